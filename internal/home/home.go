@@ -1,0 +1,82 @@
+// Package home lays out the folder that holds all state of one service.
+package home
+
+import (
+	"os"
+	"path/filepath"
+)
+
+// Where the state lives when WETDOCK_HOME is not set.
+const (
+	DefaultService = "/var/lib/wetdock"
+	DefaultAgent   = "/var/lib/wetdock-agent"
+)
+
+// Home is the absolute path of a service's folder.
+type Home string
+
+// Find returns WETDOCK_HOME as an absolute path or, if that is not set, the fallback.
+func Find(fallback string) (dir string, chosen bool) {
+	dir = os.Getenv("WETDOCK_HOME")
+	if dir == "" {
+		return fallback, false
+	}
+	if abs, err := filepath.Abs(dir); err == nil {
+		dir = abs
+	}
+	return dir, true
+}
+
+func (h Home) join(parts ...string) string {
+	return filepath.Join(append([]string{string(h)}, parts...)...)
+}
+
+// Record is the file that describes the service.
+func (h Home) Record() string { return h.join("service.json") }
+
+// Lock is held by the running service.
+func (h Home) Lock() string { return h.join("service.lock") }
+
+// PID holds the running service's process id.
+func (h Home) PID() string { return h.join("service.pid") }
+
+// Keys holds the service's CA and the management API's keys.
+func (h Home) Keys() string { return h.join("keys.json") }
+
+// ClientConfig is the operator's kubeconfig for the management API.
+func (h Home) ClientConfig() string { return h.join("client.kubeconfig") }
+
+// Logs holds the service's own log.
+func (h Home) Logs() string { return h.join("logs") }
+
+// Programs holds every program that the service runs or hands to agents, by digest.
+func (h Home) Programs() string { return h.join("programs") }
+
+// Host holds the records of what was changed on the host, and the service's socket.
+func (h Home) Host() string { return h.join("host") }
+
+// Socket is where the front door hands over connections for the service's endpoint.
+func (h Home) Socket() string { return h.join("host", "service.sock") }
+
+// FrontDoor is the front door's sandbox.
+func (h Home) FrontDoor() string { return h.join("frontdoor") }
+
+// Planes holds a folder for each control plane, named by its id.
+func (h Home) Planes() string { return h.join("planes") }
+
+// Routers holds a sandbox for each router, named by its cluster's id.
+func (h Home) Routers() string { return h.join("routers") }
+
+// Machines holds a sandbox for each local machine, named by its id.
+func (h Home) Machines() string { return h.join("machines") }
+
+// Images holds the loaded archives, in a folder for each cluster's id.
+func (h Home) Images() string { return h.join("images") }
+
+// Entries lists all that wetdock puts in a home, the record last. Anything else there is someone else's.
+func (h Home) Entries() []string {
+	return []string{
+		h.Machines(), h.Routers(), h.Planes(), h.FrontDoor(), h.Images(), h.Programs(), h.Host(), h.Logs(),
+		h.ClientConfig(), h.Keys(), h.PID(), h.Lock(), h.Record(),
+	}
+}

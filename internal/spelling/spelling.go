@@ -1,0 +1,39 @@
+// Package spelling finds the name that someone likely meant.
+package spelling
+
+import (
+	"slices"
+	"strings"
+)
+
+// Nearest returns the choice that name is a slip of, whatever the letter case, or "" if none is close.
+func Nearest(name string, choices []string) string {
+	if len(choices) == 0 || len(name) > 128 {
+		return ""
+	}
+	away := func(choice string) int { return distance(strings.ToLower(name), strings.ToLower(choice)) }
+	nearest := slices.MinFunc(choices, func(a, b string) int { return away(a) - away(b) })
+	if away(nearest) > max(2, len(nearest)/3) || away(nearest) >= len(nearest) {
+		return ""
+	}
+	return nearest
+}
+
+// distance counts the letters to add, drop or change to make b of a.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}

@@ -1,0 +1,26 @@
+// Package version says which wetdock this is.
+package version
+
+import (
+	"runtime/debug"
+	"strings"
+)
+
+const unstamped = "dev"
+
+// Version is set by the linker in builds that make runs.
+var Version = unstamped
+
+// String returns the version, with no leading "v". Without a stamp, as after
+// go install, it is the one that the Go toolchain recorded, if any.
+func String() string {
+	info, _ := debug.ReadBuildInfo()
+	return choose(Version, info)
+}
+
+func choose(stamp string, info *debug.BuildInfo) string {
+	if stamp == unstamped && info != nil && strings.HasPrefix(info.Main.Version, "v") {
+		stamp = info.Main.Version
+	}
+	return strings.TrimPrefix(stamp, "v")
+}
