@@ -1,0 +1,107 @@
+package v1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Cluster is a Kubernetes cluster whose control plane wetdock hosts.
+// Its admin kubeconfig appears beside it, in the Secret NAME-kubeconfig.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:subresource:scale:specpath=.spec.nodes,statuspath=.status.localNodes
+// +kubebuilder:resource:categories=wetdock
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.version`
+// +kubebuilder:printcolumn:name="Nodes",type=integer,JSONPath=`.status.nodes`
+// +kubebuilder:printcolumn:name="Ready nodes",type=integer,JSONPath=`.status.readyNodes`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.matches('^[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?$')",message="metadata.name must be 1 to 40 lower-case letters, digits and dashes, and start and end with a letter or digit"
+type Cluster struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +kubebuilder:default={}
+	// +optional
+	Spec ClusterSpec `json:"spec"`
+	// +kubebuilder:default={observedGeneration:-1}
+	// +optional
+	Status ClusterStatus `json:"status,omitzero"`
+}
+
+// KubeconfigSecret names the Secret that holds the admin kubeconfig.
+func (c *Cluster) KubeconfigSecret() string { return c.Name + "-kubeconfig" }
+
+// ClusterList is a list of clusters.
+//
+// +kubebuilder:object:root=true
+type ClusterList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Cluster `json:"items"`
+}
+
+// ClusterStatus is what the service has decided and proven.
+type ClusterStatus struct {
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// ID is random. Everything that wetdock makes for the cluster carries it.
+	// +optional
+	ID string `json:"id,omitempty"`
+	// Version is the exact Kubernetes version.
+	// +optional
+	Version string `json:"version,omitempty"`
+	// Endpoint is the API server's address.
+	// +optional
+	Endpoint string `json:"endpoint,omitempty"`
+	// Network holds the ranges in use.
+	// +optional
+	Network Ranges `json:"network,omitzero"`
+	// Nodes counts all machines, local and joined.
+	// +optional
+	Nodes int32 `json:"nodes"`
+	// ReadyNodes counts the machines that are Ready.
+	// +optional
+	ReadyNodes int32 `json:"readyNodes"`
+	// LocalNodes counts the local machines.
+	// +optional
+	LocalNodes int32 `json:"localNodes"`
+	// Images are the loaded archives, oldest first. Every node gets them.
+	// +optional
+	Images []Image `json:"images,omitempty"`
+	// Accepted is the last valid spec. The cluster runs on it while a newer one is refused.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +optional
+	Accepted *ClusterSpec `json:"accepted,omitempty"`
+	// AcceptedGeneration is that spec's generation.
+	// +optional
+	AcceptedGeneration int64 `json:"acceptedGeneration,omitempty"`
+}
+
+// Ranges are a cluster's address ranges, in CIDR form.
+type Ranges struct {
+	// NodeRange holds the machines' wetdock addresses.
+	NodeRange string `json:"nodeRange"`
+	// PodRange holds the pods' addresses.
+	PodRange string `json:"podRange"`
+	// ServiceRange holds the Services' addresses.
+	ServiceRange string `json:"serviceRange"`
+}
+
+// Image is an archive from wetdock image load.
+type Image struct {
+	// SHA256 is the archive's digest.
+	SHA256 string `json:"sha256"`
+	// Names are the images in it.
+	Names []string `json:"names"`
+	// Size is the archive's size in bytes.
+	Size int64 `json:"size"`
+	// Serial grows with each load, so that an archive that is loaded again is imported again.
+	Serial int64 `json:"serial"`
+}

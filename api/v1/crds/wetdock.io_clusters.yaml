@@ -1,0 +1,492 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: clusters.wetdock.io
+spec:
+  group: wetdock.io
+  names:
+    categories:
+    - wetdock
+    kind: Cluster
+    listKind: ClusterList
+    plural: clusters
+    singular: cluster
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.version
+      name: Version
+      type: string
+    - jsonPath: .status.nodes
+      name: Nodes
+      type: integer
+    - jsonPath: .status.readyNodes
+      name: Ready nodes
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Cluster is a Kubernetes cluster whose control plane wetdock hosts.
+          Its admin kubeconfig appears beside it, in the Secret NAME-kubeconfig.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            default: {}
+            description: ClusterSpec is what a cluster should be.
+            properties:
+              addons:
+                description: Addons are what wetdock runs in a cluster. All are on
+                  by default.
+                properties:
+                  dns:
+                    description: DNS is CoreDNS, which answers for Services' names.
+                    properties:
+                      enabled:
+                        type: boolean
+                      extraConfig:
+                        description: ExtraConfig holds Corefile directives for the
+                          main server block, such as rewrite or hosts.
+                        maxLength: 32768
+                        type: string
+                      extraServers:
+                        description: ExtraServers holds whole Corefile server blocks,
+                          such as one that forwards a company's zone.
+                        maxLength: 32768
+                        type: string
+                    type: object
+                  metricsServer:
+                    description: MetricsServer serves kubectl top and the HorizontalPodAutoscaler.
+                    properties:
+                      enabled:
+                        type: boolean
+                    type: object
+                  storage:
+                    description: Storage is the default StorageClass, with volumes
+                      on a node's own disk.
+                    properties:
+                      enabled:
+                        type: boolean
+                    type: object
+                type: object
+              admissionPlugins:
+                description: AdmissionPlugins changes the API server's default set.
+                properties:
+                  disable:
+                    items:
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: set
+                  enable:
+                    items:
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: set
+                type: object
+              featureGates:
+                additionalProperties:
+                  type: boolean
+                description: FeatureGates are set on every Kubernetes program.
+                maxProperties: 128
+                type: object
+              localMachines:
+                description: LocalMachines describes each local machine.
+                properties:
+                  cpu:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: CPU limits each machine, such as "2" or "500m". The
+                      default is the whole host.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  memory:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: Memory limits each machine, such as "4Gi". The default
+                      is the whole host.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  mounts:
+                    description: Mounts are host folders that each machine sees. A
+                      change restarts the machines.
+                    items:
+                      description: Mount shows a host folder or file in a local machine,
+                        where a hostPath volume can reach it.
+                      properties:
+                        readOnly:
+                          type: boolean
+                        source:
+                          description: Source is an absolute path on the host.
+                          maxLength: 1024
+                          type: string
+                        target:
+                          description: Target is an absolute path in the machine.
+                          maxLength: 1024
+                          type: string
+                      required:
+                      - source
+                      - target
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - target
+                    x-kubernetes-list-type: map
+                type: object
+              network:
+                default: {}
+                description: Network is a cluster's pod network.
+                properties:
+                  cni:
+                    default: wetdock
+                    description: CNI is "none" to leave the pod network to a plugin
+                      of your own.
+                    enum:
+                    - wetdock
+                    - none
+                    type: string
+                    x-kubernetes-validations:
+                    - message: cannot change; make a new cluster with the other pod
+                        network
+                      rule: self == oldSelf
+                  podRange:
+                    description: |-
+                      PodRange is an IPv4 range from /8 to /24. Each node takes a /24 of it.
+                      The default is 10.244.0.0/16, or another if the host routes that one.
+                    maxLength: 18
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be an IPv4 range from /8 to /24 that starts at
+                        its first address, such as 10.244.0.0/16
+                      rule: isCIDR(self) && cidr(self).ip().family() == 4 && cidr(self)
+                        == cidr(self).masked() && cidr(self).prefixLength() >= 8 &&
+                        cidr(self).prefixLength() <= 24
+                  relayOnly:
+                    description: RelayOnly sends all packets between hosts through
+                      the encrypted tunnel. Routes and VXLAN are not encrypted.
+                    type: boolean
+                  serviceRange:
+                    description: |-
+                      ServiceRange is an IPv4 range from /12 to /27.
+                      The default is 10.96.0.0/16, or another if the host routes that one.
+                    maxLength: 18
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be an IPv4 range from /12 to /27 that starts at
+                        its first address, such as 10.96.0.0/16
+                      rule: isCIDR(self) && cidr(self).ip().family() == 4 && cidr(self)
+                        == cidr(self).masked() && cidr(self).prefixLength() >= 12
+                        && cidr(self).prefixLength() <= 27
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .podRange
+                  message: cannot change; make a new cluster with the other range
+                  rule: has(self.podRange) == has(oldSelf.podRange) && (!has(self.podRange)
+                    || self.podRange == oldSelf.podRange)
+                - fieldPath: .serviceRange
+                  message: cannot change; make a new cluster with the other range
+                  rule: has(self.serviceRange) == has(oldSelf.serviceRange) && (!has(self.serviceRange)
+                    || self.serviceRange == oldSelf.serviceRange)
+                - fieldPath: .serviceRange
+                  message: overlaps podRange; choose ranges that are apart
+                  rule: '!has(self.podRange) || !has(self.serviceRange) || !isCIDR(self.podRange)
+                    || !isCIDR(self.serviceRange) || !(cidr(self.podRange).containsCIDR(self.serviceRange)
+                    || cidr(self.serviceRange).containsCIDR(self.podRange))'
+              nodeLabels:
+                additionalProperties:
+                  type: string
+                description: NodeLabels are put on every node.
+                maxProperties: 64
+                type: object
+              nodeTaints:
+                description: NodeTaints are put on every node.
+                items:
+                  description: Taint keeps pods that do not tolerate it off a node.
+                  properties:
+                    effect:
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      type: string
+                    key:
+                      type: string
+                    value:
+                      type: string
+                  required:
+                  - effect
+                  - key
+                  type: object
+                maxItems: 32
+                type: array
+              nodes:
+                default: 0
+                description: Nodes is the number of local machines. Joined machines
+                  come on top.
+                format: int32
+                maximum: 64
+                minimum: 0
+                type: integer
+              proxy:
+                description: Proxy is the HTTP proxy through which nodes pull images.
+                properties:
+                  credentialsSecret:
+                    description: CredentialsSecret names a Secret beside the Cluster,
+                      with "username" and "password".
+                    type: string
+                  noProxy:
+                    description: NoProxy lists hosts, domains and ranges to reach
+                      directly. The cluster's own are added.
+                    items:
+                      type: string
+                    maxItems: 128
+                    type: array
+                  url:
+                    description: URL is the proxy's address, such as "http://proxy.example:3128",
+                      without credentials.
+                    maxLength: 1024
+                    type: string
+                required:
+                - url
+                type: object
+              registries:
+                description: Registries says how nodes reach image registries.
+                items:
+                  description: Registry says how to reach one image registry. A mirror
+                    that needs a CA or credentials gets an entry of its own.
+                  properties:
+                    ca:
+                      description: CA holds the PEM certificates of a private CA.
+                      maxLength: 65536
+                      type: string
+                    credentialsSecret:
+                      description: CredentialsSecret names a Secret beside the Cluster,
+                        with "username" and "password" or a ".dockerconfigjson".
+                      type: string
+                    host:
+                      description: Host is the registry as images name it, such as
+                        "docker.io" or "registry.example:5000", or "*" for all others.
+                      maxLength: 260
+                      type: string
+                    mirrors:
+                      description: Mirrors are URLs to try before the registry itself.
+                      items:
+                        type: string
+                      maxItems: 8
+                      type: array
+                    plainHTTP:
+                      description: PlainHTTP reaches the registry without TLS.
+                      type: boolean
+                  required:
+                  - host
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - host
+                x-kubernetes-list-type: map
+              version:
+                description: |-
+                  Version is a Kubernetes minor, such as "1.34", or an exact one, such as "1.34.3".
+                  The default is the newest tested minor that the service has.
+                maxLength: 16
+                type: string
+                x-kubernetes-validations:
+                - message: must be 1.32 or newer, written like 1.34 or 1.34.3
+                  rule: self.matches('^v?1[.](3[2-9]|[4-9][0-9])([.][0-9]+)?$')
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .version
+              message: cannot change; make a new cluster with the other version
+              rule: has(self.version) == has(oldSelf.version) && (!has(self.version)
+                || self.version == oldSelf.version)
+          status:
+            default:
+              observedGeneration: -1
+            description: ClusterStatus is what the service has decided and proven.
+            properties:
+              accepted:
+                description: Accepted is the last valid spec. The cluster runs on
+                  it while a newer one is refused.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              acceptedGeneration:
+                description: AcceptedGeneration is that spec's generation.
+                format: int64
+                type: integer
+              conditions:
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              endpoint:
+                description: Endpoint is the API server's address.
+                type: string
+              id:
+                description: ID is random. Everything that wetdock makes for the cluster
+                  carries it.
+                type: string
+              images:
+                description: Images are the loaded archives, oldest first. Every node
+                  gets them.
+                items:
+                  description: Image is an archive from wetdock image load.
+                  properties:
+                    names:
+                      description: Names are the images in it.
+                      items:
+                        type: string
+                      type: array
+                    serial:
+                      description: Serial grows with each load, so that an archive
+                        that is loaded again is imported again.
+                      format: int64
+                      type: integer
+                    sha256:
+                      description: SHA256 is the archive's digest.
+                      type: string
+                    size:
+                      description: Size is the archive's size in bytes.
+                      format: int64
+                      type: integer
+                  required:
+                  - names
+                  - serial
+                  - sha256
+                  - size
+                  type: object
+                type: array
+              localNodes:
+                description: LocalNodes counts the local machines.
+                format: int32
+                type: integer
+              network:
+                description: Network holds the ranges in use.
+                properties:
+                  nodeRange:
+                    description: NodeRange holds the machines' wetdock addresses.
+                    type: string
+                  podRange:
+                    description: PodRange holds the pods' addresses.
+                    type: string
+                  serviceRange:
+                    description: ServiceRange holds the Services' addresses.
+                    type: string
+                required:
+                - nodeRange
+                - podRange
+                - serviceRange
+                type: object
+              nodes:
+                description: Nodes counts all machines, local and joined.
+                format: int32
+                type: integer
+              observedGeneration:
+                format: int64
+                type: integer
+              readyNodes:
+                description: ReadyNodes counts the machines that are Ready.
+                format: int32
+                type: integer
+              version:
+                description: Version is the exact Kubernetes version.
+                type: string
+            type: object
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name must be 1 to 40 lower-case letters, digits and dashes,
+            and start and end with a letter or digit
+          rule: self.metadata.name.matches('^[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?$')
+    served: true
+    storage: true
+    subresources:
+      scale:
+        specReplicasPath: .spec.nodes
+        statusReplicasPath: .status.localNodes
+      status: {}

@@ -1,0 +1,45 @@
+// Package v1 is wetdock's management API, wetdock.io/v1.
+//
+// +kubebuilder:object:generate=true
+// +groupName=wetdock.io
+package v1
+
+import (
+	"embed"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupVersion names this API.
+var GroupVersion = schema.GroupVersion{Group: "wetdock.io", Version: "v1"}
+
+// CRDs holds the generated CustomResourceDefinitions, under crds/.
+//
+//go:embed crds/*.yaml
+var CRDs embed.FS
+
+// AddToScheme registers this API's kinds.
+func AddToScheme(s *runtime.Scheme) error {
+	s.AddKnownTypes(GroupVersion, &Cluster{}, &ClusterList{}, &Machine{}, &MachineList{})
+	metav1.AddToGroupVersion(s, GroupVersion)
+	return nil
+}
+
+const (
+	// DefaultProject is the project that every service starts with.
+	DefaultProject = "default"
+	// SystemNamespace holds keys and tokens. It is no project.
+	SystemNamespace = "wetdock-system"
+	// Finalizer keeps a record until all that it stands for is gone.
+	Finalizer = "wetdock.io/cleanup"
+	// ClusterLabel holds the name of the cluster that an object belongs to.
+	ClusterLabel = "wetdock.io/cluster"
+	// ClusterIDLabel holds that cluster's id.
+	ClusterIDLabel = "wetdock.io/cluster-id"
+	// ForceAnnotation, set to "true" on a Machine, makes its deletion skip the drain.
+	ForceAnnotation = "wetdock.io/force"
+	// KubeconfigKey is where a cluster's kubeconfig Secret holds the file.
+	KubeconfigKey = "kubeconfig"
+)

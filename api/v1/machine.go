@@ -1,0 +1,134 @@
+package v1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Machine is what backs a node. The service makes it; deleting it drains and removes the node.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:categories=wetdock
+// +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.spec.cluster`
+// +kubebuilder:printcolumn:name="Node",type=string,JSONPath=`.spec.nodeName`
+// +kubebuilder:printcolumn:name="Type",type=string,JSONPath=`.spec.type`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Tunnel",type=string,JSONPath=`.status.conditions[?(@.type=="TunnelConnected")].status`
+// +kubebuilder:printcolumn:name="Address",type=string,JSONPath=`.spec.address`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:validation:XValidation:rule="self.metadata.name == self.spec.cluster + '.' + self.spec.nodeName",message="metadata.name must be CLUSTER.NODE"
+type Machine struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot change; remove the machine and add another"
+	Spec MachineSpec `json:"spec"`
+	// +kubebuilder:default={observedGeneration:-1}
+	// +optional
+	Status MachineStatus `json:"status,omitzero"`
+}
+
+// MachineName is the name of the Machine behind a cluster's node.
+func MachineName(cluster, node string) string { return cluster + "." + node }
+
+// MachineList is a list of machines.
+//
+// +kubebuilder:object:root=true
+type MachineList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Machine `json:"items"`
+}
+
+// MachineType says where a machine runs.
+// +kubebuilder:validation:Enum=Local;Joined
+type MachineType string
+
+// The types of machine.
+const (
+	// MachineLocal is a set of namespaces on the service's host.
+	MachineLocal MachineType = "Local"
+	// MachineJoined is a Linux host that ran wetdock node join.
+	MachineJoined MachineType = "Joined"
+)
+
+// MachineSpec is fixed when the machine is made.
+type MachineSpec struct {
+	// ID is random, and is the name in the machine's certificate.
+	// +kubebuilder:validation:Pattern=`^[a-z2-7]{10}$`
+	ID string `json:"id"`
+	// Cluster names a Cluster in the same project.
+	// +kubebuilder:validation:MaxLength=40
+	Cluster string `json:"cluster"`
+	// ClusterID is that Cluster's id, so that a re-created name inherits nothing.
+	// +kubebuilder:validation:Pattern=`^[a-z2-7]{10}$`
+	ClusterID string `json:"clusterID"`
+	// NodeName is the Node's name.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
+	NodeName string      `json:"nodeName"`
+	Type     MachineType `json:"type"`
+	// Address is the machine's wetdock address, its Node's InternalIP.
+	// +kubebuilder:validation:Format=ipv4
+	Address string `json:"address"`
+	// PodRange holds the addresses of this machine's pods.
+	// +kubebuilder:validation:Format=cidr
+	PodRange string `json:"podRange"`
+	// Architecture is the machine's processor.
+	// +kubebuilder:validation:Enum=amd64;arm64
+	Architecture string `json:"architecture"`
+}
+
+// MachineStatus is what the service knows of a machine.
+type MachineStatus struct {
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// ClusterGeneration is that of the Cluster's spec that the conditions were proven with.
+	// +optional
+	ClusterGeneration int64 `json:"clusterGeneration,omitempty"`
+	// AdmittedAt is when the machine got its identity.
+	// +optional
+	AdmittedAt *metav1.Time `json:"admittedAt,omitempty"`
+	// Tunnel is present while the tunnel is up.
+	// +optional
+	Tunnel *Tunnel `json:"tunnel,omitempty"`
+	// Agent is what the machine last said of itself.
+	// +optional
+	Agent AgentReport `json:"agent,omitzero"`
+}
+
+// Tunnel is a machine's connection to its control plane.
+type Tunnel struct {
+	ConnectedSince metav1.Time `json:"connectedSince"`
+	// RoundTrip is measured on the tunnel, and written again only when it has changed much.
+	RoundTrip metav1.Duration `json:"roundTrip"`
+	// MeasuredAt is when that was.
+	MeasuredAt metav1.Time `json:"measuredAt"`
+}
+
+// AgentReport is a machine's own account.
+type AgentReport struct {
+	// Version is the agent's wetdock version.
+	// +optional
+	Version string `json:"version,omitempty"`
+	// Endpoints are the machine's real addresses.
+	// +optional
+	Endpoints []string `json:"endpoints,omitempty"`
+	// Paths says, by node name, how packets reach each other machine: route, vxlan or relay.
+	// +optional
+	Paths map[string]string `json:"paths,omitempty"`
+	// Images holds the digests of the loaded archives that the machine has imported.
+	// +optional
+	Images []string `json:"images,omitempty"`
+	// ImageErrors says, by digest, why an archive is not imported.
+	// +optional
+	ImageErrors map[string]string `json:"imageErrors,omitempty"`
+	// Problem is what is failing on the machine, in the failing program's own words.
+	// +optional
+	Problem string `json:"problem,omitempty"`
+	// Generation is that of the Cluster's spec that the agent has applied.
+	// +optional
+	Generation int64 `json:"generation,omitempty"`
+}

@@ -1,0 +1,53 @@
+package ipam
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+)
+
+const (
+	blockBits    = 22
+	podsBits     = 24
+	firstMachine = 2 // after the block's own address and the router's
+)
+
+// HostAddress is the address that the host has on each router's link.
+func HostAddress(network netip.Prefix) netip.Addr { return Nth(network, 1) }
+
+// RouterAddress is the wetdock address of a cluster's router.
+func RouterAddress(block netip.Prefix) netip.Addr { return Nth(block, 1) }
+
+// NextBlock is the lowest free range for one cluster's wetdock addresses. The first holds the host's address and is never given.
+func NextBlock(network netip.Prefix, used []netip.Prefix) (netip.Prefix, error) {
+	count := parts(network, blockBits)
+	for i := 1; i < count; i++ {
+		if block := part(network, blockBits, i); !slices.ContainsFunc(used, block.Overlaps) {
+			return block, nil
+		}
+	}
+	return netip.Prefix{}, fmt.Errorf("the service's network %s is full with %d clusters; delete one, or use a service with a larger --network",
+		network, max(count-1, 0))
+}
+
+// NextMachine is the lowest free wetdock address in block, and the part of podRange that goes with it.
+// One follows from the other, so the used addresses are all the books that a cluster needs.
+func NextMachine(block, podRange netip.Prefix, used []netip.Addr) (netip.Addr, netip.Prefix, error) {
+	taken := make(map[netip.Addr]bool, len(used))
+	for _, a := range used {
+		taken[a] = true
+	}
+	addresses := max(parts(block, 32)-firstMachine-1, 0) // the last is the broadcast address
+	podRanges := parts(podRange, podsBits)
+	for i := range min(addresses, podRanges) {
+		if a := Nth(block, firstMachine+i); !taken[a] {
+			return a, part(podRange, podsBits, i), nil
+		}
+	}
+	if podRanges < addresses {
+		return netip.Addr{}, netip.Prefix{}, fmt.Errorf(
+			"the pod range %s is full: it has a /%d for each of %d machines; remove a machine, or create a cluster with a larger pod range",
+			podRange, podsBits, podRanges)
+	}
+	return netip.Addr{}, netip.Prefix{}, fmt.Errorf("the cluster's block %s is full with %d machines; remove one", block, addresses)
+}
