@@ -1,0 +1,151 @@
+package pki
+
+import (
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	authorityLife = 10 * leafLife
+	leafLife      = 365 * 24 * time.Hour
+	// backdate lets a machine whose clock is somewhat behind accept a new certificate.
+	backdate = time.Hour
+)
+
+// Authority is a list of CAs: the first signs, and all are trusted.
+type Authority []Pair
+
+// NewAuthority makes a CA.
+func NewAuthority(name string, now time.Time) (Authority, error) {
+	private, _, err := NewKey()
+	if err != nil {
+		return nil, err
+	}
+	key, err := parsePrivate(private)
+	if err != nil {
+		return nil, err
+	}
+	template := &x509.Certificate{
+		Subject:               pkix.Name{CommonName: name},
+		NotBefore:             now.Add(-backdate),
+		NotAfter:              now.Add(authorityLife),
+		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return nil, err
+	}
+	return Authority{{Cert: encode("CERTIFICATE", der), Key: private}}, nil
+}
+
+// Bundle holds every trusted certificate.
+func (a Authority) Bundle() string {
+	var b strings.Builder
+	for _, ca := range a {
+		b.WriteString(ca.Cert)
+	}
+	return b.String()
+}
+
+// Leaf describes a certificate: a server's if it has hosts, else a client's.
+type Leaf struct {
+	Subject pkix.Name
+	Hosts   []string // names and addresses
+}
+
+// Client describes a Kubernetes user's certificate.
+func Client(user string, groups ...string) Leaf {
+	return Leaf{Subject: pkix.Name{CommonName: user, Organization: groups}}
+}
+
+// Server describes a server's certificate.
+func Server(name string, hosts ...string) Leaf {
+	return Leaf{Subject: pkix.Name{CommonName: name}, Hosts: hosts}
+}
+
+// Issue makes a key and its certificate.
+func (a Authority) Issue(leaf Leaf, now time.Time) (Pair, error) {
+	private, public, err := NewKey()
+	if err != nil {
+		return Pair{}, err
+	}
+	cert, err := a.Sign(leaf, public, now)
+	return Pair{Cert: cert, Key: private}, err
+}
+
+// Sign certifies someone else's key. What the certificate says comes from leaf alone.
+func (a Authority) Sign(leaf Leaf, publicKey string, now time.Time) (string, error) {
+	if len(a) == 0 {
+		return "", errors.New("there is no CA to sign with")
+	}
+	public, err := parsePublic(publicKey)
+	if err != nil {
+		return "", fmt.Errorf("read the public key: %w", err)
+	}
+	issuer, err := ParseCert(a[0].Cert)
+	if err != nil {
+		return "", fmt.Errorf("read the CA: %w", err)
+	}
+	key, err := parsePrivate(a[0].Key)
+	if err != nil {
+		return "", fmt.Errorf("read the CA's key: %w", err)
+	}
+	der, err := x509.CreateCertificate(rand.Reader, leaf.template(now), issuer, public, key)
+	if err != nil {
+		return "", err
+	}
+	return encode("CERTIFICATE", der), nil
+}
+
+// Current tells whether a certificate is signed by the first CA, says what leaf says, and is not yet due.
+func (a Authority) Current(certificate string, leaf Leaf, now time.Time) bool {
+	if len(a) == 0 || Due(certificate, now) {
+		return false
+	}
+	cert, err := ParseCert(certificate)
+	if err != nil {
+		return false
+	}
+	issuer, err := ParseCert(a[0].Cert)
+	if err != nil {
+		return false
+	}
+	want := leaf.template(now)
+	return slices.Equal(cert.AuthorityKeyId, issuer.SubjectKeyId) &&
+		cert.Subject.CommonName == want.Subject.CommonName &&
+		slices.Equal(slices.Sorted(slices.Values(cert.Subject.Organization)), slices.Sorted(slices.Values(want.Subject.Organization))) &&
+		slices.Equal(cert.DNSNames, want.DNSNames) &&
+		slices.EqualFunc(cert.IPAddresses, want.IPAddresses, net.IP.Equal)
+}
+
+func (l Leaf) template(now time.Time) *x509.Certificate {
+	t := &x509.Certificate{
+		Subject:               l.Subject,
+		NotBefore:             now.Add(-backdate),
+		NotAfter:              now.Add(leafLife),
+		KeyUsage:              x509.KeyUsageDigitalSignature,
+		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+		BasicConstraintsValid: true,
+	}
+	if len(l.Hosts) > 0 {
+		t.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
+	}
+	for _, host := range l.Hosts {
+		if addr, err := netip.ParseAddr(host); err == nil {
+			t.IPAddresses = append(t.IPAddresses, addr.AsSlice())
+		} else {
+			t.DNSNames = append(t.DNSNames, host)
+		}
+	}
+	return t
+}

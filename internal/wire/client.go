@@ -1,0 +1,73 @@
+package wire
+
+import "time"
+
+// Routes of the service's endpoint for people. The caller is known by the certificate in the
+// management kubeconfig, and authorised by SubjectAccessReview.
+const (
+	// RouteVersion answers with a ServiceInfo once the service is ready.
+	RouteVersion = "GET /v1/version"
+	// RouteCheck takes a Cluster, fetches its Kubernetes version, checks it against the host, and changes
+	// nothing else. It answers with one CheckEvent a line.
+	RouteCheck = "POST /v1/projects/{project}/check"
+	// RouteLogs answers with text. Its query takes component, node, lines and follow.
+	RouteLogs = "GET /v1/projects/{project}/clusters/{cluster}/logs"
+	// RouteMetrics answers with the gateway's Prometheus metrics or, with the query node, an agent's.
+	RouteMetrics = "GET /v1/projects/{project}/clusters/{cluster}/metrics"
+	// RouteLoadImage takes an archive, and answers with the API's Image.
+	RouteLoadImage = "POST /v1/projects/{project}/clusters/{cluster}/images"
+	// RouteCreateToken takes a TokenRequest, and answers with a TokenInfo.
+	RouteCreateToken = "POST /v1/projects/{project}/clusters/{cluster}/tokens"
+	// RouteListTokens answers with a TokenList.
+	RouteListTokens = "GET /v1/projects/{project}/clusters/{cluster}/tokens"
+	// RouteRevokeToken answers with no body.
+	RouteRevokeToken = "DELETE /v1/projects/{project}/clusters/{cluster}/tokens/{id}"
+)
+
+// Error is the body of every answer that is not a success.
+type Error struct {
+	Status  int    `json:"status"`
+	Message string `json:"message"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// ServiceInfo describes a running service.
+type ServiceInfo struct {
+	ID      string `json:"id"`
+	Version string `json:"version"`
+}
+
+// CheckEvent is one line of RouteCheck's answer. The last has Version or Error.
+type CheckEvent struct {
+	Progress string `json:"progress,omitempty"`
+	Warning  string `json:"warning,omitempty"`
+	Version  string `json:"version,omitempty"`
+	Error    string `json:"error,omitempty"`
+}
+
+// The limits on a token's life.
+const (
+	DefaultTokenTTL = time.Hour
+	MaxTokenTTL     = 30 * 24 * time.Hour
+)
+
+// TokenRequest asks for a token with which machines join.
+type TokenRequest struct {
+	TTL       time.Duration `json:"ttl"`
+	CloudInit bool          `json:"cloudInit,omitempty"`
+}
+
+// TokenInfo describes a token. Token, CloudInit and Warnings are given only once, when it is made.
+type TokenInfo struct {
+	ID        string    `json:"id"`
+	Expires   time.Time `json:"expires"`
+	Token     string    `json:"token,omitempty"`
+	CloudInit string    `json:"cloudInit,omitempty"`
+	Warnings  []string  `json:"warnings,omitempty"`
+}
+
+// TokenList holds a cluster's live tokens.
+type TokenList struct {
+	Items []TokenInfo `json:"items"`
+}

@@ -1,0 +1,174 @@
+package wire
+
+import (
+	"net/netip"
+	"time"
+)
+
+// Routes of the service's endpoint for a machine that holds a token, sent as a bearer token.
+const (
+	// RouteOffer takes a JoinRequest without a key, changes nothing, and answers with an Offer.
+	RouteOffer = "POST /v1/join/offer"
+	// RouteJoin takes a JoinRequest, and answers with an Admission.
+	RouteJoin = "POST /v1/join"
+	// RouteProgram answers with a File's content. An admitted machine may call it too.
+	RouteProgram = "GET /v1/programs/{sha256}/{name}"
+)
+
+// Routes of the service's endpoint for a machine that holds its own certificate.
+// Each answers 410 Gone once the machine is removed.
+const (
+	// RouteConfig answers with a MachineConfig, once its revision differs from the query "after", or after ConfigWait.
+	RouteConfig = "GET /v1/machine/config"
+	// RouteReport takes a Report.
+	RouteReport = "PUT /v1/machine/report"
+	// RouteReadiness answers with a Readiness.
+	RouteReadiness = "GET /v1/machine/readiness"
+	// RouteCertificates takes a Credentials of public keys, and answers with one of certificates.
+	RouteCertificates = "POST /v1/machine/certificates"
+	// RouteImage answers with a loaded archive.
+	RouteImage = "GET /v1/machine/images/{sha256}"
+	// RouteLeave starts the machine's drain and removal. With the query force it skips the drain.
+	RouteLeave = "DELETE /v1/machine"
+)
+
+// Routes of an agent, which the service calls through the tunnel.
+const (
+	// RouteAgentLogs takes RouteLogs' query.
+	RouteAgentLogs = "GET /v1/logs"
+	// RouteAgentMetrics answers with Prometheus metrics.
+	RouteAgentMetrics = "GET /v1/metrics"
+	// RouteMakeVolume answers with a Volume.
+	RouteMakeVolume = "PUT /v1/volumes/{name}"
+	// RouteRemoveVolume deletes a volume and its content.
+	RouteRemoveVolume = "DELETE /v1/volumes/{name}"
+)
+
+// ConfigWait is the longest that RouteConfig holds a request.
+const ConfigWait = 25 * time.Second
+
+// Names of Files that an agent treats specially. The rest are programs for its PATH.
+const (
+	FileWetdock      = "wetdock"
+	FileSystemImages = "system-images.tar"
+	FileMetricsImage = "metrics-server-image.tar"
+)
+
+// AuthorityName is the common name of a service's CA.
+func AuthorityName(serviceID string) string { return "wetdock service " + serviceID }
+
+// File is a program or archive that the service supplies.
+type File struct {
+	Name   string `json:"name"`
+	SHA256 string `json:"sha256"`
+	Size   int64  `json:"size"`
+}
+
+// JoinRequest introduces a machine.
+type JoinRequest struct {
+	Name         string `json:"name"`
+	Architecture string `json:"architecture"`
+	PublicKey    string `json:"publicKey,omitempty"`
+}
+
+// Offer is what a machine would get if it joined.
+type Offer struct {
+	ClusterName string         `json:"clusterName"`
+	Now         time.Time      `json:"now"`
+	Ranges      []netip.Prefix `json:"ranges"`
+	Files       []File         `json:"files"`
+}
+
+// Admission is a machine's identity.
+type Admission struct {
+	Certificate string `json:"certificate"`
+	ServiceCA   string `json:"serviceCA"`
+}
+
+// Credentials holds one PEM text for each of a machine's four identities.
+type Credentials struct {
+	Machine       string `json:"machine"`
+	KubeletClient string `json:"kubeletClient"`
+	KubeletServer string `json:"kubeletServer"`
+	KubeProxy     string `json:"kubeProxy"`
+}
+
+// MachineConfig is all that an agent needs to run its node.
+type MachineConfig struct {
+	Revision    string `json:"revision"`
+	Generation  int64  `json:"generation"` // of the Cluster's spec
+	ClusterName string `json:"clusterName"`
+	NodeName    string `json:"nodeName"`
+	Local       bool   `json:"local,omitempty"`
+	Version     string `json:"version"` // of Kubernetes
+	ClusterCA   string `json:"clusterCA"`
+	ServiceCA   string `json:"serviceCA"`
+	Files       []File `json:"files"`
+
+	Address         netip.Addr   `json:"address"`
+	PodRange        netip.Prefix `json:"podRange"`
+	NodeRange       netip.Prefix `json:"nodeRange"`
+	ClusterPodRange netip.Prefix `json:"clusterPodRange"`
+	ServiceRange    netip.Prefix `json:"serviceRange"`
+	DNS             netip.Addr   `json:"dns"`
+	CNI             bool         `json:"cni"`
+	RelayOnly       bool         `json:"relayOnly,omitempty"`
+	Peers           []Peer       `json:"peers,omitempty"`
+
+	FeatureGates map[string]bool `json:"featureGates,omitempty"`
+	MilliCPU     int64           `json:"milliCPU,omitempty"`    // zero is the whole host
+	MemoryBytes  int64           `json:"memoryBytes,omitempty"` // likewise
+
+	Registries []Registry `json:"registries,omitempty"`
+	Proxy      string     `json:"proxy,omitempty"` // a URL, with its credentials
+	NoProxy    []string   `json:"noProxy,omitempty"`
+	Images     []Image    `json:"images,omitempty"`
+}
+
+// Peer is another machine of the cluster.
+type Peer struct {
+	ID        string       `json:"id"`
+	Name      string       `json:"name"`
+	Address   netip.Addr   `json:"address"`
+	PodRange  netip.Prefix `json:"podRange"`
+	Local     bool         `json:"local,omitempty"`
+	Endpoints []netip.Addr `json:"endpoints,omitempty"`
+}
+
+// Registry says how to reach an image registry.
+type Registry struct {
+	Host      string   `json:"host"`
+	Mirrors   []string `json:"mirrors,omitempty"`
+	PlainHTTP bool     `json:"plainHTTP,omitempty"`
+	CA        string   `json:"ca,omitempty"`
+	Username  string   `json:"username,omitempty"`
+	Password  string   `json:"password,omitempty"`
+}
+
+// Image is one load of an archive.
+type Image struct {
+	SHA256 string `json:"sha256"`
+	Serial int64  `json:"serial"`
+}
+
+// Report is a machine's account of itself.
+type Report struct {
+	Version     string            `json:"version"`
+	Generation  int64             `json:"generation"`
+	Endpoints   []netip.Addr      `json:"endpoints,omitempty"`
+	Paths       map[string]string `json:"paths,omitempty"`
+	Images      []string          `json:"images,omitempty"`
+	ImageErrors map[string]string `json:"imageErrors,omitempty"`
+	Problem     string            `json:"problem,omitempty"`
+}
+
+// Readiness is the service's verdict on a machine.
+type Readiness struct {
+	Ready   bool   `json:"ready"`
+	Message string `json:"message"`
+}
+
+// Volume is a folder on a machine.
+type Volume struct {
+	Path string `json:"path"`
+}

@@ -1,0 +1,14 @@
+package wire
+
+import "os"
+
+// ProxyEnvironment is what a process that is started for later must keep, to use the same HTTP proxy.
+func ProxyEnvironment() map[string]string {
+	env := map[string]string{}
+	for _, name := range []string{"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy"} {
+		if value := os.Getenv(name); value != "" {
+			env[name] = value
+		}
+	}
+	return env
+}
