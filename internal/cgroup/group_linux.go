@@ -1,0 +1,159 @@
+package cgroup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Group says where a control group is. It is a record: any process can use it, wherever that was started.
+type Group struct {
+	Name string `json:"name"`
+	// Scope is set where systemd holds the group, as the unit NAME.scope.
+	Scope bool  `json:"scope,omitempty"`
+	Dirs  []Dir `json:"dirs"`
+}
+
+// Dir is a group's folder in one hierarchy.
+type Dir struct {
+	// Controllers names a v1 hierarchy, such as "cpu,cpuacct". It is empty for v2.
+	Controllers string `json:"controllers,omitempty"`
+	Path        string `json:"path"`
+}
+
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,199}$`)
+
+// Plan decides where the group of that name belongs, and changes nothing.
+func Plan(name string) (Group, error) {
+	if !namePattern.MatchString(name) {
+		return Group{}, fmt.Errorf("%q cannot name a cgroup: use up to 200 letters, digits, hyphens and underscores", name)
+	}
+	if underSystemd() {
+		own, err := hierarchiesOf("1")
+		return planScope(name, own), err
+	}
+	own, err := hierarchiesOf("self")
+	if err != nil {
+		return Group{}, err
+	}
+	g := Group{Name: name}
+	for _, h := range own {
+		parent := h.dir
+		if len(own) == 1 && h.controllers == "" {
+			if parent, err = delegator(h); err != nil {
+				return Group{}, err
+			}
+		}
+		g.Dirs = append(g.Dirs, Dir{h.controllers, filepath.Join(parent, name)})
+	}
+	return g, nil
+}
+
+// delegator finds the nearest v2 cgroup that may hand controllers down: one with no process, or the true root.
+func delegator(h hierarchy) (string, error) {
+	for dir := h.dir; ; dir = filepath.Dir(dir) {
+		kind := read(dir, "cgroup.type")
+		if kind == "" || kind == "domain" && read(dir, "cgroup.procs") == "" {
+			return dir, nil
+		}
+		if dir == h.mount {
+			return "", fmt.Errorf("cgroup %s holds processes, so it cannot hand controllers down: "+
+				"make the folder %[1]s/init, write each id in cgroup.procs to init/cgroup.procs, and try again", dir)
+		}
+	}
+}
+
+// Create makes the group, with a process in it.
+func (g Group) Create(ctx context.Context, pid int, limits Limits) error {
+	if g.Scope {
+		if err := g.startScope(ctx, pid, limits); err != nil {
+			return err
+		}
+	} else if g.unified() {
+		if err := enableControllers(filepath.Dir(g.Dirs[0].Path)); err != nil {
+			return err
+		}
+	}
+	// Even a scope needs this on v1, where systemd leaves some hierarchies alone.
+	for _, d := range g.Dirs {
+		if err := d.join(pid); err != nil {
+			return fmt.Errorf("make cgroup %s: %w", g.Name, err)
+		}
+	}
+	return g.writeLimits(limits)
+}
+
+// SetLimits replaces the limits of a group that exists.
+func (g Group) SetLimits(ctx context.Context, limits Limits) error {
+	// systemd would put its own values back at its next reload, but it does not report the kernel's refusals.
+	if g.Scope {
+		if err := g.limitScope(ctx, limits); err != nil {
+			return err
+		}
+	}
+	return g.writeLimits(limits)
+}
+
+func (g Group) writeLimits(limits Limits) error {
+	for _, s := range limits.settings(func(c string) bool { return g.dirOf(c).Controllers != "" }) {
+		err := fs.ErrNotExist
+		if d := g.dirOf(s.controller); d.Path != "" {
+			err = write(d.Path, s.file, s.value)
+		}
+		switch missing := errors.Is(err, fs.ErrNotExist); {
+		case missing && s.wanted:
+			return fmt.Errorf("cannot limit %s: the %s controller is not available here; enable it, or set no such limit", g.Name, s.controller)
+		case !missing && err != nil:
+			return fmt.Errorf("set the %s limit of %s to %s: %w", s.controller, g.Name, s.value, err)
+		}
+	}
+	return nil
+}
+
+// dirOf finds a controller: in its v1 hierarchy if it has one, else in v2.
+func (g Group) dirOf(controller string) Dir {
+	for _, name := range []string{controller, ""} {
+		if i := slices.IndexFunc(g.Dirs, func(d Dir) bool { return lists(d.Controllers, name) }); i >= 0 {
+			return g.Dirs[i]
+		}
+	}
+	return Dir{}
+}
+
+// unified reports whether the host has only cgroup v2.
+func (g Group) unified() bool { return len(g.Dirs) == 1 && g.Dirs[0].Controllers == "" }
+
+func (d Dir) join(pid int) error {
+	if err := os.Mkdir(d.Path, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if lists(d.Controllers, "cpuset") {
+		// A new v1 cpuset is empty, and takes no process.
+		for _, file := range []string{"cpuset.cpus", "cpuset.mems"} {
+			if err := write(d.Path, file, read(filepath.Dir(d.Path), file)); err != nil {
+				return err
+			}
+		}
+	}
+	return write(d.Path, "cgroup.procs", strconv.Itoa(pid))
+}
+
+// enableControllers hands down from a v2 cgroup those of its controllers that limits and kubelets use.
+func enableControllers(dir string) error {
+	for c := range strings.FieldsSeq(read(dir, "cgroup.controllers")) {
+		if !lists("cpu,cpuset,hugetlb,io,memory,pids", c) {
+			continue
+		}
+		if err := write(dir, "cgroup.subtree_control", "+"+c); err != nil {
+			return fmt.Errorf("enable the %s controller: %w", c, err)
+		}
+	}
+	return nil
+}

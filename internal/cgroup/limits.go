@@ -1,0 +1,57 @@
+// Package cgroup gives a tree of processes a control group of its own, on cgroup v1, v2 or both, with or without systemd.
+package cgroup
+
+import (
+	"fmt"
+	"strconv"
+)
+
+// Limits bounds a group. Zero means no limit.
+type Limits struct {
+	MemoryBytes int64 `json:"memoryBytes,omitempty"`
+	MilliCPU    int64 `json:"milliCPU,omitempty"`
+	Pids        int64 `json:"pids,omitempty"`
+}
+
+const (
+	cpuPeriod   = 100_000 // microseconds; the kernel's default
+	minMilliCPU = 10      // the kernel's smallest quota, 1 ms
+)
+
+// Validate refuses limits that the kernel would.
+func (l Limits) Validate() error {
+	if l.MemoryBytes < 0 || l.MilliCPU < 0 || l.Pids < 0 {
+		return fmt.Errorf("limits %+v: none may be negative; use 0 for no limit", l)
+	}
+	if l.MilliCPU > 0 && l.MilliCPU < minMilliCPU {
+		return fmt.Errorf("a CPU limit of %dm is too small; use at least %dm", l.MilliCPU, minMilliCPU)
+	}
+	return nil
+}
+
+// setting is one limit as the kernel takes it.
+type setting struct {
+	controller  string
+	file, value string
+	wanted      bool // false if it only lifts the limit, so that a missing controller does not matter
+}
+
+func (l Limits) settings(v1 func(controller string) bool) []setting {
+	quota := l.MilliCPU * cpuPeriod / 1000
+	memory := setting{"memory", "memory.max", numberOr(l.MemoryBytes, "max"), l.MemoryBytes > 0}
+	if v1("memory") {
+		memory.file, memory.value = "memory.limit_in_bytes", numberOr(l.MemoryBytes, "-1")
+	}
+	cpu := setting{"cpu", "cpu.max", numberOr(quota, "max"), quota > 0}
+	if v1("cpu") {
+		cpu.file, cpu.value = "cpu.cfs_quota_us", numberOr(quota, "-1")
+	}
+	return []setting{memory, cpu, {"pids", "pids.max", numberOr(l.Pids, "max"), l.Pids > 0}}
+}
+
+func numberOr(n int64, none string) string {
+	if n == 0 {
+		return none
+	}
+	return strconv.FormatInt(n, 10)
+}

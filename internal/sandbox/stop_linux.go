@@ -1,0 +1,91 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/moby/sys/mountinfo"
+)
+
+// Stop asks the init to stop its programs, kills whatever is left after grace, and removes the cgroups.
+// It keeps the logs and a Machine's root.
+func (s Sandbox) Stop(ctx context.Context, grace time.Duration) error {
+	return s.ifPresent(ctx, func() error { return s.stop(ctx, grace) })
+}
+
+// Remove kills the sandbox and deletes its folder.
+func (s Sandbox) Remove(ctx context.Context) error {
+	return s.ifPresent(ctx, func() error {
+		if err := s.stop(ctx, 0); err != nil {
+			return err
+		}
+		if err := s.checkNoMounts(); err != nil {
+			return err
+		}
+		return os.RemoveAll(s.Dir)
+	})
+}
+
+func (s Sandbox) ifPresent(ctx context.Context, f func() error) error {
+	lock, err := s.lock(ctx)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer lock.release()
+	return f()
+}
+
+func (s Sandbox) stop(ctx context.Context, grace time.Duration) error {
+	rec, err := s.record()
+	if err != nil {
+		return err
+	}
+	gone := func() bool { return !rec.Init.alive() }
+	if grace > 0 {
+		if err := rec.Init.signal(syscall.SIGTERM); err != nil {
+			return err
+		}
+		if await(ctx, grace, gone) != nil && ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+	// The init is not yet in the cgroup if its starter crashed.
+	if err := errors.Join(rec.Init.signal(syscall.SIGKILL), rec.Cgroup.Destroy(ctx)); err != nil {
+		return err
+	}
+	if err := await(ctx, patience, gone); err != nil {
+		return fmt.Errorf("process %d, the init of %s, has not ended: %w", rec.Init.PID, rec.Shape.Name, err)
+	}
+	if err := errors.Join(discard(s.Dir, statusFile), discard(s.Dir, programsFile)); err != nil {
+		return err
+	}
+	return discard(s.Dir, recordFile)
+}
+
+// checkNoMounts guards files that someone has mounted into the folder. The sandbox's own mounts never show here.
+func (s Sandbox) checkNoMounts() error {
+	dir, err := filepath.Abs(s.Dir)
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		return err
+	}
+	mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(dir))
+	if err != nil {
+		return err
+	}
+	if len(mounts) > 0 {
+		return fmt.Errorf("cannot delete %s: something is mounted on %s; unmount it", s.Dir, mounts[0].Mountpoint)
+	}
+	return nil
+}

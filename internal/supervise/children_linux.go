@@ -1,0 +1,73 @@
+package supervise
+
+import (
+	"os/exec"
+	"sync"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// children knows the processes whose exit status a runner is waiting for.
+type children struct {
+	mu   sync.Mutex // held across a fork, so that no child is ever seen before it is listed
+	pids map[int]bool
+}
+
+func (c *children) start(cmd *exec.Cmd) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	if c.pids == nil {
+		c.pids = map[int]bool{}
+	}
+	c.pids[cmd.Process.Pid] = true
+	return nil
+}
+
+func (c *children) wait(cmd *exec.Cmd) {
+	_ = cmd.Wait() // The outcome is in cmd.ProcessState.
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.pids, cmd.Process.Pid)
+}
+
+// ReapOrphans collects every dead child that is not one of the programs.
+// It is for an init to call on SIGCHLD; in any other process it would take exit statuses from os/exec.
+func (s *Supervisor) ReapOrphans() {
+	for s.children.reapOne() {
+	}
+}
+
+// reapOne reports whether there was a dead child.
+func (c *children) reapOne() bool {
+	c.mu.Lock()
+	pid := peekDeadChild()
+	listed := c.pids[pid]
+	if pid != 0 && !listed {
+		_, _ = unix.Wait4(pid, nil, unix.WNOHANG, nil)
+	}
+	c.mu.Unlock()
+	if listed {
+		time.Sleep(time.Millisecond) // It hides any others until its runner has collected it.
+	}
+	return pid != 0
+}
+
+// peekDeadChild returns the id of a dead child without collecting it, or 0.
+func peekDeadChild() int {
+	var info unix.Siginfo
+	if unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) != nil {
+		return 0
+	}
+	// The id opens a pointer-aligned union that unix.Siginfo does not name.
+	type childInfo struct {
+		_   [3]int32
+		_   [0]uintptr
+		pid int32
+	}
+	return int((*childInfo)(unsafe.Pointer(&info)).pid)
+}

@@ -1,0 +1,62 @@
+// Package supervise keeps programs running, and keeps their output in rotated logs.
+package supervise
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+)
+
+// DefaultPath is a program's PATH unless its Env names another.
+const DefaultPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+// Program is something to keep running. A change of any field restarts it.
+type Program struct {
+	// Name is unique among a supervisor's programs, and names the log.
+	Name string `json:"name"`
+	Path string `json:"path"`
+	// Args leaves out the program's own name.
+	Args []string `json:"args,omitempty"`
+	// Env is added to DefaultPath. Nothing is inherited.
+	Env []string `json:"env,omitempty"`
+	Dir string   `json:"dir,omitempty"`
+	// After names a file that must exist before the program starts.
+	After string `json:"after,omitempty"`
+	// Revision stands for the program's files, so that a change to them restarts it too.
+	Revision string `json:"revision,omitempty"`
+	// StopTimeout is the time between SIGTERM and SIGKILL; 5 s by default.
+	StopTimeout time.Duration `json:"stopTimeout,omitempty"`
+}
+
+// Status is what has happened to a Program since it last changed.
+type Status struct {
+	Name    string `json:"name"`
+	Running bool   `json:"running"`
+	// PID is 0 unless it runs, and counts in the supervisor's PID namespace.
+	PID int `json:"pid,omitempty"`
+	// Since is when it last started or ended.
+	Since    time.Time `json:"since,omitzero"`
+	Restarts int       `json:"restarts,omitempty"`
+	// Failures counts quick deaths in a row. A stable run resets it.
+	Failures int    `json:"failures,omitempty"`
+	LastExit string `json:"lastExit,omitempty"`
+	// LastOutput holds the most telling lines before the last exit, as one short line.
+	LastOutput string `json:"lastOutput,omitempty"`
+}
+
+// Equal reports whether p and q would run the same.
+func (p Program) Equal(q Program) bool {
+	return p.Name == q.Name && p.Path == q.Path && slices.Equal(p.Args, q.Args) && slices.Equal(p.Env, q.Env) &&
+		p.Dir == q.Dir && p.After == q.After && p.Revision == q.Revision && p.StopTimeout == q.StopTimeout
+}
+
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
+
+// CheckName refuses a name that cannot be a log's.
+func CheckName(name string) error {
+	if !namePattern.MatchString(name) {
+		return fmt.Errorf("%q is not a program's name: use up to 128 letters, digits, dots, hyphens and underscores", name)
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+// Package systemd installs and controls wetdock's units, through systemctl.
+package systemd
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// header starts each unit file, and tells it from one that wetdock must not touch.
+const header = "# Written by wetdock, which overwrites it. Make changes with systemctl edit.\n"
+
+var (
+	namePattern     = regexp.MustCompile(`^[a-zA-Z0-9][\w.-]{0,127}$`)
+	variablePattern = regexp.MustCompile(`^[a-zA-Z_]\w*$`)
+)
+
+// Unit is a program that runs from boot, and is restarted whenever it ends.
+type Unit struct {
+	Name        string // with or without ".service"
+	Description string
+	Command     []string
+	Env         map[string]string // may hold secrets: it goes to a file that only root reads
+	// KeepChildren lets the processes that the program started outlive a restart.
+	KeepChildren bool
+}
+
+func (u Unit) check() error {
+	if len(u.Command) == 0 || !path.IsAbs(u.Command[0]) {
+		return fmt.Errorf("the unit %s needs a program with an absolute path", u.Name)
+	}
+	if !isPlain(u.Command[0]) || strings.ContainsAny(u.Command[0], `"'\`) {
+		return fmt.Errorf("systemd cannot run %q; use a path without quotes, backslashes or control characters", u.Command[0])
+	}
+	if !isPlain(u.Description) || strings.Contains(u.Description, `\`) {
+		return fmt.Errorf("the description of the unit %s must be one line of text without backslashes", u.Name)
+	}
+	for _, arg := range u.Command {
+		if strings.Contains(arg, "\x00") || !utf8.ValidString(arg) {
+			return fmt.Errorf("the argument %q of the unit %s is not text", arg, u.Name)
+		}
+	}
+	for name, value := range u.Env {
+		if !variablePattern.MatchString(name) {
+			return fmt.Errorf("%q is no name for an environment variable", name)
+		}
+		if !isPlain(value) { // The value may be a secret, and so is not shown.
+			return fmt.Errorf("the environment variable %s holds a line break or another control character; remove it", name)
+		}
+	}
+	return nil
+}
+
+func isPlain(s string) bool {
+	return utf8.ValidString(s) && !strings.ContainsFunc(s, unicode.IsControl)
+}
+
+// text is the unit file. envFile is where the result of environment is kept.
+func (u Unit) text(envFile string) string {
+	words := []string{quote(u.Command[0])}
+	for _, arg := range u.Command[1:] {
+		// systemd expands variables in arguments, but not in the program's path.
+		words = append(words, quote(strings.ReplaceAll(arg, "$", "$$")))
+	}
+	// Never with Delegate: once controllers are enabled below a unit, a new main process cannot join its cgroup.
+	killMode := "mixed"
+	if u.KeepChildren {
+		killMode = "process"
+	}
+	environment := ""
+	if len(u.Env) > 0 {
+		environment = "EnvironmentFile=" + escapeSpecifiers(envFile) + "\n"
+	}
+	return header + `[Unit]
+Description=` + escapeSpecifiers(u.Description) + `
+Wants=network-online.target
+# Docker sets its forward policy to drop only if it is the one to turn forwarding on.
+After=network-online.target docker.service firewalld.service nftables.service ufw.service
+RequiresMountsFor=` + quote(path.Dir(u.Command[0])) + `
+StartLimitIntervalSec=0
+
+[Service]
+Type=exec
+ExecStart=` + strings.Join(words, " ") + "\n" + environment + `Restart=always
+RestartSec=2
+KillMode=` + killMode + `
+OOMPolicy=continue
+TasksMax=infinity
+LimitNOFILE=1048576
+
+[Install]
+WantedBy=multi-user.target
+`
+}
+
+// environment is the content of the unit's EnvironmentFile, which has the quoting of a shell.
+func (u Unit) environment() string {
+	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "`", "\\`")
+	var b strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(u.Env)) {
+		fmt.Fprintf(&b, "%s=\"%s\"\n", name, escape.Replace(u.Env[name]))
+	}
+	return b.String()
+}
+
+// quote makes s one word of a unit file.
+func quote(s string) string {
+	var b strings.Builder
+	for _, r := range escapeSpecifiers(s) {
+		switch {
+		case r == '"' || r == '\\':
+			b.WriteString(`\` + string(r))
+		case r < ' ' || r == 0x7f:
+			fmt.Fprintf(&b, `\x%02x`, r)
+		default:
+			b.WriteRune(r)
+		}
+	}
+	return `"` + b.String() + `"`
+}
+
+func escapeSpecifiers(s string) string { return strings.ReplaceAll(s, "%", "%%") }
