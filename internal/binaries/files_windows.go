@@ -1,0 +1,16 @@
+package binaries
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+)
+
+const syncAccess = os.O_RDWR
+
+// identity names one state of one file.
+func identity(path string, info fs.FileInfo) string {
+	return fmt.Sprintf("%s:%d:%d", path, info.Size(), info.ModTime().UnixNano())
+}
+
+func linkable(fs.FileInfo) bool { return false }

@@ -1,0 +1,57 @@
+package supply
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/wetdock/wetdock/internal/binaries"
+	"github.com/wetdock/wetdock/internal/images"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+const bundledKey = "bundled-"
+
+// bundled returns wetdock and the programs that come with it. Those that run as pods are packed into images.
+func (s *Supply) bundled(ctx context.Context, arch string, progress binaries.Progress) (Set, error) {
+	return s.set(ctx, bundledKey+s.Self.SHA256+"-"+arch, progress, func(ctx context.Context, progress binaries.Progress) (Set, error) {
+		wetdock, err := s.Wetdock(arch)
+		if err != nil {
+			return nil, err
+		}
+		paths, err := s.Cache.Bundled(ctx, arch, progress)
+		if err != nil {
+			return nil, err
+		}
+		// A node can start without metrics-server, so that image comes apart and later.
+		system, errSystem := s.pack(wire.FileSystemImages, arch, paths, images.Pause, images.Hello, images.DNS)
+		metrics, errMetrics := s.pack(wire.FileMetricsImage, arch, paths, images.MetricsServer)
+		if err := errors.Join(errSystem, errMetrics); err != nil {
+			return nil, err
+		}
+		for _, packed := range []string{"pause", "hello", "coredns", "metrics-server"} {
+			delete(paths, packed)
+		}
+		set, err := s.add(paths)
+		if err != nil {
+			return nil, err
+		}
+		set[wetdock.Name], set[system.Name], set[metrics.Name] = wetdock, system, metrics
+		return set, nil
+	})
+}
+
+func (s *Supply) pack(name, arch string, programs map[string]string, refs ...string) (binaries.File, error) {
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return binaries.File{}, err
+	}
+	f, err := os.CreateTemp(s.dir, bundledKey+"scratch-*") // Prune finds one that a crash leaves.
+	if err != nil {
+		return binaries.File{}, err
+	}
+	defer os.Remove(f.Name())
+	if err := errors.Join(images.WriteSystem(f, arch, programs, refs...), f.Chmod(0o755), f.Close()); err != nil {
+		return binaries.File{}, err
+	}
+	return s.Store.Add(name, f.Name())
+}

@@ -1,0 +1,109 @@
+// Package pins says exactly what the bundled programs are built from, and carries
+// that inside wetdock, so that they can be built where there is no checkout.
+//
+// Each upstream has a module of its own, stored as NAME.mod and NAME.sum because
+// embedding does not reach into a folder that holds a go.mod.
+package pins
+
+import (
+	"crypto/sha256"
+	"embed"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+//go:embed *.mod *.sum coredns/main.go hello/main.go pause/main.go
+var files embed.FS
+
+// The upstream releases. A test holds them to what the modules require.
+const (
+	Etcd          = "3.7.4"
+	Containerd    = "2.4.2"
+	CNI           = "1.10.0"
+	CoreDNS       = "1.14.7"
+	MetricsServer = "0.8.1"
+)
+
+// Recipe builds the programs of one module.
+type Recipe struct {
+	Name     string
+	Version  string
+	Module   string // the upstream; empty for wetdock's own programs
+	Ldflags  string // beyond stripping
+	Programs []Program
+}
+
+// Program is one binary of a recipe.
+type Program struct {
+	Name    string
+	Package string // an import path, or "main.go" for the file in the folder named like the recipe
+	Tags    string
+}
+
+// Recipes lists every bundled program.
+func Recipes() []Recipe {
+	const (
+		containerd = "github.com/containerd/containerd/v2"
+		cni        = "github.com/containernetworking/plugins"
+		lean       = "urfave_cli_no_docs,no_btrfs,no_devmapper,no_zfs,no_tracing"
+	)
+	return []Recipe{{
+		Name: "etcd", Version: Etcd, Module: "go.etcd.io/etcd/server/v3",
+		Programs: []Program{{Name: "etcd", Package: "go.etcd.io/etcd/server/v3"}},
+	}, {
+		Name: "containerd", Version: Containerd, Module: containerd,
+		Ldflags: "-X " + containerd + "/version.Version=v" + Containerd,
+		Programs: []Program{
+			{Name: "containerd", Package: containerd + "/cmd/containerd", Tags: lean},
+			{Name: "ctr", Package: containerd + "/cmd/ctr", Tags: lean},
+			{Name: "containerd-shim-runc-v2", Package: containerd + "/cmd/containerd-shim-runc-v2", Tags: "no_grpc"},
+		},
+	}, {
+		Name: "cni", Version: CNI, Module: cni,
+		Ldflags: "-X " + cni + "/pkg/utils/buildversion.BuildVersion=v" + CNI,
+		Programs: []Program{
+			{Name: "ptp", Package: cni + "/plugins/main/ptp"},
+			{Name: "bridge", Package: cni + "/plugins/main/bridge"},
+			{Name: "loopback", Package: cni + "/plugins/main/loopback"},
+			{Name: "host-local", Package: cni + "/plugins/ipam/host-local"},
+			{Name: "portmap", Package: cni + "/plugins/meta/portmap"},
+		},
+	}, {
+		Name: "coredns", Version: CoreDNS, Module: "github.com/coredns/coredns",
+		Programs: []Program{{Name: "coredns", Package: "main.go"}},
+	}, {
+		Name: "pause", Version: "1",
+		Programs: []Program{{Name: "pause", Package: "main.go"}},
+	}, {
+		Name: "hello", Version: "1",
+		Programs: []Program{{Name: "hello", Package: "main.go"}},
+	}, {
+		Name: "metrics-server", Version: MetricsServer, Module: "sigs.k8s.io/metrics-server",
+		Ldflags:  "-X k8s.io/client-go/pkg/version.gitVersion=v" + MetricsServer,
+		Programs: []Program{{Name: "metrics-server", Package: "sigs.k8s.io/metrics-server/cmd/metrics-server"}},
+	}}
+}
+
+// Files returns the content of the folder to build in, by file name.
+func (r Recipe) Files() map[string][]byte {
+	out := map[string][]byte{"go.mod": []byte("module wetdock.local/" + r.Name + "\n\ngo 1.26.0\n")}
+	for name, from := range map[string]string{"go.mod": r.Name + ".mod", "go.sum": r.Name + ".sum", "main.go": r.Name + "/main.go"} {
+		if data, err := files.ReadFile(from); err == nil {
+			out[name] = data
+		}
+	}
+	return out
+}
+
+// Key changes whenever the recipe or one of its files does.
+func (r Recipe) Key() string {
+	h := sha256.New()
+	fmt.Fprintf(h, "%q\n", r)
+	content := r.Files()
+	for _, name := range slices.Sorted(maps.Keys(content)) {
+		fmt.Fprintf(h, "%s %d\n%s", name, len(content[name]), content[name])
+	}
+	return hex.EncodeToString(h.Sum(nil)[:6])
+}
