@@ -1,0 +1,211 @@
+//go:build linux
+
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/tunnel"
+)
+
+const (
+	// holdTime is how long a client waits for the API server. Most give up their handshake after 10 s.
+	holdTime     = 9 * time.Second
+	probeEvery   = 25 * time.Millisecond
+	probeTimeout = 5 * time.Second
+	// An API server that answers this soon will be ready well within holdTime. Its controllers may then start,
+	// and do their own set-up while they are held. On a slower host they would give up waiting.
+	briskStart = 4 * time.Second
+)
+
+var (
+	errNotReady = errors.New("the API server is not ready")
+	errStarting = errors.New("/readyz answers")
+)
+
+// apiServer knows whether the API server is ready, and holds clients back while it is not.
+type apiServer struct {
+	routes *atomic.Pointer[routes]
+	doubt  chan struct{} // asks for probes
+
+	mu      sync.Mutex
+	ready   string        // the address that passed a probe and has refused no connection since
+	served  bool          // some address has been ready
+	changed chan struct{} // closed, and replaced, when a probe passes
+}
+
+func newAPIServer(r *atomic.Pointer[routes]) *apiServer {
+	return &apiServer{routes: r, doubt: make(chan struct{}, 1), changed: make(chan struct{})}
+}
+
+func (g *gateway) serveLocal(ctx context.Context, c net.Conn) { g.toAPI(ctx, c, nil) }
+
+func (g *gateway) toAPI(ctx context.Context, client net.Conn, hello []byte) {
+	defer client.Close()
+	server, err := g.api.dial(ctx)
+	if err != nil {
+		return
+	}
+	defer server.Close()
+	defer context.AfterFunc(ctx, func() {
+		client.Close()
+		server.Close()
+	})()
+	g.metrics.clients.Inc()
+	defer g.metrics.clients.Dec()
+	if _, err := server.Write(hello); err == nil {
+		tunnel.Join(client, server)
+	}
+}
+
+func (a *apiServer) dial(ctx context.Context) (net.Conn, error) {
+	dialer := net.Dialer{Timeout: holdTime, KeepAlive: -1}
+	held := time.After(holdTime)
+	for {
+		address := a.routes.Load().APIServer
+		a.mu.Lock()
+		ready, served, changed := a.ready == address, a.served, a.changed
+		a.mu.Unlock()
+		if ready {
+			c, err := dialer.DialContext(ctx, "tcp", address)
+			if err == nil || ctx.Err() != nil {
+				return c, err
+			}
+			a.mu.Lock()
+			if a.changed == changed {
+				a.ready = ""
+			}
+			a.mu.Unlock()
+		}
+		select {
+		case a.doubt <- struct{}{}:
+		default:
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-held:
+			if !served {
+				return nil, errNotReady
+			}
+			// Its roles are set up by now, and an ailing server can say more than a closed connection does.
+			return dialer.DialContext(ctx, "tcp", a.routes.Load().APIServer)
+		}
+	}
+}
+
+func (a *apiServer) isReady() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.ready == a.routes.Load().APIServer
+}
+
+// watch probes at the start, and whenever a client finds the API server gone or moved.
+func (a *apiServer) watch(ctx context.Context, readyFile string) error {
+	announce := sync.OnceValue(func() error {
+		if readyFile == "" {
+			return nil
+		}
+		return atomicfile.WriteDerived(readyFile, nil, 0o644)
+	})
+	for {
+		address, ok := a.awaitReady(ctx, func() { _ = announce() }) // A failure is returned below.
+		if !ok {
+			return nil
+		}
+		slog.Info("the API server is ready", "address", address)
+		a.mu.Lock()
+		a.ready, a.served = address, true
+		close(a.changed)
+		a.changed = make(chan struct{})
+		a.mu.Unlock()
+		if err := announce(); err != nil {
+			return err
+		}
+		for a.isReady() {
+			select {
+			case <-a.doubt:
+			case <-ctx.Done():
+				return nil
+			}
+		}
+	}
+}
+
+func (a *apiServer) awaitReady(ctx context.Context, almost func()) (address string, ok bool) {
+	var p prober
+	defer p.close()
+	start, nextReport := time.Now(), 10*time.Second
+	for {
+		r := a.routes.Load()
+		err := p.probe(ctx, &r.Config)
+		if err == nil {
+			return r.APIServer, true
+		}
+		pause, waited := probeEvery, time.Since(start)
+		if errors.Is(err, errStarting) && waited < briskStart {
+			almost()
+		}
+		if waited > time.Minute {
+			pause *= 10 // This is no ordinary start.
+		}
+		if waited > nextReport {
+			nextReport = 2 * waited
+			slog.Warn("the API server is still not ready", "error", err)
+		}
+		if !sleep(ctx, pause) {
+			return "", false
+		}
+	}
+}
+
+// prober keeps one connection for all its probes, to spare a starting API server the handshakes.
+type prober struct {
+	credentials credentials
+	transport   *http.Transport
+}
+
+func (p *prober) probe(ctx context.Context, c *Config) error {
+	old := p.credentials.config
+	if err := p.credentials.load(c.APIProbe.CA, c.APIProbe.Cert, c.APIProbe.Key); err != nil {
+		return err
+	}
+	if p.credentials.config != old {
+		p.close()
+		p.transport = &http.Transport{TLSClientConfig: p.credentials.config.Clone(), TLSHandshakeTimeout: probeTimeout}
+		p.transport.TLSClientConfig.ServerName = "localhost"
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+c.APIServer+"/readyz", nil)
+	if err != nil {
+		return err
+	}
+	resp, err := p.transport.RoundTrip(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	_, _ = io.CopyN(io.Discard, resp.Body, 64<<10)
+	if resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("%w %s", errStarting, resp.Status)
+	}
+	return nil
+}
+
+func (p *prober) close() {
+	if p.transport != nil {
+		p.transport.CloseIdleConnections()
+	}
+}

@@ -1,0 +1,91 @@
+//go:build linux
+
+package gateway
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"os"
+	"slices"
+
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// Config is the gateway's file, in JSON. The service replaces it by renaming. ClusterID, the sockets,
+// Local and ReadyFile are read only at the start; the rest, and the PEM files, may change.
+type Config struct {
+	ClusterID    string
+	ClusterName  string                         // for messages
+	DoorSocket   string                         // where the front door hands over connections
+	EgressSocket string                         // where the API server sends HTTP CONNECT
+	Local        string                         // where the plane's own controllers reach the API server
+	APIServer    string                         // host:port
+	APIProbe     struct{ CA, Cert, Key string } // PEM files, to ask for /readyz under the name localhost
+	ReadyFile    string                         // exists once the API server has been ready, or is about to be
+
+	// PEM files: the service's CA bundle, and the certificate for the tunnel's name.
+	CA, Cert, Key string
+
+	ServiceRange netip.Prefix
+	Machines     []Machine
+}
+
+// Machine may hold a tunnel, and owns its address, its name and its pod range.
+type Machine struct {
+	ID, Name string
+	Address  netip.Addr
+	PodRange netip.Prefix
+}
+
+func parseConfig(data []byte) (Config, error) {
+	var c Config
+	if err := json.Unmarshal(data, &c); err != nil {
+		return c, err
+	}
+	if !wire.IsID(c.ClusterID) {
+		return c, fmt.Errorf("ClusterID %q is no id", c.ClusterID)
+	}
+	for _, field := range [][2]string{
+		{"DoorSocket", c.DoorSocket}, {"APIServer", c.APIServer}, {"CA", c.CA}, {"Cert", c.Cert}, {"Key", c.Key},
+	} {
+		if field[1] == "" {
+			return c, fmt.Errorf("%s is not set", field[0])
+		}
+	}
+	return c, nil
+}
+
+// credentials are made from PEM files, and made again when those change.
+type credentials struct {
+	pem    [][]byte
+	config *tls.Config
+}
+
+// load keeps the last good configuration if it fails: a certificate and its key are not replaced at the same instant.
+func (c *credentials) load(ca, cert, key string) error {
+	var pem [][]byte
+	for _, path := range []string{ca, cert, key} {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		pem = append(pem, data)
+	}
+	if slices.EqualFunc(pem, c.pem, bytes.Equal) {
+		return nil
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(pem[0]) {
+		return fmt.Errorf("%s holds no certificate", ca)
+	}
+	pair, err := tls.X509KeyPair(pem[1], pem[2])
+	if err != nil {
+		return fmt.Errorf("%s with %s: %w", cert, key, err)
+	}
+	c.pem, c.config = pem, &tls.Config{Certificates: []tls.Certificate{pair}, RootCAs: roots, ClientCAs: roots}
+	return nil
+}

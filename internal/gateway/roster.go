@@ -1,0 +1,67 @@
+//go:build linux
+
+package gateway
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+const maxReview = 1 << 20
+
+// verdict is a SubjectAccessReview's status. It never allows: that is for the API server's other authorizers.
+type verdict struct {
+	Allowed bool   `json:"allowed"`
+	Denied  bool   `json:"denied,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+}
+
+// serveRoster is the API server's authorization webhook, on a connection that it opened with CONNECT.
+// Kubernetes cannot revoke a certificate, so this is what ends a removed machine's rights.
+func (g *gateway) serveRoster(ctx context.Context, c net.Conn) {
+	defer context.AfterFunc(ctx, func() { c.Close() })()
+	if _, err := c.Write(established); err != nil {
+		return
+	}
+	for requests := bufio.NewReader(c); ; {
+		req, err := http.ReadRequest(requests)
+		if err != nil {
+			return
+		}
+		var review struct{ Spec struct{ Groups []string } }
+		body, err := io.ReadAll(io.LimitReader(req.Body, maxReview))
+		if err != nil || json.Unmarshal(body, &review) != nil {
+			return
+		}
+		v := g.routes.Load().judge(review.Spec.Groups)
+		if v.Denied {
+			v = g.reload().judge(review.Spec.Groups) // The machine may be new.
+		}
+		answer, _ := json.Marshal(map[string]any{"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "status": v})
+		response := http.Response{
+			StatusCode: http.StatusOK, ProtoMajor: 1, ProtoMinor: 1, Header: http.Header{"Content-Type": {"application/json"}},
+			ContentLength: int64(len(answer)), Body: io.NopCloser(bytes.NewReader(answer)),
+		}
+		out := bufio.NewWriter(c)
+		if response.Write(out) != nil || out.Flush() != nil {
+			return
+		}
+	}
+}
+
+func (r *routes) judge(groups []string) verdict {
+	for _, group := range groups {
+		if id, ok := strings.CutPrefix(group, wire.MachineGroup); ok && r.byID[id] == nil {
+			return verdict{Denied: true, Reason: "this certificate belongs to a machine that was removed from the cluster"}
+		}
+	}
+	return verdict{}
+}

@@ -1,0 +1,202 @@
+//go:build linux
+
+package tunnel
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"unicode"
+)
+
+// The range of protocol versions that this release speaks.
+const (
+	oldestProtocol = 1
+	newestProtocol = 1
+)
+
+// Role is what a connection is for.
+type Role string
+
+// An agent holds a connection in each of the first two roles, so that packets never queue ahead of streams.
+const (
+	RoleStreams Role = "streams"
+	RolePackets Role = "packets"
+	RoleService Role = "service"
+)
+
+// Hello is what the dialling end says of itself.
+type Hello struct {
+	Role     Role   `json:"role"`
+	Version  string `json:"version,omitempty"`  // of the program
+	Instance string `json:"instance,omitempty"` // tells apart processes that have the same certificate
+}
+
+// offer and answer are the only messages before the frames. They are JSON, so that they can grow.
+type offer struct {
+	Hello
+	Oldest int `json:"oldest"`
+	Newest int `json:"newest"`
+}
+
+type answer struct {
+	Protocol int    `json:"protocol,omitempty"`
+	Refusal  string `json:"refusal,omitempty"`
+}
+
+// Refusal is the peer's own reason for turning down a connection or a stream. It is one printable line.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+// Printable makes text from a peer safe in a log, a terminal or a status line.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, text[:min(len(text), maxText)])
+}
+
+// conn is TLS on a wire.
+type conn struct {
+	wire *wire
+	tls  io.ReadWriter
+}
+
+func secure(ctx context.Context, c net.Conn, config *tls.Config, side func(net.Conn, *tls.Config) *tls.Conn, talk func(*tls.Conn) error) (conn, error) {
+	config = config.Clone()
+	config.MinVersion = tls.VersionTLS13
+	config.DynamicRecordSizingDisabled = true
+	config.SessionTicketsDisabled = true
+	w := &wire{Conn: c}
+	t := side(w, config)
+	stop := context.AfterFunc(ctx, func() { c.Close() })
+	err := talk(t)
+	if !stop() {
+		err = fmt.Errorf("the handshake did not finish: %w", context.Cause(ctx))
+	}
+	if err != nil {
+		c.Close()
+	}
+	return conn{w, t}, err
+}
+
+// Connect makes a session of a connection to a gateway. It closes c if it fails; ctx bounds only the handshake.
+func Connect(ctx context.Context, c net.Conn, config *tls.Config, hello Hello, opts Options) (*Session, error) {
+	conn, err := secure(ctx, c, config, tls.Client, func(t *tls.Conn) error {
+		if err := writeMessage(t, offer{hello, oldestProtocol, newestProtocol}); err != nil {
+			return err
+		}
+		var a answer
+		if err := readMessage(t, &a); err != nil {
+			return err
+		}
+		if a.Refusal != "" {
+			return Refusal(Printable(a.Refusal))
+		}
+		if a.Protocol < oldestProtocol || a.Protocol > newestProtocol {
+			return protocolError("it chose version %d, which was not offered", a.Protocol)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return newSession(conn, true, opts), nil
+}
+
+// Caller has proved who it is, and waits to be admitted or refused.
+type Caller struct {
+	Hello
+	Certificate *x509.Certificate
+
+	conn     conn
+	protocol int
+}
+
+// Greet is the gateway's half of Connect. The certificate is verified against config.ClientCAs.
+func Greet(ctx context.Context, c net.Conn, config *tls.Config) (*Caller, error) {
+	config = config.Clone()
+	config.ClientAuth = tls.RequireAndVerifyClientCert
+	var caller Caller
+	var err error
+	caller.conn, err = secure(ctx, c, config, tls.Server, func(t *tls.Conn) error {
+		var o offer
+		err := readMessage(t, &o)
+		if err != nil {
+			return err
+		}
+		caller.Hello, caller.Certificate = o.Hello, t.ConnectionState().PeerCertificates[0]
+		if caller.protocol, err = negotiate(o.Oldest, o.Newest); err != nil {
+			_ = writeMessage(t, answer{Refusal: err.Error()})
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	caller.Version = Printable(caller.Version[:min(len(caller.Version), 64)])
+	return &caller, nil
+}
+
+// negotiate picks the newest protocol that both ends speak.
+func negotiate(oldest, newest int) (int, error) {
+	switch {
+	case newest < oldestProtocol:
+		return 0, fmt.Errorf("the agent speaks tunnel protocol %d at most, and the gateway needs %d; upgrade wetdock on the machine", newest, oldestProtocol)
+	case oldest > newestProtocol:
+		return 0, fmt.Errorf("the agent needs tunnel protocol %d, and the gateway speaks %d at most; upgrade the service", oldest, newestProtocol)
+	}
+	return min(newest, newestProtocol), nil
+}
+
+// Admit does not wait. The caller learns of it when the session first runs or sends.
+func (c *Caller) Admit(opts Options) *Session {
+	s := newSession(c.conn, false, opts)
+	if err := writeMessage(c.conn.tls, answer{Protocol: c.protocol}); err != nil {
+		s.Close(err)
+	}
+	return s
+}
+
+// Refuse tells the caller why, and hangs up.
+func (c *Caller) Refuse(reason string) {
+	_ = writeMessage(c.conn.tls, answer{Refusal: reason})
+	c.conn.wire.Close()
+}
+
+func writeMessage(w io.Writer, v any) error {
+	body, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(body))), body...))
+	return err
+}
+
+func readMessage(r io.Reader, v any) error {
+	var size [2]byte
+	if _, err := io.ReadFull(r, size[:]); err != nil {
+		return err
+	}
+	n := binary.BigEndian.Uint16(size[:])
+	if n > 8<<10 {
+		return protocolError("its greeting claims %d bytes", n)
+	}
+	body := make([]byte, n)
+	if _, err := io.ReadFull(r, body); err != nil {
+		return err
+	}
+	if err := json.Unmarshal(body, v); err != nil {
+		return protocolError("its greeting is unreadable: %v", err)
+	}
+	return nil
+}

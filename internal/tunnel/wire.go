@@ -1,0 +1,200 @@
+//go:build linux
+
+package tunnel
+
+import (
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// batchSize holds a whole frame with its TLS overhead.
+	batchSize = maxFrame + 4<<10
+	// maxBatch is out of reach unless the peer asks TLS for answers that it does not read.
+	maxBatch = 4 * maxQueued
+	// maxGreeting is all that a peer may send before it is admitted.
+	maxGreeting = 32 << 10
+)
+
+// batches are held only while they hold data, so an idle session has none.
+var batches = sync.Pool{New: func() any { return new([batchSize]byte) }}
+
+// wire lies under TLS, which alone would make a system call for each record of 16 KiB.
+// Once batching has begun, it reads many records at a time, and gathers writes until they are flushed.
+type wire struct {
+	net.Conn
+	raw      syscall.RawConn // nil if Conn is not a socket
+	batching bool
+	long     bool        // as suit last found the link
+	greeting int         // bytes read before batching began
+	heard    atomic.Bool // set by each read
+
+	in struct {
+		batch *[batchSize]byte
+		rest  []byte
+		err   error
+		fill  func(fd uintptr) bool
+	}
+
+	mu       sync.Mutex
+	gathered outgoing
+
+	// Only the holder of the writer's turn flushes.
+	out struct {
+		outgoing
+		err  error
+		push func(fd uintptr) bool
+		try  func(fd uintptr)
+	}
+}
+
+type outgoing struct {
+	batch *[batchSize]byte
+	rest  []byte
+}
+
+func (w *wire) beginBatching() {
+	w.batching = true
+	if w.raw = rawOf(w.Conn); w.raw == nil {
+		return
+	}
+	// Bound once, so that no call allocates.
+	w.in.fill, w.out.push, w.out.try = w.fill, w.push, func(fd uintptr) { w.push(fd) }
+}
+
+// suit shortens the kernel's queue on a long link, where a small frame would wait there behind megabytes.
+// On a short link the windows keep it short, and a limit would only cost wake-ups.
+func (w *wire) suit(roundTrip time.Duration) {
+	long := roundTrip > 2*time.Millisecond
+	if w.raw == nil || long == w.long {
+		return
+	}
+	limit := 0
+	if w.long = long; long {
+		limit = 2 * maxFrame
+	}
+	_ = w.raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, limit) })
+}
+
+func (w *wire) Read(p []byte) (int, error) {
+	if w.raw == nil {
+		return w.readDirectly(p)
+	}
+	in := &w.in
+	if in.batch == nil {
+		if err := w.raw.Read(in.fill); err != nil {
+			return 0, err
+		}
+		if in.err != nil {
+			return 0, in.err
+		}
+		w.heard.Store(true)
+	}
+	n := copy(p, in.rest)
+	if in.rest = in.rest[n:]; len(in.rest) == 0 {
+		batches.Put(in.batch)
+		in.batch, in.rest = nil, nil
+	}
+	return n, nil
+}
+
+func (w *wire) readDirectly(p []byte) (int, error) {
+	n, err := w.Conn.Read(p)
+	w.heard.Store(true)
+	if !w.batching {
+		if w.greeting += n; w.greeting > maxGreeting {
+			return 0, protocolError("its handshake is longer than %d bytes", maxGreeting)
+		}
+	}
+	return n, err
+}
+
+func (w *wire) fill(fd uintptr) bool {
+	batch := batches.Get().(*[batchSize]byte)
+	n, err := receive(fd, batch[:])
+	if n > 0 {
+		w.in.batch, w.in.rest = batch, batch[:n]
+		return true
+	}
+	batches.Put(batch)
+	if errors.Is(err, errWouldBlock) {
+		return false
+	}
+	if w.in.err = err; err == nil {
+		w.in.err = io.EOF
+	}
+	return true
+}
+
+// unread tells whether bytes have come that this process has had no time for.
+func (w *wire) unread() (some bool) {
+	if w.raw != nil {
+		_ = w.raw.Control(func(fd uintptr) { some = polls(fd, unix.POLLIN) })
+	}
+	return some
+}
+
+func (w *wire) Write(p []byte) (int, error) {
+	if !w.batching {
+		return w.Conn.Write(p)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	g := &w.gathered
+	if g.batch == nil {
+		g.batch = batches.Get().(*[batchSize]byte)
+		g.rest = g.batch[:0]
+	}
+	if len(g.rest) > maxBatch {
+		return 0, errNotReading
+	}
+	g.rest = append(g.rest, p...)
+	return len(p), nil
+}
+
+// tryFlush sends what was gathered without waiting. If it is not done, finishFlush must follow.
+func (w *wire) tryFlush() (done bool, err error) {
+	w.mu.Lock()
+	w.out.outgoing, w.gathered = w.gathered, outgoing{}
+	w.mu.Unlock()
+	if len(w.out.rest) > 0 && w.raw != nil {
+		err = w.raw.Control(w.out.try)
+	}
+	if err == nil && w.out.err == nil && len(w.out.rest) > 0 {
+		return false, nil
+	}
+	return true, w.endFlush(err)
+}
+
+func (w *wire) finishFlush() error {
+	if w.raw == nil {
+		_, err := w.Conn.Write(w.out.rest)
+		return w.endFlush(err)
+	}
+	return w.endFlush(w.raw.Write(w.out.push))
+}
+
+func (w *wire) push(fd uintptr) (done bool) {
+	var n int
+	n, w.out.err = transmit(fd, w.out.rest)
+	w.out.rest = w.out.rest[n:]
+	return len(w.out.rest) == 0 || w.out.err != nil
+}
+
+func (w *wire) endFlush(err error) error {
+	if w.out.batch != nil {
+		batches.Put(w.out.batch)
+	}
+	w.out.outgoing = outgoing{}
+	if err != nil {
+		return err
+	}
+	return w.out.err
+}
