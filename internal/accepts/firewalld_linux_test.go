@@ -1,0 +1,70 @@
+package accepts
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+// fakeFirewallCmd keeps each entry of the runtime configuration as a file.
+const fakeFirewallCmd = `#!/bin/sh
+cd "$(dirname "$0")"
+[ -d runtime ] || exit 252
+entry=runtime/$(echo "${1#--zone=} ${2#--*-}" | tr / _)
+case $1$2 in
+--get-default-zone) echo public ;;
+--get-active-zones) printf 'home\n  interfaces: eth1\npublic (default)\n  interfaces: eth0\ntrusted\n' ;;
+*--query-*) test -e "$entry" ;;
+*--add-*) touch "$entry" ;;
+*--remove-*) rm "$entry" ;;
+*) exit 2 ;;
+esac
+`
+
+func TestFirewalld(t *testing.T) {
+	f, dir := newFixture(t), t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "firewall-cmd"), []byte(fakeFirewallCmd), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
+	const operators = "home port=7443_tcp"
+	reload := func() {
+		f.Run(`cd %s; rm -rf runtime; mkdir runtime; touch 'runtime/%s'; nft flush ruleset
+			nft 'table inet firewalld { chain filter_INPUT { type filter hook input priority 10; reject; }; }'`, dir, operators)
+	}
+	expect := func(want ...string) {
+		t.Helper()
+		if diff := cmp.Diff(want, strings.Split(f.Run("LC_ALL=C ls %s/runtime", dir), "\n")); diff != "" {
+			t.Error(diff)
+		}
+		f.expectTags("nft list ruleset", 0)
+	}
+	rules := append([]Rule{
+		{Chain: Input, Protocol: "tcp", Port: 7443},
+		{Chain: Input, In: "wdabc001", Protocol: "tcp", Port: 5000},
+		{Chain: Input, In: "lo", Protocol: "tcp", Port: 7443},
+	}, sample...)
+
+	for range 2 {
+		reload()
+		f.ensure(rules...)
+		expect(operators, "public port=7443_tcp", "trusted interface=wdabc+")
+	}
+	f.ensure(sample...)
+	expect(operators, "trusted interface=wdabc+")
+	f.remove()
+	expect(operators)
+
+	// It is not asked again until its own table changes, and a dead one does not keep wetdock from leaving.
+	f.ensure(rules...)
+	f.Run("rm -r %s/runtime; nft add table other", dir)
+	f.ensure(rules...)
+	f.Run("nft add rule inet firewalld filter_INPUT counter")
+	if err := f.try(rules...); err == nil || !strings.Contains(err.Error(), "does not answer") {
+		t.Errorf("with firewalld dead: %v", err)
+	}
+	f.remove()
+}

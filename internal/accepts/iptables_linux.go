@@ -1,0 +1,74 @@
+package accepts
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+)
+
+// errNotIPTables says that a table with iptables' names is beyond iptables, and must be changed with nft.
+var errNotIPTables = errors.New("iptables cannot read the table")
+
+// filterTable is one of the up to four filter tables that a host has through iptables.
+type filterTable struct{ ipv6, legacy bool }
+
+// legacyTables asks the kernel, because merely listing a table with iptables-legacy creates it.
+func legacyTables() []filterTable {
+	var tables []filterTable
+	for _, t := range []filterTable{{legacy: true}, {legacy: true, ipv6: true}} {
+		file := "/proc/thread-self/net/ip_tables_names"
+		if t.ipv6 {
+			file = "/proc/thread-self/net/ip6_tables_names"
+		}
+		if names, err := os.ReadFile(file); err == nil && slices.Contains(strings.Fields(string(names)), "filter") {
+			tables = append(tables, t)
+		}
+	}
+	return tables
+}
+
+// program finds the iptables for the table's back end. Some distributions ship only one, under the plain name.
+func (t filterTable) program(ctx context.Context) (string, bool) {
+	plain, suffix := "iptables", "-nft"
+	if t.ipv6 {
+		plain = "ip6tables"
+	}
+	if t.legacy {
+		suffix = "-legacy"
+	}
+	if _, err := exec.LookPath(plain + suffix); err == nil {
+		return plain + suffix, true
+	}
+	version, err := run(ctx, "", plain, "--version")
+	return plain, err == nil && strings.Contains(version, "nf_tables") != t.legacy
+}
+
+func (k *Keeper) convergeIPTables(ctx context.Context, t filterTable) error {
+	program, found := t.program(ctx)
+	switch {
+	case !found && t.legacy:
+		return nil // Without the program, there is no telling whether the table drops anything.
+	case !found:
+		return errNotIPTables
+	}
+	listing, err := run(ctx, "", program, "--wait", "--list-rules")
+	if !t.legacy && strings.Contains(fmt.Sprint(listing, err), "is incompatible") {
+		return errNotIPTables
+	}
+	if err != nil {
+		return err
+	}
+	changes := parseListing(listing).changes(k.owner, k.wanted(t.ipv6))
+	if len(changes) == 0 {
+		return nil
+	}
+	if err := k.recordIntent(); err != nil {
+		return err
+	}
+	_, err = run(ctx, "*filter\n"+strings.Join(changes, "\n")+"\nCOMMIT\n", program+"-restore", "--wait", "--noflush")
+	return err
+}

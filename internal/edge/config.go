@@ -1,0 +1,62 @@
+// Package edge is the host's firewall and address translation in front of the routers.
+package edge
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"net/netip"
+
+	"github.com/wetdock/wetdock/internal/ipam"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// Config is what the edge lets through.
+type Config struct {
+	ServiceID              string
+	Network                netip.Prefix
+	FrontDoorPort, DNSPort uint16
+	// Public says that the front door listens beyond loopback, so other firewalls must admit its port.
+	Public   bool
+	Openings []Opening
+}
+
+// Opening is a TCP port of the host that one cluster may reach: a registry or proxy that it names.
+type Opening struct {
+	Block netip.Prefix
+	Port  uint16
+}
+
+// LinkPrefix starts the name of each of a service's links on the host.
+func LinkPrefix(serviceID string) string { return "wd" + serviceID }
+
+// LinkName names the host's end of a router's link. It takes all 15 characters that Linux allows.
+func LinkName(serviceID string, block netip.Prefix) string {
+	a := block.Addr().As16()
+	return fmt.Sprintf("%s%03x", LinkPrefix(serviceID), binary.BigEndian.Uint32(a[12:])>>10&0xfff)
+}
+
+// ReservationMetric marks the unreachable route that reserves a service's network, which has no link to be known by.
+// It is so high that any other route to the same range wins.
+func ReservationMetric(linkPrefix string) int {
+	return 1<<30 | int(crc32.ChecksumIEEE([]byte(linkPrefix))>>2)
+}
+
+func (c Config) check() error {
+	if !wire.IsID(c.ServiceID) {
+		return fmt.Errorf("%q is no service id", c.ServiceID)
+	}
+	if err := ipam.CheckNetwork(c.Network); err != nil {
+		return err
+	}
+	if c.FrontDoorPort == 0 || c.DNSPort == 0 {
+		return errors.New("the front door's port and the DNS port must both be given")
+	}
+	for _, o := range c.Openings {
+		if o.Port == 0 || !c.Network.Contains(o.Block.Addr()) {
+			return fmt.Errorf("cannot open port %d to %s: it takes a port and a block of %s", o.Port, o.Block, c.Network)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,147 @@
+package edge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+
+	"github.com/wetdock/wetdock/internal/accepts"
+	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/forwarding"
+	"github.com/wetdock/wetdock/internal/nft"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+const recordVersion = 1
+
+// record is all that Remove needs to put the host back.
+type record struct {
+	Version    int                `json:"version"`
+	ServiceID  string             `json:"serviceID"`
+	Network    netip.Prefix       `json:"network"`
+	Forwarding *forwarding.Before `json:"forwarding,omitempty"` // nil if it was on without wetdock
+}
+
+// Edge keeps one service's rules on the host, which is the network namespace of the calling thread.
+type Edge struct {
+	dir string
+
+	mu      sync.Mutex // held for a whole Ensure or Remove
+	accepts *accepts.Keeper
+}
+
+// New makes an Edge that keeps its records in recordDir.
+func New(recordDir string) *Edge { return &Edge{dir: recordDir} }
+
+// Ensure makes the host match c, and restores whatever was flushed or reloaded.
+// When nothing changed, it writes nothing and starts no program.
+func (e *Edge) Ensure(ctx context.Context, c Config) error {
+	if err := c.check(); err != nil {
+		return err
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	old, err := e.load()
+	if err != nil {
+		return err
+	}
+	if old.ServiceID != "" && (old.ServiceID != c.ServiceID || old.Network != c.Network) {
+		if err := e.remove(ctx, old); err != nil {
+			return err
+		}
+		old = record{}
+	}
+	containers, err := forwarding.ContainerBridges()
+	if err != nil {
+		return err
+	}
+	r := record{Version: recordVersion, ServiceID: c.ServiceID, Network: c.Network}
+	if r.Forwarding, err = forwarding.Claim(c.ServiceID, old.Forwarding); err != nil {
+		return err
+	}
+	if err := atomicfile.WriteJSON(e.recordPath(), r); err != nil {
+		return err
+	}
+	// The rules come before forwarding, so that the routers are at no time without their walls.
+	if err := c.table(containers).Ensure(ctx); err != nil {
+		return fmt.Errorf("load the host's rules: %w", err)
+	}
+	if err := forwarding.Ensure(ctx, c.ServiceID, r.Forwarding, c.forwarded()...); err != nil {
+		return err
+	}
+	if err := netlink.RouteAdd(r.reservation()); err != nil && !errors.Is(err, unix.EEXIST) {
+		return fmt.Errorf("reserve %s: %w", r.Network, err)
+	}
+	return e.keeper(c.ServiceID).Ensure(ctx, c.accepts())
+}
+
+// Remove puts the host back, from the record alone. The routers' links should be gone first: it takes their walls away.
+func (e *Edge) Remove(ctx context.Context) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	r, err := e.load()
+	if err != nil || r.ServiceID == "" {
+		return err
+	}
+	return e.remove(ctx, r)
+}
+
+func (e *Edge) remove(ctx context.Context, r record) error {
+	if err := e.keeper(r.ServiceID).Remove(ctx); err != nil {
+		return err
+	}
+	e.accepts = nil
+	if err := forwarding.Release(ctx, r.ServiceID, r.Forwarding); err != nil {
+		return err
+	}
+	if err := netlink.RouteDel(r.reservation()); err != nil && !errors.Is(err, unix.ESRCH) {
+		return fmt.Errorf("release %s: %w", r.Network, err)
+	}
+	if err := nft.Delete(ctx, "inet "+tablePrefix+r.ServiceID); err != nil {
+		return fmt.Errorf("remove the host's rules: %w", err)
+	}
+	return os.Remove(e.recordPath())
+}
+
+func (e *Edge) keeper(serviceID string) *accepts.Keeper {
+	if e.accepts == nil {
+		e.accepts = accepts.New(e.dir, serviceID)
+	}
+	return e.accepts
+}
+
+func (e *Edge) recordPath() string { return filepath.Join(e.dir, "edge.json") }
+
+// load gives the zero record if there is none.
+func (e *Edge) load() (record, error) {
+	var r record
+	switch err := atomicfile.ReadJSON(e.recordPath(), &r); {
+	case errors.Is(err, fs.ErrNotExist):
+		return record{}, nil
+	case err != nil:
+		return record{}, err
+	case r.Version != recordVersion:
+		return record{}, fmt.Errorf("%s has format %d, which this wetdock cannot read; use the release that wrote it", e.recordPath(), r.Version)
+	case !wire.IsID(r.ServiceID) || !r.Network.Addr().Is4():
+		return record{}, fmt.Errorf("%s is damaged: it names no service or no network", e.recordPath())
+	}
+	return r, nil
+}
+
+// reservation keeps packets for unused blocks off the default route, and shows other programs that the range is taken.
+func (r record) reservation() *netlink.Route {
+	return &netlink.Route{
+		Type:     unix.RTN_UNREACHABLE,
+		Dst:      &net.IPNet{IP: r.Network.Addr().AsSlice(), Mask: net.CIDRMask(r.Network.Bits(), 32)},
+		Priority: ReservationMetric(LinkPrefix(r.ServiceID)),
+	}
+}

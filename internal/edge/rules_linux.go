@@ -1,0 +1,100 @@
+package edge
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/wetdock/wetdock/internal/accepts"
+	"github.com/wetdock/wetdock/internal/ipam"
+	"github.com/wetdock/wetdock/internal/nft"
+)
+
+const tablePrefix = "wetdock-"
+
+// table is the host's rule set. containers are the indexes of Docker's and Podman's bridges.
+func (c Config) table(containers []int) nft.Table {
+	own := strconv.Quote(LinkPrefix(c.ServiceID) + "*")
+	host := ipam.HostAddress(c.Network)
+
+	fromRouters := []string{
+		"meta nfproto ipv6 drop",
+		fmt.Sprintf("ip saddr != %s drop", c.Network),
+		// Not every established packet: a connection must end when its opening does, or if it began while the rules were flushed.
+		"ct direction reply accept",
+		"ct state related accept",
+		fmt.Sprintf("ip daddr %s tcp dport { %d, %d } accept", host, c.FrontDoorPort, c.DNSPort),
+		fmt.Sprintf("ip daddr %s udp dport %d accept", host, c.DNSPort),
+		fmt.Sprintf("ip daddr %s goto refuse", nft.Metadata),
+	}
+	for _, o := range c.openings() {
+		fromRouters = append(fromRouters, fmt.Sprintf("iifname %q tcp dport %d fib daddr type local accept", LinkName(c.ServiceID, o.Block), o.Port))
+	}
+	fromRouters = append(fromRouters,
+		fmt.Sprintf("ip daddr %s goto refuse", c.Network),
+		"fib daddr type { local, broadcast, multicast } goto refuse",
+	)
+
+	outward := []string{"ct state invalid drop"} // It would leave untranslated.
+	if len(containers) > 0 {
+		// A container's own address would be a way around the wall before its published ports.
+		outward = append(outward, fmt.Sprintf("oif %s ct direction original ct status & dnat == 0 goto refuse", nft.Links(containers)))
+	}
+
+	chains := []nft.Chain{
+		nft.Refuse,
+		{Name: "from_routers", Rules: fromRouters},
+		{Name: "only_replies", Rules: []string{"ct direction reply accept", "ct state related accept", "ct state invalid drop", "goto refuse"}},
+		{Name: "outward", Rules: append(outward, nft.Clamp)},
+		{Name: "inward", Rules: []string{nft.Clamp, "goto only_replies"}},
+		// After connection tracking and before any DNAT, so that a port that Docker publishes still looks like the host's.
+		{Name: "prerouting", Hook: "filter hook prerouting priority mangle", Rules: []string{
+			fmt.Sprintf("iifname %s goto from_routers", own),
+			fmt.Sprintf(`ip daddr %s iifname != "lo" goto only_replies`, c.Network),
+		}},
+		{Name: "forward", Hook: "filter hook forward priority mangle", Rules: []string{
+			fmt.Sprintf("oifname %s goto inward", own),
+			fmt.Sprintf("iifname %s goto outward", own),
+		}},
+		{Name: "postrouting", Hook: "nat hook postrouting priority srcnat", Rules: []string{
+			fmt.Sprintf("iifname %s masquerade", own),
+		}},
+	}
+	return nft.Table{Name: tablePrefix + c.ServiceID, Chains: chains}
+}
+
+// forwarded matches all that the host must forward for the routers. The edge's own table narrows it further.
+func (c Config) forwarded() []string {
+	own := strconv.Quote(LinkPrefix(c.ServiceID) + "*")
+	return []string{"iifname " + own, "oifname " + own}
+}
+
+// accepts is what other firewalls must let through. The edge's own table narrows it further.
+func (c Config) accepts() []accepts.Rule {
+	own := LinkPrefix(c.ServiceID) + "*"
+	rules := []accepts.Rule{
+		{Chain: accepts.Forward, In: own},
+		{Chain: accepts.Forward, Out: own, Established: true},
+		{Chain: accepts.Input, In: own, Established: true},
+		{Chain: accepts.Input, In: own, Protocol: "tcp", Port: c.FrontDoorPort},
+		{Chain: accepts.Input, In: own, Protocol: "tcp", Port: c.DNSPort},
+		{Chain: accepts.Input, In: own, Protocol: "udp", Port: c.DNSPort},
+		{Chain: accepts.Input, In: "lo", Protocol: "tcp", Port: c.FrontDoorPort},
+		{Chain: accepts.Input, In: "lo", Established: true},
+	}
+	if c.Public {
+		rules = append(rules, accepts.Rule{Chain: accepts.Input, Protocol: "tcp", Port: c.FrontDoorPort})
+	}
+	for _, o := range c.openings() {
+		rules = append(rules, accepts.Rule{Chain: accepts.Input, In: LinkName(c.ServiceID, o.Block), Protocol: "tcp", Port: o.Port})
+	}
+	return rules
+}
+
+// openings are in one order, so that the same openings give the same rules.
+func (c Config) openings() []Opening {
+	return slices.Compact(slices.SortedFunc(slices.Values(c.Openings), func(a, b Opening) int {
+		return cmp.Or(a.Block.Addr().Compare(b.Block.Addr()), cmp.Compare(a.Port, b.Port))
+	}))
+}
