@@ -1,0 +1,165 @@
+// Package agent is all that runs on a node: it keeps the tunnel, the pod network and the node's programs.
+// It needs the service only for news, and starts from its last configuration without it.
+package agent
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"golang.org/x/sync/errgroup"
+	"gopkg.in/natefinch/lumberjack.v2"
+
+	"github.com/wetdock/wetdock/internal/agent/link"
+	"github.com/wetdock/wetdock/internal/agent/node"
+	"github.com/wetdock/wetdock/internal/agent/remote"
+	"github.com/wetdock/wetdock/internal/agent/state"
+	"github.com/wetdock/wetdock/internal/binaries"
+	"github.com/wetdock/wetdock/internal/hostcheck"
+	"github.com/wetdock/wetdock/internal/pidlock"
+	"github.com/wetdock/wetdock/internal/podnet"
+	"github.com/wetdock/wetdock/internal/supervise"
+	"github.com/wetdock/wetdock/internal/version"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// errUpdated ends an agent whose successor is in place.
+var errUpdated = errors.New("a new wetdock is in place")
+
+type agent struct {
+	dir      state.Dir
+	who      wire.Identity
+	store    *binaries.Store
+	service  *remote.Client
+	link     *link.Link
+	network  *podnet.Network
+	programs *supervise.Supervisor
+	metrics  *prometheus.Registry
+	// group owns every goroutine, also those that start once the first configuration is known.
+	group *errgroup.Group
+
+	identity atomic.Pointer[state.Identity]
+	config   atomic.Pointer[wire.MachineConfig] // nil until there is one
+	removed  atomic.Bool
+
+	// Each of these holds at most one wake-up, and is never closed.
+	configChanged, imagesChanged, reportChanged chan struct{}
+
+	mu       sync.Mutex
+	progress progress
+}
+
+// progress is how far the agent has got with its configuration.
+type progress struct {
+	generation  int64
+	problem     string
+	images      []string
+	imageErrors map[string]string
+}
+
+// Run runs the agent of the machine whose state is in dir, until ctx ends. Its pods run on without it.
+func Run(ctx context.Context, dir string, log io.Writer) error {
+	d := state.Dir(dir)
+	if !exists(d.Identity()) && !exists(d.Token()) {
+		return fmt.Errorf("this machine has not joined a cluster (there is no %s); run wetdock node join TOKEN", d.Identity())
+	}
+	if err := hostcheck.Settle(); err != nil {
+		return err
+	}
+	lock, err := pidlock.Take(d.Lock())
+	if held, ok := errors.AsType[*pidlock.HeldError](err); ok {
+		return fmt.Errorf("an agent already runs on %s, as process %d", d, held.PID)
+	} else if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := os.MkdirAll(d.Logs(), 0o700); err != nil {
+		return err
+	}
+	file := &lumberjack.Logger{Filename: filepath.Join(d.Logs(), "agent.log"), MaxSize: 10, MaxBackups: 3}
+	slog.SetDefault(slog.New(slog.NewMultiHandler(slog.NewTextHandler(log, nil), slog.NewTextHandler(file, nil))))
+
+	switch err := run(ctx, d); {
+	case errors.Is(err, errUpdated):
+		slog.Info("following the service to its version")
+		self := filepath.Join(d.Bin(), wire.FileWetdock)
+		return syscall.Exec(self, []string{self, "agent", "--home", dir}, os.Environ())
+	case ctx.Err() == nil:
+		return err
+	}
+	slog.Info("stopped; the pods run on until wetdock node leave, and wetdock agent resumes")
+	return nil
+}
+
+func run(ctx context.Context, dir state.Dir) error {
+	identity, err := identityOf(ctx, dir)
+	if err != nil {
+		return err
+	}
+	a := &agent{
+		dir: dir, store: &binaries.Store{Dir: dir.Programs()}, metrics: prometheus.NewRegistry(),
+		configChanged: make(chan struct{}, 1), imagesChanged: make(chan struct{}, 1), reportChanged: make(chan struct{}, 1),
+	}
+	if a.who, err = identity.Who(); err != nil {
+		return fmt.Errorf("%s: %w", dir.Identity(), err)
+	}
+	slog.Info("starting", "version", version.String(), "machine", a.who.MachineID, "service", identity.FrontDoor)
+	a.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	a.identity.Store(&identity)
+	a.service = remote.AsMachine(func() state.Identity { return *a.identity.Load() })
+	a.programs = supervise.New(dir.Logs(), func() { wake(a.reportChanged) })
+	a.link = link.New(link.Config{
+		FrontDoor: identity.FrontDoor, ClusterID: a.who.ClusterID, Version: version.String(), Registry: a.metrics,
+		TLS:     func() *tls.Config { return remote.TLS(*a.identity.Load()) },
+		Policy:  a.policy,
+		Packets: func(packet []byte) { a.network.Deliver(packet) },
+	})
+	a.network = podnet.New(podnet.Options{
+		RecordDir: dir.Host(), CNIDir: node.CNIDir(dir), Send: a.link.SendPacket, OnChange: func() { wake(a.reportChanged) },
+	})
+	a.loadConfig()
+
+	a.group, ctx = errgroup.WithContext(ctx)
+	for _, loop := range []func(context.Context) error{
+		a.programs.Run, a.followConfig, (&applier{agent: a}).run, a.report, a.serveControl,
+	} {
+		a.group.Go(func() error { return loop(ctx) })
+	}
+	return a.group.Wait()
+}
+
+// policy is asked only once the link runs, which is after the first configuration.
+func (a *agent) policy() link.Policy {
+	c := a.config.Load()
+	return link.Policy{Address: c.Address, NodeRange: c.NodeRange, PodRange: c.ClusterPodRange, ServiceRange: c.ServiceRange}
+}
+
+func (a *agent) note(change func(*progress)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	change(&a.progress)
+	wake(a.reportChanged)
+}
+
+func wake(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}

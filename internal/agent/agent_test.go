@@ -1,0 +1,151 @@
+package agent
+
+import (
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/wetdock/wetdock/internal/agent/node"
+	"github.com/wetdock/wetdock/internal/agent/remote"
+	"github.com/wetdock/wetdock/internal/agent/state"
+	"github.com/wetdock/wetdock/internal/binaries"
+	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+func TestMain(m *testing.M) { nstest.Main(m) }
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// enrolled returns an agent whose service signs what it is sent, unless it is away.
+func enrolled(t *testing.T, away *atomic.Bool) *agent {
+	ca := must(pki.NewAuthority("service", time.Now()))
+	leaf := pki.Leaf{Subject: wire.Identity{ClusterID: "clusteraaa", MachineID: "machineaaa"}.Subject()}
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var c wire.Credentials
+		if json.NewDecoder(r.Body).Decode(&c) != nil || away.Load() {
+			http.Error(w, "away", http.StatusServiceUnavailable)
+			return
+		}
+		for _, key := range []*string{&c.Machine, &c.KubeletClient, &c.KubeletServer, &c.KubeProxy} {
+			*key = must(ca.Sign(leaf, *key, time.Now()))
+		}
+		_ = json.NewEncoder(w).Encode(c)
+	}))
+	server.EnableHTTP2, server.TLS = true, &tls.Config{
+		Certificates: []tls.Certificate{must(must(ca.Issue(pki.Server(wire.ServiceName, wire.ServiceName), time.Now())).TLS())},
+		ClientAuth:   tls.RequireAndVerifyClientCert, ClientCAs: pki.Pool(ca.Bundle()),
+	}
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	a := &agent{dir: state.Dir(t.TempDir())}
+	a.identity.Store(&state.Identity{FrontDoor: server.Listener.Addr().String(), ServiceCA: ca.Bundle(), Pair: must(ca.Issue(leaf, time.Now()))})
+	a.service = remote.AsMachine(func() state.Identity { return *a.identity.Load() })
+	t.Cleanup(a.service.Close)
+	return a
+}
+
+func TestCredentialsRenewAtFourFifths(t *testing.T) {
+	var away atomic.Bool
+	a := enrolled(t, &away)
+	var have node.Credentials
+	for _, step := range []struct {
+		days int
+		away bool
+		want string
+	}{
+		{0, true, "failed"},
+		{0, false, "renewed"},
+		{290, false, "kept"},
+		{294, true, "kept"},
+		{366, true, "failed"},
+		{294, false, "renewed"},
+	} {
+		away.Store(step.away)
+		before := a.identity.Load().Pair
+		creds, err := a.credentials(t.Context(), time.Now().AddDate(0, 0, step.days))
+		got := "renewed"
+		switch {
+		case creds == have:
+			got = "kept"
+		case err != nil:
+			got = "failed"
+		}
+		if now := a.identity.Load().Pair; got != step.want || (now.Key != before.Key) != (got == "renewed") {
+			t.Fatalf("%+v: %s (%v); new identity: %t", step, got, err, now != before)
+		}
+		if got != "renewed" {
+			continue
+		}
+		have = creds
+		for _, pair := range []pki.Pair{must(a.dir.ReadIdentity()).Pair, creds.KubeletClient, creds.KubeletServer, creds.KubeProxy} {
+			if _, err := pair.TLS(); err != nil || pair == before {
+				t.Fatalf("%+v: a pair is old, or its halves do not match: %v", step, err)
+			}
+		}
+	}
+}
+
+func TestWriteOnlyRemovesTheRest(t *testing.T) {
+	dir := t.TempDir()
+	err := errors.Join(
+		writeOnly(dir, map[string][]byte{"old": nil, "r/a/hosts": []byte("1"), "r/a/ca": nil, "r/b/hosts": nil}),
+		writeOnly(dir, map[string][]byte{"r/a/hosts": []byte("2")}))
+	var left []string
+	for _, pattern := range []string{"*", "*/*", "*/*/*"} {
+		left = append(left, must(fs.Glob(os.DirFS(dir), pattern))...)
+	}
+	if err != nil || !slices.Equal(left, []string{"r", "r/a", "r/a/hosts"}) || string(must(os.ReadFile(filepath.Join(dir, "r/a/hosts")))) != "2" {
+		t.Errorf("left %v, %v", left, err)
+	}
+}
+
+func TestLinkFollowsTheFilesAndStaysInBin(t *testing.T) {
+	dir := state.Dir(t.TempDir())
+	store := &binaries.Store{Dir: dir.Programs()}
+	for _, digit := range []string{"a", "b"} {
+		f := wire.File{Name: "kubelet", SHA256: strings.Repeat(digit, 64)}
+		if err := Link(dir, store, []wire.File{f}); err != nil || must(os.Readlink(filepath.Join(dir.Bin(), f.Name))) != store.Path(binaries.File(f)) {
+			t.Errorf("the link does not lead to %s: %v", f.SHA256, err)
+		}
+	}
+	if Link(dir, store, []wire.File{{Name: "../machine.json", SHA256: strings.Repeat("a", 64)}}) == nil {
+		t.Error("a name with a path is linked")
+	}
+}
+
+func TestVolumeNameIsNoPath(t *testing.T) {
+	a := &agent{dir: "/agent"}
+	const good = "pvc-01234567-89ab-cdef-0123-456789abcdef"
+	for name, want := range map[string]string{good: "/agent/volumes/" + good, "": "", "..": "", good + "/..": "", "../" + good: "", good + "\n": ""} {
+		got, r := "", httptest.NewRequest(http.MethodDelete, "/", nil)
+		r.SetPathValue("name", name)
+		if a.onVolume(func(path string) error { got = path; return nil })(httptest.NewRecorder(), r); got != want {
+			t.Errorf("%q leads to %q", name, got)
+		}
+	}
+}
+
+func TestUnreachableForPods(t *testing.T) {
+	for server, want := range map[string]bool{"192.168.1.1": false, "127.0.0.53": true, "169.254.0.2": true, "2001:db8::1": true, "resolver": true} {
+		if unreachableForPods(server) != want {
+			t.Errorf("%s: unreachable is %t", server, !want)
+		}
+	}
+}

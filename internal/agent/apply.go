@@ -1,0 +1,142 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/wetdock/wetdock/internal/agent/node"
+	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/podnet"
+	"github.com/wetdock/wetdock/internal/supervise"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// applier makes the machine match its configuration. Its fields belong to its one goroutine.
+type applier struct {
+	*agent
+	linked     []wire.File // the programs that Bin leads to
+	networking bool        // the link and the pod network run
+	host       *node.Host
+	started    bool // the kubelet was started
+}
+
+func (a *applier) run(ctx context.Context) error {
+	pace := pacer{what: "apply the configuration"}
+	for {
+		var err error
+		if c := a.config.Load(); a.removed.Load() {
+			a.programs.Set(nil)
+			a.started = false
+		} else if c != nil {
+			if err = a.apply(ctx, c); errors.Is(err, errUpdated) || ctx.Err() != nil {
+				return err
+			}
+			a.note(func(p *progress) {
+				if p.problem = ""; err != nil {
+					p.problem = err.Error()
+				} else {
+					p.generation = c.Generation
+				}
+			})
+		}
+		// Certificates fall due by the clock.
+		if !rest(ctx, pace.after(err, 10*time.Minute), a.configChanged) {
+			return nil
+		}
+	}
+}
+
+func (a *applier) apply(ctx context.Context, c *wire.MachineConfig) error {
+	if err := a.ensureNetwork(ctx, c); err != nil {
+		return fmt.Errorf("set up the pod network: %w", err)
+	}
+	// A node that has programs goes on with them while newer ones cannot be had.
+	programsErr := a.ensurePrograms(ctx, c)
+	if errors.Is(programsErr, errUpdated) || (programsErr != nil && !exists(filepath.Join(a.dir.Bin(), "kubelet"))) {
+		return programsErr
+	}
+	creds, err := a.credentials(ctx, time.Now())
+	if err != nil {
+		return fmt.Errorf("get the kubelet's certificates: %w", err)
+	}
+	if a.host == nil {
+		if a.host, err = a.inspectHost(ctx, c); err != nil {
+			return err
+		}
+	}
+	d, err := node.Describe(*c, *a.host, creds)
+	if err != nil {
+		return err
+	}
+	if err := writeOnly(node.FilesDir(a.dir), d.Files); err != nil {
+		return err
+	}
+	if !a.started {
+		// Without its pause image, the kubelet would try a registry and then back off.
+		a.programs.Set([]supervise.Program{d.Containerd, d.KubeProxy})
+		if err := a.importBundled(ctx, wire.FileSystemImages); err != nil {
+			return err
+		}
+	}
+	a.programs.Set([]supervise.Program{d.Containerd, d.KubeProxy, d.Kubelet})
+	a.started = true
+	wake(a.imagesChanged)
+	return programsErr
+}
+
+// ensureNetwork also starts, the first time, all that needs the machine's addresses.
+func (a *applier) ensureNetwork(ctx context.Context, c *wire.MachineConfig) error {
+	config := podnet.Config{
+		MachineID: a.who.MachineID, Address: c.Address, PodRange: c.PodRange,
+		NodeRange: c.NodeRange, ClusterPodRange: c.ClusterPodRange, ServiceRange: c.ServiceRange,
+		Local: c.Local, CNI: c.CNI, RelayOnly: c.RelayOnly,
+	}
+	for _, peer := range c.Peers {
+		config.Peers = append(config.Peers, podnet.Peer(peer))
+	}
+	if err := a.network.Apply(ctx, config); err != nil || a.networking {
+		return err
+	}
+	api, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(wire.NodeAPI))
+	if err != nil {
+		return err
+	}
+	a.networking = true
+	a.group.Go(func() error { return a.link.ServeAPI(ctx, api) })
+	a.group.Go(func() error { return a.link.Run(ctx) })
+	a.group.Go(func() error { return a.network.Run(ctx) })
+	a.group.Go(func() error { return a.keepImages(ctx) })
+	return nil
+}
+
+// writeOnly makes dir hold these files and no others.
+func writeOnly(dir string, files map[string][]byte) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	wanted := map[string]bool{dir: true}
+	for name, content := range files {
+		path := filepath.Join(dir, name)
+		if err := atomicfile.WriteDerived(path, content, 0o600); err != nil {
+			return err
+		}
+		for ; !wanted[path]; path = filepath.Dir(path) {
+			wanted[path] = true
+		}
+	}
+	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || wanted[path] {
+			return err
+		}
+		if err := os.RemoveAll(path); err != nil || !entry.IsDir() {
+			return err
+		}
+		return fs.SkipDir
+	})
+}

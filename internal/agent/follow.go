@@ -1,0 +1,100 @@
+package agent
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/wetdock/wetdock/internal/agent/remote"
+	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/supervise"
+	"github.com/wetdock/wetdock/internal/version"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+func (a *agent) configFile() string { return filepath.Join(a.dir.Config(), "machine.json") }
+
+// loadConfig lets the node start while the service is away.
+func (a *agent) loadConfig() {
+	var c wire.MachineConfig
+	if atomicfile.ReadJSON(a.configFile(), &c) == nil && c.Address.IsValid() {
+		a.config.Store(&c)
+	}
+}
+
+// followConfig waits for the service's news.
+func (a *agent) followConfig(ctx context.Context) error {
+	pace := pacer{what: "get the configuration"}
+	// The first answer is always taken: the saved one may be an older agent's reading of it.
+	for revision := ""; ; {
+		var c wire.MachineConfig
+		err := a.service.Do(ctx, remote.Call{Route: wire.RouteConfig, Query: url.Values{"after": {revision}}}, &c)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if gone := remote.Removed(err); gone || err == nil {
+			if a.removed.Swap(gone) != gone {
+				wake(a.configChanged)
+			}
+		}
+		if err == nil && c.Revision != revision {
+			revision = c.Revision
+			a.config.Store(&c)
+			wake(a.configChanged)
+			if err := a.saveConfig(c); err != nil {
+				slog.Warn("cannot save the configuration", "error", err)
+			}
+		}
+		pause := pace.after(err, 0)
+		if a.removed.Load() {
+			pause = time.Minute
+		}
+		if !rest(ctx, pause, nil) {
+			return nil
+		}
+	}
+}
+
+func (a *agent) saveConfig(c wire.MachineConfig) error {
+	if err := os.MkdirAll(a.dir.Config(), 0o700); err != nil {
+		return err
+	}
+	return atomicfile.WriteJSON(a.configFile(), c)
+}
+
+// report tells the service of each change.
+func (a *agent) report(ctx context.Context) error {
+	pace := pacer{what: "report to the service"}
+	var sent wire.Report
+	for {
+		var err error
+		if now := a.currentReport(); !reflect.DeepEqual(now, sent) && !a.removed.Load() {
+			if err = a.service.Do(ctx, remote.Call{Route: wire.RouteReport, Body: now}, nil); err == nil {
+				sent = now
+			}
+		}
+		if ctx.Err() != nil || !rest(ctx, pace.after(err, 5*time.Second), a.reportChanged) {
+			return ctx.Err()
+		}
+	}
+}
+
+func (a *agent) currentReport() wire.Report {
+	r := wire.Report{Version: version.String(), Endpoints: a.network.Endpoints(), Paths: map[string]string{}, Problem: supervise.Fault(a.programs.Status())}
+	for name, path := range a.network.Paths() {
+		r.Paths[name] = string(path)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	r.Generation, r.Images, r.ImageErrors = a.progress.generation, slices.Clone(a.progress.images), maps.Clone(a.progress.imageErrors)
+	if r.Problem == "" {
+		r.Problem = a.progress.problem
+	}
+	return r
+}

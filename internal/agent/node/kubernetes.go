@@ -1,0 +1,72 @@
+package node
+
+import (
+	"fmt"
+
+	"github.com/wetdock/wetdock/internal/agent/state"
+	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+func (d *describer) kubeconfig(user pki.Pair) object {
+	return object{
+		"apiVersion": "v1", "kind": "Config", "current-context": "local",
+		"clusters": []object{{"name": "local", "cluster": object{"server": "https://" + wire.NodeAPI.String(), "certificate-authority-data": []byte(d.ClusterCA)}}},
+		"users":    []object{{"name": "local", "user": object{"client-certificate-data": []byte(user.Cert), "client-key-data": []byte(user.Key)}}},
+		"contexts": []object{{"name": "local", "context": object{"cluster": "local", "user": "local"}}},
+	}
+}
+
+func (d *describer) kubelet(ca string, server pki.Pair) object {
+	config := object{
+		"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
+		"address": d.Address, "featureGates": d.FeatureGates,
+		"tlsCertFile": d.text("kubelet.crt", server.Cert), "tlsPrivateKeyFile": d.text("kubelet.key", server.Key),
+		"authentication": object{"x509": object{"clientCAFile": ca}},
+		// The service makes the Node, with its labels, taints and pod range.
+		"registerNode":             false,
+		"containerRuntimeEndpoint": "unix://" + Socket, "volumePluginDir": state.KubeletDir + "/volumeplugins",
+		"clusterDomain": "cluster.local", "clusterDNS": []any{d.DNS}, "resolvConf": d.host.ResolvConf,
+		"cgroupDriver": "cgroupfs", "failCgroupV1": false, "failSwapOn": false, "makeIPTablesUtilChains": false,
+		"serializeImagePulls": false, "maxParallelImagePulls": 4,
+		// Amounts, not shares: a disk that is 90% full may have a hundred gigabytes free.
+		"evictionHard":                object{"memory.available": "100Mi", "nodefs.available": "512Mi", "imagefs.available": "512Mi"},
+		"imageGCHighThresholdPercent": 99, "imageGCLowThresholdPercent": 98,
+		"systemReserved": d.reserved(),
+	}
+	if d.host.Systemd {
+		config["cgroupDriver"] = "systemd"
+	}
+	return config
+}
+
+// reserved hides what lies beyond a local machine's limits, since its kubelet sees the whole host.
+func (d *describer) reserved() map[string]string {
+	reserved := map[string]string{}
+	if d.MilliCPU > 0 && d.MilliCPU < d.host.MilliCPU {
+		reserved["cpu"] = fmt.Sprintf("%dm", d.host.MilliCPU-d.MilliCPU)
+	}
+	if d.MemoryBytes > 0 && d.MemoryBytes < d.host.MemoryBytes {
+		reserved["memory"] = fmt.Sprint(d.host.MemoryBytes - d.MemoryBytes)
+	}
+	return reserved
+}
+
+func (d *describer) kubeProxy(kubeconfig string) object {
+	config := object{
+		"apiVersion": "kubeproxy.config.k8s.io/v1alpha1", "kind": "KubeProxyConfiguration",
+		"clientConnection": object{"kubeconfig": kubeconfig, "qps": 50, "burst": 100},
+		"hostnameOverride": d.NodeName, "bindAddress": d.Address, "featureGates": d.FeatureGates,
+		"healthzBindAddress": d.Address.String() + ":10256",
+		"mode":               "nftables", "nftables": object{"minSyncPeriod": "100ms"},
+		"clusterCIDR": d.ClusterPodRange,
+		// A joined machine's neighbours know it by its real address, not by its wetdock one.
+		"nodePortAddresses": []string{"0.0.0.0/0"},
+		// The size of the table belongs to the host.
+		"conntrack": object{"maxPerCore": 0, "tcpEstablishedTimeout": "0s", "tcpCloseWaitTimeout": "0s"},
+	}
+	if d.host.RestrictOOMScore {
+		config["oomScoreAdj"] = 0
+	}
+	return config
+}

@@ -1,0 +1,133 @@
+// Package remote is a machine's client of the service's endpoint.
+package remote
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/wetdock/wetdock/internal/agent/link"
+	"github.com/wetdock/wetdock/internal/agent/state"
+	"github.com/wetdock/wetdock/internal/binaries"
+	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// Client calls the service with a token, or with a machine's identity.
+type Client struct {
+	http   *http.Client
+	bearer string
+}
+
+func newClient(frontDoor string, config func() *tls.Config) *Client {
+	return &Client{http: &http.Client{Transport: &http.Transport{
+		ForceAttemptHTTP2: true,
+		// After a change of address, nothing else would end a request that waits for news.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: 5 * time.Second, PingTimeout: 10 * time.Second},
+		DialTLSContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+			defer cancel()
+			raw, err := link.DialFrontDoor(ctx, frontDoor)
+			if err != nil {
+				return nil, fmt.Errorf("cannot reach the service at %s: %w", frontDoor, err)
+			}
+			c := config()
+			c.ServerName, c.NextProtos, c.MinVersion = wire.ServiceName, []string{"h2"}, tls.VersionTLS13
+			conn := tls.Client(raw, c)
+			if err := conn.HandshakeContext(ctx); err != nil {
+				raw.Close()
+				if _, judged := errors.AsType[*TrustError](err); !judged {
+					err = fmt.Errorf("the service does not answer at %s: %w", frontDoor, err)
+				}
+				return nil, err
+			}
+			return conn, nil
+		},
+	}}}
+}
+
+// TLS presents an identity, and trusts the service's CA.
+func TLS(id state.Identity) *tls.Config {
+	return &tls.Config{RootCAs: pki.Pool(id.ServiceCA), GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		cert, err := id.Pair.TLS()
+		return &cert, err
+	}}
+}
+
+// AsMachine asks for the identity anew for each connection, and so follows a renewal.
+func AsMachine(identity func() state.Identity) *Client {
+	return newClient(identity().FrontDoor, func() *tls.Config { return TLS(identity()) })
+}
+
+// Close ends the client's connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// Call is one request to a route.
+type Call struct {
+	Route string
+	Args  []string
+	Query url.Values
+	Body  any
+}
+
+func (c *Client) request(ctx context.Context, call Call) (*http.Request, error) {
+	req, err := wire.NewRequest(ctx, "https://"+wire.ServiceName, call.Route, call.Body, call.Args...)
+	if err != nil {
+		return nil, err
+	}
+	req.URL.RawQuery = call.Query.Encode()
+	if c.bearer != "" {
+		req.Header.Set("Authorization", "Bearer "+c.bearer)
+	}
+	return req, nil
+}
+
+// Do reads the JSON answer into result, unless that is nil.
+func (c *Client) Do(ctx context.Context, call Call, result any) error {
+	req, err := c.request(ctx, call)
+	if err != nil {
+		return err
+	}
+	return wire.Cause(wire.Call(c.http, req, result))
+}
+
+// Open returns the answer's body.
+func (c *Client) Open(ctx context.Context, call Call) (io.ReadCloser, error) {
+	req, err := c.request(ctx, call)
+	if err != nil {
+		return nil, err
+	}
+	body, err := wire.Open(c.http, req)
+	return body, wire.Cause(err)
+}
+
+// Fetch fills the store with the files that it lacks, each checked against its digest.
+func (c *Client) Fetch(ctx context.Context, store *binaries.Store, files []wire.File, progress func(string)) error {
+	for _, f := range files {
+		if store.Has(binaries.File(f)) {
+			continue
+		}
+		progress(fmt.Sprintf("Fetching %s (%d MiB)", f.Name, (f.Size+1<<20-1)>>20))
+		body, err := c.Open(ctx, Call{Route: wire.RouteProgram, Args: []string{f.SHA256, f.Name}})
+		if err == nil {
+			err = store.Receive(binaries.File(f), body)
+			body.Close()
+		}
+		if err != nil {
+			return fmt.Errorf("fetch %s: %w", f.Name, err)
+		}
+	}
+	return nil
+}
+
+// Removed tells whether the service has said that this machine is no longer a member.
+func Removed(err error) bool {
+	refusal, ok := errors.AsType[*wire.Error](err)
+	return ok && refusal.Status == http.StatusGone
+}

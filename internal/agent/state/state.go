@@ -1,0 +1,103 @@
+// Package state lays out the folder that holds all state of one agent.
+package state
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// Format is the version of the whole folder's layout.
+const Format = 1
+
+// FrontDoorVariable tells a local machine's agent where the front door is now.
+const FrontDoorVariable = "WETDOCK_FRONT_DOOR"
+
+// What a node keeps outside its Dir: the places where Kubernetes' tools expect it, and what must not outlive a boot.
+const (
+	KubeletDir = "/var/lib/kubelet"
+	RunDir     = "/run/wetdock"
+)
+
+// Dir is the absolute path of an agent's folder.
+type Dir string
+
+func (d Dir) join(name string) string { return filepath.Join(string(d), name) }
+
+// Identity is the file that makes this a member of a cluster.
+func (d Dir) Identity() string { return d.join("machine.json") }
+
+// Token is where the service leaves a local machine's token.
+func (d Dir) Token() string { return d.join("token") }
+
+// Lock is held by the running agent.
+func (d Dir) Lock() string { return d.join("agent.lock") }
+
+// Programs holds the programs by digest.
+func (d Dir) Programs() string { return d.join("programs") }
+
+// Bin holds a link to each program in use.
+func (d Dir) Bin() string { return d.join("bin") }
+
+// Config holds the last configuration from the service, and the files made from it.
+func (d Dir) Config() string { return d.join("config") }
+
+// Logs holds a log for each program.
+func (d Dir) Logs() string { return d.join("logs") }
+
+// Containerd holds images and containers.
+func (d Dir) Containerd() string { return d.join("containerd") }
+
+// Volumes holds a folder for each PersistentVolume.
+func (d Dir) Volumes() string { return d.join("volumes") }
+
+// Host holds the records of what was changed on the machine.
+func (d Dir) Host() string { return d.join("host") }
+
+// Entries lists all that wetdock puts in the folder, the records last. Anything else there is someone else's.
+func (d Dir) Entries() []string {
+	return []string{d.Volumes(), d.Containerd(), d.Logs(), d.Config(), d.Bin(), d.Programs(), d.Token(), d.Lock(), d.Identity(), d.Host()}
+}
+
+// Identity is who a machine is, and whom it trusts.
+type Identity struct {
+	Format    int      `json:"format"`
+	FrontDoor string   `json:"frontDoor"`
+	ServiceCA string   `json:"serviceCA"`
+	Pair      pki.Pair `json:"pair"`
+}
+
+// ReadIdentity gives an error that matches fs.ErrNotExist on a machine that has not joined.
+func (d Dir) ReadIdentity() (Identity, error) {
+	var id Identity
+	if err := atomicfile.ReadJSON(d.Identity(), &id); err != nil {
+		return id, err
+	}
+	if id.Format > Format {
+		return id, fmt.Errorf("%s has format %d, and this wetdock knows only %d; run %s", d, id.Format, Format, filepath.Join(d.Bin(), wire.FileWetdock))
+	}
+	return id, nil
+}
+
+// SaveIdentity writes the identity durably.
+func (d Dir) SaveIdentity(id Identity) error {
+	id.Format = Format
+	return atomicfile.WriteJSON(d.Identity(), id)
+}
+
+// Who reads the ids from the certificate.
+func (id Identity) Who() (wire.Identity, error) {
+	cert, err := pki.ParseCert(id.Pair.Cert)
+	if err != nil {
+		return wire.Identity{}, err
+	}
+	who, ok := wire.IdentityOf(cert)
+	if !ok {
+		return who, errors.New("the certificate is no machine's")
+	}
+	return who, nil
+}

@@ -1,0 +1,89 @@
+package cluster
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/condition"
+)
+
+// machinesOf reads "dev-1 n2:leaving". Those named dev-N are local. After the colon stands a state, or the step that fails.
+func machinesOf(text string) (machines []v1.Machine) {
+	for word := range strings.FieldsSeq(text) {
+		name, state, _ := strings.Cut(word, ":")
+		m := v1.Machine{Spec: v1.MachineSpec{NodeName: name, Type: v1.MachineJoined}}
+		m.Name = v1.MachineName("dev", name)
+		if strings.HasPrefix(name, "dev-") && state != "joined" {
+			m.Spec.Type = v1.MachineLocal
+		}
+		switch state {
+		case "leaving":
+			m.DeletionTimestamp = new(metav1.Now())
+		case "stale":
+			m.Status.ClusterGeneration = -1
+		}
+		var steps []condition.Step
+		for _, kind := range []string{v1.ConditionAdmitted, v1.ConditionTunnelConnected, v1.ConditionNodeReady, v1.ConditionKubeletReachable} {
+			steps = append(steps, condition.Step{Type: kind, Done: kind != state, Message: "why"})
+		}
+		condition.Set(&m.Status.Conditions, 1, "", steps...)
+		machines = append(machines, m)
+	}
+	return machines
+}
+
+func TestDecideScale(t *testing.T) {
+	for _, c := range []struct {
+		have        string
+		want        int
+		add, remove string
+	}{
+		{"", 2, "dev-1 dev-2", ""},
+		{"dev-1 dev-2 n1", 2, "", ""},
+		{"dev-2", 3, "dev-1 dev-3", ""},
+		{"dev-1:joined", 1, "dev-2", ""},
+		{"dev-1:leaving dev-2", 2, "", ""},
+		{"dev-1 dev-2:leaving", 1, "", ""},
+		{"dev-1 dev-10 dev-9", 2, "", "dev-10"},
+		{"dev-1 dev-2:leaving n1", 0, "", "dev-1"},
+	} {
+		add, remove := decideScale("dev", c.want, machinesOf(c.have))
+		if !slices.Equal(add, strings.Fields(c.add)) ||
+			!slices.EqualFunc(remove, strings.Fields(c.remove), func(m v1.Machine, name string) bool { return m.Spec.NodeName == name }) {
+			t.Errorf("from %q to %d: adds %v and removes %v", c.have, c.want, add, remove)
+		}
+	}
+}
+
+func TestJudgeMachines(t *testing.T) {
+	show := func(s condition.Step) string {
+		if s.Done {
+			return "done"
+		}
+		return s.Message
+	}
+	for _, c := range []struct {
+		have          string
+		want          int32
+		nodes, tunnel string
+	}{
+		{"", 0, "done", "done"},
+		{"dev-1 n1", 1, "done", "done"},
+		{"n1", 1, "1 of 2 nodes admitted", "1 of 2 kubelets reached"},
+		{"dev-1 dev-2", 1, "1 of 2 nodes are to go", "1 of 2 nodes are to go"},
+		{"dev-1:leaving", 0, "1 of 1 nodes are to go; dev-1: leaving", "1 of 1 nodes are to go; dev-1: leaving"},
+		{"dev-1:NodeReady dev-2:Admitted", 2, "1 of 2 nodes admitted; dev-2: why", "done"},
+		{"dev-1 n1:NodeReady", 1, "1 of 2 nodes ready; n1: why", "done"},
+		{"dev-1:stale", 1, "0 of 1 nodes ready; dev-1: applying the new spec", "done"},
+		{"n1:TunnelConnected n2:KubeletReachable", 0, "done", "0 of 2 kubelets reached; n1: why"},
+	} {
+		nodes, tunnel := judgeMachines(&v1.Cluster{Status: v1.ClusterStatus{Accepted: &v1.ClusterSpec{Nodes: c.want}}}, machinesOf(c.have))
+		if show(nodes) != c.nodes || show(tunnel) != c.tunnel {
+			t.Errorf("%q with %d wanted: %q and %q", c.have, c.want, show(nodes), show(tunnel))
+		}
+	}
+}

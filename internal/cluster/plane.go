@@ -1,0 +1,110 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/gateway"
+	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/supervise"
+)
+
+// ensurePlane makes the keys, the running plane, and the ways into it.
+func (p *pass) ensurePlane(ctx context.Context) ([]supervise.Status, error) {
+	c := p.cluster
+	programs, err := p.Supply.Plane(ctx, c.Status.Version, nil)
+	if err != nil {
+		return nil, err
+	}
+	accepted := c.Status.Accepted
+	spec := plane.Spec{
+		ID: c.Status.ID, Name: c.Name, Domain: p.Domain, ServiceRange: p.ranges.Services,
+		FeatureGates: accepted.FeatureGates, EnableAdmission: accepted.AdmissionPlugins.Enable, DisableAdmission: accepted.AdmissionPlugins.Disable,
+		Programs: programs, ServiceCA: p.ServiceCA.Bundle(), Machines: roster(p.machines),
+	}
+	keys, err := p.ensureKeys(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	description, err := plane.Describe(spec, keys)
+	if err != nil {
+		return nil, err
+	}
+	statuses, err := p.Runner.Ensure(ctx, description)
+	if err != nil {
+		return nil, err
+	}
+	if p.guest, err = p.Guests.Open(spec.ID, keys.Access(plane.LeafService, spec.ID, p.Guests.FrontDoor, "")); err != nil {
+		return nil, err
+	}
+	admin := keys.Access(plane.LeafAdmin, spec.ID, p.Advertise, p.Domain)
+	c.Status.Endpoint = admin.Server
+	return statuses, p.ensureKubeconfig(ctx, admin)
+}
+
+func roster(machines []v1.Machine) (all []gateway.Machine) {
+	for i := range machines {
+		address, pods := records.AddressesOf(&machines[i])
+		all = append(all, gateway.Machine{ID: machines[i].Spec.ID, Name: machines[i].Spec.NodeName, Address: address, PodRange: pods})
+	}
+	return all
+}
+
+func (p *pass) ensureKeys(ctx context.Context, spec plane.Spec) (plane.Keys, error) {
+	stored, err := p.Records.Keys(ctx, spec.ID)
+	if errors.Is(err, records.ErrGone) {
+		if p.cluster.Status.Endpoint != "" {
+			// New keys could not read the Secrets in its etcd, and would overwrite the last copy of the old ones.
+			return plane.Keys{}, fmt.Errorf("its keys are missing; put back the Secret %s/%s, or delete the cluster", v1.SystemNamespace, records.KeysName(spec.ID))
+		}
+		stored.Keys, err = plane.NewKeys(spec.ID, time.Now())
+	}
+	if err != nil {
+		return plane.Keys{}, err
+	}
+	var changed bool
+	if stored.Keys, changed, err = stored.Renew(spec, p.ServiceCA, time.Now()); err != nil || !changed {
+		return stored.Keys, err
+	}
+	return stored.Keys, p.Records.SaveKeys(ctx, spec.ID, stored)
+}
+
+// contextName is a cluster's name in kubeconfigs.
+func contextName(c *v1.Cluster) string {
+	if c.Namespace == v1.DefaultProject {
+		return "wetdock-" + c.Name
+	}
+	return "wetdock-" + c.Namespace + "-" + c.Name
+}
+
+func (p *pass) ensureKubeconfig(ctx context.Context, admin plane.Access) error {
+	c := p.cluster
+	content, err := admin.Kubeconfig(contextName(c))
+	if err != nil {
+		return err
+	}
+	// Flux and Cluster API's tools look under "value".
+	want := &corev1.Secret{ObjectMeta: records.Beside(c, c.KubeconfigSecret()), Data: map[string][]byte{v1.KubeconfigKey: content, "value": content}}
+	var have corev1.Secret
+	switch err := p.Records.Get(ctx, client.ObjectKeyFromObject(want), &have); {
+	case apierrors.IsNotFound(err):
+		return client.IgnoreAlreadyExists(p.Records.Create(ctx, want))
+	case err != nil:
+		return err
+	case have.Labels[v1.ClusterLabel] != c.Name:
+		return fmt.Errorf("the Secret %s is not wetdock's, and is in the way of the kubeconfig; delete it", have.Name)
+	case bytes.Equal(have.Data[v1.KubeconfigKey], content):
+		return nil
+	}
+	want.ResourceVersion = have.ResourceVersion
+	return p.Records.Update(ctx, want)
+}

@@ -1,0 +1,153 @@
+// Package cluster runs a Cluster's life as named steps.
+package cluster
+
+import (
+	"context"
+	"log/slog"
+	"net/netip"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/guest"
+	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/supply"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// Host is what a cluster has on the service's host, besides its plane.
+type Host interface {
+	// Routed lists the ranges that the host already reaches.
+	Routed() ([]netip.Prefix, error)
+	// Check tells why the host cannot take this many more local machines, as described.
+	Check(ctx context.Context, machines v1.LocalMachines, more int) (warnings []string, err error)
+	// EnsureRouter makes what local machines plug into.
+	EnsureRouter(ctx context.Context, clusterID string, nodes netip.Prefix) error
+	// Remove deletes the cluster's router and loaded images.
+	Remove(ctx context.Context, clusterID string, nodes netip.Prefix) error
+}
+
+// Reconciler makes clusters what their records say, and proves it.
+type Reconciler struct {
+	Records *records.Records
+	Runner  plane.Runner
+	Host    Host
+	Supply  *supply.Supply
+	Guests  *guest.Pool
+
+	ServiceCA pki.Authority
+	Network   netip.Prefix // holds every cluster's node range
+	Advertise string       // the front door, as users reach it
+	Domain    string
+
+	ranges sync.Mutex // held from choosing a node range until it is recorded
+}
+
+// pass is one reconciliation of one cluster. Each step fills in what later ones need.
+type pass struct {
+	*Reconciler
+	cluster *v1.Cluster
+	saved   v1.ClusterStatus
+
+	ranges   records.Ranges
+	machines []v1.Machine
+	guest    *guest.Guest
+}
+
+// Reconcile implements reconcile.Reconciler.
+func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	c := &v1.Cluster{}
+	if err := r.Records.Get(ctx, req.NamespacedName, c); err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	p := &pass{Reconciler: r, cluster: c, saved: *c.Status.DeepCopy()}
+	run := p.converge
+	if c.DeletionTimestamp != nil {
+		run = p.remove
+	}
+	// A conflict means that the cache was behind, and its next event is on the way.
+	if err := run(ctx); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: condition.NextCheck(c.Status.Conditions, time.Now())}, nil
+}
+
+func (p *pass) converge(ctx context.Context) error {
+	c := p.cluster
+	if controllerutil.AddFinalizer(c, v1.Finalizer) {
+		if err := p.Records.Update(ctx, c); err != nil {
+			return err
+		}
+	}
+	if c.Status.ID == "" {
+		c.Status.ID = wire.NewID() // Saved with the accepted spec, before anything is made.
+	}
+	accepted, err := p.accept(ctx)
+	if err != nil {
+		return err
+	}
+	steps := []condition.Step{accepted}
+	if c.Status.Accepted != nil {
+		proofs, err := p.run(ctx)
+		if err != nil {
+			return err
+		}
+		steps = append(steps, proofs...)
+	}
+	return p.report(ctx, steps...)
+}
+
+// run acts on the accepted spec, and returns what it could prove.
+func (p *pass) run(ctx context.Context) (steps []condition.Step, err error) {
+	c := p.cluster
+	if p.ranges, err = records.RangesOf(c); err != nil {
+		return nil, err
+	}
+	if p.machines, err = p.Records.Machines(ctx, c.Status.ID); err != nil {
+		return nil, err
+	}
+	if _, err := p.Records.Revoke(ctx, c.Status.ID, func(g records.Grant) bool { return time.Now().After(g.Expires) }); err != nil {
+		return nil, err
+	}
+	programs, planeErr := p.ensurePlane(ctx)
+	// Machines start while the API server does.
+	scaleErr := p.scale(ctx)
+	controlPlane := p.provePlane(ctx, programs, planeErr)
+	nodes, tunnel := judgeMachines(c, p.machines)
+	if scaleErr != nil {
+		nodes = condition.Pending(v1.ConditionNodesReady, "CannotScale", scaleErr.Error())
+	}
+	c.Status.Nodes, c.Status.ReadyNodes, c.Status.LocalNodes = count(p.machines)
+	return []condition.Step{controlPlane, nodes, tunnel, p.proveDNS(ctx, controlPlane, tunnel)}, nil
+}
+
+func (p *pass) report(ctx context.Context, steps ...condition.Step) error {
+	c := p.cluster
+	before := condition.Of(c.Status.Conditions, v1.ConditionReady)
+	condition.Set(&c.Status.Conditions, c.Generation, readyMessage(c), steps...)
+	c.Status.ObservedGeneration = c.Generation
+	if now := condition.Of(c.Status.Conditions, v1.ConditionReady); now != before {
+		slog.Info("cluster", "project", c.Namespace, "name", c.Name, "ready", now.Done, "message", now.Message)
+	}
+	return p.save(ctx)
+}
+
+func (p *pass) save(ctx context.Context) error {
+	if equality.Semantic.DeepEqual(p.saved, p.cluster.Status) {
+		return nil
+	}
+	if err := p.Records.Status().Update(ctx, p.cluster); err != nil {
+		return err
+	}
+	p.saved = *p.cluster.Status.DeepCopy()
+	return nil
+}

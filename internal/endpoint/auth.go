@@ -1,0 +1,122 @@
+package endpoint
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/token"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// authorize asks the management API whether the calling person may do this to a cluster.
+func (s *Server) authorize(r *http.Request, verb, subresource, name string) error {
+	cert := verified(r, s.PeopleCA)
+	if cert == nil {
+		return refuse(http.StatusUnauthorized, "this needs the credentials of the management API; see wetdock kubeconfig")
+	}
+	project := r.PathValue("project")
+	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		User: cert.Subject.CommonName, Groups: append([]string{"system:authenticated"}, cert.Subject.Organization...),
+		ResourceAttributes: &authorizationv1.ResourceAttributes{
+			Namespace: project, Verb: verb, Group: v1.GroupVersion.Group, Resource: "clusters", Subresource: subresource, Name: name,
+		},
+	}}
+	if err := s.Records.Create(r.Context(), review); err != nil {
+		return err
+	}
+	if !review.Status.Allowed {
+		return refuse(http.StatusForbidden, "%s may not %s %s in the project %q; ask the operator",
+			review.Spec.User, verb, strings.TrimSuffix("clusters/"+subresource, "/"), project)
+	}
+	return nil
+}
+
+// forCluster admits people who have the right, to a cluster that is set up.
+func (s *Server) forCluster(verb, subresource string, next func(http.ResponseWriter, *http.Request, *v1.Cluster) error) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		key := client.ObjectKey{Namespace: r.PathValue("project"), Name: r.PathValue("cluster")}
+		if err := s.authorize(r, verb, subresource, key.Name); err != nil {
+			return err
+		}
+		c := &v1.Cluster{}
+		switch err := s.Records.Fresh.Get(r.Context(), key, c); {
+		case apierrors.IsNotFound(err):
+			return refuse(http.StatusNotFound, "there is no cluster %q; see wetdock cluster list", key.Name)
+		case err != nil:
+			return err
+		case c.Status.Accepted == nil:
+			return refuse(http.StatusConflict, "cluster %s is not set up yet; see wetdock cluster status %[1]s", c.Name)
+		case c.DeletionTimestamp != nil && verb == "create":
+			return refuse(http.StatusConflict, "cluster %s is being deleted", c.Name)
+		}
+		return next(w, r, c)
+	}
+}
+
+// caller is a machine that has shown its own certificate.
+type caller struct {
+	machine *v1.Machine
+	cluster *v1.Cluster
+}
+
+func (s *Server) forMachine(next func(http.ResponseWriter, *http.Request, caller) error) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		who, err := s.machine(r)
+		if err != nil {
+			return err
+		}
+		return next(w, r, who)
+	}
+}
+
+// machine goes by the record, so an identity dies with it.
+func (s *Server) machine(r *http.Request) (who caller, err error) {
+	var id wire.Identity
+	ok := false
+	if cert := verified(r, s.ServiceCA.Bundle()); cert != nil {
+		id, ok = wire.IdentityOf(cert)
+	}
+	if !ok || id.IsService() {
+		return who, refuse(http.StatusUnauthorized, "this needs a machine's certificate; see wetdock node join")
+	}
+	if who.machine, err = s.Records.Machine(r.Context(), id); err == nil {
+		who.cluster, err = s.Records.Cluster(r.Context(), id.ClusterID)
+	}
+	if errors.Is(err, records.ErrGone) {
+		return who, refuse(http.StatusGone, "this machine was removed from its cluster; to clean it up, run wetdock node leave")
+	}
+	return who, err
+}
+
+// bearer checks a token, and finds the cluster that it is for.
+func (s *Server) bearer(r *http.Request) (records.Grant, *v1.Cluster, error) {
+	const again = "; make a new one with: wetdock node token CLUSTER"
+	t, err := token.Parse(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+	if err != nil {
+		return records.Grant{}, nil, refuse(http.StatusUnauthorized, "%v", err)
+	}
+	grant, err := s.Records.Grant(r.Context(), t)
+	var c *v1.Cluster
+	expires := t.Expires // An expired token's record is soon deleted, so only the token itself can tell.
+	if err == nil {
+		expires = grant.Expires
+		c, err = s.Records.Cluster(r.Context(), grant.ClusterID)
+	}
+	switch {
+	case time.Now().After(expires):
+		err = refuse(http.StatusUnauthorized, "the token expired at %s"+again, expires.UTC().Format(time.DateTime+" MST"))
+	case errors.Is(err, records.ErrGone), err == nil && c.DeletionTimestamp != nil:
+		err = refuse(http.StatusUnauthorized, "the token was revoked, or its cluster deleted"+again)
+	case err == nil:
+		recognise(r)
+	}
+	return grant, c, err
+}

@@ -1,0 +1,109 @@
+package endpoint
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// The limits on what a machine may say of itself.
+const (
+	maxEndpoints = 16
+	maxReport    = 128 << 10
+)
+
+func identityLeaf(m *v1.Machine) pki.Leaf {
+	return pki.Leaf{Subject: wire.Identity{ClusterID: m.Spec.ClusterID, MachineID: m.Spec.ID}.Subject()}
+}
+
+// certificates takes names and addresses from the record alone, so no machine can get another's.
+func (s *Server) certificates(w http.ResponseWriter, r *http.Request, who caller) error {
+	var public, signed wire.Credentials
+	if err := read(w, r, &public); err != nil {
+		return err
+	}
+	keys, err := s.Records.Keys(r.Context(), who.cluster.Status.ID)
+	if err != nil {
+		return err
+	}
+	m := who.machine.Spec
+	user, own := "system:node:"+m.NodeName, wire.MachineGroup+m.ID
+	sign := func(into *string, issuer pki.Authority, leaf pki.Leaf, key string) (err error) {
+		*into, err = issuer.Sign(leaf, key, time.Now())
+		return err
+	}
+	err = errors.Join(
+		sign(&signed.Machine, s.ServiceCA, identityLeaf(who.machine), public.Machine),
+		sign(&signed.KubeletClient, keys.CA, pki.Client(user, "system:nodes", own), public.KubeletClient),
+		// The address alone: a machine chooses its name, and could choose the API server's.
+		sign(&signed.KubeletServer, keys.CA, pki.Server(user, m.Address), public.KubeletServer),
+		sign(&signed.KubeProxy, keys.CA, pki.Client("system:kube-proxy", own), public.KubeProxy))
+	if err != nil {
+		return refuse(http.StatusBadRequest, "%v", err)
+	}
+	return reply(w, signed)
+}
+
+func (s *Server) report(w http.ResponseWriter, r *http.Request, who caller) error {
+	var report wire.Report
+	r.Body = http.MaxBytesReader(w, r.Body, maxReport)
+	if err := read(w, r, &report); err != nil {
+		return err
+	}
+	agent := v1.AgentReport{
+		Version: report.Version, Generation: report.Generation, Paths: report.Paths,
+		Images: report.Images, ImageErrors: report.ImageErrors, Problem: strings.Join(strings.Fields(report.Problem), " "),
+	}
+	for _, endpoint := range report.Endpoints[:min(len(report.Endpoints), maxEndpoints)] {
+		agent.Endpoints = append(agent.Endpoints, endpoint.String())
+	}
+	return s.setStatus(r, who.machine, "agent", agent)
+}
+
+// admit notes that a machine has used its identity, which shows that it has stored it.
+func (s *Server) admit(r *http.Request, m *v1.Machine) error {
+	if m.Status.AdmittedAt != nil {
+		return nil
+	}
+	return s.setStatus(r, m, "admittedAt", metav1.Now())
+}
+
+// setStatus replaces one field of this very machine, whatever else has changed.
+func (s *Server) setStatus(r *http.Request, m *v1.Machine, field string, value any) error {
+	patch, err := json.Marshal([]map[string]any{
+		{"op": "test", "path": "/spec/id", "value": m.Spec.ID},
+		{"op": "add", "path": "/status/" + field, "value": value},
+	})
+	if err != nil {
+		return err
+	}
+	return s.Records.Status().Patch(r.Context(), m, client.RawPatch(types.JSONPatchType, patch))
+}
+
+func readiness(w http.ResponseWriter, _ *http.Request, who caller) error {
+	ready := condition.Of(who.machine.Status.Conditions, v1.ConditionReady)
+	return reply(w, wire.Readiness{Ready: ready.Done, Message: ready.Message})
+}
+
+func (s *Server) leave(_ http.ResponseWriter, r *http.Request, who caller) error {
+	m := who.machine
+	if r.URL.Query().Has("force") {
+		before := m.DeepCopy()
+		metav1.SetMetaDataAnnotation(&m.ObjectMeta, v1.ForceAnnotation, "true")
+		if err := s.Records.Patch(r.Context(), m, client.MergeFrom(before)); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+	}
+	return client.IgnoreNotFound(s.Records.Delete(r.Context(), m, client.Preconditions{UID: &m.UID}))
+}

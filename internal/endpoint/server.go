@@ -1,0 +1,162 @@
+// Package endpoint is the service's own HTTPS endpoint, for what is no object: logs, images, joining,
+// and what agents ask and tell.
+package endpoint
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/wetdock/wetdock/internal/cluster"
+	"github.com/wetdock/wetdock/internal/frontdoor"
+	"github.com/wetdock/wetdock/internal/guest"
+	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/machine/local"
+	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/supply"
+	"github.com/wetdock/wetdock/internal/token"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// maxBody bounds every request but an image's. A Cluster with all its CAs stays below it.
+const maxBody = 4 << 20
+
+// Server answers wire's routes.
+type Server struct {
+	Info     wire.ServiceInfo
+	Home     home.Home
+	Records  *records.Records
+	Clusters *cluster.Reconciler
+	Runner   plane.Runner
+	Host     *local.Host
+	Guests   *guest.Pool
+	Supply   *supply.Supply
+	Changes  *Changes
+
+	ServiceCA pki.Authority
+	// PeopleCA is the management API's bundle, which people's certificates chain to.
+	PeopleCA string
+	// Certificate returns the endpoint's own, followed by its CA's, which tokens pin.
+	Certificate func() (*tls.Certificate, error)
+	// NewToken makes a token for machines elsewhere.
+	NewToken func(expires time.Time) token.Token
+}
+
+// handler leaves it to the caller to answer an error.
+type handler func(http.ResponseWriter, *http.Request) error
+
+func (s *Server) routes() map[string]handler {
+	return map[string]handler{
+		wire.RouteVersion:     func(w http.ResponseWriter, _ *http.Request) error { return reply(w, s.Info) },
+		wire.RouteCheck:       s.check,
+		wire.RouteLogs:        s.forCluster("get", "logs", s.logs),
+		wire.RouteMetrics:     s.forCluster("get", "metrics", s.metrics),
+		wire.RouteLoadImage:   s.forCluster("create", "images", s.loadImage),
+		wire.RouteCreateToken: s.forCluster("create", "tokens", s.createToken),
+		wire.RouteListTokens:  s.forCluster("list", "tokens", s.listTokens),
+		wire.RouteRevokeToken: s.forCluster("delete", "tokens", s.revokeToken),
+
+		wire.RouteOffer:   s.offer,
+		wire.RouteJoin:    s.join,
+		wire.RouteProgram: s.program,
+
+		wire.RouteConfig:       s.forMachine(s.config),
+		wire.RouteReport:       s.forMachine(s.report),
+		wire.RouteReadiness:    s.forMachine(readiness),
+		wire.RouteCertificates: s.forMachine(s.certificates),
+		wire.RouteImage:        s.forMachine(s.image),
+		wire.RouteLeave:        s.forMachine(s.leave),
+	}
+}
+
+// Serve answers until ctx ends.
+func (s *Server) Serve(ctx context.Context, l net.Listener) error {
+	mux := http.NewServeMux()
+	for route, h := range s.routes() {
+		mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
+			if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
+				recognise(r)
+			}
+			if err := h(w, r); err != nil && r.Context().Err() == nil {
+				fail(w, r, err)
+			}
+		})
+	}
+	strangers := &strangers{lobby: frontdoor.NewLobby(1024, 256)}
+	server := &http.Server{
+		Handler: mux, ReadHeaderTimeout: 20 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
+		ConnContext: strangers.enter, ConnState: strangers.follow,
+		BaseContext: func(net.Listener) context.Context { return ctx },
+		// Anyone can cause a failed handshake, so none is worth a line.
+		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
+		HTTP2:    &http.HTTP2Config{SendPingTimeout: 30 * time.Second, MaxConcurrentStreams: 32, MaxReadFrameSize: 64 << 10},
+		TLSConfig: &tls.Config{
+			MinVersion: tls.VersionTLS13, ClientAuth: tls.VerifyClientCertIfGiven, ClientCAs: pki.Pool(s.ServiceCA.Bundle() + s.PeopleCA),
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.Certificate() },
+		},
+	}
+	stop := context.AfterFunc(ctx, func() { server.Close() })
+	defer stop()
+	if err := server.ServeTLS(l, "", ""); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func refuse(status int, format string, args ...any) error {
+	return &wire.Error{Status: status, Message: fmt.Sprintf(format, args...)}
+}
+
+func fail(w http.ResponseWriter, r *http.Request, err error) {
+	refusal, ok := errors.AsType[*wire.Error](err)
+	if !ok {
+		refusal = &wire.Error{Status: http.StatusInternalServerError, Message: err.Error()}
+		if apierrors.IsInvalid(err) {
+			refusal.Status = http.StatusUnprocessableEntity
+		} else {
+			slog.Warn("a request failed", "route", r.Pattern, "error", err)
+		}
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(refusal.Status)
+	_ = json.NewEncoder(w).Encode(refusal) // The caller may be gone.
+}
+
+func reply(w http.ResponseWriter, v any) error {
+	w.Header().Set("Content-Type", "application/json")
+	return json.NewEncoder(w).Encode(v)
+}
+
+func read(w http.ResponseWriter, r *http.Request, v any) error {
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(time.Minute)) // Both of the server's protocols support it.
+	defer func() { _ = control.SetReadDeadline(time.Time{}) }()
+	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody)).Decode(v); err != nil {
+		return refuse(http.StatusBadRequest, "the request is not JSON of at most %d MiB: %v", maxBody>>20, err)
+	}
+	return nil
+}
+
+// verified returns the caller's certificate if it chains to the bundle.
+func verified(r *http.Request, bundle string) *x509.Certificate {
+	if r.TLS == nil {
+		return nil
+	}
+	for _, chain := range r.TLS.VerifiedChains {
+		if pki.InBundle(chain[len(chain)-1], bundle) {
+			return chain[0]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,67 @@
+package guest
+
+import (
+	"crypto/tls"
+	"sync"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/wetdock/wetdock/internal/plane"
+)
+
+// Pool holds one Guest for each cluster.
+type Pool struct {
+	FrontDoor string
+	// Identity is how gateways know the service.
+	Identity *tls.Config
+	// OnChange hears of each change to a watched object. It must not block.
+	OnChange func(clusterID string, changed client.Object)
+
+	mu     sync.Mutex
+	guests map[string]*Guest
+}
+
+// Open returns a cluster's Guest, which it makes anew when the credentials have changed.
+// Calls for one cluster, to Open or Close, must not overlap.
+func (p *Pool) Open(id string, access plane.Access) (*Guest, error) {
+	if g := p.Get(id); g != nil && g.access == access {
+		return g, nil
+	}
+	p.Close(id)
+	g, err := open(id, p.FrontDoor, access, p.Identity, func(o client.Object) { p.OnChange(id, o) })
+	if err != nil {
+		return nil, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.guests == nil {
+		p.guests = map[string]*Guest{}
+	}
+	p.guests[id] = g
+	return g, nil
+}
+
+// Get returns nil for a cluster that is not open.
+func (p *Pool) Get(id string) *Guest {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.guests[id]
+}
+
+// Close ends a cluster's watches and connections.
+func (p *Pool) Close(id string) {
+	p.mu.Lock()
+	g := p.guests[id]
+	delete(p.guests, id)
+	p.mu.Unlock()
+	if g != nil {
+		g.close()
+	}
+}
+
+// CloseAll is for the end of the service, when nothing else uses the pool.
+func (p *Pool) CloseAll() {
+	for id := range p.guests {
+		p.Close(id)
+	}
+}

@@ -1,0 +1,94 @@
+// Package local runs machines, and their cluster's router, as sandboxes on the service's host.
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"os"
+	"path/filepath"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/edge"
+	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/hostcheck"
+	"github.com/wetdock/wetdock/internal/router"
+	"github.com/wetdock/wetdock/internal/sandbox"
+	"github.com/wetdock/wetdock/internal/supply"
+)
+
+// What a plane and a machine need before they run anything of the user's.
+const (
+	PlaneMemory   = 300 << 20
+	MachineMemory = 200 << 20
+	// Disk covers the programs, etcd's preallocated log and the kubelet's eviction threshold.
+	Disk = 2 << 30
+)
+
+// Host is the machine that the service runs on.
+type Host struct {
+	Home                   home.Home
+	ServiceID              string
+	Network                netip.Prefix
+	FrontDoorPort, DNSPort uint16
+	Supply                 *supply.Supply
+}
+
+// Routed lists the ranges that the host reaches, wetdock's own aside.
+func (h *Host) Routed() ([]netip.Prefix, error) {
+	return hostcheck.Routed(edge.LinkPrefix(h.ServiceID))
+}
+
+// Check tells why the host cannot take this many more machines, as described.
+func (h *Host) Check(ctx context.Context, machines v1.LocalMachines, more int) ([]string, error) {
+	for i, m := range machines.Mounts {
+		if _, err := os.Stat(m.Source); err != nil {
+			return nil, fmt.Errorf("spec.localMachines.mounts[%d].source: the service's host has no %s (%w); create it, or correct the path", i, m.Source, errors.Unwrap(err))
+		}
+	}
+	if more <= 0 {
+		return nil, nil
+	}
+	return hostcheck.Check(ctx, hostcheck.Needs{Home: string(h.Home), Nodes: true, MemoryBytes: int64(more) * MachineMemory, DiskBytes: Disk / 2})
+}
+
+// RaiseLimits makes room in the kernel for the machines that exist, and one more.
+func (h *Host) RaiseLimits() error {
+	machines, _ := os.ReadDir(h.Home.Machines()) // There is no folder before the first.
+	changed, err := hostcheck.Raise(h.Home.Host(), len(machines)+1)
+	if len(changed) > 0 {
+		slog.Info("raised the host's limits", "changed", changed)
+	}
+	return err
+}
+
+func (h *Host) routerBox(clusterID string) sandbox.Sandbox {
+	return sandbox.Sandbox{Dir: filepath.Join(h.Home.Routers(), clusterID)}
+}
+
+func (h *Host) router(clusterID string, nodes netip.Prefix, state sandbox.State) router.Router {
+	return router.Router{ServiceID: h.ServiceID, ClusterID: clusterID, NetNS: state.NetNS(), Network: h.Network, Block: nodes, DNSPort: h.DNSPort}
+}
+
+// EnsureRouter makes a cluster's router, and repairs it.
+func (h *Host) EnsureRouter(ctx context.Context, clusterID string, nodes netip.Prefix) error {
+	state, err := h.routerBox(clusterID).Ensure(ctx, sandbox.Spec{
+		Name: "wetdock-" + h.ServiceID + "-router-" + clusterID, Init: h.Supply.SelfPath(), Kind: sandbox.Network,
+	})
+	if err != nil {
+		return err
+	}
+	return h.router(clusterID, nodes, state).Ensure(ctx)
+}
+
+// Remove deletes a cluster's router and loaded images.
+func (h *Host) Remove(ctx context.Context, clusterID string, nodes netip.Prefix) error {
+	if nodes.IsValid() {
+		if err := router.Unlink(h.ServiceID, nodes); err != nil {
+			return err
+		}
+	}
+	return errors.Join(h.routerBox(clusterID).Remove(ctx), os.RemoveAll(filepath.Join(h.Home.Images(), clusterID)))
+}

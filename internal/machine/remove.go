@@ -1,0 +1,109 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/records"
+)
+
+// remove drains the node while its cluster lives on. The record goes last, and the machine's identity with it.
+func (p *pass) remove(ctx context.Context) error {
+	m := p.machine
+	if !controllerutil.ContainsFinalizer(m, v1.Finalizer) {
+		return nil
+	}
+	forced := m.Annotations[v1.ForceAnnotation] == "true"
+	wait := func(err error) error {
+		return p.report(ctx, m.Status.DeepCopy(), condition.Pending(v1.ConditionReady, "Removing", err.Error()))
+	}
+	if p.cluster != nil && m.Status.AdmittedAt != nil && !forced {
+		if err := p.drain(ctx); err != nil {
+			return wait(fmt.Errorf("draining: %w; to skip this, run wetdock node remove %s %s --force, or node leave --force on the machine", err, m.Spec.Cluster, m.Spec.NodeName))
+		}
+	}
+	if m.Spec.Type == v1.MachineLocal {
+		if err := p.Host.RemoveMachine(ctx, m.Spec.ID); err != nil {
+			return wait(err)
+		}
+	}
+	if p.guest != nil {
+		if err := p.guest.RemoveNode(ctx, m.Spec.NodeName); err != nil && !forced {
+			return wait(fmt.Errorf("removing the Node: %w", err))
+		}
+	}
+	if _, err := p.Records.Revoke(ctx, m.Spec.ClusterID, func(g records.Grant) bool { return g.MachineID == m.Spec.ID }); err != nil {
+		return err
+	}
+	controllerutil.RemoveFinalizer(m, v1.Finalizer)
+	return p.Records.Update(ctx, m)
+}
+
+// drain returns nil once no pod is left that should move.
+func (p *pass) drain(ctx context.Context) error {
+	if p.guest == nil {
+		return errors.New("waiting for the control plane")
+	}
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	if err := p.guest.Patch(ctx, p.node(), client.RawPatch(types.MergePatchType, []byte(`{"spec":{"unschedulable":true}}`))); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	pods, err := p.guest.PodsOn(ctx, p.machine.Spec.NodeName)
+	if err != nil {
+		return err
+	}
+	status, err := p.guest.Gateway.Status(ctx)
+	if err != nil {
+		return err
+	}
+	var waiting error
+	for i := range pods {
+		pod := &pods[i]
+		// A pod that came after the cordon tolerates it, and so would its every successor.
+		if !moves(pod) || pod.CreationTimestamp.After(p.machine.DeletionTimestamp.Time) {
+			continue
+		}
+		if pod.DeletionTimestamp == nil {
+			if err := client.IgnoreNotFound(p.guest.SubResource("eviction").Create(ctx, pod, &policyv1.Eviction{})); err != nil {
+				waiting = fmt.Errorf("pod %s/%s cannot be evicted: %s", pod.Namespace, pod.Name, refusal(err))
+				continue
+			}
+		}
+		// A machine that is offline will never confirm that a pod has ended.
+		if waiting == nil && status.Machines[p.machine.Spec.ID].Connected {
+			waiting = fmt.Errorf("waiting for pod %s/%s to end", pod.Namespace, pod.Name)
+		}
+	}
+	return waiting
+}
+
+// refusal prefers the cause, which names the PodDisruptionBudget.
+func refusal(err error) string {
+	if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {
+		return cause.Message
+	}
+	return err.Error()
+}
+
+func moves(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOf(pod)
+	bound := owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node")
+	return !bound && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+}
+
+func (p *pass) node() *corev1.Node {
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: p.machine.Spec.NodeName}}
+}

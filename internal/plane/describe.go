@@ -1,0 +1,148 @@
+package plane
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/wetdock/wetdock/internal/supervise"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// Inside its own network namespace every plane uses the same addresses.
+const (
+	gatewayAddress = "127.0.0.1:6443"
+	apiPort        = "6444"
+	etcdSocket     = ScratchDir + "/etcd.sock"
+	egressSocket   = ScratchDir + "/egress.sock"
+	readyFile      = ScratchDir + "/api-ready"
+)
+
+// Describe turns a spec and its renewed keys into programs and files. Programs stop in reverse order.
+func Describe(s Spec, k Keys) (Description, error) {
+	files, err := files(s, k)
+	if err != nil {
+		return Description{}, err
+	}
+	programs := []supervise.Program{
+		{Name: Etcd, Args: etcdArgs()},
+		{Name: Gateway, Args: []string{"internal", "gateway", file(gatewayConfig)}},
+		// Started before etcd listens, the API server would wait out a second of back-off.
+		{Name: APIServer, Args: apiServerArgs(s), After: etcdSocket},
+		{Name: ControllerManager, Args: controllerManagerArgs(s), After: readyFile},
+	}
+	if !s.Management {
+		programs = append(programs, supervise.Program{Name: Scheduler, Args: schedulerArgs(s), After: readyFile})
+	}
+	for i := range programs {
+		p := &programs[i]
+		binary := p.Name
+		if p.Name == Gateway {
+			binary = wire.FileWetdock // The gateway follows its files without a restart.
+		} else {
+			p.Revision = revision(p.Args, files)
+			p.Env = []string{"GOGC=50"}
+		}
+		f, ok := s.Programs[binary]
+		if !ok {
+			return Description{}, fmt.Errorf("the program %s is not supplied", binary)
+		}
+		p.Path, p.StopTimeout = path.Join(ProgramsDir, f.Rel()), 5*time.Second
+	}
+	return Description{ID: s.ID, Programs: programs, Files: files}, nil
+}
+
+// revision changes when a file that args name does.
+func revision(args []string, files map[string][]byte) string {
+	h := sha256.New()
+	for _, arg := range args {
+		if _, name, ok := strings.Cut(arg, "="+FilesDir+"/"); ok {
+			h.Write(files[name])
+		}
+	}
+	return hex.EncodeToString(h.Sum(nil)[:8])
+}
+
+func file(name string) string { return path.Join(FilesDir, name) }
+
+func etcdArgs() []string {
+	return []string{
+		"--name=etcd", "--data-dir=" + DataDir + "/etcd",
+		"--listen-client-urls=unix://" + etcdSocket, "--advertise-client-urls=unix://" + etcdSocket,
+		"--listen-peer-urls=http://127.0.0.1:2380", "--initial-advertise-peer-urls=http://127.0.0.1:2380",
+		"--initial-cluster=etcd=http://127.0.0.1:2380",
+		// A lone member need not wait long to elect itself.
+		"--heartbeat-interval=50", "--election-timeout=250",
+		"--watch-progress-notify-interval=5s", "--enable-grpc-gateway=false", "--log-level=warn",
+	}
+}
+
+func apiServerArgs(s Spec) []string {
+	args := []string{
+		"--etcd-servers=unix://" + etcdSocket,
+		"--bind-address=127.0.0.1", "--secure-port=" + apiPort,
+		// Every node answers on this address. The service keeps the endpoint, so that a restart never removes it.
+		"--advertise-address=" + wire.NodeAPI.Addr().String(), "--endpoint-reconciler-type=none",
+		"--service-cluster-ip-range=" + s.ServiceRange.String(),
+		"--tls-cert-file=" + file(APIServer+".crt"), "--tls-private-key-file=" + file(APIServer+".key"),
+		"--client-ca-file=" + file(caBundle),
+		"--authorization-config=" + file(authorizationConfig),
+		"--enable-admission-plugins=" + strings.Join(append([]string{"NodeRestriction"}, s.EnableAdmission...), ","),
+		"--encryption-provider-config=" + file(encryptionConfig),
+		"--egress-selector-config-file=" + file(egressConfig),
+		"--service-account-issuer=https://kubernetes.default.svc.cluster.local",
+		"--service-account-jwks-uri=https://kubernetes.default.svc.cluster.local/openid/v1/jwks",
+		"--service-account-key-file=" + file(signingPublic), "--service-account-signing-key-file=" + file(signingPrivate),
+		"--kubelet-certificate-authority=" + file(caBundle),
+		"--kubelet-client-certificate=" + file(leafKubeletClient+".crt"), "--kubelet-client-key=" + file(leafKubeletClient+".key"),
+		// A name would be looked up in the plane, which has no resolver.
+		"--kubelet-preferred-address-types=InternalIP",
+		"--requestheader-client-ca-file=" + file(frontProxyBundle), "--requestheader-allowed-names=" + leafFrontProxy,
+		"--requestheader-username-headers=X-Remote-User", "--requestheader-group-headers=X-Remote-Group",
+		"--requestheader-extra-headers-prefix=X-Remote-Extra-",
+		"--proxy-client-cert-file=" + file(leafFrontProxy+".crt"), "--proxy-client-key-file=" + file(leafFrontProxy+".key"),
+		"--allow-privileged=true", "--profiling=false", "--shutdown-send-retry-after=true",
+	}
+	if len(s.DisableAdmission) > 0 {
+		args = append(args, "--disable-admission-plugins="+strings.Join(s.DisableAdmission, ","))
+	}
+	return append(args, featureGates(s)...)
+}
+
+// clientArgs suit a lone replica: with leader election, a restart would wait for the old lease.
+func clientArgs(s Spec, program string) []string {
+	return append([]string{
+		"--kubeconfig=" + file(program+".kubeconfig"), "--leader-elect=false", "--secure-port=0",
+		"--kube-api-qps=200", "--kube-api-burst=400",
+	}, featureGates(s)...)
+}
+
+func schedulerArgs(s Spec) []string { return clientArgs(s, Scheduler) }
+
+func controllerManagerArgs(s Spec) []string {
+	args := append(clientArgs(s, ControllerManager),
+		"--use-service-account-credentials=true", "--root-ca-file="+file(caBundle),
+		"--service-account-private-key-file="+file(signingPrivate))
+	if s.Management {
+		return append(args, "--controllers=namespace,garbagecollector,resourcequota,serviceaccount,serviceaccount-token,clusterrole-aggregation")
+	}
+	return append(args,
+		"--cluster-signing-cert-file="+file(signerCert), "--cluster-signing-key-file="+file(signerKey),
+		"--flex-volume-plugin-dir="+ScratchDir+"/flexvolume")
+}
+
+func featureGates(s Spec) []string {
+	var gates []string
+	for _, name := range slices.Sorted(maps.Keys(s.FeatureGates)) {
+		gates = append(gates, fmt.Sprintf("%s=%t", name, s.FeatureGates[name]))
+	}
+	if len(gates) == 0 {
+		return nil
+	}
+	return []string{"--feature-gates=" + strings.Join(gates, ",")}
+}

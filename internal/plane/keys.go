@@ -1,0 +1,119 @@
+package plane
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/wetdock/wetdock/internal/ipam"
+	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// KeysFormat is the version of Keys' stored form.
+const KeysFormat = 1
+
+// Keys are a plane's secrets. In each list the first entry signs or encrypts, and all are accepted.
+type Keys struct {
+	Format         int                 `json:"format"`
+	CA             pki.Authority       `json:"ca"`
+	FrontProxyCA   pki.Authority       `json:"frontProxyCA"`
+	ServiceAccount []SigningKey        `json:"serviceAccount"`
+	Encryption     []EncryptionKey     `json:"encryption"`
+	Leaves         map[string]pki.Pair `json:"leaves"`
+}
+
+// SigningKey signs ServiceAccounts' tokens.
+type SigningKey struct {
+	Private string `json:"private"`
+	Public  string `json:"public"`
+}
+
+// EncryptionKey encrypts Secrets in etcd.
+type EncryptionKey struct {
+	Name   string `json:"name"`
+	Secret []byte `json:"secret"`
+}
+
+// The leaves that are used outside the plane.
+const (
+	// LeafAdmin is in the admin kubeconfig.
+	LeafAdmin = "admin"
+	// LeafService is how wetdock itself is known to the API server.
+	LeafService = "wetdock"
+)
+
+const (
+	leafKubeletClient = "kubelet-client"
+	leafFrontProxy    = "front-proxy"
+	masters           = "system:masters"
+)
+
+// NewKeys makes a plane's authorities and keys. Renew adds the leaves.
+func NewKeys(id string, now time.Time) (Keys, error) {
+	ca, errCA := pki.NewAuthority("wetdock cluster "+id, now)
+	proxyCA, errProxy := pki.NewAuthority("wetdock front proxy "+id, now)
+	private, public, errKey := pki.NewKey()
+	secret := make([]byte, 32)
+	_, errSecret := rand.Read(secret)
+	return Keys{
+		Format: KeysFormat, CA: ca, FrontProxyCA: proxyCA,
+		ServiceAccount: []SigningKey{{Private: private, Public: public}},
+		Encryption:     []EncryptionKey{{Name: wire.NewID(), Secret: secret}},
+	}, errors.Join(errCA, errProxy, errKey, errSecret)
+}
+
+// Check refuses keys that this wetdock cannot use.
+func (k Keys) Check() error {
+	if k.Format > KeysFormat {
+		return fmt.Errorf("the keys have format %d, and this wetdock knows only %d; run the newer wetdock that wrote them", k.Format, KeysFormat)
+	}
+	if len(k.CA) == 0 || len(k.FrontProxyCA) == 0 || len(k.ServiceAccount) == 0 || len(k.Encryption) == 0 {
+		return errors.New("the keys are incomplete; put back a copy of them")
+	}
+	return nil
+}
+
+// Renew issues each leaf that is missing, due, or no longer what the spec asks for.
+func (k Keys) Renew(s Spec, serviceCA pki.Authority, now time.Time) (renewed Keys, changed bool, err error) {
+	wanted := map[string]struct {
+		issuer pki.Authority
+		leaf   pki.Leaf
+	}{
+		APIServer:         {k.CA, pki.Server(APIServer, s.apiHosts()...)},
+		ControllerManager: {k.CA, pki.Client("system:kube-controller-manager")},
+		Scheduler:         {k.CA, pki.Client("system:kube-scheduler")},
+		Gateway:           {serviceCA, pki.Server(Gateway, wire.DoorTunnel.Name(s.ID, wire.Domain))},
+		LeafAdmin:         {k.CA, pki.Client("wetdock:admin", masters)},
+		LeafService:       {k.CA, pki.Client("wetdock:service", masters)},
+		leafKubeletClient: {k.CA, pki.Client("kube-apiserver-kubelet-client", masters)},
+		leafFrontProxy:    {k.FrontProxyCA, pki.Client(leafFrontProxy)},
+	}
+	leaves := make(map[string]pki.Pair, len(wanted))
+	maps.Copy(leaves, k.Leaves)
+	for name, w := range wanted {
+		if w.issuer.Current(leaves[name].Cert, w.leaf, now) {
+			continue
+		}
+		if leaves[name], err = w.issuer.Issue(w.leaf, now); err != nil {
+			return k, false, fmt.Errorf("issue the certificate %s: %w", name, err)
+		}
+		changed = true
+	}
+	k.Leaves = leaves
+	return k, changed, nil
+}
+
+func (s Spec) apiHosts() []string {
+	hosts := []string{
+		wire.DoorAPI.Name(s.ID, wire.Domain), "localhost", "127.0.0.1",
+		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local",
+		wire.NodeAPI.Addr().String(), ipam.Nth(s.ServiceRange, 1).String(),
+	}
+	if s.Domain != "" {
+		hosts = append(hosts, wire.DoorAPI.Name(s.ID, s.Domain))
+	}
+	return hosts
+}

@@ -1,0 +1,74 @@
+// Package plane says what a control plane is: its programs, their flags, and their files at fixed paths.
+// A Runner makes that description run.
+package plane
+
+import (
+	"context"
+	"io"
+	"net/netip"
+
+	"github.com/wetdock/wetdock/internal/binaries"
+	"github.com/wetdock/wetdock/internal/gateway"
+	"github.com/wetdock/wetdock/internal/supervise"
+)
+
+// The folders that a Runner provides.
+const (
+	// FilesDir holds Description.Files, read-only.
+	FilesDir = "/etc/wetdock"
+	// ProgramsDir holds the programs by digest, read-only.
+	ProgramsDir = "/opt/wetdock"
+	// DataDir outlives the programs.
+	DataDir = "/var/lib/wetdock"
+	// DoorDir is shared with the front door.
+	DoorDir = "/run/wetdock"
+	// ScratchDir starts empty.
+	ScratchDir = "/tmp"
+	// DoorSocket is the name in DoorDir at which the gateway takes connections.
+	DoorSocket = "door.sock"
+)
+
+// The programs of a plane.
+const (
+	Etcd              = "etcd"
+	Gateway           = "gateway"
+	APIServer         = "kube-apiserver"
+	ControllerManager = "kube-controller-manager"
+	Scheduler         = "kube-scheduler"
+)
+
+// Spec is everything that makes one plane differ from another.
+type Spec struct {
+	ID   string
+	Name string // the cluster's, for messages
+	// Management marks the service's own API, which has no nodes and so no scheduler.
+	Management bool
+	// Domain is the operator's, if any. The API server then also answers to a name under it.
+	Domain       string
+	ServiceRange netip.Prefix
+
+	FeatureGates                      map[string]bool
+	EnableAdmission, DisableAdmission []string
+
+	Programs map[string]binaries.File
+	// ServiceCA is the bundle that agents' and the service's certificates chain to.
+	ServiceCA string
+	Machines  []gateway.Machine
+}
+
+// Description is a plane, ready to run.
+type Description struct {
+	ID       string
+	Programs []supervise.Program
+	Files    map[string][]byte // by name in FilesDir
+}
+
+// Runner runs control planes somewhere.
+type Runner interface {
+	// Ensure makes the plane run as described, and reports on its programs. It is cheap when nothing changed.
+	Ensure(ctx context.Context, d Description) ([]supervise.Status, error)
+	// Logs writes a program's last lines and, with follow, those that come after.
+	Logs(ctx context.Context, w io.Writer, id, program string, lines int, follow bool) error
+	// Remove ends the plane and deletes its data. It is harmless when repeated.
+	Remove(ctx context.Context, id string) error
+}

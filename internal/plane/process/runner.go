@@ -1,0 +1,154 @@
+// Package process runs control planes as walled-off processes on the service's host.
+package process
+
+import (
+	"context"
+	"errors"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+
+	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/cgroup"
+	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/sandbox"
+	"github.com/wetdock/wetdock/internal/supervise"
+)
+
+// Planes' users come from a range that neither distributions nor systemd hand out.
+const (
+	firstUser = 0x70000000
+	userCount = 1 << 24
+)
+
+// limits keep one plane from taking the host's memory or processes. CPU is shared by weight.
+var limits = cgroup.Limits{MemoryBytes: 8 << 30, Pids: 4096}
+
+// Runner is the plane.Runner for one host.
+type Runner struct {
+	Home      home.Home
+	ServiceID string
+	Init      string // the wetdock binary
+
+	users sync.Mutex // held while a new plane's user is chosen
+}
+
+// DoorSocket is where the front door finds a plane's gateway.
+func DoorSocket(h home.Home, id string) string {
+	return filepath.Join(h.Planes(), id, "door", plane.DoorSocket)
+}
+
+func (r *Runner) sandbox(id string) sandbox.Sandbox {
+	return sandbox.Sandbox{Dir: filepath.Join(r.Home.Planes(), id)}
+}
+
+// LeafFiles is where the host finds one of a plane's certificates and its key.
+func (r *Runner) LeafFiles(id, leaf string) (cert, key string) {
+	base := filepath.Join(r.sandbox(id).Dir, "files", leaf)
+	return base + ".crt", base + ".key"
+}
+
+// Ensure implements plane.Runner.
+func (r *Runner) Ensure(ctx context.Context, d plane.Description) ([]supervise.Status, error) {
+	box := r.sandbox(d.ID)
+	user, err := r.ensureFolders(box.Dir, d.ID)
+	if err != nil {
+		return nil, err
+	}
+	files := filepath.Join(box.Dir, "files")
+	for name, content := range d.Files {
+		if err := atomicfile.WriteDerived(filepath.Join(files, name), content, 0o640); err != nil {
+			return nil, err
+		}
+	}
+	state, err := box.Ensure(ctx, sandbox.Spec{
+		Name: "wetdock-" + r.ServiceID + "-plane-" + d.ID, Init: r.Init, Kind: sandbox.Plane,
+		Hostname: "plane-" + d.ID, User: user, Limits: limits, Programs: d.Programs,
+		Mounts: append(libraries(), []sandbox.Mount{
+			{Source: files, Target: plane.FilesDir, ReadOnly: true},
+			{Source: r.Home.Programs(), Target: plane.ProgramsDir, ReadOnly: true},
+			{Source: filepath.Join(box.Dir, "data"), Target: plane.DataDir},
+			{Source: filepath.Join(box.Dir, "door"), Target: plane.DoorDir},
+		}...),
+	})
+	return state.Programs, err
+}
+
+// libraries are for builds of Kubernetes that need the host's dynamic loader, as conda-forge's do.
+func libraries() (mounts []sandbox.Mount) {
+	for _, dir := range []string{"/lib", "/lib64", "/usr/lib", "/usr/lib64"} {
+		if _, err := os.Stat(dir); err == nil {
+			mounts = append(mounts, sandbox.Mount{Source: dir, Target: dir, ReadOnly: true})
+		}
+	}
+	return mounts
+}
+
+// ensureFolders returns the plane's user. The data folder's owner is the record of it, and is set last.
+func (r *Runner) ensureFolders(dir, id string) (int, error) {
+	if user := owner(filepath.Join(dir, "data")); user != 0 {
+		return user, nil
+	}
+	r.users.Lock()
+	defer r.users.Unlock()
+	user, err := r.freeUser(id)
+	if err != nil {
+		return 0, err
+	}
+	for _, f := range []struct {
+		name string
+		uid  int
+		mode fs.FileMode
+	}{
+		{"files", 0, 0o750 | fs.ModeSetgid}, // New files inherit the plane's group.
+		{"door", user, 0o700},
+		{"data", user, 0o700},
+	} {
+		path := filepath.Join(dir, f.name)
+		if err := os.MkdirAll(path, 0o700); err != nil {
+			return 0, err
+		}
+		if err := errors.Join(os.Chmod(path, f.mode), os.Chown(path, f.uid, user)); err != nil {
+			return 0, err
+		}
+	}
+	return user, nil
+}
+
+// freeUser starts from the random id, so that two homes on one host are unlikely to choose alike.
+func (r *Runner) freeUser(id string) (int, error) {
+	planes, err := os.ReadDir(r.Home.Planes())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return 0, err
+	}
+	taken := map[int]bool{}
+	for _, p := range planes {
+		taken[owner(filepath.Join(r.Home.Planes(), p.Name(), "data"))] = true
+	}
+	user := firstUser + int(crc32.ChecksumIEEE([]byte(id))%userCount)
+	for taken[user] {
+		user++
+	}
+	return user, nil
+}
+
+func owner(path string) int {
+	var st syscall.Stat_t
+	if syscall.Lstat(path, &st) != nil {
+		return 0
+	}
+	return int(st.Uid)
+}
+
+// Logs implements plane.Runner.
+func (r *Runner) Logs(ctx context.Context, w io.Writer, id, program string, lines int, follow bool) error {
+	return supervise.Tail(ctx, w, r.sandbox(id).LogDir(), program, lines, follow)
+}
+
+// Remove implements plane.Runner.
+func (r *Runner) Remove(ctx context.Context, id string) error { return r.sandbox(id).Remove(ctx) }

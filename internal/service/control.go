@@ -1,0 +1,131 @@
+package service
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/cluster"
+	"github.com/wetdock/wetdock/internal/endpoint"
+	"github.com/wetdock/wetdock/internal/frontdoor"
+	"github.com/wetdock/wetdock/internal/guest"
+	"github.com/wetdock/wetdock/internal/machine"
+	"github.com/wetdock/wetdock/internal/machine/local"
+	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/version"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// control runs the controllers and the endpoint until ctx ends.
+func (s *service) control(ctx context.Context, api management) error {
+	mgr, err := manager.New(api.config, manager.Options{
+		Scheme: api.scheme, Metrics: metrics.Options{BindAddress: "0"}, GracefulShutdownTimeout: new(10 * time.Second),
+	})
+	if err != nil {
+		return err
+	}
+	if err := records.Index(ctx, mgr.GetFieldIndexer()); err != nil {
+		return err
+	}
+	recs := &records.Records{Client: mgr.GetClient(), Fresh: mgr.GetAPIReader()}
+	host := &local.Host{Home: s.home, ServiceID: s.ID, Network: s.Network, FrontDoorPort: s.Listen.Port(), DNSPort: s.DNSPort, Supply: s.supply}
+	advertise := s.advertised(mainAddress(s.Network))
+	localTokens, errLocal := s.tokens(host.FrontDoor())
+	tokens, errTokens := s.tokens(advertise)
+	if err := errors.Join(errLocal, errTokens); err != nil {
+		return err
+	}
+
+	ca := s.keys.ServiceCA
+	identity := ownCertificate(ca, pki.Leaf{Subject: wire.Identity{}.Subject()})
+	events := &events{ctx: ctx, records: recs}
+	guests := &guest.Pool{FrontDoor: s.Loopback(), OnChange: events.guestChanged, Identity: &tls.Config{
+		RootCAs:              pki.Pool(ca.Bundle()),
+		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return identity() },
+	}}
+	defer guests.CloseAll()
+	clusters := &cluster.Reconciler{
+		Records: recs, Runner: s.runner, Host: host, Supply: s.supply, Guests: guests,
+		ServiceCA: ca, Network: s.Network, Advertise: advertise, Domain: s.Domain,
+	}
+	server := &endpoint.Server{
+		Info: wire.ServiceInfo{ID: s.ID, Version: version.String()}, Home: s.home,
+		Records: recs, Clusters: clusters, Runner: s.runner, Host: host, Guests: guests, Supply: s.supply, Changes: &events.changes,
+		ServiceCA: ca, PeopleCA: s.keys.Management.CA.Bundle(), NewToken: tokens,
+		Certificate: ownCertificate(ca, pki.Server(wire.ServiceName, wire.ServiceName)),
+	}
+	err = errors.Join(
+		builder.ControllerManagedBy(mgr).WithOptions(workers()).For(&v1.Cluster{}).Owns(&corev1.Secret{}).
+			Watches(&v1.Machine{}, handler.EnqueueRequestsFromMapFunc(events.machineChanged)).
+			Watches(&v1.Machine{}, handler.EnqueueRequestsFromMapFunc(events.peerChanged), builder.WithPredicates(asPeer)).
+			WatchesRawSource(&events.clusters).Complete(clusters),
+		builder.ControllerManagedBy(mgr).WithOptions(workers()).For(&v1.Machine{}).
+			Watches(&v1.Cluster{}, handler.EnqueueRequestsFromMapFunc(events.clusterChanged)).
+			WatchesRawSource(&events.machines).Complete(&machine.Reconciler{Records: recs, Host: host, Guests: guests, NewToken: localTokens}),
+		builder.ControllerManagedBy(mgr).WithOptions(workers()).Named("host").
+			Watches(&v1.Cluster{}, handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request { return theHost })).
+			WatchesRawSource(atStart).Complete(&hostReconciler{service: s, records: recs}),
+		mgr.Add(manager.RunnableFunc(s.keepBase)),
+		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return s.prune(ctx, recs) })),
+		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+			l, err := frontdoor.Listen(s.home.Socket())
+			if err != nil {
+				return err
+			}
+			slog.Info("serving", "advertise", advertise)
+			return server.Serve(ctx, l)
+		})))
+	if err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+// workers are many, since a pass mostly waits for a probe, and retry soon, since each pass is also a proof.
+func workers() controller.Options {
+	return controller.Options{
+		MaxConcurrentReconciles: 32,
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, 5*time.Second),
+	}
+}
+
+// keepBase restarts the front door or the management API if a whole sandbox was killed. It needs neither.
+func (s *service) keepBase(ctx context.Context) error {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if _, err := s.ensureBase(ctx); err != nil && ctx.Err() == nil {
+			slog.Error("cannot keep the front door and the management API running", "error", err)
+		}
+	}, 2*time.Second)
+	return nil
+}
+
+// prune waits until all that ran an earlier wetdock has had time to follow this one,
+// and until no token is left whose user data may name that one's digest.
+func (s *service) prune(ctx context.Context, recs *records.Records) error {
+	_ = wait.PollUntilContextCancel(ctx, 10*time.Minute, false, func(ctx context.Context) (bool, error) {
+		if live, err := recs.AnyToken(ctx); err != nil || live {
+			return false, nil //nolint:nilerr // The next round asks again.
+		}
+		err := s.supply.Prune()
+		if err != nil {
+			slog.Warn("cannot remove old programs yet", "error", err)
+		}
+		return err == nil, nil
+	})
+	return nil
+}

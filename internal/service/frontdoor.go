@@ -1,0 +1,50 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/wetdock/wetdock/internal/frontdoor"
+	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/hostdns"
+	"github.com/wetdock/wetdock/internal/ipam"
+	"github.com/wetdock/wetdock/internal/plane/process"
+	"github.com/wetdock/wetdock/internal/sandbox"
+	"github.com/wetdock/wetdock/internal/supervise"
+)
+
+// FrontDoor is the front door's process. It also resolves names for local machines, which must outlast the service too.
+func FrontDoor(ctx context.Context, h home.Home) error {
+	r, err := ReadRecord(h)
+	if err != nil {
+		return err
+	}
+	if r.ID == "" {
+		return fmt.Errorf("%s is no service's home", h)
+	}
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error {
+		return frontdoor.Serve(ctx, frontdoor.Config{Listen: r.listeners(), Socket: func(planeID string) string {
+			if planeID == "" {
+				return h.Socket()
+			}
+			return process.DoorSocket(h, planeID)
+		}})
+	})
+	g.Go(func() error { return hostdns.Serve(ctx, netip.AddrPortFrom(ipam.HostAddress(r.Network), r.DNSPort)) })
+	return g.Wait()
+}
+
+func (s *service) ensureFrontDoor(ctx context.Context) ([]supervise.Status, error) {
+	state, err := sandbox.Sandbox{Dir: s.home.FrontDoor()}.Ensure(ctx, sandbox.Spec{
+		Name: "wetdock-" + s.ID + "-frontdoor", Init: s.supply.SelfPath(), Kind: sandbox.Host,
+		Programs: []supervise.Program{{
+			Name: "frontdoor", Path: s.supply.SelfPath(), Args: []string{"internal", "frontdoor", string(s.home)},
+			Revision: fmt.Sprint(s.listeners()),
+		}},
+	})
+	return state.Programs, err
+}

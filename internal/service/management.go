@@ -1,0 +1,173 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net/netip"
+	"path/filepath"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/sandbox"
+	"github.com/wetdock/wetdock/internal/supervise"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// management is the way to the service's own API.
+type management struct {
+	config *rest.Config
+	scheme *runtime.Scheme
+}
+
+// ensureBase keeps the front door and the management API running, and reports on their programs.
+func (s *service) ensureBase(ctx context.Context) (statuses []supervise.Status, err error) {
+	programs, err := s.supply.Plane(ctx, s.Version, func(line string) { slog.Info(line) })
+	if err != nil {
+		return nil, err
+	}
+	spec := plane.Spec{
+		ID: s.ID, Name: "the management API", Management: true, Domain: s.Domain, Programs: programs, ServiceCA: s.keys.ServiceCA.Bundle(),
+		ServiceRange: netip.MustParsePrefix("10.96.0.0/24"), // Required, and never routed.
+	}
+	if err := s.keys.renew(s.home, spec); err != nil {
+		return nil, err
+	}
+	description, err := plane.Describe(spec, s.keys.Management)
+	if err != nil {
+		return nil, err
+	}
+	if statuses, err = s.runner.Ensure(ctx, description); err != nil {
+		return nil, err
+	}
+	door, err := s.ensureFrontDoor(ctx)
+	if err != nil {
+		return nil, err
+	}
+	operator := s.keys.Management.Access(plane.LeafAdmin, s.ID, s.Loopback(), "")
+	operator.CA += s.keys.ServiceCA.Bundle() // So that the same file reaches the service's endpoint.
+	kubeconfig, err := operator.Kubeconfig("wetdock")
+	if err != nil {
+		return nil, err
+	}
+	return append(door, statuses...), atomicfile.Write(s.home.ClientConfig(), kubeconfig, 0o600)
+}
+
+// startManagement returns once the management API serves wetdock's kinds.
+func (s *service) startManagement(ctx context.Context) (management, error) {
+	before, err := sandbox.Sandbox{Dir: filepath.Join(s.home.Planes(), s.ID)}.State()
+	if err != nil {
+		return management{}, err
+	}
+	if _, err := s.ensureBase(ctx); err != nil {
+		return management{}, err
+	}
+	m := management{config: s.keys.Management.Access(plane.LeafService, s.ID, s.Loopback(), "").REST(), scheme: runtime.NewScheme()}
+	// client-go reads these files again when they change, and so follows a renewal.
+	m.config.CertData, m.config.KeyData = nil, nil
+	m.config.CertFile, m.config.KeyFile = s.runner.LeafFiles(s.ID, plane.LeafService)
+	if err := errors.Join(clientgoscheme.AddToScheme(m.scheme), v1.AddToScheme(m.scheme)); err != nil {
+		return m, err
+	}
+	var last error
+	err = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 30*time.Minute, true, func(ctx context.Context) (bool, error) {
+		if last = m.install(ctx, !before.Running); last == nil {
+			return true, nil
+		}
+		if apierrors.IsInvalid(last) {
+			return false, last
+		}
+		statuses, err := s.ensureBase(ctx)
+		for _, status := range statuses {
+			if status.Failures > 3 {
+				return false, fmt.Errorf("cannot start: %s", supervise.Fault(statuses))
+			}
+		}
+		return false, err
+	})
+	if wait.Interrupted(err) {
+		err = fmt.Errorf("the management API did not come up: %w", last)
+	}
+	return m, err
+}
+
+func (m management) install(ctx context.Context, cold bool) error {
+	// The gateway holds connections while the API server starts. A short one first lets a failure be seen soon.
+	probe, err := rest.HTTPClientFor(m.config)
+	if err != nil {
+		return err
+	}
+	soon, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	req, err := wire.NewRequest(soon, m.config.Host, "GET /readyz", nil)
+	if err == nil {
+		err = wire.Call(probe, req, nil)
+	}
+	if err != nil {
+		return err
+	}
+	c, err := client.New(m.config, client.Options{Scheme: m.scheme, HTTPClient: probe})
+	if err != nil {
+		return err
+	}
+	files, err := fs.Glob(v1.CRDs, "crds/*.yaml")
+	if err != nil {
+		return err
+	}
+	for _, name := range files {
+		crd := &unstructured.Unstructured{}
+		text, err := v1.CRDs.ReadFile(name)
+		if err = errors.Join(err, yaml.Unmarshal(text, crd)); err != nil {
+			return err
+		}
+		if err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(crd), client.FieldOwner("wetdock"), client.ForceOwnership); err != nil {
+			return err
+		}
+	}
+	for _, name := range []string{v1.SystemNamespace, v1.DefaultProject} {
+		if err := client.IgnoreAlreadyExists(c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})); err != nil {
+			return err
+		}
+	}
+	var clusters v1.ClusterList
+	var machines v1.MachineList
+	if err := errors.Join(c.List(ctx, &clusters), c.List(ctx, &machines)); err != nil || !cold {
+		return err
+	}
+	// Everything was stopped, so what was proven before is proven no longer.
+	for i := range clusters.Items {
+		err = errors.Join(err, unprove(ctx, c, &clusters.Items[i], &clusters.Items[i].Status.Conditions))
+	}
+	for i := range machines.Items {
+		machines.Items[i].Status.Tunnel = nil
+		err = errors.Join(err, unprove(ctx, c, &machines.Items[i], &machines.Items[i].Status.Conditions))
+	}
+	return err
+}
+
+func unprove(ctx context.Context, c client.Client, o client.Object, conditions *[]metav1.Condition) error {
+	accepted := meta.FindStatusCondition(*conditions, v1.ConditionAccepted)
+	*conditions = nil
+	if accepted != nil {
+		*conditions = []metav1.Condition{*accepted}
+	}
+	condition.Set(conditions, o.GetGeneration(), "", condition.Pending(v1.ConditionReady, "Starting", "starting"))
+	return client.IgnoreNotFound(c.Status().Update(ctx, o))
+}
