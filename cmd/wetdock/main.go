@@ -1,0 +1,31 @@
+// Command wetdock is a managed Kubernetes service that you run yourself.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/wetdock/wetdock/internal/cli"
+	"github.com/wetdock/wetdock/internal/cli/host"
+	"github.com/wetdock/wetdock/internal/version"
+)
+
+func main() {
+	// A sandbox's init handles signals itself.
+	if code, ran := host.SandboxInit(os.Args[1:]); ran {
+		os.Exit(code)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	app := &cli.App{
+		Version: version.String(),
+		Stdin:   os.Stdin,
+		Stdout:  os.Stdout,
+		Stderr:  os.Stderr,
+		Root:    os.Geteuid() == 0,
+		Host:    host.New(),
+	}
+	os.Exit(app.Run(ctx, os.Args[1:]))
+}

@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/client"
+	"github.com/wetdock/wetdock/internal/kubeconfig"
+)
+
+// waitFlags are the flags of the commands that bring a cluster to Ready.
+type waitFlags struct {
+	timeout span
+	noWait  bool
+	format  format
+}
+
+func (f *waitFlags) addTo(cmd *cobra.Command) {
+	f.timeout.addAsTimeout(cmd)
+	cmd.Flags().BoolVar(&f.noWait, "no-wait", false, "return once the change is recorded")
+	f.format.addTo(cmd)
+}
+
+// apply makes want of old, which may be nil. Nothing is written unless the API and the service accept all of it.
+func (a *App) apply(ctx context.Context, c *client.Client, old, want *v1.Cluster, secrets []*corev1.Secret) (*v1.Cluster, error) {
+	if old != nil && old.DeletionTimestamp != nil {
+		return nil, fmt.Errorf("cluster %s is being deleted; wait for that with %s", old.Name, a.command("cluster delete %s --yes", old.Name))
+	}
+	tried, err := c.TryCluster(ctx, old, want)
+	if err != nil {
+		return nil, err
+	}
+	for _, secret := range secrets {
+		if err := c.TrySecret(ctx, secret); err != nil {
+			return nil, err
+		}
+	}
+	newSpec := old == nil || !equality.Semantic.DeepEqual(old.Spec, tried.Spec)
+	if newSpec {
+		verb := "Changing"
+		if old == nil {
+			verb = "Creating"
+		}
+		a.report.linef("%s cluster %s", verb, want.Name)
+		if err := c.Check(ctx, new(clusterForOutput(*tried)), a.report.detail, a.report.warn); err != nil {
+			return nil, err
+		}
+	}
+	for _, secret := range secrets {
+		if err := c.SaveSecret(ctx, secret); err != nil {
+			return nil, err
+		}
+	}
+	if !newSpec && equality.Semantic.DeepEqual(old.ObjectMeta, want.ObjectMeta) {
+		return old, nil
+	}
+	return c.SaveCluster(ctx, old, want)
+}
+
+// deliver waits for a cluster, and merges its context into the user's kubeconfig.
+func (a *App) deliver(ctx context.Context, c *client.Client, cluster *v1.Cluster, f *waitFlags, use bool) (_ *v1.Cluster, merged kubeconfig.Merged, err error) {
+	if !f.noWait {
+		cluster, err = a.awaitReady(ctx, c, cluster, f.timeout)
+	}
+	// If only the nodes fail, kubectl is the way to find out why.
+	serves := meta.IsStatusConditionTrue(cluster.Status.Conditions, v1.ConditionControlPlaneReady)
+	switch {
+	case err != nil && serves && ctx.Err() == nil:
+		_, _ = a.merge(ctx, c, cluster, use)
+	case err != nil:
+	case serves || !f.noWait:
+		if merged, err = a.merge(ctx, c, cluster, use); err != nil {
+			err = fmt.Errorf("cluster %s is running, but its context was not saved: %w\n%s prints it", cluster.Name, err, a.command("cluster kubeconfig %s", cluster.Name))
+		}
+	default:
+		a.report.linef("Not waiting. %s waits for it, and adds its context to your kubeconfig.", a.command("up %s", cluster.Name))
+	}
+	return cluster, merged, err
+}
+
+func (a *App) merge(ctx context.Context, c *client.Client, cluster *v1.Cluster, use bool) (kubeconfig.Merged, error) {
+	source, err := c.Kubeconfig(ctx, cluster)
+	if err != nil {
+		return kubeconfig.Merged{}, err
+	}
+	merged, err := kubeconfig.Find(a.user).Merge(source, ownerOf(c, cluster.Name), use)
+	if err == nil && merged.Displaced {
+		a.report.warn(fmt.Sprintf("%s had other entries named %s; they are replaced", merged.Path, merged.Context))
+	}
+	return merged, err
+}
+
+func ownerOf(c *client.Client, cluster string) kubeconfig.Owner {
+	return kubeconfig.Owner{Service: c.Service, Cluster: c.Project + "/" + cluster}
+}
+
+// checkKubeconfig refuses, before anything is made, a kubeconfig that the cluster's context could not go into.
+func (a *App) checkKubeconfig(cluster string) error {
+	if a.project != v1.DefaultProject {
+		cluster = a.project + "-" + cluster
+	}
+	return kubeconfig.Find(a.user).Check("wetdock-" + cluster)
+}
+
+// printResult ends a command that changed a cluster.
+func (a *App) printResult(cluster *v1.Cluster, merged kubeconfig.Merged, f *waitFlags) error {
+	if f.format.json() {
+		return printJSON(a.Stdout, clusterForOutput(*cluster))
+	}
+	text := fmt.Sprintf("Cluster %s is on its way.", cluster.Name)
+	if stateOf(cluster).phase == phaseReady {
+		text = fmt.Sprintf("Cluster %s is ready: Kubernetes %s, %s.", cluster.Name, oneLine(cluster.Status.Version), count(cluster.Status.Nodes, "node"))
+		if cluster.Status.Nodes == 0 {
+			text += fmt.Sprintf("\nNothing can run yet. Add nodes with %s, or join a machine with %s.",
+				a.command("cluster scale %s --nodes 1", cluster.Name), a.command("node token %s", cluster.Name))
+		}
+	}
+	if merged.Current {
+		text += fmt.Sprintf("\n%s is the current context in %s.", merged.Context, merged.Path)
+	} else if merged.Path != "" {
+		text += fmt.Sprintf("\nTo use it: kubectl config use-context %s", merged.Context)
+	}
+	_, err := fmt.Fprintln(a.Stdout, printable(text))
+	return err
+}

@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"runtime"
+	"strings"
+
+	"github.com/wetdock/wetdock/internal/home"
+)
+
+// Host is what only a Linux host can do.
+type Host interface {
+	// Serve runs the service until ctx ends. Without log, it logs to a file in its home.
+	Serve(ctx context.Context, o ServeOptions, log io.Writer) error
+	// Up starts the service in the background unless it runs as wanted, and returns once it serves.
+	Up(ctx context.Context, o UpOptions) (started bool, err error)
+	// Down stops the service and all that it runs.
+	Down(ctx context.Context, h home.Home, purge, system bool, progress func(string)) error
+	// Join makes this host a node.
+	Join(ctx context.Context, o JoinOptions) error
+	// Leave undoes Join.
+	Leave(ctx context.Context, dir string, force bool, progress func(string)) error
+
+	// Agent, FrontDoor and Gateway are processes that wetdock starts itself. They run until ctx ends.
+	Agent(ctx context.Context, dir string, log io.Writer) error
+	FrontDoor(ctx context.Context, h home.Home) error
+	Gateway(ctx context.Context, config string) error
+}
+
+// ServeOptions are a service's home and flags. An empty flag keeps what the home has recorded.
+type ServeOptions struct {
+	Home                                       home.Home
+	Listen, Advertise, Domain, Network, Source string
+}
+
+// UpOptions say how to start a service, and what its first cluster will need.
+type UpOptions struct {
+	ServeOptions
+	System   bool // install a unit, where there is systemd
+	Version  string
+	Nodes    int
+	Progress func(string)
+}
+
+// JoinOptions say how to join a cluster.
+type JoinOptions struct {
+	Dir, Token, Name   string
+	Foreground, System bool
+	Progress           func(string)
+	Log                io.Writer
+}
+
+// needHost refuses, before anything is done, what this process cannot do. The hint shows args.
+func (a *App) needHost(what string, args []string) error {
+	if a.Host == nil {
+		return fmt.Errorf("%s needs Linux, and this is %s; here wetdock is only a client of a service elsewhere", what, runtime.GOOS)
+	}
+	if !a.Root {
+		return fmt.Errorf("%s needs root; run:\n%s", what, sudoCommand(args))
+	}
+	return nil
+}
+
+func (a *App) startHint() string {
+	if a.Host == nil {
+		return "Start it on its Linux host, and save what wetdock kubeconfig prints there as ~/.config/wetdock/config here."
+	}
+	return "To start it, run: " + sudoCommand([]string{"up"})
+}
+
+// sudoCommand carries over what sudo would drop: wetdock's variables, and the PATH in which it was found.
+func sudoCommand(args []string) string {
+	words := []string{"sudo"}
+	for _, name := range []string{"WETDOCK_HOME", "WETDOCK_CACHE", "KUBECONFIG"} {
+		if value := os.Getenv(name); value != "" {
+			words = append(words, name+"="+shellQuote(value))
+		}
+	}
+	self, err := os.Executable()
+	if err != nil || self == "/usr/bin/wetdock" {
+		self = "wetdock"
+	}
+	words = append(words, shellQuote(self))
+	for _, arg := range args {
+		words = append(words, shellQuote(arg))
+	}
+	return strings.Join(words, " ")
+}
+
+func shellQuote(word string) string {
+	if regexp.MustCompile(`^[\w@%+=:,./-]+$`).MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}

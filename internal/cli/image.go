@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/client"
+	"github.com/wetdock/wetdock/internal/images"
+)
+
+func (a *App) imageLoadCommand() *cobra.Command {
+	var timeout span
+	var f format
+	cmd := &cobra.Command{
+		Use:   "load CLUSTER FILE|-|NAME...",
+		Short: "Put images on every node of a cluster",
+		Long: `Put images on every node of a cluster, including nodes that come later. Each argument is a Docker or OCI
+archive, - for one on standard input, or the name of an image in Docker or Podman.`,
+		Example: `  wetdock image load dev shop:1
+  docker save shop:1 | wetdock image load dev -`,
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+			if len(args) > 0 {
+				return nil, cobra.ShellCompDirectiveDefault
+			}
+			return a.completeCluster(cmd, args, prefix)
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.loadImages(cmd.Context(), args[0], args[1:], timeout, f.json())
+		},
+	}
+	timeout.addAsTimeout(cmd)
+	f.addTo(cmd)
+	return cmd
+}
+
+func (a *App) loadImages(ctx context.Context, name string, sources []string, timeout span, asJSON bool) error {
+	if i := slices.Index(sources, "-"); i >= 0 && slices.Contains(sources[i+1:], "-") {
+		return usagef("standard input holds one archive; give - only once")
+	}
+	c, cluster, err := a.findCluster(ctx, name)
+	if err != nil {
+		return err
+	}
+	var loaded []v1.Image
+	for _, source := range sources {
+		image, err := a.upload(ctx, c, cluster.Name, source)
+		if err != nil {
+			return err
+		}
+		spread, err := a.awaitImage(ctx, c, cluster.Name, image, timeout)
+		if err != nil {
+			return err
+		}
+		if len(spread.offline) > 0 {
+			a.report.warn("not connected, and will get it on their return: " + strings.Join(spread.offline, ", "))
+		}
+		if loaded = append(loaded, image); !asJSON {
+			fmt.Fprintf(a.Stdout, "Loaded %s on %s of cluster %s.\n", imageName(image), count(spread.done, "node"), cluster.Name)
+		}
+	}
+	if asJSON {
+		return printItems(a.Stdout, loaded)
+	}
+	return nil
+}
+
+func (a *App) upload(ctx context.Context, c *client.Client, cluster, source string) (v1.Image, error) {
+	start := time.Now()
+	archive, err := images.Open(ctx, source, a.Stdin)
+	if err != nil {
+		return v1.Image{}, err
+	}
+	defer archive.Close()
+	if source == "-" {
+		source = "standard input"
+	}
+	a.report.linef("Loading %s", source)
+	image, err := c.LoadImage(ctx, cluster, &meter{from: archive, report: a.report, shown: start})
+	if err != nil {
+		return image, fmt.Errorf("load %s: %w", source, err)
+	}
+	a.report.step("upload", start, mebibytes(image.Size))
+	return image, nil
+}
+
+// meter shows how much of an upload is sent.
+type meter struct {
+	from   io.Reader
+	report *reporter
+	sent   int64
+	shown  time.Time
+}
+
+func (m *meter) Read(p []byte) (int, error) {
+	n, err := m.from.Read(p)
+	if m.sent += int64(n); time.Since(m.shown) > time.Second {
+		m.shown = time.Now()
+		m.report.wait("upload: " + mebibytes(m.sent))
+	}
+	return n, err
+}
+
+func mebibytes(n int64) string { return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20)) }
+
+func imageName(image v1.Image) string {
+	if len(image.Names) == 0 {
+		return oneLine(image.SHA256)
+	}
+	return oneLine(strings.Join(image.Names, ", "))
+}
+
+func (a *App) awaitImage(ctx context.Context, c *client.Client, cluster string, image v1.Image, timeout span) (s spread, err error) {
+	err = a.await(ctx, timeout, "the nodes to import "+imageName(image), a.command("node list %s", cluster), func(ctx context.Context, w *waiter) error {
+		return c.WatchMachines(ctx, cluster, client.Watcher[[]*v1.Machine]{Lost: w.lost, See: func(machines []*v1.Machine) (bool, error) {
+			if s = spreadOf(machines, image.SHA256); len(s.failures) > 0 {
+				return false, fmt.Errorf("%s could not be imported\n%s", imageName(image), strings.Join(s.failures, "\n"))
+			}
+			if len(s.pending) > 0 {
+				w.show("importing on " + strings.Join(s.pending, ", "))
+			}
+			return len(s.pending) == 0, nil
+		}})
+	})
+	return s, err
+}
+
+// spread is how far an archive has got among a cluster's nodes.
+type spread struct {
+	done                       int
+	pending, offline, failures []string
+}
+
+func spreadOf(machines []*v1.Machine, digest string) (s spread) {
+	for _, m := range machines {
+		switch agent, node := m.Status.Agent, m.Spec.NodeName; {
+		case m.DeletionTimestamp != nil:
+		case slices.Contains(agent.Images, digest):
+			s.done++
+		case m.Status.Tunnel == nil:
+			s.offline = append(s.offline, node)
+		case agent.ImageErrors[digest] != "":
+			s.failures = append(s.failures, "on "+node+": "+oneLine(agent.ImageErrors[digest]))
+		default:
+			s.pending = append(s.pending, node)
+		}
+	}
+	return s
+}

@@ -1,0 +1,192 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/client"
+	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/kubeconfig"
+)
+
+func (o *ServeOptions) addTo(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&o.Listen, "listen", "", "where the front door listens besides loopback, as `HOST:PORT`")
+	flags.StringVar(&o.Advertise, "advertise", "", "where other machines reach the front door, as `HOST:PORT`")
+	flags.StringVar(&o.Domain, "domain", "", "a `DOMAIN` whose names all lead to the front door, for kubeconfigs with plain host names")
+	flags.StringVar(&o.Network, "network", "", "the `CIDR` range for routers and machines (default: one that the host does not route)")
+	flags.StringVar(&o.Source, "source", "", "a folder or mirror with Kubernetes binaries, as `DIR|URL`")
+}
+
+func serviceHome() (h home.Home, system bool) {
+	dir, chosen := home.Find(home.DefaultService)
+	return home.Home(dir), !chosen
+}
+
+func (a *App) serveCommand() *cobra.Command {
+	var o ServeOptions
+	var logToFile bool
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the service in the foreground",
+		Long:  "Run the service in the foreground. Its home records the flags, and one that is left out keeps its value.",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := a.needHost("running the service", a.args); err != nil {
+				return err
+			}
+			o.Home, _ = serviceHome()
+			log := a.Stderr
+			if logToFile {
+				log = nil
+			}
+			return untilStopped(cmd.Context(), a.Host.Serve(cmd.Context(), o, log))
+		},
+	}
+	o.addTo(cmd)
+	cmd.Flags().BoolVar(&logToFile, "log-to-file", false, "log to a file in the home")
+	cmd.Flag("log-to-file").Hidden = true
+	return cmd
+}
+
+// ensureService returns a client of a service that answers, and starts that service if this process can.
+func (a *App) ensureService(ctx context.Context, o ServeOptions, first v1.ClusterSpec) (*client.Client, error) {
+	if refusal := a.needHost("starting the service", a.args); refusal != nil {
+		if o != (ServeOptions{}) {
+			return nil, refusal
+		}
+		c, err := a.connect()
+		if err == nil {
+			_, err = c.Info(ctx)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s\n%w", err.Error(), refusal)
+		}
+		return c, nil
+	}
+	h, system := serviceHome()
+	userConfig := client.UserConfig(a.user)
+	shareConfig := system && a.user.Home != ""
+	if shareConfig {
+		if err := a.user.CheckWritable(userConfig); err != nil {
+			return nil, fmt.Errorf("cannot write the client's configuration: %w", err)
+		}
+	}
+	o.Home = h
+	start := time.Now()
+	a.report.line("Bringing up the service")
+	started, err := a.Host.Up(ctx, UpOptions{
+		ServeOptions: o, System: system, Version: first.Version, Nodes: int(first.Nodes), Progress: a.report.detail,
+	})
+	if err != nil {
+		return nil, err
+	}
+	note := "already running"
+	if started {
+		note = "started, with its home in " + string(h)
+	}
+	a.report.step("service", start, note)
+
+	config, err := client.ReadConfig(h.ClientConfig())
+	if err != nil {
+		return nil, err
+	}
+	if shareConfig {
+		err = a.saveUserConfig(userConfig, config)
+	} else {
+		err = a.user.Give(config.Path)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("give the calling user the client's configuration: %w", err)
+	}
+	return client.New(config, a.project)
+}
+
+// saveUserConfig keeps a copy of a configuration for another service, which may be the only key to it.
+func (a *App) saveUserConfig(path string, config *client.Config) error {
+	save := func(path string, data []byte) error {
+		return a.user.Edit(path, func([]byte) ([]byte, error) { return data, nil })
+	}
+	if old, err := client.FindConfig(a.user); err == nil && old.Service() != config.Service() {
+		backup := path + "." + old.Service()
+		if err := save(backup, old.Data); err != nil {
+			return err
+		}
+		a.report.warn(fmt.Sprintf("%s was for another service; that one is kept as %s", path, backup))
+	}
+	return save(path, config.Data)
+}
+
+func (a *App) downCommand() *cobra.Command {
+	var purge, yes bool
+	cmd := &cobra.Command{
+		Use:   "down",
+		Short: "Stop the service and all its clusters",
+		Long:  "Stop the service and all its clusters. Their data stays, and up brings them back.",
+		RunE:  func(cmd *cobra.Command, _ []string) error { return a.down(cmd.Context(), purge, yes) },
+	}
+	cmd.Flags().BoolVar(&purge, "purge", false, "also delete every cluster and all data, and put the host back as it was")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	return cmd
+}
+
+func (a *App) down(ctx context.Context, purge, yes bool) error {
+	if err := a.needHost("stopping the service", a.args); err != nil {
+		return err
+	}
+	h, system := serviceHome()
+	if err := a.confirm(ctx, yes || !purge, fmt.Sprintf("deletes every cluster of the service in %s, with all data", h)); err != nil {
+		return err
+	}
+	// The purge takes this file, which is what tells the service's entries from those of others.
+	config, _ := client.ReadConfig(h.ClientConfig())
+	if err := a.Host.Down(ctx, h, purge, system, a.report.line); err != nil {
+		return err
+	}
+	if !purge {
+		_, err := fmt.Fprintln(a.Stdout, "The service is down. Its data is kept, and wetdock up brings it back.")
+		return err
+	}
+	if config != nil {
+		a.forget(kubeconfig.Owner{Service: config.Service()})
+		if mine, err := client.FindConfig(a.user); err == nil && system && mine.Service() == config.Service() {
+			if err := a.user.Remove(mine.Path); err != nil {
+				a.report.warn(err.Error())
+			}
+			_ = a.user.Remove(filepath.Dir(mine.Path)) // It stays if it holds anything else.
+		}
+	}
+	_, err := fmt.Fprintln(a.Stdout, "The service and all its data are gone.")
+	return err
+}
+
+// forget removes entries from the kubeconfig. Their clusters are gone either way, so a failure is only a warning.
+func (a *App) forget(owner kubeconfig.Owner) {
+	contexts, err := kubeconfig.Find(a.user).Remove(owner)
+	for _, name := range contexts {
+		a.report.linef("Removed context %s from the kubeconfig", name)
+	}
+	if err != nil {
+		a.report.warn("wetdock's entries may be left in the kubeconfig: " + err.Error())
+	}
+}
+
+func (a *App) kubeconfigCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "kubeconfig",
+		Short: "Print the management API's kubeconfig",
+		Long:  "Print the management API's kubeconfig. For that of a cluster, use wetdock cluster kubeconfig.",
+		RunE: func(*cobra.Command, []string) error {
+			config, err := client.FindConfig(a.user)
+			if err != nil {
+				return err
+			}
+			_, err = a.Stdout.Write(config.Data)
+			return err
+		},
+	}
+}

@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+)
+
+// specFlags are the flags that describe a cluster.
+type specFlags struct {
+	nodes   int32
+	version string
+	cni     choice
+	given   func(flag string) bool
+}
+
+func (f *specFlags) addTo(cmd *cobra.Command, defaultNodes int32) {
+	f.given = cmd.Flags().Changed
+	cmd.Flags().Int32Var(&f.nodes, "nodes", defaultNodes, "the number of local nodes")
+	cmd.Flags().StringVar(&f.version, "version", "", "the Kubernetes version, `X.Y[.Z]` (default: the newest tested one at hand)")
+	f.cni.addTo(cmd, "cni", "", "the pod network; none leaves it to a plugin of your own", string(v1.CNIWetdock), string(v1.CNINone))
+}
+
+// cluster returns the cluster that the flags alone describe.
+func (f *specFlags) cluster(name string) (*v1.Cluster, error) {
+	if err := checkName("cluster", name, maxClusterName); err != nil {
+		return nil, err
+	}
+	c := &v1.Cluster{Spec: v1.ClusterSpec{Nodes: f.nodes}}
+	c.Name = name
+	return c, f.override(&c.Spec)
+}
+
+// override puts the flags that were given into spec.
+func (f *specFlags) override(spec *v1.ClusterSpec) error {
+	if err := checkNodes(f.nodes); err != nil {
+		return usagef("--nodes %v", err)
+	}
+	if err := checkVersion(strings.ToLower(f.version)); err != nil {
+		return usagef("%v", err)
+	}
+	if f.given("nodes") {
+		spec.Nodes = f.nodes
+	}
+	if f.given("cni") {
+		spec.Network.CNI = v1.CNI(f.cni.value)
+	}
+	spec.Version = cmp.Or(strings.ToLower(f.version), spec.Version)
+	return nil
+}
+
+// differences says where the flags that were given differ from a cluster that exists, and what to do about each.
+func (a *App) differences(f *specFlags, c *v1.Cluster) (notes []string) {
+	const kept = "cluster %s exists and keeps %s; "
+	anew := "that cannot change, so choose another name, or first run " + a.command("cluster delete %s", c.Name)
+	if f.given("nodes") && f.nodes != c.Spec.Nodes {
+		notes = append(notes, fmt.Sprintf(kept, c.Name, "its "+count(c.Spec.Nodes, "local node"))+
+			"to change that, run "+a.command("cluster scale %s --nodes %d", c.Name, f.nodes))
+	}
+	if has := cmp.Or(c.Status.Version, c.Spec.Version); f.version != "" && has != "" && !versionMatches(f.version, has) {
+		notes = append(notes, fmt.Sprintf(kept, c.Name, "Kubernetes "+has)+anew)
+	}
+	if has := string(cmp.Or(c.Spec.Network.CNI, v1.CNIWetdock)); f.given("cni") && f.cni.value != has {
+		notes = append(notes, fmt.Sprintf(kept, c.Name, "--cni "+has)+anew)
+	}
+	return notes
+}
+
+// versionMatches tells whether a cluster on version has is one on wanted, which may name only a minor.
+func versionMatches(wanted, has string) bool {
+	return strings.HasPrefix(strings.TrimLeft(has, "v")+".", strings.TrimLeft(wanted, "vV")+".")
+}
+
+// respec returns spec for a cluster that exists. Where spec leaves a fixed field open, or spells out what the
+// service chose for it, it asks for no change.
+func respec(old *v1.Cluster, spec v1.ClusterSpec) v1.ClusterSpec {
+	if spec.Version == "" || versionMatches(spec.Version, cmp.Or(old.Status.Version, old.Spec.Version)) {
+		spec.Version = old.Spec.Version
+	}
+	network, was, chosen := &spec.Network, old.Spec.Network, old.Status.Network
+	if network.PodRange == "" || network.PodRange == chosen.PodRange {
+		network.PodRange = was.PodRange
+	}
+	if network.ServiceRange == "" || network.ServiceRange == chosen.ServiceRange {
+		network.ServiceRange = was.ServiceRange
+	}
+	network.CNI = cmp.Or(network.CNI, was.CNI)
+	return spec
+}

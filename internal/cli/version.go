@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// versionTimeout is short, because the answer is whole even without the service's part.
+const versionTimeout = 2 * time.Second
+
+func (a *App) versionCommand() *cobra.Command {
+	var f format
+	cmd := &cobra.Command{
+		Use:   "version",
+		Short: "Print wetdock's version, and the service's if one answers",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			result := struct {
+				Version  string           `json:"version"`
+				Platform string           `json:"platform"`
+				Service  wire.ServiceInfo `json:"service,omitzero"`
+			}{Version: a.Version, Platform: runtime.GOOS + "/" + runtime.GOARCH}
+			if c, err := a.connect(); err == nil {
+				ctx, cancel := context.WithTimeout(cmd.Context(), versionTimeout)
+				defer cancel()
+				result.Service, _ = c.Info(ctx)
+			}
+			if f.json() {
+				return printJSON(a.Stdout, result)
+			}
+			text := fmt.Sprintf("wetdock %s %s", result.Version, result.Platform)
+			if result.Service.Version != "" {
+				text += "\nservice " + oneLine(result.Service.Version)
+			}
+			_, err := fmt.Fprintln(a.Stdout, text)
+			return err
+		},
+	}
+	f.addTo(cmd)
+	return cmd
+}

@@ -1,0 +1,144 @@
+// Package client talks to a service: to its management API for objects, and to its endpoint for the rest.
+package client
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	kube "sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// callTimeout bounds a request that is no stream, so that a hung service cannot hang the command.
+const callTimeout = time.Minute
+
+// Client works in one project of one service.
+type Client struct {
+	Project string
+	Service string // see Config.Service
+
+	server   string
+	api      kube.WithWatch
+	endpoint *http.Client
+}
+
+// New makes a client, and sends nothing yet. It honours HTTPS_PROXY, except for loopback.
+func New(config *Config, project string) (*Client, error) {
+	log.SetLogger(logr.Discard()) // With none set 30 s into a process, the library prints a stack.
+	scheme := runtime.NewScheme()
+	if err := errors.Join(v1.AddToScheme(scheme), corev1.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	// The kinds are known, so no command pays for discovery.
+	mapper := meta.NewDefaultRESTMapper(nil)
+	mapper.Add(v1.GroupVersion.WithKind("Cluster"), meta.RESTScopeNamespace)
+	mapper.Add(v1.GroupVersion.WithKind("Machine"), meta.RESTScopeNamespace)
+	mapper.Add(corev1.SchemeGroupVersion.WithKind("Secret"), meta.RESTScopeNamespace)
+
+	cfg := rest.CopyConfig(config.rest)
+	cfg.UserAgent = "wetdock"
+	cfg.ContentType = runtime.ContentTypeJSON
+	cfg.QPS = -1
+	cfg.WarningHandlerWithContext = rest.NoWarnings{}
+	api, err := kube.NewWithWatch(cfg, kube.Options{Scheme: scheme, Mapper: mapper})
+	if err != nil {
+		return nil, fmt.Errorf("use %s: %w", config.Path, err)
+	}
+	cfg = rest.CopyConfig(cfg)
+	cfg.ServerName = wire.ServiceName
+	endpoint, err := rest.HTTPClientFor(cfg)
+	if err != nil {
+		return nil, fmt.Errorf("use %s: %w", config.Path, err)
+	}
+	return &Client{
+		Project: project, Service: config.Service(),
+		server: strings.TrimSuffix(cfg.Host, "/"), api: api, endpoint: endpoint,
+	}, nil
+}
+
+// NoServiceError says that there is no service to talk to. Starting one is the remedy.
+type NoServiceError struct{ cause string }
+
+func (e *NoServiceError) Error() string { return e.cause }
+
+// NotFoundError says that there is no cluster or node of a name.
+type NotFoundError struct{ message string }
+
+func (e *NotFoundError) Error() string { return e.message }
+
+func notFound(what string, others []string) error {
+	const most = 10
+	if len(others) > most {
+		others = append(others[:most:most], "...")
+	}
+	if len(others) > 0 {
+		what += "; it has " + strings.Join(others, ", ")
+	}
+	return &NotFoundError{what}
+}
+
+// call runs one request that is no stream.
+func (c *Client) call(ctx context.Context, do func(context.Context) error) error {
+	bounded, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return c.explain(ctx, do(bounded))
+}
+
+// explain puts the failure of a request into the user's terms.
+func (c *Client) explain(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return &NoServiceError{fmt.Sprintf("what answers at %s is not the service that this client was set up for (%v)", c.server, errors.Unwrap(err))}
+	}
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return &NoServiceError{fmt.Sprintf("the service at %s does not answer (%v)", c.server, failure.Err)}
+	}
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		return err
+	}
+	switch details := status.ErrStatus.Details; {
+	case apierrors.IsUnauthorized(err):
+		return &NoServiceError{fmt.Sprintf("the service at %s does not accept this client's credentials", c.server)}
+	case details == nil:
+	case apierrors.IsNotFound(err) && details.Kind == "namespaces":
+		return fmt.Errorf("there is no project %q", c.Project)
+	case apierrors.IsInvalid(err) && len(details.Causes) > 0:
+		lines := []string{fmt.Sprintf("%s %s is refused:", strings.ToLower(details.Kind), details.Name)}
+		for _, cause := range details.Causes {
+			switch {
+			case strings.Contains(cause.Message, "validation rules were not checked"):
+			case cause.Field == "" || cause.Field == "<nil>":
+				lines = append(lines, cause.Message)
+			default:
+				lines = append(lines, cause.Field+": "+strings.TrimPrefix(cause.Message, `Invalid value: "object": `))
+			}
+		}
+		return errors.New(strings.Join(lines, "\n"))
+	}
+	return err
+}
+
+func (c *Client) key(name string) kube.ObjectKey {
+	return kube.ObjectKey{Namespace: c.Project, Name: name}
+}

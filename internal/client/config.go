@@ -1,0 +1,79 @@
+package client
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/wetdock/wetdock/internal/caller"
+	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// Config is a kubeconfig for the management API.
+type Config struct {
+	Path string
+	Data []byte
+	rest *rest.Config
+}
+
+// UserConfig is where a user's Config lives when WETDOCK_HOME is not set.
+func UserConfig(user caller.User) string {
+	return filepath.Join(user.Home, ".config", "wetdock", "config")
+}
+
+// FindConfig reads the Config in WETDOCK_HOME or, if that is not set, the user's.
+// Root, lacking one, uses that of this host's service.
+func FindConfig(user caller.User) (*Config, error) {
+	dir, chosen := home.Find(home.DefaultService)
+	if !chosen {
+		path := UserConfig(user)
+		data, err := user.ReadFile(path)
+		if !errors.Is(err, fs.ErrNotExist) || os.Geteuid() != 0 {
+			return parseConfig(path, data, err)
+		}
+	}
+	return ReadConfig(home.Home(dir).ClientConfig())
+}
+
+// ReadConfig reads the Config in a file.
+func ReadConfig(path string) (*Config, error) {
+	data, err := os.ReadFile(path)
+	return parseConfig(path, data, err)
+}
+
+func parseConfig(path string, data []byte, err error) (*Config, error) {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, &NoServiceError{fmt.Sprintf("no service is set up (there is no %s)", path)}
+	}
+	if err != nil {
+		return nil, &NoServiceError{fmt.Sprintf("the client's configuration cannot be read (%v)", err)}
+	}
+	cfg, err := clientcmd.RESTConfigFromKubeConfig(bytes.TrimPrefix(data, []byte("\ufeff")))
+	if err != nil {
+		return nil, &NoServiceError{fmt.Sprintf("%s is damaged (%v)", path, err)}
+	}
+	return &Config{Path: path, Data: data, rest: cfg}, nil
+}
+
+// Service tells this Config's service from any other, even one at the same address, and without asking it.
+func (c *Config) Service() string {
+	name := c.rest.ServerName
+	if u, err := url.Parse(c.rest.Host); err == nil && name == "" {
+		name = u.Hostname()
+	}
+	if _, planeID := wire.Route(name); planeID != "" {
+		return planeID
+	}
+	sum := sha256.Sum256(c.rest.CAData)
+	return hex.EncodeToString(sum[:5])
+}

@@ -1,0 +1,176 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kube "sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+)
+
+const strict = kube.FieldValidation(metav1.FieldValidationStrict)
+
+// Clusters lists the project's clusters by name.
+func (c *Client) Clusters(ctx context.Context) ([]v1.Cluster, error) {
+	var list v1.ClusterList
+	err := c.call(ctx, func(ctx context.Context) error { return c.api.List(ctx, &list, kube.InNamespace(c.Project)) })
+	return list.Items, err
+}
+
+// Cluster returns a cluster, or a *NotFoundError.
+func (c *Client) Cluster(ctx context.Context, name string) (*v1.Cluster, error) {
+	cluster := &v1.Cluster{}
+	err := c.call(ctx, func(ctx context.Context) error { return c.api.Get(ctx, c.key(name), cluster) })
+	if apierrors.IsNotFound(err) {
+		var names []string
+		others, _ := c.Clusters(ctx) // They only improve the message.
+		for _, other := range others {
+			names = append(names, other.Name)
+		}
+		err = notFound(fmt.Sprintf("there is no cluster %q in project %s", name, c.Project), names)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return cluster, nil
+}
+
+// SaveCluster changes old into want or, if old is nil, creates want. It returns the result.
+func (c *Client) SaveCluster(ctx context.Context, old, want *v1.Cluster) (*v1.Cluster, error) {
+	return c.saveCluster(ctx, c.api, old, want)
+}
+
+// TryCluster returns what SaveCluster would, and changes nothing.
+func (c *Client) TryCluster(ctx context.Context, old, want *v1.Cluster) (*v1.Cluster, error) {
+	return c.saveCluster(ctx, kube.NewDryRunClient(c.api), old, want)
+}
+
+func (c *Client) saveCluster(ctx context.Context, api kube.Client, old, want *v1.Cluster) (*v1.Cluster, error) {
+	cluster := want.DeepCopy()
+	cluster.Namespace = c.Project
+	err := c.call(ctx, func(ctx context.Context) error {
+		if old == nil {
+			return api.Create(ctx, cluster, strict)
+		}
+		// A patch does not conflict with the service's writes to the status.
+		return api.Patch(ctx, cluster, kube.MergeFrom(old), strict)
+	})
+	if apierrors.IsAlreadyExists(err) {
+		return nil, fmt.Errorf("cluster %q already exists in project %s; choose another name, or delete that one first", want.Name, c.Project)
+	}
+	return cluster, err
+}
+
+// SaveSecret creates or replaces a Secret.
+func (c *Client) SaveSecret(ctx context.Context, want *corev1.Secret) error {
+	return c.saveSecret(ctx, c.api, want)
+}
+
+// TrySecret fails where SaveSecret would, and changes nothing.
+func (c *Client) TrySecret(ctx context.Context, want *corev1.Secret) error {
+	return c.saveSecret(ctx, kube.NewDryRunClient(c.api), want)
+}
+
+func (c *Client) saveSecret(ctx context.Context, api kube.Client, want *corev1.Secret) error {
+	want = want.DeepCopy()
+	want.Namespace = c.Project
+	return c.call(ctx, func(ctx context.Context) error {
+		old := &corev1.Secret{}
+		if err := api.Get(ctx, c.key(want.Name), old); apierrors.IsNotFound(err) {
+			return api.Create(ctx, want, strict)
+		} else if err != nil {
+			return err
+		}
+		next := old.DeepCopy()
+		CopyMetadata(&next.ObjectMeta, want.ObjectMeta)
+		next.Immutable, next.Data = want.Immutable, map[string][]byte{}
+		maps.Copy(next.Data, want.Data)
+		for key, text := range want.StringData {
+			next.Data[key] = []byte(text)
+		}
+		if want.Type != "" {
+			next.Type = want.Type
+		}
+		if equality.Semantic.DeepEqual(old, next) {
+			return nil
+		}
+		return api.Update(ctx, next, strict)
+	})
+}
+
+// CopyMetadata adds labels and annotations, and keeps those that others have set.
+func CopyMetadata(to *metav1.ObjectMeta, from metav1.ObjectMeta) {
+	for key, value := range from.Labels {
+		metav1.SetMetaDataLabel(to, key, value)
+	}
+	for key, value := range from.Annotations {
+		metav1.SetMetaDataAnnotation(to, key, value)
+	}
+}
+
+// Kubeconfig returns a cluster's admin kubeconfig.
+func (c *Client) Kubeconfig(ctx context.Context, cluster *v1.Cluster) ([]byte, error) {
+	var secret corev1.Secret
+	err := c.call(ctx, func(ctx context.Context) error { return c.api.Get(ctx, c.key(cluster.KubeconfigSecret()), &secret) })
+	if kube.IgnoreNotFound(err) != nil {
+		return nil, err
+	}
+	if len(secret.Data[v1.KubeconfigKey]) == 0 {
+		return nil, fmt.Errorf("cluster %s has no kubeconfig yet; see wetdock cluster status %[1]s", cluster.Name)
+	}
+	return secret.Data[v1.KubeconfigKey], nil
+}
+
+// Machines lists a cluster's machines by name.
+func (c *Client) Machines(ctx context.Context, cluster string) ([]v1.Machine, error) {
+	var list v1.MachineList
+	err := c.call(ctx, func(ctx context.Context) error {
+		return c.api.List(ctx, &list, kube.InNamespace(c.Project), kube.MatchingLabels{v1.ClusterLabel: cluster})
+	})
+	slices.SortFunc(list.Items, func(a, b v1.Machine) int { return strings.Compare(a.Name, b.Name) })
+	return list.Items, err
+}
+
+// Machine returns the machine behind a node, or a *NotFoundError.
+func (c *Client) Machine(ctx context.Context, cluster, node string) (*v1.Machine, error) {
+	machines, err := c.Machines(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for i, m := range machines {
+		if strings.EqualFold(m.Spec.NodeName, node) {
+			return &machines[i], nil
+		}
+		names = append(names, m.Spec.NodeName)
+	}
+	return nil, notFound(fmt.Sprintf("there is no node %q in cluster %s", node, cluster), names)
+}
+
+// SkipDrain makes a machine's deletion go ahead without waiting for its pods.
+func (c *Client) SkipDrain(ctx context.Context, m *v1.Machine) error {
+	forced := m.DeepCopy()
+	metav1.SetMetaDataAnnotation(&forced.ObjectMeta, v1.ForceAnnotation, "true")
+	return c.call(ctx, func(ctx context.Context) error {
+		return kube.IgnoreNotFound(c.api.Patch(ctx, forced, kube.MergeFrom(m)))
+	})
+}
+
+// Delete starts the deletion of this very object, never of a later one with its name.
+func (c *Client) Delete(ctx context.Context, object kube.Object) error {
+	return c.call(ctx, func(ctx context.Context) error {
+		err := c.api.Delete(ctx, object, kube.Preconditions{UID: new(object.GetUID())})
+		if apierrors.IsConflict(err) {
+			return nil
+		}
+		return kube.IgnoreNotFound(err)
+	})
+}

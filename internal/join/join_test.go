@@ -1,0 +1,68 @@
+package join
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/wetdock/wetdock/internal/agent/state"
+	"github.com/wetdock/wetdock/internal/atomicfile"
+)
+
+func TestCheckClock(t *testing.T) {
+	there := time.Date(2026, 1, 1, 13, 0, 0, 0, time.FixedZone("CET", 3600))
+	for skew, want := range map[time.Duration]string{
+		0: "", maxSkew: "", -maxSkew: "",
+		maxSkew + time.Second: "10m1s ahead of the service's, which says 2026-01-01 12:00:00 UTC",
+		-48 * time.Hour:       "48h0m0s behind",
+	} {
+		if err := checkClock(there.Add(skew), there); (err == nil) != (want == "") || (err != nil && !strings.Contains(err.Error(), want)) {
+			t.Errorf("%v: got %v, want %q", skew, err, want)
+		}
+	}
+	if checkClock(time.Time{}, there) == nil {
+		t.Error("a skew too large for a Duration passes")
+	}
+}
+
+func TestRefuseProtectsWhatIsThere(t *testing.T) {
+	for name, want := range map[string]string{"machine.json": "already joined a cluster at door:1", "volumes/data": "is not a wetdock agent's"} {
+		dir := t.TempDir()
+		if err := atomicfile.WriteJSON(filepath.Join(dir, name), state.Identity{Format: 1, FrontDoor: "door:1"}); err != nil {
+			t.Fatal(err)
+		}
+		if err := (Options{Dir: dir, Foreground: true}).refuse(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("with %s: got %v, want %q", name, err, want)
+		}
+	}
+}
+
+func TestEmptyFollowsNoLink(t *testing.T) {
+	for _, whole := range []bool{false, true} {
+		folder, outside := t.TempDir(), filepath.Join(t.TempDir(), "precious")
+		if os.WriteFile(outside, nil, 0o600) != nil || os.Symlink(filepath.Dir(outside), filepath.Join(folder, "link")) != nil {
+			t.Fatal("cannot fill the folders")
+		}
+		if err := empty(folder, whole); err != nil {
+			t.Fatal(err)
+		}
+		if entries, err := os.ReadDir(folder); len(entries) > 0 || (err != nil) != whole {
+			t.Errorf("whole %t: left %v, %v", whole, entries, err)
+		}
+		if _, err := os.Stat(outside); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestAnUnreadableIdentityStillCountsAsJoined(t *testing.T) {
+	dir := state.Dir(t.TempDir())
+	if atomicfile.WriteJSON(footprintFile(dir), footprint{}) != nil || atomicfile.WriteJSON(dir.Identity(), state.Identity{Format: 99}) != nil {
+		t.Fatal("cannot fill the folder")
+	}
+	if (Options{Dir: string(dir), Foreground: true}).refuse() == nil {
+		t.Error("the join goes ahead, and would erase this node if it failed")
+	}
+}

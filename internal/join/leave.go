@@ -1,0 +1,79 @@
+package join
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"time"
+
+	"github.com/wetdock/wetdock/internal/agent/remote"
+	"github.com/wetdock/wetdock/internal/agent/state"
+	"github.com/wetdock/wetdock/internal/hostcheck"
+	"github.com/wetdock/wetdock/internal/pidlock"
+	"github.com/wetdock/wetdock/internal/podnet"
+	"github.com/wetdock/wetdock/internal/systemd"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// Leave has the service drain and remove this machine, and then puts the machine back as it was.
+// It needs no service, and may be repeated after a crash.
+func Leave(ctx context.Context, folder string, force bool, progress func(string)) error {
+	dir := state.Dir(folder)
+	if os.Geteuid() != 0 {
+		return errNeedRoot
+	}
+	if _, err := os.Stat(footprintFile(dir)); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("this machine has not joined a cluster: %s holds no agent; if it joined with WETDOCK_HOME set, set that again", dir)
+	}
+	if id, err := dir.ReadIdentity(); err == nil {
+		if err := resign(ctx, id, force, progress); err != nil {
+			return err
+		}
+	}
+	progress("Stopping the agent and its pods")
+	if unitServes(dir) {
+		if err := systemd.Uninstall(ctx, unitName); err != nil {
+			return err
+		}
+	}
+	if err := pidlock.Stop(ctx, dir.Lock(), 30*time.Second); err != nil {
+		return err
+	}
+	if err := removePods(ctx, dir); err != nil {
+		return err
+	}
+	progress("Putting the machine back")
+	if err := errors.Join(podnet.Remove(ctx, dir.Host()), hostcheck.Restore(dir.Host())); err != nil {
+		return err
+	}
+	return erase(dir)
+}
+
+// unitServes tells whether the unit, of which a machine has one, is this folder's.
+func unitServes(dir state.Dir) bool { return dir == defaultDir && systemd.Installed(unitName) }
+
+func resign(ctx context.Context, id state.Identity, force bool, progress func(string)) error {
+	service := remote.AsMachine(func() state.Identity { return id })
+	defer service.Close()
+	call := remote.Call{Route: wire.RouteLeave}
+	if force {
+		call.Query = url.Values{"force": {"true"}}
+	}
+	patience, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	switch err := service.Do(patience, call, nil); {
+	case remote.Removed(err):
+		return nil
+	case err != nil:
+		progress(fmt.Sprintf("warning: the service was not told (%v); remove the node there with: wetdock node remove CLUSTER NAME", err))
+		return ctx.Err()
+	}
+	progress("Draining the node")
+	if err := watch(ctx, service, 20*time.Minute, progress, func(wire.Readiness) bool { return false }); !remote.Removed(err) {
+		return fmt.Errorf("the node is not drained yet, so the machine is unchanged; run this again, or add --force: %w", err)
+	}
+	return nil
+}

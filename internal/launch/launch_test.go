@@ -1,0 +1,43 @@
+package launch
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/wetdock/wetdock/internal/home"
+)
+
+func TestEnvironmentKeepsOnlyWhatAServiceNeeds(t *testing.T) {
+	dir := t.TempDir()
+	t.Chdir(dir)
+	if err := os.WriteFile("micromamba", nil, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", "/home/someone/bin:"+dir)
+	t.Setenv("WETDOCK_CACHE", "cache")
+	t.Setenv("https_proxy", "http://p.example")
+	before := environment()
+	if before["WETDOCK_CACHE"] != filepath.Join(dir, "cache") || before["https_proxy"] != "http://p.example" ||
+		!strings.HasSuffix(before["PATH"], ":"+dir) || strings.Contains(before["PATH"], "someone") {
+		t.Errorf("the cache is %q, the proxy %q, and PATH %q", before["WETDOCK_CACHE"], before["https_proxy"], before["PATH"])
+	}
+	if t.Setenv("SOMEONES_SECRET", "x"); !maps.Equal(before, environment()) {
+		t.Error("another variable reaches the service")
+	}
+}
+
+func TestPurgeLeavesAFolderThatIsNoHome(t *testing.T) {
+	for _, name := range []string{"logs", "images"} {
+		h := t.TempDir()
+		if err := os.WriteFile(filepath.Join(h, name), nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		result := down(t.Context(), home.Home(h), true, false, true, func(string) {})
+		if _, err := os.Stat(filepath.Join(h, name)); err != nil {
+			t.Errorf("someone else's %s is gone (%v): %v", name, result, err)
+		}
+	}
+}
