@@ -1,0 +1,108 @@
+# Go and make are all that this needs. It builds as the calling user, and uses sudo
+# only to install packages, to fill root's cache and to run wetdock and its tests.
+
+PREFIX    ?= /usr/local
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+VERSION   ?= $(shell hack/version)
+
+export CGO_ENABLED := 0
+export GOFLAGS := $(strip $(GOFLAGS) -buildvcs=false -trimpath)
+
+ARCH    = $(shell go env GOHOSTARCH)
+LDFLAGS = -s -w -X github.com/wetdock/wetdock/internal/version.Version=$(VERSION)
+TAGS   := e2e,vm,bench,upstream
+TEST    = hack/test $(if $(RUN),-run "$$RUN")
+
+# These reach commands through the environment and as typed, so a regular expression needs no quoting.
+override RUN   := $(value RUN)
+override FOCUS := $(value FOCUS)
+override SKIP  := $(value SKIP)
+export RUN FOCUS SKIP
+
+.DEFAULT_GOAL := build
+.DELETE_ON_ERROR:
+.NOTPARALLEL:
+.PHONY: help up setup build install uninstall package clean generate lint check-generated check-clients \
+	test test-unit test-e2e test-vm test-upstream bench FORCE
+
+help: ## list the targets
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1 /p' Makefile | while read -r name text; do printf '%-16s %s\n' "$$name" "$$text"; done
+
+up: ## install what running needs, build, and run "wetdock up $(ARGS)"
+	@hack/need runc nft
+	@$(MAKE) --no-print-directory build
+	@hack/as-root bin/wetdock up $(ARGS)
+
+setup: .tools/programs ## install what the tests need, and fill the cache with every tested Kubernetes minor
+	@hack/need runc nft iptables ip curl unshare nsenter busybox gcc
+	go mod download
+	@hack/as-root .tools/programs fetch
+
+build: bin/wetdock .tools/programs ## build bin/wetdock, and the bundled programs in libexec/wetdock
+	.tools/programs install $(ARCH) libexec/wetdock
+
+install: build ## copy both under PREFIX
+	@hack/install "$(DESTDIR)$(PREFIX)"
+
+uninstall: bin/wetdock ## delete every cluster and the service, then what is under PREFIX, and the cache
+	@hack/uninstall "$(DESTDIR)$(PREFIX)"
+
+package: bin/wetdock .tools/programs .tools/nfpm ## write packages, archives and checksums for PLATFORMS to dist
+	@VERSION="$(VERSION)" LDFLAGS="$(LDFLAGS)" hack/package $(PLATFORMS)
+
+clean: ## remove what was built in the checkout
+	rm -rf bin libexec dist .tools
+
+generate: .tools/controller-gen ## write the CRDs and the deep-copy methods
+	.tools/controller-gen object crd paths=./api/v1 output:crd:dir=api/v1/crds
+
+lint: .tools/golangci-lint .tools/actionlint ## run the linters on code, tests and workflows
+	.tools/golangci-lint run ./...
+	go vet -tags $(TAGS) ./...
+	.tools/actionlint .github/workflows/*.yml
+	sed -n '/^```yaml$$/,/^```$$/{/^```/!p;}' docs/releases.md | .tools/actionlint -stdin-filename docs/releases.md -
+
+check-generated: .tools/controller-gen ## fail if "make generate" would change anything
+	@rm -rf .tools/generated
+	.tools/controller-gen object crd paths=./api/v1 output:object:dir=.tools/generated output:crd:dir=.tools/generated/crds
+	@diff -ru api/v1/crds .tools/generated/crds && diff -u api/v1/zz_generated.deepcopy.go .tools/generated || \
+		{ echo 'Generated files are out of date; run "make generate".' >&2; exit 1; }
+
+check-clients: ## fail unless the client commands compile for macOS and Windows
+	GOOS=darwin GOARCH=arm64 go vet ./cmd/wetdock
+	GOOS=windows GOARCH=amd64 go vet ./cmd/wetdock
+
+test: test-unit test-e2e ## run the unit and end-to-end tests; RUN=REGEX picks some, for any one suite
+
+test-unit: setup build ## run the unit tests, with the race detector
+	CGO_ENABLED=1 $(TEST) -race -timeout 20m ./...
+
+test-e2e: setup build ## run the end-to-end tests
+	$(TEST) -tags e2e -v -timeout 60m ./test/e2e
+
+test-vm: setup build ## install the .deb in a virtual machine with systemd, and test it there
+	@$(MAKE) --no-print-directory package PLATFORMS=linux/amd64
+	hack/as-root test/vm/prepare
+	$(TEST) -tags vm -v -timeout 4h ./test/vm
+
+test-upstream: setup build ## run Kubernetes' own e2e tests that match FOCUS and not SKIP
+	hack/as-root test/upstream/prepare
+	$(TEST) -tags upstream -v -timeout 12h ./test/upstream
+
+bench: setup build ## run every benchmark beside its peer
+	hack/as-root bench/prepare
+	$(TEST) -tags bench -p 1 -v -timeout 2h ./bench/...
+
+# Go knows best whether these two are up to date.
+bin/wetdock: FORCE
+	go build -ldflags "$(LDFLAGS)" -o $@ ./cmd/wetdock
+
+.tools/programs: FORCE
+	@go build -o $@ ./hack/programs
+
+.tools/%: hack/tools/%.mod hack/tools/%.sum
+	go build -modfile $< -o $@ tool
+	@touch $@
+
+.tools/golangci-lint .tools/actionlint: hack/linter
+	hack/linter $@
