@@ -1,0 +1,171 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/registry"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/layout"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/test/rig"
+)
+
+// runsImages starts a pod of each image, named as its key, and finds that key in its file /mark.
+func (c *cluster) runsImages(t *testing.T, images map[string]string) {
+	t.Helper()
+	var pods []*corev1.Pod
+	for mark, image := range images {
+		pods = append(pods, pod(mark, fmt.Sprintf("%s-%d", c.name, len(pods)%2+1), image))
+	}
+	c.start(t, pods...)
+	for mark := range images {
+		must(t, printed(c.exec(mark, "cat /mark"), "^"+mark+"$"))
+	}
+}
+
+// withEngines returns wetdock with a stand-in for docker and one for podman. Each has the one image ENGINE.test/app:1.
+func (h *host) withEngines(t *testing.T) rig.Tool {
+	t.Helper()
+	dir := t.TempDir()
+	for _, engine := range []string{"docker", "podman"} {
+		ref := engine + ".test/app:1"
+		script := fmt.Sprintf(`#!/bin/sh
+case "$*" in
+*save*%[1]s*) exec cat %[2]s ;;
+*%[1]s*) echo sha256:0 ;;
+*) echo 'Error: No such image' >&2; exit 1 ;;
+esac
+`, ref, rig.Archive(t, ref, rig.Busybox(t, engine)))
+		must(t, os.WriteFile(filepath.Join(dir, engine), []byte(script), 0o755))
+	}
+	return h.Wetdock.WithEnv("PATH=" + dir + ":" + os.Getenv("PATH"))
+}
+
+func TestImageLoad(t *testing.T) {
+	c := dev(t)
+	load := c.withEngines(t).With("image", "load", "dev")
+
+	dir, oci := t.TempDir(), filepath.Join(t.TempDir(), "oci.tar.gz")
+	folder, err := layout.Write(dir, empty.Index)
+	must(t, err)
+	must(t, folder.AppendImage(rig.Busybox(t, "oci"), layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": "loaded.test/oci:1"})))
+	c.sh(t, "cd %s; tar czf %s *", dir, oci)
+	piped, err := os.ReadFile(rig.Archive(t, "loaded.test/piped:1", rig.Busybox(t, "piped")))
+	must(t, err)
+
+	load.Run(t, oci, rig.Archive(t, "short:1", rig.Busybox(t, "short")))
+	load.WithInput(string(piped)).Run(t, "-")
+	load.Run(t, "docker.test/app:1", "podman.test/app:1")
+	c.runsImages(t, map[string]string{
+		"oci": "loaded.test/oci:1", "short": "short:1", "piped": "loaded.test/piped:1", "docker": "docker.test/app:1", "podman": "podman.test/app:1",
+	})
+
+	t.Run("a name that is loaded again means the new image", func(t *testing.T) {
+		load.Run(t, rig.Archive(t, "short:1", rig.Busybox(t, "rebuilt")))
+		c.runsImages(t, map[string]string{"rebuilt": "short:1"})
+	})
+}
+
+func TestDamagedImageIsRefused(t *testing.T) {
+	h := sharedHost(t)
+	load := h.withEngines(t).With("image", "load", "dev")
+	good, err := os.ReadFile(rig.Archive(t, "loaded.test/damaged:1", rig.Busybox(t, "damaged")))
+	must(t, err)
+	flipped := slices.Clone(good)
+	flipped[len(good)/2] ^= 1
+
+	state := func() []any {
+		status := h.status(t, "dev").Status
+		return []any{status.Images, entries(t, filepath.Join(h.Home.Images(), status.ID))}
+	}
+	before := state()
+	for what, content := range map[string]string{
+		"cut short": string(good[:len(good)/2]), "one bit wrong": string(flipped), "empty": "", "text": "FROM scratch\n",
+	} {
+		t.Run(what, func(t *testing.T) { refused(t, load.Try(h.WriteFile(t, content)), "archive") })
+	}
+	refused(t, load.Try("absent.test/app:1"), "absent.test/app:1")
+	same(t, "the cluster's images", state(), before)
+}
+
+// The kubelet's defaults are shares of the disk, which a laptop with gigabytes free is often past.
+func TestAFullishDiskEvictsNothing(t *testing.T) {
+	var configz struct {
+		KubeletConfig struct {
+			ImageGCHighThresholdPercent int
+			EvictionHard                map[string]string
+		}
+	}
+	must(t, json.Unmarshal([]byte(sharedHost(t).Cluster(t, "dev").Run(t, "get", "--raw", "/api/v1/nodes/dev-1/proxy/configz")), &configz))
+	if got := configz.KubeletConfig.ImageGCHighThresholdPercent; got <= 90 {
+		t.Errorf("images are collected once the disk is %d%% full", got)
+	}
+	for _, signal := range []string{"nodefs.available", "imagefs.available"} {
+		if limit := configz.KubeletConfig.EvictionHard[signal]; limit != "0%" && strings.HasSuffix(limit, "%") {
+			t.Errorf("pods are evicted when %s is below %s", signal, limit)
+		}
+	}
+}
+
+// registryOf holds one image, REPOSITORY:1, whose mark is the repository's last element.
+func registryOf(t *testing.T, repository string) http.Handler {
+	t.Helper()
+	handler := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
+	server := httptest.NewServer(handler)
+	defer server.Close()
+	tag, err := name.NewTag(server.Listener.Addr().String() + "/" + repository + ":1")
+	must(t, err)
+	must(t, remote.Write(tag, rig.Busybox(t, filepath.Base(repository))))
+	return handler
+}
+
+func TestPullingImages(t *testing.T) {
+	c := dev(t)
+	t.Run("with TLS and a password, from a mirror, and from the host", func(t *testing.T) {
+		private := registryOf(t, "private")
+		ca := serveTLS(t, c.internet.Listen(webAddress+":443"), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if user, password, _ := r.BasicAuth(); user != "ada" || password != `p"ss word` {
+				w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
+				w.WriteHeader(http.StatusUnauthorized)
+				return
+			}
+			private.ServeHTTP(w, r)
+		}), "registry.example.test")
+		serveHTTP(t, c.internet.Listen(webAddress+":5001"), registryOf(t, "library/mirrored"))
+		serveHTTP(t, c.net.Listen(":5000"), registryOf(t, "plain"))
+		c.management.Run(t, "create", "secret", "generic", c.namespace, "--from-literal=username=ada", `--from-literal=password=p"ss word`)
+		t.Cleanup(func() { c.management.Run(t, "delete", "secret", c.namespace) })
+
+		onHost := wire.HostName + ":5000"
+		c.start(t, pod("client", "", busyboxImage))
+		same(t, "before the Cluster names the host's port, pods reach", c.reachable(t, "client", onHost), []string{})
+		c.change(t, `{registries: [{host: registry.example.test, ca: %q, credentialsSecret: %s}, {host: %q, plainHTTP: true}, `+
+			`{host: docker.io, mirrors: ["http://mirror.example.test:5001"]}]}`, ca, c.namespace, onHost)
+		c.awaitReady(t, "dev")
+		c.runsImages(t, map[string]string{"private": "registry.example.test/private:1", "plain": onHost + "/plain:1", "mirrored": "mirrored:1"})
+	})
+	t.Run("through a proxy", func(t *testing.T) {
+		// Only the proxy knows this name, and only it can reach this address.
+		ca := serveTLS(t, c.internet.Listen("127.0.0.1:5443"), registryOf(t, "proxied"), "hidden.test")
+		serveProxy(t, c.internet, webAddress+":3128", map[string]string{"hidden.test:443": "127.0.0.1:5443"})
+		c.change(t, `{proxy: {url: "http://proxy.example.test:3128"}, registries: [{host: hidden.test, ca: %q}]}`, ca)
+		c.awaitReady(t, "dev")
+		c.runsImages(t, map[string]string{"proxied": "hidden.test/proxied:1"})
+	})
+}

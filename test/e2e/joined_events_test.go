@@ -1,0 +1,191 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/internal/supervise"
+	"github.com/wetdock/wetdock/test/rig"
+)
+
+// These are the parts of TestJoinedMachines that disturb the fleet. All but the last two leave it as it was.
+
+// slack stretches a promised deadline for an overloaded machine.
+const slack = 4
+
+func (m *computer) restartAgent(t *testing.T) {
+	t.Helper()
+	old := agents(m.pid)
+	m.launch(t, "exec "+computerWetdock+" agent")
+	awaitGone(t, old...)
+}
+
+func (f *fleet) resumes(t *testing.T) {
+	containers, id := f.containers(t), f.machine(t, "ann").Spec.ID
+	f.ann.restartAgent(t)
+	f.talk(t, "ann", local)
+	same(t, "containers", f.containers(t), containers)
+	same(t, "the machine's id", f.machine(t, "ann").Spec.ID, id)
+}
+
+func (f *fleet) moves(t *testing.T) {
+	router, bob, address := networkOf(t, f.first.router.PID), networkOf(t, f.bob.pid), f.nodeAddress(t, "bob")
+	move := func(subnet string, mtu int) {
+		bob.Run("ip -4 address flush dev eth0; ip link set eth0 mtu %[2]d; ip address add %[1]s.11/24 dev eth0; ip route add default via %[1]s.1", subnet, mtu)
+	}
+	// Now the router is between bob and ann, and knows nothing of pods.
+	router.Run("ip link set bob nomaster; ip link set bob mtu 1280; ip address add 192.168.2.1/24 dev bob")
+	move("192.168.2", 1280)
+	t.Cleanup(func() {
+		router.Run("ip -4 address flush dev bob; ip link set bob mtu 1500 master lan")
+		move("192.168.1", 1500)
+		f.awaitPaths(t, "route", "ann bob")
+	})
+
+	f.awaitPaths(t, "vxlan", "ann bob")
+	f.talk(t, "ann", "bob", "cat")
+	mentions(t, fmt.Sprint(f.machine(t, "bob").Status.Agent.Endpoints), `192\.168\.2\.11`)
+	same(t, "bob's InternalIP", f.nodeAddress(t, "bob"), address)
+}
+
+func (f *fleet) relays(t *testing.T) {
+	f.change(t, "{network: {relayOnly: true}}")
+	f.awaitPaths(t, "relay", "ann bob")
+	// What comes straight from ann, on the link that they share, is counted.
+	bob, annsLink := networkOf(t, f.bob.pid), networkOf(t, f.ann.pid).Run("ip -brief link show eth0 | awk '{print $3}'")
+	bob.Run("nft -f - <<END\ntable netdev test {\nchain in { type filter hook ingress device eth0 priority 0; ether saddr %s ether type ip counter; }\n}\nEND", annsLink)
+	defer bob.Run("nft delete table netdev test")
+	f.talk(t, "ann", "bob")
+	if n, err := strconv.Atoi(bob.Run(`nft list table netdev test | sed -n 's/.* bytes //p'`)); err != nil || n > 10_000 {
+		t.Errorf("%d bytes went from ann to bob outside the tunnel (%v)", n, err)
+	}
+}
+
+func (f *fleet) partitions(t *testing.T) {
+	f.kubectl.Run(t, "expose", "pod/"+local, "--name=near", "--port=8080")
+	containers, elsewhere := f.containers(t), f.converse(t, "ann")
+	sentence := `node "cat" has not been connected to the control plane since \d\d:\d\d:\d\d.*; see wetdock node list far`
+
+	heal := f.second.rules(t, "type filter hook forward priority filter - 1; drop")
+	nstest.Eventually(t, slack*5*time.Second, func() error { return f.tunnelIs("cat", corev1.ConditionFalse) })
+	for _, command := range []string{"exec cat -- true", "logs cat", "get --raw /api/v1/namespaces/" + f.namespace + "/pods/cat:8080/proxy/"} {
+		refused(t, f.kubectl.Try(strings.Fields(command)...), strings.ReplaceAll(sentence, `"`, `\\?"`))
+	}
+	mentions(t, f.Wetdock.Run(t, "node", "list", "far"), `(?im)^cat .*(not |down|disconnected)`)
+	elsewhere.say(t, "during the partition")
+	for range 8 {
+		must(t, f.kubectl.Try("get", "--raw", "/api/v1/namespaces/"+f.namespace+"/services/near:8080/proxy/large").Err)
+	}
+
+	heal()
+	// Two seconds are promised, and kubectl needs one.
+	nstest.Eventually(t, slack*3*time.Second, func() error { return f.exec("cat", "true").Err })
+	eventually(t, func() error { return f.tunnelIs("cat", corev1.ConditionTrue) })
+	f.talk(t, "cat", local)
+	same(t, "containers", f.containers(t), containers)
+}
+
+func (f *fleet) followsVersion(t *testing.T) {
+	containers, planeDir, localInit := f.containers(t), f.planeDir(t), f.machineSandbox(t, local).PID
+	follow := func(binary string) {
+		f.killService(t)
+		f.Env.With(binary).Run(t, upShared...)
+		want, err := os.Stat(binary)
+		must(t, err)
+		eventually(t, func() error {
+			pids := []int{programPID(t, f.Home.FrontDoor(), "frontdoor"), programPID(t, planeDir, "gateway")}
+			for _, init := range []int{localInit, f.ann.pid, f.bob.pid, f.cat.pid} {
+				if pids = append(pids, agents(init)...); len(agents(init)) == 0 {
+					return errors.New("a machine has no agent")
+				}
+			}
+			for _, pid := range pids {
+				// The two binaries differ in size.
+				if got, err := os.Stat(fmt.Sprintf("/proc/%d/exe", pid)); err != nil || got.Size() != want.Size() {
+					return fmt.Errorf("%q does not run the service's binary", rig.Args(pid))
+				}
+			}
+			return nil
+		})
+	}
+	t.Cleanup(func() {
+		follow(rig.Built(t, "bin/wetdock"))
+		f.awaitReady(t, "far")
+		f.awaitReady(t, "dev")
+	})
+	follow(f.copyOfWetdock(t, "a newer build"))
+	f.talk(t, fleetNodes...)
+	same(t, "containers", f.containers(t), containers)
+}
+
+func (f *fleet) removes(t *testing.T) {
+	f.apply(t, `
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: ann}
+spec: {minAvailable: 1, selector: {matchLabels: {app: ann}}}
+`)
+	asAnn := f.asKubelet(t, f.ann)
+	must(t, asAnn.Try("get", "--raw", "/api/v1/nodes/ann").Err)
+	refused(t, asAnn.Try("label", "node/bob", "mine=yes"), "(?i)forbidden")
+	removal := f.Wetdock.Start(t, "node", "remove", "far", "ann", "--yes")
+	// The drain comes first, and so waits for the budget.
+	f.kubectl.Run(t, "wait", "node/ann", "--for=jsonpath={.spec.unschedulable}=true", "--timeout=60s")
+	must(t, f.exec("ann", "true").Err)
+	f.kubectl.Run(t, "delete", "poddisruptionbudget/ann")
+	if removal.Wait(t) != 0 {
+		t.Fatal(removal.Output())
+	}
+	refused(t, f.kubectl.Try("get", "pod/ann"), "NotFound")
+
+	// The machine still has its keys, and they open nothing.
+	eventually(t, func() error {
+		return failed(asAnn.Try("get", "--raw", "/api/v1/nodes/ann"), "machine that was removed")
+	})
+	log := func() string {
+		var text strings.Builder
+		must(t, supervise.Tail(context.Background(), &text, f.ann.box.LogDir(), "agent", 0, false))
+		return text.String()
+	}
+	f.ann.launch(t, "echo trying again; exec "+computerWetdock+" agent")
+	eventually(t, func() error { return matches(log(), `(?s)trying again.*removed`) })
+	refused(t, f.kubectl.Try("get", "node/ann"), "NotFound")
+	refused(t, f.management.Try("get", "machine/far.ann"), "NotFound")
+
+	f.ann.wetdock.Run(t, "node", "leave", "--yes")
+	f.awaitPristine(t, f.ann)
+}
+
+// asKubelet is kubectl through the front door, with the certificate of a machine's kubelet.
+func (f *fleet) asKubelet(t *testing.T, m *computer) rig.Tool {
+	t.Helper()
+	kubelet := m.env.Run(t, "cat", "/var/lib/agent/config/node/kubelet.kubeconfig")
+	return f.KubectlWith(t, withUser(t, f.Wetdock.Run(t, "cluster", "kubeconfig", f.name), kubelet, ""))
+}
+
+func (f *fleet) leaves(t *testing.T) {
+	refused(t, f.bob.wetdock.Try("node", "leave"), "--yes")
+	f.bob.wetdock.Run(t, "node", "leave", "--yes")
+	refused(t, f.kubectl.Try("get", "node/bob"), "NotFound")
+	refused(t, f.management.Try("get", "machine/far.bob"), "NotFound")
+	f.bob.env.Run(t, "rm", "/usr/local/bin/wetdock") // The user data installed it, not the join.
+	f.awaitPristine(t, f.bob)
+	f.awaitReady(t, "far")
+}
+
+func (f *fleet) awaitPristine(t *testing.T, m *computer) {
+	t.Helper()
+	awaitGone(t, agents(m.pid)...)
+	same(t, m.name+" after leaving", m.state(t), f.pristine[m])
+}

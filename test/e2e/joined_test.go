@@ -1,0 +1,151 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/test/rig"
+)
+
+// fleet is the cluster far: one local machine and three joined ones, each with a pod of its own name.
+// Ann and bob share an office. Cat is in another, with ann's address, a small MTU that no ICMP tells of, and no way out but a proxy.
+type fleet struct {
+	*cluster
+	first, second office
+	ann, bob, cat *computer
+	pristine      map[*computer][]string
+	proxied       *atomic.Int64
+}
+
+const local = "far-1"
+
+var fleetNodes = []string{local, "ann", "bob", "cat"}
+
+func newFleet(t *testing.T) *fleet {
+	h := sharedHost(t)
+	f := &fleet{first: h.newOffice(t, 1), second: h.newOffice(t, 2), pristine: map[*computer][]string{}}
+	f.second.router.Run("ip link set wan mtu 1280")
+	h.internet.Run("ip link set office2 mtu 1280")
+	f.second.rules(t, "type filter hook forward priority filter; iifname lan ip daddr != "+webAddress+" reject")
+	f.second.rules(t, "type filter hook output priority filter; icmp code frag-needed drop")
+	f.proxied = serveProxy(t, h.internet, webAddress+":3128", map[string]string{frontDoor: frontDoor})
+	f.ann, f.bob = f.first.newComputer(t, "ann", "192.168.1.10"), f.first.newComputer(t, "bob", "192.168.1.11")
+	f.cat = f.second.newComputer(t, "cat", "192.168.1.10")
+	for _, m := range []*computer{f.ann, f.bob, f.cat} {
+		f.pristine[m] = m.state(t)
+	}
+
+	h.deleteAfter(t, "far")
+	h.Management(t).WithInput(clusterFile("far", "{nodes: 1, addons: {metricsServer: {enabled: false}}}")).Run(t, "apply", "-f", "-")
+	h.awaitReady(t, "far")
+	h.loadBusybox(t, "far")
+	f.cluster = h.open(t, "far")
+
+	token := h.Wetdock.Run(t, "node", "token", "far")
+	f.ann.launch(t, "umask 077; exec "+computerWetdock+" node join "+token+" --foreground")
+	f.bob.launch(t, "exec sh "+f.bob.give(t, "join.sh", cloudInitScript(t, h))+" --foreground")
+	f.cat.launch(t, "exec "+computerWetdock+" node join - --name cat --foreground <"+f.cat.give(t, "token", "  "+token+" \r\n"),
+		"HTTPS_PROXY=http://"+webAddress+":3128")
+	eventually(t, func() error { return f.kubectl.Try("get", "nodes", "ann", "bob", "cat").Err })
+	f.management.Run(t, "wait", "machines", "-l", v1.ClusterLabel+"=far", "--for=condition=Ready", "--timeout=150s")
+
+	const server = "head -c 1000000 /dev/urandom >/tmp/large; exec httpd -f -p 8080 -h /tmp"
+	f.start(t, pod(local, local, busyboxImage, running(server)), pod("ann", "ann", busyboxImage, running(server)),
+		pod("bob", "bob", busyboxImage, running(server)), pod("cat", "cat", busyboxImage, running(server)))
+	return f
+}
+
+func cloudInitScript(t *testing.T, h *host) string {
+	t.Helper()
+	text := h.Wetdock.Run(t, "node", "token", "far", "--cloud-init")
+	var data struct {
+		Files []struct{ Content string } `json:"write_files"`
+	}
+	must(t, yaml.Unmarshal([]byte(text), &data))
+	if !strings.HasPrefix(text, "#cloud-config\n") || len(data.Files) != 1 {
+		t.Fatalf("want user data that writes one script, got %d files", len(data.Files))
+	}
+	return data.Files[0].Content
+}
+
+// awaitPaths waits until both ends of each pair, written "ann bob", report the path.
+func (f *fleet) awaitPaths(t *testing.T, path string, pairs ...string) {
+	t.Helper()
+	eventually(t, func() error {
+		paths := map[string]map[string]string{}
+		for _, m := range rig.Get[v1.MachineList](t, f.Wetdock, "node", "list", f.name).Items {
+			paths[m.Spec.NodeName] = m.Status.Agent.Paths
+		}
+		for _, pair := range pairs {
+			if a, b, _ := strings.Cut(pair, " "); paths[a][b] != path || paths[b][a] != path {
+				return fmt.Errorf("want %s between %s and %s in %v", path, a, b, paths)
+			}
+		}
+		return nil
+	})
+}
+
+// talk has the pod of each node fetch a megabyte from all of them, intact, and resolve a Service's name.
+func (f *fleet) talk(t *testing.T, nodes ...string) {
+	t.Helper()
+	var script strings.Builder
+	for _, node := range nodes {
+		var sum string
+		eventually(t, func() error {
+			r := f.exec(node, "md5sum </tmp/large")
+			sum = strings.TrimSpace(r.Stdout)
+			return r.Err
+		})
+		fmt.Fprintf(&script, "echo fetching from %s; test \"$(timeout 15 wget -qO- http://%s:8080/large | md5sum)\" = %q\n",
+			node, f.field(t, "pod/"+node, ".status.podIP"), sum)
+	}
+	for _, node := range nodes {
+		eventually(t, func() error {
+			return printed(f.exec(node, "%snslookup -type=a kubernetes.default.svc.cluster.local.", &script), `Name:\s+kubernetes`)
+		})
+	}
+}
+
+func TestJoinedMachines(t *testing.T) {
+	f := newFleet(t)
+	t.Run("pods reach each other and DNS", func(t *testing.T) {
+		f.awaitPaths(t, "route", "ann bob")
+		f.awaitPaths(t, "relay", "ann cat", "bob cat", "ann far-1", "cat far-1")
+		f.talk(t, fleetNodes...)
+		mentions(t, f.Wetdock.Run(t, "node", "list", "far"), `(?m)^ann .*route`, `(?m)^cat .*relay`)
+		if f.proxied.Load() == 0 {
+			t.Error("cat did not use its proxy")
+		}
+	})
+	t.Run("the tunnel reaches behind NAT", func(t *testing.T) {
+		for _, node := range fleetNodes {
+			must(t, printed(f.kubectl.Try("get", "--raw", "/api/v1/nodes/"+node+"/proxy/healthz"), "ok"))
+			must(t, f.kubectl.Try("get", "--raw", "/api/v1/namespaces/"+f.namespace+"/pods/"+node+":8080/proxy/large").Err)
+			mentions(t, f.Wetdock.Run(t, "cluster", "metrics", "far", node), `# TYPE wetdock_`)
+		}
+	})
+	t.Run("a strict umask does not reach containerd", func(t *testing.T) {
+		same(t, "the agent's umask", rig.ProcessStatus(agents(f.ann.pid)[0], "Umask"), "0022")
+	})
+	t.Run("another cluster is out of reach", func(t *testing.T) {
+		own, other := f.nodeAddress(t, local)+":10250", f.open(t, "dev").nodeAddress(t, "dev-1")+":10250"
+		same(t, "the kubelets within reach", f.reachable(t, "ann", own, other), []string{own})
+	})
+	t.Run("a second join is refused", func(t *testing.T) {
+		refused(t, f.ann.wetdock.Try("node", "join", f.Wetdock.Run(t, "node", "token", "far"), "--name", "again", "--foreground"), "already")
+	})
+	t.Run("a stopped agent resumes", f.resumes)
+	t.Run("a changed address, and VXLAN over a small MTU", f.moves)
+	t.Run("relayOnly", f.relays)
+	t.Run("a partition", f.partitions)
+	t.Run("all follow the service's version", f.followsVersion)
+	t.Run("remove", f.removes)
+	t.Run("leave", f.leaves)
+}

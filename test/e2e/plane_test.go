@@ -1,0 +1,128 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"encoding/base64"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/test/rig"
+)
+
+var planePrograms = []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "gateway"}
+
+func TestPlaneIsWalledOff(t *testing.T) {
+	c := dev(t)
+	service := c.servicePID(t)
+	for _, name := range planePrograms {
+		pid := programPID(t, c.planeDir(t), name)
+		inside := networkOf(t, pid)
+		same(t, "the links of "+name, inside.Run("ip -brief link | grep -v DOWN | cut -d' ' -f1"), "lo")
+		same(t, "the routes of "+name, inside.Run("ip route show table all | sed '/ dev lo /d'"), "")
+		if strings.HasPrefix(rig.ProcessStatus(pid, "Uid"), "0\t") {
+			t.Errorf("%s runs as root", name)
+		}
+		if procEntry(t, pid, "cgroup") == procEntry(t, service, "cgroup") {
+			t.Errorf("%s is in the service's cgroup", name)
+		}
+		if _, err := os.Stat(filepath.Join(rootOf(pid), c.Home.Keys())); err == nil {
+			t.Errorf("%s sees the service's keys", name)
+		}
+	}
+	for _, node := range []string{"dev-1", "dev-2"} {
+		kubelet := c.nodeAddress(t, node) + ":10250"
+		must(t, connect(networkOf(t, c.machineSandbox(t, "dev-1").PID), kubelet))
+		if connect(networkOf(t, programPID(t, c.planeDir(t), "kube-apiserver")), kubelet) == nil {
+			t.Errorf("the API server reaches %s without the tunnel", node)
+		}
+	}
+}
+
+func procEntry(t *testing.T, pid int, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name))
+	must(t, err)
+	return string(text)
+}
+
+func TestSecretsAreEncryptedAtRest(t *testing.T) {
+	c := dev(t)
+	secret, plain := "secret-"+wire.NewID(), "plain-"+wire.NewID()
+	c.kubectl.Run(t, "create", "secret", "generic", "s", "--from-literal=value="+secret)
+	c.kubectl.Run(t, "create", "configmap", "c", "--from-literal=value="+plain)
+	grep := c.Env.With("grep", "-rlF", filepath.Join(c.planeDir(t), "data"), "-e")
+	eventually(t, func() error { return grep.Try(plain).Err })
+	if r := grep.Try(secret); r.Code != 1 {
+		t.Errorf("the Secret is readable in %s%s", r.Stdout, r.Stderr)
+	}
+	same(t, "the Secret", c.field(t, "secret/s", ".data.value"), base64.StdEncoding.EncodeToString([]byte(secret)))
+}
+
+func TestAuthorization(t *testing.T) {
+	c := dev(t)
+	c.kubectl.Run(t, "create", "secret", "generic", "s")
+	refused(t, c.kubectl.Try("--as=stranger", "get", "pods"), "Forbidden")
+
+	node := c.kubectl.With("--as=system:node:dev-1", "--as-group=system:nodes")
+	label := func(name, key string) rig.Result {
+		return node.Try("patch", "node", name, "--dry-run=server", "-p", fmt.Sprintf(`{"metadata": {"labels": {%q: "x"}}}`, key))
+	}
+	must(t, label("dev-1", "colour").Err)
+	refused(t, label("dev-2", "colour"), "Forbidden")
+	refused(t, label("dev-1", "node-restriction.kubernetes.io/trusted"), "not allowed to modify labels")
+	refused(t, node.Try("get", "secret/s"), "no relationship found")
+
+	apiServer := strings.Join(rig.Args(programPID(t, c.planeDir(t), "kube-apiserver")), " ")
+	mentions(t, apiServer, `--kubelet-certificate-authority[= ]\S`)
+}
+
+func TestProgramsComeBackWhenTheyDie(t *testing.T) {
+	c := dev(t)
+	c.start(t, pod("shell", "dev-1", busyboxImage))
+	containers := c.containers(t)
+	for dir, names := range map[string][]string{
+		c.planeDir(t):            planePrograms,
+		c.machineDir(t, "dev-1"): {"agent"},
+		c.Home.FrontDoor():       {"frontdoor"},
+	} {
+		var pids []int
+		for _, name := range names {
+			pids = append(pids, programPID(t, dir, name))
+		}
+		for _, pid := range pids {
+			must(t, syscall.Kill(pid, syscall.SIGKILL))
+		}
+		awaitGone(t, pids...)
+	}
+	eventually(t, func() error { return printed(c.exec("shell", "echo back"), "back") })
+	// This needs the controllers, the scheduler and both kubelets.
+	c.deploy(t, "web", 2)
+	c.kubectl.Run(t, "delete", "deployment/web", "--cascade=foreground")
+	same(t, "containers", c.containers(t), containers)
+	c.awaitReady(t, "dev")
+}
+
+func TestNothingDiesWithTheService(t *testing.T) {
+	c := dev(t)
+	c.start(t, pod("shell", "dev-1", busyboxImage))
+	talk := c.converse(t, "shell")
+	sandboxes, containers := c.sandboxPIDs(t), c.containers(t)
+
+	c.killService(t)
+	t.Cleanup(func() { c.Wetdock.Run(t, upShared...) })
+	talk.say(t, "while the service is down")
+	c.start(t, pod("later", "dev-2", busyboxImage))
+	c.fetch(t, "later", webURL, "The internet sees")
+	c.kubectl.Run(t, "delete", "pod/later")
+
+	c.Wetdock.Run(t, upShared...)
+	talk.say(t, "after its return")
+	same(t, "the adopted sandboxes", c.sandboxPIDs(t), sandboxes)
+	same(t, "containers", c.containers(t), containers)
+}

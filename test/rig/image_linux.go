@@ -1,0 +1,92 @@
+package rig
+
+import (
+	"archive/tar"
+	"bytes"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	oci "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+)
+
+// Busybox makes an image of the host's static busybox, which sleeps unless told otherwise.
+// Its file /mark holds mark, so that a test can tell one image from another.
+func Busybox(t testing.TB, mark string) oci.Image {
+	t.Helper()
+	files := busyboxFiles(t, mark)
+	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(files)), nil })
+	if err != nil {
+		t.Fatal(err)
+	}
+	image, err := mutate.ConfigFile(empty.Image, &oci.ConfigFile{
+		OS: "linux", Architecture: runtime.GOARCH,
+		RootFS: oci.RootFS{Type: "layers"},
+		Config: oci.Config{Env: []string{"PATH=/bin"}, Cmd: []string{"sleep", "86400"}},
+	})
+	if err == nil {
+		image, err = mutate.AppendLayers(image, layer)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return image
+}
+
+func busyboxFiles(t testing.TB, mark string) []byte {
+	t.Helper()
+	path, err := exec.LookPath("busybox")
+	if err != nil {
+		t.Fatalf("install busybox-static: %v", err)
+	}
+	program, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var archive bytes.Buffer
+	w := tar.NewWriter(&archive)
+	add := func(h tar.Header, content []byte) {
+		h.Size = int64(len(content))
+		if err := w.WriteHeader(&h); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := w.Write(content); err != nil {
+			t.Fatal(err)
+		}
+	}
+	add(tar.Header{Name: "bin/", Mode: 0o755}, nil)
+	add(tar.Header{Name: "tmp/", Mode: 0o1777}, nil)
+	add(tar.Header{Name: "mark", Mode: 0o644}, []byte(mark))
+	add(tar.Header{Name: "bin/busybox", Mode: 0o755}, program)
+	for applet := range strings.FieldsSeq(Tool{}.Run(t, path, "--list")) {
+		if applet != "busybox" {
+			add(tar.Header{Name: "bin/" + applet, Typeflag: tar.TypeSymlink, Linkname: "busybox", Mode: 0o777}, nil)
+		}
+	}
+	if err := w.Close(); err != nil {
+		t.Fatal(err)
+	}
+	return archive.Bytes()
+}
+
+// Archive writes the image as docker save would, under a name such as "example.test/busybox:1", and returns the file.
+func Archive(t testing.TB, ref string, image oci.Image) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "image.tar")
+	tag, err := name.NewTag(ref)
+	if err == nil {
+		err = tarball.WriteToFile(path, tag, image)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}

@@ -1,0 +1,56 @@
+package rig
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"github.com/wetdock/wetdock/internal/binaries"
+)
+
+// Minor is the newest tested Kubernetes minor, and so the default one.
+const Minor = "1.34"
+
+// Checkout is the folder that holds go.mod, found from the working directory.
+func Checkout(t testing.TB) string {
+	t.Helper()
+	dir, err := os.Getwd()
+	for ; err == nil && dir != "/"; dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+	}
+	t.Fatal("these tests must start inside the checkout; run them with make")
+	return ""
+}
+
+// Built is the path of something that make build makes, such as "bin/wetdock".
+func Built(t testing.TB, name string) string {
+	t.Helper()
+	path := filepath.Join(Checkout(t), name)
+	if _, err := os.Stat(path); err != nil {
+		t.Fatalf("run make build first: %v", err)
+	}
+	return path
+}
+
+// Cache is the folder that make setup fills.
+func Cache() string { return cmp.Or(os.Getenv("WETDOCK_CACHE"), "/var/cache/wetdock") }
+
+// Upstream is the path of a cached Kubernetes program of the default minor, such as "kubectl".
+func Upstream(t testing.TB, name string) string {
+	t.Helper()
+	cache := binaries.Cache{Dir: Cache()}
+	version, _, err := cache.Resolve(context.Background(), Minor)
+	if err != nil {
+		t.Fatalf("run make setup first: %v", err)
+	}
+	paths, err := cache.Kubernetes(context.Background(), version, runtime.GOARCH, []string{name}, nil)
+	if err != nil {
+		t.Fatalf("run make setup first: %v", err)
+	}
+	return paths[name]
+}

@@ -1,0 +1,146 @@
+package rig
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/wetdock/wetdock/internal/home"
+)
+
+// Service is a temporary home and kubeconfig, and the tools that use them. Nothing runs until Wetdock is told to.
+type Service struct {
+	// Dir holds the home and the kubeconfig, and whatever else the test puts there.
+	Dir        string
+	Home       home.Home
+	Kubeconfig string
+
+	// Env runs any program with the service's environment, on its host.
+	Env     Tool
+	Wetdock Tool
+	// Kubectl uses the kubeconfig's current context.
+	Kubectl Tool
+}
+
+// New prepares a service that is described if the test fails, and purged when it ends, however it ends.
+// Every command starts with enter, such as an nsenter command, if that is given.
+func New(t testing.TB, enter ...string) *Service {
+	t.Helper()
+	wetdock, kubectl := Built(t, "bin/wetdock"), Upstream(t, "kubectl")
+	dir, err := os.MkdirTemp("", "wetdock-test-")
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := &Service{Dir: dir, Home: home.Home(filepath.Join(dir, "home")), Kubeconfig: filepath.Join(dir, "kubeconfig")}
+	// The caller's proxy, kubeconfig and sudo variables stay out.
+	s.Env = Tool{Argv: enter, Env: []string{
+		"PATH=" + os.Getenv("PATH"),
+		"HOME=" + dir,
+		"WETDOCK_HOME=" + string(s.Home),
+		"WETDOCK_CACHE=" + Cache(),
+		"KUBECONFIG=" + s.Kubeconfig,
+	}}
+	s.Wetdock, s.Kubectl = s.Env.With(wetdock), s.Env.With(kubectl)
+	Finally(t, s.Env, `if [ -e "$2" ]; then "$1" down --purge --yes; fi; rm -rf --one-file-system "$HOME"`, wetdock, s.Home.Record())
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(s.Describe())
+		}
+	})
+	return s
+}
+
+// Finally runs a shell script when the test ends, even by a panic, a timeout or a signal:
+// a process of its own waits for a pipe from the test to close.
+func Finally(t testing.TB, env Tool, script string, args ...string) {
+	t.Helper()
+	// The script prints only at its end, since printing kills it once the test is gone.
+	script = "read -r _ || :; out=$(exec 2>&1; set -e; " + script + "); code=$?; echo \"$out\"; exit $code"
+	cmd := env.With("sh", "-c", script, "sh").Command(context.Background(), args...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	var out strings.Builder
+	cmd.Stdout, cmd.Stderr = &out, &out
+	pipe, err := cmd.StdinPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := errors.Join(pipe.Close(), cmd.Wait()); err != nil {
+			t.Errorf("clean up: %v\n%s", err, &out)
+		}
+	})
+}
+
+// Management is kubectl for the management API of the running service.
+func (s *Service) Management(t testing.TB) Tool {
+	t.Helper()
+	return s.KubectlWith(t, s.Wetdock.Run(t, "kubeconfig"))
+}
+
+// Cluster is kubectl for a cluster, as its admin.
+func (s *Service) Cluster(t testing.TB, name string) Tool {
+	t.Helper()
+	return s.KubectlWith(t, s.Wetdock.Run(t, "cluster", "kubeconfig", name))
+}
+
+// KubectlWith is kubectl with the given text as its only kubeconfig.
+func (s *Service) KubectlWith(t testing.TB, kubeconfig string) Tool {
+	t.Helper()
+	return s.Kubectl.WithEnv("KUBECONFIG=" + s.WriteFile(t, kubeconfig))
+}
+
+// WriteFile puts text in a new file that lasts as long as the service, and returns its path.
+func (s *Service) WriteFile(t testing.TB, text string) string {
+	t.Helper()
+	f, err := os.CreateTemp(s.Dir, "file-*.yaml")
+	if err == nil {
+		_, err = f.WriteString(text)
+		err = errors.Join(err, f.Close())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return f.Name()
+}
+
+// Describe tells what the service says of itself, and how its logs end.
+func (s *Service) Describe() string {
+	if _, err := os.Stat(s.Home.Record()); err != nil {
+		return "no service in " + string(s.Home)
+	}
+	r := s.Kubectl.Try("--kubeconfig", s.Home.ClientConfig(), "--request-timeout=10s", "get", "clusters,machines", "-A")
+	return r.Stdout + r.Stderr + LogTails(string(s.Home))
+}
+
+// LogTails returns the last lines of each log under dir, except those of pods.
+func LogTails(dir string) string {
+	const lines, maxDepth = 12, 6
+	var b strings.Builder
+	_ = fs.WalkDir(os.DirFS(dir), ".", func(path string, d fs.DirEntry, _ error) error {
+		switch {
+		case d == nil:
+			return fs.SkipAll
+		case d.IsDir() && (strings.Count(path, "/") >= maxDepth || d.Name() == "pods"):
+			return fs.SkipDir
+		case d.Type().IsRegular() && strings.HasSuffix(path, ".log"):
+			text, _ := os.ReadFile(filepath.Join(dir, path))
+			all := slices.Collect(strings.Lines(string(text)))
+			fmt.Fprintf(&b, "--- %s\n", path)
+			for _, line := range all[max(0, len(all)-lines):] {
+				fmt.Fprintf(&b, "%.400s\n", strings.TrimSpace(line))
+			}
+		}
+		return nil
+	})
+	return b.String()
+}

@@ -1,0 +1,51 @@
+//go:build vm && linux
+
+package vm
+
+import (
+	"os/exec"
+	"testing"
+
+	"github.com/wetdock/wetdock/test/rig"
+)
+
+// Unit tests see only the cgroups of the host that runs them. Here they meet systemd, with either layout.
+func TestSandboxesUnderSystemd(t *testing.T) {
+	payload := t.TempDir()
+	busybox, err := exec.LookPath("busybox")
+	if err != nil {
+		t.Fatal(err)
+	}
+	host.Run(t, "cp", busybox, payload)
+	host.WithEnv("CGO_ENABLED=0").Run(t, "go", "test", "-C", rig.Checkout(t), "-c", "-o", payload+"/", "./internal/cgroup", "./internal/sandbox")
+
+	for name, c := range map[string]struct{ unified, fileSystem string }{"v2": {"1", "cgroup2fs"}, "hybrid": {"0", "tmpfs"}} {
+		t.Run(name, func(t *testing.T) {
+			g := boot(t, payload, "systemd.unified_cgroup_hierarchy="+c.unified)
+			g.expect("stat -fc %T /sys/fs/cgroup", c.fileSystem)
+			g.run("sudo cp " + payloadDir + "/busybox /usr/local/bin")
+			g.run("sudo " + payloadDir + "/cgroup.test")
+			g.run("sudo " + payloadDir + "/sandbox.test")
+			checkOutlivesItsUnitButNotTheHost(g)
+			g.expect("sudo systemctl list-units --all --no-legend 'wetdock*'; find /sys/fs/cgroup -name 'wetdock*'", "")
+		})
+	}
+}
+
+func checkOutlivesItsUnitButNotTheHost(g *guest) {
+	// The sandbox package's test program also serves as a starter and an init.
+	const (
+		program = payloadDir + "/sandbox.test"
+		spec    = `{"Name": "wetdock-kept", "Init": "` + program + `", "Kind": "machine",
+			"Programs": [{"name": "deaf", "path": "/bin/sh", "args": ["-c", "trap \"\" TERM; exec sleep 3600"]}]}`
+		startFromUnit = "sudo systemd-run --quiet --service-type=oneshot --unit=starter " + program + " ensure /var/kept '" + spec + "'"
+		state         = "sudo systemctl show --value --property ActiveState starter.service wetdock-kept.scope | xargs"
+	)
+	g.run(startFromUnit)
+	g.expect(state, "inactive active")
+	g.reboot()
+	g.expect(state, "inactive inactive")
+	g.run(startFromUnit)
+	g.expect(state, "inactive active")
+	g.run("sudo " + program + " remove /var/kept")
+}

@@ -1,0 +1,65 @@
+//go:build vm && linux
+
+package vm
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/wetdock/wetdock/test/rig"
+)
+
+func TestUpSurvivesRestartsAndLeavesNothing(t *testing.T) {
+	payload := newPayload(t)
+	addKubernetes(t, payload)
+	host.Run(t, "install", "-m", "644", rig.Archive(t, image, rig.Busybox(t, "vm")), filepath.Join(payload, "image.tar"))
+	g := boot(t, payload)
+	before := g.baseline()
+	inPod := func(script string) (string, error) {
+		return g.try("timeout 300 wetdock kubectl exec deployment/web -- sh -c '" + script + "'")
+	}
+
+	g.run("sudo dpkg --install " + payloadDir + "/wetdock.deb")
+	g.run("sudo mkdir -p /var/cache/wetdock; sudo cp -r " + payloadDir + "/cache/. /var/cache/wetdock")
+	g.run("sudo wetdock up --nodes 1 --timeout 30m")
+	g.expect("sudo systemctl is-enabled wetdock.service; find ~ ! -user alice", "enabled")
+
+	t.Log("Without sudo, a pod runs with a volume.")
+	g.run("wetdock image load dev " + payloadDir + "/image.tar")
+	g.run("wetdock kubectl apply -f - <<'END'" + workload + "END")
+	g.run("wetdock kubectl rollout status deployment/web --timeout 15m")
+	g.run("wetdock kubectl exec deployment/web -- sh -c '" + writePage + "'")
+	g.awaitPage(inPod)
+	g.run("test ! -e /var/lib/web-data")
+
+	t.Log("Restarting the unit restarts no pod and no control plane.")
+	const (
+		processes  = "ps -o pid=,comm= -C httpd,pause,kubelet,containerd,etcd,kube-apiserver"
+		servicePID = "sudo systemctl show --property MainPID --value wetdock.service"
+	)
+	running, service := g.run(processes), g.run(servicePID)
+	g.run("sudo systemctl restart wetdock.service")
+	g.run("sudo wetdock up --nodes 1 --timeout 30m") // Waits until the new service finds the cluster Ready.
+	if now := g.run(servicePID); now == service || now == "0" {
+		t.Fatalf("the service was process %s, and is %s", service, now)
+	}
+	g.awaitPage(inPod)
+	g.expect(processes, running)
+
+	t.Log("After a reload of the firewall, a machine can still reach the host.")
+	g.run("sudo ufw reload")
+	g.awaitPage(inPod)
+	// Old connections pass any firewall, so the agent is made to open new ones.
+	g.run("agent=$(ps -o ppid= -C kubelet | tr -d ' '); sudo kill $agent; while test -e /proc/$agent; do sleep 1; done")
+	g.awaitPage(inPod)
+
+	t.Log("After a reboot the cluster returns by itself, with the volume.")
+	g.reboot()
+	g.awaitPage(inPod)
+
+	t.Log("Removal leaves nothing.")
+	g.run("sudo wetdock down --purge --yes")
+	g.expect("grep -rs wetdock-dev ~/.kube/config || true", "")
+	g.run("sudo dpkg --purge wetdock")
+	g.checkUnchangedSince(before)
+}

@@ -1,0 +1,178 @@
+//go:build vm && linux
+
+// Package vm tests wetdock on an ordinary host: Debian under QEMU, with systemd, cgroup v2, ufw and strict rp_filter.
+// Run it with make test-vm, which first builds the disk with ./prepare.
+package vm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/test/rig"
+)
+
+const (
+	// The two ends of the tap device. The disk has the same addresses.
+	hostAddress  = "192.0.2.1"
+	guestAddress = "192.0.2.2"
+	// payloadDir is where the guest finds the files that a test brings.
+	payloadDir = "/mnt"
+	// patience is for one step under software emulation. It outlasts the --timeout given to wetdock.
+	patience = 35 * time.Minute
+)
+
+func TestMain(m *testing.M) { nstest.Main(m) }
+
+// host runs programs beside the virtual machine.
+var host = rig.Tool{Env: os.Environ()}
+
+// guest is a running virtual machine. Its disk is thrown away when the test ends.
+type guest struct {
+	t       *testing.T
+	ssh     rig.Tool
+	console string        // the file that holds its serial output
+	off     chan struct{} // closed when QEMU has ended
+	booted  bool
+}
+
+// boot starts a virtual machine that has the content of the folder payload in payloadDir.
+func boot(t *testing.T, payload string, kernelArgs ...string) *guest {
+	t.Helper()
+	base, dir := filepath.Join(rig.Cache(), "vm"), t.TempDir()
+	if _, err := os.Stat(filepath.Join(base, "stamp")); err != nil {
+		t.Fatalf("there is no base disk; run make test-vm: %v", err)
+	}
+	host.Run(t, "mkfs.ext4", "-q", "-O", "^has_journal", "-d", payload, filepath.Join(dir, "payload"), "4G")
+	nstest.Self(t).Run("ip tuntap add vm mode tap; ip address add %s/24 dev vm; ip link set vm up", hostAddress)
+	t.Cleanup(func() { nstest.Self(t).Run("ip link delete vm") })
+
+	g := &guest{t: t, console: filepath.Join(dir, "console"), off: make(chan struct{})}
+	g.ssh = host.With("ssh", "-F", "none", "-i", filepath.Join(base, "key"), "-o", "BatchMode=yes", "-o", "LogLevel=ERROR",
+		"-o", "IdentityAgent=none", "-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null",
+		"-o", "KexAlgorithms=curve25519-sha256", "-o", "ConnectTimeout=60", "-o", "ServerAliveInterval=30",
+		"-o", "ServerAliveCountMax=10", "alice@"+guestAddress)
+	g.powerOn(base, dir, kernelArgs)
+	g.awaitBoot("")
+	return g
+}
+
+func (g *guest) powerOn(base, dir string, kernelArgs []string) {
+	g.t.Helper()
+	qemu := exec.Command("qemu-system-x86_64", "-accel", "tcg", "-cpu", "qemu64,+aes,+pclmulqdq,+ssse3,+sse4.1,+sse4.2,+popcnt",
+		"-smp", "2", "-m", "4G", "-nodefaults", "-display", "none", "-serial", "file:"+g.console,
+		"-kernel", filepath.Join(base, "kernel"), "-initrd", filepath.Join(base, "initrd"),
+		"-append", "root=/dev/vda rw console=ttyS0 mitigations=off "+strings.Join(kernelArgs, " "),
+		"-drive", "if=virtio,format=raw,snapshot=on,file="+filepath.Join(base, "disk"),
+		"-drive", "if=virtio,format=raw,readonly=on,file="+filepath.Join(dir, "payload"),
+		"-netdev", "tap,id=net,ifname=vm,script=no,downscript=no", "-device", "virtio-net-pci,netdev=net,romfile=",
+		"-device", "virtio-rng-pci")
+	qemu.Stderr = os.Stderr
+	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	if err := qemu.Start(); err != nil {
+		g.t.Fatal(err)
+	}
+	go func() {
+		defer close(g.off)
+		_ = qemu.Wait()
+	}()
+	g.t.Cleanup(func() {
+		if g.t.Failed() {
+			g.describe()
+		}
+		_ = qemu.Process.Kill()
+		<-g.off
+	})
+}
+
+// awaitBoot waits until a boot other than the given one is complete.
+func (g *guest) awaitBoot(earlier string) {
+	g.t.Helper()
+	g.eventually(func() error {
+		id, err := g.try("cat /proc/sys/kernel/random/boot_id")
+		if err == nil && id == earlier {
+			return errors.New("it has not rebooted")
+		}
+		return err
+	})
+	g.booted = true
+	g.run("sudo systemctl is-system-running --wait || { sudo systemctl --failed; false; }; sudo mount -o ro /dev/vdb " + payloadDir)
+}
+
+func (g *guest) reboot() {
+	g.t.Helper()
+	id := g.run("cat /proc/sys/kernel/random/boot_id")
+	g.booted = false
+	_, _ = g.try("sudo systemctl reboot") // The connection may end before the command does.
+	g.awaitBoot(id)
+	// A unit that ignores the shutdown makes every reboot wait for systemd's timeout.
+	g.expect("sudo journalctl -q -b -1 >/tmp/journal; grep 'wetdock.*timed out. Killing' /tmp/journal || true", "")
+}
+
+// try runs a script as the ordinary user, who has sudo. It stops at the first command that fails.
+func (g *guest) try(script string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	var stdout, stderr strings.Builder
+	cmd := g.ssh.Command(ctx, "set -e; "+script)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); err != nil {
+		return "", fmt.Errorf("%s: %w\n%s%s", script, err, &stdout, &stderr)
+	}
+	return strings.TrimSpace(stdout.String()), nil
+}
+
+func (g *guest) run(script string) string {
+	g.t.Helper()
+	began := time.Now()
+	out, err := g.try(script)
+	if err != nil {
+		g.t.Fatal(err)
+	}
+	first, _, _ := strings.Cut(script, "\n")
+	g.t.Logf("%4.0f s  %.70s", time.Since(began).Seconds(), first)
+	return out
+}
+
+func (g *guest) expect(script, want string) {
+	g.t.Helper()
+	if got := g.run(script); got != want {
+		g.t.Fatalf("%s\n got: %s\nwant: %s", script, got, want)
+	}
+}
+
+// eventually retries slowly, since each attempt takes processor time from what it waits for.
+func (g *guest) eventually(check func() error) {
+	g.t.Helper()
+	began := time.Now()
+	for err := check(); err != nil; err = check() {
+		if time.Since(began) > patience/2 {
+			g.t.Fatalf("not within %v: %v", patience/2, err)
+		}
+		select {
+		case <-g.off:
+			g.t.Fatalf("QEMU has ended: %v", err)
+		case <-time.After(min(time.Second+time.Since(began)/10, 15*time.Second)):
+		}
+	}
+}
+
+// describe logs what helps to understand a failure.
+func (g *guest) describe() {
+	g.t.Log(host.Try("tail", "-n", "25", g.console).Stdout)
+	if !g.booted {
+		return
+	}
+	r := g.ssh.Try(`exec 2>&1; sudo systemctl list-units --all 'wetdock*'; sudo journalctl -n 40 -u 'wetdock*'; sudo dmesg | tail -n 15
+		sudo find /var/lib/wetdock* -maxdepth 8 -name '*.log' ! -path '*/pods/*' -type f -exec tail -v -n 12 {} + | cut -c 1-400
+		timeout 60 wetdock cluster status dev`)
+	g.t.Log(r.Stdout, r.Stderr)
+}
