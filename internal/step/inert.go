@@ -1,0 +1,5 @@
+//go:build !crash
+
+package step
+
+func pass(Point) {}
