@@ -23,6 +23,19 @@ type ClusterSpec struct {
 	// +optional
 	Nodes int32 `json:"nodes"`
 
+	// JoinedNodes is the number of joined machines to expect. The cluster is not Ready with fewer.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000
+	// +optional
+	JoinedNodes int32 `json:"joinedNodes,omitempty"`
+
+	// DeletionProtection makes the management API refuse to delete the cluster.
+	// +optional
+	DeletionProtection bool `json:"deletionProtection,omitempty"`
+
+	// +optional
+	Etcd Etcd `json:"etcd,omitzero"`
+
 	// +kubebuilder:default={}
 	// +optional
 	Network Network `json:"network,omitzero"`
@@ -61,6 +74,13 @@ type ClusterSpec struct {
 	// Proxy is the HTTP proxy through which nodes pull images.
 	// +optional
 	Proxy *Proxy `json:"proxy,omitempty"`
+}
+
+// Etcd configures the store of a cluster's objects.
+type Etcd struct {
+	// Quota is the size at which etcd refuses writes, from 16Mi to 8Gi. The default is 2Gi. A change restarts etcd.
+	// +optional
+	Quota *resource.Quantity `json:"quota,omitempty"`
 }
 
 // CNI says who provides the pod network.
@@ -133,6 +153,11 @@ type LocalMachines struct {
 	// Memory limits each machine, such as "4Gi". The default is the whole host.
 	// +optional
 	Memory *resource.Quantity `json:"memory,omitempty"`
+	// AdmissionTimeoutSeconds is how long a new machine has to enrol before it is replaced. The default is 60.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=3600
+	// +optional
+	AdmissionTimeoutSeconds int32 `json:"admissionTimeoutSeconds,omitempty"`
 	// Mounts are host folders that each machine sees. A change restarts the machines.
 	// +kubebuilder:validation:MaxItems=32
 	// +listType=map

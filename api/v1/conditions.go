@@ -10,6 +10,9 @@ const (
 	ConditionStalled = "Stalled"
 )
 
+// ReasonNotAdmitted is the reason of a local machine that was given up, and of its Cluster.
+const ReasonNotAdmitted = "NotAdmitted"
+
 // A Cluster's steps.
 const (
 	// ConditionAccepted tells that the spec is valid and its Kubernetes version is at hand.

@@ -23,6 +23,7 @@ var CRDs embed.FS
 // AddToScheme registers this API's kinds.
 func AddToScheme(s *runtime.Scheme) error {
 	s.AddKnownTypes(GroupVersion, &Cluster{}, &ClusterList{}, &Machine{}, &MachineList{})
+	s.AddKnownTypes(GroupVersion, &Removal{}, &RemovalList{})
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil
 }
@@ -38,7 +39,7 @@ const (
 	ClusterLabel = "wetdock.io/cluster"
 	// ClusterIDLabel holds that cluster's id.
 	ClusterIDLabel = "wetdock.io/cluster-id"
-	// ForceAnnotation, set to "true" on a Machine, makes its deletion skip the drain.
+	// ForceAnnotation, set to "true" on a Machine or a Cluster, makes its deletion skip the graceful waits.
 	ForceAnnotation = "wetdock.io/force"
 	// KubeconfigKey is where a cluster's kubeconfig Secret holds the file.
 	KubeconfigKey = "kubeconfig"

@@ -91,12 +91,24 @@ type MachineStatus struct {
 	// AdmittedAt is when the machine got its identity.
 	// +optional
 	AdmittedAt *metav1.Time `json:"admittedAt,omitempty"`
+	// Attempts is present while a local machine that was not admitted in time has been replaced or given up.
+	// +optional
+	Attempts *Attempts `json:"attempts,omitempty"`
 	// Tunnel is present while the tunnel is up.
 	// +optional
 	Tunnel *Tunnel `json:"tunnel,omitempty"`
 	// Agent is what the machine last said of itself.
 	// +optional
 	Agent AgentReport `json:"agent,omitzero"`
+}
+
+// Attempts are the failed tries to get a local machine admitted.
+type Attempts struct {
+	Failed int32 `json:"failed"`
+	// LastFailure is when the last one ended, and the next began.
+	LastFailure metav1.Time `json:"lastFailure"`
+	// Cause is what was wrong then.
+	Cause string `json:"cause"`
 }
 
 // Tunnel is a machine's connection to its control plane.

@@ -43,6 +43,14 @@ func (s Step) Run(action func() error) error {
 	return nil
 }
 
+// RunIf is for an action that is called at every pass, and counts as the step only when it has a change to make.
+func (s Step) RunIf(changes bool, action func() error) error {
+	if !changes {
+		return action()
+	}
+	return s.Run(action)
+}
+
 func (s Step) String() string { return s.Operation + "." + s.Name }
 
 // A Point is a moment at which the service can be killed. It is fit for a file's name.
@@ -54,6 +62,10 @@ func (s Step) Before() Point { return Point(s.String() + ".before") }
 // After is the moment at which the step has succeeded, and nothing else knows yet.
 func (s Step) After() Point { return Point(s.String() + ".after") }
 
-// TrapsVariable names the environment variable that holds the folder of traps. A file
-// there with a Point's name kills the service once, when it comes to that point.
-const TrapsVariable = "WETDOCK_TRAPS"
+const (
+	// TrapsVariable names the environment variable that holds the folder of traps. A file
+	// there with a Point's name kills the service once, when it comes to that point.
+	TrapsVariable = "WETDOCK_TRAPS"
+	// TrailFile, in that folder, gets a line for each Point that is passed.
+	TrailFile = "trail"
+)

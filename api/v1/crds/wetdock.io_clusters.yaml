@@ -113,15 +113,45 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                 type: object
+              deletionProtection:
+                description: DeletionProtection makes the management API refuse to
+                  delete the cluster.
+                type: boolean
+              etcd:
+                description: Etcd configures the store of a cluster's objects.
+                properties:
+                  quota:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: Quota is the size at which etcd refuses writes, from
+                      16Mi to 8Gi. The default is 2Gi. A change restarts etcd.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                type: object
               featureGates:
                 additionalProperties:
                   type: boolean
                 description: FeatureGates are set on every Kubernetes program.
                 maxProperties: 128
                 type: object
+              joinedNodes:
+                description: JoinedNodes is the number of joined machines to expect.
+                  The cluster is not Ready with fewer.
+                format: int32
+                maximum: 1000
+                minimum: 0
+                type: integer
               localMachines:
                 description: LocalMachines describes each local machine.
                 properties:
+                  admissionTimeoutSeconds:
+                    description: AdmissionTimeoutSeconds is how long a new machine
+                      has to enrol before it is replaced. The default is 60.
+                    format: int32
+                    maximum: 3600
+                    minimum: 1
+                    type: integer
                   cpu:
                     anyOf:
                     - type: integer

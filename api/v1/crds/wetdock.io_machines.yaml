@@ -164,6 +164,26 @@ spec:
                     description: Version is the agent's wetdock version.
                     type: string
                 type: object
+              attempts:
+                description: Attempts is present while a local machine that was not
+                  admitted in time has been replaced or given up.
+                properties:
+                  cause:
+                    description: Cause is what was wrong then.
+                    type: string
+                  failed:
+                    format: int32
+                    type: integer
+                  lastFailure:
+                    description: LastFailure is when the last one ended, and the next
+                      began.
+                    format: date-time
+                    type: string
+                required:
+                - cause
+                - failed
+                - lastFailure
+                type: object
               clusterGeneration:
                 description: ClusterGeneration is that of the Cluster's spec that
                   the conditions were proven with.
