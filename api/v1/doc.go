@@ -24,6 +24,7 @@ var CRDs embed.FS
 func AddToScheme(s *runtime.Scheme) error {
 	s.AddKnownTypes(GroupVersion, &Cluster{}, &ClusterList{}, &Machine{}, &MachineList{})
 	s.AddKnownTypes(GroupVersion, &Removal{}, &RemovalList{})
+	s.AddKnownTypes(GroupVersion, &AddressPool{}, &AddressPoolList{}, &LoadBalancer{}, &LoadBalancerList{}, &FirewallRule{}, &FirewallRuleList{})
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil
 }
