@@ -95,7 +95,7 @@ func (a *applier) ensureNetwork(ctx context.Context, c *wire.MachineConfig) erro
 	config := podnet.Config{
 		MachineID: a.who.MachineID, Address: c.Address, PodRange: c.PodRange,
 		NodeRange: c.NodeRange, ClusterPodRange: c.ClusterPodRange, ServiceRange: c.ServiceRange,
-		Local: c.Local, CNI: c.CNI, RelayOnly: c.RelayOnly,
+		Local: c.Local, CNI: c.CNI, RelayOnly: c.RelayOnly, Internal: c.Internal,
 	}
 	for _, peer := range c.Peers {
 		config.Peers = append(config.Peers, podnet.Peer(peer))

@@ -104,6 +104,7 @@ func (a *App) rootCommand() *cobra.Command {
 			a.clusterLogsCommand(), a.clusterMetricsCommand(), a.clusterScaleCommand(), a.clusterDeleteCommand()),
 		group("node", "Join, list and remove nodes",
 			a.nodeTokenCommand(), a.nodeJoinCommand(), a.nodeListCommand(), a.nodeRemoveCommand(), a.nodeLeaveCommand()),
+		a.poolCommand(), a.lbCommand(), a.firewallCommand(),
 		group("image", "Put images on a cluster's nodes", a.imageLoadCommand()),
 		a.kubectlCommand(), a.versionCommand(), a.agentCommand(), a.internalCommand(),
 	)

@@ -44,6 +44,9 @@ func (a *App) internalCommand() *cobra.Command {
 		a.process("frontdoor HOME", "Run a service's front door", func(ctx context.Context, args []string) error {
 			return a.Host.FrontDoor(ctx, home.Home(args[0]))
 		}),
+		a.process("router DIR", "Run a router's balancing", func(ctx context.Context, args []string) error {
+			return a.Host.Router(ctx, args[0])
+		}),
 		a.process("gateway CONFIG", "Run a control plane's gateway", func(ctx context.Context, args []string) error {
 			return a.Host.Gateway(ctx, args[0])
 		}),

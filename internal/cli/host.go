@@ -25,10 +25,11 @@ type Host interface {
 	// Leave undoes Join.
 	Leave(ctx context.Context, dir string, force bool, progress func(string)) error
 
-	// Agent, FrontDoor and Gateway are processes that wetdock starts itself. They run until ctx ends.
+	// Agent, FrontDoor, Gateway and Router are processes that wetdock starts itself. They run until ctx ends.
 	Agent(ctx context.Context, dir string, log io.Writer) error
 	FrontDoor(ctx context.Context, h home.Home) error
 	Gateway(ctx context.Context, config string) error
+	Router(ctx context.Context, dir string) error
 }
 
 // ServeOptions are a service's home and flags. An empty flag keeps what the home has recorded.

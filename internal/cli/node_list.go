@@ -31,10 +31,7 @@ func (a *App) nodeListCommand() *cobra.Command {
 			case err != nil:
 				return err
 			case f.json():
-				for i := range machines {
-					machines[i] = machineForOutput(machines[i])
-				}
-				return printItems(a.Stdout, machines)
+				return printItems(a.Stdout, forOutput(machines, "Machine"))
 			case len(machines) == 0:
 				a.report.linef("Cluster %s has no nodes. To add one: %s", cluster.Name, a.command("cluster scale %s --nodes 1", cluster.Name))
 				return nil

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"k8s.io/apimachinery/pkg/util/duration"
+	kube "sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 )
@@ -70,10 +71,18 @@ func clusterForOutput(c v1.Cluster) v1.Cluster {
 	return c
 }
 
-func machineForOutput(m v1.Machine) v1.Machine {
-	m.SetGroupVersionKind(v1.GroupVersion.WithKind("Machine"))
-	m.ManagedFields = nil
-	return m
+// forOutput does the same for a list of any of the API's kinds.
+func forOutput[T any, P interface {
+	*T
+	kube.Object
+}](items []T, kind string) (objects []kube.Object) {
+	for i := range items {
+		o := P(&items[i])
+		o.GetObjectKind().SetGroupVersionKind(v1.GroupVersion.WithKind(kind))
+		o.SetManagedFields(nil)
+		objects = append(objects, o)
+	}
+	return objects
 }
 
 func age(since, now time.Time) string { return duration.HumanDuration(max(now.Sub(since), 0)) }

@@ -49,6 +49,10 @@ func New(config *Config, project string) (*Client, error) {
 	mapper.Add(v1.GroupVersion.WithKind("Cluster"), meta.RESTScopeNamespace)
 	mapper.Add(v1.GroupVersion.WithKind("Machine"), meta.RESTScopeNamespace)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Secret"), meta.RESTScopeNamespace)
+	mapper.Add(corev1.SchemeGroupVersion.WithKind("Namespace"), meta.RESTScopeRoot)
+	mapper.Add(v1.GroupVersion.WithKind("AddressPool"), meta.RESTScopeRoot)
+	mapper.Add(v1.GroupVersion.WithKind("LoadBalancer"), meta.RESTScopeNamespace)
+	mapper.Add(v1.GroupVersion.WithKind("FirewallRule"), meta.RESTScopeNamespace)
 
 	cfg := rest.CopyConfig(config.rest)
 	cfg.UserAgent = "wetdock"

@@ -13,6 +13,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/gateway"
+	"github.com/wetdock/wetdock/internal/ipam"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/records"
 	"github.com/wetdock/wetdock/internal/supervise"
@@ -31,6 +32,7 @@ func (p *pass) ensurePlane(ctx context.Context) ([]supervise.Status, error) {
 		FeatureGates: accepted.FeatureGates, EnableAdmission: accepted.AdmissionPlugins.Enable, DisableAdmission: accepted.AdmissionPlugins.Disable,
 		Programs: programs, ServiceCA: p.ServiceCA.Bundle(), Machines: roster(p.machines),
 	}
+	spec.Machines = append(spec.Machines, gateway.Machine{ID: c.Status.ID, Name: "router", Address: ipam.RouterAddress(p.ranges.Nodes), Router: true})
 	keys, err := p.ensureKeys(ctx, spec)
 	if err != nil {
 		return nil, err

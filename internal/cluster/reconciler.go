@@ -43,6 +43,8 @@ type Reconciler struct {
 	Host    Host
 	Supply  *supply.Supply
 	Guests  *guest.Pool
+	// CloseBalancers closes a cluster's load balancers, and releases their addresses.
+	CloseBalancers func(context.Context, *v1.Cluster) error
 
 	ServiceCA pki.Authority
 	Network   netip.Prefix // holds every cluster's node range

@@ -24,6 +24,7 @@ func (p *pass) remove(ctx context.Context) error {
 			name string
 			run  func() error
 		}{
+			{"closing the load balancers", func() error { return p.CloseBalancers(ctx, c) }},
 			{"removing the machines", func() error { return p.removeMachines(ctx) }},
 			{"removing the router", func() error { return p.Host.Remove(ctx, c.Status.ID, nodes) }},
 			{"removing the control plane", func() error {

@@ -8,6 +8,8 @@ import (
 	"hash/crc32"
 	"net/netip"
 
+	"go4.org/netipx"
+
 	"github.com/wetdock/wetdock/internal/ipam"
 	"github.com/wetdock/wetdock/internal/wire"
 )
@@ -20,6 +22,9 @@ type Config struct {
 	// Public says that the front door listens beyond loopback, so other firewalls must admit its port.
 	Public   bool
 	Openings []Opening
+	// Ranges are those of the address pools, but for addresses behind NAT.
+	Ranges   []netipx.IPRange
+	Services []Service
 }
 
 // Opening is a TCP port of the host that one cluster may reach: a registry or proxy that it names.
@@ -58,5 +63,20 @@ func (c Config) check() error {
 			return fmt.Errorf("cannot open port %d to %s: it takes a port and a block of %s", o.Port, o.Block, c.Network)
 		}
 	}
+	b := ipam.BalancingOf(c.Network)
+	for _, s := range c.Services {
+		if err := s.check(c.Network, b); err != nil {
+			return err
+		}
+	}
 	return nil
+}
+
+// arrivals lists the addresses at which packets for load balancers may come in.
+func (c Config) arrivals() []netipx.IPRange {
+	all := make([]netipx.IPRange, len(c.Services))
+	for i, s := range c.Services {
+		all[i] = netipx.IPRangeFrom(s.Arrives(), s.Arrives())
+	}
+	return all
 }

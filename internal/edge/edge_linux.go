@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"sync"
 
 	"github.com/vishvananda/netlink"
+	"go4.org/netipx"
 	"golang.org/x/sys/unix"
 
 	"github.com/wetdock/wetdock/internal/accepts"
@@ -25,10 +25,12 @@ const recordVersion = 1
 
 // record is all that Remove needs to put the host back.
 type record struct {
-	Version    int                `json:"version"`
-	ServiceID  string             `json:"serviceID"`
-	Network    netip.Prefix       `json:"network"`
-	Forwarding *forwarding.Before `json:"forwarding,omitempty"` // nil if it was on without wetdock
+	Version     int                `json:"version"`
+	ServiceID   string             `json:"serviceID"`
+	Network     netip.Prefix       `json:"network"`
+	Forwarding  *forwarding.Before `json:"forwarding,omitempty"` // nil if it was on without wetdock
+	Announced   []announcement     `json:"announced,omitempty"`
+	ProxyDelays map[string]string  `json:"proxyDelays,omitempty"` // by link, as they were
 }
 
 // Edge keeps one service's rules on the host, which is the network namespace of the calling thread.
@@ -37,6 +39,8 @@ type Edge struct {
 
 	mu      sync.Mutex // held for a whole Ensure or Remove
 	accepts *accepts.Keeper
+	rules   nft.Keeper
+	udp     map[target]netip.Addr // the translations that all UDP flows follow
 }
 
 // New makes an Edge that keeps its records in recordDir.
@@ -60,19 +64,27 @@ func (e *Edge) Ensure(ctx context.Context, c Config) error {
 		}
 		old = record{}
 	}
-	containers, err := forwarding.ContainerBridges()
-	if err != nil {
+	return e.ensure(ctx, c, old)
+}
+
+func (e *Edge) ensure(ctx context.Context, c Config, r record) error {
+	containers, errContainers := forwarding.ContainerBridges()
+	host, errHost := Survey(c.ServiceID, c.arrivals())
+	before, errForwarding := forwarding.Claim(c.ServiceID, r.Forwarding)
+	if err := errors.Join(errContainers, errHost, errForwarding); err != nil {
 		return err
 	}
-	r := record{Version: recordVersion, ServiceID: c.ServiceID, Network: c.Network}
-	if r.Forwarding, err = forwarding.Claim(c.ServiceID, old.Forwarding); err != nil {
+	announcements, translations := c.announcements(host), c.translations(host)
+	r.Version, r.ServiceID, r.Network, r.Forwarding = recordVersion, c.ServiceID, c.Network, before
+	if err := r.intend(announcements); err != nil {
 		return err
 	}
 	if err := atomicfile.WriteJSON(e.recordPath(), r); err != nil {
 		return err
 	}
 	// The rules come before forwarding, so that the routers are at no time without their walls.
-	if err := c.table(containers).Ensure(ctx); err != nil {
+	repaired, err := e.rules.Ensure(ctx, c.table(containers, translations))
+	if err != nil {
 		return fmt.Errorf("load the host's rules: %w", err)
 	}
 	if err := forwarding.Ensure(ctx, c.ServiceID, r.Forwarding, c.forwarded()...); err != nil {
@@ -81,7 +93,19 @@ func (e *Edge) Ensure(ctx context.Context, c Config) error {
 	if err := netlink.RouteAdd(r.reservation()); err != nil && !errors.Is(err, unix.EEXIST) {
 		return fmt.Errorf("reserve %s: %w", r.Network, err)
 	}
-	return e.keeper(c.ServiceID).Ensure(ctx, c.accepts())
+	// None of these needs another, so one that fails holds up none.
+	return errors.Join(
+		c.ensureRoutes(host),
+		e.keeper(c.ServiceID).Ensure(ctx, c.accepts()),
+		r.announce(announcements),
+		atomicfile.WriteJSON(e.recordPath(), r),
+		e.forgetStaleFlows(c, translations, repaired))
+}
+
+// Loaded tells whether the host has a service's rules, as it does when only the service has restarted.
+func Loaded(serviceID string) (bool, error) {
+	rules, err := nft.Rules(tablePrefix + serviceID)
+	return len(rules) > 0, err
 }
 
 // Remove puts the host back, from the record alone. The routers' links should be gone first: it takes their walls away.
@@ -100,6 +124,9 @@ func (e *Edge) remove(ctx context.Context, r record) error {
 		return err
 	}
 	e.accepts = nil
+	if err := errors.Join(r.announce(nil), removeRoutes(r.ServiceID)); err != nil {
+		return err
+	}
 	if err := forwarding.Release(ctx, r.ServiceID, r.Forwarding); err != nil {
 		return err
 	}
@@ -141,7 +168,7 @@ func (e *Edge) load() (record, error) {
 func (r record) reservation() *netlink.Route {
 	return &netlink.Route{
 		Type:     unix.RTN_UNREACHABLE,
-		Dst:      &net.IPNet{IP: r.Network.Addr().AsSlice(), Mask: net.CIDRMask(r.Network.Bits(), 32)},
+		Dst:      netipx.PrefixIPNet(r.Network),
 		Priority: ReservationMetric(LinkPrefix(r.ServiceID)),
 	}
 }

@@ -3,6 +3,7 @@ package edge
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
 
@@ -14,9 +15,9 @@ import (
 const tablePrefix = "wetdock-"
 
 // table is the host's rule set. containers are the indexes of Docker's and Podman's bridges.
-func (c Config) table(containers []int) nft.Table {
+func (c Config) table(containers []int, translations map[target]netip.Addr) nft.Table {
 	own := strconv.Quote(LinkPrefix(c.ServiceID) + "*")
-	host := ipam.HostAddress(c.Network)
+	host, balancing := ipam.HostAddress(c.Network), ipam.BalancingOf(c.Network)
 
 	fromRouters := []string{
 		"meta nfproto ipv6 drop",
@@ -27,6 +28,7 @@ func (c Config) table(containers []int) nft.Table {
 		fmt.Sprintf("ip daddr %s tcp dport { %d, %d } accept", host, c.FrontDoorPort, c.DNSPort),
 		fmt.Sprintf("ip daddr %s udp dport %d accept", host, c.DNSPort),
 		fmt.Sprintf("ip daddr %s goto refuse", nft.Metadata),
+		destination + " @published accept", // to be judged like any other client's
 	}
 	for _, o := range c.openings() {
 		fromRouters = append(fromRouters, fmt.Sprintf("iifname %q tcp dport %d fib daddr type local accept", LinkName(c.ServiceID, o.Block), o.Port))
@@ -47,11 +49,15 @@ func (c Config) table(containers []int) nft.Table {
 		{Name: "from_routers", Rules: fromRouters},
 		{Name: "only_replies", Rules: []string{"ct direction reply accept", "ct state related accept", "ct state invalid drop", "goto refuse"}},
 		{Name: "outward", Rules: append(outward, nft.Clamp)},
-		{Name: "inward", Rules: []string{nft.Clamp, "goto only_replies"}},
+		{Name: "inward", Rules: []string{
+			nft.Clamp,
+			fmt.Sprintf("%s ip daddr %s oifname != %q accept", nft.ToVirtual.On("meta mark"), balancing.Virtual, sinkName(c.ServiceID)),
+			"goto only_replies",
+		}},
 		// After connection tracking and before any DNAT, so that a port that Docker publishes still looks like the host's.
 		{Name: "prerouting", Hook: "filter hook prerouting priority mangle", Rules: []string{
 			fmt.Sprintf("iifname %s goto from_routers", own),
-			fmt.Sprintf(`ip daddr %s iifname != "lo" goto only_replies`, c.Network),
+			fmt.Sprintf(`ip daddr %s ip daddr != %s iifname != "lo" goto only_replies`, c.Network, balancing.Pools),
 		}},
 		{Name: "forward", Hook: "filter hook forward priority mangle", Rules: []string{
 			fmt.Sprintf("oifname %s goto inward", own),
@@ -61,7 +67,9 @@ func (c Config) table(containers []int) nft.Table {
 			fmt.Sprintf("iifname %s masquerade", own),
 		}},
 	}
-	return nft.Table{Name: tablePrefix + c.ServiceID, Chains: chains}
+	t := nft.Table{Name: tablePrefix + c.ServiceID, Chains: chains}
+	c.addBalancers(&t, translations)
+	return t
 }
 
 // forwarded matches all that the host must forward for the routers. The edge's own table narrows it further.
@@ -82,6 +90,9 @@ func (c Config) accepts() []accepts.Rule {
 		{Chain: accepts.Input, In: own, Protocol: "udp", Port: c.DNSPort},
 		{Chain: accepts.Input, In: "lo", Protocol: "tcp", Port: c.FrontDoorPort},
 		{Chain: accepts.Input, In: "lo", Established: true},
+	}
+	if len(c.Services) > 0 {
+		rules = append(rules, accepts.Rule{Chain: accepts.Forward, Out: own})
 	}
 	if c.Public {
 		rules = append(rules, accepts.Rule{Chain: accepts.Input, Protocol: "tcp", Port: c.FrontDoorPort})

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/balancer"
 	"github.com/wetdock/wetdock/internal/machine/local"
 	"github.com/wetdock/wetdock/internal/pki"
 	"github.com/wetdock/wetdock/internal/records"
@@ -95,6 +96,13 @@ func (s *Server) configOf(ctx context.Context, who caller) (wire.MachineConfig, 
 		return login
 	})
 	config.ClusterCA, config.ServiceCA, config.Files = keys.CA.Bundle(), s.ServiceCA.Bundle(), files
+	if !config.Local {
+		var pools v1.AddressPoolList
+		if err := s.Records.List(ctx, &pools); err != nil {
+			return config, err
+		}
+		config.Internal = balancer.InternalRanges(pools.Items, c.Namespace)
+	}
 	data, err := json.Marshal(config)
 	sum := sha256.Sum256(data)
 	config.Revision = hex.EncodeToString(sum[:12])

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/balancer"
 	"github.com/wetdock/wetdock/internal/machine/local"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/wire"
@@ -18,7 +19,7 @@ import (
 
 // The first of each is the default.
 var (
-	planeLogs = []string{plane.APIServer, plane.ControllerManager, plane.Scheduler, plane.Etcd, plane.Gateway}
+	planeLogs = []string{plane.APIServer, plane.ControllerManager, plane.Scheduler, plane.Etcd, plane.Gateway, local.RouterProgram}
 	nodeLogs  = []string{"kubelet", "kube-proxy", "containerd", local.AgentProgram}
 )
 
@@ -41,6 +42,8 @@ func (s *Server) logs(w http.ResponseWriter, r *http.Request, c *v1.Cluster) err
 	m, err := s.namedMachine(r, c)
 	switch {
 	case err != nil:
+	case program == local.RouterProgram:
+		err = s.Host.RouterLogs(r.Context(), wire.Flushing{ResponseWriter: w}, c.Status.ID, lines, follow)
 	case m == nil:
 		err = s.Runner.Logs(r.Context(), wire.Flushing{ResponseWriter: w}, c.Status.ID, program, lines, follow)
 	case m.Spec.Type == v1.MachineLocal:
@@ -81,8 +84,14 @@ func (s *Server) metrics(w http.ResponseWriter, r *http.Request, c *v1.Cluster) 
 	if err != nil {
 		return err
 	}
-	_, err = w.Write(text)
-	return err
+	balancers, err := s.Balancers.Live(r.Context(), c.Namespace, c.Name)
+	if err != nil {
+		return err
+	}
+	if _, err := w.Write(text); err != nil {
+		return err
+	}
+	return balancer.WriteMetrics(w, balancers)
 }
 
 // namedMachine returns nil if the query names no node.

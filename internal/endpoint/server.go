@@ -16,6 +16,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/wetdock/wetdock/internal/balancer"
 	"github.com/wetdock/wetdock/internal/cluster"
 	"github.com/wetdock/wetdock/internal/frontdoor"
 	"github.com/wetdock/wetdock/internal/guest"
@@ -44,6 +45,8 @@ type Server struct {
 	Supply   *supply.Supply
 	Changes  *Changes
 
+	Balancers *balancer.Reconciler
+
 	ServiceCA pki.Authority
 	// PeopleCA is the management API's bundle, which people's certificates chain to.
 	PeopleCA string
@@ -66,6 +69,7 @@ func (s *Server) routes() map[string]handler {
 		wire.RouteCreateToken: s.forCluster("create", "tokens", s.createToken),
 		wire.RouteListTokens:  s.forCluster("list", "tokens", s.listTokens),
 		wire.RouteRevokeToken: s.forCluster("delete", "tokens", s.revokeToken),
+		wire.RouteBalancers:   s.balancers,
 
 		wire.RouteOffer:   s.offer,
 		wire.RouteJoin:    s.join,

@@ -133,3 +133,11 @@ func Asking(annotations map[string]string) (keys []string) {
 	}
 	return keys
 }
+
+// Default reads a project's annotations, which say what its Services get that state nothing. What cannot be read exposes nothing.
+func Default(annotations map[string]string) Kind {
+	if kind, err := Of(annotations); err != nil || kind == Internal {
+		return Internal
+	}
+	return External
+}

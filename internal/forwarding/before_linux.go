@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/vishvananda/netlink"
+
+	"github.com/wetdock/wetdock/internal/rtnl"
 )
 
 const (
@@ -101,17 +103,12 @@ func ContainerBridges() ([]int, error) {
 	return indexes, err
 }
 
-// listLinks asks again if a link came or went in the middle of the answer.
 func listLinks() ([]netlink.Link, error) {
-	for tries := 1; ; tries++ {
-		links, err := netlink.LinkList()
-		if err == nil {
-			return links, nil
-		}
-		if !errors.Is(err, netlink.ErrDumpInterrupted) || tries == 10 {
-			return nil, fmt.Errorf("list the host's links: %w", err)
-		}
+	links, err := rtnl.Dump(netlink.LinkList)
+	if err != nil {
+		return nil, fmt.Errorf("list the host's links: %w", err)
 	}
+	return links, nil
 }
 
 func linkForwarding(link string) string { return "/proc/sys/net/ipv4/conf/" + link + "/forwarding" }

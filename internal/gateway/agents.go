@@ -29,6 +29,7 @@ type agents struct {
 
 type agent struct {
 	name             string
+	router           bool
 	streams, packets *tunnel.Session // nil while there is none
 	hello            tunnel.Hello    // of the latest tunnel
 	remoteAddr       string
@@ -53,7 +54,7 @@ func (t *agents) keepOnly(r *routes) {
 		if t.byID[id] == nil {
 			t.byID[id] = &agent{listed: time.Now()}
 		}
-		t.byID[id].name = m.Name
+		t.byID[id].name, t.byID[id].router = m.Name, m.Router
 	}
 }
 
@@ -87,7 +88,9 @@ func (t *agents) admit(id string, c *tunnel.Caller, opts tunnel.Options) (*tunne
 	t.disconnect(a, errReplaced)
 	a.streams = c.Admit(opts)
 	a.hello, a.remoteAddr, a.since = c.Hello, a.streams.RemoteAddr().String(), time.Now()
-	t.connected = append(t.connected, a)
+	if !a.router {
+		t.connected = append(t.connected, a)
+	}
 	slog.Info("tunnel up", "node", a.name, "from", a.remoteAddr, "version", c.Version)
 	return a.streams, nil
 }

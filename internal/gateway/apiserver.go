@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/pause"
 	"github.com/wetdock/wetdock/internal/tunnel"
 )
 
@@ -153,18 +154,18 @@ func (a *apiServer) awaitReady(ctx context.Context, almost func()) (address stri
 		if err == nil {
 			return r.APIServer, true
 		}
-		pause, waited := probeEvery, time.Since(start)
+		wait, waited := probeEvery, time.Since(start)
 		if errors.Is(err, errStarting) && waited < briskStart {
 			almost()
 		}
 		if waited > time.Minute {
-			pause *= 10 // This is no ordinary start.
+			wait *= 10 // This is no ordinary start.
 		}
 		if waited > nextReport {
 			nextReport = 2 * waited
 			slog.Warn("the API server is still not ready", "error", err)
 		}
-		if !sleep(ctx, pause) {
+		if !pause.For(ctx, wait) {
 			return "", false
 		}
 	}

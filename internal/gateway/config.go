@@ -39,6 +39,8 @@ type Machine struct {
 	ID, Name string
 	Address  netip.Addr
 	PodRange netip.Prefix
+	// Router marks the cluster's router, which uses only the relay.
+	Router bool `json:",omitempty"`
 }
 
 func parseConfig(data []byte) (Config, error) {

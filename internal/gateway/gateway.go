@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/wetdock/wetdock/internal/frontdoor"
+	"github.com/wetdock/wetdock/internal/pause"
 	"github.com/wetdock/wetdock/internal/tunnel"
 	"github.com/wetdock/wetdock/internal/unixsock"
 )
@@ -96,22 +97,12 @@ func Run(ctx context.Context, configPath string) error {
 	}
 	group.Go(func() error { return g.api.watch(ctx, config.ReadyFile) })
 	group.Go(func() error {
-		for sleep(ctx, reloadEvery) {
+		for pause.For(ctx, reloadEvery) {
 			g.reload()
 		}
 		return nil
 	})
 	return group.Wait()
-}
-
-// sleep tells whether ctx outlasted d.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
 
 // reload returns the newest configuration that was sound.

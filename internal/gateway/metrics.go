@@ -89,6 +89,9 @@ func (nodeCollector) Describe(out chan<- *prometheus.Desc) {
 func (c nodeCollector) Collect(out chan<- prometheus.Metric) {
 	status := c.g.agents.status()
 	for id, m := range c.g.routes.Load().byID {
+		if m.Router {
+			continue
+		}
 		var up float64
 		if t := status.Machines[id]; t.Connected {
 			up = 1

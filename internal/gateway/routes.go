@@ -21,7 +21,9 @@ func newRoutes(c Config) *routes {
 	r := &routes{Config: c, byID: map[string]*Machine{}, byName: map[string]*Machine{}, byRange: map[netip.Prefix]*Machine{}}
 	for i := range c.Machines {
 		m := &c.Machines[i]
-		r.byID[m.ID], r.byName[strings.ToLower(m.Name)] = m, m
+		if r.byID[m.ID] = m; !m.Router {
+			r.byName[strings.ToLower(m.Name)] = m
+		}
 		for _, p := range []netip.Prefix{netip.PrefixFrom(m.Address, m.Address.BitLen()), m.PodRange.Masked()} {
 			if p.IsValid() {
 				r.byRange[p] = m

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -32,6 +33,7 @@ type Guest struct {
 	http     *http.Client
 	agents   *http.Client
 	cache    cache.Cache
+	services toolscache.SharedIndexInformer
 	onChange func(client.Object)
 
 	watching sync.Once
@@ -49,6 +51,9 @@ func open(id, frontDoor string, access plane.Access, identity *tls.Config, onCha
 	}
 	g := &Guest{Gateway: gateway.NewClient(frontDoor, id, identity), access: access, http: httpClient, onChange: onChange}
 	if g.cache, err = newCache(config, httpClient); err != nil {
+		return nil, err
+	}
+	if g.services, err = newServices(config, httpClient); err != nil {
 		return nil, err
 	}
 	options := client.Options{HTTPClient: httpClient, Mapper: mapper()}

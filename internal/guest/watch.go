@@ -113,6 +113,9 @@ func (g *Guest) watch() error {
 		objects = append(objects, o)
 	}
 	changed := func(o any) {
+		if missed, ok := o.(toolscache.DeletedFinalStateUnknown); ok {
+			o = missed.Obj
+		}
 		if object, ok := o.(client.Object); ok {
 			g.onChange(object)
 		}
@@ -127,6 +130,15 @@ func (g *Guest) watch() error {
 			return err
 		}
 	}
-	g.wg.Go(func() { g.synced.Store(g.cache.WaitForCacheSync(g.ctx)) })
+	if _, err := g.services.AddEventHandler(handler); err != nil {
+		return err
+	}
+	g.wg.Go(func() { g.services.RunWithContext(g.ctx) })
+	g.wg.Go(func() {
+		g.synced.Store(g.cache.WaitForCacheSync(g.ctx) && toolscache.WaitForCacheSync(g.ctx.Done(), g.services.HasSynced))
+		if g.Synced() {
+			g.onChange(&corev1.Service{}) // Those that were heard of so far could not be listed yet.
+		}
+	})
 	return g.cache.Start(g.ctx)
 }

@@ -1,7 +1,6 @@
 package hostcheck
 
 import (
-	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/wetdock/wetdock/internal/edge"
+	"github.com/wetdock/wetdock/internal/rtnl"
 )
 
 // No real network is wider. A wider route is a default route, or a VPN's piece of one, such as 0.0.0.0/1.
@@ -48,9 +48,6 @@ func Routed(ownLinks string) ([]netip.Prefix, error) {
 // listRoutes puts the widest first, so that a message names a network rather than an address in it.
 func listRoutes(ownLinks string) ([]route, error) {
 	all, names, err := dumpRoutes()
-	for tries := 1; errors.Is(err, netlink.ErrDumpInterrupted) && tries < 10; tries++ {
-		all, names, err = dumpRoutes()
-	}
 	if err != nil {
 		return nil, fmt.Errorf("list this host's routes: %w", err)
 	}
@@ -74,11 +71,13 @@ func listRoutes(ownLinks string) ([]route, error) {
 }
 
 func dumpRoutes() (routes []netlink.Route, linkNames map[int]string, err error) {
-	routes, err = netlink.RouteListFiltered(netlink.FAMILY_V4, &netlink.Route{Table: unix.RT_TABLE_UNSPEC}, netlink.RT_FILTER_TABLE)
+	routes, err = rtnl.Dump(func() ([]netlink.Route, error) {
+		return netlink.RouteListFiltered(netlink.FAMILY_V4, &netlink.Route{Table: unix.RT_TABLE_UNSPEC}, netlink.RT_FILTER_TABLE)
+	})
 	if err != nil {
 		return nil, nil, err
 	}
-	links, err := netlink.LinkList()
+	links, err := rtnl.Dump(netlink.LinkList)
 	linkNames = make(map[int]string, len(links))
 	for _, l := range links {
 		linkNames[l.Attrs().Index] = l.Attrs().Name

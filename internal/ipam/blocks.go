@@ -18,9 +18,10 @@ func HostAddress(network netip.Prefix) netip.Addr { return Nth(network, 1) }
 // RouterAddress is the wetdock address of a cluster's router.
 func RouterAddress(block netip.Prefix) netip.Addr { return Nth(block, 1) }
 
-// NextBlock is the lowest free range for one cluster's wetdock addresses. The first holds the host's address and is never given.
+// NextBlock is the lowest free range for one cluster's wetdock addresses. The first holds the host's address,
+// and the last quarter is for load balancers.
 func NextBlock(network netip.Prefix, used []netip.Prefix) (netip.Prefix, error) {
-	count := parts(network, blockBits)
+	count := parts(network, blockBits) * 3 / 4
 	for i := 1; i < count; i++ {
 		if block := part(network, blockBits, i); !slices.ContainsFunc(used, block.Overlaps) {
 			return block, nil

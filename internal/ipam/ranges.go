@@ -14,7 +14,7 @@ import (
 const (
 	largestNetwork  = 10 // routers' link names tell 4096 blocks apart
 	usualNetwork    = 13
-	smallestNetwork = blockBits - 1 // the host's block and one cluster's
+	smallestNetwork = 19 // the host's block, five clusters' and the load balancers' quarter
 	smallestPicked  = 19
 )
 

@@ -8,6 +8,8 @@ import (
 
 	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
+
+	"github.com/wetdock/wetdock/internal/rtnl"
 )
 
 // LoadedChain is a chain that the kernel holds, whoever made it.
@@ -78,6 +80,7 @@ func Fingerprint(table string) (string, error) {
 
 // LoadedRule is a rule that the kernel holds.
 type LoadedRule struct {
+	Chain   string
 	Handle  uint64
 	Comment string
 }
@@ -88,33 +91,51 @@ func Rules(table string) ([]LoadedRule, error) {
 	rules := make([]LoadedRule, len(messages))
 	for i, m := range messages {
 		a := parse(m[nl.SizeofNfgenmsg:])
-		if handle := a[unix.NFTA_RULE_HANDLE]; len(handle) == 8 {
-			rules[i].Handle = binary.BigEndian.Uint64(handle)
-		}
-		// nft writes a comment as type 0, a length, and the text.
-		if data := a[unix.NFTA_RULE_USERDATA]; len(data) > 2 && data[0] == 0 {
-			rules[i].Comment = unix.ByteSliceToString(data[2:])
-		}
+		rules[i].Handle = a.long(unix.NFTA_RULE_HANDLE)
+		rules[i].Chain, rules[i].Comment = a.text(unix.NFTA_RULE_CHAIN), a.comment(unix.NFTA_RULE_USERDATA)
 	}
 	return rules, err
 }
 
+// LoadedElement is an element that the kernel holds, with its counter if its set has them.
+type LoadedElement struct {
+	Comment        string
+	Packets, Bytes uint64
+}
+
+// Elements lists those of a set or map in the inet family.
+func Elements(table, set string) ([]LoadedElement, error) {
+	messages, err := ask(unix.NFT_MSG_GETSETELEM, unix.NLM_F_DUMP, unix.NFPROTO_INET,
+		nl.NewRtAttr(unix.NFTA_SET_ELEM_LIST_TABLE, nl.ZeroTerminated(table)), nl.NewRtAttr(unix.NFTA_SET_ELEM_LIST_SET, nl.ZeroTerminated(set)))
+	var elements []LoadedElement
+	for _, m := range messages {
+		list, _ := nl.ParseRouteAttr(parse(m[nl.SizeofNfgenmsg:])[unix.NFTA_SET_ELEM_LIST_ELEMENTS])
+		for _, item := range list {
+			a := parse(item.Value)
+			counter := parse(parse(a[unix.NFTA_SET_ELEM_EXPR])[unix.NFTA_EXPR_DATA])
+			elements = append(elements, LoadedElement{
+				Comment: a.comment(unix.NFTA_SET_ELEM_USERDATA),
+				Packets: counter.long(unix.NFTA_COUNTER_PACKETS), Bytes: counter.long(unix.NFTA_COUNTER_BYTES),
+			})
+		}
+	}
+	return elements, err
+}
+
 // ask sends one request, and repeats it if someone changed the rules in the middle of the answer.
 func ask(message, flags int, family uint8, attrs ...*nl.RtAttr) ([][]byte, error) {
-	for tries := 1; ; tries++ {
+	messages, err := rtnl.Dump(func() ([][]byte, error) {
 		req := nl.NewNetlinkRequest(unix.NFNL_SUBSYS_NFTABLES<<8|message, flags)
 		req.AddData(&nl.Nfgenmsg{NfgenFamily: family, Version: unix.NFNETLINK_V0})
 		for _, a := range attrs {
 			req.AddData(a)
 		}
-		messages, err := req.Execute(unix.NETLINK_NETFILTER, 0)
-		if err == nil {
-			return messages, nil
-		}
-		if !errors.Is(err, nl.ErrDumpInterrupted) || tries == 10 {
-			return nil, fmt.Errorf("read nftables: %w", err)
-		}
+		return req.Execute(unix.NETLINK_NETFILTER, 0)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read nftables: %w", err)
 	}
+	return messages, nil
 }
 
 type attributes map[uint16][]byte
@@ -135,4 +156,19 @@ func (a attributes) number(key uint16) uint32 {
 		return 0
 	}
 	return binary.BigEndian.Uint32(a[key])
+}
+
+func (a attributes) long(key uint16) uint64 {
+	if len(a[key]) != 8 {
+		return 0
+	}
+	return binary.BigEndian.Uint64(a[key])
+}
+
+// comment reads user data in which nft has written type 0, a length, and the text.
+func (a attributes) comment(key uint16) string {
+	if data := a[key]; len(data) > 2 && data[0] == 0 {
+		return unix.ByteSliceToString(data[2:])
+	}
+	return ""
 }

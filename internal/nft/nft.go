@@ -10,12 +10,7 @@ import (
 	"strings"
 )
 
-// Replace makes the table, such as "inet wetdock", hold exactly body, in one transaction.
-func Replace(ctx context.Context, table, body string) error {
-	return Run(ctx, fmt.Sprintf("table %[1]s\ndelete table %[1]s\ntable %[1]s {\n%[2]s\n}\n", table, body))
-}
-
-// Delete removes the table if it exists.
+// Delete removes a table, such as "inet wetdock", if it exists.
 func Delete(ctx context.Context, table string) error {
 	return Run(ctx, fmt.Sprintf("table %[1]s\ndelete table %[1]s\n", table))
 }

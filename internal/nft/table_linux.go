@@ -4,16 +4,19 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"strconv"
+	"maps"
+	"slices"
 	"strings"
-
-	"github.com/wetdock/wetdock/internal/ipam"
 )
 
-// Table is the wanted content of a table in the inet family.
+// Table is the wanted content of a table in the inet family. Its chains and the declarations of its sets are its frame.
+// The rest, which may be large, is changed piece by piece.
 type Table struct {
 	Name   string
 	Chains []Chain
+	Sets   []Set
+	// Branches are the chains that elements of the sets lead to, by name. See Branch.
+	Branches map[string][]string
 }
 
 // Chain is a list of rules in nft's language.
@@ -23,28 +26,111 @@ type Chain struct {
 	Rules []string
 }
 
-// Ensure loads the table unless the kernel holds just these rules.
-// Each rule's comment is a digest of the whole table, so the check needs no memory of earlier calls.
-func (t Table) Ensure(ctx context.Context) error {
-	plain, count := t.render("")
-	digest := fmt.Sprintf("%.6x", sha256.Sum256([]byte(plain)))
-	loaded, err := Rules(t.Name)
-	if err != nil {
-		return err
-	}
-	intact := len(loaded) == count
-	for _, rule := range loaded {
-		intact = intact && rule.Comment == digest
-	}
-	if intact {
-		return nil
-	}
-	body, _ := t.render(fmt.Sprintf(" comment %q", digest))
-	return Replace(ctx, "inet "+t.Name, body)
+// Set is a named set or map.
+type Set struct {
+	Name string
+	// Declaration is such as "type ipv4_addr : verdict; counter".
+	Declaration string
+	// Elements holds each key's value, which is empty in a set. It is nil for a set that packets fill.
+	Elements map[string]string
 }
 
-func (t Table) render(suffix string) (body string, rules int) {
+// Branch adds a chain that is named for its rules, and returns the name. So equal ones are shared, and none ever changes.
+func (t *Table) Branch(prefix string, rules ...string) string {
+	name := prefix + "_" + digest(strings.Join(rules, "\n"))
+	if t.Branches == nil {
+		t.Branches = map[string][]string{}
+	}
+	t.Branches[name] = rules
+	return name
+}
+
+func digest(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text))) }
+
+// Ensure makes the kernel hold just this table, in one transaction, and starts no program if it already does.
+// Every rule and element carries a comment that tells what it is, so the check needs no memory of earlier calls.
+func (t Table) Ensure(ctx context.Context) error {
+	_, err := new(Keeper).Ensure(ctx, t)
+	return err
+}
+
+// content is what the comments tell of a table.
+type content struct {
+	frame    string                       // the digest of the frame, if that is whole
+	branches map[string]int               // how many rules each has
+	elements map[string]map[string]string // by set and key
+}
+
+func (t Table) content() content {
+	c := content{frame: digest(t.renderFrame("")), branches: map[string]int{}, elements: map[string]map[string]string{}}
+	for name, rules := range t.Branches {
+		c.branches[name] = len(rules)
+	}
+	for _, s := range t.Sets {
+		if s.Elements != nil {
+			c.elements[s.Name] = s.Elements
+		}
+	}
+	return c
+}
+
+func (c content) equal(other content) bool {
+	return c.frame == other.frame && maps.Equal(c.branches, other.branches) && maps.EqualFunc(c.elements, other.elements, maps.Equal)
+}
+
+// read gives no frame for a table that someone has changed in a way that changes cannot undo.
+func (t Table) read() (content, error) {
+	rules, err := Rules(t.Name)
+	if err != nil {
+		return content{}, err
+	}
+	c := content{frame: digest(t.renderFrame("")), branches: map[string]int{}, elements: map[string]map[string]string{}}
+	missing := 0
+	for _, chain := range t.Chains {
+		missing += len(chain.Rules)
+	}
+	for _, rule := range rules {
+		switch rule.Comment {
+		case c.frame:
+			missing--
+		case rule.Chain:
+			c.branches[rule.Chain]++
+		default:
+			return content{}, nil
+		}
+	}
+	if missing != 0 {
+		return content{}, nil
+	}
+	for _, s := range t.Sets {
+		if s.Elements == nil {
+			continue
+		}
+		elements, err := Elements(t.Name, s.Name)
+		if err != nil {
+			return content{}, err
+		}
+		c.elements[s.Name] = make(map[string]string, len(elements))
+		for _, e := range elements {
+			if e.Comment == "" {
+				return content{}, nil
+			}
+			key, value, _ := strings.Cut(e.Comment, " : ")
+			c.elements[s.Name][key] = value
+		}
+	}
+	return c, nil
+}
+
+func (t Table) renderFrame(suffix string) string {
 	var b strings.Builder
+	for _, s := range t.Sets {
+		kind := "set"
+		if strings.Contains(s.Declaration, " : ") {
+			kind = "map"
+		}
+		fmt.Fprintf(&b, "%s %s { %s; }\n", kind, s.Name, s.Declaration)
+	}
 	for _, c := range t.Chains {
 		fmt.Fprintf(&b, "chain %s {\n", c.Name)
 		if c.Hook != "" {
@@ -54,29 +140,57 @@ func (t Table) render(suffix string) (body string, rules int) {
 			fmt.Fprintf(&b, "\t%s%s\n", rule, suffix)
 		}
 		b.WriteString("}\n")
-		rules += len(c.Rules)
 	}
-	return b.String(), rules
+	return b.String()
 }
 
-// Refuse is a chain that tells the sender at once, so that no client hangs.
-// A reset is not subject to the kernel's limit on the rate of ICMP errors.
-var Refuse = Chain{Name: "refuse", Rules: []string{
-	"meta l4proto tcp reject with tcp reset",
-	"reject with icmpx type admin-prohibited",
-}}
-
-// Links writes a set of links by index: a foreign link's name may hold anything, and so stays out of rules.
-func Links(indexes []int) string {
-	texts := make([]string, len(indexes))
-	for i, index := range indexes {
-		texts[i] = strconv.Itoa(index)
+// changes is the script that turns have into want, which is t's content.
+func (t Table) changes(have, want content) string {
+	var b strings.Builder
+	table := "inet " + t.Name
+	if have.frame != want.frame {
+		fmt.Fprintf(&b, "table %[1]s\ndelete table %[1]s\ntable %[1]s {\n%[2]s}\n", table, t.renderFrame(fmt.Sprintf(" comment %q", want.frame)))
+		have = content{}
 	}
-	return "{ " + strings.Join(texts, ", ") + " }"
+	for _, name := range slices.Sorted(maps.Keys(t.Branches)) {
+		if have.branches[name] != want.branches[name] {
+			fmt.Fprintf(&b, "add chain %[1]s %[2]s\nflush chain %[1]s %[2]s\n", table, name)
+			for _, rule := range t.Branches[name] {
+				fmt.Fprintf(&b, "add rule %s %s %s comment %q\n", table, name, rule, name)
+			}
+		}
+	}
+	for _, s := range t.Sets {
+		stale, fresh := unlike(have.elements[s.Name], s.Elements), unlike(s.Elements, have.elements[s.Name])
+		if len(stale) > 0 {
+			fmt.Fprintf(&b, "delete element %s %s { %s }\n", table, s.Name, strings.Join(stale, ", "))
+		}
+		for i, key := range fresh {
+			value := s.Elements[key]
+			if value != "" {
+				value = " : " + value
+			}
+			fresh[i] = fmt.Sprintf("%s comment %q%s", key, key+value, value)
+		}
+		if len(fresh) > 0 {
+			fmt.Fprintf(&b, "add element %s %s { %s }\n", table, s.Name, strings.Join(fresh, ", "))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(have.branches)) {
+		if _, wanted := t.Branches[name]; !wanted {
+			fmt.Fprintf(&b, "flush chain %[1]s %[2]s\ndelete chain %[1]s %[2]s\n", table, name)
+		}
+	}
+	return b.String()
 }
 
-// Clamp is a rule that fits TCP's segment size to the route.
-const Clamp = "tcp flags & (syn | rst) == syn tcp option maxseg size set rt mtu"
-
-// Metadata is ipam.Metadata as a set.
-var Metadata = "{ " + strings.ReplaceAll(strings.Trim(fmt.Sprint(ipam.Metadata), "[]"), " ", ", ") + " }"
+// unlike lists the keys of a that b lacks, or has with another value.
+func unlike(a, b map[string]string) (keys []string) {
+	for key, value := range a {
+		if other, ok := b[key]; !ok || other != value {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
+}

@@ -9,6 +9,9 @@ import (
 	"net/netip"
 	"slices"
 
+	"go4.org/netipx"
+
+	"github.com/wetdock/wetdock/internal/ipam"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -30,7 +33,7 @@ const (
 	maxEndpoints = 8
 )
 
-// Config is a machine's place in its cluster. Only RelayOnly and Peers may change while it belongs to it.
+// Config is a machine's place in its cluster. Only RelayOnly, Internal and Peers may change while it belongs to it.
 type Config struct {
 	MachineID string
 	Address   netip.Addr
@@ -44,6 +47,8 @@ type Config struct {
 	CNI bool
 	// RelayOnly sends all that leaves a host through the relay, which is encrypted.
 	RelayOnly bool
+	// Internal holds the addresses of internal load balancers, which the machine's neighbours must not reach through it.
+	Internal []netipx.IPRange
 
 	Peers []Peer
 }
@@ -77,9 +82,15 @@ func (c Config) ranges() []netip.Prefix {
 
 // canTransport tells whether addr can be a machine's real address. One inside the cluster would make a loop.
 func (c Config) canTransport(addr netip.Addr) bool {
-	return addr.Is4() && addr.IsGlobalUnicast() && addr != wire.NodeAPI.Addr() &&
-		!slices.ContainsFunc(c.ranges(), func(r netip.Prefix) bool { return r.Contains(addr) })
+	return addr.Is4() && addr.IsGlobalUnicast() && addr != wire.NodeAPI.Addr() && !c.holds(addr)
 }
+
+// holds tells whether addr is in one of the cluster's ranges.
+func (c Config) holds(addr netip.Addr) bool {
+	return c.NodeRange.Contains(addr) || c.ClusterPodRange.Contains(addr) || c.ServiceRange.Contains(addr)
+}
+
+func (c Config) router() netip.Addr { return ipam.RouterAddress(c.NodeRange) }
 
 // normalized checks c, and returns a copy that holds only the peers, ranges and endpoints to act on.
 func (c Config) normalized() (Config, error) {

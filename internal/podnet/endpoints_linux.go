@@ -3,12 +3,13 @@ package podnet
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"net/netip"
 	"slices"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"github.com/wetdock/wetdock/internal/rtnl"
 )
 
 // A hop is the real network's way to one of a peer's endpoints.
@@ -30,7 +31,7 @@ func (n *Network) resolve(p *peer, k kind, endpoint netip.Addr) hop {
 		return hop{}
 	}
 	r := routes[0]
-	h := hop{endpoint: endpoint, source: addrOf(r.Src), link: r.LinkIndex}
+	h := hop{endpoint: endpoint, source: rtnl.Addr(r.Src), link: r.LinkIndex}
 	link, err := netlink.LinkByIndex(h.link)
 	if err != nil || !n.config.canTransport(h.source) {
 		return hop{}
@@ -59,7 +60,7 @@ func ownEndpoints(c Config) ([]netip.Addr, error) {
 	}
 	var first, last []netip.Addr
 	for _, a := range addrs {
-		addr := addrOf(a.IP)
+		addr := rtnl.Addr(a.IP)
 		if a.Scope != unix.RT_SCOPE_UNIVERSE || !c.canTransport(addr) || slices.Contains(first, addr) {
 			continue
 		}
@@ -85,15 +86,15 @@ func Check(c Config) error {
 	if c.Local {
 		return nil
 	}
-	routes, err := dump(func() ([]netlink.Route, error) { return netlink.RouteList(nil, netlink.FAMILY_V4) })
+	routes, err := rtnl.Dump(func() ([]netlink.Route, error) { return netlink.RouteList(nil, netlink.FAMILY_V4) })
 	if err != nil {
 		return fmt.Errorf("list routes: %w", err)
 	}
 	for _, r := range routes {
-		dst := prefixOf(r.Dst)
+		dst := rtnl.Prefix(r.Dst)
 		for _, wanted := range c.ranges() {
 			// A wide route by a gateway, such as a VPN's, only loses a part that it may not use.
-			clash := within(dst, wanted) || r.Gw == nil && dst.Contains(addrOf(r.Src)) && dst.Overlaps(wanted)
+			clash := within(dst, wanted) || r.Gw == nil && dst.Contains(rtnl.Addr(r.Src)) && dst.Overlaps(wanted)
 			if clash && !isOurs(r) {
 				return fmt.Errorf("this machine's network %v overlaps the cluster's range %v; "+
 					"renumber that network, or use a cluster with other ranges", dst, wanted)
@@ -101,21 +102,4 @@ func Check(c Config) error {
 		}
 	}
 	return nil
-}
-
-func addrOf(ip net.IP) netip.Addr {
-	addr, _ := netip.AddrFromSlice(ip)
-	return addr.Unmap()
-}
-
-func prefixOf(n *net.IPNet) netip.Prefix {
-	if n == nil {
-		return netip.Prefix{}
-	}
-	bits, _ := n.Mask.Size()
-	return netip.PrefixFrom(addrOf(n.IP), bits)
-}
-
-func ipNet(p netip.Prefix) *net.IPNet {
-	return &net.IPNet{IP: p.Addr().AsSlice(), Mask: net.CIDRMask(p.Bits(), p.Addr().BitLen())}
 }

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"os"
 	"slices"
-	"strings"
 
 	"github.com/vishvananda/netlink"
+	"go4.org/netipx"
 	"golang.org/x/sys/unix"
 
+	"github.com/wetdock/wetdock/internal/rtnl"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -58,7 +58,7 @@ func vxlanMAC(addr netip.Addr) net.HardwareAddr {
 
 func ensureLink(name, machineID string, addrs []netip.Addr, create func() error) (index int, err error) {
 	link, err := netlink.LinkByName(name)
-	if isNoLink(err) {
+	if rtnl.IsNoLink(err) {
 		if err = create(); err == nil {
 			link, err = netlink.LinkByName(name)
 		}
@@ -82,7 +82,8 @@ func configureLink(link netlink.Link, machineID string, addrs []netip.Addr) erro
 		return fmt.Errorf("it belongs to %q; run wetdock node leave first", attrs.Alias)
 	}
 	// Loose, which overrides a strict "all": a peer may still be on the path that this machine has just left.
-	if err := setSysctl("net/ipv4/conf/"+attrs.Name+"/rp_filter", "2"); err != nil {
+	// With the mark, the filter finds a load balancer's client even where no other route leads to it.
+	if err := errors.Join(rtnl.Set("ipv4/conf/"+attrs.Name+"/rp_filter", "2"), rtnl.Set("ipv4/conf/"+attrs.Name+"/src_valid_mark", "1")); err != nil {
 		return err
 	}
 	if attrs.MTU != MTU {
@@ -100,10 +101,10 @@ func configureLink(link netlink.Link, machineID string, addrs []netip.Addr) erro
 		return err
 	}
 	for _, addr := range addrs {
-		if slices.ContainsFunc(held, func(a netlink.Addr) bool { return addrOf(a.IP) == addr }) {
+		if slices.ContainsFunc(held, func(a netlink.Addr) bool { return rtnl.Addr(a.IP) == addr }) {
 			continue
 		}
-		a := &netlink.Addr{IPNet: ipNet(single(addr))}
+		a := &netlink.Addr{IPNet: netipx.PrefixIPNet(single(addr))}
 		if addr == wire.NodeAPI.Addr() {
 			a.Scope = unix.RT_SCOPE_HOST // Every machine has it, so it must never be picked as a source.
 		}
@@ -122,7 +123,7 @@ func linkHolding(addr netip.Addr) (netlink.Link, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list addresses: %w", err)
 	}
-	i := slices.IndexFunc(addrs, func(a netlink.Addr) bool { return addrOf(a.IP) == addr })
+	i := slices.IndexFunc(addrs, func(a netlink.Addr) bool { return rtnl.Addr(a.IP) == addr })
 	if i < 0 {
 		return nil, fmt.Errorf("no link of this local machine holds its address %v", addr)
 	}
@@ -132,7 +133,7 @@ func linkHolding(addr netip.Addr) (netlink.Link, error) {
 // deleteLink leaves alone a link that another machine's agent has labelled.
 func deleteLink(name, machineID string) error {
 	link, err := netlink.LinkByName(name)
-	if isNoLink(err) {
+	if rtnl.IsNoLink(err) {
 		return nil
 	}
 	if err == nil && (link.Attrs().Alias == "" || link.Attrs().Alias == ownerTag(machineID)) {
@@ -144,30 +145,7 @@ func deleteLink(name, machineID string) error {
 	return nil
 }
 
-func isNoLink(err error) bool {
-	_, ok := errors.AsType[netlink.LinkNotFoundError](err)
-	return ok
-}
-
 // addresses lists those of one link, or with nil of all.
 func addresses(link netlink.Link) ([]netlink.Addr, error) {
-	return dump(func() ([]netlink.Addr, error) { return netlink.AddrList(link, netlink.FAMILY_V4) })
-}
-
-func setSysctl(name, value string) error {
-	path := "/proc/sys/" + name
-	if now, err := os.ReadFile(path); err != nil || strings.TrimSpace(string(now)) == value {
-		return err
-	}
-	return os.WriteFile(path, []byte(value), 0o644)
-}
-
-// dump lists again when a change in the kernel has interrupted the listing.
-func dump[T any](list func() ([]T, error)) (items []T, err error) {
-	for range 10 {
-		if items, err = list(); !errors.Is(err, netlink.ErrDumpInterrupted) {
-			break
-		}
-	}
-	return items, err
+	return rtnl.Dump(func() ([]netlink.Addr, error) { return netlink.AddrList(link, netlink.FAMILY_V4) })
 }

@@ -108,11 +108,7 @@ func signature(b []byte, k key) []byte {
 // relayed makes the IP packet of a probe over the relay, which gives its receiver k.
 func (p probe) relayed(src, dst netip.Addr, k key) []byte {
 	b := make([]byte, ipHeaderLength, ipHeaderLength+messageLength)
-	b[0], b[8], b[9] = 4<<4|ipHeaderLength/4, 64, relayProtocol
-	binary.BigEndian.PutUint16(b[2:], uint16(cap(b)))
-	copy(b[12:], src.AsSlice())
-	copy(b[16:], dst.AsSlice())
-	binary.BigEndian.PutUint16(b[10:], checksum(b))
+	putHeader(b, cap(b), relayProtocol, src, dst)
 	return append(append(b, p.header(signedLength)...), k[:]...)
 }
 

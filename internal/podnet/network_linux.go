@@ -17,6 +17,8 @@ import (
 	"github.com/wetdock/wetdock/internal/accepts"
 	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/forwarding"
+	"github.com/wetdock/wetdock/internal/pause"
+	"github.com/wetdock/wetdock/internal/rtnl"
 )
 
 // repairEvery bounds how long a deleted link, route or rule stays missing, and a changed address unreported.
@@ -39,6 +41,7 @@ type Network struct {
 	changed chan struct{} // holds a token while a change is yet to be saved and reported
 	relayed chan []byte   // probes from the relay
 	device  atomic.Pointer[os.File]
+	place   atomic.Pointer[Config] // for the relay, which needs only what cannot change, and takes no lock
 
 	// setup is held while programs run and files are written. Take it before mu.
 	setup struct {
@@ -56,12 +59,14 @@ type Network struct {
 
 // New changes nothing on the machine; Apply does.
 func New(options Options) *Network {
-	return &Network{
+	n := &Network{
 		options: options,
 		applied: make(chan struct{}),
 		changed: make(chan struct{}, 1),
 		relayed: make(chan []byte, 1024),
 	}
+	n.place.Store(&Config{})
+	return n
 }
 
 // Apply makes the machine match config. When it returns, the machine's addresses are usable and the CNI file exists.
@@ -88,6 +93,7 @@ func (n *Network) Apply(ctx context.Context, config Config) error {
 		return errors.New("a machine's address and ranges cannot change; remove it from the cluster and add it again")
 	}
 
+	n.place.Store(&config)
 	n.mu.Lock()
 	n.config = config
 	n.setPeers(saved)
@@ -167,7 +173,8 @@ func (n *Network) convergeRules(ctx context.Context) (err error) {
 		return fmt.Errorf("load the machine's rules: %w", err)
 	}
 	if n.config.Local {
-		return setSysctl("net/ipv4/ip_forward", "1") // The namespace is wetdock's own.
+		// The namespace is wetdock's own. kube-proxy refuses for a Service with no pods by ICMP, to each client, every time.
+		return errors.Join(rtnl.Set("ipv4/ip_forward", "1"), rtnl.Set("ipv4/icmp_ratelimit", "0"))
 	}
 	return forwarding.Ensure(ctx, r.MachineID, r.Forwarding, n.config.forwarded()...)
 }
@@ -210,7 +217,7 @@ func (n *Network) Run(ctx context.Context) error {
 
 func (n *Network) repair(ctx context.Context) {
 	var lastFailure string
-	for sleep(ctx, repairEvery) {
+	for pause.For(ctx, repairEvery) {
 		n.setup.Lock()
 		err := n.converge(ctx)
 		n.setup.Unlock()
@@ -248,7 +255,7 @@ func (n *Network) report(ctx context.Context) {
 		if n.options.OnChange != nil {
 			n.options.OnChange()
 		}
-		sleep(ctx, 200*time.Millisecond)
+		pause.For(ctx, 200*time.Millisecond)
 	}
 }
 
@@ -271,14 +278,4 @@ func (n *Network) Paths() map[string]Path {
 		}
 	}
 	return chosen
-}
-
-// sleep tells whether ctx outlasted d.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

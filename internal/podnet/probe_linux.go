@@ -13,6 +13,9 @@ import (
 	"golang.org/x/net/ipv4"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
+
+	"github.com/wetdock/wetdock/internal/pause"
+	"github.com/wetdock/wetdock/internal/rtnl"
 )
 
 // A prober carries the choosers' probes. They travel between wetdock addresses, through the kernel and its
@@ -24,7 +27,7 @@ type prober struct {
 
 // keepProbing outlasts a taken port, since the relay works without probes.
 func (n *Network) keepProbing(ctx context.Context, own netip.Addr) {
-	for ok := true; ok; ok = sleep(ctx, 30*time.Second) {
+	for ok := true; ok; ok = pause.For(ctx, 30*time.Second) {
 		if err := n.probe(ctx, own); err != nil && ctx.Err() == nil {
 			slog.Warn("cannot probe for direct paths", "err", err)
 		}
@@ -101,7 +104,7 @@ func (pr prober) receive() error {
 			return fmt.Errorf("receive probes: %w", err)
 		}
 		if udp, ok := from.(*net.UDPAddr); ok && control != nil {
-			pr.heardDirect(buf[:size], addrOf(udp.IP), control.IfIndex)
+			pr.heardDirect(buf[:size], rtnl.Addr(udp.IP), control.IfIndex)
 		}
 	}
 }

@@ -3,19 +3,23 @@ package podnet
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
+	"net/netip"
 	"os"
 	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
-)
 
-const tunPath = "/dev/net/tun"
+	"github.com/wetdock/wetdock/internal/pause"
+	"github.com/wetdock/wetdock/internal/rtnl"
+)
 
 // Deliver takes a packet from the relay. It does not block or keep the packet.
 func (n *Network) Deliver(packet []byte) {
+	if inner, from, ok := Unwrap(packet); ok && from == n.place.Load().router() {
+		packet = inner
+	}
 	switch {
 	case !isIPv4(packet):
 	case isProbe(packet):
@@ -32,7 +36,7 @@ func (n *Network) Deliver(packet []byte) {
 
 // pump sends what is routed to the relay link, and attaches to that link again if it is deleted.
 func (n *Network) pump(ctx context.Context) {
-	for ok := true; ok; ok = sleep(ctx, repairEvery/2) {
+	for ok := true; ok; ok = pause.For(ctx, repairEvery/2) {
 		device, err := openRelayLink()
 		if err == nil {
 			err = n.pumpFrom(ctx, device)
@@ -48,14 +52,19 @@ func (n *Network) pumpFrom(ctx context.Context, device *os.File) error {
 	n.device.Store(device)
 	defer n.device.Store(nil)
 	defer context.AfterFunc(ctx, func() { _ = device.SetReadDeadline(time.Now()) })()
-	buf := make([]byte, MTU)
+	c, buf := n.place.Load(), make([]byte, Wrapping+MTU)
 	for {
-		size, err := device.Read(buf)
+		size, err := device.Read(buf[Wrapping:])
 		if err != nil {
 			return err
 		}
-		if packet := buf[:size]; isIPv4(packet) && !isProbe(packet) {
+		switch packet := buf[Wrapping:][:size]; {
+		case !isIPv4(packet), isProbe(packet):
+		case c.holds(netip.AddrFrom4([4]byte(packet[16:]))):
 			n.options.Send(packet)
+		default: // a reply to a load balancer's client
+			Wrap(buf[:Wrapping+size], c.Address, c.router())
+			n.options.Send(buf[:Wrapping+size])
 		}
 	}
 }
@@ -71,23 +80,4 @@ func createRelayLink() error {
 	return device.Close()
 }
 
-// openRelayLink attaches to the link, and makes it if need be. The link stays when the file is closed.
-func openRelayLink() (*os.File, error) {
-	fd, err := unix.Open(tunPath, unix.O_RDWR|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, fmt.Errorf("open %s: %w; load the tun module, or let this container use the device", tunPath, err)
-	}
-	request, err := unix.NewIfreq(relayLink)
-	if err == nil {
-		request.SetUint16(unix.IFF_TUN | unix.IFF_NO_PI)
-		err = unix.IoctlIfreq(fd, unix.TUNSETIFF, request)
-	}
-	if err == nil {
-		err = unix.IoctlSetInt(fd, unix.TUNSETPERSIST, 1)
-	}
-	if err != nil {
-		unix.Close(fd)
-		return nil, fmt.Errorf("attach to %s: %w", relayLink, err)
-	}
-	return os.NewFile(uintptr(fd), relayLink), nil
-}
+func openRelayLink() (*os.File, error) { return rtnl.OpenTun(relayLink, unix.IFF_TUN) }

@@ -16,6 +16,7 @@ import (
 	"github.com/wetdock/wetdock/internal/accepts"
 	"github.com/wetdock/wetdock/internal/forwarding"
 	"github.com/wetdock/wetdock/internal/nft"
+	"github.com/wetdock/wetdock/internal/rtnl"
 )
 
 // nodeTables are the nftables tables that kube-proxy and the CNI plugins make.
@@ -67,7 +68,7 @@ func deletePodLinks(pods netip.Prefix) error {
 		return err
 	}
 	for _, a := range addrs {
-		if !pods.Contains(addrOf(a.IP)) {
+		if !pods.Contains(rtnl.Addr(a.IP)) {
 			continue
 		}
 		// The link may be going by itself, with its pod's namespace.
@@ -82,11 +83,11 @@ func deletePodLinks(pods netip.Prefix) error {
 
 // releaseStaleLeases frees the addresses of pods that ended with the machine, and so were never taken down.
 func releaseStaleLeases(c Config, recordDir string) error {
-	if _, err := netlink.LinkByName(relayLink); !isNoLink(err) {
+	if _, err := netlink.LinkByName(relayLink); !rtnl.IsNoLink(err) {
 		return err
 	}
 	addrs, err := addresses(nil)
-	if err != nil || slices.ContainsFunc(addrs, func(a netlink.Addr) bool { return c.PodRange.Contains(addrOf(a.IP)) }) {
+	if err != nil || slices.ContainsFunc(addrs, func(a netlink.Addr) bool { return c.PodRange.Contains(rtnl.Addr(a.IP)) }) {
 		return err
 	}
 	return os.RemoveAll(filepath.Join(recordDir, leaseDir))
@@ -97,7 +98,7 @@ func deleteAllRoutes() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(deleteRoutes(routes, nil), setProbeRule(false, netip.Prefix{}))
+	return errors.Join(deleteRoutes(routes, nil), setProbeRule(false, netip.Prefix{}), setReplyRule(false))
 }
 
 func deleteTables(ctx context.Context, r *record) error {

@@ -6,7 +6,10 @@ import (
 	"net/netip"
 
 	"github.com/vishvananda/netlink"
+	"go4.org/netipx"
 	"golang.org/x/sys/unix"
+
+	"github.com/wetdock/wetdock/internal/rtnl"
 )
 
 const (
@@ -24,10 +27,13 @@ type route struct {
 	table  int
 	dst    netip.Prefix
 	via    netip.Addr
-	link   int // 0 makes dst unreachable
+	link   int  // 0 makes dst unreachable
+	throw  bool // to the next table instead
 	onlink bool
 	mtu    int
 }
+
+var everywhere = netip.PrefixFrom(netip.IPv4Unspecified(), 0)
 
 func isOurs(r netlink.Route) bool { return r.Protocol == routeProtocol && r.Priority == routeMetric }
 
@@ -69,10 +75,12 @@ func probeRoute(p *peer) route {
 
 func (r route) install(source netip.Addr) error {
 	want := &netlink.Route{
-		Table: r.table, Dst: ipNet(r.dst), Gw: r.via.AsSlice(), LinkIndex: r.link, MTU: r.mtu,
+		Table: r.table, Dst: netipx.PrefixIPNet(r.dst), Gw: r.via.AsSlice(), LinkIndex: r.link, MTU: r.mtu,
 		Src: source.AsSlice(), Protocol: routeProtocol, Priority: routeMetric,
 	}
 	switch {
+	case r.throw:
+		want.Type, want.Src = unix.RTN_THROW, nil
 	case r.link == 0:
 		want.Type, want.Src = unix.RTN_UNREACHABLE, nil
 	case !r.via.IsValid():
@@ -87,7 +95,7 @@ func (r route) install(source netip.Addr) error {
 }
 
 func ourRoutes() (map[route]netlink.Route, error) {
-	all, err := dump(func() ([]netlink.Route, error) {
+	all, err := rtnl.Dump(func() ([]netlink.Route, error) {
 		return netlink.RouteListFiltered(netlink.FAMILY_V4, &netlink.Route{Protocol: routeProtocol}, netlink.RT_FILTER_PROTOCOL|netlink.RT_FILTER_TABLE)
 	})
 	if err != nil {
@@ -96,7 +104,7 @@ func ourRoutes() (map[route]netlink.Route, error) {
 	ours := map[route]netlink.Route{}
 	for _, r := range all {
 		if isOurs(r) {
-			ours[route{r.Table, prefixOf(r.Dst), addrOf(r.Gw), r.LinkIndex, r.Flags&unix.RTNH_F_ONLINK != 0, r.MTU}] = r
+			ours[route{r.Table, rtnl.Prefix(r.Dst), rtnl.Addr(r.Gw), r.LinkIndex, r.Type == unix.RTN_THROW, r.Flags&unix.RTNH_F_ONLINK != 0, r.MTU}] = r
 		}
 	}
 	return ours, nil
@@ -154,8 +162,8 @@ func (n *Network) syncRoutes() error {
 		}
 		return found
 	}
-	errs := []error{n.syncNeighbours(), setProbeRule(n.config.direct(), n.config.NodeRange)}
-	for _, r := range baseRoutes(n.config, n.links) {
+	errs := []error{n.syncNeighbours(), setProbeRule(n.config.direct(), n.config.NodeRange), setReplyRule(!n.config.Local)}
+	for _, r := range append(baseRoutes(n.config, n.links), replyRoutes(n.config, n.links)...) {
 		if missing(r) {
 			errs = append(errs, r.install(n.config.Address))
 		}
@@ -173,25 +181,31 @@ func (n *Network) syncRoutes() error {
 
 // setProbeRule adds or deletes the rule that sends probes to their table.
 func setProbeRule(wanted bool, nodeRange netip.Prefix) error {
-	present, err := dump(func() ([]netlink.Rule, error) {
-		return netlink.RuleListFiltered(netlink.FAMILY_V4, &netlink.Rule{Table: probeTable}, netlink.RT_FILTER_TABLE)
-	})
-	rule := netlink.NewRule()
-	rule.Family, rule.Priority, rule.Table = netlink.FAMILY_V4, probePriority, probeTable
-	switch {
-	case err != nil:
-	case wanted && len(present) == 0:
-		ports := netlink.NewRulePortRange(probePort, probePort)
-		rule.Dst, rule.IPProto, rule.Sport, rule.Dport = ipNet(nodeRange), unix.IPPROTO_UDP, ports, ports
-		// systemd-networkd deletes the rules of every other protocol.
-		rule.Protocol = unix.RTPROT_KERNEL
-		err = netlink.RuleAdd(rule)
-	case !wanted && len(present) > 0:
-		err = netlink.RuleDel(rule)
+	rule, ports := netlink.NewRule(), netlink.NewRulePortRange(probePort, probePort)
+	rule.Priority, rule.Table = probePriority, probeTable
+	if wanted {
+		rule.Dst, rule.IPProto, rule.Sport, rule.Dport = netipx.PrefixIPNet(nodeRange), unix.IPPROTO_UDP, ports, ports
 	}
-	// A kernel with no policy routing has no such rule.
-	if err != nil && (wanted || !errors.Is(err, unix.EOPNOTSUPP)) {
+	if err := setRule(wanted, rule); err != nil {
 		return fmt.Errorf("routing rule for probes: %w", err)
 	}
 	return nil
+}
+
+// setRule adds or deletes the one rule that leads to its table.
+func setRule(wanted bool, rule *netlink.Rule) error {
+	present, err := rtnl.Dump(func() ([]netlink.Rule, error) {
+		return netlink.RuleListFiltered(netlink.FAMILY_V4, &netlink.Rule{Table: rule.Table}, netlink.RT_FILTER_TABLE)
+	})
+	// systemd-networkd deletes the rules of every other protocol.
+	rule.Family, rule.Protocol = netlink.FAMILY_V4, unix.RTPROT_KERNEL
+	switch {
+	case !wanted && errors.Is(err, unix.EOPNOTSUPP): // A kernel with no policy routing has no such rule.
+		return nil
+	case err == nil && wanted && len(present) == 0:
+		return netlink.RuleAdd(rule)
+	case err == nil && !wanted && len(present) > 0:
+		return netlink.RuleDel(rule)
+	}
+	return err
 }

@@ -36,6 +36,7 @@ func (c Config) table() nft.Table {
 		}},
 		{Name: "translate", Hook: "nat hook postrouting priority srcnat - 10", Rules: c.translateRules()},
 	}}
+	t.Chains = append(t.Chains, c.balancedChains()...)
 	if c.Local {
 		return t // Its router and the edge guard it.
 	}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"github.com/wetdock/wetdock/internal/rtnl"
 )
 
 // neighbourEntries lead from a peer's wetdock address to its MAC address, and from that to its endpoint.
@@ -40,7 +42,7 @@ func (n *Network) syncNeighbours() error {
 	slotOf := func(e netlink.Neigh) slot { return slot{e.Family, string(e.HardwareAddr)} }
 	unwanted := map[slot]netlink.Neigh{}
 	for _, family := range []int{unix.AF_BRIDGE, unix.AF_INET} {
-		entries, err := dump(func() ([]netlink.Neigh, error) { return netlink.NeighList(n.links.vxlan, family) })
+		entries, err := rtnl.Dump(func() ([]netlink.Neigh, error) { return netlink.NeighList(n.links.vxlan, family) })
 		if err != nil {
 			return fmt.Errorf("list VXLAN neighbours: %w", err)
 		}

@@ -12,7 +12,10 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netns"
+	"go4.org/netipx"
 	"golang.org/x/sys/unix"
+
+	"github.com/wetdock/wetdock/internal/rtnl"
 )
 
 const hostNetNS = "/proc/thread-self/ns/net"
@@ -73,7 +76,7 @@ func (n *namespace) path() string { return fmt.Sprintf("/proc/self/fd/%d", n.fd(
 // find gives nil if there is no such link.
 func (n *namespace) find(name string) (netlink.Link, error) {
 	link, err := n.LinkByName(name)
-	if _, missing := errors.AsType[netlink.LinkNotFoundError](err); missing {
+	if rtnl.IsNoLink(err) {
 		return nil, nil
 	}
 	return link, err
@@ -189,7 +192,7 @@ func (n *namespace) raiseLoopback() error {
 
 // addAddress does not replace: that would wake every program that watches the host's addresses.
 func (n *namespace) addAddress(link netlink.Link, address netip.Prefix) error {
-	if err := n.AddrAdd(link, &netlink.Addr{IPNet: ipNet(address)}); err != nil && !errors.Is(err, unix.EEXIST) {
+	if err := n.AddrAdd(link, &netlink.Addr{IPNet: netipx.PrefixIPNet(address)}); err != nil && !errors.Is(err, unix.EEXIST) {
 		return fmt.Errorf("give %s the address %s: %w", link.Attrs().Name, address, err)
 	}
 	return nil
@@ -198,7 +201,7 @@ func (n *namespace) addAddress(link netlink.Link, address netip.Prefix) error {
 // route relies on the kernel to take the replacement of a route by its equal as no change. source may be zero.
 func (n *namespace) route(link netlink.Link, to netip.Prefix, via, source netip.Addr) error {
 	err := n.RouteReplace(&netlink.Route{
-		LinkIndex: link.Attrs().Index, Dst: ipNet(to), Gw: via.AsSlice(), Src: source.AsSlice(), Flags: int(netlink.FLAG_ONLINK),
+		LinkIndex: link.Attrs().Index, Dst: netipx.PrefixIPNet(to), Gw: via.AsSlice(), Src: source.AsSlice(), Flags: int(netlink.FLAG_ONLINK),
 	})
 	if err != nil {
 		return fmt.Errorf("route %s via %s: %w", to, via, err)
@@ -221,10 +224,4 @@ const (
 // udev also leaves a link alone whose MAC address was given.
 func mac(kind byte, address netip.Addr) net.HardwareAddr {
 	return append(net.HardwareAddr{0x02, kind}, address.AsSlice()...)
-}
-
-func single(address netip.Addr) netip.Prefix { return netip.PrefixFrom(address, address.BitLen()) }
-
-func ipNet(p netip.Prefix) *net.IPNet {
-	return &net.IPNet{IP: p.Addr().AsSlice(), Mask: net.CIDRMask(p.Bits(), p.Addr().BitLen())}
 }

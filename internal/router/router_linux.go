@@ -16,13 +16,15 @@ import (
 	"github.com/wetdock/wetdock/internal/edge"
 	"github.com/wetdock/wetdock/internal/ipam"
 	"github.com/wetdock/wetdock/internal/netns"
+	"github.com/wetdock/wetdock/internal/rtnl"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
 // Names of links in the router and in a machine.
 const (
-	uplinkName  = "uplink"
-	bridgeName  = "machines"
+	Uplink      = "uplink"   // to the host
+	Bridge      = "machines" // to local machines
+	Relay       = "relay"    // to joined machines; its program makes it
 	machineLink = "eth0"
 )
 
@@ -101,7 +103,7 @@ func (r Router) Plug(ctx context.Context, machineNetNS string, address netip.Add
 	}
 	if err == nil {
 		err = errors.Join(router.raise(port), machine.raiseLoopback(), machine.raise(eth0),
-			machine.addAddress(eth0, single(address)), machine.route(eth0, everywhere, gateway, netip.Addr{}))
+			machine.addAddress(eth0, rtnl.Single(address)), machine.route(eth0, everywhere, gateway, netip.Addr{}))
 	}
 	if err == nil {
 		err = errors.Join(machine.awaitRunning(ctx, eth0), router.awaitRunning(ctx, port, bridge))
@@ -114,7 +116,7 @@ func (r Router) Plug(ctx context.Context, machineNetNS string, address netip.Add
 
 func (r Router) ensureBridge(router *namespace) (netlink.Link, error) {
 	address := ipam.RouterAddress(r.Block)
-	bridge, err := router.ensureBridge(bridgeName, mac(ownMAC, address))
+	bridge, err := router.ensureBridge(Bridge, mac(ownMAC, address))
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +126,7 @@ func (r Router) ensureBridge(router *namespace) (netlink.Link, error) {
 
 func (r Router) ensureUplink(ctx context.Context, router, host *namespace) error {
 	own, hostAddress := ipam.RouterAddress(r.Block), ipam.HostAddress(r.Network)
-	inner := end{router, uplinkName, mac(uplinkMAC, own)}
+	inner := end{router, Uplink, mac(uplinkMAC, own)}
 	outer := end{host, edge.LinkName(r.ServiceID, r.Block), mac(portMAC, own)}
 	uplink, hostEnd, err := ensurePair(inner, outer)
 	if err != nil {
@@ -140,8 +142,8 @@ func (r Router) ensureUplink(ctx context.Context, router, host *namespace) error
 		applySettings(hostEndSettings(outer.name)),
 		host.raise(hostEnd),
 		router.raise(uplink),
-		host.addAddress(hostEnd, single(hostAddress)),
-		router.addAddress(uplink, single(own)),
+		host.addAddress(hostEnd, rtnl.Single(hostAddress)),
+		router.addAddress(uplink, rtnl.Single(own)),
 		host.neighbour(hostEnd, own, inner.mac),
 		router.neighbour(uplink, hostAddress, outer.mac),
 		host.route(hostEnd, r.Block, own, hostAddress),
@@ -179,8 +181,8 @@ func Unlink(serviceID string, block netip.Prefix) error {
 	if err := host.remove(edge.LinkName(serviceID, block)); err != nil {
 		return err
 	}
-	forgetConnections(block)
-	return nil
+	// Late answers to the block's connections must not reach its next owner.
+	return rtnl.ForgetFlows(func(flow *netlink.ConntrackFlow) bool { return block.Contains(rtnl.Addr(flow.Forward.SrcIP)) })
 }
 
 // UnlinkAll cuts off every router of a service.
@@ -193,23 +195,11 @@ func UnlinkAll(serviceID string) error {
 		return err
 	}
 	defer host.close()
-	links, err := host.LinkList()
-	for tries := 1; errors.Is(err, netlink.ErrDumpInterrupted) && tries < 10; tries++ {
-		links, err = host.LinkList()
-	}
+	links, err := rtnl.Dump(host.LinkList)
 	for _, l := range links {
-		if name := l.Attrs().Name; strings.HasPrefix(name, edge.LinkPrefix(serviceID)) {
+		if name := l.Attrs().Name; strings.HasPrefix(name, edge.LinkPrefix(serviceID)) && !edge.IsSink(serviceID, name) {
 			err = errors.Join(err, host.remove(name))
 		}
 	}
 	return err
-}
-
-// forgetConnections keeps late answers to a block's connections from the block's next owner.
-// Where the kernel cannot list connections, they time out instead.
-func forgetConnections(block netip.Prefix) {
-	var from netlink.ConntrackFilter
-	if from.AddIPNet(netlink.ConntrackOrigSrcIP, ipNet(block)) == nil {
-		_, _ = netlink.ConntrackDeleteFilters(netlink.ConntrackTable, netlink.FAMILY_V4, &from)
-	}
 }

@@ -1,32 +1,43 @@
 package router
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"strings"
 
 	"github.com/wetdock/wetdock/internal/ipam"
 	"github.com/wetdock/wetdock/internal/nft"
+	"github.com/wetdock/wetdock/internal/rtnl"
 )
 
-// walls judge only what leaves by the uplink. With br_netfilter loaded, pods' packets that merely
+// walls judge only what passes the uplink or the relay. With br_netfilter loaded, pods' packets that merely
 // cross the bridge come by the forward hook too, and must pass.
 func (r Router) walls() nft.Table {
-	host := ipam.HostAddress(r.Network)
-	leaving := []string{fmt.Sprintf("oifname %q goto outward", uplinkName)}
+	host, balancing := ipam.HostAddress(r.Network), ipam.BalancingOf(r.Network)
+	leaving := fmt.Sprintf("oifname %q goto outward", Uplink)
 	return nft.Table{Name: "wetdock-router", Chains: []nft.Chain{
 		nft.Refuse,
 		{Name: "outward", Rules: []string{
 			"meta nfproto ipv6 drop",
+			"ct direction reply accept",
 			fmt.Sprintf("ip saddr != %s drop", r.Block),
 			fmt.Sprintf("ip daddr %s accept", host),
-			fmt.Sprintf("ip daddr %s goto refuse", r.Network),
+			fmt.Sprintf("ip daddr %s ip daddr != %s goto refuse", r.Network, balancing.Pools),
 			fmt.Sprintf("ip daddr %s goto refuse", nft.Metadata),
 		}},
-		{Name: "forward", Hook: "filter hook forward priority filter", Rules: leaving},
-		{Name: "output", Hook: "filter hook output priority filter", Rules: leaving},
+		// This holds also while the host's rules are flushed.
+		{Name: "inward", Rules: []string{
+			fmt.Sprintf("ct mark != 0 oifname != %q accept", Uplink), // a load balancer's
+			"ct direction reply accept",
+			"ct state related accept",
+			fmt.Sprintf("ip saddr %s oifname %q accept", host, Bridge),
+			"goto refuse",
+		}},
+		{Name: "forward", Hook: "filter hook forward priority filter", Rules: []string{
+			fmt.Sprintf("iifname %q goto inward", Uplink),
+			fmt.Sprintf("iifname %q ct mark != 0 ct direction reply accept", Relay),
+			fmt.Sprintf("iifname %q drop", Relay),
+			leaving,
+		}},
+		{Name: "output", Hook: "filter hook output priority filter", Rules: []string{leaving}},
 		{Name: "dns", Hook: "nat hook prerouting priority dstnat", Rules: []string{
 			fmt.Sprintf("ip daddr %[1]s meta l4proto { tcp, udp } th dport 53 dnat ip to %[1]s:%[2]d", host, r.DNSPort),
 		}},
@@ -42,11 +53,12 @@ var routerSettings = []setting{
 	// Machines reach each other's addresses through the router, but each other's pods directly: paths are not symmetric.
 	{"ipv4/conf/all/rp_filter", "0"},
 	{"ipv4/conf/default/rp_filter", "0"},
-	{"ipv4/conf/" + bridgeName + "/rp_filter", "0"},
+	{"ipv4/conf/" + Bridge + "/rp_filter", "0"},
 	{"ipv4/conf/all/send_redirects", "0"},
 	{"ipv4/conf/default/send_redirects", "0"},
-	{"ipv4/conf/" + bridgeName + "/send_redirects", "0"},
+	{"ipv4/conf/" + Bridge + "/send_redirects", "0"},
 	{"ipv4/conf/all/arp_ignore", "0"},
+	{"ipv4/icmp_ratelimit", "0"}, // Each UDP client of a load balancer with no backend is told so.
 	{"ipv6/conf/all/disable_ipv6", "1"},
 	{"bridge/bridge-nf-call-iptables", "0"},
 	{"bridge/bridge-nf-call-ip6tables", "0"},
@@ -60,15 +72,9 @@ func hostEndSettings(link string) []setting {
 	}
 }
 
-// applySettings passes over those that do not exist: the kernel may lack IPv6 or br_netfilter.
 func applySettings(settings []setting) error {
 	for _, s := range settings {
-		path := "/proc/sys/net/" + s.path
-		value, err := os.ReadFile(path)
-		if err == nil && strings.TrimSpace(string(value)) != s.value {
-			err = os.WriteFile(path, []byte(s.value), 0o644)
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := rtnl.Set(s.path, s.value); err != nil {
 			return err
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -59,13 +58,19 @@ func (s *service) control(ctx context.Context, api management) error {
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return identity() },
 	}}
 	defer guests.CloseAll()
+	balancers, err := s.addBalancers(mgr, events, guests, host)
+	if err != nil {
+		return err
+	}
 	clusters := &cluster.Reconciler{
-		Records: recs, Runner: s.runner, Host: host, Supply: s.supply, Guests: guests,
+		CloseBalancers: balancers.Close,
+		Records:        recs, Runner: s.runner, Host: host, Supply: s.supply, Guests: guests,
 		ServiceCA: ca, Network: s.Network, Advertise: advertise, Domain: s.Domain,
 	}
 	server := &endpoint.Server{
 		Info: wire.ServiceInfo{ID: s.ID, Version: version.String()}, Home: s.home,
 		Records: recs, Clusters: clusters, Runner: s.runner, Host: host, Guests: guests, Supply: s.supply, Changes: &events.changes,
+		Balancers: balancers,
 		ServiceCA: ca, PeopleCA: s.keys.Management.CA.Bundle(), NewToken: tokens,
 		Certificate: ownCertificate(ca, pki.Server(wire.ServiceName, wire.ServiceName)),
 	}
@@ -77,9 +82,6 @@ func (s *service) control(ctx context.Context, api management) error {
 		builder.ControllerManagedBy(mgr).WithOptions(workers()).For(&v1.Machine{}).
 			Watches(&v1.Cluster{}, handler.EnqueueRequestsFromMapFunc(events.clusterChanged)).
 			WatchesRawSource(&events.machines).Complete(&machine.Reconciler{Records: recs, Host: host, Guests: guests, NewToken: localTokens}),
-		builder.ControllerManagedBy(mgr).WithOptions(workers()).Named("host").
-			Watches(&v1.Cluster{}, handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request { return theHost })).
-			WatchesRawSource(atStart).Complete(&hostReconciler{service: s, records: recs}),
 		mgr.Add(manager.RunnableFunc(s.keepBase)),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return s.prune(ctx, recs) })),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {

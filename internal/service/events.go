@@ -21,10 +21,10 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // events passes each change on to whoever depends on it. They only hasten things: every pass also comes by the clock.
 type events struct {
-	ctx                context.Context
-	records            *records.Records
-	changes            endpoint.Changes
-	clusters, machines bell
+	ctx                           context.Context
+	records                       *records.Records
+	changes                       endpoint.Changes
+	clusters, machines, balancers bell
 }
 
 func (e *events) clusterChanged(ctx context.Context, o client.Object) (machines []reconcile.Request) {
@@ -58,9 +58,13 @@ func (e *events) guestChanged(clusterID string, o client.Object) {
 	if err != nil {
 		return
 	}
-	if node, ok := o.(*corev1.Node); ok {
-		e.machines.ring(request(c.Namespace, v1.MachineName(c.Name, node.Name)))
-	} else {
+	switch o.(type) {
+	case *corev1.Node:
+		e.machines.ring(request(c.Namespace, v1.MachineName(c.Name, o.GetName())))
+		e.balancers.ring(request(c.Namespace, c.Name))
+	case *corev1.Service:
+		e.balancers.ring(request(c.Namespace, c.Name))
+	default:
 		e.clusters.ring(request(c.Namespace, c.Name))
 	}
 }

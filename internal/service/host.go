@@ -9,12 +9,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/balancer"
 	"github.com/wetdock/wetdock/internal/edge"
 	"github.com/wetdock/wetdock/internal/records"
 	"github.com/wetdock/wetdock/internal/wire"
@@ -40,14 +42,22 @@ type hostReconciler struct {
 	*service
 	records *records.Records
 
+	mu       sync.Mutex      // held from reading the records until the edge follows them
 	ours     map[string]bool // whether a name leads to this host
 	resolved time.Time       // when ours was last emptied
 }
 
 func (h *hostReconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
-	var clusters v1.ClusterList
-	if err := h.records.List(ctx, &clusters); err != nil {
-		return reconcile.Result{}, err
+	return reconcile.Result{RequeueAfter: 2 * time.Second}, h.sync(ctx)
+}
+
+// sync returns once the edge follows the cached records.
+func (h *hostReconciler) sync(ctx context.Context) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	plan, err := balancer.ReadPlan(ctx, h.records)
+	if err != nil {
+		return err
 	}
 	if time.Since(h.resolved) > 30*time.Second {
 		h.ours, h.resolved = map[string]bool{wire.HostName: true}, time.Now()
@@ -58,7 +68,17 @@ func (h *hostReconciler) Reconcile(ctx context.Context, _ reconcile.Request) (re
 		}
 		return h.ours[name]
 	}
-	return reconcile.Result{RequeueAfter: 2 * time.Second}, h.edge.Ensure(ctx, h.edgeConfig(openings(clusters.Items, isHost)))
+	config := h.edgeConfig(openings(plan.Clusters, isHost))
+	config.Services, config.Ranges = plan.Edge(h.Network)
+	return h.edge.Ensure(ctx, config)
+}
+
+// raiseWalls is for the start, before the records can be read. It leaves the rules of an earlier run, which hold open load balancers.
+func (s *service) raiseWalls(ctx context.Context) error {
+	if loaded, err := edge.Loaded(s.ID); loaded || err != nil {
+		return err
+	}
+	return s.edge.Ensure(ctx, s.edgeConfig(nil))
 }
 
 // openings are the host's ports that clusters with local machines name as a registry, mirror or proxy.

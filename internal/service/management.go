@@ -24,6 +24,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/balancer"
 	"github.com/wetdock/wetdock/internal/condition"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/sandbox"
@@ -33,8 +34,9 @@ import (
 
 // management is the way to the service's own API.
 type management struct {
-	config *rest.Config
-	scheme *runtime.Scheme
+	config  *rest.Config
+	scheme  *runtime.Scheme
+	network netip.Prefix
 }
 
 // ensureBase keeps the front door and the management API running, and reports on their programs.
@@ -79,7 +81,7 @@ func (s *service) startManagement(ctx context.Context) (management, error) {
 	if _, err := s.ensureBase(ctx); err != nil {
 		return management{}, err
 	}
-	m := management{config: s.keys.Management.Access(plane.LeafService, s.ID, s.Loopback(), "").REST(), scheme: runtime.NewScheme()}
+	m := management{config: s.keys.Management.Access(plane.LeafService, s.ID, s.Loopback(), "").REST(), scheme: runtime.NewScheme(), network: s.Network}
 	// client-go reads these files again when they change, and so follows a renewal.
 	m.config.CertData, m.config.KeyData = nil, nil
 	m.config.CertFile, m.config.KeyFile = s.runner.LeafFiles(s.ID, plane.LeafService)
@@ -145,6 +147,9 @@ func (m management) install(ctx context.Context, cold bool) error {
 		if err := client.IgnoreAlreadyExists(c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})); err != nil {
 			return err
 		}
+	}
+	if err := balancer.InstallPools(ctx, c, m.network); err != nil {
+		return err
 	}
 	var clusters v1.ClusterList
 	var machines v1.MachineList

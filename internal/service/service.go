@@ -106,7 +106,7 @@ func (s *service) run(ctx context.Context) error {
 		return err
 	}
 	// The walls come first. Once the clusters are known, so are the openings in them.
-	if err := s.edge.Ensure(ctx, s.edgeConfig(nil)); err != nil {
+	if err := s.raiseWalls(ctx); err != nil {
 		return fmt.Errorf("set up the host's rules: %w", err)
 	}
 	api, err := s.startManagement(ctx)

@@ -12,8 +12,10 @@ const (
 	RouteCheck = "POST /v1/projects/{project}/check"
 	// RouteLogs answers with text. Its query takes component, node, lines and follow.
 	RouteLogs = "GET /v1/projects/{project}/clusters/{cluster}/logs"
-	// RouteMetrics answers with the gateway's Prometheus metrics or, with the query node, an agent's.
+	// RouteMetrics answers with the Prometheus metrics of the gateway and the load balancers or, with the query node, an agent's.
 	RouteMetrics = "GET /v1/projects/{project}/clusters/{cluster}/metrics"
+	// RouteBalancers answers with a LoadBalancerList whose live parts are filled in. Its query takes cluster.
+	RouteBalancers = "GET /v1/projects/{project}/loadbalancers"
 	// RouteLoadImage takes an archive, and answers with the API's Image.
 	RouteLoadImage = "POST /v1/projects/{project}/clusters/{cluster}/images"
 	// RouteCreateToken takes a TokenRequest, and answers with a TokenInfo.

@@ -3,6 +3,8 @@ package wire
 import (
 	"net/netip"
 	"time"
+
+	"go4.org/netipx"
 )
 
 // Routes of the service's endpoint for a machine that holds a token, sent as a bearer token.
@@ -114,6 +116,8 @@ type MachineConfig struct {
 	CNI             bool         `json:"cni"`
 	RelayOnly       bool         `json:"relayOnly,omitempty"`
 	Peers           []Peer       `json:"peers,omitempty"`
+	// Internal holds the ranges of internal load balancers, for a joined machine.
+	Internal []netipx.IPRange `json:"internal,omitempty"`
 
 	FeatureGates map[string]bool `json:"featureGates,omitempty"`
 	MilliCPU     int64           `json:"milliCPU,omitempty"`    // zero is the whole host

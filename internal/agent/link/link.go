@@ -30,7 +30,7 @@ type Config struct {
 	Version   string
 	// TLS gives the current roots and identity. It is asked for each connection.
 	TLS func() *tls.Config
-	// Policy is asked for each dial.
+	// Policy is asked for each dial. Without one, the link takes no streams.
 	Policy func() Policy
 	// Packets takes a relayed IP packet. It must not keep it, and should not wait. It may be nil.
 	Packets  func(packet []byte)

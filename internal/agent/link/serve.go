@@ -12,6 +12,10 @@ import (
 
 // serve serves a stream that the gateway opened.
 func (l *Link) serve(st *tunnel.Stream) {
+	if l.config.Policy == nil {
+		st.Refuse("this is the cluster's router, which is no node")
+		return
+	}
 	switch st.Kind {
 	case tunnel.KindDial:
 		c, err := l.config.Policy().dial(st.Context(), st.Target)

@@ -12,6 +12,7 @@ import (
 	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/join"
 	"github.com/wetdock/wetdock/internal/launch"
+	"github.com/wetdock/wetdock/internal/router/balance"
 	"github.com/wetdock/wetdock/internal/sandbox"
 	"github.com/wetdock/wetdock/internal/service"
 )
@@ -68,3 +69,5 @@ func (linux) Agent(ctx context.Context, dir string, log io.Writer) error {
 func (linux) FrontDoor(ctx context.Context, h home.Home) error { return service.FrontDoor(ctx, h) }
 
 func (linux) Gateway(ctx context.Context, config string) error { return gateway.Run(ctx, config) }
+
+func (linux) Router(ctx context.Context, dir string) error { return balance.Run(ctx, balance.Dir(dir)) }

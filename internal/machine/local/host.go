@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/netip"
 	"os"
@@ -15,7 +16,9 @@ import (
 	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/hostcheck"
 	"github.com/wetdock/wetdock/internal/router"
+	"github.com/wetdock/wetdock/internal/router/balance"
 	"github.com/wetdock/wetdock/internal/sandbox"
+	"github.com/wetdock/wetdock/internal/supervise"
 	"github.com/wetdock/wetdock/internal/supply"
 )
 
@@ -72,10 +75,24 @@ func (h *Host) router(clusterID string, nodes netip.Prefix, state sandbox.State)
 	return router.Router{ServiceID: h.ServiceID, ClusterID: clusterID, NetNS: state.NetNS(), Network: h.Network, Block: nodes, DNSPort: h.DNSPort}
 }
 
+// RouterProgram is the one program in a router.
+const RouterProgram = "router"
+
+// Balancing is where a router's program takes its configuration.
+func (h *Host) Balancing(clusterID string) balance.Dir {
+	return balance.Dir(h.routerBox(clusterID).Dir)
+}
+
+// RouterLogs reads the log of a router's program, which tells of its health checks.
+func (h *Host) RouterLogs(ctx context.Context, w io.Writer, clusterID string, lines int, follow bool) error {
+	return supervise.Tail(ctx, w, h.routerBox(clusterID).LogDir(), RouterProgram, lines, follow)
+}
+
 // EnsureRouter makes a cluster's router, and repairs it.
 func (h *Host) EnsureRouter(ctx context.Context, clusterID string, nodes netip.Prefix) error {
 	state, err := h.routerBox(clusterID).Ensure(ctx, sandbox.Spec{
 		Name: "wetdock-" + h.ServiceID + "-router-" + clusterID, Init: h.Supply.SelfPath(), Kind: sandbox.Network,
+		Programs: []supervise.Program{{Name: RouterProgram, Path: h.Supply.SelfPath(), Args: []string{"internal", "router", string(h.Balancing(clusterID))}}},
 	})
 	if err != nil {
 		return err

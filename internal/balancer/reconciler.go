@@ -1,0 +1,160 @@
+package balancer
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/keymutex"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/guest"
+	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/router/balance"
+	"github.com/wetdock/wetdock/internal/step"
+)
+
+// The steps, in their order. A Service learns its address only once that works, and keeps its finalizer until it no longer does.
+var (
+	releaseStep  = step.Declare("balancer", "release-address")
+	forgetStep   = step.Declare("balancer", "delete-record")
+	recordStep   = step.Declare("balancer", "record")
+	routerStep   = step.Declare("balancer", "router")
+	edgeStep     = step.Declare("balancer", "edge")
+	finalizeStep = step.Declare("balancer", "add-finalizer")
+	publishStep  = step.Declare("balancer", "publish")
+	dismissStep  = step.Declare("balancer", "remove-finalizer")
+)
+
+// Routers makes and finds the clusters' routers.
+type Routers interface {
+	EnsureRouter(ctx context.Context, clusterID string, nodes netip.Prefix) error
+	// Balancing is where a router's program takes its configuration.
+	Balancing(clusterID string) balance.Dir
+	// FrontDoor is where routers reach the service.
+	FrontDoor() string
+}
+
+// Config is what load balancers need of the service.
+type Config struct {
+	Records *records.Records
+	Guests  *guest.Pool
+	Routers Routers
+	// SyncEdge returns once the edge follows the cached records.
+	SyncEdge func(context.Context) error
+
+	ServiceID string
+	ServiceCA pki.Authority
+	Network   netip.Prefix
+	// Advertised is the address at which others reach the host, and Main the one on its default route's link.
+	// If a pool holds just the first, and the host lacks it, the host is behind one-to-one NAT.
+	Advertised, Main netip.Addr
+}
+
+// Reconciler keeps the load balancers of one cluster at a time. Its requests name Clusters.
+type Reconciler struct {
+	Config
+	// clusters keeps a pass from making anything for a cluster that Close has dealt with. Take it before books.
+	clusters keymutex.KeyMutex
+	// books is held from reading the claims until the cache shows the new ones. No cluster is called meanwhile.
+	books sync.Mutex
+}
+
+// New makes a Reconciler.
+func New(config Config) *Reconciler {
+	return &Reconciler{Config: config, clusters: keymutex.NewHashed(256)}
+}
+
+// pass is one reconciliation of one cluster.
+type pass struct {
+	*Reconciler
+	cluster *v1.Cluster
+	ranges  records.Ranges
+	guest   *guest.Guest // nil while the cluster cannot be read; its load balancers then stay as they are
+
+	services []*corev1.Service
+	outcomes []outcome
+	changed  bool // a record
+	// The failures to apply the records.
+	routerErr, edgeErr error
+}
+
+// Reconcile implements reconcile.Reconciler.
+func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	p := &pass{Reconciler: r}
+	err := p.act(ctx, req.NamespacedName)
+	if err != nil || p.cluster == nil {
+		return reconcile.Result{}, err
+	}
+	if err := errors.Join(p.publish(ctx), p.routerErr, p.edgeErr); err != nil {
+		return reconcile.Result{}, err
+	}
+	if p.guest != nil && len(p.outcomes) == 0 {
+		return reconcile.Result{RequeueAfter: time.Minute}, nil
+	}
+	// A listener on the host comes and goes with no event, and so does a router.
+	return reconcile.Result{RequeueAfter: 2 * time.Second}, nil
+}
+
+// act makes the records, and then the kernel, follow the Services. It leaves p.cluster nil if there is none to serve.
+func (p *pass) act(ctx context.Context, key client.ObjectKey) error {
+	p.clusters.LockKey(key.String())
+	defer func() { _ = p.clusters.UnlockKey(key.String()) }() // It never fails.
+	c := &v1.Cluster{}
+	if err := client.IgnoreNotFound(p.Records.Get(ctx, key, c)); err != nil {
+		return err
+	}
+	ranges, err := records.RangesOf(c)
+	if err != nil || c.DeletionTimestamp != nil {
+		return p.dropAll(ctx, p.Records, key)
+	}
+	p.cluster, p.ranges = c, ranges
+	if g := p.Guests.Get(c.Status.ID); g != nil && g.Synced() {
+		p.guest, p.services = g, g.Services()
+		if err := p.record(ctx); err != nil {
+			return err
+		}
+	}
+	// Each Service that is not told the truth yet may be waiting for a change that an earlier pass left half done.
+	unsettled := p.changed || slices.ContainsFunc(p.outcomes, outcome.untold) || slices.ContainsFunc(p.services, leftOver)
+	p.routerErr = routerStep.RunIf(unsettled, func() error { return p.applyRouter(ctx) })
+	if unsettled {
+		p.edgeErr = edgeStep.Run(func() error { return p.SyncEdge(ctx) })
+	}
+	return nil
+}
+
+// Close closes the load balancers of a cluster that is being deleted, and releases their addresses.
+// It needs nothing of the cluster, and can be repeated.
+func (r *Reconciler) Close(ctx context.Context, c *v1.Cluster) error {
+	key := client.ObjectKeyFromObject(c)
+	r.clusters.LockKey(key.String())
+	defer func() { _ = r.clusters.UnlockKey(key.String()) }()
+	return r.dropAll(ctx, r.Records.Fresh, key)
+}
+
+func (r *Reconciler) dropAll(ctx context.Context, from client.Reader, key client.ObjectKey) error {
+	all, err := recordsOf(ctx, from, key)
+	if err != nil || len(all) == 0 {
+		return err
+	}
+	// The edge opens nothing for a cluster that is gone or going, so the addresses are closed before they are free.
+	closed := r.SyncEdge(ctx)
+	r.books.Lock()
+	defer r.books.Unlock()
+	return errors.Join(r.write(ctx, nil, oldestFirst(all)), closed)
+}
+
+// recordsOf also lists those of an earlier cluster of that name.
+func recordsOf(ctx context.Context, from client.Reader, cluster client.ObjectKey) ([]v1.LoadBalancer, error) {
+	var list v1.LoadBalancerList
+	err := from.List(ctx, &list, client.InNamespace(cluster.Namespace), shared)
+	return slices.DeleteFunc(list.Items, func(lb v1.LoadBalancer) bool { return lb.Spec.Cluster != cluster.Name }), err
+}

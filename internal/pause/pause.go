@@ -1,0 +1,17 @@
+// Package pause waits for a time, or for a context to end.
+package pause
+
+import (
+	"context"
+	"time"
+)
+
+// For tells whether ctx outlasted d.
+func For(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

@@ -1,0 +1,127 @@
+package balance
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"maps"
+	"net/http"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/wetdock/wetdock/internal/pause"
+)
+
+const (
+	// A node that has not answered for both together is out of rotation.
+	probeEvery = 500 * time.Millisecond
+	probeLimit = 1700 * time.Millisecond
+	// probeSpacing stretches the probes of health-check ports, so that they stay at 500 a second.
+	probeSpacing = 2 * time.Millisecond
+	// firstProbeEvery is for a port that kube-proxy is about to open.
+	firstProbeEvery = 50 * time.Millisecond
+)
+
+// monitor keeps probing a changing set of ports.
+type monitor struct {
+	changed func() // must not block
+	client  *http.Client
+	probing sync.WaitGroup
+
+	mu       sync.Mutex
+	verdicts health
+	stops    map[netip.AddrPort]context.CancelFunc
+}
+
+func newMonitor(changed func()) *monitor {
+	return &monitor{
+		changed: changed, verdicts: health{}, stops: map[netip.AddrPort]context.CancelFunc{},
+		client: &http.Client{
+			Transport:     &http.Transport{MaxIdleConns: 2048, IdleConnTimeout: 5 * time.Second, MaxResponseHeaderBytes: 4 << 10},
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+	}
+}
+
+// watch probes just these from now on, until ctx ends, and returns what is known of them.
+func (m *monitor) watch(ctx context.Context, targets []netip.AddrPort) health {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	stale := maps.Clone(m.stops)
+	for _, target := range targets {
+		delete(stale, target)
+		if m.stops[target] == nil {
+			ctx, stop := context.WithCancel(ctx)
+			m.stops[target], m.verdicts[target] = stop, unknown
+			m.probing.Go(func() { m.probe(ctx, target) })
+		}
+	}
+	for target, stop := range stale {
+		stop()
+		delete(m.stops, target)
+		delete(m.verdicts, target)
+	}
+	return maps.Clone(m.verdicts)
+}
+
+// probe believes an answer at once, and silence or a refusal only when it lasts: a kube-proxy that restarts leaves its rules.
+func (m *monitor) probe(ctx context.Context, target netip.AddrPort) {
+	now, patience := unknown, time.Now().Add(probeEvery+probeLimit)
+	for {
+		if now == failing && time.Until(patience) < probeLimit {
+			patience = time.Now().Add(probeLimit)
+		}
+		every := m.pace(target)
+		if ok, err := m.ask(ctx, target, patience); err == nil {
+			now, patience = failing, time.Now().Add(every+probeLimit)
+			if ok {
+				now = passing
+			}
+		} else if time.Until(patience) < probeEvery {
+			now = failing
+		}
+		m.note(ctx, target, now)
+		if now == unknown {
+			every = firstProbeEvery
+		}
+		if !pause.For(ctx, every) {
+			return
+		}
+	}
+}
+
+func (m *monitor) pace(target netip.AddrPort) time.Duration {
+	if target.Port() == nodePort {
+		return probeEvery
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return max(probeEvery, time.Duration(len(m.stops))*probeSpacing)
+}
+
+func (m *monitor) ask(ctx context.Context, target netip.AddrPort, deadline time.Time) (ok bool, err error) {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+target.String()+"/healthz", nil)
+	if err != nil {
+		return false, err
+	}
+	resp, err := m.client.Do(req)
+	if err != nil {
+		return false, err
+	}
+	defer resp.Body.Close()
+	_, err = io.Copy(io.Discard, io.LimitReader(resp.Body, 4<<10))
+	return resp.StatusCode == http.StatusOK, err
+}
+
+func (m *monitor) note(ctx context.Context, target netip.AddrPort, v verdict) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if ctx.Err() == nil && m.verdicts[target] != v {
+		slog.Info("health check", "of", target, "passing", v == passing)
+		m.verdicts[target] = v
+		m.changed()
+	}
+}

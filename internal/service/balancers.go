@@ -1,0 +1,70 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/balancer"
+	"github.com/wetdock/wetdock/internal/guest"
+	"github.com/wetdock/wetdock/internal/machine/local"
+)
+
+// addBalancers sets up the controllers of the edge, the address pools and the load balancers.
+func (s *service) addBalancers(mgr manager.Manager, e *events, guests *guest.Pool, routers *local.Host) (*balancer.Reconciler, error) {
+	host := &hostReconciler{service: s, records: e.records}
+	advertised, _ := netip.ParseAddrPort(s.Advertise) // A name is no address to pool.
+	balancers := balancer.New(balancer.Config{
+		Records: e.records, Guests: guests, Routers: routers, SyncEdge: host.sync,
+		ServiceID: s.ID, ServiceCA: s.keys.ServiceCA, Network: s.Network, Advertised: advertised.Addr(), Main: mainAddress(s.Network),
+	})
+	var (
+		whole       = handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request { return theHost })
+		itsCluster  = handler.EnqueueRequestsFromMapFunc(e.balancerChanged)
+		allClusters = handler.EnqueueRequestsFromMapFunc(e.poolChanged)
+		newSpec     = builder.WithPredicates(predicate.GenerationChangedPredicate{})
+		newNote     = builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))
+	)
+	return balancers, errors.Join(
+		builder.ControllerManagedBy(mgr).WithOptions(workers()).Named("host").WatchesRawSource(atStart).
+			Watches(&v1.Cluster{}, whole).Watches(&v1.AddressPool{}, whole, builder.WithPredicates(asOffer)).
+			Watches(&v1.FirewallRule{}, whole).Complete(host),
+		builder.ControllerManagedBy(mgr).WithOptions(workers()).Named("pools").
+			Watches(&v1.AddressPool{}, whole, newSpec).Watches(&v1.LoadBalancer{}, whole, newSpec).
+			Complete(reconcile.Func(balancers.ReconcilePools)),
+		builder.ControllerManagedBy(mgr).WithOptions(workers()).Named("balancers").For(&v1.Cluster{}, newSpec).
+			Watches(&v1.LoadBalancer{}, itsCluster, newSpec).Watches(&v1.Machine{}, handler.EnqueueRequestsFromMapFunc(e.machineChanged), newNote).
+			Watches(&v1.AddressPool{}, allClusters, builder.WithPredicates(asOffer)).Watches(&corev1.Namespace{}, allClusters, newNote).
+			WatchesRawSource(&e.balancers).Complete(balancers))
+}
+
+// asOffer passes the changes to what a pool offers, and not those to its use.
+var asOffer = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	before, after := e.ObjectOld.(*v1.AddressPool), e.ObjectNew.(*v1.AddressPool)
+	return before.Generation != after.Generation || before.Status.Accepted != after.Status.Accepted
+}}
+
+func (e *events) balancerChanged(_ context.Context, o client.Object) []reconcile.Request {
+	return []reconcile.Request{request(o.GetNamespace(), o.(*v1.LoadBalancer).Spec.Cluster)}
+}
+
+// poolChanged also wakes the agents, since joined machines guard the internal pools.
+func (e *events) poolChanged(ctx context.Context, _ client.Object) (all []reconcile.Request) {
+	var clusters v1.ClusterList
+	_ = e.records.List(ctx, &clusters) // Every pass also comes by the clock.
+	for i := range clusters.Items {
+		e.changes.Notify(clusters.Items[i].Status.ID)
+		all = append(all, request(clusters.Items[i].Namespace, clusters.Items[i].Name))
+	}
+	return all
+}
