@@ -64,9 +64,10 @@ func (a *App) Run(ctx context.Context, args []string) int {
 		return 0
 	}
 	code, message := exitFailed, err.Error()
+	_, unchecked := errors.AsType[uncheckedError](err)
 	if exit, ok := errors.AsType[*exitError](err); ok {
 		code = exit.code
-	} else if !a.started {
+	} else if !a.started || unchecked {
 		code = exitUsage
 	} else if ctx.Err() != nil {
 		code, message = exitInterrupted, "interrupted"
@@ -76,7 +77,7 @@ func (a *App) Run(ctx context.Context, args []string) int {
 	if message != "" {
 		a.report.line("wetdock: " + message)
 	}
-	if code == exitUsage && message != "" {
+	if code == exitUsage && message != "" && !unchecked {
 		a.report.line(fmt.Sprintf("See %s --help.", cmd.CommandPath()))
 	}
 	return code
@@ -106,6 +107,7 @@ func (a *App) rootCommand() *cobra.Command {
 			a.nodeTokenCommand(), a.nodeJoinCommand(), a.nodeListCommand(), a.nodeRemoveCommand(), a.nodeLeaveCommand()),
 		a.poolCommand(), a.lbCommand(), a.firewallCommand(),
 		group("image", "Put images on a cluster's nodes", a.imageLoadCommand()),
+		a.waitCommand(), a.doctorCommand(),
 		a.kubectlCommand(), a.versionCommand(), a.agentCommand(), a.internalCommand(),
 	)
 	root.InitDefaultCompletionCmd(a.args...)

@@ -4,24 +4,19 @@ package clusterfile
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"reflect"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/yamltext"
 )
 
 // MaxSize limits a file, in bytes.
@@ -44,14 +39,8 @@ func Read(name string, r io.Reader) (*File, error) {
 	if len(data) > MaxSize {
 		return nil, fmt.Errorf("%s is larger than 1 MiB, the limit for a Cluster file", name)
 	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
-	if err != nil {
+	if data, err = yamltext.Normalize(data); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	// Files that were joined with cat have a byte order mark in the middle.
-	data = bytes.ReplaceAll(data, []byte("\n\ufeff"), []byte("\n"))
-	if json.Valid(data) {
-		data = requote(data)
 	}
 
 	f, d := &File{}, &decoder{file: name, given: map[string]bool{}}
@@ -60,7 +49,7 @@ func Read(name string, r io.Reader) (*File, error) {
 		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, syntaxError(name, data, err)
+			return nil, yamltext.SyntaxError(name, data, err)
 		}
 		f.add(d, document.Content[0])
 	}
@@ -79,32 +68,6 @@ func Read(name string, r io.Reader) (*File, error) {
 		}
 	}
 	return f, nil
-}
-
-// requote rewrites JSON's strings without the escapes that the YAML parser lacks: \/ and surrogate pairs.
-func requote(data []byte) []byte {
-	return regexp.MustCompile(`"(?:[^"\\]|\\.)*"`).ReplaceAllFunc(data, func(quoted []byte) []byte {
-		var text string
-		_ = json.Unmarshal(quoted, &text) // The whole is valid.
-		return strconv.AppendQuote(nil, text)
-	})
-}
-
-func syntaxError(name string, data []byte, err error) error {
-	hint := ""
-	switch {
-	case bytes.Contains(data, []byte("```")):
-		hint = "; remove the ``` lines that came with it from a page"
-	case regexp.MustCompile(`(?m)^\s*//`).Match(data):
-		hint = "; start comments with #, not //"
-	case bytes.Contains(data, []byte("\n\t")):
-		hint = "; indent with spaces, not tabs"
-	case bytes.Contains(data, []byte("\u00a0")):
-		hint = "; replace its non-breaking spaces with plain ones"
-	case strings.Contains(err.Error(), "UTF-8"), strings.Contains(err.Error(), "control characters"):
-		hint = "; save it as UTF-8 text"
-	}
-	return fmt.Errorf("%s is not valid YAML or JSON: %s%s", name, strings.TrimPrefix(err.Error(), "yaml: "), hint)
 }
 
 func (f *File) add(d *decoder, n *yaml.Node) {

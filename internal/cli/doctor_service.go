@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/diagnose"
+	"github.com/wetdock/wetdock/internal/inspect"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// serviceView tells what the service says of the session's cluster, if that is a wetdock cluster that is not ready,
+// and this user has access to the service.
+func (a *App) serviceView(ctx context.Context, s *session) (f diagnose.Finding, ok bool) {
+	door, id := wire.Route(cmp.Or(s.config.ServerName, strings.TrimPrefix(s.config.Host, "https://")))
+	if door != wire.DoorAPI {
+		return f, false
+	}
+	c, err := a.connect()
+	if err != nil {
+		return f, false
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	clusters, _ := c.Clusters(ctx) // The diagnosis stands without it.
+	i := slices.IndexFunc(clusters, func(c v1.Cluster) bool { return c.Status.ID == id })
+	if i < 0 {
+		return f, false
+	}
+	cluster, state := &clusters[i], stateOf(&clusters[i])
+	return diagnose.Finding{
+		Code: diagnose.ClusterNotReady, Severity: diagnose.Warning, Object: diagnose.Ref{Kind: "Cluster", Namespace: cluster.Namespace, Name: cluster.Name},
+		Message:  oneLine(fmt.Sprintf("wetdock's service says that cluster %s is %s: %s", cluster.Name, state.phase, state.message)),
+		Evidence: []string{}, Remedy: "See: " + a.command("cluster status %s", cluster.Name),
+	}, state.phase != phaseReady
+}
+
+func (a *App) addServiceView(ctx context.Context, s *session, report *diagnose.Report) {
+	f, ok := a.serviceView(ctx, s)
+	if !ok {
+		return
+	}
+	if report.Verdict == diagnose.Blocked {
+		f.Severity = diagnose.Info // It is most likely a symptom of what was found.
+	}
+	report.Findings = append(report.Findings, f)
+}
+
+// withServiceView adds to a failure to reach a cluster what its service knows.
+func (a *App) withServiceView(ctx context.Context, s *session, err error) error {
+	if _, unreachable := errors.AsType[*inspect.UnreachableError](err); unreachable {
+		if f, ok := a.serviceView(ctx, s); ok {
+			return fmt.Errorf("%w\n%s\n%s", err, f.Message, f.Remedy)
+		}
+	}
+	return err
+}

@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/wetdock/wetdock/internal/diagnose"
+)
+
+// maxBranches bounds the children that the tree shows of one object.
+const maxBranches = 5
+
+// progress shows a wait on standard error: as a tree that is redrawn on a terminal, and elsewhere as a line for each change.
+type progress struct {
+	report  *reporter
+	started time.Time
+	live    bool
+
+	told  map[string]string // by object or cause, what was last said of it
+	frame []string          // the lines on the terminal
+}
+
+func newProgress(report *reporter, started time.Time, mayRedraw bool) *progress {
+	// The old Windows console knows no escape sequences.
+	capable := os.Getenv("TERM") != "dumb" && (runtime.GOOS != "windows" || os.Getenv("WT_SESSION") != "")
+	return &progress{report: report, started: started, live: mayRedraw && capable && isTerminal(report.out), told: map[string]string{}}
+}
+
+var marks = map[diagnose.Verdict]string{diagnose.Ready: "✓", diagnose.Progressing: "…", diagnose.Blocked: "✗"}
+
+func (p *progress) show(r diagnose.Report) {
+	delete(p.told, "lost")
+	if p.live {
+		width, height := p.size()
+		p.draw(tree(r, time.Since(p.started), width, height))
+		return
+	}
+	for _, s := range r.Objects {
+		name := describeObject(s.Object)
+		line := fmt.Sprintf("%s %s: %s", marks[s.Verdict()], name, s.Summary())
+		p.tell(name, line, line)
+	}
+	p.showCauses(r)
+}
+
+// showCauses prints each cause when it is first suspected, and in full when it counts.
+func (p *progress) showCauses(r diagnose.Report) {
+	for _, f := range r.Findings {
+		switch {
+		case f.Suspected:
+			p.tell(f.Key, "suspected "+string(f.Code), headline(f))
+		case f.Severity != diagnose.Info:
+			p.tell(f.Key+" counts", string(f.Code), describeFinding(f))
+		}
+	}
+}
+
+func (p *progress) tell(subject, state, text string) {
+	if p.told[subject] != state {
+		p.told[subject] = state
+		p.report.linef("[%5.1fs] %s", time.Since(p.started).Seconds(), text)
+	}
+}
+
+func (p *progress) lost(err error) {
+	p.clear()
+	cause, _, _ := strings.Cut(err.Error(), "\n")
+	p.tell("lost", "lost", cause+"; trying again")
+}
+
+func (p *progress) size() (width, height int) {
+	width, height, err := term.GetSize(int(p.report.out.(*os.File).Fd()))
+	if err != nil || width < 20 || height < 5 {
+		return 80, 24
+	}
+	return width, height
+}
+
+func (p *progress) draw(frame []string) {
+	if slices.Equal(frame, p.frame) {
+		return
+	}
+	var text strings.Builder
+	if len(p.frame) > 0 {
+		fmt.Fprintf(&text, "\x1b[%dF\x1b[J", len(p.frame))
+	}
+	for _, line := range frame {
+		text.WriteString(line + "\n")
+	}
+	p.frame = frame
+	fmt.Fprint(p.report.out, text.String())
+}
+
+func (p *progress) clear() { p.draw(nil) }
+
+// tree fits a report on a screen, since what has scrolled off or wrapped cannot be redrawn. What is not ready comes first.
+func tree(r diagnose.Report, waited time.Duration, width, height int) []string {
+	var causes, lines []string
+	for _, f := range r.Findings {
+		if f.Suspected || f.Severity != diagnose.Info {
+			for part := range slices.Chunk([]rune(printable(headline(f))), width-1) {
+				causes = append(causes, string(part))
+			}
+		}
+	}
+	causes = causes[:min(len(causes), height/2)]
+	for _, s := range unreadyFirst(r.Objects) {
+		lines = append(lines, branch(s, "", "")...)
+	}
+	if room := height - len(causes) - 2; len(lines) > room {
+		lines = append(lines[:room-1], "  and "+count(len(lines)-room+1, "more line"))
+	}
+	for i, line := range lines {
+		if runes := []rune(printable(line)); len(runes) < width {
+			lines[i] = string(runes)
+		} else {
+			lines[i] = string(runes[:width-2]) + "…"
+		}
+	}
+	return slices.Concat(lines, causes, []string{"waiting for " + waited.Truncate(time.Second).String()})
+}
+
+func unreadyFirst(all []*diagnose.Status) []*diagnose.Status {
+	var unready, ready []*diagnose.Status
+	for _, s := range all {
+		if s.Verdict() == diagnose.Ready {
+			ready = append(ready, s)
+		} else {
+			unready = append(unready, s)
+		}
+	}
+	return append(unready, ready...)
+}
+
+func branch(s *diagnose.Status, first, rest string) []string {
+	lines := []string{fmt.Sprintf("%s%s %s  %s", first, marks[s.Verdict()], s.Object, s.Note)}
+	if s.Verdict() == diagnose.Ready {
+		return lines
+	}
+	children := unreadyFirst(s.Children)
+	for i, child := range children {
+		switch i {
+		case len(children) - 1:
+			lines = append(lines, branch(child, rest+"└─ ", rest+"   ")...)
+		case maxBranches:
+			return append(lines, fmt.Sprintf("%s└─ and %d more", rest, len(children)-i))
+		default:
+			lines = append(lines, branch(child, rest+"├─ ", rest+"│  ")...)
+		}
+	}
+	return lines
+}

@@ -1,0 +1,65 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"regexp"
+
+	"github.com/wetdock/wetdock/internal/yamltext"
+)
+
+// document is one of a file's documents, after so many lines.
+type document struct {
+	text []byte
+	line int
+}
+
+var (
+	separator = regexp.MustCompile(`^(---|\.\.\.)(\s|$)`)
+	// helmProse matches the lines with which Helm begins to talk, before or after the manifests.
+	helmProse = regexp.MustCompile(`^(NAME: |NOTES:\s*$|HOOKS:\s*$|MANIFEST:\s*$|REVISION: |Release "|Pulled: |Digest: |WARNING: |level=|` +
+		`[a-z_]+\.go:\d+: |Getting updates|Hang tight|Saving \d+ charts|USER-SUPPLIED VALUES:|COMPUTED VALUES:)`)
+)
+
+// split cuts a file into documents, and drops what Helm prints around them.
+func split(data []byte) (documents []document) {
+	if values, ok := splitJSON(data); ok {
+		return values
+	}
+	data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	var current document
+	prose, notes, number := false, false, 0
+	for line := range bytes.Lines(data) {
+		switch {
+		case separator.Match(line):
+			documents = append(documents, current)
+			current, prose = document{text: bytes.Clone(bytes.TrimLeft(line[3:], " ")), line: number}, notes
+		case prose && (bytes.HasPrefix(line, []byte("# Source: ")) || !notes && bytes.HasPrefix(line, []byte("apiVersion:"))):
+			// Notes may hold rules and examples of their own, so only another chart's template ends them.
+			documents = append(documents, current)
+			current, prose, notes = document{text: bytes.Clone(line), line: number}, false, false
+		case prose || helmProse.Match(line):
+			prose, notes = true, notes || bytes.HasPrefix(line, []byte("NOTES:"))
+		case line[0] == '%' && len(bytes.TrimSpace(current.text)) == 0: // A directive, of no use without its separator.
+		default:
+			current.text = append(current.text, line...)
+		}
+		number++
+	}
+	return append(documents, current)
+}
+
+// splitJSON takes JSON values that follow each other, as jq prints them.
+func splitJSON(data []byte) (documents []document, ok bool) {
+	line := 0
+	for values := json.NewDecoder(bytes.NewReader(data)); values.More(); {
+		start := values.InputOffset()
+		if values.Decode(new(json.RawMessage)) != nil {
+			return nil, false
+		}
+		raw := data[start:values.InputOffset()]
+		text, _ := yamltext.Normalize(raw) // It is UTF-8 already.
+		documents, line = append(documents, document{text, line}), line+bytes.Count(raw, []byte("\n"))
+	}
+	return documents, len(documents) > 1
+}
