@@ -27,6 +27,7 @@ import (
 	"github.com/wetdock/wetdock/internal/pki"
 	"github.com/wetdock/wetdock/internal/records"
 	"github.com/wetdock/wetdock/internal/version"
+	"github.com/wetdock/wetdock/internal/warnings"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -83,6 +84,7 @@ func (s *service) control(ctx context.Context, api management) error {
 			Watches(&v1.Cluster{}, handler.EnqueueRequestsFromMapFunc(events.clusterChanged)).
 			WatchesRawSource(&events.machines).Complete(&machine.Reconciler{Records: recs, Host: host, Guests: guests, NewToken: localTokens}),
 		mgr.Add(manager.RunnableFunc(s.keepBase)),
+		mgr.Add(&warnings.Poster{Guests: guests}),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return s.prune(ctx, recs) })),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 			l, err := frontdoor.Listen(s.home.Socket())

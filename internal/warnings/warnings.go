@@ -1,0 +1,108 @@
+// Package warnings posts what the diagnosis finds in each hosted cluster as Events, where kubectl and deployment tools show it.
+package warnings
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/wetdock/wetdock/internal/diagnose"
+	"github.com/wetdock/wetdock/internal/guest"
+	"github.com/wetdock/wetdock/internal/inspect"
+)
+
+// How long a cluster is left alone after a pass.
+const (
+	// afterChange gathers changes. A pass that takes long earns a longer rest.
+	afterChange = time.Second
+	// whileWaiting is for what only time or a connection will tell.
+	whileWaiting = 5 * time.Second
+	whileSettled = time.Minute
+)
+
+// Poster follows every cluster of a pool.
+type Poster struct{ Guests *guest.Pool }
+
+// Start runs until ctx ends. No goroutine outlives it.
+func (p *Poster) Start(ctx context.Context) error {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	followed := map[*guest.Guest]context.CancelFunc{}
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		maps.DeleteFunc(followed, func(g *guest.Guest, stop context.CancelFunc) bool {
+			select {
+			case <-g.Closed():
+				stop()
+				return true
+			default:
+				return false
+			}
+		})
+		for _, g := range p.Guests.All() {
+			if followed[g] == nil && g.Synced() {
+				ctx, stop := context.WithCancel(ctx)
+				followed[g] = stop
+				wg.Go(func() { follow(ctx, g) })
+			}
+		}
+	}, time.Second)
+	return nil
+}
+
+func follow(ctx context.Context, g *guest.Guest) {
+	// A cluster that is starting needs its API server for other things, and has no cause old enough to post.
+	if !sleep(ctx, whileWaiting, nil) {
+		return
+	}
+	source, err := inspect.Open(g.REST(), inspect.Options{Wide: true})
+	if err != nil {
+		slog.Error("cannot diagnose a cluster", "error", err)
+		return
+	}
+	defer source.Close()
+	// Nobody has asked, so pods get a connection only where their objects give reason for doubt.
+	judge := &diagnose.Judge{
+		Scope: diagnose.Scope{BuiltIn: true, Survey: true, Hooks: true}, Grace: diagnose.DefaultGrace, Probing: diagnose.ProbeDoubtful,
+	}
+	book := newLedger()
+	for {
+		began, rest := time.Now(), whileWaiting
+		report, err := source.Judge(judge)
+		took := time.Since(began)
+		if err == nil && !report.Incomplete {
+			notices, more := book.due(report.Findings, source, time.Now())
+			for _, n := range notices {
+				if err := post(ctx, g, n); err != nil && ctx.Err() == nil {
+					slog.Debug("cannot post an Event", "object", n.object.Name, "error", err)
+				}
+			}
+			switch {
+			case !report.Next.IsZero():
+				rest = min(rest, time.Until(report.Next)-afterChange)
+			case len(report.Waiting) == 0 && !more:
+				rest = whileSettled
+			}
+		}
+		pause := max(afterChange, 20*took)
+		if report.Incomplete {
+			pause = 50*time.Millisecond + 20*took
+		}
+		if !sleep(ctx, pause, nil) || !sleep(ctx, rest, source.Changed()) {
+			return
+		}
+	}
+}
+
+// sleep returns false if ctx has ended.
+func sleep(ctx context.Context, d time.Duration, early <-chan struct{}) bool {
+	select {
+	case <-time.After(d):
+	case <-early:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
