@@ -96,6 +96,7 @@ bench: setup build ## run every benchmark beside its peer
 # Go knows best whether these two are up to date.
 bin/wetdock: FORCE
 	go build -ldflags "$(LDFLAGS)" -o $@ ./cmd/wetdock
+	@ln -sf wetdock bin/kubectl-wetdock
 
 .tools/programs: FORCE
 	@go build -o $@ ./hack/programs

@@ -14,6 +14,7 @@ description: |
 
 contents:
   - {src: bin/wetdock, dst: /usr/bin/wetdock}
+  - {src: wetdock, dst: /usr/bin/kubectl-wetdock, type: symlink}
   - {src: libexec/wetdock, dst: /usr/libexec/wetdock, type: tree}
   - {src: LICENSE, dst: /usr/share/doc/wetdock/copyright, packager: deb}
   - {src: LICENSE, dst: /usr/share/licenses/wetdock/LICENSE, type: license, packager: rpm}

@@ -20,6 +20,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	app := &cli.App{
+		Program: os.Args[0],
 		Version: version.String(),
 		Stdin:   os.Stdin,
 		Stdout:  os.Stdout,

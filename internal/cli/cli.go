@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,6 +18,8 @@ import (
 
 // App is one run of the command line.
 type App struct {
+	// Program is the name by which it was started.
+	Program string
 	Version string
 	Stdin   io.Reader
 	Stdout  io.Writer
@@ -93,6 +96,9 @@ func (a *App) rootCommand() *cobra.Command {
 		Version:       a.Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
+	}
+	if strings.HasPrefix(filepath.Base(a.Program), "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl wetdock"}
 	}
 	root.SetIn(a.Stdin)
 	root.SetOut(a.Stdout)
