@@ -10,8 +10,13 @@ const (
 	ConditionStalled = "Stalled"
 )
 
-// ReasonNotAdmitted is the reason of a local machine that was given up, and of its Cluster.
-const ReasonNotAdmitted = "NotAdmitted"
+// Reasons of a Machine that its Cluster passes on.
+const (
+	// ReasonNotAdmitted is that of a local machine that was given up.
+	ReasonNotAdmitted = "NotAdmitted"
+	// ReasonCannotRemove is that of a local machine whose processes or files will not go.
+	ReasonCannotRemove = "CannotRemove"
+)
 
 // A Cluster's steps.
 const (

@@ -105,10 +105,11 @@ type MachineStatus struct {
 // Attempts are the failed tries to get a local machine admitted.
 type Attempts struct {
 	Failed int32 `json:"failed"`
-	// LastFailure is when the last one ended, and the next began.
-	LastFailure metav1.Time `json:"lastFailure"`
+	// Since is when the last one ended, and the next began.
+	Since metav1.Time `json:"since"`
 	// Cause is what was wrong then.
-	Cause string `json:"cause"`
+	// +optional
+	Cause string `json:"cause,omitempty"`
 }
 
 // Tunnel is a machine's connection to its control plane.

@@ -29,6 +29,7 @@ const (
 	// revisionAnnotation tells what an object was rendered from, and its name. Edits by hand last until that changes.
 	revisionAnnotation = "wetdock.io/revision"
 	corefileAnnotation = "wetdock.io/corefile"
+	maxDNSReplicas     = 2
 )
 
 //go:embed manifests
@@ -61,7 +62,7 @@ func Render(s State) ([]*unstructured.Unstructured, error) {
 	metrics := s.Addons.MetricsServer.On() && s.Nodes > 0 && s.Settled
 	values := map[string]any{
 		"API": wire.NodeAPI, "Provisioner": volumes.Provisioner, "Tolerations": tolerations(s.Taints),
-		"DNSImage": images.DNS, "DNSAddress": s.DNSAddress, "DNSReplicas": min(s.Nodes, 2),
+		"DNSImage": images.DNS, "DNSAddress": s.DNSAddress, "DNSReplicas": min(s.Nodes, maxDNSReplicas),
 		"Corefile": corefile(s.Addons.DNS), "CorefileAnnotation": corefileAnnotation, "MetricsImage": images.MetricsServer,
 	}
 	var objects []*unstructured.Unstructured

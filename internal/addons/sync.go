@@ -2,6 +2,7 @@ package addons
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -9,13 +10,37 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/guest"
+	"github.com/wetdock/wetdock/internal/step"
 )
 
 type key struct{ kind, namespace, name string }
+
+var applyStep = step.Declare("create", "addon")
+
+// rendered holds Render's results by state. Every pass of every cluster asks, and nearly always for the same.
+var rendered = lru.New(64)
+
+// renderOnce returns objects that others share.
+func renderOnce(s State) ([]*unstructured.Unstructured, error) {
+	s.Nodes = min(s.Nodes, maxDNSReplicas)
+	state, err := json.Marshal(s)
+	if err != nil {
+		return nil, err
+	}
+	if objects, ok := rendered.Get(string(state)); ok {
+		return objects.([]*unstructured.Unstructured), nil
+	}
+	objects, err := Render(s)
+	if err == nil {
+		rendered.Add(string(state), objects)
+	}
+	return objects, err
+}
 
 // Sync makes the cluster's objects those that the state asks for. It writes nothing when they already are.
 func Sync(ctx context.Context, g *guest.Guest, s State) error {
@@ -33,7 +58,7 @@ func Sync(ctx context.Context, g *guest.Guest, s State) error {
 	for i := range metricsPods {
 		s.MetricsServing = s.MetricsServing || ready(&metricsPods[i])
 	}
-	want, err := Render(s)
+	want, err := renderOnce(s)
 	if err != nil {
 		return err
 	}
@@ -41,7 +66,7 @@ func Sync(ctx context.Context, g *guest.Guest, s State) error {
 	for _, o := range want {
 		k := key{o.GetKind(), o.GetNamespace(), o.GetName()}
 		if old := have[k]; old == nil || old.Annotations[revisionAnnotation] != o.GetAnnotations()[revisionAnnotation] {
-			errs = append(errs, apply(ctx, g, o))
+			errs = append(errs, applyStep.Run(func() error { return apply(ctx, g, o.DeepCopy()) }))
 		}
 		delete(have, k)
 	}

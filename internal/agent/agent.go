@@ -37,6 +37,9 @@ import (
 // errUpdated ends an agent whose successor is in place.
 var errUpdated = errors.New("a new wetdock is in place")
 
+// ErrOrdered ends an agent whose machine is to be put back as it was before it joined.
+var ErrOrdered = errors.New("the service has ordered this machine to clean itself")
+
 type agent struct {
 	dir      state.Dir
 	who      wire.Identity
@@ -71,6 +74,9 @@ type progress struct {
 // Run runs the agent of the machine whose state is in dir, until ctx ends. Its pods run on without it.
 func Run(ctx context.Context, dir string, log io.Writer) error {
 	d := state.Dir(dir)
+	if _, err := os.Stat(d.Order()); err == nil {
+		return ErrOrdered
+	}
 	if !exists(d.Identity()) && !exists(d.Token()) {
 		return fmt.Errorf("this machine has not joined a cluster (there is no %s); run wetdock node join TOKEN", d.Identity())
 	}

@@ -38,6 +38,9 @@ func (a *agent) followConfig(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
+		if remote.Ordered(err, a.who.MachineID) {
+			return a.takeOrder(ctx)
+		}
 		if gone := remote.Removed(err); gone || err == nil {
 			if a.removed.Swap(gone) != gone {
 				wake(a.configChanged)
@@ -59,6 +62,18 @@ func (a *agent) followConfig(ctx context.Context) error {
 			return nil
 		}
 	}
+}
+
+// takeOrder records the order first, so that a crash cannot leave the machine half cleaned.
+func (a *agent) takeOrder(ctx context.Context) error {
+	slog.Info("the cluster was deleted, and the service orders this machine to clean itself")
+	if err := atomicfile.Write(a.dir.Order(), nil, 0o600); err != nil {
+		slog.Warn("cannot record the order; the service repeats it until it is obeyed", "error", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	_ = a.service.Do(ctx, remote.Call{Route: wire.RouteWipeStarted}, nil) // It only makes the deletion wait for this machine.
+	return ErrOrdered
 }
 
 func (a *agent) saveConfig(c wire.MachineConfig) error {

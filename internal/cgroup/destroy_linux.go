@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -59,15 +58,8 @@ func (d Dir) sweep() error {
 		return nil
 	}
 	killed := d.Controllers == "" && write(d.Path, "cgroup.kill", "1") == nil // Linux 5.14 and later
-	var dirs []string
-	_ = filepath.WalkDir(d.Path, func(path string, e fs.DirEntry, err error) error {
-		if err == nil && e.IsDir() {
-			dirs = append(dirs, path)
-		}
-		return nil // What vanishes meanwhile needs no removal.
-	})
 	var failure error
-	for _, dir := range slices.Backward(dirs) {
+	for _, dir := range slices.Backward(d.tree()) {
 		if !killed {
 			killMembers(dir)
 		}

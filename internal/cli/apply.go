@@ -18,6 +18,7 @@ import (
 type waitFlags struct {
 	timeout span
 	noWait  bool
+	yes     bool // where the change may destroy data
 	format  format
 }
 
@@ -28,7 +29,7 @@ func (f *waitFlags) addTo(cmd *cobra.Command) {
 }
 
 // apply makes want of old, which may be nil. Nothing is written unless the API and the service accept all of it.
-func (a *App) apply(ctx context.Context, c *client.Client, old, want *v1.Cluster, secrets []*corev1.Secret) (*v1.Cluster, error) {
+func (a *App) apply(ctx context.Context, c *client.Client, old, want *v1.Cluster, secrets []*corev1.Secret, yes bool) (*v1.Cluster, error) {
 	if old != nil && old.DeletionTimestamp != nil {
 		return nil, fmt.Errorf("cluster %s is being deleted; wait for that with %s", old.Name, a.command("cluster delete %s --yes", old.Name))
 	}
@@ -48,9 +49,16 @@ func (a *App) apply(ctx context.Context, c *client.Client, old, want *v1.Cluster
 			verb = "Creating"
 		}
 		a.report.linef("%s cluster %s", verb, want.Name)
-		if err := c.Check(ctx, new(clusterForOutput(*tried)), a.report.detail, a.report.warn); err != nil {
+		loss, err := c.Check(ctx, new(clusterForOutput(*tried)), a.report.detail, a.report.warn)
+		if err == nil && loss != "" {
+			err = a.confirm(ctx, yes, loss)
+		}
+		if err != nil {
 			return nil, err
 		}
+	}
+	if old != nil && old.Spec.DeletionProtection && !tried.Spec.DeletionProtection {
+		a.report.warn("this lifts the cluster's deletion protection")
 	}
 	for _, secret := range secrets {
 		if err := c.SaveSecret(ctx, secret); err != nil {

@@ -108,13 +108,13 @@ func (a *App) rootCommand() *cobra.Command {
 		a.upCommand(), a.downCommand(), a.serveCommand(), a.kubeconfigCommand(),
 		group("cluster", "Create, inspect and delete clusters",
 			a.clusterCreateCommand(), a.clusterListCommand(), a.clusterStatusCommand(), a.clusterKubeconfigCommand(),
-			a.clusterLogsCommand(), a.clusterMetricsCommand(), a.clusterScaleCommand(), a.clusterDeleteCommand()),
+			a.clusterLogsCommand(), a.clusterMetricsCommand(), a.clusterScaleCommand(), a.clusterProtectCommand(), a.clusterDeleteCommand()),
 		group("node", "Join, list and remove nodes",
 			a.nodeTokenCommand(), a.nodeJoinCommand(), a.nodeListCommand(), a.nodeRemoveCommand(), a.nodeLeaveCommand()),
 		a.poolCommand(), a.lbCommand(), a.firewallCommand(),
 		group("image", "Put images on a cluster's nodes", a.imageLoadCommand()),
 		a.waitCommand(), a.doctorCommand(),
-		a.kubectlCommand(), a.versionCommand(), a.agentCommand(), a.internalCommand(),
+		a.gcCommand(), a.kubectlCommand(), a.versionCommand(), a.agentCommand(), a.internalCommand(),
 	)
 	root.InitDefaultCompletionCmd(a.args...)
 	a.prepare(root)

@@ -1,14 +1,11 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/client"
 	"github.com/wetdock/wetdock/internal/kubeconfig"
 )
 
@@ -44,7 +41,7 @@ func (a *App) createCluster(ctx context.Context, want *v1.Cluster, wait *waitFla
 	if err != nil {
 		return err
 	}
-	cluster, err := a.apply(ctx, c, nil, want, nil)
+	cluster, err := a.apply(ctx, c, nil, want, nil, false)
 	if err != nil {
 		return err
 	}
@@ -56,37 +53,41 @@ func (a *App) createCluster(ctx context.Context, want *v1.Cluster, wait *waitFla
 }
 
 func (a *App) clusterScaleCommand() *cobra.Command {
-	var nodes int32
+	var spec specFlags
 	var wait waitFlags
 	cmd := &cobra.Command{
-		Use:               "scale NAME",
-		Short:             "Change the number of local nodes",
-		Long:              "Change the number of local nodes. A node that goes is drained first, and its volumes go with it.",
+		Use:   "scale NAME",
+		Short: "Change the number of nodes",
+		Long: `Change the number of local nodes, or of the joined ones to expect.
+A node that goes is drained first. If it has volumes, they go with it, and so that needs a yes.`,
 		Example:           "  wetdock cluster scale dev --nodes 3",
 		ValidArgsFunction: a.completeCluster,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if !cmd.Flags().Changed("nodes") {
+			if !spec.given("nodes") && !spec.given("joined-nodes") {
 				return usagef("--nodes is missing; give the number of local nodes")
 			}
-			if err := checkNodes(nodes); err != nil {
-				return usagef("--nodes %v", err)
+			if err := spec.override(&v1.ClusterSpec{}); err != nil {
+				return err
 			}
-			return a.scaleCluster(cmd.Context(), args[0], nodes, &wait)
+			return a.scaleCluster(cmd.Context(), args[0], &spec, &wait)
 		},
 	}
-	cmd.Flags().Int32Var(&nodes, "nodes", 0, "the number of local nodes")
+	spec.addCountsTo(cmd, 0)
 	wait.addTo(cmd)
+	cmd.Flags().BoolVarP(&wait.yes, "yes", "y", false, "do not ask")
 	return cmd
 }
 
-func (a *App) scaleCluster(ctx context.Context, name string, nodes int32, wait *waitFlags) error {
+func (a *App) scaleCluster(ctx context.Context, name string, spec *specFlags, wait *waitFlags) error {
 	c, old, err := a.findCluster(ctx, name)
 	if err != nil {
 		return err
 	}
 	want := old.DeepCopy()
-	want.Spec.Nodes = nodes
-	cluster, err := a.apply(ctx, c, old, want, nil)
+	if err := spec.override(&want.Spec); err != nil {
+		return err
+	}
+	cluster, err := a.apply(ctx, c, old, want, nil, wait.yes)
 	if err == nil && !wait.noWait {
 		cluster, err = a.awaitReady(ctx, c, cluster, wait.timeout)
 	}
@@ -94,52 +95,4 @@ func (a *App) scaleCluster(ctx context.Context, name string, nodes int32, wait *
 		return err
 	}
 	return a.printResult(cluster, kubeconfig.Merged{}, wait)
-}
-
-func (a *App) clusterDeleteCommand() *cobra.Command {
-	var yes bool
-	var timeout span
-	cmd := &cobra.Command{
-		Use:               "delete NAME",
-		Aliases:           []string{"rm"},
-		Short:             "Delete a cluster and all its data",
-		ValidArgsFunction: a.completeCluster,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.deleteCluster(cmd.Context(), args[0], yes, timeout)
-		},
-	}
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
-	cmd.Flags().Bool("force", false, "has no effect: deletion never waits for the cluster's pods")
-	timeout.addAsTimeout(cmd)
-	return cmd
-}
-
-func (a *App) deleteCluster(ctx context.Context, name string, yes bool, timeout span) error {
-	c, cluster, err := a.findCluster(ctx, name)
-	if err != nil {
-		return err
-	}
-	name = cluster.Name
-	if err := a.confirm(ctx, yes, fmt.Sprintf("deletes cluster %s, with its %s and all its data", name, count(cluster.Status.Nodes, "node"))); err != nil {
-		return err
-	}
-	if err := c.Delete(ctx, cluster); err != nil {
-		return err
-	}
-	a.report.linef("Deleting cluster %s", name)
-	// There is no way back now, and the wait may be cut short.
-	a.forget(ownerOf(c, name))
-	err = a.await(ctx, timeout, "cluster "+name+" to go", a.command("cluster list"), func(ctx context.Context, w *waiter) error {
-		return c.WatchCluster(ctx, cluster, client.Watcher[*v1.Cluster]{Lost: w.lost, See: func(seen *v1.Cluster) (bool, error) {
-			if seen != nil {
-				w.show(cmp.Or(obstacle(seen.Status.Conditions), "removing its nodes and control plane"))
-			}
-			return seen == nil, nil
-		}})
-	})
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintf(a.Stdout, "Cluster %s is deleted.\n", name)
-	return err
 }

@@ -48,10 +48,15 @@ func clusterRows(clusters []v1.Cluster, now time.Time) [][]string {
 	rows := [][]string{{"NAME", "STATUS", "VERSION", "NODES", "AGE", "MESSAGE"}}
 	for _, c := range clusters {
 		s := stateOf(&c)
-		nodes := fmt.Sprintf("%d/%d", c.Status.ReadyNodes, c.Status.Nodes)
+		nodes := fmt.Sprintf("%d/%d", c.Status.ReadyNodes, wantedNodes(&c))
 		rows = append(rows, []string{c.Name, string(s.phase), c.Status.Version, nodes, age(c.CreationTimestamp.Time, now), s.message})
 	}
 	return rows
+}
+
+// wantedNodes also counts those that are not there yet.
+func wantedNodes(c *v1.Cluster) int32 {
+	return max(c.Status.LocalNodes, c.Spec.Nodes) + max(c.Status.Nodes-c.Status.LocalNodes, c.Spec.JoinedNodes)
 }
 
 func (a *App) clusterStatusCommand() *cobra.Command {
@@ -87,11 +92,14 @@ func printStatus(out io.Writer, c *v1.Cluster, machines []v1.Machine, now time.T
 		{"Status:", strings.TrimSuffix(string(s.phase)+": "+s.message, ": ")},
 		{"Kubernetes:", status.Version},
 		{"Endpoint:", status.Endpoint},
-		{"Nodes:", fmt.Sprintf("%d of %d ready", status.ReadyNodes, status.Nodes)},
+		{"Nodes:", fmt.Sprintf("%d of %d ready", status.ReadyNodes, wantedNodes(c))},
 		{"Node range:", status.Network.NodeRange},
 		{"Pod range:", status.Network.PodRange},
 		{"Service range:", status.Network.ServiceRange},
 		{"Age:", age(c.CreationTimestamp.Time, now)},
+	}
+	if c.Spec.DeletionProtection {
+		facts = append(facts, []string{"Protection:", "it cannot be deleted"})
 	}
 	for _, image := range status.Images {
 		facts = append(facts, []string{"Loaded image:", imageName(image)})

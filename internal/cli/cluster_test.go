@@ -124,6 +124,27 @@ func TestDeleteWaitsForTheRecordAndRemovesOnlyItsContext(t *testing.T) {
 	}
 }
 
+func TestScalingAwayVolumesNeedsAYes(t *testing.T) {
+	w := newWorld(t)
+	w.addCluster("dev")
+	w.check = []wire.CheckEvent{{Version: "1.34.3", Loss: "deletes shop/db"}}
+	w.start("cluster", "scale", "dev", "--nodes", "1").exits(exitUsage, "this deletes shop/db; add --yes")
+	w.wantWrites()
+	w.succeed("default/dev", "cluster", "scale", "dev", "--nodes", "1", "--yes")
+}
+
+func TestProtection(t *testing.T) {
+	w := newWorld(t)
+	w.addCluster("dev")
+	w.start("cluster", "protect", "dev").exits(0).prints("is protected")
+	w.start("cluster", "delete", "dev", "--yes", "--force").exits(exitFailed, "cluster protect dev --off")
+	w.wantWrites("PATCH clusters/default/dev")
+	w.start("cluster", "protect", "dev", "--off").exits(0)
+	if stored[v1.Cluster](w.fakeService, "clusters/default/dev").Spec.DeletionProtection {
+		t.Error("it is still protected")
+	}
+}
+
 func TestListAndStatus(t *testing.T) {
 	w := newWorld(t)
 	w.start("cluster", "list").exits(0, "has no clusters").printsOnly("")

@@ -16,6 +16,7 @@ const (
 	maxClusterName = 40
 	maxLabel       = 63
 	maxNodes       = 64
+	maxJoinedNodes = 1000
 	defaultTimeout = 10 * time.Minute
 )
 

@@ -103,7 +103,7 @@ func (w *world) wantWrites(want ...string) {
 func (w *world) advance(key string, steps ...condition.Step) {
 	c := stored[v1.Cluster](w.fakeService, "clusters/"+key)
 	c.Status.ObservedGeneration, c.Status.Version = c.Generation, "1.34.3"
-	c.Status.Nodes, c.Status.ReadyNodes = c.Spec.Nodes, c.Spec.Nodes
+	c.Status.Nodes, c.Status.ReadyNodes, c.Status.LocalNodes = c.Spec.Nodes, c.Spec.Nodes, c.Spec.Nodes
 	condition.Set(&c.Status.Conditions, c.Generation, "all is proven", steps...)
 	name := "wetdock-" + strings.ReplaceAll(strings.TrimPrefix(key, "default/"), "/", "-")
 	w.put("secrets", &corev1.Secret{

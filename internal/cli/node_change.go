@@ -133,7 +133,7 @@ func (a *App) removeNode(ctx context.Context, clusterName, node string, o *remov
 		return err
 	}
 	if o.force {
-		if err := c.SkipDrain(ctx, machine); err != nil {
+		if err := c.SkipWaits(ctx, machine); err != nil {
 			return err
 		}
 	}

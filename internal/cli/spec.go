@@ -12,15 +12,22 @@ import (
 
 // specFlags are the flags that describe a cluster.
 type specFlags struct {
-	nodes   int32
-	version string
-	cni     choice
-	given   func(flag string) bool
+	nodes, joined int32
+	protect       bool
+	version       string
+	cni           choice
+	given         func(flag string) bool
+}
+
+func (f *specFlags) addCountsTo(cmd *cobra.Command, defaultNodes int32) {
+	f.given = cmd.Flags().Changed
+	cmd.Flags().Int32Var(&f.nodes, "nodes", defaultNodes, "the number of local nodes")
+	cmd.Flags().Int32Var(&f.joined, "joined-nodes", 0, "the number of joined nodes to expect; with fewer, the cluster is not ready")
 }
 
 func (f *specFlags) addTo(cmd *cobra.Command, defaultNodes int32) {
-	f.given = cmd.Flags().Changed
-	cmd.Flags().Int32Var(&f.nodes, "nodes", defaultNodes, "the number of local nodes")
+	f.addCountsTo(cmd, defaultNodes)
+	cmd.Flags().BoolVar(&f.protect, "deletion-protection", false, "refuse to delete the cluster until wetdock cluster protect NAME --off")
 	cmd.Flags().StringVar(&f.version, "version", "", "the Kubernetes version, `X.Y[.Z]` (default: the newest tested one at hand)")
 	f.cni.addTo(cmd, "cni", "", "the pod network; none leaves it to a plugin of your own", string(v1.CNIWetdock), string(v1.CNINone))
 }
@@ -40,11 +47,20 @@ func (f *specFlags) override(spec *v1.ClusterSpec) error {
 	if err := checkNodes(f.nodes); err != nil {
 		return usagef("--nodes %v", err)
 	}
+	if f.joined < 0 || f.joined > maxJoinedNodes {
+		return usagef("--joined-nodes must be from 0 to %d, not %d", maxJoinedNodes, f.joined)
+	}
 	if err := checkVersion(strings.ToLower(f.version)); err != nil {
 		return usagef("%v", err)
 	}
 	if f.given("nodes") {
 		spec.Nodes = f.nodes
+	}
+	if f.given("joined-nodes") {
+		spec.JoinedNodes = f.joined
+	}
+	if f.given("deletion-protection") {
+		spec.DeletionProtection = f.protect
 	}
 	if f.given("cni") {
 		spec.Network.CNI = v1.CNI(f.cni.value)
@@ -60,6 +76,13 @@ func (a *App) differences(f *specFlags, c *v1.Cluster) (notes []string) {
 	if f.given("nodes") && f.nodes != c.Spec.Nodes {
 		notes = append(notes, fmt.Sprintf(kept, c.Name, "its "+count(c.Spec.Nodes, "local node"))+
 			"to change that, run "+a.command("cluster scale %s --nodes %d", c.Name, f.nodes))
+	}
+	if f.given("joined-nodes") && f.joined != c.Spec.JoinedNodes {
+		notes = append(notes, fmt.Sprintf(kept, c.Name, "expecting "+count(c.Spec.JoinedNodes, "joined node"))+
+			"to change that, run "+a.command("cluster scale %s --joined-nodes %d", c.Name, f.joined))
+	}
+	if f.given("deletion-protection") && f.protect != c.Spec.DeletionProtection {
+		notes = append(notes, fmt.Sprintf(kept, c.Name, "its deletion protection as it is")+"to change that, see "+a.command("cluster protect --help"))
 	}
 	if has := cmp.Or(c.Status.Version, c.Spec.Version); f.version != "" && has != "" && !versionMatches(f.version, has) {
 		notes = append(notes, fmt.Sprintf(kept, c.Name, "Kubernetes "+has)+anew)

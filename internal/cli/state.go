@@ -15,6 +15,7 @@ type phase string
 const (
 	phaseReady    phase = "Ready"
 	phaseNotReady phase = "NotReady"
+	phaseUnknown  phase = "Unknown"
 	phaseStalled  phase = "Stalled"
 	phaseDeleting phase = "Deleting"
 )
@@ -47,11 +48,13 @@ func stateOf(c *v1.Cluster) state {
 	s.message = messageOf(conditions, v1.ConditionReady)
 	switch {
 	case c.DeletionTimestamp != nil:
-		s.phase = phaseDeleting
+		s.phase, s.message = phaseDeleting, obstacle(conditions)
 	case meta.IsStatusConditionTrue(conditions, v1.ConditionStalled):
 		s.phase, s.message = phaseStalled, cmp.Or(messageOf(conditions, v1.ConditionStalled), s.message)
 	case meta.IsStatusConditionTrue(conditions, v1.ConditionReady):
 		s.phase = phaseReady
+	case meta.IsStatusConditionPresentAndEqual(conditions, v1.ConditionReady, metav1.ConditionUnknown):
+		s.phase = phaseUnknown
 	case len(conditions) == 0:
 		s.message = "waiting for the service to take it up"
 	}

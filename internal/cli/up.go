@@ -53,6 +53,7 @@ With -f, the file's Cluster is applied even if the cluster exists.`,
 	cmd.Flags().StringVarP(&o.file, "file", "f", "", "a `FILE` with a Cluster and its Secrets, or - for standard input")
 	o.spec.addTo(cmd, defaultUpNodes)
 	o.wait.addTo(cmd)
+	cmd.Flags().BoolVarP(&o.wait.yes, "yes", "y", false, "do not ask before the file takes away nodes that have volumes")
 	o.serve.addTo(cmd)
 	return cmd
 }
@@ -144,7 +145,7 @@ func (a *App) up(ctx context.Context, o *upOptions, file *clusterfile.File) erro
 			}
 		}
 	}
-	cluster, err := a.apply(ctx, c, old, want, file.Secrets)
+	cluster, err := a.apply(ctx, c, old, want, file.Secrets, o.wait.yes)
 	if err != nil {
 		return err
 	}

@@ -21,17 +21,17 @@ func (c *Client) Info(ctx context.Context) (info wire.ServiceInfo, err error) {
 }
 
 // Check has the service fetch the cluster's Kubernetes version and check the spec against its host.
-// It passes on progress and warnings as they come.
-func (c *Client) Check(ctx context.Context, cluster *v1.Cluster, progress, warn func(string)) error {
+// It passes on progress and warnings as they come, and returns what data the spec would destroy, if any.
+func (c *Client) Check(ctx context.Context, cluster *v1.Cluster, progress, warn func(string)) (loss string, err error) {
 	body, err := c.open(ctx, wire.RouteCheck, nil, cluster, c.Project)
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer body.Close()
 	for events := json.NewDecoder(body); ; {
 		var event wire.CheckEvent
 		if err := events.Decode(&event); err != nil {
-			return c.explain(ctx, fmt.Errorf("the service broke off its check of the cluster (%w); try again", err))
+			return "", c.explain(ctx, fmt.Errorf("the service broke off its check of the cluster (%w); try again", err))
 		}
 		if event.Progress != "" {
 			progress(event.Progress)
@@ -40,10 +40,10 @@ func (c *Client) Check(ctx context.Context, cluster *v1.Cluster, progress, warn 
 			warn(event.Warning)
 		}
 		if event.Error != "" {
-			return errors.New(event.Error)
+			return "", errors.New(event.Error)
 		}
 		if event.Version != "" {
-			return nil
+			return event.Loss, nil
 		}
 	}
 }
@@ -128,6 +128,25 @@ func (c *Client) Tokens(ctx context.Context, cluster string) ([]wire.TokenInfo, 
 // RevokeToken ends a token. Machines that joined with it stay.
 func (c *Client) RevokeToken(ctx context.Context, cluster, id string) error {
 	return c.exchange(ctx, wire.RouteRevokeToken, nil, nil, c.Project, cluster, id)
+}
+
+// GC has the service remove what has no owner or, with dryRun, list it. With all, that includes what is doubtful.
+func (c *Client) GC(ctx context.Context, dryRun, all bool) ([]wire.Orphan, error) {
+	query := url.Values{}
+	if dryRun {
+		query.Set("dry-run", "true")
+	}
+	if all {
+		query.Set("all", "true")
+	}
+	body, err := c.open(ctx, wire.RouteGC, query, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	var garbage wire.Garbage
+	err = json.NewDecoder(body).Decode(&garbage)
+	return garbage.Items, c.explain(ctx, err)
 }
 
 func (c *Client) exchange(ctx context.Context, route string, body, result any, args ...string) error {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
@@ -155,12 +156,20 @@ func (c *Client) Machine(ctx context.Context, cluster, node string) (*v1.Machine
 	return nil, notFound(fmt.Sprintf("there is no node %q in cluster %s", node, cluster), names)
 }
 
-// SkipDrain makes a machine's deletion go ahead without waiting for its pods.
-func (c *Client) SkipDrain(ctx context.Context, m *v1.Machine) error {
-	forced := m.DeepCopy()
-	metav1.SetMetaDataAnnotation(&forced.ObjectMeta, v1.ForceAnnotation, "true")
+// Removals lists the joined machines of a deleted cluster that have not cleaned themselves yet.
+func (c *Client) Removals(ctx context.Context, clusterID string) ([]v1.Removal, error) {
+	var list v1.RemovalList
+	err := c.call(ctx, func(ctx context.Context) error {
+		return c.api.List(ctx, &list, kube.MatchingLabels{v1.ClusterIDLabel: clusterID})
+	})
+	return list.Items, err
+}
+
+// SkipWaits makes the deletion of a machine or cluster go ahead without its graceful waits.
+func (c *Client) SkipWaits(ctx context.Context, object kube.Object) error {
+	patch := kube.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"true"}}}`, v1.ForceAnnotation))
 	return c.call(ctx, func(ctx context.Context) error {
-		return kube.IgnoreNotFound(c.api.Patch(ctx, forced, kube.MergeFrom(m)))
+		return kube.IgnoreNotFound(c.api.Patch(ctx, object.DeepCopyObject().(kube.Object), patch))
 	})
 }
 

@@ -145,7 +145,9 @@ func (p *pass) accept(ctx context.Context) (condition.Step, error) {
 		message += "; " + v.Notice
 	}
 	step := condition.Done(v1.ConditionAccepted, "Valid", message)
-	return step, p.report(ctx, step, condition.Pending(v1.ConditionControlPlaneReady, "Applying", "applying the spec"))
+	return step, acceptStep.Run(func() error {
+		return p.report(ctx, step, condition.Pending(v1.ConditionControlPlaneReady, "Applying", "applying the spec"))
+	})
 }
 
 func nodeRanges(clusters []v1.Cluster) (used []netip.Prefix) {

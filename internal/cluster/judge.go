@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"slices"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/condition"
@@ -10,7 +11,9 @@ import (
 // judgeMachines sums up the machines' own conditions.
 func judgeMachines(c *v1.Cluster, machines []v1.Machine) (nodes, tunnel condition.Step) {
 	_, _, local := count(machines)
-	want := len(machines) - int(local) + int(c.Status.Accepted.Nodes)
+	joined := len(machines) - int(local)
+	missing := max(int(c.Status.Accepted.JoinedNodes)-joined, 0)
+	want := int(c.Status.Accepted.Nodes) + joined + missing
 	if want == 0 && len(machines) == 0 {
 		return condition.Done(v1.ConditionNodesReady, "NoNodes", "no nodes are wanted"), condition.Done(v1.ConditionTunnelReady, "NoNodes", "no nodes to reach")
 	}
@@ -27,16 +30,22 @@ func judgeMachines(c *v1.Cluster, machines []v1.Machine) (nodes, tunnel conditio
 			if why := firstFault(c, &machines[i], checks); why == "" {
 				passed++
 			} else if cause == "" {
-				cause = "; " + machines[i].Spec.NodeName + ": " + why
+				cause = "; " + machines[i].Spec.NodeName + ": " + why + remedy(c, &machines[i])
 			}
 		}
-		message := fmt.Sprintf("%d of %d %s%s", min(passed, want), want, verb, cause)
-		if len(machines) > want {
-			message = fmt.Sprintf("%d of %d nodes are to go%s", len(machines)-want, len(machines), cause)
+		if cause == "" && missing > 0 {
+			cause = fmt.Sprintf("; %d more must join: make a token with wetdock node token %s", missing, c.Name)
 		}
-		return condition.Pending(kind, "Waiting", message), passed != want || len(machines) != want
+		message := fmt.Sprintf("%d of %d %s%s", min(passed, want), want, verb, cause)
+		if extra := len(machines) + missing - want; extra > 0 {
+			message = fmt.Sprintf("%d of %d nodes are to go%s", extra, len(machines), cause)
+		}
+		return condition.Pending(kind, "Waiting", message), passed != want || len(machines) != want || missing > 0
 	}
-	if step, failed := fault(v1.ConditionNodesReady, "nodes admitted", v1.ConditionAdmitted); failed {
+	if i := slices.IndexFunc(machines, func(m v1.Machine) bool { return givenUp(c, &m) }); i >= 0 {
+		why := condition.Of(machines[i].Status.Conditions, v1.ConditionAdmitted).Message
+		nodes = condition.Stalled(v1.ConditionNodesReady, v1.ReasonNotAdmitted, fmt.Sprintf("%d of %d nodes admitted; %s: %s", usable(machines), want, machines[i].Spec.NodeName, why))
+	} else if step, failed := fault(v1.ConditionNodesReady, "nodes admitted", v1.ConditionAdmitted); failed {
 		nodes = step
 	} else if step, failed := fault(v1.ConditionNodesReady, "nodes ready", v1.ConditionNodeReady); failed {
 		nodes = step
@@ -45,6 +54,23 @@ func judgeMachines(c *v1.Cluster, machines []v1.Machine) (nodes, tunnel conditio
 		tunnel = step
 	}
 	return nodes, tunnel
+}
+
+// givenUp is true of a local machine that gets no further attempt with the present spec.
+func givenUp(c *v1.Cluster, m *v1.Machine) bool {
+	return m.DeletionTimestamp == nil && m.Status.ClusterGeneration == c.Status.AcceptedGeneration &&
+		condition.Of(m.Status.Conditions, v1.ConditionAdmitted).Reason == v1.ReasonNotAdmitted
+}
+
+// remedy is for a machine that has failed. One that is only starting or leaving needs none.
+func remedy(c *v1.Cluster, m *v1.Machine) string {
+	switch reason := condition.Of(m.Status.Conditions, v1.ConditionReady).Reason; {
+	case reason == "Disconnected" && m.Spec.Type == v1.MachineJoined:
+		return fmt.Sprintf("; check that it is on and can reach the service, or run wetdock node remove %s %s", c.Name, m.Spec.NodeName)
+	case reason == "Disconnected", reason == "ProgramFails", reason == "NoAnswer":
+		return fmt.Sprintf("; see wetdock cluster logs %s --node %s", c.Name, m.Spec.NodeName)
+	}
+	return ""
 }
 
 func firstFault(c *v1.Cluster, m *v1.Machine, checks []string) string {

@@ -59,6 +59,23 @@ func TestDecideScale(t *testing.T) {
 	}
 }
 
+func TestExpectedJoinedNodes(t *testing.T) {
+	c := &v1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: "dev"}, Status: v1.ClusterStatus{Accepted: &v1.ClusterSpec{JoinedNodes: 2}}}
+	for have, want := range map[string]string{
+		"":                    "0 of 2 nodes admitted; 2 more must join: make a token with wetdock node token dev",
+		"n1":                  "1 of 2 nodes admitted; 1 more must join: make a token with wetdock node token dev",
+		"dev-1 n1":            "1 of 2 nodes are to go; 1 more must join: make a token with wetdock node token dev",
+		"n1 n2":               "",
+		"n1 n2 n3":            "",
+		"n1 n2 n3:NodeReady":  "2 of 3 nodes ready; n3: why",
+		"dev-1:leaving n1 n2": "1 of 3 nodes are to go; dev-1: leaving",
+	} {
+		if nodes, tunnel := judgeMachines(c, machinesOf(have)); nodes.Done != (want == "") || want != "" && nodes.Message != want || want == "" && !tunnel.Done {
+			t.Errorf("%q: %+v and %+v", have, nodes, tunnel)
+		}
+	}
+}
+
 func TestJudgeMachines(t *testing.T) {
 	show := func(s condition.Step) string {
 		if s.Done {

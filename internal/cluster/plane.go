@@ -33,6 +33,9 @@ func (p *pass) ensurePlane(ctx context.Context) ([]supervise.Status, error) {
 		Programs: programs, ServiceCA: p.ServiceCA.Bundle(), Machines: roster(p.machines),
 	}
 	spec.Machines = append(spec.Machines, gateway.Machine{ID: c.Status.ID, Name: "router", Address: ipam.RouterAddress(p.ranges.Nodes), Router: true})
+	if quota := accepted.Etcd.Quota; quota != nil {
+		spec.EtcdQuota = quota.Value()
+	}
 	keys, err := p.ensureKeys(ctx, spec)
 	if err != nil {
 		return nil, err
@@ -41,7 +44,11 @@ func (p *pass) ensurePlane(ctx context.Context) ([]supervise.Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	statuses, err := p.Runner.Ensure(ctx, description)
+	var statuses []supervise.Status
+	err = planeStep.RunIf(c.Status.Endpoint == "", func() (err error) {
+		statuses, err = p.Runner.Ensure(ctx, description)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +73,7 @@ func (p *pass) ensureKeys(ctx context.Context, spec plane.Spec) (plane.Keys, err
 	if errors.Is(err, records.ErrGone) {
 		if p.cluster.Status.Endpoint != "" {
 			// New keys could not read the Secrets in its etcd, and would overwrite the last copy of the old ones.
-			return plane.Keys{}, fmt.Errorf("its keys are missing; put back the Secret %s/%s, or delete the cluster", v1.SystemNamespace, records.KeysName(spec.ID))
+			return plane.Keys{}, fmt.Errorf("its keys are missing; put back the Secret %s/%s", v1.SystemNamespace, records.KeysName(spec.ID))
 		}
 		stored.Keys, err = plane.NewKeys(spec.ID, time.Now())
 	}
@@ -77,7 +84,7 @@ func (p *pass) ensureKeys(ctx context.Context, spec plane.Spec) (plane.Keys, err
 	if stored.Keys, changed, err = stored.Renew(spec, p.ServiceCA, time.Now()); err != nil || !changed {
 		return stored.Keys, err
 	}
-	return stored.Keys, p.Records.SaveKeys(ctx, spec.ID, stored)
+	return stored.Keys, keysStep.Run(func() error { return p.Records.SaveKeys(ctx, spec.ID, stored) })
 }
 
 // contextName is a cluster's name in kubeconfigs.
@@ -99,7 +106,7 @@ func (p *pass) ensureKubeconfig(ctx context.Context, admin plane.Access) error {
 	var have corev1.Secret
 	switch err := p.Records.Get(ctx, client.ObjectKeyFromObject(want), &have); {
 	case apierrors.IsNotFound(err):
-		return client.IgnoreAlreadyExists(p.Records.Create(ctx, want))
+		return kubeconfigStep.Run(func() error { return client.IgnoreAlreadyExists(p.Records.Create(ctx, want)) })
 	case err != nil:
 		return err
 	case have.Labels[v1.ClusterLabel] != c.Name:

@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"regexp"
 	"time"
 
 	"github.com/miekg/dns"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/addons"
 	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/disk"
 	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/ipam"
 	"github.com/wetdock/wetdock/internal/supervise"
@@ -34,6 +37,9 @@ func (p *pass) patience(kind string) time.Duration {
 // provePlane also keeps the add-ons and volumes, as soon as there is an API server to keep them in.
 func (p *pass) provePlane(ctx context.Context, programs []supervise.Status, setUp error) condition.Step {
 	const kind = v1.ConditionControlPlaneReady
+	if err := disk.CheckRoom(p.Runner.DataDir(p.cluster.Status.ID)); err != nil {
+		return condition.Pending(kind, "DiskFull", err.Error())
+	}
 	if setUp != nil {
 		return condition.Pending(kind, "CannotStart", setUp.Error())
 	}
@@ -45,7 +51,15 @@ func (p *pass) provePlane(ctx context.Context, programs []supervise.Status, setU
 	}
 	if err := p.guest.Probe(ctx, "/readyz", p.patience(kind)); err != nil {
 		slog.Debug("API server not ready", "cluster", p.cluster.Name, "error", err)
-		return failing("APIServerNotReady", "waiting for the API server")
+		if store, _ := p.proveEtcd(ctx, 500*time.Millisecond); !store.Done {
+			return store
+		}
+		return failing("APIServerNotReady", whyNotReady(p.cluster, err))
+	}
+	if store, err := p.proveEtcd(ctx, p.patience(kind)); !store.Done {
+		return store
+	} else if err != nil {
+		return failing("EtcdNotReady", "etcd does not answer; see wetdock cluster logs "+p.cluster.Name+" etcd")
 	}
 	if err := p.guest.Watch(ctx, p.patience(kind)); err != nil {
 		return failing("Starting", err.Error())
@@ -54,7 +68,7 @@ func (p *pass) provePlane(ctx context.Context, programs []supervise.Status, setU
 		return failing("AddonsFail", err.Error())
 	}
 	for _, program := range programs {
-		if !program.Running || (program.Failures > 1 && time.Since(program.Since) < 5*time.Second) {
+		if !program.Running || program.Suspended || (program.Failures > 1 && time.Since(program.Since) < 5*time.Second) {
 			return failing("Starting", "waiting for "+program.Name)
 		}
 	}
@@ -65,6 +79,23 @@ func (p *pass) provePlane(ctx context.Context, programs []supervise.Status, setU
 		}
 	}
 	return condition.Done(kind, "Serving", "the API server serves")
+}
+
+// failedCheck finds what /readyz complains of, such as etcd. Its start-up hooks are no news.
+var failedCheck = regexp.MustCompile(`\[-\]([\w-]+) failed`)
+
+// whyNotReady stays short and the same while a new API server starts.
+func whyNotReady(c *v1.Cluster, probe error) string {
+	const starting = "waiting for the API server"
+	if was := meta.FindStatusCondition(c.Status.Conditions, v1.ConditionControlPlaneReady); was == nil ||
+		was.Reason == "Applying" || was.Message == starting && time.Since(was.LastTransitionTime.Time) < time.Minute {
+		return starting
+	}
+	why := "the API server does not answer"
+	if check := failedCheck.FindStringSubmatch(probe.Error()); check != nil {
+		why = "the API server fails its check of " + check[1]
+	}
+	return why + "; see wetdock cluster logs " + c.Name
 }
 
 func (p *pass) furnish(ctx context.Context) error {
@@ -91,10 +122,12 @@ func (p *pass) proveDNS(ctx context.Context, controlPlane, tunnel condition.Step
 		return condition.Done(kind, "Off", "the add-on is off")
 	case spec.Network.CNI == v1.CNINone:
 		return condition.Done(kind, "NotChecked", "not checked: the pod network is your own plugin's")
-	case spec.Nodes == 0 && len(p.machines) == 0:
+	case spec.Nodes+spec.JoinedNodes == 0 && len(p.machines) == 0:
 		return condition.Done(kind, "NoNodes", "no node to run on")
 	case !controlPlane.Done:
 		return condition.Pending(kind, "Waiting", "waiting for the control plane")
+	case usable(p.machines) == 0:
+		return condition.Pending(kind, "Waiting", "waiting for a node")
 	}
 	if err := addons.DNSPods(ctx, p.guest, spec.Addons.DNS); err != nil {
 		return condition.Pending(kind, "NoPod", "waiting for CoreDNS: "+err.Error())

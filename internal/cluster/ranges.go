@@ -62,7 +62,7 @@ func chooseRanges(n v1.Network, network netip.Prefix, routed []netip.Prefix) (po
 }
 
 func validateRoom(spec v1.ClusterSpec, pods netip.Prefix) error {
-	if room := 1 << max(24-pods.Bits(), 0); int(spec.Nodes) > room {
+	if room := 1 << max(24-pods.Bits(), 0); int(spec.Nodes+spec.JoinedNodes) > room {
 		return fmt.Errorf("spec.nodes: the pod range %s has room for %d, since each node takes a /24; ask for fewer nodes, or a wider spec.network.podRange", pods, room)
 	}
 	return nil

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -20,8 +19,19 @@ import (
 	"github.com/wetdock/wetdock/internal/pki"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/step"
 	"github.com/wetdock/wetdock/internal/supply"
 	"github.com/wetdock/wetdock/internal/wire"
+)
+
+var (
+	finalizerStep  = step.Declare("create", "finalizer")
+	acceptStep     = step.Declare("create", "accept")
+	keysStep       = step.Declare("create", "keys")
+	planeStep      = step.Declare("create", "plane")
+	kubeconfigStep = step.Declare("create", "kubeconfig")
+	routerStep     = step.Declare("create", "router")
+	readyStep      = step.Declare("create", "ready")
 )
 
 // Host is what a cluster has on the service's host, besides its plane.
@@ -76,8 +86,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if c.DeletionTimestamp != nil {
 		run = p.remove
 	}
-	// A conflict means that the cache was behind, and its next event is on the way.
-	if err := run(ctx); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+	if err := run(ctx); err != nil && !records.Overtaken(err) {
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: condition.NextCheck(c.Status.Conditions, time.Now())}, nil
@@ -86,13 +95,15 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 func (p *pass) converge(ctx context.Context) error {
 	c := p.cluster
 	if controllerutil.AddFinalizer(c, v1.Finalizer) {
-		if err := p.Records.Update(ctx, c); err != nil {
+		if err := finalizerStep.Run(func() error { return p.Records.Update(ctx, c) }); err != nil {
 			return err
 		}
 	}
 	if c.Status.ID == "" {
 		c.Status.ID = wire.NewID() // Saved with the accepted spec, before anything is made.
 	}
+	ctx, done := p.Records.Work(ctx, c.Status.ID)
+	defer done()
 	accepted, err := p.accept(ctx)
 	if err != nil {
 		return err
@@ -125,7 +136,7 @@ func (p *pass) run(ctx context.Context) (steps []condition.Step, err error) {
 	scaleErr := p.scale(ctx)
 	controlPlane := p.provePlane(ctx, programs, planeErr)
 	nodes, tunnel := judgeMachines(c, p.machines)
-	if scaleErr != nil {
+	if scaleErr != nil && !nodes.Stalled {
 		nodes = condition.Pending(v1.ConditionNodesReady, "CannotScale", scaleErr.Error())
 	}
 	c.Status.Nodes, c.Status.ReadyNodes, c.Status.LocalNodes = count(p.machines)
@@ -137,10 +148,11 @@ func (p *pass) report(ctx context.Context, steps ...condition.Step) error {
 	before := condition.Of(c.Status.Conditions, v1.ConditionReady)
 	condition.Set(&c.Status.Conditions, c.Generation, readyMessage(c), steps...)
 	c.Status.ObservedGeneration = c.Generation
-	if now := condition.Of(c.Status.Conditions, v1.ConditionReady); now != before {
+	now := condition.Of(c.Status.Conditions, v1.ConditionReady)
+	if now != before && ctx.Err() == nil {
 		slog.Info("cluster", "project", c.Namespace, "name", c.Name, "ready", now.Done, "message", now.Message)
 	}
-	return p.save(ctx)
+	return readyStep.RunIf(now.Done && !before.Done, func() error { return p.save(ctx) })
 }
 
 func (p *pass) save(ctx context.Context) error {

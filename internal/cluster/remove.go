@@ -4,12 +4,27 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"strings"
+	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/step"
+)
+
+// A joined machine is waited for while it cleans itself, but only if it takes the order at once.
+const (
+	answerTime = 2 * time.Second
+	wipeTime   = 30 * time.Second
+)
+
+var (
+	removeRouterStep      = step.Declare("delete", "router")
+	removePlaneStep       = step.Declare("delete", "plane")
+	removeCredentialsStep = step.Declare("delete", "credentials")
+	dropRecordStep        = step.Declare("delete", "record")
 )
 
 // remove never needs the cluster's own API. Each step may be repeated, and the record goes last.
@@ -18,7 +33,7 @@ func (p *pass) remove(ctx context.Context) error {
 	if !controllerutil.ContainsFinalizer(c, v1.Finalizer) {
 		return nil
 	}
-	if c.Status.ID != "" {
+	if id := c.Status.ID; id != "" {
 		nodes, _ := netip.ParsePrefix(c.Status.Network.NodeRange) // A refused cluster has none.
 		for _, step := range []struct {
 			name string
@@ -26,20 +41,33 @@ func (p *pass) remove(ctx context.Context) error {
 		}{
 			{"closing the load balancers", func() error { return p.CloseBalancers(ctx, c) }},
 			{"removing the machines", func() error { return p.removeMachines(ctx) }},
-			{"removing the router", func() error { return p.Host.Remove(ctx, c.Status.ID, nodes) }},
+			{"removing the router", func() error { return removeRouterStep.Run(func() error { return p.Host.Remove(ctx, id, nodes) }) }},
 			{"removing the control plane", func() error {
-				p.Guests.Close(c.Status.ID)
-				return p.Runner.Remove(ctx, c.Status.ID)
+				p.Guests.Close(id)
+				return removePlaneStep.Run(func() error { return p.Runner.Remove(ctx, id) })
 			}},
-			{"removing the credentials", func() error { return p.Records.RemoveSecrets(ctx, c) }},
+			// After the data: gc takes data whose keys are not on record for a sign that records were lost.
+			{"removing the credentials", func() error {
+				return removeCredentialsStep.Run(func() error { return p.Records.RemoveSecrets(ctx, c) })
+			}},
+			{"waiting for joined machines to clean themselves", func() error { return p.awaitWipes(ctx) }},
 		} {
 			if err := step.run(); err != nil {
-				return p.report(ctx, condition.Pending(v1.ConditionReady, "Deleting", step.name+": "+err.Error()))
+				return p.reportDeleting(ctx, step.name+": "+err.Error())
 			}
 		}
 	}
 	controllerutil.RemoveFinalizer(c, v1.Finalizer)
-	return p.Records.Update(ctx, c)
+	return dropRecordStep.Run(func() error { return p.Records.Update(ctx, c) })
+}
+
+// reportDeleting drops the steps, which are proven no longer.
+func (p *pass) reportDeleting(ctx context.Context, message string) error {
+	status := &p.cluster.Status
+	if condition.Of(status.Conditions, v1.ConditionReady).Reason != "Deleting" {
+		status.Conditions, status.ReadyNodes = nil, 0
+	}
+	return p.report(ctx, condition.Pending(v1.ConditionReady, "Deleting", message))
 }
 
 func (p *pass) removeMachines(ctx context.Context) error {
@@ -47,12 +75,37 @@ func (p *pass) removeMachines(ctx context.Context) error {
 	if err != nil || len(machines) == 0 {
 		return err
 	}
+	cause := ""
 	for i := range machines {
-		if machines[i].DeletionTimestamp == nil {
-			if err := client.IgnoreNotFound(p.Records.Delete(ctx, &machines[i])); err != nil {
+		m := &machines[i]
+		if m.DeletionTimestamp == nil {
+			if err := p.Records.DeleteMachine(ctx, m, false); err != nil {
 				return err
 			}
+		} else if ready := condition.Of(m.Status.Conditions, v1.ConditionReady); ready.Reason == v1.ReasonCannotRemove {
+			cause = "; " + m.Spec.NodeName + ": " + ready.Message
 		}
 	}
-	return fmt.Errorf("%d left", len(machines))
+	return fmt.Errorf("%d left%s", len(machines), cause)
+}
+
+func (p *pass) awaitWipes(ctx context.Context) error {
+	if p.cluster.Annotations[v1.ForceAnnotation] == "true" {
+		return nil
+	}
+	removals, err := p.Records.Removals(ctx, p.cluster.Status.ID)
+	if names := awaited(removals, time.Now()); len(names) > 0 {
+		return fmt.Errorf("%s; --force skips this wait", strings.Join(names, ", "))
+	}
+	return err
+}
+
+// awaited names the machines that are worth waiting for.
+func awaited(removals []v1.Removal, now time.Time) (names []string) {
+	for _, r := range removals {
+		if age := now.Sub(r.CreationTimestamp.Time); age.Abs() < answerTime || r.Status.Started && age.Abs() < wipeTime {
+			names = append(names, r.Spec.NodeName)
+		}
+	}
+	return names
 }

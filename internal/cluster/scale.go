@@ -48,7 +48,7 @@ func (p *pass) scale(ctx context.Context) error {
 	c := p.cluster
 	want := int(c.Status.Accepted.Nodes)
 	if _, _, local := count(p.machines); want > 0 || local > 0 {
-		if err := p.Host.EnsureRouter(ctx, c.Status.ID, p.ranges.Nodes); err != nil {
+		if err := routerStep.RunIf(local == 0, func() error { return p.Host.EnsureRouter(ctx, c.Status.ID, p.ranges.Nodes) }); err != nil {
 			return fmt.Errorf("set up the router: %w", err)
 		}
 	}
@@ -67,7 +67,7 @@ func (p *pass) scale(ctx context.Context) error {
 		}
 	}
 	for i := range remove {
-		if err := client.IgnoreNotFound(p.Records.Delete(ctx, &remove[i])); err != nil {
+		if err := p.Records.DeleteMachine(ctx, &remove[i], false); err != nil {
 			return fmt.Errorf("remove %s: %w", remove[i].Spec.NodeName, err)
 		}
 	}

@@ -56,6 +56,9 @@ func validate(spec v1.ClusterSpec) error {
 	var f faults
 	f.nodes(spec)
 	f.localMachines(specPath.Child("localMachines"), spec.LocalMachines)
+	if quota := spec.Etcd.Quota; quota != nil && (quota.Cmp(resource.MustParse("16Mi")) < 0 || quota.Cmp(resource.MustParse("8Gi")) > 0) {
+		f.add(specPath.Child("etcd", "quota"), "%s is out of range; give from 16Mi to 8Gi", quota)
+	}
 	f.registries(specPath.Child("registries"), spec.Registries)
 	if spec.Proxy != nil {
 		f.url(specPath.Child("proxy", "url"), spec.Proxy.URL)

@@ -71,6 +71,19 @@ func Set(conditions *[]metav1.Condition, generation int64, readyMessage string, 
 	}
 }
 
+// Doubt turns a Ready that is true into one that is unknown, and tells whether it was true.
+func Doubt(conditions *[]metav1.Condition, reason, message string) bool {
+	ready := meta.FindStatusCondition(*conditions, v1.ConditionReady)
+	if ready == nil || ready.Status != metav1.ConditionTrue {
+		return false
+	}
+	c := metav1.Condition{Type: v1.ConditionReady, Status: metav1.ConditionUnknown, ObservedGeneration: ready.ObservedGeneration, Reason: reason, Message: message}
+	meta.SetStatusCondition(conditions, c)
+	c.Type, c.Status = v1.ConditionReconciling, metav1.ConditionTrue
+	meta.SetStatusCondition(conditions, c)
+	return true
+}
+
 // Of reads a step back. One that was never recorded is pending.
 func Of(conditions []metav1.Condition, kind string) Step {
 	c := meta.FindStatusCondition(conditions, kind)

@@ -2,6 +2,7 @@ package endpoint
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -33,8 +34,11 @@ func (s *Server) authorize(r *http.Request, verb, subresource, name string) erro
 		return err
 	}
 	if !review.Status.Allowed {
-		return refuse(http.StatusForbidden, "%s may not %s %s in the project %q; ask the operator",
-			review.Spec.User, verb, strings.TrimSuffix("clusters/"+subresource, "/"), project)
+		where := fmt.Sprintf("the project %q", project)
+		if project == "" {
+			where = "all projects"
+		}
+		return refuse(http.StatusForbidden, "%s may not %s %s in %s; ask the operator", review.Spec.User, verb, strings.TrimSuffix("clusters/"+subresource, "/"), where)
 	}
 	return nil
 }
@@ -77,21 +81,29 @@ func (s *Server) forMachine(next func(http.ResponseWriter, *http.Request, caller
 	}
 }
 
+// identity is that of a machine's certificate, whether or not the machine is still a member.
+func (s *Server) identity(r *http.Request) (wire.Identity, error) {
+	if cert := verified(r, s.ServiceCA.Bundle()); cert != nil {
+		if id, ok := wire.IdentityOf(cert); ok && !id.IsService() {
+			return id, nil
+		}
+	}
+	return wire.Identity{}, refuse(http.StatusUnauthorized, "this needs a machine's certificate; see wetdock node join")
+}
+
 // machine goes by the record, so an identity dies with it.
 func (s *Server) machine(r *http.Request) (who caller, err error) {
-	var id wire.Identity
-	ok := false
-	if cert := verified(r, s.ServiceCA.Bundle()); cert != nil {
-		id, ok = wire.IdentityOf(cert)
+	id, err := s.identity(r)
+	if err != nil {
+		return who, err
 	}
-	if !ok || id.IsService() {
-		return who, refuse(http.StatusUnauthorized, "this needs a machine's certificate; see wetdock node join")
+	if who.machine, err = s.Records.Machine(r.Context(), id); errors.Is(err, records.ErrGone) {
+		return who, s.dismiss(r, id)
+	} else if err != nil {
+		return who, err
 	}
-	if who.machine, err = s.Records.Machine(r.Context(), id); err == nil {
-		who.cluster, err = s.Records.Cluster(r.Context(), id.ClusterID)
-	}
-	if errors.Is(err, records.ErrGone) {
-		return who, refuse(http.StatusGone, "this machine was removed from its cluster; to clean it up, run wetdock node leave")
+	if who.cluster, err = s.Records.Cluster(r.Context(), id.ClusterID); errors.Is(err, records.ErrGone) {
+		return who, refuse(http.StatusServiceUnavailable, "this machine's cluster is being deleted")
 	}
 	return who, err
 }

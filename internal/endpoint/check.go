@@ -34,8 +34,12 @@ func (s *Server) check(w http.ResponseWriter, r *http.Request) error {
 	for _, warning := range verdict.Warnings {
 		send(wire.CheckEvent{Warning: warning})
 	}
+	loss := ""
+	if err == nil {
+		loss, err = s.Clusters.Loss(r.Context(), &c)
+	}
 	if err != nil {
 		return events.Encode(wire.CheckEvent{Error: err.Error()})
 	}
-	return events.Encode(wire.CheckEvent{Version: verdict.Version})
+	return events.Encode(wire.CheckEvent{Version: verdict.Version, Loss: loss})
 }

@@ -59,6 +59,7 @@ func (s *Server) config(w http.ResponseWriter, r *http.Request, who caller) erro
 		changed := s.Changes.after(who.cluster.Status.ID)
 		now, err := s.machine(r)
 		if err != nil {
+			s.Changes.Notify(who.cluster.Status.ID) // If the cluster is gone, nothing else would take its entry.
 			return err
 		}
 		config, err := s.configOf(r.Context(), now)

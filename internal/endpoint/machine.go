@@ -14,6 +14,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/condition"
 	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/step"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -22,6 +23,8 @@ const (
 	maxEndpoints = 16
 	maxReport    = 128 << 10
 )
+
+var admitStep = step.Declare("machine", "admit")
 
 func identityLeaf(m *v1.Machine) pki.Leaf {
 	return pki.Leaf{Subject: wire.Identity{ClusterID: m.Spec.ClusterID, MachineID: m.Spec.ID}.Subject()}
@@ -76,7 +79,7 @@ func (s *Server) admit(r *http.Request, m *v1.Machine) error {
 	if m.Status.AdmittedAt != nil {
 		return nil
 	}
-	return s.setStatus(r, m, "admittedAt", metav1.Now())
+	return admitStep.Run(func() error { return s.setStatus(r, m, "admittedAt", metav1.Now()) })
 }
 
 // setStatus replaces one field of this very machine, whatever else has changed.
@@ -97,13 +100,5 @@ func readiness(w http.ResponseWriter, _ *http.Request, who caller) error {
 }
 
 func (s *Server) leave(_ http.ResponseWriter, r *http.Request, who caller) error {
-	m := who.machine
-	if r.URL.Query().Has("force") {
-		before := m.DeepCopy()
-		metav1.SetMetaDataAnnotation(&m.ObjectMeta, v1.ForceAnnotation, "true")
-		if err := s.Records.Patch(r.Context(), m, client.MergeFrom(before)); err != nil {
-			return client.IgnoreNotFound(err)
-		}
-	}
-	return client.IgnoreNotFound(s.Records.Delete(r.Context(), m, client.Preconditions{UID: &m.UID}))
+	return s.Records.DeleteMachine(r.Context(), who.machine, r.URL.Query().Has("force"))
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/wetdock/wetdock/internal/balancer"
 	"github.com/wetdock/wetdock/internal/cluster"
 	"github.com/wetdock/wetdock/internal/frontdoor"
+	"github.com/wetdock/wetdock/internal/gc"
 	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/machine/local"
@@ -35,15 +36,16 @@ const maxBody = 4 << 20
 
 // Server answers wire's routes.
 type Server struct {
-	Info     wire.ServiceInfo
-	Home     home.Home
-	Records  *records.Records
-	Clusters *cluster.Reconciler
-	Runner   plane.Runner
-	Host     *local.Host
-	Guests   *guest.Pool
-	Supply   *supply.Supply
-	Changes  *Changes
+	Info      wire.ServiceInfo
+	Home      home.Home
+	Records   *records.Records
+	Clusters  *cluster.Reconciler
+	Runner    plane.Runner
+	Host      *local.Host
+	Guests    *guest.Pool
+	Supply    *supply.Supply
+	Changes   *Changes
+	Collector *gc.Collector
 
 	Balancers *balancer.Reconciler
 
@@ -71,6 +73,9 @@ func (s *Server) routes() map[string]handler {
 		wire.RouteRevokeToken: s.forCluster("delete", "tokens", s.revokeToken),
 		wire.RouteBalancers:   s.balancers,
 
+		wire.RouteGC:             s.forOperator("delete", "garbage", s.collect),
+		wire.RouteServiceMetrics: s.forOperator("get", "metrics", serviceMetrics),
+
 		wire.RouteOffer:   s.offer,
 		wire.RouteJoin:    s.join,
 		wire.RouteProgram: s.program,
@@ -81,6 +86,8 @@ func (s *Server) routes() map[string]handler {
 		wire.RouteCertificates: s.forMachine(s.certificates),
 		wire.RouteImage:        s.forMachine(s.image),
 		wire.RouteLeave:        s.forMachine(s.leave),
+		wire.RouteWipeStarted:  s.forRemoval(s.wipeStarted),
+		wire.RouteWipeDone:     s.forRemoval(s.wipeDone),
 	}
 }
 

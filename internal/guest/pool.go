@@ -2,6 +2,8 @@ package guest
 
 import (
 	"crypto/tls"
+	"maps"
+	"slices"
 	"sync"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -48,6 +50,13 @@ func (p *Pool) Get(id string) *Guest {
 	return p.guests[id]
 }
 
+// IDs lists the clusters that are open.
+func (p *Pool) IDs() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Collect(maps.Keys(p.guests))
+}
+
 // Close ends a cluster's watches and connections.
 func (p *Pool) Close(id string) {
 	p.mu.Lock()
@@ -61,7 +70,7 @@ func (p *Pool) Close(id string) {
 
 // CloseAll is for the end of the service, when nothing else uses the pool.
 func (p *Pool) CloseAll() {
-	for id := range p.guests {
+	for _, id := range p.IDs() {
 		p.Close(id)
 	}
 }

@@ -64,6 +64,9 @@ func (h Home) FrontDoor() string { return h.join("frontdoor") }
 // Planes holds a folder for each control plane, named by its id.
 func (h Home) Planes() string { return h.join("planes") }
 
+// PlaneData holds a control plane's etcd.
+func (h Home) PlaneData(id string) string { return h.join("planes", id, "data") }
+
 // Routers holds a sandbox for each router, named by its cluster's id.
 func (h Home) Routers() string { return h.join("routers") }
 

@@ -7,13 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-
-	"github.com/moby/sys/mountinfo"
-	"golang.org/x/sys/unix"
 
 	"github.com/wetdock/wetdock/internal/agent/state"
 	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/disk"
 	"github.com/wetdock/wetdock/internal/home"
 )
 
@@ -65,16 +62,16 @@ func recordFootprint(dir state.Dir) error {
 	return atomicfile.WriteJSON(footprintFile(dir), f)
 }
 
-// erase undoes the footprint, and removes its record last.
-func erase(dir state.Dir) error {
-	var f footprint
-	if err := atomicfile.ReadJSON(footprintFile(dir), &f); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	} else if f.Format > state.Format {
-		return fmt.Errorf("%s comes from a newer wetdock; leave with that one", dir)
+// readFootprint gives an error that matches fs.ErrNotExist on a machine that has none.
+func readFootprint(dir state.Dir) (f footprint, err error) {
+	if err = atomicfile.ReadJSON(footprintFile(dir), &f); err == nil && f.Format > state.Format {
+		err = fmt.Errorf("%s comes from a newer wetdock; leave with that one", dir)
 	}
+	return f, err
+}
+
+// restore undoes what the node's programs did outside the agent's folder.
+func (f footprint) restore() error {
 	for _, name := range kubeletSysctls {
 		if now, _ := os.ReadFile("/proc/sys/" + name); f.Sysctls[name] != "" && string(now) != f.Sysctls[name] {
 			if err := os.WriteFile("/proc/sys/"+name, []byte(f.Sysctls[name]), 0); err != nil {
@@ -86,12 +83,30 @@ func erase(dir state.Dir) error {
 		if slices.Contains(f.Occupied, folder) {
 			continue
 		}
-		if err := empty(folder, slices.Contains(f.Absent, folder)); err != nil {
+		remove := disk.Empty
+		if slices.Contains(f.Absent, folder) {
+			remove = disk.Erase
+		}
+		if err := remove(folder); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+// erase undoes the footprint, and removes its record last.
+func erase(dir state.Dir) error {
+	f, err := readFootprint(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if err := f.restore(); err != nil {
+		return err
+	}
 	for _, entry := range dir.Entries() {
-		if err := empty(entry, true); err != nil {
+		if err := disk.Erase(entry); err != nil {
 			return err
 		}
 	}
@@ -101,39 +116,4 @@ func erase(dir state.Dir) error {
 		}
 	}
 	return nil
-}
-
-// empty deletes what a folder holds and, if whole, the folder. It unmounts first, and so never deletes through a mount.
-func empty(folder string, whole bool) error {
-	resolved, err := filepath.EvalSymlinks(folder)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	inside := func(m *mountinfo.Info) (skip, stop bool) {
-		return !strings.HasPrefix(m.Mountpoint, resolved+"/") && (!whole || m.Mountpoint != resolved), false
-	}
-	// Each round uncovers the mounts that were stacked below.
-	for round := 0; ; round++ {
-		mounts, err := mountinfo.GetMounts(inside)
-		if err != nil {
-			return err
-		}
-		if len(mounts) == 0 {
-			break
-		}
-		if round == 16 {
-			return fmt.Errorf("cannot unmount %s; unmount it, and run wetdock node leave again", mounts[0].Mountpoint)
-		}
-		for _, m := range slices.Backward(mounts) {
-			_ = unix.Unmount(m.Mountpoint, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW) // The next round tells.
-		}
-	}
-	if whole {
-		return os.RemoveAll(folder)
-	}
-	entries, err := os.ReadDir(folder)
-	for _, entry := range entries {
-		err = errors.Join(err, os.RemoveAll(filepath.Join(folder, entry.Name())))
-	}
-	return err
 }

@@ -1,7 +1,6 @@
 package join
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -35,24 +34,6 @@ func TestRefuseProtectsWhatIsThere(t *testing.T) {
 		}
 		if err := (Options{Dir: dir, Foreground: true}).refuse(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("with %s: got %v, want %q", name, err, want)
-		}
-	}
-}
-
-func TestEmptyFollowsNoLink(t *testing.T) {
-	for _, whole := range []bool{false, true} {
-		folder, outside := t.TempDir(), filepath.Join(t.TempDir(), "precious")
-		if os.WriteFile(outside, nil, 0o600) != nil || os.Symlink(filepath.Dir(outside), filepath.Join(folder, "link")) != nil {
-			t.Fatal("cannot fill the folders")
-		}
-		if err := empty(folder, whole); err != nil {
-			t.Fatal(err)
-		}
-		if entries, err := os.ReadDir(folder); len(entries) > 0 || (err != nil) != whole {
-			t.Errorf("whole %t: left %v, %v", whole, entries, err)
-		}
-		if _, err := os.Stat(outside); err != nil {
-			t.Error(err)
 		}
 	}
 }

@@ -28,7 +28,8 @@ func Leave(ctx context.Context, folder string, force bool, progress func(string)
 	if _, err := os.Stat(footprintFile(dir)); errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("this machine has not joined a cluster: %s holds no agent; if it joined with WETDOCK_HOME set, set that again", dir)
 	}
-	if id, err := dir.ReadIdentity(); err == nil {
+	id, unread := dir.ReadIdentity()
+	if unread == nil {
 		if err := resign(ctx, id, force, progress); err != nil {
 			return err
 		}
@@ -42,14 +43,22 @@ func Leave(ctx context.Context, folder string, force bool, progress func(string)
 	if err := pidlock.Stop(ctx, dir.Lock(), 30*time.Second); err != nil {
 		return err
 	}
+	progress("Putting the machine back")
+	if err := dismantle(ctx, dir); err != nil {
+		return err
+	}
+	if unread == nil {
+		confirm(ctx, id, 0) // The cluster may have been deleted while the agent was stopped.
+	}
+	return erase(dir)
+}
+
+// dismantle ends all that runs on for a stopped agent.
+func dismantle(ctx context.Context, dir state.Dir) error {
 	if err := removePods(ctx, dir); err != nil {
 		return err
 	}
-	progress("Putting the machine back")
-	if err := errors.Join(podnet.Remove(ctx, dir.Host()), hostcheck.Restore(dir.Host())); err != nil {
-		return err
-	}
-	return erase(dir)
+	return errors.Join(podnet.Remove(ctx, dir.Host()), hostcheck.Restore(dir.Host()))
 }
 
 // unitServes tells whether the unit, of which a machine has one, is this folder's.

@@ -10,7 +10,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/wetdock/wetdock/internal/cgroup"
+	"github.com/wetdock/wetdock/internal/disk"
 	"github.com/wetdock/wetdock/internal/edge"
+	"github.com/wetdock/wetdock/internal/gc"
 	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/hostcheck"
 	"github.com/wetdock/wetdock/internal/pidlock"
@@ -56,7 +59,7 @@ func down(ctx context.Context, h home.Home, purge, system, removeFolder bool, pr
 		{"Stopping the local machines", func() error { return each(h.Machines(), stop) }},
 		{"Stopping the control planes", func() error { return errors.Join(each(h.Planes(), stop), stop(sandbox.Sandbox{Dir: h.FrontDoor()})) }},
 		{"Removing the routers and the host's rules", func() error {
-			if err := errors.Join(router.UnlinkAll(record.ID), each(h.Routers(), stop)); err != nil {
+			if err := errors.Join(router.UnlinkAll(record.ID), each(h.Routers(), stop), endStrays(ctx, record.ID)); err != nil {
 				return err
 			}
 			return errors.Join(edge.New(h.Host()).Remove(ctx), hostcheck.Restore(h.Host()))
@@ -74,8 +77,8 @@ func down(ctx context.Context, h home.Home, purge, system, removeFolder bool, pr
 	if system {
 		unlinkCommand(h)
 	}
-	for _, entry := range h.Entries() {
-		if err := os.RemoveAll(entry); err != nil {
+	for _, entry := range append(gc.HalfWritten(h), h.Entries()...) {
+		if err := disk.Erase(entry); err != nil {
 			return err
 		}
 	}
@@ -83,6 +86,16 @@ func down(ctx context.Context, h home.Home, purge, system, removeFolder bool, pr
 		os.Remove(string(h)) // It stays if it holds anything else.
 	}
 	return nil
+}
+
+// endStrays ends the sandboxes whose folders someone has deleted.
+func endStrays(ctx context.Context, serviceID string) error {
+	groups, _ := cgroup.Find(sandbox.Prefix(serviceID)) // Where no cgroups are to be seen, nothing was started.
+	var err error
+	for _, g := range groups {
+		err = errors.Join(err, g.Destroy(ctx))
+	}
+	return err
 }
 
 // stopUnit also keeps it from starting at boot: down means down until up.
@@ -104,7 +117,9 @@ func each(dir string, act func(sandbox.Sandbox) error) error {
 	}
 	var g errgroup.Group
 	for _, entry := range entries {
-		g.Go(func() error { return act(sandbox.Sandbox{Dir: filepath.Join(dir, entry.Name())}) })
+		if entry.IsDir() {
+			g.Go(func() error { return act(sandbox.Sandbox{Dir: filepath.Join(dir, entry.Name())}) })
+		}
 	}
 	return errors.Join(err, g.Wait())
 }

@@ -2,11 +2,9 @@ package launch
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -101,19 +99,7 @@ func startUnit(ctx context.Context, h home.Home, self string) (exited func() err
 
 // await returns once the endpoint answers, which is the last thing that a service starts.
 func await(ctx context.Context, h home.Home, r service.Record, exited func() error) error {
-	// The answer is no secret, and is checked against the service's id.
-	client := &http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{
-		DisableKeepAlives: true, TLSClientConfig: &tls.Config{ServerName: wire.ServiceName, InsecureSkipVerify: true},
-	}}
-	req, err := wire.NewRequest(ctx, "https://"+r.Loopback(), wire.RouteVersion, nil)
-	if err != nil {
-		return err
-	}
-	for {
-		var info wire.ServiceInfo
-		if wire.Call(client, req, &info) == nil && info.ID == r.ID {
-			return nil
-		}
+	for answers := r.Answers(5 * time.Second); !answers(ctx); {
 		if err := exited(); err != nil {
 			return err
 		}
@@ -123,6 +109,7 @@ func await(ctx context.Context, h home.Home, r service.Record, exited func() err
 		case <-time.After(50 * time.Millisecond):
 		}
 	}
+	return nil
 }
 
 func commandOf(pid int) []string {

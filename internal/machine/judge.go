@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,8 +14,9 @@ import (
 
 // observation is all that one pass learned of a machine.
 type observation struct {
-	Status  v1.MachineStatus
-	Cluster *v1.Cluster
+	Status   v1.MachineStatus
+	Cluster  *v1.Cluster
+	NodeName string
 	// Problem is a failing program's own account. It explains whatever else is wrong.
 	Problem string
 
@@ -32,7 +34,11 @@ func judge(o observation) []condition.Step {
 		return condition.Pending(kind, reason, message)
 	}
 	admitted := condition.Done(v1.ConditionAdmitted, "Admitted", "it has its own identity")
-	if o.Status.AdmittedAt == nil {
+	if attempts := o.Status.Attempts; givenUp(attempts) {
+		admitted = condition.Stalled(v1.ConditionAdmitted, v1.ReasonNotAdmitted, fmt.Sprintf(
+			"not admitted in %d attempts (%s); once that is mended, try again with wetdock node remove %s %s --yes, or by changing the Cluster",
+			attempts.Failed, attempts.Cause, o.Cluster.Name, o.NodeName))
+	} else if o.Status.AdmittedAt == nil {
 		admitted = pending(v1.ConditionAdmitted, "Waiting", "the agent has not enrolled yet")
 	}
 

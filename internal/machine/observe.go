@@ -16,17 +16,22 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/condition"
 	"github.com/wetdock/wetdock/internal/guest"
+	"github.com/wetdock/wetdock/internal/step"
 )
 
 // probeLimit is generous, so that a busy host raises no false alarm.
 const probeLimit = 5 * time.Second
+
+var addNodeStep = step.Declare("machine", "node")
 
 // observe asks the gateway and the cluster about the machine, and keeps its Node on the way.
 func (p *pass) observe(ctx context.Context, seen *observation) {
 	ctx, cancel := context.WithTimeout(ctx, 3*probeLimit)
 	defer cancel()
 	m := p.machine
-	if status, err := p.guest.Gateway.Status(ctx); err == nil {
+	soon, cancel := context.WithTimeout(ctx, probeLimit)
+	defer cancel()
+	if status, err := p.guest.Gateway.Status(soon); err == nil {
 		seen.Tunnel = new(status.Machines[m.Spec.ID])
 	}
 	if m.Status.AdmittedAt == nil {
@@ -62,7 +67,7 @@ func (p *pass) ensureNode(ctx context.Context) (*corev1.Node, error) {
 	want := dress(have, m.Spec, p.cluster.Status.Accepted, time.Now())
 	switch {
 	case apierrors.IsNotFound(err):
-		err = client.IgnoreAlreadyExists(p.guest.Create(ctx, want))
+		err = addNodeStep.Run(func() error { return client.IgnoreAlreadyExists(p.guest.Create(ctx, want)) })
 	case !equality.Semantic.DeepEqual(have, want):
 		if err = p.guest.Patch(ctx, want, client.MergeFromWithOptions(have, client.MergeFromWithOptimisticLock{})); apierrors.IsConflict(err) {
 			return nil, errors.New("updating the Node")

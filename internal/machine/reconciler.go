@@ -5,11 +5,12 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
@@ -17,12 +18,11 @@ import (
 	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/machine/local"
 	"github.com/wetdock/wetdock/internal/records"
-	"github.com/wetdock/wetdock/internal/supervise"
 	"github.com/wetdock/wetdock/internal/token"
 )
 
-// admissionTime is the life of a local machine's token, and how long a join that broke off holds its name.
-const admissionTime = 10 * time.Minute
+// settling is how long a new service gets to open its way into a cluster, before that counts against the machines.
+const settling = 5 * time.Second
 
 // Reconciler makes machines what their records say, and proves it.
 type Reconciler struct {
@@ -31,25 +31,29 @@ type Reconciler struct {
 	Guests  *guest.Pool
 	// NewToken makes a token for a local machine.
 	NewToken func(expires time.Time) token.Token
+
+	// fair is since when machines have had a chance: the service has run, and the disk has had room.
+	fair atomic.Pointer[time.Time]
 }
 
 // pass is one reconciliation of one machine.
 type pass struct {
 	*Reconciler
 	machine *v1.Machine
+	saved   v1.MachineStatus
 	cluster *v1.Cluster  // nil once that is gone or going
 	guest   *guest.Guest // nil until the cluster's API has served
 }
 
 // Reconcile implements reconcile.Reconciler.
 func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	r.fair.CompareAndSwap(nil, new(time.Now()))
 	m := &v1.Machine{}
 	if err := r.Records.Get(ctx, req.NamespacedName, m); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	p := &pass{Reconciler: r, machine: m}
-	// A conflict means that the cache was behind, and its next event is on the way.
-	if err := p.run(ctx); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+	p := &pass{Reconciler: r, machine: m, saved: *m.Status.DeepCopy()}
+	if err := p.run(ctx); err != nil && !records.Overtaken(err) {
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: condition.NextCheck(m.Status.Conditions, time.Now())}, nil
@@ -65,75 +69,66 @@ func (p *pass) run(ctx context.Context) error {
 		if c.Status.Accepted == nil {
 			return nil // The cache is behind.
 		}
+		var done func()
+		ctx, done = p.Records.Work(ctx, c.Status.ID, m.Spec.ID)
+		defer done()
 		p.cluster = c
 		if g := p.Guests.Get(c.Status.ID); g != nil && g.Synced() {
 			p.guest = g
 		}
 	}
-	abandoned := m.Spec.Type == v1.MachineJoined && m.Status.AdmittedAt == nil && time.Since(m.CreationTimestamp.Time) > admissionTime
+	isLocal, admitted := m.Spec.Type == v1.MachineLocal, m.Status.AdmittedAt != nil
 	switch {
 	case m.DeletionTimestamp != nil:
 		return p.remove(ctx)
-	case p.cluster == nil || abandoned:
-		return p.Records.Delete(ctx, m)
+	case controllerutil.AddFinalizer(m, v1.Finalizer):
+		return p.Records.Update(ctx, m)
+	case p.cluster == nil, !isLocal && !admitted && time.Since(m.CreationTimestamp.Time) > admissionTime:
+		return p.Records.DeleteMachine(ctx, m, false)
+	case isLocal && admitted && p.Host.LostIdentity(m.Spec.ID):
+		slog.Warn("replacing a machine whose files are gone", "project", m.Namespace, "name", m.Name)
+		return p.Records.DeleteMachine(ctx, m, true)
 	}
-	saved := m.Status.DeepCopy()
-	return p.report(ctx, saved, p.converge(ctx)...)
+	seen := p.converge(ctx)
+	if p.guest == nil && seen.Problem == "" && condition.Of(m.Status.Conditions, v1.ConditionReady).Done && time.Since(*p.fair.Load()) < settling {
+		return nil
+	}
+	m.Status.Tunnel = tunnelStatus(m.Status.Tunnel, seen.Tunnel, time.Now())
+	m.Status.ClusterGeneration = p.cluster.Status.AcceptedGeneration
+	return p.report(ctx, judge(seen)...)
 }
 
-func (p *pass) converge(ctx context.Context) []condition.Step {
+func (p *pass) converge(ctx context.Context) observation {
 	m := p.machine
-	seen := observation{Status: m.Status, Cluster: p.cluster, Problem: m.Status.Agent.Problem}
+	seen := observation{Cluster: p.cluster, NodeName: m.Spec.NodeName, Problem: m.Status.Agent.Problem}
 	if m.Spec.Type == v1.MachineLocal {
 		if err := p.ensureLocal(ctx); err != nil {
 			seen.Problem = err.Error()
 		}
 	}
-	if p.guest != nil {
+	if seen.Status = m.Status; p.guest != nil {
 		p.observe(ctx, &seen)
 	}
-	steps := judge(seen)
-	m.Status.Tunnel = tunnelStatus(m.Status.Tunnel, seen.Tunnel, time.Now())
-	m.Status.ClusterGeneration = p.cluster.Status.AcceptedGeneration
-	return steps
+	return seen
 }
 
-// ensureLocal runs the sandbox, with a token in it until the machine is admitted and none afterwards.
-func (p *pass) ensureLocal(ctx context.Context) error {
-	m := p.machine
-	own := func(g records.Grant) bool { return g.MachineID == m.Spec.ID }
-	if m.Status.AdmittedAt != nil {
-		if _, err := p.Records.Revoke(ctx, m.Spec.ClusterID, own); err != nil {
-			return err
-		}
-		if err := p.Host.RemoveToken(m.Spec.ID); err != nil {
-			return err
-		}
-	} else if t, err := p.Host.Token(m.Spec.ID); err != nil || time.Now().After(t.Expires) {
-		t = p.NewToken(time.Now().Add(admissionTime))
-		if err := p.Records.SaveToken(ctx, t, m.Spec.ClusterID, m.Spec.ID); err != nil {
-			return err
-		}
-		if err := p.Host.PutToken(m.Spec.ID, t); err != nil {
-			return err
-		}
-	}
-	programs, err := p.Host.EnsureMachine(ctx, p.cluster, m)
-	if fault := supervise.Fault(programs); err == nil && fault != "" {
-		return errors.New(fault)
-	}
-	return err
-}
-
-func (p *pass) report(ctx context.Context, saved *v1.MachineStatus, steps ...condition.Step) error {
+func (p *pass) report(ctx context.Context, steps ...condition.Step) error {
 	m := p.machine
 	condition.Set(&m.Status.Conditions, m.Generation, "the node is ready, and the control plane reaches it", steps...)
 	m.Status.ObservedGeneration = m.Generation
-	if equality.Semantic.DeepEqual(*saved, m.Status) {
-		return nil
-	}
-	if now := condition.Of(m.Status.Conditions, v1.ConditionReady); now != condition.Of(saved.Conditions, v1.ConditionReady) {
+	if now := condition.Of(m.Status.Conditions, v1.ConditionReady); now != condition.Of(p.saved.Conditions, v1.ConditionReady) && ctx.Err() == nil {
 		slog.Info("machine", "project", m.Namespace, "name", m.Name, "ready", now.Done, "message", now.Message)
 	}
-	return p.Records.Status().Update(ctx, m)
+	return p.save(ctx)
+}
+
+func (p *pass) save(ctx context.Context) error {
+	if equality.Semantic.DeepEqual(p.saved, p.machine.Status) {
+		return nil
+	}
+	if err := p.Records.Status().Update(ctx, p.machine); err != nil {
+		return err
+	}
+	p.saved = *p.machine.Status.DeepCopy()
+	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,7 +17,14 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/step"
+)
+
+var (
+	cordonStep     = step.Declare("remove", "cordon")
+	orderStep      = step.Declare("remove", "order")
+	removeNodeStep = step.Declare("remove", "node")
+	dropRecordStep = step.Declare("remove", "record")
 )
 
 // remove drains the node while its cluster lives on. The record goes last, and the machine's identity with it.
@@ -26,29 +34,43 @@ func (p *pass) remove(ctx context.Context) error {
 		return nil
 	}
 	forced := m.Annotations[v1.ForceAnnotation] == "true"
-	wait := func(err error) error {
-		return p.report(ctx, m.Status.DeepCopy(), condition.Pending(v1.ConditionReady, "Removing", err.Error()))
+	wait := func(reason string, err error) error {
+		return p.report(ctx, condition.Pending(v1.ConditionReady, reason, err.Error()))
 	}
 	if p.cluster != nil && m.Status.AdmittedAt != nil && !forced {
 		if err := p.drain(ctx); err != nil {
-			return wait(fmt.Errorf("draining: %w; to skip this, run wetdock node remove %s %s --force, or node leave --force on the machine", err, m.Spec.Cluster, m.Spec.NodeName))
+			return wait("Removing", fmt.Errorf("draining: %w; to skip this, run wetdock node remove %s %s --force, or node leave --force on the machine", err, m.Spec.Cluster, m.Spec.NodeName))
 		}
 	}
 	if m.Spec.Type == v1.MachineLocal {
-		if err := p.Host.RemoveMachine(ctx, m.Spec.ID); err != nil {
-			return wait(err)
+		if err := p.scrap(ctx); err != nil {
+			return wait(v1.ReasonCannotRemove, err)
 		}
 	}
 	if p.guest != nil {
-		if err := p.guest.RemoveNode(ctx, m.Spec.NodeName); err != nil && !forced {
-			return wait(fmt.Errorf("removing the Node: %w", err))
+		if err := removeNodeStep.Run(func() error { return p.guest.RemoveNode(ctx, m.Spec.NodeName) }); err != nil && !forced {
+			return wait("Removing", fmt.Errorf("removing the Node: %w", err))
 		}
 	}
-	if _, err := p.Records.Revoke(ctx, m.Spec.ClusterID, func(g records.Grant) bool { return g.MachineID == m.Spec.ID }); err != nil {
-		return err
+	if m.Spec.Type == v1.MachineJoined {
+		if err := p.orderWipe(ctx); err != nil {
+			return err
+		}
 	}
 	controllerutil.RemoveFinalizer(m, v1.Finalizer)
-	return p.Records.Update(ctx, m)
+	return dropRecordStep.Run(func() error { return p.Records.Update(ctx, m) })
+}
+
+// orderWipe is for a joined machine that goes with its cluster. One that is only removed keeps its data until it leaves.
+func (p *pass) orderWipe(ctx context.Context) error {
+	var clusters v1.ClusterList
+	if err := p.Records.Fresh.List(ctx, &clusters); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(clusters.Items, func(c v1.Cluster) bool { return c.Status.ID == p.machine.Spec.ClusterID && c.DeletionTimestamp == nil }) {
+		return nil
+	}
+	return orderStep.Run(func() error { return p.Records.OrderRemoval(ctx, p.machine) })
 }
 
 // drain returns nil once no pod is left that should move.
@@ -58,7 +80,8 @@ func (p *pass) drain(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	if err := p.guest.Patch(ctx, p.node(), client.RawPatch(types.MergePatchType, []byte(`{"spec":{"unschedulable":true}}`))); err != nil {
+	cordon := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"unschedulable":true}}`))
+	if err := cordonStep.Run(func() error { return p.guest.Patch(ctx, p.node(), cordon) }); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	pods, err := p.guest.PodsOn(ctx, p.machine.Spec.NodeName)

@@ -18,7 +18,6 @@ import (
 const (
 	gatewayAddress = "127.0.0.1:6443"
 	apiPort        = "6444"
-	etcdSocket     = ScratchDir + "/etcd.sock"
 	egressSocket   = ScratchDir + "/egress.sock"
 	readyFile      = ScratchDir + "/api-ready"
 )
@@ -30,10 +29,10 @@ func Describe(s Spec, k Keys) (Description, error) {
 		return Description{}, err
 	}
 	programs := []supervise.Program{
-		{Name: Etcd, Args: etcdArgs()},
+		{Name: Etcd, Args: etcdArgs(s)},
 		{Name: Gateway, Args: []string{"internal", "gateway", file(gatewayConfig)}},
 		// Started before etcd listens, the API server would wait out a second of back-off.
-		{Name: APIServer, Args: apiServerArgs(s), After: etcdSocket},
+		{Name: APIServer, Args: apiServerArgs(s), After: EtcdSocket},
 		{Name: ControllerManager, Args: controllerManagerArgs(s), After: readyFile},
 	}
 	if !s.Management {
@@ -70,21 +69,25 @@ func revision(args []string, files map[string][]byte) string {
 
 func file(name string) string { return path.Join(FilesDir, name) }
 
-func etcdArgs() []string {
-	return []string{
+func etcdArgs(s Spec) []string {
+	args := []string{
 		"--name=etcd", "--data-dir=" + DataDir + "/etcd",
-		"--listen-client-urls=unix://" + etcdSocket, "--advertise-client-urls=unix://" + etcdSocket,
+		"--listen-client-urls=unix://" + EtcdSocket, "--advertise-client-urls=unix://" + EtcdSocket,
 		"--listen-peer-urls=http://127.0.0.1:2380", "--initial-advertise-peer-urls=http://127.0.0.1:2380",
 		"--initial-cluster=etcd=http://127.0.0.1:2380",
 		// A lone member need not wait long to elect itself.
 		"--heartbeat-interval=50", "--election-timeout=250",
-		"--watch-progress-notify-interval=5s", "--enable-grpc-gateway=false", "--log-level=warn",
+		"--watch-progress-notify-interval=5s", "--log-level=warn",
 	}
+	if s.EtcdQuota > 0 {
+		args = append(args, fmt.Sprint("--quota-backend-bytes=", s.EtcdQuota))
+	}
+	return args
 }
 
 func apiServerArgs(s Spec) []string {
 	args := []string{
-		"--etcd-servers=unix://" + etcdSocket,
+		"--etcd-servers=unix://" + EtcdSocket,
 		"--bind-address=127.0.0.1", "--secure-port=" + apiPort,
 		// Every node answers on this address. The service keeps the endpoint, so that a restart never removes it.
 		"--advertise-address=" + wire.NodeAPI.Addr().String(), "--endpoint-reconciler-type=none",

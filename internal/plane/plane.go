@@ -8,6 +8,7 @@ import (
 	"net/netip"
 
 	"github.com/wetdock/wetdock/internal/binaries"
+	"github.com/wetdock/wetdock/internal/etcd"
 	"github.com/wetdock/wetdock/internal/gateway"
 	"github.com/wetdock/wetdock/internal/supervise"
 )
@@ -24,6 +25,8 @@ const (
 	DoorDir = "/run/wetdock"
 	// ScratchDir starts empty.
 	ScratchDir = "/tmp"
+	// EtcdSocket is where etcd listens.
+	EtcdSocket = ScratchDir + "/etcd.sock"
 	// DoorSocket is the name in DoorDir at which the gateway takes connections.
 	DoorSocket = "door.sock"
 )
@@ -50,6 +53,9 @@ type Spec struct {
 	FeatureGates                      map[string]bool
 	EnableAdmission, DisableAdmission []string
 
+	// EtcdQuota is in bytes. Zero leaves etcd's own, 2 GiB.
+	EtcdQuota int64
+
 	Programs map[string]binaries.File
 	// ServiceCA is the bundle that agents' and the service's certificates chain to.
 	ServiceCA string
@@ -69,6 +75,10 @@ type Runner interface {
 	Ensure(ctx context.Context, d Description) ([]supervise.Status, error)
 	// Logs writes a program's last lines and, with follow, those that come after.
 	Logs(ctx context.Context, w io.Writer, id, program string, lines int, follow bool) error
+	// Etcd leads to the plane's etcd.
+	Etcd(id string) etcd.Client
+	// DataDir is a path on the disk that holds the plane's data, as the caller sees it.
+	DataDir(id string) string
 	// Remove ends the plane and deletes its data. It is harmless when repeated.
 	Remove(ctx context.Context, id string) error
 }

@@ -11,14 +11,22 @@ import (
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/ipam"
+	"github.com/wetdock/wetdock/internal/step"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
 const clusterIDIndex = "clusterID"
+
+var (
+	addMachineStep    = step.Declare("machine", "record")
+	deleteMachineStep = step.Declare("machine", "mark-deleted")
+	revokeStep        = step.Declare("machine", "revoke-token")
+)
 
 // ErrGone is the answer for an id that has no record.
 var ErrGone = errors.New("no such record")
@@ -27,6 +35,7 @@ var ErrGone = errors.New("no such record")
 type Records struct {
 	client.Client
 	Fresh client.Reader
+	work
 
 	addresses sync.Mutex // held from choosing a machine's address until it is recorded
 }
@@ -117,7 +126,18 @@ func (r *Records) AddMachine(ctx context.Context, c *v1.Cluster, name string, ki
 		},
 	}
 	m.Finalizers = []string{v1.Finalizer}
-	return m, r.Create(ctx, m)
+	return m, addMachineStep.Run(func() error { return r.Create(ctx, m) })
+}
+
+// DeleteMachine starts the removal of this very machine, never of a later one with its name. With force, it is not drained.
+func (r *Records) DeleteMachine(ctx context.Context, m *v1.Machine, force bool) error {
+	if force {
+		patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:"true"}}}`, m.UID, v1.ForceAnnotation)
+		if err := r.Patch(ctx, m, client.RawPatch(types.MergePatchType, patch)); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+	}
+	return deleteMachineStep.Run(func() error { return client.IgnoreNotFound(r.Delete(ctx, m, client.Preconditions{UID: &m.UID})) })
 }
 
 // Beside describes an object that belongs to a cluster and lives in its project.

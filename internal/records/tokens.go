@@ -89,12 +89,21 @@ func (r *Records) Revoke(ctx context.Context, clusterID string, match func(Grant
 		if !match(g) {
 			continue
 		}
-		if err := client.IgnoreNotFound(r.Delete(ctx, systemSecret(tokenPrefix+g.TokenID, clusterID, tokenType, nil))); err != nil {
+		secret := systemSecret(tokenPrefix+g.TokenID, clusterID, tokenType, nil)
+		if err := revokeStep.Run(func() error { return client.IgnoreNotFound(r.Delete(ctx, secret)) }); err != nil {
 			return count, err
 		}
 		count++
 	}
 	return count, nil
+}
+
+// MachineOf gives the id of the one machine that a token's Secret is for, and is empty for any other Secret.
+func MachineOf(secret *corev1.Secret) string {
+	if secret.Type != tokenType {
+		return ""
+	}
+	return grantOf(secret).MachineID
 }
 
 func grantOf(secret *corev1.Secret) Grant {

@@ -139,8 +139,7 @@ func TestSandboxesInsideAMachine(t *testing.T) {
 		f.expect(fmt.Sprintf("cat /proc/mounts >/tmp/before; /init ensure /var/%s '%s'", kind, spec), "starting")
 	}
 	f.expect("until test -e /var/machine/root/mounted; do sleep 0.02; done; cat /proc/mounts | diff /tmp/before -", "")
-	f.expect("mkdir /var/plane/foreign; touch /opt/file; mount --bind /opt /var/plane/foreign; /init remove /var/plane; ls /opt",
-		"cannot delete /var/plane: something is mounted on /var/plane/foreign; unmount it file")
+	f.expect("mkdir /var/plane/foreign; touch /opt/file; mount --bind /opt /var/plane/foreign; /init remove /var/plane; test -e /var/plane || ls /opt", "file")
 	must(t, f.Stop(t.Context(), 0))
 	f.checkGone()
 }

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -83,24 +82,18 @@ func save(dir, name string, v any) error {
 	return atomicfile.WriteDerived(filepath.Join(dir, name), append(data, '\n'), 0o600)
 }
 
-// load reports false for a file that is missing, or blank as a power cut may leave it.
+// load reports false for a file that is missing, or damaged as a power cut may leave it. Its sandbox then starts anew.
 func load(dir, name string, v any) (bool, error) {
 	path := filepath.Join(dir, name)
 	data, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, err
 	}
-	if len(bytes.Trim(data, "\x00")) == 0 {
-		return false, nil
-	}
 	var head struct{ Format int }
 	if json.Unmarshal(data, &head) == nil && head.Format > format {
 		return false, fmt.Errorf("%s has format %d, from a newer wetdock; use that version", path, head.Format)
 	}
-	if err := json.Unmarshal(data, v); err != nil {
-		return false, fmt.Errorf("%s is damaged; remove it and try again: %w", path, err)
-	}
-	return true, nil
+	return json.Unmarshal(data, v) == nil, nil
 }
 
 func discard(dir, name string) error {

@@ -45,6 +45,9 @@ type Spec struct {
 	Programs []supervise.Program
 }
 
+// Prefix starts the Name of each sandbox of a service. After it stand the sandbox's role and its owner's id.
+func Prefix(serviceID string) string { return "wetdock-" + serviceID + "-" }
+
 // Mount shows a folder or file of the host inside. If the host replaces the source itself, the sandbox keeps the old one.
 type Mount struct {
 	Source   string `json:"source"`
@@ -62,6 +65,9 @@ type State struct {
 
 // NetNS is the path of a running sandbox's network namespace.
 func (s State) NetNS() string { return fmt.Sprintf("/proc/%d/ns/net", s.PID) }
+
+// Path is where the host finds a file of a running sandbox that has a root of its own.
+func (s State) Path(inside string) string { return fmt.Sprintf("/proc/%d/root%s", s.PID, inside) }
 
 // initLog is the name under which the init's own output is kept, beside its programs'.
 const initLog = "sandbox"

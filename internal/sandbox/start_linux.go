@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/wetdock/wetdock/internal/cgroup"
+	"github.com/wetdock/wetdock/internal/step"
 	"github.com/wetdock/wetdock/internal/supervise"
 )
 
@@ -23,6 +24,11 @@ const (
 	socketFD = 3
 	dirFD    = 4
 	ready    = "ready"
+)
+
+var (
+	spawnStep   = step.Declare("sandbox", "spawn")
+	confineStep = step.Declare("sandbox", "confine")
 )
 
 func (k Kind) cloneFlags() uintptr {
@@ -53,8 +59,9 @@ func (s Sandbox) start(ctx context.Context, spec Spec, group cgroup.Group) error
 	if err := group.Destroy(ctx); err != nil {
 		return err
 	}
-	socket, pid, err := s.spawn(spec)
-	if err != nil {
+	var socket *os.File
+	var pid int
+	if err := spawnStep.Run(func() (err error) { socket, pid, err = s.spawn(spec); return err }); err != nil {
 		return err
 	}
 	defer socket.Close()
@@ -66,7 +73,7 @@ func (s Sandbox) start(ctx context.Context, spec Spec, group cgroup.Group) error
 	if err := save(s.Dir, recordFile, rec); err != nil {
 		return err
 	}
-	if err := group.Create(ctx, pid, spec.Limits); err != nil {
+	if err := confineStep.Run(func() error { return group.Create(ctx, pid, spec.Limits) }); err != nil {
 		if !rec.Init.alive() {
 			return errors.Join(s.diedEarly(), err)
 		}

@@ -5,12 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"syscall"
 	"time"
 
-	"github.com/moby/sys/mountinfo"
+	"github.com/wetdock/wetdock/internal/disk"
+	"github.com/wetdock/wetdock/internal/step"
+)
+
+var (
+	killStep  = step.Declare("sandbox", "kill")
+	eraseStep = step.Declare("sandbox", "erase")
 )
 
 // Stop asks the init to stop its programs, kills whatever is left after grace, and removes the cgroups.
@@ -19,16 +23,13 @@ func (s Sandbox) Stop(ctx context.Context, grace time.Duration) error {
 	return s.ifPresent(ctx, func() error { return s.stop(ctx, grace) })
 }
 
-// Remove kills the sandbox and deletes its folder.
+// Remove kills the sandbox and deletes its folder. What is mounted in there is unmounted, and keeps its files.
 func (s Sandbox) Remove(ctx context.Context) error {
 	return s.ifPresent(ctx, func() error {
-		if err := s.stop(ctx, 0); err != nil {
+		if err := killStep.Run(func() error { return s.stop(ctx, 0) }); err != nil {
 			return err
 		}
-		if err := s.checkNoMounts(); err != nil {
-			return err
-		}
-		return os.RemoveAll(s.Dir)
+		return eraseStep.Run(func() error { return disk.Erase(s.Dir) })
 	})
 }
 
@@ -69,23 +70,4 @@ func (s Sandbox) stop(ctx context.Context, grace time.Duration) error {
 		return err
 	}
 	return discard(s.Dir, recordFile)
-}
-
-// checkNoMounts guards files that someone has mounted into the folder. The sandbox's own mounts never show here.
-func (s Sandbox) checkNoMounts() error {
-	dir, err := filepath.Abs(s.Dir)
-	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
-	}
-	if err != nil {
-		return err
-	}
-	mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(dir))
-	if err != nil {
-		return err
-	}
-	if len(mounts) > 0 {
-		return fmt.Errorf("cannot delete %s: something is mounted on %s; unmount it", s.Dir, mounts[0].Mountpoint)
-	}
-	return nil
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/wetdock/wetdock/internal/cluster"
 	"github.com/wetdock/wetdock/internal/endpoint"
 	"github.com/wetdock/wetdock/internal/frontdoor"
+	"github.com/wetdock/wetdock/internal/gc"
 	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/machine"
 	"github.com/wetdock/wetdock/internal/machine/local"
@@ -68,10 +69,15 @@ func (s *service) control(ctx context.Context, api management) error {
 		Records:        recs, Runner: s.runner, Host: host, Supply: s.supply, Guests: guests,
 		ServiceCA: ca, Network: s.Network, Advertise: advertise, Domain: s.Domain,
 	}
+	collector := &gc.Collector{Home: s.home, ServiceID: s.ID, Records: recs, Guests: guests, Started: s.started}
+	// No controller may act on records that seem lost.
+	if err := collector.Check(ctx); err != nil {
+		return err
+	}
 	server := &endpoint.Server{
 		Info: wire.ServiceInfo{ID: s.ID, Version: version.String()}, Home: s.home,
 		Records: recs, Clusters: clusters, Runner: s.runner, Host: host, Guests: guests, Supply: s.supply, Changes: &events.changes,
-		Balancers: balancers,
+		Balancers: balancers, Collector: collector,
 		ServiceCA: ca, PeopleCA: s.keys.Management.CA.Bundle(), NewToken: tokens,
 		Certificate: ownCertificate(ca, pki.Server(wire.ServiceName, wire.ServiceName)),
 	}
@@ -83,6 +89,7 @@ func (s *service) control(ctx context.Context, api management) error {
 		builder.ControllerManagedBy(mgr).WithOptions(workers()).For(&v1.Machine{}).
 			Watches(&v1.Cluster{}, handler.EnqueueRequestsFromMapFunc(events.clusterChanged)).
 			WatchesRawSource(&events.machines).Complete(&machine.Reconciler{Records: recs, Host: host, Guests: guests, NewToken: localTokens}),
+		s.addUpkeep(mgr, clusters, collector),
 		mgr.Add(manager.RunnableFunc(s.keepBase)),
 		mgr.Add(&warnings.Poster{Guests: guests}),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return s.prune(ctx, recs) })),

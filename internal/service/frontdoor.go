@@ -35,12 +35,16 @@ func FrontDoor(ctx context.Context, h home.Home) error {
 		}})
 	})
 	g.Go(func() error { return hostdns.Serve(ctx, netip.AddrPortFrom(ipam.HostAddress(r.Network), r.DNSPort)) })
+	g.Go(func() error {
+		watchService(ctx, h, r)
+		return nil
+	})
 	return g.Wait()
 }
 
 func (s *service) ensureFrontDoor(ctx context.Context) ([]supervise.Status, error) {
 	state, err := sandbox.Sandbox{Dir: s.home.FrontDoor()}.Ensure(ctx, sandbox.Spec{
-		Name: "wetdock-" + s.ID + "-frontdoor", Init: s.supply.SelfPath(), Kind: sandbox.Host,
+		Name: sandbox.Prefix(s.ID) + "frontdoor", Init: s.supply.SelfPath(), Kind: sandbox.Host,
 		Programs: []supervise.Program{{
 			Name: "frontdoor", Path: s.supply.SelfPath(), Args: []string{"internal", "frontdoor", string(s.home)},
 			Revision: fmt.Sprint(s.listeners()),

@@ -1,7 +1,9 @@
 package service
 
 import (
+	"bytes"
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -129,19 +131,8 @@ func (m management) install(ctx context.Context, cold bool) error {
 	if err != nil {
 		return err
 	}
-	files, err := fs.Glob(v1.CRDs, "crds/*.yaml")
-	if err != nil {
+	if err := applyDefinitions(ctx, c); err != nil {
 		return err
-	}
-	for _, name := range files {
-		crd := &unstructured.Unstructured{}
-		text, err := v1.CRDs.ReadFile(name)
-		if err = errors.Join(err, yaml.Unmarshal(text, crd)); err != nil {
-			return err
-		}
-		if err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(crd), client.FieldOwner("wetdock"), client.ForceOwnership); err != nil {
-			return err
-		}
 	}
 	for _, name := range []string{v1.SystemNamespace, v1.DefaultProject} {
 		if err := client.IgnoreAlreadyExists(c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})); err != nil {
@@ -153,7 +144,7 @@ func (m management) install(ctx context.Context, cold bool) error {
 	}
 	var clusters v1.ClusterList
 	var machines v1.MachineList
-	if err := errors.Join(c.List(ctx, &clusters), c.List(ctx, &machines)); err != nil || !cold {
+	if err := errors.Join(c.List(ctx, &clusters), c.List(ctx, &machines), c.List(ctx, &v1.RemovalList{})); err != nil || !cold {
 		return err
 	}
 	// Everything was stopped, so what was proven before is proven no longer.
@@ -165,6 +156,36 @@ func (m management) install(ctx context.Context, cold bool) error {
 		err = errors.Join(err, unprove(ctx, c, &machines.Items[i], &machines.Items[i].Status.Conditions))
 	}
 	return err
+}
+
+// guards are admission policies that keep protected clusters, and the service's own records, from deletion.
+//
+//go:embed guards.yaml
+var guards []byte
+
+func applyDefinitions(ctx context.Context, c client.Client) error {
+	files, err := fs.Glob(v1.CRDs, "crds/*.yaml")
+	if err != nil {
+		return err
+	}
+	documents := bytes.Split(guards, []byte("\n---\n"))
+	for _, name := range files {
+		text, err := v1.CRDs.ReadFile(name)
+		if err != nil {
+			return err
+		}
+		documents = append(documents, text)
+	}
+	for _, text := range documents {
+		o := &unstructured.Unstructured{}
+		if err := yaml.Unmarshal(text, o); err != nil {
+			return err
+		}
+		if err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(o), client.FieldOwner("wetdock"), client.ForceOwnership); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func unprove(ctx context.Context, c client.Client, o client.Object, conditions *[]metav1.Condition) error {

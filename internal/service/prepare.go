@@ -14,7 +14,9 @@ import (
 
 	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/binaries"
+	"github.com/wetdock/wetdock/internal/disk"
 	"github.com/wetdock/wetdock/internal/edge"
+	"github.com/wetdock/wetdock/internal/gc"
 	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/hostcheck"
 	"github.com/wetdock/wetdock/internal/ipam"
@@ -39,6 +41,9 @@ func Decide(ctx context.Context, o Options, wanted Wanted) (r Record, warnings [
 		return r, nil, err
 	}
 	if r, err = old.with(o); err != nil {
+		return r, nil, err
+	}
+	if err := gc.CheckHome(o.Home, r.ID); err != nil {
 		return r, nil, err
 	}
 	needs := hostcheck.Needs{Home: string(o.Home), Nodes: wanted.Nodes > 0}
@@ -120,6 +125,7 @@ func (r Record) Cache() binaries.Cache {
 
 // Save writes the record before anything that it describes, and closes the home's folders to other users.
 func (r Record) Save(h home.Home) error {
+	_ = disk.KeepReserve(h.Host()) // On a full disk, this makes the room to start in. A new home has none.
 	if err := atomicfile.WriteJSON(h.Record(), r); err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -32,11 +33,12 @@ import (
 // service is one run of wetdock serve.
 type service struct {
 	Record
-	home   home.Home
-	supply *supply.Supply
-	runner *process.Runner
-	edge   *edge.Edge
-	keys   keyring
+	home    home.Home
+	supply  *supply.Supply
+	runner  *process.Runner
+	edge    *edge.Edge
+	keys    keyring
+	started time.Time
 }
 
 // LogFile is where a service in the background writes.
@@ -72,7 +74,7 @@ func Serve(ctx context.Context, o Options, log io.Writer) error {
 		slog.Warn(warning)
 	}
 	slog.Info("starting", "version", version.String(), "home", o.Home, "listen", record.Listen)
-	s := &service{Record: record, home: o.Home, edge: edge.New(o.Home.Host())}
+	s := &service{Record: record, home: o.Home, started: time.Now(), edge: edge.New(o.Home.Host())}
 	if s.supply, err = supply.Open(o.Home, record.Cache()); err != nil {
 		return err
 	}
@@ -109,6 +111,11 @@ func (s *service) run(ctx context.Context) error {
 	if err := s.raiseWalls(ctx); err != nil {
 		return fmt.Errorf("set up the host's rules: %w", err)
 	}
+	var tending sync.WaitGroup
+	defer tending.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	tending.Go(func() { s.tendManagement(ctx) })
 	api, err := s.startManagement(ctx)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"errors"
 	"os/exec"
 	"sync"
 	"time"
@@ -28,7 +29,23 @@ func (c *children) start(cmd *exec.Cmd) error {
 	return nil
 }
 
-func (c *children) wait(cmd *exec.Cmd) {
+// wait returns once the child has ended. Until then it tells each time that the child is suspended or resumed.
+func (c *children) wait(cmd *exec.Cmd, tell func(suspended bool)) {
+	const stopped, continued = 5, 6 // CLD_STOPPED and CLD_CONTINUED
+	for pid := cmd.Process.Pid; ; {
+		var info unix.Siginfo
+		err := unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WSTOPPED|unix.WCONTINUED|unix.WNOWAIT, nil)
+		if errors.Is(err, unix.EINTR) {
+			continue
+		}
+		if err != nil || info.Code != stopped && info.Code != continued {
+			break
+		}
+		// This takes the news, which may be newer, and leaves an exit to cmd.Wait.
+		if unix.Waitid(unix.P_PID, pid, &info, unix.WSTOPPED|unix.WCONTINUED|unix.WNOHANG, nil) == nil {
+			tell(info.Code == stopped)
+		}
+	}
 	_ = cmd.Wait() // The outcome is in cmd.ProcessState.
 	c.mu.Lock()
 	defer c.mu.Unlock()

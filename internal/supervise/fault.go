@@ -2,9 +2,12 @@ package supervise
 
 import "fmt"
 
-// Fault describes the first program that keeps dying, in its own last words. It is empty if none does.
+// Fault describes the first program that is suspended or keeps dying, in its own last words. It is empty if there is none.
 func Fault(statuses []Status) string {
 	for _, s := range statuses {
+		if s.Suspended {
+			return s.Name + " is suspended by a signal; send it SIGCONT, or kill it to have it restarted"
+		}
 		if s.Failures > 1 || (!s.Running && s.LastExit != "") {
 			if s.LastOutput == "" {
 				return fmt.Sprintf("%s ended (%s)", s.Name, s.LastExit)

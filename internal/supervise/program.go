@@ -33,6 +33,8 @@ type Program struct {
 type Status struct {
 	Name    string `json:"name"`
 	Running bool   `json:"running"`
+	// Suspended tells that a signal such as SIGSTOP has halted the running program.
+	Suspended bool `json:"suspended,omitempty"`
 	// PID is 0 unless it runs, and counts in the supervisor's PID namespace.
 	PID int `json:"pid,omitempty"`
 	// Since is when it last started or ended.

@@ -110,7 +110,7 @@ func (r *runner) wait(cmd *exec.Cmd) (expected bool) {
 	exited := make(chan struct{})
 	go func() {
 		defer close(exited)
-		r.supervisor.children.wait(cmd)
+		r.supervisor.children.wait(cmd, func(suspended bool) { r.update(func(s *Status) { s.Suspended = suspended }) })
 	}()
 	stable, stop := time.After(r.supervisor.stableRun), r.stop
 	var kill <-chan time.Time
@@ -133,7 +133,7 @@ func (r *runner) wait(cmd *exec.Cmd) (expected bool) {
 
 func (r *runner) ended(how, output string, expected bool) {
 	r.update(func(s *Status) {
-		s.Running, s.PID, s.Since, s.LastExit, s.LastOutput = false, 0, time.Now(), how, output
+		s.Running, s.Suspended, s.PID, s.Since, s.LastExit, s.LastOutput = false, false, 0, time.Now(), how, output
 		if !expected {
 			s.Failures++
 		}

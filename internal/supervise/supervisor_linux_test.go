@@ -100,6 +100,22 @@ func TestFailuresAreExplainedAndForgotten(t *testing.T) {
 	}
 }
 
+func TestASuspendedProgramIsAFault(t *testing.T) {
+	dir := t.TempDir()
+	s := New(dir, nil)
+	run(t, s, script("p", dir, "exec sleep 600"))
+	pid := awaitStatus(t, s, 0, running).PID
+	for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGCONT, syscall.SIGSTOP, syscall.SIGKILL} {
+		if err := syscall.Kill(pid, signal); err != nil {
+			t.Fatal(err)
+		}
+		status := awaitStatus(t, s, 0, func(s Status) bool { return s.Running && s.Suspended == (signal == syscall.SIGSTOP) })
+		if fault := Fault([]Status{status}); strings.Contains(fault, "p is suspended") != status.Suspended || (status.PID == pid) == (signal == syscall.SIGKILL) {
+			t.Errorf("after %v: %q, %+v", signal, fault, status)
+		}
+	}
+}
+
 func TestProgramsThatCannotStart(t *testing.T) {
 	s := New(t.TempDir(), nil)
 	run(t, s, Program{Name: "missing", Path: "/no/such/program"}, Program{Name: "../escape", Path: "/bin/true"})

@@ -76,12 +76,17 @@ func Stop(ctx context.Context, name string) error { return ifInstalled(ctx, "sto
 func Disable(ctx context.Context, name string) error { return ifInstalled(ctx, "disable", name) }
 
 // Uninstall stops a unit and removes its files. It may be repeated.
-func Uninstall(ctx context.Context, name string) error {
+func Uninstall(ctx context.Context, name string) error { return uninstall(ctx, name) }
+
+// Retire is Uninstall for the unit's own program, which gets SIGTERM, must outlast that, and is not started again.
+func Retire(ctx context.Context, name string) error { return uninstall(ctx, name, "--no-block") }
+
+func uninstall(ctx context.Context, name string, flags ...string) error {
 	f, err := filesOf(name)
 	if err != nil || !Installed(name) {
 		return err
 	}
-	if _, err := systemctl(ctx, "disable", "--now", f.name); err != nil {
+	if _, err := systemctl(ctx, append([]string{"disable", "--now", f.name}, flags...)...); err != nil {
 		return err
 	}
 	_, _ = systemctl(ctx, "reset-failed", f.name) // This fails unless the unit did.

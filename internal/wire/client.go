@@ -24,12 +24,19 @@ const (
 	RouteListTokens = "GET /v1/projects/{project}/clusters/{cluster}/tokens"
 	// RouteRevokeToken answers with no body.
 	RouteRevokeToken = "DELETE /v1/projects/{project}/clusters/{cluster}/tokens/{id}"
+	// RouteGC removes what has no owner, and answers with a Garbage. With the query dry-run it only
+	// looks. With the query all it also removes data that the records have never known.
+	RouteGC = "POST /v1/gc"
+	// RouteServiceMetrics answers with the service's own Prometheus metrics.
+	RouteServiceMetrics = "GET /metrics"
 )
 
 // Error is the body of every answer that is not a success.
 type Error struct {
 	Status  int    `json:"status"`
 	Message string `json:"message"`
+	// Wipe, in a 410 Gone, orders the machine of this id to clean itself. Without it, a 410 is no such order.
+	Wipe string `json:"wipe,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -46,6 +53,26 @@ type CheckEvent struct {
 	Warning  string `json:"warning,omitempty"`
 	Version  string `json:"version,omitempty"`
 	Error    string `json:"error,omitempty"`
+	// Loss comes with Version, and names the data that the spec would destroy.
+	Loss string `json:"loss,omitempty"`
+}
+
+// Garbage is what carries a service's mark and has no owner.
+type Garbage struct {
+	Items []Orphan `json:"items"`
+}
+
+// Orphan is one piece of Garbage.
+type Orphan struct {
+	Kind string `json:"kind"` // such as process, cgroup, link, mount, folder or secret
+	Name string `json:"name"`
+	// Owner is what it was made for, such as "cluster abcdefghij".
+	Owner string `json:"owner"`
+	// Doubtful marks data that may be missing from the records only because they are an older copy.
+	Doubtful bool `json:"doubtful,omitempty"`
+	Removed  bool `json:"removed"`
+	// Error says why it could not be removed.
+	Error string `json:"error,omitempty"`
 }
 
 // The limits on a token's life.

@@ -77,6 +77,8 @@ func TestFirstRoutesAndNamesStay(t *testing.T) {
 		{RouteCertificates, "POST /v1/machine/certificates"},
 		{RouteImage, "GET /v1/machine/images/{sha256}"},
 		{RouteLeave, "DELETE /v1/machine"},
+		{RouteWipeStarted, "PUT /v1/machine/removal"},
+		{RouteWipeDone, "DELETE /v1/machine/removal"},
 		{RouteAgentLogs, "GET /v1/logs"},
 		{RouteAgentMetrics, "GET /v1/metrics"},
 		{RouteMakeVolume, "PUT /v1/volumes/{name}"},

@@ -34,6 +34,14 @@ const (
 	RouteLeave = "DELETE /v1/machine"
 )
 
+// Routes of the service's endpoint for a removed machine that was ordered to clean itself. See Error.Wipe.
+const (
+	// RouteWipeStarted tells that the machine has recorded the order.
+	RouteWipeStarted = "PUT /v1/machine/removal"
+	// RouteWipeDone tells that it has obeyed, so that the service can forget it.
+	RouteWipeDone = "DELETE /v1/machine/removal"
+)
+
 // Routes of an agent, which the service calls through the tunnel.
 const (
 	// RouteAgentLogs takes RouteLogs' query.

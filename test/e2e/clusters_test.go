@@ -68,7 +68,8 @@ func TestSecondCluster(t *testing.T) {
 		dir := old.machineDir(t, "old-2")
 		processes := rig.Family(inspect(t, dir).PID)
 
-		h.Wetdock.Run(t, "cluster", "scale", "old", "--nodes", "1")
+		refused(t, h.Wetdock.Try("cluster", "scale", "old", "--nodes", "1"), "/doomed on old-2; add --yes")
+		h.Wetdock.Run(t, "cluster", "scale", "old", "--nodes", "1", "--yes")
 		same(t, "nodes", old.kubectl.Run(t, "get", "nodes", "-o", "name"), "node/old-1")
 		eventually(t, func() error { return printed(old.kubectl.Try("events", "--for", "pvc/doomed"), "VolumeLost") })
 		awaitGone(t, processes...)

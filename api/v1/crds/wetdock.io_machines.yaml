@@ -174,15 +174,13 @@ spec:
                   failed:
                     format: int32
                     type: integer
-                  lastFailure:
-                    description: LastFailure is when the last one ended, and the next
-                      began.
+                  since:
+                    description: Since is when the last one ended, and the next began.
                     format: date-time
                     type: string
                 required:
-                - cause
                 - failed
-                - lastFailure
+                - since
                 type: object
               clusterGeneration:
                 description: ClusterGeneration is that of the Cluster's spec that

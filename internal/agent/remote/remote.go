@@ -131,3 +131,10 @@ func Removed(err error) bool {
 	refusal, ok := errors.AsType[*wire.Error](err)
 	return ok && refusal.Status == http.StatusGone
 }
+
+// Ordered tells whether the service has ordered this very machine to clean itself.
+// It holds only for a client from AsMachine, which has verified the service.
+func Ordered(err error, machineID string) bool {
+	refusal, ok := errors.AsType[*wire.Error](err)
+	return ok && refusal.Status == http.StatusGone && refusal.Wipe != "" && refusal.Wipe == machineID
+}

@@ -81,3 +81,16 @@ func TestOnlyGoneMeansRemoved(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAnOrderForThisMachineIsOne(t *testing.T) {
+	for answer, want := range map[wire.Error]bool{
+		{Status: http.StatusGone, Wipe: "machineaaa"}:         true,
+		{Status: http.StatusGone, Wipe: "machinebbb"}:         false,
+		{Status: http.StatusGone}:                             false,
+		{Status: http.StatusUnauthorized, Wipe: "machineaaa"}: false,
+	} {
+		if got := Ordered(&answer, "machineaaa"); got != want {
+			t.Errorf("%+v: got %t", answer, got)
+		}
+	}
+}

@@ -58,6 +58,9 @@ func (d Dir) Volumes() string { return d.join("volumes") }
 // Host holds the records of what was changed on the machine.
 func (d Dir) Host() string { return d.join("host") }
 
+// Order exists from the moment at which the service orders the machine to clean itself.
+func (d Dir) Order() string { return filepath.Join(d.Host(), "wipe") }
+
 // Entries lists all that wetdock puts in the folder, the records last. Anything else there is someone else's.
 func (d Dir) Entries() []string {
 	return []string{d.Volumes(), d.Containerd(), d.Logs(), d.Config(), d.Bin(), d.Programs(), d.Token(), d.Lock(), d.Identity(), d.Host()}

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 
-	"github.com/wetdock/wetdock/internal/agent"
 	"github.com/wetdock/wetdock/internal/cli"
 	"github.com/wetdock/wetdock/internal/gateway"
 	"github.com/wetdock/wetdock/internal/home"
@@ -63,7 +62,7 @@ func (linux) Leave(ctx context.Context, dir string, force bool, progress func(st
 }
 
 func (linux) Agent(ctx context.Context, dir string, log io.Writer) error {
-	return agent.Run(ctx, dir, log)
+	return join.Agent(ctx, dir, log)
 }
 
 func (linux) FrontDoor(ctx context.Context, h home.Home) error { return service.FrontDoor(ctx, h) }

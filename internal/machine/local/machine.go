@@ -64,7 +64,7 @@ func (h *Host) EnsureMachine(ctx context.Context, c *v1.Cluster, m *v1.Machine) 
 
 func (h *Host) spec(m v1.MachineSpec, want v1.LocalMachines) sandbox.Spec {
 	spec := sandbox.Spec{
-		Name: "wetdock-" + h.ServiceID + "-machine-" + m.ID, Init: h.Supply.SelfPath(), Kind: sandbox.Machine, Hostname: m.NodeName,
+		Name: sandbox.Prefix(h.ServiceID) + "machine-" + m.ID, Init: h.Supply.SelfPath(), Kind: sandbox.Machine, Hostname: m.NodeName,
 		// The agent finds all its programs already in its store, and so downloads none.
 		Mounts: []sandbox.Mount{{Source: h.Home.Programs(), Target: agentDir.Programs(), ReadOnly: true}},
 		Limits: Limits(want),
@@ -115,6 +115,14 @@ func (h *Host) Token(id string) (t token.Token, err error) {
 		return err
 	})
 	return t, err
+}
+
+// LostIdentity tells that an admitted machine's files are gone, and so that it can never start again.
+func (h *Host) LostIdentity(id string) bool {
+	return errors.Is(h.inRoot(id, agentDir.Identity(), func(root *os.Root, name string) error {
+		_, err := root.Lstat(name)
+		return err
+	}), fs.ErrNotExist)
 }
 
 // PutToken leaves a token for a machine's agent.

@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"sync"
@@ -14,10 +15,12 @@ import (
 
 	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/cgroup"
+	"github.com/wetdock/wetdock/internal/etcd"
 	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/sandbox"
 	"github.com/wetdock/wetdock/internal/supervise"
+	"github.com/wetdock/wetdock/internal/unixsock"
 )
 
 // Planes' users come from a range that neither distributions nor systemd hand out.
@@ -67,7 +70,7 @@ func (r *Runner) Ensure(ctx context.Context, d plane.Description) ([]supervise.S
 		}
 	}
 	state, err := box.Ensure(ctx, sandbox.Spec{
-		Name: "wetdock-" + r.ServiceID + "-plane-" + d.ID, Init: r.Init, Kind: sandbox.Plane,
+		Name: sandbox.Prefix(r.ServiceID) + "plane-" + d.ID, Init: r.Init, Kind: sandbox.Plane,
 		Hostname: "plane-" + d.ID, User: user, Limits: limits, Programs: d.Programs,
 		Mounts: append(libraries(), []sandbox.Mount{
 			{Source: files, Target: plane.FilesDir, ReadOnly: true},
@@ -149,6 +152,20 @@ func owner(path string) int {
 func (r *Runner) Logs(ctx context.Context, w io.Writer, id, program string, lines int, follow bool) error {
 	return supervise.Tail(ctx, w, r.sandbox(id).LogDir(), program, lines, follow)
 }
+
+// Etcd implements plane.Runner.
+func (r *Runner) Etcd(id string) etcd.Client {
+	return func(context.Context) (net.Conn, error) {
+		state, err := r.sandbox(id).State()
+		if err != nil || !state.Running {
+			return nil, errors.Join(errors.New("the control plane does not run"), err)
+		}
+		return unixsock.Dial("unix", state.Path(plane.EtcdSocket))
+	}
+}
+
+// DataDir implements plane.Runner.
+func (r *Runner) DataDir(id string) string { return r.Home.PlaneData(id) }
 
 // Remove implements plane.Runner.
 func (r *Runner) Remove(ctx context.Context, id string) error { return r.sandbox(id).Remove(ctx) }

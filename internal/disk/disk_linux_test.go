@@ -1,0 +1,91 @@
+package disk
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// smallDisk gives the test's thread mounts of its own, which end with it, and returns an empty tmpfs.
+func smallDisk(t *testing.T, options string) string {
+	t.Helper()
+	runtime.LockOSThread()
+	must(t, unix.Unshare(unix.CLONE_NEWNS))
+	must(t, unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""))
+	dir := t.TempDir()
+	must(t, unix.Mount("test", dir, "tmpfs", 0, options))
+	t.Cleanup(func() { _ = unix.Unmount(dir, unix.MNT_DETACH) })
+	return dir
+}
+
+func TestNothingIsDeletedThroughALinkOrAMount(t *testing.T) {
+	dir := smallDisk(t, "size=1m")
+	must(t, unix.Mount("", dir, "", unix.MS_SHARED, ""))
+	outside, folder := filepath.Join(dir, "outside"), filepath.Join(dir, "folder")
+	precious := filepath.Join(outside, "inner", "precious")
+	must(t, os.MkdirAll(filepath.Dir(precious), 0o700))
+	must(t, unix.Mount("test", filepath.Dir(precious), "tmpfs", 0, ""))
+	must(t, os.WriteFile(precious, nil, 0o600))
+	for _, whole := range []bool{false, true} {
+		point := filepath.Join(folder, "point")
+		must(t, errors.Join(os.MkdirAll(point, 0o700), os.Symlink(outside, filepath.Join(folder, "link")),
+			unix.Mount(outside, point, "", unix.MS_BIND|unix.MS_REC, "")))
+		must(t, map[bool]func(string) error{false: Empty, true: Erase}[whole](folder))
+		if entries, err := os.ReadDir(folder); len(entries) > 0 || (err != nil) != whole {
+			t.Errorf("whole %t: left %v, %v", whole, entries, err)
+		}
+		_, err := os.Stat(precious)
+		must(t, err)
+	}
+	must(t, errors.Join(Erase(folder), Empty(folder)))
+}
+
+func TestImmutableFilesGoToo(t *testing.T) {
+	folder := filepath.Join(t.TempDir(), "folder")
+	must(t, errors.Join(os.Mkdir(folder, 0o700), os.WriteFile(filepath.Join(folder, "file"), nil, 0o600)))
+	for _, path := range []string{filepath.Join(folder, "file"), folder} {
+		f, err := os.Open(path)
+		must(t, err)
+		flags, err := unix.IoctlGetUint32(int(f.Fd()), unix.FS_IOC_GETFLAGS)
+		must(t, errors.Join(err, unix.IoctlSetPointerInt(int(f.Fd()), unix.FS_IOC_SETFLAGS, int(flags|0x10)), f.Close()))
+	}
+	must(t, Erase(folder))
+}
+
+func TestTheReserveIsGivenUpAndTakenBack(t *testing.T) {
+	dir := smallDisk(t, "size=320m")
+	expect := func(when string, full, reserve bool) {
+		t.Helper()
+		must(t, KeepReserve(dir))
+		if _, err := os.Stat(dir + "/reserve"); (CheckRoom(dir) != nil) != full || (err == nil) != reserve {
+			t.Errorf("%s: room %v, reserve %v", when, CheckRoom(dir), err)
+		}
+	}
+	expect("at first", false, true)
+	filler, err := os.Create(dir + "/filler")
+	must(t, err)
+	defer filler.Close()
+	free, err := Free(dir)
+	must(t, errors.Join(err, unix.Fallocate(int(filler.Fd()), 0, 0, free)))
+	expect("when full", true, false)
+	expect("while only the reserve's room is free", true, false)
+	must(t, filler.Truncate(0))
+	expect("with room again", false, true)
+}
+
+func TestADiskWithoutInodesIsFull(t *testing.T) {
+	if CheckRoom(smallDisk(t, "size=1g,nr_inodes=8")) == nil {
+		t.Error("it has room")
+	}
+}

@@ -1,0 +1,66 @@
+package disk
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// least is the room that etcd needs to go on: it makes each file of its log 64 MB long at once.
+	least = 80 << 20
+	// A reserve is so small that the disk still counts as full once it is given up.
+	reserveSize = 48 << 20
+	releaseAt   = 16 << 20
+	restoreAt   = 256 << 20
+	leastInodes = 64
+)
+
+// Free is the room, in bytes, for a user other than root on the disk that holds path.
+func Free(path string) (int64, error) {
+	var stat unix.Statfs_t
+	if err := unix.Statfs(path, &stat); err != nil {
+		return 0, &fs.PathError{Op: "statfs", Path: path, Err: err}
+	}
+	if stat.Files > 0 && stat.Ffree < leastInodes {
+		return 0, nil
+	}
+	return int64(stat.Bavail) * stat.Frsize, nil
+}
+
+// CheckRoom fails only if the disk that holds path is known to be full. Its message stays the same while it is.
+func CheckRoom(path string) error {
+	if free, err := Free(path); err == nil && free < least {
+		return fmt.Errorf("the disk that holds %s is full; free %d MiB or more there, and all goes on by itself", path, restoreAt>>20)
+	}
+	return nil
+}
+
+// KeepReserve holds some room in a file of dir, and gives it up when nothing else is left,
+// so that the disk's being full can still be recorded, and a cluster be deleted.
+func KeepReserve(dir string) error {
+	path := dir + "/reserve"
+	free, err := Free(dir)
+	switch {
+	case err != nil:
+		return err
+	case free < releaseAt:
+		return os.RemoveAll(path)
+	case free < restoreAt:
+		return nil
+	}
+	if info, err := os.Stat(path); err == nil && info.Size() == reserveSize {
+		return nil
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	if err = unix.Fallocate(int(f.Fd()), 0, 0, reserveSize); errors.Is(err, unix.EOPNOTSUPP) {
+		err = f.Truncate(reserveSize) // Such a file system cannot promise room.
+	}
+	return errors.Join(err, f.Close())
+}

@@ -1,0 +1,59 @@
+// Package etcd looks after one etcd, through its JSON API: it defragments it, and gets it going again once it was full.
+package etcd
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// Client talks to the etcd that its function dials.
+type Client func(context.Context) (net.Conn, error)
+
+// Status is how an etcd is.
+type Status struct {
+	Header struct {
+		MemberID uint64 `json:"member_id,string"`
+		Revision int64  `json:"revision,string"`
+	} `json:"header"`
+	// Size is that of its file, of which InUse holds data. Both are in bytes, as is Quota.
+	Size   int64    `json:"dbSize,string"`
+	InUse  int64    `json:"dbSizeInUse,string"`
+	Quota  int64    `json:"dbSizeQuota,string"`
+	Errors []string `json:"errors"`
+}
+
+// Full tells that etcd has reached its quota, and takes nothing but deletions until it is told otherwise.
+func (s Status) Full() bool { return s.alarmed("NOSPACE") }
+
+// Corrupt tells that etcd has found its own data damaged.
+func (s Status) Corrupt() bool { return s.alarmed("CORRUPT") }
+
+func (s Status) alarmed(alarm string) bool {
+	return slices.ContainsFunc(s.Errors, func(e string) bool { return strings.Contains(e, alarm) })
+}
+
+// Status asks etcd how it is.
+func (c Client) Status(ctx context.Context) (s Status, err error) {
+	err = c.call(ctx, "maintenance/status", struct{}{}, &s)
+	return s, err
+}
+
+func (c Client) call(ctx context.Context, method string, request, result any) error {
+	client := &http.Client{Transport: &http.Transport{
+		DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return c(ctx) },
+	}}
+	req, err := wire.NewRequest(ctx, "http://localhost", "POST /v3/"+method, request)
+	if err == nil {
+		err = wire.Cause(wire.Call(client, req, result))
+	}
+	if err != nil {
+		return fmt.Errorf("etcd's %s: %w", method, err)
+	}
+	return nil
+}

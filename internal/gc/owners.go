@@ -1,0 +1,154 @@
+package gc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/edge"
+	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/records"
+)
+
+// owner is what a thing was made for.
+type owner struct{ kind, id string }
+
+const (
+	cluster = "cluster"
+	machine = "machine"
+	// A link is known by its name, which follows from its cluster's node range.
+	link = "link"
+)
+
+// nobody owns what is left over whatever the records say.
+var nobody = owner{}
+
+func (o owner) String() string {
+	if o.kind == link {
+		return ""
+	}
+	return strings.TrimSpace(o.kind + " " + o.id)
+}
+
+// ErrLost stops the service, which must never take lost records for clusters that were deleted.
+var ErrLost = errors.New("the management data is missing or empty")
+
+// known is what the management API holds.
+type known struct {
+	clusters v1.ClusterList
+	machines v1.MachineList
+	removals v1.RemovalList
+	secrets  corev1.SecretList
+	// strangers are the planes that hold data, and of which there is neither a record nor keys. Deletion leaves none,
+	// since the keys go after the data, whoever strips a finalizer.
+	strangers []string
+}
+
+// Check fails with ErrLost if the records are, and changes nothing.
+func (c *Collector) Check(ctx context.Context) error {
+	_, err := c.read(ctx)
+	return err
+}
+
+// read asks the API itself.
+func (c *Collector) read(ctx context.Context) (k known, err error) {
+	if err := CheckHome(c.Home, c.ServiceID); err != nil {
+		return k, err
+	}
+	planes := clusterPlanes(c.Home, c.ServiceID)
+	// Owners are read after what they own. An API that has started afresh does not know wetdock's kinds.
+	if err := c.Records.Fresh.List(ctx, &k.secrets, client.HasLabels{v1.ClusterIDLabel}); err != nil {
+		return k, err
+	}
+	var unserved error
+	for _, list := range []client.ObjectList{&k.removals, &k.machines, &k.clusters} {
+		if err := c.Records.Fresh.List(ctx, list); apierrors.IsNotFound(err) {
+			unserved = err
+		} else if err != nil {
+			return k, err
+		}
+	}
+	k.strangers = slices.DeleteFunc(planes, func(id string) bool { return k.hasHeardOf(id) || !holdsData(c.Home, id) })
+	if len(k.strangers) > 0 && len(k.clusters.Items)+len(k.secrets.Items) == 0 {
+		return k, lost(c.Home, c.ServiceID, k.strangers)
+	}
+	return k, unserved
+}
+
+func (k known) hasHeardOf(id string) bool {
+	return slices.ContainsFunc(k.clusters.Items, func(c v1.Cluster) bool { return c.Status.ID == id }) ||
+		slices.ContainsFunc(k.secrets.Items, func(s corev1.Secret) bool { return s.Namespace == v1.SystemNamespace && s.Name == records.KeysName(id) })
+}
+
+// doubts spares a stranger and, since nothing tells whose they are, all machines that might be its.
+func (k known) doubts(o owner) bool {
+	return slices.Contains(k.strangers, o.id) || len(k.strangers) > 0 && (o.kind == machine || o.kind == link)
+}
+
+func (k known) owners(serviceID string, busy []string) map[owner]bool {
+	owners := map[owner]bool{{cluster, serviceID}: true} // The management API is a plane too.
+	for _, id := range busy {
+		owners[owner{cluster, id}], owners[owner{machine, id}] = true, true
+	}
+	for i := range k.clusters.Items {
+		status := &k.clusters.Items[i].Status
+		owners[owner{cluster, status.ID}] = true
+		if nodes, err := netip.ParsePrefix(status.Network.NodeRange); err == nil {
+			owners[owner{link, edge.LinkName(serviceID, nodes)}] = true
+		}
+	}
+	for i := range k.machines.Items {
+		owners[owner{machine, k.machines.Items[i].Spec.ID}] = true
+	}
+	return owners
+}
+
+// busy lists the ids that something may yet be made for, although their record has just been taken away by hand.
+func (c *Collector) busy(ctx context.Context) (ids []string, err error) {
+	var clusters v1.ClusterList
+	var machines v1.MachineList
+	err = errors.Join(c.Records.List(ctx, &clusters), c.Records.List(ctx, &machines))
+	for i := range clusters.Items {
+		ids = append(ids, clusters.Items[i].Status.ID)
+	}
+	for i := range machines.Items {
+		ids = append(ids, machines.Items[i].Spec.ID)
+	}
+	return append(ids, c.Records.Busy()...), err
+}
+
+// CheckHome fails with ErrLost if clusters have data and the management API has none. It needs no service.
+func CheckHome(h home.Home, serviceID string) error {
+	if holdsData(h, serviceID) {
+		return nil
+	}
+	if planes := slices.DeleteFunc(clusterPlanes(h, serviceID), func(id string) bool { return !holdsData(h, id) }); len(planes) > 0 {
+		return lost(h, serviceID, planes)
+	}
+	return nil
+}
+
+func clusterPlanes(h home.Home, serviceID string) []string {
+	return slices.DeleteFunc(idsIn(h.Planes()), func(id string) bool { return id == serviceID })
+}
+
+// holdsData says yes when in doubt.
+func holdsData(h home.Home, planeID string) bool {
+	info, err := os.Stat(filepath.Join(h.PlaneData(planeID), "etcd", "member", "snap", "db"))
+	return !os.IsNotExist(err) && (err != nil || info.Size() > 0)
+}
+
+func lost(h home.Home, serviceID string, planes []string) error {
+	return fmt.Errorf("%w, but %s holds the data of clusters (%s), so nothing is touched; run wetdock down, put back a copy of %s, "+
+		"and run wetdock up; or delete all with wetdock down --purge", ErrLost, h.Planes(), strings.Join(planes, ", "), h.PlaneData(serviceID))
+}

@@ -1,0 +1,123 @@
+package machine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/disk"
+	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/step"
+	"github.com/wetdock/wetdock/internal/supervise"
+)
+
+const (
+	// admissionTime is the life of a local machine's token, and how long a join that broke off holds its name.
+	admissionTime = 10 * time.Minute
+	// A local machine gets this many attempts, each of this many seconds unless its Cluster says otherwise.
+	maxAttempts           = 3
+	defaultAttemptSeconds = 60
+)
+
+var (
+	saveTokenStep   = step.Declare("machine", "save-token")
+	putTokenStep    = step.Declare("machine", "put-token")
+	startStep       = step.Declare("machine", "start")
+	removeTokenStep = step.Declare("machine", "remove-token")
+)
+
+// nextAttempt counts an attempt that has run out of time, and forgets all once the machine is admitted
+// or the spec has changed. No time counts before fair.
+func nextAttempt(m *v1.Machine, c *v1.Cluster, fair, now time.Time) (next *v1.Attempts, failed bool) {
+	old := m.Status.Attempts
+	switch {
+	case m.Status.AdmittedAt != nil:
+		return nil, false
+	case old != nil && m.Status.ClusterGeneration != c.Status.AcceptedGeneration:
+		return &v1.Attempts{Since: metav1.NewTime(now)}, false
+	case givenUp(old):
+		return old, false
+	case old == nil:
+		old = &v1.Attempts{Since: m.CreationTimestamp}
+	}
+	limit := time.Duration(cmp.Or(c.Status.Accepted.LocalMachines.AdmissionTimeoutSeconds, defaultAttemptSeconds)) * time.Second
+	if now.Sub(slices.MaxFunc([]time.Time{old.Since.Time, fair}, time.Time.Compare)) <= limit {
+		return m.Status.Attempts, false
+	}
+	return &v1.Attempts{Failed: old.Failed + 1, Since: metav1.NewTime(now)}, true
+}
+
+func givenUp(a *v1.Attempts) bool { return a != nil && a.Failed >= maxAttempts }
+
+// ensureLocal runs the sandbox, with a token in it until the machine is admitted and none afterwards.
+// It returns what is wrong with the machine.
+func (p *pass) ensureLocal(ctx context.Context) error {
+	m := p.machine
+	full := disk.CheckRoom(p.Host.Home.Machines())
+	if full != nil {
+		p.fair.Store(new(time.Now()))
+	}
+	var failed bool
+	m.Status.Attempts, failed = nextAttempt(m, p.cluster, *p.fair.Load(), time.Now())
+	m.Status.ClusterGeneration = p.cluster.Status.AcceptedGeneration
+	if failed {
+		m.Status.Attempts.Cause = condition.Of(m.Status.Conditions, v1.ConditionAdmitted).Message
+		slog.Warn("a machine was not admitted in time", "name", m.Name, "attempt", m.Status.Attempts.Failed, "cause", m.Status.Attempts.Cause)
+		// This conflicts if the machine has just been admitted after all.
+		if err := p.save(ctx); err != nil {
+			m.Status.Attempts = p.saved.Attempts
+			return err
+		}
+	}
+	if failed || givenUp(m.Status.Attempts) {
+		if err := p.scrap(ctx); err != nil || givenUp(m.Status.Attempts) {
+			return err
+		}
+	}
+	var programs []supervise.Status
+	err := p.keepToken(ctx)
+	if err == nil {
+		err = startStep.RunIf(m.Status.AdmittedAt == nil, func() (err error) {
+			programs, err = p.Host.EnsureMachine(ctx, p.cluster, m)
+			return err
+		})
+	}
+	if fault := supervise.Fault(programs); err == nil && fault != "" {
+		err = errors.New(fault)
+	}
+	return cmp.Or(full, err)
+}
+
+func (p *pass) keepToken(ctx context.Context) error {
+	m := p.machine
+	t, unreadable := p.Host.Token(m.Spec.ID)
+	if m.Status.AdmittedAt != nil {
+		return errors.Join(p.revoke(ctx), removeTokenStep.RunIf(unreadable == nil, func() error { return p.Host.RemoveToken(m.Spec.ID) }))
+	}
+	if unreadable == nil && time.Now().Before(t.Expires) {
+		return nil
+	}
+	t = p.NewToken(time.Now().Add(admissionTime))
+	if err := saveTokenStep.Run(func() error { return p.Records.SaveToken(ctx, t, m.Spec.ClusterID, m.Spec.ID) }); err != nil {
+		return fmt.Errorf("record its token: %w", err)
+	}
+	return putTokenStep.Run(func() error { return p.Host.PutToken(m.Spec.ID, t) })
+}
+
+// scrap leaves nothing of a local machine but its record.
+func (p *pass) scrap(ctx context.Context) error {
+	return errors.Join(p.Host.RemoveMachine(ctx, p.machine.Spec.ID), p.revoke(ctx))
+}
+
+func (p *pass) revoke(ctx context.Context) error {
+	_, err := p.Records.Revoke(ctx, p.machine.Spec.ClusterID, func(g records.Grant) bool { return g.MachineID == p.machine.Spec.ID })
+	return err
+}

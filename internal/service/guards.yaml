@@ -1,0 +1,40 @@
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: wetdock-deletion-protection}
+spec:
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [wetdock.io], apiVersions: ["*"], operations: [DELETE], resources: [clusters]}
+  validations:
+  - expression: "!oldObject.?spec.?deletionProtection.orValue(false)"
+    reason: Forbidden
+    message: the cluster is protected from deletion; first set spec.deletionProtection to false
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: wetdock-deletion-protection}
+spec: {policyName: wetdock-deletion-protection, validationActions: [Deny]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: wetdock-records}
+spec:
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: ["*"], operations: [DELETE], resources: [secrets, namespaces]}
+    - {apiGroups: [apiextensions.k8s.io], apiVersions: ["*"], operations: [DELETE], resources: [customresourcedefinitions]}
+  validations:
+  - expression: "request.resource.resource != 'secrets' || oldObject.?type.orValue('') != 'wetdock.io/keys' || oldObject.metadata.namespace != 'wetdock-system' || request.userInfo.username == 'wetdock:service'"
+    reason: Forbidden
+    message: a cluster's data cannot be read without these keys; they go when the cluster is deleted
+  - expression: "request.resource.resource != 'namespaces' || oldObject.metadata.name != 'wetdock-system'"
+    reason: Forbidden
+    message: it holds the keys of every cluster; to delete them all, run wetdock down --purge
+  - expression: "request.resource.resource != 'customresourcedefinitions' || oldObject.spec.group != 'wetdock.io'"
+    reason: Forbidden
+    message: it holds the service's records; to delete them all, run wetdock down --purge
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: wetdock-records}
+spec: {policyName: wetdock-records, validationActions: [Deny]}
