@@ -24,6 +24,8 @@ type Collector struct {
 	ServiceID string
 	Records   *records.Records
 	Guests    *guest.Pool
+	// SyncEdge returns once the host's rules, routes and announced addresses are those that the records call for.
+	SyncEdge func(context.Context) error
 	// Started is when this run of the service began. A scratch file from before then has nobody to finish it.
 	Started time.Time
 
@@ -64,6 +66,12 @@ func (c *Collector) Collect(ctx context.Context, o Options) ([]wire.Orphan, erro
 		return nil, err
 	}
 	owners := known.owners(c.ServiceID, busy)
+	if !o.DryRun {
+		// An address is closed before it is free. Rules that cannot be loaded are no reason to keep all else.
+		if err := c.SyncEdge(ctx); err != nil && ctx.Err() == nil {
+			slog.Warn("cannot make the host's rules follow the records", "error", err)
+		}
+	}
 	orphans := []wire.Orphan{}
 	stuck := map[owner]bool{}
 	// The records' own things come last: a plane's keys must outlast its data.

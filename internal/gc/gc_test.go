@@ -39,6 +39,8 @@ func (a *api) List(_ context.Context, list client.ObjectList, _ ...client.ListOp
 		*list = a.secrets
 	case *v1.MachineList:
 		*list = a.machines
+	case *v1.LoadBalancerList:
+		*list = a.balancers
 	case *v1.RemovalList:
 		*list = a.removals
 	case *v1.ClusterList:
@@ -67,7 +69,7 @@ func newWorld(t *testing.T) world {
 	w := world{T: t, api: &api{}}
 	w.Collector = &Collector{
 		Home: home.Home(t.TempDir()), ServiceID: wire.NewID(), Records: &records.Records{Client: &api{}, Fresh: w.api}, Guests: &guest.Pool{},
-		Started: time.Now().Add(time.Hour),
+		SyncEdge: func(context.Context) error { return nil }, Started: time.Now().Add(time.Hour),
 	}
 	w.Records.Client = deleter{w.Records.Client, w.api}
 	w.clusters.Items = []v1.Cluster{{Status: v1.ClusterStatus{ID: "clusteraaa", Images: []v1.Image{{SHA256: strings.Repeat("a", 64)}}}}}
@@ -119,7 +121,7 @@ func TestOnlyWhatIsMarkedAndHasNoOwnerGoes(t *testing.T) {
 	w := newWorld(t)
 	w.plant("planes/notes.txt", "machines/my-backup/x", "routers/aaaaaaaaaa", ".bashrc.1", "images/clusteraaa/mine.tar")
 	ours := "wd" + w.ServiceID + "001"
-	if out, err := exec.Command("sh", "-ec", "ip link add wdotherother001 type bridge; ip link add "+ours+" type bridge").CombinedOutput(); err != nil {
+	if out, err := exec.Command("sh", "-ec", "for l in wdotherother001 wd"+w.ServiceID+"lb "+ours+"; do ip link add $l type bridge; done").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	w.plant("planes/strippedaa"+etcdFile, "machines/machinebbb/root/x", "images/clusteraaa/upload-1", ".keys.json.123")
@@ -128,13 +130,17 @@ func TestOnlyWhatIsMarkedAndHasNoOwnerGoes(t *testing.T) {
 		{ObjectMeta: metav1.ObjectMeta{Name: "waiting", CreationTimestamp: metav1.NewTime(time.Now().AddDate(0, -11, 0))}},
 		{ObjectMeta: metav1.ObjectMeta{Name: "expired", CreationTimestamp: metav1.NewTime(time.Now().AddDate(-2, 0, 0))}},
 	}
-	all := []string{ours, "machines/machinebbb", "planes/strippedaa", "wetdock-system/keys-strippedaa", "expired", ".keys.json.123", "images/clusteraaa/upload-1"}
+	w.balancers.Items = []v1.LoadBalancer{
+		{ObjectMeta: metav1.ObjectMeta{Name: "open"}, Spec: v1.LoadBalancerSpec{ClusterID: "clusteraaa", Address: "192.0.2.1"}},
+		{ObjectMeta: metav1.ObjectMeta{Name: "stale"}, Spec: v1.LoadBalancerSpec{ClusterID: "strippedaa"}},
+	}
+	all := []string{ours, "machines/machinebbb", "planes/strippedaa", "stale", "wetdock-system/keys-strippedaa", "expired", ".keys.json.123", "images/clusteraaa/upload-1"}
 	w.expect(Options{DryRun: true}, all...)
 	w.expect(Options{}, strings.Fields("+"+strings.Join(all, " +"))...)
-	if !slices.Equal(w.deleted, []string{"keys-strippedaa", "expired"}) {
+	if !slices.Equal(w.deleted, []string{"stale", "keys-strippedaa", "expired"}) {
 		t.Errorf("deleted %q", w.deleted)
 	}
-	w.secrets.Items, w.removals.Items = w.secrets.Items[:1], nil
+	w.secrets.Items, w.balancers.Items, w.removals.Items = w.secrets.Items[:1], w.balancers.Items[:1], nil
 	w.expect(Options{})
 }
 

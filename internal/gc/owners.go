@@ -45,10 +45,11 @@ var ErrLost = errors.New("the management data is missing or empty")
 
 // known is what the management API holds.
 type known struct {
-	clusters v1.ClusterList
-	machines v1.MachineList
-	removals v1.RemovalList
-	secrets  corev1.SecretList
+	clusters  v1.ClusterList
+	machines  v1.MachineList
+	removals  v1.RemovalList
+	balancers v1.LoadBalancerList
+	secrets   corev1.SecretList
 	// strangers are the planes that hold data, and of which there is neither a record nor keys. Deletion leaves none,
 	// since the keys go after the data, whoever strips a finalizer.
 	strangers []string
@@ -71,7 +72,7 @@ func (c *Collector) read(ctx context.Context) (k known, err error) {
 		return k, err
 	}
 	var unserved error
-	for _, list := range []client.ObjectList{&k.removals, &k.machines, &k.clusters} {
+	for _, list := range []client.ObjectList{&k.removals, &k.balancers, &k.machines, &k.clusters} {
 		if err := c.Records.Fresh.List(ctx, list); apierrors.IsNotFound(err) {
 			unserved = err
 		} else if err != nil {

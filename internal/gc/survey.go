@@ -29,7 +29,7 @@ import (
 const removalLife = 366 * 24 * time.Hour
 
 // surveyHost lists all that carries the service's mark, in the order in which to remove it. Rules are not among it:
-// the edge's are made anew from the records every few seconds, and a router's go with its namespace.
+// the edge's follow from the records, and a router's go with its namespace.
 func (c *Collector) surveyHost() ([]thing, error) {
 	links, errLinks := c.links()
 	groups, errGroups := c.cgroups()
@@ -40,7 +40,7 @@ func (c *Collector) surveyHost() ([]thing, error) {
 func (c *Collector) links() (things []thing, err error) {
 	all, err := net.Interfaces()
 	for _, l := range all {
-		if !strings.HasPrefix(l.Name, edge.LinkPrefix(c.ServiceID)) {
+		if !strings.HasPrefix(l.Name, edge.LinkPrefix(c.ServiceID)) || edge.IsSink(c.ServiceID, l.Name) {
 			continue
 		}
 		things = append(things, thing{
@@ -132,6 +132,11 @@ func (c *Collector) surveyRecords(k known) (things []thing) {
 			return client.IgnoreNotFound(c.Records.Delete(ctx, o, client.Preconditions{ResourceVersion: new(o.GetResourceVersion())}))
 		}})
 	}
+	for i := range k.balancers.Items {
+		lb := &k.balancers.Items[i]
+		object("loadbalancer", lb, owner{cluster, lb.Spec.ClusterID})
+		things[len(things)-1].parts = func() []wire.Orphan { return claimsOf(lb.Spec) }
+	}
 	for i := range k.secrets.Items {
 		secret := &k.secrets.Items[i]
 		if id := records.MachineOf(secret); id != "" {
@@ -149,4 +154,14 @@ func (c *Collector) surveyRecords(k known) (things []thing) {
 		things = append(things, thing{kind: "file", name: path, remove: func(context.Context) error { return os.RemoveAll(path) }})
 	}
 	return things
+}
+
+func claimsOf(lb v1.LoadBalancerSpec) (parts []wire.Orphan) {
+	if lb.Address == "" {
+		return nil
+	}
+	for _, port := range lb.Ports {
+		parts = append(parts, wire.Orphan{Kind: "rule", Name: fmt.Sprintf("port %v of %s", port, lb.Address)})
+	}
+	return append(parts, wire.Orphan{Kind: "address", Name: lb.Address + " of the pool " + lb.Pool})
 }

@@ -65,6 +65,8 @@ func judge(o observation) []condition.Step {
 		node = pending(node.Type, "Starting", "waiting for the kubelet")
 	case o.Problem != "":
 		node = condition.Pending(node.Type, "ProgramFails", o.Problem)
+	case shortOfDisk(o.Node):
+		node = condition.Pending(node.Type, "DiskFull", "its disk is nearly full, so it evicts pods and takes no new ones; free 1 GiB there, and it goes on by itself")
 	case o.Status.Agent.Generation != o.Cluster.Status.AcceptedGeneration:
 		node = pending(node.Type, "Applying", "the agent has not applied the cluster's spec yet")
 	case o.Cluster.Status.Accepted.Network.CNI == v1.CNINone:
@@ -105,6 +107,11 @@ func tunnelStatus(old *v1.Tunnel, t *gateway.Tunnel, now time.Time) *v1.Tunnel {
 }
 
 func reported(node *corev1.Node) bool { return node.Status.NodeInfo.KubeletVersion != "" }
+
+func shortOfDisk(node *corev1.Node) bool {
+	pressure := nodeCondition(node, corev1.NodeDiskPressure)
+	return pressure != nil && pressure.Status == corev1.ConditionTrue
+}
 
 func nodeCondition(node *corev1.Node, kind corev1.NodeConditionType) *corev1.NodeCondition {
 	if node == nil {

@@ -35,6 +35,9 @@ func TestJudgeNamesTheFirstCause(t *testing.T) {
 		{func(o *observation) { o.Node.Status.NodeInfo.KubeletVersion = "" }, "NodeReady: waiting for the kubelet"},
 		{func(o *observation) { o.Problem = "kube-proxy exits" }, "NodeReady: kube-proxy exits"},
 		{func(o *observation) { o.Cluster.Status.AcceptedGeneration++ }, "NodeReady: the agent has not applied"},
+		{func(o *observation) {
+			o.Node.Status.Conditions = append(o.Node.Status.Conditions, corev1.NodeCondition{Type: corev1.NodeDiskPressure, Status: corev1.ConditionTrue})
+		}, "NodeReady: its disk is nearly full"},
 		{notReady, "NodeReady: its own words"},
 		{func(o *observation) { o.KubeletErr = errors.New("x509") }, "KubeletReachable: the kubelet does not answer (x509)"},
 	} {

@@ -69,7 +69,7 @@ func (s *service) control(ctx context.Context, api management) error {
 		Records:        recs, Runner: s.runner, Host: host, Supply: s.supply, Guests: guests,
 		ServiceCA: ca, Network: s.Network, Advertise: advertise, Domain: s.Domain,
 	}
-	collector := &gc.Collector{Home: s.home, ServiceID: s.ID, Records: recs, Guests: guests, Started: s.started}
+	collector := &gc.Collector{Home: s.home, ServiceID: s.ID, Records: recs, Guests: guests, SyncEdge: balancers.SyncEdge, Started: s.started}
 	// No controller may act on records that seem lost.
 	if err := collector.Check(ctx); err != nil {
 		return err

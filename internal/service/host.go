@@ -85,7 +85,7 @@ func (s *service) raiseWalls(ctx context.Context) error {
 func openings(clusters []v1.Cluster, isHost func(name string) bool) (all []edge.Opening) {
 	for i := range clusters {
 		ranges, err := records.RangesOf(&clusters[i])
-		if err != nil || clusters[i].Status.Accepted.Nodes == 0 {
+		if err != nil || clusters[i].Status.Accepted.Nodes == 0 || clusters[i].DeletionTimestamp != nil {
 			continue
 		}
 		for _, text := range pullURLs(clusters[i].Status.Accepted) {

@@ -35,11 +35,11 @@ func All() []Step {
 
 // Run performs the step. Call it only when there is a change to make.
 func (s Step) Run(action func() error) error {
-	pass(s.Before())
+	Observer(s.Before())
 	if err := action(); err != nil {
 		return err
 	}
-	pass(s.After())
+	Observer(s.After())
 	return nil
 }
 
@@ -62,10 +62,5 @@ func (s Step) Before() Point { return Point(s.String() + ".before") }
 // After is the moment at which the step has succeeded, and nothing else knows yet.
 func (s Step) After() Point { return Point(s.String() + ".after") }
 
-const (
-	// TrapsVariable names the environment variable that holds the folder of traps. A file
-	// there with a Point's name kills the service once, when it comes to that point.
-	TrapsVariable = "WETDOCK_TRAPS"
-	// TrailFile, in that folder, gets a line for each Point that is passed.
-	TrailFile = "trail"
-)
+// Observer hears of each Point as it is passed. Replace it only before the first step runs.
+var Observer = func(Point) {}

@@ -30,8 +30,10 @@ func (d *describer) kubelet(ca string, server pki.Pair) object {
 		"cgroupDriver": "cgroupfs", "failCgroupV1": false, "failSwapOn": false, "makeIPTablesUtilChains": false,
 		"serializeImagePulls": false, "maxParallelImagePulls": 4,
 		// Amounts, not shares: a disk that is 90% full may have a hundred gigabytes free.
-		"evictionHard":                object{"memory.available": "100Mi", "nodefs.available": "512Mi", "imagefs.available": "512Mi"},
-		"imageGCHighThresholdPercent": 99, "imageGCLowThresholdPercent": 98,
+		"evictionHard": object{"memory.available": "100Mi", "nodefs.available": "512Mi", "imagefs.available": "512Mi"},
+		// By default a node takes no pods for five minutes after its disk has room again.
+		"evictionPressureTransitionPeriod": "10s",
+		"imageGCHighThresholdPercent":      99, "imageGCLowThresholdPercent": 98,
 		"systemReserved": d.reserved(),
 	}
 	if d.host.Systemd {

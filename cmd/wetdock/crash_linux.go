@@ -1,0 +1,15 @@
+//go:build crash
+
+package main
+
+import (
+	"os"
+
+	"github.com/wetdock/wetdock/internal/step/trap"
+)
+
+func init() {
+	if dir := os.Getenv(trap.Variable); dir != "" {
+		trap.Dir(dir).Arm()
+	}
+}

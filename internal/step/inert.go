@@ -1,5 +1,0 @@
-//go:build !crash
-
-package step
-
-func pass(Point) {}

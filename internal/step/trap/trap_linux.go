@@ -1,0 +1,67 @@
+// Package trap kills the service at a chosen step. Only a wetdock built with the tag "crash" holds it.
+package trap
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/wetdock/wetdock/internal/step"
+)
+
+// Variable names the environment variable that holds the Dir.
+const Variable = "WETDOCK_TRAPS"
+
+// Dir is a folder of traps. A file with a Point's name holds the number of times that the point is let by.
+type Dir string
+
+func (d Dir) file(p step.Point) string { return filepath.Join(string(d), string(p)) }
+func (d Dir) trail() string            { return filepath.Join(string(d), "trail") }
+
+// Arm makes this process subject to the traps in d.
+func (d Dir) Arm() {
+	var mu sync.Mutex
+	step.Observer = func(p step.Point) {
+		mu.Lock()
+		defer mu.Unlock()
+		if d.pass(p) {
+			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+			select {} // The signal takes a moment, in which no step may go on.
+		}
+	}
+}
+
+// pass tells whether a trap has sprung. If a write fails here, the test misses its point and says so.
+func (d Dir) pass(p step.Point) bool {
+	if trail, err := os.OpenFile(d.trail(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err == nil {
+		_, _ = trail.WriteString(string(p) + "\n")
+		trail.Close()
+	}
+	text, err := os.ReadFile(d.file(p))
+	if spare, _ := strconv.Atoi(string(text)); spare > 0 {
+		_ = d.Set(p, spare-1)
+		return false
+	}
+	return err == nil && d.Clear(p)
+}
+
+// Set lays a trap that lets the point by so many times, and then springs once.
+func (d Dir) Set(p step.Point, spare int) error {
+	return os.WriteFile(d.file(p), []byte(strconv.Itoa(spare)), 0o600)
+}
+
+// Clear takes a trap away, and tells whether it was still set.
+func (d Dir) Clear(p step.Point) bool { return os.Remove(d.file(p)) == nil }
+
+// Trail returns the points that were passed since the last call, in order.
+func (d Dir) Trail() (points []step.Point) {
+	text, _ := os.ReadFile(d.trail()) // There is no file before the first.
+	os.Remove(d.trail())
+	for name := range strings.FieldsSeq(string(text)) {
+		points = append(points, step.Point(name))
+	}
+	return points
+}

@@ -1,0 +1,24 @@
+package trap
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/wetdock/wetdock/internal/step"
+)
+
+func TestATrapSpringsOnceAtItsTurn(t *testing.T) {
+	d := Dir(t.TempDir())
+	if err := d.Set("b", 1); err != nil {
+		t.Fatal(err)
+	}
+	points := []step.Point{"a", "b", "a", "b", "b"}
+	for i, p := range points {
+		if sprung := d.pass(p); sprung != (i == 3) {
+			t.Errorf("pass %d, of %s: sprung is %t", i, p, sprung)
+		}
+	}
+	if got := d.Trail(); !slices.Equal(got, points) || d.Trail() != nil || d.Clear("b") {
+		t.Errorf("the trail is %v, or it or the trap is still there", got)
+	}
+}
