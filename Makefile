@@ -33,7 +33,7 @@ up: ## install what running needs, build, and run "wetdock up $(ARGS)"
 	@$(MAKE) --no-print-directory build
 	@hack/as-root bin/wetdock up $(ARGS)
 
-setup: .tools/programs ## install what the tests need, and fill the cache with every tested Kubernetes minor
+setup: .tools/programs .tools/echo .tools/traefik ## install what the tests need, and fill the cache with every tested Kubernetes minor
 	@hack/need runc nft iptables ip curl unshare nsenter busybox gcc
 	go mod download
 	@hack/as-root .tools/programs fetch
@@ -93,7 +93,7 @@ bench: setup build ## run every benchmark beside its peer
 	hack/as-root bench/prepare
 	$(TEST) -tags bench -p 1 -v -timeout 2h ./bench/...
 
-# Go knows best whether these two are up to date.
+# Go knows best whether these are up to date.
 bin/wetdock: FORCE
 	go build -ldflags "$(LDFLAGS)" -o $@ ./cmd/wetdock
 	@ln -sf wetdock bin/kubectl-wetdock
@@ -101,9 +101,12 @@ bin/wetdock: FORCE
 .tools/programs: FORCE
 	@go build -o $@ ./hack/programs
 
+.tools/echo: FORCE
+	@go build -o $@ ./test/rig/echo
+
 .tools/%: hack/tools/%.mod hack/tools/%.sum
 	go build -modfile $< -o $@ tool
 	@touch $@
 
-.tools/golangci-lint .tools/actionlint: hack/linter
-	hack/linter $@
+.tools/golangci-lint .tools/actionlint .tools/traefik: hack/tool
+	hack/tool $@

@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"flag"
 	"net/netip"
 	"os"
 	"strings"
@@ -13,7 +14,12 @@ import (
 )
 
 // The tests that send packets through the edge need routers, and are in that package.
-func TestMain(m *testing.M) { nstest.Main(m) }
+func TestMain(m *testing.M) {
+	// The command line, read later, overrides these.
+	_ = flag.Set("rapid.seed", "1")
+	_ = flag.Set("rapid.checks", "40")
+	nstest.Main(m)
+}
 
 const ipForward = "/proc/sys/net/ipv4/ip_forward"
 

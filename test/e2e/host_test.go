@@ -146,8 +146,16 @@ func connect(from *nstest.Host, addr string) error {
 
 // get fetches a URL with a numeric address from the namespace, and wants the patterns in the answer.
 func get(from *nstest.Host, url string, patterns ...string) error {
+	req, err := http.NewRequest(http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	return send(from, req, patterns...)
+}
+
+func send(from *nstest.Host, req *http.Request, patterns ...string) error {
 	client := http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DialContext: from.Dial, DisableKeepAlives: true}}
-	resp, err := client.Get(url)
+	resp, err := client.Do(req)
 	if err != nil {
 		return err
 	}

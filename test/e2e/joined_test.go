@@ -138,6 +138,7 @@ func TestJoinedMachines(t *testing.T) {
 		own, other := f.nodeAddress(t, local)+":10250", f.open(t, "dev").nodeAddress(t, "dev-1")+":10250"
 		same(t, "the kubelets within reach", f.reachable(t, "ann", own, other), []string{own})
 	})
+	t.Run("machines behind NAT are backends", f.backends)
 	t.Run("a second join is refused", func(t *testing.T) {
 		refused(t, f.ann.wetdock.Try("node", "join", f.Wetdock.Run(t, "node", "token", "far"), "--name", "again", "--foreground"), "already")
 	})

@@ -3,6 +3,7 @@ package rig
 import (
 	"archive/tar"
 	"bytes"
+	"compress/gzip"
 	"io"
 	"os"
 	"os/exec"
@@ -22,15 +23,32 @@ import (
 // Its file /mark holds mark, so that a test can tell one image from another.
 func Busybox(t testing.TB, mark string) oci.Image {
 	t.Helper()
-	files := busyboxFiles(t, mark)
-	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(files)), nil })
+	return imageOf(t, busyboxFiles(t, mark), oci.Config{Env: []string{"PATH=/bin"}, Cmd: []string{"sleep", "86400"}})
+}
+
+// Program makes an image that holds and runs one of the static programs that make setup puts in .tools.
+func Program(t testing.TB, name string) oci.Image {
+	t.Helper()
+	program, err := os.ReadFile(Built(t, ".tools/"+name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	files := newTar(t)
+	files.add(tar.Header{Name: name, Mode: 0o755}, program)
+	return imageOf(t, files.finish(), oci.Config{Entrypoint: []string{"/" + name}})
+}
+
+func imageOf(t testing.TB, files []byte, config oci.Config) oci.Image {
+	t.Helper()
+	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(files)), nil },
+		tarball.WithCompressionLevel(gzip.NoCompression))
 	if err != nil {
 		t.Fatal(err)
 	}
 	image, err := mutate.ConfigFile(empty.Image, &oci.ConfigFile{
 		OS: "linux", Architecture: runtime.GOARCH,
 		RootFS: oci.RootFS{Type: "layers"},
-		Config: oci.Config{Env: []string{"PATH=/bin"}, Cmd: []string{"sleep", "86400"}},
+		Config: config,
 	})
 	if err == nil {
 		image, err = mutate.AppendLayers(image, layer)
@@ -51,30 +69,45 @@ func busyboxFiles(t testing.TB, mark string) []byte {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var archive bytes.Buffer
-	w := tar.NewWriter(&archive)
-	add := func(h tar.Header, content []byte) {
-		h.Size = int64(len(content))
-		if err := w.WriteHeader(&h); err != nil {
-			t.Fatal(err)
-		}
-		if _, err := w.Write(content); err != nil {
-			t.Fatal(err)
-		}
-	}
-	add(tar.Header{Name: "bin/", Mode: 0o755}, nil)
-	add(tar.Header{Name: "tmp/", Mode: 0o1777}, nil)
-	add(tar.Header{Name: "mark", Mode: 0o644}, []byte(mark))
-	add(tar.Header{Name: "bin/busybox", Mode: 0o755}, program)
+	files := newTar(t)
+	files.add(tar.Header{Name: "bin/", Mode: 0o755}, nil)
+	files.add(tar.Header{Name: "tmp/", Mode: 0o1777}, nil)
+	files.add(tar.Header{Name: "mark", Mode: 0o644}, []byte(mark))
+	files.add(tar.Header{Name: "bin/busybox", Mode: 0o755}, program)
 	for applet := range strings.FieldsSeq(Tool{}.Run(t, path, "--list")) {
 		if applet != "busybox" {
-			add(tar.Header{Name: "bin/" + applet, Typeflag: tar.TypeSymlink, Linkname: "busybox", Mode: 0o777}, nil)
+			files.add(tar.Header{Name: "bin/" + applet, Typeflag: tar.TypeSymlink, Linkname: "busybox", Mode: 0o777}, nil)
 		}
 	}
-	if err := w.Close(); err != nil {
-		t.Fatal(err)
+	return files.finish()
+}
+
+type tarFile struct {
+	t       testing.TB
+	archive *bytes.Buffer
+	w       *tar.Writer
+}
+
+func newTar(t testing.TB) tarFile {
+	archive := new(bytes.Buffer)
+	return tarFile{t, archive, tar.NewWriter(archive)}
+}
+
+func (f tarFile) add(h tar.Header, content []byte) {
+	h.Size = int64(len(content))
+	if err := f.w.WriteHeader(&h); err != nil {
+		f.t.Fatal(err)
 	}
-	return archive.Bytes()
+	if _, err := f.w.Write(content); err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+func (f tarFile) finish() []byte {
+	if err := f.w.Close(); err != nil {
+		f.t.Fatal(err)
+	}
+	return f.archive.Bytes()
 }
 
 // Archive writes the image as docker save would, under a name such as "example.test/busybox:1", and returns the file.

@@ -27,12 +27,12 @@ func Checkout(t testing.TB) string {
 	return ""
 }
 
-// Built is the path of something that make build makes, such as "bin/wetdock".
+// Built is the path of something that make setup or make build makes, such as "bin/wetdock".
 func Built(t testing.TB, name string) string {
 	t.Helper()
 	path := filepath.Join(Checkout(t), name)
 	if _, err := os.Stat(path); err != nil {
-		t.Fatalf("run make build first: %v", err)
+		t.Fatalf("run make setup build first: %v", err)
 	}
 	return path
 }
