@@ -171,9 +171,7 @@ func (w *world) checkRecords(t *rapid.T) {
 			own(lb.Spec.VirtualAddress, lb.Name)
 		}
 		for _, port := range lb.Spec.Ports {
-			if own(fmt.Sprint(lb.Spec.Address, ":", port), lb.Name); theHost.Keeps(addrOf(lb.Spec.Address), edgePort(port)) {
-				t.Fatalf("%s has the host's port %v", lb.Name, port)
-			}
+			own(fmt.Sprint(lb.Spec.Address, ":", port), lb.Name)
 		}
 	}
 }
@@ -192,6 +190,11 @@ func (w *world) checkServices(t *rapid.T) {
 					t.Fatalf("%s of %s is closed for no reason", name, cluster)
 				}
 				continue
+			}
+			// The edge leaves the host its ports, and the Service must hear of that.
+			kept := slices.ContainsFunc(spec.Ports, func(p v1.Port) bool { return theHost.Keeps(addrOf(spec.Address), edgePort(p)) })
+			if (kept || len(spec.Ports) < len(s.Spec.Ports)) != (w.outcome(cluster, name) == spec.Address+"!PortTaken") {
+				t.Fatalf("%+v has %+v, and is told %s", s, spec, w.outcome(cluster, name))
 			}
 			i := slices.IndexFunc(opened, func(e edge.Service) bool { return e.Virtual == netip.MustParseAddr(spec.VirtualAddress) })
 			if i < 0 || err != nil || kind == exposure.Internal && !opened[i].Internal || s.Spec.LoadBalancerIP != "" && s.Spec.LoadBalancerIP != spec.Address {

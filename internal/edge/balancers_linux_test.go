@@ -38,8 +38,8 @@ func anyService(t *rapid.T, n int) Service {
 // newEdgeHost has a link to a LAN, and one to each of two routers.
 func newEdgeHost(t *testing.T) *nstest.Host {
 	host := nstest.NewHost(t)
-	host.Run(`for link in wan %s %s; do ip link add $link type bridge; ip link set $link up; done; ip address add 203.0.113.1/24 dev wan`,
-		LinkName(sample.ServiceID, someBlocks[0]), LinkName(sample.ServiceID, someBlocks[1]))
+	host.Run(`for link in wan %s %s; do ip link add $link type bridge; ip link set $link up; done; ip address add 203.0.113.1/24 dev wan; echo 1 >%s`,
+		LinkName(sample.ServiceID, someBlocks[0]), LinkName(sample.ServiceID, someBlocks[1]), ipForward)
 	return host
 }
 

@@ -91,14 +91,14 @@ func TestCheckNetwork(t *testing.T) {
 func TestBlocksFillTheNetworkAndAreReused(t *testing.T) {
 	network := netip.MustParsePrefix("10.208.0.0/19")
 	var used []netip.Prefix
-	for range 7 {
+	for range 5 {
 		block, err := NextBlock(network, used)
 		if err != nil || block.Contains(HostAddress(network)) || !network.Contains(RouterAddress(block)) || slices.ContainsFunc(used, block.Overlaps) {
 			t.Fatalf("after %v: %s, %v", used, block, err)
 		}
 		used = append(used, block)
 	}
-	if _, err := NextBlock(network, used); err == nil || !strings.Contains(err.Error(), "full with 7 clusters") {
+	if _, err := NextBlock(network, used); err == nil || !strings.Contains(err.Error(), "full with 5 clusters") {
 		t.Errorf("when full: %v", err)
 	}
 	if block, _ := NextBlock(network, slices.Concat(used[:3], used[4:])); block != used[3] {
