@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -121,15 +120,13 @@ func explainKubeconfig(err error, loader clientcmd.ClientConfig, wanted string) 
 
 // kubectl begins a command that reaches the same cluster, so that a pasted remedy cannot hit another.
 func (t *target) kubectl() string {
-	text, plain := "kubectl", regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+	text := "kubectl"
 	for _, flag := range [][2]string{
 		{"kubeconfig", t.kubeconfig}, {"context", t.overrides.CurrentContext},
 		{"cluster", t.overrides.Context.Cluster}, {"server", t.overrides.ClusterInfo.Server},
 	} {
-		if name, value := flag[0], flag[1]; plain.MatchString(value) {
-			text += " --" + name + " " + value
-		} else if value != "" {
-			text += " --" + name + " '" + strings.ReplaceAll(value, "'", `'\''`) + "'"
+		if name, value := flag[0], flag[1]; value != "" {
+			text += " --" + name + " " + diagnose.ShellWord(value)
 		}
 	}
 	return text

@@ -22,6 +22,7 @@ var (
 	refusalPreamble = regexp.MustCompile(`^.*?(?:is forbidden: |Error creating: |failed error: )(?:pods "[^"]*" is forbidden: )?`)
 	quotaName       = regexp.MustCompile(`(?:exceeded|failed) quota: ([^,: ]+)`)
 	quotaRequest    = regexp.MustCompile(`requested: (\S+), used`)
+	missingRuntime  = regexp.MustCompile(`RuntimeClass "[^"]*" not found`)
 	webhookName     = regexp.MustCompile(`failed calling webhook "([^"]+)"`)
 )
 
@@ -70,10 +71,22 @@ func (p *pass) creation(s *Status, owner Object, spec *corev1.PodSpec, r refusal
 		f.Code, f.patience, f.Remedy = ServiceAccountMissing, brief, "Create the ServiceAccount, or correct serviceAccountName."
 	case containsAny(said, "status unknown for quota", "timeout", "Internal error", "etcdserver"):
 		f.patience = slowStart
-	case containsAny(said, "no PriorityClass", "RuntimeClass"):
-		f.patience, f.Remedy = brief, "Create the class, or correct its name in the pod template."
+	case strings.Contains(said, "no PriorityClass") && !p.lacksClass(ref(priorityClassKind, "", spec.PriorityClassName), &f),
+		missingRuntime.MatchString(said) && !p.lacksClass(ref(runtimeClassKind, "", *cmp.Or(spec.RuntimeClassName, new(""))), &f):
+		return
 	}
 	p.flag(s, f)
+}
+
+// lacksClass fills in a refusal for want of a class, and tells whether it still holds.
+func (p *pass) lacksClass(class Ref, f *Finding) bool {
+	hint, others := p.didYouMean(class)
+	f.Message, f.Remedy = f.Message+hint, "Create the class, or correct its name in the pod template."
+	is := p.presence(class)
+	if f.Evidence = []string{others}; is == unreadable {
+		f.Evidence, f.patience = nil, brief
+	}
+	return is != present
 }
 
 // firstRefusal returns when the present run of refusals began.

@@ -24,11 +24,15 @@ func (p *pass) loadBalancer(s *Status, svc *corev1.Service) {
 	}
 	switch {
 	case ours != nil && ours.Status == metav1.ConditionFalse:
-		p.flag(s, Finding{
+		f := Finding{
 			Code: LoadBalancerPending, since: latest(changed(svc), ours.LastTransitionTime.Time),
 			Message: "wetdock cannot give it its load balancer: " + ours.Message, Evidence: []string{balancerCondition + " is False: " + ours.Reason},
-			Remedy: "Do as the message says. See: wetdock lb list",
-		})
+			Remedy: "See: wetdock lb list",
+		}
+		if ours.Reason == balancerRetries {
+			f.patience = retries
+		}
+		p.flag(s, f)
 	case len(addresses) == 0:
 		p.pendingBalancer(s, svc)
 	case ours == nil:

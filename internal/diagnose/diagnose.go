@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // DefaultGrace lets objects arrive a few seconds apart, and still gives a certain verdict within ten.
@@ -56,6 +57,8 @@ type Judge struct {
 	Kubectl string
 
 	seen map[string]time.Time // nil before the first complete pass
+	// lastWords keeps why each Job's container ended, since a Job that gives up deletes a pod that it restarts in place.
+	lastWords map[types.UID]Finding
 }
 
 // Verdict is the outcome for one object, or for all.
@@ -93,6 +96,7 @@ func (j *Judge) Judge(view View, now time.Time) Report {
 	p := &pass{
 		Judge: j, view: view, now: now.Add(j.Skew), kubectl: cmp.Or(j.Kubectl, "kubectl"),
 		statuses: map[Ref]*Status{}, flagged: map[string]time.Time{}, memo: map[any]any{}, gaps: map[string][]string{},
+		heard: map[types.UID]Finding{},
 	}
 	if !j.Started.IsZero() {
 		p.started = j.Started.Add(j.Skew - time.Second) // It is exact, unlike a timestamp.
@@ -102,7 +106,7 @@ func (j *Judge) Judge(view View, now time.Time) Report {
 		report.Next = report.Next.Add(-j.Skew)
 	}
 	if !report.Incomplete {
-		j.seen = p.flagged
+		j.seen, j.lastWords = p.flagged, p.heard
 	}
 	return report
 }
@@ -116,7 +120,8 @@ type pass struct {
 	kubectl string
 
 	statuses   map[Ref]*Status
-	flagged    map[string]time.Time // by key, when a cause was first seen
+	flagged    map[string]time.Time  // by key, when a cause was first seen
+	heard      map[types.UID]Finding // the next lastWords
 	memo       map[any]any
 	gaps       map[string][]string // by reason, what could not be checked
 	incomplete bool

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -29,6 +30,7 @@ func (p *pass) job(s *Status, job *batchv1.Job) {
 		last := p.failure(newest(failed))
 		f.since, f.Message, f.Evidence, f.Remedy = last.since, last.Message, last.Evidence, last.Remedy
 	}
+	p.recall(job, pods, &f)
 	if c, ok := jobCondition(job, batchv1.JobFailed, batchv1.JobFailureTarget); ok {
 		s.wait("failed")
 		f.patience, f.Message = final, sentence("the Job has failed ("+c.Reason+")", f.Message)
@@ -56,6 +58,28 @@ func (p *pass) job(s *Status, job *batchv1.Job) {
 	if p.Scope.Survey && len(live) > 0 {
 		s.waiting = false
 	}
+}
+
+// recall tells of the last failure that was seen of a Job whose pod is restarted in place.
+func (p *pass) recall(job *batchv1.Job, pods []*corev1.Pod, f *Finding) {
+	if job.Spec.Template.Spec.RestartPolicy != corev1.RestartPolicyOnFailure {
+		return
+	}
+	last := p.lastWords[job.UID]
+	for _, pod := range pods {
+		for _, c := range containersOf(pod) {
+			if run := cmp.Or(c.status.State.Terminated, c.status.LastTerminationState.Terminated); run != nil && run.ExitCode != 0 && run.Reason != "ContainerStatusUnknown" {
+				// Once the pod is on its way out, so is its log.
+				if death := p.death(pod, c, run); last.Message == "" || !deleted(pod) && len(death.Evidence) >= len(last.Evidence) {
+					last = death
+				}
+			}
+		}
+	}
+	if p.heard[job.UID] = last; last.Message != "" {
+		f.Message, f.Evidence = last.Message, slices.Clone(last.Evidence)
+	}
+	f.Remedy = "The Job deletes its pod when it gives up. To keep the whole log, run it with restartPolicy: Never."
 }
 
 func (p *pass) suspended(s *Status, job *batchv1.Job) {

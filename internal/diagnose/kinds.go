@@ -33,10 +33,11 @@ func (r Ref) id() string { return r.Group + "/" + r.Kind + "/" + r.Namespace + "
 
 // arg names the object for kubectl.
 func (r Ref) arg() string {
+	kind := r.GroupKind().String()
 	if _, known := BuiltInKind(r.GroupKind()); known {
-		return strings.ToLower(r.Kind) + "/" + r.Name
+		kind = r.Kind
 	}
-	return strings.ToLower(r.GroupKind().String()) + "/" + r.Name
+	return ShellWord(strings.ToLower(kind) + "/" + r.Name) // A Role's name, for one, may hold any character.
 }
 
 // Kind is a kind of object, as a cluster serves it.
@@ -91,6 +92,8 @@ var (
 	networkPolicyKind  = define("networking.k8s.io", "NetworkPolicy", "networkpolicies", namespaced, "netpol")
 	storageClassKind   = define("storage.k8s.io", "StorageClass", "storageclasses", clusterWide, "sc")
 	csiDriverKind      = define("storage.k8s.io", "CSIDriver", "csidrivers", clusterWide)
+	priorityClassKind  = define("scheduling.k8s.io", "PriorityClass", "priorityclasses", clusterWide, "pc")
+	runtimeClassKind   = define("node.k8s.io", "RuntimeClass", "runtimeclasses", clusterWide)
 	validatingKind     = define("admissionregistration.k8s.io", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", clusterWide)
 	mutatingKind       = define("admissionregistration.k8s.io", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", clusterWide)
 

@@ -14,6 +14,7 @@ const (
 	tunnelCondition   = "TunnelConnected"
 	balancerCondition = "wetdock.io/LoadBalancerReady"
 	balancerClass     = "wetdock.io/load-balancer"
+	balancerRetries   = "NotApplied"
 )
 
 // platform is where a cluster runs, as far as its nodes tell.

@@ -70,8 +70,8 @@ func (p *pass) pod(s *Status, pod *corev1.Pod) {
 	case podReady(pod):
 		s.note("ready")
 		for _, c := range containersOf(pod) {
-			if !c.init {
-				p.crashes(s, pod, c)
+			if !c.init && !p.crashes(s, pod, c) {
+				p.unproven(s, pod, c)
 			}
 		}
 	case pod.Spec.NodeName == "":

@@ -76,7 +76,9 @@ func (p *pass) unready(s *Status, pod *corev1.Pod, c container) {
 	case containsAny(said, "strconv.Atoi", "invalid port", "not found in container"):
 		f.patience, f.Message = 0, f.Message+": the container declares no port of that name"
 	case wrongRequest.MatchString(said):
-		f.patience, f.Remedy = brief+period, "The program is up, but not as the probe expects. Correct the probe's path, scheme or command."
+		// An application server says 404 until it has loaded its application.
+		f.patience = max(retries+period, f.patience-slowStart)
+		f.Remedy = "The program is up, but not as the probe expects. Correct the probe's path, scheme or command."
 	case port != 0 && !containsAny(said, "statuscode", "Timeout", "deadline") && p.connect(pod, port) == refused:
 		if loopback, ok := p.loopbackOnly(pod, port); ok {
 			// Databases do so while they set themselves up.

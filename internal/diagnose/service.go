@@ -68,7 +68,7 @@ func (p *pass) backends(s *Status, svc *corev1.Service) {
 
 	// A container that keeps crashing is Ready for moments.
 	steady := func(pod *corev1.Pod) bool {
-		return svc.Spec.PublishNotReadyAddresses && pod.Status.Phase == corev1.PodRunning || p.object(podKind, pod).ready()
+		return svc.Spec.PublishNotReadyAddresses && pod.Status.Phase == corev1.PodRunning || podReady(pod) && !p.object(podKind, pod).explained()
 	}
 	switch {
 	case slices.ContainsFunc(serving, steady):

@@ -110,6 +110,16 @@ func sentence(parts ...string) string {
 
 func (p *pass) ago(t time.Time) string { return duration.HumanDuration(max(p.age(t), 0)) }
 
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// ShellWord quotes text where a shell would not take it as one word.
+func ShellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
 // command spells out a kubectl command for a namespace, which may be empty.
 func (p *pass) command(namespace, format string, args ...any) string {
 	text := p.kubectl

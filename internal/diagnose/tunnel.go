@@ -78,7 +78,7 @@ func (p *pass) kubelets(nodes []*corev1.Node) *Status {
 	}
 	f.Message = fmt.Sprintf("the API server cannot reach the kubelet of %s%s", some(failed), through)
 	s.wait("logs, exec and port-forward fail")
-	if broken != nil && broken.blocked() {
+	if broken != nil && broken.has(func(f Finding) bool { return f.effect == blocks && f.patience != endless }) {
 		s.wait("%s", f.Message)
 		s.adopt(broken)
 	} else {

@@ -130,15 +130,16 @@ func (p *pass) statefulSet(s *Status, set *appsv1.StatefulSet) {
 	live := p.adoptPods(s, set)
 	for _, pod := range live {
 		child := p.object(podKind, pod)
+		fault, faulty := find(child.findings, func(f Finding) bool { return f.effect == blocks && f.patience != endless })
 		if toUpdate <= 0 && strategy.Type != appsv1.OnDeleteStatefulSetStrategyType ||
-			pod.Labels[appsv1.StatefulSetRevisionLabel] == status.UpdateRevision || !child.blocked() {
+			pod.Labels[appsv1.StatefulSetRevisionLabel] == status.UpdateRevision || !faulty {
 			continue
 		}
 		// The template has been mended since, so the pod's own fault is no longer the cause.
 		s.Children = slices.DeleteFunc(s.Children, func(s *Status) bool { return s == child })
 		s.waiting = true
 		p.flag(s, Finding{
-			Code: RolloutStuck, since: changed(set), Evidence: append([]string{child.line()}, each(child.findings, func(f Finding) string { return f.Message })...),
+			Code: RolloutStuck, since: latest(changed(set), fault.since.Add(fault.patience)), Evidence: []string{child.line(), fault.Message},
 			Message: fmt.Sprintf("pod %s has an older template and is not ready, and a StatefulSet does not replace such a pod by itself", pod.Name),
 			Remedy:  p.command(set.Namespace, "delete pod/%s", pod.Name),
 		})

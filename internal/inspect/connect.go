@@ -8,14 +8,12 @@ import (
 	"io"
 	"net/http"
 	"regexp"
-	"strconv"
-	"strings"
+	"sync"
+	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/transport/spdy"
 
 	"github.com/wetdock/wetdock/internal/diagnose"
 )
@@ -27,9 +25,47 @@ func (s *Source) pod(r diagnose.Ref, suffix string) *rest.Request {
 	return s.core.Get().Namespace(r.Namespace).Resource("pods").Name(r.Name + suffix)
 }
 
-// connect goes through the API server's proxy, which dials the pod's address as a Service's client would. Any answer will do.
+// A port that stays silent for so long is compared, so many times, with one that nothing uses.
+const (
+	silence     = 100 * time.Millisecond
+	comparisons = 3
+	unusedPort  = 1
+)
+
+// connect tells whether a pod's address takes connections on a port. The proxy shows that only by the pod's answer, and a program
+// that does not speak HTTP may give none. Such a port is open if, all the while, a closed one of the same pod refuses promptly.
 func (s *Source) connect(ctx context.Context, q diagnose.Question) (refused string, _ error) {
-	address := s.pod(q.Object, fmt.Sprint(":", q.Port)).SubResource("proxy", probePath).URL()
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	errSilent := errors.New("open, but silent")
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	wg.Go(func() {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(silence):
+		}
+		for range comparisons {
+			if refused, _ := s.request(ctx, q.Object, unusedPort); refused == "" {
+				return
+			}
+		}
+		cancel(errSilent)
+	})
+	refused, err := s.request(ctx, q.Object, q.Port)
+	if err != nil && errors.Is(context.Cause(ctx), errSilent) {
+		return "", nil
+	}
+	return refused, err
+}
+
+// request goes through the API server's proxy, which dials the pod's address as a Service's client would. Any answer will do.
+func (s *Source) request(ctx context.Context, pod diagnose.Ref, port int32) (refused string, _ error) {
+	if port == 6379 || port == 26379 {
+		pod.Name = "https:" + pod.Name // Redis logs plain HTTP as an attack.
+	}
+	address := s.pod(pod, fmt.Sprint(":", port)).SubResource("proxy", probePath).URL()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
 		return "", err
@@ -43,12 +79,12 @@ func (s *Source) connect(ctx context.Context, q diagnose.Question) (refused stri
 	if resp.StatusCode < http.StatusBadRequest || json.NewDecoder(io.LimitReader(resp.Body, 16<<10)).Decode(&status) != nil || status.Kind != "Status" {
 		return "", nil //nolint:nilerr // The pod itself has answered.
 	}
-	return readProxyFailure(status, q.Port)
+	return readProxyFailure(status, port)
 }
 
 var (
 	dialFailure = regexp.MustCompile(`dial|proxy error|[Nn]o agent|rpc error|tunnel`)
-	notHTTP     = regexp.MustCompile(`EOF|malformed|connection reset|broken pipe|connection broken|closed|was cut`)
+	notHTTP     = regexp.MustCompile(`EOF|malformed|connection reset|broken pipe|connection broken|closed|was cut|tls: |HTTPS client`)
 )
 
 // readProxyFailure tells a closed port from one that does not speak HTTP, and both from trouble on the way.
@@ -63,69 +99,6 @@ func readProxyFailure(status metav1.Status, port int32) (refused string, _ error
 	default:
 		return "", errors.New(message)
 	}
-}
-
-// connectLoopback goes through a port-forward, which the node makes from inside the pod. It sends nothing.
-func (s *Source) connectLoopback(ctx context.Context, q diagnose.Question) (refused string, _ error) {
-	transport, upgrader, err := spdy.RoundTripperFor(s.config)
-	if err != nil {
-		return "", err
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, s.pod(q.Object, "").SubResource("portforward").URL().String(), nil)
-	if err != nil {
-		return "", err
-	}
-	type outcome struct {
-		complaint string
-		err       error
-	}
-	done := make(chan outcome, 1)
-	// The upgrade does not heed ctx once it has dialled, so it is left to end with its connection.
-	go func() {
-		complaint, err := forward(ctx, upgrader, transport, req, q.Port)
-		done <- outcome{complaint, err}
-	}()
-	select {
-	case <-ctx.Done():
-		return "", ctx.Err()
-	case o := <-done:
-		switch {
-		case o.err != nil || ctx.Err() != nil:
-			return "", s.explain(errors.Join(o.err, ctx.Err()), "create pods/portforward")
-		case strings.Contains(strings.ToLower(o.complaint), "connection refused"):
-			return o.complaint, nil
-		case o.complaint != "" && !notHTTP.MatchString(o.complaint):
-			return "", errors.New(o.complaint)
-		}
-		return "", nil
-	}
-}
-
-func forward(ctx context.Context, upgrader spdy.Upgrader, transport http.RoundTripper, req *http.Request, port int32) (complaint string, _ error) {
-	conn, _, err := spdy.NegotiateStreaming(upgrader, &http.Client{Transport: transport}, req, "portforward.k8s.io")
-	if err != nil {
-		return "", err
-	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	headers := http.Header{}
-	headers.Set(corev1.PortHeader, strconv.Itoa(int(port)))
-	headers.Set(corev1.PortForwardRequestIDHeader, "0")
-	headers.Set(corev1.StreamType, corev1.StreamTypeError)
-	complaints, err := conn.CreateStream(headers)
-	if err != nil {
-		return "", err
-	}
-	complaints.Close() // Only our half.
-	headers.Set(corev1.StreamType, corev1.StreamTypeData)
-	data, err := conn.CreateStream(headers)
-	if err != nil {
-		return "", err
-	}
-	data.Close()
-	go io.Copy(io.Discard, data) //nolint:errcheck // A greeting that nobody read would block the other stream.
-	text, err := io.ReadAll(io.LimitReader(complaints, 4<<10))
-	return string(text), err
 }
 
 // kubelet asks the API server for something that only a node can give.
