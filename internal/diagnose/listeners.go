@@ -56,7 +56,11 @@ func (p *pass) listeners(s *Status, svc *corev1.Service, serving []*corev1.Pod) 
 	}
 	for _, i := range slices.Sorted(maps.Keys(dead)) {
 		f := p.nothingListening(svc, i, dead[i])
-		if anyOpen && dead[i].declared && f.Code == NothingListening {
+		switch {
+		case f.Code != NothingListening:
+		case svc.Spec.ClusterIP == corev1.ClusterIPNone:
+			f.effect = informs // It only gives names, and its ports are often placeholders.
+		case anyOpen && dead[i].declared:
 			// Charts often publish a port for a feature that is off.
 			f.effect, f.patience = delays, 0
 		}
@@ -105,6 +109,9 @@ func (p *pass) nothingListening(svc *corev1.Service, i int, dead sample) Finding
 		if len(svc.Spec.Ports) == 1 {
 			f.Remedy = p.patchPort(svc, i, "targetPort", fmt.Sprint(other))
 		}
+	}
+	if !slices.ContainsFunc(dead.pod.Spec.Containers, func(c corev1.Container) bool { return c.ReadinessProbe != nil }) {
+		f.since = latest(f.since, lastStart(dead.pod).Add(brief)) // Nothing says that it has opened all its ports.
 	}
 	if other == 0 || dead.declared {
 		log := p.log(dead.pod, dead.pod.Spec.Containers[0].Name, Log, "")

@@ -132,7 +132,7 @@ func TestEveryCodeIsDocumentedAndTested(t *testing.T) {
 	if documented := matchesIn(t, "../../docs/findings.md", "(?m)^\\| `(\\w+)` \\|"); !slices.Equal(codes, documented) {
 		t.Errorf("the codes are\n%v\nbut docs/findings.md has\n%v", codes, documented)
 	}
-	tested := []string{string(ClusterNotReady)} // It comes from the service, and is tested end to end.
+	tested := []string{string(ClusterNotReady)} // It comes from the service, and is tested with the commands.
 	for _, all := range scenes {
 		tested = append(tested, each(all, func(s scene) string { return string(s.want.code) })...)
 	}

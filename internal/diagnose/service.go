@@ -166,7 +166,7 @@ func (p *pass) awaitOthers(s *Status, workloads []workload, serving []*corev1.Po
 		return
 	}
 	for _, w := range workloads {
-		if w.off || w.GroupKind() == podKind || p.age(w.object.GetCreationTimestamp().Time) > brief ||
+		if w.off || w.GroupKind() == podKind || p.age(w.object.GetCreationTimestamp().Time) > retries ||
 			slices.ContainsFunc(serving, func(pod *corev1.Pod) bool { return p.workloadOf(pod).Ref == w.Ref }) {
 			continue
 		}

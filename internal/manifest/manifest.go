@@ -84,6 +84,7 @@ type reader struct {
 }
 
 func (m *reader) read(text []byte) error {
+	text, _ = yamltext.Normalize(text) // It is UTF-8 already, but may be JSON among YAML.
 	var document yaml.Node
 	if err := yaml.Unmarshal(text, &document); err != nil {
 		return yamltext.SyntaxError(m.name, text, err)

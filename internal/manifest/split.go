@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"regexp"
-
-	"github.com/wetdock/wetdock/internal/yamltext"
 )
 
 // document is one of a file's documents, after so many lines.
@@ -17,7 +15,7 @@ type document struct {
 var (
 	separator = regexp.MustCompile(`^(---|\.\.\.)(\s|$)`)
 	// helmProse matches the lines with which Helm begins to talk, before or after the manifests.
-	helmProse = regexp.MustCompile(`^(NAME: |NOTES:\s*$|HOOKS:\s*$|MANIFEST:\s*$|REVISION: |Release "|Pulled: |Digest: |WARNING: |level=|` +
+	helmProse = regexp.MustCompile(`^(NAME: |LAST DEPLOYED: |NAMESPACE: |STATUS: |NOTES:|HOOKS:\s*$|MANIFEST:\s*$|REVISION: |Release "|Pulled: |Digest: |WARNING: |level=|` +
 		`[a-z_]+\.go:\d+: |Getting updates|Hang tight|Saving \d+ charts|USER-SUPPLIED VALUES:|COMPUTED VALUES:)`)
 )
 
@@ -28,7 +26,8 @@ func split(data []byte) (documents []document) {
 	}
 	data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	var current document
-	prose, notes, number := false, false, 0
+	// The notes are those that follow a manifest, as Helm prints them.
+	begun, prose, notes, number := false, false, false, 0
 	for line := range bytes.Lines(data) {
 		switch {
 		case separator.Match(line):
@@ -39,11 +38,12 @@ func split(data []byte) (documents []document) {
 			documents = append(documents, current)
 			current, prose, notes = document{text: bytes.Clone(line), line: number}, false, false
 		case prose || helmProse.Match(line):
-			prose, notes = true, notes || bytes.HasPrefix(line, []byte("NOTES:"))
+			prose, notes = true, notes || begun && bytes.HasPrefix(line, []byte("NOTES:"))
 		case line[0] == '%' && len(bytes.TrimSpace(current.text)) == 0: // A directive, of no use without its separator.
 		default:
 			current.text = append(current.text, line...)
 		}
+		begun = begun || !prose && bytes.HasPrefix(line, []byte("kind:"))
 		number++
 	}
 	return append(documents, current)
@@ -58,8 +58,7 @@ func splitJSON(data []byte) (documents []document, ok bool) {
 			return nil, false
 		}
 		raw := data[start:values.InputOffset()]
-		text, _ := yamltext.Normalize(raw) // It is UTF-8 already.
-		documents, line = append(documents, document{text, line}), line+bytes.Count(raw, []byte("\n"))
+		documents, line = append(documents, document{raw, line}), line+bytes.Count(raw, []byte("\n"))
 	}
 	return documents, len(documents) > 1
 }

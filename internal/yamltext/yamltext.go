@@ -6,9 +6,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"sort"
 	"strconv"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -49,5 +51,30 @@ func SyntaxError(name string, data []byte, err error) error {
 	case strings.Contains(err.Error(), "UTF-8"), strings.Contains(err.Error(), "control characters"):
 		hint = "; save it as UTF-8 text"
 	}
-	return fmt.Errorf("%s is not valid YAML or JSON: %s%s", name, strings.TrimPrefix(err.Error(), "yaml: "), hint)
+	return fmt.Errorf("%s is not valid YAML or JSON: %s%s", name, locate(data, err), hint)
+}
+
+var (
+	preamble = regexp.MustCompile(`^yaml: (line \d+: )?`)
+	// A password that begins with a star is taken for an alias.
+	anchorName = regexp.MustCompile(`anchor '.*' `)
+)
+
+// locate finds the line at which the parser begins to fail in this way. Its own number is often that of the enclosing block, or absent.
+func locate(data []byte, err error) string {
+	var ends []int
+	end := 0
+	for line := range bytes.Lines(data) {
+		end += len(line)
+		ends = append(ends, end)
+	}
+	i := sort.Search(len(ends), func(i int) bool {
+		again := yaml.Unmarshal(data[:ends[i]], new(yaml.Node))
+		return again != nil && again.Error() == err.Error()
+	})
+	text := anchorName.ReplaceAllString(err.Error(), "anchor ")
+	if i == len(ends) {
+		return strings.TrimPrefix(text, "yaml: ")
+	}
+	return fmt.Sprintf("line %d: %s", i+1, preamble.ReplaceAllString(text, ""))
 }
