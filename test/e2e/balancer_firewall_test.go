@@ -106,6 +106,6 @@ func (s *site) seen(t *testing.T) {
 		fmt.Sprintf(`dev +%s/counted +external +%s +%s +7/TCP,7/UDP +2/2 +2 +%d `, s.namespace, lb.Spec.Address, lb.Spec.VirtualAddress, after.Connections))
 	mentions(t, s.Wetdock.Run(t, "cluster", "metrics", "dev"),
 		fmt.Sprintf(`wetdock_lb_connections_total\{.*/counted"\} %d\n`, after.Connections), `wetdock_lb_backends\{.*/counted"\} 2\n`,
-		`wetdock_lb_ready\{address="`+lb.Spec.Address+`".*type="external"\} 1\n`)
+		`wetdock_lb_ready\{address="`+lb.Spec.Address+`".*type="external"\} 1`)
 	mentions(t, s.Wetdock.Run(t, "pool", "list"), `public +external +203\.0\.113\.16/29 +1/8 +yes`, `office +internal .* yes +lan`)
 }

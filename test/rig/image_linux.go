@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"debug/elf"
 	"io"
 	"os"
 	"os/exec"
@@ -26,15 +27,30 @@ func Busybox(t testing.TB, mark string) oci.Image {
 	return imageOf(t, busyboxFiles(t, mark), oci.Config{Env: []string{"PATH=/bin"}, Cmd: []string{"sleep", "86400"}})
 }
 
-// Program makes an image that holds and runs one of the static programs that make setup puts in .tools.
+// Program makes an image that holds and runs one of the programs that make setup puts in .tools. It must need no library.
 func Program(t testing.TB, name string) oci.Image {
 	t.Helper()
-	program, err := os.ReadFile(Built(t, ".tools/"+name))
+	files := newTar(t)
+	include := func(path, as string) []byte {
+		content, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		files.add(tar.Header{Name: as, Mode: 0o755}, content)
+		return content
+	}
+	program, err := elf.NewFile(bytes.NewReader(include(Built(t, ".tools/"+name), name)))
 	if err != nil {
 		t.Fatal(err)
 	}
-	files := newTar(t)
-	files.add(tar.Header{Name: name, Mode: 0o755}, program)
+	if section := program.Section(".interp"); section != nil { // A position-independent one needs the loader even so.
+		loader, err := section.Data()
+		if err != nil {
+			t.Fatal(err)
+		}
+		path := strings.TrimRight(string(loader), "\x00")
+		include(path, path[1:])
+	}
 	return imageOf(t, files.finish(), oci.Config{Entrypoint: []string{"/" + name}})
 }
 
