@@ -71,9 +71,9 @@ func TestStartup(t *testing.T) {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "\nKubernetes %s, %d cores, %d rounds\tmedian\trange\tto RBAC\tto bare\ttarget\n", rig.Minor, runtime.NumCPU(), *rounds)
 	for _, m := range times {
-		ratio := median(m.seconds) / median(times[0].seconds)
+		ratio := rig.Median(m.seconds) / rig.Median(times[0].seconds)
 		fmt.Fprintf(table, "%s\t%.2f s\t%.2f to %.2f\t%.2f\t%.2f\t%s\n",
-			m.name, median(m.seconds), slices.Min(m.seconds), slices.Max(m.seconds), median(m.seconds)/median(times[1].seconds), ratio, verdict(ratio, m.target))
+			m.name, rig.Median(m.seconds), slices.Min(m.seconds), slices.Max(m.seconds), rig.Median(m.seconds)/rig.Median(times[1].seconds), ratio, rig.AtMost(ratio, m.target))
 	}
 	must(t, table.Flush())
 }
@@ -121,7 +121,7 @@ func TestIdleMemory(t *testing.T) {
 	fmt.Fprintf(table, "\nRssAnon after %v idle\tprocesses\tmedian\trange\ttarget\n", *settle)
 	for _, g := range groups {
 		fmt.Fprintf(table, "%s\t%d\t%.0f MiB\t%.0f to %.0f\t%s\n",
-			g.name, len(g.pids), median(g.mib), slices.Min(g.mib), slices.Max(g.mib), verdict(median(g.mib), g.target))
+			g.name, len(g.pids), rig.Median(g.mib), slices.Min(g.mib), slices.Max(g.mib), rig.AtMost(rig.Median(g.mib), g.target))
 	}
 	must(t, table.Flush())
 }
@@ -204,21 +204,6 @@ func answers(c *http.Client, url string) error {
 		return fmt.Errorf("%s: %s: %s", url, resp.Status, body)
 	}
 	return err
-}
-
-func median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
-}
-
-func verdict(got, limit float64) string {
-	switch {
-	case limit == 0:
-		return ""
-	case got > limit:
-		return fmt.Sprintf("at most %g: MISSED", limit)
-	}
-	return fmt.Sprintf("at most %g: met", limit)
 }
 
 func must(t *testing.T, err error) {

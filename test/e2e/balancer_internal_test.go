@@ -114,7 +114,7 @@ func (s *site) traefik(t *testing.T) {
 	const image = "loaded.test/traefik:3"
 	s.Wetdock.Run(t, "image", "load", s.name, rig.Archive(t, image, rig.Program(t, "traefik")))
 	s.kubectl.Run(t, "create", "serviceaccount", "traefik")
-	s.kubectl.Run(t, "create", "rolebinding", "traefik", "--clusterrole=edit", "--serviceaccount="+s.namespace+":traefik")
+	s.kubectl.Run(t, "create", "rolebinding", "traefik", "--clusterrole=cluster-admin", "--serviceaccount="+s.namespace+":traefik")
 	s.start(t, pod("traefik", "", image, func(p *corev1.Pod) {
 		p.Spec.ServiceAccountName = "traefik"
 		p.Spec.Containers[0].Args = []string{
