@@ -6,8 +6,6 @@ package startup
 import (
 	"flag"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -156,7 +154,7 @@ func (s service) controlPlane(t *testing.T) time.Duration {
 	s.deleteAfter(t, cluster.Name)
 
 	var secret corev1.Secret
-	poll(t, func() error {
+	rig.Poll(t, func() error {
 		return s.api.Get(t.Context(), client.ObjectKey{Namespace: cluster.Namespace, Name: cluster.KubeconfigSecret()}, &secret)
 	})
 	config, err := clientcmd.RESTConfigFromKubeConfig(secret.Data[v1.KubeconfigKey])
@@ -164,7 +162,7 @@ func (s service) controlPlane(t *testing.T) time.Duration {
 	admin, err := rest.HTTPClientFor(config)
 	must(t, err)
 	for _, path := range []string{"/readyz", "/api/v1/namespaces/default/serviceaccounts/default"} {
-		poll(t, func() error { return answers(admin, config.Host+path) })
+		rig.Poll(t, func() error { return rig.Answers(admin, config.Host+path) })
 	}
 	return time.Since(start)
 }
@@ -179,31 +177,6 @@ func (s service) twoNodes(t *testing.T) time.Duration {
 
 func (s service) deleteAfter(t *testing.T, name string) {
 	t.Cleanup(func() { s.Wetdock.Run(t, "cluster", "delete", name, "--yes") })
-}
-
-// poll asks at the same pace for wetdock and for the baseline.
-func poll(t *testing.T, check func() error) {
-	t.Helper()
-	deadline := time.Now().Add(rig.Patience)
-	for err := check(); err != nil; err = check() {
-		if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
-		time.Sleep(20 * time.Millisecond)
-	}
-}
-
-func answers(c *http.Client, url string) error {
-	resp, err := c.Get(url)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	body, err := io.ReadAll(resp.Body)
-	if resp.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s: %s: %s", url, resp.Status, body)
-	}
-	return err
 }
 
 func must(t *testing.T, err error) {
