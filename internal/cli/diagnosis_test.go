@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -82,5 +83,23 @@ func TestLiveTreeFitsTheScreenAndIsRedrawn(t *testing.T) {
 	p.clear()
 	if want := "a\nb\n\x1b[2F\x1b[Jc\n\x1b[1F\x1b[J"; screen.String() != want {
 		t.Errorf("drew %q, want %q", &screen, want)
+	}
+}
+
+func TestPlainLinesTellOfEachCauseOnce(t *testing.T) {
+	var out strings.Builder
+	start := time.Now()
+	p := newProgress(newReporter(&out), start, true)
+	p.hesitation = time.Second
+	f := diagnose.Finding{Code: diagnose.CrashLoop, Key: "lasting", Object: diagnose.Ref{Kind: "Pod", Name: "web"}, Message: "it exits", Suspected: true}
+	fleeting, counted := f, f
+	fleeting.Key, counted.Suspected, counted.Severity = "fleeting", false, diagnose.Error
+	for second, findings := range [][]diagnose.Finding{{f, fleeting}, {f}, {f}, {counted}, {counted}, nil, nil} {
+		p.showCauses(diagnose.Report{Findings: findings}, start.Add(time.Duration(second)*time.Second))
+	}
+	got := regexp.MustCompile(`s\] (.*)`).FindAllString(out.String(), -1)
+	want := []string{"s] suspected: Pod web: it exits [CrashLoop]", "s] error: Pod web: it exits [CrashLoop]", "s] passed: Pod web [CrashLoop]"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"runtime"
 	"slices"
@@ -21,9 +23,17 @@ type progress struct {
 	report  *reporter
 	started time.Time
 	live    bool
+	// hesitation is how long a cause must be suspected before a line says so.
+	hesitation time.Duration
 
-	told  map[string]string // by object or cause, what was last said of it
-	frame []string          // the lines on the terminal
+	causes map[string]cause  // by key
+	told   map[string]string // by object or cause, what was last said of it
+	frame  []string          // the lines on the terminal
+}
+
+type cause struct {
+	since time.Time
+	title string
 }
 
 func newProgress(report *reporter, started time.Time, mayRedraw bool) *progress {
@@ -46,17 +56,27 @@ func (p *progress) show(r diagnose.Report) {
 		line := fmt.Sprintf("%s %s: %s", marks[s.Verdict()], name, s.Summary())
 		p.tell(name, line, line)
 	}
-	p.showCauses(r)
+	p.showCauses(r, time.Now())
 }
 
-// showCauses prints each cause when it is first suspected, and in full when it counts.
-func (p *progress) showCauses(r diagnose.Report) {
+// showCauses prints each cause when it is first suspected, and in full when it counts. A line cannot be taken back, so it also tells when one is gone.
+func (p *progress) showCauses(r diagnose.Report, now time.Time) {
+	before := p.causes
+	p.causes = map[string]cause{}
 	for _, f := range r.Findings {
+		c := cmp.Or(before[f.Key], cause{since: now})
 		switch {
-		case f.Suspected:
+		case f.Suspected && now.Sub(c.since) >= p.hesitation:
 			p.tell(f.Key, "suspected "+string(f.Code), headline(f))
-		case f.Severity != diagnose.Info:
-			p.tell(f.Key+" counts", string(f.Code), describeFinding(f))
+		case !f.Suspected && f.Severity != diagnose.Info:
+			p.tell(f.Key, string(f.Code), describeFinding(f))
+		}
+		c.title = fmt.Sprintf("%s [%s]", describeObject(f.Object), f.Code)
+		p.causes[f.Key] = c
+	}
+	for _, key := range slices.Sorted(maps.Keys(before)) {
+		if _, lasts := p.causes[key]; !lasts && p.told[key] != "" {
+			p.tell(key, "", "passed: "+before[key].title)
 		}
 	}
 }

@@ -39,9 +39,10 @@ func (a *App) waitAround(ctx context.Context, o *waitOptions) error {
 
 	// The command has the terminal, so there is no live tree until it ends.
 	p := newProgress(a.report, s.judge.Started, false)
+	p.hesitation = time.Second // Tools apply a Service a moment before its Deployment.
 	report, err := s.Follow(running, s.judge, inspect.Follower{Lost: p.lost, See: func(r diagnose.Report) bool {
 		if !r.Empty {
-			p.showCauses(r)
+			p.showCauses(r, time.Now())
 		}
 		return o.failFast && !r.Empty && r.Verdict == diagnose.Blocked
 	}})
