@@ -70,6 +70,9 @@ func (p *pass) ensureLocal(ctx context.Context) error {
 	m.Status.ClusterGeneration = p.cluster.Status.AcceptedGeneration
 	if failed {
 		m.Status.Attempts.Cause = condition.Of(m.Status.Conditions, v1.ConditionAdmitted).Message
+		if words := p.Host.Complaint(ctx, m.Spec.ID); words != "" {
+			m.Status.Attempts.Cause = "its agent says: " + words
+		}
 		slog.Warn("a machine was not admitted in time", "name", m.Name, "attempt", m.Status.Attempts.Failed, "cause", m.Status.Attempts.Cause)
 		// This conflicts if the machine has just been admitted after all.
 		if err := p.save(ctx); err != nil {

@@ -41,7 +41,7 @@ func (r Record) Answers(patience time.Duration) func(context.Context) bool {
 // for as long as nobody proves anything.
 func watchService(ctx context.Context, h home.Home, r Record) {
 	ctrllog.SetLogger(logr.Discard())
-	answers, heard, said := r.Answers(3*time.Second), time.Now(), ""
+	answers, heard, said := r.Answers(silence), time.Now(), ""
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		if answers(ctx) {
 			heard = time.Now()

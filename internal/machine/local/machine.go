@@ -3,12 +3,14 @@ package local
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"net/netip"
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -103,6 +105,18 @@ func (h *Host) Logs(ctx context.Context, w io.Writer, id, program string, lines 
 		dir = filepath.Join(h.machineBox(id).Root(), agentDir.Logs())
 	}
 	return supervise.Tail(ctx, w, dir, program, lines, follow)
+}
+
+var warning = regexp.MustCompile(`level=WARN msg=(".*?") error=(.*)`)
+
+// Complaint is the last warning in the log of a machine's agent, if that has one near its end.
+func (h *Host) Complaint(ctx context.Context, id string) (words string) {
+	var log strings.Builder
+	_ = h.Logs(ctx, &log, id, AgentProgram, 5, false) // An agent that never started has none.
+	for _, match := range warning.FindAllStringSubmatch(log.String(), -1) {
+		words = fmt.Sprintf("%s: %.400s", strings.Trim(match[1], `"`), strings.ReplaceAll(strings.Trim(match[2], `"`), `\"`, `"`))
+	}
+	return words
 }
 
 // Token reads the token that waits in a machine.
