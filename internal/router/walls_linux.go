@@ -59,6 +59,8 @@ var routerSettings = []setting{
 	{"ipv4/conf/" + Bridge + "/send_redirects", "0"},
 	{"ipv4/conf/all/arp_ignore", "0"},
 	{"ipv4/icmp_ratelimit", "0"}, // Each UDP client of a load balancer with no backend is told so.
+	// A health check's closed socket would keep a removed router's namespace alive for minutes, waiting for a dead node.
+	{"ipv4/tcp_orphan_retries", "1"},
 	{"ipv6/conf/all/disable_ipv6", "1"},
 	{"bridge/bridge-nf-call-iptables", "0"},
 	{"bridge/bridge-nf-call-ip6tables", "0"},
