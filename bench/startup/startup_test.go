@@ -1,6 +1,6 @@
 //go:build bench && linux
 
-// Package startup measures how fast a cluster starts, beside a bare kube-apiserver, and what it holds when idle.
+// Package startup measures how fast a cluster starts and is deleted, beside a bare kube-apiserver, and what it holds when idle.
 package startup
 
 import (
@@ -93,35 +93,40 @@ func TestIdleMemory(t *testing.T) {
 		name   string
 		target float64
 		pids   []int
-		mib    []float64
 	}{
 		{name: "plane with no nodes", target: 270, pids: plane("empty")},
 		{name: "plane with two nodes and add-ons", target: 270, pids: plane("full")},
 		{name: "agent", target: 30, pids: []int{agent}},
 	}
 
-	// Memory rises and falls with garbage collection, so one reading would be luck.
+	mib := idleMemory(t, groups[0].pids, groups[1].pids, groups[2].pids)
+
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "\nRssAnon after %v idle\tprocesses\tmedian\trange\ttarget\n", *settle)
+	for i, g := range groups {
+		fmt.Fprintf(table, "%s\t%d\t%.0f MiB\t%.0f to %.0f\t%s\n",
+			g.name, len(g.pids), rig.Median(mib[i]), slices.Min(mib[i]), slices.Max(mib[i]), rig.AtMost(rig.Median(mib[i]), g.target))
+	}
+	must(t, table.Flush())
+}
+
+// idleMemory reads each group of processes many times. Memory rises and falls with garbage collection, so one reading would be luck.
+func idleMemory(t *testing.T, groups ...[]int) [][]float64 {
+	readings := make([][]float64, len(groups))
 	time.Sleep(*settle)
 	for range 15 {
 		time.Sleep(2 * time.Second)
-		for i, g := range groups {
+		for i, pids := range groups {
 			var sum float64
-			for _, pid := range g.pids {
+			for _, pid := range pids {
 				mib, err := rig.AnonymousMemory(pid)
 				must(t, err)
 				sum += mib
 			}
-			groups[i].mib = append(groups[i].mib, sum)
+			readings[i] = append(readings[i], sum)
 		}
 	}
-
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "\nRssAnon after %v idle\tprocesses\tmedian\trange\ttarget\n", *settle)
-	for _, g := range groups {
-		fmt.Fprintf(table, "%s\t%d\t%.0f MiB\t%.0f to %.0f\t%s\n",
-			g.name, len(g.pids), rig.Median(g.mib), slices.Min(g.mib), slices.Max(g.mib), rig.AtMost(rig.Median(g.mib), g.target))
-	}
-	must(t, table.Flush())
+	return readings
 }
 
 // service runs with no cluster.
