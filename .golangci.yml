@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, vm, bench, upstream]
+  build-tags: [e2e, vm, bench, upstream, soak, crash]
 linters:
   default: standard
   enable:

@@ -4,13 +4,14 @@
 PREFIX    ?= /usr/local
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 VERSION   ?= $(shell hack/version)
+SEED      ?= $(VERSION)
 
 export CGO_ENABLED := 0
 export GOFLAGS := $(strip $(GOFLAGS) -buildvcs=false -trimpath)
 
 ARCH    = $(shell go env GOHOSTARCH)
 LDFLAGS = -s -w -X github.com/wetdock/wetdock/internal/version.Version=$(VERSION)
-TAGS   := e2e,vm,bench,upstream
+TAGS   := e2e,vm,bench,upstream,soak,crash
 TEST    = hack/test $(if $(RUN),-run "$$RUN")
 
 # These reach commands through the environment and as typed, so a regular expression needs no quoting.
@@ -23,7 +24,7 @@ export RUN FOCUS SKIP
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 .PHONY: help up setup build install uninstall package clean generate lint check-generated check-clients \
-	test test-unit test-e2e test-vm test-upstream bench FORCE
+	test test-unit test-e2e test-crash test-soak test-vm test-upstream bench FORCE
 
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1 /p' Makefile | while read -r name text; do printf '%-16s %s\n' "$$name" "$$text"; done
@@ -77,8 +78,14 @@ test: test-unit test-e2e ## run the unit and end-to-end tests; RUN=REGEX picks s
 test-unit: setup build ## run the unit tests, with the race detector
 	CGO_ENABLED=1 $(TEST) -race -timeout 20m ./...
 
-test-e2e: setup build ## run the end-to-end tests
-	$(TEST) -tags e2e -v -timeout 60m ./test/e2e
+test-e2e: setup build .tools/wetdock-crash ## run the end-to-end tests, with a sample of the crashes that SEED picks
+	$(TEST) -tags e2e -v -parallel 3 -timeout 60m ./test/e2e -seed "$(SEED)"
+
+test-crash: setup build .tools/wetdock-crash ## kill the service before and after every step, and its stores at random
+	hack/test -tags e2e -v -parallel 1 -timeout 3h -run "$${RUN:-TestCrashAtEveryStep|TestNoAcknowledgedWriteIsLost}" ./test/e2e -whole -seed "$(SEED)"
+
+test-soak: setup build ## create, expose and delete 50 clusters, and fail if the service grows
+	hack/test -tags e2e,soak -v -timeout 3h -run TestSoak ./test/e2e
 
 test-vm: setup build ## install the .deb in a virtual machine with systemd, and test it there
 	@$(MAKE) --no-print-directory package PLATFORMS=linux/amd64
@@ -97,6 +104,9 @@ bench: setup build ## run every benchmark beside its peer
 bin/wetdock: FORCE
 	go build -ldflags "$(LDFLAGS)" -o $@ ./cmd/wetdock
 	@ln -sf wetdock bin/kubectl-wetdock
+
+.tools/wetdock-crash: FORCE
+	go build -tags crash -ldflags "$(LDFLAGS)" -o $@ ./cmd/wetdock
 
 .tools/programs: FORCE
 	@go build -o $@ ./hack/programs

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -15,7 +14,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/wetdock/wetdock/internal/nstest"
-	"github.com/wetdock/wetdock/internal/supervise"
 	"github.com/wetdock/wetdock/test/rig"
 )
 
@@ -153,13 +151,8 @@ spec: {minAvailable: 1, selector: {matchLabels: {app: ann}}}
 	eventually(t, func() error {
 		return failed(asAnn.Try("get", "--raw", "/api/v1/nodes/ann"), "machine that was removed")
 	})
-	log := func() string {
-		var text strings.Builder
-		must(t, supervise.Tail(context.Background(), &text, f.ann.box.LogDir(), "agent", 0, false))
-		return text.String()
-	}
 	f.ann.launch(t, "echo trying again; exec "+computerWetdock+" agent")
-	eventually(t, func() error { return matches(log(), `(?s)trying again.*removed`) })
+	f.ann.logs(t, `(?s)trying again.*removed`)
 	refused(t, f.kubectl.Try("get", "node/ann"), "NotFound")
 	refused(t, f.management.Try("get", "machine/far.ann"), "NotFound")
 

@@ -1,0 +1,119 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// obstacles are all that keeps a cluster from being emptied through its own API.
+const obstacles = `
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: web}
+spec: {maxUnavailable: 0, selector: {matchLabels: {app: web}}}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: broken}
+webhooks:
+- name: broken.example.test
+  clientConfig: {service: {namespace: default, name: absent}}
+  rules: [{operations: ["*"], apiGroups: ["*"], apiVersions: ["*"], resources: [pods, pods/eviction, services, services/status, nodes, namespaces]}]
+  admissionReviewVersions: [v1]
+  sideEffects: None
+`
+
+// plot is a host that others use too. It has a service, and the cluster dev, which no test of it may harm.
+type plot struct {
+	*inventory
+	before []string // any other cluster
+}
+
+// doomed makes a cluster with a node, and a load balancer that answers.
+func (p plot) doomed(t *testing.T) (c *cluster, url string) {
+	t.Helper()
+	c = p.declare(t, "doomed", "{nodes: 1, "+lean+"}")
+	c.start(t, pod("web", "", helloImage))
+	return c, c.publish(t, "web")
+}
+
+func (p plot) deletes(t *testing.T, flags ...string) {
+	t.Helper()
+	p.Wetdock.With("cluster", "delete", "doomed", "--yes").Run(t, flags...)
+	p.isBackTo(t, p.before)
+}
+
+func TestNothingIsLeft(t *testing.T) {
+	t.Parallel()
+	p := plot{inventory: newInventory(t)}
+	p.sh(t, "%s\nip link add wdaaaaaaaaaa001 type bridge; nft add table inet wetdock-aaaaaaaaaa; mkdir %[2]s; touch %[2]s/notes.txt", usedHost, p.Home)
+	beforeUp := p.baseline(t)
+	p.Wetdock.Run(t, "up", "--nodes", "0")
+	p.sh(t, "cd %s; mkdir machines/my-copy; touch planes/notes.txt", p.Home)
+	p.before = p.baseline(t)
+
+	for _, test := range []struct {
+		name string
+		run  func(*testing.T)
+	}{
+		{"whatever is in the cluster", p.obstructed},
+		{"with a damaged etcd and a dead API server", p.damaged},
+		{"in the middle of a create", p.unfinished},
+		{"after clearing up by hand", p.byHand},
+		{"gc", p.collects},
+	} {
+		if !t.Run(test.name, test.run) {
+			return
+		}
+	}
+	p.awaitReady(t, "dev")
+	p.Wetdock.Run(t, "down", "--purge", "--yes")
+	p.isBackTo(t, beforeUp)
+}
+
+func (p plot) obstructed(t *testing.T) {
+	c, url := p.doomed(t)
+	c.kubectl.Run(t, "patch", "pod/web", "service/web", "node/doomed-1", "namespace/default", "--type=merge", "-p", "metadata: {finalizers: [example.test/never]}")
+	c.apply(t, "%s", obstacles)
+	eventually(t, func() error {
+		return failed(c.kubectl.Try("delete", "service/web", "--dry-run=server"), "broken.example.test")
+	})
+
+	// An inventory that misses any of these would prove nothing.
+	added := slices.DeleteFunc(p.take(t), func(line string) bool { return slices.Contains(p.before, line) })
+	mentions(t, strings.Join(added, "\n"), `(?m)^wd\w+@`, `(?m)^10\.\S+/22 via`, strings.TrimPrefix(url, "http://")+` \. tcp`, `(?m)^net/ipv4/conf/wd`,
+		`(?m)^record loadbalancer`, `(?m)^record secret/keys`, `(?m)^file .*/snap/db`, `(?m)^cgroup .*kubepods`, `(?m)^process .*hello`, `(?m)^namespace net:`)
+
+	p.Wetdock.Run(t, "cluster", "protect", "doomed")
+	refused(t, p.Wetdock.Try("cluster", "delete", "doomed", "--yes", "--force"), "protected")
+	refused(t, c.management.Try("delete", "cluster/doomed"), "protected from deletion")
+	p.Wetdock.Run(t, "cluster", "protect", "doomed", "--off")
+	p.deletes(t)
+	p.isClosed(t, url)
+}
+
+func (p plot) damaged(t *testing.T) {
+	c, url := p.doomed(t)
+	etcd := c.pidOf(t, "etcd")
+	suspend(t, etcd)
+	must(t, os.WriteFile(filepath.Join(c.planeDir(t), "data/etcd/member/snap/db"), []byte(strings.Repeat("damage", 1e4)), 0))
+	killAll(t, etcd, c.pidOf(t, "kube-apiserver"))
+	c.notices(t, `etcd ended .*failed to open database.*wetdock cluster logs doomed`)
+	p.answersAt(t, url)
+	p.deletes(t, "--force")
+	p.isClosed(t, url)
+}
+
+func (p plot) unfinished(t *testing.T) {
+	for _, pause := range []time.Duration{0, 300 * time.Millisecond, 3 * time.Second} {
+		p.Wetdock.Run(t, "cluster", "create", "doomed", "--nodes", "2", "--no-wait")
+		time.Sleep(pause)
+		p.deletes(t)
+	}
+}

@@ -1,0 +1,152 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/test/rig"
+)
+
+// inventory lists all that is on a host. It asks the kernel, and shares no code with wetdock's own gc.
+type inventory struct {
+	*host
+	id string // the service's, from the first time that there was one
+}
+
+// newInventory makes a host for one test. What is written to its /var/lib and /var/log lands in /run, which is listed.
+func newInventory(t *testing.T) *inventory {
+	h := newHost(t, nstest.NewHost(t))
+	h.sh(t, `for d in lib log; do mkdir /run/$d /run/$d-work; mount -t overlay -o lowerdir=/var/$d,upperdir=/run/$d,workdir=/run/$d-work $d /var/$d; done`)
+	return &inventory{host: h}
+}
+
+// moreState adds to the host's state every sysctl of its network, and those that a kubelet would set.
+const moreState = `ip -6 -brief address; ip -6 rule; ip neighbour show proxy; ip neighbour show nud permanent; ip netns list-id
+cd /proc/sys; grep -rs . net vm/overcommit_memory vm/panic_on_oom kernel/panic kernel/panic_on_oops | grep -v nf_conntrack_count`
+
+func (i *inventory) take(t testing.TB) []string {
+	t.Helper()
+	lines := slices.Concat(i.state(t), strings.Split(i.sh(t, "%s", moreState), "\n"))
+	if text, err := os.ReadFile(i.Home.Record()); err == nil {
+		var record struct{ ID string }
+		must(t, json.Unmarshal(text, &record))
+		i.id = record.ID
+		for name := range strings.FieldsSeq(i.Kubectl.Run(t, "--kubeconfig", i.Home.ClientConfig(), "get", "wetdock,secrets", "-A", "-o", "name")) {
+			lines = append(lines, "record "+name)
+		}
+	}
+	return slices.Concat(lines, i.files(), i.cgroups(), i.processes())
+}
+
+// files leaves out what all clusters share: the programs and their lists, the management API's data, and the service's logs.
+func (i *inventory) files() (lines []string) {
+	_ = filepath.WalkDir(string(i.Home), func(path string, d fs.DirEntry, err error) error {
+		switch {
+		case err != nil || path == filepath.Join(i.Home.Host(), "limits.json"): // The kernel's limits stay raised until down.
+		case slices.Contains([]string{i.Home.Programs(), filepath.Join(i.Home.Host(), "sets"), i.Home.PlaneData(i.id), i.Home.Logs()}, path):
+			lines = append(lines, "file "+path)
+			return fs.SkipDir
+		default:
+			lines = append(lines, "file "+path)
+		}
+		return nil
+	})
+	return lines
+}
+
+// cgroups are shared with whatever else runs on the test's machine, so only these can be laid at the service's door.
+func (i *inventory) cgroups() (lines []string) {
+	for _, path := range cgroupsNamed("wetdock", "kubepods") {
+		if i.id != "" && strings.Contains(path, i.id) || !strings.Contains(path, "wetdock") {
+			lines = append(lines, "cgroup "+path)
+		}
+	}
+	return lines
+}
+
+var namespaceLink = regexp.MustCompile(`^(net|mnt|pid|ipc|uts|cgroup|user):\[`)
+
+// processes lists those that have anything to do with the host, and the namespaces that they are in or hold open.
+func (i *inventory) processes() (lines []string) {
+	network, _ := os.Readlink(i.net.Path())
+	var namespaces []string
+	for _, dir := range glob("/proc/[0-9]*") {
+		pid, _ := strconv.Atoi(filepath.Base(dir))
+		var ties string
+		for _, name := range []string{"ns/net", "exe", "cwd"} {
+			target, _ := os.Readlink(filepath.Join(dir, name)) // It may have ended.
+			ties += target + "\n"
+		}
+		for _, name := range []string{"cgroup", "mountinfo"} {
+			text, _ := os.ReadFile(filepath.Join(dir, name))
+			ties += string(text)
+		}
+		tied := func(s string) bool { return s != "" && strings.Contains(ties, s) }
+		if pid == os.Getpid() || !rig.Alive(pid) || !slices.ContainsFunc([]string{network, i.Dir + "/", i.id}, tied) {
+			continue
+		}
+		lines = append(lines, fmt.Sprintf("process %.150q", strings.Join(rig.Args(pid), " ")))
+		for _, link := range append(glob(dir+"/ns/*"), glob(dir+"/fd/*")...) {
+			if target, _ := os.Readlink(link); namespaceLink.MatchString(target) {
+				namespaces = append(namespaces, "namespace "+target)
+			}
+		}
+	}
+	slices.Sort(lines)
+	slices.Sort(namespaces)
+	return append(lines, slices.Compact(namespaces)...)
+}
+
+func glob(pattern string) []string {
+	paths, _ := filepath.Glob(pattern) // Only a bad pattern fails.
+	return paths
+}
+
+// baseline is an inventory that holds nothing fleeting, such as a run of nft.
+func (i *inventory) baseline(t testing.TB) (steady []string) {
+	t.Helper()
+	eventually(t, func() error {
+		last := steady
+		steady = i.take(t)
+		return differs(last, steady)
+	})
+	return steady
+}
+
+// returnsTo waits, since the kernel removes a dead namespace in its own time.
+func (i *inventory) returnsTo(t testing.TB, before []string) {
+	t.Helper()
+	eventually(t, func() error { return differs(before, i.take(t)) })
+}
+
+// isBackTo is for the end of a deletion. Nothing may be left for gc to find later.
+func (i *inventory) isBackTo(t testing.TB, before []string) {
+	t.Helper()
+	for _, line := range slices.Concat(i.files(), i.cgroups()) {
+		// The service may be writing one of its own files.
+		if !slices.Contains(before, line) && !strings.HasPrefix(filepath.Base(line), ".") {
+			t.Fatalf("the deletion has ended, and left the %s", line)
+		}
+	}
+	i.returnsTo(t, before)
+}
+
+func differs(before, after []string) error {
+	if diff := cmp.Diff(before, after); diff != "" {
+		return fmt.Errorf("the host has changed (-before +after):\n%.6000s", diff)
+	}
+	return nil
+}
