@@ -4,6 +4,7 @@ package diagnose
 
 import (
 	"bytes"
+	"flag"
 	"fmt"
 	"os"
 	"slices"
@@ -15,6 +16,8 @@ import (
 
 	"github.com/wetdock/wetdock/test/rig"
 )
+
+var size = flag.Int("services", 1000, "Services in the large cluster, each with five pods")
 
 // cost runs a tool, and returns its time, its peak memory in MiB and the start of its output.
 func cost(t *testing.T, tool rig.Tool, exit int) (seconds, mib float64, output string) {
@@ -53,7 +56,7 @@ func TestLargeCluster(t *testing.T) {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "\n%d rounds\tpods\tmedian\tdoctor to this\tpeak\ttarget\n", *rounds)
 	var doctor []float64
-	for _, services := range []int{100, 1000} {
+	for _, services := range []int{*size / 10, *size} {
 		c.grow(t, services)
 		tools := []struct {
 			name         string
@@ -71,7 +74,7 @@ func TestLargeCluster(t *testing.T) {
 					exit = 1
 				}
 				seconds, mib, output := cost(t, m.tool, exit)
-				if faults := services / faultEvery; exit == 1 && (strings.Count(output, "[SelectorMatchesNothing]") != faults || strings.Count(output, "error: ") != faults) {
+				if faults := (services + faultEvery - 1) / faultEvery; exit == 1 && (strings.Count(output, "[SelectorMatchesNothing]") != faults || strings.Count(output, "error: ") != faults) {
 					t.Fatalf("want just the %d faults:\n%s", faults, output)
 				}
 				if round > 0 { // The first warms the caches.

@@ -10,9 +10,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/wetdock/wetdock/internal/diagnose"
 	"github.com/wetdock/wetdock/internal/yamltext"
@@ -137,7 +139,7 @@ func (m *reader) add(n *yaml.Node, h header, depth int) error {
 		// The parser's own words would quote a value, which may be a Secret's.
 		return fail("apiVersion, kind and metadata.name must be text; if this is a template, render it first")
 	}
-	kind, name := strings.TrimSpace(h.Kind), strings.TrimSpace(h.Metadata.Name)
+	kind, name, namespace := strings.TrimSpace(h.Kind), strings.TrimSpace(h.Metadata.Name), strings.TrimSpace(h.Metadata.Namespace)
 	version, err := schema.ParseGroupVersion(strings.TrimSpace(h.APIVersion))
 	_, hook := h.Metadata.Annotations[diagnose.HookAnnotation]
 	switch {
@@ -153,7 +155,11 @@ func (m *reader) add(n *yaml.Node, h header, depth int) error {
 		return fail("the %.60s has only a generateName; wait for it by its labels, with -l", kind)
 	case name == "":
 		return fail("the %.60s has no metadata.name", kind)
+	case strings.ContainsFunc(name, func(r rune) bool { return r == '/' || unicode.IsControl(r) }):
+		return fail("the %.60s cannot be called %.80q", kind, name)
+	case namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0:
+		return fail("%.80q is not a valid namespace: use lower-case letters, digits and dashes", namespace)
 	}
-	m.refs = append(m.refs, diagnose.Ref{Group: version.Group, Kind: kind, Name: name, Namespace: cmp.Or(strings.TrimSpace(h.Metadata.Namespace), m.namespace)})
+	m.refs = append(m.refs, diagnose.Ref{Group: version.Group, Kind: kind, Name: name, Namespace: cmp.Or(namespace, m.namespace)})
 	return nil
 }

@@ -70,6 +70,8 @@ func TestNamesWhatIsBroken(t *testing.T) {
 		helmHead + "---\r\n" + service + "\tspec: {}\n":               "indent with spaces",
 		plain + "spec:\n  a: 1\n  b:\n    c: 2\n   d: 3\n  e: 4\n":    "line 15: did not find expected key",
 		plain + "data: {word: *s3cr3t}\n":                             "line 11: unknown anchor",
+		service + "  namespace: a/b\n":                                `line 1: "a/b" is not a valid namespace`,
+		`{apiVersion: v1, kind: Pod, metadata: {name: "a\e"}}`:        `cannot be called "a\x1b"`,
 		service + deployment:                                          "put --- between objects",
 		plain + "---\nkind: Service\nmetadata: {name: a}\n":           "f.yaml: line 12: the Service has no valid apiVersion",
 		"apiVersion: v1\nmetadata: {name: a}\n":                       "line 1: the object has no kind",
