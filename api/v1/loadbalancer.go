@@ -90,6 +90,9 @@ type LoadBalancerSpec struct {
 	VirtualAddress string `json:"virtualAddress,omitempty"`
 	// +optional
 	Ports []Port `json:"ports,omitempty"`
+	// ClosedNodePorts are the node ports of a Service that may be meant to be internal. Joined machines keep them from their neighbours.
+	// +optional
+	ClosedNodePorts []Port `json:"closedNodePorts,omitempty"`
 	// SourceRanges are those that the Service asks for. None admits every source.
 	// +optional
 	SourceRanges []string `json:"sourceRanges,omitempty"`

@@ -658,6 +658,11 @@ func (in *LoadBalancerSpec) DeepCopyInto(out *LoadBalancerSpec) {
 		*out = make([]Port, len(*in))
 		copy(*out, *in)
 	}
+	if in.ClosedNodePorts != nil {
+		in, out := &in.ClosedNodePorts, &out.ClosedNodePorts
+		*out = make([]Port, len(*in))
+		copy(*out, *in)
+	}
 	if in.SourceRanges != nil {
 		in, out := &in.SourceRanges, &out.SourceRanges
 		*out = make([]string, len(*in))

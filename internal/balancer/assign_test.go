@@ -104,6 +104,18 @@ func TestDroppingTheAnnotation(t *testing.T) {
 	}
 }
 
+func TestWhichNodePortsAreClosed(t *testing.T) {
+	w := newWorld()
+	for i, kind := range []string{"external", "internal", "misspelt"} {
+		w.put("a", kind, noting(exposure.Annotation, kind)).Spec.Ports[0].NodePort = int32(30000 + i)
+	}
+	w.put("b", "other", internal).Spec.Ports[0].NodePort = 31000
+	w.settle(t)
+	if got := w.Internal(&w.Clusters[0]); !slices.Equal(got.TCPPorts, []uint16{30001, 30002}) || len(got.UDPPorts) != 0 || len(got.Ranges) != 1 {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func anyEdits(t *rapid.T) edits {
 	return edits{
 		rapid.SampledFrom(edits{onPorts(1), onPorts(2), onPorts(1, 2), onPorts(2, 3), onPorts(22)}).Draw(t, "ports"),

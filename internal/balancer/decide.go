@@ -57,7 +57,8 @@ func decide(c *v1.Cluster, t tenant, b *book, services []*corev1.Service, have [
 		}
 		who := owner{Namespace: c.Namespace, Name: name}
 		var spec v1.LoadBalancerSpec
-		if spec, o.why = b.assign(t, who, s, o.want.Spec); !sameSpec(spec, o.want.Spec) {
+		spec, o.why = b.assign(t, who, s, o.want.Spec)
+		if spec.ClosedNodePorts = closedNodePorts(s, cmp.Or(spec.Type, t.byDefault), o.why); !sameSpec(spec, o.want.Spec) {
 			o.want = o.want.DeepCopy()
 			o.want.Spec = spec
 			b.enter(who, spec)
@@ -71,11 +72,24 @@ func decide(c *v1.Cluster, t tenant, b *book, services []*corev1.Service, have [
 	return outcomes, orphans
 }
 
+// closedNodePorts would otherwise be a way around the edge, on a joined machine with a public address.
+func closedNodePorts(s *corev1.Service, kind v1.Exposure, why *refusal) (ports []v1.Port) {
+	if kind != v1.Internal && (why == nil || why.reason != reasonAnnotation) {
+		return nil
+	}
+	for _, p := range s.Spec.Ports {
+		if p.NodePort != 0 && p.Protocol != corev1.ProtocolSCTP {
+			ports = append(ports, v1.Port{Protocol: cmp.Or(p.Protocol, corev1.ProtocolTCP), Port: p.NodePort})
+		}
+	}
+	return ports
+}
+
 // sameSpec compares what assign may change, without reflection: each pass does it for every record.
 func sameSpec(a, b v1.LoadBalancerSpec) bool {
 	return a.Type == b.Type && a.ByDefault == b.ByDefault && a.Pool == b.Pool && a.Address == b.Address && a.VirtualAddress == b.VirtualAddress &&
 		a.HealthCheckPort == b.HealthCheckPort && a.AffinitySeconds == b.AffinitySeconds &&
-		slices.Equal(a.Ports, b.Ports) && slices.Equal(a.SourceRanges, b.SourceRanges)
+		slices.Equal(a.Ports, b.Ports) && slices.Equal(a.ClosedNodePorts, b.ClosedNodePorts) && slices.Equal(a.SourceRanges, b.SourceRanges)
 }
 
 // given lists, by pool, the addresses that these records hold and will not afterwards.

@@ -15,6 +15,7 @@ import (
 	"github.com/wetdock/wetdock/internal/ipam"
 	"github.com/wetdock/wetdock/internal/records"
 	"github.com/wetdock/wetdock/internal/router/balance"
+	"github.com/wetdock/wetdock/internal/wire"
 )
 
 // shared makes a list share its items with the cache. They must not be changed.
@@ -72,14 +73,27 @@ func (p Plan) Edge(network netip.Prefix) (services []edge.Service, ranges []neti
 	return services, ranges
 }
 
-// InternalRanges lists the ranges of a project's internal pools.
-func InternalRanges(all []v1.AddressPool, project string) (ranges []netipx.IPRange) {
-	for _, p := range acceptedPools(all).grantedTo(project) {
-		if p.Spec.Type == v1.Internal {
-			ranges = append(ranges, p.span)
+// Internal is what a cluster's joined machines must keep from their neighbours, in a steady order.
+func (p Plan) Internal(c *v1.Cluster) (internal wire.Internal) {
+	for _, pool := range acceptedPools(p.Pools).grantedTo(c.Namespace) {
+		if pool.Spec.Type == v1.Internal {
+			internal.Ranges = append(internal.Ranges, pool.span)
 		}
 	}
-	return ranges
+	for i := range p.Balancers {
+		if lb := &p.Balancers[i]; lb.Namespace == c.Namespace && lb.Spec.ClusterID == c.Status.ID {
+			for _, port := range lb.Spec.ClosedNodePorts {
+				if port := edgePort(port); port.UDP {
+					internal.UDPPorts = append(internal.UDPPorts, port.Number)
+				} else {
+					internal.TCPPorts = append(internal.TCPPorts, port.Number)
+				}
+			}
+		}
+	}
+	slices.Sort(internal.UDPPorts)
+	slices.Sort(internal.TCPPorts)
+	return internal
 }
 
 // routerPart is the nodes and virtual services of one cluster's router, in a steady order.

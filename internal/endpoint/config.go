@@ -98,11 +98,11 @@ func (s *Server) configOf(ctx context.Context, who caller) (wire.MachineConfig, 
 	})
 	config.ClusterCA, config.ServiceCA, config.Files = keys.CA.Bundle(), s.ServiceCA.Bundle(), files
 	if !config.Local {
-		var pools v1.AddressPoolList
-		if err := s.Records.List(ctx, &pools); err != nil {
+		plan, err := balancer.ReadPlan(ctx, s.Records)
+		if err != nil {
 			return config, err
 		}
-		config.Internal = balancer.InternalRanges(pools.Items, c.Namespace)
+		config.Internal = plan.Internal(c)
 	}
 	data, err := json.Marshal(config)
 	sum := sha256.Sum256(data)

@@ -30,14 +30,9 @@ func (c Config) balancedChains() []nft.Chain {
 	arriving := []string{
 		fmt.Sprintf("iifname %q ip saddr != %s ct direction original %s", relayLink, c.cluster(), nft.FromRouter.Set("ct mark")),
 	}
-	if len(c.Internal) > 0 {
-		ranges := make([]string, len(c.Internal))
-		for i, r := range c.Internal {
-			ranges[i] = ipam.FormatRange(r)
-		}
-		// kube-proxy would serve a neighbour that routes an internal address through this machine.
-		arriving = append(arriving, fmt.Sprintf(`iifname != { "lo", %q } ip saddr != %s ip daddr { %s } ct direction original fib daddr type != local %s`,
-			relayLink, c.cluster(), strings.Join(ranges, ", "), sneaking.Set("ct mark")))
+	// kube-proxy would serve a neighbour that routes an internal address through this machine, or knows the node port.
+	for _, way := range c.internalWays() {
+		arriving = append(arriving, fmt.Sprintf(`iifname != { "lo", %q } ip saddr != %s ct direction original %s %s`, relayLink, c.cluster(), way, sneaking.Set("ct mark")))
 	}
 	// In both directions, so that the reverse-path filter also finds the client behind the relay.
 	follow := nft.FromRouter.On("ct mark") + " " + nft.FromRouter.Set("meta mark")
@@ -55,7 +50,24 @@ func (c Config) balancedChains() []nft.Chain {
 	}
 }
 
-// sneaking is on a neighbour's connection to an internal load balancer's address.
+func (c Config) internalWays() (matches []string) {
+	add := func(format string, values []string) {
+		if len(values) > 0 {
+			matches = append(matches, fmt.Sprintf(format, strings.Join(values, ", ")))
+		}
+	}
+	var ranges []string
+	for _, r := range c.Internal.Ranges {
+		ranges = append(ranges, ipam.FormatRange(r))
+	}
+	numbers := func(ports []uint16) []string { return strings.Fields(strings.Trim(fmt.Sprint(ports), "[]")) }
+	add("ip daddr { %s } fib daddr type != local", ranges)
+	add("tcp dport { %s } fib daddr type local", numbers(c.Internal.TCPPorts))
+	add("udp dport { %s } fib daddr type local", numbers(c.Internal.UDPPorts))
+	return matches
+}
+
+// sneaking is on a neighbour's connection to an internal load balancer. It counts only if kube-proxy translates it.
 const sneaking nft.Mark = 0x78
 
 // replyRoutes lead all that is marked to the relay, but for what stays in the cluster.

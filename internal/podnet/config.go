@@ -9,8 +9,6 @@ import (
 	"net/netip"
 	"slices"
 
-	"go4.org/netipx"
-
 	"github.com/wetdock/wetdock/internal/ipam"
 	"github.com/wetdock/wetdock/internal/wire"
 )
@@ -47,8 +45,7 @@ type Config struct {
 	CNI bool
 	// RelayOnly sends all that leaves a host through the relay, which is encrypted.
 	RelayOnly bool
-	// Internal holds the addresses of internal load balancers, which the machine's neighbours must not reach through it.
-	Internal []netipx.IPRange
+	Internal  wire.Internal
 
 	Peers []Peer
 }

@@ -69,6 +69,8 @@ var routerSettings = []setting{
 func hostEndSettings(link string) []setting {
 	return []setting{
 		{"ipv4/conf/" + link + "/forwarding", "1"},
+		// Loose: the way back to a virtual service is in a table that an answer's unmarked packet does not see.
+		{"ipv4/conf/" + link + "/rp_filter", "2"},
 		{"ipv4/conf/" + link + "/route_localnet", "0"},
 		{"ipv6/conf/" + link + "/disable_ipv6", "1"},
 	}

@@ -54,8 +54,13 @@ var asOffer = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	return before.Generation != after.Generation || before.Status.Accepted != after.Status.Accepted
 }}
 
+// balancerChanged also wakes the agents, if joined machines guard its node ports.
 func (e *events) balancerChanged(_ context.Context, o client.Object) []reconcile.Request {
-	return []reconcile.Request{request(o.GetNamespace(), o.(*v1.LoadBalancer).Spec.Cluster)}
+	spec := &o.(*v1.LoadBalancer).Spec
+	if len(spec.ClosedNodePorts) > 0 {
+		e.changes.Notify(spec.ClusterID)
+	}
+	return []reconcile.Request{request(o.GetNamespace(), spec.Cluster)}
 }
 
 // poolChanged also wakes the agents, since joined machines guard the internal pools.

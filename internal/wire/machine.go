@@ -124,8 +124,7 @@ type MachineConfig struct {
 	CNI             bool         `json:"cni"`
 	RelayOnly       bool         `json:"relayOnly,omitempty"`
 	Peers           []Peer       `json:"peers,omitempty"`
-	// Internal holds the ranges of internal load balancers, for a joined machine.
-	Internal []netipx.IPRange `json:"internal,omitempty"`
+	Internal        Internal     `json:"internal,omitzero"`
 
 	FeatureGates map[string]bool `json:"featureGates,omitempty"`
 	MilliCPU     int64           `json:"milliCPU,omitempty"`    // zero is the whole host
@@ -183,4 +182,12 @@ type Readiness struct {
 // Volume is a folder on a machine.
 type Volume struct {
 	Path string `json:"path"`
+}
+
+// Internal is the ways to internal load balancers that a joined machine must keep from its neighbours:
+// their pools' addresses, and their node ports.
+type Internal struct {
+	Ranges   []netipx.IPRange `json:"ranges,omitempty"`
+	TCPPorts []uint16         `json:"tcpPorts,omitempty"`
+	UDPPorts []uint16         `json:"udpPorts,omitempty"`
 }

@@ -18,13 +18,14 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-// usedHost is a firewall like ufw's and Docker's, a VPN that routes the range that wetdock would take first,
+// usedHost is a firewall like ufw's and Docker's, strict rp_filter, a VPN that routes the range that wetdock would take first,
 // and a link and rules of someone else's.
 const usedHost = `
 iptables -A INPUT -i lo -j ACCEPT
 iptables -A INPUT -m conntrack --ctstate ESTABLISHED,RELATED -j ACCEPT
 iptables -P INPUT DROP
 iptables -P FORWARD DROP
+echo 1 >/proc/sys/net/ipv4/conf/all/rp_filter
 iptables -N DOCKER-USER
 iptables -A FORWARD -j DOCKER-USER
 nft 'add table inet theirs; add chain inet theirs in { type filter hook input priority 5; }; add rule inet theirs in tcp dport 23 drop'
@@ -88,13 +89,17 @@ func TestGoodGuest(t *testing.T) {
 	c := h.open(t, "tuned")
 	c.start(t, pod("web", "", helloImage),
 		pod("shell", "", busyboxImage, c.claim(t, "data"), hostPath("open", "/mnt/open"), hostPath("locked", "/mnt/locked")))
-	c.kubectl.Run(t, "expose", "pod/web", "--type=NodePort", "--port=8080")
+	c.kubectl.Run(t, "expose", "pod/web", "--type=LoadBalancer", "--port=8080", "--load-balancer-ip=203.0.113.16")
+	h.Wetdock.Run(t, "pool", "create", "public", "--range", "203.0.113.16")
 	nodePort := "http://" + c.nodeAddress(t, "tuned-1") + ":" + c.field(t, "service/web", ".spec.ports[0].nodePort")
 	works := func(t *testing.T) {
 		t.Helper()
 		c.fetch(t, "shell", "http://web:8080", "Hello from web")
 		c.fetch(t, "shell", webURL, "The internet sees")
 		eventually(t, func() error { return get(h.net, nodePort, "Hello from web") })
+		for _, from := range []*nstest.Host{h.net, h.internet} {
+			eventually(t, func() error { return get(from, "http://203.0.113.16:8080", "Hello from web") })
+		}
 	}
 
 	t.Run("works behind a firewall that drops", works)

@@ -4,10 +4,14 @@ package vm
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/wetdock/wetdock/test/rig"
 )
+
+// balancerAddress is on the link between this host and the guest.
+const balancerAddress = "192.0.2.9"
 
 func TestUpSurvivesRestartsAndLeavesNothing(t *testing.T) {
 	payload := newPayload(t)
@@ -18,6 +22,10 @@ func TestUpSurvivesRestartsAndLeavesNothing(t *testing.T) {
 	inPod := func(script string) (string, error) {
 		return g.try("timeout 300 wetdock kubectl exec deployment/web -- sh -c '" + script + "'")
 	}
+	fromOutside := func(string) (string, error) {
+		r := host.Try("curl", "-fsS", "--noproxy", "*", "--max-time", "60", "http://"+balancerAddress+"/page")
+		return strings.TrimSpace(r.Stdout), r.Err
+	}
 
 	g.run("sudo dpkg --install " + payloadDir + "/wetdock.deb")
 	g.run("sudo mkdir -p /var/cache/wetdock; sudo cp -r " + payloadDir + "/cache/. /var/cache/wetdock")
@@ -25,12 +33,14 @@ func TestUpSurvivesRestartsAndLeavesNothing(t *testing.T) {
 	g.expect("sudo systemctl is-enabled wetdock.service; find ~ ! -user alice", "enabled")
 
 	t.Log("Without sudo, a pod runs with a volume.")
+	g.run("wetdock pool create lan --default --range " + balancerAddress)
 	g.run("wetdock image load dev " + payloadDir + "/image.tar")
 	g.run("wetdock kubectl apply -f - <<'END'" + workload + "END")
 	g.run("wetdock kubectl rollout status deployment/web --timeout 15m")
 	g.run("wetdock kubectl exec deployment/web -- sh -c '" + writePage + "'")
 	g.awaitPage(inPod)
 	g.run("test ! -e /var/lib/web-data")
+	g.awaitPage(fromOutside)
 
 	t.Log("Restarting the unit restarts no pod and no control plane.")
 	const (
@@ -49,6 +59,7 @@ func TestUpSurvivesRestartsAndLeavesNothing(t *testing.T) {
 	t.Log("After a reload of the firewall, a machine can still reach the host.")
 	g.run("sudo ufw reload")
 	g.awaitPage(inPod)
+	g.awaitPage(fromOutside)
 	// Old connections pass any firewall, so the agent is made to open new ones.
 	g.run("agent=$(ps -o ppid= -C kubelet | tr -d ' '); sudo kill $agent; while test -e /proc/$agent; do sleep 1; done")
 	g.awaitPage(inPod)
@@ -56,6 +67,7 @@ func TestUpSurvivesRestartsAndLeavesNothing(t *testing.T) {
 	t.Log("After a reboot the cluster returns by itself, with the volume.")
 	g.reboot()
 	g.awaitPage(inPod)
+	g.awaitPage(fromOutside)
 
 	t.Log("Removal leaves nothing.")
 	g.run("sudo wetdock down --purge --yes")

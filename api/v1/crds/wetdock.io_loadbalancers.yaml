@@ -77,6 +77,30 @@ spec:
                 description: ByDefault tells that the type is the project's default
                   of the time, since the Service stated none.
                 type: boolean
+              closedNodePorts:
+                description: ClosedNodePorts are the node ports of a Service that
+                  may be meant to be internal. Joined machines keep them from their
+                  neighbours.
+                items:
+                  description: Port is a declared port of a load balancer.
+                  properties:
+                    port:
+                      format: int32
+                      maximum: 65535
+                      minimum: 1
+                      type: integer
+                    protocol:
+                      description: Protocol defines network protocols supported for
+                        things like container ports.
+                      enum:
+                      - TCP
+                      - UDP
+                      type: string
+                  required:
+                  - port
+                  - protocol
+                  type: object
+                type: array
               cluster:
                 description: Cluster names a Cluster in the same project.
                 type: string
