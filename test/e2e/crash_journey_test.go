@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -38,32 +39,34 @@ func newCrashHost(t *testing.T) *crashHost {
 // phases are a cluster's life. Each fails unless its work is finished, and done only once.
 var phases = []struct {
 	name string
-	run  func(*crashHost, *testing.T)
+	// onlyFor lets a journey pass over the phase unless one of these has a crash.
+	onlyFor []string
+	run     func(*crashHost, *testing.T)
 }{
-	{"create", func(h *crashHost, t *testing.T) {
-		h.c = h.declare(t, "dev", "{nodes: 1, "+lean+"}")
+	{"create", nil, func(h *crashHost, t *testing.T) {
+		h.c, h.urls = h.declare(t, "dev", "{nodes: 1, "+lean+"}"), nil
 		h.hasNodes(t, "node/dev-1")
 	}},
-	{"expose", func(h *crashHost, t *testing.T) {
+	{"expose", []string{"expose", "withdraw", "delete"}, func(h *crashHost, t *testing.T) {
 		h.c.start(t, pod("web", "dev-1", helloImage))
 		h.urls = []string{h.c.publish(t, "first"), h.c.publish(t, "second")}
 		h.hasBalancers(t, "first", "second")
 	}},
-	{"scale up", func(h *crashHost, t *testing.T) {
+	{"scale up", []string{"scale up", "scale down"}, func(h *crashHost, t *testing.T) {
 		h.Wetdock.Run(t, "cluster", "scale", "dev", "--nodes", "2")
 		h.hasNodes(t, "node/dev-1", "node/dev-2")
 	}},
-	{"scale down", func(h *crashHost, t *testing.T) {
+	{"scale down", []string{"scale up", "scale down"}, func(h *crashHost, t *testing.T) {
 		h.Wetdock.Run(t, "cluster", "scale", "dev", "--nodes", "1")
 		h.hasNodes(t, "node/dev-1")
 	}},
-	{"withdraw", func(h *crashHost, t *testing.T) {
+	{"withdraw", []string{"withdraw"}, func(h *crashHost, t *testing.T) {
 		h.c.kubectl.Run(t, "delete", "service/first")
 		h.isClosed(t, h.urls[0])
 		h.answersAt(t, h.urls[1])
 		h.hasBalancers(t, "second")
 	}},
-	{"delete", func(h *crashHost, t *testing.T) {
+	{"delete", nil, func(h *crashHost, t *testing.T) {
 		// To the service, this record is a joined machine that is offline.
 		id, cluster := wire.NewID(), h.status(t, "dev").Status
 		address := ipam.Nth(netip.MustParsePrefix(cluster.Network.NodeRange), 100)
@@ -72,7 +75,9 @@ metadata: {name: dev.away, finalizers: [wetdock.io/cleanup], labels: {wetdock.io
 spec: {id: %[1]q, cluster: dev, clusterID: %[2]q, nodeName: away, type: Joined, address: %[3]s, podRange: 10.244.99.0/24, architecture: amd64}}`,
 			id, cluster.ID, address)).Run(t, "create", "--validate=false", "-f", "-")
 		h.Wetdock.Run(t, "cluster", "delete", "dev", "--yes", "--force")
-		h.isClosed(t, h.urls[1])
+		for _, url := range h.urls {
+			h.isClosed(t, url)
+		}
 		h.c.management.Run(t, "delete", "removal", id) // Its order must have outlived the cluster.
 	}},
 }
@@ -94,8 +99,7 @@ func (h *crashHost) hasBalancers(t *testing.T, services ...string) {
 func (h *crashHost) journey(t *testing.T, plan map[string]crash, s *schedule) map[string][]step.Point {
 	trails := map[string][]step.Point{}
 	for _, phase := range phases {
-		// Scaling takes the longest, and no other phase needs it.
-		if plan != nil && strings.HasPrefix(phase.name, "scale") && plan["scale up"].point+plan["scale down"].point == "" {
+		if plan != nil && phase.onlyFor != nil && !slices.ContainsFunc(phase.onlyFor, func(name string) bool { return plan[name].point != "" }) {
 			continue
 		}
 		h.traps.Trail()

@@ -105,7 +105,7 @@ func TestCrashAtEveryStep(t *testing.T) {
 	}
 
 	if *whole {
-		hosts = append(hosts, newCrashHost(t))
+		hosts = append(hosts, newCrashHost(t), newCrashHost(t))
 	}
 	var workers sync.WaitGroup
 	for _, h := range hosts {
