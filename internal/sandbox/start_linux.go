@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/wetdock/wetdock/internal/cgroup"
-	"github.com/wetdock/wetdock/internal/step"
 	"github.com/wetdock/wetdock/internal/supervise"
 )
 
@@ -24,11 +23,6 @@ const (
 	socketFD = 3
 	dirFD    = 4
 	ready    = "ready"
-)
-
-var (
-	spawnStep   = step.Declare("sandbox", "spawn")
-	confineStep = step.Declare("sandbox", "confine")
 )
 
 func (k Kind) cloneFlags() uintptr {
@@ -61,7 +55,8 @@ func (s Sandbox) start(ctx context.Context, spec Spec, group cgroup.Group) error
 	}
 	var socket *os.File
 	var pid int
-	if err := spawnStep.Run(func() (err error) { socket, pid, err = s.spawn(spec); return err }); err != nil {
+	steps, named := stepsOf[spec.Kind]
+	if err := steps.spawn.RunIf(named, func() (err error) { socket, pid, err = s.spawn(spec); return err }); err != nil {
 		return err
 	}
 	defer socket.Close()
@@ -73,7 +68,7 @@ func (s Sandbox) start(ctx context.Context, spec Spec, group cgroup.Group) error
 	if err := save(s.Dir, recordFile, rec); err != nil {
 		return err
 	}
-	if err := confineStep.Run(func() error { return group.Create(ctx, pid, spec.Limits) }); err != nil {
+	if err := steps.confine.RunIf(named, func() error { return group.Create(ctx, pid, spec.Limits) }); err != nil {
 		if !rec.Init.alive() {
 			return errors.Join(s.diedEarly(), err)
 		}

@@ -9,12 +9,6 @@ import (
 	"time"
 
 	"github.com/wetdock/wetdock/internal/disk"
-	"github.com/wetdock/wetdock/internal/step"
-)
-
-var (
-	killStep  = step.Declare("sandbox", "kill")
-	eraseStep = step.Declare("sandbox", "erase")
 )
 
 // Stop asks the init to stop its programs, kills whatever is left after grace, and removes the cgroups.
@@ -26,10 +20,12 @@ func (s Sandbox) Stop(ctx context.Context, grace time.Duration) error {
 // Remove kills the sandbox and deletes its folder. What is mounted in there is unmounted, and keeps its files.
 func (s Sandbox) Remove(ctx context.Context) error {
 	return s.ifPresent(ctx, func() error {
-		if err := killStep.Run(func() error { return s.stop(ctx, 0) }); err != nil {
+		rec, _ := s.record() // stop fails on one that cannot be read.
+		steps, named := stepsOf[rec.Shape.Kind]
+		if err := steps.kill.RunIf(named, func() error { return s.stop(ctx, 0) }); err != nil {
 			return err
 		}
-		return eraseStep.Run(func() error { return disk.Erase(s.Dir) })
+		return steps.erase.RunIf(named, func() error { return disk.Erase(s.Dir) })
 	})
 }
 

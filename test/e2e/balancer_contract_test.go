@@ -198,7 +198,9 @@ func (f *fleet) backends(t *testing.T) {
 	neighbour.Run("ip route add %s via 192.168.1.10", host)
 	defer neighbour.Run("ip route del %s", host)
 	must(t, neighbour.shut(inner))
-	nodePort := func(service string) string { return "192.168.1.10:" + f.field(t, "service/"+service, ".spec.ports[0].nodePort") }
+	nodePort := func(service string) string {
+		return "192.168.1.10:" + f.field(t, "service/"+service, ".spec.ports[0].nodePort")
+	}
 	neighbour.hold(t, "tcp", nodePort("anywhere"))
 	eventually(t, func() error { return neighbour.shut(nodePort("inner")) })
 

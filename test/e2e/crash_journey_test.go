@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/wetdock/wetdock/internal/ipam"
 	"github.com/wetdock/wetdock/internal/step"
@@ -95,42 +94,44 @@ func (h *crashHost) hasBalancers(t *testing.T, services ...string) {
 	same(t, "load balancers", strings.Fields(strings.ReplaceAll(got, "default/", "")), services)
 }
 
-// journey goes through the phases with at most one crash in each, and returns the points that each has passed.
-func (h *crashHost) journey(t *testing.T, plan map[string]crash, s *schedule) map[string][]step.Point {
-	trails := map[string][]step.Point{}
+// journey goes through the phases with the planned crashes, and returns the points that each has passed.
+func (h *crashHost) journey(t *testing.T, crashes plan, s *schedule) plan {
+	trails := plan{}
 	for _, phase := range phases {
-		if plan != nil && phase.onlyFor != nil && !slices.ContainsFunc(phase.onlyFor, func(name string) bool { return plan[name].point != "" }) {
+		if crashes != nil && phase.onlyFor != nil && !slices.ContainsFunc(phase.onlyFor, func(name string) bool { return crashes[name] != nil }) {
 			continue
 		}
-		h.traps.Trail()
 		kills := h.kills.Load()
-		c, armed := plan[phase.name]
-		if armed {
-			must(t, h.traps.Set(c.point, c.spare))
-			defer func() {
-				if t.Failed() {
-					t.Logf("%s had a trap at %v", phase.name, c)
-				}
-			}()
+		for _, p := range crashes[phase.name] {
+			must(t, h.traps.Set(p))
 		}
+		defer func() {
+			if t.Failed() {
+				t.Logf("%s had traps at %v", phase.name, crashes[phase.name])
+			}
+		}()
 		if phase.run(h, t); t.Failed() {
 			t.FailNow()
 		}
-		if h.kills.Load() == kills {
-			time.Sleep(200 * time.Millisecond) // The last step's end comes just after its effect.
+		h.awaitService(t) // By then, the last step has come to its end too.
+		var sprung, missed []step.Point
+		for _, p := range crashes[phase.name] {
+			if h.traps.Clear(p) {
+				missed = append(missed, p)
+			} else {
+				sprung = append(sprung, p)
+			}
 		}
-		if armed {
-			sprung := !h.traps.Clear(c.point)
-			s.note(t, phase.name, c, sprung)
-			eventually(t, func() error {
-				if sprung && h.kills.Load() == kills {
-					return fmt.Errorf("the service has survived %v", c)
-				}
-				return nil
-			})
-			h.awaitService(t)
+		eventually(t, func() error {
+			if died := int(h.kills.Load() - kills); died != len(sprung) {
+				return fmt.Errorf("the service has died %d times at %v", died, sprung)
+			}
+			return nil
+		})
+		h.awaitService(t)
+		if trails[phase.name] = h.traps.Trail(); crashes[phase.name] != nil {
+			s.note(t, phase.name, sprung, missed)
 		}
-		trails[phase.name] = h.traps.Trail()
 	}
 	h.isBackTo(t, h.before)
 	return trails

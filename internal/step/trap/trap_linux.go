@@ -4,7 +4,6 @@ package trap
 import (
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -15,7 +14,7 @@ import (
 // Variable names the environment variable that holds the Dir.
 const Variable = "WETDOCK_TRAPS"
 
-// Dir is a folder of traps. A file with a Point's name holds the number of times that the point is let by.
+// Dir is a folder of traps. A file there with a Point's name kills the service once, when it comes to that point.
 type Dir string
 
 func (d Dir) file(p step.Point) string { return filepath.Join(string(d), string(p)) }
@@ -40,18 +39,11 @@ func (d Dir) pass(p step.Point) bool {
 		_, _ = trail.WriteString(string(p) + "\n")
 		trail.Close()
 	}
-	text, err := os.ReadFile(d.file(p))
-	if spare, _ := strconv.Atoi(string(text)); spare > 0 {
-		_ = d.Set(p, spare-1)
-		return false
-	}
-	return err == nil && d.Clear(p)
+	return d.Clear(p)
 }
 
-// Set lays a trap that lets the point by so many times, and then springs once.
-func (d Dir) Set(p step.Point, spare int) error {
-	return os.WriteFile(d.file(p), []byte(strconv.Itoa(spare)), 0o600)
-}
+// Set lays a trap.
+func (d Dir) Set(p step.Point) error { return os.WriteFile(d.file(p), nil, 0o600) }
 
 // Clear takes a trap away, and tells whether it was still set.
 func (d Dir) Clear(p step.Point) bool { return os.Remove(d.file(p)) == nil }

@@ -7,14 +7,14 @@ import (
 	"github.com/wetdock/wetdock/internal/step"
 )
 
-func TestATrapSpringsOnceAtItsTurn(t *testing.T) {
+func TestATrapSpringsOnce(t *testing.T) {
 	d := Dir(t.TempDir())
-	if err := d.Set("b", 1); err != nil {
+	if err := d.Set("b"); err != nil {
 		t.Fatal(err)
 	}
 	points := []step.Point{"a", "b", "a", "b", "b"}
 	for i, p := range points {
-		if sprung := d.pass(p); sprung != (i == 3) {
+		if sprung := d.pass(p); sprung != (i == 1) {
 			t.Errorf("pass %d, of %s: sprung is %t", i, p, sprung)
 		}
 	}
