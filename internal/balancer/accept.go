@@ -105,23 +105,21 @@ func (r *Reconciler) savePool(ctx context.Context, before, p *v1.AddressPool) er
 // judgePool fills in a pool's status. Once accepted, it stays so: its range cannot change.
 func (c Config) judgePool(p *v1.AddressPool, accepted pools, host edge.Host) {
 	verdict := condition.Done(v1.ConditionReady, "", "")
-	if !p.Status.Accepted {
-		span, local, err := c.checkPool(p, accepted, host)
-		if err != nil {
-			verdict = condition.Stalled(v1.ConditionReady, "Refused", err.Error())
-		} else if p.Status.Accepted, p.Status.Size = true, int32(ipam.Size(span)); local.IsValid() {
+	switch span, local, err := c.checkPool(p, accepted, host); {
+	case err != nil && p.Status.Accepted:
+		verdict = condition.Stalled(v1.ConditionReady, "Impaired", "it still gives addresses, but "+err.Error())
+	case err != nil:
+		verdict = condition.Stalled(v1.ConditionReady, "Refused", err.Error())
+	default:
+		if p.Status.Accepted, p.Status.Size, p.Status.LocalAddress = true, int32(ipam.Size(span)), ""; local.IsValid() {
 			p.Status.LocalAddress = local.String()
 		}
 	}
 	if p.DeletionTimestamp != nil {
 		verdict = condition.Pending(v1.ConditionReady, "InUse", "it goes once no load balancer has an address from it; see wetdock lb list")
 	}
-	message := "gives addresses"
-	if link := missingLink(p, host); link != "" {
-		message = fmt.Sprintf("gives addresses, but the host lacks the link %s", link)
-	}
 	p.Status.ObservedGeneration = p.Generation
-	condition.Set(&p.Status.Conditions, p.Generation, message, verdict)
+	condition.Set(&p.Status.Conditions, p.Generation, "gives addresses", verdict)
 }
 
 func (c Config) checkPool(p *v1.AddressPool, accepted pools, host edge.Host) (span netipx.IPRange, local netip.Addr, err error) {
@@ -144,7 +142,7 @@ func (c Config) checkPool(p *v1.AddressPool, accepted pools, host edge.Host) (sp
 		return span, local, fmt.Errorf("the host has no address %s; give the one at which packets for %s arrive", local, span.From())
 	}
 	if other := accepted.find(func(o pool) bool {
-		return o.span.Overlaps(span) || o.span.Contains(local) || span.Contains(o.local) || local.IsValid() && o.local == local
+		return o.Name != p.Name && (o.span.Overlaps(span) || o.span.Contains(local) || span.Contains(o.local) || local.IsValid() && o.local == local)
 	}); other != nil {
 		return span, local, fmt.Errorf("the range %s overlaps the pool %s (%s); give another, or delete that pool", p.Spec.Range, other.Name, other.Spec.Range)
 	}

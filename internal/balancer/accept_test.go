@@ -33,3 +33,19 @@ func TestWhichPoolsAreAccepted(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAcceptedPoolIsJudgedAgain(t *testing.T) {
+	pools := []v1.AddressPool{poolOf("nat", v1.External, "198.51.100.78", false)}
+	p := &pools[0]
+	judge := func(local string) condition.Step {
+		p.Spec.LocalAddress = local
+		Config{Network: network}.judgePool(p, acceptedPools(pools), theHost)
+		return condition.Of(p.Status.Conditions, v1.ConditionReady)
+	}
+	if got := judge("203.0.113.1"); !got.Done || p.Status.LocalAddress != "203.0.113.1" {
+		t.Errorf("with a new local address: %+v", p.Status)
+	}
+	if got := judge("203.0.113.9"); got.Reason != "Impaired" || !p.Status.Accepted || p.Status.LocalAddress != "203.0.113.1" {
+		t.Errorf("with one that the host lacks: %+v", p.Status)
+	}
+}

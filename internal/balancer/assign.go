@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"go4.org/netipx"
 	corev1 "k8s.io/api/core/v1"
@@ -13,35 +12,36 @@ import (
 	"github.com/wetdock/wetdock/internal/edge"
 )
 
-// tenant is the cluster that a pass assigns for.
-type tenant struct {
-	project   string
-	byDefault v1.Exposure
-	granted   pools
-	ranges    []netip.Prefix // its pods' and Services'
-}
-
 // assign decides what a Service's record must say, given what it says now. With a refusal, the result is closed
 // or lacks a port. It keeps its address all the same, unless the Service has asked for the other kind.
-func (b *book) assign(t tenant, who owner, s *corev1.Service, old v1.LoadBalancerSpec) (v1.LoadBalancerSpec, *refusal) {
+func (b *book) assign(t tenant, who owner, s *corev1.Service, old v1.LoadBalancerSpec) (spec v1.LoadBalancerSpec, why *refusal) {
 	r, why := requestOf(s)
-	spec := old
-	if why == nil {
-		if spec, why = b.grant(t, who, r, old); spec.VirtualAddress != "" {
-			return spec, why
-		}
+	var kind v1.Exposure
+	if !why.is(reasonAnnotation) {
+		kind = t.kindOf(r, old)
 	}
-	spec = old
-	spec.VirtualAddress = ""
-	if r.exposure != "" && r.exposure != old.Type || b.foreign(who, addrOf(old.Address)) || t.granted.named(old.Pool) == nil {
-		spec = v1.LoadBalancerSpec{Cluster: old.Cluster, ClusterID: old.ClusterID, Service: old.Service, ServiceUID: old.ServiceUID, Type: r.exposure}
+	if why == nil {
+		spec, why = b.grant(t, who, r, kind, old)
+	}
+	if spec.VirtualAddress == "" {
+		spec = old
+		if cmp.Or(kind, old.Type) != old.Type || b.foreign(who, addrOf(old.Address)) || t.granted.named(old.Pool) == nil {
+			spec = v1.LoadBalancerSpec{Cluster: old.Cluster, ClusterID: old.ClusterID, Service: old.Service, ServiceUID: old.ServiceUID, Type: old.Type, ByDefault: old.ByDefault}
+		}
+		spec.VirtualAddress = ""
+	}
+	if kind != "" {
+		spec.Type, spec.ByDefault = kind, r.exposure == "" && r.pool == "" && !r.address.IsValid()
+	}
+	if spec.ClosedNodePorts = nil; kind != v1.External || why.is(reasonAnnotation) {
+		spec.ClosedNodePorts = nodePorts(s)
 	}
 	return spec, why
 }
 
 // grant gives no virtual address unless the load balancer may open.
-func (b *book) grant(t tenant, who owner, r request, old v1.LoadBalancerSpec) (spec v1.LoadBalancerSpec, why *refusal) {
-	p, why := t.choosePool(r, old)
+func (b *book) grant(t tenant, who owner, r request, kind v1.Exposure, old v1.LoadBalancerSpec) (spec v1.LoadBalancerSpec, why *refusal) {
+	p, why := t.choosePool(r, kind, old)
 	if why != nil {
 		return spec, why
 	}
@@ -54,8 +54,7 @@ func (b *book) grant(t tenant, who owner, r request, old v1.LoadBalancerSpec) (s
 	}
 	spec = v1.LoadBalancerSpec{
 		Cluster: old.Cluster, ClusterID: old.ClusterID, Service: old.Service, ServiceUID: old.ServiceUID,
-		Type: p.Spec.Type, ByDefault: r.exposure == "" && r.pool == "" && !r.address.IsValid(), Pool: p.Name, Address: address.String(),
-		SourceRanges: r.sources, HealthCheckPort: r.healthCheckPort, AffinitySeconds: r.affinitySeconds,
+		Pool: p.Name, Address: address.String(), SourceRanges: r.sources, HealthCheckPort: r.healthCheckPort, AffinitySeconds: r.affinitySeconds,
 		// A port that an edit cannot have must not take down those that work.
 		Ports: slices.DeleteFunc(slices.Clone(r.ports), func(port v1.Port) bool { return b.rival(who, address, port) != nil }),
 	}
@@ -71,42 +70,6 @@ func (b *book) grant(t tenant, who owner, r request, old v1.LoadBalancerSpec) (s
 	}
 	spec.VirtualAddress = virtual.String()
 	return spec, why
-}
-
-func (t tenant) choosePool(r request, old v1.LoadBalancerSpec) (*pool, *refusal) {
-	var p *pool
-	switch {
-	case r.pool != "":
-		if p = t.granted.named(r.pool); p == nil {
-			return nil, refuse(reasonNoPool, "the project %s has no pool %.80q; correct the annotation %s, or have the pool created or granted (it has %s)",
-				t.project, r.pool, v1.PoolAnnotation, t.poolNames())
-		}
-		if r.address.IsValid() && !p.span.Contains(r.address) {
-			return nil, refuse(reasonOutside, "spec.loadBalancerIP %s is outside the pool %s (%s); correct one of them", r.address, p.Name, p.Spec.Range)
-		}
-	case r.address.IsValid():
-		if p = t.granted.find(func(p pool) bool { return p.span.Contains(r.address) }); p == nil {
-			return nil, refuse(reasonOutside, "spec.loadBalancerIP %s is in none of the project's pools; leave it out, or choose one from wetdock pool list", r.address)
-		}
-	default:
-		kind := r.exposure
-		if kind == "" && old.ByDefault {
-			kind = old.Type // A new default is for new Services: it must neither expose nor move an old one.
-		}
-		kind = cmp.Or(kind, t.byDefault)
-		if p = t.granted.named(old.Pool); p == nil || p.Spec.Type != kind {
-			p = t.granted.defaultFor(kind)
-		}
-		if p == nil {
-			return nil, refuse(reasonNoPool, "the project %s has no default %s pool; name one in the annotation %s, or make one with wetdock pool create --default",
-				t.project, lower(kind), v1.PoolAnnotation)
-		}
-	}
-	if r.exposure != "" && r.exposure != p.Spec.Type {
-		return nil, refuse(reasonAnnotation, "the annotations ask for an %s load balancer, but the Service's pool or loadBalancerIP is of the %s pool %s; correct one of them",
-			lower(r.exposure), lower(p.Spec.Type), p.Name)
-	}
-	return p, nil
 }
 
 // claim finds a new address, on which every port is free.
@@ -131,6 +94,12 @@ func (b *book) claim(t tenant, who owner, r request, p *pool) (netip.Addr, *refu
 		}
 		return r.address, b.obstacles(who, p, r.address, r.ports)
 	}
+	if again := r; p.span.Contains(r.published) { // The record was lost, and the address should not be.
+		again.address = r.published
+		if a, why := b.claim(t, who, again, p); why == nil {
+			return a, nil
+		}
+	}
 	var why *refusal
 	for a := range b.candidates(p) {
 		switch {
@@ -150,13 +119,3 @@ func (b *book) claim(t tenant, who owner, r request, p *pool) (netip.Addr, *refu
 	return netip.Addr{}, cmp.Or(why, refuse(reasonPoolEmpty, "the pool %s (%s) has no free address; delete a LoadBalancer Service, name another pool in the annotation %s, or make one with wetdock pool create --default",
 		p.Name, p.Spec.Range, v1.PoolAnnotation))
 }
-
-func (t tenant) poolNames() string {
-	var names []string
-	for _, p := range t.granted[:min(len(t.granted), 10)] {
-		names = append(names, p.Name)
-	}
-	return cmp.Or(strings.Join(names, ", "), "none")
-}
-
-func lower(kind v1.Exposure) string { return strings.ToLower(string(kind)) }

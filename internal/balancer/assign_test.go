@@ -41,6 +41,7 @@ func TestWhatAServiceGets(t *testing.T) {
 		"an address of another pool": {edits{inOwn, asking("198.51.100.2")}, "!AddressOutsidePools"},
 		"no address at all":          {edits{asking("web")}, "!AddressOutsidePools"},
 		"an unknown pool":            {edits{noting(v1.PoolAnnotation, "none")}, "!NoPool"},
+		"a misspelt key":             {edits{noting("wetdock.io/loadbalancer-type", "internal")}, "!InvalidAnnotation"},
 		"two pools":                  {edits{inOwn, noting("Wetdock.io/pool", "public")}, "!InvalidAnnotation"},
 		"a broken source range":      {edits{noting(corev1.AnnotationLoadBalancerSourceRangesKey, "192.0.2.0/24,")}, "!InvalidSourceRanges"},
 		"too many ports":             {edits{onPorts(make([]int32, maxPorts+1)...)}, "!LimitExceeded"},
@@ -104,14 +105,42 @@ func TestDroppingTheAnnotation(t *testing.T) {
 	}
 }
 
+func TestInternalByDefaultStaysInternal(t *testing.T) {
+	w := newWorld()
+	want := func(name, outcome string) {
+		t.Helper()
+		if w.settle(t); w.outcome("a", name) != outcome {
+			t.Fatalf("%s: got %q, want %q", name, w.outcome("a", name), outcome)
+		}
+	}
+	w.byDefault, w.Pools[1].Spec.Quota = v1.Internal, 1
+	open := w.put("a", "open")
+	w.put("a", "waits")
+	want("open", "192.0.2.1")
+	w.byDefault = v1.External
+	want("waits", "!QuotaExceeded")
+
+	w.Pools[1].Spec.Projects = nil
+	want("open", "!NoPool")
+	w.Pools[1].Spec.Projects = []string{"red"}
+	want("open", "192.0.2.2")
+
+	open.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: "192.0.2.2"}}
+	w.Balancers = slices.DeleteFunc(w.Balancers, func(lb v1.LoadBalancer) bool { return lb.Spec.ServiceUID == open.UID })
+	want("open", "192.0.2.2")
+}
+
 func TestWhichNodePortsAreClosed(t *testing.T) {
 	w := newWorld()
 	for i, kind := range []string{"external", "internal", "misspelt"} {
 		w.put("a", kind, noting(exposure.Annotation, kind)).Spec.Ports[0].NodePort = int32(30000 + i)
 	}
+	w.put("a", "lost", noting(v1.PoolAnnotation, "ofice")).Spec.Ports[0].NodePort = 30003
+	w.put("a", "waits", noting(v1.PoolAnnotation, "office")).Spec.Ports[0].NodePort = 30004
+	w.Pools[1].Spec.Quota = 1
 	w.put("b", "other", internal).Spec.Ports[0].NodePort = 31000
 	w.settle(t)
-	if got := w.Internal(&w.Clusters[0]); !slices.Equal(got.TCPPorts, []uint16{30001, 30002}) || len(got.UDPPorts) != 0 || len(got.Ranges) != 1 {
+	if got := w.Internal(&w.Clusters[0]); !slices.Equal(got.TCPPorts, []uint16{30001, 30002, 30003, 30004}) || len(got.UDPPorts) != 0 || len(got.Ranges) != 1 {
 		t.Errorf("got %+v", got)
 	}
 }

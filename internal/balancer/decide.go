@@ -57,8 +57,7 @@ func decide(c *v1.Cluster, t tenant, b *book, services []*corev1.Service, have [
 		}
 		who := owner{Namespace: c.Namespace, Name: name}
 		var spec v1.LoadBalancerSpec
-		spec, o.why = b.assign(t, who, s, o.want.Spec)
-		if spec.ClosedNodePorts = closedNodePorts(s, cmp.Or(spec.Type, t.byDefault), o.why); !sameSpec(spec, o.want.Spec) {
+		if spec, o.why = b.assign(t, who, s, o.want.Spec); !sameSpec(spec, o.want.Spec) {
 			o.want = o.want.DeepCopy()
 			o.want.Spec = spec
 			b.enter(who, spec)
@@ -70,19 +69,6 @@ func decide(c *v1.Cluster, t tenant, b *book, services []*corev1.Service, have [
 	}
 	slices.SortFunc(orphans, func(a, b *v1.LoadBalancer) int { return cmp.Compare(a.Name, b.Name) })
 	return outcomes, orphans
-}
-
-// closedNodePorts would otherwise be a way around the edge, on a joined machine with a public address.
-func closedNodePorts(s *corev1.Service, kind v1.Exposure, why *refusal) (ports []v1.Port) {
-	if kind != v1.Internal && (why == nil || why.reason != reasonAnnotation) {
-		return nil
-	}
-	for _, p := range s.Spec.Ports {
-		if p.NodePort != 0 && p.Protocol != corev1.ProtocolSCTP {
-			ports = append(ports, v1.Port{Protocol: cmp.Or(p.Protocol, corev1.ProtocolTCP), Port: p.NodePort})
-		}
-	}
-	return ports
 }
 
 // sameSpec compares what assign may change, without reflection: each pass does it for every record.

@@ -43,6 +43,18 @@ func (ps pools) named(name string) *pool {
 	return ps.find(func(p pool) bool { return p.Name == name })
 }
 
+func (ps pools) holding(address netip.Addr) *pool {
+	return ps.find(func(p pool) bool { return p.span.Contains(address) })
+}
+
+// kind is empty for no pool.
+func (p *pool) kind() v1.Exposure {
+	if p == nil {
+		return ""
+	}
+	return p.Spec.Type
+}
+
 func (ps pools) grantedTo(project string) pools {
 	return slices.DeleteFunc(slices.Clone(ps), func(p pool) bool { return !p.GrantedTo(project) })
 }

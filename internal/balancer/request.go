@@ -6,7 +6,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -46,12 +48,15 @@ func refuse(reason, format string, args ...any) *refusal {
 	return &refusal{reason, fmt.Sprintf(format, args...)}
 }
 
+func (r *refusal) is(reason string) bool { return r != nil && r.reason == reason }
+
 // request is what a Service asks for. The first three are zero where it leaves the choice open.
 type request struct {
 	exposure v1.Exposure
 	pool     string
 	address  netip.Addr
 
+	published                        netip.Addr // what its status says now
 	ports                            []v1.Port
 	sources                          []string
 	healthCheckPort, affinitySeconds int32
@@ -73,6 +78,9 @@ func requestOf(s *corev1.Service) (r request, why *refusal) {
 		return r, refuse(reasonAnnotation, "%v", err)
 	}
 	r.exposure, r.healthCheckPort = exposures[kind], s.Spec.HealthCheckNodePort
+	if ingress := s.Status.LoadBalancer.Ingress; len(ingress) > 0 {
+		r.published = addrOf(ingress[0].IP)
+	}
 	if r.pool, err = poolNamed(s.Annotations); err != nil {
 		return r, refuse(reasonAnnotation, "%v", err)
 	}
@@ -108,9 +116,26 @@ func requestOf(s *corev1.Service) (r request, why *refusal) {
 	return r, nil
 }
 
+// nodePorts are a way around the edge, on a joined machine with a public address.
+func nodePorts(s *corev1.Service) (ports []v1.Port) {
+	for _, p := range s.Spec.Ports {
+		if p.NodePort != 0 && p.Protocol != corev1.ProtocolSCTP {
+			ports = append(ports, v1.Port{Protocol: cmp.Or(p.Protocol, corev1.ProtocolTCP), Port: p.NodePort})
+		}
+	}
+	return ports
+}
+
+var ownKey = regexp.MustCompile(`^wetdock[^/]*/.*(balanc|lb|internal|type|pool)`)
+
+// poolNamed also refuses a key that looks like a slip for one of wetdock's, since ignoring it might expose the Service.
 func poolNamed(annotations map[string]string) (name string, err error) {
-	for key, value := range annotations {
-		if value = strings.ToLower(strings.TrimSpace(value)); strings.EqualFold(key, v1.PoolAnnotation) {
+	known := []string{exposure.Annotation, v1.PoolAnnotation}
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		if lower := strings.ToLower(key); ownKey.MatchString(lower) && !slices.Contains(known, lower) {
+			return "", fmt.Errorf("wetdock knows no annotation %.80q; write %s, or remove it", key, strings.Join(known, " or "))
+		}
+		if value := strings.ToLower(strings.TrimSpace(annotations[key])); strings.EqualFold(key, v1.PoolAnnotation) {
 			if name != "" && value != name {
 				return "", errors.New("the annotation " + v1.PoolAnnotation + " is there twice, in different letter case; remove one")
 			}

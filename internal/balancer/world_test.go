@@ -38,9 +38,10 @@ var (
 // world plays the management API and the clusters' APIs, for the functions that decide.
 type world struct {
 	Plan
-	services map[string]map[string]*corev1.Service // by cluster and name
-	verdicts map[string]*refusal                   // by the name of the record
-	clock    int64
+	services  map[string]map[string]*corev1.Service // by cluster and name
+	verdicts  map[string]*refusal                   // by the name of the record
+	clock     int64
+	byDefault v1.Exposure
 }
 
 func poolOf(name string, kind v1.Exposure, addresses string, isDefault bool) v1.AddressPool {
@@ -53,7 +54,7 @@ func poolOf(name string, kind v1.Exposure, addresses string, isDefault bool) v1.
 
 // newWorld has the clusters a and b in the project red, and c in blue.
 func newWorld() *world {
-	w := &world{services: map[string]map[string]*corev1.Service{}, verdicts: map[string]*refusal{}}
+	w := &world{services: map[string]map[string]*corev1.Service{}, verdicts: map[string]*refusal{}, byDefault: v1.External}
 	w.Pools = []v1.AddressPool{
 		poolOf("public", v1.External, "198.51.100.1-198.51.100.4", true),
 		poolOf("office", v1.Internal, "192.0.2.1-192.0.2.3", true),
@@ -111,7 +112,7 @@ func onPorts(numbers ...int32) func(*corev1.Service) {
 // pass reconciles one cluster, and tells whether it wanted to write. A crash lets only some writes land.
 func (w *world) pass(c *v1.Cluster, lands func() bool) (wrote bool) {
 	ps := acceptedPools(w.Pools)
-	t := tenant{project: c.Namespace, byDefault: v1.External, granted: ps.grantedTo(c.Namespace), ranges: []netip.Prefix{netip.MustParsePrefix("10.244.0.0/16")}}
+	t := tenant{project: c.Namespace, byDefault: w.byDefault, granted: ps.grantedTo(c.Namespace), ranges: []netip.Prefix{netip.MustParsePrefix("10.244.0.0/16")}}
 	have := slices.DeleteFunc(slices.Clone(w.Balancers), func(lb v1.LoadBalancer) bool { return lb.Spec.Cluster != c.Name })
 	b := newBook(ps, theHost, ipam.BalancingOf(network).Virtual, w.Balancers)
 	outcomes, orphans := decide(c, t, b, slices.Collect(maps.Values(w.services[c.Name])), have)

@@ -21,6 +21,8 @@ func TestBadPoolsAndRulesChangeNothing(t *testing.T) {
 		"firewall allow":                                          "give --from, --port or both",
 		"firewall allow --from 192.0.2.7/24":                      "write 192.0.2.0/24",
 		"firewall deny --from 2001:db8::/32":                      "no IPv4 network",
+		"firewall allow --from= --port 80":                        "--from is empty",
+		"firewall allow --service= --port 80":                     "--service is empty",
 		"firewall deny --port 0":                                  "no port from 1 to 65535",
 		"firewall deny --port 90-80":                              "no port",
 		"firewall deny --port 80/sctp":                            "no port",

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
@@ -42,6 +43,9 @@ for all its load balancers unless --cluster or --service says less. With --pool 
 for that pool in every project. Once an allow applies to a load balancer, all that no allow of the
 same owner names is closed, other ports too. A deny always wins.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := refuseEmptyFlags(cmd); err != nil {
+				return err
+			}
 			rule, err := o.rule(action, a.project)
 			if err != nil {
 				return err
@@ -58,6 +62,16 @@ same owner names is closed, other ports too. A deny always wins.`,
 	flags.StringVar(&o.name, "name", "", "the rule's `NAME` (default: made from its content)")
 	_ = cmd.RegisterFlagCompletionFunc("cluster", a.completeCluster)
 	return cmd
+}
+
+// refuseEmptyFlags catches a script's unset variable, where a flag that is left out means "all".
+func refuseEmptyFlags(cmd *cobra.Command) (err error) {
+	cmd.Flags().Visit(func(f *pflag.Flag) {
+		if value := f.Value.String(); value == "" || value == "[]" {
+			err = usagef("--%s is empty; give it a value, or leave it out", f.Name)
+		}
+	})
+	return err
 }
 
 func (o ruleOptions) rule(action v1.FirewallAction, project string) (*v1.FirewallRule, error) {

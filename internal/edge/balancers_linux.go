@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"go4.org/netipx"
+
 	"github.com/wetdock/wetdock/internal/ipam"
 	"github.com/wetdock/wetdock/internal/nft"
 )
@@ -50,24 +52,27 @@ func (c Config) addBalancers(t *nft.Table, translations map[target]netip.Addr) {
 		key := from.key()
 		published[key], translate[key] = "", to.String()
 	}
-	branches := map[string]string{}
+	branches, complaints := map[string]string{}, map[string]string{}
+	branch := func(matches []string) string {
+		same := strings.Join(matches, "\n")
+		if branches[same] == "" {
+			branches[same] = "goto " + t.Branch("admit", admission(matches)...)
+		}
+		return branches[same]
+	}
 	for _, s := range c.Services {
+		complaints[s.Virtual.String()] = branch(s.matches([]netipx.IPRange{Everyone}))
 		for _, p := range s.Ports {
-			if len(p.Sources) == 0 {
-				continue
+			if len(p.Sources) > 0 {
+				admit[target{s.Virtual, p.Port}.key()] = branch(s.matches(p.Sources))
 			}
-			matches := s.matches(p)
-			same := strings.Join(matches, "\n")
-			if branches[same] == "" {
-				branches[same] = "goto " + t.Branch("admit", admission(matches)...)
-			}
-			admit[target{s.Virtual, p.Port}.key()] = branches[same]
 		}
 	}
 	t.Sets = []nft.Set{
 		{Name: "published", Declaration: destinationType, Elements: published},
 		{Name: "translate", Declaration: destinationType + " : ipv4_addr", Elements: translate},
 		{Name: "admit", Declaration: destinationType + " : verdict", Elements: admit},
+		{Name: "complaints", Declaration: "type ipv4_addr : verdict", Elements: complaints},
 	}
 
 	b := ipam.BalancingOf(c.Network)
@@ -76,8 +81,8 @@ func (c Config) addBalancers(t *nft.Table, translations map[target]netip.Addr) {
 	t.Chains = append(t.Chains,
 		nft.Chain{Name: "to_virtual", Rules: []string{
 			"ct status & dnat == 0 goto refuse",
-			// A client's "fragmentation needed", for one.
-			"ip protocol icmp ct state related " + nft.ToVirtual.Set("meta mark") + " accept",
+			// "Fragmentation needed" comes from any router on the way, so only its link is judged.
+			"ip protocol icmp ct state related ip daddr vmap @complaints",
 			destination + " vmap @admit",
 			"goto refuse",
 		}},
@@ -87,17 +92,18 @@ func (c Config) addBalancers(t *nft.Table, translations map[target]netip.Addr) {
 		nft.Chain{Name: "judge_arriving", Hook: "filter hook prerouting priority -90", Rules: []string{judging}},
 		nft.Chain{Name: "judge_own", Hook: "route hook output priority -90", Rules: []string{
 			judging,
-			fmt.Sprintf("oifname %q goto refuse", sinkName(c.ServiceID)),
+			// Refusing a datagram here would fail the sender's write with EPERM, which clients take for a fault of their own.
+			fmt.Sprintf("oifname %q meta l4proto != udp goto refuse", sinkName(c.ServiceID)),
 		}},
 	)
 }
 
-// matches lists the kinds of packet that a port admits.
-func (s Service) matches(p OpenPort) []string {
+// matches lists the kinds of packet that are admitted.
+func (s Service) matches(sources []netipx.IPRange) []string {
 	from := ""
-	if !slices.Contains(p.Sources, Everyone) {
-		texts := make([]string, len(p.Sources))
-		for i, r := range p.Sources {
+	if !slices.Contains(sources, Everyone) {
+		texts := make([]string, len(sources))
+		for i, r := range sources {
 			texts[i] = ipam.FormatRange(r)
 		}
 		from = "ip saddr { " + strings.Join(texts, ", ") + " } "

@@ -121,7 +121,7 @@ func checkAdmitted(t *rapid.T, c Config, rules string) {
 			}
 		}
 	}
-	if got := strings.Count(rules, `" : goto admit_`); got != open || strings.Contains(rules, "203.0.113.1 . tcp . 22 ") {
+	if got := strings.Count(rules, `" : goto admit_`) - len(c.Services); got != open || strings.Contains(rules, "203.0.113.1 . tcp . 22 ") {
 		t.Fatalf("want %d open ports and SSH left alone, got %d in:\n%s", open, got, rules)
 	}
 }

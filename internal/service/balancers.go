@@ -51,7 +51,7 @@ func (s *service) addBalancers(mgr manager.Manager, e *events, guests *guest.Poo
 // asOffer passes the changes to what a pool offers, and not those to its use.
 var asOffer = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	before, after := e.ObjectOld.(*v1.AddressPool), e.ObjectNew.(*v1.AddressPool)
-	return before.Generation != after.Generation || before.Status.Accepted != after.Status.Accepted
+	return before.Generation != after.Generation || before.Status.Accepted != after.Status.Accepted || before.Status.LocalAddress != after.Status.LocalAddress
 }}
 
 // balancerChanged also wakes the agents, if joined machines guard its node ports.

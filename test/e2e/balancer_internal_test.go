@@ -3,11 +3,16 @@
 package e2e
 
 import (
+	"encoding/binary"
+	"errors"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"strings"
 	"testing"
 
+	"golang.org/x/net/icmp"
+	"golang.org/x/net/ipv4"
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
@@ -51,6 +56,30 @@ func (s *site) internalMeansInternal(t *testing.T) {
 	if log := s.kubectl.Run(t, "logs", "one"); strings.Contains(log, "internal") {
 		t.Errorf("a forged packet from the internet arrived:\n%s", log)
 	}
+}
+
+// complaints are ICMP errors about an open connection. The path's MTU depends on them.
+func (s *site) complaints(t *testing.T) {
+	s.start(t, pod("listener", "dev-1", busyboxImage, running("exec nc -ll -p 7000 -e cat")))
+	inner := s.balance(t, "inner", internalType, localPolicy+", selector: {app: listener}")
+	s.route(t, "192.168.50.0/24")
+	open, _ := s.desk.hold(t, "tcp", inner)
+	server, client := netip.MustParseAddrPort(inner), netip.MustParseAddrPort(open.LocalAddr().String())
+	quoted, err := (&ipv4.Header{Version: 4, Len: 20, TotalLen: 1500, TTL: 64, Protocol: 6, Src: server.Addr().AsSlice(), Dst: client.Addr().AsSlice()}).Marshal()
+	must(t, err)
+	quoted = append(binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint16(quoted, server.Port()), client.Port()), make([]byte, 16)...)
+	message, err := (&icmp.Message{Type: ipv4.ICMPTypeDestinationUnreachable, Code: 4, Body: &icmp.DstUnreach{Data: quoted}}).Marshal(nil)
+	must(t, err)
+	for _, from := range []caller{s.world, s.world, s.desk} {
+		raw, err := from.dial("ip4:icmp", server.Addr().String(), answerLimit)
+		must(t, err)
+		_, err = raw.Write(message)
+		must(t, errors.Join(err, raw.Close()))
+	}
+	// The line's fourth number counts the "destination unreachable" that the pod has got.
+	eventually(t, func() error {
+		return printed(s.exec("listener", "grep '^Icmp: [0-9]' /proc/net/snmp"), `^Icmp: \d+ \d+ \d+ 1 `)
+	})
 }
 
 func (s *site) changesKind(t *testing.T) {

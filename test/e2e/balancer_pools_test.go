@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -31,6 +32,12 @@ func (s *site) worksAtOnce(t *testing.T) {
 		}
 		same(t, "ipMode", s.field(t, "service/"+kind, ".status.loadBalancer.ingress[0].ipMode"), "VIP")
 		same(t, "the pool", s.record(t, kind).Spec.Pool, "default-"+kind)
+
+		s.withdraw(t, kind)
+		must(t, s.self.rejected("tcp", addr))
+		if _, err := s.self.say("udp", addr, "", silence); !os.IsTimeout(err) {
+			t.Errorf("a datagram to the released address: %v, want no answer and no error", err)
+		}
 	}
 }
 

@@ -160,6 +160,7 @@ func TestLoadBalancers(t *testing.T) {
 	t.Run("each reason for pending clears", s.pendingClears)
 
 	t.Run("internal means internal", s.internalMeansInternal)
+	t.Run("ICMP errors count only from the office", s.complaints)
 	t.Run("a change of kind ends open connections", s.changesKind)
 	t.Run("the clouds' spellings", s.spellings)
 	t.Run("Traefik", s.traefik)
