@@ -66,7 +66,7 @@ func headline(f diagnose.Finding) string {
 }
 
 func describeFinding(f diagnose.Finding) string {
-	text := headline(f)
+	lines := []string{headline(f)}
 	for _, part := range []struct {
 		title string
 		lines []string
@@ -75,8 +75,8 @@ func describeFinding(f diagnose.Finding) string {
 			if i > 0 {
 				part.title = ""
 			}
-			text += fmt.Sprintf("\n  %-9s %s", part.title, line)
+			lines = append(lines, fmt.Sprintf("  %-9s %s", part.title, line))
 		}
 	}
-	return text
+	return strings.Join(lines, "\n")
 }

@@ -113,23 +113,23 @@ func explainKubeconfig(err error, loader clientcmd.ClientConfig, wanted string) 
 		names = append(names, name)
 	}
 	if near := spelling.Nearest(wanted, names); near != "" && near != wanted {
-		return fmt.Errorf("%w; did you mean %s?", err, near) //nolint:staticcheck // It is a question.
+		return fmt.Errorf("%w; did you mean %s?", err, near)
 	}
 	return fmt.Errorf("read the kubeconfig: %w", err)
 }
 
 // kubectl begins a command that reaches the same cluster, so that a pasted remedy cannot hit another.
 func (t *target) kubectl() string {
-	text := "kubectl"
+	words := []string{"kubectl"}
 	for _, flag := range [][2]string{
 		{"kubeconfig", t.kubeconfig}, {"context", t.overrides.CurrentContext},
 		{"cluster", t.overrides.Context.Cluster}, {"server", t.overrides.ClusterInfo.Server},
 	} {
 		if name, value := flag[0], flag[1]; value != "" {
-			text += " --" + name + " " + diagnose.ShellWord(value)
+			words = append(words, "--"+name, diagnose.ShellWord(value))
 		}
 	}
-	return text
+	return strings.Join(words, " ")
 }
 
 // objectNames checks arguments of the forms TYPE/NAME... and TYPE NAME..., and returns them in the first.

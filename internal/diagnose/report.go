@@ -59,14 +59,13 @@ func rank(f Finding) int { return slices.Index([]Severity{Error, Warning, Info},
 
 // Summary is the object's note, and that at the end of the first chain below it that is not ready.
 func (s *Status) Summary() string {
-	text := s.Note
 	for leaf := s; ; {
 		i := slices.IndexFunc(leaf.Children, func(child *Status) bool { return !child.ready() })
 		if i < 0 {
 			if leaf != s {
-				text += "; " + leaf.line()
+				return s.Note + "; " + leaf.line()
 			}
-			return text
+			return s.Note
 		}
 		leaf = leaf.Children[i]
 	}

@@ -84,7 +84,7 @@ func (p *pass) narrow(s *Status, pod *corev1.Pod, nodes []*corev1.Node, said str
 		noNodeMatches(&pod.Spec, nodes, f)
 		return true
 	}
-	up := filter(matching, func(node *corev1.Node) bool { return nodeReady(node) })
+	up := filter(matching, nodeReady)
 	if len(up) == 0 {
 		s.adopt(p.object(nodeKind, matching[0]))
 		return false

@@ -64,7 +64,7 @@ func (p *pass) byName(r Ref) *Status {
 		p.flag(s, Finding{
 			Code: KindUnknown, Key: string(KindUnknown) + r.GroupKind().String(), since: p.started,
 			Message: fmt.Sprintf("the cluster has no kind %s%s", r.GroupKind(),
-				suggestion(r.GroupKind().String(), each(kinds, func(k Kind) string { return k.GroupKind.String() }))),
+				suggestion(r.GroupKind().String(), each(kinds, func(k Kind) string { return k.String() }))),
 			Remedy: "Check the manifest's apiVersion and kind, or install the CustomResourceDefinition.",
 		})
 		return s

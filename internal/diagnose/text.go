@@ -5,10 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
-
-	"k8s.io/apimachinery/pkg/util/duration"
 )
 
 // Limits on text, in characters.
@@ -107,8 +104,6 @@ func containsAny(text string, parts ...string) bool {
 func sentence(parts ...string) string {
 	return strings.Join(filter(parts, func(part string) bool { return part != "" }), ": ")
 }
-
-func (p *pass) ago(t time.Time) string { return duration.HumanDuration(max(p.age(t), 0)) }
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 

@@ -77,7 +77,7 @@ func (s *Source) request(ctx context.Context, pod diagnose.Ref, port int32) (ref
 	defer resp.Body.Close()
 	var status metav1.Status
 	if resp.StatusCode < http.StatusBadRequest || json.NewDecoder(io.LimitReader(resp.Body, 16<<10)).Decode(&status) != nil || status.Kind != "Status" {
-		return "", nil //nolint:nilerr // The pod itself has answered.
+		return "", nil // The pod itself has answered.
 	}
 	return readProxyFailure(status, port)
 }

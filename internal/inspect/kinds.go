@@ -121,7 +121,7 @@ func (s *Source) Resolve(ctx context.Context, name string) (diagnose.Kind, error
 		names = append(names, strings.ToLower(k.Kind))
 	}
 	if near := spelling.Nearest(name, names); near != "" {
-		return diagnose.Kind{}, fmt.Errorf("unknown kind %q; did you mean %s?", name, near) //nolint:staticcheck // It is a question.
+		return diagnose.Kind{}, fmt.Errorf("unknown kind %q; did you mean %s?", name, near)
 	}
 	return diagnose.Kind{}, fmt.Errorf("unknown kind %q; kubectl api-resources lists those that the cluster has", name)
 }

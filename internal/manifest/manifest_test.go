@@ -61,9 +61,9 @@ func TestReadsWhatPeopleHave(t *testing.T) {
 }
 
 func TestNamesWhatIsBroken(t *testing.T) {
-	bomb := "a: &a [{}, {}, {}, {}, {}, {}, {}, {}, {}, {}]\n"
+	bomb := []byte("a: &a [{}, {}, {}, {}, {}, {}, {}, {}, {}, {}]\n")
 	for c := 'b'; c < 'h'; c++ {
-		bomb += fmt.Sprintf("%c: &%[1]c [%s]\n", c, strings.Repeat("*"+string(c-1)+",", 10))
+		bomb = fmt.Appendf(bomb, "%c: &%[1]c [%s]\n", c, strings.Repeat("*"+string(c-1)+",", 10))
 	}
 	for text, want := range map[string]string{
 		plain + "spec: a: b\n":                                        "f.yaml is not valid YAML or JSON: line 11",
@@ -82,7 +82,7 @@ func TestNamesWhatIsBroken(t *testing.T) {
 		"s3cr3t\n":     "expected an object",
 		"\x00\x01\xff": "UTF-8 text",
 		"{\n\"kind\": \"Pod\",\n\"metadata\": {\"name\": \"a\"\n":       "line 3",
-		bomb + "apiVersion: v1\nkind: List\nitems: *g\n":                "more than 50000 objects",
+		string(bomb) + "apiVersion: v1\nkind: List\nitems: *g\n":        "more than 50000 objects",
 		strings.Repeat("[", 20) + serviceJSON + strings.Repeat("]", 20): "more than 8 deep",
 	} {
 		_, err := Read("f.yaml", strings.NewReader(text), "")

@@ -64,7 +64,7 @@ func (l *ledger) due(findings []diagnose.Finding, objects lister, now time.Time)
 			if !ok || r.Kind == "Pod" && r != f.Object {
 				continue
 			}
-			sum := sha256.Sum256([]byte(fmt.Sprint(object.UID, f.Code, f.Key)))
+			sum := sha256.Sum256(fmt.Append(nil, object.UID, f.Code, f.Key))
 			name := fmt.Sprintf("%s.%x", strings.TrimRight(fmt.Sprintf("%.200s", r.Name), "-."), sum[:8])
 			last := l.posted[name]
 			if now.Sub(last.at) < last.gap {
