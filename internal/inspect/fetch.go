@@ -3,7 +3,6 @@ package inspect
 import (
 	"context"
 	"errors"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -74,7 +73,7 @@ func (s *Source) watch(ctx context.Context, kind diagnose.Kind, q diagnose.Query
 	if err != nil {
 		return "", err
 	}
-	began := time.Now()
+	from := version
 	w, err := c.Watch(ctx, list, &client.ListOptions{
 		Namespace: q.Namespace, Raw: &metav1.ListOptions{LabelSelector: q.Labels, ResourceVersion: version, AllowWatchBookmarks: true},
 	})
@@ -91,8 +90,9 @@ func (s *Source) watch(ctx context.Context, kind diagnose.Kind, q diagnose.Query
 			see(event.Type, o)
 		}
 	}
-	if time.Since(began) < time.Second {
-		return "", errors.New("the watch ended at once")
+	// A healthy watch brings at least a bookmark. The client library passes a broken connection off as an empty one.
+	if version == from {
+		return "", errors.New("the watch brought nothing")
 	}
 	return version, ctx.Err()
 }

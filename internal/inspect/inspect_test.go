@@ -14,14 +14,19 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/wetdock/wetdock/internal/diagnose"
 	"github.com/wetdock/wetdock/internal/nstest"
 )
 
-func TestMain(m *testing.M) { nstest.Main(m) }
+func TestMain(m *testing.M) {
+	log.SetLogger(logr.Discard()) // Without any, the client prints a stack.
+	nstest.Main(m)
+}
 
 func open(t *testing.T, handler http.HandlerFunc) *Source {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -129,22 +134,33 @@ func judgeOfWeb() *diagnose.Judge {
 	return &diagnose.Judge{Grace: time.Hour, Started: time.Now(), Scope: diagnose.Scope{Objects: []diagnose.Ref{{Kind: "Service", Namespace: "shop", Name: "web"}}}}
 }
 
-func TestFollowsWithoutWatchesAndThroughAnOutage(t *testing.T) {
-	var seen, lost atomic.Bool
-	s := open(t, func(w http.ResponseWriter, r *http.Request) {
-		if seen.Load() && !lost.Load() {
-			panic(http.ErrAbortHandler)
-		}
-		alias(lost.Load)(w, r)
-	})
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	report, err := s.Follow(ctx, judgeOfWeb(), Follower{
-		Lost: func(error) { lost.Store(true) },
-		See:  func(r diagnose.Report) bool { seen.Store(true); return r.Verdict == diagnose.Ready },
-	})
-	if err != nil || !lost.Load() {
-		t.Errorf("got %+v, %v; told of the outage: %t", report, err, lost.Load())
+func TestFollowsThroughAnOutage(t *testing.T) {
+	for name, watch := range map[string]http.HandlerFunc{
+		"with no right to watch":        alias(nil),
+		"with watches that end unheard": func(http.ResponseWriter, *http.Request) { time.Sleep(1500 * time.Millisecond) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			var seen, lost atomic.Bool
+			s := open(t, func(w http.ResponseWriter, r *http.Request) {
+				switch {
+				case r.URL.Query().Has("watch"):
+					watch(w, r)
+				case seen.Load() && !lost.Load():
+					w.Header().Set("Content-Length", "99") // The answer breaks off.
+				default:
+					alias(lost.Load)(w, r)
+				}
+			})
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			report, err := s.Follow(ctx, judgeOfWeb(), Follower{
+				Lost: func(error) { lost.Store(true) },
+				See:  func(r diagnose.Report) bool { seen.Store(true); return r.Verdict == diagnose.Ready },
+			})
+			if err != nil || !lost.Load() {
+				t.Errorf("told of the outage: %t; got %v, %+v", lost.Load(), err, report)
+			}
+		})
 	}
 }
 
