@@ -65,10 +65,13 @@ func TestManyPlanes(t *testing.T) {
 	s.Wetdock.Run(t, "cluster", "create", "plane-0")
 	one := s.memory(t) - none
 	for i := 1; i < planes; i++ {
-		s.Wetdock.Run(t, "cluster", "create", fmt.Sprint("plane-", i))
+		// Four at a time keep the processors busy.
+		s.Wetdock.Run(t, "cluster", "create", fmt.Sprint("plane-", i), fmt.Sprint("--no-wait=", i%4 != 3))
 	}
+	ready := s.Management(t).With("wait", "clusters", "--all", "--for=condition=Ready", "--timeout=150s")
+	ready.Run(t)
 	all := s.memory(t) - none
-	s.Management(t).Run(t, "wait", "clusters", "--all", "--for=condition=Ready", "--timeout=0")
+	ready.Run(t)
 
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "\nRssAnon after %v idle\tmedian\tto one\ttarget\n", *settle)

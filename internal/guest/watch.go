@@ -70,7 +70,7 @@ var mapper = sync.OnceValue(func() meta.RESTMapper {
 func newCache(config *rest.Config, httpClient *http.Client) (cache.Cache, error) {
 	all := cache.ByObject{Label: labels.Everything()}
 	return cache.New(config, cache.Options{
-		HTTPClient: httpClient, Mapper: mapper(), ReaderFailOnMissingInformer: true,
+		HTTPClient: httpClient, Mapper: mapper(), ReaderFailOnMissingInformer: true, NewInformer: newInformer,
 		DefaultTransform:     cache.TransformStripManagedFields(),
 		DefaultLabelSelector: labels.SelectorFromSet(labels.Set{ManagedByLabel: Manager}),
 		ByObject:             map[client.Object]cache.ByObject{&corev1.Node{}: all, &corev1.PersistentVolumeClaim{}: all},
