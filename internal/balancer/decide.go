@@ -97,6 +97,14 @@ func given(outcomes []outcome, orphans []*v1.LoadBalancer) map[string][]string {
 	return byPool
 }
 
+// allExcluded is why no load balancer of a cluster can serve, if its nodes' labels are.
+func allExcluded(nodes []corev1.Node) *refusal {
+	if len(nodes) == 0 || slices.ContainsFunc(nodes, func(n corev1.Node) bool { return balancingOf(&n) != v1.BalancingExcluded }) {
+		return nil
+	}
+	return refuse(reasonNoNodes, "it refuses connections, since every node has the label %[1]s; remove it from one: kubectl label node NAME %[1]s-", corev1.LabelNodeExcludeBalancers)
+}
+
 // balancingOf is what a Machine's BalancingAnnotation must say of its Node.
 func balancingOf(node *corev1.Node) string {
 	if value, labelled := node.Labels[corev1.LabelNodeExcludeBalancers]; labelled && value != "false" {

@@ -1,6 +1,7 @@
 package balancer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,11 @@ func (p *pass) record(ctx context.Context) error {
 	if err != nil || len(have) == 0 && !slices.ContainsFunc(p.services, served) {
 		return err
 	}
+	var nodes corev1.NodeList
+	if err := p.guest.List(ctx, &nodes, shared); err != nil {
+		return err
+	}
+	unserved := allExcluded(nodes.Items)
 	p.books.Lock()
 	defer p.books.Unlock()
 	t, b, err := p.openBook(ctx)
@@ -42,6 +48,7 @@ func (p *pass) record(ctx context.Context) error {
 	outcomes, orphans := decide(p.cluster, t, b, p.services, have)
 	var changes []outcome
 	for _, o := range outcomes {
+		o.why = cmp.Or(o.why, unserved)
 		if o.want != o.have && len(changes) == batch {
 			continue // The writes bring the next pass.
 		}

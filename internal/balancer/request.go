@@ -38,6 +38,7 @@ const (
 	reasonOutside     = "AddressOutsidePools"
 	reasonAddressHeld = "AddressTaken"
 	reasonPortHeld    = "PortTaken"
+	reasonNoNodes     = "AllNodesExcluded"
 	reasonNotApplied  = "NotApplied"
 )
 

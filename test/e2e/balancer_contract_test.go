@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/nstest"
@@ -155,7 +156,12 @@ func (s *site) rotation(t *testing.T) {
 	t.Cleanup(func() { s.kubectl.Run(t, "label", "node/dev-2", corev1.LabelNodeExcludeBalancers+"-") })
 	eventually(t, func() error { return s.world.spread("tcp", byNode, "one") })
 	stillOpen()
-	s.kubectl.Run(t, "label", "node/dev-2", corev1.LabelNodeExcludeBalancers+"-")
+	s.kubectl.Run(t, "label", "node/dev-1", corev1.LabelNodeExcludeBalancers+"=")
+	readmit := func() { s.kubectl.Run(t, "label", "nodes", "--all", corev1.LabelNodeExcludeBalancers+"-") }
+	t.Cleanup(readmit)
+	s.awaitVerdict(t, "anywhere", metav1.ConditionFalse, "every node has the label")
+	readmit()
+	s.address(t, "anywhere")
 	eventually(t, both)
 	eventually(t, inRotation("anywhere", "dev-1", "dev-2"))
 
