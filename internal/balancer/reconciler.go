@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -137,7 +138,18 @@ func (r *Reconciler) Close(ctx context.Context, c *v1.Cluster) error {
 	key := client.ObjectKeyFromObject(c)
 	r.clusters.LockKey(key.String())
 	defer func() { _ = r.clusters.UnlockKey(key.String()) }()
-	return r.dropAll(ctx, r.Records.Fresh, key)
+	if err := r.dropAll(ctx, r.Records.Fresh, key); err != nil {
+		return err
+	}
+	// The garbage collector would take the cluster's own rules too, but only after its record has gone.
+	var rules v1.FirewallRuleList
+	err := r.Records.Fresh.List(ctx, &rules, client.InNamespace(c.Namespace))
+	for i := range rules.Items {
+		if rule := &rules.Items[i]; slices.ContainsFunc(rule.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == c.UID }) {
+			err = errors.Join(err, client.IgnoreNotFound(r.Records.Delete(ctx, rule)))
+		}
+	}
+	return err
 }
 
 func (r *Reconciler) dropAll(ctx context.Context, from client.Reader, key client.ObjectKey) error {

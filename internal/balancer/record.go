@@ -94,6 +94,9 @@ func (r *Reconciler) write(ctx context.Context, changes []outcome, orphans []*v1
 	for _, lb := range orphans {
 		g.Go(func() error {
 			return forgetStep.Run(func() error {
+				if err := r.Records.Unpin(ctx, lb); err != nil {
+					return err
+				}
 				if err := client.IgnoreNotFound(r.Records.Delete(ctx, lb.DeepCopy(), client.Preconditions{UID: &lb.UID})); err != nil {
 					return err
 				}

@@ -108,6 +108,9 @@ func printStatus(out io.Writer, c *v1.Cluster, machines []v1.Machine, now time.T
 	for _, step := range v1.ClusterSteps() {
 		if condition := meta.FindStatusCondition(status.Conditions, step); condition != nil {
 			done := yesOrNo(condition.Status == metav1.ConditionTrue)
+			if meta.IsStatusConditionPresentAndEqual(status.Conditions, v1.ConditionReady, metav1.ConditionUnknown) {
+				done = "unknown" // Nothing proves it while the service is down.
+			}
 			steps = append(steps, []string{stepName(step), done, age(condition.LastTransitionTime.Time, now), condition.Message})
 		}
 	}

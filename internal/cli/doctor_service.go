@@ -46,8 +46,11 @@ func (a *App) addServiceView(ctx context.Context, s *session, report *diagnose.R
 	if !ok {
 		return
 	}
-	if report.Verdict == diagnose.Blocked {
+	switch report.Verdict {
+	case diagnose.Blocked:
 		f.Severity = diagnose.Info // It is most likely a symptom of what was found.
+	case diagnose.Ready:
+		report.Verdict, report.Waiting = diagnose.Progressing, append(report.Waiting, "Cluster "+f.Object.Name+": it is not Ready")
 	}
 	report.Findings = append(report.Findings, f)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/client"
@@ -144,7 +145,10 @@ func (a *App) addRule(ctx context.Context, rule *v1.FirewallRule) error {
 		_, err = c.Pool(ctx, rule.Spec.Pool)
 	}
 	if err == nil && rule.Spec.Cluster != "" {
-		_, err = c.Cluster(ctx, rule.Spec.Cluster)
+		var cluster *v1.Cluster
+		if cluster, err = c.Cluster(ctx, rule.Spec.Cluster); err == nil { // The rule goes with it.
+			rule.OwnerReferences = []metav1.OwnerReference{{APIVersion: v1.GroupVersion.String(), Kind: "Cluster", Name: cluster.Name, UID: cluster.UID}}
+		}
 	}
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/supervise"
 )
 
 // judgeMachines sums up the machines' own conditions.
@@ -64,7 +65,10 @@ func givenUp(c *v1.Cluster, m *v1.Machine) bool {
 
 // remedy is for a machine that has failed. One that is only starting or leaving needs none.
 func remedy(c *v1.Cluster, m *v1.Machine) string {
-	switch reason := condition.Of(m.Status.Conditions, v1.ConditionReady).Reason; {
+	ready := condition.Of(m.Status.Conditions, v1.ConditionReady)
+	switch reason := ready.Reason; {
+	case reason == "ProgramFails" && supervise.Culprit(ready.Message) != "":
+		return fmt.Sprintf("; see wetdock cluster logs %s %s --node %s", c.Name, supervise.Culprit(ready.Message), m.Spec.NodeName)
 	case reason == "Disconnected" && m.Spec.Type == v1.MachineJoined:
 		return fmt.Sprintf("; check that it is on and can reach the service, or run wetdock node remove %s %s", c.Name, m.Spec.NodeName)
 	case reason == "Disconnected", reason == "ProgramFails", reason == "NoAnswer":

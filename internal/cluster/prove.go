@@ -45,7 +45,7 @@ func (p *pass) provePlane(ctx context.Context, programs []supervise.Status, setU
 	}
 	failing := func(reason, message string) condition.Step {
 		if fault := supervise.Fault(programs); fault != "" {
-			return condition.Pending(kind, "ProgramFails", fault+"; see wetdock cluster logs "+p.cluster.Name)
+			return condition.Pending(kind, "ProgramFails", fault+"; see wetdock cluster logs "+p.cluster.Name+" "+supervise.Culprit(fault))
 		}
 		return condition.Pending(kind, reason, message)
 	}

@@ -33,6 +33,11 @@ func (p *pass) remove(ctx context.Context) error {
 	if !controllerutil.ContainsFinalizer(c, v1.Finalizer) {
 		return nil
 	}
+	if condition.Of(c.Status.Conditions, v1.ConditionReady).Done {
+		if err := p.reportDeleting(ctx, "closing the load balancers"); err != nil {
+			return err
+		}
+	}
 	if id := c.Status.ID; id != "" {
 		nodes, _ := netip.ParsePrefix(c.Status.Network.NodeRange) // A refused cluster has none.
 		for _, step := range []struct {
@@ -84,6 +89,8 @@ func (p *pass) removeMachines(ctx context.Context) error {
 			}
 		} else if ready := condition.Of(m.Status.Conditions, v1.ConditionReady); ready.Reason == v1.ReasonCannotRemove {
 			cause = "; " + m.Spec.NodeName + ": " + ready.Message
+		} else if err := p.Records.Unpin(ctx, m); err != nil {
+			return err
 		}
 	}
 	return fmt.Errorf("%d left%s", len(machines), cause)

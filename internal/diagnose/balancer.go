@@ -37,6 +37,13 @@ func (p *pass) loadBalancer(s *Status, svc *corev1.Service) {
 		p.pendingBalancer(s, svc)
 	case ours == nil:
 		p.exposure(s, svc, addresses)
+	case strings.HasPrefix(ours.Message, string(exposure.External)) && len(exposure.Asking(svc.Annotations)) > 0:
+		p.flag(s, Finding{
+			Code: InternalButPublic, since: changed(svc),
+			Message:  "it asks for an internal load balancer, but wetdock's service has not acted on that: it still has the external address " + some(addresses),
+			Evidence: []string{balancerCondition + " says: " + ours.Message},
+			Remedy:   "Treat the Service as exposed. Check that the service runs: wetdock lb list",
+		})
 	}
 }
 

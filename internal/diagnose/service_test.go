@@ -111,6 +111,9 @@ var balancerScenes = []scene{
 	{name: "a cloud takes minutes", of: svcWeb, given: given(onACloud, balancer()), want: patient(never), says: says("has no address")},
 	{name: "internal, but public", of: svcWeb, given: given(balancer(internal, address("203.0.113.5"))),
 		want: blocked(InternalButPublic, certain), says: says("azure-load-balancer-internal", "203.0.113.5")},
+	{name: "internal, but wetdock has not heard", of: svcWeb, want: blocked(InternalButPublic, certain), says: says("has not acted"),
+		given: given(hostedByUs, balancer(internal, address("10.1.2.3"),
+			`status: {conditions: [{type: wetdock.io/LoadBalancerReady, status: "True", message: external load balancer at 10.1.2.3}]}`))},
 	{name: "internal and private", of: svcWeb, given: given(balancer(internal, address("10.1.2.3"))), want: fine},
 }
 

@@ -173,3 +173,13 @@ func AddressesOf(m *v1.Machine) (address netip.Addr, pods netip.Prefix) {
 	pods, _ = netip.ParsePrefix(m.Spec.PodRange)
 	return address, pods
 }
+
+// Unpin removes others' finalizers from a record that only the service makes, so that they hold up no deletion.
+func (r *Records) Unpin(ctx context.Context, o client.Object) error {
+	if len(o.GetFinalizers()) == 0 || slices.Contains(o.GetFinalizers(), v1.Finalizer) {
+		return nil
+	}
+	bare := o.DeepCopyObject().(client.Object)
+	bare.SetFinalizers(nil)
+	return client.IgnoreNotFound(r.Patch(ctx, bare, client.MergeFromWithOptions(o, client.MergeFromWithOptimisticLock{})))
+}

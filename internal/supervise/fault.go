@@ -1,6 +1,18 @@
 package supervise
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
+
+// Culprit names the program that a Fault is about. It is empty for any other text.
+func Culprit(fault string) string {
+	name, rest, _ := strings.Cut(fault, " ")
+	if strings.HasPrefix(rest, "is suspended") || strings.HasPrefix(rest, "ended (") {
+		return name
+	}
+	return ""
+}
 
 // Fault describes the first program that is suspended or keeps dying, in its own last words. It is empty if there is none.
 func Fault(statuses []Status) string {

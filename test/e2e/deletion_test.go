@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
 )
 
 // obstacles are all that keeps a cluster from being emptied through its own API.
@@ -80,6 +82,9 @@ func TestNothingIsLeft(t *testing.T) {
 func (p plot) obstructed(t *testing.T) {
 	c, url := p.doomed(t)
 	c.kubectl.Run(t, "patch", "pod/web", "service/web", "node/doomed-1", "namespace/default", "--type=merge", "-p", "metadata: {finalizers: [example.test/never]}")
+	c.management.Run(t, "patch", "machine/doomed.doomed-1", "--type=json", "-p", `[{"op": "add", "path": "/metadata/finalizers/-", "value": "example.test/never"}]`)
+	c.management.Run(t, "patch", "loadbalancer", v1.LoadBalancerName("doomed", c.namespace, "web"), "--type=merge", "-p", "metadata: {finalizers: [example.test/never]}")
+	p.Wetdock.Run(t, "firewall", "deny", "--cluster", "doomed", "--port", "23")
 	c.apply(t, "%s", obstacles)
 	eventually(t, func() error {
 		return failed(c.kubectl.Try("delete", "service/web", "--dry-run=server"), "broken.example.test")

@@ -102,10 +102,10 @@ func TestStatusIsHonest(t *testing.T) {
 	for _, fault := range []struct{ program, says string }{
 		{"etcd", "etcd is suspended.*cluster logs frail"},
 		{"kube-apiserver", "kube-apiserver is suspended"},
-		{"kube-scheduler", "kube-scheduler is suspended"},
+		{"kube-scheduler", "kube-scheduler is suspended.*cluster logs frail kube-scheduler"},
 		{"agent", "frail-1: "},
 		{"kubelet", "frail-1: .*kubelet is suspended"},
-		{"containerd", "frail-1: .*containerd is suspended"},
+		{"containerd", "frail-1: .*containerd is suspended.*cluster logs frail containerd --node frail-1"},
 	} {
 		t.Run(fault.program+" hangs", func(t *testing.T) {
 			c.becomes(t, "Ready")
