@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 	"text/tabwriter"
 	"time"
@@ -93,9 +94,5 @@ func (w *world) haproxy() rig.Tool {
 		return w.Env.With("/usr/sbin/haproxy")
 	}
 	libraries, _ := filepath.Glob(root + "/usr/lib/*-linux-gnu")
-	path := root + "/usr/lib"
-	for _, dir := range libraries {
-		path += ":" + dir
-	}
-	return w.Env.WithEnv("LD_LIBRARY_PATH=" + path).With(root + "/usr/sbin/haproxy")
+	return w.Env.WithEnv("LD_LIBRARY_PATH=" + strings.Join(append(libraries, root+"/usr/lib"), ":")).With(root + "/usr/sbin/haproxy")
 }

@@ -27,7 +27,7 @@ func (r *Reconciler) Loss(ctx context.Context, c *v1.Cluster) (string, error) {
 	defer cancel()
 	var volumes corev1.PersistentVolumeList
 	if g := r.Guests.Get(c.Status.ID); g == nil || g.Fresh.List(ctx, &volumes) != nil {
-		return "deletes the volumes of the nodes that go, if they have any; the cluster cannot be asked now", nil //nolint:nilerr // The user decides.
+		return "deletes the volumes of the nodes that go, if they have any; the cluster cannot be asked now", nil // The user decides.
 	}
 	return describeLoss(leaving, volumes.Items), nil
 }

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -53,9 +54,9 @@ func (i *inventory) take(t testing.TB) []string {
 
 // files leaves out what all clusters share: the programs and their lists, the management API's data, and the service's logs.
 func (i *inventory) files() (lines []string) {
-	_ = filepath.WalkDir(string(i.Home), func(path string, d fs.DirEntry, err error) error {
+	_ = filepath.WalkDir(string(i.Home), func(path string, _ fs.DirEntry, gone error) error {
 		switch {
-		case err != nil || path == filepath.Join(i.Home.Host(), "limits.json"): // The kernel's limits stay raised until down.
+		case errors.Is(gone, fs.ErrNotExist), path == filepath.Join(i.Home.Host(), "limits.json"): // The kernel's limits stay raised until down.
 		case slices.Contains([]string{i.Home.Programs(), filepath.Join(i.Home.Host(), "sets"), i.Home.PlaneData(i.id), i.Home.Logs()}, path):
 			lines = append(lines, "file "+path)
 			return fs.SkipDir
@@ -85,15 +86,16 @@ func (i *inventory) processes() (lines []string) {
 	var namespaces []string
 	for _, dir := range glob("/proc/[0-9]*") {
 		pid, _ := strconv.Atoi(filepath.Base(dir))
-		var ties string
+		var parts []string
 		for _, name := range []string{"ns/net", "exe", "cwd"} {
 			target, _ := os.Readlink(filepath.Join(dir, name)) // It may have ended.
-			ties += target + "\n"
+			parts = append(parts, target+"\n")
 		}
 		for _, name := range []string{"cgroup", "mountinfo"} {
 			text, _ := os.ReadFile(filepath.Join(dir, name))
-			ties += string(text)
+			parts = append(parts, string(text))
 		}
+		ties := strings.Join(parts, "")
 		tied := func(s string) bool { return s != "" && strings.Contains(ties, s) }
 		if pid == os.Getpid() || !rig.Alive(pid) || !slices.ContainsFunc([]string{network, i.Dir + "/", i.id}, tied) {
 			continue

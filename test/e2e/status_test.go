@@ -23,8 +23,10 @@ func (c *cluster) allSay(want kstatus.Status, patterns ...string) error {
 	if err := c.management.Decode(&object, "get", "cluster", c.name); err != nil {
 		return err
 	}
-	if got, err := kstatus.Compute(&object); err != nil || got.Status != want {
-		return fmt.Errorf("kstatus says %+v (%v), want %s", got, err, want)
+	if got, err := kstatus.Compute(&object); err != nil {
+		return err
+	} else if got.Status != want {
+		return fmt.Errorf("kstatus says %+v, want %s", got, want)
 	}
 	if r := c.management.Try("wait", "cluster/"+c.name, "--for=condition=Ready", "--timeout=0"); (r.Err == nil) != (want == kstatus.CurrentStatus) {
 		return fmt.Errorf("kstatus says %s, and kubectl wait: %s%s", want, r.Stdout, r.Stderr)
