@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"log/slog"
+	"net"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,7 +21,6 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/cluster"
 	"github.com/wetdock/wetdock/internal/endpoint"
-	"github.com/wetdock/wetdock/internal/frontdoor"
 	"github.com/wetdock/wetdock/internal/gc"
 	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/machine"
@@ -33,7 +33,7 @@ import (
 )
 
 // control runs the controllers and the endpoint until ctx ends.
-func (s *service) control(ctx context.Context, api management) error {
+func (s *service) control(ctx context.Context, api management, l net.Listener) error {
 	mgr, err := manager.New(api.config, manager.Options{
 		Scheme: api.scheme, Metrics: metrics.Options{BindAddress: "0"}, GracefulShutdownTimeout: new(10 * time.Second),
 	})
@@ -94,10 +94,6 @@ func (s *service) control(ctx context.Context, api management) error {
 		mgr.Add(&warnings.Poster{Guests: guests}),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return s.prune(ctx, recs) })),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-			l, err := frontdoor.Listen(s.home.Socket())
-			if err != nil {
-				return err
-			}
 			slog.Info("serving", "advertise", advertise)
 			return server.Serve(ctx, l)
 		})))

@@ -20,6 +20,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/edge"
+	"github.com/wetdock/wetdock/internal/frontdoor"
 	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/hostcheck"
 	"github.com/wetdock/wetdock/internal/pidlock"
@@ -111,6 +112,12 @@ func (s *service) run(ctx context.Context) error {
 	if err := s.raiseWalls(ctx); err != nil {
 		return fmt.Errorf("set up the host's rules: %w", err)
 	}
+	// The management API answers before the endpoint can. A client that comes between is held, and not turned away.
+	l, err := frontdoor.Listen(s.home.Socket())
+	if err != nil {
+		return err
+	}
+	defer l.Close()
 	var tending sync.WaitGroup
 	defer tending.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -120,7 +127,7 @@ func (s *service) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.control(ctx, api)
+	return s.control(ctx, api, l)
 }
 
 // tokens makes tokens that lead to frontDoor.
