@@ -80,8 +80,13 @@ func (s *service) startManagement(ctx context.Context) (management, error) {
 	if err != nil {
 		return management{}, err
 	}
-	if _, err := s.ensureBase(ctx); err != nil {
+	found, err := s.ensureBase(ctx)
+	if err != nil {
 		return management{}, err
+	}
+	earlier := map[string]int{} // Failures from before this start do not show that a program cannot run now.
+	for _, status := range found {
+		earlier[status.Name] = status.Failures
 	}
 	m := management{config: s.keys.Management.Access(plane.LeafService, s.ID, s.Loopback(), "").REST(), scheme: runtime.NewScheme(), network: s.Network}
 	// client-go reads these files again when they change, and so follows a renewal.
@@ -100,7 +105,7 @@ func (s *service) startManagement(ctx context.Context) (management, error) {
 		}
 		statuses, err := s.ensureBase(ctx)
 		for _, status := range statuses {
-			if status.Failures > 3 {
+			if status.Failures > max(3, earlier[status.Name]+1) {
 				return false, fmt.Errorf("cannot start: %s", supervise.Fault(statuses))
 			}
 		}
