@@ -12,6 +12,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/agent/node"
 	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/pause"
 	"github.com/wetdock/wetdock/internal/podnet"
 	"github.com/wetdock/wetdock/internal/supervise"
 	"github.com/wetdock/wetdock/internal/wire"
@@ -46,7 +47,7 @@ func (a *applier) run(ctx context.Context) error {
 			})
 		}
 		// Certificates fall due by the clock.
-		if !rest(ctx, pace.after(err, 10*time.Minute), a.configChanged) {
+		if !pause.OrWake(ctx, pace.after(err, 10*time.Minute), a.configChanged) {
 			return nil
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/agent/remote"
 	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/pause"
 	"github.com/wetdock/wetdock/internal/supervise"
 	"github.com/wetdock/wetdock/internal/version"
 	"github.com/wetdock/wetdock/internal/wire"
@@ -54,11 +55,11 @@ func (a *agent) followConfig(ctx context.Context) error {
 				slog.Warn("cannot save the configuration", "error", err)
 			}
 		}
-		pause := pace.after(err, 0)
+		delay := pace.after(err, 0)
 		if a.removed.Load() {
-			pause = time.Minute
+			delay = time.Minute
 		}
-		if !rest(ctx, pause, nil) {
+		if !pause.For(ctx, delay) {
 			return nil
 		}
 	}
@@ -94,7 +95,7 @@ func (a *agent) report(ctx context.Context) error {
 				sent = now
 			}
 		}
-		if ctx.Err() != nil || !rest(ctx, pace.after(err, 5*time.Second), a.reportChanged) {
+		if ctx.Err() != nil || !pause.OrWake(ctx, pace.after(err, 5*time.Second), a.reportChanged) {
 			return ctx.Err()
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/wetdock/wetdock/internal/agent/remote"
 	"github.com/wetdock/wetdock/internal/agent/state"
 	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/pause"
 	"github.com/wetdock/wetdock/internal/pki"
 	"github.com/wetdock/wetdock/internal/token"
 	"github.com/wetdock/wetdock/internal/wire"
@@ -27,7 +28,7 @@ func identityOf(ctx context.Context, dir state.Dir) (state.Identity, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		// Its link may be a moment away. A lasting failure ends the agent, whose last words the service then shows.
 		pace, deadline := pacer{what: "enrol"}, time.Now().Add(15*time.Second)
-		for id, err = enrol(ctx, dir, frontDoor); err != nil && time.Now().Before(deadline) && rest(ctx, pace.after(err, 0), nil); {
+		for id, err = enrol(ctx, dir, frontDoor); err != nil && time.Now().Before(deadline) && pause.For(ctx, pace.after(err, 0)); {
 			id, err = enrol(ctx, dir, frontDoor)
 		}
 	}

@@ -18,19 +18,20 @@ import (
 	"github.com/wetdock/wetdock/internal/agent/node"
 	"github.com/wetdock/wetdock/internal/agent/remote"
 	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/pause"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
 // keepImages imports the loaded archives in order, apart from all else: one may take minutes.
 func (a *agent) keepImages(ctx context.Context) error {
 	pace := pacer{what: "import images"}
-	for pause := time.Hour; rest(ctx, pause, a.imagesChanged); {
+	for delay := time.Hour; pause.OrWake(ctx, delay, a.imagesChanged); {
 		err := a.importLoaded(ctx, a.config.Load().Images)
 		for _, name := range []string{wire.FileSystemImages, wire.FileMetricsImage} {
 			err = errors.Join(err, a.importBundled(ctx, name))
 		}
-		if pause = pace.after(err, time.Hour); err != nil {
-			pause *= 10
+		if delay = pace.after(err, time.Hour); err != nil {
+			delay *= 10
 		}
 	}
 	return nil
@@ -124,7 +125,7 @@ func awaitContainerd(ctx context.Context) error {
 		if err == nil {
 			return conn.Close()
 		}
-		if time.Now().After(deadline) || !rest(ctx, 10*time.Millisecond, nil) {
+		if time.Now().After(deadline) || !pause.For(ctx, 10*time.Millisecond) {
 			return errors.New("containerd does not answer")
 		}
 	}

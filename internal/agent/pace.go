@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"context"
 	"log/slog"
 	"math/rand/v2"
 	"time"
@@ -26,14 +25,4 @@ func (p *pacer) after(err error, idle time.Duration) time.Duration {
 	}
 	p.pause = min(max(2*p.pause, 40*time.Millisecond), 3*time.Second)
 	return p.pause/2 + rand.N(p.pause/2)
-}
-
-// rest waits for the time to pass or a wake-up, which may be nil. It returns false once ctx has ended.
-func rest(ctx context.Context, d time.Duration, wakeUp <-chan struct{}) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	case <-wakeUp:
-	}
-	return ctx.Err() == nil
 }

@@ -15,3 +15,13 @@ func For(ctx context.Context, d time.Duration) bool {
 		return true
 	}
 }
+
+// OrWake also ends at a wake-up. It returns false once ctx has ended.
+func OrWake(ctx context.Context, d time.Duration, wakeUp <-chan struct{}) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	case <-wakeUp:
+	}
+	return ctx.Err() == nil
+}

@@ -19,6 +19,7 @@ import (
 	"github.com/wetdock/wetdock/internal/cluster"
 	"github.com/wetdock/wetdock/internal/disk"
 	"github.com/wetdock/wetdock/internal/gc"
+	"github.com/wetdock/wetdock/internal/pause"
 )
 
 // addUpkeep adds what keeps the host in order over time: gc, the care of every etcd, and the disk's reserve.
@@ -56,12 +57,7 @@ func (s *service) addUpkeep(mgr manager.Manager, clusters *cluster.Reconciler, c
 
 // tendManagement starts before the management API serves, which it may not while its etcd is full.
 func (s *service) tendManagement(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(cluster.Tend(ctx, s.runner, s.ID)):
-		}
+	for pause.For(ctx, cluster.Tend(ctx, s.runner, s.ID)) {
 	}
 }
 

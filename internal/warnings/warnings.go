@@ -13,6 +13,7 @@ import (
 	"github.com/wetdock/wetdock/internal/diagnose"
 	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/inspect"
+	"github.com/wetdock/wetdock/internal/pause"
 )
 
 // How long a cluster is left alone after a pass.
@@ -55,7 +56,7 @@ func (p *Poster) Start(ctx context.Context) error {
 
 func follow(ctx context.Context, g *guest.Guest) {
 	// A cluster that is starting needs its API server for other things, and has no cause old enough to post.
-	if !sleep(ctx, whileWaiting, nil) {
+	if !pause.For(ctx, whileWaiting) {
 		return
 	}
 	source, err := inspect.Open(g.REST(), inspect.Options{Wide: true})
@@ -87,22 +88,12 @@ func follow(ctx context.Context, g *guest.Guest) {
 				rest = whileSettled
 			}
 		}
-		pause := max(afterChange, 20*took)
+		quiet := max(afterChange, 20*took)
 		if report.Incomplete {
-			pause = 50*time.Millisecond + 20*took
+			quiet = 50*time.Millisecond + 20*took
 		}
-		if !sleep(ctx, pause, nil) || !sleep(ctx, rest, source.Changed()) {
+		if !pause.For(ctx, quiet) || !pause.OrWake(ctx, rest, source.Changed()) {
 			return
 		}
 	}
-}
-
-// sleep returns false if ctx has ended.
-func sleep(ctx context.Context, d time.Duration, early <-chan struct{}) bool {
-	select {
-	case <-time.After(d):
-	case <-early:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
