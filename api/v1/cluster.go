@@ -15,6 +15,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Ready nodes",type=integer,JSONPath=`.status.readyNodes`
 // +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:validation:XValidation:rule="!has(self.spec.version) || has(oldSelf.spec.version) && self.spec.version == oldSelf.spec.version || !has(oldSelf.status.version) || int(self.spec.version.split('.')[1]) >= int(oldSelf.status.version.split('.')[1])",fieldPath=".spec.version",message="is older than the cluster, and Kubernetes cannot be downgraded; restore a backup from before the upgrade"
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.matches('^[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?$')",message="metadata.name must be 1 to 40 lower-case letters, digits and dashes, and start and end with a letter or digit"
 type Cluster struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -52,9 +53,19 @@ type ClusterStatus struct {
 	// ID is random. Everything that wetdock makes for the cluster carries it.
 	// +optional
 	ID string `json:"id,omitempty"`
-	// Version is the exact Kubernetes version.
+	// Version is the exact Kubernetes version of the control plane.
+	// +kubebuilder:validation:MaxLength=32
 	// +optional
 	Version string `json:"version,omitempty"`
+	// Stopped tells that nothing of the cluster is meant to run.
+	// +optional
+	Stopped bool `json:"stopped,omitempty"`
+	// ComingUpgrade announces an upgrade.
+	// +optional
+	ComingUpgrade *ComingUpgrade `json:"comingUpgrade,omitempty"`
+	// Operations are the recent ones, newest first.
+	// +optional
+	Operations []Operation `json:"operations,omitempty"`
 	// Endpoint is the API server's address.
 	// +optional
 	Endpoint string `json:"endpoint,omitempty"`

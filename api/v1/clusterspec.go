@@ -7,14 +7,28 @@ import (
 
 // ClusterSpec is what a cluster should be.
 //
-// +kubebuilder:validation:XValidation:rule="has(self.version) == has(oldSelf.version) && (!has(self.version) || self.version == oldSelf.version)",fieldPath=".version",message="cannot change; make a new cluster with the other version"
+// +kubebuilder:validation:XValidation:rule="!has(self.version) || !has(self.channel)",fieldPath=".channel",message="cannot stand beside version; give one of them"
 type ClusterSpec struct {
 	// Version is a Kubernetes minor, such as "1.34", or an exact one, such as "1.34.3".
-	// The default is the newest tested minor that the service has.
+	// The default is the newest tested minor that the service has. A newer one upgrades the cluster.
 	// +kubebuilder:validation:MaxLength=16
 	// +kubebuilder:validation:XValidation:rule="self.matches('^v?1[.](3[2-9]|[4-9][0-9])([.][0-9]+)?$')",message="must be 1.32 or newer, written like 1.34 or 1.34.3"
 	// +optional
 	Version string `json:"version,omitempty"`
+
+	// Channel lets the service upgrade the cluster. Without one, the cluster stays at its version.
+	// +optional
+	Channel Channel `json:"channel,omitempty"`
+
+	// +optional
+	Upgrades UpgradePolicy `json:"upgrades,omitzero"`
+
+	// +optional
+	Backups BackupPolicy `json:"backups,omitzero"`
+
+	// Stopped ends the control plane and the local machines, and keeps their data and addresses.
+	// +optional
+	Stopped bool `json:"stopped,omitempty"`
 
 	// Nodes is the number of local machines. Joined machines come on top.
 	// +kubebuilder:validation:Minimum=0
@@ -122,6 +136,13 @@ type Network struct {
 	// RelayOnly sends all packets between hosts through the encrypted tunnel. Routes and VXLAN are not encrypted.
 	// +optional
 	RelayOnly bool `json:"relayOnly,omitempty"`
+
+	// APISourceRanges are the only ranges from which the cluster's API may be called. Its own nodes always may.
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=43
+	// +kubebuilder:validation:XValidation:rule="self.all(r, isCIDR(r))",message="must be ranges such as 192.0.2.0/24"
+	// +optional
+	APISourceRanges []string `json:"apiSourceRanges,omitempty"`
 }
 
 // AdmissionPlugins changes the API server's default set.

@@ -18,6 +18,9 @@ const (
 	ReasonCannotRemove = "CannotRemove"
 )
 
+// ReasonStopped is why a stopped Cluster and its Machines are not Ready.
+const ReasonStopped = "Stopped"
+
 // A Cluster's steps.
 const (
 	// ConditionAccepted tells that the spec is valid and its Kubernetes version is at hand.
@@ -30,6 +33,8 @@ const (
 	ConditionTunnelReady = "TunnelReady"
 	// ConditionDNSReady tells that the cluster's DNS answers.
 	ConditionDNSReady = "DNSReady"
+	// ConditionSettled tells that no operation is under way, or asked for by the spec.
+	ConditionSettled = "Settled"
 )
 
 // ClusterSteps lists a Cluster's steps in the order in which they finish.

@@ -25,6 +25,7 @@ func AddToScheme(s *runtime.Scheme) error {
 	s.AddKnownTypes(GroupVersion, &Cluster{}, &ClusterList{}, &Machine{}, &MachineList{})
 	s.AddKnownTypes(GroupVersion, &Removal{}, &RemovalList{})
 	s.AddKnownTypes(GroupVersion, &AddressPool{}, &AddressPoolList{}, &LoadBalancer{}, &LoadBalancerList{}, &FirewallRule{}, &FirewallRuleList{})
+	s.AddKnownTypes(GroupVersion, &Backup{}, &BackupList{}, &Project{}, &ProjectList{})
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil
 }

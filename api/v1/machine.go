@@ -88,6 +88,11 @@ type MachineStatus struct {
 	// ClusterGeneration is that of the Cluster's spec that the conditions were proven with.
 	// +optional
 	ClusterGeneration int64 `json:"clusterGeneration,omitempty"`
+	// Version is the Kubernetes version that the machine is to run.
+	// +optional
+	Version string `json:"version,omitempty"`
+	// +optional
+	Upgrade *MachineUpgrade `json:"upgrade,omitempty"`
 	// AdmittedAt is when the machine got its identity.
 	// +optional
 	AdmittedAt *metav1.Time `json:"admittedAt,omitempty"`

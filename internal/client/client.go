@@ -54,6 +54,8 @@ func New(config *Config, project string) (*Client, error) {
 	mapper.Add(v1.GroupVersion.WithKind("AddressPool"), meta.RESTScopeRoot)
 	mapper.Add(v1.GroupVersion.WithKind("LoadBalancer"), meta.RESTScopeNamespace)
 	mapper.Add(v1.GroupVersion.WithKind("FirewallRule"), meta.RESTScopeNamespace)
+	mapper.Add(v1.GroupVersion.WithKind("Backup"), meta.RESTScopeNamespace)
+	mapper.Add(v1.GroupVersion.WithKind("Project"), meta.RESTScopeRoot)
 
 	cfg := rest.CopyConfig(config.rest)
 	cfg.UserAgent = "wetdock"

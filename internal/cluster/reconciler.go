@@ -73,6 +73,8 @@ type pass struct {
 	ranges   records.Ranges
 	machines []v1.Machine
 	guest    *guest.Guest
+	// replacing tells that an earlier API server still runs.
+	replacing bool
 }
 
 // Reconcile implements reconcile.Reconciler.
@@ -110,7 +112,7 @@ func (p *pass) converge(ctx context.Context) error {
 	}
 	steps := []condition.Step{accepted}
 	if c.Status.Accepted != nil {
-		proofs, err := p.run(ctx)
+		proofs, err := p.operate(ctx)
 		if err != nil {
 			return err
 		}
@@ -132,6 +134,7 @@ func (p *pass) run(ctx context.Context) (steps []condition.Step, err error) {
 		return nil, err
 	}
 	programs, planeErr := p.ensurePlane(ctx)
+	p.replacing = plane.Replacing(programs)
 	// Machines start while the API server does.
 	scaleErr := p.scale(ctx)
 	controlPlane := p.provePlane(ctx, programs, planeErr)
@@ -159,9 +162,12 @@ func (p *pass) save(ctx context.Context) error {
 	if equality.Semantic.DeepEqual(p.saved, p.cluster.Status) {
 		return nil
 	}
-	if err := p.Records.Status().Update(ctx, p.cluster); err != nil {
+	// The answer goes into a copy, so that pointers into the status stay good.
+	sent := p.cluster.DeepCopy()
+	if err := p.Records.Status().Update(ctx, sent); err != nil {
 		return err
 	}
+	p.cluster.ResourceVersion = sent.ResourceVersion
 	p.saved = *p.cluster.Status.DeepCopy()
 	return nil
 }

@@ -12,20 +12,33 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/people"
 	"github.com/wetdock/wetdock/internal/records"
 	"github.com/wetdock/wetdock/internal/token"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// authorize asks the management API whether the calling person may do this to a cluster.
-func (s *Server) authorize(r *http.Request, verb, subresource, name string) error {
+// person is who calls: by the console's word, or by a certificate of the management API.
+func (s *Server) person(r *http.Request) (people.Person, error) {
+	if who, ok := people.From(r.Context()); ok {
+		return who, nil
+	}
 	cert := verified(r, s.PeopleCA)
 	if cert == nil {
-		return refuse(http.StatusUnauthorized, "this needs the credentials of the management API; see wetdock kubeconfig")
+		return people.Person{}, refuse(http.StatusUnauthorized, "this needs the credentials of the management API; see wetdock kubeconfig")
+	}
+	return people.Person{Name: cert.Subject.CommonName, Groups: cert.Subject.Organization}, nil
+}
+
+// authorize asks the management API whether the calling person may do this to a cluster.
+func (s *Server) authorize(r *http.Request, verb, subresource, name string) error {
+	who, err := s.person(r)
+	if err != nil {
+		return err
 	}
 	project := r.PathValue("project")
 	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		User: cert.Subject.CommonName, Groups: append([]string{"system:authenticated"}, cert.Subject.Organization...),
+		User: who.Name, Groups: append([]string{"system:authenticated"}, who.Groups...),
 		ResourceAttributes: &authorizationv1.ResourceAttributes{
 			Namespace: project, Verb: verb, Group: v1.GroupVersion.Group, Resource: "clusters", Subresource: subresource, Name: name,
 		},

@@ -72,6 +72,7 @@ func (s *Server) routes() map[string]handler {
 		wire.RouteListTokens:  s.forCluster("list", "tokens", s.listTokens),
 		wire.RouteRevokeToken: s.forCluster("delete", "tokens", s.revokeToken),
 		wire.RouteBalancers:   s.balancers,
+		wire.RouteOperate:     s.forCluster("create", "operations", s.operate),
 
 		wire.RouteGC:             s.forOperator("delete", "garbage", s.collect),
 		wire.RouteServiceMetrics: s.forOperator("get", "metrics", serviceMetrics),
@@ -91,8 +92,8 @@ func (s *Server) routes() map[string]handler {
 	}
 }
 
-// Serve answers until ctx ends.
-func (s *Server) Serve(ctx context.Context, l net.Listener) error {
+// Handler answers wire's routes. Called in this process, it takes the caller from people.From.
+func (s *Server) Handler() *http.ServeMux {
 	mux := http.NewServeMux()
 	for route, h := range s.routes() {
 		mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
@@ -104,6 +105,12 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 			}
 		})
 	}
+	return mux
+}
+
+// Serve answers until ctx ends.
+func (s *Server) Serve(ctx context.Context, l net.Listener) error {
+	mux := s.Handler()
 	strangers := &strangers{lobby: frontdoor.NewLobby(1024, 256)}
 	server := &http.Server{
 		Handler: mux, ReadHeaderTimeout: 20 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,

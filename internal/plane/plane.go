@@ -69,9 +69,21 @@ type Description struct {
 	Files    map[string][]byte // by name in FilesDir
 }
 
+// Replacing tells, from a Runner's report, that an API server from an earlier description still runs.
+func Replacing(programs []supervise.Status) bool {
+	servers := 0
+	for _, p := range programs {
+		if p.Name == APIServer {
+			servers++
+		}
+	}
+	return servers > 1
+}
+
 // Runner runs control planes somewhere.
 type Runner interface {
 	// Ensure makes the plane run as described, and reports on its programs. It is cheap when nothing changed.
+	// A changed API server starts beside the old one, which a later call ends once the new one serves.
 	Ensure(ctx context.Context, d Description) ([]supervise.Status, error)
 	// Logs writes a program's last lines and, with follow, those that come after.
 	Logs(ctx context.Context, w io.Writer, id, program string, lines int, follow bool) error
@@ -79,6 +91,8 @@ type Runner interface {
 	Etcd(id string) etcd.Client
 	// DataDir is a path on the disk that holds the plane's data, as the caller sees it.
 	DataDir(id string) string
+	// Stop ends the plane's programs and keeps its data. It is harmless when repeated.
+	Stop(ctx context.Context, id string) error
 	// Remove ends the plane and deletes its data. It is harmless when repeated.
 	Remove(ctx context.Context, id string) error
 }

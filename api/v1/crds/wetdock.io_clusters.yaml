@@ -113,6 +113,22 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                 type: object
+              backups:
+                description: BackupPolicy says when a cluster is backed up by itself.
+                properties:
+                  schedule:
+                    description: Schedule is in cron's form, such as "0 3 * * *".
+                    maxLength: 128
+                    type: string
+                type: object
+              channel:
+                description: Channel lets the service upgrade the cluster. Without
+                  one, the cluster stays at its version.
+                enum:
+                - rapid
+                - regular
+                - stable
+                type: string
               deletionProtection:
                 description: DeletionProtection makes the management API refuse to
                   delete the cluster.
@@ -199,6 +215,17 @@ spec:
                 default: {}
                 description: Network is a cluster's pod network.
                 properties:
+                  apiSourceRanges:
+                    description: APISourceRanges are the only ranges from which the
+                      cluster's API may be called. Its own nodes always may.
+                    items:
+                      maxLength: 43
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-validations:
+                    - message: must be ranges such as 192.0.2.0/24
+                      rule: self.all(r, isCIDR(r))
                   cni:
                     default: wetdock
                     description: CNI is "none" to leave the pod network to a plugin
@@ -347,10 +374,51 @@ spec:
                 x-kubernetes-list-map-keys:
                 - host
                 x-kubernetes-list-type: map
+              stopped:
+                description: Stopped ends the control plane and the local machines,
+                  and keeps their data and addresses.
+                type: boolean
+              upgrades:
+                description: UpgradePolicy says when and how a cluster is upgraded.
+                properties:
+                  ignore:
+                    description: Ignore names safeguards that every upgrade goes without,
+                      for as long as it is set.
+                    items:
+                      description: Override names a safeguard that an upgrade goes
+                        without.
+                      enum:
+                      - removed-apis
+                      - disruption-budgets
+                      - regressions
+                      - backup
+                      type: string
+                    maxItems: 4
+                    type: array
+                    x-kubernetes-list-type: set
+                  notice:
+                    description: Notice is the least time from announcing a channel's
+                      upgrade to beginning it. The default is 24h.
+                    maxLength: 16
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a time such as 24h, 90m or 0s
+                      rule: self.matches('^([0-9]{1,4}[hms]){1,3}$')
+                  paused:
+                    description: Paused holds a channel's upgrades back. One that
+                      has begun stops before its next node or minor.
+                    type: boolean
+                  window:
+                    description: |-
+                      Window is when a channel's upgrade may begin, such as "Sat,Sun 02:00-06:00" or "Mon-Fri 22:00-04:00 Europe/Berlin".
+                      The default is "02:00-06:00", each day, in UTC.
+                    maxLength: 128
+                    type: string
+                type: object
               version:
                 description: |-
                   Version is a Kubernetes minor, such as "1.34", or an exact one, such as "1.34.3".
-                  The default is the newest tested minor that the service has.
+                  The default is the newest tested minor that the service has. A newer one upgrades the cluster.
                 maxLength: 16
                 type: string
                 x-kubernetes-validations:
@@ -358,10 +426,9 @@ spec:
                   rule: self.matches('^v?1[.](3[2-9]|[4-9][0-9])([.][0-9]+)?$')
             type: object
             x-kubernetes-validations:
-            - fieldPath: .version
-              message: cannot change; make a new cluster with the other version
-              rule: has(self.version) == has(oldSelf.version) && (!has(self.version)
-                || self.version == oldSelf.version)
+            - fieldPath: .channel
+              message: cannot stand beside version; give one of them
+              rule: '!has(self.version) || !has(self.channel)'
           status:
             default:
               observedGeneration: -1
@@ -376,6 +443,28 @@ spec:
                 description: AcceptedGeneration is that spec's generation.
                 format: int64
                 type: integer
+              comingUpgrade:
+                description: ComingUpgrade announces an upgrade.
+                properties:
+                  announced:
+                    description: Announced is when the service first saw that it is
+                      due.
+                    format: date-time
+                    type: string
+                  blocked:
+                    description: Blocked says why it cannot begin.
+                    type: string
+                  notBefore:
+                    description: NotBefore is the earliest that it begins. It is absent
+                      while upgrades are paused.
+                    format: date-time
+                    type: string
+                  version:
+                    type: string
+                required:
+                - announced
+                - version
+                type: object
               conditions:
                 items:
                   description: Condition contains details for one aspect of the current
@@ -500,16 +589,152 @@ spec:
               observedGeneration:
                 format: int64
                 type: integer
+              operations:
+                description: Operations are the recent ones, newest first.
+                items:
+                  description: Operation is the record of one thing that was done
+                    to a cluster, and all that is needed to resume it.
+                  properties:
+                    finished:
+                      format: date-time
+                      type: string
+                    message:
+                      description: Message says what it waits for, or why it ended
+                        as it did.
+                      type: string
+                    outcome:
+                      description: Outcome says how an operation stands or ended.
+                      enum:
+                      - Running
+                      - Halted
+                      - Succeeded
+                      - Failed
+                      type: string
+                    requestedBy:
+                      description: RequestedBy is a person, a channel, or the program
+                        that edited the Cluster.
+                      type: string
+                    restore:
+                      description: Restore is what an operation restores.
+                      properties:
+                        backup:
+                          description: Backup names a Backup in the same project.
+                          type: string
+                      required:
+                      - backup
+                      type: object
+                    serial:
+                      description: Serial counts a cluster's operations from 1.
+                      format: int64
+                      type: integer
+                    started:
+                      format: date-time
+                      type: string
+                    step:
+                      description: Step is the step that it has reached.
+                      type: string
+                    stepStarted:
+                      description: StepStarted is when it reached that step.
+                      format: date-time
+                      type: string
+                    summary:
+                      description: Summary says what it does, such as "upgrade from
+                        1.33.4 to 1.34.3".
+                      type: string
+                    type:
+                      description: OperationType says what is done to a cluster.
+                      enum:
+                      - Upgrade
+                      - Restore
+                      - Rotate
+                      - Stop
+                      - Start
+                      type: string
+                    upgrade:
+                      description: Upgrade is how far an upgrade has got.
+                      properties:
+                        ailing:
+                          description: Ailing holds digests of the objects that were
+                            not healthy before, and so cannot halt it.
+                          items:
+                            type: string
+                          type: array
+                        automatic:
+                          description: Automatic marks a channel's upgrade, which
+                            a pause holds.
+                          type: boolean
+                        backup:
+                          description: Backup names the backup that was made before
+                            this version.
+                          type: string
+                        from:
+                          type: string
+                        generation:
+                          description: Generation is that of the spec when the upgrade
+                            began.
+                          format: int64
+                          type: integer
+                        ignore:
+                          items:
+                            description: Override names a safeguard that an upgrade
+                              goes without.
+                            enum:
+                            - removed-apis
+                            - disruption-budgets
+                            - regressions
+                            - backup
+                            type: string
+                          type: array
+                        node:
+                          description: Node is the one whose turn it is.
+                          type: string
+                        path:
+                          description: Path holds the versions to go through, one
+                            minor at a time. The last is the target.
+                          items:
+                            type: string
+                          type: array
+                        version:
+                          description: Version is the one among them that is being
+                            rolled out.
+                          type: string
+                      required:
+                      - from
+                      - generation
+                      - path
+                      - version
+                      type: object
+                  required:
+                  - outcome
+                  - requestedBy
+                  - serial
+                  - started
+                  - summary
+                  - type
+                  type: object
+                type: array
               readyNodes:
                 description: ReadyNodes counts the machines that are Ready.
                 format: int32
                 type: integer
+              stopped:
+                description: Stopped tells that nothing of the cluster is meant to
+                  run.
+                type: boolean
               version:
-                description: Version is the exact Kubernetes version.
+                description: Version is the exact Kubernetes version of the control
+                  plane.
+                maxLength: 32
                 type: string
             type: object
         type: object
         x-kubernetes-validations:
+        - fieldPath: .spec.version
+          message: is older than the cluster, and Kubernetes cannot be downgraded;
+            restore a backup from before the upgrade
+          rule: '!has(self.spec.version) || has(oldSelf.spec.version) && self.spec.version
+            == oldSelf.spec.version || !has(oldSelf.status.version) || int(self.spec.version.split(''.'')[1])
+            >= int(oldSelf.status.version.split(''.'')[1])'
         - message: metadata.name must be 1 to 40 lower-case letters, digits and dashes,
             and start and end with a letter or digit
           rule: self.metadata.name.matches('^[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?$')

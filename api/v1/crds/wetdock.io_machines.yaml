@@ -268,6 +268,27 @@ spec:
                 - measuredAt
                 - roundTrip
                 type: object
+              upgrade:
+                description: MachineUpgrade is present while a machine is taken to
+                  its cluster's version.
+                properties:
+                  message:
+                    description: Message says what it waits for.
+                    type: string
+                  since:
+                    format: date-time
+                    type: string
+                  wasCordoned:
+                    description: WasCordoned tells that someone else had cordoned
+                      the node, and so it stays cordoned.
+                    type: boolean
+                required:
+                - since
+                type: object
+              version:
+                description: Version is the Kubernetes version that the machine is
+                  to run.
+                type: string
             type: object
         required:
         - spec

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/cgroup"
@@ -28,6 +29,9 @@ const (
 	firstUser = 0x70000000
 	userCount = 1 << 24
 )
+
+// stopGrace is the time that a plane's programs get to stop.
+const stopGrace = 15 * time.Second
 
 // limits keep one plane from taking the host's memory or processes. CPU is shared by weight.
 var limits = cgroup.Limits{MemoryBytes: 8 << 30, Pids: 4096}
@@ -166,6 +170,11 @@ func (r *Runner) Etcd(id string) etcd.Client {
 
 // DataDir implements plane.Runner.
 func (r *Runner) DataDir(id string) string { return r.Home.PlaneData(id) }
+
+// Stop implements plane.Runner.
+func (r *Runner) Stop(ctx context.Context, id string) error {
+	return r.sandbox(id).Stop(ctx, stopGrace)
+}
 
 // Remove implements plane.Runner.
 func (r *Runner) Remove(ctx context.Context, id string) error { return r.sandbox(id).Remove(ctx) }

@@ -1,0 +1,152 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// An operator carries out one type of operation. All that it must remember is in the Cluster's status.
+type operator struct {
+	// plan checks a request and changes nothing. It fills in op's Summary, first Step and details.
+	// If it leaves the Step empty, there is nothing to do.
+	plan func(r *Reconciler, ctx context.Context, c *v1.Cluster, req wire.OperationRequest, op *v1.Operation) (wire.Plan, error)
+	// advance stands in for pass.run, which it calls whenever the cluster should run. It moves op on as far as it can without waiting.
+	advance func(p *pass, ctx context.Context, op *v1.Operation) ([]condition.Step, error)
+	// overtakes lets it end a halted operation, of which it is a remedy.
+	overtakes bool
+}
+
+func operatorOf(kind v1.OperationType) (operator, bool) {
+	o, ok := map[v1.OperationType]operator{}[kind]
+	return o, ok
+}
+
+// Refusal is why an operation may not begin. Nothing was changed.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+func refusef(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
+
+// Begin checks a request and, unless it is a dry run, records the operation, which the reconciler then carries out.
+func (r *Reconciler) Begin(ctx context.Context, c *v1.Cluster, req wire.OperationRequest, by string) (wire.Plan, error) {
+	op := v1.Operation{Type: v1.OperationType(req.Type), RequestedBy: by}
+	o, ok := operatorOf(op.Type)
+	if !ok {
+		return wire.Plan{}, refusef("there is no operation %.40q", req.Type)
+	}
+	if err := refuseSecond(c, o); err != nil {
+		return wire.Plan{}, err
+	}
+	plan, err := o.plan(r, ctx, c, req, &op)
+	plan.Summary = op.Summary
+	if err != nil || req.DryRun || op.Step == "" {
+		return plan, err
+	}
+	if why := obstacles(plan); why != "" {
+		return plan, Refusal(why)
+	}
+	checked := c.DeepCopy()
+	err = retry.RetryOnConflict(wait.Backoff{Steps: 50, Duration: 20 * time.Millisecond, Jitter: 1}, func() error {
+		if err := r.Records.Fresh.Get(ctx, client.ObjectKeyFromObject(checked), c); err != nil {
+			return err
+		}
+		if err := refuseSecond(c, o); err != nil {
+			return err
+		}
+		if c.UID != checked.UID || lastSerial(c) != lastSerial(checked) {
+			return refusef("cluster %s changed while this was checked; ask again", c.Name)
+		}
+		plan.Serial = record(c, op, time.Now()).Serial
+		return r.Records.Status().Update(ctx, c)
+	})
+	return plan, err
+}
+
+func refuseSecond(c *v1.Cluster, o operator) error {
+	if open := c.Status.Operation(); open != nil && (open.Outcome != v1.OutcomeHalted || !o.overtakes) {
+		return refusef("cluster %s is busy with another operation (%s, for %s); follow it with wetdock cluster status %[1]s", c.Name, open.Summary, open.RequestedBy)
+	}
+	return nil
+}
+
+// obstacles joins the messages of the checks that stand in the way.
+func obstacles(plan wire.Plan) string {
+	var all []string
+	for _, check := range plan.Checks {
+		if check.Blocks() {
+			all = append(all, check.Message)
+		}
+	}
+	return strings.Join(all, "\n")
+}
+
+func lastSerial(c *v1.Cluster) int64 {
+	if len(c.Status.Operations) == 0 {
+		return 0
+	}
+	return c.Status.Operations[0].Serial
+}
+
+// record puts op first in the status, and withdraws Ready in the same write.
+func record(c *v1.Cluster, op v1.Operation, now time.Time) *v1.Operation {
+	if open := c.Status.Operation(); open != nil {
+		finish(open, v1.OutcomeFailed, fmt.Sprintf("given up for %q; it was halted: %s", op.Summary, open.Message))
+	}
+	op.Serial, op.Outcome, op.Started, op.StepStarted = lastSerial(c)+1, v1.OutcomeRunning, metav1.NewTime(now), metav1.NewTime(now)
+	all := slices.Insert(c.Status.Operations, 0, op)
+	c.Status.Operations = all[:min(len(all), v1.MaxOperations)]
+	condition.Set(&c.Status.Conditions, c.Status.ObservedGeneration, "", progressOf(&op))
+	slog.Info("operation begins", "project", c.Namespace, "name", c.Name, "what", op.Summary, "for", op.RequestedBy)
+	return &c.Status.Operations[0]
+}
+
+// reach moves an operation to its next step.
+func reach(op *v1.Operation, step, message string) {
+	op.Outcome, op.Step, op.StepStarted, op.Message = v1.OutcomeRunning, step, metav1.Now(), message
+}
+
+func finish(op *v1.Operation, outcome v1.Outcome, message string) {
+	op.Outcome, op.Finished, op.Message = outcome, new(metav1.Now()), message
+}
+
+func progressOf(op *v1.Operation) condition.Step {
+	message := strings.TrimSuffix(op.Summary+": "+op.Message, ": ")
+	if op.Outcome == v1.OutcomeHalted {
+		return condition.Stalled(v1.ConditionSettled, string(v1.OutcomeHalted), message)
+	}
+	return condition.Pending(v1.ConditionSettled, string(op.Type), message)
+}
+
+// operate runs the cluster, through its operation if it has one. An operation's progress comes before all proofs.
+func (p *pass) operate(ctx context.Context) ([]condition.Step, error) {
+	op := p.cluster.Status.Operation()
+	settled := condition.Done(v1.ConditionSettled, "Idle", "no operation is under way")
+	if op == nil {
+		proofs, err := p.run(ctx)
+		return append(proofs, settled), err
+	}
+	o, ok := operatorOf(op.Type)
+	if !ok {
+		return nil, errors.New("its operation was begun by a newer wetdock; run that one")
+	}
+	proofs, err := o.advance(p, ctx, op)
+	if op.Open() {
+		settled = progressOf(op)
+	}
+	return append([]condition.Step{settled}, proofs...), err
+}
