@@ -72,6 +72,9 @@ func (p *pass) provePlane(ctx context.Context, programs []supervise.Status, setU
 			return failing("Starting", "waiting for "+program.Name)
 		}
 	}
+	if p.replacing {
+		return failing("Replacing", "waiting for the new API server, while the old one serves")
+	}
 	// Pods are refused until the controllers have made this account. Once is proof enough.
 	if !condition.Of(p.cluster.Status.Conditions, kind).Done {
 		if err := p.guest.Probe(ctx, "/api/v1/namespaces/default/serviceaccounts/default", p.patience(kind)); err != nil {

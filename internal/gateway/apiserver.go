@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -73,7 +74,8 @@ func (a *apiServer) dial(ctx context.Context) (net.Conn, error) {
 	dialer := net.Dialer{Timeout: holdTime, KeepAlive: -1}
 	held := time.After(holdTime)
 	for {
-		address := a.routes.Load().APIServer
+		r := a.routes.Load()
+		address := r.APIServer
 		a.mu.Lock()
 		ready, served, changed := a.ready == address, a.served, a.changed
 		a.mu.Unlock()
@@ -88,11 +90,14 @@ func (a *apiServer) dial(ctx context.Context) (net.Conn, error) {
 			}
 			a.mu.Unlock()
 		}
-		select {
-		case a.doubt <- struct{}{}:
-		default:
+		a.recheck()
+		if r.Predecessor != "" {
+			if c, err := dialer.DialContext(ctx, "tcp", r.Predecessor); err == nil {
+				return c, nil
+			}
 		}
 		select {
+		case <-time.After(reloadEvery): // A predecessor that restarts is not probed.
 		case <-changed:
 		case <-ctx.Done():
 			return nil, ctx.Err()
@@ -106,6 +111,14 @@ func (a *apiServer) dial(ctx context.Context) (net.Conn, error) {
 	}
 }
 
+// recheck has watch look whether the API server is still the one that was ready.
+func (a *apiServer) recheck() {
+	select {
+	case a.doubt <- struct{}{}:
+	default:
+	}
+}
+
 func (a *apiServer) isReady() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -114,14 +127,18 @@ func (a *apiServer) isReady() bool {
 
 // watch probes at the start, and whenever a client finds the API server gone or moved.
 func (a *apiServer) watch(ctx context.Context, readyFile string) error {
-	announce := sync.OnceValue(func() error {
+	announce := func(address string) error {
 		if readyFile == "" {
 			return nil
 		}
-		return atomicfile.WriteDerived(readyFile, nil, 0o644)
-	})
+		if err := atomicfile.WriteDerived(readyFile, []byte(address), 0o644); err != nil {
+			return err
+		}
+		return os.Chtimes(readyFile, time.Time{}, time.Now()) // Also for a new process at the old address.
+	}
+	almost := sync.OnceFunc(func() { _ = announce("") }) // A failure is returned below.
 	for {
-		address, ok := a.awaitReady(ctx, func() { _ = announce() }) // A failure is returned below.
+		address, ok := a.awaitReady(ctx, almost)
 		if !ok {
 			return nil
 		}
@@ -131,15 +148,27 @@ func (a *apiServer) watch(ctx context.Context, readyFile string) error {
 		close(a.changed)
 		a.changed = make(chan struct{})
 		a.mu.Unlock()
-		if err := announce(); err != nil {
+		almost = func() {}
+		if err := announce(address); err != nil {
 			return err
 		}
-		for a.isReady() {
-			select {
-			case <-a.doubt:
-			case <-ctx.Done():
-				return nil
-			}
+		a.awaitDoubt(ctx)
+	}
+}
+
+// awaitDoubt also returns after a while if the predecessor is not ended: its successor may have restarted unseen.
+func (a *apiServer) awaitDoubt(ctx context.Context) {
+	for a.isReady() {
+		var again <-chan time.Time
+		if a.routes.Load().Predecessor != "" {
+			again = time.After(3 * time.Second)
+		}
+		select {
+		case <-a.doubt:
+		case <-again:
+			return
+		case <-ctx.Done():
+			return
 		}
 	}
 }

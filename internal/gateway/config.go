@@ -24,8 +24,9 @@ type Config struct {
 	EgressSocket string                         // where the API server sends HTTP CONNECT
 	Local        string                         // where the plane's own controllers reach the API server
 	APIServer    string                         // host:port
+	Predecessor  string                         // host:port of the API server that serves until APIServer is ready
 	APIProbe     struct{ CA, Cert, Key string } // PEM files, to ask for /readyz under the name localhost
-	ReadyFile    string                         // exists once the API server has been ready, or is about to be
+	ReadyFile    string                         // exists once the API server has been ready, or is about to be; then holds its address
 
 	// PEM files: the service's CA bundle, and the certificate for the tunnel's name.
 	CA, Cert, Key string

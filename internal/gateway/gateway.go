@@ -126,6 +126,7 @@ func (g *gateway) load() error {
 	r := newRoutes(config)
 	g.agents.keepOnly(r)
 	g.routes.Store(r)
+	g.api.recheck()
 	return nil
 }
 

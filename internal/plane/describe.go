@@ -17,7 +17,6 @@ import (
 // Inside its own network namespace every plane uses the same addresses.
 const (
 	gatewayAddress = "127.0.0.1:6443"
-	apiPort        = "6444"
 	egressSocket   = ScratchDir + "/egress.sock"
 	readyFile      = ScratchDir + "/api-ready"
 )
@@ -88,7 +87,7 @@ func etcdArgs(s Spec) []string {
 func apiServerArgs(s Spec) []string {
 	args := []string{
 		"--etcd-servers=unix://" + EtcdSocket,
-		"--bind-address=127.0.0.1", "--secure-port=" + apiPort,
+		"--bind-address=127.0.0.1", fmt.Sprint(portFlag, firstAPIPort),
 		// Every node answers on this address. The service keeps the endpoint, so that a restart never removes it.
 		"--advertise-address=" + wire.NodeAPI.Addr().String(), "--endpoint-reconciler-type=none",
 		"--service-cluster-ip-range=" + s.ServiceRange.String(),
@@ -109,7 +108,12 @@ func apiServerArgs(s Spec) []string {
 		"--requestheader-username-headers=X-Remote-User", "--requestheader-group-headers=X-Remote-Group",
 		"--requestheader-extra-headers-prefix=X-Remote-Extra-",
 		"--proxy-client-cert-file=" + file(leafFrontProxy+".crt"), "--proxy-client-key-file=" + file(leafFrontProxy+".key"),
-		"--allow-privileged=true", "--profiling=false", "--shutdown-send-retry-after=true",
+		"--allow-privileged=true", "--profiling=false",
+		// On SIGTERM it sends its clients on at once, to a successor if there is one, and ends their watches.
+		"--shutdown-watch-termination-grace-period=1s",
+	}
+	if len(s.ExtraAPIs) > 0 {
+		args = append(args, "--runtime-config="+strings.Join(s.ExtraAPIs, "=true,")+"=true")
 	}
 	if len(s.DisableAdmission) > 0 {
 		args = append(args, "--disable-admission-plugins="+strings.Join(s.DisableAdmission, ","))

@@ -114,7 +114,7 @@ func gatewayOf(s Spec) gateway.Config {
 	c := gateway.Config{
 		ClusterID: s.ID, ClusterName: s.Name,
 		DoorSocket: path.Join(DoorDir, DoorSocket), EgressSocket: egressSocket,
-		Local: gatewayAddress, APIServer: "127.0.0.1:" + apiPort, ReadyFile: readyFile,
+		Local: gatewayAddress, APIServer: apiAddress(0), ReadyFile: readyFile,
 		CA: file(serviceBundle), Cert: file(Gateway + ".crt"), Key: file(Gateway + ".key"),
 		ServiceRange: s.ServiceRange, Machines: s.Machines,
 	}

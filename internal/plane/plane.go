@@ -52,6 +52,8 @@ type Spec struct {
 
 	FeatureGates                      map[string]bool
 	EnableAdmission, DisableAdmission []string
+	// ExtraAPIs are group versions that are off by default.
+	ExtraAPIs []string
 
 	// EtcdQuota is in bytes. Zero leaves etcd's own, 2 GiB.
 	EtcdQuota int64

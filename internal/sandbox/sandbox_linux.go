@@ -85,6 +85,13 @@ func (s Sandbox) State() (State, error) {
 	return State{Running: true, PID: rec.Init.PID, Programs: rep.Programs}, nil
 }
 
+// Programs returns those that the sandbox was last told to run.
+func (s Sandbox) Programs() ([]supervise.Program, error) {
+	var o orders
+	_, err := load(s.Dir, programsFile, &o)
+	return o.Programs, err
+}
+
 // inspect returns a report only if the init is alive and has finished its set-up.
 func (s Sandbox) inspect() (record, *report, error) {
 	rec, err := s.record()

@@ -94,15 +94,15 @@ func (s Spec) validate() error {
 			return err
 		}
 	}
-	taken := map[string]bool{initLog: true}
+	taken := map[supervise.Place]bool{}
 	for _, p := range s.Programs {
 		if err := supervise.CheckName(p.Name); err != nil {
 			return err
 		}
-		if taken[p.Name] {
+		if taken[p.Place()] || p.Name == initLog {
 			return fmt.Errorf("the program name %q is taken", p.Name)
 		}
-		taken[p.Name] = true
+		taken[p.Place()] = true
 	}
 	return s.Limits.Validate()
 }

@@ -13,8 +13,10 @@ const DefaultPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbi
 
 // Program is something to keep running. A change of any field restarts it.
 type Program struct {
-	// Name is unique among a supervisor's programs, and names the log.
+	// Name names the log. With Slot, it is unique among a supervisor's programs.
 	Name string `json:"name"`
+	// Slot lets a program run beside the one that it is to replace.
+	Slot int    `json:"slot,omitempty"`
 	Path string `json:"path"`
 	// Args leaves out the program's own name.
 	Args []string `json:"args,omitempty"`
@@ -32,6 +34,7 @@ type Program struct {
 // Status is what has happened to a Program since it last changed.
 type Status struct {
 	Name    string `json:"name"`
+	Slot    int    `json:"slot,omitempty"`
 	Running bool   `json:"running"`
 	// Suspended tells that a signal such as SIGSTOP has halted the running program.
 	Suspended bool `json:"suspended,omitempty"`
@@ -47,9 +50,18 @@ type Status struct {
 	LastOutput string `json:"lastOutput,omitempty"`
 }
 
+// Place is where one program runs at a time.
+type Place struct {
+	Name string
+	Slot int
+}
+
+// Place is the program's own.
+func (p Program) Place() Place { return Place{p.Name, p.Slot} }
+
 // Equal reports whether p and q would run the same.
 func (p Program) Equal(q Program) bool {
-	return p.Name == q.Name && p.Path == q.Path && slices.Equal(p.Args, q.Args) && slices.Equal(p.Env, q.Env) &&
+	return p.Place() == q.Place() && p.Path == q.Path && slices.Equal(p.Args, q.Args) && slices.Equal(p.Env, q.Env) &&
 		p.Dir == q.Dir && p.After == q.After && p.Revision == q.Revision && p.StopTimeout == q.StopTimeout
 }
 

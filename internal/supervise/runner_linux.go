@@ -25,7 +25,7 @@ type runner struct {
 
 func newRunner(s *Supervisor, p Program) *runner {
 	p.Args, p.Env = slices.Clone(p.Args), slices.Clone(p.Env)
-	return &runner{supervisor: s, program: p, stop: make(chan struct{}), done: make(chan struct{}), status: Status{Name: p.Name}}
+	return &runner{supervisor: s, program: p, stop: make(chan struct{}), done: make(chan struct{}), status: Status{Name: p.Name, Slot: p.Slot}}
 }
 
 // backOff is the pause before the next start.

@@ -33,13 +33,13 @@ func New(logDir string, onChange func()) *Supervisor {
 	return &Supervisor{logDir: logDir, onChange: onChange, stableRun: 30 * time.Second, changed: make(chan struct{}, 1)}
 }
 
-// Set names the programs that should run, and does not wait for them. Of two with one name, the first counts.
+// Set names the programs that should run, and does not wait for them. Of two in one place, the first counts.
 func (s *Supervisor) Set(programs []Program) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var next []*runner
 	for _, p := range programs {
-		if slices.ContainsFunc(next, func(r *runner) bool { return r.program.Name == p.Name }) {
+		if slices.ContainsFunc(next, func(r *runner) bool { return r.program.Place() == p.Place() }) {
 			continue
 		}
 		if i := slices.IndexFunc(s.runners, func(r *runner) bool { return r.program.Equal(p) }); i >= 0 {
@@ -68,7 +68,7 @@ func (s *Supervisor) Run(ctx context.Context) error {
 	var (
 		running sync.WaitGroup
 		current []*runner
-		slots   = map[string]*slot{}
+		slots   = map[Place]*slot{}
 	)
 	for {
 		select {
@@ -90,11 +90,11 @@ func (s *Supervisor) Run(ctx context.Context) error {
 	}
 }
 
-// slot is what the successive programs of one name share.
+// slot is what the successive programs of one place share.
 type slot struct {
-	log    io.WriteCloser
-	output *output       // belongs to the runner whose turn it is
-	free   chan struct{} // closed when the newest runner has ended
+	log    io.WriteCloser // shared by all of one name
+	output *output        // belongs to the runner whose turn it is
+	free   chan struct{}  // closed when the newest runner has ended
 }
 
 func (sl *slot) close() {
@@ -105,7 +105,7 @@ func (sl *slot) close() {
 }
 
 // converge stops the runners that are no longer wanted and starts the new ones, without waiting for either.
-func (s *Supervisor) converge(current []*runner, slots map[string]*slot, running *sync.WaitGroup) []*runner {
+func (s *Supervisor) converge(current []*runner, slots map[Place]*slot, running *sync.WaitGroup) []*runner {
 	wanted := s.wanted()
 	for _, r := range current {
 		if !slices.Contains(wanted, r) {
@@ -116,11 +116,11 @@ func (s *Supervisor) converge(current []*runner, slots map[string]*slot, running
 		if slices.Contains(current, r) {
 			continue
 		}
-		name := r.program.Name
-		if slots[name] == nil {
-			slots[name] = &slot{log: &lumberjack.Logger{Filename: filepath.Join(s.logDir, name+logSuffix), MaxSize: 10, MaxBackups: 2}}
+		place := r.program.Place()
+		if slots[place] == nil {
+			slots[place] = &slot{log: s.logOf(place.Name, slots)}
 		}
-		sl := slots[name]
+		sl := slots[place]
 		turn := sl.free
 		sl.free = r.done
 		running.Go(func() {
@@ -132,6 +132,15 @@ func (s *Supervisor) converge(current []*runner, slots map[string]*slot, running
 		})
 	}
 	return wanted
+}
+
+func (s *Supervisor) logOf(name string, slots map[Place]*slot) io.WriteCloser {
+	for place, sl := range slots {
+		if place.Name == name {
+			return sl.log
+		}
+	}
+	return &lumberjack.Logger{Filename: filepath.Join(s.logDir, name+logSuffix), MaxSize: 10, MaxBackups: 2}
 }
 
 func (s *Supervisor) wanted() []*runner {

@@ -67,6 +67,14 @@ func (r *Runner) Ensure(ctx context.Context, d plane.Description) ([]supervise.S
 	if err != nil {
 		return nil, err
 	}
+	now := time.Now()
+	have, err := running(box, now)
+	if err != nil {
+		return nil, err
+	}
+	if d, err = plane.Succeed(d, have, now); err != nil {
+		return nil, err
+	}
 	files := filepath.Join(box.Dir, "files")
 	for name, content := range d.Files {
 		if err := atomicfile.WriteDerived(filepath.Join(files, name), content, 0o640); err != nil {
