@@ -1,6 +1,7 @@
 package pki
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -11,13 +12,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-)
-
-const (
-	authorityLife = 10 * leafLife
-	leafLife      = 365 * 24 * time.Hour
-	// backdate lets a machine whose clock is somewhat behind accept a new certificate.
-	backdate = time.Hour
 )
 
 // Authority is a list of CAs: the first signs, and all are trusted.
@@ -33,19 +27,23 @@ func NewAuthority(name string, now time.Time) (Authority, error) {
 	if err != nil {
 		return nil, err
 	}
-	template := &x509.Certificate{
-		Subject:               pkix.Name{CommonName: name},
-		NotBefore:             now.Add(-backdate),
-		NotAfter:              now.Add(authorityLife),
-		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
-		IsCA:                  true,
-		BasicConstraintsValid: true,
-	}
+	template := authorityTemplate(name, now)
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
 		return nil, err
 	}
 	return Authority{{Cert: encode("CERTIFICATE", der), Key: private}}, nil
+}
+
+func authorityTemplate(name string, now time.Time) *x509.Certificate {
+	return &x509.Certificate{
+		Subject:               pkix.Name{CommonName: name},
+		NotBefore:             now.Add(-backdate),
+		NotAfter:              now.Add(LongLife),
+		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+	}
 }
 
 // Bundle holds every trusted certificate.
@@ -61,6 +59,14 @@ func (a Authority) Bundle() string {
 type Leaf struct {
 	Subject pkix.Name
 	Hosts   []string // names and addresses
+	// Life is DefaultLife if zero.
+	Life time.Duration
+}
+
+// For returns the leaf with this life.
+func (l Leaf) For(life time.Duration) Leaf {
+	l.Life = life
+	return l
 }
 
 // Client describes a Kubernetes user's certificate.
@@ -85,12 +91,20 @@ func (a Authority) Issue(leaf Leaf, now time.Time) (Pair, error) {
 
 // Sign certifies someone else's key. What the certificate says comes from leaf alone.
 func (a Authority) Sign(leaf Leaf, publicKey string, now time.Time) (string, error) {
-	if len(a) == 0 {
-		return "", errors.New("there is no CA to sign with")
-	}
 	public, err := parsePublic(publicKey)
 	if err != nil {
 		return "", fmt.Errorf("read the public key: %w", err)
+	}
+	cert, err := a.certify(leaf.template(now), public)
+	if err == nil && len(leaf.Hosts) > 0 {
+		cert += a[0].Bridges
+	}
+	return cert, err
+}
+
+func (a Authority) certify(template *x509.Certificate, public any) (string, error) {
+	if len(a) == 0 {
+		return "", errors.New("there is no CA to sign with")
 	}
 	issuer, err := ParseCert(a[0].Cert)
 	if err != nil {
@@ -100,28 +114,31 @@ func (a Authority) Sign(leaf Leaf, publicKey string, now time.Time) (string, err
 	if err != nil {
 		return "", fmt.Errorf("read the CA's key: %w", err)
 	}
-	der, err := x509.CreateCertificate(rand.Reader, leaf.template(now), issuer, public, key)
+	der, err := x509.CreateCertificate(rand.Reader, template, issuer, public, key)
 	if err != nil {
 		return "", err
 	}
 	return encode("CERTIFICATE", der), nil
 }
 
-// Current tells whether a certificate is signed by the first CA, says what leaf says, and is not yet due.
+// SignedByFirst tells whether a certificate names the first CA of a bundle as its issuer.
+func SignedByFirst(certificate, bundle string) bool {
+	cert, errCert := ParseCert(certificate)
+	issuer, errIssuer := ParseCert(bundle)
+	return errCert == nil && errIssuer == nil && slices.Equal(cert.AuthorityKeyId, issuer.SubjectKeyId)
+}
+
+// Current tells whether a certificate is signed by the first CA, says what leaf says, lives no longer, and is not yet due.
 func (a Authority) Current(certificate string, leaf Leaf, now time.Time) bool {
-	if len(a) == 0 || Due(certificate, now) {
+	if len(a) == 0 || Due(certificate, now) || !SignedByFirst(certificate, a[0].Cert) {
 		return false
 	}
 	cert, err := ParseCert(certificate)
 	if err != nil {
 		return false
 	}
-	issuer, err := ParseCert(a[0].Cert)
-	if err != nil {
-		return false
-	}
 	want := leaf.template(now)
-	return slices.Equal(cert.AuthorityKeyId, issuer.SubjectKeyId) &&
+	return lifeOf(cert) <= lifeOf(want)+time.Second &&
 		cert.Subject.CommonName == want.Subject.CommonName &&
 		slices.Equal(slices.Sorted(slices.Values(cert.Subject.Organization)), slices.Sorted(slices.Values(want.Subject.Organization))) &&
 		slices.Equal(cert.DNSNames, want.DNSNames) &&
@@ -132,7 +149,7 @@ func (l Leaf) template(now time.Time) *x509.Certificate {
 	t := &x509.Certificate{
 		Subject:               l.Subject,
 		NotBefore:             now.Add(-backdate),
-		NotAfter:              now.Add(leafLife),
+		NotAfter:              now.Add(cmp.Or(l.Life, DefaultLife)),
 		KeyUsage:              x509.KeyUsageDigitalSignature,
 		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 		BasicConstraintsValid: true,

@@ -12,13 +12,15 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 )
 
 // Pair is a certificate with its key.
 type Pair struct {
 	Cert string `json:"cert"`
 	Key  string `json:"key"`
+	// Bridges are a CA's: its key as certified by its predecessor, then that one's, and so on.
+	// Servers send them along, so that a client which has read only an earlier CA goes on working.
+	Bridges string `json:"bridges,omitempty"`
 }
 
 // TLS converts the pair for crypto/tls.
@@ -58,16 +60,6 @@ func Pool(bundle string) *x509.CertPool {
 	pool := x509.NewCertPool()
 	pool.AppendCertsFromPEM([]byte(bundle))
 	return pool
-}
-
-// Due tells whether a certificate is unreadable, not yet valid, or past 80% of its life.
-func Due(certificate string, now time.Time) bool {
-	cert, err := ParseCert(certificate)
-	if err != nil {
-		return true
-	}
-	life := cert.NotAfter.Sub(cert.NotBefore)
-	return now.Before(cert.NotBefore) || now.After(cert.NotAfter.Add(-life/5))
 }
 
 func parsePrivate(text string) (crypto.Signer, error) {
