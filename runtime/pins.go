@@ -53,6 +53,9 @@ func Recipes() []Recipe {
 		Name: "etcd", Version: Etcd, Module: "go.etcd.io/etcd/server/v3",
 		Programs: []Program{{Name: "etcd", Package: "go.etcd.io/etcd/server/v3"}},
 	}, {
+		Name: "etcdutl", Version: Etcd, Module: "go.etcd.io/etcd/etcdutl/v3",
+		Programs: []Program{{Name: "etcdutl", Package: "go.etcd.io/etcd/etcdutl/v3"}},
+	}, {
 		Name: "containerd", Version: Containerd, Module: containerd,
 		Ldflags: "-X " + containerd + "/version.Version=v" + Containerd,
 		Programs: []Program{

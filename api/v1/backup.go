@@ -1,12 +1,24 @@
 package v1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // Backup is a copy of one cluster's etcd, keys and spec. It is Ready once stored, and Stalled if it failed.
+// It holds nothing of what is in the cluster's volumes. It outlives its cluster, and deleting it deletes its file.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=wetdock
+// +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.spec.cluster`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.spec.reason`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.version`
+// +kubebuilder:printcolumn:name="Size",type=integer,JSONPath=`.status.size`
+// +kubebuilder:printcolumn:name="Taken",type=date,JSONPath=`.status.taken`
+// +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 100",message="metadata.name may have at most 100 characters"
 type Backup struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -16,6 +28,22 @@ type Backup struct {
 	// +kubebuilder:default={observedGeneration:-1}
 	// +optional
 	Status BackupStatus `json:"status,omitzero"`
+}
+
+// ManagementData stands for a cluster's name in a Backup of the system namespace, which is of the service's own records.
+const ManagementData = "management"
+
+// OfManagement tells whether it is of the management data.
+func (b *Backup) OfManagement() bool {
+	return b.Namespace == SystemNamespace && b.Spec.Cluster == ManagementData
+}
+
+// Time is the moment that it shows or, until it is stored, that at which it was asked for.
+func (b *Backup) Time() time.Time {
+	if b.Status.Taken != nil {
+		return b.Status.Taken.Time
+	}
+	return b.CreationTimestamp.Time
 }
 
 // BackupList is a list of backups.
@@ -42,10 +70,15 @@ const (
 type BackupSpec struct {
 	// Cluster names a Cluster in the same project.
 	// +kubebuilder:validation:MaxLength=40
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	Cluster string `json:"cluster"`
 	// +kubebuilder:default=Manual
 	// +optional
 	Reason BackupReason `json:"reason,omitempty"`
+	// ImportID is set by wetdock backup import. Nothing is copied then: the store has the file, with this id in its name.
+	// +kubebuilder:validation:Pattern=`^[a-z2-7]{10}$`
+	// +optional
+	ImportID string `json:"importID,omitempty"`
 }
 
 // BackupStatus describes what was stored.
@@ -62,18 +95,54 @@ type BackupStatus struct {
 	// Size is in bytes, as stored.
 	// +optional
 	Size int64 `json:"size,omitempty"`
+	// Taken is the moment that it shows.
+	// +optional
+	Taken *metav1.MicroTime `json:"taken,omitempty"`
+	// Store is the id of the store that holds it.
+	// +optional
+	Store string `json:"store,omitempty"`
+	// Key is the id of the key that it is encrypted with.
+	// +optional
+	Key string `json:"key,omitempty"`
+	// ClusterID tells its cluster from a later one of the same name.
+	// +optional
+	ClusterID string `json:"clusterID,omitempty"`
+	// ClusterSpec is the cluster's spec, with the version and the ranges that were in use.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +optional
+	ClusterSpec *ClusterSpec `json:"clusterSpec,omitempty"`
 }
+
+// DefaultBackupsKept is how many scheduled backups are kept, unless a policy says.
+const DefaultBackupsKept = 7
 
 // BackupPolicy says when a cluster is backed up by itself.
 type BackupPolicy struct {
-	// Schedule is in cron's form, such as "0 3 * * *".
+	// Schedule is in cron's form, such as "0 3 * * *", in UTC unless it starts like "TZ=Europe/Berlin ".
 	// +kubebuilder:validation:MaxLength=128
 	// +optional
 	Schedule string `json:"schedule,omitempty"`
+	// Keep is how many scheduled backups are kept. The default is 7.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=1000
+	// +optional
+	Keep int32 `json:"keep,omitempty"`
+}
+
+// ComingBackup is the next one of a schedule.
+type ComingBackup struct {
+	// Schedule is the one that Due follows from.
+	Schedule string      `json:"schedule"`
+	Due      metav1.Time `json:"due"`
 }
 
 // Restore is what an operation restores.
 type Restore struct {
 	// Backup names a Backup in the same project.
 	Backup string `json:"backup"`
+	// Version is that backup's Kubernetes version.
+	// +optional
+	Version string `json:"version,omitempty"`
 }

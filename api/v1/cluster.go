@@ -63,6 +63,9 @@ type ClusterStatus struct {
 	// ComingUpgrade announces an upgrade.
 	// +optional
 	ComingUpgrade *ComingUpgrade `json:"comingUpgrade,omitempty"`
+	// ComingBackup is the next one of the schedule.
+	// +optional
+	ComingBackup *ComingBackup `json:"comingBackup,omitempty"`
 	// Operations are the recent ones, newest first.
 	// +optional
 	Operations []Operation `json:"operations,omitempty"`

@@ -26,6 +26,11 @@ type ClusterSpec struct {
 	// +optional
 	Backups BackupPolicy `json:"backups,omitzero"`
 
+	// RestoreFrom names a Backup in the same project, whose objects a new cluster starts with. Later it has no effect.
+	// +kubebuilder:validation:MaxLength=100
+	// +optional
+	RestoreFrom string `json:"restoreFrom,omitempty"`
+
 	// Stopped ends the control plane and the local machines, and keeps their data and addresses.
 	// +optional
 	Stopped bool `json:"stopped,omitempty"`

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -16,6 +17,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/addons"
+	"github.com/wetdock/wetdock/internal/backup/schedule"
 	"github.com/wetdock/wetdock/internal/pki"
 	"github.com/wetdock/wetdock/internal/spelling"
 	"github.com/wetdock/wetdock/internal/supply"
@@ -58,6 +60,9 @@ func validate(spec v1.ClusterSpec) error {
 	f.localMachines(specPath.Child("localMachines"), spec.LocalMachines)
 	if quota := spec.Etcd.Quota; quota != nil && (quota.Cmp(resource.MustParse("16Mi")) < 0 || quota.Cmp(resource.MustParse("8Gi")) > 0) {
 		f.add(specPath.Child("etcd", "quota"), "%s is out of range; give from 16Mi to 8Gi", quota)
+	}
+	if _, err := schedule.Next(spec.Backups.Schedule, time.Now()); err != nil && spec.Backups.Schedule != "" {
+		f.add(specPath.Child("backups", "schedule"), "%v", err)
 	}
 	f.registries(specPath.Child("registries"), spec.Registries)
 	if spec.Proxy != nil {

@@ -1,4 +1,4 @@
-// Package etcd looks after one etcd, through its JSON API: it defragments it, and gets it going again once it was full.
+// Package etcd looks after one etcd, through its JSON API: it copies and defragments it, and gets it going again once it was full.
 package etcd
 
 import (
@@ -44,13 +44,16 @@ func (c Client) Status(ctx context.Context) (s Status, err error) {
 	return s, err
 }
 
-func (c Client) call(ctx context.Context, method string, request, result any) error {
-	client := &http.Client{Transport: &http.Transport{
+func (c Client) http() *http.Client {
+	return &http.Client{Transport: &http.Transport{
 		DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return c(ctx) },
 	}}
+}
+
+func (c Client) call(ctx context.Context, method string, request, result any) error {
 	req, err := wire.NewRequest(ctx, "http://localhost", "POST /v3/"+method, request)
 	if err == nil {
-		err = wire.Cause(wire.Call(client, req, result))
+		err = wire.Cause(wire.Call(c.http(), req, result))
 	}
 	if err != nil {
 		return fmt.Errorf("etcd's %s: %w", method, err)

@@ -76,10 +76,16 @@ func (h Home) Machines() string { return h.join("machines") }
 // Images holds the loaded archives, in a folder for each cluster's id.
 func (h Home) Images() string { return h.join("images") }
 
+// Backups is the store of backups, unless the operator has chosen another.
+func (h Home) Backups() string { return h.join("backups") }
+
+// BackupKey is a copy of the backups' keys, for the operator to take.
+func (h Home) BackupKey() string { return h.join("backup.key") }
+
 // Entries lists all that wetdock puts in a home, the record last. Anything else there is someone else's.
 func (h Home) Entries() []string {
 	return []string{
 		h.Machines(), h.Routers(), h.Planes(), h.FrontDoor(), h.Images(), h.Programs(), h.Host(), h.Logs(),
-		h.ClientConfig(), h.Keys(), h.PID(), h.Lock(), h.Record(),
+		h.Backups(), h.BackupKey(), h.ClientConfig(), h.Keys(), h.PID(), h.Lock(), h.Record(),
 	}
 }

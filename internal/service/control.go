@@ -64,6 +64,9 @@ func (s *service) control(ctx context.Context, api management, l net.Listener) e
 	if err != nil {
 		return err
 	}
+	if _, err := s.addBackups(mgr, recs); err != nil {
+		return err
+	}
 	clusters := &cluster.Reconciler{
 		CloseBalancers: balancers.Close,
 		Records:        recs, Runner: s.runner, Host: host, Supply: s.supply, Guests: guests,

@@ -87,7 +87,7 @@ func (s *Supply) Plane(ctx context.Context, version string, progress binaries.Pr
 		return nil, err
 	}
 	set := maps.Clone(upstream)
-	set[plane.Etcd], set[wire.FileWetdock] = bundled[plane.Etcd], s.Self
+	set[plane.Etcd], set[plane.EtcdTool], set[wire.FileWetdock] = bundled[plane.Etcd], bundled[plane.EtcdTool], s.Self
 	return set, nil
 }
 
@@ -104,6 +104,7 @@ func (s *Supply) Node(ctx context.Context, version, arch string, progress binari
 	set := maps.Clone(bundled)
 	maps.Copy(set, upstream)
 	delete(set, plane.Etcd)
+	delete(set, plane.EtcdTool)
 	var files []wire.File
 	for _, name := range slices.Sorted(maps.Keys(set)) {
 		files = append(files, wire.File(set[name]))

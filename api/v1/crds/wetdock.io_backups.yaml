@@ -16,11 +16,31 @@ spec:
     singular: backup
   scope: Namespaced
   versions:
-  - name: v1
+  - additionalPrinterColumns:
+    - jsonPath: .spec.cluster
+      name: Cluster
+      type: string
+    - jsonPath: .spec.reason
+      name: Reason
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.version
+      name: Version
+      type: string
+    - jsonPath: .status.size
+      name: Size
+      type: integer
+    - jsonPath: .status.taken
+      name: Taken
+      type: date
+    name: v1
     schema:
       openAPIV3Schema:
-        description: Backup is a copy of one cluster's etcd, keys and spec. It is
-          Ready once stored, and Stalled if it failed.
+        description: |-
+          Backup is a copy of one cluster's etcd, keys and spec. It is Ready once stored, and Stalled if it failed.
+          It holds nothing of what is in the cluster's volumes. It outlives its cluster, and deleting it deletes its file.
         properties:
           apiVersion:
             description: |-
@@ -45,6 +65,12 @@ spec:
               cluster:
                 description: Cluster names a Cluster in the same project.
                 maxLength: 40
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              importID:
+                description: 'ImportID is set by wetdock backup import. Nothing is
+                  copied then: the store has the file, with this id in its name.'
+                pattern: ^[a-z2-7]{10}$
                 type: string
               reason:
                 default: Manual
@@ -65,6 +91,15 @@ spec:
               observedGeneration: -1
             description: BackupStatus describes what was stored.
             properties:
+              clusterID:
+                description: ClusterID tells its cluster from a later one of the same
+                  name.
+                type: string
+              clusterSpec:
+                description: ClusterSpec is the cluster's spec, with the version and
+                  the ranges that were in use.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               conditions:
                 items:
                   description: Condition contains details for one aspect of the current
@@ -124,6 +159,9 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              key:
+                description: Key is the id of the key that it is encrypted with.
+                type: string
               observedGeneration:
                 format: int64
                 type: integer
@@ -131,6 +169,13 @@ spec:
                 description: Size is in bytes, as stored.
                 format: int64
                 type: integer
+              store:
+                description: Store is the id of the store that holds it.
+                type: string
+              taken:
+                description: Taken is the moment that it shows.
+                format: date-time
+                type: string
               version:
                 description: Version is the cluster's Kubernetes version.
                 type: string
@@ -138,6 +183,9 @@ spec:
         required:
         - spec
         type: object
+        x-kubernetes-validations:
+        - message: metadata.name may have at most 100 characters
+          rule: size(self.metadata.name) <= 100
     served: true
     storage: true
     subresources:

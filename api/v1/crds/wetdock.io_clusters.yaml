@@ -116,8 +116,16 @@ spec:
               backups:
                 description: BackupPolicy says when a cluster is backed up by itself.
                 properties:
+                  keep:
+                    description: Keep is how many scheduled backups are kept. The
+                      default is 7.
+                    format: int32
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
                   schedule:
-                    description: Schedule is in cron's form, such as "0 3 * * *".
+                    description: Schedule is in cron's form, such as "0 3 * * *",
+                      in UTC unless it starts like "TZ=Europe/Berlin ".
                     maxLength: 128
                     type: string
                 type: object
@@ -374,6 +382,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - host
                 x-kubernetes-list-type: map
+              restoreFrom:
+                description: RestoreFrom names a Backup in the same project, whose
+                  objects a new cluster starts with. Later it has no effect.
+                maxLength: 100
+                type: string
               stopped:
                 description: Stopped ends the control plane and the local machines,
                   and keeps their data and addresses.
@@ -443,6 +456,19 @@ spec:
                 description: AcceptedGeneration is that spec's generation.
                 format: int64
                 type: integer
+              comingBackup:
+                description: ComingBackup is the next one of the schedule.
+                properties:
+                  due:
+                    format: date-time
+                    type: string
+                  schedule:
+                    description: Schedule is the one that Due follows from.
+                    type: string
+                required:
+                - due
+                - schedule
+                type: object
               comingUpgrade:
                 description: ComingUpgrade announces an upgrade.
                 properties:
@@ -619,6 +645,9 @@ spec:
                       properties:
                         backup:
                           description: Backup names a Backup in the same project.
+                          type: string
+                        version:
+                          description: Version is that backup's Kubernetes version.
                           type: string
                       required:
                       - backup

@@ -1,0 +1,191 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/backup/archive"
+	"github.com/wetdock/wetdock/internal/backup/schedule"
+	"github.com/wetdock/wetdock/internal/backup/store"
+	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/step"
+)
+
+var (
+	finalizerStep  = step.Declare("backup", "finalizer")
+	recordStep     = step.Declare("backup", "record-store")
+	storeStep      = step.Declare("backup", "store")
+	readyStep      = step.Declare("backup", "ready")
+	deleteFileStep = step.Declare("backup", "delete-file")
+	dropRecordStep = step.Declare("backup", "delete-record")
+)
+
+// patience is how long a control plane that is starting is waited for.
+const patience = time.Minute
+
+// errNotYet marks a failure that passes by itself.
+var errNotYet = errors.New("the control plane does not answer")
+
+// Reconcile implements reconcile.Reconciler, for Backups.
+func (k *Keeper) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	b := &v1.Backup{}
+	// A stale record would have a failed backup tried twice.
+	if err := k.Records.Fresh.Get(ctx, req.NamespacedName, b); err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	run := k.converge
+	if b.DeletionTimestamp != nil {
+		run = k.remove
+	}
+	again, err := run(ctx, b)
+	if records.Overtaken(err) {
+		return reconcile.Result{RequeueAfter: 100 * time.Millisecond}, nil
+	}
+	return reconcile.Result{RequeueAfter: again}, err
+}
+
+func (k *Keeper) converge(ctx context.Context, b *v1.Backup) (again time.Duration, err error) {
+	if schedule.Stored(b) {
+		return 0, nil
+	}
+	failure := meta.FindStatusCondition(b.Status.Conditions, v1.ConditionStalled)
+	if failure != nil && !k.stillWanted(ctx, b) {
+		return 0, nil
+	}
+	if controllerutil.AddFinalizer(b, v1.Finalizer) {
+		if err := finalizerStep.Run(func() error { return k.Records.Update(ctx, b) }); err != nil {
+			return 0, err
+		}
+	}
+	// One at a time in a project, so that its quota holds and it cannot take every worker.
+	if _, busy := k.copying.LoadOrStore(b.Namespace, true); busy {
+		return 250 * time.Millisecond, nil
+	}
+	defer k.copying.Delete(b.Namespace)
+	working, done := k.Records.Work(ctx, string(b.UID))
+	defer done()
+	err = k.ensureFile(working, b)
+	asked := b.CreationTimestamp.Time
+	if asked.Before(k.Started) {
+		asked = k.Started
+	}
+	switch {
+	case err == nil:
+		slog.Info("backup stored", "project", b.Namespace, "name", b.Name, "bytes", b.Status.Size)
+		return 0, readyStep.Run(func() error { return k.Records.Status().Update(ctx, b) })
+	case working.Err() != nil:
+		return 0, working.Err()
+	case records.Overtaken(err):
+		return 0, err
+	case errors.Is(err, errNotYet) && failure == nil && time.Since(asked) < patience:
+		return 500 * time.Millisecond, k.report(ctx, b, condition.Pending(v1.ConditionReady, "Waiting", "waiting for the control plane"))
+	}
+	if failure == nil {
+		slog.Warn("a backup failed", "project", b.Namespace, "name", b.Name, "error", err)
+	}
+	b.Status.Store = "" // Nothing is there, and another attempt takes the store of its own time.
+	return min(max(time.Since(b.CreationTimestamp.Time)/4, 5*time.Second), 10*time.Minute),
+		k.report(ctx, b, condition.Stalled(v1.ConditionReady, "Failed", err.Error()))
+}
+
+// stillWanted tells whether to try a failed backup again. One that a person asked for was to show that moment.
+func (k *Keeper) stillWanted(ctx context.Context, b *v1.Backup) bool {
+	if b.OfManagement() || b.Spec.Reason == v1.BackupManual {
+		return b.Spec.Reason == v1.BackupSchedule
+	}
+	c := &v1.Cluster{}
+	if k.Records.Get(ctx, client.ObjectKey{Namespace: b.Namespace, Name: b.Spec.Cluster}, c) != nil || b.CreationTimestamp.Before(&c.CreationTimestamp) {
+		return false
+	}
+	op := c.Status.Operation()
+	return b.Spec.Reason == v1.BackupSchedule || op != nil && op.Type == v1.OperationUpgrade && !b.CreationTimestamp.Before(&op.Started)
+}
+
+// ensureFile fills in the status, and leaves it to be saved.
+func (k *Keeper) ensureFile(ctx context.Context, b *v1.Backup) error {
+	s, err := k.change(ctx, func(*settings) error { return nil })
+	if err != nil {
+		return err
+	}
+	if b.Status.Store == "" {
+		if b.Status.Store = store.ID(s.Stores[0]); len(b.Status.Conditions) == 0 {
+			condition.Set(&b.Status.Conditions, b.Generation, "", condition.Pending(v1.ConditionReady, "Copying", "copying etcd to the store"))
+		}
+		if err := recordStep.Run(func() error { return k.Records.Status().Update(ctx, b) }); err != nil {
+			return err
+		}
+	}
+	to, err := k.store(s, b.Status.Store)
+	if err != nil {
+		return err
+	}
+	// A file is there whole or not at all.
+	r, size, err := fileOf(b).open(ctx, to, s.keys)
+	if errors.Is(err, store.ErrMissing) && b.Spec.ImportID == "" {
+		if err := storeStep.Run(func() error { return k.take(ctx, b, to, s.keys[0]) }); err != nil {
+			return err
+		}
+		r, size, err = fileOf(b).open(ctx, to, s.keys)
+	}
+	if err != nil {
+		return err
+	}
+	describe(b, r, size)
+	return r.Close()
+}
+
+// describe makes a Backup's status that of its file.
+func describe(b *v1.Backup, r *archive.Reader, size int64) {
+	s := &b.Status
+	s.ObservedGeneration, s.Size, s.Key, s.Taken = b.Generation, size, r.KeyID, new(metav1.NewMicroTime(r.Taken))
+	s.Version, s.ClusterID, s.ClusterSpec = r.Version, r.ID, r.Spec
+	condition.Set(&s.Conditions, b.Generation, "stored; the contents of volumes are not included")
+}
+
+func (k *Keeper) report(ctx context.Context, b *v1.Backup, verdict condition.Step) error {
+	before := b.Status.DeepCopy()
+	b.Status.ObservedGeneration = b.Generation
+	condition.Set(&b.Status.Conditions, b.Generation, "", verdict)
+	if !verdict.Stalled && equality.Semantic.DeepEqual(*before, b.Status) {
+		return nil
+	}
+	return k.Records.Status().Update(ctx, b)
+}
+
+func (k *Keeper) remove(ctx context.Context, b *v1.Backup) (again time.Duration, err error) {
+	if !controllerutil.ContainsFinalizer(b, v1.Finalizer) {
+		return 0, nil
+	}
+	if b.Status.Store != "" && b.Annotations[v1.ForceAnnotation] != "true" {
+		if err := deleteFileStep.Run(func() error { return k.deleteFile(ctx, b) }); err != nil {
+			why := fmt.Sprintf("cannot delete its file: %v", err)
+			return 10 * time.Second, k.report(ctx, b, condition.Stalled(v1.ConditionReady, "CannotDelete", why))
+		}
+	}
+	controllerutil.RemoveFinalizer(b, v1.Finalizer)
+	return 0, dropRecordStep.Run(func() error { return k.Records.Update(ctx, b) })
+}
+
+func (k *Keeper) deleteFile(ctx context.Context, b *v1.Backup) error {
+	s, err := k.read(ctx)
+	if err != nil {
+		return err
+	}
+	from, err := k.store(s, b.Status.Store)
+	if err != nil {
+		return err
+	}
+	return from.Delete(ctx, fileOf(b).String())
+}

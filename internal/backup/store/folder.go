@@ -1,0 +1,157 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+
+	"github.com/wetdock/wetdock/internal/disk"
+)
+
+const (
+	// margin is left free, since the disk may be the one that every etcd needs.
+	margin = 128 << 20
+	// stretch is how much is written between looks at the disk.
+	stretch = 8 << 20
+)
+
+// folders keeps an empty folder from being removed just as a file is put there.
+var folders sync.Mutex
+
+// Folder is a store on a disk of this host.
+type Folder struct {
+	Dir string
+	// Own is wetdock's own folder, which exists only while it holds something. Any other may be a mount that has gone.
+	Own bool
+}
+
+func (f Folder) paths(name string) (whole, partial string) {
+	whole = filepath.Join(f.Dir, name)
+	return whole, whole + ".partial"
+}
+
+func (f Folder) present() error {
+	if _, err := os.Stat(f.Dir); err != nil && !f.Own {
+		return fmt.Errorf("the store %s is unreachable: %w; mount it, or choose another with wetdock backup store", f.Dir, errors.Unwrap(err))
+	}
+	return nil
+}
+
+func (f Folder) explain(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return fmt.Errorf("the store %s is full (backups leave %d MiB free); delete some, make room, or choose another with wetdock backup store", f.Dir, margin>>20)
+	}
+	return fmt.Errorf("the store %s fails: %w", f.Dir, err)
+}
+
+// Put implements Store.
+func (f Folder) Put(_ context.Context, name string, write func(io.Writer) error) error {
+	if err := f.present(); err != nil {
+		return err
+	}
+	whole, partial := f.paths(name)
+	defer func() { _ = f.remove(partial) }() // Delete tries again.
+	file, err := create(partial)
+	if err != nil {
+		return f.explain(err)
+	}
+	defer file.Close()
+	if err := write(&sparing{Folder: f, file: file}); err != nil {
+		return err
+	}
+	if err := errors.Join(file.Sync(), file.Close()); err != nil {
+		return f.explain(err)
+	}
+	if err := os.Rename(partial, whole); err != nil {
+		return f.explain(err)
+	}
+	for _, path := range []string{filepath.Dir(whole), f.Dir} {
+		if dir, err := os.Open(path); err == nil {
+			_ = dir.Sync() // Not every file system can.
+			dir.Close()
+		}
+	}
+	return nil
+}
+
+func create(path string) (*os.File, error) {
+	folders.Lock()
+	defer folders.Unlock()
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|syscall.O_NOFOLLOW, 0o600)
+}
+
+// sparing stops short of filling the disk.
+type sparing struct {
+	Folder
+	file    *os.File
+	allowed int
+}
+
+func (s *sparing) Write(p []byte) (int, error) {
+	if s.allowed -= len(p); s.allowed < 0 {
+		if free, err := disk.Free(s.Dir); err == nil && free < margin+stretch {
+			return 0, s.explain(syscall.ENOSPC)
+		}
+		s.allowed = stretch
+	}
+	n, err := s.file.Write(p)
+	return n, s.explain(err)
+}
+
+// Get implements Store.
+func (f Folder) Get(_ context.Context, name string) (io.ReadCloser, int64, error) {
+	if err := f.present(); err != nil {
+		return nil, 0, err
+	}
+	path, _ := f.paths(name)
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
+		return nil, 0, fmt.Errorf("%w %s", ErrMissing, f.Dir)
+	} else if err != nil {
+		return nil, 0, f.explain(err)
+	}
+	file, err := os.Open(path)
+	return file, info.Size(), f.explain(err)
+}
+
+// Delete implements Store.
+func (f Folder) Delete(_ context.Context, name string) error {
+	if err := f.present(); err != nil {
+		return err
+	}
+	whole, partial := f.paths(name)
+	return f.explain(errors.Join(f.remove(partial), f.remove(whole)))
+}
+
+// remove takes the folders that it empties too.
+func (f Folder) remove(path string) error {
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	folders.Lock()
+	defer folders.Unlock()
+	if _ = syscall.Rmdir(filepath.Dir(path)); f.Own {
+		_ = syscall.Rmdir(f.Dir)
+	}
+	return nil
+}
+
+// List implements Store.
+func (f Folder) List(context.Context) ([]string, error) {
+	if err := f.present(); err != nil {
+		return nil, err
+	}
+	return fs.Glob(os.DirFS(f.Dir), "*/*")
+}
