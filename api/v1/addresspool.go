@@ -85,7 +85,7 @@ type AddressPoolSpec struct {
 	// +kubebuilder:validation:items:MaxLength=63
 	// +listType=set
 	// +optional
-	Projects []string `json:"projects,omitempty"`
+	Projects []string `json:"projects,omitzero"`
 	// Default makes it the pool of those projects' Services that name none.
 	// +optional
 	Default bool `json:"default,omitempty"`

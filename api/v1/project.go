@@ -5,16 +5,26 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Project is a tenant: the namespace of the same name, and its quota.
+// Project is a tenant: the namespace of the same name, and its quota. Its people are the subjects of that
+// namespace's RoleBindings. Its deletion waits until it has no clusters.
 //
 // +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
 // +kubebuilder:resource:scope=Cluster,categories=wetdock
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.matches('^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')",message="metadata.name must be 1 to 63 lower-case letters, digits and dashes, and start and end with a letter or digit"
+// +kubebuilder:validation:XValidation:rule="!self.metadata.name.startsWith('kube-') && !self.metadata.name.startsWith('wetdock-')",message="names that start with kube- or wetdock- are the service's own; choose another"
 type Project struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	// +optional
 	Spec ProjectSpec `json:"spec,omitzero"`
+	// +kubebuilder:default={observedGeneration:-1}
+	// +optional
+	Status ProjectStatus `json:"status,omitzero"`
 }
 
 // ProjectList is a list of projects.
@@ -30,11 +40,42 @@ type ProjectList struct {
 type ProjectSpec struct {
 	// +optional
 	Quota Quota `json:"quota,omitzero"`
+	// HostPorts are the ports of the service's host that local machines may use as a registry or proxy.
+	// The project default may use any.
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:Minimum=1
+	// +kubebuilder:validation:items:Maximum=65535
+	// +listType=set
+	// +optional
+	HostPorts []int32 `json:"hostPorts,omitempty"`
 }
 
-// Quota bounds what a project may have.
+// Quota bounds what a project may have. A lower one takes nothing away, and lets nothing grow.
 type Quota struct {
+	// Clusters is their number, stopped ones included. The default is no limit.
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	Clusters *int32 `json:"clusters,omitempty"`
+	// LocalNodes is their number in all its clusters. Without it, only the operator can add any:
+	// whoever may run a pod on a local machine can become root on the service's host.
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	LocalNodes *int32 `json:"localNodes,omitempty"`
+	// ExternalAddresses is their number in all external pools. The default is no limit.
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	ExternalAddresses *int32 `json:"externalAddresses,omitempty"`
 	// BackupSpace is the size of all its backups together. The default is no limit.
 	// +optional
 	BackupSpace *resource.Quantity `json:"backupSpace,omitempty"`
+}
+
+// ProjectStatus says whether the project is set up as its spec says.
+type ProjectStatus struct {
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }

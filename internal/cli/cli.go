@@ -112,6 +112,7 @@ func (a *App) rootCommand() *cobra.Command {
 		group("node", "Join, list and remove nodes",
 			a.nodeTokenCommand(), a.nodeJoinCommand(), a.nodeListCommand(), a.nodeRemoveCommand(), a.nodeLeaveCommand()),
 		a.poolCommand(), a.lbCommand(), a.firewallCommand(),
+		a.projectCommand(),
 		group("image", "Put images on a cluster's nodes", a.imageLoadCommand()),
 		a.waitCommand(), a.doctorCommand(),
 		a.gcCommand(), a.kubectlCommand(), a.versionCommand(), a.agentCommand(), a.internalCommand(),

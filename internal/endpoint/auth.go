@@ -1,8 +1,8 @@
 package endpoint
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -30,30 +30,41 @@ func (s *Server) person(r *http.Request) (people.Person, error) {
 	return people.Person{Name: cert.Subject.CommonName, Groups: cert.Subject.Organization}, nil
 }
 
-// authorize asks the management API whether the calling person may do this to a cluster.
-func (s *Server) authorize(r *http.Request, verb, subresource, name string) error {
+// right is something to do to one of wetdock's kinds.
+type right struct{ verb, resource, subresource, name string }
+
+// may asks the management API.
+func (s *Server) may(ctx context.Context, who people.Person, project string, do right) (bool, error) {
+	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		User: who.Name, Groups: append([]string{"system:authenticated"}, who.Groups...),
+		ResourceAttributes: &authorizationv1.ResourceAttributes{
+			Namespace: project, Verb: do.verb, Group: v1.GroupVersion.Group, Resource: do.resource, Subresource: do.subresource, Name: do.name,
+		},
+	}}
+	err := s.Records.Create(ctx, review)
+	return review.Status.Allowed, err
+}
+
+// allow refuses a calling person who lacks the right in the route's project or, if it names none, in all.
+func (s *Server) allow(r *http.Request, do right) error {
 	who, err := s.person(r)
 	if err != nil {
 		return err
 	}
 	project := r.PathValue("project")
-	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		User: who.Name, Groups: append([]string{"system:authenticated"}, who.Groups...),
-		ResourceAttributes: &authorizationv1.ResourceAttributes{
-			Namespace: project, Verb: verb, Group: v1.GroupVersion.Group, Resource: "clusters", Subresource: subresource, Name: name,
-		},
-	}}
-	if err := s.Records.Create(r.Context(), review); err != nil {
+	if allowed, err := s.may(r.Context(), who, project, do); allowed || err != nil {
 		return err
 	}
-	if !review.Status.Allowed {
-		where := fmt.Sprintf("the project %q", project)
-		if project == "" {
-			where = "all projects"
-		}
-		return refuse(http.StatusForbidden, "%s may not %s %s in %s; ask the operator", review.Spec.User, verb, strings.TrimSuffix("clusters/"+subresource, "/"), where)
+	if project == "" {
+		return refuse(http.StatusForbidden, "%s may not do this: it is for the operator", who.Name)
 	}
-	return nil
+	return refuse(http.StatusForbidden, "%s may not %s %s in the project %.80q; wetdock project list shows your roles",
+		who.Name, do.verb, strings.TrimSuffix(do.resource+"/"+do.subresource, "/"), project)
+}
+
+// authorize is allow for a right to a cluster.
+func (s *Server) authorize(r *http.Request, verb, subresource, name string) error {
+	return s.allow(r, right{verb, "clusters", subresource, name})
 }
 
 // forCluster admits people who have the right, to a cluster that is set up.

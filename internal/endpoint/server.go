@@ -25,6 +25,7 @@ import (
 	"github.com/wetdock/wetdock/internal/machine/local"
 	"github.com/wetdock/wetdock/internal/pki"
 	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/project"
 	"github.com/wetdock/wetdock/internal/records"
 	"github.com/wetdock/wetdock/internal/supply"
 	"github.com/wetdock/wetdock/internal/token"
@@ -48,6 +49,7 @@ type Server struct {
 	Collector *gc.Collector
 
 	Balancers *balancer.Reconciler
+	Projects  *project.Reconciler
 
 	ServiceCA pki.Authority
 	// PeopleCA is the management API's bundle, which people's certificates chain to.
@@ -73,6 +75,13 @@ func (s *Server) routes() map[string]handler {
 		wire.RouteRevokeToken: s.forCluster("delete", "tokens", s.revokeToken),
 		wire.RouteBalancers:   s.balancers,
 		wire.RouteOperate:     s.forCluster("create", "operations", s.operate),
+
+		wire.RouteProjects: s.projects,
+		wire.RouteMembers:  s.forProject("list", "members", s.members),
+		wire.RouteGrant:    s.forProject("update", "members", s.grant),
+		wire.RouteRevoke:   s.forProject("delete", "members", s.revoke),
+		wire.RoutePools:    s.forProject("list", "pools", s.pools),
+		wire.RouteDropNode: s.forCluster("delete", "nodes", s.dropNode),
 
 		wire.RouteGC:             s.forOperator("delete", "garbage", s.collect),
 		wire.RouteServiceMetrics: s.forOperator("get", "metrics", serviceMetrics),

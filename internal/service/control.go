@@ -26,6 +26,7 @@ import (
 	"github.com/wetdock/wetdock/internal/machine"
 	"github.com/wetdock/wetdock/internal/machine/local"
 	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/project"
 	"github.com/wetdock/wetdock/internal/records"
 	"github.com/wetdock/wetdock/internal/version"
 	"github.com/wetdock/wetdock/internal/warnings"
@@ -80,7 +81,7 @@ func (s *service) control(ctx context.Context, api management, l net.Listener) e
 	server := &endpoint.Server{
 		Info: wire.ServiceInfo{ID: s.ID, Version: version.String()}, Home: s.home,
 		Records: recs, Clusters: clusters, Runner: s.runner, Host: host, Guests: guests, Supply: s.supply, Changes: &events.changes,
-		Balancers: balancers, Collector: collector,
+		Balancers: balancers, Projects: &project.Reconciler{Records: recs}, Collector: collector,
 		ServiceCA: ca, PeopleCA: s.keys.Management.CA.Bundle(), NewToken: tokens,
 		Certificate: ownCertificate(ca, pki.Server(wire.ServiceName, wire.ServiceName)),
 	}
@@ -92,6 +93,7 @@ func (s *service) control(ctx context.Context, api management, l net.Listener) e
 		builder.ControllerManagedBy(mgr).WithOptions(workers()).For(&v1.Machine{}).
 			Watches(&v1.Cluster{}, handler.EnqueueRequestsFromMapFunc(events.clusterChanged)).
 			WatchesRawSource(&events.machines).Complete(&machine.Reconciler{Records: recs, Host: host, Guests: guests, NewToken: localTokens}),
+		addProjects(mgr, server.Projects),
 		s.addUpkeep(mgr, clusters, collector),
 		mgr.Add(manager.RunnableFunc(s.keepBase)),
 		mgr.Add(&warnings.Poster{Guests: guests}),

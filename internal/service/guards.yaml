@@ -23,7 +23,11 @@ spec:
     resourceRules:
     - {apiGroups: [""], apiVersions: ["*"], operations: [DELETE], resources: [secrets, namespaces]}
     - {apiGroups: [apiextensions.k8s.io], apiVersions: ["*"], operations: [DELETE], resources: [customresourcedefinitions]}
+    - {apiGroups: [wetdock.io], apiVersions: ["*"], operations: [DELETE], resources: [projects]}
   validations:
+  - expression: "request.resource.resource != 'projects' || oldObject.metadata.name != 'default'"
+    reason: Forbidden
+    message: every service has the project default; it cannot be deleted
   - expression: "request.resource.resource != 'secrets' || oldObject.?type.orValue('') != 'wetdock.io/keys' || oldObject.metadata.namespace != 'wetdock-system' || request.userInfo.username == 'wetdock:service'"
     reason: Forbidden
     message: a cluster's data cannot be read without these keys; they go when the cluster is deleted

@@ -144,7 +144,7 @@ func (m management) install(ctx context.Context, cold bool) error {
 			return err
 		}
 	}
-	if err := balancer.InstallPools(ctx, c, m.network); err != nil {
+	if err := errors.Join(balancer.InstallPools(ctx, c, m.network), installProjects(ctx, c)); err != nil {
 		return err
 	}
 	var clusters v1.ClusterList

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wetdock/wetdock/internal/people"
+)
+
+func (a *App) projectGrantCommand() *cobra.Command {
+	var role choice
+	cmd := &cobra.Command{
+		Use: "grant NAME USER", Short: "Give someone a role in a project",
+		Long: `Give someone a role in a project, in place of any other. USER counts as typed.
+
+  viewer   reads the project and its clusters, but no Secret
+  member   also makes, changes and deletes clusters, and may do anything in them
+  admin    also gives roles and tokens, and reads the audit logs and the admin kubeconfigs`,
+		Example: "  wetdock project grant shop ada@example.com --role member",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if role.value == "" {
+				return usagef("--role is missing; choose viewer, member or admin")
+			}
+			if err := people.CheckName(args[1]); err != nil {
+				return usagef("%v", err)
+			}
+			return a.grant(cmd.Context(), args[0], args[1], people.Role(role.value))
+		},
+	}
+	role.addTo(cmd, "role", "", "what they may do", string(people.Viewer), string(people.Member), string(people.Admin))
+	role.value, cmd.Flag("role").DefValue = "", ""
+	return cmd
+}
+
+func (a *App) grant(ctx context.Context, project, user string, role people.Role) error {
+	c, err := a.connectTo(project)
+	if err != nil {
+		return err
+	}
+	if err := c.Grant(ctx, user, role); err != nil {
+		return err
+	}
+	// The role is given, whether or not this can be told.
+	if p, err := c.FindProject(ctx, c.Project); err == nil && p.Used.LocalNodes > 0 && role.Covers(people.Member) {
+		a.report.warn("this project has local nodes, on which its members can become root on the service's host")
+	}
+	_, err = fmt.Fprintf(a.Stdout, "%s has the role %s in project %s.\n", user, role, c.Project)
+	return err
+}
+
+func (a *App) projectRevokeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "revoke NAME USER", Short: "Take someone's role away, or end a token",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c, err := a.connectTo(args[0])
+			if err != nil {
+				return err
+			}
+			user := args[1]
+			if err := people.CheckName(user); err != nil && !people.IsRobot(user) {
+				return usagef("%v", err)
+			}
+			members, _ := c.Members(cmd.Context()) // They only improve the message.
+			if err := c.Revoke(cmd.Context(), user); err != nil {
+				return err
+			}
+			text := fmt.Sprintf(`%s has no role in project %s any more. Its clusters refuse them within a minute.
+Watches and exec sessions that are open go on until they end. An admin kubeconfig that they have read,
+and credentials that they have made inside a cluster, work until: wetdock cluster rotate NAME --project %[2]s
+`, user, c.Project)
+			for _, m := range members {
+				if m.GrantedBy == user && m.User != user {
+					text += fmt.Sprintf("They gave the role %s to %s, which stays.\n", m.Role, m.User)
+				}
+			}
+			_, err = fmt.Fprint(a.Stdout, printable(text))
+			return err
+		},
+	}
+}

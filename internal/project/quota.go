@@ -1,0 +1,93 @@
+package project
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// Admit tells why a cluster's spec does not fit its project, beside what the project's clusters were granted before.
+// It has the last word: the admission policy goes by figures that may be a moment old.
+func Admit(p *v1.Project, c *v1.Cluster, clusters []v1.Cluster) error {
+	var others, nodes int32
+	for i := range clusters {
+		if o := &clusters[i]; o.Name != c.Name && o.Status.Accepted != nil && o.DeletionTimestamp == nil {
+			others, nodes = others+1, nodes+o.Status.Accepted.Nodes
+		}
+	}
+	quota, isNew := p.Spec.Quota, c.Status.Accepted == nil
+	grows := c.Spec.Nodes > 0 && (isNew || c.Spec.Nodes > c.Status.Accepted.Nodes)
+	switch {
+	case isNew && p.DeletionTimestamp != nil:
+		return fmt.Errorf("the project %s is being deleted, and takes no new cluster", p.Name)
+	case isNew && quota.Clusters != nil && others >= *quota.Clusters:
+		return fmt.Errorf("the project %s has reached its quota of clusters, %d; delete one, or have the operator run: wetdock project set %[1]s --clusters N",
+			p.Name, *quota.Clusters)
+	case grows && quota.LocalNodes != nil && nodes+c.Spec.Nodes > *quota.LocalNodes:
+		return fmt.Errorf("spec.nodes: the project %s would have %d local nodes, and its quota is %d; ask for fewer, or have the operator run: wetdock project set %[1]s --local-nodes N",
+			p.Name, nodes+c.Spec.Nodes, *quota.LocalNodes)
+	}
+	return nil
+}
+
+// MayOpen tells whether a project's local machines may reach a port of the host. A namespace
+// that is no project is the operator's own.
+func MayOpen(projects []v1.Project, name string, port uint16) bool {
+	i := slices.IndexFunc(projects, func(p v1.Project) bool { return p.Name == name })
+	return i < 0 || name == v1.DefaultProject || slices.Contains(projects[i].Spec.HostPorts, int32(port))
+}
+
+// Use is what a project has now.
+func Use(ctx context.Context, from client.Reader, project string) (wire.Usage, error) {
+	var (
+		clusters  v1.ClusterList
+		balancers v1.LoadBalancerList
+		backups   v1.BackupList
+	)
+	in, shared := client.InNamespace(project), client.UnsafeDisableDeepCopy
+	err := errors.Join(from.List(ctx, &clusters, in, shared), from.List(ctx, &balancers, in, shared), from.List(ctx, &backups, in, shared))
+	used := wanted(clusters.Items)
+	addresses := map[string]bool{}
+	for i := range balancers.Items {
+		if spec := &balancers.Items[i].Spec; spec.Type == v1.External && spec.Address != "" {
+			addresses[spec.Address] = true
+		}
+	}
+	used.ExternalAddresses = int32(len(addresses))
+	for i := range backups.Items {
+		used.BackupSpace += backups.Items[i].Status.Size
+	}
+	return used, err
+}
+
+func wanted(clusters []v1.Cluster) (used wire.Usage) {
+	for i := range clusters {
+		if clusters[i].DeletionTimestamp == nil {
+			used.Clusters++
+			used.LocalNodes += clusters[i].Spec.Nodes
+		}
+	}
+	return used
+}
+
+const figurePrefix = "quota.wetdock.io/"
+
+// figures are the annotations of a project's namespace, which is all that an admission policy can see of it.
+func figures(quota v1.Quota, used wire.Usage) map[string]string {
+	notes := map[string]string{}
+	add := func(name string, limit *int32, have int32) {
+		if limit != nil {
+			notes[figurePrefix+name], notes[figurePrefix+name+"-used"] = strconv.Itoa(int(*limit)), strconv.Itoa(int(have))
+		}
+	}
+	add("clusters", quota.Clusters, used.Clusters)
+	add("local-nodes", quota.LocalNodes, used.LocalNodes)
+	return notes
+}

@@ -1,0 +1,57 @@
+package wire
+
+import (
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/people"
+)
+
+// Routes for projects and their people.
+const (
+	// RouteProjects answers with the caller's Projects.
+	RouteProjects = "GET /v1/projects"
+	// RouteMembers answers with a MemberList.
+	RouteMembers = "GET /v1/projects/{project}/members"
+	// RouteGrant takes a Member, of which only the role counts, and answers once the role holds.
+	RouteGrant = "PUT /v1/projects/{project}/members/{user}"
+	// RouteRevoke answers with no body, once the role is gone.
+	RouteRevoke = "DELETE /v1/projects/{project}/members/{user}"
+	// RoutePools answers with an AddressPoolList: the project's pools, with nothing of other projects in them.
+	RoutePools = "GET /v1/projects/{project}/pools"
+	// RouteDropNode removes a node without draining it, and answers with no body.
+	RouteDropNode = "DELETE /v1/projects/{project}/clusters/{cluster}/nodes/{node}"
+)
+
+// Projects are those in which a person has a role. The operator is an admin of all.
+type Projects struct {
+	User     string        `json:"user"`
+	Operator bool          `json:"operator"`
+	Items    []ProjectInfo `json:"items"`
+}
+
+// ProjectInfo is a project as one person sees it.
+type ProjectInfo struct {
+	v1.Project `json:",inline"`
+	Role       people.Role `json:"role"`
+	Used       Usage       `json:"used"`
+}
+
+// Usage is what counts against a quota.
+type Usage struct {
+	Clusters          int32 `json:"clusters"`
+	LocalNodes        int32 `json:"localNodes"`
+	ExternalAddresses int32 `json:"externalAddresses"`
+	BackupSpace       int64 `json:"backupSpace"` // in bytes
+}
+
+// Member is someone with a role in a project.
+type Member struct {
+	User string      `json:"user"`
+	Role people.Role `json:"role"`
+	// GrantedBy is empty for a RoleBinding that wetdock did not make.
+	GrantedBy string `json:"grantedBy,omitempty"`
+}
+
+// MemberList is in order of name.
+type MemberList struct {
+	Items []Member `json:"items"`
+}
