@@ -15,7 +15,7 @@ import (
 
 func render(t *testing.T, change func(*State)) map[string]*unstructured.Unstructured {
 	t.Helper()
-	s := State{DNSAddress: netip.MustParseAddr("10.96.0.10"), Nodes: 2, Settled: true, MetricsServing: true}
+	s := State{DNSAddress: netip.MustParseAddr("10.96.0.10"), Policies: true, Nodes: 2, Settled: true, MetricsServing: true}
 	change(&s)
 	objects, err := Render(s)
 	if err != nil {
@@ -48,6 +48,10 @@ func TestEveryObjectIsExplainedAndWatched(t *testing.T) {
 
 func TestWhichAddonsAreWanted(t *testing.T) {
 	const dns, storage, metrics, api = "Deployment/coredns", "StorageClass/local", "Deployment/metrics-server", "APIService/v1beta1.metrics.k8s.io"
+	const policies = "ClusterRoleBinding/wetdock:network-policies"
+	if render(t, func(s *State) { s.Nodes = 0 })[policies] == nil || render(t, func(s *State) { s.Policies = false })[policies] != nil {
+		t.Error("agents should have their rights before the first one starts, unless the pod network is the user's")
+	}
 	off := v1.Addon{Enabled: new(false)}
 	for name, c := range map[string]struct {
 		change func(*State)

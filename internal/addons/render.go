@@ -46,6 +46,8 @@ type State struct {
 	Addons     v1.Addons
 	Taints     []v1.Taint
 	DNSAddress netip.Addr
+	// Policies is false where the user's network plugin enforces NetworkPolicies.
+	Policies bool
 	// Nodes counts the machines that can run pods.
 	Nodes int
 	// Settled is true once the cluster has been Ready. metrics-server waits for that, to keep out of DNS's way.
@@ -73,6 +75,8 @@ func Render(s State) ([]*unstructured.Unstructured, error) {
 	}{
 		{"api.yaml", true, "Leads the kubernetes Service to wetdock's agent on each node, which carries it through the tunnel. " +
 			"Without it, pods cannot reach the API server. It cannot be turned off."},
+		{"policies.yaml", s.Policies, "Lets wetdock's agent on each node, which signs in as kube-proxy, read what it needs to enforce NetworkPolicies. " +
+			"Without it, new pods have no network. It is off in a cluster that was created with --cni none."},
 		{"dns.yaml", s.Addons.DNS.On() && s.Nodes > 0, "Part of the cluster's DNS (CoreDNS). Without it, pods cannot resolve names. " +
 			"To turn it off, set spec.addons.dns.enabled to false in the wetdock Cluster."},
 		{"storage.yaml", s.Addons.Storage.On(), "Gives claims a folder on their pod's node. Without it, claims that name no class stay Pending. " +

@@ -27,6 +27,7 @@ import (
 	"github.com/wetdock/wetdock/internal/agent/state"
 	"github.com/wetdock/wetdock/internal/binaries"
 	"github.com/wetdock/wetdock/internal/hostcheck"
+	"github.com/wetdock/wetdock/internal/netpol"
 	"github.com/wetdock/wetdock/internal/pidlock"
 	"github.com/wetdock/wetdock/internal/podnet"
 	"github.com/wetdock/wetdock/internal/supervise"
@@ -55,6 +56,7 @@ type agent struct {
 	identity atomic.Pointer[state.Identity]
 	config   atomic.Pointer[wire.MachineConfig] // nil until there is one
 	removed  atomic.Bool
+	enforcer atomic.Pointer[netpol.Enforcer] // nil until it runs, and with the user's own pod network
 
 	// Each of these holds at most one wake-up, and is never closed.
 	configChanged, imagesChanged, reportChanged chan struct{}

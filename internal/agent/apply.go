@@ -66,6 +66,9 @@ func (a *applier) apply(ctx context.Context, c *wire.MachineConfig) error {
 	if err != nil {
 		return fmt.Errorf("get the kubelet's certificates: %w", err)
 	}
+	if err := a.enforcePolicies(ctx, c); err != nil {
+		return fmt.Errorf("enforce NetworkPolicies: %w", err)
+	}
 	if a.host == nil {
 		if a.host, err = a.inspectHost(ctx, c); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
@@ -109,8 +110,6 @@ func (a *agent) currentReport() wire.Report {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	r.Generation, r.Images, r.ImageErrors = a.progress.generation, slices.Clone(a.progress.images), maps.Clone(a.progress.imageErrors)
-	if r.Problem == "" {
-		r.Problem = a.progress.problem
-	}
+	r.Problem = cmp.Or(r.Problem, a.progress.problem, a.policyProblem())
 	return r
 }

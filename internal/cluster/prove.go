@@ -113,7 +113,8 @@ func (p *pass) furnish(ctx context.Context) error {
 	defer cancel()
 	return addons.Sync(ctx, p.guest, addons.State{
 		Addons: c.Status.Accepted.Addons, Taints: c.Status.Accepted.NodeTaints, DNSAddress: p.ranges.DNS(),
-		Nodes: usable(p.machines), Settled: condition.Of(c.Status.Conditions, v1.ConditionReady).Done,
+		Policies: c.Status.Accepted.Network.CNI != v1.CNINone,
+		Nodes:    usable(p.machines), Settled: condition.Of(c.Status.Conditions, v1.ConditionReady).Done,
 	})
 }
 

@@ -110,7 +110,7 @@ func deleteTables(ctx context.Context, r *record) error {
 			return err
 		}
 	}
-	return nft.Delete(ctx, "inet "+tableName(r.MachineID))
+	return errors.Join(nft.Delete(ctx, "inet "+PolicyTable(r.MachineID)), nft.Delete(ctx, "inet "+tableName(r.MachineID)))
 }
 
 func removeFile(path string) error {

@@ -26,6 +26,9 @@ const (
 
 func tableName(machineID string) string { return "wetdock-" + machineID }
 
+// PolicyTable names the table in which the agent keeps the machine's NetworkPolicies. Remove deletes it.
+func PolicyTable(machineID string) string { return "wetdock-policies-" + machineID }
+
 // table is the rule set for a normalized Config.
 func (c Config) table() nft.Table {
 	t := nft.Table{Name: tableName(c.MachineID), Chains: []nft.Chain{

@@ -1,0 +1,58 @@
+package agent
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/wetdock/wetdock/internal/agent/node"
+	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/netpol"
+	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/podnet"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// enforcePolicies starts that, the first time. It must come before the kubelet can start a pod.
+func (a *applier) enforcePolicies(ctx context.Context, c *wire.MachineConfig) error {
+	if !c.CNI || a.enforcer.Load() != nil {
+		return nil
+	}
+	enforcer, err := netpol.Start(ctx, netpol.Options{
+		Table: podnet.PolicyTable(a.who.MachineID), PodRange: c.PodRange, Results: netpol.CNIResults,
+		Server: "https://" + wire.NodeAPI.String(),
+		Client: &http.Client{Transport: &http.Transport{DialTLSContext: a.dialAPI, IdleConnTimeout: 10 * time.Second}},
+	})
+	if err != nil {
+		return err
+	}
+	a.enforcer.Store(enforcer)
+	a.group.Go(func() error { return enforcer.Run(ctx) })
+	return nil
+}
+
+// dialAPI connects as kube-proxy, the node's other keeper of rules, with the certificates of this moment.
+func (a *agent) dialAPI(ctx context.Context, network, address string) (net.Conn, error) {
+	var creds node.Credentials
+	if err := atomicfile.ReadJSON(a.credentialsFile(), &creds); err != nil {
+		return nil, err
+	}
+	pair, err := tls.X509KeyPair([]byte(creds.KubeProxy.Cert), []byte(creds.KubeProxy.Key))
+	if err != nil {
+		return nil, err
+	}
+	dialer := tls.Dialer{
+		NetDialer: &net.Dialer{Timeout: 30 * time.Second},
+		Config:    &tls.Config{Certificates: []tls.Certificate{pair}, RootCAs: pki.Pool(a.config.Load().ClusterCA)},
+	}
+	return dialer.DialContext(ctx, network, address)
+}
+
+func (a *agent) policyProblem() string {
+	if enforcer := a.enforcer.Load(); enforcer != nil {
+		return enforcer.Problem()
+	}
+	return ""
+}
