@@ -60,6 +60,9 @@ func (a *App) apply(ctx context.Context, c *client.Client, old, want *v1.Cluster
 	if old != nil && old.Spec.DeletionProtection && !tried.Spec.DeletionProtection {
 		a.report.warn("this lifts the cluster's deletion protection")
 	}
+	if old != nil && len(old.Spec.Network.APISourceRanges) > 0 && len(tried.Spec.Network.APISourceRanges) == 0 {
+		a.report.warn("this opens the cluster's API to every source address")
+	}
 	for _, secret := range secrets {
 		if err := c.SaveSecret(ctx, secret); err != nil {
 			return nil, err

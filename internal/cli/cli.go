@@ -108,7 +108,7 @@ func (a *App) rootCommand() *cobra.Command {
 		a.upCommand(), a.downCommand(), a.serveCommand(), a.kubeconfigCommand(),
 		group("cluster", "Create, inspect and delete clusters",
 			a.clusterCreateCommand(), a.clusterListCommand(), a.clusterStatusCommand(), a.clusterKubeconfigCommand(),
-			a.clusterLogsCommand(), a.clusterMetricsCommand(), a.clusterScaleCommand(), a.clusterProtectCommand(), a.clusterDeleteCommand()),
+			a.clusterLogsCommand(), a.clusterMetricsCommand(), a.clusterScaleCommand(), a.clusterProtectCommand(), a.clusterRestrictCommand(), a.clusterDeleteCommand()),
 		group("node", "Join, list and remove nodes",
 			a.nodeTokenCommand(), a.nodeJoinCommand(), a.nodeListCommand(), a.nodeRemoveCommand(), a.nodeLeaveCommand()),
 		a.poolCommand(), a.lbCommand(), a.firewallCommand(),

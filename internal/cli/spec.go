@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,6 +17,7 @@ type specFlags struct {
 	protect       bool
 	version       string
 	cni           choice
+	apiSources    []string
 	given         func(flag string) bool
 }
 
@@ -29,6 +31,7 @@ func (f *specFlags) addTo(cmd *cobra.Command, defaultNodes int32) {
 	f.addCountsTo(cmd, defaultNodes)
 	cmd.Flags().BoolVar(&f.protect, "deletion-protection", false, "refuse to delete the cluster until wetdock cluster protect NAME --off")
 	cmd.Flags().StringVar(&f.version, "version", "", "the Kubernetes version, `X.Y[.Z]` (default: the newest tested one at hand)")
+	cmd.Flags().StringSliceVar(&f.apiSources, "api-source-ranges", nil, "the only `RANGES` that may call the cluster's API (default: any)")
 	f.cni.addTo(cmd, "cni", "", "the pod network; none leaves it to a plugin of your own", string(v1.CNIWetdock), string(v1.CNINone))
 }
 
@@ -62,6 +65,13 @@ func (f *specFlags) override(spec *v1.ClusterSpec) error {
 	if f.given("deletion-protection") {
 		spec.DeletionProtection = f.protect
 	}
+	if f.given("api-source-ranges") {
+		ranges, err := sourceRanges("api-source-ranges", f.apiSources)
+		if err != nil {
+			return err
+		}
+		spec.Network.APISourceRanges = ranges
+	}
 	if f.given("cni") {
 		spec.Network.CNI = v1.CNI(f.cni.value)
 	}
@@ -86,6 +96,9 @@ func (a *App) differences(f *specFlags, c *v1.Cluster) (notes []string) {
 	}
 	if has := cmp.Or(c.Status.Version, c.Spec.Version); f.version != "" && has != "" && !versionMatches(f.version, has) {
 		notes = append(notes, fmt.Sprintf(kept, c.Name, "Kubernetes "+has)+anew)
+	}
+	if ranges, _ := sourceRanges("", f.apiSources); f.given("api-source-ranges") && !slices.Equal(ranges, c.Spec.Network.APISourceRanges) {
+		notes = append(notes, fmt.Sprintf(kept, c.Name, "its API's source ranges")+"to change them, see "+a.command("cluster restrict --help"))
 	}
 	if has := string(cmp.Or(c.Spec.Network.CNI, v1.CNIWetdock)); f.given("cni") && f.cni.value != has {
 		notes = append(notes, fmt.Sprintf(kept, c.Name, "--cni "+has)+anew)

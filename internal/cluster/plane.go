@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,6 +34,13 @@ func (p *pass) ensurePlane(ctx context.Context) ([]supervise.Status, error) {
 		Programs: programs, ServiceCA: p.ServiceCA.Bundle(), Machines: roster(p.machines),
 	}
 	spec.Machines = append(spec.Machines, gateway.Machine{ID: c.Status.ID, Name: "router", Address: ipam.RouterAddress(p.ranges.Nodes), Router: true})
+	for _, text := range accepted.Network.APISourceRanges {
+		source, err := netip.ParsePrefix(text)
+		if err != nil {
+			return nil, fmt.Errorf("spec.network.apiSourceRanges: %w", err)
+		}
+		spec.APISources = append(spec.APISources, source)
+	}
 	if quota := accepted.Etcd.Quota; quota != nil {
 		spec.EtcdQuota = quota.Value()
 	}

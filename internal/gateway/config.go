@@ -31,6 +31,11 @@ type Config struct {
 	// PEM files: the service's CA bundle, and the certificate for the tunnel's name.
 	CA, Cert, Key string
 
+	// APISources, if there are any, are the only ranges from which strangers may call the API.
+	APISources []netip.Prefix `json:",omitempty"`
+	// APIServing names the API server's own PEM files, with which the others are told so.
+	APIServing struct{ Cert, Key string }
+
 	ServiceRange netip.Prefix
 	Machines     []Machine
 }

@@ -21,8 +21,7 @@ const handshakeTimeout = 10 * time.Second
 func (g *gateway) serveDoor(ctx context.Context, c net.Conn) {
 	switch c := c.(*frontdoor.Conn); c.Door {
 	case wire.DoorAPI:
-		defer g.clients.Enter(c)()
-		g.toAPI(ctx, c.TCPConn, c.TakeHello())
+		g.serveClient(ctx, c)
 	case wire.DoorTunnel:
 		g.serveTunnel(ctx, c)
 	default:

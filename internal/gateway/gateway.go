@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 
 	"github.com/wetdock/wetdock/internal/frontdoor"
 	"github.com/wetdock/wetdock/internal/pause"
@@ -42,6 +43,9 @@ type gateway struct {
 	handshakes *frontdoor.Lobby
 	clients    *frontdoor.Lobby
 
+	callers      callers
+	explanations *rate.Limiter
+
 	files struct {
 		sync.Mutex
 		path        string
@@ -58,6 +62,9 @@ func Run(ctx context.Context, configPath string) error {
 		budget:     tunnel.NewBudget(maxStreams, maxGrowth),
 		handshakes: frontdoor.NewLobby(1024, 1024), // A whole cluster may return at once from behind one NAT.
 		clients:    frontdoor.NewLobby(8192, 4096),
+
+		callers:      callers{open: map[*caller]bool{}},
+		explanations: rate.NewLimiter(explanationsPerSecond, explanationsAtOnce),
 	}
 	g.api = newAPIServer(&g.routes)
 	g.metrics = newMetrics(g)
@@ -126,6 +133,7 @@ func (g *gateway) load() error {
 	r := newRoutes(config)
 	g.agents.keepOnly(r)
 	g.routes.Store(r)
+	g.callers.keepOnly(r)
 	g.api.recheck()
 	return nil
 }

@@ -15,12 +15,12 @@ import (
 )
 
 type metrics struct {
-	registry           *prometheus.Registry
-	tunnel             *tunnel.Metrics
-	refused            prometheus.Counter
-	clients            prometheus.Gauge
-	reached, unreached prometheus.Observer
-	packets            map[string]prometheus.Counter
+	registry            *prometheus.Registry
+	tunnel              *tunnel.Metrics
+	refused, turnedAway prometheus.Counter
+	clients             prometheus.Gauge
+	reached, unreached  prometheus.Observer
+	packets             map[string]prometheus.Counter
 }
 
 func newMetrics(g *gateway) *metrics {
@@ -38,13 +38,14 @@ func newMetrics(g *gateway) *metrics {
 		Buckets: prometheus.ExponentialBuckets(0.001, 4, 8),
 	}, []string{"result"})
 	m := &metrics{
-		registry:  r,
-		tunnel:    tunnel.NewMetrics(r),
-		refused:   f.NewCounter(prometheus.CounterOpts{Name: "wetdock_gateway_handshakes_failed_total", Help: "Connections for a tunnel that were not admitted."}),
-		clients:   f.NewGauge(prometheus.GaugeOpts{Name: "wetdock_gateway_api_connections", Help: "Connections to the API server, other than through a tunnel."}),
-		reached:   dials.WithLabelValues("ok"),
-		unreached: dials.WithLabelValues("failed"),
-		packets:   map[string]prometheus.Counter{},
+		registry:   r,
+		tunnel:     tunnel.NewMetrics(r),
+		refused:    f.NewCounter(prometheus.CounterOpts{Name: "wetdock_gateway_handshakes_failed_total", Help: "Connections for a tunnel that were not admitted."}),
+		turnedAway: f.NewCounter(prometheus.CounterOpts{Name: "wetdock_gateway_api_refused_total", Help: "Connections for the API from outside its source ranges."}),
+		clients:    f.NewGauge(prometheus.GaugeOpts{Name: "wetdock_gateway_api_connections", Help: "Connections to the API server, other than through a tunnel."}),
+		reached:    dials.WithLabelValues("ok"),
+		unreached:  dials.WithLabelValues("failed"),
+		packets:    map[string]prometheus.Counter{},
 	}
 	packets := f.NewCounterVec(prometheus.CounterOpts{Name: "wetdock_gateway_packets_total", Help: "Packets that came to the relay."}, []string{"result"})
 	for _, result := range []string{packetRelayed, packetMalformed, packetSpoofed, packetNoOwner, packetUndelivered} {

@@ -116,8 +116,9 @@ func gatewayOf(s Spec) gateway.Config {
 		DoorSocket: path.Join(DoorDir, DoorSocket), EgressSocket: egressSocket,
 		Local: gatewayAddress, APIServer: apiAddress(0), ReadyFile: readyFile,
 		CA: file(serviceBundle), Cert: file(Gateway + ".crt"), Key: file(Gateway + ".key"),
-		ServiceRange: s.ServiceRange, Machines: s.Machines,
+		ServiceRange: s.ServiceRange, Machines: s.Machines, APISources: s.APISources,
 	}
+	c.APIServing.Cert, c.APIServing.Key = file(APIServer+".crt"), file(APIServer+".key")
 	c.APIProbe.CA, c.APIProbe.Cert, c.APIProbe.Key = file(caBundle), file(LeafService+".crt"), file(LeafService+".key")
 	return c
 }

@@ -49,6 +49,8 @@ type Spec struct {
 	// Domain is the operator's, if any. The API server then also answers to a name under it.
 	Domain       string
 	ServiceRange netip.Prefix
+	// APISources, if there are any, are the only ranges from which the API may be called through the front door.
+	APISources []netip.Prefix
 
 	FeatureGates                      map[string]bool
 	EnableAdmission, DisableAdmission []string
