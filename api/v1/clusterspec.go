@@ -67,6 +67,14 @@ type ClusterSpec struct {
 	// +optional
 	AdmissionPlugins AdmissionPlugins `json:"admissionPlugins,omitzero"`
 
+	// ExtraAPIs turns on API versions that are off by default, such as "admissionregistration.k8s.io/v1beta1".
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MaxLength=128
+	// +kubebuilder:validation:items:Pattern=`^[a-z][a-z0-9.]*/v[0-9]+(alpha|beta)[0-9]+$`
+	// +listType=set
+	// +optional
+	ExtraAPIs []string `json:"extraAPIs,omitempty"`
+
 	// NodeLabels are put on every node.
 	// +kubebuilder:validation:MaxProperties=64
 	// +optional

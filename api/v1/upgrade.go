@@ -16,6 +16,9 @@ const (
 	ChannelStable Channel = "stable"
 )
 
+// Channels lists the channels, fastest first.
+func Channels() []Channel { return []Channel{ChannelRapid, ChannelRegular, ChannelStable} }
+
 // Override names a safeguard that an upgrade goes without.
 // +kubebuilder:validation:Enum=removed-apis;disruption-budgets;regressions;backup
 type Override string
@@ -93,9 +96,9 @@ type Upgrade struct {
 	// Node is the one whose turn it is.
 	// +optional
 	Node string `json:"node,omitempty"`
-	// Ailing holds digests of the objects that were not healthy before, and so cannot halt it.
+	// Baseline holds digests of what was healthy before. It is dropped at the end.
 	// +optional
-	Ailing []string `json:"ailing,omitempty"`
+	Baseline []byte `json:"baseline,omitempty"`
 }
 
 // MachineUpgrade is present while a machine is taken to its cluster's version.
@@ -107,4 +110,7 @@ type MachineUpgrade struct {
 	// Message says what it waits for.
 	// +optional
 	Message string `json:"message,omitempty"`
+	// Deadline is when that wait halts the rollout.
+	// +optional
+	Deadline *metav1.Time `json:"deadline,omitempty"`
 }

@@ -97,7 +97,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if err := errors.Join(p.publish(ctx), p.routerErr, p.edgeErr); err != nil {
 		return reconcile.Result{}, err
 	}
-	if p.guest != nil && len(p.outcomes) == 0 {
+	if p.cluster.Status.Stopped || p.guest != nil && len(p.outcomes) == 0 {
 		return reconcile.Result{RequeueAfter: time.Minute}, nil
 	}
 	// A listener on the host comes and goes with no event, and so does a router.

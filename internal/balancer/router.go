@@ -17,7 +17,7 @@ import (
 func (p *pass) applyRouter(ctx context.Context) error {
 	id, dir := p.cluster.Status.ID, p.Routers.Balancing(p.cluster.Status.ID)
 	balancers, err := recordsOf(ctx, p.Records, client.ObjectKeyFromObject(p.cluster))
-	if err != nil || len(balancers) == 0 && !dir.InUse() {
+	if err != nil || p.cluster.Status.Stopped || len(balancers) == 0 && !dir.InUse() {
 		return err
 	}
 	machines, err := p.machines(ctx)

@@ -84,7 +84,7 @@ func (a *App) deliver(ctx context.Context, c *client.Client, cluster *v1.Cluster
 	switch {
 	case err != nil && serves && ctx.Err() == nil:
 		_, _ = a.merge(ctx, c, cluster, use)
-	case err != nil:
+	case err != nil, cluster.Spec.Stopped:
 	case serves || !f.noWait:
 		if merged, err = a.merge(ctx, c, cluster, use); err != nil {
 			err = fmt.Errorf("cluster %s is running, but its context was not saved: %w\n%s prints it", cluster.Name, err, a.command("cluster kubeconfig %s", cluster.Name))
@@ -125,7 +125,9 @@ func (a *App) printResult(cluster *v1.Cluster, merged kubeconfig.Merged, f *wait
 		return printJSON(a.Stdout, clusterForOutput(*cluster))
 	}
 	text := fmt.Sprintf("Cluster %s is on its way.", cluster.Name)
-	if stateOf(cluster).phase == phaseReady {
+	if stateOf(cluster).phase == phaseStopped {
+		text = fmt.Sprintf("Cluster %s is stopped. To start it: %s", cluster.Name, a.command("cluster start %s", cluster.Name))
+	} else if stateOf(cluster).phase == phaseReady {
 		text = fmt.Sprintf("Cluster %s is ready: Kubernetes %s, %s.", cluster.Name, oneLine(cluster.Status.Version), count(cluster.Status.Nodes, "node"))
 		if cluster.Status.Nodes == 0 {
 			text += fmt.Sprintf("\nNothing can run yet. Add nodes with %s, or join a machine with %s.",

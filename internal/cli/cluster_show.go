@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -98,6 +99,7 @@ func printStatus(out io.Writer, c *v1.Cluster, machines []v1.Machine, now time.T
 		{"Service range:", status.Network.ServiceRange},
 		{"Age:", age(c.CreationTimestamp.Time, now)},
 	}
+	facts = slices.Insert(facts, 4, upgradeFacts(c)...)
 	if c.Spec.DeletionProtection {
 		facts = append(facts, []string{"Protection:", "it cannot be deleted"})
 	}
@@ -114,7 +116,7 @@ func printStatus(out io.Writer, c *v1.Cluster, machines []v1.Machine, now time.T
 			steps = append(steps, []string{stepName(step), done, age(condition.LastTransitionTime.Time, now), condition.Message})
 		}
 	}
-	for i, table := range [][][]string{facts, steps, machineRows(machines, now)} {
+	for i, table := range [][][]string{facts, steps, machineRows(machines, now), operationRows(status.Operations)} {
 		if len(table) == 1 {
 			continue
 		}

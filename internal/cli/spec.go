@@ -9,16 +9,17 @@ import (
 	"github.com/spf13/cobra"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/upgrade"
 )
 
 // specFlags are the flags that describe a cluster.
 type specFlags struct {
-	nodes, joined int32
-	protect       bool
-	version       string
-	cni           choice
-	apiSources    []string
-	given         func(flag string) bool
+	nodes, joined            int32
+	protect                  bool
+	version, channel, window string
+	cni                      choice
+	apiSources               []string
+	given                    func(flag string) bool
 }
 
 func (f *specFlags) addCountsTo(cmd *cobra.Command, defaultNodes int32) {
@@ -32,6 +33,9 @@ func (f *specFlags) addTo(cmd *cobra.Command, defaultNodes int32) {
 	cmd.Flags().BoolVar(&f.protect, "deletion-protection", false, "refuse to delete the cluster until wetdock cluster protect NAME --off")
 	cmd.Flags().StringVar(&f.version, "version", "", "the Kubernetes version, `X.Y[.Z]` (default: the newest tested one at hand)")
 	cmd.Flags().StringSliceVar(&f.apiSources, "api-source-ranges", nil, "the only `RANGES` that may call the cluster's API (default: any)")
+	cmd.Flags().StringVar(&f.channel, "channel", "", "let the service choose the version and upgrade the cluster: rapid, regular or stable")
+	cmd.Flags().StringVar(&f.window, "window", "", windowUsage)
+	cmd.MarkFlagsMutuallyExclusive("version", "channel")
 	f.cni.addTo(cmd, "cni", "", "the pod network; none leaves it to a plugin of your own", string(v1.CNIWetdock), string(v1.CNINone))
 }
 
@@ -75,7 +79,19 @@ func (f *specFlags) override(spec *v1.ClusterSpec) error {
 	if f.given("cni") {
 		spec.Network.CNI = v1.CNI(f.cni.value)
 	}
-	spec.Version = cmp.Or(strings.ToLower(f.version), spec.Version)
+	if f.given("window") {
+		if _, err := upgrade.ParseWindow(f.window); err != nil {
+			return usagef("%v", err)
+		}
+		spec.Upgrades.Window = f.window
+	}
+	if f.given("channel") {
+		spec.Channel, spec.Version = v1.Channel(strings.ToLower(f.channel)), ""
+		return checkChannel(string(spec.Channel))
+	}
+	if f.version != "" {
+		spec.Channel, spec.Version = "", strings.ToLower(f.version)
+	}
 	return nil
 }
 
@@ -95,7 +111,14 @@ func (a *App) differences(f *specFlags, c *v1.Cluster) (notes []string) {
 		notes = append(notes, fmt.Sprintf(kept, c.Name, "its deletion protection as it is")+"to change that, see "+a.command("cluster protect --help"))
 	}
 	if has := cmp.Or(c.Status.Version, c.Spec.Version); f.version != "" && has != "" && !versionMatches(f.version, has) {
-		notes = append(notes, fmt.Sprintf(kept, c.Name, "Kubernetes "+has)+anew)
+		remedy := anew
+		if upgrade.RefuseDowngrade(has, strings.ToLower(f.version)) == nil {
+			remedy = "to change that, run " + a.command("cluster upgrade %s --version %s", c.Name, f.version)
+		}
+		notes = append(notes, fmt.Sprintf(kept, c.Name, "Kubernetes "+has)+remedy)
+	}
+	if f.given("channel") && !strings.EqualFold(f.channel, string(c.Spec.Channel)) || f.given("window") && f.window != c.Spec.Upgrades.Window {
+		notes = append(notes, fmt.Sprintf(kept, c.Name, "its channel and window as they are")+"to change that, see "+a.command("cluster channel --help"))
 	}
 	if ranges, _ := sourceRanges("", f.apiSources); f.given("api-source-ranges") && !slices.Equal(ranges, c.Spec.Network.APISourceRanges) {
 		notes = append(notes, fmt.Sprintf(kept, c.Name, "its API's source ranges")+"to change them, see "+a.command("cluster restrict --help"))
@@ -114,7 +137,8 @@ func versionMatches(wanted, has string) bool {
 // respec returns spec for a cluster that exists. Where spec leaves a fixed field open, or spells out what the
 // service chose for it, it asks for no change.
 func respec(old *v1.Cluster, spec v1.ClusterSpec) v1.ClusterSpec {
-	if spec.Version == "" || versionMatches(spec.Version, cmp.Or(old.Status.Version, old.Spec.Version)) {
+	has := cmp.Or(old.Status.Version, old.Spec.Version)
+	if spec.Channel == "" && (spec.Version == "" || versionMatches(spec.Version, has) && (old.Spec.Version == "" || versionMatches(old.Spec.Version, has))) {
 		spec.Version = old.Spec.Version
 	}
 	network, was, chosen := &spec.Network, old.Spec.Network, old.Status.Network

@@ -17,6 +17,7 @@ const (
 	phaseNotReady phase = "NotReady"
 	phaseUnknown  phase = "Unknown"
 	phaseStalled  phase = "Stalled"
+	phaseStopped  phase = "Stopped"
 	phaseDeleting phase = "Deleting"
 )
 
@@ -51,12 +52,17 @@ func stateOf(c *v1.Cluster) state {
 		s.phase, s.message = phaseDeleting, obstacle(conditions)
 	case meta.IsStatusConditionTrue(conditions, v1.ConditionStalled):
 		s.phase, s.message = phaseStalled, cmp.Or(messageOf(conditions, v1.ConditionStalled), s.message)
+	case c.Status.Stopped && c.Spec.Stopped && c.Status.Operation() == nil && len(conditions) > 0:
+		s.phase = phaseStopped
 	case meta.IsStatusConditionTrue(conditions, v1.ConditionReady):
 		s.phase = phaseReady
 	case meta.IsStatusConditionPresentAndEqual(conditions, v1.ConditionReady, metav1.ConditionUnknown):
 		s.phase = phaseUnknown
 	case len(conditions) == 0:
 		s.message = "waiting for the service to take it up"
+	}
+	if op := c.Status.Operation(); op != nil && op.Type != v1.OperationStart {
+		s.pending = ""
 	}
 	s.pending = cmp.Or(s.pending, s.message, "waiting")
 	return s

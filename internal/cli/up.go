@@ -149,7 +149,11 @@ func (a *App) up(ctx context.Context, o *upOptions, file *clusterfile.File) erro
 	if err != nil {
 		return err
 	}
-	if cluster == old {
+	if o.file == "" && cluster.Spec.Stopped {
+		if cluster, err = a.startCluster(ctx, c, cluster); err != nil {
+			return err
+		}
+	} else if cluster == old {
 		a.report.linef("Checking cluster %s", old.Name)
 	}
 	cluster, merged, err := a.deliver(ctx, c, cluster, &o.wait, true)

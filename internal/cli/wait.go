@@ -60,7 +60,7 @@ func (a *App) awaitReady(ctx context.Context, c *client.Client, cluster *v1.Clus
 				}
 			}
 			switch s.phase {
-			case phaseReady:
+			case phaseReady, phaseStopped:
 				return true, nil
 			case phaseStalled:
 				return false, fmt.Errorf("cluster %s is stalled: %s\nSee %s", name, s.message, status)

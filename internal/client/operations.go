@@ -17,3 +17,10 @@ func (c *Client) Operate(ctx context.Context, cluster string, request wire.Opera
 	err = json.NewDecoder(body).Decode(&plan)
 	return plan, c.explain(ctx, err)
 }
+
+// Versions lists the Kubernetes versions on offer.
+func (c *Client) Versions(ctx context.Context) ([]wire.Version, error) {
+	var list wire.Versions
+	err := c.exchange(ctx, wire.RouteVersions, nil, &list, c.Project)
+	return list.Items, err
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"runtime"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -16,6 +17,7 @@ import (
 	"github.com/wetdock/wetdock/internal/ipam"
 	"github.com/wetdock/wetdock/internal/records"
 	"github.com/wetdock/wetdock/internal/supply"
+	"github.com/wetdock/wetdock/internal/upgrade"
 )
 
 // Verdict is what the service would make of a spec.
@@ -40,9 +42,14 @@ func (r *Reconciler) Check(ctx context.Context, c *v1.Cluster, progress func(str
 		return v, err
 	}
 	if v.Version = c.Status.Version; v.Version == "" {
-		if v.Version, v.Notice, err = r.Supply.Resolve(ctx, c.Spec.Version, progress); err != nil {
+		if v.Version, v.Notice, err = r.firstVersion(ctx, c.Spec, progress); err != nil {
 			return v, fmt.Errorf("spec.version: %w", err)
 		}
+	} else if err := r.checkNextVersion(ctx, c); err != nil {
+		return v, fmt.Errorf("spec.version: %w", err)
+	}
+	if _, err := upgrade.ParseWindow(c.Spec.Upgrades.Window); err != nil {
+		return v, fmt.Errorf("spec.upgrades.window: %w", err)
 	}
 	if _, err := r.Supply.Plane(ctx, v.Version, progress); err != nil {
 		return v, err
@@ -52,19 +59,49 @@ func (r *Reconciler) Check(ctx context.Context, c *v1.Cluster, progress func(str
 			return v, err
 		}
 	}
-	if len(c.Spec.FeatureGates)+len(c.Spec.AdmissionPlugins.Enable)+len(c.Spec.AdmissionPlugins.Disable) > 0 {
-		options, err := r.Supply.Options(context.WithoutCancel(ctx), v.Version)
-		if err != nil {
-			return v, err
-		}
-		if err := validateOptions(c.Spec, v.Version, options); err != nil {
-			return v, err
-		}
+	if err := r.checkOptions(ctx, c.Spec, v.Version); err != nil {
+		return v, err
 	}
 	if err = r.checkLogins(ctx, c); errors.Is(err, records.ErrGone) {
 		v.MissingSecret, err = err, nil
 	}
 	return v, err
+}
+
+func (r *Reconciler) firstVersion(ctx context.Context, spec v1.ClusterSpec, progress func(string)) (version, notice string, err error) {
+	if spec.Channel != "" {
+		offered, err := r.Supply.Offered(ctx)
+		if version = upgrade.Resolve(spec.Channel, offered); version != "" || err != nil {
+			return version, "", err
+		}
+	}
+	return r.Supply.Resolve(ctx, spec.Version, progress) // With nothing on offer, this says why.
+}
+
+// checkNextVersion refuses a new version that no upgrade could lead to.
+func (r *Reconciler) checkNextVersion(ctx context.Context, c *v1.Cluster) error {
+	if upgrade.Satisfies(c.Status.Version, c.Spec.Version) || c.Status.Accepted != nil && c.Spec.Version == c.Status.Accepted.Version {
+		return nil
+	}
+	_, err := r.pathTo(ctx, c.Status.Version, c.Spec.Version)
+	return err
+}
+
+func (r *Reconciler) checkOptions(ctx context.Context, spec v1.ClusterSpec, version string) error {
+	if len(spec.FeatureGates)+len(spec.AdmissionPlugins.Enable)+len(spec.AdmissionPlugins.Disable) == 0 {
+		return nil
+	}
+	options, err := r.Supply.Options(context.WithoutCancel(ctx), version)
+	if err != nil {
+		return err
+	}
+	return validateOptions(spec, version, options)
+}
+
+// fetching is true of an error that passes once a download has finished.
+func fetching(err error) bool {
+	_, is := errors.AsType[*supply.FetchingError](err)
+	return is
 }
 
 func (r *Reconciler) rangesFor(c *v1.Cluster) (pods, services netip.Prefix, err error) {
@@ -107,6 +144,9 @@ func (p *pass) accept(ctx context.Context) (condition.Step, error) {
 	c := p.cluster
 	if c.Status.AcceptedGeneration == c.Generation {
 		if recorded := condition.Of(c.Status.Conditions, v1.ConditionAccepted); recorded.Done {
+			if !strings.HasPrefix(recorded.Message+";", "Kubernetes "+c.Status.Version+";") {
+				recorded.Message = "Kubernetes " + c.Status.Version // It was upgraded since.
+			}
 			return recorded, nil
 		}
 	}
@@ -117,9 +157,8 @@ func (p *pass) accept(ctx context.Context) (condition.Step, error) {
 	if err == nil {
 		err = v.MissingSecret
 	}
-	_, fetching := errors.AsType[*supply.FetchingError](err)
 	unreachable := errors.Is(err, binaries.ErrUnreachable) && !errors.Is(err, binaries.ErrUnknownVersion)
-	if fetching || unreachable || errors.Is(err, context.DeadlineExceeded) {
+	if fetching(err) || unreachable || errors.Is(err, context.DeadlineExceeded) {
 		return condition.Pending(v1.ConditionAccepted, "Fetching", err.Error()), nil
 	}
 	if err != nil {

@@ -31,7 +31,11 @@ type operator struct {
 }
 
 func operatorOf(kind v1.OperationType) (operator, bool) {
-	o, ok := map[v1.OperationType]operator{}[kind]
+	o, ok := map[v1.OperationType]operator{
+		v1.OperationUpgrade: {(*Reconciler).planUpgrade, (*pass).advanceUpgrade, true},
+		v1.OperationStop:    {(*Reconciler).planStop, (*pass).advanceStop, true},
+		v1.OperationStart:   {(*Reconciler).planStart, (*pass).advanceStart, false},
+	}[kind]
 	return o, ok
 }
 
@@ -104,7 +108,13 @@ func lastSerial(c *v1.Cluster) int64 {
 
 // record puts op first in the status, and withdraws Ready in the same write.
 func record(c *v1.Cluster, op v1.Operation, now time.Time) *v1.Operation {
+	if op.Upgrade != nil {
+		c.Status.ComingUpgrade = nil
+	}
 	if open := c.Status.Operation(); open != nil {
+		if open.Upgrade != nil {
+			open.Upgrade.Baseline, open.Upgrade.Node = nil, ""
+		}
 		finish(open, v1.OutcomeFailed, fmt.Sprintf("given up for %q; it was halted: %s", op.Summary, open.Message))
 	}
 	op.Serial, op.Outcome, op.Started, op.StepStarted = lastSerial(c)+1, v1.OutcomeRunning, metav1.NewTime(now), metav1.NewTime(now)
@@ -134,11 +144,12 @@ func progressOf(op *v1.Operation) condition.Step {
 
 // operate runs the cluster, through its operation if it has one. An operation's progress comes before all proofs.
 func (p *pass) operate(ctx context.Context) ([]condition.Step, error) {
+	if err := p.followStopped(ctx); err != nil {
+		return nil, err
+	}
 	op := p.cluster.Status.Operation()
-	settled := condition.Done(v1.ConditionSettled, "Idle", "no operation is under way")
 	if op == nil {
-		proofs, err := p.run(ctx)
-		return append(proofs, settled), err
+		return p.idle(ctx)
 	}
 	o, ok := operatorOf(op.Type)
 	if !ok {
@@ -146,7 +157,27 @@ func (p *pass) operate(ctx context.Context) ([]condition.Step, error) {
 	}
 	proofs, err := o.advance(p, ctx, op)
 	if op.Open() {
-		settled = progressOf(op)
+		return append([]condition.Step{progressOf(op)}, proofs...), err
 	}
-	return append([]condition.Step{settled}, proofs...), err
+	if op.Outcome == v1.OutcomeFailed {
+		// The proofs are of what was tried, and the spec may still ask for it.
+		return append([]condition.Step{condition.Pending(v1.ConditionSettled, string(op.Outcome), op.Message)}, proofs...), err
+	}
+	return append(proofs, settled), err
+}
+
+func (p *pass) idle(ctx context.Context) ([]condition.Step, error) {
+	if p.cluster.Status.Stopped {
+		proofs, err := p.stayStopped(ctx)
+		return append(proofs, settled), err
+	}
+	proofs, err := p.run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	wish, err := p.followVersion(ctx, proofs[0])
+	if proofs[0].Done {
+		return append([]condition.Step{wish}, proofs...), err
+	}
+	return append(proofs, wish), err
 }

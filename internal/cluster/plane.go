@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,7 +24,7 @@ import (
 // ensurePlane makes the keys, the running plane, and the ways into it.
 func (p *pass) ensurePlane(ctx context.Context) ([]supervise.Status, error) {
 	c := p.cluster
-	programs, err := p.Supply.Plane(ctx, c.Status.Version, nil)
+	programs, err := p.Supply.Plane(ctx, cmp.Or(p.version, c.Status.Version), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +32,7 @@ func (p *pass) ensurePlane(ctx context.Context) ([]supervise.Status, error) {
 	spec := plane.Spec{
 		ID: c.Status.ID, Name: c.Name, Domain: p.Domain, ServiceRange: p.ranges.Services,
 		FeatureGates: accepted.FeatureGates, EnableAdmission: accepted.AdmissionPlugins.Enable, DisableAdmission: accepted.AdmissionPlugins.Disable,
-		Programs: programs, ServiceCA: p.ServiceCA.Bundle(), Machines: roster(p.machines),
+		ExtraAPIs: accepted.ExtraAPIs, Programs: programs, ServiceCA: p.ServiceCA.Bundle(), Machines: roster(p.machines),
 	}
 	spec.Machines = append(spec.Machines, gateway.Machine{ID: c.Status.ID, Name: "router", Address: ipam.RouterAddress(p.ranges.Nodes), Router: true})
 	for _, text := range accepted.Network.APISourceRanges {

@@ -20,6 +20,7 @@ import (
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/records"
 	"github.com/wetdock/wetdock/internal/step"
+	"github.com/wetdock/wetdock/internal/supervise"
 	"github.com/wetdock/wetdock/internal/supply"
 	"github.com/wetdock/wetdock/internal/wire"
 )
@@ -42,6 +43,8 @@ type Host interface {
 	Check(ctx context.Context, machines v1.LocalMachines, more int) (warnings []string, err error)
 	// EnsureRouter makes what local machines plug into.
 	EnsureRouter(ctx context.Context, clusterID string, nodes netip.Prefix) error
+	// StopRouter ends the router, and keeps its configuration.
+	StopRouter(ctx context.Context, clusterID string, nodes netip.Prefix) error
 	// Remove deletes the cluster's router and loaded images.
 	Remove(ctx context.Context, clusterID string, nodes netip.Prefix) error
 }
@@ -61,6 +64,7 @@ type Reconciler struct {
 	Advertise string       // the front door, as users reach it
 	Domain    string
 
+	rests
 	ranges sync.Mutex // held from choosing a node range until it is recorded
 }
 
@@ -73,6 +77,9 @@ type pass struct {
 	ranges   records.Ranges
 	machines []v1.Machine
 	guest    *guest.Guest
+	// version is the control plane's, if that is to differ from the status.
+	version  string
+	programs []supervise.Status
 	// replacing tells that an earlier API server still runs.
 	replacing bool
 }
@@ -91,7 +98,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if err := run(ctx); err != nil && !records.Overtaken(err) {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: condition.NextCheck(c.Status.Conditions, time.Now())}, nil
+	next := condition.NextCheck(c.Status.Conditions, time.Now())
+	if op := c.Status.Operation(); op != nil && op.Outcome == v1.OutcomeRunning {
+		next = min(next, max(time.Since(op.StepStarted.Time)/60, 100*time.Millisecond))
+	}
+	return reconcile.Result{RequeueAfter: next}, nil
 }
 
 func (p *pass) converge(ctx context.Context) error {
@@ -118,7 +129,11 @@ func (p *pass) converge(ctx context.Context) error {
 		}
 		steps = append(steps, proofs...)
 	}
-	return p.report(ctx, steps...)
+	if err := p.report(ctx, steps...); err != nil || c.Status.ComingUpgrade == nil {
+		return err
+	}
+	p.tell(ctx, &c.Status)
+	return nil
 }
 
 // run acts on the accepted spec, and returns what it could prove.
@@ -134,7 +149,7 @@ func (p *pass) run(ctx context.Context) (steps []condition.Step, err error) {
 		return nil, err
 	}
 	programs, planeErr := p.ensurePlane(ctx)
-	p.replacing = plane.Replacing(programs)
+	p.programs, p.replacing = programs, plane.Replacing(programs)
 	// Machines start while the API server does.
 	scaleErr := p.scale(ctx)
 	controlPlane := p.provePlane(ctx, programs, planeErr)
@@ -168,6 +183,7 @@ func (p *pass) save(ctx context.Context) error {
 		return err
 	}
 	p.cluster.ResourceVersion = sent.ResourceVersion
+	p.tell(ctx, &p.saved)
 	p.saved = *p.cluster.Status.DeepCopy()
 	return nil
 }

@@ -37,6 +37,9 @@ func (r *Reconciler) TendEtcd(ctx context.Context, req reconcile.Request) (recon
 	if err := r.Records.Get(ctx, req.NamespacedName, c); err != nil || c.Status.Endpoint == "" || c.DeletionTimestamp != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
+	if c.Status.Stopped {
+		return reconcile.Result{}, nil
+	}
 	return reconcile.Result{RequeueAfter: Tend(ctx, r.Runner, c.Status.ID)}, nil
 }
 

@@ -62,7 +62,7 @@ func Set(conditions *[]metav1.Condition, generation int64, readyMessage string, 
 	for _, c := range []struct {
 		kind    string
 		present bool
-	}{{v1.ConditionReconciling, !verdict.Done && !verdict.Stalled}, {v1.ConditionStalled, verdict.Stalled}} {
+	}{{v1.ConditionReconciling, !verdict.Done && !verdict.Stalled && verdict.Reason != v1.ReasonStopped}, {v1.ConditionStalled, verdict.Stalled}} {
 		if c.present {
 			set(c.kind, true, verdict)
 		} else {
@@ -96,6 +96,9 @@ func Of(conditions []metav1.Condition, kind string) Step {
 // NextCheck says when to prove things again: soon just after Ready turned false, when someone is likely waiting.
 func NextCheck(conditions []metav1.Condition, now time.Time) time.Duration {
 	ready := meta.FindStatusCondition(conditions, v1.ConditionReady)
+	if ready != nil && ready.Reason == v1.ReasonStopped {
+		return 10 * time.Second
+	}
 	if ready == nil || ready.Status == metav1.ConditionTrue || meta.IsStatusConditionTrue(conditions, v1.ConditionStalled) {
 		return 2 * time.Second
 	}

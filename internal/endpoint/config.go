@@ -1,6 +1,7 @@
 package endpoint
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -84,7 +85,7 @@ func (s *Server) configOf(ctx context.Context, who caller) (wire.MachineConfig, 
 	ranges, errRanges := records.RangesOf(c)
 	machines, errMachines := s.Records.Machines(ctx, c.Status.ID)
 	keys, errKeys := s.Records.Keys(ctx, c.Status.ID)
-	files, errFiles := s.Supply.Node(ctx, c.Status.Version, who.machine.Spec.Architecture, nil)
+	files, errFiles := s.Supply.Node(ctx, versionOf(c, who.machine), who.machine.Spec.Architecture, nil)
 	if err := errors.Join(errRanges, errMachines, errKeys, errFiles); err != nil {
 		return wire.MachineConfig{}, err
 	}
@@ -114,7 +115,7 @@ func describeMachine(c *v1.Cluster, m *v1.Machine, ranges records.Ranges, machin
 	spec := c.Status.Accepted
 	config := wire.MachineConfig{
 		Generation: c.Status.AcceptedGeneration, ClusterName: c.Name, NodeName: m.Spec.NodeName,
-		Local: m.Spec.Type == v1.MachineLocal, Version: c.Status.Version,
+		Local: m.Spec.Type == v1.MachineLocal, Version: versionOf(c, m),
 		NodeRange: ranges.Nodes, ClusterPodRange: ranges.Pods, ServiceRange: ranges.Services, DNS: ranges.DNS(),
 		CNI: spec.Network.CNI != v1.CNINone, RelayOnly: spec.Network.RelayOnly, FeatureGates: spec.FeatureGates,
 	}
@@ -146,6 +147,11 @@ func describeMachine(c *v1.Cluster, m *v1.Machine, ranges records.Ranges, machin
 		config.Images = append(config.Images, wire.Image{SHA256: image.SHA256, Serial: image.Serial})
 	}
 	return config
+}
+
+// versionOf lags behind the cluster's until the machine has had its turn in an upgrade.
+func versionOf(c *v1.Cluster, m *v1.Machine) string {
+	return cmp.Or(m.Status.Version, c.Status.Version)
 }
 
 func peerOf(m *v1.Machine) wire.Peer {

@@ -74,6 +74,7 @@ func (s *Server) routes() map[string]handler {
 		wire.RouteListTokens:  s.forCluster("list", "tokens", s.listTokens),
 		wire.RouteRevokeToken: s.forCluster("delete", "tokens", s.revokeToken),
 		wire.RouteBalancers:   s.balancers,
+		wire.RouteVersions:    s.versions,
 		wire.RouteOperate:     s.forCluster("create", "operations", s.operate),
 
 		wire.RouteProjects: s.projects,

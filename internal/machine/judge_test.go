@@ -14,6 +14,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/drain"
 	"github.com/wetdock/wetdock/internal/gateway"
 )
 
@@ -135,7 +136,7 @@ func TestDrainLeavesWhatCannotMove(t *testing.T) {
 	} {
 		pod := &corev1.Pod{Status: corev1.PodStatus{Phase: c.phase}}
 		pod.OwnerReferences = []metav1.OwnerReference{{Kind: c.owner, Controller: new(true)}}
-		if moves(pod) != c.want {
+		if drain.Moves(pod) != c.want {
 			t.Errorf("%+v: moves is %t", c, !c.want)
 		}
 	}

@@ -18,11 +18,14 @@ import (
 	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/machine/local"
 	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/step"
 	"github.com/wetdock/wetdock/internal/token"
 )
 
 // settling is how long a new service gets to open its way into a cluster, before that counts against the machines.
 const settling = 5 * time.Second
+
+var stopStep = step.Declare("stop", "machine")
 
 // Reconciler makes machines what their records say, and proves it.
 type Reconciler struct {
@@ -56,7 +59,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if err := p.run(ctx); err != nil && !records.Overtaken(err) {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: condition.NextCheck(m.Status.Conditions, time.Now())}, nil
+	next := condition.NextCheck(m.Status.Conditions, time.Now())
+	if u := m.Status.Upgrade; u != nil {
+		next = min(next, max(time.Since(u.Since.Time)/30, 250*time.Millisecond)) // Users' pods are not watched.
+	}
+	return reconcile.Result{RequeueAfter: next}, nil
 }
 
 func (p *pass) run(ctx context.Context) error {
@@ -83,19 +90,43 @@ func (p *pass) run(ctx context.Context) error {
 		return p.remove(ctx)
 	case controllerutil.AddFinalizer(m, v1.Finalizer):
 		return p.Records.Update(ctx, m)
+	case p.cluster != nil && p.cluster.Status.Stopped:
+		return p.stop(ctx)
 	case p.cluster == nil, !isLocal && !admitted && time.Since(m.CreationTimestamp.Time) > admissionTime:
 		return p.Records.DeleteMachine(ctx, m, false)
 	case isLocal && admitted && p.Host.LostIdentity(m.Spec.ID):
 		slog.Warn("replacing a machine whose files are gone", "project", m.Namespace, "name", m.Name)
 		return p.Records.DeleteMachine(ctx, m, true)
 	}
+	p.pinVersion()
 	seen := p.converge(ctx)
 	if p.guest == nil && seen.Problem == "" && condition.Of(m.Status.Conditions, v1.ConditionReady).Done && time.Since(*p.fair.Load()) < settling {
 		return nil
 	}
 	m.Status.Tunnel = tunnelStatus(m.Status.Tunnel, seen.Tunnel, time.Now())
 	m.Status.ClusterGeneration = p.cluster.Status.AcceptedGeneration
-	return p.report(ctx, judge(seen)...)
+	proofs := judge(seen)
+	if err := p.upgrade(ctx, seen.Node, proofs); records.Overtaken(err) {
+		return err
+	} else if err != nil && m.Status.Upgrade != nil {
+		p.await(err.Error(), proofPatience)
+	}
+	return p.report(ctx, proofs...)
+}
+
+// stop ends a local machine with its cluster. A joined one runs on, but nothing is known of it.
+func (p *pass) stop(ctx context.Context) error {
+	status := &p.machine.Status
+	first := condition.Of(status.Conditions, v1.ConditionReady).Reason != v1.ReasonStopped
+	if p.machine.Spec.Type == v1.MachineLocal {
+		if err := stopStep.RunIf(first, func() error { return p.Host.StopMachine(ctx, p.machine.Spec.ID) }); err != nil {
+			return errors.Join(err, p.report(ctx, condition.Pending(v1.ConditionReady, "Stopping", err.Error())))
+		}
+	}
+	if first {
+		status.Conditions, status.Tunnel = nil, nil
+	}
+	return p.report(ctx, condition.Pending(v1.ConditionReady, v1.ReasonStopped, "its cluster is stopped"))
 }
 
 func (p *pass) converge(ctx context.Context) observation {

@@ -17,6 +17,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/drain"
 	"github.com/wetdock/wetdock/internal/step"
 )
 
@@ -37,7 +38,7 @@ func (p *pass) remove(ctx context.Context) error {
 	wait := func(reason string, err error) error {
 		return p.report(ctx, condition.Pending(v1.ConditionReady, reason, err.Error()))
 	}
-	if p.cluster != nil && m.Status.AdmittedAt != nil && !forced {
+	if p.cluster != nil && m.Status.AdmittedAt != nil && !forced && !p.cluster.Status.Stopped {
 		if err := p.drain(ctx); err != nil {
 			return wait("Removing", fmt.Errorf("draining: %w; to skip this, run wetdock node remove %s %s --force, or node leave --force on the machine", err, m.Spec.Cluster, m.Spec.NodeName))
 		}
@@ -80,8 +81,7 @@ func (p *pass) drain(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	cordon := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"unschedulable":true}}`))
-	if err := cordonStep.Run(func() error { return p.guest.Patch(ctx, p.node(), cordon) }); err != nil {
+	if err := cordonStep.Run(func() error { return p.cordon(ctx, true) }); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	pods, err := p.guest.PodsOn(ctx, p.machine.Spec.NodeName)
@@ -96,12 +96,12 @@ func (p *pass) drain(ctx context.Context) error {
 	for i := range pods {
 		pod := &pods[i]
 		// A pod that came after the cordon tolerates it, and so would its every successor.
-		if !moves(pod) || pod.CreationTimestamp.After(p.machine.DeletionTimestamp.Time) {
+		if !drain.Moves(pod) || pod.CreationTimestamp.After(p.machine.DeletionTimestamp.Time) {
 			continue
 		}
 		if pod.DeletionTimestamp == nil {
-			if err := client.IgnoreNotFound(p.guest.SubResource("eviction").Create(ctx, pod, &policyv1.Eviction{})); err != nil {
-				waiting = fmt.Errorf("pod %s/%s cannot be evicted: %s", pod.Namespace, pod.Name, refusal(err))
+			if err := p.evict(ctx, pod); err != nil {
+				waiting = err
 				continue
 			}
 		}
@@ -113,20 +113,20 @@ func (p *pass) drain(ctx context.Context) error {
 	return waiting
 }
 
-// refusal prefers the cause, which names the PodDisruptionBudget.
-func refusal(err error) string {
-	if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {
-		return cause.Message
+func (p *pass) cordon(ctx context.Context, on bool) error {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: p.machine.Spec.NodeName}}
+	return p.guest.Patch(ctx, node, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"unschedulable":%t}}`, on)))
+}
+
+func (p *pass) evict(ctx context.Context, pod *corev1.Pod) error {
+	eviction := &policyv1.Eviction{DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID))}
+	err := client.IgnoreNotFound(p.guest.SubResource("eviction").Create(ctx, pod, eviction))
+	if err == nil {
+		return nil
 	}
-	return err.Error()
-}
-
-func moves(pod *corev1.Pod) bool {
-	owner := metav1.GetControllerOf(pod)
-	bound := owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node")
-	return !bound && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
-}
-
-func (p *pass) node() *corev1.Node {
-	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: p.machine.Spec.NodeName}}
+	why := err.Error()
+	if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {
+		why = cause.Message // It names the PodDisruptionBudget.
+	}
+	return fmt.Errorf("pod %s/%s cannot be evicted: %s", pod.Namespace, pod.Name, why)
 }

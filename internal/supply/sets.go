@@ -21,7 +21,7 @@ type setRecord struct {
 }
 
 func (s *Supply) set(ctx context.Context, key string, progress binaries.Progress, fetch func(context.Context, binaries.Progress) (Set, error)) (Set, error) {
-	return await(ctx, s, key, true, progress, func(ctx context.Context, progress binaries.Progress) (Set, error) {
+	return await(ctx, s, key, forever, progress, func(ctx context.Context, progress binaries.Progress) (Set, error) {
 		path := filepath.Join(s.dir, key+".json")
 		if set := s.recorded(path); set != nil {
 			return set, nil

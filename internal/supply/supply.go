@@ -69,7 +69,7 @@ func (s *Supply) SelfPath() string { return s.Store.Path(s.Self) }
 
 // Resolve turns a wanted version into an exact one, with a notice if that is untested.
 func (s *Supply) Resolve(ctx context.Context, want string, progress binaries.Progress) (version, notice string, err error) {
-	answer, err := await(ctx, s, "resolve-"+want, false, progress, func(ctx context.Context, _ binaries.Progress) (answer [2]string, err error) {
+	answer, err := await(ctx, s, "resolve-"+want, memory, progress, func(ctx context.Context, _ binaries.Progress) (answer [2]string, err error) {
 		answer[0], answer[1], err = s.Cache.Resolve(ctx, want)
 		return answer, err
 	})

@@ -153,6 +153,16 @@ spec:
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                 type: object
+              extraAPIs:
+                description: ExtraAPIs turns on API versions that are off by default,
+                  such as "admissionregistration.k8s.io/v1beta1".
+                items:
+                  maxLength: 128
+                  pattern: ^[a-z][a-z0-9.]*/v[0-9]+(alpha|beta)[0-9]+$
+                  type: string
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: set
               featureGates:
                 additionalProperties:
                   type: boolean
@@ -682,12 +692,6 @@ spec:
                     upgrade:
                       description: Upgrade is how far an upgrade has got.
                       properties:
-                        ailing:
-                          description: Ailing holds digests of the objects that were
-                            not healthy before, and so cannot halt it.
-                          items:
-                            type: string
-                          type: array
                         automatic:
                           description: Automatic marks a channel's upgrade, which
                             a pause holds.
@@ -695,6 +699,11 @@ spec:
                         backup:
                           description: Backup names the backup that was made before
                             this version.
+                          type: string
+                        baseline:
+                          description: Baseline holds digests of what was healthy
+                            before. It is dropped at the end.
+                          format: byte
                           type: string
                         from:
                           type: string

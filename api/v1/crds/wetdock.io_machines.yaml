@@ -272,6 +272,10 @@ spec:
                 description: MachineUpgrade is present while a machine is taken to
                   its cluster's version.
                 properties:
+                  deadline:
+                    description: Deadline is when that wait halts the rollout.
+                    format: date-time
+                    type: string
                   message:
                     description: Message says what it waits for.
                     type: string

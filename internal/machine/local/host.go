@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"time"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/edge"
@@ -29,6 +30,9 @@ const (
 	// Disk covers the programs, etcd's preallocated log and the kubelet's eviction threshold.
 	Disk = 2 << 30
 )
+
+// stopGrace is the time that the programs of a machine or a router get to stop.
+const stopGrace = 20 * time.Second
 
 // Host is the machine that the service runs on.
 type Host struct {
@@ -98,6 +102,11 @@ func (h *Host) EnsureRouter(ctx context.Context, clusterID string, nodes netip.P
 		return err
 	}
 	return h.router(clusterID, nodes, state).Ensure(ctx)
+}
+
+// StopRouter ends a cluster's router, and keeps its configuration.
+func (h *Host) StopRouter(ctx context.Context, clusterID string, nodes netip.Prefix) error {
+	return errors.Join(router.Unlink(h.ServiceID, nodes), h.routerBox(clusterID).Stop(ctx, stopGrace))
 }
 
 // Remove deletes a cluster's router and loaded images.

@@ -93,6 +93,11 @@ func Limits(want v1.LocalMachines) (limits cgroup.Limits) {
 	return limits
 }
 
+// StopMachine ends a machine and its pods, and keeps its files.
+func (h *Host) StopMachine(ctx context.Context, id string) error {
+	return h.machineBox(id).Stop(ctx, stopGrace)
+}
+
 // RemoveMachine ends a machine and deletes its files, volumes included.
 func (h *Host) RemoveMachine(ctx context.Context, id string) error {
 	return h.machineBox(id).Remove(ctx)

@@ -1,0 +1,119 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/guest"
+	"github.com/wetdock/wetdock/internal/upgrade"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// checkUpgrade judges what is left of an upgrade's path, and fetches its programs.
+func (r *Reconciler) checkUpgrade(ctx context.Context, c *v1.Cluster, u *v1.Upgrade, machines []v1.Machine) (checks []wire.Check, _ error) {
+	add := func(name string, override v1.Override, passed string, fault error) {
+		check := wire.Check{Name: name, Passed: fault == nil, Message: passed}
+		if fault != nil {
+			check.Message, check.Ignored = fault.Error(), override != "" && ignores(c, u, override)
+			if override != "" && !check.Ignored {
+				check.Message += ", or override this with --ignore " + string(override)
+			}
+		}
+		checks = append(checks, check)
+	}
+	target, path := targetOf(u), u.Path[slices.Index(u.Path, u.Version):]
+	fault := r.fetchUpgrade(ctx, c, path, machines)
+	if fetching(fault) {
+		return nil, fault
+	}
+	add("programs", "", "Kubernetes "+strings.Join(path, ", ")+" is at hand, and knows the cluster's options", fault)
+	add("version skew", "", "no node falls too far behind", upgrade.Skew(slices.DeleteFunc(slices.Clone(machines), func(m v1.Machine) bool { return present(&m) }), target))
+
+	g := r.Guests.Get(c.Status.ID)
+	if serves := condition.Of(c.Status.Conditions, v1.ConditionControlPlaneReady); g == nil || !g.Synced() || !serves.Done {
+		add("control plane", "", "", fmt.Errorf("the control plane is not ready (%s); see wetdock cluster status %s", serves.Message, c.Name))
+		return checks, nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	defer cancel()
+	api, err := kubernetes.NewForConfig(g.REST())
+	if err != nil {
+		return nil, err
+	}
+	if target != c.Status.Version {
+		calls, err := r.deprecatedCalls(ctx, c, api)
+		if err == nil {
+			err = upgrade.RemovedAPIs(calls, target)
+		}
+		add("removed APIs", v1.OverrideRemovedAPIs, "none that "+target+" removes is in use", err)
+	}
+	add("disruption budgets", v1.OverrideDisruptionBudgets, "none would block a drain", checkBudgets(ctx, g, api, machines, target))
+	return checks, nil
+}
+
+func (r *Reconciler) fetchUpgrade(ctx context.Context, c *v1.Cluster, path []string, machines []v1.Machine) error {
+	for _, version := range path {
+		if _, err := r.Supply.Plane(ctx, version, func(string) {}); err != nil {
+			return err
+		}
+		for i := range machines {
+			if _, err := r.Supply.Node(ctx, version, machines[i].Spec.Architecture, func(string) {}); err != nil {
+				return err
+			}
+		}
+		if err := r.checkOptions(ctx, *c.Status.Accepted, version); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Reconciler) deprecatedCalls(ctx context.Context, _ *v1.Cluster, api kubernetes.Interface) ([]upgrade.Call, error) {
+	metrics, err := api.Discovery().RESTClient().Get().AbsPath("/metrics").SetHeader("Accept", "text/plain").Stream(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("cannot tell which APIs are in use: %w. Try again", err)
+	}
+	defer metrics.Close()
+	return upgrade.CallsIn(metrics)
+}
+
+func checkBudgets(ctx context.Context, g *guest.Guest, api kubernetes.Interface, machines []v1.Machine, target string) error {
+	var drained []string
+	for i := range machines {
+		if present(&machines[i]) && upgrade.Behind(&machines[i], target) {
+			drained = append(drained, machines[i].Spec.NodeName)
+		}
+	}
+	if len(drained) == 0 {
+		return nil
+	}
+	var nodes corev1.NodeList
+	budgets, err := api.PolicyV1().PodDisruptionBudgets("").List(ctx, metav1.ListOptions{})
+	if err = errors.Join(err, g.List(ctx, &nodes)); err != nil {
+		return fmt.Errorf("cannot read the budgets: %w. Try again", err)
+	}
+	var pods []corev1.Pod
+	for _, b := range slices.CompactFunc(slices.Clone(budgets.Items), func(a, b policyv1.PodDisruptionBudget) bool { return a.Namespace == b.Namespace }) {
+		list, err := api.CoreV1().Pods(b.Namespace).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return fmt.Errorf("cannot read the pods: %w. Try again", err)
+		}
+		pods = append(pods, list.Items...)
+	}
+	open := slices.DeleteFunc(nodes.Items, func(n corev1.Node) bool {
+		return n.Spec.Unschedulable && !slices.ContainsFunc(machines, func(m v1.Machine) bool { return m.Spec.NodeName == n.Name && m.Status.Upgrade != nil }) ||
+			!slices.ContainsFunc(machines, func(m v1.Machine) bool { return m.Spec.NodeName == n.Name && present(&m) })
+	})
+	return upgrade.Budgets(budgets.Items, pods, drained, len(open) < 2)
+}

@@ -1,0 +1,122 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/diagnose"
+	"github.com/wetdock/wetdock/internal/inspect"
+	"github.com/wetdock/wetdock/internal/supervise"
+	"github.com/wetdock/wetdock/internal/upgrade"
+)
+
+const (
+	// What was healthy has so long to be so again: less if the diagnosis knows why it is not.
+	certainPatience  = 20 * time.Second
+	recoveryPatience = 3 * time.Minute
+	// calmPatience is how long machines may take to apply a spec that came with the upgrade.
+	calmPatience = 30 * time.Second
+	// settleTime is how long a program that cannot start takes to show it.
+	settleTime = 500 * time.Millisecond
+)
+
+// noteHealth records what the comparisons will hold the cluster to.
+func (p *pass) noteHealth(ctx context.Context, op *v1.Operation, proofs []condition.Step) {
+	c, u := p.cluster, op.Upgrade
+	restless := slices.ContainsFunc(p.machines, func(m v1.Machine) bool { return present(&m) && !ready(c, &m) })
+	if restless && time.Since(op.StepStarted.Time) < calmPatience {
+		op.Message = "waiting for the nodes to be ready"
+		return
+	}
+	if u.Baseline == nil && !ignores(c, u, v1.OverrideRegressions) {
+		subjects, err := p.health(ctx, proofs)
+		if err != nil {
+			p.cannotCompare(op, err)
+			return
+		}
+		u.Baseline = upgrade.Baseline(subjects)
+	}
+	if u.Version == c.Status.Version {
+		reach(op, stepComparison, "")
+	} else {
+		reach(op, stepBackup, "")
+	}
+}
+
+func (p *pass) cannotCompare(op *v1.Operation, err error) {
+	if proceed(op, err.Error()); time.Since(op.StepStarted.Time) > recoveryPatience {
+		halt(op, err.Error())
+	}
+}
+
+// compareHealth tells whether the rollout may go on.
+func (p *pass) compareHealth(ctx context.Context, op *v1.Operation, proofs []condition.Step) bool {
+	c, u, waited := p.cluster, op.Upgrade, time.Since(op.StepStarted.Time)
+	if c.Status.AcceptedGeneration != c.Generation && waited < calmPatience ||
+		slices.ContainsFunc(p.programs, func(s supervise.Status) bool { return s.Failures == 0 && time.Since(s.Since) < settleTime }) {
+		return false
+	}
+	if ignores(c, u, v1.OverrideRegressions) && proofs[0].Done {
+		return waited > calmPatience || !slices.ContainsFunc(p.machines, func(m v1.Machine) bool { return present(&m) && !ready(c, &m) })
+	}
+	// A look lists every object, so it comes ever more seldom.
+	if !p.rested(c, min(waited/10, 10*time.Second)) {
+		return false
+	}
+	subjects, err := p.health(ctx, proofs)
+	if err != nil {
+		p.cannotCompare(op, err)
+		return false
+	}
+	switch broken, certain := upgrade.Regressions(u.Baseline, subjects); {
+	case broken == "":
+		return true
+	case waited > recoveryPatience || certain && waited > certainPatience:
+		remedy := "Mend that and the upgrade goes on, or override this with wetdock cluster upgrade " + c.Name + " --ignore " + string(v1.OverrideRegressions)
+		if u.Backup != "" {
+			remedy += ", or go back with wetdock backup restore " + u.Backup
+		}
+		halt(op, fmt.Sprintf("what was healthy before no longer is: %.1400s. %s", broken, remedy))
+	default:
+		proceed(op, fmt.Sprintf("waiting for %.1400s", broken))
+	}
+	return false
+}
+
+// health is doctor's survey of the whole cluster, and what the service has proven of it. The first proof is the control plane's.
+func (p *pass) health(ctx context.Context, proofs []condition.Step) (subjects []upgrade.Subject, _ error) {
+	if !proofs[0].Done {
+		return nil, errors.New("the control plane is not ready: " + proofs[0].Message)
+	}
+	for i := range p.machines {
+		if m := &p.machines[i]; m.DeletionTimestamp == nil {
+			subjects = append(subjects, upgrade.Subject{Name: "the machine " + m.Spec.NodeName, Fault: machineFault(p.cluster, m)})
+		}
+	}
+	for _, proof := range proofs {
+		if proof.Type == v1.ConditionDNSReady {
+			if subjects = append(subjects, upgrade.Subject{Name: "DNS"}); !proof.Done {
+				subjects[len(subjects)-1].Fault = proof.Message
+			}
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	source, err := inspect.Open(p.guest.REST(), inspect.Options{Once: true, Wide: true})
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	report, err := source.Look(ctx, &diagnose.Judge{
+		Scope: diagnose.Scope{Survey: true, Cluster: true}, Grace: diagnose.DefaultGrace, Probing: diagnose.ProbeDoubtful,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot diagnose the cluster: %w", err)
+	}
+	return append(subjects, upgrade.SubjectsOf(report)...), nil
+}

@@ -1,0 +1,179 @@
+package cluster
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/step"
+	"github.com/wetdock/wetdock/internal/upgrade"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// recheck is how often an upgrade that is refused is checked again.
+const recheck = 15 * time.Second
+
+var beginStep = step.Declare("operation", "begin")
+
+var settled = condition.Done(v1.ConditionSettled, "Idle", "no operation is under way")
+
+// followStopped begins the operation by which a cluster becomes as stopped as its spec says.
+func (p *pass) followStopped(ctx context.Context) error {
+	c := p.cluster
+	if open := c.Status.Operation(); c.Spec.Stopped == c.Status.Stopped || open != nil && (open.Outcome != v1.OutcomeHalted || !c.Spec.Stopped) {
+		return nil
+	}
+	op := v1.Operation{Type: v1.OperationStart, Summary: "start", Step: stepControlPlane, RequestedBy: editor(c, "stopped")}
+	if c.Spec.Stopped {
+		op.Type, op.Summary, op.Step = v1.OperationStop, "stop", stepNodes
+	}
+	return p.begin(ctx, op)
+}
+
+func (p *pass) begin(ctx context.Context, op v1.Operation) error {
+	record(p.cluster, op, time.Now())
+	return beginStep.Run(func() error { return p.save(ctx) })
+}
+
+// followVersion begins the upgrade that the spec, the channel or a returning machine calls for, and announces one that cannot begin yet.
+func (p *pass) followVersion(ctx context.Context, controlPlane condition.Step) (condition.Step, error) {
+	c, spec := p.cluster, p.cluster.Status.Accepted
+	if !upgrade.Satisfies(c.Status.Version, spec.Version) && upgrade.RefuseDowngrade(c.Status.Version, spec.Version) == nil {
+		return p.followEdit(ctx, controlPlane)
+	}
+	if !spec.Upgrades.Paused && slices.ContainsFunc(p.machines, func(m v1.Machine) bool { return ready(c, &m) && upgrade.Behind(&m, c.Status.Version) }) {
+		p.announce(c.Status.Version)
+		return p.tryUpgrade(ctx, controlPlane, "wetdock, for nodes that are behind", true)
+	}
+	if spec.Channel == "" {
+		c.Status.ComingUpgrade = nil
+		return settled, nil
+	}
+	soon, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
+	defer cancel()
+	offered, err := p.Supply.Offered(soon)
+	if err != nil {
+		return settled, nil //nolint:nilerr // The sources are still being asked.
+	}
+	target := upgrade.Resolve(spec.Channel, offered)
+	if upgrade.Compare(target, c.Status.Version) <= 0 {
+		c.Status.ComingUpgrade = nil
+		return settled, nil
+	}
+	window, err := upgrade.ParseWindow(spec.Upgrades.Window)
+	if err != nil {
+		return settled, err
+	}
+	var due bool
+	if c.Status.ComingUpgrade, due = upgrade.Announce(&c.Status, spec.Upgrades, window, target, time.Now()); !due || p.saved.ComingUpgrade == nil {
+		return settled, p.warnEarly(ctx, controlPlane)
+	}
+	return p.tryUpgrade(ctx, controlPlane, "the channel "+string(spec.Channel), true)
+}
+
+func (p *pass) followEdit(ctx context.Context, controlPlane condition.Step) (condition.Step, error) {
+	const kind = v1.ConditionSettled
+	c := p.cluster
+	if failed := upgrade.LastFailure(&c.Status); failed != nil && failed.Upgrade.Generation == c.Generation {
+		c.Status.ComingUpgrade = nil
+		return condition.Stalled(kind, "UpgradeFailed", fmt.Sprintf("the %s failed: %s. To try again, change the spec or run wetdock cluster upgrade", failed.Summary, failed.Message)), nil
+	}
+	coming := p.announce(c.Status.Accepted.Version)
+	if c.Status.AcceptedGeneration == c.Generation {
+		if result, err := p.tryUpgrade(ctx, controlPlane, editor(c, "version"), false); err != nil || !result.Done {
+			return result, err
+		}
+	}
+	if coming.Blocked != "" {
+		return condition.Stalled(kind, "UpgradeRefused", fmt.Sprintf("the upgrade to %s is refused: %s (in a spec: upgrades.ignore)", coming.Version, coming.Blocked)), nil
+	}
+	return condition.Pending(kind, string(v1.OperationUpgrade), "preparing the upgrade to "+coming.Version), nil
+}
+
+func (p *pass) announce(version string) *v1.ComingUpgrade {
+	status := &p.cluster.Status
+	if status.ComingUpgrade == nil || status.ComingUpgrade.Version != version {
+		status.ComingUpgrade = &v1.ComingUpgrade{Version: version, Announced: metav1.Now().Rfc3339Copy()}
+	}
+	return status.ComingUpgrade
+}
+
+// warnEarly runs the checks of an upgrade that is not due yet, so that its obstacles are known before its window.
+func (p *pass) warnEarly(ctx context.Context, controlPlane condition.Step) error {
+	_, err := p.checkComing(ctx, controlPlane, 10*time.Minute)
+	return err
+}
+
+func (p *pass) tryUpgrade(ctx context.Context, controlPlane condition.Step, by string, automatic bool) (condition.Step, error) {
+	op, err := p.checkComing(ctx, controlPlane, recheck)
+	if op == nil {
+		return settled, err
+	}
+	op.RequestedBy, op.Upgrade.Automatic = by, automatic
+	return progressOf(op), p.begin(ctx, *op)
+}
+
+// checkComing returns the announced upgrade if it could begin now, and else notes why not.
+func (p *pass) checkComing(ctx context.Context, controlPlane condition.Step, every time.Duration) (*v1.Operation, error) {
+	c, coming := p.cluster, p.cluster.Status.ComingUpgrade
+	key := []any{c.Generation, coming.Version, every}
+	if !controlPlane.Done || !condition.Of(c.Status.Conditions, v1.ConditionControlPlaneReady).Done || !p.rested(c, every, key...) {
+		return nil, nil //nolint:nilnil // Nothing is known yet.
+	}
+	patience, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	op := &v1.Operation{Type: v1.OperationUpgrade}
+	plan, err := p.planUpgrade(patience, c, wire.OperationRequest{Version: coming.Version}, op)
+	refusal, refused := errors.AsType[Refusal](err)
+	if err != nil && !refused {
+		if p.unrest(c, key...); fetching(err) {
+			err = nil
+		}
+		return nil, err
+	}
+	if coming.Blocked = cmp.Or(string(refusal), obstacles(plan)); coming.Blocked != "" || op.Step == "" {
+		return nil, nil //nolint:nilnil // The status says why.
+	}
+	if every == recheck {
+		p.unrest(c, key...) // If the record is overtaken, the next pass must not wait.
+	}
+	return op, nil
+}
+
+// editor names the program that last wrote a field of the spec. The audit log knows the person.
+func editor(c *v1.Cluster, field string) string {
+	edits := slices.DeleteFunc(slices.Clone(c.ManagedFields), func(e metav1.ManagedFieldsEntry) bool {
+		return e.Subresource != "" || e.Time == nil || e.FieldsV1 == nil
+	})
+	if len(edits) == 0 {
+		return "an edit of the Cluster"
+	}
+	owns := func(e metav1.ManagedFieldsEntry) int {
+		return bytes.Count(e.FieldsV1.GetRawBytes(), []byte(`"f:`+field+`"`))
+	}
+	return "an edit with " + slices.MaxFunc(edits, func(a, b metav1.ManagedFieldsEntry) int {
+		return cmp.Or(cmp.Compare(owns(a), owns(b)), a.Time.Compare(b.Time.Time))
+	}).Manager
+}
+
+// editSpec makes the spec say what an operation has done. The next pass accepts it.
+func (p *pass) editSpec(ctx context.Context, edit func(*v1.ClusterSpec)) error {
+	sent := p.cluster.DeepCopy()
+	edit(&sent.Spec)
+	if err := p.Records.Patch(ctx, sent, client.MergeFromWithOptions(p.cluster, client.MergeFromWithOptimisticLock{})); err != nil {
+		return err
+	}
+	return errRespecified
+}
+
+// errRespecified ends a pass whose Cluster is out of date by its own doing.
+var errRespecified = fmt.Errorf("the spec has changed: %w", context.Canceled)

@@ -1,0 +1,30 @@
+package endpoint
+
+import (
+	"net/http"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/upgrade"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+func (s *Server) versions(w http.ResponseWriter, r *http.Request) error {
+	if err := s.authorize(r, "list", "", ""); err != nil {
+		return err
+	}
+	offered, err := s.Supply.Offered(r.Context())
+	if err != nil {
+		return err
+	}
+	answer := wire.Versions{Items: []wire.Version{}}
+	for _, version := range offered {
+		item := wire.Version{Version: version}
+		for _, channel := range v1.Channels() {
+			if upgrade.Resolve(channel, offered) == version {
+				item.Channels = append(item.Channels, string(channel))
+			}
+		}
+		answer.Items = append(answer.Items, item)
+	}
+	return reply(w, answer)
+}
