@@ -96,6 +96,12 @@ type MachineStatus struct {
 	// AdmittedAt is when the machine got its identity.
 	// +optional
 	AdmittedAt *metav1.Time `json:"admittedAt,omitempty"`
+	// Identity is that of the certificate which the machine last used.
+	// +optional
+	Identity *Validity `json:"identity,omitempty"`
+	// Rotation is the latest rotation of the cluster's keys for which the machine is to restart its kubelet.
+	// +optional
+	Rotation int64 `json:"rotation,omitempty"`
 	// Attempts is present while a local machine that was not admitted in time has been replaced or given up.
 	// +optional
 	Attempts *Attempts `json:"attempts,omitempty"`
@@ -105,6 +111,12 @@ type MachineStatus struct {
 	// Agent is what the machine last said of itself.
 	// +optional
 	Agent AgentReport `json:"agent,omitzero"`
+}
+
+// Validity is a certificate's life.
+type Validity struct {
+	IssuedAt  metav1.Time `json:"issuedAt"`
+	ExpiresAt metav1.Time `json:"expiresAt"`
 }
 
 // Attempts are the failed tries to get a local machine admitted.
@@ -143,6 +155,12 @@ type AgentReport struct {
 	// ImageErrors says, by digest, why an archive is not imported.
 	// +optional
 	ImageErrors map[string]string `json:"imageErrors,omitempty"`
+	// Trust is a digest of the cluster's CAs as the machine has them, with certificates from the first.
+	// +optional
+	Trust string `json:"trust,omitempty"`
+	// Rotation is the latest since which the machine's pods have got new tokens.
+	// +optional
+	Rotation int64 `json:"rotation,omitempty"`
 	// Problem is what is failing on the machine, in the failing program's own words.
 	// +optional
 	Problem string `json:"problem,omitempty"`

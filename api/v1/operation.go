@@ -58,6 +58,9 @@ type Operation struct {
 	// +optional
 	Message string `json:"message,omitempty"`
 
+	// Hurried tells that a rotation gives pods no time to read their new tokens.
+	// +optional
+	Hurried bool `json:"hurried,omitempty"`
 	// +optional
 	Upgrade *Upgrade `json:"upgrade,omitempty"`
 	// +optional

@@ -69,6 +69,8 @@ type agent struct {
 type progress struct {
 	generation  int64
 	problem     string
+	trust       string
+	rotation    rotation
 	images      []string
 	imageErrors map[string]string
 }
@@ -140,7 +142,7 @@ func run(ctx context.Context, dir state.Dir) error {
 
 	a.group, ctx = errgroup.WithContext(ctx)
 	for _, loop := range []func(context.Context) error{
-		a.programs.Run, a.followConfig, (&applier{agent: a}).run, a.report, a.serveControl,
+		a.programs.Run, a.keepIdentity, a.followConfig, (&applier{agent: a}).run, a.report, a.serveControl,
 	} {
 		a.group.Go(func() error { return loop(ctx) })
 	}

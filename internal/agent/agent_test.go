@@ -33,37 +33,65 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// enrolled returns an agent whose service signs what it is sent, unless it is away.
+// enrolled returns an agent with an expired identity, whose service signs what it is sent, unless it is away.
 func enrolled(t *testing.T, away *atomic.Bool) *agent {
 	ca := must(pki.NewAuthority("service", time.Now()))
 	leaf := pki.Leaf{Subject: wire.Identity{ClusterID: "clusteraaa", MachineID: "machineaaa"}.Subject()}
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var c wire.Credentials
-		if json.NewDecoder(r.Body).Decode(&c) != nil || away.Load() {
+		var c struct {
+			wire.Credentials
+			wire.Renewal
+		}
+		switch {
+		case json.NewDecoder(r.Body).Decode(&c) != nil || away.Load():
 			http.Error(w, "away", http.StatusServiceUnavailable)
-			return
+		case c.Proof != nil:
+			must(ca.CheckProof(c.Certificate, c.PublicKey, c.Proof))
+			_ = json.NewEncoder(w).Encode(wire.Admission{Certificate: must(ca.Sign(leaf, c.PublicKey, time.Now())), ServiceCA: ca.Bundle()})
+		default:
+			for _, key := range []*string{&c.KubeletClient, &c.KubeletServer, &c.KubeProxy} {
+				*key = must(ca.Sign(leaf, *key, time.Now()))
+			}
+			_ = json.NewEncoder(w).Encode(c.Credentials)
 		}
-		for _, key := range []*string{&c.Machine, &c.KubeletClient, &c.KubeletServer, &c.KubeProxy} {
-			*key = must(ca.Sign(leaf, *key, time.Now()))
-		}
-		_ = json.NewEncoder(w).Encode(c)
 	}))
 	server.EnableHTTP2, server.TLS = true, &tls.Config{
 		Certificates: []tls.Certificate{must(must(ca.Issue(pki.Server(wire.ServiceName, wire.ServiceName), time.Now())).TLS())},
-		ClientAuth:   tls.RequireAndVerifyClientCert, ClientCAs: pki.Pool(ca.Bundle()),
+		ClientAuth:   tls.VerifyClientCertIfGiven, ClientCAs: pki.Pool(ca.Bundle()),
 	}
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	a := &agent{dir: state.Dir(t.TempDir())}
-	a.identity.Store(&state.Identity{FrontDoor: server.Listener.Addr().String(), ServiceCA: ca.Bundle(), Pair: must(ca.Issue(leaf, time.Now()))})
+	a.identity.Store(&state.Identity{FrontDoor: server.Listener.Addr().String(), ServiceCA: ca.Bundle(), Pair: must(ca.Issue(leaf, time.Now().AddDate(-2, 0, 0)))})
 	a.service = remote.AsMachine(func() state.Identity { return *a.identity.Load() })
 	t.Cleanup(a.service.Close)
 	return a
 }
 
+func TestExpiredIdentityRenews(t *testing.T) {
+	a := enrolled(t, new(atomic.Bool))
+	expired, ca := a.identity.Load().Pair, a.identity.Load().ServiceCA
+	if _, err := a.credentials(t.Context(), ca, time.Now()); err == nil {
+		t.Fatal("an expired identity got certificates")
+	}
+	if err := a.renewIdentity(t.Context(), time.Now()); err != nil {
+		t.Fatal(err)
+	}
+	saved := must(a.dir.ReadIdentity()).Pair
+	if _, err := a.credentials(t.Context(), ca, time.Now()); err != nil || saved.Key == expired.Key || saved != a.identity.Load().Pair {
+		t.Fatalf("the new identity is not in use, not saved, or has the old key: %v", err)
+	}
+	if err := a.renewIdentity(t.Context(), time.Now()); err != nil || saved != a.identity.Load().Pair {
+		t.Errorf("a new identity was renewed: %v", err)
+	}
+}
+
 func TestCredentialsRenewAtFourFifths(t *testing.T) {
 	var away atomic.Bool
 	a := enrolled(t, &away)
+	if err := a.renewIdentity(t.Context(), time.Now()); err != nil {
+		t.Fatal(err)
+	}
 	var have node.Credentials
 	for _, step := range []struct {
 		days int
@@ -78,8 +106,7 @@ func TestCredentialsRenewAtFourFifths(t *testing.T) {
 		{294, false, "renewed"},
 	} {
 		away.Store(step.away)
-		before := a.identity.Load().Pair
-		creds, err := a.credentials(t.Context(), time.Now().AddDate(0, 0, step.days))
+		creds, err := a.credentials(t.Context(), a.identity.Load().ServiceCA, time.Now().AddDate(0, 0, step.days))
 		got := "renewed"
 		switch {
 		case creds == have:
@@ -87,16 +114,16 @@ func TestCredentialsRenewAtFourFifths(t *testing.T) {
 		case err != nil:
 			got = "failed"
 		}
-		if now := a.identity.Load().Pair; got != step.want || (now.Key != before.Key) != (got == "renewed") {
-			t.Fatalf("%+v: %s (%v); new identity: %t", step, got, err, now != before)
+		if got != step.want {
+			t.Fatalf("%+v: %s (%v)", step, got, err)
 		}
 		if got != "renewed" {
 			continue
 		}
 		have = creds
-		for _, pair := range []pki.Pair{must(a.dir.ReadIdentity()).Pair, creds.KubeletClient, creds.KubeletServer, creds.KubeProxy} {
-			if _, err := pair.TLS(); err != nil || pair == before {
-				t.Fatalf("%+v: a pair is old, or its halves do not match: %v", step, err)
+		for _, pair := range []pki.Pair{creds.KubeletClient, creds.KubeletServer, creds.KubeProxy} {
+			if _, err := pair.TLS(); err != nil {
+				t.Fatalf("%+v: the halves of a pair do not match: %v", step, err)
 			}
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/wetdock/wetdock/internal/agent/node"
 	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/pause"
+	"github.com/wetdock/wetdock/internal/pki"
 	"github.com/wetdock/wetdock/internal/podnet"
 	"github.com/wetdock/wetdock/internal/supervise"
 	"github.com/wetdock/wetdock/internal/wire"
@@ -21,10 +22,11 @@ import (
 // applier makes the machine match its configuration. Its fields belong to its one goroutine.
 type applier struct {
 	*agent
-	linked     []wire.File // the programs that Bin leads to
-	networking bool        // the link and the pod network run
-	host       *node.Host
-	started    bool // the kubelet was started
+	linked      []wire.File // the programs that Bin leads to
+	networking  bool        // the link and the pod network run
+	host        *node.Host
+	started     bool   // the kubelet was started
+	certificate string // the kubelet's
 }
 
 func (a *applier) run(ctx context.Context) error {
@@ -47,7 +49,7 @@ func (a *applier) run(ctx context.Context) error {
 			})
 		}
 		// Certificates fall due by the clock.
-		if !pause.OrWake(ctx, pace.after(err, 10*time.Minute), a.configChanged) {
+		if !pause.OrWake(ctx, pace.after(err, pki.Rest(a.certificate, time.Now(), 10*time.Minute)), a.configChanged) {
 			return nil
 		}
 	}
@@ -62,13 +64,14 @@ func (a *applier) apply(ctx context.Context, c *wire.MachineConfig) error {
 	if errors.Is(programsErr, errUpdated) || (programsErr != nil && !exists(filepath.Join(a.dir.Bin(), "kubelet"))) {
 		return programsErr
 	}
-	creds, err := a.credentials(ctx, time.Now())
+	creds, err := a.credentials(ctx, c.ClusterCA, time.Now())
 	if err != nil {
 		return fmt.Errorf("get the kubelet's certificates: %w", err)
 	}
 	if err := a.enforcePolicies(ctx, c); err != nil {
 		return fmt.Errorf("enforce NetworkPolicies: %w", err)
 	}
+	a.certificate = creds.KubeletClient.Cert
 	if a.host == nil {
 		if a.host, err = a.inspectHost(ctx, c); err != nil {
 			return err
@@ -90,6 +93,10 @@ func (a *applier) apply(ctx context.Context, c *wire.MachineConfig) error {
 	}
 	a.programs.Set([]supervise.Program{d.Containerd, d.KubeProxy, d.Kubelet})
 	a.started = true
+	a.note(func(p *progress) {
+		p.trust = wire.TrustOf(c.ClusterCA)
+		p.rotation.apply(c.Rotation, time.Now())
+	})
 	wake(a.imagesChanged)
 	return programsErr
 }

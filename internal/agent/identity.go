@@ -7,18 +7,13 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
-	"path/filepath"
-	"slices"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/agent/node"
 	"github.com/wetdock/wetdock/internal/agent/remote"
 	"github.com/wetdock/wetdock/internal/agent/state"
-	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/pause"
 	"github.com/wetdock/wetdock/internal/pki"
 	"github.com/wetdock/wetdock/internal/token"
-	"github.com/wetdock/wetdock/internal/wire"
 )
 
 // identityOf reads the machine's identity. A new local machine first enrols, as a joined one did.
@@ -55,50 +50,42 @@ func enrol(ctx context.Context, dir state.Dir, frontDoor string) (state.Identity
 	return id, dir.SaveIdentity(id)
 }
 
-func (a *agent) credentialsFile() string { return filepath.Join(a.dir.Config(), "credentials.json") }
-
-// credentials renews all four certificates when one is due. If that fails, those that are still valid serve on.
-func (a *agent) credentials(ctx context.Context, now time.Time) (node.Credentials, error) {
-	var have node.Credentials
-	_ = atomicfile.ReadJSON(a.credentialsFile(), &have) // Missing or damaged ones are due.
-	certs := []string{a.identity.Load().Pair.Cert, have.KubeletClient.Cert, have.KubeletServer.Cert, have.KubeProxy.Cert}
-	if !slices.ContainsFunc(certs, func(cert string) bool { return pki.Due(cert, now) }) {
-		return have, nil
-	}
-	renewed, err := a.renew(ctx)
-	if cert, unreadable := pki.ParseCert(have.KubeletClient.Cert); err != nil && unreadable == nil && now.Before(cert.NotAfter) {
-		slog.Warn("cannot renew the certificates yet", "expire", cert.NotAfter, "error", err)
-		return have, nil
-	}
-	return renewed, err
-}
-
-func (a *agent) renew(ctx context.Context) (creds node.Credentials, err error) {
-	id := *a.identity.Load()
-	var public, signed wire.Credentials
-	parts := []struct {
-		pair           *pki.Pair
-		public, signed *string
-	}{
-		{&id.Pair, &public.Machine, &signed.Machine},
-		{&creds.KubeletClient, &public.KubeletClient, &signed.KubeletClient},
-		{&creds.KubeletServer, &public.KubeletServer, &signed.KubeletServer},
-		{&creds.KubeProxy, &public.KubeProxy, &signed.KubeProxy},
-	}
-	for _, p := range parts {
-		if p.pair.Key, *p.public, err = pki.NewKey(); err != nil {
-			return creds, err
+// keepIdentity renews the machine's identity when it is due, however long ago that was.
+func (a *agent) keepIdentity(ctx context.Context) error {
+	pace := pacer{what: "renew the machine's identity"}
+	for {
+		err := a.renewIdentity(ctx, time.Now())
+		// A sleep counts no time for which the machine is suspended, so none is long.
+		rest := pace.after(err, pki.Rest(a.identity.Load().Pair.Cert, time.Now(), time.Minute))
+		switch {
+		case remote.Ordered(err, a.who.MachineID):
+			return a.takeOrder(ctx)
+		case remote.Removed(err):
+			rest = time.Minute
+			if !a.removed.Swap(true) {
+				wake(a.configChanged)
+			}
+		}
+		if !pause.For(ctx, rest) {
+			return nil
 		}
 	}
-	if err := a.service.Do(ctx, remote.Call{Route: wire.RouteCertificates, Body: public}, &signed); err != nil {
-		return creds, err
+}
+
+func (a *agent) renewIdentity(ctx context.Context, now time.Time) error {
+	if !pki.Due(a.identity.Load().Pair.Cert, now) {
+		return nil
 	}
-	for _, p := range parts {
-		p.pair.Cert = *p.signed
+	id, err := remote.Renew(ctx, *a.identity.Load())
+	if err != nil {
+		return err
 	}
-	if err := errors.Join(a.dir.SaveIdentity(id), atomicfile.WriteJSON(a.credentialsFile(), creds)); err != nil {
-		return creds, err
+	if err := a.dir.SaveIdentity(id); err != nil {
+		return err
 	}
 	a.identity.Store(&id)
-	return creds, nil
+	a.service.Reconnect()
+	wake(a.configChanged) // The node's certificates are about as old.
+	slog.Info("renewed the machine's identity", "expires", pki.Expiry(id.Pair.Cert))
+	return nil
 }

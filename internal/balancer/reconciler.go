@@ -51,9 +51,10 @@ type Config struct {
 	// SyncEdge returns once the edge follows the cached records.
 	SyncEdge func(context.Context) error
 
-	ServiceID string
-	ServiceCA pki.Authority
-	Network   netip.Prefix
+	ServiceID       string
+	ServiceCA       pki.Authority
+	CertificateLife time.Duration
+	Network         netip.Prefix
 	// Advertised is the address at which others reach the host, and Main the one on its default route's link.
 	// If a pool holds just the first, and the host lacks it, the host is behind one-to-one NAT.
 	Advertised, Main netip.Addr

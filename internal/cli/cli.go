@@ -108,7 +108,7 @@ func (a *App) rootCommand() *cobra.Command {
 		a.upCommand(), a.downCommand(), a.serveCommand(), a.kubeconfigCommand(),
 		group("cluster", "Create, inspect and delete clusters",
 			a.clusterCreateCommand(), a.clusterListCommand(), a.clusterStatusCommand(), a.clusterKubeconfigCommand(),
-			a.clusterLogsCommand(), a.clusterMetricsCommand(), a.clusterScaleCommand(), a.clusterProtectCommand(),
+			a.clusterLogsCommand(), a.clusterMetricsCommand(), a.clusterScaleCommand(), a.clusterRotateCommand(), a.clusterProtectCommand(),
 			a.clusterUpgradeCommand(), a.clusterVersionsCommand(), a.clusterChannelCommand(), a.clusterStopCommand(), a.clusterStartCommand(),
 			a.clusterRestrictCommand(), a.clusterDeleteCommand()),
 		group("node", "Join, list and remove nodes",

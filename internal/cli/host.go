@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"runtime"
 	"strings"
+	"time"
 
 	"github.com/wetdock/wetdock/internal/home"
 )
@@ -36,6 +37,7 @@ type Host interface {
 type ServeOptions struct {
 	Home                                       home.Home
 	Listen, Advertise, Domain, Network, Source string
+	CertificateLife                            time.Duration
 }
 
 // UpOptions say how to start a service, and what its first cluster will need.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"time"
@@ -20,6 +21,7 @@ func (o *ServeOptions) addTo(cmd *cobra.Command) {
 	flags.StringVar(&o.Advertise, "advertise", "", "where other machines reach the front door, as `HOST:PORT`")
 	flags.StringVar(&o.Domain, "domain", "", "a `DOMAIN` whose names all lead to the front door, for kubeconfigs with plain host names")
 	flags.StringVar(&o.Network, "network", "", "the `CIDR` range for routers and machines (default: one that the host does not route)")
+	flags.Var((*life)(&o.CertificateLife), "certificate-life", "how long certificates live, as a `DURATION` from 1m to 365d (the default); they renew at 80% of it")
 	flags.StringVar(&o.Source, "source", "", "a folder or mirror with Kubernetes binaries, as `DIR|URL`")
 }
 
@@ -96,7 +98,7 @@ func (a *App) ensureService(ctx context.Context, o ServeOptions, first v1.Cluste
 		return nil, err
 	}
 	if shareConfig {
-		err = a.saveUserConfig(userConfig, config)
+		err = errors.Join(a.saveUserConfig(userConfig, config), config.Subscribe(h, a.user))
 	} else {
 		err = a.user.Give(config.Path)
 	}

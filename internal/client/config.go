@@ -39,7 +39,11 @@ func FindConfig(user caller.User) (*Config, error) {
 		path := UserConfig(user)
 		data, err := user.ReadFile(path)
 		if !errors.Is(err, fs.ErrNotExist) || os.Geteuid() != 0 {
-			return parseConfig(path, data, err)
+			config, err := parseConfig(path, data, err)
+			if err != nil {
+				return nil, err
+			}
+			return config.renewed(home.Home(dir), user), nil
 		}
 	}
 	return ReadConfig(home.Home(dir).ClientConfig())

@@ -32,6 +32,7 @@ type operator struct {
 
 func operatorOf(kind v1.OperationType) (operator, bool) {
 	o, ok := map[v1.OperationType]operator{
+		v1.OperationRotate:  rotateOperator,
 		v1.OperationUpgrade: {(*Reconciler).planUpgrade, (*pass).advanceUpgrade, true},
 		v1.OperationStop:    {(*Reconciler).planStop, (*pass).advanceStop, true},
 		v1.OperationStart:   {(*Reconciler).planStart, (*pass).advanceStart, false},

@@ -32,7 +32,7 @@ func (p *pass) ensurePlane(ctx context.Context) ([]supervise.Status, error) {
 	spec := plane.Spec{
 		ID: c.Status.ID, Name: c.Name, Domain: p.Domain, ServiceRange: p.ranges.Services,
 		FeatureGates: accepted.FeatureGates, EnableAdmission: accepted.AdmissionPlugins.Enable, DisableAdmission: accepted.AdmissionPlugins.Disable,
-		ExtraAPIs: accepted.ExtraAPIs, Programs: programs, ServiceCA: p.ServiceCA.Bundle(), Machines: roster(p.machines),
+		ExtraAPIs: accepted.ExtraAPIs, Programs: programs, ServiceCA: p.ServiceCA.Bundle(), Machines: roster(p.machines), CertificateLife: p.CertificateLife,
 	}
 	spec.Machines = append(spec.Machines, gateway.Machine{ID: c.Status.ID, Name: "router", Address: ipam.RouterAddress(p.ranges.Nodes), Router: true})
 	for _, text := range accepted.Network.APISourceRanges {
@@ -61,6 +61,7 @@ func (p *pass) ensurePlane(ctx context.Context) ([]supervise.Status, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.keys = keys
 	if p.guest, err = p.Guests.Open(spec.ID, keys.Access(plane.LeafService, spec.ID, p.Guests.FrontDoor, "")); err != nil {
 		return nil, err
 	}
@@ -89,11 +90,20 @@ func (p *pass) ensureKeys(ctx context.Context, spec plane.Spec) (plane.Keys, err
 	if err != nil {
 		return plane.Keys{}, err
 	}
-	var changed bool
-	if stored.Keys, changed, err = stored.Renew(spec, p.ServiceCA, time.Now()); err != nil || !changed {
+	var rotated, renewed bool
+	if p.rotation.Stage != 0 {
+		if stored.Keys, rotated, err = stored.Rotate(spec.ID, p.rotation, time.Now()); err != nil {
+			return plane.Keys{}, err
+		}
+	}
+	if stored.Keys, renewed, err = stored.Renew(spec, p.ServiceCA, time.Now()); err != nil || !rotated && !renewed {
 		return stored.Keys, err
 	}
-	return stored.Keys, keysStep.Run(func() error { return p.Records.SaveKeys(ctx, spec.ID, stored) })
+	save := keysStep
+	if rotated {
+		save = stageSteps[stored.Rotation.Stage]
+	}
+	return stored.Keys, save.Run(func() error { return p.Records.SaveKeys(ctx, spec.ID, stored) })
 }
 
 // contextName is a cluster's name in kubeconfigs.

@@ -59,10 +59,11 @@ type Reconciler struct {
 	// CloseBalancers closes a cluster's load balancers, and releases their addresses.
 	CloseBalancers func(context.Context, *v1.Cluster) error
 
-	ServiceCA pki.Authority
-	Network   netip.Prefix // holds every cluster's node range
-	Advertise string       // the front door, as users reach it
-	Domain    string
+	ServiceCA       pki.Authority
+	CertificateLife time.Duration
+	Network         netip.Prefix // holds every cluster's node range
+	Advertise       string       // the front door, as users reach it
+	Domain          string
 
 	rests
 	ranges sync.Mutex // held from choosing a node range until it is recorded
@@ -80,6 +81,9 @@ type pass struct {
 	// version is the control plane's, if that is to differ from the status.
 	version  string
 	programs []supervise.Status
+	// rotation is where an operation wants the keys. They are as the plane was last described with them.
+	rotation plane.Rotation
+	keys     plane.Keys
 	// replacing tells that an earlier API server still runs.
 	replacing bool
 }

@@ -98,6 +98,7 @@ func (s *Server) configOf(ctx context.Context, who caller) (wire.MachineConfig, 
 		return login
 	})
 	config.ClusterCA, config.ServiceCA, config.Files = keys.CA.Bundle(), s.ServiceCA.Bundle(), files
+	config.Rotation = who.machine.Status.Rotation
 	if !config.Local {
 		plan, err := balancer.ReadPlan(ctx, s.Records)
 		if err != nil {

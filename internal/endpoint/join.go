@@ -77,7 +77,7 @@ func (s *Server) join(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	cert, err := s.ServiceCA.Sign(identityLeaf(m), req.PublicKey, time.Now())
+	cert, err := s.ServiceCA.Sign(s.identityLeaf(m), req.PublicKey, time.Now())
 	if err != nil {
 		return err
 	}

@@ -26,8 +26,8 @@ const (
 
 var admitStep = step.Declare("machine", "admit")
 
-func identityLeaf(m *v1.Machine) pki.Leaf {
-	return pki.Leaf{Subject: wire.Identity{ClusterID: m.Spec.ClusterID, MachineID: m.Spec.ID}.Subject()}
+func (s *Server) identityLeaf(m *v1.Machine) pki.Leaf {
+	return pki.Leaf{Subject: wire.Identity{ClusterID: m.Spec.ClusterID, MachineID: m.Spec.ID}.Subject(), Life: s.CertificateLife}
 }
 
 // certificates takes names and addresses from the record alone, so no machine can get another's.
@@ -46,12 +46,15 @@ func (s *Server) certificates(w http.ResponseWriter, r *http.Request, who caller
 		*into, err = issuer.Sign(leaf, key, time.Now())
 		return err
 	}
-	err = errors.Join(
-		sign(&signed.Machine, s.ServiceCA, identityLeaf(who.machine), public.Machine),
-		sign(&signed.KubeletClient, keys.CA, pki.Client(user, "system:nodes", own), public.KubeletClient),
+	if public.Machine != "" {
+		err = sign(&signed.Machine, s.ServiceCA, s.identityLeaf(who.machine), public.Machine)
+	}
+	err = errors.Join(err,
+		sign(&signed.KubeletClient, keys.CA, pki.Client(user, "system:nodes", own).For(s.CertificateLife), public.KubeletClient),
 		// The address alone: a machine chooses its name, and could choose the API server's.
-		sign(&signed.KubeletServer, keys.CA, pki.Server(user, m.Address), public.KubeletServer),
-		sign(&signed.KubeProxy, keys.CA, pki.Client("system:kube-proxy", own), public.KubeProxy))
+		// To a client that dials an address, a kubelet shows the certificate that it started with, for as long as it runs.
+		sign(&signed.KubeletServer, keys.CA, pki.Server(user, m.Address).For(pki.LongLife), public.KubeletServer),
+		sign(&signed.KubeProxy, keys.CA, pki.Client("system:kube-proxy", own).For(s.CertificateLife), public.KubeProxy))
 	if err != nil {
 		return refuse(http.StatusBadRequest, "%v", err)
 	}
@@ -67,27 +70,33 @@ func (s *Server) report(w http.ResponseWriter, r *http.Request, who caller) erro
 	agent := v1.AgentReport{
 		Version: report.Version, Generation: report.Generation, Paths: report.Paths,
 		Images: report.Images, ImageErrors: report.ImageErrors, Problem: strings.Join(strings.Fields(report.Problem), " "),
+		Trust: report.Trust, Rotation: report.Rotation,
 	}
 	for _, endpoint := range report.Endpoints[:min(len(report.Endpoints), maxEndpoints)] {
 		agent.Endpoints = append(agent.Endpoints, endpoint.String())
 	}
-	return s.setStatus(r, who.machine, "agent", agent)
+	return s.setStatus(r, who.machine, map[string]any{"agent": agent})
 }
 
-// admit notes that a machine has used its identity, which shows that it has stored it.
+// admit notes that a machine has used an identity, which shows that it has stored it.
 func (s *Server) admit(r *http.Request, m *v1.Machine) error {
-	if m.Status.AdmittedAt != nil {
+	cert := verified(r, s.ServiceCA.Bundle())
+	fields := map[string]any{"identity": v1.Validity{IssuedAt: metav1.NewTime(pki.IssuedAt(cert)), ExpiresAt: metav1.NewTime(cert.NotAfter)}}
+	if m.Status.AdmittedAt == nil {
+		fields["admittedAt"] = metav1.Now()
+	} else if used := m.Status.Identity; used != nil && used.ExpiresAt.Time.Equal(cert.NotAfter) {
 		return nil
 	}
-	return admitStep.Run(func() error { return s.setStatus(r, m, "admittedAt", metav1.Now()) })
+	return admitStep.Run(func() error { return s.setStatus(r, m, fields) })
 }
 
-// setStatus replaces one field of this very machine, whatever else has changed.
-func (s *Server) setStatus(r *http.Request, m *v1.Machine, field string, value any) error {
-	patch, err := json.Marshal([]map[string]any{
-		{"op": "test", "path": "/spec/id", "value": m.Spec.ID},
-		{"op": "add", "path": "/status/" + field, "value": value},
-	})
+// setStatus replaces these fields of this very machine, whatever else has changed.
+func (s *Server) setStatus(r *http.Request, m *v1.Machine, fields map[string]any) error {
+	changes := []map[string]any{{"op": "test", "path": "/spec/id", "value": m.Spec.ID}}
+	for field, value := range fields {
+		changes = append(changes, map[string]any{"op": "add", "path": "/status/" + field, "value": value})
+	}
+	patch, err := json.Marshal(changes)
 	if err != nil {
 		return err
 	}

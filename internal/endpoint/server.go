@@ -51,7 +51,8 @@ type Server struct {
 	Balancers *balancer.Reconciler
 	Projects  *project.Reconciler
 
-	ServiceCA pki.Authority
+	ServiceCA       pki.Authority
+	CertificateLife time.Duration
 	// PeopleCA is the management API's bundle, which people's certificates chain to.
 	PeopleCA string
 	// Certificate returns the endpoint's own, followed by its CA's, which tokens pin.
@@ -90,6 +91,7 @@ func (s *Server) routes() map[string]handler {
 		wire.RouteOffer:   s.offer,
 		wire.RouteJoin:    s.join,
 		wire.RouteProgram: s.program,
+		wire.RouteRenew:   s.renew,
 
 		wire.RouteConfig:       s.forMachine(s.config),
 		wire.RouteReport:       s.forMachine(s.report),

@@ -29,7 +29,7 @@ type Guest struct {
 	Fresh   client.Reader
 	Gateway *gateway.Client
 
-	access   plane.Access
+	way      *plane.Transport
 	http     *http.Client
 	agents   *http.Client
 	cache    cache.Cache
@@ -44,12 +44,16 @@ type Guest struct {
 }
 
 func open(id, frontDoor string, access plane.Access, identity *tls.Config, onChange func(client.Object)) (*Guest, error) {
-	config := access.REST()
+	way := &plane.Transport{}
+	if err := way.Use(access); err != nil {
+		return nil, err
+	}
+	config := way.REST()
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err
 	}
-	g := &Guest{Gateway: gateway.NewClient(frontDoor, id, identity), access: access, http: httpClient, onChange: onChange}
+	g := &Guest{Gateway: gateway.NewClient(frontDoor, id, identity), way: way, http: httpClient, onChange: onChange}
 	if g.cache, err = newCache(config, httpClient); err != nil {
 		return nil, err
 	}
@@ -80,6 +84,7 @@ func (g *Guest) close() {
 	g.watching.Do(func() {}) // None starts after this.
 	g.wg.Wait()
 	g.Gateway.Close()
+	g.way.CloseIdleConnections()
 }
 
 // Agent prepares a request to a machine's agent, and returns the client that carries it through the tunnel.
@@ -92,7 +97,7 @@ func (g *Guest) Agent(ctx context.Context, machineID, route string, args ...stri
 func (g *Guest) Probe(ctx context.Context, path string, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	req, err := wire.NewRequest(ctx, g.access.Server, "GET "+path, nil)
+	req, err := wire.NewRequest(ctx, g.way.Access().Server, "GET "+path, nil)
 	if err != nil {
 		return err
 	}

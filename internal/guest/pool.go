@@ -23,13 +23,12 @@ type Pool struct {
 	guests map[string]*Guest
 }
 
-// Open returns a cluster's Guest, which it makes anew when the credentials have changed.
+// Open returns a cluster's Guest, which uses these credentials from now on.
 // Calls for one cluster, to Open or Close, must not overlap.
 func (p *Pool) Open(id string, access plane.Access) (*Guest, error) {
-	if g := p.Get(id); g != nil && g.access == access {
-		return g, nil
+	if g := p.Get(id); g != nil {
+		return g, g.way.Use(access)
 	}
-	p.Close(id)
 	g, err := open(id, p.FrontDoor, access, p.Identity, func(o client.Object) { p.OnChange(id, o) })
 	if err != nil {
 		return nil, err

@@ -58,6 +58,8 @@ var mapper = sync.OnceValue(func() meta.RESTMapper {
 	for _, k := range append([]Kind{
 		kind("", "Node", meta.RESTScopeRoot),
 		kind("", "Pod", meta.RESTScopeNamespace),
+		kind("", "Secret", meta.RESTScopeNamespace),
+		kind("", "ConfigMap", meta.RESTScopeNamespace),
 		kind("", "Event", meta.RESTScopeNamespace),
 		kind("", "PersistentVolume", meta.RESTScopeRoot),
 		kind("", "PersistentVolumeClaim", meta.RESTScopeNamespace),

@@ -46,6 +46,9 @@ func (h Home) Keys() string { return h.join("keys.json") }
 // ClientConfig is the operator's kubeconfig for the management API.
 func (h Home) ClientConfig() string { return h.join("client.kubeconfig") }
 
+// Operators holds a copy of ClientConfig for each user who ran sudo wetdock up, under the user's number.
+func (h Home) Operators() string { return h.join("operators") }
+
 // Logs holds the service's own log.
 func (h Home) Logs() string { return h.join("logs") }
 
@@ -86,6 +89,6 @@ func (h Home) BackupKey() string { return h.join("backup.key") }
 func (h Home) Entries() []string {
 	return []string{
 		h.Machines(), h.Routers(), h.Planes(), h.FrontDoor(), h.Images(), h.Programs(), h.Host(), h.Logs(),
-		h.Backups(), h.BackupKey(), h.ClientConfig(), h.Keys(), h.PID(), h.Lock(), h.Record(),
+		h.Backups(), h.BackupKey(), h.Operators(), h.ClientConfig(), h.Keys(), h.PID(), h.Lock(), h.Record(),
 	}
 }

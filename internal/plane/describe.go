@@ -55,11 +55,14 @@ func Describe(s Spec, k Keys) (Description, error) {
 	return Description{ID: s.ID, Programs: programs, Files: files}, nil
 }
 
-// revision changes when a file that args name does.
+// followed are the files that an API server watches, and takes up without ending a connection.
+var followed = []string{APIServer + ".crt", APIServer + ".key", leafFrontProxy + ".crt", leafFrontProxy + ".key"}
+
+// revision changes when any other file that args name does.
 func revision(args []string, files map[string][]byte) string {
 	h := sha256.New()
 	for _, arg := range args {
-		if _, name, ok := strings.Cut(arg, "="+FilesDir+"/"); ok {
+		if _, name, ok := strings.Cut(arg, "="+FilesDir+"/"); ok && !slices.Contains(followed, name) {
 			h.Write(files[name])
 		}
 	}

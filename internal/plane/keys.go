@@ -23,6 +23,8 @@ type Keys struct {
 	ServiceAccount []SigningKey        `json:"serviceAccount"`
 	Encryption     []EncryptionKey     `json:"encryption"`
 	Leaves         map[string]pki.Pair `json:"leaves"`
+	// Rotation is the latest, if there was one.
+	Rotation Rotation `json:"rotation,omitzero"`
 }
 
 // SigningKey signs ServiceAccounts' tokens.
@@ -49,20 +51,30 @@ const (
 	leafKubeletClient = "kubelet-client"
 	leafFrontProxy    = "front-proxy"
 	masters           = "system:masters"
+	caName            = "wetdock cluster "
+	frontProxyCAName  = "wetdock front proxy "
 )
 
 // NewKeys makes a plane's authorities and keys. Renew adds the leaves.
 func NewKeys(id string, now time.Time) (Keys, error) {
-	ca, errCA := pki.NewAuthority("wetdock cluster "+id, now)
-	proxyCA, errProxy := pki.NewAuthority("wetdock front proxy "+id, now)
-	private, public, errKey := pki.NewKey()
-	secret := make([]byte, 32)
-	_, errSecret := rand.Read(secret)
+	ca, errCA := pki.NewAuthority(caName+id, now)
+	proxyCA, errProxy := pki.NewAuthority(frontProxyCAName+id, now)
+	signing, errKey := newSigningKey()
 	return Keys{
 		Format: KeysFormat, CA: ca, FrontProxyCA: proxyCA,
-		ServiceAccount: []SigningKey{{Private: private, Public: public}},
-		Encryption:     []EncryptionKey{{Name: wire.NewID(), Secret: secret}},
-	}, errors.Join(errCA, errProxy, errKey, errSecret)
+		ServiceAccount: []SigningKey{signing}, Encryption: []EncryptionKey{newEncryptionKey()},
+	}, errors.Join(errCA, errProxy, errKey)
+}
+
+func newSigningKey() (k SigningKey, err error) {
+	k.Private, k.Public, err = pki.NewKey()
+	return k, err
+}
+
+func newEncryptionKey() EncryptionKey {
+	secret := make([]byte, 32)
+	_, _ = rand.Read(secret) // It never fails.
+	return EncryptionKey{Name: wire.NewID(), Secret: secret}
 }
 
 // Check refuses keys that this wetdock cannot use.
@@ -76,20 +88,30 @@ func (k Keys) Check() error {
 	return nil
 }
 
-// Renew issues each leaf that is missing, due, or no longer what the spec asks for.
+// Renew extends each CA that is due, and issues each leaf that is missing, due, or no longer what the spec asks for.
 func (k Keys) Renew(s Spec, serviceCA pki.Authority, now time.Time) (renewed Keys, changed bool, err error) {
+	for _, ca := range []*pki.Authority{&k.CA, &k.FrontProxyCA} {
+		var extended bool
+		if *ca, extended, err = ca.Extend(now); err != nil {
+			return k, false, fmt.Errorf("extend a CA: %w", err)
+		}
+		changed = changed || extended
+	}
+	life := s.CertificateLife
 	wanted := map[string]struct {
 		issuer pki.Authority
 		leaf   pki.Leaf
 	}{
-		APIServer:         {k.CA, pki.Server(APIServer, s.apiHosts()...)},
-		ControllerManager: {k.CA, pki.Client("system:kube-controller-manager")},
-		Scheduler:         {k.CA, pki.Client("system:kube-scheduler")},
-		Gateway:           {serviceCA, pki.Server(Gateway, wire.DoorTunnel.Name(s.ID, wire.Domain))},
-		LeafAdmin:         {k.CA, pki.Client("wetdock:admin", masters)},
-		LeafService:       {k.CA, pki.Client("wetdock:service", masters)},
-		leafKubeletClient: {k.CA, pki.Client("kube-apiserver-kubelet-client", masters)},
-		leafFrontProxy:    {k.FrontProxyCA, pki.Client(leafFrontProxy)},
+		APIServer:      {k.CA, pki.Server(APIServer, s.apiHosts()...).For(life)},
+		Gateway:        {serviceCA, pki.Server(Gateway, wire.DoorTunnel.Name(s.ID, wire.Domain)).For(life)},
+		LeafAdmin:      {k.CA, pki.Client("wetdock:admin", masters).For(life)},
+		LeafService:    {k.CA, pki.Client("wetdock:service", masters).For(life)},
+		leafFrontProxy: {k.FrontProxyCA, pki.Client(leafFrontProxy).For(life)},
+		// client-go takes up a new certificate only minutes later, and then cuts every connection, exec sessions too.
+		// These keys never leave the host that holds the CA's own, so a short life would protect nothing.
+		ControllerManager: {k.CA, pki.Client("system:kube-controller-manager").For(pki.LongLife)},
+		Scheduler:         {k.CA, pki.Client("system:kube-scheduler").For(pki.LongLife)},
+		leafKubeletClient: {k.CA, pki.Client("kube-apiserver-kubelet-client", masters).For(pki.LongLife)},
 	}
 	leaves := make(map[string]pki.Pair, len(wanted))
 	maps.Copy(leaves, k.Leaves)

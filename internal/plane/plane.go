@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 	"net/netip"
+	"time"
 
 	"github.com/wetdock/wetdock/internal/binaries"
 	"github.com/wetdock/wetdock/internal/etcd"
@@ -59,6 +60,9 @@ type Spec struct {
 
 	// EtcdQuota is in bytes. Zero leaves etcd's own, 2 GiB.
 	EtcdQuota int64
+
+	// CertificateLife is pki.DefaultLife if zero.
+	CertificateLife time.Duration
 
 	Programs map[string]binaries.File
 	// ServiceCA is the bundle that agents' and the service's certificates chain to.

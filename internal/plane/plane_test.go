@@ -64,7 +64,8 @@ func TestRenewAtFourFifths(t *testing.T) {
 			t.Fatalf("at %v: changed %t, error %v", age, changed, err)
 		}
 		for name, leaf := range renewed.Leaves {
-			if (leaf.Key != f.keys.Leaves[name].Key) != want || pki.Due(leaf.Cert, born.Add(age)) {
+			long := name == ControllerManager || name == Scheduler || name == leafKubeletClient
+			if (leaf.Key != f.keys.Leaves[name].Key) != (want && !long) || pki.Due(leaf.Cert, born.Add(age)) {
 				t.Errorf("at %v: %s is wrongly kept or replaced", age, name)
 			}
 		}
@@ -95,11 +96,12 @@ func TestWhatRestartsWhichProgram(t *testing.T) {
 		"a new admin":         {func(f *fixture) { delete(f.keys.Leaves, LeafAdmin) }, nil},
 		"the gateway's leaf":  {func(f *fixture) { delete(f.keys.Leaves, Gateway) }, nil},
 		"a new wetdock":       {func(f *fixture) { f.Programs[wire.FileWetdock] = binaries.File{Name: wire.FileWetdock, SHA256: "new"} }, []string{Gateway}},
-		"a domain":            {func(f *fixture) { f.Domain = "k8s.example" }, []string{APIServer}},
+		"a domain":            {func(f *fixture) { f.Domain = "k8s.example" }, nil},
 		"an admission plugin": {func(f *fixture) { f.DisableAdmission = []string{"LimitRanger"} }, []string{APIServer}},
 		"an encryption key":   {func(f *fixture) { f.keys.Encryption[0].Name = "next" }, []string{APIServer}},
 		"a feature gate":      {func(f *fixture) { f.FeatureGates["B"] = true }, kubernetes},
-		"renewal":             {func(f *fixture) { f.now = born.Add(300 * day) }, kubernetes},
+		"renewal":             {func(f *fixture) { f.now = born.Add(300 * day) }, nil},
+		"the end of the CA":   {func(f *fixture) { f.now = born.Add(pki.LongLife - day) }, kubernetes},
 	} {
 		f := newFixture()
 		before := f.describe(t)

@@ -26,7 +26,7 @@ func (s *service) addBalancers(mgr manager.Manager, e *events, guests *guest.Poo
 	advertised, _ := netip.ParseAddrPort(s.Advertise) // A name is no address to pool.
 	balancers := balancer.New(balancer.Config{
 		Records: e.records, Guests: guests, Routers: routers, SyncEdge: host.sync,
-		ServiceID: s.ID, ServiceCA: s.keys.ServiceCA, Network: s.Network, Advertised: advertised.Addr(), Main: mainAddress(s.Network),
+		ServiceID: s.ID, ServiceCA: s.keys.ServiceCA, CertificateLife: s.CertificateLife, Network: s.Network, Advertised: advertised.Addr(), Main: mainAddress(s.Network),
 	})
 	var (
 		whole       = handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request { return theHost })

@@ -54,7 +54,7 @@ func (s *service) control(ctx context.Context, api management, l net.Listener) e
 	}
 
 	ca := s.keys.ServiceCA
-	identity := ownCertificate(ca, pki.Leaf{Subject: wire.Identity{}.Subject()})
+	identity := ownCertificate(ca, pki.Leaf{Subject: wire.Identity{}.Subject(), Life: s.CertificateLife})
 	events := &events{ctx: ctx, records: recs}
 	guests := &guest.Pool{FrontDoor: s.Loopback(), OnChange: events.guestChanged, Identity: &tls.Config{
 		RootCAs:              pki.Pool(ca.Bundle()),
@@ -71,7 +71,7 @@ func (s *service) control(ctx context.Context, api management, l net.Listener) e
 	clusters := &cluster.Reconciler{
 		CloseBalancers: balancers.Close,
 		Records:        recs, Runner: s.runner, Host: host, Supply: s.supply, Guests: guests,
-		ServiceCA: ca, Network: s.Network, Advertise: advertise, Domain: s.Domain,
+		ServiceCA: ca, CertificateLife: s.CertificateLife, Network: s.Network, Advertise: advertise, Domain: s.Domain,
 	}
 	collector := &gc.Collector{Home: s.home, ServiceID: s.ID, Records: recs, Guests: guests, SyncEdge: balancers.SyncEdge, Started: s.started}
 	// No controller may act on records that seem lost.
@@ -83,7 +83,7 @@ func (s *service) control(ctx context.Context, api management, l net.Listener) e
 		Records: recs, Clusters: clusters, Runner: s.runner, Host: host, Guests: guests, Supply: s.supply, Changes: &events.changes,
 		Balancers: balancers, Projects: &project.Reconciler{Records: recs}, Collector: collector,
 		ServiceCA: ca, PeopleCA: s.keys.Management.CA.Bundle(), NewToken: tokens,
-		Certificate: ownCertificate(ca, pki.Server(wire.ServiceName, wire.ServiceName)),
+		Certificate: ownCertificate(ca, pki.Server(wire.ServiceName, wire.ServiceName).For(s.CertificateLife)), CertificateLife: s.CertificateLife,
 	}
 	err = errors.Join(
 		builder.ControllerManagedBy(mgr).WithOptions(workers()).For(&v1.Cluster{}).Owns(&corev1.Secret{}).

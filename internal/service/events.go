@@ -45,7 +45,7 @@ func (e *events) machineChanged(_ context.Context, o client.Object) []reconcile.
 // asPeer passes only the changes that agents must hear of. Each costs a configuration for every one of them.
 var asPeer = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	before, after := e.ObjectOld.(*v1.Machine), e.ObjectNew.(*v1.Machine)
-	return before.Spec != after.Spec || before.Status.Version != "" && before.Status.Version != after.Status.Version ||
+	return before.Spec != after.Spec || before.Status.Rotation != after.Status.Rotation || before.Status.Version != "" && before.Status.Version != after.Status.Version ||
 		!slices.Equal(before.Status.Agent.Endpoints, after.Status.Agent.Endpoints)
 }}
 

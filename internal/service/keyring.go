@@ -32,7 +32,10 @@ func (k *keyring) open(h home.Home, id string) error {
 	case err == nil && (k.Format > keyringFormat || len(k.ServiceCA) == 0):
 		return fmt.Errorf("%s is incomplete, or from a newer wetdock; put back a copy, or run that wetdock", h.Keys())
 	case err == nil:
-		return k.Management.Check()
+		if err := k.Management.Check(); err != nil {
+			return err
+		}
+		return k.extend(h)
 	case !errors.Is(err, fs.ErrNotExist):
 		return err
 	}
@@ -44,6 +47,15 @@ func (k *keyring) open(h home.Home, id string) error {
 	k.ServiceCA, errCA = pki.NewAuthority(wire.AuthorityName(id), time.Now())
 	k.Management, errKeys = plane.NewKeys(id, time.Now())
 	return errors.Join(errCA, errKeys)
+}
+
+// extend certifies the service's CA anew once it is due. That happens only at a start, since so many parts hold it.
+func (k *keyring) extend(h home.Home) (err error) {
+	var extended bool
+	if k.ServiceCA, extended, err = k.ServiceCA.Extend(time.Now()); err != nil || !extended {
+		return err
+	}
+	return atomicfile.WriteJSON(h.Keys(), k)
 }
 
 // renew saves the keys if the management API needs new certificates, as it does at first.

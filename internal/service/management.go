@@ -25,7 +25,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/balancer"
 	"github.com/wetdock/wetdock/internal/condition"
 	"github.com/wetdock/wetdock/internal/plane"
@@ -49,9 +48,13 @@ func (s *service) ensureBase(ctx context.Context) (statuses []supervise.Status, 
 	}
 	spec := plane.Spec{
 		ID: s.ID, Name: "the management API", Management: true, Domain: s.Domain, Programs: programs, ServiceCA: s.keys.ServiceCA.Bundle(),
-		ServiceRange: netip.MustParsePrefix("10.96.0.0/24"), // Required, and never routed.
+		ServiceRange:    netip.MustParsePrefix("10.96.0.0/24"), // Required, and never routed.
+		CertificateLife: s.CertificateLife,
 	}
 	if err := s.keys.renew(s.home, spec); err != nil {
+		return nil, err
+	}
+	if err := s.way.Use(s.keys.Management.Access(plane.LeafService, s.ID, s.Loopback(), "")); err != nil {
 		return nil, err
 	}
 	description, err := plane.Describe(spec, s.keys.Management)
@@ -71,7 +74,7 @@ func (s *service) ensureBase(ctx context.Context) (statuses []supervise.Status, 
 	if err != nil {
 		return nil, err
 	}
-	return append(door, statuses...), atomicfile.Write(s.home.ClientConfig(), kubeconfig, 0o600)
+	return append(door, statuses...), writeClientConfigs(s.home, kubeconfig)
 }
 
 // startManagement returns once the management API serves wetdock's kinds.
@@ -88,10 +91,7 @@ func (s *service) startManagement(ctx context.Context) (management, error) {
 	for _, status := range found {
 		earlier[status.Name] = status.Failures
 	}
-	m := management{config: s.keys.Management.Access(plane.LeafService, s.ID, s.Loopback(), "").REST(), scheme: runtime.NewScheme(), network: s.Network}
-	// client-go reads these files again when they change, and so follows a renewal.
-	m.config.CertData, m.config.KeyData = nil, nil
-	m.config.CertFile, m.config.KeyFile = s.runner.LeafFiles(s.ID, plane.LeafService)
+	m := management{config: s.way.REST(), scheme: runtime.NewScheme(), network: s.Network}
 	if err := errors.Join(clientgoscheme.AddToScheme(m.scheme), v1.AddToScheme(m.scheme)); err != nil {
 		return m, err
 	}

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -29,6 +30,7 @@ const (
 type Options struct {
 	Home                                       home.Home
 	Listen, Advertise, Domain, Network, Source string
+	CertificateLife                            time.Duration
 }
 
 // Record describes a service. Its format stands for the whole home's.
@@ -41,6 +43,8 @@ type Record struct {
 	Network   netip.Prefix   `json:"network"`
 	DNSPort   uint16         `json:"dnsPort"`
 	Source    string         `json:"source,omitempty"`
+	// CertificateLife is pki.DefaultLife if zero.
+	CertificateLife time.Duration `json:"certificateLife,omitempty"`
 	// Version is the Kubernetes version of the management API.
 	Version string `json:"version"`
 }
@@ -105,6 +109,7 @@ func (r Record) with(o Options) (Record, error) {
 		}
 		r.Network = network
 	}
+	r.CertificateLife = cmp.Or(o.CertificateLife, r.CertificateLife)
 	if r.Source = cmp.Or(o.Source, r.Source); r.Source != "" && !strings.Contains(r.Source, "://") {
 		r.Source, err = filepath.Abs(r.Source)
 	}

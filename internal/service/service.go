@@ -25,6 +25,7 @@ import (
 	"github.com/wetdock/wetdock/internal/hostcheck"
 	"github.com/wetdock/wetdock/internal/pidlock"
 	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/plane/process"
 	"github.com/wetdock/wetdock/internal/supply"
 	"github.com/wetdock/wetdock/internal/token"
@@ -39,6 +40,7 @@ type service struct {
 	runner  *process.Runner
 	edge    *edge.Edge
 	keys    keyring
+	way     plane.Transport // to the management API
 	started time.Time
 }
 

@@ -59,18 +59,24 @@ func follow(ctx context.Context, g *guest.Guest) {
 	if !pause.For(ctx, whileWaiting) {
 		return
 	}
-	source, err := inspect.Open(g.REST(), inspect.Options{Wide: true})
+	for book := newLedger(); followWith(ctx, g, book); {
+	}
+}
+
+// followWith tells whether it has ended because the cluster's credentials changed.
+func followWith(ctx context.Context, g *guest.Guest, book *ledger) bool {
+	access := g.Access()
+	source, err := inspect.Open(access.REST(), inspect.Options{Wide: true})
 	if err != nil {
 		slog.Error("cannot diagnose a cluster", "error", err)
-		return
+		return false
 	}
 	defer source.Close()
 	// Nobody has asked, so pods get a connection only where their objects give reason for doubt.
 	judge := &diagnose.Judge{
 		Scope: diagnose.Scope{BuiltIn: true, Survey: true, Hooks: true}, Grace: diagnose.DefaultGrace, Probing: diagnose.ProbeDoubtful,
 	}
-	book := newLedger()
-	for {
+	for g.Access() == access {
 		began, rest := time.Now(), whileWaiting
 		report, err := source.Judge(judge)
 		took := time.Since(began)
@@ -93,7 +99,8 @@ func follow(ctx context.Context, g *guest.Guest) {
 			quiet = 50*time.Millisecond + 20*took
 		}
 		if !pause.For(ctx, quiet) || !pause.OrWake(ctx, rest, source.Changed()) {
-			return
+			return false
 		}
 	}
+	return true
 }

@@ -95,7 +95,7 @@ type Admission struct {
 	ServiceCA   string `json:"serviceCA"`
 }
 
-// Credentials holds one PEM text for each of a machine's four identities.
+// Credentials holds one PEM text for each of a machine's four identities. Machine may be left out: see RouteRenew.
 type Credentials struct {
 	Machine       string `json:"machine"`
 	KubeletClient string `json:"kubeletClient"`
@@ -114,6 +114,8 @@ type MachineConfig struct {
 	ClusterCA   string `json:"clusterCA"`
 	ServiceCA   string `json:"serviceCA"`
 	Files       []File `json:"files"`
+	// Rotation changes when the kubelet is to restart, and so to get new tokens for its pods.
+	Rotation int64 `json:"rotation,omitempty"`
 
 	Address         netip.Addr   `json:"address"`
 	PodRange        netip.Prefix `json:"podRange"`
@@ -171,6 +173,8 @@ type Report struct {
 	Images      []string          `json:"images,omitempty"`
 	ImageErrors map[string]string `json:"imageErrors,omitempty"`
 	Problem     string            `json:"problem,omitempty"`
+	Trust       string            `json:"trust,omitempty"` // see TrustOf
+	Rotation    int64             `json:"rotation,omitempty"`
 }
 
 // Readiness is the service's verdict on a machine.

@@ -634,6 +634,10 @@ spec:
                     finished:
                       format: date-time
                       type: string
+                    hurried:
+                      description: Hurried tells that a rotation gives pods no time
+                        to read their new tokens.
+                      type: boolean
                     message:
                       description: Message says what it waits for, or why it ended
                         as it did.

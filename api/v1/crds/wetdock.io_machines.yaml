@@ -160,6 +160,15 @@ spec:
                     description: Problem is what is failing on the machine, in the
                       failing program's own words.
                     type: string
+                  rotation:
+                    description: Rotation is the latest since which the machine's
+                      pods have got new tokens.
+                    format: int64
+                    type: integer
+                  trust:
+                    description: Trust is a digest of the cluster's CAs as the machine
+                      has them, with certificates from the first.
+                    type: string
                   version:
                     description: Version is the agent's wetdock version.
                     type: string
@@ -246,7 +255,26 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              identity:
+                description: Identity is that of the certificate which the machine
+                  last used.
+                properties:
+                  expiresAt:
+                    format: date-time
+                    type: string
+                  issuedAt:
+                    format: date-time
+                    type: string
+                required:
+                - expiresAt
+                - issuedAt
+                type: object
               observedGeneration:
+                format: int64
+                type: integer
+              rotation:
+                description: Rotation is the latest rotation of the cluster's keys
+                  for which the machine is to restart its kubelet.
                 format: int64
                 type: integer
               tunnel:

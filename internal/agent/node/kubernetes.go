@@ -2,17 +2,29 @@ package node
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/wetdock/wetdock/internal/agent/state"
 	"github.com/wetdock/wetdock/internal/pki"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-func (d *describer) kubeconfig(user pki.Pair) object {
+// kubeconfig hands over the certificate as a credential plugin would. client-go asks one again at the time that it
+// names, and after a refusal, whereas it looks at a certificate's file only every five minutes.
+func (d *describer) kubeconfig(program, ca string, user pki.Pair) object {
+	const plugins = "client.authentication.k8s.io/v1"
+	status := object{"clientCertificateData": user.Cert, "clientKeyData": user.Key}
+	if cert, err := pki.ParseCert(user.Cert); err == nil {
+		due := pki.DueAt(cert)
+		status["expirationTimestamp"] = due.Add(cert.NotAfter.Sub(due) / 2).UTC().Format(time.RFC3339)
+	}
+	credential := d.json(program+".credential", object{"apiVersion": plugins, "kind": "ExecCredential", "status": status})
 	return object{
 		"apiVersion": "v1", "kind": "Config", "current-context": "local",
-		"clusters": []object{{"name": "local", "cluster": object{"server": "https://" + wire.NodeAPI.String(), "certificate-authority-data": []byte(d.ClusterCA)}}},
-		"users":    []object{{"name": "local", "user": object{"client-certificate-data": []byte(user.Cert), "client-key-data": []byte(user.Key)}}},
+		"clusters": []object{{"name": "local", "cluster": object{"server": "https://" + wire.NodeAPI.String(), "certificate-authority": ca}}},
+		"users": []object{{"name": "local", "user": object{
+			"exec": object{"apiVersion": plugins, "command": "cat", "args": []string{credential}, "interactiveMode": "Never"},
+		}}},
 		"contexts": []object{{"name": "local", "context": object{"cluster": "local", "user": "local"}}},
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -71,16 +72,18 @@ func Describe(c wire.MachineConfig, h Host, creds Credentials) (Description, err
 	d := &describer{MachineConfig: c, host: h, files: map[string][]byte{}}
 	d.registries()
 	ca := d.text("ca.crt", c.ClusterCA)
+	// A restart makes pods unready until they are probed again, so neither a renewal nor a new CA causes one.
+	rotation := strconv.FormatInt(c.Rotation, 10)
 	description := Description{
 		Containerd: d.program("containerd", d.proxyEnv(), []string{"--config=" + d.toml("containerd.toml", d.containerd())}),
 		Kubelet: d.program("kubelet", nil, []string{
 			"--config=" + d.json("kubelet.json", d.kubelet(ca, creds.KubeletServer)),
-			"--kubeconfig=" + d.json("kubelet.kubeconfig", d.kubeconfig(creds.KubeletClient)),
+			"--kubeconfig=" + d.json("kubelet.kubeconfig", d.kubeconfig("kubelet", ca, creds.KubeletClient)),
 			"--hostname-override=" + c.NodeName, "--node-ip=" + c.Address.String(), "--root-dir=" + state.KubeletDir,
-		}, creds.KubeletServer.Cert),
+		}, rotation),
 		KubeProxy: d.program("kube-proxy", nil, []string{
-			"--config=" + d.json("kube-proxy.json", d.kubeProxy(d.json("kube-proxy.kubeconfig", d.kubeconfig(creds.KubeProxy)))),
-		}, creds.KubeProxy.Cert, c.ClusterCA),
+			"--config=" + d.json("kube-proxy.json", d.kubeProxy(d.json("kube-proxy.kubeconfig", d.kubeconfig("kube-proxy", ca, creds.KubeProxy)))),
+		}, rotation),
 		Files: d.files,
 	}
 	return description, errors.Join(d.errs...)

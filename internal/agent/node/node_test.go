@@ -42,16 +42,17 @@ func TestWhatRestartsWhichProgram(t *testing.T) {
 		"a mirror": {func(c *config, _ *Credentials) {
 			c.Registries = []wire.Registry{{Host: "r", Mirrors: []string{"http://m"}}}
 		}, ""},
-		"a password":            {func(c *config, _ *Credentials) { c.Registries = []wire.Registry{{Host: "r", Username: "u"}} }, "containerd"},
-		"a proxy":               {func(c *config, _ *Credentials) { c.Proxy = "http://p" }, "containerd"},
-		"a new kubelet":         {func(c *config, _ *Credentials) { c.Files = []wire.File{{Name: "kubelet", SHA256: "new"}} }, "kubelet"},
-		"a CPU limit":           {func(c *config, _ *Credentials) { c.MilliCPU = 500 }, "kubelet"},
-		"more than the host's":  {func(c *config, _ *Credentials) { c.MilliCPU, c.MemoryBytes = 8000, 16<<30 }, ""},
-		"a feature gate":        {func(c *config, _ *Credentials) { c.FeatureGates["B"] = false }, "kubelet kube-proxy"},
-		"the cluster's CA":      {func(c *config, _ *Credentials) { c.ClusterCA = "new" }, "kubelet kube-proxy"},
-		"the kubelet as client": {func(_ *config, k *Credentials) { k.KubeletClient.Cert = "new" }, "kubelet"},
-		"the kubelet as server": {func(_ *config, k *Credentials) { k.KubeletServer.Cert = "new" }, "kubelet"},
-		"kube-proxy's":          {func(_ *config, k *Credentials) { k.KubeProxy.Cert = "new" }, "kube-proxy"},
+		"a password":           {func(c *config, _ *Credentials) { c.Registries = []wire.Registry{{Host: "r", Username: "u"}} }, "containerd"},
+		"a proxy":              {func(c *config, _ *Credentials) { c.Proxy = "http://p" }, "containerd"},
+		"a new kubelet":        {func(c *config, _ *Credentials) { c.Files = []wire.File{{Name: "kubelet", SHA256: "new"}} }, "kubelet"},
+		"a CPU limit":          {func(c *config, _ *Credentials) { c.MilliCPU = 500 }, "kubelet"},
+		"more than the host's": {func(c *config, _ *Credentials) { c.MilliCPU, c.MemoryBytes = 8000, 16<<30 }, ""},
+		"a feature gate":       {func(c *config, _ *Credentials) { c.FeatureGates["B"] = false }, "kubelet kube-proxy"},
+		"a rotation":           {func(c *config, _ *Credentials) { c.Rotation = 1 }, "kubelet kube-proxy"},
+		"the cluster's CA":     {func(c *config, _ *Credentials) { c.ClusterCA = "new" }, ""},
+		"a renewal": {func(_ *config, k *Credentials) {
+			k.KubeletClient.Cert, k.KubeletServer.Cert, k.KubeProxy.Cert = "a", "b", "c"
+		}, ""},
 	} {
 		var restarted []string
 		for i, p := range programs(describe(t, c.change)) {

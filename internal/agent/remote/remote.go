@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/wetdock/wetdock/internal/agent/link"
@@ -21,13 +22,14 @@ import (
 
 // Client calls the service with a token, or with a machine's identity.
 type Client struct {
-	http   *http.Client
-	bearer string
+	transport atomic.Pointer[http.Transport]
+	bearer    string
 }
 
 func newClient(frontDoor string, config func() *tls.Config) *Client {
-	return &Client{http: &http.Client{Transport: &http.Transport{
-		ForceAttemptHTTP2: true,
+	client := &Client{}
+	client.transport.Store(&http.Transport{
+		ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute,
 		// After a change of address, nothing else would end a request that waits for news.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: 5 * time.Second, PingTimeout: 10 * time.Second},
 		DialTLSContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
@@ -49,8 +51,11 @@ func newClient(frontDoor string, config func() *tls.Config) *Client {
 			}
 			return conn, nil
 		},
-	}}}
+	})
+	return client
 }
+
+func (c *Client) http() *http.Client { return &http.Client{Transport: c.transport.Load()} }
 
 // TLS presents an identity, and trusts the service's CA.
 func TLS(id state.Identity) *tls.Config {
@@ -66,7 +71,7 @@ func AsMachine(identity func() state.Identity) *Client {
 }
 
 // Close ends the client's connections.
-func (c *Client) Close() { c.http.CloseIdleConnections() }
+func (c *Client) Close() { c.http().CloseIdleConnections() }
 
 // Call is one request to a route.
 type Call struct {
@@ -94,7 +99,7 @@ func (c *Client) Do(ctx context.Context, call Call, result any) error {
 	if err != nil {
 		return err
 	}
-	return wire.Cause(wire.Call(c.http, req, result))
+	return wire.Cause(wire.Call(c.http(), req, result))
 }
 
 // Open returns the answer's body.
@@ -103,7 +108,7 @@ func (c *Client) Open(ctx context.Context, call Call) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	body, err := wire.Open(c.http, req)
+	body, err := wire.Open(c.http(), req)
 	return body, wire.Cause(err)
 }
 

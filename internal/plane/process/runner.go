@@ -54,12 +54,6 @@ func (r *Runner) sandbox(id string) sandbox.Sandbox {
 	return sandbox.Sandbox{Dir: filepath.Join(r.Home.Planes(), id)}
 }
 
-// LeafFiles is where the host finds one of a plane's certificates and its key.
-func (r *Runner) LeafFiles(id, leaf string) (cert, key string) {
-	base := filepath.Join(r.sandbox(id).Dir, "files", leaf)
-	return base + ".crt", base + ".key"
-}
-
 // Ensure implements plane.Runner.
 func (r *Runner) Ensure(ctx context.Context, d plane.Description) ([]supervise.Status, error) {
 	box := r.sandbox(d.ID)

@@ -1,0 +1,92 @@
+package agent
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/wetdock/wetdock/internal/agent/node"
+	"github.com/wetdock/wetdock/internal/agent/remote"
+	"github.com/wetdock/wetdock/internal/agent/state"
+	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+func (a *agent) credentialsFile() string { return filepath.Join(a.dir.Config(), "credentials.json") }
+
+// credentials renews the node's certificates when they are due, or when the cluster signs with another CA.
+// While that fails, those that are merely due serve on.
+func (a *agent) credentials(ctx context.Context, clusterCA string, now time.Time) (node.Credentials, error) {
+	var have node.Credentials
+	_ = atomicfile.ReadJSON(a.credentialsFile(), &have) // Missing or damaged ones are due.
+	cert := have.KubeletClient.Cert                     // The others were issued with it.
+	sameCA := pki.SignedByFirst(cert, clusterCA)
+	if sameCA && !pki.Due(cert, now) {
+		return have, nil
+	}
+	renewed, err := a.renewCredentials(ctx)
+	if err != nil && sameCA && now.Before(pki.Expiry(cert)) {
+		slog.Warn("cannot renew the certificates yet", "expire", pki.Expiry(cert), "error", err)
+		return have, nil
+	}
+	return renewed, err
+}
+
+func (a *agent) renewCredentials(ctx context.Context) (creds node.Credentials, err error) {
+	var public, signed wire.Credentials
+	parts := []struct {
+		pair           *pki.Pair
+		public, signed *string
+	}{
+		{&creds.KubeletClient, &public.KubeletClient, &signed.KubeletClient},
+		{&creds.KubeletServer, &public.KubeletServer, &signed.KubeletServer},
+		{&creds.KubeProxy, &public.KubeProxy, &signed.KubeProxy},
+	}
+	for _, p := range parts {
+		if p.pair.Key, *p.public, err = pki.NewKey(); err != nil {
+			return creds, err
+		}
+	}
+	if err := a.service.Do(ctx, remote.Call{Route: wire.RouteCertificates, Body: public}, &signed); err != nil {
+		return creds, err
+	}
+	for _, p := range parts {
+		p.pair.Cert = *p.signed
+	}
+	return creds, atomicfile.WriteJSON(a.credentialsFile(), creds)
+}
+
+// tokenPatience is for a pod whose volumes the kubelet no longer keeps, such as one that is stuck in its deletion.
+const tokenPatience = time.Minute
+
+// rotation follows the kubelet's restart for a rotation of the cluster's keys.
+type rotation struct {
+	applied, done int64
+	restarted     time.Time
+}
+
+func (r *rotation) apply(id int64, restarted time.Time) {
+	if r.applied != id {
+		r.applied, r.restarted = id, restarted
+	}
+}
+
+// reached is the last rotation since which the kubelet has given every pod a new token.
+func (r *rotation) reached(now time.Time) int64 {
+	if r.done != r.applied && (now.Sub(r.restarted) > tokenPatience || !tokensBefore(state.KubeletDir, r.restarted)) {
+		r.done = r.applied
+	}
+	return r.done
+}
+
+func tokensBefore(kubeletDir string, t time.Time) bool {
+	paths, _ := filepath.Glob(filepath.Join(kubeletDir, "pods/*/volumes/kubernetes.io~projected/kube-api-access-*/token"))
+	return slices.ContainsFunc(paths, func(path string) bool {
+		info, err := os.Stat(path)
+		return err == nil && info.ModTime().Before(t)
+	})
+}
