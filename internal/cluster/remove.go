@@ -27,6 +27,21 @@ var (
 	dropRecordStep        = step.Declare("delete", "record")
 )
 
+// The message of a cluster that is being deleted begins with one of these.
+const (
+	closingBalancers    = "closing the load balancers"
+	removingMachines    = "removing the machines"
+	removingRouter      = "removing the router"
+	removingPlane       = "removing the control plane"
+	removingCredentials = "removing the credentials"
+	awaitingWipes       = "waiting for joined machines to clean themselves"
+)
+
+// DeletionSteps lists them in order.
+func DeletionSteps() []string {
+	return []string{closingBalancers, removingMachines, removingRouter, removingPlane, removingCredentials, awaitingWipes}
+}
+
 // remove never needs the cluster's own API. Each step may be repeated, and the record goes last.
 func (p *pass) remove(ctx context.Context) error {
 	c := p.cluster
@@ -34,7 +49,7 @@ func (p *pass) remove(ctx context.Context) error {
 		return nil
 	}
 	if condition.Of(c.Status.Conditions, v1.ConditionReady).Done {
-		if err := p.reportDeleting(ctx, "closing the load balancers"); err != nil {
+		if err := p.reportDeleting(ctx, closingBalancers); err != nil {
 			return err
 		}
 	}
@@ -44,18 +59,18 @@ func (p *pass) remove(ctx context.Context) error {
 			name string
 			run  func() error
 		}{
-			{"closing the load balancers", func() error { return p.CloseBalancers(ctx, c) }},
-			{"removing the machines", func() error { return p.removeMachines(ctx) }},
-			{"removing the router", func() error { return removeRouterStep.Run(func() error { return p.Host.Remove(ctx, id, nodes) }) }},
-			{"removing the control plane", func() error {
+			{closingBalancers, func() error { return p.CloseBalancers(ctx, c) }},
+			{removingMachines, func() error { return p.removeMachines(ctx) }},
+			{removingRouter, func() error { return removeRouterStep.Run(func() error { return p.Host.Remove(ctx, id, nodes) }) }},
+			{removingPlane, func() error {
 				p.Guests.Close(id)
 				return removePlaneStep.Run(func() error { return p.Runner.Remove(ctx, id) })
 			}},
 			// After the data: gc takes data whose keys are not on record for a sign that records were lost.
-			{"removing the credentials", func() error {
+			{removingCredentials, func() error {
 				return removeCredentialsStep.Run(func() error { return p.Records.RemoveSecrets(ctx, c) })
 			}},
-			{"waiting for joined machines to clean themselves", func() error { return p.awaitWipes(ctx) }},
+			{awaitingWipes, func() error { return p.awaitWipes(ctx) }},
 		} {
 			if err := step.run(); err != nil {
 				return p.reportDeleting(ctx, step.name+": "+err.Error())

@@ -26,7 +26,11 @@ const (
 )
 
 // Poster follows every cluster of a pool.
-type Poster struct{ Guests *guest.Pool }
+type Poster struct {
+	Guests *guest.Pool
+
+	sights sync.Map // Sight, by *guest.Guest
+}
 
 // Start runs until ctx ends. No goroutine outlives it.
 func (p *Poster) Start(ctx context.Context) error {
@@ -47,24 +51,24 @@ func (p *Poster) Start(ctx context.Context) error {
 			if followed[g] == nil && g.Synced() {
 				ctx, stop := context.WithCancel(ctx)
 				followed[g] = stop
-				wg.Go(func() { follow(ctx, g) })
+				wg.Go(func() { p.follow(ctx, g) })
 			}
 		}
 	}, time.Second)
 	return nil
 }
 
-func follow(ctx context.Context, g *guest.Guest) {
+func (p *Poster) follow(ctx context.Context, g *guest.Guest) {
 	// A cluster that is starting needs its API server for other things, and has no cause old enough to post.
 	if !pause.For(ctx, whileWaiting) {
 		return
 	}
-	for book := newLedger(); followWith(ctx, g, book); {
+	for book := newLedger(); p.followWith(ctx, g, book); {
 	}
 }
 
 // followWith tells whether it has ended because the cluster's credentials changed.
-func followWith(ctx context.Context, g *guest.Guest, book *ledger) bool {
+func (p *Poster) followWith(ctx context.Context, g *guest.Guest, book *ledger) bool {
 	access := g.Access()
 	source, err := inspect.Open(access.REST(), inspect.Options{Wide: true})
 	if err != nil {
@@ -72,6 +76,7 @@ func followWith(ctx context.Context, g *guest.Guest, book *ledger) bool {
 		return false
 	}
 	defer source.Close()
+	defer p.sights.Delete(g)
 	// Nobody has asked, so pods get a connection only where their objects give reason for doubt.
 	judge := &diagnose.Judge{
 		Scope: diagnose.Scope{BuiltIn: true, Survey: true, Hooks: true}, Grace: diagnose.DefaultGrace, Probing: diagnose.ProbeDoubtful,
@@ -80,6 +85,7 @@ func followWith(ctx context.Context, g *guest.Guest, book *ledger) bool {
 		began, rest := time.Now(), whileWaiting
 		report, err := source.Judge(judge)
 		took := time.Since(began)
+		p.note(g, source, report, err)
 		if err == nil && !report.Incomplete {
 			notices, more := book.due(report.Findings, source, time.Now())
 			for _, n := range notices {
