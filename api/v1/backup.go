@@ -145,4 +145,7 @@ type Restore struct {
 	// Version is that backup's Kubernetes version.
 	// +optional
 	Version string `json:"version,omitempty"`
+	// RollsBack tells that it undoes an upgrade, and so puts the spec's version back, or pauses its channel.
+	// +optional
+	RollsBack bool `json:"rollsBack,omitempty"`
 }

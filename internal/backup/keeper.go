@@ -132,11 +132,15 @@ func Unreadable(b *v1.Backup, err error) error {
 	if err == nil {
 		return nil
 	}
-	remedy := ""
+	return fmt.Errorf("backup %s cannot be read: %w", b.Name, withRemedy(fileOf(b), err))
+}
+
+func withRemedy(f file, err error) error {
 	if _, ok := errors.AsType[*archive.KeyError](err); ok {
-		remedy = "; the operator adds it with wetdock backup key --add FILE"
-	} else if errors.Is(err, archive.ErrDamaged) || errors.Is(err, store.ErrMissing) {
-		remedy = fmt.Sprintf("; put back a copy of %s, or use another backup", fileOf(b))
+		return fmt.Errorf("%w; the operator adds it with wetdock backup key --add FILE", err)
 	}
-	return fmt.Errorf("backup %s cannot be read: %w%s", b.Name, err, remedy)
+	if errors.Is(err, archive.ErrDamaged) || errors.Is(err, store.ErrMissing) {
+		return fmt.Errorf("%w; put back a copy of %s, or use another backup", err, f)
+	}
+	return err
 }

@@ -100,17 +100,11 @@ func (k *Keeper) converge(ctx context.Context, b *v1.Backup) (again time.Duratio
 		k.report(ctx, b, condition.Stalled(v1.ConditionReady, "Failed", err.Error()))
 }
 
-// stillWanted tells whether to try a failed backup again. One that a person asked for was to show that moment.
+// stillWanted tells whether to try a failed backup again. Any but a scheduled one was to show the moment at which it was asked for.
 func (k *Keeper) stillWanted(ctx context.Context, b *v1.Backup) bool {
-	if b.OfManagement() || b.Spec.Reason == v1.BackupManual {
-		return b.Spec.Reason == v1.BackupSchedule
-	}
 	c := &v1.Cluster{}
-	if k.Records.Get(ctx, client.ObjectKey{Namespace: b.Namespace, Name: b.Spec.Cluster}, c) != nil || b.CreationTimestamp.Before(&c.CreationTimestamp) {
-		return false
-	}
-	op := c.Status.Operation()
-	return b.Spec.Reason == v1.BackupSchedule || op != nil && op.Type == v1.OperationUpgrade && !b.CreationTimestamp.Before(&op.Started)
+	return b.Spec.Reason == v1.BackupSchedule && (b.OfManagement() ||
+		k.Records.Get(ctx, client.ObjectKey{Namespace: b.Namespace, Name: b.Spec.Cluster}, c) == nil && !b.CreationTimestamp.Before(&c.CreationTimestamp))
 }
 
 // ensureFile fills in the status, and leaves it to be saved.
@@ -171,7 +165,7 @@ func (k *Keeper) remove(ctx context.Context, b *v1.Backup) (again time.Duration,
 	if b.Status.Store != "" && b.Annotations[v1.ForceAnnotation] != "true" {
 		if err := deleteFileStep.Run(func() error { return k.deleteFile(ctx, b) }); err != nil {
 			why := fmt.Sprintf("cannot delete its file: %v", err)
-			return 10 * time.Second, k.report(ctx, b, condition.Stalled(v1.ConditionReady, "CannotDelete", why))
+			return 10 * time.Second, k.report(ctx, b, condition.Stalled(v1.ConditionReady, v1.ReasonCannotRemove, why))
 		}
 	}
 	controllerutil.RemoveFinalizer(b, v1.Finalizer)

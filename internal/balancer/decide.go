@@ -40,7 +40,13 @@ func decide(c *v1.Cluster, t tenant, b *book, services []*corev1.Service, have [
 		o := outcome{service: s, have: unclaimed[name]}
 		switch {
 		case o.have != nil && o.have.Spec.ServiceUID != s.UID:
-			continue // An earlier Service's record goes first, and its going brings the next pass.
+			if spec := o.have.Spec; spec.ClusterID != c.Status.ID || spec.Address == "" || !publishes(s, spec.Address) {
+				continue // An earlier Service's record goes first, and its going brings the next pass.
+			}
+			// A restore has put another Service of this name here, and left it the address.
+			delete(unclaimed, name)
+			o.want = o.have.DeepCopy()
+			o.want.Spec.ServiceUID = s.UID
 		case o.have != nil:
 			delete(unclaimed, name)
 			o.want = o.have

@@ -116,6 +116,7 @@ func (a *App) rootCommand() *cobra.Command {
 		a.poolCommand(), a.lbCommand(), a.firewallCommand(),
 		a.projectCommand(),
 		group("image", "Put images on a cluster's nodes", a.imageLoadCommand()),
+		a.backupCommand(),
 		a.waitCommand(), a.doctorCommand(),
 		a.gcCommand(), a.kubectlCommand(), a.versionCommand(), a.agentCommand(), a.internalCommand(),
 	)

@@ -21,6 +21,8 @@ type Host interface {
 	Up(ctx context.Context, o UpOptions) (started bool, err error)
 	// Down stops the service and all that it runs.
 	Down(ctx context.Context, h home.Home, purge, system bool, progress func(string)) error
+	// Rebuild puts a service back from a backup, for Up to start.
+	Rebuild(ctx context.Context, o RebuildOptions) error
 	// Join makes this host a node.
 	Join(ctx context.Context, o JoinOptions) error
 	// Leave undoes Join.

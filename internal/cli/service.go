@@ -141,7 +141,8 @@ func (a *App) down(ctx context.Context, purge, yes bool) error {
 		return err
 	}
 	h, system := serviceHome()
-	if err := a.confirm(ctx, yes || !purge, fmt.Sprintf("deletes every cluster of the service in %s, with all data", h)); err != nil {
+	backups := purgedBackups(h)
+	if err := a.confirm(ctx, yes || !purge, fmt.Sprintf("deletes every cluster of the service in %s, with all data%s", h, backups)); err != nil {
 		return err
 	}
 	// The purge takes this file, which is what tells the service's entries from those of others.
@@ -162,7 +163,7 @@ func (a *App) down(ctx context.Context, purge, yes bool) error {
 			_ = a.user.Remove(filepath.Dir(mine.Path)) // It stays if it holds anything else.
 		}
 	}
-	_, err := fmt.Fprintln(a.Stdout, "The service and all its data are gone.")
+	_, err := fmt.Fprintf(a.Stdout, "The service and all its data are gone%s.\n", backups)
 	return err
 }
 

@@ -35,6 +35,9 @@ func (r *Reconciler) Check(ctx context.Context, c *v1.Cluster, progress func(str
 	if err := validate(c.Spec); err != nil {
 		return v, err
 	}
+	if c, err = r.asRestored(ctx, c); err != nil {
+		return v, err
+	}
 	if v.Pods, v.Services, err = r.rangesFor(c); err != nil {
 		return v, err
 	}

@@ -34,6 +34,7 @@ func operatorOf(kind v1.OperationType) (operator, bool) {
 	o, ok := map[v1.OperationType]operator{
 		v1.OperationRotate:  rotateOperator,
 		v1.OperationUpgrade: {(*Reconciler).planUpgrade, (*pass).advanceUpgrade, true},
+		v1.OperationRestore: {(*Reconciler).planRestore, (*pass).advanceRestore, true},
 		v1.OperationStop:    {(*Reconciler).planStop, (*pass).advanceStop, true},
 		v1.OperationStart:   {(*Reconciler).planStart, (*pass).advanceStart, false},
 	}[kind]
@@ -54,7 +55,7 @@ func (r *Reconciler) Begin(ctx context.Context, c *v1.Cluster, req wire.Operatio
 	if !ok {
 		return wire.Plan{}, refusef("there is no operation %.40q", req.Type)
 	}
-	if err := refuseSecond(c, o); err != nil {
+	if err := refuseSecond(c, op.Type); err != nil {
 		return wire.Plan{}, err
 	}
 	plan, err := o.plan(r, ctx, c, req, &op)
@@ -70,7 +71,7 @@ func (r *Reconciler) Begin(ctx context.Context, c *v1.Cluster, req wire.Operatio
 		if err := r.Records.Fresh.Get(ctx, client.ObjectKeyFromObject(checked), c); err != nil {
 			return err
 		}
-		if err := refuseSecond(c, o); err != nil {
+		if err := refuseSecond(c, op.Type); err != nil {
 			return err
 		}
 		if c.UID != checked.UID || lastSerial(c) != lastSerial(checked) {
@@ -82,8 +83,9 @@ func (r *Reconciler) Begin(ctx context.Context, c *v1.Cluster, req wire.Operatio
 	return plan, err
 }
 
-func refuseSecond(c *v1.Cluster, o operator) error {
-	if open := c.Status.Operation(); open != nil && (open.Outcome != v1.OutcomeHalted || !o.overtakes) {
+func refuseSecond(c *v1.Cluster, kind v1.OperationType) error {
+	o, _ := operatorOf(kind)
+	if open := c.Status.Operation(); open != nil && (open.Outcome != v1.OutcomeHalted || !o.overtakes || restoring(c) && kind != v1.OperationRestore) {
 		return refusef("cluster %s is busy with another operation (%s, for %s); follow it with wetdock cluster status %[1]s", c.Name, open.Summary, open.RequestedBy)
 	}
 	return nil
@@ -145,8 +147,13 @@ func progressOf(op *v1.Operation) condition.Step {
 
 // operate runs the cluster, through its operation if it has one. An operation's progress comes before all proofs.
 func (p *pass) operate(ctx context.Context) ([]condition.Step, error) {
-	if err := p.followStopped(ctx); err != nil {
+	if err := p.beginRestore(ctx); err != nil {
 		return nil, err
+	}
+	if !restoring(p.cluster) {
+		if err := p.followStopped(ctx); err != nil {
+			return nil, err
+		}
 	}
 	op := p.cluster.Status.Operation()
 	if op == nil {

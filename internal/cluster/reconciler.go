@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/backup"
 	"github.com/wetdock/wetdock/internal/condition"
 	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/pki"
@@ -56,6 +57,7 @@ type Reconciler struct {
 	Host    Host
 	Supply  *supply.Supply
 	Guests  *guest.Pool
+	Backups *backup.Keeper
 	// CloseBalancers closes a cluster's load balancers, and releases their addresses.
 	CloseBalancers func(context.Context, *v1.Cluster) error
 

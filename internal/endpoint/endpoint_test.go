@@ -48,7 +48,7 @@ func TestEveryRouteRefusesTheWrongCaller(t *testing.T) {
 			continue
 		}
 		callers := map[string]*tls.ConnectionState{"nobody": {}, "the service": as(serviceCA, wire.Identity{})}
-		if strings.Contains(route, "/projects/") || route == wire.RouteGC || route == wire.RouteServiceMetrics {
+		if strings.Contains(route, "/projects/") || strings.Contains(route, "/backups/") || route == wire.RouteGC || route == wire.RouteServiceMetrics {
 			callers["a machine"] = as(serviceCA, machine)
 		} else {
 			callers["a person named like a machine"] = as(peopleCA, machine)

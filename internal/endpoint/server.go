@@ -16,6 +16,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/wetdock/wetdock/internal/backup"
 	"github.com/wetdock/wetdock/internal/balancer"
 	"github.com/wetdock/wetdock/internal/cluster"
 	"github.com/wetdock/wetdock/internal/frontdoor"
@@ -49,6 +50,7 @@ type Server struct {
 	Collector *gc.Collector
 
 	Balancers *balancer.Reconciler
+	Backups   *backup.Keeper
 	Projects  *project.Reconciler
 
 	ServiceCA       pki.Authority
@@ -84,6 +86,12 @@ func (s *Server) routes() map[string]handler {
 		wire.RouteRevoke:   s.forProject("delete", "members", s.revoke),
 		wire.RoutePools:    s.forProject("list", "pools", s.pools),
 		wire.RouteDropNode: s.forCluster("delete", "nodes", s.dropNode),
+
+		wire.RouteVerifyBackup:   s.verifyBackup,
+		wire.RouteBackupSettings: s.forOperator("get", "backupsettings", s.backupSettings),
+		wire.RouteChangeBackups:  s.forOperator("update", "backupsettings", s.changeBackups),
+		wire.RouteImportBackups:  s.forOperator("update", "backupsettings", s.importBackups),
+		wire.RouteBackupKeys:     s.forOperator("get", "backupkeys", s.backupKeys),
 
 		wire.RouteGC:             s.forOperator("delete", "garbage", s.collect),
 		wire.RouteServiceMetrics: s.forOperator("get", "metrics", serviceMetrics),

@@ -90,6 +90,7 @@ func Replacing(programs []supervise.Status) bool {
 
 // Runner runs control planes somewhere.
 type Runner interface {
+	Restorer
 	// Ensure makes the plane run as described, and reports on its programs. It is cheap when nothing changed.
 	// A changed API server starts beside the old one, which a later call ends once the new one serves.
 	Ensure(ctx context.Context, d Description) ([]supervise.Status, error)

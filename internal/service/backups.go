@@ -18,9 +18,13 @@ import (
 	"github.com/wetdock/wetdock/internal/records"
 )
 
+func (s *service) keeper(recs *records.Records) *backup.Keeper {
+	return &backup.Keeper{Records: recs, Runner: s.runner, Home: s.home, ServiceID: s.ID, Version: s.Version, Started: s.started}
+}
+
 // addBackups adds the controllers that make backups, and that ask for them and delete them by themselves.
 func (s *service) addBackups(mgr manager.Manager, recs *records.Records) (*backup.Keeper, error) {
-	keeper := &backup.Keeper{Records: recs, Runner: s.runner, Home: s.home, ServiceID: s.ID, Version: s.Version, Started: s.started}
+	keeper := s.keeper(recs)
 	few := workers()
 	few.MaxConcurrentReconciles = 4
 	// Its own writes to the status must not bring a failed backup's next attempt forward.

@@ -65,12 +65,13 @@ func (s *service) control(ctx context.Context, api management, l net.Listener) e
 	if err != nil {
 		return err
 	}
-	if _, err := s.addBackups(mgr, recs); err != nil {
+	backups, err := s.addBackups(mgr, recs)
+	if err != nil {
 		return err
 	}
 	clusters := &cluster.Reconciler{
-		CloseBalancers: balancers.Close,
-		Records:        recs, Runner: s.runner, Host: host, Supply: s.supply, Guests: guests,
+		CloseBalancers: balancers.Close, Backups: backups,
+		Records: recs, Runner: s.runner, Host: host, Supply: s.supply, Guests: guests,
 		ServiceCA: ca, CertificateLife: s.CertificateLife, Network: s.Network, Advertise: advertise, Domain: s.Domain,
 	}
 	collector := &gc.Collector{Home: s.home, ServiceID: s.ID, Records: recs, Guests: guests, SyncEdge: balancers.SyncEdge, Started: s.started}
@@ -81,7 +82,7 @@ func (s *service) control(ctx context.Context, api management, l net.Listener) e
 	server := &endpoint.Server{
 		Info: wire.ServiceInfo{ID: s.ID, Version: version.String()}, Home: s.home,
 		Records: recs, Clusters: clusters, Runner: s.runner, Host: host, Guests: guests, Supply: s.supply, Changes: &events.changes,
-		Balancers: balancers, Projects: &project.Reconciler{Records: recs}, Collector: collector,
+		Balancers: balancers, Projects: &project.Reconciler{Records: recs}, Collector: collector, Backups: backups,
 		ServiceCA: ca, PeopleCA: s.keys.Management.CA.Bundle(), NewToken: tokens,
 		Certificate: ownCertificate(ca, pki.Server(wire.ServiceName, wire.ServiceName).For(s.CertificateLife)), CertificateLife: s.CertificateLife,
 	}

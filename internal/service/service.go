@@ -107,6 +107,10 @@ func setUpLogs(w io.Writer) {
 }
 
 func (s *service) run(ctx context.Context) error {
+	rebuild, err := readRebuild(s.home)
+	if err != nil {
+		return err
+	}
 	if err := s.keys.open(s.home, s.ID); err != nil {
 		return err
 	}
@@ -126,6 +130,9 @@ func (s *service) run(ctx context.Context) error {
 	defer cancel()
 	tending.Go(func() { s.tendManagement(ctx) })
 	api, err := s.startManagement(ctx)
+	if err == nil && rebuild != nil {
+		err = s.finishRebuild(ctx, api, rebuild)
+	}
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,7 @@ package wire
 
 import "time"
 
-// RouteVerifyBackup reads a whole backup, changes nothing, and answers with no body. It needs the right to create clusters/operations.
+// RouteVerifyBackup reads a whole backup, changes nothing, and answers with an empty object. It needs the right to create clusters/operations.
 const RouteVerifyBackup = "POST /v1/projects/{project}/backups/{backup}/verify"
 
 // The operator's routes for backups.

@@ -660,6 +660,10 @@ spec:
                         backup:
                           description: Backup names a Backup in the same project.
                           type: string
+                        rollsBack:
+                          description: RollsBack tells that it undoes an upgrade,
+                            and so puts the spec's version back, or pauses its channel.
+                          type: boolean
                         version:
                           description: Version is that backup's Kubernetes version.
                           type: string

@@ -155,3 +155,14 @@ func (f Folder) List(context.Context) ([]string, error) {
 	}
 	return fs.Glob(os.DirFS(f.Dir), "*/*")
 }
+
+// Make makes the folder, in one that exists.
+func (f Folder) Make() error {
+	if f.Own {
+		return nil
+	}
+	if err := os.Mkdir(f.Dir, 0o700); !errors.Is(err, fs.ErrExist) {
+		return f.explain(err)
+	}
+	return nil
+}

@@ -51,6 +51,10 @@ func (linux) Down(ctx context.Context, h home.Home, purge, system bool, progress
 	return launch.Down(ctx, h, purge, system, progress)
 }
 
+func (linux) Rebuild(ctx context.Context, o cli.RebuildOptions) error {
+	return launch.Rebuild(ctx, serviceOptions(o.ServeOptions), service.Origin{Store: o.Store, Keys: o.Keys, Name: o.From}, o.Progress)
+}
+
 func (linux) Join(ctx context.Context, o cli.JoinOptions) error {
 	return join.Join(ctx, join.Options{
 		Dir: o.Dir, Token: o.Token, Name: o.Name, Foreground: o.Foreground, System: o.System, Progress: o.Progress, Log: o.Log,

@@ -1,0 +1,131 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/backup/archive"
+	"github.com/wetdock/wetdock/internal/backup/schedule"
+	"github.com/wetdock/wetdock/internal/backup/store"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+const (
+	maxKeys = 100
+	maxKept = 1000
+)
+
+// Settings returns what the operator has chosen, without its secrets.
+func (k *Keeper) Settings(ctx context.Context) (wire.BackupSettings, error) {
+	s, err := k.read(ctx)
+	return k.show(s), err
+}
+
+func (k *Keeper) show(s settings) wire.BackupSettings {
+	shown := wire.BackupSettings{Keys: archive.IDs(s.keys), KeyTaken: s.KeyTaken, Management: wire.BackupPolicy(s.Management)}
+	if len(s.Stores) > 0 {
+		shown.Store = wire.BackupStore{Location: s.Stores[0].Location, Endpoint: s.Stores[0].Endpoint, Region: s.Stores[0].Region}
+	}
+	if shown.InHome = shown.Store.Location == ""; shown.InHome {
+		shown.Store.Location = k.Home.Backups()
+	}
+	if s.Coming != nil {
+		shown.Next = s.Coming.Due.Time
+	}
+	return shown
+}
+
+// Keys returns the file of keys, and notes that the operator has it.
+func (k *Keeper) Keys(ctx context.Context) (wire.BackupKeys, error) {
+	s, err := k.change(ctx, func(s *settings) error {
+		s.KeyTaken = true
+		return nil
+	})
+	return wire.BackupKeys{File: archive.FormatKeys(s.keys)}, err
+}
+
+// Change applies all of a change or none. A store is taken only once it has kept a file and given it back.
+func (k *Keeper) Change(ctx context.Context, change wire.BackupChange) (wire.BackupSettings, error) {
+	if change.Store != nil {
+		if err := k.try(ctx, change.Store); err != nil {
+			return wire.BackupSettings{}, err
+		}
+	}
+	s, err := k.change(ctx, func(s *settings) error {
+		if change.Store != nil {
+			s.choose(*change.Store)
+			if err := k.forgetEmptyStores(ctx, s); err != nil {
+				return err
+			}
+		}
+		if change.AddKeys != "" {
+			s.KeyTaken = s.KeyTaken || len(s.keys) == 0
+			if err := s.addKeys(change.AddKeys); err != nil {
+				return fmt.Errorf("the file of keys: %w", err)
+			} else if len(s.keys) > maxKeys {
+				return fmt.Errorf("a service keeps at most %d keys; add only those that its backups need", maxKeys)
+			}
+		}
+		if change.Management != nil {
+			return s.setPolicy(v1.BackupPolicy(*change.Management))
+		}
+		return nil
+	})
+	return k.show(s), err
+}
+
+func (s *settings) setPolicy(policy v1.BackupPolicy) error {
+	if _, err := schedule.Next(policy.Schedule, time.Now()); err != nil && policy.Schedule != "" {
+		return err
+	}
+	if policy.Keep < 0 || policy.Keep > maxKept {
+		return fmt.Errorf("from 1 to %d backups can be kept, not %d", maxKept, policy.Keep)
+	}
+	if policy.Schedule != s.Management.Schedule {
+		_, s.Coming = schedule.Advance(policy.Schedule, nil, time.Now())
+	}
+	s.Management = policy
+	return nil
+}
+
+// try also gives the store its usual spelling.
+func (k *Keeper) try(ctx context.Context, chosen *wire.BackupStore) error {
+	if filepath.IsAbs(chosen.Location) {
+		if chosen.Location = filepath.Clean(chosen.Location); chosen.Location == k.Home.Backups() {
+			chosen.Location = ""
+		}
+		if slices.ContainsFunc(k.Home.Entries(), func(own string) bool { return strings.HasPrefix(chosen.Location+"/", own+"/") }) || chosen.Location == string(k.Home) {
+			return errors.New("that folder is one of the service's own; choose another")
+		}
+	}
+	to, err := k.openStore(*chosen)
+	if err != nil {
+		return err
+	}
+	if folder, ok := to.(store.Folder); ok {
+		if err := folder.Make(); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	return store.Try(ctx, to)
+}
+
+// forgetEmptyStores drops the credentials that no backup needs any more.
+func (k *Keeper) forgetEmptyStores(ctx context.Context, s *settings) error {
+	var all v1.BackupList
+	if err := k.Records.Fresh.List(ctx, &all); err != nil {
+		return err
+	}
+	s.Stores = append(s.Stores[:1], slices.DeleteFunc(s.Stores[1:], func(earlier wire.BackupStore) bool {
+		return !slices.ContainsFunc(all.Items, func(b v1.Backup) bool { return b.Status.Store == store.ID(earlier) })
+	})...)
+	return nil
+}

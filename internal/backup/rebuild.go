@@ -1,0 +1,106 @@
+package backup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/backup/archive"
+	"github.com/wetdock/wetdock/internal/backup/schedule"
+	"github.com/wetdock/wetdock/internal/backup/store"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// Bump is what to add to a backup's revision, so that it is past any that a client has seen. The clock
+// stands in for an etcd that cannot be asked, since none takes a write each microsecond.
+func Bump(backup, current int64, now time.Time) int64 {
+	const margin = 1_000_000_000
+	return max(now.UnixMicro(), max(backup, current)+margin) - backup
+}
+
+// OpenManagement opens a backup of the management data, with no service: the named one, or else the newest.
+// It passes over no file that it cannot read, which might be the newest.
+func OpenManagement(ctx context.Context, where wire.BackupStore, keyFile, name string) (r *archive.Reader, found string, err error) {
+	keys, err := archive.ParseKeys(keyFile)
+	if err != nil {
+		return nil, "", fmt.Errorf("the file of keys: %w", err)
+	}
+	from, err := store.Open(where)
+	if err != nil {
+		return nil, "", err
+	}
+	paths, err := from.List(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	var newest file
+	var taken time.Time
+	for _, path := range paths {
+		f, ok := parseFile(path)
+		if !ok || f.project != v1.SystemNamespace || cmp.Or(name, f.name) != f.name {
+			continue
+		}
+		r, _, err := f.open(ctx, from, keys)
+		if err != nil {
+			return nil, "", fmt.Errorf("backup %s cannot be read: %w; give its key, or choose another with --from", f.name, err)
+		}
+		if r.Close(); r.Taken.After(taken) {
+			newest, taken = f, r.Taken
+		}
+	}
+	switch {
+	case taken.IsZero() && name != "":
+		return nil, "", fmt.Errorf("%s holds no backup %.100q of the management data; leave out --from for the newest", where.Location, name)
+	case taken.IsZero():
+		return nil, "", fmt.Errorf("%s holds no backup of the management data; clusters can still be restored on a new service, after wetdock backup store, key --add and import", where.Location)
+	}
+	r, _, err = newest.open(ctx, from, keys)
+	return r, newest.name, err
+}
+
+// Resettle points restored management data at the store and the keys that it came by, and records what that store has gained since.
+func (k *Keeper) Resettle(ctx context.Context, where wire.BackupStore, keyFile string) error {
+	if where.Location == k.Home.Backups() {
+		where.Location = ""
+	}
+	_, err := k.change(ctx, func(s *settings) error {
+		s.choose(where)
+		s.KeyTaken = true
+		return s.addKeys(keyFile)
+	})
+	if err != nil {
+		return err
+	}
+	imported, err := k.Import(ctx)
+	for _, item := range imported.Items {
+		if item.Error != "" {
+			slog.Warn("cannot import a backup", "project", item.Project, "name", item.Name, "error", item.Error)
+		}
+	}
+	return err
+}
+
+// Newest returns a cluster's newest backup that is whole, or nil.
+func (k *Keeper) Newest(ctx context.Context, c *v1.Cluster) (*v1.Backup, archive.Manifest, error) {
+	var all v1.BackupList
+	if err := k.Records.Fresh.List(ctx, &all, client.InNamespace(c.Namespace)); err != nil {
+		return nil, archive.Manifest{}, err
+	}
+	own := slices.DeleteFunc(all.Items, func(b v1.Backup) bool { return !schedule.Stored(&b) || b.Status.ClusterID != c.Status.ID })
+	for _, b := range schedule.NewestFirst(own) {
+		m, err := k.Verify(ctx, &b)
+		_, wrongKey := errors.AsType[*archive.KeyError](err)
+		if !wrongKey && !errors.Is(err, archive.ErrDamaged) && !errors.Is(err, store.ErrMissing) {
+			return &b, m, nil // If the store fails just now, the restore says so, and tries again.
+		}
+		slog.Warn("passing over a backup", "project", b.Namespace, "error", err)
+	}
+	return nil, archive.Manifest{}, nil
+}

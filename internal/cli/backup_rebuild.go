@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/client"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// RebuildOptions say which service to put back, from where.
+type RebuildOptions struct {
+	ServeOptions
+	Store      wire.BackupStore
+	Keys, From string
+	Progress   func(string)
+}
+
+func (a *App) backupRebuildCommand() *cobra.Command {
+	var (
+		o       RebuildOptions
+		store   storeFlags
+		keyFile string
+		yes     bool
+		timeout span
+	)
+	cmd := &cobra.Command{
+		Use:   "rebuild STORE",
+		Short: "Rebuild a lost service on this host, with all its clusters",
+		Long: `Start the service from a backup of its management data, and restore each cluster from its newest backup.
+Joined machines return, and saved kubeconfigs work, once the address that they dial leads to this host.
+The old host must stay off. Local machines are made anew. ` + noVolumes + "\n\n" + storeHelp,
+		Example: "  sudo wetdock backup rebuild /mnt/nas/wetdock --key backup.key",
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			ctx := cmd.Context()
+			if keyFile == "" {
+				return usagef("--key is missing; give the file that wetdock backup key printed")
+			}
+			if err := a.needHost("rebuilding a service", a.args); err != nil {
+				return err
+			}
+			if !strings.Contains(args[0], "://") {
+				if args[0], err = filepath.Abs(args[0]); err != nil {
+					return err
+				}
+			}
+			if o.Store, err = a.storeAt(ctx, args[0], store); err != nil {
+				return err
+			}
+			if o.Keys, err = a.readSmallFile(ctx, keyFile); err != nil {
+				return err
+			}
+			return a.rebuild(ctx, o, yes, timeout)
+		},
+	}
+	cmd.Flags().StringVar(&keyFile, "key", "", "the `FILE` that wetdock backup key printed, or - for standard input")
+	cmd.Flags().StringVar(&o.From, "from", "", "the `BACKUP` of the management data (default: the newest)")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask before replacing the management data that the home holds")
+	store.addTo(cmd)
+	o.addTo(cmd)
+	timeout.addAsTimeout(cmd)
+	return cmd
+}
+
+func (a *App) rebuild(ctx context.Context, o RebuildOptions, yes bool, timeout span) error {
+	o.Home, _ = serviceHome()
+	o.Progress = a.report.detail
+	if _, err := os.Stat(o.Home.Record()); err == nil {
+		if err := a.confirm(ctx, yes, fmt.Sprintf("replaces the management data in %s with the backup's", o.Home)); err != nil {
+			return err
+		}
+	}
+	a.report.line("Putting back the management data")
+	if err := a.Host.Rebuild(ctx, o); err != nil {
+		return err
+	}
+	c, err := a.ensureService(ctx, o.ServeOptions, v1.ClusterSpec{})
+	if err != nil {
+		return err
+	}
+	everywhere := *c
+	everywhere.Project = ""
+	clusters, err := everywhere.Clusters(ctx)
+	for i := range clusters {
+		err = errors.Join(err, a.awaitRecovery(ctx, *c, &clusters[i], timeout))
+	}
+	if err == nil {
+		_, err = fmt.Fprintf(a.Stdout, "The service is rebuilt, with %s. %s\n", count(len(clusters), "cluster"), noVolumes)
+	}
+	return err
+}
+
+func (a *App) awaitRecovery(ctx context.Context, c client.Client, cluster *v1.Cluster, timeout span) (err error) {
+	c.Project = cluster.Namespace
+	if op := cluster.Status.Operation(); op != nil && op.Type == v1.OperationRestore {
+		a.report.linef("Cluster %s of project %s: %s", cluster.Name, c.Project, op.Summary)
+		if cluster, err = a.awaitOperation(ctx, &c, cluster, op.Serial, timeout); err != nil {
+			return fmt.Errorf("cluster %s: %w", cluster.Name, err)
+		}
+		if message := cluster.Status.Operations[0].Message; message != "" {
+			a.report.warn(message)
+		}
+	}
+	if c.Project == a.project && cluster.Status.Endpoint != "" {
+		if _, err := a.merge(ctx, &c, cluster, false); err != nil {
+			a.report.warn(fmt.Sprintf("the context of cluster %s was not saved: %v", cluster.Name, err))
+		}
+	}
+	return nil
+}

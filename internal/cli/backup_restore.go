@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/client"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+type restoreOptions struct {
+	as    string
+	nodes int32 // below zero for the backup's number
+	wait  waitFlags
+}
+
+func (a *App) backupRestoreCommand() *cobra.Command {
+	var o restoreOptions
+	cmd := &cobra.Command{
+		Use:   "restore BACKUP",
+		Short: "Restore a backup, in place or as a new cluster",
+		Long: `Replace every object of the backup's cluster with the backup's. Its nodes, kubeconfigs, keys and load balancers'
+addresses stay. A backup from before an upgrade takes the cluster back to that version.
+
+With --as, or if its cluster was deleted, make a new cluster of it, with keys, machines and addresses of its own.
+
+` + noVolumes,
+		Example:           "  wetdock backup restore before-lunch\n  wetdock backup restore before-lunch --as rehearsal",
+		ValidArgsFunction: a.completeBackup,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("as") {
+				if err := checkName("cluster", o.as, maxClusterName); err != nil {
+					return err
+				}
+			}
+			if err := checkNodes(o.nodes); err != nil {
+				return usagef("--nodes %v", err)
+			} else if !cmd.Flags().Changed("nodes") {
+				o.nodes = -1
+			}
+			return a.restoreBackup(cmd.Context(), args[0], &o)
+		},
+	}
+	cmd.Flags().StringVar(&o.as, "as", "", "make a new cluster of this `NAME`, and leave the original alone")
+	cmd.Flags().Int32Var(&o.nodes, "nodes", 0, "the number of the new cluster's local nodes (default: the backup's)")
+	cmd.Flags().BoolVarP(&o.wait.yes, "yes", "y", false, "do not ask")
+	o.wait.addTo(cmd)
+	return cmd
+}
+
+func (a *App) restoreBackup(ctx context.Context, name string, o *restoreOptions) error {
+	c, b, err := a.findBackup(ctx, name, false)
+	if err != nil {
+		return err
+	}
+	if o.as != "" {
+		return a.restoreAsNew(ctx, c, b, o)
+	}
+	cluster, err := c.Cluster(ctx, b.Spec.Cluster)
+	if _, deleted := errors.AsType[*client.NotFoundError](err); deleted {
+		return a.restoreAsNew(ctx, c, b, o)
+	} else if err != nil {
+		return err
+	}
+	if o.nodes >= 0 {
+		return usagef("--nodes is for a new cluster; add --as NAME, or leave it out")
+	}
+	consequence := fmt.Sprintf("replaces every object of cluster %s with those of %s", cluster.Name, b.Time().UTC().Format(time.DateTime+" MST"))
+	if b.Status.ClusterID != "" && b.Status.ClusterID != cluster.Status.ID {
+		consequence += ", which are of an earlier cluster of that name"
+	}
+	if err := a.confirm(ctx, o.wait.yes, consequence); err != nil {
+		return err
+	}
+	if cluster, err = a.operate(ctx, c, cluster, wire.OperationRequest{Type: string(v1.OperationRestore), Backup: b.Name}, &o.wait); err != nil {
+		return err
+	}
+	if ops := cluster.Status.Operations; !o.wait.noWait && len(ops) > 0 && ops[0].Restore != nil {
+		if ops[0].Message != "" {
+			a.report.warn(ops[0].Message)
+		}
+		if ops[0].Restore.RollsBack && cluster.Spec.Upgrades.Paused {
+			a.report.line("The channel's upgrades are paused, so that the cluster stays at this version.")
+		}
+	}
+	return a.printOutcome(cluster, &o.wait, fmt.Sprintf("Cluster %s is restored from backup %s. %s", cluster.Name, b.Name, noVolumes))
+}
+
+func (a *App) restoreAsNew(ctx context.Context, c *client.Client, b *v1.Backup, o *restoreOptions) error {
+	if err := c.VerifyBackup(ctx, b.Name); err != nil {
+		return err
+	}
+	if b.Status.ClusterSpec == nil {
+		return fmt.Errorf("backup %s is not of a cluster, or was stored only just now; see %s", b.Name, a.command("backup list"))
+	}
+	want := &v1.Cluster{Spec: specFrom(b)}
+	if want.Name = cmp.Or(o.as, b.Spec.Cluster); o.nodes >= 0 {
+		want.Spec.Nodes = o.nodes
+	}
+	a.report.linef("Restoring backup %s as a new cluster. %s", b.Name, noVolumes)
+	return a.createCluster(ctx, want, &o.wait)
+}
+
+// specFrom leaves out what belongs to the original alone. Its host folders hold data that two clusters must not both write.
+func specFrom(b *v1.Backup) v1.ClusterSpec {
+	spec := *b.Status.ClusterSpec.DeepCopy()
+	spec.RestoreFrom, spec.JoinedNodes, spec.Stopped, spec.DeletionProtection, spec.LocalMachines.Mounts = b.Name, 0, false, false, nil
+	return spec
+}

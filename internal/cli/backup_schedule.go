@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/backup/schedule"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+const maxBackupsKept = 1000
+
+func (a *App) backupScheduleCommand() *cobra.Command {
+	var keep int32
+	var management bool
+	var f format
+	cmd := &cobra.Command{
+		Use:   "schedule [CLUSTER] [SCHEDULE|off]",
+		Short: "Show or set when a cluster is backed up by itself",
+		Long: `Show or set when a cluster is backed up by itself, and how many of those backups are kept.
+A schedule is in cron's form, in UTC unless it starts like "TZ=Europe/Berlin ".`,
+		Example: `  wetdock backup schedule dev "0 3 * * *" --keep 14
+  wetdock backup schedule --management @hourly
+  wetdock backup schedule dev off`,
+		ValidArgsFunction: a.completeCluster,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if management {
+				args = append([]string{v1.ManagementData}, args...)
+			}
+			if len(args) == 0 || len(args) > 2 {
+				return usagef("give either CLUSTER or --management, and then the schedule in quotes")
+			}
+			if cmd.Flags().Changed("keep") && (keep < 1 || keep > maxBackupsKept) {
+				return usagef("--keep must be from 1 to %d, not %d", maxBackupsKept, keep)
+			}
+			if len(args) == 2 && !strings.EqualFold(args[1], "off") {
+				if _, err := schedule.Next(args[1], time.Now()); err != nil {
+					return usagef("%v", err)
+				}
+			}
+			edit := func(p v1.BackupPolicy) v1.BackupPolicy {
+				if p.Keep = cmp.Or(keep, p.Keep); len(args) == 2 {
+					if p.Schedule = args[1]; strings.EqualFold(p.Schedule, "off") {
+						p.Schedule = ""
+					}
+				}
+				return p
+			}
+			set := a.scheduleCluster
+			if management {
+				set = a.scheduleManagement
+			}
+			policy, next, err := set(cmd.Context(), args[0], edit)
+			if err != nil {
+				return err
+			}
+			return a.printSchedule(policy, next, f)
+		},
+	}
+	cmd.Flags().Int32Var(&keep, "keep", 0, fmt.Sprintf("how many scheduled backups to keep (%d unless set)", v1.DefaultBackupsKept))
+	addManagementFlag(cmd, &management)
+	f.addTo(cmd)
+	return cmd
+}
+
+func (a *App) scheduleCluster(ctx context.Context, name string, edit func(v1.BackupPolicy) v1.BackupPolicy) (policy v1.BackupPolicy, next time.Time, err error) {
+	c, old, err := a.findCluster(ctx, name)
+	if err != nil {
+		return policy, next, err
+	}
+	want := old.DeepCopy()
+	if want.Spec.Backups = edit(old.Spec.Backups); want.Spec.Backups != old.Spec.Backups {
+		if _, err := c.SaveCluster(ctx, old, want); err != nil {
+			return policy, next, err
+		}
+		a.adviseOnBackups(ctx, c)
+	}
+	if _, coming := schedule.Advance(want.Spec.Backups.Schedule, old.Status.ComingBackup, time.Now()); coming != nil {
+		next = coming.Due.Time
+	}
+	return want.Spec.Backups, next, nil
+}
+
+func (a *App) scheduleManagement(ctx context.Context, _ string, edit func(v1.BackupPolicy) v1.BackupPolicy) (policy v1.BackupPolicy, next time.Time, err error) {
+	c, err := a.connect()
+	if err != nil {
+		return policy, next, err
+	}
+	settings, err := c.BackupSettings(ctx, nil)
+	if want := wire.BackupPolicy(edit(v1.BackupPolicy(settings.Management))); err == nil && want != settings.Management {
+		settings, err = c.BackupSettings(ctx, &wire.BackupChange{Management: &want})
+		a.adviseOnBackups(ctx, c)
+	}
+	return v1.BackupPolicy(settings.Management), settings.Next, err
+}
+
+func (a *App) printSchedule(policy v1.BackupPolicy, next time.Time, f format) (err error) {
+	switch policy.Keep = cmp.Or(policy.Keep, v1.DefaultBackupsKept); {
+	case f.json():
+		return printJSON(a.Stdout, struct {
+			v1.BackupPolicy
+			Next time.Time `json:"next,omitzero"`
+		}{policy, next})
+	case policy.Schedule == "":
+		_, err = fmt.Fprintln(a.Stdout, "No backups are scheduled.")
+	default:
+		_, err = fmt.Fprintf(a.Stdout, "Backups are made at %q, next at %s, and %d kept. %s\n", policy.Schedule, next.UTC().Format("2006-01-02 15:04 MST"), policy.Keep, noVolumes)
+	}
+	return err
+}

@@ -1,0 +1,169 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/etcd"
+	"github.com/wetdock/wetdock/internal/guest"
+	"github.com/wetdock/wetdock/internal/plane"
+)
+
+// Where an API server keeps things.
+const (
+	nodesFolder    = "/registry/minions/"
+	podsFolder     = "/registry/pods/"
+	servicesFolder = "/registry/services/specs/"
+	// trustKey is the ConfigMap from which aggregated APIs learn whom to trust. The API server only ever adds to it.
+	trustKey = "/registry/configmaps/kube-system/extension-apiserver-authentication"
+)
+
+// An adaptation fits a backup's objects to the cluster that gets them. It works on etcd before any API server
+// does, so no controller sees what must not come along, and no webhook can stand in the way.
+type adaptation struct {
+	keys, then plane.Keys // the cluster's, and the backup's
+	foreign    bool       // the backup is of another cluster
+	machines   map[string]bool
+	addresses  map[string]string // of the load balancers, by NAMESPACE/SERVICE
+}
+
+// fate is what becomes of a stored object.
+type fate int
+
+const (
+	kept fate = iota
+	rewritten
+	dropped
+)
+
+func (a adaptation) adapt(ctx context.Context, store etcd.Client) error {
+	// A backup of a full etcd carries its alarm.
+	if _, err := store.Tend(ctx, 0); err != nil {
+		return err
+	}
+	// The backup's keys only read, here, and are never given to the cluster.
+	for done := false; !done; {
+		var err error
+		if done, err = reencrypt(ctx, store, slices.Concat(a.keys.Encryption, a.then.Encryption)); err != nil {
+			return err
+		}
+	}
+	gone := map[string]bool{}
+	for _, edit := range []func() error{
+		func() error { return a.dropStaleTrust(ctx, store) },
+		func() error {
+			return editAll(ctx, store, nodesFolder, nil, func(n *corev1.Node) fate {
+				if id := n.Annotations[guest.MachineAnnotation]; id == "" || a.machines[id] {
+					return kept
+				}
+				gone[n.Name] = true
+				return dropped
+			})
+		},
+		func() error {
+			return editAll(ctx, store, podsFolder, nil, func(p *corev1.Pod) fate { return fateOfPod(p, gone) })
+		},
+		func() error { return editAll(ctx, store, servicesFolder, nil, a.fateOfService) },
+	} {
+		if err := edit(); err != nil {
+			return err
+		}
+	}
+	return store.Forget(ctx)
+}
+
+// dropStaleTrust removes what keys that are not the cluster's have signed, or vouch for. The controllers make it anew.
+func (a adaptation) dropStaleTrust(ctx context.Context, store etcd.Client) error {
+	if a.keys.CA.Bundle() != a.then.CA.Bundle() || a.keys.FrontProxyCA.Bundle() != a.then.FrontProxyCA.Bundle() {
+		if err := store.Delete(ctx, trustKey); err != nil {
+			return err
+		}
+	}
+	if slices.Equal(a.keys.ServiceAccount, a.then.ServiceAccount) {
+		return nil
+	}
+	return editAll(ctx, store, secretsFolder, a.keys.Encryption, func(s *corev1.Secret) fate {
+		if s.Type != corev1.SecretTypeServiceAccountToken {
+			return kept
+		}
+		delete(s.Data, corev1.ServiceAccountTokenKey)
+		return rewritten
+	})
+}
+
+// fateOfPod frees a pod from a node that is gone. Its controller makes another; without one, it is scheduled again itself.
+func fateOfPod(p *corev1.Pod, gone map[string]bool) fate {
+	switch {
+	case !gone[p.Spec.NodeName]:
+		return kept
+	case metav1.GetControllerOf(p) != nil, p.DeletionTimestamp != nil, p.Status.Phase == corev1.PodSucceeded, p.Status.Phase == corev1.PodFailed:
+		return dropped
+	}
+	p.Spec.NodeName, p.Status = "", corev1.PodStatus{Phase: corev1.PodPending, QOSClass: p.Status.QOSClass}
+	return rewritten
+}
+
+// fateOfService has a Service publish the address that its load balancer has now, which ties it to that record.
+// Without one, it asks for its address of the time again, unless that was another cluster's.
+func (a adaptation) fateOfService(s *corev1.Service) fate {
+	address, ingress := a.addresses[s.Namespace+"/"+s.Name], &s.Status.LoadBalancer.Ingress
+	switch {
+	case s.Spec.Type != corev1.ServiceTypeLoadBalancer, address == "" && !a.foreign, len(*ingress) == 1 && address != "" && (*ingress)[0].IP == address:
+		return kept
+	case address == "":
+		*ingress = nil
+	default:
+		*ingress = []corev1.LoadBalancerIngress{{IP: address, IPMode: new(corev1.LoadBalancerIPModeVIP)}}
+	}
+	meta.RemoveStatusCondition(&s.Status.Conditions, v1.ConditionLoadBalancerReady)
+	return rewritten
+}
+
+// editAll decides on each object below a folder. keys are for a kind that is stored encrypted.
+func editAll[T any, P interface {
+	*T
+	runtime.Object
+}](ctx context.Context, store etcd.Client, folder string, keys []plane.EncryptionKey, decide func(P) fate) error {
+	codec := protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
+	for v, err := range store.Below(ctx, folder) {
+		if err != nil {
+			return err
+		}
+		plain, object := v.Data, P(new(T))
+		if keys != nil {
+			plain, _ = unseal(v.Data, keys) // A failure is the decoder's to tell.
+		}
+		if _, _, err := codec.Decode(plain, nil, object); err != nil {
+			return fmt.Errorf("%s: %w", v.Key, err)
+		}
+		switch decide(object) {
+		case kept:
+		case dropped:
+			err = store.Delete(ctx, string(v.Key))
+		case rewritten:
+			var encoded bytes.Buffer
+			if err := codec.Encode(object, &encoded); err != nil {
+				return err
+			}
+			data := encoded.Bytes()
+			if keys != nil {
+				data = seal(data, keys[0])
+			}
+			_, err = store.Swap(ctx, v, data)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
