@@ -24,7 +24,7 @@ export RUN FOCUS SKIP
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 .PHONY: help up setup build install uninstall package clean generate lint check-generated check-clients \
-	test test-unit test-e2e test-crash test-soak test-vm test-upstream bench FORCE
+	test test-unit test-e2e test-crash test-backup test-soak test-vm test-upstream bench FORCE
 
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1 /p' Makefile | while read -r name text; do printf '%-16s %s\n' "$$name" "$$text"; done
@@ -34,7 +34,7 @@ up: ## install what running needs, build, and run "wetdock up $(ARGS)"
 	@$(MAKE) --no-print-directory build
 	@hack/as-root bin/wetdock up $(ARGS)
 
-setup: .tools/programs .tools/echo .tools/traefik ## install what the tests need, and fill the cache with every tested Kubernetes minor
+setup: .tools/programs .tools/echo .tools/traefik .tools/rclone ## install what the tests need, and fill the cache with every tested Kubernetes minor
 	@hack/need runc nft iptables ip curl unshare nsenter busybox gcc
 	go mod download
 	@hack/as-root .tools/programs fetch
@@ -84,6 +84,9 @@ test-e2e: setup build .tools/wetdock-crash ## run the end-to-end tests, with a s
 test-crash: setup build .tools/wetdock-crash ## kill the service before and after every step, and its stores at random
 	hack/test -tags e2e -v -parallel 1 -timeout 3h -run "$${RUN:-TestCrashAtEveryStep|TestNoAcknowledgedWriteIsLost}" ./test/e2e -whole -seed "$(SEED)"
 
+test-backup: setup build ## restore across an upgrade and a rotation, and with the management data lost
+	hack/test -tags e2e -v -timeout 30m -run "$${RUN:-TestBackupAndRestore|TestRestoreAcrossChanges|TestLostHostIsRebuilt}" ./test/e2e -whole
+
 test-soak: setup build ## create, expose and delete 50 clusters, and fail if the service grows
 	hack/test -tags e2e,soak -v -timeout 3h -run TestSoak ./test/e2e
 
@@ -118,5 +121,5 @@ bin/wetdock: FORCE
 	go build -modfile $< -o $@ tool
 	@touch $@
 
-.tools/golangci-lint .tools/actionlint .tools/traefik: hack/tool
+.tools/golangci-lint .tools/actionlint .tools/traefik .tools/rclone: hack/tool
 	hack/tool $@
