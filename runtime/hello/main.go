@@ -11,6 +11,8 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -35,7 +37,14 @@ func main() {
 	}
 }
 
-// serve answers until it is told to stop, then gives open requests a second to finish.
+// Kubernetes tells a pod to stop before it has turned clients away from it. So a pod that has clients
+// serves on until none has come for quiet, though no longer than maxLinger.
+const (
+	quiet     = 1500 * time.Millisecond
+	maxLinger = 10 * time.Second
+)
+
+// serve answers until it is told to stop and its clients have left, then gives open requests a second to finish.
 func serve(pod string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
@@ -45,13 +54,22 @@ func serve(pod string) error {
 	}
 	logger := log.New(os.Stdout, "", log.LstdFlags)
 	logger.Printf("%s is serving on %s", pod, address)
-	server := &http.Server{Handler: greet(pod, logger), ReadHeaderTimeout: 10 * time.Second}
+	var lastClient atomic.Int64
+	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !strings.HasPrefix(r.UserAgent(), "kube-probe/") {
+			lastClient.Store(time.Now().UnixNano())
+		}
+		greet(pod, logger)(w, r)
+	})}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(l) }()
 	select {
 	case err := <-failed:
 		return err
 	case <-ctx.Done():
+	}
+	for told := time.Now(); time.Since(time.Unix(0, lastClient.Load())) < quiet && time.Since(told) < maxLinger; {
+		time.Sleep(50 * time.Millisecond)
 	}
 	grace, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()

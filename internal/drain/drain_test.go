@@ -1,0 +1,68 @@
+package drain
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+func TestNext(t *testing.T) {
+	now := time.Now()
+	since := now.Add(-time.Hour)
+	// A pod is written as its owner and some words. It is old, ready and on the drained node unless they say otherwise.
+	pod := func(text string) (p corev1.Pod) {
+		words := strings.Fields(text)
+		is := func(word string) bool { return slices.Contains(words, word) }
+		p.Name, p.Spec.NodeName, p.CreationTimestamp = words[0], "here", metav1.NewTime(since.Add(-time.Hour))
+		p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+		if !is("bare") {
+			p.OwnerReferences = []metav1.OwnerReference{{Kind: words[0], UID: types.UID(words[0]), Controller: new(true)}}
+		}
+		for word, apply := range map[string]func(){
+			"elsewhere": func() { p.Spec.NodeName = "other" },
+			"ending":    func() { p.DeletionTimestamp = new(metav1.NewTime(now)) },
+			"new":       func() { p.CreationTimestamp = metav1.NewTime(now) },
+			"stale":     func() { p.CreationTimestamp = metav1.NewTime(now.Add(-2 * startPatience)) },
+			"starting":  func() { p.Status.Conditions = nil },
+			"homeless":  func() { p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse}} },
+		} {
+			if is(word) {
+				apply()
+			}
+		}
+		return p
+	}
+	for pods, want := range map[string]struct {
+		evict string
+		waits bool
+	}{
+		"web, web, db":                         {"web db", false},
+		"web" + strings.Repeat(", web", 8):     {"web web", false},
+		"web ending, web, db":                  {"db", true},
+		"web elsewhere new starting, web":      {"", true},
+		"web elsewhere new, web":               {"web", false},
+		"web elsewhere new homeless, web":      {"web", false},
+		"web elsewhere stale starting, web":    {"web", false},
+		"web elsewhere starting, web":          {"web", false},
+		"web elsewhere new starting":           {"", false},
+		"bare, DaemonSet, web new, bare ending": {"", false},
+	} {
+		var all []corev1.Pod
+		for text := range strings.SplitSeq(pods, ",") {
+			all = append(all, pod(text))
+		}
+		evict, waiting := Next(all, "here", since, now)
+		var names []string
+		for _, p := range evict {
+			names = append(names, p.Name)
+		}
+		if strings.Join(names, " ") != want.evict || (waiting != "") != want.waits {
+			t.Errorf("%s: evicts %q and is %q; want %+v", pods, names, waiting, want)
+		}
+	}
+}
