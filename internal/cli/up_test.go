@@ -4,6 +4,7 @@ package cli
 
 import (
 	"os"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -130,7 +131,7 @@ func TestRespecAsksForNoChangeOfWhatTheServiceChose(t *testing.T) {
 	old := &v1.Cluster{Status: v1.ClusterStatus{Version: "1.34.3", Network: v1.Ranges{PodRange: "10.244.0.0/16"}}}
 	old.Spec.Network = v1.Network{CNI: v1.CNINone, ServiceRange: "10.1.0.0/16"}
 	same := respec(old, v1.ClusterSpec{Version: "1.34", Network: v1.Network{PodRange: "10.244.0.0/16"}})
-	if same.Version != "" || same.Network != old.Spec.Network {
+	if same.Version != "" || !reflect.DeepEqual(same.Network, old.Spec.Network) {
 		t.Errorf("got %+v", same)
 	}
 	other := respec(old, v1.ClusterSpec{Version: "1.34.30", Network: v1.Network{PodRange: "10.2.0.0/16"}})

@@ -86,7 +86,7 @@ func TestValidateOptions(t *testing.T) {
 var network = netip.MustParsePrefix("10.208.0.0/13")
 
 func TestRefusedRangeNamesWhatItOverlaps(t *testing.T) {
-	for n, want := range map[v1.Network]string{
+	for n, want := range map[*v1.Network]string{
 		{PodRange: "10.244.0.0"}:                               "spec.network.podRange: \"10.244.0.0\" is no range",
 		{PodRange: "10.0.0.0/8"}:                               "the service's network",
 		{PodRange: "198.18.0.0/15"}:                            "the API server",
@@ -94,7 +94,7 @@ func TestRefusedRangeNamesWhatItOverlaps(t *testing.T) {
 		{ServiceRange: "192.168.0.0/16"}:                       "192.168.1.0/24, which the host routes",
 		{PodRange: "10.1.0.0/16", ServiceRange: "10.1.2.0/24"}: "10.1.0.0/16, spec.network.podRange",
 	} {
-		if _, _, err := chooseRanges(n, network, []netip.Prefix{netip.MustParsePrefix("192.168.1.0/24")}); !says(err, want) {
+		if _, _, err := chooseRanges(*n, network, []netip.Prefix{netip.MustParsePrefix("192.168.1.0/24")}); !says(err, want) {
 			t.Errorf("%+v: got %v, want %q", n, err, want)
 		}
 	}

@@ -29,7 +29,9 @@ func TestNext(t *testing.T) {
 			"new":       func() { p.CreationTimestamp = metav1.NewTime(now) },
 			"stale":     func() { p.CreationTimestamp = metav1.NewTime(now.Add(-2 * startPatience)) },
 			"starting":  func() { p.Status.Conditions = nil },
-			"homeless":  func() { p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse}} },
+			"homeless": func() {
+				p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse}}
+			},
 		} {
 			if is(word) {
 				apply()
@@ -41,15 +43,15 @@ func TestNext(t *testing.T) {
 		evict string
 		waits bool
 	}{
-		"web, web, db":                         {"web db", false},
-		"web" + strings.Repeat(", web", 8):     {"web web", false},
-		"web ending, web, db":                  {"db", true},
-		"web elsewhere new starting, web":      {"", true},
-		"web elsewhere new, web":               {"web", false},
-		"web elsewhere new homeless, web":      {"web", false},
-		"web elsewhere stale starting, web":    {"web", false},
-		"web elsewhere starting, web":          {"web", false},
-		"web elsewhere new starting":           {"", false},
+		"web, web, db":                          {"web db", false},
+		"web" + strings.Repeat(", web", 8):      {"web web", false},
+		"web ending, web, db":                   {"db", true},
+		"web elsewhere new starting, web":       {"", true},
+		"web elsewhere new, web":                {"web", false},
+		"web elsewhere new homeless, web":       {"web", false},
+		"web elsewhere stale starting, web":     {"web", false},
+		"web elsewhere starting, web":           {"web", false},
+		"web elsewhere new starting":            {"", false},
 		"bare, DaemonSet, web new, bare ending": {"", false},
 	} {
 		var all []corev1.Pod
