@@ -14,6 +14,8 @@ LDFLAGS = -s -w -X github.com/wetdock/wetdock/internal/version.Version=$(VERSION
 TAGS   := e2e,vm,bench,upstream,soak,crash
 TEST    = hack/test $(if $(RUN),-run "$$RUN")
 
+MAIN_TESTS := TestUpGives|TestCommandsReport|TestTunnelCarries|TestAdmissionWebhooks|TestPod|TestVolume|TestTop|TestLoadBalancers|TestJoinedMachines
+
 # These reach commands through the environment and as typed, so a regular expression needs no quoting.
 override RUN   := $(value RUN)
 override FOCUS := $(value FOCUS)
@@ -24,7 +26,7 @@ export RUN FOCUS SKIP
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 .PHONY: help up setup build install uninstall package clean generate lint check-generated check-clients \
-	test test-unit test-e2e test-crash test-backup test-soak test-vm test-upstream bench FORCE
+	test test-unit test-e2e test-crash test-backup test-upgrade test-newest test-soak test-vm test-upstream bench FORCE
 
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1 /p' Makefile | while read -r name text; do printf '%-16s %s\n' "$$name" "$$text"; done
@@ -86,6 +88,15 @@ test-crash: setup build .tools/wetdock-crash ## kill the service before and afte
 
 test-backup: setup build ## restore across an upgrade and a rotation, and with the management data lost
 	hack/test -tags e2e -v -timeout 30m -run "$${RUN:-TestBackupAndRestore|TestRestoreAcrossChanges|TestLostHostIsRebuilt}" ./test/e2e -whole
+
+test-upgrade: setup build ## upgrade from 1.32 to 1.34 under load, and provoke every refusal and halt
+	hack/test -tags e2e -v -parallel 1 -timeout 1h -run "$${RUN:-TestUpgrade|TestChannelsAndRefusals}" ./test/e2e -whole -from 1.32
+
+# It has a cache of its own, or the newest would be every later test's default.
+test-newest: setup build ## build the newest Kubernetes that is served as Go modules, and run the main end-to-end tests on it
+	hack/as-root test/newest/prepare
+	source=$$(test/newest/prepare --path); WETDOCK_CACHE=$$source/cache hack/test -tags e2e -v -timeout 1h -run "$${RUN:-$(MAIN_TESTS)}" ./test/e2e \
+		-source "$$source" -minor "$$(cd test/newest && go list -m -f '{{.Version}}' k8s.io/kubernetes | grep -o '1\.[0-9]*' | head -1)"
 
 test-soak: setup build ## create, expose and delete 50 clusters, and fail if the service grows
 	hack/test -tags e2e,soak -v -timeout 3h -run TestSoak ./test/e2e

@@ -39,7 +39,7 @@ func run(ctx context.Context, args []string) error {
 		}
 		return err
 	case len(args) == 1 && args[0] == "fetch":
-		return fetch(ctx, cache, binaries.TestedMinors())
+		return fetch(ctx, cache, binaries.PackagedMinors())
 	case len(args) > 1 && args[0] == "fetch":
 		return fetch(ctx, cache, args[1:])
 	}

@@ -10,11 +10,17 @@ import (
 	"strings"
 )
 
-// The minors of Kubernetes 1 that the tests cover.
+// The minors of Kubernetes 1 that the tests cover: all from the oldest to the last packaged one, and the newest.
 const (
-	oldestMinor = 32
-	newestMinor = 34
+	oldestMinor  = 32
+	lastPackaged = 34
+	// newestMinor is the one that test/newest pins.
+	newestMinor = 37
 )
+
+func tested(minor int) bool {
+	return minor >= oldestMinor && minor <= lastPackaged || minor == newestMinor
+}
 
 // anyPatch stands for the patch number of a version such as "1.33".
 const anyPatch = -1
@@ -75,8 +81,13 @@ func releasesIn(dir string) []release {
 
 // TestedMinors lists the minors that the tests cover, oldest first.
 func TestedMinors() []string {
+	return append(PackagedMinors(), release{newestMinor, anyPatch}.String())
+}
+
+// PackagedMinors lists those of them that the tests fetch, and need not build.
+func PackagedMinors() []string {
 	var out []string
-	for minor := oldestMinor; minor <= newestMinor; minor++ {
+	for minor := oldestMinor; minor <= lastPackaged; minor++ {
 		out = append(out, release{minor, anyPatch}.String())
 	}
 	return out

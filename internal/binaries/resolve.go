@@ -14,15 +14,15 @@ import (
 var ErrUnknownVersion = errors.New("unknown Kubernetes version")
 
 // Resolve turns "", "1.33" or "v1.33.4" into an exact version such as "1.33.4". The default is
-// the newest tested minor in the cache or, if that has none, from a source. It uses no network
-// if the cache suffices. The notice is set for a minor that is newer than the tested ones.
+// the newest tested minor in the cache or the operator's folder or, if they have none, from a source.
+// It uses no network if they suffice. The notice is set for a minor that is not tested.
 func (c Cache) Resolve(ctx context.Context, want string) (version, notice string, err error) {
 	r, err := c.resolve(ctx, want, platform{"linux", runtime.GOARCH}, "kube-apiserver")
 	if err != nil {
 		return "", "", err
 	}
-	if r.minor > newestMinor {
-		notice = fmt.Sprintf("Kubernetes %s is newer than the versions that wetdock is tested with (%s)", r, strings.Join(TestedMinors(), ", "))
+	if !tested(r.minor) {
+		notice = fmt.Sprintf("Kubernetes %s is not among the versions that wetdock is tested with (%s)", r, strings.Join(TestedMinors(), ", "))
 	}
 	return r.String(), notice, nil
 }
@@ -38,16 +38,15 @@ func (c Cache) resolve(ctx context.Context, want string, plat platform, name str
 		if r, ok := pick(cached, w); ok {
 			return r, nil
 		}
-	}
-	var found release
-	err := c.trySources(ctx, func(s source) (err error) {
-		for _, w := range wants {
-			if found, err = s.find(ctx, w, plat, name); !errors.Is(err, errAbsent) {
-				break
-			}
+		if r, ok := pick(c.local(ctx, plat, name, []release{w}), w); ok {
+			return r, nil
 		}
-		return err
-	})
+	}
+	found, err := c.search(ctx, wants[:1], plat, name)
+	if _, exhausted := errors.AsType[*sourcesError](err); exhausted && len(wants) > 1 {
+		wants = wants[1:] // An earlier source may be a minor behind, so all were asked for the newest first.
+		found, err = c.search(ctx, wants, plat, name)
+	}
 	if _, exhausted := errors.AsType[*sourcesError](err); !exhausted {
 		return found, err
 	}
@@ -58,6 +57,19 @@ func (c Cache) resolve(ctx context.Context, want string, plat platform, name str
 	return release{}, fmt.Errorf("%w %q; %s: %w", ErrUnknownVersion, wants[0], choices(cached), err)
 }
 
+// search returns the best of wants that the first source with any of them has.
+func (c Cache) search(ctx context.Context, wants []release, plat platform, name string) (found release, _ error) {
+	err := c.trySources(ctx, func(s source) (err error) {
+		for _, w := range wants {
+			if found, err = s.find(ctx, w, plat, name); !errors.Is(err, errAbsent) {
+				break
+			}
+		}
+		return err
+	})
+	return found, err
+}
+
 // candidates returns what would satisfy want, best first.
 func candidates(want string) ([]release, bool) {
 	if strings.TrimSpace(want) != "" {
@@ -66,7 +78,9 @@ func candidates(want string) ([]release, bool) {
 	}
 	var out []release
 	for minor := newestMinor; minor >= oldestMinor; minor-- {
-		out = append(out, release{minor, anyPatch})
+		if tested(minor) {
+			out = append(out, release{minor, anyPatch})
+		}
 	}
 	return out, true
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -119,4 +120,19 @@ func TestFailingCondaIsReportedAndPassedOver(t *testing.T) {
 	must(t, err)
 	_, err = cache.Kubernetes(t.Context(), "1.33.4", arch, nodePrograms, nil)
 	wantError(t, err, "conda-forge cannot be reached (micromamba: no such host)")
+}
+
+func TestNewestIsTheDefaultWhereASourceHasIt(t *testing.T) {
+	newest := release{newestMinor, 1}.String()
+	fromSite, fromFolder := newCache(t, newTestSite(t, newest)), newCache(t, newTestSite(t))
+	fromSite.Source, fromFolder.Source = newTestSite(t, "1.34.3").URL, newTestSite(t, newest).dir
+	write(t, filepath.Join(fromFolder.Dir, releaseDir(here, release{34, 3}), "kube-apiserver"), "cached")
+	for _, cache := range []Cache{fromSite, fromFolder} {
+		if got, notice, err := cache.Resolve(t.Context(), ""); got != newest || notice != "" || err != nil {
+			t.Errorf("with the source %s, the default is %q (%q, %v), want %s", cache.Source, got, notice, err, newest)
+		}
+		if got := cache.Offered(t.Context(), cache.Remote(t.Context())); !slices.Equal(got, []string{"1.34.3", newest}) {
+			t.Errorf("with the source %s, %v are on offer", cache.Source, got)
+		}
+	}
 }

@@ -43,9 +43,11 @@ var phases = []struct {
 	run     func(*crashHost, *testing.T)
 }{
 	{"create", nil, func(h *crashHost, t *testing.T) {
-		h.c, h.urls = h.declare(t, "dev", "{nodes: 1, "+lean+"}"), nil
+		h.c, h.urls = h.declare(t, "dev", `{version: "1.33", nodes: 1, `+lean+"}"), nil
 		h.hasNodes(t, "node/dev-1")
 	}},
+	{"upgrade", []string{"upgrade"}, (*crashHost).upgrades},
+	{"stop and start", []string{"stop and start"}, (*crashHost).stopsAndStarts},
 	{"expose", []string{"expose", "withdraw", "delete"}, func(h *crashHost, t *testing.T) {
 		h.c.start(t, pod("web", "dev-1", helloImage))
 		h.urls = []string{h.c.publish(t, "first"), h.c.publish(t, "second")}

@@ -5,6 +5,7 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"slices"
@@ -16,6 +17,11 @@ import (
 
 func TestMain(m *testing.M) {
 	nstest.Isolate()
+	flag.StringVar(&rig.Source, "source", "", "a folder with Kubernetes, for the shared service")
+	flag.StringVar(&rig.Minor, "minor", rig.Minor, "the minor that must then be the default")
+	if flag.Parse(); rig.Source != "" {
+		upShared = append(upShared, "--source", rig.Source)
+	}
 	code := m.Run()
 	for _, cleanup := range slices.Backward(shared.owner.cleanups) {
 		cleanup()

@@ -11,8 +11,11 @@ import (
 	"github.com/wetdock/wetdock/internal/binaries"
 )
 
-// Minor is the newest tested Kubernetes minor, and so the default one.
-const Minor = "1.34"
+// Minor is the Kubernetes minor that a service of the tests takes by default.
+var Minor = "1.34"
+
+// Source is a folder with Kubernetes, which the shared service of the end-to-end tests is given.
+var Source string
 
 // Checkout is the folder that holds go.mod, found from the working directory.
 func Checkout(t testing.TB) string {
@@ -43,7 +46,7 @@ func Cache() string { return cmp.Or(os.Getenv("WETDOCK_CACHE"), "/var/cache/wetd
 // Upstream is the path of a cached Kubernetes program of the default minor, such as "kubectl".
 func Upstream(t testing.TB, name string) string {
 	t.Helper()
-	cache := binaries.Cache{Dir: Cache()}
+	cache := binaries.Cache{Dir: Cache(), Source: Source}
 	version, _, err := cache.Resolve(context.Background(), Minor)
 	if err != nil {
 		t.Fatalf("run make setup first: %v", err)

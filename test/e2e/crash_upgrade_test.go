@@ -1,0 +1,40 @@
+//go:build e2e && linux
+
+package e2e
+
+import "testing"
+
+// ask begins an operation. The service may die between recording it and answering, so it is the record that tells.
+func (h *crashHost) ask(t *testing.T, args ...string) {
+	t.Helper()
+	before := h.c.lastOperation(t).Serial
+	eventually(t, func() error {
+		if h.c.lastOperation(t).Serial != before {
+			return nil
+		}
+		return h.Wetdock.Try(append(args, "--no-wait")...).Err
+	})
+}
+
+func (h *crashHost) upgrades(t *testing.T) {
+	h.c.becomes(t, "Ready")
+	h.ask(t, "cluster", "upgrade", "dev", "--version", "1.34")
+	h.c.awaitOperation(t, `\|(Succeeded|Failed|Halted)\|`)
+	op := h.c.lastOperation(t)
+	mentions(t, string(op.Outcome)+": "+op.Message, `^Succeeded: the backup from before is \S+$`)
+	h.awaitReady(t, "dev")
+	mentions(t, h.c.kubelets(t), `^dev-1 +v1\.34\S+ +<none>$`)
+	same(t, "backups", h.c.management.Run(t, "get", "backups", "-o", "name"), "backup.wetdock.io/"+op.Upgrade.Backup)
+	h.c.management.Run(t, "delete", "backup", op.Upgrade.Backup)
+}
+
+func (h *crashHost) stopsAndStarts(t *testing.T) {
+	id := h.status(t, "dev").Status.ID
+	h.ask(t, "cluster", "stop", "dev")
+	h.c.awaitOperation(t, `^stop\|.*\|Succeeded`)
+	eventually(t, func() error { return differs(nil, cgroupsNamed(id, h.c.machine(t, "dev-1").Spec.ID)) })
+	h.c.management.Run(t, "patch", "cluster/dev", "--type=merge", "-p", "spec: {stopped: false}")
+	h.c.awaitOperation(t, `^start\|an edit with kubectl-patch\|Succeeded`)
+	h.awaitReady(t, "dev")
+	h.hasNodes(t, "node/dev-1")
+}
