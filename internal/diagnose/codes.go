@@ -25,6 +25,7 @@ const (
 	ProtocolMismatch       Code = "ProtocolMismatch"
 	NothingListening       Code = "NothingListening"
 	ListensOnLoopback      Code = "ListensOnLoopback"
+	PolicyShutsOff         Code = "PolicyShutsOff"
 )
 
 // Pods.

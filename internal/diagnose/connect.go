@@ -7,9 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
@@ -33,7 +30,7 @@ func (p *pass) connect(pod *corev1.Pod, port int32) outcome {
 		return accepted
 	}
 	result := p.dial(Connect, pod, port)
-	if result == refused && p.guarded(pod) {
+	if result == refused && len(p.isolating(pod)) > 0 {
 		// Only a refusal from inside the pod is beyond the policy's reach.
 		if p.dial(ConnectLoopback, pod, port) != refused {
 			p.known(p.portOf(pod, port), errPolicy)
@@ -86,14 +83,6 @@ func probePort(probe *corev1.Probe, spec *corev1.PodSpec) int32 {
 func provenByKubelet(pod *corev1.Pod, port int32) bool {
 	return podReady(pod) && slices.ContainsFunc(lasting(&pod.Spec), func(c corev1.Container) bool {
 		return probePort(c.ReadinessProbe, &pod.Spec) == port
-	})
-}
-
-func (p *pass) guarded(pod *corev1.Pod) bool {
-	policies, _ := list[*networkingv1.NetworkPolicy](p, networkPolicyKind, pod.Namespace)
-	return slices.ContainsFunc(policies, func(policy *networkingv1.NetworkPolicy) bool {
-		selector, err := metav1.LabelSelectorAsSelector(&policy.Spec.PodSelector)
-		return err == nil && selector.Matches(labels.Set(pod.Labels)) && slices.Contains(policy.Spec.PolicyTypes, networkingv1.PolicyTypeIngress)
 	})
 }
 

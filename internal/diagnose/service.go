@@ -74,6 +74,7 @@ func (p *pass) backends(s *Status, svc *corev1.Service) {
 	case slices.ContainsFunc(serving, steady):
 		if portsFit {
 			p.listeners(s, svc, serving)
+			p.shutOff(s, svc, serving)
 		}
 		p.awaitOthers(s, workloads, serving)
 	case len(pods) == 0 && len(workloads) == 0:

@@ -76,7 +76,12 @@ var portScenes = []scene{
 	{name: "loopback only", of: svcWeb, given: given(app{main: declares, ports: closed, loopback: []int32{8080}}.add, webService),
 		want: blocked(ListensOnLoopback, certain), says: says("127.0.0.1")},
 	{name: "a NetworkPolicy may be what refuses", of: svcWeb, want: readyWith(Info, NotChecked, atOnce), says: says("NetworkPolicy"),
-		given: given(app{ports: closed, loopback: []int32{8080}}.add, webService, object("NetworkPolicy/deny", `spec: {policyTypes: [Ingress]}`))},
+		given: given(app{ports: closed, loopback: []int32{8080}}.add, webService, object("NetworkPolicy/deny", `spec: {policyTypes: [Ingress], ingress: [{from: [{podSelector: {}}]}]}`))},
+	{name: "a NetworkPolicy names the Service's port, not the pod's", of: svcWeb, want: readyWith(Warning, PolicyShutsOff, atOnce), says: says("NetworkPolicy front", "8080/TCP"),
+		given: given(web, webService, object("NetworkPolicy/front", `spec: {policyTypes: [Ingress], ingress: [{ports: [{port: 80}, {protocol: UDP}]}]}`))},
+	{name: "one NetworkPolicy denies, and another allows", of: svcWeb, want: fine,
+		given: given(web, webService, object("NetworkPolicy/deny", `spec: {policyTypes: [Ingress]}`),
+			object("NetworkPolicy/front", `spec: {policyTypes: [Ingress], ingress: [{ports: [{port: 8000, endPort: 8080}]}]}`))},
 	{name: "a connection that times out", of: svcWeb, given: given(app{ports: closed}.add, webService, failing(ErrTimeout, Connect)),
 		want: readyWith(Info, NotChecked, atOnce), says: says("port 8080 of Deployment web", "no answer in time")},
 }
