@@ -18,6 +18,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/gateway"
 	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/ration"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -38,7 +39,9 @@ type Guest struct {
 
 	watching sync.Once
 	synced   atomic.Bool
-	ctx      context.Context // ends the watches
+	held     atomic.Int64              // bytes in the watches' stores
+	overfull atomic.Pointer[time.Time] // since when there were too many
+	ctx      context.Context           // ends the watches
 	cancel   context.CancelFunc
 	wg       sync.WaitGroup
 }
@@ -54,10 +57,11 @@ func open(id, frontDoor string, access plane.Access, identity *tls.Config, onCha
 		return nil, err
 	}
 	g := &Guest{Gateway: gateway.NewClient(frontDoor, id, identity), way: way, http: httpClient, onChange: onChange}
-	if g.cache, err = newCache(config, httpClient); err != nil {
+	watches := &http.Client{Transport: ration.Answers(maxHeld, g.giveUp)(httpClient.Transport)}
+	if g.cache, err = newCache(config, watches); err != nil {
 		return nil, err
 	}
-	if g.services, err = newServices(config, httpClient); err != nil {
+	if g.services, err = newServices(config, watches); err != nil {
 		return nil, err
 	}
 	options := client.Options{HTTPClient: httpClient, Mapper: mapper()}

@@ -26,9 +26,10 @@ type Pool struct {
 // Open returns a cluster's Guest, which uses these credentials from now on.
 // Calls for one cluster, to Open or Close, must not overlap.
 func (p *Pool) Open(id string, access plane.Access) (*Guest, error) {
-	if g := p.Get(id); g != nil {
+	if g := p.Get(id); g != nil && !g.rested() {
 		return g, g.way.Use(access)
 	}
+	p.Close(id)
 	g, err := open(id, p.FrontDoor, access, p.Identity, func(o client.Object) { p.OnChange(id, o) })
 	if err != nil {
 		return nil, err

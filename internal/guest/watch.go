@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -17,6 +18,8 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/wetdock/wetdock/internal/ration"
 )
 
 // What marks and explains every object that wetdock puts into a cluster.
@@ -80,7 +83,7 @@ func newCache(config *rest.Config, httpClient *http.Client) (cache.Cache, error)
 }
 
 // Synced tells whether Client can be read from.
-func (g *Guest) Synced() bool { return g.synced.Load() }
+func (g *Guest) Synced() bool { return g.synced.Load() && g.overfull.Load() == nil }
 
 // Watch starts following the cluster's objects, and waits for the first lists.
 // Call it once the API server serves: watches that start earlier back off for long.
@@ -98,6 +101,9 @@ func (g *Guest) Watch(ctx context.Context, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	for !g.Synced() {
+		if g.overfull.Load() != nil {
+			return errOverfull
+		}
 		select {
 		case <-ctx.Done():
 			return errors.New("reading the cluster's objects")
@@ -114,15 +120,20 @@ func (g *Guest) watch() error {
 		o.SetGroupVersionKind(k.GroupVersionKind)
 		objects = append(objects, o)
 	}
-	changed := func(o any) {
-		if missed, ok := o.(toolscache.DeletedFinalStateUnknown); ok {
-			o = missed.Obj
+	changed := func(before, after any) {
+		if missed, ok := before.(toolscache.DeletedFinalStateUnknown); ok {
+			before = missed.Obj
 		}
-		if object, ok := o.(client.Object); ok {
+		if g.held.Add(ration.Weight(after)-ration.Weight(before)) > maxHeld {
+			g.giveUp()
+		}
+		if object, ok := cmp.Or(after, before).(client.Object); ok {
 			g.onChange(object)
 		}
 	}
-	handler := toolscache.ResourceEventHandlerFuncs{AddFunc: changed, UpdateFunc: func(_, o any) { changed(o) }, DeleteFunc: changed}
+	handler := toolscache.ResourceEventHandlerFuncs{
+		AddFunc: func(o any) { changed(nil, o) }, UpdateFunc: changed, DeleteFunc: func(o any) { changed(o, nil) },
+	}
 	for _, o := range objects {
 		informer, err := g.cache.GetInformer(g.ctx, o, cache.BlockUntilSynced(false))
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"regexp"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/wetdock/wetdock/internal/diagnose"
+	"github.com/wetdock/wetdock/internal/ration"
 )
 
 const (
@@ -37,6 +39,8 @@ type Options struct {
 	Once bool
 	// Wide reads each kind across all namespaces, which is cheaper when most are needed.
 	Wide bool
+	// MaxBytes, unless it is zero, bounds the objects that are held. See ErrTooLarge.
+	MaxBytes int64
 }
 
 // Source is a diagnose.View of a cluster. It starts to fetch each thing when that is first asked for.
@@ -50,9 +54,10 @@ type Source struct {
 	changed chan struct{} // never closed
 	slots   chan struct{} // one for each question in flight
 
-	ctx    context.Context // ends with Close
-	cancel context.CancelFunc
-	wg     sync.WaitGroup
+	ctx      context.Context // ends with Close
+	cancel   context.CancelFunc
+	wg       sync.WaitGroup
+	tooLarge atomic.Bool
 
 	mu        sync.Mutex
 	stores    map[diagnose.Query]*store
@@ -74,6 +79,9 @@ func Open(config *rest.Config, options Options) (*Source, error) {
 	// A client's timeout would cut watches, and the API server has its own fairness.
 	s.config.Timeout, s.config.QPS, s.config.WarningHandler = 0, -1, rest.NoWarnings{}
 	s.config.Wrap(s.clock.listen)
+	if s.MaxBytes > 0 {
+		s.config.Wrap(ration.Answers(s.MaxBytes, s.giveUp))
+	}
 	shared, err := rest.HTTPClientFor(s.config)
 	if err != nil {
 		return nil, err
@@ -107,6 +115,9 @@ func (s *Source) ring() {
 
 // Judge makes one pass. It fails if the cluster does not answer, since what is known of it may then be stale.
 func (s *Source) Judge(j *diagnose.Judge) (diagnose.Report, error) {
+	if s.tooLarge.Load() {
+		return diagnose.Report{}, ErrTooLarge
+	}
 	now := time.Now()
 	j.Skew = s.clock.skew()
 	report := j.Judge(s, now)

@@ -15,15 +15,18 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/wetdock/wetdock/internal/diagnose"
+	"github.com/wetdock/wetdock/internal/ration"
 )
 
 // store holds the objects of one query. The Source's mutex guards it.
 type store struct {
 	objects map[string]map[string]diagnose.Object // by namespace and name
 	sorted  map[string][]diagnose.Object          // by namespace, with all under ""; dropped on a change
-	err     error
-	used    time.Time
-	stop    context.CancelFunc
+	// weight is that of the objects, and incoming that of the list that is to replace them.
+	weight, incoming int64
+	err              error
+	used             time.Time
+	stop             context.CancelFunc
 }
 
 // List returns objects from memory.
@@ -75,15 +78,18 @@ func (st *store) apply(change watch.EventType, o diagnose.Object) {
 	namespace := o.GetNamespace()
 	delete(st.sorted, namespace)
 	delete(st.sorted, "")
+	if st.weight -= ration.Weight(st.objects[namespace][o.GetName()]); change != watch.Deleted {
+		st.weight += ration.Weight(trim(o))
+	}
 	switch {
 	case change == watch.Deleted:
 		if delete(st.objects[namespace], o.GetName()); len(st.objects[namespace]) == 0 {
 			delete(st.objects, namespace)
 		}
 	case st.objects[namespace] == nil:
-		st.objects[namespace] = map[string]diagnose.Object{o.GetName(): trim(o)}
+		st.objects[namespace] = map[string]diagnose.Object{o.GetName(): o}
 	default:
-		st.objects[namespace][o.GetName()] = trim(o)
+		st.objects[namespace][o.GetName()] = o
 	}
 }
 
@@ -104,7 +110,13 @@ func trim(o diagnose.Object) diagnose.Object {
 func (s *Source) keep(ctx context.Context, st *store, kind diagnose.Kind, q diagnose.Query) {
 	for {
 		fresh := store{objects: map[string]map[string]diagnose.Object{}, sorted: map[string][]diagnose.Object{}}
-		version, err := s.list(ctx, kind, q, func(o diagnose.Object) { fresh.apply(watch.Added, o) })
+		version, err := s.list(ctx, kind, q, func(o diagnose.Object) {
+			fresh.apply(watch.Added, o)
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			st.incoming = fresh.weight
+			s.weigh()
+		})
 		if apierrors.IsNotFound(err) {
 			err = diagnose.ErrNoKind
 		} else {
@@ -112,6 +124,7 @@ func (s *Source) keep(ctx context.Context, st *store, kind diagnose.Kind, q diag
 		}
 		s.mu.Lock()
 		st.objects, st.sorted, st.err = fresh.objects, fresh.sorted, err
+		st.weight, st.incoming = fresh.weight, 0
 		s.mu.Unlock()
 		s.ring()
 		if s.Once || errors.Is(err, diagnose.ErrForbidden) {
@@ -127,6 +140,7 @@ func (s *Source) keep(ctx context.Context, st *store, kind diagnose.Kind, q diag
 				s.mu.Lock()
 				defer s.mu.Unlock()
 				st.apply(change, o)
+				s.weigh()
 				s.ring()
 			})
 		}

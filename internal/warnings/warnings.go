@@ -3,6 +3,7 @@ package warnings
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"sync"
@@ -23,7 +24,12 @@ const (
 	// whileWaiting is for what only time or a connection will tell.
 	whileWaiting = 5 * time.Second
 	whileSettled = time.Minute
+	// whileTooLarge is for a cluster whose objects weigh more than maxHeld.
+	whileTooLarge = 10 * time.Minute
 )
+
+// maxHeld bounds what one cluster's diagnosis takes of the memory that all clusters share.
+const maxHeld = 128 << 20
 
 // Poster follows every cluster of a pool.
 type Poster struct {
@@ -60,20 +66,19 @@ func (p *Poster) Start(ctx context.Context) error {
 
 func (p *Poster) follow(ctx context.Context, g *guest.Guest) {
 	// A cluster that is starting needs its API server for other things, and has no cause old enough to post.
-	if !pause.For(ctx, whileWaiting) {
-		return
-	}
-	for book := newLedger(); p.followWith(ctx, g, book); {
+	rest := whileWaiting
+	for book := newLedger(); pause.For(ctx, rest); {
+		rest = p.followWith(ctx, g, book)
 	}
 }
 
-// followWith tells whether it has ended because the cluster's credentials changed.
-func (p *Poster) followWith(ctx context.Context, g *guest.Guest, book *ledger) bool {
+// followWith ends when the cluster's credentials change or it has grown too large, and tells when to begin again.
+func (p *Poster) followWith(ctx context.Context, g *guest.Guest, book *ledger) time.Duration {
 	access := g.Access()
-	source, err := inspect.Open(access.REST(), inspect.Options{Wide: true})
+	source, err := inspect.Open(access.REST(), inspect.Options{Wide: true, MaxBytes: maxHeld})
 	if err != nil {
 		slog.Error("cannot diagnose a cluster", "error", err)
-		return false
+		return whileSettled
 	}
 	defer source.Close()
 	defer p.sights.Delete(g)
@@ -84,6 +89,10 @@ func (p *Poster) followWith(ctx context.Context, g *guest.Guest, book *ledger) b
 	for g.Access() == access {
 		began, rest := time.Now(), whileWaiting
 		report, err := source.Judge(judge)
+		if errors.Is(err, inspect.ErrTooLarge) {
+			slog.Warn("a cluster has too many objects to diagnose, and gets no Events for now", "cluster", access.ServerName)
+			return whileTooLarge
+		}
 		took := time.Since(began)
 		p.note(g, source, report, err)
 		if err == nil && !report.Incomplete {
@@ -105,8 +114,8 @@ func (p *Poster) followWith(ctx context.Context, g *guest.Guest, book *ledger) b
 			quiet = 50*time.Millisecond + 20*took
 		}
 		if !pause.For(ctx, quiet) || !pause.OrWake(ctx, rest, source.Changed()) {
-			return false
+			break
 		}
 	}
-	return true
+	return 0
 }
