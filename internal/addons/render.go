@@ -21,6 +21,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/images"
+	"github.com/wetdock/wetdock/internal/pass"
 	"github.com/wetdock/wetdock/internal/volumes"
 	"github.com/wetdock/wetdock/internal/wire"
 )
@@ -64,6 +65,7 @@ func Render(s State) ([]*unstructured.Unstructured, error) {
 	metrics := s.Addons.MetricsServer.On() && s.Nodes > 0 && s.Settled
 	values := map[string]any{
 		"API": wire.NodeAPI, "Provisioner": volumes.Provisioner, "Tolerations": tolerations(s.Taints),
+		"Members": pass.Members, "Viewers": pass.Viewers,
 		"DNSImage": images.DNS, "DNSAddress": s.DNSAddress, "DNSReplicas": min(s.Nodes, maxDNSReplicas),
 		"Corefile": corefile(s.Addons.DNS), "CorefileAnnotation": corefileAnnotation, "MetricsImage": images.MetricsServer,
 	}
@@ -77,6 +79,8 @@ func Render(s State) ([]*unstructured.Unstructured, error) {
 			"Without it, pods cannot reach the API server. It cannot be turned off."},
 		{"policies.yaml", s.Policies, "Lets wetdock's agent on each node, which signs in as kube-proxy, read what it needs to enforce NetworkPolicies. " +
 			"Without it, new pods have no network. It is off in a cluster that was created with --cni none."},
+		{"people.yaml", true, "Gives the people of the cluster's wetdock project the rights of their roles. " +
+			"Without it, their own kubeconfigs can do nothing. It cannot be turned off; to shut someone out, use wetdock project revoke."},
 		{"dns.yaml", s.Addons.DNS.On() && s.Nodes > 0, "Part of the cluster's DNS (CoreDNS). Without it, pods cannot resolve names. " +
 			"To turn it off, set spec.addons.dns.enabled to false in the wetdock Cluster."},
 		{"storage.yaml", s.Addons.Storage.On(), "Gives claims a folder on their pod's node. Without it, claims that name no class stay Pending. " +

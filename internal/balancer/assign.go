@@ -81,16 +81,15 @@ func (b *book) claim(t tenant, who owner, r request, p *pool) (netip.Addr, *refu
 		return netip.Addr{}, refuse(reasonNoPool, "the pool %s (%s) overlaps the cluster's own range %s; name another in the annotation %s",
 			p.Name, p.Spec.Range, t.ranges[i], v1.PoolAnnotation)
 	}
-	overQuota := refuse(reasonQuota, "the project %s holds all %d addresses that it may have of the pool %s; delete a LoadBalancer Service, or have the pool's quota raised",
-		t.project, p.Spec.Quota, p.Name)
 	if r.address.IsValid() {
 		switch reserved := p.reservedFor(r.address); {
 		case b.foreign(who, r.address), reserved != "" && reserved != t.project:
 			return netip.Addr{}, refuse(reasonAddressHeld, "%s belongs to another project; choose another spec.loadBalancerIP, or leave it out", r.address)
 		case b.host.Spoken(r.address):
 			return netip.Addr{}, refuse(reasonAddressHeld, "%s is a gateway, or the first or last address of a network of the host; choose another spec.loadBalancerIP", r.address)
-		case !b.withinQuota(who, p, r.address):
-			return netip.Addr{}, overQuota
+		}
+		if why := b.overQuota(t, who, p, r.address); why != nil {
+			return netip.Addr{}, why
 		}
 		return r.address, b.obstacles(who, p, r.address, r.ports)
 	}
@@ -102,9 +101,9 @@ func (b *book) claim(t tenant, who owner, r request, p *pool) (netip.Addr, *refu
 	}
 	var why *refusal
 	for a := range b.candidates(p) {
-		switch {
+		switch overQuota := b.overQuota(t, who, p, a); {
 		case b.foreign(who, a):
-		case !b.withinQuota(who, p, a):
+		case overQuota != nil:
 			if why = overQuota; !slices.ContainsFunc(b.host.Addresses, func(own edge.LinkAddress) bool { return p.span.Contains(own.Address.Addr()) }) {
 				return netip.Addr{}, why // There is no address to share either.
 			}

@@ -107,20 +107,6 @@ func (b *book) obstacles(who owner, p *pool, address netip.Addr, ports []v1.Port
 	return nil
 }
 
-// withinQuota tells whether who's project may hold address as well as its others.
-func (b *book) withinQuota(who owner, p *pool, address netip.Addr) bool {
-	if p.Spec.Quota == 0 {
-		return true
-	}
-	held := 0
-	for a, claims := range b.claims {
-		if a != address && p.span.Contains(a) && slices.ContainsFunc(claims, func(c claim) bool { return c.owner.Namespace == who.Namespace && c.owner != who }) {
-			held++
-		}
-	}
-	return held < int(p.Spec.Quota)
-}
-
 // candidates lists what a pool may hand out unasked, best first: what was never used, then what was released longest
 // ago, and then the host's own addresses, which are the only ones that Services share without asking.
 func (b *book) candidates(p *pool) iter.Seq[netip.Addr] {

@@ -66,9 +66,11 @@ func (p *pass) openBook(ctx context.Context) (tenant, *book, error) {
 		all       v1.AddressPoolList
 		balancers v1.LoadBalancerList
 		project   corev1.Namespace
+		grant     v1.Project
 	)
 	err := errors.Join(p.Records.List(ctx, &all, shared), p.Records.List(ctx, &balancers, shared),
-		p.Records.Get(ctx, client.ObjectKey{Name: p.cluster.Namespace}, &project))
+		p.Records.Get(ctx, client.ObjectKey{Name: p.cluster.Namespace}, &project),
+		client.IgnoreNotFound(p.Records.Get(ctx, client.ObjectKey{Name: p.cluster.Namespace}, &grant)))
 	if err != nil {
 		return tenant{}, nil, err
 	}
@@ -77,6 +79,7 @@ func (p *pass) openBook(ctx context.Context) (tenant, *book, error) {
 	t := tenant{
 		project: project.Name, byDefault: exposures[exposure.Default(project.Annotations)],
 		granted: ps.grantedTo(project.Name), ranges: []netip.Prefix{p.ranges.Pods, p.ranges.Services},
+		externalQuota: grant.Spec.Quota.ExternalAddresses,
 	}
 	return t, newBook(ps, host, ipam.BalancingOf(p.Network).Virtual, balancers.Items), err
 }

@@ -14,6 +14,8 @@ type tenant struct {
 	byDefault v1.Exposure
 	granted   pools
 	ranges    []netip.Prefix // its pods' and Services'
+	// externalQuota is the most addresses that the project may hold in all external pools. Nil is no limit.
+	externalQuota *int32
 }
 
 // kindOf is empty if the Service names a pool or an address of no known kind.

@@ -96,7 +96,7 @@ func (a *App) deliver(ctx context.Context, c *client.Client, cluster *v1.Cluster
 }
 
 func (a *App) merge(ctx context.Context, c *client.Client, cluster *v1.Cluster, use bool) (kubeconfig.Merged, error) {
-	source, err := c.Kubeconfig(ctx, cluster)
+	source, err := clusterKubeconfig(ctx, c, cluster)
 	if err != nil {
 		return kubeconfig.Merged{}, err
 	}

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,7 @@ type App struct {
 
 	args    []string
 	project string
+	usual   string // the project of a command that names none
 	user    caller.User
 	report  *reporter
 	started bool // the arguments were understood
@@ -103,7 +105,7 @@ func (a *App) rootCommand() *cobra.Command {
 	root.SetIn(a.Stdin)
 	root.SetOut(a.Stdout)
 	root.SetErr(a.Stderr)
-	root.PersistentFlags().StringVar(&a.project, "project", v1.DefaultProject, "the project to work in")
+	root.PersistentFlags().StringVar(&a.project, "project", v1.DefaultProject, "the project to work in; wetdock login chooses another default")
 	root.AddCommand(
 		a.upCommand(), a.downCommand(), a.serveCommand(), a.kubeconfigCommand(),
 		group("cluster", "Create, inspect and delete clusters",
@@ -114,7 +116,7 @@ func (a *App) rootCommand() *cobra.Command {
 		group("node", "Join, list and remove nodes",
 			a.nodeTokenCommand(), a.nodeJoinCommand(), a.nodeListCommand(), a.nodeRemoveCommand(), a.nodeLeaveCommand()),
 		a.poolCommand(), a.lbCommand(), a.firewallCommand(),
-		a.projectCommand(),
+		a.projectCommand(), a.inviteCommand(), a.oidcCommand(), a.loginCommand(), a.logoutCommand(), a.credentialCommand(), a.auditCommand(),
 		group("image", "Put images on a cluster's nodes", a.imageLoadCommand()),
 		a.backupCommand(),
 		a.waitCommand(), a.doctorCommand(),
@@ -157,6 +159,7 @@ func (a *App) prepare(cmd *cobra.Command) {
 			if a.user, err = caller.Find(); err != nil {
 				return err
 			}
+			a.adoptProject(cmd)
 		}
 		return run(cmd, args)
 	}
@@ -209,7 +212,7 @@ func (a *App) findCluster(ctx context.Context, name string) (*client.Client, *v1
 // command spells out a command for the user to run next, in this project.
 func (a *App) command(format string, args ...any) string {
 	text := "wetdock " + fmt.Sprintf(format, args...)
-	if a.project != v1.DefaultProject {
+	if a.project != cmp.Or(a.usual, v1.DefaultProject) {
 		text += " --project " + a.project
 	}
 	return text

@@ -136,23 +136,3 @@ func yesOrNo(yes bool) string {
 	}
 	return "no"
 }
-
-func (a *App) clusterKubeconfigCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:               "kubeconfig NAME",
-		Short:             "Print a cluster's admin kubeconfig",
-		ValidArgsFunction: a.completeCluster,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			c, cluster, err := a.findCluster(cmd.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			data, err := c.Kubeconfig(cmd.Context(), cluster)
-			if err != nil {
-				return err
-			}
-			_, err = a.Stdout.Write(data)
-			return err
-		},
-	}
-}

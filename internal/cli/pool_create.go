@@ -102,6 +102,14 @@ func (a *App) createPool(ctx context.Context, pool *v1.AddressPool, timeout span
 	if err != nil {
 		return err
 	}
+	for _, project := range pool.Spec.Projects {
+		if project == v1.AllProjects {
+			continue
+		}
+		if _, err := c.FindProject(ctx, project); err != nil {
+			return err
+		}
+	}
 	if err := c.CreatePool(ctx, pool); err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ import (
 func (a *App) projectCommand() *cobra.Command {
 	return group("project", "Keep tenants apart, and give people roles",
 		a.projectCreateCommand(), a.projectListCommand(), a.projectShowCommand(), a.projectSetCommand(), a.projectDeleteCommand(),
-		a.projectGrantCommand(), a.projectRevokeCommand())
+		a.projectGrantCommand(), a.projectRevokeCommand(), a.projectTokenCommand())
 }
 
 // connectTo is for the commands that name their project in an argument.

@@ -23,8 +23,8 @@ func (a *App) projectGrantCommand() *cobra.Command {
 			if role.value == "" {
 				return usagef("--role is missing; choose viewer, member or admin")
 			}
-			if err := people.CheckName(args[1]); err != nil {
-				return usagef("%v", err)
+			if err := checkUser(args[1]); err != nil {
+				return err
 			}
 			return a.grant(cmd.Context(), args[0], args[1], people.Role(role.value))
 		},
@@ -47,20 +47,21 @@ func (a *App) grant(ctx context.Context, project, user string, role people.Role)
 		a.report.warn("this project has local nodes, on which its members can become root on the service's host")
 	}
 	_, err = fmt.Fprintf(a.Stdout, "%s has the role %s in project %s.\n", user, role, c.Project)
+	a.report.line("They sign in through the operator's provider, or with an invitation from the operator: wetdock invite " + shellQuote(user))
 	return err
 }
 
 func (a *App) projectRevokeCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "revoke NAME USER", Short: "Take someone's role away, or end a token",
+		Use: "revoke NAME USER", Short: "Take someone's role away, or end a token for CI",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c, err := a.connectTo(args[0])
 			if err != nil {
 				return err
 			}
 			user := args[1]
-			if err := people.CheckName(user); err != nil && !people.IsRobot(user) {
-				return usagef("%v", err)
+			if err := checkUser(user); err != nil && !people.IsRobot(user) {
+				return err
 			}
 			members, _ := c.Members(cmd.Context()) // They only improve the message.
 			if err := c.Revoke(cmd.Context(), user); err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/wetdock/wetdock/internal/client"
 	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/kubeconfig"
+	"github.com/wetdock/wetdock/internal/wire"
 )
 
 func (o *ServeOptions) addTo(cmd *cobra.Command) {
@@ -57,6 +58,10 @@ func (a *App) serveCommand() *cobra.Command {
 
 // ensureService returns a client of a service that answers, and starts that service if this process can.
 func (a *App) ensureService(ctx context.Context, o ServeOptions, first v1.ClusterSpec) (*client.Client, error) {
+	// Whoever has signed in to a service elsewhere wants no other here, even as root.
+	if c, err := a.connect(); err == nil && c.User != "" && o == (ServeOptions{}) {
+		return c, nil
+	}
 	if refusal := a.needHost("starting the service", a.args); refusal != nil {
 		if o != (ServeOptions{}) {
 			return nil, refusal
@@ -188,7 +193,13 @@ func (a *App) kubeconfigCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			_, err = a.Stdout.Write(config.Data)
+			data := config.Data
+			if config.Login != nil {
+				if data, err = withPlugin(data, wire.Plugin(config.Service(), config.Login.User, "", "")); err != nil {
+					return err
+				}
+			}
+			_, err = a.Stdout.Write(data)
 			return err
 		},
 	}

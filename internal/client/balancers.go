@@ -17,10 +17,13 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// Pools lists the service's address pools by name.
+// Pools lists the service's address pools by name or, for anyone but the operator, those of the project.
 func (c *Client) Pools(ctx context.Context) ([]v1.AddressPool, error) {
 	var list v1.AddressPoolList
 	err := c.call(ctx, func(ctx context.Context) error { return c.api.List(ctx, &list) })
+	if apierrors.IsForbidden(err) {
+		err = c.exchange(ctx, wire.RoutePools, nil, &list, c.Project)
+	}
 	return list.Items, err
 }
 
@@ -94,6 +97,9 @@ func (c *Client) Balancers(ctx context.Context, cluster string) ([]v1.LoadBalanc
 func (c *Client) Rules(ctx context.Context, namespace string) ([]v1.FirewallRule, error) {
 	var list v1.FirewallRuleList
 	err := c.call(ctx, func(ctx context.Context) error { return c.api.List(ctx, &list, kube.InNamespace(namespace)) })
+	if namespace == v1.SystemNamespace && apierrors.IsForbidden(err) {
+		return nil, nil // Others see only what the operator's rules do to their load balancers.
+	}
 	return list.Items, err
 }
 

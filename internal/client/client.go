@@ -2,6 +2,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -15,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
@@ -31,6 +33,7 @@ const callTimeout = time.Minute
 type Client struct {
 	Project string
 	Service string // see Config.Service
+	User    string // who has signed in; empty for the operator
 
 	server   string
 	api      kube.WithWatch
@@ -62,20 +65,20 @@ func New(config *Config, project string) (*Client, error) {
 	cfg.ContentType = runtime.ContentTypeJSON
 	cfg.QPS = -1
 	cfg.WarningHandlerWithContext = rest.NoWarnings{}
-	api, err := kube.NewWithWatch(cfg, kube.Options{Scheme: scheme, Mapper: mapper})
-	if err != nil {
+	c := &Client{Project: project, Service: config.Service(), server: strings.TrimSuffix(cfg.Host, "/")}
+	endpoint := rest.CopyConfig(cfg)
+	endpoint.ServerName = wire.ServiceName
+	if login := config.Login; login != nil {
+		c.User, endpoint.BearerToken = login.User, login.Token
+		cfg.Wrap(func(next http.RoundTripper) http.RoundTripper { return &passes{client: c, next: next} })
+	}
+	var errAPI, errEndpoint error
+	c.api, errAPI = kube.NewWithWatch(cfg, kube.Options{Scheme: scheme, Mapper: mapper})
+	c.endpoint, errEndpoint = rest.HTTPClientFor(endpoint)
+	if err := cmp.Or(errAPI, errEndpoint); err != nil {
 		return nil, fmt.Errorf("use %s: %w", config.Path, err)
 	}
-	cfg = rest.CopyConfig(cfg)
-	cfg.ServerName = wire.ServiceName
-	endpoint, err := rest.HTTPClientFor(cfg)
-	if err != nil {
-		return nil, fmt.Errorf("use %s: %w", config.Path, err)
-	}
-	return &Client{
-		Project: project, Service: config.Service(),
-		server: strings.TrimSuffix(cfg.Host, "/"), api: api, endpoint: endpoint,
-	}, nil
+	return c, nil
 }
 
 // NoServiceError says that there is no service to talk to. Starting one is the remedy.
@@ -114,6 +117,13 @@ func (c *Client) explain(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	// The request for a pass fails inside the one that needed it.
+	if refusal, ok := errors.AsType[*wire.Error](err); ok {
+		return refusal
+	}
+	if absent, ok := errors.AsType[*NoServiceError](err); ok {
+		return absent
+	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return &NoServiceError{fmt.Sprintf("what answers at %s is not the service that this client was set up for (%v)", c.server, errors.Unwrap(err))}
 	}
@@ -127,6 +137,8 @@ func (c *Client) explain(ctx context.Context, err error) error {
 	switch details := status.ErrStatus.Details; {
 	case apierrors.IsUnauthorized(err):
 		return &NoServiceError{fmt.Sprintf("the service at %s does not accept this client's credentials", c.server)}
+	case apierrors.IsForbidden(err):
+		return forbidden(status.ErrStatus)
 	case details == nil:
 	case apierrors.IsNotFound(err) && details.Kind == "namespaces":
 		return fmt.Errorf("there is no project %q", c.Project)
@@ -144,6 +156,16 @@ func (c *Client) explain(ctx context.Context, err error) error {
 		return errors.New(strings.Join(lines, "\n"))
 	}
 	return err
+}
+
+// forbidden leaves out which of the API's policies has refused.
+func forbidden(status metav1.Status) error {
+	if _, why, ok := strings.Cut(status.Message, " denied request: "); ok {
+		status.Message = why
+	} else if strings.Contains(status.Message, `" cannot `) {
+		status.Message += "; wetdock project list shows your roles"
+	}
+	return &apierrors.StatusError{ErrStatus: status}
 }
 
 func (c *Client) key(name string) kube.ObjectKey {

@@ -22,13 +22,26 @@ import (
 // Config is a kubeconfig for the management API.
 type Config struct {
 	Path string
+	// Data is the kubeconfig, without the secret of a sign-in.
 	Data []byte
-	rest *rest.Config
+	// Login is nil for the operator, who has a certificate.
+	Login *Login
+	// Project is the one that was chosen at sign-in, if any.
+	Project string
+	rest    *rest.Config
 }
 
 // UserConfig is where a user's Config lives when WETDOCK_HOME is not set.
 func UserConfig(user caller.User) string {
 	return filepath.Join(user.Home, ".config", "wetdock", "config")
+}
+
+// LoginConfig is where a sign-in is saved, so that FindConfig finds it.
+func LoginConfig(user caller.User) string {
+	if dir, chosen := home.Find(""); chosen {
+		return home.Home(dir).ClientConfig()
+	}
+	return UserConfig(user)
 }
 
 // FindConfig reads the Config in WETDOCK_HOME or, if that is not set, the user's.
@@ -62,11 +75,18 @@ func parseConfig(path string, data []byte, err error) (*Config, error) {
 	if err != nil {
 		return nil, &NoServiceError{fmt.Sprintf("the client's configuration cannot be read (%v)", err)}
 	}
-	cfg, err := clientcmd.RESTConfigFromKubeConfig(bytes.TrimPrefix(data, []byte("\ufeff")))
+	c := &Config{Path: path, Data: data}
+	file, err := clientcmd.Load(bytes.TrimPrefix(data, []byte("\ufeff")))
+	if err == nil {
+		c.rest, err = clientcmd.NewDefaultClientConfig(*file, nil).ClientConfig()
+	}
+	if err == nil {
+		err = c.takeLogin(file)
+	}
 	if err != nil {
 		return nil, &NoServiceError{fmt.Sprintf("%s is damaged (%v)", path, err)}
 	}
-	return &Config{Path: path, Data: data, rest: cfg}, nil
+	return c, nil
 }
 
 // Service tells this Config's service from any other, even one at the same address, and without asking it.

@@ -15,6 +15,7 @@ import (
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/wire"
 )
 
 const strict = kube.FieldValidation(metav1.FieldValidationStrict)
@@ -87,6 +88,11 @@ func (c *Client) saveSecret(ctx context.Context, api kube.Client, want *corev1.S
 		old := &corev1.Secret{}
 		if err := api.Get(ctx, c.key(want.Name), old); apierrors.IsNotFound(err) {
 			return api.Create(ctx, want, strict)
+		} else if apierrors.IsForbidden(err) { // A member may write what they cannot read.
+			if err := api.Create(ctx, want, strict); !apierrors.IsAlreadyExists(err) {
+				return err
+			}
+			return api.Update(ctx, want, strict)
 		} else if err != nil {
 			return err
 		}
@@ -167,6 +173,9 @@ func (c *Client) Removals(ctx context.Context, clusterID string) ([]v1.Removal, 
 
 // SkipWaits makes the deletion of a machine or cluster go ahead without its graceful waits.
 func (c *Client) SkipWaits(ctx context.Context, object kube.Object) error {
+	if m, ok := object.(*v1.Machine); ok && c.User != "" { // Only the operator may write a Machine.
+		return c.exchange(ctx, wire.RouteDropNode, nil, nil, c.Project, m.Spec.Cluster, m.Spec.NodeName)
+	}
 	patch := kube.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"true"}}}`, v1.ForceAnnotation))
 	return c.call(ctx, func(ctx context.Context) error {
 		return kube.IgnoreNotFound(c.api.Patch(ctx, object.DeepCopyObject().(kube.Object), patch))

@@ -38,6 +38,9 @@ func (r *Reconciler) Check(ctx context.Context, c *v1.Cluster, progress func(str
 	if c, err = r.asRestored(ctx, c); err != nil {
 		return v, err
 	}
+	if err := r.checkGrant(ctx, c); err != nil {
+		return v, err
+	}
 	if v.Pods, v.Services, err = r.rangesFor(c); err != nil {
 		return v, err
 	}
@@ -170,6 +173,10 @@ func (p *pass) accept(ctx context.Context) (condition.Step, error) {
 
 	p.Reconciler.ranges.Lock()
 	defer p.Reconciler.ranges.Unlock()
+	// Again under the lock, since another cluster may have taken the rest of the quota.
+	if err := p.checkGrant(ctx, c); err != nil {
+		return condition.Stalled(v1.ConditionAccepted, "Refused", err.Error()), nil
+	}
 	if c.Status.Network.NodeRange == "" {
 		var all v1.ClusterList
 		if err := p.Records.Fresh.List(ctx, &all); err != nil {

@@ -1,6 +1,7 @@
 package endpoint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -14,20 +15,19 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/people"
 	"github.com/wetdock/wetdock/internal/records"
-	"github.com/wetdock/wetdock/internal/token"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// person is who calls: by the console's word, or by a certificate of the management API.
+// person is who calls: by the console's word, by a certificate of the management API, or by a sign-in.
 func (s *Server) person(r *http.Request) (people.Person, error) {
 	if who, ok := people.From(r.Context()); ok {
 		return who, nil
 	}
-	cert := verified(r, s.PeopleCA)
-	if cert == nil {
-		return people.Person{}, refuse(http.StatusUnauthorized, "this needs the credentials of the management API; see wetdock kubeconfig")
+	if cert := verified(r, s.PeopleCA); cert != nil {
+		return people.Person{Name: cert.Subject.CommonName, Groups: cert.Subject.Organization}, nil
 	}
-	return people.Person{Name: cert.Subject.CommonName, Groups: cert.Subject.Organization}, nil
+	login, err := s.login(r)
+	return people.Person{Name: login.User}, err
 }
 
 // right is something to do to one of wetdock's kinds.
@@ -51,15 +51,16 @@ func (s *Server) allow(r *http.Request, do right) error {
 	if err != nil {
 		return err
 	}
-	project := r.PathValue("project")
+	project, resource, note := r.PathValue("project"), strings.TrimSuffix(do.resource+"/"+do.subresource, "/"), noteOf(r)
+	note.User, note.Verb, note.Resource, note.Namespace, note.Name = who.Name, do.verb, resource, project, do.name
+	note.Detail = cmp.Or(r.PathValue("node"), r.PathValue("id"))
 	if allowed, err := s.may(r.Context(), who, project, do); allowed || err != nil {
 		return err
 	}
 	if project == "" {
 		return refuse(http.StatusForbidden, "%s may not do this: it is for the operator", who.Name)
 	}
-	return refuse(http.StatusForbidden, "%s may not %s %s in the project %.80q; wetdock project list shows your roles",
-		who.Name, do.verb, strings.TrimSuffix(do.resource+"/"+do.subresource, "/"), project)
+	return refuse(http.StatusForbidden, "%s may not %s %s in the project %.80q; wetdock project list shows your roles", who.Name, do.verb, resource, project)
 }
 
 // authorize is allow for a right to a cluster.
@@ -135,7 +136,7 @@ func (s *Server) machine(r *http.Request) (who caller, err error) {
 // bearer checks a token, and finds the cluster that it is for.
 func (s *Server) bearer(r *http.Request) (records.Grant, *v1.Cluster, error) {
 	const again = "; make a new one with: wetdock node token CLUSTER"
-	t, err := token.Parse(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+	t, err := bearerOf(r)
 	if err != nil {
 		return records.Grant{}, nil, refuse(http.StatusUnauthorized, "%v", err)
 	}

@@ -23,7 +23,15 @@ func (s *Server) check(w http.ResponseWriter, r *http.Request) error {
 	if err := client.IgnoreNotFound(s.Records.Fresh.Get(r.Context(), key, &c)); err != nil {
 		return err
 	}
-	c.Namespace, c.Spec = key.Namespace, wanted.Spec
+	var old *v1.Cluster
+	if c.UID != "" {
+		old = c.DeepCopy()
+	}
+	c.Namespace, c.Name, c.Spec = key.Namespace, key.Name, wanted.Spec
+	if err := s.try(r, old, &c); err != nil {
+		return err
+	}
+	noteOf(r).Verb = "" // It changes nothing.
 
 	events := json.NewEncoder(wire.Flushing{ResponseWriter: w})
 	send := func(e wire.CheckEvent) { _ = events.Encode(e) } // A caller that is gone ends the request's context.

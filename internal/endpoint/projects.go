@@ -14,6 +14,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/people"
 	"github.com/wetdock/wetdock/internal/project"
+	"github.com/wetdock/wetdock/internal/signin"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -77,7 +78,7 @@ func (s *Server) bind(r *http.Request, p *v1.Project, m wire.Member) error {
 	if err != nil {
 		return err
 	}
-	m.GrantedBy = who.Name
+	m.GrantedBy, noteOf(r).Detail = who.Name, m.User+" as "+string(m.Role)
 	members, err := project.Members(r.Context(), s.Records.Fresh, p.Name)
 	switch {
 	case err != nil:
@@ -118,6 +119,10 @@ func (s *Server) awaitRole(ctx context.Context, project string, m wire.Member) {
 
 func (s *Server) revoke(_ http.ResponseWriter, r *http.Request, p *v1.Project) error {
 	user := r.PathValue("user")
+	noteOf(r).Detail = user
+	if _, err := s.Logins.End(r.Context(), func(l signin.Login) bool { return l.User == user && l.Project == p.Name }); err != nil {
+		return err
+	}
 	found, err := s.Projects.Revoke(r.Context(), p.Name, user)
 	if err != nil {
 		return err

@@ -15,7 +15,9 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
 
+	"github.com/wetdock/wetdock/internal/audit"
 	"github.com/wetdock/wetdock/internal/backup"
 	"github.com/wetdock/wetdock/internal/balancer"
 	"github.com/wetdock/wetdock/internal/cluster"
@@ -28,6 +30,7 @@ import (
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/project"
 	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/signin"
 	"github.com/wetdock/wetdock/internal/supply"
 	"github.com/wetdock/wetdock/internal/token"
 	"github.com/wetdock/wetdock/internal/wire"
@@ -52,6 +55,11 @@ type Server struct {
 	Balancers *balancer.Reconciler
 	Backups   *backup.Keeper
 	Projects  *project.Reconciler
+	Logins    *signin.Logins
+	OIDC      *signin.OIDC
+	Audit     *audit.Log
+	// Management leads to the management API, as the service.
+	Management *rest.Config
 
 	ServiceCA       pki.Authority
 	CertificateLife time.Duration
@@ -61,6 +69,8 @@ type Server struct {
 	Certificate func() (*tls.Certificate, error)
 	// NewToken makes a token for machines elsewhere.
 	NewToken func(expires time.Time) token.Token
+
+	failures signin.Limiter
 }
 
 // handler leaves it to the caller to answer an error.
@@ -93,6 +103,23 @@ func (s *Server) routes() map[string]handler {
 		wire.RouteImportBackups:  s.forOperator("update", "backupsettings", s.importBackups),
 		wire.RouteBackupKeys:     s.forOperator("get", "backupkeys", s.backupKeys),
 
+		wire.RouteSignIn:         s.forStranger(s.signIn),
+		wire.RouteBeginOIDC:      s.forStranger(s.beginOIDC),
+		wire.RouteFinishOIDC:     s.forStranger(s.finishOIDC),
+		wire.RouteSignOut:        s.signOut,
+		wire.RoutePass:           s.managementPass,
+		wire.RouteClusterPass:    s.forCluster("get", "contents", s.clusterPass),
+		wire.RouteKubeconfig:     s.forCluster("get", "contents", s.kubeconfig),
+		wire.RouteCreateRobot:    s.forProject("create", "tokens", s.createRobot),
+		wire.RouteInvite:         s.forPeople("create", "invitations", s.invite),
+		wire.RouteSignOutUser:    s.forPeople("delete", "signins", s.signOutUser),
+		wire.RouteSetProvider:    s.forPeople("update", "providers", s.setProvider),
+		wire.RouteProvider:       s.forPeople("get", "providers", s.provider),
+		wire.RouteRemoveProvider: s.forPeople("delete", "providers", s.removeProvider),
+		wire.RouteAudit:          s.forProject("get", "audit", s.projectAudit),
+		wire.RouteClusterAudit:   s.forCluster("get", "audit", s.clusterAudit),
+		wire.RouteWholeAudit:     s.forOperator("get", "audit", s.wholeAudit),
+
 		wire.RouteGC:             s.forOperator("delete", "garbage", s.collect),
 		wire.RouteServiceMetrics: s.forOperator("get", "metrics", serviceMetrics),
 
@@ -120,7 +147,7 @@ func (s *Server) Handler() *http.ServeMux {
 			if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
 				recognise(r)
 			}
-			if err := h(w, r); err != nil && r.Context().Err() == nil {
+			if err := s.audited(h)(w, r); err != nil && r.Context().Err() == nil {
 				fail(w, r, err)
 			}
 		})
@@ -180,8 +207,11 @@ func read(w http.ResponseWriter, r *http.Request, v any) error {
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(time.Minute)) // Both of the server's protocols support it.
 	defer func() { _ = control.SetReadDeadline(time.Time{}) }()
-	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody)).Decode(v); err != nil {
-		return refuse(http.StatusBadRequest, "the request is not JSON of at most %d MiB: %v", maxBody>>20, err)
+	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody)).Decode(v)
+	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return refuse(http.StatusRequestEntityTooLarge, "the request is larger than its limit of %d KiB", tooLarge.Limit>>10)
+	} else if err != nil {
+		return refuse(http.StatusBadRequest, "the request is not JSON: %v", err)
 	}
 	return nil
 }

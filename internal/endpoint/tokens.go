@@ -2,7 +2,6 @@ package endpoint
 
 import (
 	"cmp"
-	"net"
 	"net/http"
 	"slices"
 	"time"
@@ -33,11 +32,7 @@ func (s *Server) createToken(w http.ResponseWriter, r *http.Request, c *v1.Clust
 		return refuse(http.StatusTooManyRequests, "cluster %s has %d live tokens, which is the limit; one token admits many machines", c.Name, maxTokens)
 	}
 	t := s.NewToken(time.Now().Add(ttl))
-	info := wire.TokenInfo{ID: t.ID, Expires: t.Expires, Token: t.Reveal()}
-	if host, _, _ := net.SplitHostPort(t.FrontDoor); host == "localhost" || net.ParseIP(host).IsLoopback() {
-		info.Warnings = append(info.Warnings, "this token leads to "+t.FrontDoor+", which no other machine can reach; "+
-			"open the front door with: sudo wetdock up --listen 0.0.0.0:7443 --advertise HOST:7443")
-	}
+	info := wire.TokenInfo{ID: t.ID, Expires: t.Expires, Token: t.Reveal(), Warnings: unreachable(t)}
 	if req.CloudInit {
 		wetdocks := map[string]binaries.File{}
 		for _, arch := range architectures {

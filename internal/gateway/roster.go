@@ -24,7 +24,7 @@ type verdict struct {
 	Reason  string `json:"reason,omitempty"`
 }
 
-// serveRoster is the API server's authorization webhook, on a connection that it opened with CONNECT.
+// serveRoster is the API server's webhook for authorization and for tokens, on a connection that it opened with CONNECT.
 // Kubernetes cannot revoke a certificate, so this is what ends a removed machine's rights.
 func (g *gateway) serveRoster(ctx context.Context, c net.Conn) {
 	defer context.AfterFunc(ctx, func() { c.Close() })()
@@ -36,16 +36,12 @@ func (g *gateway) serveRoster(ctx context.Context, c net.Conn) {
 		if err != nil {
 			return
 		}
-		var review struct{ Spec struct{ Groups []string } }
+		var review review
 		body, err := io.ReadAll(io.LimitReader(req.Body, maxReview))
 		if err != nil || json.Unmarshal(body, &review) != nil {
 			return
 		}
-		v := g.routes.Load().judge(review.Spec.Groups)
-		if v.Denied {
-			v = g.reload().judge(review.Spec.Groups) // The machine may be new.
-		}
-		answer, _ := json.Marshal(map[string]any{"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "status": v})
+		answer, _ := json.Marshal(g.answer(review))
 		response := http.Response{
 			StatusCode: http.StatusOK, ProtoMajor: 1, ProtoMinor: 1, Header: http.Header{"Content-Type": {"application/json"}},
 			ContentLength: int64(len(answer)), Body: io.NopCloser(bytes.NewReader(answer)),
@@ -55,6 +51,26 @@ func (g *gateway) serveRoster(ctx context.Context, c net.Conn) {
 			return
 		}
 	}
+}
+
+// review is what counts of a SubjectAccessReview or a TokenReview.
+type review struct {
+	Kind string
+	Spec struct {
+		Groups []string
+		Token  string
+	}
+}
+
+func (g *gateway) answer(r review) map[string]any {
+	if r.Kind == "TokenReview" {
+		return g.routes.Load().reviewPass(r.Spec.Token)
+	}
+	v := g.routes.Load().judge(r.Spec.Groups)
+	if v.Denied {
+		v = g.reload().judge(r.Spec.Groups) // The machine may be new.
+	}
+	return map[string]any{"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "status": v}
 }
 
 func (r *routes) judge(groups []string) verdict {

@@ -96,6 +96,9 @@ func apiServerArgs(s Spec) []string {
 		"--service-cluster-ip-range=" + s.ServiceRange.String(),
 		"--tls-cert-file=" + file(APIServer+".crt"), "--tls-private-key-file=" + file(APIServer+".key"),
 		"--client-ca-file=" + file(caBundle),
+		// The gateway reads people's passes. With no cache here, an API server remembers one for 10 s.
+		"--authentication-token-webhook-config-file=" + file(rosterKubeconfig),
+		"--authentication-token-webhook-version=v1", "--authentication-token-webhook-cache-ttl=0s",
 		"--authorization-config=" + file(authorizationConfig),
 		"--enable-admission-plugins=" + strings.Join(append([]string{"NodeRestriction"}, s.EnableAdmission...), ","),
 		"--encryption-provider-config=" + file(encryptionConfig),
@@ -115,6 +118,7 @@ func apiServerArgs(s Spec) []string {
 		// On SIGTERM it sends its clients on at once, to a successor if there is one, and ends their watches.
 		"--shutdown-watch-termination-grace-period=1s",
 	}
+	args = append(args, auditArgs()...)
 	if len(s.ExtraAPIs) > 0 {
 		args = append(args, "--runtime-config="+strings.Join(s.ExtraAPIs, "=true,")+"=true")
 	}

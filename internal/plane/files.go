@@ -59,6 +59,7 @@ func files(s Spec, k Keys) (map[string][]byte, error) {
 	}
 	for name, content := range map[string]any{
 		encryptionConfig: encryption(k), egressConfig: egress(), authorizationConfig: authorization(), gatewayConfig: gatewayOf(s),
+		auditPolicyFile: auditPolicy(s),
 	} {
 		var err error
 		out[name], err = json.MarshalIndent(content, "", "  ")

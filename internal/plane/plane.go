@@ -96,6 +96,8 @@ type Runner interface {
 	Ensure(ctx context.Context, d Description) ([]supervise.Status, error)
 	// Logs writes a program's last lines and, with follow, those that come after.
 	Logs(ctx context.Context, w io.Writer, id, program string, lines int, follow bool) error
+	// Audit writes all that is kept of the API server's audit log. Without one, its error matches fs.ErrNotExist.
+	Audit(ctx context.Context, w io.Writer, id string) error
 	// Etcd leads to the plane's etcd.
 	Etcd(id string) etcd.Client
 	// DataDir is a path on the disk that holds the plane's data, as the caller sees it.

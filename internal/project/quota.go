@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -35,13 +34,6 @@ func Admit(p *v1.Project, c *v1.Cluster, clusters []v1.Cluster) error {
 			p.Name, nodes+c.Spec.Nodes, *quota.LocalNodes)
 	}
 	return nil
-}
-
-// MayOpen tells whether a project's local machines may reach a port of the host. A namespace
-// that is no project is the operator's own.
-func MayOpen(projects []v1.Project, name string, port uint16) bool {
-	i := slices.IndexFunc(projects, func(p v1.Project) bool { return p.Name == name })
-	return i < 0 || name == v1.DefaultProject || slices.Contains(projects[i].Spec.HostPorts, int32(port))
 }
 
 // Use is what a project has now.

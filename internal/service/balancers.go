@@ -45,6 +45,7 @@ func (s *service) addBalancers(mgr manager.Manager, e *events, guests *guest.Poo
 		builder.ControllerManagedBy(mgr).WithOptions(workers()).Named("balancers").For(&v1.Cluster{}, newSpec).
 			Watches(&v1.LoadBalancer{}, itsCluster, newSpec).Watches(&v1.Machine{}, handler.EnqueueRequestsFromMapFunc(e.machineChanged), newNote).
 			Watches(&v1.AddressPool{}, allClusters, builder.WithPredicates(asOffer)).Watches(&corev1.Namespace{}, allClusters, newNote).
+			Watches(&v1.Project{}, allClusters, newSpec).
 			WatchesRawSource(&e.balancers).Complete(balancers))
 }
 

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/audit"
 	"github.com/wetdock/wetdock/internal/cluster"
 	"github.com/wetdock/wetdock/internal/endpoint"
 	"github.com/wetdock/wetdock/internal/gc"
@@ -28,6 +29,7 @@ import (
 	"github.com/wetdock/wetdock/internal/pki"
 	"github.com/wetdock/wetdock/internal/project"
 	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/signin"
 	"github.com/wetdock/wetdock/internal/version"
 	"github.com/wetdock/wetdock/internal/warnings"
 	"github.com/wetdock/wetdock/internal/wire"
@@ -79,10 +81,13 @@ func (s *service) control(ctx context.Context, api management, l net.Listener) e
 	if err := collector.Check(ctx); err != nil {
 		return err
 	}
+	auditLog := audit.Open(s.home.Logs())
+	defer auditLog.Close()
 	server := &endpoint.Server{
 		Info: wire.ServiceInfo{ID: s.ID, Version: version.String()}, Home: s.home,
 		Records: recs, Clusters: clusters, Runner: s.runner, Host: host, Guests: guests, Supply: s.supply, Changes: &events.changes,
 		Balancers: balancers, Projects: &project.Reconciler{Records: recs}, Collector: collector, Backups: backups,
+		Logins: &signin.Logins{Records: recs, NewToken: tokens}, OIDC: &signin.OIDC{Records: recs}, Audit: auditLog, Management: api.config,
 		ServiceCA: ca, PeopleCA: s.keys.Management.CA.Bundle(), NewToken: tokens,
 		Certificate: ownCertificate(ca, pki.Server(wire.ServiceName, wire.ServiceName).For(s.CertificateLife)), CertificateLife: s.CertificateLife,
 	}
@@ -95,6 +100,7 @@ func (s *service) control(ctx context.Context, api management, l net.Listener) e
 			Watches(&v1.Cluster{}, handler.EnqueueRequestsFromMapFunc(events.clusterChanged)).
 			WatchesRawSource(&events.machines).Complete(&machine.Reconciler{Records: recs, Host: host, Guests: guests, NewToken: localTokens}),
 		addProjects(mgr, server.Projects),
+		mgr.Add(pruneLogins(server.Logins, server.Projects)),
 		s.addUpkeep(mgr, clusters, collector),
 		mgr.Add(manager.RunnableFunc(s.keepBase)),
 		mgr.Add(&warnings.Poster{Guests: guests}),

@@ -5,10 +5,7 @@ import (
 	"context"
 	"net"
 	"net/netip"
-	"net/url"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -18,6 +15,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/balancer"
 	"github.com/wetdock/wetdock/internal/edge"
+	"github.com/wetdock/wetdock/internal/project"
 	"github.com/wetdock/wetdock/internal/records"
 	"github.com/wetdock/wetdock/internal/wire"
 )
@@ -59,6 +57,10 @@ func (h *hostReconciler) sync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var projects v1.ProjectList
+	if err := h.records.List(ctx, &projects); err != nil {
+		return err
+	}
 	if time.Since(h.resolved) > 30*time.Second {
 		h.ours, h.resolved = map[string]bool{wire.HostName: true}, time.Now()
 	}
@@ -68,7 +70,7 @@ func (h *hostReconciler) sync(ctx context.Context) error {
 		}
 		return h.ours[name]
 	}
-	config := h.edgeConfig(openings(plan.Clusters, isHost))
+	config := h.edgeConfig(openings(plan.Clusters, projects.Items, isHost))
 	config.Services, config.Ranges = plan.Edge(h.Network)
 	return h.edge.Ensure(ctx, config)
 }
@@ -81,42 +83,22 @@ func (s *service) raiseWalls(ctx context.Context) error {
 	return s.edge.Ensure(ctx, s.edgeConfig(nil))
 }
 
-// openings are the host's ports that clusters with local machines name as a registry, mirror or proxy.
-func openings(clusters []v1.Cluster, isHost func(name string) bool) (all []edge.Opening) {
+// openings are the host's ports that clusters with local machines name as a registry, mirror or proxy, and were granted.
+func openings(clusters []v1.Cluster, projects []v1.Project, isHost func(name string) bool) (all []edge.Opening) {
 	for i := range clusters {
 		ranges, err := records.RangesOf(&clusters[i])
 		if err != nil || clusters[i].Status.Accepted.Nodes == 0 || clusters[i].DeletionTimestamp != nil {
 			continue
 		}
-		for _, text := range pullURLs(clusters[i].Status.Accepted) {
-			u, err := url.Parse(text)
-			if err != nil || !isHost(strings.ToLower(u.Hostname())) {
-				continue
-			}
-			if port, err := strconv.ParseUint(cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]), 10, 16); err == nil && port > 0 {
-				all = append(all, edge.Opening{Block: ranges.Nodes, Port: uint16(port)})
+		for _, pull := range project.Pulls(clusters[i].Status.Accepted) {
+			// In this order, so that no tenant's names hold the edge up with look-ups.
+			if project.MayOpen(projects, clusters[i].Namespace, pull.Port) && isHost(pull.Host) {
+				all = append(all, edge.Opening{Block: ranges.Nodes, Port: pull.Port})
 			}
 		}
 	}
 	slices.SortFunc(all, func(a, b edge.Opening) int { return cmp.Or(a.Block.Compare(b.Block), cmp.Compare(a.Port, b.Port)) })
 	return slices.Compact(all)
-}
-
-func pullURLs(spec *v1.ClusterSpec) (urls []string) {
-	for _, r := range spec.Registries {
-		urls = append(urls, r.Mirrors...)
-		switch {
-		case r.Host == "*":
-		case r.PlainHTTP:
-			urls = append(urls, "http://"+r.Host)
-		default:
-			urls = append(urls, "https://"+r.Host)
-		}
-	}
-	if spec.Proxy != nil {
-		urls = append(urls, spec.Proxy.URL)
-	}
-	return urls
 }
 
 func leadsHere(ctx context.Context, name string) bool {

@@ -68,7 +68,7 @@ func TestOpeningsAreTheHostsPortsThatAClusterNames(t *testing.T) {
 		}}),
 		cluster("10.208.12.0/22", &v1.ClusterSpec{Proxy: proxy}), // It has no local machines.
 		{Spec: v1.ClusterSpec{Nodes: 1, Proxy: proxy}},           // It was never accepted.
-	}, func(name string) bool { return name == "here" })
+	}, nil, func(name string) bool { return name == "here" })
 	if text := fmt.Sprint(got); text != "[{10.208.4.0/22 80} {10.208.4.0/22 443} {10.208.4.0/22 5000} {10.208.8.0/22 3128}]" {
 		t.Error(text)
 	}

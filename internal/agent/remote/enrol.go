@@ -31,14 +31,7 @@ func WithToken(t token.Token) *Client {
 
 func verifyPinned(chain []*x509.Certificate, t token.Token) error {
 	leaf := chain[0]
-	roots := x509.NewCertPool()
-	for _, cert := range chain[1:] {
-		if token.PinOf(cert) == t.CA {
-			roots.AddCert(cert)
-		}
-	}
-	// This machine's clock may be wrong, which deserves its own message once the service has told the time.
-	if _, err := leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: wire.ServiceName, CurrentTime: leaf.NotBefore}); err == nil {
+	if t.CA.Vouches(chain) {
 		return nil
 	}
 	if id, ok := strings.CutPrefix(leaf.Issuer.CommonName, wire.AuthorityName("")); ok && wire.IsID(id) && id != t.ServiceID {

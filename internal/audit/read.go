@@ -1,0 +1,131 @@
+package audit
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// maxLine is far above any honest entry. Longer lines are passed over.
+const maxLine = 4 << 20
+
+// Source writes a whole log, oldest line first.
+type Source func(context.Context, io.Writer) error
+
+// Query picks entries. A field that is zero picks all.
+type Query struct {
+	Project string
+	// Since keeps a project from reading the past of an earlier one of its name.
+	Since time.Time
+	User  string
+	Lines int
+}
+
+func (q Query) picks(e wire.AuditEntry) bool {
+	own := e.Namespace == q.Project || e.Namespace == "" && strings.TrimSuffix(e.Resource, "/status") == "projects" && e.Name == q.Project
+	return (q.Project == "" || own) && !e.Time.Before(q.Since) && (q.User == "" || e.User == q.User || e.By == q.User)
+}
+
+// Read merges the last entries that the query picks. Its memory grows with those, and not with the logs.
+func Read(ctx context.Context, q Query, sources ...Source) ([]wire.AuditEntry, error) {
+	entries := []wire.AuditEntry{}
+	trim := func() {
+		slices.SortStableFunc(entries, func(a, b wire.AuditEntry) int { return a.Time.Compare(b.Time) })
+		entries = slices.Delete(entries, 0, max(0, len(entries)-q.Lines))
+	}
+	for _, source := range sources {
+		err := source(ctx, &lineWriter{ctx: ctx, each: func(line []byte) {
+			if !bytes.Contains(line, []byte(q.Project)) {
+				return
+			}
+			if e, ok := parse(line); ok && q.picks(e) {
+				if entries = append(entries, e); len(entries) > 2*q.Lines {
+					trim()
+				}
+			}
+		}})
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	trim()
+	return entries, nil
+}
+
+// event is what counts of a line of Kubernetes' audit log.
+type event struct {
+	Kind, Stage              string
+	Verb, RequestURI         string
+	RequestReceivedTimestamp time.Time
+	User, ImpersonatedUser   struct{ Username string }
+	ObjectRef                struct{ Resource, Subresource, Namespace, Name string }
+	ResponseStatus           struct{ Code int }
+}
+
+// parse reads a line of either kind of log. One that a crash has cut short is no entry.
+func parse(line []byte) (wire.AuditEntry, bool) {
+	if bytes.HasPrefix(line, []byte(`{"format":`)) {
+		var s stored
+		err := json.Unmarshal(line, &s)
+		return s.AuditEntry, err == nil && s.Format == format
+	}
+	var ev event
+	if json.Unmarshal(line, &ev) != nil || ev.Kind != "Event" {
+		return wire.AuditEntry{}, false
+	}
+	// The query is left out, since that of an exec holds its command.
+	path, query, _ := strings.Cut(ev.RequestURI, "?")
+	object := ev.ObjectRef
+	e := wire.AuditEntry{
+		Time: ev.RequestReceivedTimestamp, User: Clip(ev.User.Username), Verb: Clip(ev.Verb), Code: ev.ResponseStatus.Code,
+		Resource: Clip(cmp.Or(strings.Trim(object.Resource+"/"+object.Subresource, "/"), path)), Namespace: Clip(object.Namespace), Name: Clip(object.Name),
+	}
+	if ev.Stage == "ResponseStarted" {
+		e.Detail = "started"
+	}
+	if as := ev.ImpersonatedUser.Username; as != "" {
+		e.User, e.By = Clip(as), e.User
+	}
+	// A deletion reads its options from its body, if it has one, so its query proves nothing.
+	if slices.Contains([]string{"create", "update", "patch"}, e.Verb) && object.Subresource == "" && slices.Contains(strings.Split(query, "&"), "dryRun=All") {
+		e.Detail = "dry run"
+	}
+	return e, true
+}
+
+// Clip bounds a text that the caller chose.
+func Clip(text string) string {
+	const most = 253
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most], "") + "…"
+}
+
+type lineWriter struct {
+	ctx     context.Context
+	each    func(line []byte)
+	pending []byte
+}
+
+func (w *lineWriter) Write(p []byte) (int, error) {
+	for piece := range bytes.Lines(p) {
+		if len(w.pending) < maxLine {
+			w.pending = append(w.pending, piece...)
+		}
+		if bytes.HasSuffix(piece, []byte("\n")) {
+			w.each(w.pending)
+			w.pending = w.pending[:0]
+		}
+	}
+	return len(p), w.ctx.Err()
+}

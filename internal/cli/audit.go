@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wetdock/wetdock/internal/client"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+func (a *App) auditCommand() *cobra.Command {
+	var q client.AuditQuery
+	var f format
+	cmd := &cobra.Command{
+		Use: "audit [CLUSTER]", Short: "Show who did what, in a project or inside a cluster",
+		Long:              "Show the project's part of the service's audit log or, given a cluster, the log of that cluster's own API. It is for the project's admins.",
+		Example:           "  wetdock audit --project shop\n  wetdock audit staging --user ada@example.com --lines 1000",
+		ValidArgsFunction: a.completeCluster,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				if q.Cluster = strings.ToLower(args[0]); q.All {
+					return usagef("give CLUSTER or --all, not both")
+				}
+				if err := checkName("cluster", q.Cluster, maxClusterName); err != nil {
+					return err
+				}
+			}
+			c, err := a.connect()
+			if err != nil {
+				return err
+			}
+			entries, err := c.Audit(cmd.Context(), q)
+			switch {
+			case err != nil:
+				return err
+			case f.json():
+				return printItems(a.Stdout, entries)
+			case len(entries) == 0:
+				a.report.line("The log has no such entries.")
+				return nil
+			}
+			return printTable(a.Stdout, auditRows(entries, q))
+		},
+	}
+	cmd.Flags().IntVar(&q.Lines, "lines", wire.DefaultAuditLines, "show the last `N` entries")
+	cmd.Flags().StringVar(&q.User, "user", "", "show only those of this `USER`")
+	cmd.Flags().BoolVar(&q.All, "all", false, "show the service's whole log, with sign-ins; for the operator")
+	f.addTo(cmd)
+	return cmd
+}
+
+func auditRows(entries []wire.AuditEntry, q client.AuditQuery) [][]string {
+	rows := [][]string{{"TIME", "USER", "VERB", "RESOURCE", "NAME", "CODE", "DETAIL"}}
+	for _, e := range entries {
+		if e.Namespace != "" && (q.All || q.Cluster != "") {
+			e.Name = strings.TrimSuffix(e.Namespace+"/"+e.Name, "/")
+		}
+		if e.By != "" {
+			e.Detail += " through " + e.By
+		}
+		if e.From != "" {
+			e.Detail += " from " + e.From
+		}
+		rows = append(rows, []string{e.Time.Local().Format(time.DateTime), e.User, e.Verb, e.Resource, e.Name, strconv.Itoa(e.Code), e.Detail})
+	}
+	return rows
+}

@@ -1,0 +1,202 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wetdock/wetdock/internal/client"
+	"github.com/wetdock/wetdock/internal/kubeconfig"
+	"github.com/wetdock/wetdock/internal/token"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+const tokenVariable = "WETDOCK_TOKEN"
+
+type loginOptions struct {
+	pin       string
+	noBrowser bool
+}
+
+// adoptProject has a command that names no project work in the one that was chosen at sign-in.
+func (a *App) adoptProject(cmd *cobra.Command) {
+	config, err := client.FindConfig(a.user) // A command that needs it reports its faults.
+	if err != nil || config.Project == "" {
+		return
+	}
+	if a.usual = config.Project; !cmd.Flags().Changed("project") {
+		a.project = a.usual
+	}
+}
+
+func (a *App) loginCommand() *cobra.Command {
+	var o loginOptions
+	cmd := &cobra.Command{
+		Use: "login [TOKEN|URL]", Short: "Connect this computer to a service",
+		Long: `Connect this computer to a service: with an invitation or a token for CI, or, given the service's URL, through
+its OpenID Connect provider. Without an argument it takes the token from ` + tokenVariable + ` or standard input,
+where other users of this computer cannot see it. Later commands work in the project that --project chooses here.`,
+		Example: `  wetdock login --project shop < invitation.txt
+  wetdock login https://wetdock.example.com:7443 --pin sha256:5f0c...`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			project := ""
+			if cmd.Flags().Changed("project") {
+				project = a.project
+			}
+			return a.login(cmd.Context(), append(args, "")[0], project, o)
+		},
+	}
+	cmd.Flags().StringVar(&o.pin, "pin", "", "with a URL, the `DIGEST` of the service's CA; the operator's wetdock oidc show prints it")
+	cmd.Flags().BoolVar(&o.noBrowser, "no-browser", false, "only print the provider's address")
+	return cmd
+}
+
+func (a *App) login(ctx context.Context, arg, project string, o loginOptions) error {
+	// An invitation works once, so all that can fail here comes first.
+	path := client.LoginConfig(a.user)
+	if old, err := client.ReadConfig(path); err == nil && old.Login == nil {
+		return fmt.Errorf("%s holds the operator's credentials; to sign in beside them, set WETDOCK_HOME to an empty folder", path)
+	}
+	if err := a.user.CheckWritable(path); err != nil {
+		return fmt.Errorf("cannot write the client's configuration: %w", err)
+	}
+	signIn := a.signInWithToken
+	if strings.Contains(arg, ":") || o.pin != "" {
+		signIn = func(ctx context.Context, address string) (client.Door, wire.SignIn, error) {
+			return a.signInAt(ctx, address, o)
+		}
+	}
+	door, in, err := signIn(ctx, arg)
+	if err != nil {
+		return err
+	}
+	save := func(project string) error {
+		data, err := door.ConfigFile(in, project)
+		if err != nil {
+			return err
+		}
+		return a.user.Edit(path, func([]byte) ([]byte, error) { return data, nil })
+	}
+	if err := save(project); err != nil {
+		return err
+	}
+	c, err := a.connect()
+	if err != nil {
+		return err
+	}
+	projects, err := c.Projects(ctx)
+	if err != nil {
+		return err
+	}
+	text := fmt.Sprintf("Signed in as %s, until %s.", in.User, in.Expires.Local().Format(time.DateTime+" MST"))
+	if len(projects.Items) == 0 {
+		text += "\nYou have no role in any project yet."
+	} else {
+		chosen := projects.Items[max(0, slices.IndexFunc(projects.Items, func(p wire.ProjectInfo) bool { return p.Name == project }))]
+		if project != "" && chosen.Name != project {
+			a.report.warn("you have no role in the project " + project)
+		}
+		if err := save(chosen.Name); err != nil {
+			return err
+		}
+		text += fmt.Sprintf("\nCommands work in the project %s, where you have the role %s; --project chooses another.", chosen.Name, chosen.Role)
+	}
+	_, err = fmt.Fprintln(a.Stdout, printable(text))
+	return err
+}
+
+func (a *App) signInWithToken(ctx context.Context, text string) (door client.Door, in wire.SignIn, err error) {
+	if text == "" {
+		text = os.Getenv(tokenVariable)
+	}
+	switch {
+	case text != "" && text != "-":
+	case isTerminal(a.Stdin):
+		fmt.Fprint(a.Stderr, "Invitation: ")
+		text, err = a.readStdin(ctx, func(r *bufio.Reader) (string, error) { return r.ReadString('\n') })
+	default:
+		text, err = a.readAllStdin(ctx, maxTokenInput)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return door, in, err
+	}
+	t, err := token.Parse(text)
+	if errors.Is(err, token.ErrForeign) {
+		err = errors.New("this is neither an invitation nor a service's URL; the operator makes the first with wetdock invite, and sees the second in wetdock oidc show")
+	}
+	if err != nil {
+		return door, in, err
+	}
+	door = client.Door{Address: t.FrontDoor, Pin: t.CA}
+	in, err = door.SignIn(ctx, t)
+	return door, in, err
+}
+
+func doorAt(address, pin string) (door client.Door, err error) {
+	if !strings.Contains(address, "://") {
+		address = "https://" + address
+	}
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "https" || u.Hostname() == "" {
+		return door, usagef("the service's URL is missing or unreadable; write it like https://wetdock.example.com:7443")
+	}
+	if pin == "" {
+		return door, usagef("--pin is missing, by which this computer knows the service; ask the operator for the whole command, which wetdock oidc show prints")
+	}
+	if door.Pin, err = token.ParsePin(pin); err != nil {
+		return door, usagef("--pin: %v", err)
+	}
+	door.Address = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443"))
+	return door, nil
+}
+
+func (a *App) logoutCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "logout [USER]", Short: "End your sign-in or, as the operator, all of someone's",
+		Long: "End your sign-in. The operator names a USER, and ends all their sign-ins and invitations. Their roles stay.",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c, err := a.connect()
+			if err != nil {
+				return err
+			}
+			if len(args) == 0 {
+				return a.logout(cmd.Context(), c)
+			}
+			if err := checkUser(args[0]); err != nil {
+				return err
+			}
+			ended, err := c.SignOutUser(cmd.Context(), args[0])
+			if err == nil {
+				_, err = fmt.Fprintf(a.Stdout, "Ended %s of %s, invitations included.\n", count(ended, "sign-in"), args[0])
+			}
+			return err
+		},
+	}
+}
+
+func (a *App) logout(ctx context.Context, c *client.Client) error {
+	if c.User == "" {
+		return errors.New("this computer has the operator's credentials, and no sign-in to end")
+	}
+	if _, unreachable := errors.AsType[*client.NoServiceError](c.SignOut(ctx)); unreachable {
+		a.report.warn("the service cannot be told, so a copy of this computer's configuration would still work")
+	}
+	if err := a.user.Remove(client.LoginConfig(a.user)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	a.forget(kubeconfig.Owner{Service: c.Service})
+	_, err := fmt.Fprintln(a.Stdout, "Signed out.")
+	return err
+}

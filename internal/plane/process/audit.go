@@ -1,0 +1,14 @@
+package process
+
+import (
+	"context"
+	"io"
+
+	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/supervise"
+)
+
+// Audit implements plane.Runner.
+func (r *Runner) Audit(ctx context.Context, w io.Writer, id string) error {
+	return supervise.Tail(ctx, w, r.DataDir(id), plane.AuditLog, 0, false)
+}
