@@ -151,7 +151,7 @@ func rolledBack(spec v1.ClusterSpec, then *v1.ClusterSpec, version string) v1.Cl
 		spec.Version = version
 	}
 	if then != nil {
-		spec.FeatureGates, spec.AdmissionPlugins = then.FeatureGates, then.AdmissionPlugins
+		spec.FeatureGates, spec.AdmissionPlugins, spec.ExtraAPIs = then.FeatureGates, then.AdmissionPlugins, then.ExtraAPIs
 	}
 	return spec
 }

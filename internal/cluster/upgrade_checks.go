@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -14,11 +15,15 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/audit"
 	"github.com/wetdock/wetdock/internal/condition"
 	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/upgrade"
 	"github.com/wetdock/wetdock/internal/wire"
 )
+
+// useMemory is how long a call in the audit log shows that an API is in use.
+const useMemory = 7 * 24 * time.Hour
 
 // checkUpgrade judges what is left of an upgrade's path, and fetches its programs.
 func (r *Reconciler) checkUpgrade(ctx context.Context, c *v1.Cluster, u *v1.Upgrade, machines []v1.Machine) (checks []wire.Check, _ error) {
@@ -79,13 +84,15 @@ func (r *Reconciler) fetchUpgrade(ctx context.Context, c *v1.Cluster, path []str
 	return nil
 }
 
-func (r *Reconciler) deprecatedCalls(ctx context.Context, _ *v1.Cluster, api kubernetes.Interface) ([]upgrade.Call, error) {
+func (r *Reconciler) deprecatedCalls(ctx context.Context, c *v1.Cluster, api kubernetes.Interface) ([]upgrade.Call, error) {
 	metrics, err := api.Discovery().RESTClient().Get().AbsPath("/metrics").SetHeader("Accept", "text/plain").Stream(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("cannot tell which APIs are in use: %w. Try again", err)
 	}
 	defer metrics.Close()
-	return upgrade.CallsIn(metrics)
+	counted, errCounted := upgrade.CallsIn(metrics)
+	logged, errLogged := audit.Doomed(ctx, func(ctx context.Context, w io.Writer) error { return r.Runner.Audit(ctx, w, c.Status.ID) }, time.Now().Add(-useMemory))
+	return append(counted, logged...), errors.Join(errCounted, errLogged)
 }
 
 func checkBudgets(ctx context.Context, g *guest.Guest, api kubernetes.Interface, machines []v1.Machine, target string) error {

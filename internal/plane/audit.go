@@ -1,6 +1,10 @@
 package plane
 
-import "fmt"
+import (
+	"fmt"
+	"path"
+	"slices"
+)
 
 // An API server's audit log is in DataDir, under this name with ".log", beside its rotated files.
 const (
@@ -29,6 +33,10 @@ func auditPolicy(s Spec) object {
 		{"level": "None", "nonResourceURLs": []string{"/healthz*", "/livez*", "/readyz*", "/version*", "/metrics", "/api", "/api/*", "/apis", "/apis/*", "/openapi*"}},
 		{"level": "None", "users": []string{"system:apiserver", "system:kube-controller-manager", "system:kube-scheduler", "system:kube-proxy"}},
 		{"level": "None", "userGroups": []string{"system:nodes"}},
+	}
+	for _, api := range s.ExtraAPIs {
+		// These are the APIs that get removed, and an upgrade must tell who still calls them.
+		rules = slices.Insert(rules, 0, object{"level": "Metadata", "resources": []object{of(path.Dir(api))}})
 	}
 	if s.Management {
 		// A rule cannot tell the service's own requests from those that it makes for a person at the console.
