@@ -11,7 +11,7 @@ export GOFLAGS := $(strip $(GOFLAGS) -buildvcs=false -trimpath)
 
 ARCH    = $(shell go env GOHOSTARCH)
 LDFLAGS = -s -w -X github.com/wetdock/wetdock/internal/version.Version=$(VERSION)
-TAGS   := e2e,vm,bench,upstream,soak,crash
+TAGS   := e2e,vm,bench,upstream,soak,crash,examples
 TEST    = hack/test $(if $(RUN),-run "$$RUN")
 
 MAIN_TESTS := TestUpGives|TestCommandsReport|TestTunnelCarries|TestAdmissionWebhooks|TestPod|TestVolume|TestTop|TestLoadBalancers|TestJoinedMachines
@@ -26,7 +26,7 @@ export RUN FOCUS SKIP
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 .PHONY: help up setup build install uninstall package clean generate lint check-generated check-clients \
-	test test-unit test-e2e test-crash test-backup test-upgrade test-newest test-soak test-vm test-upstream bench FORCE
+	test test-unit test-e2e test-crash test-backup test-upgrade test-newest test-soak test-certificates test-examples test-vm test-upstream bench FORCE
 
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1 /p' Makefile | while read -r name text; do printf '%-16s %s\n' "$$name" "$$text"; done
@@ -101,6 +101,12 @@ test-newest: setup build ## build the newest Kubernetes that is served as Go mod
 test-soak: setup build ## create, expose and delete 50 clusters, and fail if the service grows
 	hack/test -tags e2e,soak -v -timeout 3h -run TestSoak ./test/e2e
 
+test-certificates: setup build ## renew after a stop that outlasts every certificate, and rotate with all add-ons
+	hack/test -tags e2e -v -timeout 30m -run "$${RUN:-TestCertificatesRenew|TestRotation}" ./test/e2e -whole
+
+test-examples: setup build .tools/examples ## run the Terraform and Prometheus examples; it needs micromamba
+	hack/test -tags e2e,examples -v -run "$${RUN:-Example$$}" ./test/e2e
+
 test-vm: setup build ## install the .deb in a virtual machine with systemd, and test it there
 	@$(MAKE) --no-print-directory package PLATFORMS=linux/amd64
 	hack/as-root test/vm/prepare
@@ -124,6 +130,10 @@ bin/wetdock: FORCE
 
 .tools/programs: FORCE
 	@go build -o $@ ./hack/programs
+
+.tools/examples:
+	micromamba create --yes --quiet --no-deps --override-channels --channel conda-forge --prefix "$(CURDIR)/$@" \
+		terraform=1.15 terraform-provider-kubernetes=3.1 prometheus=2.34
 
 .tools/echo: FORCE
 	@go build -o $@ ./test/rig/echo

@@ -23,7 +23,8 @@ func (a *applier) enforcePolicies(ctx context.Context, c *wire.MachineConfig) er
 	enforcer, err := netpol.Start(ctx, netpol.Options{
 		Table: podnet.PolicyTable(a.who.MachineID), PodRange: c.PodRange, Results: netpol.CNIResults,
 		Server: "https://" + wire.NodeAPI.String(),
-		Client: &http.Client{Transport: &http.Transport{DialTLSContext: a.dialAPI, IdleConnTimeout: 10 * time.Second}},
+		// A connection that went from one watch to the next would outlive its certificate.
+		Client: &http.Client{Transport: &http.Transport{DialTLSContext: a.dialAPI, DisableKeepAlives: true}},
 	})
 	if err != nil {
 		return err

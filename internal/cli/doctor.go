@@ -12,6 +12,7 @@ import (
 
 func (a *App) doctorCommand() *cobra.Command {
 	var t target
+	var bundle string
 	cmd := &cobra.Command{
 		Use:   "doctor [TYPE/NAME]...",
 		Short: "Say what is wrong in a namespace or a cluster, and why",
@@ -19,44 +20,58 @@ func (a *App) doctorCommand() *cobra.Command {
 With -n it looks at that namespace, its nodes and DNS. Without, it also checks all nodes, tunnels, webhooks and aggregated APIs.
 It exits with 0 if all is ready, 1 if something is blocked, 2 if it could not check, and 3 if things are still progressing.`,
 		Example: `  wetdock doctor -A
-  wetdock doctor -n shop service/web`,
+  wetdock doctor -n shop service/web
+  wetdock doctor --bundle`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("bundle") {
+				return a.doctorBundle(cmd.Context(), &t, bundle, args)
+			}
 			return couldNotCheck(cmd.Context(), a.doctor(cmd.Context(), &t, args))
 		},
 	}
 	t.addTo(cmd)
+	cmd.Flags().StringVar(&bundle, "bundle", "", "write the findings, with the project's logs and status and without secrets, to a `FILE`")
+	cmd.Flag("bundle").NoOptDefVal = datedBundle
 	return cmd
 }
 
 func (a *App) doctor(ctx context.Context, t *target, args []string) error {
-	names, err := objectNames(args)
+	report, err := a.examine(ctx, t, args)
 	if err != nil {
 		return err
 	}
+	return a.conclude(t, report, time.Time{})
+}
+
+func (a *App) examine(ctx context.Context, t *target, args []string) (report diagnose.Report, err error) {
+	names, err := objectNames(args)
+	if err != nil {
+		return report, err
+	}
 	if err := t.check(); err != nil {
-		return err
+		return report, err
 	}
 	if t.all && len(names) > 0 {
-		return usagef("a name needs its namespace; use -n instead of -A")
+		return report, usagef("a name needs its namespace; use -n instead of -A")
 	}
 	s, err := a.openTarget(t, inspect.Options{Once: true, Wide: t.all})
 	if err != nil {
-		return err
+		return report, err
 	}
 	defer s.Close()
 	if err := s.name(ctx, names); err != nil {
-		return err
+		return report, err
 	}
 	s.judge.Scope.Survey = len(names) == 0
 	s.judge.Scope.Cluster = len(names) == 0 && (t.all || t.overrides.Context.Namespace == "")
-	report, err := s.Look(ctx, s.judge)
+	report, err = s.Look(ctx, s.judge)
 	if err != nil {
-		return a.withServiceView(ctx, s, err)
+		return report, a.withServiceView(ctx, s, err)
 	}
 	if s.judge.Scope.Cluster {
 		a.addServiceView(ctx, s, &report)
 	}
-	return a.conclude(t, report, time.Time{})
+	return report, nil
 }
 
 // conclude prints the result, and turns its verdict into the exit code.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/condition"
 	"github.com/wetdock/wetdock/internal/plane"
@@ -64,7 +66,9 @@ func (p *pass) advanceRotation(ctx context.Context, op *v1.Operation) ([]conditi
 	}
 	awaited := p.behind(proofs)
 	if awaited == "" {
-		if awaited, err = rotationSteps[i].act(p, ctx, op); err != nil {
+		if awaited, err = rotationSteps[i].act(p, ctx, op); apierrors.IsConflict(err) {
+			return proofs, nil // Someone else wrote first, and the next pass tries again.
+		} else if err != nil {
 			awaited = err.Error()
 		}
 	}

@@ -44,7 +44,7 @@ func TestEveryRouteRefusesTheWrongCaller(t *testing.T) {
 	}
 	machine := wire.Identity{ClusterID: "clusteraaa", MachineID: "machineaaa"}
 	for route, handle := range s.routes() {
-		if route == wire.RouteVersion {
+		if route == wire.RouteVersion || route == wire.RouteHealth || route == wire.RouteReady {
 			continue
 		}
 		callers := map[string]*tls.ConnectionState{"nobody": {}, "the service": as(serviceCA, wire.Identity{})}

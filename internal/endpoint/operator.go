@@ -1,15 +1,18 @@
 package endpoint
 
 import (
+	"errors"
+	"io/fs"
 	"net/http"
-	"regexp"
-	"sync"
+	"strconv"
+	"strings"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
+	authenticationv1 "k8s.io/api/authentication/v1"
 
 	"github.com/wetdock/wetdock/internal/gc"
+	"github.com/wetdock/wetdock/internal/people"
+	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/supervise"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -32,14 +35,44 @@ func (s *Server) collect(w http.ResponseWriter, r *http.Request) error {
 	return reply(w, wire.Garbage{Items: orphans})
 }
 
-var ownMetrics = sync.OnceValue(func() http.Handler {
-	registry := prometheus.NewRegistry()
-	liveHeap := collectors.GoRuntimeMetricsRule{Matcher: regexp.MustCompile(`^/gc/heap/live:bytes$`)}
-	registry.MustRegister(collectors.NewGoCollector(collectors.WithGoCollectorRuntimeMetrics(liveHeap)), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
-})
+// forScraper also admits a ServiceAccount of the management API, by its token. Prometheus cannot renew a certificate.
+func (s *Server) forScraper(next handler) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+		if !strings.HasPrefix(token, "eyJ") { // How every JSON web token begins.
+			return next(w, r)
+		}
+		review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}
+		if err := s.Records.Create(r.Context(), review); err != nil {
+			return refuse(http.StatusServiceUnavailable, "the management API does not answer")
+		}
+		if !review.Status.Authenticated {
+			return refuse(http.StatusUnauthorized, "the management API does not accept this token")
+		}
+		recognise(r)
+		who := people.Person{Name: review.Status.User.Username, Groups: review.Status.User.Groups}
+		return next(w, r.WithContext(people.With(r.Context(), who)))
+	}
+}
 
-func serviceMetrics(w http.ResponseWriter, r *http.Request) error {
-	ownMetrics().ServeHTTP(w, r)
+func (s *Server) serviceMetrics(w http.ResponseWriter, r *http.Request) error {
+	s.Metrics.ServeHTTP(w, r)
 	return nil
+}
+
+func (s *Server) serviceLogs(w http.ResponseWriter, r *http.Request) (err error) {
+	query := r.URL.Query()
+	lines, _ := strconv.Atoi(query.Get("lines")) // Without a number, all that is kept.
+	switch program, ok := pickProgram(query.Get("component"), []string{wire.ServiceLog, plane.APIServer, plane.Etcd, plane.Gateway}); {
+	case !ok:
+		return refuse(http.StatusNotFound, "there is no component %.40q", query.Get("component"))
+	case program == wire.ServiceLog:
+		err = supervise.Tail(r.Context(), w, s.Home.Logs(), program, lines, false)
+	default:
+		err = s.Runner.Logs(r.Context(), w, s.Info.ID, program, lines, false)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return refuse(http.StatusNotFound, "there is no such file: a service in the foreground logs to its standard error")
+	}
+	return err
 }

@@ -51,6 +51,7 @@ type Server struct {
 	Supply    *supply.Supply
 	Changes   *Changes
 	Collector *gc.Collector
+	Metrics   http.Handler
 
 	Balancers *balancer.Reconciler
 	Backups   *backup.Keeper
@@ -71,6 +72,8 @@ type Server struct {
 	NewToken func(expires time.Time) token.Token
 
 	failures signin.Limiter
+
+	verdict verdict
 }
 
 // handler leaves it to the caller to answer an error.
@@ -121,7 +124,10 @@ func (s *Server) routes() map[string]handler {
 		wire.RouteWholeAudit:     s.forOperator("get", "audit", s.wholeAudit),
 
 		wire.RouteGC:             s.forOperator("delete", "garbage", s.collect),
-		wire.RouteServiceMetrics: s.forOperator("get", "metrics", serviceMetrics),
+		wire.RouteServiceMetrics: s.forScraper(s.forOperator("get", "metrics", s.serviceMetrics)),
+		wire.RouteServiceLogs:    s.forOperator("get", "logs", s.serviceLogs),
+		wire.RouteHealth:         healthy,
+		wire.RouteReady:          s.ready,
 
 		wire.RouteOffer:   s.offer,
 		wire.RouteJoin:    s.join,

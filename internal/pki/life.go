@@ -22,7 +22,10 @@ func IssuedAt(cert *x509.Certificate) time.Time { return cert.NotBefore.Add(back
 func lifeOf(cert *x509.Certificate) time.Duration { return cert.NotAfter.Sub(IssuedAt(cert)) }
 
 // DueAt is when 80% of a certificate's life is over.
-func DueAt(cert *x509.Certificate) time.Time { return cert.NotAfter.Add(-lifeOf(cert) / 5) }
+func DueAt(cert *x509.Certificate) time.Time { return DueOf(IssuedAt(cert), cert.NotAfter) }
+
+// DueOf is DueAt for a certificate of which only the times are known.
+func DueOf(issued, expires time.Time) time.Time { return expires.Add(-expires.Sub(issued) / 5) }
 
 // Due tells whether a certificate is unreadable, not yet valid, or past 80% of its life.
 func Due(certificate string, now time.Time) bool {

@@ -86,7 +86,7 @@ func (s *service) control(ctx context.Context, api management, l net.Listener) e
 	server := &endpoint.Server{
 		Info: wire.ServiceInfo{ID: s.ID, Version: version.String()}, Home: s.home,
 		Records: recs, Clusters: clusters, Runner: s.runner, Host: host, Guests: guests, Supply: s.supply, Changes: &events.changes,
-		Balancers: balancers, Projects: &project.Reconciler{Records: recs}, Collector: collector, Backups: backups,
+		Balancers: balancers, Projects: &project.Reconciler{Records: recs}, Collector: collector, Metrics: s.metrics(recs), Backups: backups,
 		Logins: &signin.Logins{Records: recs, NewToken: tokens}, OIDC: &signin.OIDC{Records: recs}, Audit: auditLog, Management: api.config,
 		ServiceCA: ca, PeopleCA: s.keys.Management.CA.Bundle(), NewToken: tokens,
 		Certificate: ownCertificate(ca, pki.Server(wire.ServiceName, wire.ServiceName).For(s.CertificateLife)), CertificateLife: s.CertificateLife,

@@ -53,6 +53,13 @@ var phases = []struct {
 		h.urls = []string{h.c.publish(t, "first"), h.c.publish(t, "second")}
 		h.hasBalancers(t, "first", "second")
 	}},
+	{"rotate", []string{"rotate"}, func(h *crashHost, t *testing.T) {
+		h.c.rotates(t, func() {
+			h.Wetdock.Run(t, "cluster", "rotate", "dev", "--now")
+			h.awaitService(t)
+		})
+		h.c.becomes(t, "Ready")
+	}},
 	{"scale up", []string{"scale up", "scale down"}, func(h *crashHost, t *testing.T) {
 		h.Wetdock.Run(t, "cluster", "scale", "dev", "--nodes", "2")
 		h.hasNodes(t, "node/dev-1", "node/dev-2")

@@ -1,0 +1,14 @@
+package wire
+
+// Routes for whoever watches over a service.
+const (
+	// RouteHealth needs no credentials, and answers "ok" for as long as the service runs.
+	RouteHealth = "GET /healthz"
+	// RouteReady needs no credentials. It answers "ok", or 503 while the service cannot do its work.
+	RouteReady = "GET /readyz"
+	// RouteServiceLogs answers the operator with the last lines of a log. Its query takes component and lines.
+	RouteServiceLogs = "GET /v1/service/logs"
+)
+
+// ServiceLog is the component that is the service itself. The others are the management API's programs.
+const ServiceLog = "service"

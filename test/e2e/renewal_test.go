@@ -1,0 +1,147 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/internal/pause"
+	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/test/rig"
+)
+
+// keepAsking repeats each request until stop is called, which fails the test if any has failed.
+func keepAsking(t *testing.T, requests map[string]func() error) (stop func()) {
+	done := make(chan struct{})
+	var clients sync.WaitGroup
+	for name, request := range requests {
+		clients.Go(func() {
+			for n := 1; ; n++ {
+				if err := request(); err != nil {
+					t.Errorf("%s, request %d, at %s: %v", name, n, time.Now().Format(time.TimeOnly), err)
+					return
+				}
+				select {
+				case <-done:
+					t.Logf("%s: %d requests, none failed", name, n)
+					return
+				case <-time.After(500 * time.Millisecond):
+				}
+			}
+		})
+	}
+	stop = sync.OnceFunc(func() { close(done); clients.Wait() })
+	t.Cleanup(stop)
+	return stop
+}
+
+// asAdmin runs kubectl with the kubeconfig that the service hands out at this moment.
+func (c *cluster) asAdmin(args ...string) error {
+	r := c.Wetdock.Try("cluster", "kubeconfig", c.name)
+	f, err := os.CreateTemp(c.Dir, "admin-*")
+	if err = errors.Join(r.Err, err); err != nil {
+		return err
+	}
+	defer os.Remove(f.Name())
+	_, err = f.WriteString(r.Stdout)
+	return errors.Join(err, f.Close(), c.Kubectl.WithEnv("KUBECONFIG="+f.Name()).With("--namespace", c.namespace).Try(args...).Err)
+}
+
+// wasNeverRefused reads the log of a program that retries in silence.
+func (c *cluster) wasNeverRefused(t *testing.T, program string) {
+	t.Helper()
+	log := c.Wetdock.Run(t, "cluster", "logs", c.name, program)
+	if line := regexp.MustCompile(`.*(certificate has expired|Unable to authenticate).*`).FindString(log); line != "" {
+		t.Errorf("%s: %s", program, line)
+	}
+}
+
+func TestCertificatesRenewUnderClients(t *testing.T) {
+	t.Parallel()
+	const life = 90 * time.Second
+	h := newHost(t, nstest.NewHost(t))
+	for _, bad := range []string{"59s", "366d", "soon"} {
+		refused(t, h.Wetdock.Try("up", "--certificate-life", bad), "from 1m to 365d")
+	}
+	h.Wetdock.WithInput(clusterFile("dev", "{nodes: 1, "+lean+"}")).Run(t, "up", "-f", "-", "--certificate-life", life.String())
+	c := &cluster{host: h, name: "dev", namespace: "default"}
+	refresh := func() { c.kubectl, c.management = h.Cluster(t, "dev"), h.Management(t) }
+	refresh()
+	c.start(t, pod("web", "dev-1", helloImage))
+	url, first, programs := c.publish(t, "first"), c.kubectl, h.processes(t)
+	programs = slices.DeleteFunc(programs, func(pid int) bool {
+		args := rig.Args(pid)
+		return len(args) == 0 || !regexp.MustCompile(`^(kube.*|etcd|containerd|hello)$`).MatchString(filepath.Base(args[0]))
+	})
+
+	stop := keepAsking(t, map[string]func() error{
+		"both APIs and the kubelet": func() error { return c.asAdmin("exec", "web", "--", "hello") },
+		"the load balancer":         func() error { return get(h.net, url, "Hello from web") },
+		"the endpoint and the tunnel": func() error {
+			time.Sleep(time.Second)
+			return h.Wetdock.Try("cluster", "metrics", "dev").Err
+		},
+	})
+	pause.For(t.Context(), life) // By then, every certificate so far has expired.
+	refresh()
+	c.start(t, pod("later", "dev-1", helloImage))
+	c.publish(t, "second")
+	stop()
+
+	refresh()
+	c.wasNeverRefused(t, "kube-apiserver")
+	refused(t, first.Try("get", "nodes"), "logged in|provide credentials")
+	for _, pid := range programs {
+		if !rig.Alive(pid) {
+			t.Errorf("process %d was restarted; %d programs were watched", pid, len(programs))
+		}
+	}
+	if len(programs) < 10 {
+		t.Errorf("only %d programs were watched", len(programs))
+	}
+	c.holdsOnlyValidCertificates(t, life)
+
+	if !*whole {
+		return
+	}
+	h.Wetdock.Run(t, "down")
+	pause.For(t.Context(), life)
+	h.Wetdock.Run(t, "up")
+	refresh()
+	h.answersAt(t, url)
+	eventually(t, func() error { return c.asAdmin("exec", "web", "--", "hello") })
+	c.holdsOnlyValidCertificates(t, life)
+}
+
+// holdsOnlyValidCertificates looks at those that no request of the test has to use.
+func (c *cluster) holdsOnlyValidCertificates(t *testing.T, life time.Duration) {
+	t.Helper()
+	routers := glob(filepath.Join(c.Home.Routers(), "*", "balance.json"))
+	if len(routers) == 0 {
+		t.Fatal("there is no router's configuration")
+	}
+	certificate := regexp.MustCompile(`"cert": ?"([^"]+)"`)
+	ends := map[string]time.Time{"the machine's identity": c.machine(t, "dev-1").Status.Identity.ExpiresAt.Time}
+	for _, path := range append(routers, filepath.Join(c.planeDir(t), "files", "front-proxy.crt"), filepath.Join(c.planeDir(t), "files", "gateway.crt")) {
+		text, err := os.ReadFile(path)
+		must(t, err)
+		if found := certificate.FindSubmatch(text); found != nil {
+			text = regexp.MustCompile(`\\n`).ReplaceAll(found[1], []byte("\n"))
+		}
+		ends[path] = pki.Expiry(string(text))
+	}
+	for what, end := range ends {
+		// A machine tells of a new identity with its next request for news.
+		if left := time.Until(end); left < -life/5 || left > life {
+			t.Errorf("%s ends in %v", what, left)
+		}
+	}
+}
