@@ -39,6 +39,7 @@ type Host interface {
 type ServeOptions struct {
 	Home                                       home.Home
 	Listen, Advertise, Domain, Network, Source string
+	ConsoleCert, ConsoleKey                    string
 	CertificateLife                            time.Duration
 }
 

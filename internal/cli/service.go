@@ -23,6 +23,8 @@ func (o *ServeOptions) addTo(cmd *cobra.Command) {
 	flags.StringVar(&o.Domain, "domain", "", "a `DOMAIN` whose names all lead to the front door, for kubeconfigs with plain host names")
 	flags.StringVar(&o.Network, "network", "", "the `CIDR` range for routers and machines (default: one that the host does not route)")
 	flags.Var((*life)(&o.CertificateLife), "certificate-life", "how long certificates live, as a `DURATION` from 1m to 365d (the default); they renew at 80% of it")
+	flags.StringVar(&o.ConsoleCert, "console-cert", "", "a PEM `FILE` with your own certificate for the console, read again when it changes; none goes back to the service's")
+	flags.StringVar(&o.ConsoleKey, "console-key", "", "the PEM `FILE` with that certificate's key")
 	flags.StringVar(&o.Source, "source", "", "a folder or mirror with Kubernetes binaries, as `DIR|URL`")
 }
 

@@ -62,6 +62,8 @@ type Server struct {
 	// Management leads to the management API, as the service.
 	Management *rest.Config
 
+	Console Console
+
 	ServiceCA       pki.Authority
 	CertificateLife time.Duration
 	// PeopleCA is the management API's bundle, which people's certificates chain to.
@@ -82,6 +84,7 @@ type handler func(http.ResponseWriter, *http.Request) error
 func (s *Server) routes() map[string]handler {
 	return map[string]handler{
 		wire.RouteVersion:     func(w http.ResponseWriter, _ *http.Request) error { return reply(w, s.Info) },
+		wire.RouteConsoleLink: s.consoleLink,
 		wire.RouteCheck:       s.check,
 		wire.RouteLogs:        s.forCluster("get", "logs", s.logs),
 		wire.RouteMetrics:     s.forCluster("get", "metrics", s.metrics),
@@ -166,7 +169,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	mux := s.Handler()
 	strangers := &strangers{lobby: frontdoor.NewLobby(1024, 256)}
 	server := &http.Server{
-		Handler: mux, ReadHeaderTimeout: 20 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
+		Handler: s.Console.beside(mux), ReadHeaderTimeout: 20 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
 		ConnContext: strangers.enter, ConnState: strangers.follow,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		// Anyone can cause a failed handshake, so none is worth a line.
@@ -174,7 +177,8 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 		HTTP2:    &http.HTTP2Config{SendPingTimeout: 30 * time.Second, MaxConcurrentStreams: 32, MaxReadFrameSize: 64 << 10},
 		TLSConfig: &tls.Config{
 			MinVersion: tls.VersionTLS13, ClientAuth: tls.VerifyClientCertIfGiven, ClientCAs: pki.Pool(s.ServiceCA.Bundle() + s.PeopleCA),
-			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.Certificate() },
+			GetCertificate:     func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.Certificate() },
+			GetConfigForClient: s.Console.forBrowsers(),
 		},
 	}
 	stop := context.AfterFunc(ctx, func() { server.Close() })

@@ -91,6 +91,7 @@ func (s *service) control(ctx context.Context, api management, l net.Listener) e
 		ServiceCA: ca, PeopleCA: s.keys.Management.CA.Bundle(), NewToken: tokens,
 		Certificate: ownCertificate(ca, pki.Server(wire.ServiceName, wire.ServiceName).For(s.CertificateLife)), CertificateLife: s.CertificateLife,
 	}
+	diagnosis := &warnings.Poster{Guests: guests}
 	err = errors.Join(
 		builder.ControllerManagedBy(mgr).WithOptions(workers()).For(&v1.Cluster{}).Owns(&corev1.Secret{}).
 			Watches(&v1.Machine{}, handler.EnqueueRequestsFromMapFunc(events.machineChanged)).
@@ -103,7 +104,8 @@ func (s *service) control(ctx context.Context, api management, l net.Listener) e
 		mgr.Add(pruneLogins(server.Logins, server.Projects)),
 		s.addUpkeep(mgr, clusters, collector),
 		mgr.Add(manager.RunnableFunc(s.keepBase)),
-		mgr.Add(&warnings.Poster{Guests: guests}),
+		mgr.Add(diagnosis),
+		s.addConsole(mgr, server, diagnosis, advertise),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return s.prune(ctx, recs) })),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 			slog.Info("serving", "advertise", advertise)

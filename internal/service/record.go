@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/console/certfiles"
 	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/ipam"
 	"github.com/wetdock/wetdock/internal/wire"
@@ -30,6 +31,7 @@ const (
 type Options struct {
 	Home                                       home.Home
 	Listen, Advertise, Domain, Network, Source string
+	ConsoleCert, ConsoleKey                    string
 	CertificateLife                            time.Duration
 }
 
@@ -45,6 +47,8 @@ type Record struct {
 	Source    string         `json:"source,omitempty"`
 	// CertificateLife is pki.DefaultLife if zero.
 	CertificateLife time.Duration `json:"certificateLife,omitempty"`
+	// ConsoleTLS is the operator's own certificate for the console, if any.
+	ConsoleTLS certfiles.Files `json:"consoleTLS,omitzero"`
 	// Version is the Kubernetes version of the management API.
 	Version string `json:"version"`
 }
@@ -110,6 +114,9 @@ func (r Record) with(o Options) (Record, error) {
 		r.Network = network
 	}
 	r.CertificateLife = cmp.Or(o.CertificateLife, r.CertificateLife)
+	if r.ConsoleTLS, err = consoleTLS(r.ConsoleTLS, o.ConsoleCert, o.ConsoleKey); err != nil {
+		return r, err
+	}
 	if r.Source = cmp.Or(o.Source, r.Source); r.Source != "" && !strings.Contains(r.Source, "://") {
 		r.Source, err = filepath.Abs(r.Source)
 	}

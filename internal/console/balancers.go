@@ -1,0 +1,111 @@
+//go:build linux
+
+package console
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+type balancerRow struct {
+	*v1.LoadBalancer
+	State state
+}
+
+// Reach says who can come to a port.
+func (b balancerRow) Reach(a v1.Access) string {
+	sources := "anyone"
+	if len(a.Sources) == 0 {
+		return "nobody"
+	} else if !slices.Equal(a.Sources, []string{"0.0.0.0/0"}) {
+		sources = strings.Join(some(a.Sources, 6), ", ")
+	}
+	if b.Spec.Type != v1.Internal {
+		return sources
+	}
+	from := "the cluster and the host"
+	if via := b.Status.Live.Via; len(via) > 0 {
+		from = "the cluster, the host and the networks behind " + strings.Join(via, ", ")
+	}
+	if sources == "anyone" {
+		return from
+	}
+	return sources + ", from " + from
+}
+
+// Anchor is the place of its path on its cluster's page.
+func (b balancerRow) Anchor() string { return wayID(b.Spec.Service) }
+
+func balancerState(lb *v1.LoadBalancer) state {
+	s, live := healthOf(lb.Status.Conditions), lb.Status.Live
+	switch {
+	case s.Tone != good || live == nil:
+		return state{bad, "Closed", s.Message}
+	case live.Endpoints != nil && *live.Endpoints == 0:
+		return state{bad, "Refusing", "the Service has no ready pod"}
+	case len(live.Backends) == 0:
+		return state{bad, "Refusing", "no node is in rotation"}
+	}
+	return state{Tone: good, Word: "Open"}
+}
+
+type balancersPage struct {
+	Rows  []balancerRow
+	Pager pager
+}
+
+func (v *visit) balancers() error {
+	all, err := v.console.Balancers(v.ctx, v.Project, "")
+	if err != nil {
+		return err
+	}
+	var page balancersPage
+	all, page.Pager = paginate(all, v.Form)
+	for i := range all {
+		page.Rows = append(page.Rows, balancerRow{&all[i], balancerState(&all[i])})
+	}
+	return v.show(http.StatusOK, "balancers", "Load balancers", page)
+}
+
+type poolRow struct {
+	*v1.AddressPool
+	// Default tells that the project's Services take their addresses from it, unless they name another.
+	Default bool
+}
+
+// pools shows the operator every pool with all its use, and anyone else the project's pools with the project's use.
+func (v *visit) pools() (err error) {
+	var list v1.AddressPoolList
+	if v.Person.IsOperator() {
+		err = v.console.API.List(v.ctx, &list)
+	} else {
+		err = v.call(wire.RoutePools, nil, &list, v.Project)
+	}
+	if err != nil {
+		return err
+	}
+	var granted []*v1.AddressPool
+	for i := range list.Items {
+		if list.Items[i].GrantedTo(v.Project) {
+			granted = append(granted, &list.Items[i])
+		}
+	}
+	var rows []poolRow
+	for i := range list.Items {
+		p := &list.Items[i]
+		rows = append(rows, poolRow{p, v1.DefaultPool(granted, p.Spec.Type) == p})
+	}
+	return v.show(http.StatusOK, "pools", "Address pools", rows)
+}
+
+// some shortens a list to at most so many entries.
+func some(all []string, most int) []string {
+	if len(all) <= most {
+		return all
+	}
+	return append(all[:most-1:most-1], "and "+count(len(all)-most+1, "other"))
+}

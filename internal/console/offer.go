@@ -1,0 +1,39 @@
+//go:build linux
+
+package console
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// offer is what a cluster can run, newest first.
+type offer struct {
+	Versions []string
+	Channels []channel
+}
+
+type channel struct{ Name, Version string }
+
+func (v *visit) offer() (o offer, err error) {
+	var versions wire.Versions
+	err = v.call(wire.RouteVersions, nil, &versions, v.Project)
+	for _, item := range slices.Backward(versions.Items) {
+		o.Versions = append(o.Versions, item.Version)
+		for _, name := range item.Channels {
+			o.Channels = append(o.Channels, channel{name, item.Version})
+		}
+	}
+	return o, err
+}
+
+func (o offer) newerThan(running string) []string {
+	has, err := version.ParseGeneric(running)
+	return slices.DeleteFunc(o.Versions, func(offered string) bool {
+		other, errOther := version.ParseGeneric(offered)
+		return err != nil || errOther != nil || !other.GreaterThan(has)
+	})
+}

@@ -1,0 +1,145 @@
+//go:build linux
+
+package console
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// action is how the console offers a type of operation.
+type action struct {
+	Type        v1.OperationType
+	Verb, About string
+	// Destroys asks for the cluster's name to be typed.
+	Destroys bool
+}
+
+func actionOf(name string) (action, bool) {
+	a, ok := map[string]action{
+		"upgrade": {v1.OperationUpgrade, "Upgrade", "The control plane goes first, and then the nodes, one at a time. Kubernetes cannot be downgraded.", false},
+		"stop":    {v1.OperationStop, "Stop", "The control plane and the local nodes end, and so do their pods. Data and addresses are kept.", false},
+		"start":   {v1.OperationStart, "Start", "The control plane and the local nodes come back with their data and addresses.", false},
+		"restore": {v1.OperationRestore, "Restore", "The cluster's objects go back to what the backup holds. What changed since then is lost.", true},
+		"rotate":  {v1.OperationRotate, "Rotate credentials of", "The cluster gets new keys. Kubeconfigs that were handed out before stop working.", true},
+	}[name]
+	return a, ok
+}
+
+type planPage struct {
+	action
+	Name string
+	Plan wire.Plan
+	// Planned tells that there is a plan to go on with.
+	Planned bool
+	// Versions are those to upgrade to, newest first.
+	Versions []string
+}
+
+// Override names what lets an upgrade go on although the check has failed, if anything does.
+func (planPage) Override(c wire.Check) string {
+	if name := v1.Override(strings.ToLower(strings.ReplaceAll(c.Name, " ", "-"))); !c.Passed && slices.Contains(v1.Overrides(), name) {
+		return string(name)
+	}
+	return ""
+}
+
+// ToneOf says how a check came out.
+func (planPage) ToneOf(c wire.Check) tone {
+	switch {
+	case c.Passed:
+		return good
+	case c.Ignored:
+		return warn
+	}
+	return bad
+}
+
+func (v *visit) request() (action, wire.OperationRequest, error) {
+	a, ok := actionOf(v.r.PathValue("operation"))
+	if !ok {
+		return a, wire.OperationRequest{}, refuse(http.StatusNotFound, "There is no such operation.")
+	}
+	return a, wire.OperationRequest{Type: string(a.Type), Version: v.Form.Get("version"), Ignore: v.Form.Values["ignore"], Backup: v.Form.Get("backup")}, nil
+}
+
+func (v *visit) planPage() error { return v.showPlan(http.StatusOK) }
+
+// showPlan shows what an operation would do and what was checked, and changes nothing.
+func (v *visit) showPlan(status int) error {
+	a, req, err := v.request()
+	if err != nil {
+		return err
+	}
+	page := planPage{action: a, Name: v.r.PathValue("operation")}
+	if a.Type == v1.OperationUpgrade {
+		offer, err := v.offer()
+		if err != nil {
+			return err
+		}
+		if page.Versions = offer.newerThan(v.Cluster.Status.Version); req.Version == "" && len(page.Versions) > 0 {
+			req.Version = page.Versions[len(page.Versions)-1]
+			v.Form.Set("version", req.Version)
+		}
+	}
+	if req.DryRun = true; a.Type != v1.OperationUpgrade || req.Version != "" {
+		if err := v.call(wire.RouteOperate, req, &page.Plan, v.Project, v.Cluster.Name); err != nil {
+			v.blame(err)
+		} else {
+			page.Planned = true
+		}
+	}
+	return v.show(status, "plan", a.Verb+" "+v.Cluster.Name, page)
+}
+
+func (v *visit) operate() error {
+	a, req, err := v.request()
+	if err != nil {
+		return err
+	}
+	if a.Destroys {
+		v.Form.confirm(v.Cluster.Name)
+	}
+	if !v.Form.Failed() {
+		if err = v.call(wire.RouteOperate, req, &wire.Plan{}, v.Project, v.Cluster.Name); err == nil {
+			return v.redirect(v.Here())
+		}
+	}
+	return v.showPlan(v.blame(err))
+}
+
+type operationRow struct {
+	v1.Operation
+	Cluster string
+}
+
+type operationsPage struct {
+	Rows  []operationRow
+	Pager pager
+}
+
+// operations lists those of the cluster or, without one, of the project.
+func (v *visit) operations() (err error) {
+	var clusters []v1.Cluster
+	if v.Cluster != nil {
+		clusters = append(clusters, *v.Cluster)
+	} else if clusters, err = v.allClusters(); err != nil {
+		return err
+	}
+	var page operationsPage
+	for i := range clusters {
+		for _, op := range clusters[i].Status.Operations {
+			page.Rows = append(page.Rows, operationRow{op, clusters[i].Name})
+		}
+	}
+	slices.SortFunc(page.Rows, func(a, b operationRow) int {
+		return cmp.Or(b.Started.Compare(a.Started.Time), cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(b.Serial, a.Serial))
+	})
+	page.Rows, page.Pager = paginate(page.Rows, v.Form)
+	return v.show(http.StatusOK, "operations", "Operations", page)
+}

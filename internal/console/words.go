@@ -1,0 +1,62 @@
+//go:build linux
+
+package console
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+)
+
+func ago(t time.Time) string {
+	switch d := time.Since(t); {
+	case d.Abs() < time.Minute:
+		return "just now"
+	case d < 0:
+		return "in " + duration.ShortHumanDuration(-d+time.Second)
+	default:
+		return duration.ShortHumanDuration(d) + " ago"
+	}
+}
+
+func took(from, to time.Time) string { return duration.HumanDuration(max(to.Sub(from), 0)) }
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+func size(bytes int64) string {
+	n := float64(bytes)
+	for _, unit := range []string{"kB", "MB", "GB", "TB"} {
+		if n /= 1000; bytes >= 1000 && (n < 1000 || unit == "TB") {
+			return fmt.Sprintf("%.1f %s", n, unit)
+		}
+	}
+	return fmt.Sprint(bytes, " B")
+}
+
+func latency(d time.Duration) string {
+	if d < 10*time.Millisecond {
+		return fmt.Sprintf("%.1f ms", d.Seconds()*1000)
+	}
+	return fmt.Sprint(d.Milliseconds(), " ms")
+}
+
+// count takes any kind of integer.
+func count(n any, noun string) string {
+	if fmt.Sprint(n) != "1" {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+// sentence begins a message with a capital, unless its first word may be a name or a command.
+func sentence(text string) string {
+	first, _, _ := strings.Cut(text, " ")
+	plain := first != "" && !strings.ContainsFunc(first, func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsLower(r) })
+	if !plain || first == "kubectl" || first == "wetdock" || first == "etcd" || first == "helm" {
+		return text
+	}
+	return strings.ToUpper(text[:1]) + text[1:]
+}
