@@ -53,6 +53,7 @@ func (f *fleet) moves(t *testing.T) {
 
 	f.awaitPaths(t, "vxlan", "ann bob")
 	f.talk(t, "ann", "bob", "cat")
+	f.isolatesFrom(t, "bob", f.bob.pid)
 	mentions(t, fmt.Sprint(f.machine(t, "bob").Status.Agent.Endpoints), `192\.168\.2\.11`)
 	same(t, "bob's InternalIP", f.nodeAddress(t, "bob"), address)
 }

@@ -139,6 +139,7 @@ func TestJoinedMachines(t *testing.T) {
 		same(t, "the kubelets within reach", f.reachable(t, "ann", own, other), []string{own})
 	})
 	t.Run("machines behind NAT are backends", f.backends)
+	t.Run("a NetworkPolicy holds on the route and the relay", f.isolates)
 	t.Run("a second join is refused", func(t *testing.T) {
 		refused(t, f.ann.wetdock.Try("node", "join", f.Wetdock.Run(t, "node", "token", "far"), "--name", "again", "--foreground"), "already")
 	})

@@ -24,14 +24,15 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-// throughTheTunnel is the default focus.
-var throughTheTunnel = strings.Join([]string{
+// wetdocksOwn is the default focus: what passes the tunnel, and NetworkPolicy.
+var wetdocksOwn = strings.Join([]string{
 	`AdmissionWebhook`,
 	`CustomResourceConversionWebhook`,
 	`Kubectl (exec|logs|Port forwarding) `,
 	`Kubectl client Simple pod .*(exec|attach|port-forward)`,
 	`Pods should support .* over websockets`,
 	`Proxy version v1`,
+	`Netpol|NetworkPolicy`,
 }, "|")
 
 const (
@@ -50,7 +51,7 @@ spec:
 func TestMain(m *testing.M) { nstest.Main(m) }
 
 func TestUpstream(t *testing.T) {
-	focus, skip := cmp.Or(os.Getenv("FOCUS"), throughTheTunnel), os.Getenv("SKIP")
+	focus, skip := cmp.Or(os.Getenv("FOCUS"), wetdocksOwn), os.Getenv("SKIP")
 	for _, pattern := range []string{focus, skip} {
 		if _, err := regexp.Compile(pattern); err != nil {
 			t.Fatalf("FOCUS and SKIP must be regular expressions: %v", err)
@@ -69,6 +70,10 @@ func TestUpstream(t *testing.T) {
 	}
 	if skip != "" {
 		args = append(args, "--skip="+skip)
+	}
+	if _, err := os.Stat("/proc/net/sctp"); err != nil {
+		t.Log("the tests that open SCTP sockets are left out; to run them, load the kernel's module sctp")
+		args = append(args, "--skip=SCTPConnectivity")
 	}
 	// Without --num-nodes, a parallel run skips the tests that need two.
 	args = append(args, filepath.Join(prepared, "e2e.test"), "--", "--provider=skeleton", "--disable-log-dump",

@@ -1,0 +1,52 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"testing"
+
+	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/test/rig"
+)
+
+func TestAPISourceRanges(t *testing.T) {
+	c := dev(t)
+	c.start(t, pod("client", "dev-1", busyboxImage))
+	from := func(network *nstest.Host) rig.Tool {
+		kubectl := c.kubectl
+		kubectl.Argv = []string{"nsenter", "--net=" + network.Path(), rig.Upstream(t, "kubectl"), "--namespace", c.namespace, "--cache-dir", t.TempDir()}
+		return kubectl
+	}
+	friend, stranger := from(c.newOffice(t, 1).router), from(c.internet)
+	var watches []*rig.Process
+	for _, kubectl := range []rig.Tool{friend, stranger} {
+		watch := kubectl.Start(t, "get", "serviceaccounts", "--watch")
+		watch.Await(t, "default")
+		watches = append(watches, watch)
+	}
+
+	restrict := c.Wetdock.With("cluster", "restrict", "dev")
+	refused(t, restrict.Try("--from", "198.51.100.6/30"), "198.51.100.4/30 for the range")
+	t.Cleanup(func() { restrict.Run(t, "--off") })
+	mentions(t, restrict.Run(t, "--from", "198.51.100.4/30"), "takes API requests only from 198.51.100.4/30")
+	watches[1].Wait(t)
+	c.kubectl.Run(t, "create", "serviceaccount", "later") // from the host itself
+	watches[0].Await(t, "later")
+
+	holds := func() {
+		t.Helper()
+		const reason = "your address " + internetAddress + " is in none.*wetdock cluster restrict"
+		refused(t, stranger.Try("get", "pods"), reason)
+		refused(t, from(c.internet).Try("get", "pods"), reason) // It begins with discovery.
+		must(t, friend.Try("exec", "client", "--", "true").Err)
+		// busybox speaks no TLS that the API server takes, but is told so only if it is let in.
+		must(t, printed(c.exec("client", "echo GET / HTTP/1.0 | nc $KUBERNETES_SERVICE_HOST 443"), "HTTP request to an HTTPS server"))
+	}
+	holds()
+	c.killService(t)
+	holds()
+	c.Wetdock.Run(t, upShared...)
+	mentions(t, restrict.Run(t), "only from 198.51.100.4/30")
+	mentions(t, restrict.Run(t, "--off"), "from any address")
+	eventually(t, func() error { return stranger.Try("get", "pods").Err })
+}
