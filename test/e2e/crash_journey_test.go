@@ -31,6 +31,8 @@ type crashHost struct {
 func newCrashHost(t *testing.T) *crashHost {
 	h := &crashHost{inventory: newInventory(t), traps: trap.Dir(t.TempDir())}
 	h.kills = h.keepServing(t, h.Env.WithEnv(trap.Variable+"="+string(h.traps)).With(rig.Built(t, ".tools/wetdock-crash")))
+	h.awaitService(t)
+	h.Wetdock.Run(t, "backup", "key") // It is made when first needed, and then stays.
 	h.before = h.baseline(t)
 	return h
 }
@@ -53,6 +55,7 @@ var phases = []struct {
 		h.urls = []string{h.c.publish(t, "first"), h.c.publish(t, "second")}
 		h.hasBalancers(t, "first", "second")
 	}},
+	{"back up", []string{"back up", "restore"}, (*crashHost).backUp},
 	{"rotate", []string{"rotate"}, func(h *crashHost, t *testing.T) {
 		h.c.rotates(t, func() {
 			h.Wetdock.Run(t, "cluster", "rotate", "dev", "--now")
@@ -60,6 +63,7 @@ var phases = []struct {
 		})
 		h.c.becomes(t, "Ready")
 	}},
+	{"restore", []string{"restore"}, (*crashHost).restore},
 	{"scale up", []string{"scale up", "scale down"}, func(h *crashHost, t *testing.T) {
 		h.Wetdock.Run(t, "cluster", "scale", "dev", "--nodes", "2")
 		h.hasNodes(t, "node/dev-1", "node/dev-2")
@@ -87,6 +91,7 @@ spec: {id: %[1]q, cluster: dev, clusterID: %[2]q, nodeName: away, type: Joined, 
 			h.isClosed(t, url)
 		}
 		h.c.management.Run(t, "delete", "removal", id) // Its order must have outlived the cluster.
+		h.c.management.Run(t, "delete", "backups", "--all")
 	}},
 }
 

@@ -1,0 +1,192 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"encoding/base64"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/test/rig"
+)
+
+func TestBackupAndRestore(t *testing.T) {
+	h := sharedHost(t)
+	h.deleteAfter(t, "saved")
+	h.deleteAfter(t, "copy")
+	c := h.declare(t, "saved", "{nodes: 1, "+lean+"}")
+	server := h.serveS3(t)
+	t.Cleanup(func() {
+		c.management.Run(t, "delete", "backups", "--all", "--timeout=60s")
+		h.Wetdock.Run(t, "backup", "store", "default")
+	})
+	c.fill(t)
+	c.start(t, pod("web", "saved-1", helloImage))
+	first, second := c.publish(t, "first"), c.publish(t, "second")
+	c.awaitReady(t, "saved")
+	before := objectsOf(t, c.kubectl)
+
+	made := h.Wetdock.Try("backup", "create", "saved", "--name", "local")
+	must(t, printed(made, "Backup local is stored", "volumes are not included"))
+	mentions(t, made.Stderr, "wetdock backup key", "down --purge")
+	server.choose(t)
+	h.Wetdock.Run(t, "backup", "create", "saved", "--name", "remote")
+	same(t, "files in the bucket", len(glob(server.dir+"/backups/wetdock/default/remote.*.backup")), 1)
+
+	t.Run("refusals", func(t *testing.T) { checkBackupRefusals(t, c, server) })
+
+	t.Run("in place, from the folder", func(t *testing.T) {
+		c.spoil(t)
+		c.kubectl.Run(t, "delete", "pod/web", "service/first", "service/second", "--now")
+		c.start(t, pod("web", "saved-1", helloImage))
+		moved := c.publish(t, "second")
+		h.Wetdock.Run(t, "cluster", "scale", "saved", "--nodes", "2")
+		seen := c.field(t, "configmap/notes", ".metadata.resourceVersion")
+
+		refused(t, h.Wetdock.Try("backup", "restore", "local"), "replaces every object", "--yes")
+		h.Wetdock.Run(t, "backup", "restore", "local", "--yes", "--no-wait")
+		refused(t, h.Wetdock.Try("backup", "restore", "remote", "--yes"), "busy with another operation")
+		refused(t, h.Wetdock.Try("backup", "create", "saved"), "busy with another operation")
+		c.awaitOutcome(t, v1.OperationRestore)
+
+		// The kubeconfig is the one from before.
+		holds(t, c.kubectl, before, "Service default/second", "/saved-2", "Deployment kube-system/coredns", "ReplicaSet kube-system/", "Pod kube-system/",
+			"Endpoint")
+		same(t, "the UID of a Service that was made again", c.field(t, "service/second", ".metadata.uid"), before["Service default/second"]["metadata"].(map[string]any)["uid"].(string))
+		if moved == second {
+			t.Fatalf("the Service that was made again got %s again, which shows nothing", moved)
+		}
+		same(t, "the address of a Service that was made again", "http://"+c.addressOf(t, "second"), moved)
+		same(t, "the address of a Service that had been deleted", "http://"+c.addressOf(t, "first"), first)
+		c.answersAt(t, first)
+		c.answersAt(t, moved)
+		c.start(t, pod("newcomer", "saved-2", helloImage))
+		must(t, printed(c.kubectl.Try("exec", "newcomer", "--", "hello"), "Hello"))
+		must(t, printed(c.kubectl.Try("get", "--raw", "/api/v1/configmaps?watch=1&timeoutSeconds=20&resourceVersion="+seen), `"code":410`))
+		same(t, "the plane's folders that a restore makes", slices.Concat(glob(c.planeDir(t)+"/bench"), glob(c.planeDir(t)+"/staged"), glob(c.planeDir(t)+"/former")), nil)
+	})
+
+	t.Run("as a new cluster, from S3", func(t *testing.T) {
+		must(t, printed(h.Wetdock.Try("backup", "restore", "remote", "--as", "copy"), "Cluster copy is ready"))
+		clone := h.view(t, "copy")
+		holds(t, clone.kubectl, before, append(ofOneCluster, "Service default/first", "Service default/second")...)
+		same(t, "its nodes", clone.kubectl.Run(t, "get", "nodes", "-o", "name"), "node/copy-1")
+		for _, service := range []string{"first", "second"} {
+			address := clone.addressOf(t, service)
+			if address == c.addressOf(t, "first") || address == c.addressOf(t, "second") || "http://"+address == second {
+				t.Errorf("the copy's Service %s has %s, which is or was the original's", service, address)
+			}
+			clone.answersAt(t, "http://"+address) // From a pod that no controller would have made again.
+		}
+		c.answersAt(t, first)
+		original, own := c.robot(t), clone.robot(t)
+		same(t, "who takes the original's token and the copy's",
+			[]bool{c.accepts(t, original), clone.accepts(t, original), c.accepts(t, own), clone.accepts(t, own)}, []bool{true, false, false, true})
+		trusted := clone.kubectl.Run(t, "get", "configmaps", "-A", "-o", "jsonpath={.items[*].data}")
+		if line := strings.Split(c.authority(t), "\n")[2]; strings.Contains(trusted, line) || !strings.Contains(trusted, strings.Split(clone.authority(t), "\n")[2]) {
+			t.Error("the copy's ConfigMaps hold the original's CA, or lack its own")
+		}
+	})
+
+	t.Run("schedule and retention", func(t *testing.T) {
+		must(t, printed(h.Wetdock.Try("backup", "schedule", "saved", "TZ=Europe/Berlin 0 3 1 1 *", "--keep", "2"), "2 kept"))
+		c.awaitReady(t, "saved")
+		for day := range 3 {
+			c.fallDue(t, day+1)
+		}
+		c.hasBackups(t, "local", "remote", "saved-20200102-000000", "saved-20200103-000000")
+		same(t, "files in the bucket", len(glob(server.dir+"/backups/wetdock/default/*")), 3)
+	})
+
+	t.Run("they outlive their cluster", func(t *testing.T) {
+		h.Wetdock.Run(t, "cluster", "delete", "saved", "--yes")
+		h.Wetdock.Run(t, "gc")
+		must(t, printed(h.Wetdock.Try("backup", "verify", "local"), "is whole"))
+		must(t, printed(h.Wetdock.Try("backup", "list"), `local +saved +manual +1\.\S+ +\d+ KiB +\S+ +stored`))
+		h.Wetdock.Run(t, "backup", "delete", "local")
+		h.Wetdock.Run(t, "backup", "delete", "remote", "--yes")
+		same(t, "their files", append(glob(h.Home.Backups()+"/*/local.*"), glob(server.dir+"/backups/wetdock/default/remote.*")...), nil)
+	})
+}
+
+// ofOneCluster are the objects that name a cluster's nodes, pods or keys.
+var ofOneCluster = []string{
+	"Node ", "CSINode ", "Pod ", "Endpoint", "/kube-root-ca.crt", "/extension-apiserver-authentication", "Secret default/robot",
+	"Deployment kube-system/coredns", "ReplicaSet kube-system/",
+}
+
+func (c *cluster) authority(t testing.TB) string {
+	t.Helper()
+	ca, err := base64.StdEncoding.DecodeString(c.kubectl.Run(t, "config", "view", "--raw", "-o", "jsonpath={.clusters[0].cluster.certificate-authority-data}"))
+	must(t, err)
+	return string(ca)
+}
+
+// awaitOutcome wants the latest operation to be of this type, and to succeed. It needs no running service.
+func (c *cluster) awaitOutcome(t testing.TB, kind v1.OperationType) {
+	t.Helper()
+	var op v1.Operation
+	rig.Poll(t, func() error {
+		time.Sleep(200 * time.Millisecond)
+		status := rig.Get[v1.Cluster](t, c.management, "get", "cluster", c.name).Status
+		if len(status.Operations) == 0 || status.Operations[0].Outcome == v1.OutcomeRunning {
+			return fmt.Errorf("no operation has ended: %+v", status)
+		}
+		op = status.Operations[0]
+		return nil
+	})
+	if op.Type != kind || op.Outcome != v1.OutcomeSucceeded || op.Message != "" {
+		t.Fatalf("want a %s that succeeded, got %+v", kind, op)
+	}
+}
+
+// fallDue sets the time of the next scheduled backup back to a day of January 2020, and waits for that backup.
+func (c *cluster) fallDue(t testing.TB, day int) {
+	t.Helper()
+	name := fmt.Sprintf("backup/%s-202001%02d-000000", c.name, day)
+	eventually(t, func() error {
+		return printed(c.management.Try("get", "cluster", c.name, "-o", "jsonpath={.status.comingBackup.due}"), `^20(2[1-9]|[3-9])`)
+	})
+	c.management.Run(t, "patch", "cluster", c.name, "--subresource=status", "--type=merge", "-p",
+		fmt.Sprintf(`{"status": {"comingBackup": {"due": "2020-01-%02dT00:00:00Z"}}}`, day))
+	eventually(t, func() error { return c.management.Try("wait", name, "--for=condition=Ready", "--timeout=5s").Err })
+}
+
+func (c *cluster) hasBackups(t testing.TB, names ...string) {
+	t.Helper()
+	eventually(t, func() error {
+		got := c.management.Run(t, "get", "backups", "-o", fmt.Sprintf(`jsonpath={.items[?(@.spec.cluster==%q)].metadata.name}`, c.name))
+		return matches(got, "^"+strings.Join(names, " ")+"$")
+	})
+}
+
+// s3Server is rclone's, on "the internet", with the bucket backups.
+type s3Server struct {
+	host *host
+	dir  string
+}
+
+const s3Endpoint = "http://" + webAddress + ":9000"
+
+var s3Credentials = []string{"AWS_ACCESS_KEY_ID=operator", "AWS_SECRET_ACCESS_KEY=only-for-this-test"}
+
+func (h *host) serveS3(t *testing.T) *s3Server {
+	t.Helper()
+	s := &s3Server{host: h, dir: t.TempDir()}
+	must(t, os.Mkdir(filepath.Join(s.dir, "backups"), 0o700))
+	rig.Tool{Argv: []string{"nsenter", "--net=" + s.host.internet.Path(), rig.Built(t, ".tools/rclone")}, Env: []string{"HOME=" + s.dir}}.
+		Start(t, "serve", "s3", s.dir, "--addr", strings.TrimPrefix(s3Endpoint, "http://"), "--auth-key", "operator,only-for-this-test")
+	eventually(t, func() error { return connect(s.host.net, strings.TrimPrefix(s3Endpoint, "http://")) })
+	return s
+}
+
+func (s *s3Server) choose(t *testing.T) {
+	t.Helper()
+	s.host.Wetdock.WithEnv(s3Credentials...).Run(t, "backup", "store", "s3://backups/wetdock", "--endpoint", s3Endpoint)
+}

@@ -1,0 +1,38 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"testing"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+)
+
+// backUp has the schedule make a backup twice, and so delete the first.
+func (h *crashHost) backUp(t *testing.T) {
+	h.c.kubectl.Run(t, "create", "secret", "generic", "saved", "--from-literal=word=sesame")
+	h.c.management.Run(t, "patch", "cluster", "dev", "--type=merge", "-p", `{"spec": {"backups": {"schedule": "@yearly", "keep": 1}}}`)
+	h.c.fallDue(t, 1)
+	h.c.fallDue(t, 2)
+	eventually(t, func() error {
+		return matches(h.c.management.Run(t, "get", "backups", "-o", `jsonpath={.items[?(@.spec.reason=="Schedule")].metadata.name}`), "^"+crashBackup+"$")
+	})
+	same(t, "the number of their files", len(glob(h.Home.Backups()+"/default/dev-2020*")), 1)
+}
+
+const crashBackup = "dev-20200102-000000"
+
+func (h *crashHost) restore(t *testing.T) {
+	h.c.kubectl.Run(t, "delete", "secret", "saved")
+	before := h.c.lastOperation(t).Serial
+	h.ask(t, "backup", "restore", crashBackup, "--yes")
+	h.c.awaitOutcome(t, v1.OperationRestore)
+	same(t, "the Secret", h.c.field(t, "secret/saved", ".data.word"), "c2VzYW1l")
+	same(t, "the latest operation", h.c.lastOperation(t).Serial, before+1)
+	for _, name := range []string{"bench", "staged", "former"} {
+		same(t, "what the restore has left", glob(h.c.planeDir(t)+"/"+name), nil)
+	}
+	for _, url := range h.urls {
+		h.answersAt(t, url)
+	}
+}
