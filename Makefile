@@ -36,7 +36,7 @@ up: ## install what running needs, build, and run "wetdock up $(ARGS)"
 	@$(MAKE) --no-print-directory build
 	@hack/as-root bin/wetdock up $(ARGS)
 
-setup: .tools/programs .tools/echo .tools/traefik .tools/rclone ## install what the tests need, and fill the cache with every tested Kubernetes minor
+setup: .tools/programs .tools/oidc-provider .tools/echo .tools/traefik .tools/rclone ## install what the tests need, and fill the cache with every tested Kubernetes minor
 	@hack/need runc nft iptables ip curl unshare nsenter busybox gcc
 	go mod download
 	@hack/as-root .tools/programs fetch

@@ -27,10 +27,15 @@ type Query struct {
 	// Since keeps a project from reading the past of an earlier one of its name.
 	Since time.Time
 	User  string
-	Lines int
+	// Routine includes what Kubernetes' own controllers do.
+	Routine bool
+	Lines   int
 }
 
 func (q Query) picks(e wire.AuditEntry) bool {
+	if !q.Routine && q.User == "" && e.By == "" && strings.HasPrefix(e.User, "system:serviceaccount:kube-system:") {
+		return false
+	}
 	own := e.Namespace == q.Project || e.Namespace == "" && strings.TrimSuffix(e.Resource, "/status") == "projects" && e.Name == q.Project
 	return (q.Project == "" || own) && !e.Time.Before(q.Since) && (q.User == "" || e.User == q.User || e.By == q.User)
 }

@@ -48,6 +48,7 @@ func (a *App) auditCommand() *cobra.Command {
 	cmd.Flags().IntVar(&q.Lines, "lines", wire.DefaultAuditLines, "show the last `N` entries")
 	cmd.Flags().StringVar(&q.User, "user", "", "show only those of this `USER`")
 	cmd.Flags().BoolVar(&q.All, "all", false, "show the service's whole log, with sign-ins; for the operator")
+	cmd.Flags().BoolVar(&q.Routine, "system", false, "also show the ServiceAccounts of kube-system, which Kubernetes' controllers use")
 	f.addTo(cmd)
 	return cmd
 }

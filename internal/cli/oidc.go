@@ -24,7 +24,7 @@ func (a *App) oidcSetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "set", Short: "Name the provider",
 		Long: `Name the OpenID Connect provider, in place of any other. Register wetdock there first, with the redirect URIs
-` + wire.LoginRedirect + ` for wetdock login, and the console's address followed by /signin/oidc/callback.`,
+` + wire.LoginRedirect + ` for wetdock login, and the console's address followed by ` + wire.ConsoleRedirect + ".",
 		Example: "  wetdock oidc set --issuer https://login.example.com --client-id wetdock --client-secret-file secret.txt",
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if p.Issuer == "" || p.ClientID == "" {

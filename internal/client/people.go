@@ -109,6 +109,7 @@ func (c *Client) RemoveProvider(ctx context.Context) error {
 type AuditQuery struct {
 	Cluster string
 	All     bool
+	Routine bool
 	User    string
 	Lines   int
 }
@@ -121,7 +122,7 @@ func (c *Client) Audit(ctx context.Context, q AuditQuery) ([]wire.AuditEntry, er
 	} else if q.Cluster != "" {
 		route = wire.RouteClusterAudit
 	}
-	body, err := c.open(ctx, route, url.Values{"lines": {strconv.Itoa(q.Lines)}, "user": {q.User}}, nil, c.Project, q.Cluster)
+	body, err := c.open(ctx, route, url.Values{"lines": {strconv.Itoa(q.Lines)}, "user": {q.User}, "routine": {strconv.FormatBool(q.Routine)}}, nil, c.Project, q.Cluster)
 	if err != nil {
 		return nil, err
 	}

@@ -64,6 +64,7 @@ var auditReaders = make(chan struct{}, 2)
 
 func readAudit(w http.ResponseWriter, r *http.Request, q audit.Query, sources ...audit.Source) (err error) {
 	query := r.URL.Query()
+	q.Routine = query.Get("routine") == "true"
 	if q.User, q.Lines = query.Get("user"), wire.DefaultAuditLines; query.Has("lines") {
 		if q.Lines, err = strconv.Atoi(query.Get("lines")); err != nil || q.Lines < 1 || q.Lines > wire.MaxAuditLines {
 			return refuse(http.StatusBadRequest, "--lines must be from 1 to %d", wire.MaxAuditLines)

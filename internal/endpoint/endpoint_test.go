@@ -44,11 +44,11 @@ func TestEveryRouteRefusesTheWrongCaller(t *testing.T) {
 	}
 	machine := wire.Identity{ClusterID: "clusteraaa", MachineID: "machineaaa"}
 	for route, handle := range s.routes() {
-		if route == wire.RouteVersion || route == wire.RouteHealth || route == wire.RouteReady {
+		if route == wire.RouteVersion || strings.HasPrefix(route, wire.RouteSignIn) || route == wire.RouteHealth || route == wire.RouteReady {
 			continue
 		}
 		callers := map[string]*tls.ConnectionState{"nobody": {}, "the service": as(serviceCA, wire.Identity{})}
-		if strings.Contains(route, "/projects/") || strings.Contains(route, "/backups/") || route == wire.RouteGC || route == wire.RouteServiceMetrics {
+		if !strings.Contains(route, " /v1/machine") && !strings.Contains(route, " /v1/join") && route != wire.RouteProgram {
 			callers["a machine"] = as(serviceCA, machine)
 		} else {
 			callers["a person named like a machine"] = as(peopleCA, machine)

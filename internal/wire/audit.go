@@ -2,7 +2,7 @@ package wire
 
 import "time"
 
-// Routes that answer with an AuditLog. Their query takes lines and user.
+// Routes that answer with an AuditLog. Their query takes lines, user and routine.
 const (
 	// RouteAudit gives a project's part of the service's log, and RouteWholeAudit all of it.
 	RouteAudit      = "GET /v1/projects/{project}/audit"

@@ -120,6 +120,9 @@ type ProviderInfo struct {
 // LoginRedirect is where the provider sends the browser of wetdock login.
 const LoginRedirect = "http://127.0.0.1:17443/callback"
 
+// ConsoleRedirect, after the console's address, is where the provider sends the console's visitors.
+const ConsoleRedirect = "/sign-in/callback"
+
 // Flow is one attempt to sign in through the provider. Whoever began it keeps it, and the service keeps nothing.
 type Flow struct {
 	// Secret is random, and is PKCE's verifier. The state and the nonce follow from it.

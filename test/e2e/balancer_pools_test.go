@@ -177,6 +177,8 @@ func (s *site) pendingClears(t *testing.T) {
 	s.offer(t, "unnamed", inPool("later"), "")
 	s.pending(t, "outside", "AddressOutsidePools", `203\.0\.113\.56`)
 	s.pending(t, "unnamed", "NoPool", "later")
+	s.Wetdock.Run(t, "project", "create", "other")
+	t.Cleanup(func() { s.management.Run(t, "delete", "project", "other", "--wait=false") })
 	s.pool(t, "later", "203.0.113.56/30", "--grant", "other")
 	same(t, "addresses from a pool that was not granted", s.used(t, "later"), 0)
 	s.management.Run(t, "patch", "addresspool", "later", "--type=merge", "-p", "spec: {projects: [default], reserved: [{address: 203.0.113.59, project: other}]}")

@@ -1,0 +1,232 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+
+	"github.com/wetdock/wetdock/internal/client"
+	"github.com/wetdock/wetdock/internal/endpoint"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// ranks are in order. Nobody has signed in, and has no role.
+var ranks = []string{"nobody", "viewer", "member", "admin", "operator"}
+
+func reaches(role, least string) bool { return slices.Index(ranks, role) >= slices.Index(ranks, least) }
+
+const readVerbs, writeVerbs = "get list watch", "create update patch delete"
+
+// verbsOf says which verbs each rank adds, in its own project. All else is the operator's.
+// Each of wetdock's resources needs a line, even an empty one.
+var verbsOf = map[string]map[string]string{
+	"wetdock.io/clusters":             {"viewer": readVerbs, "member": writeVerbs},
+	"wetdock.io/clusters/scale":       {"viewer": "get", "member": "update patch"},
+	"wetdock.io/clusters/status":      {"viewer": "get"},
+	"wetdock.io/machines":             {"viewer": readVerbs, "member": "delete"},
+	"wetdock.io/machines/status":      {},
+	"wetdock.io/loadbalancers":        {"viewer": readVerbs},
+	"wetdock.io/loadbalancers/status": {},
+	"wetdock.io/firewallrules":        {"viewer": readVerbs, "member": writeVerbs},
+	"wetdock.io/backups":              {"viewer": readVerbs, "member": "create delete"},
+	"wetdock.io/backups/status":       {},
+	"wetdock.io/addresspools":         {},
+	"wetdock.io/addresspools/status":  {},
+	"wetdock.io/projects":             {},
+	"wetdock.io/projects/status":      {},
+	"wetdock.io/removals":             {},
+
+	"secrets":              {"member": "create update delete", "admin": readVerbs + " patch"},
+	"namespaces":           {"viewer": "get"},
+	"events":               {"viewer": readVerbs},
+	"events.k8s.io/events": {"viewer": readVerbs},
+}
+
+// trial is one request, and the least rank that may make it.
+type trial struct{ method, path, least string }
+
+// trialsOf covers a resource's every verb: in the project, in another, among the keys, and across all.
+func trialsOf(groupVersion string, r metav1.APIResource) (all []trial) {
+	prefix, group := "/api/v1", ""
+	if name, _, ok := strings.Cut(groupVersion, "/"); ok {
+		prefix, group = "/apis/"+groupVersion, name
+	}
+	resource, sub, _ := strings.Cut(r.Name, "/")
+	for _, verb := range r.Verbs {
+		for _, project := range []string{tenantProject, "default", "wetdock-system", ""} {
+			named := sub != "" || !slices.Contains([]string{"list", "watch", "create", "deletecollection"}, verb)
+			at, inProject := path.Join(prefix, resource), r.Namespaced || resource == "namespaces" && named
+			switch {
+			case r.Namespaced && project != "":
+				if at = path.Join(prefix, "namespaces", project, resource); named {
+					at = path.Join(at, "absent", sub)
+				}
+			case !r.Namespaced && named && project != "":
+				at = path.Join(at, project, sub)
+			case named || project != "" || r.Namespaced && verb != "list" && verb != "watch":
+				continue
+			}
+			least := "operator"
+			for rank, verbs := range verbsOf[path.Join(group, r.Name)] {
+				if inProject && project == tenantProject && slices.Contains(strings.Fields(verbs), verb) {
+					least = rank
+				}
+			}
+			if strings.HasPrefix(resource, "selfsubject") {
+				least = "nobody"
+			}
+			method := map[string]string{"create": "POST", "update": "PUT", "patch": "PATCH", "delete": "DELETE", "deletecollection": "DELETE"}[verb]
+			all = append(all, trial{cmp.Or(method, "GET"), at + cmp.Or(map[string]string{"watch": "?watch=true"}[verb], "?dryRun=All"), least})
+		}
+	}
+	return all
+}
+
+// ask sends a body that nothing accepts, so that a request that is allowed changes nothing.
+func ask(c *http.Client, method, url string) (code int, refusal string, err error) {
+	req, err := http.NewRequest(method, url, strings.NewReader("{"))
+	if err != nil {
+		return 0, "", err
+	}
+	resp, err := c.Do(req)
+	if err != nil {
+		return 0, "", err
+	}
+	defer resp.Body.Close()
+	var body []byte
+	if resp.StatusCode >= http.StatusBadRequest {
+		body, err = io.ReadAll(resp.Body)
+	}
+	return resp.StatusCode, string(body), err
+}
+
+// everyVerb makes real requests, each with the kubeconfig that wetdock gives that person.
+func (w *tenancy) everyVerb(t *testing.T) {
+	_, lists, err := discovery.NewDiscoveryClientForConfigOrDie(restOf(t, w.Wetdock.Run(t, "kubeconfig"))).ServerGroupsAndResources()
+	must(t, err)
+	var trials []trial
+	served := 0
+	for _, list := range lists {
+		group, _ := path.Split(list.GroupVersion)
+		for _, r := range list.APIResources {
+			if _, known := verbsOf[group+r.Name]; known {
+				served++
+			} else if group == "wetdock.io/" {
+				t.Errorf("the table does not say who may use %s", r.Name)
+			}
+			trials = append(trials, trialsOf(list.GroupVersion, r)...)
+		}
+	}
+	same(t, "the table's resources that the API serves", served, len(verbsOf))
+	t.Logf("%d requests by each of %d people", len(trials), len(w.people))
+	var people sync.WaitGroup
+	defer people.Wait()
+	for role, l := range w.people {
+		config := restOf(t, l.wetdock.Run(t, "kubeconfig"))
+		c, err := rest.HTTPClientFor(config)
+		must(t, err)
+		people.Go(func() {
+			for _, try := range trials {
+				code, refusal, err := ask(c, try.method, config.Host+try.path)
+				denied := code == http.StatusForbidden && strings.Contains(refusal, fmt.Sprintf(`User \"%s\" cannot `, role))
+				if err != nil || code == http.StatusUnauthorized || denied == reaches(role, try.least) {
+					t.Errorf("%s: %s %s is for %s, and gets %d %s %v", role, try.method, try.path, try.least, code, refusal, err)
+				}
+			}
+		})
+	}
+}
+
+// routesOf lists each route under the least rank that may call it, or else under whom it is for.
+var routesOf = map[string][]string{
+	"strangers": {wire.RouteVersion, wire.RouteHealth, wire.RouteReady, wire.RouteSignIn, wire.RouteBeginOIDC, wire.RouteFinishOIDC},
+	"machines": {
+		wire.RouteOffer, wire.RouteJoin, wire.RouteProgram, wire.RouteRenew, wire.RouteConfig, wire.RouteReport, wire.RouteReadiness,
+		wire.RouteCertificates, wire.RouteImage, wire.RouteLeave, wire.RouteWipeStarted, wire.RouteWipeDone,
+	},
+	"nobody": {wire.RouteProjects, wire.RoutePass, wire.RouteSignOut},
+	"viewer": {
+		wire.RouteLogs, wire.RouteMetrics, wire.RouteBalancers, wire.RouteVersions, wire.RouteMembers, wire.RoutePools, wire.RouteKubeconfig, wire.RouteClusterPass,
+	},
+	"member": {
+		wire.RouteCheck, wire.RouteLoadImage, wire.RouteCreateToken, wire.RouteListTokens, wire.RouteRevokeToken, wire.RouteOperate,
+		wire.RouteDropNode, wire.RouteVerifyBackup,
+	},
+	"admin": {wire.RouteGrant, wire.RouteRevoke, wire.RouteCreateRobot, wire.RouteAudit, wire.RouteClusterAudit},
+	"operator": {
+		wire.RouteGC, wire.RouteServiceMetrics, wire.RouteInvite, wire.RouteSignOutUser, wire.RouteSetProvider, wire.RouteProvider, wire.RouteRemoveProvider,
+		wire.RouteServiceLogs, wire.RouteWholeAudit, wire.RouteBackupSettings, wire.RouteChangeBackups, wire.RouteImportBackups, wire.RouteBackupKeys,
+	},
+}
+
+// endpointAs leads to the service's endpoint with a bearer, which may be empty.
+func (w *tenancy) endpointAs(t *testing.T, bearer string) *http.Client {
+	t.Helper()
+	config := withPass(t, w.Wetdock.Run(t, "kubeconfig"), bearer)
+	config.ServerName = wire.ServiceName
+	c, err := rest.HTTPClientFor(config)
+	must(t, err)
+	return c
+}
+
+func (l laptop) signIn(t *testing.T) string {
+	t.Helper()
+	config, err := client.ReadConfig(filepath.Join(l.dir, "home", "client.kubeconfig"))
+	must(t, err)
+	return config.Login.Token
+}
+
+func (w *tenancy) everyRoute(t *testing.T) {
+	// A pass is for an API server, and an invitation for signing in. Neither opens anything here.
+	callers := map[string]*http.Client{
+		"a stranger": w.endpointAs(t, ""), "a pass": w.endpointAs(t, w.people["admin"].pass(t)), "an invitation": w.endpointAs(t, w.Wetdock.Run(t, "invite", "admin")),
+	}
+	for role, l := range w.people {
+		callers[role] = w.endpointAs(t, l.signIn(t))
+	}
+	for _, route := range endpoint.Routes() {
+		least := ""
+		for rank, routes := range routesOf {
+			if slices.Contains(routes, route) {
+				least = rank
+			}
+		}
+		if least == "" {
+			t.Errorf("the table does not say who may call %s", route)
+		}
+		for who, c := range callers {
+			signedIn := slices.Contains(ranks, who)
+			if least == "strangers" || least == "" || route == wire.RouteSignOut && signedIn {
+				continue // The tests of signing in and out call these.
+			}
+			for project, cluster := range map[string]string{tenantProject: "web", "default": "dev"} {
+				method, at, _ := strings.Cut(strings.NewReplacer("{project}", project, "{cluster}", cluster, "{", "", "}", "").Replace(route), " ")
+				code, refusal, err := ask(c, method, "https://"+frontDoor+at)
+				got, want := map[int]string{http.StatusUnauthorized: "unknown", http.StatusForbidden: "forbidden"}[code], ""
+				if route == wire.RouteServiceMetrics && got != "" {
+					continue // It also takes the management API's tokens, so either refusal will do.
+				} else if !signedIn || least == "machines" {
+					want = "unknown"
+				} else if !reaches(who, least) || project != tenantProject && strings.Contains(route, "{project}") {
+					want = "forbidden"
+				}
+				if err != nil || got != want {
+					t.Errorf("%s: %s %s is for %s, and gets %d %s %v", who, method, at, least, code, refusal, err)
+				}
+			}
+		}
+	}
+}

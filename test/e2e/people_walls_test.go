@@ -1,0 +1,140 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/test/rig"
+)
+
+func (w *tenancy) as(user string) rig.Tool {
+	return w.management.With("--as", user, "-n", tenantProject)
+}
+
+func (w *tenancy) walls(t *testing.T) {
+	member, admin := w.as("member"), w.as("admin")
+	admin.Run(t, "create", "secret", "generic", "private", "--from-literal=username=a", "--from-literal=password=cardamom")
+	for patch, want := range map[string]string{
+		`spec: {nodes: 1}`: "no quota of local nodes",
+		`spec: {localMachines: {mounts: [{source: /etc, target: /mnt}]}}`:             "only the operator may add",
+		`spec: {registries: [{host: r.example, credentialsSecret: web-kubeconfig}]}`:  "starts with pull-",
+		`spec: {registries: [{host: r.example, credentialsSecret: pull-kubeconfig}]}`: "starts with pull-",
+		`spec: {proxy: {url: "http://p.example", credentialsSecret: private}}`:        "starts with pull-",
+		`spec: {extraAPIs: ["a/v1beta1 --token-auth-file=/etc/passwd"]}`:              "should match",
+		`spec: {version: ../../etc}`:   "must be 1.32 or newer",
+		`metadata: {finalizers: null}`: "only the operator may change",
+		`metadata: {ownerReferences: [{apiVersion: v1, kind: Secret, name: a, uid: b}]}`: "only the operator may change",
+		`metadata: {labels: {wetdock.io/cluster-id: abcdefghij}}`:                        "the service's own",
+	} {
+		refused(t, member.Try("patch", "cluster", "web", "--type=merge", "-p", patch), want)
+	}
+	refused(t, member.Try("scale", "cluster", "web", "--replicas=1"), "no quota of local nodes")
+	same(t, "the id after a write to the status without its subresource",
+		member.Run(t, "patch", "cluster", "web", "--type=merge", "-p", "status: {id: abcdefghij}", "-o", "jsonpath={.status.id}"),
+		member.Run(t, "get", "cluster", "web", "-o", "jsonpath={.status.id}"))
+
+	// The answer to a deletion that leaves a finalizer is the whole Secret.
+	refused(t, member.Try("delete", "secret", "web-kubeconfig", "--cascade=orphan"), "the service's own")
+	refused(t, member.Try("delete", "secret", "private", "--cascade=orphan"), "only Secrets whose names start with pull-")
+	refused(t, member.Try("create", "secret", "generic", "pull-next-kubeconfig"), "the service's own")
+	refused(t, member.Try("create", "secret", "generic", "pull-big", "--from-literal=a="+strings.Repeat("x", 40000)), "32 KiB")
+	refused(t, admin.WithInput(`{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token,
+metadata: {name: lasting, annotations: {kubernetes.io/service-account.name: default}}}`).Try("create", "--validate=false", "-f", "-"), "use the type Opaque")
+
+	// A member still gives their nodes credentials, and changes them.
+	file := clusterFile("web", "{registries: [{host: r.example, credentialsSecret: pull-r}]}") +
+		"\n---\n{apiVersion: v1, kind: Secret, metadata: {name: pull-r}, stringData: {username: u, password: %s}}"
+	for _, password := range []string{"first", "second"} {
+		w.people["member"].wetdock.WithInput(fmt.Sprintf(file, password)).Run(t, "up", "-f", "-")
+	}
+	same(t, "the password", admin.Run(t, "get", "secret", "pull-r", "-o", "go-template={{base64decode .data.password}}"), "second")
+
+	// The route that checks a spec is no way round any of that, and tells nothing of the host's files.
+	c := w.endpointAs(t, w.people["member"].signIn(t))
+	for spec, want := range map[string]string{
+		`{"localMachines": {"mounts": [{"source": "/absent", "target": "/mnt"}]}}`: "only the operator may add",
+		`{"proxy": {"url": "http://p.example", "credentialsSecret": "private"}}`:   "starts with pull-",
+		`{"version": "../../etc"}`: "must be 1.32 or newer",
+		`{"featureGates": {"A=true --token-auth-file=/etc/passwd": true}}`:           "has no feature gate",
+		`{"admissionPlugins": {"enable": ["AlwaysAdmit,ImagePolicyWebhook"]}}`:       "has no admission plugin",
+		`{"registries": [{"host": "../../etc"}]}`:                                    "is no registry's name",
+		`{"addons": {"dns": {"extraConfig": "` + strings.Repeat("x", 4<<20) + `"}}}`: "larger than its limit",
+	} {
+		req, err := wire.NewRequest(t.Context(), "https://"+frontDoor, wire.RouteCheck, json.RawMessage(`{"metadata": {"name": "next"}, "spec": `+spec+`}`), tenantProject)
+		must(t, err)
+		mentions(t, answerTo(c, req), want)
+	}
+	for _, name := range []string{"system:masters", "System:kube-scheduler", "wetdock:service", "wetdock:token:default:ci", "ada "} {
+		req, err := wire.NewRequest(t.Context(), "https://"+frontDoor, wire.RouteGrant, wire.Member{Role: "admin"}, tenantProject, name)
+		must(t, err)
+		mentions(t, answerTo(w.endpointAs(t, w.people["admin"].signIn(t)), req), "cannot be a person")
+	}
+	refused(t, w.Wetdock.Try("project", "create", "wetdock-system"), "the service's own")
+
+	// The project default has no quota for the operator's sake, which gives its members nothing of the host.
+	w.Wetdock.Run(t, "project", "grant", "default", "guest", "--role", "admin")
+	defer w.Wetdock.Run(t, "project", "revoke", "default", "guest")
+	for patch, want := range map[string]string{`spec: {nodes: 9}`: "no quota of local nodes", `spec: {proxy: {url: "http://host.wetdock.internal:22"}}`: "open ports"} {
+		refused(t, w.management.Try("--as=guest", "patch", "cluster", "dev", "--type=merge", "--dry-run=server", "-p", patch), want)
+	}
+}
+
+// answerTo is the body of a success, or else the error.
+func answerTo(c *http.Client, req *http.Request) string {
+	body, err := wire.Open(c, req)
+	if err != nil {
+		return err.Error()
+	}
+	defer body.Close()
+	text, _ := io.ReadAll(body) // What is missing fails the comparison.
+	return string(text)
+}
+
+func (w *tenancy) quotas(t *testing.T) {
+	member, cli := w.as("member"), w.people["member"]
+	w.Wetdock.Run(t, "project", "set", tenantProject, "--local-nodes", "1")
+	member.Run(t, "scale", "cluster", "web", "--replicas=1", "--dry-run=server")
+	refused(t, member.Try("scale", "cluster", "web", "--replicas=2"), "would pass its quota of local nodes, 1")
+	refused(t, member.WithInput(clusterFile("big", "{nodes: 2}")).Try("create", "--validate=false", "-f", "-"), "would pass its quota of local nodes, 1")
+	refused(t, cli.wetdock.WithInput(clusterFile("big", `{nodes: 1, proxy: {url: "http://host.wetdock.internal:22"}}`)).Try("up", "-f", "-"), "port 22 .* not granted")
+	w.Wetdock.Run(t, "project", "set", tenantProject, "--local-nodes", "unset")
+	refused(t, member.Try("scale", "cluster", "web", "--replicas=1"), "no quota of local nodes")
+
+	// Some of a burst may be recorded before the API knows of the first. Only one is accepted all the same.
+	var burst []string
+	for i := range 6 {
+		burst = append(burst, fmt.Sprintf("{apiVersion: wetdock.io/v1, kind: Cluster, metadata: {name: burst-%d, labels: {burst: one}}, spec: {stopped: true}}", i))
+	}
+	member.WithInput("---\n"+strings.Join(burst, "\n---\n")).Try("create", "--validate=false", "-f", "-")
+	eventually(t, func() error {
+		accepted := 0
+		for _, c := range rig.Get[v1.ClusterList](t, member, "get", "clusters").Items {
+			if c.Status.Accepted != nil {
+				accepted++
+			} else if err := hasCondition(c.Status.Conditions, v1.ConditionAccepted, "False", "quota of clusters, 2"); err != nil {
+				return err
+			}
+		}
+		same(t, "accepted clusters", accepted, 2)
+		return nil
+	})
+	refused(t, member.WithInput(clusterFile("third", "{}")).Try("create", "--validate=false", "-f", "-"), "quota of clusters, 2")
+	refused(t, cli.wetdock.Try("cluster", "create", "third"), "^wetdock: the project store has reached its quota of clusters, 2")
+	member.Run(t, "delete", "clusters", "-l", "burst")
+
+	for _, name := range []string{"first", "second"} {
+		cli.kubectl.Run(t, "create", "service", "loadbalancer", name, "--tcp=80")
+	}
+	eventually(t, func() error {
+		return printed(cli.wetdock.Try("lb", "list"), `default/first .*\d+\.\d+\.\d+\.\d+`, `default/second .*quota of external addresses, 1`)
+	})
+	mentions(t, cli.wetdock.Run(t, "project", "show", tenantProject), `store +member +1/2 +0 +1/1 `)
+}
