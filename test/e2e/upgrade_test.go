@@ -113,7 +113,7 @@ func (c *cluster) lastOperation(t testing.TB) (op v1.Operation) {
 // awaitOperation waits until the last operation, written as "summary|requester|outcome|message", matches.
 func (c *cluster) awaitOperation(t testing.TB, pattern string) {
 	t.Helper()
-	nstest.Eventually(t, 5*time.Minute, func() error {
+	nstest.Eventually(t, 4*time.Minute, func() error {
 		op := c.lastOperation(t)
 		time.Sleep(200 * time.Millisecond)
 		return matches(strings.Join([]string{op.Summary, op.RequestedBy, string(op.Outcome), op.Message}, "|"), pattern)
