@@ -114,7 +114,7 @@ func TestChosenRangesOverlapNothing(t *testing.T) {
 		n, routed := v1.Network{PodRange: text.Draw(t, "pods"), ServiceRange: text.Draw(t, "services")}, rapid.SliceOfN(prefix, 0, 3).Draw(t, "routed")
 		pods, services, err := chooseRanges(n, network, routed)
 		if err != nil {
-			if n == (v1.Network{}) || !says(err, "overlaps") {
+			if n.PodRange+n.ServiceRange == "" || !says(err, "overlaps") {
 				t.Fatal(err)
 			}
 			return
