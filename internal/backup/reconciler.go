@@ -162,8 +162,12 @@ func (k *Keeper) remove(ctx context.Context, b *v1.Backup) (again time.Duration,
 	if !controllerutil.ContainsFinalizer(b, v1.Finalizer) {
 		return 0, nil
 	}
-	if b.Status.Store != "" && b.Annotations[v1.ForceAnnotation] != "true" {
-		if err := deleteFileStep.Run(func() error { return k.deleteFile(ctx, b) }); err != nil {
+	if b.Status.Store != "" {
+		// Even a forced deletion tries: a file with no record would count against no quota.
+		err := deleteFileStep.Run(func() error { return k.deleteFile(ctx, b) })
+		if err != nil && b.Annotations[v1.ForceAnnotation] == "true" {
+			slog.Warn("leaving a backup's file in its store", "file", fileOf(b).String(), "error", err)
+		} else if err != nil {
 			why := fmt.Sprintf("cannot delete its file: %v", err)
 			return 10 * time.Second, k.report(ctx, b, condition.Stalled(v1.ConditionReady, v1.ReasonCannotRemove, why))
 		}

@@ -105,7 +105,7 @@ func (a *App) backupDeleteCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask on a terminal")
-	cmd.Flags().BoolVar(&o.force, "force", false, "delete only the record, and leave the file in its store")
+	cmd.Flags().BoolVar(&o.force, "force", false, "delete the record even if its file cannot be deleted")
 	addManagementFlag(cmd, &management)
 	o.timeout.addAsTimeout(cmd)
 	return cmd

@@ -151,5 +151,5 @@ func holdsData(h home.Home, planeID string) bool {
 
 func lost(h home.Home, serviceID string, planes []string) error {
 	return fmt.Errorf("%w, but %s holds the data of clusters (%s), so nothing is touched; run wetdock down, put back a copy of %s, "+
-		"and run wetdock up; or delete all with wetdock down --purge", ErrLost, h.Planes(), strings.Join(planes, ", "), h.PlaneData(serviceID))
+		"and run wetdock up, or else wetdock backup rebuild; or delete all with wetdock down --purge", ErrLost, h.Planes(), strings.Join(planes, ", "), h.PlaneData(serviceID))
 }

@@ -66,6 +66,18 @@ func TestLostHostIsRebuilt(t *testing.T) {
 	must(t, printed(h.Wetdock.Try("backup", "list", "--management"), "records +management .* stored"))
 
 	if *whole {
+		t.Run("with only the management data lost", func(t *testing.T) {
+			h.Wetdock.Run(t, "backup", "create", "--management")
+			c.kubectl.Run(t, "create", "configmap", "latest")
+			id := c.management.Run(t, "get", "backups", "-n", v1.SystemNamespace, "-o", "jsonpath={.items[0].status.clusterID}")
+			h.Wetdock.Run(t, "down")
+			must(t, os.RemoveAll(filepath.Join(h.Home.PlaneData(id), "etcd")))
+			refused(t, h.Wetdock.Try("up"), "management data is missing", "backup rebuild")
+			refused(t, h.Wetdock.Try("backup", "rebuild", store, "--key", key), "--yes")
+			h.Wetdock.Run(t, "backup", "rebuild", store, "--key", h.Home.BackupKey(), "--yes")
+			h.awaitReady(t, "far")
+			c.kubectl.Run(t, "get", "configmap/latest")
+		})
 		t.Run("with no management data", func(t *testing.T) {
 			h.Wetdock.Run(t, "down", "--purge", "--yes")
 			h.Wetdock.Run(t, "up", "other", "--nodes", "0")
