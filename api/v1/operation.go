@@ -51,6 +51,9 @@ type Operation struct {
 	// Step is the step that it has reached.
 	// +optional
 	Step string `json:"step,omitempty"`
+	// Passed are the last steps before it, oldest first. They are kept only until it ends.
+	// +optional
+	Passed []string `json:"passed,omitempty"`
 	// StepStarted is when it reached that step.
 	// +optional
 	StepStarted metav1.Time `json:"stepStarted,omitzero"`

@@ -1101,6 +1101,11 @@ func (in *Operation) DeepCopyInto(out *Operation) {
 		in, out := &in.Finished, &out.Finished
 		*out = (*in).DeepCopy()
 	}
+	if in.Passed != nil {
+		in, out := &in.Passed, &out.Passed
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	in.StepStarted.DeepCopyInto(&out.StepStarted)
 	if in.Upgrade != nil {
 		in, out := &in.Upgrade, &out.Upgrade

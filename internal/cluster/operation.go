@@ -130,11 +130,15 @@ func record(c *v1.Cluster, op v1.Operation, now time.Time) *v1.Operation {
 
 // reach moves an operation to its next step.
 func reach(op *v1.Operation, step, message string) {
+	const maxPassed = 12
+	if step != op.Step {
+		op.Passed = append(op.Passed[max(0, len(op.Passed)+1-maxPassed):], op.Step)
+	}
 	op.Outcome, op.Step, op.StepStarted, op.Message = v1.OutcomeRunning, step, metav1.Now(), message
 }
 
 func finish(op *v1.Operation, outcome v1.Outcome, message string) {
-	op.Outcome, op.Finished, op.Message = outcome, new(metav1.Now()), message
+	op.Outcome, op.Finished, op.Message, op.Passed = outcome, new(metav1.Now()), message, nil
 }
 
 func progressOf(op *v1.Operation) condition.Step {

@@ -55,7 +55,7 @@ func (v *visit) ask(route string, query url.Values, body any, args ...string) (i
 	if err != nil {
 		return nil, err
 	}
-	req.URL.RawQuery = query.Encode()
+	req.URL.RawQuery, req.RemoteAddr = query.Encode(), v.r.RemoteAddr
 	return wire.Open(&http.Client{Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
 		a := &answer{header: http.Header{}, status: http.StatusOK}
 		v.console.Endpoint.ServeHTTP(a, r)

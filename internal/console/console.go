@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net"
 	"net/http"
 	"time"
 
@@ -14,9 +15,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/audit"
 	"github.com/wetdock/wetdock/internal/console/history"
 	"github.com/wetdock/wetdock/internal/console/session"
 	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/signin"
 	"github.com/wetdock/wetdock/internal/warnings"
 	"github.com/wetdock/wetdock/internal/wire"
 )
@@ -41,12 +44,13 @@ type Console struct {
 	// Recognise hears of each request with a good session.
 	Recognise func(*http.Request)
 	Sessions  *session.Store
+	Audit     func(wire.AuditEntry)
 
 	Balancers func(ctx context.Context, project, cluster string) ([]v1.LoadBalancer, error)
 	Diagnosis func(clusterID string) (warnings.Sight, bool)
 	History   func(clusterID string) []history.Sample
 
-	attempts attempts
+	failures signin.Limiter
 }
 
 // Handler answers every route in Routes.
@@ -76,6 +80,13 @@ func (c *Console) serve(route route, w http.ResponseWriter, r *http.Request) {
 	if err != nil && !errors.Is(err, errAnswered) && r.Context().Err() == nil {
 		v.fail(err)
 	}
+}
+
+// note adds what only the console knows of to the audit log: who signs in, and what it refuses.
+func (v *visit) note(e wire.AuditEntry) {
+	e.Time, e.Detail, e.Namespace, e.Name = v.Now.UTC(), "console", audit.Clip(e.Namespace), audit.Clip(e.Name)
+	e.From, _, _ = net.SplitHostPort(v.r.RemoteAddr)
+	v.console.Audit(e)
 }
 
 // errAnswered ends a request that has had its answer.

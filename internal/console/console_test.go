@@ -86,26 +86,6 @@ func TestImpersonateNeverActsAsTheService(t *testing.T) {
 	}
 }
 
-func TestAttempts(t *testing.T) {
-	var a attempts
-	now := time.Now()
-	for range 3 * attemptBurst {
-		if !a.allow("[2001:db8::1]:1", now) {
-			t.Fatal("sign-ins that succeeded were counted")
-		}
-		a.forgive("[2001:db8::1]:1")
-	}
-	allowed := 0
-	for i := range 3 * attemptBurst {
-		if a.allow(fmt.Sprintf("[2001:db8::%d]:1", i), now) {
-			allowed++
-		}
-	}
-	if allowed != attemptBurst || !a.allow("192.0.2.1:1", now) || !a.allow("[2001:db8::1]:1", now.Add(attemptEvery)) {
-		t.Errorf("%d attempts were allowed at once, or another source or a later one was not", allowed)
-	}
-}
-
 func TestPaginate(t *testing.T) {
 	for _, c := range []struct {
 		items int

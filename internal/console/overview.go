@@ -45,7 +45,7 @@ func (v *visit) overview() error {
 	var in inside
 	var balancers []v1.LoadBalancer
 	running := !c.Status.Stopped && c.DeletionTimestamp == nil
-	if running {
+	if running && v.May(mayConnect) {
 		in = v.inside()
 	}
 	if running && v.May(mayBalancers) {

@@ -33,6 +33,7 @@ const (
 	mayBackups   right = "see backups"
 	mayBackUp    right = "make backups"
 	mayDiscard   right = "delete backups"
+	mayConnect   right = "connect to clusters"
 	mayAdminFile right = "read admin kubeconfigs"
 )
 
@@ -68,6 +69,8 @@ func (r right) request(cluster string) authorizationv1.ResourceAttributes {
 		return ours("create", "backups", "")
 	case mayDiscard:
 		return ours("delete", "backups", "")
+	case mayConnect:
+		return ours("get", "clusters/contents", cluster)
 	case mayAdminFile:
 		return authorizationv1.ResourceAttributes{Verb: "get", Resource: "secrets", Name: cluster + "-kubeconfig"}
 	}
@@ -111,6 +114,7 @@ func routes() []route {
 		{"GET " + cluster + "/backups", mayBackups, (*visit).backups},
 		{"POST " + cluster + "/backups", mayBackUp, (*visit).backUp},
 		{"GET " + cluster + "/connect", mayView, (*visit).connect},
+		{"POST " + cluster + "/kubeconfig", mayConnect, (*visit).kubeconfig},
 		{"POST " + cluster + "/admin-kubeconfig", mayAdminFile, (*visit).adminKubeconfig},
 		{"GET " + cluster + "/operations", mayView, (*visit).operations},
 		{"GET " + cluster + "/operations/{operation}", mayOperate, (*visit).planPage},

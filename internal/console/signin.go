@@ -9,7 +9,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/console/session"
 	"github.com/wetdock/wetdock/internal/people"
+	"github.com/wetdock/wetdock/internal/signin"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -81,8 +81,8 @@ func (v *visit) signIn() error {
 	typed := strings.ToLower(v.Form.Get("link"))
 	secret := strings.Trim(typed[strings.LastIndex(typed, "#")+1:], `"'<>`)
 	v.Form.Del("link") // It goes into no page.
-	if !v.console.attempts.allow(v.r.RemoteAddr, v.Now) {
-		v.w.Header().Set("Retry-After", fmt.Sprint(attemptEvery.Seconds()))
+	if v.console.failures.Blocked(v.r.RemoteAddr, v.Now) {
+		v.w.Header().Set("Retry-After", fmt.Sprint(signin.FailurePeriod.Seconds()))
 		v.Form.Problem = "There were too many attempts to sign in from your address. Wait a minute, then open the link again."
 		return v.show(http.StatusTooManyRequests, "sign-in", "Sign in", nil)
 	}
@@ -91,12 +91,13 @@ func (v *visit) signIn() error {
 		err = v.console.Sessions.End(v.ctx, session.Link, secret)
 	}
 	if why := whyNot(err); why != "" {
+		v.console.failures.Fail(v.r.RemoteAddr, v.Now)
+		v.note(wire.AuditEntry{Verb: "create", Resource: "signins", Code: http.StatusUnauthorized})
 		v.Form.wrong("link", why)
 		return v.show(http.StatusForbidden, "sign-in", "Sign in", nil)
 	} else if err != nil {
 		return err
 	}
-	v.console.attempts.forgive(v.r.RemoteAddr)
 	return v.begin(who, v.Form.Get("next"))
 }
 
@@ -106,7 +107,7 @@ func (v *visit) begin(who people.Person, next string) error {
 	if err != nil {
 		return err
 	}
-	slog.Info("signed in to the console", "person", who.Name, "from", v.r.RemoteAddr)
+	v.note(wire.AuditEntry{User: who.Name, Verb: "create", Resource: "signins", Code: http.StatusOK})
 	http.SetCookie(v.w, v.console.cookie(secret))
 	// Only a page of the console may come next.
 	if !strings.HasPrefix(next, "/projects/") || strings.ContainsAny(next, `\`) || strings.Contains(next, "..") {

@@ -19,7 +19,11 @@ func progressOf(c *v1.Cluster) []state {
 		step, message, _ := strings.Cut(now.Message, ": ")
 		return through(cluster.DeletionSteps(), state{busy, cmp.Or(step, cluster.DeletionSteps()[0]), message})
 	case op != nil:
-		return through(nil, state{outcomeOf(*op).Tone, op.Step, op.Message})
+		var steps []state
+		for _, name := range op.Passed {
+			steps = append(steps, state{Tone: good, Word: sentence(name)})
+		}
+		return append(steps, state{outcomeOf(*op).Tone, sentence(op.Step), op.Message})
 	case now.Tone == good || now.Tone == idle:
 		return nil
 	}

@@ -15,6 +15,8 @@ type Console struct {
 	Pages       http.Handler
 	Certificate func() (*tls.Certificate, error)
 	NewLink     func(context.Context, people.Person) (wire.ConsoleLink, error)
+	// SignOut ends a person's links and sessions, and counts them.
+	SignOut func(ctx context.Context, name string) (int, error)
 }
 
 // Recognise keeps a flood of strangers from pushing out the connection of a request whose sender is known.
@@ -24,6 +26,11 @@ func (s *Server) consoleLink(w http.ResponseWriter, r *http.Request) error {
 	who, err := s.person(r)
 	if err != nil {
 		return err
+	}
+	note := noteOf(r)
+	note.User, note.Verb, note.Resource = who.Name, "create", "consolelinks"
+	if people.IsRobot(who.Name) { // The session would outlast the token.
+		return refuse(http.StatusForbidden, "the console is for people, and this is a token for CI; sign in with wetdock login")
 	}
 	link, err := s.Console.NewLink(r.Context(), who)
 	if err != nil {

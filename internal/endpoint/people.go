@@ -101,7 +101,11 @@ func (s *Server) signOutUser(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return reply(w, len(ended))
+	inBrowsers, err := s.Console.SignOut(r.Context(), r.PathValue("user"))
+	if err != nil {
+		return err
+	}
+	return reply(w, len(ended)+inBrowsers)
 }
 
 func (s *Server) setProvider(w http.ResponseWriter, r *http.Request) error {

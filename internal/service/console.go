@@ -30,7 +30,7 @@ func (s *service) addConsole(mgr manager.Manager, server *endpoint.Server, diagn
 	recorder := &history.Recorder{Records: server.Records, Guests: server.Guests, Routers: server.Host.Balancing}
 	pages := &console.Console{
 		Address: advertise, Version: server.Info.Version, Records: server.Records, API: api, Sessions: sessions,
-		Endpoint: server.Handler(), Recognise: endpoint.Recognise,
+		Endpoint: server.Handler(), Recognise: endpoint.Recognise, Audit: server.Audit.Add,
 		Balancers: server.Balancers.Live, Diagnosis: diagnosis.Sight, History: recorder.Of,
 	}
 	host, _, _ := net.SplitHostPort(advertise)
@@ -39,7 +39,7 @@ func (s *service) addConsole(mgr manager.Manager, server *endpoint.Server, diagn
 		source := &certfiles.Source{Files: s.ConsoleTLS, Fallback: certificate}
 		certificate = func() (*tls.Certificate, error) { return source.At(time.Now()) }
 	}
-	server.Console = endpoint.Console{Pages: pages.Handler(), Certificate: certificate, NewLink: pages.NewLink}
+	server.Console = endpoint.Console{Pages: pages.Handler(), Certificate: certificate, NewLink: pages.NewLink, SignOut: sessions.EndAll}
 	return errors.Join(mgr.Add(sessions), mgr.Add(recorder))
 }
 

@@ -650,6 +650,12 @@ spec:
                       - Succeeded
                       - Failed
                       type: string
+                    passed:
+                      description: Passed are the last steps before it, oldest first.
+                        They are kept only until it ends.
+                      items:
+                        type: string
+                      type: array
                     requestedBy:
                       description: RequestedBy is a person, a channel, or the program
                         that edited the Cluster.

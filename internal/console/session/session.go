@@ -126,14 +126,24 @@ func (s *Store) Start(ctx context.Context) error {
 
 // Prune removes the records that have expired.
 func (s *Store) Prune(ctx context.Context, now time.Time) error {
+	_, err := s.remove(ctx, s.Client, func(r record) bool { return now.After(r.Expires) })
+	return err
+}
+
+// EndAll ends a person's links and sessions, and counts them.
+func (s *Store) EndAll(ctx context.Context, name string) (int, error) {
+	return s.remove(ctx, s.Fresh, func(r record) bool { return r.Person.Name == name })
+}
+
+func (s *Store) remove(ctx context.Context, from client.Reader, match func(record) bool) (count int, err error) {
 	var list corev1.SecretList
-	err := s.Client.List(ctx, &list, client.InNamespace(v1.SystemNamespace), client.HasLabels{kindLabel})
+	err = from.List(ctx, &list, client.InNamespace(v1.SystemNamespace), client.HasLabels{kindLabel})
 	for i := range list.Items {
-		if r, ok := read(&list.Items[i]); ok && now.After(r.Expires) {
-			err = errors.Join(err, client.IgnoreNotFound(s.Client.Delete(ctx, &list.Items[i])))
+		if r, ok := read(&list.Items[i]); ok && match(r) {
+			count, err = count+1, errors.Join(err, client.IgnoreNotFound(s.Client.Delete(ctx, &list.Items[i])))
 		}
 	}
-	return err
+	return count, err
 }
 
 func (s *Store) makeRoom(ctx context.Context, kind Kind, who people.Person) error {

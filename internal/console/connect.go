@@ -1,0 +1,51 @@
+//go:build linux
+
+package console
+
+import (
+	"net/http"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+func (v *visit) connect() error {
+	own, _ := v.ownKubeconfig() // Without one, none is offered.
+	return v.show(http.StatusOK, "connect", "Connect to "+v.Cluster.Name, own)
+}
+
+func (v *visit) ownKubeconfig() (own wire.PersonalKubeconfig, err error) {
+	if v.May(mayConnect) {
+		err = v.call(wire.RouteKubeconfig, nil, &own, v.Project, v.Cluster.Name)
+	}
+	return own, err
+}
+
+func (v *visit) kubeconfig() error {
+	own, err := v.ownKubeconfig()
+	if err != nil {
+		return err
+	}
+	return v.download(v.Cluster.Name+".kubeconfig", []byte(own.Kubeconfig))
+}
+
+func (v *visit) adminKubeconfig() error {
+	var secret corev1.Secret
+	if err := v.console.API.Get(v.ctx, v.key(v.Cluster.KubeconfigSecret()), &secret); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if len(secret.Data[v1.KubeconfigKey]) == 0 {
+		return refuse(http.StatusConflict, "This cluster has no kubeconfig yet. It gets one with its control plane.")
+	}
+	return v.download(v.Cluster.Name+"-admin.kubeconfig", secret.Data[v1.KubeconfigKey])
+}
+
+func (v *visit) download(name string, content []byte) error {
+	v.w.Header().Set("Content-Type", "application/yaml")
+	v.w.Header().Set("Content-Disposition", `attachment; filename="`+name+`"`)
+	_, _ = v.w.Write(content) // The browser may be gone.
+	return nil
+}
