@@ -36,8 +36,8 @@ up: ## install what running needs, build, and run "wetdock up $(ARGS)"
 	@$(MAKE) --no-print-directory build
 	@hack/as-root bin/wetdock up $(ARGS)
 
-setup: .tools/programs .tools/oidc-provider .tools/echo .tools/traefik .tools/rclone ## install what the tests need, and fill the cache with every tested Kubernetes minor
-	@hack/need runc nft iptables ip curl unshare nsenter busybox gcc
+setup: .tools/programs .tools/axe.js .tools/oidc-provider .tools/echo .tools/traefik .tools/rclone ## install what the tests need, and fill the cache with every tested Kubernetes minor
+	@hack/need runc nft iptables ip curl unshare nsenter busybox gcc chromium
 	go mod download
 	@hack/as-root .tools/programs fetch
 
@@ -144,3 +144,7 @@ bin/wetdock: FORCE
 
 .tools/golangci-lint .tools/actionlint .tools/traefik .tools/rclone: hack/tool
 	hack/tool $@
+
+.tools/axe.js: hack/axe
+	@hack/need curl
+	hack/axe $@
