@@ -44,6 +44,7 @@ type Console struct {
 	// Recognise hears of each request with a good session.
 	Recognise func(*http.Request)
 	Sessions  *session.Store
+	OIDC      *signin.OIDC
 	Audit     func(wire.AuditEntry)
 
 	Balancers func(ctx context.Context, project, cluster string) ([]v1.LoadBalancer, error)

@@ -8,6 +8,7 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/wire"
 )
 
 // A right is something that a person may do in a project. Routes need them, and pages offer only what the person has.
@@ -93,6 +94,8 @@ func routes() []route {
 		{"GET /static/{file}", anyone, (*visit).static},
 		{"GET /sign-in", anyone, (*visit).signInPage},
 		{"POST /sign-in", anyone, (*visit).signIn},
+		{"GET /sign-in/provider", anyone, (*visit).toProvider},
+		{"GET " + wire.ConsoleRedirect, anyone, (*visit).fromProvider},
 		{"POST /sign-out", signedIn, (*visit).signOut},
 		{"GET /{$}", signedIn, (*visit).home},
 

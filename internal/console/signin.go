@@ -82,9 +82,7 @@ func (v *visit) signIn() error {
 	secret := strings.Trim(typed[strings.LastIndex(typed, "#")+1:], `"'<>`)
 	v.Form.Del("link") // It goes into no page.
 	if v.console.failures.Blocked(v.r.RemoteAddr, v.Now) {
-		v.w.Header().Set("Retry-After", fmt.Sprint(signin.FailurePeriod.Seconds()))
-		v.Form.Problem = "There were too many attempts to sign in from your address. Wait a minute, then open the link again."
-		return v.show(http.StatusTooManyRequests, "sign-in", "Sign in", nil)
+		return v.tooOften()
 	}
 	who, err := v.console.Sessions.Find(v.ctx, session.Link, secret, v.Now)
 	if err == nil {
@@ -99,6 +97,12 @@ func (v *visit) signIn() error {
 		return err
 	}
 	return v.begin(who, v.Form.Get("next"))
+}
+
+func (v *visit) tooOften() error {
+	v.w.Header().Set("Retry-After", fmt.Sprint(signin.FailurePeriod.Seconds()))
+	v.Form.Problem = "There were too many attempts to sign in from your address. Wait a minute, then try again."
+	return v.show(http.StatusTooManyRequests, "sign-in", "Sign in", nil)
 }
 
 // begin starts a session for a person who has proven who they are.

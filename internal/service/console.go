@@ -29,7 +29,7 @@ func (s *service) addConsole(mgr manager.Manager, server *endpoint.Server, diagn
 	sessions := &session.Store{Client: server.Records, Fresh: server.Records.Fresh}
 	recorder := &history.Recorder{Records: server.Records, Guests: server.Guests, Routers: server.Host.Balancing}
 	pages := &console.Console{
-		Address: advertise, Version: server.Info.Version, Records: server.Records, API: api, Sessions: sessions,
+		Address: advertise, Version: server.Info.Version, Records: server.Records, API: api, Sessions: sessions, OIDC: server.OIDC,
 		Endpoint: server.Handler(), Recognise: endpoint.Recognise, Audit: server.Audit.Add,
 		Balancers: server.Balancers.Live, Diagnosis: diagnosis.Sight, History: recorder.Of,
 	}

@@ -78,6 +78,7 @@ var phases = []struct {
 		h.answersAt(t, h.urls[1])
 		h.hasBalancers(t, "second")
 	}},
+	{"project", []string{"project"}, (*crashHost).makesAndDeletesAProject},
 	{"delete", nil, func(h *crashHost, t *testing.T) {
 		// To the service, this record is a joined machine that is offline.
 		id, cluster := wire.NewID(), h.status(t, "dev").Status
