@@ -148,3 +148,22 @@ func TestDelegatorIsTheNearestCgroupWithoutProcesses(t *testing.T) {
 		t.Errorf("at the true root: %q, %v", got, err)
 	}
 }
+
+func TestProcessorTimeAndYielding(t *testing.T) {
+	busy := exec.CommandContext(t.Context(), "sh", "-c", "read -r _; i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done")
+	start, err := busy.StdinPipe()
+	must(t, err)
+	must(t, busy.Start())
+	g := newGroup(t, busy.Process.Pid, Limits{})
+	start.Close()
+	must(t, busy.Wait())
+	want := busy.ProcessState.UserTime() + busy.ProcessState.SystemTime()
+	if got, err := g.ProcessorTime(); err != nil || got < want/4 || got > want*4 {
+		t.Errorf("got %v, %v; want about %v", got, err, want)
+	}
+	for yielding, want := range map[bool]string{true: "1", false: "0"} {
+		if must(t, g.SetYielding(yielding)); read(g.dirOf("cpu").Path, "cpu.idle") != want {
+			t.Errorf("cpu.idle is not %s", want)
+		}
+	}
+}

@@ -99,7 +99,8 @@ func (s *service) control(ctx context.Context, api management, l net.Listener) e
 			WatchesRawSource(&events.clusters).Complete(clusters),
 		builder.ControllerManagedBy(mgr).WithOptions(workers()).For(&v1.Machine{}).
 			Watches(&v1.Cluster{}, handler.EnqueueRequestsFromMapFunc(events.clusterChanged)).
-			WatchesRawSource(&events.machines).Complete(&machine.Reconciler{Records: recs, Host: host, Guests: guests, NewToken: localTokens}),
+			WatchesRawSource(&events.machines).
+			Complete(fairly(&machine.Reconciler{Records: recs, Host: host, Guests: guests, NewToken: localTokens})),
 		addProjects(mgr, server.Projects),
 		mgr.Add(pruneLogins(server.Logins, server.Projects)),
 		s.addUpkeep(mgr, clusters, collector),

@@ -39,6 +39,10 @@ func FrontDoor(ctx context.Context, h home.Home) error {
 		watchService(ctx, h, r)
 		return nil
 	})
+	g.Go(func() error {
+		rationProcessors(ctx, h, r.ID)
+		return nil
+	})
 	return g.Wait()
 }
 

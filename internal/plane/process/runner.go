@@ -33,8 +33,14 @@ const (
 // stopGrace is the time that a plane's programs get to stop.
 const stopGrace = 15 * time.Second
 
-// limits keep one plane from taking the host's memory or processes. CPU is shared by weight.
-var limits = cgroup.Limits{MemoryBytes: 8 << 30, Pids: 4096}
+// limits keep one plane from taking the host's memory or processes. The front door rations the processors.
+var limits = cgroup.Limits{MemoryBytes: min(8<<30, hostMemory()/2), Pids: 4096}
+
+func hostMemory() int64 {
+	var info syscall.Sysinfo_t
+	_ = syscall.Sysinfo(&info) // It fails only for a bad pointer.
+	return int64(info.Totalram) * int64(info.Unit)
+}
 
 // Runner is the plane.Runner for one host.
 type Runner struct {
