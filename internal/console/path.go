@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/condition"
@@ -118,14 +117,13 @@ func controlWay(c *v1.Cluster, machines []v1.Machine, findings []diagnose.Findin
 func machineHops(tunnel, nodes hop, machines []v1.Machine) (_, _ hop) {
 	var members []member
 	var connected, ready int
-	var slowest time.Duration
 	tunnel.Tone, nodes.Tone = good, good
 	for i := range machines {
 		status := &machines[i].Status
 		of := func(kind string) tone { return toneOf(condition.Of(status.Conditions, kind)) }
 		link, node := of(v1.ConditionTunnelConnected), worse(of(v1.ConditionAdmitted), of(v1.ConditionNodeReady))
-		if link == good && status.Tunnel != nil {
-			connected, slowest = connected+1, max(slowest, status.Tunnel.RoundTrip.Duration)
+		if link == good {
+			connected++
 		}
 		if node = worse(node, of(v1.ConditionKubeletReachable)); link == bad {
 			node = warn // Nothing is known of it.
@@ -137,9 +135,6 @@ func machineHops(tunnel, nodes hop, machines []v1.Machine) (_, _ hop) {
 		members = append(members, member{machines[i].Spec.NodeName, worse(link, node)})
 	}
 	tunnel.Detail, nodes.Detail = fmt.Sprintf("%d of %d connected", connected, len(machines)), fmt.Sprintf("%d of %d ready", ready, len(machines))
-	if connected > 0 {
-		tunnel.Detail += " · " + latency(slowest)
-	}
 	nodes.name(members)
 	return tunnel, nodes
 }

@@ -5,7 +5,6 @@ package console
 import (
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -29,7 +28,7 @@ func machine(name string, undone condition.Step) (m v1.Machine) {
 			steps[len(steps)-1] = undone
 		}
 	}
-	m.Spec.NodeName, m.Status.Conditions, m.Status.Tunnel = name, conditions(steps...), &v1.Tunnel{RoundTrip: metav1.Duration{Duration: time.Millisecond}}
+	m.Spec.NodeName, m.Status.Conditions = name, conditions(steps...)
 	return m
 }
 

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/duration"
+
 	"github.com/wetdock/wetdock/internal/console/history"
 )
 
@@ -71,7 +73,7 @@ func draw(title string, points []point, now time.Time, format func(float64) stri
 	for _, point := range points {
 		peak = max(peak, point.value)
 	}
-	p.Peak, p.Span = format(peak), took(points[0].at, end.at)
+	p.Peak, p.Span = format(peak), duration.ShortHumanDuration(end.at.Sub(points[0].at))
 	for _, run := range runs(points) {
 		var xs, xys []string
 		for _, point := range run {

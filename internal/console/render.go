@@ -24,7 +24,7 @@ var files embed.FS
 var pages = sync.OnceValues(func() (map[string]*template.Template, error) {
 	shared, err := template.New("").Funcs(template.FuncMap{
 		"asset": asset, "ago": ago, "took": took, "stamp": stamp, "size": size, "count": count, "sentence": sentence, "latency": latency,
-		"state": stateOf, "health": healthOf, "outcome": outcomeOf, "join": strings.Join, "list": func(items ...string) []string { return items },
+		"advice": adviceOf, "state": stateOf, "health": healthOf, "outcome": outcomeOf, "join": strings.Join, "list": func(items ...string) []string { return items },
 	}).ParseFS(files, "templates/shared/*.html")
 	if err != nil {
 		return nil, err

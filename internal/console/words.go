@@ -4,6 +4,7 @@ package console
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -49,6 +50,17 @@ func count(n any, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprint(n, " ", noun)
+}
+
+// advice is a remedy, with the command that it ends in set apart.
+type advice struct{ Text, Command string }
+
+func adviceOf(remedy string) advice {
+	found := regexp.MustCompile(`^(|.*: )((?:kubectl|wetdock|helm) .*[^.])$`).FindStringSubmatch(remedy)
+	if found == nil {
+		return advice{Text: remedy}
+	}
+	return advice{found[1], found[2]}
 }
 
 // sentence begins a message with a capital, unless its first word may be a name or a command.

@@ -9,8 +9,10 @@ function takeLink() {
   history.replaceState(null, "", location.pathname + location.search);
   field.closest(".field")?.setAttribute("hidden", "");
   const how = document.getElementById("how");
-  if (how) how.textContent = "This link signs you in on this browser. It works once.";
-  document.getElementById("sign-in")?.focus();
+  if (how) how.textContent = "This link signs you in, once, on this browser.";
+  const button = document.getElementById("sign-in");
+  button?.classList.add("primary");
+  button?.focus();
 }
 
 /** @param {Element} button */

@@ -1,0 +1,205 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"html"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/wetdock/wetdock/internal/console"
+	"github.com/wetdock/wetdock/internal/people"
+	"github.com/wetdock/wetdock/test/rig"
+)
+
+const (
+	inProject = " /projects/{project}/"
+	inCluster = inProject + "clusters/{cluster}"
+)
+
+// consoleRoutes says who may use each route, and what they then get for a form that destroys nothing.
+var consoleRoutes = map[string]struct {
+	least  people.Role // empty outside projects
+	form   string
+	status int
+}{
+	"/":                     {status: 404},
+	"GET /static/{file}":    {status: 200},
+	"GET /sign-in":          {status: 200},
+	"POST /sign-in":         {},
+	"GET /sign-in/provider": {},
+	"GET /sign-in/callback": {},
+	"POST /sign-out":        {},
+	"GET /{$}":              {status: 303},
+
+	"GET" + inProject + "clusters":                 {people.Viewer, "", 200},
+	"GET" + inProject + "load-balancers":           {people.Viewer, "", 200},
+	"GET" + inProject + "pools":                    {people.Viewer, "", 200},
+	"GET" + inProject + "operations":               {people.Viewer, "", 200},
+	"GET" + inProject + "backups":                  {people.Viewer, "", 200},
+	"GET" + inProject + "new-cluster":              {people.Member, "", 200},
+	"POST" + inProject + "new-cluster":             {people.Member, "name=own&nodes=0", 409},
+	"GET" + inProject + "backups/{backup}/delete":  {people.Member, "", 200},
+	"POST" + inProject + "backups/{backup}/delete": {people.Member, "confirm=no", 422},
+
+	"GET" + inCluster:                              {people.Viewer, "", 200},
+	"GET" + inCluster + "/nodes":                   {people.Viewer, "", 200},
+	"GET" + inCluster + "/logs":                    {people.Viewer, "", 200},
+	"GET" + inCluster + "/backups":                 {people.Viewer, "", 200},
+	"GET" + inCluster + "/connect":                 {people.Viewer, "", 200},
+	"GET" + inCluster + "/operations":              {people.Viewer, "", 200},
+	"POST" + inCluster + "/kubeconfig":             {people.Viewer, "", 200},
+	"POST" + inCluster + "/scale":                  {people.Member, "nodes=0", 303},
+	"POST" + inCluster + "/join":                   {people.Member, "", 200},
+	"POST" + inCluster + "/backups":                {people.Member, "name=kept", 409},
+	"GET" + inCluster + "/operations/{operation}":  {people.Member, "", 200},
+	"POST" + inCluster + "/operations/{operation}": {people.Member, "", 303},
+	"POST" + inCluster + "/protection":             {people.Member, "protect=off", 303},
+	"GET" + inCluster + "/delete":                  {people.Member, "", 200},
+	"POST" + inCluster + "/delete":                 {people.Member, "confirm=no", 422},
+	"POST" + inCluster + "/admin-kubeconfig":       {people.Admin, "", 200},
+}
+
+// signIn has someone accept an invitation, and open the link that wetdock console prints for them.
+func (h *host) signIn(t *testing.T, name string) *rig.Visitor {
+	t.Helper()
+	l := newLaptop(t, h.net)
+	l.wetdock.WithInput(h.Wetdock.Run(t, "invite", name)).Run(t, "login")
+	return h.Visit(t, consoleOrigin).SignIn(t, l.wetdock.Run(t, "console"))
+}
+
+func answered(t testing.TB, what string, page rig.Page, status int, patterns ...string) {
+	t.Helper()
+	_, main, _ := strings.Cut(page.Text, "<main")
+	if page.Status != status {
+		t.Errorf("%s: got %d, want %d\n%s", what, page.Status, status, main)
+	} else if err := matches(page.Header.Get("Location")+main, patterns...); err != nil {
+		t.Errorf("%s: %v", what, err)
+	}
+}
+
+func TestConsoleRoles(t *testing.T) {
+	same(t, "the console's routes", slices.Sorted(slices.Values(console.Routes())), slices.Sorted(maps.Keys(consoleRoutes)))
+	h := sharedHost(t)
+	const project = "console"
+	h.Wetdock.Run(t, "project", "create", project)
+	t.Cleanup(func() {
+		h.Management(t).Run(t, "delete", "--namespace", project, "clusters,backups", "--all")
+		h.Management(t).Run(t, "delete", "project", project, "--wait=false")
+	})
+	visitors := map[people.Role]*rig.Visitor{}
+	for _, role := range people.Roles {
+		h.Wetdock.Run(t, "project", "grant", project, "<i>"+string(role), "--role", string(role))
+		visitors[role] = h.signIn(t, "<i>"+string(role))
+	}
+	member, own := visitors[people.Member], "/projects/"+project+"/clusters/own"
+	answered(t, "local nodes without a quota", member.Post(t, "/projects/"+project+"/new-cluster", "name=own&nodes=1"), 403, `value="own"`, `id="nodes"[^>]*aria-invalid`)
+	answered(t, "a wrong schedule", member.Post(t, "/projects/"+project+"/new-cluster", "name=own&nodes=0&schedule=nightly"), 422, `id="schedule"[^>]*aria-invalid`)
+	answered(t, "a wrong range", member.Post(t, "/projects/"+project+"/new-cluster", "name=own&nodes=0&sources=office"), 422, `id="sources"[^>]*aria-invalid`)
+	answered(t, "create", member.Post(t, "/projects/"+project+"/new-cluster", "name=own&nodes=0&release=1.33"), 303)
+	awaitPage(t, member, own, `id="state".*Ready<`)
+	answered(t, "back up", member.Post(t, own+"/backups", "name=kept"), 303)
+	awaitPage(t, member, own+"/backups", `\?backup=kept`)
+
+	h.Wetdock.Run(t, "project", "grant", project, "former", "--role", "admin")
+	stranger, roleless := h.Visit(t, consoleOrigin), h.signIn(t, "former")
+	answered(t, "before a revocation", roleless.Get(t, own), 200)
+	h.Wetdock.Run(t, "project", "revoke", project, "former")
+	for pattern, route := range consoleRoutes {
+		method, path, ok := strings.Cut(pattern, " ")
+		if !ok {
+			method, path = http.MethodGet, "/nowhere"
+		}
+		at := func(project, cluster string) string {
+			return strings.NewReplacer("{project}", project, "{cluster}", cluster, "{backup}", "kept", "{operation}", "start", "{file}", "live.js", "{$}", "").Replace(path)
+		}
+		ask := func(v *rig.Visitor, project, cluster string) rig.Page {
+			if method == http.MethodPost {
+				return v.Post(t, at(project, cluster), route.form)
+			}
+			return v.Get(t, at(project, cluster))
+		}
+		if method == http.MethodPost {
+			admin := visitors[people.Admin]
+			answered(t, pattern+" from another site", admin.Send(t, method, at(project, "own"), url.Values{"csrf": {admin.CSRF}}, "Sec-Fetch-Site: same-site"), 403, "another site")
+			if path != "/sign-in" {
+				answered(t, pattern+" with another's token", admin.Send(t, method, at(project, "own"), url.Values{"csrf": {member.CSRF}}), 403, "another sign-in")
+			}
+		}
+		if route.status == 0 {
+			continue // The tests of signing in have these.
+		}
+		if route.least != "" {
+			answered(t, pattern+" for a stranger", ask(stranger, project, "own"), 303, "^/sign-in")
+			answered(t, pattern+" without a role", ask(roleless, project, "own"), 403, "may not")
+		}
+		for role, v := range visitors {
+			what, page := pattern+" for a "+string(role), ask(v, project, "own")
+			if role.Covers(route.least) {
+				answered(t, what, page, route.status)
+			} else {
+				answered(t, what, page, 403, "may not")
+			}
+			offersOnlyWhatIsAllowed(t, what, page, role)
+			for _, other := range []string{"default", "wetdock-system", "absent"} {
+				if route.least != "" {
+					answered(t, what+" in "+other, ask(v, other, "dev"), 403, "may not")
+				}
+			}
+		}
+	}
+
+	answered(t, "protect", member.Post(t, own+"/protection", "protect=on"), 303)
+	uid := h.Management(t).Run(t, "get", "--namespace", project, "cluster/own", "-o", "jsonpath={.metadata.uid}")
+	answered(t, "delete what is protected", member.Post(t, own+"/delete", "confirm=own&uid="+uid), 403, "protected from deletion")
+	answered(t, "lift the protection", member.Post(t, own+"/protection", "protect=off"), 303)
+	answered(t, "delete from an earlier cluster's page", member.Post(t, own+"/delete", "confirm=own&uid=earlier"), 409, "Another cluster has this name")
+	mentions(t, member.Post(t, own+"/kubeconfig", "").Text, "command: wetdock")
+	answered(t, "restore without the name", member.Post(t, own+"/operations/restore", "backup=kept"), 422, "Type the name, own,", `name="backup" value="kept"`)
+	answered(t, "the plan of an upgrade", member.Get(t, own+"/operations/upgrade"), 200, `Upgrade from 1\.33\.\d+ to 1\.34`, "Checks")
+	if *whole {
+		answered(t, "upgrade", member.Post(t, own+"/operations/upgrade", "version=1.34"), 303)
+		awaitPage(t, member, own, `(?s)id="progress".*<li class="good">.*Backup</b>`)
+		awaitPage(t, member, own, `id="state".*Ready<`, `Succeeded.*Upgrade from`)
+	}
+	answered(t, "stop", member.Post(t, own+"/operations/stop", ""), 303)
+	awaitPage(t, member, own, `id="state".*Stopped<`, `Succeeded.*&lt;i&gt;member`)
+
+	answered(t, "the first page without a role", roleless.Get(t, "/"), 200, "No project yet")
+	h.Wetdock.Run(t, "logout", "former")
+	eventually(t, func() error { return matches(roleless.Get(t, "/").Header.Get("Location"), "^/sign-in") })
+	job := newLaptop(t, h.net).wetdock
+	job.WithInput(h.Wetdock.Run(t, "project", "token", project, "job", "--role", "viewer")).Run(t, "login")
+	refused(t, job.Try("console"), "the console is for people")
+}
+
+func awaitPage(t testing.TB, v *rig.Visitor, path string, patterns ...string) {
+	t.Helper()
+	eventually(t, func() error { return matches(v.Get(t, path).Text, patterns...) })
+}
+
+var offered = regexp.MustCompile(`(href|action)="(/[^"#]*)`)
+
+func offersOnlyWhatIsAllowed(t testing.TB, what string, page rig.Page, role people.Role) {
+	t.Helper()
+	routes := http.NewServeMux()
+	for pattern := range consoleRoutes {
+		routes.Handle(pattern, http.NotFoundHandler())
+	}
+	for _, found := range offered.FindAllStringSubmatch(page.Text, -1) {
+		method := map[string]string{"href": http.MethodGet, "action": http.MethodPost}[found[1]]
+		_, pattern := routes.Handler(httptest.NewRequest(method, html.UnescapeString(found[2]), nil))
+		if pattern == "/" || !role.Covers(consoleRoutes[pattern].least) || strings.HasPrefix(found[2], "/projects/default") {
+			t.Errorf("%s offers %s %s", what, method, found[2])
+		}
+	}
+	if strings.Contains(page.Text, "<i>") {
+		t.Errorf("%s has the person's name as markup", what)
+	}
+}
