@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"go4.org/netipx"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -116,11 +117,11 @@ func (c *compiler) selected(p peers) (pods []Pod) {
 }
 
 func (p peers) String() string {
-	text := p.namespace
+	texts := []string{p.namespace}
 	for _, peer := range p.list {
-		text += " " + peer.String()
+		texts = append(texts, peer.String())
 	}
-	return text
+	return strings.Join(texts, " ")
 }
 
 // ranges are the IPv4 addresses in the peers' blocks. Pods have no others.

@@ -98,9 +98,9 @@ func (f Filter) render(other string) (rules []string) {
 		} else if a.Protocol != "" {
 			continue // of a later Kubernetes
 		}
-		switch {
-		case a.First == 0:
-		case a.First == a.Last:
+		switch a.First {
+		case 0:
+		case a.Last:
 			fmt.Fprintf(&rule, "th dport %d ", a.First)
 		default:
 			fmt.Fprintf(&rule, "th dport %d-%d ", a.First, a.Last)

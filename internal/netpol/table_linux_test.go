@@ -33,7 +33,7 @@ func newCircuit(t *testing.T, name string) *circuit {
 	self := nstest.Self(t)
 	t.Cleanup(func() {
 		link.Close()
-		self.Run("ip link del %s", name)
+		self.Run("ip link del %s; nft flush ruleset", name)
 	})
 	self.Run(`cd /proc/sys/net/ipv4; echo 1 >ip_forward; echo 0 | tee conf/*/rp_filter conf/*/send_redirects
 ip link set %[1]s up; ip route replace default dev %[1]s`, name)
@@ -94,7 +94,6 @@ func load(t rapid.TB, keeper *nft.Keeper, table nft.Table) {
 // Each world's rules replace the last one's, as a running agent's do.
 func TestKernelAgreesWithTheReference(t *testing.T) {
 	k, all := newCircuit(t, "circuit"), connections()
-	defer nft.Delete(t.Context(), "inet test")
 	var keeper nft.Keeper
 	rapid.Check(t, func(t *rapid.T) {
 		w := drawWorld(t)
@@ -110,7 +109,6 @@ func TestKernelAgreesWithTheReference(t *testing.T) {
 func TestAnswersPassAndForgeriesDoNot(t *testing.T) {
 	pod, other := netip.MustParseAddr("10.0.1.2"), netip.MustParseAddr("192.0.2.1")
 	k := newCircuit(t, "vethpod")
-	defer nft.Delete(t.Context(), "inet test")
 	rules := Rules{PodRange: ownPods, Ingress: map[netip.Addr]Filter{pod: {Isolated: true}}, Egress: map[netip.Addr]Filter{pod: {}}}
 	load(t, new(nft.Keeper), rules.table("test"))
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -128,7 +129,7 @@ func mirrored[T any](list any, read func(*object) (string, T, error)) map[string
 
 // connections lists all that could pass the machine of ownPods.
 func connections() (all []connection) {
-	addresses := append(otherAddresses, podAddresses...)
+	addresses := slices.Concat(otherAddresses, podAddresses)
 	for _, a := range addresses {
 		for _, b := range addresses {
 			from, to := netip.MustParseAddr(a), netip.MustParseAddr(b)

@@ -39,7 +39,7 @@ func TestAPISourceRanges(t *testing.T) {
 		refused(t, stranger.Try("get", "pods"), reason)
 		refused(t, from(c.internet).Try("get", "pods"), reason) // It begins with discovery.
 		must(t, friend.Try("exec", "client", "--", "true").Err)
-		// busybox speaks no TLS that the API server takes, but is told so only if it is let in.
+		// Only the API server itself gives this answer to plain text.
 		must(t, printed(c.exec("client", "echo GET / HTTP/1.0 | nc $KUBERNETES_SERVICE_HOST 443"), "HTTP request to an HTTPS server"))
 	}
 	holds()
