@@ -25,7 +25,7 @@ var shapes = []*regexp.Regexp{
 	regexp.MustCompile(`()eyJ[\w-]{8,}\.[\w-]+\.[\w-]*`),
 	regexp.MustCompile(`()\bwetdock[a-z-]*\d+\.[\w-]{20,}`),
 	regexp.MustCompile(`()\b(?:AGE-SECRET-KEY-\w+|(?:AKIA|ASIA)[A-Z0-9]{16})`),
-	regexp.MustCompile(`(://[^/\s:@"]*:)[^\s"@]+(@)`),
+	regexp.MustCompile(`(://[^/\s:@"]*:)[^\s"@/]+(@)`),
 	regexp.MustCompile(`(?i)(\b(?:bearer|basic) )[\w.~+/=-]{12,}`),
 	regexp.MustCompile(`(?i)(` + secretName + `\\"\s*:\s*\\")[^"\\]+`),
 	regexp.MustCompile(`(?i)(` + secretName + `(?:"\s*:|=|:)\s*")(?:[^"\\\n]|\\.)+`),
