@@ -1,16 +1,8 @@
 # Lets Prometheus read the service's metrics, and nothing else. Apply it to the management API.
-# Deleting the Secret revokes the token.
+# Deleting the ServiceAccount revokes its tokens.
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: prometheus, namespace: kube-system}
----
-apiVersion: v1
-kind: Secret
-type: kubernetes.io/service-account-token
-metadata:
-  name: prometheus
-  namespace: kube-system
-  annotations: {kubernetes.io/service-account.name: prometheus}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

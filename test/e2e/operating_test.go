@@ -31,12 +31,10 @@ func (h *host) scraper(t *testing.T) (token, ca string) {
 	management, access := h.Management(t), rig.Built(t, "examples/prometheus/access.yaml")
 	management.Run(t, "apply", "-f", access)
 	t.Cleanup(func() { management.Run(t, "delete", "-f", access, "--ignore-not-found") })
-	const path = "jsonpath={.data.token}"
-	text, err := base64.StdEncoding.DecodeString(management.Run(t, "wait", "secret/prometheus", "-n", "kube-system", "--for="+path, "-o", path))
-	must(t, err)
+	token = management.Run(t, "create", "token", "prometheus", "-n", "kube-system", "--duration=87600h")
 	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(h.Wetdock.Run(t, "kubeconfig")))
 	must(t, err)
-	return string(text), string(config.CAData)
+	return token, string(config.CAData)
 }
 
 func TestMetricsAndHealth(t *testing.T) {
