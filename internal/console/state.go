@@ -5,7 +5,6 @@ package console
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -53,11 +52,16 @@ func stateOf(c *v1.Cluster) state {
 		return state{busy, "Changing", "waiting for the service to take the change up"}
 	case c.Status.Stopped:
 		return state{idle, "Stopped", "its data and addresses are kept"}
-	case s.Tone != warn || ready.Status != metav1.ConditionFalse:
-	case ready.LastTransitionTime.Sub(c.CreationTimestamp.Time) < 3*time.Second: // It has never been Ready.
+	case s.Tone == warn && neverReady(c, ready) && toneOf(condition.Step{Reason: ready.Reason}) != bad:
 		s.Tone, s.Word = busy, "Creating"
 	}
 	return s
+}
+
+// neverReady tells whether Ready has not changed since the cluster's first spec was accepted.
+func neverReady(c *v1.Cluster, ready *metav1.Condition) bool {
+	accepted := meta.FindStatusCondition(c.Status.Conditions, v1.ConditionAccepted)
+	return c.Generation <= 1 && (accepted == nil || !ready.LastTransitionTime.After(accepted.LastTransitionTime.Time))
 }
 
 // healthOf reads the conditions that all of the API's kinds share.

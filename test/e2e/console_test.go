@@ -13,7 +13,7 @@ import (
 
 const consoleOrigin = "https://" + frontDoor
 
-// shopApp has a Service whose selector has a slip, and a Job whose last words are markup.
+// shopApp has a Service whose selector has a slip.
 const shopApp = `
 apiVersion: apps/v1
 kind: Deployment
@@ -29,7 +29,10 @@ apiVersion: v1
 kind: Service
 metadata: {name: storefront}
 spec: {type: LoadBalancer, selector: {app: wbe}, ports: [{port: 80, targetPort: 8080}]}
----
+`
+
+// markupJob fails with markup in its Events.
+const markupJob = `
 apiVersion: batch/v1
 kind: Job
 metadata: {name: migrate}
@@ -74,19 +77,29 @@ func TestConsoleInChromium(t *testing.T) {
 	b.Await(storefront+".hop.bad:has(.cut)", "Pods")
 	b.Await(storefront+".finding.bad", "SelectorMatchesNothing")
 	b.Await(storefront+".remedy", "web")
-	b.Await("#findings", "<img src=x onerror=alert(1)>")
-	same(t, "the links that work, and the images in the page", browser.Eval[[]int](b, `[%q, "main img"].map(s => document.querySelectorAll(s).length)`, storefront+".link.good"), []int{2, 0})
+	same(t, "the links that work", browser.Eval[int](b, `document.querySelectorAll(%q).length`, storefront+".link.good"), 2)
 	b.Await("#plots svg", "")
 	b.Inspect("broken")
 
 	// An open menu and the focus outlast a change of the page around them.
 	b.Click("#more summary")
 	shop.Run(t, "patch", "service", "storefront", "-p", "spec: {selector: {app: web}}")
+	shop.WithInput(markupJob).Run(t, "apply", "-f", "-")
+	b.Await("#findings", "<img src=x onerror=alert(1)>")
 	b.Await(storefront+".badge", "Working")
 	b.Await(storefront+".hop.good", "2 of 2 ready")
 	same(t, "the focus is on the open menu", browser.Eval[bool](b, `document.activeElement.matches("#more[open] summary")`), true)
 	b.Press(kb.Escape)
 	b.Await("#more:not([open])", "")
+
+	if *whole {
+		resume := suspend(t, (&cluster{host: h, name: "shop", management: h.Management(t)}).pidOf(t, "agent"))
+		b.Await("#control .hop.bad:has(.cut)", "Tunnel")
+		b.Await("#control .finding.bad", "TunnelDown")
+		b.Inspect("tunnel")
+		resume()
+		b.Await("#state", "Ready")
+	}
 
 	b.Click(`.tabs a[href$="/nodes"]`)
 	b.Click("#join button")
@@ -106,6 +119,13 @@ func TestConsoleInChromium(t *testing.T) {
 	}
 
 	b.Open(project + "clusters/shop")
+	if *whole {
+		b.Click(`a[href$="#scale"]`)
+		b.Type("#nodes", "2"+kb.Enter)
+		b.Await("#progress li.busy", "Nodes")
+		b.Await("#control", "2 of 2 ready")
+		b.Await("#state", "Ready")
+	}
 	b.Click("#more summary")
 	b.Click("#more a.danger")
 	b.Type("#confirm", "shop")
