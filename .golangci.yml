@@ -14,6 +14,9 @@ linters:
     - nolintlint
     - unconvert
     - usestdlibvars
+  settings:
+    misspell:
+      ignore-rules: [signins]
   exclusions:
     generated: lax
     presets: [std-error-handling]
