@@ -157,7 +157,7 @@ var routesOf = map[string][]string{
 		wire.RouteOffer, wire.RouteJoin, wire.RouteProgram, wire.RouteRenew, wire.RouteConfig, wire.RouteReport, wire.RouteReadiness,
 		wire.RouteCertificates, wire.RouteImage, wire.RouteLeave, wire.RouteWipeStarted, wire.RouteWipeDone,
 	},
-	"nobody": {wire.RouteProjects, wire.RoutePass, wire.RouteSignOut},
+	"nobody": {wire.RouteProjects, wire.RoutePass, wire.RouteConsoleLink, wire.RouteSignOut},
 	"viewer": {
 		wire.RouteLogs, wire.RouteMetrics, wire.RouteBalancers, wire.RouteVersions, wire.RouteMembers, wire.RoutePools, wire.RouteKubeconfig, wire.RouteClusterPass,
 	},
