@@ -50,6 +50,7 @@ func (a *App) completeClusterAndNode(cmd *cobra.Command, args []string, prefix s
 // complete offers nothing where it fails: the shell has no place for an error.
 func (a *App) complete(cmd *cobra.Command, prefix string, list func(context.Context, *client.Client) []string) (matches []string, _ cobra.ShellCompDirective) {
 	a.user, _ = caller.Find()
+	a.adoptProject(cmd)
 	if c, err := a.connect(); err == nil {
 		ctx, cancel := context.WithTimeout(cmd.Context(), completeTimeout)
 		defer cancel()

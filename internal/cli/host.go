@@ -72,8 +72,11 @@ func (a *App) needHost(what string, args []string) error {
 }
 
 func (a *App) startHint() string {
+	if a.usual != "" { // Someone has signed in here, so the service is not theirs.
+		return "Ask its operator, or connect to another with wetdock login."
+	}
 	if a.Host == nil {
-		return "Start it on its Linux host, and save what wetdock kubeconfig prints there as ~/.config/wetdock/config here."
+		return "Start it on its Linux host, and connect to it with wetdock login."
 	}
 	return "To start it, run: " + sudoCommand([]string{"up"})
 }

@@ -24,7 +24,7 @@ func noteOf(r *http.Request) *wire.AuditEntry {
 	return &wire.AuditEntry{}
 }
 
-// audited records what people change, and whatever they are forbidden. Machines' requests get no verb.
+// audited records what people change, who reads keys, and whatever they are forbidden. Machines' requests get no verb.
 func (s *Server) audited(next handler) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		e := &wire.AuditEntry{Time: time.Now().UTC(), Code: http.StatusOK}
@@ -34,7 +34,7 @@ func (s *Server) audited(next handler) handler {
 		} else if err != nil {
 			e.Code = http.StatusInternalServerError
 		}
-		if e.Verb != "" && (r.Method != http.MethodGet || e.Code == http.StatusForbidden) {
+		if e.Verb != "" && (r.Method != http.MethodGet || e.Code == http.StatusForbidden || r.Pattern == wire.RouteBackupKeys) {
 			e.From, _, _ = net.SplitHostPort(r.RemoteAddr)
 			e.User, e.Namespace, e.Name, e.Detail = audit.Clip(e.User), audit.Clip(e.Namespace), audit.Clip(e.Name), audit.Clip(e.Detail)
 			s.Audit.Add(*e)

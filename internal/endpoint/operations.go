@@ -18,6 +18,9 @@ func (s *Server) operate(w http.ResponseWriter, r *http.Request, c *v1.Cluster) 
 	if err := read(w, r, &req); err != nil {
 		return err
 	}
+	if noteOf(r).Detail = req.Type; req.DryRun {
+		noteOf(r).Detail += ", dry run"
+	}
 	plan, err := s.Clusters.Begin(r.Context(), c, req, who.Name)
 	if refusal, ok := errors.AsType[cluster.Refusal](err); ok {
 		return refuse(http.StatusConflict, "%v", refusal)

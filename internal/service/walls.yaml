@@ -31,7 +31,8 @@ spec:
   - expression: >-
       request.kind.kind == 'Scale' ||
       variables.next.metadata.?finalizers.orValue([]) == variables.last.?metadata.?finalizers.orValue([]) &&
-      variables.next.metadata.?ownerReferences.orValue([]) == variables.last.?metadata.?ownerReferences.orValue([])
+      (request.kind.kind == 'FirewallRule' ||
+      variables.next.metadata.?ownerReferences.orValue([]) == variables.last.?metadata.?ownerReferences.orValue([]))
     reason: Forbidden
     message: only the operator may change metadata.finalizers or ownerReferences; leave them as they are
   - expression: >-
@@ -39,6 +40,9 @@ spec:
       variables.oldLabels.all(k, !k.startsWith('wetdock.io/') || k in variables.labels)
     reason: Forbidden
     message: labels that start with wetdock.io/ are the service's own; leave them as they are
+  - expression: "request.kind.kind != 'Backup' || !variables.next.?spec.?importID.hasValue()"
+    reason: Forbidden
+    message: "spec.importID: only the operator may take a file of the store for a project's backup, with wetdock backup import"
   - expression: "!variables.isSecret || !variables.next.metadata.name.endsWith('-kubeconfig')"
     reason: Forbidden
     message: Secrets whose names end in -kubeconfig are the service's own

@@ -95,9 +95,11 @@ func trialsOf(groupVersion string, r metav1.APIResource) (all []trial) {
 	return all
 }
 
-// ask sends a body that nothing accepts, so that a request that is allowed changes nothing.
-func ask(c *http.Client, method, url string) (code int, refusal string, err error) {
-	req, err := http.NewRequest(method, url, strings.NewReader("{"))
+// garbled is a body that nothing accepts, so that a request that is allowed changes nothing.
+const garbled = "{"
+
+func ask(c *http.Client, method, url, content string) (code int, refusal string, err error) {
+	req, err := http.NewRequest(method, url, strings.NewReader(content))
 	if err != nil {
 		return 0, "", err
 	}
@@ -140,7 +142,7 @@ func (w *tenancy) everyVerb(t *testing.T) {
 		must(t, err)
 		people.Go(func() {
 			for _, try := range trials {
-				code, refusal, err := ask(c, try.method, config.Host+try.path)
+				code, refusal, err := ask(c, try.method, config.Host+try.path, garbled)
 				denied := code == http.StatusForbidden && strings.Contains(refusal, fmt.Sprintf(`User \"%s\" cannot `, role))
 				if err != nil || code == http.StatusUnauthorized || denied == reaches(role, try.least) {
 					t.Errorf("%s: %s %s is for %s, and gets %d %s %v", role, try.method, try.path, try.least, code, refusal, err)
@@ -214,7 +216,11 @@ func (w *tenancy) everyRoute(t *testing.T) {
 			}
 			for project, cluster := range map[string]string{tenantProject: "web", "default": "dev"} {
 				method, at, _ := strings.Cut(strings.NewReplacer("{project}", project, "{cluster}", cluster, "{", "", "}", "").Replace(route), " ")
-				code, refusal, err := ask(c, method, "https://"+frontDoor+at)
+				content := garbled
+				if least == "machines" {
+					content = "{}" // A machine's proof may be in the body.
+				}
+				code, refusal, err := ask(c, method, "https://"+frontDoor+at, content)
 				got, want := map[int]string{http.StatusUnauthorized: "unknown", http.StatusForbidden: "forbidden"}[code], ""
 				if route == wire.RouteServiceMetrics && got != "" {
 					continue // It also takes the management API's tokens, so either refusal will do.

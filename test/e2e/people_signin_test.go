@@ -42,7 +42,7 @@ func (w *tenancy) invitations(t *testing.T) {
 	kept := w.endpointAs(t, l.signIn(t))
 	l.wetdock.Run(t, "logout")
 	eventually(t, func() error {
-		_, refusal, _ := ask(kept, http.MethodGet, "https://"+frontDoor+"/v1/projects")
+		_, refusal, _ := ask(kept, http.MethodGet, "https://"+frontDoor+"/v1/projects", "")
 		return matches(refusal, "your sign-in was ended")
 	})
 
@@ -156,4 +156,12 @@ func (w *tenancy) provider(t *testing.T) {
 
 	l.use(t)
 	mentions(t, l.kubectl.Run(t, "auth", "whoami"), `Username +ada@example\.com\n`)
+
+	browser := w.Visit(t, consoleOrigin)
+	answered(t, "the sign-in page", browser.Get(t, "/sign-in"), 200, "Sign in with localhost")
+	const next = "/projects/" + tenantProject + "/clusters"
+	callback := strings.TrimPrefix(atProvider(t, browser.Get(t, "/sign-in/provider?next="+next).Header.Get("Location"), "ada"), consoleOrigin)
+	answered(t, "the callback in another browser", w.Visit(t, consoleOrigin).Get(t, callback), 403, "expired, or began in another browser")
+	answered(t, "the callback", browser.Get(t, callback), 303, "^"+next)
+	answered(t, "the clusters", browser.Get(t, next), 200, "ada@example.com", "web")
 }

@@ -186,10 +186,10 @@ func (w *tenancy) audit(t *testing.T) {
 	service := admin.Run(t, "audit", "--lines", "10000")
 	mentions(t, service, `member +create +clusters +web +201`, `admin +delete +projects/members +store +200 +leaver from 203\.0\.113\.`,
 		`admin +get +secrets +web-kubeconfig +200`, `member +get +secrets +web-kubeconfig +403`)
-	if err := matches(service, ` dev |signins`); err == nil {
+	if err := matches(service, ` dev |invitation`); err == nil {
 		t.Error("the project's log tells of what is not the project's")
 	}
-	mentions(t, admin.Run(t, "audit", "web"), `member +create +secrets +default/recipe +201`, `viewer +list +secrets +default +403`)
+	mentions(t, admin.Run(t, "audit", "web", "--lines", "1000"), `member +create +secrets +default/recipe +201`, `viewer +list +secrets +default +403`)
 	mentions(t, w.Wetdock.Run(t, "audit", "--all", "--user", "viewer", "--lines", "10000"), `viewer +create +signins .* 200 +invitation`)
 
 	files, err := filepath.Glob(filepath.Join(w.Home.PlaneData("*"), "audit*.log"))

@@ -41,6 +41,10 @@ func (w *tenancy) walls(t *testing.T) {
 		member.Run(t, "patch", "cluster", "web", "--type=merge", "-p", "status: {id: abcdefghij}", "-o", "jsonpath={.status.id}"),
 		member.Run(t, "get", "cluster", "web", "-o", "jsonpath={.status.id}"))
 
+	refused(t, member.WithInput("---\n{apiVersion: wetdock.io/v1, kind: Backup, metadata: {name: theirs}, spec: {cluster: web, importID: abcdefghij}}").
+		Try("create", "--validate=false", "-f", "-"), "only the operator may take a file")
+	w.people["member"].wetdock.Run(t, "firewall", "deny", "--from", "192.0.2.0/24", "--cluster", "web")
+
 	// The answer to a deletion that leaves a finalizer is the whole Secret.
 	refused(t, member.Try("delete", "secret", "web-kubeconfig", "--cascade=orphan"), "the service's own")
 	refused(t, member.Try("delete", "secret", "private", "--cascade=orphan"), "only Secrets whose names start with pull-")
