@@ -79,7 +79,7 @@ func (a adaptation) adapt(ctx context.Context, store etcd.Client) error {
 			return err
 		}
 	}
-	return store.Forget(ctx)
+	return store.Compact(ctx)
 }
 
 // dropStaleTrust removes what keys that are not the cluster's have signed, or vouch for. The controllers make it anew.

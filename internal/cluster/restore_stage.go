@@ -112,8 +112,8 @@ func checkQuota(ctx context.Context, store etcd.Client, quota *resource.Quantity
 		quota = resource.NewQuantity(defaultEtcdQuota, resource.BinarySI)
 	}
 	status, err := store.Status(ctx)
-	if err == nil && status.Size >= quota.Value() {
-		err = fmt.Errorf("the backup's %d MiB would fill the cluster's etcd, whose quota is %s; raise spec.etcd.quota", status.Size>>20, quota)
+	if err == nil && status.InUse >= quota.Value() {
+		err = fmt.Errorf("the backup's %d MiB would fill the cluster's etcd, whose quota is %s; raise spec.etcd.quota", status.InUse>>20, quota)
 	}
 	return err
 }

@@ -19,7 +19,7 @@ import (
 // objects are all that a cluster holds, by "Kind namespace/name".
 type objects map[string]map[string]any
 
-// objectsOf leaves out what changes by the clock alone: Events, Leases, and the time of each heartbeat.
+// objectsOf leaves out what changes by the clock alone: Events, Leases, and the statuses that hold heartbeats and start times.
 func objectsOf(t testing.TB, kubectl rig.Tool) objects {
 	t.Helper()
 	kinds := slices.DeleteFunc(strings.Fields(kubectl.Run(t, "api-resources", "--verbs=list,watch", "-o", "name")), func(kind string) bool {
@@ -30,7 +30,7 @@ func objectsOf(t testing.TB, kubectl rig.Tool) objects {
 	all := objects{}
 	for _, o := range list.Items {
 		o.SetResourceVersion("")
-		if kind := o.GetKind(); kind == "Node" || kind == "Pod" || kind == "APIService" {
+		if kind := o.GetKind(); kind == "Node" || kind == "Pod" || kind == "APIService" || kind == "ServiceCIDR" {
 			delete(o.Object, "status")
 		}
 		unstructured.RemoveNestedField(o.Object, "metadata", "annotations", "endpoints.kubernetes.io/last-change-trigger-time")
