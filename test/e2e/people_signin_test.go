@@ -163,5 +163,5 @@ func (w *tenancy) provider(t *testing.T) {
 	callback := strings.TrimPrefix(atProvider(t, browser.Get(t, "/sign-in/provider?next="+next).Header.Get("Location"), "ada"), consoleOrigin)
 	answered(t, "the callback in another browser", w.Visit(t, consoleOrigin).Get(t, callback), 403, "expired, or began in another browser")
 	answered(t, "the callback", browser.Get(t, callback), 303, "^"+next)
-	answered(t, "the clusters", browser.Get(t, next), 200, "ada@example.com", "web")
+	answered(t, "the clusters", browser.Get(t, next), 200, "Create cluster", ">web<")
 }
