@@ -199,7 +199,7 @@ func offersOnlyWhatIsAllowed(t testing.TB, what string, page rig.Page, role peop
 			t.Errorf("%s offers %s %s", what, method, found[2])
 		}
 	}
-	if strings.Contains(page.Text, "<i>") {
+	if page.Header.Get("Content-Type") != "application/yaml" && strings.Contains(page.Text, "<i>") {
 		t.Errorf("%s has the person's name as markup", what)
 	}
 }
