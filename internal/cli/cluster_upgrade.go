@@ -93,9 +93,10 @@ func (a *App) printPlan(name string, plan wire.Plan, f *format) (err error) {
 }
 
 func describePlan(name string, plan wire.Plan) string {
-	text := fmt.Sprintf("Cluster %s: %s\n", name, plan.Summary)
+	var text strings.Builder
+	fmt.Fprintf(&text, "Cluster %s: %s\n", name, plan.Summary)
 	if len(plan.Checks) > 0 {
-		text += "\nChecks:\n"
+		text.WriteString("\nChecks:\n")
 	}
 	for _, check := range plan.Checks {
 		mark := "✓"
@@ -104,15 +105,15 @@ func describePlan(name string, plan wire.Plan) string {
 		} else if !check.Passed {
 			mark = "✗"
 		}
-		text += fmt.Sprintf("  %s %-19s %s\n", mark, check.Name, oneLine(check.Message))
+		fmt.Fprintf(&text, "  %s %-19s %s\n", mark, check.Name, oneLine(check.Message))
 	}
 	if len(plan.Steps) > 0 {
-		text += "\nPlan:\n"
+		text.WriteString("\nPlan:\n")
 	}
 	for i, step := range plan.Steps {
-		text += fmt.Sprintf("  %d. %s\n", i+1, step)
+		fmt.Fprintf(&text, "  %d. %s\n", i+1, step)
 	}
-	return text
+	return text.String()
 }
 
 func (a *App) clusterVersionsCommand() *cobra.Command {

@@ -109,7 +109,7 @@ func (b *collection) project(ctx context.Context) error {
 	}
 	if down != nil {
 		b.localLog() // The management API outlives the service, but the logs come through the latter.
-		return nil
+		return nil   //nolint:nilerr // The bundle holds the failure.
 	}
 	b.service(ctx)
 	for i := range clusters {

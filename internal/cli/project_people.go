@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -67,16 +68,17 @@ func (a *App) projectRevokeCommand() *cobra.Command {
 			if err := c.Revoke(cmd.Context(), user); err != nil {
 				return err
 			}
-			text := fmt.Sprintf(`%s has no role in project %s any more. Its clusters refuse them within a minute.
+			var text strings.Builder
+			fmt.Fprintf(&text, `%s has no role in project %s any more. Its clusters refuse them within a minute.
 Watches and exec sessions that are open go on until they end. An admin kubeconfig that they have read,
 and credentials that they have made inside a cluster, work until: wetdock cluster rotate NAME --project %[2]s
 `, user, c.Project)
 			for _, m := range members {
 				if m.GrantedBy == user && m.User != user {
-					text += fmt.Sprintf("They gave the role %s to %s, which stays.\n", m.Role, m.User)
+					fmt.Fprintf(&text, "They gave the role %s to %s, which stays.\n", m.Role, m.User)
 				}
 			}
-			_, err = fmt.Fprint(a.Stdout, printable(text))
+			_, err = fmt.Fprint(a.Stdout, printable(text.String()))
 			return err
 		},
 	}

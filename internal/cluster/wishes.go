@@ -62,7 +62,7 @@ func (p *pass) followVersion(ctx context.Context, controlPlane condition.Step) (
 	defer cancel()
 	offered, err := p.Supply.Offered(soon)
 	if err != nil {
-		return settled, nil //nolint:nilerr // The sources are still being asked.
+		return settled, nil // The sources are still being asked.
 	}
 	target := upgrade.Resolve(spec.Channel, offered)
 	if upgrade.Compare(target, c.Status.Version) <= 0 {

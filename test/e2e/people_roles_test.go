@@ -222,11 +222,12 @@ func (w *tenancy) everyRoute(t *testing.T) {
 				}
 				code, refusal, err := ask(c, method, "https://"+frontDoor+at, content)
 				got, want := map[int]string{http.StatusUnauthorized: "unknown", http.StatusForbidden: "forbidden"}[code], ""
-				if route == wire.RouteServiceMetrics && got != "" {
+				switch {
+				case route == wire.RouteServiceMetrics && got != "":
 					continue // It also takes the management API's tokens, so either refusal will do.
-				} else if !signedIn || least == "machines" {
+				case !signedIn || least == "machines":
 					want = "unknown"
-				} else if !reaches(who, least) || project != tenantProject && strings.Contains(route, "{project}") {
+				case !reaches(who, least) || project != tenantProject && strings.Contains(route, "{project}"):
 					want = "forbidden"
 				}
 				if err != nil || got != want {

@@ -151,7 +151,8 @@ func (w *tenancy) provider(t *testing.T) {
 	second, back := begin("ada")
 	parsed, err := url.Parse(back)
 	must(t, err)
-	fmt.Fprintln(second.Stdin, stolen[:strings.Index(stolen, "state=")]+"state="+parsed.Query().Get("state"))
+	stolenCode, _, _ := strings.Cut(stolen, "state=")
+	fmt.Fprintln(second.Stdin, stolenCode+"state="+parsed.Query().Get("state"))
 	ends(second, 1, "expired, or was used already")
 
 	l.use(t)

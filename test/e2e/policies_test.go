@@ -104,7 +104,7 @@ func TestNetworkPolicies(t *testing.T) {
 	t.Run("rules hold without the control plane, and come back when deleted", func(t *testing.T) {
 		api := c.pidOf(t, "kube-apiserver")
 		must(t, syscall.Kill(api, syscall.SIGSTOP))
-		defer syscall.Kill(api, syscall.SIGCONT)
+		defer func() { must(t, syscall.Kill(api, syscall.SIGCONT)) }()
 		node.Run("nft delete table inet %s", table)
 		stranger.becomesShut(t, direct)
 

@@ -174,7 +174,7 @@ type source struct {
 
 func (s *source) Read(p []byte) (int, error) {
 	n, err := s.ReadCloser.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // As io.Reader has it.
+	if err != nil && err != io.EOF {
 		s.err = err
 	}
 	return n, err

@@ -32,7 +32,7 @@ func (c *checker) Read(p []byte) (int, error) {
 	case err == nil:
 		n, _ := c.from.Read(p[:min(len(p), c.from.Buffered()-sha256.Size)]) // It is all in the buffer.
 		return c.sum.Write(p[:n])
-	case err != io.EOF: //nolint:errorlint // One that wraps io.EOF is a truncation.
+	case err != io.EOF: // One that wraps io.EOF is a truncation.
 		return 0, err
 	case !bytes.Equal(ahead, c.sum.Sum(nil)):
 		return 0, errChecksum
