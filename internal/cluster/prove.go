@@ -95,7 +95,9 @@ func whyNotReady(c *v1.Cluster, probe error) string {
 		return starting
 	}
 	why := "the API server does not answer"
-	if check := failedCheck.FindStringSubmatch(probe.Error()); check != nil {
+	if check := failedCheck.FindStringSubmatch(probe.Error()); check != nil && check[1] == "shutdown" {
+		return starting // It has handed over to its successor.
+	} else if check != nil {
 		why = "the API server fails its check of " + check[1]
 	}
 	return why + "; see wetdock cluster logs " + c.Name

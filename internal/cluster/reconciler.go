@@ -61,6 +61,8 @@ type Reconciler struct {
 	// CloseBalancers closes a cluster's load balancers, and releases their addresses.
 	CloseBalancers func(context.Context, *v1.Cluster) error
 
+	// ServiceID is also the management API's plane's.
+	ServiceID       string
 	ServiceCA       pki.Authority
 	CertificateLife time.Duration
 	Network         netip.Prefix // holds every cluster's node range

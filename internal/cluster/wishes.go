@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -32,7 +31,7 @@ func (p *pass) followStopped(ctx context.Context) error {
 	if open := c.Status.Operation(); c.Spec.Stopped == c.Status.Stopped || open != nil && (open.Outcome != v1.OutcomeHalted || !c.Spec.Stopped) {
 		return nil
 	}
-	op := v1.Operation{Type: v1.OperationStart, Summary: "start", Step: stepControlPlane, RequestedBy: editor(c, "stopped")}
+	op := v1.Operation{Type: v1.OperationStart, Summary: "start", Step: stepControlPlane, RequestedBy: p.editor(ctx, "stopped")}
 	if c.Spec.Stopped {
 		op.Type, op.Summary, op.Step = v1.OperationStop, "stop", stepNodes
 	}
@@ -52,7 +51,7 @@ func (p *pass) followVersion(ctx context.Context, controlPlane condition.Step) (
 	}
 	if !spec.Upgrades.Paused && slices.ContainsFunc(p.machines, func(m v1.Machine) bool { return ready(c, &m) && upgrade.Behind(&m, c.Status.Version) }) {
 		p.announce(c.Status.Version)
-		return p.tryUpgrade(ctx, controlPlane, "wetdock, for nodes that are behind", true)
+		return p.tryUpgrade(ctx, controlPlane, "wetdock, for nodes that are behind")
 	}
 	if spec.Channel == "" {
 		c.Status.ComingUpgrade = nil
@@ -77,7 +76,7 @@ func (p *pass) followVersion(ctx context.Context, controlPlane condition.Step) (
 	if c.Status.ComingUpgrade, due = upgrade.Announce(&c.Status, spec.Upgrades, window, target, time.Now()); !due || p.saved.ComingUpgrade == nil {
 		return settled, p.warnEarly(ctx, controlPlane)
 	}
-	return p.tryUpgrade(ctx, controlPlane, "the channel "+string(spec.Channel), true)
+	return p.tryUpgrade(ctx, controlPlane, "the channel "+string(spec.Channel))
 }
 
 func (p *pass) followEdit(ctx context.Context, controlPlane condition.Step) (condition.Step, error) {
@@ -89,7 +88,7 @@ func (p *pass) followEdit(ctx context.Context, controlPlane condition.Step) (con
 	}
 	coming := p.announce(c.Status.Accepted.Version)
 	if c.Status.AcceptedGeneration == c.Generation {
-		if result, err := p.tryUpgrade(ctx, controlPlane, editor(c, "version"), false); err != nil || !result.Done {
+		if result, err := p.tryUpgrade(ctx, controlPlane, ""); err != nil || !result.Done {
 			return result, err
 		}
 	}
@@ -113,12 +112,15 @@ func (p *pass) warnEarly(ctx context.Context, controlPlane condition.Step) error
 	return err
 }
 
-func (p *pass) tryUpgrade(ctx context.Context, controlPlane condition.Step, by string, automatic bool) (condition.Step, error) {
+// tryUpgrade begins the announced upgrade, for whom it names or else for whoever edited the spec.
+func (p *pass) tryUpgrade(ctx context.Context, controlPlane condition.Step, by string) (condition.Step, error) {
 	op, err := p.checkComing(ctx, controlPlane, recheck)
 	if op == nil {
 		return settled, err
 	}
-	op.RequestedBy, op.Upgrade.Automatic = by, automatic
+	if op.RequestedBy, op.Upgrade.Automatic = by, by != ""; by == "" {
+		op.RequestedBy = p.editor(ctx, "version")
+	}
 	return progressOf(op), p.begin(ctx, *op)
 }
 
@@ -147,22 +149,6 @@ func (p *pass) checkComing(ctx context.Context, controlPlane condition.Step, eve
 		p.unrest(c, key...) // If the record is overtaken, the next pass must not wait.
 	}
 	return op, nil
-}
-
-// editor names the program that last wrote a field of the spec. The audit log knows the person.
-func editor(c *v1.Cluster, field string) string {
-	edits := slices.DeleteFunc(slices.Clone(c.ManagedFields), func(e metav1.ManagedFieldsEntry) bool {
-		return e.Subresource != "" || e.Time == nil || e.FieldsV1 == nil
-	})
-	if len(edits) == 0 {
-		return "an edit of the Cluster"
-	}
-	owns := func(e metav1.ManagedFieldsEntry) int {
-		return bytes.Count(e.FieldsV1.GetRawBytes(), []byte(`"f:`+field+`"`))
-	}
-	return "an edit with " + slices.MaxFunc(edits, func(a, b metav1.ManagedFieldsEntry) int {
-		return cmp.Or(cmp.Compare(owns(a), owns(b)), a.Time.Compare(b.Time.Time))
-	}).Manager
 }
 
 // editSpec makes the spec say what an operation has done. The next pass accepts it.

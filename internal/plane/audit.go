@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"path"
 	"slices"
+
+	"github.com/wetdock/wetdock/internal/wire"
 )
 
 // An API server's audit log is in DataDir, under this name with ".log", beside its rotated files.
@@ -25,7 +27,7 @@ func auditArgs() []string {
 // auditPolicy records who asked for what, and never a body. It leaves out the routine of Kubernetes and
 // wetdock themselves, so that an idle plane writes nothing. The first rule that matches counts.
 func auditPolicy(s Spec) object {
-	const service = "wetdock:service"
+	const service = wire.ServiceUser
 	reads := []string{"get", "list", "watch"}
 	of := func(group string, resources ...string) object { return object{"group": group, "resources": resources} } // None stands for all.
 	secrets := []object{of("", "secrets")}

@@ -105,7 +105,7 @@ func (k Keys) Renew(s Spec, serviceCA pki.Authority, now time.Time) (renewed Key
 		APIServer:      {k.CA, pki.Server(APIServer, s.apiHosts()...).For(life)},
 		Gateway:        {serviceCA, pki.Server(Gateway, wire.DoorTunnel.Name(s.ID, wire.Domain)).For(life)},
 		LeafAdmin:      {k.CA, pki.Client("wetdock:admin", masters).For(life)},
-		LeafService:    {k.CA, pki.Client("wetdock:service", masters).For(life)},
+		LeafService:    {k.CA, pki.Client(wire.ServiceUser, masters).For(life)},
 		leafFrontProxy: {k.FrontProxyCA, pki.Client(leafFrontProxy).For(life)},
 		// client-go takes up a new certificate only minutes later, and then cuts every connection, exec sessions too.
 		// These keys never leave the host that holds the CA's own, so a short life would protect nothing.

@@ -74,7 +74,7 @@ func (s *service) control(ctx context.Context, api management, l net.Listener) e
 	clusters := &cluster.Reconciler{
 		CloseBalancers: balancers.Close, Backups: backups,
 		Records: recs, Runner: s.runner, Host: host, Supply: s.supply, Guests: guests,
-		ServiceCA: ca, CertificateLife: s.CertificateLife, Network: s.Network, Advertise: advertise, Domain: s.Domain,
+		ServiceID: s.ID, ServiceCA: ca, CertificateLife: s.CertificateLife, Network: s.Network, Advertise: advertise, Domain: s.Domain,
 	}
 	collector := &gc.Collector{Home: s.home, ServiceID: s.ID, Records: recs, Guests: guests, SyncEdge: balancers.SyncEdge, Started: s.started}
 	// No controller may act on records that seem lost.

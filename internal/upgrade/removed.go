@@ -10,6 +10,8 @@ import (
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
+
+	"github.com/wetdock/wetdock/internal/wire"
 )
 
 // DeprecatedMetric is where an API server lists the deprecated APIs that were called since it started.
@@ -46,7 +48,7 @@ func CallsIn(metrics io.Reader) (calls []Call, _ error) {
 
 // ownCaller is true of the control plane and wetdock, which look at every API there is, and need none that goes.
 func ownCaller(user string) bool {
-	own := []string{"system:apiserver", "system:kube-controller-manager", "system:kube-scheduler", "wetdock:service"}
+	own := []string{"system:apiserver", "system:kube-controller-manager", "system:kube-scheduler", wire.ServiceUser}
 	account, _ := strings.CutPrefix(user, "system:serviceaccount:kube-system:")
 	return slices.Contains(own, user) || account != user && slices.Contains([]string{"generic-garbage-collector", "namespace-controller", "resourcequota-controller"}, account)
 }

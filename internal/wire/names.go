@@ -54,15 +54,15 @@ type Identity struct {
 	MachineID string
 }
 
-const (
-	machinesGroup = "wetdock:machines"
-	serviceUser   = "wetdock:service"
-)
+// ServiceUser is the service's own name, at gateways and API servers.
+const ServiceUser = "wetdock:service"
+
+const machinesGroup = "wetdock:machines"
 
 // Subject is how a certificate states the identity.
 func (i Identity) Subject() pkix.Name {
 	if i.IsService() {
-		return pkix.Name{CommonName: serviceUser}
+		return pkix.Name{CommonName: ServiceUser}
 	}
 	return pkix.Name{CommonName: i.MachineID, Organization: []string{machinesGroup}, OrganizationalUnit: []string{i.ClusterID}}
 }
@@ -77,5 +77,5 @@ func IdentityOf(cert *x509.Certificate) (id Identity, ok bool) {
 		id = Identity{ClusterID: s.OrganizationalUnit[0], MachineID: s.CommonName}
 		return id, IsID(id.ClusterID) && IsID(id.MachineID)
 	}
-	return Identity{}, s.CommonName == serviceUser
+	return Identity{}, s.CommonName == ServiceUser
 }

@@ -34,7 +34,7 @@ func (h *crashHost) stopsAndStarts(t *testing.T) {
 	h.c.awaitOperation(t, `^stop\|.*\|Succeeded`)
 	eventually(t, func() error { return differs(nil, cgroupsNamed(id, h.c.machine(t, "dev-1").Spec.ID)) })
 	h.c.management.Run(t, "patch", "cluster/dev", "--type=merge", "-p", "spec: {stopped: false}")
-	h.c.awaitOperation(t, `^start\|an edit with kubectl-patch\|Succeeded`)
+	h.c.awaitOperation(t, `^start\|.* with kubectl-patch\|Succeeded`)
 	h.awaitReady(t, "dev")
 	h.hasNodes(t, "node/dev-1")
 }

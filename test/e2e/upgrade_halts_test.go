@@ -75,7 +75,7 @@ func TestChannelsAndRefusals(t *testing.T) {
 		inTheWay := networkOf(t, inspect(t, c.planeDir(t)).PID).Listen("127.0.0.1:6444")
 		stop := c.callAPI(t)
 		edit.Run(t, `spec: {upgrades: {ignore: [removed-apis]}}`)
-		c.awaitOperation(t, `\|an edit with kubectl-patch\|Failed\|the cluster goes on serving at 1\.33.*address already in use`)
+		c.awaitOperation(t, `\|wetdock:admin with kubectl-patch\|Failed\|the cluster goes on serving at 1\.33.*address already in use`)
 		c.becomes(t, "Stalled")
 		c.becomes(t, "ControlPlaneReady")
 		serves(t, "1.33")
