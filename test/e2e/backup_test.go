@@ -22,10 +22,10 @@ func TestBackupAndRestore(t *testing.T) {
 	h.deleteAfter(t, "copy")
 	c := h.declare(t, "saved", "{nodes: 1, "+lean+"}")
 	server := h.serveS3(t)
-	t.Cleanup(func() {
+	defer func() { // The server ends with the test's context, before any cleanup.
 		c.management.Run(t, "delete", "backups", "--all", "--timeout=60s")
 		h.Wetdock.Run(t, "backup", "store", "default")
-	})
+	}()
 	c.fill(t)
 	c.start(t, pod("web", "saved-1", helloImage))
 	first, second := c.publish(t, "first"), c.publish(t, "second")

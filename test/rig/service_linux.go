@@ -122,7 +122,7 @@ func (s *Service) Describe() string {
 	return r.Stdout + r.Stderr + LogTails(string(s.Home))
 }
 
-// LogTails returns the last lines of each log under dir, except those of pods.
+// LogTails returns the last lines of each log under dir, except audit logs and those of pods.
 func LogTails(dir string) string {
 	const lines, maxDepth = 12, 6
 	var b strings.Builder
@@ -132,7 +132,7 @@ func LogTails(dir string) string {
 			return fs.SkipAll
 		case d.IsDir() && (strings.Count(path, "/") >= maxDepth || d.Name() == "pods"):
 			return fs.SkipDir
-		case d.Type().IsRegular() && strings.HasSuffix(path, ".log"):
+		case d.Type().IsRegular() && strings.HasSuffix(path, ".log") && !strings.HasPrefix(d.Name(), "audit"):
 			text, _ := os.ReadFile(filepath.Join(dir, path))
 			all := slices.Collect(strings.Lines(string(text)))
 			fmt.Fprintf(&b, "--- %s\n", path)
