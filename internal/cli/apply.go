@@ -130,8 +130,7 @@ func (a *App) printResult(cluster *v1.Cluster, merged kubeconfig.Merged, f *wait
 	} else if stateOf(cluster).phase == phaseReady {
 		text = fmt.Sprintf("Cluster %s is ready: Kubernetes %s, %s.", cluster.Name, oneLine(cluster.Status.Version), count(cluster.Status.Nodes, "node"))
 		if cluster.Status.Nodes == 0 {
-			text += fmt.Sprintf("\nNothing can run yet. Add nodes with %s, or join a machine with %s.",
-				a.command("cluster scale %s --nodes 1", cluster.Name), a.command("node token %s", cluster.Name))
+			text += "\nNothing can run yet. " + a.nodeHint(cluster.Name)
 		}
 	}
 	if merged.Current {
@@ -141,4 +140,13 @@ func (a *App) printResult(cluster *v1.Cluster, merged kubeconfig.Merged, f *wait
 	}
 	_, err := fmt.Fprintln(a.Stdout, printable(text))
 	return err
+}
+
+// nodeHint says how a cluster gets a node. Someone who has signed in has local ones only by a quota.
+func (a *App) nodeHint(cluster string) string {
+	scale, join := a.command("cluster scale %s --nodes 1", cluster), a.command("node token %s", cluster)
+	if a.usual != "" {
+		return fmt.Sprintf("Join a machine with %s or, if the project has a quota of local nodes, run %s.", join, scale)
+	}
+	return fmt.Sprintf("Add nodes with %s, or join a machine with %s.", scale, join)
 }

@@ -35,7 +35,7 @@ func (a *App) clusterListCommand() *cobra.Command {
 				}
 				return printItems(a.Stdout, clusters)
 			case len(clusters) == 0:
-				a.report.linef("Project %s has no clusters. To make one: %s", a.project, a.command("cluster create NAME --nodes 2"))
+				a.report.linef("Project %s has no clusters. To make one: %s", a.project, a.command("cluster create NAME"))
 				return nil
 			}
 			return printTable(a.Stdout, clusterRows(clusters, time.Now()))

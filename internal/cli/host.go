@@ -78,7 +78,7 @@ func (a *App) startHint() string {
 	if a.Host == nil {
 		return "Start it on its Linux host, and connect to it with wetdock login."
 	}
-	return "To start it, run: " + sudoCommand([]string{"up"})
+	return "To start it, run: " + sudoCommand([]string{"up"}) + "\nTo use someone else's: wetdock login"
 }
 
 // sudoCommand carries over what sudo would drop: wetdock's variables, and the PATH in which it was found.

@@ -30,17 +30,6 @@ type loginOptions struct {
 	noBrowser bool
 }
 
-// adoptProject has a command that names no project work in the one that was chosen at sign-in.
-func (a *App) adoptProject(cmd *cobra.Command) {
-	config, err := client.FindConfig(a.user) // A command that needs it reports its faults.
-	if err != nil || config.Project == "" {
-		return
-	}
-	if a.usual = config.Project; !cmd.Flags().Changed("project") {
-		a.project = a.usual
-	}
-}
-
 func (a *App) loginCommand() *cobra.Command {
 	var o loginOptions
 	cmd := &cobra.Command{
@@ -111,7 +100,7 @@ func (a *App) login(ctx context.Context, arg, project string, o loginOptions) er
 		if err := save(chosen.Name); err != nil {
 			return err
 		}
-		text += fmt.Sprintf("\nCommands work in the project %s, where you have the role %s; --project chooses another.", chosen.Name, chosen.Role)
+		text += fmt.Sprintf("\nCommands work in the project %s, where you have the role %s; wetdock project use NAME chooses another.", chosen.Name, chosen.Role)
 	}
 	_, err = fmt.Fprintln(a.Stdout, printable(text))
 	return err

@@ -33,7 +33,7 @@ func (a *App) nodeListCommand() *cobra.Command {
 			case f.json():
 				return printItems(a.Stdout, forOutput(machines, "Machine"))
 			case len(machines) == 0:
-				a.report.linef("Cluster %s has no nodes. To add one: %s", cluster.Name, a.command("cluster scale %s --nodes 1", cluster.Name))
+				a.report.linef("Cluster %s has no nodes. %s", cluster.Name, a.nodeHint(cluster.Name))
 				return nil
 			}
 			return printTable(a.Stdout, machineRows(machines, time.Now()))

@@ -9,13 +9,14 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/client"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
 func (a *App) projectCommand() *cobra.Command {
 	return group("project", "Keep tenants apart, and give people roles",
-		a.projectCreateCommand(), a.projectListCommand(), a.projectShowCommand(), a.projectSetCommand(), a.projectDeleteCommand(),
+		a.projectCreateCommand(), a.projectListCommand(), a.projectShowCommand(), a.projectUseCommand(), a.projectSetCommand(), a.projectDeleteCommand(),
 		a.projectGrantCommand(), a.projectRevokeCommand(), a.projectTokenCommand())
 }
 
@@ -68,6 +69,9 @@ func projectRows(projects ...wire.ProjectInfo) [][]string {
 		space := resource.NewQuantity((p.Used.BackupSpace+mebibyte-1)/mebibyte*mebibyte, resource.BinarySI).String()
 		if quota.BackupSpace != nil {
 			space += "/" + quota.BackupSpace.String()
+		}
+		if quota.LocalNodes == nil && p.Name != v1.DefaultProject && p.Used.LocalNodes == 0 {
+			quota.LocalNodes = new(int32) // Without a quota, its people can add none.
 		}
 		rows = append(rows, []string{
 			p.Name, string(p.Role), share(p.Used.Clusters, quota.Clusters), share(p.Used.LocalNodes, quota.LocalNodes),

@@ -3,11 +3,13 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/wetdock/wetdock/internal/people"
+	"github.com/wetdock/wetdock/internal/wire"
 )
 
 func (a *App) projectGrantCommand() *cobra.Command {
@@ -65,6 +67,12 @@ func (a *App) projectRevokeCommand() *cobra.Command {
 				return err
 			}
 			members, _ := c.Members(cmd.Context()) // They only improve the message.
+			has := func(name string) bool {
+				return slices.ContainsFunc(members, func(m wire.Member) bool { return m.User == name })
+			}
+			if robot := people.Robot(c.Project, user); !has(user) && has(robot) {
+				user = robot
+			}
 			if err := c.Revoke(cmd.Context(), user); err != nil {
 				return err
 			}

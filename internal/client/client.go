@@ -148,7 +148,7 @@ func (c *Client) explain(ctx context.Context, err error) error {
 			switch {
 			case strings.Contains(cause.Message, "validation rules were not checked"):
 			case cause.Field == "" || cause.Field == "<nil>":
-				lines = append(lines, cause.Message)
+				lines = append(lines, strings.TrimPrefix(cause.Message, `Invalid value: "object": `))
 			default:
 				lines = append(lines, cause.Field+": "+strings.TrimPrefix(cause.Message, `Invalid value: "object": `))
 			}
@@ -160,9 +160,14 @@ func (c *Client) explain(ctx context.Context, err error) error {
 
 // forbidden leaves out which of the API's policies has refused.
 func forbidden(status metav1.Status) error {
-	if _, why, ok := strings.Cut(status.Message, " denied request: "); ok {
+	switch _, why, byPolicy := strings.Cut(status.Message, " denied request: "); {
+	case byPolicy:
 		status.Message = why
-	} else if strings.Contains(status.Message, `" cannot `) {
+	case strings.HasSuffix(status.Message, "at the cluster scope"):
+		status.Message += ": that is for the operator"
+	case strings.Contains(status.Message, `" cannot get resource "secrets"`):
+		status.Message += ": that needs the role admin; wetdock project list shows your roles"
+	case strings.Contains(status.Message, `" cannot `):
 		status.Message += "; wetdock project list shows your roles"
 	}
 	return &apierrors.StatusError{ErrStatus: status}

@@ -100,7 +100,7 @@ func (p *pass) beginRestore(ctx context.Context) error {
 	}
 	b := &v1.Backup{Status: v1.BackupStatus{Version: c.Status.Version}}
 	b.Name = c.Status.Accepted.RestoreFrom
-	return p.begin(ctx, restoreOf(b, "spec.restoreFrom"))
+	return p.begin(ctx, restoreOf(b, p.editor(ctx, "restoreFrom")))
 }
 
 // restoring tells that only another restore may take over: the cluster may have no data, and would start empty.

@@ -62,9 +62,20 @@ func (r *Reconciler) checkUpgrade(ctx context.Context, c *v1.Cluster, u *v1.Upgr
 			err = upgrade.RemovedAPIs(calls, target)
 		}
 		add("removed APIs", v1.OverrideRemovedAPIs, "none that "+target+" removes is in use", err)
+		add("backup", v1.OverrideBackup, "the store and the quota have room", r.checkBackup(ctx, c, u))
 	}
 	add("disruption budgets", v1.OverrideDisruptionBudgets, "none would block a drain", checkBudgets(ctx, g, api, machines, target))
 	return checks, nil
+}
+
+func (r *Reconciler) checkBackup(ctx context.Context, c *v1.Cluster, u *v1.Upgrade) error {
+	if ignores(c, u, v1.OverrideBackup) {
+		return errors.New("no backup is made")
+	}
+	if err := r.Backups.Room(ctx, c); err != nil {
+		return fmt.Errorf("the cluster cannot be backed up first: %w. Mend that", err)
+	}
+	return nil
 }
 
 func (r *Reconciler) fetchUpgrade(ctx context.Context, c *v1.Cluster, path []string, machines []v1.Machine) error {

@@ -109,7 +109,7 @@ func (v *visit) enter(project string, needs right) error {
 	if !v.May(needs) {
 		asked := needs.request(v.r.PathValue("cluster"))
 		v.note(wire.AuditEntry{User: v.Person.Name, Verb: asked.Verb, Resource: asked.Resource, Namespace: project, Name: asked.Name, Code: http.StatusForbidden})
-		return refuse(http.StatusForbidden, fmt.Sprintf("%s may not %s in the project “%.63s”. One of its admins can grant a role that may.", v.Person.Name, needs, project))
+		return refuse(http.StatusForbidden, fmt.Sprintf("You may not %s in the project “%.63s”. One of its admins can give %s a role that may.", needs, project, v.Person.Name))
 	}
 	return nil
 }

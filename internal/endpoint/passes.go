@@ -33,6 +33,9 @@ func (s *Server) clusterPass(w http.ResponseWriter, r *http.Request, c *v1.Clust
 	if err != nil {
 		return err
 	}
+	if c.Status.Stopped {
+		return refuse(http.StatusConflict, "cluster %s is stopped; start it with wetdock cluster start %[1]s", c.Name)
+	}
 	writes, err := s.may(r.Context(), who, c.Namespace, right{"update", "clusters", "contents", c.Name})
 	if err != nil {
 		return err

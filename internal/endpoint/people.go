@@ -30,7 +30,7 @@ func (s *Server) forPeople(verb, resource string, next handler) handler {
 func checkLives(lives ...time.Duration) error {
 	for _, life := range lives {
 		if life < time.Second || life > wire.MaxSignInTTL {
-			return refuse(http.StatusBadRequest, "that must last from a second to %d days", wire.MaxSignInTTL/(24*time.Hour))
+			return refuse(http.StatusBadRequest, "--ttl and --lasts must be from a second to %d days", wire.MaxSignInTTL/(24*time.Hour))
 		}
 	}
 	return nil

@@ -80,6 +80,7 @@ func TestProjectsAndPeople(t *testing.T) {
 
 	awaitRevocation := w.revoke(t)
 	t.Run("kubeconfigs", w.kubeconfigs)
+	t.Run("a role that comes after the sign-in", w.lateRole)
 	t.Run("every verb and resource", w.everyVerb)
 	t.Run("every route", w.everyRoute)
 	t.Run("walls", w.walls)
@@ -116,6 +117,17 @@ func (w *tenancy) kubeconfigs(t *testing.T) {
 	for name, kubeconfig := range map[string]string{"dev": w.Wetdock.Run(t, "cluster", "kubeconfig", "dev"), "the management API": w.Wetdock.Run(t, "kubeconfig")} {
 		same(t, "the answer of "+name+" to a pass for web", statusOf(withPass(t, kubeconfig, pass), "/api/v1/namespaces"), http.StatusUnauthorized)
 	}
+}
+
+func (w *tenancy) lateRole(t *testing.T) {
+	late := w.admit(t, "late", "").wetdock
+	for _, grant := range [][2]string{{tenantProject, "web"}, {"default", "dev"}} {
+		w.Wetdock.Run(t, "project", "grant", grant[0], "late", "--role", "viewer")
+		defer w.Wetdock.Run(t, "project", "revoke", grant[0], "late")
+		eventually(t, func() error { return printed(late.Try("cluster", "list"), `(?m)^`+grant[1]) })
+	}
+	late.Run(t, "project", "use", tenantProject)
+	mentions(t, late.Run(t, "cluster", "list"), `(?m)^web`)
 }
 
 func (l laptop) pass(t *testing.T) string {

@@ -18,6 +18,7 @@ const goneIn134 = "admissionregistration.k8s.io/v1beta1"
 func TestChannelsAndRefusals(t *testing.T) {
 	h := sharedHost(t)
 	h.deleteAfter(t, "slow")
+	defer h.Management(t).Run(t, "delete", "backups", "--all")
 	c := h.declare(t, "slow", "{channel: stable, extraAPIs: ["+goneIn134+"]}")
 	upgrade, channel := h.Wetdock.With("cluster", "upgrade", "slow", "--version"), h.Wetdock.With("cluster", "channel", "slow")
 	edit := c.management.With("patch", "cluster/slow", "--type=merge", "-p")
@@ -41,6 +42,11 @@ func TestChannelsAndRefusals(t *testing.T) {
 		edit.Run(t, `spec: {upgrades: null}`)
 		h.awaitReady(t, "slow")
 		same(t, "operations", h.status(t, "slow").Status.Operations, nil)
+	})
+	t.Run("a backup that would not fit is named", func(t *testing.T) {
+		h.Wetdock.Run(t, "project", "set", "default", "--backup-space", "1Ki")
+		defer h.Wetdock.Run(t, "project", "set", "default", "--backup-space", "unset")
+		refused(t, upgrade.Try("1.33"), "cannot be backed up first.*quota.*--ignore backup")
 	})
 	t.Run("a coming upgrade is announced, and waits for its window and the end of a pause", func(t *testing.T) {
 		later := time.Now().UTC().Add(49 * time.Hour)
