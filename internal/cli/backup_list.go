@@ -39,7 +39,8 @@ func (a *App) backupListCommand() *cobra.Command {
 				return printItems(a.Stdout, forOutput(all, "Backup"))
 			}
 			if len(all) == 0 {
-				a.report.linef("There are no backups. Make one with %s.", a.command("backup create CLUSTER"))
+				of := strings.Join(append([]string{""}, args...), " of ")
+				a.report.linef("There are no backups%s. Make one with %s.", of, a.command("backup create CLUSTER"))
 				return nil
 			}
 			return printTable(a.Stdout, backupRows(all, time.Now()))
@@ -69,6 +70,7 @@ func backupRows(all []v1.Backup, now time.Time) [][]string {
 
 func (a *App) backupVerifyCommand() *cobra.Command {
 	var management bool
+	var f format
 	cmd := &cobra.Command{
 		Use:               "verify BACKUP",
 		Short:             "Read a whole backup, and check it against its key and checksums",
@@ -78,12 +80,17 @@ func (a *App) backupVerifyCommand() *cobra.Command {
 			if err == nil {
 				err = c.VerifyBackup(cmd.Context(), b.Name)
 			}
-			if err == nil {
-				_, err = fmt.Fprintf(a.Stdout, "Backup %s is whole.\n", b.Name)
+			if err != nil {
+				return err
 			}
+			if f.json() {
+				return printJSON(a.Stdout, forOutput([]v1.Backup{*b}, "Backup")[0])
+			}
+			_, err = fmt.Fprintf(a.Stdout, "Backup %s is whole.\n", b.Name)
 			return err
 		},
 	}
+	f.addTo(cmd)
 	addManagementFlag(cmd, &management)
 	return cmd
 }
@@ -105,13 +112,18 @@ func (a *App) backupDeleteCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask on a terminal")
-	cmd.Flags().BoolVar(&o.force, "force", false, "delete the record even if its file cannot be deleted")
+	cmd.Flags().BoolVar(&o.force, "force", false, "delete the record even if its file cannot be deleted, or an operation relies on it")
 	addManagementFlag(cmd, &management)
 	o.timeout.addAsTimeout(cmd)
 	return cmd
 }
 
 func (a *App) deleteBackup(ctx context.Context, c *client.Client, b *v1.Backup, o *removeOptions) error {
+	if cluster, err := c.Cluster(ctx, b.Spec.Cluster); err == nil && !o.force {
+		if op := cluster.Status.Operation(); op != nil && (op.Upgrade != nil && op.Upgrade.Backup == b.Name || op.Restore != nil && op.Restore.Backup == b.Name) {
+			return fmt.Errorf("the %s of cluster %s relies on this backup; wait for its end, or add --force", op.Summary, cluster.Name)
+		}
+	}
 	if err := a.confirm(ctx, o.yes || !isTerminal(a.Stdin), fmt.Sprintf("deletes backup %s of %s", b.Name, b.Spec.Cluster)); err != nil {
 		return err
 	}

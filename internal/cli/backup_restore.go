@@ -75,6 +75,9 @@ func (a *App) restoreBackup(ctx context.Context, name string, o *restoreOptions)
 	if b.Status.ClusterID != "" && b.Status.ClusterID != cluster.Status.ID {
 		consequence += ", which are of an earlier cluster of that name"
 	}
+	if has := cluster.Status.Version; b.Status.Version != "" && b.Status.Version != has {
+		consequence += fmt.Sprintf(", and takes it from Kubernetes %s to %s", has, b.Status.Version)
+	}
 	if err := a.confirm(ctx, o.wait.yes, consequence); err != nil {
 		return err
 	}
@@ -88,6 +91,9 @@ func (a *App) restoreBackup(ctx context.Context, name string, o *restoreOptions)
 		if ops[0].Restore.RollsBack && cluster.Spec.Upgrades.Paused {
 			a.report.line("The channel's upgrades are paused, so that the cluster stays at this version.")
 		}
+	}
+	if cluster.Spec.Stopped {
+		a.report.linef("The cluster stays stopped. To start it: %s", a.command("cluster start %s", cluster.Name))
 	}
 	return a.printOutcome(cluster, &o.wait, fmt.Sprintf("Cluster %s is restored from backup %s. %s", cluster.Name, b.Name, noVolumes))
 }

@@ -147,6 +147,11 @@ func upgradeFacts(c *v1.Cluster) [][]string {
 			text += "; blocked: " + coming.Blocked
 		}
 		facts = append(facts, []string{"Coming upgrade:", text})
+	} else if has := c.Status.Version; c.Status.Stopped && !upgrade.Satisfies(has, c.Spec.Version) && upgrade.RefuseDowngrade(has, c.Spec.Version) == nil {
+		facts = append(facts, []string{"Coming upgrade:", "to " + c.Spec.Version + ", as the spec asks, once the cluster is started"})
+	}
+	if op := c.Status.Operation(); op != nil && op.Type != v1.OperationStop && c.Spec.Stopped && !c.Status.Stopped {
+		facts = append(facts, []string{"Coming stop:", "as the spec asks, after the " + op.Summary})
 	}
 	return facts
 }

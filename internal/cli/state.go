@@ -61,7 +61,7 @@ func stateOf(c *v1.Cluster) state {
 	case len(conditions) == 0:
 		s.message = "waiting for the service to take it up"
 	}
-	if op := c.Status.Operation(); op != nil && op.Type != v1.OperationStart {
+	if op := c.Status.Operation(); op != nil && (op.Type != v1.OperationStart || c.Status.Stopped) {
 		s.pending = ""
 	}
 	s.pending = cmp.Or(s.pending, s.message, "waiting")

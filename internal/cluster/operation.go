@@ -60,6 +60,9 @@ func (r *Reconciler) Begin(ctx context.Context, c *v1.Cluster, req wire.Operatio
 	}
 	plan, err := o.plan(r, ctx, c, req, &op)
 	plan.Summary = op.Summary
+	if open := c.Status.Operation(); open != nil && open.Type != op.Type {
+		plan.Checks = append(plan.Checks, wire.Check{Name: "operations", Ignored: true, Message: fmt.Sprintf("this gives up the %s, which is halted", open.Summary)})
+	}
 	if err != nil || req.DryRun || op.Step == "" {
 		return plan, err
 	}

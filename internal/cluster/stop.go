@@ -123,7 +123,7 @@ func (p *pass) advanceStart(ctx context.Context, op *v1.Operation) ([]condition.
 		return nil, err
 	}
 	if c.Status.Stopped {
-		c.Status.Stopped = false
+		c.Status.Stopped, op.Message = false, ""
 		if err := p.report(ctx, progressOf(op), condition.Pending(v1.ConditionControlPlaneReady, "Applying", "starting")); err != nil {
 			return nil, err
 		}

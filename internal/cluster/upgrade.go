@@ -228,7 +228,11 @@ func (p *pass) followNode(op *v1.Operation) {
 	case progress == nil:
 		proceed(op, "")
 	case progress.Deadline != nil && time.Now().After(progress.Deadline.Time):
-		halt(op, fmt.Sprintf("%s stays cordoned; %s. Mend that, or see wetdock cluster upgrade --help for the overrides", u.Node, progress.Message))
+		var override v1.Override
+		if strings.Contains(progress.Message, "cannot be evicted") {
+			override = v1.OverrideDisruptionBudgets
+		}
+		halt(op, fmt.Sprintf("%s stays cordoned; %s. %s", u.Node, progress.Message, waysOn(c, u, override)))
 	default:
 		proceed(op, progress.Message)
 	}

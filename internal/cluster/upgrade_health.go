@@ -29,8 +29,9 @@ const (
 func (p *pass) noteHealth(ctx context.Context, op *v1.Operation, proofs []condition.Step) {
 	c, u := p.cluster, op.Upgrade
 	restless := slices.ContainsFunc(p.machines, func(m v1.Machine) bool { return present(&m) && !ready(c, &m) })
+	restless = restless || slices.ContainsFunc(proofs, func(s condition.Step) bool { return s.Type == v1.ConditionDNSReady && !s.Done })
 	if restless && time.Since(op.StepStarted.Time) < calmPatience {
-		op.Message = "waiting for the nodes to be ready"
+		op.Message = "waiting for the nodes and DNS to be ready"
 		return
 	}
 	if u.Baseline == nil && !ignores(c, u, v1.OverrideRegressions) {
@@ -77,15 +78,23 @@ func (p *pass) compareHealth(ctx context.Context, op *v1.Operation, proofs []con
 	case broken == "":
 		return true
 	case waited > recoveryPatience || certain && waited > certainPatience:
-		remedy := "Mend that and the upgrade goes on, or override this with wetdock cluster upgrade " + c.Name + " --ignore " + string(v1.OverrideRegressions)
-		if u.Backup != "" {
-			remedy += ", or go back with wetdock backup restore " + u.Backup
-		}
-		halt(op, fmt.Sprintf("what was healthy before no longer is: %.1400s. %s", broken, remedy))
+		halt(op, fmt.Sprintf("what was healthy before no longer is: %.1400s. %s", broken, waysOn(c, u, v1.OverrideRegressions)))
 	default:
 		proceed(op, fmt.Sprintf("waiting for %.1400s", broken))
 	}
 	return false
+}
+
+// waysOn is the remedy for a halt, which an override may end.
+func waysOn(c *v1.Cluster, u *v1.Upgrade, override v1.Override) string {
+	text := "Mend that and the upgrade goes on"
+	if override != "" {
+		text += fmt.Sprintf(", or override this with wetdock cluster upgrade %s --ignore %s", c.Name, override)
+	}
+	if u.Backup != "" {
+		text += ", or go back with wetdock backup restore " + u.Backup
+	}
+	return text
 }
 
 // health is doctor's survey of the whole cluster, and what the service has proven of it. The first proof is the control plane's.

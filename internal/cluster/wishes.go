@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -18,8 +19,13 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// recheck is how often an upgrade that is refused is checked again.
-const recheck = 15 * time.Second
+const (
+	// recheck is how often an upgrade that is refused is checked again.
+	recheck = 15 * time.Second
+	// How long a machine must have been online, or offline, before an upgrade begins by itself.
+	steadyOnline  = 15 * time.Second
+	steadyOffline = time.Minute
+)
 
 var beginStep = step.Declare("operation", "begin")
 
@@ -128,7 +134,7 @@ func (p *pass) tryUpgrade(ctx context.Context, controlPlane condition.Step, by s
 func (p *pass) checkComing(ctx context.Context, controlPlane condition.Step, every time.Duration) (*v1.Operation, error) {
 	c, coming := p.cluster, p.cluster.Status.ComingUpgrade
 	key := []any{c.Generation, coming.Version, every}
-	if !controlPlane.Done || !condition.Of(c.Status.Conditions, v1.ConditionControlPlaneReady).Done || !p.rested(c, every, key...) {
+	if !controlPlane.Done || !condition.Of(c.Status.Conditions, v1.ConditionControlPlaneReady).Done || !steady(p.machines, time.Now()) || !p.rested(c, every, key...) {
 		return nil, nil //nolint:nilnil // Nothing is known yet.
 	}
 	patience, cancel := context.WithTimeout(ctx, 5*time.Second)
@@ -149,6 +155,18 @@ func (p *pass) checkComing(ctx context.Context, controlPlane condition.Step, eve
 		p.unrest(c, key...) // If the record is overtaken, the next pass must not wait.
 	}
 	return op, nil
+}
+
+// steady is false just after a start, when checks would miss the nodes and pods that are still on their way.
+func steady(machines []v1.Machine, now time.Time) bool {
+	return !slices.ContainsFunc(machines, func(m v1.Machine) bool {
+		tunnel := meta.FindStatusCondition(m.Status.Conditions, v1.ConditionTunnelConnected)
+		if tunnel == nil {
+			return m.DeletionTimestamp == nil
+		}
+		age := now.Sub(tunnel.LastTransitionTime.Time)
+		return age < steadyOnline || tunnel.Status != metav1.ConditionTrue && age < steadyOffline
+	})
 }
 
 // editSpec makes the spec say what an operation has done. The next pass accepts it.

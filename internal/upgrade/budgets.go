@@ -24,11 +24,12 @@ func Budgets(budgets []policyv1.PodDisruptionBudget, pods []corev1.Pod, nodes []
 		if err != nil {
 			continue // Evictions pass it over too.
 		}
+		// A pod that is still starting counts, since it will be running when its node has its turn.
 		needed, twice := map[string]int32{}, ""
 		for i := range pods {
 			pod := &pods[i]
 			if pod.Namespace != budget.Namespace || !slices.Contains(nodes, pod.Spec.NodeName) || !drain.Returns(pod) ||
-				pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil || !selector.Matches(labels.Set(pod.Labels)) {
+				pod.DeletionTimestamp != nil || !selector.Matches(labels.Set(pod.Labels)) {
 				continue
 			}
 			if guardian[pod] != "" {

@@ -1,6 +1,7 @@
 package upgrade
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -46,7 +47,7 @@ func causeOf(s *diagnose.Status, findings []diagnose.Finding) string {
 			return fmt.Sprintf("%s [%s]", f.Message, f.Code)
 		}
 	}
-	return "not ready: " + s.Summary()
+	return cmp.Or(s.Summary(), "not ready")
 }
 
 func (s Subject) digest() [digestSize]byte {

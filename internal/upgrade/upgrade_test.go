@@ -120,6 +120,8 @@ func TestBudgets(t *testing.T) {
 		}
 		return all
 	}
+	starting := pod("a", "ReplicaSet")
+	starting.Status = corev1.PodStatus{Phase: corev1.PodPending}
 	two := []corev1.Pod{pod("a", "ReplicaSet"), pod("a", "ReplicaSet")}
 	for name, c := range map[string]struct {
 		budgets []policyv1.PodDisruptionBudget
@@ -130,6 +132,7 @@ func TestBudgets(t *testing.T) {
 		"no disruption":       {budgets(0), two, false, "shop/b0 allows no disruption"},
 		"one after the other": {budgets(1), two, false, ""},
 		"nowhere to go":       {budgets(1), two, true, "no other node"},
+		"a pod that starts":   {budgets(0), []corev1.Pod{starting}, true, "allows no disruption"},
 		"two budgets":         {budgets(1, 1), two, false, "shop/b0 and shop/b1 both cover"},
 		"pods that stay":      {budgets(0), []corev1.Pod{pod("a", "DaemonSet"), pod("a", ""), pod("offline", "ReplicaSet")}, false, ""},
 	} {

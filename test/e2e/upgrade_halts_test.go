@@ -123,7 +123,8 @@ func TestUpgradeHalts(t *testing.T) {
 	t.Run("at a budget that came after the checks, until that is overridden", func(t *testing.T) {
 		upgrade.Run(t, "--version", "1.34", "--no-wait")
 		c.apply(t, strictBudget)
-		c.awaitOperation(t, `\|Halted\|frail-1 stays cordoned.*budget strict`)
+		c.awaitOperation(t, `\|Halted\|frail-1 stays cordoned.*budget strict.*--ignore disruption-budgets.*backup restore frail-before-1-34`)
+		refused(t, h.Wetdock.Try("backup", "delete", c.lastOperation(t).Upgrade.Backup), "relies on this backup")
 		upgrade.Run(t, "--ignore", "disruption-budgets")
 		mentions(t, c.kubelets(t), `frail-1 +v1\.34\S+ +<none>`, `frail-2 +v1\.34\S+ +<none>`)
 	})
