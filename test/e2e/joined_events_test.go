@@ -165,6 +165,8 @@ spec: {minAvailable: 1, selector: {matchLabels: {app: ann}}}
 func (f *fleet) asKubelet(t *testing.T, m *computer) rig.Tool {
 	t.Helper()
 	kubelet := m.env.Run(t, "cat", "/var/lib/agent/config/node/kubelet.kubeconfig")
+	const credential = "/var/lib/agent/config/node/kubelet.credential"
+	kubelet = strings.Replace(kubelet, credential, f.WriteFile(t, m.env.Run(t, "cat", credential)), 1)
 	return f.KubectlWith(t, withUser(t, f.Wetdock.Run(t, "cluster", "kubeconfig", f.name), kubelet, ""))
 }
 
