@@ -103,7 +103,7 @@ func TestBadClusterIsRefused(t *testing.T) {
 	t.Run("through kubectl", func(t *testing.T) {
 		refused(t, c.management.WithInput(clusterFile("new", "{nodeLables: {a: b}}")).Try("apply", "-f", "-"), "nodeLables")
 		refused(t, c.management.WithInput(clusterFile("a.b", "{}")).Try("apply", "-f", "-"), "metadata.name")
-		refused(t, c.management.Try("patch", "cluster/dev", "--type=merge", "-p", `spec: {version: "1.33"}`), "version", "cannot change")
+		refused(t, c.management.Try("patch", "cluster/dev", "--type=merge", "-p", `spec: {version: "1.33"}`), "version", "cannot be downgraded")
 	})
 	same(t, "clusters and sandboxes", state(), before)
 }
