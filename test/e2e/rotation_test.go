@@ -94,6 +94,8 @@ func TestRotation(t *testing.T) {
 	if *whole {
 		spec, flags = "{nodes: 1}", nil
 	}
+	management := h.Management(t)
+	t.Cleanup(func() { management.Run(t, "delete", "removals", "--all") }) // The computer is gone before it can obey.
 	h.deleteAfter(t, "keys")
 	c := h.declare(t, "keys", spec)
 	h.loadBusybox(t, "keys")
