@@ -26,7 +26,7 @@ export RUN FOCUS SKIP
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 .PHONY: help up setup build install uninstall package clean generate lint check-generated check-clients \
-	test test-unit test-e2e test-crash test-backup test-upgrade test-newest test-soak test-certificates test-examples test-vm test-upstream bench FORCE
+	test test-unit test-e2e test-crash test-backup test-walls test-upgrade test-newest test-soak test-certificates test-examples test-vm test-upstream bench FORCE
 
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1 /p' Makefile | while read -r name text; do printf '%-16s %s\n' "$$name" "$$text"; done
@@ -88,6 +88,9 @@ test-crash: setup build .tools/wetdock-crash ## kill the service before and afte
 
 test-backup: setup build ## restore across an upgrade and a rotation, and with the management data lost
 	hack/test -tags e2e -v -timeout 30m -run "$${RUN:-TestBackupAndRestore|TestRestoreAcrossChanges|TestLostHostIsRebuilt}" ./test/e2e -whole
+
+test-walls: setup build ## flood one cluster in four ways, and fill the service with its objects, while a neighbour must work
+	hack/test -tags e2e -v -timeout 30m -run "$${RUN:-TestNeighbourOfAFloodWorks|TestOneClusterCannotFillTheService}" ./test/e2e -whole
 
 test-upgrade: setup build ## upgrade from 1.32 to 1.34 under load, and provoke every refusal and halt
 	hack/test -tags e2e -v -parallel 1 -timeout 1h -run "$${RUN:-TestUpgrade|TestChannelsAndRefusals}" ./test/e2e -whole -from 1.32

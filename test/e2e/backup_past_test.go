@@ -16,9 +16,7 @@ import (
 
 // TestRestoreAcrossChanges restores a backup from before an upgrade and a rotation, into a cluster whose etcd no longer starts.
 func TestRestoreAcrossChanges(t *testing.T) {
-	if !*whole {
-		t.Skip("make test-backup runs it")
-	}
+	longTest(t, "test-backup")
 	t.Parallel()
 	h := newHost(t, nstest.NewHost(t))
 	h.Wetdock.WithInput(clusterFile("aged", `{version: "1.33", nodes: 1, `+lean+"}")).Run(t, "up", "-f", "-")

@@ -13,7 +13,7 @@ import (
 )
 
 func TestLostHostIsRebuilt(t *testing.T) {
-	t.Parallel()
+	longTest(t, "test-backup")
 	lost := newHost(t, nstest.NewHost(t))
 	store := filepath.Join(t.TempDir(), "store")
 	lost.Wetdock.WithInput(clusterFile("far", "{"+lean+"}")).Run(t, append(upShared, "-f", "-")...)
@@ -65,28 +65,26 @@ func TestLostHostIsRebuilt(t *testing.T) {
 	c.hasBackups(t, "newer", "older")
 	must(t, printed(h.Wetdock.Try("backup", "list", "--management"), "records +management .* stored"))
 
-	if *whole {
-		t.Run("with only the management data lost", func(t *testing.T) {
-			h.Wetdock.Run(t, "backup", "create", "--management")
-			c.kubectl.Run(t, "create", "configmap", "latest")
-			id := c.management.Run(t, "get", "backups", "-n", v1.SystemNamespace, "-o", "jsonpath={.items[0].status.clusterID}")
-			h.Wetdock.Run(t, "down")
-			must(t, os.RemoveAll(filepath.Join(h.Home.PlaneData(id), "etcd")))
-			refused(t, h.Wetdock.Try("up"), "management data is missing", "backup rebuild")
-			refused(t, h.Wetdock.Try("backup", "rebuild", store, "--key", key), "--yes")
-			h.Wetdock.Run(t, "backup", "rebuild", store, "--key", h.Home.BackupKey(), "--yes")
-			h.awaitReady(t, "far")
-			c.kubectl.Run(t, "get", "configmap/latest")
-		})
-		t.Run("with no management data", func(t *testing.T) {
-			h.Wetdock.Run(t, "down", "--purge", "--yes")
-			h.Wetdock.Run(t, "up", "other", "--nodes", "0")
-			h.Wetdock.Run(t, "backup", "store", store)
-			must(t, matches(h.Wetdock.Try("backup", "import").Stdout, "newer +wrong key"))
-			h.Wetdock.Run(t, "backup", "key", "--add", key)
-			must(t, printed(h.Wetdock.Try("backup", "import"), "default +newer +imported"))
-			must(t, printed(h.Wetdock.Try("backup", "restore", "newer", "--nodes", "1"), "Cluster far is ready"))
-			holds(t, h.Cluster(t, "far"), before, append(ofOneCluster, "Service default/first")...)
-		})
-	}
+	t.Run("with only the management data lost", func(t *testing.T) {
+		h.Wetdock.Run(t, "backup", "create", "--management")
+		c.kubectl.Run(t, "create", "configmap", "latest")
+		id := c.management.Run(t, "get", "backups", "-n", v1.SystemNamespace, "-o", "jsonpath={.items[0].status.clusterID}")
+		h.Wetdock.Run(t, "down")
+		must(t, os.RemoveAll(filepath.Join(h.Home.PlaneData(id), "etcd")))
+		refused(t, h.Wetdock.Try("up"), "management data is missing", "backup rebuild")
+		refused(t, h.Wetdock.Try("backup", "rebuild", store, "--key", key), "--yes")
+		h.Wetdock.Run(t, "backup", "rebuild", store, "--key", h.Home.BackupKey(), "--yes")
+		h.awaitReady(t, "far")
+		c.kubectl.Run(t, "get", "configmap/latest")
+	})
+	t.Run("with no management data", func(t *testing.T) {
+		h.Wetdock.Run(t, "down", "--purge", "--yes")
+		h.Wetdock.Run(t, "up", "other", "--nodes", "0")
+		h.Wetdock.Run(t, "backup", "store", store)
+		must(t, matches(h.Wetdock.Try("backup", "import").Stdout, "newer +wrong key"))
+		h.Wetdock.Run(t, "backup", "key", "--add", key)
+		must(t, printed(h.Wetdock.Try("backup", "import"), "default +newer +imported"))
+		must(t, printed(h.Wetdock.Try("backup", "restore", "newer", "--nodes", "1"), "Cluster far is ready"))
+		holds(t, h.Cluster(t, "far"), before, append(ofOneCluster, "Service default/first")...)
+	})
 }

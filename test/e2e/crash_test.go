@@ -20,6 +20,9 @@ var (
 	seed  = flag.String("seed", "wetdock", "any text; it picks the sample and the order of the kills")
 )
 
+// sampledPhases is how many phases have crashes without -whole.
+const sampledPhases = 4
+
 func seeded(t *testing.T) *rand.Rand {
 	t.Logf("the seed is %q", *seed)
 	return rand.New(rand.NewChaCha8(sha256.Sum256([]byte(*seed))))
@@ -73,11 +76,14 @@ func TestCrashAtEveryStep(t *testing.T) {
 	// A journey with no crash shows which steps each phase takes.
 	trails := hosts[0].journey(t, nil, nil)
 	var passed []step.Point
-	for _, phase := range phases {
+	order := random.Perm(len(phases))
+	for i, phase := range phases {
 		crashes := slices.Compact(slices.Sorted(slices.Values(trails[phase.name])))
 		random.Shuffle(len(crashes), func(i, j int) { crashes[i], crashes[j] = crashes[j], crashes[i] })
 		if !*whole {
-			crashes = crashes[:min(*burst/2+1, len(crashes))]
+			if crashes = crashes[:min(*burst/2+1, len(crashes))]; order[i] >= sampledPhases {
+				crashes = nil
+			}
 		}
 		s.left[phase.name], passed = crashes, append(passed, trails[phase.name]...)
 	}

@@ -14,6 +14,7 @@ import (
 )
 
 func TestNeighbourOfAFloodWorks(t *testing.T) {
+	longTest(t, "test-walls")
 	c := dev(t)
 	c.start(t, pod("shell", "dev-1", busyboxImage))
 	talk, door := c.converse(t, "shell"), programPID(t, c.Home.FrontDoor(), "frontdoor")
@@ -46,9 +47,7 @@ func TestNeighbourOfAFloodWorks(t *testing.T) {
 }
 
 func TestOneClusterCannotFillTheService(t *testing.T) {
-	if !*whole {
-		t.Skip("takes a minute; give -whole")
-	}
+	longTest(t, "test-walls")
 	other := dev(t)
 	other.deleteAfter(t, "heavy")
 	c := other.declare(t, "heavy", "{}")

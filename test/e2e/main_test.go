@@ -97,3 +97,11 @@ func dev(t *testing.T) *cluster {
 	t.Helper()
 	return sharedHost(t).open(t, "dev")
 }
+
+// longTest leaves a test to a make target of its own, which gives -whole.
+func longTest(t *testing.T, target string) {
+	t.Helper()
+	if !*whole {
+		t.Skipf("too long for make test; make %s runs it", target)
+	}
+}

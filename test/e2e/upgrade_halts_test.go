@@ -95,9 +95,7 @@ func TestChannelsAndRefusals(t *testing.T) {
 }
 
 func TestUpgradeHalts(t *testing.T) {
-	if !*whole {
-		t.Skip("it waits out each patience; make test-upgrade runs it")
-	}
+	longTest(t, "test-upgrade")
 	h := sharedHost(t)
 	h.deleteAfter(t, "frail")
 	c := h.declare(t, "frail", `{version: "1.32", nodes: 2, `+lean+"}")
