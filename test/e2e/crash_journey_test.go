@@ -58,7 +58,8 @@ var phases = []struct {
 	{"back up", []string{"back up", "restore"}, (*crashHost).backUp},
 	{"rotate", []string{"rotate"}, func(h *crashHost, t *testing.T) {
 		h.c.rotates(t, func() {
-			h.Wetdock.Run(t, "cluster", "rotate", "dev", "--now")
+			h.ask(t, "cluster", "rotate", "dev", "--now")
+			h.c.awaitOperation(t, `^rotation.*\|Succeeded`)
 			h.awaitService(t)
 		})
 		h.c.becomes(t, "Ready")
