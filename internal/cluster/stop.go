@@ -20,10 +20,7 @@ const (
 	stepNodes = "nodes"
 )
 
-var (
-	stopSpecStep  = step.Declare("stop", "spec")
-	stopPlaneStep = step.Declare("stop", "plane")
-)
+var stopPlaneStep = step.Declare("stop", "plane")
 
 func (*Reconciler) planStop(_ context.Context, c *v1.Cluster, _ wire.OperationRequest, op *v1.Operation) (wire.Plan, error) {
 	if c.Status.Stopped && c.Spec.Stopped {
@@ -49,7 +46,7 @@ func (p *pass) writeStopped(ctx context.Context, op *v1.Operation, stopped bool,
 		return nil
 	}
 	if p.cluster.Spec.Stopped != stopped {
-		return stopSpecStep.Run(func() error { return p.editSpec(ctx, func(s *v1.ClusterSpec) { s.Stopped = stopped }) })
+		return p.editSpec(ctx, func(s *v1.ClusterSpec) { s.Stopped = stopped })
 	}
 	reach(op, next, "")
 	return nil

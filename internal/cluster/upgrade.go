@@ -41,7 +41,6 @@ var (
 	upgradeMoveStep   = step.Declare("upgrade", "next-step")
 	upgradeBackupStep = step.Declare("upgrade", "backup")
 	upgradeSwitchStep = step.Declare("upgrade", "switch")
-	upgradeSpecStep   = step.Declare("upgrade", "spec")
 )
 
 func (p *pass) advanceUpgrade(ctx context.Context, op *v1.Operation) ([]condition.Step, error) {
@@ -163,7 +162,7 @@ func (p *pass) writeVersion(ctx context.Context) error {
 	if strings.Count(c.Spec.Version, ".") == 1 {
 		version = fmt.Sprint("1.", upgrade.Minor(version))
 	}
-	return upgradeSpecStep.Run(func() error { return p.editSpec(ctx, func(s *v1.ClusterSpec) { s.Version = version }) })
+	return p.editSpec(ctx, func(s *v1.ClusterSpec) { s.Version = version })
 }
 
 func (p *pass) chooseNext(op *v1.Operation) {

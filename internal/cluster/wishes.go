@@ -27,7 +27,10 @@ const (
 	steadyOffline = time.Minute
 )
 
-var beginStep = step.Declare("operation", "begin")
+var (
+	beginStep = step.Declare("operation", "begin")
+	specStep  = step.Declare("operation", "spec")
+)
 
 var settled = condition.Done(v1.ConditionSettled, "Idle", "no operation is under way")
 
@@ -169,14 +172,13 @@ func steady(machines []v1.Machine, now time.Time) bool {
 	})
 }
 
-// editSpec makes the spec say what an operation has done. The next pass accepts it.
+// editSpec makes the spec say what an operation has done, and ends the pass. The next one accepts it.
 func (p *pass) editSpec(ctx context.Context, edit func(*v1.ClusterSpec)) error {
 	sent := p.cluster.DeepCopy()
 	edit(&sent.Spec)
-	if err := p.Records.Patch(ctx, sent, client.MergeFromWithOptions(p.cluster, client.MergeFromWithOptimisticLock{})); err != nil {
-		return err
-	}
-	return errRespecified
+	return cmp.Or(specStep.Run(func() error {
+		return p.Records.Patch(ctx, sent, client.MergeFromWithOptions(p.cluster, client.MergeFromWithOptimisticLock{}))
+	}), errRespecified)
 }
 
 // errRespecified ends a pass whose Cluster is out of date by its own doing.

@@ -47,7 +47,7 @@ func TestIdentityOf(t *testing.T) {
 		{CommonName: "gateway"},
 		{CommonName: "machineaaa", Organization: []string{machinesGroup}},
 		Identity{ClusterID: "../cluster", MachineID: "machineaaa"}.Subject(),
-		Identity{ClusterID: "clusteraaa", MachineID: serviceUser}.Subject(),
+		Identity{ClusterID: "clusteraaa", MachineID: ServiceUser}.Subject(),
 	} {
 		if got, ok := IdentityOf(&x509.Certificate{Subject: subject}); ok {
 			t.Errorf("%q passes as %+v", subject, got)
