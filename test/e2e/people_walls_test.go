@@ -140,5 +140,5 @@ func (w *tenancy) quotas(t *testing.T) {
 	eventually(t, func() error {
 		return printed(cli.wetdock.Try("lb", "list"), `default/first .*\d+\.\d+\.\d+\.\d+`, `default/second .*quota of external addresses, 1`)
 	})
-	mentions(t, cli.wetdock.Run(t, "project", "show", tenantProject), `store +member +1/2 +0 +1/1 `)
+	mentions(t, cli.wetdock.Run(t, "project", "show", tenantProject), `store +member +1/2 +0/0 +1/1 `)
 }
