@@ -35,6 +35,11 @@ type ClusterSpec struct {
 	// +optional
 	Stopped bool `json:"stopped,omitempty"`
 
+	// Replicas is the number of copies of the control plane, 1 unless given. Three need a service that runs on Kubernetes.
+	// +kubebuilder:validation:Enum=1;3
+	// +optional
+	Replicas int32 `json:"replicas,omitempty"`
+
 	// Nodes is the number of local machines. Joined machines come on top.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=64

@@ -40,7 +40,11 @@ func (a *App) agentCommand() *cobra.Command {
 }
 
 func (a *App) internalCommand() *cobra.Command {
-	cmd := group("internal", "Processes that wetdock starts itself",
+	pod := a.process("pod COMPONENT [ARG...]", "Run one of an installation's pods", func(ctx context.Context, args []string) error {
+		return a.Host.Component(ctx, args[0], args[1:])
+	})
+	pod.DisableFlagParsing = true
+	cmd := group("internal", "Processes that wetdock starts itself", pod,
 		a.process("frontdoor HOME", "Run a service's front door", func(ctx context.Context, args []string) error {
 			return a.Host.FrontDoor(ctx, home.Home(args[0]))
 		}),

@@ -33,6 +33,8 @@ type Host interface {
 	FrontDoor(ctx context.Context, h home.Home) error
 	Gateway(ctx context.Context, config string) error
 	Router(ctx context.Context, dir string) error
+	// Component is the program of one of an installation's pods.
+	Component(ctx context.Context, name string, args []string) error
 }
 
 // ServeOptions are a service's home and flags. An empty flag keeps what the home has recorded.

@@ -21,6 +21,7 @@ type Config struct {
 	ClusterID    string
 	ClusterName  string                         // for messages
 	DoorSocket   string                         // where the front door hands over connections
+	DoorAddress  string                         `json:",omitempty"` // where front doors on other hosts relay them, in its place
 	EgressSocket string                         // where the API server sends HTTP CONNECT
 	Local        string                         // where the plane's own controllers reach the API server
 	APIServer    string                         // host:port
@@ -35,6 +36,9 @@ type Config struct {
 	APISources []netip.Prefix `json:",omitempty"`
 	// APIServing names the API server's own PEM files, with which the others are told so.
 	APIServing struct{ Cert, Key string }
+
+	// Gateways counts the plane's, if it has several. Agents are told so, and connect to each.
+	Gateways int `json:",omitempty"`
 
 	ServiceRange netip.Prefix
 	Machines     []Machine

@@ -58,6 +58,9 @@ type Spec struct {
 	// ExtraAPIs are group versions that are off by default.
 	ExtraAPIs []string
 
+	// Replicas is the number of members, if there are several.
+	Replicas int
+
 	// EtcdQuota is in bytes. Zero leaves etcd's own, 2 GiB.
 	EtcdQuota int64
 

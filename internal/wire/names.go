@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"net/netip"
+	"strconv"
 	"strings"
 )
 
@@ -37,6 +38,14 @@ const (
 
 // Name is the TLS name of one door of a plane.
 func (d Door) Name(planeID, domain string) string { return string(d) + "-" + planeID + "." + domain }
+
+// MaxMembers is the most replicas that a plane has.
+const MaxMembers = 3
+
+// MemberName is the TLS name of one member's gateway.
+func MemberName(planeID string, member int) string {
+	return DoorTunnel.Name(planeID, "m"+strconv.Itoa(member)+"."+Domain)
+}
 
 // Route reads a TLS name. Only its first label counts, and any name that is no plane's is the service's.
 func Route(serverName string) (door Door, planeID string) {

@@ -1,0 +1,17 @@
+package host
+
+import (
+	"context"
+	"fmt"
+)
+
+// components are the programs of an installation's pods, but for the service. Each reads its own flags.
+var components = map[string]func(ctx context.Context, args []string) error{}
+
+func (linux) Component(ctx context.Context, name string, args []string) error {
+	run, ok := components[name]
+	if !ok {
+		return fmt.Errorf("this wetdock has no component %q; use the image and the manifests of one release", name)
+	}
+	return run(ctx, args)
+}

@@ -1,0 +1,100 @@
+// Package installation holds what the parts of a service agree on when it runs on Kubernetes. That cluster is its host cluster.
+package installation
+
+import (
+	"context"
+	"net"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+)
+
+const (
+	// Namespace holds the service, the front doors and the store.
+	Namespace = v1.SystemNamespace
+	// EdgeNamespace holds the edges, which alone are privileged, and what they are told.
+	EdgeNamespace = "wetdock-edge"
+	// PlanePrefix, followed by a plane's id, names that plane's namespace.
+	PlanePrefix = "wetdock-plane-"
+)
+
+// The components. Each has its name as ComponentLabel on its pods.
+const (
+	Service   = "service"
+	FrontDoor = "frontdoor"
+	Store     = "store"
+	Edge      = "edge"
+	Member    = "member" // one replica of a control plane
+)
+
+// Every pod of an installation has NameLabel set to Name, and a ComponentLabel.
+const (
+	NameLabel      = "app.kubernetes.io/name"
+	Name           = "wetdock"
+	ComponentLabel = "app.kubernetes.io/component"
+	// PlaneLabel holds a plane's id, on its namespace and all in it.
+	PlaneLabel = "wetdock.io/plane"
+	// MemberLabel holds a member's number, from 0 on, on its pod.
+	MemberLabel = "wetdock.io/member"
+	// OwnerLabel holds the service's id, on every namespace that the service has made or taken.
+	OwnerLabel = "wetdock.io/service"
+)
+
+// The ports of an installation's pods.
+const (
+	// FrontDoorPort is where a front door takes clients.
+	FrontDoorPort = 7443
+	// DoorPort is where a gateway, or the leading service, takes what a front door relays.
+	DoorPort = 7444
+	// ControlPort is where a member or the store takes orders, over mutual TLS.
+	ControlPort = 7445
+	// HealthPort answers /healthz and /readyz, over plain HTTP.
+	HealthPort = 7446
+)
+
+// Objects in Namespace.
+const (
+	// Lease is held by the leading service. Its holder is a pod's name, "_", and a random word.
+	Lease = "wetdock-service"
+	// FrontDoorService is the one address of the front doors.
+	FrontDoorService = "wetdock-frontdoor"
+	// IdentitySecret holds what a single host keeps in service.json and keys.json, under those names.
+	IdentitySecret = "wetdock-identity" //nolint:gosec // A name.
+	// OperatorSecret holds the operator's client configuration, under v1.KubeconfigKey.
+	OperatorSecret = "wetdock-operator" //nolint:gosec // A name.
+	// ServiceAccount is the service's own.
+	ServiceAccount = "wetdock-service"
+)
+
+// What an image holds.
+const (
+	// Program is wetdock. The bundled programs are in ../libexec/wetdock from its folder.
+	Program = "/usr/local/bin/wetdock"
+	// Cache is laid out as WETDOCK_CACHE is, and is read-only.
+	Cache = "/usr/local/share/wetdock/cache"
+	// Programs holds a link to each program of a control plane in the image, at its binaries.File.Rel.
+	Programs = "/usr/local/share/wetdock/programs"
+	// User is whom every pod but the edge runs as.
+	User = 65532
+)
+
+// PlaneNamespace names a plane's namespace.
+func PlaneNamespace(id string) string { return PlanePrefix + id }
+
+// Labels are those of a component's pods.
+func Labels(component string) map[string]string {
+	return map[string]string{NameLabel: Name, ComponentLabel: component}
+}
+
+// Dial connects to a pod's port.
+type Dial func(ctx context.Context, pod *corev1.Pod, port int) (net.Conn, error)
+
+// Direct is the Dial of a program in the host cluster.
+func Direct(ctx context.Context, pod *corev1.Pod, port int) (net.Conn, error) {
+	if pod.Status.PodIP == "" {
+		return nil, &net.AddrError{Err: "the pod has no address yet", Addr: pod.Name}
+	}
+	return new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(port)))
+}
