@@ -24,6 +24,7 @@ const (
 type Cache struct {
 	Dir    string
 	Source string // the operator's folder or mirror URL; optional
+	Behind string // another cache, which is only read; optional
 
 	releaseSite string // stands in for upstream's in tests
 }
@@ -54,6 +55,9 @@ func UserDir() string {
 // readable lists the folders to look in. A user's own cache is backed by root's,
 // so that what "sudo wetdock up" fetched is not fetched again.
 func (c Cache) readable() []string {
+	if c.Behind != "" {
+		return []string{c.Dir, c.Behind}
+	}
 	if runtime.GOOS == "linux" && c.Dir == UserDir() {
 		return []string{c.Dir, systemDir}
 	}

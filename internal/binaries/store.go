@@ -48,6 +48,8 @@ func validName(name string) error {
 // Use it through a pointer; it is safe for concurrent use.
 type Store struct {
 	Dir string
+	// Fixed, if set, is a folder that never changes, such as an image's. What Add takes from it is not copied.
+	Fixed string
 
 	digests digests
 
@@ -97,6 +99,9 @@ func (s *Store) Add(name, path string) (File, error) {
 		return f, nil
 	}
 	return f, s.admit(f, func(temp string) error {
+		if s.Fixed != "" && strings.HasPrefix(path, s.Fixed+"/") {
+			return os.Symlink(path, temp)
+		}
 		if linkable(info) && link(temp, path, info) {
 			return nil
 		}

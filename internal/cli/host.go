@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/installation"
 )
 
 // Host is what only a Linux host can do.
@@ -43,6 +44,7 @@ type ServeOptions struct {
 	Listen, Advertise, Domain, Network, Source string
 	ConsoleCert, ConsoleKey                    string
 	CertificateLife                            time.Duration
+	Hosted                                     installation.Options
 }
 
 // UpOptions say how to start a service, and what its first cluster will need.

@@ -12,6 +12,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/client"
 	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/kubeconfig"
 	"github.com/wetdock/wetdock/internal/wire"
 )
@@ -28,6 +29,18 @@ func (o *ServeOptions) addTo(cmd *cobra.Command) {
 	flags.StringVar(&o.Source, "source", "", "a folder or mirror with Kubernetes binaries, as `DIR|URL`")
 }
 
+func addHosted(cmd *cobra.Command, o *installation.Options) {
+	flags := cmd.Flags()
+	flags.StringVar(&o.Kubeconfig, "management-kubeconfig", "", "keep the records in this `FILE`'s cluster, and run the control planes there as pods")
+	flags.BoolVar(&o.InCluster, "in-cluster", false, "do the same in the cluster that this pod runs in")
+	flags.StringVar(&o.Image, "image", "", "the `IMAGE` of those pods (default: this release's)")
+	flags.StringVar(&o.PullPolicy, "image-pull-policy", "", "their pull `POLICY`")
+	flags.StringVar(&o.PullSecret, "image-pull-secret", "", "the `NAME` of a Secret in wetdock-system to pull it with")
+	flags.StringVar(&o.StorageClass, "storage-class", "", "the `CLASS` of their volumes (default: the cluster's)")
+	flags.StringVar(&o.VolumeSize, "volume-size", "", "the `SIZE` of each, like 8Gi")
+	flags.DurationVar(&o.ReplaceAfter, "replace-after", 0, "replace one of three replicas once its node has been gone for this `DURATION`")
+}
+
 func serviceHome() (h home.Home, system bool) {
 	dir, chosen := home.Find(home.DefaultService)
 	return home.Home(dir), !chosen
@@ -41,7 +54,10 @@ func (a *App) serveCommand() *cobra.Command {
 		Short: "Run the service in the foreground",
 		Long:  "Run the service in the foreground. Its home records the flags, and one that is left out keeps its value.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := a.needHost("running the service", a.args); err != nil {
+			if err := o.Hosted.Check(); err != nil {
+				return usagef("%v", err)
+			}
+			if err := a.needHost("running the service", a.args); err != nil && (a.Host == nil || !o.Hosted.On()) {
 				return err
 			}
 			o.Home, _ = serviceHome()
@@ -53,6 +69,7 @@ func (a *App) serveCommand() *cobra.Command {
 		},
 	}
 	o.addTo(cmd)
+	addHosted(cmd, &o.Hosted)
 	cmd.Flags().BoolVar(&logToFile, "log-to-file", false, "log to a file in the home")
 	cmd.Flag("log-to-file").Hidden = true
 	return cmd

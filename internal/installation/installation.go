@@ -70,12 +70,14 @@ const (
 
 // What an image holds.
 const (
-	// Program is wetdock. The bundled programs are in ../libexec/wetdock from its folder.
-	Program = "/usr/local/bin/wetdock"
+	// Prefix holds all of wetdock's, as after make install.
+	Prefix = "/usr/local"
+	// Program is wetdock.
+	Program = Prefix + "/bin/wetdock"
 	// Cache is laid out as WETDOCK_CACHE is, and is read-only.
-	Cache = "/usr/local/share/wetdock/cache"
+	Cache = Prefix + "/share/wetdock/cache"
 	// Programs holds a link to each program of a control plane in the image, at its binaries.File.Rel.
-	Programs = "/usr/local/share/wetdock/programs"
+	Programs = Prefix + "/share/wetdock/programs"
 	// User is whom every pod but the edge runs as.
 	User = 65532
 )

@@ -18,6 +18,7 @@ import (
 	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/console/certfiles"
 	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/ipam"
 	"github.com/wetdock/wetdock/internal/wire"
 )
@@ -33,6 +34,7 @@ type Options struct {
 	Listen, Advertise, Domain, Network, Source string
 	ConsoleCert, ConsoleKey                    string
 	CertificateLife                            time.Duration
+	Hosted                                     installation.Options
 }
 
 // Record describes a service. Its format stands for the whole home's.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/binaries"
 	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/wire"
 )
@@ -46,7 +47,11 @@ type Supply struct {
 
 // Open puts the running wetdock into the home.
 func Open(h home.Home, cache binaries.Cache) (*Supply, error) {
-	s := &Supply{Cache: cache, Store: &binaries.Store{Dir: h.Programs()}, dir: filepath.Join(h.Host(), "sets"), jobs: map[string]*job{}}
+	store := &binaries.Store{Dir: h.Programs()}
+	if cache.Behind == installation.Cache {
+		store.Fixed = installation.Prefix
+	}
+	s := &Supply{Cache: cache, Store: store, dir: filepath.Join(h.Host(), "sets"), jobs: map[string]*job{}}
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err

@@ -34,7 +34,7 @@ func SandboxInit(args []string) (code int, ran bool) {
 type linux struct{}
 
 func serviceOptions(o cli.ServeOptions) service.Options {
-	return service.Options{Home: o.Home, Listen: o.Listen, Advertise: o.Advertise, Domain: o.Domain, Network: o.Network, Source: o.Source, CertificateLife: o.CertificateLife, ConsoleCert: o.ConsoleCert, ConsoleKey: o.ConsoleKey}
+	return service.Options(o)
 }
 
 func (linux) Serve(ctx context.Context, o cli.ServeOptions, log io.Writer) error {
