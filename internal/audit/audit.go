@@ -23,6 +23,12 @@ type stored struct {
 	wire.AuditEntry
 }
 
+// Keeper keeps the endpoint's log, here or elsewhere.
+type Keeper interface {
+	Add(wire.AuditEntry)
+	Copy(context.Context, io.Writer) error
+}
+
 // Log is the endpoint's. It is as large as an API server's.
 type Log struct {
 	dir  string

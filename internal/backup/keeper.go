@@ -24,7 +24,6 @@ import (
 	"github.com/wetdock/wetdock/internal/backup/schedule"
 	"github.com/wetdock/wetdock/internal/backup/store"
 	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/records"
 	"github.com/wetdock/wetdock/internal/wire"
@@ -36,7 +35,7 @@ const extension = ".backup"
 type Keeper struct {
 	Records *records.Records
 	Runner  plane.Runner
-	Home    home.Home
+	Site    Site
 	// ServiceID and Version are the management API's.
 	ServiceID, Version string
 	// Started is when this run of the service began.

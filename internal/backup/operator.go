@@ -32,8 +32,8 @@ func (k *Keeper) show(s settings) wire.BackupSettings {
 	if len(s.Stores) > 0 {
 		shown.Store = wire.BackupStore{Location: s.Stores[0].Location, Endpoint: s.Stores[0].Endpoint, Region: s.Stores[0].Region}
 	}
-	if shown.InHome = shown.Store.Location == ""; shown.InHome {
-		shown.Store.Location = k.Home.Backups()
+	if shown.Store.Location == "" {
+		shown.Store.Location, shown.InHome, shown.InCluster = k.Site.ownName, k.Site.home != "", k.Site.home == ""
 	}
 	if s.Coming != nil {
 		shown.Next = s.Coming.Due.Time
@@ -96,11 +96,11 @@ func (s *settings) setPolicy(policy v1.BackupPolicy) error {
 
 // try also gives the store its usual spelling.
 func (k *Keeper) try(ctx context.Context, chosen *wire.BackupStore) error {
-	if filepath.IsAbs(chosen.Location) {
-		if chosen.Location = filepath.Clean(chosen.Location); chosen.Location == k.Home.Backups() {
+	if k.Site.home != "" && filepath.IsAbs(chosen.Location) {
+		if chosen.Location = filepath.Clean(chosen.Location); chosen.Location == k.Site.home.Backups() {
 			chosen.Location = ""
 		}
-		if slices.ContainsFunc(k.Home.Entries(), func(own string) bool { return strings.HasPrefix(chosen.Location+"/", own+"/") }) || chosen.Location == string(k.Home) {
+		if slices.ContainsFunc(k.Site.home.Entries(), func(own string) bool { return strings.HasPrefix(chosen.Location+"/", own+"/") }) || chosen.Location == string(k.Site.home) {
 			return errors.New("that folder is one of the service's own; choose another")
 		}
 	}

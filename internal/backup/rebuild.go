@@ -67,7 +67,7 @@ func OpenManagement(ctx context.Context, where wire.BackupStore, keyFile, name s
 
 // Resettle points restored management data at the store and the keys that it came by, and records what that store has gained since.
 func (k *Keeper) Resettle(ctx context.Context, where wire.BackupStore, keyFile string) error {
-	if where.Location == k.Home.Backups() {
+	if where.Location == k.Site.ownName {
 		where.Location = ""
 	}
 	_, err := k.change(ctx, func(s *settings) error {

@@ -34,7 +34,7 @@ func (k *Keeper) Room(ctx context.Context, c *v1.Cluster) error {
 		return limit.exceeded
 	}
 	s, err := k.read(ctx)
-	if err != nil || s.Stores[0] == (wire.BackupStore{}) {
+	if err != nil || k.Site.embedded && s.Stores[0] == (wire.BackupStore{}) {
 		return err // The home's disk is watched as the control plane's.
 	}
 	to, err := k.openStore(s.Stores[0])

@@ -57,8 +57,11 @@ func (k *Keeper) read(ctx context.Context) (s settings, err error) {
 			return s, fmt.Errorf("the Secret %s/%s is damaged, or from a newer wetdock; put back a copy, or run that wetdock", v1.SystemNamespace, settingsSecret)
 		}
 	}
+	if k.Site.home == "" {
+		return s, nil
+	}
 	// The home's copy outlasts the management data, and may be the only one of an earlier key.
-	text, err := os.ReadFile(k.Home.BackupKey())
+	text, err := os.ReadFile(k.Site.home.BackupKey())
 	if errors.Is(err, fs.ErrNotExist) {
 		return s, nil
 	}
@@ -66,7 +69,7 @@ func (k *Keeper) read(ctx context.Context) (s settings, err error) {
 		err = s.addKeys(string(text))
 	}
 	if err != nil && len(s.keys) == 0 {
-		return s, fmt.Errorf("%s: %w", k.Home.BackupKey(), err)
+		return s, fmt.Errorf("%s: %w", k.Site.home.BackupKey(), err)
 	}
 	return s, nil
 }
@@ -94,7 +97,7 @@ func (k *Keeper) change(ctx context.Context, edit func(*settings) error) (settin
 			return s, err
 		}
 		s.keys = []archive.Key{key}
-		slog.Warn("made the key of the backups; keep a copy on another computer, since nothing can be restored without it", "file", k.Home.BackupKey())
+		slog.Warn("made the key of the backups; keep a copy on another computer, since nothing can be restored without it", "command", "wetdock backup key")
 	}
 	text, err := json.Marshal(s)
 	if err != nil {
@@ -108,10 +111,10 @@ func (k *Keeper) change(ctx context.Context, edit func(*settings) error) (settin
 			err = k.Records.Update(ctx, &s.secret)
 		}
 	}
-	if err != nil {
+	if err != nil || k.Site.home == "" {
 		return s, err
 	}
-	return s, atomicfile.Write(k.Home.BackupKey(), data[keysField], 0o600)
+	return s, atomicfile.Write(k.Site.home.BackupKey(), data[keysField], 0o600)
 }
 
 // store opens the store with this id.
@@ -125,7 +128,10 @@ func (k *Keeper) store(s settings, id string) (store.Store, error) {
 
 func (k *Keeper) openStore(s wire.BackupStore) (store.Store, error) {
 	if s == (wire.BackupStore{}) {
-		return store.Folder{Dir: k.Home.Backups(), Own: true}, nil
+		return k.Site.own, nil
+	}
+	if k.Site.home == "" && !store.IsS3(s) {
+		return nil, fmt.Errorf("%.200q is no store for a service that runs on Kubernetes, whose pods share no folder; give s3://BUCKET/PREFIX, or default", s.Location)
 	}
 	return store.Open(s)
 }

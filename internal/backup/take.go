@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"reflect"
 	"time"
 
@@ -74,11 +73,9 @@ func notYet(b *v1.Backup) error {
 // subject describes what is to be backed up, or says why it cannot be.
 func (k *Keeper) subject(ctx context.Context, b *v1.Backup) (m archive.Manifest, err error) {
 	if b.OfManagement() {
-		var errRecord, errKeys error
 		m.ID, m.Version = k.ServiceID, k.Version
-		m.Record, errRecord = os.ReadFile(k.Home.Record())
-		m.Keyring, errKeys = os.ReadFile(k.Home.Keys())
-		return m, errors.Join(errRecord, errKeys)
+		m.Record, m.Keyring, err = k.Site.identity(ctx)
+		return m, err
 	}
 	c := &v1.Cluster{}
 	if err := k.Records.Fresh.Get(ctx, client.ObjectKey{Namespace: b.Namespace, Name: b.Spec.Cluster}, c); apierrors.IsNotFound(err) {

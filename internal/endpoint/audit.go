@@ -44,19 +44,15 @@ func (s *Server) audited(next handler) handler {
 }
 
 func (s *Server) wholeAudit(w http.ResponseWriter, r *http.Request) error {
-	return readAudit(w, r, audit.Query{}, s.Audit.Copy, s.auditOf(s.Info.ID))
+	return readAudit(w, r, audit.Query{}, s.Audit.Copy, s.Base.Audit)
 }
 
 func (s *Server) projectAudit(w http.ResponseWriter, r *http.Request, p *v1.Project) error {
-	return readAudit(w, r, audit.Query{Project: p.Name, Since: p.CreationTimestamp.Time}, s.Audit.Copy, s.auditOf(s.Info.ID))
+	return readAudit(w, r, audit.Query{Project: p.Name, Since: p.CreationTimestamp.Time}, s.Audit.Copy, s.Base.Audit)
 }
 
 func (s *Server) clusterAudit(w http.ResponseWriter, r *http.Request, c *v1.Cluster) error {
-	return readAudit(w, r, audit.Query{}, s.auditOf(c.Status.ID))
-}
-
-func (s *Server) auditOf(planeID string) audit.Source {
-	return func(ctx context.Context, w io.Writer) error { return s.Runner.Audit(ctx, w, planeID) }
+	return readAudit(w, r, audit.Query{}, func(ctx context.Context, w io.Writer) error { return s.Runner.Audit(ctx, w, c.Status.ID) })
 }
 
 // auditReaders keeps those who read logs from taking all of the service's processors.

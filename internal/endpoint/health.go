@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/disk"
 )
 
 // verdict is the last answer to a probe. Anyone may ask, so one serves all who do within a second.
@@ -47,7 +46,7 @@ func (s *Server) fault(ctx context.Context) string {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
 	switch {
-	case disk.CheckRoom(s.Home.Planes()) != nil:
+	case s.Base.Full():
 		return "the disk is full"
 	case s.Records.Fresh.Get(ctx, client.ObjectKey{Name: v1.SystemNamespace}, &corev1.Namespace{}) != nil:
 		return "the management API does not answer"

@@ -21,7 +21,7 @@ func (deadAPI) Get(context.Context, client.ObjectKey, client.Object, ...client.G
 }
 
 func TestReadyRefusesInFixedWords(t *testing.T) {
-	s := &Server{Home: home.Home(t.TempDir()), Records: &records.Records{Fresh: deadAPI{}}}
+	s := &Server{Base: OnHost(home.Home(t.TempDir()), nil, ""), Records: &records.Records{Fresh: deadAPI{}}}
 	for path, want := range map[string]int{"/healthz": http.StatusOK, "/readyz": http.StatusServiceUnavailable} {
 		answer := httptest.NewRecorder()
 		s.Handler().ServeHTTP(answer, httptest.NewRequest(http.MethodGet, path, nil))

@@ -1,8 +1,6 @@
 package endpoint
 
 import (
-	"errors"
-	"io/fs"
 	"net/http"
 	"strconv"
 	"strings"
@@ -11,8 +9,6 @@ import (
 
 	"github.com/wetdock/wetdock/internal/gc"
 	"github.com/wetdock/wetdock/internal/people"
-	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/supervise"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -60,19 +56,12 @@ func (s *Server) serviceMetrics(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (s *Server) serviceLogs(w http.ResponseWriter, r *http.Request) (err error) {
+func (s *Server) serviceLogs(w http.ResponseWriter, r *http.Request) error {
 	query := r.URL.Query()
 	lines, _ := strconv.Atoi(query.Get("lines")) // Without a number, all that is kept.
-	switch program, ok := pickProgram(query.Get("component"), []string{wire.ServiceLog, plane.APIServer, plane.Etcd, plane.Gateway}); {
-	case !ok:
-		return refuse(http.StatusNotFound, "there is no component %.40q", query.Get("component"))
-	case program == wire.ServiceLog:
-		err = supervise.Tail(r.Context(), w, s.Home.Logs(), program, lines, false)
-	default:
-		err = s.Runner.Logs(r.Context(), w, s.Info.ID, program, lines, false)
+	component, ok := pickProgram(query.Get("component"), s.Base.Components())
+	if !ok {
+		return refuse(http.StatusNotFound, "there is no component %.40q; the service has %s", query.Get("component"), strings.Join(s.Base.Components(), ", "))
 	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return refuse(http.StatusNotFound, "there is no such file: a service in the foreground logs to its standard error")
-	}
-	return err
+	return s.Base.Logs(r.Context(), w, component, lines)
 }

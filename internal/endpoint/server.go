@@ -19,13 +19,12 @@ import (
 
 	"github.com/wetdock/wetdock/internal/audit"
 	"github.com/wetdock/wetdock/internal/backup"
+	"github.com/wetdock/wetdock/internal/backup/loaded"
 	"github.com/wetdock/wetdock/internal/balancer"
 	"github.com/wetdock/wetdock/internal/cluster"
 	"github.com/wetdock/wetdock/internal/frontdoor"
 	"github.com/wetdock/wetdock/internal/gc"
 	"github.com/wetdock/wetdock/internal/guest"
-	"github.com/wetdock/wetdock/internal/home"
-	"github.com/wetdock/wetdock/internal/machine/local"
 	"github.com/wetdock/wetdock/internal/pki"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/project"
@@ -42,11 +41,12 @@ const maxBody = 4 << 20
 // Server answers wire's routes.
 type Server struct {
 	Info      wire.ServiceInfo
-	Home      home.Home
+	Base      Base
+	Images    *loaded.Archives
 	Records   *records.Records
 	Clusters  *cluster.Reconciler
 	Runner    plane.Runner
-	Host      *local.Host
+	Host      Host
 	Guests    *guest.Pool
 	Supply    *supply.Supply
 	Changes   *Changes
@@ -58,7 +58,7 @@ type Server struct {
 	Projects  *project.Reconciler
 	Logins    *signin.Logins
 	OIDC      *signin.OIDC
-	Audit     *audit.Log
+	Audit     audit.Keeper
 	// Management leads to the management API, as the service.
 	Management *rest.Config
 

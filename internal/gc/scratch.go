@@ -14,7 +14,7 @@ import (
 var (
 	// halfWritten is how atomicfile names a file until it is whole.
 	halfWritten = regexp.MustCompile(`^\.(.+)\.[0-9]+$`)
-	archive     = regexp.MustCompile(`^(upload-[0-9]+|[0-9a-f]{64}\.tar)$`)
+	archive     = regexp.MustCompile(`^(upload-[0-9]+(\.partial)?|[0-9a-f]{64}\.tar)$`)
 )
 
 // scratch lists the files that an earlier run of the service died in the middle of.

@@ -41,7 +41,12 @@ func Inspect(path string) (names []string, err error) {
 		return nil, err
 	}
 	defer f.Close()
-	if names, err = inspect(f, defaultLimits); errors.Is(err, errLimit) {
+	return InspectStream(f)
+}
+
+// InspectStream is Inspect for an archive that is read from r.
+func InspectStream(r io.Reader) (names []string, err error) {
+	if names, err = inspect(r, defaultLimits); errors.Is(err, errLimit) {
 		return nil, fmt.Errorf("the image archive %w; load fewer images at once, or pull them from a registry", err)
 	} else if err != nil {
 		return nil, fmt.Errorf("the image archive %w; write it again, such as with docker save NAME:TAG -o FILE", err)

@@ -19,7 +19,7 @@ import (
 )
 
 func (s *service) keeper(recs *records.Records) *backup.Keeper {
-	return &backup.Keeper{Records: recs, Runner: s.runner, Home: s.home, ServiceID: s.ID, Version: s.Version, Started: s.started}
+	return &backup.Keeper{Records: recs, Runner: s.runner, Site: backup.OnHost(s.home), ServiceID: s.ID, Version: s.Version, Started: s.started}
 }
 
 // addBackups adds the controllers that make backups, and that ask for them and delete them by themselves.

@@ -20,6 +20,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/audit"
+	"github.com/wetdock/wetdock/internal/backup/loaded"
 	"github.com/wetdock/wetdock/internal/cluster"
 	"github.com/wetdock/wetdock/internal/endpoint"
 	"github.com/wetdock/wetdock/internal/gc"
@@ -84,7 +85,7 @@ func (s *service) control(ctx context.Context, api management, l net.Listener) e
 	auditLog := audit.Open(s.home.Logs())
 	defer auditLog.Close()
 	server := &endpoint.Server{
-		Info: wire.ServiceInfo{ID: s.ID, Version: version.String()}, Home: s.home,
+		Info: wire.ServiceInfo{ID: s.ID, Version: version.String()}, Base: endpoint.OnHost(s.home, s.runner, s.ID), Images: loaded.InHome(s.home),
 		Records: recs, Clusters: clusters, Runner: s.runner, Host: host, Guests: guests, Supply: s.supply, Changes: &events.changes,
 		Balancers: balancers, Projects: &project.Reconciler{Records: recs}, Collector: collector, Metrics: s.metrics(recs), Backups: backups,
 		Logins: &signin.Logins{Records: recs, NewToken: tokens}, OIDC: &signin.OIDC{Records: recs}, Audit: auditLog, Management: api.config,

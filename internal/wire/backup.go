@@ -41,6 +41,8 @@ type BackupSettings struct {
 	Store BackupStore `json:"store"`
 	// InHome tells that it is the folder in the home.
 	InHome bool `json:"inHome"`
+	// InCluster tells that it is the volume of an installation's store.
+	InCluster bool `json:"inCluster,omitempty"`
 	// Keys are ids. The first key encrypts.
 	Keys []string `json:"keys"`
 	// KeyTaken tells that the first has been given to the operator.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +30,8 @@ type Folder struct {
 	Dir string
 	// Own is wetdock's own folder, which exists only while it holds something. Any other may be a mount that has gone.
 	Own bool
+	// Name and Remedy replace the path, and the advice for backups, in errors.
+	Name, Remedy string
 }
 
 func (f Folder) paths(name string) (whole, partial string) {
@@ -48,9 +51,13 @@ func (f Folder) explain(err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		return fmt.Errorf("the store %s is full (backups leave %d MiB free); delete some, make room, or choose another with wetdock backup store", f.Dir, margin>>20)
+		who, remedy := "backups leave", "delete some, make room, or choose another with wetdock backup store"
+		if f.Remedy != "" {
+			who, remedy = "it leaves", f.Remedy
+		}
+		return fmt.Errorf("the store %s is full (%s %d MiB free); %s", cmp.Or(f.Name, f.Dir), who, margin>>20, remedy)
 	}
-	return fmt.Errorf("the store %s fails: %w", f.Dir, err)
+	return fmt.Errorf("the store %s fails: %w", cmp.Or(f.Name, f.Dir), err)
 }
 
 // Put implements Store.
@@ -71,10 +78,19 @@ func (f Folder) Put(_ context.Context, name string, write func(io.Writer) error)
 	if err := errors.Join(file.Sync(), file.Close()); err != nil {
 		return f.explain(err)
 	}
-	if err := os.Rename(partial, whole); err != nil {
+	return f.rename(partial, whole)
+}
+
+// Rename implements Volume.
+func (f Folder) Rename(_ context.Context, from, to string) error {
+	return f.rename(filepath.Join(f.Dir, from), filepath.Join(f.Dir, to))
+}
+
+func (f Folder) rename(from, to string) error {
+	if err := os.Rename(from, to); err != nil {
 		return f.explain(err)
 	}
-	for _, path := range []string{filepath.Dir(whole), f.Dir} {
+	for _, path := range []string{filepath.Dir(to), f.Dir} {
 		if dir, err := os.Open(path); err == nil {
 			_ = dir.Sync() // Not every file system can.
 			dir.Close()
@@ -118,7 +134,7 @@ func (f Folder) Get(_ context.Context, name string) (io.ReadCloser, int64, error
 	path, _ := f.paths(name)
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
-		return nil, 0, fmt.Errorf("%w %s", ErrMissing, f.Dir)
+		return nil, 0, fmt.Errorf("%w %s", ErrMissing, cmp.Or(f.Name, f.Dir))
 	} else if err != nil {
 		return nil, 0, f.explain(err)
 	}

@@ -27,10 +27,16 @@ type Store interface {
 	List(ctx context.Context) ([]string, error)
 }
 
+// Volume is a Store on a file system, which can also rename a file within its folder.
+type Volume interface {
+	Store
+	Rename(ctx context.Context, from, to string) error
+}
+
 // Open checks a store's description, and does not call it yet.
 func Open(s wire.BackupStore) (Store, error) {
 	switch {
-	case strings.HasPrefix(strings.ToLower(s.Location), s3Scheme):
+	case IsS3(s):
 		return openS3(s)
 	case !filepath.IsAbs(s.Location):
 		return nil, fmt.Errorf("%.200q is no store; give a folder's absolute path on the service's host, or s3://BUCKET/PREFIX", s.Location)
@@ -39,6 +45,9 @@ func Open(s wire.BackupStore) (Store, error) {
 	}
 	return Folder{Dir: filepath.Clean(s.Location)}, nil
 }
+
+// IsS3 tells a bucket from a folder.
+func IsS3(s wire.BackupStore) bool { return strings.HasPrefix(strings.ToLower(s.Location), s3Scheme) }
 
 // ID names a store without telling where it is. New credentials leave it the same.
 func ID(s wire.BackupStore) string {
