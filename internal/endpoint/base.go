@@ -10,6 +10,7 @@ import (
 	"github.com/wetdock/wetdock/internal/disk"
 	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/router/balance"
 	"github.com/wetdock/wetdock/internal/supervise"
 	"github.com/wetdock/wetdock/internal/wire"
 )
@@ -25,8 +26,9 @@ type Base interface {
 	Audit(ctx context.Context, w io.Writer) error
 }
 
-// Host has the logs of routers and of local machines.
+// Host has the routers and the local machines.
 type Host interface {
+	Balancing(clusterID string) balance.Dir
 	RouterLogs(ctx context.Context, w io.Writer, clusterID string, lines int, follow bool) error
 	Logs(ctx context.Context, w io.Writer, machineID, program string, lines int, follow bool) error
 }
