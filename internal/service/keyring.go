@@ -42,11 +42,22 @@ func (k *keyring) open(h home.Home, id string) error {
 	if _, err := os.Stat(filepath.Join(h.Planes(), id)); err == nil {
 		return fmt.Errorf("%s is missing, and the management data cannot be read without it; put it back, or start anew with wetdock down --purge", h.Keys())
 	}
-	var errCA, errKeys error
-	k.Format = keyringFormat
-	k.ServiceCA, errCA = pki.NewAuthority(wire.AuthorityName(id), time.Now())
-	k.Management, errKeys = plane.NewKeys(id, time.Now())
-	return errors.Join(errCA, errKeys)
+	var err error
+	*k, err = newKeyring(id)
+	return err
+}
+
+func newKeyring(id string) (keyring, error) {
+	ca, errCA := pki.NewAuthority(wire.AuthorityName(id), time.Now())
+	management, errKeys := plane.NewKeys(id, time.Now())
+	return keyring{Format: keyringFormat, ServiceCA: ca, Management: management}, errors.Join(errCA, errKeys)
+}
+
+// operatorConfig is the operator's client configuration, for the front door at host:port.
+func (k *keyring) operatorConfig(id, frontDoor string) ([]byte, error) {
+	operator := k.Management.Access(plane.LeafAdmin, id, frontDoor, "")
+	operator.CA += k.ServiceCA.Bundle() // So that the same file reaches the service's endpoint.
+	return operator.Kubeconfig("wetdock")
 }
 
 // extend certifies the service's CA anew once it is due. That happens only at a start, since so many parts hold it.

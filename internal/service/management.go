@@ -40,17 +40,21 @@ type management struct {
 	network netip.Prefix
 }
 
+func (r Record) managementSpec() plane.Spec {
+	return plane.Spec{
+		ID: r.ID, Name: "the management API", Management: true, Domain: r.Domain, CertificateLife: r.CertificateLife,
+		ServiceRange: netip.MustParsePrefix("10.96.0.0/24"), // Required, and never routed.
+	}
+}
+
 // ensureBase keeps the front door and the management API running, and reports on their programs.
 func (s *service) ensureBase(ctx context.Context) (statuses []supervise.Status, err error) {
 	programs, err := s.supply.Plane(ctx, s.Version, func(line string) { slog.Info(line) })
 	if err != nil {
 		return nil, err
 	}
-	spec := plane.Spec{
-		ID: s.ID, Name: "the management API", Management: true, Domain: s.Domain, Programs: programs, ServiceCA: s.keys.ServiceCA.Bundle(),
-		ServiceRange:    netip.MustParsePrefix("10.96.0.0/24"), // Required, and never routed.
-		CertificateLife: s.CertificateLife,
-	}
+	spec := s.managementSpec()
+	spec.Programs, spec.ServiceCA = programs, s.keys.ServiceCA.Bundle()
 	if err := s.keys.renew(s.home, spec); err != nil {
 		return nil, err
 	}
@@ -68,9 +72,7 @@ func (s *service) ensureBase(ctx context.Context) (statuses []supervise.Status, 
 	if err != nil {
 		return nil, err
 	}
-	operator := s.keys.Management.Access(plane.LeafAdmin, s.ID, s.Loopback(), "")
-	operator.CA += s.keys.ServiceCA.Bundle() // So that the same file reaches the service's endpoint.
-	kubeconfig, err := operator.Kubeconfig("wetdock")
+	kubeconfig, err := s.keys.operatorConfig(s.ID, s.Loopback())
 	if err != nil {
 		return nil, err
 	}
