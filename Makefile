@@ -5,6 +5,8 @@ PREFIX    ?= /usr/local
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 VERSION   ?= $(shell hack/version)
 SEED      ?= $(VERSION)
+# The Kubernetes versions in the image, such as "1.33 1.34". By default, the newest tested one.
+IMAGE_KUBERNETES ?=
 
 export CGO_ENABLED := 0
 export GOFLAGS := $(strip $(GOFLAGS) -buildvcs=false -trimpath)
@@ -25,7 +27,7 @@ export RUN FOCUS SKIP
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
-.PHONY: help up setup build install uninstall package clean generate lint check-generated check-clients \
+.PHONY: help up setup build install uninstall images package clean generate lint check-generated check-clients \
 	test test-unit test-e2e test-crash test-backup test-walls test-upgrade test-newest test-soak test-certificates test-examples test-vm test-upstream bench FORCE
 
 help: ## list the targets
@@ -49,6 +51,10 @@ install: build ## copy both under PREFIX
 
 uninstall: bin/wetdock ## delete every cluster and the service, then what is under PREFIX, and the cache
 	@hack/uninstall "$(DESTDIR)$(PREFIX)"
+
+images: build .tools/images ## write the two images of an installation to dist/images, with IMAGE_KUBERNETES
+	@hack/need nft
+	.tools/images -version "$(VERSION)" -kubernetes "$(IMAGE_KUBERNETES)" -out dist/images
 
 package: bin/wetdock .tools/programs .tools/nfpm ## write packages, archives and checksums for PLATFORMS to dist
 	@VERSION="$(VERSION)" LDFLAGS="$(LDFLAGS)" hack/package $(PLATFORMS)
@@ -133,6 +139,9 @@ bin/wetdock: FORCE
 
 .tools/programs: FORCE
 	@go build -o $@ ./hack/programs
+
+.tools/images: FORCE
+	@go build -o $@ ./hack/images
 
 .tools/examples:
 	micromamba create --yes --quiet --no-deps --override-channels --channel conda-forge --prefix "$(CURDIR)/$@" \
