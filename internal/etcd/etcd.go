@@ -26,6 +26,9 @@ type Status struct {
 	InUse  int64    `json:"dbSizeInUse,string"`
 	Quota  int64    `json:"dbSizeQuota,string"`
 	Errors []string `json:"errors"`
+	// Leader is a member's id, or zero while this one knows of none.
+	Leader  uint64 `json:"leader,string"`
+	Learner bool   `json:"isLearner"`
 }
 
 // Full tells that etcd has reached its quota, and takes nothing but deletions until it is told otherwise.

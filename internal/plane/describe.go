@@ -128,10 +128,10 @@ func apiServerArgs(s Spec) []string {
 	return append(args, featureGates(s)...)
 }
 
-// clientArgs suit a lone replica: with leader election, a restart would wait for the old lease.
+// clientArgs spare a lone replica the leader election, with which a restart would wait for the old lease.
 func clientArgs(s Spec, program string) []string {
 	return append([]string{
-		"--kubeconfig=" + file(program+".kubeconfig"), "--leader-elect=false", "--secure-port=0",
+		"--kubeconfig=" + file(program+".kubeconfig"), fmt.Sprint("--leader-elect=", s.Replicas > 1), "--secure-port=0",
 		"--kube-api-qps=200", "--kube-api-burst=400",
 	}, featureGates(s)...)
 }

@@ -119,6 +119,9 @@ func gatewayOf(s Spec) gateway.Config {
 		CA: file(serviceBundle), Cert: file(Gateway + ".crt"), Key: file(Gateway + ".key"),
 		ServiceRange: s.ServiceRange, Machines: s.Machines, APISources: s.APISources,
 	}
+	if s.Replicas > 1 {
+		c.Gateways = s.Replicas
+	}
 	c.APIServing.Cert, c.APIServing.Key = file(APIServer+".crt"), file(APIServer+".key")
 	c.APIProbe.CA, c.APIProbe.Cert, c.APIProbe.Key = file(caBundle), file(LeafService+".crt"), file(LeafService+".key")
 	return c

@@ -103,7 +103,7 @@ func (k Keys) Renew(s Spec, serviceCA pki.Authority, now time.Time) (renewed Key
 		leaf   pki.Leaf
 	}{
 		APIServer:      {k.CA, pki.Server(APIServer, s.apiHosts()...).For(life)},
-		Gateway:        {serviceCA, pki.Server(Gateway, wire.DoorTunnel.Name(s.ID, wire.Domain)).For(life)},
+		Gateway:        {serviceCA, pki.Server(Gateway, s.gatewayHosts()...).For(life)},
 		LeafAdmin:      {k.CA, pki.Client("wetdock:admin", masters).For(life)},
 		LeafService:    {k.CA, pki.Client(wire.ServiceUser, masters).For(life)},
 		leafFrontProxy: {k.FrontProxyCA, pki.Client(leafFrontProxy).For(life)},
@@ -136,6 +136,14 @@ func (s Spec) apiHosts() []string {
 	}
 	if s.Domain != "" {
 		hosts = append(hosts, wire.DoorAPI.Name(s.ID, s.Domain))
+	}
+	return hosts
+}
+
+func (s Spec) gatewayHosts() []string {
+	hosts := []string{wire.DoorTunnel.Name(s.ID, wire.Domain)}
+	for member := range wire.MaxMembers {
+		hosts = append(hosts, wire.MemberName(s.ID, member))
 	}
 	return hosts
 }

@@ -1,0 +1,67 @@
+package member
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// upgrade makes a request, and returns its connection once the member has agreed. ctx bounds only that.
+func (c Client) upgrade(ctx context.Context, route string, body any, args ...string) (net.Conn, error) {
+	req, err := wire.NewRequest(ctx, base, route, body, args...)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := c.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	release := context.AfterFunc(ctx, func() { conn.Close() })
+	reader := bufio.NewReader(conn)
+	if err = req.Write(conn); err == nil {
+		err = agreed(reader, req)
+	}
+	if !release() {
+		err = ctx.Err()
+	}
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return buffered{conn, reader}, nil
+}
+
+func agreed(reader *bufio.Reader, req *http.Request) error {
+	resp, err := http.ReadResponse(reader, req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode == http.StatusSwitchingProtocols {
+		return nil
+	}
+	refusal := &wire.Error{Status: resp.StatusCode, Message: resp.Status}
+	_ = json.NewDecoder(io.LimitReader(resp.Body, 64<<10)).Decode(refusal) // The status will do.
+	return refusal
+}
+
+// buffered is a connection of which some has been read ahead.
+type buffered struct {
+	net.Conn
+	reader *bufio.Reader
+}
+
+func (b buffered) Read(p []byte) (int, error) { return b.reader.Read(p) }
+
+func (b buffered) CloseWrite() error {
+	if conn, ok := b.Conn.(interface{ CloseWrite() error }); ok {
+		return conn.CloseWrite()
+	}
+	return errors.ErrUnsupported
+}

@@ -1,0 +1,86 @@
+package plane
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/wetdock/wetdock/internal/gateway"
+	"github.com/wetdock/wetdock/internal/installation"
+	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/supervise"
+)
+
+const firstPeerPort = 2380
+
+// PeerAddress is where each etcd of a plane finds one member's: on its own loopback, wherever that member runs.
+func PeerAddress(member int) string { return fmt.Sprint("127.0.0.1:", firstPeerPort+member) }
+
+// PeerURL is how etcd lists a member.
+func PeerURL(member int) string { return "http://" + PeerAddress(member) }
+
+func etcdName(member int) string {
+	if member == 0 {
+		return Etcd
+	}
+	return fmt.Sprint(Etcd, "-", member)
+}
+
+// EtcdIdentity is the flags that say who a member's etcd is, and with which others it starts if it has no data.
+func EtcdIdentity(member int, others ...int) []string {
+	var cluster []string
+	for _, m := range slices.Compact(slices.Sorted(slices.Values(append([]int{member}, others...)))) {
+		cluster = append(cluster, etcdName(m)+"="+PeerURL(m))
+	}
+	return []string{"--name=" + etcdName(member), "--initial-advertise-peer-urls=" + PeerURL(member), "--initial-cluster=" + strings.Join(cluster, ",")}
+}
+
+// Member returns the plane as one of its members runs it, in a pod. Its etcd's flags do not depend on the
+// number of members, so that it need not restart when the plane grows.
+func (d Description) Member(member int) (Description, error) {
+	var config gateway.Config
+	if err := json.Unmarshal(d.Files[gatewayConfig], &config); err != nil {
+		return d, fmt.Errorf("read %s: %w", gatewayConfig, err)
+	}
+	config.DoorSocket, config.DoorAddress = "", fmt.Sprint(":", installation.DoorPort)
+	d.Programs, d.Files = slices.Clone(d.Programs), maps.Clone(d.Files)
+	for i, p := range d.Programs {
+		if p.Name == Etcd {
+			d.Programs[i] = WithFlags(p, append(EtcdIdentity(member),
+				"--listen-peer-urls="+PeerURL(member), "--heartbeat-interval=100", "--election-timeout=1000")...)
+		}
+	}
+	var err error
+	d.Files[gatewayConfig], err = json.MarshalIndent(config, "", "  ")
+	return d, err
+}
+
+// WithFlags returns p with these flags, each in the place of any that has its name.
+func WithFlags(p supervise.Program, flags ...string) supervise.Program {
+	p.Args = slices.Clone(p.Args)
+	for _, flag := range flags {
+		name, _, _ := strings.Cut(flag, "=")
+		if i := slices.IndexFunc(p.Args, func(arg string) bool { return strings.HasPrefix(arg, name+"=") }); i >= 0 {
+			p.Args[i] = flag
+		} else {
+			p.Args = append(p.Args, flag)
+		}
+	}
+	return p
+}
+
+// GatewayIdentity returns the gateway's certificate, and the bundle of the service's CA, which has signed it.
+func (d Description) GatewayIdentity() (leaf pki.Pair, serviceCA string) {
+	return d.leaf(Gateway), string(d.Files[serviceBundle])
+}
+
+// Local leads to the API server from inside the plane.
+func (d Description) Local() Access {
+	return Access{Server: "https://" + gatewayAddress, CA: string(d.Files[caBundle]), User: d.leaf(LeafService)}
+}
+
+func (d Description) leaf(name string) pki.Pair {
+	return pki.Pair{Cert: string(d.Files[name+".crt"]), Key: string(d.Files[name+".key"])}
+}
