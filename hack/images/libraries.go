@@ -3,8 +3,11 @@ package main
 import (
 	"bytes"
 	"debug/elf"
+	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 )
@@ -35,11 +38,15 @@ func libraries(programs []string) ([]string, error) {
 
 // needs returns a file's loader and the libraries that it names.
 func needs(file string) (paths []string, _ error) {
-	f, err := elf.Open(file)
+	raw, err := os.Open(file)
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
+	defer raw.Close()
+	f, err := elf.NewFile(segmentsOnly{raw})
+	if err != nil {
+		return nil, err
+	}
 	for _, p := range f.Progs {
 		if p.Type == elf.PT_INTERP {
 			loader, err := io.ReadAll(p.Open())
@@ -49,7 +56,7 @@ func needs(file string) (paths []string, _ error) {
 			paths = append(paths, string(bytes.TrimRight(loader, "\x00")))
 		}
 	}
-	names, err := f.ImportedLibraries()
+	names, err := imported(f)
 	if err != nil {
 		return nil, err
 	}
@@ -62,4 +69,53 @@ func needs(file string) (paths []string, _ error) {
 		paths = append(paths, filepath.Join(dirs[i], name))
 	}
 	return paths, nil
+}
+
+// segmentsOnly hides a 64-bit file's table of sections. The loader does not read it, and it is damaged in some of conda-forge's builds.
+type segmentsOnly struct{ io.ReaderAt }
+
+func (s segmentsOnly) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := s.ReaderAt.ReadAt(p, offset)
+	if offset == 0 && n >= 64 {
+		clear(p[40:48]) // where it is
+		clear(p[60:64]) // how long, and which section has the names
+	}
+	return n, err
+}
+
+// imported reads the names of the needed libraries from the dynamic segment.
+func imported(f *elf.File) (names []string, _ error) {
+	i := slices.IndexFunc(f.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_DYNAMIC })
+	if i < 0 {
+		return nil, nil
+	}
+	entries := make([]elf.Dyn64, f.Progs[i].Filesz/16)
+	if err := binary.Read(f.Progs[i].Open(), f.ByteOrder, entries); err != nil {
+		return nil, err
+	}
+	table := slices.IndexFunc(entries, func(e elf.Dyn64) bool { return elf.DynTag(e.Tag) == elf.DT_STRTAB })
+	for _, e := range entries {
+		if elf.DynTag(e.Tag) != elf.DT_NEEDED || table < 0 {
+			continue
+		}
+		name, err := stringAt(f, entries[table].Val+e.Val)
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, name)
+	}
+	return names, nil
+}
+
+func stringAt(f *elf.File, address uint64) (string, error) {
+	for _, p := range f.Progs {
+		if p.Type == elf.PT_LOAD && address >= p.Vaddr && address < p.Vaddr+p.Filesz {
+			text := make([]byte, 256)
+			n, _ := p.ReadAt(text, int64(address-p.Vaddr))
+			if name, _, ended := bytes.Cut(text[:n], []byte{0}); ended {
+				return string(name), nil
+			}
+		}
+	}
+	return "", errors.New("a library's name is not in the file")
 }
