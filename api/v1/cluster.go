@@ -75,6 +75,15 @@ type ClusterStatus struct {
 	// Network holds the ranges in use.
 	// +optional
 	Network Ranges `json:"network,omitzero"`
+	// Replicas counts the control plane's members. It is 0 until the plane has first served.
+	// +optional
+	Replicas int32 `json:"replicas,omitempty"`
+	// ReadyReplicas counts those that serve.
+	// +optional
+	ReadyReplicas int32 `json:"readyReplicas,omitempty"`
+	// Warnings tell of promises that the host cluster does not keep.
+	// +optional
+	Warnings []string `json:"warnings,omitempty"`
 	// Nodes counts all machines, local and joined.
 	// +optional
 	Nodes int32 `json:"nodes"`

@@ -36,6 +36,7 @@ type ClusterSpec struct {
 	Stopped bool `json:"stopped,omitempty"`
 
 	// Replicas is the number of copies of the control plane, 1 unless given. Three need a service that runs on Kubernetes.
+	// It can grow, but not shrink.
 	// +kubebuilder:validation:Enum=1;3
 	// +optional
 	Replicas int32 `json:"replicas,omitempty"`

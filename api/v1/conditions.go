@@ -21,6 +21,9 @@ const (
 // ReasonStopped is why a stopped Cluster and its Machines are not Ready.
 const ReasonStopped = "Stopped"
 
+// ReasonDegraded is why a Cluster that works, with fewer replicas than it should have, is not Ready.
+const ReasonDegraded = "Degraded"
+
 // A Cluster's steps.
 const (
 	// ConditionAccepted tells that the spec is valid and its Kubernetes version is at hand.
@@ -33,13 +36,15 @@ const (
 	ConditionTunnelReady = "TunnelReady"
 	// ConditionDNSReady tells that the cluster's DNS answers.
 	ConditionDNSReady = "DNSReady"
+	// ConditionReplicasReady tells that every replica of the control plane serves. A cluster with one does not have it.
+	ConditionReplicasReady = "ReplicasReady"
 	// ConditionSettled tells that no operation is under way, or asked for by the spec.
 	ConditionSettled = "Settled"
 )
 
 // ClusterSteps lists a Cluster's steps in the order in which they finish.
 func ClusterSteps() []string {
-	return []string{ConditionAccepted, ConditionControlPlaneReady, ConditionNodesReady, ConditionTunnelReady, ConditionDNSReady}
+	return []string{ConditionAccepted, ConditionControlPlaneReady, ConditionNodesReady, ConditionTunnelReady, ConditionDNSReady, ConditionReplicasReady}
 }
 
 // A Machine's steps.

@@ -57,14 +57,14 @@ func (a *App) clusterScaleCommand() *cobra.Command {
 	var wait waitFlags
 	cmd := &cobra.Command{
 		Use:   "scale NAME",
-		Short: "Change the number of nodes",
-		Long: `Change the number of local nodes, or of the joined ones to expect.
+		Short: "Change the number of nodes or replicas",
+		Long: `Change the number of local nodes, of the joined ones to expect, or of the control plane's replicas.
 A node that goes is drained first. If it has volumes, they go with it, and so that needs a yes.`,
 		Example:           "  wetdock cluster scale dev --nodes 3",
 		ValidArgsFunction: a.completeCluster,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if !spec.given("nodes") && !spec.given("joined-nodes") {
-				return usagef("--nodes is missing; give the number of local nodes")
+			if !spec.given("nodes") && !spec.given("joined-nodes") && !spec.given("replicas") {
+				return usagef("--nodes is missing; give the number of local nodes, or else --replicas")
 			}
 			if err := spec.override(&v1.ClusterSpec{}); err != nil {
 				return err

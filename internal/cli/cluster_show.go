@@ -100,6 +100,12 @@ func printStatus(out io.Writer, c *v1.Cluster, machines []v1.Machine, now time.T
 		{"Age:", age(c.CreationTimestamp.Time, now)},
 	}
 	facts = slices.Insert(facts, 4, upgradeFacts(c)...)
+	if status.Accepted != nil && status.Accepted.Replicas > 1 {
+		facts = append(facts, []string{"Replicas:", fmt.Sprintf("%d of %d serve", status.ReadyReplicas, status.Accepted.Replicas)})
+	}
+	for _, warning := range status.Warnings {
+		facts = append(facts, []string{"Warning:", warning})
+	}
 	if c.Spec.DeletionProtection {
 		facts = append(facts, []string{"Protection:", "it cannot be deleted"})
 	}

@@ -14,7 +14,7 @@ import (
 
 // specFlags are the flags that describe a cluster.
 type specFlags struct {
-	nodes, joined            int32
+	nodes, joined, replicas  int32
 	protect                  bool
 	version, channel, window string
 	cni                      choice
@@ -26,6 +26,7 @@ func (f *specFlags) addCountsTo(cmd *cobra.Command, defaultNodes int32) {
 	f.given = cmd.Flags().Changed
 	cmd.Flags().Int32Var(&f.nodes, "nodes", defaultNodes, "the number of local nodes")
 	cmd.Flags().Int32Var(&f.joined, "joined-nodes", 0, "the number of joined nodes to expect; with fewer, the cluster is not ready")
+	cmd.Flags().Int32Var(&f.replicas, "replicas", 1, "the number of copies of the control plane: 1, or 3 with a service that runs on Kubernetes")
 }
 
 func (f *specFlags) addTo(cmd *cobra.Command, defaultNodes int32) {
@@ -56,6 +57,12 @@ func (f *specFlags) override(spec *v1.ClusterSpec) error {
 	}
 	if f.joined < 0 || f.joined > maxJoinedNodes {
 		return usagef("--joined-nodes must be from 0 to %d, not %d", maxJoinedNodes, f.joined)
+	}
+	if f.given("replicas") {
+		if f.replicas != 1 && f.replicas != 3 {
+			return usagef("--replicas must be 1 or 3, not %d", f.replicas)
+		}
+		spec.Replicas = f.replicas
 	}
 	if err := checkVersion(strings.ToLower(f.version)); err != nil {
 		return usagef("%v", err)
@@ -102,6 +109,10 @@ func (a *App) differences(f *specFlags, c *v1.Cluster) (notes []string) {
 	if f.given("nodes") && f.nodes != c.Spec.Nodes {
 		notes = append(notes, fmt.Sprintf(kept, c.Name, "its "+count(c.Spec.Nodes, "local node"))+
 			"to change that, run "+a.command("cluster scale %s --nodes %d", c.Name, f.nodes))
+	}
+	if has := max(c.Spec.Replicas, 1); f.given("replicas") && f.replicas != has {
+		notes = append(notes, fmt.Sprintf(kept, c.Name, "its "+count(has, "replica"))+
+			"to change that, run "+a.command("cluster scale %s --replicas %d", c.Name, f.replicas))
 	}
 	if f.given("joined-nodes") && f.joined != c.Spec.JoinedNodes {
 		notes = append(notes, fmt.Sprintf(kept, c.Name, "expecting "+count(c.Spec.JoinedNodes, "joined node"))+

@@ -82,6 +82,7 @@ func stepName(step string) string {
 		v1.ConditionNodesReady:        "nodes",
 		v1.ConditionTunnelReady:       "tunnel",
 		v1.ConditionDNSReady:          "DNS",
+		v1.ConditionReplicasReady:     "replicas",
 	}[step], step)
 }
 

@@ -35,6 +35,9 @@ func (r *Reconciler) Check(ctx context.Context, c *v1.Cluster, progress func(str
 	if err := validate(c.Spec); err != nil {
 		return v, err
 	}
+	if err := checkReplicas(c, r.MaxReplicas); err != nil {
+		return v, fmt.Errorf("spec.replicas: %w", err)
+	}
 	if c, err = r.asRestored(ctx, c); err != nil {
 		return v, err
 	}

@@ -24,8 +24,11 @@ func (p *pass) editor(ctx context.Context, field string) string {
 	}
 	// The time is cut to seconds, and a request begins before it writes.
 	from, to := edit.Time.Add(-time.Second), edit.Time.Add(time.Second)
-	entries, _ := audit.Read(ctx, audit.Query{Project: p.cluster.Namespace, Since: from, Lines: 10000}, // Without them, the program is named.
-		func(ctx context.Context, w io.Writer) error { return p.Runner.Audit(ctx, w, p.ServiceID) })
+	log := p.ManagementAudit
+	if log == nil {
+		log = func(ctx context.Context, w io.Writer) error { return p.Runner.Audit(ctx, w, p.ServiceID) }
+	}
+	entries, _ := audit.Read(ctx, audit.Query{Project: p.cluster.Namespace, Since: from, Lines: 10000}, log) // Without them, the program is named.
 	return cmp.Or(soleWriter(entries, p.cluster.Name, to), "an edit") + " with " + edit.Manager
 }
 

@@ -18,27 +18,27 @@ import (
 	"github.com/wetdock/wetdock/internal/ipam"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/records"
-	"github.com/wetdock/wetdock/internal/supervise"
 )
 
 // ensurePlane makes the keys, the running plane, and the ways into it.
-func (p *pass) ensurePlane(ctx context.Context) ([]supervise.Status, error) {
+func (p *pass) ensurePlane(ctx context.Context) error {
 	c := p.cluster
 	programs, err := p.Supply.Plane(ctx, cmp.Or(p.version, c.Status.Version), nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	accepted := c.Status.Accepted
 	spec := plane.Spec{
 		ID: c.Status.ID, Name: c.Name, Domain: p.Domain, ServiceRange: p.ranges.Services,
 		FeatureGates: accepted.FeatureGates, EnableAdmission: accepted.AdmissionPlugins.Enable, DisableAdmission: accepted.AdmissionPlugins.Disable,
 		ExtraAPIs: accepted.ExtraAPIs, Programs: programs, ServiceCA: p.ServiceCA.Bundle(), Machines: roster(p.machines), CertificateLife: p.CertificateLife,
+		Replicas: int(accepted.Replicas),
 	}
 	spec.Machines = append(spec.Machines, gateway.Machine{ID: c.Status.ID, Name: "router", Address: ipam.RouterAddress(p.ranges.Nodes), Router: true})
 	for _, text := range accepted.Network.APISourceRanges {
 		source, err := netip.ParsePrefix(text)
 		if err != nil {
-			return nil, fmt.Errorf("spec.network.apiSourceRanges: %w", err)
+			return fmt.Errorf("spec.network.apiSourceRanges: %w", err)
 		}
 		spec.APISources = append(spec.APISources, source)
 	}
@@ -47,27 +47,27 @@ func (p *pass) ensurePlane(ctx context.Context) ([]supervise.Status, error) {
 	}
 	keys, err := p.ensureKeys(ctx, spec)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	description, err := plane.Describe(spec, keys)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var statuses []supervise.Status
+	description.Founded = c.Status.Replicas > 0
 	err = planeStep.RunIf(c.Status.Endpoint == "", func() (err error) {
-		statuses, err = p.Runner.Ensure(ctx, description)
+		p.plane, err = p.Runner.Ensure(ctx, description)
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	p.keys = keys
 	if p.guest, err = p.Guests.Open(spec.ID, keys.Access(plane.LeafService, spec.ID, p.Guests.FrontDoor, "")); err != nil {
-		return nil, err
+		return err
 	}
 	admin := keys.Access(plane.LeafAdmin, spec.ID, p.Advertise, p.Domain)
 	c.Status.Endpoint = admin.Server
-	return statuses, p.ensureKubeconfig(ctx, admin)
+	return p.ensureKubeconfig(ctx, admin)
 }
 
 func roster(machines []v1.Machine) (all []gateway.Machine) {

@@ -15,7 +15,6 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/addons"
 	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/disk"
 	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/ipam"
 	"github.com/wetdock/wetdock/internal/supervise"
@@ -35,10 +34,11 @@ func (p *pass) patience(kind string) time.Duration {
 }
 
 // provePlane also keeps the add-ons and volumes, as soon as there is an API server to keep them in.
-func (p *pass) provePlane(ctx context.Context, programs []supervise.Status, setUp error) condition.Step {
+func (p *pass) provePlane(ctx context.Context, setUp error) condition.Step {
 	const kind = v1.ConditionControlPlaneReady
-	if err := disk.CheckRoom(p.Runner.DataDir(p.cluster.Status.ID)); err != nil {
-		return condition.Pending(kind, "DiskFull", err.Error())
+	programs := p.plane.Programs
+	if o := p.plane.Obstacle; o.Reason != "" {
+		return condition.Step{Type: kind, Stalled: o.Final, Reason: o.Reason, Message: o.Message}
 	}
 	if setUp != nil {
 		return condition.Pending(kind, "CannotStart", setUp.Error())
@@ -72,7 +72,7 @@ func (p *pass) provePlane(ctx context.Context, programs []supervise.Status, setU
 			return failing("Starting", "waiting for "+program.Name)
 		}
 	}
-	if p.replacing {
+	if p.plane.Replacing {
 		return failing("Replacing", "waiting for the new API server, while the old one serves")
 	}
 	// Pods are refused until the controllers have made this account. Once is proof enough.

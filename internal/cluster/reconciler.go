@@ -3,6 +3,7 @@ package cluster
 
 import (
 	"context"
+	"io"
 	"log/slog"
 	"net/netip"
 	"sync"
@@ -21,7 +22,6 @@ import (
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/records"
 	"github.com/wetdock/wetdock/internal/step"
-	"github.com/wetdock/wetdock/internal/supervise"
 	"github.com/wetdock/wetdock/internal/supply"
 	"github.com/wetdock/wetdock/internal/wire"
 )
@@ -61,6 +61,11 @@ type Reconciler struct {
 	// CloseBalancers closes a cluster's load balancers, and releases their addresses.
 	CloseBalancers func(context.Context, *v1.Cluster) error
 
+	// MaxReplicas is the most that the Runner can run of a plane, if that is more than one.
+	MaxReplicas int32
+	// ManagementAudit writes the audit log of the management API, if the Runner does not run that.
+	ManagementAudit func(context.Context, io.Writer) error
+
 	// ServiceID is also the management API's plane's.
 	ServiceID       string
 	ServiceCA       pki.Authority
@@ -83,13 +88,12 @@ type pass struct {
 	machines []v1.Machine
 	guest    *guest.Guest
 	// version is the control plane's, if that is to differ from the status.
-	version  string
-	programs []supervise.Status
+	version string
+	// plane is what the Runner has found.
+	plane plane.Report
 	// rotation is where an operation wants the keys. They are as the plane was last described with them.
 	rotation plane.Rotation
 	keys     plane.Keys
-	// replacing tells that an earlier API server still runs.
-	replacing bool
 }
 
 // Reconcile implements reconcile.Reconciler.
@@ -156,17 +160,17 @@ func (p *pass) run(ctx context.Context) (steps []condition.Step, err error) {
 	if _, err := p.Records.Revoke(ctx, c.Status.ID, func(g records.Grant) bool { return time.Now().After(g.Expires) }); err != nil {
 		return nil, err
 	}
-	programs, planeErr := p.ensurePlane(ctx)
-	p.programs, p.replacing = programs, plane.Replacing(programs)
+	planeErr := p.ensurePlane(ctx)
 	// Machines start while the API server does.
 	scaleErr := p.scale(ctx)
-	controlPlane := p.provePlane(ctx, programs, planeErr)
+	controlPlane := p.provePlane(ctx, planeErr)
 	nodes, tunnel := judgeMachines(c, p.machines)
 	if scaleErr != nil && !nodes.Stalled {
 		nodes = condition.Pending(v1.ConditionNodesReady, "CannotScale", scaleErr.Error())
 	}
 	c.Status.Nodes, c.Status.ReadyNodes, c.Status.LocalNodes = count(p.machines)
-	return []condition.Step{controlPlane, nodes, tunnel, p.proveDNS(ctx, controlPlane, tunnel)}, nil
+	steps = []condition.Step{controlPlane, nodes, tunnel, p.proveDNS(ctx, controlPlane, tunnel)}
+	return append(steps, noteReplicas(&c.Status, p.plane, controlPlane)...), nil
 }
 
 func (p *pass) report(ctx context.Context, steps ...condition.Step) error {

@@ -85,7 +85,7 @@ func (p *pass) remove(ctx context.Context) error {
 func (p *pass) reportDeleting(ctx context.Context, message string) error {
 	status := &p.cluster.Status
 	if condition.Of(status.Conditions, v1.ConditionReady).Reason != "Deleting" {
-		status.Conditions, status.ReadyNodes = nil, 0
+		status.Conditions, status.ReadyNodes, status.ReadyReplicas = nil, 0, 0
 	}
 	return p.report(ctx, condition.Pending(v1.ConditionReady, "Deleting", message))
 }

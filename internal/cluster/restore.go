@@ -54,7 +54,7 @@ func (p *pass) advanceRestore(ctx context.Context, op *v1.Operation) ([]conditio
 		switch err := restoreStageStep.Run(func() error { return p.stage(ctx, op.Restore) }); {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
-		case err != nil && !p.Runner.HasData(c.Status.ID):
+		case err != nil && !p.hasData(ctx):
 			reach(op, restorePrepare, err.Error()+"; it is tried again, and wetdock backup restore takes another backup")
 			op.Outcome = v1.OutcomeHalted
 			return waiting, nil
@@ -88,12 +88,18 @@ func (p *pass) advanceRestore(ctx context.Context, op *v1.Operation) ([]conditio
 		return nil, err
 	}
 	if message, done := judgeRestore(op, proofs, c.Status.Stopped, time.Now()); done {
-		if err := restoreDiscardStep.Run(func() error { return p.Runner.Discard(c.Status.ID) }); err != nil {
+		if err := restoreDiscardStep.Run(func() error { return p.Runner.Discard(ctx, c.Status.ID) }); err != nil {
 			return nil, err
 		}
 		finish(op, v1.OutcomeSucceeded, message)
 	}
 	return proofs, nil
+}
+
+// hasData says no when in doubt, which only has the restore tried again.
+func (p *pass) hasData(ctx context.Context) bool {
+	has, err := p.Runner.HasData(ctx, p.cluster.Status.ID)
+	return has && err == nil
 }
 
 // confirm ends a pass whose record the cache is late with, which could have the data replaced twice.

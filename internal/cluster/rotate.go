@@ -91,8 +91,10 @@ func (p *pass) behind(proofs []condition.Step) string {
 	switch has := p.keys.Rotation; {
 	case i >= 0 && !proofs[i].Done:
 		return proofs[i].Message
-	case i < 0 || has.ID != p.rotation.ID || has.Stage < p.rotation.Stage || p.replacing:
+	case i < 0 || has.ID != p.rotation.ID || has.Stage < p.rotation.Stage || p.plane.Replacing:
 		return "waiting for the new API server"
+	case p.plane.Lagging != "":
+		return "waiting for " + p.plane.Lagging
 	}
 	trust := wire.TrustOf(p.keys.CA.Bundle())
 	for i := range p.machines {

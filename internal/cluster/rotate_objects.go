@@ -105,5 +105,16 @@ func (p *pass) rewriteSecrets(ctx context.Context, _ *v1.Operation) (string, err
 	}
 	ctx, cancel = context.WithTimeout(ctx, rotationPatience)
 	defer cancel()
-	return "", forgetStep.Run(func() error { return store.Forget(ctx) })
+	return "", forgetStep.Run(func() error {
+		copies := p.Runner.Copies(ctx, p.cluster.Status.ID)
+		if len(copies) < p.plane.Members {
+			return fmt.Errorf("only %d of %d members answer", len(copies), p.plane.Members)
+		}
+		for _, each := range copies {
+			if err := each.Etcd.Forget(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }

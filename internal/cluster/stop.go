@@ -109,7 +109,7 @@ func (p *pass) unproven() []condition.Step {
 			meta.RemoveStatusCondition(&c.Status.Conditions, kind)
 		}
 	}
-	c.Status.ReadyNodes = 0
+	c.Status.ReadyNodes, c.Status.ReadyReplicas = 0, 0
 	return []condition.Step{condition.Pending(v1.ConditionControlPlaneReady, v1.ReasonStopped, "it keeps its data and addresses; start it with wetdock cluster start "+c.Name)}
 }
 

@@ -11,7 +11,6 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/disk"
 	"github.com/wetdock/wetdock/internal/plane"
 )
 
@@ -47,13 +46,16 @@ func (r *Reconciler) TendEtcd(ctx context.Context, req reconcile.Request) (recon
 func Tend(ctx context.Context, runner plane.Runner, id string) time.Duration {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
 	defer cancel()
-	free, _ := disk.Free(runner.DataDir(id)) // With none, nothing is defragmented.
-	status, err := runner.Etcd(id).Tend(ctx, free)
-	if err != nil && status.Size > 0 {
-		slog.Warn("cannot look after an etcd", "plane", id, "error", err)
+	next := 30 * time.Second
+	// One after the other, since a member serves nothing while it is defragmented.
+	for _, each := range runner.Copies(ctx, id) {
+		status, err := each.Etcd.Tend(ctx, each.Free)
+		if err != nil && status.Size > 0 {
+			slog.Warn("cannot look after an etcd", "plane", id, "error", err)
+		}
+		if err != nil || status.Full() {
+			next = 2 * time.Second
+		}
 	}
-	if err != nil || status.Full() {
-		return 2 * time.Second
-	}
-	return 30 * time.Second
+	return next
 }

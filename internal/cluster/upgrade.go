@@ -130,22 +130,24 @@ func (p *pass) backUpFirst(ctx context.Context, op *v1.Operation) error {
 
 // switchPlane follows the Runner, which ends the old API server only once the new one serves.
 func (p *pass) switchPlane(ctx context.Context, op *v1.Operation) error {
-	c, version, server := p.cluster, op.Upgrade.Version, plane.Newest(p.programs)
+	c, version, server := p.cluster, op.Upgrade.Version, plane.Newest(p.plane.Programs)
 	giveUp := func(why string) {
 		finish(op, v1.OutcomeFailed, fmt.Sprintf("the cluster goes on serving at %s, since the API server of %s did not come up: %s; see wetdock cluster logs %s %s",
 			c.Status.Version, version, why, c.Name, plane.APIServer))
 	}
 	switch {
-	case server.Running && !p.replacing && p.guest != nil && p.guest.Probe(ctx, "/readyz", 3*time.Second) == nil:
+	case server.Running && !p.plane.Replacing && p.plane.Lagging == "" && p.guest != nil && p.guest.Probe(ctx, "/readyz", 3*time.Second) == nil:
 		c.Status.Version = version
 		reach(op, stepComparison, "")
 		return upgradeSwitchStep.Run(func() error { return p.save(ctx) })
 	case server.Failures >= maxServerFailures:
 		giveUp(supervise.Fault([]supervise.Status{server}))
-	case p.replacing && server.Running && time.Since(server.Since) > serverPatience:
+	case p.plane.Replacing && server.Running && time.Since(server.Since) > serverPatience:
 		giveUp(fmt.Sprintf("it was not ready within %v", serverPatience))
-	case p.replacing:
+	case p.plane.Replacing:
 		op.Message = fmt.Sprintf("starting the API server of %s, while that of %s serves", version, c.Status.Version)
+	case p.plane.Lagging != "":
+		op.Message = "waiting for " + p.plane.Lagging
 	default:
 		op.Message = condition.Of(c.Status.Conditions, v1.ConditionControlPlaneReady).Message
 	}

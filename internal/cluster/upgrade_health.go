@@ -59,7 +59,7 @@ func (p *pass) cannotCompare(op *v1.Operation, err error) {
 func (p *pass) compareHealth(ctx context.Context, op *v1.Operation, proofs []condition.Step) bool {
 	c, u, waited := p.cluster, op.Upgrade, time.Since(op.StepStarted.Time)
 	if c.Status.AcceptedGeneration != c.Generation && waited < calmPatience ||
-		slices.ContainsFunc(p.programs, func(s supervise.Status) bool { return s.Failures == 0 && time.Since(s.Since) < settleTime }) {
+		slices.ContainsFunc(p.plane.Programs, func(s supervise.Status) bool { return s.Failures == 0 && time.Since(s.Since) < settleTime }) {
 		return false
 	}
 	if ignores(c, u, v1.OverrideRegressions) && proofs[0].Done {

@@ -50,10 +50,13 @@ func through(names []string, present state) (steps []state) {
 func stepsOf(c *v1.Cluster) (steps []state) {
 	names := map[string]string{
 		v1.ConditionAccepted: "Accepted", v1.ConditionControlPlaneReady: "Control plane", v1.ConditionNodesReady: "Nodes",
-		v1.ConditionTunnelReady: "Tunnel", v1.ConditionDNSReady: "DNS",
+		v1.ConditionTunnelReady: "Tunnel", v1.ConditionDNSReady: "DNS", v1.ConditionReplicasReady: "Replicas",
 	}
 	waiting := false
 	for _, kind := range v1.ClusterSteps() {
+		if kind == v1.ConditionReplicasReady && c.Spec.Replicas <= 1 {
+			continue
+		}
 		step := condition.Of(c.Status.Conditions, kind)
 		s := state{toneOf(step), cmp.Or(names[kind], kind), step.Message}
 		if waiting && !step.Done {

@@ -24,6 +24,8 @@ type Collector struct {
 	ServiceID string
 	Records   *records.Records
 	Guests    *guest.Pool
+	// Planes is set for an installation. It is surveyed in place of the host's links and cgroups.
+	Planes Planes
 	// SyncEdge returns once the host's rules, routes and announced addresses are those that the records call for.
 	SyncEdge func(context.Context) error
 	// Started is when this run of the service began. A scratch file from before then has nobody to finish it.
@@ -57,7 +59,7 @@ func (c *Collector) Collect(ctx context.Context, o Options) ([]wire.Orphan, erro
 	if err != nil {
 		return nil, err
 	}
-	things, err := c.surveyHost()
+	things, err := c.survey(ctx)
 	if err != nil {
 		return nil, err
 	}

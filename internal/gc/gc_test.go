@@ -188,3 +188,22 @@ func TestADeletionThatEndsMeanwhileIsNoLoss(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+type namespaces struct{ ids []string }
+
+func (n *namespaces) IDs(context.Context) ([]string, error) { return slices.Clone(n.ids), nil }
+
+func (n *namespaces) Remove(_ context.Context, id string) error {
+	n.ids = slices.DeleteFunc(n.ids, func(have string) bool { return have == id })
+	return nil
+}
+
+func TestAnInstallationsNamespacesGoOnlyIfTheirClusterWasKnown(t *testing.T) {
+	w := newWorld(t)
+	w.Home, w.Planes = home.Home(t.TempDir()), &namespaces{[]string{"clusteraaa", "strippedaa", "strangeraa"}}
+	w.addKeys("strippedaa")
+	w.expect(Options{}, "+wetdock-plane-strippedaa", "wetdock-plane-strangeraa", "+wetdock-system/keys-strippedaa")
+	w.known = known{}
+	w.expect(Options{}, "wetdock-plane-clusteraaa", "wetdock-plane-strangeraa")
+	w.expect(Options{Doubtful: true}, "+wetdock-plane-clusteraaa", "+wetdock-plane-strangeraa")
+}

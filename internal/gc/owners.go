@@ -63,10 +63,10 @@ func (c *Collector) Check(ctx context.Context) error {
 
 // read asks the API itself.
 func (c *Collector) read(ctx context.Context) (k known, err error) {
-	if err := CheckHome(c.Home, c.ServiceID); err != nil {
+	planes, err := c.planes(ctx)
+	if err != nil {
 		return k, err
 	}
-	planes := clusterPlanes(c.Home, c.ServiceID)
 	// Owners are read after what they own. An API that has started afresh does not know wetdock's kinds.
 	if err := c.Records.Fresh.List(ctx, &k.secrets, client.HasLabels{v1.ClusterIDLabel}); err != nil {
 		return k, err
@@ -79,8 +79,9 @@ func (c *Collector) read(ctx context.Context) (k known, err error) {
 			return k, err
 		}
 	}
-	k.strangers = slices.DeleteFunc(planes, func(id string) bool { return k.hasHeardOf(id) || !holdsData(c.Home, id) })
-	if len(k.strangers) > 0 && len(k.clusters.Items)+len(k.secrets.Items) == 0 {
+	k.strangers = slices.DeleteFunc(planes, func(id string) bool { return k.hasHeardOf(id) || c.Planes == nil && !holdsData(c.Home, id) })
+	// An installation's records cannot be lost with a folder, and its strangers are spared like any.
+	if c.Planes == nil && len(k.strangers) > 0 && len(k.clusters.Items)+len(k.secrets.Items) == 0 {
 		return k, lost(c.Home, c.ServiceID, k.strangers)
 	}
 	return k, unserved

@@ -17,7 +17,6 @@ import (
 	controllers "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/disk"
 	"github.com/wetdock/wetdock/internal/etcd"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/records"
@@ -78,7 +77,10 @@ func (s *Source) read(ctx context.Context) (now state, err error) {
 	now.serviceCA, now.keys[management], err = s.OwnKeys()
 	err = errors.Join(err, s.Records.List(ctx, &clusters), s.Records.List(ctx, &machines), s.Records.List(ctx, &backups), s.Records.List(ctx, &pools))
 	now.clusters, now.machines, now.backups, now.pools = clusters.Items, machines.Items, backups.Items, pools.Items
-	now.diskFree, _ = disk.Free(s.Runner.DataDir(s.ServiceID)) // A disk that cannot be asked has no room to count on.
+	// An installation has no management plane, and no one disk.
+	for _, own := range s.Runner.Copies(ctx, s.ServiceID) {
+		now.diskFree = &own.Free
+	}
 
 	etcdCtx, cancel := context.WithTimeout(ctx, etcdTime)
 	defer cancel()

@@ -48,7 +48,7 @@ var (
 // state is all that one scrape has read. Its maps go by clusters' ids.
 type state struct {
 	version   string
-	diskFree  int64
+	diskFree  *int64
 	serviceCA string
 	clusters  []v1.Cluster
 	machines  []v1.Machine
@@ -68,7 +68,9 @@ func (put sink) of(project, cluster string) sink {
 
 func (s state) write(put sink) {
 	put(buildInfo, 1, s.version)
-	put(diskFree, float64(s.diskFree))
+	if s.diskFree != nil {
+		put(diskFree, float64(*s.diskFree))
+	}
 	own := put.of(v1.SystemNamespace, v1.ManagementData)
 	own.certificate("service-ca", s.serviceCA)
 	s.writePlane(own, management)

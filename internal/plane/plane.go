@@ -78,6 +78,8 @@ type Description struct {
 	ID       string
 	Programs []supervise.Program
 	Files    map[string][]byte // by name in FilesDir
+	// Founded tells that the plane has served before. If its data is gone, it must not start as an empty one.
+	Founded bool `json:"-"`
 }
 
 // Replacing tells, from a Runner's report, that an API server from an earlier description still runs.
@@ -91,22 +93,29 @@ func Replacing(programs []supervise.Status) bool {
 	return servers > 1
 }
 
+// Copy is one member's etcd.
+type Copy struct {
+	Etcd etcd.Client
+	// Free is the room on its disk, in bytes.
+	Free int64
+}
+
 // Runner runs control planes somewhere.
 type Runner interface {
 	Restorer
 	// Ensure makes the plane run as described, and reports on its programs. It is cheap when nothing changed.
 	// A changed API server starts beside the old one, which a later call ends once the new one serves.
-	Ensure(ctx context.Context, d Description) ([]supervise.Status, error)
+	Ensure(ctx context.Context, d Description) (Report, error)
 	// Logs writes a program's last lines and, with follow, those that come after.
 	Logs(ctx context.Context, w io.Writer, id, program string, lines int, follow bool) error
 	// Audit writes all that is kept of the API server's audit log. Without one, its error matches fs.ErrNotExist.
 	Audit(ctx context.Context, w io.Writer, id string) error
-	// Etcd leads to the plane's etcd.
+	// Etcd leads to the plane's etcd, at any member that is well.
 	Etcd(id string) etcd.Client
-	// DataDir is a path on the disk that holds the plane's data, as the caller sees it.
-	DataDir(id string) string
+	// Copies leads to the etcd of each member that can be reached, for upkeep.
+	Copies(ctx context.Context, id string) []Copy
 	// Stop ends the plane's programs and keeps its data. It is harmless when repeated.
 	Stop(ctx context.Context, id string) error
-	// Remove ends the plane and deletes its data. It is harmless when repeated.
+	// Remove ends the plane and deletes its data. It fails until all is gone, and is harmless when repeated.
 	Remove(ctx context.Context, id string) error
 }

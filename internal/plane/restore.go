@@ -36,7 +36,7 @@ type Restorer interface {
 	// Swap stops the plane, and puts the staged data in the place of its own, which it keeps.
 	Swap(ctx context.Context, id string) error
 	// Discard deletes the staged data and the kept.
-	Discard(id string) error
+	Discard(ctx context.Context, id string) error
 	// HasData tells whether the plane has data to start with.
-	HasData(id string) bool
+	HasData(ctx context.Context, id string) (bool, error)
 }

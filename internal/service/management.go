@@ -48,7 +48,7 @@ func (r Record) managementSpec() plane.Spec {
 }
 
 // ensureBase keeps the front door and the management API running, and reports on their programs.
-func (s *service) ensureBase(ctx context.Context) (statuses []supervise.Status, err error) {
+func (s *service) ensureBase(ctx context.Context) ([]supervise.Status, error) {
 	programs, err := s.supply.Plane(ctx, s.Version, func(line string) { slog.Info(line) })
 	if err != nil {
 		return nil, err
@@ -65,7 +65,8 @@ func (s *service) ensureBase(ctx context.Context) (statuses []supervise.Status, 
 	if err != nil {
 		return nil, err
 	}
-	if statuses, err = s.runner.Ensure(ctx, description); err != nil {
+	report, err := s.runner.Ensure(ctx, description)
+	if err != nil {
 		return nil, err
 	}
 	door, err := s.ensureFrontDoor(ctx)
@@ -76,7 +77,7 @@ func (s *service) ensureBase(ctx context.Context) (statuses []supervise.Status, 
 	if err != nil {
 		return nil, err
 	}
-	return append(door, statuses...), writeClientConfigs(s.home, kubeconfig)
+	return append(door, report.Programs...), writeClientConfigs(s.home, kubeconfig)
 }
 
 // startManagement returns once the management API serves wetdock's kinds.

@@ -147,7 +147,12 @@ func (s *service) finishRebuild(ctx context.Context, api management, note *rebui
 	}
 	for i := range clusters.Items {
 		c := &clusters.Items[i]
-		if c.Status.Endpoint == "" || c.DeletionTimestamp != nil || s.runner.HasData(c.Status.ID) {
+		if c.Status.Endpoint == "" || c.DeletionTimestamp != nil {
+			continue
+		}
+		if has, err := s.runner.HasData(ctx, c.Status.ID); err != nil {
+			return err
+		} else if has {
 			continue
 		}
 		b, m, err := keeper.Newest(ctx, c)
@@ -163,7 +168,7 @@ func (s *service) finishRebuild(ctx context.Context, api management, note *rebui
 			return fmt.Errorf("finish the rebuild of cluster %s: %w", c.Name, err)
 		}
 	}
-	return errors.Join(s.runner.Discard(s.ID), os.Remove(rebuildNote(s.home)))
+	return errors.Join(s.runner.Discard(ctx, s.ID), os.Remove(rebuildNote(s.home)))
 }
 
 // catchUp gives up the local machines, and takes the keys from the cluster's backup if that is the later word on them.

@@ -392,6 +392,15 @@ spec:
                 x-kubernetes-list-map-keys:
                 - host
                 x-kubernetes-list-type: map
+              replicas:
+                description: |-
+                  Replicas is the number of copies of the control plane, 1 unless given. Three need a service that runs on Kubernetes.
+                  It can grow, but not shrink.
+                enum:
+                - 1
+                - 3
+                format: int32
+                type: integer
               restoreFrom:
                 description: RestoreFrom names a Backup in the same project, whose
                   objects a new cluster starts with. Later it has no effect.
@@ -769,6 +778,15 @@ spec:
                 description: ReadyNodes counts the machines that are Ready.
                 format: int32
                 type: integer
+              readyReplicas:
+                description: ReadyReplicas counts those that serve.
+                format: int32
+                type: integer
+              replicas:
+                description: Replicas counts the control plane's members. It is 0
+                  until the plane has first served.
+                format: int32
+                type: integer
               stopped:
                 description: Stopped tells that nothing of the cluster is meant to
                   run.
@@ -778,6 +796,12 @@ spec:
                   plane.
                 maxLength: 32
                 type: string
+              warnings:
+                description: Warnings tell of promises that the host cluster does
+                  not keep.
+                items:
+                  type: string
+                type: array
             type: object
         type: object
         x-kubernetes-validations:

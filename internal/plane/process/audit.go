@@ -10,5 +10,5 @@ import (
 
 // Audit implements plane.Runner.
 func (r *Runner) Audit(ctx context.Context, w io.Writer, id string) error {
-	return supervise.Tail(ctx, w, r.DataDir(id), plane.AuditLog, 0, false)
+	return supervise.Tail(ctx, w, r.Home.PlaneData(id), plane.AuditLog, 0, false)
 }

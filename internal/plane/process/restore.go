@@ -22,11 +22,13 @@ type places struct{ live, bench, staged, former string }
 
 func (r *Runner) places(id string) places {
 	dir := r.sandbox(id).Dir
-	return places{filepath.Join(r.DataDir(id), "etcd"), filepath.Join(dir, "bench"), filepath.Join(dir, "staged"), filepath.Join(dir, "former")}
+	return places{filepath.Join(r.Home.PlaneData(id), "etcd"), filepath.Join(dir, "bench"), filepath.Join(dir, "staged"), filepath.Join(dir, "former")}
 }
 
 // HasData implements plane.Restorer.
-func (r *Runner) HasData(id string) bool { return exists(r.places(id).live) }
+func (r *Runner) HasData(_ context.Context, id string) (bool, error) {
+	return exists(r.places(id).live), nil
+}
 
 func exists(path string) bool {
 	_, err := os.Lstat(path)
@@ -44,8 +46,8 @@ func (r *Runner) Stage(ctx context.Context, id string, s plane.Snapshot) (err er
 		return err
 	}
 	var outer, inner unix.Stat_t
-	if errors.Join(unix.Stat(dir, &outer), unix.Stat(r.DataDir(id), &inner)) == nil && outer.Dev != inner.Dev {
-		return fmt.Errorf("%s is a mount of its own, so nothing can be moved into it; mount the folder above it instead", r.DataDir(id))
+	if errors.Join(unix.Stat(dir, &outer), unix.Stat(r.Home.PlaneData(id), &inner)) == nil && outer.Dev != inner.Dev {
+		return fmt.Errorf("%s is a mount of its own, so nothing can be moved into it; mount the folder above it instead", r.Home.PlaneData(id))
 	}
 	if free, err := disk.Free(dir); err == nil && free < 2*s.Size+spare {
 		return fmt.Errorf("the disk that holds %s is too full; free %d MiB more there", dir, (2*s.Size+spare-free)>>20+1)
@@ -88,7 +90,7 @@ func (r *Runner) Swap(ctx context.Context, id string) error {
 }
 
 // Discard implements plane.Restorer.
-func (r *Runner) Discard(id string) error {
+func (r *Runner) Discard(_ context.Context, id string) error {
 	at := r.places(id)
 	return errors.Join(disk.Erase(at.bench), disk.Erase(at.staged), disk.Erase(at.former))
 }

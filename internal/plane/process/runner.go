@@ -16,6 +16,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/cgroup"
+	"github.com/wetdock/wetdock/internal/disk"
 	"github.com/wetdock/wetdock/internal/etcd"
 	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/plane"
@@ -61,7 +62,16 @@ func (r *Runner) sandbox(id string) sandbox.Sandbox {
 }
 
 // Ensure implements plane.Runner.
-func (r *Runner) Ensure(ctx context.Context, d plane.Description) ([]supervise.Status, error) {
+func (r *Runner) Ensure(ctx context.Context, d plane.Description) (plane.Report, error) {
+	programs, err := r.run(ctx, d)
+	report := plane.Report{Programs: programs, Replacing: plane.Replacing(programs), Members: 1, Serving: 1}
+	if full := disk.CheckRoom(r.Home.PlaneData(d.ID)); full != nil {
+		report.Obstacle = plane.Obstacle{Reason: "DiskFull", Message: full.Error()}
+	}
+	return report, err
+}
+
+func (r *Runner) run(ctx context.Context, d plane.Description) ([]supervise.Status, error) {
 	box := r.sandbox(d.ID)
 	user, err := r.ensureFolders(box.Dir, d.ID)
 	if err != nil {
@@ -176,8 +186,11 @@ func (r *Runner) Etcd(id string) etcd.Client {
 	}
 }
 
-// DataDir implements plane.Runner.
-func (r *Runner) DataDir(id string) string { return r.Home.PlaneData(id) }
+// Copies implements plane.Runner.
+func (r *Runner) Copies(_ context.Context, id string) []plane.Copy {
+	free, _ := disk.Free(r.Home.PlaneData(id)) // A disk that cannot be asked has no room to count on.
+	return []plane.Copy{{Etcd: r.Etcd(id), Free: free}}
+}
 
 // Stop implements plane.Runner.
 func (r *Runner) Stop(ctx context.Context, id string) error {
