@@ -2,6 +2,7 @@
 
 // Package frontdoor is the one port of a service. It reads each connection's TLS name, and hands the socket
 // itself to a gateway or to the service. It never ends TLS, and established connections outlive it.
+// In an installation, where those run on other hosts, it relays the bytes to them instead.
 package frontdoor
 
 import (
@@ -37,11 +38,21 @@ type Config struct {
 
 // Serve runs the front door until ctx ends. No goroutine outlives it.
 func Serve(ctx context.Context, config Config) error {
-	if len(config.Listen) == 0 {
+	return serve(ctx, config.Listen, func(c *net.TCPConn, name string, hello []byte, _ func()) error {
+		door, planeID := wire.Route(name)
+		return pass(config.Socket(planeID), c, door, hello)
+	})
+}
+
+// onward disposes of a client, or fails if nobody takes it. If it stays with the client, it calls taken first.
+type onward func(c *net.TCPConn, name string, hello []byte, taken func()) error
+
+func serve(ctx context.Context, addresses []string, send onward) error {
+	if len(addresses) == 0 {
 		return errors.New("the front door has no address to listen on")
 	}
 	var listeners []net.Listener
-	for _, address := range config.Listen {
+	for _, address := range addresses {
 		l, err := listenTCP(ctx, address)
 		if err != nil {
 			return err
@@ -54,9 +65,10 @@ func Serve(ctx context.Context, config Config) error {
 	for _, l := range listeners {
 		g.Go(func() error {
 			return Accept(ctx, l, func(c net.Conn) {
-				defer lobby.Enter(c)()
+				leave := lobby.Enter(c)
+				defer leave()
 				defer context.AfterFunc(ctx, func() { c.Close() })()
-				direct(c.(*net.TCPConn), config.Socket)
+				direct(c.(*net.TCPConn), send, leave)
 			})
 		})
 	}
@@ -77,7 +89,7 @@ func listenTCP(ctx context.Context, address string) (net.Listener, error) {
 	return l, err
 }
 
-func direct(c *net.TCPConn, socket func(planeID string) string) {
+func direct(c *net.TCPConn, send onward, taken func()) {
 	defer c.Close()
 	_ = c.SetDeadline(time.Now().Add(helloTimeout))
 	name, read, err := readName(c)
@@ -91,9 +103,8 @@ func direct(c *net.TCPConn, socket func(planeID string) string) {
 		}
 		return
 	}
-	door, planeID := wire.Route(name)
-	if err := pass(socket(planeID), c, door, read); err != nil {
-		slog.Debug("nobody took a connection", "door", door, "plane", planeID, "error", err)
+	if err := send(c, name, read, taken); err != nil {
+		slog.Debug("nobody took a connection", "name", name, "error", err)
 		_, _ = c.Write(unrecognizedName)
 	}
 }

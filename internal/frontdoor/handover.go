@@ -4,11 +4,11 @@ package frontdoor
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net"
 	"os"
 	"sync"
@@ -44,12 +44,20 @@ func pass(path string, c *net.TCPConn, door wire.Door, read []byte) error {
 	return errors.Join(closed, err)
 }
 
-// Conn is a client's own socket. Reading it begins with what the front door has read.
+// Conn is a client's own socket, or one on which a front door relays the client. Reading it begins with what the front door has read.
 type Conn struct {
 	*net.TCPConn
 	Door  wire.Door
 	hello []byte
+
+	from, to net.Addr // the client's own connection, if it is relayed
 }
+
+// RemoteAddr is the client's address.
+func (c *Conn) RemoteAddr() net.Addr { return cmp.Or(c.from, c.TCPConn.RemoteAddr()) }
+
+// LocalAddr is where the client reached the front door.
+func (c *Conn) LocalAddr() net.Addr { return cmp.Or(c.to, c.TCPConn.LocalAddr()) }
 
 func (c *Conn) Read(p []byte) (int, error) {
 	if c.hello == nil {
@@ -72,41 +80,17 @@ func (c *Conn) TakeHello() []byte {
 	return hello
 }
 
-type listener struct {
-	addr    net.Addr
-	conns   chan *Conn
-	ctx     context.Context
-	cancel  context.CancelFunc
-	running sync.WaitGroup
-}
-
 // Listen receives connections from the front door. Each is a *Conn.
 func Listen(path string) (net.Listener, error) {
 	socket, err := unixsock.Listen(network, path)
 	if err != nil {
 		return nil, err
 	}
-	l := &listener{addr: &net.UnixAddr{Net: network, Name: path}, conns: make(chan *Conn)}
-	l.ctx, l.cancel = context.WithCancel(context.Background())
-	l.running.Go(func() { _ = Accept(l.ctx, socket, l.take) })
-	return l, nil
-}
-
-func (l *listener) take(from net.Conn) {
-	stop := context.AfterFunc(l.ctx, func() { from.Close() })
-	_ = from.SetReadDeadline(time.Now().Add(helloTimeout))
-	c, err := receive(from.(*net.UnixConn))
-	stop()
-	from.Close()
-	if err != nil {
-		slog.Debug("lost a connection from the front door", "error", err)
-		return
-	}
-	select {
-	case l.conns <- c:
-	case <-l.ctx.Done():
-		c.Close()
-	}
+	return listenOn(socket, &net.UnixAddr{Net: network, Name: path}, func(_ context.Context, from net.Conn) (*Conn, error) {
+		defer from.Close()
+		_ = from.SetReadDeadline(time.Now().Add(helloTimeout))
+		return receive(from.(*net.UnixConn))
+	}), nil
 }
 
 var messages = sync.Pool{New: func() any { return new([maxHandover]byte) }}
@@ -149,20 +133,3 @@ func filesIn(control []byte) (files []*os.File) {
 	}
 	return files
 }
-
-func (l *listener) Accept() (net.Conn, error) {
-	select {
-	case c := <-l.conns:
-		return c, nil
-	case <-l.ctx.Done():
-		return nil, net.ErrClosed
-	}
-}
-
-func (l *listener) Close() error {
-	l.cancel()
-	l.running.Wait()
-	return nil
-}
-
-func (l *listener) Addr() net.Addr { return l.addr }

@@ -1,0 +1,96 @@
+//go:build linux
+
+package frontdoor
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"sync"
+
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// listener gives the clients that front doors have sent.
+type listener struct {
+	addr    net.Addr
+	conns   chan *Conn
+	ctx     context.Context // ends with Close
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+}
+
+func newListener(addr net.Addr) *listener {
+	l := &listener{addr: addr, conns: make(chan *Conn)}
+	l.ctx, l.cancel = context.WithCancel(context.Background())
+	return l
+}
+
+// listenOn has take make a client of each connection of a front door.
+func listenOn(socket net.Listener, addr net.Addr, take func(context.Context, net.Conn) (*Conn, error)) *listener {
+	l := newListener(addr)
+	l.running.Go(func() {
+		_ = Accept(l.ctx, socket, func(from net.Conn) {
+			stop := context.AfterFunc(l.ctx, func() { from.Close() })
+			c, err := take(l.ctx, from)
+			if stop(); err != nil {
+				from.Close()
+				slog.Debug("lost a connection from the front door", "error", err)
+				return
+			}
+			l.offer(c)
+		})
+	})
+	return l
+}
+
+func (l *listener) offer(c *Conn) {
+	select {
+	case l.conns <- c:
+	case <-l.ctx.Done():
+		c.Close()
+	}
+}
+
+func (l *listener) Accept() (net.Conn, error) {
+	select {
+	case c := <-l.conns:
+		return c, nil
+	case <-l.ctx.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+func (l *listener) Close() error {
+	l.cancel()
+	l.running.Wait()
+	return nil
+}
+
+func (l *listener) Addr() net.Addr { return l.addr }
+
+// ListenService is ListenRelayed for the leading service. It gives the clients of its endpoint, and apart from them
+// those of its management API. The port is free once both are closed.
+func ListenService(address, serviceID string) (endpoint, management net.Listener, err error) {
+	all, err := ListenRelayed(address, func(_ context.Context, r Request, _ func()) bool {
+		return r.Door == wire.DoorService || r.Door == wire.DoorAPI && r.PlaneID == serviceID
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	parts := map[wire.Door]*listener{wire.DoorService: newListener(all.Addr()), wire.DoorAPI: newListener(all.Addr())}
+	var sorting sync.WaitGroup
+	sorting.Go(func() {
+		_ = Accept(context.Background(), all, func(c net.Conn) { parts[c.(*Conn).Door].offer(c.(*Conn)) })
+	})
+	for _, part := range parts {
+		part.running.Go(func() {
+			<-part.ctx.Done()
+			if parts[wire.DoorService].ctx.Err() != nil && parts[wire.DoorAPI].ctx.Err() != nil {
+				all.Close()
+				sorting.Wait()
+			}
+		})
+	}
+	return parts[wire.DoorService], parts[wire.DoorAPI], nil
+}

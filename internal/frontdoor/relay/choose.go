@@ -1,0 +1,91 @@
+//go:build linux
+
+package relay
+
+import (
+	"cmp"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/wetdock/wetdock/internal/installation"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// grudge is how long a pod that failed is asked last. Kubernetes calls the pods of a dead host ready for much longer.
+const grudge = 5 * time.Second
+
+// named leaves the pods of the member that a TLS name asks for, or all if it asks for none.
+func named(pods []*corev1.Pod, name, planeID string) []*corev1.Pod {
+	for member := range wire.MaxMembers {
+		if strings.EqualFold(name, wire.MemberName(planeID, member)) {
+			return slices.DeleteFunc(slices.Clone(pods), func(p *corev1.Pod) bool {
+				return p.Labels[installation.MemberLabel] != strconv.Itoa(member)
+			})
+		}
+	}
+	return pods
+}
+
+func samePods(a, b []*corev1.Pod) bool {
+	return len(a) == len(b) && !slices.ContainsFunc(a, func(p *corev1.Pod) bool {
+		return !slices.ContainsFunc(b, func(q *corev1.Pod) bool { return p.UID == q.UID && p.Status.PodIP == q.Status.PodIP })
+	})
+}
+
+func isReady(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// failures remembers which pods were lately silent, gone or not ready.
+type failures struct {
+	mu    sync.Mutex
+	until map[types.UID]time.Time
+	swept time.Time
+}
+
+func (f *failures) note(pod *corev1.Pod, now time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.until == nil {
+		f.until = map[types.UID]time.Time{}
+	}
+	if now.Sub(f.swept) > grudge {
+		f.swept = now
+		maps.DeleteFunc(f.until, func(_ types.UID, until time.Time) bool { return now.After(until) })
+	}
+	f.until[pod.UID] = now.Add(grudge)
+}
+
+func (f *failures) forget(pod *corev1.Pod) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.until, pod.UID)
+}
+
+// order puts first the pods that have not failed, and among equals the ready ones. Chance decides the rest.
+func (f *failures) order(pods []*corev1.Pod, now time.Time) []*corev1.Pod {
+	rand.Shuffle(len(pods), func(i, j int) { pods[i], pods[j] = pods[j], pods[i] })
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	rank := func(pod *corev1.Pod) (n int) {
+		if now.Before(f.until[pod.UID]) {
+			n += 2
+		}
+		if !isReady(pod) {
+			n++
+		}
+		return n
+	}
+	slices.SortStableFunc(pods, func(a, b *corev1.Pod) int { return cmp.Compare(rank(a), rank(b)) })
+	return pods
+}
