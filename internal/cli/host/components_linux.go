@@ -3,10 +3,15 @@ package host
 import (
 	"context"
 	"fmt"
+
+	"github.com/wetdock/wetdock/internal/frontdoor/relay"
+	"github.com/wetdock/wetdock/internal/installation"
 )
 
 // components are the programs of an installation's pods, but for the service. Each reads its own flags.
-var components = map[string]func(ctx context.Context, args []string) error{}
+var components = map[string]func(ctx context.Context, args []string) error{
+	installation.FrontDoor: relay.Main,
+}
 
 func (linux) Component(ctx context.Context, name string, args []string) error {
 	run, ok := components[name]
