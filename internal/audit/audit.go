@@ -4,6 +4,7 @@ package audit
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"log/slog"
 	"path/filepath"
@@ -44,9 +45,19 @@ func Open(dir string) *Log {
 
 // Add never fails a request: with a full disk, the operator must still be able to make room.
 func (l *Log) Add(e wire.AuditEntry) {
-	if err := json.NewEncoder(l.file).Encode(stored{format, e}); err != nil {
+	if err := l.Append(e); err != nil {
 		slog.Error("cannot write the audit log", "error", err)
 	}
+}
+
+// Append is Add for a caller who can try again.
+func (l *Log) Append(entries ...wire.AuditEntry) error {
+	for _, e := range entries {
+		if err := json.NewEncoder(l.file).Encode(stored{format, e}); err != nil {
+			return fmt.Errorf("write the audit log: %w", err)
+		}
+	}
+	return nil
 }
 
 // Copy is the log as a Source.

@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/wetdock/wetdock/internal/backup/storepod"
 	"github.com/wetdock/wetdock/internal/frontdoor/relay"
 	"github.com/wetdock/wetdock/internal/installation"
 )
 
 // components are the programs of an installation's pods, but for the service. Each reads its own flags.
 var components = map[string]func(ctx context.Context, args []string) error{
+	installation.Store:     storepod.Main,
 	installation.FrontDoor: relay.Main,
 }
 

@@ -1,0 +1,166 @@
+// Package storepod is an installation's store: the one pod that keeps default backups, loaded images and the
+// service's audit log on a volume, and the service's client for it.
+package storepod
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"net/http"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"sync"
+
+	"github.com/wetdock/wetdock/internal/audit"
+	"github.com/wetdock/wetdock/internal/backup/loaded"
+	"github.com/wetdock/wetdock/internal/backup/store"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+const (
+	routePing      = "GET /v1/ping"
+	routeAddAudit  = "POST /v1/audit"
+	routeReadAudit = "GET /v1/audit"
+	routeList      = "GET /v1/files/{part}"
+	routePut       = "PUT /v1/files/{part}/{folder}/{file}"
+	routeGet       = "GET /v1/files/{part}/{folder}/{file}"
+	routeDelete    = "DELETE /v1/files/{part}/{folder}/{file}"
+	routeRename    = "POST /v1/files/{part}/{folder}/{file}/{to}"
+)
+
+// The parts of the volume.
+const (
+	backupsPart = "backups"
+	imagesPart  = "images"
+	auditPart   = "audit"
+)
+
+const (
+	// where follows "the store" in errors.
+	where = "in the host cluster"
+	// maxBatch bounds the audit entries of one request.
+	maxBatch = 32 << 20
+)
+
+var segment = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{0,240}$`)
+
+type server struct {
+	parts   map[string]store.Folder
+	audit   *audit.Log
+	writing sync.Map // by path, a channel that is closed when its writer is done
+}
+
+func newServer(dir string) *server {
+	const enlarge = "enlarge its volume, or "
+	return &server{audit: audit.Open(filepath.Join(dir, auditPart)), parts: map[string]store.Folder{
+		backupsPart: {Dir: filepath.Join(dir, backupsPart), Own: true, Name: where, Remedy: enlarge + "delete some backups, or choose another store with wetdock backup store"},
+		imagesPart:  {Dir: filepath.Join(dir, imagesPart), Own: true, Name: where, Remedy: enlarge + loaded.Remedy},
+	}}
+}
+
+func (s *server) handler() http.Handler {
+	mux := http.NewServeMux()
+	for route, h := range map[string]func(http.ResponseWriter, *http.Request, store.Folder, string) error{
+		routePing:      func(http.ResponseWriter, *http.Request, store.Folder, string) error { return nil },
+		routeAddAudit:  s.addAudit,
+		routeReadAudit: s.readAudit,
+		routeList:      list,
+		routePut:       s.put,
+		routeGet:       get,
+		routeDelete: func(_ http.ResponseWriter, r *http.Request, f store.Folder, name string) error {
+			return f.Delete(r.Context(), name)
+		},
+		routeRename: func(_ http.ResponseWriter, r *http.Request, f store.Folder, name string) error {
+			return f.Rename(r.Context(), name, r.PathValue("folder")+"/"+r.PathValue("to"))
+		},
+	} {
+		mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
+			err := s.check(r)
+			if err == nil {
+				err = h(w, r, s.parts[r.PathValue("part")], r.PathValue("folder")+"/"+r.PathValue("file"))
+			}
+			if err == nil {
+				return
+			}
+			status := http.StatusInternalServerError
+			if errors.Is(err, store.ErrMissing) {
+				status = http.StatusGone // An unknown route is "not found".
+			}
+			w.WriteHeader(status)
+			_ = json.NewEncoder(w).Encode(wire.Error{Message: err.Error()}) // The caller may be gone.
+		})
+	}
+	return mux
+}
+
+// check keeps every path within its part.
+func (s *server) check(r *http.Request) error {
+	if part := r.PathValue("part"); part != "" && s.parts[part].Dir == "" {
+		return errors.New("the store has no such part; run one release of wetdock in all pods")
+	}
+	for _, key := range []string{"folder", "file", "to"} {
+		if value := r.PathValue(key); value != "" && !segment.MatchString(value) {
+			return errors.New("the store takes no file of that name")
+		}
+	}
+	return nil
+}
+
+func list(w http.ResponseWriter, r *http.Request, f store.Folder, _ string) error {
+	names, err := f.List(r.Context())
+	if err != nil {
+		return err
+	}
+	return json.NewEncoder(w).Encode(names)
+}
+
+// put waits for an earlier attempt, whose sender may have died unnoticed, since both would write one file.
+func (s *server) put(_ http.ResponseWriter, r *http.Request, f store.Folder, name string) error {
+	done := make(chan struct{})
+	for {
+		earlier, busy := s.writing.LoadOrStore(r.URL.Path, done)
+		if !busy {
+			break
+		}
+		select {
+		case <-earlier.(chan struct{}):
+		case <-r.Context().Done():
+			return context.Cause(r.Context())
+		}
+	}
+	defer close(done)
+	defer s.writing.Delete(r.URL.Path)
+	return f.Put(r.Context(), name, func(w io.Writer) error {
+		_, err := io.Copy(w, r.Body)
+		return err
+	})
+}
+
+func get(w http.ResponseWriter, r *http.Request, f store.Folder, name string) error {
+	file, size, err := f.Get(r.Context(), name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	w.Header().Set("Content-Length", strconv.FormatInt(size, 10))
+	_, _ = io.Copy(w, file) // The length tells of a failure.
+	return nil
+}
+
+func (s *server) addAudit(w http.ResponseWriter, r *http.Request, _ store.Folder, _ string) error {
+	var entries []wire.AuditEntry
+	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBatch)).Decode(&entries); err != nil {
+		return err
+	}
+	return s.audit.Append(entries...)
+}
+
+func (s *server) readAudit(w http.ResponseWriter, r *http.Request, _ store.Folder, _ string) error {
+	if err := s.audit.Copy(r.Context(), w); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		panic(http.ErrAbortHandler) // Part of the log must not pass for all of it.
+	}
+	return nil
+}
