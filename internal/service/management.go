@@ -1,9 +1,7 @@
 package service
 
 import (
-	"bytes"
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -166,25 +164,16 @@ func (m management) install(ctx context.Context, cold bool) error {
 	return err
 }
 
-// guards are admission policies that keep protected clusters, and the service's own records, from deletion.
-//
-//go:embed guards.yaml
-var guards []byte
-
 func applyDefinitions(ctx context.Context, c client.Client) error {
 	files, err := fs.Glob(v1.CRDs, "crds/*.yaml")
 	if err != nil {
 		return err
 	}
-	documents := bytes.Split(guards, []byte("\n---\n"))
 	for _, name := range files {
 		text, err := v1.CRDs.ReadFile(name)
 		if err != nil {
 			return err
 		}
-		documents = append(documents, text)
-	}
-	for _, text := range documents {
 		o := &unstructured.Unstructured{}
 		if err := yaml.Unmarshal(text, o); err != nil {
 			return err

@@ -9,6 +9,7 @@ spec:
   matchConditions:
   - name: neither-operator-nor-controller
     expression: >-
+      {{if .Hosted}}request.userInfo.username == 'wetdock:person' || {{end -}}
       !request.userInfo.groups.exists(g, g in ['system:masters', 'system:serviceaccounts:kube-system']) &&
       !authorizer.group('wetdock.io').resource('projects').check('update').allowed()
   variables:
@@ -16,7 +17,10 @@ spec:
   - {name: isSecret, expression: "request.kind.kind == 'Secret'"}
   - {name: next, expression: "object == null ? oldObject : object"}
   - {name: last, expression: "oldObject == null ? dyn({}) : oldObject"}
-  - {name: isAdmin, expression: "authorizer.group('').resource('secrets').namespace(request.namespace).check('get').allowed()"}
+  - name: isAdmin
+    expression: >-
+      {{if .Hosted}}request.userInfo.username == 'wetdock:person' ? 'wetdock:role:admin' in request.userInfo.groups : {{end -}}
+      authorizer.group('').resource('secrets').namespace(request.namespace).check('get').allowed()
   - name: labels
     expression: "variables.next.metadata.?labels.orValue({})"
   - name: oldLabels
@@ -77,14 +81,39 @@ spec:
       variables.next.?spec.?nodes.orValue(0) <= variables.last.?spec.?nodes.orValue(0) &&
       variables.next.?spec.?replicas.orValue(0) <= variables.last.?spec.?replicas.orValue(0)
     reason: Forbidden
+{{- if .Hosted}}
+    message: "spec.nodes: a service that runs on Kubernetes has no local machines; join machines of your own with wetdock node token"
+{{- else}}
     messageExpression: >-
       'spec.nodes: the project ' + request.namespace + ' has no quota of local nodes; join machines of your own with wetdock node token, or have the operator run: wetdock project set ' +
       request.namespace + ' --local-nodes N'
+{{- end}}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: wetdock-walls}
-spec: {policyName: wetdock-walls, validationActions: [Deny]}
+spec:
+  policyName: wetdock-walls
+  validationActions: [Deny]
+{{- if .Hosted}}
+  matchResources:
+    resourceRules:
+    - {apiGroups: [wetdock.io], apiVersions: ["*"], operations: ["*"], resources: ["*/*"]}
+---
+# The Secrets of a host cluster's other namespaces, default among them, are none of wetdock's business.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: wetdock-walls-secrets}
+spec:
+  policyName: wetdock-walls
+  validationActions: [Deny]
+  matchResources:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: ["*"], operations: ["*"], resources: [secrets]}
+    namespaceSelector:
+      matchExpressions:
+      - {key: wetdock.io/project, operator: Exists}
+{{- end}}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

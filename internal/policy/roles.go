@@ -1,9 +1,10 @@
-package service
+package policy
 
 import (
 	"strings"
 
-	rbacv1 "k8s.io/client-go/applyconfigurations/rbac/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/people"
@@ -40,12 +41,24 @@ var rights = []struct {
 
 var ours = v1.GroupVersion.Group
 
-func clusterRole(role people.Role) *rbacv1.ClusterRoleApplyConfiguration {
-	r := rbacv1.ClusterRole(role.ClusterRole())
+// Rules are what a role may do in its project.
+func Rules(role people.Role) (rules []rbacv1.PolicyRule) {
 	for _, right := range rights {
 		if role.Covers(right.least) {
-			r.WithRules(rbacv1.PolicyRule().WithAPIGroups(right.group).WithVerbs(strings.Fields(right.verbs)...).WithResources(strings.Fields(right.resources)...))
+			rules = append(rules, rule(right.group, right.verbs, right.resources))
 		}
 	}
-	return r
+	return rules
+}
+
+func rule(group, verbs, resources string, names ...string) rbacv1.PolicyRule {
+	return rbacv1.PolicyRule{APIGroups: []string{group}, Verbs: strings.Fields(verbs), Resources: strings.Fields(resources), ResourceNames: names}
+}
+
+func clusterRole(name string, rules []rbacv1.PolicyRule) *rbacv1.ClusterRole {
+	return &rbacv1.ClusterRole{TypeMeta: kind("ClusterRole"), ObjectMeta: metav1.ObjectMeta{Name: name}, Rules: rules}
+}
+
+func kind(name string) metav1.TypeMeta {
+	return metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: name}
 }

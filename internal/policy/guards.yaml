@@ -24,19 +24,30 @@ spec:
     - {apiGroups: [""], apiVersions: ["*"], operations: [DELETE], resources: [secrets, namespaces]}
     - {apiGroups: [apiextensions.k8s.io], apiVersions: ["*"], operations: [DELETE], resources: [customresourcedefinitions]}
     - {apiGroups: [wetdock.io], apiVersions: ["*"], operations: [DELETE], resources: [projects]}
+{{- if .Hosted}}
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: wetdock-system}
+{{- end}}
   validations:
   - expression: "request.resource.resource != 'projects' || oldObject.metadata.name != 'default'"
     reason: Forbidden
     message: every service has the project default; it cannot be deleted
-  - expression: "request.resource.resource != 'secrets' || oldObject.?type.orValue('') != 'wetdock.io/keys' || oldObject.metadata.namespace != 'wetdock-system' || request.userInfo.username == 'wetdock:service'"
+  - expression: >-
+      request.resource.resource != 'secrets' || oldObject.?type.orValue('') != 'wetdock.io/keys' || oldObject.metadata.namespace != 'wetdock-system' ||
+      request.userInfo.username in {{.Service}}
     reason: Forbidden
     message: a cluster's data cannot be read without these keys; they go when the cluster is deleted
+{{- if .Hosted}}
+  - expression: "request.resource.resource != 'secrets' || oldObject.metadata.name != 'wetdock-identity'"
+    reason: Forbidden
+    message: every machine knows the service by these keys; they go with wetdock uninstall
+{{- end}}
   - expression: "request.resource.resource != 'namespaces' || oldObject.metadata.name != 'wetdock-system'"
     reason: Forbidden
-    message: it holds the keys of every cluster; to delete them all, run wetdock down --purge
+    message: it holds the keys of every cluster; to delete them all, run wetdock {{if .Hosted}}uninstall{{else}}down --purge{{end}}
   - expression: "request.resource.resource != 'customresourcedefinitions' || oldObject.spec.group != 'wetdock.io'"
     reason: Forbidden
-    message: it holds the service's records; to delete them all, run wetdock down --purge
+    message: it holds the service's records; to delete them all, run wetdock {{if .Hosted}}uninstall{{else}}down --purge{{end}}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
