@@ -30,8 +30,9 @@ var stopStep = step.Declare("stop", "machine")
 // Reconciler makes machines what their records say, and proves it.
 type Reconciler struct {
 	Records *records.Records
-	Host    *local.Host
-	Guests  *guest.Pool
+	// Host is nil where there can be no local machines.
+	Host   *local.Host
+	Guests *guest.Pool
 	// NewToken makes a token for a local machine.
 	NewToken func(expires time.Time) token.Token
 
@@ -88,6 +89,8 @@ func (p *pass) run(ctx context.Context) error {
 	switch {
 	case m.DeletionTimestamp != nil:
 		return p.remove(ctx)
+	case isLocal && p.Host == nil:
+		return p.Records.DeleteMachine(ctx, m, true)
 	case controllerutil.AddFinalizer(m, v1.Finalizer):
 		return p.Records.Update(ctx, m)
 	case p.cluster != nil && p.cluster.Status.Stopped:

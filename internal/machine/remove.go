@@ -43,7 +43,7 @@ func (p *pass) remove(ctx context.Context) error {
 			return wait("Removing", fmt.Errorf("draining: %w; to skip this, run wetdock node remove %s %s --force, or node leave --force on the machine", err, m.Spec.Cluster, m.Spec.NodeName))
 		}
 	}
-	if m.Spec.Type == v1.MachineLocal {
+	if m.Spec.Type == v1.MachineLocal && p.Host != nil {
 		if err := p.scrap(ctx); err != nil {
 			return wait(v1.ReasonCannotRemove, err)
 		}

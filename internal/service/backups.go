@@ -18,13 +18,12 @@ import (
 	"github.com/wetdock/wetdock/internal/records"
 )
 
-func (s *service) keeper(recs *records.Records) *backup.Keeper {
+func (s *single) keeper(recs *records.Records) *backup.Keeper {
 	return &backup.Keeper{Records: recs, Runner: s.runner, Site: backup.OnHost(s.home), ServiceID: s.ID, Version: s.Version, Started: s.started}
 }
 
 // addBackups adds the controllers that make backups, and that ask for them and delete them by themselves.
-func (s *service) addBackups(mgr manager.Manager, recs *records.Records) (*backup.Keeper, error) {
-	keeper := s.keeper(recs)
+func addBackups(mgr manager.Manager, keeper *backup.Keeper) error {
 	few := workers()
 	few.MaxConcurrentReconciles = 4
 	// Its own writes to the status must not bring a failed backup's next attempt forward.
@@ -32,7 +31,7 @@ func (s *service) addBackups(mgr manager.Manager, recs *records.Records) (*backu
 		if e.ObjectNew.GetDeletionTimestamp() == nil {
 			return false
 		}
-		recs.Interrupt(string(e.ObjectNew.GetUID()))
+		keeper.Records.Interrupt(string(e.ObjectNew.GetUID()))
 		return true
 	}}
 	itsCluster := func(_ context.Context, o client.Object) []reconcile.Request {
@@ -44,7 +43,7 @@ func (s *service) addBackups(mgr manager.Manager, recs *records.Records) (*backu
 		}
 		return requests
 	}
-	return keeper, errors.Join(
+	return errors.Join(
 		builder.ControllerManagedBy(mgr).WithOptions(few).For(&v1.Backup{}, builder.WithPredicates(onDeletion)).Complete(keeper),
 		builder.ControllerManagedBy(mgr).WithOptions(few).Named("backup-routine").For(&v1.Cluster{}).
 			Watches(&v1.Backup{}, handler.EnqueueRequestsFromMapFunc(itsCluster)).

@@ -21,8 +21,8 @@ import (
 )
 
 // addBalancers sets up the controllers of the edge, the address pools and the load balancers.
-func (s *service) addBalancers(mgr manager.Manager, e *events, guests *guest.Pool, routers *local.Host) (*balancer.Reconciler, error) {
-	host := &hostReconciler{service: s, records: e.records}
+func (s *single) addBalancers(mgr manager.Manager, e *events, guests *guest.Pool, routers *local.Host) (*balancer.Reconciler, error) {
+	host := &hostReconciler{single: s, records: e.records}
 	advertised, _ := netip.ParseAddrPort(s.Advertise) // A name is no address to pool.
 	balancers := balancer.New(balancer.Config{
 		Records: e.records, Guests: guests, Routers: routers, SyncEdge: host.sync,

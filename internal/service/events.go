@@ -70,6 +70,12 @@ func (e *events) guestChanged(clusterID string, o client.Object) {
 	}
 }
 
+func (e *events) planeChanged(id string) {
+	if c, err := e.records.Cluster(e.ctx, id); err == nil {
+		e.clusters.ring(request(c.Namespace, c.Name))
+	}
+}
+
 func request(namespace, name string) reconcile.Request {
 	return reconcile.Request{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}}
 }

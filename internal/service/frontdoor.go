@@ -46,7 +46,7 @@ func FrontDoor(ctx context.Context, h home.Home) error {
 	return g.Wait()
 }
 
-func (s *service) ensureFrontDoor(ctx context.Context) ([]supervise.Status, error) {
+func (s *single) ensureFrontDoor(ctx context.Context) ([]supervise.Status, error) {
 	state, err := sandbox.Sandbox{Dir: s.home.FrontDoor()}.Ensure(ctx, sandbox.Spec{
 		Name: sandbox.Prefix(s.ID) + "frontdoor", Init: s.supply.SelfPath(), Kind: sandbox.Host,
 		Programs: []supervise.Program{{

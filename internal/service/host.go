@@ -28,7 +28,7 @@ var atStart = source.Func(func(_ context.Context, q queue) error {
 	return nil
 })
 
-func (s *service) edgeConfig(openings []edge.Opening) edge.Config {
+func (s *single) edgeConfig(openings []edge.Opening) edge.Config {
 	return edge.Config{
 		ServiceID: s.ID, Network: s.Network, FrontDoorPort: s.Listen.Port(), DNSPort: s.DNSPort,
 		Public: !s.Listen.Addr().IsLoopback(), Openings: openings,
@@ -37,7 +37,7 @@ func (s *service) edgeConfig(openings []edge.Opening) edge.Config {
 
 // hostReconciler keeps the edge's rules, and brings them back when someone flushes them.
 type hostReconciler struct {
-	*service
+	*single
 	records *records.Records
 
 	mu       sync.Mutex      // held from reading the records until the edge follows them
@@ -76,7 +76,7 @@ func (h *hostReconciler) sync(ctx context.Context) error {
 }
 
 // raiseWalls is for the start, before the records can be read. It leaves the rules of an earlier run, which hold open load balancers.
-func (s *service) raiseWalls(ctx context.Context) error {
+func (s *single) raiseWalls(ctx context.Context) error {
 	if loaded, err := edge.Loaded(s.ID); loaded || err != nil {
 		return err
 	}

@@ -38,6 +38,11 @@ type management struct {
 	network netip.Prefix
 }
 
+func newScheme() (*runtime.Scheme, error) {
+	scheme := runtime.NewScheme()
+	return scheme, errors.Join(clientgoscheme.AddToScheme(scheme), v1.AddToScheme(scheme))
+}
+
 func (r Record) managementSpec() plane.Spec {
 	return plane.Spec{
 		ID: r.ID, Name: "the management API", Management: true, Domain: r.Domain, CertificateLife: r.CertificateLife,
@@ -46,7 +51,7 @@ func (r Record) managementSpec() plane.Spec {
 }
 
 // ensureBase keeps the front door and the management API running, and reports on their programs.
-func (s *service) ensureBase(ctx context.Context) ([]supervise.Status, error) {
+func (s *single) ensureBase(ctx context.Context) ([]supervise.Status, error) {
 	programs, err := s.supply.Plane(ctx, s.Version, func(line string) { slog.Info(line) })
 	if err != nil {
 		return nil, err
@@ -79,7 +84,7 @@ func (s *service) ensureBase(ctx context.Context) ([]supervise.Status, error) {
 }
 
 // startManagement returns once the management API serves wetdock's kinds.
-func (s *service) startManagement(ctx context.Context) (management, error) {
+func (s *single) startManagement(ctx context.Context) (management, error) {
 	before, err := sandbox.Sandbox{Dir: filepath.Join(s.home.Planes(), s.ID)}.State()
 	if err != nil {
 		return management{}, err
@@ -92,8 +97,8 @@ func (s *service) startManagement(ctx context.Context) (management, error) {
 	for _, status := range found {
 		earlier[status.Name] = status.Failures
 	}
-	m := management{config: s.way.REST(), scheme: runtime.NewScheme(), network: s.Network}
-	if err := errors.Join(clientgoscheme.AddToScheme(m.scheme), v1.AddToScheme(m.scheme)); err != nil {
+	m := management{config: s.way.REST(), network: s.Network}
+	if m.scheme, err = newScheme(); err != nil {
 		return m, err
 	}
 	var last error

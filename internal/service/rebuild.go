@@ -135,7 +135,7 @@ func readRebuild(h home.Home) (*rebuilding, error) {
 }
 
 // finishRebuild comes before any controller, which would start a cluster that has no data as an empty one.
-func (s *service) finishRebuild(ctx context.Context, api management, note *rebuilding) error {
+func (s *single) finishRebuild(ctx context.Context, api management, note *rebuilding) error {
 	direct, err := client.New(api.config, client.Options{Scheme: api.scheme})
 	if err != nil {
 		return err

@@ -22,8 +22,8 @@ import (
 	"github.com/wetdock/wetdock/internal/pause"
 )
 
-// addUpkeep adds what keeps the host in order over time: gc, the care of every etcd, and the disk's reserve.
-func (s *service) addUpkeep(mgr manager.Manager, clusters *cluster.Reconciler, collector *gc.Collector) error {
+// addUpkeep adds what keeps things in order over time: gc, and the care of every etcd.
+func addUpkeep(mgr manager.Manager, clusters *cluster.Reconciler, collector *gc.Collector) error {
 	recordGone := make(chan struct{}, 1)
 	interrupt := func(o client.Object) {
 		if c, ok := o.(*v1.Cluster); ok {
@@ -51,17 +51,16 @@ func (s *service) addUpkeep(mgr manager.Manager, clusters *cluster.Reconciler, c
 	return errors.Join(
 		builder.ControllerManagedBy(mgr).WithOptions(workers()).Named("etcd").For(&v1.Cluster{}, onDeletion).
 			Watches(&v1.Machine{}, handler.Funcs{}, onDeletion).Complete(reconcile.Func(clusters.TendEtcd)),
-		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return collector.Run(ctx, recordGone) })),
-		mgr.Add(manager.RunnableFunc(s.keepReserve)))
+		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return collector.Run(ctx, recordGone) })))
 }
 
 // tendManagement starts before the management API serves, which it may not while its etcd is full.
-func (s *service) tendManagement(ctx context.Context) {
+func (s *single) tendManagement(ctx context.Context) {
 	for pause.For(ctx, cluster.Tend(ctx, s.runner, s.ID)) {
 	}
 }
 
-func (s *service) keepReserve(ctx context.Context) error {
+func (s *single) keepReserve(ctx context.Context) error {
 	wait.UntilWithContext(ctx, func(context.Context) {
 		if err := disk.KeepReserve(s.home.Host()); err != nil {
 			slog.Warn("cannot keep some of the disk in reserve", "error", err)

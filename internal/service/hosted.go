@@ -1,0 +1,205 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/wetdock/wetdock/internal/binaries"
+	"github.com/wetdock/wetdock/internal/frontdoor"
+	"github.com/wetdock/wetdock/internal/frontdoor/relay"
+	"github.com/wetdock/wetdock/internal/installation"
+	"github.com/wetdock/wetdock/internal/installation/hostcluster"
+	"github.com/wetdock/wetdock/internal/installation/lead"
+	"github.com/wetdock/wetdock/internal/pause"
+	"github.com/wetdock/wetdock/internal/supply"
+	"github.com/wetdock/wetdock/internal/version"
+)
+
+// hosted is a replica of a service whose records and control planes are in a host cluster.
+type hosted struct {
+	service
+	options Options
+	config  *rest.Config  // leads to the host cluster
+	direct  client.Client // reads past any cache
+	dial    installation.Dial
+
+	// These are set once the replica leads.
+	advertise string
+	identity  atomic.Pointer[identity]
+	// api gives the clients of the management API.
+	api net.Listener
+}
+
+func serveHosted(ctx context.Context, o Options, log io.Writer) error {
+	s, err := newHosted(o)
+	if err != nil {
+		return err
+	}
+	lock, err := occupy(o.Home)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	setUpLogs(o.Home, log)
+	slog.Info("starting", "version", version.String(), "hostCluster", s.config.Host)
+	cache := binaries.Cache{Dir: binaries.DefaultDir(), Source: s.Source}
+	if o.Hosted.InCluster {
+		cache.Dir, cache.Behind = filepath.Join(o.Home.Host(), "cache"), installation.Cache
+	}
+	if s.supply, err = supply.Open(o.Home, cache); err != nil {
+		return err
+	}
+	defer s.supply.Close()
+	if err := s.run(ctx); err != nil && ctx.Err() == nil {
+		slog.Error("stopping", "error", err)
+		return err
+	}
+	slog.Info("stopped; the clusters run on")
+	return nil
+}
+
+// newHosted checks the flags and the home. It changes nothing.
+func newHosted(o Options) (s *hosted, err error) {
+	if _, err := os.Stat(o.Home.Record()); err == nil {
+		return nil, fmt.Errorf("%s is the home of a service on this host; set another WETDOCK_HOME for one whose control planes are pods", o.Home)
+	}
+	s = &hosted{service: service{home: o.Home, started: time.Now()}, options: o, dial: installation.Direct}
+	if s.Record, err = (Record{}).with(o); err != nil {
+		return nil, err
+	}
+	if s.config, err = hostcluster.Config(o.Hosted); err != nil {
+		return nil, err
+	}
+	if !o.Hosted.InCluster {
+		s.dial = installation.Forward(s.config)
+	}
+	scheme, err := newScheme()
+	if err != nil {
+		return nil, err
+	}
+	s.direct, err = client.New(s.config, client.Options{Scheme: scheme})
+	return s, err
+}
+
+func (s *hosted) run(ctx context.Context) error {
+	if !s.options.Hosted.InCluster {
+		if err := s.installFromOutside(ctx); err != nil {
+			return err
+		}
+	}
+	g, ctx := errgroup.WithContext(ctx)
+	if s.options.Hosted.InCluster {
+		// One that waits for the Lease is ready too, or no rollout would end.
+		g.Go(func() error { return installation.ServeHealth(ctx, func() error { return nil }) })
+		g.Go(func() error {
+			s.warm(ctx)
+			return nil
+		})
+	}
+	g.Go(func() error {
+		host, _ := os.Hostname()
+		return lead.Run(ctx, s.config, cmp.Or(os.Getenv("POD_NAME"), host), s.lead)
+	})
+	return g.Wait()
+}
+
+// lead runs all of the service. It reads the identity only now, since the last holder of the Lease may have changed it.
+func (s *hosted) lead(ctx context.Context) error {
+	slog.Info("leading")
+	id, err := openIdentity(ctx, s.direct, s.options)
+	if err != nil {
+		return err
+	}
+	s.Record, s.started = id.Record, time.Now()
+	if s.advertise, err = s.awaitAddress(ctx); err != nil {
+		return err
+	}
+	s.identity.Store(&id)
+	if err := s.keepIdentity(ctx); err != nil {
+		return err
+	}
+	s.keys = s.identity.Load().keys
+	door := net.JoinHostPort("127.0.0.1", strconv.Itoa(installation.DoorPort))
+	listen := door
+	if s.options.Hosted.InCluster {
+		listen = ":" + strconv.Itoa(installation.DoorPort)
+	}
+	l, api, err := frontdoor.ListenService(listen, s.ID)
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	defer api.Close()
+	s.api = api
+	mgr, err := newManager(s.config, manager.Options{Scheme: s.direct.Scheme(), Cache: hostedCache()})
+	if err != nil {
+		return err
+	}
+	g, ctx := errgroup.WithContext(ctx)
+	// The service has a front door of its own, so that the loss of another does not cut it off from the clusters.
+	g.Go(func() error {
+		return relay.Run(ctx, relay.Config{Listen: s.ownListeners(), Dial: s.dial, Service: door}, s.config)
+	})
+	g.Go(func() error { return s.control(ctx, mgr, s, s.advertise, l) })
+	return g.Wait()
+}
+
+// awaitAddress returns the front doors as others reach them.
+func (s *hosted) awaitAddress(ctx context.Context) (string, error) {
+	if s.Advertise != "" || !s.options.Hosted.InCluster {
+		return s.advertised(mainAddress(s.Network)), nil
+	}
+	for said := ""; ; {
+		address, err := hostcluster.FrontDoor(ctx, s.direct)
+		if err == nil {
+			return address, nil
+		}
+		if err.Error() != said {
+			said = err.Error()
+			slog.Warn("waiting for the front doors' address", "cause", err)
+		}
+		if !pause.For(ctx, 500*time.Millisecond) {
+			return "", errors.Join(ctx.Err(), err)
+		}
+	}
+}
+
+// ownListeners are where this replica's own front door takes clients.
+func (s *hosted) ownListeners() []string {
+	if s.Listen.Addr().IsUnspecified() || s.Listen.String() == s.Loopback() {
+		return []string{s.Listen.String()}
+	}
+	return []string{s.Listen.String(), s.Loopback()}
+}
+
+// warm takes the digests of the image's programs, so that a replica is quick once it leads.
+func (s *hosted) warm(ctx context.Context) {
+	for _, version := range (binaries.Cache{Dir: installation.Cache}).Offered(ctx, nil) {
+		_, errPlane := s.supply.Plane(ctx, version, nil)
+		_, errNode := s.supply.Node(ctx, version, runtime.GOARCH, nil)
+		if err := errors.Join(errPlane, errNode); err != nil && ctx.Err() == nil {
+			slog.Warn("cannot read the image's programs", "version", version, "error", err)
+		}
+	}
+}
+
+// installFromOutside gives the host cluster what an installation's manifests hold, but for the pods that this process stands for.
+func (s *hosted) installFromOutside(ctx context.Context) error {
+	return applyDefinitions(ctx, s.direct)
+}

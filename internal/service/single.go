@@ -1,0 +1,98 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/audit"
+	"github.com/wetdock/wetdock/internal/backup/loaded"
+	"github.com/wetdock/wetdock/internal/edge"
+	"github.com/wetdock/wetdock/internal/endpoint"
+	"github.com/wetdock/wetdock/internal/frontdoor"
+	"github.com/wetdock/wetdock/internal/machine/local"
+	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/plane/process"
+)
+
+// single is a service on one host, which runs its management API, its control planes and its edge there.
+type single struct {
+	service
+	runner *process.Runner
+	edge   *edge.Edge
+	way    plane.Transport // to the management API
+}
+
+func (s *single) run(ctx context.Context) error {
+	rebuild, err := readRebuild(s.home)
+	if err != nil {
+		return err
+	}
+	if err := s.keys.open(s.home, s.ID); err != nil {
+		return err
+	}
+	// The walls come first. Once the clusters are known, so are the openings in them.
+	if err := s.raiseWalls(ctx); err != nil {
+		return fmt.Errorf("set up the host's rules: %w", err)
+	}
+	// The management API answers before the endpoint can. A client that comes between is held, and not turned away.
+	l, err := frontdoor.Listen(s.home.Socket())
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	var tending sync.WaitGroup
+	defer tending.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	tending.Go(func() { s.tendManagement(ctx) })
+	api, err := s.startManagement(ctx)
+	if err == nil && rebuild != nil {
+		err = s.finishRebuild(ctx, api, rebuild)
+	}
+	if err != nil {
+		return err
+	}
+	mgr, err := newManager(api.config, manager.Options{Scheme: api.scheme})
+	if err != nil {
+		return err
+	}
+	return s.control(ctx, mgr, s, s.advertised(mainAddress(s.Network)), l)
+}
+
+func (s *single) furnish(_ context.Context, p *parts) (err error) {
+	host := &local.Host{Home: s.home, ServiceID: s.ID, Network: s.Network, FrontDoorPort: s.Listen.Port(), DNSPort: s.DNSPort, Supply: s.supply}
+	if p.machines.NewToken, err = s.tokens(host.FrontDoor()); err != nil {
+		return err
+	}
+	if p.balancers, err = s.addBalancers(p.mgr, p.events, p.guests, host); err != nil {
+		return err
+	}
+	auditLog := audit.Open(s.home.Logs())
+	p.atEnd = append(p.atEnd, func() { auditLog.Close() })
+	p.runner, p.backups, p.machines.Host, p.clusters.Host = s.runner, s.keeper(p.records), host, host
+	p.server.Host, p.server.Base, p.server.Images, p.server.Audit = host, endpoint.OnHost(s.home, s.runner, s.ID), loaded.InHome(s.home), auditLog
+	p.metrics.OwnKeys = func() (string, plane.Keys, error) {
+		var k keyring // From the file, since those in memory are another goroutine's.
+		err := atomicfile.ReadJSON(s.home.Keys(), &k)
+		return k.ServiceCA.Bundle(), k.Management, err
+	}
+	return errors.Join(p.mgr.Add(manager.RunnableFunc(s.keepBase)), p.mgr.Add(manager.RunnableFunc(s.keepReserve)))
+}
+
+// keepBase restarts the front door or the management API if a whole sandbox was killed. It needs neither.
+func (s *single) keepBase(ctx context.Context) error {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if _, err := s.ensureBase(ctx); err != nil && ctx.Err() == nil {
+			slog.Error("cannot keep the front door and the management API running", "error", err)
+		}
+	}, 2*time.Second)
+	return nil
+}
