@@ -49,11 +49,19 @@ func OperatorInSystem() []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{rule("", "get list watch delete deletecollection", "secrets")}
 }
 
+// serviceSubject is the service in a host cluster.
+var serviceSubject = rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: installation.Namespace, Name: installation.ServiceAccount}
+
 // ProxyBinding lets the management proxy act in a role in a project.
+// The operator's also names the service, which thus needs no right to the Secrets of the whole host cluster.
 func ProxyBinding(project string, role people.Role) *rbacv1.RoleBinding {
+	subjects := group(role)
+	if role == Operator {
+		subjects = append(subjects, serviceSubject)
+	}
 	return &rbacv1.RoleBinding{
 		TypeMeta: kind("RoleBinding"), ObjectMeta: metav1.ObjectMeta{Namespace: project, Name: "wetdock:proxy:" + string(role)},
-		RoleRef: roleRef("ClusterRole", role.ClusterRole()), Subjects: group(role),
+		RoleRef: roleRef("ClusterRole", role.ClusterRole()), Subjects: subjects,
 	}
 }
 
@@ -90,7 +98,7 @@ func hostRoles() []runtime.Object {
 		&rbacv1.Role{TypeMeta: kind("Role"), ObjectMeta: system, Rules: OperatorInSystem()},
 		&rbacv1.RoleBinding{TypeMeta: kind("RoleBinding"), ObjectMeta: system, RoleRef: roleRef("Role", system.Name), Subjects: group(Operator)},
 		clusterRole(access, serviceRules()),
-		clusterBinding(access, rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: installation.Namespace, Name: installation.ServiceAccount}),
+		clusterBinding(access, serviceSubject),
 	}
 }
 
