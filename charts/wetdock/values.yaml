@@ -1,7 +1,7 @@
 # The image of the service, the front doors, the store and every control plane.
 # Empty means wetdock.local/wetdock:VERSION, the name in the release's archive.
 image: ""
-# The image of the edge. Empty means wetdock.local/wetdock-edge:VERSION.
+# The image of the edge; set it if you set image. Empty means wetdock.local/wetdock-edge:VERSION.
 edgeImage: ""
 imagePullPolicy: IfNotPresent
 # The name of a pull Secret, which you put in both wetdock-system and wetdock-edge.

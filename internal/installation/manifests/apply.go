@@ -13,8 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-const definitionKind = "CustomResourceDefinition"
-
 // Apply makes the objects so, and returns once the API serves the kinds that they define.
 func Apply(ctx context.Context, c client.Client, objects []*unstructured.Unstructured) error {
 	for _, o := range objects {
@@ -28,7 +26,7 @@ func Apply(ctx context.Context, c client.Client, objects []*unstructured.Unstruc
 		}
 	}
 	for _, o := range objects {
-		if o.GetKind() != definitionKind {
+		if o.GroupVersionKind() != definitionKind {
 			continue
 		}
 		err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {

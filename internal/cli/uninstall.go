@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/wetdock/wetdock/internal/installation"
+	"github.com/wetdock/wetdock/internal/installation/hostcluster"
+	"github.com/wetdock/wetdock/internal/installation/manifests"
+)
+
+type uninstallOptions struct {
+	host    installation.Options // InCluster stands for the chart's hook
+	yes     bool
+	timeout span
+}
+
+func (a *App) uninstallCommand() *cobra.Command {
+	o := uninstallOptions{timeout: span(5 * time.Minute)}
+	cmd := &cobra.Command{
+		Use:     "uninstall",
+		Short:   "Remove the service from the Kubernetes cluster that it runs on",
+		Long:    "Remove the service from the Kubernetes cluster that it runs on, with all its data. It refuses while clusters exist. For a service on one host, use wetdock down --purge.",
+		Example: "  wetdock uninstall --management-kubeconfig ~/.kube/config",
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.uninstall(cmd.Context(), o) },
+	}
+	cmd.Flags().StringVar(&o.host.Kubeconfig, "management-kubeconfig", "", "the `FILE` of an admin of that cluster")
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVar(&o.host.InCluster, "helm-hook", false, "run in the chart's Job, and leave the last objects to Helm")
+	cmd.Flag("helm-hook").Hidden = true
+	o.timeout.addAsTimeout(cmd)
+	return cmd
+}
+
+func (a *App) uninstall(ctx context.Context, o uninstallOptions) error {
+	if !o.host.On() {
+		return usagef("say with --management-kubeconfig FILE which cluster the service runs on; for a service on this host, use wetdock down --purge")
+	}
+	config, err := hostcluster.Config(o.host)
+	if err != nil {
+		return err
+	}
+	config.Timeout = 30 * time.Second
+	c, err := client.New(config, client.Options{})
+	if err != nil {
+		return err
+	}
+	found, err := manifests.Inspect(ctx, c)
+	if err := cmp.Or(err, found.Refusal()); err != nil {
+		return err
+	}
+	if !found.Found {
+		_, err := fmt.Fprintf(a.Stdout, "wetdock is not installed at %s.\n", config.Host)
+		return err
+	}
+	consequence := fmt.Sprintf("deletes the service at %s, with its keys, projects, pools and audit log", config.Host)
+	if found.Backups > 0 {
+		consequence += fmt.Sprintf(", and the records of %s (files in a store of your own stay, and need a copy of the backups' key)", count(found.Backups, "backup"))
+	}
+	if err := a.confirm(ctx, o.yes, consequence); err != nil {
+		return err
+	}
+	limited, cancel := context.WithTimeout(ctx, time.Duration(o.timeout))
+	defer cancel()
+	if err := manifests.Uninstall(limited, c, o.host.InCluster, a.report.line); err != nil {
+		if errors.Is(limited.Err(), context.DeadlineExceeded) {
+			return &exitError{exitTimeout, err.Error()}
+		}
+		return err
+	}
+	if release := found.Release; release.Name != "" && !o.host.InCluster {
+		a.report.linef("Helm still has its record; drop that with: helm uninstall %s --namespace %s --no-hooks", release.Name, release.Namespace)
+	}
+	_, err = fmt.Fprintln(a.Stdout, "wetdock is uninstalled.")
+	return err
+}
