@@ -38,7 +38,7 @@ up: ## install what running needs, build, and run "wetdock up $(ARGS)"
 	@$(MAKE) --no-print-directory build
 	@hack/as-root bin/wetdock up $(ARGS)
 
-setup: .tools/programs .tools/axe.js .tools/oidc-provider .tools/echo .tools/traefik .tools/rclone ## install what the tests need, and fill the cache with every tested Kubernetes minor
+setup: .tools/programs .tools/axe.js .tools/oidc-provider .tools/echo .tools/traefik .tools/rclone .tools/helm ## install what the tests need, and fill the cache with every tested Kubernetes minor
 	@hack/need runc nft iptables ip curl unshare nsenter busybox gcc chromium
 	go mod download
 	@hack/as-root .tools/programs fetch
@@ -56,14 +56,15 @@ images: build .tools/images ## write the two images of an installation to dist/i
 	@hack/need nft
 	.tools/images -version "$(VERSION)" -kubernetes "$(IMAGE_KUBERNETES)" -out dist/images
 
-package: bin/wetdock .tools/programs .tools/nfpm ## write packages, archives and checksums for PLATFORMS to dist
-	@VERSION="$(VERSION)" LDFLAGS="$(LDFLAGS)" hack/package $(PLATFORMS)
+package: bin/wetdock .tools/programs .tools/images .tools/nfpm ## write packages, archives, images and checksums for PLATFORMS, and the chart, to dist
+	@VERSION="$(VERSION)" IMAGE_KUBERNETES="$(IMAGE_KUBERNETES)" LDFLAGS="$(LDFLAGS)" hack/package $(PLATFORMS)
 
 clean: ## remove what was built in the checkout
 	rm -rf bin libexec dist .tools
 
-generate: .tools/controller-gen ## write the CRDs and the deep-copy methods
+generate: .tools/controller-gen ## write the CRDs, the deep-copy methods and the chart's files
 	.tools/controller-gen object crd paths=./api/v1 output:crd:dir=api/v1/crds
+	go run ./hack/chart charts/wetdock/files
 
 lint: .tools/golangci-lint .tools/actionlint ## run the linters on code, tests and workflows
 	.tools/golangci-lint run ./...
@@ -74,7 +75,9 @@ lint: .tools/golangci-lint .tools/actionlint ## run the linters on code, tests a
 check-generated: .tools/controller-gen ## fail if "make generate" would change anything
 	@rm -rf .tools/generated
 	.tools/controller-gen object crd paths=./api/v1 output:object:dir=.tools/generated output:crd:dir=.tools/generated/crds
-	@diff -ru api/v1/crds .tools/generated/crds && diff -u api/v1/zz_generated.deepcopy.go .tools/generated || \
+	go run ./hack/chart .tools/generated/chart
+	@diff -ru api/v1/crds .tools/generated/crds && diff -u api/v1/zz_generated.deepcopy.go .tools/generated && \
+		diff -ru charts/wetdock/files .tools/generated/chart || \
 		{ echo 'Generated files are out of date; run "make generate".' >&2; exit 1; }
 
 check-clients: ## fail unless the client commands compile for macOS and Windows
@@ -154,7 +157,7 @@ bin/wetdock: FORCE
 	go build -modfile $< -o $@ tool
 	@touch $@
 
-.tools/golangci-lint .tools/actionlint .tools/traefik .tools/rclone: hack/tool
+.tools/golangci-lint .tools/actionlint .tools/traefik .tools/rclone .tools/helm: hack/tool
 	hack/tool $@
 
 .tools/axe.js: hack/axe
