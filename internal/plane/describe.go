@@ -130,10 +130,16 @@ func apiServerArgs(s Spec) []string {
 
 // clientArgs spare a lone replica the leader election, with which a restart would wait for the old lease.
 func clientArgs(s Spec, program string) []string {
-	return append([]string{
+	args := []string{
 		"--kubeconfig=" + file(program+".kubeconfig"), fmt.Sprint("--leader-elect=", s.Replicas > 1), "--secure-port=0",
 		"--kube-api-qps=200", "--kube-api-burst=400",
-	}, featureGates(s)...)
+	}
+	if s.Replicas > 1 {
+		// A dead leader is succeeded within 15 s. A live one outlasts an election of etcd, in which one renewal
+		// may hang for half the deadline.
+		args = append(args, "--leader-elect-lease-duration=10s", "--leader-elect-renew-deadline=8s", "--leader-elect-retry-period=1s")
+	}
+	return append(args, featureGates(s)...)
 }
 
 func schedulerArgs(s Spec) []string { return clientArgs(s, Scheduler) }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/wetdock/wetdock/internal/gateway"
 	"github.com/wetdock/wetdock/internal/installation"
@@ -50,6 +51,8 @@ func (d Description) Member(member int) (Description, error) {
 		if p.Name == Etcd {
 			d.Programs[i] = WithFlags(p, append(EtcdIdentity(member),
 				"--listen-peer-urls="+PeerURL(member), "--heartbeat-interval=100", "--election-timeout=1000")...)
+			// It waits up to 7 s for its clients to leave, and only then hands its leadership on.
+			d.Programs[i].StopTimeout = 10 * time.Second
 		}
 	}
 	var err error
@@ -62,13 +65,25 @@ func WithFlags(p supervise.Program, flags ...string) supervise.Program {
 	p.Args = slices.Clone(p.Args)
 	for _, flag := range flags {
 		name, _, _ := strings.Cut(flag, "=")
-		if i := slices.IndexFunc(p.Args, func(arg string) bool { return strings.HasPrefix(arg, name+"=") }); i >= 0 {
+		if i := flagIndex(p, name); i >= 0 {
 			p.Args[i] = flag
 		} else {
 			p.Args = append(p.Args, flag)
 		}
 	}
 	return p
+}
+
+// Flag returns p's flag of this name, with its value. It is empty if there is none.
+func Flag(p supervise.Program, name string) string {
+	if i := flagIndex(p, name); i >= 0 {
+		return p.Args[i]
+	}
+	return ""
+}
+
+func flagIndex(p supervise.Program, name string) int {
+	return slices.IndexFunc(p.Args, func(arg string) bool { return strings.HasPrefix(arg, name+"=") })
 }
 
 // GatewayIdentity returns the gateway's certificate, and the bundle of the service's CA, which has signed it.

@@ -11,11 +11,6 @@ import (
 // EtcdTool is the program that turns a snapshot into etcd's data.
 const EtcdTool = "etcdutl"
 
-// EtcdMember is the flags that say who a plane's etcd is. Restored data must say the same.
-func EtcdMember() []string {
-	return []string{"--name=etcd", "--initial-advertise-peer-urls=http://127.0.0.1:2380", "--initial-cluster=etcd=http://127.0.0.1:2380"}
-}
-
 // Snapshot is a copy of an etcd, and how to make a plane's data of it.
 type Snapshot struct {
 	io.Reader

@@ -48,18 +48,28 @@ func (r *runner) run(sl *slot) {
 			expected := r.wait(cmd)
 			r.ended(cmd.ProcessState.String(), telling(sl.output.take()), expected)
 		}
+		if died := r.supervisor.Died; died != nil && !r.stopped() {
+			died(r.report())
+		}
 		if !r.pause(backOff(r.report().Failures)) {
 			return
 		}
 	}
 }
 
-// awaitFile waits for the program's After file. It reports false if the runner is stopped first.
-func (r *runner) awaitFile() bool {
+func (r *runner) stopped() bool {
 	select {
 	case <-r.stop:
-		return false
+		return true
 	default:
+		return false
+	}
+}
+
+// awaitFile waits for the program's After file. It reports false if the runner is stopped first.
+func (r *runner) awaitFile() bool {
+	if r.stopped() {
+		return false
 	}
 	for began := time.Now(); r.program.After != ""; {
 		if _, err := os.Stat(r.program.After); err == nil {

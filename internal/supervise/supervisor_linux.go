@@ -17,6 +17,8 @@ type Supervisor struct {
 	// Confine, if set before Run, is called before each start, on the thread that forks.
 	// No other code ever runs on that thread, so Confine may take privileges from it.
 	Confine func(*syscall.SysProcAttr) error
+	// Died, if set before Run, is called each time that a program ends unasked, or cannot start.
+	Died func(Status)
 
 	logDir    string
 	onChange  func()

@@ -7,11 +7,13 @@ import (
 	"github.com/wetdock/wetdock/internal/backup/storepod"
 	"github.com/wetdock/wetdock/internal/frontdoor/relay"
 	"github.com/wetdock/wetdock/internal/installation"
+	"github.com/wetdock/wetdock/internal/plane/member"
 )
 
 // components are the programs of an installation's pods, but for the service. Each reads its own flags.
 var components = map[string]func(ctx context.Context, args []string) error{
 	installation.Store:     storepod.Main,
+	installation.Member:    member.Main,
 	installation.FrontDoor: relay.Main,
 }
 

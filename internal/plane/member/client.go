@@ -16,6 +16,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/binaries"
 	"github.com/wetdock/wetdock/internal/etcd"
+	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -59,6 +60,20 @@ func (c Client) Order(ctx context.Context, o Order) (r Report, err error) {
 func (c Client) Report(ctx context.Context) (r Report, err error) {
 	err = c.call(ctx, routeReport, nil, &r)
 	return r, err
+}
+
+// Supply sends those of a description's programs that the member lacks, from the folder of a binaries.Store.
+// Called before an order is stored, it lets the member follow that order with no further help.
+func (c Client) Supply(ctx context.Context, store string, d plane.Description) error {
+	return c.supply(ctx, store, filesOf(d.Programs)...)
+}
+
+func (c Client) supply(ctx context.Context, store string, files ...binaries.File) error {
+	var missing []binaries.File
+	if err := c.call(ctx, routeMissing, files, &missing); err != nil {
+		return err
+	}
+	return c.Push(ctx, store, missing...)
 }
 
 // Push sends programs from the folder of a binaries.Store.

@@ -61,8 +61,9 @@ type Report struct {
 	// They differ while programs are missing or still stopping, and after an Error.
 	Ordered int64 `json:"ordered"`
 	Serial  int64 `json:"serial"`
-	// Programs is empty once all have ended.
-	Programs []supervise.Status `json:"programs,omitempty"`
+	// Running is what it keeps running, and Programs how each of those is. Both are empty once all have ended.
+	Running  []supervise.Program `json:"running,omitempty"`
+	Programs []supervise.Status  `json:"programs,omitempty"`
 	// Missing are programs for Client.Push. They have no Size. Until it has them, the member keeps to its earlier order.
 	Missing []binaries.File `json:"missing,omitempty"`
 	HasData bool            `json:"hasData"`

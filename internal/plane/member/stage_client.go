@@ -15,8 +15,8 @@ import (
 	"github.com/wetdock/wetdock/internal/plane"
 )
 
-// staging opens routeStage. The snapshot follows in chunks, and then the two sides exchange steps.
-type staging struct {
+// stageRequest opens routeStage. The snapshot follows in chunks, and then the two sides exchange steps.
+type stageRequest struct {
 	Size  int64         `json:"size"`
 	Bump  int64         `json:"bump"`
 	Etcd  binaries.File `json:"etcd"`
@@ -36,12 +36,8 @@ const maxSteps = 64 << 10
 // Stage makes new data beside the member's own, for an etcd of this member alone, and leaves what runs alone.
 // It sends the programs that this takes from the folder of a binaries.Store. On failure it leaves nothing.
 func (c Client) Stage(ctx context.Context, store string, s plane.Snapshot) error {
-	request := staging{Size: s.Size, Bump: s.Bump, Etcd: s.Programs[plane.Etcd], Tool: s.Programs[plane.EtcdTool], Adapt: s.Adapt != nil}
-	var missing []binaries.File
-	if err := c.call(ctx, routeMissing, []binaries.File{request.Etcd, request.Tool}, &missing); err != nil {
-		return err
-	}
-	if err := c.Push(ctx, store, missing...); err != nil {
+	request := stageRequest{Size: s.Size, Bump: s.Bump, Etcd: s.Programs[plane.Etcd], Tool: s.Programs[plane.EtcdTool], Adapt: s.Adapt != nil}
+	if err := c.supply(ctx, store, request.Etcd, request.Tool); err != nil {
 		return err
 	}
 	conn, err := c.upgrade(ctx, routeStage, request)

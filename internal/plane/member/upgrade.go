@@ -51,6 +51,17 @@ func agreed(reader *bufio.Reader, req *http.Request) error {
 	return refusal
 }
 
+// takeOver is the member's side of upgrade. The request's body must have been read. The connection ends with the request.
+func takeOver(w http.ResponseWriter, r *http.Request) (buffered, error) {
+	conn, rw, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return buffered{}, err
+	}
+	context.AfterFunc(r.Context(), func() { conn.Close() })
+	_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\n\r\n") // The next read or write fails too.
+	return buffered{conn, rw.Reader}, nil
+}
+
 // buffered is a connection of which some has been read ahead.
 type buffered struct {
 	net.Conn
