@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/wetdock/wetdock/internal/backup/loaded"
 	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/records"
@@ -26,6 +27,8 @@ type Collector struct {
 	Guests    *guest.Pool
 	// Planes is set for an installation. It is surveyed in place of the host's links and cgroups.
 	Planes Planes
+	// Images is set for an installation, whose loaded images may be in no folder of this host.
+	Images *loaded.Archives
 	// SyncEdge returns once the host's rules, routes and announced addresses are those that the records call for.
 	SyncEdge func(context.Context) error
 	// Started is when this run of the service began. A scratch file from before then has nobody to finish it.
@@ -77,7 +80,7 @@ func (c *Collector) Collect(ctx context.Context, o Options) ([]wire.Orphan, erro
 	orphans := []wire.Orphan{}
 	stuck := map[owner]bool{}
 	// The records' own things come last: a plane's keys must outlast its data.
-	for _, t := range append(things, c.surveyRecords(known)...) {
+	for _, t := range slices.Concat(things, c.archives(ctx), c.surveyRecords(known)) {
 		if owners[t.owner] {
 			continue
 		}
