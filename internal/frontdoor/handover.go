@@ -47,9 +47,11 @@ func pass(path string, c *net.TCPConn, door wire.Door, read []byte) error {
 // Conn is a client's own socket, or one on which a front door relays the client. Reading it begins with what the front door has read.
 type Conn struct {
 	*net.TCPConn
-	Door  wire.Door
-	hello []byte
+	Door wire.Door
+	// Onward is what a Gate has dialled for the client, if anything. Whoever accepts the client closes it.
+	Onward net.Conn
 
+	hello    []byte
 	from, to net.Addr // the client's own connection, if it is relayed
 }
 
@@ -78,6 +80,12 @@ func (c *Conn) TakeHello() []byte {
 	hello := c.hello
 	c.hello = nil
 	return hello
+}
+
+func (c *Conn) discard() {
+	if c.Close(); c.Onward != nil {
+		c.Onward.Close()
+	}
 }
 
 // Listen receives connections from the front door. Each is a *Conn.

@@ -48,7 +48,7 @@ func (l *listener) offer(c *Conn) {
 	select {
 	case l.conns <- c:
 	case <-l.ctx.Done():
-		c.Close()
+		c.discard()
 	}
 }
 
@@ -72,8 +72,8 @@ func (l *listener) Addr() net.Addr { return l.addr }
 // ListenService is ListenRelayed for the leading service. It gives the clients of its endpoint, and apart from them
 // those of its management API. The port is free once both are closed.
 func ListenService(address, serviceID string) (endpoint, management net.Listener, err error) {
-	all, err := ListenRelayed(address, func(_ context.Context, r Request, _ func()) bool {
-		return r.Door == wire.DoorService || r.Door == wire.DoorAPI && r.PlaneID == serviceID
+	all, err := ListenRelayed(address, func(_ context.Context, r Request, _ func()) (net.Conn, bool) {
+		return nil, r.Door == wire.DoorService || r.Door == wire.DoorAPI && r.PlaneID == serviceID
 	})
 	if err != nil {
 		return nil, nil, err

@@ -12,8 +12,8 @@ import (
 )
 
 // Gate decides whether to take a client. If it cannot say at once, it calls wait, so that the front door asks others
-// meanwhile. Then ctx ends when one of those has taken the client.
-type Gate func(ctx context.Context, r Request, wait func()) bool
+// meanwhile. Then ctx ends when one of those has taken the client. With a yes, it may give the Conn's Onward.
+type Gate func(ctx context.Context, r Request, wait func()) (onward net.Conn, ok bool)
 
 // ListenRelayed receives the clients that front doors relay to a TCP address, and that gate takes. Each is a *Conn.
 func ListenRelayed(address string, gate Gate) (net.Listener, error) {
@@ -51,7 +51,8 @@ func takeRelayed(ctx context.Context, c *net.TCPConn, gate Gate) (*Conn, error) 
 		cancel()
 		read <- err
 	}()
-	if !gate(ctx, r, func() { say(answerWait) }) {
+	onward, ok := gate(ctx, r, func() { say(answerWait) })
+	if !ok {
 		say(answerNo)
 		c.Close()
 		<-read
@@ -59,9 +60,11 @@ func takeRelayed(ctx context.Context, c *net.TCPConn, gate Gate) (*Conn, error) 
 	}
 	_ = c.SetReadDeadline(time.Now().Add(helloTimeout))
 	say(answerYes)
+	client := &Conn{TCPConn: c, Door: r.Door, Onward: onward, hello: first, from: net.TCPAddrFromAddrPort(r.From), to: net.TCPAddrFromAddrPort(r.To)}
 	if err := <-read; err != nil {
+		client.discard()
 		return nil, err
 	}
 	_ = c.SetReadDeadline(time.Time{})
-	return &Conn{TCPConn: c, Door: r.Door, hello: first, from: net.TCPAddrFromAddrPort(r.From), to: net.TCPAddrFromAddrPort(r.To)}, nil
+	return client, nil
 }

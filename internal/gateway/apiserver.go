@@ -5,11 +5,8 @@ package gateway
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"log/slog"
 	"net"
-	"net/http"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -44,19 +41,24 @@ type apiServer struct {
 	ready   string        // the address that passed a probe and has refused no connection since
 	served  bool          // some address has been ready
 	changed chan struct{} // closed, and replaced, when a probe passes
+
+	clients shedding
 }
 
 func newAPIServer(r *atomic.Pointer[routes]) *apiServer {
 	return &apiServer{routes: r, doubt: make(chan struct{}, 1), changed: make(chan struct{})}
 }
 
-func (g *gateway) serveLocal(ctx context.Context, c net.Conn) { g.toAPI(ctx, c, nil) }
+func (g *gateway) serveLocal(ctx context.Context, c net.Conn) { g.toAPI(ctx, c, nil, nil) }
 
-func (g *gateway) toAPI(ctx context.Context, client net.Conn, hello []byte) {
+// toAPI dials the API server, unless server is a connection to it already.
+func (g *gateway) toAPI(ctx context.Context, client, server net.Conn, hello []byte) {
 	defer client.Close()
-	server, err := g.api.dial(ctx)
-	if err != nil {
-		return
+	if server == nil {
+		var err error
+		if server, err = g.api.dial(ctx, func() {}); err != nil {
+			return
+		}
 	}
 	defer server.Close()
 	defer context.AfterFunc(ctx, func() {
@@ -70,10 +72,11 @@ func (g *gateway) toAPI(ctx context.Context, client net.Conn, hello []byte) {
 	}
 }
 
-func (a *apiServer) dial(ctx context.Context) (net.Conn, error) {
+// dial calls holding if the client has to wait.
+func (a *apiServer) dial(ctx context.Context, holding func()) (net.Conn, error) {
 	dialer := net.Dialer{Timeout: holdTime, KeepAlive: -1}
 	held := time.After(holdTime)
-	for {
+	for first := true; ; first = false {
 		r := a.routes.Load()
 		address := r.APIServer
 		a.mu.Lock()
@@ -95,6 +98,9 @@ func (a *apiServer) dial(ctx context.Context) (net.Conn, error) {
 			if c, err := dialer.DialContext(ctx, "tcp", r.Predecessor); err == nil {
 				return c, nil
 			}
+		}
+		if first {
+			holding()
 		}
 		select {
 		case <-time.After(reloadEvery): // A predecessor that restarts is not probed.
@@ -157,14 +163,26 @@ func (a *apiServer) watch(ctx context.Context, readyFile string) error {
 }
 
 // awaitDoubt also returns after a while if the predecessor is not ended: its successor may have restarted unseen.
+// Where other API servers could take over, it keeps asking this one.
 func (a *apiServer) awaitDoubt(ctx context.Context) {
+	var p prober
+	defer p.close()
 	for a.isReady() {
-		var again <-chan time.Time
-		if a.routes.Load().Predecessor != "" {
+		var again, check <-chan time.Time
+		if r := a.routes.Load(); r.Predecessor != "" {
 			again = time.After(3 * time.Second)
+		} else if r.Gateways > 1 {
+			check = time.After(checkEvery)
 		}
 		select {
 		case <-a.doubt:
+		case <-check:
+			if err := p.probe(ctx, &a.routes.Load().Config); err != nil && ctx.Err() == nil {
+				slog.Warn("the API server is no longer ready", "error", err)
+				a.mu.Lock()
+				a.ready = ""
+				a.mu.Unlock()
+			}
 		case <-again:
 			return
 		case <-ctx.Done():
@@ -176,7 +194,7 @@ func (a *apiServer) awaitDoubt(ctx context.Context) {
 func (a *apiServer) awaitReady(ctx context.Context, almost func()) (address string, ok bool) {
 	var p prober
 	defer p.close()
-	start, nextReport := time.Now(), 10*time.Second
+	start, nextReport, nextShed := time.Now(), 10*time.Second, shedAfter
 	for {
 		r := a.routes.Load()
 		err := p.probe(ctx, &r.Config)
@@ -186,6 +204,10 @@ func (a *apiServer) awaitReady(ctx context.Context, almost func()) (address stri
 		wait, waited := probeEvery, time.Since(start)
 		if errors.Is(err, errStarting) && waited < briskStart {
 			almost()
+		}
+		if waited > nextShed && r.Gateways > 1 && r.Predecessor == "" {
+			nextShed = waited + shedEvery
+			a.clients.shed()
 		}
 		if waited > time.Minute {
 			wait *= 10 // This is no ordinary start.
@@ -197,45 +219,5 @@ func (a *apiServer) awaitReady(ctx context.Context, almost func()) (address stri
 		if !pause.For(ctx, wait) {
 			return "", false
 		}
-	}
-}
-
-// prober keeps one connection for all its probes, to spare a starting API server the handshakes.
-type prober struct {
-	credentials credentials
-	transport   *http.Transport
-}
-
-func (p *prober) probe(ctx context.Context, c *Config) error {
-	old := p.credentials.config
-	if err := p.credentials.load(c.APIProbe.CA, c.APIProbe.Cert, c.APIProbe.Key); err != nil {
-		return err
-	}
-	if p.credentials.config != old {
-		p.close()
-		p.transport = &http.Transport{TLSClientConfig: p.credentials.config.Clone(), TLSHandshakeTimeout: probeTimeout}
-		p.transport.TLSClientConfig.ServerName = "localhost"
-	}
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+c.APIServer+"/readyz", nil)
-	if err != nil {
-		return err
-	}
-	resp, err := p.transport.RoundTrip(req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	_, _ = io.CopyN(io.Discard, resp.Body, 64<<10)
-	if resp.StatusCode != http.StatusOK {
-		return fmt.Errorf("%w %s", errStarting, resp.Status)
-	}
-	return nil
-}
-
-func (p *prober) close() {
-	if p.transport != nil {
-		p.transport.CloseIdleConnections()
 	}
 }

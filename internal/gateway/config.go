@@ -39,6 +39,8 @@ type Config struct {
 
 	// Gateways counts the plane's, if it has several. Agents are told so, and connect to each.
 	Gateways int `json:",omitempty"`
+	// Member is this one's number among them, from 0 on.
+	Member int `json:",omitempty"`
 
 	ServiceRange netip.Prefix
 	Machines     []Machine
@@ -62,7 +64,7 @@ func parseConfig(data []byte) (Config, error) {
 		return c, fmt.Errorf("ClusterID %q is no id", c.ClusterID)
 	}
 	for _, field := range [][2]string{
-		{"DoorSocket", c.DoorSocket}, {"APIServer", c.APIServer}, {"CA", c.CA}, {"Cert", c.Cert}, {"Key", c.Key},
+		{"DoorSocket", c.DoorSocket + c.DoorAddress}, {"APIServer", c.APIServer}, {"CA", c.CA}, {"Cert", c.Cert}, {"Key", c.Key},
 	} {
 		if field[1] == "" {
 			return c, fmt.Errorf("%s is not set", field[0])

@@ -18,6 +18,20 @@ import (
 
 const handshakeTimeout = 10 * time.Second
 
+// gate takes a relayed client of the API only once there is an API server for it. Until then another gateway may.
+func (g *gateway) gate(ctx context.Context, req frontdoor.Request, wait func()) (server net.Conn, ok bool) {
+	switch r := g.routes.Load(); {
+	case req.PlaneID != r.ClusterID:
+		return nil, false
+	case req.Door != wire.DoorAPI:
+		return nil, req.Door == wire.DoorTunnel
+	case !r.admits(plain(req.From), plain(req.To)):
+		return nil, true // To be told why.
+	}
+	server, err := g.api.dial(ctx, wait)
+	return server, err == nil
+}
+
 func (g *gateway) serveDoor(ctx context.Context, c net.Conn) {
 	switch c := c.(*frontdoor.Conn); c.Door {
 	case wire.DoorAPI:
@@ -79,11 +93,13 @@ func (g *gateway) serveAgent(st *tunnel.Stream) {
 		st.Refuse("a machine may connect only to the API server")
 		return
 	}
-	server, err := g.api.dial(st.Context())
+	server, err := g.api.dial(st.Context(), func() {})
 	if err != nil {
 		st.Refuse(err.Error())
 		return
 	}
+	defer g.api.clients.add(func() { st.Refuse(errNotReady.Error()) })()
+	st.Accept()
 	tunnel.Join(st, server)
 }
 

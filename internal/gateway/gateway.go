@@ -91,6 +91,7 @@ func Run(ctx context.Context, configPath string) error {
 		{config.EgressSocket, func(path string) (net.Listener, error) { return unixsock.Listen("unix", path) }, g.serveEgress},
 		{config.Local, func(address string) (net.Listener, error) { return net.Listen("tcp", address) }, g.serveLocal},
 		{config.DoorSocket, frontdoor.Listen, g.serveDoor},
+		{config.DoorAddress, func(address string) (net.Listener, error) { return frontdoor.ListenRelayed(address, g.gate) }, g.serveDoor},
 	} {
 		if door.address == "" {
 			continue

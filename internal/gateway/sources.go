@@ -25,11 +25,13 @@ var accessDenied = []byte{21, 3, 3, 0, 2, 2, 49}
 // admits tells whether a connection between these addresses may lead to the API server.
 func (r *routes) admits(from, to netip.Addr) bool {
 	// The service calls from loopback. Whoever else is on its host is the operator, or was put there by the operator.
-	if len(r.APISources) == 0 || from.IsLoopback() || from == to {
+	oneHost := r.DoorAddress == ""
+	if len(r.APISources) == 0 || from.IsLoopback() || oneHost && from == to {
 		return true
 	}
 	// A local machine and its pods reach the host from the machine's address, which no other cluster's router lets out.
-	if m := r.owner(from); m != nil && m.Address == from {
+	// In a host cluster, that address may be anyone's.
+	if m := r.owner(from); oneHost && m != nil && m.Address == from {
 		return true
 	}
 	return slices.ContainsFunc(r.APISources, func(p netip.Prefix) bool { return p.Contains(from) })
@@ -73,12 +75,16 @@ func (g *gateway) serveClient(ctx context.Context, conn *frontdoor.Conn) {
 	defer cut()
 	c := &caller{from: addrOf(conn.RemoteAddr()), to: addrOf(conn.LocalAddr()), cut: cut}
 	defer g.callers.add(c)()
+	if conn.Onward != nil {
+		defer conn.Onward.Close()
+	}
 	if r := g.routes.Load(); !r.admits(c.from, c.to) {
 		g.turnAway(ctx, conn, r)
 		return
 	}
 	defer g.clients.Enter(conn)()
-	g.toAPI(admitted, conn.TCPConn, conn.TakeHello())
+	defer g.api.clients.add(cut)()
+	g.toAPI(admitted, conn.TCPConn, conn.Onward, conn.TakeHello())
 }
 
 // turnAway answers in the API server's name, so that kubectl can show the reason. Nothing that the client sends is looked at.
@@ -111,5 +117,7 @@ func (g *gateway) turnAway(ctx context.Context, conn net.Conn, r *routes) {
 
 func addrOf(a net.Addr) netip.Addr {
 	tcp, _ := a.(*net.TCPAddr)
-	return tcp.AddrPort().Addr().Unmap().WithZone("")
+	return plain(tcp.AddrPort())
 }
+
+func plain(a netip.AddrPort) netip.Addr { return a.Addr().Unmap().WithZone("") }

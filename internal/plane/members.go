@@ -46,6 +46,7 @@ func (d Description) Member(member int) (Description, error) {
 		return d, fmt.Errorf("read %s: %w", gatewayConfig, err)
 	}
 	config.DoorSocket, config.DoorAddress = "", fmt.Sprint(":", installation.DoorPort)
+	config.Member = member
 	d.Programs, d.Files = slices.Clone(d.Programs), maps.Clone(d.Files)
 	for i, p := range d.Programs {
 		if p.Name == Etcd {
