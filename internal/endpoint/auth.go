@@ -35,8 +35,9 @@ type right struct{ verb, resource, subresource, name string }
 
 // may asks the management API.
 func (s *Server) may(ctx context.Context, who people.Person, project string, do right) (bool, error) {
+	who = s.Projects.Subject(who)
 	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		User: who.Name, Groups: append([]string{"system:authenticated"}, who.Groups...),
+		User: who.Name, Groups: who.Groups,
 		ResourceAttributes: &authorizationv1.ResourceAttributes{
 			Namespace: project, Verb: do.verb, Group: v1.GroupVersion.Group, Resource: do.resource, Subresource: do.subresource, Name: do.name,
 		},

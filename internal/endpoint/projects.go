@@ -13,6 +13,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/people"
+	"github.com/wetdock/wetdock/internal/policy"
 	"github.com/wetdock/wetdock/internal/project"
 	"github.com/wetdock/wetdock/internal/signin"
 	"github.com/wetdock/wetdock/internal/wire"
@@ -79,10 +80,13 @@ func (s *Server) bind(r *http.Request, p *v1.Project, m wire.Member) error {
 		return err
 	}
 	m.GrantedBy, noteOf(r).Detail = who.Name, m.User+" as "+string(m.Role)
-	members, err := project.Members(r.Context(), s.Records.Fresh, p.Name)
-	switch {
+	members, errMembers := project.Members(r.Context(), s.Records.Fresh, p.Name)
+	closed, errClosed := s.Projects.Closed(r.Context(), p.Name)
+	switch err := errors.Join(errMembers, errClosed); {
 	case err != nil:
 		return err
+	case closed != "":
+		return refuse(http.StatusConflict, "%s", closed)
 	case !slices.Contains(people.Roles, m.Role):
 		return refuse(http.StatusBadRequest, "there is no role %.40q; choose viewer, member or admin", m.Role)
 	case p.DeletionTimestamp != nil:
@@ -97,19 +101,14 @@ func (s *Server) bind(r *http.Request, p *v1.Project, m wire.Member) error {
 	return nil
 }
 
-// marks are rights that tell each role from the one below it.
-var marks = map[people.Role]right{
-	people.Viewer: {verb: "list", resource: "clusters"},
-	people.Member: {verb: "create", resource: "clusters"},
-	people.Admin:  {verb: "update", resource: "projects", subresource: "members"},
-}
-
 // awaitRole waits for the API server to see a change of its own bindings. It gives up
 // without complaint, since the operator may have given the same rights in another way.
 func (s *Server) awaitRole(ctx context.Context, project string, m wire.Member) {
 	_ = wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, 2*time.Second, true, func(ctx context.Context) (bool, error) {
-		for role, mark := range marks {
-			if allowed, err := s.may(ctx, people.Person{Name: m.User}, project, mark); err != nil || allowed != m.Role.Covers(role) {
+		for _, role := range people.Roles {
+			mark := policy.Mark(role)
+			do := right{verb: mark.Verb, resource: mark.Resource, subresource: mark.Subresource}
+			if allowed, err := s.may(ctx, people.Person{Name: m.User}, project, do); err != nil || allowed != m.Role.Covers(role) {
 				return false, err
 			}
 		}

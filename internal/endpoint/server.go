@@ -61,6 +61,8 @@ type Server struct {
 	Audit     audit.Keeper
 	// Management leads to the management API, as the service.
 	Management *rest.Config
+	// Proxy leads there as the person in a call's context. It is set in an installation, whose service can impersonate nobody.
+	Proxy *rest.Config
 
 	Console Console
 
@@ -166,20 +168,23 @@ func (s *Server) Handler() *http.ServeMux {
 
 // Serve answers until ctx ends.
 func (s *Server) Serve(ctx context.Context, l net.Listener) error {
-	mux := s.Handler()
+	return ServeTLS(ctx, l, &tls.Config{
+		MinVersion: tls.VersionTLS13, ClientAuth: tls.VerifyClientCertIfGiven, ClientCAs: pki.Pool(s.ServiceCA.Bundle() + s.PeopleCA),
+		GetCertificate:     func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.Certificate() },
+		GetConfigForClient: s.Console.forBrowsers(),
+	}, s.Console.beside(s.Handler()))
+}
+
+// ServeTLS answers with h until ctx ends. It bounds the connections on which h has not called Recognise.
+func ServeTLS(ctx context.Context, l net.Listener, config *tls.Config, h http.Handler) error {
 	strangers := &strangers{lobby: frontdoor.NewLobby(1024, 256)}
 	server := &http.Server{
-		Handler: s.Console.beside(mux), ReadHeaderTimeout: 20 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
+		Handler: h, TLSConfig: config, ReadHeaderTimeout: 20 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
 		ConnContext: strangers.enter, ConnState: strangers.follow,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		// Anyone can cause a failed handshake, so none is worth a line.
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 		HTTP2:    &http.HTTP2Config{SendPingTimeout: 30 * time.Second, MaxConcurrentStreams: 32, MaxReadFrameSize: 64 << 10},
-		TLSConfig: &tls.Config{
-			MinVersion: tls.VersionTLS13, ClientAuth: tls.VerifyClientCertIfGiven, ClientCAs: pki.Pool(s.ServiceCA.Bundle() + s.PeopleCA),
-			GetCertificate:     func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.Certificate() },
-			GetConfigForClient: s.Console.forBrowsers(),
-		},
 	}
 	stop := context.AfterFunc(ctx, func() { server.Close() })
 	defer stop()

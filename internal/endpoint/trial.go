@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/people"
 )
 
 // try refuses what the management API would if the caller changed old, which may be nil, into next. It changes nothing.
@@ -18,16 +19,19 @@ func (s *Server) try(r *http.Request, old, next *v1.Cluster) error {
 	if err != nil || who.IsOperator() {
 		return err
 	}
-	config := rest.CopyConfig(s.Management)
-	config.Impersonate = rest.ImpersonationConfig{UserName: who.Name, Groups: who.Groups}
+	ctx, config := people.With(r.Context(), who), s.Proxy
+	if config == nil {
+		config = rest.CopyConfig(s.Management)
+		config.Impersonate = rest.ImpersonationConfig{UserName: who.Name, Groups: who.Groups}
+	}
 	api, err := client.New(config, client.Options{Scheme: s.Records.Scheme(), Mapper: s.Records.RESTMapper(), DryRun: new(true)})
 	if err != nil {
 		return err
 	}
 	if old == nil {
-		err = api.Create(r.Context(), next.DeepCopy())
+		err = api.Create(ctx, next.DeepCopy())
 	} else {
-		err = api.Patch(r.Context(), next.DeepCopy(), client.MergeFrom(old))
+		err = api.Patch(ctx, next.DeepCopy(), client.MergeFrom(old))
 	}
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		return refuse(int(status.ErrStatus.Code), "%v", err)

@@ -10,47 +10,45 @@ import (
 	"github.com/wetdock/wetdock/internal/people"
 )
 
-// A host cluster knows the callers of the management proxy only by these two names and by a role's Group.
-// So nobody gains from being named like one of its users.
-const (
-	OperatorUser = "wetdock:operator"
-	PersonUser   = "wetdock:person"
-	// CallerExtra holds the caller's own name, for the host cluster's audit log. It gives no right.
-	CallerExtra = "wetdock.io/caller"
-)
+// RulesIn are the most that the management proxy passes on for a role, in a namespace or, given none, outside all.
+func RulesIn(namespace string, role people.Role) []rbacv1.PolicyRule {
+	switch {
+	case role == Operator:
+		return append(operatorEverywhere(), operatorIn(namespace)...)
+	case role == "" || namespace == "" || namespace == v1.DefaultProject || namespace == installation.Namespace:
+		return nil
+	}
+	return Rules(role)
+}
 
-// Operator is the role that the operator has in each project of an installation. It cannot be granted.
-const Operator people.Role = "operator"
-
-// ProxyRoles are the roles in which the management proxy acts. Each project binds their groups.
-var ProxyRoles = append([]people.Role{Operator}, people.Roles...)
-
-// Group stands for a role in a host cluster.
-func Group(role people.Role) string { return "wetdock:role:" + string(role) }
-
-// OperatorEverywhere is what the operator may do in all of a host cluster.
-func OperatorEverywhere() []rbacv1.PolicyRule {
+func operatorEverywhere() []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{
 		rule(ours, "*", "*"),
 		rule("apiextensions.k8s.io", "get list watch", "customresourcedefinitions"), // Terraform reads them.
 	}
 }
 
-// OperatorInProject is what the operator may also do in a project.
-func OperatorInProject() []rbacv1.PolicyRule {
+func operatorIn(namespace string) []rbacv1.PolicyRule {
+	switch namespace {
+	case "":
+		return nil
+	case installation.Namespace:
+		return []rbacv1.PolicyRule{rule("", "get list watch delete deletecollection", "secrets")}
+	case v1.DefaultProject: // The proxy narrows these to what is wetdock's.
+		return []rbacv1.PolicyRule{
+			rule("", "get list watch create update patch delete deletecollection", "secrets"), rule("", "list watch", "events"), rule("", "get patch", "namespaces"),
+		}
+	}
+	return operatorInProject()
+}
+
+func operatorInProject() []rbacv1.PolicyRule {
 	return append(Rules(people.Admin),
 		rule("", "deletecollection", "secrets"),
+		rule("", "patch", "namespaces"),
 		rule("", "get list watch", "resourcequotas"),
 		rule(rbacv1.GroupName, "get list watch create update patch delete", "rolebindings"))
 }
-
-// OperatorInSystem is what the operator may also do in the service's own namespace.
-func OperatorInSystem() []rbacv1.PolicyRule {
-	return []rbacv1.PolicyRule{rule("", "get list watch delete deletecollection", "secrets")}
-}
-
-// serviceSubject is the service in a host cluster.
-var serviceSubject = rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: installation.Namespace, Name: installation.ServiceAccount}
 
 // ProxyBinding lets the management proxy act in a role in a project.
 // The operator's also names the service, which thus needs no right to the Secrets of the whole host cluster.
@@ -89,17 +87,20 @@ func serviceRules() []rbacv1.PolicyRule {
 
 func hostRoles() []runtime.Object {
 	const everywhere, access = "wetdock:operator:everywhere", "wetdock:service:projects"
-	system := metav1.ObjectMeta{Namespace: installation.Namespace, Name: "wetdock:operator:system"}
-	return []runtime.Object{
-		clusterRole(Operator.ClusterRole(), OperatorInProject()),
-		ProxyBinding(v1.DefaultProject, Operator),
-		clusterRole(everywhere, OperatorEverywhere()),
+	all := []runtime.Object{
+		clusterRole(Operator.ClusterRole(), operatorInProject()),
+		clusterRole(everywhere, operatorEverywhere()),
 		clusterBinding(everywhere, group(Operator)...),
-		&rbacv1.Role{TypeMeta: kind("Role"), ObjectMeta: system, Rules: OperatorInSystem()},
-		&rbacv1.RoleBinding{TypeMeta: kind("RoleBinding"), ObjectMeta: system, RoleRef: roleRef("Role", system.Name), Subjects: group(Operator)},
 		clusterRole(access, serviceRules()),
-		clusterBinding(access, serviceSubject),
+		clusterBinding(access, rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: installation.Namespace, Name: installation.ServiceAccount}),
 	}
+	for _, namespace := range []string{installation.Namespace, v1.DefaultProject} {
+		name := metav1.ObjectMeta{Namespace: namespace, Name: Operator.ClusterRole()}
+		all = append(all,
+			&rbacv1.Role{TypeMeta: kind("Role"), ObjectMeta: name, Rules: operatorIn(namespace)},
+			&rbacv1.RoleBinding{TypeMeta: kind("RoleBinding"), ObjectMeta: name, RoleRef: roleRef("Role", name.Name), Subjects: group(Operator)})
+	}
+	return all
 }
 
 func clusterBinding(role string, subjects ...rbacv1.Subject) *rbacv1.ClusterRoleBinding {

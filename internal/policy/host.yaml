@@ -25,8 +25,8 @@ spec:
       request.namespace.startsWith('wetdock-plane-') ||
       request.namespace == 'wetdock-edge' && variables.what in ['secrets', 'configmaps', 'leases'] ||
       variables.inProject && variables.what in ['secrets', 'rolebindings', 'resourcequotas'] ||
-      request.namespace == 'default' && variables.what == 'secrets' && (request.userInfo.username == 'wetdock:operator' ||
-      variables.versions.all(o, 'wetdock.io/cluster-id' in o.metadata.?labels.orValue({})))
+      request.namespace == 'default' && variables.what == 'secrets' &&
+      variables.versions.all(o, 'wetdock.io/cluster' in o.metadata.?labels.orValue({}))
     reason: Forbidden
     messageExpression: "'wetdock may not change these ' + variables.what + ' in the namespace ' + request.namespace + ' of its host cluster'"
   - expression: "variables.what != 'secrets' || object == null || object.?type.orValue('') != 'kubernetes.io/service-account-token'"
@@ -55,14 +55,22 @@ spec:
   - {name: versions, expression: "[object, oldObject].filter(o, o != null)"}
   - {name: name, expression: "variables.versions[0].metadata.name"}
   - {name: projects, expression: "variables.versions.map(o, o.metadata.?labels[?'wetdock.io/project'].orValue(''))"}
+  - name: onlyOwnNotes
+    expression: >-
+      request.operation == 'UPDATE' && object.metadata.labels == oldObject.metadata.labels &&
+      object.metadata.?finalizers.orValue([]) == oldObject.metadata.?finalizers.orValue([]) &&
+      object.metadata.?ownerReferences.orValue([]) == oldObject.metadata.?ownerReferences.orValue([]) &&
+      variables.versions.all(o, o.metadata.?annotations.orValue({}).all(k, k.matches('^([a-z]+[.])?wetdock[.]io/') ||
+      variables.versions.all(other, other.metadata.?annotations[?k] == o.metadata.?annotations[?k])))
   validations:
   - expression: >-
       !variables.isService || variables.name.startsWith('wetdock-plane-') || variables.projects.all(p, p == variables.name) ||
-      variables.name == 'default' && request.operation == 'UPDATE' && object.metadata.labels == oldObject.metadata.labels &&
-      variables.versions.all(o, o.metadata.?annotations.orValue({}).all(k, k.startsWith('quota.wetdock.io/') ||
-      variables.versions.all(other, other.metadata.?annotations[?k] == o.metadata.?annotations[?k])))
+      variables.name == 'default' && variables.onlyOwnNotes
     reason: Forbidden
     message: wetdock may change only the namespaces that it has made
+  - expression: "request.userInfo.username != 'wetdock:operator' || variables.onlyOwnNotes"
+    reason: Forbidden
+    message: through wetdock, only a namespace's annotations under wetdock.io can be changed; use the host cluster's own kubeconfig
   - expression: >-
       !variables.isService || object == null || variables.name == 'default' ||
       object.metadata.?labels[?'pod-security.kubernetes.io/enforce'].orValue('') == 'restricted'
@@ -89,7 +97,8 @@ spec:
     - {apiGroups: [wetdock.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [projects]}
   validations:
   - expression: >-
-      request.kind.kind == 'Project' || request.namespace == 'default' || 'wetdock.io/project' in namespaceObject.metadata.?labels.orValue({})
+      request.kind.kind == 'Project' || request.namespace == 'default' || request.namespace == 'wetdock-system' && request.kind.kind != 'Cluster' ||
+      'wetdock.io/project' in namespaceObject.metadata.?labels.orValue({})
     reason: Forbidden
     messageExpression: "'the namespace ' + request.namespace + ' belongs to the host cluster, and is no project; see wetdock project list'"
   - expression: "request.kind.kind != 'Project' || object.?spec.?quota.?localNodes.orValue(0) == 0 && size(object.?spec.?hostPorts.orValue([])) == 0"

@@ -3,6 +3,7 @@ package policy
 import (
 	"strings"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -49,6 +50,15 @@ func Rules(role people.Role) (rules []rbacv1.PolicyRule) {
 		}
 	}
 	return rules
+}
+
+// Mark is a right that tells a role from the one below it.
+func Mark(role people.Role) authorizationv1.ResourceAttributes {
+	return map[people.Role]authorizationv1.ResourceAttributes{
+		people.Viewer: {Group: ours, Verb: "list", Resource: "clusters"},
+		people.Member: {Group: ours, Verb: "create", Resource: "clusters"},
+		people.Admin:  {Group: ours, Verb: "update", Resource: "projects", Subresource: "members"},
+	}[role]
 }
 
 func rule(group, verbs, resources string, names ...string) rbacv1.PolicyRule {

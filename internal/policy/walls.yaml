@@ -79,7 +79,7 @@ spec:
   - expression: >-
       'quota.wetdock.io/local-nodes' in namespaceObject.metadata.?annotations.orValue({}) ||
       variables.next.?spec.?nodes.orValue(0) <= variables.last.?spec.?nodes.orValue(0) &&
-      variables.next.?spec.?replicas.orValue(0) <= variables.last.?spec.?replicas.orValue(0)
+      (request.kind.kind != 'Scale' || variables.next.?spec.?replicas.orValue(0) <= variables.last.?spec.?replicas.orValue(0))
     reason: Forbidden
 {{- if .Hosted}}
     message: "spec.nodes: a service that runs on Kubernetes has no local machines; join machines of your own with wetdock node token"
@@ -124,10 +124,11 @@ spec:
     - {apiGroups: [wetdock.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [clusters, clusters/scale]}
   variables:
   - {name: figures, expression: "namespaceObject.metadata.?annotations.orValue({})"}
-  - name: moreNodes
+  # A Scale's replicas are nodes. A Cluster's are those of its control plane.
+  - name: nodes
     expression: >-
-      object.?spec.?nodes.orValue(0) + object.?spec.?replicas.orValue(0) -
-      (oldObject == null ? 0 : oldObject.?spec.?nodes.orValue(0) + oldObject.?spec.?replicas.orValue(0))
+      [object, oldObject].map(o, o == null ? 0 : request.kind.kind == 'Scale' ? o.?spec.?replicas.orValue(0) : o.?spec.?nodes.orValue(0))
+  - {name: moreNodes, expression: "variables.nodes[0] - variables.nodes[1]"}
   validations:
   - expression: >-
       oldObject != null || !('quota.wetdock.io/clusters' in variables.figures) ||

@@ -13,6 +13,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/people"
+	"github.com/wetdock/wetdock/internal/policy"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -48,7 +49,7 @@ func Of(ctx context.Context, from client.Reader, who people.Person) (wire.Projec
 // rolesOf gives who's highest role in each project.
 func rolesOf(who people.Person, bindings []rbacv1.RoleBinding) map[string]people.Role {
 	isWho := func(s rbacv1.Subject) bool {
-		return s.Kind == rbacv1.UserKind && s.Name == who.Name ||
+		return s.Kind == rbacv1.UserKind && policy.NameOf(s.Name) == who.Name ||
 			s.Kind == rbacv1.GroupKind && (s.Name == "system:authenticated" || slices.Contains(who.Groups, s.Name))
 	}
 	roles := map[string]people.Role{}
@@ -80,7 +81,7 @@ func Members(ctx context.Context, from client.Reader, project string) ([]wire.Me
 		b := &bindings.Items[i]
 		for _, s := range b.Subjects {
 			if role := roleIn(b); role != "" && s.Kind == rbacv1.UserKind {
-				members = append(members, wire.Member{User: s.Name, Role: role, GrantedBy: b.Annotations[grantedByAnnotation]})
+				members = append(members, wire.Member{User: policy.NameOf(s.Name), Role: role, GrantedBy: b.Annotations[grantedByAnnotation]})
 			}
 		}
 	}
@@ -101,7 +102,7 @@ func (r *Reconciler) Grant(ctx context.Context, project string, m wire.Member) e
 			Namespace: project, Name: fmt.Sprintf("%s-%x", m.Role, digest[:16]), Annotations: map[string]string{grantedByAnnotation: m.GrantedBy},
 		},
 		RoleRef:  rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: m.Role.ClusterRole()},
-		Subjects: []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: m.User}},
+		Subjects: []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: r.Subject(people.Person{Name: m.User}).Name}},
 	}))
 }
 
@@ -117,7 +118,7 @@ func (r *Reconciler) unbind(ctx context.Context, project, user string, match fun
 	if err := r.Records.Fresh.List(ctx, &bindings, client.InNamespace(project)); err != nil {
 		return false, err
 	}
-	isUser := func(s rbacv1.Subject) bool { return s.Kind == rbacv1.UserKind && s.Name == user }
+	isUser := func(s rbacv1.Subject) bool { return s.Kind == rbacv1.UserKind && policy.NameOf(s.Name) == user }
 	for i := range bindings.Items {
 		b := &bindings.Items[i]
 		if !match(b) || !slices.ContainsFunc(b.Subjects, isUser) {

@@ -30,7 +30,7 @@ var (
 	boundsStep    = step.Declare("project", "bounds")
 )
 
-// Label holds the name of the project that a record in the system namespace goes with.
+// Label holds the name of the project that a record in the system namespace, or a host cluster's namespace, goes with.
 const Label = "wetdock.io/project"
 
 // bounds keep one project from filling the management API's etcd, whatever its quota.
@@ -44,6 +44,8 @@ var bounds = corev1.ResourceList{
 // Reconciler gives each Project its namespace, and takes it away.
 type Reconciler struct {
 	Records *records.Records
+	// Installation is the service's id if the management API is a host cluster's, whose namespaces are not all projects.
+	Installation string
 
 	grants sync.Mutex // held while someone's role changes
 }
@@ -65,7 +67,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if err != nil && !records.Overtaken(err) {
 		return reconcile.Result{}, err
 	}
-	if err != nil || !state.Done {
+	if err != nil || !state.Done && state.Reason != ReasonNameTaken {
 		return reconcile.Result{RequeueAfter: time.Second}, nil //nolint:nilerr // It was only overtaken.
 	}
 	return reconcile.Result{}, nil
@@ -85,7 +87,10 @@ func (r *Reconciler) converge(ctx context.Context, p *v1.Project) (state conditi
 		return condition.Pending(v1.ConditionReady, "Waiting", "waiting for an earlier namespace of this name to go"), nil
 	}
 	if p.Name != v1.DefaultProject {
-		err = r.ensureBounds(ctx, p.Name)
+		if !r.owns(namespace) {
+			return condition.Stalled(v1.ConditionReady, ReasonNameTaken, nameTaken(p.Name)), nil
+		}
+		err = errors.Join(r.ensureProxyRoles(ctx, p.Name), r.ensureBounds(ctx, p.Name))
 	}
 	return condition.Done(v1.ConditionReady, "Proven", "ready"), err
 }
@@ -97,8 +102,8 @@ func (r *Reconciler) ensureNamespace(ctx context.Context, p *v1.Project) (*corev
 	err := errors.Join(
 		r.Records.List(ctx, &clusters, client.InNamespace(p.Name), client.UnsafeDisableDeepCopy),
 		client.IgnoreNotFound(r.Records.Get(ctx, client.ObjectKeyFromObject(namespace), namespace)))
-	if err != nil {
-		return nil, err
+	if err != nil || namespace.UID != "" && !r.owns(namespace) && p.Name != v1.DefaultProject {
+		return namespace, err
 	}
 	before, notes := namespace.Annotations, figures(p.Spec.Quota, wanted(clusters.Items))
 	for key, value := range before {
@@ -108,7 +113,11 @@ func (r *Reconciler) ensureNamespace(ctx context.Context, p *v1.Project) (*corev
 	}
 	switch namespace.Annotations = notes; {
 	case namespace.UID == "":
-		err = namespaceStep.Run(func() error { return client.IgnoreAlreadyExists(r.Records.Create(ctx, namespace)) })
+		r.label(namespace)
+		if err = namespaceStep.Run(func() error { return r.Records.Create(ctx, namespace) }); apierrors.IsAlreadyExists(err) {
+			namespace = &corev1.Namespace{} // It may be someone else's.
+			err = r.Records.Fresh.Get(ctx, client.ObjectKey{Name: p.Name}, namespace)
+		}
 	case !maps.Equal(before, notes):
 		err = namespaceStep.Run(func() error { return r.Records.Update(ctx, namespace) })
 	}

@@ -34,15 +34,15 @@ func (r *Reconciler) remove(ctx context.Context, p *v1.Project) (state condition
 	state = condition.Pending(v1.ConditionReady, "Deleting", "removing its people, backups and rules")
 	namespace := &corev1.Namespace{}
 	err = r.Records.Fresh.Get(ctx, client.ObjectKey{Name: p.Name}, namespace)
-	gone := apierrors.IsNotFound(err)
+	gone := apierrors.IsNotFound(err) || err == nil && !r.owns(namespace)
 	if !gone && (err != nil || namespace.DeletionTimestamp != nil) {
 		return state, err
 	}
-	if err := removeGrantsStep.Run(func() error { return r.removeGrants(ctx, p.Name) }); err != nil {
+	if err := removeGrantsStep.Run(func() error { return r.removeGrants(ctx, p.Name, gone) }); err != nil {
 		return state, err
 	}
 	if !gone {
-		return state, removeNamespaceStep.Run(func() error { return r.Records.Delete(ctx, namespace) })
+		return state, removeNamespaceStep.Run(func() error { return r.Records.Delete(ctx, namespace, client.Preconditions{UID: &namespace.UID}) })
 	}
 	if !controllerutil.RemoveFinalizer(p, v1.Finalizer) {
 		return state, nil
@@ -51,9 +51,11 @@ func (r *Reconciler) remove(ctx context.Context, p *v1.Project) (state condition
 }
 
 // removeGrants ends the project's roles and tokens, and its use of pools.
-func (r *Reconciler) removeGrants(ctx context.Context, project string) error {
-	if err := r.Records.DeleteAllOf(ctx, &rbacv1.RoleBinding{}, client.InNamespace(project)); err != nil {
-		return err
+func (r *Reconciler) removeGrants(ctx context.Context, project string, namespaceGone bool) error {
+	if !namespaceGone {
+		if err := r.Records.DeleteAllOf(ctx, &rbacv1.RoleBinding{}, client.InNamespace(project)); err != nil {
+			return err
+		}
 	}
 	if err := r.Records.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(v1.SystemNamespace), client.MatchingLabels{Label: project}); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ import (
 
 // addConsole gives the endpoint its pages for browsers.
 func (s *service) addConsole(mgr manager.Manager, server *endpoint.Server, diagnosis *warnings.Poster, advertise string) error {
-	api, err := client.New(console.Impersonate(mgr.GetConfig()), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+	api, err := client.New(cmp.Or(server.Proxy, console.Impersonate(mgr.GetConfig())), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
 	if err != nil {
 		return err
 	}
