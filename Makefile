@@ -28,7 +28,7 @@ export RUN FOCUS SKIP
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 .PHONY: help up setup build install uninstall images package clean generate lint check-generated check-clients \
-	test test-unit test-e2e test-crash test-backup test-walls test-upgrade test-newest test-soak test-certificates test-examples test-vm test-upstream bench FORCE
+	test test-unit test-e2e test-crash test-ha test-backup test-walls test-upgrade test-newest test-soak test-certificates test-examples test-vm test-upstream bench FORCE
 
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1 /p' Makefile | while read -r name text; do printf '%-16s %s\n' "$$name" "$$text"; done
@@ -89,11 +89,15 @@ test: test-unit test-e2e ## run the unit and end-to-end tests; RUN=REGEX picks s
 test-unit: setup build ## run the unit tests, with the race detector
 	CGO_ENABLED=1 $(TEST) -race -timeout 20m ./...
 
-test-e2e: setup build .tools/wetdock-crash ## run the end-to-end tests, with a sample of the crashes that SEED picks
+test-e2e: setup images .tools/wetdock-crash ## run the end-to-end tests, with a sample of the crashes that SEED picks
 	$(TEST) -tags e2e -v -parallel 3 -timeout 60m ./test/e2e -seed "$(SEED)"
 
 test-crash: setup build .tools/wetdock-crash ## kill the service before and after every step, and its stores at random
 	hack/test -tags e2e -v -parallel 1 -timeout 3h -run "$${RUN:-TestCrashAtEveryStep|TestNoAcknowledgedWriteIsLost}" ./test/e2e -whole -seed "$(SEED)"
+
+test-ha: IMAGE_KUBERNETES = 1.33 1.34
+test-ha: setup images ## run on a host cluster: kill each part in turn, upgrade, move, install with Helm, and give bad input
+	hack/test -tags e2e -v -parallel 1 -timeout 2h -run "$${RUN:-TestJourneyOn|TestInstallation}" ./test/e2e -whole
 
 test-backup: setup build ## restore across an upgrade and a rotation, and with the management data lost
 	hack/test -tags e2e -v -timeout 30m -run "$${RUN:-TestBackupAndRestore|TestRestoreAcrossChanges|TestLostHostIsRebuilt}" ./test/e2e -whole

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"slices"
 	"time"
@@ -103,4 +104,34 @@ func (k *Keeper) Newest(ctx context.Context, c *v1.Cluster) (*v1.Backup, archive
 		slog.Warn("passing over a backup", "project", b.Namespace, "error", err)
 	}
 	return nil, archive.Manifest{}, nil
+}
+
+// CopyClusters copies the backups of all clusters from one store to another, unread.
+func CopyClusters(ctx context.Context, where wire.BackupStore, to store.Store) error {
+	from, err := store.Open(where)
+	if err != nil {
+		return err
+	}
+	paths, err := from.List(ctx)
+	if err != nil {
+		return err
+	}
+	for _, path := range paths {
+		if f, ok := parseFile(path); !ok || f.project == v1.SystemNamespace {
+			continue
+		}
+		err := to.Put(ctx, path, func(w io.Writer) error {
+			file, _, err := from.Get(ctx, path)
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			_, err = io.Copy(w, file)
+			return err
+		})
+		if err != nil {
+			return fmt.Errorf("copy %s: %w", path, err)
+		}
+	}
+	return nil
 }

@@ -32,23 +32,24 @@ func InstallPools(ctx context.Context, c client.Client, network netip.Prefix) er
 	if err := c.Get(ctx, client.ObjectKey{Name: v1.SystemNamespace}, &system); err != nil || system.Annotations[builtInAnnotation] != "" {
 		return err
 	}
-	b := ipam.BalancingOf(network)
-	for _, p := range []struct {
-		name  string
-		kind  v1.Exposure
-		block netip.Prefix
-	}{{v1.BuiltInExternalPool, v1.External, b.External}, {v1.BuiltInInternalPool, v1.Internal, b.Internal}} {
-		span := netipx.IPRangeFrom(p.block.Addr().Next(), netipx.PrefixLastIP(p.block).Prev())
-		err := c.Create(ctx, &v1.AddressPool{
-			ObjectMeta: metav1.ObjectMeta{Name: p.name},
-			Spec:       v1.AddressPoolSpec{Type: p.kind, Range: span.String(), Projects: []string{v1.AllProjects}},
-		})
-		if client.IgnoreAlreadyExists(err) != nil {
-			return err
-		}
+	if err := errors.Join(InstallPool(ctx, c, network, v1.External), InstallPool(ctx, c, network, v1.Internal)); err != nil {
+		return err
 	}
 	metav1.SetMetaDataAnnotation(&system.ObjectMeta, builtInAnnotation, "made")
 	return c.Update(ctx, &system)
+}
+
+// InstallPool makes one of the built-in pools, unless it exists.
+func InstallPool(ctx context.Context, c client.Writer, network netip.Prefix, kind v1.Exposure) error {
+	name, block := v1.BuiltInExternalPool, ipam.BalancingOf(network).External
+	if kind == v1.Internal {
+		name, block = v1.BuiltInInternalPool, ipam.BalancingOf(network).Internal
+	}
+	span := netipx.IPRangeFrom(block.Addr().Next(), netipx.PrefixLastIP(block).Prev())
+	return client.IgnoreAlreadyExists(c.Create(ctx, &v1.AddressPool{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       v1.AddressPoolSpec{Type: kind, Range: span.String(), Projects: []string{v1.AllProjects}},
+	}))
 }
 
 // ReconcilePools judges all pools at once, since they must not overlap, and keeps each until no load balancer uses it.
@@ -59,7 +60,7 @@ func (r *Reconciler) ReconcilePools(ctx context.Context, _ reconcile.Request) (r
 		all       v1.AddressPoolList
 		balancers v1.LoadBalancerList
 	)
-	host, err := edge.Survey(r.ServiceID, nil)
+	host, err := r.Survey(ctx, nil)
 	if err := errors.Join(err, r.Records.List(ctx, &all), r.Records.List(ctx, &balancers, shared)); err != nil {
 		return reconcile.Result{}, err
 	}
@@ -136,6 +137,8 @@ func (c Config) checkPool(p *v1.AddressPool, accepted pools, host edge.Host) (sp
 		return span, local, fmt.Errorf("the range %s overlaps the service's network %s; give another", p.Spec.Range, c.Network)
 	case missingLink(p, host) != "":
 		return span, local, fmt.Errorf("the host has no link %s; correct the name, or bring the link up first", missingLink(p, host))
+	case local.IsValid() && host.Several:
+		return span, local, errors.New("an installation's addresses move between nodes, so none can be behind one-to-one NAT to a node's own; pool free addresses of the nodes' network")
 	case local.IsValid() && ipam.Size(span) > 1:
 		return span, local, errors.New("one-to-one NAT leads one address to the local address; give a range of just that one")
 	case local.IsValid() && !host.Owns(local):

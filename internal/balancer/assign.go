@@ -85,6 +85,9 @@ func (b *book) claim(t tenant, who owner, r request, p *pool) (netip.Addr, *refu
 		switch reserved := p.reservedFor(r.address); {
 		case b.foreign(who, r.address), reserved != "" && reserved != t.project:
 			return netip.Addr{}, refuse(reasonAddressHeld, "%s belongs to another project; choose another spec.loadBalancerIP, or leave it out", r.address)
+		case b.otherCluster(t.cluster, r.address) != "":
+			return netip.Addr{}, refuse(reasonAddressHeld, "%s belongs to the cluster %s, whose addresses may be on another node; choose another spec.loadBalancerIP, or leave it out",
+				r.address, b.otherCluster(t.cluster, r.address))
 		case b.host.Spoken(r.address):
 			return netip.Addr{}, refuse(reasonAddressHeld, "%s is a gateway, or the first or last address of a network of the host; choose another spec.loadBalancerIP", r.address)
 		}

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"net/netip"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -84,6 +85,16 @@ func (b *book) rival(who owner, address netip.Addr, port v1.Port) *claim {
 		}
 	}
 	return nil
+}
+
+// otherCluster names a cluster that holds the address, if the address cannot be shared with it.
+func (b *book) otherCluster(cluster string, address netip.Addr) string {
+	for _, c := range b.claims[address] {
+		if other, _, _ := strings.Cut(c.service, "/"); b.host.Several && other != cluster {
+			return other
+		}
+	}
+	return ""
 }
 
 // obstacle says why who cannot use a port of an address.

@@ -50,7 +50,7 @@ func (r *Reconciler) Live(ctx context.Context, project, cluster string) ([]v1.Lo
 		return nil, err
 	}
 	ps, f := acceptedPools(plan.Pools), newFirewall(plan.Rules)
-	host, err := edge.Survey(r.ServiceID, ps.arrivals())
+	host, err := r.Survey(ctx, ps.arrivals())
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"go4.org/netipx"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/keymutex"
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/edge"
 	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/pki"
 	"github.com/wetdock/wetdock/internal/records"
@@ -38,7 +40,7 @@ var (
 type Routers interface {
 	EnsureRouter(ctx context.Context, clusterID string, nodes netip.Prefix) error
 	// Balancing is where a router's program takes its configuration.
-	Balancing(clusterID string) balance.Dir
+	Balancing(clusterID string) balance.Control
 	// FrontDoor is where routers reach the service.
 	FrontDoor() string
 }
@@ -50,8 +52,9 @@ type Config struct {
 	Routers Routers
 	// SyncEdge returns once the edge follows the cached records.
 	SyncEdge func(context.Context) error
+	// Survey looks at the edge's host. It need list listeners only if one of the host's addresses is pooled.
+	Survey func(ctx context.Context, pooled []netipx.IPRange) (edge.Host, error)
 
-	ServiceID       string
 	ServiceCA       pki.Authority
 	CertificateLife time.Duration
 	Network         netip.Prefix

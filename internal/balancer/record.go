@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/edge"
 	"github.com/wetdock/wetdock/internal/exposure"
 	"github.com/wetdock/wetdock/internal/ipam"
 )
@@ -75,9 +74,9 @@ func (p *pass) openBook(ctx context.Context) (tenant, *book, error) {
 		return tenant{}, nil, err
 	}
 	ps := acceptedPools(all.Items)
-	host, err := edge.Survey(p.ServiceID, ps.arrivals())
+	host, err := p.Survey(ctx, ps.arrivals())
 	t := tenant{
-		project: project.Name, byDefault: exposures[exposure.Default(project.Annotations)],
+		project: project.Name, cluster: p.cluster.Name, byDefault: exposures[exposure.Default(project.Annotations)],
 		granted: ps.grantedTo(project.Name), ranges: []netip.Prefix{p.ranges.Pods, p.ranges.Services},
 		externalQuota: grant.Spec.Quota.ExternalAddresses,
 	}

@@ -36,7 +36,7 @@ func (p *pass) applyRouter(ctx context.Context) error {
 }
 
 // routerIdentity renews the certificate by which the gateway knows a router: that of a machine with its cluster's id.
-func (p *pass) routerIdentity(dir balance.Dir) (pki.Pair, error) {
+func (p *pass) routerIdentity(dir balance.Control) (pki.Pair, error) {
 	leaf := pki.Leaf{Subject: wire.Identity{ClusterID: p.cluster.Status.ID, MachineID: p.cluster.Status.ID}.Subject(), Life: p.CertificateLife}
 	if held := dir.Identity(); p.ServiceCA.Current(held.Cert, leaf, time.Now()) {
 		return held, nil

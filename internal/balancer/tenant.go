@@ -10,10 +10,10 @@ import (
 
 // tenant is the cluster that a pass assigns for.
 type tenant struct {
-	project   string
-	byDefault v1.Exposure
-	granted   pools
-	ranges    []netip.Prefix // its pods' and Services'
+	project, cluster string
+	byDefault        v1.Exposure
+	granted          pools
+	ranges           []netip.Prefix // its pods' and Services'
 	// externalQuota is the most addresses that the project may hold in all external pools. Nil is no limit.
 	externalQuota *int32
 }

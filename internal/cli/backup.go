@@ -26,7 +26,7 @@ const (
 func (a *App) backupCommand() *cobra.Command {
 	cmd := group("backup", "Back up and restore clusters",
 		a.backupCreateCommand(), a.backupListCommand(), a.backupRestoreCommand(), a.backupDeleteCommand(), a.backupVerifyCommand(),
-		a.backupScheduleCommand(), a.backupStoreCommand(), a.backupKeyCommand(), a.backupImportCommand(), a.backupRebuildCommand())
+		a.backupScheduleCommand(), a.backupStoreCommand(), a.backupKeyCommand(), a.backupImportCommand(), a.backupRebuildCommand(), a.backupMoveCommand())
 	cmd.Long = "A backup holds a cluster's objects, keys and spec, encrypted. " + noVolumes
 	return cmd
 }

@@ -23,11 +23,41 @@ type RebuildOptions struct {
 	Progress   func(string)
 }
 
+// originFlags say how to read a whole service's backups.
+type originFlags struct {
+	store         storeFlags
+	keyFile, from string
+}
+
+func (f *originFlags) addTo(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.keyFile, "key", "", "the `FILE` that wetdock backup key printed, or - for standard input")
+	cmd.Flags().StringVar(&f.from, "from", "", "the `BACKUP` of the management data (default: the newest)")
+	f.store.addTo(cmd)
+}
+
+func (a *App) originAt(ctx context.Context, location string, f originFlags, doing string) (store wire.BackupStore, keys string, err error) {
+	if f.keyFile == "" {
+		return store, "", usagef("--key is missing; give the file that wetdock backup key printed")
+	}
+	if err := a.needHost(doing, a.args); err != nil {
+		return store, "", err
+	}
+	if !strings.Contains(location, "://") {
+		if location, err = filepath.Abs(location); err != nil {
+			return store, "", err
+		}
+	}
+	if store, err = a.storeAt(ctx, location, f.store); err != nil {
+		return store, "", err
+	}
+	keys, err = a.readSmallFile(ctx, f.keyFile)
+	return store, keys, err
+}
+
 func (a *App) backupRebuildCommand() *cobra.Command {
 	var (
 		o       RebuildOptions
-		store   storeFlags
-		keyFile string
+		origin  originFlags
 		yes     bool
 		timeout span
 	)
@@ -40,30 +70,15 @@ The old host must stay off. Local machines are made anew. ` + noVolumes + "\n\n"
 		Example: "  sudo wetdock backup rebuild /mnt/nas/wetdock --key backup.key",
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			ctx := cmd.Context()
-			if keyFile == "" {
-				return usagef("--key is missing; give the file that wetdock backup key printed")
-			}
-			if err := a.needHost("rebuilding a service", a.args); err != nil {
+			if o.Store, o.Keys, err = a.originAt(ctx, args[0], origin, "rebuilding a service"); err != nil {
 				return err
 			}
-			if !strings.Contains(args[0], "://") {
-				if args[0], err = filepath.Abs(args[0]); err != nil {
-					return err
-				}
-			}
-			if o.Store, err = a.storeAt(ctx, args[0], store); err != nil {
-				return err
-			}
-			if o.Keys, err = a.readSmallFile(ctx, keyFile); err != nil {
-				return err
-			}
+			o.From = origin.from
 			return a.rebuild(ctx, o, yes, timeout)
 		},
 	}
-	cmd.Flags().StringVar(&keyFile, "key", "", "the `FILE` that wetdock backup key printed, or - for standard input")
-	cmd.Flags().StringVar(&o.From, "from", "", "the `BACKUP` of the management data (default: the newest)")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask before replacing the management data that the home holds")
-	store.addTo(cmd)
+	origin.addTo(cmd)
 	o.addTo(cmd)
 	timeout.addAsTimeout(cmd)
 	return cmd

@@ -24,6 +24,8 @@ type Host interface {
 	Down(ctx context.Context, h home.Home, purge, system bool, progress func(string)) error
 	// Rebuild puts a service back from a backup, for Up to start.
 	Rebuild(ctx context.Context, o RebuildOptions) error
+	// Move gives an installation the service of a backup.
+	Move(ctx context.Context, o MoveOptions) error
 	// Join makes this host a node.
 	Join(ctx context.Context, o JoinOptions) error
 	// Leave undoes Join.

@@ -26,8 +26,8 @@ import (
 const tokenVariable = "WETDOCK_TOKEN"
 
 type loginOptions struct {
-	pin       string
-	noBrowser bool
+	pin, kubeconfig string
+	noBrowser       bool
 }
 
 func (a *App) loginCommand() *cobra.Command {
@@ -40,6 +40,11 @@ where other users of this computer cannot see it. Later commands work in the pro
 		Example: `  wetdock login --project shop < invitation.txt
   wetdock login https://wetdock.example.com:7443 --pin sha256:5f0c...`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if o.kubeconfig != "" && (len(args) > 0 || o.pin != "") {
+				return usagef("--management-kubeconfig signs the operator in, and takes no token, URL or pin")
+			} else if o.kubeconfig != "" {
+				return a.loginAsOperator(cmd.Context(), o.kubeconfig)
+			}
 			project := ""
 			if cmd.Flags().Changed("project") {
 				project = a.project
@@ -48,6 +53,7 @@ where other users of this computer cannot see it. Later commands work in the pro
 		},
 	}
 	cmd.Flags().StringVar(&o.pin, "pin", "", "with a URL, the `DIGEST` of the service's CA; the operator's wetdock oidc show prints it")
+	cmd.Flags().StringVar(&o.kubeconfig, "management-kubeconfig", "", "sign in as the operator of the installation in this `FILE`'s cluster")
 	cmd.Flags().BoolVar(&o.noBrowser, "no-browser", false, "only print the provider's address")
 	return cmd
 }

@@ -23,9 +23,32 @@ import (
 // ensurePlane makes the keys, the running plane, and the ways into it.
 func (p *pass) ensurePlane(ctx context.Context) error {
 	c := p.cluster
-	programs, err := p.Supply.Plane(ctx, cmp.Or(p.version, c.Status.Version), nil)
+	description, keys, err := p.describe(ctx)
 	if err != nil {
 		return err
+	}
+	err = planeStep.RunIf(c.Status.Endpoint == "", func() (err error) {
+		p.plane, err = p.Runner.Ensure(ctx, description)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	p.keys = keys
+	if p.guest, err = p.Guests.Open(c.Status.ID, keys.Access(plane.LeafService, c.Status.ID, p.Guests.FrontDoor, "")); err != nil {
+		return err
+	}
+	admin := keys.Access(plane.LeafAdmin, c.Status.ID, p.Advertise, p.Domain)
+	c.Status.Endpoint = admin.Server
+	return p.ensureKubeconfig(ctx, admin)
+}
+
+// describe saves the keys first, if they are new or renewed.
+func (p *pass) describe(ctx context.Context) (d plane.Description, keys plane.Keys, err error) {
+	c := p.cluster
+	programs, err := p.Supply.Plane(ctx, cmp.Or(p.version, c.Status.Version), nil)
+	if err != nil {
+		return d, keys, err
 	}
 	accepted := c.Status.Accepted
 	spec := plane.Spec{
@@ -38,36 +61,19 @@ func (p *pass) ensurePlane(ctx context.Context) error {
 	for _, text := range accepted.Network.APISourceRanges {
 		source, err := netip.ParsePrefix(text)
 		if err != nil {
-			return fmt.Errorf("spec.network.apiSourceRanges: %w", err)
+			return d, keys, fmt.Errorf("spec.network.apiSourceRanges: %w", err)
 		}
 		spec.APISources = append(spec.APISources, source)
 	}
 	if quota := accepted.Etcd.Quota; quota != nil {
 		spec.EtcdQuota = quota.Value()
 	}
-	keys, err := p.ensureKeys(ctx, spec)
-	if err != nil {
-		return err
+	if keys, err = p.ensureKeys(ctx, spec); err != nil {
+		return d, keys, err
 	}
-	description, err := plane.Describe(spec, keys)
-	if err != nil {
-		return err
-	}
-	description.Founded = c.Status.Replicas > 0
-	err = planeStep.RunIf(c.Status.Endpoint == "", func() (err error) {
-		p.plane, err = p.Runner.Ensure(ctx, description)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	p.keys = keys
-	if p.guest, err = p.Guests.Open(spec.ID, keys.Access(plane.LeafService, spec.ID, p.Guests.FrontDoor, "")); err != nil {
-		return err
-	}
-	admin := keys.Access(plane.LeafAdmin, spec.ID, p.Advertise, p.Domain)
-	c.Status.Endpoint = admin.Server
-	return p.ensureKubeconfig(ctx, admin)
+	d, err = plane.Describe(spec, keys)
+	d.Founded = c.Status.Replicas > 0
+	return d, keys, err
 }
 
 func roster(machines []v1.Machine) (all []gateway.Machine) {

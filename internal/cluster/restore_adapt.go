@@ -129,6 +129,17 @@ func (a adaptation) fateOfService(s *corev1.Service) fate {
 	return rewritten
 }
 
+// ReadAll shows each object of a built-in kind below a folder of an API server's etcd. keys are for a kind that is stored encrypted.
+func ReadAll[T any, P interface {
+	*T
+	runtime.Object
+}](ctx context.Context, store etcd.Client, folder string, keys []plane.EncryptionKey, see func(P)) error {
+	return editAll(ctx, store, folder, keys, func(o P) fate {
+		see(o)
+		return kept
+	})
+}
+
 // editAll decides on each object below a folder. keys are for a kind that is stored encrypted.
 func editAll[T any, P interface {
 	*T

@@ -109,6 +109,9 @@ func restoring(c *v1.Cluster) bool {
 	return op != nil && op.Type == v1.OperationRestore
 }
 
+// AwaitsData tells that a restore has yet to bring the control plane back.
+func AwaitsData(c *v1.Cluster) bool { return restoring(c) && c.Status.Operation().Step != restoreNodes }
+
 // Recover records, in the status of a cluster whose data was lost with its host, that it starts from a backup.
 // With none it is halted: an empty cluster in its place would have its joined machines drop their pods.
 func Recover(c *v1.Cluster, b *v1.Backup, now time.Time) {

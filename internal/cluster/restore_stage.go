@@ -57,6 +57,12 @@ func (p *pass) stage(ctx context.Context, r *v1.Restore) error {
 			}
 			return checkQuota(ctx, store, c.Status.Accepted.Etcd.Quota)
 		},
+		Describe: func(ctx context.Context) (d plane.Description, err error) {
+			if p.ranges, err = records.RangesOf(c); err == nil {
+				d, _, err = p.describe(ctx)
+			}
+			return d, err
+		},
 	})
 }
 

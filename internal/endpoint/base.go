@@ -28,7 +28,7 @@ type Base interface {
 
 // Host has the routers and the local machines.
 type Host interface {
-	Balancing(clusterID string) balance.Dir
+	Balancing(clusterID string) balance.Control
 	RouterLogs(ctx context.Context, w io.Writer, clusterID string, lines int, follow bool) error
 	Logs(ctx context.Context, w io.Writer, machineID, program string, lines int, follow bool) error
 }

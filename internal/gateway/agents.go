@@ -15,14 +15,16 @@ import (
 )
 
 var (
-	errRemoved  = errors.New("the machine was removed from the cluster")
-	errReplaced = errors.New("a newer connection of the machine took over")
+	errRemoved      = errors.New("the machine was removed from the cluster")
+	errMoreGateways = errors.New("the cluster has more gateways now")
+	errReplaced     = errors.New("a newer connection of the machine took over")
 )
 
 // agents is the table of tunnels, with an entry for each listed machine.
 type agents struct {
 	mu        sync.RWMutex
 	cluster   string
+	seat      tunnel.Seat
 	byID      map[string]*agent
 	connected []*agent
 }
@@ -43,11 +45,14 @@ func newAgents() *agents { return &agents{byID: map[string]*agent{}} }
 func (t *agents) keepOnly(r *routes) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.cluster = r.ClusterName
+	was := t.seat
+	t.cluster, t.seat = r.ClusterName, tunnel.Seat{Gateways: r.Gateways, Member: r.Member}
 	for id, a := range t.byID {
 		if r.byID[id] == nil {
 			t.disconnect(a, errRemoved)
 			delete(t.byID, id)
+		} else if t.seat != was && a.packets != nil {
+			a.packets.Close(errMoreGateways) // Its agent dials again and hears of them, and no stream breaks.
 		}
 	}
 	for id, m := range r.byID {
@@ -69,7 +74,7 @@ func (t *agents) admit(id string, c *tunnel.Caller, opts tunnel.Options) (*tunne
 	if a == nil {
 		return nil, fmt.Errorf("machine %s is no member of cluster %q; run wetdock node leave, and join again", id, t.cluster)
 	}
-	if c.Role == tunnel.RolePackets {
+	if c.Seat = t.seat; c.Role == tunnel.RolePackets {
 		if a.streams == nil || a.hello.Instance != c.Instance {
 			return nil, errors.New("packets are relayed only for the agent that holds the machine's tunnel")
 		}

@@ -7,9 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"sync"
+	"slices"
 	"time"
 
+	"github.com/wetdock/wetdock/internal/hedge"
 	"github.com/wetdock/wetdock/internal/tunnel"
 )
 
@@ -71,44 +72,13 @@ func (c candidate) dial(ctx context.Context, kind tunnel.Kind, target string) (*
 
 // dialAny returns the first stream that one of the candidates makes, or the first agent's reason.
 func dialAny(ctx context.Context, candidates []candidate, target string) (*tunnel.Stream, error) {
-	type result struct {
-		stream *tunnel.Stream
-		err    error
-	}
-	var tries sync.WaitGroup
-	defer tries.Wait()
 	ctx, cancel := context.WithTimeoutCause(ctx, dialTimeout, errNoAnswer)
 	defer cancel()
-	results, over := make(chan result), make(chan struct{})
-	defer close(over)
-
-	var failure error
-	for pending := 0; pending > 0 || len(candidates) > 0; {
-		var slow <-chan time.Time
-		if len(candidates) > 0 {
-			c := candidates[0]
-			candidates, pending, slow = candidates[1:], pending+1, time.After(patience)
-			tries.Go(func() {
-				st, err := c.dial(ctx, tunnel.KindDial, target)
-				select {
-				case results <- result{st, err}:
-				case <-over:
-					if st != nil {
-						st.Close()
-					}
-				}
-			})
-		}
-		select {
-		case <-slow:
-		case r := <-results:
-			if r.err == nil {
-				return r.stream, nil
-			}
-			if pending--; failure == nil || errors.Is(failure, tunnel.ErrClosed) {
-				failure = r.err
-			}
-		}
+	st, failures := hedge.First(ctx, candidates, patience, func(ctx context.Context, c candidate, _ func()) (*tunnel.Stream, error) {
+		return c.dial(ctx, tunnel.KindDial, target)
+	}, func(st *tunnel.Stream) { st.Close() })
+	if len(failures) == 0 {
+		return st, nil
 	}
-	return nil, failure
+	return nil, failures[max(0, slices.IndexFunc(failures, func(err error) bool { return !errors.Is(err, tunnel.ErrClosed) }))]
 }

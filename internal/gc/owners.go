@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
@@ -68,7 +69,11 @@ func (c *Collector) read(ctx context.Context) (k known, err error) {
 		return k, err
 	}
 	// Owners are read after what they own. An API that has started afresh does not know wetdock's kinds.
-	if err := c.Records.Fresh.List(ctx, &k.secrets, client.HasLabels{v1.ClusterIDLabel}); err != nil {
+	where := metav1.NamespaceAll
+	if c.Planes != nil {
+		where = v1.SystemNamespace // An installation may not list all Secrets. Those in projects go with the Cluster that owns them.
+	}
+	if err := c.Records.Fresh.List(ctx, &k.secrets, client.InNamespace(where), client.HasLabels{v1.ClusterIDLabel}); err != nil {
 		return k, err
 	}
 	var unserved error

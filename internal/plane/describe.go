@@ -52,7 +52,7 @@ func Describe(s Spec, k Keys) (Description, error) {
 		}
 		p.Path, p.StopTimeout = path.Join(ProgramsDir, f.Rel()), 5*time.Second
 	}
-	return Description{ID: s.ID, Programs: programs, Files: files}, nil
+	return Description{ID: s.ID, Programs: programs, Files: files, Replicas: s.Replicas}, nil
 }
 
 // followed are the files that an API server watches, and takes up without ending a connection.

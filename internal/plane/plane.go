@@ -80,6 +80,8 @@ type Description struct {
 	Files    map[string][]byte // by name in FilesDir
 	// Founded tells that the plane has served before. If its data is gone, it must not start as an empty one.
 	Founded bool `json:"-"`
+	// Replicas is the Spec's.
+	Replicas int `json:"-"`
 }
 
 // Replacing tells, from a Runner's report, that an API server from an earlier description still runs.

@@ -22,6 +22,8 @@ type Snapshot struct {
 	Programs map[string]binaries.File
 	// Adapt edits the data in an etcd that nothing else reaches. It may be nil.
 	Adapt func(context.Context, etcd.Client) error
+	// Describe is for a Runner that must start a part of the plane to reach its volume. A management API has none.
+	Describe func(context.Context) (Description, error)
 }
 
 // Restorer is the part of a Runner that replaces a plane's data. Each call is harmless when repeated.

@@ -10,6 +10,8 @@ import (
 	"github.com/wetdock/wetdock/internal/people"
 )
 
+var serviceSubject = rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: installation.Namespace, Name: installation.ServiceAccount}
+
 // RulesIn are the most that the management proxy passes on for a role, in a namespace or, given none, outside all.
 func RulesIn(namespace string, role people.Role) []rbacv1.PolicyRule {
 	switch {
@@ -92,13 +94,13 @@ func hostRoles() []runtime.Object {
 		clusterRole(everywhere, operatorEverywhere()),
 		clusterBinding(everywhere, group(Operator)...),
 		clusterRole(access, serviceRules()),
-		clusterBinding(access, rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: installation.Namespace, Name: installation.ServiceAccount}),
+		clusterBinding(access, serviceSubject),
 	}
 	for _, namespace := range []string{installation.Namespace, v1.DefaultProject} {
 		name := metav1.ObjectMeta{Namespace: namespace, Name: Operator.ClusterRole()}
 		all = append(all,
 			&rbacv1.Role{TypeMeta: kind("Role"), ObjectMeta: name, Rules: operatorIn(namespace)},
-			&rbacv1.RoleBinding{TypeMeta: kind("RoleBinding"), ObjectMeta: name, RoleRef: roleRef("Role", name.Name), Subjects: group(Operator)})
+			&rbacv1.RoleBinding{TypeMeta: kind("RoleBinding"), ObjectMeta: name, RoleRef: roleRef("Role", name.Name), Subjects: append(group(Operator), serviceSubject)})
 	}
 	return all
 }

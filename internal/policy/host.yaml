@@ -23,7 +23,7 @@ spec:
   validations:
   - expression: >-
       request.namespace.startsWith('wetdock-plane-') ||
-      request.namespace == 'wetdock-edge' && variables.what in ['secrets', 'configmaps', 'leases'] ||
+      request.namespace == 'wetdock-edge' && variables.what == 'secrets' ||
       variables.inProject && variables.what in ['secrets', 'rolebindings', 'resourcequotas'] ||
       request.namespace == 'default' && variables.what == 'secrets' &&
       variables.versions.all(o, 'wetdock.io/cluster' in o.metadata.?labels.orValue({}))

@@ -3,30 +3,27 @@ package service
 import (
 	"context"
 	"errors"
-	"net/netip"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/balancer"
-	"github.com/wetdock/wetdock/internal/guest"
-	"github.com/wetdock/wetdock/internal/machine/local"
 )
 
-// addBalancers sets up the controllers of the edge, the address pools and the load balancers.
-func (s *single) addBalancers(mgr manager.Manager, e *events, guests *guest.Pool, routers *local.Host) (*balancer.Reconciler, error) {
-	host := &hostReconciler{single: s, records: e.records}
-	advertised, _ := netip.ParseAddrPort(s.Advertise) // A name is no address to pool.
-	balancers := balancer.New(balancer.Config{
-		Records: e.records, Guests: guests, Routers: routers, SyncEdge: host.sync,
-		ServiceID: s.ID, ServiceCA: s.keys.ServiceCA, CertificateLife: s.CertificateLife, Network: s.Network, Advertised: advertised.Addr(), Main: mainAddress(s.Network),
+// addBalancers sets up the controllers of the edge, the address pools and the load balancers. config says where the edge is.
+func (s *service) addBalancers(p *parts, config balancer.Config) (*balancer.Reconciler, error) {
+	config.Records, config.Guests, config.ServiceCA, config.CertificateLife, config.Network = p.records, p.guests, s.keys.ServiceCA, s.CertificateLife, s.Network
+	balancers, mgr, e := balancer.New(config), p.mgr, p.events
+	// By the clock too, since someone may flush the rules.
+	host := reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+		return reconcile.Result{RequeueAfter: 2 * time.Second}, config.SyncEdge(ctx)
 	})
 	var (
 		whole       = handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request { return theHost })

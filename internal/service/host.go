@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"go4.org/netipx"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -20,7 +21,7 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// theHost is the one thing that hostReconciler looks after.
+// theHost stands for all of the edge, or all pools.
 var theHost = []reconcile.Request{request("", "host")}
 
 var atStart = source.Func(func(_ context.Context, q queue) error {
@@ -35,8 +36,8 @@ func (s *single) edgeConfig(openings []edge.Opening) edge.Config {
 	}
 }
 
-// hostReconciler keeps the edge's rules, and brings them back when someone flushes them.
-type hostReconciler struct {
+// hostEdge keeps the edge's rules, and brings them back when someone flushes them.
+type hostEdge struct {
 	*single
 	records *records.Records
 
@@ -45,12 +46,8 @@ type hostReconciler struct {
 	resolved time.Time       // when ours was last emptied
 }
 
-func (h *hostReconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
-	return reconcile.Result{RequeueAfter: 2 * time.Second}, h.sync(ctx)
-}
-
 // sync returns once the edge follows the cached records.
-func (h *hostReconciler) sync(ctx context.Context) error {
+func (h *hostEdge) sync(ctx context.Context) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	plan, err := balancer.ReadPlan(ctx, h.records)
@@ -73,6 +70,15 @@ func (h *hostReconciler) sync(ctx context.Context) error {
 	config := h.edgeConfig(openings(plan.Clusters, projects.Items, isHost))
 	config.Services, config.Ranges = plan.Edge(h.Network)
 	return h.edge.Ensure(ctx, config)
+}
+
+// balancing is how load balancers reach the edge on this host.
+func (s *single) balancing(p *parts, routers balancer.Routers) balancer.Config {
+	advertised, _ := netip.ParseAddrPort(s.Advertise) // A name is no address to pool.
+	return balancer.Config{
+		Routers: routers, SyncEdge: (&hostEdge{single: s, records: p.records}).sync, Advertised: advertised.Addr(), Main: mainAddress(s.Network),
+		Survey: func(_ context.Context, pooled []netipx.IPRange) (edge.Host, error) { return edge.Survey(s.ID, pooled) },
+	}
 }
 
 // raiseWalls is for the start, before the records can be read. It leaves the rules of an earlier run, which hold open load balancers.

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -26,7 +27,9 @@ import (
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/installation/hostcluster"
 	"github.com/wetdock/wetdock/internal/installation/lead"
+	"github.com/wetdock/wetdock/internal/installation/manifests"
 	"github.com/wetdock/wetdock/internal/pause"
+	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/supply"
 	"github.com/wetdock/wetdock/internal/version"
 )
@@ -38,6 +41,7 @@ type hosted struct {
 	config  *rest.Config  // leads to the host cluster
 	direct  client.Client // reads past any cache
 	dial    installation.Dial
+	standIn plane.Runner // nil but in a benchmark
 
 	// These are set once the replica leads.
 	advertise string
@@ -46,11 +50,13 @@ type hosted struct {
 	api net.Listener
 }
 
-func serveHosted(ctx context.Context, o Options, log io.Writer) error {
+// ServeHosted runs a replica of an installation. A standIn takes the place of the Pod runner, so that the controllers can be measured alone.
+func ServeHosted(ctx context.Context, o Options, log io.Writer, standIn plane.Runner) error {
 	s, err := newHosted(o)
 	if err != nil {
 		return err
 	}
+	s.standIn = standIn
 	lock, err := occupy(o.Home)
 	if err != nil {
 		return err
@@ -201,5 +207,13 @@ func (s *hosted) warm(ctx context.Context) {
 
 // installFromOutside gives the host cluster what an installation's manifests hold, but for the pods that this process stands for.
 func (s *hosted) installFromOutside(ctx context.Context) error {
-	return applyDefinitions(ctx, s.direct)
+	var who authenticationv1.SelfSubjectReview
+	if err := s.direct.Create(ctx, &who); err != nil {
+		return fmt.Errorf("reach the host cluster at %s: %w", s.config.Host, err)
+	}
+	objects, err := manifests.Outside(s.options.Hosted, who.Status.UserInfo.Username)
+	if err != nil {
+		return err
+	}
+	return manifests.Apply(ctx, s.direct, objects)
 }

@@ -141,34 +141,46 @@ func (s *single) finishRebuild(ctx context.Context, api management, note *rebuil
 		return err
 	}
 	keeper := s.keeper(&records.Records{Client: direct, Fresh: direct})
-	var clusters v1.ClusterList
-	if err := errors.Join(keeper.Resettle(ctx, note.Store, note.Keys), direct.List(ctx, &clusters)); err != nil {
+	err = keeper.Resettle(ctx, note.Store, note.Keys)
+	if err == nil {
+		err = recoverClusters(ctx, keeper, note.Taken, func(c *v1.Cluster) (bool, error) { return s.runner.HasData(ctx, c.Status.ID) })
+	}
+	if err != nil {
 		return fmt.Errorf("finish the rebuild: %w", err)
+	}
+	return errors.Join(s.runner.Discard(ctx, s.ID), os.Remove(rebuildNote(s.home)))
+}
+
+// recoverClusters has each cluster without data start from its newest backup. The records are as of the time taken.
+func recoverClusters(ctx context.Context, keeper *backup.Keeper, taken time.Time, hasData func(*v1.Cluster) (bool, error)) error {
+	var clusters v1.ClusterList
+	if err := keeper.Records.Fresh.List(ctx, &clusters); err != nil {
+		return err
 	}
 	for i := range clusters.Items {
 		c := &clusters.Items[i]
 		if c.Status.Endpoint == "" || c.DeletionTimestamp != nil {
 			continue
 		}
-		if has, err := s.runner.HasData(ctx, c.Status.ID); err != nil {
+		if has, err := hasData(c); err != nil {
 			return err
 		} else if has {
 			continue
 		}
 		b, m, err := keeper.Newest(ctx, c)
 		if err == nil {
-			err = catchUp(ctx, keeper.Records, c, m, note.Taken)
+			err = catchUp(ctx, keeper.Records, c, m, taken)
 		}
 		if err == nil {
-			c.Status.Images = nil // Their archives were on the lost host.
+			c.Status.Images = nil // Their archives were on the former host.
 			cluster.Recover(c, b, time.Now())
-			err = direct.Status().Update(ctx, c)
+			err = keeper.Records.Status().Update(ctx, c)
 		}
 		if err != nil {
-			return fmt.Errorf("finish the rebuild of cluster %s: %w", c.Name, err)
+			return fmt.Errorf("cluster %s: %w", c.Name, err)
 		}
 	}
-	return errors.Join(s.runner.Discard(ctx, s.ID), os.Remove(rebuildNote(s.home)))
+	return nil
 }
 
 // catchUp gives up the local machines, and takes the keys from the cluster's backup if that is the later word on them.

@@ -44,7 +44,7 @@ func LogFile(h home.Home) string { return filepath.Join(h.Logs(), "service.log")
 // Serve runs the service until ctx ends. All that it has started runs on without it. A nil log means LogFile.
 func Serve(ctx context.Context, o Options, log io.Writer) error {
 	if o.Hosted.On() {
-		return serveHosted(ctx, o, log)
+		return ServeHosted(ctx, o, log, nil)
 	}
 	if err := errors.Join(refuseSecond(o.Home), hostcheck.Settle()); err != nil {
 		return err

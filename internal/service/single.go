@@ -72,7 +72,7 @@ func (s *single) furnish(_ context.Context, p *parts) (err error) {
 	if p.machines.NewToken, err = s.tokens(host.FrontDoor()); err != nil {
 		return err
 	}
-	if p.balancers, err = s.addBalancers(p.mgr, p.events, p.guests, host); err != nil {
+	if p.balancers, err = s.addBalancers(p, s.balancing(p, host)); err != nil {
 		return err
 	}
 	auditLog := audit.Open(s.home.Logs())

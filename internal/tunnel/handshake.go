@@ -45,7 +45,14 @@ type offer struct {
 	Newest int `json:"newest"`
 }
 
+// Seat is a gateway's place among its cluster's. It is zero if there is only one.
+type Seat struct {
+	Gateways int `json:"gateways,omitempty"`
+	Member   int `json:"member,omitempty"`
+}
+
 type answer struct {
+	Seat
 	Protocol int    `json:"protocol,omitempty"`
 	Refusal  string `json:"refusal,omitempty"`
 }
@@ -91,11 +98,11 @@ func secure(ctx context.Context, c net.Conn, config *tls.Config, side func(net.C
 
 // Connect makes a session of a connection to a gateway. It closes c if it fails; ctx bounds only the handshake.
 func Connect(ctx context.Context, c net.Conn, config *tls.Config, hello Hello, opts Options) (*Session, error) {
+	var a answer
 	conn, err := secure(ctx, c, config, tls.Client, func(t *tls.Conn) error {
 		if err := writeMessage(t, offer{hello, oldestProtocol, newestProtocol}); err != nil {
 			return err
 		}
-		var a answer
 		if err := readMessage(t, &a); err != nil {
 			return err
 		}
@@ -110,13 +117,17 @@ func Connect(ctx context.Context, c net.Conn, config *tls.Config, hello Hello, o
 	if err != nil {
 		return nil, err
 	}
-	return newSession(conn, true, opts), nil
+	s := newSession(conn, true, opts)
+	s.Seat = a.Seat
+	return s, nil
 }
 
 // Caller has proved who it is, and waits to be admitted or refused.
 type Caller struct {
 	Hello
 	Certificate *x509.Certificate
+	// Seat is what Admit tells it.
+	Seat Seat
 
 	conn     conn
 	protocol int
@@ -161,7 +172,7 @@ func negotiate(oldest, newest int) (int, error) {
 // Admit does not wait. The caller learns of it when the session first runs or sends.
 func (c *Caller) Admit(opts Options) *Session {
 	s := newSession(c.conn, false, opts)
-	if err := writeMessage(c.conn.tls, answer{Protocol: c.protocol}); err != nil {
+	if err := writeMessage(c.conn.tls, answer{Seat: c.Seat, Protocol: c.protocol}); err != nil {
 		s.Close(err)
 	}
 	return s

@@ -42,6 +42,9 @@ type Options struct {
 
 // Session is one end of a connection. Nothing arrives until it runs.
 type Session struct {
+	// Seat is the gateway's, at the end that has dialled.
+	Seat Seat
+
 	conn    conn
 	opts    Options
 	metrics *Metrics

@@ -1,6 +1,11 @@
 package wire
 
-import "time"
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"time"
+)
 
 // Routes of the service's endpoint for people. The caller is known by the certificate in the
 // management kubeconfig, and authorised by SubjectAccessReview.
@@ -40,6 +45,19 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// Fail answers with err, unless that is nil. One that is no Error is the server's fault.
+func Fail(w http.ResponseWriter, err error) {
+	if err == nil {
+		return
+	}
+	refusal, ok := errors.AsType[*Error](err)
+	if !ok {
+		refusal = &Error{Status: http.StatusInternalServerError, Message: err.Error()}
+	}
+	w.WriteHeader(refusal.Status)
+	_ = json.NewEncoder(w).Encode(refusal) // The caller has gone.
+}
 
 // ServiceInfo describes a running service.
 type ServiceInfo struct {

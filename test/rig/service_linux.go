@@ -27,6 +27,8 @@ type Service struct {
 	Wetdock Tool
 	// Kubectl uses the kubeconfig's current context.
 	Kubectl Tool
+
+	hosted *HostCluster // where it runs, if not in Home
 }
 
 // New prepares a service that is described if the test fails, and purged when it ends, however it ends.
@@ -115,6 +117,9 @@ func (s *Service) WriteFile(t testing.TB, text string) string {
 
 // Describe tells what the service says of itself, and how its logs end.
 func (s *Service) Describe() string {
+	if s.hosted != nil {
+		return s.hosted.Describe()
+	}
 	if _, err := os.Stat(s.Home.Record()); err != nil {
 		return "no service in " + string(s.Home)
 	}

@@ -207,7 +207,8 @@ spec:
     reason: Forbidden
   - expression: '''quota.wetdock.io/local-nodes'' in namespaceObject.metadata.?annotations.orValue({})
       || variables.next.?spec.?nodes.orValue(0) <= variables.last.?spec.?nodes.orValue(0)
-      && variables.next.?spec.?replicas.orValue(0) <= variables.last.?spec.?replicas.orValue(0)'
+      && (request.kind.kind != ''Scale'' || variables.next.?spec.?replicas.orValue(0)
+      <= variables.last.?spec.?replicas.orValue(0))'
     message: 'spec.nodes: a service that runs on Kubernetes has no local machines;
       join machines of your own with wetdock node token'
     reason: Forbidden
@@ -327,8 +328,10 @@ spec:
   variables:
   - expression: namespaceObject.metadata.?annotations.orValue({})
     name: figures
-  - expression: 'object.?spec.?nodes.orValue(0) + object.?spec.?replicas.orValue(0)
-      - (oldObject == null ? 0 : oldObject.?spec.?nodes.orValue(0) + oldObject.?spec.?replicas.orValue(0))'
+  - expression: '[object, oldObject].map(o, o == null ? 0 : request.kind.kind == ''Scale''
+      ? o.?spec.?replicas.orValue(0) : o.?spec.?nodes.orValue(0))'
+    name: nodes
+  - expression: variables.nodes[0] - variables.nodes[1]
     name: moreNodes
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -396,11 +399,10 @@ spec:
       scope: Namespaced
   validations:
   - expression: request.namespace.startsWith('wetdock-plane-') || request.namespace
-      == 'wetdock-edge' && variables.what in ['secrets', 'configmaps', 'leases'] ||
-      variables.inProject && variables.what in ['secrets', 'rolebindings', 'resourcequotas']
-      || request.namespace == 'default' && variables.what == 'secrets' && (request.userInfo.username
-      == 'wetdock:operator' || variables.versions.all(o, 'wetdock.io/cluster-id' in
-      o.metadata.?labels.orValue({})))
+      == 'wetdock-edge' && variables.what == 'secrets' || variables.inProject && variables.what
+      in ['secrets', 'rolebindings', 'resourcequotas'] || request.namespace == 'default'
+      && variables.what == 'secrets' && variables.versions.all(o, 'wetdock.io/cluster'
+      in o.metadata.?labels.orValue({}))
     messageExpression: '''wetdock may not change these '' + variables.what + '' in
       the namespace '' + request.namespace + '' of its host cluster'''
     reason: Forbidden
@@ -461,10 +463,12 @@ spec:
   validations:
   - expression: '!variables.isService || variables.name.startsWith(''wetdock-plane-'')
       || variables.projects.all(p, p == variables.name) || variables.name == ''default''
-      && request.operation == ''UPDATE'' && object.metadata.labels == oldObject.metadata.labels
-      && variables.versions.all(o, o.metadata.?annotations.orValue({}).all(k, k.startsWith(''quota.wetdock.io/'')
-      || variables.versions.all(other, other.metadata.?annotations[?k] == o.metadata.?annotations[?k])))'
+      && variables.onlyOwnNotes'
     message: wetdock may change only the namespaces that it has made
+    reason: Forbidden
+  - expression: request.userInfo.username != 'wetdock:operator' || variables.onlyOwnNotes
+    message: through wetdock, only a namespace's annotations under wetdock.io can
+      be changed; use the host cluster's own kubeconfig
     reason: Forbidden
   - expression: '!variables.isService || object == null || variables.name == ''default''
       || object.metadata.?labels[?''pod-security.kubernetes.io/enforce''].orValue('''')
@@ -484,6 +488,12 @@ spec:
     name: name
   - expression: variables.versions.map(o, o.metadata.?labels[?'wetdock.io/project'].orValue(''))
     name: projects
+  - expression: request.operation == 'UPDATE' && object.metadata.labels == oldObject.metadata.labels
+      && object.metadata.?finalizers.orValue([]) == oldObject.metadata.?finalizers.orValue([])
+      && object.metadata.?ownerReferences.orValue([]) == oldObject.metadata.?ownerReferences.orValue([])
+      && variables.versions.all(o, o.metadata.?annotations.orValue({}).all(k, k.matches('^([a-z]+[.])?wetdock[.]io/')
+      || variables.versions.all(other, other.metadata.?annotations[?k] == o.metadata.?annotations[?k])))
+    name: onlyOwnNotes
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -532,7 +542,8 @@ spec:
       - projects
   validations:
   - expression: request.kind.kind == 'Project' || request.namespace == 'default' ||
-      'wetdock.io/project' in namespaceObject.metadata.?labels.orValue({})
+      request.namespace == 'wetdock-system' && request.kind.kind != 'Cluster' || 'wetdock.io/project'
+      in namespaceObject.metadata.?labels.orValue({})
     messageExpression: '''the namespace '' + request.namespace + '' belongs to the
       host cluster, and is no project; see wetdock project list'''
     reason: Forbidden
@@ -1046,6 +1057,12 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - namespaces
+  verbs:
+  - patch
+- apiGroups:
+  - ""
+  resources:
   - resourcequotas
   verbs:
   - get
@@ -1063,26 +1080,6 @@ rules:
   - update
   - patch
   - delete
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  labels:
-    app.kubernetes.io/name: wetdock
-    wetdock.io/installed: "true"
-  name: wetdock:proxy:operator
-  namespace: default
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: wetdock:operator
-subjects:
-- apiGroup: rbac.authorization.k8s.io
-  kind: Group
-  name: wetdock:role:operator
-- kind: ServiceAccount
-  name: wetdock-service
-  namespace: wetdock-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -1118,43 +1115,6 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: wetdock:operator:everywhere
-subjects:
-- apiGroup: rbac.authorization.k8s.io
-  kind: Group
-  name: wetdock:role:operator
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  labels:
-    app.kubernetes.io/name: wetdock
-    wetdock.io/installed: "true"
-  name: wetdock:operator:system
-  namespace: wetdock-system
-rules:
-- apiGroups:
-  - ""
-  resources:
-  - secrets
-  verbs:
-  - get
-  - list
-  - watch
-  - delete
-  - deletecollection
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  labels:
-    app.kubernetes.io/name: wetdock
-    wetdock.io/installed: "true"
-  name: wetdock:operator:system
-  namespace: wetdock-system
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: wetdock:operator:system
 subjects:
 - apiGroup: rbac.authorization.k8s.io
   kind: Group
@@ -1284,6 +1244,103 @@ roleRef:
   kind: ClusterRole
   name: wetdock:service:projects
 subjects:
+- kind: ServiceAccount
+  name: wetdock-service
+  namespace: wetdock-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/name: wetdock
+    wetdock.io/installed: "true"
+  name: wetdock:operator
+  namespace: wetdock-system
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - watch
+  - delete
+  - deletecollection
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: wetdock
+    wetdock.io/installed: "true"
+  name: wetdock:operator
+  namespace: wetdock-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: wetdock:operator
+subjects:
+- apiGroup: rbac.authorization.k8s.io
+  kind: Group
+  name: wetdock:role:operator
+- kind: ServiceAccount
+  name: wetdock-service
+  namespace: wetdock-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/name: wetdock
+    wetdock.io/installed: "true"
+  name: wetdock:operator
+  namespace: default
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  verbs:
+  - get
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: wetdock
+    wetdock.io/installed: "true"
+  name: wetdock:operator
+  namespace: default
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: wetdock:operator
+subjects:
+- apiGroup: rbac.authorization.k8s.io
+  kind: Group
+  name: wetdock:role:operator
 - kind: ServiceAccount
   name: wetdock-service
   namespace: wetdock-system

@@ -6,8 +6,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: wetdock-edge, namespace: wetdock-edge, labels: {{ template "labels" }}}
 rules:
-- {apiGroups: [""], resources: [secrets, configmaps], verbs: [get, list, watch]}
-- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, update, patch, delete]}
+- {apiGroups: [""], resources: [secrets], verbs: [list, watch]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch, create, update, patch, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -49,5 +49,8 @@ spec:
           limits: {memory: {{ quote .Values.edge.memoryLimit }}}
         volumeMounts:
         - {name: scratch, mountPath: /var/lib/wetdock}
+        - {name: record, mountPath: /run/wetdock-edge}
       volumes:
-      - {name: scratch, emptyDir: {}}
+      - {name: scratch, emptyDir: {medium: Memory}}
+      # What the edge has changed on the node, so that its successor can put it back.
+      - {name: record, hostPath: {path: /run/wetdock-edge, type: DirectoryOrCreate}}

@@ -27,7 +27,7 @@ kind: Role
 metadata: {name: wetdock-service, namespace: wetdock-system, labels: {{ template "labels" }}}
 rules:
 - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update, patch, delete, deletecollection]}
-- {apiGroups: [""], resources: [services, persistentvolumeclaims, events], verbs: [get, list]}
+- {apiGroups: [""], resources: [services, persistentvolumeclaims, events, pods/log], verbs: [get, list]}
 - {apiGroups: [""], resources: [pods], verbs: [patch]} # A change makes the kubelet deliver the store's Secret at once.
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
 ---
@@ -41,8 +41,9 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: wetdock-service, namespace: wetdock-edge, labels: {{ template "labels" }}}
 rules:
-- {apiGroups: [""], resources: [secrets, configmaps], verbs: [get, list, watch, create, update, patch, delete]}
-- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, update, patch, delete]}
+- {apiGroups: [""], resources: [secrets], verbs: [list, create, update, delete]}
+- {apiGroups: [""], resources: [pods/log], verbs: [get]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

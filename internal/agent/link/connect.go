@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/wetdock/wetdock/internal/tunnel"
-	"github.com/wetdock/wetdock/internal/wire"
 )
 
 const (
@@ -25,9 +24,9 @@ const (
 )
 
 // keep makes one session after another, and has each run, until ctx ends.
-func (l *Link) keep(ctx context.Context, role tunnel.Role, opts tunnel.Options, failed func(error), run func(*tunnel.Session)) {
+func (l *Link) keep(ctx context.Context, lane int, role tunnel.Role, opts tunnel.Options, failed func(error), run func(*tunnel.Session)) {
 	for failures := 0; ; failures++ {
-		if s, err := l.connect(ctx, role, opts, failed); err == nil {
+		if s, err := l.connect(ctx, lane, role, opts, failed); err == nil {
 			start := time.Now()
 			if run(s); time.Since(start) > 2*maxPause {
 				failures = 0
@@ -49,13 +48,17 @@ func pause(failures int, chance float64) time.Duration {
 	return most/4 + time.Duration(chance*float64(most-most/4))
 }
 
-func (l *Link) connect(ctx context.Context, role tunnel.Role, opts tunnel.Options, failed func(error)) (*tunnel.Session, error) {
+func (l *Link) connect(ctx context.Context, lane int, role tunnel.Role, opts tunnel.Options, failed func(error)) (*tunnel.Session, error) {
+	name, err := l.nameOf(ctx, lane)
+	if err != nil {
+		return nil, err
+	}
 	c, err := dialPersistently(ctx, l.config.FrontDoor, failed)
 	if err != nil {
 		return nil, err
 	}
 	config := l.config.TLS().Clone()
-	config.ServerName = wire.DoorTunnel.Name(l.config.ClusterID, wire.Domain)
+	config.ServerName = name
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	s, err := tunnel.Connect(ctx, c, config, tunnel.Hello{Role: role, Version: l.config.Version, Instance: l.instance}, opts)

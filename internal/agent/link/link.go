@@ -7,7 +7,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"log/slog"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -37,7 +36,7 @@ type Config struct {
 	Registry prometheus.Registerer // may be nil
 }
 
-// Link keeps one machine's tunnel.
+// Link keeps one machine's tunnel to each gateway of its cluster.
 type Link struct {
 	config   Config
 	instance string
@@ -46,8 +45,10 @@ type Link struct {
 	packets  atomic.Pointer[tunnel.Session]
 
 	mu      sync.Mutex
-	session *tunnel.Session // nil while there is none
-	lastErr error
+	lanes   [wire.MaxMembers]lane
+	first   tunnel.Seat   // of the first lane's gateway
+	turn    int           // the lane of the latest stream to the API server
+	relays  int           // how many connections for packets were made
 	changed chan struct{} // closed, and replaced, with each new session
 }
 
@@ -65,72 +66,12 @@ func New(config Config) *Link {
 
 // Run keeps the tunnel up until ctx ends, and then returns nil. No goroutine outlives it.
 func (l *Link) Run(ctx context.Context) error {
-	opts := tunnel.Options{Handle: l.serve, Metrics: l.metrics.tunnel}
-	l.keep(ctx, tunnel.RoleStreams, opts, l.setDown, func(s *tunnel.Session) {
-		var relay sync.WaitGroup
-		relay.Go(func() { l.keepRelay(s.Context()) })
-		l.setUp(s)
-		l.setDown(s.Run(ctx))
-		relay.Wait()
-	})
+	var lanes sync.WaitGroup
+	for n := range l.lanes {
+		lanes.Go(func() { l.keepLane(ctx, n) })
+	}
+	lanes.Wait()
 	return nil
-}
-
-// keepRelay holds the second connection, for packets.
-func (l *Link) keepRelay(ctx context.Context) {
-	failed := func(err error) { slog.Debug("no connection to the relay", "error", err) }
-	l.keep(ctx, tunnel.RolePackets, tunnel.Options{Packet: l.receivePacket}, failed, func(s *tunnel.Session) {
-		l.packets.Store(s)
-		failed(s.Run(ctx))
-		l.packets.Store(nil)
-	})
-}
-
-func (l *Link) setUp(s *tunnel.Session) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	slog.Info("tunnel up", "to", l.config.FrontDoor)
-	l.metrics.connections.Inc()
-	l.session, l.lastErr = s, nil
-	close(l.changed)
-	l.changed = make(chan struct{})
-}
-
-func (l *Link) setDown(err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if !errors.Is(err, context.Canceled) && (l.lastErr == nil || gist(l.lastErr) != gist(err)) {
-		slog.Warn("tunnel down", "cause", err)
-	}
-	l.session, l.lastErr = nil, err
-}
-
-// gist leaves out the port numbers, which differ from try to try.
-func gist(err error) string {
-	if op, ok := errors.AsType[*net.OpError](err); ok {
-		return op.Err.Error()
-	}
-	return err.Error()
-}
-
-func (l *Link) current() (*tunnel.Session, <-chan struct{}) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.session == nil || l.session.Err() != nil {
-		return nil, l.changed
-	}
-	return l.session, l.changed
-}
-
-// State tells whether the tunnel is up, and if not, why. Before the first try has ended, there is no reason.
-func (l *Link) State() (connected bool, lastErr error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.session != nil {
-		err := l.session.Err()
-		return err == nil, err
-	}
-	return false, l.lastErr
 }
 
 // ServeAPI carries each of listener's connections to the API server, until ctx ends. It closes listener.

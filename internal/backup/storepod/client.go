@@ -65,6 +65,15 @@ func (c *Client) Audit() audit.Keeper { return c.audit }
 // Close ends the connection.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 
+// Await has the store trust this client's CA, and returns once it answers.
+func (c *Client) Await(ctx context.Context, limit time.Duration) error {
+	for began := time.Now(); ; {
+		if err := c.tend(ctx); err == nil || time.Since(began) > limit || !pause.For(ctx, time.Second/2) {
+			return err
+		}
+	}
+}
+
 // Run keeps the store's Secret, and sends the audit entries that had to wait, until ctx ends.
 func (c *Client) Run(ctx context.Context) error {
 	defer c.Close()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"time"
@@ -44,18 +43,7 @@ func serverTLS(secretDir string) (*tls.Config, error) {
 	} else if c.Format > credentialsFormat {
 		return nil, fmt.Errorf("the Secret %s is from a newer wetdock; run that one", Secret)
 	}
-	certificate, err := c.TLS()
-	return &tls.Config{
-		MinVersion: tls.VersionTLS13, NextProtos: []string{"h2"}, Certificates: []tls.Certificate{certificate},
-		ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: pki.Pool(c.CA),
-		VerifyConnection: func(state tls.ConnectionState) error {
-			// Machines and gateways have certificates from the same CA.
-			if id, ok := wire.IdentityOf(state.PeerCertificates[0]); !ok || !id.IsService() {
-				return errors.New("only the service may call the store")
-			}
-			return nil
-		},
-	}, err
+	return installation.ServiceOnly(c.Pair, c.CA)
 }
 
 // ensureSecret issues the store's certificate if it is missing, due, or from another CA.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/wetdock/wetdock/internal/backup/storepod"
+	"github.com/wetdock/wetdock/internal/edge/fleet/station"
 	"github.com/wetdock/wetdock/internal/frontdoor/relay"
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/plane/member"
@@ -15,6 +16,7 @@ var components = map[string]func(ctx context.Context, args []string) error{
 	installation.Store:     storepod.Main,
 	installation.Member:    member.Main,
 	installation.FrontDoor: relay.Main,
+	installation.Edge:      station.Main,
 }
 
 func (linux) Component(ctx context.Context, name string, args []string) error {

@@ -51,6 +51,10 @@ func (linux) Down(ctx context.Context, h home.Home, purge, system bool, progress
 	return launch.Down(ctx, h, purge, system, progress)
 }
 
+func (linux) Move(ctx context.Context, o cli.MoveOptions) error {
+	return service.Move(ctx, o.Kubeconfig, service.Origin{Store: o.Store, Keys: o.Keys, Name: o.From}, o.Confirm, o.Progress)
+}
+
 func (linux) Rebuild(ctx context.Context, o cli.RebuildOptions) error {
 	return launch.Rebuild(ctx, serviceOptions(o.ServeOptions), service.Origin{Store: o.Store, Keys: o.Keys, Name: o.From}, o.Progress)
 }

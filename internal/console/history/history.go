@@ -42,7 +42,7 @@ type Sample struct {
 type Recorder struct {
 	Records client.Reader
 	Guests  *guest.Pool
-	Routers func(clusterID string) balance.Dir
+	Routers func(clusterID string) balance.Control
 
 	mu      sync.Mutex
 	samples map[string][]Sample // by cluster id, oldest first

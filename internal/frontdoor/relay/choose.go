@@ -40,12 +40,6 @@ func samePods(a, b []*corev1.Pod) bool {
 	})
 }
 
-func isReady(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
-}
-
 // failures remembers which pods were lately silent, gone or not ready.
 type failures struct {
 	mu    sync.Mutex
@@ -81,7 +75,7 @@ func (f *failures) order(pods []*corev1.Pod, now time.Time) []*corev1.Pod {
 		if now.Before(f.until[pod.UID]) {
 			n += 2
 		}
-		if !isReady(pod) {
+		if !installation.IsReady(pod) {
 			n++
 		}
 		return n

@@ -4,11 +4,9 @@ package relay
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"io"
 	"log/slog"
-	"net"
-	"net/http"
 	"strconv"
 	"time"
 
@@ -39,24 +37,13 @@ func runPod(stopping context.Context, host *rest.Config, drain time.Duration) er
 	if err != nil {
 		return err
 	}
-	l, err := net.Listen("tcp", ":"+strconv.Itoa(installation.HealthPort))
-	if err != nil {
-		return err
-	}
 	ctx, stop := context.WithCancel(context.WithoutCancel(stopping))
 	defer stop()
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error {
 		return run(ctx, Config{Listen: []string{":" + strconv.Itoa(installation.FrontDoorPort)}, Dial: installation.Direct}, pods)
 	})
-	g.Go(func() error {
-		server := &http.Server{Handler: health(stopping, pods), ReadHeaderTimeout: 10 * time.Second}
-		defer context.AfterFunc(ctx, func() { server.Close() })()
-		if err := server.Serve(l); ctx.Err() == nil {
-			return err
-		}
-		return nil
-	})
+	g.Go(func() error { return installation.ServeHealth(ctx, func() error { return readiness(stopping, pods) }) })
 	select {
 	case <-ctx.Done():
 	case <-stopping.Done():
@@ -67,18 +54,12 @@ func runPod(stopping context.Context, host *rest.Config, drain time.Duration) er
 	return g.Wait()
 }
 
-func health(stopping context.Context, pods *watcher) http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		switch {
-		case stopping.Err() != nil:
-			http.Error(w, "the front door is stopping", http.StatusServiceUnavailable)
-		case !pods.synced():
-			http.Error(w, "the front door has not yet read the pods and the Lease of the host cluster; its log says why", http.StatusServiceUnavailable)
-		default:
-			_, _ = io.WriteString(w, "ok")
-		}
-	})
-	return mux
+func readiness(stopping context.Context, pods *watcher) error {
+	switch {
+	case stopping.Err() != nil:
+		return errors.New("the front door is stopping")
+	case !pods.synced():
+		return errors.New("the front door has not yet read the pods and the Lease of the host cluster; its log says why")
+	}
+	return nil
 }

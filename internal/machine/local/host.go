@@ -83,7 +83,7 @@ func (h *Host) router(clusterID string, nodes netip.Prefix, state sandbox.State)
 const RouterProgram = "router"
 
 // Balancing is where a router's program takes its configuration.
-func (h *Host) Balancing(clusterID string) balance.Dir {
+func (h *Host) Balancing(clusterID string) balance.Control {
 	return balance.Dir(h.routerBox(clusterID).Dir)
 }
 
@@ -96,7 +96,7 @@ func (h *Host) RouterLogs(ctx context.Context, w io.Writer, clusterID string, li
 func (h *Host) EnsureRouter(ctx context.Context, clusterID string, nodes netip.Prefix) error {
 	state, err := h.routerBox(clusterID).Ensure(ctx, sandbox.Spec{
 		Name: "wetdock-" + h.ServiceID + "-router-" + clusterID, Init: h.Supply.SelfPath(), Kind: sandbox.Network,
-		Programs: []supervise.Program{{Name: RouterProgram, Path: h.Supply.SelfPath(), Args: []string{"internal", "router", string(h.Balancing(clusterID))}}},
+		Programs: []supervise.Program{{Name: RouterProgram, Path: h.Supply.SelfPath(), Args: []string{"internal", "router", h.routerBox(clusterID).Dir}}},
 	})
 	if err != nil {
 		return err

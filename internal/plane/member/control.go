@@ -54,15 +54,7 @@ func (h handler) only(allowed func(*x509.Certificate) bool) http.HandlerFunc {
 		if allowed(r.TLS.PeerCertificates[0]) {
 			err = h(w, r)
 		}
-		if err == nil {
-			return
-		}
-		refusal, ok := errors.AsType[*wire.Error](err)
-		if !ok {
-			refusal = &wire.Error{Status: http.StatusInternalServerError, Message: err.Error()}
-		}
-		w.WriteHeader(refusal.Status)
-		_ = json.NewEncoder(w).Encode(refusal) // The caller has gone.
+		wire.Fail(w, err)
 	}
 }
 

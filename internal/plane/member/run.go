@@ -81,18 +81,12 @@ func (m *member) wakeUp() {
 }
 
 func (m *member) serveHealth(ctx context.Context) error {
-	l, err := listen(ctx, fmt.Sprint(":", installation.HealthPort))
-	if err != nil {
-		return err
-	}
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+	return installation.ServeHealth(ctx, func() error {
 		if !m.ready() {
-			http.Error(w, "the API server is not ready", http.StatusServiceUnavailable)
+			return errors.New("the API server is not ready")
 		}
+		return nil
 	})
-	return serve(ctx, l, mux)
 }
 
 // keepAlive ends an idle connection to a dead host within five seconds.

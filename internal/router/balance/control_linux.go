@@ -26,6 +26,14 @@ const (
 	callLimit = 10 * time.Second
 )
 
+// Control is the service's hold on a router's program. See Dir.
+type Control interface {
+	Identity() pki.Pair
+	InUse() bool
+	Apply(context.Context, Config) error
+	Report(context.Context) (Report, error)
+}
+
 // Dir is the folder that a router's program shares with the service.
 type Dir string
 

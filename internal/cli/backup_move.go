@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wetdock/wetdock/internal/diagnose"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// MoveOptions say which service to move, and where to.
+type MoveOptions struct {
+	Kubeconfig string
+	Store      wire.BackupStore
+	Keys, From string
+	Confirm    func(consequence string) error
+	Progress   func(string)
+}
+
+func (a *App) backupMoveCommand() *cobra.Command {
+	var (
+		o      MoveOptions
+		origin originFlags
+		yes    bool
+	)
+	cmd := &cobra.Command{
+		Use:   "move STORE",
+		Short: "Move a single host's service, with all its clusters, to an installation on Kubernetes",
+		Long: `Give an installation that has no clusters the keys, projects, people and clusters of a single host's backups.
+Joined machines follow, and saved kubeconfigs work, once the name that they dial leads to the installation's front doors.
+The old service must stay off. Local machines do not move. ` + noVolumes + "\n\n" + storeHelp,
+		Example: "  sudo wetdock backup move /var/lib/wetdock/backups --key backup.key --management-kubeconfig host.kubeconfig",
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			ctx := cmd.Context()
+			if o.Kubeconfig == "" {
+				return usagef("--management-kubeconfig is missing; give the file of an admin of the cluster that wetdock is installed on")
+			}
+			if o.Store, o.Keys, err = a.originAt(ctx, args[0], origin, "moving a service"); err != nil {
+				return err
+			}
+			o.From, o.Progress = origin.from, a.report.line
+			o.Confirm = func(consequence string) error { return a.confirm(ctx, yes, consequence) }
+			return a.move(ctx, o)
+		},
+	}
+	cmd.Flags().StringVar(&o.Kubeconfig, "management-kubeconfig", "", "the `FILE` of an admin of the cluster that wetdock is installed on")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	origin.addTo(cmd)
+	return cmd
+}
+
+func (a *App) move(ctx context.Context, o MoveOptions) error {
+	if err := a.Host.Move(ctx, o); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintf(a.Stdout, "The service has moved. Point its name at the front doors, and then run: wetdock login --management-kubeconfig %s\n", diagnose.ShellWord(o.Kubeconfig))
+	return err
+}

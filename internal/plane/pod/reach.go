@@ -1,0 +1,139 @@
+//go:build linux
+
+package pod
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/wetdock/wetdock/internal/etcd"
+	"github.com/wetdock/wetdock/internal/hedge"
+	"github.com/wetdock/wetdock/internal/installation"
+	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/plane/member"
+)
+
+var errNoPod = errors.New("the control plane does not run")
+
+// reachable returns clients of the members whose pods run, by their number.
+func (r *Runner) reachable(ctx context.Context, id string) (map[int]member.Client, error) {
+	pods, err := r.pods(ctx, id)
+	clients := map[int]member.Client{}
+	for m, pod := range pods {
+		if runs(pod) {
+			clients[m] = r.member(id, pod)
+		}
+	}
+	if len(clients) == 0 {
+		return nil, cmp.Or(err, errNoPod)
+	}
+	return clients, nil
+}
+
+// Etcd implements plane.Runner.
+func (r *Runner) Etcd(id string) etcd.Client {
+	return func(ctx context.Context) (net.Conn, error) {
+		clients, err := r.reachable(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		members := slices.Sorted(maps.Keys(clients))
+		if well := r.site(id).well.Load(); well != nil && slices.ContainsFunc(*well, func(m int) bool { return slices.Contains(members, m) }) {
+			members = slices.DeleteFunc(members, func(m int) bool { return !slices.Contains(*well, m) })
+		}
+		dial := func(ctx context.Context, m int, _ func()) (net.Conn, error) { return clients[m].Etcd()(ctx) }
+		conn, errs := hedge.First(ctx, members, time.Second/2, dial, func(c net.Conn) { c.Close() })
+		return conn, errors.Join(errs...)
+	}
+}
+
+// Copies implements plane.Runner.
+func (r *Runner) Copies(ctx context.Context, id string) (all []plane.Copy) {
+	clients, _ := r.reachable(ctx, id) // Then there are none.
+	for _, m := range slices.Sorted(maps.Keys(clients)) {
+		soon, cancel := context.WithTimeout(ctx, answerTime)
+		report, err := clients[m].Report(soon)
+		if cancel(); err == nil && len(report.Programs) > 1 { // One that joins runs only etcd, which takes no upkeep.
+			all = append(all, plane.Copy{Etcd: clients[m].Etcd(), Free: report.Free})
+		}
+	}
+	return all
+}
+
+// Audit implements plane.Runner. Each API server has a log of its own, so the lines are not in order of time.
+func (r *Runner) Audit(ctx context.Context, w io.Writer, id string) error {
+	clients, err := r.reachable(ctx, id)
+	if err != nil {
+		return err
+	}
+	missing := 0
+	for _, m := range slices.Sorted(maps.Keys(clients)) {
+		if err := clients[m].Audit(ctx, w); errors.Is(err, fs.ErrNotExist) {
+			missing++
+		} else if err != nil {
+			return fmt.Errorf("replica %d: %w", m, err)
+		}
+	}
+	if missing == len(clients) {
+		return fs.ErrNotExist
+	}
+	return nil
+}
+
+// Logs implements plane.Runner. With several members, each line starts with the name of its own.
+func (r *Runner) Logs(ctx context.Context, w io.Writer, id, program string, lines int, follow bool) error {
+	clients, err := r.reachable(ctx, id)
+	if err != nil {
+		return fmt.Errorf("%w; its logs are on its volume, which is read through its pod in the namespace %s", err, installation.PlaneNamespace(id))
+	}
+	if c, first := clients[0]; first && len(clients) == 1 {
+		return c.Logs(ctx, w, program, lines, follow)
+	}
+	var g errgroup.Group
+	if !follow {
+		g.SetLimit(1)
+	}
+	var writing sync.Mutex
+	for _, m := range slices.Sorted(maps.Keys(clients)) {
+		g.Go(func() error {
+			return eachLine(func(w io.Writer) error { return clients[m].Logs(ctx, w, program, lines, follow) }, func(line string) error {
+				writing.Lock()
+				defer writing.Unlock()
+				_, err := fmt.Fprintf(w, "replica %d: %s\n", m, line)
+				return err
+			})
+		})
+	}
+	return g.Wait()
+}
+
+// eachLine makes a failure of write the last line, so that one member's hides no other's log.
+func eachLine(write func(io.Writer) error, each func(string) error) error {
+	var writing sync.WaitGroup
+	defer writing.Wait()
+	r, w := io.Pipe()
+	defer r.Close()
+	writing.Go(func() { w.CloseWithError(write(w)) })
+	lines := bufio.NewScanner(r)
+	for lines.Buffer(nil, 4<<20); lines.Scan(); {
+		if err := each(lines.Text()); err != nil {
+			return err
+		}
+	}
+	if err := lines.Err(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return each("cannot read its log: " + err.Error())
+	}
+	return nil
+}

@@ -1,0 +1,140 @@
+//go:build linux
+
+package pod
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/wetdock/wetdock/internal/installation"
+	"github.com/wetdock/wetdock/internal/pause"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+const (
+	// overdue is how long after its time a pod that is still there counts as stuck on a lost node.
+	overdue = 10 * time.Second
+	// reclaimTime is how long a deletion waits for the host cluster to delete the volumes.
+	reclaimTime = time.Minute
+)
+
+func stuck(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) > overdue
+}
+
+// Stop implements plane.Runner. It does not wait for a pod on a lost node.
+func (r *Runner) Stop(ctx context.Context, id string) error {
+	s, release := r.hold(id)
+	defer release()
+	s.unwell = time.Time{}
+	clear(s.ailing)
+	if err := s.refresh(ctx); err != nil || len(s.roster.Seats) == 0 {
+		return err
+	}
+	next := s.roster
+	next.Mode = stopped
+	if err := cmp.Or(s.save(ctx, next), s.place(ctx, nil)); err != nil {
+		return err
+	}
+	for began := time.Now(); ; {
+		pods, err := s.pods(ctx, id)
+		left := ""
+		for _, pod := range pods {
+			if !stuck(pod) {
+				left = pod.Name
+			}
+		}
+		if err != nil || left == "" {
+			return err
+		}
+		if time.Since(began) > time.Minute || !pause.For(ctx, 100*time.Millisecond) {
+			return fmt.Errorf("the host cluster has not ended the pod %s/%s", s.namespace, left)
+		}
+	}
+}
+
+// IDs lists the planes that have a namespace.
+func (r *Runner) IDs(ctx context.Context) (ids []string, err error) {
+	var namespaces corev1.NamespaceList
+	err = r.Client.List(ctx, &namespaces, client.MatchingLabels{installation.OwnerLabel: r.ServiceID})
+	for i := range namespaces.Items {
+		if id, ok := strings.CutPrefix(namespaces.Items[i].Name, installation.PlanePrefix); ok && wire.IsID(id) {
+			ids = append(ids, id)
+		}
+	}
+	return ids, err
+}
+
+// Remove implements plane.Runner.
+func (r *Runner) Remove(ctx context.Context, id string) error {
+	s, release := r.hold(id)
+	defer release()
+	s.forget()
+	namespace := s.blueprint().namespace()
+	switch err := s.Client.Get(ctx, client.ObjectKeyFromObject(namespace), namespace); {
+	case apierrors.IsNotFound(err):
+		if err = s.awaitVolumes(ctx); err == nil {
+			r.sites.Delete(id)
+		}
+		return err
+	case err != nil:
+		return err
+	case namespace.DeletionTimestamp == nil:
+		if err := s.vacate(ctx); err != nil {
+			return err
+		}
+		if err := client.IgnoreNotFound(s.Client.Delete(ctx, namespace)); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("waiting for the host cluster to delete the namespace %s", s.namespace)
+}
+
+// vacate ends the pods first: one on a lost node would keep the namespace, and the service's rights there go with its deletion.
+func (s *site) vacate(ctx context.Context) error {
+	pods, err := s.pods(ctx, s.id)
+	if err != nil || len(pods) == 0 {
+		return err
+	}
+	for m, pod := range pods {
+		switch {
+		case stuck(pod):
+			err = errors.Join(err, s.deletePod(ctx, pod, client.GracePeriodSeconds(0)))
+		case pod.DeletionTimestamp == nil:
+			err = errors.Join(err, client.IgnoreNotFound(s.Client.Delete(ctx, s.blueprint().workload(m, 0))), s.deletePod(ctx, pod, client.GracePeriodSeconds(1)))
+		}
+	}
+	if apierrors.IsForbidden(err) {
+		return nil // The namespace's deletion does as well, unless a node is lost.
+	}
+	return cmp.Or(err, errors.New("waiting for its pods to end"))
+}
+
+// awaitVolumes gives up after a while, since a volume on a lost node must not keep a cluster for good.
+func (s *site) awaitVolumes(ctx context.Context) error {
+	var volumes corev1.PersistentVolumeList
+	if err := s.Client.List(ctx, &volumes); err != nil {
+		return err
+	}
+	i := slices.IndexFunc(volumes.Items, func(v corev1.PersistentVolume) bool {
+		return v.Spec.ClaimRef != nil && v.Spec.ClaimRef.Namespace == s.namespace && v.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
+	})
+	if s.emptied = cmp.Or(s.emptied, time.Now()); i < 0 {
+		return nil
+	}
+	if time.Since(s.emptied) < reclaimTime {
+		return fmt.Errorf("waiting for the host cluster to delete the volume %s", volumes.Items[i].Name)
+	}
+	slog.Warn("leaving a deleted cluster's volume to the host cluster", "volume", volumes.Items[i].Name)
+	return nil
+}

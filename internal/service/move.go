@@ -1,0 +1,154 @@
+package service
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/backup"
+	"github.com/wetdock/wetdock/internal/backup/storepod"
+	"github.com/wetdock/wetdock/internal/installation"
+	"github.com/wetdock/wetdock/internal/installation/hostcluster"
+	"github.com/wetdock/wetdock/internal/move"
+	"github.com/wetdock/wetdock/internal/project"
+	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// Move makes an installation that has no clusters the service of a single host's backups. confirm is asked before any change.
+// The installation's service is off meanwhile, and stays so if this is cut short. Then it can be called again.
+func Move(ctx context.Context, kubeconfig string, from Origin, confirm func(consequence string) error, progress func(string)) error {
+	config, err := hostcluster.Config(installation.Options{Kubeconfig: kubeconfig})
+	if err != nil {
+		return err
+	}
+	scheme, err := newScheme()
+	if err != nil {
+		return err
+	}
+	m := mover{config: config, from: from, progress: progress}
+	if m.api, err = client.New(config, client.Options{Scheme: scheme}); err != nil {
+		return err
+	}
+	if err := m.readTarget(ctx); err != nil {
+		return err
+	}
+	if err := m.readBackup(ctx); err != nil {
+		return err
+	}
+	if err := confirm(fmt.Sprintf("gives the installation at %s the keys, people and clusters of the backup, in place of its own keys", config.Host)); err != nil {
+		return err
+	}
+	return m.run(ctx)
+}
+
+type mover struct {
+	config   *rest.Config
+	api      client.Client
+	from     Origin
+	progress func(string)
+
+	// present is the installation's identity, and coming the backup's.
+	present, coming identity
+	taken           time.Time
+	objects         []client.Object
+}
+
+func (m *mover) readTarget(ctx context.Context) error {
+	resuming, err := move.Check(ctx, m.api)
+	if err != nil {
+		return err
+	}
+	secret := &corev1.Secret{}
+	if err := m.api.Get(ctx, identityKey, secret); err != nil {
+		return fmt.Errorf("the installation's service has not started yet (%w); see wetdock doctor -n %s", err, installation.Namespace)
+	}
+	if resuming {
+		m.progress("Going on with a move that was cut short")
+	}
+	m.present, err = parseIdentity(secret)
+	return err
+}
+
+func (m *mover) readBackup(ctx context.Context) error {
+	file, name, err := backup.OpenManagement(ctx, m.from.Store, m.from.Keys, m.from.Name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	m.coming, m.taken = identity{secret: m.present.secret}, file.Taken
+	err = errors.Join(json.Unmarshal(file.Record, &m.coming.Record), json.Unmarshal(file.Keyring, &m.coming.keys))
+	if err != nil || m.coming.Format > recordFormat || m.coming.keys.Format > keyringFormat {
+		return fmt.Errorf("backup %s is from a newer wetdock; run that one", name)
+	}
+	m.progress(fmt.Sprintf("Reading backup %s, of %s", name, file.Taken.UTC().Format(time.DateTime+" MST")))
+	dir, err := os.MkdirTemp("", "wetdock-move-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	found, err := move.Read(ctx, dir, file, m.coming.keys.Management, m.api.Scheme())
+	if err != nil {
+		return fmt.Errorf("backup %s cannot be read: %w; choose another with --from", name, err)
+	}
+	var notes []string
+	m.objects, notes = move.Carry(found)
+	for _, note := range notes {
+		m.progress("Note: " + note)
+	}
+	return nil
+}
+
+func (m *mover) run(ctx context.Context) error {
+	m.progress("Stopping the installation's service")
+	if err := move.Pause(ctx, m.api); err != nil {
+		return err
+	}
+	// The store is told of the new CA here, so that it takes the files from this process.
+	pod := storeClient(m.api, installation.Forward(m.config), m.coming.keys.ServiceCA)
+	defer pod.Close()
+	recs := &records.Records{Client: m.api, Fresh: m.api}
+	keeper := &backup.Keeper{Records: recs, Site: backup.InCluster(pod.Backups(), nil), ServiceID: m.coming.ID}
+	where := m.from.Store
+	for _, do := range []func() error{
+		func() (err error) { _, err = m.coming.saved(ctx, m.api); return err },
+		func() error { return m.bringFiles(ctx, pod, &where) },
+		func() error {
+			m.progress("Writing the records")
+			return move.Write(ctx, m.api, m.objects, &project.Reconciler{Records: recs, Installation: m.coming.ID})
+		},
+		func() error { return keeper.Resettle(ctx, where, m.from.Keys) },
+		func() error {
+			return recoverClusters(ctx, keeper, m.taken, func(*v1.Cluster) (bool, error) { return false, nil })
+		},
+		func() error { m.progress("Starting the installation's service"); return move.Resume(ctx, m.api) },
+	} {
+		if err := do(); err != nil {
+			return fmt.Errorf("%w; the installation's service stays off until this command is run again", err)
+		}
+	}
+	return move.Await(ctx, m.api, m.progress)
+}
+
+// bringFiles copies a folder's backups into the installation's own store. A bucket stays where it is.
+func (m *mover) bringFiles(ctx context.Context, pod *storepod.Client, where *wire.BackupStore) error {
+	if !filepath.IsAbs(where.Location) {
+		return nil
+	}
+	m.progress("Copying the backups to the installation's store")
+	if err := pod.Await(ctx, 2*time.Minute); err != nil {
+		return err
+	}
+	err := backup.CopyClusters(ctx, *where, pod.Backups())
+	*where = wire.BackupStore{}
+	return err
+}

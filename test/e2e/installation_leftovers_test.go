@@ -1,0 +1,78 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/wetdock/wetdock/internal/installation"
+	"github.com/wetdock/wetdock/test/rig"
+)
+
+// contentsOf lists a host cluster's objects of every kind but Events, which expire, and each node's volumes, links, addresses, routes and tables.
+func contentsOf(t testing.TB, c *rig.HostCluster) []string {
+	t.Helper()
+	kinds := slices.DeleteFunc(strings.Fields(c.Kubectl.Run(t, "api-resources", "--verbs=list,watch", "-o", "name")), func(kind string) bool {
+		return strings.HasPrefix(kind, "events")
+	})
+	lines := strings.Split(c.Kubectl.Run(t, "get", strings.Join(kinds, ","), "-A", "-o", `jsonpath={range .items[*]}{.kind} {.metadata.namespace}/{.metadata.name}{"\n"}{end}`), "\n")
+	for _, node := range rig.HostNodes {
+		for _, dir := range entries(t, filepath.Join(c.Node(t, node).Root(), "var/lib/wetdock/volumes")) {
+			lines = append(lines, "volume "+node+" "+dir)
+		}
+		// Those of pods come and go with the objects above.
+		const network = `{ ip -brief link | cut -d@ -f1 | cut -d' ' -f1; ip -4 -brief address; ip -4 route show table all; ip neighbour show proxy; nft list tables; } | grep -v veth`
+		for line := range strings.Lines(networkOf(t, c.NodePID(t, node)).Run("%s", network)) {
+			lines = append(lines, "network "+node+" "+strings.TrimSpace(line))
+		}
+	}
+	return lines
+}
+
+// contents waits for the installation's own pods first, or their volume and links would count as a cluster's.
+func (i *installed) contents(t testing.TB) []string {
+	t.Helper()
+	i.awaitPods(t, 0)
+	return contentsOf(t, i.hostCluster)
+}
+
+func added(before, now []string) string {
+	return strings.Join(slices.DeleteFunc(now, func(line string) bool { return slices.Contains(before, line) }), "\n")
+}
+
+// traced is the text in which a cluster could be named without an object of its own.
+func (i *installed) traced(t testing.TB) string {
+	t.Helper()
+	text := i.hostCluster.Kubectl.Run(t, "get", "configmaps", "-n", installation.EdgeNamespace, "-o", "json")
+	for _, node := range rig.HostNodes {
+		text += networkOf(t, i.hostCluster.NodePID(t, node)).Run("nft list ruleset")
+	}
+	return text
+}
+
+// holdsAll wants a running cluster to show, since an inventory that missed it would prove nothing. The last trace is a load balancer's address.
+func (i *installed) holdsAll(t testing.TB, before, traces []string) {
+	t.Helper()
+	mentions(t, added(before, contentsOf(t, i.hostCluster)), `(?m)^Namespace /`+installation.PlaneNamespace(traces[0]), `(?m)^StatefulSet `,
+		`(?m)^PersistentVolume `, `(?m)^volume host-`, `(?m)^Secret wetdock-system/keys`, `(?m)^LoadBalancer `, `(?m)^network host-`)
+	mentions(t, i.traced(t), traces[len(traces)-1])
+}
+
+// holdsNothingMore waits until all that the clusters added is gone, and nothing names them.
+func (i *installed) holdsNothingMore(t testing.TB, before, traces []string) {
+	t.Helper()
+	eventually(t, func() error {
+		if left := added(before, contentsOf(t, i.hostCluster)); left != "" {
+			return fmt.Errorf("left in the host cluster:\n%s", left)
+		}
+		text := i.traced(t)
+		if n := slices.IndexFunc(traces, func(trace string) bool { return strings.Contains(text, trace) }); n >= 0 {
+			return fmt.Errorf("the edges still know of %s", traces[n])
+		}
+		return nil
+	})
+}

@@ -1,0 +1,133 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wetdock/wetdock/internal/installation"
+	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/test/rig"
+)
+
+// installed is a service on a host cluster. As a host, it is the operator's computer in the LAN.
+type installed struct {
+	*host
+	hostCluster *rig.HostCluster
+	beneath     *cluster // the host cluster, as its own service has it
+}
+
+// hosting is what the tests of make test-ha share.
+var hosting struct {
+	cluster   *rig.HostCluster
+	installed *installed // with the usual flags; nil if there is none
+}
+
+func newHostCluster(t testing.TB) *rig.HostCluster {
+	t.Helper()
+	c := rig.NewHostCluster(t)
+	c.LoadImages(t)
+	c.Load(t, rig.Archive(t, busyboxImage, rig.Busybox(t, "busybox")))
+	return c
+}
+
+func install(t testing.TB, c *rig.HostCluster, flags ...string) *installed {
+	t.Helper()
+	return operate(t, c.Install(t, flags...))
+}
+
+func operate(t testing.TB, i *rig.Installation) *installed {
+	t.Helper()
+	c := i.Host
+	outer := &host{Service: c.Outer, net: c.Net, internet: c.Internet}
+	return &installed{&host{Service: i.Service, net: c.LAN, internet: c.Internet}, c, outer.view(t, rig.HostClusterName)}
+}
+
+func sharedHostCluster(t *testing.T) *rig.HostCluster {
+	t.Helper()
+	longTest(t, "test-ha")
+	shared.owner.TB = t
+	if hosting.cluster == nil {
+		hosting.cluster = newHostCluster(&shared.owner)
+	}
+	return hosting.cluster
+}
+
+// sharedInstallation must be left as it was found.
+func sharedInstallation(t *testing.T) *installed {
+	t.Helper()
+	c := sharedHostCluster(t)
+	if hosting.installed == nil {
+		hosting.installed = install(&shared.owner, c)
+	}
+	return hosting.installed
+}
+
+// emptyHostCluster returns the shared one with nothing installed. What the test installs is removed when it ends.
+func emptyHostCluster(t *testing.T) *rig.HostCluster {
+	t.Helper()
+	c := sharedHostCluster(t)
+	uninstall := func() {
+		if c.Kubectl.Try("get", "namespace", installation.Namespace).Err == nil {
+			c.Outer.Wetdock.Run(t, "uninstall", "--management-kubeconfig", c.Kubeconfig, "--yes")
+		}
+		hosting.installed = nil
+	}
+	uninstall()
+	t.Cleanup(uninstall)
+	return c
+}
+
+// members lists the pods of a cluster's plane.
+func (i *installed) members(t testing.TB, name string) []corev1.Pod {
+	t.Helper()
+	return i.hostCluster.Pods(t, installation.Member, installation.PlaneLabel+"="+i.status(t, name).Status.ID)
+}
+
+// leader is the pod of the service that holds the Lease.
+func (i *installed) leader(t testing.TB) (pod corev1.Pod) {
+	t.Helper()
+	system := i.hostCluster.Kubectl.With("-n", installation.Namespace)
+	eventually(t, func() error {
+		name, _, _ := strings.Cut(system.Run(t, "get", "lease", installation.Lease, "-o", "jsonpath={.spec.holderIdentity}"), "_")
+		return system.Decode(&pod, "get", "pod/"+name)
+	})
+	return pod
+}
+
+// awaitPods waits until every pod of the installation is Ready, with so many members among them, and the service answers.
+func (i *installed) awaitPods(t testing.TB, members int) {
+	t.Helper()
+	nstest.Eventually(t, rig.Patience, func() error {
+		var pods corev1.PodList
+		if err := i.hostCluster.Kubectl.Decode(&pods, "get", "pods", "-A", "-l", installation.NameLabel+"="+installation.Name); err != nil {
+			return err
+		}
+		found := 0
+		for _, p := range pods.Items {
+			if !podReady(p) {
+				return fmt.Errorf("the pod %s/%s is not Ready", p.Namespace, p.Name)
+			}
+			if p.Labels[installation.ComponentLabel] == installation.Member {
+				found++
+			}
+		}
+		if found != members {
+			return fmt.Errorf("%d members run, want %d", found, members)
+		}
+		return i.Wetdock.Try("gc", "--dry-run").Err
+	})
+}
+
+func podReady(p corev1.Pod) bool {
+	for _, c := range p.Status.Conditions {
+		if c.Type == corev1.PodReady {
+			return c.Status == corev1.ConditionTrue && p.DeletionTimestamp == nil
+		}
+	}
+	return false
+}

@@ -1,0 +1,125 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"testing"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/installation"
+	"github.com/wetdock/wetdock/test/rig"
+)
+
+func TestInstallationUpkeep(t *testing.T) {
+	i := sharedInstallation(t)
+	before := i.contents(t)
+	o := i.newOutpost(t, "kept", "--version", "1.33", "--replicas", "3")
+	traces := []string{i.status(t, o.name).Status.ID, o.addressOf(t, "web")}
+
+	t.Run("members are spread, limited and guarded", func(t *testing.T) {
+		nodes := map[string]bool{}
+		for _, p := range i.members(t, o.name) {
+			nodes[p.Spec.NodeName] = true
+			if r := p.Spec.Containers[0].Resources; r.Requests.Cpu().IsZero() || r.Requests.Memory().IsZero() || r.Limits.Memory().IsZero() {
+				t.Errorf("%s has the resources %v", p.Name, r)
+			}
+		}
+		same(t, "nodes with a member", len(nodes), 3)
+		namespace := installation.PlaneNamespace(traces[0])
+		same(t, "pod security", i.beneath.field(t, "namespace/"+namespace, `.metadata.labels.pod-security\.kubernetes\.io/enforce`), "restricted")
+		eventually(t, func() error {
+			return printed(i.hostCluster.Kubectl.Try("get", "pdb", "-n", namespace, "-o", "jsonpath={.items[*].status.disruptionsAllowed}"), "^1$")
+		})
+	})
+	t.Run("image load", func(t *testing.T) {
+		i.loadBusybox(t, o.name)
+		o.start(t, pod("shell", "ann", busyboxImage))
+		must(t, printed(o.exec("shell", "cat /mark"), "busybox"))
+	})
+	t.Run("the console", func(t *testing.T) {
+		v := i.Visit(t, "https://"+rig.InstalledDoor)
+		v.Client.Transport.(*http.Transport).DialContext = i.net.Dial
+		v.SignIn(t, i.Wetdock.Run(t, "console"))
+		answered(t, "the clusters", v.Get(t, "/projects/default/clusters"), 200, "kept", "Ready")
+		answered(t, "the cluster", v.Get(t, "/projects/default/clusters/kept"), 200, "ann", traces[1])
+	})
+	t.Run("upgrade", func(t *testing.T) {
+		defer o.callAPI(t)()
+		defer keepCalling(t, "the load balancer", func(context.Context) error { return get(i.net, o.url, "Hello from web") })()
+		i.Wetdock.Run(t, "cluster", "upgrade", o.name, "--version", "1.34", "--no-wait")
+		o.awaitOperation(t, `^upgrade.*\|(Succeeded|Failed|Halted)\|`)
+		o.awaitOutcome(t, v1.OperationUpgrade)
+		mentions(t, o.kubectl.Run(t, "version"), `Server Version: v1\.34\.`)
+		mentions(t, o.kubelets(t), `ann +v1\.34`)
+	})
+	t.Run("rotation", func(t *testing.T) {
+		o.kubectl.Run(t, "create", "secret", "generic", "kept", "--from-literal=word=sesame")
+		old := o.kubectl
+		i.Wetdock.Run(t, "cluster", "rotate", o.name, "--now")
+		o.kubectl = i.Cluster(t, o.name)
+		refused(t, old.Try("get", "--raw=/api"), "logged in")
+		same(t, "a Secret", o.kubectl.Run(t, "get", "secret/kept", "-o", "go-template={{base64decode .data.word}}"), "sesame")
+		o.works(t)
+	})
+	t.Run("restore into three members", func(t *testing.T) {
+		i.Wetdock.Run(t, "backup", "create", o.name, "--name", "three")
+		o.kubectl.Run(t, "create", "configmap", "later")
+		i.Wetdock.Run(t, "backup", "restore", "three", "--yes")
+		i.awaitPods(t, 3)
+		i.awaitReady(t, o.name)
+		refused(t, o.kubectl.Try("get", "configmap/later"), "NotFound")
+		o.works(t)
+	})
+	t.Run("stop and start", func(t *testing.T) {
+		o.kubectl.Run(t, "create", "configmap", "before-the-stop")
+		i.Wetdock.Run(t, "cluster", "stop", o.name)
+		i.awaitPods(t, 0)
+		i.isClosed(t, o.url)
+		i.Wetdock.Run(t, "cluster", "start", o.name)
+		o.kubectl.Run(t, "get", "configmap/before-the-stop")
+		o.works(t)
+	})
+	t.Run("gc", func(t *testing.T) {
+		mentions(t, i.Wetdock.Try("gc").Stderr, "Nothing is left over")
+		owner := i.beneath.field(t, "namespace/"+installation.PlaneNamespace(traces[0]), `.metadata.labels.wetdock\.io/service`)
+		stray := installation.PlaneNamespace("leftoveraa")
+		i.beneath.apply(t, "{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {%s: %s, %s: leftoveraa}}}", stray, installation.OwnerLabel, owner, installation.PlaneLabel)
+		i.Wetdock.Run(t, "gc", "--yes") // The service may have been quicker.
+		i.beneath.kubectl.Run(t, "wait", "namespace/"+stray, "--for=delete", "--timeout=90s")
+		o.works(t)
+	})
+
+	o.management.Run(t, "delete", "backups", "--all", "--timeout=60s")
+	i.Wetdock.Run(t, "cluster", "delete", o.name, "--yes")
+	i.holdsNothingMore(t, before, traces)
+}
+
+func TestInstallationProjects(t *testing.T) {
+	i := sharedInstallation(t)
+	management := i.Management(t)
+	i.Wetdock.Run(t, "project", "create", tenantProject, "--clusters", "1")
+	t.Cleanup(func() {
+		management.Run(t, "delete", "clusters", "--all", "-n", tenantProject)
+		management.Run(t, "delete", "project", tenantProject)
+	})
+	member, viewer := i.admit(t, "member", "member"), i.admit(t, "viewer", "viewer")
+	member.wetdock.Run(t, "cluster", "create", "web")
+	mentions(t, member.kubectl.Run(t, "auth", "whoami"), `Username +member\n`)
+	refused(t, member.wetdock.Try("cluster", "create", "second"), "quota of clusters, 1")
+	refused(t, viewer.wetdock.Try("cluster", "scale", "web", "--joined-nodes", "1"), "cannot patch")
+
+	// The management API is the host cluster's, of which a member gets nothing more than on one host.
+	theirs := member.kubectl.With("--kubeconfig", i.WriteFile(t, member.wetdock.Run(t, "kubeconfig")))
+	must(t, printed(theirs.Try("get", "clusters", "-n", tenantProject), "web"))
+	for _, args := range [][]string{
+		{"get", "clusters", "-n", v1.DefaultProject},
+		{"get", "secrets", "-n", installation.Namespace},
+		{"get", "--raw", "/api/v1/nodes"},
+		{"get", "--raw", fmt.Sprintf("/api/v1/namespaces/%s/pods", tenantProject)},
+	} {
+		refused(t, theirs.Try(args...), "Forbidden|NotFound")
+	}
+}

@@ -1,0 +1,42 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wetdock/wetdock/internal/installation"
+	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/test/rig"
+)
+
+// reachedFrom lists those of the addresses to which a pod of the host cluster can connect. It asks an ephemeral container.
+func (i *installed) reachedFrom(t testing.TB, p corev1.Pod, addrs ...string) []string {
+	t.Helper()
+	probe, kubectl := "probe-"+wire.NewID(), i.hostCluster.Kubectl.With("-n", p.Namespace)
+	kubectl.Run(t, "debug", p.Name, "--profile=restricted", "--image", busyboxImage, "--container", probe, "--", "sleep", "60")
+	inside := &cluster{kubectl: kubectl.With("--container=" + probe)}
+	eventually(t, func() error { return inside.exec(p.Name, "true").Err })
+	return slices.Sorted(slices.Values(inside.reachable(t, p.Name, addrs...)))
+}
+
+// wallsOff wants one cluster's plane to reach nothing that the service does.
+func (i *installed) wallsOff(t *testing.T, name, other string) {
+	i.awaitReady(t, other)
+	desk := rig.LANAddress + ":8080"
+	countConnections(t, networkOf(t, i.net.PID).Listen(desk))
+	neighbour := i.members(t, other)[0].Status.PodIP
+	targets := []string{
+		i.beneath.field(t, "service/kubernetes", ".spec.clusterIP") + ":443", desk,
+		fmt.Sprint(neighbour, ":", installation.DoorPort), fmt.Sprint(neighbour, ":", installation.ControlPort),
+	}
+	slices.Sort(targets)
+	same(t, "what the service reaches", i.reachedFrom(t, i.leader(t), targets...), targets)
+
+	own := fmt.Sprint("127.0.0.1:", installation.HealthPort)
+	same(t, "what the plane reaches", i.reachedFrom(t, i.members(t, name)[0], append(targets, own)...), []string{own})
+}
