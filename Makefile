@@ -56,7 +56,7 @@ images: build .tools/images ## write the two images of an installation to dist/i
 	@hack/need nft
 	.tools/images -version "$(VERSION)" -kubernetes "$(IMAGE_KUBERNETES)" -out dist/images
 
-package: bin/wetdock .tools/programs .tools/images .tools/nfpm ## write packages, archives, images and checksums for PLATFORMS, and the chart, to dist
+package: bin/wetdock .tools/programs .tools/images .tools/nfpm .tools/helm ## write packages, archives, images and checksums for PLATFORMS, and the chart, to dist
 	@VERSION="$(VERSION)" IMAGE_KUBERNETES="$(IMAGE_KUBERNETES)" LDFLAGS="$(LDFLAGS)" hack/package $(PLATFORMS)
 
 clean: ## remove what was built in the checkout
@@ -132,7 +132,7 @@ test-upstream: setup build ## run Kubernetes' own e2e tests that match FOCUS and
 	hack/as-root test/upstream/prepare
 	$(TEST) -tags upstream -v -timeout 12h ./test/upstream
 
-bench: setup build ## run every benchmark beside its peer
+bench: setup images ## run every benchmark beside its peer
 	hack/as-root bench/prepare
 	$(TEST) -tags bench -p 1 -v -timeout 2h ./bench/...
 

@@ -4,8 +4,10 @@
 package startup
 
 import (
+	"context"
 	"flag"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -110,10 +112,14 @@ func TestIdleMemory(t *testing.T) {
 	must(t, table.Flush())
 }
 
-// idleMemory reads each group of processes many times. Memory rises and falls with garbage collection, so one reading would be luck.
 func idleMemory(t *testing.T, groups ...[]int) [][]float64 {
-	readings := make([][]float64, len(groups))
 	time.Sleep(*settle)
+	return readMemory(t, groups...)
+}
+
+// readMemory reads each group of processes many times. Memory rises and falls with garbage collection, so one reading would be luck.
+func readMemory(t *testing.T, groups ...[]int) [][]float64 {
+	readings := make([][]float64, len(groups))
 	for range 15 {
 		time.Sleep(2 * time.Second)
 		for i, pids := range groups {
@@ -133,21 +139,27 @@ func idleMemory(t *testing.T, groups ...[]int) [][]float64 {
 type service struct {
 	*rig.Service
 	api client.Client
+	// dial is set if the service is in another network namespace.
+	dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 func newService(t *testing.T) service {
 	s := service{Service: rig.New(t)}
 	s.Wetdock.Run(t, "up", "--nodes", "0")
 	s.Wetdock.Run(t, "cluster", "delete", "dev", "--yes")
+	s.connect(t)
+	return s
+}
+
+func (s *service) connect(t *testing.T) {
 	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(s.Wetdock.Run(t, "kubeconfig")))
 	must(t, err)
-	config.QPS = -1
+	config.QPS, config.Dial = -1, s.dial
 	scheme := kruntime.NewScheme()
 	must(t, v1.AddToScheme(scheme))
 	must(t, corev1.AddToScheme(scheme))
 	s.api, err = client.New(config, client.Options{Scheme: scheme})
 	must(t, err)
-	return s
 }
 
 // controlPlane times a Cluster with no nodes, from its creation until its kubeconfig works,
@@ -164,6 +176,7 @@ func (s service) controlPlane(t *testing.T) time.Duration {
 	})
 	config, err := clientcmd.RESTConfigFromKubeConfig(secret.Data[v1.KubeconfigKey])
 	must(t, err)
+	config.Dial = s.dial
 	admin, err := rest.HTTPClientFor(config)
 	must(t, err)
 	for _, path := range []string{"/readyz", "/api/v1/namespaces/default/serviceaccounts/default"} {

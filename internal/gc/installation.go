@@ -2,8 +2,10 @@ package gc
 
 import (
 	"context"
+	"time"
 
 	"github.com/wetdock/wetdock/internal/installation"
+	"github.com/wetdock/wetdock/internal/pause"
 )
 
 // Planes are the control planes in a host cluster, each in a namespace of its own.
@@ -24,10 +26,19 @@ func (c *Collector) survey(ctx context.Context) ([]thing, error) {
 	for _, id := range ids {
 		things = append(things, thing{
 			kind: "namespace", name: installation.PlaneNamespace(id), owner: owner{cluster, id},
-			remove: func(ctx context.Context) error { return c.Planes.Remove(ctx, id) },
+			remove: func(ctx context.Context) error { return c.removePlane(ctx, id) },
 		})
 	}
 	return things, err
+}
+
+// removePlane waits for the host cluster, which takes some seconds for a namespace.
+func (c *Collector) removePlane(ctx context.Context, id string) error {
+	for began := time.Now(); ; {
+		if err := c.Planes.Remove(ctx, id); err == nil || time.Since(began) > 20*time.Second || !pause.For(ctx, time.Second/2) {
+			return err
+		}
+	}
 }
 
 // planes lists those of clusters, with or without a record.

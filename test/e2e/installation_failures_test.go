@@ -164,7 +164,12 @@ func TestInstallationSurvivesFailures(t *testing.T) {
 		return edges[slices.IndexFunc(edges, func(p corev1.Pod) bool { return p.Spec.NodeName == node })]
 	}))
 	// The host cluster needs 50 s to notice a silent node, and what it does then must do no harm.
-	survives("the host that holds the address", time.Minute, func(t *testing.T) func() { return i.hostCluster.Fail(t, i.holderOf(t, address)) })
+	survives("the host that holds the address", 0, func(t *testing.T) func() {
+		reboot := i.hostCluster.Fail(t, i.holderOf(t, address))
+		// Its member is given up, and its successor waits for a node.
+		i.blames(t, o.name, "2 of 3 replicas serve", "anti-affinity")
+		return reboot
+	})
 	survives("the host of the leading service", time.Minute, func(t *testing.T) func() { return i.hostCluster.Fail(t, i.leader(t).Spec.NodeName) })
 
 	t.Run("a member that has lost its volume is replaced", func(t *testing.T) {

@@ -24,7 +24,7 @@ type installed struct {
 // hosting is what the tests of make test-ha share.
 var hosting struct {
 	cluster   *rig.HostCluster
-	installed *installed // with the usual flags; nil if there is none
+	installed *installed // nil if there is none
 }
 
 func newHostCluster(t testing.TB) *rig.HostCluster {
@@ -62,7 +62,7 @@ func sharedInstallation(t *testing.T) *installed {
 	t.Helper()
 	c := sharedHostCluster(t)
 	if hosting.installed == nil {
-		hosting.installed = install(&shared.owner, c)
+		hosting.installed = install(&shared.owner, c, "--replace-after", "20s")
 	}
 	return hosting.installed
 }

@@ -51,7 +51,7 @@ func TestInstallationUpkeep(t *testing.T) {
 		defer keepCalling(t, "the load balancer", func(context.Context) error { return get(i.net, o.url, "Hello from web") })()
 		i.Wetdock.Run(t, "cluster", "upgrade", o.name, "--version", "1.34", "--no-wait")
 		o.awaitOperation(t, `^upgrade.*\|(Succeeded|Failed|Halted)\|`)
-		o.awaitOutcome(t, v1.OperationUpgrade)
+		same(t, "the outcome", i.status(t, o.name).Status.Operations[0].Outcome, v1.OutcomeSucceeded)
 		mentions(t, o.kubectl.Run(t, "version"), `Server Version: v1\.34\.`)
 		mentions(t, o.kubelets(t), `ann +v1\.34`)
 	})

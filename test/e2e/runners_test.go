@@ -43,7 +43,7 @@ func journey(t *testing.T, h *host, meanwhile func(*outpost)) {
 	o := h.newOutpost(t, "trip")
 	must(t, printed(o.kubectl.Try("exec", "web", "--", "hello"), "Hello"))
 	must(t, printed(h.Wetdock.Try("lb", "list", "trip"), `default/web +external .* 1/1`))
-	must(t, printed(h.Wetdock.Try("cluster", "logs", "trip", "etcd"), `etcd`))
+	must(t, printed(h.Wetdock.Try("cluster", "logs", "trip", "kube-apiserver"), `Serving securely`))
 	meanwhile(o)
 
 	o.kubectl.Run(t, "create", "secret", "generic", "kept", "--from-literal=word=sesame")

@@ -11,6 +11,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/wetdock/wetdock/internal/nstest"
 	"github.com/wetdock/wetdock/internal/sandbox"
@@ -179,4 +182,15 @@ func ProgramPID(dir, name string) (int, error) {
 		}
 	}
 	return 0, fmt.Errorf("%s does not run in %s: %+v", name, dir, state)
+}
+
+// ProcessorTime is what these processes have used, in all.
+func ProcessorTime(t testing.TB, pids ...int) (sum time.Duration) {
+	t.Helper()
+	for _, pid := range pids {
+		var used unix.Timespec
+		must(t, unix.ClockGettime(int32(^pid<<3|2), &used)) // As clock_getcpuclockid makes it.
+		sum += time.Duration(used.Nano())
+	}
+	return sum
 }

@@ -22,6 +22,9 @@ func summarise(seen []sight, whyAway func(member int) plane.Obstacle) (r plane.R
 	for m, s := range seen {
 		if !s.serves() {
 			why := trouble(s, func() plane.Obstacle { return whyAway(m) })
+			if why == dataLost && othersServe(seen, m) {
+				why = plane.Obstacle{Message: "it is being replaced, since its volume is empty"}
+			}
 			// One that is away holds up those that wait to join.
 			if r.Shortfall == "" || !s.reached && !slices.ContainsFunc(seen[:m], func(s sight) bool { return !s.reached }) {
 				r.Shortfall = fmt.Sprintf("replica %d: %s", m, why.Message)

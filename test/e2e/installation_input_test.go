@@ -1,0 +1,113 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/installation"
+	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/test/rig"
+)
+
+// blames waits until a cluster's status names a cause, and returns the reason.
+func (i *installed) blames(t *testing.T, name string, patterns ...string) (reason string) {
+	t.Helper()
+	nstest.Eventually(t, rig.Patience, func() error {
+		var c v1.Cluster
+		if err := i.hostCluster.Kubectl.Decode(&c, "get", "cluster", name); err != nil {
+			return err
+		}
+		ready := meta.FindStatusCondition(c.Status.Conditions, v1.ConditionReady)
+		if ready == nil {
+			return fmt.Errorf("cluster %s has no status", name)
+		}
+		if reason = ready.Reason; matches(ready.Message, patterns...) == nil {
+			t.Logf("%s: %s", reason, ready.Message)
+		}
+		return matches(ready.Message, patterns...)
+	})
+	return reason
+}
+
+// doctorFinds wants the host cluster's own diagnosis of a plane to have this code.
+func (i *installed) doctorFinds(t *testing.T, name, code string) {
+	t.Helper()
+	doctor := i.Wetdock.WithEnv("KUBECONFIG="+i.hostCluster.Kubeconfig).With("doctor", "-o", "json", "-n", installation.PlaneNamespace(i.status(t, name).Status.ID))
+	mentions(t, doctor.Try().Stdout, `"code": *"`+code+`"`)
+}
+
+func TestInstallationNamesWhatHoldsAPlaneUp(t *testing.T) {
+	i := sharedInstallation(t)
+	kubectl := i.hostCluster.Kubectl
+	// broken creates a cluster while something is wrong, and wants it to come up by itself once that is mended.
+	broken := func(name string, spoil, mend []string, check func(*testing.T), flags ...string) {
+		t.Run(name, func(t *testing.T) {
+			kubectl.Run(t, spoil...)
+			func() {
+				defer kubectl.Run(t, mend...)
+				i.awaitPods(t, 0)
+				i.create(t, "held", append(flags, "--no-wait")...)
+				check(t)
+			}()
+			i.awaitReady(t, "held")
+		})
+	}
+	class := func(isDefault string) []string {
+		return []string{"annotate", "--overwrite", "storageclass/local", "storageclass.kubernetes.io/is-default-class=" + isDefault}
+	}
+	broken("no default StorageClass", class("false"), class("true"), func(t *testing.T) {
+		i.doctorFinds(t, "held", i.blames(t, "held", "in the host cluster", "names no StorageClass, and the cluster has no default"))
+	})
+	rule := func(resource string) []string {
+		return []string{"patch", "clusterrole/wetdock-plane-keeper", "--type=json", "-p", `[{"op": "replace", "path": "/rules/0/resources/0", "value": "` + resource + `"}]`}
+	}
+	broken("a missing right", rule("configmaps"), rule("secrets"), func(t *testing.T) {
+		same(t, "the reason", i.blames(t, "held", `cannot list resource "secrets"`, "manifests again"), "MissingRights")
+	})
+	image := func(ref string) []string {
+		return []string{"patch", "-n", installation.Namespace, "deployment/wetdock-service", "--type=json", "--field-manager=kubectl", "-p",
+			`[{"op": "replace", "path": "/spec/template/spec/containers/0/args/3", "value": "` + ref + `"}]`}
+	}
+	broken("an image that cannot be had", image("wetdock.local/absent:1"), image(i.leader(t).Spec.Containers[0].Image), func(t *testing.T) {
+		i.doctorFinds(t, "held", i.blames(t, "held", "in the host cluster", "wetdock.local/absent:1"))
+	})
+	broken("too few nodes", []string{"cordon", rig.HostNodes[2]}, []string{"uncordon", rig.HostNodes[2]}, func(t *testing.T) {
+		same(t, "the reason", i.blames(t, "held", "1 of 3 replicas serve", "in the host cluster", "anti-affinity"), v1.ReasonDegraded)
+		i.Cluster(t, "held").Run(t, "create", "configmap", "served-by-one")
+	}, "--replicas", "3")
+
+	i.create(t, "held")
+	plane := kubectl.With("-n", installation.PlaneNamespace(i.status(t, "held").Status.ID))
+	t.Run("a full quota", func(t *testing.T) {
+		i.Wetdock.Run(t, "cluster", "stop", "held")
+		plane.Run(t, "create", "quota", "tight", "--hard=pods=0")
+		refused(t, i.Wetdock.Try("cluster", "start", "held"), "ResourceQuota tight")
+		i.doctorFinds(t, "held", i.blames(t, "held", "in the host cluster", "ResourceQuota tight"))
+		plane.Run(t, "delete", "quota", "tight")
+		i.awaitReady(t, "held")
+	})
+	t.Run("walls that do not hold", func(t *testing.T) {
+		same(t, "the warnings", i.status(t, "held").Status.Warnings, nil)
+		plane.WithInput("{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: open}, spec: {podSelector: {}, policyTypes: [Egress], egress: [{}]}}").
+			Run(t, "create", "-f", "-")
+		nstest.Eventually(t, rig.Patience, func() error {
+			return matches(strings.Join(i.status(t, "held").Status.Warnings, "\n"), "does not enforce NetworkPolicy on host-")
+		})
+		must(t, printed(i.Wetdock.Try("cluster", "status", "held"), "does not enforce NetworkPolicy"))
+	})
+	t.Run("a lone member's volume is lost", func(t *testing.T) {
+		i.Cluster(t, "held").Run(t, "create", "configmap", "saved")
+		i.Wetdock.Run(t, "backup", "create", "held", "--name", "saved")
+		defer i.Wetdock.Run(t, "backup", "delete", "saved", "--yes")
+		plane.Run(t, "delete", "pvc/member-0", "pod/member-0-0", "--wait=false")
+		same(t, "the reason", i.blames(t, "held", "wetdock backup restore"), "DataLost")
+		i.Wetdock.Run(t, "backup", "restore", "saved", "--yes")
+		i.Cluster(t, "held").Run(t, "get", "configmap/saved")
+	})
+}
