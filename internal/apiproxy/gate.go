@@ -32,7 +32,7 @@ const bodyTime = time.Minute
 func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	who, known := g.identify(r, time.Now())
 	if !known {
-		relay(w, answerStatus(apierrors.NewUnauthorized("Unauthorized")))
+		relay(w, answerStatus(apierrors.NewUnauthorized("Unauthorized"))) //nolint:bodyclose // relay closes it.
 		return
 	}
 	g.Recognise(r)

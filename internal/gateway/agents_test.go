@@ -6,9 +6,11 @@ import (
 	"crypto/tls"
 	"crypto/x509/pkix"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -119,4 +121,37 @@ func TestPartitionIsNoticedAndHealed(t *testing.T) {
 	if took := time.Since(healed); took > 2*time.Second+slack {
 		t.Errorf("the agent was back after %v", took)
 	}
+}
+
+func TestAgentsHearOfMoreGatewaysAndKeepTheirStreams(t *testing.T) {
+	c := newCluster(t, 1)
+	var asked sync.Map
+	c.join(1, func(config *link.Config) {
+		identity := config.TLS
+		config.TLS = func() *tls.Config {
+			noting := identity().Clone()
+			// This gateway stands in for the first member only.
+			noting.InsecureSkipVerify, noting.VerifyConnection = true, func(s tls.ConnectionState) error {
+				if asked.Store(s.ServerName, true); strings.Contains(s.ServerName, ".m1.") || strings.Contains(s.ServerName, ".m2.") {
+					return errors.New("that member is down")
+				}
+				return nil
+			}
+			return noting
+		}
+	})
+	conn, err := c.connect("n1" + c.echo())
+	c.check(err)
+
+	c.config.Gateways = 3
+	c.save()
+	c.eventually(func() error {
+		for member := range 3 {
+			if _, ok := asked.Load(wire.MemberName(c.config.ClusterID, member)); !ok {
+				return fmt.Errorf("the agent has not asked for member %d", member)
+			}
+		}
+		return nil
+	})
+	c.check(echoes(conn, nil))
 }

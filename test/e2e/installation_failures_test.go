@@ -167,7 +167,7 @@ func TestInstallationSurvivesFailures(t *testing.T) {
 	survives("the host that holds the address", 0, func(t *testing.T) func() {
 		reboot := i.hostCluster.Fail(t, i.holderOf(t, address))
 		// Its member is given up, and its successor waits for a node.
-		i.blames(t, o.name, "2 of 3 replicas serve", "anti-affinity")
+		i.blames(t, o.name, "2 of 3 replicas serve", "no node satisfies")
 		return reboot
 	})
 	survives("the host of the leading service", time.Minute, func(t *testing.T) func() { return i.hostCluster.Fail(t, i.leader(t).Spec.NodeName) })

@@ -78,7 +78,7 @@ func TestInstallationNamesWhatHoldsAPlaneUp(t *testing.T) {
 		i.doctorFinds(t, "held", i.blames(t, "held", "in the host cluster", "wetdock.local/absent:1"))
 	})
 	broken("too few nodes", []string{"cordon", rig.HostNodes[2]}, []string{"uncordon", rig.HostNodes[2]}, func(t *testing.T) {
-		same(t, "the reason", i.blames(t, "held", "1 of 3 replicas serve", "in the host cluster", "anti-affinity"), v1.ReasonDegraded)
+		same(t, "the reason", i.blames(t, "held", "1 of 3 replicas serve", "in the host cluster", "no node satisfies"), v1.ReasonDegraded)
 		i.Cluster(t, "held").Run(t, "create", "configmap", "served-by-one")
 	}, "--replicas", "3")
 
@@ -88,7 +88,8 @@ func TestInstallationNamesWhatHoldsAPlaneUp(t *testing.T) {
 		i.Wetdock.Run(t, "cluster", "stop", "held")
 		plane.Run(t, "create", "quota", "tight", "--hard=pods=0")
 		refused(t, i.Wetdock.Try("cluster", "start", "held"), "ResourceQuota tight")
-		i.doctorFinds(t, "held", i.blames(t, "held", "in the host cluster", "ResourceQuota tight"))
+		i.blames(t, "held", "in the host cluster", "ResourceQuota tight")
+		i.doctorFinds(t, "held", "QuotaRefuses")
 		plane.Run(t, "delete", "quota", "tight")
 		i.awaitReady(t, "held")
 	})

@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -20,6 +21,8 @@ func contentsOf(t testing.TB, c *rig.HostCluster) []string {
 		return strings.HasPrefix(kind, "events")
 	})
 	lines := strings.Split(c.Kubectl.Run(t, "get", strings.Join(kinds, ","), "-A", "-o", `jsonpath={range .items[*]}{.kind} {.metadata.namespace}/{.metadata.name}{"\n"}{end}`), "\n")
+	// The service makes these on first use, for all clusters.
+	lines = slices.DeleteFunc(lines, regexp.MustCompile(`^Secret wetdock-system/(backups$|console-session-)`).MatchString)
 	for _, node := range rig.HostNodes {
 		for _, dir := range entries(t, filepath.Join(c.Node(t, node).Root(), "var/lib/wetdock/volumes")) {
 			lines = append(lines, "volume "+node+" "+dir)
@@ -47,11 +50,11 @@ func added(before, now []string) string {
 // traced is the text in which a cluster could be named without an object of its own.
 func (i *installed) traced(t testing.TB) string {
 	t.Helper()
-	text := i.hostCluster.Kubectl.Run(t, "get", "configmaps", "-n", installation.EdgeNamespace, "-o", "json")
+	texts := []string{i.hostCluster.Kubectl.Run(t, "get", "leases", "-n", installation.EdgeNamespace, "-o", "json")}
 	for _, node := range rig.HostNodes {
-		text += networkOf(t, i.hostCluster.NodePID(t, node)).Run("nft list ruleset")
+		texts = append(texts, networkOf(t, i.hostCluster.NodePID(t, node)).Run("nft list ruleset"))
 	}
-	return text
+	return strings.Join(texts, "\n")
 }
 
 // holdsAll wants a running cluster to show, since an inventory that missed it would prove nothing. The last trace is a load balancer's address.

@@ -111,6 +111,9 @@ func TestInstallationProjects(t *testing.T) {
 	refused(t, member.wetdock.Try("cluster", "create", "second"), "quota of clusters, 1")
 	refused(t, viewer.wetdock.Try("cluster", "scale", "web", "--joined-nodes", "1"), "cannot patch")
 
+	everyone := map[string]laptop{"nobody": i.admit(t, "nobody", ""), "viewer": viewer, "member": member, "admin": i.admit(t, "admin", "admin")}
+	t.Run("every verb", (&tenancy{host: i.host, management: management, people: everyone}).everyVerb)
+
 	// The management API is the host cluster's, of which a member gets nothing more than on one host.
 	theirs := member.kubectl.With("--kubeconfig", i.WriteFile(t, member.wetdock.Run(t, "kubeconfig")))
 	must(t, printed(theirs.Try("get", "clusters", "-n", tenantProject), "web"))

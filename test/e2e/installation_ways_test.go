@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
@@ -52,12 +53,14 @@ func TestInstallationFromOutside(t *testing.T) {
 	door := rig.LANAddress + ":7443"
 	serve := i.Wetdock.Start(t, "serve", "--management-kubeconfig", c.Kubeconfig, "--listen", "0.0.0.0:7443", "--advertise", door)
 	defer func() {
-		if t.Failed() {
+		must(t, syscall.Kill(serve.PID(), syscall.SIGTERM))
+		if same(t, "its exit code", serve.Wait(t), 0); t.Failed() {
 			t.Log(serve.Output())
 		}
 	}()
 	eventually(t, func() error { return i.Wetdock.Try("cluster", "list").Err })
-	i.create(t, "afar")
+	defer c.Kubectl.Run(t, "delete", "clusters", "--all") // While the service still runs.
+	i.Wetdock.Run(t, "cluster", "create", "afar")
 	same(t, "its members", len(i.members(t, "afar")), 1)
 	i.Cluster(t, "afar").Run(t, "create", "configmap", "kept")
 	must(t, printed(i.Wetdock.Try("backup", "create", "afar", "--name", "home"), "is stored"))

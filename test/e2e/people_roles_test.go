@@ -21,6 +21,7 @@ import (
 	"github.com/wetdock/wetdock/internal/client"
 	"github.com/wetdock/wetdock/internal/endpoint"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/test/rig"
 )
 
 // ranks are in order. Nobody has signed in, and has no role.
@@ -115,9 +116,19 @@ func ask(c *http.Client, method, url, content string) (code int, refusal string,
 	return resp.StatusCode, string(body), err
 }
 
+// managementOf is someone's way to the management API, from the host's network.
+func (w *tenancy) managementOf(t *testing.T, wetdock rig.Tool) *rest.Config {
+	config := restOf(t, wetdock.Run(t, "kubeconfig"))
+	if config.Dial = w.net.Dial; config.ExecProvider != nil {
+		plugin := config.ExecProvider
+		plugin.Command, plugin.Args = "nsenter", append([]string{"--net=" + w.net.Path(), plugin.Command}, plugin.Args...)
+	}
+	return config
+}
+
 // everyVerb makes real requests, each with the kubeconfig that wetdock gives that person.
 func (w *tenancy) everyVerb(t *testing.T) {
-	_, lists, err := discovery.NewDiscoveryClientForConfigOrDie(restOf(t, w.Wetdock.Run(t, "kubeconfig"))).ServerGroupsAndResources()
+	_, lists, err := discovery.NewDiscoveryClientForConfigOrDie(w.managementOf(t, w.Wetdock)).ServerGroupsAndResources()
 	must(t, err)
 	var trials []trial
 	served := 0
@@ -137,7 +148,7 @@ func (w *tenancy) everyVerb(t *testing.T) {
 	var people sync.WaitGroup
 	defer people.Wait()
 	for role, l := range w.people {
-		config := restOf(t, l.wetdock.Run(t, "kubeconfig"))
+		config := w.managementOf(t, l.wetdock)
 		c, err := rest.HTTPClientFor(config)
 		must(t, err)
 		people.Go(func() {

@@ -60,7 +60,7 @@ func (f *Fleet) RouterLogs(ctx context.Context, w io.Writer, clusterID string, l
 	}
 	defer body.Close()
 	if _, err = io.Copy(w, body); ctx.Err() != nil {
-		return nil //nolint:nilerr // The reader has had enough.
+		return nil // The reader has had enough.
 	}
 	return err
 }

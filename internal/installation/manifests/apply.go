@@ -17,11 +17,12 @@ import (
 func Apply(ctx context.Context, c client.Client, objects []*unstructured.Unstructured) error {
 	for _, o := range objects {
 		err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(o.DeepCopy()), client.FieldOwner("wetdock"), client.ForceOwnership)
-		if apierrors.IsForbidden(err) {
+		switch {
+		case apierrors.IsForbidden(err):
 			return fmt.Errorf("apply %s %s: %w; installing takes an admin of the host cluster", o.GetKind(), o.GetName(), err)
-		} else if meta.IsNoMatchError(err) {
+		case meta.IsNoMatchError(err):
 			return fmt.Errorf("apply %s %s: %w; the host cluster must run Kubernetes 1.32 or newer", o.GetKind(), o.GetName(), err)
-		} else if err != nil {
+		case err != nil:
 			return fmt.Errorf("apply %s %s: %w", o.GetKind(), o.GetName(), err)
 		}
 	}

@@ -78,20 +78,21 @@ func (s Survey) Refusal() error {
 		}
 		return nil
 	}
-	text := "wetdock is not uninstalled while it has clusters; delete them first:"
+	var text strings.Builder
+	text.WriteString("wetdock is not uninstalled while it has clusters; delete them first:")
 	for _, c := range s.clusters[:min(len(s.clusters), mostNamed)] {
-		text += "\n  wetdock cluster delete " + c.Name
+		text.WriteString("\n  wetdock cluster delete " + c.Name)
 		if c.Namespace != v1.DefaultProject {
-			text += " --project " + c.Namespace
+			text.WriteString(" --project " + c.Namespace)
 		}
 		if c.DeletionTimestamp != nil {
-			text += "  # is being deleted; wait for that"
+			text.WriteString("  # is being deleted; wait for that")
 		}
 	}
 	if more := len(s.clusters) - mostNamed; more > 0 {
-		text += fmt.Sprintf("\n  and %d more, which this lists: kubectl get clusters.wetdock.io --all-namespaces", more)
+		fmt.Fprintf(&text, "\n  and %d more, which this lists: kubectl get clusters.wetdock.io --all-namespaces", more)
 	}
-	return errors.New(text)
+	return errors.New(text.String())
 }
 
 // list finds none of a kind that the API does not serve, or serves no longer.

@@ -106,7 +106,7 @@ func (c Client) push(ctx context.Context, store string, f binaries.File) error {
 func (c Client) Logs(ctx context.Context, w io.Writer, program string, lines int, follow bool) error {
 	err := c.copy(ctx, w, routeLogs, program, strconv.Itoa(lines), strconv.FormatBool(follow))
 	if follow && ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // The reader has had enough.
 	}
 	return err
 }

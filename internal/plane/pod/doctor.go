@@ -5,6 +5,7 @@ package pod
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -69,10 +70,11 @@ func (s *site) examine(ctx context.Context, judge *diagnose.Judge) plane.Obstacl
 }
 
 func obstacleOf(findings []diagnose.Finding) plane.Obstacle {
-	if len(findings) == 0 || findings[0].Severity == diagnose.Info {
+	i := slices.IndexFunc(findings, func(f diagnose.Finding) bool { return f.Severity != diagnose.Info || f.Suspected })
+	if i < 0 {
 		return plane.Obstacle{}
 	}
-	f := findings[0]
+	f := findings[i]
 	return plane.Obstacle{
 		Reason: string(f.Code), Final: f.Severity == diagnose.Error,
 		Message: strings.TrimSpace(fmt.Sprintf("in the host cluster, %s: %s. %s", f.Object, f.Message, f.Remedy)),

@@ -99,7 +99,16 @@ func (s *site) observe(ctx context.Context) (map[int]*corev1.Pod, []sight, error
 	}
 	asking.Wait()
 	s.remember(seen, pods, time.Now())
+	for m := range seen {
+		seen[m].lost = seen[m].lost && (seen[m].Role != member.Idle || s.tied(ctx, m, pods[m]))
+	}
 	return pods, seen, ctx.Err()
+}
+
+// tied tells whether a member has a node or a volume, without which there is nothing to give up.
+func (s *site) tied(ctx context.Context, m int, pod *corev1.Pod) bool {
+	claim := s.blueprint().claim(m)
+	return pod != nil && pod.Spec.NodeName != "" || s.Client.Get(ctx, client.ObjectKeyFromObject(claim), claim) == nil && claim.Spec.VolumeName != ""
 }
 
 // remember keeps the clocks that say for how long things have been wrong.
