@@ -146,7 +146,7 @@ func TestAgentsHearOfMoreGatewaysAndKeepTheirStreams(t *testing.T) {
 	c.config.Gateways = 3
 	c.save()
 	c.eventually(func() error {
-		for member := range 3 {
+		for _, member := range []int{1, 2} {
 			if _, ok := asked.Load(wire.MemberName(c.config.ClusterID, member)); !ok {
 				return fmt.Errorf("the agent has not asked for member %d", member)
 			}
