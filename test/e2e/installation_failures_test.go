@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -171,6 +172,12 @@ func TestInstallationSurvivesFailures(t *testing.T) {
 		return reboot
 	})
 	survives("the host of the leading service", time.Minute, func(t *testing.T) func() { return i.hostCluster.Fail(t, i.leader(t).Spec.NodeName) })
+
+	survives("the host cluster's API", backWithin, func(t *testing.T) func() {
+		pid, err := rig.ProgramPID(filepath.Join(i.hostCluster.Outer.Home.Planes(), i.beneath.status(t, rig.HostClusterName).Status.ID), "kube-apiserver")
+		must(t, err)
+		return suspend(t, pid)
+	})
 
 	t.Run("a member that has lost its volume is replaced", func(t *testing.T) {
 		lost := member(0)(t)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/wetdock/wetdock/charts"
 	"github.com/wetdock/wetdock/internal/installation"
+	"github.com/wetdock/wetdock/internal/ipam"
 	"github.com/wetdock/wetdock/internal/version"
 )
 
@@ -95,7 +96,10 @@ func (v Values) Check() (err error) {
 	optional("image-pull-secret", v.ImagePullSecret, "a Secret's name", isName)
 	optional("advertise", v.Advertise, "HOST:PORT, like wetdock.example.com:7443", isHostPort)
 	optional("domain", v.Domain, "a domain in lower case, like k8s.example.com", isName)
-	optional("network", v.Network, "a range, like 10.200.0.0/16", parses(netip.ParsePrefix))
+	optional("network", v.Network, "a private IPv4 range from /10 to /19, like 10.208.0.0/13", func(s string) bool {
+		network, err := netip.ParsePrefix(s)
+		return err == nil && ipam.CheckNetwork(network) == nil
+	})
 	optional("source", v.Source, "an http or https URL, and a pod has none of your folders", func(s string) bool {
 		return strings.HasPrefix(s, "http://") || strings.HasPrefix(s, "https://")
 	})
