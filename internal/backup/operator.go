@@ -52,6 +52,9 @@ func (k *Keeper) Keys(ctx context.Context) (wire.BackupKeys, error) {
 
 // Change applies all of a change or none. A store is taken only once it has kept a file and given it back.
 func (k *Keeper) Change(ctx context.Context, change wire.BackupChange) (wire.BackupSettings, error) {
+	if change.Management != nil && change.Management.Schedule != "" && !k.Site.embedded {
+		return wire.BackupSettings{}, errNotEmbedded
+	}
 	if change.Store != nil {
 		if err := k.try(ctx, change.Store); err != nil {
 			return wire.BackupSettings{}, err

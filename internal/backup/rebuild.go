@@ -73,7 +73,9 @@ func (k *Keeper) Resettle(ctx context.Context, where wire.BackupStore, keyFile s
 	}
 	_, err := k.change(ctx, func(s *settings) error {
 		s.choose(where)
-		s.KeyTaken = true
+		if s.KeyTaken = true; !k.Site.embedded {
+			s.Management, s.Coming = v1.BackupPolicy{}, nil
+		}
 		return s.addKeys(keyFile)
 	})
 	if err != nil {

@@ -72,7 +72,9 @@ func notYet(b *v1.Backup) error {
 
 // subject describes what is to be backed up, or says why it cannot be.
 func (k *Keeper) subject(ctx context.Context, b *v1.Backup) (m archive.Manifest, err error) {
-	if b.OfManagement() {
+	if b.OfManagement() && !k.Site.embedded {
+		return m, errNotEmbedded
+	} else if b.OfManagement() {
 		m.ID, m.Version = k.ServiceID, k.Version
 		m.Record, m.Keyring, err = k.Site.identity(ctx)
 		return m, err

@@ -139,6 +139,11 @@ func (c Config) checkPool(p *v1.AddressPool, accepted pools, host edge.Host) (sp
 		return span, local, fmt.Errorf("the host has no link %s; correct the name, or bring the link up first", missingLink(p, host))
 	case local.IsValid() && host.Several:
 		return span, local, errors.New("an installation's addresses move between nodes, so none can be behind one-to-one NAT to a node's own; pool free addresses of the nodes' network")
+	case len(host.Networks) > 0 && (p.Spec.Type == v1.External || len(p.Spec.Via) > 0) &&
+		!slices.ContainsFunc(host.Networks, func(n netip.Prefix) bool { return n.Bits() < 31 && n.Contains(span.From()) && n.Contains(span.To()) }):
+		return span, local, fmt.Errorf("the range %s is in no network of the edges' nodes, so nothing would lead there; give free addresses of such a network", p.Spec.Range)
+	case host.Several && allSpoken(span, host):
+		return span, local, fmt.Errorf("the range %s holds only addresses of the edges' nodes and their gateways; give free ones", p.Spec.Range)
 	case local.IsValid() && ipam.Size(span) > 1:
 		return span, local, errors.New("one-to-one NAT leads one address to the local address; give a range of just that one")
 	case local.IsValid() && !host.Owns(local):
@@ -150,6 +155,14 @@ func (c Config) checkPool(p *v1.AddressPool, accepted pools, host edge.Host) (sp
 		return span, local, fmt.Errorf("the range %s overlaps the pool %s (%s); give another, or delete that pool", p.Spec.Range, other.Name, other.Spec.Range)
 	}
 	return span, local, nil
+}
+
+func allSpoken(span netipx.IPRange, host edge.Host) bool {
+	a := span.From()
+	for span.Contains(a) && host.Spoken(a) {
+		a = a.Next()
+	}
+	return !span.Contains(a)
 }
 
 func missingLink(p *v1.AddressPool, host edge.Host) string {

@@ -145,6 +145,9 @@ func (a *App) printResult(cluster *v1.Cluster, merged kubeconfig.Merged, f *wait
 // nodeHint says how a cluster gets a node. Someone who has signed in has local ones only by a quota.
 func (a *App) nodeHint(cluster string) string {
 	scale, join := a.command("cluster scale %s --nodes 1", cluster), a.command("node token %s", cluster)
+	if a.installed {
+		return fmt.Sprintf("Join a machine with %s.", join)
+	}
 	if a.usual != "" {
 		return fmt.Sprintf("Join a machine with %s or, if the project has a quota of local nodes, run %s.", join, scale)
 	}

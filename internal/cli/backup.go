@@ -163,9 +163,9 @@ func (a *App) adviseOnBackups(ctx context.Context, c *client.Client) {
 		a.report.warn("nothing can be restored without the backups' key. Copy it to another computer: wetdock backup key > backup.key")
 	}
 	if err == nil && settings.InCluster {
-		a.report.linef("Backups are on %s, and go with it. To keep them elsewhere, see wetdock backup store.", settings.Store.Location)
+		a.report.linef("Backups are on %s, and go with it. To keep them elsewhere, see wetdock backup store --help.", settings.Store.Location)
 	}
 	if err == nil && settings.InHome {
-		a.report.linef("Backups are in %s, and go with the host or with wetdock down --purge. To keep them elsewhere, see wetdock backup store.", settings.Store.Location)
+		a.report.linef("Backups are in %s, and go with the host or with wetdock down --purge. To keep them elsewhere, see wetdock backup store --help.", settings.Store.Location)
 	}
 }

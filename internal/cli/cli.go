@@ -30,12 +30,13 @@ type App struct {
 	// Host runs services and agents. It is nil where they cannot run.
 	Host Host
 
-	args    []string
-	project string
-	usual   string // the project of a command that names none
-	user    caller.User
-	report  *reporter
-	started bool // the arguments were understood
+	args      []string
+	project   string
+	usual     string // the project of a command that names none
+	installed bool   // the operator's configuration leads to a service on Kubernetes
+	user      caller.User
+	report    *reporter
+	started   bool // the arguments were understood
 }
 
 // The exit codes.

@@ -17,6 +17,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/bundle"
 	"github.com/wetdock/wetdock/internal/client"
+	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -111,7 +112,7 @@ func (b *collection) project(ctx context.Context) error {
 		b.localLog() // The management API outlives the service, but the logs come through the latter.
 		return nil   //nolint:nilerr // The bundle holds the failure.
 	}
-	b.service(ctx)
+	b.service(ctx, info)
 	for i := range clusters {
 		b.programs(ctx, clusters[i].Name, "", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "etcd", "gateway", "router")
 	}
@@ -121,9 +122,13 @@ func (b *collection) project(ctx context.Context) error {
 	return b.fetches.Wait()
 }
 
-func (b *collection) service(ctx context.Context) {
+func (b *collection) service(ctx context.Context, info wire.ServiceInfo) {
 	b.fetch(ctx, "service/metrics.txt", b.c.ServiceMetrics)
-	for _, program := range []string{wire.ServiceLog, "kube-apiserver", "etcd", "gateway"} {
+	programs := []string{wire.ServiceLog, "kube-apiserver", "etcd", "gateway"}
+	if info.Installation {
+		programs = []string{installation.Service, installation.FrontDoor, installation.Store, installation.Edge}
+	}
+	for _, program := range programs {
 		b.fetch(ctx, "service/"+program+".log", func(ctx context.Context) (io.ReadCloser, error) { return b.c.ServiceLogs(ctx, program, bundleLines) })
 	}
 }

@@ -63,7 +63,7 @@ func (a *App) printOrphans(orphans []wire.Orphan, o *gcOptions) error {
 		return printItems(a.Stdout, orphans)
 	}
 	if len(orphans) == 0 {
-		a.report.line("Nothing is left over: the host matches the records.")
+		a.report.line("Nothing is left over: all that the service has made is on record.")
 		return nil
 	}
 	rows := [][]string{{"KIND", "NAME", "MADE FOR", "RESULT"}}

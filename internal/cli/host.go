@@ -81,6 +81,9 @@ func (a *App) startHint() string {
 	if a.usual != "" { // Someone has signed in here, so the service is not theirs.
 		return "Ask its operator, or connect to another with wetdock login."
 	}
+	if a.installed {
+		return "It runs on Kubernetes. With that cluster's kubeconfig, run: wetdock doctor -n " + installation.Namespace
+	}
 	if a.Host == nil {
 		return "Start it on its Linux host, and connect to it with wetdock login."
 	}

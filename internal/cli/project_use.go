@@ -17,7 +17,7 @@ import (
 // Someone who had no role then gets the first in which they have one now.
 func (a *App) adoptProject(cmd *cobra.Command) {
 	config, err := client.FindConfig(a.user) // A command that needs it reports its faults.
-	if err != nil || config.Login == nil {
+	if a.installed = err == nil && config.Installed; err != nil || config.Login == nil {
 		return
 	}
 	if a.usual = config.Project; a.usual == "" && !cmd.Flags().Changed("project") {

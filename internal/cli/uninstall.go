@@ -61,7 +61,7 @@ func (a *App) uninstall(ctx context.Context, o uninstallOptions) error {
 	}
 	consequence := fmt.Sprintf("deletes the service at %s, with its keys, projects, pools and audit log", config.Host)
 	if found.Backups > 0 {
-		consequence += fmt.Sprintf(", and the records of %s (files in a store of your own stay, and need a copy of the backups' key)", count(found.Backups, "backup"))
+		consequence += fmt.Sprintf(", and %s: those on the store's volume are destroyed, and those in a store of your own need a copy of the backups' key", count(found.Backups, "backup"))
 	}
 	if err := a.confirm(ctx, o.yes, consequence); err != nil {
 		return err

@@ -16,6 +16,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/caller"
 	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -28,7 +29,9 @@ type Config struct {
 	Login *Login
 	// Project is the one that was chosen at sign-in, if any.
 	Project string
-	rest    *rest.Config
+	// Installed tells that it is the operator's, for a service that runs on Kubernetes.
+	Installed bool
+	rest      *rest.Config
 }
 
 // UserConfig is where a user's Config lives when WETDOCK_HOME is not set.
@@ -81,7 +84,7 @@ func parseConfig(path string, data []byte, err error) (*Config, error) {
 		c.rest, err = clientcmd.NewDefaultClientConfig(*file, nil).ClientConfig()
 	}
 	if err == nil {
-		err = c.takeLogin(file)
+		c.Installed, err = file.CurrentContext == installation.OperatorSecret, c.takeLogin(file)
 	}
 	if err != nil {
 		return nil, &NoServiceError{fmt.Sprintf("%s is damaged (%v)", path, err)}

@@ -157,7 +157,9 @@ func misfit(pv *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) st
 // provisioning judges a claim whose class makes volumes. The class is nil if it cannot be read.
 func (p *pass) provisioning(s *Status, claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) {
 	f := Finding{Code: ProvisioningFails, since: changed(claim), Remedy: "See: " + p.command(claim.Namespace, "describe pvc/%s", claim.Name)}
-	if e := p.event(claim, "ProvisioningFailed", "FailedBinding", "ProvisioningSucceeded"); e != nil && e.Reason != "ProvisioningSucceeded" {
+	// A claim that had no class may since have been given the default one.
+	if e := p.event(claim, "ProvisioningFailed", "FailedBinding", "ProvisioningSucceeded"); e != nil && e.Reason != "ProvisioningSucceeded" &&
+		(className(claim) == "" || !strings.Contains(e.Message, "no storage class is set")) {
 		f.Message, f.patience = "no volume can be made for the claim: "+e.Message, p.orOnCloud(brief)
 		p.flag(s, f)
 		return

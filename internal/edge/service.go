@@ -70,7 +70,9 @@ func (s Service) check(network netip.Prefix, b ipam.Balancing) error {
 // Host is what load balancers must know of the host's network, wetdock's own links aside.
 type Host struct {
 	// Several tells that this stands for the nodes of a host cluster, each of which holds whole clusters' addresses.
-	Several   bool
+	Several bool
+	// Networks are those that any of these nodes is on.
+	Networks  []netip.Prefix
 	Links     []string
 	Addresses []LinkAddress
 	Gateways  []netip.Addr

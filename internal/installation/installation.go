@@ -62,7 +62,7 @@ const (
 	FrontDoorService = "wetdock-frontdoor"
 	// IdentitySecret holds what a single host keeps in service.json and keys.json, under those names.
 	IdentitySecret = "wetdock-identity" //nolint:gosec // A name.
-	// OperatorSecret holds the operator's client configuration, under v1.KubeconfigKey.
+	// OperatorSecret holds the operator's client configuration, under v1.KubeconfigKey. Its context has this name too.
 	OperatorSecret = "wetdock-operator" //nolint:gosec // A name.
 	// ServiceAccount is the service's own.
 	ServiceAccount = "wetdock-service"

@@ -27,7 +27,7 @@ func (s *hosted) keepIdentity(ctx context.Context) (err error) {
 		return fmt.Errorf("save the Secret %s: %w", identityKey, err)
 	}
 	s.identity.Store(&id)
-	kubeconfig, err := id.keys.operatorConfig(id.ID, s.advertise)
+	kubeconfig, err := id.keys.operatorConfig(id.ID, s.advertise, installation.OperatorSecret)
 	if err != nil {
 		return err
 	}
@@ -36,7 +36,7 @@ func (s *hosted) keepIdentity(ctx context.Context) (err error) {
 	if err := s.direct.Apply(ctx, secret, client.FieldOwner("wetdock"), client.ForceOwnership); err != nil || s.options.Hosted.InCluster {
 		return err
 	}
-	if kubeconfig, err = id.keys.operatorConfig(id.ID, id.Loopback()); err != nil {
+	if kubeconfig, err = id.keys.operatorConfig(id.ID, id.Loopback(), installation.OperatorSecret); err != nil {
 		return err
 	}
 	return writeClientConfigs(s.home, kubeconfig)

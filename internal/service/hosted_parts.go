@@ -47,6 +47,7 @@ func (s *hosted) furnish(ctx context.Context, p *parts) error {
 	host := &noMachines{Fleet: edges, store: store}
 	p.clusters.Host, p.clusters.MaxReplicas, p.clusters.ManagementAudit = host, wire.MaxMembers, store.audit.Copy
 	p.server.Host, p.server.Base, p.server.Images, p.server.Audit = host, endpoint.OnCluster(core), store.images, store.audit
+	p.server.Info.Installation = true
 	p.collector.Planes, p.collector.Images = runner, store.images
 	p.backups = &backup.Keeper{Records: p.records, Runner: p.runner, Site: store.site, ServiceID: s.ID, Started: s.started}
 	p.metrics.OwnKeys = func() (string, plane.Keys, error) {

@@ -54,10 +54,10 @@ func newKeyring(id string) (keyring, error) {
 }
 
 // operatorConfig is the operator's client configuration, for the front door at host:port.
-func (k *keyring) operatorConfig(id, frontDoor string) ([]byte, error) {
+func (k *keyring) operatorConfig(id, frontDoor, context string) ([]byte, error) {
 	operator := k.Management.Access(plane.LeafAdmin, id, frontDoor, "")
 	operator.CA += k.ServiceCA.Bundle() // So that the same file reaches the service's endpoint.
-	return operator.Kubeconfig("wetdock")
+	return operator.Kubeconfig(context)
 }
 
 // extend certifies the service's CA anew once it is due. That happens only at a start, since so many parts hold it.

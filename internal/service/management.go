@@ -76,7 +76,7 @@ func (s *single) ensureBase(ctx context.Context) ([]supervise.Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	kubeconfig, err := s.keys.operatorConfig(s.ID, s.Loopback())
+	kubeconfig, err := s.keys.operatorConfig(s.ID, s.Loopback(), "wetdock")
 	if err != nil {
 		return nil, err
 	}

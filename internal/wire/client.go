@@ -63,6 +63,8 @@ func Fail(w http.ResponseWriter, err error) {
 type ServiceInfo struct {
 	ID      string `json:"id"`
 	Version string `json:"version"`
+	// Installation tells that it runs on Kubernetes.
+	Installation bool `json:"installation,omitempty"`
 }
 
 // CheckEvent is one line of RouteCheck's answer. The last has Version or Error.

@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
@@ -45,6 +47,18 @@ func TestInstallationUpkeep(t *testing.T) {
 		v.SignIn(t, i.Wetdock.Run(t, "console"))
 		answered(t, "the clusters", v.Get(t, "/projects/default/clusters"), 200, "kept", "Ready")
 		answered(t, "the cluster", v.Get(t, "/projects/default/clusters/kept"), 200, "ann", traces[1])
+	})
+	t.Run("what only one host can do is refused", func(t *testing.T) {
+		refused(t, i.Wetdock.Try("backup", "create", "--management"), "in its host cluster")
+		refused(t, i.Wetdock.Try("backup", "schedule", "--management", "0 3 * * *"), "in its host cluster")
+		refused(t, i.Wetdock.Try("pool", "create", "far", "--range", "192.0.2.1-192.0.2.9"), "in no network of the edges")
+		refused(t, i.Wetdock.Try("pool", "create", "own", "--range", "192.168.50.11-192.168.50.13"), "only addresses of the edges' nodes")
+	})
+	t.Run("a support bundle", func(t *testing.T) {
+		r := i.Wetdock.Try("doctor", "--bundle", filepath.Join(t.TempDir(), "bundle.tar.gz"))
+		if must(t, printed(r, "Wrote")); strings.Contains(r.Stderr, "could not be collected") {
+			t.Error(r.Stderr)
+		}
 	})
 	t.Run("upgrade", func(t *testing.T) {
 		defer o.callAPI(t)()

@@ -56,6 +56,7 @@ func hostOf(posts []Post) edge.Host {
 			if h.Gateways = append(h.Gateways, a.Address.Addr()); a.Address.Bits() < 31 {
 				h.Gateways = append(h.Gateways, a.Address.Masked().Addr(), netipx.PrefixLastIP(a.Address))
 			}
+			h.Networks = append(h.Networks, a.Address.Masked())
 			if !slices.Contains(h.Links, a.Link) {
 				h.Links = append(h.Links, a.Link)
 			}

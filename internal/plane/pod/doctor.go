@@ -75,6 +75,9 @@ func obstacleOf(findings []diagnose.Finding) plane.Obstacle {
 		return plane.Obstacle{}
 	}
 	f := findings[i]
+	if f.Code == diagnose.StorageClassMissing {
+		f.Remedy = "Mark a StorageClass as the default, or install with --storage-class and create the cluster again."
+	}
 	return plane.Obstacle{
 		Reason: string(f.Code), Final: f.Severity == diagnose.Error,
 		Message: strings.TrimSpace(fmt.Sprintf("in the host cluster, %s: %s. %s", f.Object, f.Message, f.Remedy)),

@@ -20,7 +20,6 @@ import (
 
 	"github.com/wetdock/wetdock/internal/etcd"
 	"github.com/wetdock/wetdock/internal/hedge"
-	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/plane/member"
 )
@@ -96,7 +95,7 @@ func (r *Runner) Audit(ctx context.Context, w io.Writer, id string) error {
 func (r *Runner) Logs(ctx context.Context, w io.Writer, id, program string, lines int, follow bool) error {
 	clients, err := r.reachable(ctx, id)
 	if err != nil {
-		return fmt.Errorf("%w; its logs are on its volume, which is read through its pod in the namespace %s", err, installation.PlaneNamespace(id))
+		return fmt.Errorf("%w, and its logs are read through its pods; wetdock cluster status says why", err)
 	}
 	if c, first := clients[0]; first && len(clients) == 1 {
 		return c.Logs(ctx, w, program, lines, follow)

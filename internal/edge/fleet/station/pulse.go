@@ -79,13 +79,11 @@ func (s *station) beat(ctx context.Context) {
 }
 
 func (s *station) post() string {
-	post := fleet.Post{Address: s.address}
-	if setup := s.setup.Load(); setup != nil {
-		host, _ := edge.Survey(setup.ServiceID, nil) // A beat matters more.
-		// Some network plugins repeat one address on the link of every pod.
-		post.Addresses = slices.CompactFunc(host.Addresses, func(a, b edge.LinkAddress) bool { return a.Address == b.Address })
-		post.Addresses, post.Gateways = post.Addresses[:min(len(post.Addresses), 64)], host.Gateways[:min(len(host.Gateways), 64)]
-	}
+	const most = 64
+	host, _ := edge.Survey("", nil) // It leaves out the links of any service. A beat matters more than a failure.
+	// Some network plugins repeat one address on the link of every pod.
+	addresses := slices.CompactFunc(host.Addresses, func(a, b edge.LinkAddress) bool { return a.Address == b.Address })
+	post := fleet.Post{Address: s.address, Addresses: addresses[:min(len(addresses), most)], Gateways: host.Gateways[:min(len(host.Gateways), most)]}
 	text, _ := json.Marshal(post) // It holds only addresses and names.
 	return string(text)
 }
