@@ -17,6 +17,7 @@ TAGS   := e2e,vm,bench,upstream,soak,crash,examples
 TEST    = hack/test $(if $(RUN),-run "$$RUN")
 
 MAIN_TESTS := TestUpGives|TestCommandsReport|TestTunnelCarries|TestAdmissionWebhooks|TestPod|TestVolume|TestTop|TestLoadBalancers|TestJoinedMachines
+SLOW_TESTS := TestTop|TestAddonsComeBack|TestMachineThatIsNot|TestOutage|TestClusterWithoutAPod|TestProgramsComeBack
 
 # These reach commands through the environment and as typed, so a regular expression needs no quoting.
 override RUN   := $(value RUN)
@@ -28,7 +29,7 @@ export RUN FOCUS SKIP
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 .PHONY: help up setup build install uninstall images package clean generate lint check-generated check-clients \
-	test test-unit test-e2e test-crash test-ha test-backup test-walls test-upgrade test-newest test-soak test-certificates test-examples test-vm test-upstream bench FORCE
+	test test-unit test-e2e test-slow test-crash test-ha test-backup test-walls test-upgrade test-newest test-soak test-certificates test-examples test-vm test-upstream bench FORCE
 
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1 /p' Makefile | while read -r name text; do printf '%-16s %s\n' "$$name" "$$text"; done
@@ -92,12 +93,16 @@ test-unit: setup build ## run the unit tests, with the race detector
 test-e2e: setup images .tools/wetdock-crash ## run the end-to-end tests, with a sample of the crashes that SEED picks
 	$(TEST) -tags e2e -v -parallel 3 -timeout 60m ./test/e2e -seed "$(SEED)"
 
+test-slow: setup build ## run the end-to-end tests that mostly wait: for an autoscaler, a back-off or an outage to be noticed
+	hack/test -tags e2e -v -timeout 30m -run "$${RUN:-$(SLOW_TESTS)}" ./test/e2e -whole
+
 test-crash: setup build .tools/wetdock-crash ## kill the service before and after every step, and its stores at random
 	hack/test -tags e2e -v -parallel 1 -timeout 3h -run "$${RUN:-TestCrashAtEveryStep|TestNoAcknowledgedWriteIsLost}" ./test/e2e -whole -seed "$(SEED)"
 
 test-ha: IMAGE_KUBERNETES = 1.33 1.34
 test-ha: setup images ## run on a host cluster: kill each part in turn, upgrade, move, install with Helm, and give bad input
 	hack/test -tags e2e -v -parallel 1 -timeout 2h -run "$${RUN:-TestJourneyOn|TestInstallation}" ./test/e2e -whole
+	[ -n "$$RUN" ] || hack/test -tags e2e -v ./internal/plane/member
 
 test-backup: setup build ## restore across an upgrade and a rotation, and with the management data lost
 	hack/test -tags e2e -v -timeout 30m -run "$${RUN:-TestBackupAndRestore|TestRestoreAcrossChanges|TestLostHostIsRebuilt}" ./test/e2e -whole
@@ -112,7 +117,7 @@ test-upgrade: setup build ## upgrade from 1.32 to 1.34 under load, and provoke e
 test-newest: setup build ## build the newest Kubernetes that is served as Go modules, and run the main end-to-end tests on it
 	hack/as-root test/newest/prepare
 	source=$$(test/newest/prepare --path); WETDOCK_CACHE=$$source/cache hack/test -tags e2e -v -timeout 1h -run "$${RUN:-$(MAIN_TESTS)}" ./test/e2e \
-		-source "$$source" -minor "$$(cd test/newest && go list -m -f '{{.Version}}' k8s.io/kubernetes | grep -o '1\.[0-9]*' | head -1)"
+		-whole -source "$$source" -minor "$$(cd test/newest && go list -m -f '{{.Version}}' k8s.io/kubernetes | grep -o '1\.[0-9]*' | head -1)"
 
 test-soak: setup build ## create, expose and delete 50 clusters, and fail if the service grows
 	hack/test -tags e2e,soak -v -timeout 3h -run TestSoak ./test/e2e

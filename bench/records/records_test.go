@@ -73,7 +73,7 @@ func must(t *testing.T, err error) {
 }
 
 func start(t *testing.T) (api client.WithWatch, pid int) {
-	config, _ := rig.BareAPIServer(t)
+	config, _ := rig.BareAPIServer(t, "--allow-privileged")
 	dir := t.TempDir()
 	must(t, clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:  map[string]*clientcmdapi.Cluster{"host": {Server: config.Host, CertificateAuthorityData: config.CAData}},

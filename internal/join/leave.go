@@ -40,9 +40,11 @@ func Leave(ctx context.Context, folder string, force bool, progress func(string)
 			return err
 		}
 	}
-	if err := pidlock.Stop(ctx, dir.Lock(), 30*time.Second); err != nil {
+	lock, err := pidlock.Seize(ctx, dir.Lock(), 30*time.Second)
+	if err != nil {
 		return err
 	}
+	defer lock.Close()
 	progress("Putting the machine back")
 	if err := dismantle(ctx, dir); err != nil {
 		return err

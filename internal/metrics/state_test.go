@@ -30,6 +30,7 @@ func sample(t *testing.T) map[string]float64 {
 		t.Fatal(err)
 	}
 	s := state{
+		diskFree:  new(int64(1 << 30)),
 		serviceCA: ca.Bundle(), etcds: map[string]etcd.Status{"a": {Size: 5, Quota: 9}},
 		clusters: []v1.Cluster{
 			{ObjectMeta: in("up", 0), Status: v1.ClusterStatus{ID: "a", Conditions: holds(v1.ConditionReady), Operations: []v1.Operation{

@@ -76,6 +76,19 @@ func Stop(ctx context.Context, path string, grace time.Duration) error {
 	}
 }
 
+// Seize is Stop and Take in one. A holder that replaces its program is without the lock for a moment, and so escapes Stop alone.
+func Seize(ctx context.Context, path string, grace time.Duration) (io.Closer, error) {
+	for {
+		if err := Stop(ctx, path, grace); err != nil {
+			return nil, err
+		}
+		lock, err := Take(path)
+		if _, held := errors.AsType[*HeldError](err); !held {
+			return lock, err
+		}
+	}
+}
+
 // signal pins the process first and checks the lock again, so that a reused pid is never hit.
 func signal(path string, pid int, sig unix.Signal) {
 	process, err := os.FindProcess(pid)

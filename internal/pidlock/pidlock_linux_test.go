@@ -53,12 +53,9 @@ func TestHolderIsNamedAndStopped(t *testing.T) {
 			if held, ok := errors.AsType[*HeldError](err); !ok || held.PID != holder.Process.Pid {
 				t.Fatalf("a second Take: %v", err)
 			}
-			if err := Stop(t.Context(), path, grace); err != nil {
-				t.Fatal(err)
-			}
-			lock, err := Take(path)
+			lock, err := Seize(t.Context(), path, grace)
 			if err != nil {
-				t.Fatalf("after Stop: %v", err)
+				t.Fatal(err)
 			}
 			defer lock.Close()
 			if err := holder.Wait(); holder.ProcessState.Sys().(syscall.WaitStatus).Signal() != endsBy {

@@ -61,6 +61,15 @@ func (d Description) Member(member int) (Description, error) {
 	return d, err
 }
 
+// WithGatewayOf returns d with the other's machines and source ranges, which take effect without a restart.
+func (d Description) WithGatewayOf(other Description) Description {
+	if config, ok := other.Files[gatewayConfig]; ok && d.Files != nil {
+		d.Files = maps.Clone(d.Files)
+		d.Files[gatewayConfig] = config
+	}
+	return d
+}
+
 // WithFlags returns p with these flags, each in the place of any that has its name.
 func WithFlags(p supervise.Program, flags ...string) supervise.Program {
 	p.Args = slices.Clone(p.Args)

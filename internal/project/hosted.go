@@ -14,10 +14,7 @@ import (
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/people"
 	"github.com/wetdock/wetdock/internal/policy"
-	"github.com/wetdock/wetdock/internal/step"
 )
-
-var proxyStep = step.Declare("project", "proxy-roles")
 
 // ReasonNameTaken says that the host cluster has a namespace of its own under a project's name.
 const ReasonNameTaken = "NameTaken"
@@ -72,7 +69,7 @@ func (r *Reconciler) ensureProxyRoles(ctx context.Context, project string) error
 		want := policy.ProxyBinding(project, role)
 		err := r.Records.Get(ctx, client.ObjectKeyFromObject(want), &rbacv1.RoleBinding{})
 		if apierrors.IsNotFound(err) {
-			err = proxyStep.Run(func() error { return client.IgnoreAlreadyExists(r.Records.Create(ctx, want)) })
+			err = client.IgnoreAlreadyExists(r.Records.Create(ctx, want))
 		}
 		if err != nil {
 			return err

@@ -35,6 +35,7 @@ func TestAddonsExplainThemselves(t *testing.T) {
 }
 
 func TestAddonsComeBackWhenDeleted(t *testing.T) {
+	longTest(t, "test-slow")
 	c := dev(t)
 	system := c.kubectl.With("--namespace=kube-system")
 	eventually(t, func() error { return system.With("get").Try(addonObjects...).Err })

@@ -132,6 +132,7 @@ func withUser(t *testing.T, kubeconfig, other, token string) string {
 }
 
 func TestClusterWithoutAPodNetwork(t *testing.T) {
+	longTest(t, "test-slow")
 	h := sharedHost(t)
 	h.create(t, "bare", "--nodes", "1", "--cni", "none")
 	kubectl := h.Cluster(t, "bare")

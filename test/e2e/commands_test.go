@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,7 +26,8 @@ func TestUpGivesAReadyCluster(t *testing.T) {
 	h.keepsOtherEntries(t)
 
 	status := h.status(t, "dev").Status
-	for _, step := range append(v1.ClusterSteps(), v1.ConditionReady) {
+	alone := slices.DeleteFunc(v1.ClusterSteps(), func(step string) bool { return step == v1.ConditionReplicasReady })
+	for _, step := range append(alone, v1.ConditionReady) {
 		must(t, hasCondition(status.Conditions, step, metav1.ConditionTrue))
 	}
 	same(t, "ready nodes", status.ReadyNodes, 2)

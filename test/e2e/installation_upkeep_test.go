@@ -96,6 +96,15 @@ func TestInstallationUpkeep(t *testing.T) {
 		o.kubectl.Run(t, "get", "configmap/before-the-stop")
 		o.works(t)
 	})
+	t.Run("restore while stopped", func(t *testing.T) {
+		i.Wetdock.Run(t, "cluster", "stop", o.name)
+		i.Wetdock.Run(t, "backup", "restore", "three", "--yes")
+		i.awaitPods(t, 0)
+		i.Wetdock.Run(t, "cluster", "start", o.name)
+		refused(t, o.kubectl.Try("get", "configmap/before-the-stop"), "NotFound")
+		i.awaitPods(t, 3)
+		o.works(t)
+	})
 	t.Run("gc", func(t *testing.T) {
 		mentions(t, i.Wetdock.Try("gc").Stderr, "Nothing is left over")
 		owner := i.beneath.field(t, "namespace/"+installation.PlaneNamespace(traces[0]), `.metadata.labels.wetdock\.io/service`)

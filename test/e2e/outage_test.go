@@ -44,6 +44,7 @@ func init() {
 }
 
 func TestOutageOfTheService(t *testing.T) {
+	longTest(t, "test-slow")
 	t.Parallel()
 	h := newHost(t, nstest.NewHost(t))
 	h.Wetdock.WithInput(clusterFile("dev", "{"+lean+"}")).With(upShared...).Run(t, "-f", "-")

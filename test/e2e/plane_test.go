@@ -83,6 +83,7 @@ func TestAuthorization(t *testing.T) {
 }
 
 func TestProgramsComeBackWhenTheyDie(t *testing.T) {
+	longTest(t, "test-slow")
 	c := dev(t)
 	c.start(t, pod("shell", "dev-1", busyboxImage))
 	containers := c.containers(t)

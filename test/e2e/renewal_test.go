@@ -65,6 +65,7 @@ func (c *cluster) wasNeverRefused(t *testing.T, program string) {
 }
 
 func TestCertificatesRenewUnderClients(t *testing.T) {
+	longTest(t, "test-certificates")
 	t.Parallel()
 	const life = 90 * time.Second
 	h := newHost(t, nstest.NewHost(t))
@@ -109,9 +110,6 @@ func TestCertificatesRenewUnderClients(t *testing.T) {
 	}
 	c.holdsOnlyValidCertificates(t, life)
 
-	if !*whole {
-		return
-	}
 	h.Wetdock.Run(t, "down")
 	pause.For(t.Context(), life)
 	h.Wetdock.Run(t, "up")

@@ -89,15 +89,12 @@ func (c *cluster) rotates(t *testing.T, rotate func()) {
 }
 
 func TestRotation(t *testing.T) {
+	longTest(t, "test-certificates")
 	h := sharedHost(t)
-	spec, flags := "{nodes: 1, "+lean+"}", []string{"--now"}
-	if *whole {
-		spec, flags = "{nodes: 1}", nil
-	}
 	management := h.Management(t)
 	t.Cleanup(func() { management.Run(t, "delete", "removals", "--all") }) // The computer is gone before it can obey.
 	h.deleteAfter(t, "keys")
-	c := h.declare(t, "keys", spec)
+	c := h.declare(t, "keys", "{nodes: 1}")
 	h.loadBusybox(t, "keys")
 	away := h.newOffice(t, 7).newComputer(t, "away", "192.168.1.10")
 	away.launch(t, "exec "+computerWetdock+" node join "+h.Wetdock.Run(t, "node", "token", "keys")+" --foreground")
@@ -108,9 +105,7 @@ func TestRotation(t *testing.T) {
 		"the API":           func() error { return c.asAdmin("get", "--raw=/api") },
 		"the load balancer": func() error { return get(h.net, url, "Hello from web") },
 	}
-	if *whole {
-		eventually(t, func() error { return c.kubectl.Try("top", "node", "keys-1").Err })
-	}
+	eventually(t, func() error { return c.kubectl.Try("top", "node", "keys-1").Err })
 	away.launch(t, "exec sleep infinity")
 	c.management.Run(t, "wait", "machine/keys.away", "--for=condition=TunnelConnected=false", "--timeout=90s")
 	// A webhook that is down must not keep the Secrets under the old key.
@@ -122,7 +117,7 @@ matchConditions: [{name: kept, expression: "request.name == 'kept'"}], rules: [{
 		stop := keepAsking(t, requests)
 		defer stop()
 		done := make(chan rig.Result)
-		go func() { done <- h.Wetdock.With("cluster", "rotate", "keys").Try(flags...) }()
+		go func() { done <- h.Wetdock.Try("cluster", "rotate", "keys") }()
 		c.becomes(t, "Settled=false")
 		refused(t, h.Wetdock.Try("cluster", "rotate", "keys"), "busy with another operation")
 		r := <-done
@@ -147,9 +142,7 @@ matchConditions: [{name: kept, expression: "request.name == 'kept'"}], rules: [{
 	same(t, "containers", c.containers(t), containers)
 	c.publish(t, "later")
 	eventually(t, func() error { return c.exec("near", "nslookup later.default.svc.cluster.local").Err })
-	if *whole {
-		eventually(t, func() error { return c.kubectl.Try("top", "node", "keys-1").Err })
-	}
+	eventually(t, func() error { return c.kubectl.Try("top", "node", "keys-1").Err })
 	must(t, hasCondition(c.status(t, "keys").Status.Conditions, v1.ConditionSettled, metav1.ConditionTrue))
 	same(t, "the record", c.status(t, "keys").Status.Operations[0].Outcome, v1.OutcomeSucceeded)
 }

@@ -119,6 +119,7 @@ func TestStatusIsHonest(t *testing.T) {
 }
 
 func TestMachineThatIsNotAdmitted(t *testing.T) {
+	longTest(t, "test-slow")
 	h := sharedHost(t)
 	h.deleteAfter(t, "shut")
 	c := h.declare(t, "shut", "{"+lean+"}")

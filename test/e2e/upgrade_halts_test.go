@@ -16,6 +16,7 @@ import (
 const goneIn134 = "admissionregistration.k8s.io/v1beta1"
 
 func TestChannelsAndRefusals(t *testing.T) {
+	longTest(t, "test-upgrade")
 	h := sharedHost(t)
 	h.deleteAfter(t, "slow")
 	defer h.Management(t).Run(t, "delete", "backups", "--all")

@@ -144,6 +144,7 @@ func TestHostPathStaysInTheMachine(t *testing.T) {
 }
 
 func TestTopAndAutoscaler(t *testing.T) {
+	longTest(t, "test-slow")
 	c := dev(t)
 	c.deploy(t, "web", 1)
 	// Any pod uses more memory than this, so the test needs no load.

@@ -74,6 +74,7 @@ func (w *writer) lostNothing(t *testing.T) {
 }
 
 func TestNoAcknowledgedWriteIsLost(t *testing.T) {
+	longTest(t, "test-crash")
 	t.Parallel()
 	random, h := seeded(t), newInventory(t)
 	h.keepServing(t, h.Wetdock)
@@ -98,10 +99,7 @@ func TestNoAcknowledgedWriteIsLost(t *testing.T) {
 		func() int { return inspect(t, plane).PID },
 		func() int { h.awaitService(t); return h.servicePID(t) },
 	}
-	rounds := 1
-	if *whole {
-		rounds = 6
-	}
+	const rounds = 6
 	for range rounds {
 		for _, i := range random.Perm(len(victims)) {
 			for _, w := range writers {

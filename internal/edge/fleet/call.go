@@ -28,16 +28,10 @@ const (
 var errNoEdge = errors.New("no edge holds the cluster's addresses; the operator can see why with wetdock doctor -n " + installation.EdgeNamespace + " on the host cluster")
 
 // await returns once an edge follows that version of a cluster's order, or says why it cannot.
-func (f *Fleet) await(ctx context.Context, id, version string) error {
+func (f *Fleet) await(ctx context.Context, id, route, version string) error {
 	for {
-		err := f.call(ctx, id, RouteAwait, nil, version)
-		if err == nil {
-			f.mu.Lock()
-			defer f.mu.Unlock()
-			f.followed[id] = version
-			return nil
-		}
-		if failure, ok := errors.AsType[*wire.Error](err); ok && failure.Status == http.StatusInternalServerError {
+		err := f.call(ctx, id, route, nil, version)
+		if failure, ok := errors.AsType[*wire.Error](err); err == nil || ok && failure.Status == http.StatusInternalServerError {
 			return err
 		}
 		if !f.stands(id) {

@@ -74,7 +74,17 @@ func (f *Fleet) Sync(ctx context.Context, services map[string][]edge.Service, ra
 	ctx, cancel := context.WithTimeout(ctx, awaitTime)
 	defer cancel()
 	for id, version := range pending {
-		g.Go(func() error { return f.await(ctx, id, version) })
+		g.Go(func() error {
+			if err := f.await(ctx, id, RouteAwaitEdge, version); err != nil {
+				return err
+			}
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			if f.secrets[ClusterPrefix+id] != nil {
+				f.followed[id] = version
+			}
+			return nil
+		})
 	}
 	return errors.Join(err, g.Wait())
 }

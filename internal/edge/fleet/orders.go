@@ -38,10 +38,11 @@ const (
 
 // The routes on an edge's ControlPort. Each answers 409 unless that edge holds the cluster.
 const (
-	// RouteAwait answers once the kernel follows that version of the cluster's Secret, or a later one.
-	RouteAwait  = "GET /v1/clusters/{id}/await/{version}"
-	RouteReport = "GET /v1/clusters/{id}/report"
-	RouteLogs   = "GET /v1/clusters/{id}/logs/{lines}/{follow}"
+	// These two answer once that version of the cluster's Secret, or a later one, was carried out: with the fault of that part, if any.
+	RouteAwaitEdge   = "GET /v1/clusters/{id}/edge/{version}"
+	RouteAwaitRouter = "GET /v1/clusters/{id}/router/{version}"
+	RouteReport      = "GET /v1/clusters/{id}/report"
+	RouteLogs        = "GET /v1/clusters/{id}/logs/{lines}/{follow}"
 )
 
 // Setup is what all edges are told.

@@ -98,7 +98,7 @@ func (r router) Apply(ctx context.Context, c balance.Config) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, awaitTime)
 	defer cancel()
-	return r.await(ctx, r.id, version)
+	return r.await(ctx, r.id, RouteAwaitRouter, version)
 }
 
 func (r router) Report(ctx context.Context) (report balance.Report, err error) {

@@ -50,7 +50,7 @@ func describe(want plane.Description, seen []sight, orders map[int]member.Order)
 			wait = wait || other != m && (busy(other) || needed)
 		}
 		if taken = true; wait {
-			all[m] = orders[m].Description
+			all[m] = orders[m].Description.WithGatewayOf(want)
 		}
 	}
 	return all

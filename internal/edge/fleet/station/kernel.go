@@ -39,9 +39,12 @@ type kernel struct {
 // outcome is how a version of a cluster's order was carried out.
 type outcome struct {
 	version string
-	err     error
 	router  *router // nil if it has none
+	// They are kept apart, since the service awaits the edge for all clusters at once.
+	errRouter, errEdge error
 }
+
+func (o outcome) fault() error { return errors.Join(o.errRouter, o.errEdge) }
 
 // follow makes the node carry out just these orders.
 func (k *kernel) follow(ctx context.Context, setup *fleet.Setup, held map[string]order) map[string]outcome {
@@ -56,9 +59,9 @@ func (k *kernel) follow(ctx context.Context, setup *fleet.Setup, held map[string
 	outcomes := k.followRouters(ctx, setup, held)
 	errEdge := k.open(ctx, setup, held)
 	for id, o := range outcomes {
-		o.err = errors.Join(o.err, errEdge)
-		if was, known := k.outcomes[id]; o.err != nil && fmt.Sprint(o.err) != fmt.Sprint(was.err) && ctx.Err() == nil {
-			slog.Warn("cannot open a cluster's load balancers", "cluster", id, "error", o.err)
+		o.errEdge = errEdge
+		if was, known := k.outcomes[id]; o.fault() != nil && fmt.Sprint(o.fault()) != fmt.Sprint(was.fault()) && ctx.Err() == nil {
+			slog.Warn("cannot open a cluster's load balancers", "cluster", id, "error", o.fault())
 		} else if !known {
 			slog.Info("holding a cluster's addresses", "cluster", id)
 		}
@@ -88,7 +91,7 @@ func (k *kernel) followRouters(ctx context.Context, setup *fleet.Setup, held map
 		result := outcome{version: o.secret.ResourceVersion, router: k.routers[id]}
 		g.Go(func() error {
 			if result.router != nil {
-				result.err = result.router.follow(ctx, o)
+				result.errRouter = result.router.follow(ctx, o)
 			}
 			mu.Lock()
 			defer mu.Unlock()

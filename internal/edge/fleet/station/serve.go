@@ -26,7 +26,7 @@ import (
 func (s *station) serve(ctx context.Context) error {
 	mux := http.NewServeMux()
 	for route, answer := range map[string]func(http.ResponseWriter, *http.Request, outcome) error{
-		fleet.RouteAwait: s.serveAwait, fleet.RouteReport: serveReport, fleet.RouteLogs: serveLogs,
+		fleet.RouteAwaitEdge: s.serveAwait, fleet.RouteAwaitRouter: s.serveAwait, fleet.RouteReport: serveReport, fleet.RouteLogs: serveLogs,
 	} {
 		mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
 			o, err := s.outcome(r)
@@ -66,13 +66,18 @@ func (s *station) outcome(r *http.Request) (outcome, error) {
 
 func (s *station) serveAwait(_ http.ResponseWriter, r *http.Request, o outcome) error {
 	for {
-		if order, err := resourceversion.CompareResourceVersion(o.version, r.PathValue("version")); err != nil || order >= 0 {
-			return errors.Join(err, o.err)
+		order, err := resourceversion.CompareResourceVersion(o.version, r.PathValue("version"))
+		switch {
+		case err != nil:
+			return err
+		case order >= 0 && r.Pattern == fleet.RouteAwaitRouter:
+			return o.errRouter
+		case order >= 0:
+			return o.errEdge
 		}
 		if !pause.For(r.Context(), 5*time.Millisecond) {
 			return r.Context().Err()
 		}
-		var err error
 		if o, err = s.outcome(r); err != nil {
 			return err
 		}
