@@ -55,7 +55,7 @@ func TestInstallationUpkeep(t *testing.T) {
 		refused(t, i.Wetdock.Try("pool", "create", "own", "--range", "192.168.50.11-192.168.50.13"), "only addresses of the edges' nodes")
 	})
 	t.Run("a support bundle", func(t *testing.T) {
-		r := i.Wetdock.Try("doctor", "--bundle", filepath.Join(t.TempDir(), "bundle.tar.gz"))
+		r := i.Wetdock.Try("doctor", "--bundle="+filepath.Join(t.TempDir(), "bundle.tar.gz"))
 		if must(t, printed(r, "Wrote")); strings.Contains(r.Stderr, "could not be collected") {
 			t.Error(r.Stderr)
 		}
