@@ -165,7 +165,7 @@ func (s *site) rotation(t *testing.T) {
 	eventually(t, both)
 	eventually(t, inRotation("anywhere", "dev-1", "dev-2"))
 
-	node := networkOf(t, s.machineSandbox(t, "dev-2").PID)
+	node := rig.NetworkOf(t, s.machineSandbox(t, "dev-2").PID)
 	revive := func() { node.Run("nft 'add table ip dead; delete table ip dead'") }
 	defer revive()
 	node.Run("nft 'add table ip dead; add chain ip dead in { type filter hook prerouting priority -400; }; add rule ip dead in iifname eth0 drop'")
@@ -184,7 +184,7 @@ func (f *fleet) backends(t *testing.T) {
 	f.loadEcho(t)
 	f.start(t, echoPod("at-ann", "ann"), echoPod("at-cat", "cat"))
 	defer f.kubectl.Run(t, "delete", "pods", "-l", "role=echo")
-	strict := networkOf(t, f.ann.pid)
+	strict := rig.NetworkOf(t, f.ann.pid)
 	defer strict.Run("echo %s >/proc/sys/net/ipv4/conf/all/rp_filter", strict.Run("cd /proc/sys/net/ipv4/conf/all; cat rp_filter; echo 1 >rp_filter"))
 
 	kept, anywhere := f.balance(t, "kept", "", localPolicy), f.balance(t, "anywhere", "", "")
@@ -199,7 +199,7 @@ func (f *fleet) backends(t *testing.T) {
 
 	inner := f.balance(t, "inner", internalType, "")
 	caller{Host: f.net}.reaches(t, inner)
-	neighbour := caller{Host: networkOf(t, f.first.router.PID)}
+	neighbour := caller{Host: rig.NetworkOf(t, f.first.router.PID)}
 	host, _, _ := strings.Cut(inner, ":")
 	neighbour.Run("ip route add %s via 192.168.1.10", host)
 	defer neighbour.Run("ip route del %s", host)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/test/rig"
 )
 
 // These parts of TestLoadBalancers are about the edge.
@@ -71,7 +72,7 @@ func (s *site) flushed(t *testing.T) {
 	private := []string{inner, s.record(t, "inner").Spec.VirtualAddress + ":7", s.nodeAddress(t, "dev-1") + ":" + s.field(t, "service/inner", ".spec.ports[0].nodePort")}
 	s.route(t, s.network(t).String())
 	s.route(t, "192.168.50.0/24")
-	router := networkOf(t, inspect(t, s.Home.Routers()+"/"+s.status(t, s.name).Status.ID).PID)
+	router := rig.NetworkOf(t, inspect(t, s.Home.Routers()+"/"+s.status(t, s.name).Status.ID).PID)
 
 	// A stopped service cannot repair, which leaves time to look.
 	pid := s.servicePID(t)

@@ -17,7 +17,7 @@ import (
 
 func (p plot) byHand(t *testing.T) {
 	c, _ := p.doomed(t)
-	router := networkOf(t, inspect(t, filepath.Join(p.Home.Routers(), p.status(t, "doomed").Status.ID)).PID)
+	router := rig.NetworkOf(t, inspect(t, filepath.Join(p.Home.Routers(), p.status(t, "doomed").Status.ID)).PID)
 	leaves := func(url string) {
 		t.Helper()
 		address := strings.TrimPrefix(url, "http://")

@@ -95,9 +95,9 @@ func (o *outpost) keepVigils(t *testing.T) []*vigil {
 // holderOf is the node that answers the LAN's ARP for an address.
 func (i *installed) holderOf(t testing.TB, address string) string {
 	t.Helper()
-	known := networkOf(t, i.net.PID).Run("ip neighbour show %s", address)
+	known := rig.NetworkOf(t, i.net.PID).Run("ip neighbour show %s", address)
 	for _, node := range rig.HostNodes {
-		if link := strings.Fields(networkOf(t, i.hostCluster.NodePID(t, node)).Run("ip -brief link show lan0")); strings.Contains(known, link[2]) {
+		if link := strings.Fields(rig.NetworkOf(t, i.hostCluster.NodePID(t, node)).Run("ip -brief link show lan0")); strings.Contains(known, link[2]) {
 			return node
 		}
 	}

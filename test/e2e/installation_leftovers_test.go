@@ -29,7 +29,7 @@ func contentsOf(t testing.TB, c *rig.HostCluster) []string {
 		}
 		// Those of pods come and go with the objects above.
 		const network = `{ ip -brief link | cut -d@ -f1 | cut -d' ' -f1; ip -4 -brief address; ip -4 route show table all; ip neighbour show proxy; nft list tables; } | grep -v veth`
-		for line := range strings.Lines(networkOf(t, c.NodePID(t, node)).Run("%s", network)) {
+		for line := range strings.Lines(rig.NetworkOf(t, c.NodePID(t, node)).Run("%s", network)) {
 			lines = append(lines, "network "+node+" "+strings.TrimSpace(line))
 		}
 	}
@@ -52,7 +52,7 @@ func (i *installed) traced(t testing.TB) string {
 	t.Helper()
 	texts := []string{i.hostCluster.Kubectl.Run(t, "get", "leases", "-n", installation.EdgeNamespace, "-o", "json")}
 	for _, node := range rig.HostNodes {
-		texts = append(texts, networkOf(t, i.hostCluster.NodePID(t, node)).Run("nft list ruleset"))
+		texts = append(texts, rig.NetworkOf(t, i.hostCluster.NodePID(t, node)).Run("nft list ruleset"))
 	}
 	return strings.Join(texts, "\n")
 }

@@ -109,7 +109,7 @@ func (i *installed) awaitPods(t testing.TB, members int) {
 		}
 		found := 0
 		for _, p := range pods.Items {
-			if !podReady(p) {
+			if !installation.IsReady(&p) {
 				return fmt.Errorf("the pod %s/%s is not Ready", p.Namespace, p.Name)
 			}
 			if p.Labels[installation.ComponentLabel] == installation.Member {
@@ -121,13 +121,4 @@ func (i *installed) awaitPods(t testing.TB, members int) {
 		}
 		return i.Wetdock.Try("gc", "--dry-run").Err
 	})
-}
-
-func podReady(p corev1.Pod) bool {
-	for _, c := range p.Status.Conditions {
-		if c.Type == corev1.PodReady {
-			return c.Status == corev1.ConditionTrue && p.DeletionTimestamp == nil
-		}
-	}
-	return false
 }

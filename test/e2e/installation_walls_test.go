@@ -28,7 +28,7 @@ func (i *installed) reachedFrom(t testing.TB, p corev1.Pod, addrs ...string) []s
 func (i *installed) wallsOff(t *testing.T, name, other string) {
 	i.awaitReady(t, other)
 	desk := rig.LANAddress + ":8080"
-	countConnections(t, networkOf(t, i.net.PID).Listen(desk))
+	countConnections(t, rig.NetworkOf(t, i.net.PID).Listen(desk))
 	neighbour := i.members(t, other)[0].Status.PodIP
 	targets := []string{
 		i.beneath.field(t, "service/kubernetes", ".spec.clusterIP") + ":443", desk,

@@ -38,7 +38,7 @@ func (f *fleet) resumes(t *testing.T) {
 }
 
 func (f *fleet) moves(t *testing.T) {
-	router, bob, address := networkOf(t, f.first.router.PID), networkOf(t, f.bob.pid), f.nodeAddress(t, "bob")
+	router, bob, address := rig.NetworkOf(t, f.first.router.PID), rig.NetworkOf(t, f.bob.pid), f.nodeAddress(t, "bob")
 	move := func(subnet string, mtu int) {
 		bob.Run("ip -4 address flush dev eth0; ip link set eth0 mtu %[2]d; ip address add %[1]s.11/24 dev eth0; ip route add default via %[1]s.1", subnet, mtu)
 	}
@@ -62,7 +62,7 @@ func (f *fleet) relays(t *testing.T) {
 	f.change(t, "{network: {relayOnly: true}}")
 	f.awaitPaths(t, "relay", "ann bob")
 	// What comes straight from ann, on the link that they share, is counted.
-	bob, annsLink := networkOf(t, f.bob.pid), networkOf(t, f.ann.pid).Run("ip -brief link show eth0 | awk '{print $3}'")
+	bob, annsLink := rig.NetworkOf(t, f.bob.pid), rig.NetworkOf(t, f.ann.pid).Run("ip -brief link show eth0 | awk '{print $3}'")
 	bob.Run("nft -f - <<END\ntable netdev test {\nchain in { type filter hook ingress device eth0 priority 0; ether saddr %s ether type ip counter; }\n}\nEND", annsLink)
 	defer bob.Run("nft delete table netdev test")
 	f.talk(t, "ann", "bob")

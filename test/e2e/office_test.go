@@ -42,7 +42,7 @@ END`, near)
 // rules adds a chain to the office's router until lift is called, or the test ends.
 func (o office) rules(t *testing.T, chain string) (lift func()) {
 	t.Helper()
-	router, table := networkOf(t, o.router.PID), "ip test"+wire.NewID()
+	router, table := rig.NetworkOf(t, o.router.PID), "ip test"+wire.NewID()
 	router.Run("nft -f - <<END\ntable %s {\nchain rules { %s; }\n}\nEND", table, chain)
 	lift = func() { router.Run("nft 'add table %[1]s; delete table %[1]s'", table) }
 	t.Cleanup(lift)
@@ -90,7 +90,7 @@ func (o office) newComputer(t *testing.T, name, address string) *computer {
 
 	m.env = rig.Tool{Argv: []string{"nsenter", "--all", fmt.Sprint("--target=", m.pid)}, Env: []string{supervise.DefaultPath, computerHome}}
 	m.wetdock = m.env.With(computerWetdock)
-	network := networkOf(t, m.pid)
+	network := rig.NetworkOf(t, m.pid)
 	o.router.Connect(name, "", network, "eth0", address+"/24")
 	o.router.Run("ip link set %s master lan", name)
 	network.Run("ip route add default via 192.168.1.1")

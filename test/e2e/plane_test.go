@@ -22,7 +22,7 @@ func TestPlaneIsWalledOff(t *testing.T) {
 	service := c.servicePID(t)
 	for _, name := range planePrograms {
 		pid := programPID(t, c.planeDir(t), name)
-		inside := networkOf(t, pid)
+		inside := rig.NetworkOf(t, pid)
 		same(t, "the links of "+name, inside.Run("ip -brief link | grep -v DOWN | cut -d' ' -f1"), "lo")
 		same(t, "the routes of "+name, inside.Run("ip route show table all | sed '/ dev lo /d'"), "")
 		if strings.HasPrefix(rig.ProcessStatus(pid, "Uid"), "0\t") {
@@ -37,8 +37,8 @@ func TestPlaneIsWalledOff(t *testing.T) {
 	}
 	for _, node := range []string{"dev-1", "dev-2"} {
 		kubelet := c.nodeAddress(t, node) + ":10250"
-		must(t, connect(networkOf(t, c.machineSandbox(t, "dev-1").PID), kubelet))
-		if connect(networkOf(t, programPID(t, c.planeDir(t), "kube-apiserver")), kubelet) == nil {
+		must(t, connect(rig.NetworkOf(t, c.machineSandbox(t, "dev-1").PID), kubelet))
+		if connect(rig.NetworkOf(t, programPID(t, c.planeDir(t), "kube-apiserver")), kubelet) == nil {
 			t.Errorf("the API server reaches %s without the tunnel", node)
 		}
 	}

@@ -27,7 +27,7 @@ func inPod(t testing.TB, machine int, pod string) caller {
 	t.Helper()
 	for _, pid := range rig.Family(machine) {
 		if env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)); slices.Contains(strings.Split(string(env), "\x00"), "HOSTNAME="+pod) {
-			return caller{Host: networkOf(t, pid)}
+			return caller{Host: rig.NetworkOf(t, pid)}
 		}
 	}
 	t.Fatalf("pod %s has no process", pod)
@@ -53,7 +53,7 @@ func TestNetworkPolicies(t *testing.T) {
 	server.Spec.Containers[0].Ports = []corev1.ContainerPort{{Name: "echo", ContainerPort: 7000}, {Name: "datagrams", ContainerPort: 7000, Protocol: "UDP"}}
 	c.start(t, server, pod("friend", "dev-2", echoImage), pod("stranger", "dev-1", echoImage))
 	one, two := c.machineSandbox(t, "dev-1").PID, c.machineSandbox(t, "dev-2").PID
-	node, table := networkOf(t, one), podnet.PolicyTable(c.machine(t, "dev-1").Spec.ID)
+	node, table := rig.NetworkOf(t, one), podnet.PolicyTable(c.machine(t, "dev-1").Spec.ID)
 	friend, stranger, world := inPod(t, two, "friend"), inPod(t, one, "stranger"), caller{Host: c.internet}
 	c.pool(t, "public", "203.0.113.16/29", "--default")
 	balancer := c.balance(t, "server", "", localPolicy)

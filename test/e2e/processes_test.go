@@ -13,7 +13,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/wetdock/wetdock/internal/nstest"
 	"github.com/wetdock/wetdock/internal/sandbox"
 	"github.com/wetdock/wetdock/test/rig"
 )
@@ -103,13 +102,6 @@ func awaitGone(t testing.TB, pids ...int) {
 }
 
 func rootOf(pid int) string { return fmt.Sprintf("/proc/%d/root", pid) }
-
-// networkOf is the network namespace of a process.
-func networkOf(t testing.TB, pid int) *nstest.Host {
-	h := nstest.Self(t)
-	h.PID = pid
-	return h
-}
 
 // cgroupsNamed lists the cgroups whose names hold one of the ids.
 func cgroupsNamed(ids ...string) (found []string) {

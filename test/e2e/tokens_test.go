@@ -61,7 +61,7 @@ func TestBadJoinIsRefused(t *testing.T) {
 	})
 	t.Run("a wrong CA", func(t *testing.T) {
 		// The office ends TLS itself, as some firewalls do.
-		serveTLS(t, networkOf(t, office.router.PID).Listen("192.168.1.1:7443"), http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		serveTLS(t, rig.NetworkOf(t, office.router.PID).Listen("192.168.1.1:7443"), http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
 			t.Error("the machine sent a request to a server that it cannot trust")
 		}), wire.ServiceName)
 		office.rules(t, fmt.Sprintf("type nat hook prerouting priority dstnat; ip daddr %s dnat to 192.168.1.1", hostAddress))

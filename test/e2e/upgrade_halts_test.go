@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/test/rig"
 )
 
 // goneIn134 is off by default, and served for the last time by 1.33.
@@ -79,7 +80,7 @@ func TestChannelsAndRefusals(t *testing.T) {
 	})
 	t.Run("the old API server serves on if the new one does not come up", func(t *testing.T) {
 		// The last upgrade has left the first of the two ports free.
-		inTheWay := networkOf(t, inspect(t, c.planeDir(t)).PID).Listen("127.0.0.1:6444")
+		inTheWay := rig.NetworkOf(t, inspect(t, c.planeDir(t)).PID).Listen("127.0.0.1:6444")
 		stop := c.callAPI(t)
 		edit.Run(t, `spec: {upgrades: {ignore: [removed-apis]}}`)
 		c.awaitOperation(t, `\|wetdock:admin with kubectl-patch\|Failed\|the cluster goes on serving at 1\.33.*address already in use`)

@@ -112,8 +112,8 @@ func (b *balancer) serve(ctx context.Context) error {
 		mux.HandleFunc(route, func(w http.ResponseWriter, _ *http.Request) {
 			result, err := answer()
 			if err != nil {
-				w.WriteHeader(http.StatusInternalServerError)
-				result = wire.Error{Message: err.Error()}
+				wire.Fail(w, err)
+				return
 			}
 			_ = json.NewEncoder(w).Encode(result) // The service may be gone.
 		})
