@@ -152,7 +152,12 @@ type Network struct {
 	// +optional
 	CNI CNI `json:"cni,omitempty"`
 
-	// RelayOnly sends all packets between hosts through the encrypted tunnel. Routes and VXLAN are not encrypted.
+	// AllowUnencryptedPaths lets joined machines reach each other by routes and VXLAN, which are faster than the
+	// encrypted tunnel. Whoever is on the network between them can then read and forge pod traffic.
+	// +optional
+	AllowUnencryptedPaths bool `json:"allowUnencryptedPaths,omitempty"`
+
+	// RelayOnly sends all packets between hosts through the encrypted tunnel, even with allowUnencryptedPaths.
 	// +optional
 	RelayOnly bool `json:"relayOnly,omitempty"`
 
@@ -163,6 +168,9 @@ type Network struct {
 	// +optional
 	APISourceRanges []string `json:"apiSourceRanges,omitempty"`
 }
+
+// Encrypted reports whether all traffic between the cluster's hosts is encrypted.
+func (n Network) Encrypted() bool { return n.RelayOnly || !n.AllowUnencryptedPaths }
 
 // AdmissionPlugins changes the API server's default set.
 type AdmissionPlugins struct {
