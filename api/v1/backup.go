@@ -1,6 +1,8 @@
 package v1
 
 import (
+	"cmp"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -130,6 +132,15 @@ type BackupPolicy struct {
 	// +optional
 	Keep int32 `json:"keep,omitempty"`
 }
+
+// BackupsOff is the schedule that turns automatic backups off. An empty schedule means the default one.
+const BackupsOff = "off"
+
+// Off reports whether automatic backups are turned off.
+func (p BackupPolicy) Off() bool { return strings.EqualFold(p.Schedule, BackupsOff) }
+
+// Kept returns how many of a cluster's scheduled backups are kept.
+func (p BackupPolicy) Kept() int32 { return cmp.Or(p.Keep, DefaultBackupsKept) }
 
 // ComingBackup is the next one of a schedule.
 type ComingBackup struct {
