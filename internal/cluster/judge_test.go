@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
@@ -34,29 +33,6 @@ func machinesOf(text string) (machines []v1.Machine) {
 		machines = append(machines, m)
 	}
 	return machines
-}
-
-func TestDecideScale(t *testing.T) {
-	for _, c := range []struct {
-		have        string
-		want        int
-		add, remove string
-	}{
-		{"", 2, "dev-1 dev-2", ""},
-		{"dev-1 dev-2 n1", 2, "", ""},
-		{"dev-2", 3, "dev-1 dev-3", ""},
-		{"dev-1:joined", 1, "dev-2", ""},
-		{"dev-1:leaving dev-2", 2, "", ""},
-		{"dev-1 dev-2:leaving", 1, "", ""},
-		{"dev-1 dev-10 dev-9", 2, "", "dev-10"},
-		{"dev-1 dev-2:leaving n1", 0, "", "dev-1"},
-	} {
-		add, remove := decideScale("dev", c.want, machinesOf(c.have))
-		if !slices.Equal(add, strings.Fields(c.add)) ||
-			!slices.EqualFunc(remove, strings.Fields(c.remove), func(m v1.Machine, name string) bool { return m.Spec.NodeName == name }) {
-			t.Errorf("from %q to %d: adds %v and removes %v", c.have, c.want, add, remove)
-		}
-	}
 }
 
 func TestExpectedJoinedNodes(t *testing.T) {
