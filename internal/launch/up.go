@@ -104,7 +104,11 @@ func (p Plan) stage(ctx context.Context, record service.Record, first bool) (sel
 		return "", err
 	}
 	if first && p.Nodes > 0 {
-		if _, err := s.Node(ctx, record.Version, runtime.GOARCH, p.Progress); err != nil {
+		version, _, err := s.Resolve(ctx, p.Version, p.Progress)
+		if err != nil {
+			return "", err
+		}
+		if _, err := s.Node(ctx, version, runtime.GOARCH, p.Progress); err != nil {
 			return "", err
 		}
 	}

@@ -28,6 +28,7 @@ type single struct {
 	runner *process.Runner
 	edge   *edge.Edge
 	way    plane.Transport // to the management API
+	base   base
 }
 
 func (s *single) run(ctx context.Context) error {
