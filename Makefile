@@ -50,8 +50,8 @@ build: bin/wetdock .tools/programs ## build bin/wetdock, and the bundled program
 install: build ## copy both under PREFIX
 	@hack/install "$(DESTDIR)$(PREFIX)"
 
-uninstall: bin/wetdock ## delete every cluster and the service, then what is under PREFIX, and the cache
-	@hack/uninstall "$(DESTDIR)$(PREFIX)"
+uninstall: bin/wetdock ## run "wetdock down --purge $(ARGS)", which asks, then delete what is under PREFIX, and the cache
+	@hack/uninstall "$(DESTDIR)$(PREFIX)" $(ARGS)
 
 images: build .tools/images ## write the two images of an installation to dist/images, with IMAGE_KUBERNETES
 	@hack/need nft
