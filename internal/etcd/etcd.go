@@ -31,14 +31,16 @@ type Status struct {
 	Learner bool   `json:"isLearner"`
 }
 
-// Full tells that etcd has reached its quota, and takes nothing but deletions until it is told otherwise.
-func (s Status) Full() bool { return s.alarmed("NOSPACE") }
+const noSpace = "NOSPACE"
+
+// Full reports whether etcd has reached its quota. It then only deletes keys, until its alarm is cleared.
+func (s Status) Full() bool { return s.alarmed(noSpace) }
 
 // Corrupt tells that etcd has found its own data damaged.
 func (s Status) Corrupt() bool { return s.alarmed("CORRUPT") }
 
-func (s Status) alarmed(alarm string) bool {
-	return slices.ContainsFunc(s.Errors, func(e string) bool { return strings.Contains(e, alarm) })
+func (s Status) alarmed(name string) bool {
+	return slices.ContainsFunc(s.Errors, func(e string) bool { return strings.Contains(e, name) })
 }
 
 // Status asks etcd how it is.

@@ -21,8 +21,19 @@ func TestNeedsDefragmenting(t *testing.T) {
 		if c.full {
 			s.Errors = []string{"memberID:1 alarm:NOSPACE "}
 		}
-		if got := s.needsDefragmenting(c.diskFree * mib); got != c.want {
+		if got := s.needsDefragmenting(s.Quota, c.diskFree*mib); got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
+	}
+}
+
+func TestARaisedLimitDoesNotHideDeletions(t *testing.T) {
+	const mib = 1 << 20
+	s := Status{Size: 16 * mib, InUse: 13 * mib, Quota: 48 * mib}
+	if !s.needsDefragmenting(16*mib, 9000*mib) {
+		t.Error("an etcd over its quota is not defragmented")
+	}
+	if s.needsDefragmenting(48*mib, 9000*mib) {
+		t.Error("an etcd within its quota is defragmented for 3 MiB")
 	}
 }

@@ -2,51 +2,83 @@ package etcd
 
 import (
 	"context"
-	"strings"
+	"errors"
 )
 
-// worthwhile is the least room for which etcd is made to pause.
+// worthwhile is the least space for which etcd is made to pause.
 const worthwhile = 64 << 20
 
-// hasRoom leaves a margin, so that the next few writes do not fill it again.
-func (s Status) hasRoom(size int64) bool { return size < s.Quota-s.Quota/10 }
+// Fits reports whether the database is below a quota by a margin, so that the next few writes do not fill it again.
+func (s Status) Fits(quota int64) bool { return s.Size < quota-quota/10 }
+
+// mustShrink is true of an etcd that has raised its alarm, or runs with a limit above its quota, until it fits again.
+func (s Status) mustShrink(quota int64) bool { return (s.Full() || s.Quota > quota) && !s.Fits(quota) }
 
 // needsDefragmenting tells whether to rewrite the file, for which the disk has this many bytes free.
-func (s Status) needsDefragmenting(diskFree int64) bool {
+func (s Status) needsDefragmenting(quota, diskFree int64) bool {
 	unused := s.Size - s.InUse
 	switch {
 	case diskFree < s.InUse+worthwhile:
 		return false
-	case s.Full() && !s.hasRoom(s.Size):
+	case s.mustShrink(quota):
 		// What is in use counts whole pages, however little a deletion has left in them.
-		return unused >= s.Quota/20
+		return unused >= quota/20
 	}
-	return unused >= min(worthwhile, s.Quota/4) && unused >= s.Size/2
+	return unused >= min(worthwhile, quota/4) && unused >= s.Size/2
 }
 
-// Tend does what etcd needs now, and returns how it is afterwards. The API server compacts etcd every
-// five minutes, but not a full one, since it first writes down that it will.
-func (c Client) Tend(ctx context.Context, diskFree int64) (Status, error) {
+// Shrink compacts and defragments etcd if it needs that, and returns its status afterwards. A quota of zero means
+// etcd's own. The API server compacts etcd every five minutes, but not a full one, since it first writes down that it will.
+func (c Client) Shrink(ctx context.Context, quota, diskFree int64) (Status, error) {
 	s, err := c.Status(ctx)
-	if err != nil {
-		return s, err
+	if quota == 0 {
+		quota = s.Quota
 	}
-	then := func(method string, request map[string]any) {
-		if err = c.call(ctx, method, request, nil); err == nil {
-			s, err = c.Status(ctx)
-		}
+	if err == nil && s.mustShrink(quota) {
+		s, err = c.statusAfter(ctx, s, c.Compact(ctx))
 	}
-	if s.Full() && !s.hasRoom(s.Size) {
-		then("kv/compaction", map[string]any{"revision": s.Header.Revision, "physical": true})
-		if err != nil && strings.Contains(err.Error(), "has been compacted") {
-			err = nil
-		}
-	}
-	if err == nil && s.needsDefragmenting(diskFree) {
-		then("maintenance/defragment", map[string]any{})
-	}
-	if err == nil && s.Full() && s.hasRoom(s.Size) {
-		then("maintenance/alarm", map[string]any{"action": "DEACTIVATE", "alarm": "NOSPACE", "memberID": s.Header.MemberID})
+	if err == nil && s.needsDefragmenting(quota, diskFree) {
+		s, err = c.statusAfter(ctx, s, c.call(ctx, "maintenance/defragment", map[string]any{}, nil))
 	}
 	return s, err
+}
+
+// Tend is Shrink, and then lets a full etcd take writes again if it fits its quota.
+func (c Client) Tend(ctx context.Context, diskFree int64) (Status, error) {
+	s, err := c.Shrink(ctx, 0, diskFree)
+	if err == nil && s.Full() && s.Fits(s.Quota) {
+		return c.statusAfter(ctx, s, c.AllowWrites(ctx))
+	}
+	return s, err
+}
+
+// statusAfter returns the new status after a call that has succeeded, and the former one after a failure.
+func (c Client) statusAfter(ctx context.Context, before Status, err error) (Status, error) {
+	if err != nil {
+		return before, err
+	}
+	return c.Status(ctx)
+}
+
+type alarm struct {
+	Action   string `json:"action,omitempty"`
+	Alarm    string `json:"alarm,omitempty"`
+	MemberID uint64 `json:"memberID,string"`
+}
+
+// AllowWrites clears the NOSPACE alarm of every member.
+func (c Client) AllowWrites(ctx context.Context) error {
+	var raised struct{ Alarms []alarm }
+	err := c.call(ctx, "maintenance/alarm", alarm{Action: "GET"}, &raised)
+	for _, a := range raised.Alarms {
+		if a.Action = "DEACTIVATE"; a.Alarm == noSpace {
+			err = errors.Join(err, c.call(ctx, "maintenance/alarm", a, nil))
+		}
+	}
+	return err
+}
+
+// RefuseWrites raises the NOSPACE alarm in a member's name.
+func (c Client) RefuseWrites(ctx context.Context, memberID uint64) error {
+	return c.call(ctx, "maintenance/alarm", alarm{"ACTIVATE", noSpace, memberID}, nil)
 }

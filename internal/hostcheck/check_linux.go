@@ -75,7 +75,7 @@ func gather(ctx context.Context, n Needs) (f facts, err error) {
 	}
 
 	f.features = probeFeatures(ctx, neededFeatures(n, !slices.Contains(f.missing, "nft")), modprobe)
-	f.memory = availableMemory()
+	f.memory, _ = Memory()
 	f.ports = probePorts(ctx, n)
 	if n.Home != "" {
 		f.home = probeHome(n.Home, n.Nodes && len(f.features) == 0)

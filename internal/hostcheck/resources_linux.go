@@ -43,14 +43,18 @@ func readCgroups() (cgroups, error) {
 
 func isReadOnly(path string) bool { return errors.Is(unix.Access(path, unix.W_OK), unix.EROFS) }
 
-func availableMemory() int64 {
+// Memory returns the host's available and total memory in bytes, or -1 for a figure that is unknown.
+func Memory() (available, total int64) {
 	text, _ := os.ReadFile("/proc/meminfo")
-	_, rest, _ := strings.Cut(string(text), "MemAvailable:")
-	var kib int64
-	if _, err := fmt.Sscan(rest, &kib); err != nil {
-		return -1
+	field := func(name string) int64 {
+		_, rest, _ := strings.Cut(string(text), name+":")
+		var kib int64
+		if _, err := fmt.Sscan(rest, &kib); err != nil {
+			return -1
+		}
+		return kib << 10
 	}
-	return kib << 10
+	return field("MemAvailable"), field("MemTotal")
 }
 
 type port struct {

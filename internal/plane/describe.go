@@ -46,6 +46,9 @@ func Describe(s Spec, k Keys) (Description, error) {
 			p.Revision = revision(p.Args, files)
 			p.Env = []string{"GOGC=50"}
 		}
+		if p.Name == ControllerManager && !s.ControllersRestartedAt.IsZero() {
+			p.Revision += fmt.Sprint("-", s.ControllersRestartedAt.Unix())
+		}
 		f, ok := s.Programs[binary]
 		if !ok {
 			return Description{}, fmt.Errorf("the program %s is not supplied", binary)

@@ -63,6 +63,8 @@ type Spec struct {
 
 	// EtcdQuota is in bytes. Zero leaves etcd's own, 2 GiB.
 	EtcdQuota int64
+	// ControllersRestartedAt restarts the controller manager whenever it changes.
+	ControllersRestartedAt time.Time
 
 	// CertificateLife is pki.DefaultLife if zero.
 	CertificateLife time.Duration

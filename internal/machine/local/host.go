@@ -13,6 +13,7 @@ import (
 	"time"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/capacity"
 	"github.com/wetdock/wetdock/internal/edge"
 	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/hostcheck"
@@ -23,12 +24,13 @@ import (
 	"github.com/wetdock/wetdock/internal/supply"
 )
 
+// Disk is the free space that a new service needs: for its programs, its management API, a first cluster and the reserve.
+const Disk = 2560 << 20
+
 // What a plane and a machine need before they run anything of the user's.
 const (
 	PlaneMemory   = 300 << 20
 	MachineMemory = 200 << 20
-	// Disk covers the programs, etcd's preallocated log and the kubelet's eviction threshold.
-	Disk = 2 << 30
 )
 
 // stopGrace is the time that the programs of a machine or a router get to stop.
@@ -48,7 +50,7 @@ func (h *Host) Routed() ([]netip.Prefix, error) {
 	return hostcheck.Routed(edge.LinkPrefix(h.ServiceID))
 }
 
-// Check tells why the host cannot take this many more machines, as described.
+// Check tells why the host cannot run more machines, as described.
 func (h *Host) Check(ctx context.Context, machines v1.LocalMachines, more int) ([]string, error) {
 	for i, m := range machines.Mounts {
 		if _, err := os.Stat(m.Source); err != nil {
@@ -58,7 +60,12 @@ func (h *Host) Check(ctx context.Context, machines v1.LocalMachines, more int) (
 	if more <= 0 {
 		return nil, nil
 	}
-	return hostcheck.Check(ctx, hostcheck.Needs{Home: string(h.Home), Nodes: true, MemoryBytes: int64(more) * MachineMemory, DiskBytes: Disk / 2})
+	return hostcheck.Check(ctx, hostcheck.Needs{Home: string(h.Home), Nodes: true})
+}
+
+// CheckCapacity refuses a demand that would eat into the disk space and memory that the running clusters keep.
+func (h *Host) CheckCapacity(wanted, starting capacity.Demand) error {
+	return capacity.Check(h.Home, wanted, starting)
 }
 
 // RaiseLimits makes room in the kernel for the machines that exist, and one more.

@@ -1,0 +1,52 @@
+package disk
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Preallocate gives a file the blocks for its holes, and for this many bytes past its end, without changing its
+// size or content. Unlike free space, no other program can take those. A missing file is no error.
+// name must not lead out of dir, which may belong to a user who is not trusted.
+func Preallocate(dir, name string, ahead int64) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return ignoreMissing(err)
+	}
+	defer root.Close()
+	info, err := root.Stat(name)
+	if err != nil {
+		return ignoreMissing(err)
+	}
+	want := info.Size() + ahead
+	if !info.Mode().IsRegular() || info.Sys().(*syscall.Stat_t).Blocks*512 >= want {
+		return nil
+	}
+	f, err := root.OpenFile(name, os.O_WRONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return ignoreMissing(err)
+	}
+	defer f.Close()
+	if err := unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, want); err != nil && !errors.Is(err, unix.EOPNOTSUPP) {
+		return &fs.PathError{Op: "fallocate", Path: filepath.Join(dir, name), Err: err}
+	}
+	return nil
+}
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// Same reports whether two paths are known to be on one file system.
+func Same(a, b string) bool {
+	var first, second unix.Stat_t
+	return unix.Stat(a, &first) == nil && unix.Stat(b, &second) == nil && first.Dev == second.Dev
+}
