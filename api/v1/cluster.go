@@ -75,6 +75,9 @@ type ClusterStatus struct {
 	// Network holds the ranges in use.
 	// +optional
 	Network Ranges `json:"network,omitzero"`
+	// Etcd is empty unless etcd has ever been full.
+	// +optional
+	Etcd EtcdStatus `json:"etcd,omitzero"`
 	// Replicas counts the control plane's members. It is 0 until the plane has first served.
 	// +optional
 	Replicas int32 `json:"replicas,omitempty"`
@@ -93,7 +96,7 @@ type ClusterStatus struct {
 	// LocalNodes counts the local machines.
 	// +optional
 	LocalNodes int32 `json:"localNodes"`
-	// Images are the loaded archives, oldest first. Every node gets them.
+	// Images are the loaded and the pending archives, oldest first. Every node gets them.
 	// +optional
 	Images []Image `json:"images,omitempty"`
 	// Accepted is the last valid spec. The cluster runs on it while a newer one is refused.
@@ -127,4 +130,10 @@ type Image struct {
 	Size int64 `json:"size"`
 	// Serial grows with each load, so that an archive that is loaded again is imported again.
 	Serial int64 `json:"serial"`
+	// Pending is true until a node has imported the archive. If every connected node fails to, the archive is dropped.
+	// +optional
+	Pending bool `json:"pending,omitempty"`
 }
+
+// ImageRetryPrefix starts an agent's error about an archive when the archive is not to blame, as when its download broke off.
+const ImageRetryPrefix = "trying again: "

@@ -8,19 +8,25 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"time"
 
+	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/agent/node"
 	"github.com/wetdock/wetdock/internal/agent/remote"
 	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/pause"
 	"github.com/wetdock/wetdock/internal/wire"
 )
+
+const pinnedLabel = "io.cri-containerd.pinned"
 
 // keepImages imports the loaded archives in order, apart from all else: one may take minutes.
 func (a *agent) keepImages(ctx context.Context) error {
@@ -49,12 +55,12 @@ func (a *agent) importLoaded(ctx context.Context, wanted []wire.Image) error {
 	var errs error
 	failed := map[string]string{}
 	overwritten := false // An archive that comes late may have taken names from those after it.
+	redo := false        // One that failed may have taken names from any other.
 	for _, image := range wanted {
 		if overwritten || !slices.Contains(have, image) {
-			err := a.importArchive(ctx, func() (io.ReadCloser, error) {
-				return a.service.Open(ctx, remote.Call{Route: wire.RouteImage, Args: []string{image.SHA256}})
-			})
+			lostNames, err := a.importOrUndo(ctx, image)
 			if err != nil {
+				redo = redo || lostNames
 				failed[image.SHA256], errs = err.Error(), errors.Join(errs, err)
 				continue
 			}
@@ -68,7 +74,71 @@ func (a *agent) importLoaded(ctx context.Context, wanted []wire.Image) error {
 			p.images = append(p.images, image.SHA256)
 		}
 	})
+	if redo {
+		done = nil
+	}
 	return errors.Join(errs, atomicfile.WriteJSON(a.imported("loaded.json"), done))
+}
+
+// importOrUndo imports a loaded archive. containerd names an image before it unpacks it, so after a failure this removes
+// the names that the archive has left, and reports whether any of them had been another image's.
+func (a *agent) importOrUndo(ctx context.Context, image wire.Image) (lostNames bool, err error) {
+	before, err := a.pinnedImages(ctx)
+	if err != nil {
+		return false, fmt.Errorf("%s%w", v1.ImageRetryPrefix, err)
+	}
+	var download *watchedReader
+	err = a.importArchive(ctx, func() (io.ReadCloser, error) {
+		body, err := a.service.Open(ctx, remote.Call{Route: wire.RouteImage, Args: []string{image.SHA256}})
+		download = &watchedReader{ReadCloser: body}
+		return download, err
+	})
+	if err == nil {
+		return false, nil
+	}
+	after, unlisted := a.pinnedImages(ctx)
+	for name, digest := range after {
+		if before[name] != digest {
+			lostNames = lostNames || before[name] != ""
+			if _, err := a.ctr(ctx, nil, "images", "remove", "--", name); err != nil {
+				slog.Warn("cannot remove an image that failed to import", "image", name, "error", err)
+			}
+		}
+	}
+	if _, refused := errors.AsType[*exec.ExitError](err); !refused || unlisted != nil || download.broke.Load() {
+		err = fmt.Errorf("%s%w", v1.ImageRetryPrefix, err)
+	}
+	return lostNames, err
+}
+
+// watchedReader remembers a failed read, which ctr would blame on the archive.
+type watchedReader struct {
+	io.ReadCloser
+	broke atomic.Bool
+}
+
+func (r *watchedReader) Read(p []byte) (int, error) {
+	n, err := r.ReadCloser.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		r.broke.Store(true)
+	}
+	return n, err
+}
+
+// pinnedImages returns the digest of each name that an import has made. What the kubelet has pulled is not among them.
+func (a *agent) pinnedImages(ctx context.Context) (map[string]string, error) {
+	if err := awaitContainerd(ctx); err != nil {
+		return nil, err
+	}
+	table, err := a.ctr(ctx, nil, "images", "list", `labels."`+pinnedLabel+`"==pinned`)
+	digests := map[string]string{}
+	for line := range strings.Lines(table) {
+		// The columns start with REF, TYPE and DIGEST.
+		if columns := strings.Fields(line); len(columns) > 2 && strings.HasPrefix(columns[2], "sha256:") {
+			digests[columns[0]] = columns[2]
+		}
+	}
+	return digests, err
 }
 
 // importBundled imports one of the archives among the programs, unless that very one has been.
@@ -100,14 +170,20 @@ func (a *agent) importArchive(ctx context.Context, open func() (io.ReadCloser, e
 	if err != nil {
 		return err
 	}
-	cmd := exec.CommandContext(ctx, filepath.Join(a.dir.Bin(), "ctr"), "--address", node.Socket, "--connect-timeout", "2m", "--namespace", "k8s.io",
-		"images", "import", "--local", "--label", "io.cri-containerd.pinned=pinned", "--label", "io.cri-containerd.image=managed", "-")
-	cmd.Stdin, cmd.Env, cmd.WaitDelay = plain, []string{"CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1"}, time.Second
-	if out, err := cmd.CombinedOutput(); err != nil {
+	_, err = a.ctr(ctx, plain, "images", "import", "--local", "--label", pinnedLabel+"=pinned", "--label", "io.cri-containerd.image=managed", "-")
+	return err
+}
+
+func (a *agent) ctr(ctx context.Context, stdin io.Reader, args ...string) (string, error) {
+	args = append([]string{"--address", node.Socket, "--connect-timeout", "2m", "--namespace", "k8s.io"}, args...)
+	cmd := exec.CommandContext(ctx, filepath.Join(a.dir.Bin(), "ctr"), args...)
+	cmd.Stdin, cmd.Env, cmd.WaitDelay = stdin, []string{"CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1"}, time.Second
+	out, err := cmd.CombinedOutput()
+	if err != nil {
 		lines := bytes.Split(bytes.TrimSpace(out), []byte("\n"))
-		return fmt.Errorf("%.300s (%w)", lines[len(lines)-1], err)
+		return "", fmt.Errorf("%.300s (%w)", lines[len(lines)-1], err)
 	}
-	return nil
+	return string(out), nil
 }
 
 // decompressed undoes the gzip that an archive may have, which ctr does not.

@@ -29,12 +29,12 @@ It works once, and for ten minutes. Until then, whoever has it can be you.`,
 				link.URL = address.String()
 			}
 			if f.json() {
-				return printJSON(a.Stdout, link)
+				return printJSON(a.secretStdout(), link)
 			}
 			if isTerminal(a.Stdout) {
 				a.report.linef("This link signs you in as %s. It works once, until %s.", oneLine(link.Person), clock(link.Expires, time.Now()))
 			}
-			_, err = fmt.Fprintln(a.Stdout, oneLine(link.URL))
+			_, err = fmt.Fprintln(a.secretStdout(), oneLine(link.URL))
 			return err
 		},
 	}

@@ -40,7 +40,7 @@ func (a *App) credentialCommand() *cobra.Command {
 			if user != "" && user != pass.User {
 				return fmt.Errorf("this kubeconfig is that of %s, and you are signed in as %s; get your own with wetdock cluster kubeconfig", user, pass.User)
 			}
-			return printJSON(a.Stdout, authentication.ExecCredential{
+			return printJSON(a.secretStdout(), authentication.ExecCredential{
 				TypeMeta: metav1.TypeMeta{APIVersion: authentication.SchemeGroupVersion.String(), Kind: "ExecCredential"},
 				Status:   &authentication.ExecCredentialStatus{Token: pass.Token, ExpirationTimestamp: &metav1.Time{Time: pass.RenewAt(asked)}},
 			})
@@ -71,7 +71,7 @@ which holds no secret and works while they have a role in the project.`,
 				data, err = clusterKubeconfig(cmd.Context(), c, cluster)
 			}
 			if err == nil {
-				_, err = a.Stdout.Write(data)
+				_, err = a.secretStdout().Write(data)
 			}
 			return err
 		},

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -9,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/client"
@@ -54,14 +57,19 @@ func (a *App) loadImages(ctx context.Context, name string, sources []string, tim
 		if err != nil {
 			return err
 		}
-		spread, err := a.awaitImage(ctx, c, cluster.Name, image, timeout)
+		spread, err := a.awaitImage(ctx, c, cluster, image, timeout)
 		if err != nil {
 			return err
 		}
 		if len(spread.offline) > 0 {
 			a.report.warn("not connected, and will get it on their return: " + strings.Join(spread.offline, ", "))
 		}
-		if loaded = append(loaded, image); !asJSON {
+		image.Pending = spread.done == 0
+		switch loaded = append(loaded, image); {
+		case asJSON:
+		case image.Pending:
+			fmt.Fprintf(a.Stdout, "Stored %s for cluster %s. Each node imports it when it connects.\n", imageName(image), cluster.Name)
+		default:
 			fmt.Fprintf(a.Stdout, "Loaded %s on %s of cluster %s.\n", imageName(image), count(spread.done, "node"), cluster.Name)
 		}
 	}
@@ -116,19 +124,45 @@ func imageName(image v1.Image) string {
 	return oneLine(strings.Join(image.Names, ", "))
 }
 
-func (a *App) awaitImage(ctx context.Context, c *client.Client, cluster string, image v1.Image, timeout span) (s spread, err error) {
-	err = a.await(ctx, timeout, "the nodes to import "+imageName(image), a.command("node list %s", cluster), func(ctx context.Context, w *waiter) error {
-		return c.WatchMachines(ctx, cluster, client.Watcher[[]*v1.Machine]{Lost: w.lost, See: func(machines []*v1.Machine) (bool, error) {
-			if s = spreadOf(machines, image.SHA256); len(s.failures) > 0 {
-				return false, fmt.Errorf("%s could not be imported\n%s", imageName(image), strings.Join(s.failures, "\n"))
+// awaitImage returns once every connected node has tried the archive, and the cluster's list says what came of it.
+func (a *App) awaitImage(ctx context.Context, c *client.Client, cluster *v1.Cluster, image v1.Image, timeout span) (s spread, err error) {
+	err = a.await(ctx, timeout, "the nodes to import "+imageName(image), a.command("node list %s", cluster.Name), func(ctx context.Context, w *waiter) error {
+		// The machines and the cluster change apart from each other, so each look reads both.
+		return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+			machines, errMachines := c.Machines(ctx, cluster.Name)
+			now, errCluster := c.Cluster(ctx, cluster.Name)
+			if _, gone := errors.AsType[*client.NotFoundError](errCluster); gone {
+				return false, fmt.Errorf("cluster %s was deleted meanwhile", cluster.Name)
+			}
+			if err := cmp.Or(errMachines, errCluster); err != nil {
+				w.lost(err)
+				return false, ctx.Err()
+			}
+			earlier := s.failures // Nodes forget a failure once the archive is dropped.
+			if s = spreadOf(machines, image.SHA256); len(s.failures) == 0 {
+				s.failures = earlier
 			}
 			if len(s.pending) > 0 {
 				w.show("importing on " + strings.Join(s.pending, ", "))
 			}
-			return len(s.pending) == 0, nil
-		}})
+			return s.verdict(image, now.Status.Images)
+		})
 	})
 	return s, err
+}
+
+// verdict says whether a load is over, and why it has failed if it has.
+func (s spread) verdict(image v1.Image, listed []v1.Image) (over bool, err error) {
+	i := slices.IndexFunc(listed, func(other v1.Image) bool { return other.SHA256 == image.SHA256 })
+	switch {
+	case i >= 0 && (len(s.pending) > 0 || listed[i].Pending && s.done+len(s.failures) > 0):
+		return false, nil
+	case len(s.failures) > 0:
+		return true, fmt.Errorf("%s could not be imported\n%s", imageName(image), strings.Join(s.failures, "\n"))
+	case i < 0:
+		return true, fmt.Errorf("%s is not loaded: no node could import it, or a later load has replaced it; the nodes' agent logs say which", imageName(image))
+	}
+	return true, nil
 }
 
 // spread is how far an archive has got among a cluster's nodes.
@@ -137,7 +171,7 @@ type spread struct {
 	pending, offline, failures []string
 }
 
-func spreadOf(machines []*v1.Machine, digest string) (s spread) {
+func spreadOf(machines []v1.Machine, digest string) (s spread) {
 	for _, m := range machines {
 		switch agent, node := m.Status.Agent, m.Spec.NodeName; {
 		case m.DeletionTimestamp != nil:
@@ -145,6 +179,8 @@ func spreadOf(machines []*v1.Machine, digest string) (s spread) {
 			s.done++
 		case m.Status.Tunnel == nil:
 			s.offline = append(s.offline, node)
+		case strings.HasPrefix(agent.ImageErrors[digest], v1.ImageRetryPrefix):
+			s.pending = append(s.pending, node+" ("+oneLine(agent.ImageErrors[digest])+")")
 		case agent.ImageErrors[digest] != "":
 			s.failures = append(s.failures, "on "+node+": "+oneLine(agent.ImageErrors[digest]))
 		default:

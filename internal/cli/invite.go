@@ -82,9 +82,9 @@ func (a *App) printLoginToken(t wire.TokenInfo, f format, note string) error {
 		a.report.warn(warning)
 	}
 	if f.json() {
-		return printJSON(a.Stdout, t)
+		return printJSON(a.secretStdout(), t)
 	}
-	_, err := fmt.Fprintln(a.Stdout, printable(t.Token))
+	_, err := fmt.Fprintln(a.secretStdout(), printable(t.Token))
 	a.report.linef(note, t.Expires.Local().Format(time.DateTime+" MST"))
 	return err
 }

@@ -151,7 +151,12 @@ func TestImageLoadWaitsForTheConnectedNodes(t *testing.T) {
 	w.addCluster("dev")
 	w.endpoint.HandleFunc(wire.RouteLoadImage, func(out http.ResponseWriter, r *http.Request) {
 		content, _ := io.ReadAll(r.Body)
-		_ = json.NewEncoder(out).Encode(v1.Image{SHA256: string(content), Names: []string{"shop:1"}})
+		image, c := v1.Image{SHA256: string(content), Names: []string{"shop:1"}}, stored[v1.Cluster](w.fakeService, "clusters/default/dev")
+		if image.SHA256 == "good" { // The service has already dropped any other.
+			c.Status.Images = append(c.Status.Images, image)
+			w.put("clusters", c)
+		}
+		_ = json.NewEncoder(out).Encode(image)
 	})
 	online, offline := machine("n1"), machine("n2")
 	offline.Status.Tunnel = nil
@@ -166,6 +171,7 @@ func TestImageLoadWaitsForTheConnectedNodes(t *testing.T) {
 
 	w.stdin = strings.NewReader("bad")
 	w.start("image", "load", "dev", "-").exits(exitFailed, "on n1: disk full")
+	w.start("image", "load", "dev", w.file("forgotten")).exits(exitFailed, "shop:1 is not loaded").printsOnly("")
 	w.stdin = iotest.ErrReader(io.ErrUnexpectedEOF)
 	w.start("image", "load", "dev", "-").exits(exitFailed, "load standard input: unexpected EOF")
 	w.start("image", "load", "dev", "absent.tar").exits(exitFailed, "no file")

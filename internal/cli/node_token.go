@@ -62,13 +62,13 @@ func (a *App) createToken(ctx context.Context, name string, request wire.TokenRe
 		a.report.warn(warning)
 	}
 	if asJSON {
-		return printJSON(a.Stdout, info)
+		return printJSON(a.secretStdout(), info)
 	}
 	text := info.Token
 	if request.CloudInit {
 		text = info.CloudInit
 	}
-	if _, err := fmt.Fprintln(a.Stdout, strings.TrimRight(printable(text), "\n")); err != nil {
+	if _, err := fmt.Fprintln(a.secretStdout(), strings.TrimRight(printable(text), "\n")); err != nil {
 		return err
 	}
 	if isTerminal(a.Stdout) && !request.CloudInit {

@@ -104,7 +104,7 @@ func refuseUnlessFetching(err error) error {
 
 // present is true of a machine that can take its turn.
 func present(m *v1.Machine) bool {
-	return m.DeletionTimestamp == nil && condition.Of(m.Status.Conditions, v1.ConditionTunnelConnected).Done
+	return m.DeletionTimestamp == nil && condition.Of(m.Status.Conditions, v1.ConditionTunnelConnected).LastDone()
 }
 
 func describeUpgrade(c *v1.Cluster, u *v1.Upgrade, machines []v1.Machine) (steps []string) {

@@ -20,9 +20,13 @@ type Step struct {
 	Type    string
 	Done    bool
 	Stalled bool // nothing will improve unless someone changes something
+	Unknown bool // it was done when it was last checked, and that is too long ago
 	Reason  string
 	Message string
 }
+
+// LastDone reports whether the step was done when it was last checked, however long ago that is.
+func (s Step) LastDone() bool { return s.Done || s.Unknown }
 
 // Done is a step that is proven.
 func Done(kind, reason, message string) Step {
@@ -71,17 +75,23 @@ func Set(conditions *[]metav1.Condition, generation int64, readyMessage string, 
 	}
 }
 
-// Doubt turns a Ready that is true into one that is unknown, and tells whether it was true.
-func Doubt(conditions *[]metav1.Condition, reason, message string) bool {
-	ready := meta.FindStatusCondition(*conditions, v1.ConditionReady)
-	if ready == nil || ready.Status != metav1.ConditionTrue {
-		return false
+// recordedFacts stay true when nobody checks them: they are about the record, and not about anything that runs.
+var recordedFacts = []string{v1.ConditionAccepted, v1.ConditionAdmitted, v1.ConditionSettled, v1.ConditionReconciling, v1.ConditionStalled}
+
+// MarkUnknown withdraws Ready and every step that was proven, and reports whether that changed anything.
+func MarkUnknown(conditions *[]metav1.Condition, reason, message string) (changed bool) {
+	for _, c := range slices.Clone(*conditions) {
+		if c.Status == metav1.ConditionFalse || slices.Contains(recordedFacts, c.Type) {
+			continue
+		}
+		c = metav1.Condition{Type: c.Type, Status: metav1.ConditionUnknown, ObservedGeneration: c.ObservedGeneration, Reason: reason, Message: message}
+		changed = meta.SetStatusCondition(conditions, c) || changed
+		if c.Type == v1.ConditionReady {
+			c.Type, c.Status = v1.ConditionReconciling, metav1.ConditionTrue
+			meta.SetStatusCondition(conditions, c)
+		}
 	}
-	c := metav1.Condition{Type: v1.ConditionReady, Status: metav1.ConditionUnknown, ObservedGeneration: ready.ObservedGeneration, Reason: reason, Message: message}
-	meta.SetStatusCondition(conditions, c)
-	c.Type, c.Status = v1.ConditionReconciling, metav1.ConditionTrue
-	meta.SetStatusCondition(conditions, c)
-	return true
+	return changed
 }
 
 // Of reads a step back. One that was never recorded is pending.
@@ -90,7 +100,7 @@ func Of(conditions []metav1.Condition, kind string) Step {
 	if c == nil {
 		return Pending(kind, "Starting", "starting")
 	}
-	return Step{Type: kind, Done: c.Status == metav1.ConditionTrue, Reason: c.Reason, Message: c.Message}
+	return Step{Type: kind, Done: c.Status == metav1.ConditionTrue, Unknown: c.Status == metav1.ConditionUnknown, Reason: c.Reason, Message: c.Message}
 }
 
 // NextCheck says when to prove things again: soon just after Ready turned false, when someone is likely waiting.

@@ -126,7 +126,7 @@ func (p *pass) death(pod *corev1.Pod, c container, run *corev1.ContainerStateTer
 	case run.ExitCode == 137 && limited:
 		f.Message = fmt.Sprintf("%s is killed (exit code 137), perhaps for running out of memory at its limit of %s", c, &limit)
 	default:
-		f.Message = sentence(fmt.Sprintf("%s exits with code %d", c, run.ExitCode), log.telling())
+		f.Message, f.logLine = fmt.Sprintf("%s exits with code %d", c, run.ExitCode), log.telling()
 	}
 	return f
 }

@@ -33,9 +33,12 @@ type Finding struct {
 
 	// Key is the same for one cause in every pass.
 	Key string `json:"-"`
+	// Cause is Message without the line of a container's log that may end it, for readers who may not see logs.
+	Cause string `json:"-"`
 	// Affects lists the objects that the cause holds up.
 	Affects []Ref `json:"-"`
 
+	logLine  string // ends the Message in a report
 	effect   effect
 	since    time.Time     // when the cause began, as far as the objects tell
 	patience time.Duration // on top of the grace period

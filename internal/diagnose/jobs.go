@@ -77,7 +77,7 @@ func (p *pass) recall(job *batchv1.Job, pods []*corev1.Pod, f *Finding) {
 		}
 	}
 	if p.heard[job.UID] = last; last.Message != "" {
-		f.Message, f.Evidence = last.Message, slices.Clone(last.Evidence)
+		f.Message, f.logLine, f.Evidence = last.Message, last.logLine, slices.Clone(last.Evidence)
 	}
 	f.Remedy = "The Job deletes its pod when it gives up. To keep the whole log, run it with restartPolicy: Never."
 }

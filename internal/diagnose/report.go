@@ -123,7 +123,8 @@ func (c *cause) finding() Finding {
 		pods = []string{fmt.Sprintf("%s (and %s)", pods[0], count(len(pods)-1, "more pod"))}
 	}
 	f.Symptoms = append(atMost(maxSymptoms, symptoms), pods...)
-	f.Message, f.Remedy = clean(f.Message, maxMessage), clean(f.Remedy, maxRemedy)
+	f.Cause = clean(f.Message, maxMessage)
+	f.Message, f.Remedy = clean(sentence(f.Message, f.logLine), maxMessage), clean(f.Remedy, maxRemedy)
 	evidence := []string{}
 	for _, line := range f.Evidence {
 		if line = clean(line, maxLine); line != "" {

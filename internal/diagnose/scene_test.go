@@ -96,6 +96,16 @@ func (s scene) play(t *testing.T) {
 	if slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Message == "" || f.Remedy == "" || f.Evidence == nil }) {
 		t.Errorf("a finding lacks a part: %s", show(r))
 	}
+	for _, f := range alarms {
+		for _, evidence := range f.Evidence {
+			if line, logged := strings.CutPrefix(evidence, "log: "); logged && strings.Contains(f.Cause+f.Remedy, line) {
+				t.Errorf("the Event would quote the log line %q: %s", line, f.Cause)
+			}
+		}
+		if f.Cause == "" || !strings.HasPrefix(f.Message, f.Cause) {
+			t.Errorf("the Event would say %q of %q", f.Cause, f.Message)
+		}
+	}
 	// What has lasted that long needs no waiting.
 	once := s.judge()
 	once.Started = at(-never)

@@ -34,12 +34,17 @@ type Config struct {
 	Listen []string
 	// Socket is the path at which a plane's gateway, or for "" the service, has called Listen.
 	Socket func(planeID string) string
+	// Hold, if set, keeps a plane's client waiting until it returns. It must return once the context ends.
+	Hold func(ctx context.Context, planeID string, client net.Addr)
 }
 
 // Serve runs the front door until ctx ends. No goroutine outlives it.
 func Serve(ctx context.Context, config Config) error {
 	return serve(ctx, config.Listen, func(c *net.TCPConn, name string, hello []byte, _ func()) error {
 		door, planeID := wire.Route(name)
+		if config.Hold != nil {
+			config.Hold(ctx, planeID, c.RemoteAddr())
+		}
 		return pass(config.Socket(planeID), c, door, hello)
 	})
 }

@@ -3,9 +3,12 @@ package launch
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -28,13 +31,63 @@ func Down(ctx context.Context, h home.Home, purge, system bool, progress func(st
 	if os.Geteuid() != 0 {
 		return ErrNeedRoot
 	}
+	if _, err := os.Stat(string(h)); err == nil {
+		unlock, err := awaitHome(ctx, h, progress)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
 	return down(ctx, h, purge, system, true, progress)
+}
+
+// stoppingMark exists while a down is under way, and stays if that is interrupted.
+func stoppingMark(h home.Home) string { return filepath.Join(string(h), "stopping") }
+
+// finishDown completes a down that was interrupted. What that has told to stop may still seem to run, and a service
+// that adopted it would report it Ready just before it ends.
+func finishDown(ctx context.Context, h home.Home, progress func(string)) error {
+	if !downWasInterrupted(h) {
+		return nil
+	}
+	progress("Finishing the wetdock down that was interrupted")
+	return down(ctx, h, false, false, false, progress)
+}
+
+func downWasInterrupted(h home.Home) bool {
+	_, err := os.Stat(stoppingMark(h))
+	return err == nil
+}
+
+// Serve runs the service in the foreground, after finishing a down that was interrupted.
+func Serve(ctx context.Context, o service.Options, log io.Writer) error {
+	// An up that starts this process holds the home's lock, and has left no mark.
+	if downWasInterrupted(o.Home) {
+		progress := func(line string) { slog.Info(line) }
+		unlock, err := awaitHome(ctx, o.Home, progress)
+		if err != nil {
+			return err
+		}
+		err = finishDown(ctx, o.Home, progress)
+		if unlock(); err != nil {
+			return err
+		}
+	}
+	return service.Serve(ctx, o, log)
 }
 
 func down(ctx context.Context, h home.Home, purge, system, removeFolder bool, progress func(string)) error {
 	record, err := service.ReadRecord(h)
 	if err != nil {
 		return err
+	}
+	if record.ID != "" {
+		_ = os.WriteFile(stoppingMark(h), nil, 0o644) // A full disk must not keep anyone from stopping.
+		defer func() {
+			if ctx.Err() == nil {
+				os.Remove(stoppingMark(h))
+			}
+		}()
 	}
 	if system {
 		if err := stopUnit(ctx, purge); err != nil {
@@ -55,7 +108,13 @@ func down(ctx context.Context, h home.Home, purge, system, removeFolder bool, pr
 		what string
 		run  func() error
 	}{
-		{"Stopping the service", func() error { return pidlock.Stop(ctx, h.Lock(), stopGrace) }},
+		{"Stopping the service", func() error {
+			if err := pidlock.Stop(ctx, h.Lock(), stopGrace); err != nil {
+				return err
+			}
+			_ = service.MarkDown(ctx, h) // A management API that does not answer shows nobody a stale Ready.
+			return nil
+		}},
 		{"Stopping the local machines", func() error { return each(h.Machines(), stop) }},
 		{"Stopping the control planes", func() error { return errors.Join(each(h.Planes(), stop), stop(sandbox.Sandbox{Dir: h.FrontDoor()})) }},
 		{"Removing the routers and the host's rules", func() error {
@@ -77,7 +136,7 @@ func down(ctx context.Context, h home.Home, purge, system, removeFolder bool, pr
 	if system {
 		unlinkCommand(h)
 	}
-	for _, entry := range append(gc.HalfWritten(h), h.Entries()...) {
+	for _, entry := range slices.Concat(gc.HalfWritten(h), h.Entries(), []string{stoppingMark(h)}) {
 		if err := disk.Erase(entry); err != nil {
 			return err
 		}

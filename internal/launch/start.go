@@ -117,18 +117,6 @@ func commandOf(pid int) []string {
 	return strings.Split(string(line), "\x00")
 }
 
-// lockHome makes the home, and waits for any other up on it.
-func lockHome(h home.Home) (unlock func(), err error) {
-	if err := os.MkdirAll(string(h), 0o755); err != nil {
-		return nil, err
-	}
-	dir, err := os.Open(string(h))
-	if err != nil {
-		return nil, err
-	}
-	return func() { dir.Close() }, unix.Flock(int(dir.Fd()), unix.LOCK_EX)
-}
-
 // linkCommand puts wetdock on everybody's PATH, unless a package or the operator already has.
 func linkCommand(h home.Home, self string) (made bool, err error) {
 	had := unlinkCommand(h)

@@ -44,16 +44,20 @@ func Up(ctx context.Context, p Plan) (started bool, err error) {
 	}
 	_, missing := os.Stat(string(p.Home))
 	if missing != nil {
-		// Refusals come before the folder is made.
-		if _, _, err := service.Decide(ctx, p.Options, p.wanted()); err != nil {
+		// Refusals come before the folder is made. If another up has made it meanwhile, that may be what was in the way.
+		_, _, err := service.Decide(ctx, p.Options, p.wanted())
+		if _, stillMissing := os.Stat(string(p.Home)); err != nil && stillMissing != nil {
 			return false, err
 		}
 	}
-	unlock, err := lockHome(p.Home)
+	unlock, err := awaitHome(ctx, p.Home, p.Progress)
 	if err != nil {
 		return false, err
 	}
 	defer unlock()
+	if err := finishDown(ctx, p.Home, p.Progress); err != nil {
+		return false, err
+	}
 	old, err := service.ReadRecord(p.Home)
 	if err != nil {
 		return false, err
@@ -82,7 +86,12 @@ func Up(ctx context.Context, p Plan) (started bool, err error) {
 	if started, err = p.needsStart(self, old != record); err != nil {
 		return false, err
 	}
-	exited := func() error { return nil }
+	exited := func() error {
+		if _, running, err := pidlock.Holder(p.Home.Lock()); err != nil || running {
+			return err
+		}
+		return fmt.Errorf("the service has just stopped (see %s); run this again to start it", service.LogFile(p.Home))
+	}
 	if started {
 		if exited, err = p.restart(ctx, record, self); err != nil {
 			return false, err

@@ -20,6 +20,7 @@ import (
 	"github.com/wetdock/wetdock/internal/machine/local"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/plane/process"
+	"github.com/wetdock/wetdock/internal/watchdog"
 )
 
 // single is a service on one host, which runs its management API, its control planes and its edge there.
@@ -61,6 +62,7 @@ func (s *single) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	watchdog.MarkStarting(ctx, api.config)
 	mgr, err := newManager(api.config, manager.Options{Scheme: api.scheme})
 	if err != nil {
 		return err

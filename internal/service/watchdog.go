@@ -4,26 +4,26 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"io"
 	"log/slog"
+	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/clientcmd"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/condition"
 	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/watchdog"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// silence is how long the service may be away before what it last proved is too old to stand.
-const silence = 5 * time.Second
+// maxHold bounds how long a new front door keeps clients from the management API. The service is one of them.
+const maxHold = time.Minute
 
 // Answers returns a check of whether the service serves. The answer is no secret, and is checked against its id.
 func (r Record) Answers(patience time.Duration) func(context.Context) bool {
@@ -37,43 +37,77 @@ func (r Record) Answers(patience time.Duration) func(context.Context) bool {
 	}
 }
 
-// watchService runs in the front door, which outlives the service. Without it, a Cluster would stay Ready
-// for as long as nobody proves anything.
-func watchService(ctx context.Context, h home.Home, r Record) {
-	ctrllog.SetLogger(logr.Discard())
-	answers, heard, said := r.Answers(silence), time.Now(), ""
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		if answers(ctx) {
-			heard = time.Now()
-		} else if time.Since(heard) > silence {
-			if err := doubtAll(ctx, h); err != nil && err.Error() != said && ctx.Err() == nil {
-				said = err.Error()
-				slog.Warn("cannot record that the service is down", "error", err)
-			}
-		}
-	}, 1500*time.Millisecond)
-}
-
-func doubtAll(ctx context.Context, h home.Home) error {
+// MarkDown records in the management API, if that still runs, that the home's service has stopped.
+func MarkDown(ctx context.Context, h home.Home) error {
 	config, err := clientcmd.BuildConfigFromFlags("", h.ClientConfig())
 	if err != nil {
 		return err
 	}
-	config.QPS, config.Timeout = -1, 5*time.Second
-	scheme, mapper := runtime.NewScheme(), meta.NewDefaultRESTMapper(nil)
-	mapper.Add(v1.GroupVersion.WithKind("Cluster"), meta.RESTScopeNamespace)
-	api, err := client.New(config, client.Options{Scheme: scheme, Mapper: mapper})
-	if err = errors.Join(err, v1.AddToScheme(scheme)); err != nil {
-		return err
+	ctrllog.SetLogger(logr.Discard())
+	return watchdog.MarkUnknown(ctx, config, watchdog.ServiceDown)
+}
+
+// hostWatchdog runs in the front door, which outlives the service. After a reboot or a power cut, the management API
+// comes back with the conditions that it last stored, so its clients wait until those are withdrawn.
+type hostWatchdog struct {
+	home   home.Home
+	record Record
+	opened chan struct{} // closed by run, once clients may pass
+	own    sync.Map      // the local addresses of the connections that withdraw the conditions
+}
+
+func newHostWatchdog(h home.Home, r Record) *hostWatchdog {
+	return &hostWatchdog{home: h, record: r, opened: make(chan struct{})}
+}
+
+// hold is the front door's Hold.
+func (w *hostWatchdog) hold(ctx context.Context, planeID string, client net.Addr) {
+	if _, own := w.own.Load(client.String()); own || planeID != w.record.ID {
+		return
 	}
-	var clusters v1.ClusterList
-	err = api.List(ctx, &clusters)
-	for i := range clusters.Items {
-		c := &clusters.Items[i]
-		before := c.DeepCopy()
-		if condition.Doubt(&c.Status.Conditions, "ServiceDown", "the service is down, so nothing is being checked, though the cluster may well work; start it with wetdock up") {
-			err = errors.Join(err, api.Status().Patch(ctx, c, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
+	select {
+	case <-w.opened:
+	case <-ctx.Done():
+	}
+}
+
+func (w *hostWatchdog) run(ctx context.Context) {
+	ctrllog.SetLogger(logr.Discard())
+	// If the service answers, only the front door has restarted.
+	if !w.record.Answers(500 * time.Millisecond)(ctx) {
+		if err := w.markStarting(ctx); err != nil && !apierrors.IsNotFound(err) && ctx.Err() == nil {
+			slog.Warn("cannot withdraw the clusters' Ready conditions", "error", err)
 		}
 	}
+	close(w.opened)
+	watchdog.Watch(ctx, w.record.Answers(watchdog.Silence), func(ctx context.Context) error { return MarkDown(ctx, w.home) })
+}
+
+// markStarting waits for the management API, and gives up once that refuses: the service must get in to repair it.
+func (w *hostWatchdog) markStarting(ctx context.Context) error {
+	config, err := clientcmd.BuildConfigFromFlags("", w.home.ClientConfig())
+	if err != nil {
+		return err
+	}
+	config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		if err == nil {
+			w.own.Store(conn.LocalAddr().String(), true)
+		}
+		return conn, err
+	}
+	_ = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, maxHold, true, func(ctx context.Context) (bool, error) {
+		err = watchdog.MarkUnknown(ctx, config, watchdog.ServiceStarting)
+		return !notServingYet(err), nil
+	})
 	return err
 }
+
+// notServingYet tells the failures of an API server that is still starting from its refusals.
+func notServingYet(err error) bool {
+	_, unreachable := errors.AsType[*net.OpError](err)
+	return unreachable || errors.Is(err, io.EOF) || errors.Is(err, context.DeadlineExceeded) ||
+		apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err)
+}
+
+func watchService(ctx context.Context, h home.Home, r Record) { newHostWatchdog(h, r).run(ctx) }

@@ -94,8 +94,9 @@ func reference(objects lister, r diagnose.Ref) (corev1.ObjectReference, bool) {
 	return corev1.ObjectReference{APIVersion: version, Kind: r.Kind, Namespace: r.Namespace, Name: r.Name, UID: all[i].GetUID()}, true
 }
 
+// message quotes no log: Events have more readers than logs do, and are often exported.
 func message(f diagnose.Finding, on diagnose.Ref) string {
-	text := f.Message
+	text := f.Cause
 	if f.Object != on {
 		text = f.Object.String() + ": " + text
 	}

@@ -28,7 +28,7 @@ var (
 )
 
 func crash(affects ...diagnose.Ref) diagnose.Finding {
-	return diagnose.Finding{Code: diagnose.CrashLoop, Severity: diagnose.Error, Object: deployment, Message: "it exits", Remedy: "See the log.", Affects: affects}
+	return diagnose.Finding{Code: diagnose.CrashLoop, Severity: diagnose.Error, Object: deployment, Message: "it exits: a line of its log", Cause: "it exits", Remedy: "See the log.", Affects: affects}
 }
 
 func TestPostsOnTheServiceAndTheWorkload(t *testing.T) {
@@ -84,7 +84,7 @@ func TestManyCausesAreSpreadOut(t *testing.T) {
 
 func TestALongMessageLosesItsRemedyWhole(t *testing.T) {
 	f := crash()
-	f.Message = strings.Repeat("€", 500)
+	f.Cause = strings.Repeat("€", 500)
 	if text := message(f, deployment); len(text) > maxMessage || !utf8.ValidString(text) || strings.Contains(text, "Remedy") {
 		t.Errorf("%d bytes: %s", len(text), text)
 	}

@@ -233,6 +233,11 @@ spec:
                 default: {}
                 description: Network is a cluster's pod network.
                 properties:
+                  allowUnencryptedPaths:
+                    description: |-
+                      AllowUnencryptedPaths lets joined machines reach each other by routes and VXLAN, which are faster than the
+                      encrypted tunnel. Whoever is on the network between them can then read and forge pod traffic.
+                    type: boolean
                   apiSourceRanges:
                     description: APISourceRanges are the only ranges from which the
                       cluster's API may be called. Its own nodes always may.
@@ -270,7 +275,7 @@ spec:
                         cidr(self).prefixLength() <= 24
                   relayOnly:
                     description: RelayOnly sends all packets between hosts through
-                      the encrypted tunnel. Routes and VXLAN are not encrypted.
+                      the encrypted tunnel, even with allowUnencryptedPaths.
                     type: boolean
                   serviceRange:
                     description: |-
@@ -572,13 +577,28 @@ spec:
               endpoint:
                 description: Endpoint is the API server's address.
                 type: string
+              etcd:
+                description: Etcd is empty unless etcd has ever been full.
+                properties:
+                  controllersRestartedAt:
+                    description: ControllersRestartedAt is when the controller manager
+                      was last restarted because etcd had refused writes.
+                    format: date-time
+                    type: string
+                  raisedLimit:
+                    description: |-
+                      RaisedLimit is the size in bytes up to which etcd may grow while it is over its quota, since deleting
+                      a pod or a namespace needs writes. While it is set, the cluster refuses new objects.
+                    format: int64
+                    type: integer
+                type: object
               id:
                 description: ID is random. Everything that wetdock makes for the cluster
                   carries it.
                 type: string
               images:
-                description: Images are the loaded archives, oldest first. Every node
-                  gets them.
+                description: Images are the loaded and the pending archives, oldest
+                  first. Every node gets them.
                 items:
                   description: Image is an archive from wetdock image load.
                   properties:
@@ -587,6 +607,10 @@ spec:
                       items:
                         type: string
                       type: array
+                    pending:
+                      description: Pending is true until a node has imported the archive.
+                        If every connected node fails to, the archive is dropped.
+                      type: boolean
                     serial:
                       description: Serial grows with each load, so that an archive
                         that is loaded again is imported again.

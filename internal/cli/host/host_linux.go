@@ -38,7 +38,7 @@ func serviceOptions(o cli.ServeOptions) service.Options {
 }
 
 func (linux) Serve(ctx context.Context, o cli.ServeOptions, log io.Writer) error {
-	return service.Serve(ctx, serviceOptions(o), log)
+	return launch.Serve(ctx, serviceOptions(o), log)
 }
 
 func (linux) Up(ctx context.Context, o cli.UpOptions) (started bool, err error) {

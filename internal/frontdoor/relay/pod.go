@@ -15,6 +15,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/pause"
+	"github.com/wetdock/wetdock/internal/watchdog"
 )
 
 // drainTime lets the host cluster's nodes learn that a stopping front door is to get no more clients.
@@ -44,6 +45,7 @@ func runPod(stopping context.Context, host *rest.Config, drain time.Duration) er
 		return run(ctx, Config{Listen: []string{":" + strconv.Itoa(installation.FrontDoorPort)}, Dial: installation.Direct}, pods)
 	})
 	g.Go(func() error { return installation.ServeHealth(ctx, func() error { return readiness(stopping, pods) }) })
+	g.Go(func() error { return watchdog.WatchLeader(ctx, host) })
 	select {
 	case <-ctx.Done():
 	case <-stopping.Done():

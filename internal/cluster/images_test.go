@@ -1,0 +1,37 @@
+package cluster
+
+import (
+	"strings"
+	"testing"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+)
+
+func TestAnImageIsLoadedOnlyOnceANodeHasImportedIt(t *testing.T) {
+	reporting := func(agent v1.AgentReport) v1.Machine {
+		return v1.Machine{Status: v1.MachineStatus{Tunnel: &v1.Tunnel{}, Agent: agent}}
+	}
+	imported := reporting(v1.AgentReport{Images: []string{"old", "new"}})
+	failed := reporting(v1.AgentReport{ImageErrors: map[string]string{"old": "bad layer", "new": "bad layer"}})
+	cutOff := reporting(v1.AgentReport{ImageErrors: map[string]string{"new": v1.ImageRetryPrefix + "unexpected EOF"}})
+	busy, offline := reporting(v1.AgentReport{}), v1.Machine{}
+	for name, c := range map[string]struct {
+		machines []v1.Machine
+		want     string
+	}{
+		"no nodes":                       {nil, "old new?"},
+		"imported":                       {[]v1.Machine{busy, imported}, "new"},
+		"failed on every connected node": {[]v1.Machine{failed, offline, failed}, "old"},
+		"one node has yet to answer":     {[]v1.Machine{failed, busy}, "old new?"},
+		"failed on only one node":        {[]v1.Machine{failed, imported}, "new"},
+		"its download broke off":         {[]v1.Machine{cutOff}, "old new?"},
+	} {
+		var got []string
+		for _, image := range settleImages([]v1.Image{{SHA256: "old", Names: []string{"shop:1"}}, {SHA256: "new", Names: []string{"shop:1"}, Pending: true}}, c.machines) {
+			got = append(got, image.SHA256+map[bool]string{true: "?"}[image.Pending])
+		}
+		if strings.Join(got, " ") != c.want {
+			t.Errorf("%s: %q, want %q", name, got, c.want)
+		}
+	}
+}
