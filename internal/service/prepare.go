@@ -14,6 +14,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/binaries"
+	"github.com/wetdock/wetdock/internal/capacity"
 	"github.com/wetdock/wetdock/internal/disk"
 	"github.com/wetdock/wetdock/internal/edge"
 	"github.com/wetdock/wetdock/internal/gc"
@@ -53,7 +54,7 @@ func Decide(ctx context.Context, o Options, wanted Wanted) (r Record, warnings [
 		}
 		// A service that has data must start even on a crowded host.
 		needs.Ranges, needs.DiskBytes = []netip.Prefix{r.Network}, local.Disk
-		needs.MemoryBytes = 2*local.PlaneMemory + int64(wanted.Nodes)*local.MachineMemory
+		needs.MemoryBytes = capacity.Demand{Planes: 2, Machines: wanted.Nodes}.Memory() + capacity.MemoryReserve()
 	}
 	needs.OwnLinks = edge.LinkPrefix(r.ID)
 	door, err := sandbox.Sandbox{Dir: o.Home.FrontDoor()}.State()
