@@ -48,6 +48,25 @@ func (b *Backup) Time() time.Time {
 	return b.CreationTimestamp.Time
 }
 
+// BelongsTo reports whether the backup is of this cluster, and not of an earlier one with the same name.
+func (b *Backup) BelongsTo(c *Cluster) bool {
+	if b.Namespace != c.Namespace || b.Spec.Cluster != c.Name {
+		return false
+	}
+	if b.Status.ClusterID != "" {
+		return b.Status.ClusterID == c.Status.ID
+	}
+	return b.Status.Expires == nil && !b.CreationTimestamp.Before(&c.CreationTimestamp)
+}
+
+// QuotaSize returns the bytes that the backup counts against its project's quota.
+func (b *Backup) QuotaSize() int64 {
+	if b.Status.Expires != nil {
+		return 0
+	}
+	return b.Status.Size
+}
+
 // BackupList is a list of backups.
 //
 // +kubebuilder:object:root=true
@@ -58,7 +77,7 @@ type BackupList struct {
 }
 
 // BackupReason says why a backup was made.
-// +kubebuilder:validation:Enum=Manual;Schedule;Upgrade
+// +kubebuilder:validation:Enum=Manual;Schedule;Upgrade;Restore;Rotation;Deletion;Change
 type BackupReason string
 
 // The reasons.
@@ -66,6 +85,14 @@ const (
 	BackupManual   BackupReason = "Manual"
 	BackupSchedule BackupReason = "Schedule"
 	BackupUpgrade  BackupReason = "Upgrade"
+	// BackupRestore holds the data that an in-place restore replaced.
+	BackupRestore BackupReason = "Restore"
+	// BackupRotation holds a cluster with its new keys.
+	BackupRotation BackupReason = "Rotation"
+	// BackupDeletion is the last backup of a deleted cluster.
+	BackupDeletion BackupReason = "Deletion"
+	// BackupChange holds the management data after a change of keys, machines, roles or rules.
+	BackupChange BackupReason = "Change"
 )
 
 // BackupSpec says what to back up.
@@ -100,6 +127,9 @@ type BackupStatus struct {
 	// Taken is the moment that it shows.
 	// +optional
 	Taken *metav1.MicroTime `json:"taken,omitempty"`
+	// Expires is when the service deletes it. Only the automatic backups of a deleted cluster expire, and they count against no quota.
+	// +optional
+	Expires *metav1.Time `json:"expires,omitempty"`
 	// Store is the id of the store that holds it.
 	// +optional
 	Store string `json:"store,omitempty"`
@@ -123,6 +153,7 @@ const DefaultBackupsKept = 7
 // BackupPolicy says when a cluster is backed up by itself.
 type BackupPolicy struct {
 	// Schedule is in cron's form, such as "0 3 * * *", in UTC unless it starts like "TZ=Europe/Berlin ".
+	// The default is once a day. "off" ends scheduled backups, and keeps those that exist.
 	// +kubebuilder:validation:MaxLength=128
 	// +optional
 	Schedule string `json:"schedule,omitempty"`
@@ -132,6 +163,12 @@ type BackupPolicy struct {
 	// +optional
 	Keep int32 `json:"keep,omitempty"`
 }
+
+// ConditionLastBackup appears on a Cluster that is being deleted, once its last backup is stored or given up.
+const ConditionLastBackup = "LastBackup"
+
+// ReasonDataUnreadable is why a Backup is Stalled if the fault is in the cluster's data, and not in the store or the quota.
+const ReasonDataUnreadable = "DataUnreadable"
 
 // BackupsOff is the schedule that turns automatic backups off. An empty schedule means the default one.
 const BackupsOff = "off"
@@ -159,4 +196,13 @@ type Restore struct {
 	// RollsBack tells that it undoes an upgrade, and so puts the spec's version back, or pauses its channel.
 	// +optional
 	RollsBack bool `json:"rollsBack,omitempty"`
+	// PriorBackup names the backup of the data that the restore replaces. It is cleared if that could not be made.
+	// +optional
+	PriorBackup string `json:"priorBackup,omitempty"`
+	// PriorBackupRequired makes the restore fail if readable data cannot be backed up first.
+	// +optional
+	PriorBackupRequired bool `json:"priorBackupRequired,omitempty"`
+	// SuspendedCronJobs counts the CronJobs that were suspended because the original cluster still exists.
+	// +optional
+	SuspendedCronJobs int32 `json:"suspendedCronJobs,omitempty"`
 }

@@ -372,6 +372,10 @@ func (in *BackupStatus) DeepCopyInto(out *BackupStatus) {
 		in, out := &in.Taken, &out.Taken
 		*out = (*in).DeepCopy()
 	}
+	if in.Expires != nil {
+		in, out := &in.Expires, &out.Expires
+		*out = (*in).DeepCopy()
+	}
 	if in.ClusterSpec != nil {
 		in, out := &in.ClusterSpec, &out.ClusterSpec
 		*out = new(ClusterSpec)

@@ -24,6 +24,7 @@ import (
 	"github.com/wetdock/wetdock/internal/backup/schedule"
 	"github.com/wetdock/wetdock/internal/backup/store"
 	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/etcd"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/records"
 	"github.com/wetdock/wetdock/internal/wire"
@@ -40,6 +41,8 @@ type Keeper struct {
 	ServiceID, Version string
 	// Started is when this run of the service began.
 	Started time.Time
+	// ServeCopy lends use an etcd on a copy of a cluster's database, for a control plane that does not answer.
+	ServeCopy func(ctx context.Context, c *v1.Cluster, use func(context.Context, etcd.Client) error) error
 
 	changing sync.Mutex // held from reading the settings until they are written
 	copying  sync.Map   // the projects of which a backup is being made

@@ -117,7 +117,7 @@ func (a *App) backupKeyCommand() *cobra.Command {
 			if !cmd.Flags().Changed("add") {
 				text, err := c.BackupKeys(cmd.Context())
 				if err == nil {
-					_, err = io.WriteString(a.Stdout, text)
+					_, err = io.WriteString(a.secretStdout(), text)
 				}
 				return err
 			}

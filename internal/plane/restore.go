@@ -2,6 +2,7 @@ package plane
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	"github.com/wetdock/wetdock/internal/binaries"
@@ -11,9 +12,14 @@ import (
 // EtcdTool is the program that turns a snapshot into etcd's data.
 const EtcdTool = "etcdutl"
 
+// ErrNoRoom is the answer of a disk that cannot hold the staged data.
+var ErrNoRoom = errors.New("too full")
+
 // Snapshot is a copy of an etcd, and how to make a plane's data of it.
 type Snapshot struct {
 	io.Reader
+	// Own takes a copy of the plane's own database in place of Reader, and only lends it to Adapt. Nothing is staged.
+	Own bool
 	// Size is roughly that of the stream.
 	Size int64
 	// Bump is added to its revision, and all before that counts as compacted, so that every watcher lists again.

@@ -79,6 +79,10 @@ spec:
                 - Manual
                 - Schedule
                 - Upgrade
+                - Restore
+                - Rotation
+                - Deletion
+                - Change
                 type: string
             required:
             - cluster
@@ -159,6 +163,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              expires:
+                description: Expires is when the service deletes it. Only the automatic
+                  backups of a deleted cluster expire, and they count against no quota.
+                format: date-time
+                type: string
               key:
                 description: Key is the id of the key that it is encrypted with.
                 type: string

@@ -124,8 +124,9 @@ spec:
                     minimum: 1
                     type: integer
                   schedule:
-                    description: Schedule is in cron's form, such as "0 3 * * *",
-                      in UTC unless it starts like "TZ=Europe/Berlin ".
+                    description: |-
+                      Schedule is in cron's form, such as "0 3 * * *", in UTC unless it starts like "TZ=Europe/Berlin ".
+                      The default is once a day. "off" ends scheduled backups, and keeps those that exist.
                     maxLength: 128
                     type: string
                 type: object
@@ -699,10 +700,24 @@ spec:
                         backup:
                           description: Backup names a Backup in the same project.
                           type: string
+                        priorBackup:
+                          description: PriorBackup names the backup of the data that
+                            the restore replaces. It is cleared if that could not
+                            be made.
+                          type: string
+                        priorBackupRequired:
+                          description: PriorBackupRequired makes the restore fail
+                            if readable data cannot be backed up first.
+                          type: boolean
                         rollsBack:
                           description: RollsBack tells that it undoes an upgrade,
                             and so puts the spec's version back, or pauses its channel.
                           type: boolean
+                        suspendedCronJobs:
+                          description: SuspendedCronJobs counts the CronJobs that
+                            were suspended because the original cluster still exists.
+                          format: int32
+                          type: integer
                         version:
                           description: Version is that backup's Kubernetes version.
                           type: string

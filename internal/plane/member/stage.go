@@ -33,7 +33,7 @@ func (m *member) serveStage(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	s := plane.Snapshot{
-		Reader: httputil.NewChunkedReader(conn.reader), Size: request.Size, Bump: request.Bump,
+		Reader: httputil.NewChunkedReader(conn.reader), Size: request.Size, Bump: request.Bump, Own: request.Own,
 		Programs: map[string]binaries.File{plane.Etcd: request.Etcd, plane.EtcdTool: request.Tool},
 	}
 	if request.Adapt {

@@ -22,6 +22,8 @@ type stageRequest struct {
 	Etcd  binaries.File `json:"etcd"`
 	Tool  binaries.File `json:"tool"`
 	Adapt bool          `json:"adapt,omitempty"`
+	// Own tells that no snapshot follows, since the member copies its own database.
+	Own bool `json:"own,omitempty"`
 }
 
 // step is the member's word that the staged etcd serves, the service's that it is done with that, or the member's last.
@@ -36,7 +38,7 @@ const maxSteps = 64 << 10
 // Stage makes new data beside the member's own, for an etcd of this member alone, and leaves what runs alone.
 // It sends the programs that this takes from the folder of a binaries.Store. On failure it leaves nothing.
 func (c Client) Stage(ctx context.Context, store string, s plane.Snapshot) error {
-	request := stageRequest{Size: s.Size, Bump: s.Bump, Etcd: s.Programs[plane.Etcd], Tool: s.Programs[plane.EtcdTool], Adapt: s.Adapt != nil}
+	request := stageRequest{Size: s.Size, Bump: s.Bump, Etcd: s.Programs[plane.Etcd], Tool: s.Programs[plane.EtcdTool], Adapt: s.Adapt != nil, Own: s.Own}
 	if err := c.supply(ctx, store, request.Etcd, request.Tool); err != nil {
 		return err
 	}
@@ -48,6 +50,9 @@ func (c Client) Stage(ctx context.Context, store string, s plane.Snapshot) error
 	g, ctx := errgroup.WithContext(ctx)
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	g.Go(func() error {
+		if s.Own {
+			return nil
+		}
 		chunks := httputil.NewChunkedWriter(conn)
 		if _, err := io.Copy(chunks, s); err != nil {
 			return err

@@ -42,6 +42,13 @@ func (r *Runner) Stage(ctx context.Context, id string, snapshot plane.Snapshot) 
 			return err
 		}
 	}
+	if snapshot.Own {
+		m := slices.IndexFunc(seen, func(s sight) bool { return s.reached && s.HasData })
+		if m < 0 {
+			return errors.New("no replica that answers has data")
+		}
+		return s.member(id, pods[m]).Stage(ctx, s.Programs, snapshot)
+	}
 	m, next := slices.IndexFunc(seen, reached), s.roster
 	next.Staged, next.Spent = &m, false
 	if err := s.save(ctx, next); err != nil {

@@ -40,11 +40,21 @@ func exists(path string) bool {
 
 // Stage makes new data, and leaves that in use alone. On failure it leaves nothing.
 func (d Data) Stage(ctx context.Context, s plane.Snapshot, w Workshop) (err error) {
-	if err := errors.Join(disk.Erase(d.bench), disk.Erase(d.staged)); err != nil {
+	if s.Own {
+		db, err := d.openDatabase()
+		if err != nil {
+			return err
+		}
+		defer db.Close()
+		s.Reader, s.Size = db, db.opened.Size()
+	} else if err := disk.Erase(d.staged); err != nil {
+		return err
+	}
+	if err := disk.Erase(d.bench); err != nil {
 		return err
 	}
 	if free, err := disk.Free(d.dir); err == nil && free < 2*s.Size+spare {
-		return fmt.Errorf("the disk that holds %s is too full; free %d MiB more there", d.dir, (2*s.Size+spare-free)>>20+1)
+		return fmt.Errorf("the disk that holds %s is %w; free %d MiB more there", d.dir, plane.ErrNoRoom, (2*s.Size+spare-free)>>20+1)
 	}
 	defer func() { err = errors.Join(err, disk.Erase(d.bench)) }()
 	b := bench{w, d.bench}
@@ -58,6 +68,9 @@ func (d Data) Stage(ctx context.Context, s plane.Snapshot, w Workshop) (err erro
 		if err := b.serve(ctx, s.Adapt); err != nil {
 			return err
 		}
+	}
+	if s.Own {
+		return nil
 	}
 	return move(filepath.Join(d.bench, benchData), d.staged)
 }
