@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -127,6 +128,10 @@ func (c *Client) explain(ctx context.Context, err error) error {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return &NoServiceError{fmt.Sprintf("what answers at %s is not the service that this client was set up for (%v)", c.server, errors.Unwrap(err))}
 	}
+	// The endpoint refuses a revoked or expired certificate with a TLS alert.
+	if alert, ok := errors.AsType[*net.OpError](err); apierrors.IsUnauthorized(err) || ok && alert.Op == "remote error" {
+		return &NoServiceError{fmt.Sprintf("the service at %s does not accept this client's credentials", c.server)}
+	}
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		return &NoServiceError{fmt.Sprintf("the service at %s does not answer (%v)", c.server, failure.Err)}
 	}
@@ -135,8 +140,6 @@ func (c *Client) explain(ctx context.Context, err error) error {
 		return err
 	}
 	switch details := status.ErrStatus.Details; {
-	case apierrors.IsUnauthorized(err):
-		return &NoServiceError{fmt.Sprintf("the service at %s does not accept this client's credentials", c.server)}
 	case apierrors.IsForbidden(err):
 		return forbidden(status.ErrStatus)
 	case details == nil:

@@ -61,6 +61,8 @@ type Server struct {
 	Audit     audit.Keeper
 	// Management leads to the management API, as the service.
 	Management *rest.Config
+	// ManagementAPI reports its version. It is nil in an installation.
+	ManagementAPI func() wire.ManagementAPI
 	// Proxy leads there as the person in a call's context. It is set in an installation, whose service can impersonate nobody.
 	Proxy *rest.Config
 
@@ -85,7 +87,7 @@ type handler func(http.ResponseWriter, *http.Request) error
 
 func (s *Server) routes() map[string]handler {
 	return map[string]handler{
-		wire.RouteVersion:     func(w http.ResponseWriter, _ *http.Request) error { return reply(w, s.Info) },
+		wire.RouteVersion:     s.version,
 		wire.RouteConsoleLink: s.consoleLink,
 		wire.RouteCheck:       s.check,
 		wire.RouteLogs:        s.forCluster("get", "logs", s.logs),
@@ -148,6 +150,14 @@ func (s *Server) routes() map[string]handler {
 		wire.RouteWipeStarted:  s.forRemoval(s.wipeStarted),
 		wire.RouteWipeDone:     s.forRemoval(s.wipeDone),
 	}
+}
+
+func (s *Server) version(w http.ResponseWriter, _ *http.Request) error {
+	info := s.Info
+	if s.ManagementAPI != nil {
+		info.ManagementAPI = s.ManagementAPI()
+	}
+	return reply(w, info)
 }
 
 // Handler answers wire's routes. Called in this process, it takes the caller from people.From.

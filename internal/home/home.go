@@ -61,6 +61,9 @@ func (h Home) Host() string { return h.join("host") }
 // Socket is where the front door hands over connections for the service's endpoint.
 func (h Home) Socket() string { return h.join("host", "service.sock") }
 
+// Revocation holds an operator's certificate until the service has replaced the CA that signed it.
+func (h Home) Revocation() string { return h.join("host", "revoke.crt") }
+
 // FrontDoor is the front door's sandbox.
 func (h Home) FrontDoor() string { return h.join("frontdoor") }
 

@@ -65,6 +65,8 @@ type ServiceInfo struct {
 	Version string `json:"version"`
 	// Installation tells that it runs on Kubernetes.
 	Installation bool `json:"installation,omitempty"`
+	// ManagementAPI is zero for an installation, which uses its host cluster's.
+	ManagementAPI ManagementAPI `json:"managementAPI,omitzero"`
 }
 
 // CheckEvent is one line of RouteCheck's answer. The last has Version or Error.
