@@ -71,9 +71,11 @@ func (p *pass) describe(ctx context.Context) (d plane.Description, keys plane.Ke
 	if keys, err = p.ensureKeys(ctx, spec); err != nil {
 		return d, keys, err
 	}
-	d, err = plane.Describe(spec, keys)
-	d.Founded = c.Status.Replicas > 0
-	return d, keys, err
+	if d, err = plane.Describe(spec, keys); err != nil {
+		return d, keys, err
+	}
+	d.Founded, d.Files[plane.VersionFile] = c.Status.Replicas > 0, []byte(cmp.Or(p.version, c.Status.Version)+"\n")
+	return d, keys, nil
 }
 
 func roster(machines []v1.Machine) (all []gateway.Machine) {
