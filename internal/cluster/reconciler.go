@@ -169,6 +169,7 @@ func (p *pass) run(ctx context.Context) (steps []condition.Step, err error) {
 		nodes = condition.Pending(v1.ConditionNodesReady, "CannotScale", scaleErr.Error())
 	}
 	c.Status.Nodes, c.Status.ReadyNodes, c.Status.LocalNodes = count(p.machines)
+	c.Status.Images = settleImages(c.Status.Images, p.machines)
 	steps = []condition.Step{controlPlane, nodes, tunnel, p.proveDNS(ctx, controlPlane, tunnel)}
 	return append(steps, noteReplicas(&c.Status, p.plane, controlPlane)...), nil
 }

@@ -103,7 +103,7 @@ func (p *pass) run(ctx context.Context) error {
 	}
 	p.pinVersion()
 	seen := p.converge(ctx)
-	if p.guest == nil && seen.Problem == "" && condition.Of(m.Status.Conditions, v1.ConditionReady).Done && time.Since(*p.fair.Load()) < settling {
+	if p.guest == nil && seen.Problem == "" && condition.Of(m.Status.Conditions, v1.ConditionReady).LastDone() && time.Since(*p.fair.Load()) < settling {
 		return nil
 	}
 	m.Status.Tunnel = tunnelStatus(m.Status.Tunnel, seen.Tunnel, time.Now())

@@ -109,3 +109,30 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: wetdock-projects}
 spec: {policyName: wetdock-projects, validationActions: [Deny]}
+---
+# The front doors face the network, so they may withdraw conditions and change nothing else of a status.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: wetdock-frontdoor}
+spec:
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [wetdock.io], apiVersions: ["*"], operations: [UPDATE], resources: [clusters/status, machines/status, loadbalancers/status]}
+  matchConditions:
+  - name: front-door
+    expression: "request.userInfo.username == 'system:serviceaccount:wetdock-system:wetdock-frontdoor'"
+  variables:
+  - {name: next, expression: "dyn(object).status"}
+  - {name: last, expression: "dyn(oldObject).status"}
+  validations:
+  - expression: >-
+      [variables.next, variables.last].all(status, status.all(field, field == 'conditions' ||
+      (field in ['readyNodes', 'readyReplicas'] ? variables.next[?field].orValue(0) == 0 : variables.next[?field] == variables.last[?field]))) &&
+      variables.next.conditions.all(c, c.status == 'Unknown' || c.type == 'Reconciling' || c in variables.last.conditions)
+    reason: Forbidden
+    message: a front door may only set conditions to Unknown
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: wetdock-frontdoor}
+spec: {policyName: wetdock-frontdoor, validationActions: [Deny]}

@@ -567,6 +567,58 @@ spec:
   validationActions:
   - Deny
 ---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  finalizers:
+  - wetdock.io/uninstall
+  labels:
+    app.kubernetes.io/name: wetdock
+    wetdock.io/installed: "true"
+  name: wetdock-frontdoor
+spec:
+  matchConditions:
+  - expression: request.userInfo.username == 'system:serviceaccount:wetdock-system:wetdock-frontdoor'
+    name: front-door
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - wetdock.io
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - clusters/status
+      - machines/status
+      - loadbalancers/status
+  validations:
+  - expression: '[variables.next, variables.last].all(status, status.all(field, field
+      == ''conditions'' || (field in [''readyNodes'', ''readyReplicas''] ? variables.next[?field].orValue(0)
+      == 0 : variables.next[?field] == variables.last[?field]))) && variables.next.conditions.all(c,
+      c.status == ''Unknown'' || c.type == ''Reconciling'' || c in variables.last.conditions)'
+    message: a front door may only set conditions to Unknown
+    reason: Forbidden
+  variables:
+  - expression: dyn(object).status
+    name: next
+  - expression: dyn(oldObject).status
+    name: last
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  finalizers:
+  - wetdock.io/uninstall
+  labels:
+    app.kubernetes.io/name: wetdock
+    wetdock.io/installed: "true"
+  name: wetdock-frontdoor
+spec:
+  policyName: wetdock-frontdoor
+  validationActions:
+  - Deny
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
