@@ -65,9 +65,10 @@ func (p *pass) describe(ctx context.Context) (d plane.Description, keys plane.Ke
 		}
 		spec.APISources = append(spec.APISources, source)
 	}
-	if quota := accepted.Etcd.Quota; quota != nil {
-		spec.EtcdQuota = quota.Value()
+	if raised := c.Status.Etcd.RaisedLimit; accepted.Etcd.Quota != nil || raised > 0 {
+		spec.EtcdQuota = max(accepted.Etcd.QuotaBytes(), raised)
 	}
+	spec.ControllersRestartedAt = c.Status.Etcd.ControllersRestartedAt.Time
 	if keys, err = p.ensureKeys(ctx, spec); err != nil {
 		return d, keys, err
 	}

@@ -16,6 +16,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup"
+	"github.com/wetdock/wetdock/internal/capacity"
 	"github.com/wetdock/wetdock/internal/condition"
 	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/pki"
@@ -60,6 +61,8 @@ type Reconciler struct {
 	Backups *backup.Keeper
 	// CloseBalancers closes a cluster's load balancers, and releases their addresses.
 	CloseBalancers func(context.Context, *v1.Cluster) error
+	// CheckCapacity refuses what would eat into the host's reserve. It is nil where a host cluster schedules the planes.
+	CheckCapacity func(wanted, starting capacity.Demand) error
 
 	// MaxReplicas is the most that the Runner can run of a plane, if that is more than one.
 	MaxReplicas int32

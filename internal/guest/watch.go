@@ -66,6 +66,8 @@ var mapper = sync.OnceValue(func() meta.RESTMapper {
 		kind("", "Event", meta.RESTScopeNamespace),
 		kind("", "PersistentVolume", meta.RESTScopeRoot),
 		kind("", "PersistentVolumeClaim", meta.RESTScopeNamespace),
+		kind("admissionregistration.k8s.io", "ValidatingAdmissionPolicy", meta.RESTScopeRoot),
+		kind("admissionregistration.k8s.io", "ValidatingAdmissionPolicyBinding", meta.RESTScopeRoot),
 	}, ManagedKinds...) {
 		m.Add(k.GroupVersionKind, k.Scope)
 	}
