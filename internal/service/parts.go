@@ -85,6 +85,7 @@ func (s *service) newParts(ctx context.Context, mgr manager.Manager, advertise s
 func (p *parts) connect() {
 	p.clusters.Runner, p.server.Runner, p.metrics.Runner = p.runner, p.runner, p.runner
 	p.clusters.Backups, p.server.Backups = p.backups, p.backups
+	p.backups.ServeCopy = p.clusters.ServeCopy
 	p.clusters.CloseBalancers, p.server.Balancers, p.collector.SyncEdge = p.balancers.Close, p.balancers, p.balancers.SyncEdge
 	p.server.Metrics = p.metrics.Handler()
 }
