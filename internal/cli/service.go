@@ -218,7 +218,7 @@ func (a *App) kubeconfigCommand() *cobra.Command {
 					return err
 				}
 			}
-			_, err = a.Stdout.Write(data)
+			_, err = a.secretStdout().Write(data)
 			return err
 		},
 	}

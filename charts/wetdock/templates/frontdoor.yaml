@@ -8,6 +8,9 @@ kind: ClusterRole
 metadata: {name: wetdock-frontdoor, labels: {{ template "labels" }}}
 rules:
 - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+# While no service leads, the front doors set Ready to Unknown. The policy wetdock-frontdoor lets them write nothing else.
+- {apiGroups: [wetdock.io], resources: [clusters, machines, loadbalancers], verbs: [get, list]}
+- {apiGroups: [wetdock.io], resources: [clusters/status, machines/status, loadbalancers/status], verbs: [patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
