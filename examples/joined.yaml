@@ -1,4 +1,4 @@
-# A control plane for machines that join over networks you do not trust.
+# A control plane for machines that join from anywhere. The traffic between them is encrypted.
 # Start it with: sudo wetdock up -f joined.yaml --listen 0.0.0.0:7443 --advertise HOST:7443
 # Then give each machine what "wetdock node token joined" prints.
 apiVersion: wetdock.io/v1
@@ -7,5 +7,3 @@ metadata:
   name: joined
 spec:
   nodes: 0
-  network:
-    relayOnly: true

@@ -6,7 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// The pools that every service starts with. Only its host reaches them, unless someone routes them there.
+// The pools that every service starts with. They admit only the host and the load balancer's own cluster.
 const (
 	BuiltInExternalPool = "default-external"
 	BuiltInInternalPool = "default-internal"
@@ -51,7 +51,7 @@ type Exposure string
 
 // The kinds of pool and of load balancer.
 const (
-	// External admits packets from every link.
+	// External admits packets from every link, except in the built-in pool.
 	External Exposure = "External"
 	// Internal admits the cluster, the host, and packets that came in by the pool's links.
 	Internal Exposure = "Internal"

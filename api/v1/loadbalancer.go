@@ -90,7 +90,7 @@ type LoadBalancerSpec struct {
 	VirtualAddress string `json:"virtualAddress,omitempty"`
 	// +optional
 	Ports []Port `json:"ports,omitempty"`
-	// ClosedNodePorts are the node ports of a Service that may be meant to be internal. Joined machines keep them from their neighbours.
+	// ClosedNodePorts are the Service's node ports. Joined machines close them to their neighbours.
 	// +optional
 	ClosedNodePorts []Port `json:"closedNodePorts,omitempty"`
 	// SourceRanges are those that the Service asks for. None admits every source.
@@ -105,6 +105,12 @@ type LoadBalancerSpec struct {
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	AffinitySeconds int32 `json:"affinitySeconds,omitempty"`
+}
+
+// AdmitsAnyLink reports whether clients may come by every link of the host. Otherwise only the load balancer's own
+// cluster, the host, and clients behind the links that its pool names may.
+func (s *LoadBalancerSpec) AdmitsAnyLink() bool {
+	return s.Type != Internal && s.Pool != BuiltInExternalPool
 }
 
 // Port is a declared port of a load balancer.

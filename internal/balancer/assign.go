@@ -33,9 +33,7 @@ func (b *book) assign(t tenant, who owner, s *corev1.Service, old v1.LoadBalance
 	if kind != "" {
 		spec.Type, spec.ByDefault = kind, r.exposure == "" && r.pool == "" && !r.address.IsValid()
 	}
-	if spec.ClosedNodePorts = nil; kind != v1.External || why.is(reasonAnnotation) {
-		spec.ClosedNodePorts = nodePorts(s)
-	}
+	spec.ClosedNodePorts = nodePorts(s)
 	return spec, why
 }
 

@@ -130,7 +130,7 @@ func TestInternalByDefaultStaysInternal(t *testing.T) {
 	want("open", "192.0.2.2")
 }
 
-func TestWhichNodePortsAreClosed(t *testing.T) {
+func TestEveryLoadBalancersNodePortsAndAddressesAreClosed(t *testing.T) {
 	w := newWorld()
 	for i, kind := range []string{"external", "internal", "misspelt"} {
 		w.put("a", kind, noting(exposure.Annotation, kind)).Spec.Ports[0].NodePort = int32(30000 + i)
@@ -140,7 +140,7 @@ func TestWhichNodePortsAreClosed(t *testing.T) {
 	w.Pools[1].Spec.Quota = 1
 	w.put("b", "other", internal).Spec.Ports[0].NodePort = 31000
 	w.settle(t)
-	if got := w.Internal(&w.Clusters[0]); !slices.Equal(got.TCPPorts, []uint16{30001, 30002, 30003, 30004}) || len(got.UDPPorts) != 0 || len(got.Ranges) != 1 {
+	if got := w.Internal(&w.Clusters[0]); !slices.Equal(got.TCPPorts, []uint16{30000, 30001, 30002, 30003, 30004}) || len(got.UDPPorts) != 0 || len(got.Ranges) != 3 {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -102,3 +102,20 @@ func TestARecordThatDoesNotFitOpensNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestTheBuiltInPoolAdmitsNoLink(t *testing.T) {
+	w := newWorld()
+	w.Pools = append(w.Pools, poolOf(v1.BuiltInExternalPool, v1.External, "10.214.128.1-10.214.128.9", false))
+	w.put("a", "built-in", noting(v1.PoolAnnotation, v1.BuiltInExternalPool))
+	w.put("a", "public")
+	w.settle(t)
+	opened, _ := w.Edge(network)
+	if len(opened) != 2 {
+		t.Fatalf("opens %v", opened)
+	}
+	for _, s := range opened {
+		if s.Internal != network.Contains(s.Address) || len(s.Via) > 0 {
+			t.Errorf("%s is limited to the host: %v, and the links %v", s.Address, s.Internal, s.Via)
+		}
+	}
+}

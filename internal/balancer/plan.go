@@ -63,7 +63,7 @@ func (p Plan) Edge(network netip.Prefix) (services []edge.Service, ranges []neti
 			!s.Block.IsValid() || !virtuals.Contains(s.Virtual) || taken[s.Virtual] {
 			continue
 		}
-		s.Local, s.Internal, s.Via, taken[s.Virtual] = pool.local, pool.Spec.Type == v1.Internal, pool.Spec.Via, true
+		s.Local, s.Internal, s.Via, taken[s.Virtual] = pool.local, !lb.Spec.AdmitsAnyLink(), pool.Spec.Via, true
 		for _, port := range lb.Spec.Ports {
 			sources, _ := f.admits(lb, port)
 			s.Ports = append(s.Ports, edge.OpenPort{Port: edgePort(port), Sources: sources})
@@ -76,9 +76,7 @@ func (p Plan) Edge(network netip.Prefix) (services []edge.Service, ranges []neti
 // Internal is what a cluster's joined machines must keep from their neighbours, in a steady order.
 func (p Plan) Internal(c *v1.Cluster) (internal wire.Internal) {
 	for _, pool := range acceptedPools(p.Pools).grantedTo(c.Namespace) {
-		if pool.Spec.Type == v1.Internal {
-			internal.Ranges = append(internal.Ranges, pool.span)
-		}
+		internal.Ranges = append(internal.Ranges, pool.span)
 	}
 	for i := range p.Balancers {
 		if lb := &p.Balancers[i]; lb.Namespace == c.Namespace && lb.Spec.ClusterID == c.Status.ID {

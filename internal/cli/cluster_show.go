@@ -103,6 +103,7 @@ func printStatus(out io.Writer, c *v1.Cluster, machines []v1.Machine, now time.T
 	if status.Accepted != nil && status.Accepted.Replicas > 1 {
 		facts = append(facts, []string{"Replicas:", fmt.Sprintf("%d of %d serve", status.ReadyReplicas, status.Accepted.Replicas)})
 	}
+	facts = append(facts, []string{"Between hosts:", encryptionOf(c)})
 	for _, warning := range status.Warnings {
 		facts = append(facts, []string{"Warning:", warning})
 	}

@@ -50,7 +50,7 @@ func accessRows(balancers []v1.LoadBalancer) [][]string {
 	rows := [][]string{{"CLUSTER", "SERVICE", "ADDRESS", "PORT", "BY WAY OF", "FROM", "RULES"}}
 	for _, lb := range balancers {
 		way := "any link"
-		if lb.Spec.Type == v1.Internal {
+		if !lb.Spec.AdmitsAnyLink() {
 			way = strings.Join(append([]string{"the host"}, lb.Status.Live.Via...), ", ")
 		}
 		for _, a := range lb.Status.Live.Access {

@@ -24,9 +24,7 @@ func (b balancerRow) Reach(a v1.Access) string {
 	} else if !slices.Equal(a.Sources, []string{"0.0.0.0/0"}) {
 		sources = strings.Join(some(a.Sources, 6), ", ")
 	}
-	if b.Spec.Pool == v1.BuiltInExternalPool {
-		return sources + " with a route to it, which at first only the host has"
-	} else if b.Spec.Type != v1.Internal {
+	if b.Spec.AdmitsAnyLink() {
 		return sources
 	}
 	from := "the cluster and the host"

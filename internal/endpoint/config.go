@@ -118,7 +118,7 @@ func describeMachine(c *v1.Cluster, m *v1.Machine, ranges records.Ranges, machin
 		Generation: c.Status.AcceptedGeneration, ClusterName: c.Name, NodeName: m.Spec.NodeName,
 		Local: m.Spec.Type == v1.MachineLocal, Version: versionOf(c, m),
 		NodeRange: ranges.Nodes, ClusterPodRange: ranges.Pods, ServiceRange: ranges.Services, DNS: ranges.DNS(),
-		CNI: spec.Network.CNI != v1.CNINone, RelayOnly: spec.Network.RelayOnly, FeatureGates: spec.FeatureGates,
+		CNI: spec.Network.CNI != v1.CNINone, RelayOnly: spec.Network.Encrypted(), FeatureGates: spec.FeatureGates,
 	}
 	config.Address, config.PodRange = records.AddressesOf(m)
 	if config.Local {

@@ -129,11 +129,11 @@ func TestDescribeMachine(t *testing.T) {
 	login := records.Login{Username: "a@b", Password: "p:/@ %"}
 	machines := []v1.Machine{{Spec: v1.MachineSpec{ID: "machineaaa"}}, {Spec: v1.MachineSpec{ID: "machinebbb"}}}
 	machines[1].Status.Agent.Endpoints = []string{"nonsense", "192.0.2.1"}
-	c := &v1.Cluster{Spec: v1.ClusterSpec{Network: v1.Network{RelayOnly: true}}}
+	c := &v1.Cluster{Spec: v1.ClusterSpec{Network: v1.Network{AllowUnencryptedPaths: true}}}
 	c.Status.Accepted = &v1.ClusterSpec{Registries: []v1.Registry{{Host: "R.Example"}}, Proxy: &v1.Proxy{URL: "http://p.example:3128"}}
 	ranges := records.Ranges{Services: netip.MustParsePrefix("10.96.0.0/16")}
 	got := describeMachine(c, &machines[0], ranges, machines, func(_, _ string) records.Login { return login })
-	if got.RelayOnly || !got.CNI || got.DNS.String() != "10.96.0.10" || got.Registries[0].Host != "r.example" {
+	if !got.RelayOnly || !got.CNI || got.DNS.String() != "10.96.0.10" || got.Registries[0].Host != "r.example" {
 		t.Errorf("it does not follow the accepted spec: %+v", got)
 	}
 	if len(got.Peers) != 1 || got.Peers[0].ID != "machinebbb" || len(got.Peers[0].Endpoints) != 1 {

@@ -96,13 +96,25 @@ type statement struct {
 
 func (s statement) String() string { return fmt.Sprintf("%s: %.80q", s.key, s.value) }
 
+// awsType names a controller, and no exposure. "external" and "nlb-ip" choose the AWS Load Balancer Controller, whose
+// load balancers are internal unless another annotation says otherwise.
+const awsType = beta + "aws-load-balancer-type"
+
 func statements(annotations map[string]string) (all []statement) {
+	var implied []statement
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		s, value := statement{key: key, value: annotations[key]}, strings.ToLower(strings.TrimSpace(annotations[key]))
 		if spelling, ok := spellings[strings.ToLower(key)]; ok {
-			s := statement{key: key, value: annotations[key], expect: spelling.expect}
-			s.kind, s.known = spelling.read(strings.ToLower(strings.TrimSpace(s.value)))
+			s.kind, s.known = spelling.read(value)
+			s.expect = spelling.expect
 			all = append(all, s)
+		} else if strings.EqualFold(key, awsType) && (value == "external" || value == "nlb-ip") {
+			s.kind, s.known = Internal, true
+			implied = append(implied, s)
 		}
+	}
+	if len(all) == 0 {
+		return implied
 	}
 	return all
 }

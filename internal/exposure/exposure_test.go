@@ -64,6 +64,13 @@ func TestSeveralAnnotations(t *testing.T) {
 		"disagreeing":   {annotations: map[string]string{google: "Internal", azure: "false"}, says: []string{google, azure}},
 		"one misspelt":  {annotations: map[string]string{google: "Internal", Annotation: "intrenal"}, says: []string{"intrenal", `"internal" or "external"`}},
 		"by their case": {annotations: map[string]string{azure: "true", strings.ToUpper(azure): "false"}, says: []string{"remove one"}},
+
+		"the AWS controller":         {annotations: map[string]string{awsType: "external"}, want: Internal},
+		"its older spelling":         {annotations: map[string]string{strings.ToUpper(awsType): " NLB-IP"}, want: Internal},
+		"the in-tree AWS controller": {annotations: map[string]string{awsType: "nlb"}, want: Unstated},
+		"AWS with a scheme":          {annotations: map[string]string{awsType: "external", beta + "aws-load-balancer-scheme": "internet-facing"}, want: External},
+		"AWS with the older flag":    {annotations: map[string]string{awsType: "nlb-ip", beta + "aws-load-balancer-internal": "false"}, want: External},
+		"AWS with wetdock's own":     {annotations: map[string]string{awsType: "external", Annotation: "external"}, want: External},
 	} {
 		got, err := Of(c.annotations)
 		if got != c.want || (err != nil) != (c.says != nil) {

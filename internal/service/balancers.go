@@ -61,7 +61,7 @@ func (e *events) balancerChanged(_ context.Context, o client.Object) []reconcile
 	return []reconcile.Request{request(o.GetNamespace(), spec.Cluster)}
 }
 
-// poolChanged also wakes the agents, since joined machines guard the internal pools.
+// poolChanged also wakes the agents, since joined machines guard the pools' addresses.
 func (e *events) poolChanged(ctx context.Context, _ client.Object) (all []reconcile.Request) {
 	var clusters v1.ClusterList
 	_ = e.records.List(ctx, &clusters) // Every pass also comes by the clock.

@@ -124,7 +124,7 @@ type MachineConfig struct {
 	ServiceRange    netip.Prefix `json:"serviceRange"`
 	DNS             netip.Addr   `json:"dns"`
 	CNI             bool         `json:"cni"`
-	RelayOnly       bool         `json:"relayOnly,omitempty"`
+	RelayOnly       bool         `json:"relayOnly,omitempty"` // set unless the cluster allows unencrypted paths
 	Peers           []Peer       `json:"peers,omitempty"`
 	Internal        Internal     `json:"internal,omitzero"`
 
@@ -188,8 +188,8 @@ type Volume struct {
 	Path string `json:"path"`
 }
 
-// Internal is the ways to internal load balancers that a joined machine must keep from its neighbours:
-// their pools' addresses, and their node ports.
+// Internal lists the ways around the edge that a joined machine must close to its neighbours: the addresses of the
+// cluster's pools, and its load balancers' node ports. An agent that keeps its own allow list needs only the addresses.
 type Internal struct {
 	Ranges   []netipx.IPRange `json:"ranges,omitempty"`
 	TCPPorts []uint16         `json:"tcpPorts,omitempty"`

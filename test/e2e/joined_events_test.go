@@ -60,6 +60,10 @@ func (f *fleet) moves(t *testing.T) {
 
 func (f *fleet) relays(t *testing.T) {
 	f.change(t, "{network: {relayOnly: true}}")
+	f.staysInTunnel(t)
+}
+
+func (f *fleet) staysInTunnel(t *testing.T) {
 	f.awaitPaths(t, "relay", "ann bob")
 	// What comes straight from ann, on the link that they share, is counted.
 	bob, annsLink := rig.NetworkOf(t, f.bob.pid), rig.NetworkOf(t, f.ann.pid).Run("ip -brief link show eth0 | awk '{print $3}'")

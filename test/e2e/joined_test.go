@@ -115,7 +115,9 @@ func (f *fleet) talk(t *testing.T, nodes ...string) {
 
 func TestJoinedMachines(t *testing.T) {
 	f := newFleet(t)
+	t.Run("traffic between hosts is encrypted", f.staysInTunnel)
 	t.Run("pods reach each other and DNS", func(t *testing.T) {
+		f.Wetdock.Run(t, "cluster", "encrypt", "far", "--off", "--yes")
 		f.awaitPaths(t, "route", "ann bob")
 		f.awaitPaths(t, "relay", "ann cat", "bob cat", "ann far-1", "cat far-1")
 		f.talk(t, fleetNodes...)

@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+)
+
+func (a *App) clusterEncryptCommand() *cobra.Command {
+	var off bool
+	var wait waitFlags
+	cmd := &cobra.Command{
+		Use:   "encrypt NAME",
+		Short: "Encrypt the traffic between a cluster's hosts, or stop",
+		Long: `Encrypt all traffic between a cluster's hosts, which is the default.
+With --off, joined machines use routes and VXLAN where those work. They are faster, but whoever is on the network
+between two machines can read and forge pod traffic, so that needs a yes.`,
+		Example:           "  wetdock cluster encrypt lab --off",
+		ValidArgsFunction: a.completeCluster,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.encryptCluster(cmd.Context(), args[0], off, &wait)
+		},
+	}
+	cmd.Flags().BoolVar(&off, "off", false, "allow unencrypted paths")
+	cmd.Flags().BoolVarP(&wait.yes, "yes", "y", false, "do not ask")
+	wait.addTo(cmd)
+	return cmd
+}
+
+func (a *App) encryptCluster(ctx context.Context, name string, off bool, wait *waitFlags) error {
+	c, old, err := a.findCluster(ctx, name)
+	if err != nil {
+		return err
+	}
+	if off && old.Spec.Network.RelayOnly {
+		return fmt.Errorf("cluster %s has spec.network.relayOnly, which forbids unencrypted paths; remove that field first", old.Name)
+	}
+	if off && old.Spec.Network.Encrypted() {
+		if err := a.confirm(ctx, wait.yes, "lets pod traffic between the joined machines of cluster "+old.Name+" travel unencrypted"); err != nil {
+			return err
+		}
+	}
+	want := old.DeepCopy()
+	want.Spec.Network.AllowUnencryptedPaths = off
+	cluster, err := a.apply(ctx, c, old, want, nil, wait.yes)
+	if err == nil && !wait.noWait {
+		cluster, err = a.awaitReady(ctx, c, cluster, wait.timeout)
+	}
+	if err != nil {
+		return err
+	}
+	if wait.format.json() {
+		return printJSON(a.Stdout, clusterForOutput(*cluster))
+	}
+	_, err = fmt.Fprintf(a.Stdout, "Traffic between the hosts of cluster %s: %s.\n", cluster.Name, encryptionOf(cluster))
+	return err
+}
+
+// encryptionOf describes the accepted spec, which is the one that machines follow.
+func encryptionOf(c *v1.Cluster) string {
+	wanted := c.Spec.Network.Encrypted()
+	switch {
+	case wanted && c.Status.Accepted != nil && !c.Status.Accepted.Network.Encrypted():
+		return "not encrypted yet"
+	case wanted:
+		return "encrypted"
+	}
+	return "not encrypted on routes and VXLAN"
+}
