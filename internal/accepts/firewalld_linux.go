@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,7 +30,7 @@ type zoneEntry struct {
 func (k *Keeper) convergeFirewalld(ctx context.Context) error {
 	// firewall-cmd is slow, and other programs change their own tables often.
 	fingerprint, err := nft.Fingerprint(firewalldTable)
-	if err != nil || fingerprint == k.firewalld {
+	if err != nil || fingerprint == "" || fingerprint == k.firewalld {
 		return err
 	}
 	err = k.convergeZones(ctx)
@@ -53,7 +54,15 @@ func (k *Keeper) convergeZones(ctx context.Context) error {
 			return err
 		}
 	}
-	wanted := zoneEntries(k.rules, zones)
+	var rules []Rule
+	for _, rule := range k.rules {
+		if managed, err := managedInZones(ctx, rule, zones, r.Firewalld); err != nil {
+			return err
+		} else if !managed {
+			rules = append(rules, rule)
+		}
+	}
+	wanted := zoneEntries(rules, zones)
 	for _, e := range slices.Clone(r.Firewalld) {
 		if slices.Contains(wanted, e) {
 			continue
@@ -86,6 +95,65 @@ func (k *Keeper) convergeZones(ctx context.Context) error {
 	return nil
 }
 
+// managedInZones reports whether the operator has opened a rule's port in some zone, or named it in a rich rule that accepts.
+func managedInZones(ctx context.Context, r Rule, zones []string, own []zoneEntry) (bool, error) {
+	if !r.opensPort() {
+		return false, nil
+	}
+	for _, e := range zoneEntries([]Rule{r}, zones) {
+		if present, err := e.present(ctx); err != nil || present && !slices.Contains(own, e) {
+			return present, err
+		}
+		rich, err := run(ctx, "", "firewall-cmd", "--zone="+e.Zone, "--list-rich-rules")
+		if err != nil {
+			return false, err
+		}
+		for _, found := range richAccept.FindAllStringSubmatch(rich, -1) {
+			if (entry{ports: parsePorts(strings.ReplaceAll(found[1], "-", ":")), protocols: found[2:]}).namesPort(r) {
+				return true, nil
+			}
+		}
+	}
+	return false, nil
+}
+
+var (
+	richAccept = regexp.MustCompile(` port port="([\d-]+)" protocol="(\w+)".* accept`)
+	zonePort   = regexp.MustCompile(`(\d+(?:-\d+)?)/(tcp|udp|sctp)`)
+)
+
+// Firewalld says whether firewalld guards the host. It then admits all that comes by the links that rules name.
+type Firewalld struct {
+	Loaded bool
+	// Open lists the ports of the default zone.
+	Open []ZonePorts
+}
+
+// ZonePorts is a port such as "9100", or a range such as "8000-8100".
+type ZonePorts struct{ Protocol, Ports string }
+
+// Firewalld asks it only after its table has changed. If it does not answer, no port counts as open, and Ensure tells why.
+func (k *Keeper) Firewalld(ctx context.Context) Firewalld {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	fingerprint, err := nft.Fingerprint(firewalldTable)
+	if err != nil || fingerprint == k.zoneRead {
+		return k.zone
+	}
+	k.zone = Firewalld{Loaded: fingerprint != ""}
+	if k.zone.Loaded {
+		ports, err := run(ctx, "", "firewall-cmd", "--list-ports")
+		if err != nil {
+			return k.zone
+		}
+		for _, found := range zonePort.FindAllStringSubmatch(ports, -1) {
+			k.zone.Open = append(k.zone.Open, ZonePorts{Protocol: found[2], Ports: found[1]})
+		}
+	}
+	k.zoneRead = fingerprint
+	return k.zone
+}
+
 // zoneEntries comes as near to rules as firewalld allows at run time, where no zone or policy can be made:
 // their links are trusted, and their ports open in the zones in use. It accepts loopback and known connections by itself.
 func zoneEntries(rules []Rule, zones []string) []zoneEntry {
@@ -108,8 +176,6 @@ func zoneEntries(rules []Rule, zones []string) []zoneEntry {
 	}
 	return entries
 }
-
-func (r Rule) opensPort() bool { return r.Chain == Input && r.In == "" && !r.Established }
 
 // zonesInUse are the default zone and the active ones, but for those that accept or refuse everything on purpose.
 func zonesInUse(ctx context.Context) ([]string, error) {

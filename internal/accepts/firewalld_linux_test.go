@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/wetdock/wetdock/internal/netns"
 )
 
 // fakeFirewallCmd keeps each entry of the runtime configuration as a file.
@@ -17,6 +19,8 @@ entry=runtime/$(echo "${1#--zone=} ${2#--*-}" | tr / _)
 case $1$2 in
 --get-default-zone) echo public ;;
 --get-active-zones) printf 'home\n  interfaces: eth1\npublic (default)\n  interfaces: eth0\ntrusted\n' ;;
+--list-ports) echo 9100/tcp 8000-8100/udp ;;
+*--list-rich-rules) cat rich 2>/dev/null || true ;;
 *--query-*) test -e "$entry" ;;
 *--add-*) touch "$entry" ;;
 *--remove-*) rm "$entry" ;;
@@ -30,7 +34,7 @@ func TestFirewalld(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
-	const operators = "home port=7443_tcp"
+	const operators = "home port=22_tcp"
 	reload := func() {
 		f.Run(`cd %s; rm -rf runtime; mkdir runtime; touch 'runtime/%s'; nft flush ruleset
 			nft 'table inet firewalld { chain filter_INPUT { type filter hook input priority 10; reject; }; }'`, dir, operators)
@@ -51,7 +55,25 @@ func TestFirewalld(t *testing.T) {
 	for range 2 {
 		reload()
 		f.ensure(rules...)
-		expect(operators, "public port=7443_tcp", "trusted interface=wdabc+")
+		expect(operators, "home port=7443_tcp", "public port=7443_tcp", "trusted interface=wdabc+")
+	}
+	// Once the operator says who may come to the port, wetdock opens it to nobody.
+	reload()
+	f.Run(`echo 'rule family="ipv4" source address="192.0.2.0/24" port port="7000-8000" protocol="tcp" accept' >%s/rich`, dir)
+	f.ensure(rules...)
+	expect(operators, "trusted interface=wdabc+")
+	reload()
+	f.Run("cd %s; rm rich; touch 'runtime/home port=7443_tcp'", dir)
+	f.ensure(rules...)
+	expect(operators, "home port=7443_tcp", "trusted interface=wdabc+")
+
+	reload()
+	var zone Firewalld
+	if err := netns.Do(f.Path(), func() error { zone = f.keeper.Firewalld(t.Context()); return nil }); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(Firewalld{true, []ZonePorts{{"tcp", "9100"}, {"udp", "8000-8100"}}}, zone); diff != "" {
+		t.Error(diff)
 	}
 	f.ensure(sample...)
 	expect(operators, "trusted interface=wdabc+")

@@ -47,28 +47,25 @@ func (t filterTable) program(ctx context.Context) (string, bool) {
 	return plain, err == nil && strings.Contains(version, "nf_tables") != t.legacy
 }
 
-func (k *Keeper) convergeIPTables(ctx context.Context, t filterTable) error {
+func (t filterTable) read(ctx context.Context) (*firewall, error) {
 	program, found := t.program(ctx)
 	switch {
 	case !found && t.legacy:
-		return nil // Without the program, there is no telling whether the table drops anything.
+		return newFirewall(t.ipv6), nil // Without the program, there is no telling whether the table drops anything.
 	case !found:
-		return errNotIPTables
+		return nil, errNotIPTables
 	}
 	listing, err := run(ctx, "", program, "--wait", "--list-rules")
 	if !t.legacy && strings.Contains(fmt.Sprint(listing, err), "is incompatible") {
-		return errNotIPTables
+		return nil, errNotIPTables
 	}
 	if err != nil {
+		return nil, err
+	}
+	f := parseListing(listing, t.ipv6)
+	f.write = func(ctx context.Context, stale []entry, fresh []insertion) error {
+		_, err := run(ctx, restoreScript(stale, fresh), program+"-restore", "--wait", "--noflush")
 		return err
 	}
-	changes := parseListing(listing).changes(k.owner, k.wanted(t.ipv6))
-	if len(changes) == 0 {
-		return nil
-	}
-	if err := k.recordIntent(); err != nil {
-		return err
-	}
-	_, err = run(ctx, "*filter\n"+strings.Join(changes, "\n")+"\nCOMMIT\n", program+"-restore", "--wait", "--noflush")
-	return err
+	return f, nil
 }

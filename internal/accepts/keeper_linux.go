@@ -35,10 +35,14 @@ type record struct {
 type Keeper struct {
 	path, owner string
 
-	mu         sync.Mutex // held for a whole Ensure or Remove
-	rules      []Rule     // of the last call
-	generation uint32     // of nftables when it was last found right for rules, or zero
-	firewalld  string     // likewise, the fingerprint of firewalld's table
+	mu    sync.Mutex // held for a whole call
+	rules []Rule     // of the last call
+	// inNFTables was read at this generation of nftables, which is zero if it must be read again.
+	generation uint32
+	inNFTables []*firewall
+	// Fingerprints of firewalld's table: when it was last found right for rules, and when zone was read.
+	firewalld, zoneRead string
+	zone                Firewalld
 }
 
 // New makes a Keeper that keeps its record in recordDir.
@@ -46,7 +50,7 @@ func New(recordDir, ownerID string) *Keeper {
 	return &Keeper{path: filepath.Join(recordDir, "accepts.json"), owner: ownerID}
 }
 
-// Ensure adds each rule to the firewalls that would drop its packets, and removes the owner's other rules.
+// Ensure adds each rule to the firewalls that would drop its packets by default, and removes the owner's other rules.
 // Unless legacy iptables is in use, it starts no program while nothing changes.
 func (k *Keeper) Ensure(ctx context.Context, rules []Rule) error {
 	var distinct []Rule
@@ -85,64 +89,77 @@ func (k *Keeper) converge(ctx context.Context, rules []Rule) error {
 	if !slices.Equal(rules, k.rules) {
 		k.rules, k.generation, k.firewalld = rules, 0, ""
 	}
-	errs := []error{k.convergeNFTables(ctx)}
-	for _, t := range legacyTables() {
-		errs = append(errs, k.convergeIPTables(ctx, t))
-	}
-	if err := errors.Join(errs...); err != nil {
-		return fmt.Errorf("keep wetdock's accepts in the host's firewall: %w", err)
-	}
-	return nil
-}
-
-// convergeNFTables covers all that lives in nftables, whichever program put it there.
-func (k *Keeper) convergeNFTables(ctx context.Context) error {
 	// Read first, so that a change during the pass leads to another pass.
 	generation, err := nft.Generation()
-	if err != nil || generation == k.generation {
-		return err
-	}
-	chains, err := nft.Chains()
-	if err != nil {
+	legacy := legacyTables()
+	if err != nil || generation == k.generation && len(legacy) == 0 {
 		return err
 	}
 	var errs []error
-	hasFirewalld := false
-	viaIPTables := map[string]bool{} // by family
-	for _, c := range chains {
-		switch {
-		case c.Hook == "", strings.HasPrefix(c.Table, "wetdock"), c.Table == "kube-proxy":
-		case c.Family == "inet" && c.Table == firewalldTable:
-			hasFirewalld = true
-		case c.Family != "inet" && c.Table == "filter" && c.Name == builtin(Chain(c.Hook)):
-			done, tried := viaIPTables[c.Family]
-			if !tried {
-				err := k.convergeIPTables(ctx, filterTable{ipv6: c.Family == "ip6"})
-				if done = !errors.Is(err, errNotIPTables); done {
-					errs = append(errs, err)
-				}
-				viaIPTables[c.Family] = done
-			}
-			if !done {
-				errs = append(errs, k.convergeChain(ctx, c))
-			}
-		default:
-			errs = append(errs, k.convergeChain(ctx, c))
+	if generation != k.generation {
+		errs = append(errs, k.readNFTables(ctx))
+	}
+	firewalls := slices.Clone(k.inNFTables)
+	for _, t := range legacy {
+		if f, err := t.read(ctx); err != nil {
+			errs = append(errs, err)
+		} else {
+			firewalls = append(firewalls, f)
 		}
 	}
-	if hasFirewalld {
-		errs = append(errs, k.convergeFirewalld(ctx))
+	rules = permitted(rules, firewalls)
+	for _, f := range firewalls {
+		errs = append(errs, k.update(ctx, f, rules))
 	}
-	if err := errors.Join(errs...); err != nil {
-		return err
+	if err := errors.Join(append(errs, k.convergeFirewalld(ctx))...); err != nil {
+		k.generation = 0
+		return fmt.Errorf("keep wetdock's accepts in the host's firewall: %w", err)
 	}
 	k.generation = generation
 	return nil
 }
 
-// wanted is the rules that a firewall of one IP version may need.
-func (k *Keeper) wanted(ipv6 bool) []Rule {
-	return slices.DeleteFunc(slices.Clone(k.rules), func(r Rule) bool { return ipv6 && !r.overIPv6() })
+func (k *Keeper) update(ctx context.Context, f *firewall, rules []Rule) error {
+	stale, fresh := f.changes(k.owner, rules)
+	if len(stale)+len(fresh) == 0 {
+		return nil
+	}
+	if err := k.recordIntent(); err != nil {
+		return err
+	}
+	return f.write(ctx, stale, fresh)
+}
+
+// readNFTables covers all that lives in nftables, whichever program put it there, except firewalld.
+func (k *Keeper) readNFTables(ctx context.Context) error {
+	k.inNFTables = nil
+	chains, err := nft.Chains()
+	var tables []nftTable
+	plain := map[nftTable]bool{} // has a base chain that iptables would not make
+	for _, c := range chains {
+		t := nftTable{c.Family, c.Table}
+		if c.Hook == "" || strings.HasPrefix(t.name, "wetdock") || t.name == "kube-proxy" || t == (nftTable{"inet", firewalldTable}) {
+			continue
+		}
+		if !slices.Contains(tables, t) {
+			tables = append(tables, t)
+		}
+		plain[t] = plain[t] || t.family == "inet" || t.name != "filter" || c.Name != builtin(Chain(c.Hook))
+	}
+	for _, t := range tables {
+		var f *firewall
+		failure := errNotIPTables
+		if !plain[t] {
+			f, failure = filterTable{ipv6: t.family == "ip6"}.read(ctx)
+		}
+		if errors.Is(failure, errNotIPTables) {
+			f, failure = t.read(ctx)
+		}
+		if err = errors.Join(err, failure); failure == nil {
+			k.inNFTables = append(k.inNFTables, f)
+		}
+	}
+	return err
 }
 
 func (k *Keeper) load() (record, error) {

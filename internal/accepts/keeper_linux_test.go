@@ -146,14 +146,15 @@ func TestNothingIsAddedWhereNothingDrops(t *testing.T) {
 	}
 }
 
-func TestFollowsDocker(t *testing.T) {
+func TestComesAfterDockerAndRulesThatAreAddedLater(t *testing.T) {
 	f := newFixture(t)
 	f.Run("iptables -P FORWARD DROP")
 	f.ensure(sample...)
 	f.expectTags("iptables -S FORWARD", 2)
 	f.Run("iptables -N DOCKER-USER; iptables -A DOCKER-USER -j RETURN; iptables -I FORWARD -j DOCKER-USER")
+	f.Run("iptables -A FORWARD -d 192.0.2.9 -j DROP")
 	f.ensure(sample...)
-	f.expectTags("iptables -S DOCKER-USER | head -3", 2)
+	f.expectTags("iptables -S FORWARD | tail -2", 2)
 	f.expectTags("iptables -S", 2)
 	f.Run("iptables -P FORWARD ACCEPT")
 	f.ensure(sample...)

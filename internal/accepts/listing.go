@@ -1,6 +1,7 @@
 package accepts
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -8,144 +9,90 @@ import (
 	"strings"
 )
 
-// dockerUser is the chain that Docker keeps first in FORWARD, for rules of others.
-const dockerUser = "DOCKER-USER"
-
-// listing is a filter table, as iptables --list-rules prints it.
-type listing struct {
-	policies map[string]string
-	rules    []listedRule
-}
-
-type listedRule struct {
-	chain   string
-	spec    string            // all that follows the chain's name
-	options map[string]string // each option's first value, leaving out those that are negated
-}
-
 var word = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\S+`)
 
-func parseListing(text string) listing {
-	l := listing{policies: map[string]string{}}
+// parseListing reads a filter table, as iptables --list-rules prints it: the chains first, and then the rules.
+func parseListing(text string, ipv6 bool) *firewall {
+	f := newFirewall(ipv6)
 	for line := range strings.Lines(text) {
-		parts := strings.SplitN(strings.TrimSpace(line), " ", 3)
+		command, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
+		chain, spec, _ := strings.Cut(rest, " ")
+		switch hook := Chain(strings.ToLower(chain)); {
+		case command == "-P" && (hook == Input || hook == Forward):
+			f.bases = append(f.bases, baseChain{chain, hook, spec == "DROP"})
+		case command == "-N":
+			f.chains[chain] = nil
+		case command == "-A":
+			f.add(f.parseSpec(chain, spec))
+		}
+	}
+	return f
+}
+
+func (f *firewall) parseSpec(chain, spec string) entry {
+	e := entry{chain: chain, id: spec}
+	words := append(word.FindAllString(spec, -1), "", "")
+	for i := 0; i+2 < len(words); i++ {
+		option, value := words[i], strings.Trim(words[i+1], `"`)
 		switch {
-		case len(parts) < 3:
-		case parts[0] == "-P":
-			l.policies[parts[1]] = parts[2]
-		case parts[0] == "-A":
-			r := listedRule{chain: parts[1], spec: parts[2], options: map[string]string{}}
-			words := word.FindAllString(r.spec, -1)
-			for i := 0; i+1 < len(words); i++ {
-				if strings.HasPrefix(words[i], "-") && (i == 0 || words[i-1] != "!") {
-					r.options[words[i]] = strings.Trim(words[i+1], `"`)
-				}
+		case !strings.HasPrefix(option, "-"), option == "-m":
+		case i > 0 && words[i-1] == "!":
+			e.excepts = true
+		case option == "--comment":
+			e.comment = value
+			i++
+		case option == "-j", option == "-g":
+			e.verdict = map[string]verdict{"ACCEPT": accept, "DROP": drop, "REJECT": drop, "RETURN": leave}[value]
+			if _, isChain := f.chains[value]; isChain {
+				e.verdict, e.target = map[string]verdict{"-j": jump, "-g": goTo}[option], value
 			}
-			l.rules = append(l.rules, r)
+			return e // The rest belongs to the target.
+		case option == "-p":
+			e.protocols = []string{value}
+		case option == "--dport", option == "--dports":
+			e.ports = parsePorts(value)
+		// These hold for every new connection to the host.
+		case (option == "--ctstate" || option == "--state") && slices.Contains(strings.Split(value, ","), "NEW"):
+		case option == "--tcp-flags" && value == "FIN,SYN,RST,ACK" && words[i+2] == "SYN":
+		case option == "--dst-type" && value == "LOCAL":
+		default:
+			e.selects = true
 		}
 	}
-	return l
+	return e
 }
 
-// changes are the lines for iptables-restore that leave just the needed ones of rules under the owner's tag.
-func (l listing) changes(owner string, rules []Rule) []string {
-	type place struct{ chain, tag string }
-	missing := map[place]bool{}
-	for _, r := range rules {
-		missing[place{l.chainFor(r), r.tag(owner)}] = l.policies[builtin(r.Chain)] == "DROP" || l.drops(builtin(r.Chain), r, map[string]bool{})
-	}
-	var lines []string
-	for _, have := range l.rules {
-		switch p := (place{have.chain, have.options["--comment"]}); {
-		case missing[p]:
-			missing[p] = false
-		case strings.HasPrefix(p.tag, tagPrefix(owner)):
-			lines = append(lines, fmt.Sprintf("-D %s %s", have.chain, have.spec))
-		}
-	}
-	for _, r := range slices.Backward(rules) {
-		if p := (place{l.chainFor(r), r.tag(owner)}); missing[p] {
-			lines = append(lines, fmt.Sprintf("-I %s %s", p.chain, r.spec(p.tag)))
-		}
-	}
-	return lines
-}
-
-func (l listing) chainFor(r Rule) string {
-	chain := builtin(r.Chain)
-	if r.Chain == Forward && slices.ContainsFunc(l.rules, func(have listedRule) bool { return have.chain == chain && have.spec == "-j "+dockerUser }) {
-		return dockerUser
-	}
-	return chain
-}
-
-// drops tells whether chain, or one that it leads to, has a rule that may stop r's packets.
-func (l listing) drops(chain string, r Rule, seen map[string]bool) bool {
-	if seen[chain] {
-		return false
-	}
-	seen[chain] = true
-	return slices.ContainsFunc(l.rules, func(have listedRule) bool {
-		if have.chain != chain || !have.concerns(r) {
-			return false
-		}
-		target := have.options["-j"] + have.options["-g"]
-		return target == "DROP" || target == "REJECT" || l.drops(target, r, seen)
-	})
-}
-
-// concerns is false for a rule about other packets, and for one that singles out addresses or marks:
-// a ban on a few senders is no reason to open anything.
-func (have listedRule) concerns(r Rule) bool {
-	for option, value := range have.options {
-		other := false
-		switch option {
-		case "-s", "-d", "--match-set", "--mark":
-			other = true
-		case "--ctstate", "--state":
-			other = value == "INVALID"
-		case "-i":
-			other = !linksOverlap(value, plus(r.In))
-		case "-o":
-			other = !linksOverlap(value, plus(r.Out))
-		case "-p":
-			other = r.Protocol != "" && value != r.Protocol
-		case "--dport", "--dports":
-			other = !portsHold(value, r.Port)
-		}
-		if other {
-			return false
-		}
-	}
-	return true
-}
-
-func linksOverlap(a, b string) bool {
-	startA, wildA := strings.CutSuffix(a, "+")
-	startB, wildB := strings.CutSuffix(b, "+")
-	return b == "" || a == b || wildA && strings.HasPrefix(startB, startA) || wildB && strings.HasPrefix(startA, startB)
-}
-
-// portsHold reads a list such as "22,8000:9000".
-func portsHold(list string, port uint16) bool {
+// parsePorts reads a list such as "22,8000:9000".
+func parsePorts(list string) (ports []portRange) {
 	for item := range strings.SplitSeq(list, ",") {
-		first, last, isRange := strings.Cut(item, ":")
-		if !isRange {
-			last = first
-		}
-		from, _ := strconv.Atoi(first)
-		to, _ := strconv.Atoi(last)
-		if port != 0 && from <= int(port) && int(port) <= to {
-			return true
-		}
+		from, to, _ := strings.Cut(item, ":")
+		first, _ := strconv.ParseUint(from, 10, 16)
+		last, _ := strconv.ParseUint(cmp.Or(to, from), 10, 16)
+		ports = append(ports, portRange{uint16(first), uint16(last)})
 	}
-	return false
+	return ports
+}
+
+// restoreScript is the input for iptables-restore.
+func restoreScript(stale []entry, fresh []insertion) string {
+	var b strings.Builder
+	b.WriteString("*filter\n")
+	for _, e := range stale {
+		fmt.Fprintf(&b, "-D %s %s\n", e.chain, e.id)
+	}
+	for _, in := range slices.Backward(fresh) { // So that no insertion moves the place of the next.
+		fmt.Fprintf(&b, "-I %s %d %s\n", in.chain, in.index+1, in.spec(in.tag))
+	}
+	return b.String() + "COMMIT\n"
 }
 
 func builtin(c Chain) string { return strings.ToUpper(string(c)) }
 
 func (r Rule) spec(tag string) string {
 	var b strings.Builder
+	if r.Source.IsValid() {
+		fmt.Fprintf(&b, "-s %s ", r.Source)
+	}
 	if r.In != "" {
 		fmt.Fprintf(&b, "-i %s ", plus(r.In))
 	}
@@ -155,7 +102,12 @@ func (r Rule) spec(tag string) string {
 	if r.Protocol != "" {
 		fmt.Fprintf(&b, "-p %s ", r.Protocol)
 	}
-	if r.Port != 0 {
+	switch {
+	case r.Translated && r.Port != 0:
+		fmt.Fprintf(&b, "-m conntrack --ctstate DNAT --ctorigdstport %d ", r.Port)
+	case r.Translated:
+		b.WriteString("-m conntrack --ctstate DNAT ")
+	case r.Port != 0:
 		fmt.Fprintf(&b, "--dport %d ", r.Port)
 	}
 	if r.Established {

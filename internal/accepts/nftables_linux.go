@@ -6,115 +6,185 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/wetdock/wetdock/internal/nft"
 )
 
 // object is a piece of nft's JSON language, in which a foreign table's name cannot be taken for a command.
 type object = map[string]any
 
-// tableListing is what nft prints for one table.
-type tableListing struct {
+// nftListing is what nft prints for one table or set.
+type nftListing struct {
 	Items []struct {
-		Chain *struct{ Name, Policy string }
+		Chain *struct{ Name, Type, Hook, Policy string }
 		Rule  *nftRule
+		Set   *struct{ Elem any }
 	} `json:"nftables"`
 }
 
 type nftRule struct {
 	Chain, Comment string
-	Handle         uint64
+	Handle         json.Number
 	Expr           []map[string]json.RawMessage
 }
 
-// convergeChain keeps the accepts in one base chain of a plain nftables firewall.
-func (k *Keeper) convergeChain(ctx context.Context, c nft.LoadedChain) error {
-	out, err := runNFT(ctx, object{"list": object{"table": object{"family": c.Family, "name": c.Table}}})
+// nftTable is a table of a plain nftables firewall.
+type nftTable struct{ family, name string }
+
+func (t nftTable) read(ctx context.Context) (*firewall, error) {
+	listing, err := t.list(ctx, object{"table": object{"family": t.family, "name": t.name}}, "--terse") // A set of bans may be huge.
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var table tableListing
-	if err := json.Unmarshal([]byte(out), &table); err != nil {
-		return fmt.Errorf("read the table %s %s: %w", c.Family, c.Table, err)
+	f := newFirewall(t.family == "ip6")
+	f.write = t.write
+	for _, item := range listing.Items {
+		if c := item.Chain; c != nil && c.Type == "filter" && (Chain(c.Hook) == Input || Chain(c.Hook) == Forward) {
+			f.bases = append(f.bases, baseChain{c.Name, Chain(c.Hook), c.Policy == "drop"})
+		}
+		if item.Rule != nil {
+			e, err := t.parseRule(ctx, item.Rule)
+			if err != nil {
+				return nil, err
+			}
+			f.add(e)
+		}
 	}
-	changes := table.changes(c, k.owner, k.wanted(c.Family == "ip6"))
-	if len(changes) == 0 {
-		return nil
+	return f, nil
+}
+
+func (t nftTable) list(ctx context.Context, what object, flags ...string) (listing nftListing, err error) {
+	out, err := runNFT(ctx, []object{{"list": what}}, flags...)
+	if err == nil {
+		err = json.Unmarshal([]byte(out), &listing)
 	}
-	if err := k.recordIntent(); err != nil {
-		return err
+	if err != nil {
+		return listing, fmt.Errorf("read the table %s %s: %w", t.family, t.name, err)
 	}
-	if _, err := runNFT(ctx, changes...); err != nil {
-		return fmt.Errorf("change the chain %s of the table %s %s: %w", c.Name, c.Family, c.Table, err)
+	return listing, nil
+}
+
+func (t nftTable) parseRule(ctx context.Context, r *nftRule) (e entry, err error) {
+	e = entry{chain: r.Chain, id: r.Handle.String(), comment: r.Comment}
+	for _, statement := range r.Expr {
+		for kind, body := range statement {
+			var s struct {
+				Target, Op  string
+				Left, Key   json.RawMessage
+				Right, Data any
+			}
+			_ = json.Unmarshal(body, &s) // Each kind of statement has only some of these.
+			switch kind {
+			case "counter", "log":
+			case "accept", "drop", "reject", "return", "jump", "goto":
+				e.verdict = map[string]verdict{"accept": accept, "drop": drop, "reject": drop, "return": leave, "jump": jump, "goto": goTo}[kind]
+				e.target = s.Target
+			case "match":
+				err = t.parseMatch(ctx, &e, s.Op, s.Left, s.Right)
+			case "vmap", "xt":
+				if e.verdict, e.selects = unknown, true; strings.Contains(string(s.Key), `"dport"`) {
+					e.ports = portsIn(s.Data)
+				}
+			default:
+				e.selects = true
+			}
+			if err != nil {
+				return e, err
+			}
+		}
+	}
+	return e, nil
+}
+
+func (t nftTable) parseMatch(ctx context.Context, e *entry, op string, left json.RawMessage, right any) error {
+	var field struct {
+		Payload  struct{ Protocol, Field string }
+		Meta, Ct struct{ Key string }
+	}
+	_ = json.Unmarshal(left, &field) // What cannot be read is some other condition.
+	switch {
+	case op == "!=":
+		e.excepts = true
+	case strings.Contains(string(left), `"dport"`): // alone, or in a concatenation
+		if name, isName := right.(string); isName && strings.HasPrefix(name, "@") {
+			listing, err := t.list(ctx, object{"set": object{"family": t.family, "table": t.name, "name": name[1:]}})
+			if err != nil {
+				return err
+			}
+			for _, item := range listing.Items {
+				if item.Set != nil {
+					right = item.Set.Elem
+				}
+			}
+		}
+		e.ports = portsIn(right)
+		if p := field.Payload.Protocol; p != "" && p != "th" {
+			e.protocols = []string{p}
+		}
+		e.selects = e.selects || field.Payload.Field == "" || len(e.ports) == 0 || op != "=="
+	case field.Meta.Key == "l4proto", field.Payload.Field == "protocol":
+		e.protocols = wordsIn(right)
+		e.selects = e.selects || len(e.protocols) == 0
+	case field.Ct.Key == "state" && slices.Contains(wordsIn(right), "new"):
+	default:
+		e.selects = true
 	}
 	return nil
 }
 
-func (t tableListing) changes(c nft.LoadedChain, owner string, rules []Rule) []object {
-	missing := map[string]bool{}
-	drops := t.dropsTheRest(c.Name, map[string]bool{})
-	for _, r := range rules {
-		missing[r.tag(owner)] = drops && string(r.Chain) == c.Hook
+// portsIn collects the numbers and ranges in a value, however deep in sets and concatenations.
+func portsIn(value any) (ports []portRange) {
+	switch v := value.(type) {
+	case float64:
+		return []portRange{{uint16(v), uint16(v)}}
+	case []any:
+		for _, item := range v {
+			ports = append(ports, portsIn(item)...)
+		}
+	case object:
+		if ends := portsIn(v["range"]); len(ends) == 2 {
+			return []portRange{{ends[0].first, ends[1].last}}
+		}
+		return portsIn([]any{v["set"], v["concat"], v["elem"], v["val"]})
 	}
+	return ports
+}
+
+func wordsIn(value any) (words []string) {
+	switch v := value.(type) {
+	case string:
+		return []string{v}
+	case []any:
+		for _, item := range v {
+			words = append(words, wordsIn(item)...)
+		}
+	case object:
+		return wordsIn(v["set"])
+	}
+	return words
+}
+
+func (t nftTable) write(ctx context.Context, stale []entry, fresh []insertion) error {
 	var commands []object
-	command := func(verb string, rule object) {
-		rule["family"], rule["table"], rule["chain"] = c.Family, c.Table, c.Name
+	command := func(verb, chain, handle string, rule object) {
+		rule["family"], rule["table"], rule["chain"] = t.family, t.name, chain
+		if handle != "" {
+			rule["handle"] = json.Number(handle)
+		}
 		commands = append(commands, object{verb: object{"rule": rule}})
 	}
-	for _, item := range t.Items {
-		switch have := item.Rule; {
-		case have == nil || have.Chain != c.Name:
-		case missing[have.Comment]:
-			missing[have.Comment] = false
-		case strings.HasPrefix(have.Comment, tagPrefix(owner)):
-			command("delete", object{"handle": have.Handle})
-		}
+	for _, e := range stale {
+		command("delete", e.chain, e.id, object{})
 	}
-	for _, r := range slices.Backward(rules) {
-		if tag := r.tag(owner); missing[tag] {
-			command("insert", object{"comment": tag, "expr": r.expressions()})
+	for _, in := range fresh {
+		verb := "insert"
+		if in.before == "" {
+			verb = "add"
 		}
+		command(verb, in.chain, in.before, object{"comment": in.tag, "expr": in.expressions()})
 	}
-	return commands
-}
-
-// dropsTheRest tells whether a chain stops what it does not name: by its policy, or by a rule without conditions.
-func (t tableListing) dropsTheRest(chain string, seen map[string]bool) bool {
-	if seen[chain] {
-		return false
+	if _, err := runNFT(ctx, commands); err != nil {
+		return fmt.Errorf("change the table %s %s: %w", t.family, t.name, err)
 	}
-	seen[chain] = true
-	for _, item := range t.Items {
-		if item.Chain != nil && item.Chain.Name == chain && item.Chain.Policy == "drop" {
-			return true
-		}
-		if item.Rule != nil && item.Rule.Chain == chain {
-			if verdict, target := item.Rule.forAll(); verdict == "drop" || verdict == "reject" || target != "" && t.dropsTheRest(target, seen) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// forAll is the verdict of a rule that has no conditions, and the chain that it leads to, if any.
-func (r nftRule) forAll() (verdict, target string) {
-	for _, statement := range r.Expr {
-		for kind, body := range statement {
-			switch kind {
-			case "counter", "log":
-			case "drop", "reject":
-				return kind, ""
-			case "jump", "goto":
-				var to struct{ Target string }
-				_ = json.Unmarshal(body, &to) // What cannot be read leads nowhere.
-				return kind, to.Target
-			default:
-				return "", ""
-			}
-		}
-	}
-	return "", ""
+	return nil
 }
 
 func (r Rule) expressions() []object {
@@ -122,16 +192,25 @@ func (r Rule) expressions() []object {
 	match := func(op string, left object, right any) {
 		list = append(list, object{"match": object{"op": op, "left": left, "right": right}})
 	}
+	if r.Source.IsValid() {
+		match("==", object{"payload": object{"protocol": "ip", "field": "saddr"}}, object{"prefix": object{"addr": r.Source.Addr(), "len": r.Source.Bits()}})
+	}
 	if r.In != "" {
 		match("==", object{"meta": object{"key": "iifname"}}, r.In)
 	}
 	if r.Out != "" {
 		match("==", object{"meta": object{"key": "oifname"}}, r.Out)
 	}
-	if r.Port != 0 {
+	if r.Port != 0 && !r.Translated {
 		match("==", object{"payload": object{"protocol": r.Protocol, "field": "dport"}}, r.Port)
 	} else if r.Protocol != "" {
 		match("==", object{"meta": object{"key": "l4proto"}}, r.Protocol)
+	}
+	if r.Translated {
+		match("in", object{"ct": object{"key": "status"}}, "dnat")
+	}
+	if r.Translated && r.Port != 0 {
+		match("==", object{"ct": object{"key": "proto-dst", "dir": "original"}}, r.Port)
 	}
 	if r.Established {
 		match("in", object{"ct": object{"key": "state"}}, []string{"established", "related"})
@@ -139,10 +218,10 @@ func (r Rule) expressions() []object {
 	return append(list, object{"accept": nil})
 }
 
-func runNFT(ctx context.Context, commands ...object) (string, error) {
+func runNFT(ctx context.Context, commands []object, flags ...string) (string, error) {
 	input, err := json.Marshal(object{"nftables": commands})
 	if err != nil {
 		return "", err
 	}
-	return run(ctx, string(input), "nft", "--json", "--terse", "--file", "-")
+	return run(ctx, string(input), "nft", append(flags, "--json", "--file", "-")...)
 }

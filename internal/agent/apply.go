@@ -123,6 +123,9 @@ func (a *applier) ensureNetwork(ctx context.Context, c *wire.MachineConfig) erro
 	a.group.Go(func() error { return a.link.Run(ctx) })
 	a.group.Go(func() error { return a.network.Run(ctx) })
 	a.group.Go(func() error { return a.keepImages(ctx) })
+	if !c.Local {
+		a.group.Go(func() error { return a.network.FollowServices(ctx, a.apiClient(), apiServer) })
+	}
 	return nil
 }
 

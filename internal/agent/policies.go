@@ -22,9 +22,7 @@ func (a *applier) enforcePolicies(ctx context.Context, c *wire.MachineConfig) er
 	}
 	enforcer, err := netpol.Start(ctx, netpol.Options{
 		Table: podnet.PolicyTable(a.who.MachineID), PodRange: c.PodRange, Results: netpol.CNIResults,
-		Server: "https://" + wire.NodeAPI.String(),
-		// A connection that went from one watch to the next would outlive its certificate.
-		Client: &http.Client{Transport: &http.Transport{DialTLSContext: a.dialAPI, DisableKeepAlives: true}},
+		Server: apiServer, Client: a.apiClient(),
 	})
 	if err != nil {
 		return err
@@ -32,6 +30,13 @@ func (a *applier) enforcePolicies(ctx context.Context, c *wire.MachineConfig) er
 	a.enforcer.Store(enforcer)
 	a.group.Go(func() error { return enforcer.Run(ctx) })
 	return nil
+}
+
+var apiServer = "https://" + wire.NodeAPI.String()
+
+// apiClient keeps no connection: one that went from one watch to the next would outlive its certificate.
+func (a *agent) apiClient() *http.Client {
+	return &http.Client{Transport: &http.Transport{DialTLSContext: a.dialAPI, DisableKeepAlives: true}}
 }
 
 // dialAPI connects as kube-proxy, the node's other keeper of rules, with the certificates of this moment.

@@ -7,9 +7,12 @@ import (
 	"slices"
 	"strconv"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/wetdock/wetdock/internal/accepts"
 	"github.com/wetdock/wetdock/internal/ipam"
 	"github.com/wetdock/wetdock/internal/nft"
+	"github.com/wetdock/wetdock/internal/rtnl"
 )
 
 const tablePrefix = "wetdock-"
@@ -69,7 +72,18 @@ func (c Config) table(containers []int, translations map[target]netip.Addr) nft.
 	}
 	t := nft.Table{Name: tablePrefix + c.ServiceID, Chains: chains}
 	c.addBalancers(&t, translations)
+	t.Protect(c.failsafe())
 	return t
+}
+
+// failsafe leaves the routers only the front door and DNS, so that their nodes stay Ready.
+func (c Config) failsafe() nft.Failsafe {
+	routers, host := []nft.Selector{{From: c.Network}}, rtnl.Single(ipam.HostAddress(c.Network))
+	return nft.Failsafe{Bit: nft.FilterBit, Input: routers, Forward: routers, Exempt: []nft.Selector{
+		{From: c.Network, To: host, Protocol: unix.IPPROTO_TCP, Port: c.FrontDoorPort},
+		{From: c.Network, To: host, Protocol: unix.IPPROTO_TCP, Port: c.DNSPort},
+		{From: c.Network, To: host, Protocol: unix.IPPROTO_UDP, Port: c.DNSPort},
+	}}
 }
 
 // forwarded matches all that the host must forward for the routers. The edge's own table narrows it further.
@@ -85,13 +99,13 @@ func (c Config) accepts() []accepts.Rule {
 		{Chain: accepts.Forward, In: own},
 		{Chain: accepts.Forward, Out: own, Established: true},
 		{Chain: accepts.Input, In: own, Established: true},
-		{Chain: accepts.Input, In: own, Protocol: "tcp", Port: c.FrontDoorPort},
-		{Chain: accepts.Input, In: own, Protocol: "tcp", Port: c.DNSPort},
-		{Chain: accepts.Input, In: own, Protocol: "udp", Port: c.DNSPort},
-		{Chain: accepts.Input, In: "lo", Protocol: "tcp", Port: c.FrontDoorPort},
+		{Chain: accepts.Input, In: own, Protocol: "tcp", Port: c.FrontDoorPort, Internal: true},
+		{Chain: accepts.Input, In: own, Protocol: "tcp", Port: c.DNSPort, Internal: true},
+		{Chain: accepts.Input, In: own, Protocol: "udp", Port: c.DNSPort, Internal: true},
+		{Chain: accepts.Input, In: "lo", Protocol: "tcp", Port: c.FrontDoorPort, Internal: true},
 		{Chain: accepts.Input, In: "lo", Established: true},
 	}
-	if len(c.Services) > 0 {
+	if slices.ContainsFunc(c.Services, func(s Service) bool { return !s.Internal || len(s.Via) > 0 }) {
 		rules = append(rules, accepts.Rule{Chain: accepts.Forward, Out: own})
 	}
 	if c.Public {

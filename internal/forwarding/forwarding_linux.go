@@ -41,6 +41,9 @@ func Ensure(ctx context.Context, user string, before *Before, matches ...string)
 	if err := g.replaceOwn(ctx, before.entries(matches)); err != nil {
 		return fmt.Errorf("guard IP forwarding: %w", err)
 	}
+	if err := failsafe.Arm(table); err != nil {
+		return err
+	}
 	if err := turn(ipForward, true); err != nil {
 		return fmt.Errorf("turn IP forwarding on: %w", err)
 	}
@@ -54,6 +57,11 @@ func Release(ctx context.Context, user string, before *Before) error {
 		return err
 	}
 	if len(g.others) > 0 {
+		if !g.othersPassFailsafe() {
+			if err := (nft.Failsafe{}).Arm(table); err != nil {
+				return err
+			}
+		}
 		if err := g.replaceOwn(ctx, nil); err != nil {
 			return fmt.Errorf("stop guarding IP forwarding: %w", err)
 		}

@@ -14,7 +14,7 @@ import (
 // The tests that send packets through the guard are in the packages router and podnet.
 func TestMain(m *testing.M) { nstest.Main(m) }
 
-const state = "nft list ruleset; cd /proc/sys/net/ipv4; grep . ip_forward conf/*/forwarding conf/*/accept_redirects"
+const state = "nft list ruleset; ip xfrm policy; cd /proc/sys/net/ipv4; grep . ip_forward conf/*/forwarding conf/*/accept_redirects"
 
 type host struct {
 	*nstest.Host

@@ -11,12 +11,15 @@ import (
 	"github.com/wetdock/wetdock/internal/nft"
 )
 
-// All users share one chain, since an accept in one would not undo a drop in another.
+// All users share their chains, since an accept in one would not undo a drop in another.
 // Each adds and deletes only its own rules, so they need no lock.
 const (
-	table = "wetdock-forwarding"
-	chain = "inet " + table + " not_a_router"
+	table      = "wetdock-forwarding"
+	guardChain = "not_a_router"
 )
+
+// failsafe stops all forwarding while the guard is missing.
+var failsafe = nft.Failsafe{Bit: nft.ForwardingBit, Forward: []nft.Selector{{}}}
 
 // Notes spell out a Before in the comments of the guard. They tell a user that finds forwarding on,
 // and may be the one to turn it off, what to put back.
@@ -27,6 +30,9 @@ const (
 	noteLink      = "link"
 	noteBridge    = "bridge"
 )
+
+// noteFailsafe is on the rules that let packets past the failsafe.
+const noteFailsafe = "failsafe"
 
 // entry is a rule to load. Its comment will be "USER DIGEST NOTE".
 type entry struct{ rule, note string }
@@ -104,19 +110,42 @@ func (g guard) inherited(boot string) *Before {
 	return nil
 }
 
-// replaceOwn makes entries the user's rules, in one transaction, unless they already are.
+// othersPassFailsafe reports whether anything would still be forwarded without this user's rules.
+func (g guard) othersPassFailsafe() bool {
+	for _, notes := range g.others {
+		if slices.Contains(notes, noteFailsafe) {
+			return true
+		}
+	}
+	return false
+}
+
+// replaceOwn makes entries the user's rules, in one transaction, unless they already are. With them go the failsafe's.
 func (g guard) replaceOwn(ctx context.Context, entries []entry) error {
-	tag := fmt.Sprintf("%s %.6x", g.user, sha256.Sum256(fmt.Append(nil, entries)))
-	if slices.EqualFunc(g.own, entries, func(r nft.LoadedRule, _ entry) bool { return strings.HasPrefix(r.Comment, tag) }) {
+	tag := fmt.Sprintf("%s %.6x", g.user, sha256.Sum256(fmt.Append(nil, entries, failsafe.Chains())))
+	var script strings.Builder
+	var additions []string
+	add := func(chain string, e entry) {
+		additions = append(additions, fmt.Sprintf("add rule inet %s %s %s comment %q\n", table, chain, e.rule, strings.TrimSpace(tag+" "+e.note)))
+	}
+	fmt.Fprintf(&script, "add table inet %[1]s\nadd chain inet %[1]s %[2]s { type filter hook forward priority filter; policy drop; }\n", table, guardChain)
+	for _, e := range entries {
+		add(guardChain, e)
+	}
+	if len(entries) > 0 {
+		for _, c := range failsafe.Chains() {
+			fmt.Fprintf(&script, "add chain inet %s %s { type %s; }\n", table, c.Name, c.Hook)
+			for _, rule := range c.Rules {
+				add(c.Name, entry{rule, noteFailsafe})
+			}
+		}
+	}
+	if slices.EqualFunc(g.own, additions, func(r nft.LoadedRule, _ string) bool { return strings.HasPrefix(r.Comment, tag) }) {
 		return nil
 	}
-	var script strings.Builder
-	fmt.Fprintf(&script, "add table inet %s\nadd chain %s { type filter hook forward priority filter; policy drop; }\n", table, chain)
 	for _, r := range g.own {
-		fmt.Fprintf(&script, "delete rule %s handle %d\n", chain, r.Handle)
+		fmt.Fprintf(&script, "delete rule inet %s %s handle %d\n", table, r.Chain, r.Handle)
 	}
-	for _, e := range entries {
-		fmt.Fprintf(&script, "add rule %s %s comment %q\n", chain, e.rule, strings.TrimSpace(tag+" "+e.note))
-	}
+	script.WriteString(strings.Join(additions, ""))
 	return nft.Run(ctx, script.String())
 }

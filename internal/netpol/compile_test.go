@@ -9,6 +9,8 @@ import (
 
 	"go4.org/netipx"
 	"pgregory.net/rapid"
+
+	"github.com/wetdock/wetdock/internal/mirror"
 )
 
 // passes reads Rules as their documentation says.
@@ -93,7 +95,7 @@ func TestRangesAreReadAsTheAPIServerDoes(t *testing.T) {
 }
 
 func TestOnlyLastingContainersNamePorts(t *testing.T) {
-	_, pod, err := readPod(&object{Spec: []byte(`{"containers": [{"ports": [{"containerPort": 1}, {"name": "web", "containerPort": 2}]}],
+	_, pod, err := readPod(&mirror.Object{Spec: []byte(`{"containers": [{"ports": [{"containerPort": 1}, {"name": "web", "containerPort": 2}]}],
 		"initContainers": [{"ports": [{"name": "once", "containerPort": 3}]},
 		{"restartPolicy": "Always", "ports": [{"name": "side", "containerPort": 4, "protocol": "UDP"}]}]}`)})
 	if want := []NamedPort{{"web", "TCP", 2}, {"side", "UDP", 4}}; err != nil || !slices.Equal(pod.Ports, want) {

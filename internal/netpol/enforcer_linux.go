@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/wetdock/wetdock/internal/mirror"
 	"github.com/wetdock/wetdock/internal/nft"
 	"github.com/wetdock/wetdock/internal/pause"
 )
@@ -42,7 +43,7 @@ type Options struct {
 type Enforcer struct {
 	Options
 	changed  chan struct{} // holds at most one wake-up, and is never closed
-	policies *mirror[Policy]
+	policies *mirror.Mirror[Policy]
 	problem  atomic.Pointer[string]
 
 	// The rest belongs to Start, and then to Run.
@@ -61,10 +62,13 @@ func Start(ctx context.Context, o Options) (*Enforcer, error) {
 	e := &Enforcer{Options: o, changed: make(chan struct{}, 1)}
 	e.policies = newMirror(e, "/apis/networking.k8s.io/v1/networkpolicies", readPolicy)
 	rules, err := nft.Rules(o.Table)
-	if err := errors.Join(err, os.MkdirAll(o.Results, 0o700)); err != nil {
+	// If the table was flushed, its failsafe keeps the pods closed until the policies are known again.
+	armed, errArmed := nft.Armed(o.Table)
+	if err := errors.Join(err, errArmed, os.MkdirAll(o.Results, 0o700)); err != nil {
 		return nil, err
 	}
-	e.loaded, e.inherited = len(rules) > 0, len(rules) > 0
+	e.inherited = len(rules) > 0 || armed
+	e.loaded = e.inherited
 	if _, err := e.decide(ctx); err != nil {
 		return nil, err
 	}
@@ -80,8 +84,9 @@ func (e *Enforcer) Run(ctx context.Context) error {
 	defer e.Client.CloseIdleConnections()
 	defer wg.Wait()
 	defer e.followWorkloads(ctx, false)
-	wg.Go(func() { e.policies.run(ctx) })
+	wg.Go(func() { e.policies.Run(ctx) })
 	wg.Go(func() { e.watchSandboxes(ctx) })
+	wg.Go(func() { nft.WatchDeletions(ctx, e.wake) })
 	var stale, err error
 	for changed := true; ; {
 		began := time.Now()
@@ -91,7 +96,7 @@ func (e *Enforcer) Run(ctx context.Context) error {
 		if err == nil {
 			err = e.load(ctx)
 		}
-		if !errors.Is(stale, errRefused) {
+		if !errors.Is(stale, mirror.ErrRefused) {
 			stale = nil // An API server that is away is not this machine's problem.
 		}
 		e.note(cmp.Or(err, stale))
@@ -113,12 +118,12 @@ func (e *Enforcer) Run(ctx context.Context) error {
 // decide sets what is wanted. stale tells why that may be out of date.
 func (e *Enforcer) decide(ctx context.Context) (stale, err error) {
 	v := View{PodRange: e.PodRange}
-	v.Policies, stale = e.policies.snapshot()
+	v.Policies, stale = e.policies.Snapshot()
 	current, complete := v.Policies != nil && stale == nil, v.Policies != nil
 	if e.followWorkloads(ctx, len(v.Policies) > 0); e.workloads != nil {
 		var errPods, errNamespaces error
-		v.Pods, errPods = e.workloads.pods.snapshot()
-		v.Namespaces, errNamespaces = e.workloads.namespaces.snapshot()
+		v.Pods, errPods = e.workloads.pods.Snapshot()
+		v.Namespaces, errNamespaces = e.workloads.namespaces.Snapshot()
 		stale, complete = cmp.Or(stale, errPods, errNamespaces), v.Pods != nil && v.Namespaces != nil
 	}
 	if e.inherited = e.inherited && (!current || !complete); e.inherited {

@@ -8,19 +8,20 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
+	"github.com/wetdock/wetdock/internal/mirror"
 	"github.com/wetdock/wetdock/internal/pause"
 )
 
 // workloads follows the cluster's pods and namespaces.
 type workloads struct {
-	pods       *mirror[Pod]
-	namespaces *mirror[Labels]
+	pods       *mirror.Mirror[Pod]
+	namespaces *mirror.Mirror[Labels]
 	cancel     context.CancelFunc
 	running    sync.WaitGroup
 }
 
-func newMirror[T any](e *Enforcer, path string, read func(*object) (string, T, error)) *mirror[T] {
-	return &mirror[T]{client: e.Client, url: e.Server + path, read: read, changed: e.wake}
+func newMirror[T any](e *Enforcer, path string, read func(*mirror.Object) (string, T, error)) *mirror.Mirror[T] {
+	return mirror.New(e.Client, e.Server+path, read, e.wake)
 }
 
 func (e *Enforcer) wake() {
@@ -36,8 +37,8 @@ func (e *Enforcer) followWorkloads(ctx context.Context, wanted bool) {
 	case wanted && w == nil:
 		w = &workloads{pods: newMirror(e, "/api/v1/pods", readPod), namespaces: newMirror(e, "/api/v1/namespaces", readNamespace)}
 		ctx, w.cancel = context.WithCancel(ctx)
-		w.running.Go(func() { w.pods.run(ctx) })
-		w.running.Go(func() { w.namespaces.run(ctx) })
+		w.running.Go(func() { w.pods.Run(ctx) })
+		w.running.Go(func() { w.namespaces.Run(ctx) })
 		e.workloads = w
 	case !wanted && w != nil:
 		w.cancel()

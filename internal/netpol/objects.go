@@ -7,33 +7,23 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/wetdock/wetdock/internal/mirror"
 )
 
-// object is any of the API server's. Decoding skips all that is not named here.
-type object struct {
-	Metadata struct {
-		UID, Name, Namespace, ResourceVersion string
-		Labels                                labels.Set
-	}
-	Spec   json.RawMessage
-	Status struct {
-		Phase  corev1.PodPhase
-		PodIPs []struct{ IP string }
-	}
+func labelsOf(o *mirror.Object) Labels { return Labels(o.Metadata.Labels.String()) }
+
+func readNamespace(o *mirror.Object) (string, Labels, error) {
+	return o.Metadata.Name, labelsOf(o), nil
 }
 
-func (o *object) labels() Labels { return Labels(o.Metadata.Labels.String()) }
-
-func readNamespace(o *object) (string, Labels, error) { return o.Metadata.Name, o.labels(), nil }
-
-func readPolicy(o *object) (string, Policy, error) {
+func readPolicy(o *mirror.Object) (string, Policy, error) {
 	p := Policy{Namespace: o.Metadata.Namespace}
 	err := json.Unmarshal(o.Spec, &p.Spec)
 	return o.Metadata.UID, p, err
 }
 
-func readPod(o *object) (string, Pod, error) {
+func readPod(o *mirror.Object) (string, Pod, error) {
 	type container struct {
 		RestartPolicy corev1.ContainerRestartPolicy
 		Ports         []corev1.ContainerPort
@@ -43,7 +33,7 @@ func readPod(o *object) (string, Pod, error) {
 		Containers, InitContainers []container
 	}
 	err := json.Unmarshal(o.Spec, &spec)
-	pod := Pod{Namespace: o.Metadata.Namespace, Labels: o.labels()}
+	pod := Pod{Namespace: o.Metadata.Namespace, Labels: labelsOf(o)}
 	sidecars := slices.DeleteFunc(spec.InitContainers, func(c container) bool { return c.RestartPolicy != corev1.ContainerRestartPolicyAlways })
 	for _, c := range append(spec.Containers, sidecars...) {
 		for _, p := range c.Ports {

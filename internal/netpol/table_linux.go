@@ -12,6 +12,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/ipam"
 	"github.com/wetdock/wetdock/internal/nft"
+	"github.com/wetdock/wetdock/internal/rtnl"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -70,6 +71,11 @@ func (r Rules) table(name string) nft.Table {
 		nft.Chain{Name: "prerouting", Hook: "filter hook prerouting priority raw", Rules: []string{
 			`iifname "veth*" meta nfproto ipv4 fib saddr . iif oif missing drop`,
 		}})
+	t.Protect(nft.Failsafe{
+		Bit:     nft.PolicyBit,
+		Input:   []nft.Selector{{From: r.PodRange, To: rtnl.Single(wire.NodeAPI.Addr())}},
+		Forward: []nft.Selector{{From: r.PodRange}, {To: r.PodRange}},
+	})
 	return t
 }
 

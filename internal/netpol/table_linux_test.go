@@ -33,7 +33,7 @@ func newCircuit(t *testing.T, name string) *circuit {
 	self := nstest.Self(t)
 	t.Cleanup(func() {
 		link.Close()
-		self.Run("ip link del %s; nft flush ruleset", name)
+		self.Run("ip link del %s; nft flush ruleset; ip xfrm policy flush", name)
 	})
 	self.Run(`cd /proc/sys/net/ipv4; echo 1 >ip_forward; echo 0 | tee conf/*/rp_filter conf/*/send_redirects
 ip link set %[1]s up; ip route replace default dev %[1]s`, name)
@@ -125,4 +125,31 @@ func TestAnswersPassAndForgeriesDoNot(t *testing.T) {
 	if k.passes(t, connection{pod, other, "UDP", 53}) {
 		t.Error("a pod passes for another")
 	}
+}
+
+func TestAFlushOpensNoPod(t *testing.T) {
+	pod, other := netip.MustParseAddr("10.0.1.2"), netip.MustParseAddr("192.0.2.1")
+	k, isolated := newCircuit(t, "circuit"), map[netip.Addr]Filter{pod: {Isolated: true}}
+	load(t, new(nft.Keeper), Rules{PodRange: ownPods, Ingress: isolated, Egress: isolated}.table("test"))
+	expect := func(when string, want bool) {
+		t.Helper()
+		for _, c := range []connection{{other, pod, "UDP", 53}, {pod, other, "UDP", 53}} {
+			if got := k.passes(t, c); got != want {
+				t.Errorf("%s, %v passes: %t", when, c, got)
+			}
+		}
+	}
+	nstest.Self(t).Run("nft flush ruleset")
+	expect("after a flush", false)
+	if _, err := Start(t.Context(), Options{Table: "test", PodRange: ownPods, Results: t.TempDir()}); err != nil {
+		t.Fatal(err)
+	}
+	if tables := nstest.Self(t).Run("nft list tables"); tables != "" {
+		t.Errorf("an agent that knows no policy yet has loaded %s", tables)
+	}
+	expect("with a new agent", false)
+	if err := nft.Delete(t.Context(), "inet test"); err != nil {
+		t.Fatal(err)
+	}
+	expect("without policies", true)
 }

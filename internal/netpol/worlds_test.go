@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"pgregory.net/rapid"
+
+	"github.com/wetdock/wetdock/internal/mirror"
 )
 
 // There are few of everything, so that random objects often concern each other.
@@ -111,8 +113,8 @@ func (w world) view() View {
 	return v
 }
 
-func mirrored[T any](list any, read func(*object) (string, T, error)) map[string]T {
-	var objects []object
+func mirrored[T any](list any, read func(*mirror.Object) (string, T, error)) map[string]T {
+	var objects []mirror.Object
 	if data, _ := json.Marshal(list); json.Unmarshal(data, &objects) != nil {
 		panic(string(data))
 	}

@@ -37,5 +37,8 @@ func (k *Keeper) Ensure(ctx context.Context, t Table) (repaired bool, err error)
 		generation++ // If it is any other by the next call, someone else was at work.
 	}
 	k.generation, k.loaded = generation, want
-	return repaired, nil
+	if t.failsafe != nil {
+		err = t.failsafe.Arm(t.Name)
+	}
+	return repaired, err
 }

@@ -58,10 +58,13 @@ func Generation() (uint32, error) {
 }
 
 // Fingerprint changes when a table of the inet family is made anew, or gains or loses a rule.
+// It is empty if there is no such table.
 func Fingerprint(table string) (string, error) {
 	const tableHandle = 4 // NFTA_TABLE_HANDLE
 	tables, err := ask(unix.NFT_MSG_GETTABLE, 0, unix.NFPROTO_INET, nl.NewRtAttr(unix.NFTA_TABLE_NAME, nl.ZeroTerminated(table)))
-	if err != nil {
+	if errors.Is(err, unix.ENOENT) {
+		return "", nil
+	} else if err != nil {
 		return "", err
 	}
 	loaded, err := Rules(table)

@@ -10,11 +10,6 @@ import (
 	"strings"
 )
 
-// Delete removes a table, such as "inet wetdock", if it exists.
-func Delete(ctx context.Context, table string) error {
-	return Run(ctx, fmt.Sprintf("table %[1]s\ndelete table %[1]s\n", table))
-}
-
 // Run applies script as one transaction.
 func Run(ctx context.Context, script string) error {
 	cmd := exec.CommandContext(ctx, "nft", "-f", "-")

@@ -17,6 +17,21 @@ type Table struct {
 	Sets   []Set
 	// Branches are the chains that elements of the sets lead to, by name. See Branch.
 	Branches map[string][]string
+
+	failsafe *Failsafe
+}
+
+// Protect gives the table a Failsafe.
+func (t *Table) Protect(f Failsafe) {
+	t.failsafe, t.Chains = &f, append(t.Chains, f.Chains()...)
+}
+
+// Delete removes a table, such as "inet wetdock", and its Failsafe, if they exist.
+func Delete(ctx context.Context, table string) error {
+	if err := (Failsafe{}).Arm(strings.TrimPrefix(table, "inet ")); err != nil {
+		return err
+	}
+	return Run(ctx, fmt.Sprintf("table %[1]s\ndelete table %[1]s\n", table))
 }
 
 // Chain is a list of rules in nft's language.

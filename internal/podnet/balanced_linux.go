@@ -2,11 +2,9 @@ package podnet
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/vishvananda/netlink"
 
-	"github.com/wetdock/wetdock/internal/ipam"
 	"github.com/wetdock/wetdock/internal/nft"
 )
 
@@ -27,48 +25,19 @@ func (c Config) balancedChains() []nft.Chain {
 	if c.Local {
 		return []nft.Chain{{Name: "balanced_forward", Hook: "filter hook forward priority filter", Rules: []string{early(localLink)}}}
 	}
-	arriving := []string{
-		fmt.Sprintf("iifname %q ip saddr != %s ct direction original %s", relayLink, c.cluster(), nft.FromRouter.Set("ct mark")),
-	}
-	// kube-proxy would serve a neighbour that routes an internal address through this machine, or knows the node port.
-	for _, way := range c.internalWays() {
-		arriving = append(arriving, fmt.Sprintf(`iifname != { "lo", %q } ip saddr != %s ct direction original %s %s`, relayLink, c.cluster(), way, sneaking.Set("ct mark")))
-	}
+	arriving := fmt.Sprintf("iifname %q ip saddr != %s ct direction original %s", relayLink, c.cluster(), nft.FromRouter.Set("ct mark"))
 	// In both directions, so that the reverse-path filter also finds the client behind the relay.
 	follow := nft.FromRouter.On("ct mark") + " " + nft.FromRouter.Set("meta mark")
-	sneaked := sneaking.On("ct mark") + " ct status dnat drop"
 	return []nft.Chain{
-		{Name: "balanced_arrival", Hook: "filter hook prerouting priority mangle", Rules: append(arriving, follow)},
+		{Name: "balanced_arrival", Hook: "filter hook prerouting priority mangle", Rules: []string{arriving, follow}},
 		{Name: "balanced_output", Hook: "route hook output priority mangle", Rules: []string{"ct direction reply " + follow}},
-		{Name: "balanced_input", Hook: "filter hook input priority filter", Rules: []string{sneaked}},
 		{Name: "balanced_forward", Hook: "filter hook forward priority filter", Rules: []string{
 			early(relayLink),
-			sneaked,
 			// VXLAN's outer packet would inherit the mark, and follow it.
 			nft.FromRouter.On("meta mark") + " " + nft.Mark(0).Set("meta mark"),
 		}},
 	}
 }
-
-func (c Config) internalWays() (matches []string) {
-	add := func(format string, values []string) {
-		if len(values) > 0 {
-			matches = append(matches, fmt.Sprintf(format, strings.Join(values, ", ")))
-		}
-	}
-	var ranges []string
-	for _, r := range c.Internal.Ranges {
-		ranges = append(ranges, ipam.FormatRange(r))
-	}
-	numbers := func(ports []uint16) []string { return strings.Fields(strings.Trim(fmt.Sprint(ports), "[]")) }
-	add("ip daddr { %s } fib daddr type != local", ranges)
-	add("tcp dport { %s } fib daddr type local", numbers(c.Internal.TCPPorts))
-	add("udp dport { %s } fib daddr type local", numbers(c.Internal.UDPPorts))
-	return matches
-}
-
-// sneaking is on a neighbour's connection to an internal load balancer. It counts only if kube-proxy translates it.
-const sneaking nft.Mark = 0x78
 
 // replyRoutes lead all that is marked to the relay, but for what stays in the cluster.
 func replyRoutes(c Config, l links) []route {

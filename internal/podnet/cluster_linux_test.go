@@ -10,6 +10,7 @@ import (
 	"io"
 	"log"
 	"net"
+	"net/http"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -44,10 +45,12 @@ func TestMain(m *testing.M) {
 
 // note is what a test and its agents tell each other.
 type note struct {
-	Packet  []byte
-	Config  *Config
-	Applied *string // the error, or ""
-	Status  *status
+	Packet []byte
+	Config *Config
+	// Services is the URL of an API server whose Services the agent is to follow.
+	Services string
+	Applied  *string // the error, or ""
+	Status   *status
 }
 
 type status struct {
@@ -88,6 +91,10 @@ func runAgent(dir string) {
 		var in note
 		if dec.Decode(&in) != nil {
 			return
+		}
+		if in.Services != "" {
+			go func() { _ = n.FollowServices(ctx, http.DefaultClient, in.Services) }()
+			continue
 		}
 		if in.Config == nil {
 			n.Deliver(in.Packet)
@@ -292,8 +299,16 @@ type site struct {
 	addr string
 }
 
+// withPort adds port 80 to an address that has none.
+func withPort(addr string) string {
+	if _, err := netip.ParseAddrPort(addr); err == nil {
+		return addr
+	}
+	return net.JoinHostPort(strings.Trim(addr, "[]"), "80")
+}
+
 func serve(t *testing.T, h *nstest.Host, addr any) site {
-	l := h.Listen(fmt.Sprint(addr, ":80"))
+	l := h.Listen(withPort(fmt.Sprint(addr)))
 	go func() {
 		for {
 			conn, err := l.Accept()
@@ -336,7 +351,7 @@ E`, backend)
 func exchange(from *nstest.Host, to string, timeout time.Duration) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	conn, err := from.Dial(ctx, "tcp", net.JoinHostPort(to, "80"))
+	conn, err := from.Dial(ctx, "tcp", withPort(to))
 	if err != nil {
 		return "", err
 	}

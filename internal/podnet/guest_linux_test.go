@@ -25,7 +25,7 @@ import (
 )
 
 func (m *machine) state() string {
-	return m.Run(`ip -brief link | cut -d' ' -f1; ip -4 -brief address; ip -4 route show table all; ip rule; nft -s list ruleset
+	return m.Run(`ip -brief link | cut -d' ' -f1; ip -4 -brief address; ip -4 route show table all; ip rule; ip xfrm policy; nft -s list ruleset
 		grep -r . /proc/sys/net/ipv4/conf /proc/sys/net/ipv4/ip_forward`)
 }
 
@@ -42,8 +42,11 @@ func TestBehindAnotherFirewall(t *testing.T) {
 	podA, podB := a.pod(), b.pod()
 	c.awaitPath(a, b, PathVXLAN)
 	c.connected(podA, podB, PathVXLAN)
-	c.reaches(podA.Host, serve(t, a.Host, wire.NodeAPI.Addr()).addr, podA.addr)
-	c.reaches(podA.Host, serve(t, b.Host, b.config.Address).addr, podA.addr)
+	c.reaches(podA.Host, serve(t, a.Host, wire.NodeAPI).addr, podA.addr)
+	c.reaches(podA.Host, serve(t, b.Host, netip.AddrPortFrom(b.config.Address, 10250)).addr, podA.addr)
+	for _, m := range []*machine{a, b} {
+		c.blocked(podA.Host, serve(t, m.Host, m.config.Address).addr) // It is no port of the node's own.
+	}
 	c.reaches(podA.Host, serve(t, l.Host, l.router).addr, "192.168.1.10")
 	c.blocked(l.Host, serve(t, a.Host, "192.168.1.10").addr)
 	c.awaitPath(a, b, PathVXLAN)

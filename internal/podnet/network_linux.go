@@ -17,6 +17,7 @@ import (
 	"github.com/wetdock/wetdock/internal/accepts"
 	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/forwarding"
+	"github.com/wetdock/wetdock/internal/nft"
 	"github.com/wetdock/wetdock/internal/pause"
 	"github.com/wetdock/wetdock/internal/rtnl"
 )
@@ -39,6 +40,7 @@ type Network struct {
 	options Options
 	applied chan struct{} // closed by the first Apply that succeeds
 	changed chan struct{} // holds a token while a change is yet to be saved and reported
+	damaged chan struct{} // holds a token while a repair is due early
 	relayed chan []byte   // probes from the relay
 	device  atomic.Pointer[os.File]
 	place   atomic.Pointer[Config] // for the relay, which needs only what cannot change, and takes no lock
@@ -46,8 +48,9 @@ type Network struct {
 	// setup is held while programs run and files are written. Take it before mu.
 	setup struct {
 		sync.Mutex
-		record  *record
-		accepts *accepts.Keeper
+		record    *record
+		accepts   *accepts.Keeper
+		nodePorts nodePorts
 	}
 
 	mu        sync.Mutex
@@ -63,6 +66,7 @@ func New(options Options) *Network {
 		options: options,
 		applied: make(chan struct{}),
 		changed: make(chan struct{}, 1),
+		damaged: make(chan struct{}, 1),
 		relayed: make(chan []byte, 1024),
 	}
 	n.place.Store(&Config{})
@@ -87,6 +91,7 @@ func (n *Network) Apply(ctx context.Context, config Config) error {
 			return err
 		}
 		n.setup.accepts = accepts.New(n.options.RecordDir, config.MachineID)
+		n.setup.nodePorts = readNodePorts(n.options.RecordDir)
 		saved = readPaths(n.options.RecordDir)
 	} else if old.MachineID != config.MachineID || old.Address != config.Address || old.Local != config.Local ||
 		old.CNI != config.CNI || config.CNI && old.PodRange != config.PodRange || !slices.Equal(old.ranges(), config.ranges()) {
@@ -156,12 +161,14 @@ func (n *Network) converge(ctx context.Context) error {
 	if c.Local {
 		return nil // It has no other firewall.
 	}
-	return n.setup.accepts.Ensure(ctx, c.accepts())
+	return n.setup.accepts.Ensure(ctx, c.accepts(n.setup.nodePorts))
 }
 
 func (n *Network) convergeRules(ctx context.Context) (err error) {
 	r := n.setup.record
+	var firewalld accepts.Firewalld
 	if !n.config.Local {
+		firewalld = n.setup.accepts.Firewalld(ctx)
 		if r.Forwarding, err = forwarding.Claim(r.MachineID, r.Forwarding); err != nil {
 			return err
 		}
@@ -169,7 +176,7 @@ func (n *Network) convergeRules(ctx context.Context) (err error) {
 	if err := r.write(n.options.RecordDir); err != nil {
 		return err
 	}
-	if err := n.config.table().Ensure(ctx); err != nil {
+	if err := n.config.table(n.setup.nodePorts, firewalld).Ensure(ctx); err != nil {
 		return fmt.Errorf("load the machine's rules: %w", err)
 	}
 	if n.config.Local {
@@ -210,6 +217,7 @@ func (n *Network) Run(ctx context.Context) error {
 	wg.Go(func() { n.report(ctx) })
 	if !c.Local {
 		wg.Go(func() { n.keepProbing(ctx, c.Address) })
+		wg.Go(func() { nft.WatchDeletions(ctx, func() { wake(n.damaged) }) })
 	}
 	wg.Wait()
 	return nil
@@ -217,7 +225,7 @@ func (n *Network) Run(ctx context.Context) error {
 
 func (n *Network) repair(ctx context.Context) {
 	var lastFailure string
-	for pause.For(ctx, repairEvery) {
+	for pause.OrWake(ctx, repairEvery, n.damaged) {
 		n.setup.Lock()
 		err := n.converge(ctx)
 		n.setup.Unlock()
@@ -230,9 +238,11 @@ func (n *Network) repair(ctx context.Context) {
 	}
 }
 
-func (n *Network) noteChange() {
+func (n *Network) noteChange() { wake(n.changed) }
+
+func wake(token chan<- struct{}) {
 	select {
-	case n.changed <- struct{}{}:
+	case token <- struct{}{}:
 	default:
 	}
 }

@@ -18,9 +18,10 @@ import (
 const (
 	recordFormat = 1
 
-	recordFile = "network.json"
-	pathsFile  = "paths.json"
-	leaseDir   = "pod-addresses"
+	recordFile    = "network.json"
+	pathsFile     = "paths.json"
+	nodePortsFile = "node-ports.json"
+	leaseDir      = "pod-addresses"
 )
 
 // record holds all that Remove needs. It is written before the first change to the machine.

@@ -52,6 +52,7 @@ func Remove(ctx context.Context, recordDir string) error {
 		func() error { return deleteTables(ctx, r) },
 		func() error { return os.RemoveAll(filepath.Join(recordDir, leaseDir)) },
 		func() error { return removeFile(filepath.Join(recordDir, pathsFile)) },
+		func() error { return removeFile(filepath.Join(recordDir, nodePortsFile)) },
 		func() error { return removeFile(filepath.Join(recordDir, recordFile)) },
 	} {
 		if err := step(); err != nil {

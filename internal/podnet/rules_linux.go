@@ -30,7 +30,7 @@ func tableName(machineID string) string { return "wetdock-" + machineID }
 func PolicyTable(machineID string) string { return "wetdock-policies-" + machineID }
 
 // table is the rule set for a normalized Config.
-func (c Config) table() nft.Table {
+func (c Config) table(ports nodePorts, firewalld accepts.Firewalld) nft.Table {
 	t := nft.Table{Name: tableName(c.MachineID), Chains: []nft.Chain{
 		// After DNAT, so that the route is the one that the packets will take.
 		{Name: "clamp", Hook: "filter hook postrouting priority mangle", Rules: []string{
@@ -54,7 +54,24 @@ func (c Config) table() nft.Table {
 		nft.Chain{Name: "input", Hook: "filter hook input priority mangle", Rules: c.inputRules()},
 		nft.Chain{Name: "forward", Hook: "filter hook forward priority mangle", Rules: c.forwardRules()},
 	)
+	c.closeNodePorts(&t, ports)
+	if firewalld.Loaded && c.CNI {
+		t.Chains = append(t.Chains, c.hostPortsChain(firewalld))
+	}
+	if c.CNI { // Another plugin has its own use for marks.
+		t.Protect(c.failsafe())
+	}
 	return t
+}
+
+// failsafe cuts the cluster off from the machine and its neighbours.
+func (c Config) failsafe() nft.Failsafe {
+	nodes, pods := nft.Selector{From: c.NodeRange}, nft.Selector{From: c.ClusterPodRange}
+	return nft.Failsafe{
+		Bit:     nft.FilterBit,
+		Input:   []nft.Selector{nodes, pods, {To: single(c.Address)}, {To: single(wire.NodeAPI.Addr())}},
+		Forward: []nft.Selector{nodes, pods, {To: c.ClusterPodRange}},
+	}
 }
 
 // forwarded matches all that a joined machine must forward. Its own table narrows it further.
@@ -148,24 +165,4 @@ func vxlanChains(peers []Peer) (chains []nft.Chain) {
 		rules = append(rules, fmt.Sprintf("%s 0x0800 ip saddr vmap { %s }", innerType, strings.Join(verdicts, ", ")))
 	}
 	return append(chains, nft.Chain{Name: "vxlan", Rules: append(rules, "drop")})
-}
-
-// accepts is what other firewalls must let through; the machine's own table narrows it further. Nothing is opened on
-// a real link but VXLAN's port, so behind a firewall that drops input the route's probes fail, and VXLAN is chosen.
-func (c Config) accepts() (rules []accepts.Rule) {
-	links := []string{relayLink}
-	if c.direct() {
-		links = append(links, vxlanLink)
-		rules = append(rules, accepts.Rule{Chain: accepts.Input, Protocol: "udp", Port: vxlanPort})
-	}
-	if c.CNI {
-		links = append(links, podLinks)
-	}
-	for _, link := range links {
-		rules = append(rules,
-			accepts.Rule{Chain: accepts.Input, In: link},
-			accepts.Rule{Chain: accepts.Forward, In: link},
-			accepts.Rule{Chain: accepts.Forward, Out: link, Established: !c.CNI})
-	}
-	return rules
 }

@@ -91,7 +91,7 @@ func watch(t *testing.T, h *nstest.Host, protocol int, groups uint32) (fd int) {
 	return fd
 }
 
-const hostState = `nft --stateless list ruleset; ip -4 route; ip -4 -brief address | cut -d' ' -f1
+const hostState = `nft --stateless list ruleset; ip xfrm policy; ip -4 route; ip -4 -brief address | cut -d' ' -f1
 	cd /proc/sys/net/ipv4; grep . ip_forward conf/*/forwarding conf/*/accept_redirects`
 
 func TestTheHostIsPutBack(t *testing.T) {

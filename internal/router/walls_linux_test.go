@@ -47,7 +47,7 @@ func TestEitherWallHoldsAlone(t *testing.T) {
 	m, _ := a.machine(2), b.machine(2)
 	w.internet.Run("ip address add 169.254.7.7/32 dev lo")
 
-	w.host.Run("nft flush ruleset; echo 0 > /proc/sys/net/ipv4/conf/all/rp_filter")
+	w.host.Run("nft flush ruleset; ip xfrm policy flush; echo 0 > /proc/sys/net/ipv4/conf/all/rp_filter")
 	w.reaches(m, "203.0.113.1:80", "10.208.4.2") // With the host open, only the router is left to refuse.
 	w.refused(m, "10.208.8.2:80", "169.254.7.7:80")
 
@@ -65,6 +65,49 @@ func TestEitherWallHoldsAlone(t *testing.T) {
 	a.inside.Run("nft flush ruleset")
 	w.reachesBy("tcp", m, "203.0.113.1:80", "203.0.113.2")
 	w.refused(m, "10.208.8.2:80", "169.254.7.7:80")
+}
+
+// No process runs here that could repair the rules.
+func TestAFlushOpensNothing(t *testing.T) {
+	w := newWorld(t)
+	s := w.service("10.208.0.0/13")
+	m := s.cluster().machine(2)
+	serve(t, w.host, "10.208.0.1:7453", ":7443", ":22")
+	sink := listenUDP(t, w.host, ":9")
+
+	w.host.Run("nft flush ruleset")
+	w.unanswered(w.office, "tcp", "203.0.113.1:80")
+	for _, addr := range []string{"10.208.0.1:22", "192.0.2.1:22", "192.0.2.1:7443", "203.0.113.1:80"} {
+		w.unanswered(m, "tcp", addr)
+	}
+	w.unanswered(m, "udp", "192.0.2.1:9")
+	w.unanswered(w.office, "udp", "192.0.2.1:9")
+	if _, from, err := sink.ReadFrom(make([]byte, 1)); err != nil || !strings.HasPrefix(from.String(), "192.0.2.2:") {
+		t.Errorf("the first packet to reach the host came from %v, %v", from, err)
+	}
+	w.reachesBy("tcp", m, "10.208.0.1:7443", "10.208.4.2")
+	w.reaches(m, "10.208.0.1:53", "10.208.4.2")
+	w.reachesBy("tcp", w.host, "10.208.0.1:22", "10.208.0.1")
+
+	s.ensure()
+	w.reaches(m, "203.0.113.1:80", "203.0.113.2")
+}
+
+func TestAFlushLeavesARouterRouting(t *testing.T) {
+	w := newWorld(t)
+	w.host.Run("echo 1 > /proc/sys/net/ipv4/ip_forward")
+	w.service("10.208.0.0/13")
+	w.host.Run("nft flush ruleset")
+	w.reaches(w.office, "203.0.113.1:80", "192.0.2.2")
+}
+
+func TestTheOperatorsForwardRulesHoldForMachines(t *testing.T) {
+	w := newWorld(t)
+	serve(t, w.office, ":80")
+	w.host.Run("iptables -P FORWARD DROP; iptables -A FORWARD -d 192.0.2.0/24 -j REJECT")
+	m := w.service("10.208.0.0/13").cluster().machine(2)
+	w.reaches(m, "203.0.113.1:80", "203.0.113.2")
+	w.refused(m, "192.0.2.2:80")
 }
 
 func TestDockersPortsAreTheHostsOwn(t *testing.T) {

@@ -207,11 +207,24 @@ func (f *fleet) backends(t *testing.T) {
 	nodePort := func(service string) string {
 		return "192.168.1.10:" + f.field(t, "service/"+service, ".spec.ports[0].nodePort")
 	}
-	neighbour.hold(t, "tcp", nodePort("anywhere"))
-	eventually(t, func() error { return neighbour.shut(nodePort("inner")) })
+	must(t, neighbour.shut(nodePort("anywhere")))
+	must(t, neighbour.shut(nodePort("inner")))
+	f.kubectl.Run(t, "expose", "pod/at-ann", "--name=direct", "--type=NodePort", "--port=7000")
+	defer f.withdraw(t, "direct")
+	neighbour.reaches(t, nodePort("direct"))
+	f.kubectl.Run(t, "patch", "service/direct", "--patch", `{"spec": {"type": "LoadBalancer"}}`)
+	neighbour.becomesShut(t, nodePort("direct"))
+
+	builtIn := f.balance(t, "built-in", inPool(v1.BuiltInExternalPool), "")
+	caller{Host: f.net}.reaches(t, builtIn)
+	eventually(t, func() error {
+		return printed(f.exec("ann", "(echo; sleep 1) | nc %s", strings.Replace(builtIn, ":", " ", 1)), "^at-")
+	})
+	f.route(t, f.network(t).String())
+	must(t, world.shut(builtIn))
 
 	other := f.open(t, "dev")
 	other.start(t, pod("client", "dev-1", busyboxImage))
 	private := f.record(t, "anywhere").Spec.VirtualAddress + ":7"
-	same(t, "what another cluster reaches", other.reachable(t, "client", inner, private, anywhere), []string{anywhere})
+	same(t, "what another cluster reaches", other.reachable(t, "client", inner, private, builtIn, anywhere), []string{anywhere})
 }

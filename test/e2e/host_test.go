@@ -103,7 +103,7 @@ func (h *host) innerAddress(t testing.TB) string {
 
 // networkState prints all of a network namespace that wetdock might change.
 const networkState = `ip -brief link | cut -d' ' -f1; ip -4 -brief address; ip -4 route show table all; ip -4 rule
-nft --stateless list ruleset 2>/dev/null; grep . /proc/sys/net/ipv4/ip_forward /proc/sys/net/ipv4/conf/*/forwarding /proc/sys/net/ipv4/conf/*/rp_filter`
+nft --stateless list ruleset 2>/dev/null; ip xfrm policy; grep . /proc/sys/net/ipv4/ip_forward /proc/sys/net/ipv4/conf/*/forwarding /proc/sys/net/ipv4/conf/*/rp_filter`
 
 // state describes the host outside the home: its network, its mounts, and what was written to /run and /etc.
 func (h *host) state(t testing.TB) []string {

@@ -106,7 +106,8 @@ func TestNetworkPolicies(t *testing.T) {
 		must(t, syscall.Kill(api, syscall.SIGSTOP))
 		defer func() { must(t, syscall.Kill(api, syscall.SIGCONT)) }()
 		node.Run("nft delete table inet %s", table)
-		stranger.becomesShut(t, direct)
+		must(t, stranger.shut(direct))
+		friend.reaches(t, direct)
 
 		old := agents(one)[0]
 		must(t, syscall.Kill(old, syscall.SIGKILL))

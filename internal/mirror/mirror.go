@@ -1,4 +1,5 @@
-package netpol
+// Package mirror lets the agent follow a cluster's objects in little memory.
+package mirror
 
 import (
 	"context"
@@ -16,6 +17,9 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/wetdock/wetdock/internal/pause"
 )
 
@@ -28,15 +32,15 @@ const (
 	minRetry, maxRetry = 100 * time.Millisecond, 2 * time.Second
 )
 
-// errRefused is an answer of the API server that asking again will not change.
-var errRefused = errors.New("the API server refuses")
+// ErrRefused is an answer of the API server that asking again will not change.
+var ErrRefused = errors.New("the API server refuses")
 
-// mirror holds a small extract of each object of one kind. An informer would hold a whole list of whole objects while it
+// Mirror holds a small extract of each object of one kind. An informer would hold a whole list of whole objects while it
 // starts, rest for up to a minute after a failure, and not tell when it has fallen behind.
-type mirror[T any] struct {
+type Mirror[T any] struct {
 	client  *http.Client
 	url     string
-	read    func(*object) (key string, extract T, err error)
+	read    func(*Object) (key string, extract T, err error)
 	changed func()
 
 	mu      sync.Mutex
@@ -44,15 +48,33 @@ type mirror[T any] struct {
 	err     error        // why objects may be out of date
 }
 
-// snapshot returns the objects, and why they may be out of date. They are nil until they have been listed.
-func (m *mirror[T]) snapshot() (map[string]T, error) {
+// Object is any of the API server's. Decoding skips all that is not named here.
+type Object struct {
+	Metadata struct {
+		UID, Name, Namespace, ResourceVersion string
+		Labels                                labels.Set
+	}
+	Spec   json.RawMessage
+	Status struct {
+		Phase  corev1.PodPhase
+		PodIPs []struct{ IP string }
+	}
+}
+
+// New makes a Mirror of the objects at url. changed must not block.
+func New[T any](client *http.Client, url string, read func(*Object) (key string, extract T, err error), changed func()) *Mirror[T] {
+	return &Mirror[T]{client: client, url: url, read: read, changed: changed}
+}
+
+// Snapshot returns the objects, and why they may be out of date. They are nil until they have been listed.
+func (m *Mirror[T]) Snapshot() (map[string]T, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return maps.Clone(m.objects), m.err
 }
 
-// run follows the objects until ctx ends.
-func (m *mirror[T]) run(ctx context.Context) {
+// Run follows the objects until ctx ends.
+func (m *Mirror[T]) Run(ctx context.Context) {
 	for retry := minRetry; ; retry = min(2*retry, maxRetry) {
 		began := time.Now()
 		version, err := m.list(ctx)
@@ -67,7 +89,7 @@ func (m *mirror[T]) run(ctx context.Context) {
 		m.err = fmt.Errorf("read the cluster's %s: %w", path.Base(m.url), err)
 		m.mu.Unlock()
 		if m.changed(); first {
-			slog.Info("NetworkPolicies stay as they are until the API server answers", "reading", path.Base(m.url), "error", err)
+			slog.Info("the machine's rules stay as they are until the API server answers", "reading", path.Base(m.url), "error", err)
 		}
 		if time.Since(began) > pageLimit {
 			retry = minRetry
@@ -78,12 +100,12 @@ func (m *mirror[T]) run(ctx context.Context) {
 	}
 }
 
-func (m *mirror[T]) list(ctx context.Context) (version string, err error) {
+func (m *Mirror[T]) list(ctx context.Context) (version string, err error) {
 	objects := map[string]T{}
 	for next, more := "", true; more; more = next != "" {
 		var page struct {
 			Metadata struct{ ResourceVersion, Continue string }
-			Items    []object
+			Items    []Object
 		}
 		err := m.get(ctx, pageLimit, url.Values{"limit": {pageSize}, "continue": {next}}, func(d *json.Decoder) error { return d.Decode(&page) })
 		if err != nil {
@@ -106,7 +128,7 @@ func (m *mirror[T]) list(ctx context.Context) (version string, err error) {
 }
 
 // watch returns the version to go on from, once the API server has ended the watch.
-func (m *mirror[T]) watch(ctx context.Context, version string) (string, error) {
+func (m *Mirror[T]) watch(ctx context.Context, version string) (string, error) {
 	limit := watchTime + rand.N(watchTime)
 	query := url.Values{"watch": {"true"}, "allowWatchBookmarks": {"true"}, "resourceVersion": {version}, "timeoutSeconds": {fmt.Sprint(int(limit.Seconds()))}}
 	began := time.Now()
@@ -116,7 +138,7 @@ func (m *mirror[T]) watch(ctx context.Context, version string) (string, error) {
 				Type   string
 				Object json.RawMessage
 			}
-			var o object
+			var o Object
 			if err := d.Decode(&event); err != nil {
 				return err
 			}
@@ -137,7 +159,7 @@ func (m *mirror[T]) watch(ctx context.Context, version string) (string, error) {
 	return version, err
 }
 
-func (m *mirror[T]) apply(o *object, deleted bool) error {
+func (m *Mirror[T]) apply(o *Object, deleted bool) error {
 	key, extract, err := m.read(o)
 	if err != nil {
 		return err
@@ -156,7 +178,7 @@ func (m *mirror[T]) apply(o *object, deleted bool) error {
 	return nil
 }
 
-func (m *mirror[T]) get(ctx context.Context, limit time.Duration, query url.Values, read func(*json.Decoder) error) error {
+func (m *Mirror[T]) get(ctx context.Context, limit time.Duration, query url.Values, read func(*json.Decoder) error) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, m.url+"?"+query.Encode(), nil)
@@ -176,7 +198,7 @@ func (m *mirror[T]) get(ctx context.Context, limit time.Duration, query url.Valu
 	_ = json.NewDecoder(io.LimitReader(resp.Body, 4<<10)).Decode(&status) // The code says enough without it.
 	if resp.StatusCode == http.StatusForbidden || resp.StatusCode == http.StatusUnauthorized {
 		m.client.CloseIdleConnections() // A new one brings the current certificate.
-		return fmt.Errorf("%w: %s", errRefused, status.Message)
+		return fmt.Errorf("%w: %s", ErrRefused, status.Message)
 	}
 	return fmt.Errorf("%s: %s", resp.Status, status.Message)
 }

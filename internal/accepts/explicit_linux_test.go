@@ -1,0 +1,109 @@
+package accepts
+
+import (
+	"net/netip"
+	"testing"
+	"time"
+
+	"github.com/wetdock/wetdock/internal/nstest"
+)
+
+// likeUFW has the shape of ufw's input chains, with a default that denies.
+const likeUFW = `for chain in before not-local user after logging skip; do iptables -N $chain; done
+	iptables -P INPUT DROP; ip6tables -P INPUT DROP
+	for chain in before after logging; do iptables -A INPUT -j $chain; done
+	iptables -A before -m conntrack --ctstate RELATED,ESTABLISHED -j ACCEPT; iptables -A before -m conntrack --ctstate INVALID -j DROP
+	iptables -A before -j not-local; iptables -A not-local -m addrtype --dst-type LOCAL -j RETURN; iptables -A not-local -j DROP
+	iptables -A before -j user; iptables -A after -p tcp --dport 445 -j skip; iptables -A skip -j DROP; iptables -A logging
+	`
+
+func nftInput(rules string) string {
+	return `nft 'table inet wall { set admin { type inet_service; elements = { 22, 7443 }; }; chain in { type filter hook input priority 0; ` + rules + `; }; }'`
+}
+
+// Two clients on the network, and a machine behind one of wetdock's links, come to the front door.
+func TestExplicitRulesComeFirst(t *testing.T) {
+	type reach struct{ office, stranger, machine bool }
+	for name, c := range map[string]struct {
+		load string
+		want reach
+		ipv6 int // accepts
+	}{
+		"ufw's default":             {likeUFW, reach{true, true, true}, 1},
+		"ufw deny PORT":             {likeUFW + "iptables -A user -p tcp --dport 7443 -j DROP", reach{machine: true}, 1},
+		"ufw deny from":             {likeUFW + "iptables -A user -s 203.0.113.2 -j DROP", reach{office: true, machine: true}, 1},
+		"ufw deny in on":            {likeUFW + "iptables -A user -i wdabc+ -j DROP", reach{office: true, stranger: true}, 1},
+		"ufw allow from to PORT":    {likeUFW + "iptables -A user -s 192.0.2.0/24 -p tcp --dport 7443 -j ACCEPT", reach{office: true, machine: true}, 0},
+		"all but the office":        {"iptables-legacy -A INPUT ! -s 192.0.2.0/24 -p tcp --dport 7443 -j DROP", reach{office: true, machine: true}, 0},
+		"a ban in the last chain":   {"iptables -N own; iptables -A INPUT -j own; iptables -A own -s 203.0.113.2 -j DROP; iptables -A own -j REJECT", reach{office: true, machine: true}, 0},
+		"nftables: a ban":           {nftInput("ip saddr 203.0.113.2 drop; counter reject"), reach{office: true, machine: true}, 0},
+		"nftables: a closed port":   {nftInput("policy drop; tcp dport 7000-8000 drop"), reach{machine: true}, 0},
+		"nftables: a set of ports":  {nftInput("policy drop; ip saddr 192.0.2.0/24 tcp dport @admin accept"), reach{office: true, machine: true}, 0},
+		"nftables: a concatenation": {nftInput("policy drop; ip saddr . tcp dport { 192.0.2.2 . 7443 } accept"), reach{office: true, machine: true}, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := newFixture(t)
+			f.Listen(":7443")
+			f.Run("%s", c.load)
+			rules := []Rule{{Chain: Input, Protocol: "tcp", Port: 7443}, {Chain: Input, In: "wdabc*", Protocol: "tcp", Port: 7443, Internal: true}}
+			f.ensure(rules...)
+			const list = "nft --handle --stateless list ruleset; iptables-legacy-save | grep ^-A || true"
+			settled := f.Run(list)
+			f.ensure(rules...)
+			if again := f.Run(list); again != settled {
+				t.Errorf("the firewall was\n%s\nand is\n%s", settled, again)
+			}
+			for _, client := range []struct {
+				link, network string
+				want          bool
+			}{{"lan", "192.0.2", c.want.office}, {"wan", "203.0.113", c.want.stranger}, {"wdabc1", "10.208.0", c.want.machine}} {
+				from := nstest.NewHost(t)
+				f.Connect(client.link, client.network+".1/24", from, "eth0", client.network+".2/24")
+				expectConnection(t, from, client.network+".1:7443", client.want, settled)
+			}
+			f.expectTags("ip6tables -S", c.ipv6)
+		})
+	}
+}
+
+func expectConnection(t *testing.T, from *nstest.Host, addr string, want bool, rules string) {
+	t.Helper()
+	limit := 200 * time.Millisecond
+	if want {
+		limit = 20 * time.Second
+	}
+	if got := connects(from, addr, limit); got != want {
+		t.Errorf("%s is open: %t, want %t, with:\n%s", addr, got, want, rules)
+	}
+}
+
+func TestATranslatedPortIsOpenOnlyIfInputIs(t *testing.T) {
+	const nftForward = `nft 'table inet wall { chain through { type filter hook forward priority 0; policy drop; }; }'; `
+	for name, c := range map[string]struct {
+		load string
+		want bool
+	}{
+		"only forwarding is closed, as by Docker": {"iptables -P FORWARD DROP", true},
+		"ufw's default":         {likeUFW + "iptables -P FORWARD DROP", false},
+		"ufw allow PORT":        {likeUFW + "iptables -P FORWARD DROP; iptables -A user -p tcp --dport 30080 -j ACCEPT", true},
+		"ufw allow from a peer": {likeUFW + "iptables -P FORWARD DROP; iptables -A user -s 192.0.2.7 -p tcp --dport 30080 -j ACCEPT", false},
+		"nftables' default":     {nftForward + nftInput("policy drop"), false},
+		"nftables opens it":     {nftForward + nftInput("policy drop; tcp dport 30000-32767 accept"), true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f, client, pod := newFixture(t), nstest.NewHost(t), nstest.NewHost(t)
+			f.Connect("wan", "203.0.113.1/24", client, "eth0", "203.0.113.2/24")
+			f.Connect("veth1", "10.244.0.1/24", pod, "eth0", "10.244.0.2/24")
+			pod.Run("ip route add default via 10.244.0.1")
+			pod.Listen(":80")
+			f.Run(`echo 1 >/proc/sys/net/ipv4/ip_forward; %s
+				nft 'table ip kube-proxy { chain ports { type nat hook prerouting priority -100; tcp dport 30080 dnat to 10.244.0.2:80; }; }'`, c.load)
+			f.ensure(Rule{Chain: Forward, In: "veth*"}, Rule{Chain: Forward, Out: "veth*", Translated: true},
+				Rule{Chain: Forward, Protocol: "tcp", Port: 30080, Translated: true},
+				Rule{Chain: Forward, Out: "veth*", Source: netip.MustParsePrefix("10.244.0.0/16")})
+			expectConnection(t, client, "203.0.113.1:30080", c.want, f.Run("nft list ruleset"))
+		})
+	}
+}

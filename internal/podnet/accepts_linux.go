@@ -1,0 +1,82 @@
+package podnet
+
+import (
+	"fmt"
+
+	"github.com/wetdock/wetdock/internal/accepts"
+	"github.com/wetdock/wetdock/internal/nft"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// listeners are the ports on which the node's own programs answer pods and peers.
+var listeners = []struct {
+	protocol string
+	port     uint16
+}{
+	{"tcp", wire.NodeAPI.Port()},
+	{"tcp", 10250}, // the kubelet
+	{"tcp", 10256}, // kube-proxy's health check
+	{"tcp", 53},
+	{"udp", 53},
+	{"udp", probePort},
+}
+
+// accepts is what other firewalls must let through; the machine's own table narrows it further. Nothing is opened on
+// a real link but VXLAN's port, so behind a firewall that drops input the route's probes fail, and VXLAN is chosen.
+func (c Config) accepts(ports nodePorts) (rules []accepts.Rule) {
+	links := []string{relayLink}
+	if c.direct() {
+		links = append(links, vxlanLink)
+		rules = append(rules, accepts.Rule{Chain: accepts.Input, Protocol: "udp", Port: vxlanPort})
+	}
+	if c.CNI {
+		links = append(links, podLinks)
+	}
+	for _, link := range links {
+		rules = append(rules,
+			accepts.Rule{Chain: accepts.Forward, In: link},
+			accepts.Rule{Chain: accepts.Forward, Out: link, Established: true})
+		if !c.CNI { // The plugin tunnels between the nodes, on ports that only it knows.
+			rules = append(rules, accepts.Rule{Chain: accepts.Input, In: link})
+			continue
+		}
+		for _, l := range listeners {
+			rules = append(rules, accepts.Rule{Chain: accepts.Input, In: link, Protocol: l.protocol, Port: l.port, Internal: true})
+		}
+		rules = append(rules,
+			accepts.Rule{Chain: accepts.Input, In: link, Established: true},
+			accepts.Rule{Chain: accepts.Input, In: link, Translated: true},    // a Service of a hostNetwork pod
+			accepts.Rule{Chain: accepts.Forward, Out: link, Translated: true}) // a NodePort Service or a hostPort
+	}
+	if !c.CNI {
+		return rules
+	}
+	if c.direct() { // On a route, peers' packets come by a real link.
+		rules = append(rules,
+			accepts.Rule{Chain: accepts.Forward, Out: podLinks, Source: c.NodeRange},
+			accepts.Rule{Chain: accepts.Forward, Out: podLinks, Source: c.ClusterPodRange})
+	}
+	for _, port := range ports.HealthChecks {
+		rules = append(rules, accepts.Rule{Chain: accepts.Input, In: relayLink, Protocol: "tcp", Port: port, Internal: true})
+	}
+	for _, protocol := range []string{"tcp", "udp"} {
+		for _, port := range ports.Open[protocol] {
+			rules = append(rules, accepts.Rule{Chain: accepts.Forward, Protocol: protocol, Port: port, Translated: true})
+		}
+	}
+	return rules
+}
+
+// hostPortsChain does what accepts cannot under firewalld, which trusts a link wholly or not at all: pods and peers
+// reach the node's own ports, and those that the operator has opened in the default zone.
+func (c Config) hostPortsChain(firewalld accepts.Firewalld) nft.Chain {
+	rules := []string{`iifname "lo" accept`, "ct status dnat accept", "tcp dport @health_check_ports accept"}
+	for _, l := range listeners {
+		rules = append(rules, fmt.Sprintf("%s dport %d accept", l.protocol, l.port))
+	}
+	for _, p := range firewalld.Open {
+		rules = append(rules, fmt.Sprintf("%s dport %s accept", p.Protocol, p.Ports))
+	}
+	rules = append(rules, fmt.Sprintf("ip saddr %s meta l4proto != icmp ct direction original goto refuse", c.cluster()))
+	return nft.Chain{Name: "host_ports", Hook: "filter hook input priority filter", Rules: rules}
+}
