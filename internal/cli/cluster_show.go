@@ -111,13 +111,17 @@ func printStatus(out io.Writer, c *v1.Cluster, machines []v1.Machine, now time.T
 		facts = append(facts, []string{"Protection:", "it cannot be deleted"})
 	}
 	for _, image := range status.Images {
-		facts = append(facts, []string{"Loaded image:", imageName(image)})
+		label := "Loaded image:"
+		if image.Pending {
+			label = "Pending image:"
+		}
+		facts = append(facts, []string{label, imageName(image)})
 	}
 	steps := [][]string{{"STEP", "DONE", "FOR", "MESSAGE"}}
 	for _, step := range v1.ClusterSteps() {
 		if condition := meta.FindStatusCondition(status.Conditions, step); condition != nil {
 			done := yesOrNo(condition.Status == metav1.ConditionTrue)
-			if meta.IsStatusConditionPresentAndEqual(status.Conditions, v1.ConditionReady, metav1.ConditionUnknown) {
+			if condition.Status == metav1.ConditionUnknown {
 				done = "unknown" // Nothing proves it while the service is down.
 			}
 			steps = append(steps, []string{stepName(step), done, age(condition.LastTransitionTime.Time, now), condition.Message})

@@ -25,9 +25,10 @@ func FrontDoor(ctx context.Context, h home.Home) error {
 	if r.ID == "" {
 		return fmt.Errorf("%s is no service's home", h)
 	}
+	watchdog := newHostWatchdog(h, r)
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error {
-		return frontdoor.Serve(ctx, frontdoor.Config{Listen: r.listeners(), Socket: func(planeID string) string {
+		return frontdoor.Serve(ctx, frontdoor.Config{Listen: r.listeners(), Hold: watchdog.hold, Socket: func(planeID string) string {
 			if planeID == "" {
 				return h.Socket()
 			}
@@ -36,7 +37,7 @@ func FrontDoor(ctx context.Context, h home.Home) error {
 	})
 	g.Go(func() error { return hostdns.Serve(ctx, netip.AddrPortFrom(ipam.HostAddress(r.Network), r.DNSPort)) })
 	g.Go(func() error {
-		watchService(ctx, h, r)
+		watchdog.run(ctx)
 		return nil
 	})
 	g.Go(func() error {
