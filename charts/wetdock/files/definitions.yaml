@@ -1526,9 +1526,8 @@ spec:
                   of the time, since the Service stated none.
                 type: boolean
               closedNodePorts:
-                description: ClosedNodePorts are the node ports of a Service that
-                  may be meant to be internal. Joined machines keep them from their
-                  neighbours.
+                description: ClosedNodePorts are the Service's node ports. Joined
+                  machines close them to their neighbours.
                 items:
                   description: Port is a declared port of a load balancer.
                   properties:
