@@ -113,7 +113,7 @@ func (a *App) rootCommand() *cobra.Command {
 			a.clusterCreateCommand(), a.clusterListCommand(), a.clusterStatusCommand(), a.clusterKubeconfigCommand(),
 			a.clusterLogsCommand(), a.clusterMetricsCommand(), a.clusterScaleCommand(), a.clusterRotateCommand(), a.clusterProtectCommand(),
 			a.clusterUpgradeCommand(), a.clusterVersionsCommand(), a.clusterChannelCommand(), a.clusterStopCommand(), a.clusterStartCommand(),
-			a.clusterRestrictCommand(), a.clusterDeleteCommand()),
+			a.clusterRestrictCommand(), a.clusterEncryptCommand(), a.clusterDeleteCommand()),
 		group("node", "Join, list and remove nodes",
 			a.nodeTokenCommand(), a.nodeJoinCommand(), a.nodeListCommand(), a.nodeRemoveCommand(), a.nodeLeaveCommand()),
 		a.poolCommand(), a.lbCommand(), a.firewallCommand(),
