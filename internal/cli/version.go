@@ -37,10 +37,24 @@ func (a *App) versionCommand() *cobra.Command {
 			if result.Service.Version != "" {
 				text += "\nservice " + oneLine(result.Service.Version)
 			}
+			if api := result.Service.ManagementAPI; api.Version != "" {
+				text += "\n" + oneLine(describeManagementAPI(api))
+			}
 			_, err := fmt.Fprintln(a.Stdout, text)
 			return err
 		},
 	}
 	f.addTo(cmd)
 	return cmd
+}
+
+func describeManagementAPI(api wire.ManagementAPI) string {
+	text := "management API Kubernetes " + api.Version
+	switch {
+	case api.UpgradingTo != "":
+		return text + ", upgrading to " + api.UpgradingTo
+	case api.FailedUpgrade != "":
+		return text + "; the upgrade to " + api.FailedUpgrade + " failed and will be tried again, and the service's log says why"
+	}
+	return text
 }

@@ -104,7 +104,7 @@ func (k Keys) Renew(s Spec, serviceCA pki.Authority, now time.Time) (renewed Key
 	}{
 		APIServer:      {k.CA, pki.Server(APIServer, s.apiHosts()...).For(life)},
 		Gateway:        {serviceCA, pki.Server(Gateway, s.gatewayHosts()...).For(life)},
-		LeafAdmin:      {k.CA, pki.Client("wetdock:admin", masters).For(life)},
+		LeafAdmin:      {k.CA, pki.Client(wire.OperatorUser, masters).For(life)},
 		LeafService:    {k.CA, pki.Client(wire.ServiceUser, masters).For(life)},
 		leafFrontProxy: {k.FrontProxyCA, pki.Client(leafFrontProxy).For(life)},
 		// client-go takes up a new certificate only minutes later, and then cuts every connection, exec sessions too.

@@ -33,6 +33,7 @@ func addAccess(mgr manager.Manager, server *endpoint.Server, keys keyring, l net
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate() },
 	}
 	return errors.Join(
+		mgr.Add(watchRevocation(revocationAnnotation{mgr.GetClient()}, server)),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return endpoint.ServeTLS(ctx, l, config, gate) })),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 			_ = wait.PollUntilContextCancel(ctx, 5*time.Second, true, func(ctx context.Context) (bool, error) {

@@ -32,6 +32,7 @@ import (
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/supply"
 	"github.com/wetdock/wetdock/internal/version"
+	"github.com/wetdock/wetdock/internal/watchdog"
 )
 
 // hosted is a replica of a service whose records and control planes are in a host cluster.
@@ -73,7 +74,7 @@ func ServeHosted(ctx context.Context, o Options, log io.Writer, standIn plane.Ru
 	}
 	defer s.supply.Close()
 	if err := s.run(ctx); err != nil && ctx.Err() == nil {
-		slog.Error("stopping", "error", err)
+		logStop(err)
 		return err
 	}
 	slog.Info("stopped; the clusters run on")
@@ -128,12 +129,23 @@ func (s *hosted) run(ctx context.Context) error {
 // lead runs all of the service. It reads the identity only now, since the last holder of the Lease may have changed it.
 func (s *hosted) lead(ctx context.Context) error {
 	slog.Info("leading")
+	watchdog.MarkStarting(ctx, s.config)
+	if !s.options.Hosted.InCluster {
+		defer watchdog.MarkStopped(context.WithoutCancel(ctx), s.config) // No front door outlives this process.
+	}
 	id, err := openIdentity(ctx, s.direct, s.options)
 	if err != nil {
 		return err
 	}
 	s.Record, s.started = id.Record, time.Now()
 	if s.advertise, err = s.awaitAddress(ctx); err != nil {
+		return err
+	}
+	revoked, err := revocationAnnotation{s.direct}.certificate(ctx)
+	if err != nil {
+		return err
+	}
+	if _, err := id.keys.revoke(revoked, id.ID, time.Now()); err != nil {
 		return err
 	}
 	s.identity.Store(&id)

@@ -1,11 +1,13 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"net/http"
 	"net/netip"
 	"path/filepath"
 	"time"
@@ -20,6 +22,7 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
@@ -52,7 +55,10 @@ func (r Record) managementSpec() plane.Spec {
 
 // ensureBase keeps the front door and the management API running, and reports on their programs.
 func (s *single) ensureBase(ctx context.Context) ([]supervise.Status, error) {
-	programs, err := s.supply.Plane(ctx, s.Version, func(line string) { slog.Info(line) })
+	s.base.mu.Lock()
+	defer s.base.mu.Unlock()
+	version := s.managementVersion()
+	programs, err := s.supply.Plane(ctx, cmp.Or(version.UpgradingTo, version.Version), func(line string) { slog.Info(line) })
 	if err != nil {
 		return nil, err
 	}
@@ -85,6 +91,42 @@ func (s *single) ensureBase(ctx context.Context) ([]supervise.Status, error) {
 
 // startManagement returns once the management API serves wetdock's kinds.
 func (s *single) startManagement(ctx context.Context) (management, error) {
+	s.base.version.Store(&wire.ManagementAPI{Version: s.Version, UpgradingTo: s.UpgradingTo})
+	if err := s.rotateIfAsked(ctx); err != nil {
+		return management{}, err
+	}
+	m, err := s.awaitManagement(ctx)
+	if err == nil || ctx.Err() != nil || s.UpgradingTo == "" {
+		return m, err
+	}
+	// An upgrade was interrupted, and its version cannot start.
+	if err := errors.Join(s.runner.Stop(ctx, s.ID), s.abandonUpgrade(s.UpgradingTo, err)); err != nil {
+		return m, err
+	}
+	return s.awaitManagement(ctx)
+}
+
+// addManagementUpkeep adds what upgrades the management API and rotates its CA.
+func (s *single) addManagementUpkeep(p *parts) error {
+	p.server.ManagementAPI = s.managementVersion
+	return errors.Join(
+		p.mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return s.followDefaultVersion(ctx, p.records) })),
+		p.mgr.Add(watchRevocation(revocationFile{s.home}, p.server)))
+}
+
+// probeManagement fails unless the management API is ready. The gateway holds connections while
+// the API server starts, and the short timeout lets a failure be seen soon.
+func (s *single) probeManagement(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	req, err := wire.NewRequest(ctx, s.way.Access().Server, "GET /readyz", nil)
+	if err != nil {
+		return err
+	}
+	return wire.Call(&http.Client{Transport: &s.way}, req, nil)
+}
+
+func (s *single) awaitManagement(ctx context.Context) (management, error) {
 	before, err := sandbox.Sandbox{Dir: filepath.Join(s.home.Planes(), s.ID)}.State()
 	if err != nil {
 		return management{}, err
@@ -103,7 +145,10 @@ func (s *single) startManagement(ctx context.Context) (management, error) {
 	}
 	var last error
 	err = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 30*time.Minute, true, func(ctx context.Context) (bool, error) {
-		if last = m.install(ctx, !before.Running); last == nil {
+		if last = s.probeManagement(ctx); last == nil {
+			last = m.install(ctx, !before.Running)
+		}
+		if last == nil {
 			return true, nil
 		}
 		if apierrors.IsInvalid(last) {
@@ -124,21 +169,7 @@ func (s *single) startManagement(ctx context.Context) (management, error) {
 }
 
 func (m management) install(ctx context.Context, cold bool) error {
-	// The gateway holds connections while the API server starts. A short one first lets a failure be seen soon.
-	probe, err := rest.HTTPClientFor(m.config)
-	if err != nil {
-		return err
-	}
-	soon, cancel := context.WithTimeout(ctx, 3*time.Second)
-	defer cancel()
-	req, err := wire.NewRequest(soon, m.config.Host, "GET /readyz", nil)
-	if err == nil {
-		err = wire.Call(probe, req, nil)
-	}
-	if err != nil {
-		return err
-	}
-	c, err := client.New(m.config, client.Options{Scheme: m.scheme, HTTPClient: probe})
+	c, err := client.New(m.config, client.Options{Scheme: m.scheme})
 	if err != nil {
 		return err
 	}

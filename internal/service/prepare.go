@@ -23,6 +23,7 @@ import (
 	"github.com/wetdock/wetdock/internal/ipam"
 	"github.com/wetdock/wetdock/internal/machine/local"
 	"github.com/wetdock/wetdock/internal/sandbox"
+	"github.com/wetdock/wetdock/internal/upgrade"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -78,6 +79,10 @@ func Decide(ctx context.Context, o Options, wanted Wanted) (r Record, warnings [
 	}
 	if r.Version == "" {
 		r.Version, _, err = r.Cache().Resolve(ctx, wanted.Version)
+		// The first cluster's version spares a second download, but the management API would leave it at once for a newer default.
+		if version := defaultVersion(ctx, r.Cache()); upgrade.Compare(version, r.Version) > 0 {
+			r.Version = version
+		}
 	}
 	return r, warnings, err
 }
@@ -125,8 +130,13 @@ func (r Record) Cache() binaries.Cache {
 }
 
 // Save writes the record before anything that it describes, and closes the home's folders to other users.
+// It never lowers the management API's version.
 func (r Record) Save(h home.Home) error {
 	_ = disk.KeepReserve(h.Host()) // On a full disk, this makes the room to start in. A new home has none.
+	// r may come from a backup, or have been read before the running service upgraded its management API.
+	if saved, err := ReadRecord(h); err == nil && saved.ID == r.ID && upgrade.Compare(saved.Version, r.Version) >= 0 {
+		r.Version, r.UpgradingTo = saved.Version, saved.UpgradingTo
+	}
 	if err := atomicfile.WriteJSON(h.Record(), r); err != nil {
 		return err
 	}

@@ -53,6 +53,8 @@ type Record struct {
 	ConsoleTLS certfiles.Files `json:"consoleTLS,omitzero"`
 	// Version is the Kubernetes version of the management API.
 	Version string `json:"version"`
+	// UpgradingTo is the version that it is started with while an upgrade is under way.
+	UpgradingTo string `json:"upgradingTo,omitempty"`
 }
 
 // ReadRecord returns an empty record for a home that no service has used.

@@ -1,0 +1,165 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"context"
+	"net/http"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"testing"
+
+	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/internal/service"
+	"github.com/wetdock/wetdock/internal/supply"
+	"github.com/wetdock/wetdock/test/rig"
+)
+
+// awaitManagementVersion waits until wetdock version ends with the pattern.
+func (h *host) awaitManagementVersion(t *testing.T, pattern string) {
+	t.Helper()
+	eventually(t, func() error { return matches(h.Wetdock.Run(t, "version"), "management API "+pattern) })
+}
+
+func TestDefaultManagementAPIFollowsTheDefaultVersion(t *testing.T) {
+	longTest(t, "test-defaults")
+	h := newHost(t, nstest.NewHost(t))
+	// The default version is the newest in the cache, so the test gives the service a cache of its own.
+	cache, releases := t.TempDir(), "kubernetes/linux-"+runtime.GOARCH
+	must(t, os.MkdirAll(filepath.Join(cache, releases), 0o755))
+	h.Wetdock = h.Wetdock.WithEnv("WETDOCK_CACHE=" + cache)
+	add := func(minor string) {
+		from := glob(filepath.Join(rig.Cache(), releases, minor+".*"))[0]
+		must(t, os.Symlink(from, filepath.Join(cache, releases, filepath.Base(from))))
+	}
+	up := h.Wetdock.With("up", "small", "--nodes", "0")
+	serves := func(minor string) {
+		t.Helper()
+		must(t, printed(h.Management(t).Try("get", "--raw", "/version"), `"gitVersion": "v`+minor+`\.`))
+	}
+	add("1.32")
+	up.Run(t)
+	h.awaitManagementVersion(t, `Kubernetes 1\.32\.\d+$`)
+
+	broken := filepath.Join(cache, releases, "1.33.0")
+	must(t, os.Mkdir(broken, 0o755))
+	for _, program := range supply.PlanePrograms {
+		rig.Tool{}.Run(t, "cp", "/bin/false", filepath.Join(broken, program))
+	}
+	const failed = `Kubernetes 1\.32\.\d+; the upgrade to 1\.33\.0 failed`
+	t.Run("a version that cannot start leaves the old one serving", func(t *testing.T) {
+		before := programPID(t, h.managementDir(t), "kube-apiserver")
+		h.killService(t)
+		up.Run(t)
+		h.awaitManagementVersion(t, failed)
+		serves("1.32")
+		same(t, "the old API server runs on", rig.Alive(before), true)
+	})
+	t.Run("and so it does after a reboot in the middle", func(t *testing.T) {
+		h.Wetdock.Run(t, "down")
+		record := h.record(t)
+		record.UpgradingTo = "1.33.0"
+		must(t, atomicfile.WriteJSON(h.Home.Record(), record))
+		up.Run(t)
+		h.awaitManagementVersion(t, failed)
+		serves("1.32")
+	})
+	must(t, os.RemoveAll(broken))
+
+	w := h.newWriter(t, "management", h.Wetdock.Run(t, "kubeconfig"))
+	ctx, stop := context.WithCancel(t.Context())
+	var writing sync.WaitGroup
+	defer writing.Wait()
+	defer stop()
+	writing.Go(func() { w.run(ctx) })
+	add("1.33")
+	add("1.34")
+	h.killService(t)
+	h.Wetdock.With("serve").Start(t)
+	eventually(t, func() error { return matches(h.record(t).UpgradingTo, `^1\.33\.`) })
+	h.killService(t)
+	up.Run(t)
+	h.awaitManagementVersion(t, `Kubernetes 1\.34\.\d+$`)
+	serves("1.34")
+	w.proceeds(t)
+	stop()
+	writing.Wait()
+	w.lostNothing(t)
+	must(t, printed(h.Wetdock.Try("backup", "list", "--management"),
+		`management-before-1-33-[1-9]\S* +management +upgrade +1\.32\..* stored`, `management-before-1-34-\S+ +management +upgrade +1\.33\..* stored`))
+	h.awaitReady(t, "small")
+	mentions(t, h.status(t, "small").Status.Version, `^1\.32\.`)
+}
+
+func (h *host) record(t *testing.T) service.Record {
+	t.Helper()
+	record, err := service.ReadRecord(h.Home)
+	must(t, err)
+	return record
+}
+
+func (h *host) managementDir(t *testing.T) string {
+	t.Helper()
+	return filepath.Join(h.Home.Planes(), h.record(t).ID)
+}
+
+func TestDefaultOperatorsKubeconfigCanBeRevoked(t *testing.T) {
+	longTest(t, "test-defaults")
+	h := newHost(t, nstest.NewHost(t))
+	h.Wetdock.WithInput(clusterFile("dev", "{nodes: 1, "+lean+"}")).Run(t, append(upShared, "-f", "-")...)
+	c := h.view(t, "dev")
+	c.start(t, pod("web", "", helloImage))
+	url, containers := c.publish(t, "web"), c.containers(t)
+	stop := keepAsking(t, map[string]func() error{
+		"the cluster's API": func() error { return c.kubectl.Try("exec", "web", "--", "hello").Err },
+		"the load balancer": func() error { return get(h.net, url, "Hello from web") },
+	})
+	h.revokesOperator(t, consoleOrigin, "rotate")
+	stop()
+	h.awaitReady(t, "dev")
+	same(t, "the containers", c.containers(t), containers)
+	h.Wetdock.Run(t, "backup", "create", "dev") // It reads the cluster's keys from a Secret.
+
+	t.Run("in an installation", func(t *testing.T) {
+		const door = hostAddress + ":8443"
+		installed := &host{Service: rig.New(t, h.Env.Argv...), net: h.net, internet: h.internet}
+		installed.serve(t, "--management-kubeconfig", h.Kubeconfig, "--listen", "0.0.0.0:8443", "--advertise", door)
+		eventually(t, func() error { return installed.Wetdock.Try("project", "show", "default").Err })
+		installed.revokesOperator(t, "https://"+door, "rotate", "--management-kubeconfig", h.Kubeconfig)
+	})
+}
+
+// revokesOperator runs a rotation, and checks who is let in afterwards.
+func (h *host) revokesOperator(t *testing.T, origin string, rotate ...string) {
+	t.Helper()
+	h.Wetdock.Run(t, "project", "grant", "default", "alice", "--role", "viewer")
+	alice, thief := newLaptop(t, h.internet), newLaptop(t, h.net)
+	alice.wetdock.WithInput(h.Wetdock.Run(t, "invite", "alice")).Run(t, "login")
+
+	leaked := h.Wetdock.Run(t, "kubeconfig")
+	must(t, os.Mkdir(filepath.Join(thief.dir, "home"), 0o700))
+	must(t, os.WriteFile(filepath.Join(thief.dir, "home", "client.kubeconfig"), []byte(leaked), 0o600))
+	refused(t, thief.wetdock.Try("rotate"), "there is no service in")
+	browser := h.Visit(t, origin)
+	browser.Client.Transport.(*http.Transport).DialContext = h.net.Dial
+	browser.SignIn(t, thief.wetdock.Run(t, "console"))
+	watch := h.KubectlWith(t, leaked).Start(t, "get", "projects", "--watch")
+	watch.Await(t, "default")
+
+	must(t, printed(h.Wetdock.Try(rotate...), "every earlier operator's kubeconfig fails"))
+
+	watch.Wait(t)
+	refused(t, h.KubectlWith(t, leaked).Try("get", "--raw", "/apis/wetdock.io/v1/clusters"), "You must be logged in")
+	refused(t, thief.wetdock.Try("cluster", "list"), "does not accept this client's credentials")
+	// The service's endpoint refuses in the handshake, and the client may see the closed connection before the alert.
+	refused(t, thief.wetdock.Try("invite", "mallory"), "does not accept this client's credentials|broken pipe|connection reset")
+	eventually(t, func() error { return matches(browser.Get(t, "/").Header.Get("Location"), "^/sign-in") })
+
+	h.Management(t).Run(t, "get", "clusters")
+	h.Wetdock.Run(t, "invite", "bob")
+	must(t, printed(alice.wetdock.Try("project", "list"), "default +viewer"))
+	alice.wetdock.Run(t, "cluster", "list")
+}
