@@ -10,6 +10,7 @@ import (
 
 	"go4.org/netipx"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -115,6 +116,9 @@ func (p *pass) act(ctx context.Context, key client.ObjectKey) error {
 	c := &v1.Cluster{}
 	if err := client.IgnoreNotFound(p.Records.Get(ctx, key, c)); err != nil {
 		return err
+	}
+	if c.DeletionTimestamp != nil && slices.Contains(c.Finalizers, v1.Finalizer) && meta.FindStatusCondition(c.Status.Conditions, v1.ConditionLastBackup) == nil {
+		return nil // The edge has closed them. The cluster's last backup reads their records, and Close drops those.
 	}
 	ranges, err := records.RangesOf(c)
 	if err != nil || c.DeletionTimestamp != nil {
