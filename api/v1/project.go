@@ -51,8 +51,9 @@ type ProjectSpec struct {
 }
 
 // Quota bounds what a project may have. A lower one takes nothing away, and lets nothing grow.
+// The service fills in the defaults once, when it first sees a project other than default. Remove a field to lift its limit.
 type Quota struct {
-	// Clusters is their number, stopped ones included. The default is no limit.
+	// Clusters is their number, stopped ones included. A new project gets 5.
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	Clusters *int32 `json:"clusters,omitempty"`
@@ -65,9 +66,15 @@ type Quota struct {
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	ExternalAddresses *int32 `json:"externalAddresses,omitempty"`
-	// BackupSpace is the size of all its backups together. The default is no limit.
+	// BackupSpace is the size of all its backups together. A new project gets 20Gi.
 	// +optional
 	BackupSpace *resource.Quantity `json:"backupSpace,omitempty"`
+	// ImageSpace is the size of all the archives that are loaded into its clusters. A new project gets 10Gi.
+	// +optional
+	ImageSpace *resource.Quantity `json:"imageSpace,omitempty"`
+	// EtcdSize is the largest spec.etcd.quota that each of its clusters may have. A new project gets 2Gi.
+	// +optional
+	EtcdSize *resource.Quantity `json:"etcdSize,omitempty"`
 }
 
 // ProjectStatus says whether the project is set up as its spec says.

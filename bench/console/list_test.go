@@ -33,7 +33,7 @@ func TestClusterList(t *testing.T) {
 	list := func(size int) string { return fmt.Sprintf("/projects/of-%d/clusters", size) }
 	for _, size := range sizes {
 		project := fmt.Sprint("of-", size)
-		s.Wetdock.Run(t, "project", "create", project)
+		s.Wetdock.Run(t, "project", "create", project, "--clusters", "unset")
 		kubectl := s.Management(t).With("--namespace", project)
 		// If the first did start, the rest would not fit in memory.
 		kubectl.WithInput(fmt.Sprintf(record, 0)).Run(t, "create", "-f", "-")

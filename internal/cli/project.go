@@ -62,20 +62,24 @@ func projectRows(projects ...wire.ProjectInfo) [][]string {
 		}
 		return fmt.Sprintf("%d/%d", used, *limit)
 	}
-	rows := [][]string{{"NAME", "ROLE", "CLUSTERS", "LOCAL NODES", "EXTERNAL ADDRESSES", "BACKUPS", ""}}
+	space := func(used int64, limit *resource.Quantity) string {
+		const mebibyte = 1 << 20
+		text := resource.NewQuantity((used+mebibyte-1)/mebibyte*mebibyte, resource.BinarySI).String()
+		if limit == nil {
+			return text
+		}
+		return text + "/" + limit.String()
+	}
+	rows := [][]string{{"NAME", "ROLE", "CLUSTERS", "LOCAL NODES", "EXTERNAL ADDRESSES", "BACKUPS", "IMAGES", ""}}
 	for _, p := range projects {
 		quota := p.Spec.Quota
-		const mebibyte = 1 << 20
-		space := resource.NewQuantity((p.Used.BackupSpace+mebibyte-1)/mebibyte*mebibyte, resource.BinarySI).String()
-		if quota.BackupSpace != nil {
-			space += "/" + quota.BackupSpace.String()
-		}
 		if quota.LocalNodes == nil && p.Name != v1.DefaultProject && p.Used.LocalNodes == 0 {
 			quota.LocalNodes = new(int32) // Without a quota, its people can add none.
 		}
 		rows = append(rows, []string{
 			p.Name, string(p.Role), share(p.Used.Clusters, quota.Clusters), share(p.Used.LocalNodes, quota.LocalNodes),
-			share(p.Used.ExternalAddresses, quota.ExternalAddresses), space, obstacle(p.Status.Conditions),
+			share(p.Used.ExternalAddresses, quota.ExternalAddresses), space(p.Used.BackupSpace, quota.BackupSpace),
+			space(p.Used.ImageSpace, quota.ImageSpace), obstacle(p.Status.Conditions),
 		})
 	}
 	return rows
@@ -111,6 +115,9 @@ func (a *App) showProject(ctx context.Context, name string, f format) error {
 	}
 	if err := printTable(a.Stdout, projectRows(shown.ProjectInfo)); err != nil {
 		return err
+	}
+	if size := shown.Spec.Quota.EtcdSize; size != nil {
+		fmt.Fprintf(a.Stdout, "\nEach of its clusters may have an etcd quota of up to %s.\n", size)
 	}
 	if ports := shown.Spec.HostPorts; len(ports) > 0 {
 		fmt.Fprintf(a.Stdout, "\nIts local machines may pull through the host's ports %s.\n", strings.Trim(fmt.Sprint(ports), "[]"))

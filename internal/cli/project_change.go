@@ -16,7 +16,8 @@ func (a *App) projectCreateCommand() *cobra.Command {
 	var o quotaFlags
 	cmd := &cobra.Command{
 		Use: "create NAME", Short: "Create a project",
-		Long:    "Create a project. Its people can add no local nodes unless --local-nodes says so; all else has no limit until you give one.",
+		Long: `Create a project. Unless the flags say otherwise, it may have 5 clusters with 2Gi of etcd each, 20Gi of backups
+and 10Gi of loaded images, and its people can add no local nodes. The value unset lifts a limit.`,
 		Example: "  wetdock project create shop --clusters 3 --external-addresses 2 --backup-space 20Gi",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := checkName("project", args[0], maxLabel); err != nil {
@@ -31,6 +32,15 @@ func (a *App) projectCreateCommand() *cobra.Command {
 			o.apply(&p.Spec)
 			if err := c.CreateProject(cmd.Context(), p); err != nil {
 				return err
+			}
+			if o.unsets {
+				// The service fills in the defaults first.
+				if err := a.awaitProjectReady(cmd.Context(), c, p, o.timeout); err != nil {
+					return err
+				}
+				if p, err = c.ChangeProject(cmd.Context(), o.apply); err != nil {
+					return err
+				}
 			}
 			return a.settleProject(cmd.Context(), c, p, &o, fmt.Sprintf("Project %s is ready. To let someone in: wetdock project grant %[1]s USER --role member", p.Name))
 		},
@@ -69,16 +79,20 @@ func (a *App) settleProject(ctx context.Context, c *client.Client, p *v1.Project
 	if o.apply(&given); given.Quota.LocalNodes != nil && *given.Quota.LocalNodes > 0 {
 		a.report.warn("a local machine is no security boundary: this project's members can become root on the service's host")
 	}
-	err := a.awaitProject(ctx, c, p, o.timeout, "to be ready", func(seen *v1.Project) (bool, error) {
+	if err := a.awaitProjectReady(ctx, c, p, o.timeout); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(a.Stdout, result)
+	return err
+}
+
+func (a *App) awaitProjectReady(ctx context.Context, c *client.Client, p *v1.Project, timeout span) error {
+	return a.awaitProject(ctx, c, p, timeout, "to be ready", func(seen *v1.Project) (bool, error) {
 		if seen == nil || seen.DeletionTimestamp != nil {
 			return false, fmt.Errorf("project %s is being deleted", p.Name)
 		}
 		return seen.Status.ObservedGeneration >= p.Generation && condition.Of(seen.Status.Conditions, v1.ConditionReady).Done, nil
 	})
-	if err == nil {
-		_, err = fmt.Fprintln(a.Stdout, result)
-	}
-	return err
 }
 
 func (a *App) awaitProject(ctx context.Context, c *client.Client, p *v1.Project, timeout span, goal string, done func(*v1.Project) (bool, error)) error {

@@ -15,6 +15,7 @@ import (
 // quotaFlags collect changes, so that what was not given stays as it is.
 type quotaFlags struct {
 	changes []func(*v1.ProjectSpec)
+	unsets  bool // some change removes a limit
 	timeout span
 }
 
@@ -27,6 +28,10 @@ func (o *quotaFlags) addTo(cmd *cobra.Command) {
 		func(s *v1.ProjectSpec, n *int32) { s.Quota.ExternalAddresses = n })
 	quotaFlag(o, cmd, "backup-space", "let its backups take at most this `SIZE`, such as 20Gi", parseSpace,
 		func(s *v1.ProjectSpec, size *resource.Quantity) { s.Quota.BackupSpace = size })
+	quotaFlag(o, cmd, "image-space", "let the images that are loaded into its clusters take at most this `SIZE`", parseSpace,
+		func(s *v1.ProjectSpec, size *resource.Quantity) { s.Quota.ImageSpace = size })
+	quotaFlag(o, cmd, "etcd-size", "let each of its clusters have an etcd quota of at most this `SIZE`", parseSpace,
+		func(s *v1.ProjectSpec, size *resource.Quantity) { s.Quota.EtcdSize = size })
 	quotaFlag(o, cmd, "host-ports", "let its local machines use these `PORTS` of the host as a registry or proxy, such as 5000,3128", parseHostPorts,
 		func(s *v1.ProjectSpec, ports []int32) { s.HostPorts = ports })
 	o.timeout.addAsTimeout(cmd)
@@ -36,7 +41,9 @@ func (o *quotaFlags) addTo(cmd *cobra.Command) {
 func quotaFlag[T any](o *quotaFlags, cmd *cobra.Command, name, usage string, parse func(string) (T, error), set func(*v1.ProjectSpec, T)) {
 	cmd.Flags().Func(name, usage, func(text string) (err error) {
 		var value T
-		if !strings.EqualFold(text, "unset") {
+		if strings.EqualFold(text, "unset") {
+			o.unsets = true
+		} else {
 			value, err = parse(text)
 		}
 		o.changes = append(o.changes, func(s *v1.ProjectSpec) { set(s, value) })

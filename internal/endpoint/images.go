@@ -13,7 +13,9 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup/loaded"
+	"github.com/wetdock/wetdock/internal/capacity"
 	"github.com/wetdock/wetdock/internal/images"
+	"github.com/wetdock/wetdock/internal/project"
 )
 
 // maxImages bounds the archives that one cluster's record lists.
@@ -22,7 +24,14 @@ const maxImages = 512
 // loadImage checks an archive whole before any node hears of it.
 func (s *Server) loadImage(w http.ResponseWriter, r *http.Request, c *v1.Cluster) error {
 	ctx := r.Context()
-	image, err := s.Images.Add(ctx, c.Status.ID, http.MaxBytesReader(w, r.Body, images.MaxArchiveSize), func(image v1.Image) error {
+	space, err := s.imageSpace(ctx, c.Namespace)
+	if err != nil {
+		return err
+	}
+	overQuota := refuse(http.StatusForbidden, "%s", space.Exceeded())
+	archive := s.Images.Uploads.Limit(c.Namespace, http.MaxBytesReader(w, r.Body, images.MaxArchiveSize), space.UploadLimit(c.Status.Images), overQuota)
+	defer archive.Close()
+	image, err := s.Images.Add(ctx, c.Status.ID, archive, func(image v1.Image) error {
 		dropped, err := s.recordImage(ctx, c, image)
 		if err != nil {
 			return err
@@ -36,13 +45,34 @@ func (s *Server) loadImage(w http.ResponseWriter, r *http.Request, c *v1.Cluster
 		return refuse(http.StatusRequestEntityTooLarge, "the archive is larger than %d GiB; push the image to a registry instead", images.MaxArchiveSize>>30)
 	} else if _, invalid := errors.AsType[loaded.InvalidError](err); invalid {
 		return refuse(http.StatusUnprocessableEntity, "%v", err)
+	} else if reserved, ok := errors.AsType[*capacity.ReserveError](err); ok {
+		return refuse(http.StatusInsufficientStorage, "%v", reserved)
+	} else if errors.Is(err, overQuota) {
+		return overQuota
 	} else if err != nil {
 		return err
 	}
 	return reply(w, image)
 }
 
+// imageSpace has no limit for a namespace that is no project, which is the operator's own.
+func (s *Server) imageSpace(ctx context.Context, name string) (project.ImageSpace, error) {
+	var p v1.Project
+	var clusters v1.ClusterList
+	err := client.IgnoreNotFound(s.Records.Fresh.Get(ctx, client.ObjectKey{Name: name}, &p))
+	if err == nil && p.Spec.Quota.ImageSpace != nil {
+		err = s.Records.Fresh.List(ctx, &clusters, client.InNamespace(name))
+	}
+	return project.ImageSpaceOf(&p, clusters.Items), err
+}
+
 func (s *Server) recordImage(ctx context.Context, c *v1.Cluster, image v1.Image) (dropped []v1.Image, err error) {
+	s.Images.Recording.Lock()
+	defer s.Images.Recording.Unlock()
+	space, err := s.imageSpace(ctx, c.Namespace)
+	if err != nil {
+		return nil, err
+	}
 	often := retry.DefaultBackoff
 	often.Steps, often.Factor = 20, 1.3
 	err = retry.RetryOnConflict(often, func() error {
@@ -54,7 +84,13 @@ func (s *Server) recordImage(ctx context.Context, c *v1.Cluster, image v1.Image)
 			_ = s.Images.RemoveCluster(ctx, c.Status.ID)
 			return refuse(http.StatusConflict, "cluster %s is being deleted", c.Name)
 		}
-		if now.Status.Images, dropped = withImage(now.Status.Images, image); len(now.Status.Images) > maxImages {
+		before := now.Status.Images
+		now.Status.Images, dropped = withImage(before, image)
+		if !space.Allows(before, now.Status.Images) {
+			_ = s.Images.Drop(ctx, c.Status.ID, image.SHA256)
+			return refuse(http.StatusForbidden, "%s", space.Exceeded())
+		}
+		if len(now.Status.Images) > maxImages {
 			_ = s.Images.Drop(ctx, c.Status.ID, image.SHA256)
 			return refuse(http.StatusConflict, "cluster %s holds %d archives, which is the limit; push images to a registry instead", c.Name, maxImages)
 		}

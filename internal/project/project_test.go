@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
@@ -38,6 +39,80 @@ func TestAdmit(t *testing.T) {
 	} {
 		if got := fmt.Sprint(Admit(&v1.Project{Spec: v1.ProjectSpec{Quota: c.quota}}, &c.cluster, all)); !strings.Contains(got, c.want) {
 			t.Errorf("%s: %s", name, got)
+		}
+	}
+}
+
+func TestOnlyANewProjectGetsTheDefaultQuota(t *testing.T) {
+	const defaults = `{"clusters":5,"backupSpace":"20Gi","imageSpace":"10Gi","etcdSize":"2Gi"}`
+	for name, c := range map[string]struct{ project, want string }{
+		"a new one":                 {`{"metadata": {"name": "shop"}, "status": {"observedGeneration": -1}}`, defaults},
+		"a new one with a zero":     {`{"metadata": {"name": "shop"}, "spec": {"quota": {"clusters": 0}}}`, strings.Replace(defaults, "5", "0", 1)},
+		"default":                   {`{"metadata": {"name": "default"}}`, "{}"},
+		"an older or moved one":     {`{"metadata": {"name": "shop", "finalizers": ["` + v1.Finalizer + `"]}}`, "{}"},
+		"one after kubectl replace": {`{"metadata": {"name": "shop"}, "status": {"observedGeneration": 2}}`, "{}"},
+	} {
+		var p v1.Project
+		if err := json.Unmarshal([]byte(c.project), &p); err != nil {
+			t.Fatal(err)
+		}
+		applyDefaultQuota(&p)
+		if got, _ := json.Marshal(p.Spec.Quota); string(got) != c.want {
+			t.Errorf("%s has the quota %s, want %s", name, got, c.want)
+		}
+	}
+}
+
+func TestEtcdStaysWithinTheProjectsSize(t *testing.T) {
+	size := func(text string) *resource.Quantity {
+		if text == "" {
+			return nil
+		}
+		return new(resource.MustParse(text))
+	}
+	for name, c := range map[string]struct{ allowed, has, wants, refusal string }{
+		"the default fits the default":  {"2Gi", "", "", "<nil>"},
+		"a larger one":                  {"2Gi", "", "8Gi", "8Gi is more than the 2Gi"},
+		"the default over a lower size": {"1Gi", "", "", "2Gi is more than the 1Gi"},
+		"no limit":                      {"", "", "8Gi", "<nil>"},
+		"it keeps what it has":          {"1Gi", "4Gi", "4Gi", "<nil>"},
+		"it cannot grow":                {"1Gi", "4Gi", "5Gi", "--etcd-size"},
+	} {
+		web := cluster("web", 0, -1)
+		if web.Spec.Etcd.Quota = size(c.wants); c.has != "" {
+			web.Status.Accepted = &v1.ClusterSpec{Etcd: v1.Etcd{Quota: size(c.has)}}
+		}
+		p := &v1.Project{Spec: v1.ProjectSpec{Quota: v1.Quota{EtcdSize: size(c.allowed)}}}
+		if got := fmt.Sprint(Admit(p, &web, nil)); !strings.Contains(got, c.refusal) {
+			t.Errorf("%s: %s", name, got)
+		}
+	}
+}
+
+func TestImageSpaceCountsAllClusters(t *testing.T) {
+	archives := func(sizes ...int64) (all []v1.Image) {
+		for _, size := range sizes {
+			all = append(all, v1.Image{Size: size})
+		}
+		return all
+	}
+	own := archives(30)
+	clusters := []v1.Cluster{{Status: v1.ClusterStatus{Images: own}}, {Status: v1.ClusterStatus{Images: archives(20, 40)}}}
+	for name, c := range map[string]struct {
+		quota, uploadLimit int64
+		after              []v1.Image
+		allowed            bool
+	}{
+		"the last that fits":               {100, 40, archives(30, 10), true},
+		"one byte too many":                {100, 40, archives(30, 11), false},
+		"a larger one in place of another": {100, 40, archives(40), true},
+		"over a lowered quota, no larger":  {50, 30, archives(30), true},
+		"over a lowered quota, and larger": {50, 30, archives(31), false},
+	} {
+		p := &v1.Project{Spec: v1.ProjectSpec{Quota: v1.Quota{ImageSpace: resource.NewQuantity(c.quota, resource.DecimalSI)}}}
+		space := ImageSpaceOf(p, clusters)
+		if limit, allowed := space.UploadLimit(own), space.Allows(own, c.after); limit != c.uploadLimit || allowed != c.allowed {
+			t.Errorf("%s: uploads of up to %d bytes, allowed %t", name, limit, allowed)
 		}
 	}
 }

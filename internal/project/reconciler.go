@@ -74,6 +74,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 }
 
 func (r *Reconciler) converge(ctx context.Context, p *v1.Project) (state condition.Step, err error) {
+	applyDefaultQuota(p) // Saved with the finalizer, before the project has a namespace for anything to be made in.
 	if controllerutil.AddFinalizer(p, v1.Finalizer) {
 		if err := finalizerStep.Run(func() error { return r.Records.Update(ctx, p) }); err != nil {
 			return state, err

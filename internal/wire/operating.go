@@ -12,3 +12,6 @@ const (
 
 // ServiceLog is the component that is the service itself. The others are the management API's programs.
 const ServiceLog = "service"
+
+// DiskFull is RouteReady's refusal while the disk that holds the service's home is full.
+const DiskFull = "the disk is full"

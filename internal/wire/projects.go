@@ -41,6 +41,7 @@ type Usage struct {
 	LocalNodes        int32 `json:"localNodes"`
 	ExternalAddresses int32 `json:"externalAddresses"`
 	BackupSpace       int64 `json:"backupSpace"` // in bytes
+	ImageSpace        int64 `json:"imageSpace"`  // in bytes
 }
 
 // Member is someone with a role in a project.

@@ -2189,29 +2189,46 @@ spec:
                 type: array
                 x-kubernetes-list-type: set
               quota:
-                description: Quota bounds what a project may have. A lower one takes
-                  nothing away, and lets nothing grow.
+                description: |-
+                  Quota bounds what a project may have. A lower one takes nothing away, and lets nothing grow.
+                  The service fills in the defaults once, when it first sees a project other than default. Remove a field to lift its limit.
                 properties:
                   backupSpace:
                     anyOf:
                     - type: integer
                     - type: string
                     description: BackupSpace is the size of all its backups together.
-                      The default is no limit.
+                      A new project gets 20Gi.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                   clusters:
                     description: Clusters is their number, stopped ones included.
-                      The default is no limit.
+                      A new project gets 5.
                     format: int32
                     minimum: 0
                     type: integer
+                  etcdSize:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: EtcdSize is the largest spec.etcd.quota that each
+                      of its clusters may have. A new project gets 2Gi.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
                   externalAddresses:
                     description: ExternalAddresses is their number in all external
                       pools. The default is no limit.
                     format: int32
                     minimum: 0
                     type: integer
+                  imageSpace:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: ImageSpace is the size of all the archives that are
+                      loaded into its clusters. A new project gets 10Gi.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
                   localNodes:
                     description: |-
                       LocalNodes is their number in all its clusters. Without it, only the operator can add any:

@@ -16,6 +16,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup/store"
+	"github.com/wetdock/wetdock/internal/capacity"
 	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/images"
 )
@@ -25,7 +26,12 @@ const Remedy = "make room, or push the image to a registry instead"
 
 // Archives are the loaded images of all clusters.
 type Archives struct {
-	Store store.Volume
+	Store   store.Volume
+	Uploads Uploads
+	// Recording is held from checking a project's quota until its new archive is recorded.
+	Recording sync.Mutex
+
+	home home.Home // empty unless Store is there
 
 	mu      sync.Mutex
 	loading map[string]int // by cluster id
@@ -33,7 +39,7 @@ type Archives struct {
 
 // InHome keeps them in a home.
 func InHome(h home.Home) *Archives {
-	return &Archives{Store: store.Folder{Dir: h.Images(), Own: true, Remedy: Remedy}}
+	return &Archives{Store: store.Folder{Dir: h.Images(), Own: true, Remedy: Remedy}, home: h}
 }
 
 // InvalidError is the answer for what is no archive of images.
@@ -47,6 +53,9 @@ func (a *Archives) Add(ctx context.Context, clusterID string, archive io.Reader,
 	defer a.count(clusterID, -1)
 	upload, hash := fmt.Sprintf("%s/upload-%d", clusterID, rand.Uint32()), sha256.New() //nolint:gosec // It need only differ.
 	err = a.Store.Put(ctx, upload, func(w io.Writer) error {
+		if a.home != "" {
+			w = capacity.Writer(a.home, w)
+		}
 		from := &meter{from: io.TeeReader(archive, io.MultiWriter(w, hash))}
 		names, invalid := images.InspectStream(from)
 		if _, err := io.Copy(io.Discard, from); err != nil {

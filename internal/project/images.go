@@ -1,0 +1,58 @@
+package project
+
+import (
+	"fmt"
+	"math"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+)
+
+// ImageSpace is a project's quota for loaded images, and what it uses of that.
+type ImageSpace struct {
+	project string
+	quota   *resource.Quantity
+	used    int64
+}
+
+// ImageSpaceOf adds up the archives of a project's clusters.
+func ImageSpaceOf(p *v1.Project, clusters []v1.Cluster) ImageSpace {
+	return ImageSpace{p.Name, p.Spec.Quota.ImageSpace, imageBytes(clusters)}
+}
+
+func imageBytes(clusters []v1.Cluster) (total int64) {
+	for i := range clusters {
+		total += sizeOf(clusters[i].Status.Images)
+	}
+	return total
+}
+
+func sizeOf(images []v1.Image) (total int64) {
+	for _, image := range images {
+		total += image.Size
+	}
+	return total
+}
+
+// UploadLimit is the most that can be loaded into a cluster that has these archives. Which of them
+// an upload replaces is known only at its end, so it allows for all.
+func (s ImageSpace) UploadLimit(has []v1.Image) int64 {
+	if s.quota == nil {
+		return math.MaxInt64
+	}
+	return max(s.quota.Value()-s.used, 0) + sizeOf(has)
+}
+
+// Allows reports whether a cluster's archives may change from before to after. What does not grow always may.
+func (s ImageSpace) Allows(before, after []v1.Image) bool {
+	growth := sizeOf(after) - sizeOf(before)
+	return s.quota == nil || growth <= 0 || s.used+growth <= s.quota.Value()
+}
+
+// Exceeded explains why an archive is refused.
+func (s ImageSpace) Exceeded() string {
+	return fmt.Sprintf("the archive does not fit the project's quota of %s for images, of which %d MiB are in use; "+
+		"push it to a registry instead, delete a cluster that has loaded images, or have the operator run: wetdock project set %s --image-space SIZE",
+		s.quota, (s.used+1<<20-1)>>20, s.project)
+}
