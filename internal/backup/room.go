@@ -2,12 +2,15 @@ package backup
 
 import (
 	"context"
+	"io"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup/store"
+	"github.com/wetdock/wetdock/internal/capacity"
+	"github.com/wetdock/wetdock/internal/disk"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -34,12 +37,38 @@ func (k *Keeper) Room(ctx context.Context, c *v1.Cluster) error {
 		return limit.exceeded
 	}
 	s, err := k.read(ctx)
-	if err != nil || k.Site.embedded && s.Stores[0] == (wire.BackupStore{}) {
-		return err // The home's disk is watched as the control plane's.
+	if err != nil {
+		return err
+	}
+	if k.Site.embedded && s.Stores[0] == (wire.BackupStore{}) {
+		return capacity.CheckDisk(k.Site.home, size)
 	}
 	to, err := k.openStore(s.Stores[0])
 	if err != nil {
 		return err
 	}
+	if k.sharesDisk(to) {
+		if err := capacity.CheckDisk(k.Site.home, size); err != nil {
+			return err
+		}
+	}
 	return store.Try(ctx, to)
+}
+
+// sharesDisk reports whether a store is on the disk that the control planes and local machines use.
+func (k *Keeper) sharesDisk(to store.Store) bool {
+	folder, ok := to.(store.Folder)
+	return ok && k.Site.embedded && disk.Same(folder.Dir, string(k.Site.home))
+}
+
+// keepReserve wraps the writer of a backup's file, so that it stops short of the disk's reserve. The management data
+// may use that, and so may a cluster's last backup, which is smaller than what its deletion frees.
+func (k *Keeper) keepReserve(b *v1.Backup, to store.Store, w io.Writer) io.Writer {
+	switch {
+	case !k.sharesDisk(to):
+		return w
+	case b.OfManagement() || b.Spec.Reason == v1.BackupDeletion:
+		return capacity.PriorityWriter(k.Site.home, w)
+	}
+	return capacity.Writer(k.Site.home, w)
 }

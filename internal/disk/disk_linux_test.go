@@ -89,3 +89,29 @@ func TestADiskWithoutInodesIsFull(t *testing.T) {
 		t.Error("it has room")
 	}
 }
+
+func TestAPreallocatedFileGrowsOnAFullDisk(t *testing.T) {
+	dir := smallDisk(t, "size=8m")
+	must(t, errors.Join(os.WriteFile(dir+"/db", []byte("data"), 0o600), os.Truncate(dir+"/db", 1<<20), Preallocate(dir, "db", 2<<20)))
+	if content, err := os.ReadFile(dir + "/db"); len(content) != 1<<20 || string(content[:4]) != "data" {
+		t.Fatalf("it has changed: %d bytes, %v", len(content), err)
+	}
+	if err := os.WriteFile(dir+"/filler", make([]byte, 8<<20), 0o600); !errors.Is(err, unix.ENOSPC) {
+		t.Fatalf("the disk is not full: %v", err)
+	}
+	db, err := os.OpenFile(dir+"/db", os.O_WRONLY, 0)
+	must(t, err)
+	defer db.Close()
+	must(t, db.Truncate(16<<20)) // As etcd grows it.
+	_, err = db.WriteAt(make([]byte, 3<<20), 0)
+	must(t, err)
+}
+
+func TestPreallocateStaysInItsDirectory(t *testing.T) {
+	dir, outside := t.TempDir(), filepath.Join(t.TempDir(), "file")
+	must(t, errors.Join(os.WriteFile(outside, nil, 0o600), os.Symlink(outside, dir+"/link"), unix.Mkfifo(dir+"/pipe", 0o600)))
+	if Preallocate(dir, "link", 1<<20) == nil {
+		t.Error("it follows a link to the outside")
+	}
+	must(t, errors.Join(Preallocate(dir, "pipe", 1<<20), Preallocate(dir, "missing", 1<<20), Preallocate(dir+"/missing", "db", 1<<20)))
+}

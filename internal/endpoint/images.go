@@ -14,6 +14,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup/loaded"
 	"github.com/wetdock/wetdock/internal/capacity"
+	"github.com/wetdock/wetdock/internal/cluster"
 	"github.com/wetdock/wetdock/internal/images"
 	"github.com/wetdock/wetdock/internal/project"
 )
@@ -73,6 +74,7 @@ func (s *Server) recordImage(ctx context.Context, c *v1.Cluster, image v1.Image)
 	if err != nil {
 		return nil, err
 	}
+	image.Pending = true
 	often := retry.DefaultBackoff
 	often.Steps, often.Factor = 20, 1.3
 	err = retry.RetryOnConflict(often, func() error {
@@ -86,7 +88,7 @@ func (s *Server) recordImage(ctx context.Context, c *v1.Cluster, image v1.Image)
 		}
 		before := now.Status.Images
 		now.Status.Images, dropped = withImage(before, image)
-		if !space.Allows(before, now.Status.Images) {
+		if !space.Allows(before, now.Status.Images, onceImported(now.Status.Images)) {
 			_ = s.Images.Drop(ctx, c.Status.ID, image.SHA256)
 			return refuse(http.StatusForbidden, "%s", space.Exceeded())
 		}
@@ -99,21 +101,21 @@ func (s *Server) recordImage(ctx context.Context, c *v1.Cluster, image v1.Image)
 	return dropped, err
 }
 
-// withImage puts the archive last, and drops those whose every name a later one holds.
+// withImage puts the archive last, and drops those that it replaces. One that a node has imported before stays loaded.
 func withImage(list []v1.Image, image v1.Image) (kept, dropped []v1.Image) {
-	kept = []v1.Image{image}
-	names := slices.Clone(image.Names)
-	for _, old := range slices.Backward(list) {
-		switch {
-		case old.SHA256 == image.SHA256:
-		case slices.ContainsFunc(old.Names, func(name string) bool { return !slices.Contains(names, name) }):
-			kept, names = append(kept, old), append(names, old.Names...)
-		default:
-			dropped = append(dropped, old)
-		}
+	same := func(old v1.Image) bool { return old.SHA256 == image.SHA256 }
+	if i := slices.IndexFunc(list, same); i >= 0 {
+		image.Pending = list[i].Pending
 	}
-	slices.Reverse(kept)
-	return kept, dropped
+	return cluster.DropReplacedImages(append(slices.DeleteFunc(slices.Clone(list), same), image))
+}
+
+// onceImported is what is left of a list when its last archive has replaced the earlier ones of its names.
+func onceImported(list []v1.Image) []v1.Image {
+	list = slices.Clone(list)
+	list[len(list)-1].Pending = false
+	kept, _ := cluster.DropReplacedImages(list)
+	return kept
 }
 
 func (s *Server) image(w http.ResponseWriter, r *http.Request, who caller) error {

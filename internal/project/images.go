@@ -44,10 +44,13 @@ func (s ImageSpace) UploadLimit(has []v1.Image) int64 {
 	return max(s.quota.Value()-s.used, 0) + sizeOf(has)
 }
 
-// Allows reports whether a cluster's archives may change from before to after. What does not grow always may.
-func (s ImageSpace) Allows(before, after []v1.Image) bool {
-	growth := sizeOf(after) - sizeOf(before)
-	return s.quota == nil || growth <= 0 || s.used+growth <= s.quota.Value()
+// Allows reports whether a cluster's archives may change from before to after, of which only imported stay once a node
+// has imported the new one. What does not grow always may. A project within its quota may pass it until that import.
+func (s ImageSpace) Allows(before, after, imported []v1.Image) bool {
+	if s.quota == nil || sizeOf(after) <= sizeOf(before) {
+		return true
+	}
+	return max(s.used, s.used+sizeOf(imported)-sizeOf(before)) <= s.quota.Value()
 }
 
 // Exceeded explains why an archive is refused.

@@ -100,18 +100,18 @@ func TestImageSpaceCountsAllClusters(t *testing.T) {
 	clusters := []v1.Cluster{{Status: v1.ClusterStatus{Images: own}}, {Status: v1.ClusterStatus{Images: archives(20, 40)}}}
 	for name, c := range map[string]struct {
 		quota, uploadLimit int64
-		after              []v1.Image
+		after, imported    []v1.Image
 		allowed            bool
 	}{
-		"the last that fits":               {100, 40, archives(30, 10), true},
-		"one byte too many":                {100, 40, archives(30, 11), false},
-		"a larger one in place of another": {100, 40, archives(40), true},
-		"over a lowered quota, no larger":  {50, 30, archives(30), true},
-		"over a lowered quota, and larger": {50, 30, archives(31), false},
+		"the last that fits":                 {100, 40, archives(30, 10), archives(30, 10), true},
+		"one byte too many":                  {100, 40, archives(30, 11), archives(30, 11), false},
+		"a larger one in place of another":   {100, 40, archives(30, 40), archives(40), true},
+		"over the quota, the same one again": {50, 30, archives(30), archives(30), true},
+		"over the quota, one more for a bit": {80, 30, archives(30, 10), archives(10), false},
 	} {
 		p := &v1.Project{Spec: v1.ProjectSpec{Quota: v1.Quota{ImageSpace: resource.NewQuantity(c.quota, resource.DecimalSI)}}}
 		space := ImageSpaceOf(p, clusters)
-		if limit, allowed := space.UploadLimit(own), space.Allows(own, c.after); limit != c.uploadLimit || allowed != c.allowed {
+		if limit, allowed := space.UploadLimit(own), space.Allows(own, c.after, c.imported); limit != c.uploadLimit || allowed != c.allowed {
 			t.Errorf("%s: uploads of up to %d bytes, allowed %t", name, limit, allowed)
 		}
 	}

@@ -77,7 +77,7 @@ func Use(ctx context.Context, from client.Reader, project string) (wire.Usage, e
 	}
 	used.ExternalAddresses = int32(len(addresses))
 	for i := range backups.Items {
-		used.BackupSpace += backups.Items[i].Status.Size
+		used.BackupSpace += backups.Items[i].QuotaSize()
 	}
 	return used, err
 }

@@ -27,12 +27,6 @@ import (
 // Disk is the free space that a new service needs: for its programs, its management API, a first cluster and the reserve.
 const Disk = 2560 << 20
 
-// What a plane and a machine need before they run anything of the user's.
-const (
-	PlaneMemory   = 300 << 20
-	MachineMemory = 200 << 20
-)
-
 // stopGrace is the time that the programs of a machine or a router get to stop.
 const stopGrace = 20 * time.Second
 

@@ -1,0 +1,32 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// blameDisk names a full disk as the cause if the management API has failed while the service reports one.
+// It returns nil for any other error.
+func (c *Client) blameDisk(ctx context.Context, err error) error {
+	_, unanswered := errors.AsType[*url.Error](err)
+	if !unanswered && !apierrors.IsInternalError(err) && !apierrors.IsTimeout(err) && !apierrors.IsServerTimeout(err) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	body, answer := c.open(ctx, wire.RouteReady, nil, nil)
+	if answer == nil {
+		body.Close()
+	}
+	if fault, ok := errors.AsType[*wire.Error](answer); !ok || fault.Message != wire.DiskFull {
+		return nil
+	}
+	return fmt.Errorf("the management API at %s cannot work, because the disk that holds the service's home is full; free some space there, and it goes on by itself", c.server)
+}
