@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,6 +49,9 @@ func (r *Reconciler) Check(ctx context.Context, c *v1.Cluster, progress func(str
 		return v, err
 	}
 	if v.Warnings, err = r.Host.Check(ctx, c.Spec.LocalMachines, int(c.Spec.Nodes-c.Status.LocalNodes)); err != nil {
+		return v, err
+	}
+	if err := r.checkCapacity(ctx, r.Records, c, demandOf(c)); err != nil {
 		return v, err
 	}
 	if v.Version = c.Status.Version; v.Version == "" {
@@ -176,8 +180,8 @@ func (p *pass) accept(ctx context.Context) (condition.Step, error) {
 
 	p.Reconciler.ranges.Lock()
 	defer p.Reconciler.ranges.Unlock()
-	// Again under the lock, since another cluster may have taken the rest of the quota.
-	if err := p.checkGrant(ctx, c); err != nil {
+	// Again under the lock, since another cluster may have taken the rest of the quota, or of the host.
+	if err := cmp.Or(p.checkGrant(ctx, c), p.checkCapacity(ctx, p.Records.Fresh, c, demandOf(c))); err != nil {
 		return condition.Stalled(v1.ConditionAccepted, "Refused", err.Error()), nil
 	}
 	if c.Status.Network.NodeRange == "" {

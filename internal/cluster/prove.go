@@ -18,13 +18,12 @@ import (
 	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/ipam"
 	"github.com/wetdock/wetdock/internal/supervise"
-	"github.com/wetdock/wetdock/internal/volumes"
 )
 
 // patience gives a proof that holds time to hold on a busy host. One that is still awaited is retried
 // sooner, since the pass that waits for it does nothing else.
 func (p *pass) patience(kind string) time.Duration {
-	if condition.Of(p.cluster.Status.Conditions, kind).Done {
+	if condition.Of(p.cluster.Status.Conditions, kind).LastDone() {
 		return 5 * time.Second
 	}
 	if condition.NextCheck(p.cluster.Status.Conditions, time.Now()) < 500*time.Millisecond {
@@ -33,7 +32,7 @@ func (p *pass) patience(kind string) time.Duration {
 	return 3 * time.Second
 }
 
-// provePlane also keeps the add-ons and volumes, as soon as there is an API server to keep them in.
+// provePlane also keeps the add-ons, as soon as there is an API server to keep them in.
 func (p *pass) provePlane(ctx context.Context, setUp error) condition.Step {
 	const kind = v1.ConditionControlPlaneReady
 	programs := p.plane.Programs
@@ -51,20 +50,27 @@ func (p *pass) provePlane(ctx context.Context, setUp error) condition.Step {
 	}
 	if err := p.guest.Probe(ctx, "/readyz", p.patience(kind)); err != nil {
 		slog.Debug("API server not ready", "cluster", p.cluster.Name, "error", err)
-		if store, _ := p.proveEtcd(ctx, 500*time.Millisecond); !store.Done {
+		if store, _ := p.proveEtcd(ctx, 500*time.Millisecond, false); !store.Done {
 			return store
 		}
 		return failing("APIServerNotReady", whyNotReady(p.cluster, err))
 	}
-	if store, err := p.proveEtcd(ctx, p.patience(kind)); !store.Done {
+	store, err := p.proveEtcd(ctx, p.patience(kind), true)
+	if !store.Done && store.Reason != reasonEtcdFull {
 		return store
-	} else if err != nil {
+	}
+	if err != nil {
 		return failing("EtcdNotReady", "etcd does not answer; see wetdock cluster logs "+p.cluster.Name+" etcd")
 	}
 	if err := p.guest.Watch(ctx, p.patience(kind)); err != nil {
 		return failing("Starting", err.Error())
 	}
-	if err := p.furnish(ctx); err != nil {
+	// A full etcd needs this too: deleting a namespace waits for every APIService to answer.
+	err = p.furnish(ctx)
+	if !store.Done {
+		return store
+	}
+	if err != nil {
 		return failing("AddonsFail", err.Error())
 	}
 	for _, program := range programs {
@@ -105,11 +111,11 @@ func whyNotReady(c *v1.Cluster, probe error) string {
 
 func (p *pass) furnish(ctx context.Context) error {
 	c := p.cluster
-	// One claim or Node that is stuck says nothing about the cluster, and must not hold up its proofs for long.
+	// A Node that is stuck says nothing about the cluster, and must not hold up its proofs for long.
 	chores, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	if err := errors.Join(p.sweepNodes(chores), volumes.Sync(chores, p.guest, p.machines)); err != nil {
-		slog.Warn("cannot keep a cluster's Nodes and volumes", "cluster", c.Name, "error", err)
+	if err := p.sweepNodes(chores); err != nil {
+		slog.Warn("cannot keep a cluster's Nodes", "cluster", c.Name, "error", err)
 	}
 	ctx, cancel = context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()

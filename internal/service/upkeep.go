@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/capacity"
 	"github.com/wetdock/wetdock/internal/cluster"
 	"github.com/wetdock/wetdock/internal/disk"
 	"github.com/wetdock/wetdock/internal/gc"
@@ -56,13 +57,13 @@ func addUpkeep(mgr manager.Manager, clusters *cluster.Reconciler, collector *gc.
 
 // tendManagement starts before the management API serves, which it may not while its etcd is full.
 func (s *single) tendManagement(ctx context.Context) {
-	for pause.For(ctx, cluster.Tend(ctx, s.runner, s.ID)) {
+	for pause.For(ctx, cluster.TendManagement(ctx, s.runner, s.ID)) {
 	}
 }
 
 func (s *single) keepReserve(ctx context.Context) error {
 	wait.UntilWithContext(ctx, func(context.Context) {
-		if err := disk.KeepReserve(s.home.Host()); err != nil {
+		if err := errors.Join(disk.KeepReserve(s.home.Host()), capacity.PreallocateEtcds(s.home, s.ID)); err != nil {
 			slog.Warn("cannot keep some of the disk in reserve", "error", err)
 		}
 	}, time.Second)

@@ -1,0 +1,89 @@
+package cluster
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/capacity"
+)
+
+// startupTime is how long a control plane or a machine may take to show in the host's free memory and disk space.
+const startupTime = time.Minute
+
+// demandOf is what accepting a cluster's spec would start. A stopped cluster is checked when it starts.
+func demandOf(c *v1.Cluster) capacity.Demand {
+	switch {
+	case c.Spec.Stopped || c.Status.Stopped:
+		return capacity.Demand{}
+	case c.Status.Accepted == nil:
+		return capacity.Demand{Planes: 1, Machines: int(c.Spec.Nodes)}
+	}
+	return capacity.Demand{Machines: int(max(c.Spec.Nodes-c.Status.Accepted.Nodes, 0))}
+}
+
+// stillStarting is the part of a cluster that was admitted a moment ago, and does not run yet.
+func stillStarting(c *v1.Cluster, now time.Time) (d capacity.Demand) {
+	status := &c.Status
+	if status.Accepted == nil || status.Stopped || c.DeletionTimestamp != nil || meta.IsStatusConditionTrue(status.Conditions, v1.ConditionReady) {
+		return d
+	}
+	recent := false
+	for _, kind := range []string{v1.ConditionAccepted, v1.ConditionReady} {
+		changed := meta.FindStatusCondition(status.Conditions, kind)
+		recent = recent || changed != nil && now.Sub(changed.LastTransitionTime.Time) < startupTime
+	}
+	if op := status.Operation(); !recent && (op == nil || op.Type != v1.OperationStart) {
+		return d
+	}
+	if status.ReadyReplicas == 0 {
+		d.Planes = 1
+	}
+	d.Machines = int(max(status.Accepted.Nodes-status.ReadyNodes, 0))
+	return d
+}
+
+// checkCapacity refuses a demand of c's that would eat into the host's reserve. It reads the other clusters from reader.
+func (r *Reconciler) checkCapacity(ctx context.Context, reader client.Reader, c *v1.Cluster, wanted capacity.Demand) error {
+	if r.CheckCapacity == nil || wanted == (capacity.Demand{}) {
+		return nil
+	}
+	var all v1.ClusterList
+	if err := reader.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	var starting capacity.Demand
+	for i := range all.Items {
+		if other := &all.Items[i]; other.UID != c.UID {
+			starting = starting.Plus(stillStarting(other, time.Now()))
+		}
+	}
+	return r.CheckCapacity(wanted, starting)
+}
+
+// checkStart refuses to start a stopped cluster that the host has no capacity for.
+func (r *Reconciler) checkStart(ctx context.Context, c *v1.Cluster) error {
+	if !c.Status.Stopped || c.Status.Accepted == nil {
+		return nil
+	}
+	if err := r.checkCapacity(ctx, r.Records.Fresh, c, capacity.Demand{Planes: 1, Machines: int(c.Status.Accepted.Nodes)}); err != nil {
+		return Refusal(err.Error())
+	}
+	return nil
+}
+
+// holdStart halts a start for as long as the host has no capacity for it, and reports whether the cluster stays stopped.
+func (p *pass) holdStart(ctx context.Context, op *v1.Operation) bool {
+	if p.cluster.Status.Stopped && p.cluster.Spec.Stopped {
+		finish(op, v1.OutcomeFailed, "given up, since spec.stopped was set again")
+		return true
+	}
+	err := p.checkStart(ctx, p.cluster)
+	if err != nil {
+		halt(op, err.Error())
+	}
+	return err != nil
+}

@@ -1,0 +1,170 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/etcd"
+	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/supervise"
+)
+
+// At its quota, etcd refuses every write, including those that delete a pod or a namespace and the nodes' heartbeats.
+// So the service restarts it with a higher limit, and an admission policy refuses new objects until it fits its quota again.
+//
+// Before etcd takes writes again, the controller manager is restarted. It would otherwise blame the nodes for the
+// heartbeats that etcd has refused, and mark them and their pods as not ready.
+const (
+	reasonEtcdFull = "EtcdFull"
+	// minEtcdHeadroom is the least that the limit is raised by. A large etcd gets a quarter of its quota.
+	minEtcdHeadroom = 32 << 20
+	// shrinkTime is the time that compacting and defragmenting get, since they often make restarting etcd needless.
+	shrinkTime = 3 * time.Second
+	// A restart of the controller manager is awaited for restartWait. It counts for restartValid, which leaves the
+	// kubelets time to report within the node controller's grace period of at least 40 s.
+	restartWait  = 10 * time.Second
+	restartValid = 25 * time.Second
+)
+
+type etcdAction string
+
+const (
+	etcdHealthy            etcdAction = "healthy"
+	etcdWait               etcdAction = "wait"
+	etcdRestartControllers etcdAction = "restart the controllers"
+	etcdRaiseLimit         etcdAction = "raise the limit"
+	etcdAllowWrites        etcdAction = "allow writes"
+	etcdRefuseNewObjects   etcdAction = "refuse new objects"
+	etcdRestoreLimit       etcdAction = "restore the limit"
+	etcdExhausted          etcdAction = "exhausted"
+)
+
+// decideEtcd chooses the next step for an etcd that should stay within quota.
+func decideEtcd(s etcd.Status, quota int64, done v1.EtcdStatus, programs []supervise.Status, now time.Time) etcdAction {
+	raised, sinceRestart := done.RaisedLimit > 0, now.Sub(done.ControllersRestartedAt.Time)
+	oldControllers := slices.ContainsFunc(programs, func(p supervise.Status) bool {
+		return p.Name == plane.ControllerManager && p.Running && p.Since.Before(done.ControllersRestartedAt.Time)
+	})
+	switch {
+	case !s.Full() && !raised:
+		return etcdHealthy
+	case !s.Full() && s.Fits(quota):
+		return etcdRestoreLimit
+	case !s.Full():
+		return etcdRefuseNewObjects
+	case s.Quota < done.RaisedLimit:
+		return etcdWait
+	case raised && !s.Fits(s.Quota):
+		return etcdExhausted
+	case sinceRestart > restartValid || sinceRestart < -restartValid:
+		return etcdRestartControllers
+	case s.Fits(s.Quota) && (!oldControllers || sinceRestart > restartWait):
+		return etcdAllowWrites
+	case !s.Fits(s.Quota) && sinceRestart > shrinkTime:
+		return etcdRaiseLimit
+	}
+	return etcdWait
+}
+
+// raisedLimit starts from the database's size if that is larger, as it is after the quota was lowered.
+func raisedLimit(s etcd.Status, quota int64) int64 {
+	size := max(s.Size, quota)
+	return size + max(minEtcdHeadroom, size/4)
+}
+
+// enforceEtcdQuota takes the next step for an etcd that is or was full. serving tells whether the API server is ready.
+func (p *pass) enforceEtcdQuota(ctx context.Context, s etcd.Status, serving bool) condition.Step {
+	const kind = v1.ConditionControlPlaneReady
+	ctx, cancel := context.WithTimeout(ctx, 3*policyDelay)
+	defer cancel()
+	state, quota := &p.cluster.Status.Etcd, p.cluster.Status.Accepted.Etcd.QuotaBytes()
+	if s.Full() || state.RaisedLimit > 0 {
+		s = p.fullestMember(ctx, s)
+	}
+	step := condition.Pending(kind, "EtcdRecovering", "etcd is being compacted or restarted, and takes writes again in a few seconds")
+	full := func(advice string) condition.Step {
+		return condition.Pending(kind, reasonEtcdFull, fmt.Sprintf("etcd has reached its quota of %d MiB, %s, or raise spec.etcd.quota", quota>>20, advice))
+	}
+	var err error
+	switch decideEtcd(s, quota, *state, p.plane.Programs, time.Now()) {
+	case etcdHealthy:
+		// A restored backup may hold the policy too, so it is looked for whenever the control plane was not ready.
+		lifted := true
+		if serving && !condition.Of(p.cluster.Status.Conditions, kind).Done {
+			lifted, err = p.allowNewObjects(ctx, s, quota)
+		}
+		if lifted {
+			return condition.Done(kind, "", "")
+		}
+	case etcdWait:
+	case etcdRestartControllers:
+		state.ControllersRestartedAt = metav1.Now().Rfc3339Copy()
+	case etcdRaiseLimit:
+		state.RaisedLimit = raisedLimit(s, quota)
+	case etcdRestoreLimit:
+		state.RaisedLimit = 0
+	case etcdAllowWrites:
+		err = p.allowWrites(ctx, s, serving)
+	case etcdRefuseNewObjects:
+		if !serving {
+			return condition.Done(kind, "", "") // The API server's fault matters more.
+		}
+		err = applyQuotaPolicy(ctx, p.guest)
+		step = full("so the cluster refuses new objects until it is below 90% of that; delete objects that you do not need")
+	case etcdExhausted:
+		step = full("and has used up the extra space for deletions too, so it takes no writes; delete large ConfigMaps or Secrets, which needs none")
+	}
+	if err != nil && ctx.Err() == nil {
+		slog.Warn("cannot enforce the quota of a cluster's etcd", "cluster", p.cluster.Name, "error", err)
+	}
+	return step
+}
+
+// fullestMember combines the largest size and the lowest limit of etcd's members, since any of them can raise the alarm.
+func (p *pass) fullestMember(ctx context.Context, s etcd.Status) etcd.Status {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	for _, member := range p.Runner.Copies(ctx, p.cluster.Status.ID) {
+		if other, err := member.Etcd.Status(ctx); err == nil {
+			s.Size, s.Quota = max(s.Size, other.Size), min(s.Quota, other.Quota)
+		}
+	}
+	return s
+}
+
+// allowWrites clears etcd's alarm. With a raised limit, it allows writes just long enough to store the policy,
+// and for good only once that is in force. Whoever filled etcd would use up the headroom in between.
+func (p *pass) allowWrites(ctx context.Context, s etcd.Status, serving bool) error {
+	store := p.Runner.Etcd(p.cluster.Status.ID)
+	if err := store.AllowWrites(ctx); err != nil || p.cluster.Status.Etcd.RaisedLimit == 0 || !serving {
+		return err
+	}
+	if err := applyQuotaPolicy(ctx, p.guest); err != nil {
+		return err
+	}
+	if err := store.RefuseWrites(ctx, s.Header.MemberID); err != nil {
+		return err
+	}
+	awaitQuotaPolicy(ctx, p.guest, true)
+	return store.AllowWrites(ctx)
+}
+
+// allowNewObjects removes the policy, but not before etcd itself enforces the quota again.
+func (p *pass) allowNewObjects(ctx context.Context, s etcd.Status, quota int64) (done bool, err error) {
+	present, err := hasQuotaPolicy(ctx, p.guest)
+	if err != nil || !present {
+		return err == nil, err
+	}
+	if p.fullestMember(ctx, s).Quota > quota {
+		return false, nil
+	}
+	err = removeQuotaPolicy(ctx, p.guest)
+	return err == nil, err
+}
