@@ -108,7 +108,7 @@ func (a *App) rootCommand() *cobra.Command {
 	root.SetErr(a.Stderr)
 	root.PersistentFlags().StringVar(&a.project, "project", v1.DefaultProject, "the project to work in; wetdock login chooses another default")
 	root.AddCommand(
-		a.upCommand(), a.downCommand(), a.serveCommand(), a.installCommand(), a.uninstallCommand(), a.kubeconfigCommand(),
+		a.upCommand(), a.downCommand(), a.serveCommand(), a.installCommand(), a.uninstallCommand(), a.kubeconfigCommand(), a.rotateCommand(),
 		group("cluster", "Create, inspect and delete clusters",
 			a.clusterCreateCommand(), a.clusterListCommand(), a.clusterStatusCommand(), a.clusterKubeconfigCommand(),
 			a.clusterLogsCommand(), a.clusterMetricsCommand(), a.clusterScaleCommand(), a.clusterRotateCommand(), a.clusterProtectCommand(),

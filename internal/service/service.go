@@ -44,8 +44,12 @@ func LogFile(h home.Home) string { return filepath.Join(h.Logs(), "service.log")
 // Serve runs the service until ctx ends. All that it has started runs on without it. A nil log means LogFile.
 func Serve(ctx context.Context, o Options, log io.Writer) error {
 	if o.Hosted.On() {
-		return ServeHosted(ctx, o, log, nil)
+		return restartIfAsked(ServeHosted(ctx, o, log, nil))
 	}
+	return restartIfAsked(serveOnHost(ctx, o, log))
+}
+
+func serveOnHost(ctx context.Context, o Options, log io.Writer) error {
 	if err := errors.Join(refuseSecond(o.Home), hostcheck.Settle()); err != nil {
 		return err
 	}
@@ -75,7 +79,7 @@ func Serve(ctx context.Context, o Options, log io.Writer) error {
 	defer s.supply.Close()
 	s.runner = &process.Runner{Home: o.Home, ServiceID: s.ID, Init: s.supply.SelfPath()}
 	if err := s.run(ctx); err != nil && ctx.Err() == nil {
-		slog.Error("stopping", "error", err)
+		logStop(err)
 		return err
 	}
 	slog.Info("stopped; the clusters run on until wetdock down")
