@@ -60,6 +60,7 @@ func (c *Console) Handler() http.Handler {
 	for _, route := range routes() {
 		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) { c.serve(route, w, r) })
 	}
+	pages := belowSessionPath(mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
 		h.Set("Content-Security-Policy", policy)
@@ -68,12 +69,12 @@ func (c *Console) Handler() http.Handler {
 		h.Set("Cross-Origin-Opener-Policy", "same-origin")
 		h.Set("Cross-Origin-Resource-Policy", "same-origin")
 		h.Set("Cache-Control", "no-store")
-		mux.ServeHTTP(w, r)
+		pages.ServeHTTP(w, r)
 	})
 }
 
 func (c *Console) serve(route route, w http.ResponseWriter, r *http.Request) {
-	v := &visit{console: c, w: w, r: r, ctx: r.Context(), Now: time.Now(), Version: c.Version}
+	v := &visit{console: c, w: w, r: r, ctx: r.Context(), Base: baseOf(r), Now: time.Now(), Version: c.Version}
 	err := v.admit(route)
 	if err == nil {
 		err = route.serve(v)

@@ -45,14 +45,29 @@ func (c *Console) cookie(secret string) *http.Cookie {
 	return cookie
 }
 
+// sessionCookie is for the session's path alone, if it has one.
+func (v *visit) sessionCookie(secret string) *http.Cookie {
+	cookie := v.console.cookie(secret)
+	if v.Base != "" {
+		cookie.Name, cookie.Path = strings.Replace(cookie.Name, "__Host-", "__Secure-", 1), v.Base+"/"
+	}
+	return cookie
+}
+
 // identify sends whoever has no session to the sign-in page.
 func (v *visit) identify() error {
 	query := url.Values{}
 	if v.r.Method == http.MethodGet && v.r.URL.Path != "/" {
 		query.Set("next", v.r.URL.RequestURI())
 	}
-	if cookie, err := v.r.Cookie(v.console.cookie("").Name); err == nil {
-		who, err := v.console.Sessions.Find(v.ctx, session.Session, cookie.Value, v.Now)
+	if v.scope = v.Base; v.scope == "" {
+		var err error
+		if v.scope, err = v.addressScope(); err != nil {
+			return err
+		}
+	}
+	if cookie, err := v.r.Cookie(v.sessionCookie("").Name); err == nil && v.scope != "" {
+		who, err := v.console.Sessions.In(v.scope).Find(v.ctx, session.Session, cookie.Value, v.Now)
 		if err == nil {
 			v.Person, v.secret, v.ctx = who, cookie.Value, people.With(v.ctx, who)
 			v.console.Recognise(v.r)
@@ -72,6 +87,9 @@ func (v *visit) CSRF() string {
 	mac.Write([]byte("form"))
 	return hex.EncodeToString(mac.Sum(nil)[:16])
 }
+
+// MayResume reports whether the sign-in page may send a browser that has a session's path back there.
+func (v *visit) MayResume() bool { return v.r.Pattern == "GET /sign-in" && !v.Form.Has("ended") }
 
 func (v *visit) signInPage() error {
 	return v.show(http.StatusOK, "sign-in", "Sign in", nil)
@@ -107,17 +125,25 @@ func (v *visit) tooOften() error {
 
 // begin starts a session for a person who has proven who they are.
 func (v *visit) begin(who people.Person, next string) error {
-	secret, err := v.console.Sessions.Issue(v.ctx, session.Session, who, v.Now.Add(sessionLife))
+	scope, err := v.addressScope()
+	if err != nil {
+		return err
+	}
+	if v.Base = ""; scope == "" {
+		scope = newSessionPath()
+		v.Base = scope
+	}
+	secret, err := v.console.Sessions.In(scope).Issue(v.ctx, session.Session, who, v.Now.Add(sessionLife))
 	if err != nil {
 		return err
 	}
 	v.note(wire.AuditEntry{User: who.Name, Verb: "create", Resource: "signins", Code: http.StatusOK})
-	http.SetCookie(v.w, v.console.cookie(secret))
+	http.SetCookie(v.w, v.sessionCookie(secret))
 	// Only a page of the console may come next.
 	if !strings.HasPrefix(next, "/projects/") || strings.ContainsAny(next, `\`) || strings.Contains(next, "..") {
 		next = "/"
 	}
-	return v.redirect(next)
+	return v.redirect(v.Base + next)
 }
 
 // whyNot is empty unless err says that a secret admits nobody.
@@ -134,9 +160,9 @@ func whyNot(err error) string {
 }
 
 func (v *visit) signOut() error {
-	if err := v.console.Sessions.End(v.ctx, session.Session, v.secret); err != nil && whyNot(err) == "" {
+	if err := v.console.Sessions.In(v.scope).End(v.ctx, session.Session, v.secret); err != nil && whyNot(err) == "" {
 		return err
 	}
-	http.SetCookie(v.w, v.console.cookie(""))
+	http.SetCookie(v.w, v.sessionCookie(""))
 	return v.redirect("/sign-in?ended=signed-out")
 }

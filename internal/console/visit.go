@@ -30,7 +30,11 @@ type visit struct {
 	r       *http.Request
 	ctx     context.Context // vouches for the person
 	secret  string          // the session's
+	scope   string          // likewise; see scope.go
 	rules   []rbacv1.PolicyRule
+
+	// Base is the session's path, if it has one. It starts the path of every page.
+	Base string
 
 	Now      time.Time
 	Version  string
@@ -152,7 +156,7 @@ func (v *visit) key(name string) client.ObjectKey {
 
 // At is the path of a page of the project.
 func (v *visit) At(parts ...string) string {
-	return "/projects/" + v.Project + "/" + strings.Join(parts, "/")
+	return v.Base + "/projects/" + v.Project + "/" + strings.Join(parts, "/")
 }
 
 // Here is the path of a page of the cluster.

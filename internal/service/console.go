@@ -2,6 +2,7 @@ package service
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -9,9 +10,12 @@ import (
 	"path/filepath"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/console"
 	"github.com/wetdock/wetdock/internal/console/certfiles"
 	"github.com/wetdock/wetdock/internal/console/history"
@@ -41,7 +45,11 @@ func (s *service) addConsole(mgr manager.Manager, server *endpoint.Server, diagn
 		certificate = func() (*tls.Certificate, error) { return source.At(time.Now()) }
 	}
 	server.Console = endpoint.Console{Pages: pages.Handler(), Certificate: certificate, NewLink: pages.NewLink, SignOut: sessions.EndAll}
-	return errors.Join(mgr.Add(sessions), mgr.Add(recorder))
+	return errors.Join(mgr.Add(sessions), mgr.Add(recorder),
+		builder.ControllerManagedBy(mgr).WithOptions(workers()).Named("sessions").For(&v1.AddressPool{}, builder.WithPredicates(asOffer)).
+			Complete(reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+				return reconcile.Result{}, pages.EndExposedSessions(ctx)
+			})))
 }
 
 // consoleTLS applies the flags for the console's certificate. Files that were recorded earlier are not checked, so that they cannot stop a start.

@@ -19,6 +19,8 @@ type Visitor struct {
 	// CSRF is what the forms of its session carry.
 	CSRF   string
 	Client *http.Client
+	// Base is its session's path, if that has one. It goes before the path of each of a project's pages.
+	Base string
 }
 
 // Page is the console's answer.
@@ -64,6 +66,7 @@ func (v *Visitor) SignIn(t testing.TB, link string) *Visitor {
 		t.Fatalf("not signed in: %d\n%s", page.Status, page.Text)
 	}
 	v.CSRF = found[1]
+	v.Base = regexp.MustCompile(`action="([^"]*)/sign-out"`).FindStringSubmatch(page.Text)[1]
 	return v
 }
 
@@ -85,6 +88,9 @@ func (v *Visitor) Post(t testing.TB, path, form string) Page {
 // Send sends just what it is given. Each header is written "Name: value".
 func (v *Visitor) Send(t testing.TB, method, path string, form url.Values, headers ...string) Page {
 	t.Helper()
+	if strings.HasPrefix(path, "/projects/") {
+		path = v.Base + path
+	}
 	req, err := http.NewRequest(method, v.Origin+path, strings.NewReader(form.Encode()))
 	must(t, err)
 	for _, header := range append(headers, "Content-Type: application/x-www-form-urlencoded") {

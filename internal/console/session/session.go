@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -57,12 +58,20 @@ var guesses = rate.NewLimiter(20, 100)
 type Store struct {
 	Client client.Client
 	Fresh  client.Reader
+
+	scope string
+}
+
+// In returns a Store whose secrets are valid in no other scope. Only a scope that is an address is kept in the clear.
+func (s *Store) In(scope string) *Store {
+	return &Store{Client: s.Client, Fresh: s.Fresh, scope: scope}
 }
 
 type record struct {
 	Format  int           `json:"format"`
 	Person  people.Person `json:"person"`
 	Expires time.Time     `json:"expires"`
+	Address netip.Addr    `json:"address,omitzero"`
 }
 
 // Issue returns a new secret that stands for who. It begins with its end, so that it can tell of that once its record is gone.
@@ -70,12 +79,13 @@ func (s *Store) Issue(ctx context.Context, kind Kind, who people.Person, expires
 	if err := s.makeRoom(ctx, kind, who); err != nil {
 		return "", err
 	}
-	data, err := json.Marshal(record{Format: format, Person: who, Expires: expires})
+	address, _ := netip.ParseAddr(s.scope)
+	data, err := json.Marshal(record{Format: format, Person: who, Expires: expires, Address: address})
 	if err != nil {
 		return "", err
 	}
 	secret := strconv.FormatInt(expires.Unix(), 36) + "-" + strings.ToLower(rand.Text())
-	stored := storedAs(kind, secret)
+	stored := s.storedAs(kind, secret)
 	stored.Labels, stored.Type, stored.Data = map[string]string{kindLabel: string(kind)}, secretType, map[string][]byte{field: data}
 	return secret, s.Client.Create(ctx, stored)
 }
@@ -90,7 +100,7 @@ func (s *Store) Find(ctx context.Context, kind Kind, secret string, now time.Tim
 	if now.Unix() >= seconds {
 		return people.Person{}, ErrExpired
 	}
-	stored := storedAs(kind, secret)
+	stored := s.storedAs(kind, secret)
 	key := client.ObjectKeyFromObject(stored)
 	if err = s.Client.Get(ctx, key, stored); apierrors.IsNotFound(err) && guesses.Allow() {
 		err = s.Fresh.Get(ctx, key, stored)
@@ -107,7 +117,7 @@ func (s *Store) Find(ctx context.Context, kind Kind, secret string, now time.Tim
 
 // End makes a secret worthless. Of several who end the same one at once, all but one get ErrUnknown.
 func (s *Store) End(ctx context.Context, kind Kind, secret string) error {
-	err := s.Client.Delete(ctx, storedAs(kind, secret))
+	err := s.Client.Delete(ctx, s.storedAs(kind, secret))
 	if apierrors.IsNotFound(err) {
 		return ErrUnknown
 	}
@@ -133,6 +143,12 @@ func (s *Store) Prune(ctx context.Context, now time.Time) error {
 // EndAll ends a person's links and sessions, and counts them.
 func (s *Store) EndAll(ctx context.Context, name string) (int, error) {
 	return s.remove(ctx, s.Fresh, func(r record) bool { return r.Person.Name == name })
+}
+
+// EndAt ends the sessions whose scope is one of some addresses.
+func (s *Store) EndAt(ctx context.Context, match func(netip.Addr) bool) error {
+	_, err := s.remove(ctx, s.Fresh, func(r record) bool { return r.Address.IsValid() && match(r.Address) })
+	return err
 }
 
 func (s *Store) remove(ctx context.Context, from client.Reader, match func(record) bool) (count int, err error) {
@@ -164,7 +180,10 @@ func (s *Store) makeRoom(ctx context.Context, kind Kind, who people.Person) erro
 	return err
 }
 
-func storedAs(kind Kind, secret string) *corev1.Secret {
+func (s *Store) storedAs(kind Kind, secret string) *corev1.Secret {
+	if s.scope != "" {
+		secret += "\n" + s.scope // No cookie can hold that character.
+	}
 	name := fmt.Sprintf("console-%s-%x", kind, sha256.Sum256([]byte(secret)))
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: v1.SystemNamespace, Name: name}}
 }

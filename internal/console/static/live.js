@@ -47,7 +47,7 @@ function morph(node, fresh) {
 
 /** @returns {Promise<boolean>} whether the service answered */
 async function refresh() {
-  const response = await fetch(location.href, { signal: AbortSignal.timeout(20_000) });
+  const response = await fetch((document.body.dataset.base ?? "") + location.pathname + location.search, { signal: AbortSignal.timeout(20_000) });
   if (response.status >= 500) return false;
   if (response.redirected) location.replace(response.url);
   else if (!response.ok) location.reload();
