@@ -41,8 +41,6 @@ func newDoor(t *testing.T) door {
 	d.Console = &Console{
 		Records: &records.Records{Client: api}, Sessions: &session.Store{Client: api, Fresh: api},
 		Audit: func(wire.AuditEntry) {},
-			_, _ = w.Write([]byte(`{"items": [{"name": "default"}]}`))
-		}),
 	}
 	return d
 }

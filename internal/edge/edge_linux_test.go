@@ -55,6 +55,7 @@ func TestForwardingThatIsOnAfterARebootIsTheHostsOwn(t *testing.T) {
 	if err := atomicfile.WriteJSON(e.recordPath(), r); err != nil {
 		t.Fatal(err)
 	}
+	host.Run("ip xfrm policy flush") // A saved rule set brings back only nftables.
 	ensure(t, host, e, sample)
 	if strings.Contains(host.Run("nft list ruleset"), "not_a_router") {
 		t.Error("the host's own forwarding is blocked")

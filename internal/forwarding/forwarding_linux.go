@@ -24,7 +24,18 @@ func Claim(user string, earlier *Before) (*Before, error) {
 		return earlier, nil
 	}
 	g, err := readGuard(user)
-	return g.inherited(boot), err
+	if inherited := g.inherited(boot); inherited != nil || err != nil {
+		return inherited, err
+	}
+	if armed, err := nft.Armed(table); err != nil || !armed {
+		return nil, err
+	}
+	// Another user turned it on, and its notes were flushed. The kernel's defaults stand in for them.
+	before, err := observe(boot)
+	if err == nil {
+		before.AcceptRedirects, before.Default, before.Links = true, false, nil
+	}
+	return before, err
 }
 
 // Ensure has the host forward the packets that fit one of matches, which are in nft's language.

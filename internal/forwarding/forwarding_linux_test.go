@@ -108,10 +108,23 @@ func TestAGuardFromAnEarlierBootGoes(t *testing.T) {
 	for _, user := range []string{"first", "second"} {
 		h.do(func() error { return Ensure(t.Context(), user, old) })
 	}
+	h.Run("ip xfrm policy flush") // A saved rule set holds none.
 	for _, user := range []string{"first", "second"} {
 		if before := h.ensure(user, old); before != nil {
 			t.Errorf("%s claims the host's own forwarding: %+v", user, before)
 		}
 	}
 	h.expect("nft list ruleset; cat "+ipForward, "1")
+}
+
+func TestAUserThatComesAfterAFlushGuardsToo(t *testing.T) {
+	h := newHost(t)
+	h.ensure("first", nil)
+	h.Run("nft flush ruleset")
+	second := h.ensure("second", nil)
+	if rules := h.Run("nft list ruleset"); !strings.Contains(rules, `iifname "second"`) {
+		t.Errorf("forwarding was taken for the host's own:\n%s", rules)
+	}
+	h.release("second", second)
+	h.expect("nft list ruleset; ip xfrm policy; cat "+ipForward, "0")
 }

@@ -131,7 +131,7 @@ func TestSelfRepair(t *testing.T) {
 }
 
 // wipeNetwork leaves nothing of wetdock's. The service may be putting things back meanwhile.
-const wipeNetwork = `nft flush ruleset; ip route flush type unreachable; ip rule del priority 78
+const wipeNetwork = `nft flush ruleset; ip xfrm policy flush; ip route flush type unreachable; ip rule del priority 78
 for link in $(ip -brief link | grep -o '^wd[a-z0-9]*'); do ip link del $link || :; done`
 
 func (p *patient) processesInSandboxes(t *testing.T) (pids []int) {
