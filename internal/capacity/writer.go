@@ -18,7 +18,7 @@ type ReserveError struct {
 }
 
 func (e *ReserveError) Error() string {
-	return fmt.Sprintf("the disk that holds %s is full, except for at most %d MiB that are reserved for the running clusters; %s", e.home, e.reserve>>20, diskRemedy)
+	return fmt.Sprintf("the disk that holds %s is too full for this, since %d MiB are reserved for the running clusters; %s", e.home, e.reserve>>20, diskRemedy)
 }
 
 // CheckDisk fails with a *ReserveError if a file of this size would eat into the reserve.
