@@ -21,6 +21,12 @@ const (
 // ReasonStopped is why a stopped Cluster and its Machines are not Ready.
 const ReasonStopped = "Stopped"
 
+// ReasonStopping is why a Machine whose pods are ending with its Cluster is not Ready.
+const ReasonStopping = "Stopping"
+
+// ReasonDataLost is why a Cluster whose etcd has lost its files is Stalled.
+const ReasonDataLost = "DataLost"
+
 // ReasonDegraded is why a Cluster that works, with fewer replicas than it should have, is not Ready.
 const ReasonDegraded = "Degraded"
 

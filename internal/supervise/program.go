@@ -11,7 +11,7 @@ import (
 // DefaultPath is a program's PATH unless its Env names another.
 const DefaultPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-// Program is something to keep running. A change of any field restarts it.
+// Program is something to keep running. A change of any field but After restarts it.
 type Program struct {
 	// Name names the log. With Slot, it is unique among a supervisor's programs.
 	Name string `json:"name"`
@@ -23,7 +23,7 @@ type Program struct {
 	// Env is added to DefaultPath. Nothing is inherited.
 	Env []string `json:"env,omitempty"`
 	Dir string   `json:"dir,omitempty"`
-	// After names a file that must exist before the program starts.
+	// After names a file, or a directory with something in it, that must exist each time that the program starts.
 	After string `json:"after,omitempty"`
 	// Revision stands for the program's files, so that a change to them restarts it too.
 	Revision string `json:"revision,omitempty"`
@@ -62,7 +62,7 @@ func (p Program) Place() Place { return Place{p.Name, p.Slot} }
 // Equal reports whether p and q would run the same.
 func (p Program) Equal(q Program) bool {
 	return p.Place() == q.Place() && p.Path == q.Path && slices.Equal(p.Args, q.Args) && slices.Equal(p.Env, q.Env) &&
-		p.Dir == q.Dir && p.After == q.After && p.Revision == q.Revision && p.StopTimeout == q.StopTimeout
+		p.Dir == q.Dir && p.Revision == q.Revision && p.StopTimeout == q.StopTimeout
 }
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)

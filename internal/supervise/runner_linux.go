@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -17,7 +18,8 @@ const defaultStopTimeout = 5 * time.Second
 type runner struct {
 	supervisor *Supervisor
 	program    Program
-	stop, done chan struct{} // both closed by the supervisor
+	stop, done chan struct{}          // both closed by the supervisor
+	after      atomic.Pointer[string] // the program's After, which may change while it runs
 
 	mu     sync.Mutex
 	status Status
@@ -25,7 +27,9 @@ type runner struct {
 
 func newRunner(s *Supervisor, p Program) *runner {
 	p.Args, p.Env = slices.Clone(p.Args), slices.Clone(p.Env)
-	return &runner{supervisor: s, program: p, stop: make(chan struct{}), done: make(chan struct{}), status: Status{Name: p.Name, Slot: p.Slot}}
+	r := &runner{supervisor: s, program: p, stop: make(chan struct{}), done: make(chan struct{}), status: Status{Name: p.Name, Slot: p.Slot}}
+	r.after.Store(&p.After)
+	return r
 }
 
 // backOff is the pause before the next start.
@@ -71,15 +75,24 @@ func (r *runner) awaitFile() bool {
 	if r.stopped() {
 		return false
 	}
-	for began := time.Now(); r.program.After != ""; {
-		if _, err := os.Stat(r.program.After); err == nil {
-			break
-		}
+	for began := time.Now(); !present(*r.after.Load()); {
 		if !r.pause(min(max(time.Since(began)/500, 10*time.Millisecond), time.Second)) {
 			return false
 		}
 	}
 	return true
+}
+
+func present(path string) bool {
+	if path == "" {
+		return true
+	}
+	info, err := os.Stat(path)
+	if err != nil || !info.IsDir() {
+		return err == nil
+	}
+	entries, err := os.ReadDir(path)
+	return len(entries) > 0 || err != nil // A supervisor may not be allowed to read what its program may.
 }
 
 func (r *runner) pause(d time.Duration) bool {

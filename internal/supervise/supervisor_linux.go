@@ -28,6 +28,7 @@ type Supervisor struct {
 
 	mu      sync.Mutex
 	runners []*runner // in the order given
+	fixed   bool      // by Retire
 }
 
 // New makes a supervisor that logs to logDir/NAME.log. Run calls onChange, which may be nil, after Status has changed.
@@ -39,12 +40,16 @@ func New(logDir string, onChange func()) *Supervisor {
 func (s *Supervisor) Set(programs []Program) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.fixed {
+		return
+	}
 	var next []*runner
 	for _, p := range programs {
 		if slices.ContainsFunc(next, func(r *runner) bool { return r.program.Place() == p.Place() }) {
 			continue
 		}
 		if i := slices.IndexFunc(s.runners, func(r *runner) bool { return r.program.Equal(p) }); i >= 0 {
+			s.runners[i].after.Store(&p.After)
 			next = append(next, s.runners[i])
 		} else {
 			next = append(next, newRunner(s, p))
@@ -53,6 +58,23 @@ func (s *Supervisor) Set(programs []Program) {
 	if !slices.Equal(next, s.runners) {
 		s.runners = next
 		s.notify()
+	}
+}
+
+// Retire ends the named program, and returns once it has ended or ctx has. The others run on, and no later Set changes them.
+func (s *Supervisor) Retire(ctx context.Context, name string) {
+	s.mu.Lock()
+	before := s.runners
+	s.runners, s.fixed = slices.DeleteFunc(slices.Clone(before), func(r *runner) bool { return r.program.Name == name }), true
+	s.notify()
+	s.mu.Unlock()
+	for _, r := range before {
+		if r.program.Name == name && r.report().Running {
+			select {
+			case <-r.done:
+			case <-ctx.Done():
+			}
+		}
 	}
 }
 

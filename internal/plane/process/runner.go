@@ -63,6 +63,13 @@ func (r *Runner) sandbox(id string) sandbox.Sandbox {
 
 // Ensure implements plane.Runner.
 func (r *Runner) Ensure(ctx context.Context, d plane.Description) (plane.Report, error) {
+	if d.Founded {
+		if missing := r.missingData(d.ID); missing != "" {
+			// Programs that still run are left to: a backup can save what etcd has open.
+			return plane.Report{Members: 1, Obstacle: dataLost(missing)}, nil
+		}
+		d.Programs = withoutEmptyStart(d.Programs)
+	}
 	programs, err := r.run(ctx, d)
 	report := plane.Report{Programs: programs, Replacing: plane.Replacing(programs), Members: 1, Serving: 1}
 	if full := disk.CheckRoom(r.Home.PlaneData(d.ID)); full != nil {

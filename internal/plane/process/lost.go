@@ -1,0 +1,51 @@
+package process
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/supervise"
+)
+
+// Below a plane's data directory. etcd takes the lack of a write-ahead log to mean that it is new.
+const (
+	etcdLog      = "etcd/member/wal"
+	etcdDatabase = "etcd/member/snap/db"
+)
+
+// missingData names the part of a plane's etcd that is gone or empty, if any.
+func (r *Runner) missingData(id string) string {
+	data := r.Home.PlaneData(id)
+	log, database := filepath.Join(data, etcdLog), filepath.Join(data, etcdDatabase)
+	if info, err := os.Stat(database); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
+		return database
+	}
+	entries, err := os.ReadDir(log)
+	if (err == nil || errors.Is(err, fs.ErrNotExist)) && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.HasSuffix(e.Name(), ".wal") }) {
+		return log
+	}
+	return ""
+}
+
+func dataLost(missing string) plane.Obstacle {
+	return plane.Obstacle{Reason: v1.ReasonDataLost, Final: true, Message: "its etcd has lost " + missing + ", and never starts as an empty one; " +
+		"mount that or put it back, or choose a backup from wetdock backup list, and run wetdock backup restore"}
+}
+
+// withoutEmptyStart keeps the sandbox from restarting an etcd that has lost its data, also while the service is down.
+func withoutEmptyStart(programs []supervise.Program) []supervise.Program {
+	programs = slices.Clone(programs)
+	for i := range programs {
+		if programs[i].Name == plane.Etcd {
+			programs[i].After = path.Join(plane.DataDir, etcdLog)
+		}
+	}
+	return programs
+}
