@@ -23,7 +23,7 @@ var CRDs embed.FS
 // AddToScheme registers this API's kinds.
 func AddToScheme(s *runtime.Scheme) error {
 	s.AddKnownTypes(GroupVersion, &Cluster{}, &ClusterList{}, &Machine{}, &MachineList{})
-	s.AddKnownTypes(GroupVersion, &Removal{}, &RemovalList{})
+	s.AddKnownTypes(GroupVersion, &Removal{}, &RemovalList{}, &Volume{}, &VolumeList{})
 	s.AddKnownTypes(GroupVersion, &AddressPool{}, &AddressPoolList{}, &LoadBalancer{}, &LoadBalancerList{}, &FirewallRule{}, &FirewallRuleList{})
 	s.AddKnownTypes(GroupVersion, &Backup{}, &BackupList{}, &Project{}, &ProjectList{})
 	metav1.AddToGroupVersion(s, GroupVersion)

@@ -3,6 +3,7 @@ package v1
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // Machine is what backs a node. The service makes it; deleting it drains and removes the node.
+// A local one that holds volumes first waits for the Cluster's annotation wetdock.io/give-up-volumes.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -96,12 +97,18 @@ type MachineStatus struct {
 	// AdmittedAt is when the machine got its identity.
 	// +optional
 	AdmittedAt *metav1.Time `json:"admittedAt,omitempty"`
+	// Reenrolling tells that a local machine has lost its identity file, and may trade a new token for another.
+	// +optional
+	Reenrolling bool `json:"reenrolling,omitempty"`
 	// Identity is that of the certificate which the machine last used.
 	// +optional
 	Identity *Validity `json:"identity,omitempty"`
 	// Rotation is the latest rotation of the cluster's keys for which the machine is to restart its kubelet.
 	// +optional
 	Rotation int64 `json:"rotation,omitempty"`
+	// DrainStarted is when the drain of a machine that is being removed began.
+	// +optional
+	DrainStarted *metav1.Time `json:"drainStarted,omitempty"`
 	// Attempts is present while a local machine that was not admitted in time has been replaced or given up.
 	// +optional
 	Attempts *Attempts `json:"attempts,omitempty"`
@@ -155,6 +162,9 @@ type AgentReport struct {
 	// ImageErrors says, by digest, why an archive is not imported.
 	// +optional
 	ImageErrors map[string]string `json:"imageErrors,omitempty"`
+	// Volumes names the volumes' directories on the machine.
+	// +optional
+	Volumes []string `json:"volumes,omitempty"`
 	// Trust is a digest of the cluster's CAs as the machine has them, with certificates from the first.
 	// +optional
 	Trust string `json:"trust,omitempty"`

@@ -61,7 +61,7 @@ type Operation struct {
 	// +optional
 	Message string `json:"message,omitempty"`
 
-	// Hurried tells that a rotation gives pods no time to read their new tokens.
+	// Hurried tells that a rotation gives pods no time to read their new tokens, or a stop none to end.
 	// +optional
 	Hurried bool `json:"hurried,omitempty"`
 	// +optional

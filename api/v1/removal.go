@@ -38,6 +38,12 @@ type RemovalSpec struct {
 	// +kubebuilder:validation:Pattern=`^[a-z2-7]{10}$`
 	ClusterID string `json:"clusterID"`
 	NodeName  string `json:"nodeName"`
+	// EraseVolumes names the only volumes that the machine may erase.
+	// +optional
+	EraseVolumes []string `json:"eraseVolumes,omitempty"`
+	// NothingToKeep tells that the machine is known to hold no other.
+	// +optional
+	NothingToKeep bool `json:"nothingToKeep,omitempty"`
 }
 
 // RemovalStatus is how far the machine has got.

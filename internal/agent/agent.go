@@ -75,7 +75,8 @@ type progress struct {
 	imageErrors map[string]string
 }
 
-// Run runs the agent of the machine whose state is in dir, until ctx ends. Its pods run on without it.
+// Run runs the agent of the machine whose state is in dir, until ctx ends. Its pods run on without it,
+// unless the whole machine stops.
 func Run(ctx context.Context, dir string, log io.Writer) error {
 	d := state.Dir(dir)
 	if _, err := os.Stat(d.Order()); err == nil {
@@ -140,7 +141,22 @@ func run(ctx context.Context, dir state.Dir) error {
 	})
 	a.loadConfig()
 
+	// The pods need all of the agent while they end, so its loops outlast the signal.
+	signalled := ctx
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
 	a.group, ctx = errgroup.WithContext(ctx)
+	a.group.Go(func() error {
+		defer cancel()
+		select {
+		case <-ctx.Done():
+		case <-signalled.Done():
+			if machineStops(ctx) {
+				a.stopPods(ctx)
+			}
+		}
+		return nil
+	})
 	for _, loop := range []func(context.Context) error{
 		a.programs.Run, a.keepIdentity, a.followConfig, (&applier{agent: a}).run, a.report, a.serveControl,
 	} {

@@ -13,10 +13,12 @@ import (
 	"time"
 
 	"github.com/wetdock/wetdock/internal/agent/remote"
+	"github.com/wetdock/wetdock/internal/agent/state"
 	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/pause"
 	"github.com/wetdock/wetdock/internal/supervise"
 	"github.com/wetdock/wetdock/internal/version"
+	"github.com/wetdock/wetdock/internal/volumes/ondisk"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -40,8 +42,8 @@ func (a *agent) followConfig(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if remote.Ordered(err, a.who.MachineID) {
-			return a.takeOrder(ctx)
+		if order := remote.Ordered(err, a.who.MachineID); order != nil {
+			return a.takeOrder(ctx, order)
 		}
 		if gone := remote.Removed(err); gone || err == nil {
 			if a.removed.Swap(gone) != gone {
@@ -67,9 +69,9 @@ func (a *agent) followConfig(ctx context.Context) error {
 }
 
 // takeOrder records the order first, so that a crash cannot leave the machine half cleaned.
-func (a *agent) takeOrder(ctx context.Context) error {
+func (a *agent) takeOrder(ctx context.Context, order *wire.Cleanup) error {
 	slog.Info("the cluster was deleted, and the service orders this machine to clean itself")
-	if err := atomicfile.Write(a.dir.Order(), nil, 0o600); err != nil {
+	if err := atomicfile.WriteJSON(a.dir.Order(), state.Order{Format: state.Format, EraseVolumes: order.EraseVolumes}); err != nil {
 		slog.Warn("cannot record the order; the service repeats it until it is obeyed", "error", err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
@@ -106,6 +108,9 @@ func (a *agent) currentReport() wire.Report {
 	r := wire.Report{Version: version.String(), Endpoints: a.network.Endpoints(), Paths: map[string]string{}, Problem: supervise.Fault(a.programs.Status())}
 	for name, path := range a.network.Paths() {
 		r.Paths[name] = string(path)
+	}
+	if c := a.config.Load(); c != nil && !c.Local { // The service reads a local machine's disk itself.
+		r.Volumes, _ = ondisk.List(a.dir.Volumes()) // It asks before it takes one for missing.
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()

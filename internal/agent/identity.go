@@ -16,11 +16,11 @@ import (
 	"github.com/wetdock/wetdock/internal/token"
 )
 
-// identityOf reads the machine's identity. A new local machine first enrols, as a joined one did.
+// identityOf reads the machine's identity. A local machine that has none first enrols, as a joined one did.
 func identityOf(ctx context.Context, dir state.Dir) (state.Identity, error) {
 	frontDoor := os.Getenv(state.FrontDoorVariable)
 	id, err := dir.ReadIdentity()
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || err != nil && exists(dir.Token()) {
 		// Its link may be a moment away. A lasting failure ends the agent, whose last words the service then shows.
 		pace, deadline := pacer{what: "enrol"}, time.Now().Add(15*time.Second)
 		for id, err = enrol(ctx, dir, frontDoor); err != nil && time.Now().Before(deadline) && pause.For(ctx, pace.after(err, 0)); {
@@ -57,9 +57,9 @@ func (a *agent) keepIdentity(ctx context.Context) error {
 		err := a.renewIdentity(ctx, time.Now())
 		// A sleep counts no time for which the machine is suspended, so none is long.
 		rest := pace.after(err, pki.Rest(a.identity.Load().Pair.Cert, time.Now(), time.Minute))
-		switch {
-		case remote.Ordered(err, a.who.MachineID):
-			return a.takeOrder(ctx)
+		switch order := remote.Ordered(err, a.who.MachineID); {
+		case order != nil:
+			return a.takeOrder(ctx, order)
 		case remote.Removed(err):
 			rest = time.Minute
 			if !a.removed.Swap(true) {
@@ -74,6 +74,9 @@ func (a *agent) keepIdentity(ctx context.Context) error {
 
 func (a *agent) renewIdentity(ctx context.Context, now time.Time) error {
 	if !pki.Due(a.identity.Load().Pair.Cert, now) {
+		if _, err := a.dir.ReadIdentity(); err != nil {
+			return a.dir.SaveIdentity(*a.identity.Load()) // The file was lost under the running agent.
+		}
 		return nil
 	}
 	id, err := remote.Renew(ctx, *a.identity.Load())

@@ -119,7 +119,7 @@ func (a *App) rootCommand() *cobra.Command {
 		a.poolCommand(), a.lbCommand(), a.firewallCommand(),
 		a.projectCommand(), a.inviteCommand(), a.oidcCommand(), a.loginCommand(), a.logoutCommand(), a.credentialCommand(), a.auditCommand(),
 		group("image", "Put images on a cluster's nodes", a.imageLoadCommand()),
-		a.backupCommand(),
+		a.backupCommand(), a.volumeCommand(),
 		a.waitCommand(), a.doctorCommand(), a.consoleCommand(),
 		a.gcCommand(), a.kubectlCommand(), a.versionCommand(), a.agentCommand(), a.internalCommand(),
 	)

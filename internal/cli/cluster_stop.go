@@ -14,23 +14,26 @@ import (
 
 func (a *App) clusterStopCommand() *cobra.Command {
 	var wait waitFlags
+	var force bool
 	cmd := &cobra.Command{
 		Use:   "stop NAME",
 		Short: "Stop a cluster, and keep its data and addresses",
 		Long: `End a cluster's control plane, router and local machines, so that it uses no memory or CPU.
-Pods on local machines are killed. Those on joined machines run on.`,
+Pods on local machines get their preStop hooks, SIGTERM and their grace period, up to 2 minutes, and run again
+when the cluster starts. Those on joined machines run on.`,
 		ValidArgsFunction: a.completeCluster,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c, cluster, err := a.findCluster(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}
-			if cluster, err = a.operate(cmd.Context(), c, cluster, wire.OperationRequest{Type: string(v1.OperationStop)}, &wait); err != nil {
+			if cluster, err = a.operate(cmd.Context(), c, cluster, wire.OperationRequest{Type: string(v1.OperationStop), Hurried: force}, &wait); err != nil {
 				return err
 			}
 			return a.printOutcome(cluster, &wait, fmt.Sprintf("Cluster %s is stopped. To start it again: %s", cluster.Name, a.command("cluster start %s", cluster.Name)))
 		},
 	}
+	cmd.Flags().BoolVar(&force, "force", false, "kill the pods at once")
 	wait.addTo(cmd)
 	return cmd
 }

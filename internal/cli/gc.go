@@ -24,7 +24,8 @@ func (a *App) gcCommand() *cobra.Command {
 		Long: `Compare the service's host with its records, and remove what carries its mark and has no owner.
 The service does the same by itself, so there is seldom anything to find.
 
-Data that the records have never known is removed only after a yes: they may be an older copy.`,
+Data that the records have never known is removed only after a yes: they may be an older copy.
+Volumes are never removed here: one that has no owner is kept, and wetdock volume list shows it.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.gc(cmd.Context(), &o) },
 	}
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "only list")

@@ -78,11 +78,13 @@ func (a *App) nodeLeaveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "leave",
 		Short: "Take this machine out of its cluster, and put it back as it was",
+		Long: `Take this machine out of its cluster, and put it back as it was. Its volumes stay, and return if it joins again
+under its name. To see and delete them, run wetdock volume list here.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := a.needHost("leaving", a.args); err != nil {
 				return err
 			}
-			if err := a.confirm(cmd.Context(), yes, "deletes this node's pods, images and volumes"); err != nil {
+			if err := a.confirm(cmd.Context(), yes, "deletes this node's pods and images; its volumes are kept"); err != nil {
 				return err
 			}
 			dir, _ := home.Find(home.DefaultAgent)
@@ -105,8 +107,9 @@ func (a *App) nodeRemoveCommand() *cobra.Command {
 		Use:     "remove CLUSTER NAME",
 		Aliases: []string{"rm"},
 		Short:   "Drain a node and remove it",
-		Long: `Drain a node and remove it. A joined machine keeps its data until wetdock node leave is run on it.
-A local machine loses its volumes, and a new one takes its place; to have fewer, use wetdock cluster scale.`,
+		Long: `Drain a node and remove it. A joined machine keeps its data.
+A local machine is replaced by a new one; to have fewer, use wetdock cluster scale. Of its volumes, those whose
+reclaim policy is Delete are erased, and the others pass to the new machine.`,
 		ValidArgsFunction: a.completeClusterAndNode,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.removeNode(cmd.Context(), args[0], args[1], &o)
@@ -129,8 +132,18 @@ func (a *App) removeNode(ctx context.Context, clusterName, node string, o *remov
 	}
 	node = machine.Spec.NodeName
 	local := machine.Spec.Type == v1.MachineLocal
-	if err := a.confirm(ctx, o.yes || !local, "replaces local node "+node+" with a new one, and deletes its volumes"); err != nil {
-		return err
+	replaced := local && cluster.Status.LocalNodes <= cluster.Spec.Nodes
+	if local {
+		held, err := volumesOn(ctx, c, func(v v1.VolumeSpec) bool { return v.MachineID == machine.Spec.ID })
+		if err != nil {
+			return err
+		}
+		if err := a.confirm(ctx, o.yes, held.After("deletes local node "+node+" with its files")); err != nil {
+			return err
+		}
+		if err := c.GiveUpVolumes(ctx, cluster, held.Names()); err != nil {
+			return err
+		}
 	}
 	if o.force {
 		if err := c.SkipWaits(ctx, machine); err != nil {
@@ -157,8 +170,10 @@ func (a *App) removeNode(ctx context.Context, clusterName, node string, o *remov
 		return err
 	}
 	after := "To clean the machine, run there: sudo wetdock node leave"
-	if local {
+	if replaced {
 		after = "A new local node takes its place."
+	} else if local {
+		after = "The cluster was to have fewer, so none takes its place."
 	}
 	_, err = fmt.Fprintf(a.Stdout, "Node %s is removed. %s\n", oneLine(node), after)
 	return err

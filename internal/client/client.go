@@ -52,6 +52,7 @@ func New(config *Config, project string) (*Client, error) {
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(v1.GroupVersion.WithKind("Cluster"), meta.RESTScopeNamespace)
 	mapper.Add(v1.GroupVersion.WithKind("Machine"), meta.RESTScopeNamespace)
+	mapper.Add(v1.GroupVersion.WithKind("Volume"), meta.RESTScopeNamespace)
 	mapper.Add(v1.GroupVersion.WithKind("Removal"), meta.RESTScopeRoot)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Secret"), meta.RESTScopeNamespace)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Namespace"), meta.RESTScopeRoot)

@@ -23,15 +23,22 @@ func (c *Client) Info(ctx context.Context) (info wire.ServiceInfo, err error) {
 // Check has the service fetch the cluster's Kubernetes version and check the spec against its host.
 // It passes on progress and warnings as they come, and returns what data the spec would destroy, if any.
 func (c *Client) Check(ctx context.Context, cluster *v1.Cluster, progress, warn func(string)) (loss string, err error) {
+	verdict, err := c.CheckCluster(ctx, cluster, progress, warn)
+	return verdict.Loss, err
+}
+
+// CheckCluster has the service fetch the cluster's Kubernetes version and check the spec against its host.
+// It passes on progress and warnings as they come, and returns the last event, which names any volumes that the spec takes away.
+func (c *Client) CheckCluster(ctx context.Context, cluster *v1.Cluster, progress, warn func(string)) (verdict wire.CheckEvent, err error) {
 	body, err := c.open(ctx, wire.RouteCheck, nil, cluster, c.Project)
 	if err != nil {
-		return "", err
+		return verdict, err
 	}
 	defer body.Close()
 	for events := json.NewDecoder(body); ; {
 		var event wire.CheckEvent
 		if err := events.Decode(&event); err != nil {
-			return "", c.explain(ctx, fmt.Errorf("the service broke off its check of the cluster (%w); try again", err))
+			return verdict, c.explain(ctx, fmt.Errorf("the service broke off its check of the cluster (%w); try again", err))
 		}
 		if event.Progress != "" {
 			progress(event.Progress)
@@ -40,10 +47,10 @@ func (c *Client) Check(ctx context.Context, cluster *v1.Cluster, progress, warn 
 			warn(event.Warning)
 		}
 		if event.Error != "" {
-			return "", errors.New(event.Error)
+			return verdict, errors.New(event.Error)
 		}
 		if event.Version != "" {
-			return event.Loss, nil
+			return event, nil
 		}
 	}
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/wetdock/wetdock/internal/records"
 	"github.com/wetdock/wetdock/internal/step"
 	"github.com/wetdock/wetdock/internal/supply"
+	"github.com/wetdock/wetdock/internal/volumes"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -59,6 +60,7 @@ type Reconciler struct {
 	Supply  *supply.Supply
 	Guests  *guest.Pool
 	Backups *backup.Keeper
+	Volumes *volumes.Gate
 	// CloseBalancers closes a cluster's load balancers, and releases their addresses.
 	CloseBalancers func(context.Context, *v1.Cluster) error
 	// CheckCapacity refuses what would eat into the host's reserve. It is nil where a host cluster schedules the planes.
@@ -127,6 +129,9 @@ func (p *pass) converge(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := p.expireConsent(ctx); err != nil {
+		return err
+	}
 	if c.Status.ID == "" {
 		c.Status.ID = wire.NewID() // Saved with the accepted spec, before anything is made.
 	}
@@ -165,10 +170,13 @@ func (p *pass) run(ctx context.Context) (steps []condition.Step, err error) {
 	}
 	planeErr := p.ensurePlane(ctx)
 	// Machines start while the API server does.
-	scaleErr := p.scale(ctx)
+	withheld, scaleErr := p.scale(ctx)
 	controlPlane := p.provePlane(ctx, planeErr)
+	p.syncVolumes(ctx, controlPlane)
 	nodes, tunnel := judgeMachines(c, p.machines)
-	if scaleErr != nil && !nodes.Stalled {
+	if held, stalled := judgeHeld(c, p.machines, withheld); stalled {
+		nodes = held
+	} else if scaleErr != nil && !nodes.Stalled {
 		nodes = condition.Pending(v1.ConditionNodesReady, "CannotScale", scaleErr.Error())
 	}
 	c.Status.Nodes, c.Status.ReadyNodes, c.Status.LocalNodes = count(p.machines)

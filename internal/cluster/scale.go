@@ -12,13 +12,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/condition"
 	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/volumes/loss"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// decideScale names the local machines to add, or picks those to remove: the newest names first.
-func decideScale(cluster string, want int, machines []v1.Machine) (add []string, remove []v1.Machine) {
+// decideScale names the local machines to add, or picks those that are too many. Those without volumes go first,
+// then those whose volumes are given up, and among equals the highest numbers.
+func decideScale(c *v1.Cluster, want int, machines []v1.Machine, held holdings) (add []string, surplus []v1.Machine) {
 	taken := map[string]bool{}
 	var local []v1.Machine
 	leaving := 0
@@ -34,44 +37,74 @@ func decideScale(cluster string, want int, machines []v1.Machine) (add []string,
 	}
 	// A replacement waits for the machine that it replaces, and so takes over its name.
 	for n := 1; len(local)+leaving+len(add) < want; n++ {
-		if name := fmt.Sprintf("%s-%d", cluster, n); !taken[name] {
+		if name := fmt.Sprintf("%s-%d", c.Name, n); !taken[name] {
 			add = append(add, name)
 		}
 	}
+	worth := func(m v1.Machine) int {
+		return min(len(held[m.Spec.ID]), 1) + min(len(held[m.Spec.ID].Withheld(c)), 1)
+	}
 	slices.SortFunc(local, func(a, b v1.Machine) int {
-		return cmp.Or(cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(worth(b), worth(a)), cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
 	})
 	return add, local[min(want, len(local)):]
 }
 
-func (p *pass) scale(ctx context.Context) error {
+// scale returns the volumes for which machines that are to go wait. Such a machine is left alone, so scaling up again undoes all.
+func (p *pass) scale(ctx context.Context) (withheld loss.Volumes, err error) {
 	c := p.cluster
 	want := int(c.Status.Accepted.Nodes)
-	if _, _, local := count(p.machines); want > 0 || local > 0 {
+	_, _, local := count(p.machines)
+	if want > 0 || local > 0 {
 		if err := routerStep.RunIf(local == 0, func() error { return p.Host.EnsureRouter(ctx, c.Status.ID, p.ranges.Nodes) }); err != nil {
-			return fmt.Errorf("set up the router: %w", err)
+			return nil, fmt.Errorf("set up the router: %w", err)
 		}
 	}
-	if add, remove := decideScale(c.Name, want, p.machines); len(add)+len(remove) == 0 {
-		return nil
+	if int(local) == want && len(deleted(p.machines)) == 0 {
+		return nil, nil
 	}
 	// The cache may not show the last pass's work yet.
 	machines, err := p.Records.FreshMachines(ctx, c.Status.ID)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	add, remove := decideScale(c.Name, want, machines)
+	held, err := p.holdings(ctx, machines)
+	if err != nil {
+		return nil, err
+	}
+	add, surplus := decideScale(c, want, machines, held)
 	for _, name := range add {
 		if _, err := p.Records.AddMachine(ctx, c, name, v1.MachineLocal, runtime.GOARCH); err != nil {
-			return fmt.Errorf("add %s: %w", name, err)
+			return nil, fmt.Errorf("add %s: %w", name, err)
 		}
 	}
-	for i := range remove {
-		if err := p.Records.DeleteMachine(ctx, &remove[i], false); err != nil {
-			return fmt.Errorf("remove %s: %w", remove[i].Spec.NodeName, err)
+	for i := range surplus {
+		if len(held[surplus[i].Spec.ID].Withheld(c)) > 0 {
+			continue
+		}
+		if err := p.Records.DeleteMachine(ctx, &surplus[i], false); err != nil {
+			return nil, fmt.Errorf("remove %s: %w", surplus[i].Spec.NodeName, err)
 		}
 	}
-	return nil
+	for i := range p.machines {
+		if len(held[p.machines[i].Spec.ID].Withheld(c)) > 0 {
+			p.machines[i].DeletionTimestamp = nil // To the rest of this pass, a machine that waits is one like any other.
+		}
+	}
+	return held.on(append(surplus, deleted(machines)...)).Withheld(c), nil
+}
+
+// judgeHeld names what keeps the nodes from being as wanted until someone acts, if that is a matter of data.
+func judgeHeld(c *v1.Cluster, machines []v1.Machine, withheld loss.Volumes) (_ condition.Step, stalled bool) {
+	if len(withheld) > 0 {
+		return condition.Stalled(v1.ConditionNodesReady, v1.ReasonHoldsVolumes, withheld.Waiting(c)), true
+	}
+	for i := range machines {
+		if node := condition.Of(machines[i].Status.Conditions, v1.ConditionNodeReady); node.Reason == v1.ReasonDataLost && machines[i].DeletionTimestamp == nil {
+			return condition.Stalled(v1.ConditionNodesReady, node.Reason, machines[i].Spec.NodeName+": "+node.Message), true
+		}
+	}
+	return condition.Step{}, false
 }
 
 // sweepNodes removes the Nodes whose machines went while the API server could not be told.

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -22,13 +23,13 @@ const (
 
 var stopPlaneStep = step.Declare("stop", "plane")
 
-func (*Reconciler) planStop(_ context.Context, c *v1.Cluster, _ wire.OperationRequest, op *v1.Operation) (wire.Plan, error) {
+func (*Reconciler) planStop(_ context.Context, c *v1.Cluster, req wire.OperationRequest, op *v1.Operation) (wire.Plan, error) {
 	if c.Status.Stopped && c.Spec.Stopped {
 		op.Summary = "already stopped"
 		return wire.Plan{}, nil
 	}
-	op.Summary, op.Step = "stop", stepSpec
-	return wire.Plan{Steps: []string{"end the local machines and their pods", "end the control plane and the router"}}, nil
+	op.Summary, op.Step, op.Hurried = "stop", stepSpec, req.Hurried
+	return wire.Plan{Steps: []string{"end the pods on local machines, and then those machines", "end the control plane and the router"}}, nil
 }
 
 func (*Reconciler) planStart(_ context.Context, c *v1.Cluster, _ wire.OperationRequest, op *v1.Operation) (wire.Plan, error) {
@@ -65,12 +66,16 @@ func (p *pass) advanceStop(ctx context.Context, op *v1.Operation) (_ []condition
 		return nil, err
 	}
 	if i := slices.IndexFunc(p.machines, func(m v1.Machine) bool {
-		return m.DeletionTimestamp == nil && condition.Of(m.Status.Conditions, v1.ConditionReady).Reason != v1.ReasonStopped
+		reason := condition.Of(m.Status.Conditions, v1.ConditionReady).Reason
+		return reason == v1.ReasonStopping || !m.Leaving() && reason != v1.ReasonStopped
 	}); i >= 0 {
-		op.Message = "waiting for " + p.machines[i].Spec.NodeName
+		op.Message = "waiting for the pods on " + p.machines[i].Spec.NodeName + " to end"
 		return p.unproven(), nil
 	}
 	if op.Step == stepNodes {
+		if err := p.Volumes.NoteStop(ctx, c, p.machines); err != nil {
+			slog.Warn("cannot note which volumes may go with a stopped cluster, so all would be kept", "cluster", c.Name, "error", err)
+		}
 		reach(op, stepControlPlane, "")
 		return p.unproven(), nil
 	}

@@ -74,21 +74,21 @@ func (v *visit) call(route string, body, result any, args ...string) error {
 }
 
 // check has the service check a spec against its host, and returns what data it would destroy, if any.
-func (v *visit) check(c *v1.Cluster) (loss string, err error) {
+func (v *visit) check(c *v1.Cluster) (verdict wire.CheckEvent, err error) {
 	answer, err := v.ask(wire.RouteCheck, nil, c, v.Project)
 	if err != nil {
-		return "", err
+		return verdict, err
 	}
 	defer answer.Close()
 	for events := json.NewDecoder(answer); ; {
 		var event wire.CheckEvent
 		switch err := events.Decode(&event); {
 		case err != nil:
-			return "", err
+			return verdict, err
 		case event.Error != "":
-			return "", refuse(http.StatusUnprocessableEntity, event.Error)
+			return verdict, refuse(http.StatusUnprocessableEntity, event.Error)
 		case event.Version != "":
-			return event.Loss, nil
+			return event, nil
 		}
 	}
 }

@@ -14,6 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/volumes/loss"
+	"github.com/wetdock/wetdock/internal/wire"
 )
 
 const (
@@ -95,14 +97,17 @@ func (v *visit) scale() error {
 	if v.Form.Failed() {
 		return v.showNodes(http.StatusUnprocessableEntity, nodesPage{})
 	}
-	var loss string
+	var verdict wire.CheckEvent
 	tried, err := v.change(spec, client.DryRunAll)
 	if err == nil {
-		loss, err = v.check(tried)
+		verdict, err = v.check(tried)
 	}
 	// A yes holds only for the loss that was shown.
-	if err == nil && loss != "" && v.Form.Get("accept") != loss {
-		return v.showNodes(http.StatusOK, nodesPage{Loss: loss})
+	if err == nil && verdict.Loss != "" && v.Form.Get("accept") != verdict.Loss {
+		return v.showNodes(http.StatusOK, nodesPage{Loss: verdict.Loss})
+	}
+	if err == nil {
+		err = v.giveUp(v.Cluster.UID, verdict.Volumes)
 	}
 	if err == nil {
 		_, err = v.change(spec)
@@ -111,6 +116,16 @@ func (v *visit) scale() error {
 		return v.showNodes(v.blame(err, nodesInput), nodesPage{})
 	}
 	return v.redirect(v.Here())
+}
+
+// giveUp consents to the loss of these volumes in the next change of the cluster with this UID.
+func (v *visit) giveUp(uid types.UID, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	c := v.Cluster.DeepCopy()
+	c.UID = uid
+	return v.console.API.Patch(v.ctx, c, client.RawPatch(types.MergePatchType, loss.ConsentPatch(c, names)))
 }
 
 func (v *visit) protect() error {
@@ -127,7 +142,14 @@ func (v *visit) deletePage() error {
 func (v *visit) deleteCluster() (err error) {
 	if v.Form.confirm(v.Cluster.Name); !v.Form.Failed() {
 		// The page may be older than the cluster that now has the name.
-		if err = v.console.API.Delete(v.ctx, v.Cluster, client.Preconditions{UID: new(types.UID(v.Form.Get("uid")))}); err == nil {
+		uid := types.UID(v.Form.Get("uid"))
+		if uid == v.Cluster.UID && !v.Cluster.Spec.DeletionProtection {
+			err = v.giveUpJoined(uid)
+		}
+		if err == nil {
+			err = v.console.API.Delete(v.ctx, v.Cluster, client.Preconditions{UID: &uid})
+		}
+		if err == nil {
 			return v.redirect(v.Here() + "?deleting")
 		}
 	}
@@ -135,4 +157,13 @@ func (v *visit) deleteCluster() (err error) {
 		v.Form.Problem = "Another cluster has this name now, so nothing was deleted. Confirm again to delete that one."
 	}
 	return v.show(v.blame(err), "delete", "Delete "+v.Cluster.Name, nil)
+}
+
+// giveUpJoined lets a deletion erase the volumes on joined machines too, as its page says.
+func (v *visit) giveUpJoined(uid types.UID) error {
+	all, err := v.volumes()
+	if err != nil {
+		return err
+	}
+	return v.giveUp(uid, loss.InUse(slices.DeleteFunc(all, func(o v1.Volume) bool { return o.Spec.MachineType != v1.MachineJoined })).Names())
 }

@@ -4,6 +4,10 @@ package console
 
 import (
 	"net/http"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/wire"
@@ -12,6 +16,8 @@ import (
 type nodesPage struct {
 	Machines []v1.Machine
 	Pager    pager
+	// Volumes are those that no claim uses.
+	Volumes []v1.Volume
 	// Loss is what a change in their number would destroy.
 	Loss  string
 	Token wire.TokenInfo
@@ -21,6 +27,13 @@ func (v *visit) machines() ([]v1.Machine, error) {
 	return v.console.Records.Machines(v.ctx, v.Cluster.Status.ID)
 }
 
+func (v *visit) volumes() ([]v1.Volume, error) {
+	var list v1.VolumeList
+	err := v.console.Records.List(v.ctx, &list, client.InNamespace(v.Project), client.MatchingLabels{v1.ClusterLabel: v.Cluster.Name})
+	slices.SortFunc(list.Items, func(a, b v1.Volume) int { return strings.Compare(a.Name, b.Name) })
+	return slices.DeleteFunc(list.Items, func(o v1.Volume) bool { return o.Spec.ClusterID != v.Cluster.Status.ID }), err
+}
+
 func (v *visit) nodes() error { return v.showNodes(http.StatusOK, nodesPage{}) }
 
 func (v *visit) showNodes(status int, page nodesPage) error {
@@ -28,6 +41,11 @@ func (v *visit) showNodes(status int, page nodesPage) error {
 	if err != nil {
 		return err
 	}
+	volumes, err := v.volumes()
+	if err != nil {
+		return err
+	}
+	page.Volumes = slices.DeleteFunc(volumes, func(o v1.Volume) bool { return o.Status.Phase == v1.VolumeBound })
 	page.Machines, page.Pager = paginate(machines, form{Values: v.r.URL.Query()})
 	v.Form.suggest("nodes", v.Cluster.Spec.Nodes)
 	return v.show(status, "nodes", "Nodes of "+v.Cluster.Name, page)

@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/volumes/loss"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -42,12 +43,12 @@ func (s *Server) check(w http.ResponseWriter, r *http.Request) error {
 	for _, warning := range verdict.Warnings {
 		send(wire.CheckEvent{Warning: warning})
 	}
-	loss := ""
+	var lost loss.Volumes
 	if err == nil {
-		loss, err = s.Clusters.Loss(r.Context(), &c)
+		lost, err = s.Clusters.Loss(r.Context(), &c)
 	}
 	if err != nil {
 		return events.Encode(wire.CheckEvent{Error: err.Error()})
 	}
-	return events.Encode(wire.CheckEvent{Version: verdict.Version, Loss: loss})
+	return events.Encode(wire.CheckEvent{Version: verdict.Version, Loss: lost.String(), Volumes: lost.Names()})
 }

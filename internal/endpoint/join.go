@@ -87,7 +87,7 @@ func (s *Server) join(w http.ResponseWriter, r *http.Request) error {
 func (s *Server) machineFor(ctx context.Context, grant records.Grant, c *v1.Cluster, req wire.JoinRequest) (*v1.Machine, error) {
 	if grant.MachineID != "" {
 		m, err := s.Records.Machine(ctx, wire.Identity{ClusterID: grant.ClusterID, MachineID: grant.MachineID})
-		if err == nil && m.Status.AdmittedAt != nil {
+		if err == nil && m.Status.AdmittedAt != nil && !m.Status.Reenrolling {
 			err = refuse(http.StatusUnauthorized, "the token was for one machine, and is used up")
 		}
 		return m, err

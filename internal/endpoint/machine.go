@@ -15,6 +15,7 @@ import (
 	"github.com/wetdock/wetdock/internal/condition"
 	"github.com/wetdock/wetdock/internal/pki"
 	"github.com/wetdock/wetdock/internal/step"
+	"github.com/wetdock/wetdock/internal/volumes"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -70,7 +71,7 @@ func (s *Server) report(w http.ResponseWriter, r *http.Request, who caller) erro
 	agent := v1.AgentReport{
 		Version: report.Version, Generation: report.Generation, Paths: report.Paths,
 		Images: report.Images, ImageErrors: report.ImageErrors, Problem: strings.Join(strings.Fields(report.Problem), " "),
-		Trust: report.Trust, Rotation: report.Rotation,
+		Trust: report.Trust, Rotation: report.Rotation, Volumes: volumes.ValidNames(report.Volumes),
 	}
 	for _, endpoint := range report.Endpoints[:min(len(report.Endpoints), maxEndpoints)] {
 		agent.Endpoints = append(agent.Endpoints, endpoint.String())

@@ -15,13 +15,21 @@ import (
 // dismiss answers a machine that has no record. Only a Removal makes the answer an order:
 // to be unknown is no reason to destroy anything.
 func (s *Server) dismiss(r *http.Request, id wire.Identity) error {
-	switch _, err := s.Records.Removal(r.Context(), id); {
+	removal, err := s.Records.Removal(r.Context(), id)
+	switch {
 	case errors.Is(err, records.ErrGone):
 		return refuse(http.StatusGone, "this machine was removed from its cluster; to clean it up, run wetdock node leave")
 	case err != nil:
 		return err
 	}
-	return &wire.Error{Status: http.StatusGone, Message: "this machine's cluster was deleted, and it is to clean itself", Wipe: id.MachineID}
+	order := &wire.Error{
+		Status: http.StatusGone, Message: "this machine's cluster was deleted, and it is to clean itself",
+		Cleanup: &wire.Cleanup{MachineID: id.MachineID, EraseVolumes: removal.Spec.EraseVolumes},
+	}
+	if removal.Spec.NothingToKeep {
+		order.Wipe = id.MachineID
+	}
+	return order
 }
 
 // forRemoval acts on the calling machine's Removal, if there is one.

@@ -1,7 +1,7 @@
 // Package gc compares the host with the records, and removes what carries the service's mark and has no owner.
 //
 // Everything is recorded before it is made. So gc looks at the host first and at the records afterwards,
-// and whatever it has seen without a record is not being made, but left over.
+// and whatever it has seen without a record is not being made, but left over. It never erases a volume: that gets a record.
 package gc
 
 import (
@@ -16,6 +16,7 @@ import (
 	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/volumes"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -25,6 +26,7 @@ type Collector struct {
 	ServiceID string
 	Records   *records.Records
 	Guests    *guest.Pool
+	Volumes   *volumes.Gate
 	// Planes is set for an installation. It is surveyed in place of the host's links and cgroups.
 	Planes Planes
 	// Images is set for an installation, whose loaded images may be in no folder of this host.
@@ -62,6 +64,7 @@ func (c *Collector) Collect(ctx context.Context, o Options) ([]wire.Orphan, erro
 	if err != nil {
 		return nil, err
 	}
+	machines := c.Volumes.Disk.IDs()
 	things, err := c.survey(ctx)
 	if err != nil {
 		return nil, err
@@ -75,6 +78,13 @@ func (c *Collector) Collect(ctx context.Context, o Options) ([]wire.Orphan, erro
 		// An address is closed before it is free. Rules that cannot be loaded are no reason to keep all else.
 		if err := c.SyncEdge(ctx); err != nil && ctx.Err() == nil {
 			slog.Warn("cannot make the host's rules follow the records", "error", err)
+		}
+	}
+	for _, id := range machines {
+		if by := (owner{machine, id}); !o.DryRun && !owners[by] && (!known.doubts(by) || c.Volumes.Disk.OnlyVolumes(id)) {
+			if err := c.Volumes.RecordAbandoned(ctx, id, known.volumes.Items); err != nil && ctx.Err() == nil {
+				slog.Warn("cannot record the volumes of a machine that has gone", "machine", id, "error", err)
+			}
 		}
 	}
 	orphans := []wire.Orphan{}

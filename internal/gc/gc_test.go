@@ -20,6 +20,8 @@ import (
 	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/nstest"
 	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/volumes"
+	"github.com/wetdock/wetdock/internal/volumes/ondisk"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -71,6 +73,7 @@ func newWorld(t *testing.T) world {
 		Home: home.Home(t.TempDir()), ServiceID: wire.NewID(), Records: &records.Records{Client: &api{}, Fresh: w.api}, Guests: &guest.Pool{},
 		SyncEdge: func(context.Context) error { return nil }, Started: time.Now().Add(time.Hour),
 	}
+	w.Volumes = &volumes.Gate{Records: w.Records, Disk: ondisk.Machines(w.Home.Machines())}
 	w.Records.Client = deleter{w.Records.Client, w.api}
 	w.clusters.Items = []v1.Cluster{{Status: v1.ClusterStatus{ID: "clusteraaa", Images: []v1.Image{{SHA256: strings.Repeat("a", 64)}}}}}
 	w.machines.Items = []v1.Machine{{Spec: v1.MachineSpec{ID: "machineaaa"}}}
@@ -206,4 +209,14 @@ func TestAnInstallationsNamespacesGoOnlyIfTheirClusterWasKnown(t *testing.T) {
 	w.known = known{}
 	w.expect(Options{}, "wetdock-plane-clusteraaa", "wetdock-plane-strangeraa")
 	w.expect(Options{Doubtful: true}, "+wetdock-plane-clusteraaa", "+wetdock-plane-strangeraa")
+}
+
+func TestManagementDataThatWentWithAllPlanesIsMissed(t *testing.T) {
+	w := newWorld(t)
+	if err := errors.Join(os.RemoveAll(w.Home.Machines()), w.Check(t.Context()), os.RemoveAll(w.Home.Planes())); err != nil {
+		t.Fatal(err)
+	}
+	if err := CheckHome(w.Home, w.ServiceID); !errors.Is(err, ErrLost) {
+		t.Errorf("with planes/ not mounted: %v", err)
+	}
 }

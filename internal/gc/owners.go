@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/edge"
 	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/records"
@@ -50,16 +51,19 @@ type known struct {
 	machines  v1.MachineList
 	removals  v1.RemovalList
 	balancers v1.LoadBalancerList
+	volumes   v1.VolumeList
 	secrets   corev1.SecretList
 	// strangers are the planes that hold data, and of which there is neither a record nor keys. Deletion leaves none,
 	// since the keys go after the data, whoever strips a finalizer.
 	strangers []string
 }
 
-// Check fails with ErrLost if the records are, and changes nothing.
+// Check fails with ErrLost if the records are. Otherwise it notes that there are some, so that their loss shows even if all planes go with them.
 func (c *Collector) Check(ctx context.Context) error {
-	_, err := c.read(ctx)
-	return err
+	if _, err := c.read(ctx); err != nil || c.Planes != nil {
+		return err
+	}
+	return atomicfile.Write(startedFile(c.Home), nil, 0o600)
 }
 
 // read asks the API itself.
@@ -77,7 +81,7 @@ func (c *Collector) read(ctx context.Context) (k known, err error) {
 		return k, err
 	}
 	var unserved error
-	for _, list := range []client.ObjectList{&k.removals, &k.balancers, &k.machines, &k.clusters} {
+	for _, list := range []client.ObjectList{&k.volumes, &k.removals, &k.balancers, &k.machines, &k.clusters} {
 		if err := c.Records.Fresh.List(ctx, list); apierrors.IsNotFound(err) {
 			unserved = err
 		} else if err != nil {
@@ -134,13 +138,25 @@ func (c *Collector) busy(ctx context.Context) (ids []string, err error) {
 	return append(ids, c.Records.Busy()...), err
 }
 
-// CheckHome fails with ErrLost if clusters have data and the management API has none. It needs no service.
+// ManagementHasServed reports whether the home's management API has had data, and so must never start without.
+func ManagementHasServed(h home.Home) bool {
+	_, err := os.Stat(startedFile(h))
+	return err == nil
+}
+
+func startedFile(h home.Home) string { return filepath.Join(h.Host(), "management-started") }
+
+// CheckHome fails with ErrLost if the management API has no data, although it has served or clusters have some. It needs no service.
 func CheckHome(h home.Home, serviceID string) error {
 	if holdsData(h, serviceID) {
 		return nil
 	}
 	if planes := slices.DeleteFunc(clusterPlanes(h, serviceID), func(id string) bool { return !holdsData(h, id) }); len(planes) > 0 {
 		return lost(h, serviceID, planes)
+	}
+	if ManagementHasServed(h) || len(idsIn(h.Machines())) > 0 {
+		return fmt.Errorf("%w, so nothing is touched; if %s is a mount, mount it; or put back a copy of %s, or run wetdock backup rebuild; "+
+			"or delete all with wetdock down --purge", ErrLost, h.Planes(), h.PlaneData(serviceID))
 	}
 	return nil
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/wetdock/wetdock/internal/edge"
 	"github.com/wetdock/wetdock/internal/records"
 	"github.com/wetdock/wetdock/internal/sandbox"
+	"github.com/wetdock/wetdock/internal/volumes/ondisk"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -97,10 +98,19 @@ func (c *Collector) folders() (things []thing) {
 	} {
 		for _, id := range idsIn(parent.dir) {
 			dir := filepath.Join(parent.dir, id)
+			// Its sandbox is not asked to stop: in a copied folder, the record names another's processes.
+			name, remove := dir, func(context.Context) error { return disk.Erase(dir) }
+			if machines := ondisk.Machines(parent.dir); parent.kind == machine {
+				if machines.OnlyVolumes(id) {
+					continue
+				}
+				if kept, _ := machines.Volumes(id); len(kept) > 0 { // Clear fails on what cannot be read.
+					name += ", except its volumes"
+				}
+				remove = func(context.Context) error { return machines.Clear(id) }
+			}
 			things = append(things, thing{
-				kind: "folder", name: dir, owner: owner{parent.kind, id},
-				// Its sandbox is not asked to stop: in a copied folder, the record names another's processes.
-				remove: func(context.Context) error { return disk.Erase(dir) },
+				kind: "folder", name: name, owner: owner{parent.kind, id}, remove: remove,
 				parts: func() (parts []wire.Orphan) {
 					points, _ := disk.Mounts(dir, true) // The removal tells.
 					for _, point := range points {

@@ -43,6 +43,16 @@ func (p *Pool) Open(id string, access plane.Access) (*Guest, error) {
 	return g, nil
 }
 
+// Visit lends a Guest that watches nothing, whether or not the cluster is open.
+func (p *Pool) Visit(id string, access plane.Access, use func(*Guest) error) error {
+	g, err := open(id, p.FrontDoor, access, p.Identity, nil)
+	if err != nil {
+		return err
+	}
+	defer g.close()
+	return use(g)
+}
+
 // Get returns nil for a cluster that is not open.
 func (p *Pool) Get(id string) *Guest {
 	p.mu.Lock()

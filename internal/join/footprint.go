@@ -105,6 +105,7 @@ func erase(dir state.Dir) error {
 	if err := f.restore(); err != nil {
 		return err
 	}
+	os.Remove(dir.Volumes()) // It stays if it holds any.
 	for _, entry := range dir.Entries() {
 		if err := disk.Erase(entry); err != nil {
 			return err

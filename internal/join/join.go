@@ -97,14 +97,14 @@ func (o Options) refuse() error {
 		return errNeedRoot
 	}
 	if id, err := dir.ReadIdentity(); err == nil {
-		return fmt.Errorf("this machine has already joined a cluster at %s; run wetdock node leave first, or wetdock agent if its agent is stopped", id.FrontDoor)
+		return fmt.Errorf("this machine has already joined a cluster at %s; run wetdock node leave first, which keeps its volumes, or wetdock agent if its agent is stopped", id.FrontDoor)
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("this machine has already joined a cluster, but %w; to start anew, run wetdock node leave", err)
 	}
 	if _, err := os.Stat(footprintFile(dir)); err != nil {
-		// Leaving deletes these, so they must not be someone else's.
-		for _, entry := range dir.Entries() {
-			if _, err := os.Lstat(entry); err == nil {
+		// Leaving deletes these, or joining adopts them, so they must not be someone else's.
+		for _, entry := range append(dir.Entries(), dir.Volumes()) {
+			if _, err := os.Lstat(entry); err == nil && (entry != dir.Volumes() || !holdsOnlyVolumes(dir)) {
 				return fmt.Errorf("%s exists, and is not a wetdock agent's; choose an empty folder as WETDOCK_HOME", entry)
 			}
 		}

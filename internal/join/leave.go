@@ -18,7 +18,7 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// Leave has the service drain and remove this machine, and then puts the machine back as it was.
+// Leave has the service drain and remove this machine, and then puts the machine back as it was, except that its volumes stay.
 // It needs no service, and may be repeated after a crash.
 func Leave(ctx context.Context, folder string, force bool, progress func(string)) error {
 	dir := state.Dir(folder)
@@ -52,7 +52,13 @@ func Leave(ctx context.Context, folder string, force bool, progress func(string)
 	if unread == nil {
 		confirm(ctx, id, 0) // The cluster may have been deleted while the agent was stopped.
 	}
-	return erase(dir)
+	if err := errors.Join(eraseOrdered(dir), erase(dir)); err != nil {
+		return err
+	}
+	if kept := keptVolumes(dir); kept != "" {
+		progress(kept)
+	}
+	return nil
 }
 
 // dismantle ends all that runs on for a stopped agent.

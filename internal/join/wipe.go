@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/wetdock/wetdock/internal/agent"
@@ -13,12 +14,19 @@ import (
 	"github.com/wetdock/wetdock/internal/agent/state"
 	"github.com/wetdock/wetdock/internal/disk"
 	"github.com/wetdock/wetdock/internal/pidlock"
+	"github.com/wetdock/wetdock/internal/sandbox"
 	"github.com/wetdock/wetdock/internal/systemd"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
 // Agent runs a machine's agent until ctx ends, or until the service orders the machine to clean itself, which it then does.
 func Agent(ctx context.Context, folder string, log io.Writer) error {
+	// Left to itself, systemd ends the containers and the agent at once, with no preStop hooks.
+	if systemd.Booted() && unitServes(state.Dir(folder)) {
+		if err := systemd.StopFirst(ctx, unitName, "cri-containerd-", sandbox.MachineGrace); err != nil {
+			fmt.Fprintln(log, "warning: pods will not end in good order when this machine shuts down:", err)
+		}
+	}
 	if err := agent.Run(ctx, folder, log); !errors.Is(err, agent.ErrOrdered) {
 		return err
 	}
@@ -26,7 +34,7 @@ func Agent(ctx context.Context, folder string, log io.Writer) error {
 	if err := wipe(ctx, state.Dir(folder)); err != nil {
 		return fmt.Errorf("clean this machine: %w; the agent's next start goes on with it, as does wetdock node leave", err)
 	}
-	slog.Info("this machine is as it was before it joined")
+	slog.Info(strings.TrimSpace("this machine is as it was before it joined. " + keptVolumes(state.Dir(folder))))
 	return nil
 }
 
@@ -45,7 +53,7 @@ func wipe(ctx context.Context, dir state.Dir) error {
 		return err
 	}
 	// These take the time, and hold the users' data.
-	if err := errors.Join(before.restore(), disk.Erase(dir.Volumes()), disk.Erase(dir.Containerd())); err != nil {
+	if err := errors.Join(before.restore(), eraseOrdered(dir), disk.Erase(dir.Containerd())); err != nil {
 		return err
 	}
 	if id, err := dir.ReadIdentity(); err == nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/wetdock/wetdock/internal/records"
 	"github.com/wetdock/wetdock/internal/step"
 	"github.com/wetdock/wetdock/internal/supervise"
+	"github.com/wetdock/wetdock/internal/volumes"
 )
 
 const (
@@ -57,9 +58,9 @@ func nextAttempt(m *v1.Machine, c *v1.Cluster, fair, now time.Time) (next *v1.At
 
 func givenUp(a *v1.Attempts) bool { return a != nil && a.Failed >= maxAttempts }
 
-// ensureLocal runs the sandbox, with a token in it until the machine is admitted and none afterwards.
+// ensureLocal runs the sandbox, with a token in it for as long as the machine has no identity.
 // It returns what is wrong with the machine.
-func (p *pass) ensureLocal(ctx context.Context) error {
+func (p *pass) ensureLocal(ctx context.Context, mayRestart bool) error {
 	m := p.machine
 	full := disk.CheckRoom(p.Host.Home.Machines())
 	if full != nil {
@@ -86,23 +87,25 @@ func (p *pass) ensureLocal(ctx context.Context) error {
 		}
 	}
 	var programs []supervise.Status
+	// On a full disk this fails, and a machine that runs must go on being tended.
+	ownerErr := p.Host.Disk().SetOwner(m.Spec.ID, volumes.OwnerOf(m))
 	err := p.keepToken(ctx)
 	if err == nil {
 		err = startStep.RunIf(m.Status.AdmittedAt == nil, func() (err error) {
-			programs, err = p.Host.EnsureMachine(ctx, p.cluster, m)
+			programs, err = p.Host.EnsureMachine(ctx, p.cluster, m, mayRestart)
 			return err
 		})
 	}
 	if fault := supervise.Fault(programs); err == nil && fault != "" {
 		err = errors.New(fault)
 	}
-	return cmp.Or(full, err)
+	return cmp.Or(full, err, ownerErr)
 }
 
 func (p *pass) keepToken(ctx context.Context) error {
 	m := p.machine
 	t, unreadable := p.Host.Token(m.Spec.ID)
-	if m.Status.AdmittedAt != nil {
+	if m.Status.Reenrolling = m.Status.AdmittedAt != nil && p.Host.LostIdentity(m.Spec.ID); m.Status.AdmittedAt != nil && !m.Status.Reenrolling {
 		return errors.Join(p.revoke(ctx), removeTokenStep.RunIf(unreadable == nil, func() error { return p.Host.RemoveToken(m.Spec.ID) }))
 	}
 	if unreadable == nil && time.Now().Before(t.Expires) {
@@ -115,9 +118,9 @@ func (p *pass) keepToken(ctx context.Context) error {
 	return putTokenStep.Run(func() error { return p.Host.PutToken(m.Spec.ID, t) })
 }
 
-// scrap leaves nothing of a local machine but its record.
-func (p *pass) scrap(ctx context.Context) error {
-	return errors.Join(p.Host.RemoveMachine(ctx, p.machine.Spec.ID), p.revoke(ctx))
+// scrap leaves nothing of a local machine but its record, and the volumes that are not in erase.
+func (p *pass) scrap(ctx context.Context, erase ...string) error {
+	return errors.Join(p.Host.RemoveMachine(ctx, p.machine.Spec.ID, erase...), p.revoke(ctx))
 }
 
 func (p *pass) revoke(ctx context.Context) error {

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"fmt"
+	"path/filepath"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +20,8 @@ type observation struct {
 	NodeName string
 	// Problem is a failing program's own account. It explains whatever else is wrong.
 	Problem string
+	// RestartsAfter names the machine that must be back before this one restarts with new mounts.
+	RestartsAfter string
 
 	Tunnel     *gateway.Tunnel // nil if the gateway could not be asked
 	Node       *corev1.Node
@@ -67,6 +70,8 @@ func judge(o observation) []condition.Step {
 		node = condition.Pending(node.Type, "ProgramFails", o.Problem)
 	case shortOfDisk(o.Node):
 		node = condition.Pending(node.Type, "DiskFull", "its disk is nearly full, so it evicts pods and takes no new ones; free 1 GiB there, and it goes on by itself")
+	case o.RestartsAfter != "":
+		node = condition.Pending(node.Type, "Applying", "it restarts with the new mounts once "+o.RestartsAfter+" has")
 	case o.Status.Agent.Generation != o.Cluster.Status.AcceptedGeneration:
 		node = pending(node.Type, "Applying", "the agent has not applied the cluster's spec yet")
 	case o.Cluster.Status.Accepted.Network.CNI == v1.CNINone:
@@ -75,6 +80,16 @@ func judge(o observation) []condition.Step {
 		node = pending(node.Type, "NotReady", ready.Message)
 	}
 	return []condition.Step{admitted, tunnel, node, kubelet}
+}
+
+// filesMissing is the verdict on an admitted local machine that has no directory. A new one in its place would hide a mount that is late.
+func filesMissing(m *v1.Machine, parent string) []condition.Step {
+	why := fmt.Sprintf("its directory %s is missing; mount it or put it back, or else replace the machine with wetdock node remove %s %s --force",
+		filepath.Join(parent, m.Spec.ID), m.Spec.Cluster, m.Spec.NodeName)
+	return []condition.Step{
+		condition.Stalled(v1.ConditionNodeReady, v1.ReasonDataLost, why),
+		condition.Pending(v1.ConditionTunnelConnected, "NotTried", why), condition.Pending(v1.ConditionKubeletReachable, "NotTried", why),
+	}
 }
 
 func judgeTunnel(t *gateway.Tunnel) condition.Step {

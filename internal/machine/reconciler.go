@@ -18,21 +18,21 @@ import (
 	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/machine/local"
 	"github.com/wetdock/wetdock/internal/records"
-	"github.com/wetdock/wetdock/internal/step"
 	"github.com/wetdock/wetdock/internal/token"
+	"github.com/wetdock/wetdock/internal/volumes"
+	"github.com/wetdock/wetdock/internal/volumes/loss"
 )
 
 // settling is how long a new service gets to open its way into a cluster, before that counts against the machines.
 const settling = 5 * time.Second
 
-var stopStep = step.Declare("stop", "machine")
-
 // Reconciler makes machines what their records say, and proves it.
 type Reconciler struct {
 	Records *records.Records
 	// Host is nil where there can be no local machines.
-	Host   *local.Host
-	Guests *guest.Pool
+	Host    *local.Host
+	Guests  *guest.Pool
+	Volumes *volumes.Gate
 	// NewToken makes a token for a local machine.
 	NewToken func(expires time.Time) token.Token
 
@@ -46,7 +46,10 @@ type pass struct {
 	machine *v1.Machine
 	saved   v1.MachineStatus
 	cluster *v1.Cluster  // nil once that is gone or going
+	deleted *v1.Cluster  // set in its place while that is going
 	guest   *guest.Guest // nil until the cluster's API has served
+	// withheld are the volumes for which the machine, which was deleted, waits.
+	withheld loss.Volumes
 }
 
 // Reconcile implements reconcile.Reconciler.
@@ -84,22 +87,36 @@ func (p *pass) run(ctx context.Context) error {
 		if g := p.Guests.Get(c.Status.ID); g != nil && g.Synced() {
 			p.guest = g
 		}
+	} else if err == nil && c.Namespace == m.Namespace {
+		p.deleted = c
+	}
+	if m.DeletionTimestamp != nil && p.cluster != nil {
+		held, err := p.Volumes.Held(ctx, m)
+		if err != nil {
+			return err
+		}
+		// Whoever is to consent finds the names in the objects, and a cluster that has not run yet under this wetdock has none.
+		if p.withheld = held.Withheld(p.cluster); len(p.withheld) > 0 {
+			if err := p.Volumes.Record(ctx, m); err != nil {
+				return err
+			}
+		}
 	}
 	isLocal, admitted := m.Spec.Type == v1.MachineLocal, m.Status.AdmittedAt != nil
 	switch {
-	case m.DeletionTimestamp != nil:
+	case m.DeletionTimestamp != nil && len(p.withheld) == 0:
 		return p.remove(ctx)
 	case isLocal && p.Host == nil:
 		return p.Records.DeleteMachine(ctx, m, true)
-	case controllerutil.AddFinalizer(m, v1.Finalizer):
+	case m.DeletionTimestamp == nil && controllerutil.AddFinalizer(m, v1.Finalizer):
 		return p.Records.Update(ctx, m)
 	case p.cluster != nil && p.cluster.Status.Stopped:
 		return p.stop(ctx)
 	case p.cluster == nil, !isLocal && !admitted && time.Since(m.CreationTimestamp.Time) > admissionTime:
 		return p.Records.DeleteMachine(ctx, m, false)
-	case isLocal && admitted && p.Host.LostIdentity(m.Spec.ID):
-		slog.Warn("replacing a machine whose files are gone", "project", m.Namespace, "name", m.Name)
-		return p.Records.DeleteMachine(ctx, m, true)
+	case isLocal && admitted && !p.Host.Disk().Exists(m.Spec.ID):
+		m.Status.Tunnel, m.Status.ClusterGeneration = nil, p.cluster.Status.AcceptedGeneration
+		return p.report(ctx, filesMissing(m, p.Host.Home.Machines())...)
 	}
 	p.pinVersion()
 	seen := p.converge(ctx)
@@ -117,26 +134,15 @@ func (p *pass) run(ctx context.Context) error {
 	return p.report(ctx, proofs...)
 }
 
-// stop ends a local machine with its cluster. A joined one runs on, but nothing is known of it.
-func (p *pass) stop(ctx context.Context) error {
-	status := &p.machine.Status
-	first := condition.Of(status.Conditions, v1.ConditionReady).Reason != v1.ReasonStopped
-	if p.machine.Spec.Type == v1.MachineLocal {
-		if err := stopStep.RunIf(first, func() error { return p.Host.StopMachine(ctx, p.machine.Spec.ID) }); err != nil {
-			return errors.Join(err, p.report(ctx, condition.Pending(v1.ConditionReady, "Stopping", err.Error())))
-		}
-	}
-	if first {
-		status.Conditions, status.Tunnel = nil, nil
-	}
-	return p.report(ctx, condition.Pending(v1.ConditionReady, v1.ReasonStopped, "its cluster is stopped"))
-}
-
 func (p *pass) converge(ctx context.Context) observation {
 	m := p.machine
 	seen := observation{Cluster: p.cluster, NodeName: m.Spec.NodeName, Problem: m.Status.Agent.Problem}
 	if m.Spec.Type == v1.MachineLocal {
-		if err := p.ensureLocal(ctx); err != nil {
+		var err error
+		if seen.RestartsAfter, err = p.restartTurn(ctx); err == nil {
+			err = p.ensureLocal(ctx, seen.RestartsAfter == "")
+		}
+		if err != nil {
 			seen.Problem = err.Error()
 		}
 	}
@@ -148,6 +154,9 @@ func (p *pass) converge(ctx context.Context) observation {
 
 func (p *pass) report(ctx context.Context, steps ...condition.Step) error {
 	m := p.machine
+	if len(p.withheld) > 0 && (!p.cluster.Status.Stopped || p.cluster.Status.Operation() == nil) { // A stop waits for the reason Stopped.
+		steps = append([]condition.Step{condition.Stalled(v1.ConditionReady, v1.ReasonHoldsVolumes, p.withheld.Waiting(p.cluster))}, steps...)
+	}
 	condition.Set(&m.Status.Conditions, m.Generation, "the node is ready, and the control plane reaches it", steps...)
 	m.Status.ObservedGeneration = m.Generation
 	if now := condition.Of(m.Status.Conditions, v1.ConditionReady); now != condition.Of(p.saved.Conditions, v1.ConditionReady) && ctx.Err() == nil {

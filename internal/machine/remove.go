@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,7 +45,11 @@ func (p *pass) remove(ctx context.Context) error {
 		}
 	}
 	if m.Spec.Type == v1.MachineLocal && p.Host != nil {
-		if err := p.scrap(ctx); err != nil {
+		verdict, err := p.Volumes.Release(ctx, cmp.Or(p.cluster, p.deleted), m)
+		if err == nil {
+			err = p.scrap(ctx, verdict.Erase...)
+		}
+		if err != nil {
 			return wait(v1.ReasonCannotRemove, err)
 		}
 	}
@@ -62,16 +67,25 @@ func (p *pass) remove(ctx context.Context) error {
 	return dropRecordStep.Run(func() error { return p.Records.Update(ctx, m) })
 }
 
-// orderWipe is for a joined machine that goes with its cluster. One that is only removed keeps its data until it leaves.
+// orderWipe is for a joined machine that goes with its cluster. One that is only removed stays as it is until it leaves.
 func (p *pass) orderWipe(ctx context.Context) error {
 	var clusters v1.ClusterList
 	if err := p.Records.Fresh.List(ctx, &clusters); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(clusters.Items, func(c v1.Cluster) bool { return c.Status.ID == p.machine.Spec.ClusterID && c.DeletionTimestamp == nil }) {
+	i := slices.IndexFunc(clusters.Items, func(c v1.Cluster) bool { return c.Status.ID == p.machine.Spec.ClusterID })
+	if i >= 0 && clusters.Items[i].DeletionTimestamp == nil {
 		return nil
 	}
-	return orderStep.Run(func() error { return p.Records.OrderRemoval(ctx, p.machine) })
+	var deleted *v1.Cluster
+	if i >= 0 {
+		deleted = &clusters.Items[i]
+	}
+	verdict, err := p.Volumes.Release(ctx, deleted, p.machine)
+	if err != nil {
+		return err
+	}
+	return orderStep.Run(func() error { return p.Records.OrderRemoval(ctx, p.machine, verdict.Erase, verdict.NothingToKeep) })
 }
 
 // drain returns nil once no pod is left that should move.
@@ -81,6 +95,9 @@ func (p *pass) drain(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
+	if p.machine.Status.DrainStarted == nil {
+		p.machine.Status.DrainStarted = new(metav1.Now())
+	}
 	if err := cordonStep.Run(func() error { return p.cordon(ctx, true) }); err != nil {
 		return client.IgnoreNotFound(err)
 	}
@@ -96,7 +113,7 @@ func (p *pass) drain(ctx context.Context) error {
 	for i := range pods {
 		pod := &pods[i]
 		// A pod that came after the cordon tolerates it, and so would its every successor.
-		if !drain.Moves(pod) || pod.CreationTimestamp.After(p.machine.DeletionTimestamp.Time) {
+		if !drain.Moves(pod) || pod.CreationTimestamp.After(p.machine.Status.DrainStarted.Time) {
 			continue
 		}
 		if pod.DeletionTimestamp == nil {

@@ -53,3 +53,27 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: wetdock-records}
 spec: {policyName: wetdock-records, validationActions: [Deny]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: wetdock-volumes}
+spec:
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [wetdock.io], apiVersions: ["*"], operations: [DELETE], resources: [volumes]}
+  matchConditions:
+  - name: erases-data
+    expression: >-
+      'wetdock.io/cleanup' in oldObject.metadata.?finalizers.orValue([]) && !(request.userInfo.username in {{.Service}})
+  validations:
+  - expression: "oldObject.?status.?phase.orValue('') != 'Bound'"
+    reason: Forbidden
+    message: the volume is in use; first delete its claim in the cluster
+  - expression: "!('system:serviceaccounts:kube-system' in request.userInfo.groups)"
+    reason: Forbidden
+    message: a volume does not go with its namespace; delete it with wetdock volume delete
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: wetdock-volumes}
+spec: {policyName: wetdock-volumes, validationActions: [Deny]}

@@ -17,7 +17,7 @@ var rights = []struct {
 	least                   people.Role
 	group, verbs, resources string
 }{
-	{people.Viewer, ours, "get list watch", "clusters machines loadbalancers firewallrules backups"},
+	{people.Viewer, ours, "get list watch", "clusters machines loadbalancers firewallrules backups volumes"},
 	{people.Viewer, ours, "get", "clusters/status clusters/scale clusters/logs clusters/metrics clusters/contents"},
 	{people.Viewer, ours, "list", "clusters/loadbalancers projects/members projects/pools"},
 	{people.Viewer, "", "get", "namespaces"},
@@ -29,7 +29,7 @@ var rights = []struct {
 	{people.Member, ours, "update", "clusters/contents"},
 	{people.Member, ours, "create", "clusters/operations clusters/images"},
 	{people.Member, ours, "create list delete", "clusters/tokens"},
-	{people.Member, ours, "delete", "machines clusters/nodes"},
+	{people.Member, ours, "delete", "machines clusters/nodes volumes"},
 	{people.Member, ours, "create delete", "backups"},
 	// Not patch: it can copy a Secret's data to where the message of a refusal quotes it.
 	{people.Member, "", "create update delete", "secrets"},

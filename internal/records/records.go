@@ -48,6 +48,9 @@ func Index(ctx context.Context, indexer client.FieldIndexer) error {
 		}),
 		indexer.IndexField(ctx, &v1.Machine{}, clusterIDIndex, func(o client.Object) []string {
 			return []string{o.(*v1.Machine).Spec.ClusterID}
+		}),
+		indexer.IndexField(ctx, &v1.Volume{}, machineIDIndex, func(o client.Object) []string {
+			return []string{o.(*v1.Volume).Spec.MachineID}
 		}))
 }
 

@@ -6,6 +6,7 @@ import (
 	"path"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/wetdock/wetdock/internal/cgroup"
 	"github.com/wetdock/wetdock/internal/supervise"
@@ -23,6 +24,15 @@ const (
 	Plane Kind = "plane"
 	// Machine has a private, persistent root with the host's programs, and is fit for a kubelet.
 	Machine Kind = "machine"
+)
+
+const (
+	// MaxPodGrace is the longest that a planned stop of a machine waits for a pod, whatever the pod's grace period.
+	MaxPodGrace = 2 * time.Minute
+	// MachineGrace is the longest that a Machine takes to stop: its pods first, and then its own programs.
+	MachineGrace = MaxPodGrace + 30*time.Second
+	// StoppingFile appears in a Machine before its programs get SIGTERM, unless only they are to be replaced.
+	StoppingFile = "/run/sandbox-stopping"
 )
 
 // hasRoot reports whether the kind has its own files, processes and host name.

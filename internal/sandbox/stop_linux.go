@@ -12,20 +12,25 @@ import (
 )
 
 // Stop asks the init to stop its programs, kills whatever is left after grace, and removes the cgroups.
-// It keeps the logs and a Machine's root.
+// It keeps the logs and a Machine's root. A Machine that gets any grace gets MachineGrace, for its pods.
 func (s Sandbox) Stop(ctx context.Context, grace time.Duration) error {
 	return s.ifPresent(ctx, func() error { return s.stop(ctx, grace) })
 }
 
 // Remove kills the sandbox and deletes its folder. What is mounted in there is unmounted, and keeps its files.
 func (s Sandbox) Remove(ctx context.Context) error {
+	return s.RemoveWith(ctx, func() error { return disk.Erase(s.Dir) })
+}
+
+// RemoveWith is Remove for a caller that keeps some of the files.
+func (s Sandbox) RemoveWith(ctx context.Context, erase func() error) error {
 	return s.ifPresent(ctx, func() error {
 		rec, _ := s.record() // stop fails on one that cannot be read.
 		steps, named := stepsOf[rec.Shape.Kind]
 		if err := steps.kill.RunIf(named, func() error { return s.stop(ctx, 0) }); err != nil {
 			return err
 		}
-		return steps.erase.RunIf(named, func() error { return disk.Erase(s.Dir) })
+		return steps.erase.RunIf(named, erase)
 	})
 }
 
@@ -48,7 +53,10 @@ func (s Sandbox) stop(ctx context.Context, grace time.Duration) error {
 	}
 	gone := func() bool { return !rec.Init.alive() }
 	if grace > 0 {
-		if err := rec.Init.signal(syscall.SIGTERM); err != nil {
+		if rec.Shape.Kind == Machine {
+			grace = max(grace, MachineGrace)
+		}
+		if err := rec.askToStop(); err != nil {
 			return err
 		}
 		if await(ctx, grace, gone) != nil && ctx.Err() != nil {

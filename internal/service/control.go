@@ -56,6 +56,7 @@ func (s *service) control(ctx context.Context, mgr manager.Manager, where place,
 			Watches(&v1.Cluster{}, handler.EnqueueRequestsFromMapFunc(p.events.clusterChanged)).
 			WatchesRawSource(&p.events.machines).Complete(fairly(p.machines)),
 		addBackups(mgr, p.backups),
+		addVolumes(mgr, p.volumes),
 		addProjects(mgr, p.server.Projects),
 		mgr.Add(pruneLogins(p.server.Logins, p.server.Projects)),
 		addUpkeep(mgr, p.clusters, p.collector),

@@ -20,6 +20,7 @@ import (
 	"github.com/wetdock/wetdock/internal/records"
 	"github.com/wetdock/wetdock/internal/signin"
 	"github.com/wetdock/wetdock/internal/version"
+	"github.com/wetdock/wetdock/internal/volumes"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -37,6 +38,7 @@ type parts struct {
 	// identity is the service's, as a client of its gateways and pods.
 	identity  *tls.Config
 	guests    *guest.Pool
+	volumes   *volumes.Gate
 	clusters  *cluster.Reconciler
 	machines  *machine.Reconciler
 	collector *gc.Collector
@@ -64,12 +66,13 @@ func (s *service) newParts(ctx context.Context, mgr manager.Manager, advertise s
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return asClient() },
 	}}
 	p.guests = &guest.Pool{FrontDoor: s.Loopback(), OnChange: p.events.guestChanged, Identity: p.identity}
+	p.volumes = volumes.NewGate(recs, p.guests)
 	p.clusters = &cluster.Reconciler{
-		Records: recs, Supply: s.supply, Guests: p.guests,
+		Records: recs, Supply: s.supply, Guests: p.guests, Volumes: p.volumes,
 		ServiceID: s.ID, ServiceCA: ca, CertificateLife: s.CertificateLife, Network: s.Network, Advertise: advertise, Domain: s.Domain,
 	}
-	p.machines = &machine.Reconciler{Records: recs, Guests: p.guests}
-	p.collector = &gc.Collector{Home: s.home, ServiceID: s.ID, Records: recs, Guests: p.guests, Started: s.started}
+	p.machines = &machine.Reconciler{Records: recs, Guests: p.guests, Volumes: p.volumes}
+	p.collector = &gc.Collector{Home: s.home, ServiceID: s.ID, Records: recs, Guests: p.guests, Volumes: p.volumes, Started: s.started}
 	p.metrics = &metrics.Source{Records: recs, ServiceID: s.ID}
 	p.server = &endpoint.Server{
 		Info: wire.ServiceInfo{ID: s.ID, Version: version.String()}, Management: mgr.GetConfig(),
@@ -87,6 +90,9 @@ func (p *parts) connect() {
 	p.clusters.Backups, p.server.Backups = p.backups, p.backups
 	p.backups.ServeCopy = p.clusters.ServeCopy
 	p.clusters.CloseBalancers, p.server.Balancers, p.collector.SyncEdge = p.balancers.Close, p.balancers, p.balancers.SyncEdge
+	if p.machines.Host != nil {
+		p.volumes.Disk = p.machines.Host.Disk()
+	}
 	p.server.Metrics = p.metrics.Handler()
 }
 

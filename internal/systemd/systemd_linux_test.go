@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 )
@@ -148,5 +149,27 @@ func TestEnvironmentIsQuotedAsForAShell(t *testing.T) {
 	out, err := exec.Command("sh", "-c", script).Output()
 	if diff := cmp.Diff(value, string(out)); err != nil || diff != "" {
 		t.Error(err, diff)
+	}
+}
+
+func TestStopFirst(t *testing.T) {
+	expectCalls := fake(t)
+	if _, err := Install(t.Context(), Unit{Name: "wetdock", Command: []string{"/bin/wetdock"}}); err != nil {
+		t.Fatal(err)
+	}
+	for range 2 {
+		if err := StopFirst(t.Context(), "wetdock", "wetdock-abc-", 3*time.Minute); err != nil {
+			t.Fatal(err)
+		}
+	}
+	expectCalls("show daemon-reload enable daemon-reload")
+	for dir, want := range map[string]string{"wetdock.service.d": "TimeoutStopSec=180\n", "wetdock-abc-.scope.d": "Before=wetdock.service\n"} {
+		if text, err := os.ReadFile(filepath.Join(unitDir, dir, "wetdock-shutdown.conf")); !strings.HasSuffix(string(text), want) {
+			t.Errorf("%s: %q, %v", dir, text, err)
+		}
+	}
+	err := Uninstall(t.Context(), "wetdock")
+	if left, _ := os.ReadDir(unitDir); err != nil || len(left) > 0 {
+		t.Errorf("Uninstall leaves %v, %v", left, err)
 	}
 }

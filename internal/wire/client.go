@@ -40,7 +40,9 @@ const (
 type Error struct {
 	Status  int    `json:"status"`
 	Message string `json:"message"`
-	// Wipe, in a 410 Gone, orders the machine of this id to clean itself. Without it, a 410 is no such order.
+	// Cleanup, in a 410 Gone, orders a machine to clean itself. Without it, a 410 is no such order.
+	Cleanup *Cleanup `json:"cleanup,omitempty"`
+	// Wipe is the machine's id again, and is set only if it has no volume to keep: agents that know no Cleanup obey this, and erase all.
 	Wipe string `json:"wipe,omitempty"`
 }
 
@@ -77,6 +79,8 @@ type CheckEvent struct {
 	Error    string `json:"error,omitempty"`
 	// Loss comes with Version, and names the data that the spec would destroy.
 	Loss string `json:"loss,omitempty"`
+	// Volumes come with Loss, and are the names with which the Cluster's annotation consents to it.
+	Volumes []string `json:"volumes,omitempty"`
 }
 
 // Garbage is what carries a service's mark and has no owner.

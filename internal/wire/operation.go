@@ -14,7 +14,7 @@ type OperationRequest struct {
 	// Version and Ignore are an upgrade's.
 	Version string   `json:"version,omitempty"`
 	Ignore  []string `json:"ignore,omitempty"`
-	// Hurried is a rotation's.
+	// Hurried is a rotation's or a stop's.
 	Hurried bool `json:"hurried,omitempty"`
 	// Backup is a restore's.
 	Backup string `json:"backup,omitempty"`

@@ -49,6 +49,7 @@ var verbsOf = map[string]map[string]string{
 	"wetdock.io/projects":             {},
 	"wetdock.io/projects/status":      {},
 	"wetdock.io/removals":             {},
+	"wetdock.io/volumes":              {"viewer": readVerbs, "member": "delete"},
 
 	"secrets":              {"member": "create update delete", "admin": readVerbs + " patch"},
 	"namespaces":           {"viewer": "get"},

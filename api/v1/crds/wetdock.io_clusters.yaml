@@ -670,7 +670,7 @@ spec:
                       type: string
                     hurried:
                       description: Hurried tells that a rotation gives pods no time
-                        to read their new tokens.
+                        to read their new tokens, or a stop none to end.
                       type: boolean
                     message:
                       description: Message says what it waits for, or why it ended

@@ -41,8 +41,9 @@ spec:
     name: v1
     schema:
       openAPIV3Schema:
-        description: Machine is what backs a node. The service makes it; deleting
-          it drains and removes the node.
+        description: |-
+          Machine is what backs a node. The service makes it; deleting it drains and removes the node.
+          A local one that holds volumes first waits for the Cluster's annotation wetdock.io/give-up-volumes.
         properties:
           apiVersion:
             description: |-
@@ -172,6 +173,11 @@ spec:
                   version:
                     description: Version is the agent's wetdock version.
                     type: string
+                  volumes:
+                    description: Volumes names the volumes' directories on the machine.
+                    items:
+                      type: string
+                    type: array
                 type: object
               attempts:
                 description: Attempts is present while a local machine that was not
@@ -255,6 +261,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              drainStarted:
+                description: DrainStarted is when the drain of a machine that is being
+                  removed began.
+                format: date-time
+                type: string
               identity:
                 description: Identity is that of the certificate which the machine
                   last used.
@@ -272,6 +283,10 @@ spec:
               observedGeneration:
                 format: int64
                 type: integer
+              reenrolling:
+                description: Reenrolling tells that a local machine has lost its identity
+                  file, and may trade a new token for another.
+                type: boolean
               rotation:
                 description: Rotation is the latest rotation of the cluster's keys
                   for which the machine is to restart its kubelet.

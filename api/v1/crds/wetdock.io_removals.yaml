@@ -64,8 +64,18 @@ spec:
               clusterID:
                 pattern: ^[a-z2-7]{10}$
                 type: string
+              eraseVolumes:
+                description: EraseVolumes names the only volumes that the machine
+                  may erase.
+                items:
+                  type: string
+                type: array
               nodeName:
                 type: string
+              nothingToKeep:
+                description: NothingToKeep tells that the machine is known to hold
+                  no other.
+                type: boolean
               project:
                 type: string
             required:

@@ -1120,7 +1120,7 @@ spec:
                       type: string
                     hurried:
                       description: Hurried tells that a rotation gives pods no time
-                        to read their new tokens.
+                        to read their new tokens, or a stop none to end.
                       type: boolean
                     message:
                       description: Message says what it waits for, or why it ended
@@ -1827,8 +1827,9 @@ spec:
     name: v1
     schema:
       openAPIV3Schema:
-        description: Machine is what backs a node. The service makes it; deleting
-          it drains and removes the node.
+        description: |-
+          Machine is what backs a node. The service makes it; deleting it drains and removes the node.
+          A local one that holds volumes first waits for the Cluster's annotation wetdock.io/give-up-volumes.
         properties:
           apiVersion:
             description: |-
@@ -1958,6 +1959,11 @@ spec:
                   version:
                     description: Version is the agent's wetdock version.
                     type: string
+                  volumes:
+                    description: Volumes names the volumes' directories on the machine.
+                    items:
+                      type: string
+                    type: array
                 type: object
               attempts:
                 description: Attempts is present while a local machine that was not
@@ -2041,6 +2047,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              drainStarted:
+                description: DrainStarted is when the drain of a machine that is being
+                  removed began.
+                format: date-time
+                type: string
               identity:
                 description: Identity is that of the certificate which the machine
                   last used.
@@ -2058,6 +2069,10 @@ spec:
               observedGeneration:
                 format: int64
                 type: integer
+              reenrolling:
+                description: Reenrolling tells that a local machine has lost its identity
+                  file, and may trade a new token for another.
+                type: boolean
               rotation:
                 description: Rotation is the latest rotation of the cluster's keys
                   for which the machine is to restart its kubelet.
@@ -2388,8 +2403,18 @@ spec:
               clusterID:
                 pattern: ^[a-z2-7]{10}$
                 type: string
+              eraseVolumes:
+                description: EraseVolumes names the only volumes that the machine
+                  may erase.
+                items:
+                  type: string
+                type: array
               nodeName:
                 type: string
+              nothingToKeep:
+                description: NothingToKeep tells that the machine is known to hold
+                  no other.
+                type: boolean
               project:
                 type: string
             required:
@@ -2408,6 +2433,130 @@ spec:
                 description: Started tells that the machine has taken the order, and
                   will finish even through a reboot.
                 type: boolean
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  labels:
+    app.kubernetes.io/name: wetdock
+    wetdock.io/installed: "true"
+  name: volumes.wetdock.io
+spec:
+  group: wetdock.io
+  names:
+    kind: Volume
+    listKind: VolumeList
+    plural: volumes
+    singular: volume
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.cluster
+      name: Cluster
+      type: string
+    - jsonPath: .spec.nodeName
+      name: Node
+      type: string
+    - jsonPath: .status.claim
+      name: Claim
+      type: string
+    - jsonPath: .status.reclaimPolicy
+      name: Reclaim policy
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Volume is the data of one PersistentVolume: a directory on a machine. The service makes the object, which outlives
+          its machine and its cluster for as long as the data does. Deleting it erases the data.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: VolumeSpec says where the data is. The cluster and the node
+              are empty if nothing on the disk tells them.
+            properties:
+              cluster:
+                type: string
+              clusterID:
+                type: string
+              machineID:
+                pattern: ^[a-z2-7]{10}$
+                type: string
+              machineType:
+                description: MachineType says where a machine runs.
+                enum:
+                - Local
+                - Joined
+                type: string
+              nodeName:
+                type: string
+              persistentVolume:
+                description: PersistentVolume is its name in the cluster, and that
+                  of its directory.
+                pattern: ^pvc-[0-9a-f-]{36}$
+                type: string
+            required:
+            - machineID
+            - machineType
+            - persistentVolume
+            type: object
+            x-kubernetes-validations:
+            - message: cannot change
+              rule: self == oldSelf
+          status:
+            description: VolumeStatus is what the cluster last said of a volume.
+            properties:
+              claim:
+                description: Claim is its last claim, as NAMESPACE/NAME.
+                type: string
+              path:
+                description: Path is the directory, on the service's host for a local
+                  machine and on the machine for a joined one.
+                type: string
+              phase:
+                description: VolumePhase says what uses a volume.
+                enum:
+                - Bound
+                - Released
+                - Orphaned
+                - Kept
+                - Missing
+                type: string
+              reclaimPolicy:
+                description: ReclaimPolicy is empty if it is not known, which counts
+                  as Retain.
+                type: string
             type: object
         required:
         - spec

@@ -125,6 +125,53 @@ metadata:
   labels:
     app.kubernetes.io/name: wetdock
     wetdock.io/installed: "true"
+  name: wetdock-volumes
+spec:
+  matchConditions:
+  - expression: '''wetdock.io/cleanup'' in oldObject.metadata.?finalizers.orValue([])
+      && !(request.userInfo.username in ["system:serviceaccount:wetdock-system:wetdock-service"])'
+    name: erases-data
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - wetdock.io
+      apiVersions:
+      - '*'
+      operations:
+      - DELETE
+      resources:
+      - volumes
+  validations:
+  - expression: oldObject.?status.?phase.orValue('') != 'Bound'
+    message: the volume is in use; first delete its claim in the cluster
+    reason: Forbidden
+  - expression: '!(''system:serviceaccounts:kube-system'' in request.userInfo.groups)'
+    message: a volume does not go with its namespace; delete it with wetdock volume
+      delete
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  finalizers:
+  - wetdock.io/uninstall
+  labels:
+    app.kubernetes.io/name: wetdock
+    wetdock.io/installed: "true"
+  name: wetdock-volumes
+spec:
+  policyName: wetdock-volumes
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  finalizers:
+  - wetdock.io/uninstall
+  labels:
+    app.kubernetes.io/name: wetdock
+    wetdock.io/installed: "true"
   name: wetdock-walls
 spec:
   matchConditions:
@@ -635,6 +682,7 @@ rules:
   - loadbalancers
   - firewallrules
   - backups
+  - volumes
   verbs:
   - get
   - list
@@ -696,6 +744,7 @@ rules:
   - loadbalancers
   - firewallrules
   - backups
+  - volumes
   verbs:
   - get
   - list
@@ -783,6 +832,7 @@ rules:
   resources:
   - machines
   - clusters/nodes
+  - volumes
   verbs:
   - delete
 - apiGroups:
@@ -817,6 +867,7 @@ rules:
   - loadbalancers
   - firewallrules
   - backups
+  - volumes
   verbs:
   - get
   - list
@@ -904,6 +955,7 @@ rules:
   resources:
   - machines
   - clusters/nodes
+  - volumes
   verbs:
   - delete
 - apiGroups:
@@ -967,6 +1019,7 @@ rules:
   - loadbalancers
   - firewallrules
   - backups
+  - volumes
   verbs:
   - get
   - list
@@ -1054,6 +1107,7 @@ rules:
   resources:
   - machines
   - clusters/nodes
+  - volumes
   verbs:
   - delete
 - apiGroups:

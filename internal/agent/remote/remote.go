@@ -137,9 +137,12 @@ func Removed(err error) bool {
 	return ok && refusal.Status == http.StatusGone
 }
 
-// Ordered tells whether the service has ordered this very machine to clean itself.
+// Ordered returns the service's order that this very machine clean itself, or nil.
 // It holds only for a client from AsMachine, which has verified the service.
-func Ordered(err error, machineID string) bool {
+func Ordered(err error, machineID string) *wire.Cleanup {
 	refusal, ok := errors.AsType[*wire.Error](err)
-	return ok && refusal.Status == http.StatusGone && refusal.Wipe != "" && refusal.Wipe == machineID
+	if !ok || refusal.Status != http.StatusGone || refusal.Cleanup == nil || machineID == "" || refusal.Cleanup.MachineID != machineID {
+		return nil
+	}
+	return refusal.Cleanup
 }

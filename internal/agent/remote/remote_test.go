@@ -84,12 +84,12 @@ func TestOnlyGoneMeansRemoved(t *testing.T) {
 
 func TestOnlyAnOrderForThisMachineIsOne(t *testing.T) {
 	for answer, want := range map[wire.Error]bool{
-		{Status: http.StatusGone, Wipe: "machineaaa"}:         true,
-		{Status: http.StatusGone, Wipe: "machinebbb"}:         false,
-		{Status: http.StatusGone}:                             false,
-		{Status: http.StatusUnauthorized, Wipe: "machineaaa"}: false,
+		{Status: http.StatusGone, Cleanup: &wire.Cleanup{MachineID: "machineaaa"}}: true,
+		{Status: http.StatusGone, Cleanup: &wire.Cleanup{MachineID: "machinebbb"}}: false,
+		{Status: http.StatusGone}: false,
+		{Status: http.StatusUnauthorized, Cleanup: &wire.Cleanup{MachineID: "machineaaa"}}: false,
 	} {
-		if got := Ordered(&answer, "machineaaa"); got != want {
+		if got := Ordered(&answer, "machineaaa") != nil; got != want {
 			t.Errorf("%+v: got %t", answer, got)
 		}
 	}

@@ -61,9 +61,15 @@ func (d Dir) Host() string { return d.join("host") }
 // Order exists from the moment at which the service orders the machine to clean itself.
 func (d Dir) Order() string { return filepath.Join(d.Host(), "wipe") }
 
-// Entries lists all that wetdock puts in the folder, the records last. Anything else there is someone else's.
+// Order is the content of that file.
+type Order struct {
+	Format       int      `json:"format"`
+	EraseVolumes []string `json:"eraseVolumes,omitempty"`
+}
+
+// Entries lists all that wetdock puts in the folder except Volumes, which outlives the rest. The records are last.
 func (d Dir) Entries() []string {
-	return []string{d.Volumes(), d.Containerd(), d.Logs(), d.Config(), d.Bin(), d.Programs(), d.Token(), d.Lock(), d.Identity(), d.Host()}
+	return []string{d.Containerd(), d.Logs(), d.Config(), d.Bin(), d.Programs(), d.Token(), d.Lock(), d.Identity(), d.Host()}
 }
 
 // Identity is who a machine is, and whom it trusts.

@@ -2,6 +2,7 @@ package local
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -22,6 +23,7 @@ import (
 	"github.com/wetdock/wetdock/internal/sandbox"
 	"github.com/wetdock/wetdock/internal/supervise"
 	"github.com/wetdock/wetdock/internal/token"
+	"github.com/wetdock/wetdock/internal/volumes/ondisk"
 )
 
 // AgentProgram is the one program that a machine's init runs.
@@ -39,8 +41,17 @@ func (h *Host) machineBox(id string) sandbox.Sandbox {
 	return sandbox.Sandbox{Dir: filepath.Join(h.Home.Machines(), id)}
 }
 
-// EnsureMachine runs a machine behind its cluster's router, and reports on its agent.
-func (h *Host) EnsureMachine(ctx context.Context, c *v1.Cluster, m *v1.Machine) ([]supervise.Status, error) {
+// Disk holds the machines' volumes.
+func (h *Host) Disk() ondisk.Machines { return ondisk.Machines(h.Home.Machines()) }
+
+// NeedsRestart reports whether a machine runs with other mounts than its cluster now asks for.
+func (h *Host) NeedsRestart(c *v1.Cluster, m *v1.Machine) bool {
+	_, restarts := h.machineBox(m.Spec.ID).Mounts(h.spec(m.Spec, c.Status.Accepted.LocalMachines))
+	return restarts
+}
+
+// EnsureMachine runs a machine behind its cluster's router, and reports on its agent. Without mayRestart, one that runs keeps its mounts.
+func (h *Host) EnsureMachine(ctx context.Context, c *v1.Cluster, m *v1.Machine, mayRestart bool) ([]supervise.Status, error) {
 	ranges, err := records.RangesOf(c)
 	if err != nil {
 		return nil, err
@@ -56,7 +67,11 @@ func (h *Host) EnsureMachine(ctx context.Context, c *v1.Cluster, m *v1.Machine) 
 			return nil, err
 		}
 	}
-	running, err := box.Ensure(ctx, h.spec(m.Spec, c.Status.Accepted.LocalMachines))
+	spec := h.spec(m.Spec, c.Status.Accepted.LocalMachines)
+	if mounts, restarts := box.Mounts(spec); restarts && !mayRestart {
+		spec.Mounts = mounts
+	}
+	running, err := box.Ensure(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +88,7 @@ func (h *Host) spec(m v1.MachineSpec, want v1.LocalMachines) sandbox.Spec {
 		Programs: []supervise.Program{{
 			Name: AgentProgram, Path: path.Join(agentDir.Programs(), h.Supply.Self.Rel()),
 			Args: []string{"agent", "--home", string(agentDir)}, Env: []string{state.FrontDoorVariable + "=" + h.FrontDoor()},
-			StopTimeout: 15 * time.Second,
+			StopTimeout: sandbox.MachineGrace - 5*time.Second,
 		}},
 	}
 	for _, mount := range want.Mounts {
@@ -93,14 +108,22 @@ func Limits(want v1.LocalMachines) (limits cgroup.Limits) {
 	return limits
 }
 
-// StopMachine ends a machine and its pods, and keeps its files.
-func (h *Host) StopMachine(ctx context.Context, id string) error {
-	return h.machineBox(id).Stop(ctx, stopGrace)
+// AskToStop has a machine end its pods gracefully and then itself, and reports whether it still runs. KillMachine must follow.
+func (h *Host) AskToStop(id string) (running bool, err error) { return h.machineBox(id).AskToStop() }
+
+// KillMachine ends whatever is left of a machine at once, and keeps its files.
+func (h *Host) KillMachine(ctx context.Context, id string) error {
+	return h.machineBox(id).Stop(ctx, 0)
 }
 
-// RemoveMachine ends a machine and deletes its files, volumes included.
-func (h *Host) RemoveMachine(ctx context.Context, id string) error {
-	return h.machineBox(id).Remove(ctx)
+// RemoveMachine ends a machine and deletes its files. Of its volumes, it deletes only those in erase.
+func (h *Host) RemoveMachine(ctx context.Context, id string, erase ...string) error {
+	return h.machineBox(id).RemoveWith(ctx, func() (err error) {
+		for _, name := range erase {
+			err = errors.Join(err, h.Disk().Erase(id, name))
+		}
+		return errors.Join(err, h.Disk().Clear(id))
+	})
 }
 
 // Logs reads a machine's logs from the host, which works while its tunnel does not.
@@ -136,10 +159,13 @@ func (h *Host) Token(id string) (t token.Token, err error) {
 	return t, err
 }
 
-// LostIdentity tells that an admitted machine's files are gone, and so that it can never start again.
+// LostIdentity reports whether a machine's identity file is missing or damaged.
 func (h *Host) LostIdentity(id string) bool {
 	return errors.Is(h.inRoot(id, agentDir.Identity(), func(root *os.Root, name string) error {
-		_, err := root.Lstat(name)
+		text, err := root.ReadFile(name)
+		if err == nil && !json.Valid(text) {
+			return fs.ErrNotExist
+		}
 		return err
 	}), fs.ErrNotExist)
 }

@@ -1,9 +1,7 @@
-// Package volumes provisions the default StorageClass: a folder on the node that the scheduler chose.
 package volumes
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,31 +26,6 @@ const (
 	provisionedByAnnotation = "pv.kubernetes.io/provisioned-by"
 )
 
-// Sync makes a volume for each claim that waits for one, and deletes those that were released.
-func Sync(ctx context.Context, g *guest.Guest, machines []v1.Machine) error {
-	var claims corev1.PersistentVolumeClaimList
-	var volumes corev1.PersistentVolumeList
-	if err := errors.Join(g.List(ctx, &claims), g.List(ctx, &volumes)); err != nil {
-		return err
-	}
-	var errs []error
-	made := map[string]bool{}
-	for i := range volumes.Items {
-		pv := &volumes.Items[i]
-		if made[pv.Name] = true; released(pv) {
-			errs = append(errs, remove(ctx, g, pv, machines))
-		} else if lost(pv, machines) {
-			errs = append(errs, mourn(ctx, g, pv))
-		}
-	}
-	for i := range claims.Items {
-		if claim := &claims.Items[i]; waiting(claim) && !made[volumeName(claim)] {
-			errs = append(errs, provision(ctx, g, claim, machines))
-		}
-	}
-	return errors.Join(errs...)
-}
-
 func waiting(claim *corev1.PersistentVolumeClaim) bool {
 	return claim.Annotations[provisionerAnnotation] == Provisioner && claim.Annotations[selectedNodeAnnotation] != "" &&
 		claim.Spec.VolumeName == "" && claim.Spec.StorageClassName != nil && claim.DeletionTimestamp == nil
@@ -61,26 +34,6 @@ func waiting(claim *corev1.PersistentVolumeClaim) bool {
 func released(pv *corev1.PersistentVolume) bool {
 	return pv.Annotations[provisionedByAnnotation] == Provisioner && pv.Status.Phase == corev1.VolumeReleased &&
 		pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
-}
-
-// lost is true of a claimed volume whose machine has gone, until its claim has been told.
-func lost(pv *corev1.PersistentVolume, machines []v1.Machine) bool {
-	return pv.Annotations[provisionedByAnnotation] == Provisioner && pv.Annotations[lostAnnotation] == "" && pv.Spec.ClaimRef != nil &&
-		!onOneOf(pv, machines)
-}
-
-func onOneOf(pv *corev1.PersistentVolume, machines []v1.Machine) bool {
-	return slices.ContainsFunc(machines, func(m v1.Machine) bool { return m.Spec.ID == pv.Annotations[guest.MachineAnnotation] })
-}
-
-// mourn leaves the claim to its owner: an empty folder in its place would hide the loss.
-func mourn(ctx context.Context, g *guest.Guest, pv *corev1.PersistentVolume) error {
-	const why = "the volume's data went with its node; delete the claim to get a new, empty volume"
-	if err := warn(ctx, g, pv.Spec.ClaimRef, "VolumeLost", why); err != nil {
-		return err
-	}
-	pv.Annotations[lostAnnotation] = why
-	return g.Update(ctx, pv)
 }
 
 func volumeName(claim *corev1.PersistentVolumeClaim) string { return "pvc-" + string(claim.UID) }
@@ -102,7 +55,9 @@ func provision(ctx context.Context, g *guest.Guest, claim *corev1.PersistentVolu
 	if why := unsupported(claim.Spec); why != "" {
 		return warn(ctx, g, claimRef(claim), "ProvisioningFailed", why)
 	}
-	i := slices.IndexFunc(machines, func(m v1.Machine) bool { return m.Spec.NodeName == claim.Annotations[selectedNodeAnnotation] })
+	i := slices.IndexFunc(machines, func(m v1.Machine) bool {
+		return m.Spec.NodeName == claim.Annotations[selectedNodeAnnotation] && !m.Leaving()
+	})
 	if i < 0 {
 		// Without the annotation, the scheduler chooses again.
 		delete(claim.Annotations, selectedNodeAnnotation)
@@ -113,7 +68,7 @@ func provision(ctx context.Context, g *guest.Guest, claim *corev1.PersistentVolu
 		return err
 	}
 	var folder wire.Volume
-	if err := ask(ctx, g, machines[i].Spec.ID, wire.RouteMakeVolume, volumeName(claim), &folder); err != nil {
+	if err := callAgent(ctx, g, machines[i].Spec.ID, wire.RouteMakeVolume, &folder, volumeName(claim)); err != nil {
 		return err
 	}
 	return client.IgnoreAlreadyExists(g.Create(ctx, volumeFor(claim, &class, machines[i].Spec, folder.Path)))
@@ -126,7 +81,7 @@ func volumeFor(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClas
 			Annotations: map[string]string{
 				provisionedByAnnotation: Provisioner, guest.MachineAnnotation: m.ID,
 				guest.DescriptionAnnotation: "A folder on the node " + m.NodeName + ", whose size is not enforced. " +
-					"Without it, or without that node, its claim's data is lost. To remove it, delete the claim.",
+					"Without it, or without that node, its claim has no data. To remove it, delete the claim.",
 			},
 		},
 		Spec: corev1.PersistentVolumeSpec{
@@ -159,23 +114,13 @@ func warn(ctx context.Context, g *guest.Guest, claim *corev1.ObjectReference, re
 	}))
 }
 
-// remove deletes the folder first and its record last. A machine that is gone took the folder with it.
-func remove(ctx context.Context, g *guest.Guest, pv *corev1.PersistentVolume, machines []v1.Machine) error {
-	if onOneOf(pv, machines) {
-		if err := ask(ctx, g, pv.Annotations[guest.MachineAnnotation], wire.RouteRemoveVolume, pv.Name, nil); err != nil {
-			return err
-		}
-	}
-	return client.IgnoreNotFound(g.Delete(ctx, pv))
-}
-
-func ask(ctx context.Context, g *guest.Guest, machineID, route, name string, result any) error {
-	agent, req, err := g.Agent(ctx, machineID, route, name)
+func callAgent(ctx context.Context, g *guest.Guest, machineID, route string, result any, args ...string) error {
+	agent, req, err := g.Agent(ctx, machineID, route, args...)
 	if err == nil {
 		err = wire.Call(agent, req, result)
 	}
 	if err != nil {
-		return fmt.Errorf("volume %s: %w", name, err)
+		return fmt.Errorf("%s %s on machine %s: %w", route, args, machineID, err)
 	}
 	return nil
 }

@@ -1,0 +1,42 @@
+package agent
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"os"
+	"path/filepath"
+
+	"github.com/wetdock/wetdock/internal/volumes/ondisk"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+func (a *agent) handleVolumes(mux *http.ServeMux) {
+	mux.HandleFunc(wire.RouteMakeVolume, a.onVolume(func(path string) error {
+		// Only root passes the parent. The folder itself must suit a pod of any user.
+		return errors.Join(os.MkdirAll(path, 0o700), os.Chmod(path, 0o777))
+	}))
+	mux.HandleFunc(wire.RouteRemoveVolume, a.onVolume(os.RemoveAll))
+	mux.HandleFunc(wire.RouteListVolumes, func(w http.ResponseWriter, _ *http.Request) {
+		names, err := ondisk.List(a.dir.Volumes())
+		if wire.Fail(w, err); err == nil {
+			_ = json.NewEncoder(w).Encode(wire.VolumeList{Names: names}) // The service asks again.
+		}
+	})
+}
+
+func (a *agent) onVolume(act func(path string) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if !ondisk.IsName(r.PathValue("name")) {
+			http.Error(w, "wetdock makes no volume of this name", http.StatusBadRequest)
+			return
+		}
+		defer wake(a.reportChanged)
+		path := filepath.Join(a.dir.Volumes(), r.PathValue("name"))
+		if err := act(path); err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+			return
+		}
+		_ = json.NewEncoder(w).Encode(wire.Volume{Path: path}) // The service asks again.
+	}
+}

@@ -1,0 +1,105 @@
+// Package loss says what giving up volumes does, in the same words for the status, the command line and the console.
+package loss
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+)
+
+// mostNamed keeps a message within a condition's limit.
+const mostNamed = 8
+
+// Volume is one that is in use on a machine.
+type Volume struct {
+	Name, Claim, Node string
+	// Erased reports that giving it up erases it. Otherwise it is kept.
+	Erased bool
+}
+
+// Volumes are those that a change takes away.
+type Volumes []Volume
+
+// InUse picks the volumes that a cluster would miss.
+func InUse(objects []v1.Volume) (all Volumes) {
+	for i := range objects {
+		if o := &objects[i]; o.DeletionTimestamp == nil && o.Status.Phase != v1.VolumeOrphaned && o.Status.Phase != v1.VolumeKept {
+			all = append(all, Volume{o.Spec.PersistentVolume, o.Status.Claim, o.Spec.NodeName, o.Status.ReclaimPolicy == corev1.PersistentVolumeReclaimDelete})
+		}
+	}
+	return all
+}
+
+// Withheld lists those that the cluster has not given up.
+func (all Volumes) Withheld(c *v1.Cluster) Volumes {
+	givenUp := c.GivenUpVolumes()
+	return slices.DeleteFunc(slices.Clone(all), func(v Volume) bool { return slices.Contains(givenUp, v.Name) })
+}
+
+// Names lists them as the Cluster's annotation takes them.
+func (all Volumes) Names() (names []string) {
+	for _, v := range all {
+		names = append(names, v.Name)
+	}
+	return names
+}
+
+// String says what becomes of them, in words that follow "this". It is empty if there are none.
+func (all Volumes) String() string {
+	var erased, kept, parts []string
+	for _, v := range all {
+		if label := cmp.Or(v.Claim, v.Name) + " on " + v.Node; v.Erased {
+			erased = append(erased, label)
+		} else {
+			kept = append(kept, label)
+		}
+	}
+	if len(kept) > 0 {
+		parts = append(parts, "takes volumes out of the cluster, and keeps their data for wetdock volume list: "+enumerate(kept))
+	}
+	if len(erased) > 0 {
+		parts = append(parts, "deletes the volumes of the nodes that go: "+enumerate(erased))
+	}
+	return strings.Join(parts, "; and it ")
+}
+
+// After adds String to another consequence of the same change.
+func (all Volumes) After(consequence string) string {
+	if len(all) == 0 {
+		return consequence
+	}
+	return consequence + "; it " + all.String()
+}
+
+func enumerate(labels []string) string {
+	if slices.Sort(labels); len(labels) > mostNamed {
+		labels = append(labels[:mostNamed], fmt.Sprint(len(labels)-mostNamed, " more"))
+	}
+	return strings.Join(labels, ", ")
+}
+
+// Waiting is the status of a cluster or machine that waits for consent to give them up. There must be some.
+func (all Volumes) Waiting(c *v1.Cluster) string {
+	names := append(c.GivenUpVolumes(), all.Names()...)
+	if len(names) > mostNamed {
+		names = []string{"NAME", "NAME", "... (wetdock volume list " + c.Name + " has the names)"}
+	}
+	return fmt.Sprintf("a node with volumes waits, since its removal %s. To consent, run wetdock node remove %s %s, "+
+		"or on the management API: kubectl annotate --overwrite -n %s cluster/%[2]s %[5]s=%s",
+		all, c.Name, all[0].Node, c.Namespace, v1.GiveUpVolumesAnnotation, strings.Join(names, ","))
+}
+
+// ConsentPatch is the merge patch that gives up these volumes in this very cluster's next change.
+func ConsentPatch(c *v1.Cluster, names []string) []byte {
+	all := slices.Sorted(slices.Values(append(c.GivenUpVolumes(), names...)))
+	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{ // Plain data, which cannot fail.
+		"uid": c.UID, "annotations": map[string]string{v1.GiveUpVolumesAnnotation: strings.Join(slices.Compact(all), ",")},
+	}})
+	return patch
+}
