@@ -108,7 +108,8 @@ func notFound(what string, others []string) error {
 func (c *Client) call(ctx context.Context, do func(context.Context) error) error {
 	bounded, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	return c.explain(ctx, do(bounded))
+	err := do(bounded)
+	return cmp.Or(c.blameDisk(ctx, err), c.explain(ctx, err))
 }
 
 // explain puts the failure of a request into the user's terms.

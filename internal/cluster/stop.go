@@ -32,13 +32,13 @@ func (*Reconciler) planStop(_ context.Context, c *v1.Cluster, req wire.Operation
 	return wire.Plan{Steps: []string{"end the pods on local machines, and then those machines", "end the control plane and the router"}}, nil
 }
 
-func (*Reconciler) planStart(_ context.Context, c *v1.Cluster, _ wire.OperationRequest, op *v1.Operation) (wire.Plan, error) {
+func (r *Reconciler) planStart(ctx context.Context, c *v1.Cluster, _ wire.OperationRequest, op *v1.Operation) (wire.Plan, error) {
 	if !c.Status.Stopped && !c.Spec.Stopped {
 		op.Summary = "not stopped"
 		return wire.Plan{}, nil
 	}
 	op.Summary, op.Step = "start", stepSpec
-	return wire.Plan{Steps: []string{"start the control plane, the router and the local machines"}}, nil
+	return wire.Plan{Steps: []string{"start the control plane, the router and the local machines"}}, r.checkStart(ctx, c)
 }
 
 // writeStopped is the first step of an operation that did not come from the spec.
@@ -124,8 +124,12 @@ func (p *pass) advanceStart(ctx context.Context, op *v1.Operation) ([]condition.
 	if err := p.writeStopped(ctx, op, false, stepControlPlane); err != nil {
 		return nil, err
 	}
+	if p.holdStart(ctx, op) {
+		return p.unproven(), nil
+	}
 	if c.Status.Stopped {
-		c.Status.Stopped, op.Message = false, ""
+		c.Status.Stopped = false
+		proceed(op, "")
 		if err := p.report(ctx, progressOf(op), condition.Pending(v1.ConditionControlPlaneReady, "Applying", "starting")); err != nil {
 			return nil, err
 		}
