@@ -14,6 +14,9 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/vishvananda/netlink"
+
+	"github.com/wetdock/wetdock/internal/netns"
 	"github.com/wetdock/wetdock/internal/nstest"
 	"github.com/wetdock/wetdock/test/rig"
 )
@@ -55,14 +58,17 @@ func TestBesidePeers(t *testing.T) {
 	w.haproxy().Start(t, "-db", "-f", w.WriteFile(t, fmt.Sprintf(haproxyConfig, hostAddress, askPort, nodeAsk, bulkPort, nodeBulk)))
 
 	w.freeze(t)
+	var failsafe []netlink.XfrmPolicy
+	must(t, netns.Do(w.host.Path(), func() (err error) { failsafe, err = netlink.XfrmPolicyList(netlink.FAMILY_V4); return err }))
 	ways := []struct {
 		name                   string
 		hostRules, routerRules string
+		policies               []netlink.XfrmPolicy
 		ask, bulk              string
 		target                 float64 // for wetdock's ratio to it
 		rates, speeds          []float64
 	}{
-		{name: "wetdock", hostRules: w.host.Run("nft list ruleset"), routerRules: w.router.Run("nft list ruleset"), ask: at(address, askPort), bulk: at(address, bulkPort)},
+		{name: "wetdock", policies: failsafe, hostRules: w.host.Run("nft list ruleset"), routerRules: w.router.Run("nft list ruleset"), ask: at(address, askPort), bulk: at(address, bulkPort)},
 		{name: "plain routing", ask: nodeAsk, bulk: nodeBulk, target: 0.85},
 		{name: "the same, with tracking", hostRules: tracking, routerRules: tracking, ask: nodeAsk, bulk: nodeBulk},
 		{name: "HAProxy", ask: at(hostAddress, askPort), bulk: at(hostAddress, bulkPort), target: 1.5},
@@ -70,7 +76,10 @@ func TestBesidePeers(t *testing.T) {
 	for round := range *rounds {
 		for i := range ways {
 			way := &ways[(round+i)%len(ways)]
-			w.host.Run("nft -f %s", w.WriteFile(t, "flush ruleset\n"+way.hostRules+"\n"))
+			w.host.Run("ip xfrm policy flush; nft -f %s", w.WriteFile(t, "flush ruleset\n"+way.hostRules+"\n"))
+			for _, policy := range way.policies {
+				must(t, netns.Do(w.host.Path(), func() error { return netlink.XfrmPolicyAdd(&policy) }))
+			}
 			w.router.Run("nft -f %s", w.WriteFile(t, "flush ruleset\n"+way.routerRules+"\n"))
 			awaitAnswer(t, way.ask)
 			way.speeds, way.rates = append(way.speeds, throughput(t, way.bulk)), append(way.rates, connections(t, way.ask))

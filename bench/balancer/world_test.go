@@ -45,6 +45,7 @@ func newWorld(t *testing.T) *world {
 	w.host.Run("echo 1 >/proc/sys/net/ipv4/ip_forward")
 	w.Service = rig.New(t, "nsenter", "--net="+w.host.Path())
 	w.Wetdock.Run(t, "up", "-f", w.WriteFile(t, cluster), "--listen", "0.0.0.0:7443", "--advertise", hostAddress+":7443")
+	w.Wetdock.Run(t, "pool", "create", "routed", "--range", "100.64.0.0/20", "--default")
 	w.Wetdock.Run(t, "image", "load", "dev", rig.Archive(t, image, rig.Program(t, "echo")))
 	w.Kubectl.Run(t, "run", "echo", "--image", image)
 	w.Kubectl.Run(t, "wait", "pod/echo", "--for=condition=Ready", "--timeout=90s")

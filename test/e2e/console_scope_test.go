@@ -15,7 +15,7 @@ import (
 func TestConsoleBesideLoadBalancers(t *testing.T) {
 	h := sharedHost(t)
 	earlier := h.Visit(t, consoleOrigin).SignIn(t, h.Wetdock.Run(t, "console"))
-	h.pool(t, "only", hostAddress)
+	(&cluster{host: h, management: h.Management(t)}).pool(t, "only", hostAddress)
 	answered(t, "a session from before the pool", earlier.Get(t, "/projects/default/pools"), 303, "^/sign-in")
 	v := h.Visit(t, consoleOrigin).SignIn(t, h.Wetdock.Run(t, "console"))
 	answered(t, "the pools", v.Get(t, "/projects/default/pools"), 200, "only")
