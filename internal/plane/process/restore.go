@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/wetdock/wetdock/internal/capacity"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/plane/staging"
 )
@@ -31,6 +32,9 @@ func (r *Runner) Stage(ctx context.Context, id string, s plane.Snapshot) error {
 	var outer, inner unix.Stat_t
 	if errors.Join(unix.Stat(dir, &outer), unix.Stat(r.Home.PlaneData(id), &inner)) == nil && outer.Dev != inner.Dev {
 		return fmt.Errorf("%s is a mount of its own, so nothing can be moved into it; mount the folder above it instead", r.Home.PlaneData(id))
+	}
+	if err := capacity.CheckDisk(r.Home, 2*s.Size); err != nil {
+		return err
 	}
 	return r.data(id).Stage(ctx, s, staging.Workshop{Programs: r.Home.Programs(), User: user})
 }
