@@ -5,8 +5,6 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
@@ -20,6 +18,7 @@ type waitFlags struct {
 	noWait  bool
 	yes     bool // where the change may destroy data
 	format  format
+	asked   []string // the paths of the fields that the command sets
 }
 
 func (f *waitFlags) addTo(cmd *cobra.Command) {
@@ -28,56 +27,10 @@ func (f *waitFlags) addTo(cmd *cobra.Command) {
 	f.format.addTo(cmd)
 }
 
-// apply makes want of old, which may be nil. Nothing is written unless the API and the service accept all of it.
-func (a *App) apply(ctx context.Context, c *client.Client, old, want *v1.Cluster, secrets []*corev1.Secret, yes bool) (*v1.Cluster, error) {
-	if old != nil && old.DeletionTimestamp != nil {
-		return nil, fmt.Errorf("cluster %s is being deleted; wait for that with %s", old.Name, a.command("cluster delete %s --yes", old.Name))
-	}
-	tried, err := c.TryCluster(ctx, old, want)
-	if err != nil {
-		return nil, err
-	}
-	for _, secret := range secrets {
-		if err := c.TrySecret(ctx, secret); err != nil {
-			return nil, err
-		}
-	}
-	newSpec := old == nil || !equality.Semantic.DeepEqual(old.Spec, tried.Spec)
-	if newSpec {
-		verb := "Changing"
-		if old == nil {
-			verb = "Creating"
-		}
-		a.report.linef("%s cluster %s", verb, want.Name)
-		loss, err := c.Check(ctx, new(clusterForOutput(*tried)), a.report.detail, a.report.warn)
-		if err == nil && loss != "" {
-			err = a.confirm(ctx, yes, loss)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	if old != nil && old.Spec.DeletionProtection && !tried.Spec.DeletionProtection {
-		a.report.warn("this lifts the cluster's deletion protection")
-	}
-	if old != nil && len(old.Spec.Network.APISourceRanges) > 0 && len(tried.Spec.Network.APISourceRanges) == 0 {
-		a.report.warn("this opens the cluster's API to every source address")
-	}
-	for _, secret := range secrets {
-		if err := c.SaveSecret(ctx, secret); err != nil {
-			return nil, err
-		}
-	}
-	if !newSpec && equality.Semantic.DeepEqual(old.ObjectMeta, want.ObjectMeta) {
-		return old, nil
-	}
-	return c.SaveCluster(ctx, old, want)
-}
-
 // deliver waits for a cluster, and merges its context into the user's kubeconfig.
 func (a *App) deliver(ctx context.Context, c *client.Client, cluster *v1.Cluster, f *waitFlags, use bool) (_ *v1.Cluster, merged kubeconfig.Merged, err error) {
 	if !f.noWait {
-		cluster, err = a.awaitReady(ctx, c, cluster, f.timeout)
+		cluster, err = a.awaitReady(ctx, c, cluster, f.timeout, f.asked...)
 	}
 	// If only the nodes fail, kubectl is the way to find out why.
 	serves := meta.IsStatusConditionTrue(cluster.Status.Conditions, v1.ConditionControlPlaneReady)
@@ -97,6 +50,9 @@ func (a *App) deliver(ctx context.Context, c *client.Client, cluster *v1.Cluster
 
 func (a *App) merge(ctx context.Context, c *client.Client, cluster *v1.Cluster, use bool) (kubeconfig.Merged, error) {
 	source, err := clusterKubeconfig(ctx, c, cluster)
+	if err == nil {
+		source, err = a.reachableFromHere(ctx, source, c.FrontDoor())
+	}
 	if err != nil {
 		return kubeconfig.Merged{}, err
 	}

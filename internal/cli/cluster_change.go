@@ -23,6 +23,7 @@ It has no local nodes unless --nodes says so. For every other setting, see wetdo
 			if err != nil {
 				return err
 			}
+			wait.asked = spec.paths()
 			return a.createCluster(cmd.Context(), want, &wait)
 		},
 	}
@@ -59,7 +60,8 @@ func (a *App) clusterScaleCommand() *cobra.Command {
 		Use:   "scale NAME",
 		Short: "Change the number of nodes or replicas",
 		Long: `Change the number of local nodes, of the joined ones to expect, or of the control plane's replicas.
-A node that goes is drained first. If it has volumes, they go with it, and so that needs a yes.`,
+A node that goes is drained first. Nodes without volumes go first. If one with volumes must go, that needs a yes:
+those whose reclaim policy is Delete are erased, and the others kept.`,
 		Example:           "  wetdock cluster scale dev --nodes 3",
 		ValidArgsFunction: a.completeCluster,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -87,9 +89,11 @@ func (a *App) scaleCluster(ctx context.Context, name string, spec *specFlags, wa
 	if err := spec.override(&want.Spec); err != nil {
 		return err
 	}
-	cluster, err := a.apply(ctx, c, old, want, nil, wait.yes)
+	change := patchChange(c, old, want)
+	change.yes, change.setsNodes = wait.yes, spec.given("nodes")
+	cluster, err := a.commit(ctx, c, change)
 	if err == nil && !wait.noWait {
-		cluster, err = a.awaitReady(ctx, c, cluster, wait.timeout)
+		cluster, err = a.awaitReady(ctx, c, cluster, wait.timeout, spec.paths()...)
 	}
 	if err != nil {
 		return err

@@ -52,7 +52,7 @@ func (a *App) restrictCluster(ctx context.Context, name string, change bool, ran
 		want := cluster.DeepCopy()
 		want.Spec.Network.APISourceRanges = ranges
 		if cluster, err = a.apply(ctx, c, cluster, want, nil, false); err == nil && !wait.noWait {
-			cluster, err = a.awaitReady(ctx, c, cluster, wait.timeout)
+			cluster, err = a.awaitReady(ctx, c, cluster, wait.timeout, "spec.network.apiSourceRanges")
 		}
 	}
 	if err != nil {

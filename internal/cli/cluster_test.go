@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -102,6 +103,38 @@ func TestScaleIgnoresTheStatusOfTheOldSpec(t *testing.T) {
 	w.wantWrites("PATCH clusters/default/dev", "PATCH clusters/default/dev")
 	w.start("cluster", "scale", "dev", "--nodes", "1").exits(0)
 	w.wantWrites()
+}
+
+func TestAScaleThatAnotherOverridesFails(t *testing.T) {
+	w := newWorld(t)
+	w.addCluster("dev")
+	first := w.start("cluster", "scale", "dev", "--nodes", "3")
+	first.sees("waiting for the service")
+	w.succeed("default/dev", "cluster", "scale", "dev", "--nodes", "1").prints("1 node.")
+	first.exits(exitFailed, "overrode this one: spec.nodes is now 1, not 3").printsOnly("")
+
+	first = w.start("cluster", "scale", "dev", "--nodes", "4")
+	first.sees("waiting for the service")
+	w.succeed("default/dev", "cluster", "restrict", "dev", "--from", "192.0.2.0/24")
+	first.exits(0).prints("4 nodes")
+}
+
+func TestScaleConsentsToWhatAnEarlierChangeWaitsFor(t *testing.T) {
+	w := newWorld(t)
+	w.addCluster("dev")
+	w.advance("default/dev", append(done(2), condition.Stalled(v1.ConditionNodesReady, v1.ReasonHoldsVolumes, "dev-3 holds shop/db"))...)
+	w.check = []wire.CheckEvent{{Version: "1.34.3", Loss: "deletes shop/db", Volumes: []string{"pvc-1"}}}
+	consent := func() []string { return stored[v1.Cluster](w.fakeService, "clusters/default/dev").GivenUpVolumes() }
+	w.start("up", "--yes").exits(exitFailed, "dev-3 holds shop/db")
+	w.start("cluster", "scale", "dev", "--nodes", "2").exits(exitUsage, "this deletes shop/db; add --yes")
+	w.wantWrites()
+
+	r := w.start("cluster", "scale", "dev", "--nodes", "2", "--yes")
+	r.sees("… nodes: dev-3 holds shop/db")
+	w.advance("default/dev", done(5)...)
+	if r.exits(0); !slices.Equal(consent(), []string{"pvc-1"}) {
+		t.Errorf("the consent is for %q", consent())
+	}
 }
 
 func TestDeleteWaitsForTheRecordAndRemovesOnlyItsContext(t *testing.T) {

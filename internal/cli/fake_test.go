@@ -28,6 +28,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apimachinery/pkg/util/managedfields/managedfieldstest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -124,6 +126,7 @@ func kindOf(resource string) schema.GroupVersionKind {
 	return map[string]schema.GroupVersionKind{
 		"clusters": v1.GroupVersion.WithKind("Cluster"),
 		"machines": v1.GroupVersion.WithKind("Machine"),
+		"volumes":  v1.GroupVersion.WithKind("Volume"),
 		"secrets":  {Version: "v1", Kind: "Secret"},
 	}[resource]
 }
@@ -136,7 +139,13 @@ func (s *fakeService) object(w http.ResponseWriter, r *http.Request) {
 	_ = json.Unmarshal(body, &next.Object)
 	name := cmp.Or(r.PathValue("name"), next.GetName())
 	key := resource.Resource + "/" + r.PathValue("project") + "/" + name
-	old := s.objects[key]
+	old, manager := s.objects[key], r.URL.Query().Get("fieldManager")
+	live := &unstructured.Unstructured{}
+	if live.SetGroupVersionKind(kindOf(resource.Resource)); old != nil {
+		live = old.DeepCopy()
+	}
+	managed := managedfieldstest.NewFakeFieldManager(managedfields.NewDeducedTypeConverter(), live.GroupVersionKind())
+	applies := r.Header.Get("Content-Type") == string(types.ApplyYAMLPatchType)
 	switch {
 	case r.Method != http.MethodGet && s.refusal != nil:
 		refuse(w, s.refusal)
@@ -144,6 +153,8 @@ func (s *fakeService) object(w http.ResponseWriter, r *http.Request) {
 	case r.Method == http.MethodPost && old != nil:
 		refuse(w, apierrors.NewAlreadyExists(resource, name))
 		return
+	case applies:
+		next = must(managed.Apply(live.DeepCopy(), next, manager, true)).(*unstructured.Unstructured)
 	case r.Method == http.MethodPost:
 		next.SetGeneration(1)
 	case old == nil:
@@ -157,11 +168,15 @@ func (s *fakeService) object(w http.ResponseWriter, r *http.Request) {
 	case r.Method == http.MethodPatch:
 		next.Object = nil
 		_ = next.UnmarshalJSON(must(jsonpatch.MergePatch(must(old.MarshalJSON()), body)))
-		if fmt.Sprint(old.Object["spec"]) != fmt.Sprint(next.Object["spec"]) {
-			next.SetGeneration(old.GetGeneration() + 1)
-		}
 	}
-	if r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") {
+	if manager != "" && !applies {
+		next = managed.UpdateNoErrors(live.DeepCopy(), next, manager).(*unstructured.Unstructured)
+	}
+	if r.Method == http.MethodPatch && (old == nil || fmt.Sprint(live.Object["spec"]) != fmt.Sprint(next.Object["spec"])) {
+		next.SetGeneration(live.GetGeneration() + 1)
+	}
+	idle := applies && fmt.Sprint(live.Object) == fmt.Sprint(next.Object)
+	if r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") && !idle {
 		s.writes = append(s.writes, r.Method+" "+key)
 		s.record("MODIFIED", key, next)
 	}
@@ -172,6 +187,7 @@ func (s *fakeService) record(event, key string, o *unstructured.Unstructured) {
 	resource, _, _ := strings.Cut(key, "/")
 	o.SetGroupVersionKind(kindOf(resource))
 	o.SetUID(cmp.Or(o.GetUID(), types.UID(wire.NewID())))
+	o.SetResourceVersion(strconv.Itoa(len(s.events) + 1))
 	if s.objects[key] = o; event == "DELETED" {
 		delete(s.objects, key)
 	}

@@ -102,6 +102,21 @@ func (f *specFlags) override(spec *v1.ClusterSpec) error {
 	return nil
 }
 
+// paths lists the fields of a Cluster that the given flags set.
+func (f *specFlags) paths() (paths []string) {
+	for flag, path := range map[string]string{
+		"nodes": "spec.nodes", "joined-nodes": "spec.joinedNodes", "replicas": "spec.replicas", "deletion-protection": "spec.deletionProtection",
+		"api-source-ranges": "spec.network.apiSourceRanges", "cni": "spec.network.cni", "window": "spec.upgrades.window",
+		"channel": "spec.channel", "version": "spec.version",
+	} {
+		if f.given(flag) {
+			paths = append(paths, path)
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}
+
 // differences says where the flags that were given differ from a cluster that exists, and what to do about each.
 func (a *App) differences(f *specFlags, c *v1.Cluster) (notes []string) {
 	const kept = "cluster %s exists and keeps %s; "

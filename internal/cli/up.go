@@ -3,17 +3,16 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/client"
 	"github.com/wetdock/wetdock/internal/clusterfile"
 )
 
@@ -37,7 +36,8 @@ func (a *App) upCommand() *cobra.Command {
 		Long: `Start the service in the background if none runs, create the cluster (default: dev) if it is absent,
 wait until it is ready, and make wetdock-NAME the current context. Run again, it changes nothing.
 
-With -f, the file's Cluster is applied even if the cluster exists.`,
+With -f, the file's Cluster is applied even if the cluster exists. Fields that the file has never set keep their values,
+and one that you remove from it returns to its default. A change that weakens a safeguard needs a yes.`,
 		Example: `  sudo wetdock up
   sudo wetdock up ci --nodes 1 --version 1.33
   sudo wetdock up -f cluster.yaml`,
@@ -53,7 +53,7 @@ With -f, the file's Cluster is applied even if the cluster exists.`,
 	cmd.Flags().StringVarP(&o.file, "file", "f", "", "a `FILE` with a Cluster and its Secrets, or - for standard input")
 	o.spec.addTo(cmd, defaultUpNodes)
 	o.wait.addTo(cmd)
-	cmd.Flags().BoolVarP(&o.wait.yes, "yes", "y", false, "do not ask before the file takes away nodes that have volumes")
+	cmd.Flags().BoolVarP(&o.wait.yes, "yes", "y", false, "do not ask before the file weakens a safeguard, or takes away nodes that have volumes")
 	o.serve.addTo(cmd)
 	return cmd
 }
@@ -84,6 +84,7 @@ func (a *App) wanted(cmd *cobra.Command, o *upOptions, args []string) (*clusterf
 	if err := o.spec.override(&file.Cluster.Spec); err != nil {
 		return nil, err
 	}
+	file.Given = append(file.Given, o.spec.paths()...)
 	for _, check := range []struct {
 		field string
 		err   error
@@ -127,35 +128,15 @@ func (a *App) up(ctx context.Context, o *upOptions, file *clusterfile.File) erro
 	if err = cmp.Or(err, unwritable); err != nil {
 		return err
 	}
-	old, err := c.Cluster(ctx, want.Name)
-	if _, absent := errors.AsType[*client.NotFoundError](err); err != nil && !absent {
-		return err
+	cluster, err := a.ensureCluster(ctx, c, o, file)
+	if err == nil && cluster.Spec.Stopped && !want.Spec.Stopped {
+		cluster, err = a.ensureStarted(ctx, c, cluster)
 	}
-	if old != nil {
-		want = old.DeepCopy()
-		if o.file != "" {
-			want.Spec = respec(old, file.Cluster.Spec)
-			if !file.NodesGiven && !o.spec.given("nodes") {
-				want.Spec.Nodes = old.Spec.Nodes // Silence must not delete machines and their volumes.
-			}
-			client.CopyMetadata(&want.ObjectMeta, file.Cluster.ObjectMeta)
-		} else {
-			for _, note := range a.differences(&o.spec, old) {
-				a.report.warn(note)
-			}
-		}
-	}
-	cluster, err := a.apply(ctx, c, old, want, file.Secrets, o.wait.yes)
 	if err != nil {
 		return err
 	}
-	if o.file == "" && cluster.Spec.Stopped {
-		if cluster, err = a.startCluster(ctx, c, cluster); err != nil {
-			return err
-		}
-	} else if cluster == old {
-		a.report.linef("Checking cluster %s", old.Name)
-	}
+	// The service edits the version itself, as an upgrade ends.
+	o.wait.asked = slices.DeleteFunc(slices.Clone(file.Given), func(path string) bool { return path == "spec.version" })
 	cluster, merged, err := a.deliver(ctx, c, cluster, &o.wait, true)
 	if err != nil {
 		return err

@@ -3,6 +3,8 @@
 package cli
 
 import (
+	"encoding/json"
+	"net/http"
 	"os"
 	"reflect"
 	"strings"
@@ -58,7 +60,7 @@ func TestUpAppliesAFile(t *testing.T) {
 	const secret = "---\napiVersion: v1\nkind: Secret\nmetadata: {name: login}\ndata: {password: YQ==}\n"
 	first := w.file(clusterHead + "spec: {version: 1.34, nodes: 1, nodeLabels: {a: b}}\n" + secret)
 	w.succeed("default/dev", "up", "-f", first)
-	w.wantWrites("POST secrets/default/login", "POST clusters/default/dev")
+	w.wantWrites("POST secrets/default/login", "PATCH clusters/default/dev")
 	w.start("up", "-f", first).exits(0)
 	w.wantWrites()
 
@@ -78,6 +80,21 @@ func TestUpAppliesAFile(t *testing.T) {
 	}
 	w.succeed("default/dev", "up", "-f", w.file(clusterHead)).prints("3 nodes")
 	w.succeed("default/dev", "up", "-f", w.file(clusterHead+"spec: {nodes: 0}")).prints("0 nodes")
+}
+
+func TestTwoUpsAtOnceBothSucceed(t *testing.T) {
+	for name, args := range map[string][]string{"flags": {"up"}, "a file": {"up", "-f", "-"}} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.stdin = strings.NewReader(clusterHead + "spec: {nodes: 2}")
+			// The other one wins while the service checks this one's spec.
+			w.endpoint.HandleFunc("POST /v1/projects/default/check", func(out http.ResponseWriter, _ *http.Request) {
+				w.addCluster("dev")
+				_ = json.NewEncoder(out).Encode(w.check[0])
+			})
+			w.start(args...).exits(0, "Creating cluster dev", "Checking cluster dev").prints("Cluster dev is ready")
+		})
+	}
 }
 
 func TestUpRefusesBadInputBeforeItStartsTheService(t *testing.T) {

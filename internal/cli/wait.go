@@ -41,9 +41,10 @@ func (a *App) await(ctx context.Context, timeout span, goal, check string, watch
 	return err
 }
 
-// awaitReady shows a cluster's steps as they finish. Even when it fails, it returns the cluster as last seen.
-func (a *App) awaitReady(ctx context.Context, c *client.Client, cluster *v1.Cluster, timeout span) (*v1.Cluster, error) {
-	name, start, shown := cluster.Name, time.Now(), map[string]bool{}
+// awaitReady shows a cluster's steps as they finish. It fails if another change overrides one of the asked fields, such as
+// spec.nodes. Even when it fails, it returns the cluster as last seen.
+func (a *App) awaitReady(ctx context.Context, c *client.Client, cluster *v1.Cluster, timeout span, asked ...string) (*v1.Cluster, error) {
+	name, written, start, shown := cluster.Name, cluster, time.Now(), map[string]bool{}
 	status := a.command("cluster status %s", name)
 	err := a.await(ctx, timeout, "cluster "+name+" to be ready", status, func(ctx context.Context, w *waiter) error {
 		return c.WatchCluster(ctx, cluster, client.Watcher[*v1.Cluster]{Lost: w.lost, See: func(seen *v1.Cluster) (bool, error) {
@@ -52,6 +53,9 @@ func (a *App) awaitReady(ctx context.Context, c *client.Client, cluster *v1.Clus
 				return false, fmt.Errorf("cluster %s was deleted before it was ready", name)
 			}
 			cluster = seen
+			if err := overridden(written, seen, asked); err != nil {
+				return false, fmt.Errorf("%w\nSee %s", err, status)
+			}
 			s := stateOf(seen)
 			for _, step := range s.done {
 				if !shown[step.Type] {
@@ -63,6 +67,10 @@ func (a *App) awaitReady(ctx context.Context, c *client.Client, cluster *v1.Clus
 			case phaseReady, phaseStopped:
 				return true, nil
 			case phaseStalled:
+				// Consent does not change the generation, so the stall that it answers may still be on record.
+				if waiting := heldVolumes(written); waiting != "" && waiting == heldVolumes(seen) && len(written.GivenUpVolumes()) > 0 {
+					break
+				}
 				return false, fmt.Errorf("cluster %s is stalled: %s\nSee %s", name, s.message, status)
 			}
 			w.show(s.pending)

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
@@ -60,10 +61,10 @@ func (c *Client) saveCluster(ctx context.Context, api kube.Client, old, want *v1
 	cluster.Namespace = c.Project
 	err := c.call(ctx, func(ctx context.Context) error {
 		if old == nil {
-			return api.Create(ctx, cluster, strict)
+			return api.Create(ctx, cluster, strict, kube.FieldOwner(commandManager))
 		}
 		// A patch does not conflict with the service's writes to the status.
-		return api.Patch(ctx, cluster, kube.MergeFrom(old), strict)
+		return api.Patch(ctx, cluster, kube.MergeFrom(old), strict, kube.FieldOwner(commandManager))
 	})
 	if apierrors.IsAlreadyExists(err) {
 		return nil, fmt.Errorf("cluster %q already exists in project %s; choose another name, or delete that one first", want.Name, c.Project)
@@ -84,7 +85,7 @@ func (c *Client) TrySecret(ctx context.Context, want *corev1.Secret) error {
 func (c *Client) saveSecret(ctx context.Context, api kube.Client, want *corev1.Secret) error {
 	want = want.DeepCopy()
 	want.Namespace = c.Project
-	return c.call(ctx, func(ctx context.Context) error {
+	save := func(ctx context.Context) error {
 		old := &corev1.Secret{}
 		if err := api.Get(ctx, c.key(want.Name), old); apierrors.IsNotFound(err) {
 			return api.Create(ctx, want, strict)
@@ -97,7 +98,7 @@ func (c *Client) saveSecret(ctx context.Context, api kube.Client, want *corev1.S
 			return err
 		}
 		next := old.DeepCopy()
-		CopyMetadata(&next.ObjectMeta, want.ObjectMeta)
+		copyMetadata(&next.ObjectMeta, want.ObjectMeta)
 		next.Immutable, next.Data = want.Immutable, map[string][]byte{}
 		maps.Copy(next.Data, want.Data)
 		for key, text := range want.StringData {
@@ -110,11 +111,15 @@ func (c *Client) saveSecret(ctx context.Context, api kube.Client, want *corev1.S
 			return nil
 		}
 		return api.Update(ctx, next, strict)
+	}
+	raced := func(err error) bool { return apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) }
+	return c.call(ctx, func(ctx context.Context) error {
+		return retry.OnError(retry.DefaultRetry, raced, func() error { return save(ctx) })
 	})
 }
 
-// CopyMetadata adds labels and annotations, and keeps those that others have set.
-func CopyMetadata(to *metav1.ObjectMeta, from metav1.ObjectMeta) {
+// copyMetadata adds labels and annotations, and keeps those that others have set.
+func copyMetadata(to *metav1.ObjectMeta, from metav1.ObjectMeta) {
 	for key, value := range from.Labels {
 		metav1.SetMetaDataLabel(to, key, value)
 	}
@@ -122,6 +127,9 @@ func CopyMetadata(to *metav1.ObjectMeta, from metav1.ObjectMeta) {
 		metav1.SetMetaDataAnnotation(to, key, value)
 	}
 }
+
+// FrontDoor is the URL at which this client reaches the service.
+func (c *Client) FrontDoor() string { return c.server }
 
 // Kubeconfig returns a cluster's admin kubeconfig.
 func (c *Client) Kubeconfig(ctx context.Context, cluster *v1.Cluster) ([]byte, error) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -26,8 +27,8 @@ const MaxSize = 1 << 20
 type File struct {
 	Cluster *v1.Cluster
 	Secrets []*corev1.Secret
-	// NodesGiven tells "nodes: 0" from no word on nodes.
-	NodesGiven bool
+	// Given lists the paths that the Cluster's spec sets, such as spec.nodes, which tells "nodes: 0" from no word on nodes.
+	Given []string
 }
 
 // Read reads YAML or JSON. Its error lists each mistake with name, the line and the field.
@@ -100,7 +101,7 @@ func (f *File) add(d *decoder, n *yaml.Node) {
 			c.Spec.Network.CNI = cni
 		}
 		f.Cluster = &v1.Cluster{ObjectMeta: c.ObjectMeta, Spec: c.Spec}
-		f.NodesGiven = d.given["spec.nodes"]
+		f.Given = slices.DeleteFunc(slices.Sorted(maps.Keys(d.given)), func(path string) bool { return !strings.HasPrefix(path, "spec.") })
 	case "secret":
 		s := &corev1.Secret{}
 		if !d.object(n, top["apiVersion"], "v1", s, &s.ObjectMeta) {

@@ -28,7 +28,7 @@ func (p *pass) job(s *Status, job *batchv1.Job) {
 	f := Finding{Code: JobFailed, Key: "job " + s.Object.id(), Remedy: "See: " + p.command(job.Namespace, "describe job/%s", job.Name)}
 	if len(failed) > 0 {
 		last := p.failure(newest(failed))
-		f.since, f.Message, f.Evidence, f.Remedy = last.since, last.Message, last.Evidence, last.Remedy
+		f.since, f.Message, f.logLine, f.Evidence, f.Remedy = last.since, last.Message, last.logLine, last.Evidence, last.Remedy
 	}
 	p.recall(job, pods, &f)
 	if c, ok := jobCondition(job, batchv1.JobFailed, batchv1.JobFailureTarget); ok {

@@ -102,7 +102,7 @@ func (s scene) play(t *testing.T) {
 				t.Errorf("the Event would quote the log line %q: %s", line, f.Cause)
 			}
 		}
-		if f.Cause == "" || !strings.HasPrefix(f.Message, f.Cause) {
+		if f.Severity != Info && f.Cause == "" || !strings.HasPrefix(f.Message, f.Cause) {
 			t.Errorf("the Event would say %q of %q", f.Cause, f.Message)
 		}
 	}

@@ -159,13 +159,13 @@ func endStrays(ctx context.Context, serviceID string) error {
 
 // stopUnit also keeps it from starting at boot: down means down until up.
 func stopUnit(ctx context.Context, purge bool) error {
-	if !systemd.Installed(unitName) {
+	if !systemd.Installed(service.UnitName) {
 		return nil
 	}
 	if purge {
-		return systemd.Uninstall(ctx, unitName)
+		return systemd.Uninstall(ctx, service.UnitName)
 	}
-	return errors.Join(systemd.Disable(ctx, unitName), systemd.Stop(ctx, unitName))
+	return errors.Join(systemd.Disable(ctx, service.UnitName), systemd.Stop(ctx, service.UnitName))
 }
 
 // each acts on all sandboxes in a folder at once.

@@ -1,6 +1,8 @@
 package launch
 
 import (
+	"context"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -26,6 +28,30 @@ func TestEnvironmentKeepsOnlyWhatAServiceNeeds(t *testing.T) {
 	}
 	if t.Setenv("SOMEONES_SECRET", "x"); !maps.Equal(before, environment()) {
 		t.Error("another variable reaches the service")
+	}
+}
+
+func TestUpAndDownTakeTurns(t *testing.T) {
+	h := home.Home(t.TempDir())
+	unlock, err := lockHome(h)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, interrupt := context.WithCancel(t.Context())
+	if _, err := awaitHome(ctx, h, func(string) { interrupt() }); !errors.Is(err, context.Canceled) {
+		t.Fatalf("Ctrl-C during the wait: %v", err)
+	}
+	// The first is a purge, which deletes the directory that it has locked.
+	unlock, err = awaitHome(t.Context(), h, func(string) {
+		os.Remove(string(h))
+		unlock()
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer unlock()
+	if _, err := tryLockHome(h); err == nil {
+		t.Error("a third got the lock too")
 	}
 }
 

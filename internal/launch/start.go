@@ -23,7 +23,6 @@ import (
 )
 
 const (
-	unitName       = "wetdock.service"
 	backgroundFlag = "--log-to-file"
 	commandLink    = "/usr/local/bin/wetdock"
 )
@@ -76,11 +75,11 @@ func startDetached(h home.Home, self string) (exited func() error, err error) {
 }
 
 func startUnit(ctx context.Context, h home.Home, self string) (exited func() error, err error) {
-	unit := systemd.Unit{Name: unitName, Description: "wetdock, managed Kubernetes", Command: []string{self, "serve", backgroundFlag}, Env: environment()}
+	unit := systemd.Unit{Name: service.UnitName, Description: "wetdock, managed Kubernetes", Command: []string{self, "serve", backgroundFlag}, Env: environment()}
 	if _, err := systemd.Install(ctx, unit); err != nil {
 		return nil, err
 	}
-	if err := systemd.Start(ctx, unitName); err != nil {
+	if err := systemd.Start(ctx, service.UnitName); err != nil {
 		return nil, err
 	}
 	lastSeen := time.Now()
@@ -89,10 +88,10 @@ func startUnit(ctx context.Context, h home.Home, self string) (exited func() err
 			lastSeen = time.Now()
 		}
 		// Asking systemd is dear, and needless while the service holds its lock.
-		if time.Since(lastSeen) < time.Second || systemd.Active(ctx, unitName) {
+		if time.Since(lastSeen) < time.Second || systemd.Active(ctx, service.UnitName) {
 			return nil
 		}
-		said, _ := exec.CommandContext(ctx, "journalctl", "--unit", unitName, "--lines", "8", "--output", "cat", "--no-pager").Output()
+		said, _ := exec.CommandContext(ctx, "journalctl", "--unit", service.UnitName, "--lines", "8", "--output", "cat", "--no-pager").Output()
 		return fmt.Errorf("the service did not start: %s", strings.TrimSpace(string(said)))
 	}, nil
 }

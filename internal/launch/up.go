@@ -144,7 +144,7 @@ func (p Plan) needsStart(self string, flagsChanged bool) (bool, error) {
 func (p Plan) restart(ctx context.Context, record service.Record, self string) (exited func() error, err error) {
 	withUnit := p.System && systemd.Booted()
 	if withUnit {
-		if err := systemd.Stop(ctx, unitName); err != nil {
+		if err := systemd.Stop(ctx, service.UnitName); err != nil {
 			return nil, err
 		}
 	}
@@ -165,7 +165,7 @@ func (p Plan) restart(ctx context.Context, record service.Record, self string) (
 		return startDetached(p.Home, self)
 	}
 	if exited, err = startUnit(ctx, p.Home, self); err == nil {
-		p.Progress(fmt.Sprintf("Installed wetdock in %s and enabled %s: the clusters return after a reboot. To undo that: sudo wetdock down --purge", p.Home, unitName))
+		p.Progress(fmt.Sprintf("Installed wetdock in %s and enabled %s: the clusters return after a reboot. To undo that: sudo wetdock down --purge", p.Home, service.UnitName))
 	}
 	return exited, err
 }

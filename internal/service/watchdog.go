@@ -109,5 +109,3 @@ func notServingYet(err error) bool {
 	return unreachable || errors.Is(err, io.EOF) || errors.Is(err, context.DeadlineExceeded) ||
 		apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err)
 }
-
-func watchService(ctx context.Context, h home.Home, r Record) { newHostWatchdog(h, r).run(ctx) }

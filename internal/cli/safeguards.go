@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"go4.org/netipx"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+)
+
+// weakenedSafeguards lists the protections that a change of spec takes away, each as the end of a sentence that starts with "this".
+func weakenedSafeguards(old, next v1.ClusterSpec) (weakened []string) {
+	if old.DeletionProtection && !next.DeletionProtection {
+		weakened = append(weakened, "lifts the cluster's deletion protection")
+	}
+	switch was, now := old.Network.APISourceRanges, next.Network.APISourceRanges; {
+	case len(was) == 0:
+	case len(now) == 0:
+		weakened = append(weakened, "opens the cluster's API to every source address")
+	default:
+		if added := rangesOutside(was, now); len(added) > 0 {
+			weakened = append(weakened, "opens the cluster's API to "+strings.Join(added, ", "))
+		}
+	}
+	if !old.Backups.Off() && next.Backups.Off() {
+		weakened = append(weakened, "turns the cluster's automatic backups off")
+	}
+	if next.Backups.Kept() < old.Backups.Kept() {
+		weakened = append(weakened, fmt.Sprintf("keeps only %s of the cluster, not %d", count(next.Backups.Kept(), "scheduled backup"), old.Backups.Kept()))
+	}
+	if old.Network.Encrypted() && !next.Network.Encrypted() {
+		weakened = append(weakened, "lets the cluster's pod traffic travel between hosts unencrypted")
+	}
+	return weakened
+}
+
+// rangesOutside returns the ranges that hold an address which the allowed ones do not.
+func rangesOutside(allowed, ranges []string) []string {
+	var builder netipx.IPSetBuilder
+	for _, text := range allowed {
+		prefix, _ := netip.ParsePrefix(text) // The API has checked them. One that is invalid allows nothing.
+		builder.AddPrefix(prefix)
+	}
+	set, _ := builder.IPSet()
+	return slices.DeleteFunc(slices.Clone(ranges), func(text string) bool {
+		prefix, err := netip.ParsePrefix(text)
+		return err == nil && set.ContainsPrefix(prefix)
+	})
+}

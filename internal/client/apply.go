@@ -1,0 +1,164 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	kube "sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+)
+
+// ErrChanged says that a cluster's spec is no longer the one that a change was checked against.
+var ErrChanged = errors.New("someone else changed the cluster meanwhile; run this again")
+
+// busyObject outlasts a burst of the service's writes to a status.
+var busyObject = wait.Backoff{Steps: 50, Duration: 20 * time.Millisecond, Jitter: 1}
+
+// keptFields keep their values when they leave the file: nodes hold data, and the others cannot go back.
+var keptFields = []string{"spec.nodes", "spec.version", "spec.network.podRange", "spec.network.serviceRange", "spec.network.cni"}
+
+// Manifest is a Cluster as a file declares it. Paths are written like spec.network.cni.
+type Manifest struct {
+	// Cluster holds the file's values and, for the keptFields that the file leaves out, the present ones.
+	Cluster *v1.Cluster
+	// Given lists the paths that the file sets, which tells "false" and "0" from silence.
+	Given []string
+	// Excluded lists the paths that cannot stand beside the file's fields, and so are removed whoever has set them.
+	Excluded []string
+}
+
+// ApplyCluster creates or changes a cluster with a server-side apply, and returns the result. It fails with ErrChanged
+// unless the cluster's spec is still that of old, which is nil for none.
+func (c *Client) ApplyCluster(ctx context.Context, old *v1.Cluster, m Manifest) (*v1.Cluster, error) {
+	return c.applyCluster(ctx, old, m)
+}
+
+// TryApplyCluster returns what ApplyCluster would. It changes at most the record of who manages which field.
+func (c *Client) TryApplyCluster(ctx context.Context, old *v1.Cluster, m Manifest) (*v1.Cluster, error) {
+	return c.applyCluster(ctx, old, m, kube.DryRunAll)
+}
+
+func (c *Client) applyCluster(ctx context.Context, old *v1.Cluster, m Manifest, options ...kube.ApplyOption) (*v1.Cluster, error) {
+	result := &v1.Cluster{}
+	err := c.call(ctx, func(ctx context.Context) error {
+		return retry.RetryOnConflict(busyObject, func() error {
+			current, err := c.unchanged(ctx, m.Cluster.Name, old)
+			if err != nil {
+				return err
+			}
+			owned, err := c.claim(ctx, current, m.Excluded)
+			if err != nil {
+				return err
+			}
+			object, err := m.configuration(current, owned)
+			if err != nil {
+				return err
+			}
+			object.SetNamespace(c.Project)
+			options := append(slices.Clip(options), kube.FieldOwner(fileManager), kube.ForceOwnership)
+			if err := c.api.Apply(ctx, kube.ApplyConfigurationFromUnstructured(object), options...); err != nil {
+				return err
+			}
+			return runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, result)
+		})
+	})
+	return result, err
+}
+
+func emptyCluster() *unstructured.Unstructured {
+	o := &unstructured.Unstructured{}
+	o.SetGroupVersionKind(v1.GroupVersion.WithKind("Cluster"))
+	return o
+}
+
+// unchanged returns the cluster as it is stored, or an empty one if there is none, provided that its spec is that of old.
+func (c *Client) unchanged(ctx context.Context, name string, old *v1.Cluster) (*unstructured.Unstructured, error) {
+	current := emptyCluster()
+	switch err := c.api.Get(ctx, c.key(name), current); {
+	case apierrors.IsNotFound(err) && old == nil:
+		return emptyCluster(), nil
+	case kube.IgnoreNotFound(err) != nil:
+		return nil, err
+	case old == nil || current.GetUID() != old.UID || current.GetGeneration() != old.Generation:
+		return nil, ErrChanged
+	}
+	return current, nil
+}
+
+// claim records the result of claimForFile, and returns the file's fields.
+func (c *Client) claim(ctx context.Context, current *unstructured.Unstructured, extra []string) (*fieldpath.Set, error) {
+	entries, owned, err := claimForFile(current.GetManagedFields(), fieldSet(extra...))
+	if err != nil || entries == nil {
+		return owned, err
+	}
+	patch := kube.MergeFromWithOptions(current.DeepCopy(), kube.MergeFromWithOptimisticLock{})
+	current.SetManagedFields(entries)
+	return owned, c.api.Patch(ctx, current, patch, kube.FieldOwner(commandManager))
+}
+
+// configuration returns the object to apply: only the fields that the file manages.
+func (m Manifest) configuration(current *unstructured.Unstructured, owned *fieldpath.Set) (*unstructured.Unstructured, error) {
+	spec, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&m.Cluster.Spec)
+	if err != nil {
+		return nil, err
+	}
+	o := emptyCluster()
+	o.Object["spec"] = spec
+	for _, path := range keptFields {
+		if !slices.Contains(m.Given, path) && !owned.Has(fieldPath(path)) {
+			unstructured.RemoveNestedField(o.Object, strings.Split(path, ".")...)
+		}
+	}
+	for _, path := range m.Given {
+		fields := strings.Split(path, ".")
+		_, set, _ := unstructured.NestedFieldNoCopy(o.Object, fields...)
+		stored, _, _ := unstructured.NestedFieldNoCopy(current.Object, fields...)
+		if zero := explicitZero(path, stored); !set && zero != nil {
+			if err := unstructured.SetNestedField(o.Object, zero, fields...); err != nil {
+				return nil, err
+			}
+		}
+	}
+	o.SetName(m.Cluster.Name)
+	o.SetLabels(m.Cluster.Labels)
+	o.SetAnnotations(m.Cluster.Annotations)
+	// Consent is given for one change, and must not come back with every apply.
+	unstructured.RemoveNestedField(o.Object, "metadata", "annotations", v1.GiveUpVolumesAnnotation)
+	dropEmptyObjects(o.Object)
+	o.SetResourceVersion(current.GetResourceVersion())
+	return o, nil
+}
+
+// explicitZero returns what overrides a stored value when the file gives a zero, which the API's Go types leave out.
+// It is nil where nothing is stored, and where the API refuses a zero.
+func explicitZero(path string, stored any) any {
+	switch _, isSwitch := stored.(bool); {
+	case isSwitch:
+		return false
+	case stored != nil && path == "spec.joinedNodes":
+		return int64(0)
+	case stored != nil && path == "spec.network.apiSourceRanges":
+		return []any{}
+	}
+	return nil
+}
+
+// dropEmptyObjects keeps the API server from turning an object whose last field goes into a null, which it then refuses.
+func dropEmptyObjects(object map[string]any) {
+	maps.DeleteFunc(object, func(_ string, value any) bool {
+		inner, isObject := value.(map[string]any)
+		dropEmptyObjects(inner)
+		return isObject && len(inner) == 0
+	})
+}

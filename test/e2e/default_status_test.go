@@ -1,0 +1,180 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"syscall"
+	"testing"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/installation"
+	"github.com/wetdock/wetdock/internal/installation/manifests"
+	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/internal/watchdog"
+	"github.com/wetdock/wetdock/test/rig"
+)
+
+// provenConditions lists what the management API calls true of its clusters or machines, other than recorded facts.
+func provenConditions(management rig.Tool, resource string) (proven []string, _ error) {
+	// With no discovery first, this is the earliest that a client can ask.
+	r := management.Try("get", "--raw", "/apis/wetdock.io/v1/"+resource)
+	var list struct {
+		Items []struct {
+			Status struct{ Conditions []metav1.Condition }
+		}
+	}
+	if err := errors.Join(r.Err, json.Unmarshal([]byte(r.Stdout), &list)); err != nil || len(list.Items) == 0 {
+		return nil, errors.Join(err, errors.New("no "+resource))
+	}
+	for _, c := range list.Items[0].Status.Conditions {
+		if c.Status == metav1.ConditionTrue && !slices.Contains([]string{v1.ConditionAccepted, v1.ConditionAdmitted, v1.ConditionSettled, v1.ConditionReconciling}, c.Type) {
+			proven = append(proven, c.Type)
+		}
+	}
+	return proven, nil
+}
+
+func TestDefaultUpAndReadyTellTheTruth(t *testing.T) {
+	longTest(t, "test-defaults")
+	h := newHost(t, nstest.NewHost(t))
+	// Nothing listens there, as with a public address that only others can reach.
+	const advertised = webAddress + ":7443"
+	up := h.Wetdock.WithInput(clusterFile("dev", "{nodes: 1, "+lean+"}")).With("up", "-f", "-", "--listen", "0.0.0.0:7443", "--advertise", advertised)
+	works := func(t *testing.T) {
+		t.Helper()
+		must(t, printed(h.Kubectl.Try("get", "--raw", "/api/v1/nodes/dev-1/proxy/healthz"), "^ok"))
+	}
+
+	var results [2]rig.Result
+	var both sync.WaitGroup
+	for i := range results {
+		both.Go(func() { results[i] = up.Try() })
+	}
+	both.Wait()
+	for _, r := range results {
+		must(t, r.Err)
+		mentions(t, r.Stderr, "could not check that other machines reach the cluster at "+advertised)
+	}
+	works(t)
+	mentions(t, h.Wetdock.Run(t, "cluster", "kubeconfig", "dev"), "server: https://"+advertised)
+
+	management := h.Management(t)
+	nothingIsProven := func() error {
+		for _, resource := range []string{"clusters", "machines"} {
+			if proven, err := provenConditions(management, resource); err != nil || len(proven) > 0 {
+				return errors.Join(err, fmt.Errorf("of the %s, %v are still true", resource, proven))
+			}
+		}
+		return nil
+	}
+	t.Run("while the service is down", func(t *testing.T) {
+		h.killService(t)
+		eventually(t, nothingIsProven)
+		up.Run(t)
+	})
+	t.Run("after an interrupted down", func(t *testing.T) {
+		c := &cluster{host: h, name: "dev", management: management}
+		machine := c.machineDir(t, "dev-1")
+		// A machine that hangs keeps down waiting, so the signal always comes in the middle.
+		before := inspect(t, machine).PID
+		if before == 0 {
+			t.Fatal("the machine does not run")
+		}
+		resume := suspend(t, before)
+		down := h.Wetdock.Start(t, "down")
+		down.Await(t, "Stopping the local machines")
+		must(t, syscall.Kill(down.PID(), syscall.SIGINT))
+		if down.Wait(t) == 0 {
+			t.Error("an interrupted down exits 0")
+		}
+		must(t, nothingIsProven())
+		resume()
+		mentions(t, up.Try().Stderr, "Finishing the wetdock down that was interrupted", "Done in")
+		if inspect(t, machine).PID == before {
+			t.Error("up adopted a machine that was told to stop")
+		}
+		works(t)
+	})
+	t.Run("after a power cut", func(t *testing.T) {
+		pids := []int{h.servicePID(t)}
+		for dir, pid := range h.sandboxPIDs(t) {
+			if pid == 0 {
+				t.Fatalf("%s does not run", dir)
+			}
+			pids = append(pids, rig.Family(pid)...)
+		}
+		for _, pid := range pids {
+			_ = syscall.Kill(pid, syscall.SIGKILL) // It may have ended with its namespace.
+		}
+		starting := up.Start(t)
+		var first []string
+		rig.Poll(t, func() (err error) { first, err = provenConditions(management, "clusters"); return err })
+		same(t, "what the first answer calls true", first, nil)
+		same(t, "the exit code of up", starting.Wait(t), 0)
+		works(t)
+	})
+}
+
+// This runs a front door's watchdog with just the rights that an installation gives it.
+func TestDefaultReadyIsUnknownWhileNoServiceLeads(t *testing.T) {
+	longTest(t, "test-defaults")
+	ctx, kinds := t.Context(), runtime.NewScheme()
+	must(t, errors.Join(scheme.AddToScheme(kinds), v1.AddToScheme(kinds)))
+	config, _ := rig.BareAPIServer(t, "--authorization-mode=RBAC")
+	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	asFrontDoor := rest.CopyConfig(config)
+	asFrontDoor.Impersonate.UserName = "system:serviceaccount:wetdock-system:wetdock-frontdoor"
+	admin, errAdmin := client.New(config, client.Options{Scheme: kinds})
+	door, errDoor := client.New(asFrontDoor, client.Options{Scheme: kinds})
+	objects, err := manifests.Install(manifests.Defaults())
+	must(t, errors.Join(errAdmin, errDoor, err))
+	must(t, manifests.Apply(ctx, admin, slices.DeleteFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == "Service" })))
+
+	c := &v1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: v1.DefaultProject, Name: "web"}}
+	eventually(t, func() error { return admin.Create(ctx, c) })
+	c.Status.ID, c.Status.ReadyNodes, c.Status.ReadyReplicas = "clusteraaa", 1, 1
+	condition.Set(&c.Status.Conditions, 1, "all is well", condition.Done(v1.ConditionAccepted, "Valid", "valid"), condition.Done(v1.ConditionControlPlaneReady, "Serving", "serves"))
+	must(t, admin.Status().Update(ctx, c))
+	must(t, admin.Create(ctx, &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Namespace: installation.Namespace, Name: installation.Lease},
+		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("gone"), RenewTime: new(metav1.NowMicro())},
+	}))
+
+	watching, stop := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	running.Go(func() {
+		if err := watchdog.WatchLeader(watching, asFrontDoor); err != nil {
+			t.Error(err)
+		}
+	})
+	eventually(t, func() error {
+		return errors.Join(admin.Get(ctx, client.ObjectKeyFromObject(c), c),
+			hasCondition(c.Status.Conditions, v1.ConditionReady, metav1.ConditionUnknown, "the service is down"),
+			hasCondition(c.Status.Conditions, v1.ConditionControlPlaneReady, metav1.ConditionUnknown))
+	})
+	for _, patch := range []string{
+		`[{"op": "replace", "path": "/status/conditions/1/status", "value": "True"}]`,
+		`[{"op": "replace", "path": "/status/id", "value": "clusterbbb"}]`,
+		`[{"op": "remove", "path": "/status/id"}]`,
+	} {
+		mentions(t, fmt.Sprint(door.Status().Patch(ctx, c.DeepCopy(), client.RawPatch(types.JSONPatchType, []byte(patch)))), "may only set conditions to Unknown")
+	}
+}
