@@ -26,62 +26,83 @@ func Bump(backup, current int64, now time.Time) int64 {
 	return max(now.UnixMicro(), max(backup, current)+margin) - backup
 }
 
-// OpenManagement opens a backup of the management data, with no service: the named one, or else the newest.
-// It passes over no file that it cannot read, which might be the newest.
-func OpenManagement(ctx context.Context, where wire.BackupStore, keyFile, name string) (r *archive.Reader, found string, err error) {
+// OpenManagement opens a backup of the management data, with no service: the named one, or else the newest. location is for messages.
+//
+// A service encrypts all its backups with its first key, so files that need another are another service's, and are passed over.
+// It passes over no damaged file, which might be the newest.
+func OpenManagement(ctx context.Context, from store.Store, location, keyFile, name string) (r *archive.Reader, found string, err error) {
 	keys, err := archive.ParseKeys(keyFile)
 	if err != nil {
 		return nil, "", fmt.Errorf("the file of keys: %w", err)
-	}
-	from, err := store.Open(where)
-	if err != nil {
-		return nil, "", err
 	}
 	paths, err := from.List(ctx)
 	if err != nil {
 		return nil, "", err
 	}
-	var newest file
-	var taken time.Time
+	var (
+		newest   file
+		taken    time.Time
+		keyRank  = len(keys)
+		wrongKey error
+	)
 	for _, path := range paths {
 		f, ok := parseFile(path)
 		if !ok || f.project != v1.SystemNamespace || cmp.Or(name, f.name) != f.name {
 			continue
 		}
 		r, _, err := f.open(ctx, from, keys)
-		if err != nil {
-			return nil, "", fmt.Errorf("backup %s cannot be read: %w; give its key, or choose another with --from", f.name, err)
+		if _, is := errors.AsType[*archive.KeyError](err); is {
+			wrongKey = fmt.Errorf("backup %s cannot be read: %w; give its key", f.name, err)
+			continue
+		} else if err != nil {
+			return nil, "", fmt.Errorf("backup %s cannot be read: %w; choose another with --from", f.name, err)
 		}
-		if r.Close(); r.Taken.After(taken) {
-			newest, taken = f, r.Taken
+		r.Close()
+		if rank := slices.Index(archive.IDs(keys), r.KeyID); rank < keyRank || rank == keyRank && r.Taken.After(taken) {
+			newest, taken, keyRank = f, r.Taken, rank
 		}
 	}
 	switch {
+	case taken.IsZero() && wrongKey != nil:
+		return nil, "", wrongKey
 	case taken.IsZero() && name != "":
-		return nil, "", fmt.Errorf("%s holds no backup %.100q of the management data; leave out --from for the newest", where.Location, name)
+		return nil, "", fmt.Errorf("%s holds no backup %.100q of the management data; leave out --from for the newest", location, name)
 	case taken.IsZero():
-		return nil, "", fmt.Errorf("%s holds no backup of the management data; clusters can still be restored on a new service, after wetdock backup store, key --add and import", where.Location)
+		return nil, "", fmt.Errorf("%s holds no backup of the management data; clusters can still be restored on a new service, after wetdock backup store, key --add and import", location)
 	}
 	r, _, err = newest.open(ctx, from, keys)
 	return r, newest.name, err
 }
 
-// Resettle points restored management data at the store and the keys that it came by, and records what that store has gained since.
-func (k *Keeper) Resettle(ctx context.Context, where wire.BackupStore, keyFile string) error {
+// KeysAtHand returns a service's keys, if it has any. Unlike Keys, it does not count as the operator's taking them.
+func (k *Keeper) KeysAtHand(ctx context.Context) ([]archive.Key, error) {
+	s, err := k.read(ctx)
+	return s.keys, err
+}
+
+// Resettle gives restored management data the store and the keys that it came by, and records what that store has gained since.
+// keyTaken tells that the keys came from outside the service. With keepStore, new backups still go where the settings say.
+func (k *Keeper) Resettle(ctx context.Context, where wire.BackupStore, keyFile string, keyTaken, keepStore bool) error {
 	if where.Location == k.Site.ownName {
 		where.Location = ""
 	}
+	var chosen wire.BackupStore
 	_, err := k.change(ctx, func(s *settings) error {
+		chosen, s.KeyTaken = s.Stores[0], s.KeyTaken || keyTaken
 		s.choose(where)
-		if s.KeyTaken = true; !k.Site.embedded {
-			s.Management, s.Coming = v1.BackupPolicy{}, nil
-		}
 		return s.addKeys(keyFile)
 	})
 	if err != nil {
 		return err
 	}
 	imported, err := k.Import(ctx)
+	if keepStore && store.ID(chosen) != store.ID(where) {
+		_, errBack := k.change(ctx, func(s *settings) error {
+			s.Stores[0], s.Stores[1] = s.Stores[1], s.Stores[0]
+			return nil
+		})
+		err = errors.Join(err, errBack)
+	}
 	for _, item := range imported.Items {
 		if item.Error != "" {
 			slog.Warn("cannot import a backup", "project", item.Project, "name", item.Name, "error", item.Error)

@@ -27,8 +27,9 @@ func (a *App) backupMoveCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "move STORE",
-		Short: "Move a single host's service, with all its clusters, to an installation on Kubernetes",
-		Long: `Give an installation that has no clusters the keys, projects, people and clusters of a single host's backups.
+		Short: "Move or restore a service, with all its clusters, to an installation on Kubernetes",
+		Long: `Give an installation that has no clusters the keys, projects, people and clusters in the backups of a single host,
+or of an installation that was lost. The STORE default is the volume of the installation itself.
 Joined machines follow, and saved kubeconfigs work, once the name that they dial leads to the installation's front doors.
 The old service must stay off. Local machines do not move. ` + noVolumes + "\n\n" + storeHelp,
 		Example: "  sudo wetdock backup move /var/lib/wetdock/backups --key backup.key --management-kubeconfig host.kubeconfig",

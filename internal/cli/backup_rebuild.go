@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,9 @@ type RebuildOptions struct {
 	ServeOptions
 	Store      wire.BackupStore
 	Keys, From string
+	// KeysInHome is true if Keys are the home's own copy.
+	KeysInHome bool
+	RollBack   bool
 	Progress   func(string)
 }
 
@@ -42,7 +46,9 @@ func (a *App) originAt(ctx context.Context, location string, f originFlags, doin
 	if err := a.needHost(doing, a.args); err != nil {
 		return store, "", err
 	}
-	if !strings.Contains(location, "://") {
+	if location == "default" {
+		location = ""
+	} else if !strings.Contains(location, "://") {
 		if location, err = filepath.Abs(location); err != nil {
 			return store, "", err
 		}
@@ -66,29 +72,42 @@ func (a *App) backupRebuildCommand() *cobra.Command {
 		Short: "Rebuild a lost service on this host, with all its clusters",
 		Long: `Start the service from a backup of its management data, and restore each cluster from its newest backup.
 Joined machines return, and saved kubeconfigs work, once the address that they dial leads to this host.
-The old host must stay off. Local machines are made anew. ` + noVolumes + "\n\n" + storeHelp,
+The old host must stay off. On the same host, whatever is newer than the backup stays: clusters' data, keys, versions,
+machines and volumes, roles and firewall rules. Elsewhere, local machines are made anew. ` + noVolumes + "\n\n" + storeHelp,
 		Example: "  sudo wetdock backup rebuild /mnt/nas/wetdock --key backup.key",
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			ctx := cmd.Context()
 			if o.Store, o.Keys, err = a.originAt(ctx, args[0], origin, "rebuilding a service"); err != nil {
 				return err
 			}
-			o.From = origin.from
+			o.Home, _ = serviceHome()
+			o.From, o.KeysInHome = origin.from, sameFile(origin.keyFile, o.Home.BackupKey())
+			o.Store.Location = cmp.Or(o.Store.Location, o.Home.Backups())
 			return a.rebuild(ctx, o, yes, timeout)
 		},
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask before replacing the management data that the home holds")
+	cmd.Flags().BoolVar(&o.RollBack, "roll-back", false, "go back to the backup's projects, roles, rules and specs, even if this host has newer ones")
 	origin.addTo(cmd)
 	o.addTo(cmd)
 	timeout.addAsTimeout(cmd)
 	return cmd
 }
 
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
 func (a *App) rebuild(ctx context.Context, o RebuildOptions, yes bool, timeout span) error {
-	o.Home, _ = serviceHome()
 	o.Progress = a.report.detail
 	if _, err := os.Stat(o.Home.Record()); err == nil {
-		if err := a.confirm(ctx, yes, fmt.Sprintf("replaces the management data in %s with the backup's", o.Home)); err != nil {
+		consequence := fmt.Sprintf("replaces the management data in %s with the backup's, except for what is newer there", o.Home)
+		if o.RollBack {
+			consequence = fmt.Sprintf("replaces the management data in %s with the backup's, and so undoes later revocations and firewall rules", o.Home)
+		}
+		if err := a.confirm(ctx, yes, consequence); err != nil {
 			return err
 		}
 	}
@@ -106,14 +125,18 @@ func (a *App) rebuild(ctx context.Context, o RebuildOptions, yes bool, timeout s
 	for i := range clusters {
 		err = errors.Join(err, a.awaitRecovery(ctx, *c, &clusters[i], timeout))
 	}
-	if err == nil {
-		_, err = fmt.Fprintf(a.Stdout, "The service is rebuilt, with %s. %s\n", count(len(clusters), "cluster"), noVolumes)
+	if err != nil {
+		a.report.line("The service runs again, but not every cluster is known to serve. There is no need to rebuild again.")
+		return err
 	}
+	_, err = fmt.Fprintf(a.Stdout, "The service is rebuilt, with %s. %s\n", count(len(clusters), "cluster"), noVolumes)
 	return err
 }
 
 func (a *App) awaitRecovery(ctx context.Context, c client.Client, cluster *v1.Cluster, timeout span) (err error) {
-	c.Project = cluster.Namespace
+	if c.Project = cluster.Namespace; cluster.DeletionTimestamp != nil {
+		return nil
+	}
 	if op := cluster.Status.Operation(); op != nil && op.Type == v1.OperationRestore {
 		a.report.linef("Cluster %s of project %s: %s", cluster.Name, c.Project, op.Summary)
 		if cluster, err = a.awaitOperation(ctx, &c, cluster, op.Serial, timeout); err != nil {
@@ -123,10 +146,12 @@ func (a *App) awaitRecovery(ctx context.Context, c client.Client, cluster *v1.Cl
 			a.report.warn(message)
 		}
 	}
+	a.report.linef("Waiting for cluster %s of project %s", cluster.Name, c.Project)
+	cluster, err = a.awaitReady(ctx, &c, cluster, timeout)
 	if c.Project == a.project && cluster.Status.Endpoint != "" {
 		if _, err := a.merge(ctx, &c, cluster, false); err != nil {
 			a.report.warn(fmt.Sprintf("the context of cluster %s was not saved: %v", cluster.Name, err))
 		}
 	}
-	return nil
+	return err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/installation"
+	"github.com/wetdock/wetdock/internal/purge"
 )
 
 // Host is what only a Linux host can do.
@@ -22,6 +23,8 @@ type Host interface {
 	Up(ctx context.Context, o UpOptions) (started bool, err error)
 	// Down stops the service and all that it runs.
 	Down(ctx context.Context, h home.Home, purge, system bool, progress func(string)) error
+	// PurgeLosses tells what a purge would destroy that must be named. It needs no running service.
+	PurgeLosses(ctx context.Context, h home.Home) (purge.Losses, error)
 	// Rebuild puts a service back from a backup, for Up to start.
 	Rebuild(ctx context.Context, o RebuildOptions) error
 	// Move gives an installation the service of a backup.

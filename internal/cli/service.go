@@ -147,34 +147,45 @@ func (a *App) saveUserConfig(path string, config *client.Config) error {
 	return save(path, config.Data)
 }
 
+type downOptions struct {
+	purge, yes bool
+	including  []string
+}
+
 func (a *App) downCommand() *cobra.Command {
-	var purge, yes bool
+	var o downOptions
 	cmd := &cobra.Command{
 		Use:   "down",
 		Short: "Stop the service and all its clusters",
 		Long:  "Stop the service and all its clusters. Their data stays, and up brings them back.",
-		RunE:  func(cmd *cobra.Command, _ []string) error { return a.down(cmd.Context(), purge, yes) },
+		RunE:  func(cmd *cobra.Command, _ []string) error { return a.down(cmd.Context(), o) },
 	}
-	cmd.Flags().BoolVar(&purge, "purge", false, "also delete every cluster and all data, and put the host back as it was")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVar(&o.purge, "purge", false, "also delete every cluster and all data, and put the host back as it was")
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask")
+	addIncludingFlag(cmd, &o.including)
 	return cmd
 }
 
-func (a *App) down(ctx context.Context, purge, yes bool) error {
+func (a *App) down(ctx context.Context, o downOptions) error {
+	if len(o.including) > 0 && !o.purge {
+		return usagef("--including goes with --purge; without that, nothing is deleted")
+	}
 	if err := a.needHost("stopping the service", a.args); err != nil {
 		return err
 	}
 	h, system := serviceHome()
 	backups := purgedBackups(h)
-	if err := a.confirm(ctx, yes || !purge, fmt.Sprintf("deletes every cluster of the service in %s, with all data%s", h, backups)); err != nil {
-		return err
+	if o.purge {
+		if err := a.confirmPurge(ctx, h, o, backups); err != nil {
+			return err
+		}
 	}
 	// The purge takes this file, which is what tells the service's entries from those of others.
 	config, _ := client.ReadConfig(h.ClientConfig())
-	if err := a.Host.Down(ctx, h, purge, system, a.report.line); err != nil {
+	if err := a.Host.Down(ctx, h, o.purge, system, a.report.line); err != nil {
 		return err
 	}
-	if !purge {
+	if !o.purge {
 		_, err := fmt.Fprintln(a.Stdout, "The service is down. Its data is kept, and wetdock up brings it back.")
 		return err
 	}

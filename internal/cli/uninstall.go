@@ -16,9 +16,10 @@ import (
 )
 
 type uninstallOptions struct {
-	host    installation.Options // InCluster stands for the chart's hook
-	yes     bool
-	timeout span
+	host      installation.Options // InCluster stands for the chart's hook
+	yes       bool
+	including []string
+	timeout   span
 }
 
 func (a *App) uninstallCommand() *cobra.Command {
@@ -26,12 +27,13 @@ func (a *App) uninstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "uninstall",
 		Short:   "Remove the service from the Kubernetes cluster that it runs on",
-		Long:    "Remove the service from the Kubernetes cluster that it runs on, with all its data. It refuses while clusters exist. For a service on one host, use wetdock down --purge.",
+		Long:    "Remove the service from the Kubernetes cluster that it runs on, with all its data. It refuses while clusters exist, or while it has the only key of backups in a bucket. For a service on one host, use wetdock down --purge.",
 		Example: "  wetdock uninstall --management-kubeconfig ~/.kube/config",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.uninstall(cmd.Context(), o) },
 	}
 	cmd.Flags().StringVar(&o.host.Kubeconfig, "management-kubeconfig", "", "the `FILE` of an admin of that cluster")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask")
+	addIncludingFlag(cmd, &o.including)
 	cmd.Flags().BoolVar(&o.host.InCluster, "helm-hook", false, "run in the chart's Job, and leave the last objects to Helm")
 	cmd.Flag("helm-hook").Hidden = true
 	o.timeout.addAsTimeout(cmd)
@@ -57,6 +59,10 @@ func (a *App) uninstall(ctx context.Context, o uninstallOptions) error {
 	}
 	if !found.Found {
 		_, err := fmt.Fprintf(a.Stdout, "wetdock is not installed at %s.\n", config.Host)
+		return err
+	}
+	again := "wetdock uninstall --management-kubeconfig " + shellQuote(cmp.Or(o.host.Kubeconfig, "FILE")) + " --yes"
+	if err := refuseUnnamed(found.Losses, o.including, again); err != nil {
 		return err
 	}
 	consequence := fmt.Sprintf("deletes the service at %s, with its keys, projects, pools and audit log", config.Host)

@@ -16,8 +16,8 @@ import (
 	"github.com/wetdock/wetdock/internal/policy"
 )
 
-// Carry says what becomes of a single host's objects in an installation, and tells what is left behind. It edits them.
-func Carry(found []client.Object) (kept []client.Object, notes []string) {
+// Carry says what becomes of a backup's objects in an installation, and tells what is left behind. It edits them.
+func Carry(found []client.Object, fromInstallation bool) (kept []client.Object, notes []string) {
 	places, clusters := map[string]bool{"": true, v1.SystemNamespace: true}, map[string]bool{}
 	for _, o := range found {
 		if o.GetDeletionTimestamp() != nil || !places[o.GetNamespace()] {
@@ -39,7 +39,7 @@ func Carry(found []client.Object) (kept []client.Object, notes []string) {
 		case *v1.Machine:
 			keep = o.Spec.Type != v1.MachineLocal
 		case *rbacv1.RoleBinding:
-			keep, note = carryBinding(o)
+			keep, note = carryBinding(o, fromInstallation)
 		case *corev1.Secret:
 			keep = carrySecret(o)
 		}
@@ -72,9 +72,12 @@ func carryCluster(c *v1.Cluster) (note string) {
 	return note
 }
 
-func carryBinding(b *rbacv1.RoleBinding) (keep bool, note string) {
+func carryBinding(b *rbacv1.RoleBinding, fromInstallation bool) (keep bool, note string) {
 	if !slices.ContainsFunc(people.Roles, func(r people.Role) bool { return r.ClusterRole() == b.RoleRef.Name }) {
 		return false, ""
+	}
+	if fromInstallation {
+		return true, ""
 	}
 	b.Subjects = slices.DeleteFunc(b.Subjects, func(s rbacv1.Subject) bool { return s.Kind != rbacv1.UserKind })
 	if len(b.Subjects) > 0 && b.Namespace == v1.DefaultProject {

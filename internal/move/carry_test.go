@@ -39,7 +39,7 @@ func TestCarry(t *testing.T) {
 		&corev1.Namespace{ObjectMeta: in("", "kube-system", "")}, member("default"), binding, login,
 		&corev1.Secret{ObjectMeta: in(v1.SystemNamespace, "keys-web", "web")}, &corev1.Secret{ObjectMeta: in(v1.SystemNamespace, "keys-going", "going")},
 		&corev1.Secret{ObjectMeta: in("shop", "token", ""), Type: corev1.SecretTypeServiceAccountToken}, &corev1.Secret{ObjectMeta: in("kube-system", "other", "")},
-	})
+	}, false)
 
 	var names []string
 	for _, o := range kept {

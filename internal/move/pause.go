@@ -47,6 +47,22 @@ func Check(ctx context.Context, c client.Reader) (resuming bool, err error) {
 		"move to a new installation, or restore single backups here with wetdock backup import", clusters.Items[0].Name)
 }
 
+// CheckPlanes refuses to restore a cluster whose control plane the host cluster still has: its data is newer than any backup.
+func CheckPlanes(ctx context.Context, c client.Reader, coming []client.Object) error {
+	for _, o := range coming {
+		if each, ok := o.(*v1.Cluster); ok && each.Status.ID != "" {
+			name := installation.PlaneNamespace(each.Status.ID)
+			if err := c.Get(ctx, client.ObjectKey{Name: name}, &corev1.Namespace{}); err == nil {
+				return fmt.Errorf("the namespace %s still holds the data of cluster %s, which a move would replace with an older backup; "+
+					"save what you need of its volumes, delete that namespace, and run this again", name, each.Name)
+			} else if !apierrors.IsNotFound(err) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // Pause returns once no replica of the service runs.
 func Pause(ctx context.Context, c client.Client) error {
 	d, err := deployment(ctx, c)

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package move carries the records in a single host's backup to an installation.
+// Package move carries the records in a backup of the management data to an installation.
 package move
 
 import (
@@ -8,7 +8,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -16,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/backup"
 	"github.com/wetdock/wetdock/internal/backup/archive"
 	"github.com/wetdock/wetdock/internal/binaries"
 	"github.com/wetdock/wetdock/internal/cluster"
@@ -26,14 +29,16 @@ import (
 	"github.com/wetdock/wetdock/internal/supply"
 )
 
-// kinds are wetdock's own that move, with owners before what they own. Backups are recorded anew from their files.
-var kinds = [][2]string{
-	{"projects", "Project"}, {"addresspools", "AddressPool"}, {"clusters", "Cluster"}, {"machines", "Machine"},
-	{"loadbalancers", "LoadBalancer"}, {"firewallrules", "FirewallRule"}, {"removals", "Removal"},
-}
-
-// Read runs an etcd on a backup of the management data, in an empty folder, and returns the objects that may move.
-func Read(ctx context.Context, dir string, file *archive.Reader, keys plane.Keys, scheme *runtime.Scheme) (all []client.Object, err error) {
+// Read returns the objects in a backup of the management data that may move. For a single host's, it runs an etcd.
+func Read(ctx context.Context, file *archive.Reader, keys plane.Keys, scheme *runtime.Scheme) (all []client.Object, err error) {
+	if backup.IsExport(file.Manifest) {
+		return backup.ReadExport(file, scheme)
+	}
+	dir, err := os.MkdirTemp("", "wetdock-move-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
 	supplies, err := supply.Open(home.Home(dir), binaries.Cache{Dir: binaries.DefaultDir()})
 	if err != nil {
 		return nil, err
@@ -52,12 +57,12 @@ func Read(ctx context.Context, dir string, file *archive.Reader, keys plane.Keys
 }
 
 func objectsIn(ctx context.Context, store etcd.Client, keys plane.Keys, scheme *runtime.Scheme) (all []client.Object, err error) {
-	for _, kind := range kinds {
-		for v, err := range store.Below(ctx, "/registry/"+v1.GroupVersion.Group+"/"+kind[0]+"/") {
+	for _, kind := range backup.Kinds {
+		for v, err := range store.Below(ctx, "/registry/"+v1.GroupVersion.Group+"/"+strings.ToLower(kind)+"s/") {
 			if err != nil {
 				return nil, err
 			}
-			o, err := scheme.New(v1.GroupVersion.WithKind(kind[1]))
+			o, err := scheme.New(v1.GroupVersion.WithKind(kind))
 			if err == nil {
 				err = json.Unmarshal(v.Data, o)
 			}

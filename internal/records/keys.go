@@ -34,20 +34,30 @@ func (r *Records) Keys(ctx context.Context, clusterID string) (StoredKeys, error
 	if err != nil {
 		return StoredKeys{}, err
 	}
-	k := StoredKeys{resourceVersion: secret.ResourceVersion}
-	if err := json.Unmarshal(secret.Data[keysField], &k.Keys); err != nil {
+	keys, err := ParseKeys(secret)
+	return StoredKeys{keys, secret.ResourceVersion}, err
+}
+
+// ParseKeys undoes KeysSecret.
+func ParseKeys(secret *corev1.Secret) (k plane.Keys, err error) {
+	if err := json.Unmarshal(secret.Data[keysField], &k); err != nil {
 		return k, fmt.Errorf("the Secret %s/%s is damaged: %w", secret.Namespace, secret.Name, err)
 	}
 	return k, k.Check()
 }
 
+// KeysSecret is how a cluster's keys are stored.
+func KeysSecret(clusterID string, k plane.Keys) (*corev1.Secret, error) {
+	data, err := json.Marshal(k)
+	return systemSecret(KeysName(clusterID), clusterID, keysType, map[string][]byte{keysField: data}), err
+}
+
 // SaveKeys writes keys that are new, or whose record has not changed since it was read.
 func (r *Records) SaveKeys(ctx context.Context, clusterID string, k StoredKeys) error {
-	data, err := json.Marshal(k.Keys)
+	secret, err := KeysSecret(clusterID, k.Keys)
 	if err != nil {
 		return err
 	}
-	secret := systemSecret(KeysName(clusterID), clusterID, keysType, map[string][]byte{keysField: data})
 	if secret.ResourceVersion = k.resourceVersion; k.resourceVersion == "" {
 		return r.Create(ctx, secret)
 	}

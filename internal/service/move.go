@@ -5,26 +5,25 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup"
-	"github.com/wetdock/wetdock/internal/backup/storepod"
+	"github.com/wetdock/wetdock/internal/backup/archive"
+	"github.com/wetdock/wetdock/internal/backup/store"
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/installation/hostcluster"
 	"github.com/wetdock/wetdock/internal/move"
+	"github.com/wetdock/wetdock/internal/pki"
 	"github.com/wetdock/wetdock/internal/project"
 	"github.com/wetdock/wetdock/internal/records"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// Move makes an installation that has no clusters the service of a single host's backups. confirm is asked before any change.
+// Move makes an installation that has no clusters the service of a backup, of a single host or of an installation.
+// An empty store stands for the installation's own. confirm is asked before any change.
 // The installation's service is off meanwhile, and stays so if this is cut short. Then it can be called again.
 func Move(ctx context.Context, kubeconfig string, from Origin, confirm func(consequence string) error, progress func(string)) error {
 	config, err := hostcluster.Config(installation.Options{Kubeconfig: kubeconfig})
@@ -35,32 +34,56 @@ func Move(ctx context.Context, kubeconfig string, from Origin, confirm func(cons
 	if err != nil {
 		return err
 	}
-	m := mover{config: config, from: from, progress: progress}
+	m := mover{host: config.Host, from: from, progress: progress}
 	if m.api, err = client.New(config, client.Options{Scheme: scheme}); err != nil {
 		return err
 	}
+	m.dialStore = func(ca pki.Authority) ownStore { return storeClient(m.api, installation.Forward(config), ca) }
+	if err := m.run(ctx, confirm); err != nil {
+		return err
+	}
+	return move.Await(ctx, m.api, progress)
+}
+
+func (m *mover) run(ctx context.Context, confirm func(consequence string) error) error {
 	if err := m.readTarget(ctx); err != nil {
 		return err
 	}
 	if err := m.readBackup(ctx); err != nil {
 		return err
 	}
-	if err := confirm(fmt.Sprintf("gives the installation at %s the keys, people and clusters of the backup, in place of its own keys", config.Host)); err != nil {
+	if err := move.CheckPlanes(ctx, m.api, m.objects); err != nil {
 		return err
 	}
-	return m.run(ctx)
+	if err := confirm(fmt.Sprintf("gives the installation at %s the keys, people and clusters of the backup, in place of its own keys", m.host)); err != nil {
+		return err
+	}
+	return m.write(ctx)
+}
+
+// storePatience is how long the store's pod gets to take up a new CA.
+const storePatience = 2 * time.Minute
+
+// ownStore is the installation's, on its volume.
+type ownStore interface {
+	Await(ctx context.Context, limit time.Duration) error
+	Backups() store.Store
+	Close()
 }
 
 type mover struct {
-	config   *rest.Config
-	api      client.Client
-	from     Origin
-	progress func(string)
+	host      string
+	dialStore func(pki.Authority) ownStore
+	api       client.Client
+	from      Origin
+	progress  func(string)
 
 	// present is the installation's identity, and coming the backup's.
 	present, coming identity
-	taken           time.Time
-	objects         []client.Object
+	// presentKeys are those of the backups that the installation has made so far.
+	presentKeys []archive.Key
+	taken       time.Time
+	objects     []client.Object
 }
 
 func (m *mover) readTarget(ctx context.Context) error {
@@ -75,12 +98,26 @@ func (m *mover) readTarget(ctx context.Context) error {
 	if resuming {
 		m.progress("Going on with a move that was cut short")
 	}
-	m.present, err = parseIdentity(secret)
+	if m.present, err = parseIdentity(secret); err != nil {
+		return err
+	}
+	m.presentKeys, err = (&backup.Keeper{Records: &records.Records{Client: m.api, Fresh: m.api}}).KeysAtHand(ctx)
 	return err
 }
 
 func (m *mover) readBackup(ctx context.Context) error {
-	file, name, err := backup.OpenManagement(ctx, m.from.Store, m.from.Keys, m.from.Name)
+	open := m.from.open
+	if m.from.Store == (wire.BackupStore{}) {
+		pod := m.dialStore(m.present.keys.ServiceCA)
+		defer pod.Close()
+		if err := pod.Await(ctx, storePatience); err != nil {
+			return err
+		}
+		open = func(ctx context.Context) (*archive.Reader, string, error) {
+			return backup.OpenManagement(ctx, pod.Backups(), "the installation's store", m.from.Keys, m.from.Name)
+		}
+	}
+	file, name, err := open(ctx)
 	if err != nil {
 		return err
 	}
@@ -91,34 +128,29 @@ func (m *mover) readBackup(ctx context.Context) error {
 		return fmt.Errorf("backup %s is from a newer wetdock; run that one", name)
 	}
 	m.progress(fmt.Sprintf("Reading backup %s, of %s", name, file.Taken.UTC().Format(time.DateTime+" MST")))
-	dir, err := os.MkdirTemp("", "wetdock-move-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	found, err := move.Read(ctx, dir, file, m.coming.keys.Management, m.api.Scheme())
+	found, err := move.Read(ctx, file, m.coming.keys.Management, m.api.Scheme())
 	if err != nil {
 		return fmt.Errorf("backup %s cannot be read: %w; choose another with --from", name, err)
 	}
 	var notes []string
-	m.objects, notes = move.Carry(found)
+	m.objects, notes = move.Carry(found, backup.IsExport(file.Manifest))
 	for _, note := range notes {
 		m.progress("Note: " + note)
 	}
 	return nil
 }
 
-func (m *mover) run(ctx context.Context) error {
+func (m *mover) write(ctx context.Context) error {
 	m.progress("Stopping the installation's service")
 	if err := move.Pause(ctx, m.api); err != nil {
 		return err
 	}
 	// The store is told of the new CA here, so that it takes the files from this process.
-	pod := storeClient(m.api, installation.Forward(m.config), m.coming.keys.ServiceCA)
+	pod := m.dialStore(m.coming.keys.ServiceCA)
 	defer pod.Close()
 	recs := &records.Records{Client: m.api, Fresh: m.api}
 	keeper := &backup.Keeper{Records: recs, Site: backup.InCluster(pod.Backups(), nil), ServiceID: m.coming.ID}
-	where := m.from.Store
+	where, keys := m.from.Store, m.from.Keys+"\n"+archive.FormatKeys(m.presentKeys)
 	for _, do := range []func() error{
 		func() (err error) { _, err = m.coming.saved(ctx, m.api); return err },
 		func() error { return m.bringFiles(ctx, pod, &where) },
@@ -126,9 +158,9 @@ func (m *mover) run(ctx context.Context) error {
 			m.progress("Writing the records")
 			return move.Write(ctx, m.api, m.objects, &project.Reconciler{Records: recs, Installation: m.coming.ID})
 		},
-		func() error { return keeper.Resettle(ctx, where, m.from.Keys) },
+		func() error { return keeper.Resettle(ctx, where, keys, true, false) },
 		func() error {
-			return recoverClusters(ctx, keeper, m.taken, func(*v1.Cluster) (bool, error) { return false, nil })
+			return recoverClusters(ctx, keeper, survivors{taken: m.taken, hasData: func(string) (bool, error) { return false, nil }})
 		},
 		func() error { m.progress("Starting the installation's service"); return move.Resume(ctx, m.api) },
 	} {
@@ -136,18 +168,18 @@ func (m *mover) run(ctx context.Context) error {
 			return fmt.Errorf("%w; the installation's service stays off until this command is run again", err)
 		}
 	}
-	return move.Await(ctx, m.api, m.progress)
+	return nil
 }
 
 // bringFiles copies a folder's backups into the installation's own store. A bucket stays where it is.
-func (m *mover) bringFiles(ctx context.Context, pod *storepod.Client, where *wire.BackupStore) error {
-	if !filepath.IsAbs(where.Location) {
+func (m *mover) bringFiles(ctx context.Context, pod ownStore, where *wire.BackupStore) error {
+	if store.IsS3(*where) {
 		return nil
 	}
-	m.progress("Copying the backups to the installation's store")
-	if err := pod.Await(ctx, 2*time.Minute); err != nil {
+	if err := pod.Await(ctx, storePatience); err != nil || where.Location == "" {
 		return err
 	}
+	m.progress("Copying the backups to the installation's store")
 	err := backup.CopyClusters(ctx, *where, pod.Backups())
 	*where = wire.BackupStore{}
 	return err

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/nstest"
 )
@@ -51,11 +53,11 @@ func TestLostHostIsRebuilt(t *testing.T) {
 	content, err := os.ReadFile(path)
 	must(t, err)
 	must(t, os.WriteFile(path, content[:len(content)-1], 0o600))
-	refused(t, h.Wetdock.Try("backup", "rebuild", store, "--key", key), "truncated")
+	refused(t, h.Wetdock.Try("backup", "rebuild", store, "--key", key, "--from", "records"), "truncated")
 	same(t, "the home after the refusals", entries(t, string(h.Home)), nil)
 	must(t, os.WriteFile(path, content, 0o600))
 
-	must(t, printed(h.Wetdock.Try("backup", "rebuild", store, "--key", key), "rebuilt, with 1 cluster"))
+	must(t, printed(h.Wetdock.Try("backup", "rebuild", store, "--key", key, "--from", "records"), "rebuilt, with 1 cluster"))
 	c = &cluster{host: h, name: "far", namespace: "default", management: h.Management(t), kubectl: h.KubectlWith(t, kubeconfig)}
 	c.awaitOutcome(t, v1.OperationRestore)
 	holds(t, c.kubectl, before, "Endpoint")
@@ -74,7 +76,6 @@ func TestLostHostIsRebuilt(t *testing.T) {
 		refused(t, h.Wetdock.Try("up"), "management data is missing", "backup rebuild")
 		refused(t, h.Wetdock.Try("backup", "rebuild", store, "--key", key), "--yes")
 		h.Wetdock.Run(t, "backup", "rebuild", store, "--key", h.Home.BackupKey(), "--yes")
-		h.awaitReady(t, "far")
 		c.kubectl.Run(t, "get", "configmap/latest")
 	})
 	t.Run("with no management data", func(t *testing.T) {
@@ -86,5 +87,65 @@ func TestLostHostIsRebuilt(t *testing.T) {
 		must(t, printed(h.Wetdock.Try("backup", "import"), "default +newer +imported"))
 		must(t, printed(h.Wetdock.Try("backup", "restore", "newer", "--nodes", "1"), "Cluster far is ready"))
 		holds(t, h.Cluster(t, "far"), before, append(ofOneCluster, "Service default/first")...)
+	})
+}
+
+// TestLostHostIsRebuiltInPlace rebuilds from a backup that is older than a node, a volume, a rotation, an upgrade, a rule and a revocation.
+func TestLostHostIsRebuiltInPlace(t *testing.T) {
+	longTest(t, "test-backup")
+	h := newHost(t, nstest.NewHost(t))
+	h.Wetdock.WithInput(clusterFile("dev", `{version: "1.33", `+lean+"}")).Run(t, "up", "-f", "-")
+	h.Wetdock.Run(t, "project", "create", "shop")
+	h.Wetdock.Run(t, "project", "grant", "shop", "ann", "--role", "admin")
+	h.Wetdock.Run(t, "backup", "create", "--management", "--name", "old")
+
+	retired := h.Cluster(t, "dev")
+	h.Wetdock.Run(t, "cluster", "upgrade", "dev", "--version", "1.34")
+	h.Wetdock.Run(t, "cluster", "rotate", "dev", "--now")
+	h.Wetdock.Run(t, "project", "revoke", "shop", "ann")
+	h.Wetdock.Run(t, "firewall", "deny", "--from", "192.0.2.0/24", "--name", "later")
+	h.Wetdock.Run(t, "cluster", "restrict", "dev", "--from", "198.51.100.0/24")
+	h.Wetdock.Run(t, "cluster", "scale", "dev", "--nodes", "1")
+	h.loadBusybox(t, "dev")
+	c := h.view(t, "dev")
+	c.kubectl.Run(t, "create", "secret", "generic", "later", "--from-literal=word=sesame")
+	writer := pod("writer", "", busyboxImage, c.claim(t, "data"))
+	writer.Spec.TerminationGracePeriodSeconds = new(int64(1))
+	c.start(t, writer)
+	must(t, c.exec("writer", "echo precious > /data/file").Err)
+	machine, version := c.machine(t, "dev-1").Spec.ID, h.status(t, "dev").Status.Version
+	plane := filepath.Join(h.Home.Planes(), c.management.Run(t, "get", "backup/old", "-n", v1.SystemNamespace, "-o", "jsonpath={.status.clusterID}"))
+
+	versionFile := filepath.Join(c.planeDir(t), "files/version")
+
+	rebuild := h.Wetdock.With("backup", "rebuild", "default", "--key", h.Home.BackupKey(), "--from", "old", "--yes")
+	keepsWhatIsNewer := func(t *testing.T, says string) {
+		r := rebuild.Try()
+		must(t, printed(r, "rebuilt, with 1 cluster"))
+		mentions(t, r.Stderr, says)
+		dev := h.status(t, "dev")
+		must(t, hasCondition(dev.Status.Conditions, v1.ConditionReady, metav1.ConditionTrue))
+		same(t, "the version", dev.Status.Version, version)
+		same(t, "the API's source ranges", dev.Spec.Network.APISourceRanges, []string{"198.51.100.0/24"})
+		same(t, "the machine", c.machine(t, "dev-1").Spec.ID, machine)
+		same(t, "the Secret", c.kubectl.Run(t, "get", "secret/later", "-o", "go-template={{base64decode .data.word}}"), "sesame")
+		must(t, failed(retired.Try("get", "--raw=/api"), "logged in"))
+		eventually(t, func() error { return printed(c.exec("writer", "cat /data/file"), "precious") })
+		same(t, "the roles in shop", c.management.Run(t, "get", "rolebindings", "-n", "shop", "-o", "name"), "")
+		c.management.Run(t, "get", "firewallrule/later")
+		must(t, printed(h.Wetdock.Try("backup", "store", "-o", "json"), `"keyTaken": false`))
+	}
+	t.Run("with the management data whole", func(t *testing.T) {
+		h.Wetdock.Run(t, "down")
+		keepsWhatIsNewer(t, "is whole, and newer than the backup")
+		same(t, "the copies of the former data", len(glob(plane+"/former-*/member/snap/db")), 1)
+	})
+	t.Run("with the management data damaged", func(t *testing.T) {
+		h.Wetdock.Run(t, "down")
+		must(t, os.Truncate(filepath.Join(plane, "data/etcd/member/snap/db"), 20<<10))
+		// A control plane that an earlier wetdock last ran has no such file.
+		must(t, os.Remove(versionFile))
+		keepsWhatIsNewer(t, "keeps its keys")
+		same(t, "the copies of the former data", len(glob(plane+"/former-*/member/snap/db")), 2)
 	})
 }

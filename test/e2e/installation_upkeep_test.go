@@ -49,8 +49,6 @@ func TestInstallationUpkeep(t *testing.T) {
 		answered(t, "the cluster", v.Get(t, "/projects/default/clusters/kept"), 200, "ann", traces[1])
 	})
 	t.Run("what only one host can do is refused", func(t *testing.T) {
-		refused(t, i.Wetdock.Try("backup", "create", "--management"), "in its host cluster")
-		refused(t, i.Wetdock.Try("backup", "schedule", "--management", "0 3 * * *"), "in its host cluster")
 		refused(t, i.Wetdock.Try("pool", "create", "far", "--range", "192.0.2.1-192.0.2.9"), "in no network of the edges")
 		refused(t, i.Wetdock.Try("pool", "create", "own", "--range", "192.168.50.11-192.168.50.13"), "only addresses of the edges' nodes")
 	})

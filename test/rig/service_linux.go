@@ -31,6 +31,9 @@ type Service struct {
 	hosted *HostCluster // where it runs, if not in Home
 }
 
+// purgeScript confirms whatever a first purge refuses to destroy unnamed.
+const purgeScript = `said=$("$1" down --purge --yes 2>&1) || { echo "$said"; eval '"$1"' down --purge --yes "$(echo "$said" | sed -n 's/.* down --purge --yes//p' | tail -n 1)"; }`
+
 // New prepares a service that is described if the test fails, and purged when it ends, however it ends.
 // Every command starts with enter, such as an nsenter command, if that is given.
 func New(t testing.TB, enter ...string) *Service {
@@ -50,7 +53,7 @@ func New(t testing.TB, enter ...string) *Service {
 		"KUBECONFIG=" + s.Kubeconfig,
 	}}
 	s.Wetdock, s.Kubectl = s.Env.With(wetdock), s.Env.With(kubectl)
-	Finally(t, s.Env, `if [ -e "$2" ]; then "$1" down --purge --yes; fi; rm -rf --one-file-system "$HOME"`, wetdock, s.Home.Record())
+	Finally(t, s.Env, `if [ -e "$2" ]; then `+purgeScript+`; fi; rm -rf --one-file-system "$HOME"`, wetdock, s.Home.Record())
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(s.Describe())

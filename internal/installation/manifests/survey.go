@@ -9,14 +9,18 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/installation"
+	"github.com/wetdock/wetdock/internal/purge"
 )
 
 // mostNamed limits the clusters that a refusal names.
@@ -27,6 +31,7 @@ type Survey struct {
 	// Found tells that something of an installation is there.
 	Found   bool
 	Backups int
+	Losses  purge.Losses
 	// Release is the name and namespace of the Helm release that the installation is, if any.
 	Release client.ObjectKey
 
@@ -48,6 +53,12 @@ func Inspect(ctx context.Context, c client.Client) (s Survey, _ error) {
 	for _, role := range roles {
 		s.Release = client.ObjectKey{Namespace: role.Annotations["meta.helm.sh/release-namespace"], Name: role.Annotations["meta.helm.sh/release-name"]}
 	}
+	if len(backups) > 0 {
+		var err error
+		if s.Losses, err = findLosses(ctx, c); err != nil {
+			return s, fmt.Errorf("find out where the backups are: %w", err)
+		}
+	}
 	var lease coordinationv1.Lease
 	if err := c.Get(ctx, client.ObjectKey{Namespace: installation.Namespace, Name: installation.Lease}, &lease); client.IgnoreNotFound(err) != nil {
 		return s, err
@@ -56,6 +67,22 @@ func Inspect(ctx context.Context, c client.Client) (s Survey, _ error) {
 		s.outside = holder
 	}
 	return s, nil
+}
+
+// findLosses leaves out clusters, since any of them stops an uninstall.
+func findLosses(ctx context.Context, c client.Reader) (purge.Losses, error) {
+	var settings corev1.Secret
+	if err := c.Get(ctx, client.ObjectKey{Namespace: installation.Namespace, Name: purge.SettingsSecret}, &settings); err != nil {
+		return purge.Losses{}, client.IgnoreNotFound(err)
+	}
+	var found unstructured.UnstructuredList
+	found.SetGroupVersionKind(v1.GroupVersion.WithKind("Backup"))
+	if err := c.List(ctx, &found); err != nil {
+		return purge.Losses{}, err
+	}
+	var backups v1.BackupList
+	err := runtime.DefaultUnstructuredConverter.FromUnstructured(found.UnstructuredContent(), &backups)
+	return purge.Find(nil, backups.Items, &settings), err
 }
 
 // serviceDeployment starts the name of each of the service's pods.

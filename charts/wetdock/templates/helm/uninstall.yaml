@@ -1,4 +1,4 @@
-{{- /* The Job fails while clusters exist, and Helm then deletes nothing. Its rights exist only while it runs. */}}
+{{- /* The Job fails while clusters exist or the only key of a bucket's backups is here, and Helm then deletes nothing. Its rights exist only while it runs. */}}
 {{- define "hook" }}
   name: wetdock-uninstall
   labels: {app.kubernetes.io/name: wetdock}
@@ -36,6 +36,22 @@ kind: ClusterRoleBinding
 metadata:
   {{- template "hook" 1 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: wetdock-uninstall}
+subjects: [{kind: ServiceAccount, name: wetdock-uninstall, namespace: wetdock-system}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: wetdock-system
+  {{- template "hook" 0 }}
+rules:
+- {apiGroups: [""], resources: [secrets], resourceNames: [backups], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  namespace: wetdock-system
+  {{- template "hook" 1 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: wetdock-uninstall}
 subjects: [{kind: ServiceAccount, name: wetdock-uninstall, namespace: wetdock-system}]
 ---
 apiVersion: batch/v1

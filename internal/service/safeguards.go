@@ -1,0 +1,57 @@
+package service
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/pause"
+	"github.com/wetdock/wetdock/internal/plane/process"
+	"github.com/wetdock/wetdock/internal/purge"
+	"github.com/wetdock/wetdock/internal/rebuild"
+)
+
+// rebuildHost reads the keys from their file, since those in memory are another goroutine's. Without them, no Secret can be read.
+func rebuildHost(h home.Home, serviceID string) rebuild.Host {
+	var keys keyring
+	_ = atomicfile.ReadJSON(h.Keys(), &keys)
+	return rebuild.Host{Home: h, ServiceID: serviceID, Encryption: keys.Management.Encryption}
+}
+
+// PurgeLosses tells what a purge of the home would destroy that must be named. The service may be running, stopped or dead.
+func PurgeLosses(ctx context.Context, h home.Home) (purge.Losses, error) {
+	record, err := ReadRecord(h)
+	if err != nil || record.ID == "" {
+		return purge.Losses{}, err
+	}
+	runner := &process.Runner{Home: h, ServiceID: record.ID}
+	return rebuildHost(h, record.ID).Losses(ctx, runner.Etcd(record.ID))
+}
+
+// addSafeguards keeps the home's copy of what a purge and a rebuild must know even when the management data is lost.
+func (s *single) addSafeguards(mgr manager.Manager) error {
+	host := rebuildHost(s.home, s.ID)
+	one := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request { return []reconcile.Request{{}} })
+	options, newSpec := workers(), builder.WithPredicates(predicate.GenerationChangedPredicate{})
+	options.MaxConcurrentReconciles = 1
+	return builder.ControllerManagedBy(mgr).WithOptions(options).Named("safeguards").
+		Watches(&v1.FirewallRule{}, one).Watches(&rbacv1.RoleBinding{}, one).Watches(&corev1.Secret{}, one).Watches(&v1.Backup{}, one).
+		Watches(&v1.Cluster{}, one, newSpec).Watches(&v1.Project{}, one, newSpec).Watches(&v1.AddressPool{}, one, newSpec).
+		Complete(reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+			start := time.Now()
+			err := host.SaveSafeguards(ctx, s.runner.Etcd(s.ID))
+			pause.For(ctx, min(4*time.Since(start), time.Second)) // A burst of changes then takes a fifth of a CPU at most.
+			return reconcile.Result{}, err
+		}))
+}
