@@ -28,7 +28,7 @@ const exportFormat = 1
 
 // Kinds are those of wetdock.io that make up the management data, with owners before what they own.
 // Backups are not among them: they are recorded anew from their files.
-var Kinds = []string{"Project", "AddressPool", "Cluster", "Machine", "LoadBalancer", "FirewallRule", "Removal"}
+var Kinds = []string{"Project", "AddressPool", "Cluster", "Machine", "Volume", "LoadBalancer", "FirewallRule", "Removal"}
 
 // export takes the place of the snapshot in a backup of an installation, whose etcd is the host cluster's.
 type export struct {

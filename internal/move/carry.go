@@ -38,6 +38,8 @@ func Carry(found []client.Object, fromInstallation bool) (kept []client.Object, 
 			clusters[o.Status.ID], note = true, carryCluster(o)
 		case *v1.Machine:
 			keep = o.Spec.Type != v1.MachineLocal
+		case *v1.Volume:
+			keep = o.Spec.MachineType != v1.MachineLocal
 		case *rbacv1.RoleBinding:
 			keep, note = carryBinding(o, fromInstallation)
 		case *corev1.Secret:

@@ -35,6 +35,8 @@ func TestCarry(t *testing.T) {
 		&v1.Project{ObjectMeta: in("", "default", "")}, &v1.Project{ObjectMeta: in("", "shop", "")}, web, going,
 		&v1.Machine{ObjectMeta: in("shop", "local", "web"), Spec: v1.MachineSpec{Type: v1.MachineLocal}},
 		&v1.Machine{ObjectMeta: in("shop", "joined", "web"), Spec: v1.MachineSpec{Type: v1.MachineJoined}},
+		&v1.Volume{ObjectMeta: in("shop", "on-local", ""), Spec: v1.VolumeSpec{MachineType: v1.MachineLocal}},
+		&v1.Volume{ObjectMeta: in("shop", "on-joined", ""), Spec: v1.VolumeSpec{MachineType: v1.MachineJoined}},
 		&v1.Removal{ObjectMeta: in("", "order", "going")},
 		&corev1.Namespace{ObjectMeta: in("", "kube-system", "")}, member("default"), binding, login,
 		&corev1.Secret{ObjectMeta: in(v1.SystemNamespace, "keys-web", "web")}, &corev1.Secret{ObjectMeta: in(v1.SystemNamespace, "keys-going", "going")},
@@ -45,7 +47,7 @@ func TestCarry(t *testing.T) {
 	for _, o := range kept {
 		names = append(names, o.GetName())
 	}
-	if want := strings.Fields("default shop web joined order ann login keys-web"); !slices.Equal(names, want) {
+	if want := strings.Fields("default shop web joined on-joined order ann login keys-web"); !slices.Equal(names, want) {
 		t.Errorf("it keeps %v, want %v", names, want)
 	}
 	if web.Spec.Nodes+web.Status.Accepted.Nodes != 0 || binding.Subjects[0].Name != "wetdock:user:ann" || !metav1.HasLabel(login.ObjectMeta, v1.ClusterLabel) {
