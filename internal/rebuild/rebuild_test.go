@@ -304,3 +304,28 @@ func TestMachinesAreThoseLastAdmitted(t *testing.T) {
 		t.Errorf("the spec is %+v", spec)
 	}
 }
+
+func TestLossesAreKnownWithNoService(t *testing.T) {
+	w := newWorld(t)
+	w.editDev(func(c *v1.Cluster) { c.Spec.DeletionProtection = true })
+	nas := wire.BackupStore{Location: "/mnt/nas"}
+	w.ok(w.backedUp.set(backups, &v1.Backup{Status: v1.BackupStatus{Store: nas.ID()}}))
+	w.ok(w.backedUp.setSecret(&corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: v1.SystemNamespace, Name: "backups"},
+		Data:       map[string][]byte{"settings.json": []byte(`{"stores": [{"location": "/mnt/nas"}]}`)},
+	}, w.Encryption[0]))
+	check := func(when string, want ...string) {
+		t.Helper()
+		if losses, err := w.Losses(t.Context(), nil); err != nil || !slices.Equal(losses.Names(), want) {
+			t.Errorf("%s: got %q and %v, want %q", when, losses.Names(), err, want)
+		}
+	}
+	check("with no data")
+	db := w.writeEtcd(w.ServiceID, 1, w.backedUp)
+	check("from etcd's file", "dev", "/mnt/nas")
+	w.ok(w.saveSafeguards(w.backedUp))
+	w.Encryption = nil
+	check("without the keys", "dev", "/mnt/nas")
+	w.ok(os.WriteFile(db, []byte(strings.Repeat("damage", 1<<14)), 0o600))
+	check("with a damaged file", "dev", "/mnt/nas")
+}

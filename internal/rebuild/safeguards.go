@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -114,21 +115,24 @@ func (o objects) updateSpecs(specs map[string]versionedSpec) (err error) {
 // or that etcd's file, or else the copy. A home in which none of them can be read has nothing to go by, and no losses.
 func (h Host) Losses(ctx context.Context, management etcd.Client) (purge.Losses, error) {
 	folders := []string{clusters, backups, systemSecrets}
-	all, _, err := etcd.ReadDir(h.etcdDir(h.ServiceID), folders...)
+	values, _, err := etcd.ReadDir(h.etcdDir(h.ServiceID), folders...)
+	all := objects(values)
 	running := errors.Is(err, etcd.ErrRunning)
 	if running {
 		soon, cancel := context.WithTimeout(ctx, 10*time.Second)
 		defer cancel()
 		all, err = read(soon, management, folders...)
 	}
-	// An etcd that has started afresh lacks the settings, which hold the key.
 	var losses purge.Losses
 	if err == nil {
-		if losses, err = h.lossesIn(all); err == nil && all[systemSecrets+purge.SettingsSecret] != nil && len(h.Encryption) > 0 {
-			return losses, nil
-		}
+		losses, err = h.lossesIn(all)
 	}
-	if s, errCopy := h.readSafeguards(); errCopy == nil && len(losses.Names()) == 0 {
+	// The settings hold the key. An etcd that has started afresh lacks them.
+	if _, errSettings := all.decode(systemSecrets+purge.SettingsSecret, h.Encryption, nil); err == nil && errSettings == nil {
+		return losses, nil
+	}
+	if s, err := h.readSafeguards(); err == nil {
+		s.Losses.Clusters = slices.Compact(slices.Sorted(slices.Values(append(s.Losses.Clusters, losses.Clusters...))))
 		return s.Losses, nil
 	}
 	if running && err != nil {
