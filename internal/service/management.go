@@ -28,6 +28,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/balancer"
 	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/gc"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/sandbox"
 	"github.com/wetdock/wetdock/internal/supervise"
@@ -74,6 +75,7 @@ func (s *single) ensureBase(ctx context.Context) ([]supervise.Status, error) {
 	if err != nil {
 		return nil, err
 	}
+	description.Founded = gc.ManagementHasServed(s.home)
 	report, err := s.runner.Ensure(ctx, description)
 	if err != nil {
 		return nil, err
@@ -81,6 +83,10 @@ func (s *single) ensureBase(ctx context.Context) ([]supervise.Status, error) {
 	door, err := s.ensureFrontDoor(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if report.Obstacle.Reason == v1.ReasonDataLost {
+		return nil, fmt.Errorf("%w from %s, and the management API never starts empty; mount it or put it back, or run wetdock down and wetdock backup rebuild",
+			gc.ErrLost, s.home.PlaneData(s.ID))
 	}
 	kubeconfig, err := s.keys.operatorConfig(s.ID, s.Loopback(), "wetdock")
 	if err != nil {

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -92,6 +93,19 @@ func TestDefaultManagementAPIFollowsTheDefaultVersion(t *testing.T) {
 		`management-before-1-33-[1-9]\S* +management +upgrade +1\.32\..* stored`, `management-before-1-34-\S+ +management +upgrade +1\.33\..* stored`))
 	h.awaitReady(t, "small")
 	mentions(t, h.status(t, "small").Status.Version, `^1\.32\.`)
+
+	t.Run("it never starts empty", func(t *testing.T) {
+		data, etcd := filepath.Join(h.managementDir(t), "data", "etcd"), programPID(t, h.managementDir(t), "etcd")
+		must(t, os.Rename(data, data+".away"))
+		killAll(t, etcd)
+		eventually(t, func() error {
+			log, err := os.ReadFile(service.LogFile(h.Home))
+			return errors.Join(err, matches(string(log), "the management API never starts empty"))
+		})
+		same(t, "what etcd has written", entries(t, data), nil)
+		must(t, os.Rename(data+".away", data))
+		w.lostNothing(t)
+	})
 }
 
 func (h *host) record(t *testing.T) service.Record {
