@@ -29,7 +29,7 @@ export RUN FOCUS SKIP
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 .PHONY: help up setup build install uninstall images package clean generate lint check-generated check-clients \
-	test test-unit test-e2e test-slow test-crash test-ha test-backup test-defaults test-walls test-upgrade test-newest test-soak test-certificates test-examples test-vm test-upstream bench FORCE
+	test test-unit test-e2e test-slow test-crash test-ha test-backup test-defaults test-released test-walls test-upgrade test-newest test-soak test-certificates test-examples test-vm test-upstream bench FORCE
 
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1 /p' Makefile | while read -r name text; do printf '%-16s %s\n' "$$name" "$$text"; done
@@ -109,6 +109,10 @@ test-backup: setup build ## restore across an upgrade and a rotation, and with t
 
 test-defaults: setup build ## run the long end-to-end tests of safe defaults
 	hack/test -tags e2e -v -parallel 1 -timeout 1h -run "$${RUN:-^TestDefault}" ./test/e2e -whole
+
+test-released: setup build ## build each released commit, fill a home with it, and replace it with this wetdock
+	hack/released
+	hack/test -tags e2e -v -parallel 1 -timeout 1h -run "$${RUN:-^TestReleased}" ./test/e2e -whole
 
 test-walls: setup build ## flood one cluster in four ways, and fill the service with its objects, while a neighbour must work
 	hack/test -tags e2e -v -timeout 30m -run "$${RUN:-TestNeighbourOfAFloodWorks|TestOneClusterCannotFillTheService}" ./test/e2e -whole

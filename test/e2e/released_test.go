@@ -1,0 +1,274 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/test/rig"
+)
+
+// releasedHome is a home that a released wetdock has made, with the cluster far. That has a local machine
+// and the joined machines ann and bob, each with a pod of its own name that holds a volume.
+// Ann's agent is the released one. Bob's is that too, but never replaces itself.
+type releasedHome struct {
+	*fleet
+	build       string   // the folder that hack/released has filled
+	old, today  rig.Tool // the two wetdocks, on the service's host
+	person      laptop   // signed in with the released wetdock
+	external    string   // the URL of a load balancer on the internet
+	builtIn     string   // and of one from the built-in pool
+	joinToken   string
+	store, key  string // copies of the backups and their key, as the release left them
+	backupState objects
+}
+
+var releasedNodes = []string{local, "ann", "bob"}
+
+// releasedMinor is older than the default, so that the management API has an upgrade to make.
+const releasedMinor = "1.33"
+
+func TestReleased(t *testing.T) {
+	longTest(t, "test-released")
+	commits, err := os.ReadFile(rig.Built(t, "test/released/commits"))
+	must(t, err)
+	for commit := range strings.FieldsSeq(string(commits)) {
+		t.Run(commit[:7], func(t *testing.T) { replaceRelease(t, rig.Built(t, ".tools/released/"+commit)) })
+	}
+}
+
+func replaceRelease(t *testing.T, build string) {
+	r := newReleasedHome(t, build)
+	containers, addresses := r.allContainers(t), r.addresses(t)
+	inCluster, records, surface := objectsOf(t, r.kubectl), objectsOf(t, r.management), r.surfaceOf(t, r.old)
+
+	stop := keepAsking(t, map[string]func() error{
+		"the external load balancer": func() error { return get(r.internet, r.external, "Hello from web") },
+		"the built-in load balancer": func() error { return get(r.net, r.builtIn, "Hello from web") },
+	})
+	r.Wetdock = r.today
+	r.Wetdock.Run(t, "up", "far")
+	r.awaitAgents(t)
+	r.awaitManagementVersion(t, `Kubernetes `+rig.Minor+`\.\d+$`)
+	r.awaitReady(t, "far")
+	stop()
+
+	// r.kubectl and r.management use the kubeconfigs that the release has printed.
+	t.Run("every object survives", func(t *testing.T) {
+		survive(t, inCluster, objectsOf(t, r.kubectl))
+		survive(t, wetdockRecords(records), objectsOf(t, r.management))
+	})
+	t.Run("every address survives", func(t *testing.T) {
+		same(t, "the addresses", r.addresses(t), addresses)
+		r.talk(t, releasedNodes...)
+	})
+	t.Run("volumes keep their data", r.volumesKeepData)
+	t.Run("sign-ins and tokens survive", r.peopleSurvive)
+	t.Run("the released agent follows the service", r.oldAgentWorks)
+	t.Run("nothing that the release offered is missing", func(t *testing.T) {
+		offersAll(t, "today's wetdock", surface, r.surfaceOf(t, r.today))
+		offersAll(t, "the released client with today's service", surface, r.surfaceOf(t, r.old))
+		for _, example := range glob(build + "/examples/*.yaml") {
+			r.management.Run(t, "apply", "--dry-run=server", "-f", example)
+		}
+	})
+	t.Run("a script with the released client", func(t *testing.T) { r.runScript(t, "released", build) })
+	t.Run("a script with today's client", func(t *testing.T) { r.runScript(t, "today", rig.Checkout(t)) })
+	t.Run("new defaults", r.migrations)
+	t.Run("no pod has restarted", func(t *testing.T) { same(t, "the containers", r.allContainers(t), containers) })
+	t.Run("a released backup of the cluster restores", r.restoresCluster)
+	t.Run("a released backup of the management data restores", r.rebuilds)
+}
+
+func newReleasedHome(t *testing.T, build string) *releasedHome {
+	h := newHost(t, nstest.NewHost(t))
+	r := &releasedHome{fleet: &fleet{}, build: build, old: h.Env.With(build + "/bin/wetdock"), today: h.Wetdock}
+	h.Wetdock = r.old
+	h.Wetdock.WithInput(clusterFile("far", `{version: "`+releasedMinor+`", nodes: 1, `+lean+"}")).Run(t, append(upShared, "-f", "-")...)
+	r.cluster = h.view(t, "far")
+	h.loadBusybox(t, "far")
+
+	r.first, r.joinToken = h.newOffice(t, 1), h.Wetdock.Run(t, "node", "token", "far")
+	r.ann, r.bob = r.first.newComputer(t, "ann", "192.168.1.10"), r.first.newComputer(t, "bob", "192.168.1.11")
+	for _, m := range []*computer{r.ann, r.bob} {
+		rig.Tool{}.Run(t, "cp", build+"/bin/wetdock", build+"/bin/wetdock-pinned", m.files)
+		m.launch(t, "exec /test/wetdock node join "+r.joinToken+" --foreground")
+	}
+	eventually(t, func() error { return r.kubectl.Try("get", "nodes", "ann", "bob").Err })
+	r.bob.launch(t, "exec /test/wetdock-pinned agent")
+	eventually(t, func() error { return matches(r.machine(t, "bob").Status.Agent.Version, "-pinned$") })
+	r.management.Run(t, "wait", "machines", "--all", "--for=condition=Ready", "--timeout=150s")
+
+	r.fill(t)
+	pods := []*corev1.Pod{pod("web", local, helloImage)}
+	for _, node := range releasedNodes {
+		pods = append(pods, r.podWithVolume(t, node, node))
+	}
+	r.start(t, pods...)
+	r.talk(t, releasedNodes...)
+	r.builtIn = r.publish(t, "built-in")
+	h.Wetdock.Run(t, "pool", "create", "public", "--range", "203.0.113.16-203.0.113.31", "--default")
+	h.Wetdock.Run(t, "firewall", "deny", "--name", "no-databases", "--port", "5432")
+	r.external = r.publish(t, "external")
+	eventually(t, func() error { return get(h.internet, r.external, "Hello from web") })
+
+	h.Wetdock.Run(t, "project", "create", tenantProject)
+	h.Wetdock.Run(t, "project", "grant", "default", "alice", "--role", "member")
+	r.person = newLaptop(t, h.internet)
+	r.person.wetdock.Argv[len(r.person.wetdock.Argv)-1] = build + "/bin/wetdock"
+	r.person.wetdock.WithInput(h.Wetdock.Run(t, "invite", "alice")).Run(t, "login")
+	must(t, os.WriteFile(filepath.Join(r.person.dir, "kubeconfig"), []byte(r.person.wetdock.Run(t, "cluster", "kubeconfig", "far")), 0o600))
+
+	store := filepath.Join(t.TempDir(), "store")
+	h.Wetdock.Run(t, "backup", "store", store)
+	r.key = h.WriteFile(t, h.Wetdock.Run(t, "backup", "key"))
+	h.awaitReady(t, "far")
+	r.backupState = objectsOf(t, r.kubectl)
+	h.Wetdock.Run(t, "backup", "create", "far", "--name", "released")
+	h.Wetdock.Run(t, "backup", "create", "--management", "--name", "released")
+	r.store = store + "-copy"
+	rig.Tool{}.Run(t, "cp", "-a", store, r.store)
+	return r
+}
+
+// podWithVolume describes a pod for fleet.talk, which leaves its name in a new volume at /NAME.
+func (r *releasedHome) podWithVolume(t *testing.T, name, node string) *corev1.Pod {
+	script := fmt.Sprintf("echo written by %[1]s >>/%[1]s/note; head -c 1000000 /dev/urandom >/tmp/large; exec httpd -f -p 8080 -h /tmp", name)
+	// A pod that names its node passes by the scheduler, which is what gets a claim its volume.
+	return pod(name, "", busyboxImage, running(script), r.claim(t, name), func(p *corev1.Pod) {
+		p.Spec.NodeSelector = map[string]string{corev1.LabelHostname: node}
+	})
+}
+
+func (r *releasedHome) allContainers(t *testing.T) []string {
+	const each = `{range .items[*]}{.metadata.name},{.status.containerStatuses[*].containerID},{.status.containerStatuses[*].restartCount} {end}`
+	return strings.Fields(r.kubectl.Run(t, "get", "pods", "-A", "-o", "jsonpath="+each))
+}
+
+func (r *releasedHome) addresses(t *testing.T) []string {
+	const each = `{range .items[*]}{.metadata.name},{.status.addresses},{.spec.podCIDR},{.status.podIP},{.spec.clusterIP},{.status.loadBalancer.ingress[*].ip} {end}`
+	status := r.status(t, "far").Status
+	return append(strings.Fields(r.kubectl.Run(t, "get", "nodes,pods,services", "-A", "-o", "jsonpath="+each)), status.Endpoint, fmt.Sprint(status.Network))
+}
+
+// awaitAgents waits until the machines that may do so run today's wetdock.
+func (r *releasedHome) awaitAgents(t *testing.T) {
+	want, err := os.Stat(rig.Built(t, "bin/wetdock"))
+	must(t, err)
+	eventually(t, func() error {
+		for _, init := range []int{r.machineSandbox(t, local).PID, r.ann.pid} {
+			pids := agents(init)
+			if len(pids) == 0 {
+				return errors.New("a machine has no agent")
+			}
+			if got, err := os.Stat(fmt.Sprintf("/proc/%d/exe", pids[0])); err != nil || got.Size() != want.Size() {
+				return fmt.Errorf("%q does not run today's wetdock", rig.Args(pids[0]))
+			}
+		}
+		return nil
+	})
+}
+
+func (r *releasedHome) volumesKeepData(t *testing.T) {
+	for _, node := range releasedNodes {
+		must(t, printed(r.exec(node, "cat /%s/note", node), "^written by "+node+"\n$"))
+	}
+}
+
+func (r *releasedHome) peopleSurvive(t *testing.T) {
+	must(t, printed(r.person.kubectl.Try("auth", "whoami"), `Username +alice\n`))
+	must(t, printed(r.person.wetdock.Try("cluster", "list"), `far +Ready`))
+	upgraded := rig.Tool{Argv: r.internet.Command(rig.Built(t, "bin/wetdock")).Args, Env: r.person.wetdock.Env}
+	must(t, printed(upgraded.Try("cluster", "list"), `far +Ready`))
+	r.Kubectl.Run(t, "--context=wetdock-far", "get", "nodes")
+	same(t, "a ServiceAccount's token is accepted", r.accepts(t, r.robot(t)), true)
+	r.Wetdock.Run(t, "node", "token", "far", "--revoke", r.joinToken)
+}
+
+// oldAgentWorks asks of bob all that the service asks of an agent: a new configuration, an image, a volume, logs and metrics.
+func (r *releasedHome) oldAgentWorks(t *testing.T) {
+	r.bob.launch(t, "exec /test/wetdock-pinned agent")
+	r.loadEcho(t)
+	r.start(t, echoPod("echo", "bob"), r.podWithVolume(t, "later", "bob"))
+	must(t, printed(r.exec("later", "cat /later/note"), "written by later"))
+	r.fetch(t, "later", "http://built-in", "Hello from web")
+	must(t, printed(r.Wetdock.Try("cluster", "logs", "far", "agent", "--node", "bob"), "-pinned"))
+	must(t, printed(r.Wetdock.Try("cluster", "metrics", "far", "bob"), "wetdock_agent_tunnel_connected"))
+	volume := r.field(t, "pvc/later", ".spec.volumeName")
+	r.kubectl.Run(t, "delete", "pod/echo", "pod/later", "pvc/later")
+	r.kubectl.Run(t, "wait", "--for=delete", "pv/"+volume, "--timeout=90s")
+	r.awaitReady(t, "far")
+	mentions(t, r.machine(t, "bob").Status.Agent.Version, "-pinned$")
+}
+
+func (r *releasedHome) runScript(t *testing.T, project, prefix string) {
+	r.Env.WithEnv("PATH="+prefix+"/bin:"+os.Getenv("PATH")).Run(t, "sh", rig.Built(t, "test/released/script.sh"), project)
+}
+
+func (r *releasedHome) migrations(t *testing.T) {
+	t.Run("backups are on, and go to the release's store", func(t *testing.T) {
+		eventually(t, func() error {
+			if coming := r.status(t, "far").Status.ComingBackup; coming == nil || time.Until(coming.Due.Time) > 24*time.Hour {
+				return fmt.Errorf("the coming backup is %+v", coming)
+			}
+			return nil
+		})
+		must(t, printed(r.Wetdock.Try("backup", "schedule", "--management"), "hour"))
+		must(t, printed(r.Wetdock.Try("backup", "list", "--management"), `management-before-\S+ +management +upgrade +`+releasedMinor+`.* stored`))
+	})
+	t.Run("traffic between hosts is encrypted", func(t *testing.T) { r.awaitPaths(t, "relay", "ann bob") })
+	t.Run("the project gets no quota", func(t *testing.T) {
+		same(t, "its quota", rig.Get[v1.Project](t, r.management, "get", "project", tenantProject).Spec.Quota, v1.Quota{})
+	})
+	t.Run("the volume holds its machine", func(t *testing.T) {
+		for _, node := range releasedNodes {
+			eventually(t, func() error {
+				return printed(r.Wetdock.Try("volume", "list"), "far +"+node+" +default/"+node+" +Delete +Bound")
+			})
+		}
+		id := r.machine(t, local).Spec.ID
+		r.management.Run(t, "scale", "cluster/far", "--replicas=0")
+		eventually(t, func() error {
+			return hasCondition(r.status(t, "far").Status.Conditions, v1.ConditionStalled, metav1.ConditionTrue, "default/"+local)
+		})
+		r.management.Run(t, "scale", "cluster/far", "--replicas=1")
+		r.awaitReady(t, "far")
+		same(t, "the machine", r.machine(t, local).Spec.ID, id)
+		r.volumesKeepData(t)
+	})
+}
+
+func (r *releasedHome) restoresCluster(t *testing.T) {
+	r.spoil(t)
+	r.Wetdock.Run(t, "backup", "verify", "released")
+	r.Wetdock.Run(t, "backup", "restore", "released", "--yes")
+	survive(t, r.backupState, objectsOf(t, r.kubectl))
+	refused(t, r.kubectl.Try("get", "namespace/later"), "not found")
+	r.volumesKeepData(t)
+	eventually(t, func() error { return get(r.internet, r.external, "Hello from web") })
+}
+
+// rebuilds loses the host's home, and has only what the release has stored.
+func (r *releasedHome) rebuilds(t *testing.T) {
+	r.Wetdock.Run(t, "down", "--purge", "--yes")
+	r.Wetdock.Run(t, "backup", "rebuild", r.store, "--key", r.key, "--from", "released")
+	r.awaitReady(t, "far")
+	same(t, "the Secret", r.kubectl.Run(t, "get", "secret/password", "-o", "go-template={{base64decode .data.word}}"), "sesame")
+	r.management.Run(t, "get", "project/"+tenantProject, "firewallrule/no-databases", "addresspool/public")
+	must(t, printed(r.person.kubectl.Try("auth", "whoami"), `Username +alice\n`))
+	for _, node := range []string{"ann", "bob"} {
+		eventually(t, func() error { return printed(r.exec(node, "cat /%s/note", node), "^written by "+node+"\n$") })
+	}
+	same(t, "the load balancer", "http://"+r.addressOf(t, "external"), r.external)
+}
