@@ -6,7 +6,7 @@ import (
 )
 
 // Project is a tenant: the namespace of the same name, and its quota. Its people are the subjects of that
-// namespace's RoleBindings. Its deletion waits until it has no clusters.
+// namespace's RoleBindings. Its deletion waits until it has no clusters and no volumes on the service's host.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -85,4 +85,9 @@ type ProjectStatus struct {
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// BlocksProjectDeletion reports whether a volume's data is on the service's host, and nobody has asked to erase it.
+func BlocksProjectDeletion(v Volume) bool {
+	return v.Spec.MachineType == MachineLocal && v.DeletionTimestamp == nil
 }

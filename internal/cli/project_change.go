@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -136,6 +137,14 @@ func (a *App) deleteProject(ctx context.Context, name string, o *removeOptions) 
 	case len(clusters) > 0:
 		return fmt.Errorf("project %s still has %s; delete each first, such as with: wetdock cluster delete %s --project %[1]s",
 			p.Name, count(len(clusters), "cluster"), clusters[0].Name)
+	}
+	volumes, err := c.Volumes(ctx)
+	if err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(volumes, v1.BlocksProjectDeletion); i >= 0 {
+		return fmt.Errorf("project %s still has volumes that were kept; see wetdock volume list, and delete each first, such as with: wetdock volume delete %s --project %[1]s",
+			p.Name, volumes[i].Name)
 	}
 	if err := a.confirm(ctx, o.yes || p.Used.BackupSpace == 0, "deletes project "+p.Name+", with all its backups"); err != nil {
 		return err

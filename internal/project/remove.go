@@ -3,6 +3,7 @@ package project
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -21,7 +22,7 @@ var (
 	dropRecordStep      = step.Declare("project", "drop-record")
 )
 
-// remove deletes no cluster: it waits until someone has. A project that is made again under the name inherits nothing.
+// remove deletes no cluster and no volume: it waits until someone has. A project that is made again under the name inherits nothing.
 func (r *Reconciler) remove(ctx context.Context, p *v1.Project) (state condition.Step, err error) {
 	var clusters v1.ClusterList
 	if err := r.Records.Fresh.List(ctx, &clusters, client.InNamespace(p.Name), client.Limit(1)); err != nil {
@@ -30,6 +31,14 @@ func (r *Reconciler) remove(ctx context.Context, p *v1.Project) (state condition
 	if len(clusters.Items) > 0 {
 		return condition.Pending(v1.ConditionReady, "Deleting",
 			fmt.Sprintf("waiting until its clusters are deleted, such as with: wetdock cluster delete %s --project %s", clusters.Items[0].Name, p.Name)), nil
+	}
+	var volumes v1.VolumeList
+	if err := r.Records.Fresh.List(ctx, &volumes, client.InNamespace(p.Name)); err != nil {
+		return state, err
+	}
+	if i := slices.IndexFunc(volumes.Items, v1.BlocksProjectDeletion); i >= 0 {
+		return condition.Pending(v1.ConditionReady, "Deleting",
+			fmt.Sprintf("waiting until its kept volumes are deleted, such as with: wetdock volume delete %s --project %s", volumes.Items[i].Name, p.Name)), nil
 	}
 	state = condition.Pending(v1.ConditionReady, "Deleting", "removing its people, backups and rules")
 	namespace := &corev1.Namespace{}
