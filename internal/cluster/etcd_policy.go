@@ -24,7 +24,7 @@ const (
 	quotaPolicyName        = "wetdock-etcd-full"
 	quotaPolicyDescription = "Refuses new objects while the cluster's etcd is over its quota, which leaves space to delete some. " +
 		"It goes by itself once etcd is below the quota again."
-	// policyDelay bounds the wait for the API server to act on a changed policy. It takes about a second.
+	// policyDelay bounds each wait for the API server. It acts on a changed policy after about a second.
 	policyDelay = 5 * time.Second
 )
 
@@ -33,6 +33,8 @@ var quotaPolicyText string
 
 // applyQuotaPolicy makes a cluster refuse new objects.
 func applyQuotaPolicy(ctx context.Context, g *guest.Guest) error {
+	ctx, cancel := context.WithTimeout(ctx, policyDelay)
+	defer cancel()
 	text := strings.NewReplacer("SERVICE_USER", wire.ServiceUser, "POLICY_NAME", quotaPolicyName).Replace(quotaPolicyText)
 	for document := range strings.SplitSeq(text, "\n---\n") {
 		o := &unstructured.Unstructured{}
@@ -49,29 +51,35 @@ func applyQuotaPolicy(ctx context.Context, g *guest.Guest) error {
 	return nil
 }
 
-func hasQuotaPolicy(ctx context.Context, g *guest.Guest) (bool, error) {
-	err := g.Fresh.Get(ctx, client.ObjectKey{Name: quotaPolicyName}, &admissionv1.ValidatingAdmissionPolicy{})
-	return err == nil, client.IgnoreNotFound(err)
+// findQuotaPolicy reports which of the policy's two objects exist.
+func findQuotaPolicy(ctx context.Context, g *guest.Guest) (policy, binding bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, policyDelay)
+	defer cancel()
+	key := client.ObjectKey{Name: quotaPolicyName}
+	errPolicy := g.Fresh.Get(ctx, key, &admissionv1.ValidatingAdmissionPolicy{})
+	errBinding := g.Fresh.Get(ctx, key, &admissionv1.ValidatingAdmissionPolicyBinding{})
+	return errPolicy == nil, errBinding == nil, errors.Join(client.IgnoreNotFound(errPolicy), client.IgnoreNotFound(errBinding))
 }
 
-// removeQuotaPolicy deletes the policy last, so that hasQuotaPolicy is true until all is gone.
 func removeQuotaPolicy(ctx context.Context, g *guest.Guest) error {
 	name := metav1.ObjectMeta{Name: quotaPolicyName}
-	if err := g.Delete(ctx, &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: name}); client.IgnoreNotFound(err) != nil {
-		return err
-	}
-	err := g.Delete(ctx, &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: name})
-	awaitQuotaPolicy(ctx, g, false)
-	return client.IgnoreNotFound(err)
+	err := errors.Join(
+		client.IgnoreNotFound(g.Delete(ctx, &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: name})),
+		client.IgnoreNotFound(g.Delete(ctx, &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: name})))
+	awaitQuotaPolicy(ctx, g, false) // It only keeps the cluster from being Ready a moment early.
+	return err
 }
 
-// awaitQuotaPolicy waits until the policy is in force, or no longer is. It gives up without an error,
-// since a webhook of the cluster's own may refuse the dry run first.
-func awaitQuotaPolicy(ctx context.Context, g *guest.Guest, inForce bool) {
-	_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, policyDelay, true, func(ctx context.Context) (bool, error) {
+// awaitQuotaPolicy waits until a dry run shows that the policy is in force, or no longer is. If the cluster's own
+// admission keeps refusing the dry run first, nothing can show that, and it reports true once policyDelay has passed.
+func awaitQuotaPolicy(ctx context.Context, g *guest.Guest, inForce bool) bool {
+	refusedByOthers := false
+	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, policyDelay, true, func(ctx context.Context) (bool, error) {
 		probe := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: quotaPolicyName}}
-		status, failed := errors.AsType[*apierrors.StatusError](g.Create(ctx, probe, client.DryRunAll))
-		refused := failed && strings.Contains(status.Error(), "ValidatingAdmissionPolicy '"+quotaPolicyName+"'")
-		return refused == inForce, nil
+		refusal, refused := errors.AsType[*apierrors.StatusError](g.Create(ctx, probe, client.DryRunAll))
+		byPolicy := refused && strings.Contains(refusal.Error(), "ValidatingAdmissionPolicy '"+quotaPolicyName+"'")
+		refusedByOthers = refusedByOthers || refused && !byPolicy && !apierrors.IsTimeout(refusal)
+		return byPolicy == inForce, nil
 	})
+	return err == nil || refusedByOthers
 }

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -82,7 +83,7 @@ func raisedLimit(s etcd.Status, quota int64) int64 {
 // enforceEtcdQuota takes the next step for an etcd that is or was full. serving tells whether the API server is ready.
 func (p *pass) enforceEtcdQuota(ctx context.Context, s etcd.Status, serving bool) condition.Step {
 	const kind = v1.ConditionControlPlaneReady
-	ctx, cancel := context.WithTimeout(ctx, 3*policyDelay)
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
 	state, quota := &p.cluster.Status.Etcd, p.cluster.Status.Accepted.Etcd.QuotaBytes()
 	if s.Full() || state.RaisedLimit > 0 {
@@ -111,12 +112,12 @@ func (p *pass) enforceEtcdQuota(ctx context.Context, s etcd.Status, serving bool
 	case etcdRestoreLimit:
 		state.RaisedLimit = 0
 	case etcdAllowWrites:
-		err = p.allowWrites(ctx, s, serving)
+		err = p.allowWrites(ctx, s)
 	case etcdRefuseNewObjects:
-		if !serving {
+		// An API server may take writes before it is ready again, as it does after a restart of etcd.
+		if err = applyQuotaPolicy(ctx, p.guest); !serving {
 			return condition.Done(kind, "", "") // The API server's fault matters more.
 		}
-		err = applyQuotaPolicy(ctx, p.guest)
 		step = full("so the cluster refuses new objects until it is below 90% of that; delete objects that you do not need")
 	case etcdExhausted:
 		step = full("and has used up the extra space for deletions too, so it takes no writes; delete large ConfigMaps or Secrets, which needs none")
@@ -139,27 +140,45 @@ func (p *pass) fullestMember(ctx context.Context, s etcd.Status) etcd.Status {
 	return s
 }
 
-// allowWrites clears etcd's alarm. With a raised limit, it allows writes just long enough to store the policy,
-// and for good only once that is in force. Whoever filled etcd would use up the headroom in between.
-func (p *pass) allowWrites(ctx context.Context, s etcd.Status, serving bool) error {
+// allowWrites clears etcd's alarm. With a raised limit, it does so for good only once the policy is in force,
+// since whoever has filled etcd would use up the headroom within seconds.
+func (p *pass) allowWrites(ctx context.Context, s etcd.Status) error {
 	store := p.Runner.Etcd(p.cluster.Status.ID)
-	if err := store.AllowWrites(ctx); err != nil || p.cluster.Status.Etcd.RaisedLimit == 0 || !serving {
+	if p.cluster.Status.Etcd.RaisedLimit == 0 || !p.canEnforcePolicy(ctx) {
+		return store.AllowWrites(ctx)
+	}
+	// These reads also show that the API server has reconnected to etcd, so that storing the policy takes only a moment.
+	policy, binding, err := findQuotaPolicy(ctx, p.guest)
+	if err != nil {
 		return err
 	}
-	if err := applyQuotaPolicy(ctx, p.guest); err != nil {
-		return err
+	if !policy || !binding {
+		if err := store.AllowWrites(ctx); err != nil {
+			return err
+		}
+		if err := errors.Join(applyQuotaPolicy(ctx, p.guest), store.RefuseWrites(ctx, s.Header.MemberID)); err != nil {
+			return err
+		}
 	}
-	if err := store.RefuseWrites(ctx, s.Header.MemberID); err != nil {
-		return err
+	if !awaitQuotaPolicy(ctx, p.guest, true) {
+		return errors.New("the API server does not enforce the policy " + quotaPolicyName + " yet")
 	}
-	awaitQuotaPolicy(ctx, p.guest, true)
 	return store.AllowWrites(ctx)
+}
+
+// canEnforcePolicy is false of an API server that has the plugin turned off, or that may need writes to start at all.
+func (p *pass) canEnforcePolicy(ctx context.Context) bool {
+	if slices.Contains(p.cluster.Status.Accepted.AdmissionPlugins.Disable, "ValidatingAdmissionPolicy") {
+		return false
+	}
+	status, err := p.guest.Gateway.Status(ctx)
+	return err != nil || !status.APIStarting
 }
 
 // allowNewObjects removes the policy, but not before etcd itself enforces the quota again.
 func (p *pass) allowNewObjects(ctx context.Context, s etcd.Status, quota int64) (done bool, err error) {
-	present, err := hasQuotaPolicy(ctx, p.guest)
-	if err != nil || !present {
+	policy, binding, err := findQuotaPolicy(ctx, p.guest)
+	if err != nil || !policy && !binding {
 		return err == nil, err
 	}
 	if p.fullestMember(ctx, s).Quota > quota {

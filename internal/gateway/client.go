@@ -19,9 +19,11 @@ import (
 // maxReport bounds what the service reads from a gateway, which runs as the plane's user.
 const maxReport = 16 << 20
 
-// Status is what a gateway knows of its tunnels.
+// Status is what a gateway knows of its tunnels and its API server.
 type Status struct {
 	Machines map[string]Tunnel // by id; every listed machine is here
+	// APIStarting is true while the gateway holds clients back, because the API server has not become ready.
+	APIStarting bool `json:",omitempty"`
 }
 
 // Tunnel is the state of one machine's tunnel.

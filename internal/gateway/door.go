@@ -122,7 +122,9 @@ func (g *gateway) serveService(st *tunnel.Stream) {
 	switch st.Kind {
 	case tunnel.KindStatus:
 		g.reload()
-		err = json.NewEncoder(st).Encode(g.agents.status())
+		status := g.agents.status()
+		status.APIStarting = !g.api.isReady()
+		err = json.NewEncoder(st).Encode(status)
 	case tunnel.KindMetrics:
 		err = g.metrics.write(st)
 	case tunnel.KindDial:

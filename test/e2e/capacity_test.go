@@ -119,7 +119,7 @@ func TestDefaultFullEtcdAllowsDeletions(t *testing.T) {
 	eventually(t, func() error {
 		return errors.Join(failed(fill(), "space exceeded"), c.allSay(kstatus.InProgressStatus, "quota of 16 MiB.*delete objects"))
 	})
-	refused(t, write(), "space exceeded.*raise spec.etcd.quota")
+	refused(t, write(), "wetdock-etcd-full.*space exceeded.*raise spec.etcd.quota")
 	if n := strings.Count(c.kubectl.Run(t, "get", "configmaps", "-n", "junk", "-o", "name"), "ballast"); n > 18 {
 		t.Errorf("%d MB are stored in a quota of 16 MiB", n)
 	}

@@ -2169,7 +2169,7 @@ spec:
       openAPIV3Schema:
         description: |-
           Project is a tenant: the namespace of the same name, and its quota. Its people are the subjects of that
-          namespace's RoleBindings. Its deletion waits until it has no clusters.
+          namespace's RoleBindings. Its deletion waits until it has no clusters and no volumes on the service's host.
         properties:
           apiVersion:
             description: |-
