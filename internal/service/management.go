@@ -85,7 +85,7 @@ func (s *single) ensureBase(ctx context.Context) ([]supervise.Status, error) {
 		return nil, err
 	}
 	if report.Obstacle.Reason == v1.ReasonDataLost {
-		return nil, fmt.Errorf("%w from %s, and the management API never starts empty; mount it or put it back, or run wetdock down and wetdock backup rebuild",
+		return nil, fmt.Errorf("%w in %s, and the management API never starts empty; mount it or put it back, or run wetdock down and wetdock backup rebuild",
 			gc.ErrLost, s.home.PlaneData(s.ID))
 	}
 	kubeconfig, err := s.keys.operatorConfig(s.ID, s.Loopback(), "wetdock")
