@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/client"
@@ -34,12 +35,7 @@ func (a *App) loginAsOperator(ctx context.Context, kubeconfig string) error {
 	if err := a.user.CheckWritable(path); err != nil {
 		return fmt.Errorf("cannot write the client's configuration: %w", err)
 	}
-	config, err := hostcluster.Config(installation.Options{Kubeconfig: kubeconfig})
-	if err != nil {
-		return err
-	}
-	config.Timeout = 30 * time.Second
-	core, err := typedcorev1.NewForConfig(config)
+	core, config, err := connectToHostCluster(kubeconfig)
 	if err != nil {
 		return err
 	}
@@ -66,6 +62,16 @@ func (a *App) loginAsOperator(ctx context.Context, kubeconfig string) error {
 	}
 	_, err = fmt.Fprintf(a.Stdout, "Signed in as the operator of the installation at %s.\n", config.Host)
 	return err
+}
+
+func connectToHostCluster(kubeconfig string) (*typedcorev1.CoreV1Client, *rest.Config, error) {
+	config, err := hostcluster.Config(installation.Options{Kubeconfig: kubeconfig})
+	if err != nil {
+		return nil, nil, err
+	}
+	config.Timeout = 30 * time.Second
+	core, err := typedcorev1.NewForConfig(config)
+	return core, config, err
 }
 
 // awaitStart tries until the error is not one that a starting installation gives.

@@ -11,14 +11,12 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/client"
 	"github.com/wetdock/wetdock/internal/installation"
-	"github.com/wetdock/wetdock/internal/installation/hostcluster"
 )
 
 func (a *App) rotateCommand() *cobra.Command {
@@ -91,12 +89,7 @@ func (a *App) rotateOnHost(ctx context.Context, timeout time.Duration) error {
 }
 
 func (a *App) rotateInstallation(ctx context.Context, hostKubeconfig string, timeout time.Duration) error {
-	config, err := hostcluster.Config(installation.Options{Kubeconfig: hostKubeconfig})
-	if err != nil {
-		return err
-	}
-	config.Timeout = 30 * time.Second
-	core, err := typedcorev1.NewForConfig(config)
+	core, config, err := connectToHostCluster(hostKubeconfig)
 	if err != nil {
 		return err
 	}
