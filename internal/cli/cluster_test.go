@@ -117,6 +117,14 @@ func TestAScaleThatAnotherOverridesFails(t *testing.T) {
 	first.sees("waiting for the service")
 	w.succeed("default/dev", "cluster", "restrict", "dev", "--from", "192.0.2.0/24")
 	first.exits(0).prints("4 nodes")
+
+	first = w.start("cluster", "scale", "dev", "--nodes", "5")
+	first.sees("waiting for the service")
+	stopped := stored[v1.Cluster](w.fakeService, "clusters/default/dev")
+	stopped.Spec.Stopped, stopped.Status.Stopped = true, true
+	w.put("clusters", stopped)
+	w.advance("default/dev", condition.Pending(v1.ConditionControlPlaneReady, v1.ReasonStopped, ""))
+	first.exits(exitFailed, "was stopped before it was ready")
 }
 
 func TestScaleConsentsToWhatAnEarlierChangeWaitsFor(t *testing.T) {

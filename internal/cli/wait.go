@@ -64,7 +64,12 @@ func (a *App) awaitReady(ctx context.Context, c *client.Client, cluster *v1.Clus
 				}
 			}
 			switch s.phase {
-			case phaseReady, phaseStopped:
+			case phaseReady:
+				return true, nil
+			case phaseStopped:
+				if op := written.Status.Operation(); !written.Spec.Stopped || op != nil && op.Type == v1.OperationStart {
+					return false, fmt.Errorf("cluster %s was stopped before it was ready\nSee %s", name, status)
+				}
 				return true, nil
 			case phaseStalled:
 				// Consent does not change the generation, so the stall that it answers may still be on record.

@@ -117,7 +117,9 @@ func TestAnImageThatFailsToImportIsNotLoaded(t *testing.T) {
 	before := c.status(t, "dev").Status.Images
 
 	// Every digest is right, so only a node can tell that the layer holds no files.
-	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(bytes.Repeat([]byte("no tar "), 1000))), nil })
+	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) {
+		return io.NopCloser(bytes.NewReader(bytes.Repeat([]byte("no tar "), 1000))), nil
+	})
 	must(t, err)
 	broken, err := mutate.AppendLayers(rig.Busybox(t, "broken"), layer)
 	must(t, err)
