@@ -88,7 +88,7 @@ func (s *single) furnish(_ context.Context, p *parts) (err error) {
 		err := atomicfile.ReadJSON(s.home.Keys(), &k)
 		return k.ServiceCA.Bundle(), k.Management, err
 	}
-	return errors.Join(s.addManagementUpkeep(p), p.mgr.Add(manager.RunnableFunc(s.keepBase)), p.mgr.Add(manager.RunnableFunc(s.keepReserve)))
+	return errors.Join(s.addManagementUpkeep(p), s.addSafeguards(p.mgr), p.mgr.Add(manager.RunnableFunc(s.keepBase)), p.mgr.Add(manager.RunnableFunc(s.keepReserve)))
 }
 
 // keepBase restarts the front door or the management API if a whole sandbox was killed. It needs neither.

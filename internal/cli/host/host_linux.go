@@ -56,7 +56,8 @@ func (linux) Move(ctx context.Context, o cli.MoveOptions) error {
 }
 
 func (linux) Rebuild(ctx context.Context, o cli.RebuildOptions) error {
-	return launch.Rebuild(ctx, serviceOptions(o.ServeOptions), service.Origin{Store: o.Store, Keys: o.Keys, Name: o.From}, o.Progress)
+	from := service.Origin{Store: o.Store, Keys: o.Keys, Name: o.From, KeysInHome: o.KeysInHome, RollBack: o.RollBack}
+	return launch.Rebuild(ctx, serviceOptions(o.ServeOptions), from, o.Progress)
 }
 
 func (linux) Join(ctx context.Context, o cli.JoinOptions) error {
