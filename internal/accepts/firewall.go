@@ -166,6 +166,15 @@ func (f *firewall) walk(chain string, r Rule) (found []slot, exit slot, escapes 
 
 // manages reports whether the operator admits someone to r's port. Who else may come is then not for wetdock to say.
 func (f *firewall) manages(r Rule) bool {
+	return f.hasInputEntry(func(e entry) bool { return e.namesPort(r) && e.verdict != noVerdict && !f.onlyDrops(e) })
+}
+
+// denies reports whether an explicit rule closes r's port to strangers.
+func (f *firewall) denies(r Rule) bool {
+	return f.hasInputEntry(func(e entry) bool { return e.namesPort(r) && !e.selects && f.onlyDrops(e) }) && f.closes(r)
+}
+
+func (f *firewall) hasInputEntry(match func(entry) bool) bool {
 	seen := map[string]bool{}
 	var search func(chain string) bool
 	search = func(chain string) bool {
@@ -173,9 +182,7 @@ func (f *firewall) manages(r Rule) bool {
 			return false
 		}
 		seen[chain] = true
-		return slices.ContainsFunc(f.chains[chain], func(e entry) bool {
-			return e.namesPort(r) && e.verdict != noVerdict && !f.onlyDrops(e) || e.target != "" && search(e.target)
-		})
+		return slices.ContainsFunc(f.chains[chain], func(e entry) bool { return match(e) || e.target != "" && search(e.target) })
 	}
 	return slices.ContainsFunc(f.bases, func(base baseChain) bool { return base.hook == Input && search(base.name) })
 }

@@ -37,9 +37,9 @@ type Keeper struct {
 
 	mu    sync.Mutex // held for a whole call
 	rules []Rule     // of the last call
-	// inNFTables was read at this generation of nftables, which is zero if it must be read again.
-	generation uint32
-	inNFTables []*firewall
+	// Generations of nftables, or zero: when it was last found right for rules, and when inNFTables was read.
+	generation, read uint32
+	inNFTables       []*firewall
 	// Fingerprints of firewalld's table: when it was last found right for rules, and when zone was read.
 	firewalld, zoneRead string
 	zone                Firewalld
@@ -91,22 +91,11 @@ func (k *Keeper) converge(ctx context.Context, rules []Rule) error {
 	}
 	// Read first, so that a change during the pass leads to another pass.
 	generation, err := nft.Generation()
-	legacy := legacyTables()
-	if err != nil || generation == k.generation && len(legacy) == 0 {
+	if err != nil || generation == k.generation && len(legacyTables()) == 0 {
 		return err
 	}
-	var errs []error
-	if generation != k.generation {
-		errs = append(errs, k.readNFTables(ctx))
-	}
-	firewalls := slices.Clone(k.inNFTables)
-	for _, t := range legacy {
-		if f, err := t.read(ctx); err != nil {
-			errs = append(errs, err)
-		} else {
-			firewalls = append(firewalls, f)
-		}
-	}
+	firewalls, err := k.firewalls(ctx, generation)
+	errs := []error{err}
 	rules = permitted(rules, firewalls)
 	for _, f := range firewalls {
 		errs = append(errs, k.update(ctx, f, rules))
@@ -117,6 +106,40 @@ func (k *Keeper) converge(ctx context.Context, rules []Rule) error {
 	}
 	k.generation = generation
 	return nil
+}
+
+// firewalls returns those that it could read, even with an error.
+func (k *Keeper) firewalls(ctx context.Context, generation uint32) (all []*firewall, err error) {
+	if generation != k.read {
+		k.read = 0
+		if err = k.readNFTables(ctx); err == nil {
+			k.read = generation
+		}
+	}
+	all = slices.Clone(k.inNFTables)
+	for _, t := range legacyTables() {
+		f, failure := t.read(ctx)
+		if err = errors.Join(err, failure); failure == nil {
+			all = append(all, f)
+		}
+	}
+	return all, err
+}
+
+// Denied returns a test of whether the operator has closed a port of the host by an explicit rule. DNAT leads packets
+// past such a rule, so the caller must leave that port closed itself. The test reads the firewalls when it is first
+// used, and leaves it to Ensure to report one that cannot be read.
+func (k *Keeper) Denied(ctx context.Context) func(protocol string, port uint16) bool {
+	firewalls := sync.OnceValue(func() []*firewall {
+		generation, _ := nft.Generation()
+		all, _ := k.firewalls(ctx, generation)
+		return all
+	})
+	return func(protocol string, port uint16) bool {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		return slices.ContainsFunc(firewalls(), func(f *firewall) bool { return f.denies(Rule{Protocol: protocol, Port: port}) })
+	}
 }
 
 func (k *Keeper) update(ctx context.Context, f *firewall, rules []Rule) error {

@@ -102,7 +102,7 @@ func routerPart(machines []v1.Machine, balancers []v1.LoadBalancer) (nodes []bal
 		state := m.Annotations[v1.BalancingAnnotation]
 		nodes = append(nodes, balance.Node{
 			Name: m.Spec.NodeName, Address: address, Joined: m.Spec.Type == v1.MachineJoined,
-			Draining: state == v1.BalancingDraining || m.DeletionTimestamp != nil, Excluded: state == v1.BalancingExcluded,
+			Draining: state == v1.BalancingDraining || m.Leaving(), Excluded: state == v1.BalancingExcluded,
 		})
 	}
 	for i := range balancers {

@@ -136,3 +136,17 @@ func TestALinkNameCannotHoldARule(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// DNAT would lead a load balancer's packets past the rule.
+func TestAPortThatTheFirewallDeniesIsNotTranslated(t *testing.T) {
+	host, c := newEdgeHost(t), sample
+	host.Run("iptables -P INPUT DROP; iptables -A INPUT -p tcp --dport 3306 -j DROP")
+	c.Services = []Service{{
+		Address: netip.MustParseAddr("203.0.113.1"), Virtual: ipam.BalancingOf(c.Network).Virtual.Addr(), Block: someBlocks[0],
+		Ports: []OpenPort{{Port{Number: 80}, []netipx.IPRange{Everyone}}, {Port{Number: 3306}, []netipx.IPRange{Everyone}}},
+	}}
+	ensure(t, host, New(t.TempDir()), c)
+	if got := host.Run("nft list map inet wetdock-%s translate", c.ServiceID); !strings.Contains(got, "tcp . 80 ") || strings.Contains(got, "3306") {
+		t.Errorf("just port 80 should be translated:\n%s", got)
+	}
+}

@@ -74,7 +74,7 @@ func (e *Edge) ensure(ctx context.Context, c Config, r record) error {
 	if err := errors.Join(errContainers, errHost, errForwarding); err != nil {
 		return err
 	}
-	announcements, translations := c.announcements(host), c.translations(host)
+	announcements, translations := c.announcements(host), c.translations(host, e.keeper(c.ServiceID).Denied(ctx))
 	r.Version, r.ServiceID, r.Network, r.Forwarding = recordVersion, c.ServiceID, c.Network, before
 	if err := r.intend(announcements); err != nil {
 		return err

@@ -166,9 +166,12 @@ func (n *Network) converge(ctx context.Context) error {
 
 func (n *Network) convergeRules(ctx context.Context) (err error) {
 	r := n.setup.record
-	var firewalld accepts.Firewalld
+	var (
+		ports     nodePorts
+		firewalld accepts.Firewalld
+	)
 	if !n.config.Local {
-		firewalld = n.setup.accepts.Firewalld(ctx)
+		ports, firewalld = n.setup.nodePorts.without(n.setup.accepts.Denied(ctx)), n.setup.accepts.Firewalld(ctx)
 		if r.Forwarding, err = forwarding.Claim(r.MachineID, r.Forwarding); err != nil {
 			return err
 		}
@@ -176,7 +179,7 @@ func (n *Network) convergeRules(ctx context.Context) (err error) {
 	if err := r.write(n.options.RecordDir); err != nil {
 		return err
 	}
-	if err := n.config.table(n.setup.nodePorts, firewalld).Ensure(ctx); err != nil {
+	if err := n.config.table(ports, firewalld).Ensure(ctx); err != nil {
 		return fmt.Errorf("load the machine's rules: %w", err)
 	}
 	if n.config.Local {

@@ -76,6 +76,16 @@ func mergeNodePorts(services map[string]nodePorts) nodePorts {
 	return all
 }
 
+// without closes the ports that the machine's firewall denies.
+func (p nodePorts) without(denied func(protocol string, port uint16) bool) nodePorts {
+	open := map[string][]uint16{}
+	for protocol, ports := range p.Open {
+		open[protocol] = slices.DeleteFunc(slices.Clone(ports), func(port uint16) bool { return denied(protocol, port) })
+	}
+	p.Open = open
+	return p
+}
+
 // FollowServices keeps the node ports of NodePort Services open on a joined machine's real links, until ctx ends.
 // It reads the cluster's own API, as kube-proxy does, so it needs no service. Call it after the first Apply.
 func (n *Network) FollowServices(ctx context.Context, client *http.Client, server string) error {

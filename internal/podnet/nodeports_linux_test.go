@@ -79,6 +79,10 @@ func TestNeighboursReachOnlyNodePortServices(t *testing.T) {
 	c.publish()
 	c.reaches(l.Host, "192.168.1.10:30002", l.router)
 	c.blocked(l.Host, open)
+
+	a.Run("iptables -A INPUT -p tcp --dport 30002 -j DROP")
+	c.publish()
+	c.blocked(l.Host, "192.168.1.10:30002")
 }
 
 func TestAFlushOpensNothing(t *testing.T) {

@@ -211,7 +211,7 @@ func (f *fleet) backends(t *testing.T) {
 	must(t, neighbour.shut(nodePort("inner")))
 	f.kubectl.Run(t, "expose", "pod/at-ann", "--name=direct", "--type=NodePort", "--port=7000")
 	defer f.withdraw(t, "direct")
-	neighbour.reaches(t, nodePort("direct"))
+	neighbour.hold(t, "tcp", nodePort("direct"))
 	f.kubectl.Run(t, "patch", "service/direct", "--patch", `{"spec": {"type": "LoadBalancer"}}`)
 	neighbour.becomesShut(t, nodePort("direct"))
 
