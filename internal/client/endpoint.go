@@ -20,13 +20,6 @@ func (c *Client) Info(ctx context.Context) (info wire.ServiceInfo, err error) {
 	return info, err
 }
 
-// Check has the service fetch the cluster's Kubernetes version and check the spec against its host.
-// It passes on progress and warnings as they come, and returns what data the spec would destroy, if any.
-func (c *Client) Check(ctx context.Context, cluster *v1.Cluster, progress, warn func(string)) (loss string, err error) {
-	verdict, err := c.CheckCluster(ctx, cluster, progress, warn)
-	return verdict.Loss, err
-}
-
 // CheckCluster has the service fetch the cluster's Kubernetes version and check the spec against its host.
 // It passes on progress and warnings as they come, and returns the last event, which names any volumes that the spec takes away.
 func (c *Client) CheckCluster(ctx context.Context, cluster *v1.Cluster, progress, warn func(string)) (verdict wire.CheckEvent, err error) {
