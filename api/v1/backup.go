@@ -56,7 +56,7 @@ func (b *Backup) BelongsTo(c *Cluster) bool {
 	if b.Status.ClusterID != "" {
 		return b.Status.ClusterID == c.Status.ID
 	}
-	return b.Status.Expires == nil && !b.CreationTimestamp.Before(&c.CreationTimestamp)
+	return !b.CreationTimestamp.Before(&c.CreationTimestamp)
 }
 
 // QuotaSize returns the bytes that the backup counts against its project's quota.

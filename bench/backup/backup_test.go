@@ -63,7 +63,7 @@ func TestBackupMemory(t *testing.T) {
 			made.bytes = float64(rig.Get[v1.Backup](t, s.Management(t), "get", "backup", name).Status.Size)
 			restored.bytes = made.bytes
 			rounds[i] = append(rounds[i], made, restored)
-			s.Wetdock.Run(t, "backup", "delete", name)
+			s.Wetdock.Run(t, "backup", "delete", name, "--yes")
 		}
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)

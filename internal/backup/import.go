@@ -23,7 +23,7 @@ func (k *Keeper) Import(ctx context.Context) (wire.Imported, error) {
 	if err != nil {
 		return result, err
 	}
-	from, err := k.openStore(s.Stores[0])
+	from, err := k.store(ctx, s, store.ID(s.Stores[0]))
 	if err != nil {
 		return result, err
 	}

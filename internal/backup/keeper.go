@@ -37,8 +37,8 @@ type Keeper struct {
 	Records *records.Records
 	Runner  plane.Runner
 	Site    Site
-	// ServiceID and Version are the management API's.
-	ServiceID, Version string
+	// ServiceID is also the management API's plane's.
+	ServiceID string
 	// Started is when this run of the service began.
 	Started time.Time
 	// ServeCopy lends use an etcd on a copy of a cluster's database, for a control plane that does not answer.
@@ -46,6 +46,9 @@ type Keeper struct {
 
 	changing sync.Mutex // held from reading the settings until they are written
 	copying  sync.Map   // the projects of which a backup is being made
+	// changeSeen is when a change of the management data was first found in no backup. Only Routine uses it.
+	changeSeen time.Time
+	removed    removedObjects
 }
 
 // file is where a store keeps a backup: PROJECT/NAME.ID.backup. The id keeps it apart from any other of that name.
@@ -110,7 +113,7 @@ func (k *Keeper) Open(ctx context.Context, b *v1.Backup) (*archive.Reader, error
 	if err != nil {
 		return nil, err
 	}
-	from, err := k.store(s, b.Status.Store)
+	from, err := k.store(ctx, s, b.Status.Store)
 	if err != nil {
 		return nil, Unreadable(b, err)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -29,6 +30,7 @@ func (k *Keeper) Settings(ctx context.Context) (wire.BackupSettings, error) {
 
 func (k *Keeper) show(s settings) wire.BackupSettings {
 	shown := wire.BackupSettings{Keys: archive.IDs(s.keys), KeyTaken: s.KeyTaken, Management: wire.BackupPolicy(s.Management)}
+	shown.ManagementInEffect = wire.BackupPolicy(schedule.ForManagement(k.ServiceID, s.Management))
 	if len(s.Stores) > 0 {
 		shown.Store = wire.BackupStore{Location: s.Stores[0].Location, Endpoint: s.Stores[0].Endpoint, Region: s.Stores[0].Region}
 	}
@@ -52,17 +54,19 @@ func (k *Keeper) Keys(ctx context.Context) (wire.BackupKeys, error) {
 
 // Change applies all of a change or none. A store is taken only once it has kept a file and given it back.
 func (k *Keeper) Change(ctx context.Context, change wire.BackupChange) (wire.BackupSettings, error) {
-	if change.Management != nil && change.Management.Schedule != "" && !k.Site.embedded {
-		return wire.BackupSettings{}, errNotEmbedded
-	}
+	var marker string
 	if change.Store != nil {
-		if err := k.try(ctx, change.Store); err != nil {
+		var err error
+		if marker, err = k.try(ctx, change.Store); err != nil {
 			return wire.BackupSettings{}, err
 		}
 	}
 	s, err := k.change(ctx, func(s *settings) error {
 		if change.Store != nil {
 			s.choose(*change.Store)
+			if marker != "" {
+				s.setMarker(*change.Store, marker)
+			}
 			if err := k.forgetEmptyStores(ctx, s); err != nil {
 				return err
 			}
@@ -76,49 +80,58 @@ func (k *Keeper) Change(ctx context.Context, change wire.BackupChange) (wire.Bac
 			}
 		}
 		if change.Management != nil {
-			return s.setPolicy(v1.BackupPolicy(*change.Management))
+			return s.setPolicy(k.ServiceID, v1.BackupPolicy(*change.Management))
 		}
 		return nil
 	})
 	return k.show(s), err
 }
 
-func (s *settings) setPolicy(policy v1.BackupPolicy) error {
-	if _, err := schedule.Next(policy.Schedule, time.Now()); err != nil && policy.Schedule != "" {
+func (s *settings) setPolicy(serviceID string, policy v1.BackupPolicy) error {
+	if err := schedule.Validate(policy); err != nil {
 		return err
 	}
 	if policy.Keep < 0 || policy.Keep > maxKept {
 		return fmt.Errorf("from 1 to %d backups can be kept, not %d", maxKept, policy.Keep)
 	}
 	if policy.Schedule != s.Management.Schedule {
-		_, s.Coming = schedule.Advance(policy.Schedule, nil, time.Now())
+		_, s.Coming = schedule.Advance(schedule.ForManagement(serviceID, policy).Schedule, nil, time.Now())
 	}
 	s.Management = policy
 	return nil
 }
 
-// try also gives the store its usual spelling.
-func (k *Keeper) try(ctx context.Context, chosen *wire.BackupStore) error {
+// try also gives the store its usual spelling, and returns a folder's marker.
+func (k *Keeper) try(ctx context.Context, chosen *wire.BackupStore) (marker string, err error) {
 	if k.Site.home != "" && filepath.IsAbs(chosen.Location) {
 		if chosen.Location = filepath.Clean(chosen.Location); chosen.Location == k.Site.home.Backups() {
 			chosen.Location = ""
 		}
 		if slices.ContainsFunc(k.Site.home.Entries(), func(own string) bool { return strings.HasPrefix(chosen.Location+"/", own+"/") }) || chosen.Location == string(k.Site.home) {
-			return errors.New("that folder is one of the service's own; choose another")
+			return "", errors.New("that folder is one of the service's own; choose another")
 		}
 	}
 	to, err := k.openStore(*chosen)
 	if err != nil {
-		return err
-	}
-	if folder, ok := to.(store.Folder); ok {
-		if err := folder.Make(); err != nil {
-			return err
-		}
+		return "", err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	return store.Try(ctx, to)
+	folder, isFolder := to.(store.Folder)
+	if !isFolder || folder.Own {
+		return "", store.Try(ctx, to)
+	}
+	if err := folder.Make(); err != nil {
+		return "", err
+	}
+	// Choosing a store again while it is not mounted must not mark its mount point.
+	if err := k.checkHoldsBackups(ctx, *chosen, folder); err != nil {
+		return "", err
+	}
+	if err := store.Try(ctx, folder); err != nil {
+		return "", err
+	}
+	return folder.Mark()
 }
 
 // forgetEmptyStores drops the credentials that no backup needs any more.
@@ -130,5 +143,8 @@ func (k *Keeper) forgetEmptyStores(ctx context.Context, s *settings) error {
 	s.Stores = append(s.Stores[:1], slices.DeleteFunc(s.Stores[1:], func(earlier wire.BackupStore) bool {
 		return !slices.ContainsFunc(all.Items, func(b v1.Backup) bool { return b.Status.Store == store.ID(earlier) })
 	})...)
+	maps.DeleteFunc(s.Markers, func(id, _ string) bool {
+		return !slices.ContainsFunc(s.Stores, func(st wire.BackupStore) bool { return store.ID(st) == id })
+	})
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -35,8 +36,16 @@ var (
 // patience is how long a control plane that is starting is waited for.
 const patience = time.Minute
 
-// errNotYet marks a failure that passes by itself.
-var errNotYet = errors.New("the control plane does not answer")
+var (
+	// errNotYet marks a failure that passes by itself.
+	errNotYet = errors.New("the control plane does not answer")
+	// errUnreadable marks a failure of the data that was to be backed up.
+	errUnreadable = errors.New("the data cannot be read")
+)
+
+func isStoreFailure(err error) bool {
+	return err != nil && !errors.Is(err, errNotYet) && !errors.Is(err, errUnreadable) && !records.Overtaken(err)
+}
 
 // Reconcile implements reconcile.Reconciler, for Backups.
 func (k *Keeper) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
@@ -70,16 +79,28 @@ func (k *Keeper) converge(ctx context.Context, b *v1.Backup) (again time.Duratio
 		}
 	}
 	// One at a time in a project, so that its quota holds and it cannot take every worker.
-	if _, busy := k.copying.LoadOrStore(b.Namespace, true); busy {
+	queue := b.Namespace
+	if b.Spec.Reason == v1.BackupDeletion {
+		queue += "/last" // It has no quota, and a deletion must not wait for another cluster's long backup.
+	}
+	if _, busy := k.copying.LoadOrStore(queue, true); busy {
 		return 250 * time.Millisecond, nil
 	}
-	defer k.copying.Delete(b.Namespace)
+	defer k.copying.Delete(queue)
 	working, done := k.Records.Work(ctx, string(b.UID))
 	defer done()
 	err = k.ensureFile(working, b)
-	asked := b.CreationTimestamp.Time
-	if asked.Before(k.Started) {
-		asked = k.Started
+	if b.Spec.Reason == v1.BackupDeletion && b.Spec.ImportID == "" && b.Status.Store != defaultStoreID && isStoreFailure(err) {
+		// The cluster's data is about to go, so any copy is better than none.
+		slog.Warn("keeping a last backup in the default store", "project", b.Namespace, "name", b.Name, "error", err)
+		note := fmt.Sprintf("stored in the default store, since the chosen one failed: %v", err)
+		b.Status.Store = defaultStoreID
+		if err = k.Records.Status().Update(working, b); err == nil {
+			err = k.ensureFile(working, b)
+		}
+		if err == nil {
+			condition.Set(&b.Status.Conditions, b.Generation, note)
+		}
 	}
 	switch {
 	case err == nil:
@@ -89,22 +110,28 @@ func (k *Keeper) converge(ctx context.Context, b *v1.Backup) (again time.Duratio
 		return 0, working.Err()
 	case records.Overtaken(err):
 		return 0, err
-	case errors.Is(err, errNotYet) && failure == nil && time.Since(asked) < patience:
+	case errors.Is(err, errNotYet) && failure == nil && time.Since(k.sinceStart(b.CreationTimestamp.Time)) < patience:
 		return 500 * time.Millisecond, k.report(ctx, b, condition.Pending(v1.ConditionReady, "Waiting", "waiting for the control plane"))
 	}
 	if failure == nil {
 		slog.Warn("a backup failed", "project", b.Namespace, "name", b.Name, "error", err)
 	}
+	reason := "Failed"
+	if errors.Is(err, errUnreadable) || errors.Is(err, errNotYet) {
+		reason = v1.ReasonDataUnreadable
+	}
 	b.Status.Store = "" // Nothing is there, and another attempt takes the store of its own time.
 	return min(max(time.Since(b.CreationTimestamp.Time)/4, 5*time.Second), 10*time.Minute),
-		k.report(ctx, b, condition.Stalled(v1.ConditionReady, "Failed", err.Error()))
+		k.report(ctx, b, condition.Stalled(v1.ConditionReady, reason, err.Error()))
 }
 
-// stillWanted tells whether to try a failed backup again. Any but a scheduled one was to show the moment at which it was asked for.
+// stillWanted tells whether to try a failed backup again. The others were to show the moment at which they were asked for.
 func (k *Keeper) stillWanted(ctx context.Context, b *v1.Backup) bool {
+	if !slices.Contains([]v1.BackupReason{v1.BackupSchedule, v1.BackupRotation, v1.BackupChange}, b.Spec.Reason) {
+		return false
+	}
 	c := &v1.Cluster{}
-	return b.Spec.Reason == v1.BackupSchedule && (b.OfManagement() ||
-		k.Records.Get(ctx, client.ObjectKey{Namespace: b.Namespace, Name: b.Spec.Cluster}, c) == nil && !b.CreationTimestamp.Before(&c.CreationTimestamp))
+	return b.OfManagement() || k.Records.Get(ctx, client.ObjectKey{Namespace: b.Namespace, Name: b.Spec.Cluster}, c) == nil && b.BelongsTo(c)
 }
 
 // ensureFile fills in the status, and leaves it to be saved.
@@ -114,6 +141,7 @@ func (k *Keeper) ensureFile(ctx context.Context, b *v1.Backup) error {
 		return err
 	}
 	if b.Status.Store == "" {
+		setExpiry(b)
 		if b.Status.Store = store.ID(s.Stores[0]); len(b.Status.Conditions) == 0 {
 			condition.Set(&b.Status.Conditions, b.Generation, "", condition.Pending(v1.ConditionReady, "Copying", "copying etcd to the store"))
 		}
@@ -121,7 +149,7 @@ func (k *Keeper) ensureFile(ctx context.Context, b *v1.Backup) error {
 			return err
 		}
 	}
-	to, err := k.store(s, b.Status.Store)
+	to, err := k.store(ctx, s, b.Status.Store)
 	if err != nil {
 		return err
 	}
@@ -145,7 +173,15 @@ func describe(b *v1.Backup, r *archive.Reader, size int64) {
 	s := &b.Status
 	s.ObservedGeneration, s.Size, s.Key, s.Taken = b.Generation, size, r.KeyID, new(metav1.NewMicroTime(r.Taken))
 	s.Version, s.ClusterID, s.ClusterSpec = r.Version, r.ID, r.Spec
+	setExpiry(b)
 	condition.Set(&s.Conditions, b.Generation, "stored; the contents of volumes are not included")
+}
+
+// setExpiry counts from the object's creation, so that an old last backup is not deleted as soon as it is imported.
+func setExpiry(b *v1.Backup) {
+	if b.Spec.Reason == v1.BackupDeletion && b.Status.Expires == nil {
+		b.Status.Expires = new(metav1.NewTime(b.CreationTimestamp.Add(schedule.KeptAfterDeletion)))
+	}
 }
 
 func (k *Keeper) report(ctx context.Context, b *v1.Backup, verdict condition.Step) error {
@@ -165,7 +201,7 @@ func (k *Keeper) remove(ctx context.Context, b *v1.Backup) (again time.Duration,
 	if b.Status.Store != "" {
 		// Even a forced deletion tries: a file with no record would count against no quota.
 		err := deleteFileStep.Run(func() error { return k.deleteFile(ctx, b) })
-		if err != nil && b.Annotations[v1.ForceAnnotation] == "true" {
+		if err != nil && (b.Annotations[v1.ForceAnnotation] == "true" || k.holdsUpProject(ctx, b)) {
 			slog.Warn("leaving a backup's file in its store", "file", fileOf(b).String(), "error", err)
 		} else if err != nil {
 			why := fmt.Sprintf("cannot delete its file: %v", err)
@@ -176,12 +212,14 @@ func (k *Keeper) remove(ctx context.Context, b *v1.Backup) (again time.Duration,
 	return 0, dropRecordStep.Run(func() error { return k.Records.Update(ctx, b) })
 }
 
+// holdsUpProject reports whether a project's deletion waits for a backup that nobody asked for.
+func (k *Keeper) holdsUpProject(ctx context.Context, b *v1.Backup) bool {
+	var project v1.Project
+	return b.Status.Expires != nil && k.Records.Get(ctx, client.ObjectKey{Name: b.Namespace}, &project) == nil && project.DeletionTimestamp != nil
+}
+
 func (k *Keeper) deleteFile(ctx context.Context, b *v1.Backup) error {
-	s, err := k.read(ctx)
-	if err != nil {
-		return err
-	}
-	from, err := k.store(s, b.Status.Store)
+	from, err := k.storeOf(ctx, b)
 	if err != nil {
 		return err
 	}

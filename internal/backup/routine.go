@@ -3,10 +3,9 @@ package backup
 import (
 	"context"
 	"errors"
-	"log/slog"
-	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -17,10 +16,7 @@ import (
 	"github.com/wetdock/wetdock/internal/step"
 )
 
-var (
-	scheduleStep = step.Declare("backup", "schedule")
-	pruneStep    = step.Declare("backup", "prune")
-)
+var requestStep = step.Declare("backup", "request")
 
 // Management is the request by which Routine attends to the management data.
 var Management = reconcile.Request{NamespacedName: client.ObjectKey{Namespace: v1.SystemNamespace, Name: v1.ManagementData}}
@@ -31,79 +27,89 @@ func (k *Keeper) Routine(ctx context.Context, req reconcile.Request) (reconcile.
 	if req == Management {
 		attend = k.attendManagement
 	}
-	coming, err := attend(ctx, req.NamespacedName)
+	return requeueAt(attend(ctx, req.NamespacedName, time.Now()))
+}
+
+// requeueAt takes zero for never.
+func requeueAt(next time.Time, err error) (reconcile.Result, error) {
 	switch {
 	case records.Overtaken(err):
 		return reconcile.Result{RequeueAfter: 100 * time.Millisecond}, nil
-	case err != nil, coming == nil:
+	case err != nil, next.IsZero():
 		return reconcile.Result{}, err
 	}
 	// Timers stand still while a host sleeps.
-	return reconcile.Result{RequeueAfter: min(max(time.Until(coming.Due.Time), 100*time.Millisecond), time.Minute)}, nil
+	return reconcile.Result{RequeueAfter: min(max(time.Until(next), 100*time.Millisecond), time.Minute)}, nil
 }
 
-func (k *Keeper) attendCluster(ctx context.Context, key client.ObjectKey) (*v1.ComingBackup, error) {
+func (k *Keeper) attendCluster(ctx context.Context, key client.ObjectKey, now time.Time) (next time.Time, err error) {
 	c := &v1.Cluster{}
 	if err := k.Records.Get(ctx, key, c); err != nil || c.Status.Accepted == nil || c.DeletionTimestamp != nil {
-		return nil, client.IgnoreNotFound(err)
+		return next, client.IgnoreNotFound(err)
 	}
 	if op := c.Status.Operation(); c.Status.Stopped || op != nil && op.Type == v1.OperationRestore {
-		return nil, nil // What falls due meanwhile is made afterwards.
+		return next, nil // What falls due meanwhile is made afterwards.
 	}
 	policy := c.Status.Accepted.Backups
-	coming, err := k.askIfDue(ctx, key, policy, c.Status.ComingBackup)
+	coming, err := k.askIfDue(ctx, key, schedule.ForCluster(c, policy), c.Status.ComingBackup, now)
 	if err == nil && coming != c.Status.ComingBackup {
 		c.Status.ComingBackup = coming
 		err = k.Records.Status().Update(ctx, c)
 	}
-	return coming, errors.Join(err, k.prune(ctx, key, c.Status.ID, policy))
+	if coming != nil {
+		next = coming.Due.Time
+	}
+	return next, errors.Join(err, k.prune(ctx, key, c.Status.ID, policy))
 }
 
-func (k *Keeper) attendManagement(ctx context.Context, key client.ObjectKey) (*v1.ComingBackup, error) {
+func (k *Keeper) attendManagement(ctx context.Context, key client.ObjectKey, now time.Time) (next time.Time, err error) {
 	s, err := k.read(ctx)
-	if err == nil && (s.Management.Schedule != "" || s.Coming != nil) {
+	if err != nil {
+		return next, err
+	}
+	policy := func(s *settings) v1.BackupPolicy { return schedule.ForManagement(k.ServiceID, s.Management) }
+	if _, then := schedule.Advance(policy(&s).Schedule, s.Coming, now); then != s.Coming {
 		s, err = k.change(ctx, func(s *settings) (err error) {
-			s.Coming, err = k.askIfDue(ctx, key, s.Management, s.Coming)
+			s.Coming, err = k.askIfDue(ctx, key, policy(s), s.Coming, now)
 			return err
 		})
 	}
-	if err != nil {
-		return nil, err
+	if err != nil || s.Coming == nil {
+		return next, err
 	}
-	return s.Coming, k.prune(ctx, key, k.ServiceID, s.Management)
+	next, err = k.backUpChanges(ctx, s, now)
+	if next.IsZero() || s.Coming.Due.Time.Before(next) {
+		next = s.Coming.Due.Time
+	}
+	return next, errors.Join(err, k.prune(ctx, key, k.ServiceID, policy(&s)))
 }
 
 // askIfDue returns the backup that comes next. The name follows from the time, so a repeat asks for nothing new.
-func (k *Keeper) askIfDue(ctx context.Context, cluster client.ObjectKey, policy v1.BackupPolicy, coming *v1.ComingBackup) (*v1.ComingBackup, error) {
-	due, then := schedule.Advance(policy.Schedule, coming, time.Now())
+func (k *Keeper) askIfDue(ctx context.Context, cluster client.ObjectKey, policy v1.BackupPolicy, coming *v1.ComingBackup, now time.Time) (*v1.ComingBackup, error) {
+	due, then := schedule.Advance(policy.Schedule, coming, now)
 	if !due {
 		return then, nil
 	}
-	return then, scheduleStep.Run(func() error {
-		return client.IgnoreAlreadyExists(k.Records.Create(ctx, &v1.Backup{
-			ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: schedule.Name(cluster.Name, coming.Due.Time)},
-			Spec:       v1.BackupSpec{Cluster: cluster.Name, Reason: v1.BackupSchedule},
-		}))
-	})
+	return then, k.request(ctx, newBackup(cluster, schedule.Name(cluster.Name, coming.Due.Time), v1.BackupSchedule))
 }
 
-// prune leaves the backups of an earlier cluster of that name alone.
-func (k *Keeper) prune(ctx context.Context, cluster client.ObjectKey, id string, policy v1.BackupPolicy) error {
-	var all v1.BackupList
-	if err := k.Records.List(ctx, &all, client.InNamespace(cluster.Namespace)); err != nil {
-		return err
+func newBackup(cluster client.ObjectKey, name string, reason v1.BackupReason) *v1.Backup {
+	return &v1.Backup{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: name}, Spec: v1.BackupSpec{Cluster: cluster.Name, Reason: reason}}
+}
+
+func (k *Keeper) request(ctx context.Context, b *v1.Backup) error {
+	return requestStep.Run(func() error { return client.IgnoreAlreadyExists(k.Records.Create(ctx, b)) })
+}
+
+// Ensure asks for a cluster's backup of this name unless it exists, and returns it as it is now.
+func (k *Keeper) Ensure(ctx context.Context, c *v1.Cluster, name string, reason v1.BackupReason) (*v1.Backup, error) {
+	b := newBackup(client.ObjectKeyFromObject(c), name, reason)
+	err := k.Records.Fresh.Get(ctx, client.ObjectKeyFromObject(b), b)
+	if apierrors.IsNotFound(err) {
+		return b, k.request(ctx, b)
 	}
-	own := slices.DeleteFunc(all.Items, func(b v1.Backup) bool {
-		return b.Spec.Cluster != cluster.Name || b.Status.ClusterID != "" && b.Status.ClusterID != id
-	})
-	for _, b := range schedule.Surplus(own, policy) {
-		slog.Info("deleting a backup that is no longer kept", "project", b.Namespace, "name", b.Name)
-		err := pruneStep.Run(func() error {
-			return client.IgnoreNotFound(k.Records.Delete(ctx, &b, client.Preconditions{UID: &b.UID, ResourceVersion: &b.ResourceVersion}))
-		})
-		if err != nil {
-			return err
-		}
+	if err == nil && (b.Spec.Reason != reason || !b.BelongsTo(c)) {
+		err = apierrors.NewAlreadyExists(v1.GroupVersion.WithResource("backups").GroupResource(), name)
 	}
-	return nil
+	return b, err
 }

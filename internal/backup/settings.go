@@ -23,7 +23,8 @@ import (
 )
 
 const (
-	settingsFormat = 1
+	// Format 2 added the markers, and the schedule "off".
+	settingsFormat = 2
 	settingsSecret = "backups"
 	// settingsType is the one that the management API lets nobody but the service delete.
 	settingsType  = "wetdock.io/keys"
@@ -39,6 +40,8 @@ type settings struct {
 	KeyTaken   bool               `json:"keyTaken,omitempty"`
 	Management v1.BackupPolicy    `json:"management,omitzero"`
 	Coming     *v1.ComingBackup   `json:"coming,omitempty"`
+	// Markers hold what each folder's marker file must say, by the store's id.
+	Markers map[string]string `json:"markers,omitempty"`
 
 	keys   []archive.Key // the first encrypts
 	secret corev1.Secret
@@ -99,6 +102,7 @@ func (k *Keeper) change(ctx context.Context, edit func(*settings) error) (settin
 		s.keys = []archive.Key{key}
 		slog.Warn("made the key of the backups; keep a copy on another computer, since nothing can be restored without it", "command", "wetdock backup key")
 	}
+	s.Format = settingsFormat
 	text, err := json.Marshal(s)
 	if err != nil {
 		return s, err
@@ -117,32 +121,16 @@ func (k *Keeper) change(ctx context.Context, edit func(*settings) error) (settin
 	return s, atomicfile.Write(k.Site.home.BackupKey(), data[keysField], 0o600)
 }
 
-// store opens the store with this id.
-func (k *Keeper) store(s settings, id string) (store.Store, error) {
-	i := slices.IndexFunc(s.Stores, func(st wire.BackupStore) bool { return store.ID(st) == id })
-	if i < 0 {
-		return nil, errors.New("the service no longer knows its store; choose that with wetdock backup store, and run wetdock backup import")
-	}
-	return k.openStore(s.Stores[i])
-}
-
-func (k *Keeper) openStore(s wire.BackupStore) (store.Store, error) {
-	if s == (wire.BackupStore{}) {
-		return k.Site.own, nil
-	}
-	if k.Site.home == "" && !store.IsS3(s) {
-		return nil, fmt.Errorf("%.200q is no store for a service that runs on Kubernetes, whose pods share no folder; give s3://BUCKET/PREFIX, or default", s.Location)
-	}
-	return store.Open(s)
-}
-
 // choose makes a store the one that takes new backups.
 func (s *settings) choose(chosen wire.BackupStore) {
 	others := slices.DeleteFunc(s.Stores, func(st wire.BackupStore) bool { return store.ID(st) == store.ID(chosen) })
 	s.Stores = slices.Insert(others, 0, chosen)
+	delete(s.Markers, store.ID(chosen))
 }
 
-// IsSettings tells whether a Secret is the one that holds them.
-func IsSettings(secret client.Object) bool {
-	return secret.GetNamespace() == v1.SystemNamespace && secret.GetName() == settingsSecret
+func (s *settings) setMarker(where wire.BackupStore, marker string) {
+	if s.Markers == nil {
+		s.Markers = map[string]string{}
+	}
+	s.Markers[store.ID(where)] = marker
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 
-	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup/store"
 	"github.com/wetdock/wetdock/internal/home"
 )
@@ -23,9 +22,6 @@ type Site struct {
 	// embedded tells that the management API is the service's own, so that its etcd can be copied.
 	embedded bool
 }
-
-var errNotEmbedded = errors.New("this service's management data is in its host cluster, and wetdock cannot back that up; " +
-	"with that cluster's own tools, back up the Secrets in " + v1.SystemNamespace + " and the objects of " + v1.GroupVersion.Group)
 
 // OnHost is the Site of a single host.
 func OnHost(h home.Home) Site {

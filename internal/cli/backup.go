@@ -9,7 +9,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
@@ -20,6 +19,7 @@ import (
 
 const (
 	maxBackupName = 100
+	minuteFormat  = "2006-01-02 15:04 MST"
 	noVolumes     = "The contents of volumes are not included."
 )
 
@@ -140,7 +140,7 @@ func (a *App) awaitBackup(ctx context.Context, c *client.Client, b *v1.Backup, t
 			}
 			b = seen
 			state := condition.Of(b.Status.Conditions, v1.ConditionReady)
-			if failure == nil && meta.IsStatusConditionTrue(b.Status.Conditions, v1.ConditionStalled) {
+			if failure == nil && schedule.Failed(b) {
 				failure = fmt.Errorf("no backup was made: %s", state.Message)
 				return false, c.Delete(ctx, b)
 			}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup/schedule"
@@ -58,7 +57,10 @@ func backupRows(all []v1.Backup, now time.Time) [][]string {
 		switch {
 		case schedule.Stored(&b):
 			size, state = humanize.IBytes(uint64(b.Status.Size)), "stored"
-		case meta.IsStatusConditionTrue(b.Status.Conditions, v1.ConditionStalled):
+			if until := b.Status.Expires; until != nil {
+				state += " until " + until.UTC().Format(minuteFormat)
+			}
+		case schedule.Failed(&b):
 			state = "failed: " + state
 		case b.DeletionTimestamp != nil:
 			state = "being deleted"
@@ -111,7 +113,7 @@ func (a *App) backupDeleteCommand() *cobra.Command {
 			return a.deleteBackup(cmd.Context(), c, b, &o)
 		},
 	}
-	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask on a terminal")
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask")
 	cmd.Flags().BoolVar(&o.force, "force", false, "delete the record even if its file cannot be deleted, or an operation relies on it")
 	addManagementFlag(cmd, &management)
 	o.timeout.addAsTimeout(cmd)
@@ -124,7 +126,7 @@ func (a *App) deleteBackup(ctx context.Context, c *client.Client, b *v1.Backup, 
 			return fmt.Errorf("the %s of cluster %s relies on this backup; wait for its end, or add --force", op.Summary, cluster.Name)
 		}
 	}
-	if err := a.confirm(ctx, o.yes || !isTerminal(a.Stdin), fmt.Sprintf("deletes backup %s of %s", b.Name, b.Spec.Cluster)); err != nil {
+	if err := a.confirm(ctx, o.yes, fmt.Sprintf("deletes backup %s of %s", b.Name, b.Spec.Cluster)); err != nil {
 		return err
 	}
 	if o.force {

@@ -15,9 +15,10 @@ import (
 )
 
 type restoreOptions struct {
-	as    string
-	nodes int32 // below zero for the backup's number
-	wait  waitFlags
+	as     string
+	nodes  int32 // below zero for the backup's number
+	ignore []string
+	wait   waitFlags
 }
 
 func (a *App) backupRestoreCommand() *cobra.Command {
@@ -26,9 +27,11 @@ func (a *App) backupRestoreCommand() *cobra.Command {
 		Use:   "restore BACKUP",
 		Short: "Restore a backup, in place or as a new cluster",
 		Long: `Replace every object of the backup's cluster with the backup's. Its nodes, kubeconfigs, keys and load balancers'
-addresses stay. A backup from before an upgrade takes the cluster back to that version.
+addresses stay. A backup from before an upgrade takes the cluster back to that version. The present objects are
+backed up first.
 
-With --as, or if its cluster was deleted, make a new cluster of it, with keys, machines and addresses of its own.
+With --as, or if its cluster was deleted, make a new cluster of it, with keys, machines and addresses of its own, and
+with the backup's firewall rules. While the original exists, the copy's CronJobs start suspended.
 
 ` + noVolumes,
 		Example:           "  wetdock backup restore before-lunch\n  wetdock backup restore before-lunch --as rehearsal",
@@ -37,6 +40,11 @@ With --as, or if its cluster was deleted, make a new cluster of it, with keys, m
 			if cmd.Flags().Changed("as") {
 				if err := checkName("cluster", o.as, maxClusterName); err != nil {
 					return err
+				}
+			}
+			for _, name := range o.ignore {
+				if name != string(v1.OverrideBackup) {
+					return usagef("--ignore takes only %s, not %q", v1.OverrideBackup, name)
 				}
 			}
 			if err := checkNodes(o.nodes); err != nil {
@@ -49,6 +57,7 @@ With --as, or if its cluster was deleted, make a new cluster of it, with keys, m
 	}
 	cmd.Flags().StringVar(&o.as, "as", "", "make a new cluster of this `NAME`, and leave the original alone")
 	cmd.Flags().Int32Var(&o.nodes, "nodes", 0, "the number of the new cluster's local nodes (default: the backup's)")
+	cmd.Flags().StringSliceVar(&o.ignore, "ignore", nil, "`backup` restores in place even if the present objects cannot be backed up first")
 	cmd.Flags().BoolVarP(&o.wait.yes, "yes", "y", false, "do not ask")
 	o.wait.addTo(cmd)
 	return cmd
@@ -81,12 +90,17 @@ func (a *App) restoreBackup(ctx context.Context, name string, o *restoreOptions)
 	if err := a.confirm(ctx, o.wait.yes, consequence); err != nil {
 		return err
 	}
-	if cluster, err = a.operate(ctx, c, cluster, wire.OperationRequest{Type: string(v1.OperationRestore), Backup: b.Name}, &o.wait); err != nil {
+	if cluster, err = a.operate(ctx, c, cluster, wire.OperationRequest{Type: string(v1.OperationRestore), Backup: b.Name, Ignore: o.ignore}, &o.wait); err != nil {
 		return err
 	}
 	if ops := cluster.Status.Operations; !o.wait.noWait && len(ops) > 0 && ops[0].Restore != nil {
 		if ops[0].Message != "" {
 			a.report.warn(ops[0].Message)
+		}
+		if prior := ops[0].Restore.PriorBackup; prior != "" {
+			a.report.linef("The objects from before the restore are in backup %s.", prior)
+		} else {
+			a.report.warn("the objects from before the restore could not be backed up")
 		}
 		if ops[0].Restore.RollsBack && cluster.Spec.Upgrades.Paused {
 			a.report.line("The channel's upgrades are paused, so that the cluster stays at this version.")
@@ -110,7 +124,16 @@ func (a *App) restoreAsNew(ctx context.Context, c *client.Client, b *v1.Backup, 
 		want.Spec.Nodes = o.nodes
 	}
 	a.report.linef("Restoring backup %s as a new cluster. %s", b.Name, noVolumes)
-	return a.createCluster(ctx, want, &o.wait)
+	if original, err := c.Cluster(ctx, b.Spec.Cluster); err == nil && original.Name != want.Name && original.DeletionTimestamp == nil {
+		a.report.linef("Its CronJobs start suspended, since cluster %s still exists. Its other workloads run, with the original's Secrets.", original.Name)
+	}
+	if err := a.createCluster(ctx, want, &o.wait); err != nil || o.wait.noWait {
+		return err
+	}
+	if made, err := c.Cluster(ctx, want.Name); err == nil && len(made.Status.Operations) > 0 && made.Status.Operations[0].Message != "" {
+		a.report.warn(made.Status.Operations[0].Message)
+	}
+	return nil
 }
 
 // specFrom leaves out what belongs to the original alone. Its host folders hold data that two clusters must not both write.

@@ -21,10 +21,11 @@ func (a *App) backupScheduleCommand() *cobra.Command {
 	var management bool
 	var f format
 	cmd := &cobra.Command{
-		Use:   "schedule [CLUSTER] [SCHEDULE|off]",
+		Use:   "schedule [CLUSTER] [SCHEDULE|default|off]",
 		Short: "Show or set when a cluster is backed up by itself",
 		Long: `Show or set when a cluster is backed up by itself, and how many of those backups are kept.
-A schedule is in cron's form, in UTC unless it starts like "TZ=Europe/Berlin ".`,
+By default a cluster is backed up daily, and the management data hourly and after each change of keys, machines, roles or rules.
+A schedule is in cron's form, in UTC unless it starts like "TZ=Europe/Berlin ". While it is off, no backup is pruned.`,
 		Example: `  wetdock backup schedule dev "0 3 * * *" --keep 14
   wetdock backup schedule --management @hourly
   wetdock backup schedule dev off`,
@@ -39,16 +40,17 @@ A schedule is in cron's form, in UTC unless it starts like "TZ=Europe/Berlin ".`
 			if cmd.Flags().Changed("keep") && (keep < 1 || keep > maxBackupsKept) {
 				return usagef("--keep must be from 1 to %d, not %d", maxBackupsKept, keep)
 			}
-			if len(args) == 2 && !strings.EqualFold(args[1], "off") {
-				if _, err := schedule.Next(args[1], time.Now()); err != nil {
+			var text string
+			if len(args) == 2 && !strings.EqualFold(args[1], "default") {
+				if text = args[1]; strings.EqualFold(text, v1.BackupsOff) {
+					text = v1.BackupsOff
+				} else if _, err := schedule.Next(text, time.Now()); err != nil {
 					return usagef("%v", err)
 				}
 			}
 			edit := func(p v1.BackupPolicy) v1.BackupPolicy {
 				if p.Keep = cmp.Or(keep, p.Keep); len(args) == 2 {
-					if p.Schedule = args[1]; strings.EqualFold(p.Schedule, "off") {
-						p.Schedule = ""
-					}
+					p.Schedule = text
 				}
 				return p
 			}
@@ -63,7 +65,7 @@ A schedule is in cron's form, in UTC unless it starts like "TZ=Europe/Berlin ".`
 			return a.printSchedule(policy, next, f)
 		},
 	}
-	cmd.Flags().Int32Var(&keep, "keep", 0, fmt.Sprintf("how many scheduled backups to keep (%d unless set)", v1.DefaultBackupsKept))
+	cmd.Flags().Int32Var(&keep, "keep", 0, fmt.Sprintf("how many scheduled backups to keep (a cluster's default: %d)", v1.DefaultBackupsKept))
 	addManagementFlag(cmd, &management)
 	f.addTo(cmd)
 	return cmd
@@ -81,10 +83,11 @@ func (a *App) scheduleCluster(ctx context.Context, name string, edit func(v1.Bac
 		}
 		a.adviseOnBackups(ctx, c)
 	}
-	if _, coming := schedule.Advance(want.Spec.Backups.Schedule, old.Status.ComingBackup, time.Now()); coming != nil {
+	policy = schedule.ForCluster(old, want.Spec.Backups)
+	if _, coming := schedule.Advance(policy.Schedule, old.Status.ComingBackup, time.Now()); coming != nil {
 		next = coming.Due.Time
 	}
-	return want.Spec.Backups, next, nil
+	return policy, next, nil
 }
 
 func (a *App) scheduleManagement(ctx context.Context, _ string, edit func(v1.BackupPolicy) v1.BackupPolicy) (policy v1.BackupPolicy, next time.Time, err error) {
@@ -97,20 +100,20 @@ func (a *App) scheduleManagement(ctx context.Context, _ string, edit func(v1.Bac
 		settings, err = c.BackupSettings(ctx, &wire.BackupChange{Management: &want})
 		a.adviseOnBackups(ctx, c)
 	}
-	return v1.BackupPolicy(settings.Management), settings.Next, err
+	return v1.BackupPolicy(settings.ManagementInEffect), settings.Next, err
 }
 
 func (a *App) printSchedule(policy v1.BackupPolicy, next time.Time, f format) (err error) {
-	switch policy.Keep = cmp.Or(policy.Keep, v1.DefaultBackupsKept); {
+	switch {
 	case f.json():
 		return printJSON(a.Stdout, struct {
 			v1.BackupPolicy
 			Next time.Time `json:"next,omitzero"`
 		}{policy, next})
-	case policy.Schedule == "":
-		_, err = fmt.Fprintln(a.Stdout, "No backups are scheduled.")
+	case policy.Off():
+		_, err = fmt.Fprintln(a.Stdout, "No backups are scheduled, and none is pruned.")
 	default:
-		_, err = fmt.Fprintf(a.Stdout, "Backups are made at %q, next at %s, and %d kept. %s\n", policy.Schedule, next.UTC().Format("2006-01-02 15:04 MST"), policy.Keep, noVolumes)
+		_, err = fmt.Fprintf(a.Stdout, "Backups are made at %q, next at %s, and %d kept. %s\n", policy.Schedule, next.UTC().Format(minuteFormat), policy.Keep, noVolumes)
 	}
 	return err
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
@@ -27,8 +29,11 @@ var (
 	dropRecordStep        = step.Declare("delete", "record")
 )
 
+const reasonDeleting = "Deleting"
+
 // The message of a cluster that is being deleted begins with one of these.
 const (
+	takingLastBackup    = "taking a last backup"
 	closingBalancers    = "closing the load balancers"
 	removingMachines    = "removing the machines"
 	removingRouter      = "removing the router"
@@ -39,7 +44,7 @@ const (
 
 // DeletionSteps lists them in order.
 func DeletionSteps() []string {
-	return []string{closingBalancers, removingMachines, removingRouter, removingPlane, removingCredentials, awaitingWipes}
+	return []string{takingLastBackup, closingBalancers, removingMachines, removingRouter, removingPlane, removingCredentials, awaitingWipes}
 }
 
 // remove never needs the cluster's own API. Each step may be repeated, and the record goes last.
@@ -48,8 +53,8 @@ func (p *pass) remove(ctx context.Context) error {
 	if !controllerutil.ContainsFinalizer(c, v1.Finalizer) {
 		return nil
 	}
-	if condition.Of(c.Status.Conditions, v1.ConditionReady).Done {
-		if err := p.reportDeleting(ctx, closingBalancers); err != nil {
+	if condition.Of(c.Status.Conditions, v1.ConditionReady).Reason != reasonDeleting {
+		if err := p.reportDeleting(ctx, takingLastBackup); err != nil {
 			return err
 		}
 	}
@@ -59,6 +64,8 @@ func (p *pass) remove(ctx context.Context) error {
 			name string
 			run  func() error
 		}{
+			// First, while the load balancers and the firewall rules are on record. The edge has closed them already.
+			{takingLastBackup, func() error { return p.keepLastBackup(ctx) }},
 			{closingBalancers, func() error { return p.CloseBalancers(ctx, c) }},
 			{removingMachines, func() error { return p.removeMachines(ctx) }},
 			{removingRouter, func() error { return removeRouterStep.Run(func() error { return p.Host.Remove(ctx, id, nodes) }) }},
@@ -84,10 +91,11 @@ func (p *pass) remove(ctx context.Context) error {
 // reportDeleting drops the steps, which are proven no longer.
 func (p *pass) reportDeleting(ctx context.Context, message string) error {
 	status := &p.cluster.Status
-	if condition.Of(status.Conditions, v1.ConditionReady).Reason != "Deleting" {
-		status.Conditions, status.ReadyNodes, status.ReadyReplicas = nil, 0, 0
+	if condition.Of(status.Conditions, v1.ConditionReady).Reason != reasonDeleting {
+		status.Conditions = slices.DeleteFunc(status.Conditions, func(c metav1.Condition) bool { return c.Type != v1.ConditionLastBackup })
+		status.ReadyNodes, status.ReadyReplicas = 0, 0
 	}
-	return p.report(ctx, condition.Pending(v1.ConditionReady, "Deleting", message))
+	return p.report(ctx, condition.Pending(v1.ConditionReady, reasonDeleting, message))
 }
 
 func (p *pass) removeMachines(ctx context.Context) error {

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -13,8 +14,9 @@ import (
 	"github.com/wetdock/wetdock/internal/step"
 )
 
-// The stages of a restore. Until the second, the cluster is as it was.
+// The stages of a restore. Until restoreSwap, the cluster is as it was.
 const (
+	restoreBackup  = "backup"
 	restorePrepare = "prepare"
 	restoreSwap    = "replace data"
 	restoreStart   = "control plane"
@@ -42,10 +44,16 @@ func (p *pass) advanceRestore(ctx context.Context, op *v1.Operation) ([]conditio
 		reach(op, stage, message)
 		return restoreRecordStep.Run(func() error { return p.report(ctx, progressOf(op), waiting[0]) })
 	}
-	if op.Step == restorePrepare || op.Step == restoreSwap {
+	if op.Step == restoreBackup || op.Step == restorePrepare || op.Step == restoreSwap {
 		if err := p.confirm(ctx); err != nil {
 			return nil, err
 		}
+	}
+	if op.Step == restoreBackup {
+		if err := p.backUpBeforeRestore(ctx, op); err != nil || op.Open() {
+			return waiting, err
+		}
+		return p.resume(ctx)
 	}
 	if op.Step == restorePrepare {
 		if op.Outcome == v1.OutcomeHalted && (op.Restore.Backup == "" || time.Since(op.StepStarted.Time) < restoreRetry) {
@@ -90,6 +98,9 @@ func (p *pass) advanceRestore(ctx context.Context, op *v1.Operation) ([]conditio
 	if message, done := judgeRestore(op, proofs, c.Status.Stopped, time.Now()); done {
 		if err := restoreDiscardStep.Run(func() error { return p.Runner.Discard(ctx, c.Status.ID) }); err != nil {
 			return nil, err
+		}
+		if n := op.Restore.SuspendedCronJobs; n > 0 {
+			message = strings.TrimPrefix(message+"; "+suspensionNote(n), "; ")
 		}
 		finish(op, v1.OutcomeSucceeded, message)
 	}

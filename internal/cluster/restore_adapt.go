@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,6 +24,7 @@ import (
 const (
 	nodesFolder    = "/registry/minions/"
 	podsFolder     = "/registry/pods/"
+	cronJobsFolder = "/registry/cronjobs/"
 	servicesFolder = "/registry/services/specs/"
 	// trustKey is the ConfigMap from which aggregated APIs learn whom to trust. The API server only ever adds to it.
 	trustKey = "/registry/configmaps/kube-system/extension-apiserver-authentication"
@@ -35,6 +37,12 @@ type adaptation struct {
 	foreign    bool       // the backup is of another cluster
 	machines   map[string]bool
 	addresses  map[string]string // of the load balancers, by NAMESPACE/SERVICE
+
+	exposures      map[string]v1.Exposure // of the backup's load balancers
+	byDefault      map[string]v1.Exposure // of the cluster's load balancers whose Services state none
+	projectDefault v1.Exposure
+	// original names the live cluster that this one is a copy of, if there is one.
+	original string
 }
 
 // fate is what becomes of a stored object.
@@ -46,16 +54,16 @@ const (
 	dropped
 )
 
-func (a adaptation) adapt(ctx context.Context, store etcd.Client) error {
+// adapt returns how many CronJobs it has suspended.
+func (a adaptation) adapt(ctx context.Context, store etcd.Client) (suspended int32, err error) {
 	// A backup of a full etcd carries its alarm.
 	if _, err := store.Tend(ctx, 0); err != nil {
-		return err
+		return 0, err
 	}
 	// The backup's keys only read, here, and are never given to the cluster.
 	for done := false; !done; {
-		var err error
 		if done, err = reencrypt(ctx, store, slices.Concat(a.keys.Encryption, a.then.Encryption)); err != nil {
-			return err
+			return 0, err
 		}
 	}
 	gone := map[string]bool{}
@@ -74,12 +82,39 @@ func (a adaptation) adapt(ctx context.Context, store etcd.Client) error {
 			return editAll(ctx, store, podsFolder, nil, func(p *corev1.Pod) fate { return fateOfPod(p, gone) })
 		},
 		func() error { return editAll(ctx, store, servicesFolder, nil, a.fateOfService) },
+		func() error { return editAll(ctx, store, servicesFolder, nil, a.pinExposure) },
+		func() error {
+			return editAll(ctx, store, cronJobsFolder, nil, func(j *batchv1.CronJob) fate {
+				f := a.fateOfCronJob(j)
+				if f == rewritten {
+					suspended++
+				}
+				return f
+			})
+		},
 	} {
 		if err := edit(); err != nil {
-			return err
+			return 0, err
 		}
 	}
-	return store.Compact(ctx)
+	return suspended, store.Compact(ctx)
+}
+
+// suspendedAnnotation tells a CronJob that a restore has suspended from one that its owner has.
+const suspendedAnnotation = "wetdock.io/suspended-as-copy-of"
+
+// fateOfCronJob keeps a copy from doing its original's scheduled work a second time.
+func (a adaptation) fateOfCronJob(j *batchv1.CronJob) fate {
+	if a.original == "" || j.Spec.Suspend != nil && *j.Spec.Suspend {
+		return kept
+	}
+	j.Spec.Suspend = new(true)
+	metav1.SetMetaDataAnnotation(&j.ObjectMeta, suspendedAnnotation, a.original)
+	return rewritten
+}
+
+func suspensionNote(cronJobs int32) string {
+	return fmt.Sprintf(`its CronJobs (%d) are suspended, since the original cluster still exists; resume one with: kubectl patch cronjob NAME -p '{"spec":{"suspend":false}}'`, cronJobs)
 }
 
 // dropStaleTrust removes what keys that are not the cluster's have signed, or vouch for. The controllers make it anew.

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"time"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup/archive"
+	"github.com/wetdock/wetdock/internal/condition"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -43,6 +45,9 @@ func (r *Reconciler) planRestore(ctx context.Context, c *v1.Cluster, req wire.Op
 		},
 		Checks: []wire.Check{{Name: "backup", Passed: true, Message: "the backup is whole, and its key is at hand"}},
 	}
+	if c.Status.Replicas > 0 {
+		r.planPriorBackup(ctx, c, req, op, &plan)
+	}
 	if m.Version != c.Status.Version {
 		op.Summary += fmt.Sprintf(", from Kubernetes %s to %s", c.Status.Version, m.Version)
 	}
@@ -50,6 +55,23 @@ func (r *Reconciler) planRestore(ctx context.Context, c *v1.Cluster, req wire.Op
 		plan.Steps = append(plan.Steps, "pause the channel's upgrades")
 	}
 	return plan, nil
+}
+
+// planPriorBackup has the restore begin with a backup. That is required unless the control plane is broken, or the request overrides it.
+func (r *Reconciler) planPriorBackup(ctx context.Context, c *v1.Cluster, req wire.OperationRequest, op *v1.Operation, plan *wire.Plan) {
+	healthy := c.Status.Stopped && !restoring(c) || condition.Of(c.Status.Conditions, v1.ConditionControlPlaneReady).Done
+	required := healthy && !slices.Contains(req.Ignore, string(v1.OverrideBackup))
+	if err := r.Backups.Room(ctx, c); err != nil {
+		check := wire.Check{Name: string(v1.OverrideBackup), Ignored: !required, Message: "the present data cannot be backed up first: " + err.Error()}
+		if required {
+			check.Message += ". Mend that, or override this with --ignore " + check.Name
+		}
+		plan.Checks = append(plan.Checks, check)
+		return
+	}
+	op.Step, op.Message = restoreBackup, ""
+	op.Restore.PriorBackup, op.Restore.PriorBackupRequired = operationBackupName(c, "before-restore", lastSerial(c)+1), required
+	plan.Steps = slices.Insert(plan.Steps, 0, "back up the present data")
 }
 
 func restoreOf(b *v1.Backup, by string) v1.Operation {

@@ -17,10 +17,7 @@ import (
 	"github.com/wetdock/wetdock/internal/records"
 )
 
-const (
-	stageTime        = 6 * time.Hour
-	defaultEtcdQuota = 2 << 30
-)
+const stageTime = 6 * time.Hour
 
 // stage makes a backup's data fit for this cluster as it is now, beside the data that it runs on.
 func (p *pass) stage(ctx context.Context, r *v1.Restore) error {
@@ -49,20 +46,23 @@ func (p *pass) stage(ctx context.Context, r *v1.Restore) error {
 		return err
 	}
 	now.then, now.foreign = *from.Keys, from.ID != c.Status.ID
+	rules, err := p.carryOver(ctx, from.Manifest, &now)
+	if err != nil {
+		return err
+	}
 	return p.Runner.Stage(ctx, c.Status.ID, plane.Snapshot{
 		Reader: named{from, b}, Size: from.Size, Programs: programs, Bump: backup.Bump(from.Revision, p.revision(ctx), time.Now()),
-		Adapt: func(ctx context.Context, store etcd.Client) error {
-			if err := now.adapt(ctx, store); err != nil {
+		Adapt: func(ctx context.Context, store etcd.Client) (err error) {
+			if r.SuspendedCronJobs, err = now.adapt(ctx, store); err != nil {
 				return fmt.Errorf("adapt the backup's objects: %w", err)
 			}
-			return checkQuota(ctx, store, c.Status.Accepted.Etcd.Quota)
-		},
-		Describe: func(ctx context.Context) (d plane.Description, err error) {
-			if p.ranges, err = records.RangesOf(c); err == nil {
-				d, _, err = p.describe(ctx)
+			if err := checkQuota(ctx, store, resource.NewQuantity(c.Status.Accepted.Etcd.QuotaBytes(), resource.BinarySI)); err != nil {
+				return err
 			}
-			return d, err
+			// No Service of the backup is seen before its rules are in force.
+			return p.createRules(ctx, rules)
 		},
+		Describe: p.describeForStaging,
 	})
 }
 
@@ -103,20 +103,20 @@ func (p *pass) present(ctx context.Context) (a adaptation, err error) {
 	machines, errMachines := p.Records.FreshMachines(ctx, c.Status.ID)
 	var balancers v1.LoadBalancerList
 	errBalancers := p.Records.Fresh.List(ctx, &balancers, client.InNamespace(c.Namespace), client.MatchingLabels{v1.ClusterIDLabel: c.Status.ID})
-	a = adaptation{keys: stored.Keys, machines: map[string]bool{}, addresses: map[string]string{}}
+	a = adaptation{keys: stored.Keys, machines: map[string]bool{}, addresses: map[string]string{}, byDefault: map[string]v1.Exposure{}}
 	for _, m := range machines {
 		a.machines[m.Spec.ID] = m.DeletionTimestamp == nil
 	}
 	for _, lb := range balancers.Items {
 		a.addresses[lb.Spec.Service] = lb.Spec.Address
+		if lb.Spec.ByDefault {
+			a.byDefault[lb.Spec.Service] = lb.Spec.Type
+		}
 	}
 	return a, errors.Join(errMachines, errBalancers)
 }
 
 func checkQuota(ctx context.Context, store etcd.Client, quota *resource.Quantity) error {
-	if quota == nil {
-		quota = resource.NewQuantity(defaultEtcdQuota, resource.BinarySI)
-	}
 	status, err := store.Status(ctx)
 	if err == nil && status.InUse >= quota.Value() {
 		err = fmt.Errorf("the backup's %d MiB would fill the cluster's etcd, whose quota is %s; raise spec.etcd.quota", status.InUse>>20, quota)

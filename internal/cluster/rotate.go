@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -39,6 +40,7 @@ var rotationSteps = []rotationStep{
 	{"nodes", plane.StageSwitch, (*pass).restartKubelets},
 	{"pods", plane.StageSwitch, (*pass).awaitPods},
 	{"retire", plane.StageRetire, (*pass).announceCAs},
+	{stepBackup, plane.StageRetire, (*pass).backUpRotated},
 }
 
 var rotateOperator = operator{plan: (*Reconciler).planRotation, advance: (*pass).advanceRotation}
@@ -80,7 +82,7 @@ func (p *pass) advanceRotation(ctx context.Context, op *v1.Operation) ([]conditi
 	case i+1 < len(rotationSteps):
 		reach(op, rotationSteps[i+1].name, "")
 	default:
-		finish(op, v1.OutcomeSucceeded, absentees(p.machines))
+		finish(op, v1.OutcomeSucceeded, strings.Trim(absentees(p.machines)+"; "+op.Message, "; "))
 	}
 	return proofs, nil
 }

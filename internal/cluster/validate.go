@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -61,7 +60,7 @@ func validate(spec v1.ClusterSpec) error {
 	if quota := spec.Etcd.Quota; quota != nil && (quota.Cmp(resource.MustParse("16Mi")) < 0 || quota.Cmp(resource.MustParse("8Gi")) > 0) {
 		f.add(specPath.Child("etcd", "quota"), "%s is out of range; give from 16Mi to 8Gi", quota)
 	}
-	if _, err := schedule.Next(spec.Backups.Schedule, time.Now()); err != nil && spec.Backups.Schedule != "" {
+	if err := schedule.Validate(spec.Backups); err != nil {
 		f.add(specPath.Child("backups", "schedule"), "%v", err)
 	}
 	f.registries(specPath.Child("registries"), spec.Registries)

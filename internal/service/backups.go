@@ -5,6 +5,8 @@ import (
 	"errors"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -19,7 +21,7 @@ import (
 )
 
 func (s *single) keeper(recs *records.Records) *backup.Keeper {
-	return &backup.Keeper{Records: recs, Runner: s.runner, Site: backup.OnHost(s.home), ServiceID: s.ID, Version: s.Version, Started: s.started}
+	return &backup.Keeper{Records: recs, Runner: s.runner, Site: backup.OnHost(s.home), ServiceID: s.ID, Started: s.started}
 }
 
 // addBackups adds the controllers that make backups, and that ask for them and delete them by themselves.
@@ -34,18 +36,29 @@ func addBackups(mgr manager.Manager, keeper *backup.Keeper) error {
 		keeper.Records.Interrupt(string(e.ObjectNew.GetUID()))
 		return true
 	}}
-	itsCluster := func(_ context.Context, o client.Object) []reconcile.Request {
+	itsCluster := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
 		return []reconcile.Request{request(o.GetNamespace(), o.(*v1.Backup).Spec.Cluster)}
-	}
-	settings := func(_ context.Context, o client.Object) (requests []reconcile.Request) {
-		if backup.IsSettings(o) {
-			requests = append(requests, backup.Management)
+	})
+	itsProjectIfExpiring := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
+		if o.(*v1.Backup).Status.Expires == nil {
+			return nil
 		}
-		return requests
+		return []reconcile.Request{request("", o.GetNamespace())}
+	})
+	management := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
+		return []reconcile.Request{backup.Management}
+	})
+	removed := handler.Funcs{DeleteFunc: func(ctx context.Context, e event.DeleteEvent, _ workqueue.TypedRateLimitingInterface[reconcile.Request]) {
+		keeper.NoteRemoved(ctx, e.Object)
+	}}
+	routine := builder.ControllerManagedBy(mgr).WithOptions(few).Named("backup-routine").For(&v1.Cluster{}).
+		Watches(&v1.Backup{}, itsCluster).Watches(&corev1.Secret{}, management).Watches(&rbacv1.RoleBinding{}, management).
+		Watches(&corev1.Namespace{}, management).Watches(&v1.FirewallRule{}, removed).Watches(&v1.LoadBalancer{}, removed)
+	for _, kind := range []client.Object{&v1.Project{}, &v1.Cluster{}, &v1.Machine{}, &v1.FirewallRule{}, &v1.AddressPool{}} {
+		routine = routine.Watches(kind, management, builder.WithPredicates(predicate.GenerationChangedPredicate{}))
 	}
 	return errors.Join(
 		builder.ControllerManagedBy(mgr).WithOptions(few).For(&v1.Backup{}, builder.WithPredicates(onDeletion)).Complete(keeper),
-		builder.ControllerManagedBy(mgr).WithOptions(few).Named("backup-routine").For(&v1.Cluster{}).
-			Watches(&v1.Backup{}, handler.EnqueueRequestsFromMapFunc(itsCluster)).
-			Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(settings)).Complete(reconcile.Func(keeper.Routine)))
+		builder.ControllerManagedBy(mgr).WithOptions(few).Named("backup-expiry").Watches(&v1.Backup{}, itsProjectIfExpiring).Complete(reconcile.Func(keeper.Expire)),
+		routine.Complete(reconcile.Func(keeper.Routine)))
 }

@@ -48,6 +48,8 @@ type BackupSettings struct {
 	// KeyTaken tells that the first has been given to the operator.
 	KeyTaken   bool         `json:"keyTaken"`
 	Management BackupPolicy `json:"management"`
+	// ManagementInEffect is that policy with its defaults filled in.
+	ManagementInEffect BackupPolicy `json:"managementInEffect"`
 	// Next is when the management data is due.
 	Next time.Time `json:"next,omitzero"`
 }

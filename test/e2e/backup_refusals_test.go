@@ -33,7 +33,7 @@ func checkBackupRefusals(t *testing.T, c *cluster, server *s3Server) {
 	for cause, content := range map[string][]byte{
 		"truncated":                        whole[:len(whole)-1],
 		"altered":                          altered,
-		"format 2.*newer wetdock":          append([]byte("wetdock-backup 2 whatever comes\n"), rest...),
+		"format 3.*newer wetdock":          append([]byte("wetdock-backup 3 whatever comes\n"), rest...),
 		"wrong key.*0123abcd.*key --add":   append([]byte("wetdock-backup 1 0123abcd\n"), rest...),
 		"replaced by another backup's":     other,
 		"missing from the store.*put back": nil,
@@ -80,8 +80,8 @@ func checkBackupRefusals(t *testing.T, c *cluster, server *s3Server) {
 	mentions(t, c.sh(t, "ls -A %s/backups/default", small), `^stranded\.\w+\.backup$`)
 	c.sh(t, "umount %[1]s; rmdir %[1]s", small)
 	refused(t, backup.Try("create", c.name), "is unreachable.*mount it")
-	refused(t, backup.Try("delete", "stranded"), "is unreachable", "--force")
-	backup.Run(t, "delete", "stranded", "--force")
+	refused(t, backup.Try("delete", "stranded", "--yes"), "is unreachable", "--force")
+	backup.Run(t, "delete", "stranded", "--force", "--yes")
 	server.choose(t)
 
 	quota := c.management.With("patch", "project", "default", "--type=merge", "-p")
@@ -91,7 +91,7 @@ func checkBackupRefusals(t *testing.T, c *cluster, server *s3Server) {
 	quota.Run(t, `{"spec": {"quota": {"backupSpace": null}}}`)
 
 	c.hasBackups(t, "local", "remote")
-	same(t, "files in the bucket", len(glob(server.dir+"/backups/wetdock/*/*")), 1)
+	same(t, "files in the bucket", len(glob(server.dir+"/backups/wetdock/default/*")), 1)
 	same(t, "the cluster's operations", len(c.status(t, c.name).Status.Operations), 0)
 	same(t, "the cluster's etcd", programPID(t, c.planeDir(t), "etcd"), etcd)
 	refused(t, c.Wetdock.Try("cluster", "status", "never"), "no cluster")

@@ -100,8 +100,8 @@ func TestBackupAndRestore(t *testing.T) {
 		for day := range 3 {
 			c.fallDue(t, day+1)
 		}
-		c.hasBackups(t, "local", "remote", "saved-20200102-000000", "saved-20200103-000000")
-		same(t, "files in the bucket", len(glob(server.dir+"/backups/wetdock/default/*")), 3)
+		c.hasBackups(t, "local", "remote", "saved-20200102-000000", "saved-20200103-000000", `saved-before-restore-\w+`)
+		same(t, "files in the bucket", len(glob(server.dir+"/backups/wetdock/default/*")), 4)
 	})
 
 	t.Run("they outlive their cluster", func(t *testing.T) {
@@ -109,7 +109,8 @@ func TestBackupAndRestore(t *testing.T) {
 		h.Wetdock.Run(t, "gc")
 		must(t, printed(h.Wetdock.Try("backup", "verify", "local"), "is whole"))
 		must(t, printed(h.Wetdock.Try("backup", "list"), `local +saved +manual +1\.\S+ +\d+ KiB +\S+ +stored`))
-		h.Wetdock.Run(t, "backup", "delete", "local")
+		refused(t, h.Wetdock.Try("backup", "delete", "local"), "deletes backup local", "--yes")
+		h.Wetdock.Run(t, "backup", "delete", "local", "--yes")
 		h.Wetdock.Run(t, "backup", "delete", "remote", "--yes")
 		same(t, "their files", append(glob(h.Home.Backups()+"/*/local.*"), glob(server.dir+"/backups/wetdock/default/remote.*")...), nil)
 	})

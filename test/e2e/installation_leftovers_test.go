@@ -23,6 +23,8 @@ func contentsOf(t testing.TB, c *rig.HostCluster) []string {
 	lines := strings.Split(c.Kubectl.Run(t, "get", strings.Join(kinds, ","), "-A", "-o", `jsonpath={range .items[*]}{.kind} {.metadata.namespace}/{.metadata.name}{"\n"}{end}`), "\n")
 	// The service makes these on first use, for all clusters.
 	lines = slices.DeleteFunc(lines, regexp.MustCompile(`^Secret wetdock-system/(backups$|console-session-)`).MatchString)
+	// These backups are meant to outlive a cluster.
+	lines = slices.DeleteFunc(lines, regexp.MustCompile(`^Backup (wetdock-system/|\S+-(last|before-restore|after-rotation)-)`).MatchString)
 	for _, node := range rig.HostNodes {
 		for _, dir := range entries(t, filepath.Join(c.Node(t, node).Root(), "var/lib/wetdock/volumes")) {
 			lines = append(lines, "volume "+node+" "+dir)

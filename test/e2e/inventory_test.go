@@ -46,16 +46,23 @@ func (i *inventory) take(t testing.TB) []string {
 		must(t, json.Unmarshal(text, &record))
 		i.id = record.ID
 		for name := range strings.FieldsSeq(i.Kubectl.Run(t, "--kubeconfig", i.Home.ClientConfig(), "get", "wetdock,secrets", "-A", "-o", "name")) {
-			lines = append(lines, "record "+name)
+			if !outlivesClusters.MatchString(name) {
+				lines = append(lines, "record "+name)
+			}
 		}
 	}
 	return slices.Concat(lines, i.files(), i.cgroups(), i.processes())
 }
 
+// outlivesClusters matches the objects and files of the backups that a service keeps by itself: of its own data, and of deleted clusters.
+var outlivesClusters = regexp.MustCompile(`(^backup\.wetdock\.io|/backups/[^/]+)/(management-|[a-z0-9-]+-last-)`)
+
 // files leaves out what all clusters share: the programs and their lists, the management API's data, and the service's logs.
 func (i *inventory) files() (lines []string) {
-	_ = filepath.WalkDir(string(i.Home), func(path string, _ fs.DirEntry, gone error) error {
+	hasService := glob(i.Home.Record()) != nil
+	_ = filepath.WalkDir(string(i.Home), func(path string, entry fs.DirEntry, gone error) error {
 		switch {
+		case hasService && gone == nil && strings.HasPrefix(path+"/", i.Home.Backups()+"/") && (entry.IsDir() || outlivesClusters.MatchString(path)):
 		case errors.Is(gone, fs.ErrNotExist), path == filepath.Join(i.Home.Host(), "limits.json"): // The kernel's limits stay raised until down.
 		case slices.Contains([]string{i.Home.Programs(), filepath.Join(i.Home.Host(), "sets"), i.Home.PlaneData(i.id), i.Home.Logs()}, path):
 			lines = append(lines, "file "+path)
@@ -121,6 +128,9 @@ func glob(pattern string) []string {
 func (i *inventory) baseline(t testing.TB) (steady []string) {
 	t.Helper()
 	eventually(t, func() error {
+		if glob(i.Home.Record()) != nil && glob(i.Home.BackupKey()) == nil {
+			return errors.New("the service has not made the key of its backups yet")
+		}
 		last := steady
 		steady = i.take(t)
 		return differs(last, steady)

@@ -22,8 +22,8 @@ import (
 	"github.com/wetdock/wetdock/internal/plane"
 )
 
-// Format is the newest that this wetdock reads, and the one that it writes.
-const Format = 1
+// Format is the newest that this wetdock reads, and the one that it writes. Format 2 added the Perimeter.
+const Format = 2
 
 const (
 	magic  = "wetdock-backup"
@@ -50,9 +50,19 @@ type Manifest struct {
 	// Spec and Keys are a cluster's.
 	Spec *v1.ClusterSpec `json:"spec,omitempty"`
 	Keys *plane.Keys     `json:"keys,omitempty"`
+	// Perimeter is a cluster's too. It is nil in format 1.
+	Perimeter *Perimeter `json:"perimeter,omitempty"`
 	// Record and Keyring are the service's files, in a backup of the management data.
 	Record  json.RawMessage `json:"record,omitempty"`
 	Keyring json.RawMessage `json:"keyring,omitempty"`
+}
+
+// Perimeter is what decides who reaches a cluster's load balancers, and is not in the cluster's own etcd.
+type Perimeter struct {
+	// Rules are the project's firewall rules that apply to the cluster, by name.
+	Rules map[string]v1.FirewallRuleSpec `json:"rules,omitempty"`
+	// Exposures say whether each load balancer is internal or external, by NAMESPACE/SERVICE.
+	Exposures map[string]v1.Exposure `json:"exposures,omitempty"`
 }
 
 // Write fails, and leaves a file that cannot be read, unless the snapshot is whole.
@@ -134,10 +144,11 @@ func parseHeader(line string) (keyID string, err error) {
 	if len(words) < 2 || words[0] != magic {
 		return "", fmt.Errorf("%w, or is no backup of wetdock's", ErrDamaged)
 	}
-	if format, err := strconv.Atoi(words[1]); err == nil && format > Format {
+	format, _ := strconv.Atoi(words[1]) // Zero is refused below.
+	if format > Format {
 		return "", fmt.Errorf("it has format %d, and this wetdock knows only %d; run the newer wetdock that wrote it", format, Format)
 	}
-	if len(words) != 3 || words[1] != "1" || len(words[2]) != keyIDLength || strings.Trim(words[2], "0123456789abcdef") != "" {
+	if len(words) != 3 || format < 1 || len(words[2]) != keyIDLength || strings.Trim(words[2], "0123456789abcdef") != "" {
 		return "", ErrDamaged
 	}
 	return words[2], nil

@@ -69,6 +69,21 @@ func TestFormat1IsStillRead(t *testing.T) {
 	}
 }
 
+func TestFormat2HoldsThePerimeter(t *testing.T) {
+	want := sample
+	want.Perimeter = &Perimeter{
+		Rules:     map[string]v1.FirewallRuleSpec{"office": {Action: v1.Allow, Cluster: "dev", Sources: []string{"192.0.2.0/24"}}},
+		Exposures: map[string]v1.Exposure{"shop/db": v1.Internal},
+	}
+	var file bytes.Buffer
+	if err := Write(&file, must(ParseKeys(sampleKey))[0], want, bytes.NewReader(snapshotOf(nil))); err != nil || !strings.HasPrefix(file.String(), "wetdock-backup 2 ") {
+		t.Fatalf("%v: %.20q", err, file.String())
+	}
+	if got, _, err := read(&file); err != nil || cmp.Diff(want, got) != "" {
+		t.Errorf("%v: %s", err, cmp.Diff(want, got))
+	}
+}
+
 func TestWhatIsWrittenIsRead(t *testing.T) {
 	for _, size := range []int{0, 1, 32, 64<<10 - 32, 64 << 10, 5<<20 + 1} {
 		database := make([]byte, size)
@@ -115,7 +130,7 @@ func TestEachFailureHasItsCause(t *testing.T) {
 	if _, err := Open(io.NopCloser(bytes.NewReader(file)), []Key{must(NewKey())}); err == nil || !strings.Contains(err.Error(), "wrong key") {
 		t.Errorf("with another key: %v", err)
 	}
-	if _, _, err := read(strings.NewReader("wetdock-backup 2\n")); err == nil || !strings.Contains(err.Error(), "newer wetdock") {
+	if _, _, err := read(strings.NewReader("wetdock-backup 3\n")); err == nil || !strings.Contains(err.Error(), "newer wetdock") {
 		t.Errorf("a newer format: %v", err)
 	}
 	outage := errors.New("outage")

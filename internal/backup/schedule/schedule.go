@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"strings"
 	"time"
@@ -15,9 +16,6 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 )
-
-// UpgradesKept is how many of the backups from before its upgrades a cluster keeps.
-const UpgradesKept = 3
 
 // Next is the first time of a schedule after now.
 func Next(text string, now time.Time) (time.Time, error) {
@@ -46,6 +44,32 @@ func next(text string, now time.Time) (time.Time, error) {
 	return s.Next(now).UTC(), nil
 }
 
+// Validate checks a policy's schedule, which may also be empty or off.
+func Validate(policy v1.BackupPolicy) error {
+	if policy.Schedule == "" || policy.Off() {
+		return nil
+	}
+	_, err := Next(policy.Schedule, time.Now())
+	return err
+}
+
+// ForCluster returns a cluster's policy with its defaults filled in. The daily time follows from the cluster's id, so
+// that clusters do not all start at once, and first comes 12 to 24 hours after the cluster was created.
+func ForCluster(c *v1.Cluster, policy v1.BackupPolicy) v1.BackupPolicy {
+	at := c.CreationTimestamp.UTC().Add(-time.Duration(1+spread(c.Status.ID, 12*60-1)) * time.Minute)
+	return v1.BackupPolicy{Schedule: cmp.Or(policy.Schedule, fmt.Sprintf("%d %d * * *", at.Minute(), at.Hour())), Keep: policy.Kept()}
+}
+
+// ForManagement returns the management data's policy with its defaults filled in: hourly, and a day's worth kept.
+func ForManagement(serviceID string, policy v1.BackupPolicy) v1.BackupPolicy {
+	if policy.Schedule != "" {
+		return v1.BackupPolicy{Schedule: policy.Schedule, Keep: policy.Kept()}
+	}
+	return v1.BackupPolicy{Schedule: fmt.Sprintf("%d * * * *", spread(serviceID, 60)), Keep: cmp.Or(policy.Keep, 24)}
+}
+
+func spread(id string, n uint32) uint32 { return crc32.ChecksumIEEE([]byte(id)) % n }
+
 // Advance says whether the coming backup is due, and which comes then. All the times that were missed count as one.
 func Advance(text string, coming *v1.ComingBackup, now time.Time) (due bool, then *v1.ComingBackup) {
 	next, err := Next(text, now)
@@ -62,27 +86,8 @@ func Advance(text string, coming *v1.ComingBackup, now time.Time) (due bool, the
 // Name is that of a cluster's backup for a time.
 func Name(cluster string, t time.Time) string { return cluster + t.UTC().Format("-20060102-150405") }
 
-// Surplus picks, from one cluster's backups, those that are no longer wanted. Only a stored backup pushes out
-// a stored one; a failure is kept until the next attempt. Those made by hand are kept for ever.
-func Surplus(backups []v1.Backup, policy v1.BackupPolicy) (surplus []v1.Backup) {
-	room := map[v1.BackupReason]int32{v1.BackupSchedule: cmp.Or(policy.Keep, v1.DefaultBackupsKept), v1.BackupUpgrade: UpgradesKept}
-	later := map[v1.BackupReason]bool{}
-	for _, b := range NewestFirst(backups) {
-		reason := b.Spec.Reason
-		if _, bounded := room[reason]; !bounded || b.DeletionTimestamp != nil {
-			continue
-		}
-		if Stored(&b) {
-			if room[reason]--; room[reason] < 0 {
-				surplus = append(surplus, b)
-			}
-		} else if later[reason] && meta.IsStatusConditionTrue(b.Status.Conditions, v1.ConditionStalled) {
-			surplus = append(surplus, b)
-		}
-		later[reason] = true
-	}
-	return surplus
-}
+// LastName is the name of the backup that a cluster's deletion takes.
+func LastName(c *v1.Cluster) string { return c.Name + "-last-" + c.Status.ID }
 
 // NewestFirst returns a sorted copy.
 func NewestFirst(backups []v1.Backup) []v1.Backup {

@@ -1,7 +1,7 @@
 package schedule
 
 import (
-	"slices"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/condition"
 )
 
 // A Thursday, on a host that is not in UTC.
@@ -57,30 +56,27 @@ func TestAdvance(t *testing.T) {
 	}
 }
 
-func TestSurplus(t *testing.T) {
-	// Newest first. The letter is the reason; ! has failed, and ? is under way.
-	for history, want := range map[string]string{
-		"s1 s2 s3 s4":         "s3 s4",
-		"s1! s2! s3 s4":       "s2!",
-		"s1? s2! s3 s4":       "s2!",
-		"s1 s2? s3":           "",
-		"m1 m2 m3! m4 s1 m5":  "",
-		"u1 s1 u2 u3 s2 u4":   "u4",
-		"u1! s1 u2 u3 u4 u5!": "u5!",
-	} {
-		var all []v1.Backup
-		for i, name := range strings.Fields(history) {
-			b := v1.Backup{Spec: v1.BackupSpec{Reason: map[byte]v1.BackupReason{'m': v1.BackupManual, 's': v1.BackupSchedule, 'u': v1.BackupUpgrade}[name[0]]}}
-			b.Name, b.CreationTimestamp = name, metav1.NewTime(now.Add(-time.Duration(i)*time.Hour))
-			condition.Set(&b.Status.Conditions, 1, "", condition.Step{Type: v1.ConditionReady, Done: len(name) == 2, Stalled: strings.HasSuffix(name, "!")})
-			all = slices.Insert(all, 0, b)
+func TestDefaultSchedulesAreSpread(t *testing.T) {
+	times := map[string]bool{}
+	for i := range 100 {
+		c := &v1.Cluster{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(now)}, Status: v1.ClusterStatus{ID: fmt.Sprint("cluster", i)}}
+		policy := ForCluster(c, v1.BackupPolicy{})
+		first, err := Next(policy.Schedule, now)
+		second, _ := Next(policy.Schedule, first)
+		if wait := first.Sub(now); err != nil || wait < 12*time.Hour || wait > 24*time.Hour || second.Sub(first) != 24*time.Hour || policy.Keep != 7 {
+			t.Errorf("%+v comes at %v and %v: %v", policy, first, second, err)
 		}
-		var got []string
-		for _, b := range Surplus(all, v1.BackupPolicy{Keep: 2}) {
-			got = append(got, b.Name)
-		}
-		if strings.Join(got, " ") != want {
-			t.Errorf("%s: got %v, want %s", history, got, want)
-		}
+		times[policy.Schedule] = true
+	}
+	if len(times) < 80 {
+		t.Errorf("100 clusters that were created at once have only %d times", len(times))
+	}
+	policy := ForManagement("service", v1.BackupPolicy{})
+	first, _ := Next(policy.Schedule, now)
+	if second, err := Next(policy.Schedule, first); err != nil || second.Sub(first) != time.Hour || policy.Keep != 24 {
+		t.Errorf("the management data has %+v: %v", policy, err)
+	}
+	if _, coming := Advance(ForCluster(&v1.Cluster{}, v1.BackupPolicy{Schedule: v1.BackupsOff}).Schedule, nil, now); coming != nil {
+		t.Errorf("with the schedule off, a backup comes at %v", coming.Due)
 	}
 }

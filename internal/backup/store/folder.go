@@ -30,6 +30,8 @@ type Folder struct {
 	Dir string
 	// Own is wetdock's own folder, which exists only while it holds something. Any other may be a mount that has gone.
 	Own bool
+	// Marker, unless it is empty, is what the folder's marker file must hold.
+	Marker string
 	// Name and Remedy replace the path, and the advice for backups, in errors.
 	Name, Remedy string
 }
@@ -42,6 +44,9 @@ func (f Folder) paths(name string) (whole, partial string) {
 func (f Folder) present() error {
 	if _, err := os.Stat(f.Dir); err != nil && !f.Own {
 		return fmt.Errorf("the store %s is unreachable: %w; mount it, or choose another with wetdock backup store", f.Dir, errors.Unwrap(err))
+	}
+	if f.Marker != "" && f.readMarker() != f.Marker {
+		return f.NotMounted()
 	}
 	return nil
 }

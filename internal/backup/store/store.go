@@ -3,8 +3,6 @@ package store
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -50,10 +48,7 @@ func Open(s wire.BackupStore) (Store, error) {
 func IsS3(s wire.BackupStore) bool { return strings.HasPrefix(strings.ToLower(s.Location), s3Scheme) }
 
 // ID names a store without telling where it is. New credentials leave it the same.
-func ID(s wire.BackupStore) string {
-	sum := sha256.Sum256([]byte(strings.TrimRight(s.Endpoint, "/") + " " + strings.TrimRight(s.Location, "/")))
-	return hex.EncodeToString(sum[:4])
-}
+func ID(s wire.BackupStore) string { return s.ID() }
 
 // Try proves that a file can be written to a store, read from it, and deleted.
 func Try(ctx context.Context, s Store) error {

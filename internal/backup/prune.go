@@ -1,0 +1,102 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/backup/schedule"
+	"github.com/wetdock/wetdock/internal/backup/store"
+	"github.com/wetdock/wetdock/internal/step"
+)
+
+var pruneStep = step.Declare("backup", "prune")
+
+// list returns the cached backups of the clusters that have had a name.
+func (k *Keeper) list(ctx context.Context, cluster client.ObjectKey) ([]v1.Backup, error) {
+	var all v1.BackupList
+	err := k.Records.List(ctx, &all, client.InNamespace(cluster.Namespace), client.UnsafeDisableDeepCopy)
+	return slices.DeleteFunc(all.Items, func(b v1.Backup) bool { return b.Spec.Cluster != cluster.Name }), err
+}
+
+// prune leaves the backups of an earlier cluster of that name alone.
+func (k *Keeper) prune(ctx context.Context, cluster client.ObjectKey, id string, policy v1.BackupPolicy) error {
+	all, err := k.list(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	own := slices.DeleteFunc(all, func(b v1.Backup) bool { return b.Status.ClusterID != "" && b.Status.ClusterID != id })
+	return k.discard(ctx, schedule.Surplus(own, policy))
+}
+
+// Expire deletes the backups of deleted clusters once their time is up. Its requests name a project.
+func (k *Keeper) Expire(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	var all v1.BackupList
+	if err := k.Records.List(ctx, &all, client.InNamespace(req.Name), client.UnsafeDisableDeepCopy); err != nil {
+		return reconcile.Result{}, err
+	}
+	expired, next := schedule.Expired(all.Items, time.Now())
+	if len(expired) > 0 {
+		next = time.Now().Add(time.Minute) // Some may have to wait for their store.
+	}
+	return requeueAt(next, k.discard(ctx, expired))
+}
+
+// discard deletes backups that are no longer kept. It leaves one that a restore needs, and one whose file
+// it cannot see, since that file would come back with its store and then be on no record.
+func (k *Keeper) discard(ctx context.Context, backups []v1.Backup) error {
+	if len(backups) == 0 {
+		return nil
+	}
+	var clusters v1.ClusterList
+	if err := k.Records.List(ctx, &clusters, client.InNamespace(backups[0].Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	unreachable := map[string]bool{}
+	for _, b := range backups {
+		if unreachable[b.Status.Store] || slices.ContainsFunc(clusters.Items, func(c v1.Cluster) bool { return restoresFrom(&c, b.Name) }) {
+			continue
+		}
+		if schedule.Stored(&b) {
+			if err := k.checkFile(ctx, &b); err != nil {
+				unreachable[b.Status.Store] = !errors.Is(err, store.ErrMissing)
+				continue
+			}
+		}
+		slog.Info("deleting a backup that is no longer kept", "project", b.Namespace, "name", b.Name)
+		err := pruneStep.Run(func() error {
+			return client.IgnoreNotFound(k.Records.Delete(ctx, b.DeepCopy(), client.Preconditions{UID: &b.UID, ResourceVersion: &b.ResourceVersion}))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func restoresFrom(c *v1.Cluster, backup string) bool {
+	if op := c.Status.Operation(); op != nil && op.Restore != nil {
+		return op.Restore.Backup == backup
+	}
+	return c.Spec.RestoreFrom == backup && c.Status.Endpoint == ""
+}
+
+func (k *Keeper) checkFile(ctx context.Context, b *v1.Backup) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	from, err := k.storeOf(ctx, b)
+	if err != nil {
+		return err
+	}
+	file, _, err := from.Get(ctx, fileOf(b).String())
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}

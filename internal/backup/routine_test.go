@@ -1,0 +1,285 @@
+package backup
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/backup/store"
+	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// fixture is a Keeper with real folders, an API in memory, and a clock that the test sets.
+type fixture struct {
+	*Keeper
+	t   *testing.T
+	now time.Time
+}
+
+func newFixture(t *testing.T) *fixture {
+	f, scheme := &fixture{t: t, now: time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)}, runtime.NewScheme()
+	for _, add := range []func(*runtime.Scheme) error{v1.AddToScheme, corev1.AddToScheme, rbacv1.AddToScheme} {
+		f.check(add(scheme))
+	}
+	api := fake.NewClientBuilder().WithScheme(scheme).WithStatusSubresource(&v1.Cluster{}, &v1.Backup{}).WithInterceptorFuncs(interceptor.Funcs{
+		Create: func(ctx context.Context, c client.WithWatch, o client.Object, options ...client.CreateOption) error {
+			o.SetUID(types.UID(wire.NewID()))
+			o.SetCreationTimestamp(metav1.NewTime(f.now))
+			return c.Create(ctx, o, options...)
+		},
+	}).Build()
+	identity := func(context.Context) ([]byte, []byte, error) { return []byte("{}"), []byte("{}"), nil }
+	f.Keeper = &Keeper{Records: &records.Records{Client: api, Fresh: api}, Site: Outside(home.Home(t.TempDir()), identity), ServiceID: "serviceaaa"}
+	return f
+}
+
+func (f *fixture) check(err error) {
+	f.t.Helper()
+	if err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+func (f *fixture) cluster(policy v1.BackupPolicy) *v1.Cluster {
+	c := &v1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "dev"}}
+	f.check(f.Records.Create(f.t.Context(), c))
+	c.Status = v1.ClusterStatus{ID: "clusteraaa", Accepted: &v1.ClusterSpec{Backups: policy}}
+	f.check(f.Records.Status().Update(f.t.Context(), c))
+	return c
+}
+
+// stored adds a scheduled backup of the cluster, and its file.
+func (f *fixture) stored(name string, where wire.BackupStore) *v1.Backup {
+	f.now = f.now.Add(time.Second)
+	b := newBackup(client.ObjectKey{Namespace: "shop", Name: "dev"}, name, v1.BackupSchedule)
+	f.check(f.Records.Create(f.t.Context(), b))
+	b.Status = v1.BackupStatus{Store: store.ID(where), ClusterID: "clusteraaa", Size: 10, Taken: new(metav1.NewMicroTime(f.now))}
+	condition.Set(&b.Status.Conditions, 1, "stored")
+	f.check(f.Records.Status().Update(f.t.Context(), b))
+	to, err := f.openStore(where)
+	f.check(err)
+	f.check(to.Put(f.t.Context(), fileOf(b).String(), func(io.Writer) error { return nil }))
+	return b
+}
+
+func (f *fixture) has(reason v1.BackupReason, want int) {
+	f.t.Helper()
+	var all v1.BackupList
+	f.check(f.Records.List(f.t.Context(), &all))
+	if got := slices.DeleteFunc(all.Items, func(b v1.Backup) bool { return b.Spec.Reason != reason }); len(got) != want {
+		f.t.Fatalf("at %v there are %d backups with the reason %s, want %d", f.now, len(got), reason, want)
+	}
+}
+
+// attend runs the routines after some time.
+func (f *fixture) attend(after time.Duration) {
+	f.t.Helper()
+	f.now = f.now.Add(after)
+	_, err := f.attendCluster(f.t.Context(), client.ObjectKey{Namespace: "shop", Name: "dev"}, f.now)
+	f.check(err)
+}
+
+func (f *fixture) attendOwn(after time.Duration) {
+	f.t.Helper()
+	f.now = f.now.Add(after)
+	_, err := f.attendManagement(f.t.Context(), Management.NamespacedName, f.now)
+	f.check(err)
+}
+
+// unmount puts an empty mount point in the place of a folder, until mount is called.
+func (f *fixture) unmount(dir string) (mount func()) {
+	f.check(os.Rename(dir, dir+".away"))
+	f.check(os.Mkdir(dir, 0o755))
+	return func() {
+		f.check(os.Remove(dir)) // It fails if anything was written there.
+		f.check(os.Rename(dir+".away", dir))
+	}
+}
+
+func (f *fixture) tryStore(where wire.BackupStore) error {
+	to, err := f.storeOf(f.t.Context(), &v1.Backup{Status: v1.BackupStatus{Store: store.ID(where)}})
+	if err != nil {
+		return err
+	}
+	return store.Try(f.t.Context(), to)
+}
+
+func (f *fixture) wantUnreachable(err error) {
+	f.t.Helper()
+	if err == nil || !strings.Contains(err.Error(), "mount it") {
+		f.t.Fatalf("with the store not mounted: %v", err)
+	}
+}
+
+func TestAClusterIsBackedUpDailyUnlessThatIsOff(t *testing.T) {
+	for text, want := range map[string]int{"": 2, v1.BackupsOff: 0} {
+		f := newFixture(t)
+		f.cluster(v1.BackupPolicy{Schedule: text})
+		for range 49 {
+			f.attend(time.Hour)
+		}
+		f.has(v1.BackupSchedule, want)
+	}
+}
+
+func TestTheManagementDataIsBackedUpHourly(t *testing.T) {
+	f := newFixture(t)
+	for range 13 {
+		f.attendOwn(10 * time.Minute)
+	}
+	f.has(v1.BackupSchedule, 2)
+	f.has(v1.BackupChange, 1)
+
+	_, err := f.Change(t.Context(), wire.BackupChange{Management: &wire.BackupPolicy{Schedule: v1.BackupsOff}})
+	f.check(err)
+	f.cluster(v1.BackupPolicy{})
+	f.attendOwn(time.Hour)
+	f.attendOwn(time.Hour)
+	f.has(v1.BackupSchedule, 2)
+	f.has(v1.BackupChange, 1)
+}
+
+func TestEachBurstOfChangesTriggersOneBackup(t *testing.T) {
+	f := newFixture(t)
+	f.check(f.Records.Create(t.Context(), &v1.Project{ObjectMeta: metav1.ObjectMeta{Name: "shop"}}))
+	f.attendOwn(0)
+	f.attendOwn(changeDelay)
+	f.has(v1.BackupChange, 1)
+	for i, kind := range []client.Object{&v1.FirewallRule{}, &v1.Machine{}, &rbacv1.RoleBinding{}, &corev1.Secret{Type: settingsType}} {
+		for n := range 10 {
+			o := kind.DeepCopyObject().(client.Object)
+			o.SetName(fmt.Sprint("new-", n))
+			if o.SetNamespace("shop"); i == 3 {
+				o.SetNamespace(v1.SystemNamespace)
+			}
+			f.check(f.Records.Create(t.Context(), o))
+			f.attendOwn(time.Second)
+		}
+		f.has(v1.BackupChange, i+1)
+		f.Keeper = &Keeper{Records: f.Records, Site: f.Site, ServiceID: f.ServiceID} // A restart forgets no change.
+		f.attendOwn(0)
+		f.attendOwn(changeSpacing)
+		f.has(v1.BackupChange, i+2)
+	}
+	f.attendOwn(time.Minute)
+	f.attendOwn(time.Minute)
+	f.has(v1.BackupChange, 5)
+}
+
+func TestAStoreThatIsNotMountedFailsAndIsNotPruned(t *testing.T) {
+	f, nas := newFixture(t), wire.BackupStore{Location: filepath.Join(t.TempDir(), "nas")}
+	_, err := f.Change(t.Context(), wire.BackupChange{Store: &nas})
+	f.check(err)
+	f.cluster(v1.BackupPolicy{Keep: 1})
+	lost := f.stored("lost", nas)
+	f.stored("older", nas)
+	f.stored("newer", nas)
+	f.check(os.Remove(filepath.Join(nas.Location, fileOf(lost).String())))
+
+	mount := f.unmount(nas.Location)
+	f.wantUnreachable(f.tryStore(nas))
+	_, err = f.Change(t.Context(), wire.BackupChange{Store: &nas})
+	f.wantUnreachable(err)
+	f.attend(0)
+	f.has(v1.BackupSchedule, 3)
+
+	mount()
+	f.check(f.tryStore(nas))
+	f.attend(0)
+	f.has(v1.BackupSchedule, 2)
+	f.check(f.Records.Get(t.Context(), client.ObjectKeyFromObject(lost), lost))
+}
+
+func TestAStoreFromFormat1IsMarkedOnlyWhileMounted(t *testing.T) {
+	for _, withBackup := range []bool{true, false} {
+		f, nas := newFixture(t), wire.BackupStore{Location: filepath.Join(t.TempDir(), "nas")}
+		f.check(store.Folder{Dir: nas.Location}.Make())
+		s, err := f.change(t.Context(), func(*settings) error { return nil })
+		f.check(err)
+		s.secret.Data[settingsField] = fmt.Appendf(nil, `{"format":1,"stores":[{"location":%q}]}`, nas.Location)
+		f.check(f.Records.Update(t.Context(), &s.secret))
+		if withBackup {
+			f.stored("old", nas)
+		}
+		for range 2 { // Before it has its marker, and after.
+			mount := f.unmount(nas.Location)
+			f.wantUnreachable(f.tryStore(nas))
+			mount()
+			f.check(f.tryStore(nas))
+		}
+		if s, err := f.read(t.Context()); err != nil || s.Format != 2 || s.Markers[store.ID(nas)] == "" {
+			t.Errorf("the settings have format %d and the markers %v: %v", s.Format, s.Markers, err)
+		}
+	}
+}
+
+func TestADeletedClustersDefaultBackupsExpire(t *testing.T) {
+	f := newFixture(t)
+	c := f.cluster(v1.BackupPolicy{})
+	b := f.stored("daily", wire.BackupStore{})
+	f.check(f.ExpireAutomatic(t.Context(), c))
+	f.check(f.Records.Get(t.Context(), client.ObjectKeyFromObject(b), b))
+	if b.Status.Expires == nil || time.Until(b.Status.Expires.Time).Round(time.Hour) != 7*24*time.Hour || b.QuotaSize() != 0 {
+		t.Fatalf("it expires at %v, and counts with %d bytes", b.Status.Expires, b.QuotaSize())
+	}
+	for _, left := range []int{1, 0} {
+		_, err := f.Expire(t.Context(), reconcile.Request{NamespacedName: client.ObjectKey{Name: "shop"}})
+		f.check(err)
+		if f.has(v1.BackupSchedule, left); left > 0 {
+			b.Status.Expires = new(metav1.NewTime(f.now))
+			f.check(f.Records.Status().Update(t.Context(), b))
+		}
+	}
+}
+
+func TestADeletionWaitsForItsLastBackupOnlyForAWhile(t *testing.T) {
+	f := newFixture(t)
+	c := f.cluster(v1.BackupPolicy{})
+	c.Status.Replicas, c.DeletionTimestamp = 1, new(metav1.NewTime(f.now))
+	waits := func(after time.Duration, want bool) {
+		t.Helper()
+		if state, err := f.Last(t.Context(), c, f.now.Add(after)); err != nil || state.Done || state.Stalled == want {
+			t.Fatalf("after %v: %+v: %v", after, state, err)
+		}
+	}
+	waits(0, true)
+	b, err := f.Ensure(t.Context(), c, "dev-last-clusteraaa", v1.BackupDeletion)
+	f.check(err)
+	setExpiry(b) // The copy is under way.
+	f.check(f.Records.Status().Update(t.Context(), b))
+	waits(time.Minute, true)
+	f.has(v1.BackupDeletion, 1)
+	waits(lastBackupTime+time.Second, false)
+	f.has(v1.BackupDeletion, 0)
+}
+
+func TestOnlyADeletionEscapesTheQuota(t *testing.T) {
+	c := &v1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: "dev"}, Status: v1.ClusterStatus{ID: "id", Endpoint: "https://example.test", Accepted: &v1.ClusterSpec{}}}
+	last, other := newBackup(client.ObjectKeyFromObject(c), "dev-last-id", v1.BackupDeletion), newBackup(client.ObjectKeyFromObject(c), "other", v1.BackupDeletion)
+	if checkState(last, c) == nil {
+		t.Error("a cluster that is not being deleted gets a last backup")
+	}
+	if c.DeletionTimestamp = new(metav1.Now()); checkState(last, c) != nil || checkState(other, c) == nil {
+		t.Error("a cluster that is being deleted does not get exactly one last backup")
+	}
+}
