@@ -62,10 +62,10 @@ groups:
         annotations:
           summary: "The newest backup of {{ $labels.project }}/{{ $labels.cluster }} has failed."
       - alert: WetdockBackupOld
-        expr: time() - wetdock_backup_success_timestamp_seconds > 2 * 24 * 3600 and wetdock_control_plane_up
+        expr: time() - wetdock_backup_uncovered_since_timestamp_seconds > 2 * 24 * 3600
         labels: {severity: warning}
         annotations:
-          summary: "The newest backup of {{ $labels.project }}/{{ $labels.cluster }} is {{ $value | humanizeDuration }} old."
+          summary: "{{ $labels.project }}/{{ $labels.cluster }} has not been backed up for {{ $value | humanizeDuration }}."
       - alert: WetdockCertificateNotRenewed
         expr: time() > wetdock_certificate_renewal_timestamp_seconds
         for: 1h

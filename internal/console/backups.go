@@ -5,19 +5,20 @@ package console
 import (
 	"cmp"
 	"net/http"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/backup/schedule"
 )
 
 type backupRow struct {
 	*v1.Backup
 	State state
-	// Orphan tells that its cluster is gone.
+	// Orphan tells that its cluster is gone, even if a newer one has the name.
 	Orphan bool
 }
 
@@ -25,6 +26,10 @@ type backupsPage struct {
 	Rows  []backupRow
 	Pager pager
 	Size  int64
+	// Policy is the cluster's, on its own page.
+	Policy v1.BackupPolicy
+	// Earlier counts the backups of earlier clusters with this one's name.
+	Earlier int
 }
 
 func (v *visit) backups() error { return v.showBackups(http.StatusOK) }
@@ -39,21 +44,29 @@ func (v *visit) showBackups(status int) error {
 	if err != nil {
 		return err
 	}
-	exists := map[string]bool{}
-	for i := range clusters {
-		exists[clusters[i].Name] = true
-	}
-	var page backupsPage
-	for i := range list.Items {
-		if b := &list.Items[i]; v.Cluster == nil || b.Spec.Cluster == v.Cluster.Name {
-			page.Rows, page.Size = append(page.Rows, backupRow{b, backupState(b), !exists[b.Spec.Cluster]}), page.Size+b.Status.Size
-		}
-	}
-	slices.SortFunc(page.Rows, func(a, b backupRow) int {
-		return cmp.Or(b.Time().Compare(a.Time()), cmp.Compare(a.Name, b.Name))
-	})
+	page := listBackups(list.Items, clusters, v.Cluster)
 	page.Rows, page.Pager = paginate(page.Rows, form{Values: v.r.URL.Query()})
 	return v.show(status, "backups", "Backups", page)
+}
+
+// listBackups keeps only the backups of one cluster, unless that is nil.
+func listBackups(all []v1.Backup, clusters []v1.Cluster, only *v1.Cluster) (page backupsPage) {
+	byName := map[string]*v1.Cluster{}
+	for i := range clusters {
+		byName[clusters[i].Name] = &clusters[i]
+	}
+	if only != nil {
+		page.Policy = schedule.ForCluster(only, only.Spec.Backups)
+	}
+	for _, b := range schedule.NewestFirst(all) {
+		switch c := byName[b.Spec.Cluster]; {
+		case only == nil, b.BelongsTo(only):
+			page.Rows, page.Size = append(page.Rows, backupRow{&b, backupState(&b), c == nil || !b.BelongsTo(c)}), page.Size+b.Status.Size
+		case b.Spec.Cluster == only.Name:
+			page.Earlier++
+		}
+	}
+	return page
 }
 
 func backupState(b *v1.Backup) state {
@@ -82,8 +95,8 @@ func (v *visit) backUp() (err error) {
 	return v.showBackups(v.blame(err, input{"metadata.name", "name", "Name"}))
 }
 
-func (v *visit) backup() (*v1.Backup, error) {
-	b, name := &v1.Backup{}, v.r.PathValue("backup")
+func (v *visit) backup(name string) (*v1.Backup, error) {
+	b := &v1.Backup{}
 	if len(validation.IsDNS1123Subdomain(name)) == 0 {
 		if err := v.console.API.Get(v.ctx, v.key(name), b); !apierrors.IsNotFound(err) {
 			return b, err
@@ -92,8 +105,17 @@ func (v *visit) backup() (*v1.Backup, error) {
 	return nil, refuse(http.StatusNotFound, "The project has no such backup. It may have been deleted.")
 }
 
+// restorable returns the backup that a restore's form names, if it is the cluster's own.
+func (v *visit) restorable() (*v1.Backup, error) {
+	b, err := v.backup(v.Form.Get("backup"))
+	if err == nil && !b.BelongsTo(v.Cluster) {
+		err = refuse(http.StatusConflict, "Backup "+b.Name+" is of another cluster. To restore it as a new one, run: wetdock backup restore "+b.Name+" --as NAME")
+	}
+	return b, err
+}
+
 func (v *visit) discardPage() error {
-	b, err := v.backup()
+	b, err := v.backup(v.r.PathValue("backup"))
 	if err != nil {
 		return err
 	}
@@ -101,11 +123,17 @@ func (v *visit) discardPage() error {
 }
 
 func (v *visit) discard() error {
-	b, err := v.backup()
+	b, err := v.backup(v.r.PathValue("backup"))
 	if err != nil {
 		return err
 	}
 	if v.Form.confirm(b.Name); !v.Form.Failed() {
+		// The page may be older than the backup that now has the name.
+		if types.UID(v.Form.Get("uid")) != b.UID {
+			v.Form.Problem = "Another backup has this name now, so nothing was deleted. Confirm again to delete that one."
+			v.Form.Del("confirm")
+			return v.show(http.StatusConflict, "discard", "Delete backup "+b.Name, b)
+		}
 		if err = v.console.API.Delete(v.ctx, b, client.Preconditions{UID: &b.UID}); err == nil {
 			return v.redirect(v.At("backups"))
 		}

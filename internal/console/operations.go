@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/wire"
 )
@@ -25,7 +27,7 @@ func actionOf(name string) (action, bool) {
 		"upgrade": {v1.OperationUpgrade, "Upgrade", "The control plane goes first, and then the nodes, one at a time. Kubernetes cannot be downgraded.", false},
 		"stop":    {v1.OperationStop, "Stop", "The control plane and the local nodes end, and so do their pods. Data and addresses are kept.", false},
 		"start":   {v1.OperationStart, "Start", "The control plane and the local nodes come back with their data and addresses.", false},
-		"restore": {v1.OperationRestore, "Restore", "The cluster's objects go back to what the backup holds. What changed since then is lost.", true},
+		"restore": {v1.OperationRestore, "Restore", "The cluster's objects go back to what the backup holds. Its present objects are backed up first, if they can be read.", true},
 		"rotate":  {v1.OperationRotate, "Rotate credentials of", "The cluster gets new keys. Kubeconfigs that were handed out before stop working.", true},
 	}[name]
 	return a, ok
@@ -37,11 +39,13 @@ type planPage struct {
 	Plan wire.Plan
 	// Planned tells that there is a plan to go on with.
 	Planned bool
+	// BackupUID ties a restore's form to the backup that was shown.
+	BackupUID types.UID
 	// Versions are those to upgrade to, newest first.
 	Versions []string
 }
 
-// Override names what lets an upgrade go on although the check has failed, if anything does.
+// Override names what lets an operation go on although the check has failed, if anything does.
 func (planPage) Override(c wire.Check) string {
 	if name := v1.Override(strings.ToLower(strings.ReplaceAll(c.Name, " ", "-"))); !c.Passed && slices.Contains(v1.Overrides(), name) {
 		return string(name)
@@ -77,6 +81,13 @@ func (v *visit) showPlan(status int) error {
 		return err
 	}
 	page := planPage{action: a, Name: v.r.PathValue("operation")}
+	if a.Type == v1.OperationRestore {
+		b, err := v.restorable()
+		if err != nil {
+			return err
+		}
+		page.BackupUID = b.UID
+	}
 	if a.Type == v1.OperationUpgrade {
 		offer, err := v.offer()
 		if err != nil {
@@ -104,6 +115,15 @@ func (v *visit) operate() error {
 	}
 	if a.Destroys {
 		v.Form.confirm(v.Cluster.Name)
+	}
+	if a.Type == v1.OperationRestore && !v.Form.Failed() {
+		b, err := v.restorable()
+		if err != nil {
+			return err
+		}
+		if v.Form.Has("uid") && types.UID(v.Form.Get("uid")) != b.UID {
+			v.Form.Problem = "Another backup has this name now, so nothing was restored. Confirm again to restore that one."
+		}
 	}
 	if !v.Form.Failed() {
 		if err = v.call(wire.RouteOperate, req, &wire.Plan{}, v.Project, v.Cluster.Name); err == nil {

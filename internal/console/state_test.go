@@ -32,7 +32,7 @@ func TestStateAndSteps(t *testing.T) {
 		"Halted [good good bad]": func(c *v1.Cluster) {
 			c.Status.Operations = []v1.Operation{{Outcome: v1.OutcomeHalted, Passed: []string{"checks", "backup"}, Step: "control plane"}}
 		},
-		"Deleting [good busy idle idle idle idle]": func(c *v1.Cluster) {
+		"Deleting [good good busy idle idle idle idle]": func(c *v1.Cluster) {
 			c.DeletionTimestamp = &metav1.Time{Time: time.Now()}
 			c.Status.Conditions = conditions(condition.Pending(v1.ConditionReady, "Deleting", "removing the machines: 2 left"))
 		},

@@ -71,11 +71,14 @@ func (s *Source) read(ctx context.Context) (now state, err error) {
 		clusters v1.ClusterList
 		machines v1.MachineList
 		backups  v1.BackupList
+		volumes  v1.VolumeList
 		pools    v1.AddressPoolList
 	)
 	now = state{version: version.String(), keys: map[string]plane.Keys{}, etcds: map[string]etcd.Status{}}
 	now.serviceCA, now.keys[management], err = s.OwnKeys()
 	err = errors.Join(err, s.Records.List(ctx, &clusters), s.Records.List(ctx, &machines), s.Records.List(ctx, &backups), s.Records.List(ctx, &pools))
+	err = errors.Join(err, s.Records.List(ctx, &volumes))
+	now.volumes = volumes.Items
 	now.clusters, now.machines, now.backups, now.pools = clusters.Items, machines.Items, backups.Items, pools.Items
 	// An installation has no management plane, and no one disk.
 	for _, own := range s.Runner.Copies(ctx, s.ServiceID) {

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -38,8 +39,10 @@ var (
 	tunnelUp      = ofCluster("tunnel_up", "1 if the machine's tunnel is connected.", "node")
 	roundTrip     = ofCluster("tunnel_round_trip_seconds", "A recent round trip through the machine's tunnel.", "node")
 	backupTaken   = ofCluster("backup_success_timestamp_seconds", "The moment that the newest stored backup shows.")
+	backupNeeded  = ofCluster("backup_uncovered_since_timestamp_seconds", "The moment of a running cluster's newest backup or, if it has none, of its creation.")
 	backupFailed  = ofCluster("backup_failed", "1 if the newest backup that has ended has failed.")
 	backupSize    = ofCluster("backup_stored_bytes", "Size of all stored backups.")
+	volumeCount   = ofCluster("volumes", "Volumes by phase, also those of a deleted cluster.", "phase")
 	certExpiry    = ofCluster("certificate_expiry_timestamp_seconds", "When a certificate ends.", "name")
 	certRenewal   = ofCluster("certificate_renewal_timestamp_seconds", "When a certificate falls due.", "name")
 	clusterStates = []string{"Ready", "NotReady", "Stalled", "Stopped", "Deleting"}
@@ -53,6 +56,7 @@ type state struct {
 	clusters  []v1.Cluster
 	machines  []v1.Machine
 	backups   []v1.Backup
+	volumes   []v1.Volume
 	pools     []v1.AddressPool
 	keys      map[string]plane.Keys
 	etcds     map[string]etcd.Status
@@ -75,6 +79,12 @@ func (s state) write(put sink) {
 	own.certificate("service-ca", s.serviceCA)
 	s.writePlane(own, management)
 
+	newest := map[string]time.Time{}
+	for i := range s.backups {
+		if b := &s.backups[i]; meta.IsStatusConditionTrue(b.Status.Conditions, v1.ConditionReady) {
+			newest[b.Status.ClusterID] = later(newest[b.Status.ClusterID], b.Time())
+		}
+	}
 	counts, running := map[string]int{}, map[string]bool{}
 	for i := range s.clusters {
 		c, put := &s.clusters[i], put.of(s.clusters[i].Namespace, s.clusters[i].Name)
@@ -87,7 +97,14 @@ func (s state) write(put sink) {
 		if c.Status.ID != "" && !c.Status.Stopped && c.DeletionTimestamp == nil {
 			running[c.Status.ID] = true
 			put(planeUp, one(meta.IsStatusConditionTrue(c.Status.Conditions, v1.ConditionControlPlaneReady)))
+			if status, ok := s.etcds[c.Status.ID]; ok && c.Status.Etcd.RaisedLimit > 0 && c.Status.Accepted != nil {
+				status.Quota = c.Status.Accepted.Etcd.QuotaBytes() // etcd reports the limit that was raised to let objects be deleted.
+				s.etcds[c.Status.ID] = status
+			}
 			s.writePlane(put, c.Status.ID)
+			if !c.Spec.Backups.Off() {
+				put(backupNeeded, seconds(cmp.Or(newest[c.Status.ID], c.CreationTimestamp.Time)))
+			}
 		}
 	}
 	for _, state := range clusterStates {
@@ -103,6 +120,14 @@ func (s state) write(put sink) {
 		put(poolUsed, float64(s.pools[i].Status.Used), s.pools[i].Name)
 	}
 	writeBackups(put, s.backups)
+	volumes := map[[3]string]int{}
+	for i := range s.volumes {
+		v := &s.volumes[i]
+		volumes[[3]string{v.Namespace, v.Spec.Cluster, string(v.Status.Phase)}]++
+	}
+	for labels, n := range volumes {
+		put(volumeCount, float64(n), labels[:]...)
+	}
 }
 
 func stateOf(c *v1.Cluster) string {

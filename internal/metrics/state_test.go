@@ -3,6 +3,7 @@ package metrics
 import (
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -36,6 +37,7 @@ func sample(t *testing.T) map[string]float64 {
 			{ObjectMeta: in("up", 0), Status: v1.ClusterStatus{ID: "a", Conditions: holds(v1.ConditionReady), Operations: []v1.Operation{
 				{Type: v1.OperationRotate, Outcome: v1.OutcomeHalted, Started: at(7)}, {Type: v1.OperationStop},
 			}}},
+			{ObjectMeta: in("new", 50), Status: v1.ClusterStatus{ID: "c"}},
 			{ObjectMeta: in("off", 0), Status: v1.ClusterStatus{ID: "b", Stopped: true}},
 		},
 		machines: []v1.Machine{
@@ -44,11 +46,13 @@ func sample(t *testing.T) map[string]float64 {
 			}},
 			{ObjectMeta: in("off.n", 0), Spec: v1.MachineSpec{Cluster: "off", ClusterID: "b", NodeName: "n"}},
 		},
-		pools: []v1.AddressPool{{ObjectMeta: in("public", 0), Status: v1.AddressPoolStatus{Size: 8, Used: 3}}},
+		volumes: slices.Repeat([]v1.Volume{{ObjectMeta: in("v", 0), Spec: v1.VolumeSpec{Cluster: "gone"}, Status: v1.VolumeStatus{Phase: v1.VolumeKept}}}, 2),
+		pools:   []v1.AddressPool{{ObjectMeta: in("public", 0), Status: v1.AddressPoolStatus{Size: 8, Used: 3}}},
 	}
 	for created, kind := range []string{v1.ConditionReady, v1.ConditionReady, v1.ConditionStalled, v1.ConditionReconciling} {
-		s.backups = append(s.backups, v1.Backup{ObjectMeta: in("b", int64(created)), Spec: v1.BackupSpec{Cluster: "up"}, Status: v1.BackupStatus{Size: 10, Conditions: holds(kind)}})
+		s.backups = append(s.backups, v1.Backup{ObjectMeta: in("b", int64(created)), Spec: v1.BackupSpec{Cluster: "up"}, Status: v1.BackupStatus{ClusterID: "a", Size: 10, Conditions: holds(kind)}})
 	}
+	s.backups = append(s.backups, v1.Backup{ObjectMeta: in("old", 40), Spec: v1.BackupSpec{Cluster: "new"}, Status: v1.BackupStatus{ClusterID: "z", Conditions: holds(v1.ConditionReady)}})
 	got := map[string]float64{}
 	s.write(func(desc *prometheus.Desc, value float64, labels ...string) {
 		if _, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, value, labels...); err != nil {
@@ -70,7 +74,9 @@ func TestStateBecomesMetrics(t *testing.T) {
 		"certificate_renewal_timestamp_seconds shop up node/n":                      180,
 		"certificate_expiry_timestamp_seconds wetdock-system management service-ca": pki.LongLife.Seconds(),
 		"backup_success_timestamp_seconds shop up":                                  1, "backup_failed shop up": 1, "backup_stored_bytes shop up": 20,
-		"pool_used_addresses public": 3,
+		"pool_used_addresses public": 3, "volumes shop gone Kept": 2,
+		// A backup of an earlier cluster of its name does not cover the new one.
+		"backup_uncovered_since_timestamp_seconds shop up": 1, "backup_uncovered_since_timestamp_seconds shop new": 50,
 	} {
 		if value, ok := got["wetdock_"+key]; !ok || value != want {
 			t.Errorf("%s is %v (present: %t), want %v", key, value, ok, want)

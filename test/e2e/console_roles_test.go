@@ -162,6 +162,8 @@ func TestConsoleRoles(t *testing.T) {
 	answered(t, "delete from an earlier cluster's page", member.Post(t, own+"/delete", "confirm=own&uid=earlier"), 409, "Another cluster has this name")
 	mentions(t, member.Post(t, own+"/kubeconfig", "").Text, "command: wetdock")
 	answered(t, "restore without the name", member.Post(t, own+"/operations/restore", "backup=kept"), 422, "Type the name, own,", `name="backup" value="kept"`)
+	answered(t, "restore from an earlier backup's page", member.Post(t, own+"/operations/restore", "backup=kept&confirm=own&uid=earlier"), 422, "Another backup has this name")
+	answered(t, "delete from an earlier backup's page", member.Post(t, "/projects/"+project+"/backups/kept/delete", "confirm=kept&uid=earlier"), 409, "Another backup has this name")
 	answered(t, "the plan of an upgrade", member.Get(t, own+"/operations/upgrade"), 200, `Upgrade from 1\.33\.\d+ to 1\.34`, "Checks")
 	if *whole {
 		answered(t, "upgrade", member.Post(t, own+"/operations/upgrade", "version=1.34"), 303)
