@@ -32,7 +32,8 @@ func newCrashHost(t *testing.T) *crashHost {
 	h := &crashHost{inventory: newInventory(t), traps: trap.Dir(t.TempDir())}
 	h.kills = h.keepServing(t, h.Env.WithEnv(trap.Variable+"="+string(h.traps)).With(rig.Built(t, ".tools/wetdock-crash")))
 	h.awaitService(t)
-	h.Wetdock.Run(t, "backup", "key") // It is made when first needed, and then stays.
+	// Those backups would spring traps at moments that no phase controls.
+	h.Wetdock.Run(t, "backup", "schedule", "--management", "off")
 	h.before = h.baseline(t)
 	return h
 }
@@ -88,7 +89,8 @@ var phases = []struct {
 metadata: {name: dev.away, finalizers: [wetdock.io/cleanup], labels: {wetdock.io/cluster-id: %[2]q}},
 spec: {id: %[1]q, cluster: dev, clusterID: %[2]q, nodeName: away, type: Joined, address: %[3]s, podRange: 10.244.99.0/24, architecture: amd64}}`,
 			id, cluster.ID, address)).Run(t, "create", "--validate=false", "-f", "-")
-		h.Wetdock.Run(t, "cluster", "delete", "dev", "--yes", "--force")
+		h.Wetdock.Run(t, "cluster", "delete", "dev", "--yes")
+		h.c.management.Run(t, "wait", "backup/dev-last-"+cluster.ID, "--for=condition=Ready", "--timeout=0")
 		for _, url := range h.urls {
 			h.isClosed(t, url)
 		}
