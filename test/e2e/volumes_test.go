@@ -131,7 +131,7 @@ func TestDefaultKeepsLocalVolumes(t *testing.T) {
 		c.kubectl.Run(t, "delete", "pvc/gone")
 		c.kubectl.Run(t, "wait", "pv/"+gone, "--for=delete", "--timeout=60s")
 		h.Wetdock.Run(t, "backup", "restore", "gate-before", "--yes")
-		h.lists(t, later+` .* default/later +Orphaned`, gone+` .* Missing`)
+		h.lists(t, later+` .* default/later +- +Orphaned`, gone+` .* Missing`)
 		eventually(t, func() error { return printed(c.kubectl.Try("events", "--for", "pvc/gone"), "VolumeLost") })
 		refused(t, h.Wetdock.Try("volume", "delete", later), "--yes")
 		h.Wetdock.Run(t, "volume", "delete", later, "--yes")
