@@ -43,7 +43,7 @@ func (k *Keeper) Room(ctx context.Context, c *v1.Cluster) error {
 	if k.Site.embedded && s.Stores[0] == (wire.BackupStore{}) {
 		return capacity.CheckDisk(k.Site.home, size)
 	}
-	to, err := k.openStore(s.Stores[0])
+	to, err := k.store(ctx, s, store.ID(s.Stores[0]))
 	if err != nil {
 		return err
 	}
