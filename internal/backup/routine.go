@@ -108,7 +108,7 @@ func (k *Keeper) Ensure(ctx context.Context, c *v1.Cluster, name string, reason 
 	if apierrors.IsNotFound(err) {
 		return b, k.request(ctx, b)
 	}
-	if err == nil && (b.Spec.Reason != reason || !b.BelongsTo(c)) {
+	if err == nil && (b.Spec.Reason != reason || b.Spec.Cluster != c.Name) {
 		err = apierrors.NewAlreadyExists(v1.GroupVersion.WithResource("backups").GroupResource(), name)
 	}
 	return b, err

@@ -263,14 +263,15 @@ func (l *life) restore(p *pod) {
 	}
 	snapshot, secrets := must(p.Etcd().Snapshot(ctx)), 0
 	defer snapshot.Close()
-	l.check(p.Stage(ctx, l.store.Dir, plane.Snapshot{Reader: snapshot, Bump: 1000, Programs: l.spec.Programs, Adapt: func(ctx context.Context, c etcd.Client) error {
+	countSecrets := func(ctx context.Context, c etcd.Client) error {
 		for _, err := range c.Below(ctx, "/registry/secrets/default/") {
 			if secrets++; err != nil {
 				return err
 			}
 		}
 		return nil
-	}}))
+	}
+	l.check(p.Stage(ctx, l.store.Dir, plane.Snapshot{Reader: snapshot, Bump: 1000, Programs: l.spec.Programs, Adapt: countSecrets}))
 	if secrets < len(l.acknowledged) {
 		l.Fatalf("the staged etcd holds %d of %d Secrets", secrets, len(l.acknowledged))
 	}
@@ -282,6 +283,12 @@ func (l *life) restore(p *pod) {
 	l.spec.Replicas = 0
 	p.tell(Idle)
 	l.check(p.Swap(ctx))
+	staged := secrets
+	secrets = 0
+	l.check(p.Stage(ctx, l.store.Dir, plane.Snapshot{Own: true, Bump: 1, Programs: l.spec.Programs, Adapt: countSecrets}))
+	if secrets != staged || must(p.Report(ctx)).Staged {
+		l.Fatalf("a copy of the idle member's database holds %d of %d Secrets, or was staged", secrets, staged)
+	}
 	p.tell(Serve)
 	p.awaitReady()
 	l.check(p.Discard(ctx))
