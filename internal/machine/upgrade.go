@@ -116,7 +116,7 @@ func (p *pass) await(message string, patience time.Duration) {
 // empty tells whether the node is cordoned and drained, and else brings it nearer to that.
 func (p *pass) empty(ctx context.Context, node *corev1.Node, overBudgets bool) bool {
 	switch waiting, err := p.evictSome(ctx, node, overBudgets); {
-	case waiting != "" && !condition.Of(p.machine.Status.Conditions, v1.ConditionTunnelConnected).Done:
+	case waiting != "" && !condition.Of(p.machine.Status.Conditions, v1.ConditionTunnelConnected).LastDone():
 		p.await("draining: the machine is offline", evictionPatience)
 	case waiting != "":
 		p.await("draining: "+waiting, 0) // A refusal may pass once these pods are ready again.
