@@ -26,12 +26,13 @@ spec:
   template:
     metadata: {labels: {app: web}}
     spec:
-      terminationGracePeriodSeconds: 1
+      terminationGracePeriodSeconds: 20
       containers:
       - name: web
         image: ` + image + `
         imagePullPolicy: Never
         command: [httpd, -f, -p, "8080", -h, /data]
+        lifecycle: {preStop: {exec: {command: [sh, -c, "sleep 3; touch /data/ended"]}}}
         resources: {limits: {memory: 64Mi}}
         volumeMounts: [{name: data, mountPath: /data}]
       volumes:
@@ -64,6 +65,16 @@ func (g *guest) awaitPage(inPod func(script string) (string, error)) {
 		}
 		return err
 	})
+}
+
+// rebootUnder wants the shutdown to run the workload's preStop hook, and the workload to come back.
+func (g *guest) rebootUnder(inPod func(script string) (string, error)) {
+	g.t.Helper()
+	g.reboot()
+	g.awaitPage(inPod)
+	if _, err := inPod("test -e /data/ended"); err != nil {
+		g.t.Errorf("the shutdown did not wait for the pod's preStop hook: %v", err)
+	}
 }
 
 // newPayload makes a folder that holds the newest package as wetdock.deb.

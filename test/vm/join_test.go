@@ -43,8 +43,7 @@ func TestJoinRebootAndLeave(t *testing.T) {
 	g.expect(processes, running)
 
 	t.Log("After a reboot it returns by itself.")
-	g.reboot()
-	g.awaitPage(inPod)
+	g.rebootUnder(inPod)
 
 	t.Log("Leaving puts it back as it was.")
 	g.run("sudo wetdock node leave --yes")

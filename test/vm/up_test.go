@@ -65,8 +65,7 @@ func TestUpSurvivesRestartsAndLeavesNothing(t *testing.T) {
 	g.awaitPage(inPod)
 
 	t.Log("After a reboot the cluster returns by itself, with the volume.")
-	g.reboot()
-	g.awaitPage(inPod)
+	g.rebootUnder(inPod)
 	g.awaitPage(fromOutside)
 
 	t.Log("Removal leaves nothing.")
