@@ -46,7 +46,7 @@ func (r *Reconciler) checkUpgrade(ctx context.Context, c *v1.Cluster, u *v1.Upgr
 	add("version skew", "", "no node falls too far behind", upgrade.Skew(slices.DeleteFunc(slices.Clone(machines), func(m v1.Machine) bool { return present(&m) }), target))
 
 	g := r.Guests.Get(c.Status.ID)
-	if serves := condition.Of(c.Status.Conditions, v1.ConditionControlPlaneReady); g == nil || !g.Synced() || !serves.Done {
+	if serves := condition.Of(c.Status.Conditions, v1.ConditionControlPlaneReady); g == nil || !g.Synced() || !serves.LastDone() {
 		add("control plane", "", "", fmt.Errorf("the control plane is not ready (%s); see wetdock cluster status %s", serves.Message, c.Name))
 		return checks, nil
 	}

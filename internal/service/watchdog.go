@@ -11,11 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/clientcmd"
-	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/watchdog"
@@ -43,7 +41,6 @@ func MarkDown(ctx context.Context, h home.Home) error {
 	if err != nil {
 		return err
 	}
-	ctrllog.SetLogger(logr.Discard())
 	return watchdog.MarkUnknown(ctx, config, watchdog.ServiceDown)
 }
 
@@ -72,7 +69,6 @@ func (w *hostWatchdog) hold(ctx context.Context, planeID string, client net.Addr
 }
 
 func (w *hostWatchdog) run(ctx context.Context) {
-	ctrllog.SetLogger(logr.Discard())
 	// If the service answers, only the front door has restarted.
 	if !w.record.Answers(500 * time.Millisecond)(ctx) {
 		if err := w.markStarting(ctx); err != nil && !apierrors.IsNotFound(err) && ctx.Err() == nil {

@@ -4,19 +4,16 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
-	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/wetdock/wetdock/internal/installation"
 )
 
 // WatchLeader is the watchdog of an installation, which each front door runs until ctx ends.
 func WatchLeader(ctx context.Context, host *rest.Config) error {
-	ctrllog.SetLogger(logr.Discard())
 	host = rest.CopyConfig(host)
 	host.Timeout = Silence
 	api, err := coordination.NewForConfig(host)

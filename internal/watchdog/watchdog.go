@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -24,6 +25,8 @@ const (
 	Silence = 5 * time.Second
 	// checkEvery is how often a watchdog looks for the service.
 	checkEvery = 1500 * time.Millisecond
+	// markTimeout keeps an API that takes no writes, as on a full disk, from holding up a start or a down for long.
+	markTimeout = 30 * time.Second
 	// writers bounds the status writes under way at once.
 	writers = 16
 )
@@ -71,13 +74,16 @@ func markOrLog(ctx context.Context, config *rest.Config, cause Cause) {
 
 // MarkUnknown withdraws what was proven of every Cluster, Machine and LoadBalancer. What is already so marked is not written.
 func MarkUnknown(ctx context.Context, config *rest.Config, cause Cause) error {
+	ctx, cancel := context.WithTimeout(ctx, markTimeout)
+	defer cancel()
 	config = rest.CopyConfig(config)
+	config.WarningHandlerWithContext = rest.NoWarnings{}
 	config.QPS, config.Timeout, config.ContentType = -1, Silence, runtime.ContentTypeJSON
 	scheme, mapper := runtime.NewScheme(), meta.NewDefaultRESTMapper(nil)
 	for _, kind := range []string{"Cluster", "Machine", "LoadBalancer"} {
 		mapper.Add(v1.GroupVersion.WithKind(kind), meta.RESTScopeNamespace)
 	}
-	api, err := client.New(config, client.Options{Scheme: scheme, Mapper: mapper})
+	api, err := client.New(config, client.Options{Scheme: scheme, Mapper: mapper, Log: logr.FromSlogHandler(slog.DiscardHandler)})
 	if err = errors.Join(err, v1.AddToScheme(scheme)); err != nil {
 		return err
 	}
