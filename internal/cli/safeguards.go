@@ -5,10 +5,12 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"go4.org/netipx"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/backup/schedule"
 )
 
 // weakenedSafeguards lists the protections that a change of spec takes away, each as the end of a sentence that starts with "this".
@@ -28,6 +30,9 @@ func weakenedSafeguards(old, next v1.ClusterSpec) (weakened []string) {
 	if !old.Backups.Off() && next.Backups.Off() {
 		weakened = append(weakened, "turns the cluster's automatic backups off")
 	}
+	if longestGap(next.Backups) > max(longestGap(old.Backups), dailyGap) && !old.Backups.Off() {
+		weakened = append(weakened, "backs the cluster up less often than before, and less than daily")
+	}
 	if next.Backups.Kept() < old.Backups.Kept() {
 		weakened = append(weakened, fmt.Sprintf("keeps only %s of the cluster, not %d", count(next.Backups.Kept(), "scheduled backup"), old.Backups.Kept()))
 	}
@@ -35,6 +40,23 @@ func weakenedSafeguards(old, next v1.ClusterSpec) (weakened []string) {
 		weakened = append(weakened, "lets the cluster's pod traffic travel between hosts unencrypted")
 	}
 	return weakened
+}
+
+// dailyGap is the longest time between daily backups: a day on which the clocks go back.
+const dailyGap = 25 * time.Hour
+
+// longestGap returns the longest time between the backups of a schedule in about a year. It is 0 for the default, and for none.
+func longestGap(policy v1.BackupPolicy) (longest time.Duration) {
+	start := time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC) // Any year will do, and a fixed one gives one answer.
+	at, err := schedule.Next(policy.Schedule, start)
+	for end := at.AddDate(1, 0, 0); err == nil && at.Before(end); {
+		from := at
+		if at, err = schedule.Next(policy.Schedule, from); err == nil {
+			longest = max(longest, at.Sub(from))
+			at = from.Add(max(at.Sub(from), time.Hour)) // Minutes are of no interest, and a year has many.
+		}
+	}
+	return longest
 }
 
 // rangesOutside returns the ranges that hold an address which the allowed ones do not.

@@ -82,6 +82,17 @@ func TestUpAppliesAFile(t *testing.T) {
 	w.succeed("default/dev", "up", "-f", w.file(clusterHead+"spec: {nodes: 0}")).prints("0 nodes")
 }
 
+func TestARefusedFileTakesNoFieldOver(t *testing.T) {
+	w := newWorld(t)
+	w.succeed("default/dev", "up", "--channel", "stable")
+	w.check = []wire.CheckEvent{{Error: "no such version"}}
+	w.start("up", "-f", w.file(clusterHead+"spec: {version: 1.99}")).exits(exitFailed, "no such version")
+	w.start("up", "-f", w.file(clusterHead)).exits(0)
+	if spec := stored[v1.Cluster](w.fakeService, "clusters/default/dev").Spec; spec.Channel != "stable" || spec.Nodes != 2 {
+		t.Errorf("spec = %+v", spec)
+	}
+}
+
 func TestTwoUpsAtOnceBothSucceed(t *testing.T) {
 	for name, args := range map[string][]string{"flags": {"up"}, "a file": {"up", "-f", "-"}} {
 		t.Run(name, func(t *testing.T) {

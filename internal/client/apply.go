@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -41,15 +42,15 @@ type Manifest struct {
 // ApplyCluster creates or changes a cluster with a server-side apply, and returns the result. It fails with ErrChanged
 // unless the cluster's spec is still that of old, which is nil for none.
 func (c *Client) ApplyCluster(ctx context.Context, old *v1.Cluster, m Manifest) (*v1.Cluster, error) {
-	return c.applyCluster(ctx, old, m)
+	return c.applyCluster(ctx, old, m, false)
 }
 
 // TryApplyCluster returns what ApplyCluster would. It changes at most the record of who manages which field.
 func (c *Client) TryApplyCluster(ctx context.Context, old *v1.Cluster, m Manifest) (*v1.Cluster, error) {
-	return c.applyCluster(ctx, old, m, kube.DryRunAll)
+	return c.applyCluster(ctx, old, m, true)
 }
 
-func (c *Client) applyCluster(ctx context.Context, old *v1.Cluster, m Manifest, options ...kube.ApplyOption) (*v1.Cluster, error) {
+func (c *Client) applyCluster(ctx context.Context, old *v1.Cluster, m Manifest, dryRun bool) (*v1.Cluster, error) {
 	result := &v1.Cluster{}
 	err := c.call(ctx, func(ctx context.Context) error {
 		return retry.RetryOnConflict(busyObject, func() error {
@@ -57,23 +58,40 @@ func (c *Client) applyCluster(ctx context.Context, old *v1.Cluster, m Manifest, 
 			if err != nil {
 				return err
 			}
-			owned, err := c.claim(ctx, current, m.Excluded)
-			if err != nil {
-				return err
-			}
-			object, err := m.configuration(current, owned)
-			if err != nil {
-				return err
-			}
-			object.SetNamespace(c.Project)
-			options := append(slices.Clip(options), kube.FieldOwner(fileManager), kube.ForceOwnership)
-			if err := c.api.Apply(ctx, kube.ApplyConfigurationFromUnstructured(object), options...); err != nil {
-				return err
-			}
-			return runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, result)
+			return c.applyOver(ctx, current, m, dryRun, result)
 		})
 	})
 	return result, err
+}
+
+// applyOver fails with a conflict if current is no longer the stored object.
+func (c *Client) applyOver(ctx context.Context, current *unstructured.Unstructured, m Manifest, dryRun bool, result *v1.Cluster) error {
+	owned, err := c.claim(ctx, current, nil)
+	if err != nil {
+		return err
+	}
+	restored := current.DeepCopy()
+	if _, err := c.claim(ctx, current, m.Excluded); err != nil {
+		return err
+	}
+	options := []kube.ApplyOption{kube.FieldOwner(fileManager), kube.ForceOwnership}
+	if dryRun {
+		options = append(options, kube.DryRunAll)
+	}
+	object, err := m.configuration(current, owned)
+	if err == nil {
+		object.SetNamespace(c.Project)
+		err = c.api.Apply(ctx, kube.ApplyConfigurationFromUnstructured(object), options...)
+	}
+	// The file took the excluded fields only to remove them. If it has not, they go back to their managers.
+	if (err != nil || dryRun) && current.GetResourceVersion() != restored.GetResourceVersion() {
+		restored.SetResourceVersion(current.GetResourceVersion())
+		err = cmp.Or(err, c.api.Patch(ctx, restored, kube.MergeFrom(current), kube.FieldOwner(commandManager)))
+	}
+	if err != nil {
+		return err
+	}
+	return runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, result)
 }
 
 func emptyCluster() *unstructured.Unstructured {
