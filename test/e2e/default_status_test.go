@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/go-logr/logr"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -20,11 +21,13 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/condition"
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/installation/manifests"
+	"github.com/wetdock/wetdock/internal/move"
 	"github.com/wetdock/wetdock/internal/nstest"
 	"github.com/wetdock/wetdock/internal/watchdog"
 	"github.com/wetdock/wetdock/test/rig"
@@ -131,20 +134,51 @@ func TestDefaultUpAndReadyTellTheTruth(t *testing.T) {
 	})
 }
 
-// This runs a front door's watchdog with just the rights that an installation gives it.
-func TestDefaultReadyIsUnknownWhileNoServiceLeads(t *testing.T) {
-	longTest(t, "test-defaults")
-	ctx, kinds := t.Context(), runtime.NewScheme()
+// bareInstallation is an API server with an installation's definitions, rights and policies, and nothing that runs.
+func bareInstallation(t *testing.T) (*rest.Config, client.Client) {
+	t.Helper()
+	ctrllog.SetLogger(logr.Discard())
+	kinds := runtime.NewScheme()
 	must(t, errors.Join(scheme.AddToScheme(kinds), v1.AddToScheme(kinds)))
 	config, _ := rig.BareAPIServer(t, "--authorization-mode=RBAC")
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	admin, errAdmin := client.New(config, client.Options{Scheme: kinds})
+	objects, err := manifests.Install(manifests.Defaults())
+	must(t, errors.Join(errAdmin, err))
+	must(t, manifests.Apply(t.Context(), admin, slices.DeleteFunc(objects, func(o *unstructured.Unstructured) bool {
+		return o.GetKind() == "Service" || o.GroupVersionKind().Group == "apps"
+	})))
+	return config, admin
+}
+
+func TestDefaultMoveKeepsWhatAFileManages(t *testing.T) {
+	longTest(t, "test-defaults")
+	_, admin := bareInstallation(t)
+	c := &v1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: v1.DefaultProject, Name: "web"}, Spec: v1.ClusterSpec{JoinedNodes: 1}}
+	const fields = `{"f:spec":{"f:joinedNodes":{}}}`
+	c.ManagedFields = []metav1.ManagedFieldsEntry{{
+		Manager: "wetdock-up", Operation: metav1.ManagedFieldsOperationApply, APIVersion: v1.GroupVersion.String(), FieldsType: "FieldsV1", FieldsV1: metav1.NewFieldsV1(fields),
+	}}
+	eventually(t, func() error { return move.Write(t.Context(), admin, []client.Object{c}, nil) })
+	must(t, admin.Get(t.Context(), client.ObjectKeyFromObject(c), c))
+	managed := map[string]string{}
+	for _, entry := range c.ManagedFields {
+		if entry.Subresource == "" {
+			managed[entry.Manager] = string(entry.FieldsV1.GetRawBytes())
+		}
+	}
+	same(t, "the fields of each manager", managed, map[string]string{"wetdock-up": fields})
+}
+
+// This runs a front door's watchdog with just the rights that an installation gives it.
+func TestDefaultReadyIsUnknownWhileNoServiceLeads(t *testing.T) {
+	longTest(t, "test-defaults")
+	ctx := t.Context()
+	config, admin := bareInstallation(t)
 	asFrontDoor := rest.CopyConfig(config)
 	asFrontDoor.Impersonate.UserName = "system:serviceaccount:wetdock-system:wetdock-frontdoor"
-	admin, errAdmin := client.New(config, client.Options{Scheme: kinds})
-	door, errDoor := client.New(asFrontDoor, client.Options{Scheme: kinds})
-	objects, err := manifests.Install(manifests.Defaults())
-	must(t, errors.Join(errAdmin, errDoor, err))
-	must(t, manifests.Apply(ctx, admin, slices.DeleteFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == "Service" })))
+	door, err := client.New(asFrontDoor, client.Options{Scheme: admin.Scheme()})
+	must(t, err)
 
 	c := &v1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: v1.DefaultProject, Name: "web"}}
 	eventually(t, func() error { return admin.Create(ctx, c) })
