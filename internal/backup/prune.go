@@ -38,10 +38,12 @@ func (k *Keeper) prune(ctx context.Context, cluster client.ObjectKey, id string,
 // Expire deletes the backups of deleted clusters once their time is up. Its requests name a project.
 func (k *Keeper) Expire(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	var all v1.BackupList
-	if err := k.Records.List(ctx, &all, client.InNamespace(req.Name), client.UnsafeDisableDeepCopy); err != nil {
+	var project v1.Project
+	err := errors.Join(k.Records.List(ctx, &all, client.InNamespace(req.Name), client.UnsafeDisableDeepCopy), client.IgnoreNotFound(k.Records.Get(ctx, req.NamespacedName, &project)))
+	if err != nil {
 		return reconcile.Result{}, err
 	}
-	expired, next := schedule.Expired(all.Items, time.Now())
+	expired, next := schedule.Expired(all.Items, project.Spec.Quota.BackupSpace, time.Now())
 	if len(expired) > 0 {
 		next = time.Now().Add(time.Minute) // Some may have to wait for their store.
 	}

@@ -51,7 +51,7 @@ func (k *Keeper) attendCluster(ctx context.Context, key client.ObjectKey, now ti
 		return next, nil // What falls due meanwhile is made afterwards.
 	}
 	policy := c.Status.Accepted.Backups
-	coming, err := k.askIfDue(ctx, key, schedule.ForCluster(c, policy), c.Status.ComingBackup, now)
+	coming, err := k.askIfDue(ctx, key, c.Name, schedule.ForCluster(c, policy), c.Status.ComingBackup, now)
 	if err == nil && coming != c.Status.ComingBackup {
 		c.Status.ComingBackup = coming
 		err = k.Records.Status().Update(ctx, c)
@@ -70,7 +70,11 @@ func (k *Keeper) attendManagement(ctx context.Context, key client.ObjectKey, now
 	policy := func(s *settings) v1.BackupPolicy { return schedule.ForManagement(k.ServiceID, s.Management) }
 	if _, then := schedule.Advance(policy(&s).Schedule, s.Coming, now); then != s.Coming {
 		s, err = k.change(ctx, func(s *settings) (err error) {
-			s.Coming, err = k.askIfDue(ctx, key, policy(s), s.Coming, now)
+			prefix := v1.ManagementData
+			if s.Management.Schedule == "" {
+				prefix = schedule.HourlyPrefix
+			}
+			s.Coming, err = k.askIfDue(ctx, key, prefix, policy(s), s.Coming, now)
 			return err
 		})
 	}
@@ -81,16 +85,16 @@ func (k *Keeper) attendManagement(ctx context.Context, key client.ObjectKey, now
 	if next.IsZero() || s.Coming.Due.Time.Before(next) {
 		next = s.Coming.Due.Time
 	}
-	return next, errors.Join(err, k.prune(ctx, key, k.ServiceID, policy(&s)))
+	return next, errors.Join(err, k.prune(ctx, key, k.ServiceID, v1.BackupPolicy{Schedule: s.Management.Schedule, Keep: policy(&s).Keep}))
 }
 
 // askIfDue returns the backup that comes next. The name follows from the time, so a repeat asks for nothing new.
-func (k *Keeper) askIfDue(ctx context.Context, cluster client.ObjectKey, policy v1.BackupPolicy, coming *v1.ComingBackup, now time.Time) (*v1.ComingBackup, error) {
+func (k *Keeper) askIfDue(ctx context.Context, cluster client.ObjectKey, prefix string, policy v1.BackupPolicy, coming *v1.ComingBackup, now time.Time) (*v1.ComingBackup, error) {
 	due, then := schedule.Advance(policy.Schedule, coming, now)
 	if !due {
 		return then, nil
 	}
-	return then, k.request(ctx, newBackup(cluster, schedule.Name(cluster.Name, coming.Due.Time), v1.BackupSchedule))
+	return then, k.request(ctx, newBackup(cluster, schedule.Name(prefix, coming.Due.Time), v1.BackupSchedule))
 }
 
 func newBackup(cluster client.ObjectKey, name string, reason v1.BackupReason) *v1.Backup {

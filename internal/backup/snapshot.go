@@ -8,7 +8,6 @@ import (
 	"time"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/capacity"
 	"github.com/wetdock/wetdock/internal/etcd"
 	"github.com/wetdock/wetdock/internal/plane"
 )
@@ -51,8 +50,7 @@ func (k *Keeper) saveFinal(ctx context.Context, c *v1.Cluster, save func(etcd.St
 			return save(status, snapshot)
 		})
 	})
-	_, inReserve := errors.AsType[*capacity.ReserveError](err)
-	if err != nil && !served && !inReserve && !errors.Is(err, plane.ErrNoRoom) {
+	if err != nil && !served && !errors.Is(err, plane.ErrNoRoom) {
 		return fmt.Errorf("%w: %w", errUnreadable, err)
 	}
 	return err

@@ -59,7 +59,7 @@ func (r *Reconciler) planRestore(ctx context.Context, c *v1.Cluster, req wire.Op
 
 // planPriorBackup has the restore begin with a backup. That is required unless the control plane is broken, or the request overrides it.
 func (r *Reconciler) planPriorBackup(ctx context.Context, c *v1.Cluster, req wire.OperationRequest, op *v1.Operation, plan *wire.Plan) {
-	healthy := c.Status.Stopped && !restoring(c) || condition.Of(c.Status.Conditions, v1.ConditionControlPlaneReady).Done
+	healthy := c.Status.Stopped && !restoring(c) || condition.Of(c.Status.Conditions, v1.ConditionControlPlaneReady).LastDone()
 	required := healthy && !slices.Contains(req.Ignore, string(v1.OverrideBackup))
 	if err := r.Backups.Room(ctx, c); err != nil {
 		check := wire.Check{Name: string(v1.OverrideBackup), Ignored: !required, Message: "the present data cannot be backed up first: " + err.Error()}

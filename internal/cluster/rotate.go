@@ -46,7 +46,7 @@ var rotationSteps = []rotationStep{
 var rotateOperator = operator{plan: (*Reconciler).planRotation, advance: (*pass).advanceRotation}
 
 func (r *Reconciler) planRotation(_ context.Context, c *v1.Cluster, req wire.OperationRequest, op *v1.Operation) (plan wire.Plan, err error) {
-	if serves := condition.Of(c.Status.Conditions, v1.ConditionControlPlaneReady); !serves.Done {
+	if serves := condition.Of(c.Status.Conditions, v1.ConditionControlPlaneReady); !serves.LastDone() {
 		return plan, refusef("cluster %s cannot rotate its keys while its control plane does not serve (%s); see wetdock cluster status %[1]s", c.Name, serves.Message)
 	}
 	op.Summary, op.Step, op.Hurried = "rotation of the CAs and keys", rotationSteps[0].name, req.Hurried

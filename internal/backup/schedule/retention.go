@@ -1,9 +1,12 @@
 package schedule
 
 import (
+	"math"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 )
@@ -15,6 +18,11 @@ const (
 	changesKept = 10
 	// lastBackupsKept bounds a project's last backups, which would otherwise use up its 2,000 Backup objects.
 	lastBackupsKept = 500
+	// leastExpiringSpace is the room for expiring backups under a smaller quota. Any one backup fits, since etcd holds at most 8 GiB.
+	leastExpiringSpace = 20 << 30
+
+	// HourlyPrefix begins the names of the management data's backups by the default schedule. A cluster's have its spec to tell.
+	HourlyPrefix = v1.ManagementData + "-hourly"
 
 	// KeptAfterDeletion is how long a deleted cluster's automatic backups are kept.
 	KeptAfterDeletion = 7 * 24 * time.Hour
@@ -59,17 +67,22 @@ func ExpiresWithCluster(b *v1.Backup) bool {
 }
 
 // Expired picks, from one project's backups, those whose time is up. It also returns when the next one's is, or zero.
-func Expired(backups []v1.Backup, now time.Time) (expired []v1.Backup, next time.Time) {
-	lastBackups := 0
+// They count against no quota, so the oldest go early if there are too many, or if they outgrow the project's quota of space.
+func Expired(backups []v1.Backup, quota *resource.Quantity, now time.Time) (expired []v1.Backup, next time.Time) {
+	count, space := lastBackupsKept, int64(math.MaxInt64)
+	if quota != nil {
+		space = max(quota.Value(), leastExpiringSpace)
+	}
 	for _, b := range NewestFirst(backups) {
 		if b.Status.Expires == nil || b.DeletionTimestamp != nil {
 			continue
 		}
 		isLast := b.Spec.Reason == v1.BackupDeletion
 		if isLast && Stored(&b) {
-			lastBackups++
+			count--
 		}
-		if at := b.Status.Expires.Time; !now.Before(at) || isLast && lastBackups > lastBackupsKept {
+		space -= b.Status.Size
+		if at := b.Status.Expires.Time; !now.Before(at) || isLast && count < 0 || space < 0 {
 			expired = append(expired, b)
 		} else if next.IsZero() || at.Before(next) {
 			next = at
@@ -84,5 +97,11 @@ func Failed(b *v1.Backup) bool {
 }
 
 func fromChosenSchedule(b *v1.Backup) bool {
-	return b.Spec.Reason == v1.BackupSchedule && b.Status.ClusterSpec != nil && b.Status.ClusterSpec.Backups.Schedule != ""
+	switch {
+	case b.Spec.Reason != v1.BackupSchedule, !Stored(b):
+		return false
+	case b.OfManagement():
+		return !strings.HasPrefix(b.Name, HourlyPrefix)
+	}
+	return b.Status.ClusterSpec != nil && b.Status.ClusterSpec.Backups.Schedule != ""
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
@@ -73,14 +74,36 @@ func TestExpired(t *testing.T) {
 	for i, left := range map[int]time.Duration{0: 2 * time.Hour, 1: time.Hour, 3: 0} {
 		all[i].Status.Expires = new(metav1.NewTime(now.Add(left)))
 	}
-	if expired, next := Expired(all, now); namesOf(expired) != "l2" || next.Sub(now) != time.Hour {
+	if expired, next := Expired(all, nil, now); namesOf(expired) != "l2" || next.Sub(now) != time.Hour {
 		t.Errorf("%q have expired, and the next does at %v", namesOf(expired), next)
 	}
 	many := history(strings.Repeat("l ", lastBackupsKept) + "last")
 	for i := range many {
 		many[i].Status.Expires = new(metav1.NewTime(now.Add(time.Hour)))
 	}
-	if expired, _ := Expired(many, now); namesOf(expired) != "last" {
+	if expired, _ := Expired(many, nil, now); namesOf(expired) != "last" {
 		t.Errorf("past the limit, %q have expired", namesOf(expired))
+	}
+}
+
+func TestExpiringBackupsCannotFillTheStore(t *testing.T) {
+	all := history("l1 r1 l2 r2 l3")
+	for i := range all {
+		all[i].Status.Size, all[i].Status.Expires = 8<<30, new(metav1.NewTime(now.Add(time.Hour)))
+	}
+	for quota, want := range map[string]string{"1Ki": "l2 r2 l3", "32Gi": "l3", "40Gi": ""} {
+		if expired, _ := Expired(all, new(resource.MustParse(quota)), now); namesOf(expired) != want {
+			t.Errorf("with a quota of %s, %q go early, want %q", quota, namesOf(expired), want)
+		}
+	}
+}
+
+func TestTheHourlyDefaultSparesAChosenSchedulesBackups(t *testing.T) {
+	all := NewestFirst(history("d1 d2 d3 d4"))
+	for i, name := range []string{HourlyPrefix + "-2", HourlyPrefix + "-1", "management-2", "management-1"} {
+		all[i].Namespace, all[i].Spec.Cluster, all[i].Name = v1.SystemNamespace, v1.ManagementData, name
+	}
+	if got := namesOf(Surplus(all, v1.BackupPolicy{Keep: 1})); got != HourlyPrefix+"-1" {
+		t.Errorf("got %q", got)
 	}
 }
