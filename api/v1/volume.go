@@ -78,7 +78,7 @@ type VolumeStatus struct {
 	// Claim is its last claim, as NAMESPACE/NAME.
 	// +optional
 	Claim string `json:"claim,omitempty"`
-	// ReclaimPolicy is empty if it is not known, which counts as Retain.
+	// ReclaimPolicy is empty if it is not known.
 	// +optional
 	ReclaimPolicy corev1.PersistentVolumeReclaimPolicy `json:"reclaimPolicy,omitempty"`
 	// Path is the directory, on the service's host for a local machine and on the machine for a joined one.

@@ -32,6 +32,7 @@ import (
 	"github.com/wetdock/wetdock/internal/podnet"
 	"github.com/wetdock/wetdock/internal/supervise"
 	"github.com/wetdock/wetdock/internal/version"
+	"github.com/wetdock/wetdock/internal/volumes/ondisk"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -140,6 +141,11 @@ func run(ctx context.Context, dir state.Dir) error {
 		RecordDir: dir.Host(), CNIDir: node.CNIDir(dir), Send: a.link.SendPacket, OnChange: func() { wake(a.reportChanged) },
 	})
 	a.loadConfig()
+	if names, _ := ondisk.List(dir.Volumes()); len(names) > 0 { // The report tells of none that cannot be listed.
+		if err := dir.ProtectVolumes(); err != nil {
+			slog.Warn("an older wetdock node leave would erase this machine's volumes", "error", err)
+		}
+	}
 
 	// The pods need all of the agent while they end, so its loops outlast the signal.
 	signalled := ctx

@@ -14,7 +14,7 @@ import (
 func (a *agent) handleVolumes(mux *http.ServeMux) {
 	mux.HandleFunc(wire.RouteMakeVolume, a.onVolume(func(path string) error {
 		// Only root passes the parent. The folder itself must suit a pod of any user.
-		return errors.Join(os.MkdirAll(path, 0o700), os.Chmod(path, 0o777))
+		return errors.Join(a.dir.ProtectVolumes(), os.MkdirAll(path, 0o700), os.Chmod(path, 0o777))
 	}))
 	mux.HandleFunc(wire.RouteRemoveVolume, a.onVolume(os.RemoveAll))
 	mux.HandleFunc(wire.RouteListVolumes, func(w http.ResponseWriter, _ *http.Request) {

@@ -53,7 +53,7 @@ func (r *Reconciler) Loss(ctx context.Context, c *v1.Cluster) (loss.Volumes, err
 func consentStands(c *v1.Cluster, machines []v1.Machine, held holdings) bool {
 	if c.Generation != c.Status.AcceptedGeneration {
 		_, surplus := decideScale(c, int(c.Spec.Nodes), machines, held)
-		machines = append(surplus, deleted(machines)...)
+		machines = append(deleted(machines), surplus...)
 	}
 	names := held.on(machines).Names()
 	for i := range machines {

@@ -29,12 +29,14 @@ func givingUp(names string) *v1.Cluster {
 
 func TestWhichMachinesComeAndGo(t *testing.T) {
 	for _, c := range []struct {
-		have, volumes, givenUp string
-		want                   int
-		add, surplus           string
+		have, volumes, givenUp, awaited string
+		want                            int
+		add, surplus                    string
 	}{
 		{want: 2, add: "dev-1 dev-2"},
 		{have: "dev-1 dev-2 n1", want: 2},
+		{awaited: "dev-3", want: 1, add: "dev-3"},
+		{have: "dev-3", awaited: "dev-1 dev-3", want: 3, add: "dev-1 dev-2"},
 		{have: "dev-2", want: 3, add: "dev-1 dev-3"},
 		{have: "dev-1:joined", want: 1, add: "dev-2"},
 		{have: "dev-1:leaving dev-2", want: 2},
@@ -47,7 +49,7 @@ func TestWhichMachinesComeAndGo(t *testing.T) {
 		{have: "dev-1 dev-2", volumes: "dev-2", givenUp: "dev-2", want: 1, surplus: "dev-1"},
 	} {
 		machines := machinesOf(c.have)
-		add, surplus := decideScale(givingUp(c.givenUp), c.want, machines, withVolumes(machines, c.volumes))
+		add, surplus := decideScale(givingUp(c.givenUp), c.want, machines, withVolumes(machines, c.volumes), strings.Fields(c.awaited)...)
 		if !slices.Equal(add, strings.Fields(c.add)) ||
 			!slices.EqualFunc(surplus, strings.Fields(c.surplus), func(m v1.Machine, name string) bool { return m.Spec.NodeName == name }) {
 			t.Errorf("%+v: adds %v and removes %v", c, add, surplus)

@@ -20,8 +20,8 @@ import (
 )
 
 // decideScale names the local machines to add, or picks those that are too many. Those without volumes go first,
-// then those whose volumes are given up, and among equals the highest numbers.
-func decideScale(c *v1.Cluster, want int, machines []v1.Machine, held holdings) (add []string, surplus []v1.Machine) {
+// then those whose volumes are given up, and among equals the highest numbers. New ones take the awaited names first.
+func decideScale(c *v1.Cluster, want int, machines []v1.Machine, held holdings, awaited ...string) (add []string, surplus []v1.Machine) {
 	taken := map[string]bool{}
 	var local []v1.Machine
 	leaving := 0
@@ -35,10 +35,14 @@ func decideScale(c *v1.Cluster, want int, machines []v1.Machine, held holdings) 
 			local = append(local, m)
 		}
 	}
-	// A replacement waits for the machine that it replaces, and so takes over its name.
-	for n := 1; len(local)+leaving+len(add) < want; n++ {
-		if name := fmt.Sprintf("%s-%d", c.Name, n); !taken[name] {
-			add = append(add, name)
+	// A replacement waits for the machine that it replaces, and so can take over its name.
+	for n := 0; len(local)+leaving+len(add) < want; n++ {
+		name := fmt.Sprintf("%s-%d", c.Name, n+1-len(awaited))
+		if n < len(awaited) {
+			name = awaited[n]
+		}
+		if !taken[name] {
+			add, taken[name] = append(add, name), true
 		}
 	}
 	worth := func(m v1.Machine) int {
@@ -72,7 +76,11 @@ func (p *pass) scale(ctx context.Context) (withheld loss.Volumes, err error) {
 	if err != nil {
 		return nil, err
 	}
-	add, surplus := decideScale(c, want, machines, held)
+	awaited, err := p.Volumes.AwaitedNodes(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	add, surplus := decideScale(c, want, machines, held, awaited...)
 	for _, name := range add {
 		if _, err := p.Records.AddMachine(ctx, c, name, v1.MachineLocal, runtime.GOARCH); err != nil {
 			return nil, fmt.Errorf("add %s: %w", name, err)

@@ -81,7 +81,7 @@ func (c *Collector) Collect(ctx context.Context, o Options) ([]wire.Orphan, erro
 		}
 	}
 	for _, id := range machines {
-		if by := (owner{machine, id}); !o.DryRun && !owners[by] && (!known.doubts(by) || c.Volumes.Disk.OnlyVolumes(id)) {
+		if !o.DryRun && !owners[owner{machine, id}] {
 			if err := c.Volumes.RecordAbandoned(ctx, id, known.volumes.Items); err != nil && ctx.Err() == nil {
 				slog.Warn("cannot record the volumes of a machine that has gone", "machine", id, "error", err)
 			}

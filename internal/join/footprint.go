@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/wetdock/wetdock/internal/agent/state"
@@ -39,11 +38,9 @@ type footprint struct {
 	Sysctls  map[string]string `json:"sysctls"`
 }
 
-func footprintFile(dir state.Dir) string { return filepath.Join(dir.Host(), "before.json") }
-
 // recordFootprint keeps the record of a join that broke off, which alone knows the machine from before.
 func recordFootprint(dir state.Dir) error {
-	if _, err := os.Stat(footprintFile(dir)); err == nil {
+	if _, err := os.Stat(dir.Footprint()); err == nil {
 		return nil
 	}
 	f := footprint{Format: state.Format, Sysctls: map[string]string{}}
@@ -59,12 +56,12 @@ func recordFootprint(dir state.Dir) error {
 			f.Sysctls[name] = string(value)
 		}
 	}
-	return atomicfile.WriteJSON(footprintFile(dir), f)
+	return atomicfile.WriteJSON(dir.Footprint(), f)
 }
 
 // readFootprint gives an error that matches fs.ErrNotExist on a machine that has none.
 func readFootprint(dir state.Dir) (f footprint, err error) {
-	if err = atomicfile.ReadJSON(footprintFile(dir), &f); err == nil && f.Format > state.Format {
+	if err = atomicfile.ReadJSON(dir.Footprint(), &f); err == nil && f.Format > state.FootprintWithVolumes {
 		err = fmt.Errorf("%s comes from a newer wetdock; leave with that one", dir)
 	}
 	return f, err

@@ -101,7 +101,7 @@ func (o Options) refuse() error {
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("this machine has already joined a cluster, but %w; to start anew, run wetdock node leave", err)
 	}
-	if _, err := os.Stat(footprintFile(dir)); err != nil {
+	if _, err := os.Stat(dir.Footprint()); err != nil {
 		// Leaving deletes these, or joining adopts them, so they must not be someone else's.
 		for _, entry := range append(dir.Entries(), dir.Volumes()) {
 			if _, err := os.Lstat(entry); err == nil && (entry != dir.Volumes() || !holdsOnlyVolumes(dir)) {

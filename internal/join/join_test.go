@@ -1,7 +1,9 @@
 package join
 
 import (
+	"errors"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -40,10 +42,30 @@ func TestRefuseProtectsWhatIsThere(t *testing.T) {
 
 func TestAnUnreadableIdentityStillCountsAsJoined(t *testing.T) {
 	dir := state.Dir(t.TempDir())
-	if atomicfile.WriteJSON(footprintFile(dir), footprint{}) != nil || atomicfile.WriteJSON(dir.Identity(), state.Identity{Format: 99}) != nil {
+	if atomicfile.WriteJSON(dir.Footprint(), footprint{}) != nil || atomicfile.WriteJSON(dir.Identity(), state.Identity{Format: 99}) != nil {
 		t.Fatal("cannot fill the folder")
 	}
 	if (Options{Dir: string(dir), Foreground: true}).refuse() == nil {
 		t.Error("the join goes ahead, and would erase this node if it failed")
+	}
+}
+
+func TestVolumesOutliveTheAgentsDirectory(t *testing.T) {
+	dir := state.Dir(t.TempDir())
+	kept, ordered := "pvc-"+strings.Repeat("1", 36), "pvc-"+strings.Repeat("2", 36)
+	occupied := footprint{Format: state.Format, Occupied: nodeFolders} // So that nothing outside dir is touched.
+	if err := errors.Join(
+		atomicfile.WriteJSON(dir.Footprint(), occupied), dir.ProtectVolumes(),
+		atomicfile.WriteJSON(dir.Order(), state.Order{EraseVolumes: []string{ordered, ".."}}),
+		atomicfile.Write(filepath.Join(dir.Volumes(), kept, "data"), nil, 0o600), atomicfile.Write(filepath.Join(dir.Volumes(), ordered, "data"), nil, 0o600),
+	); err != nil {
+		t.Fatal(err)
+	}
+	if f, err := readFootprint(dir); err != nil || f.Format != state.FootprintWithVolumes || !slices.Equal(f.Occupied, nodeFolders) {
+		t.Fatalf("the footprint is %+v, %v", f, err)
+	}
+	err := errors.Join(eraseOrdered(dir), erase(dir))
+	if left, _ := filepath.Glob(filepath.Join(string(dir), "*/*")); err != nil || !slices.Equal(left, []string{filepath.Join(dir.Volumes(), kept)}) || !holdsOnlyVolumes(dir) {
+		t.Errorf("left: %q, %v", left, err)
 	}
 }

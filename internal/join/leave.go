@@ -25,7 +25,7 @@ func Leave(ctx context.Context, folder string, force bool, progress func(string)
 	if os.Geteuid() != 0 {
 		return errNeedRoot
 	}
-	if _, err := os.Stat(footprintFile(dir)); errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(dir.Footprint()); errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("this machine has not joined a cluster: %s holds no agent; if it joined with WETDOCK_HOME set, set that again", dir)
 	}
 	id, unread := dir.ReadIdentity()

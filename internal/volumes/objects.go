@@ -46,6 +46,9 @@ func specOf(m *v1.Machine, name string) v1.VolumeSpec {
 
 func statusOf(pv *corev1.PersistentVolume) v1.VolumeStatus {
 	status := v1.VolumeStatus{Phase: v1.VolumeBound, ReclaimPolicy: pv.Spec.PersistentVolumeReclaimPolicy}
+	if status.ReclaimPolicy != corev1.PersistentVolumeReclaimDelete {
+		status.ReclaimPolicy = corev1.PersistentVolumeReclaimRetain // Nothing recycles these.
+	}
 	if claim := pv.Spec.ClaimRef; claim != nil {
 		status.Claim = claim.Namespace + "/" + claim.Name
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/guest"
@@ -100,4 +101,19 @@ func ValidNames(names []string) []string {
 	names = slices.DeleteFunc(names, func(name string) bool { return !ondisk.IsName(name) })
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// AwaitedNodes names the local nodes that have volumes of this cluster, or of the one that it was restored from.
+// A kept volume comes back only with a node of its name.
+func (g *Gate) AwaitedNodes(ctx context.Context, c *v1.Cluster) (names []string, err error) {
+	var all v1.VolumeList
+	err = g.Records.List(ctx, &all, client.InNamespace(c.Namespace), client.MatchingLabels{v1.ClusterLabel: c.Name})
+	for i := range all.Items {
+		if v := &all.Items[i]; v.Spec.MachineType == v1.MachineLocal && v.Spec.NodeName != "" && v.DeletionTimestamp == nil &&
+			(v.Spec.ClusterID == c.Status.ID || c.Spec.RestoreFrom != "") {
+			names = append(names, v.Spec.NodeName)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), err
 }

@@ -2554,8 +2554,7 @@ spec:
                 - Missing
                 type: string
               reclaimPolicy:
-                description: ReclaimPolicy is empty if it is not known, which counts
-                  as Retain.
+                description: ReclaimPolicy is empty if it is not known.
                 type: string
             type: object
         required:

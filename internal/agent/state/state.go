@@ -4,6 +4,7 @@ package state
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 
 	"github.com/wetdock/wetdock/internal/atomicfile"
@@ -57,6 +58,26 @@ func (d Dir) Volumes() string { return d.join("volumes") }
 
 // Host holds the records of what was changed on the machine.
 func (d Dir) Host() string { return d.join("host") }
+
+// Footprint says how a joined machine was before it joined. A local machine has none.
+func (d Dir) Footprint() string { return filepath.Join(d.Host(), "before.json") }
+
+// FootprintWithVolumes is the footprint's format once the machine holds a volume. A wetdock that knows only format 1
+// erases Volumes when it leaves, and refuses to leave with this one. The machine's own command may be such a one,
+// since only the agent follows the service's version.
+const FootprintWithVolumes = 2
+
+// ProtectVolumes raises the footprint's format, if there is one.
+func (d Dir) ProtectVolumes() error {
+	var footprint map[string]any
+	if err := atomicfile.ReadJSON(d.Footprint(), &footprint); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if format, _ := footprint["format"].(float64); err != nil || format != Format {
+		return err
+	}
+	footprint["format"] = FootprintWithVolumes
+	return atomicfile.WriteJSON(d.Footprint(), footprint)
+}
 
 // Order exists from the moment at which the service orders the machine to clean itself.
 func (d Dir) Order() string { return filepath.Join(d.Host(), "wipe") }

@@ -19,8 +19,8 @@ const mostNamed = 8
 // Volume is one that is in use on a machine.
 type Volume struct {
 	Name, Claim, Node string
-	// Erased reports that giving it up erases it. Otherwise it is kept.
-	Erased bool
+	// Policy is empty if it is not known yet.
+	Policy corev1.PersistentVolumeReclaimPolicy
 }
 
 // Volumes are those that a change takes away.
@@ -30,7 +30,7 @@ type Volumes []Volume
 func InUse(objects []v1.Volume) (all Volumes) {
 	for i := range objects {
 		if o := &objects[i]; o.DeletionTimestamp == nil && o.Status.Phase != v1.VolumeOrphaned && o.Status.Phase != v1.VolumeKept {
-			all = append(all, Volume{o.Spec.PersistentVolume, o.Status.Claim, o.Spec.NodeName, o.Status.ReclaimPolicy == corev1.PersistentVolumeReclaimDelete})
+			all = append(all, Volume{o.Spec.PersistentVolume, o.Status.Claim, o.Spec.NodeName, o.Status.ReclaimPolicy})
 		}
 	}
 	return all
@@ -52,19 +52,24 @@ func (all Volumes) Names() (names []string) {
 
 // String says what becomes of them, in words that follow "this". It is empty if there are none.
 func (all Volumes) String() string {
-	var erased, kept, parts []string
-	for _, v := range all {
-		if label := cmp.Or(v.Claim, v.Name) + " on " + v.Node; v.Erased {
-			erased = append(erased, label)
-		} else {
-			kept = append(kept, label)
+	var parts []string
+	for _, fate := range []struct {
+		policy corev1.PersistentVolumeReclaimPolicy
+		words  string
+	}{
+		{corev1.PersistentVolumeReclaimRetain, "takes volumes out of the cluster, and keeps their data for wetdock volume list: "},
+		{"", "deletes volumes unless their reclaim policy is Retain: "},
+		{corev1.PersistentVolumeReclaimDelete, "deletes the volumes of the nodes that go: "},
+	} {
+		var labels []string
+		for _, v := range all {
+			if v.Policy == fate.policy {
+				labels = append(labels, cmp.Or(v.Claim, v.Name)+" on "+v.Node)
+			}
 		}
-	}
-	if len(kept) > 0 {
-		parts = append(parts, "takes volumes out of the cluster, and keeps their data for wetdock volume list: "+enumerate(kept))
-	}
-	if len(erased) > 0 {
-		parts = append(parts, "deletes the volumes of the nodes that go: "+enumerate(erased))
+		if len(labels) > 0 {
+			parts = append(parts, fate.words+enumerate(labels))
+		}
 	}
 	return strings.Join(parts, "; and it ")
 }

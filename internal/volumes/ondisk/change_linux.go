@@ -2,10 +2,12 @@ package ondisk
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 
 	"github.com/wetdock/wetdock/internal/disk"
+	"github.com/wetdock/wetdock/internal/sandbox"
 )
 
 // Clear deletes all of a stopped machine except its volumes. It is the only way in which a machine's directory goes.
@@ -29,8 +31,11 @@ func (m Machines) Erase(id, name string) error {
 	return m.takeFrom(id, name, disk.Erase)
 }
 
-// Move hands a volume to another machine.
+// Move hands a volume to another machine, unless a pod of the first may still write to it.
 func (m Machines) Move(name, from, to string) error {
+	if state, err := (sandbox.Sandbox{Dir: m.dir(from)}).State(); err != nil || state.Running {
+		return errors.Join(fmt.Errorf("volume %s waits until machine %s has ended; see wetdock gc", name, from), err)
+	}
 	root, err := os.OpenRoot(m.dir(to))
 	if err != nil {
 		return err
