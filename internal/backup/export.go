@@ -76,7 +76,9 @@ func listForExport(ctx context.Context, from client.Reader) (all []unstructured.
 		for _, o := range list.Items {
 			if wanted == nil || wanted(&o) {
 				o.SetResourceVersion("")
-				o.SetManagedFields(nil)
+				if kind.Kind != "Cluster" { // Those of a Cluster say what its file manages.
+					o.SetManagedFields(nil)
+				}
 				all = append(all, o)
 			}
 		}

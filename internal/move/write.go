@@ -55,6 +55,7 @@ func write(ctx context.Context, c client.Client, o client.Object) error {
 			err = c.Get(ctx, client.ObjectKeyFromObject(o), have)
 		}
 	}
+	managers := o.GetManagedFields()
 	o.SetManagedFields(nil)
 	written := o.DeepCopyObject().(client.Object)
 	switch {
@@ -65,6 +66,12 @@ func write(ctx context.Context, c client.Client, o client.Object) error {
 		written.SetUID(have.GetUID())
 		written.SetResourceVersion(have.GetResourceVersion())
 		err = c.Update(ctx, written)
+	}
+	// The writer has become the manager of every field. up -f must still know which ones came from its file.
+	if _, isCluster := o.(*v1.Cluster); isCluster && err == nil && len(managers) > 0 {
+		patch := client.MergeFrom(written.DeepCopyObject().(client.Object))
+		written.SetManagedFields(managers)
+		err = c.Patch(ctx, written, patch)
 	}
 	if err != nil {
 		return err
