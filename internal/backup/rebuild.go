@@ -118,7 +118,10 @@ func (k *Keeper) Newest(ctx context.Context, c *v1.Cluster) (*v1.Backup, archive
 		return nil, archive.Manifest{}, err
 	}
 	own := slices.DeleteFunc(all.Items, func(b v1.Backup) bool { return !schedule.Stored(&b) || b.Status.ClusterID != c.Status.ID })
-	for _, b := range schedule.NewestFirst(own) {
+	own = schedule.NewestFirst(own)
+	// One from just before a restore holds the data that was given up, and is the last resort.
+	givenUp := func(b v1.Backup) bool { return b.Spec.Reason == v1.BackupRestore }
+	for _, b := range append(slices.DeleteFunc(slices.Clone(own), givenUp), slices.DeleteFunc(own, func(b v1.Backup) bool { return !givenUp(b) })...) {
 		m, err := k.Verify(ctx, &b)
 		_, wrongKey := errors.AsType[*archive.KeyError](err)
 		if !wrongKey && !errors.Is(err, archive.ErrDamaged) && !errors.Is(err, store.ErrMissing) {

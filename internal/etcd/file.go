@@ -74,9 +74,10 @@ func parseWrite(message []byte) (key string, value []byte, ok bool) {
 		}
 		if kind == protowire.BytesType {
 			content, _ := protowire.ConsumeBytes(message[protowire.SizeTag(field):])
-			if field == keyField {
+			switch field {
+			case keyField:
 				key = string(content)
-			} else if field == valueField {
+			case valueField:
 				value = content
 			}
 		}

@@ -37,9 +37,6 @@ func (h Host) catchUp(all objects, c *v1.Cluster, taken, now time.Time, r *Resul
 	}
 	dir, hasData := filepath.Join(h.Home.Planes(), id, "files"), h.hasData(id)
 	known := all.clusterKeys(id, h.Encryption)
-	if info, err := os.Stat(dir); err == nil && c.Status.Stopped && info.ModTime().Before(taken) && known.Check() == nil {
-		return nil // It has not changed since, but its Cluster may have while it was stopped.
-	}
 	run, err := plane.ReadLastRun(os.DirFS(dir), id, known, now)
 	switch {
 	case err != nil && hasData:
@@ -51,7 +48,7 @@ func (h Host) catchUp(all objects, c *v1.Cluster, taken, now time.Time, r *Resul
 	}
 	r.CurrentKeys = append(r.CurrentKeys, id)
 	if !plane.SameKeys(run.Keys, known) {
-		r.notef("Cluster %s keeps its keys, which are newer than the backup's.", c.Name)
+		r.notef("Cluster %s keeps its keys, which are not the backup's.", c.Name)
 		if len(run.Keys.Encryption) > 1 {
 			r.notef("Its rotation was cut short, so the old keys still work; run wetdock cluster rotate %s.", c.Name)
 		}
@@ -73,17 +70,20 @@ func (h Host) catchUp(all objects, c *v1.Cluster, taken, now time.Time, r *Resul
 		}
 		endOperation(c, v1.OperationRestore, now) // Going on with it would replace newer data.
 	}
-	if err := h.catchUpMachines(all, c, run.Gateway.Machines, version != c.Status.Version, now, r); err != nil {
-		return err
+	// The data needs its keys and version in any case. Who is admitted is for the later of the two to say.
+	if info, err := os.Stat(dir); err == nil && info.ModTime().After(taken) {
+		if err := h.catchUpMachines(all, c, run.Gateway.Machines, version != c.Status.Version, now, r); err != nil {
+			return err
+		}
+		if !r.CurrentSettings {
+			c.Spec.Network.APISourceRanges = apiSources(run.Gateway)
+		}
 	}
+	c.Status.Accepted.Network.APISourceRanges = c.Spec.Network.APISourceRanges
 	if version != c.Status.Version {
 		r.notef("Cluster %s stays at Kubernetes %s.", c.Name, version)
 		setVersion(c, version, now)
 	}
-	if !r.CurrentSettings {
-		c.Spec.Network.APISourceRanges = apiSources(run.Gateway)
-	}
-	c.Status.Accepted.Network.APISourceRanges = c.Spec.Network.APISourceRanges
 	return all.set(clusters, c)
 }
 

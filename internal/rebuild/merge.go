@@ -77,7 +77,7 @@ func (h Host) merge(backedUp objects, backup archive.Manifest, rollBack bool, no
 			if former = nil; !errors.Is(err, fs.ErrNotExist) {
 				r.notef("The management data on this host is not used: %v.", err)
 			}
-			if err := h.applySafeguards(all, &r); err != nil {
+			if err := h.applySafeguards(all, backup.Revision, &r); err != nil {
 				return nil, r, err
 			}
 		}
@@ -99,10 +99,10 @@ func (h Host) merge(backedUp objects, backup archive.Manifest, rollBack bool, no
 	return all, r, h.noteUnknownPlanes(all, &r)
 }
 
-// applySafeguards does nothing unless the home has a copy of them that fits the backup.
-func (h Host) applySafeguards(all objects, r *Result) error {
+// applySafeguards does nothing unless the home has a copy of them that fits the backup, and is no older.
+func (h Host) applySafeguards(all objects, revision int64, r *Result) error {
 	s, err := h.readSafeguards()
-	if r.CurrentSettings = err == nil && s.Access.sameService(all) && s.Access.check(h.Encryption) == nil; !r.CurrentSettings {
+	if r.CurrentSettings = err == nil && s.Revision >= revision && s.Access.sameService(all) && s.Access.check(h.Encryption) == nil; !r.CurrentSettings {
 		return nil
 	}
 	r.notef("Roles, sign-ins, tokens, firewall rules and specs stay as they last were on this host.")

@@ -161,25 +161,28 @@ func TestClosedDoorsStayClosed(t *testing.T) {
 		rollBack, closed bool
 	}{
 		"whole management data": {prepare: func(w *world) { w.writeEtcd(w.ServiceID, backupRevision, w.closed()) }, closed: true},
-		"lost management data":  {prepare: func(w *world) { w.ok(w.saveSafeguards(w.closed())) }, closed: true},
+		"lost management data":  {prepare: func(w *world) { w.ok(w.saveSafeguards(w.closed(), backupRevision)) }, closed: true},
 		"truncated management data": {prepare: func(w *world) {
-			w.ok(errors.Join(os.Truncate(w.writeEtcd(w.ServiceID, backupRevision, w.closed()), int64(2*os.Getpagesize())), w.saveSafeguards(w.closed())))
+			w.ok(errors.Join(os.Truncate(w.writeEtcd(w.ServiceID, backupRevision, w.closed()), int64(2*os.Getpagesize())), w.saveSafeguards(w.closed(), backupRevision)))
 		}, closed: true},
 		"one damaged Secret": {prepare: func(w *world) {
 			damaged := maps.Clone(w.backedUp)
 			damaged[revokedLogin] = damaged[revokedLogin][:50]
 			w.writeEtcd(w.ServiceID, backupRevision, damaged)
-			w.ok(w.saveSafeguards(w.closed()))
+			w.ok(w.saveSafeguards(w.closed(), backupRevision))
 		}, closed: true},
-		"older management data": {prepare: func(w *world) { w.writeEtcd(w.ServiceID, 1, w.closed()) }},
+		"older management data": {prepare: func(w *world) {
+			w.writeEtcd(w.ServiceID, 1, w.closed())
+			w.ok(w.saveSafeguards(w.closed(), 1))
+		}},
 		"an etcd that started afresh": {prepare: func(w *world) {
 			fresh := objects{namespaces + v1.SystemNamespace: []byte(`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"uid": "second"}}`)}
 			w.writeEtcd(w.ServiceID, backupRevision, fresh)
-			w.ok(w.saveSafeguards(fresh))
+			w.ok(w.saveSafeguards(fresh, backupRevision))
 		}},
 		"a roll-back": {prepare: func(w *world) {
 			w.writeEtcd(w.ServiceID, backupRevision, w.closed())
-			w.ok(w.saveSafeguards(w.closed()))
+			w.ok(w.saveSafeguards(w.closed(), backupRevision))
 		}, rollBack: true},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -202,7 +205,7 @@ func TestLaterSpecsStay(t *testing.T) {
 	w.editDev(func(c *v1.Cluster) {
 		c.Generation, c.Spec.DeletionProtection, c.Spec.Network.APISourceRanges = 2, true, []string{"192.0.2.0/24"}
 	})
-	w.ok(w.saveSafeguards(w.backedUp))
+	w.ok(w.saveSafeguards(w.backedUp, backupRevision))
 	w.editDev(func(c *v1.Cluster) { c.Generation = 1 })
 	if _, dev := w.merged(); !dev.Spec.DeletionProtection || dev.Generation != 2 || len(dev.Status.Accepted.Network.APISourceRanges) != 1 {
 		t.Errorf("the cluster is %+v", dev)
@@ -303,6 +306,11 @@ func TestMachinesAreThoseLastAdmitted(t *testing.T) {
 	if spec := merged.Status.Accepted; spec.Nodes != 2 || merged.Spec.Nodes != 2 || !slices.Equal(spec.Network.APISourceRanges, []string{"192.0.2.0/24"}) {
 		t.Errorf("the spec is %+v", spec)
 	}
+
+	w.ok(os.Chtimes(w.file(""), time.Time{}, time.Now().Add(-24*time.Hour)))
+	if all, _ = w.merged(); all[machines+"default/dev.bob"] != nil || all[machines+"default/dev.ann"] == nil {
+		t.Error("files that are older than the backup decide who is admitted")
+	}
 }
 
 func TestLossesAreKnownWithNoService(t *testing.T) {
@@ -323,7 +331,7 @@ func TestLossesAreKnownWithNoService(t *testing.T) {
 	check("with no data")
 	db := w.writeEtcd(w.ServiceID, 1, w.backedUp)
 	check("from etcd's file", "dev", "/mnt/nas")
-	w.ok(w.saveSafeguards(w.backedUp))
+	w.ok(w.saveSafeguards(w.backedUp, backupRevision))
 	w.Encryption = nil
 	check("without the keys", "dev", "/mnt/nas")
 	w.ok(os.WriteFile(db, []byte(strings.Repeat("damage", 1<<14)), 0o600))

@@ -27,8 +27,10 @@ const safeguardsFormat = 1
 
 // safeguards are the part of the management data that must hold even when that is lost. The service keeps a copy in its home.
 type safeguards struct {
-	Format int          `json:"format"`
-	Losses purge.Losses `json:"losses"`
+	Format int `json:"format"`
+	// Revision is etcd's when the copy was made. A backup from after that knows all that the copy does.
+	Revision int64        `json:"revision"`
+	Losses   purge.Losses `json:"losses"`
 	// Access holds what lets someone in or keeps them out, and the system namespace. Secrets stay encrypted.
 	Access objects `json:"access"`
 	// Specs are those of the clusters, projects and pools, by key. They hold protection, quotas and grants.
@@ -51,16 +53,20 @@ func grantsAccess(key string) bool {
 	return below(key, roleBindings, firewallRules, systemSecrets) && !below(key, systemSecrets+records.KeysName(""))
 }
 
-// SaveSafeguards brings the copy up to date. It writes only if something has changed.
+// SaveSafeguards brings the copy up to date.
 func (h Host) SaveSafeguards(ctx context.Context, management etcd.Client) error {
 	all, err := read(ctx, management, namespaces, roleBindings, firewallRules, systemSecrets, clusters, projects, pools, backups)
 	if err != nil {
 		return err
 	}
-	return h.saveSafeguards(all)
+	status, err := management.Status(ctx)
+	if err != nil {
+		return err
+	}
+	return h.saveSafeguards(all, status.Header.Revision)
 }
 
-func (h Host) saveSafeguards(all objects) error {
+func (h Host) saveSafeguards(all objects, revision int64) error {
 	losses, err := h.lossesIn(all)
 	if err != nil {
 		return err
@@ -74,7 +80,7 @@ func (h Host) saveSafeguards(all objects) error {
 			specs[key] = spec
 		}
 	}
-	return atomicfile.WriteJSON(h.safeguardsFile(), safeguards{safeguardsFormat, losses, access, specs})
+	return atomicfile.WriteJSON(h.safeguardsFile(), safeguards{safeguardsFormat, revision, losses, access, specs})
 }
 
 func (h Host) readSafeguards() (s safeguards, err error) {

@@ -108,13 +108,15 @@ func TestAnInstallationIsRestoredIntoAnother(t *testing.T) {
 		projects := &project.Reconciler{Records: &records.Records{Client: i.admin, Fresh: i.admin}, Installation: i.id.ID}
 		succeed(t, i.admin.Create(ctx, &v1.Project{ObjectMeta: metav1.ObjectMeta{Name: "shop"}}))
 		_, err := projects.Reconcile(ctx, request("", "shop"))
-		shop, web := &corev1.Namespace{}, &v1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}}
+		shop, web := &corev1.Namespace{}, &v1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}, Spec: v1.ClusterSpec{Version: "1.34"}}
 		succeed(t, err, i.admin.Get(ctx, client.ObjectKey{Name: "shop"}, shop))
 		metav1.SetMetaDataAnnotation(&shop.ObjectMeta, "wetdock.io/load-balancer-type", "internal")
 		succeed(t, i.admin.Update(ctx, shop), projects.Grant(ctx, "shop", wire.Member{User: "ann", Role: people.Admin}))
 		succeed(t, i.admin.DeleteAllOf(ctx, &corev1.ResourceQuota{}, client.InNamespace("shop"))) // No controller fills in its status.
-		rig.Poll(t, func() error { return client.IgnoreAlreadyExists(i.admin.Create(ctx, web)) })
-		web.Status.ID, web.Status.Endpoint = clusterID, "https://web"
+		rig.Poll(t, func() error {
+			return client.IgnoreAlreadyExists(i.admin.Create(ctx, web, client.FieldOwner("its-file")))
+		})
+		web.Status.ID, web.Status.Endpoint, web.Status.ObservedGeneration = clusterID, "https://web", 1
 		succeed(t, i.admin.Status().Update(ctx, web), i.own.SaveKeys(ctx, clusterID, records.StoredKeys{Keys: clusterKeys}),
 			i.admin.Create(ctx, secret("shop", "pull-hub")), i.admin.Create(ctx, foreign[0].DeepCopy()), i.admin.Create(ctx, foreign[1].DeepCopy()))
 
@@ -161,6 +163,7 @@ func TestAnInstallationIsRestoredIntoAnother(t *testing.T) {
 		"the project's Secret": login.Username == "ann",
 		"the annotation":       shop.Annotations["wetdock.io/load-balancer-type"] == "internal",
 		"the cluster":          web.Status.ID == clusterID && web.Status.Operation() != nil && web.Status.Operation().Type == v1.OperationRestore,
+		"its field manager":    slices.ContainsFunc(web.ManagedFields, func(f metav1.ManagedFieldsEntry) bool { return f.Manager == "its-file" }),
 		"the cluster's keys":   plane.SameKeys(keys.Keys, clusterKeys),
 		"the schedule":         settings.Management == wire.BackupPolicy{Schedule: "0 3 * * *", Keep: 5},
 	} {
