@@ -3,6 +3,7 @@ package capacity
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"syscall"
 
 	"github.com/wetdock/wetdock/internal/disk"
@@ -31,6 +32,18 @@ func PreallocateEtcds(h home.Home, managementID string) error {
 		if dir := h.PlaneData(plane.Name()); plane.Name() != managementID && disk.CheckRoom(dir) == nil {
 			err = errors.Join(err, disk.Preallocate(dir, etcdDatabase, clusterGrowth))
 		}
+	}
+	return err
+}
+
+// largeEtcd is more than an etcd takes that holds few, small objects. Most of that is its write-ahead log.
+const largeEtcd = 512 << 20
+
+// CheckEtcdGrowth fails with a *ReserveError if the disk's reserve is in use, and this control plane's etcd is large.
+func CheckEtcdGrowth(h home.Home, id string) error {
+	err := CheckDisk(h, 0)
+	if err == nil || disk.Usage(filepath.Join(h.PlaneData(id), "etcd")) < largeEtcd {
+		return nil
 	}
 	return err
 }

@@ -9,18 +9,20 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/capacity"
+	"github.com/wetdock/wetdock/internal/condition"
 )
 
 // startupTime is how long a control plane or a machine may take to show in the host's free memory and disk space.
 const startupTime = time.Minute
 
-// demandOf is what accepting a cluster's spec would start. A stopped cluster is checked when it starts.
+// demandOf is what accepting a cluster's spec would start. A stopped cluster is checked when it starts,
+// except for a new one from a backup, which runs until it is restored.
 func demandOf(c *v1.Cluster) capacity.Demand {
 	switch {
+	case c.Status.Accepted == nil && (!c.Spec.Stopped || c.Spec.RestoreFrom != ""):
+		return capacity.Demand{Planes: 1, Machines: int(c.Spec.Nodes)}
 	case c.Spec.Stopped || c.Status.Stopped:
 		return capacity.Demand{}
-	case c.Status.Accepted == nil:
-		return capacity.Demand{Planes: 1, Machines: int(c.Spec.Nodes)}
 	}
 	return capacity.Demand{Machines: int(max(c.Spec.Nodes-c.Status.Accepted.Nodes, 0))}
 }
@@ -28,7 +30,8 @@ func demandOf(c *v1.Cluster) capacity.Demand {
 // stillStarting is the part of a cluster that was admitted a moment ago, and does not run yet.
 func stillStarting(c *v1.Cluster, now time.Time) (d capacity.Demand) {
 	status := &c.Status
-	if status.Accepted == nil || status.Stopped || c.DeletionTimestamp != nil || meta.IsStatusConditionTrue(status.Conditions, v1.ConditionReady) {
+	// One whose Ready is only withdrawn, as after a restart of the service, still runs.
+	if status.Accepted == nil || status.Stopped || c.DeletionTimestamp != nil || condition.Of(status.Conditions, v1.ConditionReady).LastDone() {
 		return d
 	}
 	recent := false
@@ -86,4 +89,12 @@ func (p *pass) holdStart(ctx context.Context, op *v1.Operation) bool {
 		halt(op, err.Error())
 	}
 	return err != nil
+}
+
+// checkEtcdGrowth keeps a tenant's large etcd out of the reserve, on a host where all etcds share one disk.
+func (r *Reconciler) checkEtcdGrowth(c *v1.Cluster) error {
+	if host, shared := r.Host.(interface{ CheckEtcdGrowth(clusterID string) error }); shared && c.Namespace != v1.DefaultProject {
+		return host.CheckEtcdGrowth(c.Status.ID)
+	}
+	return nil
 }

@@ -15,6 +15,8 @@ func TestWhatAClusterDemandsOfTheHost(t *testing.T) {
 	notReadyFor := func(d time.Duration) []metav1.Condition {
 		return []metav1.Condition{{Type: v1.ConditionReady, Status: metav1.ConditionFalse, LastTransitionTime: metav1.NewTime(now.Add(-d))}}
 	}
+	withdrawn := notReadyFor(time.Second)
+	withdrawn[0].Status = metav1.ConditionUnknown
 	start := []v1.Operation{{Type: v1.OperationStart, Outcome: v1.OutcomeRunning}}
 	none, whole := capacity.Demand{}, capacity.Demand{Planes: 1, Machines: 2}
 	for name, c := range map[string]struct {
@@ -28,11 +30,13 @@ func TestWhatAClusterDemandsOfTheHost(t *testing.T) {
 		"one node still starts": {
 			*two, v1.ClusterStatus{Accepted: two, Conditions: notReadyFor(time.Second), ReadyReplicas: 1, ReadyNodes: 1}, none, capacity.Demand{Machines: 1},
 		},
-		"broken for long":     {*two, v1.ClusterStatus{Accepted: two, Conditions: notReadyFor(time.Hour)}, none, none},
-		"scaled up":           {v1.ClusterSpec{Nodes: 5}, v1.ClusterStatus{Accepted: two}, capacity.Demand{Machines: 3}, none},
-		"scaled down":         {v1.ClusterSpec{Nodes: 1}, v1.ClusterStatus{Accepted: two}, none, none},
-		"stopped, and scaled": {v1.ClusterSpec{Nodes: 5, Stopped: true}, v1.ClusterStatus{Accepted: two, Stopped: true}, none, none},
-		"being started":       {*two, v1.ClusterStatus{Accepted: two, Conditions: notReadyFor(time.Hour), Operations: start}, none, whole},
+		"from a backup, and stopped":  {v1.ClusterSpec{Nodes: 2, Stopped: true, RestoreFrom: "b"}, v1.ClusterStatus{}, whole, none},
+		"after the service's restart": {*two, v1.ClusterStatus{Accepted: two, Conditions: withdrawn}, none, none},
+		"broken for long":             {*two, v1.ClusterStatus{Accepted: two, Conditions: notReadyFor(time.Hour)}, none, none},
+		"scaled up":                   {v1.ClusterSpec{Nodes: 5}, v1.ClusterStatus{Accepted: two}, capacity.Demand{Machines: 3}, none},
+		"scaled down":                 {v1.ClusterSpec{Nodes: 1}, v1.ClusterStatus{Accepted: two}, none, none},
+		"stopped, and scaled":         {v1.ClusterSpec{Nodes: 5, Stopped: true}, v1.ClusterStatus{Accepted: two, Stopped: true}, none, none},
+		"being started":               {*two, v1.ClusterStatus{Accepted: two, Conditions: notReadyFor(time.Hour), Operations: start}, none, whole},
 	} {
 		cluster := &v1.Cluster{Spec: c.spec, Status: c.status}
 		if wanted, starting := demandOf(cluster), stillStarting(cluster, now); wanted != c.wanted || starting != c.starting {

@@ -22,8 +22,8 @@ import (
 
 const (
 	quotaPolicyName        = "wetdock-etcd-full"
-	quotaPolicyDescription = "Refuses new objects while the cluster's etcd is over its quota, which leaves space to delete some. " +
-		"It goes by itself once etcd is below the quota again."
+	quotaPolicyDescription = "Refuses new objects while the cluster's etcd is over its quota, or would grow into its host's reserve. " +
+		"Objects can still be deleted, and it goes by itself once there is space again."
 	// policyDelay bounds each wait for the API server. It acts on a changed policy after about a second.
 	policyDelay = 5 * time.Second
 )

@@ -25,7 +25,7 @@ spec:
       variables.isService || variables.user == 'system:apiserver' ||
       request.operation == 'UPDATE' && (variables.isController || variables.helpsDeletion)
     reason: Forbidden
-    message: "database space exceeded: the cluster's etcd has reached its quota; delete objects that you do not need, or raise spec.etcd.quota in the wetdock Cluster"
+    message: "database space exceeded: the cluster's etcd may not grow; delete objects that you do not need, or raise spec.etcd.quota (see wetdock cluster status)"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

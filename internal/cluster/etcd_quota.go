@@ -96,6 +96,11 @@ func (p *pass) enforceEtcdQuota(ctx context.Context, s etcd.Status, serving bool
 	var err error
 	switch decideEtcd(s, quota, *state, p.plane.Programs, time.Now()) {
 	case etcdHealthy:
+		if reserved := p.checkEtcdGrowth(p.cluster); reserved != nil && serving {
+			err = applyQuotaPolicy(ctx, p.guest)
+			step = condition.Pending(kind, reasonEtcdFull, "the cluster refuses new objects, since its etcd is large: "+reserved.Error())
+			break
+		}
 		// A restored backup may hold the policy too, so it is looked for whenever the control plane was not ready.
 		lifted := true
 		if serving && !condition.Of(p.cluster.Status.Conditions, kind).Done {

@@ -44,9 +44,3 @@ func ignoreMissing(err error) error {
 	}
 	return err
 }
-
-// Same reports whether two paths are known to be on one file system.
-func Same(a, b string) bool {
-	var first, second unix.Stat_t
-	return unix.Stat(a, &first) == nil && unix.Stat(b, &second) == nil && first.Dev == second.Dev
-}

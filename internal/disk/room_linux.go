@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 )
@@ -29,6 +30,25 @@ func Free(path string) (int64, error) {
 		return 0, nil
 	}
 	return int64(stat.Bavail) * stat.Frsize, nil
+}
+
+// Same reports whether two paths are known to be on one file system.
+func Same(a, b string) bool {
+	var first, second unix.Stat_t
+	return unix.Stat(a, &first) == nil && unix.Stat(b, &second) == nil && first.Dev == second.Dev
+}
+
+// Usage adds up the sizes of the files below dir, in bytes. It follows no link, and skips what it cannot read.
+func Usage(dir string) (total int64) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.Type().IsRegular() {
+			if info, err := entry.Info(); err == nil {
+				total += info.Size()
+			}
+		}
+		return nil
+	})
+	return total
 }
 
 // CheckRoom fails only if the disk that holds path is known to be full. Its message stays the same while it is.

@@ -187,6 +187,25 @@ func TestDefaultReserveAndFullDisk(t *testing.T) {
 		must(t, s.allSay(kstatus.CurrentStatus))
 	})
 
+	t.Run("a tenant's large etcd", func(t *testing.T) {
+		s.Wetdock.Run(t, "project", "create", "shop")
+		tenant := s.Wetdock.With("--project", "shop", "cluster")
+		tenant.Run(t, "create", "big")
+		defer tenant.Run(t, "delete", "big", "--yes", "--force")
+		kubectl := s.KubectlWith(t, tenant.Run(t, "kubeconfig", "big"))
+		write := func() rig.Result { return kubectl.Try("create", "configmap", "new-"+wire.NewID()) }
+		// A sparse file stands for a long write-ahead log.
+		id := s.management.Run(t, "get", "cluster", "big", "-n", "shop", "-o", "jsonpath={.status.id}")
+		s.sh(t, "truncate -s 1G %s/planes/%s/data/etcd/ballast", s.disk, id)
+		s.leaveFree(t, 700)
+		eventually(t, func() error {
+			return errors.Join(failed(write(), "space exceeded"), printed(tenant.Try("status", "big"), "refuses new objects.*reserved for the running clusters"))
+		})
+		s.kubectl.Run(t, "create", "configmap", "unharmed")
+		s.leaveFree(t, 1600)
+		eventually(t, func() error { return write().Err })
+	})
+
 	t.Run("the reserve of memory", func(t *testing.T) {
 		const why = "too little free memory.* reserved for the running clusters; stop or delete a cluster"
 		s.sh(t, "mount --bind %s /proc/meminfo", s.WriteFile(t, "MemTotal: 4194304 kB\nMemAvailable: 409600 kB\n"))
@@ -216,7 +235,7 @@ func TestDefaultReserveAndFullDisk(t *testing.T) {
 			}
 		})
 		eventually(t, func() error {
-			return printed(s.Env.Try("sh", "-c", `test ! -e "$0/host/reserve" && df -k --output=avail "$0"`, s.disk), `Avail\s+0$`)
+			return printed(s.Env.Try("sh", "-c", `test ! -e "$0/host/reserve" && df -k --output=avail "$0"`, s.disk), `Avail\s+0\s`)
 		})
 		// These make the management API's database grow.
 		for i := range 4 {

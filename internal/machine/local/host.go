@@ -62,6 +62,11 @@ func (h *Host) CheckCapacity(wanted, starting capacity.Demand) error {
 	return capacity.Check(h.Home, wanted, starting)
 }
 
+// CheckEtcdGrowth tells why a cluster's etcd must not grow.
+func (h *Host) CheckEtcdGrowth(clusterID string) error {
+	return capacity.CheckEtcdGrowth(h.Home, clusterID)
+}
+
 // RaiseLimits makes room in the kernel for the machines that exist, and one more.
 func (h *Host) RaiseLimits() error {
 	machines, _ := os.ReadDir(h.Home.Machines()) // There is no folder before the first.
