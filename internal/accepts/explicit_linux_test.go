@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wetdock/wetdock/internal/netns"
 	"github.com/wetdock/wetdock/internal/nstest"
 )
 
@@ -105,5 +106,27 @@ func TestATranslatedPortIsOpenOnlyIfInputIs(t *testing.T) {
 				Rule{Chain: Forward, Out: "veth*", Source: netip.MustParsePrefix("10.244.0.0/16")})
 			expectConnection(t, client, "203.0.113.1:30080", c.want, f.Run("nft list ruleset"))
 		})
+	}
+}
+
+func TestWhichRulesDenyAPort(t *testing.T) {
+	const port = " -p tcp --dport 3306 -j "
+	for load, want := range map[string]bool{
+		likeUFW: false,
+		likeUFW + "iptables -A user" + port + "DROP":                                                   true,
+		likeUFW + "iptables -A user" + port + "ACCEPT; iptables -A after" + port + "skip":              false,
+		likeUFW + "iptables -A user -s 192.0.2.0/24" + port + "ACCEPT":                                 true,
+		"iptables -A INPUT -i eth0" + port + "DROP":                                                    true,
+		"iptables -A INPUT -s 192.0.2.9" + port + "DROP":                                               false,
+		"iptables -N bans; iptables -A bans -s 192.0.2.9 -j REJECT; iptables -A INPUT" + port + "bans": false,
+		nftInput("iifname eth0 tcp dport 3306 drop"):                                                   true,
+		nftInput("ip saddr 192.0.2.9 tcp dport 3306 drop"):                                             false,
+	} {
+		f := newFixture(t)
+		f.Run("%s", load)
+		var got bool
+		if err := netns.Do(f.Path(), func() error { got = f.keeper.Denied(t.Context())("tcp", 3306); return nil }); err != nil || got != want {
+			t.Errorf("denied: %t, %v; want %t, with:\n%s", got, err, want, load)
+		}
 	}
 }

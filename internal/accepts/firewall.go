@@ -48,6 +48,8 @@ type entry struct {
 	ports     []portRange // destinations; none is all
 	// selects is set by any other condition, such as an address or a link, and excepts by one that is negated.
 	selects, excepts bool
+	// bans is set by a condition that may single out senders: any but a link or a destination.
+	bans bool
 }
 
 type portRange struct{ first, last uint16 }
@@ -169,9 +171,11 @@ func (f *firewall) manages(r Rule) bool {
 	return f.hasInputEntry(func(e entry) bool { return e.namesPort(r) && e.verdict != noVerdict && !f.onlyDrops(e) })
 }
 
-// denies reports whether an explicit rule closes r's port to strangers.
+// denies reports whether r's port is closed to strangers, and an explicit rule names it: one that drops, or one that
+// admits only some. A ban on a few senders does not count.
 func (f *firewall) denies(r Rule) bool {
-	return f.hasInputEntry(func(e entry) bool { return e.namesPort(r) && !e.selects && f.onlyDrops(e) }) && f.closes(r)
+	return f.hasInputEntry(func(e entry) bool { return e.namesPort(r) && e.verdict != noVerdict }) &&
+		f.closes(r, func(e entry) bool { return !e.bans && f.onlyDrops(e) })
 }
 
 func (f *firewall) hasInputEntry(match func(entry) bool) bool {
@@ -188,13 +192,13 @@ func (f *firewall) hasInputEntry(match func(entry) bool) bool {
 }
 
 // closes reports whether an IPv4 stranger could not connect to a program on r's port, or on any port if r has none.
-// A drop that names the port counts whatever its other conditions are.
-func (f *firewall) closes(r Rule) bool {
+// Of the entries that name the port, those that stops picks count whatever their other conditions are.
+func (f *firewall) closes(r Rule, stops func(entry) bool) bool {
 	var judge func(chain string) verdict
 	judge = func(chain string) verdict {
 		for _, e := range f.chains[chain] {
 			switch {
-			case e.namesPort(r) && f.mayDrop(e):
+			case e.namesPort(r) && stops(e):
 				return drop
 			case e.selects || !e.fitsPort(r) || e.excepts && !f.onlyDrops(e):
 			case e.target != "":
@@ -219,7 +223,7 @@ func (f *firewall) closes(r Rule) bool {
 // permitted leaves out the rules that would open to the network what one of the firewalls keeps from it.
 func permitted(rules []Rule, firewalls []*firewall) []Rule {
 	closed := func(r Rule) bool {
-		return slices.ContainsFunc(firewalls, func(f *firewall) bool { return f.closes(r) })
+		return slices.ContainsFunc(firewalls, func(f *firewall) bool { return f.closes(r, f.mayDrop) })
 	}
 	closedByDefault := closed(Rule{Protocol: "tcp"})
 	return slices.DeleteFunc(slices.Clone(rules), func(r Rule) bool {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -109,49 +108,12 @@ func managedInZones(ctx context.Context, r Rule, zones []string, own []zoneEntry
 			return false, err
 		}
 		for _, found := range richAccept.FindAllStringSubmatch(rich, -1) {
-			if (entry{ports: parsePorts(strings.ReplaceAll(found[1], "-", ":")), protocols: found[2:]}).namesPort(r) {
+			if (entry{ports: parsePorts(strings.ReplaceAll(found[2], "-", ":")), protocols: found[3:]}).namesPort(r) {
 				return true, nil
 			}
 		}
 	}
 	return false, nil
-}
-
-var (
-	richAccept = regexp.MustCompile(` port port="([\d-]+)" protocol="(\w+)".* accept`)
-	zonePort   = regexp.MustCompile(`(\d+(?:-\d+)?)/(tcp|udp|sctp)`)
-)
-
-// Firewalld says whether firewalld guards the host. It then admits all that comes by the links that rules name.
-type Firewalld struct {
-	Loaded bool
-	// Open lists the ports of the default zone.
-	Open []ZonePorts
-}
-
-// ZonePorts is a port such as "9100", or a range such as "8000-8100".
-type ZonePorts struct{ Protocol, Ports string }
-
-// Firewalld asks it only after its table has changed. If it does not answer, no port counts as open, and Ensure tells why.
-func (k *Keeper) Firewalld(ctx context.Context) Firewalld {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	fingerprint, err := nft.Fingerprint(firewalldTable)
-	if err != nil || fingerprint == k.zoneRead {
-		return k.zone
-	}
-	k.zone = Firewalld{Loaded: fingerprint != ""}
-	if k.zone.Loaded {
-		ports, err := run(ctx, "", "firewall-cmd", "--list-ports")
-		if err != nil {
-			return k.zone
-		}
-		for _, found := range zonePort.FindAllStringSubmatch(ports, -1) {
-			k.zone.Open = append(k.zone.Open, ZonePorts{Protocol: found[2], Ports: found[1]})
-		}
-	}
-	k.zoneRead = fingerprint
-	return k.zone
 }
 
 // zoneEntries comes as near to rules as firewalld allows at run time, where no zone or policy can be made:

@@ -1,8 +1,10 @@
 package accepts
 
 import (
+	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,6 +22,9 @@ case $1$2 in
 --get-default-zone) echo public ;;
 --get-active-zones) printf 'home\n  interfaces: eth1\npublic (default)\n  interfaces: eth0\ntrusted\n' ;;
 --list-ports) echo 9100/tcp 8000-8100/udp ;;
+--list-services) echo nfs ;;
+--info-service=nfs) printf 'nfs\n  ports: 2049/tcp\n  source-ports: 1/udp\n' ;;
+--zone=trusted--list-sources) echo 10.208.4.2 ipset:friends ;;
 *--list-rich-rules) cat rich 2>/dev/null || true ;;
 *--query-*) test -e "$entry" ;;
 *--add-*) touch "$entry" ;;
@@ -68,12 +73,18 @@ func TestFirewalld(t *testing.T) {
 	expect(operators, "home port=7443_tcp", "trusted interface=wdabc+")
 
 	reload()
+	f.Run(`printf '%%s\n' >%s/rich 'rule family="ipv4" source address="10.244.0.0/16" port port="9200" protocol="tcp" accept' \
+		'rule source ipset="friends" port port="9300" protocol="tcp" accept' 'rule port port="9400" protocol="tcp" reject'`, dir)
 	var zone Firewalld
 	if err := netns.Do(f.Path(), func() error { zone = f.keeper.Firewalld(t.Context()); return nil }); err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(Firewalld{true, []ZonePorts{{"tcp", "9100"}, {"udp", "8000-8100"}}}, zone); diff != "" {
-		t.Error(diff)
+	want := []Opening{
+		{Protocol: "tcp", Ports: "9100"}, {Protocol: "udp", Ports: "8000-8100"}, {Protocol: "tcp", Ports: "2049"},
+		{Source: netip.MustParsePrefix("10.244.0.0/16"), Protocol: "tcp", Ports: "9200"}, {Source: netip.MustParsePrefix("10.208.4.2/32")},
+	}
+	if !zone.Loaded || !slices.Equal(zone.Open, want) {
+		t.Errorf("firewalld opens %v, want %v", zone, want)
 	}
 	f.ensure(sample...)
 	expect(operators, "trusted interface=wdabc+")

@@ -126,7 +126,8 @@ func (k *Keeper) firewalls(ctx context.Context, generation uint32) (all []*firew
 	return all, err
 }
 
-// Denied returns a test of whether the operator has closed a port of the host by an explicit rule. DNAT leads packets
+// Denied returns a test of whether the operator has closed a port of the host, or limited it, by an explicit rule.
+// DNAT leads packets
 // past such a rule, so the caller must leave that port closed itself. The test reads the firewalls when it is first
 // used, and leaves it to Ensure to report one that cannot be read.
 func (k *Keeper) Denied(ctx context.Context) func(protocol string, port uint16) bool {

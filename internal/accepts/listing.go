@@ -56,7 +56,7 @@ func (f *firewall) parseSpec(chain, spec string) entry {
 		case option == "--tcp-flags" && value == "FIN,SYN,RST,ACK" && words[i+2] == "SYN":
 		case option == "--dst-type" && value == "LOCAL":
 		default:
-			e.selects = true
+			e.selects, e.bans = true, e.bans || option != "-i" && option != "-d"
 		}
 	}
 	return e

@@ -84,7 +84,7 @@ func (t nftTable) parseRule(ctx context.Context, r *nftRule) (e entry, err error
 					e.ports = portsIn(s.Data)
 				}
 			default:
-				e.selects = true
+				e.selects, e.bans = true, true
 			}
 			if err != nil {
 				return e, err
@@ -119,13 +119,14 @@ func (t nftTable) parseMatch(ctx context.Context, e *entry, op string, left json
 		if p := field.Payload.Protocol; p != "" && p != "th" {
 			e.protocols = []string{p}
 		}
-		e.selects = e.selects || field.Payload.Field == "" || len(e.ports) == 0 || op != "=="
+		e.bans = e.bans || field.Payload.Field == ""
+		e.selects = e.selects || e.bans || len(e.ports) == 0 || op != "=="
 	case field.Meta.Key == "l4proto", field.Payload.Field == "protocol":
 		e.protocols = wordsIn(right)
 		e.selects = e.selects || len(e.protocols) == 0
 	case field.Ct.Key == "state" && slices.Contains(wordsIn(right), "new"):
 	default:
-		e.selects = true
+		e.selects, e.bans = true, e.bans || !strings.HasPrefix(field.Meta.Key, "iif") && field.Payload.Field != "daddr"
 	}
 	return nil
 }

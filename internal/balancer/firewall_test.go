@@ -3,6 +3,7 @@ package balancer
 import (
 	"net/netip"
 	"slices"
+	"strings"
 	"testing"
 
 	"go4.org/netipx"
@@ -117,5 +118,18 @@ func TestTheBuiltInPoolAdmitsNoLink(t *testing.T) {
 		if s.Internal != network.Contains(s.Address) || len(s.Via) > 0 {
 			t.Errorf("%s is limited to the host: %v, and the links %v", s.Address, s.Internal, s.Via)
 		}
+	}
+}
+
+func TestAPortThatTheHostsFirewallDeniesIsRefused(t *testing.T) {
+	host := theHost
+	host.Denied = func(_ string, port uint16) bool { return port == 3306 }
+	ps := acceptedPools(newWorld().Pools)
+	b, own := newBook(ps, host, network, nil), host.Addresses[0].Address.Addr()
+	if why := b.obstacle(owner{}, ps.named("own"), own, v1.Port{Port: 3306}); !why.is(reasonPortHeld) || !strings.Contains(why.message, "host's firewall") {
+		t.Errorf("on the host's address: %v", why)
+	}
+	if why := b.obstacle(owner{}, ps.named("public"), netip.MustParseAddr("198.51.100.1"), v1.Port{Port: 3306}); why != nil {
+		t.Errorf("on another address: %v", why)
 	}
 }

@@ -30,14 +30,13 @@ func (t target) key() string {
 }
 
 // translations leads each published address and port to its virtual service. The host keeps its own ports,
-// and those that its firewall denies. Of two claims, which the allocator never makes, the first wins.
-func (c Config) translations(h Host, denied func(protocol string, port uint16) bool) map[target]netip.Addr {
+// and of two claims, which the allocator never makes, the first wins.
+func (c Config) translations(h Host) map[target]netip.Addr {
 	all := make(map[target]netip.Addr, len(c.Services))
 	for _, s := range c.Services {
 		for _, p := range s.Ports {
 			published, arrives := target{s.Address, p.Port}, target{s.Arrives(), p.Port}
-			kept := h.Keeps(s.Arrives(), p.Port) || h.Owns(s.Arrives()) && denied(p.protocol(), p.Number)
-			if !kept && !all[published].IsValid() && !all[arrives].IsValid() {
+			if !h.Keeps(s.Arrives(), p.Port) && !all[published].IsValid() && !all[arrives].IsValid() {
 				all[published], all[arrives] = s.Virtual, s.Virtual
 			}
 		}

@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/vishvananda/netlink"
 	"go4.org/netipx"
@@ -35,12 +37,12 @@ type record struct {
 
 // Edge keeps one service's rules on the host, which is the network namespace of the calling thread.
 type Edge struct {
-	dir string
+	dir     string
+	accepts atomic.Pointer[accepts.Keeper]
 
-	mu      sync.Mutex // held for a whole Ensure or Remove
-	accepts *accepts.Keeper
-	rules   nft.Keeper
-	udp     map[target]netip.Addr // the translations that all UDP flows follow
+	mu    sync.Mutex // held for a whole Ensure or Remove
+	rules nft.Keeper
+	udp   map[target]netip.Addr // the translations that all UDP flows follow
 }
 
 // New makes an Edge that keeps its records in recordDir.
@@ -74,7 +76,8 @@ func (e *Edge) ensure(ctx context.Context, c Config, r record) error {
 	if err := errors.Join(errContainers, errHost, errForwarding); err != nil {
 		return err
 	}
-	announcements, translations := c.announcements(host), c.translations(host, e.keeper(c.ServiceID).Denied(ctx))
+	host.Denied = e.keeper(c.ServiceID).Denied(ctx)
+	announcements, translations := c.announcements(host), c.translations(host)
 	r.Version, r.ServiceID, r.Network, r.Forwarding = recordVersion, c.ServiceID, c.Network, before
 	if err := r.intend(announcements); err != nil {
 		return err
@@ -102,6 +105,13 @@ func (e *Edge) ensure(ctx context.Context, c Config, r record) error {
 		e.forgetStaleFlows(c, translations, repaired))
 }
 
+// Survey is the function Survey, with the ports that the host's firewall denies.
+func (e *Edge) Survey(ctx context.Context, serviceID string, pooled []netipx.IPRange) (Host, error) {
+	host, err := Survey(serviceID, pooled)
+	host.Denied = e.keeper(serviceID).Denied(ctx)
+	return host, err
+}
+
 // Loaded tells whether the host has a service's rules, as it does when only the service has restarted.
 func Loaded(serviceID string) (bool, error) {
 	rules, err := nft.Rules(tablePrefix + serviceID)
@@ -123,7 +133,7 @@ func (e *Edge) remove(ctx context.Context, r record) error {
 	if err := e.keeper(r.ServiceID).Remove(ctx); err != nil {
 		return err
 	}
-	e.accepts = nil
+	e.accepts.Store(nil)
 	if err := errors.Join(r.announce(nil), removeRoutes(r.ServiceID)); err != nil {
 		return err
 	}
@@ -140,10 +150,9 @@ func (e *Edge) remove(ctx context.Context, r record) error {
 }
 
 func (e *Edge) keeper(serviceID string) *accepts.Keeper {
-	if e.accepts == nil {
-		e.accepts = accepts.New(e.dir, serviceID)
-	}
-	return e.accepts
+	fresh := accepts.New(e.dir, serviceID)
+	e.accepts.CompareAndSwap(nil, fresh)
+	return cmp.Or(e.accepts.Load(), fresh)
 }
 
 func (e *Edge) recordPath() string { return filepath.Join(e.dir, "edge.json") }

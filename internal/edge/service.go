@@ -78,6 +78,8 @@ type Host struct {
 	Gateways  []netip.Addr
 	// Listeners are those on a pooled address of the host, or on all.
 	Listeners []Listener
+	// Denied, if set, reports whether the host's firewall closes or limits a port by an explicit rule.
+	Denied func(protocol string, port uint16) bool `json:"-"`
 }
 
 // LinkAddress is an address of the host, with the length of its link's network.
@@ -100,9 +102,14 @@ func (h Host) Owns(addr netip.Addr) bool {
 // ssh is spared even while nothing listens there, since a restart of sshd must not lock the operator out.
 var ssh = Port{Number: 22}
 
+// Denies reports whether a load balancer on this port of addr would bypass a rule of the host's firewall.
+func (h Host) Denies(addr netip.Addr, port Port) bool {
+	return h.Denied != nil && h.Owns(addr) && h.Denied(port.protocol(), port.Number)
+}
+
 // Keeps tells whether a port of addr belongs to the host, so that no load balancer may have it.
 func (h Host) Keeps(addr netip.Addr, port Port) bool {
-	return h.Owns(addr) && (port == ssh || slices.ContainsFunc(h.Listeners, func(l Listener) bool {
+	return h.Owns(addr) && (port == ssh || h.Denies(addr, port) || slices.ContainsFunc(h.Listeners, func(l Listener) bool {
 		return l.Port == port && (l.Address == addr || l.Address.IsUnspecified())
 	}))
 }

@@ -68,14 +68,21 @@ func (c Config) accepts(ports nodePorts) (rules []accepts.Rule) {
 }
 
 // hostPortsChain does what accepts cannot under firewalld, which trusts a link wholly or not at all: pods and peers
-// reach the node's own ports, and those that the operator has opened in the default zone.
+// reach the node's own ports, and those that the operator has opened to them.
 func (c Config) hostPortsChain(firewalld accepts.Firewalld) nft.Chain {
 	rules := []string{`iifname "lo" accept`, "ct status dnat accept", "tcp dport @health_check_ports accept"}
 	for _, l := range listeners {
 		rules = append(rules, fmt.Sprintf("%s dport %d accept", l.protocol, l.port))
 	}
-	for _, p := range firewalld.Open {
-		rules = append(rules, fmt.Sprintf("%s dport %s accept", p.Protocol, p.Ports))
+	for _, o := range firewalld.Open {
+		rule := "accept"
+		if o.Protocol != "" {
+			rule = fmt.Sprintf("%s dport %s %s", o.Protocol, o.Ports, rule)
+		}
+		if o.Source.IsValid() {
+			rule = fmt.Sprintf("ip saddr %v %s", o.Source, rule)
+		}
+		rules = append(rules, rule)
 	}
 	rules = append(rules, fmt.Sprintf("ip saddr %s meta l4proto != icmp ct direction original goto refuse", c.cluster()))
 	return nft.Chain{Name: "host_ports", Hook: "filter hook input priority filter", Rules: rules}

@@ -112,7 +112,9 @@ func TestUnderFirewalldPodsReachOnlyOpenPorts(t *testing.T) {
 	c.up()
 	pod := a.pod()
 	a.stop()
-	table := a.config.table(nodePorts{}, accepts.Firewalld{Loaded: true, Open: []accepts.ZonePorts{{Protocol: "tcp", Ports: "9100-9110"}}})
+	table := a.config.table(nodePorts{}, accepts.Firewalld{Loaded: true, Open: []accepts.Opening{
+		{Source: a.config.ClusterPodRange, Protocol: "tcp", Ports: "9100-9110"}, {Source: a.config.NodeRange},
+	}})
 	if err := netns.Do(a.Path(), func() error { return table.Ensure(t.Context()) }); err != nil {
 		t.Fatal(err)
 	}

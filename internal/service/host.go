@@ -77,7 +77,9 @@ func (s *single) balancing(p *parts, routers balancer.Routers) balancer.Config {
 	advertised, _ := netip.ParseAddrPort(s.Advertise) // A name is no address to pool.
 	return balancer.Config{
 		Routers: routers, SyncEdge: (&hostEdge{single: s, records: p.records}).sync, Advertised: advertised.Addr(), Main: mainAddress(s.Network),
-		Survey: func(_ context.Context, pooled []netipx.IPRange) (edge.Host, error) { return edge.Survey(s.ID, pooled) },
+		Survey: func(ctx context.Context, pooled []netipx.IPRange) (edge.Host, error) {
+			return s.edge.Survey(ctx, s.ID, pooled)
+		},
 	}
 }
 

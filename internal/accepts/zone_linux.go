@@ -1,0 +1,91 @@
+package accepts
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"regexp"
+	"strings"
+
+	"github.com/wetdock/wetdock/internal/nft"
+)
+
+// Firewalld says whether firewalld guards the host. It then admits all that comes by the links that rules name.
+type Firewalld struct {
+	Loaded bool
+	// Open is what the operator admits: the default zone's ports, services and rich rules, and trusted sources.
+	Open []Opening
+}
+
+// Opening admits a source to some ports. A zero Source is everyone, and without a Protocol every port is open.
+type Opening struct {
+	Source   netip.Prefix
+	Protocol string
+	Ports    string // such as "9100" or "8000-8100"
+}
+
+var (
+	richAccept = regexp.MustCompile(`(?m)^\s*rule(.*) port port="([\d-]+)" protocol="(tcp|udp|sctp)".* accept`)
+	richSource = regexp.MustCompile(` source address="([^"]*)"`)
+	zonePort   = regexp.MustCompile(`(\d+(?:-\d+)?)/(tcp|udp|sctp)`)
+	portsLine  = regexp.MustCompile(`(?m)^\s*ports:.*`)
+)
+
+// Firewalld asks it only after its table has changed. If it does not answer, nothing counts as open, and Ensure tells why.
+func (k *Keeper) Firewalld(ctx context.Context) Firewalld {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	fingerprint, err := nft.Fingerprint(firewalldTable)
+	if err != nil || fingerprint == k.zoneRead {
+		return k.zone
+	}
+	k.zone = Firewalld{Loaded: fingerprint != ""}
+	if k.zone.Loaded {
+		k.zone.Open, err = readOpenings(ctx)
+	}
+	if err == nil {
+		k.zoneRead = fingerprint
+	}
+	return k.zone
+}
+
+func readOpenings(ctx context.Context) (all []Opening, err error) {
+	ask := func(args ...string) string {
+		out, failure := run(ctx, "", "firewall-cmd", args...)
+		err = errors.Join(err, failure)
+		return out
+	}
+	ports := []string{ask("--list-ports")}
+	for service := range strings.FieldsSeq(ask("--list-services")) {
+		ports = append(ports, portsLine.FindString(ask("--info-service="+service)))
+	}
+	for _, found := range zonePort.FindAllStringSubmatch(strings.Join(ports, " "), -1) {
+		all = append(all, Opening{Protocol: found[2], Ports: found[1]})
+	}
+	for _, found := range richAccept.FindAllStringSubmatch(ask("--list-rich-rules"), -1) {
+		o := Opening{Protocol: found[3], Ports: found[2]}
+		if source := richSource.FindStringSubmatch(found[1]); source != nil {
+			o.Source = parseSource(source[1])
+		}
+		if o.Source.IsValid() || !strings.Contains(found[1], " source ") {
+			all = append(all, o)
+		}
+	}
+	for text := range strings.FieldsSeq(ask("--zone="+trustedZone, "--list-sources")) {
+		if source := parseSource(text); source.IsValid() {
+			all = append(all, Opening{Source: source})
+		}
+	}
+	return all, err
+}
+
+// parseSource is zero for all but an IPv4 address or network.
+func parseSource(text string) netip.Prefix {
+	if !strings.Contains(text, "/") {
+		text += "/32"
+	}
+	if p, err := netip.ParsePrefix(text); err == nil && p.Addr().Is4() {
+		return p.Masked()
+	}
+	return netip.Prefix{}
+}
