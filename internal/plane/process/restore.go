@@ -33,7 +33,8 @@ func (r *Runner) Stage(ctx context.Context, id string, s plane.Snapshot) error {
 	if errors.Join(unix.Stat(dir, &outer), unix.Stat(r.Home.PlaneData(id), &inner)) == nil && outer.Dev != inner.Dev {
 		return fmt.Errorf("%s is a mount of its own, so nothing can be moved into it; mount the folder above it instead", r.Home.PlaneData(id))
 	}
-	if err := capacity.CheckDisk(r.Home, 2*s.Size); err != nil {
+	// A copy for a last backup is gone in a moment, and a rebuild mends the service itself, so both may use the reserve.
+	if err := capacity.CheckDisk(r.Home, 2*s.Size); err != nil && !s.Own && id != r.ServiceID {
 		return err
 	}
 	return r.data(id).Stage(ctx, s, staging.Workshop{Programs: r.Home.Programs(), User: user})
