@@ -38,12 +38,12 @@ func (a *App) reachableFromHere(ctx context.Context, kubeconfig []byte, frontDoo
 	}
 	cluster.Server, cluster.TLSServerName = frontDoor, cmp.Or(cluster.TLSServerName, advertised.Hostname())
 	unchecked := fmt.Sprintf("could not check that other machines reach the cluster at %s, since this one does not (%v)", advertised.Host, unreachable)
-	if probeAPIServer(ctx, cluster) != nil {
-		a.report.warn(unchecked)
-		return kubeconfig, nil
+	if probeAPIServer(ctx, cluster) == nil {
+		a.report.warn(fmt.Sprintf("%s; your context uses %s instead, while tokens and printed kubeconfigs name the advertised address", unchecked, frontDoor))
+		return clientcmd.Write(*config)
 	}
-	a.report.warn(fmt.Sprintf("%s; your context uses %s instead, while tokens and printed kubeconfigs name the advertised address", unchecked, frontDoor))
-	return clientcmd.Write(*config)
+	a.report.warn(unchecked)
+	return kubeconfig, nil
 }
 
 // probeAPIServer connects as kubectl would, through any proxy, but with no credentials. The certificate shows whose answer it is.
