@@ -224,7 +224,9 @@ func (r *releasedHome) migrations(t *testing.T) {
 			}
 			return nil
 		})
-		must(t, printed(r.Wetdock.Try("backup", "schedule", "--management"), "hour"))
+		if next := rig.Get[struct{ Next time.Time }](t, r.Wetdock, "backup", "schedule", "--management").Next; next.IsZero() || time.Until(next) > time.Hour {
+			t.Errorf("the management data is next backed up at %v", next)
+		}
 		must(t, printed(r.Wetdock.Try("backup", "list", "--management"), `management-before-\S+ +management +upgrade +`+releasedMinor+`.* stored`))
 	})
 	t.Run("traffic between hosts is encrypted", func(t *testing.T) { r.awaitPaths(t, "relay", "ann bob") })
