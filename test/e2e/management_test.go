@@ -149,9 +149,8 @@ func TestDefaultOperatorsKubeconfigCanBeRevoked(t *testing.T) {
 // revokesOperator runs a rotation, and checks who is let in afterwards.
 func (h *host) revokesOperator(t *testing.T, origin string, rotate ...string) {
 	t.Helper()
-	h.Wetdock.Run(t, "project", "grant", "default", "alice", "--role", "viewer")
-	alice, thief := newLaptop(t, h.internet), newLaptop(t, h.net)
-	alice.wetdock.WithInput(h.Wetdock.Run(t, "invite", "alice")).Run(t, "login")
+	h.Wetdock.Run(t, "project", "create", tenantProject)
+	alice, thief := h.admit(t, "alice", "viewer"), newLaptop(t, h.net)
 
 	leaked := h.Wetdock.Run(t, "kubeconfig")
 	must(t, os.Mkdir(filepath.Join(thief.dir, "home"), 0o700))
@@ -174,6 +173,6 @@ func (h *host) revokesOperator(t *testing.T, origin string, rotate ...string) {
 
 	h.Management(t).Run(t, "get", "clusters")
 	h.Wetdock.Run(t, "invite", "bob")
-	must(t, printed(alice.wetdock.Try("project", "list"), "default +viewer"))
+	must(t, printed(alice.wetdock.Try("project", "list"), tenantProject+" +viewer"))
 	alice.wetdock.Run(t, "cluster", "list")
 }
