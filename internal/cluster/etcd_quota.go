@@ -26,8 +26,6 @@ const (
 	reasonEtcdFull = "EtcdFull"
 	// minEtcdHeadroom is the least that the limit is raised by. A large etcd gets a quarter of its quota.
 	minEtcdHeadroom = 32 << 20
-	// shrinkTime is the time that compacting and defragmenting get, since they often make restarting etcd needless.
-	shrinkTime = 3 * time.Second
 	// A restart of the controller manager is awaited for restartWait. It counts for restartValid, which leaves the
 	// kubelets time to report within the node controller's grace period of at least 40 s.
 	restartWait  = 10 * time.Second
@@ -40,7 +38,7 @@ const (
 	etcdHealthy            etcdAction = "healthy"
 	etcdWait               etcdAction = "wait"
 	etcdRestartControllers etcdAction = "restart the controllers"
-	etcdRaiseLimit         etcdAction = "raise the limit"
+	etcdMakeSpace          etcdAction = "make space"
 	etcdAllowWrites        etcdAction = "allow writes"
 	etcdRefuseNewObjects   etcdAction = "refuse new objects"
 	etcdRestoreLimit       etcdAction = "restore the limit"
@@ -66,10 +64,10 @@ func decideEtcd(s etcd.Status, quota int64, done v1.EtcdStatus, programs []super
 		return etcdExhausted
 	case sinceRestart > restartValid || sinceRestart < -restartValid:
 		return etcdRestartControllers
-	case s.Fits(s.Quota) && (!oldControllers || sinceRestart > restartWait):
+	case !s.Fits(s.Quota):
+		return etcdMakeSpace
+	case !oldControllers || sinceRestart > restartWait:
 		return etcdAllowWrites
-	case !s.Fits(s.Quota) && sinceRestart > shrinkTime:
-		return etcdRaiseLimit
 	}
 	return etcdWait
 }
@@ -112,8 +110,8 @@ func (p *pass) enforceEtcdQuota(ctx context.Context, s etcd.Status, serving bool
 	case etcdWait:
 	case etcdRestartControllers:
 		state.ControllersRestartedAt = metav1.Now().Rfc3339Copy()
-	case etcdRaiseLimit:
-		state.RaisedLimit = raisedLimit(s, quota)
+	case etcdMakeSpace:
+		err = p.makeSpace(ctx, quota)
 	case etcdRestoreLimit:
 		state.RaisedLimit = 0
 	case etcdAllowWrites:
@@ -143,6 +141,22 @@ func (p *pass) fullestMember(ctx context.Context, s etcd.Status) etcd.Status {
 		}
 	}
 	return s
+}
+
+// makeSpace raises the limit only if compacting and defragmenting are not enough, which spares etcd two restarts.
+func (p *pass) makeSpace(ctx context.Context, quota int64) error {
+	var errs []error
+	for _, member := range p.Runner.Copies(ctx, p.cluster.Status.ID) {
+		errs = append(errs, member.Etcd.Minimize(ctx, quota, member.Free))
+	}
+	s, err := p.Runner.Etcd(p.cluster.Status.ID).Status(ctx)
+	if err != nil {
+		return err // A large one is still being defragmented.
+	}
+	if s = p.fullestMember(ctx, s); !s.Fits(s.Quota) {
+		p.cluster.Status.Etcd.RaisedLimit = raisedLimit(s, quota)
+	}
+	return errors.Join(errs...)
 }
 
 // allowWrites clears etcd's alarm. With a raised limit, it does so for good only once the policy is in force,

@@ -24,12 +24,11 @@ func TestDecideEtcd(t *testing.T) {
 	}{
 		"nearly full":                          {false, 15, 16, 0, long, long, etcdHealthy},
 		"full":                                 {true, 16, 16, 0, long, long, etcdRestartControllers},
-		"full, and being defragmented":         {true, 16, 16, 0, 1, 0, etcdWait},
+		"full, with new controllers":           {true, 16, 16, 0, 1, 0, etcdMakeSpace},
 		"defragmenting has helped":             {true, 9, 16, 0, 2, 1, etcdAllowWrites},
 		"but the old controllers still run":    {true, 9, 16, 0, 2, long, etcdWait},
 		"or have started too long ago":         {true, 9, 16, 0, 60, 59, etcdRestartControllers},
 		"or their host's clock is behind":      {true, 9, 16, 0, 11, 20, etcdAllowWrites},
-		"defragmenting has not helped":         {true, 15, 16, 0, 4, 3, etcdRaiseLimit},
 		"etcd has not restarted yet":           {true, 15, 16, 48, 6, 5, etcdWait},
 		"etcd has its higher limit":            {true, 15, 48, 48, 12, 11, etcdAllowWrites},
 		"over the quota":                       {false, 17, 48, 48, long, long, etcdRefuseNewObjects},

@@ -43,6 +43,17 @@ func (c Client) Shrink(ctx context.Context, quota, diskFree int64) (Status, erro
 	return s, err
 }
 
+// Minimize is Shrink, and defragments a small database in any case: the figure of what is in use lags behind
+// a compaction, and counts pages that are half empty.
+func (c Client) Minimize(ctx context.Context, quota, diskFree int64) error {
+	const small = 256 << 20
+	s, err := c.Shrink(ctx, quota, diskFree)
+	if err != nil || s.Fits(quota) || s.Size > small || diskFree < s.Size+worthwhile {
+		return err
+	}
+	return c.Forget(ctx)
+}
+
 // Tend is Shrink, and then lets a full etcd take writes again if it fits its quota.
 func (c Client) Tend(ctx context.Context, diskFree int64) (Status, error) {
 	s, err := c.Shrink(ctx, 0, diskFree)
