@@ -168,7 +168,7 @@ func (h *host) revokesOperator(t *testing.T, origin string, rotate ...string) {
 	refused(t, h.KubectlWith(t, leaked).Try("get", "--raw", "/apis/wetdock.io/v1/clusters"), "You must be logged in")
 	refused(t, thief.wetdock.Try("cluster", "list"), "does not accept this client's credentials")
 	// The service's endpoint refuses in the handshake, and the client may see the closed connection before the alert.
-	refused(t, thief.wetdock.Try("invite", "mallory"), "does not accept this client's credentials|broken pipe|connection reset")
+	refused(t, thief.wetdock.Try("invite", "mallory"), "the service at .* does not (accept this client's credentials|answer)")
 	eventually(t, func() error { return matches(browser.Get(t, "/").Header.Get("Location"), "^/sign-in") })
 
 	h.Management(t).Run(t, "get", "clusters")
