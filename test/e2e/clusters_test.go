@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -61,10 +60,9 @@ func TestSecondCluster(t *testing.T) {
 	t.Run("scales, and a new node gets the loaded images", func(t *testing.T) {
 		h.Wetdock.Run(t, "cluster", "scale", "old", "--nodes", "2")
 		mentions(t, old.kubectl.Run(t, "get", "nodes"), `old-2 +Ready`)
-		old.start(t, pod("later", "", busyboxImage, old.claim(t, "doomed"), func(p *corev1.Pod) {
-			p.Spec.NodeSelector = map[string]string{corev1.LabelHostname: "old-2"} // Only the scheduler binds a claim.
-		}))
-		old.kubectl.Run(t, "delete", "pod/later")
+		// A node without volumes would go first.
+		old.start(t, old.user(t, "stays", "old-1"), old.user(t, "doomed", "old-2"))
+		old.kubectl.Run(t, "delete", "pod/doomed")
 		dir := old.machineDir(t, "old-2")
 		processes := rig.Family(inspect(t, dir).PID)
 
@@ -92,6 +90,8 @@ func TestSecondCluster(t *testing.T) {
 		if matches(records, `/old\b|`+strings.Join(ids, "|")) == nil {
 			t.Errorf("records are left:\n%s", records)
 		}
+		eventually(t, func() error { return printed(first.management.Try("get", "volumes", "-l", v1.ClusterLabel+"=old", "-o", "name"), "^$") })
+		same(t, "the machine's files", entries(t, filepath.Join(h.Home.Machines(), ids[1])), nil)
 		merged, err := os.ReadFile(h.Kubeconfig)
 		must(t, err)
 		if text := string(merged); strings.Contains(text, "wetdock-old") || !strings.Contains(text, "wetdock-dev") {
