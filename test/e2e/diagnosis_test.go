@@ -118,8 +118,14 @@ func TestDiagnosis(t *testing.T) {
 			t.Errorf("%q", text)
 		}
 		eventually(t, func() error {
-			return printed(c.kubectl.Try("describe", "deployment/crash"), `Warning +CrashLoop .* fatal: \*\*\* is wrong`)
+			return printed(c.kubectl.Try("describe", "deployment/crash"), `Warning +CrashLoop .* exits with code 7\. Remedy: See the whole log`)
 		})
+		for _, event := range c.warnings(t, "crash") {
+			if strings.Contains(event.Message, "is wrong") {
+				t.Errorf("an Event quotes the log: %s", event.Message)
+			}
+		}
+		mentions(t, doctor.Try("service/crash").Stdout, `fatal: \*\*\* is wrong`)
 		c.kubectl.Run(t, "delete", "deployment/crash", "service/crash", "--cascade=foreground")
 	})
 	t.Run("doctor finds each cause once", func(t *testing.T) {
