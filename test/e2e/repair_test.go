@@ -151,7 +151,7 @@ func (p *patient) losesRecords(t *testing.T) {
 	}
 	data, service := filepath.Join(p.disk, "planes", id, "data"), p.servicePID(t)
 
-	// The data goes under the running service, and etcd starts afresh.
+	// The data goes under the running service, and etcd does not start without it.
 	etcd := programPID(t, filepath.Join(p.Home.Planes(), id), "etcd")
 	suspend(t, etcd)
 	p.sh(t, "mv %s/etcd %s/copy", data, p.disk)
@@ -161,7 +161,7 @@ func (p *patient) losesRecords(t *testing.T) {
 	must(t, printed(p.exec("shell", "cat /data/note"), "kept"))
 
 	p.Wetdock.Run(t, "down")
-	p.sh(t, "rm -r %s/etcd", data)
+	p.sh(t, "test ! -e %s/etcd", data)
 	refused(t, p.Wetdock.Try("up"), says)
 
 	p.sh(t, "mv %s/copy %s/etcd", p.disk, data)
