@@ -109,17 +109,20 @@ func TestDefaultKeepsLocalVolumes(t *testing.T) {
 		waits(t)
 		c.reads(t, "doomed", "gate-2")
 	})
-	step("consent erases only what may be erased", func(t *testing.T) {
+	step("consent erases only what may be erased, and the replacement gets the rest", func(t *testing.T) {
+		id := c.machine(t, "gate-2").Spec.ID
 		c.management.Run(t, "annotate", "cluster/gate", v1.GiveUpVolumesAnnotation+"="+kept+","+doomed)
-		c.management.Run(t, "wait", "machine/gate.gate-2", "--for=delete", "--timeout=90s")
-		h.awaitReady(t, "gate")
-		same(t, "copies", []int{h.copies(kept), h.copies(doomed)}, []int{1, 0})
-		h.lists(t, kept+` .* Retain +Kept`)
-		eventually(t, func() error { return printed(c.kubectl.Try("events", "--for", "pvc/kept"), "VolumeKept") })
 		eventually(t, func() error { return printed(c.kubectl.Try("events", "--for", "pvc/doomed"), "VolumeLost") })
+		c.reads(t, "kept", "gate-2")
+		same(t, "copies", []int{h.copies(kept), h.copies(doomed)}, []int{1, 0})
+		same(t, "the old machine's files", entries(t, filepath.Join(h.Home.Machines(), id)), nil)
 		same(t, "the consent", h.status(t, "gate").Annotations[v1.GiveUpVolumesAnnotation], "")
 	})
-	step("a node of the same name gets a kept volume back", func(t *testing.T) {
+	step("a volume is kept with no node, and comes back with one", func(t *testing.T) {
+		refused(t, h.Wetdock.Try("cluster", "scale", "gate", "--nodes", "0"), "keeps their data.*default/kept on gate-2; add --yes")
+		h.Wetdock.Run(t, "cluster", "scale", "gate", "--nodes", "0", "--yes")
+		h.lists(t, kept+` .* Retain +Kept`)
+		eventually(t, func() error { return printed(c.kubectl.Try("events", "--for", "pvc/kept"), "VolumeKept") })
 		h.Wetdock.Run(t, "cluster", "scale", "gate", "--nodes", "2")
 		c.reads(t, "kept", "gate-2")
 		h.lists(t, kept+` .* Retain +Bound`)
