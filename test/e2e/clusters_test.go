@@ -90,7 +90,9 @@ func TestSecondCluster(t *testing.T) {
 		if matches(records, `/old\b|`+strings.Join(ids, "|")) == nil {
 			t.Errorf("records are left:\n%s", records)
 		}
-		eventually(t, func() error { return printed(first.management.Try("get", "volumes", "-l", v1.ClusterLabel+"=old", "-o", "name"), "^$") })
+		eventually(t, func() error {
+			return printed(first.management.Try("get", "volumes", "-l", v1.ClusterLabel+"=old", "-o", "name"), "^$")
+		})
 		same(t, "the machine's files", entries(t, filepath.Join(h.Home.Machines(), ids[1])), nil)
 		merged, err := os.ReadFile(h.Kubeconfig)
 		must(t, err)
