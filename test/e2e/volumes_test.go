@@ -146,7 +146,7 @@ func TestDefaultKeepsLocalVolumes(t *testing.T) {
 		c.management.Run(t, "delete", "cluster/gate")
 		h.Wetdock.Run(t, "gc", "--yes")
 		same(t, "copies", []int{h.copies(kept), h.copies(doomed)}, []int{1, 0})
-		h.lists(t, `^NAME.*\n`+kept+` +gate .* Kept .*$`)
+		h.lists(t, `^NAME.*\n`+kept+` +gate .* Kept .*\n$`)
 		h.Wetdock.Run(t, "volume", "delete", kept, "--yes")
 		same(t, "machines' directories", len(entries(t, h.Home.Machines())), 2)
 	})
@@ -181,7 +181,7 @@ func TestDefaultKeepsJoinedVolumes(t *testing.T) {
 
 	mentions(t, h.Wetdock.Try("cluster", "delete", "rented", "--yes").Stderr, "Kept: 1 volume")
 	eventually(t, func() error {
-		return printed(ann.env.Try("sh", "-c", "cd /var/lib/agent; echo * volumes/*"), "^volumes volumes/"+kept+"$")
+		return printed(ann.env.Try("sh", "-c", "cd /var/lib/agent; echo * volumes/*"), "^volumes volumes/"+kept+"\n$")
 	})
 	mentions(t, h.Wetdock.Run(t, "volume", "delete", kept, "--yes"), "run there: sudo wetdock volume delete "+kept)
 	must(t, printed(ann.env.Try("cat", "/var/lib/agent/volumes/"+kept+"/note"), "kept"))
