@@ -56,10 +56,8 @@ func (s Sandbox) stop(ctx context.Context, grace time.Duration) error {
 		if rec.Shape.Kind == Machine {
 			grace = max(grace, MachineGrace)
 		}
-		if err := rec.askToStop(); err != nil {
-			return err
-		}
-		if await(ctx, grace, gone) != nil && ctx.Err() != nil {
+		// It is asked again and again, since an init that is still setting itself up does not hear the signal.
+		if await(ctx, grace, func() bool { return gone() || rec.askToStop() != nil }) != nil && ctx.Err() != nil {
 			return ctx.Err()
 		}
 	}
