@@ -67,6 +67,8 @@ generate: .tools/controller-gen ## write the CRDs, the deep-copy methods and the
 	.tools/controller-gen object crd paths=./api/v1 output:crd:dir=api/v1/crds
 	go run ./hack/chart charts/wetdock/files
 
+# The linter's cache holds absolute paths, so one that checkouts share reports on the files of another.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/lint-cache
 lint: .tools/golangci-lint .tools/actionlint ## run the linters on code, tests and workflows
 	.tools/golangci-lint run ./...
 	go vet -tags $(TAGS) ./...
