@@ -127,14 +127,20 @@ func (c *Client) connect(ctx context.Context, _, _ string) (net.Conn, error) {
 	return conn, nil
 }
 
-func (c *Client) pod(ctx context.Context) (*corev1.Pod, error) {
+func (c *Client) pods(ctx context.Context) ([]corev1.Pod, error) {
 	var pods corev1.PodList
-	if err := c.api.List(ctx, &pods, client.InNamespace(installation.Namespace), client.MatchingLabels(installation.Labels(installation.Store))); err != nil {
+	err := c.api.List(ctx, &pods, client.InNamespace(installation.Namespace), client.MatchingLabels(installation.Labels(installation.Store)))
+	return pods.Items, err
+}
+
+func (c *Client) pod(ctx context.Context) (*corev1.Pod, error) {
+	pods, err := c.pods(ctx)
+	if err != nil {
 		return nil, err
 	}
-	err := fmt.Errorf("it has no pod; see kubectl get events -n %s", installation.Namespace)
-	for i := range pods.Items {
-		pod := &pods.Items[i]
+	err = fmt.Errorf("it has no pod; see kubectl get events -n %s", installation.Namespace)
+	for i := range pods {
+		pod := &pods[i]
 		fault := faultOf(pod)
 		if fault == "" {
 			return pod, nil

@@ -24,6 +24,7 @@ func (p part) args(name string) []string {
 }
 
 func (p part) Put(ctx context.Context, name string, write func(io.Writer) error) error {
+	p.client.awaitStart(ctx)
 	from, to := io.Pipe()
 	sent := make(chan error)
 	go func() {
@@ -41,6 +42,7 @@ func (p part) Put(ctx context.Context, name string, write func(io.Writer) error)
 }
 
 func (p part) Get(ctx context.Context, name string) (io.ReadCloser, int64, error) {
+	p.client.awaitStart(ctx)
 	return p.client.open(ctx, routeGet, p.args(name)...)
 }
 
@@ -53,6 +55,7 @@ func (p part) Rename(ctx context.Context, from, to string) error {
 }
 
 func (p part) List(ctx context.Context) (names []string, err error) {
+	p.client.awaitStart(ctx)
 	err = p.client.call(ctx, routeList, nil, &names, p.name)
 	return names, err
 }
