@@ -41,6 +41,9 @@ const (
 	ClusterLabel = "wetdock.io/cluster"
 	// ClusterIDLabel holds that cluster's id.
 	ClusterIDLabel = "wetdock.io/cluster-id"
+	// ManagedByLabel, with the value Manager, marks what wetdock puts into a cluster.
+	ManagedByLabel = "app.kubernetes.io/managed-by"
+	Manager        = "wetdock"
 	// ForceAnnotation, set to "true" on a Machine or a Cluster, makes its deletion skip the graceful waits.
 	ForceAnnotation = "wetdock.io/force"
 	// KubeconfigKey is where a cluster's kubeconfig Secret holds the file.

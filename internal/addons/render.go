@@ -125,7 +125,7 @@ func explained(document []byte, description string) (*unstructured.Unstructured,
 	err := add(map[string]string{revisionAnnotation: digest(string(document)+description) + " " + o.GetName()}, "metadata", "annotations")
 	for _, place := range places {
 		err = errors.Join(err,
-			add(map[string]string{guest.ManagedByLabel: guest.Manager}, append(place, "labels")...),
+			add(map[string]string{v1.ManagedByLabel: v1.Manager}, append(place, "labels")...),
 			add(map[string]string{guest.DescriptionAnnotation: description}, append(place, "annotations")...))
 	}
 	return o, err

@@ -77,7 +77,7 @@ func Sync(ctx context.Context, g *guest.Guest, s State) error {
 }
 
 func apply(ctx context.Context, g *guest.Guest, o *unstructured.Unstructured) error {
-	if err := g.Apply(ctx, client.ApplyConfigurationFromUnstructured(o), client.FieldOwner(guest.Manager), client.ForceOwnership); err != nil {
+	if err := g.Apply(ctx, client.ApplyConfigurationFromUnstructured(o), client.FieldOwner(v1.Manager), client.ForceOwnership); err != nil {
 		return fmt.Errorf("apply %s %s: %w", o.GetKind(), o.GetName(), err)
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/agent/node"
 	"github.com/wetdock/wetdock/internal/agent/podstop"
 	"github.com/wetdock/wetdock/internal/sandbox"
@@ -37,7 +38,7 @@ func (a *agent) stopPods(ctx context.Context) {
 		Socket: node.Socket, MaxGrace: sandbox.MaxPodGrace, Specs: a.listPods,
 		// Other pods may need DNS to their end, and the add-ons hold no data.
 		Spare: func(namespace string, labels map[string]string) bool {
-			return namespace == metav1.NamespaceSystem && labels["app.kubernetes.io/managed-by"] == "wetdock"
+			return namespace == metav1.NamespaceSystem && labels[v1.ManagedByLabel] == v1.Manager
 		},
 	})
 	if err != nil {

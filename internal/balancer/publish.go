@@ -18,7 +18,6 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/guest"
 )
 
 const (
@@ -144,7 +143,7 @@ func (p *pass) tellService(ctx context.Context, s *corev1.Service, v condition.S
 		ObjectMeta:     metav1.ObjectMeta{Namespace: s.Namespace, GenerateName: s.Name + "-"},
 		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Service", Namespace: s.Namespace, Name: s.Name, UID: s.UID},
 		Type:           kind, Reason: v.Reason, Message: v.Message,
-		Source: corev1.EventSource{Component: guest.Manager}, FirstTimestamp: metav1.Now(), LastTimestamp: metav1.Now(), Count: 1,
+		Source: corev1.EventSource{Component: v1.Manager}, FirstTimestamp: metav1.Now(), LastTimestamp: metav1.Now(), Count: 1,
 	})
 	return nil
 }

@@ -7,13 +7,14 @@ import (
 	"syscall"
 
 	"github.com/wetdock/wetdock/internal/disk"
+	"github.com/wetdock/wetdock/internal/etcd"
 	"github.com/wetdock/wetdock/internal/home"
 )
 
 const (
 	// etcdDatabase is in a control plane's data directory. It is a sparse file, and etcd exits when a write to it fails.
 	// etcd preallocates its write-ahead log by itself.
-	etcdDatabase = "etcd/member/snap/db"
+	etcdDatabase = "etcd/" + etcd.DatabaseFile
 	// How far each database can grow on a disk that has no free space at all.
 	managementGrowth = 32 << 20
 	clusterGrowth    = 8 << 20

@@ -42,7 +42,7 @@ func (a *App) createCluster(ctx context.Context, want *v1.Cluster, wait *waitFla
 	if err != nil {
 		return err
 	}
-	cluster, err := a.apply(ctx, c, nil, want, nil, false)
+	cluster, err := a.apply(ctx, c, nil, want, false)
 	if err != nil {
 		return err
 	}

@@ -102,7 +102,7 @@ func (a *App) setChannel(ctx context.Context, name string, o *channelOptions) er
 			return err
 		}
 	}
-	cluster, err := a.apply(ctx, c, old, want, nil, false)
+	cluster, err := a.apply(ctx, c, old, want, false)
 	if err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ func (a *App) encryptCluster(ctx context.Context, name string, off bool, wait *w
 	}
 	want := old.DeepCopy()
 	want.Spec.Network.AllowUnencryptedPaths = off
-	cluster, err := a.apply(ctx, c, old, want, nil, wait.yes)
+	cluster, err := a.apply(ctx, c, old, want, wait.yes)
 	if err == nil && !wait.noWait {
 		cluster, err = a.awaitReady(ctx, c, cluster, wait.timeout)
 	}

@@ -51,7 +51,7 @@ func (a *App) restrictCluster(ctx context.Context, name string, change bool, ran
 	if err == nil && change {
 		want := cluster.DeepCopy()
 		want.Spec.Network.APISourceRanges = ranges
-		if cluster, err = a.apply(ctx, c, cluster, want, nil, false); err == nil && !wait.noWait {
+		if cluster, err = a.apply(ctx, c, cluster, want, false); err == nil && !wait.noWait {
 			cluster, err = a.awaitReady(ctx, c, cluster, wait.timeout, "spec.network.apiSourceRanges")
 		}
 	}

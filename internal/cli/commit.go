@@ -40,9 +40,9 @@ func patchChange(c *client.Client, old, want *v1.Cluster) clusterChange {
 }
 
 // apply commits a command's change, which makes want of old.
-func (a *App) apply(ctx context.Context, c *client.Client, old, want *v1.Cluster, secrets []*corev1.Secret, yes bool) (*v1.Cluster, error) {
+func (a *App) apply(ctx context.Context, c *client.Client, old, want *v1.Cluster, yes bool) (*v1.Cluster, error) {
 	change := patchChange(c, old, want)
-	change.secrets, change.yes = secrets, yes
+	change.yes = yes
 	return a.commit(ctx, c, change)
 }
 

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/wire"
 )
@@ -42,9 +43,9 @@ func applyQuotaPolicy(ctx context.Context, g *guest.Guest) error {
 			return err
 		}
 		o.SetName(quotaPolicyName)
-		o.SetLabels(map[string]string{guest.ManagedByLabel: guest.Manager})
+		o.SetLabels(map[string]string{v1.ManagedByLabel: v1.Manager})
 		o.SetAnnotations(map[string]string{guest.DescriptionAnnotation: quotaPolicyDescription})
-		if err := g.Apply(ctx, client.ApplyConfigurationFromUnstructured(o), client.FieldOwner(guest.Manager), client.ForceOwnership); err != nil {
+		if err := g.Apply(ctx, client.ApplyConfigurationFromUnstructured(o), client.FieldOwner(v1.Manager), client.ForceOwnership); err != nil {
 			return err
 		}
 	}

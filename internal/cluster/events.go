@@ -61,7 +61,7 @@ func (p *pass) tell(ctx context.Context, before *v1.ClusterStatus) {
 		if n := announcement(c); p.rested(c, repeatAnnouncement, n) {
 			if all = append(all, n); p.guest != nil {
 				e := n.event(metav1.ObjectMeta{
-					Namespace: metav1.NamespaceDefault, Labels: map[string]string{guest.ManagedByLabel: guest.Manager},
+					Namespace: metav1.NamespaceDefault, Labels: map[string]string{v1.ManagedByLabel: v1.Manager},
 					Annotations: map[string]string{guest.DescriptionAnnotation: "Announces an upgrade. Nothing depends on this Event, and it expires."},
 				}, corev1.ObjectReference{APIVersion: "v1", Kind: "Service", Namespace: metav1.NamespaceDefault, Name: "kubernetes"})
 				post(ctx, p.guest, e)

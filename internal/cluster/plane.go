@@ -76,6 +76,7 @@ func (p *pass) describe(ctx context.Context) (d plane.Description, keys plane.Ke
 		return d, keys, err
 	}
 	d.Founded, d.Files[plane.VersionFile] = c.Status.Replicas > 0, []byte(cmp.Or(p.version, c.Status.Version)+"\n")
+	d.Files[plane.ProjectFile] = []byte(c.Namespace + "\n")
 	return d, keys, nil
 }
 

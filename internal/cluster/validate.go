@@ -90,7 +90,7 @@ func (f *faults) nodes(spec v1.ClusterSpec) {
 	for _, key := range slices.Sorted(maps.Keys(spec.NodeLabels)) {
 		at := specPath.Child("nodeLabels").Key(key)
 		pair(at, key, spec.NodeLabels[key])
-		if slices.Contains([]string{"kubernetes.io/hostname", "kubernetes.io/os", "kubernetes.io/arch", "app.kubernetes.io/managed-by"}, key) {
+		if slices.Contains([]string{"kubernetes.io/hostname", "kubernetes.io/os", "kubernetes.io/arch", v1.ManagedByLabel}, key) {
 			f.add(at, "each node has its own value for this label; remove it")
 		}
 	}

@@ -99,8 +99,7 @@ func outcomeOf(op v1.Operation) state {
 func toneOf(step condition.Step) tone {
 	failures := []string{
 		"ProgramFails", "CannotStart", "CannotScale", "Disconnected", "NoAnswer", "DiskFull", "EtcdFull", "EtcdDamaged", "Refused", "NoRoom",
-		"DataLost", "NoQuorum", "Blocked",
-		v1.ReasonNotAdmitted, v1.ReasonCannotRemove,
+		"NoQuorum", "Blocked", v1.ReasonDataLost, v1.ReasonNotAdmitted, v1.ReasonCannotRemove,
 	}
 	switch {
 	case step.Done:

@@ -18,6 +18,12 @@ import (
 // ErrRunning is ReadDir's answer while an etcd has the data open.
 var ErrRunning = errors.New("etcd is running")
 
+// Where etcd keeps its data, below its data directory.
+const (
+	DatabaseFile = "member/snap/db"
+	LogDir       = "member/wal"
+)
+
 // The database has an entry for each write. Its key is the revision, and its value an mvccpb.KeyValue.
 const (
 	revisionSize = 17
@@ -36,7 +42,7 @@ func ReadDir(dir string, folders ...string) (values map[string][]byte, revision 
 			err = fmt.Errorf("the database is damaged: %.200v", cause)
 		}
 	}()
-	db, err := bolt.Open(filepath.Join(dir, "member", "snap", "db"), 0, &bolt.Options{ReadOnly: true, Timeout: time.Millisecond})
+	db, err := bolt.Open(filepath.Join(dir, DatabaseFile), 0, &bolt.Options{ReadOnly: true, Timeout: time.Millisecond})
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, 0, ErrRunning
 	} else if err != nil {

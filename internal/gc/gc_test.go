@@ -177,7 +177,7 @@ func TestLostRecordsAreNotTakenForNoOwners(t *testing.T) {
 		if err := lose(w); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := w.Collect(t.Context(), Options{Doubtful: true}); !errors.Is(err, ErrLost) || !holdsData(w.Home, "clusteraaa") || idsIn(w.Home.Machines()) == nil {
+		if _, err := w.Collect(t.Context(), Options{Doubtful: true}); !errors.Is(err, ErrLost) || !holdsData(w.Home, "clusteraaa") || home.IDsIn(w.Home.Machines()) == nil {
 			t.Errorf("%s: got %v, or data is gone", name, err)
 		}
 	}

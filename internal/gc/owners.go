@@ -18,6 +18,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/edge"
+	"github.com/wetdock/wetdock/internal/etcd"
 	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/records"
 )
@@ -154,7 +155,7 @@ func CheckHome(h home.Home, serviceID string) error {
 	if planes := slices.DeleteFunc(clusterPlanes(h, serviceID), func(id string) bool { return !holdsData(h, id) }); len(planes) > 0 {
 		return lost(h, serviceID, planes)
 	}
-	if ManagementHasServed(h) || len(idsIn(h.Machines())) > 0 {
+	if ManagementHasServed(h) || len(home.IDsIn(h.Machines())) > 0 {
 		return fmt.Errorf("%w, so nothing is touched; if %s is a mount, mount it; or put back a copy of %s, or run wetdock backup rebuild; "+
 			"or delete all with wetdock down --purge", ErrLost, h.Planes(), h.PlaneData(serviceID))
 	}
@@ -162,12 +163,12 @@ func CheckHome(h home.Home, serviceID string) error {
 }
 
 func clusterPlanes(h home.Home, serviceID string) []string {
-	return slices.DeleteFunc(idsIn(h.Planes()), func(id string) bool { return id == serviceID })
+	return slices.DeleteFunc(home.IDsIn(h.Planes()), func(id string) bool { return id == serviceID })
 }
 
 // holdsData says yes when in doubt.
 func holdsData(h home.Home, planeID string) bool {
-	info, err := os.Stat(filepath.Join(h.PlaneData(planeID), "etcd", "member", "snap", "db"))
+	info, err := os.Stat(filepath.Join(h.PlaneData(planeID), "etcd", etcd.DatabaseFile))
 	return !os.IsNotExist(err) && (err != nil || info.Size() > 0)
 }
 

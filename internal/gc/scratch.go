@@ -20,7 +20,7 @@ var (
 // scratch lists the files that an earlier run of the service died in the middle of.
 func (c *Collector) scratch(clusters []v1.Cluster) []string {
 	paths := slices.Concat(HalfWritten(c.Home), filesIn(c.Home.Host(), halfWritten.MatchString))
-	for _, id := range idsIn(c.Home.Planes()) {
+	for _, id := range home.IDsIn(c.Home.Planes()) {
 		paths = append(paths, filesIn(filepath.Join(c.Home.Planes(), id, "files"), halfWritten.MatchString)...)
 	}
 	for i := range clusters {

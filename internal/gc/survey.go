@@ -20,6 +20,7 @@ import (
 	"github.com/wetdock/wetdock/internal/cgroup"
 	"github.com/wetdock/wetdock/internal/disk"
 	"github.com/wetdock/wetdock/internal/edge"
+	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/records"
 	"github.com/wetdock/wetdock/internal/sandbox"
 	"github.com/wetdock/wetdock/internal/volumes/ondisk"
@@ -96,7 +97,7 @@ func (c *Collector) folders() (things []thing) {
 	for _, parent := range []struct{ dir, kind string }{
 		{c.Home.Machines(), machine}, {c.Home.Routers(), cluster}, {c.Home.Images(), cluster}, {c.Home.Planes(), cluster},
 	} {
-		for _, id := range idsIn(parent.dir) {
+		for _, id := range home.IDsIn(parent.dir) {
 			dir := filepath.Join(parent.dir, id)
 			// Its sandbox is not asked to stop: in a copied folder, the record names another's processes.
 			name, remove := dir, func(context.Context) error { return disk.Erase(dir) }
@@ -122,17 +123,6 @@ func (c *Collector) folders() (things []thing) {
 		}
 	}
 	return things
-}
-
-// idsIn lists the folders in dir that are named as wetdock names its own.
-func idsIn(dir string) (ids []string) {
-	entries, _ := os.ReadDir(dir) // What cannot be seen is not removed.
-	for _, e := range entries {
-		if e.IsDir() && wire.IsID(e.Name()) {
-			ids = append(ids, e.Name())
-		}
-	}
-	return ids
 }
 
 // surveyRecords lists what only the records can tell of.

@@ -19,15 +19,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/ration"
 )
 
-// What marks and explains every object that wetdock puts into a cluster.
-const (
-	ManagedByLabel        = "app.kubernetes.io/managed-by"
-	Manager               = "wetdock"
-	DescriptionAnnotation = "kubernetes.io/description"
-)
+// DescriptionAnnotation explains every object that wetdock puts into a cluster.
+const DescriptionAnnotation = "kubernetes.io/description"
 
 const rbac = "rbac.authorization.k8s.io"
 
@@ -79,7 +76,7 @@ func newCache(config *rest.Config, httpClient *http.Client) (cache.Cache, error)
 	return cache.New(config, cache.Options{
 		HTTPClient: httpClient, Mapper: mapper(), ReaderFailOnMissingInformer: true, NewInformer: newInformer,
 		DefaultTransform:     cache.TransformStripManagedFields(),
-		DefaultLabelSelector: labels.SelectorFromSet(labels.Set{ManagedByLabel: Manager}),
+		DefaultLabelSelector: labels.SelectorFromSet(labels.Set{v1.ManagedByLabel: v1.Manager}),
 		ByObject:             map[client.Object]cache.ByObject{&corev1.Node{}: all, &corev1.PersistentVolumeClaim{}: all},
 	})
 }

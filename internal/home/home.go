@@ -4,6 +4,8 @@ package home
 import (
 	"os"
 	"path/filepath"
+
+	"github.com/wetdock/wetdock/internal/wire"
 )
 
 // Where the state lives when WETDOCK_HOME is not set.
@@ -94,4 +96,15 @@ func (h Home) Entries() []string {
 		h.Machines(), h.Routers(), h.Planes(), h.FrontDoor(), h.Images(), h.Programs(), h.Host(), h.Logs(),
 		h.Backups(), h.BackupKey(), h.Operators(), h.ClientConfig(), h.Keys(), h.PID(), h.Lock(), h.Record(),
 	}
+}
+
+// IDsIn lists the directories in dir that are named by an id, as those of control planes and machines are.
+func IDsIn(dir string) (ids []string) {
+	entries, _ := os.ReadDir(dir) // There is none before the first is made.
+	for _, entry := range entries {
+		if entry.IsDir() && wire.IsID(entry.Name()) {
+			ids = append(ids, entry.Name())
+		}
+	}
+	return ids
 }

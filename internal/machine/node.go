@@ -41,7 +41,7 @@ func dress(have *corev1.Node, m v1.MachineSpec, spec *v1.ClusterSpec, now time.T
 	maps.DeleteFunc(node.Labels, func(key, _ string) bool { _, ours := before.Labels[key]; return ours })
 	node.Labels = merged(node.Labels, spec.NodeLabels, map[string]string{
 		corev1.LabelHostname: m.NodeName, corev1.LabelOSStable: "linux", corev1.LabelArchStable: m.Architecture,
-		guest.ManagedByLabel: guest.Manager,
+		v1.ManagedByLabel: v1.Manager,
 	})
 	node.Annotations = merged(node.Annotations, map[string]string{
 		appliedAnnotation: string(after), guest.MachineAnnotation: m.ID,

@@ -2,6 +2,7 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -138,11 +139,9 @@ func (p *pass) converge(ctx context.Context) observation {
 	m := p.machine
 	seen := observation{Cluster: p.cluster, NodeName: m.Spec.NodeName, Problem: m.Status.Agent.Problem}
 	if m.Spec.Type == v1.MachineLocal {
-		var err error
-		if seen.RestartsAfter, err = p.restartTurn(ctx); err == nil {
-			err = p.ensureLocal(ctx, seen.RestartsAfter == "")
-		}
-		if err != nil {
+		waitsFor, err := p.restartTurn(ctx)
+		seen.RestartsAfter = waitsFor
+		if err := cmp.Or(p.ensureLocal(ctx, err == nil && waitsFor == ""), err); err != nil {
 			seen.Problem = err.Error()
 		}
 	}

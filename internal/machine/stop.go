@@ -3,21 +3,12 @@ package machine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
-
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/condition"
 	"github.com/wetdock/wetdock/internal/sandbox"
 	"github.com/wetdock/wetdock/internal/step"
-)
-
-const (
-	reasonRestarting = "Restarting"
-	// restartPatience is how long a machine that is not Ready holds up the restart of the next.
-	restartPatience = sandbox.MachineGrace + time.Minute
 )
 
 var stopStep = step.Declare("stop", "machine")
@@ -43,42 +34,4 @@ func (p *pass) stop(ctx context.Context) error {
 		}
 	}
 	return p.report(ctx, condition.Pending(v1.ConditionReady, v1.ReasonStopped, "its cluster is stopped"))
-}
-
-// restartTurn lets a change of mounts restart one machine at a time. It names the machine that this one waits for, if any.
-func (p *pass) restartTurn(ctx context.Context) (waitsFor string, err error) {
-	outdated := func(m *v1.Machine) bool { return p.Host.NeedsRestart(p.cluster, m) }
-	if !outdated(p.machine) {
-		return "", nil
-	}
-	machines, err := p.Records.FreshMachines(ctx, p.cluster.Status.ID)
-	if err != nil {
-		return "", err
-	}
-	if waitsFor = restartsFirst(p.machine, machines, outdated, time.Now()); waitsFor != "" {
-		return waitsFor, nil
-	}
-	// Ready must be false from now, not from when the machine began to wait: the next one's patience counts from it.
-	meta.RemoveStatusCondition(&p.machine.Status.Conditions, v1.ConditionReady)
-	message := fmt.Sprintf("restarting with the new mounts; its pods get up to %v to end", sandbox.MaxPodGrace)
-	return "", p.report(ctx, condition.Pending(v1.ConditionNodeReady, reasonRestarting, message))
-}
-
-// restartsFirst names a machine that must restart, or be back, before this one may.
-func restartsFirst(m *v1.Machine, all []v1.Machine, outdated func(*v1.Machine) bool, now time.Time) string {
-	for i := range all {
-		other := &all[i]
-		if other.Spec.Type != v1.MachineLocal || other.Spec.ID == m.Spec.ID || other.Leaving() {
-			continue
-		}
-		ready := meta.FindStatusCondition(other.Status.Conditions, v1.ConditionReady)
-		if outdated(other) {
-			if other.Name < m.Name {
-				return other.Spec.NodeName
-			}
-		} else if ready != nil && ready.Status != "True" && now.Sub(ready.LastTransitionTime.Time) < restartPatience {
-			return other.Spec.NodeName
-		}
-	}
-	return ""
 }

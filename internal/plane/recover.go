@@ -16,6 +16,9 @@ import (
 // VersionFile, among a cluster's Description.Files, holds its Kubernetes version. No program reads it: it is for a rebuild.
 const VersionFile = "version"
 
+// ProjectFile, among a cluster's Description.Files, holds the name of its project. The front door reads it.
+const ProjectFile = "project"
+
 // LastRun is what a plane's files say of how it last ran, and so what fits its data.
 type LastRun struct {
 	Keys    Keys

@@ -58,14 +58,9 @@ func (s Sandbox) ensure(ctx context.Context, spec Spec) error {
 		return errors.Join(s.applyPrograms(ctx, rec, rep, spec.Programs), s.applyLimits(ctx, rec, spec.Limits))
 	}
 	// What can be refused is refused before a running sandbox is given up.
-	group, err := cgroup.Plan(spec.Name)
+	group, err := spec.plan()
 	if err != nil {
 		return err
-	}
-	for _, m := range spec.Mounts {
-		if _, err := os.Stat(m.Source); err != nil {
-			return fmt.Errorf("the source of the mount on %s: %w", m.Target, err)
-		}
 	}
 	if err := s.stop(ctx, restartGrace); err != nil {
 		return err
@@ -74,6 +69,24 @@ func (s Sandbox) ensure(ctx context.Context, spec Spec) error {
 		return errors.Join(err, s.stop(context.WithoutCancel(ctx), 0))
 	}
 	return nil
+}
+
+// CanStart tells why Ensure would refuse to start a sandbox with this spec, and changes nothing.
+func (spec Spec) CanStart() error {
+	if err := spec.validate(); err != nil {
+		return err
+	}
+	_, err := spec.plan()
+	return err
+}
+
+func (spec Spec) plan() (cgroup.Group, error) {
+	for _, m := range spec.Mounts {
+		if _, err := os.Stat(m.Source); err != nil {
+			return cgroup.Group{}, fmt.Errorf("the source of the mount on %s: %w", m.Target, err)
+		}
+	}
+	return cgroup.Plan(spec.Name)
 }
 
 // State reports on the sandbox. One that was never started is simply not running.

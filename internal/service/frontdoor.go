@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/wetdock/wetdock/internal/capacity"
 	"github.com/wetdock/wetdock/internal/frontdoor"
 	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/hostdns"
@@ -42,6 +43,10 @@ func FrontDoor(ctx context.Context, h home.Home) error {
 	})
 	g.Go(func() error {
 		rationProcessors(ctx, h, r.ID)
+		return nil
+	})
+	g.Go(func() error {
+		capacity.GuardMemory(ctx, h)
 		return nil
 	})
 	return g.Wait()

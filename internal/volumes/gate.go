@@ -102,12 +102,18 @@ func (g *Gate) statuses(ctx context.Context, c *v1.Cluster, m *v1.Machine) (byNa
 		return byName, false
 	}
 	all, err := g.Ask(ctx, c)
+	return statusesOn(m, all), err == nil
+}
+
+// statusesOn picks a machine's volumes, by name.
+func statusesOn(m *v1.Machine, all []corev1.PersistentVolume) map[string]v1.VolumeStatus {
+	byName := map[string]v1.VolumeStatus{}
 	for i := range all {
 		if pv := &all[i]; ours(pv) && machineOf(pv) == m.Spec.ID {
 			byName[pv.Name] = statusOf(pv)
 		}
 	}
-	return byName, err == nil
+	return byName
 }
 
 // namesOn lists all that a machine may hold. Only a local one's disk can be read.
@@ -141,11 +147,12 @@ func (g *Gate) NoteStop(ctx context.Context, c *v1.Cluster, machines []v1.Machin
 			asked = true
 		}
 		owner := OwnerOf(m)
-		for j := range all {
-			if pv := &all[j]; ours(pv) && machineOf(pv) == m.Spec.ID && pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
-				owner.Erasable = append(owner.Erasable, pv.Name)
+		for name, status := range statusesOn(m, all) {
+			if status.ReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
+				owner.Erasable = append(owner.Erasable, name)
 			}
 		}
+		slices.Sort(owner.Erasable)
 		err = errors.Join(err, g.Disk.SetOwner(m.Spec.ID, owner))
 	}
 	return err

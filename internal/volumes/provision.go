@@ -77,7 +77,7 @@ func provision(ctx context.Context, g *guest.Guest, claim *corev1.PersistentVolu
 func volumeFor(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass, m v1.MachineSpec, path string) *corev1.PersistentVolume {
 	pv := &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: volumeName(claim), Labels: map[string]string{guest.ManagedByLabel: guest.Manager},
+			Name: volumeName(claim), Labels: map[string]string{v1.ManagedByLabel: v1.Manager},
 			Annotations: map[string]string{
 				provisionedByAnnotation: Provisioner, guest.MachineAnnotation: m.ID,
 				guest.DescriptionAnnotation: "A folder on the node " + m.NodeName + ", whose size is not enforced. " +

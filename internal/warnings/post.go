@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/diagnose"
 	"github.com/wetdock/wetdock/internal/guest"
 )
@@ -32,7 +33,7 @@ func post(ctx context.Context, g *guest.Guest, n notice) error {
 	return g.Create(ctx, &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: n.object.Namespace, Name: n.name,
-			Labels: map[string]string{guest.ManagedByLabel: guest.Manager}, Annotations: map[string]string{guest.DescriptionAnnotation: description},
+			Labels: map[string]string{v1.ManagedByLabel: v1.Manager}, Annotations: map[string]string{guest.DescriptionAnnotation: description},
 		},
 		InvolvedObject: n.object, Type: corev1.EventTypeWarning, Reason: n.reason, Message: n.message,
 		Source: corev1.EventSource{Component: diagnose.EventSource}, FirstTimestamp: now, LastTimestamp: now, Count: 1,

@@ -50,6 +50,11 @@ func (h *Host) NeedsRestart(c *v1.Cluster, m *v1.Machine) bool {
 	return restarts
 }
 
+// CanRestart tells why a machine would not start with the mounts that its cluster now asks for.
+func (h *Host) CanRestart(c *v1.Cluster, m *v1.Machine) error {
+	return h.spec(m.Spec, c.Status.Accepted.LocalMachines).CanStart()
+}
+
 // EnsureMachine runs a machine behind its cluster's router, and reports on its agent. Without mayRestart, one that runs keeps its mounts.
 func (h *Host) EnsureMachine(ctx context.Context, c *v1.Cluster, m *v1.Machine, mayRestart bool) ([]supervise.Status, error) {
 	ranges, err := records.RangesOf(c)

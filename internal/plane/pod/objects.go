@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/installation"
 )
@@ -49,7 +50,7 @@ func (b blueprint) member(m int) map[string]string {
 func (b blueprint) meta(name, description string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: installation.PlaneNamespace(b.id), Name: name,
-		Labels:      map[string]string{"app.kubernetes.io/managed-by": installation.Name, installation.PlaneLabel: b.id},
+		Labels:      map[string]string{v1.ManagedByLabel: installation.Name, installation.PlaneLabel: b.id},
 		Annotations: map[string]string{guest.DescriptionAnnotation: description},
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/plane/member"
 	"github.com/wetdock/wetdock/internal/supervise"
@@ -73,7 +74,7 @@ func telling(s sight) int {
 }
 
 var dataLost = plane.Obstacle{
-	Reason: "DataLost", Final: true,
+	Reason: v1.ReasonDataLost, Final: true,
 	Message: "its volume no longer holds the cluster's data; bring that back with wetdock backup restore, or delete the cluster",
 }
 

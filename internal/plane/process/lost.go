@@ -10,14 +10,15 @@ import (
 	"strings"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/etcd"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/supervise"
 )
 
 // Below a plane's data directory. etcd takes the lack of a write-ahead log to mean that it is new.
 const (
-	etcdLog      = "etcd/member/wal"
-	etcdDatabase = "etcd/member/snap/db"
+	etcdLog      = "etcd/" + etcd.LogDir
+	etcdDatabase = "etcd/" + etcd.DatabaseFile
 )
 
 // missingData names the part of a plane's etcd that is gone or empty, if any.

@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/wetdock/wetdock/internal/etcd"
 )
 
 // database reads a plane's own etcd file as a snapshot, which is that file followed by its SHA-256.
@@ -28,7 +30,7 @@ func (d Data) openDatabase() (*database, error) {
 		return nil, err
 	}
 	defer root.Close()
-	file, err := root.OpenFile(filepath.Base(d.live)+"/member/snap/db", os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := root.OpenFile(filepath.Join(filepath.Base(d.live), etcd.DatabaseFile), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, fmt.Errorf("etcd's database: %w", err)
 	}

@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/wetdock/wetdock/internal/atomicfile"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/home"
 )
 
 var volumeName = regexp.MustCompile(`^pvc-[0-9a-f-]{36}$`)
@@ -54,15 +54,7 @@ func (m Machines) dir(id string, below ...string) string {
 func (m Machines) Path(id, name string) string { return filepath.Join(m.dir(id, toVolumes...), name) }
 
 // IDs lists the machines that have a directory.
-func (m Machines) IDs() (ids []string) {
-	entries, _ := os.ReadDir(string(m)) // There is no directory before the first machine.
-	for _, entry := range entries {
-		if entry.IsDir() && wire.IsID(entry.Name()) {
-			ids = append(ids, entry.Name())
-		}
-	}
-	return ids
-}
+func (m Machines) IDs() []string { return home.IDsIn(string(m)) }
 
 // Exists reports whether a machine has a directory, and says yes when in doubt.
 func (m Machines) Exists(id string) bool {
