@@ -19,7 +19,7 @@ const (
 // gateTarget is what etcd must find before it starts.
 func gateTarget(role Role) string {
 	if role == Found || role == Join {
-		return plane.DataDir
+		return keptOrder // It is always there, while the data directory may be empty.
 	}
 	return etcdLog
 }

@@ -97,15 +97,19 @@ func (s *site) place(ctx context.Context, pods map[int]*corev1.Pod) (err error) 
 	}
 	for m := range s.roster.Seats {
 		// A claim is never changed, and a full quota would refuse even the attempt to make it again.
-		claim := b.claim(m)
-		errClaim := s.Client.Get(ctx, client.ObjectKeyFromObject(claim), &corev1.PersistentVolumeClaim{})
+		claim := &corev1.PersistentVolumeClaim{}
+		errClaim := s.Client.Get(ctx, client.ObjectKeyFromObject(b.claim(m)), claim)
 		if apierrors.IsNotFound(errClaim) {
+			claim = b.claim(m)
 			errClaim = s.Client.Create(ctx, claim)
 		}
 		if err = errors.Join(err, errClaim, s.apply(ctx, b.workload(m, replicas))); err != nil {
 			return err
 		}
-		if pod := pods[m]; pod != nil && !runs(pod) && b.outdates(pod) {
+		// When a claim gets the default class late, the scheduler may retry its pod before it has seen that, and then not for five minutes.
+		gotClass := s.classless[m] && claim.Spec.StorageClassName != nil
+		s.classless[m] = claim.Spec.StorageClassName == nil
+		if pod := pods[m]; pod != nil && (!runs(pod) && b.outdates(pod) || gotClass && pod.Spec.NodeName == "") {
 			err = s.deletePod(ctx, pod)
 		}
 	}

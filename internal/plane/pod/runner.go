@@ -19,6 +19,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/plane/member"
+	"github.com/wetdock/wetdock/internal/wire"
 )
 
 // Config is what a Runner needs of the service.
@@ -63,7 +64,9 @@ type site struct {
 	ailing map[int]time.Time
 	// placed tells that the workloads follow the roster.
 	placed bool
-	doctor doctor
+	// classless marks the members whose claim had no StorageClass when it was last read.
+	classless [wire.MaxMembers]bool
+	doctor    doctor
 	// emptied is when the namespace was first found gone.
 	emptied time.Time
 }
