@@ -1,6 +1,10 @@
 package v1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // Machine is what backs a node. The service makes it; deleting it drains and removes the node.
 // A local one that holds volumes first waits for the Cluster's annotation wetdock.io/give-up-volumes.
@@ -162,6 +166,9 @@ type AgentReport struct {
 	// ImageErrors says, by digest, why an archive is not imported.
 	// +optional
 	ImageErrors map[string]string `json:"imageErrors,omitempty"`
+	// ImageSerial is that of the latest load that Images and ImageErrors account for.
+	// +optional
+	ImageSerial int64 `json:"imageSerial,omitempty"`
 	// Volumes names the volumes' directories on the machine.
 	// +optional
 	Volumes []string `json:"volumes,omitempty"`
@@ -177,4 +184,13 @@ type AgentReport struct {
 	// Generation is that of the Cluster's spec that the agent has applied.
 	// +optional
 	Generation int64 `json:"generation,omitempty"`
+}
+
+// ImportResult reports what came of one load of an archive. It ignores the result of an earlier load of the same archive,
+// unless the agent is too old to report a serial.
+func (r *AgentReport) ImportResult(image Image) (imported bool, failure string) {
+	if r.ImageSerial != 0 && r.ImageSerial < image.Serial {
+		return false, ""
+	}
+	return slices.Contains(r.Images, image.SHA256), r.ImageErrors[image.SHA256]
 }

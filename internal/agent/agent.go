@@ -74,6 +74,7 @@ type progress struct {
 	rotation    rotation
 	images      []string
 	imageErrors map[string]string
+	imageSerial int64
 }
 
 // Run runs the agent of the machine whose state is in dir, until ctx ends. Its pods run on without it,

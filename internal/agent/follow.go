@@ -115,6 +115,7 @@ func (a *agent) currentReport() wire.Report {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	r.Generation, r.Images, r.ImageErrors = a.progress.generation, slices.Clone(a.progress.images), maps.Clone(a.progress.imageErrors)
+	r.ImageSerial = a.progress.imageSerial
 	r.Problem = cmp.Or(r.Problem, a.progress.problem, a.policyProblem())
 	r.Trust, r.Rotation = a.progress.trust, a.progress.rotation.reached(time.Now())
 	return r

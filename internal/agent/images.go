@@ -69,7 +69,10 @@ func (a *agent) importLoaded(ctx context.Context, wanted []wire.Image) error {
 		done = append(done, image)
 	}
 	a.note(func(p *progress) {
-		p.images, p.imageErrors = nil, failed
+		p.images, p.imageErrors, p.imageSerial = nil, failed, 0
+		for _, image := range wanted {
+			p.imageSerial = max(p.imageSerial, image.Serial)
+		}
 		for _, image := range done {
 			p.images = append(p.images, image.SHA256)
 		}

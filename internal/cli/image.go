@@ -139,7 +139,7 @@ func (a *App) awaitImage(ctx context.Context, c *client.Client, cluster *v1.Clus
 				return false, ctx.Err()
 			}
 			earlier := s.failures // Nodes forget a failure once the archive is dropped.
-			if s = spreadOf(machines, image.SHA256); len(s.failures) == 0 {
+			if s = spreadOf(machines, image); len(s.failures) == 0 {
 				s.failures = earlier
 			}
 			if len(s.pending) > 0 {
@@ -171,18 +171,19 @@ type spread struct {
 	pending, offline, failures []string
 }
 
-func spreadOf(machines []v1.Machine, digest string) (s spread) {
+func spreadOf(machines []v1.Machine, image v1.Image) (s spread) {
 	for _, m := range machines {
-		switch agent, node := m.Status.Agent, m.Spec.NodeName; {
+		imported, failure := m.Status.Agent.ImportResult(image)
+		switch node := m.Spec.NodeName; {
 		case m.DeletionTimestamp != nil:
-		case slices.Contains(agent.Images, digest):
+		case imported:
 			s.done++
 		case m.Status.Tunnel == nil:
 			s.offline = append(s.offline, node)
-		case strings.HasPrefix(agent.ImageErrors[digest], v1.ImageRetryPrefix):
-			s.pending = append(s.pending, node+" ("+oneLine(agent.ImageErrors[digest])+")")
-		case agent.ImageErrors[digest] != "":
-			s.failures = append(s.failures, "on "+node+": "+oneLine(agent.ImageErrors[digest]))
+		case strings.HasPrefix(failure, v1.ImageRetryPrefix):
+			s.pending = append(s.pending, node+" ("+oneLine(failure)+")")
+		case failure != "":
+			s.failures = append(s.failures, "on "+node+": "+oneLine(failure))
 		default:
 			s.pending = append(s.pending, node)
 		}

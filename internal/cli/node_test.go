@@ -151,7 +151,7 @@ func TestImageLoadWaitsForTheConnectedNodes(t *testing.T) {
 	w.addCluster("dev")
 	w.endpoint.HandleFunc(wire.RouteLoadImage, func(out http.ResponseWriter, r *http.Request) {
 		content, _ := io.ReadAll(r.Body)
-		image, c := v1.Image{SHA256: string(content), Names: []string{"shop:1"}}, stored[v1.Cluster](w.fakeService, "clusters/default/dev")
+		image, c := v1.Image{SHA256: string(content), Names: []string{"shop:1"}, Serial: 7}, stored[v1.Cluster](w.fakeService, "clusters/default/dev")
 		if image.SHA256 == "good" { // The service has already dropped any other.
 			c.Status.Images = append(c.Status.Images, image)
 			w.put("clusters", c)
@@ -168,6 +168,14 @@ func TestImageLoadWaitsForTheConnectedNodes(t *testing.T) {
 	online.Status.Agent.Images, online.Status.Agent.ImageErrors = []string{"good"}, map[string]string{"bad": "disk full"}
 	w.put("machines", online)
 	r.exits(0, "on their return: n2").prints("Loaded shop:1 on 1 node")
+
+	online.Status.Agent.ImageSerial = 6 // Its report is about an earlier load of the same archive.
+	w.put("machines", online)
+	r = w.start("image", "load", "dev", w.file("good"))
+	r.sees("importing on n1\n")
+	online.Status.Agent.ImageSerial = 7
+	w.put("machines", online)
+	r.exits(0).prints("Loaded shop:1 on 1 node")
 
 	w.stdin = strings.NewReader("bad")
 	w.start("image", "load", "dev", "-").exits(exitFailed, "on n1: disk full")

@@ -15,7 +15,7 @@ func settleImages(images []v1.Image, machines []v1.Machine) (settled []v1.Image)
 	}
 	for _, image := range images {
 		if image.Pending {
-			imported, failed := importOutcome(image.SHA256, machines)
+			imported, failed := importOutcome(image, machines)
 			if failed {
 				continue
 			}
@@ -27,14 +27,14 @@ func settleImages(images []v1.Image, machines []v1.Machine) (settled []v1.Image)
 	return settled
 }
 
-func importOutcome(digest string, machines []v1.Machine) (imported, failed bool) {
+func importOutcome(image v1.Image, machines []v1.Machine) (imported, failed bool) {
 	failures, undecided := 0, 0
 	for i := range machines {
-		switch agent := &machines[i].Status.Agent; {
-		case slices.Contains(agent.Images, digest):
+		switch done, failure := machines[i].Status.Agent.ImportResult(image); {
+		case done:
 			return true, false
 		case !online(&machines[i]):
-		case agent.ImageErrors[digest] == "" || strings.HasPrefix(agent.ImageErrors[digest], v1.ImageRetryPrefix):
+		case failure == "" || strings.HasPrefix(failure, v1.ImageRetryPrefix):
 			undecided++
 		default:
 			failures++

@@ -14,6 +14,8 @@ func TestAnImageIsLoadedOnlyOnceANodeHasImportedIt(t *testing.T) {
 	imported := reporting(v1.AgentReport{Images: []string{"old", "new"}})
 	failed := reporting(v1.AgentReport{ImageErrors: map[string]string{"old": "bad layer", "new": "bad layer"}})
 	cutOff := reporting(v1.AgentReport{ImageErrors: map[string]string{"new": v1.ImageRetryPrefix + "unexpected EOF"}})
+	importedEarlier, failedEarlier := imported, failed
+	importedEarlier.Status.Agent.ImageSerial, failedEarlier.Status.Agent.ImageSerial = 1, 1
 	busy, offline := reporting(v1.AgentReport{}), v1.Machine{}
 	for name, c := range map[string]struct {
 		machines []v1.Machine
@@ -24,10 +26,12 @@ func TestAnImageIsLoadedOnlyOnceANodeHasImportedIt(t *testing.T) {
 		"failed on every connected node": {[]v1.Machine{failed, offline, failed}, "old"},
 		"one node has yet to answer":     {[]v1.Machine{failed, busy}, "old new?"},
 		"failed on only one node":        {[]v1.Machine{failed, imported}, "new"},
+		"imported by an earlier load":    {[]v1.Machine{importedEarlier}, "old new?"},
+		"failed in an earlier load":      {[]v1.Machine{failedEarlier}, "old new?"},
 		"its download broke off":         {[]v1.Machine{cutOff}, "old new?"},
 	} {
 		var got []string
-		for _, image := range settleImages([]v1.Image{{SHA256: "old", Names: []string{"shop:1"}}, {SHA256: "new", Names: []string{"shop:1"}, Pending: true}}, c.machines) {
+		for _, image := range settleImages([]v1.Image{{SHA256: "old", Names: []string{"shop:1"}}, {SHA256: "new", Names: []string{"shop:1"}, Serial: 2, Pending: true}}, c.machines) {
 			got = append(got, image.SHA256+map[bool]string{true: "?"}[image.Pending])
 		}
 		if strings.Join(got, " ") != c.want {

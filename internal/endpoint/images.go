@@ -32,8 +32,10 @@ func (s *Server) loadImage(w http.ResponseWriter, r *http.Request, c *v1.Cluster
 	overQuota := refuse(http.StatusForbidden, "%s", space.Exceeded())
 	archive := s.Images.Uploads.Limit(c.Namespace, http.MaxBytesReader(w, r.Body, images.MaxArchiveSize), space.UploadLimit(c.Status.Images), overQuota)
 	defer archive.Close()
-	image, err := s.Images.Add(ctx, c.Status.ID, archive, func(image v1.Image) error {
-		dropped, err := s.recordImage(ctx, c, image)
+	var serial int64
+	image, err := s.Images.Add(ctx, c.Status.ID, archive, func(image v1.Image) (err error) {
+		var dropped []v1.Image
+		serial, dropped, err = s.recordImage(ctx, c, image)
 		if err != nil {
 			return err
 		}
@@ -53,6 +55,7 @@ func (s *Server) loadImage(w http.ResponseWriter, r *http.Request, c *v1.Cluster
 	} else if err != nil {
 		return err
 	}
+	image.Serial = serial
 	return reply(w, image)
 }
 
@@ -67,12 +70,12 @@ func (s *Server) imageSpace(ctx context.Context, name string) (project.ImageSpac
 	return project.ImageSpaceOf(&p, clusters.Items), err
 }
 
-func (s *Server) recordImage(ctx context.Context, c *v1.Cluster, image v1.Image) (dropped []v1.Image, err error) {
+func (s *Server) recordImage(ctx context.Context, c *v1.Cluster, image v1.Image) (serial int64, dropped []v1.Image, err error) {
 	s.Images.Recording.Lock()
 	defer s.Images.Recording.Unlock()
 	space, err := s.imageSpace(ctx, c.Namespace)
 	if err != nil {
-		return nil, err
+		return 0, nil, err
 	}
 	image.Pending = true
 	often := retry.DefaultBackoff
@@ -87,6 +90,7 @@ func (s *Server) recordImage(ctx context.Context, c *v1.Cluster, image v1.Image)
 			return refuse(http.StatusConflict, "cluster %s is being deleted", c.Name)
 		}
 		before := now.Status.Images
+		image.Serial = nextSerial(before, image.Serial)
 		now.Status.Images, dropped = withImage(before, image)
 		if !space.Allows(before, now.Status.Images, onceImported(now.Status.Images)) {
 			_ = s.Images.Drop(ctx, c.Status.ID, image.SHA256)
@@ -98,7 +102,15 @@ func (s *Server) recordImage(ctx context.Context, c *v1.Cluster, image v1.Image)
 		}
 		return s.Records.Status().Update(ctx, now)
 	})
-	return dropped, err
+	return image.Serial, dropped, err
+}
+
+// nextSerial keeps serials growing when two loads overtake each other, or the clock is set back.
+func nextSerial(list []v1.Image, proposed int64) int64 {
+	for _, image := range list {
+		proposed = max(proposed, image.Serial+1)
+	}
+	return proposed
 }
 
 // withImage puts the archive last, and drops those that it replaces. One that a node has imported before stays loaded.

@@ -70,7 +70,7 @@ func (s *Server) report(w http.ResponseWriter, r *http.Request, who caller) erro
 	}
 	agent := v1.AgentReport{
 		Version: report.Version, Generation: report.Generation, Paths: report.Paths,
-		Images: report.Images, ImageErrors: report.ImageErrors, Problem: strings.Join(strings.Fields(report.Problem), " "),
+		Images: report.Images, ImageErrors: report.ImageErrors, ImageSerial: report.ImageSerial, Problem: strings.Join(strings.Fields(report.Problem), " "),
 		Trust: report.Trust, Rotation: report.Rotation, Volumes: volumes.ValidNames(report.Volumes),
 	}
 	for _, endpoint := range report.Endpoints[:min(len(report.Endpoints), maxEndpoints)] {

@@ -172,6 +172,7 @@ type Report struct {
 	Paths       map[string]string `json:"paths,omitempty"`
 	Images      []string          `json:"images,omitempty"`
 	ImageErrors map[string]string `json:"imageErrors,omitempty"`
+	ImageSerial int64             `json:"imageSerial,omitempty"`
 	Volumes     []string          `json:"volumes,omitempty"` // the names of their directories
 	Problem     string            `json:"problem,omitempty"`
 	Trust       string            `json:"trust,omitempty"` // see TrustOf

@@ -22,6 +22,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	corev1 "k8s.io/api/core/v1"
 
+	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/test/rig"
 )
@@ -79,6 +80,14 @@ func TestImageLoad(t *testing.T) {
 	t.Run("a name that is loaded again means the new image", func(t *testing.T) {
 		load.Run(t, rig.Archive(t, "short:1", rig.Busybox(t, "rebuilt")))
 		c.runsImages(t, map[string]string{"rebuilt": "short:1"})
+	})
+	t.Run("an archive that is loaded again is imported again before the command ends", func(t *testing.T) {
+		again := rig.Get[struct{ Items []v1.Image }](t, load, oci).Items[0]
+		for _, node := range []string{"dev-1", "dev-2"} {
+			if got := c.machine(t, node).Status.Agent.ImageSerial; got < again.Serial || got == 0 {
+				t.Errorf("%s has imported up to load %d, want %d", node, got, again.Serial)
+			}
+		}
 	})
 }
 

@@ -145,6 +145,11 @@ spec:
                     description: ImageErrors says, by digest, why an archive is not
                       imported.
                     type: object
+                  imageSerial:
+                    description: ImageSerial is that of the latest load that Images
+                      and ImageErrors account for.
+                    format: int64
+                    type: integer
                   images:
                     description: Images holds the digests of the loaded archives that
                       the machine has imported.
