@@ -31,19 +31,9 @@ const (
 // backUpChanges asks for a backup of the management data if it has changed since the last such backup.
 // It returns when to look again, or zero.
 func (k *Keeper) backUpChanges(ctx context.Context, s settings, now time.Time) (next time.Time, err error) {
-	digest, err := k.stateDigest(ctx, s)
+	digest, last, err := k.stateAndLastBackup(ctx, s)
 	if err != nil {
 		return next, err
-	}
-	all, err := k.list(ctx, Management.NamespacedName)
-	if err != nil {
-		return next, err
-	}
-	var last v1.Backup
-	for _, b := range all {
-		if b.Annotations[digestAnnotation] != "" && !b.CreationTimestamp.Before(&last.CreationTimestamp) {
-			last = b
-		}
 	}
 	if last.Annotations[digestAnnotation] == digest {
 		k.changeSeen = time.Time{}
@@ -55,13 +45,63 @@ func (k *Keeper) backUpChanges(ctx context.Context, s settings, now time.Time) (
 	if due := changeDue(k.changeSeen, last.CreationTimestamp.Time, now); now.Before(due) {
 		return due, nil
 	}
-	b := newBackup(Management.NamespacedName, schedule.Name(v1.ManagementData+"-change", now), v1.BackupChange)
-	b.Annotations = map[string]string{digestAnnotation: digest}
-	if err := k.request(ctx, b); err != nil {
+	if err := k.request(ctx, newChangeBackup(digest, now)); err != nil {
 		return next, err
 	}
 	k.changeSeen = time.Time{}
 	return next, nil
+}
+
+// BackUpPendingChange stores at once the backup that a change of the management data has yet to get, if there is one.
+// It is for a service that has stopped, and calls starting first. After a failure, the service's next start makes the backup.
+func (k *Keeper) BackUpPendingChange(ctx context.Context, now time.Time, starting func()) error {
+	k.stopping = true
+	s, err := k.read(ctx)
+	if err != nil || s.Coming == nil {
+		return err // The schedule is off.
+	}
+	digest, b, err := k.stateAndLastBackup(ctx, s)
+	requested := b.Annotations[digestAnnotation] == digest && b.DeletionTimestamp == nil
+	if err != nil || requested && schedule.Stored(b) {
+		return err
+	}
+	starting()
+	if !requested {
+		// Names count seconds.
+		if next := b.CreationTimestamp.Add(time.Second); now.Before(next) {
+			now = next
+		}
+		b = newChangeBackup(digest, now)
+		if err := k.Records.Create(ctx, b); err != nil {
+			return err
+		}
+	}
+	if err := k.addFinalizer(ctx, b); err != nil {
+		return err
+	}
+	if err := k.ensureFile(ctx, b); err != nil {
+		return err
+	}
+	return k.Records.Status().Update(ctx, b)
+}
+
+// stateAndLastBackup returns the digest of the management data, and the newest backup that a change has triggered, or an empty one.
+func (k *Keeper) stateAndLastBackup(ctx context.Context, s settings) (digest string, _ *v1.Backup, err error) {
+	digest, errDigest := k.stateDigest(ctx, s)
+	all, errList := k.list(ctx, Management.NamespacedName)
+	var last v1.Backup
+	for _, b := range all {
+		if b.Annotations[digestAnnotation] != "" && !b.CreationTimestamp.Before(&last.CreationTimestamp) {
+			last = b
+		}
+	}
+	return digest, last.DeepCopy(), errors.Join(errDigest, errList)
+}
+
+func newChangeBackup(digest string, now time.Time) *v1.Backup {
+	b := newBackup(Management.NamespacedName, schedule.Name(v1.ManagementData+"-change", now), v1.BackupChange)
+	b.Annotations = map[string]string{digestAnnotation: digest}
+	return b
 }
 
 // changeDue ignores a last backup from the future, which a clock that was set back leaves.

@@ -49,6 +49,9 @@ type Keeper struct {
 	// changeSeen is when a change of the management data was first found in no backup. Only Routine uses it.
 	changeSeen time.Time
 	removed    removedObjects
+	stalls     stalls
+	// stopping is set in a down, which must not wait for a store that hangs.
+	stopping bool
 }
 
 // file is where a store keeps a backup: PROJECT/NAME.ID.backup. The id keeps it apart from any other of that name.

@@ -14,8 +14,12 @@ import (
 	"github.com/wetdock/wetdock/internal/condition"
 )
 
-// lastBackupTime is the longest that a deletion waits for its last backup, which only a slow store makes it do.
+// lastBackupTime is the longest that a deletion waits while no last backup makes progress, its own or one that is ahead of it.
+// A store that hangs is given up much sooner.
 const lastBackupTime = 5 * time.Minute
+
+// IsLast reports whether a backup is one that a cluster's deletion waits for.
+func IsLast(b *v1.Backup) bool { return b.Spec.Reason == v1.BackupDeletion && b.Spec.ImportID == "" }
 
 // Last takes the last backup of a cluster that is being deleted. The result is done, stalled if there will be none, or pending.
 func (k *Keeper) Last(ctx context.Context, c *v1.Cluster, now time.Time) (condition.Step, error) {
@@ -28,7 +32,7 @@ func (k *Keeper) Last(ctx context.Context, c *v1.Cluster, now time.Time) (condit
 	if c.Status.Replicas == 0 {
 		return none("Skipped", "the control plane never served")
 	}
-	late := now.Sub(k.sinceStart(c.DeletionTimestamp.Time)) > lastBackupTime
+	late := now.Sub(k.sinceStart(c.DeletionTimestamp.Time)) > lastBackupTime && now.Sub(k.stalls.lastProgress()) > lastBackupTime
 	b, err := k.Ensure(ctx, c, schedule.LastName(c), v1.BackupDeletion)
 	switch {
 	case apierrors.IsForbidden(err), apierrors.IsAlreadyExists(err), err != nil && late:
@@ -40,7 +44,7 @@ func (k *Keeper) Last(ctx context.Context, c *v1.Cluster, now time.Time) (condit
 	case schedule.Failed(b):
 		return none("Failed", condition.Of(b.Status.Conditions, v1.ConditionReady).Message)
 	case late:
-		return condition.Stalled(v1.ConditionLastBackup, "Failed", fmt.Sprintf("it took longer than %v", lastBackupTime)), k.abandonLast(ctx, c)
+		return condition.Stalled(v1.ConditionLastBackup, "Failed", fmt.Sprintf("it has made no progress for %v", lastBackupTime)), k.abandonLast(ctx, c)
 	}
 	return condition.Pending(v1.ConditionLastBackup, "Copying", b.Name), nil
 }

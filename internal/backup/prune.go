@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup/schedule"
@@ -32,33 +31,19 @@ func (k *Keeper) prune(ctx context.Context, cluster client.ObjectKey, id string,
 		return err
 	}
 	own := slices.DeleteFunc(all, func(b v1.Backup) bool { return b.Status.ClusterID != "" && b.Status.ClusterID != id })
-	return k.discard(ctx, schedule.Surplus(own, policy))
-}
-
-// Expire deletes the backups of deleted clusters once their time is up. Its requests name a project.
-func (k *Keeper) Expire(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	var all v1.BackupList
-	var project v1.Project
-	err := errors.Join(k.Records.List(ctx, &all, client.InNamespace(req.Name), client.UnsafeDisableDeepCopy), client.IgnoreNotFound(k.Records.Get(ctx, req.NamespacedName, &project)))
-	if err != nil {
-		return reconcile.Result{}, err
-	}
-	expired, next := schedule.Expired(all.Items, project.Spec.Quota.BackupSpace, time.Now())
-	if len(expired) > 0 {
-		next = time.Now().Add(time.Minute) // Some may have to wait for their store.
-	}
-	return requeueAt(next, k.discard(ctx, expired))
+	_, err = k.discard(ctx, schedule.Surplus(own, policy))
+	return err
 }
 
 // discard deletes backups that are no longer kept. It leaves one that a restore needs, and one whose file
 // it cannot see, since that file would come back with its store and then be on no record.
-func (k *Keeper) discard(ctx context.Context, backups []v1.Backup) error {
+func (k *Keeper) discard(ctx context.Context, backups []v1.Backup) (deleted []v1.Backup, _ error) {
 	if len(backups) == 0 {
-		return nil
+		return nil, nil
 	}
 	var clusters v1.ClusterList
 	if err := k.Records.List(ctx, &clusters, client.InNamespace(backups[0].Namespace), client.UnsafeDisableDeepCopy); err != nil {
-		return err
+		return nil, err
 	}
 	unreachable := map[string]bool{}
 	for _, b := range backups {
@@ -76,10 +61,11 @@ func (k *Keeper) discard(ctx context.Context, backups []v1.Backup) error {
 			return client.IgnoreNotFound(k.Records.Delete(ctx, b.DeepCopy(), client.Preconditions{UID: &b.UID, ResourceVersion: &b.ResourceVersion}))
 		})
 		if err != nil {
-			return err
+			return deleted, err
 		}
+		deleted = append(deleted, b)
 	}
-	return nil
+	return deleted, nil
 }
 
 func restoresFrom(c *v1.Cluster, backup string) bool {

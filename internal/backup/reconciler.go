@@ -73,14 +73,12 @@ func (k *Keeper) converge(ctx context.Context, b *v1.Backup) (again time.Duratio
 	if failure != nil && !k.stillWanted(ctx, b) {
 		return 0, nil
 	}
-	if controllerutil.AddFinalizer(b, v1.Finalizer) {
-		if err := finalizerStep.Run(func() error { return k.Records.Update(ctx, b) }); err != nil {
-			return 0, err
-		}
+	if err := k.addFinalizer(ctx, b); err != nil {
+		return 0, err
 	}
 	// One at a time in a project, so that its quota holds and it cannot take every worker.
 	queue := b.Namespace
-	if b.Spec.Reason == v1.BackupDeletion {
+	if IsLast(b) {
 		queue += "/last" // It has no quota, and a deletion must not wait for another cluster's long backup.
 	}
 	if _, busy := k.copying.LoadOrStore(queue, true); busy {
@@ -90,7 +88,7 @@ func (k *Keeper) converge(ctx context.Context, b *v1.Backup) (again time.Duratio
 	working, done := k.Records.Work(ctx, string(b.UID))
 	defer done()
 	err = k.ensureFile(working, b)
-	if b.Spec.Reason == v1.BackupDeletion && b.Spec.ImportID == "" && b.Status.Store != defaultStoreID && isStoreFailure(err) {
+	if IsLast(b) && b.Status.Store != defaultStoreID && isStoreFailure(err) {
 		// The cluster's data is about to go, so any copy is better than none.
 		slog.Warn("keeping a last backup in the default store", "project", b.Namespace, "name", b.Name, "error", err)
 		note := fmt.Sprintf("stored in the default store, since the chosen one failed: %v", err)
@@ -125,6 +123,13 @@ func (k *Keeper) converge(ctx context.Context, b *v1.Backup) (again time.Duratio
 		k.report(ctx, b, condition.Stalled(v1.ConditionReady, reason, err.Error()))
 }
 
+func (k *Keeper) addFinalizer(ctx context.Context, b *v1.Backup) error {
+	if !controllerutil.AddFinalizer(b, v1.Finalizer) {
+		return nil
+	}
+	return finalizerStep.Run(func() error { return k.Records.Update(ctx, b) })
+}
+
 // stillWanted tells whether to try a failed backup again. The others were to show the moment at which they were asked for.
 func (k *Keeper) stillWanted(ctx context.Context, b *v1.Backup) bool {
 	if !slices.Contains([]v1.BackupReason{v1.BackupSchedule, v1.BackupRotation, v1.BackupChange}, b.Spec.Reason) {
@@ -149,23 +154,36 @@ func (k *Keeper) ensureFile(ctx context.Context, b *v1.Backup) error {
 			return err
 		}
 	}
-	to, err := k.store(ctx, s, b.Status.Store)
+	id := b.Status.Store
+	to, err := callStore(ctx, k, b, func(ctx context.Context) (store.Store, error) { return k.store(ctx, s, id) })
 	if err != nil {
 		return err
 	}
 	// A file is there whole or not at all.
-	r, size, err := fileOf(b).open(ctx, to, s.keys)
+	err = k.describeFile(ctx, b, to, s.keys)
 	if errors.Is(err, store.ErrMissing) && b.Spec.ImportID == "" {
 		if err := storeStep.Run(func() error { return k.take(ctx, b, to, s.keys[0]) }); err != nil {
 			return err
 		}
-		r, size, err = fileOf(b).open(ctx, to, s.keys)
+		err = k.describeFile(ctx, b, to, s.keys)
 	}
-	if err != nil {
-		return err
+	return err
+}
+
+func (k *Keeper) describeFile(ctx context.Context, b *v1.Backup, in store.Store, keys []archive.Key) error {
+	described := b.DeepCopy()
+	err := k.runOnStore(ctx, b, func(ctx context.Context) error {
+		r, size, err := fileOf(described).open(ctx, in, keys)
+		if err != nil {
+			return err
+		}
+		describe(described, r, size)
+		return r.Close()
+	})
+	if err == nil {
+		b.Status = described.Status
 	}
-	describe(b, r, size)
-	return r.Close()
+	return err
 }
 
 // describe makes a Backup's status that of its file.
@@ -219,9 +237,12 @@ func (k *Keeper) holdsUpProject(ctx context.Context, b *v1.Backup) bool {
 }
 
 func (k *Keeper) deleteFile(ctx context.Context, b *v1.Backup) error {
-	from, err := k.storeOf(ctx, b)
-	if err != nil {
-		return err
-	}
-	return from.Delete(ctx, fileOf(b).String())
+	b = b.DeepCopy()
+	return k.runOnStore(ctx, b, func(ctx context.Context) error {
+		from, err := k.storeOf(ctx, b)
+		if err != nil {
+			return err
+		}
+		return from.Delete(ctx, fileOf(b).String())
+	})
 }

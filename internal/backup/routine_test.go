@@ -2,6 +2,7 @@ package backup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -22,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/backup/schedule"
 	"github.com/wetdock/wetdock/internal/backup/store"
 	"github.com/wetdock/wetdock/internal/condition"
 	"github.com/wetdock/wetdock/internal/home"
@@ -281,5 +284,51 @@ func TestOnlyADeletionEscapesTheQuota(t *testing.T) {
 	}
 	if c.DeletionTimestamp = new(metav1.Now()); checkState(last, c) != nil || checkState(other, c) == nil {
 		t.Error("a cluster that is being deleted does not get exactly one last backup")
+	}
+}
+
+func TestADownStoresThePendingChange(t *testing.T) {
+	f := newFixture(t)
+	down := func(want int) {
+		t.Helper()
+		f.check(f.BackUpPendingChange(t.Context(), f.now, func() {}))
+		f.has(v1.BackupChange, want)
+		all, err := f.list(t.Context(), Management.NamespacedName)
+		f.check(err)
+		for _, b := range all {
+			if _, err := f.Verify(t.Context(), &b); err != nil || !schedule.Stored(&b) {
+				t.Fatalf("%s is not stored: %v", b.Name, err)
+			}
+		}
+	}
+	f.attendOwn(0)
+	f.attendOwn(changeDelay)
+	down(1) // It was asked for, and not yet made.
+	down(1)
+	c := f.cluster(v1.BackupPolicy{}) // In the same second as that backup.
+	down(2)
+
+	_, err := f.Change(t.Context(), wire.BackupChange{Management: &wire.BackupPolicy{Schedule: v1.BackupsOff}})
+	f.check(err)
+	f.attendOwn(0)
+	f.check(f.Records.Delete(t.Context(), c))
+	down(2)
+}
+
+func TestABackupThatGoesEarlyIsAnEvent(t *testing.T) {
+	f := newFixture(t)
+	f.check(f.Records.Create(t.Context(), &v1.Project{ObjectMeta: metav1.ObjectMeta{Name: "shop"}, Spec: v1.ProjectSpec{Quota: v1.Quota{BackupSpace: new(resource.MustParse("20Gi"))}}}))
+	for name, size := range map[string]int64{"larger-than-any-disk": 1 << 60, "newer": 10} {
+		b := f.stored(name, wire.BackupStore{})
+		b.Status.Size, b.Status.Expires = size, new(metav1.NewTime(time.Now().Add(time.Hour)))
+		b.Status.Taken = new(metav1.NewMicroTime(f.now.Add(-time.Duration(size))))
+		f.check(f.Records.Status().Update(t.Context(), b))
+	}
+	_, err := f.Expire(t.Context(), reconcile.Request{NamespacedName: client.ObjectKey{Name: "shop"}})
+	var events corev1.EventList
+	f.check(errors.Join(err, f.Records.List(t.Context(), &events, client.InNamespace("shop"))))
+	f.has(v1.BackupSchedule, 1)
+	if all := events.Items; len(all) != 1 || all[0].Type != corev1.EventTypeWarning || all[0].Reason != "BackupDeletedEarly" || all[0].InvolvedObject.Name != "larger-than-any-disk" {
+		t.Errorf("the Events are %+v", all)
 	}
 }

@@ -62,9 +62,12 @@ func (k *Keeper) take(ctx context.Context, b *v1.Backup, to store.Store, key arc
 		}
 		m.File, m.Taken, m.Reason, m.Cluster = fileOf(b).String(), time.Now().UTC(), b.Spec.Reason, b.Spec.Cluster
 		m.Revision, m.Size = status.Header.Revision, status.Size
-		return to.Put(ctx, m.File, func(w io.Writer) error {
-			limit.Writer = k.keepReserve(b, to, w)
-			return archive.Write(&limit, key, m, snapshot)
+		b, m, limit := b.DeepCopy(), m, limit // A call that is given up still uses them.
+		return k.runOnStore(ctx, b, func(ctx context.Context) error {
+			return to.Put(ctx, m.File, func(w io.Writer) error {
+				limit.Writer = k.keepReserve(b, to, w)
+				return archive.Write(&limit, key, m, store.CountAsProgress(ctx, snapshot))
+			})
 		})
 	}
 	if c != nil && isFinal(b, c) {

@@ -112,7 +112,10 @@ func down(ctx context.Context, h home.Home, purge, system, removeFolder bool, pr
 			if err := pidlock.Stop(ctx, h.Lock(), stopGrace); err != nil {
 				return err
 			}
-			_ = service.MarkDown(ctx, h) // A management API that does not answer shows nobody a stale Ready.
+			// A management API that does not answer shows nobody a stale Ready, and cannot be backed up.
+			if answers := service.MarkDown(ctx, h) == nil; answers && !purge {
+				backUpPendingChange(ctx, h, record, progress)
+			}
 			return nil
 		}},
 		{"Stopping the local machines", func() error { return each(h.Machines(), stop) }},
@@ -145,6 +148,14 @@ func down(ctx context.Context, h home.Home, purge, system, removeFolder bool, pr
 		os.Remove(string(h)) // It stays if it holds anything else.
 	}
 	return nil
+}
+
+// backUpPendingChange only reports a failure, which must not keep anyone from stopping.
+func backUpPendingChange(ctx context.Context, h home.Home, record service.Record, progress func(string)) {
+	err := service.BackUpPendingChange(ctx, h, record, func() { progress("Backing up the latest changes of the management data") })
+	if err != nil && ctx.Err() == nil {
+		progress("The latest changes of the management data may be in no backup until the next wetdock up: " + err.Error())
+	}
 }
 
 // endStrays ends the sandboxes whose folders someone has deleted.

@@ -3,9 +3,13 @@ package service
 import (
 	"context"
 	"errors"
+	"log/slog"
+	"time"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -16,12 +20,35 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/backup"
+	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/plane/process"
 	"github.com/wetdock/wetdock/internal/records"
 )
 
 func (s *single) keeper(recs *records.Records) *backup.Keeper {
 	return &backup.Keeper{Records: recs, Runner: s.runner, Site: backup.OnHost(s.home), ServiceID: s.ID, Started: s.started}
+}
+
+// BackUpPendingChange is for a home whose service has just been stopped, and whose management API still runs.
+func BackUpPendingChange(ctx context.Context, h home.Home, r Record, starting func()) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	var keys keyring
+	scheme, err := newScheme()
+	if err := errors.Join(err, atomicfile.ReadJSON(h.Keys(), &keys)); err != nil {
+		return err
+	}
+	config := keys.Management.Access(plane.LeafService, r.ID, r.Loopback(), "").REST()
+	config.QPS, config.Timeout, config.WarningHandlerWithContext = -1, 15*time.Second, rest.NoWarnings{}
+	direct, err := client.New(config, client.Options{Scheme: scheme, Log: logr.FromSlogHandler(slog.DiscardHandler)})
+	if err != nil {
+		return err
+	}
+	s := &single{service: service{Record: r, home: h}, runner: &process.Runner{Home: h, ServiceID: r.ID}}
+	return s.keeper(&records.Records{Client: direct, Fresh: direct}).BackUpPendingChange(ctx, time.Now(), starting)
 }
 
 // addBackups adds the controllers that make backups, and that ask for them and delete them by themselves.
@@ -36,6 +63,8 @@ func addBackups(mgr manager.Manager, keeper *backup.Keeper) error {
 		keeper.Records.Interrupt(string(e.ObjectNew.GetUID()))
 		return true
 	}}
+	// Last backups have workers of their own, so that no deletion waits for other backups in a store that hangs.
+	isLast := predicate.NewPredicateFuncs(func(o client.Object) bool { return backup.IsLast(o.(*v1.Backup)) })
 	itsCluster := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
 		return []reconcile.Request{request(o.GetNamespace(), o.(*v1.Backup).Spec.Cluster)}
 	})
@@ -58,7 +87,8 @@ func addBackups(mgr manager.Manager, keeper *backup.Keeper) error {
 		routine = routine.Watches(kind, management, builder.WithPredicates(predicate.GenerationChangedPredicate{}))
 	}
 	return errors.Join(
-		builder.ControllerManagedBy(mgr).WithOptions(few).For(&v1.Backup{}, builder.WithPredicates(onDeletion)).Complete(keeper),
+		builder.ControllerManagedBy(mgr).WithOptions(few).For(&v1.Backup{}, builder.WithPredicates(predicate.Not(isLast), onDeletion)).Complete(keeper),
+		builder.ControllerManagedBy(mgr).WithOptions(few).Named("backup-last").For(&v1.Backup{}, builder.WithPredicates(isLast, onDeletion)).Complete(keeper),
 		builder.ControllerManagedBy(mgr).WithOptions(few).Named("backup-expiry").Watches(&v1.Backup{}, itsProjectIfExpiring).Complete(reconcile.Func(keeper.Expire)),
 		routine.Complete(reconcile.Func(keeper.Routine)))
 }

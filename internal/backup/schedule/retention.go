@@ -1,12 +1,11 @@
 package schedule
 
 import (
-	"math"
+	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 )
@@ -16,10 +15,11 @@ const (
 	operationsKept = 3
 	// changesKept is how many backups are kept of those that changes of the management data trigger.
 	changesKept = 10
-	// lastBackupsKept bounds a project's last backups, which would otherwise use up its 2,000 Backup objects.
-	lastBackupsKept = 500
-	// leastExpiringSpace is the room for expiring backups under a smaller quota. Any one backup fits, since etcd holds at most 8 GiB.
+	// leastExpiringSpace is the room that a project's expiring backups always have in a store. Any one backup fits, since etcd holds at most 8 GiB.
 	leastExpiringSpace = 20 << 30
+
+	// MostExpiring bounds a tenant's expiring backups, which would otherwise use up its 2,000 Backup objects.
+	MostExpiring = 1500
 
 	// HourlyPrefix begins the names of the management data's backups by the default schedule. A cluster's have its spec to tell.
 	HourlyPrefix = v1.ManagementData + "-hourly"
@@ -67,28 +67,58 @@ func ExpiresWithCluster(b *v1.Backup) bool {
 }
 
 // Expired picks, from one project's backups, those whose time is up. It also returns when the next one's is, or zero.
-// They count against no quota, so the oldest go early if there are too many, or if they outgrow the project's quota of space.
-func Expired(backups []v1.Backup, quota *resource.Quantity, now time.Time) (expired []v1.Backup, next time.Time) {
-	count, space := lastBackupsKept, int64(math.MaxInt64)
-	if quota != nil {
-		space = max(quota.Value(), leastExpiringSpace)
-	}
-	for _, b := range NewestFirst(backups) {
+func Expired(backups []v1.Backup, now time.Time) (expired []v1.Backup, next time.Time) {
+	for _, b := range backups {
 		if b.Status.Expires == nil || b.DeletionTimestamp != nil {
 			continue
 		}
-		isLast := b.Spec.Reason == v1.BackupDeletion
-		if isLast && Stored(&b) {
-			count--
-		}
-		space -= b.Status.Size
-		if at := b.Status.Expires.Time; !now.Before(at) || isLast && count < 0 || space < 0 {
+		if at := b.Status.Expires.Time; !now.Before(at) {
 			expired = append(expired, b)
 		} else if next.IsZero() || at.Before(next) {
 			next = at
 		}
 	}
 	return expired, next
+}
+
+// Excess picks the backups that must go before they expire, since no quota keeps a tenant from filling the host with them.
+// Stored last backups go only after all others, and the oldest first. share returns how many bytes the project may take
+// of a store in which it uses so many; it is asked only past the project's quota.
+func Excess(backups []v1.Backup, project *v1.Project, now time.Time, share func(store string, used int64) int64) (excess []v1.Backup) {
+	if project.Name == "" || project.Name == v1.DefaultProject {
+		return nil // These are the operator's own.
+	}
+	var last, others []v1.Backup
+	used := map[string]int64{}
+	for _, b := range NewestFirst(backups) {
+		switch {
+		case b.Status.Expires == nil, b.DeletionTimestamp != nil, !now.Before(b.Status.Expires.Time):
+			continue
+		case b.Spec.Reason == v1.BackupDeletion && !Failed(&b):
+			last = append(last, b)
+		default:
+			others = append(others, b)
+		}
+		used[b.Status.Store] += b.Status.Size
+	}
+	over := map[string]int64{}
+	if quota := project.Spec.Quota.BackupSpace; quota != nil {
+		granted := max(quota.Value(), leastExpiringSpace)
+		for store, bytes := range used {
+			if bytes > granted {
+				over[store] = bytes - max(granted, share(store, bytes))
+			}
+		}
+	}
+	left := len(last) + len(others)
+	for _, b := range slices.Backward(slices.Concat(last, others)) {
+		if left > MostExpiring || over[b.Status.Store] > 0 && b.Status.Size > 0 {
+			excess = append(excess, b)
+			over[b.Status.Store] -= b.Status.Size
+			left--
+		}
+	}
+	return excess
 }
 
 // Failed reports whether the latest attempt at a backup has failed.

@@ -74,26 +74,37 @@ func TestExpired(t *testing.T) {
 	for i, left := range map[int]time.Duration{0: 2 * time.Hour, 1: time.Hour, 3: 0} {
 		all[i].Status.Expires = new(metav1.NewTime(now.Add(left)))
 	}
-	if expired, next := Expired(all, nil, now); namesOf(expired) != "l2" || next.Sub(now) != time.Hour {
+	if expired, next := Expired(all, now); namesOf(expired) != "l2" || next.Sub(now) != time.Hour {
 		t.Errorf("%q have expired, and the next does at %v", namesOf(expired), next)
-	}
-	many := history(strings.Repeat("l ", lastBackupsKept) + "last")
-	for i := range many {
-		many[i].Status.Expires = new(metav1.NewTime(now.Add(time.Hour)))
-	}
-	if expired, _ := Expired(many, nil, now); namesOf(expired) != "last" {
-		t.Errorf("past the limit, %q have expired", namesOf(expired))
 	}
 }
 
-func TestExpiringBackupsCannotFillTheStore(t *testing.T) {
-	all := history("l1 r1 l2 r2 l3")
-	for i := range all {
-		all[i].Status.Size, all[i].Status.Expires = 8<<30, new(metav1.NewTime(now.Add(time.Hour)))
-	}
-	for quota, want := range map[string]string{"1Ki": "l2 r2 l3", "32Gi": "l3", "40Gi": ""} {
-		if expired, _ := Expired(all, new(resource.MustParse(quota)), now); namesOf(expired) != want {
-			t.Errorf("with a quota of %s, %q go early, want %q", quota, namesOf(expired), want)
+func TestBackupsGoBeforeTheyExpireOnlyPastATenantsLimits(t *testing.T) {
+	const gibibyte = 1 << 30
+	many := strings.Repeat("l ", MostExpiring)
+	for name, c := range map[string]struct {
+		project, quota, history string
+		share                   int64
+		want                    string
+	}{
+		"the store has room":          {"shop", "20Gi", "l1 r1 l2 r2 l3", 40 * gibibyte, ""},
+		"the store is short of room":  {"shop", "20Gi", "l1 r1 l2 r2 l3", 32 * gibibyte, "r2"},
+		"last backups go last":        {"shop", "1Ki", "l1 r1 l2 r2 l3", 0, "r2 r1 l3"},
+		"within the quota":            {"shop", "40Gi", "l1 r1 l2 r2 l3", 0, ""},
+		"no quota":                    {"shop", "", many, 0, ""},
+		"too many":                    {"shop", "", "d1 l1! " + many + "last", 0, "l1! d1 last"},
+		"the operator's project":      {v1.DefaultProject, "1Ki", many + "last", 0, ""},
+		"a namespace with no project": {"", "", many + "last", 0, ""},
+	} {
+		all, project := history(c.history), &v1.Project{ObjectMeta: metav1.ObjectMeta{Name: c.project}}
+		for i := range all {
+			all[i].Status.Size, all[i].Status.Expires = 8*gibibyte, new(metav1.NewTime(now.Add(time.Hour)))
+		}
+		if c.quota != "" {
+			project.Spec.Quota.BackupSpace = new(resource.MustParse(c.quota))
+		}
+		if got := namesOf(Excess(all, project, now, func(string, int64) int64 { return c.share })); got != c.want {
+			t.Errorf("%s: %q go early, want %q", name, got, c.want)
 		}
 	}
 }

@@ -22,8 +22,8 @@ const (
 	stretch = 8 << 20
 )
 
-// folders keeps an empty folder from being removed just as a file is put there.
-var folders sync.Mutex
+// locks holds a mutex for each store's directory, so that a dead mount holds up no other store.
+var locks sync.Map
 
 // Folder is a store on a disk of this host.
 type Folder struct {
@@ -34,6 +34,14 @@ type Folder struct {
 	Marker string
 	// Name and Remedy replace the path, and the advice for backups, in errors.
 	Name, Remedy string
+}
+
+// lock keeps an empty folder from being removed just as a file is put there.
+func (f Folder) lock() (unlock func()) {
+	found, _ := locks.LoadOrStore(f.Dir, new(sync.Mutex))
+	mu := found.(*sync.Mutex)
+	mu.Lock()
+	return mu.Unlock
 }
 
 func (f Folder) paths(name string) (whole, partial string) {
@@ -66,18 +74,18 @@ func (f Folder) explain(err error) error {
 }
 
 // Put implements Store.
-func (f Folder) Put(_ context.Context, name string, write func(io.Writer) error) error {
+func (f Folder) Put(ctx context.Context, name string, write func(io.Writer) error) error {
 	if err := f.present(); err != nil {
 		return err
 	}
 	whole, partial := f.paths(name)
 	defer func() { _ = f.remove(partial) }() // Delete tries again.
-	file, err := create(partial)
+	file, err := f.create(partial)
 	if err != nil {
 		return f.explain(err)
 	}
 	defer file.Close()
-	if err := write(&sparing{Folder: f, file: file}); err != nil {
+	if err := write(&sparing{Folder: f, file: file, progress: progressOf(ctx)}); err != nil {
 		return err
 	}
 	if err := errors.Join(file.Sync(), file.Close()); err != nil {
@@ -104,9 +112,8 @@ func (f Folder) rename(from, to string) error {
 	return nil
 }
 
-func create(path string) (*os.File, error) {
-	folders.Lock()
-	defer folders.Unlock()
+func (f Folder) create(path string) (*os.File, error) {
+	defer f.lock()()
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
@@ -116,14 +123,22 @@ func create(path string) (*os.File, error) {
 // sparing stops short of filling the disk.
 type sparing struct {
 	Folder
-	file    *os.File
-	allowed int
+	file     *os.File
+	allowed  int
+	progress progress
 }
 
 func (s *sparing) Write(p []byte) (int, error) {
 	if s.allowed -= len(p); s.allowed < 0 {
 		if free, err := disk.Free(s.Dir); err == nil && free < margin+stretch {
 			return 0, s.explain(syscall.ENOSPC)
+		}
+		// Otherwise the last Sync of a large file would take so long that it passed for a stall.
+		if s.progress != nil {
+			if err := s.file.Sync(); err != nil {
+				return 0, s.explain(err)
+			}
+			s.progress()
 		}
 		s.allowed = stretch
 	}
@@ -161,8 +176,7 @@ func (f Folder) remove(path string) error {
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	folders.Lock()
-	defer folders.Unlock()
+	defer f.lock()()
 	if _ = syscall.Rmdir(filepath.Dir(path)); f.Own {
 		_ = syscall.Rmdir(f.Dir)
 	}

@@ -110,7 +110,7 @@ func (b bucket) Put(ctx context.Context, name string, write func(io.Writer) erro
 	from, to := io.Pipe()
 	uploaded := make(chan error)
 	go func() {
-		_, err := b.client.PutObject(ctx, b.name, b.prefix+name, from, -1, minio.PutObjectOptions{PartSize: partSize, SendContentMd5: true})
+		_, err := b.client.PutObject(ctx, b.name, b.prefix+name, from, -1, minio.PutObjectOptions{PartSize: partSize, SendContentMd5: true, Progress: progressOf(ctx)})
 		from.CloseWithError(b.explain(err))
 		uploaded <- b.explain(err)
 	}()

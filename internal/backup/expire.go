@@ -1,0 +1,75 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/backup/schedule"
+	"github.com/wetdock/wetdock/internal/backup/store"
+	"github.com/wetdock/wetdock/internal/disk"
+	"github.com/wetdock/wetdock/internal/records"
+)
+
+// bucketShare is what one project's expiring backups may take of a bucket, which has no free space to go by.
+const bucketShare = 1 << 40
+
+// Expire deletes the backups of deleted clusters once their time is up. Its requests name a project.
+func (k *Keeper) Expire(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	var all v1.BackupList
+	var project v1.Project
+	err := errors.Join(k.Records.List(ctx, &all, client.InNamespace(req.Name), client.UnsafeDisableDeepCopy), client.IgnoreNotFound(k.Records.Get(ctx, req.NamespacedName, &project)))
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	now := time.Now()
+	expired, next := schedule.Expired(all.Items, now)
+	excess := schedule.Excess(all.Items, &project, now, func(id string, used int64) int64 { return k.shareOf(ctx, id, used) })
+	if len(expired)+len(excess) > 0 {
+		next = now.Add(time.Minute) // Some may have to wait for their store.
+	}
+	_, errExpired := k.discard(ctx, expired)
+	early, errExcess := k.discard(ctx, excess)
+	for i := range early {
+		k.reportEarlyRemoval(ctx, &early[i])
+	}
+	return requeueAt(next, errors.Join(errExpired, errExcess))
+}
+
+// shareOf is how many bytes a project's expiring backups may take of a store in which they now use so many.
+// On a disk, they must leave as much free as they take.
+func (k *Keeper) shareOf(ctx context.Context, storeID string, used int64) int64 {
+	in, err := k.storeOf(ctx, &v1.Backup{Status: v1.BackupStatus{Store: storeID}})
+	if err != nil {
+		return used // Nothing is deleted on a guess.
+	}
+	folder, isFolder := in.(store.Folder)
+	switch {
+	case !isFolder && storeID == defaultStoreID:
+		return 0 // An installation's volume also holds every project's images, and does not tell what is free.
+	case !isFolder:
+		return bucketShare
+	}
+	free, err := disk.Free(folder.Dir)
+	if err != nil {
+		return used
+	}
+	return (used + free) / 2
+}
+
+func (k *Keeper) reportEarlyRemoval(ctx context.Context, b *v1.Backup) {
+	slog.Warn("deleted a backup before it expired, since its project keeps too much of deleted clusters", "project", b.Namespace, "name", b.Name)
+	message := fmt.Sprintf("backup %s of the deleted cluster %s was deleted, though it was to be kept until %s: the project's backups of deleted clusters are more than %d, "+
+		"or take more than their share of the store. Delete those that you do not need with wetdock backup delete, or delete clusters with --force",
+		b.Name, b.Spec.Cluster, b.Status.Expires.UTC().Format(time.DateTime+" MST"), schedule.MostExpiring)
+	about := corev1.ObjectReference{APIVersion: v1.GroupVersion.String(), Kind: "Backup", Namespace: b.Namespace, Name: b.Name, UID: b.UID}
+	records.Event{Type: corev1.EventTypeWarning, Reason: "BackupDeletedEarly", Message: message}.Post(ctx, k.Records, metav1.ObjectMeta{Namespace: b.Namespace}, about)
+}
