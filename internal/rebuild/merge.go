@@ -102,12 +102,16 @@ func (h Host) merge(backedUp objects, backup archive.Manifest, rollBack bool, no
 // applySafeguards does nothing unless the home has a copy of them that fits the backup, and is no older.
 func (h Host) applySafeguards(all objects, revision int64, r *Result) error {
 	s, err := h.readSafeguards()
-	if r.CurrentSettings = err == nil && s.Revision >= revision && s.Access.sameService(all) && s.Access.check(h.Encryption) == nil; !r.CurrentSettings {
+	if r.CurrentSettings = err == nil && s.Revision >= revision && s.Records != nil && s.Access.sameService(all) && s.Access.check(h.Encryption) == nil; !r.CurrentSettings {
 		return nil
 	}
-	r.notef("Roles, sign-ins, tokens, firewall rules and specs stay as they last were on this host.")
+	r.notef("Roles, sign-ins, tokens, firewall rules, projects, pools, load balancers and specs stay as they last were on this host.")
+	all.takeLaterProjects(s.Records)
 	all.replaceAccess(s.Access)
-	return all.updateSpecs(s.Specs)
+	if err := errors.Join(all.updateSpecs(s.Records), h.addLaterClusters(all, s.Records, r)); err != nil {
+		return err
+	}
+	return all.takeLaterAddresses(s.Records)
 }
 
 // readFormer returns the home's management data if all of it can be read, and it is no older than the backup.

@@ -41,6 +41,7 @@ const (
 	backups       = registry + "wetdock.io/backups/"
 	clusters      = registry + "wetdock.io/clusters/"
 	firewallRules = registry + "wetdock.io/firewallrules/"
+	loadBalancers = registry + "wetdock.io/loadbalancers/"
 	machines      = registry + "wetdock.io/machines/"
 )
 

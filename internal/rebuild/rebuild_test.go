@@ -216,6 +216,60 @@ func TestLaterSpecsStay(t *testing.T) {
 	}
 }
 
+func TestAClusterThatIsNewerThanTheBackupStays(t *testing.T) {
+	const nodeRange, shop = "10.208.4.0/22", namespaces + "shop"
+	for name, c := range map[string]struct {
+		deleted, itsRange string // a cluster of the backup that has no data
+		want              []string
+	}{
+		"beside a deleted one":         {"old", "10.208.8.0/22", []string{devID, "deletedaaa"}},
+		"with a deleted one's range":   {"old", nodeRange, []string{devID}},
+		"with a deleted one's name":    {"dev", "10.208.8.0/22", []string{devID}},
+		"in a project that is new too": {want: []string{devID}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.ok(os.MkdirAll(filepath.Join(w.Home.Machines(), "firstaaaaa"), 0o700))
+			w.spec.Machines = []gateway.Machine{{ID: "firstaaaaa", Name: "dev-1", Address: netip.MustParseAddr("10.208.4.2"), PodRange: netip.MustParsePrefix("10.244.0.0/24")}}
+			w.run("1.33.4")
+			dev := w.editDev(func(c *v1.Cluster) { c.UID, c.Spec.Nodes, c.Status.Network.NodeRange = "later", 1, nodeRange })
+			w.backedUp.dropCluster(dev)
+			dev.Namespace = "shop"
+			balancer := &v1.LoadBalancer{ObjectMeta: records.Beside(dev, "db"), Spec: v1.LoadBalancerSpec{ClusterID: devID, Type: v1.Internal}}
+			later := maps.Clone(w.backedUp)
+			later[shop], later[projects+"shop"], later[pools+"lan"] = later[namespaces+"default"], []byte("{}"), []byte("{}")
+			later[roleBindings+"shop/bob"] = later[revokedRole]
+			w.ok(errors.Join(later.set(clusters, dev), later.set(loadBalancers, balancer), w.saveSafeguards(later, backupRevision)))
+			if c.deleted != "" {
+				old := &v1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: c.deleted}}
+				old.Status.ID, old.Status.Network.NodeRange, w.backedUp[shop] = "deletedaaa", c.itsRange, later[shop]
+				w.ok(errors.Join(w.backedUp.set(clusters, old), w.backedUp.set(loadBalancers, &v1.LoadBalancer{ObjectMeta: records.Beside(old, "released")})))
+			}
+
+			all, _ := w.merged()
+			var got []string
+			for _, found := range must(list[v1.Cluster](all, clusters)) {
+				got = append(got, found.Status.ID)
+			}
+			if !slices.Equal(got, c.want) {
+				t.Errorf("the clusters are %q, want %q", got, c.want)
+			}
+			for _, key := range []string{shop, projects + "shop", pools + "lan", roleBindings + "shop/bob", machines + "shop/dev.dev-1"} {
+				if all[key] == nil {
+					t.Errorf("%s is missing", key)
+				}
+			}
+			if found := must(list[v1.LoadBalancer](all, loadBalancers)); len(found) != 1 || found[0].Spec.Type != v1.Internal {
+				t.Errorf("the load balancers are %+v", found)
+			}
+			keys := all.clusterKeys(devID, w.Encryption)
+			if _, _, err := keys.Renew(w.spec, w.keys.CA, time.Now()); err != nil || !reflect.DeepEqual(keys.Encryption, w.keys.Encryption) || keys.CA[0] != w.keys.CA[0] {
+				t.Errorf("the keys are not the plane's, or cannot be renewed: %v", err)
+			}
+		})
+	}
+}
+
 func TestKeysComeFromThePlane(t *testing.T) {
 	for _, stage := range []plane.Stage{plane.StageTrust, plane.StageSwitch, plane.StageRetire} {
 		w := newWorld(t)

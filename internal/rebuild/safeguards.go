@@ -33,8 +33,8 @@ type safeguards struct {
 	Losses   purge.Losses `json:"losses"`
 	// Access holds what lets someone in or keeps them out, and the system namespace. Secrets stay encrypted.
 	Access objects `json:"access"`
-	// Specs are those of the clusters, projects and pools, by key. They hold protection, quotas and grants.
-	Specs map[string]versionedSpec `json:"specs"`
+	// Records are the namespaces, projects, clusters, pools and load balancers. Their conditions may be out of date.
+	Records objects `json:"records"`
 }
 
 // versionedSpec is the part of an object that changes only with its generation.
@@ -55,7 +55,7 @@ func grantsAccess(key string) bool {
 
 // SaveSafeguards brings the copy up to date.
 func (h Host) SaveSafeguards(ctx context.Context, management etcd.Client) error {
-	all, err := read(ctx, management, namespaces, roleBindings, firewallRules, systemSecrets, clusters, projects, pools, backups)
+	all, err := read(ctx, management, namespaces, roleBindings, firewallRules, systemSecrets, clusters, projects, pools, loadBalancers, backups)
 	if err != nil {
 		return err
 	}
@@ -73,14 +73,11 @@ func (h Host) saveSafeguards(all objects, revision int64) error {
 	}
 	access := maps.Clone(all)
 	maps.DeleteFunc(access, func(key string, _ []byte) bool { return !grantsAccess(key) && key != namespaces+v1.SystemNamespace })
-	specs := map[string]versionedSpec{}
-	for key, value := range all {
-		var spec versionedSpec
-		if below(key, clusters, projects, pools) && json.Unmarshal(value, &spec) == nil {
-			specs[key] = spec
-		}
-	}
-	return atomicfile.WriteJSON(h.safeguardsFile(), safeguards{safeguardsFormat, revision, losses, access, specs})
+	kept := maps.Clone(all)
+	maps.DeleteFunc(kept, func(key string, _ []byte) bool {
+		return !below(key, namespaces, projects, clusters, pools, loadBalancers)
+	})
+	return atomicfile.WriteJSON(h.safeguardsFile(), safeguards{safeguardsFormat, revision, losses, access, kept})
 }
 
 func (h Host) readSafeguards() (s safeguards, err error) {
@@ -101,9 +98,13 @@ func (o objects) replaceAccess(access objects) {
 	}
 }
 
-// updateSpecs gives each object its later spec, if there is one.
-func (o objects) updateSpecs(specs map[string]versionedSpec) (err error) {
-	for key, later := range specs {
+// updateSpecs gives each cluster its later spec, if there is one.
+func (o objects) updateSpecs(copied objects) (err error) {
+	for key, value := range copied {
+		var later versionedSpec
+		if !below(key, clusters) || json.Unmarshal(value, &later) != nil {
+			continue
+		}
 		var item unstructured.Unstructured
 		if item.UnmarshalJSON(o[key]) != nil || string(item.GetUID()) != later.Metadata.UID || item.GetGeneration() >= later.Metadata.Generation {
 			continue

@@ -6,8 +6,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -47,11 +49,22 @@ func (s *single) addSafeguards(mgr manager.Manager) error {
 	options.MaxConcurrentReconciles = 1
 	return builder.ControllerManagedBy(mgr).WithOptions(options).Named("safeguards").
 		Watches(&v1.FirewallRule{}, one).Watches(&rbacv1.RoleBinding{}, one).Watches(&corev1.Secret{}, one).Watches(&v1.Backup{}, one).
-		Watches(&v1.Cluster{}, one, newSpec).Watches(&v1.Project{}, one, newSpec).Watches(&v1.AddressPool{}, one, newSpec).
+		Watches(&corev1.Namespace{}, one).Watches(&v1.LoadBalancer{}, one, newSpec).
+		Watches(&v1.Cluster{}, one, builder.WithPredicates(predicate.Funcs{UpdateFunc: changedForRebuild})).Watches(&v1.Project{}, one, newSpec).Watches(&v1.AddressPool{}, one, newSpec).
 		Complete(reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 			start := time.Now()
 			err := host.SaveSafeguards(ctx, s.runner.Etcd(s.ID))
 			pause.For(ctx, min(4*time.Since(start), time.Second)) // A burst of changes then takes a fifth of a CPU at most.
 			return reconcile.Result{}, err
 		}))
+}
+
+// changedForRebuild ignores the part of a Cluster's status that the service finds out anew at each check.
+func changedForRebuild(e event.UpdateEvent) bool {
+	decided := func(o client.Object) v1.ClusterStatus {
+		s := o.(*v1.Cluster).Status
+		s.Conditions, s.Warnings, s.ReadyNodes, s.ReadyReplicas = nil, nil, 0, 0
+		return s
+	}
+	return e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration() || !equality.Semantic.DeepEqual(decided(e.ObjectOld), decided(e.ObjectNew))
 }

@@ -148,4 +148,23 @@ func TestLostHostIsRebuiltInPlace(t *testing.T) {
 		keepsWhatIsNewer(t, "keeps its keys")
 		same(t, "the copies of the former data", len(glob(plane+"/former-*/member/snap/db")), 2)
 	})
+	t.Run("with a project and a cluster that are newer than the backup", func(t *testing.T) {
+		h.Wetdock.Run(t, "project", "create", "later")
+		later := h.Wetdock.With("--project", "later")
+		later.Run(t, "cluster", "create", "web", "--nodes", "0")
+		web := h.KubectlWith(t, later.Run(t, "cluster", "kubeconfig", "web"))
+		web.Run(t, "create", "secret", "generic", "kept", "--from-literal=word=sesame")
+		h.Wetdock.Run(t, "down")
+		must(t, os.Truncate(filepath.Join(plane, "data/etcd/member/snap/db"), 20<<10))
+		r := rebuild.Try()
+		must(t, printed(r, "rebuilt, with 2 clusters"))
+		mentions(t, r.Stderr, "Cluster web is newer than the backup, and stays")
+		same(t, "the Secret", web.Run(t, "get", "secret/kept", "-o", "go-template={{base64decode .data.word}}"), "sesame")
+	})
+	t.Run("down backs up the change just before it", func(t *testing.T) {
+		h.Wetdock.Run(t, "firewall", "deny", "--from", "203.0.113.0/24", "--name", "latest")
+		h.Wetdock.Run(t, "down")
+		h.Wetdock.Run(t, "backup", "rebuild", "default", "--key", h.Home.BackupKey(), "--roll-back", "--yes")
+		c.management.Run(t, "get", "firewallrule/latest")
+	})
 }
