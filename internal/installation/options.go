@@ -40,3 +40,6 @@ func (o Options) Check() error {
 	}
 	return nil
 }
+
+// ServiceOutsideEnv is set in the edges' pods if the service runs outside the host cluster.
+const ServiceOutsideEnv = "WETDOCK_SERVICE_OUTSIDE"

@@ -110,7 +110,7 @@ kind: ValidatingAdmissionPolicyBinding
 metadata: {name: wetdock-projects}
 spec: {policyName: wetdock-projects, validationActions: [Deny]}
 ---
-# The front doors face the network, so they may withdraw conditions and change nothing else of a status.
+# The front doors and edges face the network, so they may withdraw conditions and change nothing else of a status.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: wetdock-frontdoor}
@@ -120,7 +120,7 @@ spec:
     - {apiGroups: [wetdock.io], apiVersions: ["*"], operations: [UPDATE], resources: [clusters/status, machines/status, loadbalancers/status]}
   matchConditions:
   - name: front-door
-    expression: "request.userInfo.username == 'system:serviceaccount:wetdock-system:wetdock-frontdoor'"
+    expression: "request.userInfo.username in ['system:serviceaccount:wetdock-system:wetdock-frontdoor', 'system:serviceaccount:wetdock-edge:wetdock-edge']"
   variables:
   - {name: next, expression: "dyn(object).status"}
   - {name: last, expression: "dyn(oldObject).status"}
@@ -130,7 +130,7 @@ spec:
       (field in ['readyNodes', 'readyReplicas'] ? variables.next[?field].orValue(0) == 0 : variables.next[?field] == variables.last[?field]))) &&
       variables.next.conditions.all(c, c.status == 'Unknown' || c.type == 'Reconciling' || c in variables.last.conditions)
     reason: Forbidden
-    message: a front door may only set conditions to Unknown
+    message: a front door or an edge may only set conditions to Unknown
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -14,13 +14,22 @@ import (
 
 // WatchLeader is the watchdog of an installation, which each front door runs until ctx ends.
 func WatchLeader(ctx context.Context, host *rest.Config) error {
+	return watchLease(ctx, host, noLeader)
+}
+
+// WatchOutsideLeader is the watchdog of a service outside the host cluster, which each edge runs until ctx ends.
+func WatchOutsideLeader(ctx context.Context, host *rest.Config) error {
+	return watchLease(ctx, host, serviceStopped)
+}
+
+func watchLease(ctx context.Context, host *rest.Config, cause Cause) error {
 	host = rest.CopyConfig(host)
 	host.Timeout = Silence
 	api, err := coordination.NewForConfig(host)
 	if err != nil {
 		return fmt.Errorf("reach the host cluster: %w", err)
 	}
-	Watch(ctx, leaseRenewed(api.Leases(installation.Namespace)), func(ctx context.Context) error { return MarkUnknown(ctx, host, noLeader) })
+	Watch(ctx, leaseRenewed(api.Leases(installation.Namespace)), func(ctx context.Context) error { return MarkUnknown(ctx, host, cause) })
 	return nil
 }
 

@@ -7,7 +7,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/condition"
@@ -31,6 +35,30 @@ func TestWithdrawLeavesFactsAndFailures(t *testing.T) {
 	}
 	if plane := condition.Of(c.Status.Conditions, v1.ConditionControlPlaneReady); plane.Done || !plane.LastDone() {
 		t.Errorf("the control plane's step is %+v", plane)
+	}
+}
+
+func TestClustersMachinesAndLoadBalancersAreAllMarked(t *testing.T) {
+	scheme := runtime.NewScheme()
+	if err := v1.AddToScheme(scheme); err != nil {
+		t.Fatal(err)
+	}
+	c, m, lb := &v1.Cluster{}, &v1.Machine{}, &v1.LoadBalancer{}
+	all := map[client.Object]*[]metav1.Condition{c: &c.Status.Conditions, m: &m.Status.Conditions, lb: &lb.Status.Conditions}
+	for o, conditions := range all {
+		o.SetNamespace(v1.DefaultProject)
+		o.SetName("dev")
+		condition.Set(conditions, 1, "all is well")
+	}
+	api := fake.NewClientBuilder().WithScheme(scheme).WithObjects(c, m, lb).WithStatusSubresource(c, m, lb).Build()
+	if err := markAll(t.Context(), api, ServiceDown); err != nil {
+		t.Fatal(err)
+	}
+	for o, conditions := range all {
+		err := api.Get(t.Context(), client.ObjectKeyFromObject(o), o)
+		if ready := meta.FindStatusCondition(*conditions, v1.ConditionReady); err != nil || ready.Status != metav1.ConditionUnknown || ready.Reason != ServiceDown.Reason {
+			t.Errorf("%T: Ready is %+v: %v", o, ready, err)
+		}
 	}
 }
 

@@ -625,7 +625,8 @@ metadata:
   name: wetdock-frontdoor
 spec:
   matchConditions:
-  - expression: request.userInfo.username == 'system:serviceaccount:wetdock-system:wetdock-frontdoor'
+  - expression: request.userInfo.username in ['system:serviceaccount:wetdock-system:wetdock-frontdoor',
+      'system:serviceaccount:wetdock-edge:wetdock-edge']
     name: front-door
   matchConstraints:
     resourceRules:
@@ -644,7 +645,7 @@ spec:
       == ''conditions'' || (field in [''readyNodes'', ''readyReplicas''] ? variables.next[?field].orValue(0)
       == 0 : variables.next[?field] == variables.last[?field]))) && variables.next.conditions.all(c,
       c.status == ''Unknown'' || c.type == ''Reconciling'' || c in variables.last.conditions)'
-    message: a front door may only set conditions to Unknown
+    message: a front door or an edge may only set conditions to Unknown
     reason: Forbidden
   variables:
   - expression: dyn(object).status

@@ -38,13 +38,6 @@ func Install(v Values) ([]*unstructured.Unstructured, error) {
 	return assemble(v, "", "keeper", "edge", "service-rights", "store", "service", "frontdoor")
 }
 
-// Outside returns what a service needs that runs outside the host cluster, where it is known as user.
-func Outside(o installation.Options, user string) ([]*unstructured.Unstructured, error) {
-	v := Defaults()
-	v.Image, v.ImagePullPolicy, v.ImagePullSecret = o.Image, cmp.Or(o.PullPolicy, v.ImagePullPolicy), o.PullSecret
-	return assemble(v, user, "keeper", "edge")
-}
-
 func assemble(v Values, outside string, parts ...string) ([]*unstructured.Unstructured, error) {
 	if err := v.Check(); err != nil {
 		return nil, err

@@ -1,11 +1,15 @@
 package manifests
 
 import (
+	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/wetdock/wetdock/internal/installation"
 )
 
 func TestValuesStayText(t *testing.T) {
@@ -19,6 +23,22 @@ func TestValuesStayText(t *testing.T) {
 	i := slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == "Service" })
 	if got := objects[i].GetAnnotations()["example.com/note"]; got != text {
 		t.Errorf("the annotation is %q", got)
+	}
+}
+
+func TestEdgesWatchOnlyAServiceThatRunsOutside(t *testing.T) {
+	inside, errInside := Install(Defaults())
+	outside, errOutside := Outside(installation.Options{}, "ann")
+	if err := errors.Join(errInside, errOutside); err != nil {
+		t.Fatal(err)
+	}
+	for want, objects := range map[bool][]*unstructured.Unstructured{false: inside, true: outside} {
+		text, err := json.Marshal(objects)
+		for _, part := range []string{installation.ServiceOutsideEnv, "wetdock-edge-watchdog"} {
+			if err != nil || strings.Contains(string(text), part) != want {
+				t.Errorf("want %s in the manifests: %t (%v)", part, want, err)
+			}
+		}
 	}
 }
 
