@@ -41,6 +41,7 @@ func TestInstallationUpkeep(t *testing.T) {
 		o.start(t, pod("shell", "ann", busyboxImage))
 		must(t, printed(o.exec("shell", "cat /mark"), "busybox"))
 	})
+	t.Run("Ready is Unknown while no service runs", i.readyIsUnknownWithNoService)
 	t.Run("the console", func(t *testing.T) {
 		v := i.Visit(t, "https://"+rig.InstalledDoor)
 		v.Client.Transport.(*http.Transport).DialContext = i.net.Dial

@@ -51,7 +51,8 @@ func TestInstallationFromOutside(t *testing.T) {
 	c := emptyHostCluster(t)
 	i := operate(t, c.Client(t))
 	door := rig.LANAddress + ":7443"
-	serve := i.Wetdock.Start(t, "serve", "--management-kubeconfig", c.Kubeconfig, "--listen", "0.0.0.0:7443", "--advertise", door)
+	command := i.Wetdock.With("serve", "--management-kubeconfig", c.Kubeconfig, "--listen", "0.0.0.0:7443", "--advertise", door)
+	serve := command.Start(t)
 	defer func() {
 		must(t, syscall.Kill(serve.PID(), syscall.SIGTERM))
 		if same(t, "its exit code", serve.Wait(t), 0); t.Failed() {
@@ -67,6 +68,13 @@ func TestInstallationFromOutside(t *testing.T) {
 	i.Wetdock.Run(t, "backup", "restore", "home", "--as", "twin")
 	i.Cluster(t, "twin").Run(t, "get", "configmap/kept")
 	i.Wetdock.Run(t, "cluster", "delete", "twin", "--yes")
+
+	i.awaitReadyEverywhere(t, "True", "clusters")
+	must(t, syscall.Kill(serve.PID(), syscall.SIGKILL))
+	serve.Wait(t)
+	t.Run("the edges withdraw Ready once it is killed", func(t *testing.T) { i.awaitReadyEverywhere(t, "Unknown", "clusters") })
+	serve = command.Start(t)
+	i.awaitReadyEverywhere(t, "True", "clusters")
 }
 
 // formerHost is a single host that has the front doors' address, and a place in the LAN, until leave is called.
