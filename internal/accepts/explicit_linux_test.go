@@ -9,15 +9,6 @@ import (
 	"github.com/wetdock/wetdock/internal/nstest"
 )
 
-// likeUFW has the shape of ufw's input chains, with a default that denies.
-const likeUFW = `for chain in before not-local user after logging skip; do iptables -N $chain; done
-	iptables -P INPUT DROP; ip6tables -P INPUT DROP
-	for chain in before after logging; do iptables -A INPUT -j $chain; done
-	iptables -A before -m conntrack --ctstate RELATED,ESTABLISHED -j ACCEPT; iptables -A before -m conntrack --ctstate INVALID -j DROP
-	iptables -A before -j not-local; iptables -A not-local -m addrtype --dst-type LOCAL -j RETURN; iptables -A not-local -j DROP
-	iptables -A before -j user; iptables -A after -p tcp --dport 445 -j skip; iptables -A skip -j DROP; iptables -A logging
-	`
-
 func nftInput(rules string) string {
 	return `nft 'table inet wall { set admin { type inet_service; elements = { 22, 7443 }; }; chain in { type filter hook input priority 0; ` + rules + `; }; }'`
 }
@@ -31,10 +22,10 @@ func TestExplicitRulesComeFirst(t *testing.T) {
 		ipv6 int // accepts
 	}{
 		"ufw's default":             {likeUFW, reach{true, true, true}, 1},
-		"ufw deny PORT":             {likeUFW + "iptables -A user -p tcp --dport 7443 -j DROP", reach{machine: true}, 1},
-		"ufw deny from":             {likeUFW + "iptables -A user -s 203.0.113.2 -j DROP", reach{office: true, machine: true}, 1},
-		"ufw deny in on":            {likeUFW + "iptables -A user -i wdabc+ -j DROP", reach{office: true, stranger: true}, 1},
-		"ufw allow from to PORT":    {likeUFW + "iptables -A user -s 192.0.2.0/24 -p tcp --dport 7443 -j ACCEPT", reach{office: true, machine: true}, 0},
+		"ufw deny PORT":             {likeUFW + "iptables -A ufw-user-input -p tcp --dport 7443 -j DROP", reach{machine: true}, 1},
+		"ufw deny from":             {likeUFW + "iptables -A ufw-user-input -s 203.0.113.2 -j DROP", reach{office: true, machine: true}, 1},
+		"ufw deny in on":            {likeUFW + "iptables -A ufw-user-input -i wdabc+ -j DROP", reach{office: true, stranger: true}, 1},
+		"ufw allow from to PORT":    {likeUFW + "iptables -A ufw-user-input -s 192.0.2.0/24 -p tcp --dport 7443 -j ACCEPT", reach{office: true, machine: true}, 0},
 		"all but the office":        {"iptables-legacy -A INPUT ! -s 192.0.2.0/24 -p tcp --dport 7443 -j DROP", reach{office: true, machine: true}, 0},
 		"a ban in the last chain":   {"iptables -N own; iptables -A INPUT -j own; iptables -A own -s 203.0.113.2 -j DROP; iptables -A own -j REJECT", reach{office: true, machine: true}, 0},
 		"nftables: a ban":           {nftInput("ip saddr 203.0.113.2 drop; counter reject"), reach{office: true, machine: true}, 0},
@@ -86,9 +77,9 @@ func TestATranslatedPortIsOpenOnlyIfInputIs(t *testing.T) {
 		want bool
 	}{
 		"only forwarding is closed, as by Docker": {"iptables -P FORWARD DROP", true},
-		"ufw's default":         {likeUFW + "iptables -P FORWARD DROP", false},
-		"ufw allow PORT":        {likeUFW + "iptables -P FORWARD DROP; iptables -A user -p tcp --dport 30080 -j ACCEPT", true},
-		"ufw allow from a peer": {likeUFW + "iptables -P FORWARD DROP; iptables -A user -s 192.0.2.7 -p tcp --dport 30080 -j ACCEPT", false},
+		"ufw's default":         {likeUFW, false},
+		"ufw allow PORT":        {likeUFW + "iptables -A ufw-user-input -p tcp --dport 30080 -j ACCEPT", true},
+		"ufw allow from a peer": {likeUFW + "iptables -A ufw-user-input -s 192.0.2.7 -p tcp --dport 30080 -j ACCEPT", false},
 		"nftables' default":     {nftForward + nftInput("policy drop"), false},
 		"nftables opens it":     {nftForward + nftInput("policy drop; tcp dport 30000-32767 accept"), true},
 	} {
@@ -112,15 +103,16 @@ func TestATranslatedPortIsOpenOnlyIfInputIs(t *testing.T) {
 func TestWhichRulesDenyAPort(t *testing.T) {
 	const port = " -p tcp --dport 3306 -j "
 	for load, want := range map[string]bool{
-		likeUFW: false,
-		likeUFW + "iptables -A user" + port + "DROP":                                                   true,
-		likeUFW + "iptables -A user" + port + "ACCEPT; iptables -A after" + port + "skip":              false,
-		likeUFW + "iptables -A user -s 192.0.2.0/24" + port + "ACCEPT":                                 true,
-		"iptables -A INPUT -i eth0" + port + "DROP":                                                    true,
-		"iptables -A INPUT -s 192.0.2.9" + port + "DROP":                                               false,
-		"iptables -N bans; iptables -A bans -s 192.0.2.9 -j REJECT; iptables -A INPUT" + port + "bans": false,
-		nftInput("iifname eth0 tcp dport 3306 drop"):                                                   true,
-		nftInput("ip saddr 192.0.2.9 tcp dport 3306 drop"):                                             false,
+		likeUFW:                  false,
+		likeUFW + ufwLimit(3306): true,
+		likeUFW + "iptables -A ufw-user-input" + port + "DROP":                                                                    true,
+		likeUFW + "iptables -A ufw-user-input" + port + "ACCEPT; iptables -A ufw-after-input" + port + "ufw-skip-to-policy-input": false,
+		likeUFW + "iptables -A ufw-user-input -s 192.0.2.0/24" + port + "ACCEPT":                                                  true,
+		"iptables -A INPUT -i eth0" + port + "DROP":                                                                               true,
+		"iptables -A INPUT -s 192.0.2.9" + port + "DROP":                                                                          false,
+		"iptables -N bans; iptables -A bans -s 192.0.2.9 -j REJECT; iptables -A INPUT" + port + "bans":                            false,
+		nftInput("iifname eth0 tcp dport 3306 drop"):                                                                              true,
+		nftInput("ip saddr 192.0.2.9 tcp dport 3306 drop"):                                                                        false,
 	} {
 		f := newFixture(t)
 		f.Run("%s", load)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"strings"
+
+	"go4.org/netipx"
 )
 
 // firewall is a table of iptables or nftables, reduced to what decides where an accept belongs.
@@ -14,7 +16,7 @@ type firewall struct {
 	// write deletes entries and then inserts accepts, in one transaction.
 	write func(ctx context.Context, stale []entry, fresh []insertion) error
 
-	dropping map[string]bool // caches chainMayDrop
+	verdicts map[string]verdictSet // caches verdictsOf
 }
 
 // baseChain is where packets enter.
@@ -36,6 +38,13 @@ const (
 	unknown // it may drop
 )
 
+// verdictSet has a bit for each verdict.
+type verdictSet uint
+
+func (s verdictSet) hasAny(verdicts ...verdict) bool {
+	return slices.ContainsFunc(verdicts, func(v verdict) bool { return s&(1<<v) != 0 })
+}
+
 // entry is one rule of a firewall.
 type entry struct {
 	chain   string
@@ -50,6 +59,12 @@ type entry struct {
 	selects, excepts bool
 	// bans is set by a condition that may single out senders: any but a link or a destination.
 	bans bool
+
+	// These conditions also set selects. The addresses are IPv4, and a link's name may end in "*".
+	sources, destinations []netipx.IPRange
+	link                  string
+	// opaque is set by a condition that no field holds.
+	opaque bool
 }
 
 type portRange struct{ first, last uint16 }
@@ -86,15 +101,21 @@ func (e entry) isDefaultFor(r Rule) bool {
 }
 
 func (f *firewall) mayDrop(e entry) bool {
-	return e.verdict == drop || e.verdict == unknown || e.target != "" && f.chainMayDrop(e.target)
+	return f.verdictsOf(e).hasAny(drop, unknown)
 }
 
-// chainMayDrop and the other walks end, since the kernel refuses a loop of chains.
-func (f *firewall) chainMayDrop(chain string) bool {
-	result, known := f.dropping[chain]
+// verdictsOf includes those of the chains that the entry leads to. This and the other walks end, since the kernel
+// refuses a loop of chains.
+func (f *firewall) verdictsOf(e entry) verdictSet {
+	if e.target == "" {
+		return 1 << e.verdict
+	}
+	result, known := f.verdicts[e.target]
 	if !known {
-		result = slices.ContainsFunc(f.chains[chain], f.mayDrop)
-		f.dropping[chain] = result
+		for _, inner := range f.chains[e.target] {
+			result |= f.verdictsOf(inner)
+		}
+		f.verdicts[e.target] = result
 	}
 	return result
 }
@@ -118,7 +139,8 @@ func (f *firewall) onlyDrops(e entry) bool {
 	return false
 }
 
-// slot is where an accept belongs: after every explicit rule that may drop, and before the default.
+// slot is where an accept belongs: after every explicit rule that may drop or accept, and before the default. A chain
+// that only accepts so far may get a rule that drops at any time, as ufw's does. What follows may log the default's packets.
 // It may stand before the entry at any index from first to last.
 type slot struct {
 	chain       string
@@ -158,7 +180,7 @@ func (f *firewall) walk(chain string, r Rule) (found []slot, exit slot, escapes 
 		case e.verdict == leave:
 			escapes = true
 		}
-		if f.mayDrop(e) {
+		if f.verdictsOf(e).hasAny(accept, drop, unknown) {
 			exit.first = i + 1
 		}
 	}
@@ -294,5 +316,5 @@ func (f *firewall) changes(owner string, rules []Rule) (stale []entry, fresh []i
 }
 
 func newFirewall(ipv6 bool) *firewall {
-	return &firewall{ipv6: ipv6, chains: map[string][]entry{}, dropping: map[string]bool{}}
+	return &firewall{ipv6: ipv6, chains: map[string][]entry{}, verdicts: map[string]verdictSet{}}
 }

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/nft"
 )
@@ -51,6 +53,7 @@ func New(recordDir, ownerID string) *Keeper {
 }
 
 // Ensure adds each rule to the firewalls that would drop its packets by default, and removes the owner's other rules.
+// It also applies the firewalls' bans to what the rules forward from the network.
 // Unless legacy iptables is in use, it starts no program while nothing changes.
 func (k *Keeper) Ensure(ctx context.Context, rules []Rule) error {
 	var distinct []Rule
@@ -94,8 +97,12 @@ func (k *Keeper) converge(ctx context.Context, rules []Rule) error {
 	if err != nil || generation == k.generation && len(legacyTables()) == 0 {
 		return err
 	}
+	defer k.lockDirectory()()
 	firewalls, err := k.firewalls(ctx, generation)
 	errs := []error{err}
+	if err == nil { // The bans of a firewall that cannot be read stay.
+		errs = append(errs, k.convergeBans(ctx, firewalls))
+	}
 	rules = permitted(rules, firewalls)
 	for _, f := range firewalls {
 		errs = append(errs, k.update(ctx, f, rules))
@@ -106,6 +113,32 @@ func (k *Keeper) converge(ctx context.Context, rules []Rule) error {
 	}
 	k.generation = generation
 	return nil
+}
+
+// lockDirectory keeps two processes from changing the owner's rules at once, as when the service starts and takes over
+// from the front door. Without the lock, a change may fail or leave a duplicate, which the next call repairs.
+func (k *Keeper) lockDirectory() (unlock func()) {
+	dir, err := os.Open(filepath.Dir(k.path))
+	if err != nil {
+		return func() {}
+	}
+	_ = unix.Flock(int(dir.Fd()), unix.LOCK_EX)
+	return func() {
+		_ = unix.Flock(int(dir.Fd()), unix.LOCK_UN) // A child that is being started may share the descriptor.
+		dir.Close()
+	}
+}
+
+// convergeBans keeps a table only while there is a ban to repeat.
+func (k *Keeper) convergeBans(ctx context.Context, firewalls []*firewall) error {
+	table := bansTable(k.owner, k.rules, firewalls)
+	if len(table.Chains) > 0 {
+		return table.Ensure(ctx)
+	}
+	if fingerprint, err := nft.Fingerprint(table.Name); err != nil || fingerprint == "" {
+		return err
+	}
+	return nft.Delete(ctx, "inet "+table.Name)
 }
 
 // firewalls returns those that it could read, even with an error.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"go4.org/netipx"
 )
 
 var word = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\S+`)
@@ -32,10 +34,13 @@ func parseListing(text string, ipv6 bool) *firewall {
 func (f *firewall) parseSpec(chain, spec string) entry {
 	e := entry{chain: chain, id: spec}
 	words := append(word.FindAllString(spec, -1), "", "")
+	module := ""
 	for i := 0; i+2 < len(words); i++ {
 		option, value := words[i], strings.Trim(words[i+1], `"`)
 		switch {
-		case !strings.HasPrefix(option, "-"), option == "-m":
+		case !strings.HasPrefix(option, "-"):
+		case option == "-m":
+			module = value
 		case i > 0 && words[i-1] == "!":
 			e.excepts = true
 		case option == "--comment":
@@ -55,11 +60,29 @@ func (f *firewall) parseSpec(chain, spec string) entry {
 		case (option == "--ctstate" || option == "--state") && slices.Contains(strings.Split(value, ","), "NEW"):
 		case option == "--tcp-flags" && value == "FIN,SYN,RST,ACK" && words[i+2] == "SYN":
 		case option == "--dst-type" && value == "LOCAL":
+		case module == "recent" && len(e.ports) > 0 && slices.Contains(words, "--hitcount"):
+			e.opaque = true // ufw limit. It closes the port to whoever comes often, and so counts as closing it.
+		case option == "-s":
+			e.sources = parseAddresses(value)
+			e.selects, e.bans, e.opaque = true, true, e.opaque || e.sources == nil
+		case option == "-d":
+			e.destinations = parseAddresses(value)
+			e.selects, e.opaque = true, e.opaque || e.destinations == nil
+		case option == "-i":
+			e.selects, e.link = true, strings.Replace(value, "+", "*", 1)
 		default:
-			e.selects, e.bans = true, e.bans || option != "-i" && option != "-d"
+			e.selects, e.bans, e.opaque = true, true, true
 		}
 	}
 	return e
+}
+
+// parseAddresses is nil for all but an IPv4 address or network.
+func parseAddresses(text string) []netipx.IPRange {
+	if p := parseSource(text); p.IsValid() {
+		return []netipx.IPRange{netipx.RangeOfPrefix(p)}
+	}
+	return nil
 }
 
 // parsePorts reads a list such as "22,8000:9000".

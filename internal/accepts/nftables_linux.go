@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"go4.org/netipx"
 )
 
 // object is a piece of nft's JSON language, in which a foreign table's name cannot be taken for a command.
@@ -80,11 +82,12 @@ func (t nftTable) parseRule(ctx context.Context, r *nftRule) (e entry, err error
 			case "match":
 				err = t.parseMatch(ctx, &e, s.Op, s.Left, s.Right)
 			case "vmap", "xt":
-				if e.verdict, e.selects = unknown, true; strings.Contains(string(s.Key), `"dport"`) {
+				e.verdict, e.selects, e.opaque = unknown, true, true
+				if strings.Contains(string(s.Key), `"dport"`) {
 					e.ports = portsIn(s.Data)
 				}
 			default:
-				e.selects, e.bans = true, true
+				e.selects, e.bans, e.opaque = true, true, true
 			}
 			if err != nil {
 				return e, err
@@ -120,15 +123,47 @@ func (t nftTable) parseMatch(ctx context.Context, e *entry, op string, left json
 			e.protocols = []string{p}
 		}
 		e.bans = e.bans || field.Payload.Field == ""
-		e.selects = e.selects || e.bans || len(e.ports) == 0 || op != "=="
+		e.opaque = e.opaque || field.Payload.Field == "" || len(e.ports) == 0 || op != "=="
+		e.selects = e.selects || e.bans || e.opaque
 	case field.Meta.Key == "l4proto", field.Payload.Field == "protocol":
 		e.protocols = wordsIn(right)
-		e.selects = e.selects || len(e.protocols) == 0
+		e.opaque = e.opaque || len(e.protocols) == 0
+		e.selects = e.selects || e.opaque
 	case field.Ct.Key == "state" && slices.Contains(wordsIn(right), "new"):
+	case field.Payload.Field == "saddr":
+		e.sources = addressesIn(right)
+		e.selects, e.bans, e.opaque = true, true, e.opaque || e.sources == nil || op != "=="
+	case field.Payload.Field == "daddr":
+		e.destinations = addressesIn(right)
+		e.selects, e.opaque = true, e.opaque || e.destinations == nil || op != "=="
+	case strings.HasPrefix(field.Meta.Key, "iif"):
+		e.link, _ = right.(string)
+		e.selects, e.opaque = true, e.opaque || e.link == "" || field.Meta.Key != "iif" && field.Meta.Key != "iifname"
 	default:
-		e.selects, e.bans = true, e.bans || !strings.HasPrefix(field.Meta.Key, "iif") && field.Payload.Field != "daddr"
+		e.selects, e.bans, e.opaque = true, true, true
 	}
 	return nil
+}
+
+// addressesIn collects the IPv4 addresses, networks and ranges in a value.
+func addressesIn(value any) (all []netipx.IPRange) {
+	switch v := value.(type) {
+	case string:
+		return parseAddresses(v)
+	case []any:
+		for _, item := range v {
+			all = append(all, addressesIn(item)...)
+		}
+	case object:
+		if prefix, ok := v["prefix"].(object); ok {
+			return parseAddresses(fmt.Sprintf("%v/%v", prefix["addr"], prefix["len"]))
+		}
+		if ends := addressesIn(v["range"]); len(ends) == 2 {
+			return []netipx.IPRange{netipx.IPRangeFrom(ends[0].From(), ends[1].To())}
+		}
+		return addressesIn([]any{v["set"], v["elem"], v["val"]})
+	}
+	return all
 }
 
 // portsIn collects the numbers and ranges in a value, however deep in sets and concatenations.

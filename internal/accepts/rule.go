@@ -71,6 +71,11 @@ func (r Rule) overIPv6() bool { return r.opensPort() }
 // opensPort reports whether the rule opens a port of the host on every link.
 func (r Rule) opensPort() bool { return r.Chain == Input && r.In == "" && !r.Established }
 
+// forwardsFromNetwork reports whether the rule lets new connections from any link and source through the host.
+func (r Rule) forwardsFromNetwork() bool {
+	return r.Chain == Forward && r.In == "" && !r.Established && !r.Source.IsValid()
+}
+
 // tag is the rule's comment in a firewall. It names the owner, and differs for each rule.
 func (r Rule) tag(owner string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s %s %d %t %s %t", r.Chain, r.In, r.Out, r.Protocol, r.Port, r.Established, r.Source, r.Translated))

@@ -24,6 +24,14 @@ func Links(indexes []int) string {
 	return "{ " + strings.Join(texts, ", ") + " }"
 }
 
+// Ports writes a range of ports, which nft refuses if it holds only one.
+func Ports(first, last uint16) string {
+	if first >= last {
+		return fmt.Sprint(first)
+	}
+	return fmt.Sprintf("%d-%d", first, last)
+}
+
 // Clamp is a rule that fits TCP's segment size to the route.
 const Clamp = "tcp flags & (syn | rst) == syn tcp option maxseg size set rt mtu"
 
