@@ -200,3 +200,13 @@ func TestCanLowerOOMScoreAgreesWithTheKernel(t *testing.T) {
 		t.Errorf("got %v, but lowering a child's score worked: %v", got, lowered)
 	}
 }
+
+func TestAKernelWithoutXFRMIsRefused(t *testing.T) {
+	features := neededFeatures(Needs{}, true)
+	i := slices.IndexFunc(features, func(f feature) bool { return slices.Contains(f.modules, "xfrm_user") })
+	if i < 0 {
+		t.Fatal("no check asks for xfrm_user")
+	}
+	_, failures := judge(Needs{}, facts{root: true, kernel: "6.1.0", features: []failedFeature{{features[i], unix.EPROTONOSUPPORT}}})
+	expectAll(t, strings.Join(failures, "\n"), "XFRM policies", "install the running kernel's modules (xfrm_user)")
+}

@@ -40,7 +40,8 @@ func neededFeatures(n Needs, haveNFT bool) []feature {
 		l.Attrs().Name = l.Type()
 		return feature{l.Type() + " links", []string{l.Type()}, func(context.Context) error { return netlink.LinkAdd(l) }}
 	}
-	features := []feature{link(&netlink.Veth{PeerName: "peer"}), link(&netlink.Bridge{})}
+	features := []feature{link(&netlink.Veth{PeerName: "peer"}), link(&netlink.Bridge{}),
+		{"XFRM policies", []string{"xfrm_user"}, tryXFRM}}
 	if haveNFT {
 		modules := []string{"nf_tables", "nft_ct", "nft_fib_inet", "nft_numgen", "nft_reject_inet", "nft_chain_nat", "nft_nat", "nft_masq"}
 		features = append(features, feature{"nftables with address translation", modules, tryRules})
@@ -60,6 +61,12 @@ func tryRules(ctx context.Context) error {
 		return errors.New(line)
 	}
 	return nil
+}
+
+// tryXFRM is for the policies that block packets after a flush of nftables.
+func tryXFRM(context.Context) error {
+	_, err := netlink.XfrmPolicyList(netlink.FAMILY_V4)
+	return err
 }
 
 func tryTun(context.Context) error {

@@ -169,9 +169,13 @@ func (n *Network) convergeRules(ctx context.Context) (err error) {
 	var (
 		ports     nodePorts
 		firewalld accepts.Firewalld
+		own       []netip.Addr
 	)
 	if !n.config.Local {
 		ports, firewalld = n.setup.nodePorts.without(n.setup.accepts.Denied(ctx)), n.setup.accepts.Firewalld(ctx)
+		if own, err = ownAddresses(); err != nil {
+			return err
+		}
 		if r.Forwarding, err = forwarding.Claim(r.MachineID, r.Forwarding); err != nil {
 			return err
 		}
@@ -179,7 +183,7 @@ func (n *Network) convergeRules(ctx context.Context) (err error) {
 	if err := r.write(n.options.RecordDir); err != nil {
 		return err
 	}
-	if err := n.config.table(ports, firewalld).Ensure(ctx); err != nil {
+	if err := n.config.table(ports, firewalld, own).Ensure(ctx); err != nil {
 		return fmt.Errorf("load the machine's rules: %w", err)
 	}
 	if n.config.Local {

@@ -21,8 +21,8 @@ import (
 	"github.com/wetdock/wetdock/internal/nft"
 )
 
-// nodePortRange is the API server's default, which no cluster can change.
-const nodePortRange = "30000-32767"
+// The range of node ports is the API server's default, which no cluster can change.
+const firstNodePort, lastNodePort = 30000, 32767
 
 // fromNeighbour marks a connection from a real link to a load balancer's address, or to a node port that is not open.
 const fromNeighbour nft.Mark = 0x78
@@ -157,7 +157,7 @@ func (c Config) closeNodePorts(t *nft.Table, ports nodePorts) {
 	judge := []string{
 		"tcp dport @health_check_ports fib daddr type local drop",
 		"meta l4proto . th dport @open_node_ports fib daddr type local accept",
-		fmt.Sprintf("meta l4proto { %s } th dport %s fib daddr type local %s", strings.Join(nodePortProtocols, ", "), nodePortRange, fromNeighbour.Set("ct mark")),
+		fmt.Sprintf("meta l4proto { %s } th dport %s fib daddr type local %s", strings.Join(nodePortProtocols, ", "), nft.Ports(firstNodePort, lastNodePort), fromNeighbour.Set("ct mark")),
 	}
 	for _, r := range c.Internal.Ranges {
 		judge = append(judge, fmt.Sprintf("ip daddr %s fib daddr type != local %s", ipam.FormatRange(r), fromNeighbour.Set("ct mark")))

@@ -114,7 +114,7 @@ func TestUnderFirewalldPodsReachOnlyOpenPorts(t *testing.T) {
 	a.stop()
 	table := a.config.table(nodePorts{}, accepts.Firewalld{Loaded: true, Open: []accepts.Opening{
 		{Source: a.config.ClusterPodRange, Protocol: "tcp", Ports: "9100-9110"}, {Source: a.config.NodeRange},
-	}})
+	}}, nil)
 	if err := netns.Do(a.Path(), func() error { return table.Ensure(t.Context()) }); err != nil {
 		t.Fatal(err)
 	}

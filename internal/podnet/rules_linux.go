@@ -29,8 +29,8 @@ func tableName(machineID string) string { return "wetdock-" + machineID }
 // PolicyTable names the table in which the agent keeps the machine's NetworkPolicies. Remove deletes it.
 func PolicyTable(machineID string) string { return "wetdock-policies-" + machineID }
 
-// table is the rule set for a normalized Config.
-func (c Config) table(ports nodePorts, firewalld accepts.Firewalld) nft.Table {
+// table is the rule set for a normalized Config. own are the machine's addresses.
+func (c Config) table(ports nodePorts, firewalld accepts.Firewalld, own []netip.Addr) nft.Table {
 	t := nft.Table{Name: tableName(c.MachineID), Chains: []nft.Chain{
 		// After DNAT, so that the route is the one that the packets will take.
 		{Name: "clamp", Hook: "filter hook postrouting priority mangle", Rules: []string{
@@ -58,20 +58,8 @@ func (c Config) table(ports nodePorts, firewalld accepts.Firewalld) nft.Table {
 	if firewalld.Loaded && c.CNI {
 		t.Chains = append(t.Chains, c.hostPortsChain(firewalld))
 	}
-	if c.CNI { // Another plugin has its own use for marks.
-		t.Protect(c.failsafe())
-	}
+	t.Protect(c.failsafe(own))
 	return t
-}
-
-// failsafe cuts the cluster off from the machine and its neighbours.
-func (c Config) failsafe() nft.Failsafe {
-	nodes, pods := nft.Selector{From: c.NodeRange}, nft.Selector{From: c.ClusterPodRange}
-	return nft.Failsafe{
-		Bit:     nft.FilterBit,
-		Input:   []nft.Selector{nodes, pods, {To: single(c.Address)}, {To: single(wire.NodeAPI.Addr())}},
-		Forward: []nft.Selector{nodes, pods, {To: c.ClusterPodRange}},
-	}
 }
 
 // forwarded matches all that a joined machine must forward. Its own table narrows it further.
