@@ -99,7 +99,7 @@ func (e *Edge) ensure(ctx context.Context, c Config, r record) error {
 	// None of these needs another, so one that fails holds up none.
 	return errors.Join(
 		c.ensureRoutes(host),
-		e.keeper(c.ServiceID).Ensure(ctx, c.accepts()),
+		e.ensureAccepts(ctx, c, host, translations),
 		r.announce(announcements),
 		atomicfile.WriteJSON(e.recordPath(), r),
 		e.forgetStaleFlows(c, translations, repaired))
@@ -130,7 +130,7 @@ func (e *Edge) Remove(ctx context.Context) error {
 }
 
 func (e *Edge) remove(ctx context.Context, r record) error {
-	if err := e.keeper(r.ServiceID).Remove(ctx); err != nil {
+	if err := errors.Join(os.RemoveAll(e.firewallNeedsPath()), e.keeper(r.ServiceID).Remove(ctx)); err != nil {
 		return err
 	}
 	e.accepts.Store(nil)

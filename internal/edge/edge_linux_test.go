@@ -1,11 +1,14 @@
 package edge
 
 import (
+	"context"
 	"flag"
 	"net/netip"
 	"os"
 	"strings"
 	"testing"
+
+	"go4.org/netipx"
 
 	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/ipam"
@@ -94,4 +97,62 @@ func TestAnUnreadableRecordIsKept(t *testing.T) {
 			t.Errorf("%s became %s", text, now)
 		}
 	}
+}
+
+func TestAnotherProcessKeepsTheAcceptsBehindNewRules(t *testing.T) {
+	host, dir := nstest.NewHost(t), t.TempDir()
+	service, frontDoor, public := New(dir), New(dir), sample
+	onHost := func(f func(context.Context) error) {
+		t.Helper()
+		if err := netns.Do(host.Path(), func() error { return f(t.Context()) }); err != nil {
+			t.Fatal(err)
+		}
+	}
+	const policy, ban = "-P INPUT DROP", "-A INPUT -s 203.0.113.9/32 -j DROP"
+	host.Run("iptables %s", policy)
+	public.Public = true
+	ensure(t, host, service, public)
+	before := host.Run("iptables -S INPUT")
+
+	host.Run("iptables %s", ban)
+	onHost(frontDoor.FollowFirewall)
+	if got, want := host.Run("iptables -S INPUT"), strings.Replace(before, policy, policy+"\n"+ban, 1); got != want || !strings.Contains(got, "ACCEPT") {
+		t.Errorf("the chain is\n%s\nwant\n%s", got, want)
+	}
+
+	onHost(service.Remove)
+	onHost(frontDoor.FollowFirewall)
+	if left := host.Run("iptables -S INPUT; ls %s", dir); left != policy+"\n"+ban {
+		t.Errorf("this is left:\n%s", left)
+	}
+}
+
+func TestAnotherProcessClosesAPortThatTheFirewallDenies(t *testing.T) {
+	host, dir, c := newEdgeHost(t), t.TempDir(), sample
+	ports := []OpenPort{{Port{Number: 80}, []netipx.IPRange{Everyone}}, {Port{Number: 3306}, []netipx.IPRange{Everyone}}}
+	for n, addr := range []string{"203.0.113.1", "203.0.113.8"} { // Only the first is the host's.
+		c.Services = append(c.Services, Service{
+			Address: netip.MustParseAddr(addr), Virtual: ipam.Nth(ipam.BalancingOf(c.Network).Virtual, n+1), Block: someBlocks[0], Ports: ports,
+		})
+	}
+	expect := func(want string) {
+		t.Helper()
+		got := host.Run(`nft list map inet wetdock-%s translate | grep -o '"203[^:]*' | tr -d '" ' | LC_ALL=C sort | xargs`, c.ServiceID)
+		if got != want {
+			t.Errorf("the open ports are %s, want %s", got, want)
+		}
+	}
+	const others = "203.0.113.1.tcp.80 203.0.113.8.tcp.3306 203.0.113.8.tcp.80"
+	ensure(t, host, New(dir), c)
+
+	host.Run("iptables -A INPUT -p tcp --dport 3306 -j DROP")
+	for range 2 {
+		if err := netns.Do(host.Path(), func() error { return New(dir).FollowFirewall(t.Context()) }); err != nil {
+			t.Fatal(err)
+		}
+		expect(others)
+	}
+	host.Run("iptables -F")
+	ensure(t, host, New(dir), c)
+	expect("203.0.113.1.tcp.3306 " + others)
 }
