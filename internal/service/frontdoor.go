@@ -3,15 +3,20 @@ package service
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net/netip"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/wetdock/wetdock/internal/capacity"
+	"github.com/wetdock/wetdock/internal/edge"
 	"github.com/wetdock/wetdock/internal/frontdoor"
 	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/hostdns"
 	"github.com/wetdock/wetdock/internal/ipam"
+	"github.com/wetdock/wetdock/internal/pause"
+	"github.com/wetdock/wetdock/internal/pidlock"
 	"github.com/wetdock/wetdock/internal/plane/process"
 	"github.com/wetdock/wetdock/internal/sandbox"
 	"github.com/wetdock/wetdock/internal/supervise"
@@ -49,7 +54,28 @@ func FrontDoor(ctx context.Context, h home.Home) error {
 		capacity.GuardMemory(ctx, h)
 		return nil
 	})
+	g.Go(func() error {
+		followFirewallWhileStopped(ctx, h)
+		return nil
+	})
 	return g.Wait()
+}
+
+// followFirewallWhileStopped obeys new rules of the operator's whenever the service cannot, since traffic goes on meanwhile.
+func followFirewallWhileStopped(ctx context.Context, h home.Home) {
+	e, lastFailure := edge.New(h.Host()), ""
+	for pause.For(ctx, 2*time.Second) {
+		_, running, err := pidlock.Holder(h.Lock())
+		if err == nil && !running {
+			err = e.FollowFirewall(ctx)
+		}
+		if err == nil {
+			lastFailure = ""
+		} else if ctx.Err() == nil && err.Error() != lastFailure {
+			lastFailure = err.Error()
+			slog.Warn("cannot follow the host's firewall while the service is stopped", "error", err)
+		}
+	}
 }
 
 func (s *single) ensureFrontDoor(ctx context.Context) ([]supervise.Status, error) {
