@@ -62,7 +62,10 @@ func keepCalling(t *testing.T, what string, call func(context.Context) error) (s
 		cancel()
 		wg.Wait()
 		if t.Logf("%d calls to %s, of which %d failed", calls, what, len(failures)); len(failures) > 0 || calls < 10 {
-			t.Errorf("calls to %s:\n%s", what, strings.Join(failures[:min(len(failures), 10)], "\n"))
+			if len(failures) > 40 {
+				failures = slices.Concat(failures[:20], []string{"..."}, failures[len(failures)-20:])
+			}
+			t.Errorf("calls to %s:\n%s", what, strings.Join(failures, "\n"))
 		}
 	})
 	t.Cleanup(stop)
