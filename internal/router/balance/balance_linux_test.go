@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -22,7 +23,7 @@ func node(n byte) netip.Addr { return netip.AddrFrom4([4]byte{10, 208, 4, n}) }
 
 func TestChoose(t *testing.T) {
 	const checkPort = 30000
-	// Each letter is a node: passing, failing, unknown, draining, excluded, or passing with no pod.
+	// Each letter is a node: passing, failing, unknown, draining, excluded, restarting, or passing or restarting (R) with no pod.
 	for _, c := range []struct {
 		nodes string
 		local bool
@@ -33,6 +34,9 @@ func TestChoose(t *testing.T) {
 		{"pdx", false, "p"},
 		{"fdx", false, "d"},
 		{"pdx", true, "pd"},
+		{"pr", false, "p"},
+		{"fr", false, "r"},
+		{"rR", true, "r"},
 		{"fx", false, ""},
 		{"fu", false, "soon"},
 		{"", false, ""},
@@ -48,6 +52,10 @@ func TestChoose(t *testing.T) {
 				h[alive] = failing
 			case 'u':
 				h[alive] = unknown
+			case 'r':
+				h[alive] = restarting
+			case 'R':
+				h[alive], h[pods] = restarting, failing
 			case 'n':
 				h[pods] = failing
 			}
@@ -65,6 +73,26 @@ func TestChoose(t *testing.T) {
 		}
 		if got != c.want {
 			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestOnlyARecentRefusalCountsAsARestart(t *testing.T) {
+	refusal := fmt.Errorf("dial: %w", syscall.ECONNREFUSED)
+	for name, c := range map[string]struct {
+		was, want   verdict
+		err         error
+		sinceAnswer time.Duration
+	}{
+		"kube-proxy restarts":          {passing, restarting, refusal, 2 * time.Second},
+		"it is still starting":         {restarting, restarting, refusal, restartLimit - time.Second},
+		"it does not come back":        {restarting, failing, refusal, restartLimit},
+		"the node is silent":           {passing, failing, context.DeadlineExceeded, 2 * time.Second},
+		"the node boots with no rules": {failing, failing, refusal, 3 * time.Second},
+		"the port has never answered":  {unknown, failing, refusal, 0},
+	} {
+		if got := unanswered(c.was, c.err, c.sinceAnswer); got != c.want {
+			t.Errorf("%s: got the verdict %d, want %d", name, got, c.want)
 		}
 	}
 }

@@ -11,6 +11,8 @@ type verdict int
 const (
 	unknown verdict = iota
 	passing
+	// restarting is a port that passed a moment ago and now refuses connections. Its node is up, and kube-proxy's rules still forward.
+	restarting
 	failing
 )
 
@@ -35,28 +37,31 @@ func (c Config) probes() (all []netip.AddrPort) {
 // of tells whether a node can serve s.
 func (h health) of(node netip.Addr, s Service) verdict {
 	alive := h[netip.AddrPortFrom(node, nodePort)]
-	if alive != passing || s.HealthCheckPort == 0 {
+	if alive == unknown || alive == failing || s.HealthCheckPort == 0 {
 		return alive
 	}
-	return h[netip.AddrPortFrom(node, s.HealthCheckPort)]
+	if pods := h[netip.AddrPortFrom(node, s.HealthCheckPort)]; pods != passing {
+		return pods
+	}
+	return alive
 }
 
 // choose picks the nodes that get new connections. With none, soon tells that an answer is still awaited.
 func choose(nodes []Node, s Service, h health) (backends []Node, soon bool) {
-	var draining []Node
+	var lastResort []Node
 	for _, n := range nodes {
 		switch v := h.of(n.Address, s); {
 		case n.Excluded, v == failing:
 		case v == unknown:
 			soon = true
-		case n.Draining && s.HealthCheckPort == 0: // With local traffic, the pods that are left on it still want theirs.
-			draining = append(draining, n)
+		case v == restarting, n.Draining && s.HealthCheckPort == 0: // With local traffic, the pods that are left on a draining node still want theirs.
+			lastResort = append(lastResort, n)
 		default:
 			backends = append(backends, n)
 		}
 	}
 	if len(backends) == 0 {
-		return draining, soon
+		return lastResort, soon
 	}
 	return backends, soon
 }

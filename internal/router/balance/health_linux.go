@@ -2,12 +2,14 @@ package balance
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"maps"
 	"net/http"
 	"net/netip"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/wetdock/wetdock/internal/pause"
@@ -17,6 +19,8 @@ const (
 	// A node that has not answered for both together is out of rotation.
 	probeEvery = 500 * time.Millisecond
 	probeLimit = 1700 * time.Millisecond
+	// restartLimit is how long kube-proxy may take to listen again, as after an upgrade on a busy node.
+	restartLimit = 10 * time.Second
 	// probeSpacing stretches the probes of health-check ports, so that they stay at 500 a second.
 	probeSpacing = 2 * time.Millisecond
 	// firstProbeEvery is for a port that kube-proxy is about to open.
@@ -68,18 +72,20 @@ func (m *monitor) watch(ctx context.Context, targets []netip.AddrPort) health {
 // probe believes an answer at once, and silence or a refusal only when it lasts: a kube-proxy that restarts leaves its rules.
 func (m *monitor) probe(ctx context.Context, target netip.AddrPort) {
 	now, patience := unknown, time.Now().Add(probeEvery+probeLimit)
+	var answered time.Time
 	for {
-		if now == failing && time.Until(patience) < probeLimit {
+		out := now == failing || now == restarting
+		if out && time.Until(patience) < probeLimit {
 			patience = time.Now().Add(probeLimit)
 		}
 		every := m.pace(target)
 		if ok, err := m.ask(ctx, target, patience); err == nil {
-			now, patience = failing, time.Now().Add(every+probeLimit)
+			now, answered, patience = failing, time.Now(), time.Now().Add(every+probeLimit)
 			if ok {
 				now = passing
 			}
-		} else if time.Until(patience) < probeEvery {
-			now = failing
+		} else if out || time.Until(patience) < probeEvery {
+			now = unanswered(now, err, time.Since(answered))
 		}
 		m.note(ctx, target, now)
 		if now == unknown {
@@ -89,6 +95,14 @@ func (m *monitor) probe(ctx context.Context, target netip.AddrPort) {
 			return
 		}
 	}
+}
+
+// unanswered judges a port whose probes have failed for too long, the last one with err.
+func unanswered(was verdict, err error, sinceAnswer time.Duration) verdict {
+	if (was == passing || was == restarting) && errors.Is(err, syscall.ECONNREFUSED) && sinceAnswer < restartLimit {
+		return restarting
+	}
+	return failing
 }
 
 func (m *monitor) pace(target netip.AddrPort) time.Duration {
@@ -120,7 +134,7 @@ func (m *monitor) note(ctx context.Context, target netip.AddrPort, v verdict) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if ctx.Err() == nil && m.verdicts[target] != v {
-		slog.Info("health check", "of", target, "passing", v == passing)
+		slog.Info("health check", "of", target, "passing", v == passing, "restarting", v == restarting)
 		m.verdicts[target] = v
 		m.changed()
 	}

@@ -90,7 +90,10 @@ func (c Config) forgetStaleFlows(h health) error {
 	}
 	return rtnl.ForgetFlows(func(flow *netlink.ConntrackFlow) bool {
 		node, exists := nodes[flow.Mark]
-		return flow.Forward.Protocol == unix.IPPROTO_UDP && flow.Mark != 0 &&
-			(!exists || h.of(node, services[rtnl.Addr(flow.Forward.DstIP)]) == failing)
+		if flow.Forward.Protocol != unix.IPPROTO_UDP || flow.Mark == 0 {
+			return false
+		}
+		v := h.of(node, services[rtnl.Addr(flow.Forward.DstIP)])
+		return !exists || v == failing || v == restarting
 	})
 }

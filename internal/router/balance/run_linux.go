@@ -106,7 +106,7 @@ func (b *balancer) converge(ctx context.Context) error {
 		return errors.Join(err, fmt.Errorf("load the router's rules: %w", failure))
 	}
 	for target, was := range b.health {
-		if was == passing && h[target] != passing {
+		if now := h[target]; (was == passing || was == restarting) && now != was && now != passing {
 			if failure := c.forgetStaleFlows(h); failure != nil {
 				return errors.Join(err, failure)
 			}
