@@ -54,12 +54,15 @@ func TestInstallationUpkeep(t *testing.T) {
 		refused(t, i.Wetdock.Try("pool", "create", "own", "--range", "192.168.50.11-192.168.50.13"), "only addresses of the edges' nodes")
 	})
 	t.Run("a support bundle", func(t *testing.T) {
-		r := i.Wetdock.Try("doctor", "--bundle="+filepath.Join(t.TempDir(), "bundle.tar.gz"))
+		// The current context may be that of an earlier test's cluster, which is gone.
+		file := filepath.Join(t.TempDir(), "bundle.tar.gz")
+		r := i.Wetdock.Try("doctor", "--context", "wetdock-"+o.name, "--bundle="+file)
 		if must(t, printed(r, "Wrote")); strings.Contains(r.Stderr, "could not be collected") {
-			t.Error(r.Stderr)
+			t.Error(r.Stderr, i.Env.Run(t, "tar", "-xzOf", file, "wetdock-bundle/bundle.json"))
 		}
 	})
 	t.Run("upgrade", func(t *testing.T) {
+		defer i.explainOutage(t, o)
 		defer o.callAPI(t)()
 		defer keepCalling(t, "the load balancer", func(context.Context) error { return get(i.net, o.url, "Hello from web") })()
 		i.Wetdock.Run(t, "cluster", "upgrade", o.name, "--version", "1.34", "--no-wait")
