@@ -154,7 +154,11 @@ func TestProcessorTimeAndYielding(t *testing.T) {
 	start, err := busy.StdinPipe()
 	must(t, err)
 	must(t, busy.Start())
-	g := newGroup(t, busy.Process.Pid, Limits{})
+	// systemd removes a scope with its last process, so another one stays, as a sandbox's init does.
+	g := newGroup(t, sleeper(t).Process.Pid, Limits{})
+	for _, d := range g.Dirs {
+		must(t, d.join(busy.Process.Pid))
+	}
 	start.Close()
 	must(t, busy.Wait())
 	want := busy.ProcessState.UserTime() + busy.ProcessState.SystemTime()
