@@ -2,11 +2,15 @@ package agent
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"net/url"
+	"os"
 	"path/filepath"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
@@ -15,9 +19,18 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/agent/node"
 	"github.com/wetdock/wetdock/internal/agent/podstop"
+	"github.com/wetdock/wetdock/internal/agent/state"
+	"github.com/wetdock/wetdock/internal/pause"
+	"github.com/wetdock/wetdock/internal/pidlock"
 	"github.com/wetdock/wetdock/internal/sandbox"
+	"github.com/wetdock/wetdock/internal/supervise"
 	"github.com/wetdock/wetdock/internal/systemd"
 	"github.com/wetdock/wetdock/internal/wire"
+)
+
+const (
+	stopPodsTimeout        = sandbox.MaxPodGrace + 15*time.Second
+	containerdStartTimeout = time.Minute
 )
 
 // machineStops tells the end of the whole machine from a restart of the agent, which leaves the pods running.
@@ -27,23 +40,57 @@ func machineStops(ctx context.Context) bool {
 
 // stopPods ends the pods gracefully, while the network, the tunnel and containerd still work.
 func (a *agent) stopPods(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, sandbox.MaxPodGrace+15*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, stopPodsTimeout)
 	defer cancel()
 	if len(a.programs.Status()) == 0 {
 		return
 	}
 	slog.Info("the machine stops; ending its pods")
 	a.programs.Retire(ctx, "kubelet")
-	err := podstop.All(ctx, podstop.Options{
-		Socket: node.Socket, MaxGrace: sandbox.MaxPodGrace, Specs: a.listPods,
+	if err := endPods(ctx, a.listPods); err != nil {
+		slog.Warn("cannot end the pods gracefully", "error", err)
+	}
+}
+
+// StopPodsAtShutdown ends the pods that a stopped or crashed agent has left running, if the host is shutting down.
+// containerd has ended with the agent, so it runs again for that long.
+func StopPodsAtShutdown(ctx context.Context, dir state.Dir) error {
+	if containers, _ := os.ReadDir(node.RuncRoot); len(containers) == 0 || !systemd.ShuttingDown(ctx) {
+		return nil
+	}
+	lock, err := pidlock.Take(dir.Lock())
+	if err != nil {
+		return fmt.Errorf("take over from the agent: %w", err)
+	}
+	defer lock.Close()
+	programs := supervise.New(dir.Logs(), nil)
+	programs.Set([]supervise.Program{node.LastContainerd(dir)})
+	ctx, cancel := context.WithTimeout(ctx, sandbox.MachineGrace)
+	defer cancel()
+	var group errgroup.Group
+	group.Go(func() error { return programs.Run(ctx) })
+
+	noSpecs := func(context.Context) ([]corev1.Pod, error) {
+		return nil, errors.New("only a running agent reaches the cluster")
+	}
+	// containerd refuses calls until it has found its containers again.
+	for deadline := time.Now().Add(containerdStartTimeout); ; {
+		if err = endPods(ctx, noSpecs); err == nil || time.Now().After(deadline) || !pause.For(ctx, 100*time.Millisecond) {
+			break
+		}
+	}
+	cancel()
+	return errors.Join(err, group.Wait())
+}
+
+func endPods(ctx context.Context, specs func(context.Context) ([]corev1.Pod, error)) error {
+	return podstop.All(ctx, podstop.Options{
+		Socket: node.Socket, MaxGrace: sandbox.MaxPodGrace, Specs: specs,
 		// Other pods may need DNS to their end, and the add-ons hold no data.
 		Spare: func(namespace string, labels map[string]string) bool {
 			return namespace == metav1.NamespaceSystem && labels[v1.ManagedByLabel] == v1.Manager
 		},
 	})
-	if err != nil {
-		slog.Warn("cannot end the pods gracefully", "error", err)
-	}
 }
 
 // listPods asks as the kubelet, and gives up soon: the control plane may be away.

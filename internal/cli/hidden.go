@@ -54,6 +54,12 @@ func (a *App) internalCommand() *cobra.Command {
 		a.process("gateway CONFIG", "Run a control plane's gateway", func(ctx context.Context, args []string) error {
 			return a.Host.Gateway(ctx, args[0])
 		}),
+		a.process("stop-machines HOME", "End the local machines' pods while the host shuts down", func(ctx context.Context, args []string) error {
+			return a.Host.StopMachines(ctx, home.Home(args[0]))
+		}),
+		a.process("stop-pods DIR", "End a joined machine's pods while it shuts down", func(ctx context.Context, args []string) error {
+			return a.Host.StopPods(ctx, args[0])
+		}),
 	)
 	cmd.Hidden = true
 	return cmd

@@ -39,6 +39,9 @@ type Host interface {
 	FrontDoor(ctx context.Context, h home.Home) error
 	Gateway(ctx context.Context, config string) error
 	Router(ctx context.Context, dir string) error
+	// StopMachines and StopPods are run by systemd, and end the pods gracefully if the host is shutting down.
+	StopMachines(ctx context.Context, h home.Home) error
+	StopPods(ctx context.Context, dir string) error
 	// Component is the program of one of an installation's pods.
 	Component(ctx context.Context, name string, args []string) error
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -21,9 +22,13 @@ import (
 
 // Agent runs a machine's agent until ctx ends, or until the service orders the machine to clean itself, which it then does.
 func Agent(ctx context.Context, folder string, log io.Writer) error {
-	// Left to itself, systemd ends the containers and the agent at once, with no preStop hooks.
-	if systemd.Booted() && unitServes(state.Dir(folder)) {
-		if err := systemd.StopFirst(ctx, unitName, "cri-containerd-", sandbox.MachineGrace); err != nil {
+	// Left to itself, systemd kills the containers with no preStop hooks and no grace period.
+	if dir := state.Dir(folder); systemd.Booted() && unitServes(dir) {
+		hook := systemd.ShutdownHook{
+			Unit: unitName, Command: []string{filepath.Join(dir.Bin(), wire.FileWetdock), "internal", "stop-pods", folder},
+			ScopePrefix: "cri-containerd-", Timeout: sandbox.ShutdownTimeout,
+		}
+		if err := hook.Install(ctx); err != nil {
 			fmt.Fprintln(log, "warning: pods will not end in good order when this machine shuts down:", err)
 		}
 	}

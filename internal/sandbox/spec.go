@@ -31,6 +31,8 @@ const (
 	MaxPodGrace = 2 * time.Minute
 	// MachineGrace is the longest that a Machine takes to stop: its pods first, and then its own programs.
 	MachineGrace = MaxPodGrace + 30*time.Second
+	// ShutdownTimeout is how long a host's shutdown waits for the process that ends its pods.
+	ShutdownTimeout = MachineGrace + 30*time.Second
 	// StoppingFile appears in a Machine before its programs get SIGTERM, unless only they are to be replaced.
 	StoppingFile = "/run/sandbox-stopping"
 )

@@ -78,8 +78,7 @@ func serveOnHost(ctx context.Context, o Options, log io.Writer) error {
 	}
 	defer s.supply.Close()
 	s.runner = &process.Runner{Home: o.Home, ServiceID: s.ID, Init: s.supply.SelfPath()}
-	s.orderShutdown(ctx)
-	defer s.stopWithHost(context.WithoutCancel(ctx))
+	s.installShutdownHook(ctx)
 	if err := s.run(ctx); err != nil && ctx.Err() == nil {
 		logStop(err)
 		return err

@@ -2,44 +2,56 @@ package service
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"path/filepath"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/sandbox"
 	"github.com/wetdock/wetdock/internal/systemd"
-	"github.com/wetdock/wetdock/internal/volumes/ondisk"
 )
 
 // UnitName is that of the service in the default home.
 const UnitName = "wetdock.service"
 
-// orderShutdown has systemd stop the service before its sandboxes. Left to itself, it signals every process in a
-// machine at once, containerd among them, and the pods die with the machine's init.
-func (s *single) orderShutdown(ctx context.Context) {
+// installShutdownHook has systemd run StopMachinesAtShutdown before it stops the sandboxes. Left to itself, it signals
+// every process in a machine at once, containerd among them, and the pods die with the machine's init.
+func (s *single) installShutdownHook(ctx context.Context) {
 	if s.home != home.DefaultService || !systemd.Booted() || !systemd.Installed(UnitName) {
 		return
 	}
-	if err := systemd.StopFirst(ctx, UnitName, sandbox.Prefix(s.ID), sandbox.MachineGrace+30*time.Second); err != nil {
+	hook := systemd.ShutdownHook{
+		Unit: UnitName, Command: []string{s.supply.SelfPath(), "internal", "stop-machines", string(s.home)},
+		ScopePrefix: sandbox.Prefix(s.ID), Timeout: sandbox.ShutdownTimeout,
+	}
+	if err := hook.Install(ctx); err != nil {
 		slog.Warn("pods will get no grace period when the host shuts down", "error", err)
 	}
 }
 
-// stopWithHost ends the local machines gracefully if the service has stopped because the host does.
-func (s *single) stopWithHost(ctx context.Context) {
+// StopMachinesAtShutdown ends the local machines gracefully if the host is shutting down. It needs no running service.
+func StopMachinesAtShutdown(ctx context.Context, h home.Home) error {
 	if !systemd.ShuttingDown(ctx) {
-		return
+		return nil
 	}
-	slog.Info("the host shuts down; stopping the local machines")
-	var stopping sync.WaitGroup
-	for _, id := range ondisk.Machines(s.home.Machines()).IDs() {
-		stopping.Go(func() {
-			if err := (sandbox.Sandbox{Dir: filepath.Join(s.home.Machines(), id)}).Stop(ctx, sandbox.MachineGrace); err != nil {
-				slog.Warn("cannot stop a machine", "id", id, "error", err)
+	var stopping errgroup.Group
+	for _, id := range home.IDsIn(h.Machines()) {
+		box := sandbox.Sandbox{Dir: filepath.Join(h.Machines(), id)}
+		stopping.Go(func() error {
+			// Stop would wait for systemd to stop the machine's scope, while systemd waits for this process.
+			err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, sandbox.MachineGrace, true, func(context.Context) (bool, error) {
+				running, err := box.AskToStop()
+				return !running, err
+			})
+			if err != nil {
+				return fmt.Errorf("stop the machine %s: %w", id, err)
 			}
+			return nil
 		})
 	}
-	stopping.Wait()
+	return stopping.Wait()
 }

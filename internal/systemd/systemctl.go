@@ -90,7 +90,7 @@ func uninstall(ctx context.Context, name string, flags ...string) error {
 		return err
 	}
 	_, _ = systemctl(ctx, "reset-failed", f.name) // This fails unless the unit did.
-	if err := errors.Join(f.removeEnv(), f.removeDropIns()); err != nil {
+	if err := errors.Join(f.removeEnv(), f.removeHook(ctx, flags)); err != nil {
 		return err
 	}
 	if err := os.Remove(f.unit); err != nil {

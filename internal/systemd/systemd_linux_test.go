@@ -19,7 +19,7 @@ case $1 in
 show) [ ! -e enabled ] || echo UnitFileState=enabled ;;
 enable) touch enabled ;;
 disable) rm -f enabled ;;
-start) echo Job failed. >&2; exit 1 ;;
+start) [ "$2" = wetdock-shutdown.service ] || { echo Job failed. >&2; exit 1; } ;;
 esac
 `
 
@@ -152,24 +152,60 @@ func TestEnvironmentIsQuotedAsForAShell(t *testing.T) {
 	}
 }
 
-func TestStopFirst(t *testing.T) {
+func TestShutdownHook(t *testing.T) {
 	expectCalls := fake(t)
 	if _, err := Install(t.Context(), Unit{Name: "wetdock", Command: []string{"/bin/wetdock"}}); err != nil {
 		t.Fatal(err)
 	}
+	hook := ShutdownHook{Unit: "wetdock", Command: []string{"/my bin/wetdock", "$end"}, ScopePrefix: "wetdock-abc-", Timeout: 3 * time.Minute}
 	for range 2 {
-		if err := StopFirst(t.Context(), "wetdock", "wetdock-abc-", 3*time.Minute); err != nil {
+		if err := hook.Install(t.Context()); err != nil {
 			t.Fatal(err)
 		}
 	}
-	expectCalls("show daemon-reload enable daemon-reload")
-	for dir, want := range map[string]string{"wetdock.service.d": "TimeoutStopSec=180\n", "wetdock-abc-.scope.d": "Before=wetdock.service\n"} {
-		if text, err := os.ReadFile(filepath.Join(unitDir, dir, "wetdock-shutdown.conf")); !strings.HasSuffix(string(text), want) {
-			t.Errorf("%s: %q, %v", dir, text, err)
+	// It is started each time, since a reboot disarms it.
+	expectCalls("show daemon-reload enable daemon-reload start start")
+	for file, lines := range map[string][]string{
+		"wetdock.service.d/wetdock-shutdown.conf":    {"TimeoutStopSec=180"},
+		"wetdock-abc-.scope.d/wetdock-shutdown.conf": {"Before=wetdock.service wetdock-shutdown.service"},
+		"wetdock-shutdown.service": {
+			"Before=wetdock.service", "RemainAfterExit=yes", `ExecStop="-/my bin/wetdock" "$$end"`, "TimeoutStopSec=180",
+		},
+	} {
+		text, err := os.ReadFile(filepath.Join(unitDir, file))
+		for _, line := range lines {
+			if !strings.Contains(string(text), "\n"+line+"\n") {
+				t.Errorf("%s lacks %s: %q, %v", file, line, text, err)
+			}
 		}
 	}
 	err := Uninstall(t.Context(), "wetdock")
 	if left, _ := os.ReadDir(unitDir); err != nil || len(left) > 0 {
 		t.Errorf("Uninstall leaves %v, %v", left, err)
+	}
+	expectCalls("disable reset-failed stop daemon-reload")
+}
+
+func TestShutdownIsSeenEvenIfTheBootNeverFinished(t *testing.T) {
+	dir := t.TempDir()
+	const script = "#!/bin/sh\nif [ $1 = is-system-running ]; then echo $STATE; exit 1; fi; echo $JOB\n"
+	if err := os.WriteFile(filepath.Join(dir, "systemctl"), []byte(script), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", dir)
+	for _, c := range []struct {
+		state, job string
+		want       bool
+	}{
+		{"stopping", "", true},
+		{"degraded", "", false},
+		{"starting", "", false},
+		{"starting", "412 shutdown.target start waiting", true},
+	} {
+		t.Setenv("STATE", c.state)
+		t.Setenv("JOB", c.job)
+		if got := shutdownQueued(t.Context()); got != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
 	}
 }

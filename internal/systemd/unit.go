@@ -15,6 +15,9 @@ import (
 // header starts each unit file, and tells it from one that wetdock must not touch.
 const header = "# Written by wetdock, which overwrites it. Make changes with systemctl edit.\n"
 
+// afterUnits start before wetdock's units, and stop after them.
+const afterUnits = "network-online.target docker.service firewalld.service nftables.service ufw.service"
+
 var (
 	namePattern     = regexp.MustCompile(`^[a-zA-Z0-9][\w.-]{0,127}$`)
 	variablePattern = regexp.MustCompile(`^[a-zA-Z_]\w*$`)
@@ -62,11 +65,6 @@ func isPlain(s string) bool {
 
 // text is the unit file. envFile is where the result of environment is kept.
 func (u Unit) text(envFile string) string {
-	words := []string{quote(u.Command[0])}
-	for _, arg := range u.Command[1:] {
-		// systemd expands variables in arguments, but not in the program's path.
-		words = append(words, quote(strings.ReplaceAll(arg, "$", "$$")))
-	}
 	// Never with Delegate: once controllers are enabled below a unit, a new main process cannot join its cgroup.
 	killMode := "mixed"
 	if u.KeepChildren {
@@ -80,13 +78,13 @@ func (u Unit) text(envFile string) string {
 Description=` + escapeSpecifiers(u.Description) + `
 Wants=network-online.target
 # Docker sets its forward policy to drop only if it is the one to turn forwarding on.
-After=network-online.target docker.service firewalld.service nftables.service ufw.service
+After=` + afterUnits + `
 RequiresMountsFor=` + quote(path.Dir(u.Command[0])) + `
 StartLimitIntervalSec=0
 
 [Service]
 Type=exec
-ExecStart=` + strings.Join(words, " ") + "\n" + environment + `Restart=always
+ExecStart=` + commandLine(u.Command) + "\n" + environment + `Restart=always
 RestartSec=2
 KillMode=` + killMode + `
 OOMPolicy=continue
@@ -96,6 +94,15 @@ LimitNOFILE=1048576
 [Install]
 WantedBy=multi-user.target
 `
+}
+
+func commandLine(command []string) string {
+	words := []string{quote(command[0])}
+	for _, arg := range command[1:] {
+		// systemd expands variables in arguments, but not in the program's path.
+		words = append(words, quote(strings.ReplaceAll(arg, "$", "$$")))
+	}
+	return strings.Join(words, " ")
 }
 
 // environment is the content of the unit's EnvironmentFile, which has the quoting of a shell.

@@ -26,13 +26,13 @@ spec:
   template:
     metadata: {labels: {app: web}}
     spec:
-      terminationGracePeriodSeconds: 20
+      terminationGracePeriodSeconds: 90
       containers:
       - name: web
         image: ` + image + `
         imagePullPolicy: Never
-        command: [httpd, -f, -p, "8080", -h, /data]
-        lifecycle: {preStop: {exec: {command: [sh, -c, "sleep 3; touch /data/ended"]}}}
+        command: [sh, -c, "trap 'sleep 3; echo SIGTERM >>/data/ended; exit 0' TERM; /bin/httpd -f -p 8080 -h /data & wait"]
+        lifecycle: {preStop: {exec: {command: [sh, -c, "sleep 3; echo preStop >>/data/ended"]}}}
         resources: {limits: {memory: 64Mi}}
         volumeMounts: [{name: data, mountPath: /data}]
       volumes:
@@ -67,14 +67,23 @@ func (g *guest) awaitPage(inPod func(script string) (string, error)) {
 	})
 }
 
-// rebootUnder wants the shutdown to run the workload's preStop hook, and the workload to come back.
+// rebootUnder wants the shutdown to wait for the workload's preStop hook and then for its SIGTERM handler, and the workload to come back.
 func (g *guest) rebootUnder(inPod func(script string) (string, error)) {
 	g.t.Helper()
 	g.reboot()
 	g.awaitPage(inPod)
-	if _, err := inPod("test -e /data/ended"); err != nil {
-		g.t.Errorf("the shutdown did not wait for the pod's preStop hook: %v", err)
+	var ended string
+	g.eventually(func() (err error) {
+		ended, err = inPod("touch /data/ended; cat /data/ended")
+		return err
+	})
+	if want := "preStop\nSIGTERM"; !strings.HasPrefix(ended, want) {
+		g.t.Errorf("at the shutdown the pod noted %q, want %q", ended, want)
 	}
+	g.eventually(func() error {
+		_, err := inPod("rm -f /data/ended")
+		return err
+	})
 }
 
 // newPayload makes a folder that holds the newest package as wetdock.deb.
@@ -109,7 +118,7 @@ func addKubernetes(t *testing.T, payload string) {
 
 // inventory lists all of a host that wetdock might change, without what changes by itself, such as ufw's chains.
 const inventory = `sudo sh -ec '
-	ip -brief address; ip -4 route show table all; ip rule; ip netns
+	ip -brief address; ip -4 route show table all; ip rule; ip netns; ip xfrm policy
 	nft --stateless list ruleset | sed "/chain ufw/,/^\t}/d"; { iptables -S; ip6tables -S; } | grep wetdock || true
 	sysctl net.ipv4.ip_forward net.ipv4.conf.all.rp_filter net.ipv4.conf.all.accept_redirects net.ipv6.conf.all.forwarding
 	sysctl vm.overcommit_memory kernel.panic kernel.panic_on_oops

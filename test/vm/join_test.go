@@ -45,6 +45,10 @@ func TestJoinRebootAndLeave(t *testing.T) {
 	t.Log("After a reboot it returns by itself.")
 	g.rebootUnder(inPod)
 
+	t.Log("A shutdown is graceful without the agent too.")
+	g.run("sudo systemctl stop wetdock-agent.service")
+	g.rebootUnder(inPod)
+
 	t.Log("Leaving puts it back as it was.")
 	g.run("sudo wetdock node leave --yes")
 	g.run("sudo dpkg --purge wetdock")

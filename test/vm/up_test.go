@@ -34,7 +34,7 @@ func TestUpSurvivesRestartsAndLeavesNothing(t *testing.T) {
 
 	t.Log("Without sudo, a pod runs with a volume.")
 	g.run("wetdock pool create lan --default --range " + balancerAddress)
-	g.run("wetdock image load dev " + payloadDir + "/image.tar")
+	g.run("wetdock image load dev " + payloadDir + "/image.tar --timeout 15m")
 	g.run("wetdock kubectl apply -f - <<'END'" + workload + "END")
 	g.run("wetdock kubectl rollout status deployment/web --timeout 15m")
 	g.run("wetdock kubectl exec deployment/web -- sh -c '" + writePage + "'")

@@ -171,7 +171,8 @@ func (g *guest) describe() {
 	if !g.booted {
 		return
 	}
-	r := g.ssh.Try(`exec 2>&1; sudo systemctl list-units --all 'wetdock*'; sudo journalctl -n 40 -u 'wetdock*'; sudo dmesg | tail -n 15
+	r := g.ssh.Try(`exec 2>&1; sudo systemctl list-units --all 'wetdock*'; sudo journalctl -n 40 -u 'wetdock*'
+		sudo journalctl -b -1 -n 40 -u 'wetdock*'; sudo dmesg | tail -n 15
 		sudo find /var/lib/wetdock* -maxdepth 8 -name '*.log' ! -path '*/pods/*' -type f -exec tail -v -n 12 {} + | cut -c 1-400
 		timeout 60 wetdock cluster status dev`)
 	g.t.Log(r.Stdout, r.Stderr)

@@ -26,6 +26,8 @@ const Socket = state.RunDir + "/containerd.sock"
 // RuncRoot holds runc's record of each container.
 const RuncRoot = state.RunDir + "/runc"
 
+const containerdConfig = "containerd.toml"
+
 // Host is what the agent found out about its machine.
 type Host struct {
 	Dir state.Dir
@@ -75,7 +77,7 @@ func Describe(c wire.MachineConfig, h Host, creds Credentials) (Description, err
 	// A restart makes pods unready until they are probed again, so neither a renewal nor a new CA causes one.
 	rotation := strconv.FormatInt(c.Rotation, 10)
 	description := Description{
-		Containerd: d.program("containerd", d.proxyEnv(), []string{"--config=" + d.toml("containerd.toml", d.containerd())}),
+		Containerd: d.program("containerd", d.proxyEnv(), []string{"--config=" + d.toml(containerdConfig, d.containerd())}),
 		Kubelet: d.program("kubelet", nil, []string{
 			"--config=" + d.json("kubelet.json", d.kubelet(ca, creds.KubeletServer)),
 			"--kubeconfig=" + d.json("kubelet.kubeconfig", d.kubeconfig("kubelet", ca, creds.KubeletClient)),
@@ -87,6 +89,12 @@ func Describe(c wire.MachineConfig, h Host, creds Credentials) (Description, err
 		Files: d.files,
 	}
 	return description, errors.Join(d.errs...)
+}
+
+// LastContainerd is containerd with the configuration that an agent left in dir. It has no proxy, since it is to pull nothing.
+func LastContainerd(dir state.Dir) supervise.Program {
+	d := &describer{host: Host{Dir: dir}}
+	return d.program("containerd", nil, []string{"--config=" + filepath.Join(FilesDir(dir), containerdConfig)})
 }
 
 // program restarts when its binary, a file that its arguments name, or anything in also changes.

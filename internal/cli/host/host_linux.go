@@ -6,6 +6,8 @@ import (
 	"io"
 	"os"
 
+	"github.com/wetdock/wetdock/internal/agent"
+	"github.com/wetdock/wetdock/internal/agent/state"
 	"github.com/wetdock/wetdock/internal/cli"
 	"github.com/wetdock/wetdock/internal/gateway"
 	"github.com/wetdock/wetdock/internal/home"
@@ -72,6 +74,14 @@ func (linux) Leave(ctx context.Context, dir string, force bool, progress func(st
 
 func (linux) Agent(ctx context.Context, dir string, log io.Writer) error {
 	return join.Agent(ctx, dir, log)
+}
+
+func (linux) StopMachines(ctx context.Context, h home.Home) error {
+	return service.StopMachinesAtShutdown(ctx, h)
+}
+
+func (linux) StopPods(ctx context.Context, dir string) error {
+	return agent.StopPodsAtShutdown(ctx, state.Dir(dir))
 }
 
 func (linux) FrontDoor(ctx context.Context, h home.Home) error { return service.FrontDoor(ctx, h) }
