@@ -3,6 +3,7 @@
 package vm
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -63,6 +64,22 @@ func TestUpSurvivesRestartsAndLeavesNothing(t *testing.T) {
 	// Old connections pass any firewall, so the agent is made to open new ones.
 	g.run("agent=$(ps -o ppid= -C kubelet | tr -d ' '); sudo kill $agent; while test -e /proc/$agent; do sleep 1; done")
 	g.awaitPage(inPod)
+
+	t.Log("A ban in ufw holds for the load balancer, even if it is made while the service is stopped.")
+	for _, ban := range []string{"deny", "route deny"} {
+		ban += " proto tcp from " + hostAddress
+		g.run("sudo systemctl stop wetdock.service")
+		g.run("sudo ufw " + ban) // The rule for ssh comes first.
+		g.eventually(func() error {
+			if host.Try("curl", "-fsS", "--noproxy", "*", "--max-time", "10", "http://"+balancerAddress+"/page").Err == nil {
+				return fmt.Errorf("the load balancer answers after ufw %s", ban)
+			}
+			return nil
+		})
+		g.run("sudo ufw " + strings.Replace(ban, "deny", "delete deny", 1))
+		g.awaitPage(fromOutside)
+		g.run("sudo wetdock up --nodes 1 --timeout 30m")
+	}
 
 	t.Log("After a reboot the cluster returns by itself, with the volume.")
 	g.rebootUnder(inPod)
