@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -151,8 +152,10 @@ func (c *cluster) awaitOutcome(t testing.TB, kind v1.OperationType) {
 func (c *cluster) fallDue(t testing.TB, day int) {
 	t.Helper()
 	name := fmt.Sprintf("backup/%s-202001%02d-000000", c.name, day)
+	// Until the service has seen a new schedule, the coming backup is the former schedule's, which is then dropped.
+	chosen := regexp.QuoteMeta(strings.TrimSpace(c.management.Run(t, "get", "cluster", c.name, "-o", "jsonpath={.spec.backups.schedule}")))
 	eventually(t, func() error {
-		return printed(c.management.Try("get", "cluster", c.name, "-o", "jsonpath={.status.comingBackup.due}"), `^20(2[1-9]|[3-9])`)
+		return printed(c.management.Try("get", "cluster", c.name, "-o", "jsonpath={.status.comingBackup.due} {.status.comingBackup.schedule}"), `^20(2[1-9]|[3-9])\S+ `+chosen)
 	})
 	c.management.Run(t, "patch", "cluster", c.name, "--subresource=status", "--type=merge", "-p",
 		fmt.Sprintf(`{"status": {"comingBackup": {"due": "2020-01-%02dT00:00:00Z"}}}`, day))
