@@ -87,6 +87,11 @@ func (c banCopier) copy(chain banChain) string {
 	for _, e := range c.chains[chain.name] {
 		sourced := c.sourced(chain, e)
 		switch {
+		// Whom it spares cannot be told, so it spares all that it may. A ban must never hit a client that the operator admits.
+		case e.unknownSenders && e.writable() && e.verdict == leave:
+			rules = append(rules, e.beforeDNAT()+"return")
+		case e.unknownSenders && e.writable() && c.verdictsOf(e).hasAny(accept):
+			rules = append(rules, e.beforeDNAT()+"accept")
 		case !e.copyable():
 		case e.target != "":
 			verb := map[verdict]string{jump: "jump ", goTo: "goto "}[e.verdict]
@@ -109,8 +114,12 @@ var plainLink = regexp.MustCompile(`^(\w[\w.-]{0,13}[\w.*-]?)?$`)
 
 // copyable reports whether the entry decides something, on conditions that are all known and safe to write.
 func (e entry) copyable() bool {
-	return e.verdict != noVerdict && !e.opaque && !e.excepts && plainLink.MatchString(e.link) &&
-		(len(e.protocols) == 0 || len(e.portProtocols()) > 0)
+	return e.verdict != noVerdict && !e.opaque && !e.excepts && e.writable()
+}
+
+// writable reports whether the conditions that are known are safe to write, and can hold for a Service.
+func (e entry) writable() bool {
+	return plainLink.MatchString(e.link) && (len(e.protocols) == 0 || len(e.portProtocols()) > 0)
 }
 
 // portProtocols leaves out the protocols that no Service has.

@@ -65,6 +65,8 @@ type entry struct {
 	link                  string
 	// opaque is set by a condition that no field holds.
 	opaque bool
+	// unknownSenders is set by a condition on the IPv4 sender or its link that no field holds, such as a named set or a negation.
+	unknownSenders bool
 }
 
 type portRange struct{ first, last uint16 }

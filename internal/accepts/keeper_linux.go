@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/nft"
@@ -97,7 +98,7 @@ func (k *Keeper) converge(ctx context.Context, rules []Rule) error {
 	if err != nil || generation == k.generation && len(legacyTables()) == 0 {
 		return err
 	}
-	defer k.lockDirectory()()
+	defer k.lockDirectory(ctx)()
 	firewalls, err := k.firewalls(ctx, generation)
 	errs := []error{err}
 	if err == nil { // The bans of a firewall that cannot be read stay.
@@ -117,12 +118,15 @@ func (k *Keeper) converge(ctx context.Context, rules []Rule) error {
 
 // lockDirectory keeps two processes from changing the owner's rules at once, as when the service starts and takes over
 // from the front door. Without the lock, a change may fail or leave a duplicate, which the next call repairs.
-func (k *Keeper) lockDirectory() (unlock func()) {
+func (k *Keeper) lockDirectory(ctx context.Context) (unlock func()) {
 	dir, err := os.Open(filepath.Dir(k.path))
 	if err != nil {
 		return func() {}
 	}
-	_ = unix.Flock(int(dir.Fd()), unix.LOCK_EX)
+	// Whoever can read the directory can hold the lock, so the wait is bounded.
+	_ = wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, 2*time.Second, true, func(context.Context) (bool, error) {
+		return unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil, nil
+	})
 	return func() {
 		_ = unix.Flock(int(dir.Fd()), unix.LOCK_UN) // A child that is being started may share the descriptor.
 		dir.Close()

@@ -42,7 +42,7 @@ func (f *firewall) parseSpec(chain, spec string) entry {
 		case option == "-m":
 			module = value
 		case i > 0 && words[i-1] == "!":
-			e.excepts = true
+			e.excepts, e.unknownSenders = true, e.unknownSenders || option == "-s" || option == "-i"
 		case option == "--comment":
 			e.comment = value
 			i++
@@ -72,6 +72,7 @@ func (f *firewall) parseSpec(chain, spec string) entry {
 			e.selects, e.link = true, strings.Replace(value, "+", "*", 1)
 		default:
 			e.selects, e.bans, e.opaque = true, true, true
+			e.unknownSenders = e.unknownSenders || slices.Contains([]string{"--match-set", "--src-range", "--mac-source"}, option)
 		}
 	}
 	return e

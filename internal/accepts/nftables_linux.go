@@ -103,9 +103,10 @@ func (t nftTable) parseMatch(ctx context.Context, e *entry, op string, left json
 		Meta, Ct struct{ Key string }
 	}
 	_ = json.Unmarshal(left, &field) // What cannot be read is some other condition.
+	bySender, byLink := field.Payload.Field == "saddr" && field.Payload.Protocol != "ip6", strings.HasPrefix(field.Meta.Key, "iif")
 	switch {
 	case op == "!=":
-		e.excepts = true
+		e.excepts, e.unknownSenders = true, e.unknownSenders || bySender || byLink
 	case strings.Contains(string(left), `"dport"`): // alone, or in a concatenation
 		if name, isName := right.(string); isName && strings.HasPrefix(name, "@") {
 			listing, err := t.list(ctx, object{"set": object{"family": t.family, "table": t.name, "name": name[1:]}})
@@ -133,11 +134,14 @@ func (t nftTable) parseMatch(ctx context.Context, e *entry, op string, left json
 	case field.Payload.Field == "saddr":
 		e.sources = addressesIn(right)
 		e.selects, e.bans, e.opaque = true, true, e.opaque || e.sources == nil || op != "=="
+		e.unknownSenders = e.unknownSenders || bySender && e.sources == nil
 	case field.Payload.Field == "daddr":
 		e.destinations = addressesIn(right)
 		e.selects, e.opaque = true, e.opaque || e.destinations == nil || op != "=="
-	case strings.HasPrefix(field.Meta.Key, "iif"):
-		e.link, _ = right.(string)
+	case byLink:
+		if e.link, _ = right.(string); e.link == "" || strings.HasPrefix(e.link, "@") {
+			e.link, e.unknownSenders = "", true
+		}
 		e.selects, e.opaque = true, e.opaque || e.link == "" || field.Meta.Key != "iif" && field.Meta.Key != "iifname"
 	default:
 		e.selects, e.bans, e.opaque = true, true, true

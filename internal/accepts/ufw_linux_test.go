@@ -123,6 +123,23 @@ func TestABanOnASenderHoldsForForwardedPorts(t *testing.T) {
 	}
 }
 
+func TestABanNeverHitsAClientThatAnEarlierRuleAdmits(t *testing.T) {
+	const ban = "; ip saddr 192.0.0.0/2 drop"
+	for name, load := range map[string]string{
+		"a negated link, in iptables": "iptables -A INPUT ! -i wan -j ACCEPT; iptables -A INPUT -s 192.0.0.0/2 -j DROP",
+		"a negated link":              nftInput(`iifname != "wan" accept` + ban),
+		"several links":               nftInput(`iifname { "lan", "wg0" } accept` + ban),
+		"a named set": `nft 'table inet own { set office { type ipv4_addr; elements = { 192.0.2.2 }; }
+			chain input { type filter hook input priority 0; ip saddr @office accept` + ban + `; }; }'`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := newBalancer(t, load)
+			expectConnection(t, b.office, "192.0.2.1:443", true, b.Run("nft list ruleset"))
+		})
+	}
+}
+
 func TestABanSparesTheClusterAndEndsWithItsRule(t *testing.T) {
 	b := newBalancer(t, likeUFW+"iptables -A ufw-user-input -s 192.0.0.0/2 -j DROP")
 	b.ensure(append([]Rule{{Chain: Forward, Out: "wdabc*", Source: netip.MustParsePrefix("192.0.2.0/24")}}, balancerRules...)...)

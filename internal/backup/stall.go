@@ -15,11 +15,13 @@ const (
 	stallTime = 10 * time.Second
 	// defaultStallTime is longer, since there is no other store to fall back on.
 	defaultStallTime = 30 * time.Second
+	// slowTime is how long a chosen store may take in all, before the default one is used in its place.
+	slowTime = 20 * time.Minute
 	// stallMemory is how long a store that has stalled is not called again, so that many deletions wait only once.
 	stallMemory = 30 * time.Second
 )
 
-var errStalled = fmt.Errorf("the store is unreachable: it has made no progress for %v or more", stallTime)
+var errStalled = fmt.Errorf("the store is unreachable: it has made no progress for %v or more, or has taken over %v", stallTime, slowTime)
 
 // stalls tracks the calls to stores that somebody waits for. Its zero value is ready.
 type stalls struct {
@@ -75,8 +77,11 @@ func callStore[T any](ctx context.Context, k *Keeper, b *v1.Backup, call func(co
 	}
 	timer := time.NewTimer(patience)
 	defer timer.Stop()
+	began := time.Now()
 	ctx, cancel := context.WithCancel(store.WithProgress(ctx, func() {
-		timer.Reset(patience)
+		if id == defaultStoreID || time.Since(began) < slowTime {
+			timer.Reset(patience)
+		}
 		k.stalls.noteProgress()
 	}))
 	defer cancel()

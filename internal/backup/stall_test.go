@@ -21,6 +21,7 @@ import (
 	"github.com/wetdock/wetdock/internal/backup/schedule"
 	"github.com/wetdock/wetdock/internal/backup/store"
 	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/pause"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -63,6 +64,21 @@ func TestALastBackupThatMakesProgressIsWaitedFor(t *testing.T) {
 		}))
 		if state, err := f.Last(t.Context(), c, time.Now()); err != nil || state.Stalled {
 			t.Errorf("after %v: %+v: %v", time.Since(c.DeletionTimestamp.Time), state, err)
+		}
+	})
+}
+
+func TestAChosenStoreThatTricklesIsGivenUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		err := (&Keeper{}).runOnStore(t.Context(), lastBackupIn("nas"), func(ctx context.Context) error {
+			for pause.For(ctx, time.Second) {
+				store.NoteProgress(ctx)
+			}
+			return ctx.Err()
+		})
+		if took := time.Since(start); !isStoreFailure(err) || took < slowTime || took > slowTime+stallTime {
+			t.Errorf("after %v: %v", took, err)
 		}
 	})
 }

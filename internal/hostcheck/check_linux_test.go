@@ -202,8 +202,12 @@ func TestCanLowerOOMScoreAgreesWithTheKernel(t *testing.T) {
 }
 
 func TestAKernelWithoutXFRMIsRefused(t *testing.T) {
-	features := neededFeatures(Needs{}, true)
-	i := slices.IndexFunc(features, func(f feature) bool { return slices.Contains(f.modules, "xfrm_user") })
+	isXFRM := func(f feature) bool { return slices.Contains(f.modules, "xfrm_user") }
+	if slices.ContainsFunc(neededFeatures(Needs{}, true), isXFRM) {
+		t.Error("a home that has data would not start without xfrm_user")
+	}
+	features := neededFeatures(Needs{New: true}, true)
+	i := slices.IndexFunc(features, isXFRM)
 	if i < 0 {
 		t.Fatal("no check asks for xfrm_user")
 	}

@@ -21,6 +21,9 @@ func progressOf(ctx context.Context) progress {
 	return p
 }
 
+// NoteProgress tells whoever watches that a call is still on its way, though no data has moved.
+func NoteProgress(ctx context.Context) { _, _ = progressOf(ctx).Write(nil) }
+
 // CountAsProgress wraps the source of a file. Data that compresses well is read for long between two writes.
 func CountAsProgress(ctx context.Context, source io.Reader) io.Reader {
 	return io.TeeReader(source, progressOf(ctx))

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/wetdock/wetdock/internal/backup/store"
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/pause"
 )
@@ -33,6 +34,7 @@ func (c *Client) awaitStart(ctx context.Context) {
 				return
 			}
 		}
+		store.NoteProgress(ctx)
 		if !pause.For(ctx, time.Second/2) {
 			return
 		}
