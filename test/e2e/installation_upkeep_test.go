@@ -42,6 +42,9 @@ func TestInstallationUpkeep(t *testing.T) {
 		must(t, printed(o.exec("shell", "cat /mark"), "busybox"))
 	})
 	t.Run("Ready is Unknown while no service runs", i.readyIsUnknownWithNoService)
+	for _, p := range i.hostCluster.Pods(t, installation.Service) { // That has replaced them.
+		before = append(before, "Pod "+p.Namespace+"/"+p.Name)
+	}
 	t.Run("the console", func(t *testing.T) {
 		v := i.Visit(t, "https://"+rig.InstalledDoor)
 		v.Client.Transport.(*http.Transport).DialContext = i.net.Dial

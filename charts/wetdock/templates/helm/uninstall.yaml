@@ -20,6 +20,8 @@ metadata:
   {{- template "hook" 0 }}
 rules:
 - {apiGroups: [wetdock.io], resources: ["*"], verbs: [get, list, patch, delete]}
+# This right marks the operator, who alone may take the finalizer off a backup.
+- {apiGroups: [wetdock.io], resources: [projects], verbs: [update]}
 - {apiGroups: [""], resources: [namespaces], verbs: [get, list, patch, delete]}
 - {apiGroups: [""], resources: [pods], verbs: [list]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [wetdock-service], verbs: [get]}
