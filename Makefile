@@ -112,7 +112,7 @@ test-backup: setup build ## restore across an upgrade and a rotation, and with t
 test-defaults: setup build ## run the long end-to-end tests of safe defaults
 	hack/test -tags e2e -v -parallel 1 -timeout 1h -run "$${RUN:-^TestDefault}" ./test/e2e -whole
 
-test-released: setup build ## build each released commit, fill a home with it, and replace it with this wetdock
+test-released: setup images ## build each released commit, fill a home and an installation with it, and upgrade both to this wetdock
 	hack/released
 	hack/test -tags e2e -v -parallel 1 -timeout 1h -run "$${RUN:-^TestReleased}" ./test/e2e -whole
 

@@ -39,12 +39,15 @@ var releasedNodes = []string{local, "ann", "bob"}
 // releasedMinor is older than the default, so that the management API has an upgrade to make.
 const releasedMinor = "1.33"
 
-func TestReleased(t *testing.T) {
+func TestReleased(t *testing.T) { forEachRelease(t, replaceRelease) }
+
+// forEachRelease gives a test the folder that hack/released has filled for each released commit.
+func forEachRelease(t *testing.T, test func(t *testing.T, build string)) {
 	longTest(t, "test-released")
 	commits, err := os.ReadFile(rig.Built(t, "test/released/commits"))
 	must(t, err)
 	for commit := range strings.FieldsSeq(string(commits)) {
-		t.Run(commit[:7], func(t *testing.T) { replaceRelease(t, rig.Built(t, ".tools/released/"+commit)) })
+		t.Run(commit[:7], func(t *testing.T) { test(t, rig.Built(t, ".tools/released/"+commit)) })
 	}
 }
 
@@ -59,7 +62,8 @@ func replaceRelease(t *testing.T, build string) {
 	})
 	r.Wetdock = r.today
 	r.Wetdock.Run(t, "up", "far")
-	r.awaitAgents(t)
+	awaitTodaysAgent(t, r.machineSandbox(t, local).PID)
+	awaitTodaysAgent(t, r.ann.pid)
 	r.awaitManagementVersion(t, `Kubernetes `+rig.Minor+`\.\d+$`)
 	r.awaitReady(t, "far")
 	stop()
@@ -88,6 +92,7 @@ func replaceRelease(t *testing.T, build string) {
 	t.Run("new defaults", r.migrations)
 	t.Run("no pod has restarted", func(t *testing.T) { same(t, "the containers", r.allContainers(t), containers) })
 	t.Run("a released backup of the cluster restores", r.restoresCluster)
+	t.Run("a released backup of a deleted cluster restores with its firewall rules", r.restoresDeletedCluster)
 	t.Run("a released backup of the management data restores", r.rebuilds)
 }
 
@@ -125,9 +130,7 @@ func newReleasedHome(t *testing.T, build string) *releasedHome {
 
 	h.Wetdock.Run(t, "project", "create", tenantProject)
 	h.Wetdock.Run(t, "project", "grant", "default", "alice", "--role", "member")
-	r.person = newLaptop(t, h.internet)
-	r.person.wetdock.Argv[len(r.person.wetdock.Argv)-1] = build + "/bin/wetdock"
-	r.person.wetdock.WithInput(h.Wetdock.Run(t, "invite", "alice")).Run(t, "login")
+	r.person = h.admitWith(t, build, "alice")
 	must(t, os.WriteFile(filepath.Join(r.person.dir, "kubeconfig"), []byte(r.person.wetdock.Run(t, "cluster", "kubeconfig", "far")), 0o600))
 
 	store := filepath.Join(t.TempDir(), "store")
@@ -139,21 +142,34 @@ func newReleasedHome(t *testing.T, build string) *releasedHome {
 	h.Wetdock.Run(t, "backup", "create", "--management", "--name", "released")
 	r.store = store + "-copy"
 	rig.Tool{}.Run(t, "cp", "-a", store, r.store)
+
+	h.declare(t, "asleep", "{"+lean+"}")
+	h.Wetdock.Run(t, "firewall", "allow", "--cluster", "asleep", "--from", "192.0.2.0/24", "--name", "office")
+	h.Wetdock.Run(t, "backup", "create", "asleep", "--name", "asleep")
+	h.Wetdock.Run(t, "cluster", "stop", "asleep")
 	return r
 }
 
+// admitWith signs a person in with a released wetdock.
+func (h *host) admitWith(t *testing.T, build, user string) laptop {
+	l := newLaptop(t, h.internet)
+	l.wetdock.Argv[len(l.wetdock.Argv)-1] = build + "/bin/wetdock"
+	l.wetdock.WithInput(h.Wetdock.Run(t, "invite", user)).Run(t, "login")
+	return l
+}
+
 // podWithVolume describes a pod for fleet.talk, which leaves its name in a new volume at /NAME.
-func (r *releasedHome) podWithVolume(t *testing.T, name, node string) *corev1.Pod {
+func (c *cluster) podWithVolume(t *testing.T, name, node string) *corev1.Pod {
 	script := fmt.Sprintf("echo written by %[1]s >>/%[1]s/note; head -c 1000000 /dev/urandom >/tmp/large; exec httpd -f -p 8080 -h /tmp", name)
 	// A pod that names its node passes by the scheduler, which is what gets a claim its volume.
-	return pod(name, "", busyboxImage, running(script), r.claim(t, name), func(p *corev1.Pod) {
+	return pod(name, "", busyboxImage, running(script), c.claim(t, name), func(p *corev1.Pod) {
 		p.Spec.NodeSelector = map[string]string{corev1.LabelHostname: node}
 	})
 }
 
-func (r *releasedHome) allContainers(t *testing.T) []string {
+func (c *cluster) allContainers(t *testing.T) []string {
 	const each = `{range .items[*]}{.metadata.name},{.status.containerStatuses[*].containerID},{.status.containerStatuses[*].restartCount} {end}`
-	return strings.Fields(r.kubectl.Run(t, "get", "pods", "-A", "-o", "jsonpath="+each))
+	return strings.Fields(c.kubectl.Run(t, "get", "pods", "-A", "-o", "jsonpath="+each))
 }
 
 func (r *releasedHome) addresses(t *testing.T) []string {
@@ -162,19 +178,26 @@ func (r *releasedHome) addresses(t *testing.T) []string {
 	return append(strings.Fields(r.kubectl.Run(t, "get", "nodes,pods,services", "-A", "-o", "jsonpath="+each)), status.Endpoint, fmt.Sprint(status.Network))
 }
 
-// awaitAgents waits until the machines that may do so run today's wetdock.
-func (r *releasedHome) awaitAgents(t *testing.T) {
+// awaitTodaysAgent waits until the agent of the machine with this init has replaced itself.
+func awaitTodaysAgent(t *testing.T, init int) {
 	want, err := os.Stat(rig.Built(t, "bin/wetdock"))
 	must(t, err)
 	eventually(t, func() error {
-		for _, init := range []int{r.machineSandbox(t, local).PID, r.ann.pid} {
-			pids := agents(init)
-			if len(pids) == 0 {
-				return errors.New("a machine has no agent")
-			}
-			if got, err := os.Stat(fmt.Sprintf("/proc/%d/exe", pids[0])); err != nil || got.Size() != want.Size() {
-				return fmt.Errorf("%q does not run today's wetdock", rig.Args(pids[0]))
-			}
+		pids := agents(init)
+		if len(pids) == 0 {
+			return errors.New("a machine has no agent")
+		}
+		if got, err := os.Stat(fmt.Sprintf("/proc/%d/exe", pids[0])); err != nil || got.Size() != want.Size() {
+			return fmt.Errorf("%q does not run today's wetdock", rig.Args(pids[0]))
+		}
+		return nil
+	})
+}
+
+func (c *cluster) awaitDailyBackup(t *testing.T) {
+	eventually(t, func() error {
+		if coming := c.status(t, c.name).Status.ComingBackup; coming == nil || time.Until(coming.Due.Time) > 24*time.Hour {
+			return fmt.Errorf("the coming backup is %+v", coming)
 		}
 		return nil
 	})
@@ -218,12 +241,7 @@ func (r *releasedHome) runScript(t *testing.T, project, prefix string) {
 
 func (r *releasedHome) migrations(t *testing.T) {
 	t.Run("backups are on, and go to the release's store", func(t *testing.T) {
-		eventually(t, func() error {
-			if coming := r.status(t, "far").Status.ComingBackup; coming == nil || time.Until(coming.Due.Time) > 24*time.Hour {
-				return fmt.Errorf("the coming backup is %+v", coming)
-			}
-			return nil
-		})
+		r.awaitDailyBackup(t)
 		if next := rig.Get[struct{ Next time.Time }](t, r.Wetdock, "backup", "schedule", "--management").Next; next.IsZero() || time.Until(next) > time.Hour {
 			t.Errorf("the management data is next backed up at %v", next)
 		}
@@ -232,6 +250,15 @@ func (r *releasedHome) migrations(t *testing.T) {
 	t.Run("traffic between hosts is encrypted", func(t *testing.T) { r.awaitPaths(t, "relay", "ann bob") })
 	t.Run("the project gets no quota", func(t *testing.T) {
 		same(t, "its quota", rig.Get[v1.Project](t, r.management, "get", "project", tenantProject).Spec.Quota, v1.Quota{})
+	})
+	t.Run("the project's namespace is guarded", func(t *testing.T) {
+		refused(t, r.management.Try("delete", "namespace", tenantProject), "wetdock project delete")
+	})
+	t.Run("a load balancer's node port is closed", func(t *testing.T) {
+		neighbour, port := caller{Host: rig.NetworkOf(t, r.first.router.PID)}, r.field(t, "service/external", ".spec.ports[0].nodePort")
+		for _, machine := range []string{"192.168.1.10", "192.168.1.11"} {
+			must(t, neighbour.shut(machine+":"+port))
+		}
 	})
 	t.Run("the volume holds its machine", func(t *testing.T) {
 		for _, node := range releasedNodes {
@@ -259,6 +286,16 @@ func (r *releasedHome) restoresCluster(t *testing.T) {
 	refused(t, r.kubectl.Try("get", "namespace/later"), "not found")
 	r.volumesKeepData(t)
 	eventually(t, func() error { return get(r.internet, r.external, "Hello from web") })
+}
+
+// restoresDeletedCluster uses a cluster that was stopped all through the upgrade.
+func (r *releasedHome) restoresDeletedCluster(t *testing.T) {
+	r.view(t, "asleep").fallDue(t, 1)
+	r.Wetdock.Run(t, "cluster", "start", "asleep")
+	r.Wetdock.Run(t, "cluster", "delete", "asleep", "--yes")
+	eventually(t, func() error { return failed(r.management.Try("get", "firewallrule/office"), "NotFound") })
+	r.Wetdock.Run(t, "backup", "restore", "asleep")
+	same(t, "the rule's cluster", r.management.Run(t, "get", "firewallrule/office", "-o", "jsonpath={.spec.cluster}"), "asleep")
 }
 
 // rebuilds loses the host's home, and has only what the release has stored.

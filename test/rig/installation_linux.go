@@ -32,10 +32,16 @@ func (c *HostCluster) Client(t testing.TB) *Installation {
 func (c *HostCluster) Install(t testing.TB, flags ...string) *Installation {
 	t.Helper()
 	i := c.Client(t)
-	manifests := i.Wetdock.With("install", "--advertise", InstalledDoor).Run(t, flags...)
-	c.Kubectl.WithInput(manifests).Run(t, "apply", "--server-side", "-f", "-")
+	i.Apply(t, flags...)
 	i.SignIn(t)
 	return i
+}
+
+// Apply installs or upgrades, with the manifests that the operator's wetdock prints for these flags.
+func (i *Installation) Apply(t testing.TB, flags ...string) {
+	t.Helper()
+	manifests := i.Wetdock.With("install", "--advertise", InstalledDoor).Run(t, flags...)
+	i.Host.Kubectl.WithInput(manifests).Run(t, "apply", "--server-side", "-f", "-")
 }
 
 // SignIn waits for the service, and makes the LAN's pool the default.
