@@ -47,7 +47,7 @@ func (a *App) encryptCluster(ctx context.Context, name string, off bool, wait *w
 	want.Spec.Network.AllowUnencryptedPaths = off
 	cluster, err := a.apply(ctx, c, old, want, wait.yes)
 	if err == nil && !wait.noWait {
-		cluster, err = a.awaitReady(ctx, c, cluster, wait.timeout)
+		cluster, err = a.awaitReady(ctx, c, cluster, wait.timeout, "spec.network.allowUnencryptedPaths")
 	}
 	if err != nil {
 		return err

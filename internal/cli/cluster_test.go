@@ -4,6 +4,7 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -127,6 +128,16 @@ func TestAScaleThatAnotherOverridesFails(t *testing.T) {
 	first.exits(exitFailed, "was stopped before it was ready")
 }
 
+func TestAnEncryptThatAnotherOverridesFails(t *testing.T) {
+	w := newWorld(t)
+	w.addCluster("dev")
+	w.succeed("default/dev", "cluster", "encrypt", "dev", "--off", "--yes")
+	first := w.start("cluster", "encrypt", "dev")
+	first.sees("waiting for the service")
+	w.succeed("default/dev", "cluster", "encrypt", "dev", "--off", "--yes")
+	first.exits(exitFailed, "overrode this one: spec.network.allowUnencryptedPaths is now true").printsOnly("")
+}
+
 func TestScaleConsentsToWhatAnEarlierChangeWaitsFor(t *testing.T) {
 	w := newWorld(t)
 	w.addCluster("dev")
@@ -226,4 +237,14 @@ func TestLogsAndMetrics(t *testing.T) {
 	w.start("cluster", "logs", "dev", "A&b", "--node", "n1", "-f", "--lines", "5").exits(0).printsOnly("component=a%26b&follow=true&lines=5&node=n1\n")
 	w.start("cluster", "logs", "dev", "nope").exits(exitFailed, "wetdock: no such component; choose etcd")
 	w.start("cluster", "metrics", "dev", "n1").exits(0).printsOnly("node=n1\n")
+}
+
+func TestAFailingManagementAPIIsBlamedOnAFullDisk(t *testing.T) {
+	w := newWorld(t)
+	w.addCluster("dev")
+	w.endpoint.HandleFunc(wire.RouteReady, func(out http.ResponseWriter, _ *http.Request) {
+		wire.Fail(out, &wire.Error{Status: http.StatusServiceUnavailable, Message: wire.DiskFull})
+	})
+	w.locked(func() { w.refusal = apierrors.NewInternalError(errors.New("etcdserver: request timed out")) })
+	w.start("cluster", "delete", "dev", "--yes").exits(exitFailed, "the disk that holds the service's home is full")
 }

@@ -56,7 +56,7 @@ func (a *App) commit(ctx context.Context, c *client.Client, change clusterChange
 		return nil, err
 	}
 	for _, secret := range change.secrets {
-		if err := c.TrySecret(ctx, secret); err != nil {
+		if err := c.TryApplySecret(ctx, secret); err != nil {
 			return nil, err
 		}
 	}
@@ -65,7 +65,7 @@ func (a *App) commit(ctx context.Context, c *client.Client, change clusterChange
 		return nil, err
 	}
 	for _, secret := range change.secrets {
-		if err := c.SaveSecret(ctx, secret); err != nil {
+		if err := c.ApplySecret(ctx, secret); err != nil {
 			return nil, err
 		}
 	}

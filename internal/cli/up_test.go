@@ -60,7 +60,7 @@ func TestUpAppliesAFile(t *testing.T) {
 	const secret = "---\napiVersion: v1\nkind: Secret\nmetadata: {name: login}\ndata: {password: YQ==}\n"
 	first := w.file(clusterHead + "spec: {version: 1.34, nodes: 1, nodeLabels: {a: b}}\n" + secret)
 	w.succeed("default/dev", "up", "-f", first)
-	w.wantWrites("POST secrets/default/login", "PATCH clusters/default/dev")
+	w.wantWrites("PATCH secrets/default/login", "PATCH clusters/default/dev")
 	w.start("up", "-f", first).exits(0)
 	w.wantWrites()
 

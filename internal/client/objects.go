@@ -3,16 +3,13 @@ package client
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/retry"
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
@@ -70,62 +67,6 @@ func (c *Client) saveCluster(ctx context.Context, api kube.Client, old, want *v1
 		return nil, fmt.Errorf("cluster %q already exists in project %s; choose another name, or delete that one first", want.Name, c.Project)
 	}
 	return cluster, err
-}
-
-// SaveSecret creates or replaces a Secret.
-func (c *Client) SaveSecret(ctx context.Context, want *corev1.Secret) error {
-	return c.saveSecret(ctx, c.api, want)
-}
-
-// TrySecret fails where SaveSecret would, and changes nothing.
-func (c *Client) TrySecret(ctx context.Context, want *corev1.Secret) error {
-	return c.saveSecret(ctx, kube.NewDryRunClient(c.api), want)
-}
-
-func (c *Client) saveSecret(ctx context.Context, api kube.Client, want *corev1.Secret) error {
-	want = want.DeepCopy()
-	want.Namespace = c.Project
-	save := func(ctx context.Context) error {
-		old := &corev1.Secret{}
-		if err := api.Get(ctx, c.key(want.Name), old); apierrors.IsNotFound(err) {
-			return api.Create(ctx, want, strict)
-		} else if apierrors.IsForbidden(err) { // A member may write what they cannot read.
-			if err := api.Create(ctx, want, strict); !apierrors.IsAlreadyExists(err) {
-				return err
-			}
-			return api.Update(ctx, want, strict)
-		} else if err != nil {
-			return err
-		}
-		next := old.DeepCopy()
-		copyMetadata(&next.ObjectMeta, want.ObjectMeta)
-		next.Immutable, next.Data = want.Immutable, map[string][]byte{}
-		maps.Copy(next.Data, want.Data)
-		for key, text := range want.StringData {
-			next.Data[key] = []byte(text)
-		}
-		if want.Type != "" {
-			next.Type = want.Type
-		}
-		if equality.Semantic.DeepEqual(old, next) {
-			return nil
-		}
-		return api.Update(ctx, next, strict)
-	}
-	raced := func(err error) bool { return apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) }
-	return c.call(ctx, func(ctx context.Context) error {
-		return retry.OnError(retry.DefaultRetry, raced, func() error { return save(ctx) })
-	})
-}
-
-// copyMetadata adds labels and annotations, and keeps those that others have set.
-func copyMetadata(to *metav1.ObjectMeta, from metav1.ObjectMeta) {
-	for key, value := range from.Labels {
-		metav1.SetMetaDataLabel(to, key, value)
-	}
-	for key, value := range from.Annotations {
-		metav1.SetMetaDataAnnotation(to, key, value)
-	}
 }
 
 // FrontDoor is the URL at which this client reaches the service.

@@ -172,12 +172,15 @@ func steady(machines []v1.Machine, now time.Time) bool {
 	})
 }
 
+// specManager keeps the service's edits apart from those of "wetdock", which wetdock up -f takes for an earlier file's.
+const specManager = client.FieldOwner("wetdock-service")
+
 // editSpec makes the spec say what an operation has done, and ends the pass. The next one accepts it.
 func (p *pass) editSpec(ctx context.Context, edit func(*v1.ClusterSpec)) error {
 	sent := p.cluster.DeepCopy()
 	edit(&sent.Spec)
 	return cmp.Or(specStep.Run(func() error {
-		return p.Records.Patch(ctx, sent, client.MergeFromWithOptions(p.cluster, client.MergeFromWithOptimisticLock{}))
+		return p.Records.Patch(ctx, sent, client.MergeFromWithOptions(p.cluster, client.MergeFromWithOptimisticLock{}), specManager)
 	}), errRespecified)
 }
 

@@ -79,6 +79,18 @@ func TestUpChangesOnlyWhatItsFileManages(t *testing.T) {
 		got.Network.APISourceRanges = append([]string{}, got.Network.APISourceRanges...)
 		same(t, "the spec", got, want)
 	})
+	t.Run("a Secret keeps the keys that the file never set", func(t *testing.T) {
+		apply := func(data string) {
+			file := clusterFile(u.name, "{}") + "\n---\n{apiVersion: v1, kind: Secret, metadata: {name: pull-filed}, stringData: " + data + "}"
+			h.Wetdock.WithEnv("KUBECONFIG=/dev/null").WithInput(file).Run(t, "up", "--no-wait", "-f", "-")
+		}
+		apply("{username: ann, note: old}")
+		t.Cleanup(func() { management.Run(t, "delete", "secret", "pull-filed") })
+		management.Run(t, "patch", "secret", "pull-filed", "-p", "stringData: {password: sesame}")
+		apply("{username: bob}")
+		const eachKey = "go-template={{range $key, $value := .data}}{{$key}}={{base64decode $value}},{{end}}"
+		same(t, "its keys", management.Run(t, "get", "secret", "pull-filed", "-o", eachKey), "password=sesame,username=bob,")
+	})
 	t.Run("a version and a channel replace each other", func(t *testing.T) {
 		version := func() string {
 			spec := h.status(t, u.name).Spec

@@ -1,0 +1,49 @@
+package client
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+	kube "sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// ApplySecret applies a Secret from the file of wetdock up -f. Keys that others have set stay.
+func (c *Client) ApplySecret(ctx context.Context, want *corev1.Secret) error {
+	return c.applySecret(ctx, c.api, want)
+}
+
+// TryApplySecret fails where ApplySecret would, and changes nothing.
+func (c *Client) TryApplySecret(ctx context.Context, want *corev1.Secret) error {
+	return c.applySecret(ctx, kube.NewDryRunClient(c.api), want)
+}
+
+func (c *Client) applySecret(ctx context.Context, api kube.Client, want *corev1.Secret) error {
+	want = want.DeepCopy()
+	want.Namespace = c.Project
+	return c.call(ctx, func(ctx context.Context) error {
+		err := api.Apply(ctx, secretConfiguration(want), kube.FieldOwner(fileManager), kube.ForceOwnership)
+		if !apierrors.IsForbidden(err) {
+			return err
+		}
+		// A member may not read or patch a Secret, and so can only replace it.
+		if err := api.Create(ctx, want.DeepCopy(), strict); !apierrors.IsAlreadyExists(err) {
+			return err
+		}
+		return api.Update(ctx, want.DeepCopy(), strict)
+	})
+}
+
+// secretConfiguration moves stringData into data, since the API server tracks who manages a key only there.
+func secretConfiguration(s *corev1.Secret) *corev1ac.SecretApplyConfiguration {
+	config := corev1ac.Secret(s.Name, s.Namespace).WithLabels(s.Labels).WithAnnotations(s.Annotations).WithData(s.Data)
+	for key, text := range s.StringData {
+		config.WithData(map[string][]byte{key: []byte(text)})
+	}
+	config.Immutable = s.Immutable
+	if s.Type != "" {
+		config.WithType(s.Type)
+	}
+	return config
+}
