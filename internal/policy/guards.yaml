@@ -54,6 +54,28 @@ kind: ValidatingAdmissionPolicyBinding
 metadata: {name: wetdock-records}
 spec: {policyName: wetdock-records, validationActions: [Deny]}
 ---
+# A namespace that is being deleted loses its backups and firewall rules at once, and takes no last backup of its clusters.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: wetdock-project-deletion}
+spec:
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: ["*"], operations: [DELETE], resources: [namespaces]}
+    objectSelector:
+      matchExpressions: [{key: wetdock.io/project, operator: Exists}]
+  validations:
+  # Kubernetes ends a deletion that has begun with another DELETE.
+  - expression: >-
+      has(oldObject.metadata.deletionTimestamp) || request.userInfo.username in {{.Service}}
+    reason: Forbidden
+    messageExpression: "'it holds the clusters and backups of a project; delete that with wetdock project delete ' + oldObject.metadata.name"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: wetdock-project-deletion}
+spec: {policyName: wetdock-project-deletion, validationActions: [Deny]}
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: wetdock-volumes}

@@ -16,9 +16,9 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// Guard names the ValidatingAdmissionPolicyBinding that keeps the service's records from deletion.
-// Uninstalling deletes it first, once no Cluster is left.
-const Guard = "wetdock-records"
+// Guards name the ValidatingAdmissionPolicyBindings that keep the service's records from deletion.
+// Uninstalling deletes them first, once no Cluster is left.
+var Guards = []string{"wetdock-records", "wetdock-project-deletion"}
 
 // ServiceAccount is the service's user name in a host cluster.
 const ServiceAccount = "system:serviceaccount:" + installation.Namespace + ":" + installation.ServiceAccount

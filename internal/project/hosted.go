@@ -32,10 +32,10 @@ func (r *Reconciler) owns(namespace *corev1.Namespace) bool {
 	return r.Installation == "" || namespace.Labels[Label] == namespace.Name && namespace.Name != v1.DefaultProject
 }
 
-// label marks a new namespace of a host cluster as a project's. No pod belongs there, and least of all a privileged one.
+// label marks a namespace as a project's, which guards it from deletion. In a host cluster no pod belongs there, and least of all a privileged one.
 func (r *Reconciler) label(namespace *corev1.Namespace) {
+	metav1.SetMetaDataLabel(&namespace.ObjectMeta, Label, namespace.Name)
 	if r.Installation != "" {
-		metav1.SetMetaDataLabel(&namespace.ObjectMeta, Label, namespace.Name)
 		metav1.SetMetaDataLabel(&namespace.ObjectMeta, installation.OwnerLabel, r.Installation)
 		metav1.SetMetaDataLabel(&namespace.ObjectMeta, "pod-security.kubernetes.io/enforce", "restricted")
 	}

@@ -30,7 +30,7 @@ var (
 	boundsStep    = step.Declare("project", "bounds")
 )
 
-// Label holds the name of the project that a record in the system namespace, or a host cluster's namespace, goes with.
+// Label holds the name of the project that a namespace, or a record in the system namespace, goes with.
 const Label = "wetdock.io/project"
 
 // bounds keep one project from filling the management API's etcd, whatever its quota.
@@ -119,6 +119,9 @@ func (r *Reconciler) ensureNamespace(ctx context.Context, p *v1.Project) (*corev
 			namespace = &corev1.Namespace{} // It may be someone else's.
 			err = r.Records.Fresh.Get(ctx, client.ObjectKey{Name: p.Name}, namespace)
 		}
+	case r.owns(namespace) && namespace.Labels[Label] != p.Name:
+		r.label(namespace)
+		fallthrough
 	case !maps.Equal(before, notes):
 		err = namespaceStep.Run(func() error { return r.Records.Update(ctx, namespace) })
 	}

@@ -125,6 +125,51 @@ metadata:
   labels:
     app.kubernetes.io/name: wetdock
     wetdock.io/installed: "true"
+  name: wetdock-project-deletion
+spec:
+  matchConstraints:
+    objectSelector:
+      matchExpressions:
+      - key: wetdock.io/project
+        operator: Exists
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - '*'
+      operations:
+      - DELETE
+      resources:
+      - namespaces
+  validations:
+  - expression: has(oldObject.metadata.deletionTimestamp) || request.userInfo.username
+      in ["system:serviceaccount:wetdock-system:wetdock-service"]
+    messageExpression: '''it holds the clusters and backups of a project; delete that
+      with wetdock project delete '' + oldObject.metadata.name'
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  finalizers:
+  - wetdock.io/uninstall
+  labels:
+    app.kubernetes.io/name: wetdock
+    wetdock.io/installed: "true"
+  name: wetdock-project-deletion
+spec:
+  policyName: wetdock-project-deletion
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  finalizers:
+  - wetdock.io/uninstall
+  labels:
+    app.kubernetes.io/name: wetdock
+    wetdock.io/installed: "true"
   name: wetdock-volumes
 spec:
   matchConditions:

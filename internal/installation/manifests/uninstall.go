@@ -69,7 +69,7 @@ type remover struct{ client.Client }
 
 // liftGuards leaves the policies that confine the service and a project's people, for as long as those can act.
 func (r remover) liftGuards(ctx context.Context) error {
-	guards := []string{"wetdock-installed", policy.Guard}
+	guards := append([]string{"wetdock-installed"}, policy.Guards...)
 	return r.purge(ctx, bindingKind, func(o client.Object) bool { return slices.Contains(guards, o.GetName()) }, installed)
 }
 
