@@ -41,9 +41,6 @@ type RemovalSpec struct {
 	// EraseVolumes names the only volumes that the machine may erase.
 	// +optional
 	EraseVolumes []string `json:"eraseVolumes,omitempty"`
-	// NothingToKeep tells that the machine is known to hold no other.
-	// +optional
-	NothingToKeep bool `json:"nothingToKeep,omitempty"`
 }
 
 // RemovalStatus is how far the machine has got.

@@ -22,14 +22,10 @@ func (s *Server) dismiss(r *http.Request, id wire.Identity) error {
 	case err != nil:
 		return err
 	}
-	order := &wire.Error{
+	return &wire.Error{
 		Status: http.StatusGone, Message: "this machine's cluster was deleted, and it is to clean itself",
 		Cleanup: &wire.Cleanup{MachineID: id.MachineID, EraseVolumes: removal.Spec.EraseVolumes},
 	}
-	if removal.Spec.NothingToKeep {
-		order.Wipe = id.MachineID
-	}
-	return order
 }
 
 // forRemoval acts on the calling machine's Removal, if there is one.

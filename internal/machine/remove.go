@@ -45,9 +45,9 @@ func (p *pass) remove(ctx context.Context) error {
 		}
 	}
 	if m.Spec.Type == v1.MachineLocal && p.Host != nil {
-		verdict, err := p.Volumes.Release(ctx, cmp.Or(p.cluster, p.deleted), m)
+		erase, err := p.Volumes.Release(ctx, cmp.Or(p.cluster, p.deleted), m)
 		if err == nil {
-			err = p.scrap(ctx, verdict.Erase...)
+			err = p.scrap(ctx, erase...)
 		}
 		if err != nil {
 			return wait(v1.ReasonCannotRemove, err)
@@ -81,11 +81,11 @@ func (p *pass) orderWipe(ctx context.Context) error {
 	if i >= 0 {
 		deleted = &clusters.Items[i]
 	}
-	verdict, err := p.Volumes.Release(ctx, deleted, p.machine)
+	erase, err := p.Volumes.Release(ctx, deleted, p.machine)
 	if err != nil {
 		return err
 	}
-	return orderStep.Run(func() error { return p.Records.OrderRemoval(ctx, p.machine, verdict.Erase, verdict.NothingToKeep) })
+	return orderStep.Run(func() error { return p.Records.OrderRemoval(ctx, p.machine, erase) })
 }
 
 // drain returns nil once no pod is left that should move.

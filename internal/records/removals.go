@@ -12,12 +12,12 @@ import (
 )
 
 // OrderRemoval records that a joined machine is to clean itself. It has no owner, since it outlives the cluster.
-func (r *Records) OrderRemoval(ctx context.Context, m *v1.Machine, erase []string, nothingToKeep bool) error {
+func (r *Records) OrderRemoval(ctx context.Context, m *v1.Machine, erase []string) error {
 	return client.IgnoreAlreadyExists(r.Create(ctx, &v1.Removal{
 		ObjectMeta: metav1.ObjectMeta{Name: m.Spec.ID, Labels: map[string]string{v1.ClusterIDLabel: m.Spec.ClusterID}},
 		Spec: v1.RemovalSpec{
 			Project: m.Namespace, Cluster: m.Spec.Cluster, ClusterID: m.Spec.ClusterID, NodeName: m.Spec.NodeName,
-			EraseVolumes: erase, NothingToKeep: nothingToKeep,
+			EraseVolumes: erase,
 		},
 	}))
 }

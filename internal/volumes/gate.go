@@ -41,28 +41,21 @@ func mayErase(c *v1.Cluster, m *v1.Machine, name string, policy corev1.Persisten
 	return deleted && givenUp
 }
 
-// Verdict is what becomes of a machine's volumes.
-type Verdict struct {
-	Erase []string
-	// NothingToKeep reports that the machine is known to hold no other.
-	NothingToKeep bool
-}
-
-// Release decides on the volumes of a machine that goes now, and records that. It never waits, and may be repeated.
-func (g *Gate) Release(ctx context.Context, c *v1.Cluster, m *v1.Machine) (v Verdict, err error) {
+// Release decides on the volumes of a machine that goes now, records that, and returns those to erase. It never waits, and may be repeated.
+func (g *Gate) Release(ctx context.Context, c *v1.Cluster, m *v1.Machine) (erase []string, err error) {
 	if m.Spec.Type == v1.MachineLocal {
 		if names, err := g.Disk.Volumes(m.Spec.ID); err != nil || len(names) == 0 {
-			return v, err
+			return nil, err
 		}
 	}
 	known, err := g.Records.FreshVolumes(ctx, m.Spec.ID)
 	if err != nil {
-		return v, err
+		return nil, err
 	}
-	now, certain := g.statuses(ctx, c, m)
+	now := g.statuses(ctx, c, m)
 	names, err := g.namesOn(m, known, now)
 	if err != nil {
-		return v, err
+		return nil, err
 	}
 	for _, name := range names {
 		object := find(known, m.Spec.ID, name)
@@ -80,29 +73,29 @@ func (g *Gate) Release(ctx context.Context, c *v1.Cluster, m *v1.Machine) (v Ver
 		case object != nil:
 			err = errors.Join(err, g.Records.DeleteVolume(ctx, object))
 		}
-		v.Erase = append(v.Erase, name)
+		erase = append(erase, name)
 	}
-	if v.NothingToKeep = certain && len(v.Erase) == len(names); err != nil {
-		return Verdict{}, err
+	if err != nil {
+		return nil, err
 	}
-	return v, nil
+	return erase, nil
 }
 
 // statuses asks the cluster about a machine's volumes. A Volume object's policy is never trusted with an erasure,
 // since it may have changed while the service was down, or be from an older backup.
-func (g *Gate) statuses(ctx context.Context, c *v1.Cluster, m *v1.Machine) (byName map[string]v1.VolumeStatus, certain bool) {
-	byName = map[string]v1.VolumeStatus{}
+func (g *Gate) statuses(ctx context.Context, c *v1.Cluster, m *v1.Machine) map[string]v1.VolumeStatus {
+	byName := map[string]v1.VolumeStatus{}
 	if c == nil {
-		return byName, false
+		return byName
 	}
 	if c.Status.Stopped {
 		for _, name := range g.Disk.Owner(m.Spec.ID).Erasable {
 			byName[name] = v1.VolumeStatus{ReclaimPolicy: corev1.PersistentVolumeReclaimDelete}
 		}
-		return byName, false
+		return byName
 	}
-	all, err := g.Ask(ctx, c)
-	return statusesOn(m, all), err == nil
+	all, _ := g.Ask(ctx, c) // Without an answer, all are kept.
+	return statusesOn(m, all)
 }
 
 // statusesOn picks a machine's volumes, by name.

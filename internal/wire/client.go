@@ -42,8 +42,6 @@ type Error struct {
 	Message string `json:"message"`
 	// Cleanup, in a 410 Gone, orders a machine to clean itself. Without it, a 410 is no such order.
 	Cleanup *Cleanup `json:"cleanup,omitempty"`
-	// Wipe is the machine's id again, and is set only if it has no volume to keep: agents that know no Cleanup obey this, and erase all.
-	Wipe string `json:"wipe,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -34,7 +34,7 @@ const (
 	RouteLeave = "DELETE /v1/machine"
 )
 
-// Routes of the service's endpoint for a removed machine that was ordered to clean itself. See Error.Wipe.
+// Routes of the service's endpoint for a removed machine that was ordered to clean itself. See Error.Cleanup.
 const (
 	// RouteWipeStarted tells that the machine has recorded the order.
 	RouteWipeStarted = "PUT /v1/machine/removal"

@@ -72,10 +72,6 @@ spec:
                 type: array
               nodeName:
                 type: string
-              nothingToKeep:
-                description: NothingToKeep tells that the machine is known to hold
-                  no other.
-                type: boolean
               project:
                 type: string
             required:
