@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
 
 	"github.com/wetdock/wetdock/internal/disk"
@@ -37,14 +38,41 @@ func PreallocateEtcds(h home.Home, managementID string) error {
 	return err
 }
 
-// largeEtcd is more than an etcd takes that holds few, small objects. Most of that is its write-ahead log.
-const largeEtcd = 512 << 20
+// etcdShare is how far one etcd may grow into the disk's reserve, which holds a file of the write-ahead log for each.
+const etcdShare = walFileSize + 16<<20
 
-// CheckEtcdGrowth fails with a *ReserveError if the disk's reserve is in use, and this control plane's etcd is large.
-func CheckEtcdGrowth(h home.Home, id string) error {
-	err := CheckDisk(h, 0)
-	if err == nil || disk.Usage(filepath.Join(h.PlaneData(id), "etcd")) < largeEtcd {
-		return nil
+// EtcdGrowth follows how far each etcd has grown since the disk's reserve came into use. Its zero value is ready.
+type EtcdGrowth struct {
+	mu       sync.Mutex
+	baseline map[string]int64 // bytes, by the control plane's id
+}
+
+// Check fails with a *ReserveError if this control plane's etcd has used up its share of the reserve. Call it again and again.
+func (g *EtcdGrowth) Check(h home.Home, id string) error {
+	reserved := CheckDisk(h, 0)
+	if reserved == nil {
+		g.reset()
+	} else if g.since(id, disk.Usage(filepath.Join(h.PlaneData(id), "etcd"))) > etcdShare {
+		return reserved
 	}
-	return err
+	return nil
+}
+
+func (g *EtcdGrowth) reset() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	clear(g.baseline)
+}
+
+// since returns how much size exceeds the first one that was noted for this control plane.
+func (g *EtcdGrowth) since(id string, size int64) int64 {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.baseline == nil {
+		g.baseline = map[string]int64{}
+	}
+	if _, noted := g.baseline[id]; !noted {
+		g.baseline[id] = size
+	}
+	return size - g.baseline[id]
 }

@@ -22,8 +22,6 @@ import (
 )
 
 const (
-	// largePlane is well above what a control plane is admitted with, so an ordinary one is never evicted.
-	largePlane       = 2 * planeMemory
 	checkMemoryEvery = 250 * time.Millisecond
 	// freeingTime lets the kernel take back a killed process's memory before the next decision.
 	freeingTime = time.Second
@@ -43,21 +41,21 @@ func (u planeUsage) total() (sum int64) {
 	return sum
 }
 
-// chooseVictim picks the largest process of the largest control plane of the project whose large planes take the most.
-// It goes by projects, or a tenant could spread its load over several clusters and have a neighbour's evicted.
-func chooseVictim(planes []planeUsage) (victim planeUsage, pid int, found bool) {
+// chooseVictim picks the largest process of the largest control plane of the project that takes the most beyond what its
+// planes were admitted with, if that is more than tolerated. It goes by projects, or a tenant could spread its load over several clusters.
+func chooseVictim(planes []planeUsage, tolerated int64) (victim planeUsage, pid int, found bool) {
+	excess := map[string]int64{}
+	for _, u := range planes {
+		excess[u.project] += max(u.total()-planeMemory, 0)
+	}
 	planes = slices.DeleteFunc(slices.Clone(planes), func(u planeUsage) bool {
-		return u.project == "" || u.project == v1.DefaultProject || u.total() <= largePlane
+		return u.project == "" || u.project == v1.DefaultProject || excess[u.project] <= tolerated
 	})
 	if len(planes) == 0 {
 		return victim, 0, false
 	}
-	byProject := map[string]int64{}
-	for _, u := range planes {
-		byProject[u.project] += u.total()
-	}
 	victim = slices.MaxFunc(planes, func(a, b planeUsage) int {
-		return cmp.Or(cmp.Compare(byProject[a.project], byProject[b.project]), cmp.Compare(a.total(), b.total()))
+		return cmp.Or(cmp.Compare(excess[a.project], excess[b.project]), cmp.Compare(a.total(), b.total()))
 	})
 	for candidate, size := range victim.byPID {
 		if size > victim.byPID[pid] {
@@ -71,8 +69,10 @@ func chooseVictim(planes []planeUsage) (victim planeUsage, pid int, found bool) 
 // Their own limits cannot, since those add up to more than the host has.
 func GuardMemory(ctx context.Context, h home.Home) {
 	line := MemoryReserve() / 2
+	// A project that takes less than this cannot be what has brought the host here.
+	tolerated := max(line, planeMemory)
 	for pause.For(ctx, checkMemoryEvery) {
-		if available, _ := hostcheck.Memory(); available >= 0 && available < line && evict(measurePlanes(h)) {
+		if available, _ := hostcheck.Memory(); available >= 0 && available < line && evict(measurePlanes(h), tolerated) {
 			pause.For(ctx, freeingTime)
 		}
 	}
@@ -101,8 +101,8 @@ func anonymousMemory(group cgroup.Group) map[int]int64 {
 }
 
 // evict kills one process, which its sandbox restarts with back-off, and reports whether it did.
-func evict(planes []planeUsage) bool {
-	victim, pid, found := chooseVictim(planes)
+func evict(planes []planeUsage, tolerated int64) bool {
+	victim, pid, found := chooseVictim(planes, tolerated)
 	if !found {
 		return false
 	}

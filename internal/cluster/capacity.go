@@ -91,7 +91,7 @@ func (p *pass) holdStart(ctx context.Context, op *v1.Operation) bool {
 	return err != nil
 }
 
-// checkEtcdGrowth keeps a tenant's large etcd out of the reserve, on a host where all etcds share one disk.
+// checkEtcdGrowth keeps a tenant's etcd to its share of the reserve, on a host where all etcds share one disk.
 func (r *Reconciler) checkEtcdGrowth(c *v1.Cluster) error {
 	if host, shared := r.Host.(interface{ CheckEtcdGrowth(clusterID string) error }); shared && c.Namespace != v1.DefaultProject {
 		return host.CheckEtcdGrowth(c.Status.ID)

@@ -23,7 +23,7 @@ import (
 
 const (
 	quotaPolicyName        = "wetdock-etcd-full"
-	quotaPolicyDescription = "Refuses new objects while the cluster's etcd is over its quota, or would grow into its host's reserve. " +
+	quotaPolicyDescription = "Refuses new objects while the cluster's etcd is over its quota. " +
 		"Objects can still be deleted, and it goes by itself once there is space again."
 	// policyDelay bounds each wait for the API server. It acts on a changed policy after about a second.
 	policyDelay = 5 * time.Second

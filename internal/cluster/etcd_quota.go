@@ -94,11 +94,6 @@ func (p *pass) enforceEtcdQuota(ctx context.Context, s etcd.Status, serving bool
 	var err error
 	switch decideEtcd(s, quota, *state, p.plane.Programs, time.Now()) {
 	case etcdHealthy:
-		if reserved := p.checkEtcdGrowth(p.cluster); reserved != nil && serving {
-			err = applyQuotaPolicy(ctx, p.guest)
-			step = condition.Pending(kind, reasonEtcdFull, "the cluster refuses new objects, since its etcd is large: "+reserved.Error())
-			break
-		}
 		// A restored backup may hold the policy too, so it is looked for whenever the control plane was not ready.
 		lifted := true
 		if serving && !condition.Of(p.cluster.Status.Conditions, kind).Done {
@@ -129,6 +124,17 @@ func (p *pass) enforceEtcdQuota(ctx context.Context, s etcd.Status, serving bool
 		slog.Warn("cannot enforce the quota of a cluster's etcd", "cluster", p.cluster.Name, "error", err)
 	}
 	return step
+}
+
+// holdEtcd stops an etcd that eats into the host's reserve. It uses etcd's alarm, since the cluster's admin can get around
+// an admission policy. Once there is space again, enforceEtcdQuota clears the alarm as it does any other.
+func (p *pass) holdEtcd(ctx context.Context, s etcd.Status, why error) condition.Step {
+	if !s.Full() {
+		if err := p.Runner.Etcd(p.cluster.Status.ID).RefuseWrites(ctx, s.Header.MemberID); err != nil {
+			slog.Warn("cannot stop a cluster's etcd from growing", "cluster", p.cluster.Name, "error", err)
+		}
+	}
+	return condition.Pending(v1.ConditionControlPlaneReady, reasonEtcdFull, "the cluster takes no writes, since its etcd must not grow: "+why.Error())
 }
 
 // fullestMember combines the largest size and the lowest limit of etcd's members, since any of them can raise the alarm.

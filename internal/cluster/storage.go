@@ -27,6 +27,9 @@ func (p *pass) proveEtcd(ctx context.Context, limit time.Duration, serving bool)
 	case status.Corrupt():
 		return condition.Stalled(kind, "EtcdDamaged", "etcd has found its data damaged; see wetdock cluster logs "+p.cluster.Name+" etcd"), nil
 	}
+	if reserved := p.checkEtcdGrowth(p.cluster); reserved != nil {
+		return p.holdEtcd(soon, status, reserved), nil
+	}
 	return p.enforceEtcdQuota(ctx, status, serving), nil
 }
 

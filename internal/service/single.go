@@ -14,6 +14,7 @@ import (
 	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/audit"
 	"github.com/wetdock/wetdock/internal/backup/loaded"
+	"github.com/wetdock/wetdock/internal/capacity"
 	"github.com/wetdock/wetdock/internal/edge"
 	"github.com/wetdock/wetdock/internal/endpoint"
 	"github.com/wetdock/wetdock/internal/frontdoor"
@@ -71,6 +72,8 @@ func (s *single) run(ctx context.Context) error {
 }
 
 func (s *single) furnish(_ context.Context, p *parts) (err error) {
+	// Not before the management API runs, which needs its programs however full the disk is.
+	s.supply.CheckDisk = func(bytes int64) error { return capacity.CheckDisk(s.home, bytes) }
 	host := &local.Host{Home: s.home, ServiceID: s.ID, Network: s.Network, FrontDoorPort: s.Listen.Port(), DNSPort: s.DNSPort, Supply: s.supply}
 	if p.machines.NewToken, err = s.tokens(host.FrontDoor()); err != nil {
 		return err

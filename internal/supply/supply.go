@@ -28,11 +28,16 @@ var (
 	NodePrograms  = []string{"kubelet", "kube-proxy"}
 )
 
+// programSize is about what an upstream program takes on disk.
+const programSize = 80 << 20
+
 // Supply is safe for concurrent use.
 type Supply struct {
 	Cache binaries.Cache
 	Store *binaries.Store
 	Self  binaries.File // the running wetdock
+	// CheckDisk, if set, refuses further Kubernetes programs of this size.
+	CheckDisk func(bytes int64) error
 
 	dir    string // the sets' records
 	ctx    context.Context
@@ -131,6 +136,11 @@ func (s *Supply) Wetdock(arch string) (binaries.File, error) {
 
 func (s *Supply) upstream(ctx context.Context, role, version, arch string, names []string, progress binaries.Progress) (Set, error) {
 	return s.set(ctx, role+"-"+version+"-"+arch, progress, func(ctx context.Context, progress binaries.Progress) (Set, error) {
+		if s.CheckDisk != nil {
+			if err := s.CheckDisk(int64(len(names)) * programSize); err != nil {
+				return nil, fmt.Errorf("fetch Kubernetes %s: %w", version, err)
+			}
+		}
 		paths, err := s.Cache.Kubernetes(ctx, version, arch, names, progress)
 		if err != nil {
 			return nil, err

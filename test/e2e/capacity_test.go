@@ -35,6 +35,7 @@ func TestNewProjectsHaveQuotas(t *testing.T) {
 	management.WithInput("---\n{apiVersion: wetdock.io/v1, kind: Project, metadata: {name: bounded}}").Run(t, "create", "-f", "-")
 	management.Run(t, "wait", "project/bounded", "--for=condition=Ready")
 	same(t, "the quota", quotaOf("bounded"), `{"backupSpace":"20Gi","clusters":5,"etcdSize":"2Gi","imageSpace":"10Gi"}`)
+	refused(t, management.Try("delete", "namespace", "bounded"), "wetdock project delete bounded")
 	h.Wetdock.Run(t, "project", "create", "lifted", "--clusters", "unset", "--image-space", "1Gi")
 	h.Wetdock.Run(t, "project", "set", "lifted", "--etcd-size", "unset")
 	same(t, "the lifted quota", quotaOf("lifted"), `{"backupSpace":"20Gi","imageSpace":"1Gi"}`)
@@ -183,23 +184,25 @@ func TestDefaultReserveAndFullDisk(t *testing.T) {
 		s.refusesToGrow(t, why)
 		refused(t, s.Wetdock.Try("image", "load", "dev", rig.Archive(t, busyboxImage, rig.Busybox(t, "busybox"))), why)
 		refused(t, s.Wetdock.Try("backup", "create", "dev"), why)
+		refused(t, s.Wetdock.WithInput(clusterFile("older", `{stopped: true, version: "1.33"}`)).Try("up", "-f", "-"), "Kubernetes 1.33.*"+why)
 		s.Wetdock.Run(t, "backup", "create", "--management")
 		must(t, s.allSay(kstatus.CurrentStatus))
 	})
 
-	t.Run("a tenant's large etcd", func(t *testing.T) {
+	t.Run("a tenant's growing etcd", func(t *testing.T) {
 		s.Wetdock.Run(t, "project", "create", "shop")
 		tenant := s.Wetdock.With("--project", "shop", "cluster")
 		tenant.Run(t, "create", "big")
 		defer tenant.Run(t, "delete", "big", "--yes", "--force")
 		kubectl := s.KubectlWith(t, tenant.Run(t, "kubeconfig", "big"))
 		write := func() rig.Result { return kubectl.Try("create", "configmap", "new-"+wire.NewID()) }
-		// A sparse file stands for a long write-ahead log.
-		id := s.management.Run(t, "get", "cluster", "big", "-n", "shop", "-o", "jsonpath={.status.id}")
-		s.sh(t, "truncate -s 1G %s/planes/%s/data/etcd/ballast", s.disk, id)
 		s.leaveFree(t, 700)
+		must(t, write().Err)
+		// A sparse file stands for a write-ahead log that grows.
+		id := s.management.Run(t, "get", "cluster", "big", "-n", "shop", "-o", "jsonpath={.status.id}")
 		eventually(t, func() error {
-			return errors.Join(failed(write(), "space exceeded"), printed(tenant.Try("status", "big"), "refuses new objects.*reserved for the running clusters"))
+			s.sh(t, "truncate -s +50M %s/planes/%s/data/etcd/ballast", s.disk, id)
+			return errors.Join(failed(write(), "space exceeded"), printed(tenant.Try("status", "big"), "takes no writes.*reserved for the running clusters"))
 		})
 		s.kubectl.Run(t, "create", "configmap", "unharmed")
 		s.leaveFree(t, 1600)

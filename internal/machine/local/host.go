@@ -37,6 +37,8 @@ type Host struct {
 	Network                netip.Prefix
 	FrontDoorPort, DNSPort uint16
 	Supply                 *supply.Supply
+
+	etcdGrowth capacity.EtcdGrowth
 }
 
 // Routed lists the ranges that the host reaches, wetdock's own aside.
@@ -64,7 +66,7 @@ func (h *Host) CheckCapacity(wanted, starting capacity.Demand) error {
 
 // CheckEtcdGrowth tells why a cluster's etcd must not grow.
 func (h *Host) CheckEtcdGrowth(clusterID string) error {
-	return capacity.CheckEtcdGrowth(h.Home, clusterID)
+	return h.etcdGrowth.Check(h.Home, clusterID)
 }
 
 // RaiseLimits makes room in the kernel for the machines that exist, and one more.
