@@ -3,6 +3,7 @@ package backup
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -13,6 +14,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup/archive"
+	"github.com/wetdock/wetdock/internal/backup/schedule"
 )
 
 // Perimeter reads a cluster's firewall rules and the exposure of its load balancers.
@@ -44,6 +46,21 @@ func (k *Keeper) Perimeter(ctx context.Context, c *v1.Cluster) (*archive.Perimet
 		add(o)
 	}
 	return p, err
+}
+
+// LatestPerimeter reads that of a deleted cluster from its newest backup. It is nil if that has format 1, or there is none.
+func (k *Keeper) LatestPerimeter(ctx context.Context, cluster client.ObjectKey, id string) (*archive.Perimeter, error) {
+	all, err := k.list(ctx, cluster)
+	all = slices.DeleteFunc(all, func(b v1.Backup) bool { return b.Status.ClusterID != id || !schedule.Stored(&b) })
+	if err != nil || len(all) == 0 {
+		return nil, err
+	}
+	newest, err := k.Open(ctx, &schedule.NewestFirst(all)[0])
+	if err != nil {
+		return nil, fmt.Errorf("read the firewall rules of the deleted cluster %s: %w", cluster.Name, err)
+	}
+	defer newest.Close()
+	return newest.Perimeter, nil
 }
 
 // NoteRemoved remembers a rule or load balancer that has gone because its cluster is being deleted. In a

@@ -47,8 +47,9 @@ func (k *Keeper) attendCluster(ctx context.Context, key client.ObjectKey, now ti
 	if err := k.Records.Get(ctx, key, c); err != nil || c.Status.Accepted == nil || c.DeletionTimestamp != nil {
 		return next, client.IgnoreNotFound(err)
 	}
-	if op := c.Status.Operation(); c.Status.Stopped || op != nil && op.Type == v1.OperationRestore {
-		return next, nil // What falls due meanwhile is made afterwards.
+	all, err := k.list(ctx, key)
+	if op := c.Status.Operation(); err != nil || op != nil && op.Type == v1.OperationRestore || schedule.IdleSinceBackup(c, all) {
+		return next, err // What falls due meanwhile is made afterwards.
 	}
 	policy := c.Status.Accepted.Backups
 	coming, err := k.askIfDue(ctx, key, c.Name, schedule.ForCluster(c, policy), c.Status.ComingBackup, now)

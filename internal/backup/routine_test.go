@@ -145,6 +145,25 @@ func TestAClusterIsBackedUpDailyUnlessThatIsOff(t *testing.T) {
 	}
 }
 
+func TestAStoppedClusterIsBackedUpOnce(t *testing.T) {
+	for name, c := range map[string]struct {
+		replicas int32
+		want     int
+	}{"one that has run": {1, 1}, "one that never ran": {0, 0}} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			cluster := f.cluster(v1.BackupPolicy{})
+			cluster.Status.Stopped, cluster.Status.Replicas = true, c.replicas
+			cluster.Status.Operations = []v1.Operation{{Type: v1.OperationStop, Outcome: v1.OutcomeSucceeded, Finished: new(metav1.NewTime(f.now))}}
+			f.check(f.Records.Status().Update(t.Context(), cluster))
+			for range 96 {
+				f.attend(time.Hour)
+			}
+			f.has(v1.BackupSchedule, c.want)
+		})
+	}
+}
+
 func TestTheManagementDataIsBackedUpHourly(t *testing.T) {
 	f := newFixture(t)
 	for range 13 {

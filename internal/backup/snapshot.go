@@ -36,8 +36,8 @@ func saveSnapshot(ctx context.Context, from etcd.Client, patience time.Duration,
 	return save(status, snapshot)
 }
 
-// saveFinal never waits for a control plane. If that is stopped or dead, it reads the database on disk.
-func (k *Keeper) saveFinal(ctx context.Context, c *v1.Cluster, save func(etcd.Status, io.Reader) error) error {
+// saveWithoutWaiting never waits for a control plane. If that is stopped or dead, it reads the database on disk.
+func (k *Keeper) saveWithoutWaiting(ctx context.Context, c *v1.Cluster, save func(etcd.Status, io.Reader) error) error {
 	if !c.Status.Stopped {
 		if err := saveSnapshot(ctx, k.Runner.Etcd(c.Status.ID), finalAnswerTime, save); !errors.Is(err, errSilent) {
 			return err

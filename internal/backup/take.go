@@ -70,8 +70,8 @@ func (k *Keeper) take(ctx context.Context, b *v1.Backup, to store.Store, key arc
 			})
 		})
 	}
-	if c != nil && isFinal(b, c) {
-		return k.saveFinal(ctx, c, save)
+	if c != nil && (isFinal(b, c) || c.Status.Stopped) {
+		return k.saveWithoutWaiting(ctx, c, save)
 	}
 	err = saveSnapshot(ctx, k.Runner.Etcd(m.ID), answerTime, save)
 	if errors.Is(err, errSilent) {
@@ -135,11 +135,11 @@ func checkState(b *v1.Backup, c *v1.Cluster) error {
 		return fmt.Errorf("spec.reason: only the deletion of a cluster makes a backup with the reason %s; leave it out", v1.BackupDeletion)
 	case c.DeletionTimestamp != nil:
 		return fmt.Errorf("cluster %s is being deleted", c.Name)
-	case c.Status.Stopped:
-		return fmt.Errorf("cluster %s is stopped; start it with wetdock cluster start %[1]s", c.Name)
+	case c.Status.Stopped && c.Status.Replicas == 0:
+		return fmt.Errorf("cluster %s has never run, and so has nothing to back up", c.Name)
 	case op != nil && op.Type == v1.OperationRestore:
 		return fmt.Errorf("cluster %s is busy with another operation (%s, for %s); follow it with wetdock cluster status %[1]s", c.Name, op.Summary, op.RequestedBy)
-	case c.Status.Endpoint == "":
+	case c.Status.Endpoint == "", op != nil && op.Type == v1.OperationStop:
 		return notYet(b)
 	}
 	return nil

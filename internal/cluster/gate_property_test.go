@@ -217,10 +217,21 @@ func (u *gateUser) restore() {
 	if !u.serves() {
 		return
 	}
-	u.setGuest(u.backup...)
-	for _, pv := range u.persistentVolumes() {
-		u.policy[pv.Name] = pv.Spec.PersistentVolumeReclaimPolicy
+	retained, err := u.gate.Retained(u.ctx, u.cluster())
+	u.must(err)
+	var restored []client.Object
+	for _, saved := range u.backup {
+		pv := saved.(*corev1.PersistentVolume).DeepCopy()
+		adaptation{retained: retained}.fateOfVolume(pv)
+		restored, u.policy[pv.Name] = append(restored, pv), pv.Spec.PersistentVolumeReclaimPolicy
 	}
+	// A restore may undo Retain only if the service never got to see it.
+	for _, v := range u.volumeObjects() {
+		if v.DeletionTimestamp == nil && v.Status.ReclaimPolicy == corev1.PersistentVolumeReclaimRetain {
+			u.policy[v.Spec.PersistentVolume] = corev1.PersistentVolumeReclaimRetain
+		}
+	}
+	u.setGuest(restored...)
 }
 
 func (u *gateUser) backUpManagement() {

@@ -80,7 +80,8 @@ type Reconciler struct {
 	Domain          string
 
 	rests
-	ranges sync.Mutex // held from choosing a node range until it is recorded
+	ranges  sync.Mutex // held from choosing a node range until it is recorded
+	staging sync.Map   // holds the id of each cluster whose data is being staged
 }
 
 // pass is one reconciliation of one cluster. Each step fills in what later ones need.

@@ -24,6 +24,7 @@ import (
 const (
 	nodesFolder    = "/registry/minions/"
 	podsFolder     = "/registry/pods/"
+	volumesFolder  = "/registry/persistentvolumes/"
 	cronJobsFolder = "/registry/cronjobs/"
 	servicesFolder = "/registry/services/specs/"
 	// trustKey is the ConfigMap from which aggregated APIs learn whom to trust. The API server only ever adds to it.
@@ -37,6 +38,7 @@ type adaptation struct {
 	foreign    bool       // the backup is of another cluster
 	machines   map[string]bool
 	addresses  map[string]string // of the load balancers, by NAMESPACE/SERVICE
+	retained   []string          // the PersistentVolumes whose reclaim policy is Retain now
 
 	exposures      map[string]v1.Exposure // of the backup's load balancers
 	byDefault      map[string]v1.Exposure // of the cluster's load balancers whose Services state none
@@ -81,6 +83,7 @@ func (a adaptation) adapt(ctx context.Context, store etcd.Client) (suspended int
 		func() error {
 			return editAll(ctx, store, podsFolder, nil, func(p *corev1.Pod) fate { return fateOfPod(p, gone) })
 		},
+		func() error { return editAll(ctx, store, volumesFolder, nil, a.fateOfVolume) },
 		func() error { return editAll(ctx, store, servicesFolder, nil, a.fateOfService) },
 		func() error { return editAll(ctx, store, servicesFolder, nil, a.pinExposure) },
 		func() error {
@@ -145,6 +148,16 @@ func fateOfPod(p *corev1.Pod, gone map[string]bool) fate {
 		return dropped
 	}
 	p.Spec.NodeName, p.Status = "", corev1.PodStatus{Phase: corev1.PodPending, QOSClass: p.Status.QOSClass}
+	return rewritten
+}
+
+// fateOfVolume keeps Retain in force for a volume that got it after the backup.
+func (a adaptation) fateOfVolume(pv *corev1.PersistentVolume) fate {
+	policy := &pv.Spec.PersistentVolumeReclaimPolicy
+	if *policy == corev1.PersistentVolumeReclaimRetain || !slices.Contains(a.retained, pv.Name) {
+		return kept
+	}
+	*policy = corev1.PersistentVolumeReclaimRetain
 	return rewritten
 }
 

@@ -51,6 +51,11 @@ func (p *pass) carryOver(ctx context.Context, m archive.Manifest, a *adaptation)
 			}
 		}
 	}
+	if perimeter == nil && a.foreign {
+		if perimeter, err = p.Backups.LatestPerimeter(ctx, client.ObjectKey{Namespace: c.Namespace, Name: m.Cluster}, m.ID); err != nil {
+			return nil, err
+		}
+	}
 	if perimeter == nil {
 		return nil, nil
 	}

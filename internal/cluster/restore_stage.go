@@ -50,7 +50,7 @@ func (p *pass) stage(ctx context.Context, r *v1.Restore) error {
 	if err != nil {
 		return err
 	}
-	return p.Runner.Stage(ctx, c.Status.ID, plane.Snapshot{
+	return p.stageAlone(ctx, c.Status.ID, plane.Snapshot{
 		Reader: named{from, b}, Size: from.Size, Programs: programs, Bump: backup.Bump(from.Revision, p.revision(ctx), time.Now()),
 		Adapt: func(ctx context.Context, store etcd.Client) (err error) {
 			if r.SuspendedCronJobs, err = now.adapt(ctx, store); err != nil {
@@ -113,7 +113,8 @@ func (p *pass) present(ctx context.Context) (a adaptation, err error) {
 			a.byDefault[lb.Spec.Service] = lb.Spec.Type
 		}
 	}
-	return a, errors.Join(errMachines, errBalancers)
+	a.retained, err = p.Volumes.Retained(ctx, c)
+	return a, errors.Join(errMachines, errBalancers, err)
 }
 
 func checkQuota(ctx context.Context, store etcd.Client, quota *resource.Quantity) error {

@@ -20,6 +20,8 @@ type Snapshot struct {
 	io.Reader
 	// Own takes a copy of the plane's own database in place of Reader, and only lends it to Adapt. Nothing is staged.
 	Own bool
+	// UseReserve lets it take the space that the host keeps for the running clusters.
+	UseReserve bool
 	// Size is roughly that of the stream.
 	Size int64
 	// Bump is added to its revision, and all before that counts as compacted, so that every watcher lists again.

@@ -57,6 +57,18 @@ func isKeptFor(v *v1.Volume, c *v1.Cluster) bool {
 		v.Namespace == c.Namespace && v.Status.Phase == v1.VolumeKept || v.Spec.ClusterID == "")
 }
 
+// Retained names the volumes whose reclaim policy is Retain, of those that a cluster has or would get back.
+func (g *Gate) Retained(ctx context.Context, c *v1.Cluster) (names []string, err error) {
+	var all v1.VolumeList
+	err = g.Records.Fresh.List(ctx, &all, client.InNamespace(c.Namespace))
+	for i := range all.Items {
+		if v := &all.Items[i]; isKeptFor(v, c) && v.Status.ReclaimPolicy == corev1.PersistentVolumeReclaimRetain {
+			names = append(names, v.Spec.PersistentVolume)
+		}
+	}
+	return names, err
+}
+
 // giveBack ties a volume to the machine that now has its node's name, if that machine has the data or can be given it.
 func (s *syncer) giveBack(ctx context.Context, pv *corev1.PersistentVolume, kept *v1.Volume, heir *v1.Machine) (given bool, err error) {
 	if heir.Spec.Type == v1.MachineJoined {

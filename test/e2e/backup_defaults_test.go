@@ -83,6 +83,8 @@ func TestDefaultBackups(t *testing.T) {
 		h.Wetdock.Run(t, "backup", "restore", c.lastOperation(t).Restore.PriorBackup, "--yes")
 		c.kubectl.Run(t, "get", "configmap/new")
 		h.Wetdock.Run(t, "cluster", "stop", "shop")
+		c.fallDue(t, 2)
+		h.Wetdock.Run(t, "backup", "verify", "shop-20200102-000000")
 		h.Wetdock.Run(t, "project", "set", "default", "--backup-space", "1Ki")
 		last := lastOf(t, "shop")
 		c.management.Run(t, "delete", "cluster/shop", "--cascade=foreground")

@@ -67,7 +67,7 @@ func TestRestoreAcrossChanges(t *testing.T) {
 	t.Run("a stopped cluster", func(t *testing.T) {
 		c.spoil(t)
 		h.Wetdock.Run(t, "cluster", "stop", "aged")
-		refused(t, h.Wetdock.Try("backup", "create", "aged"), "is stopped")
+		must(t, printed(h.Wetdock.Try("backup", "create", "aged"), "is stored"))
 		h.Wetdock.Run(t, "backup", "restore", backup, "--yes")
 		h.Wetdock.Run(t, "backup", "verify", c.lastOperation(t).Restore.PriorBackup)
 		same(t, "stopped", c.status(t, "aged").Status.Stopped, true)

@@ -37,6 +37,7 @@ func Surplus(backups []v1.Backup, policy v1.BackupPolicy) (surplus []v1.Backup) 
 	room := map[v1.BackupReason]int32{
 		v1.BackupSchedule: policy.Kept(), v1.BackupChange: changesKept,
 		v1.BackupUpgrade: operationsKept, v1.BackupRestore: operationsKept, v1.BackupRotation: operationsKept,
+		firstRestore: operationsKept,
 	}
 	later := map[v1.BackupReason]bool{}
 	for _, b := range NewestFirst(backups) {
@@ -48,7 +49,11 @@ func Surplus(backups []v1.Backup, policy v1.BackupPolicy) (surplus []v1.Backup) 
 			continue // Nobody asked for the default schedule, so it must not delete what somebody did ask for.
 		}
 		if Stored(&b) {
-			if room[reason]--; room[reason] < 0 {
+			counted := reason
+			if isFirstRestore(&b, backups) {
+				counted = firstRestore
+			}
+			if room[counted]--; room[counted] < 0 {
 				surplus = append(surplus, b)
 			}
 		} else if later[reason] && Failed(&b) {
@@ -57,6 +62,17 @@ func Surplus(backups []v1.Backup, policy v1.BackupPolicy) (surplus []v1.Backup) 
 		later[reason] = true
 	}
 	return surplus
+}
+
+// firstRestore gives a count of their own to the backups that begin a series of restores. Whoever tries one backup after
+// another has their original data only in the first.
+const firstRestore v1.BackupReason = "first restore"
+
+func isFirstRestore(b *v1.Backup, all []v1.Backup) bool {
+	return b.Spec.Reason == v1.BackupRestore && !slices.ContainsFunc(all, func(other v1.Backup) bool {
+		gap := b.Time().Sub(other.Time())
+		return other.Spec.Reason == v1.BackupRestore && Stored(&other) && gap > 0 && gap < 24*time.Hour
+	})
 }
 
 // ExpiresWithCluster reports whether the deletion of its cluster gives a backup an expiry time.

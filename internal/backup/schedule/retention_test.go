@@ -42,6 +42,7 @@ func namesOf(backups []v1.Backup) string {
 }
 
 func TestSurplus(t *testing.T) {
+	day := " " + strings.Repeat("m ", 24)
 	for _, c := range []struct{ schedule, history, want string }{
 		{"@daily", "s1 s2 s3 s4", "s3 s4"},
 		{"@daily", "s1! s2! s3 s4", "s2!"},
@@ -51,7 +52,9 @@ func TestSurplus(t *testing.T) {
 		{"@daily", "u1 s1 u2 u3 s2 u4", "u4"},
 		{"@daily", "u1! s1 u2 u3 u4 u5!", "u5!"},
 		{"@daily", "s1 d1 d2", "d2"},
-		{"@daily", "r1 k1 r2 k2 r3 k3 r4 k4 s1 s2", "r4 k4"},
+		{"@daily", "r1 k1 r2 k2 r3 k3 r4 k4 r5 s1 s2", "r4 k4"},
+		{"@daily", "r1" + day + "r2" + day + "r3" + day + "r4", "r4"},
+		{"@daily", "r1 r2 r3 r4 r5" + day + "r6", "r4"},
 		{"", "c1 c2 c3 c4 c5 c6 c7 c8 c9 c10 c11 d1 d2", "c11"},
 		{"", "d1 d2 d3 s1 s2 s3", "d3"},
 		{"off", "s1 s2 s3 s4 u1 u2 u3 u4", ""},

@@ -83,6 +83,23 @@ func Advance(text string, coming *v1.ComingBackup, now time.Time) (due bool, the
 	return same && !now.Before(coming.Due.Time), &v1.ComingBackup{Schedule: text, Due: metav1.NewTime(next)}
 }
 
+// IdleSinceBackup reports whether a cluster is stopped, and has nothing that a scheduled backup lacks. So it gets one, and no copies of it.
+func IdleSinceBackup(c *v1.Cluster, backups []v1.Backup) bool {
+	if !c.Status.Stopped {
+		return false
+	}
+	var changed time.Time // by its stop, or by a restore since
+	for _, op := range c.Status.Operations {
+		if op.Finished != nil && op.Finished.After(changed) {
+			changed = op.Finished.Time
+		}
+	}
+	neverServed := c.Status.Replicas == 0
+	return neverServed || slices.ContainsFunc(backups, func(b v1.Backup) bool {
+		return b.Spec.Reason == v1.BackupSchedule && b.BelongsTo(c) && b.CreationTimestamp.After(changed)
+	})
+}
+
 // Name is that of a cluster's backup for a time.
 func Name(cluster string, t time.Time) string { return cluster + t.UTC().Format("-20060102-150405") }
 

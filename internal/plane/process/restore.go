@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/wetdock/wetdock/internal/capacity"
+	"github.com/wetdock/wetdock/internal/disk"
+	"github.com/wetdock/wetdock/internal/etcd"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/plane/staging"
 )
@@ -33,8 +36,12 @@ func (r *Runner) Stage(ctx context.Context, id string, s plane.Snapshot) error {
 	if errors.Join(unix.Stat(dir, &outer), unix.Stat(r.Home.PlaneData(id), &inner)) == nil && outer.Dev != inner.Dev {
 		return fmt.Errorf("%s is a mount of its own, so nothing can be moved into it; mount the folder above it instead", r.Home.PlaneData(id))
 	}
-	// A copy for a last backup is gone in a moment, and a rebuild mends the service itself, so both may use the reserve.
-	if err := capacity.CheckDisk(r.Home, 2*s.Size); err != nil && !s.Own && id != r.ServiceID {
+	size := s.Size
+	if s.Own {
+		size = disk.Usage(filepath.Join(r.Home.PlaneData(id), "etcd", etcd.DatabaseFile))
+	}
+	// A rebuild mends the service itself, so it may use the reserve too.
+	if err := capacity.CheckDisk(r.Home, 2*size); err != nil && !s.UseReserve && id != r.ServiceID {
 		return err
 	}
 	return r.data(id).Stage(ctx, s, staging.Workshop{Programs: r.Home.Programs(), User: user})
