@@ -19,8 +19,8 @@ func (a *App) clusterDeleteCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "delete NAME",
 		Aliases: []string{"rm"},
-		Short:   "Delete a cluster and all its data",
-		Long: `Delete a cluster and all its data. Nothing inside the cluster can hold that up, and its pods are not waited for.
+		Short:   "Delete a cluster",
+		Long: `Delete a cluster. Nothing inside the cluster can hold that up, and its pods are not waited for.
 Its volumes are erased, except those whose reclaim policy is Retain: see wetdock volume list.
 Its joined machines clean themselves; one that is offline does so when it next connects.
 A last backup of its objects is kept for 7 days.`,
@@ -48,7 +48,11 @@ func (a *App) deleteCluster(ctx context.Context, name string, o *removeOptions) 
 	if err != nil {
 		return err
 	}
-	if err := a.confirm(ctx, o.yes, held.After(fmt.Sprintf("deletes cluster %s, with its %s and all its data", name, count(cluster.Status.Nodes, "node")))); err != nil {
+	consequence := fmt.Sprintf("deletes cluster %s, with its %s", name, count(cluster.Status.Nodes, "node"))
+	if o.force {
+		consequence += ", and keeps no last backup"
+	}
+	if err := a.confirm(ctx, o.yes, held.After(consequence)); err != nil {
 		return err
 	}
 	if state := condition.Of(cluster.Status.Conditions, v1.ConditionControlPlaneReady); state.Reason == "DiskFull" {

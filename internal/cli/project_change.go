@@ -111,7 +111,7 @@ func (a *App) projectDeleteCommand() *cobra.Command {
 	var o removeOptions
 	cmd := &cobra.Command{
 		Use: "delete NAME", Aliases: []string{"rm"}, Short: "Delete a project that has no clusters",
-		Long: "Delete a project that has no clusters, with its roles, tokens, Secrets, firewall rules and backups. If it has backups, that needs a yes.",
+		Long: "Delete a project that has no clusters, with its roles, tokens, Secrets, firewall rules and backups. If it has backups, that needs a yes. A script needs none for those of deleted clusters, which expire anyway.",
 		RunE: func(cmd *cobra.Command, args []string) error { return a.deleteProject(cmd.Context(), args[0], &o) },
 	}
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask")
@@ -146,8 +146,18 @@ func (a *App) deleteProject(ctx context.Context, name string, o *removeOptions) 
 		return fmt.Errorf("project %s still has volumes that were kept; see wetdock volume list, and delete each first, such as with: wetdock volume delete %s --project %[1]s",
 			p.Name, volumes[i].Name)
 	}
-	if err := a.confirm(ctx, o.yes || p.Used.BackupSpace == 0, "deletes project "+p.Name+", with all its backups"); err != nil {
+	backups, err := c.Backups(ctx)
+	if err != nil {
 		return err
+	}
+	// The backups of deleted clusters take no quota. They hold up no script, but a person is asked.
+	consequence := fmt.Sprintf("deletes project %s, with its %s", p.Name, count(len(backups), "backup"))
+	unasked := len(backups) == 0 || p.Used.BackupSpace == 0 && !isTerminal(a.Stdin)
+	if err := a.confirm(ctx, o.yes || unasked, consequence); err != nil {
+		return err
+	}
+	if unasked && len(backups) > 0 {
+		a.report.warn("this " + consequence)
 	}
 	if err := c.Delete(ctx, &p.Project); err != nil {
 		return err

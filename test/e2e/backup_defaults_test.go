@@ -120,7 +120,9 @@ func TestDefaultBackups(t *testing.T) {
 		brief.Run(t, "cluster", "create", "one")
 		brief.Run(t, "cluster", "delete", "one", "--yes")
 		must(t, printed(brief.Try("backup", "list"), `deletion .* stored until 2`))
-		h.Wetdock.Run(t, "project", "delete", "brief")
+		deleted := h.Wetdock.Try("project", "delete", "brief")
+		must(t, deleted.Err)
+		mentions(t, deleted.Stderr, "deletes project brief, with its 1 backup")
 		same(t, "its files", glob(h.Home.Backups()+"/brief/*"), nil)
 	})
 }

@@ -57,9 +57,9 @@ func (all Volumes) String() string {
 		policy corev1.PersistentVolumeReclaimPolicy
 		words  string
 	}{
-		{corev1.PersistentVolumeReclaimRetain, "takes volumes out of the cluster, and keeps their data for wetdock volume list: "},
-		{"", "deletes volumes unless their reclaim policy is Retain: "},
 		{corev1.PersistentVolumeReclaimDelete, "deletes the volumes of the nodes that go: "},
+		{"", "deletes volumes unless their reclaim policy is Retain: "},
+		{corev1.PersistentVolumeReclaimRetain, "takes volumes with the policy Retain out of the cluster, but keeps their data: "},
 	} {
 		var labels []string
 		for _, v := range all {
@@ -95,9 +95,15 @@ func (all Volumes) Waiting(c *v1.Cluster) string {
 	if len(names) > mostNamed {
 		names = []string{"NAME", "NAME", "... (wetdock volume list " + c.Name + " has the names)"}
 	}
-	return fmt.Sprintf("a node with volumes waits, since its removal %s. To consent, run wetdock node remove %s %s, "+
-		"or on the management API: kubectl annotate --overwrite -n %s cluster/%[2]s %[5]s=%s",
-		all, c.Name, all[0].Node, c.Namespace, v1.GiveUpVolumesAnnotation, strings.Join(names, ","))
+	var nodes []string
+	for _, v := range all {
+		nodes = append(nodes, v.Node)
+	}
+	slices.Sort(nodes)
+	nodes = slices.Compact(nodes)
+	return fmt.Sprintf("removing %s waits for consent, since it %s. To consent, run wetdock node remove %s NODE for each, "+
+		"or on the management API: kubectl annotate --overwrite -n %s cluster/%[3]s %[5]s=%s",
+		enumerate(nodes), all, c.Name, c.Namespace, v1.GiveUpVolumesAnnotation, strings.Join(names, ","))
 }
 
 // ConsentPatch is the merge patch that gives up these volumes in this very cluster's next change.
