@@ -12,6 +12,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -71,6 +72,7 @@ func newFakeService(t *testing.T) *fakeService {
 	s := &fakeService{endpoint: http.NewServeMux(), objects: map[string]*unstructured.Unstructured{}, changed: make(chan struct{})}
 	api := http.NewServeMux()
 	for _, prefix := range []string{"/api/v1", "/apis/wetdock.io/v1"} {
+		api.HandleFunc("GET "+prefix+"/{resource}", s.list)
 		api.HandleFunc("GET "+prefix+"/namespaces/{project}/{resource}", s.list)
 		api.HandleFunc("POST "+prefix+"/namespaces/{project}/{resource}", s.object)
 		api.HandleFunc(prefix+"/namespaces/{project}/{resource}/{name}", s.object)
@@ -199,7 +201,7 @@ func (s *fakeService) record(event, key string, o *unstructured.Unstructured) {
 func (s *fakeService) list(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
 	selected := func(key string, o *unstructured.Unstructured) bool {
-		return strings.HasPrefix(key, r.PathValue("resource")+"/"+r.PathValue("project")+"/") &&
+		return strings.HasPrefix(key, path.Join(r.PathValue("resource"), r.PathValue("project"))+"/") &&
 			must(labels.Parse(query.Get("labelSelector"))).Matches(labels.Set(o.GetLabels())) &&
 			must(fields.ParseSelector(query.Get("fieldSelector"))).Matches(fields.Set{"metadata.name": o.GetName()})
 	}

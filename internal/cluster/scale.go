@@ -105,7 +105,11 @@ func (p *pass) scale(ctx context.Context) (withheld loss.Volumes, err error) {
 // judgeHeld names what keeps the nodes from being as wanted until someone acts, if that is a matter of data.
 func judgeHeld(c *v1.Cluster, machines []v1.Machine, withheld loss.Volumes) (_ condition.Step, stalled bool) {
 	if len(withheld) > 0 {
-		return condition.Stalled(v1.ConditionNodesReady, v1.ReasonHoldsVolumes, withheld.Waiting(c)+undoHint(machines)), true
+		message := withheld.Waiting(c)
+		if _, _, local := count(machines); local > c.Status.Accepted.Nodes {
+			message += " (to keep the nodes instead, scale the cluster back up)"
+		}
+		return condition.Stalled(v1.ConditionNodesReady, v1.ReasonHoldsVolumes, message), true
 	}
 	for i := range machines {
 		if node := condition.Of(machines[i].Status.Conditions, v1.ConditionNodeReady); node.Reason == v1.ReasonDataLost && machines[i].DeletionTimestamp == nil {
@@ -113,14 +117,6 @@ func judgeHeld(c *v1.Cluster, machines []v1.Machine, withheld loss.Volumes) (_ c
 		}
 	}
 	return condition.Step{}, false
-}
-
-// undoHint is empty if a Machine was deleted, which Kubernetes cannot undo.
-func undoHint(machines []v1.Machine) string {
-	if len(deleted(machines)) > 0 {
-		return ""
-	}
-	return " (to keep them instead, scale the cluster back up)"
 }
 
 // sweepNodes removes the Nodes whose machines went while the API server could not be told.

@@ -78,6 +78,7 @@ func TestDefaultKeepsLocalVolumes(t *testing.T) {
 	step("kubectl scale waits, and scaling up again undoes it", func(t *testing.T) {
 		c.management.Run(t, "scale", "cluster/gate", "--replicas=0")
 		waits(t)
+		must(t, printed(h.Wetdock.Try("cluster", "status", "gate"), "scale the cluster back up"))
 		c.management.Run(t, "scale", "cluster/gate", "--replicas=1")
 		h.awaitReady(t, "gate")
 		refused(t, c.management.Try("delete", "volume", kept), "in use")
