@@ -130,8 +130,8 @@ func (c *Client) explain(ctx context.Context, err error) error {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return &NoServiceError{fmt.Sprintf("what answers at %s is not the service that this client was set up for (%v)", c.server, errors.Unwrap(err))}
 	}
-	// The endpoint refuses a revoked or expired certificate with a TLS alert.
-	if alert, ok := errors.AsType[*net.OpError](err); apierrors.IsUnauthorized(err) || ok && alert.Op == "remote error" {
+	// The endpoint refuses a revoked or expired certificate with a TLS alert. The front door sends another while nothing is behind it.
+	if alert, ok := errors.AsType[*net.OpError](err); apierrors.IsUnauthorized(err) || ok && alert.Op == "remote error" && strings.Contains(alert.Err.Error(), "certificate") {
 		return &NoServiceError{fmt.Sprintf("the service at %s does not accept this client's credentials", c.server)}
 	}
 	if failure, ok := errors.AsType[*url.Error](err); ok {

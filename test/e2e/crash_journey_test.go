@@ -38,6 +38,20 @@ func newCrashHost(t *testing.T) *crashHost {
 	return h
 }
 
+// command is for one that waits for its result. Every start of the service makes the cluster Ready anew, so a trap at that
+// step can spring before the command has made its change. It must then say that the service is away, and is given again.
+func (h *crashHost) command(t *testing.T, args ...string) {
+	t.Helper()
+	var r rig.Result
+	eventually(t, func() error {
+		if r = h.Wetdock.Try(args...); matches(r.Stderr, `wetdock: the service (at \S+ does not answer|broke off its check)`) == nil {
+			return r.Err
+		}
+		return nil
+	})
+	must(t, r.Err)
+}
+
 // phases are a cluster's life. Each fails unless its work is finished, and done only once.
 var phases = []struct {
 	name string
@@ -67,11 +81,11 @@ var phases = []struct {
 	}},
 	{"restore", []string{"restore"}, (*crashHost).restore},
 	{"scale up", []string{"scale up", "scale down"}, func(h *crashHost, t *testing.T) {
-		h.Wetdock.Run(t, "cluster", "scale", "dev", "--nodes", "2")
+		h.command(t, "cluster", "scale", "dev", "--nodes", "2")
 		h.hasNodes(t, "node/dev-1", "node/dev-2")
 	}},
 	{"scale down", []string{"scale up", "scale down"}, func(h *crashHost, t *testing.T) {
-		h.Wetdock.Run(t, "cluster", "scale", "dev", "--nodes", "1")
+		h.command(t, "cluster", "scale", "dev", "--nodes", "1")
 		h.hasNodes(t, "node/dev-1")
 	}},
 	{"withdraw", []string{"withdraw"}, func(h *crashHost, t *testing.T) {
@@ -89,7 +103,7 @@ var phases = []struct {
 metadata: {name: dev.away, finalizers: [wetdock.io/cleanup], labels: {wetdock.io/cluster-id: %[2]q}},
 spec: {id: %[1]q, cluster: dev, clusterID: %[2]q, nodeName: away, type: Joined, address: %[3]s, podRange: 10.244.99.0/24, architecture: amd64}}`,
 			id, cluster.ID, address)).Run(t, "create", "--validate=false", "-f", "-")
-		h.Wetdock.Run(t, "cluster", "delete", "dev", "--yes")
+		h.command(t, "cluster", "delete", "dev", "--yes")
 		h.c.management.Run(t, "wait", "backup/dev-last-"+cluster.ID, "--for=condition=Ready", "--timeout=0")
 		for _, url := range h.urls {
 			h.isClosed(t, url)
