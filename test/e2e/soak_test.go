@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/wetdock/wetdock/internal/nstest"
 	"github.com/wetdock/wetdock/internal/wire"
@@ -42,18 +44,27 @@ func (h *host) gauges(t *testing.T) map[string]float64 {
 	return values
 }
 
-// atRest reads the gauges after two more collections, since the live heap is known only as of the last.
-func (h *host) atRest(t *testing.T) (now map[string]float64) {
+// atRest returns the lowest reading of each gauge, since a leak is in every reading. The live heap is known only as of the
+// last collection, and for half a minute after a deletion the service lets go of the cluster and backs up its own data.
+func (h *host) atRest(t *testing.T) map[string]float64 {
 	t.Helper()
-	const collections = "go_gc_duration_seconds_count"
-	first := h.gauges(t)
+	const collections, settling = "go_gc_duration_seconds_count", 35 * time.Second
+	var settled map[string]float64
+	began, lowest := time.Now(), map[string]float64{}
 	nstest.Eventually(t, 2*rig.Patience, func() error {
-		if now = h.gauges(t); now[collections] < first[collections]+2 {
+		now := h.gauges(t)
+		if settled == nil || time.Since(began) < settling {
+			settled = now
+		}
+		for _, g := range gauges {
+			lowest[g.name] = min(now[g.name], cmp.Or(lowest[g.name], now[g.name]))
+		}
+		if now[collections] < settled[collections]+2 {
 			return errors.New("the service has not collected its garbage")
 		}
 		return nil
 	})
-	return now
+	return lowest
 }
 
 func (h *host) churn(t *testing.T, rounds int) {
