@@ -2,6 +2,7 @@ package endpoint
 
 import (
 	"net/http"
+	"net/http/pprof"
 	"strconv"
 	"strings"
 
@@ -53,6 +54,11 @@ func (s *Server) forScraper(next handler) handler {
 
 func (s *Server) serviceMetrics(w http.ResponseWriter, r *http.Request) error {
 	s.Metrics.ServeHTTP(w, r)
+	return nil
+}
+
+func serviceProfile(w http.ResponseWriter, r *http.Request) error {
+	pprof.Index(w, r)
 	return nil
 }
 

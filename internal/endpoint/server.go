@@ -133,6 +133,7 @@ func (s *Server) routes() map[string]handler {
 		wire.RouteGC:             s.forOperator("delete", "garbage", s.collect),
 		wire.RouteServiceMetrics: s.forScraper(s.forOperator("get", "metrics", s.serviceMetrics)),
 		wire.RouteServiceLogs:    s.forOperator("get", "logs", s.serviceLogs),
+		wire.RouteServiceProfile: s.forOperator("get", "logs", serviceProfile),
 		wire.RouteHealth:         healthy,
 		wire.RouteReady:          s.ready,
 

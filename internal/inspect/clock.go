@@ -27,6 +27,8 @@ type listener struct {
 	next  http.RoundTripper
 }
 
+func (l listener) WrappedRoundTripper() http.RoundTripper { return l.next }
+
 func (l listener) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := l.next.RoundTrip(req)
 	if err != nil || strings.Contains(req.URL.Path, "/proxy/") { // That would be a pod's clock.

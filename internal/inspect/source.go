@@ -16,6 +16,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
@@ -101,6 +102,7 @@ func Open(config *rest.Config, options Options) (*Source, error) {
 func (s *Source) Close() {
 	s.cancel()
 	s.wg.Wait()
+	utilnet.CloseIdleConnectionsFor(s.http.Transport)
 }
 
 // Changed receives when there is something new to see.

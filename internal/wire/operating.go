@@ -8,6 +8,8 @@ const (
 	RouteReady = "GET /readyz"
 	// RouteServiceLogs answers the operator with the last lines of a log. Its query takes component and lines.
 	RouteServiceLogs = "GET /v1/service/logs"
+	// RouteServiceProfile answers the operator with one of Go's runtime profiles, such as heap or goroutine.
+	RouteServiceProfile = "GET /debug/pprof/{profile}"
 )
 
 // ServiceLog is the component that is the service itself. The others are the management API's programs.

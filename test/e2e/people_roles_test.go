@@ -183,6 +183,7 @@ var routesOf = map[string][]string{
 	"operator": {
 		wire.RouteGC, wire.RouteServiceMetrics, wire.RouteInvite, wire.RouteSignOutUser, wire.RouteSetProvider, wire.RouteProvider, wire.RouteRemoveProvider,
 		wire.RouteServiceLogs, wire.RouteWholeAudit, wire.RouteBackupSettings, wire.RouteChangeBackups, wire.RouteImportBackups, wire.RouteBackupKeys,
+		wire.RouteServiceProfile,
 	},
 }
 

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"cmp"
-	"errors"
 	"flag"
 	"fmt"
 	"regexp"
@@ -14,9 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/nstest"
 	"github.com/wetdock/wetdock/internal/wire"
-	"github.com/wetdock/wetdock/test/rig"
 )
 
 var soakRounds = flag.Int("rounds", 50, "clusters to create, expose and delete, after those that warm the service up")
@@ -29,9 +26,19 @@ var gauges = []struct {
 	slack float64
 }{{"go_goroutines", 10}, {"process_open_fds", 5}, {"go_gc_heap_live_bytes", 2 << 20}}
 
+func (h *host) askService(t *testing.T, path string) string {
+	t.Helper()
+	return h.Kubectl.Run(t, "--kubeconfig", h.Home.ClientConfig(), "--tls-server-name", wire.ServiceName, "get", "--raw", path)
+}
+
+// gauges collects the service's garbage first. A collection that a scrape sets off counts that scrape's buffers as live,
+// and it takes two to empty a sync.Pool.
 func (h *host) gauges(t *testing.T) map[string]float64 {
 	t.Helper()
-	text := h.Kubectl.Run(t, "--kubeconfig", h.Home.ClientConfig(), "--tls-server-name", wire.ServiceName, "get", "--raw", "/metrics")
+	for range 2 {
+		h.askService(t, "/debug/pprof/heap?gc=1&debug=1")
+	}
+	text := h.askService(t, "/metrics")
 	values := map[string]float64{}
 	for _, match := range regexp.MustCompile(`(?m)^(\w+) (\S+)$`).FindAllStringSubmatch(text, -1) {
 		values[match[1]], _ = strconv.ParseFloat(match[2], 64) // One that is missing fails below.
@@ -44,26 +51,18 @@ func (h *host) gauges(t *testing.T) map[string]float64 {
 	return values
 }
 
-// atRest returns the lowest reading of each gauge, since a leak is in every reading. The live heap is known only as of the
-// last collection, and for half a minute after a deletion the service lets go of the cluster and backs up its own data.
+// atRest returns the lowest reading of each gauge, since a leak is in every reading.
 func (h *host) atRest(t *testing.T) map[string]float64 {
 	t.Helper()
-	const collections, settling = "go_gc_duration_seconds_count", 35 * time.Second
-	var settled map[string]float64
-	began, lowest := time.Now(), map[string]float64{}
-	nstest.Eventually(t, 2*rig.Patience, func() error {
+	// After a deletion the service backs up its own data, and the timer of an idle connection holds that for 90 seconds.
+	const settling = 100 * time.Second
+	lowest := map[string]float64{}
+	for began := time.Now(); time.Since(began) < settling; time.Sleep(2 * time.Second) {
 		now := h.gauges(t)
-		if settled == nil || time.Since(began) < settling {
-			settled = now
-		}
 		for _, g := range gauges {
 			lowest[g.name] = min(now[g.name], cmp.Or(lowest[g.name], now[g.name]))
 		}
-		if now[collections] < settled[collections]+2 {
-			return errors.New("the service has not collected its garbage")
-		}
-		return nil
-	})
+	}
 	return lowest
 }
 
@@ -102,6 +101,9 @@ func TestSoak(t *testing.T) {
 		if t.Log(growth); after[g.name] > before[g.name]+g.slack {
 			t.Errorf("%s, which is more than %.0f up", growth, g.slack)
 		}
+	}
+	if t.Failed() {
+		t.Log(h.askService(t, "/debug/pprof/heap?gc=1&debug=1"))
 	}
 	same(t, "restarts of the service", kills.Load(), 0)
 }
