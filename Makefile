@@ -40,7 +40,7 @@ up: ## install what running needs, build, and run "wetdock up $(ARGS)"
 	@hack/as-root bin/wetdock up $(ARGS)
 
 setup: .tools/programs .tools/axe.js .tools/oidc-provider .tools/echo .tools/traefik .tools/rclone .tools/helm ## install what the tests need, and fill the cache with every tested Kubernetes minor
-	@hack/need runc nft iptables ip curl unshare nsenter busybox gcc chromium
+	@hack/need runc nft iptables ipset ip curl unshare nsenter busybox gcc chromium
 	go mod download
 	@hack/as-root .tools/programs fetch
 

@@ -1,10 +1,12 @@
 package accepts
 
 import (
+	"context"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"go4.org/netipx"
 
@@ -15,9 +17,9 @@ import (
 // bansTable repeats the firewalls' input rules that drop a sender, such as "ufw deny from". To a client, a load balancer
 // or a node port is a port of the host, but DNAT leads its packets past the input chains.
 //
-// The table has no chains if there is nothing to repeat.
-func bansTable(owner string, rules []Rule, firewalls []*firewall) nft.Table {
-	t := nft.Table{Name: "wetdock-bans-" + owner}
+// The table has no chains if there is nothing to repeat. usesSets tells that it depends on the members of named sets.
+func bansTable(ctx context.Context, owner string, rules []Rule, firewalls []*firewall) (t nft.Table, usesSets bool) {
+	t = nft.Table{Name: "wetdock-bans-" + owner}
 	var exempt, guarded []string
 	for _, r := range rules {
 		switch {
@@ -32,10 +34,18 @@ func bansTable(owner string, rules []Rule, firewalls []*firewall) nft.Table {
 		}
 	}
 	if len(guarded) == 0 {
-		return t
+		return t, false
 	}
 	for _, f := range firewalls {
 		copier := banCopier{firewall: f, table: &t, names: map[banChain]string{}}
+		sets := map[string]func() ([]netipx.IPRange, bool){}
+		copier.members = func(name string) ([]netipx.IPRange, bool) {
+			if sets[name] == nil {
+				usesSets = true
+				sets[name] = sync.OnceValues(func() ([]netipx.IPRange, bool) { return f.readSet(ctx, name) })
+			}
+			return sets[name]()
+		}
 		for _, base := range f.bases {
 			if f.ipv6 || base.hook != Input || !copier.bans(banChain{name: base.name}) {
 				continue
@@ -48,7 +58,7 @@ func bansTable(owner string, rules []Rule, firewalls []*firewall) nft.Table {
 			t.Chains = append(t.Chains, nft.Chain{Name: fmt.Sprint("forward_", len(t.Chains)), Hook: "filter hook forward priority filter - 1", Rules: entrance})
 		}
 	}
-	return t
+	return t, usesSets
 }
 
 // banChain is a firewall's chain, and whether a rule on the way to it has named the senders.
@@ -60,8 +70,9 @@ type banChain struct {
 // banCopier copies chains in their order, so that a sender whom an earlier rule admits is admitted here too.
 type banCopier struct {
 	*firewall
-	table *nft.Table
-	names map[banChain]string // of the copies
+	table   *nft.Table
+	names   map[banChain]string // of the copies
+	members func(set string) ([]netipx.IPRange, bool)
 }
 
 // sourced reports whether a drop by the entry is a ban. A chain that also admits the senders is their zone, and its
@@ -73,8 +84,12 @@ func (c banCopier) sourced(chain banChain, e entry) bool {
 // bans reports whether the chain, or one that it leads to, drops some senders.
 func (c banCopier) bans(chain banChain) bool {
 	return slices.ContainsFunc(c.chains[chain.name], func(e entry) bool {
+		if !e.copyable() || !c.mayDrop(e) {
+			return false
+		}
+		e = e.withSenders(c.members)
 		sourced := c.sourced(chain, e)
-		return e.copyable() && c.mayDrop(e) && (e.target == "" && sourced || e.target != "" && c.bans(banChain{e.target, sourced}))
+		return e.copyable() && (e.target == "" && sourced || e.target != "" && c.bans(banChain{e.target, sourced}))
 	})
 }
 
@@ -85,6 +100,7 @@ func (c banCopier) copy(chain banChain) string {
 	}
 	var rules []string
 	for _, e := range c.chains[chain.name] {
+		e = e.withSenders(c.members)
 		sourced := c.sourced(chain, e)
 		switch {
 		// Whom it spares cannot be told, so it spares all that it may. A ban must never hit a client that the operator admits.
@@ -114,7 +130,7 @@ var plainLink = regexp.MustCompile(`^(\w[\w.-]{0,13}[\w.*-]?)?$`)
 
 // copyable reports whether the entry decides something, on conditions that are all known and safe to write.
 func (e entry) copyable() bool {
-	return e.verdict != noVerdict && !e.opaque && !e.excepts && e.writable()
+	return e.verdict != noVerdict && !e.opaque && e.writable()
 }
 
 // writable reports whether the conditions that are known are safe to write, and can hold for a Service.

@@ -14,10 +14,15 @@ type firewall struct {
 	bases  []baseChain
 	chains map[string][]entry
 	// write deletes entries and then inserts accepts, in one transaction.
-	write func(ctx context.Context, stale []entry, fresh []insertion) error
+	write   func(ctx context.Context, stale []entry, fresh []insertion) error
+	readSet setReader
 
 	verdicts map[string]verdictSet // caches verdictsOf
 }
+
+// setReader lists the IPv4 addresses in a named set, where fail2ban and CrowdSec keep their bans.
+// It reports false for a set of anything else, and for one that it cannot read.
+type setReader func(ctx context.Context, name string) (members []netipx.IPRange, known bool)
 
 // baseChain is where packets enter.
 type baseChain struct {
@@ -63,9 +68,13 @@ type entry struct {
 	// These conditions also set selects. The addresses are IPv4, and a link's name may end in "*".
 	sources, destinations []netipx.IPRange
 	link                  string
+	// sourceSet names a set that holds the sources.
+	sourceSet string
+	// otherSources is set by a negation: the entry is for all senders but the sources.
+	otherSources bool
 	// opaque is set by a condition that no field holds.
 	opaque bool
-	// unknownSenders is set by a condition on the IPv4 sender or its link that no field holds, such as a named set or a negation.
+	// unknownSenders is set by a condition on the IPv4 sender or its link that no field holds, such as a negated link.
 	unknownSenders bool
 }
 
@@ -77,6 +86,21 @@ func (f *firewall) add(e entry) {
 		e = entry{chain: e.chain, id: e.id, comment: e.comment}
 	}
 	f.chains[e.chain] = append(f.chains[e.chain], e)
+}
+
+// matchSources adds a condition on the sender: some addresses, or a named set.
+func (e *entry) matchSources(addresses []netipx.IPRange, set string, negated bool) {
+	if negated {
+		e.excepts = true
+	} else {
+		e.selects, e.bans = true, true
+	}
+	second := len(e.sources) > 0 || e.sourceSet != ""
+	if second || len(addresses) == 0 && set == "" {
+		e.opaque, e.unknownSenders = true, true
+		return
+	}
+	e.sources, e.sourceSet, e.otherSources = addresses, set, negated
 }
 
 func (e entry) hasProtocol(protocol string) bool {

@@ -33,12 +33,21 @@ case $1$2 in
 esac
 `
 
-func TestFirewalld(t *testing.T) {
-	f, dir := newFixture(t), t.TempDir()
+// fakeFirewalld puts a running fakeFirewallCmd on PATH, and returns its directory.
+func fakeFirewalld(t *testing.T) string {
+	dir := t.TempDir()
+	if err := os.Mkdir(filepath.Join(dir, "runtime"), 0o755); err != nil {
+		t.Fatal(err)
+	}
 	if err := os.WriteFile(filepath.Join(dir, "firewall-cmd"), []byte(fakeFirewallCmd), 0o755); err != nil {
 		t.Fatal(err)
 	}
 	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
+	return dir
+}
+
+func TestFirewalld(t *testing.T) {
+	f, dir := newFixture(t), fakeFirewalld(t)
 	const operators = "home port=22_tcp"
 	reload := func() {
 		f.Run(`cd %s; rm -rf runtime; mkdir runtime; touch 'runtime/%s'; nft flush ruleset

@@ -63,6 +63,7 @@ func (t filterTable) read(ctx context.Context) (*firewall, error) {
 		return nil, err
 	}
 	f := parseListing(listing, t.ipv6)
+	f.readSet = readIPSet
 	f.write = func(ctx context.Context, stale []entry, fresh []insertion) error {
 		_, err := run(ctx, restoreScript(stale, fresh), program+"-restore", "--wait", "--noflush")
 		return err

@@ -43,6 +43,10 @@ type Keeper struct {
 	// Generations of nftables, or zero: when it was last found right for rules, and when inNFTables was read.
 	generation, read uint32
 	inNFTables       []*firewall
+	// inFirewalld holds only its bans. Its accepts are for firewall-cmd to change.
+	inFirewalld []*firewall
+	// setsDue is when the bans are next copied, while they depend on named sets. A set changes without a new generation.
+	setsDue time.Time
 	// Fingerprints of firewalld's table: when it was last found right for rules, and when zone was read.
 	firewalld, zoneRead string
 	zone                Firewalld
@@ -55,7 +59,7 @@ func New(recordDir, ownerID string) *Keeper {
 
 // Ensure adds each rule to the firewalls that would drop its packets by default, and removes the owner's other rules.
 // It also applies the firewalls' bans to what the rules forward from the network.
-// Unless legacy iptables is in use, it starts no program while nothing changes.
+// Unless legacy iptables or a set of bans is in use, it starts no program while nothing changes.
 func (k *Keeper) Ensure(ctx context.Context, rules []Rule) error {
 	var distinct []Rule
 	for _, r := range rules {
@@ -75,7 +79,7 @@ func (k *Keeper) Ensure(ctx context.Context, rules []Rule) error {
 func (k *Keeper) Remove(ctx context.Context) error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.generation, k.firewalld = 0, ""
+	k.generation, k.firewalld, k.setsDue = 0, "", time.Time{}
 	if err := k.converge(ctx, nil); err != nil {
 		return err
 	}
@@ -95,7 +99,7 @@ func (k *Keeper) converge(ctx context.Context, rules []Rule) error {
 	}
 	// Read first, so that a change during the pass leads to another pass.
 	generation, err := nft.Generation()
-	if err != nil || generation == k.generation && len(legacyTables()) == 0 {
+	if err != nil || generation == k.generation && len(legacyTables()) == 0 && k.setsDue.IsZero() {
 		return err
 	}
 	defer k.lockDirectory(ctx)()
@@ -135,7 +139,16 @@ func (k *Keeper) lockDirectory(ctx context.Context) (unlock func()) {
 
 // convergeBans keeps a table only while there is a ban to repeat.
 func (k *Keeper) convergeBans(ctx context.Context, firewalls []*firewall) error {
-	table := bansTable(k.owner, k.rules, firewalls)
+	began := time.Now()
+	if began.Before(k.setsDue) {
+		return nil
+	}
+	table, usesSets := bansTable(ctx, k.owner, k.rules, slices.Concat(firewalls, k.inFirewalld))
+	k.setsDue = time.Time{}
+	if usesSets {
+		// A set may hold tens of thousands of addresses. Following it takes a twentieth of a CPU at most.
+		k.setsDue = began.Add(20*time.Since(began) - time.Second)
+	}
 	if len(table.Chains) > 0 {
 		return table.Ensure(ctx)
 	}
@@ -191,15 +204,15 @@ func (k *Keeper) update(ctx context.Context, f *firewall, rules []Rule) error {
 	return f.write(ctx, stale, fresh)
 }
 
-// readNFTables covers all that lives in nftables, whichever program put it there, except firewalld.
+// readNFTables covers all that lives in nftables, whichever program put it there.
 func (k *Keeper) readNFTables(ctx context.Context) error {
-	k.inNFTables = nil
+	k.inNFTables, k.inFirewalld = nil, nil
 	chains, err := nft.Chains()
 	var tables []nftTable
 	plain := map[nftTable]bool{} // has a base chain that iptables would not make
 	for _, c := range chains {
 		t := nftTable{c.Family, c.Table}
-		if c.Hook == "" || strings.HasPrefix(t.name, "wetdock") || t.name == "kube-proxy" || t == (nftTable{"inet", firewalldTable}) {
+		if c.Hook == "" || strings.HasPrefix(t.name, "wetdock") || t.name == "kube-proxy" {
 			continue
 		}
 		if !slices.Contains(tables, t) {
@@ -216,7 +229,11 @@ func (k *Keeper) readNFTables(ctx context.Context) error {
 		if errors.Is(failure, errNotIPTables) {
 			f, failure = t.read(ctx)
 		}
-		if err = errors.Join(err, failure); failure == nil {
+		switch err = errors.Join(err, failure); {
+		case failure != nil:
+		case t == nftTable{"inet", firewalldTable}:
+			k.inFirewalld = append(k.inFirewalld, withZonesAsBans(f))
+		default:
 			k.inNFTables = append(k.inNFTables, f)
 		}
 	}

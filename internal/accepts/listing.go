@@ -37,12 +37,17 @@ func (f *firewall) parseSpec(chain, spec string) entry {
 	module := ""
 	for i := 0; i+2 < len(words); i++ {
 		option, value := words[i], strings.Trim(words[i+1], `"`)
+		negated := i > 0 && words[i-1] == "!"
 		switch {
 		case !strings.HasPrefix(option, "-"):
 		case option == "-m":
 			module = value
-		case i > 0 && words[i-1] == "!":
-			e.excepts, e.unknownSenders = true, e.unknownSenders || option == "-s" || option == "-i"
+		case option == "-s", option == "--src-range":
+			e.matchSources(parseAddresses(value), "", negated)
+		case option == "--match-set" && words[i+2] == "src":
+			e.matchSources(nil, value, negated)
+		case negated:
+			e.excepts, e.opaque, e.unknownSenders = true, true, e.unknownSenders || option == "-i"
 		case option == "--comment":
 			e.comment = value
 			i++
@@ -62,9 +67,6 @@ func (f *firewall) parseSpec(chain, spec string) entry {
 		case option == "--dst-type" && value == "LOCAL":
 		case module == "recent" && len(e.ports) > 0 && slices.Contains(words, "--hitcount"):
 			e.opaque = true // ufw limit. It closes the port to whoever comes often, and so counts as closing it.
-		case option == "-s":
-			e.sources = parseAddresses(value)
-			e.selects, e.bans, e.opaque = true, true, e.opaque || e.sources == nil
 		case option == "-d":
 			e.destinations = parseAddresses(value)
 			e.selects, e.opaque = true, e.opaque || e.destinations == nil
@@ -72,14 +74,17 @@ func (f *firewall) parseSpec(chain, spec string) entry {
 			e.selects, e.link = true, strings.Replace(value, "+", "*", 1)
 		default:
 			e.selects, e.bans, e.opaque = true, true, true
-			e.unknownSenders = e.unknownSenders || slices.Contains([]string{"--match-set", "--src-range", "--mac-source"}, option)
+			e.unknownSenders = e.unknownSenders || option == "--match-set" || option == "--mac-source"
 		}
 	}
 	return e
 }
 
-// parseAddresses is nil for all but an IPv4 address or network.
+// parseAddresses is nil for all but an IPv4 address, network or range.
 func parseAddresses(text string) []netipx.IPRange {
+	if r, err := netipx.ParseIPRange(text); err == nil && r.From().Is4() {
+		return []netipx.IPRange{r}
+	}
 	if p := parseSource(text); p.IsValid() {
 		return []netipx.IPRange{netipx.RangeOfPrefix(p)}
 	}

@@ -18,9 +18,11 @@ type nftListing struct {
 	Items []struct {
 		Chain *struct{ Name, Type, Hook, Policy string }
 		Rule  *nftRule
-		Set   *struct{ Elem any }
+		Set   *nftSet
 	} `json:"nftables"`
 }
+
+type nftSet struct{ Type, Elem any }
 
 type nftRule struct {
 	Chain, Comment string
@@ -37,7 +39,7 @@ func (t nftTable) read(ctx context.Context) (*firewall, error) {
 		return nil, err
 	}
 	f := newFirewall(t.family == "ip6")
-	f.write = t.write
+	f.write, f.readSet = t.write, t.readSet
 	for _, item := range listing.Items {
 		if c := item.Chain; c != nil && c.Type == "filter" && (Chain(c.Hook) == Input || Chain(c.Hook) == Forward) {
 			f.bases = append(f.bases, baseChain{c.Name, Chain(c.Hook), c.Policy == "drop"})
@@ -62,6 +64,25 @@ func (t nftTable) list(ctx context.Context, what object, flags ...string) (listi
 		return listing, fmt.Errorf("read the table %s %s: %w", t.family, t.name, err)
 	}
 	return listing, nil
+}
+
+func (t nftTable) listSet(ctx context.Context, name string) (nftSet, error) {
+	listing, err := t.list(ctx, object{"set": object{"family": t.family, "table": t.name, "name": name}})
+	for _, item := range listing.Items {
+		if item.Set != nil {
+			return *item.Set, err
+		}
+	}
+	return nftSet{}, err
+}
+
+// setName is empty unless the value refers to a named set.
+func setName(value any) string {
+	text, _ := value.(string)
+	if name, isSet := strings.CutPrefix(text, "@"); isSet {
+		return name
+	}
+	return ""
 }
 
 func (t nftTable) parseRule(ctx context.Context, r *nftRule) (e entry, err error) {
@@ -105,19 +126,17 @@ func (t nftTable) parseMatch(ctx context.Context, e *entry, op string, left json
 	_ = json.Unmarshal(left, &field) // What cannot be read is some other condition.
 	bySender, byLink := field.Payload.Field == "saddr" && field.Payload.Protocol != "ip6", strings.HasPrefix(field.Meta.Key, "iif")
 	switch {
+	case bySender && (op == "==" || op == "!="):
+		e.matchSources(addressesIn(right), setName(right), op == "!=")
 	case op == "!=":
-		e.excepts, e.unknownSenders = true, e.unknownSenders || bySender || byLink
+		e.excepts, e.opaque, e.unknownSenders = true, true, e.unknownSenders || byLink
 	case strings.Contains(string(left), `"dport"`): // alone, or in a concatenation
-		if name, isName := right.(string); isName && strings.HasPrefix(name, "@") {
-			listing, err := t.list(ctx, object{"set": object{"family": t.family, "table": t.name, "name": name[1:]}})
+		if name := setName(right); name != "" {
+			set, err := t.listSet(ctx, name)
 			if err != nil {
 				return err
 			}
-			for _, item := range listing.Items {
-				if item.Set != nil {
-					right = item.Set.Elem
-				}
-			}
+			right = set.Elem
 		}
 		e.ports = portsIn(right)
 		if p := field.Payload.Protocol; p != "" && p != "th" {
@@ -131,10 +150,6 @@ func (t nftTable) parseMatch(ctx context.Context, e *entry, op string, left json
 		e.opaque = e.opaque || len(e.protocols) == 0
 		e.selects = e.selects || e.opaque
 	case field.Ct.Key == "state" && slices.Contains(wordsIn(right), "new"):
-	case field.Payload.Field == "saddr":
-		e.sources = addressesIn(right)
-		e.selects, e.bans, e.opaque = true, true, e.opaque || e.sources == nil || op != "=="
-		e.unknownSenders = e.unknownSenders || bySender && e.sources == nil
 	case field.Payload.Field == "daddr":
 		e.destinations = addressesIn(right)
 		e.selects, e.opaque = true, e.opaque || e.destinations == nil || op != "=="
@@ -145,6 +160,7 @@ func (t nftTable) parseMatch(ctx context.Context, e *entry, op string, left json
 		e.selects, e.opaque = true, e.opaque || e.link == "" || field.Meta.Key != "iif" && field.Meta.Key != "iifname"
 	default:
 		e.selects, e.bans, e.opaque = true, true, true
+		e.unknownSenders = e.unknownSenders || bySender
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/wetdock/wetdock/internal/nstest"
 )
@@ -85,6 +86,64 @@ func TestANewUFWRouteRuleHoldsAtOnce(t *testing.T) {
 	}
 }
 
+const (
+	ipsetBans = "ipset create bans hash:net; iptables -A INPUT -m set --match-set bans src -j DROP"
+	nftBans   = `nft 'table inet own { set office { type ipv4_addr; }; set bans { type ipv4_addr; flags interval, timeout; }
+		chain input { type filter hook input priority 0; ip saddr @office accept; ip saddr @bans drop; }; }'`
+)
+
+func TestABanFollowsItsSet(t *testing.T) {
+	for name, c := range map[string]struct{ load, ban, pardon string }{
+		"ipset":    {ipsetBans, "ipset add bans 203.0.113.2", "ipset flush bans"},
+		"nftables": {nftBans, "nft add element inet own bans { 203.0.113.2 }", "nft flush set inet own bans"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := newBalancer(t, c.load)
+			for _, step := range []string{c.ban, c.pardon} {
+				b.Run("%s", step)
+				nstest.Eventually(t, time.Minute, func() error {
+					b.ensure(balancerRules...)
+					if open := connects(b.stranger, "203.0.113.1:443", 200*time.Millisecond); open != (step == c.pardon) {
+						return fmt.Errorf("open is %t after %s", open, step)
+					}
+					return nil
+				})
+			}
+		})
+	}
+}
+
+// The tables have the shapes of firewalld 1 and 2. The office has a zone of its own, which admits it to ssh only.
+func TestFirewalldsBansHoldForForwardedPorts(t *testing.T) {
+	const (
+		table = `nft 'table inet firewalld {
+			chain filter_IN_drop { icmpv6 type nd-router-advert accept; }
+			chain filter_IN_public_deny { %s; }
+			chain filter_IN_public { jump filter_IN_public_deny; tcp dport 22 accept; }
+			chain filter_IN_work { tcp dport 22 accept; }
+			chain %[2]s { %[3]s; }
+			chain filter_INPUT { type filter hook input priority 10; ct status dnat accept; jump %[2]s; reject; }; }'`
+		zones1 = "ip saddr 192.0.2.0/24 goto filter_IN_work; goto filter_IN_public"
+		zones2 = "ip saddr 192.0.2.0/24 jump filter_IN_work; ip saddr 192.0.2.0/24 reject; jump filter_IN_public; reject"
+		ban    = "ip saddr 192.0.0.0/2 reject"
+	)
+	for name, load := range map[string]string{
+		"1: a rich rule":   fmt.Sprintf(table, ban, "filter_INPUT_ZONES", zones1),
+		"2: a rich rule":   fmt.Sprintf(table, ban, "filter_INPUT_POLICIES", zones2),
+		"1: the zone drop": fmt.Sprintf(table, "counter", "filter_INPUT_ZONES", "ip saddr 203.0.113.2 goto filter_IN_drop; "+zones1),
+		"2: the zone drop": fmt.Sprintf(table, "counter", "filter_INPUT_POLICIES", "ip saddr 203.0.113.2 jump filter_IN_drop; ip saddr 203.0.113.2 drop; "+zones2),
+	} {
+		t.Run(name, func(t *testing.T) {
+			fakeFirewalld(t)
+			b := newBalancer(t, load)
+			rules := b.Run("nft list ruleset")
+			expectConnection(t, b.office, "192.0.2.1:443", true, rules)
+			expectConnection(t, b.stranger, "203.0.113.1:443", false, rules)
+		})
+	}
+}
+
 func TestABanOnASenderHoldsForForwardedPorts(t *testing.T) {
 	const user = likeUFW + "iptables -A ufw-user-input "
 	type reach struct{ at443, at8443 bool } // by the stranger
@@ -101,6 +160,14 @@ func TestABanOnASenderHoldsForForwardedPorts(t *testing.T) {
 		"a chain that logs, drops": {"iptables -N ban; iptables -A ban -j LOG; iptables -A ban -j DROP; iptables -A INPUT -s 203.0.113.2 -j ban", reach{}},
 		"a zone's default":         {"iptables -N z; iptables -A z -p tcp --dport 22 -j ACCEPT; iptables -A z -j DROP; iptables -A INPUT -s 203.0.113.2 -j z", reach{true, true}},
 		"an unknown condition":     {user + "-s 203.0.113.2 -p tcp --sport 9 -j DROP", reach{true, true}},
+		"a range":                  {user + "-m iprange --src-range 203.0.113.1-203.0.113.9 -j DROP", reach{}},
+		"all but the office":       {user + "! -s 192.0.2.0/24 -j DROP", reach{}},
+		"nftables: all but some":   {nftInput("ip saddr != { 192.0.2.0/24, 10.0.0.0/8 } tcp dport 443 drop"), reach{at8443: true}},
+		"an ipset":                 {ipsetBans + "; ipset add bans 192.0.0.0/2; ipset add bans 192.0.2.0/24 nomatch", reach{}},
+		"an empty ipset":           {ipsetBans, reach{true, true}},
+		"all but an ipset":         {"ipset create ok hash:ip; ipset add ok 192.0.2.2; iptables -A INPUT -m set ! --match-set ok src -j DROP", reach{}},
+		"a named set":              {nftBans + "; nft add element inet own bans { 203.0.113.0/24 timeout 1h }", reach{}},
+		"a set that admits others": {nftBans + "; nft add element inet own bans { 192.0.0.0/2 }; nft add element inet own office { 192.0.2.2 }", reach{}},
 		"nftables":                 {nftInput("ip saddr { 198.51.100.0/24, 203.0.113.2-203.0.113.4 } th dport 8443 drop"), reach{at443: true}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -89,3 +89,20 @@ func parseSource(text string) netip.Prefix {
 	}
 	return netip.Prefix{}
 }
+
+// withZonesAsBans rewrites firewalld's table, so that the sources of the zones drop and block count as banned, and
+// those of other zones do not. firewalld 2 ends each zone with a rule that drops its sources, which is only its default.
+func withZonesAsBans(f *firewall) *firewall {
+	for chain, entries := range f.chains {
+		for i, e := range entries {
+			bySource := len(e.sources) > 0 || e.sourceSet != ""
+			switch {
+			case bySource && (e.target == "filter_IN_drop" || e.target == "filter_IN_block"):
+				entries[i].verdict, entries[i].target = drop, ""
+			case chain == "filter_INPUT_POLICIES" && e.verdict == drop:
+				entries[i].verdict = accept
+			}
+		}
+	}
+	return f
+}
