@@ -20,11 +20,13 @@ import (
 // The table has no chains if there is nothing to repeat. usesSets tells that it depends on the members of named sets.
 func bansTable(ctx context.Context, owner string, rules []Rule, firewalls []*firewall) (t nft.Table, usesSets bool) {
 	t = nft.Table{Name: "wetdock-bans-" + owner}
-	var exempt, guarded []string
+	var exempt, guarded, ports []string
 	for _, r := range rules {
 		switch {
 		case r.forwardsFromNetwork() && r.Out != "":
 			guarded = append(guarded, fmt.Sprintf("oifname %q", r.Out))
+		case r.forwardsFromNetwork():
+			ports = append(ports, fmt.Sprintf("meta l4proto %s ct original proto-dst %d", r.Protocol, r.Port))
 		case r.Chain != Forward || r.Established:
 		// A ban on a private network is not meant for the cluster's own addresses in it.
 		case r.In != "":
@@ -32,6 +34,9 @@ func bansTable(ctx context.Context, owner string, rules []Rule, firewalls []*fir
 		case r.Source.IsValid():
 			exempt = append(exempt, fmt.Sprintf("ip saddr %v accept", r.Source))
 		}
+	}
+	if len(guarded) == 0 {
+		guarded = ports // Only a pod network plugin of the user's knows which links they lead to.
 	}
 	if len(guarded) == 0 {
 		return t, false

@@ -92,6 +92,15 @@ const (
 		chain input { type filter hook input priority 0; ip saddr @office accept; ip saddr @bans drop; }; }'`
 )
 
+func TestABanHoldsForAPortThatLeadsToAnUnknownLink(t *testing.T) {
+	b := newBalancer(t, "iptables -A INPUT -s 203.0.113.2 -j DROP")
+	b.ensure(Rule{Chain: Forward, Protocol: "tcp", Port: 443, Translated: true})
+	rules := b.Run("nft list ruleset")
+	expectConnection(t, b.office, "192.0.2.1:443", true, rules)
+	expectConnection(t, b.stranger, "203.0.113.1:443", false, rules)
+	expectConnection(t, b.stranger, "203.0.113.1:8443", true, rules) // Another program's.
+}
+
 func TestABanFollowsItsSet(t *testing.T) {
 	for name, c := range map[string]struct{ load, ban, pardon string }{
 		"ipset":    {ipsetBans, "ipset add bans 203.0.113.2", "ipset flush bans"},

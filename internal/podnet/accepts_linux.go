@@ -48,6 +48,11 @@ func (c Config) accepts(ports nodePorts) (rules []accepts.Rule) {
 			accepts.Rule{Chain: accepts.Input, In: link, Translated: true},    // a Service of a hostNetwork pod
 			accepts.Rule{Chain: accepts.Forward, Out: link, Translated: true}) // a NodePort Service or a hostPort
 	}
+	for _, protocol := range []string{"tcp", "udp"} {
+		for _, port := range ports.Open[protocol] {
+			rules = append(rules, accepts.Rule{Chain: accepts.Forward, Protocol: protocol, Port: port, Translated: true})
+		}
+	}
 	if !c.CNI {
 		return rules
 	}
@@ -58,11 +63,6 @@ func (c Config) accepts(ports nodePorts) (rules []accepts.Rule) {
 	}
 	for _, port := range ports.HealthChecks {
 		rules = append(rules, accepts.Rule{Chain: accepts.Input, In: relayLink, Protocol: "tcp", Port: port, Internal: true})
-	}
-	for _, protocol := range []string{"tcp", "udp"} {
-		for _, port := range ports.Open[protocol] {
-			rules = append(rules, accepts.Rule{Chain: accepts.Forward, Protocol: protocol, Port: port, Translated: true})
-		}
 	}
 	return rules
 }
