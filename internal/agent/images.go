@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -67,6 +68,9 @@ func (a *agent) importLoaded(ctx context.Context, wanted []wire.Image) error {
 			overwritten = true
 		}
 		done = append(done, image)
+	}
+	if len(have)+len(done) > 0 {
+		errs = errors.Join(errs, a.syncDigestNames(ctx))
 	}
 	a.note(func(p *progress) {
 		p.images, p.imageErrors, p.imageSerial = nil, failed, 0
@@ -173,7 +177,9 @@ func (a *agent) importArchive(ctx context.Context, open func() (io.ReadCloser, e
 	if err != nil {
 		return err
 	}
-	_, err = a.ctr(ctx, plain, "images", "import", "--local", "--label", pinnedLabel+"=pinned", "--label", "io.cri-containerd.image=managed", "-")
+	// By default ctr also wants the platforms that this one can run, such as 386, which an archive lists and does not hold.
+	_, err = a.ctr(ctx, plain, "images", "import", "--local", "--platform", "linux/"+runtime.GOARCH,
+		"--label", pinnedLabel+"=pinned", "--label", "io.cri-containerd.image=managed", "-")
 	return err
 }
 

@@ -56,6 +56,14 @@ func (f files) image(os string) oci.Descriptor {
 
 func (f files) linux() oci.Descriptor { return f.image("linux") }
 
+// provenance is an attestation in the form of an OCI artifact.
+func (f files) provenance() oci.Descriptor {
+	return f.blob(oci.MediaTypeImageManifest, marshal(oci.Manifest{
+		Config: f.blob(oci.MediaTypeEmptyJSON, oci.DescriptorEmptyJSON.Data),
+		Layers: []oci.Descriptor{f.blob("application/vnd.in-toto+json", []byte(`{"predicate": {}}`))},
+	}))
+}
+
 func (f files) index(of ...oci.Descriptor) oci.Descriptor {
 	return f.blob(oci.MediaTypeImageIndex, marshal(oci.Index{Manifests: of}))
 }

@@ -16,6 +16,7 @@ import (
 const (
 	dockerManifestFile = "manifest.json"
 	dockerIndexType    = "application/vnd.docker.distribution.manifest.list.v2+json"
+	dockerConfigType   = "application/vnd.docker.container.image.v1+json"
 	maxIndexDepth      = 4
 	maxManifests       = 1000
 )

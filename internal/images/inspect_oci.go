@@ -69,6 +69,9 @@ func (a *ociArchive) check(d oci.Descriptor, depth int) error {
 	if err := a.decode(name, &manifest); err != nil {
 		return err
 	}
+	if kind := manifest.Config.MediaType; kind != oci.MediaTypeImageConfig && kind != dockerConfigType {
+		return errNoImage // An OCI artifact, such as the provenance that docker build adds.
+	}
 	config, err := a.blob(manifest.Config)
 	if err != nil {
 		return err

@@ -37,6 +37,9 @@ func TestInspectAccepts(t *testing.T) {
 	for name, data := range dockerFiles("web:1") {
 		dotted["./"+name] = data
 	}
+	attested := ociFiles(nameAnnotation, web, files.linux)
+	index := decodeAs[oci.Index](t, attested[oci.ImageIndexFile])
+	index.Manifests = append(index.Manifests, attested.provenance())
 
 	for name, c := range map[string]struct {
 		archive []byte
@@ -54,6 +57,10 @@ func TestInspectAccepts(t *testing.T) {
 		"one platform of many": {ociFiles(nameAnnotation, web, func(f files) oci.Descriptor {
 			return f.index(files{}.image("other"), f.linux(), f.image("unknown"))
 		}).tar(), web},
+		"provenance in the image's index": {ociFiles(nameAnnotation, web, func(f files) oci.Descriptor {
+			return f.index(f.linux(), f.provenance())
+		}).tar(), web},
+		"provenance beside the image": {attested.with(oci.ImageIndexFile, marshal(index)).tar(), web},
 	} {
 		if names, err := inspectFile(t, c.archive); err != nil || strings.Join(names, " ") != c.want {
 			t.Errorf("%s: got %v, %v; want %s", name, names, err, c.want)
@@ -91,6 +98,7 @@ func TestInspectRefuses(t *testing.T) {
 		"oci: changed":     {ociFiles(nameAnnotation, web, files.linux).with(layerBlob, layer).tar(), "does not match its digest"},
 		"oci: missing":     {ociFiles(nameAnnotation, web, files.linux).with(layerBlob, nil).tar(), "is incomplete"},
 		"oci: for Windows": {ociFiles(nameAnnotation, web, func(f files) oci.Descriptor { return f.image("windows") }).tar(), "no image for Linux"},
+		"oci: an artifact": {ociFiles(nameAnnotation, web, files.provenance).tar(), "no image for Linux"},
 		"oci: only an attestation": {ociFiles(nameAnnotation, web, func(f files) oci.Descriptor {
 			return f.index(files{}.linux(), f.image("unknown"))
 		}).tar(), "is incomplete"},

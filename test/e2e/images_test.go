@@ -11,14 +11,17 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/registry"
+	oci "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	corev1 "k8s.io/api/core/v1"
 
@@ -58,19 +61,39 @@ esac
 	return h.Wetdock.WithEnv("PATH=" + dir + ":" + os.Getenv("PATH"))
 }
 
+// pulledArchive is what docker save writes from the containerd image store: the registry's whole index, and one platform's content.
+func pulledArchive(t *testing.T, ref, mark string) (archive, digest string) {
+	t.Helper()
+	index, absent := oci.ImageIndex(empty.Index), rig.Busybox(t, "absent")
+	for arch, image := range map[string]oci.Image{runtime.GOARCH: rig.Busybox(t, mark), "386": absent, "arm": absent} {
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: oci.Descriptor{Platform: &oci.Platform{OS: "linux", Architecture: arch}}})
+	}
+	dir, archive := t.TempDir(), filepath.Join(t.TempDir(), "pulled.tar")
+	written, err := layout.Write(dir, empty.Index)
+	must(t, err)
+	must(t, written.AppendIndex(index, layout.WithAnnotations(map[string]string{"io.containerd.image.name": ref})))
+	hash, err := absent.Digest()
+	must(t, err)
+	must(t, written.RemoveBlob(hash))
+	rig.Tool{}.Run(t, "tar", "-C", dir, "-cf", archive, "blobs", "index.json", "oci-layout")
+	hash, err = index.Digest()
+	must(t, err)
+	return archive, hash.String()
+}
+
 func TestImageLoad(t *testing.T) {
 	c := dev(t)
 	load := c.withEngines(t).With("image", "load", "dev")
 
-	dir, oci := t.TempDir(), filepath.Join(t.TempDir(), "oci.tar.gz")
+	dir, zipped := t.TempDir(), filepath.Join(t.TempDir(), "oci.tar.gz")
 	folder, err := layout.Write(dir, empty.Index)
 	must(t, err)
 	must(t, folder.AppendImage(rig.Busybox(t, "oci"), layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": "loaded.test/oci:1"})))
-	c.sh(t, "cd %s; tar czf %s *", dir, oci)
+	c.sh(t, "cd %s; tar czf %s *", dir, zipped)
 	piped, err := os.ReadFile(rig.Archive(t, "loaded.test/piped:1", rig.Busybox(t, "piped")))
 	must(t, err)
 
-	load.Run(t, oci, rig.Archive(t, "short:1", rig.Busybox(t, "short")))
+	load.Run(t, zipped, rig.Archive(t, "short:1", rig.Busybox(t, "short")))
 	load.WithInput(string(piped)).Run(t, "-")
 	load.Run(t, "docker.test/app:1", "podman.test/app:1")
 	c.runsImages(t, map[string]string{
@@ -81,8 +104,25 @@ func TestImageLoad(t *testing.T) {
 		load.Run(t, rig.Archive(t, "short:1", rig.Busybox(t, "rebuilt")))
 		c.runsImages(t, map[string]string{"rebuilt": "short:1"})
 	})
+	t.Run("an image with several platforms, of which the archive holds one, by its digest", func(t *testing.T) {
+		archive, digest := pulledArchive(t, "loaded.test/multi:1", "multi")
+		load.Run(t, archive)
+		c.start(t, pod("by-digest", "dev-1", "loaded.test/multi@"+digest), pod("by-both", "dev-2", "loaded.test/multi:1@"+digest))
+		for _, name := range []string{"by-digest", "by-both"} {
+			must(t, printed(c.exec(name, "cat /mark"), "^multi$"))
+		}
+
+		replacement, next := pulledArchive(t, "loaded.test/multi:1", "replaced")
+		load.Run(t, replacement)
+		eventually(t, func() error {
+			if names := c.field(t, "node/dev-1", ".status.images[*].names"); !strings.Contains(names, "multi@"+next) || strings.Contains(names, "multi@"+digest) {
+				return fmt.Errorf("want the digest %s in place of %s in %s", next, digest, names)
+			}
+			return nil
+		})
+	})
 	t.Run("an archive that is loaded again is imported again before the command ends", func(t *testing.T) {
-		again := rig.Get[struct{ Items []v1.Image }](t, load, oci).Items[0]
+		again := rig.Get[struct{ Items []v1.Image }](t, load, zipped).Items[0]
 		for _, node := range []string{"dev-1", "dev-2"} {
 			if got := c.machine(t, node).Status.Agent.ImageSerial; got < again.Serial || got == 0 {
 				t.Errorf("%s has imported up to load %d, want %d", node, got, again.Serial)
