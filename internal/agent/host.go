@@ -2,8 +2,11 @@ package agent
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"log/slog"
 	"net/netip"
+	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -34,7 +37,7 @@ func (a *applier) inspectHost(ctx context.Context, c *wire.MachineConfig) (*node
 		MilliCPU: int64(runtime.NumCPU()) * 1000, MemoryBytes: int64(info.Totalram) * int64(info.Unit),
 	}
 	if c.Local {
-		return host, nil
+		return host, linkStandardSocket()
 	}
 	if _, err := hostcheck.Raise(a.dir.Host(), 1); err != nil {
 		return nil, err
@@ -62,6 +65,16 @@ func (a *applier) inspectHost(ctx context.Context, c *wire.MachineConfig) (*node
 		return nil
 	})
 	return host, nil
+}
+
+func linkStandardSocket() error {
+	if err := os.MkdirAll(filepath.Dir(node.StandardSocket), 0o711); err != nil {
+		return err
+	}
+	if err := os.Symlink(node.Socket, node.StandardSocket); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
 }
 
 func unreachableForPods(server string) bool {

@@ -133,6 +133,7 @@ func TestJoinedMachines(t *testing.T) {
 			mentions(t, f.Wetdock.Run(t, "cluster", "metrics", "far", node), `# TYPE wetdock_`)
 		}
 	})
+	t.Run("cAdvisor names containers", func(t *testing.T) { f.awaitCAdvisor(t, "ann", "ann") })
 	t.Run("a strict umask does not reach containerd", func(t *testing.T) {
 		same(t, "the agent's umask", rig.ProcessStatus(agents(f.ann.pid)[0], "Umask"), "0022")
 	})

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/version"
+
 	"github.com/wetdock/wetdock/internal/agent/state"
 	"github.com/wetdock/wetdock/internal/pki"
 	"github.com/wetdock/wetdock/internal/wire"
@@ -52,6 +54,15 @@ func (d *describer) kubelet(ca string, server pki.Pair) object {
 		config["cgroupDriver"] = "systemd"
 	}
 	return config
+}
+
+// cadvisorFlags lets cAdvisor name a joined machine's containers in its metrics. From 1.37, a kubelet refuses the flag.
+func (d *describer) cadvisorFlags() []string {
+	v, err := version.ParseGeneric(d.Version)
+	if d.Local || err != nil || v.AtLeast(version.MajorMinor(1, 37)) {
+		return nil
+	}
+	return []string{"--containerd=" + Socket}
 }
 
 // reserved hides what lies beyond a local machine's limits, since its kubelet sees the whole host.

@@ -23,6 +23,9 @@ import (
 // Socket is containerd's. It is not the usual one, which may be Docker's.
 const Socket = state.RunDir + "/containerd.sock"
 
+// StandardSocket is where cAdvisor and many DaemonSets look for containerd. On a local machine it is a link to Socket.
+const StandardSocket = "/run/containerd/containerd.sock"
+
 // RuncRoot holds runc's record of each container.
 const RuncRoot = state.RunDir + "/runc"
 
@@ -78,11 +81,11 @@ func Describe(c wire.MachineConfig, h Host, creds Credentials) (Description, err
 	rotation := strconv.FormatInt(c.Rotation, 10)
 	description := Description{
 		Containerd: d.program("containerd", d.proxyEnv(), []string{"--config=" + d.toml(containerdConfig, d.containerd())}),
-		Kubelet: d.program("kubelet", nil, []string{
+		Kubelet: d.program("kubelet", nil, append([]string{
 			"--config=" + d.json("kubelet.json", d.kubelet(ca, creds.KubeletServer)),
 			"--kubeconfig=" + d.json("kubelet.kubeconfig", d.kubeconfig("kubelet", ca, creds.KubeletClient)),
 			"--hostname-override=" + c.NodeName, "--node-ip=" + c.Address.String(), "--root-dir=" + state.KubeletDir,
-		}, rotation),
+		}, d.cadvisorFlags()...), rotation),
 		KubeProxy: d.program("kube-proxy", nil, []string{
 			"--config=" + d.json("kube-proxy.json", d.kubeProxy(d.json("kube-proxy.kubeconfig", d.kubeconfig("kube-proxy", ca, creds.KubeProxy)))),
 		}, rotation),

@@ -134,3 +134,15 @@ func TestUsersTextStaysText(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyAKubeletThatNeedsAndKnowsItGetsTheCAdvisorFlag(t *testing.T) {
+	for _, c := range []struct {
+		version     string
+		local, want bool
+	}{{"1.32.3", false, true}, {"1.36.9", false, true}, {"1.37.0", false, false}, {"1.34.3", true, false}} {
+		d := describe(t, func(m *wire.MachineConfig, _ *Credentials) { m.Version, m.Local = c.version, c.local })
+		if slices.Contains(d.Kubelet.Args, "--containerd="+Socket) != c.want {
+			t.Errorf("%+v: the kubelet gets %q", c, d.Kubelet.Args)
+		}
+	}
+}
