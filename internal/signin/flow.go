@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
@@ -74,10 +75,10 @@ func (d *discovered) claims(ctx context.Context, flow wire.Flow, redirect string
 	if id.Nonce != flow.Nonce() {
 		return nil, errors.New("the provider's answer belongs to another sign-in; start again")
 	}
-	if err := id.Claims(&claims); err != nil || claims[d.settings.Claim] != nil {
+	if err := id.Claims(&claims); err != nil || complete(claims, d.settings.Claim) {
 		return claims, err
 	}
-	// A provider may keep all but the subject out of the ID token.
+	// A provider may keep all but the subject out of the ID token. Okta leaves out only whether the address is verified.
 	info, err := d.provider.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
 	if err != nil || info.Subject != id.Subject {
 		return claims, nil //nolint:nilerr // The missing claim is the better message.
@@ -87,13 +88,30 @@ func (d *discovered) claims(ctx context.Context, flow wire.Flow, redirect string
 	return claims, err
 }
 
+// complete reports whether the claims hold all that nameIn reads.
+func complete(claims map[string]any, claim string) bool {
+	return claims[claim] != nil && (claim != "email" || emailVerified(claims) != nil)
+}
+
+// emailVerified returns nil if the provider does not say. Entra ID has a claim of its own for it.
+func emailVerified(claims map[string]any) any {
+	if verified := claims["email_verified"]; verified != nil {
+		return verified
+	}
+	return claims["xms_edov"]
+}
+
 // nameIn takes an address only if the provider has verified it: else anyone could pose as anyone. Some write that as a string.
 func nameIn(claims map[string]any, claim string) (string, error) {
 	name, _ := claims[claim].(string)
-	if name == "" {
+	verified, _ := strconv.ParseBool(fmt.Sprint(emailVerified(claims)))
+	switch {
+	case name == "":
 		return "", fmt.Errorf("the provider gives no claim %q; the operator must choose another with wetdock oidc set --claim", claim)
-	}
-	if verified := fmt.Sprint(claims["email_verified"]); claim == "email" && verified != "true" {
+	case !complete(claims, claim):
+		return "", fmt.Errorf("the provider does not say whether the address %.200q is verified; "+
+			"the operator must have it send the claim email_verified (with Entra ID, xms_edov), or choose another claim", name)
+	case claim == "email" && !verified:
 		return "", fmt.Errorf("the provider has not verified the address %.200q; verify it there, or have the operator choose another claim", name)
 	}
 	return name, people.CheckName(name)
