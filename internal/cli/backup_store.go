@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -31,6 +32,9 @@ func (f *storeFlags) addTo(cmd *cobra.Command) {
 func (a *App) storeAt(ctx context.Context, location string, f storeFlags) (s wire.BackupStore, err error) {
 	s = wire.BackupStore{Location: location, Endpoint: f.endpoint, Region: f.region}
 	if strings.HasPrefix(strings.ToLower(location), "s3://") {
+		if os.Getenv("AWS_SESSION_TOKEN") != "" {
+			return s, errors.New("AWS_SESSION_TOKEN is set, and backups would fail once those temporary credentials expire; unset it, and give an access key that lasts")
+		}
 		s.AccessKey, s.SecretKey = strings.TrimSpace(os.Getenv("AWS_ACCESS_KEY_ID")), strings.TrimSpace(os.Getenv("AWS_SECRET_ACCESS_KEY"))
 	}
 	if f.ca != "" {

@@ -58,6 +58,7 @@ func checkBackupRefusals(t *testing.T, c *cluster, server *s3Server) {
 
 	s3 := backup.WithEnv(s3Credentials...).With("store")
 	refused(t, backup.Try("store", "s3://backups", "--endpoint", s3Endpoint), "AWS_ACCESS_KEY_ID")
+	refused(t, s3.WithEnv("AWS_SESSION_TOKEN=brief").Try("s3://backups", "--endpoint", s3Endpoint), "AWS_SESSION_TOKEN.*expire")
 	refused(t, s3.WithEnv("AWS_SECRET_ACCESS_KEY=wrong").Try("s3://backups", "--endpoint", s3Endpoint), "refuses its credentials")
 	refused(t, s3.Try("s3://absent", "--endpoint", s3Endpoint), "no such bucket")
 	refused(t, backup.Try("store", "relative"), "absolute path")

@@ -107,10 +107,12 @@ func (b bucket) explain(err error) error {
 
 func (b bucket) Put(ctx context.Context, name string, write func(io.Writer) error) error {
 	b.abandon(ctx, name)
+	// For Google Cloud Storage the library streams the file in one request, and refuses to add a checksum that it cannot know yet.
+	options := minio.PutObjectOptions{PartSize: partSize, SendContentMd5: !s3utils.IsGoogleEndpoint(*b.client.EndpointURL()), Progress: progressOf(ctx)}
 	from, to := io.Pipe()
 	uploaded := make(chan error)
 	go func() {
-		_, err := b.client.PutObject(ctx, b.name, b.prefix+name, from, -1, minio.PutObjectOptions{PartSize: partSize, SendContentMd5: true, Progress: progressOf(ctx)})
+		_, err := b.client.PutObject(ctx, b.name, b.prefix+name, from, -1, options)
 		from.CloseWithError(b.explain(err))
 		uploaded <- b.explain(err)
 	}()
