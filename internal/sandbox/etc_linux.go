@@ -9,14 +9,16 @@ import (
 	"github.com/wetdock/wetdock/internal/atomicfile"
 )
 
+const caBundle = "/etc/ssl/certs/ca-certificates.crt"
+
 // hostEtc lists the files that a machine copies from the host at each start, and where hosts keep them.
 var hostEtc = map[string][]string{
 	"/etc/os-release":  {"/etc/os-release", "/usr/lib/os-release"},
 	"/etc/protocols":   {"/etc/protocols", "/usr/etc/protocols"},
 	"/etc/services":    {"/etc/services", "/usr/etc/services"},
 	"/etc/ld.so.cache": {"/etc/ld.so.cache"},
-	"/etc/ssl/certs/ca-certificates.crt": {
-		"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+	caBundle: {
+		caBundle, "/etc/pki/tls/certs/ca-bundle.crt",
 		"/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
 	},
 }

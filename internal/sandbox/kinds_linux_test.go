@@ -77,6 +77,10 @@ func TestMachineShieldsTheHostsSysctls(t *testing.T) {
 	}
 }
 
+func TestMachineLetsAUserNamespaceMountProc(t *testing.T) {
+	newFixture(t, Machine).expect("unshare --user --map-root-user --pid --fork --mount-proc readlink /proc/self", "1")
+}
+
 func TestMachineCanMakeCgroups(t *testing.T) {
 	f := newFixture(t, Machine)
 	f.expect(

@@ -61,6 +61,8 @@ func buildMachine(s shape, group cgroup.Group) error {
 		func() error { return mountNew("proc", "/proc", inert, "") },
 		func() error { return mountNew("sysfs", "/sys", inert, "") },
 		shieldSysctls,
+		// The kernel lets a pod's user namespace mount proc only while one without covered files is mounted.
+		func() error { return mountNew("proc", "/run/sandbox/proc", inert, "") },
 		group.Mount,
 		func() error { return propagate(unix.MS_SHARED) },
 	)

@@ -15,12 +15,14 @@ func buildPlane(s shape) error {
 	if err != nil {
 		return err
 	}
+	publicCAs := readHostEtc()[caBundle] // An API server trusts them for a webhook that has no caBundle.
 	return inTurn(
-		func() error { return mountNew("tmpfs", rootDir, unix.MS_NOSUID|unix.MS_NODEV, "mode=755,size=1m") },
+		func() error { return mountNew("tmpfs", rootDir, unix.MS_NOSUID|unix.MS_NODEV, "mode=755,size=16m") },
 		func() error { return enterRoot(rootDir) },
 		makeBasicDev,
 		func() error { return mountNew("tmpfs", "/tmp", inert, "mode=1777,size=64m,nr_inodes=16k") },
 		func() error { return atomicfile.WriteDerived("/etc/hosts", hostsFile(s.Hostname), 0o644) },
+		func() error { return atomicfile.WriteDerived(caBundle, publicCAs, 0o644) },
 		func() error { return attach(mounts) },
 		func() error { return mountNew("proc", "/proc", inert, "hidepid=2") },
 		func() error { return setAttributes("/", unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}) },

@@ -129,6 +129,15 @@ func TestAdmissionWebhooks(t *testing.T) {
 	})
 }
 
+func TestWebhookWithAPublicCA(t *testing.T) {
+	h := sharedHost(t)
+	ca := serveTLS(t, h.internet.Listen(webAddress+":8444"), http.HandlerFunc(denyAll), "public.example.test")
+	h.Env.WithInput(string(ca)).Run(t, "sh", "-c", "mkdir -p /etc/ssl/certs; cat >>/etc/ssl/certs/ca-certificates.crt")
+	h.deleteAfter(t, "trusting")
+	admit := h.declare(t, "trusting", "{nodes: 1, "+lean+"}").webhook(t, "public", "{url: 'https://public.example.test:8444/'}")
+	eventually(t, func() error { return failed(admit(), "the webhook says no to public.example.test") })
+}
+
 func denyAll(w http.ResponseWriter, r *http.Request) {
 	var review admissionv1.AdmissionReview
 	if err := json.NewDecoder(r.Body).Decode(&review); err != nil || review.Request == nil {
