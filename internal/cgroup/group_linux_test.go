@@ -47,14 +47,15 @@ func TestLimitsReachTheKernel(t *testing.T) {
 			read(memory, "memory.max") + read(memory, "memory.limit_in_bytes"),
 			strings.TrimSuffix(read(cpu, "cpu.max"), " 100000") + strings.Replace(read(cpu, "cpu.cfs_quota_us"), "-1", "max", 1),
 			read(g.dirOf("pids").Path, "pids.max"),
+			read(memory, "memory.swap.max") + read(memory, "memory.swappiness"),
 		}, " ")
 		if got != want {
 			t.Errorf("the kernel has %q, want %q", got, want)
 		}
 	}
-	check("67108864 50000 20")
+	check("67108864 50000 20 0")
 	must(t, g.SetLimits(t.Context(), Limits{MemoryBytes: 128 << 20}))
-	check("134217728 max max")
+	check("134217728 max max 0")
 }
 
 func TestDestroyTakesNestedAndFrozenProcesses(t *testing.T) {

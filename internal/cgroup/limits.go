@@ -33,7 +33,7 @@ func (l Limits) Validate() error {
 type setting struct {
 	controller  string
 	file, value string
-	wanted      bool // false if it only lifts the limit, so that a missing controller does not matter
+	wanted      bool // false if a missing file does not matter, as when a limit is lifted
 }
 
 func (l Limits) settings(v1 func(controller string) bool) []setting {
@@ -46,7 +46,20 @@ func (l Limits) settings(v1 func(controller string) bool) []setting {
 	if v1("cpu") {
 		cpu.file, cpu.value = "cpu.cfs_quota_us", numberOr(quota, "-1")
 	}
-	return []setting{memory, cpu, {"pids", "pids.max", numberOr(l.Pids, "max"), l.Pids > 0}}
+	return append(l.swap(v1("memory")), memory, cpu, setting{"pids", "pids.max", numberOr(l.Pids, "max"), l.Pids > 0})
+}
+
+// swap keeps a group at its memory limit from growing on in the host's swap. A kernel without swap lacks the file.
+func (l Limits) swap(v1 bool) []setting {
+	switch {
+	case v1 && l.MemoryBytes > 0:
+		return []setting{{"memory", "memory.swappiness", "0", false}}
+	case v1:
+		return nil
+	case l.MemoryBytes > 0:
+		return []setting{{"memory", "memory.swap.max", "0", false}}
+	}
+	return []setting{{"memory", "memory.swap.max", "max", false}}
 }
 
 func numberOr(n int64, none string) string {

@@ -129,7 +129,13 @@ func limitProperties(l Limits) []systemd.Property {
 		}
 		return property(name, uint64(n))
 	}
-	return []systemd.Property{limit("MemoryMax", l.MemoryBytes), limit("CPUQuotaPerSecUSec", l.MilliCPU*1000), limit("TasksMax", l.Pids)}
+	swap := uint64(math.MaxUint64)
+	if l.MemoryBytes > 0 {
+		swap = 0
+	}
+	return []systemd.Property{
+		limit("MemoryMax", l.MemoryBytes), property("MemorySwapMax", swap), limit("CPUQuotaPerSecUSec", l.MilliCPU*1000), limit("TasksMax", l.Pids),
+	}
 }
 
 func property(name string, value any) systemd.Property {
