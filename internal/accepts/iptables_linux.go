@@ -3,7 +3,6 @@ package accepts
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"slices"
@@ -56,7 +55,7 @@ func (t filterTable) read(ctx context.Context) (*firewall, error) {
 		return nil, errNotIPTables
 	}
 	listing, err := run(ctx, "", program, "--wait", "--list-rules")
-	if !t.legacy && strings.Contains(fmt.Sprint(listing, err), "is incompatible") {
+	if !t.legacy && holdsNativeRules(listing, err) {
 		return nil, errNotIPTables
 	}
 	if err != nil {
@@ -69,4 +68,14 @@ func (t filterTable) read(ctx context.Context) (*firewall, error) {
 		return err
 	}
 	return f, nil
+}
+
+// holdsNativeRules reports whether iptables-nft gave up on rules that were written with nft, such as Tailscale's.
+// Its words differ by version and rule. A passing failure must not count: native rules would make the table unreadable for Docker and ufw.
+func holdsNativeRules(listing string, err error) bool {
+	const resourceProblem = 4
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return exit.Exited() && exit.ExitCode() != resourceProblem
+	}
+	return strings.Contains(listing, "is incompatible")
 }

@@ -83,6 +83,11 @@ func TestEachFirewallAdmitsJustTheRules(t *testing.T) {
 			chain INPUT { type filter hook input priority 0; policy drop; ct state vmap { established : accept, invalid : drop }; }
 			chain FORWARD { type filter hook forward priority 0; policy drop; }
 		}'`, nftList},
+		"Tailscale in its nftables mode": {nftFlush + `nft 'table ip filter {
+			chain ts-forward { iifname "tailscale0" counter meta mark set meta mark & 0xff00ffff ^ 0x40000; }
+			chain INPUT { type filter hook input priority 0; policy drop; }
+			chain FORWARD { type filter hook forward priority 0; policy drop; counter jump ts-forward; }
+		}'`, nftList},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -94,6 +94,10 @@ func TestJudge(t *testing.T) {
 		"modules (veth), or reboot": func(f *facts) {
 			f.features = []failedFeature{{feature{name: "veth links", modules: []string{"veth"}}, unix.EOPNOTSUPP}}
 		},
+		"in Windows, run wsl --update": func(f *facts) {
+			f.kernel = "5.15.167.4-microsoft-standard-WSL2"
+			f.features = []failedFeature{{feature{name: "nftables", modules: []string{"nft_fib_inet"}}, unix.ENOENT}}
+		},
 		"not allowed to use network":   func(f *facts) { f.features = []failedFeature{{feature{name: "network namespaces"}, unix.EPERM}} },
 		"nsenter --net":                func(f *facts) { f.cgroups = cgroups{} },
 		"cgroup is read-only":          func(f *facts) { f.cgroups.readOnly = true },

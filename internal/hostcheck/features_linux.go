@@ -126,7 +126,10 @@ func modprobe(ctx context.Context, modules []string) {
 	_ = exec.CommandContext(ctx, "modprobe", append([]string{"-q", "-a"}, modules...)...).Run()
 }
 
-func (f feature) remedy() string {
+func (f feature) remedy(kernel string) string {
+	if strings.Contains(kernel, "-microsoft-standard") {
+		return "in Windows, run wsl --update and then wsl --shutdown"
+	}
 	if len(f.modules) == 0 {
 		return "boot your distribution's standard kernel"
 	}

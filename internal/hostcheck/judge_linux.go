@@ -43,7 +43,7 @@ func judge(n Needs, f facts) (warnings, failures []string) {
 		if errors.Is(feature.err, unix.EPERM) {
 			v.fail("root is not allowed to use %s here (%v); run wetdock on the host itself, or in a privileged container", feature.name, feature.err)
 		} else {
-			v.fail("the kernel lacks %s (%v); %s", feature.name, feature.err, feature.remedy())
+			v.fail("the kernel lacks %s (%v); %s", feature.name, feature.err, feature.remedy(f.kernel))
 		}
 	}
 	v.cgroups(n, f.cgroups)

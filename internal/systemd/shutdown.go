@@ -71,7 +71,6 @@ func (h ShutdownHook) Install(ctx context.Context) error {
 // text relies on systemd stopping units in the reverse of their order.
 func (h ShutdownHook) text(f files) string {
 	// With the dash, a failure leaves no failed unit behind.
-	command := slices.Concat([]string{"-" + h.Command[0]}, h.Command[1:])
 	return `[Unit]
 Description=Graceful shutdown of the pods of ` + f.name + `
 After=` + afterUnits + `
@@ -81,7 +80,8 @@ RequiresMountsFor=` + quote(filepath.Dir(h.Command[0])) + `
 [Service]
 Type=oneshot
 RemainAfterExit=yes
-ExecStop=` + commandLine(command) + "\n"
+SyslogIdentifier=wetdock
+ExecStop=-` + commandLine(h.Command) + "\n"
 }
 
 func (f files) hook() string { return strings.TrimSuffix(f.name, ".service") + "-shutdown.service" }

@@ -134,7 +134,7 @@ func TestUnitText(t *testing.T) {
 	text := u.text("")
 	for _, want := range []string{
 		`Description=100%% wetdock`,
-		`ExecStart="/my $home/wetdock" "" ";" "a \"b\" \\ %%h $$USER" "x\x0ay"`,
+		`ExecStart=/usr/bin/env "/my $$home/wetdock" "" ";" "a \"b\" \\ %%h $$USER" "x\x0ay"`,
 		`KillMode=process`,
 	} {
 		if !strings.Contains(text, "\n"+want+"\n") {
@@ -169,7 +169,7 @@ func TestShutdownHook(t *testing.T) {
 		"wetdock.service.d/wetdock-shutdown.conf":    {"TimeoutStopSec=180"},
 		"wetdock-abc-.scope.d/wetdock-shutdown.conf": {"Before=wetdock.service wetdock-shutdown.service"},
 		"wetdock-shutdown.service": {
-			"Before=wetdock.service", "RemainAfterExit=yes", `ExecStop="-/my bin/wetdock" "$$end"`, "TimeoutStopSec=180",
+			"Before=wetdock.service", "RemainAfterExit=yes", `ExecStop=-/usr/bin/env "/my bin/wetdock" "$$end"`, "TimeoutStopSec=180",
 		},
 	} {
 		text, err := os.ReadFile(filepath.Join(unitDir, file))

@@ -37,8 +37,8 @@ func (u Unit) check() error {
 	if len(u.Command) == 0 || !path.IsAbs(u.Command[0]) {
 		return fmt.Errorf("the unit %s needs a program with an absolute path", u.Name)
 	}
-	if !isPlain(u.Command[0]) || strings.ContainsAny(u.Command[0], `"'\`) {
-		return fmt.Errorf("systemd cannot run %q; use a path without quotes, backslashes or control characters", u.Command[0])
+	if !isPlain(u.Command[0]) || strings.ContainsAny(u.Command[0], `"'\=`) {
+		return fmt.Errorf("systemd cannot run %q; use a path without quotes, backslashes, equals signs or control characters", u.Command[0])
 	}
 	if !isPlain(u.Description) || strings.Contains(u.Description, `\`) {
 		return fmt.Errorf("the description of the unit %s must be one line of text without backslashes", u.Name)
@@ -84,7 +84,8 @@ StartLimitIntervalSec=0
 
 [Service]
 Type=exec
-ExecStart=` + commandLine(u.Command) + "\n" + environment + `Restart=always
+ExecStart=` + commandLine(u.Command) + "\n" + environment + `SyslogIdentifier=wetdock
+Restart=always
 RestartSec=2
 KillMode=` + killMode + `
 OOMPolicy=continue
@@ -96,10 +97,11 @@ WantedBy=multi-user.target
 `
 }
 
+// commandLine goes through env, because SELinux lets systemd run what is in /usr/bin, and nothing in /var/lib.
+// That makes the unit an unconfined service, which may run any file. A label on the file would not survive a relabel.
 func commandLine(command []string) string {
-	words := []string{quote(command[0])}
-	for _, arg := range command[1:] {
-		// systemd expands variables in arguments, but not in the program's path.
+	words := []string{"/usr/bin/env"}
+	for _, arg := range command {
 		words = append(words, quote(strings.ReplaceAll(arg, "$", "$$")))
 	}
 	return strings.Join(words, " ")
