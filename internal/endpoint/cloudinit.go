@@ -38,7 +38,6 @@ func cloudInit(t token.Token, ca string, wetdocks map[string]binaries.File) (str
 	}
 	const path = "/root/wetdock-join.sh"
 	data, err := yaml.Marshal(map[string]any{
-		"packages":    []string{"curl", "nftables", "runc"},
 		"write_files": []map[string]string{{"path": path, "permissions": "0700", "content": script.String()}},
 		"runcmd":      []string{path + " && rm " + path},
 	})
