@@ -29,7 +29,7 @@ export RUN FOCUS SKIP
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 .PHONY: help up setup build install uninstall images package clean generate lint check-generated check-clients \
-	test test-unit test-e2e test-slow test-crash test-ha test-backup test-defaults test-released test-walls test-upgrade test-newest test-soak test-certificates test-examples test-vm test-upstream bench FORCE
+	test test-unit test-e2e test-slow test-crash test-ha test-backup test-defaults test-released test-walls test-upgrade test-newest test-soak test-certificates test-examples test-vm test-upstream bench need-go FORCE
 
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1 /p' Makefile | while read -r name text; do printf '%-16s %s\n' "$$name" "$$text"; done
@@ -40,7 +40,7 @@ up: ## install what running needs, build, and run "wetdock up $(ARGS)"
 	@hack/as-root bin/wetdock up $(ARGS)
 
 setup: .tools/programs .tools/axe.js .tools/oidc-provider .tools/echo .tools/traefik .tools/rclone .tools/helm ## install what the tests need, and fill the cache with every tested Kubernetes minor
-	@hack/need runc nft iptables ipset ip curl unshare nsenter busybox gcc chromium
+	@hack/need runc nft iptables iptables-legacy ipset ip curl unshare nsenter busybox gcc chromium
 	go mod download
 	@hack/as-root .tools/programs fetch
 
@@ -150,7 +150,12 @@ bench: setup images ## run every benchmark beside its peer
 	hack/as-root bench/prepare
 	$(TEST) -tags bench -p 1 -v -timeout 2h ./bench/...
 
+need-go:
+	@hack/need-go
+
 # Go knows best whether these are up to date.
+FORCE: need-go
+
 bin/wetdock: FORCE
 	go build -ldflags "$(LDFLAGS)" -o $@ ./cmd/wetdock
 	@ln -sf wetdock bin/kubectl-wetdock
@@ -171,7 +176,7 @@ bin/wetdock: FORCE
 .tools/echo: FORCE
 	@go build -o $@ ./test/rig/echo
 
-.tools/%: hack/tools/%.mod hack/tools/%.sum
+.tools/%: hack/tools/%.mod hack/tools/%.sum | need-go
 	go build -modfile $< -o $@ tool
 	@touch $@
 
