@@ -104,15 +104,13 @@ func emailVerified(claims map[string]any) any {
 // nameIn takes an address only if the provider has verified it: else anyone could pose as anyone. Some write that as a string.
 func nameIn(claims map[string]any, claim string) (string, error) {
 	name, _ := claims[claim].(string)
-	verified, _ := strconv.ParseBool(fmt.Sprint(emailVerified(claims)))
-	switch {
-	case name == "":
+	if name == "" {
 		return "", fmt.Errorf("the provider gives no claim %q; the operator must choose another with wetdock oidc set --claim", claim)
-	case !complete(claims, claim):
-		return "", fmt.Errorf("the provider does not say whether the address %.200q is verified; "+
-			"the operator must have it send the claim email_verified (with Entra ID, xms_edov), or choose another claim", name)
-	case claim == "email" && !verified:
-		return "", fmt.Errorf("the provider has not verified the address %.200q; verify it there, or have the operator choose another claim", name)
+	}
+	// Some providers say no by leaving the claim out.
+	if verified, _ := strconv.ParseBool(fmt.Sprint(emailVerified(claims))); claim == "email" && !verified {
+		return "", fmt.Errorf("the provider has not verified the address %.200q; verify it there, "+
+			"or have the operator choose another claim or, with Entra ID, add the optional claim xms_edov", name)
 	}
 	return name, people.CheckName(name)
 }

@@ -45,11 +45,11 @@ func TestWhereProvidersSayThatAnAddressIsVerified(t *testing.T) {
 		"in the ID token":           {ada + `, "email_verified": true`, `{}`, "ada@example.com"},
 		"Okta":                      {ada, `{"sub": "1", ` + ada + `, "email_verified": true}`, "ada@example.com"},
 		"Entra ID with xms_edov":    {ada + `, "xms_edov": true`, `{"sub": "1", ` + ada + `}`, "ada@example.com"},
-		"Entra ID without":          {ada, `{"sub": "1", ` + ada + `}`, "the provider does not say whether"},
+		"Entra ID without":          {ada, `{"sub": "1", ` + ada + `}`, "the provider has not verified"},
 		"Entra ID, a foreign name":  {ada + `, "xms_edov": false`, `{"sub": "1", ` + ada + `}`, "the provider has not verified"},
 		"a no in the ID token":      {ada + `, "email_verified": false, "xms_edov": true`, `{"sub": "1", ` + ada + `, "email_verified": true}`, "the provider has not verified"},
 		"for another address":       {ada, `{"sub": "1", "email": "eve@example.com", "email_verified": true}`, "eve@example.com"},
-		"for another person":        {ada, `{"sub": "2", ` + ada + `, "email_verified": true}`, "the provider does not say whether"},
+		"for another person":        {ada, `{"sub": "2", ` + ada + `, "email_verified": true}`, "the provider has not verified"},
 		"for no particular address": {ada, `{"sub": "1", "email_verified": true}`, "the provider gives no claim"},
 	} {
 		t.Run(name, func(t *testing.T) {
