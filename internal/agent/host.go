@@ -37,7 +37,10 @@ func (a *applier) inspectHost(ctx context.Context, c *wire.MachineConfig) (*node
 		MilliCPU: int64(runtime.NumCPU()) * 1000, MemoryBytes: int64(info.Totalram) * int64(info.Unit),
 	}
 	if c.Local {
-		return host, linkStandardSocket()
+		if err := linkStandardSocket(); err != nil {
+			return nil, err
+		}
+		return host, nil
 	}
 	if _, err := hostcheck.Raise(a.dir.Host(), 1); err != nil {
 		return nil, err
