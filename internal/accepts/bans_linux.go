@@ -3,14 +3,10 @@ package accepts
 import (
 	"context"
 	"fmt"
-	"regexp"
+	"maps"
 	"slices"
 	"strings"
-	"sync"
 
-	"go4.org/netipx"
-
-	"github.com/wetdock/wetdock/internal/ipam"
 	"github.com/wetdock/wetdock/internal/nft"
 )
 
@@ -42,14 +38,10 @@ func bansTable(ctx context.Context, owner string, rules []Rule, firewalls []*fir
 		return t, false
 	}
 	for _, f := range firewalls {
-		copier := banCopier{firewall: f, table: &t, names: map[banChain]string{}}
-		sets := map[string]func() ([]netipx.IPRange, bool){}
-		copier.members = func(name string) ([]netipx.IPRange, bool) {
-			if sets[name] == nil {
-				usesSets = true
-				sets[name] = sync.OnceValues(func() ([]netipx.IPRange, bool) { return f.readSet(ctx, name) })
-			}
-			return sets[name]()
+		copier := banCopier{firewall: f, table: &t, names: map[banChain]string{}, sets: map[string]translation{}}
+		copier.read = func(c condition) ([]condition, bool) {
+			usesSets = true
+			return f.readSet(ctx, c)
 		}
 		for _, base := range f.bases {
 			if f.ipv6 || base.hook != Input || !copier.bans(banChain{name: base.name}) {
@@ -75,26 +67,27 @@ type banChain struct {
 // banCopier copies chains in their order, so that a sender whom an earlier rule admits is admitted here too.
 type banCopier struct {
 	*firewall
-	table   *nft.Table
-	names   map[banChain]string // of the copies
-	members func(set string) ([]netipx.IPRange, bool)
+	table *nft.Table
+	names map[banChain]string // of the copies
+	read  func(condition) (members []condition, known bool)
+	sets  map[string]translation // caches translateCondition
 }
 
 // sourced reports whether a drop by the entry is a ban. A chain that also admits the senders is their zone, and its
 // drop is a default.
-func (c banCopier) sourced(chain banChain, e entry) bool {
-	return chain.sourced || len(e.sources) > 0 && !c.verdictsOf(e).hasAny(accept)
+func (c banCopier) sourced(chain banChain, e translatedEntry) bool {
+	return chain.sourced || e.namesSenders && !c.verdictsOf(e.entry).hasAny(accept)
 }
 
 // bans reports whether the chain, or one that it leads to, drops some senders.
 func (c banCopier) bans(chain banChain) bool {
-	return slices.ContainsFunc(c.chains[chain.name], func(e entry) bool {
-		if !e.copyable() || !c.mayDrop(e) {
+	return slices.ContainsFunc(c.entries(chain.name), func(original entry) bool {
+		if original.opaque || !c.mayDrop(original) {
 			return false
 		}
-		e = e.withSenders(c.members)
+		e := c.translate(original)
 		sourced := c.sourced(chain, e)
-		return e.copyable() && (e.target == "" && sourced || e.target != "" && c.bans(banChain{e.target, sourced}))
+		return !e.opaque && len(e.matches) > 0 && (e.verdict == drop && sourced || e.target != "" && c.bans(banChain{e.target, sourced}))
 	})
 }
 
@@ -104,86 +97,72 @@ func (c banCopier) copy(chain banChain) string {
 		return name
 	}
 	var rules []string
-	for _, e := range c.chains[chain.name] {
-		e = e.withSenders(c.members)
-		sourced := c.sourced(chain, e)
-		switch {
-		// Whom it spares cannot be told, so it spares all that it may. A ban must never hit a client that the operator admits.
-		case e.unknownSenders && e.writable() && e.verdict == leave:
-			rules = append(rules, e.beforeDNAT()+"return")
-		case e.unknownSenders && e.writable() && c.verdictsOf(e).hasAny(accept):
-			rules = append(rules, e.beforeDNAT()+"accept")
-		case !e.copyable():
-		case e.target != "":
-			verb := map[verdict]string{jump: "jump ", goTo: "goto "}[e.verdict]
-			rules = append(rules, e.beforeDNAT()+verb+c.copy(banChain{e.target, sourced}))
-		case e.verdict == accept:
-			rules = append(rules, e.beforeDNAT()+"accept")
-		case e.verdict == leave:
-			rules = append(rules, e.beforeDNAT()+"return")
-		case sourced: // Any other drop is a default or closes a port, which is for Keeper.Denied to judge.
-			rules = append(rules, e.beforeDNAT()+"drop")
+	for _, original := range c.entries(chain.name) {
+		if original.verdict == noVerdict {
+			continue
 		}
+		e := c.translate(original)
+		statement := c.statement(chain, e)
+		if statement == "" {
+			continue
+		}
+		if len(e.exceptions) > 0 {
+			statement = "jump " + c.addChain(append(product(e.exceptions, []string{"return"}), statement))
+		}
+		rules = append(rules, product(e.matches, []string{statement})...)
 	}
-	name := fmt.Sprint("input_", len(c.table.Chains))
-	c.names[chain] = name
+	c.names[chain] = c.addChain(rules)
+	return c.names[chain]
+}
+
+// statement is what the entry's copy does. It is empty if there is to be no copy.
+func (c banCopier) statement(chain banChain, e translatedEntry) string {
+	switch sourced := c.sourced(chain, e); {
+	case len(e.matches) == 0:
+	// Whom it spares cannot be told, so it spares all that it may. A ban must never hit a client that the operator admits.
+	case e.unknownSenders && e.verdict == leave:
+		return "return"
+	case e.unknownSenders && c.verdictsOf(e.entry).hasAny(accept):
+		return "accept"
+	case e.opaque:
+	case e.target != "":
+		return map[verdict]string{jump: "jump ", goTo: "goto "}[e.verdict] + c.copy(banChain{e.target, sourced})
+	case e.verdict == accept:
+		return "accept"
+	case e.verdict == leave:
+		return "return"
+	case e.verdict == drop && sourced: // Any other drop is a default or closes a port, which is for Keeper.Denied to judge.
+		return "drop"
+	}
+	return ""
+}
+
+func (c banCopier) addChain(rules []string) (name string) {
+	name = fmt.Sprint("input_", len(c.table.Chains))
 	c.table.Chains = append(c.table.Chains, nft.Chain{Name: name, Rules: rules})
 	return name
 }
 
-var plainLink = regexp.MustCompile(`^(\w[\w.-]{0,13}[\w.*-]?)?$`)
-
-// copyable reports whether the entry decides something, on conditions that are all known and safe to write.
-func (e entry) copyable() bool {
-	return e.verdict != noVerdict && !e.opaque && e.writable()
-}
-
-// writable reports whether the conditions that are known are safe to write, and can hold for a Service.
-func (e entry) writable() bool {
-	return plainLink.MatchString(e.link) && (len(e.protocols) == 0 || len(e.portProtocols()) > 0)
-}
-
-// portProtocols leaves out the protocols that no Service has.
-func (e entry) portProtocols() []string {
-	return slices.DeleteFunc([]string{"tcp", "udp", "sctp"}, func(p string) bool { return !e.hasProtocol(p) })
-}
-
-// beforeDNAT writes the entry's conditions for the address and port that the client asked for.
-func (e entry) beforeDNAT() string {
-	var b strings.Builder
-	if e.link != "" {
-		fmt.Fprintf(&b, "iifname %q ", e.link)
-	}
-	if len(e.sources) > 0 {
-		fmt.Fprintf(&b, "ip saddr %s ", addressSet(e.sources))
-	}
-	if len(e.destinations) > 0 {
-		fmt.Fprintf(&b, "ct original ip daddr %s ", addressSet(e.destinations))
-	}
-	if len(e.protocols)+len(e.ports) > 0 {
-		fmt.Fprintf(&b, "meta l4proto %s ", setOf(e.portProtocols()))
-	}
-	if len(e.ports) > 0 {
-		var ports []string
-		for _, p := range e.ports {
-			ports = append(ports, nft.Ports(p.first, p.last))
+// entries lists a chain, with one entry for each verdict of a verdict map.
+func (c banCopier) entries(chain string) (all []entry) {
+	for _, e := range c.chains[chain] {
+		if e.verdictMap == nil || e.opaque {
+			all = append(all, e)
+			continue
 		}
-		fmt.Fprintf(&b, "ct original proto-dst %s ", setOf(ports))
+		members, _ := c.members(*e.verdictMap)
+		keys := map[string][][]string{}
+		for _, member := range members {
+			for _, row := range member.rows {
+				last := len(row) - 1
+				keys[row[last]] = append(keys[row[last]], row[:last])
+			}
+		}
+		for _, statement := range slices.Sorted(maps.Keys(keys)) {
+			kind, target, _ := strings.Cut(statement, " ")
+			key := condition{fields: e.verdictMap.fields, rows: keys[statement]}
+			all = append(all, entry{verdict: nftVerdicts[kind], target: target, conditions: append(slices.Clip(e.conditions), key)})
+		}
 	}
-	return b.String()
-}
-
-func addressSet(ranges []netipx.IPRange) string {
-	texts := make([]string, len(ranges))
-	for i, r := range ranges {
-		texts[i] = ipam.FormatRange(r)
-	}
-	return setOf(texts)
-}
-
-func setOf(items []string) string {
-	if len(items) == 1 {
-		return items[0] // A set for each of thousands of bans would be slow to load.
-	}
-	return "{ " + strings.Join(items, ", ") + " }"
+	return all
 }

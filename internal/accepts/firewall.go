@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-
-	"go4.org/netipx"
 )
 
 // firewall is a table of iptables or nftables, reduced to what decides where an accept belongs.
@@ -20,9 +18,9 @@ type firewall struct {
 	verdicts map[string]verdictSet // caches verdictsOf
 }
 
-// setReader lists the IPv4 addresses in a named set, where fail2ban and CrowdSec keep their bans.
-// It reports false for a set of anything else, and for one that it cannot read.
-type setReader func(ctx context.Context, name string) (members []netipx.IPRange, known bool)
+// setReader reads the named set of a condition, where fail2ban and CrowdSec keep their bans. A packet is in the set if
+// one of the results holds for it. It reports false for a set that it cannot read or understand.
+type setReader func(ctx context.Context, c condition) (members []condition, known bool)
 
 // baseChain is where packets enter.
 type baseChain struct {
@@ -65,17 +63,14 @@ type entry struct {
 	// bans is set by a condition that may single out senders: any but a link or a destination.
 	bans bool
 
-	// These conditions also set selects. The addresses are IPv4, and a link's name may end in "*".
-	sources, destinations []netipx.IPRange
-	link                  string
-	// sourceSet names a set that holds the sources.
-	sourceSet string
-	// otherSources is set by a negation: the entry is for all senders but the sources.
-	otherSources bool
-	// opaque is set by a condition that no field holds.
+	// conditions are all that must hold, the protocols and ports among them, unless the entry is opaque.
+	conditions []condition
+	// opaque is set by a condition that cannot be repeated, such as a rate.
 	opaque bool
-	// unknownSenders is set by a condition on the IPv4 sender or its link that no field holds, such as a negated link.
+	// unknownSenders is set if such a condition is about the sender or its link.
 	unknownSenders bool
+	// verdictMap is the key of an nftables verdict map. Each row ends in a verdict, such as "drop" or "jump lan".
+	verdictMap *condition
 }
 
 type portRange struct{ first, last uint16 }
@@ -88,19 +83,15 @@ func (f *firewall) add(e entry) {
 	f.chains[e.chain] = append(f.chains[e.chain], e)
 }
 
-// matchSources adds a condition on the sender: some addresses, or a named set.
-func (e *entry) matchSources(addresses []netipx.IPRange, set string, negated bool) {
-	if negated {
+// match adds a condition other than the protocols and ports that the entry names.
+func (e *entry) match(c condition) {
+	e.conditions = append(e.conditions, c)
+	if c.negated {
 		e.excepts = true
-	} else {
-		e.selects, e.bans = true, true
-	}
-	second := len(e.sources) > 0 || e.sourceSet != ""
-	if second || len(addresses) == 0 && set == "" {
-		e.opaque, e.unknownSenders = true, true
 		return
 	}
-	e.sources, e.sourceSet, e.otherSources = addresses, set, negated
+	e.selects = true
+	e.bans = e.bans || len(c.fields) != 1 || !c.reads(inLink, destination)
 }
 
 func (e entry) hasProtocol(protocol string) bool {

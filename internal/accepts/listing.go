@@ -1,17 +1,19 @@
 package accepts
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-
-	"go4.org/netipx"
 )
 
 var word = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\S+`)
+
+var optionFields = map[string]field{
+	"-s": source, "--src-range": source, "--mac-source": sourceMAC, "--sport": sourcePort, "--sports": sourcePort,
+	"-d": destination, "--dst-range": destination, "--dport": destinationPort, "--dports": destinationPort,
+	"-p": protocol, "-i": inLink,
+}
 
 // parseListing reads a filter table, as iptables --list-rules prints it: the chains first, and then the rules.
 func parseListing(text string, ipv6 bool) *firewall {
@@ -42,12 +44,16 @@ func (f *firewall) parseSpec(chain, spec string) entry {
 		case !strings.HasPrefix(option, "-"):
 		case option == "-m":
 			module = value
-		case option == "-s", option == "--src-range":
-			e.matchSources(parseAddresses(value), "", negated)
-		case option == "--match-set" && words[i+2] == "src":
-			e.matchSources(nil, value, negated)
+		case option == "--match-set":
+			e.match(condition{set: value, directions: words[i+2], negated: negated})
+		case option == "-p" && !negated:
+			e.protocols, e.conditions = []string{value}, append(e.conditions, oneOf(protocol, false, value))
+		case optionFields[option] == destinationPort && !negated:
+			e.ports, e.conditions = parsePorts(value), append(e.conditions, oneOf(destinationPort, false, strings.Split(value, ",")...))
+		case optionFields[option] != "":
+			e.match(oneOf(optionFields[option], negated, strings.Split(strings.Replace(value, "+", "*", 1), ",")...))
 		case negated:
-			e.excepts, e.opaque, e.unknownSenders = true, true, e.unknownSenders || option == "-i"
+			e.excepts, e.opaque = true, true
 		case option == "--comment":
 			e.comment = value
 			i++
@@ -57,47 +63,24 @@ func (f *firewall) parseSpec(chain, spec string) entry {
 				e.verdict, e.target = map[string]verdict{"-j": jump, "-g": goTo}[option], value
 			}
 			return e // The rest belongs to the target.
-		case option == "-p":
-			e.protocols = []string{value}
-		case option == "--dport", option == "--dports":
-			e.ports = parsePorts(value)
 		// These hold for every new connection to the host.
 		case (option == "--ctstate" || option == "--state") && slices.Contains(strings.Split(value, ","), "NEW"):
 		case option == "--tcp-flags" && value == "FIN,SYN,RST,ACK" && words[i+2] == "SYN":
 		case option == "--dst-type" && value == "LOCAL":
 		case module == "recent" && len(e.ports) > 0 && slices.Contains(words, "--hitcount"):
 			e.opaque = true // ufw limit. It closes the port to whoever comes often, and so counts as closing it.
-		case option == "-d":
-			e.destinations = parseAddresses(value)
-			e.selects, e.opaque = true, e.opaque || e.destinations == nil
-		case option == "-i":
-			e.selects, e.link = true, strings.Replace(value, "+", "*", 1)
 		default:
 			e.selects, e.bans, e.opaque = true, true, true
-			e.unknownSenders = e.unknownSenders || option == "--match-set" || option == "--mac-source"
 		}
 	}
 	return e
 }
 
-// parseAddresses is nil for all but an IPv4 address, network or range.
-func parseAddresses(text string) []netipx.IPRange {
-	if r, err := netipx.ParseIPRange(text); err == nil && r.From().Is4() {
-		return []netipx.IPRange{r}
-	}
-	if p := parseSource(text); p.IsValid() {
-		return []netipx.IPRange{netipx.RangeOfPrefix(p)}
-	}
-	return nil
-}
-
 // parsePorts reads a list such as "22,8000:9000".
 func parsePorts(list string) (ports []portRange) {
 	for item := range strings.SplitSeq(list, ",") {
-		from, to, _ := strings.Cut(item, ":")
-		first, _ := strconv.ParseUint(from, 10, 16)
-		last, _ := strconv.ParseUint(cmp.Or(to, from), 10, 16)
-		ports = append(ports, portRange{uint16(first), uint16(last)})
+		r, _ := parsePort(item)
+		ports = append(ports, r)
 	}
 	return ports
 }

@@ -61,6 +61,8 @@ type balancer struct {
 	office, stranger *nstest.Host
 }
 
+const strangerMAC = "02:00:00:00:00:02"
+
 var balancerRules = []Rule{{Chain: Forward, In: "wdabc*"}, {Chain: Forward, Out: "wdabc*"}}
 
 func newBalancer(t *testing.T, firewall string) balancer {
@@ -68,6 +70,7 @@ func newBalancer(t *testing.T, firewall string) balancer {
 	b.Connect("lan", "192.0.2.1/24", b.office, "eth0", "192.0.2.2/24")
 	b.Connect("wan", "203.0.113.1/24", b.stranger, "eth0", "203.0.113.2/24")
 	b.Connect("wdabc1", "10.208.0.1/24", machine, "eth0", "10.208.0.2/24")
+	b.stranger.Run("ip link set eth0 address " + strangerMAC)
 	machine.Run("ip route add default via 10.208.0.1")
 	machine.Listen(":80")
 	b.Run(`echo 1 >/proc/sys/net/ipv4/ip_forward; %s
@@ -91,6 +94,11 @@ const (
 	nftBans   = `nft 'table inet own { set office { type ipv4_addr; }; set bans { type ipv4_addr; flags interval, timeout; }
 		chain input { type filter hook input priority 0; ip saddr @office accept; ip saddr @bans drop; }; }'`
 )
+
+func ipsetOf(kind, directions string, members ...string) string {
+	return fmt.Sprintf("ipset create bans %s; ipset add bans %s; iptables -A INPUT -m set --match-set bans %s -j DROP",
+		kind, strings.Join(members, "; ipset add bans "), directions)
+}
 
 func TestABanHoldsForAPortThatLeadsToAnUnknownLink(t *testing.T) {
 	b := newBalancer(t, "iptables -A INPUT -s 203.0.113.2 -j DROP")
@@ -168,7 +176,27 @@ func TestABanOnASenderHoldsForForwardedPorts(t *testing.T) {
 		"fail2ban, in legacy":      {"iptables-legacy -N f2b; iptables-legacy -A INPUT -p tcp --dport 443 -j f2b; iptables-legacy -A f2b -s 203.0.113.2 -j REJECT", reach{at8443: true}},
 		"a chain that logs, drops": {"iptables -N ban; iptables -A ban -j LOG; iptables -A ban -j DROP; iptables -A INPUT -s 203.0.113.2 -j ban", reach{}},
 		"a zone's default":         {"iptables -N z; iptables -A z -p tcp --dport 22 -j ACCEPT; iptables -A z -j DROP; iptables -A INPUT -s 203.0.113.2 -j z", reach{true, true}},
-		"an unknown condition":     {user + "-s 203.0.113.2 -p tcp --sport 9 -j DROP", reach{true, true}},
+		"a rate":                   {user + "-s 203.0.113.2 -m hashlimit --hashlimit-above 99/s --hashlimit-name r -j DROP", reach{true, true}},
+		"another source port":      {user + "-s 203.0.113.2 -p tcp --sport 9 -j DROP", reach{true, true}},
+		"its source port":          {user + "-s 203.0.113.2 -p tcp --sport 1024:65535 -j DROP", reach{}},
+		"all but a port and link":  {user + "-s 192.0.0.0/2 ! -i lan -p tcp ! --dport 443 -j DROP", reach{at443: true}},
+		"all but a protocol":       {user + "-s 203.0.113.2 ! -p udp -j DROP", reach{}},
+		"a MAC address":            {user + "-m mac --mac-source " + strangerMAC + " -j DROP", reach{}},
+		"nftables: a MAC address":  {nftInput("ip daddr 203.0.113.1 ether saddr { " + strangerMAC + ", 02:00:00:00:00:09 } drop"), reach{}},
+		"an ipset with ports":      {ipsetOf("hash:ip,port", "src,dst", "203.0.113.2,443", "203.0.113.2,udp:8443", "203.0.113.2,icmp:ping"), reach{at8443: true}},
+		"the same, with nomatch":   {ipsetOf("hash:net,port", "src,dst", "192.0.0.0/2,443", "192.0.2.0/24,443 nomatch"), reach{at8443: true}},
+		"an ipset with links":      {ipsetOf("hash:net,iface", "src,src", "192.0.0.0/2,wan"), reach{}},
+		"an ipset with a netmask":  {ipsetOf("hash:ip netmask 24", "src", "203.0.113.77"), reach{}},
+		"a list of ipsets":         {"ipset create a hash:ip; ipset add a 203.0.113.2; " + ipsetOf("list:set", "src", "a"), reach{}},
+		"all but some pairs": {
+			strings.Replace(ipsetOf("hash:ip,port", "src,dst", "192.0.2.2,443", "203.0.113.2,8443"), "-m set", "-m set !", 1), reach{at8443: true},
+		},
+		"nftables: pairs": {nftInput("ip saddr . tcp dport { 203.0.113.0/24 . 400-500, 198.51.100.1 . 8443 } drop"), reach{at8443: true}},
+		"nftables: a named set of pairs": {`nft 'table inet own { set bans { type ipv4_addr . inet_proto . inet_service; flags timeout; elements = { 203.0.113.2 . tcp . 8443 timeout 1h }; }
+			chain input { type filter hook input priority 0; ip saddr . meta l4proto . th dport @bans drop; }; }'`, reach{at443: true}},
+		"nftables: a verdict map": {nftInput("ip saddr vmap { 192.0.2.2 : accept, 203.0.113.0/24 : drop }"), reach{}},
+		"nftables: a chain for each link": {`nft 'table inet own { chain world { ip saddr 192.0.0.0/2 drop; }; map links { type ifname : verdict; elements = { "wan" : jump world }; }
+			chain input { type filter hook input priority 0; ct state vmap { established : accept }; iifname vmap @links; }; }'`, reach{}},
 		"a range":                  {user + "-m iprange --src-range 203.0.113.1-203.0.113.9 -j DROP", reach{}},
 		"all but the office":       {user + "! -s 192.0.2.0/24 -j DROP", reach{}},
 		"nftables: all but some":   {nftInput("ip saddr != { 192.0.2.0/24, 10.0.0.0/8 } tcp dport 443 drop"), reach{at8443: true}},
@@ -211,7 +239,9 @@ func TestABanNeverHitsAClientThatAnEarlierRuleAdmits(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			b := newBalancer(t, load)
-			expectConnection(t, b.office, "192.0.2.1:443", true, b.Run("nft list ruleset"))
+			rules := b.Run("nft list ruleset")
+			expectConnection(t, b.office, "192.0.2.1:443", true, rules)
+			expectConnection(t, b.stranger, "203.0.113.1:443", false, rules)
 		})
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/wetdock/wetdock/internal/nft"
@@ -79,23 +80,12 @@ func readOpenings(ctx context.Context) (all []Opening, err error) {
 	return all, err
 }
 
-// parseSource is zero for all but an IPv4 address or network.
-func parseSource(text string) netip.Prefix {
-	if !strings.Contains(text, "/") {
-		text += "/32"
-	}
-	if p, err := netip.ParsePrefix(text); err == nil && p.Addr().Is4() {
-		return p.Masked()
-	}
-	return netip.Prefix{}
-}
-
 // withZonesAsBans rewrites firewalld's table, so that the sources of the zones drop and block count as banned, and
 // those of other zones do not. firewalld 2 ends each zone with a rule that drops its sources, which is only its default.
 func withZonesAsBans(f *firewall) *firewall {
 	for chain, entries := range f.chains {
 		for i, e := range entries {
-			bySource := len(e.sources) > 0 || e.sourceSet != ""
+			bySource := slices.ContainsFunc(e.conditions, condition.namesSenders)
 			switch {
 			case bySource && (e.target == "filter_IN_drop" || e.target == "filter_IN_block"):
 				entries[i].verdict, entries[i].target = drop, ""
