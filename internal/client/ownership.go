@@ -10,12 +10,12 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/wire"
 )
 
 // The field managers of a Cluster.
 const (
-	// fileManager owns what the file of wetdock up -f sets.
-	fileManager = "wetdock-up"
+	fileManager = wire.FileManager
 	// commandManager owns what the other commands set.
 	commandManager = "wetdock-cli"
 	// formerManager is the one name under which the first release wrote both.

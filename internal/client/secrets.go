@@ -2,36 +2,39 @@ package client
 
 import (
 	"context"
+	"net/url"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/wetdock/wetdock/internal/wire"
 )
 
 // ApplySecret applies a Secret from the file of wetdock up -f. Keys that others have set stay.
 func (c *Client) ApplySecret(ctx context.Context, want *corev1.Secret) error {
-	return c.applySecret(ctx, c.api, want)
+	return c.applySecret(ctx, c.api, nil, want)
 }
 
 // TryApplySecret fails where ApplySecret would, and changes nothing.
 func (c *Client) TryApplySecret(ctx context.Context, want *corev1.Secret) error {
-	return c.applySecret(ctx, kube.NewDryRunClient(c.api), want)
+	return c.applySecret(ctx, kube.NewDryRunClient(c.api), url.Values{"dry-run": {"true"}}, want)
 }
 
-func (c *Client) applySecret(ctx context.Context, api kube.Client, want *corev1.Secret) error {
-	want = want.DeepCopy()
-	want.Namespace = c.Project
+func (c *Client) applySecret(ctx context.Context, api kube.Client, query url.Values, want *corev1.Secret) error {
 	return c.call(ctx, func(ctx context.Context) error {
-		err := api.Apply(ctx, secretConfiguration(want), kube.FieldOwner(fileManager), kube.ForceOwnership)
+		config := secretConfiguration(want).WithNamespace(c.Project)
+		err := api.Apply(ctx, config, kube.FieldOwner(fileManager), kube.ForceOwnership)
 		if !apierrors.IsForbidden(err) {
 			return err
 		}
-		// A member may not read or patch a Secret, and so can only replace it.
-		if err := api.Create(ctx, want.DeepCopy(), strict); !apierrors.IsAlreadyExists(err) {
+		// A member may not read or patch a Secret, so the service applies it for them.
+		answer, err := c.open(ctx, wire.RouteApplySecret, query, config, c.Project, want.Name)
+		if err != nil {
 			return err
 		}
-		return api.Update(ctx, want.DeepCopy(), strict)
+		return answer.Close()
 	})
 }
 

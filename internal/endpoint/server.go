@@ -107,6 +107,8 @@ func (s *Server) routes() map[string]handler {
 		wire.RoutePools:    s.forProject("list", "pools", s.pools),
 		wire.RouteDropNode: s.forCluster("delete", "nodes", s.dropNode),
 
+		wire.RouteApplySecret: s.forProject("update", "secrets", s.applySecret),
+
 		wire.RouteVerifyBackup:   s.verifyBackup,
 		wire.RouteBackupSettings: s.forOperator("get", "backupsettings", s.backupSettings),
 		wire.RouteChangeBackups:  s.forOperator("update", "backupsettings", s.changeBackups),

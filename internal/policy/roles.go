@@ -26,7 +26,7 @@ var rights = []struct {
 
 	{people.Member, ours, "create update patch delete", "clusters firewallrules"},
 	{people.Member, ours, "update patch", "clusters/scale"},
-	{people.Member, ours, "update", "clusters/contents"},
+	{people.Member, ours, "update", "clusters/contents projects/secrets"},
 	{people.Member, ours, "create", "clusters/operations clusters/images"},
 	{people.Member, ours, "create list delete", "clusters/tokens"},
 	{people.Member, ours, "delete", "machines clusters/nodes volumes"},

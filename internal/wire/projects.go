@@ -19,7 +19,13 @@ const (
 	RoutePools = "GET /v1/projects/{project}/pools"
 	// RouteDropNode removes a node without draining it, and answers with no body.
 	RouteDropNode = "DELETE /v1/projects/{project}/clusters/{cluster}/nodes/{node}"
+	// RouteApplySecret applies a Secret as FileManager, for a member, who may not read or patch one. It answers with no body.
+	// Its query takes dry-run.
+	RouteApplySecret = "PUT /v1/projects/{project}/secrets/{secret}"
 )
+
+// FileManager is the field manager that owns what the file of wetdock up -f sets.
+const FileManager = "wetdock-up"
 
 // Projects are those in which a person has a role. The operator is an admin of all.
 type Projects struct {

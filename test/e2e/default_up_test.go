@@ -18,6 +18,8 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
+const eachSecretKey = "go-template={{range $key, $value := .data}}{{$key}}={{base64decode $value}},{{end}}"
+
 // fileUser applies files to one cluster. It never waits for Ready, since only the spec is of interest.
 type fileUser struct {
 	*host
@@ -88,8 +90,7 @@ func TestUpChangesOnlyWhatItsFileManages(t *testing.T) {
 		t.Cleanup(func() { management.Run(t, "delete", "secret", "pull-filed") })
 		management.Run(t, "patch", "secret", "pull-filed", "-p", "stringData: {password: sesame}")
 		apply("{username: bob}")
-		const eachKey = "go-template={{range $key, $value := .data}}{{$key}}={{base64decode $value}},{{end}}"
-		same(t, "its keys", management.Run(t, "get", "secret", "pull-filed", "-o", eachKey), "password=sesame,username=bob,")
+		same(t, "its keys", management.Run(t, "get", "secret", "pull-filed", "-o", eachSecretKey), "password=sesame,username=bob,")
 	})
 	t.Run("a version and a channel replace each other", func(t *testing.T) {
 		version := func() string {

@@ -177,7 +177,7 @@ var routesOf = map[string][]string{
 	},
 	"member": {
 		wire.RouteCheck, wire.RouteLoadImage, wire.RouteCreateToken, wire.RouteListTokens, wire.RouteRevokeToken, wire.RouteOperate,
-		wire.RouteDropNode, wire.RouteVerifyBackup,
+		wire.RouteDropNode, wire.RouteApplySecret, wire.RouteVerifyBackup,
 	},
 	"admin": {wire.RouteGrant, wire.RouteRevoke, wire.RouteCreateRobot, wire.RouteAudit, wire.RouteClusterAudit},
 	"operator": {

@@ -55,11 +55,17 @@ metadata: {name: lasting, annotations: {kubernetes.io/service-account.name: defa
 
 	// A member still gives their nodes credentials, and changes them.
 	file := clusterFile("web", "{registries: [{host: r.example, credentialsSecret: pull-r}]}") +
-		"\n---\n{apiVersion: v1, kind: Secret, metadata: {name: pull-r}, stringData: {username: u, password: %s}}"
-	for _, password := range []string{"first", "second"} {
-		w.people["member"].wetdock.WithInput(fmt.Sprintf(file, password)).Run(t, "up", "-f", "-")
+		"\n---\n{apiVersion: v1, kind: Secret, metadata: {name: pull-r}, stringData: %s}"
+	up := func(data string) rig.Result {
+		return w.people["member"].wetdock.WithInput(fmt.Sprintf(file, data)).Try("up", "-f", "-")
 	}
-	same(t, "the password", admin.Run(t, "get", "secret", "pull-r", "-o", "go-template={{base64decode .data.password}}"), "second")
+	must(t, up("{username: ann, note: old}").Err)
+	admin.Run(t, "patch", "secret", "pull-r", "-p", "stringData: {password: sesame}")
+	must(t, up("{username: bob}").Err)
+	refused(t, up("{username: eve, a: x, b: x, c: x}"), "at most 4 keys")
+	same(t, "the keys, of which the file never set one", admin.Run(t, "get", "secret", "pull-r", "-o", eachSecretKey), "password=sesame,username=bob,")
+	file = strings.Replace(file, "{name: pull-r}", "{name: private}", 1)
+	refused(t, up("{username: eve}"), "only Secrets whose names start with pull-")
 
 	// The route that checks a spec is no way round any of that, and tells nothing of the host's files.
 	c := w.endpointAs(t, w.people["member"].signIn(t))

@@ -856,6 +856,7 @@ rules:
   - wetdock.io
   resources:
   - clusters/contents
+  - projects/secrets
   verbs:
   - update
 - apiGroups:
@@ -979,6 +980,7 @@ rules:
   - wetdock.io
   resources:
   - clusters/contents
+  - projects/secrets
   verbs:
   - update
 - apiGroups:
@@ -1131,6 +1133,7 @@ rules:
   - wetdock.io
   resources:
   - clusters/contents
+  - projects/secrets
   verbs:
   - update
 - apiGroups:
