@@ -133,6 +133,9 @@ type Image struct {
 	// Pending is true until a node has imported the archive. If every connected node fails to, the archive is dropped.
 	// +optional
 	Pending bool `json:"pending,omitempty"`
+	// Error says why the archive is not loaded, while no node holds it and every connected one fails to import it. They keep trying.
+	// +optional
+	Error string `json:"error,omitempty"`
 }
 
 // ImageRetryPrefix starts an agent's error about an archive when the archive is not to blame, as when its download broke off.

@@ -30,7 +30,7 @@ func (a *agent) syncDigestNames(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	want, record := digestNames(have), a.imported("digest-names.json")
+	want, record := digestNames(have), a.imported("digest-names-v1.json")
 	var made []string
 	_ = atomicfile.ReadJSON(record, &made) // There is none at first.
 	for _, name := range made {

@@ -111,11 +111,14 @@ func printStatus(out io.Writer, c *v1.Cluster, machines []v1.Machine, now time.T
 		facts = append(facts, []string{"Protection:", "it cannot be deleted"})
 	}
 	for _, image := range status.Images {
-		label := "Loaded image:"
-		if image.Pending {
-			label = "Pending image:"
+		switch {
+		case image.Pending:
+			facts = append(facts, []string{"Pending image:", imageName(image)})
+		case image.Error != "":
+			facts = append(facts, []string{"Failed image:", imageName(image) + ": " + image.Error})
+		default:
+			facts = append(facts, []string{"Loaded image:", imageName(image)})
 		}
-		facts = append(facts, []string{label, imageName(image)})
 	}
 	steps := [][]string{{"STEP", "DONE", "FOR", "MESSAGE"}}
 	for _, step := range v1.ClusterSteps() {

@@ -7,19 +7,18 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 )
 
-// settleImages decides what becomes of each pending archive. One node's import makes it loaded. If instead it has
+// settleImages decides what becomes of each archive. One node's import makes a pending one loaded. If instead it has
 // failed on every connected node, it is dropped, and the archives that it would have replaced stay. gc deletes the files.
+// An archive that is past pending is never dropped for a failure, which may be the nodes' own, such as a full disk.
 func settleImages(images []v1.Image, machines []v1.Machine) (settled []v1.Image) {
-	if !slices.ContainsFunc(images, func(image v1.Image) bool { return image.Pending }) {
-		return images
-	}
 	for _, image := range images {
-		if image.Pending {
-			imported, failed := importOutcome(image, machines)
-			if failed {
-				continue
-			}
-			image.Pending = !imported
+		switch imported, failure := importOutcome(image, machines); {
+		case imported:
+			image.Pending, image.Error = false, ""
+		case failure != "" && image.Pending:
+			continue
+		case failure != "":
+			image.Error = failure
 		}
 		settled = append(settled, image)
 	}
@@ -27,20 +26,24 @@ func settleImages(images []v1.Image, machines []v1.Machine) (settled []v1.Image)
 	return settled
 }
 
-func importOutcome(image v1.Image, machines []v1.Machine) (imported, failed bool) {
-	failures, undecided := 0, 0
+// importOutcome gives a failure only once every connected node has failed.
+func importOutcome(image v1.Image, machines []v1.Machine) (imported bool, failure string) {
+	undecided := false
 	for i := range machines {
-		switch done, failure := machines[i].Status.Agent.ImportResult(image); {
+		switch done, reason := machines[i].Status.Agent.ImportResult(image); {
 		case done:
-			return true, false
+			return true, ""
 		case !online(&machines[i]):
-		case failure == "" || strings.HasPrefix(failure, v1.ImageRetryPrefix):
-			undecided++
+		case reason == "" || strings.HasPrefix(reason, v1.ImageRetryPrefix):
+			undecided = true
 		default:
-			failures++
+			failure = max(failure, reason) // The same one, in whatever order the machines come.
 		}
 	}
-	return false, failures > 0 && undecided == 0
+	if undecided {
+		return false, ""
+	}
+	return false, failure
 }
 
 // DropReplacedImages drops the archives whose every name a later one holds. A pending archive may yet fail, so it

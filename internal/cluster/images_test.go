@@ -39,3 +39,21 @@ func TestAnImageIsLoadedOnlyOnceANodeHasImportedIt(t *testing.T) {
 		}
 	}
 }
+
+func TestAnArchiveThatNoNodeHoldsIsListedAsFailedAndKept(t *testing.T) {
+	images := []v1.Image{{SHA256: "a", Names: []string{"shop:1"}}}
+	for _, step := range []struct {
+		report v1.AgentReport
+		want   string
+	}{
+		{v1.AgentReport{}, ""},
+		{v1.AgentReport{ImageErrors: map[string]string{"a": "bad layer"}}, "bad layer"},
+		{v1.AgentReport{}, "bad layer"}, // A new agent has yet to try.
+		{v1.AgentReport{Images: []string{"a"}}, ""},
+	} {
+		images = settleImages(images, []v1.Machine{{Status: v1.MachineStatus{Tunnel: &v1.Tunnel{}, Agent: step.report}}})
+		if len(images) != 1 || images[0].Error != step.want {
+			t.Fatalf("after %+v the list is %+v, want the error %q", step.report, images, step.want)
+		}
+	}
+}

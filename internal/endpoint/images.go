@@ -117,7 +117,7 @@ func nextSerial(list []v1.Image, proposed int64) int64 {
 func withImage(list []v1.Image, image v1.Image) (kept, dropped []v1.Image) {
 	same := func(old v1.Image) bool { return old.SHA256 == image.SHA256 }
 	if i := slices.IndexFunc(list, same); i >= 0 {
-		image.Pending = list[i].Pending
+		image.Pending, image.Error = list[i].Pending, list[i].Error
 	}
 	return cluster.DropReplacedImages(append(slices.DeleteFunc(slices.Clone(list), same), image))
 }

@@ -1053,6 +1053,11 @@ spec:
                 items:
                   description: Image is an archive from wetdock image load.
                   properties:
+                    error:
+                      description: Error says why the archive is not loaded, while
+                        no node holds it and every connected one fails to import it.
+                        They keep trying.
+                      type: string
                     names:
                       description: Names are the images in it.
                       items:
