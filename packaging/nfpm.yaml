@@ -26,12 +26,7 @@ contents:
 scripts:
   postremove: ../postremove
 
-# Docker's containerd.io brings runc and conflicts with the runc package, so either will do.
-overrides:
-  deb:
-    depends: [nftables, runc | containerd.io]
-  rpm:
-    depends: [nftables, (runc or containerd.io)]
+depends: [nftables]
 
 rpm:
   buildhost: wetdock

@@ -1,8 +1,8 @@
 // Package pins says exactly what the bundled programs are built from, and carries
 // that inside wetdock, so that they can be built where there is no checkout.
 //
-// Each upstream has a module of its own, stored as NAME.mod and NAME.sum because
-// embedding does not reach into a folder that holds a go.mod.
+// The upstreams share one module, whose versions are also those of wetdock's go.mod, so that Go compiles each
+// dependency once. It is stored as bundled.mod and bundled.sum because embedding does not reach into a folder that holds a go.mod.
 package pins
 
 import (
@@ -14,24 +14,27 @@ import (
 	"slices"
 )
 
-//go:embed *.mod *.sum coredns/main.go hello/main.go pause/main.go
+//go:embed bundled.mod bundled.sum coredns/main.go hello/main.go pause/main.go
 var files embed.FS
 
 // The upstream releases. A test holds them to what the modules require.
 const (
 	Etcd          = "3.7.4"
 	Containerd    = "2.4.2"
+	Runc          = "1.5.4"
 	CNI           = "1.10.0"
 	CoreDNS       = "1.14.7"
-	MetricsServer = "0.8.1"
+	MetricsServer = "0.9.0"
 )
 
 // Recipe builds the programs of one module.
 type Recipe struct {
-	Name     string
-	Version  string
-	Module   string // the upstream; empty for wetdock's own programs
-	Ldflags  string // beyond stripping
+	Name    string
+	Version string
+	Module  string // the upstream; empty for wetdock's own programs
+	Ldflags string // beyond stripping
+	// Cgo is set if the build needs a C compiler and libseccomp.
+	Cgo      bool
 	Programs []Program
 }
 
@@ -64,6 +67,9 @@ func Recipes() []Recipe {
 			{Name: "containerd-shim-runc-v2", Package: containerd + "/cmd/containerd-shim-runc-v2", Tags: "no_grpc"},
 		},
 	}, {
+		Name: "runc", Version: Runc, Module: "github.com/opencontainers/runc", Cgo: true,
+		Programs: []Program{{Name: "runc", Package: "github.com/opencontainers/runc", Tags: "seccomp,urfave_cli_no_docs,netgo,osusergo"}},
+	}, {
 		Name: "cni", Version: CNI, Module: cni,
 		Ldflags: "-X " + cni + "/pkg/utils/buildversion.BuildVersion=v" + CNI,
 		Programs: []Program{
@@ -92,10 +98,12 @@ func Recipes() []Recipe {
 // Files returns the content of the folder to build in, by file name.
 func (r Recipe) Files() map[string][]byte {
 	out := map[string][]byte{"go.mod": []byte("module wetdock.local/" + r.Name + "\n\ngo 1.26.0\n")}
-	for name, from := range map[string]string{"go.mod": r.Name + ".mod", "go.sum": r.Name + ".sum", "main.go": r.Name + "/main.go"} {
-		if data, err := files.ReadFile(from); err == nil {
-			out[name] = data
-		}
+	if r.Module != "" {
+		out["go.mod"], _ = files.ReadFile("bundled.mod")
+		out["go.sum"], _ = files.ReadFile("bundled.sum")
+	}
+	if main, err := files.ReadFile(r.Name + "/main.go"); err == nil {
+		out["main.go"] = main
 	}
 	return out
 }
@@ -103,7 +111,7 @@ func (r Recipe) Files() map[string][]byte {
 // Key changes whenever the recipe or one of its files does.
 func (r Recipe) Key() string {
 	h := sha256.New()
-	fmt.Fprintf(h, "%q\n", r)
+	fmt.Fprintf(h, "%#v\n", r)
 	content := r.Files()
 	for _, name := range slices.Sorted(maps.Keys(content)) {
 		fmt.Fprintf(h, "%s %d\n%s", name, len(content[name]), content[name])

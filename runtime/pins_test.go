@@ -1,6 +1,8 @@
 package pins
 
 import (
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -17,10 +19,10 @@ func TestVersionsAreThoseThatTheModulesRequire(t *testing.T) {
 			required = required || words[i] == r.Module && words[i+1] == "v"+r.Version
 		}
 		if !required {
-			t.Errorf("%s.mod does not require %s v%s", r.Name, r.Module, r.Version)
+			t.Errorf("bundled.mod does not require %s v%s", r.Module, r.Version)
 		}
 		if !strings.Contains(string(r.Files()["go.sum"]), r.Module+" v"+r.Version+" h1:") {
-			t.Errorf("%s.sum has no checksum of %s v%s", r.Name, r.Module, r.Version)
+			t.Errorf("bundled.sum has no checksum of %s v%s", r.Module, r.Version)
 		}
 	}
 }
@@ -52,6 +54,23 @@ func TestKeyFollowsTheRecipe(t *testing.T) {
 		r := Recipes()[0]
 		if change(&r); r.Key() == key {
 			t.Errorf("other %s give the same key", name)
+		}
+	}
+}
+
+// One differing version low in the graph makes Go compile all that is above it twice.
+func TestWetdockAndTheBundledProgramsShareTheirDependencies(t *testing.T) {
+	versions := map[string]string{}
+	for _, name := range []string{"../go.mod", "bundled.mod"} {
+		text, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, m := range regexp.MustCompile(`(?m)^\t(\S+) (v\S+)`).FindAllStringSubmatch(string(text), -1) {
+			if other := versions[m[1]]; other != "" && other != m[2] {
+				t.Errorf("%s is %s in go.mod and %s in bundled.mod; run hack/share-pins", m[1], other, m[2])
+			}
+			versions[m[1]] = m[2]
 		}
 	}
 }

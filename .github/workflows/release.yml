@@ -27,6 +27,11 @@ jobs:
           go-version: "1.26"
           check-latest: true
           cache: false
+      # runc for arm64 links against that architecture's libseccomp, which Ubuntu keeps on a server of its own.
+      - run: |
+          sudo sed -i '/^Types:/a Architectures: amd64' /etc/apt/sources.list.d/ubuntu.sources
+          echo 'deb [arch=arm64] http://ports.ubuntu.com/ubuntu-ports noble main
+          deb [arch=arm64] http://ports.ubuntu.com/ubuntu-ports noble-updates main' | sudo tee /etc/apt/sources.list.d/arm64.list
       - run: make package VERSION="${GITHUB_REF_NAME#v}"
       - name: Try the package
         run: |

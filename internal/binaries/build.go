@@ -60,12 +60,18 @@ type builder struct {
 func (b builder) compile(ctx context.Context, prog pins.Program, to string) error {
 	label := prog.Name + " " + b.recipe.Version
 	b.progress.say("building %s for %s", label, b.platform)
-	cmd := exec.CommandContext(ctx, b.tool, "build", "-v", "-trimpath", "-buildvcs=false",
-		"-tags="+prog.Tags, "-ldflags=-s -w "+b.recipe.Ldflags, "-o", to, prog.Package)
-	cmd.Dir = b.dir
 	// The result is cached under the recipe's key, so the caller's settings must not shape it.
-	cmd.Env = append(environ(), "GOOS="+b.platform.os, "GOARCH="+b.platform.arch, "GOAMD64=v1", "GOARM64=v8.0",
+	// GOGC trades the compiler's memory for its time.
+	env := append(environ(), "GOOS="+b.platform.os, "GOARCH="+b.platform.arch, "GOAMD64=v1", "GOARM64=v8.0", "GOGC=400",
 		"CGO_ENABLED=0", "GO111MODULE=on", "GOWORK=off", "GOFLAGS=-mod=readonly", "GOTMPDIR="+b.dir, "PWD="+b.dir)
+	ldflags, needs := "-s -w "+b.recipe.Ldflags, "a Go module proxy"
+	if b.recipe.Cgo {
+		env, ldflags = append(env, b.platform.cgoEnvironment()...), ldflags+b.platform.staticLinkFlag(ctx)
+		needs += ", gcc, pkg-config and libseccomp's headers"
+	}
+	cmd := exec.CommandContext(ctx, b.tool, "build", "-v", "-trimpath", "-buildvcs=false", "-gcflags=all=-dwarf=false",
+		"-tags="+prog.Tags, "-ldflags="+ldflags, "-o", to, prog.Package)
+	cmd.Dir, cmd.Env = b.dir, env
 	cmd.WaitDelay = time.Second
 
 	// Go prints a line for each module that it downloads and each package that it compiles.
@@ -78,8 +84,8 @@ func (b builder) compile(ctx context.Context, prog pins.Program, to string) erro
 	if err := cmd.Run(); ctx.Err() != nil {
 		return ctx.Err()
 	} else if err != nil {
-		return fmt.Errorf("build %s with %s: %w\n%s\nThe first build needs a Go module proxy; a wetdock package has the programs ready built",
-			label, b.tool, err, lastLines(output.String(), 5))
+		return fmt.Errorf("build %s with %s: %w\n%s\nThe first build needs %s; a wetdock package has the programs ready built",
+			label, b.tool, err, lastLines(output.String(), 5), needs)
 	}
 	return nil
 }

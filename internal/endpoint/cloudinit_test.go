@@ -24,11 +24,11 @@ func TestCloudInitInstallsOnlyWhatIsMissing(t *testing.T) {
 		t.Fatalf("want no list of packages (%v):\n%s", err, data)
 	}
 	for programs, want := range map[string]string{
-		"apt-get curl nft runc": "",
-		"apt-get curl runc":     "apt-get update\napt-get install --yes -o DPkg::Lock::Timeout=300 nftables\n",
-		"dnf curl":              "dnf install --assumeyes nftables runc\n",
-		"zypper nft runc":       "zypper --non-interactive install curl\n",
-		"curl nft":              "This machine has none of apt-get, dnf, zypper and pacman; install runc, and run join again.\n",
+		"apt-get curl nft": "",
+		"apt-get curl":     "apt-get update\napt-get install --yes -o DPkg::Lock::Timeout=300 nftables\n",
+		"dnf":              "dnf install --assumeyes curl nftables\n",
+		"zypper nft":       "zypper --non-interactive install curl\n",
+		"curl":             "This machine has none of apt-get, dnf, zypper and pacman; install nftables, and run join again.\n",
 	} {
 		// The script ends at mktemp, before it fetches anything.
 		dir, stubs := t.TempDir(), map[string]string{"uname": "echo x86_64", "mktemp": "exit 1"}

@@ -66,11 +66,7 @@ func gather(ctx context.Context, n Needs) (f facts, err error) {
 		return f, err
 	}
 	f.root, f.kernel = os.Geteuid() == 0, unix.ByteSliceToString(name.Release[:])
-	programs := []string{"nft"}
-	if n.Nodes {
-		programs = append(programs, "runc")
-	}
-	f.missing = slices.DeleteFunc(programs, func(program string) bool { _, err := exec.LookPath(program); return err == nil })
+	f.missing = slices.DeleteFunc([]string{"nft"}, func(program string) bool { _, err := exec.LookPath(program); return err == nil })
 	if !f.root {
 		return f, nil // The rest would fail for that reason alone.
 	}

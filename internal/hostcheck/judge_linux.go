@@ -12,7 +12,7 @@ import (
 // kube-proxy's nftables mode needs this kernel.
 const minMajor, minMinor = 5, 13
 
-var packages = map[string]string{"nft": "nftables", "runc": "runc"}
+var packages = map[string]string{"nft": "nftables"}
 
 type verdict struct{ warnings, failures []string }
 

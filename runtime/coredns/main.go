@@ -1,7 +1,7 @@
 //go:build ignore
 
 // Command coredns is CoreDNS with only the plugins that a cluster commonly needs.
-// It is built in the module that coredns.mod describes, not in wetdock's own.
+// It is built in the module that bundled.mod describes, not in wetdock's own.
 package main
 
 import (

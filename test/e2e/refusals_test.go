@@ -32,7 +32,7 @@ func TestUnfitHostIsRefused(t *testing.T) {
 			h.Wetdock = h.Env.With("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--no-new-privs", h.copyOfWetdock(t, ""))
 		}},
 		"a port in use": {says: []string{"7443", "in use", "--listen"}, prepare: func(_ *testing.T, h *host) { h.net.Listen("127.0.0.1:7443") }},
-		"no runc":       {spoil: `while runc=$(which runc); do mount --bind /dev/null "$runc"; done`, says: []string{"runc", "install"}},
+		"no nft":        {spoil: `while nft=$(which nft); do mount --bind /dev/null "$nft"; done`, says: []string{"nftables", "install"}},
 		"no cgroups":    {spoil: "mount --make-rprivate /; mount -t tmpfs none /sys/fs/cgroup", says: []string{"cgroup", "mount them"}},
 		"little memory": {
 			spoil: "echo 'MemAvailable: 65536 kB' >/run/meminfo; mount --bind /run/meminfo /proc/meminfo",
@@ -142,9 +142,9 @@ func TestServeRefusesADamagedDownload(t *testing.T) {
 	}))
 	// A cache of the test's own, with the one version that the service needs.
 	cache := filepath.Join(h.Dir, "cache")
-	have, err := filepath.Rel(rig.Cache(), filepath.Dir(rig.Upstream(t, "kube-apiserver")))
+	have, err := filepath.Rel(rig.ServiceCache(), filepath.Dir(rig.Upstream(t, "kube-apiserver")))
 	must(t, err)
-	h.sh(t, "mkdir -p %[1]q; cp -s %[2]q/* %[1]q", filepath.Join(cache, have), filepath.Join(rig.Cache(), have))
+	h.sh(t, "mkdir -p %[1]q; cp -s %[2]q/* %[1]q", filepath.Join(cache, have), filepath.Join(rig.ServiceCache(), have))
 	h.Wetdock = h.Wetdock.WithEnv("WETDOCK_CACHE=" + cache)
 
 	service := h.serve(t, "--source", "http://mirror.example.test:8000")
