@@ -139,7 +139,7 @@ func run(ctx context.Context, dir state.Dir) error {
 		Packets: func(packet []byte) { a.network.Deliver(packet) },
 	})
 	a.network = podnet.New(podnet.Options{
-		RecordDir: dir.Host(), CNIDir: node.CNIDir(dir), Send: a.link.SendPacket, OnChange: func() { wake(a.reportChanged) },
+		RecordDir: dir.Host(), CNIDir: node.CNIDir, Send: a.link.SendPacket, OnChange: func() { wake(a.reportChanged) },
 	})
 	a.loadConfig()
 	if names, _ := ondisk.List(dir.Volumes()); len(names) > 0 { // The report tells of none that cannot be listed.

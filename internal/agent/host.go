@@ -2,11 +2,8 @@ package agent
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"log/slog"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -36,10 +33,11 @@ func (a *applier) inspectHost(ctx context.Context, c *wire.MachineConfig) (*node
 		Dir: a.dir, Systemd: systemd.Booted(), RestrictOOMScore: !hostcheck.CanLowerOOMScore(), ResolvConf: resolvConf,
 		MilliCPU: int64(runtime.NumCPU()) * 1000, MemoryBytes: int64(info.Totalram) * int64(info.Unit),
 	}
+	var err error
+	if host.StandardSocket, err = node.LinkStandardPaths(a.dir, c.Local); err != nil {
+		return nil, err
+	}
 	if c.Local {
-		if err := linkStandardSocket(); err != nil {
-			return nil, err
-		}
 		return host, nil
 	}
 	if _, err := hostcheck.Raise(a.dir.Host(), 1); err != nil {
@@ -68,16 +66,6 @@ func (a *applier) inspectHost(ctx context.Context, c *wire.MachineConfig) (*node
 		return nil
 	})
 	return host, nil
-}
-
-func linkStandardSocket() error {
-	if err := os.MkdirAll(filepath.Dir(node.StandardSocket), 0o711); err != nil {
-		return err
-	}
-	if err := os.Symlink(node.Socket, node.StandardSocket); !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return nil
 }
 
 func unreachableForPods(server string) bool {

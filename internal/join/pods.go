@@ -11,9 +11,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/wetdock/wetdock/internal/agent/node"
 	"github.com/wetdock/wetdock/internal/agent/state"
+	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/systemd"
 )
 
@@ -21,17 +23,35 @@ import (
 func removePods(ctx context.Context, dir state.Dir) error {
 	root := filepath.Join(node.RuncRoot, "k8s.io")
 	containers, _ := os.ReadDir(root) // There is no folder before the first.
+	runc := filepath.Join(dir.Bin(), "runc")
+	if _, err := os.Stat(runc); err != nil {
+		runc = "runc" // The first release used the distribution's.
+	}
 	var errs error
 	for _, c := range containers {
-		if out, err := exec.CommandContext(ctx, "runc", "--root", root, "delete", "--force", c.Name()).CombinedOutput(); err != nil {
+		if out, err := exec.CommandContext(ctx, runc, "--root", root, "delete", "--force", c.Name()).CombinedOutput(); err != nil {
 			errs = errors.Join(errs, fmt.Errorf("end container %.12s: %w: %s", c.Name(), err, out))
 		}
-		results, _ := filepath.Glob("/var/lib/cni/results/*-" + c.Name() + "-*")
-		for _, result := range results {
-			os.Remove(result)
-		}
+		errs = errors.Join(errs, removePodNetworks("*-"+c.Name()+"-*"))
 	}
-	return errors.Join(errs, killShims(dir), removePodCgroups(ctx))
+	// A pod whose containers have ended may still have its network.
+	return errors.Join(errs, removePodNetworks("wetdock-*"), node.UnlinkStandardSocket(), killShims(dir), removePodCgroups(ctx))
+}
+
+// removePodNetworks removes the CNI results that match, and the network namespace that each names.
+func removePodNetworks(pattern string) (errs error) {
+	results, _ := filepath.Glob("/var/lib/cni/results/" + pattern)
+	for _, path := range results {
+		var result struct{ NetNS string }
+		if atomicfile.ReadJSON(path, &result) == nil && strings.HasPrefix(filepath.Base(result.NetNS), "cni-") {
+			_ = syscall.Unmount(result.NetNS, syscall.MNT_DETACH) // Another of the pod's results may have named it.
+			if err := os.Remove(result.NetNS); !errors.Is(err, fs.ErrNotExist) {
+				errs = errors.Join(errs, err)
+			}
+		}
+		os.Remove(path)
+	}
+	return errs
 }
 
 // killShims knows them by their program, which is in this agent's own store.

@@ -68,7 +68,7 @@ func TestRepairs(t *testing.T) {
 	l.filter("drop")
 	c.awaitPath(a, b, PathRelay)
 	c.connected(podA, podB, PathRelay)
-	if _, err := os.Stat(filepath.Join(a.dir, "cni", cniFileName)); err != nil {
+	if _, err := os.Stat(filepath.Join(a.dir, "cni", "10-wetdock.conflist")); err != nil {
 		t.Error(err)
 	}
 }

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/wetdock/wetdock/internal/accepts"
-	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/forwarding"
 	"github.com/wetdock/wetdock/internal/nft"
 	"github.com/wetdock/wetdock/internal/pause"
@@ -120,6 +119,10 @@ func openRecord(c Config, o Options) (*record, error) {
 	switch {
 	case err == nil && r.MachineID != c.MachineID:
 		return nil, fmt.Errorf("%s belongs to machine %s; run wetdock node leave first", o.RecordDir, r.MachineID)
+	case err == nil && r.CNIFile != "" && filepath.Dir(r.CNIFile) != o.CNIDir: // The first release kept it in the agent's directory.
+		err = removeFile(r.CNIFile)
+		r.CNIFile = filepath.Join(o.CNIDir, cniFileName(o.CNIDir))
+		return r, err
 	case !errors.Is(err, fs.ErrNotExist):
 		return r, err
 	}
@@ -150,11 +153,7 @@ func (n *Network) converge(ctx context.Context) error {
 		return err
 	}
 	if c.CNI {
-		data, err := cniConfig(c, filepath.Join(n.options.RecordDir, leaseDir), links.podMTU)
-		if err != nil {
-			return err
-		}
-		if err := atomicfile.WriteDerived(r.CNIFile, data, 0o644); err != nil {
+		if err := ensureCNIConfig(r.CNIFile, c, filepath.Join(n.options.RecordDir, leaseDir), links.podMTU); err != nil {
 			return err
 		}
 	}

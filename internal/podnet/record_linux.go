@@ -42,7 +42,7 @@ func newRecord(c Config, cniDir string) *record {
 	r := &record{Format: recordFormat, MachineID: c.MachineID, Secret: make([]byte, 32)}
 	rand.Read(r.Secret)
 	if c.CNI {
-		r.PodRange, r.CNIFile = c.PodRange, filepath.Join(cniDir, cniFileName)
+		r.PodRange, r.CNIFile = c.PodRange, filepath.Join(cniDir, cniFileName(cniDir))
 	}
 	return r
 }

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
 	"github.com/wetdock/wetdock/internal/atomicfile"
@@ -40,7 +42,7 @@ func buildMachine(s shape, group cgroup.Group) error {
 	if err != nil {
 		return err
 	}
-	borrowed := readHostEtc()
+	borrowed, kernel := readHostEtc(), hostKernelMounts()
 	return inTurn(
 		func() error { return bind(rootDir, rootDir) },
 		func() error {
@@ -60,12 +62,38 @@ func buildMachine(s shape, group cgroup.Group) error {
 		func() error { return attach(mounts) },
 		func() error { return mountNew("proc", "/proc", inert, "") },
 		func() error { return mountNew("sysfs", "/sys", inert, "") },
+		func() error { return mountKernel(kernel) },
 		shieldSysctls,
 		// The kernel lets a pod's user namespace mount proc only while one without covered files is mounted.
 		func() error { return mountNew("proc", "/run/sandbox/proc", inert, "") },
 		group.Mount,
 		func() error { return propagate(unix.MS_SHARED) },
 	)
+}
+
+// kernelMounts are what AppArmor and eBPF agents need, by path. The BPF file system is the machine's own.
+var kernelMounts = map[string]string{
+	"/sys/kernel/security": "securityfs", "/sys/kernel/tracing": "tracefs", "/sys/kernel/debug": "debugfs", "/sys/fs/bpf": "bpf",
+}
+
+// hostKernelMounts leaves out those that the host does without.
+func hostKernelMounts() map[string]string {
+	mounts := maps.Clone(kernelMounts)
+	maps.DeleteFunc(mounts, func(path, _ string) bool {
+		mounted, _ := mountinfo.Mounted(path)
+		return !mounted
+	})
+	return mounts
+}
+
+func mountKernel(mounts map[string]string) error {
+	for path, kind := range mounts {
+		// A security module, or the container that wetdock runs in, may forbid it. A node works without.
+		if err := mountNew(kind, path, inert, ""); err != nil && !errors.Is(err, fs.ErrPermission) {
+			return err
+		}
+	}
+	return nil
 }
 
 // borrowPrograms prepares an overlay for each of programDirs, or a link where the host has one.

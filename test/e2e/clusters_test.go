@@ -132,13 +132,3 @@ func withUser(t *testing.T, kubeconfig, other, token string) string {
 	must(t, err)
 	return string(text)
 }
-
-func TestClusterWithoutAPodNetwork(t *testing.T) {
-	longTest(t, "test-slow")
-	h := sharedHost(t)
-	h.create(t, "bare", "--nodes", "1", "--cni", "none")
-	kubectl := h.Cluster(t, "bare")
-	eventually(t, func() error {
-		return printed(kubectl.Try("get", "node/bare-1", "-o", `jsonpath={.status.conditions[?(@.type=="Ready")].message}`), "NetworkPluginNotReady")
-	})
-}

@@ -54,7 +54,7 @@ func newFleet(t *testing.T) *fleet {
 	f.cat.launch(t, "exec "+computerWetdock+" node join - --name cat --foreground <"+f.cat.give(t, "token", "  "+token+" \r\n"),
 		"HTTPS_PROXY=http://"+webAddress+":3128")
 	eventually(t, func() error { return f.kubectl.Try("get", "nodes", "ann", "bob", "cat").Err })
-	f.management.Run(t, "wait", "machines", "-l", v1.ClusterLabel+"=far", "--for=condition=Ready", "--timeout=150s")
+	f.management.Run(t, "wait", "machines", "-l", v1.ClusterLabel+"=far", "--for=condition=Ready", fmt.Sprint("--timeout=", rig.Patience*5/6))
 
 	const server = "head -c 1000000 /dev/urandom >/tmp/large; exec httpd -f -p 8080 -h /tmp"
 	f.start(t, pod(local, local, busyboxImage, running(server)), pod("ann", "ann", busyboxImage, running(server)),
@@ -134,6 +134,8 @@ func TestJoinedMachines(t *testing.T) {
 		}
 	})
 	t.Run("cAdvisor names containers", func(t *testing.T) { f.awaitCAdvisor(t, "ann", "ann") })
+	t.Run("the usual host paths", func(t *testing.T) { f.hasUsualHostPaths(t, "bob") })
+	t.Run("a user namespace, and seccomp", func(t *testing.T) { f.confinesPods(t, "ann") })
 	t.Run("a strict umask does not reach containerd", func(t *testing.T) {
 		same(t, "the agent's umask", rig.ProcessStatus(agents(f.ann.pid)[0], "Umask"), "0022")
 	})

@@ -80,7 +80,7 @@ func (c *cluster) start(t testing.TB, pods ...*corev1.Pod) {
 	must(t, err)
 	kubectl := c.kubectl.WithInput(string(list))
 	kubectl.Run(t, "create", "-f", "-")
-	kubectl.Run(t, "wait", "--for=condition=Ready", "--timeout=90s", "-f", "-")
+	kubectl.Run(t, "wait", "--for=condition=Ready", fmt.Sprint("--timeout=", rig.Patience/2), "-f", "-")
 }
 
 // deploy runs hello as a Deployment with at most one pod on a node, behind a Service of the same name on port 80.

@@ -22,9 +22,10 @@ import (
 
 // Busybox makes an image of the host's static busybox, which sleeps unless told otherwise.
 // Its file /mark holds mark, so that a test can tell one image from another.
-func Busybox(t testing.TB, mark string) oci.Image {
+// It also holds the named programs of .tools.
+func Busybox(t testing.TB, mark string, tools ...string) oci.Image {
 	t.Helper()
-	return imageOf(t, busyboxFiles(t, mark), oci.Config{Env: []string{"PATH=/bin"}, Cmd: []string{"sleep", "86400"}})
+	return imageOf(t, busyboxFiles(t, mark, tools), oci.Config{Env: []string{"PATH=/bin"}, Cmd: []string{"sleep", "86400"}})
 }
 
 // Program makes an image that holds and runs one of the programs that make setup puts in .tools. It must need no library.
@@ -75,7 +76,7 @@ func imageOf(t testing.TB, files []byte, config oci.Config) oci.Image {
 	return image
 }
 
-func busyboxFiles(t testing.TB, mark string) []byte {
+func busyboxFiles(t testing.TB, mark string, tools []string) []byte {
 	t.Helper()
 	path, err := exec.LookPath("busybox")
 	if err != nil {
@@ -90,6 +91,13 @@ func busyboxFiles(t testing.TB, mark string) []byte {
 	files.add(tar.Header{Name: "tmp/", Mode: 0o1777}, nil)
 	files.add(tar.Header{Name: "mark", Mode: 0o644}, []byte(mark))
 	files.add(tar.Header{Name: "bin/busybox", Mode: 0o755}, program)
+	for _, name := range tools {
+		content, err := os.ReadFile(Built(t, ".tools/"+name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		files.add(tar.Header{Name: "bin/" + name, Mode: 0o755}, content)
+	}
 	for applet := range strings.FieldsSeq(Tool{}.Run(t, path, "--list")) {
 		if applet != "busybox" {
 			files.add(tar.Header{Name: "bin/" + applet, Typeflag: tar.TypeSymlink, Linkname: "busybox", Mode: 0o777}, nil)

@@ -14,7 +14,7 @@ import (
 )
 
 // Patience is how long anything may take that has no promised deadline. Test machines are often overloaded.
-const Patience = 3 * time.Minute
+var Patience = 3 * time.Minute
 
 // Tool is a program with its first arguments and its whole environment. Its methods return changed copies.
 type Tool struct {

@@ -14,10 +14,6 @@ import (
 const registriesDir = "registries"
 
 func (d *describer) containerd() object {
-	cni := CNIDir(d.host.Dir)
-	if !d.CNI {
-		cni = "/etc/cni/net.d"
-	}
 	logins := object{}
 	for _, r := range d.Registries {
 		if r.Username != "" {
@@ -34,8 +30,8 @@ func (d *describer) containerd() object {
 				"registry": object{"config_path": filepath.Join(FilesDir(d.host.Dir), registriesDir), "configs": logins},
 			},
 			"io.containerd.cri.v1.runtime": object{
-				"restrict_oom_score_adj": d.host.RestrictOOMScore, "netns_mounts_under_state_dir": true,
-				"cni": object{"conf_dir": cni, "bin_dirs": []string{d.host.Dir.Bin(), "/opt/cni/bin"}},
+				"restrict_oom_score_adj": d.host.RestrictOOMScore,
+				"cni":                    object{"conf_dir": CNIDir, "bin_dirs": []string{d.host.Dir.Bin(), cniBinDir}},
 				"containerd": object{"runtimes": object{"runc": object{
 					"runtime_type": "io.containerd.runc.v2", "options": object{"Root": RuncRoot, "SystemdCgroup": d.host.Systemd},
 				}}},

@@ -2,6 +2,7 @@ package node
 
 import (
 	"fmt"
+	"maps"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/version"
@@ -34,7 +35,7 @@ func (d *describer) kubeconfig(program, ca string, user pki.Pair) object {
 func (d *describer) kubelet(ca string, server pki.Pair) object {
 	config := object{
 		"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
-		"address": d.Address, "featureGates": d.FeatureGates,
+		"address": d.Address, "featureGates": d.kubeletGates(),
 		"tlsCertFile": d.text("kubelet.crt", server.Cert), "tlsPrivateKeyFile": d.text("kubelet.key", server.Key),
 		"authentication": object{"x509": object{"clientCAFile": ca}},
 		// The service makes the Node, with its labels, taints and pod range.
@@ -56,13 +57,27 @@ func (d *describer) kubelet(ca string, server pki.Pair) object {
 	return config
 }
 
-// cadvisorFlags lets cAdvisor name a joined machine's containers in its metrics. From 1.37, a kubelet refuses the flag.
+// cadvisorFlags lets cAdvisor name a joined machine's containers in its metrics.
 func (d *describer) cadvisorFlags() []string {
-	v, err := version.ParseGeneric(d.Version)
-	if d.Local || err != nil || v.AtLeast(version.MajorMinor(1, 37)) {
+	if d.Local || d.refusesCAdvisorFlags() {
 		return nil
 	}
 	return []string{"--containerd=" + Socket}
+}
+
+func (d *describer) refusesCAdvisorFlags() bool {
+	v, err := version.ParseGeneric(d.Version)
+	return err != nil || v.AtLeast(version.MajorMinor(1, 37))
+}
+
+// kubeletGates has containerd supply cAdvisor's metrics where cAdvisor cannot find containerd.
+func (d *describer) kubeletGates() map[string]bool {
+	if d.host.StandardSocket || !d.refusesCAdvisorFlags() {
+		return d.FeatureGates
+	}
+	gates := map[string]bool{"PodAndContainerStatsFromCRI": true}
+	maps.Copy(gates, d.FeatureGates)
+	return gates
 }
 
 // reserved hides what lies beyond a local machine's limits, since its kubelet sees the whole host.

@@ -20,12 +20,6 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// Socket is containerd's. It is not the usual one, which may be Docker's.
-const Socket = state.RunDir + "/containerd.sock"
-
-// StandardSocket is where cAdvisor and many DaemonSets look for containerd. On a local machine it is a link to Socket.
-const StandardSocket = "/run/containerd/containerd.sock"
-
 // RuncRoot holds runc's record of each container.
 const RuncRoot = state.RunDir + "/runc"
 
@@ -36,6 +30,8 @@ type Host struct {
 	Dir state.Dir
 	// Systemd owns the cgroups.
 	Systemd bool
+	// StandardSocket is set if that path leads to this node's containerd.
+	StandardSocket bool
 	// RestrictOOMScore is set where OOM scores cannot be lowered.
 	RestrictOOMScore      bool
 	MilliCPU, MemoryBytes int64
@@ -59,9 +55,6 @@ type Description struct {
 
 // FilesDir holds a Description's files and nothing else.
 func FilesDir(dir state.Dir) string { return filepath.Join(dir.Config(), "node") }
-
-// CNIDir holds the pod network's configuration.
-func CNIDir(dir state.Dir) string { return filepath.Join(dir.Config(), "cni") }
 
 type object = map[string]any
 
