@@ -146,9 +146,14 @@ func (d Dir) join(pid int) error {
 }
 
 // enableControllers hands down from a v2 cgroup those of its controllers that limits and kubelets use.
+// It first asks its ancestors for them: the slice of a login session lacks cpuset, and may lack cpu.
 func enableControllers(dir string) error {
+	if parent := filepath.Dir(dir); read(parent, "cgroup.controllers") != "" {
+		_ = enableControllers(parent) // An ancestor that is not ours to change has given all that it will.
+	}
+	enabled := strings.Fields(read(dir, "cgroup.subtree_control"))
 	for c := range strings.FieldsSeq(read(dir, "cgroup.controllers")) {
-		if !lists("cpu,cpuset,hugetlb,io,memory,pids", c) {
+		if !lists("cpu,cpuset,hugetlb,io,memory,pids", c) || slices.Contains(enabled, c) {
 			continue
 		}
 		if err := write(dir, "cgroup.subtree_control", "+"+c); err != nil {

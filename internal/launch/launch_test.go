@@ -67,3 +67,16 @@ func TestPurgeLeavesAFolderThatIsNoHome(t *testing.T) {
 		}
 	}
 }
+
+func TestTheCommandIsLinkedWhereSudoLooks(t *testing.T) {
+	const setting = "Sudo version 1.9.5p2\nValue to override user's $PATH with: "
+	for settings, want := range map[string]string{
+		"": localCommand,
+		setting + "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin\nMore: 1": localCommand,
+		setting + "/sbin:/bin:/usr/sbin:/usr/bin\nEditor: /usr/local/bin/vi":   packageCommand,
+	} {
+		if got := commandPath(settings); got != want {
+			t.Errorf("with %q the link is %s, want %s", settings, got, want)
+		}
+	}
+}

@@ -2,9 +2,7 @@ package launch
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,10 +20,7 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-const (
-	backgroundFlag = "--log-to-file"
-	commandLink    = "/usr/local/bin/wetdock"
-)
+const backgroundFlag = "--log-to-file"
 
 // environment is what a service needs of its starter's, to find and fetch programs.
 func environment() map[string]string {
@@ -114,20 +109,4 @@ func await(ctx context.Context, h home.Home, r service.Record, exited func() err
 func commandOf(pid int) []string {
 	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)) // One that has just ended has none.
 	return strings.Split(string(line), "\x00")
-}
-
-// linkCommand puts wetdock on everybody's PATH, unless a package or the operator already has.
-func linkCommand(h home.Home, self string) (made bool, err error) {
-	had := unlinkCommand(h)
-	for _, path := range []string{commandLink, "/usr/bin/wetdock"} {
-		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-			return false, nil
-		}
-	}
-	return !had, os.Symlink(self, commandLink)
-}
-
-func unlinkCommand(h home.Home) bool {
-	target, err := os.Readlink(commandLink)
-	return err == nil && strings.HasPrefix(target, h.Programs()+"/") && os.Remove(commandLink) == nil
 }

@@ -152,10 +152,10 @@ func (p Plan) restart(ctx context.Context, record service.Record, self string) (
 		return nil, err
 	}
 	if p.System {
-		if linked, err := linkCommand(p.Home, self); err != nil {
+		if linked, err := linkCommand(ctx, p.Home, self); err != nil {
 			p.Progress("warning: " + err.Error())
-		} else if linked {
-			p.Progress("Installed " + commandLink + ".")
+		} else if linked != "" {
+			p.Progress("Installed " + linked + ".")
 		}
 	}
 	if !withUnit {
