@@ -21,6 +21,8 @@ const (
 	// because TCP waits longer and longer before it tries again.
 	patientDial = 30 * time.Second
 	hastyDial   = 2 * time.Second
+	// firstHedge is short, since a Service or load balancer in front of the front doors may pick one whose host has just died.
+	firstHedge = 100 * time.Millisecond
 )
 
 // keep makes one session after another, and has each run, until ctx ends.
@@ -68,7 +70,7 @@ func (l *Link) connect(ctx context.Context, lane int, role tunnel.Role, opts tun
 	return s, nil
 }
 
-// dialPersistently adds a fresh dial about once a second while the first one hangs, and takes whichever connects.
+// dialPersistently adds fresh dials while the first one hangs, quickly at first and then about once a second, and takes whichever connects.
 func dialPersistently(ctx context.Context, hostPort string, failed func(error)) (net.Conn, error) {
 	type result struct {
 		conn  net.Conn
@@ -93,7 +95,7 @@ func dialPersistently(ctx context.Context, hostPort string, failed func(error)) 
 		}
 	}
 	dials.Go(func() { dial(patientDial) })
-	another := time.NewTimer(maxPause)
+	began, another := time.Now(), time.NewTimer(firstHedge)
 	defer another.Stop()
 	for {
 		select {
@@ -101,7 +103,7 @@ func dialPersistently(ctx context.Context, hostPort string, failed func(error)) 
 			return nil, ctx.Err()
 		case <-another.C:
 			dials.Go(func() { dial(hastyDial) })
-			another.Reset(maxPause/2 + rand.N(maxPause/2))
+			another.Reset(min(max(firstHedge, time.Since(began)/3), maxPause/2+rand.N(maxPause/2)))
 		case r := <-results:
 			if r.err == nil || r.final {
 				return r.conn, r.err

@@ -6,16 +6,19 @@ import (
 	"io"
 	"log/slog"
 	"maps"
+	"net"
 	"net/http"
 	"net/netip"
 	"sync"
 	"syscall"
 	"time"
 
+	"github.com/wetdock/wetdock/internal/hedge"
 	"github.com/wetdock/wetdock/internal/pause"
 )
 
 const (
+	redialAfter = 250 * time.Millisecond
 	// A node that has not answered for both together is out of rotation.
 	probeEvery = 500 * time.Millisecond
 	probeLimit = 1700 * time.Millisecond
@@ -42,10 +45,33 @@ func newMonitor(changed func()) *monitor {
 	return &monitor{
 		changed: changed, verdicts: health{}, stops: map[netip.AddrPort]context.CancelFunc{},
 		client: &http.Client{
-			Transport:     &http.Transport{MaxIdleConns: 2048, IdleConnTimeout: 5 * time.Second, MaxResponseHeaderBytes: 4 << 10},
+			Transport:     &http.Transport{DialContext: dialNode, MaxIdleConns: 2048, IdleConnTimeout: 5 * time.Second, MaxResponseHeaderBytes: 4 << 10},
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 	}
+}
+
+// dialNode sends a lost SYN again sooner than TCP's second: a router that has just taken over probes before its relay is up.
+func dialNode(ctx context.Context, network, address string) (net.Conn, error) {
+	type outcome struct {
+		conn net.Conn
+		err  error
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeEvery+probeLimit)
+	defer cancel()
+	attempts := 1
+	if target, _ := netip.ParseAddrPort(address); target.Port() == nodePort { // The other ports may be thousands.
+		attempts = int(probeLimit / redialAfter)
+	}
+	first, _ := hedge.First(ctx, make([]struct{}, attempts), redialAfter, func(ctx context.Context, _ struct{}, _ func()) (o outcome, _ error) {
+		o.conn, o.err = new(net.Dialer).DialContext(ctx, network, address)
+		return o, nil // A refusal is an answer too.
+	}, func(late outcome) {
+		if late.err == nil {
+			late.conn.Close()
+		}
+	})
+	return first.conn, first.err
 }
 
 // watch probes just these from now on, until ctx ends, and returns what is known of them.
