@@ -7,16 +7,19 @@ VERSION   ?= $(shell hack/version)
 SEED      ?= $(VERSION)
 # The Kubernetes versions in the image, such as "1.33 1.34". By default, the newest tested one.
 IMAGE_KUBERNETES ?=
+# The Kubernetes minors that the tests build, since not every source has them. The last is the default of a host with internet.
+MINORS ?= $(notdir $(sort $(wildcard test/newest/1.*)))
 
 export CGO_ENABLED := 0
-export GOFLAGS := $(strip $(GOFLAGS) -buildvcs=false -trimpath)
+# The bundled programs are built with the same flags, and so share compiled packages with wetdock.
+export GOFLAGS := $(strip $(GOFLAGS) -buildvcs=false -trimpath -gcflags=all=-dwarf=false)
 
 ARCH    = $(shell go env GOHOSTARCH)
 LDFLAGS = -s -w -X github.com/wetdock/wetdock/internal/version.Version=$(VERSION)
 TAGS   := e2e,vm,bench,upstream,soak,crash,examples
 TEST    = hack/test $(if $(RUN),-run "$$RUN")
 
-MAIN_TESTS := TestUpGives|TestCommandsReport|TestTunnelCarries|TestAdmissionWebhooks|TestPod|TestVolume|TestTop|TestLoadBalancers|TestJoinedMachines
+MAIN_TESTS := TestUpGives|TestCommandsReport|TestTunnelCarries|TestAdmissionWebhooks|TestPod|TestVolume|TestTop|TestLoadBalancers|TestJoinedMachines|TestNodeAddons
 SLOW_TESTS := TestTop|TestAddonsComeBack|TestMachineThatIsNot|TestOutage|TestClusterWithoutAPod|TestProgramsComeBack
 
 # These reach commands through the environment and as typed, so a regular expression needs no quoting.
@@ -35,16 +38,17 @@ help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1 /p' Makefile | while read -r name text; do printf '%-16s %s\n' "$$name" "$$text"; done
 
 up: ## install what running needs, build, and run "wetdock up $(ARGS)"
-	@hack/need runc nft
+	@hack/need nft
 	@$(MAKE) --no-print-directory build
 	@hack/as-root bin/wetdock up $(ARGS)
 
 setup: .tools/programs .tools/axe.js .tools/oidc-provider .tools/echo .tools/traefik .tools/rclone .tools/helm ## install what the tests need, and fill the cache with every tested Kubernetes minor
-	@hack/need runc nft iptables iptables-legacy ipset ip curl unshare nsenter busybox gcc chromium
+	@hack/need nft iptables iptables-legacy ipset ip curl unshare nsenter busybox gcc chromium
 	go mod download
 	@hack/as-root .tools/programs fetch
 
 build: bin/wetdock .tools/programs ## build bin/wetdock, and the bundled programs in libexec/wetdock
+	@hack/need libseccomp
 	.tools/programs install $(ARCH) libexec/wetdock
 
 install: build ## copy both under PREFIX
@@ -58,6 +62,7 @@ images: build .tools/images ## write the two images of an installation to dist/i
 	.tools/images -version "$(VERSION)" -kubernetes "$(IMAGE_KUBERNETES)" -out dist/images
 
 package: bin/wetdock .tools/programs .tools/images .tools/nfpm .tools/helm ## write packages, archives, images and checksums for PLATFORMS, and the chart, to dist
+	@hack/need libseccomp
 	@VERSION="$(VERSION)" IMAGE_KUBERNETES="$(IMAGE_KUBERNETES)" LDFLAGS="$(LDFLAGS)" hack/package $(PLATFORMS)
 
 clean: ## remove what was built in the checkout
@@ -87,6 +92,9 @@ check-clients: ## fail unless the client commands compile for macOS and Windows
 	GOOS=darwin GOARCH=arm64 go vet ./cmd/wetdock
 	GOOS=windows GOARCH=amd64 go vet ./cmd/wetdock
 
+# The tests' default, whatever else the cache holds.
+test-e2e test-released bench: IMAGE_KUBERNETES = 1.34
+
 test: test-unit test-e2e ## run the unit and end-to-end tests; RUN=REGEX picks some, for any one suite
 
 test-unit: setup build ## run the unit tests, with the race detector
@@ -95,7 +103,7 @@ test-unit: setup build ## run the unit tests, with the race detector
 test-e2e: setup images .tools/wetdock-crash ## run the end-to-end tests, with a sample of the crashes that SEED picks
 	$(TEST) -tags e2e -v -parallel 3 -timeout 60m ./test/e2e -seed "$(SEED)"
 
-test-slow: setup build ## run the end-to-end tests that mostly wait: for an autoscaler, a back-off or an outage to be noticed
+test-slow: setup build .tools/flannel .tools/flanneld ## run the end-to-end tests that mostly wait: for an autoscaler, a back-off or an outage to be noticed
 	hack/test -tags e2e -v -timeout 30m -run "$${RUN:-$(SLOW_TESTS)}" ./test/e2e -whole
 
 test-crash: setup build .tools/wetdock-crash ## kill the service before and after every step, and its stores at random
@@ -116,17 +124,18 @@ test-released: setup images ## build each released commit, fill a home and an in
 	hack/released
 	hack/test -tags e2e -v -parallel 1 -timeout 1h -run "$${RUN:-^TestReleased}" ./test/e2e -whole
 
-test-walls: setup build ## flood one cluster in four ways, and fill the service with its objects, while a neighbour must work
-	hack/test -tags e2e -v -timeout 30m -run "$${RUN:-TestNeighbourOfAFloodWorks|TestOneClusterCannotFillTheService}" ./test/e2e -whole
+test-walls: setup build ## flood one cluster in four ways, and fill the service with its objects, while a neighbour must work; then starve the whole host
+	hack/test -tags e2e -v -timeout 30m -run "$${RUN:-TestNeighbourOfAFloodWorks|TestOneClusterCannotFillTheService|TestOverloadedHostRecovers}" ./test/e2e -whole
 
 test-upgrade: setup build ## upgrade from 1.32 to 1.34 under load, and provoke every refusal and halt
 	hack/test -tags e2e -v -parallel 1 -timeout 1h -run "$${RUN:-TestUpgrade|TestChannelsAndRefusals}" ./test/e2e -whole -from 1.32
 
-# It has a cache of its own, or the newest would be every later test's default.
-test-newest: setup build ## build the newest Kubernetes that is served as Go modules, and run the main end-to-end tests on it
-	hack/as-root test/newest/prepare
-	source=$$(test/newest/prepare --path); WETDOCK_CACHE=$$source/cache hack/test -tags e2e -v -timeout 1h -run "$${RUN:-$(MAIN_TESTS)}" ./test/e2e \
-		-whole -source "$$source" -minor "$$(cd test/newest && go list -m -f '{{.Version}}' k8s.io/kubernetes | grep -o '1\.[0-9]*' | head -1)"
+# Each has an empty cache, so that its source decides the default.
+test-newest: setup build ## build each of MINORS from its Go modules, and run the main end-to-end tests on it
+	set -e; for minor in $(MINORS); do \
+		source=$$(hack/as-root test/newest/prepare $$minor); \
+		WETDOCK_CACHE=$$source/cache hack/test -tags e2e -v -timeout 1h -run "$${RUN:-$(MAIN_TESTS)}" ./test/e2e -whole -source "$$source" -minor $$minor; \
+	done
 
 test-soak: setup build ## create, expose and delete 50 clusters, and fail if the service grows
 	hack/test -tags e2e,soak -v -timeout 3h -run TestSoak ./test/e2e
@@ -137,9 +146,12 @@ test-certificates: setup build ## renew after a stop that outlasts every certifi
 test-examples: setup build .tools/examples ## run the Terraform and Prometheus examples; it needs micromamba
 	hack/test -tags e2e,examples -v -run "$${RUN:-Example$$}" ./test/e2e
 
-test-vm: setup build ## install the .deb in a virtual machine with systemd, and test it there
-	@$(MAKE) --no-print-directory package PLATFORMS=linux/amd64
-	hack/as-root test/vm/prepare
+test-vm: IMAGE_KUBERNETES = 1.34
+test-vm: setup build ## install the .deb in virtual machines with Debian 12 and 13, and test it there
+	@$(MAKE) --no-print-directory package PLATFORMS=linux/amd64 IMAGE_KUBERNETES=$(IMAGE_KUBERNETES)
+	hack/as-root test/vm/prepare 12
+	hack/as-root test/vm/prepare 13
+	hack/as-root test/newest/prepare $(lastword $(MINORS))
 	$(TEST) -tags vm -v -timeout 4h ./test/vm
 
 test-upstream: setup build ## run Kubernetes' own e2e tests that match FOCUS and not SKIP
@@ -157,7 +169,7 @@ need-go:
 FORCE: need-go
 
 bin/wetdock: FORCE
-	go build -ldflags "$(LDFLAGS)" -o $@ ./cmd/wetdock
+	GOGC=400 go build -ldflags "$(LDFLAGS)" -o $@ ./cmd/wetdock
 	@ln -sf wetdock bin/kubectl-wetdock
 
 .tools/wetdock-crash: FORCE
@@ -182,6 +194,9 @@ bin/wetdock: FORCE
 
 .tools/golangci-lint .tools/actionlint .tools/traefik .tools/rclone .tools/helm: hack/tool
 	hack/tool $@
+
+.tools/flanneld: hack/flanneld hack/tools/flanneld.sum | need-go
+	hack/flanneld $@
 
 .tools/axe.js: hack/axe
 	@hack/need curl

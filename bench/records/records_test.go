@@ -84,7 +84,7 @@ func start(t *testing.T) (api client.WithWatch, pid int) {
 	self := filepath.Join(dir, "bin", "wetdock")
 	program, err := os.ReadFile("/proc/self/exe")
 	must(t, errors.Join(err, os.Mkdir(filepath.Dir(self), 0o755), os.WriteFile(self, program, 0o755), os.Symlink(rig.Built(t, "libexec"), filepath.Join(dir, "libexec"))))
-	serve := rig.Tool{}.WithEnv(serveIn+"="+dir, "WETDOCK_CACHE="+rig.Cache()).Start(t, self)
+	serve := rig.Tool{}.WithEnv(serveIn+"="+dir, "WETDOCK_CACHE="+rig.ServiceCache()).Start(t, self)
 	t.Cleanup(func() {
 		if output := serve.Output(); t.Failed() {
 			t.Log(output[max(0, len(output)-4000):])

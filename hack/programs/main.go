@@ -1,7 +1,8 @@
 // Command programs lets the Makefile build and fetch with the code that wetdock itself uses.
 //
 //	programs install ARCH DIR   put the bundled programs for linux/ARCH into DIR
-//	programs fetch [VERSION...] fill the cache with Kubernetes; by default, with every tested minor
+//	programs fetch [VERSION...] fill the cache with Kubernetes; by default, with every packaged minor, and then
+//	                            make the cache that the tests see
 package main
 
 import (
@@ -11,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"syscall"
 
@@ -39,25 +41,56 @@ func run(ctx context.Context, args []string) error {
 		}
 		return err
 	case len(args) == 1 && args[0] == "fetch":
-		return fetch(ctx, cache, binaries.PackagedMinors())
+		dirs, err := fetch(ctx, cache, binaries.PackagedMinors())
+		if err != nil {
+			return err
+		}
+		return linkTestCache(cache.Dir, dirs)
 	case len(args) > 1 && args[0] == "fetch":
-		return fetch(ctx, cache, args[1:])
+		_, err := fetch(ctx, cache, args[1:])
+		return err
 	}
 	return errors.New("usage: programs install ARCH DIR | fetch [VERSION...]")
 }
 
-func fetch(ctx context.Context, cache binaries.Cache, versions []string) error {
+// fetch returns the directory of each version.
+func fetch(ctx context.Context, cache binaries.Cache, versions []string) (dirs []string, _ error) {
 	for _, want := range versions {
 		version, _, err := cache.Resolve(ctx, want)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if _, err := cache.Kubernetes(ctx, version, runtime.GOARCH, binaries.KubernetesPrograms(), progress); err != nil {
-			return err
+		paths, err := cache.Kubernetes(ctx, version, runtime.GOARCH, binaries.KubernetesPrograms(), progress)
+		if err != nil {
+			return nil, err
 		}
+		dirs = append(dirs, filepath.Dir(paths["kubectl"]))
 		progress("Kubernetes " + version + " is in " + cache.Dir)
 	}
-	return nil
+	return dirs, nil
+}
+
+// linkTestCache makes a cache with just these versions, so that whatever else was fetched is no test's default.
+// Links that are right stay, since another checkout's tests may be using them.
+func linkTestCache(cache string, versions []string) error {
+	syscall.Umask(0o022)
+	view := filepath.Join(cache, "tests")
+	links := map[string]string{filepath.Join(view, "bundled"): filepath.Join(cache, "bundled")}
+	for _, dir := range versions {
+		links[filepath.Join(view, "kubernetes", "linux-"+runtime.GOARCH, filepath.Base(dir))] = dir
+	}
+	present, errs := filepath.Glob(filepath.Join(view, "kubernetes", "*", "*"))
+	for _, path := range present {
+		if links[path] == "" {
+			errs = errors.Join(errs, os.RemoveAll(path))
+		}
+	}
+	for link, target := range links {
+		if now, _ := os.Readlink(link); now != target {
+			errs = errors.Join(errs, os.RemoveAll(link), os.MkdirAll(target, 0o755), os.MkdirAll(filepath.Dir(link), 0o755), os.Symlink(target, link))
+		}
+	}
+	return errs
 }
 
 func progress(line string) { fmt.Fprintln(os.Stderr, line) }

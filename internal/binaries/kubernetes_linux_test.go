@@ -189,8 +189,8 @@ func TestBadRequests(t *testing.T) {
 }
 
 func TestKubectl(t *testing.T) {
-	cache := newCache(t, newTestSite(t, "1.33.4", "1.34.3", "1.35.0"))
-	for _, c := range [][2]string{{"", "1.34.3"}, {"1.33", "1.33.4"}, {"", "1.34.3"}, {"v1.35.0", "1.35.0"}, {"", "1.35.0"}} {
+	cache := newCache(t, newTestSite(t, "1.33.4", "1.34.3", "1.38.0"))
+	for _, c := range [][2]string{{"", "1.34.3"}, {"1.33", "1.33.4"}, {"", "1.34.3"}, {"v1.38.0", "1.38.0"}, {"", "1.38.0"}} {
 		path, err := cache.Kubectl(t.Context(), c[0], nil)
 		must(t, err)
 		if got := read(t, path); got != content(c[1], "kubectl") {

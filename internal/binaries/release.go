@@ -10,17 +10,14 @@ import (
 	"strings"
 )
 
-// The minors of Kubernetes 1 that the tests cover: all from the oldest to the last packaged one, and the newest.
+// The minors of Kubernetes 1 that the tests cover. Those after the last packaged one are built from the pins in test/newest.
 const (
 	oldestMinor  = 32
 	lastPackaged = 34
-	// newestMinor is the one that test/newest pins.
-	newestMinor = 37
+	newestMinor  = 37
 )
 
-func tested(minor int) bool {
-	return minor >= oldestMinor && minor <= lastPackaged || minor == newestMinor
-}
+func tested(minor int) bool { return minor >= oldestMinor && minor <= newestMinor }
 
 // anyPatch stands for the patch number of a version such as "1.33".
 const anyPatch = -1
@@ -80,18 +77,15 @@ func releasesIn(dir string) []release {
 }
 
 // TestedMinors lists the minors that the tests cover, oldest first.
-func TestedMinors() []string {
-	return append(PackagedMinors(), release{newestMinor, anyPatch}.String())
+func TestedMinors() (minors []string) {
+	for _, r := range offeredMinors() {
+		minors = append(minors, r.String())
+	}
+	return minors
 }
 
 // PackagedMinors lists those of them that the tests fetch, and need not build.
-func PackagedMinors() []string {
-	var out []string
-	for minor := oldestMinor; minor <= lastPackaged; minor++ {
-		out = append(out, release{minor, anyPatch}.String())
-	}
-	return out
-}
+func PackagedMinors() []string { return TestedMinors()[:lastPackaged-oldestMinor+1] }
 
 // platform is an operating system and architecture, in Go's words.
 type platform struct{ os, arch string }

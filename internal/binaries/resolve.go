@@ -76,13 +76,9 @@ func candidates(want string) ([]release, bool) {
 		r, ok := parseRelease(want)
 		return []release{r}, ok && r.minor >= oldestMinor
 	}
-	var out []release
-	for minor := newestMinor; minor >= oldestMinor; minor-- {
-		if tested(minor) {
-			out = append(out, release{minor, anyPatch})
-		}
-	}
-	return out, true
+	minors := offeredMinors()
+	slices.Reverse(minors)
+	return minors, true
 }
 
 func choices(cached []release) string {

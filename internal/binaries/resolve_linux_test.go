@@ -19,15 +19,15 @@ func TestResolve(t *testing.T) {
 	}{
 		"default from a source":          {ask: "", want: "1.34.3"},
 		"default prefers the cache":      {cached: []string{"1.32.1", "1.33.0"}, want: "1.33.0"},
-		"default is never untested":      {cached: []string{"1.35.0"}, want: "1.34.3"},
+		"default is never untested":      {cached: []string{"1.38.0"}, want: "1.34.3"},
 		"patches compare as numbers":     {cached: []string{"1.33.9", "1.33.10"}, offline: true, ask: "1.33", want: "1.33.10"},
 		"minor from a source":            {cached: []string{"1.34.3"}, ask: "1.33", want: "1.33.4"},
 		"an older patch":                 {cached: []string{"1.33.4"}, ask: "1.33.2", want: "1.33.2"},
 		"capital V, space and line ends": {cached: []string{"1.33.4"}, offline: true, ask: " V1.33.4\r\n", want: "1.33.4"},
-		"newer than tested":              {ask: "1.35", want: "1.35.0", notice: true},
+		"newer than tested":              {ask: "1.38", want: "1.38.0", notice: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			site := newTestSite(t, "1.33.2", "1.33.4", "1.34.3", "1.35.0")
+			site := newTestSite(t, "1.33.2", "1.33.4", "1.34.3", "1.38.0")
 			cache := newCache(t, site)
 			for _, v := range c.cached {
 				write(t, filepath.Join(cache.Dir, kubernetesDir(here), v, "kube-apiserver"), "cached")
@@ -134,5 +134,17 @@ func TestNewestIsTheDefaultWhereASourceHasIt(t *testing.T) {
 		if got := cache.Offered(t.Context(), cache.Remote(t.Context())); !slices.Equal(got, []string{"1.34.3", newest}) {
 			t.Errorf("with the source %s, %v are on offer", cache.Source, got)
 		}
+	}
+}
+
+func TestEveryMinorOnOfferIsFetchedOrBuiltForTheTests(t *testing.T) {
+	pinned, err := filepath.Glob("../../test/newest/1.*")
+	must(t, err)
+	minors := PackagedMinors()
+	for _, dir := range pinned {
+		minors = append(minors, filepath.Base(dir))
+	}
+	if !slices.Equal(minors, TestedMinors()) {
+		t.Errorf("the tests have %v, and defaults and channels choose from %v", minors, TestedMinors())
 	}
 }

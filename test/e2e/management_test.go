@@ -33,7 +33,7 @@ func TestDefaultManagementAPIFollowsTheDefaultVersion(t *testing.T) {
 	must(t, os.MkdirAll(filepath.Join(cache, releases), 0o755))
 	h.Wetdock = h.Wetdock.WithEnv("WETDOCK_CACHE=" + cache)
 	add := func(minor string) {
-		from := glob(filepath.Join(rig.Cache(), releases, minor+".*"))[0]
+		from := glob(filepath.Join(rig.ServiceCache(), releases, minor+".*"))[0]
 		must(t, os.Symlink(from, filepath.Join(cache, releases, filepath.Base(from))))
 	}
 	up := h.Wetdock.With("up", "small", "--nodes", "0")

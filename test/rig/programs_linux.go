@@ -43,10 +43,13 @@ func Built(t testing.TB, name string) string {
 // Cache is the folder that make setup fills.
 func Cache() string { return cmp.Or(os.Getenv("WETDOCK_CACHE"), "/var/cache/wetdock") }
 
+// ServiceCache is the cache that a service of the tests gets. It holds one patch of each minor up to Minor, and no other.
+func ServiceCache() string { return filepath.Join(Cache(), "tests") }
+
 // Upstream is the path of a cached Kubernetes program of the default minor, such as "kubectl".
 func Upstream(t testing.TB, name string) string {
 	t.Helper()
-	cache := binaries.Cache{Dir: Cache(), Source: Source}
+	cache := binaries.Cache{Dir: ServiceCache(), Source: Source}
 	version, _, err := cache.Resolve(context.Background(), Minor)
 	if err != nil {
 		t.Fatalf("run make setup first: %v", err)

@@ -49,7 +49,7 @@ func New(t testing.TB, enter ...string) *Service {
 		"PATH=" + os.Getenv("PATH"),
 		"HOME=" + dir,
 		"WETDOCK_HOME=" + string(s.Home),
-		"WETDOCK_CACHE=" + Cache(),
+		"WETDOCK_CACHE=" + ServiceCache(),
 		"KUBECONFIG=" + s.Kubeconfig,
 	}}
 	s.Wetdock, s.Kubectl = s.Env.With(wetdock), s.Env.With(kubectl)

@@ -3,7 +3,6 @@
 package vm
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/wetdock/wetdock/internal/binaries"
 	"github.com/wetdock/wetdock/test/rig"
 )
 
@@ -67,6 +67,15 @@ func (g *guest) awaitPage(inPod func(script string) (string, error)) {
 	})
 }
 
+// checkConfinement wants the workload under containerd's AppArmor profile, on a system that has AppArmor.
+func (s system) checkConfinement(t *testing.T, inPod func(script string) (string, error)) {
+	t.Helper()
+	want := map[system]string{server: "unconfined", workstation: "cri-containerd.apparmor.d (enforce)"}[s]
+	if got, err := inPod("cat /proc/1/attr/current"); got != want {
+		t.Errorf("the pod's AppArmor profile is %q (%v), want %q", got, err, want)
+	}
+}
+
 // rebootUnder wants the shutdown to wait for the workload's preStop hook and then for its SIGTERM handler, and the workload to come back.
 func (g *guest) rebootUnder(inPod func(script string) (string, error)) {
 	g.t.Helper()
@@ -99,21 +108,31 @@ func newPayload(t *testing.T) string {
 	return payload
 }
 
-// addKubernetes adds a folder named cache, with the default version laid out as in this host's cache.
-func addKubernetes(t *testing.T, payload string) {
+// kubernetes returns the system's Kubernetes version, and the directory with its programs.
+func (s system) kubernetes(t *testing.T) (version, dir string) {
 	t.Helper()
-	version, err := filepath.Rel(rig.Cache(), rig.Upstream(t, "kubelet"))
-	if err != nil {
-		t.Fatal(err)
+	if s == server {
+		dir = filepath.Dir(rig.Upstream(t, "kubelet"))
+		return filepath.Base(dir), dir
 	}
-	for !strings.Contains(filepath.Base(version), rig.Minor+".") {
-		version = filepath.Dir(version)
+	minors := binaries.TestedMinors()
+	source := host.Run(t, filepath.Join(rig.Checkout(t), "test/newest/prepare"), "--path", minors[len(minors)-1])
+	built, _ := filepath.Glob(filepath.Join(source, "v1.*"))
+	if len(built) != 1 {
+		t.Fatalf("%s holds %v; run make test-vm", source, built)
 	}
-	parent := filepath.Join(payload, "cache", filepath.Dir(version))
-	if err := os.MkdirAll(parent, 0o755); err != nil {
-		t.Fatal(err)
-	}
-	host.Run(t, "cp", "-rL", "--reflink=auto", filepath.Join(rig.Cache(), version), parent)
+	return strings.TrimPrefix(filepath.Base(built[0]), "v"), filepath.Join(built[0], "bin/linux/amd64")
+}
+
+// addKubernetes makes a cache in parent that holds just the system's version, and returns it.
+func (s system) addKubernetes(t *testing.T, parent string) (cache string) {
+	t.Helper()
+	version, from := s.kubernetes(t)
+	cache = filepath.Join(parent, "cache")
+	to := filepath.Join(cache, "kubernetes/linux-amd64", version)
+	host.Run(t, "mkdir", "-p", to)
+	host.Run(t, "cp", "-rL", "--reflink=auto", from+"/.", to)
+	return cache
 }
 
 // inventory lists all of a host that wetdock might change, without what changes by itself, such as ufw's chains.
@@ -149,7 +168,7 @@ func lines(text string) []string { return slices.Sorted(strings.SplitSeq(text, "
 
 // The inventory is worth something only if it is steady, and notices what is left.
 func TestInventory(t *testing.T) {
-	g := boot(t, t.TempDir())
+	g := server.boot(t, t.TempDir())
 	before := g.baseline()
 	g.run("sudo ufw reload")
 	g.reboot()

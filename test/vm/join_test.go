@@ -3,15 +3,20 @@
 package vm
 
 import (
+	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-func TestJoinRebootAndLeave(t *testing.T) {
+func TestJoinRebootAndLeave(t *testing.T) { onEachSystem(t, joinRebootAndLeave) }
+
+func joinRebootAndLeave(t *testing.T, system system) {
 	s := rig.New(t)
-	g := boot(t, newPayload(t))
+	s.Wetdock = s.Wetdock.WithEnv("WETDOCK_CACHE=" + system.addKubernetes(t, s.Dir))
+	g := system.boot(t, newPayload(t))
 	before := g.baseline()
 	inPod := func(script string) (string, error) {
 		r := s.Kubectl.Try("exec", "deployment/web", "--", "sh", "-c", script)
@@ -34,6 +39,16 @@ func TestJoinRebootAndLeave(t *testing.T) {
 		return err
 	})
 	g.awaitPage(inPod)
+
+	t.Log("The kubelet's metrics name its container, also where Docker has containerd's usual socket.")
+	series := regexp.MustCompile(`(?s)container_cpu_usage_seconds_total\{container="web",[^}]*image="[^"]+".*container_network_receive_bytes_total\{[^}]*pod="web-`)
+	g.eventually(func() error {
+		if r := s.Kubectl.Try("get", "--raw", "/api/v1/nodes/vm/proxy/metrics/cadvisor"); !series.MatchString(r.Stdout) {
+			return fmt.Errorf("the metrics do not match %s: %.2000s%s", series, r.Stdout, r.Stderr)
+		}
+		return nil
+	})
+	system.checkConfinement(t, inPod)
 
 	t.Log("Restarting the agent's unit restarts no pod.")
 	const processes = "ps -o pid=,comm= -C httpd,pause"

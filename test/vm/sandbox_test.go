@@ -19,9 +19,12 @@ func TestSandboxesUnderSystemd(t *testing.T) {
 	host.Run(t, "cp", busybox, payload)
 	host.WithEnv("CGO_ENABLED=0").Run(t, "go", "test", "-C", rig.Checkout(t), "-c", "-o", payload+"/", "./internal/cgroup", "./internal/sandbox")
 
-	for name, c := range map[string]struct{ unified, fileSystem string }{"v2": {"1", "cgroup2fs"}, "hybrid": {"0", "tmpfs"}} {
+	for name, c := range map[string]struct {
+		system
+		unified, fileSystem string
+	}{"debian-12": {server, "1", "cgroup2fs"}, "debian-12-hybrid": {server, "0", "tmpfs"}, "debian-13": {workstation, "1", "cgroup2fs"}} {
 		t.Run(name, func(t *testing.T) {
-			g := boot(t, payload, "systemd.unified_cgroup_hierarchy="+c.unified)
+			g := c.boot(t, payload, "systemd.unified_cgroup_hierarchy="+c.unified)
 			g.expect("stat -fc %T /sys/fs/cgroup", c.fileSystem)
 			g.run("sudo cp " + payloadDir + "/busybox /usr/local/bin")
 			g.run("sudo " + payloadDir + "/cgroup.test")

@@ -14,11 +14,13 @@ import (
 // balancerAddress is on the link between this host and the guest.
 const balancerAddress = "192.0.2.9"
 
-func TestUpSurvivesRestartsAndLeavesNothing(t *testing.T) {
+func TestUpSurvivesRestartsAndLeavesNothing(t *testing.T) { onEachSystem(t, upSurvivesRestarts) }
+
+func upSurvivesRestarts(t *testing.T, s system) {
 	payload := newPayload(t)
-	addKubernetes(t, payload)
+	s.addKubernetes(t, payload)
 	host.Run(t, "install", "-m", "644", rig.Archive(t, image, rig.Busybox(t, "vm")), filepath.Join(payload, "image.tar"))
-	g := boot(t, payload)
+	g := s.boot(t, payload)
 	before := g.baseline()
 	inPod := func(script string) (string, error) {
 		return g.try("timeout 300 wetdock kubectl exec deployment/web -- sh -c '" + script + "'")
@@ -28,20 +30,29 @@ func TestUpSurvivesRestartsAndLeavesNothing(t *testing.T) {
 		return strings.TrimSpace(r.Stdout), r.Err
 	}
 
+	loaded, checkDocker := payloadDir+"/image.tar", func() {}
+	if s == workstation {
+		loaded, checkDocker = image, g.startDocker()
+	}
 	g.run("sudo dpkg --install " + payloadDir + "/wetdock.deb")
 	g.run("sudo mkdir -p /var/cache/wetdock; sudo cp -r " + payloadDir + "/cache/. /var/cache/wetdock")
-	g.run("sudo wetdock up --nodes 1 --timeout 30m")
+	g.run("sudo wetdock up --nodes 1 --timeout 30m --listen " + guestAddress + ":7443")
 	g.expect("sudo systemctl is-enabled wetdock.service; find ~ ! -user alice", "enabled")
+	version, _ := s.kubernetes(t)
+	g.expect("wetdock kubectl get node dev-1 -o jsonpath={.status.nodeInfo.kubeletVersion}", "v"+version)
+	checkDocker()
 
 	t.Log("Without sudo, a pod runs with a volume.")
 	g.run("wetdock pool create lan --default --range " + balancerAddress)
-	g.run("wetdock image load dev " + payloadDir + "/image.tar --timeout 15m")
+	g.run("wetdock image load dev " + loaded + " --timeout 15m")
 	g.run("wetdock kubectl apply -f - <<'END'" + workload + "END")
 	g.run("wetdock kubectl rollout status deployment/web --timeout 15m")
 	g.run("wetdock kubectl exec deployment/web -- sh -c '" + writePage + "'")
 	g.awaitPage(inPod)
 	g.run("test ! -e /var/lib/web-data")
 	g.awaitPage(fromOutside)
+	s.checkConfinement(t, inPod)
+	g.checkPlaneYieldsAndNeverSwaps()
 
 	t.Log("Restarting the unit restarts no pod and no control plane.")
 	const (
@@ -84,9 +95,13 @@ func TestUpSurvivesRestartsAndLeavesNothing(t *testing.T) {
 	t.Log("After a reboot the cluster returns by itself, with the volume.")
 	g.rebootUnder(inPod)
 	g.awaitPage(fromOutside)
+	checkDocker()
 
 	t.Log("Removal leaves nothing.")
 	g.run("sudo wetdock down --purge --yes")
+	if checkDocker(); s == workstation {
+		g.run("docker rm --force published")
+	}
 	g.expect("grep -rs wetdock-dev ~/.kube/config || true", "")
 	g.run("sudo dpkg --purge wetdock")
 	g.checkUnchangedSince(before)

@@ -1,7 +1,7 @@
 //go:build vm && linux
 
 // Package vm tests wetdock on an ordinary host: Debian under QEMU, with systemd, cgroup v2, ufw and strict rp_filter.
-// Run it with make test-vm, which first builds the disk with ./prepare.
+// Run it with make test-vm, which first builds the disks with ./prepare.
 package vm
 
 import (
@@ -44,10 +44,26 @@ type guest struct {
 	booted  bool
 }
 
+// system is a base disk.
+type system string
+
+const (
+	// server runs the tests' own Kubernetes minor.
+	server system = "debian-12"
+	// workstation has Docker, AppArmor and login sessions, and runs the minor that a host with internet gets.
+	workstation system = "debian-13"
+)
+
+func onEachSystem(t *testing.T, test func(*testing.T, system)) {
+	for _, s := range []system{server, workstation} {
+		t.Run(string(s), func(t *testing.T) { test(t, s) })
+	}
+}
+
 // boot starts a virtual machine that has the content of the folder payload in payloadDir.
-func boot(t *testing.T, payload string, kernelArgs ...string) *guest {
+func (s system) boot(t *testing.T, payload string, kernelArgs ...string) *guest {
 	t.Helper()
-	base, dir := filepath.Join(rig.Cache(), "vm"), t.TempDir()
+	base, dir := filepath.Join(rig.Cache(), "vm", string(s)), t.TempDir()
 	if _, err := os.Stat(filepath.Join(base, "stamp")); err != nil {
 		t.Fatalf("there is no base disk; run make test-vm: %v", err)
 	}
@@ -68,7 +84,7 @@ func boot(t *testing.T, payload string, kernelArgs ...string) *guest {
 func (g *guest) powerOn(base, dir string, kernelArgs []string) {
 	g.t.Helper()
 	qemu := exec.Command("qemu-system-x86_64", "-accel", "tcg", "-cpu", "qemu64,+aes,+pclmulqdq,+ssse3,+sse4.1,+sse4.2,+popcnt",
-		"-smp", "2", "-m", "4G", "-nodefaults", "-display", "none", "-serial", "file:"+g.console,
+		"-smp", "2", "-m", "6G", "-nodefaults", "-display", "none", "-serial", "file:"+g.console,
 		"-kernel", filepath.Join(base, "kernel"), "-initrd", filepath.Join(base, "initrd"),
 		"-append", "root=/dev/vda rw console=ttyS0 mitigations=off "+strings.Join(kernelArgs, " "),
 		"-drive", "if=virtio,format=raw,snapshot=on,file="+filepath.Join(base, "disk"),

@@ -1,4 +1,4 @@
-// The pins of the newest Kubernetes that is served as Go modules. Kubernetes names its
+// The pins of one Kubernetes minor, built from its Go modules. Kubernetes names its
 // staging modules as v0.0.0, so each needs a replacement. Update this file with
 // "go list -mod=mod -deps tool", not with "go mod tidy".
 module github.com/wetdock/wetdock/test/newest
