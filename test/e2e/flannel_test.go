@@ -42,8 +42,8 @@ spec:
         - -ec
         - |
           cp /bin/flannel /plugins
-          echo '{"name": "cbr0", "cniVersion": "0.3.1", "plugins": [{"type": "flannel", "delegate": {"hairpinMode": true, "isDefaultGateway": true}}]}' >/networks/10-flannel.conflist
-          echo '{"Network": "10.244.0.0/16", "Backend": {"Type": "vxlan"}}' >/tmp/network
+          echo '{"name": "cbr0", "cniVersion": "0.3.1", "plugins": [{"type": "flannel", "delegate": {"hairpinMode": true, "ipMasq": false, "isDefaultGateway": true}}]}' >/networks/10-flannel.conflist
+          echo '{"Network": "%[2]s", "Backend": {"Type": "vxlan"}}' >/tmp/network
           exec flanneld --kube-subnet-mgr --net-config-path /tmp/network --iface $(NODE_IP) --iptables-forward-rules=false
         volumeMounts:
         - {name: plugins, mountPath: /plugins}
@@ -57,14 +57,14 @@ spec:
 func TestClusterWithoutAPodNetworkTakesFlannel(t *testing.T) {
 	longTest(t, "test-slow")
 	h := sharedHost(t)
-	h.create(t, "bare", "--nodes", "2", "--cni", "none", "--pod-range", "10.244.0.0/16")
+	h.create(t, "bare", "--nodes", "2", "--cni", "none")
 	c := h.open(t, "bare")
 	eventually(t, func() error {
 		return printed(c.kubectl.Try("get", "node/bare-1", "-o", `jsonpath={.status.conditions[?(@.type=="Ready")].message}`), "NetworkPluginNotReady")
 	})
 
 	h.Wetdock.Run(t, "image", "load", "bare", rig.Archive(t, flannelImage, rig.Busybox(t, "flannel", "flannel", "flanneld")))
-	c.apply(t, flannel, c.namespace)
+	c.apply(t, flannel, c.namespace, h.status(t, "bare").Status.Network.PodRange)
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(c.kubectl.Try("logs", "daemonset/flannel", "--tail=20").Stdout, c.kubectl.Try("get", "events").Stdout)
