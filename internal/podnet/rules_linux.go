@@ -111,7 +111,7 @@ func (c Config) inputRules() []string {
 			fmt.Sprintf("iifname %q ip daddr 127.0.0.0/8 ct direction original drop", podLinks))
 	}
 	// Also where no VXLAN is wanted: the link goes only after the rules have changed.
-	return append(rules, fmt.Sprintf("udp dport %d goto vxlan", vxlanPort))
+	return append(rules, fmt.Sprintf("udp dport %d goto from_vxlan", vxlanPort))
 }
 
 func (c Config) forwardRules() []string {
@@ -152,5 +152,5 @@ func vxlanChains(peers []Peer) (chains []nft.Chain) {
 	if len(verdicts) > 0 {
 		rules = append(rules, fmt.Sprintf("%s 0x0800 ip saddr vmap { %s }", innerType, strings.Join(verdicts, ", ")))
 	}
-	return append(chains, nft.Chain{Name: "vxlan", Rules: append(rules, "drop")})
+	return append(chains, nft.Chain{Name: "from_vxlan", Rules: append(rules, "drop")})
 }
