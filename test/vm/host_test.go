@@ -135,9 +135,9 @@ func (s system) addKubernetes(t *testing.T, parent string) (cache string) {
 	return cache
 }
 
-// inventory lists all of a host that wetdock might change, without what changes by itself, such as ufw's chains.
+// inventory lists all of a host that wetdock might change, without what changes by itself, such as ufw's chains and Docker's bridge.
 const inventory = `sudo sh -ec '
-	ip -brief address; ip -4 route show table all; ip rule; ip netns; ip xfrm policy
+	ip -brief address | grep -v ^docker0; ip -4 route show table all; ip rule; ip netns; ip xfrm policy
 	nft --stateless list ruleset | sed "/chain ufw/,/^\t}/d"; { iptables -S; ip6tables -S; } | grep wetdock || true
 	sysctl net.ipv4.ip_forward net.ipv4.conf.all.rp_filter net.ipv4.conf.all.accept_redirects net.ipv6.conf.all.forwarding
 	sysctl vm.overcommit_memory kernel.panic kernel.panic_on_oops
@@ -145,7 +145,7 @@ const inventory = `sudo sh -ec '
 	findmnt -rno TARGET | grep -e kube -e containerd -e wetdock -e netns || true
 	ps -eo comm= | grep -e wetdock -e kube -e etcd -e containerd -e httpd -e pause || true
 	find /sys/fs/cgroup -name "wetdock*" -o -name "kubepods*"
-	find /etc /opt /usr/local /var/lib /var/log /run -maxdepth 2 \( -name "*kube*" -o -name "cni" -o -name "containerd" -o -name pods \)
+	find /etc /opt /usr/local /var/lib /var/log /run -maxdepth 2 \( -name "*kube*" -o -name "cni" -o -name "containerd" -o -name pods \) ! -path "/run/docker/*"
 	find / /run -xdev -iname "*wetdock*" -prune ! -path /var/cache/wetdock
 	cat /etc/hosts /etc/resolv.conf /etc/passwd /etc/group'`
 
