@@ -38,7 +38,7 @@ func bansTable(ctx context.Context, owner string, rules []Rule, firewalls []*fir
 		return t, false
 	}
 	for _, f := range firewalls {
-		copier := banCopier{firewall: f, table: &t, names: map[banChain]string{}, sets: map[string]translation{}}
+		copier := banCopier{firewall: f, table: &t, names: map[banChain]string{}, sets: map[string]translation{}, admitting: map[string]bool{}}
 		copier.read = func(c condition) ([]condition, bool) {
 			usesSets = true
 			return f.readSet(ctx, c)
@@ -67,16 +67,28 @@ type banChain struct {
 // banCopier copies chains in their order, so that a sender whom an earlier rule admits is admitted here too.
 type banCopier struct {
 	*firewall
-	table *nft.Table
-	names map[banChain]string // of the copies
-	read  func(condition) (members []condition, known bool)
-	sets  map[string]translation // caches translateCondition
+	table     *nft.Table
+	names     map[banChain]string // of the copies
+	read      func(condition) (members []condition, known bool)
+	sets      map[string]translation // caches translateCondition
+	admitting map[string]bool        // caches admits, by chain
 }
 
 // sourced reports whether a drop by the entry is a ban. A chain that also admits the senders is their zone, and its
 // drop is a default.
 func (c banCopier) sourced(chain banChain, e translatedEntry) bool {
-	return chain.sourced || e.namesSenders && !c.verdictsOf(e.entry).hasAny(accept)
+	return chain.sourced || e.namesSenders && !c.admits(e.entry)
+}
+
+// admits reports whether the entry, or a chain that it leads to, accepts anything.
+func (c banCopier) admits(e entry) bool {
+	if e.target == "" {
+		return e.verdict == accept
+	}
+	if _, known := c.admitting[e.target]; !known {
+		c.admitting[e.target] = slices.ContainsFunc(c.entries(e.target), c.admits)
+	}
+	return c.admitting[e.target]
 }
 
 // bans reports whether the chain, or one that it leads to, drops some senders.
@@ -117,12 +129,13 @@ func (c banCopier) copy(chain banChain) string {
 
 // statement is what the entry's copy does. It is empty if there is to be no copy.
 func (c banCopier) statement(chain banChain, e translatedEntry) string {
+	maySpare := e.unknownSenders || e.opaque && e.namesSenders
 	switch sourced := c.sourced(chain, e); {
 	case len(e.matches) == 0:
 	// Whom it spares cannot be told, so it spares all that it may. A ban must never hit a client that the operator admits.
-	case e.unknownSenders && e.verdict == leave:
+	case maySpare && e.verdict == leave:
 		return "return"
-	case e.unknownSenders && c.verdictsOf(e.entry).hasAny(accept):
+	case maySpare && c.admits(e.entry):
 		return "accept"
 	case e.opaque:
 	case e.target != "":
@@ -150,7 +163,10 @@ func (c banCopier) entries(chain string) (all []entry) {
 			all = append(all, e)
 			continue
 		}
-		members, _ := c.members(*e.verdictMap)
+		members, known := c.members(*e.verdictMap)
+		if !known {
+			all = append(all, entry{verdict: accept, conditions: e.conditions, opaque: true, unknownSenders: true})
+		}
 		keys := map[string][][]string{}
 		for _, member := range members {
 			for _, row := range member.rows {

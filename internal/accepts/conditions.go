@@ -26,6 +26,9 @@ const (
 	destinationPort field = "ct original proto-dst"
 	protocol        field = "meta l4proto"
 	inLink          field = "iifname"
+	inLinkType      field = "meta iiftype"
+	inLinkGroup     field = "meta iifgroup"
+	sourceType      field = "fib saddr type"
 )
 
 // condition holds for a packet whose fields have the values of one of the rows.
@@ -87,6 +90,7 @@ rows:
 
 var (
 	plainLink        = regexp.MustCompile(`^\w[\w.-]{0,13}[\w.*-]?$`)
+	plainWord        = regexp.MustCompile(`^\w+$`)
 	serviceProtocols = map[string]string{"tcp": "tcp", "6": "tcp", "udp": "udp", "17": "udp", "sctp": "sctp", "132": "sctp"}
 )
 
@@ -104,6 +108,8 @@ func (f field) normalize(value string) (text string, ok bool) {
 		return nft.Ports(r.first, r.last), ok
 	case protocol:
 		return serviceProtocols[value], true
+	case inLinkType, inLinkGroup, sourceType:
+		return value, plainWord.MatchString(value)
 	}
 	return strconv.Quote(value), plainLink.MatchString(value)
 }
@@ -112,7 +118,7 @@ func (f field) normalize(value string) (text string, ok bool) {
 func (f field) merge(values []string) string {
 	var texts []string
 	if f == source || f == destination {
-		for _, r := range addressRanges(values, nil) {
+		for _, r := range addressRanges(values) {
 			texts = append(texts, ipam.FormatRange(r))
 		}
 	} else {
@@ -128,16 +134,12 @@ func (f field) merge(values []string) string {
 	return "{ " + strings.Join(texts, ", ") + " }"
 }
 
-// addressRanges merges addresses, networks and ranges, and leaves some out.
-func addressRanges(values, except []string) []netipx.IPRange {
+// addressRanges merges addresses, networks and ranges.
+func addressRanges(values []string) []netipx.IPRange {
 	var b netipx.IPSetBuilder
 	for _, value := range values {
 		r, _ := parseAddresses(value)
 		b.AddRange(r)
-	}
-	for _, value := range except {
-		r, _ := parseAddresses(value)
-		b.RemoveRange(r)
 	}
 	set, _ := b.IPSet() // It ignores an invalid range.
 	return set.Ranges()

@@ -91,7 +91,7 @@ func (e *entry) match(c condition) {
 		return
 	}
 	e.selects = true
-	e.bans = e.bans || len(c.fields) != 1 || !c.reads(inLink, destination)
+	e.bans = e.bans || len(c.fields) != 1 || !c.reads(inLink, inLinkType, inLinkGroup, destination)
 }
 
 func (e entry) hasProtocol(protocol string) bool {

@@ -2,8 +2,11 @@ package accepts
 
 import (
 	"context"
+	"net/netip"
 	"slices"
 	"strings"
+
+	"go4.org/netipx"
 
 	"github.com/wetdock/wetdock/internal/ipam"
 )
@@ -94,22 +97,36 @@ func (s ipSet) conditions(directions string) (members []condition, known bool) {
 	return []condition{c}, true
 }
 
-// withoutExceptions takes each exception's network out of the members that are like it in their other parts.
+// withoutExceptions lets the narrowest network decide, as the kernel does, among the entries that are alike in their other parts.
 func (s ipSet) withoutExceptions() (members []string) {
 	if len(s.exceptions) == 0 {
 		return s.members
 	}
-	byRest := func(entries []string) map[string][]string {
-		networks := map[string][]string{}
-		for _, text := range entries {
-			first, _, _ := strings.Cut(text, ",")
-			networks[text[len(first):]] = append(networks[text[len(first):]], first)
-		}
-		return networks
+	type network struct {
+		netip.Prefix
+		rest   string
+		member bool
 	}
-	excepted := byRest(s.exceptions)
-	for rest, networks := range byRest(s.members) {
-		for _, r := range addressRanges(networks, excepted[rest]) {
+	var networks []network
+	for i, text := range slices.Concat(s.members, s.exceptions) {
+		first, _, _ := strings.Cut(text, ",")
+		networks = append(networks, network{parseSource(first), text[len(first):], i < len(s.members)})
+	}
+	slices.SortFunc(networks, func(a, b network) int { return a.Bits() - b.Bits() })
+	byRest := map[string]*netipx.IPSetBuilder{}
+	for _, n := range networks {
+		if byRest[n.rest] == nil {
+			byRest[n.rest] = new(netipx.IPSetBuilder)
+		}
+		if n.member {
+			byRest[n.rest].AddPrefix(n.Prefix)
+		} else {
+			byRest[n.rest].RemovePrefix(n.Prefix)
+		}
+	}
+	for rest, builder := range byRest {
+		set, _ := builder.IPSet() // It ignores an invalid network.
+		for _, r := range set.Ranges() {
 			members = append(members, ipam.FormatRange(r)+rest)
 		}
 	}

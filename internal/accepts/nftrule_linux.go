@@ -88,7 +88,11 @@ func (t nftTable) parseMatch(ctx context.Context, e *entry, op string, left json
 type operand struct {
 	Payload  struct{ Protocol, Field string }
 	Meta, Ct struct{ Key string }
-	Concat   []operand
+	Fib      struct {
+		Result string
+		Flags  []string
+	}
+	Concat []operand
 }
 
 func parseOperand(text json.RawMessage) (o operand) {
@@ -98,7 +102,7 @@ func parseOperand(text json.RawMessage) (o operand) {
 
 var operandFields = map[string]field{
 	"ip saddr": source, "ether saddr": sourceMAC, "ip daddr": destination, "sport": sourcePort, "dport": destinationPort,
-	"ip protocol": protocol, "l4proto": protocol, "iif": inLink, "iifname": inLink,
+	"ip protocol": protocol, "l4proto": protocol, "iif": inLink, "iifname": inLink, "iiftype": inLinkType, "iifgroup": inLinkGroup,
 }
 
 func (o operand) parts() []operand {
@@ -113,6 +117,9 @@ func (o operand) fields() (fields []field) {
 	for _, part := range o.parts() {
 		p := part.Payload
 		f := cmp.Or(operandFields[p.Protocol+" "+p.Field], operandFields[p.Field], operandFields[part.Meta.Key])
+		if part.Fib.Result == "type" && slices.Equal(part.Fib.Flags, []string{"saddr"}) {
+			f = sourceType
+		}
 		if f == "" {
 			return nil
 		}

@@ -185,9 +185,13 @@ func TestABanOnASenderHoldsForForwardedPorts(t *testing.T) {
 		"nftables: a MAC address":  {nftInput("ip daddr 203.0.113.1 ether saddr { " + strangerMAC + ", 02:00:00:00:00:09 } drop"), reach{}},
 		"an ipset with ports":      {ipsetOf("hash:ip,port", "src,dst", "203.0.113.2,443", "203.0.113.2,udp:8443", "203.0.113.2,icmp:ping"), reach{at8443: true}},
 		"the same, with nomatch":   {ipsetOf("hash:net,port", "src,dst", "192.0.0.0/2,443", "192.0.2.0/24,443 nomatch"), reach{at8443: true}},
-		"an ipset with links":      {ipsetOf("hash:net,iface", "src,src", "192.0.0.0/2,wan"), reach{}},
-		"an ipset with a netmask":  {ipsetOf("hash:ip netmask 24", "src", "203.0.113.77"), reach{}},
-		"a list of ipsets":         {"ipset create a hash:ip; ipset add a 203.0.113.2; " + ipsetOf("list:set", "src", "a"), reach{}},
+		"a member in an exception": {ipsetOf("hash:net", "src", "192.0.0.0/2 nomatch", "128.0.0.0/1", "203.0.113.2"), reach{}},
+		"after accepts for others": {nftInput("meta iiftype loopback accept; iifgroup 7 accept; fib saddr type local accept; ip saddr 203.0.113.2 drop"), reach{}},
+		"a zone with a verdict map": {`nft 'table inet own { chain zone { tcp dport vmap { 22 : accept }; drop; }
+			chain input { type filter hook input priority 0; ip saddr 192.0.0.0/2 jump zone; }; }'`, reach{true, true}},
+		"an ipset with links":     {ipsetOf("hash:net,iface", "src,src", "192.0.0.0/2,wan"), reach{}},
+		"an ipset with a netmask": {ipsetOf("hash:ip netmask 24", "src", "203.0.113.77"), reach{}},
+		"a list of ipsets":        {"ipset create a hash:ip; ipset add a 203.0.113.2; " + ipsetOf("list:set", "src", "a"), reach{}},
 		"all but some pairs": {
 			strings.Replace(ipsetOf("hash:ip,port", "src,dst", "192.0.2.2,443", "203.0.113.2,8443"), "-m set", "-m set !", 1), reach{at8443: true},
 		},
@@ -232,6 +236,8 @@ func TestABanNeverHitsAClientThatAnEarlierRuleAdmits(t *testing.T) {
 	for name, load := range map[string]string{
 		"a negated link, in iptables": "iptables -A INPUT ! -i wan -j ACCEPT; iptables -A INPUT -s 192.0.0.0/2 -j DROP",
 		"a negated link":              nftInput(`iifname != "wan" accept` + ban),
+		"a rate":                      "iptables -A INPUT -s 192.0.2.2 -m limit --limit 50/s -j ACCEPT; iptables -A INPUT -s 192.0.0.0/2 -j DROP",
+		"flags":                       nftInput("ip saddr 192.0.2.2 tcp flags syn accept" + ban),
 		"several links":               nftInput(`iifname { "lan", "wg0" } accept` + ban),
 		"a named set": `nft 'table inet own { set office { type ipv4_addr; elements = { 192.0.2.2 }; }
 			chain input { type filter hook input priority 0; ip saddr @office accept` + ban + `; }; }'`,
