@@ -18,8 +18,7 @@ const (
 	fileManager = wire.FileManager
 	// commandManager owns what the other commands set.
 	commandManager = "wetdock-cli"
-	// formerManager is the one name under which the first release wrote both.
-	formerManager = "wetdock"
+	formerManager  = wire.FormerManager
 )
 
 // formerCommandFields are those that a command of the first release could set, and so may never have been in a file.

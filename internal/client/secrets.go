@@ -9,6 +9,7 @@ import (
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/wetdock/wetdock/internal/clusterfile"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -25,7 +26,10 @@ func (c *Client) TryApplySecret(ctx context.Context, want *corev1.Secret) error 
 func (c *Client) applySecret(ctx context.Context, api kube.Client, query url.Values, want *corev1.Secret) error {
 	return c.call(ctx, func(ctx context.Context) error {
 		config := secretConfiguration(want).WithNamespace(c.Project)
-		err := api.Apply(ctx, config, kube.FieldOwner(fileManager), kube.ForceOwnership)
+		err := clusterfile.ClaimSecret(ctx, api, api, c.key(want.Name))
+		if err == nil {
+			err = api.Apply(ctx, config, kube.FieldOwner(fileManager), kube.ForceOwnership)
+		}
 		if !apierrors.IsForbidden(err) {
 			return err
 		}

@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
@@ -13,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/clusterfile"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -30,6 +33,16 @@ func (s *Server) applySecret(w http.ResponseWriter, r *http.Request, p *v1.Proje
 		return err
 	}
 	config.WithName(name).WithNamespace(p.Name)
+	// What the API says of a merge tells a little of the Secret, so the rule on names comes first.
+	err := s.dryRunAsCaller(r, func(ctx context.Context, api client.Client) error {
+		return api.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: p.Name, Name: name}})
+	})
+	if err != nil && !apierrors.IsAlreadyExists(err) && !strings.Contains(err.Error(), "exceeded quota") {
+		return asRefusal(err)
+	}
+	if err := clusterfile.ClaimSecret(r.Context(), s.Records.Fresh, s.Records, client.ObjectKey{Namespace: p.Name, Name: name}); err != nil {
+		return asRefusal(err)
+	}
 	apply := func(version string, options ...client.PatchOption) (*corev1.Secret, error) {
 		patch, err := json.Marshal(config.WithResourceVersion(version))
 		if err != nil {

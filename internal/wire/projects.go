@@ -24,8 +24,13 @@ const (
 	RouteApplySecret = "PUT /v1/projects/{project}/secrets/{secret}"
 )
 
-// FileManager is the field manager that owns what the file of wetdock up -f sets.
-const FileManager = "wetdock-up"
+// Field managers.
+const (
+	// FileManager owns what the file of wetdock up -f sets.
+	FileManager = "wetdock-up"
+	// FormerManager is the one name under which the first release's commands wrote.
+	FormerManager = "wetdock"
+)
 
 // Projects are those in which a person has a role. The operator is an admin of all.
 type Projects struct {

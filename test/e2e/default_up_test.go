@@ -86,6 +86,7 @@ func TestUpChangesOnlyWhatItsFileManages(t *testing.T) {
 			file := clusterFile(u.name, "{}") + "\n---\n{apiVersion: v1, kind: Secret, metadata: {name: pull-filed}, stringData: " + data + "}"
 			h.Wetdock.WithEnv("KUBECONFIG=/dev/null").WithInput(file).Run(t, "up", "--no-wait", "-f", "-")
 		}
+		management.Run(t, "create", "secret", "generic", "pull-filed", "--field-manager=wetdock", "--from-literal=older=x") // As the first release wrote it.
 		apply("{username: ann, note: old}")
 		t.Cleanup(func() { management.Run(t, "delete", "secret", "pull-filed") })
 		management.Run(t, "patch", "secret", "pull-filed", "-p", "stringData: {password: sesame}")

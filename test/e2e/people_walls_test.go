@@ -59,6 +59,8 @@ metadata: {name: lasting, annotations: {kubernetes.io/service-account.name: defa
 	up := func(data string) rig.Result {
 		return w.people["member"].wetdock.WithInput(fmt.Sprintf(file, data)).Try("up", "-f", "-")
 	}
+	// As the first release wrote it.
+	admin.Run(t, "create", "secret", "generic", "pull-r", "--field-manager=wetdock", "--from-literal=username=ann", "--from-literal=older=x")
 	must(t, up("{username: ann, note: old}").Err)
 	admin.Run(t, "patch", "secret", "pull-r", "-p", "stringData: {password: sesame}")
 	must(t, up("{username: bob}").Err)

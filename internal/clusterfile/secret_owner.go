@@ -1,0 +1,27 @@
+package clusterfile
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/csaupgrade"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// ClaimSecret gives the file the keys that the first release wrote from it by an update, so that a key which leaves
+// the file leaves the Secret.
+func ClaimSecret(ctx context.Context, reader client.Reader, writer client.Writer, key client.ObjectKey) error {
+	var secret corev1.Secret
+	if err := reader.Get(ctx, key, &secret); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	patch, err := csaupgrade.UpgradeManagedFieldsPatch(&secret, sets.New(wire.FormerManager), wire.FileManager)
+	if err != nil || patch == nil {
+		return err
+	}
+	return writer.Patch(ctx, &secret, client.RawPatch(types.JSONPatchType, patch))
+}
