@@ -46,12 +46,12 @@ func importOutcome(image v1.Image, machines []v1.Machine) (imported bool, failur
 	return false, failure
 }
 
-// DropReplacedImages drops the archives whose every name a later one holds. A pending archive may yet fail, so it
-// replaces only other pending ones.
+// DropReplacedImages drops the archives whose every name a later one holds. One that is pending or has failed
+// replaces only pending ones.
 func DropReplacedImages(images []v1.Image) (kept, dropped []v1.Image) {
 	named, loaded := map[string]bool{}, map[string]bool{}
 	for i, image := range slices.Backward(images) {
-		replaced := loaded
+		replaced, works := loaded, !image.Pending && image.Error == ""
 		if image.Pending {
 			replaced = named
 		}
@@ -61,7 +61,7 @@ func DropReplacedImages(images []v1.Image) (kept, dropped []v1.Image) {
 		}
 		kept = append(kept, image)
 		for _, name := range image.Names {
-			named[name], loaded[name] = true, loaded[name] || !image.Pending
+			named[name], loaded[name] = true, loaded[name] || works
 		}
 	}
 	slices.Reverse(kept)

@@ -57,3 +57,10 @@ func TestAnArchiveThatNoNodeHoldsIsListedAsFailedAndKept(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailedArchiveReplacesNoWorkingOne(t *testing.T) {
+	kept, _ := DropReplacedImages([]v1.Image{{SHA256: "works", Names: []string{"shop:1"}}, {SHA256: "failed", Names: []string{"shop:1"}, Error: "bad layer"}})
+	if len(kept) != 2 {
+		t.Errorf("kept %+v", kept)
+	}
+}

@@ -56,7 +56,7 @@ func (f faults) err() error {
 func validate(spec v1.ClusterSpec) error {
 	var f faults
 	f.nodes(spec)
-	f.localMachines(specPath.Child("localMachines"), spec.LocalMachines)
+	f.localMachines(specPath.Child("localMachines"), spec.LocalMachines, spec.Network.CNI)
 	if quota := spec.Etcd.Quota; quota != nil && (quota.Cmp(resource.MustParse("16Mi")) < 0 || quota.Cmp(resource.MustParse("8Gi")) > 0) {
 		f.add(specPath.Child("etcd", "quota"), "%s is out of range; give from 16Mi to 8Gi", quota)
 	}
@@ -103,7 +103,7 @@ func (f *faults) nodes(spec v1.ClusterSpec) {
 	}
 }
 
-func (f *faults) localMachines(at *field.Path, m v1.LocalMachines) {
+func (f *faults) localMachines(at *field.Path, m v1.LocalMachines, cni v1.CNI) {
 	if least := resource.MustParse("100m"); m.CPU != nil && m.CPU.Cmp(least) < 0 {
 		f.add(at.Child("cpu"), "%s cannot run a node; give at least %s", m.CPU, &least)
 	}
@@ -119,7 +119,7 @@ func (f *faults) localMachines(at *field.Path, m v1.LocalMachines) {
 		inside := func(dir string) bool { return strings.HasPrefix(target+"/", dir+"/") }
 		if !path.IsAbs(target) {
 			f.add(at.Child("target"), "%q is not an absolute path; start it with /", mount.Target)
-		} else if slices.Contains(wholeTargets, target) || slices.ContainsFunc(reservedTargets, inside) {
+		} else if slices.Contains(wholeTargets, target) || slices.ContainsFunc(reservedTargets, inside) || cni != v1.CNINone && inside("/etc/cni") {
 			f.add(at.Child("target"), "the machine needs %s itself; choose another folder, such as /mnt/data", target)
 		}
 	}

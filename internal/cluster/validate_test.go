@@ -47,6 +47,7 @@ func TestValidateNamesTheField(t *testing.T) {
 		{`localMachines: {mounts: [{source: /a, target: a}]}`, "mounts[0].target: "},
 		{`localMachines: {mounts: [{source: /a, target: /mnt/../etc/}]}`, "needs /etc itself"},
 		{`localMachines: {mounts: [{source: /a, target: /proc/sys}]}`, "needs /proc/sys itself"},
+		{`localMachines: {mounts: [{source: /a, target: /etc/cni/net.d}]}`, "needs /etc/cni/net.d itself"},
 		{`registries: [{host: ../x}]`, "spec.registries[0].host: "},
 		{`registries: [{host: "r.example\n"}]`, "spec.registries[0].host: "},
 		{`registries: [{host: "*", credentialsSecret: s}]`, "takes only mirrors"},

@@ -125,7 +125,7 @@ func withImage(list []v1.Image, image v1.Image) (kept, dropped []v1.Image) {
 // onceImported is what is left of a list when its last archive has replaced the earlier ones of its names.
 func onceImported(list []v1.Image) []v1.Image {
 	list = slices.Clone(list)
-	list[len(list)-1].Pending = false
+	list[len(list)-1].Pending, list[len(list)-1].Error = false, ""
 	kept, _ := cluster.DropReplacedImages(list)
 	return kept
 }

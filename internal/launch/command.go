@@ -26,7 +26,7 @@ func linkCommand(ctx context.Context, h home.Home, self string) (made string, er
 	sudo.Env = []string{"LC_ALL=C"}
 	settings, _ := sudo.Output() // There may be no sudo.
 	link := commandPath(string(settings))
-	for _, path := range []string{link, packageCommand} {
+	for _, path := range []string{localCommand, packageCommand} {
 		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 			return "", nil
 		}

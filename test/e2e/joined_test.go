@@ -8,9 +8,12 @@ import (
 	"sync/atomic"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/nstest"
 	"github.com/wetdock/wetdock/test/rig"
 )
 
@@ -54,7 +57,7 @@ func newFleet(t *testing.T) *fleet {
 	f.cat.launch(t, "exec "+computerWetdock+" node join - --name cat --foreground <"+f.cat.give(t, "token", "  "+token+" \r\n"),
 		"HTTPS_PROXY=http://"+webAddress+":3128")
 	eventually(t, func() error { return f.kubectl.Try("get", "nodes", "ann", "bob", "cat").Err })
-	f.management.Run(t, "wait", "machines", "-l", v1.ClusterLabel+"=far", "--for=condition=Ready", fmt.Sprint("--timeout=", rig.Patience*5/6))
+	f.management.Run(t, "wait", "machines", "-l", v1.ClusterLabel+"=far", "--for=condition=Ready", "--timeout=150s")
 
 	const server = "head -c 1000000 /dev/urandom >/tmp/large; exec httpd -f -p 8080 -h /tmp"
 	f.start(t, pod(local, local, busyboxImage, running(server)), pod("ann", "ann", busyboxImage, running(server)),
@@ -155,4 +158,19 @@ func TestJoinedMachines(t *testing.T) {
 	t.Run("all follow the service's version", f.followsVersion)
 	t.Run("remove", f.removes)
 	t.Run("leave", f.leaves)
+}
+
+// This is the least that needs every cgroup controller, and so is light enough for the virtual machine.
+func TestJoinedMachineLimitsItsPods(t *testing.T) {
+	h := newHost(t, nstest.NewHost(t))
+	h.Wetdock.With(upShared...).WithInput(clusterFile("dev", "{"+lean+"}")).Run(t, "-f", "-", "--timeout", rig.Patience.String())
+	c, ann := h.open(t, "dev"), h.newOffice(t, 1).newComputer(t, "ann", "192.168.1.10")
+	h.loadBusybox(t, "dev")
+	ann.join(t, h.Wetdock.Run(t, "node", "token", "dev"))
+	eventually(t, func() error { return c.kubectl.Try("wait", "node/ann", "--for=condition=Ready").Err })
+	c.start(t, pod("limited", "ann", busyboxImage, func(p *corev1.Pod) {
+		p.Spec.Containers[0].Resources.Limits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("500m")}
+	}))
+	must(t, printed(c.exec("limited", "cd /sys/fs/cgroup; cat cpu.max 2>/dev/null || cat cpu*/cpu.cfs_quota_us"), "^50000"))
+	ann.wetdock.Run(t, "node", "leave", "--yes")
 }

@@ -28,12 +28,12 @@ func TestNodeAddons(t *testing.T) {
 	})
 	t.Run("the usual host paths", func(t *testing.T) {
 		c.hasUsualHostPaths(t, "dev-1")
-		must(t, c.exec("agent", "chroot /host test -d /var/lib/containerd/io.containerd.content.v1.content -a -d /opt/cni/bin").Err)
+		must(t, c.exec("agent", "chroot /host test -d /var/lib/containerd/io.containerd.content.v1.content").Err)
 	})
 	t.Run("a user namespace, and seccomp", func(t *testing.T) { c.confinesPods(t, "dev-1") })
 	t.Run("a chained CNI plugin", func(t *testing.T) {
 		// The plugin notes each pod, and passes on the result that it was given.
-		const install = `cd /host; list=$(ls etc/cni/net.d/*.conflist | head -n 1); cp $list /tmp/list
+		const install = `cd /host; mkdir -p opt/cni/bin; list=$(ls etc/cni/net.d/*.conflist | head -n 1); cp $list /tmp/list
 cat >opt/cni/bin/mesh <<'END'
 #!/bin/sh
 input=$(cat); echo "$CNI_COMMAND $CNI_NETNS $CNI_ARGS" >>/var/log/mesh

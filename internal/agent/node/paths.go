@@ -25,9 +25,7 @@ const (
 // a containerd of its own is left alone: Docker would take whichever it finds there. A local machine also gets the usual root.
 func LinkStandardPaths(dir state.Dir, local bool) (bool, error) {
 	if local {
-		if err := errors.Join(link(dir.Containerd(), standardRoot), os.MkdirAll(cniBinDir, 0o755)); err != nil {
-			return false, err
-		}
+		_ = link(dir.Containerd(), standardRoot) // The node itself does not need it.
 	} else if _, err := exec.LookPath("containerd"); err == nil {
 		return false, UnlinkStandardSocket()
 	}
