@@ -39,7 +39,7 @@ func goVersionOf(t *testing.T, modFile string) string {
 // Go chooses its toolchain from go.mod alone, also for a build with -modfile.
 func TestGoModAsksForTheNewestGoThatAnyBuildNeeds(t *testing.T) {
 	have := goVersionOf(t, "../go.mod")
-	for _, pattern := range []string{"../runtime/*.mod", "tools/*.mod", "../test/newest/go.mod"} {
+	for _, pattern := range []string{"../runtime/*.mod", "tools/*.mod", "../test/newest/*/go.mod"} {
 		files, _ := filepath.Glob(pattern)
 		if len(files) == 0 {
 			t.Errorf("nothing matches %s", pattern)
