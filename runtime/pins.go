@@ -14,7 +14,7 @@ import (
 	"slices"
 )
 
-//go:embed bundled.mod bundled.sum coredns/main.go hello/main.go pause/main.go
+//go:embed bundled.mod bundled.sum coredns/main.go hello/main.go pause/main.go runc-wrapper/main.go
 var files embed.FS
 
 // The upstream releases. A test holds them to what the modules require.
@@ -68,7 +68,10 @@ func Recipes() []Recipe {
 		},
 	}, {
 		Name: "runc", Version: Runc, Module: "github.com/opencontainers/runc", Cgo: true,
-		Programs: []Program{{Name: "runc", Package: "github.com/opencontainers/runc", Tags: "seccomp,urfave_cli_no_docs,netgo,osusergo"}},
+		Programs: []Program{{Name: "runc-upstream", Package: "github.com/opencontainers/runc", Tags: "seccomp,urfave_cli_no_docs,netgo,osusergo"}},
+	}, {
+		Name: "runc-wrapper", Version: "1",
+		Programs: []Program{{Name: "runc", Package: "main.go"}},
 	}, {
 		Name: "cni", Version: CNI, Module: cni,
 		Ldflags: "-X " + cni + "/pkg/utils/buildversion.BuildVersion=v" + CNI,

@@ -23,7 +23,7 @@ import (
 func removePods(ctx context.Context, dir state.Dir) error {
 	root := filepath.Join(node.RuncRoot, "k8s.io")
 	containers, _ := os.ReadDir(root) // There is no folder before the first.
-	runc := filepath.Join(dir.Bin(), "runc")
+	runc := filepath.Join(dir.Bin(), "runc-upstream")
 	if _, err := os.Stat(runc); err != nil {
 		runc = "runc" // The first release used the distribution's.
 	}
