@@ -32,8 +32,12 @@ func TestUnfitHostIsRefused(t *testing.T) {
 			h.Wetdock = h.Env.With("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--no-new-privs", h.copyOfWetdock(t, ""))
 		}},
 		"a port in use": {says: []string{"7443", "in use", "--listen"}, prepare: func(_ *testing.T, h *host) { h.net.Listen("127.0.0.1:7443") }},
-		"no nft":        {spoil: `while nft=$(which nft); do mount --bind /dev/null "$nft"; done`, says: []string{"nftables", "install"}},
-		"no cgroups":    {spoil: "mount --make-rprivate /; mount -t tmpfs none /sys/fs/cgroup", says: []string{"cgroup", "mount them"}},
+		"no nft": {says: []string{"nftables", "install"}, prepare: func(t *testing.T, h *host) {
+			// It is hidden from wetdock alone, since the test lists the rules.
+			const hide = `export PATH="$PATH:/usr/sbin:/sbin"; while nft=$(which nft); do mount --bind /dev/null "$nft"; done; exec "$0" "$@"`
+			h.Wetdock = h.Env.With("unshare", "--mount", "sh", "-ec", hide, rig.Built(t, "bin/wetdock"))
+		}},
+		"no cgroups": {spoil: "mount --make-rprivate /; mount -t tmpfs none /sys/fs/cgroup", says: []string{"cgroup", "mount them"}},
 		"little memory": {
 			spoil: "echo 'MemAvailable: 65536 kB' >/run/meminfo; mount --bind /run/meminfo /proc/meminfo",
 			says:  []string{"64 MiB of memory", "close other programs"},
