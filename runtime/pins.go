@@ -3,6 +3,7 @@
 //
 // The upstreams share one module, whose versions are also those of wetdock's go.mod, so that Go compiles each
 // dependency once. It is stored as bundled.mod and bundled.sum because embedding does not reach into a folder that holds a go.mod.
+// metrics-server has a module of its own, since it needs older Kubernetes libraries.
 package pins
 
 import (
@@ -14,7 +15,7 @@ import (
 	"slices"
 )
 
-//go:embed bundled.mod bundled.sum coredns/main.go hello/main.go pause/main.go runc-wrapper/main.go
+//go:embed *.mod *.sum coredns/main.go hello/main.go pause/main.go runc-wrapper/main.go
 var files embed.FS
 
 // The upstream releases. A test holds them to what the modules require.
@@ -24,7 +25,7 @@ const (
 	Runc          = "1.5.4"
 	CNI           = "1.10.0"
 	CoreDNS       = "1.14.7"
-	MetricsServer = "0.9.0"
+	MetricsServer = "0.8.1"
 )
 
 // Recipe builds the programs of one module.
@@ -102,8 +103,12 @@ func Recipes() []Recipe {
 func (r Recipe) Files() map[string][]byte {
 	out := map[string][]byte{"go.mod": []byte("module wetdock.local/" + r.Name + "\n\ngo 1.26.0\n")}
 	if r.Module != "" {
-		out["go.mod"], _ = files.ReadFile("bundled.mod")
-		out["go.sum"], _ = files.ReadFile("bundled.sum")
+		module := "bundled"
+		if _, err := files.ReadFile(r.Name + ".mod"); err == nil {
+			module = r.Name
+		}
+		out["go.mod"], _ = files.ReadFile(module + ".mod")
+		out["go.sum"], _ = files.ReadFile(module + ".sum")
 	}
 	if main, err := files.ReadFile(r.Name + "/main.go"); err == nil {
 		out["main.go"] = main

@@ -19,10 +19,10 @@ func TestVersionsAreThoseThatTheModulesRequire(t *testing.T) {
 			required = required || words[i] == r.Module && words[i+1] == "v"+r.Version
 		}
 		if !required {
-			t.Errorf("bundled.mod does not require %s v%s", r.Module, r.Version)
+			t.Errorf("the pins of %s do not require %s v%s", r.Name, r.Module, r.Version)
 		}
 		if !strings.Contains(string(r.Files()["go.sum"]), r.Module+" v"+r.Version+" h1:") {
-			t.Errorf("bundled.sum has no checksum of %s v%s", r.Module, r.Version)
+			t.Errorf("the pins of %s have no checksum of %s v%s", r.Name, r.Module, r.Version)
 		}
 	}
 }
