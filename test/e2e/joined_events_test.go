@@ -145,7 +145,7 @@ spec: {minAvailable: 1, selector: {matchLabels: {app: ann}}}
 	removal := f.Wetdock.Start(t, "node", "remove", "far", "ann", "--yes")
 	// The drain comes first, and so waits for the budget.
 	f.kubectl.Run(t, "wait", "node/ann", "--for=jsonpath={.spec.unschedulable}=true", "--timeout=60s")
-	must(t, f.exec("ann", "true").Err)
+	eventually(t, func() error { return f.exec("ann", "true").Err }) // The kubelet has just restarted, and may not know its pods yet.
 	f.kubectl.Run(t, "delete", "poddisruptionbudget/ann")
 	if removal.Wait(t) != 0 {
 		t.Fatal(removal.Output())
