@@ -1,6 +1,7 @@
 package accepts
 
 import (
+	"fmt"
 	"maps"
 	"net"
 	"net/netip"
@@ -52,6 +53,9 @@ func oneOf(f field, negated bool, values ...string) condition {
 func (c condition) reads(fields ...field) bool {
 	return slices.ContainsFunc(fields, func(f field) bool { return slices.Contains(c.fields, f) })
 }
+
+// setKey differs for each use of a named set that needs a translation of its own.
+func (c condition) setKey() string { return fmt.Sprint(c.set, " ", c.directions, c.fields) }
 
 func (c condition) namesSenders() bool { return c.reads(source, sourceMAC) }
 
@@ -174,4 +178,14 @@ func parsePort(text string) (portRange, bool) {
 	first, errFirst := strconv.ParseUint(from, 10, 16)
 	last, errLast := strconv.ParseUint(to, 10, 16)
 	return portRange{uint16(first), uint16(last)}, errFirst == nil && errLast == nil && first <= last
+}
+
+// parsePorts leaves out the values that are no ports.
+func parsePorts(values []string) (ports []portRange) {
+	for _, value := range values {
+		if r, ok := parsePort(value); ok {
+			ports = append(ports, r)
+		}
+	}
+	return ports
 }

@@ -100,6 +100,53 @@ func TestATranslatedPortIsOpenOnlyIfInputIs(t *testing.T) {
 	}
 }
 
+func TestABanThatCannotBeRepeatedClosesItsPorts(t *testing.T) {
+	const (
+		scanners = " -m recent --name scanners --rcheck --seconds 3600 -j DROP"
+		// The set is of a kind that wetdock does not understand.
+		oddSet = "ipset create odd hash:net,iface; iptables -A INPUT -m set --match-set odd src,dst"
+	)
+	for name, c := range map[string]struct {
+		load   string
+		closed bool
+	}{
+		"a recent list":              {"iptables -A INPUT" + scanners, true},
+		"in a chain for one link":    {"iptables -N wan; iptables -A INPUT -i eth0 -j wan; iptables -A wan" + scanners, true},
+		"for another port":           {"iptables -A INPUT -p tcp --dport 22" + scanners, false},
+		"after the port is accepted": {"iptables -A INPUT -p tcp --dport 3306 -j ACCEPT; iptables -A INPUT" + scanners, false},
+		"after an accept for some":   {"iptables -A INPUT -s 192.0.2.2 -j ACCEPT; iptables -A INPUT" + scanners, true},
+		"for named senders":          {"iptables -A INPUT -s 203.0.113.0/24" + scanners, false},
+		"a time of day":              {"iptables-legacy -A INPUT -m time --timestart 22:00 --timestop 23:00 -j REJECT", true},
+		"a mark":                     {"iptables -A INPUT -m mark --mark 7 -j DROP", true},
+		"a network plugin's mark":    {"iptables -N pods; iptables -A INPUT -i cali+ -j pods; iptables -A pods -m mark --mark 7 -j DROP", false},
+		"an unreadable set":          {oddSet + " -j DROP", true},
+		"one that only accepts":      {oddSet + " -j ACCEPT", false},
+		"a readable set":             {ipsetBans, false},
+		"a rate":                     {"iptables -A INPUT -m recent --name flood --update --hitcount 9 -j DROP", false},
+		"ufw":                        {likeUFW, false},
+		"nftables: a masked address": {nftInput("ip saddr & 255.0.0.255 == 10.0.0.1 drop"), true},
+		"nftables: a country's mark": {nftInput("meta mark 156 drop"), true},
+		"nftables: an hour":          {nftInput(`meta hour "22:00"-"23:00" drop`), true},
+		"nftables: usual hygiene":    {nftInput("fib saddr . iif oif missing drop; ct state vmap { invalid : drop }; ip6 saddr ::1 drop; meta pkttype broadcast drop"), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := newFixture(t)
+			f.Run("%s", c.load)
+			if got := f.denied(3306); got != c.closed {
+				t.Errorf("closed: %t, want %t", got, c.closed)
+			}
+		})
+	}
+}
+
+func (f *fixture) denied(port uint16) (denied bool) {
+	if err := netns.Do(f.Path(), func() error { denied = f.keeper.Denied(f.t.Context())("tcp", port); return nil }); err != nil {
+		f.t.Fatal(err)
+	}
+	return denied
+}
+
 func TestWhichRulesDenyAPort(t *testing.T) {
 	const port = " -p tcp --dport 3306 -j "
 	for load, want := range map[string]bool{
@@ -116,9 +163,8 @@ func TestWhichRulesDenyAPort(t *testing.T) {
 	} {
 		f := newFixture(t)
 		f.Run("%s", load)
-		var got bool
-		if err := netns.Do(f.Path(), func() error { got = f.keeper.Denied(t.Context())("tcp", 3306); return nil }); err != nil || got != want {
-			t.Errorf("denied: %t, %v; want %t, with:\n%s", got, err, want, load)
+		if got := f.denied(3306); got != want {
+			t.Errorf("denied: %t, want %t, with:\n%s", got, want, load)
 		}
 	}
 }

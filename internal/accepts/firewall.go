@@ -67,8 +67,10 @@ type entry struct {
 	conditions []condition
 	// opaque is set by a condition that cannot be repeated, such as a rate.
 	opaque bool
-	// unknownSenders is set if such a condition is about the sender or its link.
+	// unknownSenders is set if such a condition decides who may connect, or when, as GeoIP does. A rate does not.
 	unknownSenders bool
+	// marked is set if the entry asks for a mark, by which an earlier rule may have singled out senders.
+	marked bool
 	// verdictMap is the key of an nftables verdict map. Each row ends in a verdict, such as "drop" or "jump lan".
 	verdictMap *condition
 }

@@ -108,7 +108,7 @@ func managedInZones(ctx context.Context, r Rule, zones []string, own []zoneEntry
 			return false, err
 		}
 		for _, found := range richAccept.FindAllStringSubmatch(rich, -1) {
-			if (entry{ports: parsePorts(strings.ReplaceAll(found[2], "-", ":")), protocols: found[3:]}).namesPort(r) {
+			if (entry{ports: parsePorts(found[2:3]), protocols: found[3:]}).namesPort(r) {
 				return true, nil
 			}
 		}

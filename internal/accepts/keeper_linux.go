@@ -47,6 +47,8 @@ type Keeper struct {
 	inFirewalld []*firewall
 	// setsDue is when the bans are next copied, while they depend on named sets. A set changes without a new generation.
 	setsDue time.Time
+	// readable holds the named sets that could be read when that was last tried, without their members.
+	readable map[string][]condition
 	// Fingerprints of firewalld's table: when it was last found right for rules, and when zone was read.
 	firewalld, zoneRead string
 	zone                Firewalld
@@ -54,7 +56,7 @@ type Keeper struct {
 
 // New makes a Keeper that keeps its record in recordDir.
 func New(recordDir, ownerID string) *Keeper {
-	return &Keeper{path: filepath.Join(recordDir, "accepts.json"), owner: ownerID}
+	return &Keeper{path: filepath.Join(recordDir, "accepts.json"), owner: ownerID, readable: map[string][]condition{}}
 }
 
 // Ensure adds each rule to the firewalls that would drop its packets by default, and removes the owner's other rules.
@@ -137,27 +139,6 @@ func (k *Keeper) lockDirectory(ctx context.Context) (unlock func()) {
 	}
 }
 
-// convergeBans keeps a table only while there is a ban to repeat.
-func (k *Keeper) convergeBans(ctx context.Context, firewalls []*firewall) error {
-	began := time.Now()
-	if began.Before(k.setsDue) {
-		return nil
-	}
-	table, usesSets := bansTable(ctx, k.owner, k.rules, slices.Concat(firewalls, k.inFirewalld))
-	k.setsDue = time.Time{}
-	if usesSets {
-		// A set may hold tens of thousands of addresses. Following it takes a twentieth of a CPU at most.
-		k.setsDue = began.Add(20*time.Since(began) - time.Second)
-	}
-	if len(table.Chains) > 0 {
-		return table.Ensure(ctx)
-	}
-	if fingerprint, err := nft.Fingerprint(table.Name); err != nil || fingerprint == "" {
-		return err
-	}
-	return nft.Delete(ctx, "inet "+table.Name)
-}
-
 // firewalls returns those that it could read, even with an error.
 func (k *Keeper) firewalls(ctx context.Context, generation uint32) (all []*firewall, err error) {
 	if generation != k.read {
@@ -174,23 +155,6 @@ func (k *Keeper) firewalls(ctx context.Context, generation uint32) (all []*firew
 		}
 	}
 	return all, err
-}
-
-// Denied returns a test of whether the operator has closed a port of the host, or limited it, by an explicit rule.
-// DNAT leads packets
-// past such a rule, so the caller must leave that port closed itself. The test reads the firewalls when it is first
-// used, and leaves it to Ensure to report one that cannot be read.
-func (k *Keeper) Denied(ctx context.Context) func(protocol string, port uint16) bool {
-	firewalls := sync.OnceValue(func() []*firewall {
-		generation, _ := nft.Generation()
-		all, _ := k.firewalls(ctx, generation)
-		return all
-	})
-	return func(protocol string, port uint16) bool {
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		return slices.ContainsFunc(firewalls(), func(f *firewall) bool { return f.denies(Rule{Protocol: protocol, Port: port}) })
-	}
 }
 
 func (k *Keeper) update(ctx context.Context, f *firewall, rules []Rule) error {

@@ -15,6 +15,9 @@ var optionFields = map[string]field{
 	"-p": protocol, "-i": inLink,
 }
 
+// senderModules are the matches of iptables that decide who may connect, or when, by what only the kernel knows.
+var senderModules = []string{"geoip", "asn", "recent", "time"}
+
 // parseListing reads a filter table, as iptables --list-rules prints it: the chains first, and then the rules.
 func parseListing(text string, ipv6 bool) *firewall {
 	f := newFirewall(ipv6)
@@ -39,17 +42,19 @@ func (f *firewall) parseSpec(chain, spec string) entry {
 	module := ""
 	for i := 0; i+2 < len(words); i++ {
 		option, value := words[i], strings.Trim(words[i+1], `"`)
-		negated := i > 0 && words[i-1] == "!"
+		negated, values := i > 0 && words[i-1] == "!", strings.Split(value, ",")
+		e.marked = e.marked || option == "--mark" && !negated && !strings.HasPrefix(value+"/", "0x0/")
 		switch {
 		case !strings.HasPrefix(option, "-"):
 		case option == "-m":
 			module = value
+			e.unknownSenders = e.unknownSenders || slices.Contains(senderModules, module) && !slices.Contains(words, "--hitcount")
 		case option == "--match-set":
 			e.match(condition{set: value, directions: words[i+2], negated: negated})
 		case option == "-p" && !negated:
 			e.protocols, e.conditions = []string{value}, append(e.conditions, oneOf(protocol, false, value))
 		case optionFields[option] == destinationPort && !negated:
-			e.ports, e.conditions = parsePorts(value), append(e.conditions, oneOf(destinationPort, false, strings.Split(value, ",")...))
+			e.ports, e.conditions = parsePorts(values), append(e.conditions, oneOf(destinationPort, false, values...))
 		case optionFields[option] != "":
 			e.match(oneOf(optionFields[option], negated, strings.Split(strings.Replace(value, "+", "*", 1), ",")...))
 		case negated:
@@ -64,7 +69,7 @@ func (f *firewall) parseSpec(chain, spec string) entry {
 			}
 			return e // The rest belongs to the target.
 		// These hold for every new connection to the host.
-		case (option == "--ctstate" || option == "--state") && slices.Contains(strings.Split(value, ","), "NEW"):
+		case (option == "--ctstate" || option == "--state") && slices.Contains(values, "NEW"):
 		case option == "--tcp-flags" && value == "FIN,SYN,RST,ACK" && words[i+2] == "SYN":
 		case option == "--dst-type" && value == "LOCAL":
 		case module == "recent" && len(e.ports) > 0 && slices.Contains(words, "--hitcount"):
@@ -74,15 +79,6 @@ func (f *firewall) parseSpec(chain, spec string) entry {
 		}
 	}
 	return e
-}
-
-// parsePorts reads a list such as "22,8000:9000".
-func parsePorts(list string) (ports []portRange) {
-	for item := range strings.SplitSeq(list, ",") {
-		r, _ := parsePort(item)
-		ports = append(ports, r)
-	}
-	return ports
 }
 
 // restoreScript is the input for iptables-restore.

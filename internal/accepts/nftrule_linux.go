@@ -5,11 +5,15 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
 
 var nftVerdicts = map[string]verdict{"accept": accept, "drop": drop, "reject": drop, "return": leave, "jump": jump, "goto": goTo}
+
+// aboutSenders finds, in an operand, what decides who may connect, or when.
+var aboutSenders = regexp.MustCompile(`"protocol": "(ip|ether)", "field": "saddr"|"key": "(iif\w*|hour|day|time)"|"key": "(ip )?saddr"`)
 
 func (t nftTable) parseRule(ctx context.Context, r *nftRule) (e entry, err error) {
 	e = entry{chain: r.Chain, id: r.Handle.String(), comment: r.Comment}
@@ -17,6 +21,7 @@ func (t nftTable) parseRule(ctx context.Context, r *nftRule) (e entry, err error
 		for kind, body := range statement {
 			var s struct {
 				Target, Op  string
+				Name        string // of a match of iptables
 				Left, Key   json.RawMessage
 				Right, Data any
 			}
@@ -30,10 +35,11 @@ func (t nftTable) parseRule(ctx context.Context, r *nftRule) (e entry, err error
 			case "vmap", "xt":
 				e.verdict, e.selects = unknown, true
 				if strings.Contains(string(s.Key), `"dport"`) {
-					e.ports = portsIn(s.Data)
+					e.ports = parsePorts(slices.Concat(mapRowsIn(s.Data)...))
 				}
 				if key := parseOperand(s.Key); key.fields() == nil {
 					e.opaque = true
+					e.unknownSenders = e.unknownSenders || aboutSenders.Match(s.Key) || s.Name == "set" || slices.Contains(senderModules, s.Name) && s.Name != "recent"
 				} else {
 					e.conditions = append(e.conditions, key.implied()...)
 					e.verdictMap = &condition{fields: key.fields(), rows: mapRowsIn(s.Data), set: setName(s.Data), isMap: true}
@@ -55,13 +61,16 @@ func (t nftTable) parseMatch(ctx context.Context, e *entry, op string, left json
 	repeatable := c.fields != nil && (op == "==" || c.negated)
 	if repeatable {
 		e.conditions = append(e.conditions, o.implied()...)
+	} else {
+		e.unknownSenders = e.unknownSenders || aboutSenders.Match(left)
+		e.marked = e.marked || strings.Contains(string(left), `"key": "mark"`) && !c.negated && right != 0.0
 	}
 	switch {
 	case !c.negated && strings.Contains(string(left), `"dport"`): // alone, or in a concatenation
 		if c.set != "" {
 			right, err = t.elements(ctx, "set", c.set)
 		}
-		e.ports = portsIn(right)
+		e.ports = parsePorts(slices.Concat(rowsIn(right)...))
 		if p := o.Payload.Protocol; p != "" && p != "th" {
 			e.protocols = []string{p}
 		}
@@ -77,7 +86,7 @@ func (t nftTable) parseMatch(ctx context.Context, e *entry, op string, left json
 	case o.Ct.Key == "state" && !c.negated && slices.Contains(slices.Concat(c.rows...), "new"):
 	default:
 		byLink := strings.HasPrefix(o.Meta.Key, "iif")
-		e.opaque, e.unknownSenders = true, e.unknownSenders || byLink || strings.Contains(string(left), `"saddr"`) && o.Payload.Protocol != "ip6"
+		e.opaque = true
 		e.excepts, e.selects = e.excepts || c.negated, e.selects || !c.negated
 		e.bans = e.bans || !c.negated && !byLink && o.Payload.Field != "daddr"
 	}
@@ -204,22 +213,4 @@ func rowOf(value any) (row []string) {
 		row = append(row, rowOf(part)...)
 	}
 	return row
-}
-
-// portsIn collects the numbers and ranges in a value, however deep in sets and concatenations.
-func portsIn(value any) (ports []portRange) {
-	switch v := value.(type) {
-	case float64:
-		return []portRange{{uint16(v), uint16(v)}}
-	case []any:
-		for _, item := range v {
-			ports = append(ports, portsIn(item)...)
-		}
-	case object:
-		if ends := portsIn(v["range"]); len(ends) == 2 {
-			return []portRange{{ends[0].first, ends[1].last}}
-		}
-		return portsIn([]any{v["set"], v["concat"], v["elem"], v["val"]})
-	}
-	return ports
 }

@@ -1,10 +1,24 @@
 package accepts
 
 import (
-	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
+
+// membersFunc reads the named set of a condition, as the firewall's setReader does.
+type membersFunc func(*firewall, condition) (members []condition, known bool)
+
+// translator puts a firewall's entries into nft's language. It reads each named set once.
+type translator struct {
+	*firewall
+	read membersFunc
+	sets map[string]translation
+}
+
+func newTranslator(f *firewall, read membersFunc) translator {
+	return translator{firewall: f, read: read, sets: map[string]translation{}}
+}
 
 // translatedEntry is an entry with its conditions in nft's language, for the address and port that the client asked for.
 // It applies to a packet if one of matches holds, and none of exceptions.
@@ -16,6 +30,7 @@ type translatedEntry struct {
 
 // translation is of one condition, without its negation.
 type translation struct {
+	members             []condition
 	alternatives        []string
 	known, namesSenders bool
 	// simple is set if each alternative reads one field, and so can be negated within a rule.
@@ -23,7 +38,7 @@ type translation struct {
 }
 
 // translate leaves out the conditions that it cannot write, and then marks the entry opaque.
-func (c banCopier) translate(e entry) translatedEntry {
+func (c translator) translate(e entry) translatedEntry {
 	t := translatedEntry{entry: e, matches: []string{""}}
 	for _, cond := range e.conditions {
 		switch one := c.translateCondition(cond); {
@@ -43,29 +58,54 @@ func (c banCopier) translate(e entry) translatedEntry {
 	return t
 }
 
-func (c banCopier) translateCondition(cond condition) translation {
-	key := fmt.Sprint(cond.set, cond.directions, cond.fields)
-	if t, done := c.sets[key]; done {
+func (c translator) translateCondition(cond condition) translation {
+	if t, done := c.sets[cond.setKey()]; done {
 		return t
 	}
-	members, known := c.members(cond)
-	t := translation{known: known, simple: true}
-	for _, member := range members {
+	t := translation{members: []condition{cond}, known: true, simple: true}
+	if cond.set != "" {
+		t.members, t.known = c.read(c.firewall, cond)
+		defer func() { c.sets[cond.setKey()] = t }()
+	}
+	if cond.isMap {
+		return t
+	}
+	for _, member := range t.members {
 		alternatives, ok := member.alternatives()
 		t.alternatives, t.known = append(t.alternatives, alternatives...), t.known && ok
 		t.namesSenders, t.simple = t.namesSenders || member.namesSenders(), t.simple && len(member.fields) == 1
 	}
-	if cond.set != "" {
-		c.sets[key] = t
-	}
 	return t
 }
 
-func (c banCopier) members(cond condition) (members []condition, known bool) {
-	if cond.set == "" {
-		return []condition{cond}, true
+// entries lists a chain, with one entry for each verdict of a verdict map.
+func (c translator) entries(chain string) (all []entry) {
+	for _, e := range c.chains[chain] {
+		if e.verdictMap == nil || e.opaque {
+			all = append(all, e)
+			continue
+		}
+		verdicts := c.translateCondition(*e.verdictMap)
+		if !verdicts.known {
+			e.opaque, e.unknownSenders = true, true
+			all = append(all, e)
+		}
+		keys := map[string][][]string{}
+		for _, member := range verdicts.members {
+			for _, row := range member.rows {
+				last := len(row) - 1
+				keys[row[last]] = append(keys[row[last]], row[:last])
+			}
+		}
+		for _, statement := range slices.Sorted(maps.Keys(keys)) {
+			kind, target, _ := strings.Cut(statement, " ")
+			key := condition{fields: e.verdictMap.fields, rows: keys[statement]}
+			one := e
+			one.verdict, one.target, one.verdictMap, one.conditions = nftVerdicts[kind], target, nil, append(slices.Clip(e.conditions), key)
+			all = append(all, one)
+		}
 	}
-	return c.read(cond)
+	return all
 }
 
 func noneOf(alternatives []string) string {

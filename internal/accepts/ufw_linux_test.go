@@ -1,8 +1,11 @@
 package accepts
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -131,6 +134,26 @@ func TestABanFollowsItsSet(t *testing.T) {
 	}
 }
 
+func TestASetThatCanNoLongerBeReadOpensNothing(t *testing.T) {
+	b := newBalancer(t, ipsetBans+"; ipset add bans 203.0.113.2")
+	if b.denied(443) {
+		t.Error("the port is closed while the set can be read")
+	}
+	broken := t.TempDir()
+	if err := os.Symlink("/bin/false", filepath.Join(broken, "ipset")); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", broken+":"+os.Getenv("PATH"))
+	nstest.Eventually(t, time.Minute, func() error {
+		b.ensure(balancerRules...)
+		expectConnection(t, b.stranger, "203.0.113.1:443", false, b.Run("nft list ruleset"))
+		if !b.denied(443) {
+			return errors.New("the port is open")
+		}
+		return nil
+	})
+}
+
 // The tables have the shapes of firewalld 1 and 2. The office has a zone of its own, which admits it to ssh only.
 func TestFirewalldsBansHoldForForwardedPorts(t *testing.T) {
 	const (
@@ -168,15 +191,20 @@ func TestABanOnASenderHoldsForForwardedPorts(t *testing.T) {
 		load string
 		want reach
 	}{
-		"ufw deny from":            {user + "-s 203.0.113.2 -j DROP", reach{}},
-		"ufw deny from to PORT":    {user + "-s 203.0.113.0/24 -p tcp -m multiport --dports 22,400:500 -j REJECT", reach{at8443: true}},
-		"ufw deny in on from to":   {user + "-i wa+ -s 203.0.113.2 -d 203.0.113.1 -j DROP", reach{}},
-		"on another link":          {user + "-i lan -s 203.0.113.2 -j DROP", reach{true, true}},
-		"an earlier allow":         {user + "-p tcp --dport 443 -j ACCEPT; iptables -A ufw-user-input -s 203.0.113.2 -j DROP", reach{at443: true}},
-		"fail2ban, in legacy":      {"iptables-legacy -N f2b; iptables-legacy -A INPUT -p tcp --dport 443 -j f2b; iptables-legacy -A f2b -s 203.0.113.2 -j REJECT", reach{at8443: true}},
-		"a chain that logs, drops": {"iptables -N ban; iptables -A ban -j LOG; iptables -A ban -j DROP; iptables -A INPUT -s 203.0.113.2 -j ban", reach{}},
-		"a zone's default":         {"iptables -N z; iptables -A z -p tcp --dport 22 -j ACCEPT; iptables -A z -j DROP; iptables -A INPUT -s 203.0.113.2 -j z", reach{true, true}},
-		"a rate":                   {user + "-s 203.0.113.2 -m hashlimit --hashlimit-above 99/s --hashlimit-name r -j DROP", reach{true, true}},
+		"ufw deny from":             {user + "-s 203.0.113.2 -j DROP", reach{}},
+		"ufw deny from to PORT":     {user + "-s 203.0.113.0/24 -p tcp -m multiport --dports 22,400:500 -j REJECT", reach{at8443: true}},
+		"ufw deny in on from to":    {user + "-i wa+ -s 203.0.113.2 -d 203.0.113.1 -j DROP", reach{}},
+		"on another link":           {user + "-i lan -s 203.0.113.2 -j DROP", reach{true, true}},
+		"an earlier allow":          {user + "-p tcp --dport 443 -j ACCEPT; iptables -A ufw-user-input -s 203.0.113.2 -j DROP", reach{at443: true}},
+		"fail2ban, in legacy":       {"iptables-legacy -N f2b; iptables-legacy -A INPUT -p tcp --dport 443 -j f2b; iptables-legacy -A f2b -s 203.0.113.2 -j REJECT", reach{at8443: true}},
+		"a chain that logs, drops":  {"iptables -N ban; iptables -A ban -j LOG; iptables -A ban -j DROP; iptables -A INPUT -s 203.0.113.2 -j ban", reach{}},
+		"a zone's default":          {"iptables -N z; iptables -A z -p tcp --dport 22 -j ACCEPT; iptables -A z -j DROP; iptables -A INPUT -s 203.0.113.2 -j z", reach{true, true}},
+		"a rate":                    {user + "-s 203.0.113.2 -m hashlimit --hashlimit-above 99/s --hashlimit-name r -j DROP", reach{true, true}},
+		"at some hours":             {user + "-s 203.0.113.2 -m time --weekdays Mon -j DROP", reach{}},
+		"after an accept by a list": {user + "-m recent --name friends --rcheck -j ACCEPT; iptables -A ufw-user-input -s 203.0.113.2 -j DROP", reach{}},
+		"after an accept by an unreadable set": {
+			"ipset create odd hash:net,iface; iptables -A INPUT -m set --match-set odd src,dst -j ACCEPT; iptables -A INPUT -s 203.0.113.2 -j DROP", reach{},
+		},
 		"another source port":      {user + "-s 203.0.113.2 -p tcp --sport 9 -j DROP", reach{true, true}},
 		"its source port":          {user + "-s 203.0.113.2 -p tcp --sport 1024:65535 -j DROP", reach{}},
 		"all but a port and link":  {user + "-s 192.0.0.0/2 ! -i lan -p tcp ! --dport 443 -j DROP", reach{at443: true}},

@@ -103,7 +103,7 @@ func (b *book) obstacle(who owner, p *pool, address netip.Addr, port v1.Port) *r
 		return refuse(reasonPortHeld, "port %v of %s belongs to the Service %s; choose another port or address", port, address, c.service)
 	}
 	if b.host.Denies(p.arrives(address), edgePort(port)) {
-		return refuse(reasonPortHeld, "a rule of the host's firewall closes or limits port %v of %s; choose another port, or open it there and limit its sources with wetdock firewall", port, address)
+		return refuse(reasonPortHeld, "a rule of the host's firewall closes or limits port %v of %s, or bans senders whom wetdock cannot list, as one by country does; choose another port, or accept it before that rule and limit its sources with wetdock firewall", port, address)
 	}
 	if b.host.Keeps(p.arrives(address), edgePort(port)) {
 		return refuse(reasonPortHeld, "port %v of %s belongs to the host itself; choose another port, or stop what listens there", port, address)
