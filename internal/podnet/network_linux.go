@@ -223,6 +223,7 @@ func (n *Network) Run(ctx context.Context) error {
 	wg.Go(func() { n.report(ctx) })
 	if !c.Local {
 		wg.Go(func() { n.keepProbing(ctx, c.Address) })
+		wg.Go(func() { renewLease(ctx, c.Address) })
 		wg.Go(func() { nft.WatchDeletions(ctx, func() { wake(n.damaged) }) })
 	}
 	wg.Wait()

@@ -150,11 +150,12 @@ func (c Config) closeNodePorts(t *nft.Table, ports nodePorts) {
 	for _, port := range ports.HealthChecks {
 		checks[fmt.Sprint(port)] = ""
 	}
-	t.Sets = append(t.Sets,
+	t.Sets = append(t.Sets, agentLease,
 		nft.Set{Name: "open_node_ports", Declaration: "type inet_proto . inet_service", Elements: open},
 		nft.Set{Name: "health_check_ports", Declaration: "type inet_service", Elements: checks})
 
 	judge := []string{
+		leaseExpired + " " + fromNeighbour.Set("ct mark"),
 		"tcp dport @health_check_ports fib daddr type local drop",
 		"meta l4proto . th dport @open_node_ports fib daddr type local accept",
 		fmt.Sprintf("meta l4proto { %s } th dport %s fib daddr type local %s", strings.Join(nodePortProtocols, ", "), nft.Ports(firstNodePort, lastNodePort), fromNeighbour.Set("ct mark")),

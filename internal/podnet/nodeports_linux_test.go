@@ -3,6 +3,7 @@ package podnet
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"go4.org/netipx"
@@ -83,6 +84,28 @@ func TestNeighboursReachOnlyNodePortServices(t *testing.T) {
 	a.Run("iptables -A INPUT -p tcp --dport 30002 -j DROP")
 	c.publish()
 	c.blocked(l.Host, "192.168.1.10:30002")
+}
+
+func TestNodePortsCloseWhileNoAgentFollowsTheFirewall(t *testing.T) {
+	c, l, a, _ := neighbours(t)
+	c.up()
+	a.serveNodePorts(a.pod().addr)
+	a.follow()
+	const port = "192.168.1.10:30001"
+	c.reaches(l.Host, port, l.router)
+
+	a.stop()
+	lease := "set inet " + tableName(a.config.MachineID) + " agent_lease"
+	if listed := a.Run("nft list %s", lease); !strings.Contains(listed, "expires") {
+		t.Errorf("the lease never ends:\n%s", listed)
+	}
+	a.Run("nft flush %s", lease) // as when its time is up
+	c.blocked(l.Host, port)
+	c.reaches(l.Host, serve(t, a.Host, "192.168.1.10:22").addr, l.router)
+
+	a.start()
+	c.publish()
+	c.reaches(l.Host, port, l.router)
 }
 
 func TestAFlushOpensNothing(t *testing.T) {

@@ -49,7 +49,7 @@ func (c Config) table(ports nodePorts, firewalld accepts.Firewalld, own []netip.
 	t.Chains = append(t.Chains, nft.Refuse)
 	t.Chains = append(t.Chains, vxlanChains(c.Peers)...)
 	t.Chains = append(t.Chains,
-		nft.Chain{Name: "output", Hook: "filter hook output priority raw", Rules: []string{untrack}},
+		nft.Chain{Name: "output", Hook: "filter hook output priority raw", Rules: []string{leaseRenewal(c.Address), untrack}},
 		nft.Chain{Name: "prerouting", Hook: "filter hook prerouting priority raw", Rules: append([]string{untrack}, c.arrivalRules()...)},
 		nft.Chain{Name: "input", Hook: "filter hook input priority mangle", Rules: c.inputRules()},
 		nft.Chain{Name: "forward", Hook: "filter hook forward priority mangle", Rules: c.forwardRules()},
