@@ -165,8 +165,8 @@ func (c *Client) explain(ctx context.Context, err error) error {
 
 // forbidden leaves out which of the API's policies has refused.
 func forbidden(status metav1.Status) error {
-	switch _, why, byPolicy := strings.Cut(status.Message, " denied request: "); {
-	case byPolicy:
+	switch why := wire.PolicyReason(status.Message); {
+	case why != "":
 		status.Message = why
 	case strings.HasSuffix(status.Message, "at the cluster scope"):
 		status.Message += ": that is for the operator"

@@ -13,13 +13,8 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// The field managers of a Cluster.
-const (
-	fileManager = wire.FileManager
-	// commandManager owns what the other commands set.
-	commandManager = "wetdock-cli"
-	formerManager  = wire.FormerManager
-)
+// commandManager is the field manager of what commands set, as wire.FileManager is of what a file sets.
+const commandManager = "wetdock-cli"
 
 // formerCommandFields are those that a command of the first release could set, and so may never have been in a file.
 var formerCommandFields = fieldSet(
@@ -58,7 +53,7 @@ func withParents(fields *fieldpath.Set) *fieldpath.Set {
 // It returns the entries, or nil if they stay as they are, and the file's fields.
 func claimForFile(entries []metav1.ManagedFieldsEntry, extra *fieldpath.Set) (claimed []metav1.ManagedFieldsEntry, owned *fieldpath.Set, err error) {
 	isFile := func(e metav1.ManagedFieldsEntry) bool {
-		return e.Manager == fileManager && e.Operation == metav1.ManagedFieldsOperationApply
+		return e.Manager == wire.FileManager && e.Operation == metav1.ManagedFieldsOperationApply
 	}
 	sets, owned := make([]*fieldpath.Set, len(entries)), fieldpath.NewSet()
 	for i, e := range entries {
@@ -70,7 +65,7 @@ func claimForFile(entries []metav1.ManagedFieldsEntry, extra *fieldpath.Set) (cl
 		switch {
 		case isFile(e):
 			owned = owned.Union(sets[i])
-		case e.Manager == formerManager && e.Subresource == "":
+		case e.Manager == wire.FormerManager && e.Subresource == "":
 			spec := sets[i].Difference(sets[i].RecursiveDifference(fieldSet("spec")))
 			owned = owned.Union(spec.RecursiveDifference(formerCommandFields).Difference(withParents(formerCommandFields)))
 		}
@@ -78,7 +73,7 @@ func claimForFile(entries []metav1.ManagedFieldsEntry, extra *fieldpath.Set) (cl
 	}
 	if !slices.ContainsFunc(entries, isFile) {
 		entries = append(slices.Clone(entries), metav1.ManagedFieldsEntry{
-			Manager: fileManager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: v1.GroupVersion.String(), FieldsType: "FieldsV1",
+			Manager: wire.FileManager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: v1.GroupVersion.String(), FieldsType: "FieldsV1",
 		})
 		sets = append(sets, fieldpath.NewSet())
 	}

@@ -28,7 +28,7 @@ func (c *Client) applySecret(ctx context.Context, api kube.Client, query url.Val
 		config := secretConfiguration(want).WithNamespace(c.Project)
 		err := clusterfile.ClaimSecret(ctx, api, api, c.key(want.Name))
 		if err == nil {
-			err = api.Apply(ctx, config, kube.FieldOwner(fileManager), kube.ForceOwnership)
+			err = api.Apply(ctx, config, kube.FieldOwner(wire.FileManager), kube.ForceOwnership)
 		}
 		if !apierrors.IsForbidden(err) {
 			return err

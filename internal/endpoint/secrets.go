@@ -40,7 +40,11 @@ func (s *Server) applySecret(w http.ResponseWriter, r *http.Request, p *v1.Proje
 	if err != nil && !apierrors.IsAlreadyExists(err) && !strings.Contains(err.Error(), "exceeded quota") {
 		return asRefusal(err)
 	}
-	if err := clusterfile.ClaimSecret(r.Context(), s.Records.Fresh, s.Records, client.ObjectKey{Namespace: p.Name, Name: name}); err != nil {
+	var writer client.Client = s.Records
+	if dryRun {
+		writer = client.NewDryRunClient(writer)
+	}
+	if err := clusterfile.ClaimSecret(r.Context(), s.Records.Fresh, writer, client.ObjectKey{Namespace: p.Name, Name: name}); err != nil {
 		return asRefusal(err)
 	}
 	apply := func(version string, options ...client.PatchOption) (*corev1.Secret, error) {

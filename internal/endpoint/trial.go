@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
@@ -13,6 +12,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/people"
+	"github.com/wetdock/wetdock/internal/wire"
 )
 
 // try refuses what the management API would if the caller changed old, which may be nil, into next. It changes nothing.
@@ -50,6 +50,6 @@ func asRefusal(err error) error {
 	if !ok {
 		return err
 	}
-	_, why, _ := strings.Cut(status.ErrStatus.Message, " denied request: ")
+	why := wire.PolicyReason(status.ErrStatus.Message)
 	return refuse(int(status.ErrStatus.Code), "%s", cmp.Or(why, status.ErrStatus.Message))
 }

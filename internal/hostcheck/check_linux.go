@@ -31,7 +31,7 @@ type Needs struct {
 type facts struct {
 	root     bool
 	kernel   string
-	missing  []string // programs
+	noNFT    bool
 	features []failedFeature
 	cgroups  cgroups
 	memory   int64 // available, or -1 if unknown
@@ -66,12 +66,13 @@ func gather(ctx context.Context, n Needs) (f facts, err error) {
 		return f, err
 	}
 	f.root, f.kernel = os.Geteuid() == 0, unix.ByteSliceToString(name.Release[:])
-	f.missing = slices.DeleteFunc([]string{"nft"}, func(program string) bool { _, err := exec.LookPath(program); return err == nil })
+	_, lookErr := exec.LookPath("nft")
+	f.noNFT = lookErr != nil
 	if !f.root {
 		return f, nil // The rest would fail for that reason alone.
 	}
 
-	f.features = probeFeatures(ctx, neededFeatures(n, !slices.Contains(f.missing, "nft")), modprobe)
+	f.features = probeFeatures(ctx, neededFeatures(n, !f.noNFT), modprobe)
 	f.memory, _ = Memory()
 	f.ports = probePorts(ctx, n)
 	if n.Home != "" {

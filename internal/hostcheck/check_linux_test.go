@@ -90,7 +90,7 @@ func TestJudge(t *testing.T) {
 	for want, change := range map[string]func(*facts){
 		"run it with sudo":                func(f *facts) { *f = facts{kernel: f.kernel} },
 		"Linux 5.10.0-28-amd64 is too":    func(f *facts) { f.kernel = "5.10.0-28-amd64" },
-		"distribution's nftables package": func(f *facts) { f.missing = []string{"nft"} },
+		"distribution's nftables package": func(f *facts) { f.noNFT = true },
 		"modules (veth), or reboot": func(f *facts) {
 			f.features = []failedFeature{{feature{name: "veth links", modules: []string{"veth"}}, unix.EOPNOTSUPP}}
 		},

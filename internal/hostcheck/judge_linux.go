@@ -12,8 +12,6 @@ import (
 // kube-proxy's nftables mode needs this kernel.
 const minMajor, minMinor = 5, 13
 
-var packages = map[string]string{"nft": "nftables"}
-
 type verdict struct{ warnings, failures []string }
 
 func (v *verdict) warn(format string, args ...any) {
@@ -33,8 +31,8 @@ func judge(n Needs, f facts) (warnings, failures []string) {
 	if _, err := fmt.Sscanf(f.kernel, "%d.%d", &major, &minor); err == nil && (major < minMajor || major == minMajor && minor < minMinor) {
 		v.fail("Linux %s is too old; boot Linux %d.%d or newer", f.kernel, minMajor, minMinor)
 	}
-	for _, program := range f.missing {
-		v.fail("the program %s is not on PATH; install your distribution's %s package", program, packages[program])
+	if f.noNFT {
+		v.fail("the program nft is not on PATH; install your distribution's nftables package")
 	}
 	if !f.root {
 		return v.warnings, v.failures

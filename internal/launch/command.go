@@ -22,15 +22,15 @@ const (
 // It returns the link if that is new.
 func linkCommand(ctx context.Context, h home.Home, self string) (made string, err error) {
 	had := unlinkCommand(h)
-	sudo := exec.CommandContext(ctx, "sudo", "-V")
-	sudo.Env = []string{"LC_ALL=C"}
-	settings, _ := sudo.Output() // There may be no sudo.
-	link := commandPath(string(settings))
 	for _, path := range []string{localCommand, packageCommand} {
 		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 			return "", nil
 		}
 	}
+	sudo := exec.CommandContext(ctx, "sudo", "-V")
+	sudo.Env = []string{"LC_ALL=C"}
+	settings, _ := sudo.Output() // There may be no sudo.
+	link := commandPath(string(settings))
 	if err := os.Symlink(self, link); had || err != nil {
 		return "", err
 	}

@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"strings"
+
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/people"
 )
@@ -31,6 +33,12 @@ const (
 	// FormerManager is the one name under which the first release's commands wrote.
 	FormerManager = "wetdock"
 )
+
+// PolicyReason returns the reason in an admission policy's refusal, without the policy's name. It is empty for any other message.
+func PolicyReason(message string) string {
+	_, why, _ := strings.Cut(message, " denied request: ")
+	return why
+}
 
 // Projects are those in which a person has a role. The operator is an admin of all.
 type Projects struct {
