@@ -100,7 +100,7 @@ func newReleasedHome(t *testing.T, build string) *releasedHome {
 	h := newHost(t, nstest.NewHost(t))
 	r := &releasedHome{fleet: &fleet{}, build: build, old: h.Env.With(build + "/bin/wetdock"), today: h.Wetdock}
 	h.Wetdock = r.old
-	h.Wetdock.WithInput(clusterFile("far", `{version: "`+releasedMinor+`", nodes: 1, `+lean+"}")).Run(t, append(upShared, "-f", "-")...)
+	h.Wetdock.WithInput(clusterFile("far", `{version: "`+releasedMinor+`", nodes: 1}`)).Run(t, append(upShared, "-f", "-")...)
 	r.cluster = h.view(t, "far")
 	h.loadBusybox(t, "far")
 
