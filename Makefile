@@ -20,7 +20,7 @@ TAGS   := e2e,vm,bench,upstream,soak,crash,examples
 TEST    = hack/test $(if $(RUN),-run "$$RUN")
 
 MAIN_TESTS := TestUpGives|TestCommandsReport|TestTunnelCarries|TestAdmissionWebhooks|TestPod|TestVolume|TestTop|TestLoadBalancers|TestJoinedMachines|TestNodeAddons
-SLOW_TESTS := TestTop|TestAddonsComeBack|TestMachineThatIsNot|TestOutage|TestClusterWithoutAPod|TestProgramsComeBack
+SLOW_TESTS := TestTop|TestFirstRun|TestAddonsComeBack|TestMachineThatIsNot|TestOutage|TestClusterWithoutAPod|TestProgramsComeBack
 
 # These reach commands through the environment and as typed, so a regular expression needs no quoting.
 override RUN   := $(value RUN)
@@ -38,9 +38,12 @@ help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1 /p' Makefile | while read -r name text; do printf '%-16s %s\n' "$$name" "$$text"; done
 
 up: ## install what running needs, build, and run "wetdock up $(ARGS)"
-	@hack/need nft
-	@$(MAKE) --no-print-directory build
+	@hack/need nft libseccomp
+	@$(MAKE) --no-print-directory bin/wetdock .tools/programs
+	.tools/programs early $(ARCH) libexec/wetdock
 	@hack/as-root bin/wetdock up $(ARGS)
+	@.tools/programs install $(ARCH) libexec/wetdock
+	@hack/as-root .tools/programs share
 
 setup: .tools/programs .tools/axe.js .tools/oidc-provider .tools/echo .tools/traefik .tools/rclone .tools/helm ## install what the tests need, and fill the cache with every tested Kubernetes minor
 	@hack/need nft iptables iptables-legacy ipset ip curl unshare nsenter busybox gcc chromium
@@ -93,7 +96,7 @@ check-clients: ## fail unless the client commands compile for macOS and Windows
 	GOOS=windows GOARCH=amd64 go vet ./cmd/wetdock
 
 # The tests' default, whatever else the cache holds.
-test-e2e test-released bench: IMAGE_KUBERNETES = 1.34
+test-e2e test-released test-vm bench: IMAGE_KUBERNETES = 1.34
 
 test: test-unit test-e2e ## run the unit and end-to-end tests; RUN=REGEX picks some, for any one suite
 
@@ -146,7 +149,6 @@ test-certificates: setup build ## renew after a stop that outlasts every certifi
 test-examples: setup build .tools/examples ## run the Terraform and Prometheus examples; it needs micromamba
 	hack/test -tags e2e,examples -v -run "$${RUN:-Example$$}" ./test/e2e
 
-test-vm: IMAGE_KUBERNETES = 1.34
 test-vm: setup build ## install the .deb in virtual machines with Debian 12 and 13, and test it there
 	@$(MAKE) --no-print-directory package PLATFORMS=linux/amd64 IMAGE_KUBERNETES=$(IMAGE_KUBERNETES)
 	hack/as-root test/vm/prepare 12

@@ -99,6 +99,9 @@ func Recipes() []Recipe {
 	}}
 }
 
+// Late reports whether a cluster gets ready without the recipe's programs, so that a first run need not wait for them.
+func (r Recipe) Late() bool { return r.Name == "metrics-server" }
+
 // Files returns the content of the folder to build in, by file name.
 func (r Recipe) Files() map[string][]byte {
 	out := map[string][]byte{"go.mod": []byte("module wetdock.local/" + r.Name + "\n\ngo 1.26.0\n")}

@@ -1,6 +1,8 @@
 // Command programs lets the Makefile build and fetch with the code that wetdock itself uses.
 //
 //	programs install ARCH DIR   put the bundled programs for linux/ARCH into DIR
+//	programs early ARCH DIR     the same, without building those that a cluster gets ready without
+//	programs share              hand those to a running service, through the cache
 //	programs fetch [VERSION...] fill the cache with Kubernetes; by default, with every packaged minor, and then
 //	                            make the cache that the tests see
 package main
@@ -32,14 +34,16 @@ func main() {
 func run(ctx context.Context, args []string) error {
 	cache := binaries.Cache{Dir: binaries.DefaultDir(), Source: os.Getenv("WETDOCK_SOURCE")}
 	switch {
-	case len(args) == 3 && args[0] == "install":
-		err := cache.InstallBundled(ctx, args[1], args[2], progress)
+	case len(args) == 3 && (args[0] == "install" || args[0] == "early"):
+		err := cache.InstallBundled(ctx, args[1], args[2], args[0] == "early", progress)
 		if errors.Is(err, fs.ErrPermission) && cache.Dir != binaries.UserDir() {
 			// A shared cache may be root's, and building needs no sudo.
 			cache.Dir = binaries.UserDir()
-			return cache.InstallBundled(ctx, args[1], args[2], progress)
+			return cache.InstallBundled(ctx, args[1], args[2], args[0] == "early", progress)
 		}
 		return err
+	case len(args) == 1 && args[0] == "share":
+		return cache.ShareLate(ctx, runtime.GOARCH)
 	case len(args) == 1 && args[0] == "fetch":
 		dirs, err := fetch(ctx, cache, binaries.PackagedMinors())
 		if err != nil {
@@ -50,7 +54,7 @@ func run(ctx context.Context, args []string) error {
 		_, err := fetch(ctx, cache, args[1:])
 		return err
 	}
-	return errors.New("usage: programs install ARCH DIR | fetch [VERSION...]")
+	return errors.New("usage: programs install|early ARCH DIR | share | fetch [VERSION...]")
 }
 
 // fetch returns the directory of each version.

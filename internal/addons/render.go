@@ -51,7 +51,7 @@ type State struct {
 	Policies bool
 	// Nodes counts the machines that can run pods.
 	Nodes int
-	// Settled is true once the cluster has been Ready. metrics-server waits for that, to keep out of DNS's way.
+	// Settled is true once the cluster has been Ready, and the image of metrics-server is built. It waits for that, to keep out of DNS's way.
 	Settled bool
 	// MetricsServing is true while a metrics-server pod is ready.
 	MetricsServing bool

@@ -34,8 +34,9 @@ func (a *agent) keepImages(ctx context.Context) error {
 	pace := pacer{what: "import images"}
 	for delay := time.Hour; pause.OrWake(ctx, delay, a.imagesChanged); {
 		err := a.importLoaded(ctx, a.config.Load().Images)
-		for _, name := range []string{wire.FileSystemImages, wire.FileMetricsImage} {
-			err = errors.Join(err, a.importBundled(ctx, name))
+		err = errors.Join(err, a.importBundled(ctx, wire.FileSystemImages))
+		if slices.ContainsFunc(a.config.Load().Files, func(f wire.File) bool { return f.Name == wire.FileMetricsImage }) {
+			err = errors.Join(err, a.importBundled(ctx, wire.FileMetricsImage))
 		}
 		if delay = pace.after(err, time.Hour); err != nil {
 			delay *= 10

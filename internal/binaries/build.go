@@ -21,13 +21,16 @@ func recipeDir(r pins.Recipe, plat platform) string {
 	return filepath.Join("bundled", plat.folder(), r.Name+"-"+r.Version+"-"+r.Key())
 }
 
-// build returns the paths of a recipe's programs in the cache, and builds those that are missing.
-func (c Cache) build(ctx context.Context, r pins.Recipe, plat platform, p Progress) (map[string]string, error) {
-	var names []string
+func programNames(r pins.Recipe) (names []string) {
 	for _, prog := range r.Programs {
 		names = append(names, prog.Name)
 	}
-	return c.fill(ctx, recipeDir(r, plat), names, p, func(missing []string, out, scratch string) error {
+	return names
+}
+
+// build returns the paths of a recipe's programs in the cache, and builds those that are missing.
+func (c Cache) build(ctx context.Context, r pins.Recipe, plat platform, p Progress) (map[string]string, error) {
+	return c.fill(ctx, recipeDir(r, plat), programNames(r), p, func(missing []string, out, scratch string) error {
 		tool, err := findGo(goPlaces())
 		if err != nil {
 			return err

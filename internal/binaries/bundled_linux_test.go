@@ -84,7 +84,7 @@ func TestInstalledProgramsCountOnlyWithTheirStamp(t *testing.T) {
 		"other platform":  func() { write(t, filepath.Join(dir, stampFile), stamp(platform{"linux", "riscv64"})) },
 		"missing program": func() { must(t, os.Remove(filepath.Join(dir, "ctr"))) },
 	} {
-		must(t, cache.InstallBundled(t.Context(), arch, dir, nil))
+		must(t, cache.InstallBundled(t.Context(), arch, dir, false, nil))
 		if paths, err := cache.Bundled(t.Context(), arch, nil); err != nil || paths["ctr"] != filepath.Join(dir, "ctr") {
 			t.Errorf("installed: got %v, %v", paths, err)
 		}
@@ -93,6 +93,23 @@ func TestInstalledProgramsCountOnlyWithTheirStamp(t *testing.T) {
 			t.Errorf("%s: got %v, %v", name, paths, err)
 		}
 	}
+}
+
+func TestAnEarlyInstallBuildsNoLateProgramAndKeepsNoOldOne(t *testing.T) {
+	cache := cacheWithout(t, here, "metrics-server")
+	cache.Source = t.TempDir()
+	dir := filepath.Join(cache.Source, releaseName(here), "libexec", "wetdock")
+	write(t, filepath.Join(dir, "metrics-server"), "from other pins")
+	t.Setenv("GOMODCACHE", t.TempDir())
+	t.Setenv("GOPROXY", "off")
+	must(t, cache.InstallBundled(t.Context(), arch, dir, true, nil))
+	if paths, err := cache.Bundled(t.Context(), arch, nil); err != nil || paths["etcd"] != filepath.Join(dir, "etcd") {
+		t.Errorf("got %v, %v", paths, err)
+	}
+	if paths, err := cache.Late(arch); !errors.Is(err, ErrNotBuilt) {
+		t.Errorf("the late programs are %v, %v", paths, err)
+	}
+	wantError(t, cache.InstallBundled(t.Context(), arch, dir, false, nil), "build metrics-server")
 }
 
 func TestWetdockForEachArchitecture(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/netip"
 	"regexp"
+	"runtime"
 	"time"
 
 	"github.com/miekg/dns"
@@ -119,10 +120,11 @@ func (p *pass) furnish(ctx context.Context) error {
 	}
 	ctx, cancel = context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
+	_, errImage := p.Supply.Late(ctx, runtime.GOARCH, nil)
 	return addons.Sync(ctx, p.guest, addons.State{
 		Addons: c.Status.Accepted.Addons, Taints: c.Status.Accepted.NodeTaints, DNSAddress: p.ranges.DNS(),
 		Policies: c.Status.Accepted.Network.CNI != v1.CNINone,
-		Nodes:    usable(p.machines), Settled: condition.Of(c.Status.Conditions, v1.ConditionReady).Done,
+		Nodes:    usable(p.machines), Settled: condition.Of(c.Status.Conditions, v1.ConditionReady).Done && errImage == nil,
 	})
 }
 

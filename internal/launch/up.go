@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wetdock/wetdock/internal/binaries"
 	"github.com/wetdock/wetdock/internal/hostcheck"
 	"github.com/wetdock/wetdock/internal/pidlock"
 	"github.com/wetdock/wetdock/internal/service"
@@ -110,6 +111,11 @@ func (p Plan) stage(ctx context.Context, record service.Record, first bool) (sel
 	}
 	defer s.Close()
 	if _, err := s.Plane(ctx, record.Version, p.Progress); err != nil {
+		return "", err
+	}
+	if _, err := s.Late(ctx, runtime.GOARCH, p.Progress); errors.Is(err, binaries.ErrNotBuilt) {
+		p.Progress(err.Error())
+	} else if err != nil {
 		return "", err
 	}
 	if first && p.Nodes > 0 {

@@ -23,10 +23,8 @@ func (s *Supply) bundled(ctx context.Context, arch string, progress binaries.Pro
 		if err != nil {
 			return nil, err
 		}
-		// A node can start without metrics-server, so that image comes apart and later.
-		system, errSystem := s.pack(wire.FileSystemImages, arch, paths, images.Pause, images.Hello, images.DNS)
-		metrics, errMetrics := s.pack(wire.FileMetricsImage, arch, paths, images.MetricsServer)
-		if err := errors.Join(errSystem, errMetrics); err != nil {
+		system, err := s.pack(wire.FileSystemImages, arch, paths, images.Pause, images.Hello, images.DNS)
+		if err != nil {
 			return nil, err
 		}
 		for _, packed := range []string{"pause", "hello", "coredns", "metrics-server"} {
@@ -36,8 +34,21 @@ func (s *Supply) bundled(ctx context.Context, arch string, progress binaries.Pro
 		if err != nil {
 			return nil, err
 		}
-		set[wetdock.Name], set[system.Name], set[metrics.Name] = wetdock, system, metrics
+		set[wetdock.Name], set[system.Name] = wetdock, system
 		return set, nil
+	})
+}
+
+// Late returns the image of metrics-server, which a node can start without. Call it after Plane or Node.
+// It fails with binaries.ErrNotBuilt during a checkout's first run.
+func (s *Supply) Late(ctx context.Context, arch string, progress binaries.Progress) (Set, error) {
+	return s.set(ctx, bundledKey+s.Self.SHA256+"-"+arch+"-late", progress, func(context.Context, binaries.Progress) (Set, error) {
+		paths, err := s.Cache.Late(arch)
+		if err != nil {
+			return nil, err
+		}
+		image, err := s.pack(wire.FileMetricsImage, arch, paths, images.MetricsServer)
+		return Set{image.Name: image}, err
 	})
 }
 

@@ -4,6 +4,7 @@ package supply
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -111,8 +112,13 @@ func (s *Supply) Node(ctx context.Context, version, arch string, progress binari
 	if err != nil {
 		return nil, err
 	}
+	late, err := s.Late(ctx, arch, progress)
+	if err != nil && !errors.Is(err, binaries.ErrNotBuilt) {
+		return nil, err
+	}
 	set := maps.Clone(bundled)
 	maps.Copy(set, upstream)
+	maps.Copy(set, late)
 	delete(set, plane.Etcd)
 	delete(set, plane.EtcdTool)
 	var files []wire.File
