@@ -42,6 +42,7 @@ up: ## install what running needs, build, and run "wetdock up $(ARGS)"
 	@$(MAKE) --no-print-directory bin/wetdock .tools/programs
 	.tools/programs early $(ARCH) libexec/wetdock
 	@hack/as-root bin/wetdock up $(ARGS)
+	@[ -e libexec/wetdock/metrics-server ] || echo 'You can use the cluster now. Let this build end, since kubectl top needs it.' >&2
 	@.tools/programs install $(ARCH) libexec/wetdock
 	@hack/as-root .tools/programs share
 

@@ -70,11 +70,6 @@ func (c banCopier) sourced(chain banChain, e translatedEntry) bool {
 	return chain.sourced || e.namesSenders && !c.admits(e.entry)
 }
 
-// admits reports whether the entry, or a chain that it leads to, may accept anything.
-func (c banCopier) admits(e entry) bool {
-	return c.verdictsOf(e).hasAny(accept) || c.verdictsOf(e).hasAny(unknown) && slices.ContainsFunc(c.entries(e.target), c.admits)
-}
-
 // bans reports whether the chain, or one that it leads to, drops some senders.
 func (c banCopier) bans(chain banChain) bool {
 	return slices.ContainsFunc(c.entries(chain.name), func(original entry) bool {
@@ -119,9 +114,9 @@ func (c banCopier) statement(chain banChain, e translatedEntry) string {
 	switch sourced := c.sourced(chain, e); {
 	case len(e.matches) == 0:
 	// Whom it means cannot be told, so it drops all of the named senders. If it names none, Keeper.Denied closes its ports.
-	case (e.unknownSenders || e.marked) && c.mayDrop(e.entry) && (e.namesSenders || chain.sourced):
+	case e.unknownSenders && c.mayDrop(e.entry) && (e.namesSenders || chain.sourced):
 		return "drop"
-	case e.unknownSenders, e.marked: // For the same reason, it spares nobody.
+	case e.unknownSenders: // For the same reason, it spares nobody.
 	// A sender that is admitted at some rate, or with some flags, is admitted.
 	case e.opaque && e.namesSenders && e.verdict == leave:
 		return "return"

@@ -118,7 +118,12 @@ func TestABanThatCannotBeRepeatedClosesItsPorts(t *testing.T) {
 		"for named senders":          {"iptables -A INPUT -s 203.0.113.0/24" + scanners, false},
 		"a time of day":              {"iptables-legacy -A INPUT -m time --timestart 22:00 --timestop 23:00 -j REJECT", true},
 		"a mark":                     {"iptables -A INPUT -m mark --mark 7 -j DROP", true},
-		"a network plugin's mark":    {"iptables -N pods; iptables -A INPUT -i cali+ -j pods; iptables -A pods -m mark --mark 7 -j DROP", false},
+		"a network plugin's mark":    {"iptables -N cali-INPUT; iptables -A INPUT -j cali-INPUT; iptables -A cali-INPUT -m mark --mark 7 -j DROP", false},
+		"in a zone of senders":       {"iptables -N wan; iptables -A INPUT ! -s 192.0.2.0/24 -j wan; iptables -A wan -p tcp --dport 22 -j ACCEPT; iptables -A wan" + scanners, true},
+		"a mark that is set":         {"iptables -t mangle -A INPUT -m recent --name scanners --rcheck -j MARK --set-mark 7", false},
+		"a set with an odd member":   {"ipset create odd hash:net,iface; ipset add odd 192.0.2.0/24,physdev:eth0; iptables -A INPUT -m set --match-set odd src,src -j DROP", true},
+		"nftables: all but one mark": {nftInput("meta mark != 276 drop"), true},
+		"nftables: a map of marks":   {nftInput("meta mark vmap { 156 : drop }"), true},
 		"an unreadable set":          {oddSet + " -j DROP", true},
 		"one that only accepts":      {oddSet + " -j ACCEPT", false},
 		"a readable set":             {ipsetBans, false},
@@ -133,8 +138,8 @@ func TestABanThatCannotBeRepeatedClosesItsPorts(t *testing.T) {
 			t.Parallel()
 			f := newFixture(t)
 			f.Run("%s", c.load)
-			if got := f.denied(3306); got != c.closed {
-				t.Errorf("closed: %t, want %t", got, c.closed)
+			if first, again := f.denied(3306), f.denied(3306); first != c.closed || again != c.closed {
+				t.Errorf("closed: %t and then %t, want %t", first, again, c.closed)
 			}
 		})
 	}

@@ -69,8 +69,6 @@ type entry struct {
 	opaque bool
 	// unknownSenders is set if such a condition decides who may connect, or when, as GeoIP does. A rate does not.
 	unknownSenders bool
-	// marked is set if the entry asks for a mark, by which an earlier rule may have singled out senders.
-	marked bool
 	// verdictMap is the key of an nftables verdict map. Each row ends in a verdict, such as "drop" or "jump lan".
 	verdictMap *condition
 }

@@ -43,11 +43,15 @@ func (k *Keeper) convergeBans(ctx context.Context, firewalls []*firewall) error 
 func (k *Keeper) readSet(ctx context.Context, f *firewall, c condition) (members []condition, known bool) {
 	members, known = f.readSet(ctx, c)
 	delete(k.readable, c.setKey())
-	if known && !c.isMap {
-		k.readable[c.setKey()] = nil
-		for _, member := range members {
-			k.readable[c.setKey()] = append(k.readable[c.setKey()], condition{fields: member.fields})
+	kept := slices.Clone(members)
+	for i, member := range members {
+		if !c.isMap { // A map's members lead to chains, which Denied must follow.
+			_, understood := member.alternatives()
+			known, kept[i].rows = known && understood, nil
 		}
+	}
+	if known {
+		k.readable[c.setKey()] = kept
 	}
 	return members, known
 }
@@ -65,7 +69,7 @@ func (k *Keeper) Denied(ctx context.Context) func(protocol string, port uint16) 
 	firewalls := sync.OnceValue(func() (all []translator) {
 		generation, _ := nft.Generation()
 		found, _ := k.firewalls(ctx, generation)
-		for _, f := range found {
+		for _, f := range slices.Concat(found, k.inFirewalld) {
 			all = append(all, newTranslator(f, read))
 		}
 		return all
@@ -74,6 +78,9 @@ func (k *Keeper) Denied(ctx context.Context) func(protocol string, port uint16) 
 		k.mu.Lock()
 		defer k.mu.Unlock()
 		r := Rule{Protocol: protocol, Port: port}
-		return slices.ContainsFunc(firewalls(), func(f translator) bool { return f.denies(r) || f.mayBanAnyone(r) })
+		return slices.ContainsFunc(firewalls(), func(f translator) bool {
+			// firewalld has a rule of its own that accepts every translated connection, whichever ports it opens.
+			return f.mayBanAnyone(r) || !slices.Contains(k.inFirewalld, f.firewall) && f.denies(r)
+		})
 	}
 }

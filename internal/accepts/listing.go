@@ -16,7 +16,7 @@ var optionFields = map[string]field{
 }
 
 // senderModules are the matches of iptables that decide who may connect, or when, by what only the kernel knows.
-var senderModules = []string{"geoip", "asn", "recent", "time"}
+var senderModules = []string{"geoip", "asn", "recent", "time", "mark", "connmark"}
 
 // parseListing reads a filter table, as iptables --list-rules prints it: the chains first, and then the rules.
 func parseListing(text string, ipv6 bool) *firewall {
@@ -43,7 +43,6 @@ func (f *firewall) parseSpec(chain, spec string) entry {
 	for i := 0; i+2 < len(words); i++ {
 		option, value := words[i], strings.Trim(words[i+1], `"`)
 		negated, values := i > 0 && words[i-1] == "!", strings.Split(value, ",")
-		e.marked = e.marked || option == "--mark" && !negated && !strings.HasPrefix(value+"/", "0x0/")
 		switch {
 		case !strings.HasPrefix(option, "-"):
 		case option == "-m":

@@ -13,7 +13,7 @@ import (
 var nftVerdicts = map[string]verdict{"accept": accept, "drop": drop, "reject": drop, "return": leave, "jump": jump, "goto": goTo}
 
 // aboutSenders finds, in an operand, what decides who may connect, or when.
-var aboutSenders = regexp.MustCompile(`"protocol": "(ip|ether)", "field": "saddr"|"key": "(iif\w*|hour|day|time)"|"key": "(ip )?saddr"`)
+var aboutSenders = regexp.MustCompile(`"protocol": "(ip|ether)", "field": "saddr"|"key": "(iif\w*|hour|day|time|mark|(ip )?saddr)"`)
 
 func (t nftTable) parseRule(ctx context.Context, r *nftRule) (e entry, err error) {
 	e = entry{chain: r.Chain, id: r.Handle.String(), comment: r.Comment}
@@ -21,7 +21,7 @@ func (t nftTable) parseRule(ctx context.Context, r *nftRule) (e entry, err error
 		for kind, body := range statement {
 			var s struct {
 				Target, Op  string
-				Name        string // of a match of iptables
+				Name        string // of a match or target of iptables
 				Left, Key   json.RawMessage
 				Right, Data any
 			}
@@ -32,14 +32,20 @@ func (t nftTable) parseRule(ctx context.Context, r *nftRule) (e entry, err error
 				e.verdict, e.target = nftVerdicts[kind], s.Target
 			case "match":
 				err = t.parseMatch(ctx, &e, s.Op, s.Left, s.Right)
-			case "vmap", "xt":
+			case "xt": // nft shows none of its options.
+				e.verdict, e.selects, e.opaque = unknown, true, true
+				e.unknownSenders = e.unknownSenders || s.Name == "set" || slices.Contains(senderModules, s.Name)
+				if s.Name != "" && s.Name != "REJECT" {
+					e.verdict = noVerdict
+				}
+			case "vmap":
 				e.verdict, e.selects = unknown, true
 				if strings.Contains(string(s.Key), `"dport"`) {
 					e.ports = parsePorts(slices.Concat(mapRowsIn(s.Data)...))
 				}
 				if key := parseOperand(s.Key); key.fields() == nil {
 					e.opaque = true
-					e.unknownSenders = e.unknownSenders || aboutSenders.Match(s.Key) || s.Name == "set" || slices.Contains(senderModules, s.Name) && s.Name != "recent"
+					e.unknownSenders = e.unknownSenders || aboutSenders.Match(s.Key)
 				} else {
 					e.conditions = append(e.conditions, key.implied()...)
 					e.verdictMap = &condition{fields: key.fields(), rows: mapRowsIn(s.Data), set: setName(s.Data), isMap: true}
@@ -63,7 +69,6 @@ func (t nftTable) parseMatch(ctx context.Context, e *entry, op string, left json
 		e.conditions = append(e.conditions, o.implied()...)
 	} else {
 		e.unknownSenders = e.unknownSenders || aboutSenders.Match(left)
-		e.marked = e.marked || strings.Contains(string(left), `"key": "mark"`) && !c.negated && right != 0.0
 	}
 	switch {
 	case !c.negated && strings.Contains(string(left), `"dport"`): // alone, or in a concatenation

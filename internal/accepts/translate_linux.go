@@ -2,6 +2,7 @@ package accepts
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -12,12 +13,13 @@ type membersFunc func(*firewall, condition) (members []condition, known bool)
 // translator puts a firewall's entries into nft's language. It reads each named set once.
 type translator struct {
 	*firewall
-	read membersFunc
-	sets map[string]translation
+	read   membersFunc
+	sets   map[string]translation
+	listed map[string][]entry // caches entries
 }
 
 func newTranslator(f *firewall, read membersFunc) translator {
-	return translator{firewall: f, read: read, sets: map[string]translation{}}
+	return translator{firewall: f, read: read, sets: map[string]translation{}, listed: map[string][]entry{}}
 }
 
 // translatedEntry is an entry with its conditions in nft's language, for the address and port that the client asked for.
@@ -78,8 +80,15 @@ func (c translator) translateCondition(cond condition) translation {
 	return t
 }
 
+// pluginChain names the chains of kube-proxy and of network plugins. They judge their own pods, and hold no rule of the operator's.
+var pluginChain = regexp.MustCompile(`^(KUBE-|(\w+-)?cali-|CILIUM_)`)
+
 // entries lists a chain, with one entry for each verdict of a verdict map.
-func (c translator) entries(chain string) (all []entry) {
+func (c translator) entries(chain string) []entry {
+	all, done := c.listed[chain]
+	if done || pluginChain.MatchString(chain) {
+		return all
+	}
 	for _, e := range c.chains[chain] {
 		if e.verdictMap == nil || e.opaque {
 			all = append(all, e)
@@ -105,7 +114,13 @@ func (c translator) entries(chain string) (all []entry) {
 			all = append(all, one)
 		}
 	}
+	c.listed[chain] = all
 	return all
+}
+
+// admits reports whether the entry, or a chain that it leads to, may accept anything.
+func (c translator) admits(e entry) bool {
+	return c.verdictsOf(e).hasAny(accept) || c.verdictsOf(e).hasAny(unknown) && slices.ContainsFunc(c.entries(e.target), c.admits)
 }
 
 func noneOf(alternatives []string) string {

@@ -49,7 +49,7 @@ func (c Cache) Bundled(ctx context.Context, arch string, p Progress) (map[string
 }
 
 // ErrNotBuilt means that a checkout was started before its late programs were built.
-var ErrNotBuilt = errors.New("metrics-server is not built yet; clusters get it when make up ends")
+var ErrNotBuilt = errors.New("metrics-server is not built yet; clusters get it, and kubectl top works, once make up has run to its end")
 
 // Late returns the paths of the bundled programs that a cluster gets ready without. It builds nothing, since make may be doing so.
 func (c Cache) Late(arch string) (map[string]string, error) {

@@ -15,7 +15,7 @@ import (
 var agentLease = nft.Set{Name: "agent_lease", Declaration: "type nf_proto; flags dynamic, timeout; timeout 30s; size 2; elements = { ipv4 }"}
 
 // leaseExpired matches new connections to the machine's addresses while the lease is empty.
-const leaseExpired = "meta nfproto != @agent_lease ct state new fib daddr type local"
+const leaseExpired = "meta nfproto != @agent_lease ct status & confirmed == 0 fib daddr type local"
 
 func leaseRenewal(own netip.Addr) string {
 	return fmt.Sprintf("ip daddr %v udp dport %d update @agent_lease { meta nfproto }", own, probePort)
