@@ -32,7 +32,7 @@ export RUN FOCUS SKIP
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 .PHONY: help up setup build install uninstall images package clean generate lint check-generated check-clients \
-	test test-unit test-e2e test-slow test-crash test-ha test-backup test-defaults test-released test-walls test-upgrade test-newest test-soak test-certificates test-examples test-vm test-upstream bench need-go FORCE
+	test test-unit test-e2e test-slow test-crash test-ha test-backup test-defaults test-released test-walls test-upgrade test-newest test-soak test-certificates test-examples test-vm test-upstream test-conformance bench need-go FORCE
 
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1 /p' Makefile | while read -r name text; do printf '%-16s %s\n' "$$name" "$$text"; done
@@ -160,6 +160,9 @@ test-vm: setup build ## install the .deb in virtual machines with Debian 12 and 
 test-upstream: setup build ## run Kubernetes' own e2e tests that match FOCUS and not SKIP
 	hack/as-root test/upstream/prepare
 	$(TEST) -tags upstream -v -timeout 12h ./test/upstream
+
+test-conformance: ## run all of Kubernetes' conformance tests, the serial ones included
+	@PROCS=$${PROCS:-12} $(MAKE) --no-print-directory test-upstream 'FOCUS=\[Conformance\]'
 
 bench: setup images ## run every benchmark beside its peer
 	hack/as-root bench/prepare

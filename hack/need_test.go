@@ -72,3 +72,13 @@ func TestAPackageThatBringsNoProgramIsReported(t *testing.T) {
 		t.Errorf("it succeeded, or said:\n%s", out)
 	}
 }
+
+func TestFedorasPackagesAreInstalledOneByOne(t *testing.T) {
+	standIns := map[string]string{"id": "echo 0", "dirname": "echo .", "dnf": `echo dnf "$@"`}
+	// Only the stand-ins are left to find.
+	const hidden = `mount -t tmpfs none /usr/sbin; PATH=${PATH%%:*} exec ./need iptables iptables-legacy ip busybox`
+	out, ok := runWith(t, standIns, "unshare", "--mount", "sh", "-ec", hidden)
+	if ok || !strings.Contains(out, "--setopt=strict=0 iptables-nft iptables-legacy iproute busybox\n") || !strings.Contains(out, "EPEL") {
+		t.Errorf("it succeeded, or said:\n%s", out)
+	}
+}

@@ -52,6 +52,13 @@ func serveImages(t *testing.T, prepared string) int {
 	return port
 }
 
+// busyboxShell is busybox's, whose messages a test expects. Debian's build of it drops variables with a dash or a dot in
+// their name, which upstream's keeps, so a container that has one gets bash.
+const busyboxShell = `#!/usr/bin/bash
+if grep -qz '^[^=]*[^[:alnum:]_=][^=]*=' /proc/$$/environ; then exec -a "$0" bash "$@"; fi
+exec -a "$0" busybox "$@"
+`
+
 // standIns are keyed by their names under registry.k8s.io, which are those of test/utils/image in the pinned module.
 func standIns(t *testing.T, prepared string) map[string]oci.Image {
 	read := func(path string) string {
@@ -81,21 +88,27 @@ func standIns(t *testing.T, prepared string) map[string]oci.Image {
 	setuid := layer(t, file{name: "usr/local/bin/nnp", mode: 0o6755, content: built("nonewprivs")})
 	pause := layer(t, file{name: "pause", mode: 0o755, content: read(rig.Built(t, "libexec/wetdock/pause"))})
 
+	sampleServer := layer(t, file{name: "sample-apiserver", mode: 0o755, content: built("sample-apiserver")})
+	etcd := layer(t, file{name: "usr/local/bin/etcd", mode: 0o755, content: read(rig.Built(t, "libexec/wetdock/etcd"))})
+	ash := layer(t, file{name: "usr/bin/sh", mode: 0o755, content: busyboxShell})
+
 	shell := image(t, oci.Config{Cmd: []string{"sh"}}, base)
 	// As PID 1, busybox's httpd would ignore TERM.
 	web := image(t, oci.Config{Cmd: []string{"sh", "-c", "trap exit TERM; busybox httpd -f -p 80 -h /usr/local/apache2/htdocs & wait"}}, base, page)
 	const e2e = "e2e-test-images/"
 	return map[string]oci.Image{
-		e2e + "agnhost:2.56":        image(t, oci.Config{Entrypoint: []string{"/agnhost"}, Cmd: []string{"pause"}}, base, agnhost),
-		e2e + "nautilus:1.7":        image(t, oci.Config{Entrypoint: []string{"/agnhost"}, Cmd: []string{"test-webserver"}}, base, agnhost, nautilus),
-		e2e + "nonewprivs:1.3":      image(t, oci.Config{Cmd: []string{"nnp"}}, base, setuid),
-		e2e + "busybox:1.37.0-1":    shell,
-		e2e + "jessie-dnsutils:1.7": shell,
-		e2e + "httpd:2.4.38-4":      web,
-		e2e + "httpd:2.4.39-4":      web,
-		e2e + "nginx:1.14-4":        web,
-		e2e + "nginx:1.15-4":        web,
-		"pause:3.10.1":              image(t, oci.Config{Entrypoint: []string{"/pause"}, User: "65535:65535"}, pause),
+		e2e + "agnhost:2.56":            image(t, oci.Config{Entrypoint: []string{"/agnhost"}, Cmd: []string{"pause"}}, base, agnhost),
+		e2e + "nautilus:1.7":            image(t, oci.Config{Entrypoint: []string{"/agnhost"}, Cmd: []string{"test-webserver"}}, base, agnhost, nautilus),
+		e2e + "nonewprivs:1.3":          image(t, oci.Config{Cmd: []string{"nnp"}}, base, setuid),
+		e2e + "busybox:1.37.0-1":        image(t, oci.Config{Cmd: []string{"sh"}}, base, ash),
+		e2e + "sample-apiserver:1.29.2": image(t, oci.Config{Entrypoint: []string{"/sample-apiserver"}}, base, sampleServer),
+		"etcd:3.6.4-0":                  image(t, oci.Config{}, base, etcd),
+		e2e + "jessie-dnsutils:1.7":     shell,
+		e2e + "httpd:2.4.38-4":          web,
+		e2e + "httpd:2.4.39-4":          web,
+		e2e + "nginx:1.14-4":            web,
+		e2e + "nginx:1.15-4":            web,
+		"pause:3.10.1":                  image(t, oci.Config{Entrypoint: []string{"/pause"}, User: "65535:65535"}, pause),
 	}
 }
 
