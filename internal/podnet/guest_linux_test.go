@@ -78,9 +78,9 @@ func TestSettledMachineIsNotWrittenTo(t *testing.T) {
 	l.filter(dropRoutePath)
 	c.up()
 	c.awaitPath(a, b, PathVXLAN)
-	before := a.Run("nft -a list ruleset; ip link; ip -4 route show table all")
+	before := a.Run("nft --handle --stateless list ruleset; ip link; ip -4 route show table all")
 	c.publish()
-	if diff := cmp.Diff(before, a.Run("nft -a list ruleset; ip link; ip -4 route show table all")); diff != "" {
+	if diff := cmp.Diff(before, a.Run("nft --handle --stateless list ruleset; ip link; ip -4 route show table all")); diff != "" {
 		t.Error(diff)
 	}
 
