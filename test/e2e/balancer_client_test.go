@@ -13,6 +13,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -42,10 +43,14 @@ type line struct {
 	answers *bufio.Reader
 }
 
+// udpFlows numbers the source ports of UDP, above the kernel's own range. The kernel picks them at random,
+// and one that comes twice continues the old flow.
+var udpFlows atomic.Uint32
+
 func (c caller) dial(network, addr string, limit time.Duration) (l line, err error) {
 	dialer := net.Dialer{Timeout: limit}
-	if source, err := netip.ParseAddr(c.address); err == nil && network == "udp" {
-		dialer.LocalAddr = net.UDPAddrFromAddrPort(netip.AddrPortFrom(source, 0))
+	if source, err := netip.ParseAddr(c.address); network == "udp" {
+		dialer.LocalAddr = &net.UDPAddr{IP: source.AsSlice(), Port: 61000 + int(udpFlows.Add(1)%4500)}
 	} else if err == nil {
 		dialer.LocalAddr = net.TCPAddrFromAddrPort(netip.AddrPortFrom(source, 0))
 	}
