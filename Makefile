@@ -125,6 +125,7 @@ test-defaults: setup build ## run the long end-to-end tests of safe defaults
 	hack/test -tags e2e -v -parallel 1 -timeout 1h -run "$${RUN:-^TestDefault}" ./test/e2e -whole
 
 test-released: setup images ## build each released commit, fill a home and an installation with it, and upgrade both to this wetdock
+	@hack/need runc # The released wetdock bundles none.
 	hack/released
 	hack/test -tags e2e -v -parallel 1 -timeout 1h -run "$${RUN:-^TestReleased}" ./test/e2e -whole
 
