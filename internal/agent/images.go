@@ -27,13 +27,21 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-const pinnedLabel = "io.cri-containerd.pinned"
+const (
+	pinnedLabel = "io.cri-containerd.pinned"
+	// loadedRecord lists the loaded archives that containerd holds. It is there once each has been tried.
+	loadedRecord = "loaded.json"
+)
 
 // keepImages imports the loaded archives in order, apart from all else: one may take minutes.
 func (a *agent) keepImages(ctx context.Context) error {
 	pace := pacer{what: "import images"}
 	for delay := time.Hour; pause.OrWake(ctx, delay, a.imagesChanged); {
+		isNew := !exists(a.imported(loadedRecord))
 		err := a.importLoaded(ctx, a.config.Load().Images)
+		if isNew && exists(a.imported(loadedRecord)) {
+			wake(a.configChanged) // The kubelet may start.
+		}
 		err = errors.Join(err, a.importBundled(ctx, wire.FileSystemImages))
 		if slices.ContainsFunc(a.config.Load().Files, func(f wire.File) bool { return f.Name == wire.FileMetricsImage }) {
 			err = errors.Join(err, a.importBundled(ctx, wire.FileMetricsImage))
@@ -52,7 +60,7 @@ func (a *agent) imported(name string) string {
 
 func (a *agent) importLoaded(ctx context.Context, wanted []wire.Image) error {
 	var have []wire.Image
-	_ = atomicfile.ReadJSON(a.imported("loaded.json"), &have) // Without the record, all are imported again.
+	_ = atomicfile.ReadJSON(a.imported(loadedRecord), &have) // Without the record, all are imported again.
 	var done []wire.Image
 	var errs error
 	failed := map[string]string{}
@@ -85,7 +93,7 @@ func (a *agent) importLoaded(ctx context.Context, wanted []wire.Image) error {
 	if redo {
 		done = nil
 	}
-	return errors.Join(errs, atomicfile.WriteJSON(a.imported("loaded.json"), done))
+	return errors.Join(errs, atomicfile.WriteJSON(a.imported(loadedRecord), done))
 }
 
 // importOrUndo imports a loaded archive. containerd names an image before it unpacks it, so after a failure this removes
@@ -181,6 +189,9 @@ func (a *agent) importArchive(ctx context.Context, open func() (io.ReadCloser, e
 	// By default ctr also wants the platforms that this one can run, such as 386, which an archive lists and does not hold.
 	_, err = a.ctr(ctx, plain, "images", "import", "--local", "--platform", "linux/"+runtime.GOARCH,
 		"--label", pinnedLabel+"=pinned", "--label", "io.cri-containerd.image=managed", "-")
+	if err != nil && strings.Contains(err.Error(), "image might be filtered out") {
+		return fmt.Errorf("the archive has no image for linux/%[1]s; build or pull it with --platform linux/%[1]s: %w", runtime.GOARCH, err)
+	}
 	return err
 }
 

@@ -34,6 +34,10 @@ func TestJudgeNamesTheFirstCause(t *testing.T) {
 		{func(o *observation) { o.Tunnel.Connected = false }, "TunnelConnected: not connected to the control plane since 2026-01-01 12:03:11 UTC"},
 		{func(o *observation) { o.Node, o.NodeErr = nil, errors.New("denied") }, "NodeReady: denied"},
 		{func(o *observation) { o.Node.Status.NodeInfo.KubeletVersion = "" }, "NodeReady: waiting for the kubelet"},
+		{func(o *observation) { o.Cluster.Status.Images = []v1.Image{{SHA256: "a"}} }, ""},
+		{func(o *observation) {
+			o.Cluster.Status.Images, o.Node.Status.NodeInfo.KubeletVersion = []v1.Image{{SHA256: "a"}}, ""
+		}, "NodeReady: importing the cluster's loaded images"},
 		{func(o *observation) { o.Problem = "kube-proxy exits" }, "NodeReady: kube-proxy exits"},
 		{func(o *observation) { o.Cluster.Status.AcceptedGeneration++ }, "NodeReady: the agent has not applied"},
 		{func(o *observation) {

@@ -10,6 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/random"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -58,7 +61,13 @@ func TestSecondCluster(t *testing.T) {
 		}
 	})
 	t.Run("scales, and a new node gets the loaded images", func(t *testing.T) {
+		ballast, err := random.Layer(100<<20, types.DockerLayer) // It takes longer to import than a kubelet to start.
+		must(t, err)
+		large, err := mutate.AppendLayers(rig.Busybox(t, "large"), ballast)
+		must(t, err)
+		h.Wetdock.Run(t, "image", "load", "old", rig.Archive(t, "large:1", large))
 		h.Wetdock.Run(t, "cluster", "scale", "old", "--nodes", "2")
+		same(t, "the archives that the new node has when it is Ready", len(old.machine(t, "old-2").Status.Agent.Images), len(h.status(t, "old").Status.Images))
 		mentions(t, old.kubectl.Run(t, "get", "nodes"), `old-2 +Ready`)
 		// A node without volumes would go first.
 		old.start(t, old.user(t, "stays", "old-1"), old.user(t, "doomed", "old-2"))

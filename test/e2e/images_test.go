@@ -121,6 +121,15 @@ func TestImageLoad(t *testing.T) {
 			return nil
 		})
 	})
+	t.Run("an image for another processor", func(t *testing.T) {
+		foreign := rig.Busybox(t, "foreign")
+		config, err := foreign.ConfigFile()
+		must(t, err)
+		config.Architecture = "s390x"
+		foreign, err = mutate.ConfigFile(foreign, config)
+		must(t, err)
+		refused(t, load.Try(rig.Archive(t, "foreign:1", foreign)), "--platform linux/"+runtime.GOARCH)
+	})
 	t.Run("an archive that is loaded again is imported again before the command ends", func(t *testing.T) {
 		again := rig.Get[struct{ Items []v1.Image }](t, load, zipped).Items[0]
 		for _, node := range []string{"dev-1", "dev-2"} {
