@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -35,22 +34,15 @@ func damaged(cause error) error {
 }
 
 // Inspect checks a whole Docker or OCI archive, plain or gzip, in bounded memory, and returns its
-// images' names as a node knows them. Its errors do not name the file, which may be a temporary one.
-func Inspect(path string) (names []string, err error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return InspectStream(f)
-}
-
-// InspectStream is Inspect for an archive that is read from r.
-func InspectStream(r io.Reader) (names []string, err error) {
+// images' names as a node knows them.
+func Inspect(r io.Reader) (names []string, err error) {
 	if names, err = inspect(r, defaultLimits); errors.Is(err, errLimit) {
 		return nil, fmt.Errorf("the image archive %w; load fewer images at once, or pull them from a registry", err)
 	} else if err != nil {
 		return nil, fmt.Errorf("the image archive %w; write it again, such as with docker save NAME:TAG -o FILE", err)
+	}
+	if i := slices.IndexFunc(names, isSystem); i >= 0 {
+		return nil, fmt.Errorf("the image archive holds %s, which would replace an image that the nodes need; give it another name", names[i])
 	}
 	return names, nil
 }

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -19,12 +17,6 @@ import (
 )
 
 const web = "docker.io/library/web:1"
-
-func inspectFile(t *testing.T, archive []byte) ([]string, error) {
-	path := filepath.Join(t.TempDir(), "archive")
-	must(t, os.WriteFile(path, archive, 0o600))
-	return Inspect(path)
-}
 
 func TestInspectAccepts(t *testing.T) {
 	var crane bytes.Buffer
@@ -52,6 +44,7 @@ func TestInspectAccepts(t *testing.T) {
 		"zstd layer":         {dockerFiles("web:1").with("a/layer.tar", encoder.EncodeAll(layer, nil)).tar(), web},
 		"linked layer":       {dockerFiles("web:1").with("b/layer.tar", layer).with("a/layer.tar", []byte("-> ../b/layer.tar")).tar(), web},
 		"several names":      {dockerFiles("me/web", "web:1", web, "host:5000/web:2").tar(), web + " docker.io/me/web:latest host:5000/web:2"},
+		"an installation's":  {dockerFiles("wetdock.local/wetdock:1").tar(), "wetdock.local/wetdock:1"},
 		"oci":                {ociFiles(nameAnnotation, web, files.linux).tar(), web},
 		"oci as Podman does": {ociFiles(oci.AnnotationRefName, "localhost/web:1", files.linux).tar(), "localhost/web:1"},
 		"one platform of many": {ociFiles(nameAnnotation, web, func(f files) oci.Descriptor {
@@ -62,7 +55,7 @@ func TestInspectAccepts(t *testing.T) {
 		}).tar(), web},
 		"provenance beside the image": {attested.with(oci.ImageIndexFile, marshal(index)).tar(), web},
 	} {
-		if names, err := inspectFile(t, c.archive); err != nil || strings.Join(names, " ") != c.want {
+		if names, err := Inspect(bytes.NewReader(c.archive)); err != nil || strings.Join(names, " ") != c.want {
 			t.Errorf("%s: got %v, %v; want %s", name, names, err, c.want)
 		}
 	}
@@ -88,6 +81,8 @@ func TestInspectRefuses(t *testing.T) {
 		"gzip checksum":    {badChecksum, "is damaged"},
 		"no tag":           {dockerFiles().tar(), "no image with a name"},
 		"invalid tag":      {dockerFiles("Web:1").tar(), "not a valid name"},
+		"a system image":   {dockerFiles("web:1", Pause).tar(), "holds " + Pause + ", which would replace"},
+		"a later one":      {dockerFiles("wetdock.local/coredns:99").tar(), "give it another name"},
 		"changed layer":    {dockerFiles("web:1").with("a/layer.tar", layer[1:]).tar(), "does not match its digest"},
 		"changed config":   {dockerFiles("web:1").with(configFile, config("")).tar(), "does not match its digest"},
 		"missing layer":    {dockerFiles("web:1").with("a/layer.tar", nil).tar(), `"a/layer.tar" is missing`},
@@ -111,7 +106,7 @@ func TestInspectRefuses(t *testing.T) {
 		}).tar(), "more than 1000 manifests"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			_, err := inspectFile(t, c.archive)
+			_, err := Inspect(bytes.NewReader(c.archive))
 			wantError(t, err, c.want)
 		})
 	}

@@ -44,6 +44,17 @@ var systems = map[string]system{
 	MetricsServer: {"metrics-server", oci.ImageConfig{Entrypoint: []string{"/metrics-server"}}},
 }
 
+// isSystem reports whether a full name is that of a system image, in this version or another.
+func isSystem(name string) bool {
+	repository := func(ref string) string { return ref[:strings.IndexAny(ref, ":@")] }
+	for ref := range systems {
+		if repository(ref) == repository(name) {
+			return true
+		}
+	}
+	return false
+}
+
 // WriteSystem writes the named system images for linux/arch as one OCI archive, from the paths of the
 // bundled programs. The same programs give the same bytes. Layers are not compressed, to import quickly.
 func WriteSystem(w io.Writer, arch string, programs map[string]string, refs ...string) error {

@@ -57,7 +57,7 @@ func (a *Archives) Add(ctx context.Context, clusterID string, archive io.Reader,
 			w = capacity.Writer(a.home, w)
 		}
 		from := &meter{from: io.TeeReader(archive, io.MultiWriter(w, hash))}
-		names, invalid := images.InspectStream(from)
+		names, invalid := images.Inspect(from)
 		if _, err := io.Copy(io.Discard, from); err != nil {
 			return fmt.Errorf("store the archive: %w", err)
 		} else if invalid != nil {
