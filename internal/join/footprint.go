@@ -21,7 +21,7 @@ var (
 	// sharedFolders may be made by them, and be used by another runtime later. Children come first.
 	sharedFolders = []string{
 		"/run/containerd/s", "/run/containerd", "/etc/cni/net.d", "/etc/cni", "/var/lib/cni/results", "/var/lib/cni",
-		"/run/netns", "/run/mount",
+		"/opt/cni/bin", "/opt/cni", "/opt", "/run/netns", "/run/mount",
 	}
 	// kubeletSysctls are set by every kubelet, for the whole machine.
 	kubeletSysctls = []string{

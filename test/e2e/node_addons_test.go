@@ -33,7 +33,7 @@ func TestNodeAddons(t *testing.T) {
 	t.Run("a user namespace, and seccomp", func(t *testing.T) { c.confinesPods(t, "dev-1") })
 	t.Run("a chained CNI plugin", func(t *testing.T) {
 		// The plugin notes each pod, and passes on the result that it was given.
-		const install = `cd /host; mkdir -p opt/cni/bin; list=$(ls etc/cni/net.d/*.conflist | head -n 1); cp $list /tmp/list
+		const install = `cd /host; list=$(ls etc/cni/net.d/*.conflist | head -n 1); cp $list /tmp/list
 cat >opt/cni/bin/mesh <<'END'
 #!/bin/sh
 input=$(cat); echo "$CNI_COMMAND $CNI_NETNS $CNI_ARGS" >>/var/log/mesh
@@ -66,6 +66,7 @@ func (c *cluster) hasUsualHostPaths(t *testing.T, node string) {
 		"devices":    {Path: "/var/lib/kubelet/device-plugins/kubelet.sock", Type: new(corev1.HostPathSocket)},
 		"resources":  {Path: "/var/lib/kubelet/pod-resources/kubelet.sock", Type: new(corev1.HostPathSocket)},
 		"networks":   {Path: "/etc/cni/net.d", Type: new(corev1.HostPathDirectory)},
+		"plugins":    {Path: "/opt/cni/bin", Type: new(corev1.HostPathDirectory)},
 		"netns":      {Path: "/var/run/netns", Type: new(corev1.HostPathDirectory)},
 		"pods":       {Path: "/var/lib/kubelet/pods", Type: new(corev1.HostPathDirectory)},
 	} {
@@ -83,6 +84,7 @@ func (c *cluster) hasUsualHostPaths(t *testing.T, node string) {
 	eventually(t, func() error {
 		return printed(c.exec("agent", "chroot /host sh -c 'cat /var/log/containers/agent_%s_*.log'; ls /networks /netns", c.namespace), "shipped", "wetdock.conflist", "cni-")
 	})
+	must(t, c.exec("agent", "test -S /host/run/containerd/containerd.sock").Err)
 }
 
 func (c *cluster) confinesPods(t *testing.T, node string) {
