@@ -44,6 +44,8 @@ const (
 	// ManagedByLabel, with the value Manager, marks what wetdock puts into a cluster.
 	ManagedByLabel = "app.kubernetes.io/managed-by"
 	Manager        = "wetdock"
+	// ImagesNotReadyTaint is on a Node that is new or has missed a load, until it has imported the cluster's loaded images.
+	ImagesNotReadyTaint = "wetdock.io/images-not-ready"
 	// ForceAnnotation, set to "true" on a Machine or a Cluster, makes its deletion skip the graceful waits.
 	ForceAnnotation = "wetdock.io/force"
 	// KubeconfigKey is where a cluster's kubeconfig Secret holds the file.

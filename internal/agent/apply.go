@@ -90,8 +90,7 @@ func (a *applier) apply(ctx context.Context, c *wire.MachineConfig) error {
 		if err := a.importBundled(ctx, wire.FileSystemImages); err != nil {
 			return err
 		}
-		// A new node that took pods now would ask a registry for the loaded images, and might get others of the same names.
-		if len(c.Images) > 0 && !exists(a.imported(loadedRecord)) {
+		if a.holdsKubelet(c) {
 			wake(a.imagesChanged)
 			return programsErr
 		}

@@ -10,6 +10,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -37,10 +38,11 @@ const (
 func (a *agent) keepImages(ctx context.Context) error {
 	pace := pacer{what: "import images"}
 	for delay := time.Hour; pause.OrWake(ctx, delay, a.imagesChanged); {
-		isNew := !exists(a.imported(loadedRecord))
-		err := a.importLoaded(ctx, a.config.Load().Images)
-		if isNew && exists(a.imported(loadedRecord)) {
-			wake(a.configChanged) // The kubelet may start.
+		c := a.config.Load()
+		held := a.holdsKubelet(c)
+		err := a.importLoaded(ctx, c.Images)
+		if held && !a.holdsKubelet(c) {
+			wake(a.configChanged)
 		}
 		err = errors.Join(err, a.importBundled(ctx, wire.FileSystemImages))
 		if slices.ContainsFunc(a.config.Load().Files, func(f wire.File) bool { return f.Name == wire.FileMetricsImage }) {
@@ -51,6 +53,12 @@ func (a *agent) keepImages(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// holdsKubelet reports whether this is a new node that has yet to try the loaded archives. The service taints it too,
+// but a pod that names the node or tolerates every taint would still ask a registry for them.
+func (a *agent) holdsKubelet(c *wire.MachineConfig) bool {
+	return len(c.Images) > 0 && !exists(a.imported(loadedRecord))
 }
 
 // imported is the record of what containerd was given. It lives, and so dies, with containerd's data.
@@ -109,8 +117,8 @@ func (a *agent) importOrUndo(ctx context.Context, image wire.Image) (lostNames b
 		download = &watchedReader{ReadCloser: body}
 		return download, err
 	})
-	if err == nil {
-		return false, nil
+	if refusal, ok := errors.AsType[*wire.Error](err); err == nil || ok && refusal.Status == http.StatusGone {
+		return false, err
 	}
 	after, unlisted := a.pinnedImages(ctx)
 	for name, digest := range after {

@@ -13,6 +13,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup/loaded"
+	"github.com/wetdock/wetdock/internal/backup/store"
 	"github.com/wetdock/wetdock/internal/capacity"
 	"github.com/wetdock/wetdock/internal/cluster"
 	"github.com/wetdock/wetdock/internal/images"
@@ -136,7 +137,9 @@ func (s *Server) image(w http.ResponseWriter, r *http.Request, who caller) error
 		return refuse(http.StatusNotFound, "the cluster has no such archive")
 	}
 	archive, size, err := s.Images.Open(r.Context(), who.cluster.Status.ID, digest)
-	if err != nil {
+	if errors.Is(err, store.ErrMissing) {
+		return refuse(http.StatusGone, "%v; load it again", err)
+	} else if err != nil {
 		return refuse(http.StatusServiceUnavailable, "%v", err)
 	}
 	defer archive.Close()

@@ -65,8 +65,8 @@ func judge(o observation) []condition.Step {
 		node = pending(node.Type, "NoNode", o.NodeErr.Error())
 	case o.Node == nil:
 		node = pending(node.Type, "NoNode", "waiting for the control plane")
-	case !reported(o.Node) && importsImages(o):
-		node = pending(node.Type, "Starting", "importing the cluster's loaded images")
+	case slices.ContainsFunc(o.Node.Spec.Taints, isImagesTaint):
+		node = pending(node.Type, "Starting", awaitedImport(o))
 	case ready == nil || !reported(o.Node):
 		node = pending(node.Type, "Starting", "waiting for the kubelet")
 	case o.Problem != "":
@@ -83,14 +83,6 @@ func judge(o observation) []condition.Step {
 		node = pending(node.Type, "NotReady", ready.Message)
 	}
 	return []condition.Step{admitted, tunnel, node, kubelet}
-}
-
-// importsImages reports whether the agent has yet to try one of the loaded archives.
-func importsImages(o observation) bool {
-	return slices.ContainsFunc(o.Cluster.Status.Images, func(image v1.Image) bool {
-		imported, failure := o.Status.Agent.ImportResult(image)
-		return !imported && failure == ""
-	})
 }
 
 // filesMissing is the verdict on an admitted local machine that has no directory. A new one in its place would hide a mount that is late.

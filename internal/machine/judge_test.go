@@ -36,8 +36,9 @@ func TestJudgeNamesTheFirstCause(t *testing.T) {
 		{func(o *observation) { o.Node.Status.NodeInfo.KubeletVersion = "" }, "NodeReady: waiting for the kubelet"},
 		{func(o *observation) { o.Cluster.Status.Images = []v1.Image{{SHA256: "a"}} }, ""},
 		{func(o *observation) {
-			o.Cluster.Status.Images, o.Node.Status.NodeInfo.KubeletVersion = []v1.Image{{SHA256: "a"}}, ""
-		}, "NodeReady: importing the cluster's loaded images"},
+			o.Cluster.Status.Images, o.Node.Spec.Taints = []v1.Image{{SHA256: "a"}}, []corev1.Taint{imagesTaint}
+			o.Status.Agent.ImageErrors = map[string]string{"a": v1.ImageRetryPrefix + "unexpected EOF"}
+		}, "NodeReady: importing the cluster's loaded images; trying again: unexpected EOF"},
 		{func(o *observation) { o.Problem = "kube-proxy exits" }, "NodeReady: kube-proxy exits"},
 		{func(o *observation) { o.Cluster.Status.AcceptedGeneration++ }, "NodeReady: the agent has not applied"},
 		{func(o *observation) {

@@ -37,7 +37,7 @@ func (p *pass) observe(ctx context.Context, seen *observation) {
 	if m.Status.AdmittedAt == nil {
 		return
 	}
-	if seen.Node, seen.NodeErr = p.ensureNode(ctx); seen.NodeErr != nil || seen.Tunnel == nil {
+	if seen.Node, seen.NodeErr = p.ensureNode(ctx, *seen); seen.NodeErr != nil || seen.Tunnel == nil {
 		return
 	}
 	if !reported(seen.Node) {
@@ -54,7 +54,7 @@ func (p *pass) observe(ctx context.Context, seen *observation) {
 }
 
 // ensureNode makes the Node itself, so that it has its labels, taints and pod range from the start.
-func (p *pass) ensureNode(ctx context.Context) (*corev1.Node, error) {
+func (p *pass) ensureNode(ctx context.Context, seen observation) (*corev1.Node, error) {
 	m := p.machine
 	have := &corev1.Node{}
 	err := p.guest.Get(ctx, client.ObjectKey{Name: m.Spec.NodeName}, have)
@@ -65,6 +65,7 @@ func (p *pass) ensureNode(ctx context.Context) (*corev1.Node, error) {
 		return nil, errors.New("waiting for the Node of an earlier machine to go")
 	}
 	want := dress(have, m.Spec, p.cluster.Status.Accepted, time.Now())
+	taintForImages(want, seen)
 	switch {
 	case apierrors.IsNotFound(err):
 		err = addNodeStep.Run(func() error { return client.IgnoreAlreadyExists(p.guest.Create(ctx, want)) })

@@ -28,7 +28,7 @@ const (
 	RouteReadiness = "GET /v1/machine/readiness"
 	// RouteCertificates takes a Credentials of public keys, and answers with one of certificates.
 	RouteCertificates = "POST /v1/machine/certificates"
-	// RouteImage answers with a loaded archive.
+	// RouteImage answers with a loaded archive, or with 410 Gone if its file is lost.
 	RouteImage = "GET /v1/machine/images/{sha256}"
 	// RouteLeave starts the machine's drain and removal. With the query force it skips the drain.
 	RouteLeave = "DELETE /v1/machine"

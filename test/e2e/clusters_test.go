@@ -66,8 +66,12 @@ func TestSecondCluster(t *testing.T) {
 		large, err := mutate.AppendLayers(rig.Busybox(t, "large"), ballast)
 		must(t, err)
 		h.Wetdock.Run(t, "image", "load", "old", rig.Archive(t, "large:1", large))
+		lost := rig.Get[struct{ Items []v1.Image }](t, h.Wetdock, "image", "load", "old", rig.Archive(t, "lost:1", rig.Busybox(t, "lost"))).Items[0]
+		must(t, os.Remove(filepath.Join(h.Home.Images(), h.status(t, "old").Status.ID, lost.SHA256+".tar")))
 		h.Wetdock.Run(t, "cluster", "scale", "old", "--nodes", "2")
-		same(t, "the archives that the new node has when it is Ready", len(old.machine(t, "old-2").Status.Agent.Images), len(h.status(t, "old").Status.Images))
+		report := old.machine(t, "old-2").Status.Agent
+		same(t, "the archives that the new node has when it is Ready", len(report.Images), len(h.status(t, "old").Status.Images)-1)
+		mentions(t, report.ImageErrors[lost.SHA256], "^its file is missing.*load it again")
 		mentions(t, old.kubectl.Run(t, "get", "nodes"), `old-2 +Ready`)
 		// A node without volumes would go first.
 		old.start(t, old.user(t, "stays", "old-1"), old.user(t, "doomed", "old-2"))

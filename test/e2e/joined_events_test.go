@@ -13,6 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/nstest"
 	"github.com/wetdock/wetdock/test/rig"
 )
@@ -91,12 +92,18 @@ func (f *fleet) partitions(t *testing.T) {
 		must(t, f.kubectl.Try("get", "--raw", "/api/v1/namespaces/"+f.namespace+"/services/near:8080/proxy/large").Err)
 	}
 
+	f.Wetdock.Run(t, "image", "load", "far", rig.Archive(t, "missed:1", rig.Busybox(t, "missed")))
+	taints := func() string { return f.field(t, "node/cat", ".spec.taints[*].key") }
+	eventually(t, func() error { return matches(taints(), v1.ImagesNotReadyTaint) })
+
 	heal()
 	// Two seconds are promised, and kubectl needs one.
 	nstest.Eventually(t, slack*3*time.Second, func() error { return f.exec("cat", "true").Err })
 	eventually(t, func() error { return f.tunnelIs("cat", corev1.ConditionTrue) })
 	f.talk(t, "cat", local)
 	same(t, "containers", f.containers(t), containers)
+	eventually(t, func() error { return matches(taints(), "^$") })
+	same(t, "the archives on the node that missed a load", len(f.machine(t, "cat").Status.Agent.Images), len(f.status(t, "far").Status.Images))
 }
 
 func (f *fleet) followsVersion(t *testing.T) {
