@@ -53,7 +53,7 @@ type State struct {
 	Nodes int
 	// Settled is true once the cluster has been Ready, and the image of metrics-server is built. It waits for that, to keep out of DNS's way.
 	Settled bool
-	// MetricsServing is true while a metrics-server pod is ready.
+	// MetricsServing is true while a metrics-server pod is ready, or has only just ceased to be.
 	MetricsServing bool
 }
 

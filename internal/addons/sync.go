@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +18,11 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/step"
+)
+
+const (
+	metricsAPI      = "v1beta1.metrics.k8s.io"
+	metricsPatience = 15 * time.Second
 )
 
 type key struct{ kind, namespace, name string }
@@ -55,9 +62,7 @@ func Sync(ctx context.Context, g *guest.Guest, s State) error {
 	if err != nil {
 		return err
 	}
-	for i := range metricsPods {
-		s.MetricsServing = s.MetricsServing || ready(&metricsPods[i])
-	}
+	s.MetricsServing = metricsServing(metricsPods, have[key{"APIService", "", metricsAPI}] != nil, time.Now())
 	want, err := renderOnce(s)
 	if err != nil {
 		return err
@@ -74,6 +79,14 @@ func Sync(ctx context.Context, g *guest.Guest, s State) error {
 		errs = append(errs, client.IgnoreNotFound(g.Delete(ctx, o, client.PropagationPolicy(metav1.DeletePropagationBackground))))
 	}
 	return errors.Join(errs...)
+}
+
+// metricsServing lets a registered API outlast a short unready spell. Before Kubernetes 1.35, each restart of a kubelet causes one.
+func metricsServing(pods []corev1.Pod, registered bool, now time.Time) bool {
+	return slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+		c := readiness(&pod)
+		return ready(&pod) || registered && pod.DeletionTimestamp == nil && now.Sub(c.LastTransitionTime.Time) < metricsPatience
+	})
 }
 
 func apply(ctx context.Context, g *guest.Guest, o *unstructured.Unstructured) error {
@@ -133,12 +146,16 @@ func pods(ctx context.Context, g *guest.Guest, app string) ([]corev1.Pod, error)
 }
 
 func ready(pod *corev1.Pod) bool {
+	return readiness(pod).Status == corev1.ConditionTrue && pod.DeletionTimestamp == nil
+}
+
+func readiness(pod *corev1.Pod) corev1.PodCondition {
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.PodReady {
-			return c.Status == corev1.ConditionTrue && pod.DeletionTimestamp == nil
+			return c
 		}
 	}
-	return false
+	return corev1.PodCondition{}
 }
 
 func complaint(pod *corev1.Pod) string {
