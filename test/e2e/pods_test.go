@@ -79,7 +79,8 @@ func (c *cluster) start(t testing.TB, pods ...*corev1.Pod) {
 	list, err := json.Marshal(map[string]any{"apiVersion": "v1", "kind": "List", "items": pods})
 	must(t, err)
 	kubectl := c.kubectl.WithInput(string(list))
-	kubectl.Run(t, "create", "-f", "-")
+	// Validation downloads the OpenAPI document within a fixed 32 s, which an emulated machine can miss.
+	kubectl.Run(t, "create", "--validate=false", "-f", "-")
 	kubectl.Run(t, "wait", "--for=condition=Ready", fmt.Sprint("--timeout=", rig.Patience/2), "-f", "-")
 }
 
