@@ -181,8 +181,12 @@ func (p *patient) fillsDisk(t *testing.T) {
 	must(t, other.allSay(kstatus.InProgressStatus))
 	other.kubectl.Run(t, "create", "configmap", "meanwhile")
 	p.Wetdock.Run(t, "cluster", "delete", spare.name, "--yes")
+	// A kubelet rejects new pods for up to 10 s before its Node says why, so both changes are awaited.
+	pressure := p.kubectl.With("wait", "node/dev-1", fmt.Sprint("--timeout=", rig.Patience/2))
+	pressure.Run(t, "--for=condition=DiskPressure")
 
 	p.sh(t, "cd %s; rm ballast; mount -o remount,size=3g .", p.disk)
+	pressure.Run(t, "--for=condition=DiskPressure=false")
 	other.becomes(t, "Ready")
 	other.kubectl.Run(t, "get", "configmap", "kept", "meanwhile")
 	// The kubelet may have evicted the pods, and nothing brings a bare one back.
