@@ -45,7 +45,7 @@ func (a *agent) followConfig(ctx context.Context) error {
 		if order := remote.Ordered(err, a.who.MachineID); order != nil {
 			return a.takeOrder(ctx, order)
 		}
-		if gone := remote.Removed(err); gone || err == nil {
+		if gone := remote.Gone(err); gone || err == nil {
 			if a.removed.Swap(gone) != gone {
 				wake(a.configChanged)
 			}

@@ -60,7 +60,7 @@ func (a *agent) keepIdentity(ctx context.Context) error {
 		switch order := remote.Ordered(err, a.who.MachineID); {
 		case order != nil:
 			return a.takeOrder(ctx, order)
-		case remote.Removed(err):
+		case remote.Gone(err):
 			rest = time.Minute
 			if !a.removed.Swap(true) {
 				wake(a.configChanged)

@@ -10,7 +10,6 @@ import (
 	"io"
 	"log/slog"
 	"net"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -117,7 +116,7 @@ func (a *agent) importOrUndo(ctx context.Context, image wire.Image) (lostNames b
 		download = &watchedReader{ReadCloser: body}
 		return download, err
 	})
-	if refusal, ok := errors.AsType[*wire.Error](err); err == nil || ok && refusal.Status == http.StatusGone {
+	if err == nil || remote.Gone(err) {
 		return false, err
 	}
 	after, unlisted := a.pinnedImages(ctx)

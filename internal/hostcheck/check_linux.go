@@ -18,7 +18,6 @@ import (
 type Needs struct {
 	Home        string   // need not exist yet
 	Listen      []string // TCP addresses that must be free
-	New         bool     // wetdock has no data here yet
 	Nodes       bool     // it will run containers
 	Joined      bool     // it will itself be a node; implies Nodes
 	MemoryBytes int64

@@ -206,15 +206,12 @@ func TestCanLowerOOMScoreAgreesWithTheKernel(t *testing.T) {
 }
 
 func TestAKernelWithoutXFRMIsRefused(t *testing.T) {
-	isXFRM := func(f feature) bool { return slices.Contains(f.modules, "xfrm_user") }
-	if slices.ContainsFunc(neededFeatures(Needs{}, true), isXFRM) {
-		t.Error("a home that has data would not start without xfrm_user")
-	}
-	features := neededFeatures(Needs{New: true}, true)
-	i := slices.IndexFunc(features, isXFRM)
+	features := neededFeatures(Needs{}, true)
+	i := slices.IndexFunc(features, func(f feature) bool { return slices.Contains(f.modules, "xfrm_user") })
 	if i < 0 {
 		t.Fatal("no check asks for xfrm_user")
 	}
-	_, failures := judge(Needs{}, facts{root: true, kernel: "6.1.0", features: []failedFeature{{features[i], unix.EPROTONOSUPPORT}}})
-	expectAll(t, strings.Join(failures, "\n"), "XFRM policies", "install the running kernel's modules (xfrm_user)")
+	err := nstest.WithoutXFRM(t, func() error { return features[i].try(t.Context()) })
+	_, failures := judge(Needs{}, facts{root: true, kernel: "6.1.0", features: []failedFeature{{features[i], err}}})
+	expectAll(t, strings.Join(failures, "\n"), "XFRM policies (protocol not supported)", "install the running kernel's modules (xfrm_user)")
 }

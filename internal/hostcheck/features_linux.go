@@ -40,10 +40,7 @@ func neededFeatures(n Needs, haveNFT bool) []feature {
 		l.Attrs().Name = l.Type()
 		return feature{l.Type() + " links", []string{l.Type()}, func(context.Context) error { return netlink.LinkAdd(l) }}
 	}
-	features := []feature{link(&netlink.Veth{PeerName: "peer"}), link(&netlink.Bridge{})}
-	if n.New { // Clusters that already run here must come back, and so only get a warning.
-		features = append(features, feature{"XFRM policies", []string{"xfrm_user"}, tryXFRM})
-	}
+	features := []feature{link(&netlink.Veth{PeerName: "peer"}), link(&netlink.Bridge{}), {"XFRM policies", []string{"xfrm_user"}, tryXFRM}}
 	if haveNFT {
 		modules := []string{"nf_tables", "nft_ct", "nft_fib_inet", "nft_numgen", "nft_reject_inet", "nft_chain_nat", "nft_nat", "nft_masq"}
 		features = append(features, feature{"nftables with address translation", modules, tryRules})

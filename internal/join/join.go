@@ -133,7 +133,7 @@ func (o Options) check(ctx context.Context, service *remote.Client, name string)
 	if err := checkClock(time.Now(), offer.Now); err != nil {
 		return offer, err
 	}
-	needs := hostcheck.Needs{Home: o.Dir, New: true, Joined: true, Ranges: offer.Ranges, MemoryBytes: 256 << 20, DiskBytes: 1 << 30}
+	needs := hostcheck.Needs{Home: o.Dir, Joined: true, Ranges: offer.Ranges, MemoryBytes: 256 << 20, DiskBytes: 1 << 30}
 	for _, f := range offer.Files {
 		needs.DiskBytes += f.Size
 	}
@@ -197,7 +197,7 @@ func watch(ctx context.Context, service *remote.Client, limit time.Duration, pro
 		var r wire.Readiness
 		err := service.Do(ctx, remote.Call{Route: wire.RouteReadiness}, &r)
 		switch {
-		case remote.Removed(err), err == nil && done(r):
+		case remote.Gone(err), err == nil && done(r):
 			return err
 		case err == nil && !r.Ready && r.Message != shown:
 			shown = r.Message

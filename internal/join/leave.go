@@ -82,14 +82,14 @@ func resign(ctx context.Context, id state.Identity, force bool, progress func(st
 	patience, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
 	switch err := service.Do(patience, call, nil); {
-	case remote.Removed(err):
+	case remote.Gone(err):
 		return nil
 	case err != nil:
 		progress(fmt.Sprintf("warning: the service was not told (%v); remove the node there with: wetdock node remove CLUSTER NAME", err))
 		return ctx.Err()
 	}
 	progress("Draining the node")
-	if err := watch(ctx, service, 20*time.Minute, progress, func(wire.Readiness) bool { return false }); !remote.Removed(err) {
+	if err := watch(ctx, service, 20*time.Minute, progress, func(wire.Readiness) bool { return false }); !remote.Gone(err) {
 		return fmt.Errorf("the node is not drained yet, so the machine is unchanged; run this again, or add --force: %w", err)
 	}
 	return nil

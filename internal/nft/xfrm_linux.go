@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"log/slog"
 	"net"
 	"net/netip"
 	"slices"
-	"sync"
 
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netlink/nl"
@@ -116,19 +114,20 @@ func (p xfrmPolicy) unload() error {
 	return err
 }
 
-// warnOfNoXFRM is for a host that was not checked, such as one whose agent replaced itself. Failing would stop its pods.
-var warnOfNoXFRM = sync.OnceFunc(func() {
-	slog.Warn("the kernel has no xfrm_user module, so nothing blocks packets between a flush of nftables and its repair")
-})
+var errNoXFRM = errors.New("the kernel lacks XFRM policies, so a flush of nftables would open this machine; " +
+	"install the running kernel's modules (xfrm_user), or reboot if the kernel was upgraded")
+
+// CanArm fails on a kernel where no Failsafe can work.
+func CanArm() error {
+	_, err := loadedPolicies("")
+	return err
+}
 
 // Arm makes these the table's policies. The table must hold Chains already. The zero Failsafe removes them all.
 func (f Failsafe) Arm(table string) error {
 	wanted := f.policies()
 	loaded, err := loadedPolicies(table)
-	if errors.Is(err, unix.EPROTONOSUPPORT) {
-		if len(wanted) > 0 {
-			warnOfNoXFRM()
-		}
+	if errors.Is(err, errNoXFRM) && len(wanted) == 0 {
 		return nil
 	}
 	for _, p := range wanted {
@@ -150,7 +149,7 @@ func (f Failsafe) Arm(table string) error {
 // Armed reports whether a table has policies, even if the table itself was flushed.
 func Armed(table string) (bool, error) {
 	loaded, err := loadedPolicies(table)
-	if errors.Is(err, unix.EPROTONOSUPPORT) {
+	if errors.Is(err, errNoXFRM) {
 		return false, nil
 	}
 	return len(loaded) > 0, err
@@ -159,7 +158,9 @@ func Armed(table string) (bool, error) {
 func loadedPolicies(table string) (own []xfrmPolicy, err error) {
 	for _, family := range []int{netlink.FAMILY_V4, netlink.FAMILY_V6} {
 		all, err := rtnl.Dump(func() ([]netlink.XfrmPolicy, error) { return netlink.XfrmPolicyList(family) })
-		if err != nil {
+		if errors.Is(err, unix.EPROTONOSUPPORT) {
+			return nil, errNoXFRM
+		} else if err != nil {
 			return nil, err
 		}
 		for _, p := range all {

@@ -48,7 +48,7 @@ func Decide(ctx context.Context, o Options, wanted Wanted) (r Record, warnings [
 	if err := gc.CheckHome(o.Home, r.ID); err != nil {
 		return r, nil, err
 	}
-	needs := hostcheck.Needs{Home: string(o.Home), New: r.ID == "", Nodes: wanted.Nodes > 0}
+	needs := hostcheck.Needs{Home: string(o.Home), Nodes: wanted.Nodes > 0}
 	if r.ID == "" {
 		if r, err = r.born(); err != nil {
 			return r, nil, err

@@ -131,8 +131,8 @@ func (c *Client) Fetch(ctx context.Context, store *binaries.Store, files []wire.
 	return nil
 }
 
-// Removed tells whether the service has said that this machine is no longer a member.
-func Removed(err error) bool {
+// Gone tells whether the service has said that what was asked about, this machine or an archive, is gone for good.
+func Gone(err error) bool {
 	refusal, ok := errors.AsType[*wire.Error](err)
 	return ok && refusal.Status == http.StatusGone
 }

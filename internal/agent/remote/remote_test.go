@@ -74,10 +74,10 @@ func TestTokenGoesOnlyToThePinnedService(t *testing.T) {
 	}
 }
 
-func TestOnlyGoneMeansRemoved(t *testing.T) {
+func TestOnlyStatusGoneIsFinal(t *testing.T) {
 	for err, want := range map[error]bool{nil: false, io.EOF: false, &wire.Error{Status: http.StatusUnauthorized}: false, &wire.Error{Status: http.StatusGone}: true} {
-		if Removed(err) != want {
-			t.Errorf("%#v: removed is %t", err, !want)
+		if Gone(err) != want {
+			t.Errorf("%#v: gone is %t", err, !want)
 		}
 	}
 }

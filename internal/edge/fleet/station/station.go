@@ -26,6 +26,7 @@ import (
 	"github.com/wetdock/wetdock/internal/edge/fleet"
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/installation/hostcluster"
+	"github.com/wetdock/wetdock/internal/nft"
 	"github.com/wetdock/wetdock/internal/pause"
 )
 
@@ -60,6 +61,9 @@ func Main(ctx context.Context, args []string) error {
 	s := &station{node: os.Getenv("NODE_NAME"), wake: make(chan struct{}, 1)}
 	if len(args) > 0 || s.node == "" {
 		return fmt.Errorf("an edge takes NODE_NAME and no arguments, and got %q; use the image and the manifests of one release", args)
+	}
+	if err := nft.CanArm(); err != nil {
+		return err
 	}
 	s.address, _ = netip.ParseAddr(os.Getenv("POD_IP")) // Without it, the others cannot ask this one.
 	s.kernel = kernel{edge: edge.New(recordDir), routers: map[string]*router{}, ended: s.wakeUp}
