@@ -151,24 +151,24 @@ func TestDelegatorIsTheNearestCgroupWithoutProcesses(t *testing.T) {
 }
 
 func TestProcessorTimeAndYielding(t *testing.T) {
-	busy := exec.CommandContext(t.Context(), "sh", "-c", "read -r _; i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done")
-	start, err := busy.StdinPipe()
-	must(t, err)
-	must(t, busy.Start())
-	// systemd removes a scope with its last process, so another one stays, as a sandbox's init does.
-	g := newGroup(t, sleeper(t).Process.Pid, Limits{})
-	for _, d := range g.Dirs {
-		must(t, d.join(busy.Process.Pid))
-	}
-	start.Close()
-	must(t, busy.Wait())
-	want := busy.ProcessState.UserTime() + busy.ProcessState.SystemTime()
-	if got, err := g.ProcessorTime(); err != nil || got < want/4 || got > want*4 {
-		t.Errorf("got %v, %v; want about %v", got, err, want)
-	}
+	// The shell stays, since systemd removes a scope with its last process. The work is its child's, born in the group:
+	// on v1, systemd may move a process that joins by hand back to the unit that it came from.
+	shell := exec.CommandContext(t.Context(), "sh", "-c", "read -r _; (i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done); echo; cat")
+	in, errIn := shell.StdinPipe()
+	out, errOut := shell.StdoutPipe()
+	must(t, errors.Join(errIn, errOut, shell.Start()))
+	g := newGroup(t, shell.Process.Pid, Limits{})
+	_, errStart := in.Write([]byte("\n"))
+	_, errEnd := out.Read(make([]byte, 1))
+	got, err := g.ProcessorTime()
+	must(t, errors.Join(errStart, errEnd, err))
 	for yielding, want := range map[bool]string{true: "1", false: "0"} {
 		if must(t, g.SetYielding(yielding)); read(g.dirOf("cpu").Path, "cpu.idle") != want {
 			t.Errorf("cpu.idle is not %s", want)
 		}
+	}
+	must(t, errors.Join(g.SetYielding(false), in.Close(), shell.Wait()))
+	if want := shell.ProcessState.UserTime() + shell.ProcessState.SystemTime(); got < want/4 || got > want*4 {
+		t.Errorf("got %v, want about %v", got, want)
 	}
 }
