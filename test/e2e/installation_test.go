@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/wetdock/wetdock/internal/installation"
@@ -99,10 +100,28 @@ func (i *installed) leader(t testing.TB) (pod corev1.Pod) {
 	return pod
 }
 
-// awaitPods waits until every pod of the installation is Ready, with so many members among them, and the service answers.
+// checkRollouts fails while a Deployment of the installation has pods left to replace.
+func (i *installed) checkRollouts() error {
+	var deployments appsv1.DeploymentList
+	if err := i.hostCluster.Kubectl.Decode(&deployments, "get", "deployments", "-n", installation.Namespace); err != nil {
+		return err
+	}
+	for _, d := range deployments.Items {
+		if want := *d.Spec.Replicas; d.Status.ObservedGeneration != d.Generation || d.Status.UpdatedReplicas != want || d.Status.Replicas != want {
+			return fmt.Errorf("the Deployment %s is rolling out: %d of its %d pods are up to date", d.Name, d.Status.UpdatedReplicas, d.Status.Replicas)
+		}
+	}
+	return nil
+}
+
+// awaitPods waits until every pod of the installation is up to date and Ready, with so many members among them, and the service answers.
 func (i *installed) awaitPods(t testing.TB, members int) {
 	t.Helper()
 	nstest.Eventually(t, rig.Patience, func() error {
+		// This comes first, since all pods are also Ready before a rollout begins and between its steps, while an old one still leads.
+		if err := i.checkRollouts(); err != nil {
+			return err
+		}
 		var pods corev1.PodList
 		if err := i.hostCluster.Kubectl.Decode(&pods, "get", "pods", "-A", "-l", installation.NameLabel+"="+installation.Name); err != nil {
 			return err
