@@ -145,11 +145,14 @@ func (b *Browser) Press(keys string) {
 }
 
 // Await waits, without loading anything itself, until something that the selector matches shows the text.
+// Then it waits for a frame, since a browser applies autofocus only when it draws, which can be after the page has loaded.
 func (b *Browser) Await(selector, text string) {
 	b.t.Helper()
-	look := fmt.Sprintf(`document.readyState == "complete" && [...document.querySelectorAll(%q)].some(e => e.checkVisibility() && e.textContent.includes(%q))`, selector, text)
+	look := fmt.Sprintf(`document.readyState == "complete" &&
+		[...document.querySelectorAll(%q)].some(e => e.checkVisibility() && e.textContent.includes(%q)) &&
+		new Promise(drawn => requestAnimationFrame(() => drawn(true)))`, selector, text)
 	for deadline := time.Now().Add(rig.Patience); ; time.Sleep(50 * time.Millisecond) {
-		if found, err := run(b, chromedp.Evaluate[bool](look)); found {
+		if found, err := run(b, chromedp.Evaluate[bool](look, chromedp.EvalAwaitPromise)); found {
 			return
 		} else if time.Now().After(deadline) {
 			b.t.Fatalf("no %s shows %q (%v)", selector, text, err)
