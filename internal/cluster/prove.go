@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"net/netip"
 	"regexp"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/miekg/dns"
@@ -121,11 +123,15 @@ func (p *pass) furnish(ctx context.Context) error {
 	ctx, cancel = context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	_, errImage := p.Supply.Late(ctx, runtime.GOARCH, nil)
-	return addons.Sync(ctx, p.guest, addons.State{
+	err := addons.Sync(ctx, p.guest, addons.State{
 		Addons: c.Status.Accepted.Addons, Taints: c.Status.Accepted.NodeTaints, DNSAddress: p.ranges.DNS(),
 		Policies: c.Status.Accepted.Network.CNI != v1.CNINone,
 		Nodes:    usable(p.machines), Settled: condition.Of(c.Status.Conditions, v1.ConditionReady).Done && errImage == nil,
 	})
+	if err != nil && strings.Contains(err.Error(), addressTaken) {
+		return cmp.Or(releaseDNSAddress(ctx, p.Runner.Etcd(c.Status.ID), p.ranges.DNS()), err)
+	}
+	return err
 }
 
 func (p *pass) proveDNS(ctx context.Context, controlPlane, tunnel condition.Step) condition.Step {

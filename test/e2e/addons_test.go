@@ -3,9 +3,12 @@
 package e2e
 
 import (
+	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wetdock/wetdock/test/rig"
@@ -45,4 +48,54 @@ func TestAddonsComeBackWhenDeleted(t *testing.T) {
 	c.start(t, pod("client", "", busyboxImage))
 	c.fetch(t, "client", webURL, "The internet sees")
 	c.awaitReady(t, "dev")
+}
+
+// Each of these minors records a Service's address in its own way.
+func TestDNSGetsItsAddressAfterAnInterruptedApply(t *testing.T) {
+	for _, minor := range []string{"1.32", "1.33", "1.34"} {
+		t.Run(minor, func(t *testing.T) {
+			h := dev(t)
+			h.deleteAfter(t, "leak")
+			c := h.declare(t, "leak", `{version: "`+minor+`", nodes: 1}`)
+			system := c.kubectl.With("--namespace=kube-system")
+			address := system.Run(t, "get", "service/kube-dns", "-o", "jsonpath={.spec.clusterIP}")
+			turnDNS := func(on bool) {
+				c.management.Run(t, "patch", "cluster/leak", "--type=merge", "-p", fmt.Sprintf("spec: {addons: {dns: {enabled: %t}}}", on))
+			}
+			turnDNSOff := func() {
+				turnDNS(false)
+				c.awaitReady(t, "leak")
+				eventually(t, func() error { return failed(system.Try("get", "service/kube-dns"), "NotFound") })
+			}
+			service := func(name string, labels map[string]string) rig.Result {
+				manifest, err := json.Marshal(corev1.Service{
+					TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Service"}, ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
+					Spec: corev1.ServiceSpec{ClusterIP: address, Ports: []corev1.ServicePort{{Port: 53}}},
+				})
+				must(t, err)
+				return system.WithInput(string(manifest)).Try("apply", "--server-side", "--validate=false", "-f", "-")
+			}
+
+			// A Service that is too large for etcd fails between the two writes, as one whose client has died does.
+			turnDNSOff()
+			ballast := map[string]string{}
+			for i := range 5000 {
+				ballast[fmt.Sprintf("%s.test/%d", strings.Repeat("x", 200), i)] = ""
+			}
+			must(t, failed(service("kube-dns", ballast), "too large|larger than max"))
+			must(t, failed(service("kube-dns", nil), "already allocated"))
+			turnDNS(true)
+			c.awaitReady(t, "leak")
+			same(t, "the address", system.Run(t, "get", "service/kube-dns", "-o", "jsonpath={.spec.clusterIP}"), address)
+			same(t, "what upstream's repair has done", system.Run(t, "get", "events", "-A", "--field-selector=type=Warning,involvedObject.kind=IPAddress", "-o", "name"), "")
+
+			turnDNSOff()
+			eventually(t, func() error { return service("own-dns", nil).Err })
+			turnDNS(true)
+			eventually(t, func() error {
+				return printed(c.Wetdock.Try("cluster", "status", "leak"), "kube-system/own-dns has the DNS address "+address)
+			})
+			must(t, failed(service("second", nil), "already allocated"))
+		})
+	}
 }

@@ -1,0 +1,54 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"math/big"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wetdock/wetdock/internal/etcd"
+)
+
+// addressTaken is in an API server's refusal of a Service that asks for an allocated address.
+const addressTaken = "provided IP is already allocated"
+
+// releaseDNSAddress undoes an allocation that no Service has. An API server allocates an address and stores the Service in
+// two writes, so a crash of it or its client can come between them. Its own repair takes several minutes in Kubernetes 1.32, never
+// comes in 1.33, and takes a minute later on. No API reaches the bitmap that the first two keep, so this works on etcd.
+func releaseDNSAddress(ctx context.Context, store etcd.Client, address netip.Addr) error {
+	var holder string
+	err := ReadAll(ctx, store, servicesFolder, nil, func(s *corev1.Service) {
+		if slices.Contains(s.Spec.ClusterIPs, address.String()) {
+			holder = s.Namespace + "/" + s.Name
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if holder != "" {
+		return fmt.Errorf("the Service %s has the DNS address %s; delete it, or set spec.addons.dns.enabled to false", holder, address)
+	}
+	if err := store.Delete(ctx, addressesFolder+address.String()); err != nil {
+		return err
+	}
+	return editAll(ctx, store, rangesFolder, nil, func(r *corev1.RangeAllocation) fate { return clearAddress(r, address) })
+}
+
+// clearAddress edits a bitmap whose lowest bit stands for the address after the network's own.
+func clearAddress(r *corev1.RangeAllocation, address netip.Addr) fate {
+	network, err := netip.ParsePrefix(r.Range)
+	if err != nil || !network.Contains(address) {
+		return kept // Node ports have such a bitmap too.
+	}
+	number := func(b []byte) *big.Int { return new(big.Int).SetBytes(b) }
+	bit := int(number(address.AsSlice()).Int64()-number(network.Addr().AsSlice()).Int64()) - 1
+	bitmap := number(r.Data)
+	if bitmap.Bit(bit) == 0 {
+		return kept
+	}
+	r.Data = bitmap.SetBit(bitmap, bit, 0).Bytes()
+	return rewritten
+}
