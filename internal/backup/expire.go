@@ -30,7 +30,7 @@ func (k *Keeper) Expire(ctx context.Context, req reconcile.Request) (reconcile.R
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	now := time.Now()
+	now := k.Clock.Now()
 	expired, next := schedule.Expired(all.Items, now)
 	excess := schedule.Excess(all.Items, &project, now, func(id string, used int64) int64 { return k.shareOf(ctx, id, used) })
 	if len(expired)+len(excess) > 0 {
@@ -41,7 +41,7 @@ func (k *Keeper) Expire(ctx context.Context, req reconcile.Request) (reconcile.R
 	for i := range early {
 		k.reportEarlyRemoval(ctx, &early[i])
 	}
-	return requeueAt(next, errors.Join(errExpired, errExcess))
+	return k.requeueAt(next, errors.Join(errExpired, errExcess))
 }
 
 // shareOf is how many bytes a project's expiring backups may take of a store in which they now use so many.

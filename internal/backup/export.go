@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -50,7 +49,7 @@ func (k *Keeper) takeExport(ctx context.Context, b *v1.Backup, to store.Store, k
 		return err
 	}
 	m := archive.Manifest{
-		File: fileOf(b).String(), Taken: time.Now().UTC(), Reason: b.Spec.Reason, Cluster: b.Spec.Cluster,
+		File: fileOf(b).String(), Taken: k.Clock.Now().UTC(), Reason: b.Spec.Reason, Cluster: b.Spec.Cluster,
 		ID: k.ServiceID, Size: int64(len(content)),
 	}
 	if m.Record, m.Keyring, err = k.Site.identity(ctx); err != nil {

@@ -17,6 +17,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
@@ -37,6 +38,7 @@ type Keeper struct {
 	Records *records.Records
 	Runner  plane.Runner
 	Site    Site
+	Clock   clock.PassiveClock
 	// ServiceID is also the management API's plane's.
 	ServiceID string
 	// Started is when this run of the service began.

@@ -75,7 +75,7 @@ func (k *Keeper) ExpireAutomatic(ctx context.Context, c *v1.Cluster) error {
 			continue
 		}
 		b := cached.DeepCopy()
-		b.Status.Expires = new(metav1.NewTime(time.Now().Add(schedule.KeptAfterDeletion)))
+		b.Status.Expires = new(metav1.NewTime(k.Clock.Now().Add(schedule.KeptAfterDeletion)))
 		err = client.IgnoreNotFound(k.Records.Status().Patch(ctx, b, client.MergeFrom(&cached)))
 	}
 	return err

@@ -80,14 +80,14 @@ func (k *Keeper) Change(ctx context.Context, change wire.BackupChange) (wire.Bac
 			}
 		}
 		if change.Management != nil {
-			return s.setPolicy(k.ServiceID, v1.BackupPolicy(*change.Management))
+			return s.setPolicy(k.ServiceID, v1.BackupPolicy(*change.Management), k.Clock.Now())
 		}
 		return nil
 	})
 	return k.show(s), err
 }
 
-func (s *settings) setPolicy(serviceID string, policy v1.BackupPolicy) error {
+func (s *settings) setPolicy(serviceID string, policy v1.BackupPolicy, now time.Time) error {
 	if err := schedule.Validate(policy); err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (s *settings) setPolicy(serviceID string, policy v1.BackupPolicy) error {
 		return fmt.Errorf("from 1 to %d backups can be kept, not %d", maxKept, policy.Keep)
 	}
 	if policy.Schedule != s.Management.Schedule {
-		_, s.Coming = schedule.Advance(schedule.ForManagement(serviceID, policy).Schedule, nil, time.Now())
+		_, s.Coming = schedule.Advance(schedule.ForManagement(serviceID, policy).Schedule, nil, now)
 	}
 	s.Management = policy
 	return nil

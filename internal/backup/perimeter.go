@@ -70,7 +70,7 @@ func (k *Keeper) NoteRemoved(ctx context.Context, o client.Object) {
 		c := &v1.Cluster{}
 		if owner.Kind == "Cluster" && k.Records.Fresh.Get(ctx, client.ObjectKey{Namespace: o.GetNamespace(), Name: owner.Name}, c) == nil &&
 			c.UID == owner.UID && c.DeletionTimestamp != nil {
-			k.removed.add(c.UID, o, time.Now())
+			k.removed.add(c.UID, o, k.Clock.Now())
 		}
 	}
 }

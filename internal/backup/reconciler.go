@@ -108,7 +108,7 @@ func (k *Keeper) converge(ctx context.Context, b *v1.Backup) (again time.Duratio
 		return 0, working.Err()
 	case records.Overtaken(err):
 		return 0, err
-	case errors.Is(err, errNotYet) && failure == nil && time.Since(k.sinceStart(b.CreationTimestamp.Time)) < patience:
+	case errors.Is(err, errNotYet) && failure == nil && k.Clock.Since(k.sinceStart(b.CreationTimestamp.Time)) < patience:
 		return 500 * time.Millisecond, k.report(ctx, b, condition.Pending(v1.ConditionReady, "Waiting", "waiting for the control plane"))
 	}
 	if failure == nil {
@@ -119,7 +119,7 @@ func (k *Keeper) converge(ctx context.Context, b *v1.Backup) (again time.Duratio
 		reason = v1.ReasonDataUnreadable
 	}
 	b.Status.Store = "" // Nothing is there, and another attempt takes the store of its own time.
-	return min(max(time.Since(b.CreationTimestamp.Time)/4, 5*time.Second), 10*time.Minute),
+	return min(max(k.Clock.Since(b.CreationTimestamp.Time)/4, 5*time.Second), 10*time.Minute),
 		k.report(ctx, b, condition.Stalled(v1.ConditionReady, reason, err.Error()))
 }
 

@@ -27,11 +27,11 @@ func (k *Keeper) Routine(ctx context.Context, req reconcile.Request) (reconcile.
 	if req == Management {
 		attend = k.attendManagement
 	}
-	return requeueAt(attend(ctx, req.NamespacedName, time.Now()))
+	return k.requeueAt(attend(ctx, req.NamespacedName, k.Clock.Now()))
 }
 
 // requeueAt takes zero for never.
-func requeueAt(next time.Time, err error) (reconcile.Result, error) {
+func (k *Keeper) requeueAt(next time.Time, err error) (reconcile.Result, error) {
 	switch {
 	case records.Overtaken(err):
 		return reconcile.Result{RequeueAfter: 100 * time.Millisecond}, nil
@@ -39,7 +39,7 @@ func requeueAt(next time.Time, err error) (reconcile.Result, error) {
 		return reconcile.Result{}, err
 	}
 	// Timers stand still while a host sleeps.
-	return reconcile.Result{RequeueAfter: min(max(time.Until(next), 100*time.Millisecond), time.Minute)}, nil
+	return reconcile.Result{RequeueAfter: min(max(next.Sub(k.Clock.Now()), 100*time.Millisecond), time.Minute)}, nil
 }
 
 func (k *Keeper) attendCluster(ctx context.Context, key client.ObjectKey, now time.Time) (next time.Time, err error) {

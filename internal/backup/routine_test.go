@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
@@ -52,7 +53,7 @@ func newFixture(t *testing.T) *fixture {
 		},
 	}).Build()
 	identity := func(context.Context) ([]byte, []byte, error) { return []byte("{}"), []byte("{}"), nil }
-	f.Keeper = &Keeper{Records: &records.Records{Client: api, Fresh: api}, Site: Outside(home.Home(t.TempDir()), identity), ServiceID: "serviceaaa"}
+	f.Keeper = &Keeper{Clock: clock.RealClock{}, Records: &records.Records{Client: api, Fresh: api}, Site: Outside(home.Home(t.TempDir()), identity), ServiceID: "serviceaaa"}
 	return f
 }
 
@@ -198,7 +199,7 @@ func TestEachBurstOfChangesTriggersOneBackup(t *testing.T) {
 			f.attendOwn(time.Second)
 		}
 		f.has(v1.BackupChange, i+1)
-		f.Keeper = &Keeper{Records: f.Records, Site: f.Site, ServiceID: f.ServiceID} // A restart forgets no change.
+		f.Keeper = &Keeper{Clock: clock.RealClock{}, Records: f.Records, Site: f.Site, ServiceID: f.ServiceID} // A restart forgets no change.
 		f.attendOwn(0)
 		f.attendOwn(changeSpacing)
 		f.has(v1.BackupChange, i+2)

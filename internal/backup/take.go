@@ -60,7 +60,7 @@ func (k *Keeper) take(ctx context.Context, b *v1.Backup, to store.Store, key arc
 				return err
 			}
 		}
-		m.File, m.Taken, m.Reason, m.Cluster = fileOf(b).String(), time.Now().UTC(), b.Spec.Reason, b.Spec.Cluster
+		m.File, m.Taken, m.Reason, m.Cluster = fileOf(b).String(), k.Clock.Now().UTC(), b.Spec.Reason, b.Spec.Cluster
 		m.Revision, m.Size = status.Header.Revision, status.Size
 		b, m, limit := b.DeepCopy(), m, limit // A call that is given up still uses them.
 		return k.runOnStore(ctx, b, func(ctx context.Context) error {

@@ -43,7 +43,7 @@ func (p *pass) backUpBeforeRestore(ctx context.Context, op *v1.Operation) error 
 	if err != nil {
 		return err
 	}
-	verdict := judgePriorBackup(r, state, time.Since(op.StepStarted.Time))
+	verdict := judgePriorBackup(r, state, p.Clock.Since(op.StepStarted.Time))
 	if verdict == priorPending {
 		op.Message = "making " + r.PriorBackup
 		return nil
@@ -61,7 +61,7 @@ func (p *pass) backUpBeforeRestore(ctx context.Context, op *v1.Operation) error 
 		finish(op, v1.OutcomeFailed, fmt.Sprintf("nothing was changed, since the present data could not be backed up: %s. Mend that, or override this with --ignore %s",
 			state.Message, v1.OverrideBackup))
 	} else {
-		reach(op, restorePrepare, "reading the backup")
+		reach(op, restorePrepare, "reading the backup", p.Clock.Now())
 	}
 	return nil
 }
@@ -106,7 +106,7 @@ func (p *pass) keepLastBackup(ctx context.Context) error {
 	if meta.FindStatusCondition(c.Status.Conditions, v1.ConditionLastBackup) != nil {
 		return nil
 	}
-	state, err := p.Backups.Last(ctx, c, time.Now())
+	state, err := p.Backups.Last(ctx, c, p.Clock.Now())
 	if err != nil {
 		return err
 	}

@@ -61,7 +61,7 @@ func (r *Reconciler) checkCapacity(ctx context.Context, reader client.Reader, c 
 	var starting capacity.Demand
 	for i := range all.Items {
 		if other := &all.Items[i]; other.UID != c.UID {
-			starting = starting.Plus(stillStarting(other, time.Now()))
+			starting = starting.Plus(stillStarting(other, r.Clock.Now()))
 		}
 	}
 	return r.CheckCapacity(wanted, starting)

@@ -92,7 +92,7 @@ func (p *pass) enforceEtcdQuota(ctx context.Context, s etcd.Status, serving bool
 		return condition.Pending(kind, reasonEtcdFull, fmt.Sprintf("etcd has reached its quota of %d MiB, %s, or raise spec.etcd.quota", quota>>20, advice))
 	}
 	var err error
-	switch decideEtcd(s, quota, *state, p.plane.Programs, time.Now()) {
+	switch decideEtcd(s, quota, *state, p.plane.Programs, p.Clock.Now()) {
 	case etcdHealthy:
 		// A restored backup may hold the policy too, so it is looked for whenever the control plane was not ready.
 		lifted := true
@@ -104,7 +104,7 @@ func (p *pass) enforceEtcdQuota(ctx context.Context, s etcd.Status, serving bool
 		}
 	case etcdWait:
 	case etcdRestartControllers:
-		state.ControllersRestartedAt = metav1.Now().Rfc3339Copy()
+		state.ControllersRestartedAt = metav1.NewTime(p.Clock.Now()).Rfc3339Copy()
 	case etcdMakeSpace:
 		err = p.makeSpace(ctx, quota)
 	case etcdRestoreLimit:

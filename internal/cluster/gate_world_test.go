@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/utils/clock"
 	"pgregory.net/rapid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
@@ -66,8 +67,8 @@ func newGateWorld(t *rapid.T, dir string) *gateWorld {
 	w.must(errors.Join(v1.AddToScheme(w.scheme), corev1.AddToScheme(w.scheme)))
 	host, guests := &local.Host{Home: w.home, Network: netip.MustParsePrefix("10.214.0.0/16"), Supply: &supply.Supply{}}, &guest.Pool{}
 	w.gate = &volumes.Gate{Records: w.records, Guests: guests, Disk: host.Disk(), Ask: w.ask}
-	w.clusters = &Reconciler{Records: w.records, Host: noRouter{}, Guests: guests, Volumes: w.gate}
-	w.machines = &machine.Reconciler{Records: w.records, Host: host, Guests: guests, Volumes: w.gate, NewToken: func(expires time.Time) token.Token {
+	w.clusters = &Reconciler{Records: w.records, Host: noRouter{}, Guests: guests, Volumes: w.gate, Clock: clock.RealClock{}}
+	w.machines = &machine.Reconciler{Records: w.records, Driver: host, Guests: guests, Volumes: w.gate, Clock: clock.RealClock{}, NewToken: func(expires time.Time) token.Token {
 		return token.New(gateService, "10.214.0.1:7443", token.Pin{}, expires)
 	}}
 	w.collector = &gc.Collector{
@@ -203,7 +204,7 @@ func (w *gateWorld) reconcileMachines() {
 		key := client.ObjectKeyFromObject(&m)
 		_, err := w.machines.Reconcile(w.ctx, reconcile.Request{NamespacedName: key})
 		w.must(err)
-		if _, err := w.machines.Host.Token(m.Spec.ID); err == nil && w.records.Get(w.ctx, key, &m) == nil {
+		if _, err := w.machines.Driver.Token(m.Spec.ID); err == nil && w.records.Get(w.ctx, key, &m) == nil {
 			w.write(w.identityFile(m.Spec.ID), "{}")
 			m.Status.AdmittedAt = new(metav1.Now())
 			w.must(w.records.Status().Update(w.ctx, &m))

@@ -80,7 +80,7 @@ func (r *Reconciler) Begin(ctx context.Context, c *v1.Cluster, req wire.Operatio
 		if c.UID != checked.UID || lastSerial(c) != lastSerial(checked) {
 			return refusef("cluster %s changed while this was checked; ask again", c.Name)
 		}
-		plan.Serial = record(c, op, time.Now()).Serial
+		plan.Serial = record(c, op, r.Clock.Now()).Serial
 		return r.Records.Status().Update(ctx, c)
 	})
 	return plan, err
@@ -132,12 +132,12 @@ func record(c *v1.Cluster, op v1.Operation, now time.Time) *v1.Operation {
 }
 
 // reach moves an operation to its next step.
-func reach(op *v1.Operation, step, message string) {
+func reach(op *v1.Operation, step, message string, now time.Time) {
 	const maxPassed = 12
 	if step != op.Step {
 		op.Passed = append(op.Passed[max(0, len(op.Passed)+1-maxPassed):], op.Step)
 	}
-	op.Outcome, op.Step, op.StepStarted, op.Message = v1.OutcomeRunning, step, metav1.Now(), message
+	op.Outcome, op.Step, op.StepStarted, op.Message = v1.OutcomeRunning, step, metav1.NewTime(now), message
 }
 
 func finish(op *v1.Operation, outcome v1.Outcome, message string) {

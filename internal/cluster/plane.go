@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -95,18 +94,18 @@ func (p *pass) ensureKeys(ctx context.Context, spec plane.Spec) (plane.Keys, err
 			// New keys could not read the Secrets in its etcd, and would overwrite the last copy of the old ones.
 			return plane.Keys{}, fmt.Errorf("its keys are missing; put back the Secret %s/%s", v1.SystemNamespace, records.KeysName(spec.ID))
 		}
-		stored.Keys, err = plane.NewKeys(spec.ID, time.Now())
+		stored.Keys, err = plane.NewKeys(spec.ID, p.Clock.Now())
 	}
 	if err != nil {
 		return plane.Keys{}, err
 	}
 	var rotated, renewed bool
 	if p.rotation.Stage != 0 {
-		if stored.Keys, rotated, err = stored.Rotate(spec.ID, p.rotation, time.Now()); err != nil {
+		if stored.Keys, rotated, err = stored.Rotate(spec.ID, p.rotation, p.Clock.Now()); err != nil {
 			return plane.Keys{}, err
 		}
 	}
-	if stored.Keys, renewed, err = stored.Renew(spec, p.ServiceCA, time.Now()); err != nil || !rotated && !renewed {
+	if stored.Keys, renewed, err = stored.Renew(spec, p.ServiceCA, p.Clock.Now()); err != nil || !rotated && !renewed {
 		return stored.Keys, err
 	}
 	save := keysStep

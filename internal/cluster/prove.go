@@ -77,7 +77,7 @@ func (p *pass) provePlane(ctx context.Context, setUp error) condition.Step {
 		return failing("AddonsFail", err.Error())
 	}
 	for _, program := range programs {
-		if !program.Running || program.Suspended || (program.Failures > 1 && time.Since(program.Since) < 5*time.Second) {
+		if !program.Running || program.Suspended || (program.Failures > 1 && p.Clock.Since(program.Since) < 5*time.Second) {
 			return failing("Starting", "waiting for "+program.Name)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -61,6 +62,7 @@ type Reconciler struct {
 	Guests  *guest.Pool
 	Backups *backup.Keeper
 	Volumes *volumes.Gate
+	Clock   clock.PassiveClock
 	// CloseBalancers closes a cluster's load balancers, and releases their addresses.
 	CloseBalancers func(context.Context, *v1.Cluster) error
 	// CheckCapacity refuses what would eat into the host's reserve. It is nil where a host cluster schedules the planes.
@@ -118,7 +120,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 	next := condition.NextCheck(c.Status.Conditions, time.Now())
 	if op := c.Status.Operation(); op != nil && op.Outcome == v1.OutcomeRunning {
-		next = min(next, max(time.Since(op.StepStarted.Time)/60, 100*time.Millisecond))
+		next = min(next, max(r.Clock.Since(op.StepStarted.Time)/60, 100*time.Millisecond))
 	}
 	return reconcile.Result{RequeueAfter: next}, nil
 }
@@ -166,7 +168,7 @@ func (p *pass) run(ctx context.Context) (steps []condition.Step, err error) {
 	if p.machines, err = p.Records.Machines(ctx, c.Status.ID); err != nil {
 		return nil, err
 	}
-	if _, err := p.Records.Revoke(ctx, c.Status.ID, func(g records.Grant) bool { return time.Now().After(g.Expires) }); err != nil {
+	if _, err := p.Records.Revoke(ctx, c.Status.ID, func(g records.Grant) bool { return p.Clock.Now().After(g.Expires) }); err != nil {
 		return nil, err
 	}
 	planeErr := p.ensurePlane(ctx)

@@ -124,7 +124,7 @@ func (p *pass) awaitWipes(ctx context.Context) error {
 		return nil
 	}
 	removals, err := p.Records.Removals(ctx, p.cluster.Status.ID)
-	if names := awaited(removals, time.Now()); len(names) > 0 {
+	if names := awaited(removals, p.Clock.Now()); len(names) > 0 {
 		return fmt.Errorf("%s; --force skips this wait", strings.Join(names, ", "))
 	}
 	return err

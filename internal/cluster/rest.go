@@ -24,11 +24,11 @@ func (r *rests) cache() *lru.Cache {
 }
 
 // rested tells whether so long has passed since it last said yes.
-func (r *rests) rested(c *v1.Cluster, length time.Duration, purpose ...any) bool {
-	if last, ok := r.cache().Get(restKey(c, purpose)); ok && time.Since(last.(time.Time)) < length {
+func (r *Reconciler) rested(c *v1.Cluster, length time.Duration, purpose ...any) bool {
+	if last, ok := r.cache().Get(restKey(c, purpose)); ok && r.Clock.Since(last.(time.Time)) < length {
 		return false
 	}
-	r.cache().Add(restKey(c, purpose), time.Now())
+	r.cache().Add(restKey(c, purpose), r.Clock.Now())
 	return true
 }
 

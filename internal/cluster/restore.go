@@ -41,7 +41,7 @@ func (p *pass) advanceRestore(ctx context.Context, op *v1.Operation) ([]conditio
 	c := p.cluster
 	waiting := []condition.Step{condition.Pending(v1.ConditionControlPlaneReady, "Applying", "waiting for the restored data")}
 	move := func(stage, message string) error {
-		reach(op, stage, message)
+		reach(op, stage, message, p.Clock.Now())
 		return restoreRecordStep.Run(func() error { return p.report(ctx, progressOf(op), waiting[0]) })
 	}
 	if op.Step == restoreBackup || op.Step == restorePrepare || op.Step == restoreSwap {
@@ -56,14 +56,14 @@ func (p *pass) advanceRestore(ctx context.Context, op *v1.Operation) ([]conditio
 		return p.resume(ctx)
 	}
 	if op.Step == restorePrepare {
-		if op.Outcome == v1.OutcomeHalted && (op.Restore.Backup == "" || time.Since(op.StepStarted.Time) < restoreRetry) {
+		if op.Outcome == v1.OutcomeHalted && (op.Restore.Backup == "" || p.Clock.Since(op.StepStarted.Time) < restoreRetry) {
 			return waiting, nil
 		}
 		switch err := restoreStageStep.Run(func() error { return p.stage(ctx, op.Restore) }); {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case err != nil && !p.hasData(ctx):
-			reach(op, restorePrepare, err.Error()+"; it is tried again, and wetdock backup restore takes another backup")
+			reach(op, restorePrepare, err.Error()+"; it is tried again, and wetdock backup restore takes another backup", p.Clock.Now())
 			op.Outcome = v1.OutcomeHalted
 			return waiting, nil
 		case err != nil:
@@ -95,7 +95,7 @@ func (p *pass) advanceRestore(ctx context.Context, op *v1.Operation) ([]conditio
 	if err != nil {
 		return nil, err
 	}
-	if message, done := judgeRestore(op, proofs, c.Status.Stopped, time.Now()); done {
+	if message, done := judgeRestore(op, proofs, c.Status.Stopped, p.Clock.Now()); done {
 		if err := restoreDiscardStep.Run(func() error { return p.Runner.Discard(ctx, c.Status.ID) }); err != nil {
 			return nil, err
 		}
@@ -137,7 +137,7 @@ func judgeRestore(op *v1.Operation, proofs []condition.Step, stopped bool, now t
 			op.Outcome, op.Message = v1.OutcomeHalted, op.Message+"; mend that, or restore another backup"
 		}
 	case op.Step == restoreStart:
-		reach(op, restoreNodes, proofs[i].Message)
+		reach(op, restoreNodes, proofs[i].Message, now)
 	case late:
 		return "the data is restored, but the cluster is not ready yet: " + proofs[i].Message, true
 	default:

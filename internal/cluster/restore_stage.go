@@ -51,7 +51,7 @@ func (p *pass) stage(ctx context.Context, r *v1.Restore) error {
 		return err
 	}
 	return p.stageAlone(ctx, c.Status.ID, plane.Snapshot{
-		Reader: named{from, b}, Size: from.Size, Programs: programs, Bump: backup.Bump(from.Revision, p.revision(ctx), time.Now()),
+		Reader: named{from, b}, Size: from.Size, Programs: programs, Bump: backup.Bump(from.Revision, p.revision(ctx), p.Clock.Now()),
 		Adapt: func(ctx context.Context, store etcd.Client) (err error) {
 			if r.SuspendedCronJobs, err = now.adapt(ctx, store); err != nil {
 				return fmt.Errorf("adapt the backup's objects: %w", err)
@@ -93,7 +93,7 @@ func (p *pass) present(ctx context.Context) (a adaptation, err error) {
 	c := p.cluster
 	stored, err := p.Records.Keys(ctx, c.Status.ID)
 	if errors.Is(err, records.ErrGone) && c.Status.Endpoint == "" {
-		if stored.Keys, err = plane.NewKeys(c.Status.ID, time.Now()); err == nil {
+		if stored.Keys, err = plane.NewKeys(c.Status.ID, p.Clock.Now()); err == nil {
 			err = keysStep.Run(func() error { return p.Records.SaveKeys(ctx, c.Status.ID, stored) })
 		}
 	}

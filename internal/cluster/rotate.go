@@ -75,12 +75,12 @@ func (p *pass) advanceRotation(ctx context.Context, op *v1.Operation) ([]conditi
 		}
 	}
 	switch {
-	case awaited != "" && time.Since(op.StepStarted.Time) > rotationPatience:
+	case awaited != "" && p.Clock.Since(op.StepStarted.Time) > rotationPatience:
 		op.Outcome, op.Message = v1.OutcomeHalted, awaited+"; it goes on by itself once that is mended"
 	case awaited != "":
 		op.Message = awaited
 	case i+1 < len(rotationSteps):
-		reach(op, rotationSteps[i+1].name, "")
+		reach(op, rotationSteps[i+1].name, "", p.Clock.Now())
 	default:
 		finish(op, v1.OutcomeSucceeded, strings.Trim(absentees(p.machines)+"; "+op.Message, "; "))
 	}

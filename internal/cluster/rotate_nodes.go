@@ -51,13 +51,13 @@ func (p *pass) restartKubelets(ctx context.Context, op *v1.Operation) (string, e
 	if restarting {
 		return awaited, nil
 	}
-	reach(op, op.Step, "") // Each node gets its own time.
+	reach(op, op.Step, "", p.Clock.Now()) // Each node gets its own time.
 	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"status":{"rotation":%d}}`, op.Serial))
 	return awaited, kubeletStep.Run(func() error { return client.IgnoreNotFound(p.Records.Status().Patch(ctx, m.DeepCopy(), patch)) })
 }
 
 func (p *pass) awaitPods(ctx context.Context, op *v1.Operation) (string, error) {
-	if op.Hurried || time.Since(op.StepStarted.Time) > tokenReread {
+	if op.Hurried || p.Clock.Since(op.StepStarted.Time) > tokenReread {
 		return "", nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, choreTime)

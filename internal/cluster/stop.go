@@ -49,7 +49,7 @@ func (p *pass) writeStopped(ctx context.Context, op *v1.Operation, stopped bool,
 	if p.cluster.Spec.Stopped != stopped {
 		return p.editSpec(ctx, func(s *v1.ClusterSpec) { s.Stopped = stopped })
 	}
-	reach(op, next, "")
+	reach(op, next, "", p.Clock.Now())
 	return nil
 }
 
@@ -76,7 +76,7 @@ func (p *pass) advanceStop(ctx context.Context, op *v1.Operation) (_ []condition
 		if err := p.Volumes.NoteStop(ctx, c, p.machines); err != nil {
 			slog.Warn("cannot note which volumes may go with a stopped cluster, so all would be kept", "cluster", c.Name, "error", err)
 		}
-		reach(op, stepControlPlane, "")
+		reach(op, stepControlPlane, "", p.Clock.Now())
 		return p.unproven(), nil
 	}
 	if err := stopPlaneStep.Run(func() error { return p.stopPlane(ctx) }); err != nil {

@@ -95,7 +95,7 @@ func (p *pass) checkAgain(ctx context.Context, op *v1.Operation) error {
 	case err != nil:
 		return err
 	case why == "":
-		reach(op, stepBackup, "")
+		reach(op, stepBackup, "", p.Clock.Now())
 	case !condition.Of(p.cluster.Status.Conditions, v1.ConditionControlPlaneReady).Done || p.guest == nil || !p.guest.Synced():
 		proceed(op, "waiting for the control plane")
 	default:
@@ -107,7 +107,7 @@ func (p *pass) checkAgain(ctx context.Context, op *v1.Operation) error {
 func (p *pass) backUpFirst(ctx context.Context, op *v1.Operation) error {
 	c, u := p.cluster, op.Upgrade
 	if ignores(c, u, v1.OverrideBackup) {
-		reach(op, stepControlPlane, "")
+		reach(op, stepControlPlane, "", p.Clock.Now())
 		return nil
 	}
 	name := fmt.Sprintf("%s-before-%s-%.4s%d", c.Name, strings.ReplaceAll(u.Version, ".", "-"), c.Status.ID, op.Serial)
@@ -120,7 +120,7 @@ func (p *pass) backUpFirst(ctx context.Context, op *v1.Operation) error {
 		return err
 	case meta.IsStatusConditionTrue(b.Status.Conditions, v1.ConditionReady):
 		u.Backup = name
-		reach(op, stepControlPlane, "")
+		reach(op, stepControlPlane, "", p.Clock.Now())
 	case meta.IsStatusConditionTrue(b.Status.Conditions, v1.ConditionStalled):
 		finish(op, v1.OutcomeFailed, fmt.Sprintf("the cluster stays at %s, since it could not be backed up: %s. Mend that, or override this with --ignore %s",
 			c.Status.Version, condition.Of(b.Status.Conditions, v1.ConditionStalled).Message, v1.OverrideBackup))
@@ -138,11 +138,11 @@ func (p *pass) switchPlane(ctx context.Context, op *v1.Operation) error {
 	switch {
 	case server.Running && !p.plane.Replacing && p.plane.Lagging == "" && p.guest != nil && p.guest.Probe(ctx, "/readyz", 3*time.Second) == nil:
 		c.Status.Version = version
-		reach(op, stepComparison, "")
+		reach(op, stepComparison, "", p.Clock.Now())
 		return upgradeSwitchStep.Run(func() error { return p.save(ctx) })
 	case server.Failures >= maxServerFailures:
 		giveUp(supervise.Fault([]supervise.Status{server}))
-	case p.plane.Replacing && server.Running && time.Since(server.Since) > serverPatience:
+	case p.plane.Replacing && server.Running && p.Clock.Since(server.Since) > serverPatience:
 		giveUp(fmt.Sprintf("it was not ready within %v", serverPatience))
 	case p.plane.Replacing:
 		op.Message = fmt.Sprintf("starting the API server of %s, while that of %s serves", version, c.Status.Version)
@@ -187,10 +187,10 @@ func (p *pass) chooseNext(op *v1.Operation) {
 		halt(op, "upgrades are paused; go on with wetdock cluster channel "+c.Name+" --resume")
 	case len(due) > 0:
 		u.Node = due[0].Spec.NodeName
-		reach(op, stepNode+u.Node, "")
+		reach(op, stepNode+u.Node, "", p.Clock.Now())
 	case next < len(u.Path):
 		u.Version = u.Path[next]
-		reach(op, stepChecks, "")
+		reach(op, stepChecks, "", p.Clock.Now())
 	default:
 		finish(op, v1.OutcomeSucceeded, conclusion(u, absent))
 	}
@@ -222,13 +222,13 @@ func (p *pass) followNode(op *v1.Operation) {
 	i := slices.IndexFunc(p.machines, func(m v1.Machine) bool { return m.Spec.NodeName == u.Node })
 	if i < 0 || !upgrade.Behind(&p.machines[i], c.Status.Version) {
 		u.Node = ""
-		reach(op, stepComparison, "")
+		reach(op, stepComparison, "", p.Clock.Now())
 		return
 	}
 	switch progress := p.machines[i].Status.Upgrade; {
 	case progress == nil:
 		proceed(op, "")
-	case progress.Deadline != nil && time.Now().After(progress.Deadline.Time):
+	case progress.Deadline != nil && p.Clock.Now().After(progress.Deadline.Time):
 		var override v1.Override
 		if strings.Contains(progress.Message, "cannot be evicted") {
 			override = v1.OverrideDisruptionBudgets

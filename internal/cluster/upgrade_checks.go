@@ -102,7 +102,7 @@ func (r *Reconciler) deprecatedCalls(ctx context.Context, c *v1.Cluster, api kub
 	}
 	defer metrics.Close()
 	counted, errCounted := upgrade.CallsIn(metrics)
-	logged, errLogged := audit.Doomed(ctx, func(ctx context.Context, w io.Writer) error { return r.Runner.Audit(ctx, w, c.Status.ID) }, time.Now().Add(-useMemory))
+	logged, errLogged := audit.Doomed(ctx, func(ctx context.Context, w io.Writer) error { return r.Runner.Audit(ctx, w, c.Status.ID) }, r.Clock.Now().Add(-useMemory))
 	return append(counted, logged...), errors.Join(errCounted, errLogged)
 }
 

@@ -30,7 +30,7 @@ func (p *pass) noteHealth(ctx context.Context, op *v1.Operation, proofs []condit
 	c, u := p.cluster, op.Upgrade
 	restless := slices.ContainsFunc(p.machines, func(m v1.Machine) bool { return present(&m) && !ready(c, &m) })
 	restless = restless || slices.ContainsFunc(proofs, func(s condition.Step) bool { return s.Type == v1.ConditionDNSReady && !s.Done })
-	if restless && time.Since(op.StepStarted.Time) < calmPatience {
+	if restless && p.Clock.Since(op.StepStarted.Time) < calmPatience {
 		op.Message = "waiting for the nodes and DNS to be ready"
 		return
 	}
@@ -43,23 +43,23 @@ func (p *pass) noteHealth(ctx context.Context, op *v1.Operation, proofs []condit
 		u.Baseline = upgrade.Baseline(subjects)
 	}
 	if u.Version == c.Status.Version {
-		reach(op, stepComparison, "")
+		reach(op, stepComparison, "", p.Clock.Now())
 	} else {
-		reach(op, stepBackup, "")
+		reach(op, stepBackup, "", p.Clock.Now())
 	}
 }
 
 func (p *pass) cannotCompare(op *v1.Operation, err error) {
-	if proceed(op, err.Error()); time.Since(op.StepStarted.Time) > recoveryPatience {
+	if proceed(op, err.Error()); p.Clock.Since(op.StepStarted.Time) > recoveryPatience {
 		halt(op, err.Error())
 	}
 }
 
 // compareHealth tells whether the rollout may go on.
 func (p *pass) compareHealth(ctx context.Context, op *v1.Operation, proofs []condition.Step) bool {
-	c, u, waited := p.cluster, op.Upgrade, time.Since(op.StepStarted.Time)
+	c, u, waited := p.cluster, op.Upgrade, p.Clock.Since(op.StepStarted.Time)
 	if c.Status.AcceptedGeneration != c.Generation && waited < calmPatience ||
-		slices.ContainsFunc(p.plane.Programs, func(s supervise.Status) bool { return s.Failures == 0 && time.Since(s.Since) < settleTime }) {
+		slices.ContainsFunc(p.plane.Programs, func(s supervise.Status) bool { return s.Failures == 0 && p.Clock.Since(s.Since) < settleTime }) {
 		return false
 	}
 	if ignores(c, u, v1.OverrideRegressions) && proofs[0].Done {

@@ -48,7 +48,7 @@ func (p *pass) followStopped(ctx context.Context) error {
 }
 
 func (p *pass) begin(ctx context.Context, op v1.Operation) error {
-	record(p.cluster, op, time.Now())
+	record(p.cluster, op, p.Clock.Now())
 	return beginStep.Run(func() error { return p.save(ctx) })
 }
 
@@ -82,7 +82,7 @@ func (p *pass) followVersion(ctx context.Context, controlPlane condition.Step) (
 		return settled, err
 	}
 	var due bool
-	if c.Status.ComingUpgrade, due = upgrade.Announce(&c.Status, spec.Upgrades, window, target, time.Now()); !due || p.saved.ComingUpgrade == nil {
+	if c.Status.ComingUpgrade, due = upgrade.Announce(&c.Status, spec.Upgrades, window, target, p.Clock.Now()); !due || p.saved.ComingUpgrade == nil {
 		return settled, p.warnEarly(ctx, controlPlane)
 	}
 	return p.tryUpgrade(ctx, controlPlane, "the channel "+string(spec.Channel))
@@ -110,7 +110,7 @@ func (p *pass) followEdit(ctx context.Context, controlPlane condition.Step) (con
 func (p *pass) announce(version string) *v1.ComingUpgrade {
 	status := &p.cluster.Status
 	if status.ComingUpgrade == nil || status.ComingUpgrade.Version != version {
-		status.ComingUpgrade = &v1.ComingUpgrade{Version: version, Announced: metav1.Now().Rfc3339Copy()}
+		status.ComingUpgrade = &v1.ComingUpgrade{Version: version, Announced: metav1.NewTime(p.Clock.Now()).Rfc3339Copy()}
 	}
 	return status.ComingUpgrade
 }
@@ -137,7 +137,7 @@ func (p *pass) tryUpgrade(ctx context.Context, controlPlane condition.Step, by s
 func (p *pass) checkComing(ctx context.Context, controlPlane condition.Step, every time.Duration) (*v1.Operation, error) {
 	c, coming := p.cluster, p.cluster.Status.ComingUpgrade
 	key := []any{c.Generation, coming.Version, every}
-	if !controlPlane.Done || !condition.Of(c.Status.Conditions, v1.ConditionControlPlaneReady).Done || !steady(p.machines, time.Now()) || !p.rested(c, every, key...) {
+	if !controlPlane.Done || !condition.Of(c.Status.Conditions, v1.ConditionControlPlaneReady).Done || !steady(p.machines, p.Clock.Now()) || !p.rested(c, every, key...) {
 		return nil, nil //nolint:nilnil // Nothing is known yet.
 	}
 	patience, cancel := context.WithTimeout(ctx, 5*time.Second)

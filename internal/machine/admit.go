@@ -62,16 +62,16 @@ func givenUp(a *v1.Attempts) bool { return a != nil && a.Failed >= maxAttempts }
 // It returns what is wrong with the machine.
 func (p *pass) ensureLocal(ctx context.Context, mayRestart bool) error {
 	m := p.machine
-	full := disk.CheckRoom(p.Host.Home.Machines())
+	full := disk.CheckRoom(string(p.Driver.Disk()))
 	if full != nil {
-		p.fair.Store(new(time.Now()))
+		p.fair.Store(new(p.Clock.Now()))
 	}
 	var failed bool
-	m.Status.Attempts, failed = nextAttempt(m, p.cluster, *p.fair.Load(), time.Now())
+	m.Status.Attempts, failed = nextAttempt(m, p.cluster, *p.fair.Load(), p.Clock.Now())
 	m.Status.ClusterGeneration = p.cluster.Status.AcceptedGeneration
 	if failed {
 		m.Status.Attempts.Cause = condition.Of(m.Status.Conditions, v1.ConditionAdmitted).Message
-		if words := p.Host.Complaint(ctx, m.Spec.ID); words != "" {
+		if words := p.Driver.Complaint(ctx, m.Spec.ID); words != "" {
 			m.Status.Attempts.Cause = "its agent says: " + words
 		}
 		slog.Warn("a machine was not admitted in time", "name", m.Name, "attempt", m.Status.Attempts.Failed, "cause", m.Status.Attempts.Cause)
@@ -88,11 +88,11 @@ func (p *pass) ensureLocal(ctx context.Context, mayRestart bool) error {
 	}
 	var programs []supervise.Status
 	// On a full disk this fails, and a machine that runs must go on being tended.
-	ownerErr := p.Host.Disk().SetOwner(m.Spec.ID, volumes.OwnerOf(m))
+	ownerErr := p.Driver.Disk().SetOwner(m.Spec.ID, volumes.OwnerOf(m))
 	err := p.keepToken(ctx)
 	if err == nil {
 		err = startStep.RunIf(m.Status.AdmittedAt == nil, func() (err error) {
-			programs, err = p.Host.EnsureMachine(ctx, p.cluster, m, mayRestart)
+			programs, err = p.Driver.EnsureMachine(ctx, p.cluster, m, mayRestart)
 			return err
 		})
 	}
@@ -104,23 +104,23 @@ func (p *pass) ensureLocal(ctx context.Context, mayRestart bool) error {
 
 func (p *pass) keepToken(ctx context.Context) error {
 	m := p.machine
-	t, unreadable := p.Host.Token(m.Spec.ID)
-	if m.Status.Reenrolling = m.Status.AdmittedAt != nil && p.Host.LostIdentity(m.Spec.ID); m.Status.AdmittedAt != nil && !m.Status.Reenrolling {
-		return errors.Join(p.revoke(ctx), removeTokenStep.RunIf(unreadable == nil, func() error { return p.Host.RemoveToken(m.Spec.ID) }))
+	t, unreadable := p.Driver.Token(m.Spec.ID)
+	if m.Status.Reenrolling = m.Status.AdmittedAt != nil && p.Driver.LostIdentity(m.Spec.ID); m.Status.AdmittedAt != nil && !m.Status.Reenrolling {
+		return errors.Join(p.revoke(ctx), removeTokenStep.RunIf(unreadable == nil, func() error { return p.Driver.RemoveToken(m.Spec.ID) }))
 	}
-	if unreadable == nil && time.Now().Before(t.Expires) {
+	if unreadable == nil && p.Clock.Now().Before(t.Expires) {
 		return nil
 	}
-	t = p.NewToken(time.Now().Add(admissionTime))
+	t = p.NewToken(p.Clock.Now().Add(admissionTime))
 	if err := saveTokenStep.Run(func() error { return p.Records.SaveToken(ctx, t, m.Spec.ClusterID, m.Spec.ID) }); err != nil {
 		return fmt.Errorf("record its token: %w", err)
 	}
-	return putTokenStep.Run(func() error { return p.Host.PutToken(m.Spec.ID, t) })
+	return putTokenStep.Run(func() error { return p.Driver.PutToken(m.Spec.ID, t) })
 }
 
 // scrap leaves nothing of a local machine but its record, and the volumes that are not in erase.
 func (p *pass) scrap(ctx context.Context, erase ...string) error {
-	return errors.Join(p.Host.RemoveMachine(ctx, p.machine.Spec.ID, erase...), p.revoke(ctx))
+	return errors.Join(p.Driver.RemoveMachine(ctx, p.machine.Spec.ID, erase...), p.revoke(ctx))
 }
 
 func (p *pass) revoke(ctx context.Context) error {

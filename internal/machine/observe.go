@@ -64,7 +64,7 @@ func (p *pass) ensureNode(ctx context.Context, seen observation) (*corev1.Node, 
 	if id := have.Annotations[guest.MachineAnnotation]; id != "" && id != m.Spec.ID {
 		return nil, errors.New("waiting for the Node of an earlier machine to go")
 	}
-	want := dress(have, m.Spec, p.cluster.Status.Accepted, time.Now())
+	want := dress(have, m.Spec, p.cluster.Status.Accepted, p.Clock.Now())
 	taintForImages(want, seen)
 	switch {
 	case apierrors.IsNotFound(err):

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -17,7 +18,6 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/condition"
 	"github.com/wetdock/wetdock/internal/guest"
-	"github.com/wetdock/wetdock/internal/machine/local"
 	"github.com/wetdock/wetdock/internal/records"
 	"github.com/wetdock/wetdock/internal/token"
 	"github.com/wetdock/wetdock/internal/volumes"
@@ -30,8 +30,9 @@ const settling = 5 * time.Second
 // Reconciler makes machines what their records say, and proves it.
 type Reconciler struct {
 	Records *records.Records
-	// Host is nil where there can be no local machines.
-	Host    *local.Host
+	// Driver is nil where there can be no local machines.
+	Driver  Driver
+	Clock   clock.PassiveClock
 	Guests  *guest.Pool
 	Volumes *volumes.Gate
 	// NewToken makes a token for a local machine.
@@ -55,7 +56,7 @@ type pass struct {
 
 // Reconcile implements reconcile.Reconciler.
 func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	r.fair.CompareAndSwap(nil, new(time.Now()))
+	r.fair.CompareAndSwap(nil, new(r.Clock.Now()))
 	m := &v1.Machine{}
 	if err := r.Records.Get(ctx, req.NamespacedName, m); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
@@ -66,7 +67,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 	next := condition.NextCheck(m.Status.Conditions, time.Now())
 	if u := m.Status.Upgrade; u != nil {
-		next = min(next, max(time.Since(u.Since.Time)/30, 250*time.Millisecond)) // Users' pods are not watched.
+		next = min(next, max(p.Clock.Since(u.Since.Time)/30, 250*time.Millisecond)) // Users' pods are not watched.
 	}
 	return reconcile.Result{RequeueAfter: next}, nil
 }
@@ -107,24 +108,24 @@ func (p *pass) run(ctx context.Context) error {
 	switch {
 	case m.DeletionTimestamp != nil && len(p.withheld) == 0:
 		return p.remove(ctx)
-	case isLocal && p.Host == nil:
+	case isLocal && p.Driver == nil:
 		return p.Records.DeleteMachine(ctx, m, true)
 	case m.DeletionTimestamp == nil && controllerutil.AddFinalizer(m, v1.Finalizer):
 		return p.Records.Update(ctx, m)
 	case p.cluster != nil && p.cluster.Status.Stopped:
 		return p.stop(ctx)
-	case p.cluster == nil, !isLocal && !admitted && time.Since(m.CreationTimestamp.Time) > admissionTime:
+	case p.cluster == nil, !isLocal && !admitted && p.Clock.Since(m.CreationTimestamp.Time) > admissionTime:
 		return p.Records.DeleteMachine(ctx, m, false)
-	case isLocal && admitted && !p.Host.Disk().Exists(m.Spec.ID):
+	case isLocal && admitted && !p.Driver.Disk().Exists(m.Spec.ID):
 		m.Status.Tunnel, m.Status.ClusterGeneration = nil, p.cluster.Status.AcceptedGeneration
-		return p.report(ctx, filesMissing(m, p.Host.Home.Machines())...)
+		return p.report(ctx, filesMissing(m, string(p.Driver.Disk()))...)
 	}
 	p.pinVersion()
 	seen := p.converge(ctx)
-	if p.guest == nil && seen.Problem == "" && condition.Of(m.Status.Conditions, v1.ConditionReady).LastDone() && time.Since(*p.fair.Load()) < settling {
+	if p.guest == nil && seen.Problem == "" && condition.Of(m.Status.Conditions, v1.ConditionReady).LastDone() && p.Clock.Since(*p.fair.Load()) < settling {
 		return nil
 	}
-	m.Status.Tunnel = tunnelStatus(m.Status.Tunnel, seen.Tunnel, time.Now())
+	m.Status.Tunnel = tunnelStatus(m.Status.Tunnel, seen.Tunnel, p.Clock.Now())
 	m.Status.ClusterGeneration = p.cluster.Status.AcceptedGeneration
 	proofs := judge(seen)
 	if err := p.upgrade(ctx, seen.Node, proofs); records.Overtaken(err) {

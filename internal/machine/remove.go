@@ -44,7 +44,7 @@ func (p *pass) remove(ctx context.Context) error {
 			return wait("Removing", fmt.Errorf("draining: %w; to skip this, run wetdock node remove %s %s --force, or node leave --force on the machine", err, m.Spec.Cluster, m.Spec.NodeName))
 		}
 	}
-	if m.Spec.Type == v1.MachineLocal && p.Host != nil {
+	if m.Spec.Type == v1.MachineLocal && p.Driver != nil {
 		erase, err := p.Volumes.Release(ctx, cmp.Or(p.cluster, p.deleted), m)
 		if err == nil {
 			err = p.scrap(ctx, erase...)

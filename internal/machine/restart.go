@@ -21,19 +21,19 @@ const (
 // restartTurn lets a change of mounts restart one machine at a time. It names the machine that this one waits for, if any.
 // After an error, the machine must go on as it is.
 func (p *pass) restartTurn(ctx context.Context) (waitsFor string, err error) {
-	outdated := func(m *v1.Machine) bool { return p.Host.NeedsRestart(p.cluster, m) }
+	outdated := func(m *v1.Machine) bool { return p.Driver.NeedsRestart(p.cluster, m) }
 	if !outdated(p.machine) {
 		return "", nil
 	}
 	// A restart that is announced and then refused would be announced again in every reconciliation.
-	if err := p.Host.CanRestart(p.cluster, p.machine); err != nil {
+	if err := p.Driver.CanRestart(p.cluster, p.machine); err != nil {
 		return "", fmt.Errorf("it keeps its old mounts: %w", err)
 	}
 	machines, err := p.Records.FreshMachines(ctx, p.cluster.Status.ID)
 	if err != nil {
 		return "", err
 	}
-	if waitsFor = restartsFirst(p.machine, machines, outdated, time.Now()); waitsFor != "" {
+	if waitsFor = restartsFirst(p.machine, machines, outdated, p.Clock.Now()); waitsFor != "" {
 		return waitsFor, nil
 	}
 	// Ready must be false from now, not from when the machine began to wait: the next one's patience counts from it.

@@ -3,7 +3,6 @@ package machine
 import (
 	"context"
 	"errors"
-	"time"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/condition"
@@ -24,12 +23,12 @@ func (p *pass) stop(ctx context.Context) error {
 	}
 	if id := p.machine.Spec.ID; p.machine.Spec.Type == v1.MachineLocal {
 		// The pods take their time while this returns, so that all machines stop at once however many they are.
-		if op != nil && !op.Hurried && time.Since(op.StepStarted.Time) < sandbox.MachineGrace {
-			if running, err := p.Host.AskToStop(id); running && err == nil {
+		if op != nil && !op.Hurried && p.Clock.Since(op.StepStarted.Time) < sandbox.MachineGrace {
+			if running, err := p.Driver.AskToStop(id); running && err == nil {
 				return p.report(ctx, condition.Pending(v1.ConditionReady, v1.ReasonStopping, "its pods are ending"))
 			}
 		}
-		if err := stopStep.RunIf(!stopped, func() error { return p.Host.KillMachine(ctx, id) }); err != nil {
+		if err := stopStep.RunIf(!stopped, func() error { return p.Driver.KillMachine(ctx, id) }); err != nil {
 			return errors.Join(err, p.report(ctx, condition.Pending(v1.ConditionReady, v1.ReasonStopping, err.Error())))
 		}
 	}

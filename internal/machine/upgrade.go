@@ -64,7 +64,7 @@ func (p *pass) upgrade(ctx context.Context, node *corev1.Node, proofs []conditio
 		if err := p.guest.Fresh.Get(ctx, client.ObjectKeyFromObject(node), node); err != nil {
 			return err
 		}
-		status.Upgrade = &v1.MachineUpgrade{Since: metav1.Now(), WasCordoned: node.Spec.Unschedulable}
+		status.Upgrade = &v1.MachineUpgrade{Since: metav1.NewTime(p.Clock.Now()), WasCordoned: node.Spec.Unschedulable}
 		if err := takeTurnStep.Run(func() error { return p.save(ctx) }); err != nil {
 			return err
 		}
@@ -109,7 +109,7 @@ func (p *pass) await(message string, patience time.Duration) {
 	if u.Message = message; patience == 0 {
 		u.Deadline = nil
 	} else if u.Deadline == nil {
-		u.Deadline = new(metav1.NewTime(time.Now().Add(patience).Truncate(time.Second)))
+		u.Deadline = new(metav1.NewTime(p.Clock.Now().Add(patience).Truncate(time.Second)))
 	}
 }
 
@@ -139,7 +139,7 @@ func (p *pass) evictSome(ctx context.Context, node *corev1.Node, overBudgets boo
 	if err != nil {
 		return "", err
 	}
-	evict, waiting := drain.Next(pods, node.Name, p.machine.Status.Upgrade.Since.Time, time.Now())
+	evict, waiting := drain.Next(pods, node.Name, p.machine.Status.Upgrade.Since.Time, p.Clock.Now())
 	var refused error
 	for _, pod := range evict {
 		err := evictStep.Run(func() error {

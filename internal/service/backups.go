@@ -11,8 +11,10 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -29,7 +31,7 @@ import (
 )
 
 func (s *single) keeper(recs *records.Records) *backup.Keeper {
-	return &backup.Keeper{Records: recs, Runner: s.runner, Site: backup.OnHost(s.home), ServiceID: s.ID, Started: s.started}
+	return &backup.Keeper{Clock: clock.RealClock{}, Records: recs, Runner: s.runner, Site: backup.OnHost(s.home), ServiceID: s.ID, Started: s.started}
 }
 
 // BackUpPendingChange is for a home whose service has just been stopped, and whose management API still runs.
@@ -52,8 +54,7 @@ func BackUpPendingChange(ctx context.Context, h home.Home, r Record, starting fu
 }
 
 // addBackups adds the controllers that make backups, and that ask for them and delete them by themselves.
-func addBackups(mgr manager.Manager, keeper *backup.Keeper) error {
-	few := workers()
+func addBackups(mgr manager.Manager, few controller.Options, keeper *backup.Keeper) error {
 	few.MaxConcurrentReconciles = 4
 	// Its own writes to the status must not bring a failed backup's next attempt forward.
 	onDeletion := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {

@@ -33,13 +33,13 @@ func (s *service) addBalancers(p *parts, config balancer.Config) (*balancer.Reco
 		newNote     = builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))
 	)
 	return balancers, errors.Join(
-		builder.ControllerManagedBy(mgr).WithOptions(workers()).Named("host").WatchesRawSource(atStart).
+		builder.ControllerManagedBy(mgr).WithOptions(p.workers).Named("host").WatchesRawSource(atStart).
 			Watches(&v1.Cluster{}, whole).Watches(&v1.AddressPool{}, whole, builder.WithPredicates(asOffer)).
 			Watches(&v1.FirewallRule{}, whole).Complete(host),
-		builder.ControllerManagedBy(mgr).WithOptions(workers()).Named("pools").
+		builder.ControllerManagedBy(mgr).WithOptions(p.workers).Named("pools").
 			Watches(&v1.AddressPool{}, whole, newSpec).Watches(&v1.LoadBalancer{}, whole, newSpec).
 			Complete(reconcile.Func(balancers.ReconcilePools)),
-		builder.ControllerManagedBy(mgr).WithOptions(workers()).Named("balancers").For(&v1.Cluster{}, newSpec).
+		builder.ControllerManagedBy(mgr).WithOptions(p.workers).Named("balancers").For(&v1.Cluster{}, newSpec).
 			Watches(&v1.LoadBalancer{}, itsCluster, newSpec).Watches(&v1.Machine{}, handler.EnqueueRequestsFromMapFunc(e.machineChanged), newNote).
 			Watches(&v1.AddressPool{}, allClusters, builder.WithPredicates(asOffer)).Watches(&corev1.Namespace{}, allClusters, newNote).
 			Watches(&v1.Project{}, allClusters, newSpec).

@@ -48,14 +48,14 @@ func (s *service) control(ctx context.Context, mgr manager.Manager, where place,
 	}
 	diagnosis := &warnings.Poster{Guests: p.guests}
 	err = errors.Join(
-		builder.ControllerManagedBy(mgr).WithOptions(workers()).For(&v1.Cluster{}).Owns(&corev1.Secret{}).
+		builder.ControllerManagedBy(mgr).WithOptions(p.workers).For(&v1.Cluster{}).Owns(&corev1.Secret{}).
 			Watches(&v1.Machine{}, handler.EnqueueRequestsFromMapFunc(p.events.machineChanged)).
 			Watches(&v1.Machine{}, handler.EnqueueRequestsFromMapFunc(p.events.peerChanged), builder.WithPredicates(asPeer)).
 			WatchesRawSource(&p.events.clusters).Complete(p.clusters),
-		builder.ControllerManagedBy(mgr).WithOptions(workers()).For(&v1.Machine{}).
+		builder.ControllerManagedBy(mgr).WithOptions(p.workers).For(&v1.Machine{}).
 			Watches(&v1.Cluster{}, handler.EnqueueRequestsFromMapFunc(p.events.clusterChanged)).
 			WatchesRawSource(&p.events.machines).Complete(fairly(p.machines)),
-		addBackups(mgr, p.backups),
+		addBackups(mgr, p.workers, p.backups),
 		addVolumes(mgr, p.volumes),
 		addProjects(mgr, p.server.Projects),
 		mgr.Add(pruneLogins(p.server.Logins, p.server.Projects)),

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -86,7 +87,7 @@ func newHosted(o Options) (s *hosted, err error) {
 	if _, err := os.Stat(o.Home.Record()); err == nil {
 		return nil, fmt.Errorf("%s is the home of a service on this host; set another WETDOCK_HOME for one whose control planes are pods", o.Home)
 	}
-	s = &hosted{service: service{home: o.Home, started: time.Now()}, options: o, dial: installation.Direct}
+	s = &hosted{service: service{home: o.Home, started: time.Now(), clock: clock.RealClock{}}, options: o, dial: installation.Direct}
 	if s.Record, err = (Record{}).with(o); err != nil {
 		return nil, err
 	}

@@ -49,7 +49,7 @@ func (s *hosted) furnish(ctx context.Context, p *parts) error {
 	p.server.Host, p.server.Base, p.server.Images, p.server.Audit = host, endpoint.OnCluster(core), store.images, store.audit
 	p.server.Info.Installation = true
 	p.collector.Planes, p.collector.Images = runner, store.images
-	p.backups = &backup.Keeper{Records: p.records, Runner: p.runner, Site: store.site, ServiceID: s.ID, Started: s.started}
+	p.backups = &backup.Keeper{Clock: s.clock, Records: p.records, Runner: p.runner, Site: store.site, ServiceID: s.ID, Started: s.started}
 	p.metrics.OwnKeys = func() (string, plane.Keys, error) {
 		keys := s.identity.Load().keys
 		return keys.ServiceCA.Bundle(), keys.Management, nil

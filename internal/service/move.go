@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/wetdock/wetdock/internal/backup"
@@ -101,7 +102,7 @@ func (m *mover) readTarget(ctx context.Context) error {
 	if m.present, err = parseIdentity(secret); err != nil {
 		return err
 	}
-	m.presentKeys, err = (&backup.Keeper{Records: &records.Records{Client: m.api, Fresh: m.api}}).KeysAtHand(ctx)
+	m.presentKeys, err = (&backup.Keeper{Clock: clock.RealClock{}, Records: &records.Records{Client: m.api, Fresh: m.api}}).KeysAtHand(ctx)
 	return err
 }
 
@@ -149,7 +150,7 @@ func (m *mover) write(ctx context.Context) error {
 	pod := m.dialStore(m.coming.keys.ServiceCA)
 	defer pod.Close()
 	recs := &records.Records{Client: m.api, Fresh: m.api}
-	keeper := &backup.Keeper{Records: recs, Site: backup.InCluster(pod.Backups(), nil), ServiceID: m.coming.ID}
+	keeper := &backup.Keeper{Clock: clock.RealClock{}, Records: recs, Site: backup.InCluster(pod.Backups(), nil), ServiceID: m.coming.ID}
 	where, keys := m.from.Store, m.from.Keys+"\n"+archive.FormatKeys(m.presentKeys)
 	for _, do := range []func() error{
 		func() (err error) { _, err = m.coming.saved(ctx, m.api); return err },

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
@@ -19,7 +20,6 @@ import (
 	"github.com/wetdock/wetdock/internal/home"
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/installation/manifests"
-	"github.com/wetdock/wetdock/internal/nstest"
 	"github.com/wetdock/wetdock/internal/people"
 	"github.com/wetdock/wetdock/internal/pki"
 	"github.com/wetdock/wetdock/internal/plane"
@@ -28,8 +28,6 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/test/rig"
 )
-
-func TestMain(m *testing.M) { nstest.Main(m) }
 
 func succeed(t *testing.T, errs ...error) {
 	t.Helper()
@@ -79,7 +77,7 @@ func (i bareInstallation) backUp(t *testing.T, k *backup.Keeper, name string) {
 
 func (i bareInstallation) keeper(t *testing.T) *backup.Keeper {
 	files := func(context.Context) ([]byte, []byte, error) { return i.id.files() }
-	return &backup.Keeper{Records: i.own, Site: backup.Outside(home.Home(t.TempDir()), files), ServiceID: i.id.ID}
+	return &backup.Keeper{Clock: clock.RealClock{}, Records: i.own, Site: backup.Outside(home.Home(t.TempDir()), files), ServiceID: i.id.ID}
 }
 
 // volume stands in for the store's pod.

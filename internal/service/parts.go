@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/wetdock/wetdock/internal/backup"
@@ -33,6 +34,7 @@ type place interface {
 // parts are what the controllers and the endpoint are made of.
 type parts struct {
 	mgr     manager.Manager
+	workers controller.Options
 	records *records.Records
 	events  *events
 	// identity is the service's, as a client of its gateways and pods.
@@ -61,17 +63,17 @@ func (s *service) newParts(ctx context.Context, mgr manager.Manager, advertise s
 	}
 	ca, recs := s.keys.ServiceCA, &records.Records{Client: mgr.GetClient(), Fresh: mgr.GetAPIReader()}
 	asClient := ownCertificate(ca, pki.Leaf{Subject: wire.Identity{}.Subject(), Life: s.CertificateLife})
-	p := &parts{mgr: mgr, records: recs, events: &events{ctx: ctx, records: recs}, identity: &tls.Config{
+	p := &parts{mgr: mgr, workers: workers(), records: recs, events: &events{ctx: ctx, records: recs}, identity: &tls.Config{
 		RootCAs:              pki.Pool(ca.Bundle()),
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return asClient() },
 	}}
 	p.guests = &guest.Pool{FrontDoor: s.Loopback(), OnChange: p.events.guestChanged, Identity: p.identity}
 	p.volumes = volumes.NewGate(recs, p.guests)
 	p.clusters = &cluster.Reconciler{
-		Records: recs, Supply: s.supply, Guests: p.guests, Volumes: p.volumes,
+		Records: recs, Supply: s.supply, Guests: p.guests, Volumes: p.volumes, Clock: s.clock,
 		ServiceID: s.ID, ServiceCA: ca, CertificateLife: s.CertificateLife, Network: s.Network, Advertise: advertise, Domain: s.Domain,
 	}
-	p.machines = &machine.Reconciler{Records: recs, Guests: p.guests, Volumes: p.volumes}
+	p.machines = &machine.Reconciler{Records: recs, Guests: p.guests, Volumes: p.volumes, Clock: s.clock}
 	p.collector = &gc.Collector{Home: s.home, ServiceID: s.ID, Records: recs, Guests: p.guests, Volumes: p.volumes, Started: s.started}
 	p.metrics = &metrics.Source{Records: recs, ServiceID: s.ID}
 	p.server = &endpoint.Server{
@@ -90,8 +92,8 @@ func (p *parts) connect() {
 	p.clusters.Backups, p.server.Backups = p.backups, p.backups
 	p.backups.ServeCopy = p.clusters.ServeCopy
 	p.clusters.CloseBalancers, p.server.Balancers, p.collector.SyncEdge = p.balancers.Close, p.balancers, p.balancers.SyncEdge
-	if p.machines.Host != nil {
-		p.volumes.Disk = p.machines.Host.Disk()
+	if p.machines.Driver != nil {
+		p.volumes.Disk = p.machines.Driver.Disk()
 	}
 	p.server.Metrics = p.metrics.Handler()
 }

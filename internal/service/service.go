@@ -15,6 +15,7 @@ import (
 	"github.com/go-logr/logr"
 	"gopkg.in/natefinch/lumberjack.v2"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/wetdock/wetdock/internal/atomicfile"
@@ -36,6 +37,7 @@ type service struct {
 	supply  *supply.Supply
 	keys    keyring
 	started time.Time
+	clock   clock.WithTicker
 }
 
 // LogFile is where a service in the background writes.
@@ -72,7 +74,7 @@ func serveOnHost(ctx context.Context, o Options, log io.Writer) error {
 		slog.Warn(warning)
 	}
 	slog.Info("starting", "version", version.String(), "home", o.Home, "listen", record.Listen)
-	s := &single{service: service{Record: record, home: o.Home, started: time.Now()}, edge: edge.New(o.Home.Host())}
+	s := &single{service: service{Record: record, home: o.Home, started: time.Now(), clock: clock.RealClock{}}, edge: edge.New(o.Home.Host())}
 	if s.supply, err = supply.Open(o.Home, record.Cache()); err != nil {
 		return err
 	}

@@ -83,7 +83,7 @@ func (s *single) furnish(_ context.Context, p *parts) (err error) {
 	}
 	auditLog := audit.Open(s.home.Logs())
 	p.atEnd = append(p.atEnd, func() { auditLog.Close() })
-	p.runner, p.backups, p.machines.Host, p.clusters.Host = s.runner, s.keeper(p.records), host, host
+	p.runner, p.backups, p.machines.Driver, p.clusters.Host = s.runner, s.keeper(p.records), host, host
 	p.clusters.CheckCapacity = host.CheckCapacity
 	p.server.Host, p.server.Base, p.server.Images, p.server.Audit = host, endpoint.OnHost(s.home, s.runner, s.ID), loaded.InHome(s.home), auditLog
 	p.metrics.OwnKeys = func() (string, plane.Keys, error) {
