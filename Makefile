@@ -15,7 +15,7 @@ export CGO_ENABLED := 0
 export GOFLAGS := $(strip $(GOFLAGS) -buildvcs=false -trimpath -gcflags=all=-dwarf=false)
 
 ARCH    = $(shell go env GOHOSTARCH)
-LDFLAGS = -s -w -X github.com/wetdock/wetdock/internal/version.Version=$(VERSION)
+LDFLAGS = -s -w -X github.com/wetdock/wetdock/internal/base/version.Version=$(VERSION)
 TAGS   := e2e,vm,bench,upstream,soak,crash,examples
 TEST    = hack/test $(if $(RUN),-run "$$RUN")
 
@@ -116,7 +116,7 @@ test-crash: setup build .tools/wetdock-crash ## kill the service before and afte
 test-ha: IMAGE_KUBERNETES = 1.33 1.34
 test-ha: setup images ## run on a host cluster: kill each part in turn, upgrade, move, install with Helm, and give bad input
 	hack/test -tags e2e -v -parallel 1 -timeout 2h -run "$${RUN:-TestJourneyOn|TestInstallation}" ./test/e2e -whole
-	[ -n "$$RUN" ] || hack/test -tags e2e -v ./internal/plane/member
+	[ -n "$$RUN" ] || hack/test -tags e2e -v ./internal/plane/pod/member
 
 test-backup: setup build ## restore across an upgrade and a rotation, and with the management data lost
 	hack/test -tags e2e -v -timeout 30m -run "$${RUN:-TestBackupAndRestore|TestRestoreAcrossChanges|TestLostHostIsRebuilt}" ./test/e2e -whole

@@ -44,6 +44,10 @@ const (
 	// ManagedByLabel, with the value Manager, marks what wetdock puts into a cluster.
 	ManagedByLabel = "app.kubernetes.io/managed-by"
 	Manager        = "wetdock"
+	// DescriptionAnnotation explains every object that wetdock puts into a cluster.
+	DescriptionAnnotation = "kubernetes.io/description"
+	// MachineAnnotation holds the id of the machine that a Node or a volume is on.
+	MachineAnnotation = "wetdock.io/machine"
 	// ImagesNotReadyTaint is on a Node that is new or has missed a load, until it has imported the cluster's loaded images.
 	ImagesNotReadyTaint = "wetdock.io/images-not-ready"
 	// ForceAnnotation, set to "true" on a Machine or a Cluster, makes its deletion skip the graceful waits.

@@ -12,7 +12,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/internal/linux/nstest"
 	"github.com/wetdock/wetdock/test/browser"
 	"github.com/wetdock/wetdock/test/rig"
 )

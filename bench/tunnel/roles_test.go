@@ -18,10 +18,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/wetdock/wetdock/internal/agent/link"
-	"github.com/wetdock/wetdock/internal/frontdoor"
-	"github.com/wetdock/wetdock/internal/gateway"
-	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/internal/linux/nstest"
+	"github.com/wetdock/wetdock/internal/network/frontdoor"
+	"github.com/wetdock/wetdock/internal/network/tunnel/uplink"
+	"github.com/wetdock/wetdock/internal/plane/gateway"
 )
 
 // Each part runs as a process of its own, so that CPU and memory can be told apart: this program, in a role.
@@ -71,10 +71,10 @@ func runAgents(ctx context.Context, frontDoor string, identities []string) error
 		if err != nil {
 			return err
 		}
-		l := link.New(link.Config{
+		l := uplink.New(uplink.Config{
 			FrontDoor: frontDoor, ClusterID: clusterID, Version: "bench",
 			TLS:    func() *tls.Config { return config },
-			Policy: func() link.Policy { return link.Policy{Address: netip.MustParseAddr(node)} },
+			Policy: func() uplink.Policy { return uplink.Policy{Address: netip.MustParseAddr(node)} },
 		})
 		g.Go(func() error { return l.Run(ctx) })
 	}

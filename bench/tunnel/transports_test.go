@@ -20,10 +20,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/atomicfile"
-	"github.com/wetdock/wetdock/internal/gateway"
-	"github.com/wetdock/wetdock/internal/nstest"
-	"github.com/wetdock/wetdock/internal/tunnel/tunneltest"
+	"github.com/wetdock/wetdock/internal/base/atomicfile"
+	"github.com/wetdock/wetdock/internal/linux/nstest"
+	"github.com/wetdock/wetdock/internal/network/tunnel/tunneltest"
+	"github.com/wetdock/wetdock/internal/plane/gateway"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/gateway"
-	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/internal/linux/nstest"
+	"github.com/wetdock/wetdock/internal/plane/gateway"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 

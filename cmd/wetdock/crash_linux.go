@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/wetdock/wetdock/internal/step/trap"
+	"github.com/wetdock/wetdock/internal/base/crashpoint/trap"
 )
 
 func init() {

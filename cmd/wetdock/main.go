@@ -7,14 +7,14 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/wetdock/wetdock/internal/base/version"
 	"github.com/wetdock/wetdock/internal/cli"
-	"github.com/wetdock/wetdock/internal/cli/host"
-	"github.com/wetdock/wetdock/internal/version"
+	"github.com/wetdock/wetdock/internal/cli/system"
 )
 
 func main() {
 	// A sandbox's init handles signals itself.
-	if code, ran := host.SandboxInit(os.Args[1:]); ran {
+	if code, ran := system.SandboxInit(os.Args[1:]); ran {
 		os.Exit(code)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -26,7 +26,7 @@ func main() {
 		Stdout:  os.Stdout,
 		Stderr:  os.Stderr,
 		Root:    os.Geteuid() == 0,
-		Host:    host.New(),
+		Host:    system.New(),
 	}
 	os.Exit(app.Run(ctx, os.Args[1:]))
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/opencontainers/go-digest"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/wetdock/wetdock/internal/binaries"
-	"github.com/wetdock/wetdock/internal/images"
+	"github.com/wetdock/wetdock/internal/artifacts/binaries"
+	"github.com/wetdock/wetdock/internal/artifacts/images"
 	"github.com/wetdock/wetdock/internal/installation"
 )
 

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wetdock/wetdock/internal/images"
+	"github.com/wetdock/wetdock/internal/artifacts/images"
 )
 
 // fromHost returns files of this host, with the libraries of the programs, and the licence notices of them all.

@@ -17,8 +17,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/wetdock/wetdock/internal/binaries"
-	"github.com/wetdock/wetdock/internal/images"
+	"github.com/wetdock/wetdock/internal/artifacts/binaries"
+	"github.com/wetdock/wetdock/internal/artifacts/images"
 )
 
 type options struct {

@@ -18,7 +18,7 @@ import (
 	"runtime"
 	"syscall"
 
-	"github.com/wetdock/wetdock/internal/binaries"
+	"github.com/wetdock/wetdock/internal/artifacts/binaries"
 )
 
 func main() {

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/wetdock/wetdock/internal/binaries"
+	"github.com/wetdock/wetdock/internal/artifacts/binaries"
 )
 
 func TestTheTestsDefaultIgnoresWhatElseTheCacheHolds(t *testing.T) {

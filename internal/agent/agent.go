@@ -21,18 +21,18 @@ import (
 	"golang.org/x/sync/errgroup"
 	"gopkg.in/natefinch/lumberjack.v2"
 
-	"github.com/wetdock/wetdock/internal/agent/link"
 	"github.com/wetdock/wetdock/internal/agent/node"
 	"github.com/wetdock/wetdock/internal/agent/remote"
 	"github.com/wetdock/wetdock/internal/agent/state"
-	"github.com/wetdock/wetdock/internal/binaries"
-	"github.com/wetdock/wetdock/internal/hostcheck"
-	"github.com/wetdock/wetdock/internal/netpol"
-	"github.com/wetdock/wetdock/internal/pidlock"
-	"github.com/wetdock/wetdock/internal/podnet"
-	"github.com/wetdock/wetdock/internal/supervise"
-	"github.com/wetdock/wetdock/internal/version"
-	"github.com/wetdock/wetdock/internal/volumes/ondisk"
+	"github.com/wetdock/wetdock/internal/artifacts/binaries"
+	"github.com/wetdock/wetdock/internal/base/version"
+	"github.com/wetdock/wetdock/internal/linux/pidlock"
+	"github.com/wetdock/wetdock/internal/linux/preflight"
+	"github.com/wetdock/wetdock/internal/linux/supervise"
+	"github.com/wetdock/wetdock/internal/network/networkpolicy"
+	"github.com/wetdock/wetdock/internal/network/podnet"
+	"github.com/wetdock/wetdock/internal/network/tunnel/uplink"
+	"github.com/wetdock/wetdock/internal/volume/ondisk"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -47,7 +47,7 @@ type agent struct {
 	who      wire.Identity
 	store    *binaries.Store
 	service  *remote.Client
-	link     *link.Link
+	link     *uplink.Link
 	network  *podnet.Network
 	programs *supervise.Supervisor
 	metrics  *prometheus.Registry
@@ -57,7 +57,7 @@ type agent struct {
 	identity atomic.Pointer[state.Identity]
 	config   atomic.Pointer[wire.MachineConfig] // nil until there is one
 	removed  atomic.Bool
-	enforcer atomic.Pointer[netpol.Enforcer] // nil until it runs, and with the user's own pod network
+	enforcer atomic.Pointer[networkpolicy.Enforcer] // nil until it runs, and with the user's own pod network
 
 	// Each of these holds at most one wake-up, and is never closed.
 	configChanged, imagesChanged, reportChanged chan struct{}
@@ -87,7 +87,7 @@ func Run(ctx context.Context, dir string, log io.Writer) error {
 	if !exists(d.Identity()) && !exists(d.Token()) {
 		return fmt.Errorf("this machine has not joined a cluster (there is no %s); run wetdock node join TOKEN", d.Identity())
 	}
-	if err := hostcheck.Settle(); err != nil {
+	if err := preflight.Settle(); err != nil {
 		return err
 	}
 	lock, err := pidlock.Take(d.Lock())
@@ -132,7 +132,7 @@ func run(ctx context.Context, dir state.Dir) error {
 	a.identity.Store(&identity)
 	a.service = remote.AsMachine(func() state.Identity { return *a.identity.Load() })
 	a.programs = supervise.New(dir.Logs(), func() { wake(a.reportChanged) })
-	a.link = link.New(link.Config{
+	a.link = uplink.New(uplink.Config{
 		FrontDoor: identity.FrontDoor, ClusterID: a.who.ClusterID, Version: version.String(), Registry: a.metrics,
 		TLS:     func() *tls.Config { return remote.TLS(*a.identity.Load()) },
 		Policy:  a.policy,
@@ -173,9 +173,9 @@ func run(ctx context.Context, dir state.Dir) error {
 }
 
 // policy is asked only once the link runs, which is after the first configuration.
-func (a *agent) policy() link.Policy {
+func (a *agent) policy() uplink.Policy {
 	c := a.config.Load()
-	return link.Policy{Address: c.Address, NodeRange: c.NodeRange, PodRange: c.ClusterPodRange, ServiceRange: c.ServiceRange}
+	return uplink.Policy{Address: c.Address, NodeRange: c.NodeRange, PodRange: c.ClusterPodRange, ServiceRange: c.ServiceRange}
 }
 
 func (a *agent) note(change func(*progress)) {

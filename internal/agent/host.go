@@ -13,11 +13,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/wetdock/wetdock/internal/agent/node"
-	"github.com/wetdock/wetdock/internal/atomicfile"
-	"github.com/wetdock/wetdock/internal/hostcheck"
-	"github.com/wetdock/wetdock/internal/hostdns"
-	"github.com/wetdock/wetdock/internal/ipam"
-	"github.com/wetdock/wetdock/internal/systemd"
+	"github.com/wetdock/wetdock/internal/base/atomicfile"
+	"github.com/wetdock/wetdock/internal/linux/preflight"
+	"github.com/wetdock/wetdock/internal/linux/systemd"
+	"github.com/wetdock/wetdock/internal/network/hostdns"
+	"github.com/wetdock/wetdock/internal/network/ipam"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -30,7 +30,7 @@ func (a *applier) inspectHost(ctx context.Context, c *wire.MachineConfig) (*node
 		return nil, err
 	}
 	host := &node.Host{
-		Dir: a.dir, Systemd: systemd.Booted(), RestrictOOMScore: !hostcheck.CanLowerOOMScore(), ResolvConf: resolvConf,
+		Dir: a.dir, Systemd: systemd.Booted(), RestrictOOMScore: !preflight.CanLowerOOMScore(), ResolvConf: resolvConf,
 		MilliCPU: int64(runtime.NumCPU()) * 1000, MemoryBytes: int64(info.Totalram) * int64(info.Unit),
 	}
 	var err error
@@ -40,7 +40,7 @@ func (a *applier) inspectHost(ctx context.Context, c *wire.MachineConfig) (*node
 	if c.Local {
 		return host, nil
 	}
-	if _, err := hostcheck.Raise(a.dir.Host(), 1); err != nil {
+	if _, err := preflight.Raise(a.dir.Host(), 1); err != nil {
 		return nil, err
 	}
 	resolver, err := dns.ClientConfigFromFile(resolvConf)

@@ -11,9 +11,9 @@ import (
 
 	"github.com/wetdock/wetdock/internal/agent/remote"
 	"github.com/wetdock/wetdock/internal/agent/state"
-	"github.com/wetdock/wetdock/internal/pause"
-	"github.com/wetdock/wetdock/internal/pki"
-	"github.com/wetdock/wetdock/internal/token"
+	"github.com/wetdock/wetdock/internal/base/pause"
+	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/wire/jointoken"
 )
 
 // identityOf reads the machine's identity. A local machine that has none first enrols, as a joined one did.
@@ -36,7 +36,7 @@ func enrol(ctx context.Context, dir state.Dir, frontDoor string) (state.Identity
 	if err != nil {
 		return state.Identity{}, err
 	}
-	t, err := token.Parse(string(text))
+	t, err := jointoken.Parse(string(text))
 	if err != nil {
 		return state.Identity{}, err
 	}

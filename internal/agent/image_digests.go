@@ -8,7 +8,7 @@ import (
 
 	"github.com/distribution/reference"
 
-	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/base/atomicfile"
 )
 
 // digestNames maps each NAME@DIGEST that a pod may ask for to a tag of that image. digests holds the digest of each name.

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/wetdock/wetdock/internal/agent/node"
-	"github.com/wetdock/wetdock/internal/atomicfile"
-	"github.com/wetdock/wetdock/internal/netpol"
-	"github.com/wetdock/wetdock/internal/pki"
-	"github.com/wetdock/wetdock/internal/podnet"
+	"github.com/wetdock/wetdock/internal/base/atomicfile"
+	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/network/networkpolicy"
+	"github.com/wetdock/wetdock/internal/network/podnet"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -20,8 +20,8 @@ func (a *applier) enforcePolicies(ctx context.Context, c *wire.MachineConfig) er
 	if !c.CNI || a.enforcer.Load() != nil {
 		return nil
 	}
-	enforcer, err := netpol.Start(ctx, netpol.Options{
-		Table: podnet.PolicyTable(a.who.MachineID), PodRange: c.PodRange, Results: netpol.CNIResults,
+	enforcer, err := networkpolicy.Start(ctx, networkpolicy.Options{
+		Table: podnet.PolicyTable(a.who.MachineID), PodRange: c.PodRange, Results: networkpolicy.CNIResults,
 		Server: apiServer, Client: a.apiClient(),
 	})
 	if err != nil {

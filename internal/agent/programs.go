@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"github.com/wetdock/wetdock/internal/agent/state"
-	"github.com/wetdock/wetdock/internal/binaries"
+	"github.com/wetdock/wetdock/internal/artifacts/binaries"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 

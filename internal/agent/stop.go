@@ -20,11 +20,11 @@ import (
 	"github.com/wetdock/wetdock/internal/agent/node"
 	"github.com/wetdock/wetdock/internal/agent/podstop"
 	"github.com/wetdock/wetdock/internal/agent/state"
-	"github.com/wetdock/wetdock/internal/pause"
-	"github.com/wetdock/wetdock/internal/pidlock"
-	"github.com/wetdock/wetdock/internal/sandbox"
-	"github.com/wetdock/wetdock/internal/supervise"
-	"github.com/wetdock/wetdock/internal/systemd"
+	"github.com/wetdock/wetdock/internal/base/pause"
+	"github.com/wetdock/wetdock/internal/linux/pidlock"
+	"github.com/wetdock/wetdock/internal/linux/sandbox"
+	"github.com/wetdock/wetdock/internal/linux/supervise"
+	"github.com/wetdock/wetdock/internal/linux/systemd"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 

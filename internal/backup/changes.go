@@ -17,7 +17,7 @@ import (
 	"github.com/wetdock/wetdock/internal/backup/archive"
 	"github.com/wetdock/wetdock/internal/backup/schedule"
 	"github.com/wetdock/wetdock/internal/backup/store"
-	"github.com/wetdock/wetdock/internal/exposure"
+	"github.com/wetdock/wetdock/internal/kube/exposure"
 )
 
 const (

@@ -15,8 +15,8 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup/schedule"
 	"github.com/wetdock/wetdock/internal/backup/store"
-	"github.com/wetdock/wetdock/internal/disk"
-	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/linux/disk"
+	"github.com/wetdock/wetdock/internal/management"
 )
 
 // bucketShare is what one project's expiring backups may take of a bucket, which has no free space to go by.
@@ -71,5 +71,5 @@ func (k *Keeper) reportEarlyRemoval(ctx context.Context, b *v1.Backup) {
 		"or take more than their share of the store. Delete those that you do not need with wetdock backup delete, or delete clusters with --force",
 		b.Name, b.Spec.Cluster, b.Status.Expires.UTC().Format(time.DateTime+" MST"), schedule.MostExpiring)
 	about := corev1.ObjectReference{APIVersion: v1.GroupVersion.String(), Kind: "Backup", Namespace: b.Namespace, Name: b.Name, UID: b.UID}
-	records.Event{Type: corev1.EventTypeWarning, Reason: "BackupDeletedEarly", Message: message}.Post(ctx, k.Records, metav1.ObjectMeta{Namespace: b.Namespace}, about)
+	management.Event{Type: corev1.EventTypeWarning, Reason: "BackupDeletedEarly", Message: message}.Post(ctx, k.Records, metav1.ObjectMeta{Namespace: b.Namespace}, about)
 }

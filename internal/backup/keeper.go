@@ -24,10 +24,10 @@ import (
 	"github.com/wetdock/wetdock/internal/backup/archive"
 	"github.com/wetdock/wetdock/internal/backup/schedule"
 	"github.com/wetdock/wetdock/internal/backup/store"
-	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/etcd"
+	"github.com/wetdock/wetdock/internal/kube/condition"
+	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/plane/etcd"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -35,7 +35,7 @@ const extension = ".backup"
 
 // Keeper looks after one service's backups.
 type Keeper struct {
-	Records *records.Records
+	Records *management.Records
 	Runner  plane.Runner
 	Site    Site
 	Clock   clock.PassiveClock

@@ -11,7 +11,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup/schedule"
-	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
 // lastBackupTime is the longest that a deletion waits while no last backup makes progress, its own or one that is ahead of it.

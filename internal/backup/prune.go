@@ -12,10 +12,10 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup/schedule"
 	"github.com/wetdock/wetdock/internal/backup/store"
-	"github.com/wetdock/wetdock/internal/step"
+	"github.com/wetdock/wetdock/internal/base/crashpoint"
 )
 
-var pruneStep = step.Declare("backup", "prune")
+var pruneStep = crashpoint.Declare("backup", "prune")
 
 // list returns the cached backups of the clusters that have had a name.
 func (k *Keeper) list(ctx context.Context, cluster client.ObjectKey) ([]v1.Backup, error) {

@@ -19,18 +19,18 @@ import (
 	"github.com/wetdock/wetdock/internal/backup/archive"
 	"github.com/wetdock/wetdock/internal/backup/schedule"
 	"github.com/wetdock/wetdock/internal/backup/store"
-	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/records"
-	"github.com/wetdock/wetdock/internal/step"
+	"github.com/wetdock/wetdock/internal/base/crashpoint"
+	"github.com/wetdock/wetdock/internal/kube/condition"
+	"github.com/wetdock/wetdock/internal/management"
 )
 
 var (
-	finalizerStep  = step.Declare("backup", "finalizer")
-	recordStep     = step.Declare("backup", "record-store")
-	storeStep      = step.Declare("backup", "store")
-	readyStep      = step.Declare("backup", "ready")
-	deleteFileStep = step.Declare("backup", "delete-file")
-	dropRecordStep = step.Declare("backup", "delete-record")
+	finalizerStep  = crashpoint.Declare("backup", "finalizer")
+	recordStep     = crashpoint.Declare("backup", "record-store")
+	storeStep      = crashpoint.Declare("backup", "store")
+	readyStep      = crashpoint.Declare("backup", "ready")
+	deleteFileStep = crashpoint.Declare("backup", "delete-file")
+	dropRecordStep = crashpoint.Declare("backup", "delete-record")
 )
 
 // patience is how long a control plane that is starting is waited for.
@@ -44,7 +44,7 @@ var (
 )
 
 func isStoreFailure(err error) bool {
-	return err != nil && !errors.Is(err, errNotYet) && !errors.Is(err, errUnreadable) && !records.Overtaken(err)
+	return err != nil && !errors.Is(err, errNotYet) && !errors.Is(err, errUnreadable) && !management.Overtaken(err)
 }
 
 // Reconcile implements reconcile.Reconciler, for Backups.
@@ -59,7 +59,7 @@ func (k *Keeper) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 		run = k.remove
 	}
 	again, err := run(ctx, b)
-	if records.Overtaken(err) {
+	if management.Overtaken(err) {
 		return reconcile.Result{RequeueAfter: 100 * time.Millisecond}, nil
 	}
 	return reconcile.Result{RequeueAfter: again}, err
@@ -106,7 +106,7 @@ func (k *Keeper) converge(ctx context.Context, b *v1.Backup) (again time.Duratio
 		return 0, readyStep.Run(func() error { return k.Records.Status().Update(ctx, b) })
 	case working.Err() != nil:
 		return 0, working.Err()
-	case records.Overtaken(err):
+	case management.Overtaken(err):
 		return 0, err
 	case errors.Is(err, errNotYet) && failure == nil && k.Clock.Since(k.sinceStart(b.CreationTimestamp.Time)) < patience:
 		return 500 * time.Millisecond, k.report(ctx, b, condition.Pending(v1.ConditionReady, "Waiting", "waiting for the control plane"))

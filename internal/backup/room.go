@@ -9,8 +9,8 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup/store"
-	"github.com/wetdock/wetdock/internal/capacity"
-	"github.com/wetdock/wetdock/internal/disk"
+	"github.com/wetdock/wetdock/internal/linux/disk"
+	"github.com/wetdock/wetdock/internal/plane/capacity"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 

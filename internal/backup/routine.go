@@ -12,11 +12,11 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup/schedule"
-	"github.com/wetdock/wetdock/internal/records"
-	"github.com/wetdock/wetdock/internal/step"
+	"github.com/wetdock/wetdock/internal/base/crashpoint"
+	"github.com/wetdock/wetdock/internal/management"
 )
 
-var requestStep = step.Declare("backup", "request")
+var requestStep = crashpoint.Declare("backup", "request")
 
 // Management is the request by which Routine attends to the management data.
 var Management = reconcile.Request{NamespacedName: client.ObjectKey{Namespace: v1.SystemNamespace, Name: v1.ManagementData}}
@@ -33,7 +33,7 @@ func (k *Keeper) Routine(ctx context.Context, req reconcile.Request) (reconcile.
 // requeueAt takes zero for never.
 func (k *Keeper) requeueAt(next time.Time, err error) (reconcile.Result, error) {
 	switch {
-	case records.Overtaken(err):
+	case management.Overtaken(err):
 		return reconcile.Result{RequeueAfter: 100 * time.Millisecond}, nil
 	case err != nil, next.IsZero():
 		return reconcile.Result{}, err

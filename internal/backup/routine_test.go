@@ -27,9 +27,9 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup/schedule"
 	"github.com/wetdock/wetdock/internal/backup/store"
-	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/home"
-	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/kube/condition"
+	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -53,7 +53,7 @@ func newFixture(t *testing.T) *fixture {
 		},
 	}).Build()
 	identity := func(context.Context) ([]byte, []byte, error) { return []byte("{}"), []byte("{}"), nil }
-	f.Keeper = &Keeper{Clock: clock.RealClock{}, Records: &records.Records{Client: api, Fresh: api}, Site: Outside(home.Home(t.TempDir()), identity), ServiceID: "serviceaaa"}
+	f.Keeper = &Keeper{Clock: clock.RealClock{}, Records: &management.Records{Client: api, Fresh: api}, Site: Outside(home.Home(t.TempDir()), identity), ServiceID: "serviceaaa"}
 	return f
 }
 

@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"github.com/wetdock/wetdock/internal/backup/store"
-	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/base/home"
 )
 
 // Identity returns the service's record and keyring, as service.json and keys.json hold them.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/etcd"
 	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/plane/etcd"
 )
 
 var errSilent = errors.New("etcd does not answer")

@@ -18,8 +18,8 @@ import (
 	"github.com/wetdock/wetdock/internal/backup/archive"
 	"github.com/wetdock/wetdock/internal/backup/schedule"
 	"github.com/wetdock/wetdock/internal/backup/store"
-	"github.com/wetdock/wetdock/internal/etcd"
-	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/management"
+	"github.com/wetdock/wetdock/internal/plane/etcd"
 )
 
 const (
@@ -113,7 +113,7 @@ func (k *Keeper) subject(ctx context.Context, b *v1.Backup) (m archive.Manifest,
 		return m, nil, err
 	}
 	keys, err := k.Records.Keys(ctx, c.Status.ID)
-	if errors.Is(err, records.ErrGone) {
+	if errors.Is(err, management.ErrGone) {
 		return m, nil, fmt.Errorf("%w: the keys of cluster %s are missing", errUnreadable, c.Name)
 	} else if err != nil {
 		return m, nil, fmt.Errorf("read the keys of cluster %s: %w", c.Name, err)

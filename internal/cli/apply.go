@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/client"
-	"github.com/wetdock/wetdock/internal/kubeconfig"
+	"github.com/wetdock/wetdock/internal/cli/client"
+	"github.com/wetdock/wetdock/internal/cli/kubeconfig"
 )
 
 // waitFlags are the flags of the commands that bring a cluster to Ready.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
 func (*fakeHost) Rebuild(context.Context, RebuildOptions) error { return nil }

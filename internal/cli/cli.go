@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/caller"
-	"github.com/wetdock/wetdock/internal/client"
+	"github.com/wetdock/wetdock/internal/cli/client"
+	"github.com/wetdock/wetdock/internal/cli/userfile"
 )
 
 // App is one run of the command line.
@@ -34,7 +34,7 @@ type App struct {
 	project   string
 	usual     string // the project of a command that names none
 	installed bool   // the operator's configuration leads to a service on Kubernetes
-	user      caller.User
+	user      userfile.User
 	report    *reporter
 	started   bool // the arguments were understood
 }
@@ -157,7 +157,7 @@ func (a *App) prepare(cmd *cobra.Command) {
 			return err
 		}
 		if !cmd.Hidden {
-			if a.user, err = caller.Find(); err != nil {
+			if a.user, err = userfile.Find(); err != nil {
 				return err
 			}
 			a.adoptProject(cmd)

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/kubeconfig"
+	"github.com/wetdock/wetdock/internal/cli/kubeconfig"
 )
 
 func (a *App) clusterCreateCommand() *cobra.Command {

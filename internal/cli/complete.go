@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wetdock/wetdock/internal/caller"
-	"github.com/wetdock/wetdock/internal/client"
+	"github.com/wetdock/wetdock/internal/cli/client"
+	"github.com/wetdock/wetdock/internal/cli/userfile"
 )
 
 // completeTimeout keeps a service that is slow from freezing the shell.
@@ -49,7 +49,7 @@ func (a *App) completeClusterAndNode(cmd *cobra.Command, args []string, prefix s
 
 // complete offers nothing where it fails: the shell has no place for an error.
 func (a *App) complete(cmd *cobra.Command, prefix string, list func(context.Context, *client.Client) []string) (matches []string, _ cobra.ShellCompDirective) {
-	a.user, _ = caller.Find()
+	a.user, _ = userfile.Find()
 	a.adoptProject(cmd)
 	if c, err := a.connect(); err == nil {
 		ctx, cancel := context.WithTimeout(cmd.Context(), completeTimeout)

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wetdock/wetdock/internal/diagnose"
-	"github.com/wetdock/wetdock/internal/inspect"
+	"github.com/wetdock/wetdock/internal/diagnose/live"
 )
 
 func (a *App) doctorCommand() *cobra.Command {
@@ -54,7 +54,7 @@ func (a *App) examine(ctx context.Context, t *target, args []string) (report dia
 	if t.all && len(names) > 0 {
 		return report, usagef("a name needs its namespace; use -n instead of -A")
 	}
-	s, err := a.openTarget(t, inspect.Options{Once: true, Wide: t.all})
+	s, err := a.openTarget(t, live.Options{Once: true, Wide: t.all})
 	if err != nil {
 		return report, err
 	}

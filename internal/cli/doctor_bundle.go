@@ -15,8 +15,8 @@ import (
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/bundle"
-	"github.com/wetdock/wetdock/internal/client"
+	"github.com/wetdock/wetdock/internal/cli/client"
+	"github.com/wetdock/wetdock/internal/cli/supportbundle"
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/wire"
 )
@@ -31,7 +31,7 @@ const (
 
 // collection is a bundle in the making. It asks with the caller's own rights, so a tenant gets only what they may read.
 type collection struct {
-	*bundle.Writer
+	*supportbundle.Writer
 	c       *client.Client
 	fetches errgroup.Group
 }
@@ -51,7 +51,7 @@ func (a *App) doctorBundle(ctx context.Context, t *target, file string, args []s
 		return fmt.Errorf("%w; name another file with --bundle=FILE", err)
 	}
 	a.report.linef("Collecting the logs and status of project %s", a.project)
-	b := &collection{Writer: bundle.NewWriter(f)}
+	b := &collection{Writer: supportbundle.NewWriter(f)}
 	b.fetches.SetLimit(4)
 	if b.c, err = a.connect(); err == nil {
 		err = b.project(ctx)
@@ -76,7 +76,7 @@ func (a *App) doctorBundle(ctx context.Context, t *target, file string, args []s
 	if t.output.json() {
 		return printJSON(a.Stdout, struct {
 			Path string `json:"path"`
-			bundle.Summary
+			supportbundle.Summary
 		}{file, summary})
 	}
 	if len(summary.Missing) > 0 {
@@ -159,7 +159,7 @@ func (b *collection) localLog() {
 	h, _ := serviceHome()
 	f, err := os.Open(filepath.Join(h.Logs(), wire.ServiceLog+".log"))
 	if err == nil {
-		_, _ = f.Seek(-bundle.MaxFile, io.SeekEnd) // A shorter file is read from its start.
+		_, _ = f.Seek(-supportbundle.MaxFile, io.SeekEnd) // A shorter file is read from its start.
 	}
 	b.AddStream("service/service.log", f, err)
 }

@@ -11,7 +11,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/diagnose"
-	"github.com/wetdock/wetdock/internal/inspect"
+	"github.com/wetdock/wetdock/internal/diagnose/live"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -57,7 +57,7 @@ func (a *App) addServiceView(ctx context.Context, s *session, report *diagnose.R
 
 // withServiceView adds to a failure to reach a cluster what its service knows.
 func (a *App) withServiceView(ctx context.Context, s *session, err error) error {
-	if _, unreachable := errors.AsType[*inspect.UnreachableError](err); unreachable {
+	if _, unreachable := errors.AsType[*live.UnreachableError](err); unreachable {
 		if f, ok := a.serviceView(ctx, s); ok {
 			return fmt.Errorf("%w\n%s\n%s", err, f.Message, f.Remedy)
 		}

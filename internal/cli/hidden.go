@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/base/home"
 )
 
 // untilStopped is for a command whose normal end is a signal.

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/base/home"
 	"github.com/wetdock/wetdock/internal/installation"
-	"github.com/wetdock/wetdock/internal/purge"
+	"github.com/wetdock/wetdock/internal/service/purge"
 )
 
 // Host is what only a Linux host can do.

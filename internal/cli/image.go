@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/client"
-	"github.com/wetdock/wetdock/internal/images"
+	"github.com/wetdock/wetdock/internal/artifacts/images"
+	"github.com/wetdock/wetdock/internal/cli/client"
 )
 
 func (a *App) imageLoadCommand() *cobra.Command {

@@ -3,11 +3,11 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/wetdock/wetdock/internal/installation/manifests"
+	"github.com/wetdock/wetdock/internal/service/install"
 )
 
 func (a *App) installCommand() *cobra.Command {
-	v := manifests.Defaults()
+	v := install.Defaults()
 	cmd := &cobra.Command{
 		Use:   "install",
 		Short: "Print the manifests that run the service on Kubernetes",
@@ -18,15 +18,15 @@ func (a *App) installCommand() *cobra.Command {
 			if err := v.Check(); err != nil {
 				return usagef("%v", err)
 			}
-			objects, err := manifests.Install(v)
+			objects, err := install.Install(v)
 			if err != nil {
 				return err
 			}
-			return manifests.Write(a.Stdout, objects)
+			return install.Write(a.Stdout, objects)
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&v.Image, "image", "", "the `IMAGE` of the service and the control planes (default "+manifests.DefaultImage()+")")
+	flags.StringVar(&v.Image, "image", "", "the `IMAGE` of the service and the control planes (default "+install.DefaultImage()+")")
 	flags.StringVar(&v.EdgeImage, "edge-image", "", "the `IMAGE` of the edge (default: that of --image, with -edge before its tag)")
 	flags.StringVar(&v.ImagePullPolicy, "image-pull-policy", v.ImagePullPolicy, "the images' pull `POLICY`")
 	flags.StringVar(&v.ImagePullSecret, "image-pull-secret", "", "the `NAME` of a pull Secret, which you put in wetdock-system and wetdock-edge")

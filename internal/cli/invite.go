@@ -6,12 +6,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wetdock/wetdock/internal/people"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
 func checkUser(name string) error {
-	if err := people.CheckName(name); err != nil {
+	if err := users.CheckName(name); err != nil {
 		return usagef("%v", err)
 	}
 	return nil
@@ -63,14 +63,14 @@ as the user wetdock:token:PROJECT:NAME. A new token of the same name ends the ol
 			if err != nil {
 				return err
 			}
-			t, err := c.CreateRobot(cmd.Context(), args[1], wire.RobotRequest{Role: people.Role(role.value), TTL: time.Duration(ttl)})
+			t, err := c.CreateRobot(cmd.Context(), args[1], wire.RobotRequest{Role: users.Role(role.value), TTL: time.Duration(ttl)})
 			if err != nil {
 				return err
 			}
 			return a.printLoginToken(t, f, "It has the role "+role.value+" until %s. Put it in the secret variable "+tokenVariable+", and begin each job with wetdock login.")
 		},
 	}
-	role.addTo(cmd, "role", "", "what it may do", string(people.Viewer), string(people.Member))
+	role.addTo(cmd, "role", "", "what it may do", string(users.Viewer), string(users.Member))
 	cmd.Flags().Var(&ttl, "ttl", "how long it works")
 	f.addTo(cmd)
 	return cmd

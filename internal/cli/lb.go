@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/client"
-	"github.com/wetdock/wetdock/internal/exposure"
+	"github.com/wetdock/wetdock/internal/cli/client"
+	"github.com/wetdock/wetdock/internal/kube/exposure"
 )
 
 func (a *App) lbCommand() *cobra.Command {

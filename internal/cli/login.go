@@ -17,10 +17,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wetdock/wetdock/internal/client"
-	"github.com/wetdock/wetdock/internal/kubeconfig"
-	"github.com/wetdock/wetdock/internal/token"
+	"github.com/wetdock/wetdock/internal/cli/client"
+	"github.com/wetdock/wetdock/internal/cli/kubeconfig"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/jointoken"
 )
 
 const tokenVariable = "WETDOCK_TOKEN"
@@ -127,8 +127,8 @@ func (a *App) signInWithToken(ctx context.Context, text string) (door client.Doo
 	if err != nil && !errors.Is(err, io.EOF) {
 		return door, in, err
 	}
-	t, err := token.Parse(text)
-	if errors.Is(err, token.ErrForeign) {
+	t, err := jointoken.Parse(text)
+	if errors.Is(err, jointoken.ErrForeign) {
 		err = errors.New("this is neither an invitation nor a service's URL; the operator makes the first with wetdock invite, and sees the second in wetdock oidc show")
 	}
 	if err != nil {
@@ -150,7 +150,7 @@ func doorAt(address, pin string) (door client.Door, err error) {
 	if pin == "" {
 		return door, usagef("--pin is missing, by which this computer knows the service; ask the operator for the whole command, which wetdock oidc show prints")
 	}
-	if door.Pin, err = token.ParsePin(pin); err != nil {
+	if door.Pin, err = jointoken.ParsePin(pin); err != nil {
 		return door, usagef("--pin: %v", err)
 	}
 	door.Address = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443"))

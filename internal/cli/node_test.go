@@ -17,9 +17,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/token"
+	"github.com/wetdock/wetdock/internal/kube/condition"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/jointoken"
 )
 
 // machine is a joined node of cluster dev that is connected and Ready.
@@ -112,7 +112,7 @@ func TestRemovingALocalNodeAsks(t *testing.T) {
 func TestTokens(t *testing.T) {
 	w := newWorld(t)
 	w.addCluster("dev")
-	made := token.New(wire.NewID(), "127.0.0.1:7443", token.Pin{}, time.Now().Add(time.Hour))
+	made := jointoken.New(wire.NewID(), "127.0.0.1:7443", jointoken.Pin{}, time.Now().Add(time.Hour))
 	w.endpoint.HandleFunc(wire.RouteCreateToken, func(out http.ResponseWriter, r *http.Request) {
 		var request wire.TokenRequest
 		_ = json.NewDecoder(r.Body).Decode(&request)

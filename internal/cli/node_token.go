@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wetdock/wetdock/internal/token"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/jointoken"
 )
 
 func (a *App) nodeTokenCommand() *cobra.Command {
@@ -102,7 +102,7 @@ func (a *App) listTokens(ctx context.Context, name string, asJSON bool) error {
 func (a *App) revokeToken(ctx context.Context, name, text string) error {
 	id := strings.ToLower(strings.TrimSpace(text))
 	if !wire.IsID(id) {
-		t, err := token.Parse(text)
+		t, err := jointoken.Parse(text)
 		if err != nil {
 			return usagef("--revoke takes a whole token, or an id from --list: %v", err)
 		}

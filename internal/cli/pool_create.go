@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/client"
-	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/edge"
-	"github.com/wetdock/wetdock/internal/ipam"
+	"github.com/wetdock/wetdock/internal/cli/client"
+	"github.com/wetdock/wetdock/internal/kube/condition"
+	"github.com/wetdock/wetdock/internal/network/edge"
+	"github.com/wetdock/wetdock/internal/network/ipam"
 )
 
 type poolOptions struct {

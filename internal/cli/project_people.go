@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wetdock/wetdock/internal/people"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
 func (a *App) projectGrantCommand() *cobra.Command {
@@ -29,15 +29,15 @@ func (a *App) projectGrantCommand() *cobra.Command {
 			if err := checkUser(args[1]); err != nil {
 				return err
 			}
-			return a.grant(cmd.Context(), args[0], args[1], people.Role(role.value))
+			return a.grant(cmd.Context(), args[0], args[1], users.Role(role.value))
 		},
 	}
-	role.addTo(cmd, "role", "", "what they may do", string(people.Viewer), string(people.Member), string(people.Admin))
+	role.addTo(cmd, "role", "", "what they may do", string(users.Viewer), string(users.Member), string(users.Admin))
 	role.value, cmd.Flag("role").DefValue = "", ""
 	return cmd
 }
 
-func (a *App) grant(ctx context.Context, project, user string, role people.Role) error {
+func (a *App) grant(ctx context.Context, project, user string, role users.Role) error {
 	c, err := a.connectTo(project)
 	if err != nil {
 		return err
@@ -46,7 +46,7 @@ func (a *App) grant(ctx context.Context, project, user string, role people.Role)
 		return err
 	}
 	// The role is given, whether or not this can be told.
-	if p, err := c.FindProject(ctx, c.Project); err == nil && p.Used.LocalNodes > 0 && role.Covers(people.Member) {
+	if p, err := c.FindProject(ctx, c.Project); err == nil && p.Used.LocalNodes > 0 && role.Covers(users.Member) {
 		a.report.warn("this project has local nodes, on which its members can become root on the service's host")
 	}
 	_, err = fmt.Fprintf(a.Stdout, "%s has the role %s in project %s.\n", user, role, c.Project)
@@ -63,14 +63,14 @@ func (a *App) projectRevokeCommand() *cobra.Command {
 				return err
 			}
 			user := args[1]
-			if err := checkUser(user); err != nil && !people.IsRobot(user) {
+			if err := checkUser(user); err != nil && !users.IsRobot(user) {
 				return err
 			}
 			members, _ := c.Members(cmd.Context()) // They only improve the message.
 			has := func(name string) bool {
 				return slices.ContainsFunc(members, func(m wire.Member) bool { return m.User == name })
 			}
-			if robot := people.Robot(c.Project, user); !has(user) && has(robot) {
+			if robot := users.Robot(c.Project, user); !has(user) && has(robot) {
 				user = robot
 			}
 			if err := c.Revoke(cmd.Context(), user); err != nil {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wetdock/wetdock/internal/home"
-	"github.com/wetdock/wetdock/internal/purge"
-	"github.com/wetdock/wetdock/internal/volumes/ondisk"
+	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/service/purge"
+	"github.com/wetdock/wetdock/internal/volume/ondisk"
 )
 
 func addIncludingFlag(cmd *cobra.Command, names *[]string) {

@@ -7,9 +7,9 @@ import (
 	"os"
 	"testing"
 
-	"github.com/wetdock/wetdock/internal/home"
-	"github.com/wetdock/wetdock/internal/purge"
-	"github.com/wetdock/wetdock/internal/volumes/ondisk"
+	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/service/purge"
+	"github.com/wetdock/wetdock/internal/volume/ondisk"
 )
 
 func (*fakeHost) PurgeLosses(context.Context, home.Home) (purge.Losses, error) {

@@ -16,10 +16,10 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/wetdock/wetdock/internal/base/spelling"
+	"github.com/wetdock/wetdock/internal/cli/kubeconfig"
 	"github.com/wetdock/wetdock/internal/diagnose"
-	"github.com/wetdock/wetdock/internal/inspect"
-	"github.com/wetdock/wetdock/internal/kubeconfig"
-	"github.com/wetdock/wetdock/internal/spelling"
+	"github.com/wetdock/wetdock/internal/diagnose/live"
 )
 
 // target holds the flags that wait and doctor share: kubectl's own, and how to judge.
@@ -68,13 +68,13 @@ func (t *target) check() error {
 
 // session is one connection to the target's cluster.
 type session struct {
-	*inspect.Source
+	*live.Source
 	config    *rest.Config
 	namespace string // even with -A, where named objects are
 	judge     *diagnose.Judge
 }
 
-func (a *App) openTarget(t *target, options inspect.Options) (*session, error) {
+func (a *App) openTarget(t *target, options live.Options) (*session, error) {
 	// Failures reach the user as findings and errors, not as the libraries' logs.
 	klog.SetLogger(logr.Discard())
 	log.SetLogger(logr.Discard())
@@ -99,7 +99,7 @@ func (a *App) openTarget(t *target, options inspect.Options) (*session, error) {
 	if t.noProbe {
 		s.judge.Probing = diagnose.ProbeNone
 	}
-	s.Source, err = inspect.Open(config, options)
+	s.Source, err = live.Open(config, options)
 	return s, err
 }
 

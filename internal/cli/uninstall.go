@@ -12,7 +12,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/installation/hostcluster"
-	"github.com/wetdock/wetdock/internal/installation/manifests"
+	"github.com/wetdock/wetdock/internal/service/install"
 )
 
 type uninstallOptions struct {
@@ -53,7 +53,7 @@ func (a *App) uninstall(ctx context.Context, o uninstallOptions) error {
 	if err != nil {
 		return err
 	}
-	found, err := manifests.Inspect(ctx, c)
+	found, err := install.Inspect(ctx, c)
 	if err := cmp.Or(err, found.Refusal()); err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func (a *App) uninstall(ctx context.Context, o uninstallOptions) error {
 	}
 	limited, cancel := context.WithTimeout(ctx, time.Duration(o.timeout))
 	defer cancel()
-	if err := manifests.Uninstall(limited, c, o.host.InCluster, a.report.line); err != nil {
+	if err := install.Uninstall(limited, c, o.host.InCluster, a.report.line); err != nil {
 		if errors.Is(limited.Err(), context.DeadlineExceeded) {
 			return &exitError{exitTimeout, err.Error()}
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/clusterfile"
+	"github.com/wetdock/wetdock/internal/wire/clusterfile"
 )
 
 const (

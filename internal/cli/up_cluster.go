@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/client"
-	"github.com/wetdock/wetdock/internal/clusterfile"
+	"github.com/wetdock/wetdock/internal/cli/client"
+	"github.com/wetdock/wetdock/internal/wire/clusterfile"
 )
 
 // maxRaces bounds how often up starts over because someone else wrote the cluster first.

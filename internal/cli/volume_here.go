@@ -11,8 +11,8 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	agentstate "github.com/wetdock/wetdock/internal/agent/state"
-	"github.com/wetdock/wetdock/internal/home"
-	"github.com/wetdock/wetdock/internal/volumes/ondisk"
+	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/volume/ondisk"
 )
 
 func agentDir() agentstate.Dir {

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/client"
-	"github.com/wetdock/wetdock/internal/volumes/loss"
+	"github.com/wetdock/wetdock/internal/cli/client"
+	"github.com/wetdock/wetdock/internal/volume/loss"
 )
 
 // volumesOn lists the volumes in use on those of the project's machines that match.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/client"
+	"github.com/wetdock/wetdock/internal/cli/client"
 )
 
 // waiter is one wait for work that the service does, and that goes on if the wait ends.

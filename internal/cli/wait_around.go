@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/wetdock/wetdock/internal/diagnose"
-	"github.com/wetdock/wetdock/internal/inspect"
+	"github.com/wetdock/wetdock/internal/diagnose/live"
 )
 
 // waitAround runs a command, tells of causes while that runs, and then waits for what it has changed.
@@ -40,7 +40,7 @@ func (a *App) waitAround(ctx context.Context, o *waitOptions) error {
 	// The command has the terminal, so there is no live tree until it ends.
 	p := newProgress(a.report, s.judge.Started, false)
 	p.hesitation = time.Second // Tools apply a Service a moment before its Deployment.
-	report, err := s.Follow(running, s.judge, inspect.Follower{Lost: p.lost, See: func(r diagnose.Report) bool {
+	report, err := s.Follow(running, s.judge, live.Follower{Lost: p.lost, See: func(r diagnose.Report) bool {
 		if !r.Empty {
 			p.showCauses(r, time.Now())
 		}
@@ -73,11 +73,11 @@ func (a *App) waitAround(ctx context.Context, o *waitOptions) error {
 // Tools deploy where their own files say, so without -n it looks in all namespaces if it may.
 func (a *App) openChanges(ctx context.Context, o *waitOptions) (*session, error) {
 	for wide := o.all || o.overrides.Context.Namespace == ""; ; wide = false {
-		s, err := a.openTarget(&o.target, inspect.Options{Wide: wide})
+		s, err := a.openTarget(&o.target, live.Options{Wide: wide})
 		if err != nil {
 			return nil, err
 		}
-		var baseline inspect.Baseline
+		var baseline live.Baseline
 		scope := &s.judge.Scope
 		scope.Selector, scope.Hooks, scope.Skip = o.labels(), true, baseline.Record
 		report, err := s.Look(ctx, s.judge)

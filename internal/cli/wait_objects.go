@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/wetdock/wetdock/internal/diagnose"
-	"github.com/wetdock/wetdock/internal/inspect"
-	"github.com/wetdock/wetdock/internal/manifest"
+	"github.com/wetdock/wetdock/internal/diagnose/live"
+	"github.com/wetdock/wetdock/internal/diagnose/manifest"
 )
 
 type waitOptions struct {
@@ -107,7 +107,7 @@ func (a *App) wait(ctx context.Context, o *waitOptions) error {
 	if err != nil {
 		return err
 	}
-	s, err := a.openTarget(&o.target, inspect.Options{Wide: o.all})
+	s, err := a.openTarget(&o.target, live.Options{Wide: o.all})
 	if err != nil {
 		return err
 	}
@@ -157,7 +157,7 @@ func (a *App) readManifests(ctx context.Context, o *waitOptions) (refs []diagnos
 func (a *App) awaitVerdict(ctx context.Context, o *waitOptions, s *session, p *progress) error {
 	bounded, cancel := context.WithTimeout(ctx, time.Duration(o.timeout))
 	defer cancel()
-	report, err := s.Follow(bounded, s.judge, inspect.Follower{Lost: p.lost, See: func(r diagnose.Report) bool {
+	report, err := s.Follow(bounded, s.judge, live.Follower{Lost: p.lost, See: func(r diagnose.Report) bool {
 		if r.Verdict != diagnose.Progressing || r.Undecidable {
 			return true
 		}

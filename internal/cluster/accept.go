@@ -13,11 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/binaries"
-	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/ipam"
-	"github.com/wetdock/wetdock/internal/records"
-	"github.com/wetdock/wetdock/internal/supply"
+	"github.com/wetdock/wetdock/internal/artifacts"
+	"github.com/wetdock/wetdock/internal/artifacts/binaries"
+	"github.com/wetdock/wetdock/internal/kube/condition"
+	"github.com/wetdock/wetdock/internal/management"
+	"github.com/wetdock/wetdock/internal/network/ipam"
 	"github.com/wetdock/wetdock/internal/upgrade"
 )
 
@@ -75,7 +75,7 @@ func (r *Reconciler) Check(ctx context.Context, c *v1.Cluster, progress func(str
 	if err := r.checkOptions(ctx, c.Spec, v.Version); err != nil {
 		return v, err
 	}
-	if err = r.checkLogins(ctx, c); errors.Is(err, records.ErrGone) {
+	if err = r.checkLogins(ctx, c); errors.Is(err, management.ErrGone) {
 		v.MissingSecret, err = err, nil
 	}
 	return v, err
@@ -113,12 +113,12 @@ func (r *Reconciler) checkOptions(ctx context.Context, spec v1.ClusterSpec, vers
 
 // fetching is true of an error that passes once a download has finished.
 func fetching(err error) bool {
-	_, is := errors.AsType[*supply.FetchingError](err)
+	_, is := errors.AsType[*artifacts.FetchingError](err)
 	return is
 }
 
 func (r *Reconciler) rangesFor(c *v1.Cluster) (pods, services netip.Prefix, err error) {
-	if ranges, err := records.RangesOf(c); err == nil {
+	if ranges, err := management.RangesOf(c); err == nil {
 		return ranges.Pods, ranges.Services, validateRoom(c.Spec, ranges.Pods)
 	}
 	routed, err := r.Host.Routed()
@@ -208,7 +208,7 @@ func (p *pass) accept(ctx context.Context) (condition.Step, error) {
 
 func nodeRanges(clusters []v1.Cluster) (used []netip.Prefix) {
 	for i := range clusters {
-		if ranges, err := records.RangesOf(&clusters[i]); err == nil {
+		if ranges, err := management.RangesOf(&clusters[i]); err == nil {
 			used = append(used, ranges.Nodes)
 		}
 	}

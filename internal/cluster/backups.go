@@ -14,7 +14,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup/schedule"
-	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
 // optionalBackupTime is how long a restore waits for a backup that it can go without.

@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/etcd"
+	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/plane/etcd"
 )
 
 // ServeCopy lends use an etcd that runs on a copy of the cluster's database, and leaves the cluster's own data alone.
@@ -51,7 +51,7 @@ func (r *Reconciler) stageAlone(ctx context.Context, id string, s plane.Snapshot
 }
 
 func (p *pass) describeForStaging(ctx context.Context) (d plane.Description, err error) {
-	if p.ranges, err = records.RangesOf(p.cluster); err == nil {
+	if p.ranges, err = management.RangesOf(p.cluster); err == nil {
 		d, _, err = p.describe(ctx)
 	}
 	return d, err

@@ -8,8 +8,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/capacity"
-	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/kube/condition"
+	"github.com/wetdock/wetdock/internal/plane/capacity"
 )
 
 // startupTime is how long a control plane or a machine may take to show in the host's free memory and disk space.

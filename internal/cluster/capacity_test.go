@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/capacity"
+	"github.com/wetdock/wetdock/internal/plane/capacity"
 )
 
 func TestWhatAClusterDemandsOfTheHost(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/wetdock/wetdock/internal/etcd"
+	"github.com/wetdock/wetdock/internal/plane/etcd"
 )
 
 // addressTaken is in an API server's refusal of a Service that asks for an allocated address.

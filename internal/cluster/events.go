@@ -10,15 +10,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/guest"
-	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/management"
 )
 
 // An Event expires after an hour, so an announcement is repeated.
 const repeatAnnouncement = 50 * time.Minute
 
 // newsOf says how the operations have changed between two statuses.
-func newsOf(before, after *v1.ClusterStatus) (all []records.Event) {
+func newsOf(before, after *v1.ClusterStatus) (all []management.Event) {
 	was := map[int64]v1.Outcome{}
 	for _, op := range before.Operations {
 		was[op.Serial] = op.Outcome
@@ -27,7 +26,7 @@ func newsOf(before, after *v1.ClusterStatus) (all []records.Event) {
 		if op.Outcome == was[op.Serial] || op.Outcome == v1.OutcomeRunning {
 			continue
 		}
-		n := records.Event{Type: corev1.EventTypeWarning, Reason: string(op.Type) + string(op.Outcome), Message: strings.TrimSuffix(fmt.Sprintf("%s, for %s: %s", op.Summary, op.RequestedBy, op.Message), ": ")}
+		n := management.Event{Type: corev1.EventTypeWarning, Reason: string(op.Type) + string(op.Outcome), Message: strings.TrimSuffix(fmt.Sprintf("%s, for %s: %s", op.Summary, op.RequestedBy, op.Message), ": ")}
 		if op.Outcome == v1.OutcomeSucceeded {
 			n.Type = corev1.EventTypeNormal
 		}
@@ -36,9 +35,9 @@ func newsOf(before, after *v1.ClusterStatus) (all []records.Event) {
 	return all
 }
 
-func announcement(c *v1.Cluster) records.Event {
+func announcement(c *v1.Cluster) management.Event {
 	coming := c.Status.ComingUpgrade
-	n := records.Event{Type: corev1.EventTypeNormal, Reason: "UpgradeAnnounced", Message: fmt.Sprintf("cluster %s is to be upgraded from %s to %s", c.Name, c.Status.Version, coming.Version)}
+	n := management.Event{Type: corev1.EventTypeNormal, Reason: "UpgradeAnnounced", Message: fmt.Sprintf("cluster %s is to be upgraded from %s to %s", c.Name, c.Status.Version, coming.Version)}
 	if coming.NotBefore != nil {
 		n.Message += fmt.Sprintf(", not before %s; to hold it back, run wetdock cluster channel %s --pause", coming.NotBefore.UTC().Format(time.DateTime+" MST"), c.Name)
 	}
@@ -57,13 +56,13 @@ func (p *pass) tell(ctx context.Context, before *v1.ClusterStatus) {
 			if all = append(all, n); p.guest != nil {
 				n.Post(ctx, p.guest, metav1.ObjectMeta{
 					Namespace: metav1.NamespaceDefault, Labels: map[string]string{v1.ManagedByLabel: v1.Manager},
-					Annotations: map[string]string{guest.DescriptionAnnotation: "Announces an upgrade. Nothing depends on this Event, and it expires."},
+					Annotations: map[string]string{v1.DescriptionAnnotation: "Announces an upgrade. Nothing depends on this Event, and it expires."},
 				}, corev1.ObjectReference{APIVersion: "v1", Kind: "Service", Namespace: metav1.NamespaceDefault, Name: "kubernetes"})
 			}
 		}
 	}
 	for _, n := range all {
-		n.Post(ctx, p.Records, records.Beside(c, ""), corev1.ObjectReference{
+		n.Post(ctx, p.Records, management.Beside(c, ""), corev1.ObjectReference{
 			APIVersion: v1.GroupVersion.String(), Kind: "Cluster", Namespace: c.Namespace, Name: c.Name, UID: c.UID,
 		})
 	}

@@ -9,9 +9,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/records"
-	"github.com/wetdock/wetdock/internal/volumes/loss"
+	"github.com/wetdock/wetdock/internal/kube/condition"
+	"github.com/wetdock/wetdock/internal/management"
+	"github.com/wetdock/wetdock/internal/volume/loss"
 )
 
 // holdings are the volumes in use on a cluster's local machines, by machine id.
@@ -97,7 +97,7 @@ func (p *pass) syncVolumes(ctx context.Context, controlPlane condition.Step) {
 	// One claim that is stuck says nothing about the cluster, and must not hold up its proofs for long.
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	if err := p.Volumes.Sync(ctx, p.cluster, p.guest, p.machines); err != nil && !records.Overtaken(err) {
+	if err := p.Volumes.Sync(ctx, p.cluster, p.guest, p.machines); err != nil && !management.Overtaken(err) {
 		slog.Warn("cannot keep a cluster's volumes", "cluster", p.cluster.Name, "error", err)
 	}
 }

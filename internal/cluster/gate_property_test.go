@@ -15,9 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/guest"
-	"github.com/wetdock/wetdock/internal/volumes"
-	"github.com/wetdock/wetdock/internal/volumes/loss"
+	"github.com/wetdock/wetdock/internal/volume"
+	"github.com/wetdock/wetdock/internal/volume/loss"
 )
 
 // gateUser does at random what people and accidents do, and remembers what was consented to.
@@ -125,7 +124,7 @@ func (u *gateUser) provision() {
 	u.write(filepath.Join(u.gate.Disk.Path(m.Spec.ID, name), "data"), name)
 	u.alive, u.policy[name] = append(u.alive, name), u.somePolicy()
 	u.must(u.guest.Create(u.ctx, &corev1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{"pv.kubernetes.io/provisioned-by": volumes.Provisioner, guest.MachineAnnotation: m.Spec.ID}},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{"pv.kubernetes.io/provisioned-by": volume.Provisioner, v1.MachineAnnotation: m.Spec.ID}},
 		Spec: corev1.PersistentVolumeSpec{
 			PersistentVolumeReclaimPolicy: u.policy[name], ClaimRef: &corev1.ObjectReference{Namespace: "shop", Name: name, UID: types.UID(name)},
 			NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/volumes/loss"
+	"github.com/wetdock/wetdock/internal/volume/loss"
 )
 
 // withVolumes gives each of the nodes one volume, which has the node's name.

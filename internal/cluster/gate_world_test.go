@@ -20,15 +20,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/gc"
-	"github.com/wetdock/wetdock/internal/guest"
-	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/artifacts"
+	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/clusterclient"
 	"github.com/wetdock/wetdock/internal/machine"
-	"github.com/wetdock/wetdock/internal/machine/local"
-	"github.com/wetdock/wetdock/internal/records"
-	"github.com/wetdock/wetdock/internal/supply"
-	"github.com/wetdock/wetdock/internal/token"
-	"github.com/wetdock/wetdock/internal/volumes"
+	"github.com/wetdock/wetdock/internal/machine/driver/local"
+	"github.com/wetdock/wetdock/internal/management"
+	"github.com/wetdock/wetdock/internal/service/gc"
+	"github.com/wetdock/wetdock/internal/volume"
+	"github.com/wetdock/wetdock/internal/wire/jointoken"
 )
 
 // gateWorld is a service with the real scaling, machine reconciler, gc and gate, on a real directory.
@@ -39,13 +39,13 @@ type gateWorld struct {
 
 	home      home.Home
 	scheme    *runtime.Scheme
-	records   *records.Records
-	gate      *volumes.Gate
+	records   *management.Records
+	gate      *volume.Gate
 	clusters  *Reconciler
 	machines  *machine.Reconciler
 	collector *gc.Collector
 
-	guest *guest.Guest
+	guest *clusterclient.Guest
 	dead  bool // the control plane does not answer
 }
 
@@ -63,13 +63,13 @@ type noPlanes struct{ gc.Planes }
 func (noPlanes) IDs(context.Context) ([]string, error) { return nil, nil }
 
 func newGateWorld(t *rapid.T, dir string) *gateWorld {
-	w := &gateWorld{t: t, ctx: t.Context(), home: home.Home(dir), scheme: runtime.NewScheme(), records: &records.Records{}}
+	w := &gateWorld{t: t, ctx: t.Context(), home: home.Home(dir), scheme: runtime.NewScheme(), records: &management.Records{}}
 	w.must(errors.Join(v1.AddToScheme(w.scheme), corev1.AddToScheme(w.scheme)))
-	host, guests := &local.Host{Home: w.home, Network: netip.MustParsePrefix("10.214.0.0/16"), Supply: &supply.Supply{}}, &guest.Pool{}
-	w.gate = &volumes.Gate{Records: w.records, Guests: guests, Disk: host.Disk(), Ask: w.ask}
+	host, guests := &local.Host{Home: w.home, Network: netip.MustParsePrefix("10.214.0.0/16"), Supply: &artifacts.Supply{}}, &clusterclient.Pool{}
+	w.gate = &volume.Gate{Records: w.records, Guests: guests, Disk: host.Disk(), Ask: w.ask}
 	w.clusters = &Reconciler{Records: w.records, Host: noRouter{}, Guests: guests, Volumes: w.gate, Clock: clock.RealClock{}}
-	w.machines = &machine.Reconciler{Records: w.records, Driver: host, Guests: guests, Volumes: w.gate, Clock: clock.RealClock{}, NewToken: func(expires time.Time) token.Token {
-		return token.New(gateService, "10.214.0.1:7443", token.Pin{}, expires)
+	w.machines = &machine.Reconciler{Records: w.records, Driver: host, Guests: guests, Volumes: w.gate, Clock: clock.RealClock{}, NewToken: func(expires time.Time) jointoken.Token {
+		return jointoken.New(gateService, "10.214.0.1:7443", jointoken.Pin{}, expires)
 	}}
 	w.collector = &gc.Collector{
 		Home: w.home, ServiceID: gateService, Records: w.records, Guests: guests, Volumes: w.gate,
@@ -119,14 +119,14 @@ func (w *gateWorld) api(objects []client.Object) *fake.ClientBuilder {
 
 func (w *gateWorld) setManagement(objects ...client.Object) {
 	b := w.api(objects).WithStatusSubresource(&v1.Cluster{}, &v1.Machine{})
-	w.must(records.Index(w.ctx, indexer{b}))
+	w.must(management.Index(w.ctx, indexer{b}))
 	api := b.Build()
 	w.records.Client, w.records.Fresh = api, api
 }
 
 func (w *gateWorld) setGuest(objects ...client.Object) {
 	api := w.api(objects).Build()
-	w.guest = &guest.Guest{Client: api, Fresh: api}
+	w.guest = &clusterclient.Guest{Client: api, Fresh: api}
 }
 
 func (w *gateWorld) ask(context.Context, *v1.Cluster) ([]corev1.PersistentVolume, error) {

@@ -13,10 +13,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/gateway"
-	"github.com/wetdock/wetdock/internal/ipam"
+	"github.com/wetdock/wetdock/internal/management"
+	"github.com/wetdock/wetdock/internal/network/ipam"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/plane/gateway"
 )
 
 // ensurePlane makes the keys, the running plane, and the ways into it.
@@ -81,7 +81,7 @@ func (p *pass) describe(ctx context.Context) (d plane.Description, keys plane.Ke
 
 func roster(machines []v1.Machine) (all []gateway.Machine) {
 	for i := range machines {
-		address, pods := records.AddressesOf(&machines[i])
+		address, pods := management.AddressesOf(&machines[i])
 		all = append(all, gateway.Machine{ID: machines[i].Spec.ID, Name: machines[i].Spec.NodeName, Address: address, PodRange: pods})
 	}
 	return all
@@ -89,10 +89,10 @@ func roster(machines []v1.Machine) (all []gateway.Machine) {
 
 func (p *pass) ensureKeys(ctx context.Context, spec plane.Spec) (plane.Keys, error) {
 	stored, err := p.Records.Keys(ctx, spec.ID)
-	if errors.Is(err, records.ErrGone) {
+	if errors.Is(err, management.ErrGone) {
 		if p.cluster.Status.Endpoint != "" {
 			// New keys could not read the Secrets in its etcd, and would overwrite the last copy of the old ones.
-			return plane.Keys{}, fmt.Errorf("its keys are missing; put back the Secret %s/%s", v1.SystemNamespace, records.KeysName(spec.ID))
+			return plane.Keys{}, fmt.Errorf("its keys are missing; put back the Secret %s/%s", v1.SystemNamespace, management.KeysName(spec.ID))
 		}
 		stored.Keys, err = plane.NewKeys(spec.ID, p.Clock.Now())
 	}
@@ -130,7 +130,7 @@ func (p *pass) ensureKubeconfig(ctx context.Context, admin plane.Access) error {
 		return err
 	}
 	// Flux and Cluster API's tools look under "value".
-	want := &corev1.Secret{ObjectMeta: records.Beside(c, c.KubeconfigSecret()), Data: map[string][]byte{v1.KubeconfigKey: content, "value": content}}
+	want := &corev1.Secret{ObjectMeta: management.Beside(c, c.KubeconfigSecret()), Data: map[string][]byte{v1.KubeconfigKey: content, "value": content}}
 	var have corev1.Secret
 	switch err := p.Records.Get(ctx, client.ObjectKeyFromObject(want), &have); {
 	case apierrors.IsNotFound(err):

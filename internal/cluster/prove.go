@@ -16,11 +16,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/addons"
-	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/guest"
-	"github.com/wetdock/wetdock/internal/ipam"
-	"github.com/wetdock/wetdock/internal/supervise"
+	"github.com/wetdock/wetdock/internal/cluster/addons"
+	"github.com/wetdock/wetdock/internal/clusterclient"
+	"github.com/wetdock/wetdock/internal/kube/condition"
+	"github.com/wetdock/wetdock/internal/linux/supervise"
+	"github.com/wetdock/wetdock/internal/network/ipam"
 )
 
 // patience gives a proof that holds time to hold on a busy host. One that is still awaited is retried
@@ -162,7 +162,7 @@ func (p *pass) proveDNS(ctx context.Context, controlPlane, tunnel condition.Step
 }
 
 // lookUp asks the cluster's DNS, from a node, for the one name that always exists.
-func lookUp(ctx context.Context, g *guest.Guest, server, want netip.Addr, limit time.Duration) error {
+func lookUp(ctx context.Context, g *clusterclient.Guest, server, want netip.Addr, limit time.Duration) error {
 	const name = "kubernetes.default.svc.cluster.local."
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()

@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/project"
+	"github.com/wetdock/wetdock/internal/auth/project"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 

@@ -16,27 +16,27 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/artifacts"
 	"github.com/wetdock/wetdock/internal/backup"
-	"github.com/wetdock/wetdock/internal/capacity"
-	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/guest"
-	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/base/crashpoint"
+	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/clusterclient"
+	"github.com/wetdock/wetdock/internal/kube/condition"
+	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/records"
-	"github.com/wetdock/wetdock/internal/step"
-	"github.com/wetdock/wetdock/internal/supply"
-	"github.com/wetdock/wetdock/internal/volumes"
+	"github.com/wetdock/wetdock/internal/plane/capacity"
+	"github.com/wetdock/wetdock/internal/volume"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
 var (
-	finalizerStep  = step.Declare("create", "finalizer")
-	acceptStep     = step.Declare("create", "accept")
-	keysStep       = step.Declare("create", "keys")
-	planeStep      = step.Declare("create", "plane")
-	kubeconfigStep = step.Declare("create", "kubeconfig")
-	routerStep     = step.Declare("create", "router")
-	readyStep      = step.Declare("create", "ready")
+	finalizerStep  = crashpoint.Declare("create", "finalizer")
+	acceptStep     = crashpoint.Declare("create", "accept")
+	keysStep       = crashpoint.Declare("create", "keys")
+	planeStep      = crashpoint.Declare("create", "plane")
+	kubeconfigStep = crashpoint.Declare("create", "kubeconfig")
+	routerStep     = crashpoint.Declare("create", "router")
+	readyStep      = crashpoint.Declare("create", "ready")
 )
 
 // Host is what a cluster has on the service's host, besides its plane.
@@ -55,13 +55,13 @@ type Host interface {
 
 // Reconciler makes clusters what their records say, and proves it.
 type Reconciler struct {
-	Records *records.Records
+	Records *management.Records
 	Runner  plane.Runner
 	Host    Host
-	Supply  *supply.Supply
-	Guests  *guest.Pool
+	Supply  *artifacts.Supply
+	Guests  *clusterclient.Pool
 	Backups *backup.Keeper
-	Volumes *volumes.Gate
+	Volumes *volume.Gate
 	Clock   clock.PassiveClock
 	// CloseBalancers closes a cluster's load balancers, and releases their addresses.
 	CloseBalancers func(context.Context, *v1.Cluster) error
@@ -92,9 +92,9 @@ type pass struct {
 	cluster *v1.Cluster
 	saved   v1.ClusterStatus
 
-	ranges   records.Ranges
+	ranges   management.Ranges
 	machines []v1.Machine
-	guest    *guest.Guest
+	guest    *clusterclient.Guest
 	// version is the control plane's, if that is to differ from the status.
 	version string
 	// plane is what the Runner has found.
@@ -115,7 +115,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if c.DeletionTimestamp != nil {
 		run = p.remove
 	}
-	if err := run(ctx); err != nil && !records.Overtaken(err) {
+	if err := run(ctx); err != nil && !management.Overtaken(err) {
 		return reconcile.Result{}, err
 	}
 	next := condition.NextCheck(c.Status.Conditions, time.Now())
@@ -162,13 +162,13 @@ func (p *pass) converge(ctx context.Context) error {
 // run acts on the accepted spec, and returns what it could prove.
 func (p *pass) run(ctx context.Context) (steps []condition.Step, err error) {
 	c := p.cluster
-	if p.ranges, err = records.RangesOf(c); err != nil {
+	if p.ranges, err = management.RangesOf(c); err != nil {
 		return nil, err
 	}
 	if p.machines, err = p.Records.Machines(ctx, c.Status.ID); err != nil {
 		return nil, err
 	}
-	if _, err := p.Records.Revoke(ctx, c.Status.ID, func(g records.Grant) bool { return p.Clock.Now().After(g.Expires) }); err != nil {
+	if _, err := p.Records.Revoke(ctx, c.Status.ID, func(g management.Grant) bool { return p.Clock.Now().After(g.Expires) }); err != nil {
 		return nil, err
 	}
 	planeErr := p.ensurePlane(ctx)

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/crypto/nacl/secretbox"
 
-	"github.com/wetdock/wetdock/internal/etcd"
 	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/plane/etcd"
 )
 
 // How an API server stores a Secret: below secretsFolder, as boxPrefix, its key's name, a colon, a nonce and the box.

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/step"
+	"github.com/wetdock/wetdock/internal/base/crashpoint"
+	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
 // A joined machine is waited for while it cleans itself, but only if it takes the order at once.
@@ -23,10 +23,10 @@ const (
 )
 
 var (
-	removeRouterStep      = step.Declare("delete", "router")
-	removePlaneStep       = step.Declare("delete", "plane")
-	removeCredentialsStep = step.Declare("delete", "credentials")
-	dropRecordStep        = step.Declare("delete", "record")
+	removeRouterStep      = crashpoint.Declare("delete", "router")
+	removePlaneStep       = crashpoint.Declare("delete", "plane")
+	removeCredentialsStep = crashpoint.Declare("delete", "credentials")
+	dropRecordStep        = crashpoint.Declare("delete", "record")
 )
 
 const reasonDeleting = "Deleting"

@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/step"
+	"github.com/wetdock/wetdock/internal/base/crashpoint"
+	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
 // The stages of a restore. Until restoreSwap, the cluster is as it was.
@@ -31,10 +31,10 @@ const (
 )
 
 var (
-	restoreStageStep   = step.Declare("restore", "stage")
-	restoreSwapStep    = step.Declare("restore", "swap")
-	restoreRecordStep  = step.Declare("restore", "record")
-	restoreDiscardStep = step.Declare("restore", "discard")
+	restoreStageStep   = crashpoint.Declare("restore", "stage")
+	restoreSwapStep    = crashpoint.Declare("restore", "swap")
+	restoreRecordStep  = crashpoint.Declare("restore", "record")
+	restoreDiscardStep = crashpoint.Declare("restore", "discard")
 )
 
 func (p *pass) advanceRestore(ctx context.Context, op *v1.Operation) ([]condition.Step, error) {

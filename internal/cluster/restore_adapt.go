@@ -11,9 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/etcd"
-	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/plane/etcd"
 )
 
 // An adaptation fits a backup's objects to the cluster that gets them. It works on etcd before any API server
@@ -49,7 +48,7 @@ func (a adaptation) adapt(ctx context.Context, store etcd.Client) (suspended int
 		func() error { return a.dropStaleTrust(ctx, store) },
 		func() error {
 			return editAll(ctx, store, nodesFolder, nil, func(n *corev1.Node) fate {
-				if id := n.Annotations[guest.MachineAnnotation]; id == "" || a.machines[id] {
+				if id := n.Annotations[v1.MachineAnnotation]; id == "" || a.machines[id] {
 					return kept
 				}
 				gone[n.Name] = true

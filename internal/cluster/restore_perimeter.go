@@ -18,7 +18,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup/archive"
-	"github.com/wetdock/wetdock/internal/exposure"
+	"github.com/wetdock/wetdock/internal/kube/exposure"
 )
 
 // restoredByAnnotation names the operation that made a rule, so that a repeat of it recognises its own.

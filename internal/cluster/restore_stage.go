@@ -12,9 +12,9 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup"
-	"github.com/wetdock/wetdock/internal/etcd"
+	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/plane/etcd"
 )
 
 const stageTime = 6 * time.Hour
@@ -92,7 +92,7 @@ func (p *pass) revision(ctx context.Context) int64 {
 func (p *pass) present(ctx context.Context) (a adaptation, err error) {
 	c := p.cluster
 	stored, err := p.Records.Keys(ctx, c.Status.ID)
-	if errors.Is(err, records.ErrGone) && c.Status.Endpoint == "" {
+	if errors.Is(err, management.ErrGone) && c.Status.Endpoint == "" {
 		if stored.Keys, err = plane.NewKeys(c.Status.ID, p.Clock.Now()); err == nil {
 			err = keysStep.Run(func() error { return p.Records.SaveKeys(ctx, c.Status.ID, stored) })
 		}

@@ -10,19 +10,19 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/base/crashpoint"
+	"github.com/wetdock/wetdock/internal/kube/condition"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/step"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
 // rotationPatience is how long a rotation waits for one thing before it calls itself halted. It goes on trying.
 const rotationPatience = 5 * time.Minute
 
-var stageSteps = map[plane.Stage]step.Step{
-	plane.StageTrust:  step.Declare("rotate", "trust"),
-	plane.StageSwitch: step.Declare("rotate", "switch"),
-	plane.StageRetire: step.Declare("rotate", "retire"),
+var stageSteps = map[plane.Stage]crashpoint.Step{
+	plane.StageTrust:  crashpoint.Declare("rotate", "trust"),
+	plane.StageSwitch: crashpoint.Declare("rotate", "switch"),
+	plane.StageRetire: crashpoint.Declare("rotate", "retire"),
 }
 
 // A rotationStep acts once the plane and every connected machine run with the keys of its stage.

@@ -11,14 +11,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/step"
+	"github.com/wetdock/wetdock/internal/base/crashpoint"
+	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
 // tokenReread is how long Kubernetes' client libraries go on using a token before they read its file again.
 const tokenReread = time.Minute
 
-var kubeletStep = step.Declare("rotate", "kubelet")
+var kubeletStep = crashpoint.Declare("rotate", "kubelet")
 
 // online tells whether a rotation waits for a machine. Any other catches up by its own identity, which is not the cluster's to rotate.
 func online(m *v1.Machine) bool { return m.Status.Tunnel != nil && m.DeletionTimestamp == nil }

@@ -16,18 +16,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/base/crashpoint"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/step"
 )
 
 // choreTime bounds what one pass of a rotation does in a cluster. The next pass goes on with it.
 const choreTime = 30 * time.Second
 
 var (
-	announceStep = step.Declare("rotate", "announce")
-	reissueStep  = step.Declare("rotate", "token")
-	rewriteStep  = step.Declare("rotate", "rewrite")
-	forgetStep   = step.Declare("rotate", "forget")
+	announceStep = crashpoint.Declare("rotate", "announce")
+	reissueStep  = crashpoint.Declare("rotate", "token")
+	rewriteStep  = crashpoint.Declare("rotate", "rewrite")
+	forgetStep   = crashpoint.Declare("rotate", "forget")
 )
 
 // announceCAs tells aggregated API servers whom to trust. An API server adds its CAs to this list, but never takes one out.

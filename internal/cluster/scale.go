@@ -12,10 +12,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/guest"
-	"github.com/wetdock/wetdock/internal/records"
-	"github.com/wetdock/wetdock/internal/volumes/loss"
+	"github.com/wetdock/wetdock/internal/kube/condition"
+	"github.com/wetdock/wetdock/internal/management"
+	"github.com/wetdock/wetdock/internal/volume/loss"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -127,15 +126,15 @@ func (p *pass) sweepNodes(ctx context.Context) error {
 	}
 	for i := range nodes.Items {
 		node := &nodes.Items[i]
-		id := node.Annotations[guest.MachineAnnotation]
+		id := node.Annotations[v1.MachineAnnotation]
 		if id == "" || slices.ContainsFunc(p.machines, func(m v1.Machine) bool { return m.Spec.ID == id }) {
 			continue
 		}
-		if _, err := p.Records.Machine(ctx, wire.Identity{ClusterID: p.cluster.Status.ID, MachineID: id}); !errors.Is(err, records.ErrGone) {
+		if _, err := p.Records.Machine(ctx, wire.Identity{ClusterID: p.cluster.Status.ID, MachineID: id}); !errors.Is(err, management.ErrGone) {
 			continue
 		}
 		// The cache may still show a Node whose name a new machine has taken.
-		if err := p.guest.Fresh.Get(ctx, client.ObjectKeyFromObject(node), node); err != nil || node.Annotations[guest.MachineAnnotation] != id {
+		if err := p.guest.Fresh.Get(ctx, client.ObjectKeyFromObject(node), node); err != nil || node.Annotations[v1.MachineAnnotation] != id {
 			continue
 		}
 		if err := p.guest.RemoveNode(ctx, node.Name); err != nil {

@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/records"
-	"github.com/wetdock/wetdock/internal/step"
+	"github.com/wetdock/wetdock/internal/base/crashpoint"
+	"github.com/wetdock/wetdock/internal/kube/condition"
+	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -21,7 +21,7 @@ const (
 	stepNodes = "nodes"
 )
 
-var stopPlaneStep = step.Declare("stop", "plane")
+var stopPlaneStep = crashpoint.Declare("stop", "plane")
 
 func (*Reconciler) planStop(_ context.Context, c *v1.Cluster, req wire.OperationRequest, op *v1.Operation) (wire.Plan, error) {
 	if c.Status.Stopped && c.Spec.Stopped {
@@ -89,7 +89,7 @@ func (p *pass) advanceStop(ctx context.Context, op *v1.Operation) (_ []condition
 
 func (p *pass) stopPlane(ctx context.Context) error {
 	id := p.cluster.Status.ID
-	ranges, err := records.RangesOf(p.cluster)
+	ranges, err := management.RangesOf(p.cluster)
 	if err != nil {
 		return err
 	}

@@ -13,10 +13,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/base/crashpoint"
+	"github.com/wetdock/wetdock/internal/kube/condition"
+	"github.com/wetdock/wetdock/internal/linux/supervise"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/step"
-	"github.com/wetdock/wetdock/internal/supervise"
 	"github.com/wetdock/wetdock/internal/upgrade"
 	"github.com/wetdock/wetdock/internal/wire"
 )
@@ -38,9 +38,9 @@ const (
 )
 
 var (
-	upgradeMoveStep   = step.Declare("upgrade", "next-step")
-	upgradeBackupStep = step.Declare("upgrade", "backup")
-	upgradeSwitchStep = step.Declare("upgrade", "switch")
+	upgradeMoveStep   = crashpoint.Declare("upgrade", "next-step")
+	upgradeBackupStep = crashpoint.Declare("upgrade", "backup")
+	upgradeSwitchStep = crashpoint.Declare("upgrade", "switch")
 )
 
 func (p *pass) advanceUpgrade(ctx context.Context, op *v1.Operation) ([]condition.Step, error) {

@@ -15,9 +15,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/audit"
-	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/guest"
+	"github.com/wetdock/wetdock/internal/auth/audit"
+	"github.com/wetdock/wetdock/internal/clusterclient"
+	"github.com/wetdock/wetdock/internal/kube/condition"
 	"github.com/wetdock/wetdock/internal/upgrade"
 	"github.com/wetdock/wetdock/internal/wire"
 )
@@ -106,7 +106,7 @@ func (r *Reconciler) deprecatedCalls(ctx context.Context, c *v1.Cluster, api kub
 	return append(counted, logged...), errors.Join(errCounted, errLogged)
 }
 
-func checkBudgets(ctx context.Context, g *guest.Guest, api kubernetes.Interface, machines []v1.Machine, target string) error {
+func checkBudgets(ctx context.Context, g *clusterclient.Guest, api kubernetes.Interface, machines []v1.Machine, target string) error {
 	var drained []string
 	for i := range machines {
 		if present(&machines[i]) && upgrade.Behind(&machines[i], target) {

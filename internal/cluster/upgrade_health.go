@@ -8,10 +8,10 @@ import (
 	"time"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/condition"
 	"github.com/wetdock/wetdock/internal/diagnose"
-	"github.com/wetdock/wetdock/internal/inspect"
-	"github.com/wetdock/wetdock/internal/supervise"
+	"github.com/wetdock/wetdock/internal/diagnose/live"
+	"github.com/wetdock/wetdock/internal/kube/condition"
+	"github.com/wetdock/wetdock/internal/linux/supervise"
 	"github.com/wetdock/wetdock/internal/upgrade"
 )
 
@@ -116,7 +116,7 @@ func (p *pass) health(ctx context.Context, proofs []condition.Step) (subjects []
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	source, err := inspect.Open(p.guest.REST(), inspect.Options{Once: true, Wide: true})
+	source, err := live.Open(p.guest.REST(), live.Options{Once: true, Wide: true})
 	if err != nil {
 		return nil, err
 	}

@@ -15,11 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/addons"
+	"github.com/wetdock/wetdock/internal/artifacts"
 	"github.com/wetdock/wetdock/internal/backup/schedule"
-	"github.com/wetdock/wetdock/internal/pki"
-	"github.com/wetdock/wetdock/internal/spelling"
-	"github.com/wetdock/wetdock/internal/supply"
+	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/base/spelling"
+	"github.com/wetdock/wetdock/internal/cluster/addons"
 )
 
 var (
@@ -163,7 +163,7 @@ func (f *faults) url(at *field.Path, text string) {
 }
 
 // validateOptions judges names that depend on the Kubernetes version.
-func validateOptions(spec v1.ClusterSpec, version string, known supply.Options) error {
+func validateOptions(spec v1.ClusterSpec, version string, known artifacts.Options) error {
 	var f faults
 	unknown := func(at *field.Path, what, name string, names []string) {
 		if slices.Contains(names, name) {

@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/pki"
-	"github.com/wetdock/wetdock/internal/supply"
+	"github.com/wetdock/wetdock/internal/artifacts"
+	"github.com/wetdock/wetdock/internal/base/pki"
 )
 
 func specOf(t *testing.T, text string) (spec v1.ClusterSpec) {
@@ -66,7 +66,7 @@ func TestValidateNamesTheField(t *testing.T) {
 }
 
 func TestValidateOptions(t *testing.T) {
-	known := supply.Options{FeatureGates: []string{"ImageVolume"}, AdmissionPlugins: []string{"AlwaysDeny", "AlwaysPullImages", "LimitRanger", "NodeRestriction"}}
+	known := artifacts.Options{FeatureGates: []string{"ImageVolume"}, AdmissionPlugins: []string{"AlwaysDeny", "AlwaysPullImages", "LimitRanger", "NodeRestriction"}}
 	for _, c := range [][2]string{
 		{`{featureGates: {ImageVolume: true}, admissionPlugins: {disable: [LimitRanger]}}`, ""},
 		{`{admissionPlugins: {enable: [AlwaysPullImages]}, addons: {dns: {enabled: false}, metricsServer: {enabled: false}}}`, ""},

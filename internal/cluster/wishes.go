@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/step"
+	"github.com/wetdock/wetdock/internal/base/crashpoint"
+	"github.com/wetdock/wetdock/internal/kube/condition"
 	"github.com/wetdock/wetdock/internal/upgrade"
 	"github.com/wetdock/wetdock/internal/wire"
 )
@@ -28,8 +28,8 @@ const (
 )
 
 var (
-	beginStep = step.Declare("operation", "begin")
-	specStep  = step.Declare("operation", "spec")
+	beginStep = crashpoint.Declare("operation", "begin")
+	specStep  = crashpoint.Declare("operation", "spec")
 )
 
 var settled = condition.Done(v1.ConditionSettled, "Idle", "no operation is under way")

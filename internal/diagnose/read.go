@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/wetdock/wetdock/internal/spelling"
+	"github.com/wetdock/wetdock/internal/base/spelling"
 )
 
 // EventSource marks the Events that tell of findings. They are never taken as evidence.

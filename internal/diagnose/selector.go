@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/wetdock/wetdock/internal/spelling"
+	"github.com/wetdock/wetdock/internal/base/spelling"
 )
 
 // maxCandidates bounds the workloads that one selector is compared with.

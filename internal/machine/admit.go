@@ -12,12 +12,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/disk"
-	"github.com/wetdock/wetdock/internal/records"
-	"github.com/wetdock/wetdock/internal/step"
-	"github.com/wetdock/wetdock/internal/supervise"
-	"github.com/wetdock/wetdock/internal/volumes"
+	"github.com/wetdock/wetdock/internal/base/crashpoint"
+	"github.com/wetdock/wetdock/internal/kube/condition"
+	"github.com/wetdock/wetdock/internal/linux/disk"
+	"github.com/wetdock/wetdock/internal/linux/supervise"
+	"github.com/wetdock/wetdock/internal/management"
+	"github.com/wetdock/wetdock/internal/volume"
 )
 
 const (
@@ -29,10 +29,10 @@ const (
 )
 
 var (
-	saveTokenStep   = step.Declare("machine", "save-token")
-	putTokenStep    = step.Declare("machine", "put-token")
-	startStep       = step.Declare("machine", "start")
-	removeTokenStep = step.Declare("machine", "remove-token")
+	saveTokenStep   = crashpoint.Declare("machine", "save-token")
+	putTokenStep    = crashpoint.Declare("machine", "put-token")
+	startStep       = crashpoint.Declare("machine", "start")
+	removeTokenStep = crashpoint.Declare("machine", "remove-token")
 )
 
 // nextAttempt counts an attempt that has run out of time, and forgets all once the machine is admitted
@@ -88,7 +88,7 @@ func (p *pass) ensureLocal(ctx context.Context, mayRestart bool) error {
 	}
 	var programs []supervise.Status
 	// On a full disk this fails, and a machine that runs must go on being tended.
-	ownerErr := p.Driver.Disk().SetOwner(m.Spec.ID, volumes.OwnerOf(m))
+	ownerErr := p.Driver.Disk().SetOwner(m.Spec.ID, volume.OwnerOf(m))
 	err := p.keepToken(ctx)
 	if err == nil {
 		err = startStep.RunIf(m.Status.AdmittedAt == nil, func() (err error) {
@@ -124,6 +124,6 @@ func (p *pass) scrap(ctx context.Context, erase ...string) error {
 }
 
 func (p *pass) revoke(ctx context.Context) error {
-	_, err := p.Records.Revoke(ctx, p.machine.Spec.ClusterID, func(g records.Grant) bool { return g.MachineID == p.machine.Spec.ID })
+	_, err := p.Records.Revoke(ctx, p.machine.Spec.ClusterID, func(g management.Grant) bool { return g.MachineID == p.machine.Spec.ID })
 	return err
 }

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/supervise"
-	"github.com/wetdock/wetdock/internal/token"
-	"github.com/wetdock/wetdock/internal/volumes/ondisk"
+	"github.com/wetdock/wetdock/internal/linux/supervise"
+	"github.com/wetdock/wetdock/internal/volume/ondisk"
+	"github.com/wetdock/wetdock/internal/wire/jointoken"
 )
 
 // Driver runs the machines that the service creates. Every call is safe to repeat.
@@ -25,8 +25,8 @@ type Driver interface {
 	RemoveMachine(ctx context.Context, id string, erase ...string) error
 
 	// Token returns the join token that a machine's agent has been given.
-	Token(id string) (token.Token, error)
-	PutToken(id string, t token.Token) error
+	Token(id string) (jointoken.Token, error)
+	PutToken(id string, t jointoken.Token) error
 	RemoveToken(id string) error
 	// LostIdentity reports whether a machine's agent must join again.
 	LostIdentity(id string) bool

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/gateway"
+	"github.com/wetdock/wetdock/internal/plane/gateway"
 )
 
 func TestANodeThatMissedALoadIsTaintedUntilItCatchesUp(t *testing.T) {

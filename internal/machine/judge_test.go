@@ -13,9 +13,9 @@ import (
 	"pgregory.net/rapid"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/drain"
-	"github.com/wetdock/wetdock/internal/gateway"
+	"github.com/wetdock/wetdock/internal/kube/condition"
+	"github.com/wetdock/wetdock/internal/kube/drain"
+	"github.com/wetdock/wetdock/internal/plane/gateway"
 )
 
 var noon = time.Date(2026, 1, 1, 12, 3, 11, 5, time.UTC)

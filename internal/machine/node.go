@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/guest"
 )
 
 // appliedAnnotation remembers which labels and taints came from the Cluster, so that only those are ever removed.
@@ -44,9 +43,9 @@ func dress(have *corev1.Node, m v1.MachineSpec, spec *v1.ClusterSpec, now time.T
 		v1.ManagedByLabel: v1.Manager,
 	})
 	node.Annotations = merged(node.Annotations, map[string]string{
-		appliedAnnotation: string(after), guest.MachineAnnotation: m.ID,
+		appliedAnnotation: string(after), v1.MachineAnnotation: m.ID,
 		"volumes.kubernetes.io/controller-managed-attach-detach": "true",
-		guest.DescriptionAnnotation: "A machine that runs wetdock's agent. Without this Node it runs no pods, so it comes back when deleted. " +
+		v1.DescriptionAnnotation: "A machine that runs wetdock's agent. Without this Node it runs no pods, so it comes back when deleted. " +
 			"To remove it, run: wetdock node remove " + m.Cluster + " " + m.NodeName,
 	})
 

@@ -14,15 +14,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/guest"
-	"github.com/wetdock/wetdock/internal/step"
+	"github.com/wetdock/wetdock/internal/base/crashpoint"
+	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
 // probeLimit is generous, so that a busy host raises no false alarm.
 const probeLimit = 5 * time.Second
 
-var addNodeStep = step.Declare("machine", "node")
+var addNodeStep = crashpoint.Declare("machine", "node")
 
 // observe asks the gateway and the cluster about the machine, and keeps its Node on the way.
 func (p *pass) observe(ctx context.Context, seen *observation) {
@@ -61,7 +60,7 @@ func (p *pass) ensureNode(ctx context.Context, seen observation) (*corev1.Node, 
 	if client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
-	if id := have.Annotations[guest.MachineAnnotation]; id != "" && id != m.Spec.ID {
+	if id := have.Annotations[v1.MachineAnnotation]; id != "" && id != m.Spec.ID {
 		return nil, errors.New("waiting for the Node of an earlier machine to go")
 	}
 	want := dress(have, m.Spec, p.cluster.Status.Accepted, p.Clock.Now())

@@ -16,12 +16,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/guest"
-	"github.com/wetdock/wetdock/internal/records"
-	"github.com/wetdock/wetdock/internal/token"
-	"github.com/wetdock/wetdock/internal/volumes"
-	"github.com/wetdock/wetdock/internal/volumes/loss"
+	"github.com/wetdock/wetdock/internal/clusterclient"
+	"github.com/wetdock/wetdock/internal/kube/condition"
+	"github.com/wetdock/wetdock/internal/management"
+	"github.com/wetdock/wetdock/internal/volume"
+	"github.com/wetdock/wetdock/internal/volume/loss"
+	"github.com/wetdock/wetdock/internal/wire/jointoken"
 )
 
 // settling is how long a new service gets to open its way into a cluster, before that counts against the machines.
@@ -29,14 +29,14 @@ const settling = 5 * time.Second
 
 // Reconciler makes machines what their records say, and proves it.
 type Reconciler struct {
-	Records *records.Records
+	Records *management.Records
 	// Driver is nil where there can be no local machines.
 	Driver  Driver
 	Clock   clock.PassiveClock
-	Guests  *guest.Pool
-	Volumes *volumes.Gate
+	Guests  *clusterclient.Pool
+	Volumes *volume.Gate
 	// NewToken makes a token for a local machine.
-	NewToken func(expires time.Time) token.Token
+	NewToken func(expires time.Time) jointoken.Token
 
 	// fair is since when machines have had a chance: the service has run, and the disk has had room.
 	fair atomic.Pointer[time.Time]
@@ -47,9 +47,9 @@ type pass struct {
 	*Reconciler
 	machine *v1.Machine
 	saved   v1.MachineStatus
-	cluster *v1.Cluster  // nil once that is gone or going
-	deleted *v1.Cluster  // set in its place while that is going
-	guest   *guest.Guest // nil until the cluster's API has served
+	cluster *v1.Cluster          // nil once that is gone or going
+	deleted *v1.Cluster          // set in its place while that is going
+	guest   *clusterclient.Guest // nil until the cluster's API has served
 	// withheld are the volumes for which the machine, which was deleted, waits.
 	withheld loss.Volumes
 }
@@ -62,7 +62,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	p := &pass{Reconciler: r, machine: m, saved: *m.Status.DeepCopy()}
-	if err := p.run(ctx); err != nil && !records.Overtaken(err) {
+	if err := p.run(ctx); err != nil && !management.Overtaken(err) {
 		return reconcile.Result{}, err
 	}
 	next := condition.NextCheck(m.Status.Conditions, time.Now())
@@ -75,7 +75,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 func (p *pass) run(ctx context.Context) error {
 	m := p.machine
 	c, err := p.Records.Cluster(ctx, m.Spec.ClusterID)
-	if err != nil && !errors.Is(err, records.ErrGone) {
+	if err != nil && !errors.Is(err, management.ErrGone) {
 		return err
 	}
 	if err == nil && c.DeletionTimestamp == nil && c.Namespace == m.Namespace {
@@ -128,7 +128,7 @@ func (p *pass) run(ctx context.Context) error {
 	m.Status.Tunnel = tunnelStatus(m.Status.Tunnel, seen.Tunnel, p.Clock.Now())
 	m.Status.ClusterGeneration = p.cluster.Status.AcceptedGeneration
 	proofs := judge(seen)
-	if err := p.upgrade(ctx, seen.Node, proofs); records.Overtaken(err) {
+	if err := p.upgrade(ctx, seen.Node, proofs); management.Overtaken(err) {
 		return err
 	} else if err != nil && m.Status.Upgrade != nil {
 		p.await(err.Error(), proofPatience)

@@ -17,16 +17,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/drain"
-	"github.com/wetdock/wetdock/internal/step"
+	"github.com/wetdock/wetdock/internal/base/crashpoint"
+	"github.com/wetdock/wetdock/internal/kube/condition"
+	"github.com/wetdock/wetdock/internal/kube/drain"
 )
 
 var (
-	cordonStep     = step.Declare("remove", "cordon")
-	orderStep      = step.Declare("remove", "order")
-	removeNodeStep = step.Declare("remove", "node")
-	dropRecordStep = step.Declare("remove", "record")
+	cordonStep     = crashpoint.Declare("remove", "cordon")
+	orderStep      = crashpoint.Declare("remove", "order")
+	removeNodeStep = crashpoint.Declare("remove", "node")
+	dropRecordStep = crashpoint.Declare("remove", "record")
 )
 
 // remove drains the node while its cluster lives on. The record goes last, and the machine's identity with it.

@@ -5,12 +5,12 @@ import (
 	"errors"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/sandbox"
-	"github.com/wetdock/wetdock/internal/step"
+	"github.com/wetdock/wetdock/internal/base/crashpoint"
+	"github.com/wetdock/wetdock/internal/kube/condition"
+	"github.com/wetdock/wetdock/internal/linux/sandbox"
 )
 
-var stopStep = step.Declare("stop", "machine")
+var stopStep = crashpoint.Declare("stop", "machine")
 
 // stop ends a local machine with its cluster. A joined one runs on, but nothing is known of it.
 func (p *pass) stop(ctx context.Context) error {

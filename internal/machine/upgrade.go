@@ -14,9 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/drain"
-	"github.com/wetdock/wetdock/internal/step"
+	"github.com/wetdock/wetdock/internal/base/crashpoint"
+	"github.com/wetdock/wetdock/internal/kube/condition"
+	"github.com/wetdock/wetdock/internal/kube/drain"
 	"github.com/wetdock/wetdock/internal/upgrade"
 )
 
@@ -27,11 +27,11 @@ const (
 )
 
 var (
-	takeTurnStep      = step.Declare("upgrade", "node-begin")
-	upgradeCordonStep = step.Declare("upgrade", "cordon")
-	evictStep         = step.Declare("upgrade", "evict")
-	nodeVersionStep   = step.Declare("upgrade", "node-version")
-	uncordonStep      = step.Declare("upgrade", "uncordon")
+	takeTurnStep      = crashpoint.Declare("upgrade", "node-begin")
+	upgradeCordonStep = crashpoint.Declare("upgrade", "cordon")
+	evictStep         = crashpoint.Declare("upgrade", "evict")
+	nodeVersionStep   = crashpoint.Declare("upgrade", "node-version")
+	uncordonStep      = crashpoint.Declare("upgrade", "uncordon")
 )
 
 // turn returns the upgrade that is waiting for this machine, or nil.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/supervise"
+	"github.com/wetdock/wetdock/internal/linux/supervise"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 

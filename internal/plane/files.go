@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"path"
 
-	"github.com/wetdock/wetdock/internal/gateway"
+	"github.com/wetdock/wetdock/internal/plane/gateway"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 

@@ -7,8 +7,8 @@ import (
 	"maps"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/ipam"
-	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/network/ipam"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 

@@ -8,10 +8,10 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/binaries"
-	"github.com/wetdock/wetdock/internal/etcd"
-	"github.com/wetdock/wetdock/internal/gateway"
-	"github.com/wetdock/wetdock/internal/supervise"
+	"github.com/wetdock/wetdock/internal/artifacts/binaries"
+	"github.com/wetdock/wetdock/internal/linux/supervise"
+	"github.com/wetdock/wetdock/internal/plane/etcd"
+	"github.com/wetdock/wetdock/internal/plane/gateway"
 )
 
 // The folders that a Runner provides.
@@ -34,11 +34,11 @@ const (
 
 // The programs of a plane.
 const (
-	Etcd              = "etcd"
+	Etcd              = binaries.Etcd
 	Gateway           = "gateway"
-	APIServer         = "kube-apiserver"
-	ControllerManager = "kube-controller-manager"
-	Scheduler         = "kube-scheduler"
+	APIServer         = binaries.APIServer
+	ControllerManager = binaries.ControllerManager
+	Scheduler         = binaries.Scheduler
 )
 
 // Spec is everything that makes one plane differ from another.

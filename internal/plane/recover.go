@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/gateway"
-	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/plane/gateway"
 )
 
 // VersionFile, among a cluster's Description.Files, holds its Kubernetes version. No program reads it: it is for a rebuild.

@@ -1,6 +1,6 @@
 package plane
 
-import "github.com/wetdock/wetdock/internal/supervise"
+import "github.com/wetdock/wetdock/internal/linux/supervise"
 
 // Report is what a Runner finds when it has acted.
 type Report struct {

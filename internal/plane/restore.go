@@ -5,12 +5,12 @@ import (
 	"errors"
 	"io"
 
-	"github.com/wetdock/wetdock/internal/binaries"
-	"github.com/wetdock/wetdock/internal/etcd"
+	"github.com/wetdock/wetdock/internal/artifacts/binaries"
+	"github.com/wetdock/wetdock/internal/plane/etcd"
 )
 
 // EtcdTool is the program that turns a snapshot into etcd's data.
-const EtcdTool = "etcdutl"
+const EtcdTool = binaries.EtcdTool
 
 // ErrNoRoom is the answer of a disk that cannot hold the staged data.
 var ErrNoRoom = errors.New("too full")

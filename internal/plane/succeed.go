@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/gateway"
-	"github.com/wetdock/wetdock/internal/supervise"
+	"github.com/wetdock/wetdock/internal/linux/supervise"
+	"github.com/wetdock/wetdock/internal/plane/gateway"
 )
 
 const (

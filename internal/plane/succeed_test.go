@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/gateway"
-	"github.com/wetdock/wetdock/internal/supervise"
+	"github.com/wetdock/wetdock/internal/linux/supervise"
+	"github.com/wetdock/wetdock/internal/plane/gateway"
 )
 
 func TestSucceed(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/wetdock/wetdock/internal/apiproxy"
-	"github.com/wetdock/wetdock/internal/endpoint"
-	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/auth/apiproxy"
+	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/service/endpoint"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 

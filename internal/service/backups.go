@@ -22,15 +22,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/atomicfile"
 	"github.com/wetdock/wetdock/internal/backup"
-	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/base/atomicfile"
+	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/plane/process"
-	"github.com/wetdock/wetdock/internal/records"
 )
 
-func (s *single) keeper(recs *records.Records) *backup.Keeper {
+func (s *single) keeper(recs *management.Records) *backup.Keeper {
 	return &backup.Keeper{Clock: clock.RealClock{}, Records: recs, Runner: s.runner, Site: backup.OnHost(s.home), ServiceID: s.ID, Started: s.started}
 }
 
@@ -50,7 +50,7 @@ func BackUpPendingChange(ctx context.Context, h home.Home, r Record, starting fu
 		return err
 	}
 	s := &single{service: service{Record: r, home: h}, runner: &process.Runner{Home: h, ServiceID: r.ID}}
-	return s.keeper(&records.Records{Client: direct, Fresh: direct}).BackUpPendingChange(ctx, time.Now(), starting)
+	return s.keeper(&management.Records{Client: direct, Fresh: direct}).BackUpPendingChange(ctx, time.Now(), starting)
 }
 
 // addBackups adds the controllers that make backups, and that ask for them and delete them by themselves.
@@ -75,17 +75,17 @@ func addBackups(mgr manager.Manager, few controller.Options, keeper *backup.Keep
 		}
 		return []reconcile.Request{request("", o.GetNamespace())}
 	})
-	management := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
+	managementData := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
 		return []reconcile.Request{backup.Management}
 	})
 	removed := handler.Funcs{DeleteFunc: func(ctx context.Context, e event.DeleteEvent, _ workqueue.TypedRateLimitingInterface[reconcile.Request]) {
 		keeper.NoteRemoved(ctx, e.Object)
 	}}
 	routine := builder.ControllerManagedBy(mgr).WithOptions(few).Named("backup-routine").For(&v1.Cluster{}).
-		Watches(&v1.Backup{}, itsCluster).Watches(&corev1.Secret{}, management).Watches(&rbacv1.RoleBinding{}, management).
-		Watches(&corev1.Namespace{}, management).Watches(&v1.FirewallRule{}, removed).Watches(&v1.LoadBalancer{}, removed)
+		Watches(&v1.Backup{}, itsCluster).Watches(&corev1.Secret{}, managementData).Watches(&rbacv1.RoleBinding{}, managementData).
+		Watches(&corev1.Namespace{}, managementData).Watches(&v1.FirewallRule{}, removed).Watches(&v1.LoadBalancer{}, removed)
 	for _, kind := range []client.Object{&v1.Project{}, &v1.Cluster{}, &v1.Machine{}, &v1.FirewallRule{}, &v1.AddressPool{}} {
-		routine = routine.Watches(kind, management, builder.WithPredicates(predicate.GenerationChangedPredicate{}))
+		routine = routine.Watches(kind, managementData, builder.WithPredicates(predicate.GenerationChangedPredicate{}))
 	}
 	return errors.Join(
 		builder.ControllerManagedBy(mgr).WithOptions(few).For(&v1.Backup{}, builder.WithPredicates(predicate.Not(isLast), onDeletion)).Complete(keeper),

@@ -14,13 +14,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/balancer"
+	"github.com/wetdock/wetdock/internal/loadbalancer"
 )
 
 // addBalancers sets up the controllers of the edge, the address pools and the load balancers. config says where the edge is.
-func (s *service) addBalancers(p *parts, config balancer.Config) (*balancer.Reconciler, error) {
+func (s *service) addBalancers(p *parts, config loadbalancer.Config) (*loadbalancer.Reconciler, error) {
 	config.Records, config.Guests, config.ServiceCA, config.CertificateLife, config.Network = p.records, p.guests, s.keys.ServiceCA, s.CertificateLife, s.Network
-	balancers, mgr, e := balancer.New(config), p.mgr, p.events
+	balancers, mgr, e := loadbalancer.New(config), p.mgr, p.events
 	// By the clock too, since someone may flush the rules.
 	host := reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 		return reconcile.Result{RequeueAfter: 2 * time.Second}, config.SyncEdge(ctx)

@@ -16,17 +16,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/console"
-	"github.com/wetdock/wetdock/internal/console/certfiles"
-	"github.com/wetdock/wetdock/internal/console/history"
-	"github.com/wetdock/wetdock/internal/console/session"
-	"github.com/wetdock/wetdock/internal/endpoint"
-	"github.com/wetdock/wetdock/internal/pki"
-	"github.com/wetdock/wetdock/internal/warnings"
+	"github.com/wetdock/wetdock/internal/auth/session"
+	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/cluster/findings"
+	"github.com/wetdock/wetdock/internal/service/console"
+	"github.com/wetdock/wetdock/internal/service/console/certfiles"
+	"github.com/wetdock/wetdock/internal/service/console/history"
+	"github.com/wetdock/wetdock/internal/service/endpoint"
 )
 
 // addConsole gives the endpoint its pages for browsers.
-func (s *service) addConsole(mgr manager.Manager, server *endpoint.Server, diagnosis *warnings.Poster, advertise string) error {
+func (s *service) addConsole(mgr manager.Manager, server *endpoint.Server, diagnosis *findings.Poster, advertise string) error {
 	api, err := client.New(cmp.Or(server.Proxy, console.Impersonate(mgr.GetConfig())), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
 	if err != nil {
 		return err

@@ -19,8 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/records"
-	"github.com/wetdock/wetdock/internal/warnings"
+	"github.com/wetdock/wetdock/internal/cluster/findings"
+	"github.com/wetdock/wetdock/internal/management"
 )
 
 func newManager(config *rest.Config, o manager.Options) (manager.Manager, error) {
@@ -30,7 +30,7 @@ func newManager(config *rest.Config, o manager.Options) (manager.Manager, error)
 
 // control runs the controllers and the endpoint until ctx ends.
 func (s *service) control(ctx context.Context, mgr manager.Manager, where place, advertise string, l net.Listener) error {
-	if err := records.Index(ctx, mgr.GetFieldIndexer()); err != nil {
+	if err := management.Index(ctx, mgr.GetFieldIndexer()); err != nil {
 		return err
 	}
 	p, err := s.newParts(ctx, mgr, advertise)
@@ -46,7 +46,7 @@ func (s *service) control(ctx context.Context, mgr manager.Manager, where place,
 	if err := p.collector.Check(ctx); err != nil {
 		return err
 	}
-	diagnosis := &warnings.Poster{Guests: p.guests}
+	diagnosis := &findings.Poster{Guests: p.guests}
 	err = errors.Join(
 		builder.ControllerManagedBy(mgr).WithOptions(p.workers).For(&v1.Cluster{}).Owns(&corev1.Secret{}).
 			Watches(&v1.Machine{}, handler.EnqueueRequestsFromMapFunc(p.events.machineChanged)).
@@ -83,7 +83,7 @@ func workers() controller.Options {
 
 // prune waits until all that ran an earlier wetdock has had time to follow this one,
 // and until no token is left whose user data may name that one's digest.
-func (s *service) prune(ctx context.Context, recs *records.Records) error {
+func (s *service) prune(ctx context.Context, recs *management.Records) error {
 	_ = wait.PollUntilContextCancel(ctx, 10*time.Minute, false, func(ctx context.Context) (bool, error) {
 		if live, err := recs.AnyToken(ctx); err != nil || live {
 			return false, nil //nolint:nilerr // The next round asks again.

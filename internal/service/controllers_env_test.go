@@ -21,13 +21,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/binaries"
-	"github.com/wetdock/wetdock/internal/frontdoor"
-	"github.com/wetdock/wetdock/internal/home"
-	"github.com/wetdock/wetdock/internal/nstest"
-	"github.com/wetdock/wetdock/internal/pki"
-	"github.com/wetdock/wetdock/internal/supply"
-	"github.com/wetdock/wetdock/internal/volumes/ondisk"
+	"github.com/wetdock/wetdock/internal/artifacts"
+	"github.com/wetdock/wetdock/internal/artifacts/binaries"
+	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/linux/nstest"
+	"github.com/wetdock/wetdock/internal/network/frontdoor"
+	"github.com/wetdock/wetdock/internal/volume/ondisk"
 	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/test/fake"
 	"github.com/wetdock/wetdock/test/rig"
@@ -38,8 +38,8 @@ const certificateLife = 50 * time.Minute
 
 var (
 	scheme, _ = newScheme()
-	// artifacts is shared, since assembling a node's images takes seconds.
-	artifacts      *supply.Supply
+	// sharedSupply is shared, since assembling a node's images takes seconds.
+	sharedSupply   *artifacts.Supply
 	managementAPIs = &fake.APIServers{SetUp: installManagement, Flags: []string{"--authorization-mode=RBAC"}}
 	clusterAPIs    = &fake.APIServers{SetUp: standInForControllers}
 	lastPort       atomic.Int32
@@ -52,10 +52,10 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	defer os.RemoveAll(dir)
-	if artifacts, err = supply.Open(home.Home(dir), binaries.Cache{Dir: rig.ServiceCache()}); err != nil {
+	if sharedSupply, err = artifacts.Open(home.Home(dir), binaries.Cache{Dir: rig.ServiceCache()}); err != nil {
 		log.Panic(err)
 	}
-	defer artifacts.Close()
+	defer sharedSupply.Close()
 	defer managementAPIs.Stop()
 	defer clusterAPIs.Stop()
 	setUpLogs("", os.Stderr)
@@ -111,7 +111,7 @@ func newEnvironment(t *testing.T, controlPlanes int) *environment {
 		servers = append(servers, clusterAPIs.Borrow(t))
 	}
 	e.api = newClient(t, e.management.Config)
-	e.runner = fake.NewRunner(t, artifacts.Store.Dir, servers...)
+	e.runner = fake.NewRunner(t, sharedSupply.Store.Dir, servers...)
 	e.driver = fake.NewDriver(t, e.runner, ondisk.Machines(e.home.Machines()))
 	var err error
 	e.keys, err = newKeyring(e.serviceID)

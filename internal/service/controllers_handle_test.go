@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/token"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/jointoken"
 	"github.com/wetdock/wetdock/test/fake"
 )
 
@@ -143,7 +143,7 @@ func (c *testCluster) join(node string) *fake.Agent {
 	before := c.get().Status.ReadyNodes
 	var info wire.TokenInfo
 	must(c.t, c.call(wire.RouteCreateToken, wire.TokenRequest{}, &info, v1.DefaultProject, c.name))
-	joinToken, err := token.Parse(info.Token)
+	joinToken, err := jointoken.Parse(info.Token)
 	must(c.t, err)
 	agent, err := fake.Join(c.t, c.runner, joinToken, node)
 	must(c.t, err)

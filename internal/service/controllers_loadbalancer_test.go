@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/exposure"
+	"github.com/wetdock/wetdock/internal/kube/exposure"
 )
 
 // expose creates a Service of the type LoadBalancer.

@@ -11,8 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/guest"
-	"github.com/wetdock/wetdock/internal/volumes"
+	"github.com/wetdock/wetdock/internal/volume"
 	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/test/fake"
 )
@@ -135,7 +134,7 @@ func localVolume(name string, on *v1.Machine) *corev1.PersistentVolume {
 	return &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: name, Labels: map[string]string{v1.ManagedByLabel: v1.Manager},
-			Annotations: map[string]string{"pv.kubernetes.io/provisioned-by": volumes.Provisioner, guest.MachineAnnotation: on.Spec.ID},
+			Annotations: map[string]string{"pv.kubernetes.io/provisioned-by": volume.Provisioner, v1.MachineAnnotation: on.Spec.ID},
 		},
 		Spec: corev1.PersistentVolumeSpec{
 			AccessModes:                   []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},

@@ -65,7 +65,7 @@ func TestAnUpgradeGoesThroughEveryMinorAndEveryNode(t *testing.T) {
 func TestAnAPIServerThatCrashesFailsTheUpgradeAndTheOldOneServes(t *testing.T) {
 	c := readyCluster(t, v1.ClusterSpec{Version: "1.33"})
 	before := c.plane.Version()
-	target, _, err := artifacts.Resolve(t.Context(), "1.34", nil)
+	target, _, err := sharedSupply.Resolve(t.Context(), "1.34", nil)
 	must(t, err)
 	c.plane.CrashAt(target)
 

@@ -12,11 +12,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/wetdock/wetdock/internal/audit"
+	"github.com/wetdock/wetdock/internal/auth/audit"
 	"github.com/wetdock/wetdock/internal/backup"
-	"github.com/wetdock/wetdock/internal/backup/loaded"
-	"github.com/wetdock/wetdock/internal/balancer"
-	"github.com/wetdock/wetdock/internal/endpoint"
+	"github.com/wetdock/wetdock/internal/backup/loadedimages"
+	"github.com/wetdock/wetdock/internal/loadbalancer"
+	"github.com/wetdock/wetdock/internal/service/endpoint"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -30,7 +30,7 @@ func asService(admin *rest.Config) *rest.Config {
 }
 
 func installManagement(t testing.TB, admin *rest.Config) {
-	m := management{config: asService(admin), scheme: scheme, network: serviceNetwork}
+	m := managementAPI{config: asService(admin), scheme: scheme, network: serviceNetwork}
 	eventually(t, func() error { return m.install(t.Context(), false) })
 }
 
@@ -44,7 +44,7 @@ func (e *environment) runService(ctx context.Context, l net.Listener) error {
 	}
 	s := &service{
 		Record: Record{ID: e.serviceID, Listen: e.frontDoor, Network: serviceNetwork, CertificateLife: certificateLife},
-		home:   e.home, supply: artifacts, keys: e.keys, started: e.clock.Now(), clock: e.clock,
+		home:   e.home, supply: sharedSupply, keys: e.keys, started: e.clock.Now(), clock: e.clock,
 	}
 	return s.control(ctx, mgr, fakePlace{s, e}, e.frontDoor.String(), l)
 }
@@ -65,11 +65,11 @@ func (f fakePlace) furnish(_ context.Context, p *parts) (err error) {
 	p.backups = &backup.Keeper{Records: p.records, Runner: e.runner, Site: backup.Outside(e.home, identity), ServiceID: f.ID, Started: f.started, Clock: e.clock}
 	auditLog := audit.Open(e.home.Logs())
 	p.atEnd = append(p.atEnd, func() { auditLog.Close() })
-	p.server.Host, p.server.Base, p.server.Images, p.server.Audit = e.host, endpoint.OnHost(e.home, e.runner, f.ID), loaded.InHome(e.home), auditLog
-	p.balancers, err = f.addBalancers(p, balancer.Config{Routers: e.host, Survey: e.host.Survey, SyncEdge: func(ctx context.Context) error {
+	p.server.Host, p.server.Base, p.server.Images, p.server.Audit = e.host, endpoint.OnHost(e.home, e.runner, f.ID), loadedimages.InHome(e.home), auditLog
+	p.balancers, err = f.addBalancers(p, loadbalancer.Config{Routers: e.host, Survey: e.host.Survey, SyncEdge: func(ctx context.Context) error {
 		e.edge.Lock()
 		defer e.edge.Unlock()
-		plan, err := balancer.ReadPlan(ctx, p.records)
+		plan, err := loadbalancer.ReadPlan(ctx, p.records)
 		if err != nil {
 			return err
 		}

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/endpoint"
-	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/management"
+	"github.com/wetdock/wetdock/internal/service/endpoint"
 )
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
@@ -22,7 +22,7 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 // events passes each change on to whoever depends on it. They only hasten things: every pass also comes by the clock.
 type events struct {
 	ctx                           context.Context
-	records                       *records.Records
+	records                       *management.Records
 	changes                       endpoint.Changes
 	clusters, machines, balancers bell
 }

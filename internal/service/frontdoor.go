@@ -9,17 +9,17 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/wetdock/wetdock/internal/capacity"
-	"github.com/wetdock/wetdock/internal/edge"
-	"github.com/wetdock/wetdock/internal/frontdoor"
-	"github.com/wetdock/wetdock/internal/home"
-	"github.com/wetdock/wetdock/internal/hostdns"
-	"github.com/wetdock/wetdock/internal/ipam"
-	"github.com/wetdock/wetdock/internal/pause"
-	"github.com/wetdock/wetdock/internal/pidlock"
+	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/base/pause"
+	"github.com/wetdock/wetdock/internal/linux/pidlock"
+	"github.com/wetdock/wetdock/internal/linux/sandbox"
+	"github.com/wetdock/wetdock/internal/linux/supervise"
+	"github.com/wetdock/wetdock/internal/network/edge"
+	"github.com/wetdock/wetdock/internal/network/frontdoor"
+	"github.com/wetdock/wetdock/internal/network/hostdns"
+	"github.com/wetdock/wetdock/internal/network/ipam"
+	"github.com/wetdock/wetdock/internal/plane/capacity"
 	"github.com/wetdock/wetdock/internal/plane/process"
-	"github.com/wetdock/wetdock/internal/sandbox"
-	"github.com/wetdock/wetdock/internal/supervise"
 )
 
 // FrontDoor is the front door's process. It also resolves names for local machines, which must outlast the service too.

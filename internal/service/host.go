@@ -14,10 +14,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/balancer"
-	"github.com/wetdock/wetdock/internal/edge"
-	"github.com/wetdock/wetdock/internal/project"
-	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/auth/project"
+	"github.com/wetdock/wetdock/internal/loadbalancer"
+	"github.com/wetdock/wetdock/internal/management"
+	"github.com/wetdock/wetdock/internal/network/edge"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -39,7 +39,7 @@ func (s *single) edgeConfig(openings []edge.Opening) edge.Config {
 // hostEdge keeps the edge's rules, and brings them back when someone flushes them.
 type hostEdge struct {
 	*single
-	records *records.Records
+	records *management.Records
 
 	mu       sync.Mutex      // held from reading the records until the edge follows them
 	ours     map[string]bool // whether a name leads to this host
@@ -50,7 +50,7 @@ type hostEdge struct {
 func (h *hostEdge) sync(ctx context.Context) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	plan, err := balancer.ReadPlan(ctx, h.records)
+	plan, err := loadbalancer.ReadPlan(ctx, h.records)
 	if err != nil {
 		return err
 	}
@@ -73,9 +73,9 @@ func (h *hostEdge) sync(ctx context.Context) error {
 }
 
 // balancing is how load balancers reach the edge on this host.
-func (s *single) balancing(p *parts, routers balancer.Routers) balancer.Config {
+func (s *single) balancing(p *parts, routers loadbalancer.Routers) loadbalancer.Config {
 	advertised, _ := netip.ParseAddrPort(s.Advertise) // A name is no address to pool.
-	return balancer.Config{
+	return loadbalancer.Config{
 		Routers: routers, SyncEdge: (&hostEdge{single: s, records: p.records}).sync, Advertised: advertised.Addr(), Main: mainAddress(s.Network),
 		Survey: func(ctx context.Context, pooled []netipx.IPRange) (edge.Host, error) {
 			return s.edge.Survey(ctx, s.ID, pooled)
@@ -94,7 +94,7 @@ func (s *single) raiseWalls(ctx context.Context) error {
 // openings are the host's ports that clusters with local machines name as a registry, mirror or proxy, and were granted.
 func openings(clusters []v1.Cluster, projects []v1.Project, isHost func(name string) bool) (all []edge.Opening) {
 	for i := range clusters {
-		ranges, err := records.RangesOf(&clusters[i])
+		ranges, err := management.RangesOf(&clusters[i])
 		if err != nil || clusters[i].Status.Accepted.Nodes == 0 || clusters[i].DeletionTimestamp != nil {
 			continue
 		}

@@ -22,18 +22,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/wetdock/wetdock/internal/binaries"
-	"github.com/wetdock/wetdock/internal/frontdoor"
-	"github.com/wetdock/wetdock/internal/frontdoor/relay"
+	"github.com/wetdock/wetdock/internal/artifacts"
+	"github.com/wetdock/wetdock/internal/artifacts/binaries"
+	"github.com/wetdock/wetdock/internal/base/pause"
+	"github.com/wetdock/wetdock/internal/base/version"
+	"github.com/wetdock/wetdock/internal/cluster/watchdog"
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/installation/hostcluster"
-	"github.com/wetdock/wetdock/internal/installation/lead"
-	"github.com/wetdock/wetdock/internal/installation/manifests"
-	"github.com/wetdock/wetdock/internal/pause"
+	"github.com/wetdock/wetdock/internal/network/frontdoor"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/supply"
-	"github.com/wetdock/wetdock/internal/version"
-	"github.com/wetdock/wetdock/internal/watchdog"
+	"github.com/wetdock/wetdock/internal/service/hosted/leader"
+	"github.com/wetdock/wetdock/internal/service/hosted/relay"
+	"github.com/wetdock/wetdock/internal/service/install"
 )
 
 // hosted is a replica of a service whose records and control planes are in a host cluster.
@@ -70,7 +70,7 @@ func ServeHosted(ctx context.Context, o Options, log io.Writer, standIn plane.Ru
 	if o.Hosted.InCluster {
 		cache.Dir, cache.Behind = filepath.Join(o.Home.Host(), "cache"), installation.Cache
 	}
-	if s.supply, err = supply.Open(o.Home, cache); err != nil {
+	if s.supply, err = artifacts.Open(o.Home, cache); err != nil {
 		return err
 	}
 	defer s.supply.Close()
@@ -122,7 +122,7 @@ func (s *hosted) run(ctx context.Context) error {
 	}
 	g.Go(func() error {
 		host, _ := os.Hostname()
-		return lead.Run(ctx, s.config, cmp.Or(os.Getenv("POD_NAME"), host), s.lead)
+		return leader.Run(ctx, s.config, cmp.Or(os.Getenv("POD_NAME"), host), s.lead)
 	})
 	return g.Wait()
 }
@@ -224,9 +224,9 @@ func (s *hosted) installFromOutside(ctx context.Context) error {
 	if err := s.direct.Create(ctx, &who); err != nil {
 		return fmt.Errorf("reach the host cluster at %s: %w", s.config.Host, err)
 	}
-	objects, err := manifests.Outside(s.options.Hosted, who.Status.UserInfo.Username)
+	objects, err := install.Outside(s.options.Hosted, who.Status.UserInfo.Username)
 	if err != nil {
 		return err
 	}
-	return manifests.Apply(ctx, s.direct, objects)
+	return install.Apply(ctx, s.direct, objects)
 }

@@ -8,14 +8,14 @@ import (
 	"net/netip"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/edge/fleet"
+	"github.com/wetdock/wetdock/internal/loadbalancer/edgepods"
 )
 
 var errNoLocalMachines = errors.New("this service runs on Kubernetes and has no host of its own for local machines; ask for none (--nodes 0), and add nodes with wetdock node join")
 
 // noMachines is an installation's cluster.Host and endpoint.Host.
 type noMachines struct {
-	*fleet.Fleet
+	*edgepods.Fleet
 	store storage
 }
 

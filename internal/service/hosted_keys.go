@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/installation"
 )
 
@@ -32,7 +31,7 @@ func (s *hosted) keepIdentity(ctx context.Context) (err error) {
 		return err
 	}
 	secret := corev1.Secret(installation.OperatorSecret, installation.Namespace).WithData(map[string][]byte{v1.KubeconfigKey: kubeconfig}).
-		WithAnnotations(map[string]string{guest.DescriptionAnnotation: "The operator's client configuration, which wetdock login --management-kubeconfig reads."})
+		WithAnnotations(map[string]string{v1.DescriptionAnnotation: "The operator's client configuration, which wetdock login --management-kubeconfig reads."})
 	if err := s.direct.Apply(ctx, secret, client.FieldOwner("wetdock"), client.ForceOwnership); err != nil || s.options.Hosted.InCluster {
 		return err
 	}

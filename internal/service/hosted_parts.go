@@ -18,14 +18,14 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup"
-	"github.com/wetdock/wetdock/internal/balancer"
-	"github.com/wetdock/wetdock/internal/edge"
-	"github.com/wetdock/wetdock/internal/edge/fleet"
-	"github.com/wetdock/wetdock/internal/endpoint"
 	"github.com/wetdock/wetdock/internal/installation"
-	"github.com/wetdock/wetdock/internal/installation/manifests"
+	"github.com/wetdock/wetdock/internal/loadbalancer"
+	"github.com/wetdock/wetdock/internal/loadbalancer/edgepods"
+	"github.com/wetdock/wetdock/internal/network/edge"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/plane/pod"
+	"github.com/wetdock/wetdock/internal/service/endpoint"
+	"github.com/wetdock/wetdock/internal/service/install"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -62,7 +62,7 @@ func (s *hosted) addRunner(ctx context.Context, p *parts) (*pod.Runner, error) {
 		Options: s.options.Hosted, ServiceID: s.ID, Host: s.config, Client: s.direct, Pods: p.mgr.GetCache(), Dial: s.dial,
 		Identity: p.identity, Programs: s.home.Programs(),
 	}}
-	runner.Image = cmp.Or(runner.Image, manifests.DefaultImage())
+	runner.Image = cmp.Or(runner.Image, install.DefaultImage())
 	var err error
 	if runner.Canary, err = s.hostAPI(ctx); err != nil {
 		return nil, err
@@ -100,31 +100,31 @@ func (s *hosted) clusterAddress(ctx context.Context, namespace, name string) (st
 	return net.JoinHostPort(service.Spec.ClusterIP, strconv.Itoa(int(service.Spec.Ports[0].Port))), nil
 }
 
-func (s *hosted) addEdges(ctx context.Context, p *parts) (_ *fleet.Fleet, err error) {
+func (s *hosted) addEdges(ctx context.Context, p *parts) (_ *edgepods.Fleet, err error) {
 	door := s.advertise
 	if s.options.Hosted.InCluster {
 		if door, err = s.clusterAddress(ctx, installation.Namespace, installation.FrontDoorService); err != nil {
 			return nil, err
 		}
 	}
-	edges := fleet.New(fleet.Config{
+	edges := edgepods.New(edgepods.Config{
 		Client: s.direct, Pods: p.mgr.GetCache(), Dial: s.dial, Identity: p.identity,
 		ServiceID: s.ID, ServiceCA: s.keys.ServiceCA, Network: s.Network, Door: door,
 	})
 	sync := func(ctx context.Context) error {
-		plan, err := balancer.ReadPlan(ctx, p.records)
+		plan, err := loadbalancer.ReadPlan(ctx, p.records)
 		if err != nil {
 			return err
 		}
 		services, ranges := plan.Edge(s.Network)
 		return edges.Sync(ctx, byCluster(plan, services), ranges)
 	}
-	p.balancers, err = s.addBalancers(p, balancer.Config{Routers: edges, SyncEdge: sync, Survey: edges.Survey})
+	p.balancers, err = s.addBalancers(p, loadbalancer.Config{Routers: edges, SyncEdge: sync, Survey: edges.Survey})
 	return edges, errors.Join(err, s.installPool(ctx))
 }
 
 // byCluster has an entry for each cluster's id.
-func byCluster(plan balancer.Plan, services []edge.Service) map[string][]edge.Service {
+func byCluster(plan loadbalancer.Plan, services []edge.Service) map[string][]edge.Service {
 	byBlock := map[string][]edge.Service{}
 	for _, s := range services {
 		byBlock[s.Block.String()] = append(byBlock[s.Block.String()], s)
@@ -144,5 +144,5 @@ func (s *hosted) installPool(ctx context.Context) error {
 	if err := s.direct.List(ctx, &projects, client.Limit(1)); err != nil || len(projects.Items) > 0 {
 		return err
 	}
-	return balancer.InstallPool(ctx, s.direct, s.Network, v1.Internal)
+	return loadbalancer.InstallPool(ctx, s.direct, s.Network, v1.Internal)
 }

@@ -14,10 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/installation/hostcluster"
-	"github.com/wetdock/wetdock/internal/ipam"
+	"github.com/wetdock/wetdock/internal/network/ipam"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -100,7 +99,7 @@ func newIdentity(ctx context.Context, c client.Reader, o Options) (id identity, 
 	}
 	id.secret = &corev1.Secret{Type: "wetdock.io/keys", ObjectMeta: metav1.ObjectMeta{
 		Namespace: identityKey.Namespace, Name: identityKey.Name,
-		Annotations: map[string]string{guest.DescriptionAnnotation: "The service's id and keys. Without them no machine or person can connect."},
+		Annotations: map[string]string{v1.DescriptionAnnotation: "The service's id and keys. Without them no machine or person can connect."},
 	}}
 	id.keys, err = newKeyring(id.ID)
 	return id, err

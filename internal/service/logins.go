@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/wetdock/wetdock/internal/project"
-	"github.com/wetdock/wetdock/internal/signin"
+	"github.com/wetdock/wetdock/internal/auth/project"
+	"github.com/wetdock/wetdock/internal/auth/signin"
 )
 
 // pruneLogins removes the records of expired tokens, which let nobody in, and the roles of those for CI.

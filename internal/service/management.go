@@ -26,17 +26,17 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/balancer"
-	"github.com/wetdock/wetdock/internal/condition"
-	"github.com/wetdock/wetdock/internal/gc"
+	"github.com/wetdock/wetdock/internal/kube/condition"
+	"github.com/wetdock/wetdock/internal/linux/sandbox"
+	"github.com/wetdock/wetdock/internal/linux/supervise"
+	"github.com/wetdock/wetdock/internal/loadbalancer"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/sandbox"
-	"github.com/wetdock/wetdock/internal/supervise"
+	"github.com/wetdock/wetdock/internal/service/gc"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// management is the way to the service's own API.
-type management struct {
+// managementAPI is the way to the service's own API.
+type managementAPI struct {
 	config  *rest.Config
 	scheme  *runtime.Scheme
 	network netip.Prefix
@@ -96,10 +96,10 @@ func (s *single) ensureBase(ctx context.Context) ([]supervise.Status, error) {
 }
 
 // startManagement returns once the management API serves wetdock's kinds.
-func (s *single) startManagement(ctx context.Context) (management, error) {
+func (s *single) startManagement(ctx context.Context) (managementAPI, error) {
 	s.base.version.Store(&wire.ManagementAPI{Version: s.Version, UpgradingTo: s.UpgradingTo})
 	if err := s.rotateIfAsked(ctx); err != nil {
-		return management{}, err
+		return managementAPI{}, err
 	}
 	m, err := s.awaitManagement(ctx)
 	if err == nil || ctx.Err() != nil || s.UpgradingTo == "" {
@@ -132,20 +132,20 @@ func (s *single) probeManagement(ctx context.Context) error {
 	return wire.Call(&http.Client{Transport: &s.way}, req, nil)
 }
 
-func (s *single) awaitManagement(ctx context.Context) (management, error) {
+func (s *single) awaitManagement(ctx context.Context) (managementAPI, error) {
 	before, err := sandbox.Sandbox{Dir: filepath.Join(s.home.Planes(), s.ID)}.State()
 	if err != nil {
-		return management{}, err
+		return managementAPI{}, err
 	}
 	found, err := s.ensureBase(ctx)
 	if err != nil {
-		return management{}, err
+		return managementAPI{}, err
 	}
 	earlier := map[string]int{} // Failures from before this start do not show that a program cannot run now.
 	for _, status := range found {
 		earlier[status.Name] = status.Failures
 	}
-	m := management{config: s.way.REST(), network: s.Network}
+	m := managementAPI{config: s.way.REST(), network: s.Network}
 	if m.scheme, err = newScheme(); err != nil {
 		return m, err
 	}
@@ -174,7 +174,7 @@ func (s *single) awaitManagement(ctx context.Context) (management, error) {
 	return m, err
 }
 
-func (m management) install(ctx context.Context, cold bool) error {
+func (m managementAPI) install(ctx context.Context, cold bool) error {
 	c, err := client.New(m.config, client.Options{Scheme: m.scheme})
 	if err != nil {
 		return err
@@ -187,7 +187,7 @@ func (m management) install(ctx context.Context, cold bool) error {
 			return err
 		}
 	}
-	if err := errors.Join(balancer.InstallPools(ctx, c, m.network), installProjects(ctx, c)); err != nil {
+	if err := errors.Join(loadbalancer.InstallPools(ctx, c, m.network), installProjects(ctx, c)); err != nil {
 		return err
 	}
 	var clusters v1.ClusterList

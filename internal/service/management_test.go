@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/home"
-	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/wire"
 )

@@ -16,13 +16,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/artifacts/binaries"
 	"github.com/wetdock/wetdock/internal/backup/schedule"
-	"github.com/wetdock/wetdock/internal/binaries"
-	"github.com/wetdock/wetdock/internal/pause"
+	"github.com/wetdock/wetdock/internal/base/atomicfile"
+	"github.com/wetdock/wetdock/internal/base/pause"
+	"github.com/wetdock/wetdock/internal/linux/supervise"
+	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/records"
-	"github.com/wetdock/wetdock/internal/supervise"
 	"github.com/wetdock/wetdock/internal/upgrade"
 	"github.com/wetdock/wetdock/internal/wire"
 )
@@ -77,7 +77,7 @@ func (s *single) abandonUpgrade(target string, cause error) error {
 }
 
 // followDefaultVersion upgrades the management API to the default version, one minor at a time.
-func (s *single) followDefaultVersion(ctx context.Context, recs *records.Records) error {
+func (s *single) followDefaultVersion(ctx context.Context, recs *management.Records) error {
 	delay := time.Duration(0)
 	if s.managementVersion().FailedUpgrade != "" {
 		delay = upgradeRetryInterval
@@ -102,7 +102,7 @@ func (s *single) followDefaultVersion(ctx context.Context, recs *records.Records
 
 // upgradeManagement takes one step, or resumes the one that a restart has interrupted.
 // The old API server serves until the new one is ready, so a failure loses no write.
-func (s *single) upgradeManagement(ctx context.Context, recs *records.Records, target string) error {
+func (s *single) upgradeManagement(ctx context.Context, recs *management.Records, target string) error {
 	now := s.managementVersion()
 	if now.UpgradingTo == "" {
 		exact, _, err := s.supply.Resolve(ctx, target, nil)
@@ -132,7 +132,7 @@ func (s *single) upgradeManagement(ctx context.Context, recs *records.Records, t
 }
 
 // backUpManagement returns once a new backup of the management data is stored.
-func backUpManagement(ctx context.Context, recs *records.Records, target string) error {
+func backUpManagement(ctx context.Context, recs *management.Records, target string) error {
 	b := &v1.Backup{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: v1.SystemNamespace, GenerateName: v1.ManagementData + "-before-" + strings.ReplaceAll(target, ".", "-") + "-",

@@ -11,15 +11,15 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/wetdock/wetdock/internal/auth/project"
 	"github.com/wetdock/wetdock/internal/backup"
 	"github.com/wetdock/wetdock/internal/backup/archive"
 	"github.com/wetdock/wetdock/internal/backup/store"
+	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/installation/hostcluster"
-	"github.com/wetdock/wetdock/internal/move"
-	"github.com/wetdock/wetdock/internal/pki"
-	"github.com/wetdock/wetdock/internal/project"
-	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/management"
+	"github.com/wetdock/wetdock/internal/service/move"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -102,7 +102,7 @@ func (m *mover) readTarget(ctx context.Context) error {
 	if m.present, err = parseIdentity(secret); err != nil {
 		return err
 	}
-	m.presentKeys, err = (&backup.Keeper{Clock: clock.RealClock{}, Records: &records.Records{Client: m.api, Fresh: m.api}}).KeysAtHand(ctx)
+	m.presentKeys, err = (&backup.Keeper{Clock: clock.RealClock{}, Records: &management.Records{Client: m.api, Fresh: m.api}}).KeysAtHand(ctx)
 	return err
 }
 
@@ -149,7 +149,7 @@ func (m *mover) write(ctx context.Context) error {
 	// The store is told of the new CA here, so that it takes the files from this process.
 	pod := m.dialStore(m.coming.keys.ServiceCA)
 	defer pod.Close()
-	recs := &records.Records{Client: m.api, Fresh: m.api}
+	recs := &management.Records{Client: m.api, Fresh: m.api}
 	keeper := &backup.Keeper{Clock: clock.RealClock{}, Records: recs, Site: backup.InCluster(pod.Backups(), nil), ServiceID: m.coming.ID}
 	where, keys := m.from.Store, m.from.Keys+"\n"+archive.FormatKeys(m.presentKeys)
 	for _, do := range []func() error{

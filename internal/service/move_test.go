@@ -15,17 +15,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/auth/project"
 	"github.com/wetdock/wetdock/internal/backup"
 	"github.com/wetdock/wetdock/internal/backup/store"
-	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/installation"
-	"github.com/wetdock/wetdock/internal/installation/manifests"
-	"github.com/wetdock/wetdock/internal/people"
-	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/project"
-	"github.com/wetdock/wetdock/internal/records"
+	"github.com/wetdock/wetdock/internal/service/install"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/users"
 	"github.com/wetdock/wetdock/test/rig"
 )
 
@@ -40,7 +40,7 @@ func succeed(t *testing.T, errs ...error) {
 type bareInstallation struct {
 	admin client.Client
 	// own has the service's rights.
-	own *records.Records
+	own *management.Records
 	id  identity
 }
 
@@ -52,10 +52,10 @@ func newBareInstallation(t *testing.T) (i bareInstallation) {
 	scheme, errScheme := newScheme()
 	admin, errAdmin := client.New(config, client.Options{Scheme: scheme})
 	own, errOwn := client.New(asService, client.Options{Scheme: scheme})
-	objects, err := manifests.Install(manifests.Defaults())
+	objects, err := install.Install(install.Defaults())
 	succeed(t, errScheme, errAdmin, errOwn, err)
-	succeed(t, manifests.Apply(t.Context(), admin, objects))
-	i = bareInstallation{admin: admin, own: &records.Records{Client: own, Fresh: own}}
+	succeed(t, install.Apply(t.Context(), admin, objects))
+	i = bareInstallation{admin: admin, own: &management.Records{Client: own, Fresh: own}}
 	rig.Poll(t, func() (err error) {
 		i.id, err = openIdentity(t.Context(), admin, Options{Network: "10.208.0.0/13"})
 		return err
@@ -80,12 +80,12 @@ func (i bareInstallation) keeper(t *testing.T) *backup.Keeper {
 	return &backup.Keeper{Clock: clock.RealClock{}, Records: i.own, Site: backup.Outside(home.Home(t.TempDir()), files), ServiceID: i.id.ID}
 }
 
-// volume stands in for the store's pod.
-type volume struct{ store.Folder }
+// storeVolume stands in for the store's pod.
+type storeVolume struct{ store.Folder }
 
-func (volume) Await(context.Context, time.Duration) error { return nil }
-func (volume) Close()                                     {}
-func (v volume) Backups() store.Store                     { return v.Folder }
+func (storeVolume) Await(context.Context, time.Duration) error { return nil }
+func (storeVolume) Close()                                     {}
+func (v storeVolume) Backups() store.Store                     { return v.Folder }
 
 func TestAnInstallationIsRestoredIntoAnother(t *testing.T) {
 	const clusterID = "clusteraaa"
@@ -103,28 +103,28 @@ func TestAnInstallationIsRestoredIntoAnother(t *testing.T) {
 	backedUp := t.Run("back up", func(t *testing.T) {
 		ctx, i := t.Context(), newBareInstallation(t)
 		lost = i.id
-		projects := &project.Reconciler{Records: &records.Records{Client: i.admin, Fresh: i.admin}, Installation: i.id.ID}
+		projects := &project.Reconciler{Records: &management.Records{Client: i.admin, Fresh: i.admin}, Installation: i.id.ID}
 		succeed(t, i.admin.Create(ctx, &v1.Project{ObjectMeta: metav1.ObjectMeta{Name: "shop"}}))
 		_, err := projects.Reconcile(ctx, request("", "shop"))
 		shop, web := &corev1.Namespace{}, &v1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}, Spec: v1.ClusterSpec{Version: "1.34"}}
 		succeed(t, err, i.admin.Get(ctx, client.ObjectKey{Name: "shop"}, shop))
 		metav1.SetMetaDataAnnotation(&shop.ObjectMeta, "wetdock.io/load-balancer-type", "internal")
-		succeed(t, i.admin.Update(ctx, shop), projects.Grant(ctx, "shop", wire.Member{User: "ann", Role: people.Admin}))
+		succeed(t, i.admin.Update(ctx, shop), projects.Grant(ctx, "shop", wire.Member{User: "ann", Role: users.Admin}))
 		succeed(t, i.admin.DeleteAllOf(ctx, &corev1.ResourceQuota{}, client.InNamespace("shop"))) // No controller fills in its status.
 		rig.Poll(t, func() error {
 			return client.IgnoreAlreadyExists(i.admin.Create(ctx, web, client.FieldOwner("its-file")))
 		})
 		web.Status.ID, web.Status.Endpoint, web.Status.ObservedGeneration = clusterID, "https://web", 1
-		succeed(t, i.admin.Status().Update(ctx, web), i.own.SaveKeys(ctx, clusterID, records.StoredKeys{Keys: clusterKeys}),
+		succeed(t, i.admin.Status().Update(ctx, web), i.own.SaveKeys(ctx, clusterID, management.StoredKeys{Keys: clusterKeys}),
 			i.admin.Create(ctx, secret("shop", "pull-hub")), i.admin.Create(ctx, foreign[0].DeepCopy()), i.admin.Create(ctx, foreign[1].DeepCopy()))
 
 		k := i.keeper(t)
 		_, err = k.Change(ctx, wire.BackupChange{Store: &outside, Management: &wire.BackupPolicy{Schedule: "0 3 * * *", Keep: 5}})
 		succeed(t, err)
 		i.backUp(t, k, "records")
-		before, errBefore := manifests.Inspect(ctx, i.admin)
+		before, errBefore := install.Inspect(ctx, i.admin)
 		key, err = k.Keys(ctx)
-		after, errAfter := manifests.Inspect(ctx, i.admin)
+		after, errAfter := install.Inspect(ctx, i.admin)
 		if succeed(t, errBefore, err, errAfter); !slices.Equal(before.Losses.Names(), []string{outside.Location}) || len(after.Losses.Names()) > 0 {
 			t.Errorf("an uninstall would lose %v before the key is taken, and %v after", before.Losses, after.Losses)
 		}
@@ -144,7 +144,7 @@ func TestAnInstallationIsRestoredIntoAnother(t *testing.T) {
 	succeed(t, err)
 	i.backUp(t, k, "of-the-new-one")
 	m := mover{api: i.admin, from: Origin{Keys: key.File}, progress: func(string) {}}
-	m.dialStore = func(pki.Authority) ownStore { return volume{store.Folder{Dir: outside.Location}} }
+	m.dialStore = func(pki.Authority) ownStore { return storeVolume{store.Folder{Dir: outside.Location}} }
 	succeed(t, m.run(ctx, func(string) error { return nil }))
 
 	id, errID := openIdentity(ctx, i.admin, Options{})
@@ -157,7 +157,7 @@ func TestAnInstallationIsRestoredIntoAnother(t *testing.T) {
 		i.admin.Get(ctx, client.ObjectKey{Name: "shop"}, shop), i.admin.Get(ctx, client.ObjectKey{Namespace: "shop", Name: "web"}, web))
 	for what, restored := range map[string]bool{
 		"the identity":         id.ID == lost.ID && id.keys.ServiceCA[0] == lost.keys.ServiceCA[0],
-		"the role":             slices.Equal(members, []wire.Member{{User: "ann", Role: people.Admin}}),
+		"the role":             slices.Equal(members, []wire.Member{{User: "ann", Role: users.Admin}}),
 		"the project's Secret": login.Username == "ann",
 		"the annotation":       shop.Annotations["wetdock.io/load-balancer-type"] == "internal",
 		"the cluster":          web.Status.ID == clusterID && web.Status.Operation() != nil && web.Status.Operation().Type == v1.OperationRestore,

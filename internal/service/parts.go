@@ -7,21 +7,21 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/wetdock/wetdock/internal/auth/project"
+	"github.com/wetdock/wetdock/internal/auth/signin"
 	"github.com/wetdock/wetdock/internal/backup"
-	"github.com/wetdock/wetdock/internal/balancer"
+	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/base/version"
 	"github.com/wetdock/wetdock/internal/cluster"
-	"github.com/wetdock/wetdock/internal/endpoint"
-	"github.com/wetdock/wetdock/internal/gc"
-	"github.com/wetdock/wetdock/internal/guest"
+	"github.com/wetdock/wetdock/internal/clusterclient"
+	"github.com/wetdock/wetdock/internal/loadbalancer"
 	"github.com/wetdock/wetdock/internal/machine"
-	"github.com/wetdock/wetdock/internal/metrics"
-	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/project"
-	"github.com/wetdock/wetdock/internal/records"
-	"github.com/wetdock/wetdock/internal/signin"
-	"github.com/wetdock/wetdock/internal/version"
-	"github.com/wetdock/wetdock/internal/volumes"
+	"github.com/wetdock/wetdock/internal/service/endpoint"
+	"github.com/wetdock/wetdock/internal/service/gc"
+	"github.com/wetdock/wetdock/internal/service/metrics"
+	"github.com/wetdock/wetdock/internal/volume"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -35,12 +35,12 @@ type place interface {
 type parts struct {
 	mgr     manager.Manager
 	workers controller.Options
-	records *records.Records
+	records *management.Records
 	events  *events
 	// identity is the service's, as a client of its gateways and pods.
 	identity  *tls.Config
-	guests    *guest.Pool
-	volumes   *volumes.Gate
+	guests    *clusterclient.Pool
+	volumes   *volume.Gate
 	clusters  *cluster.Reconciler
 	machines  *machine.Reconciler
 	collector *gc.Collector
@@ -49,7 +49,7 @@ type parts struct {
 
 	// The place makes these.
 	runner    plane.Runner
-	balancers *balancer.Reconciler
+	balancers *loadbalancer.Reconciler
 	backups   *backup.Keeper
 
 	atEnd []func()
@@ -61,14 +61,14 @@ func (s *service) newParts(ctx context.Context, mgr manager.Manager, advertise s
 	if err != nil {
 		return nil, err
 	}
-	ca, recs := s.keys.ServiceCA, &records.Records{Client: mgr.GetClient(), Fresh: mgr.GetAPIReader()}
+	ca, recs := s.keys.ServiceCA, &management.Records{Client: mgr.GetClient(), Fresh: mgr.GetAPIReader()}
 	asClient := ownCertificate(ca, pki.Leaf{Subject: wire.Identity{}.Subject(), Life: s.CertificateLife})
 	p := &parts{mgr: mgr, workers: workers(), records: recs, events: &events{ctx: ctx, records: recs}, identity: &tls.Config{
 		RootCAs:              pki.Pool(ca.Bundle()),
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return asClient() },
 	}}
-	p.guests = &guest.Pool{FrontDoor: s.Loopback(), OnChange: p.events.guestChanged, Identity: p.identity}
-	p.volumes = volumes.NewGate(recs, p.guests)
+	p.guests = &clusterclient.Pool{FrontDoor: s.Loopback(), OnChange: p.events.guestChanged, Identity: p.identity}
+	p.volumes = volume.NewGate(recs, p.guests)
 	p.clusters = &cluster.Reconciler{
 		Records: recs, Supply: s.supply, Guests: p.guests, Volumes: p.volumes, Clock: s.clock,
 		ServiceID: s.ID, ServiceCA: ca, CertificateLife: s.CertificateLife, Network: s.Network, Advertise: advertise, Domain: s.Domain,

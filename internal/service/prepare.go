@@ -12,17 +12,17 @@ import (
 
 	"github.com/vishvananda/netlink"
 
-	"github.com/wetdock/wetdock/internal/atomicfile"
-	"github.com/wetdock/wetdock/internal/binaries"
-	"github.com/wetdock/wetdock/internal/capacity"
-	"github.com/wetdock/wetdock/internal/disk"
-	"github.com/wetdock/wetdock/internal/edge"
-	"github.com/wetdock/wetdock/internal/gc"
-	"github.com/wetdock/wetdock/internal/home"
-	"github.com/wetdock/wetdock/internal/hostcheck"
-	"github.com/wetdock/wetdock/internal/ipam"
-	"github.com/wetdock/wetdock/internal/machine/local"
-	"github.com/wetdock/wetdock/internal/sandbox"
+	"github.com/wetdock/wetdock/internal/artifacts/binaries"
+	"github.com/wetdock/wetdock/internal/base/atomicfile"
+	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/linux/disk"
+	"github.com/wetdock/wetdock/internal/linux/preflight"
+	"github.com/wetdock/wetdock/internal/linux/sandbox"
+	"github.com/wetdock/wetdock/internal/machine/driver/local"
+	"github.com/wetdock/wetdock/internal/network/edge"
+	"github.com/wetdock/wetdock/internal/network/ipam"
+	"github.com/wetdock/wetdock/internal/plane/capacity"
+	"github.com/wetdock/wetdock/internal/service/gc"
 	"github.com/wetdock/wetdock/internal/upgrade"
 	"github.com/wetdock/wetdock/internal/wire"
 )
@@ -48,7 +48,7 @@ func Decide(ctx context.Context, o Options, wanted Wanted) (r Record, warnings [
 	if err := gc.CheckHome(o.Home, r.ID); err != nil {
 		return r, nil, err
 	}
-	needs := hostcheck.Needs{Home: string(o.Home), Nodes: wanted.Nodes > 0}
+	needs := preflight.Needs{Home: string(o.Home), Nodes: wanted.Nodes > 0}
 	if r.ID == "" {
 		if r, err = r.born(); err != nil {
 			return r, nil, err
@@ -68,7 +68,7 @@ func Decide(ctx context.Context, o Options, wanted Wanted) (r Record, warnings [
 		// The running front door holds the port, so only the address can be tried.
 		needs.Listen = []string{netip.AddrPortFrom(r.Listen.Addr(), 0).String()}
 	}
-	if warnings, err = hostcheck.Check(ctx, needs); err != nil {
+	if warnings, err = preflight.Check(ctx, needs); err != nil {
 		return r, warnings, err
 	}
 	if old.ID != "" && !old.Listen.Addr().IsLoopback() && old.advertised(netip.Addr{}) != r.advertised(netip.Addr{}) {
@@ -91,7 +91,7 @@ func Decide(ctx context.Context, o Options, wanted Wanted) (r Record, warnings [
 func (r Record) born() (Record, error) {
 	r.Format, r.ID = recordFormat, wire.NewID()
 	if !r.Network.IsValid() {
-		routed, err := hostcheck.Routed(edge.LinkPrefix(r.ID))
+		routed, err := preflight.Routed(edge.LinkPrefix(r.ID))
 		if err != nil {
 			return r, err
 		}

@@ -14,13 +14,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/policy"
-	"github.com/wetdock/wetdock/internal/project"
+	"github.com/wetdock/wetdock/internal/auth/project"
+	"github.com/wetdock/wetdock/internal/auth/rbac"
 )
 
 // installProjects is for the embedded management API. An installation's manifests hold its policies and roles.
 func installProjects(ctx context.Context, c client.Client) error {
-	for _, o := range policy.Embedded() {
+	for _, o := range rbac.Embedded() {
 		if err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(o), client.FieldOwner("wetdock"), client.ForceOwnership); err != nil {
 			return err
 		}

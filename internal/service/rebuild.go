@@ -17,23 +17,23 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/artifacts"
 	"github.com/wetdock/wetdock/internal/backup"
 	"github.com/wetdock/wetdock/internal/backup/archive"
 	"github.com/wetdock/wetdock/internal/backup/store"
+	"github.com/wetdock/wetdock/internal/base/atomicfile"
+	"github.com/wetdock/wetdock/internal/base/home"
 	"github.com/wetdock/wetdock/internal/cluster"
-	"github.com/wetdock/wetdock/internal/edge"
-	"github.com/wetdock/wetdock/internal/etcd"
-	"github.com/wetdock/wetdock/internal/home"
-	"github.com/wetdock/wetdock/internal/hostcheck"
-	"github.com/wetdock/wetdock/internal/machine/local"
+	"github.com/wetdock/wetdock/internal/linux/preflight"
+	"github.com/wetdock/wetdock/internal/machine/driver/local"
+	"github.com/wetdock/wetdock/internal/management"
+	"github.com/wetdock/wetdock/internal/network/edge"
 	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/plane/etcd"
 	"github.com/wetdock/wetdock/internal/plane/process"
-	"github.com/wetdock/wetdock/internal/rebuild"
-	"github.com/wetdock/wetdock/internal/records"
-	"github.com/wetdock/wetdock/internal/supply"
+	"github.com/wetdock/wetdock/internal/service/rebuild"
 	"github.com/wetdock/wetdock/internal/upgrade"
-	"github.com/wetdock/wetdock/internal/volumes/ondisk"
+	"github.com/wetdock/wetdock/internal/volume/ondisk"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -108,7 +108,7 @@ func CheckRebuild(ctx context.Context, o Options, from *Origin, progress func(st
 	if old.ID != "" {
 		return r, nil
 	}
-	_, err = hostcheck.Check(ctx, hostcheck.Needs{
+	_, err = preflight.Check(ctx, preflight.Needs{
 		Home: string(o.Home), Listen: []string{r.Listen.String()}, Ranges: []netip.Prefix{r.Network}, OwnLinks: edge.LinkPrefix(r.ID), DiskBytes: local.Disk,
 	})
 	return r, err
@@ -124,7 +124,7 @@ func Rebuild(ctx context.Context, h home.Home, r Record, from Origin, progress f
 	if err := r.Save(h); err != nil {
 		return err
 	}
-	supplies, err := supply.Open(h, r.Cache())
+	supplies, err := artifacts.Open(h, r.Cache())
 	if err != nil {
 		return err
 	}
@@ -191,12 +191,12 @@ func readRebuild(h home.Home) (*rebuilding, error) {
 }
 
 // finishRebuild comes before any controller, which would start a cluster that has no data as an empty one.
-func (s *single) finishRebuild(ctx context.Context, api management, note *rebuilding) error {
+func (s *single) finishRebuild(ctx context.Context, api managementAPI, note *rebuilding) error {
 	direct, err := client.New(api.config, client.Options{Scheme: api.scheme})
 	if err != nil {
 		return err
 	}
-	keeper := s.keeper(&records.Records{Client: direct, Fresh: direct})
+	keeper := s.keeper(&management.Records{Client: direct, Fresh: direct})
 	err = keeper.Resettle(ctx, note.Store, note.Keys, !note.KeysInHome, note.CurrentSettings)
 	if err == nil {
 		err = recoverClusters(ctx, keeper, survivors{
@@ -253,7 +253,7 @@ func recoverClusters(ctx context.Context, keeper *backup.Keeper, have survivors)
 	return nil
 }
 
-func dropLostMachines(ctx context.Context, recs *records.Records, c *v1.Cluster, onHost ondisk.Machines) error {
+func dropLostMachines(ctx context.Context, recs *management.Records, c *v1.Cluster, onHost ondisk.Machines) error {
 	machines, err := recs.FreshMachines(ctx, c.Status.ID)
 	for i := range machines {
 		if m := &machines[i]; m.Spec.Type == v1.MachineLocal && !onHost.Exists(m.Spec.ID) {
@@ -273,7 +273,7 @@ func recoverCluster(ctx context.Context, keeper *backup.Keeper, c *v1.Cluster, h
 	}
 	if m.Keys != nil && !slices.Contains(have.currentKeys, c.Status.ID) {
 		stored, err := keeper.Records.Keys(ctx, c.Status.ID)
-		if errors.Is(err, records.ErrGone) || err == nil && m.Taken.After(have.taken) {
+		if errors.Is(err, management.ErrGone) || err == nil && m.Taken.After(have.taken) {
 			stored.Keys = *m.Keys
 			stored.Rotation = plane.Rotation{} // Its operation is not on these records.
 			err = keeper.Records.SaveKeys(ctx, c.Status.ID, stored)

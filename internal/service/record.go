@@ -15,11 +15,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/wetdock/wetdock/internal/atomicfile"
-	"github.com/wetdock/wetdock/internal/console/certfiles"
-	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/base/atomicfile"
+	"github.com/wetdock/wetdock/internal/base/home"
 	"github.com/wetdock/wetdock/internal/installation"
-	"github.com/wetdock/wetdock/internal/ipam"
+	"github.com/wetdock/wetdock/internal/network/ipam"
+	"github.com/wetdock/wetdock/internal/service/console/certfiles"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 

@@ -16,12 +16,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/atomicfile"
-	"github.com/wetdock/wetdock/internal/home"
-	"github.com/wetdock/wetdock/internal/pause"
+	"github.com/wetdock/wetdock/internal/base/atomicfile"
+	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/base/pause"
 	"github.com/wetdock/wetdock/internal/plane/process"
-	"github.com/wetdock/wetdock/internal/purge"
-	"github.com/wetdock/wetdock/internal/rebuild"
+	"github.com/wetdock/wetdock/internal/service/purge"
+	"github.com/wetdock/wetdock/internal/service/rebuild"
 )
 
 // rebuildHost reads the keys from their file, since those in memory are another goroutine's. Without them, no Secret can be read.

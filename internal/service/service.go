@@ -18,23 +18,23 @@ import (
 	"k8s.io/utils/clock"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/wetdock/wetdock/internal/atomicfile"
-	"github.com/wetdock/wetdock/internal/edge"
-	"github.com/wetdock/wetdock/internal/home"
-	"github.com/wetdock/wetdock/internal/hostcheck"
-	"github.com/wetdock/wetdock/internal/pidlock"
-	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/artifacts"
+	"github.com/wetdock/wetdock/internal/base/atomicfile"
+	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/base/version"
+	"github.com/wetdock/wetdock/internal/linux/pidlock"
+	"github.com/wetdock/wetdock/internal/linux/preflight"
+	"github.com/wetdock/wetdock/internal/network/edge"
 	"github.com/wetdock/wetdock/internal/plane/process"
-	"github.com/wetdock/wetdock/internal/supply"
-	"github.com/wetdock/wetdock/internal/token"
-	"github.com/wetdock/wetdock/internal/version"
+	"github.com/wetdock/wetdock/internal/wire/jointoken"
 )
 
 // service is one run of wetdock serve, wherever that is.
 type service struct {
 	Record
 	home    home.Home
-	supply  *supply.Supply
+	supply  *artifacts.Supply
 	keys    keyring
 	started time.Time
 	clock   clock.WithTicker
@@ -52,7 +52,7 @@ func Serve(ctx context.Context, o Options, log io.Writer) error {
 }
 
 func serveOnHost(ctx context.Context, o Options, log io.Writer) error {
-	if err := errors.Join(refuseSecond(o.Home), hostcheck.Settle()); err != nil {
+	if err := errors.Join(refuseSecond(o.Home), preflight.Settle()); err != nil {
 		return err
 	}
 	record, warnings, err := Decide(ctx, o, Wanted{})
@@ -75,7 +75,7 @@ func serveOnHost(ctx context.Context, o Options, log io.Writer) error {
 	}
 	slog.Info("starting", "version", version.String(), "home", o.Home, "listen", record.Listen)
 	s := &single{service: service{Record: record, home: o.Home, started: time.Now(), clock: clock.RealClock{}}, edge: edge.New(o.Home.Host())}
-	if s.supply, err = supply.Open(o.Home, record.Cache()); err != nil {
+	if s.supply, err = artifacts.Open(o.Home, record.Cache()); err != nil {
 		return err
 	}
 	defer s.supply.Close()
@@ -120,10 +120,12 @@ func setUpLogs(h home.Home, w io.Writer) {
 }
 
 // tokens makes tokens that lead to frontDoor.
-func (s *service) tokens(frontDoor string) (func(expires time.Time) token.Token, error) {
+func (s *service) tokens(frontDoor string) (func(expires time.Time) jointoken.Token, error) {
 	ca, err := pki.ParseCert(s.keys.ServiceCA[0].Cert)
 	if err != nil {
 		return nil, err
 	}
-	return func(expires time.Time) token.Token { return token.New(s.ID, frontDoor, token.PinOf(ca), expires) }, nil
+	return func(expires time.Time) jointoken.Token {
+		return jointoken.New(s.ID, frontDoor, jointoken.PinOf(ca), expires)
+	}, nil
 }

@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/wetdock/wetdock/internal/home"
-	"github.com/wetdock/wetdock/internal/sandbox"
-	"github.com/wetdock/wetdock/internal/systemd"
+	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/linux/sandbox"
+	"github.com/wetdock/wetdock/internal/linux/systemd"
 )
 
 // UnitName is that of the service in the default home.

@@ -11,17 +11,17 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/wetdock/wetdock/internal/atomicfile"
-	"github.com/wetdock/wetdock/internal/audit"
-	"github.com/wetdock/wetdock/internal/backup/loaded"
-	"github.com/wetdock/wetdock/internal/capacity"
-	"github.com/wetdock/wetdock/internal/edge"
-	"github.com/wetdock/wetdock/internal/endpoint"
-	"github.com/wetdock/wetdock/internal/frontdoor"
-	"github.com/wetdock/wetdock/internal/machine/local"
+	"github.com/wetdock/wetdock/internal/auth/audit"
+	"github.com/wetdock/wetdock/internal/backup/loadedimages"
+	"github.com/wetdock/wetdock/internal/base/atomicfile"
+	"github.com/wetdock/wetdock/internal/cluster/watchdog"
+	"github.com/wetdock/wetdock/internal/machine/driver/local"
+	"github.com/wetdock/wetdock/internal/network/edge"
+	"github.com/wetdock/wetdock/internal/network/frontdoor"
 	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/plane/capacity"
 	"github.com/wetdock/wetdock/internal/plane/process"
-	"github.com/wetdock/wetdock/internal/watchdog"
+	"github.com/wetdock/wetdock/internal/service/endpoint"
 )
 
 // single is a service on one host, which runs its management API, its control planes and its edge there.
@@ -85,7 +85,7 @@ func (s *single) furnish(_ context.Context, p *parts) (err error) {
 	p.atEnd = append(p.atEnd, func() { auditLog.Close() })
 	p.runner, p.backups, p.machines.Driver, p.clusters.Host = s.runner, s.keeper(p.records), host, host
 	p.clusters.CheckCapacity = host.CheckCapacity
-	p.server.Host, p.server.Base, p.server.Images, p.server.Audit = host, endpoint.OnHost(s.home, s.runner, s.ID), loaded.InHome(s.home), auditLog
+	p.server.Host, p.server.Base, p.server.Images, p.server.Audit = host, endpoint.OnHost(s.home, s.runner, s.ID), loadedimages.InHome(s.home), auditLog
 	p.metrics.OwnKeys = func() (string, plane.Keys, error) {
 		var k keyring // From the file, since those in memory are another goroutine's.
 		err := atomicfile.ReadJSON(s.home.Keys(), &k)

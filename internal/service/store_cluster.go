@@ -7,20 +7,20 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/wetdock/wetdock/internal/audit"
+	"github.com/wetdock/wetdock/internal/auth/audit"
 	"github.com/wetdock/wetdock/internal/backup"
-	"github.com/wetdock/wetdock/internal/backup/loaded"
+	"github.com/wetdock/wetdock/internal/backup/loadedimages"
 	"github.com/wetdock/wetdock/internal/backup/storepod"
-	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/installation"
-	"github.com/wetdock/wetdock/internal/pki"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
 // storage is where an installation keeps what is no record.
 type storage struct {
 	site   backup.Site
-	images *loaded.Archives
+	images *loadedimages.Archives
 	audit  audit.Keeper
 	// run looks after it until ctx ends.
 	run func(ctx context.Context) error
@@ -36,7 +36,7 @@ func storageInCluster(direct client.Client, ca pki.Authority, identity backup.Id
 // storageOutside is the home of a service that runs outside its host cluster.
 func storageOutside(h home.Home, identity backup.Identity) storage {
 	log := audit.Open(h.Logs())
-	return storage{site: backup.Outside(h, identity), images: loaded.InHome(h), audit: log, run: func(ctx context.Context) error {
+	return storage{site: backup.Outside(h, identity), images: loadedimages.InHome(h), audit: log, run: func(ctx context.Context) error {
 		<-ctx.Done()
 		return log.Close()
 	}}

@@ -16,11 +16,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/capacity"
+	"github.com/wetdock/wetdock/internal/base/pause"
 	"github.com/wetdock/wetdock/internal/cluster"
-	"github.com/wetdock/wetdock/internal/disk"
-	"github.com/wetdock/wetdock/internal/gc"
-	"github.com/wetdock/wetdock/internal/pause"
+	"github.com/wetdock/wetdock/internal/linux/disk"
+	"github.com/wetdock/wetdock/internal/plane/capacity"
+	"github.com/wetdock/wetdock/internal/service/gc"
 )
 
 // addUpkeep adds what keeps things in order over time: gc, and the care of every etcd.

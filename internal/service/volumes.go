@@ -12,11 +12,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/volumes"
+	"github.com/wetdock/wetdock/internal/volume"
 )
 
 // addVolumes adds the controller that erases deleted Volumes, and marks those that outlive their machine.
-func addVolumes(mgr manager.Manager, gate *volumes.Gate) error {
+func addVolumes(mgr manager.Manager, gate *volume.Gate) error {
 	itsVolumes := func(ctx context.Context, o client.Object) (requests []reconcile.Request) {
 		all, _ := gate.Records.Volumes(ctx, o.(*v1.Machine).Spec.ID) // The cache fails only as it ends.
 		for i := range all {

@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/wetdock/wetdock/internal/home"
-	"github.com/wetdock/wetdock/internal/watchdog"
+	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/cluster/watchdog"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 

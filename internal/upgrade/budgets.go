@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/wetdock/wetdock/internal/drain"
+	"github.com/wetdock/wetdock/internal/kube/drain"
 )
 
 // Budgets names the PodDisruptionBudgets that would block the drain of one of these nodes.

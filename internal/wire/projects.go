@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/people"
+	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
 // Routes for projects and their people.
@@ -50,8 +50,8 @@ type Projects struct {
 // ProjectInfo is a project as one person sees it.
 type ProjectInfo struct {
 	v1.Project `json:",inline"`
-	Role       people.Role `json:"role"`
-	Used       Usage       `json:"used"`
+	Role       users.Role `json:"role"`
+	Used       Usage      `json:"used"`
 }
 
 // Usage is what counts against a quota.
@@ -65,8 +65,8 @@ type Usage struct {
 
 // Member is someone with a role in a project.
 type Member struct {
-	User string      `json:"user"`
-	Role people.Role `json:"role"`
+	User string     `json:"user"`
+	Role users.Role `json:"role"`
 	// GrantedBy is empty for a RoleBinding that wetdock did not make.
 	GrantedBy string `json:"grantedBy,omitempty"`
 }

@@ -7,7 +7,7 @@ import (
 
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/wetdock/wetdock/internal/people"
+	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
 // Routes by which people sign in. Afterwards they show the endpoint their SignIn's token as a bearer, and API servers a Pass.
@@ -57,7 +57,7 @@ type InvitationRequest struct {
 
 // RobotRequest asks for a token for CI.
 type RobotRequest struct {
-	Role people.Role   `json:"role"`
+	Role users.Role    `json:"role"`
 	TTL  time.Duration `json:"ttl"`
 }
 

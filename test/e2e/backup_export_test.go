@@ -11,7 +11,7 @@ import (
 
 func TestInstallationRestoresItsManagementData(t *testing.T) {
 	c := emptyHostCluster(t)
-	i := install(t, c)
+	i := startInstallation(t, c)
 	i.Wetdock.Run(t, "project", "create", "shop", "--clusters", "2")
 	i.Wetdock.Run(t, "project", "grant", "shop", "ann", "--role", "admin")
 	shop := c.Kubectl.With("-n", "shop")

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/internal/linux/nstest"
 )
 
 func TestDefaultPurgeSparesProtectedClustersAndTheOnlyKey(t *testing.T) {

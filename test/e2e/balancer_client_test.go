@@ -18,8 +18,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/netns"
-	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/internal/linux/netns"
+	"github.com/wetdock/wetdock/internal/linux/nstest"
 )
 
 // An answer that must come may take answerLimit, and one that must not is listened for during silence.

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wetdock/wetdock/internal/console"
-	"github.com/wetdock/wetdock/internal/people"
+	"github.com/wetdock/wetdock/internal/service/console"
+	"github.com/wetdock/wetdock/internal/wire/users"
 	"github.com/wetdock/wetdock/test/rig"
 )
 
@@ -25,7 +25,7 @@ const (
 
 // consoleRoutes says who may use each route, and what they then get for a form that destroys nothing.
 var consoleRoutes = map[string]struct {
-	least  people.Role // empty outside projects
+	least  users.Role // empty outside projects
 	form   string
 	status int
 }{
@@ -38,32 +38,32 @@ var consoleRoutes = map[string]struct {
 	"POST /sign-out":        {},
 	"GET /{$}":              {status: 303},
 
-	"GET" + inProject + "clusters":                 {people.Viewer, "", 200},
-	"GET" + inProject + "load-balancers":           {people.Viewer, "", 200},
-	"GET" + inProject + "pools":                    {people.Viewer, "", 200},
-	"GET" + inProject + "operations":               {people.Viewer, "", 200},
-	"GET" + inProject + "backups":                  {people.Viewer, "", 200},
-	"GET" + inProject + "new-cluster":              {people.Member, "", 200},
-	"POST" + inProject + "new-cluster":             {people.Member, "name=own&nodes=0", 409},
-	"GET" + inProject + "backups/{backup}/delete":  {people.Member, "", 200},
-	"POST" + inProject + "backups/{backup}/delete": {people.Member, "confirm=no", 422},
+	"GET" + inProject + "clusters":                 {users.Viewer, "", 200},
+	"GET" + inProject + "load-balancers":           {users.Viewer, "", 200},
+	"GET" + inProject + "pools":                    {users.Viewer, "", 200},
+	"GET" + inProject + "operations":               {users.Viewer, "", 200},
+	"GET" + inProject + "backups":                  {users.Viewer, "", 200},
+	"GET" + inProject + "new-cluster":              {users.Member, "", 200},
+	"POST" + inProject + "new-cluster":             {users.Member, "name=own&nodes=0", 409},
+	"GET" + inProject + "backups/{backup}/delete":  {users.Member, "", 200},
+	"POST" + inProject + "backups/{backup}/delete": {users.Member, "confirm=no", 422},
 
-	"GET" + inCluster:                              {people.Viewer, "", 200},
-	"GET" + inCluster + "/nodes":                   {people.Viewer, "", 200},
-	"GET" + inCluster + "/logs":                    {people.Viewer, "", 200},
-	"GET" + inCluster + "/backups":                 {people.Viewer, "", 200},
-	"GET" + inCluster + "/connect":                 {people.Viewer, "", 200},
-	"GET" + inCluster + "/operations":              {people.Viewer, "", 200},
-	"POST" + inCluster + "/kubeconfig":             {people.Viewer, "", 200},
-	"POST" + inCluster + "/scale":                  {people.Member, "nodes=0", 303},
-	"POST" + inCluster + "/join":                   {people.Member, "", 200},
-	"POST" + inCluster + "/backups":                {people.Member, "name=kept", 409},
-	"GET" + inCluster + "/operations/{operation}":  {people.Member, "", 200},
-	"POST" + inCluster + "/operations/{operation}": {people.Member, "", 303},
-	"POST" + inCluster + "/protection":             {people.Member, "protect=off", 303},
-	"GET" + inCluster + "/delete":                  {people.Member, "", 200},
-	"POST" + inCluster + "/delete":                 {people.Member, "confirm=no", 422},
-	"POST" + inCluster + "/admin-kubeconfig":       {people.Admin, "", 200},
+	"GET" + inCluster:                              {users.Viewer, "", 200},
+	"GET" + inCluster + "/nodes":                   {users.Viewer, "", 200},
+	"GET" + inCluster + "/logs":                    {users.Viewer, "", 200},
+	"GET" + inCluster + "/backups":                 {users.Viewer, "", 200},
+	"GET" + inCluster + "/connect":                 {users.Viewer, "", 200},
+	"GET" + inCluster + "/operations":              {users.Viewer, "", 200},
+	"POST" + inCluster + "/kubeconfig":             {users.Viewer, "", 200},
+	"POST" + inCluster + "/scale":                  {users.Member, "nodes=0", 303},
+	"POST" + inCluster + "/join":                   {users.Member, "", 200},
+	"POST" + inCluster + "/backups":                {users.Member, "name=kept", 409},
+	"GET" + inCluster + "/operations/{operation}":  {users.Member, "", 200},
+	"POST" + inCluster + "/operations/{operation}": {users.Member, "", 303},
+	"POST" + inCluster + "/protection":             {users.Member, "protect=off", 303},
+	"GET" + inCluster + "/delete":                  {users.Member, "", 200},
+	"POST" + inCluster + "/delete":                 {users.Member, "confirm=no", 422},
+	"POST" + inCluster + "/admin-kubeconfig":       {users.Admin, "", 200},
 }
 
 // signIn has someone accept an invitation, and open the link that wetdock console prints for them.
@@ -93,12 +93,12 @@ func TestConsoleRoles(t *testing.T) {
 		h.Management(t).Run(t, "delete", "--namespace", project, "clusters,backups", "--all")
 		h.Management(t).Run(t, "delete", "project", project, "--wait=false")
 	})
-	visitors := map[people.Role]*rig.Visitor{}
-	for _, role := range people.Roles {
+	visitors := map[users.Role]*rig.Visitor{}
+	for _, role := range users.Roles {
 		h.Wetdock.Run(t, "project", "grant", project, "<i>"+string(role), "--role", string(role))
 		visitors[role] = h.signIn(t, "<i>"+string(role))
 	}
-	member, own := visitors[people.Member], "/projects/"+project+"/clusters/own"
+	member, own := visitors[users.Member], "/projects/"+project+"/clusters/own"
 	answered(t, "local nodes without a quota", member.Post(t, "/projects/"+project+"/new-cluster", "name=own&nodes=1"), 403, `value="own"`, `id="nodes"[^>]*aria-invalid`)
 	answered(t, "a wrong schedule", member.Post(t, "/projects/"+project+"/new-cluster", "name=own&nodes=0&schedule=nightly"), 422, `id="schedule"[^>]*aria-invalid`)
 	answered(t, "a wrong range", member.Post(t, "/projects/"+project+"/new-cluster", "name=own&nodes=0&sources=office"), 422, `id="sources"[^>]*aria-invalid`)
@@ -126,7 +126,7 @@ func TestConsoleRoles(t *testing.T) {
 			return v.Get(t, at(project, cluster))
 		}
 		if method == http.MethodPost {
-			admin := visitors[people.Admin]
+			admin := visitors[users.Admin]
 			answered(t, pattern+" from another site", admin.Send(t, method, at(project, "own"), url.Values{"csrf": {admin.CSRF}}, "Sec-Fetch-Site: same-site"), 403, "another site")
 			if path != "/sign-in" {
 				answered(t, pattern+" with another's token", admin.Send(t, method, at(project, "own"), url.Values{"csrf": {member.CSRF}}), 403, "another sign-in")
@@ -188,7 +188,7 @@ func awaitPage(t testing.TB, v *rig.Visitor, path string, patterns ...string) {
 
 var offered = regexp.MustCompile(`(href|action)="(/[^"#]*)`)
 
-func offersOnlyWhatIsAllowed(t testing.TB, what string, page rig.Page, role people.Role) {
+func offersOnlyWhatIsAllowed(t testing.TB, what string, page rig.Page, role users.Role) {
 	t.Helper()
 	routes := http.NewServeMux()
 	for pattern := range consoleRoutes {

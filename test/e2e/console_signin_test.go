@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/nstest"
-	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/linux/nstest"
 	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/test/rig"
 )

@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/wetdock/wetdock/internal/ipam"
-	"github.com/wetdock/wetdock/internal/step"
-	"github.com/wetdock/wetdock/internal/step/trap"
+	"github.com/wetdock/wetdock/internal/base/crashpoint"
+	"github.com/wetdock/wetdock/internal/base/crashpoint/trap"
+	"github.com/wetdock/wetdock/internal/network/ipam"
 	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/test/rig"
 )
@@ -146,7 +146,7 @@ func (h *crashHost) journey(t *testing.T, crashes plan, s *schedule) plan {
 			t.FailNow()
 		}
 		h.awaitService(t) // By then, the last step has come to its end too.
-		var sprung, missed []step.Point
+		var sprung, missed []crashpoint.Point
 		for _, p := range crashes[phase.name] {
 			if h.traps.Clear(p) {
 				missed = append(missed, p)

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/wetdock/wetdock/internal/base/crashpoint"
 	_ "github.com/wetdock/wetdock/internal/service" // It links in every package that declares a step.
-	"github.com/wetdock/wetdock/internal/step"
 )
 
 var (
@@ -29,14 +29,14 @@ func seeded(t *testing.T) *rand.Rand {
 }
 
 // plan holds the points at which to kill the service, by phase.
-type plan map[string][]step.Point
+type plan map[string][]crashpoint.Point
 
 // schedule hands out the crashes that are still to come.
 type schedule struct {
 	mu     sync.Mutex
 	left   plan
 	misses map[string]int
-	sprung map[step.Point]int
+	sprung map[crashpoint.Point]int
 }
 
 func (s *schedule) next() plan {
@@ -53,7 +53,7 @@ func (s *schedule) next() plan {
 
 // note gives missed points further chances. After one crash, the next may have no step left to interrupt,
 // and in which phase a step falls can be a matter of timing.
-func (s *schedule) note(t *testing.T, phase string, sprung, missed []step.Point) {
+func (s *schedule) note(t *testing.T, phase string, sprung, missed []crashpoint.Point) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t.Logf("%s: killed at %v; did not come to %v", phase, sprung, missed)
@@ -70,12 +70,12 @@ func (s *schedule) note(t *testing.T, phase string, sprung, missed []step.Point)
 
 func TestCrashAtEveryStep(t *testing.T) {
 	t.Parallel()
-	random, s := seeded(t), &schedule{left: plan{}, misses: map[string]int{}, sprung: map[step.Point]int{}}
+	random, s := seeded(t), &schedule{left: plan{}, misses: map[string]int{}, sprung: map[crashpoint.Point]int{}}
 	hosts := []*crashHost{newCrashHost(t)}
 
 	// A journey with no crash shows which steps each phase takes.
 	trails := hosts[0].journey(t, nil, nil)
-	var passed []step.Point
+	var passed []crashpoint.Point
 	order := random.Perm(len(phases))
 	for i, phase := range phases {
 		crashes := slices.Compact(slices.Sorted(slices.Values(trails[phase.name])))
@@ -87,7 +87,7 @@ func TestCrashAtEveryStep(t *testing.T) {
 		}
 		s.left[phase.name], passed = crashes, append(passed, trails[phase.name]...)
 	}
-	for _, declared := range step.All() {
+	for _, declared := range crashpoint.All() {
 		if !slices.Contains(passed, declared.After()) {
 			t.Errorf("no phase takes the step %v; add one that does", declared)
 		}
@@ -107,9 +107,9 @@ func TestCrashAtEveryStep(t *testing.T) {
 	workers.Wait()
 
 	crashes := 0
-	var spared []step.Point
-	for _, declared := range step.All() {
-		for _, point := range []step.Point{declared.Before(), declared.After()} {
+	var spared []crashpoint.Point
+	for _, declared := range crashpoint.All() {
+		for _, point := range []crashpoint.Point{declared.Before(), declared.After()} {
 			if crashes += s.sprung[point]; s.sprung[point] == 0 {
 				spared = append(spared, point)
 			}
@@ -118,7 +118,7 @@ func TestCrashAtEveryStep(t *testing.T) {
 	if *whole && spared != nil {
 		t.Errorf("the service was never killed at %v", spared)
 	}
-	if t.Logf("%d crashes, at %d of the %d points", crashes, len(s.sprung), 2*len(step.All())); crashes == 0 {
+	if t.Logf("%d crashes, at %d of the %d points", crashes, len(s.sprung), 2*len(crashpoint.All())); crashes == 0 {
 		t.Error("no trap has sprung")
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/internal/linux/nstest"
 )
 
 // officeOnly opens the front door's port as "ufw allow from OFFICE to any port 7443" does.

@@ -24,12 +24,12 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/condition"
+	"github.com/wetdock/wetdock/internal/cluster/watchdog"
 	"github.com/wetdock/wetdock/internal/installation"
-	"github.com/wetdock/wetdock/internal/installation/manifests"
-	"github.com/wetdock/wetdock/internal/move"
-	"github.com/wetdock/wetdock/internal/nstest"
-	"github.com/wetdock/wetdock/internal/watchdog"
+	"github.com/wetdock/wetdock/internal/kube/condition"
+	"github.com/wetdock/wetdock/internal/linux/nstest"
+	"github.com/wetdock/wetdock/internal/service/install"
+	"github.com/wetdock/wetdock/internal/service/move"
 	"github.com/wetdock/wetdock/test/rig"
 )
 
@@ -143,9 +143,9 @@ func bareInstallation(t *testing.T) (*rest.Config, client.Client) {
 	config, _ := rig.BareAPIServer(t, "--authorization-mode=RBAC")
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 	admin, errAdmin := client.New(config, client.Options{Scheme: kinds})
-	objects, err := manifests.Install(manifests.Defaults())
+	objects, err := install.Install(install.Defaults())
 	must(t, errors.Join(errAdmin, err))
-	must(t, manifests.Apply(t.Context(), admin, slices.DeleteFunc(objects, func(o *unstructured.Unstructured) bool {
+	must(t, install.Apply(t.Context(), admin, slices.DeleteFunc(objects, func(o *unstructured.Unstructured) bool {
 		return o.GetKind() == "Service" || o.GroupVersionKind().Group == "apps"
 	})))
 	return config, admin

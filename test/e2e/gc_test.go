@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wetdock/wetdock/internal/sandbox"
+	"github.com/wetdock/wetdock/internal/linux/sandbox"
 	"github.com/wetdock/wetdock/test/rig"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/internal/linux/nstest"
 )
 
 // database writes to its volume only as it ends, and takes its time. Its sidecar must outlast it, and has a hook of another kind.

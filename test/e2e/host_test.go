@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/internal/linux/nstest"
 	"github.com/wetdock/wetdock/test/rig"
 )
 

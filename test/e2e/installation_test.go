@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/wetdock/wetdock/internal/installation"
-	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/internal/linux/nstest"
 	"github.com/wetdock/wetdock/test/rig"
 )
 
@@ -36,7 +36,7 @@ func newHostCluster(t testing.TB) *rig.HostCluster {
 	return c
 }
 
-func install(t testing.TB, c *rig.HostCluster, flags ...string) *installed {
+func startInstallation(t testing.TB, c *rig.HostCluster, flags ...string) *installed {
 	t.Helper()
 	return operate(t, c.Install(t, flags...))
 }
@@ -63,7 +63,7 @@ func sharedInstallation(t *testing.T) *installed {
 	t.Helper()
 	c := sharedHostCluster(t)
 	if hosting.installed == nil {
-		hosting.installed = install(&shared.owner, c, "--replace-after", "20s")
+		hosting.installed = startInstallation(&shared.owner, c, "--replace-after", "20s")
 	}
 	return hosting.installed
 }

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/pause"
+	"github.com/wetdock/wetdock/internal/base/pause"
 )
 
 // attemptLimit is how long a client waits before it counts an attempt as failed.

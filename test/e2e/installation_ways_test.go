@@ -11,7 +11,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/installation"
-	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/internal/linux/nstest"
 	"github.com/wetdock/wetdock/test/rig"
 )
 
@@ -92,7 +92,7 @@ func formerHost(t *testing.T, c *rig.HostCluster) (h *host, leave func()) {
 
 func TestInstallationTakesOverASingleHost(t *testing.T) {
 	c := emptyHostCluster(t)
-	i := install(t, c)
+	i := startInstallation(t, c)
 	old, leave := formerHost(t, c)
 	old.Wetdock.WithInput(clusterFile("far", "{nodes: 1, "+lean+"}")).Run(t, "up", "-f", "-", "--listen", "0.0.0.0:7443", "--advertise", rig.InstalledDoor)
 	old.Wetdock.Run(t, "pool", "create", "lan", "--range", rig.LANPool, "--default", "--grant", "*")

@@ -12,10 +12,10 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/wetdock/wetdock/internal/atomicfile"
-	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/internal/artifacts"
+	"github.com/wetdock/wetdock/internal/base/atomicfile"
+	"github.com/wetdock/wetdock/internal/linux/nstest"
 	"github.com/wetdock/wetdock/internal/service"
-	"github.com/wetdock/wetdock/internal/supply"
 	"github.com/wetdock/wetdock/test/rig"
 )
 
@@ -47,7 +47,7 @@ func TestDefaultManagementAPIFollowsTheDefaultVersion(t *testing.T) {
 
 	broken := filepath.Join(cache, releases, "1.33.0")
 	must(t, os.Mkdir(broken, 0o755))
-	for _, program := range supply.PlanePrograms {
+	for _, program := range artifacts.PlanePrograms {
 		rig.Tool{}.Run(t, "cp", "/bin/false", filepath.Join(broken, program))
 	}
 	const failed = `Kubernetes 1\.32\.\d+; the upgrade to 1\.33\.0 failed`

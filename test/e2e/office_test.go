@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wetdock/wetdock/internal/nstest"
-	"github.com/wetdock/wetdock/internal/sandbox"
-	"github.com/wetdock/wetdock/internal/supervise"
+	"github.com/wetdock/wetdock/internal/linux/nstest"
+	"github.com/wetdock/wetdock/internal/linux/sandbox"
+	"github.com/wetdock/wetdock/internal/linux/supervise"
 	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/test/rig"
 )

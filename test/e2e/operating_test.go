@@ -17,10 +17,10 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/wetdock/wetdock/internal/atomicfile"
-	"github.com/wetdock/wetdock/internal/bundle"
-	"github.com/wetdock/wetdock/internal/home"
-	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/base/atomicfile"
+	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/cli/supportbundle"
 	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/test/rig"
 )
@@ -72,11 +72,11 @@ func TestMetricsAndHealth(t *testing.T) {
 }
 
 // unpack makes a bundle, and returns its files by name.
-func (h *host) unpack(t *testing.T, wetdock rig.Tool) (files map[string]string, summary bundle.Summary) {
+func (h *host) unpack(t *testing.T, wetdock rig.Tool) (files map[string]string, summary supportbundle.Summary) {
 	t.Helper()
 	dir, files := t.TempDir(), map[string]string{}
 	path := filepath.Join(dir, "b.tar.gz")
-	summary = rig.Get[bundle.Summary](t, wetdock, "doctor", "--bundle="+path)
+	summary = rig.Get[supportbundle.Summary](t, wetdock, "doctor", "--bundle="+path)
 	refused(t, wetdock.Try("doctor", "--bundle="+path), "exists")
 	for name := range strings.FieldsSeq(h.Env.Run(t, "tar", "-xvzf", path, "-C", dir)) {
 		text, err := os.ReadFile(filepath.Join(dir, name))
@@ -119,7 +119,7 @@ func TestBundleHoldsNoSecret(t *testing.T) {
 		}
 	}
 	for name, want := range map[string]string{
-		"service/service.log": "marker " + regexp.QuoteMeta(bundle.Removed), "clusters/dev/kube-scheduler.log": "marker " + regexp.QuoteMeta(bundle.Removed),
+		"service/service.log": "marker " + regexp.QuoteMeta(supportbundle.Removed), "clusters/dev/kube-scheduler.log": "marker " + regexp.QuoteMeta(supportbundle.Removed),
 		"clusters/dev/dev-2/kubelet.log": "kubelet", "service/metrics.txt": "wetdock_clusters", "project/clusters.json": `"name": "dev"`, "findings.json": "verdict",
 	} {
 		if err := matches(files[name], want); err != nil {

@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
-	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/internal/linux/nstest"
 )
 
 // Under this name, in a pod, the test's own program is a controller that ends when it loses its lease.

@@ -12,8 +12,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/wetdock/wetdock/internal/nstest"
-	"github.com/wetdock/wetdock/internal/podnet"
+	"github.com/wetdock/wetdock/internal/linux/nstest"
+	"github.com/wetdock/wetdock/internal/network/podnet"
 	"github.com/wetdock/wetdock/test/rig"
 )
 

@@ -73,7 +73,7 @@ func TestJourneyOnPods(t *testing.T) {
 		i = sharedInstallation(t)
 	} else {
 		t.Parallel()
-		i = install(t, newHostCluster(t))
+		i = startInstallation(t, newHostCluster(t))
 	}
 	before := i.contents(t)
 	var traces []string

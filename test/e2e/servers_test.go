@@ -22,8 +22,8 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/wetdock/wetdock/internal/netns"
-	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/internal/linux/netns"
+	"github.com/wetdock/wetdock/internal/linux/nstest"
 )
 
 func serveHTTP(t testing.TB, l net.Listener, handler http.Handler) {

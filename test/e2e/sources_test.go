@@ -5,7 +5,7 @@ package e2e
 import (
 	"testing"
 
-	"github.com/wetdock/wetdock/internal/nstest"
+	"github.com/wetdock/wetdock/internal/linux/nstest"
 	"github.com/wetdock/wetdock/test/rig"
 )
 

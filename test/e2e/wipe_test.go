@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wetdock/wetdock/internal/supervise"
+	"github.com/wetdock/wetdock/internal/linux/supervise"
 )
 
 func (m *computer) join(t *testing.T, token string) {

@@ -16,7 +16,7 @@ import (
 	core "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/wetdock/wetdock/internal/pause"
+	"github.com/wetdock/wetdock/internal/base/pause"
 )
 
 // writer makes Secrets, which pass through the encryption too, and remembers those that were acknowledged.

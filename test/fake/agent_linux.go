@@ -12,9 +12,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/wetdock/wetdock/internal/pki"
-	"github.com/wetdock/wetdock/internal/token"
+	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/jointoken"
 )
 
 // Agent joins through the service's real endpoint, follows its configuration, and plays the node's kubelet.
@@ -30,7 +30,7 @@ type Agent struct {
 }
 
 // Join trades a token for an identity, and starts an agent that runs until the test ends.
-func Join(t testing.TB, runner *Runner, with token.Token, nodeName string) (*Agent, error) {
+func Join(t testing.TB, runner *Runner, with jointoken.Token, nodeName string) (*Agent, error) {
 	private, public, err := pki.NewKey()
 	if err != nil {
 		return nil, err

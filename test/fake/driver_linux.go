@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/supervise"
-	"github.com/wetdock/wetdock/internal/token"
-	"github.com/wetdock/wetdock/internal/volumes/ondisk"
+	"github.com/wetdock/wetdock/internal/linux/supervise"
+	"github.com/wetdock/wetdock/internal/volume/ondisk"
+	"github.com/wetdock/wetdock/internal/wire/jointoken"
 )
 
 // Driver is a machine.Driver whose machines are fake agents. Their volumes are real directories.
@@ -20,14 +20,14 @@ type Driver struct {
 	disk   ondisk.Machines
 
 	mu     sync.Mutex
-	tokens map[string]token.Token
+	tokens map[string]jointoken.Token
 	agents map[string]*Agent
 	broken bool
 }
 
 // NewDriver keeps the machines' directories in disk.
 func NewDriver(t testing.TB, runner *Runner, disk ondisk.Machines) *Driver {
-	return &Driver{t: t, runner: runner, disk: disk, tokens: map[string]token.Token{}, agents: map[string]*Agent{}}
+	return &Driver{t: t, runner: runner, disk: disk, tokens: map[string]jointoken.Token{}, agents: map[string]*Agent{}}
 }
 
 // Complaint is what the agents of a broken Driver have logged.
@@ -97,17 +97,17 @@ func (d *Driver) RemoveMachine(ctx context.Context, id string, erase ...string) 
 }
 
 // Token implements machine.Driver.
-func (d *Driver) Token(id string) (token.Token, error) {
+func (d *Driver) Token(id string) (jointoken.Token, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if t, ok := d.tokens[id]; ok {
 		return t, nil
 	}
-	return token.Token{}, fs.ErrNotExist
+	return jointoken.Token{}, fs.ErrNotExist
 }
 
 // PutToken implements machine.Driver.
-func (d *Driver) PutToken(id string, t token.Token) error {
+func (d *Driver) PutToken(id string, t jointoken.Token) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.tokens[id] = t

@@ -9,9 +9,9 @@ import (
 	"go4.org/netipx"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/edge"
-	"github.com/wetdock/wetdock/internal/pki"
-	"github.com/wetdock/wetdock/internal/router/balance"
+	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/loadbalancer/dataplane"
+	"github.com/wetdock/wetdock/internal/network/edge"
 )
 
 // Host remembers what the service asks of the routers and the edge, and changes nothing in the kernel.
@@ -19,7 +19,7 @@ import (
 type Host struct {
 	mu      sync.Mutex
 	routers map[string]bool // whether each runs, by cluster id
-	configs map[string]balance.Config
+	configs map[string]dataplane.Config
 	open    []edge.Service
 	edgeErr error
 }
@@ -28,13 +28,13 @@ func (h *Host) update(change func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.routers == nil {
-		h.routers, h.configs = map[string]bool{}, map[string]balance.Config{}
+		h.routers, h.configs = map[string]bool{}, map[string]dataplane.Config{}
 	}
 	change()
 }
 
 // Router returns a cluster's router's configuration, and whether it runs.
-func (h *Host) Router(clusterID string) (config balance.Config, running bool) {
+func (h *Host) Router(clusterID string) (config dataplane.Config, running bool) {
 	h.update(func() { config, running = h.configs[clusterID], h.routers[clusterID] })
 	return config, running
 }
@@ -89,7 +89,7 @@ func (h *Host) Remove(ctx context.Context, clusterID string, nodes netip.Prefix)
 func (*Host) FrontDoor() string { return "127.0.0.1:7443" }
 
 // Balancing implements balancer.Routers.
-func (h *Host) Balancing(clusterID string) balance.Control { return routerControl{h, clusterID} }
+func (h *Host) Balancing(clusterID string) dataplane.Control { return routerControl{h, clusterID} }
 
 // RouterLogs implements endpoint.Host.
 func (*Host) RouterLogs(context.Context, io.Writer, string, int, bool) error { return nil }
@@ -109,9 +109,9 @@ func (r routerControl) Identity() pki.Pair {
 
 func (r routerControl) InUse() bool { return r.Identity() != pki.Pair{} }
 
-func (r routerControl) Apply(_ context.Context, config balance.Config) error {
+func (r routerControl) Apply(_ context.Context, config dataplane.Config) error {
 	r.host.update(func() { r.host.configs[r.clusterID] = config })
 	return nil
 }
 
-func (routerControl) Report(context.Context) (balance.Report, error) { return nil, nil }
+func (routerControl) Report(context.Context) (dataplane.Report, error) { return nil, nil }

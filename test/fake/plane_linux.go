@@ -6,10 +6,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/frontdoor"
-	"github.com/wetdock/wetdock/internal/gateway"
+	"github.com/wetdock/wetdock/internal/linux/supervise"
+	"github.com/wetdock/wetdock/internal/network/frontdoor"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/supervise"
+	"github.com/wetdock/wetdock/internal/plane/gateway"
 )
 
 // Plane is one fake control plane. Its objects outlast a stop.

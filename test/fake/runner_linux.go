@@ -14,8 +14,8 @@ import (
 	"testing"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/etcd"
 	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/plane/etcd"
 	"github.com/wetdock/wetdock/internal/plane/staging"
 )
 

@@ -8,7 +8,7 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/wetdock/wetdock/internal/binaries"
+	"github.com/wetdock/wetdock/internal/artifacts/binaries"
 )
 
 // Minor is the Kubernetes minor that a service of the tests takes by default.

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/wetdock/wetdock/internal/home"
+	"github.com/wetdock/wetdock/internal/base/home"
 )
 
 // Service is a temporary home and kubeconfig, and the tools that use them. Nothing runs until Wetdock is told to.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/base/atomicfile"
 )
 
 // spec is the part of ginkgo's report on one test that matters here.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/wetdock/wetdock/internal/agent/state"
-	"github.com/wetdock/wetdock/internal/images"
+	"github.com/wetdock/wetdock/internal/artifacts/images"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 

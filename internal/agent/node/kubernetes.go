@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/wetdock/wetdock/internal/agent/state"
-	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 

@@ -15,8 +15,8 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/wetdock/wetdock/internal/agent/state"
-	"github.com/wetdock/wetdock/internal/pki"
-	"github.com/wetdock/wetdock/internal/supervise"
+	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/linux/supervise"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 

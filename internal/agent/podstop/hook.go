@@ -18,7 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/wetdock/wetdock/internal/pause"
+	"github.com/wetdock/wetdock/internal/base/pause"
 )
 
 // hookClient checks no certificate and uses no proxy, like the kubelet's.

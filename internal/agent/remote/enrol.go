@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/wetdock/wetdock/internal/agent/state"
-	"github.com/wetdock/wetdock/internal/pki"
-	"github.com/wetdock/wetdock/internal/token"
+	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/jointoken"
 )
 
 // TrustError says that what answers is not the service that made the token. The token was not sent.
@@ -20,7 +20,7 @@ type TrustError struct{ message string }
 func (e *TrustError) Error() string { return e.message }
 
 // WithToken trusts only the CA that the token pins.
-func WithToken(t token.Token) *Client {
+func WithToken(t jointoken.Token) *Client {
 	c := newClient(t.FrontDoor, func() *tls.Config {
 		// The roots are not known beforehand, so VerifyConnection does all of the usual check.
 		return &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(s tls.ConnectionState) error { return verifyPinned(s.PeerCertificates, t) }}
@@ -29,7 +29,7 @@ func WithToken(t token.Token) *Client {
 	return c
 }
 
-func verifyPinned(chain []*x509.Certificate, t token.Token) error {
+func verifyPinned(chain []*x509.Certificate, t jointoken.Token) error {
 	leaf := chain[0]
 	if t.CA.Vouches(chain) {
 		return nil

@@ -13,10 +13,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/agent/link"
 	"github.com/wetdock/wetdock/internal/agent/state"
-	"github.com/wetdock/wetdock/internal/binaries"
-	"github.com/wetdock/wetdock/internal/pki"
+	"github.com/wetdock/wetdock/internal/artifacts/binaries"
+	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/network/tunnel/uplink"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -35,7 +35,7 @@ func newClient(frontDoor string, config func() *tls.Config) *Client {
 		DialTLSContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 			defer cancel()
-			raw, err := link.DialFrontDoor(ctx, frontDoor)
+			raw, err := uplink.DialFrontDoor(ctx, frontDoor)
 			if err != nil {
 				return nil, fmt.Errorf("cannot reach the service at %s: %w", frontDoor, err)
 			}

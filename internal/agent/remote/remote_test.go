@@ -12,10 +12,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/nstest"
-	"github.com/wetdock/wetdock/internal/pki"
-	"github.com/wetdock/wetdock/internal/token"
+	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/linux/nstest"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/jointoken"
 )
 
 func TestMain(m *testing.M) { nstest.Main(m) }
@@ -58,7 +58,7 @@ func TestTokenGoesOnlyToThePinnedService(t *testing.T) {
 			server.Config.ErrorLog = log.New(io.Discard, "", 0)
 			server.StartTLS()
 			defer server.Close()
-			tok := token.New("serviceaaa", server.Listener.Addr().String(), token.PinOf(must(pki.ParseCert(ours[0].Cert))), now)
+			tok := jointoken.New("serviceaaa", server.Listener.Addr().String(), jointoken.PinOf(must(pki.ParseCert(ours[0].Cert))), now)
 			client := WithToken(tok)
 			defer client.Close()
 

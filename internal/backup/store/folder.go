@@ -12,7 +12,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/wetdock/wetdock/internal/disk"
+	"github.com/wetdock/wetdock/internal/linux/disk"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/wetdock/wetdock/internal/atomicfile"
+	"github.com/wetdock/wetdock/internal/base/atomicfile"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 

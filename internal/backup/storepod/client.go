@@ -14,12 +14,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/wetdock/wetdock/internal/audit"
-	"github.com/wetdock/wetdock/internal/backup/loaded"
+	"github.com/wetdock/wetdock/internal/auth/audit"
+	"github.com/wetdock/wetdock/internal/backup/loadedimages"
 	"github.com/wetdock/wetdock/internal/backup/store"
+	"github.com/wetdock/wetdock/internal/base/pause"
+	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/installation"
-	"github.com/wetdock/wetdock/internal/pause"
-	"github.com/wetdock/wetdock/internal/pki"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -35,7 +35,7 @@ type Client struct {
 	dial   installation.Dial
 	ca     pki.Authority
 	http   *http.Client
-	images *loaded.Archives
+	images *loadedimages.Archives
 	audit  *auditLog
 }
 
@@ -49,7 +49,7 @@ func NewClient(api client.Client, dial installation.Dial, ca pki.Authority, own 
 			GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return own() },
 		},
 	}}
-	c.images, c.audit = &loaded.Archives{Store: part{c, imagesPart}}, &auditLog{client: c}
+	c.images, c.audit = &loadedimages.Archives{Store: part{c, imagesPart}}, &auditLog{client: c}
 	return c
 }
 
@@ -57,7 +57,7 @@ func NewClient(api client.Client, dial installation.Dial, ca pki.Authority, own 
 func (c *Client) Backups() store.Store { return part{c, backupsPart} }
 
 // Images are the loaded ones.
-func (c *Client) Images() *loaded.Archives { return c.images }
+func (c *Client) Images() *loadedimages.Archives { return c.images }
 
 // Audit is the service's log.
 func (c *Client) Audit() audit.Keeper { return c.audit }

@@ -14,8 +14,8 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/wetdock/wetdock/internal/audit"
-	"github.com/wetdock/wetdock/internal/backup/loaded"
+	"github.com/wetdock/wetdock/internal/auth/audit"
+	"github.com/wetdock/wetdock/internal/backup/loadedimages"
 	"github.com/wetdock/wetdock/internal/backup/store"
 	"github.com/wetdock/wetdock/internal/wire"
 )
@@ -57,7 +57,7 @@ func newServer(dir string) *server {
 	const enlarge = "enlarge its volume, or "
 	return &server{audit: audit.Open(filepath.Join(dir, auditPart)), parts: map[string]store.Folder{
 		backupsPart: {Dir: filepath.Join(dir, backupsPart), Own: true, Name: where, Remedy: enlarge + "delete some backups, or choose another store with wetdock backup store"},
-		imagesPart:  {Dir: filepath.Join(dir, imagesPart), Own: true, Name: where, Remedy: enlarge + loaded.Remedy},
+		imagesPart:  {Dir: filepath.Join(dir, imagesPart), Own: true, Name: where, Remedy: enlarge + loadedimages.Remedy},
 	}}
 }
 

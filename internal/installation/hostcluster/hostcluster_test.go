@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/wetdock/wetdock/internal/ipam"
+	"github.com/wetdock/wetdock/internal/network/ipam"
 )
 
 func TestNetworkAvoidsTheHostCluster(t *testing.T) {

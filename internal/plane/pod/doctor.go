@@ -14,7 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/wetdock/wetdock/internal/diagnose"
-	"github.com/wetdock/wetdock/internal/inspect"
+	"github.com/wetdock/wetdock/internal/diagnose/live"
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/plane"
 )
@@ -60,7 +60,7 @@ func (s *site) whyAway(ctx context.Context, m int, pod *corev1.Pod) plane.Obstac
 func (s *site) examine(ctx context.Context, judge *diagnose.Judge) plane.Obstacle {
 	ctx, cancel := context.WithTimeout(ctx, 2*answerTime)
 	defer cancel()
-	source, err := inspect.Open(s.Host, inspect.Options{Once: true})
+	source, err := live.Open(s.Host, live.Options{Once: true})
 	if err != nil {
 		return plane.Obstacle{}
 	}

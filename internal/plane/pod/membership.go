@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/etcd"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/plane/member"
+	"github.com/wetdock/wetdock/internal/plane/etcd"
+	"github.com/wetdock/wetdock/internal/plane/pod/member"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 

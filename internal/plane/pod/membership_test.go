@@ -9,8 +9,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/wetdock/wetdock/internal/etcd"
-	"github.com/wetdock/wetdock/internal/plane/member"
+	"github.com/wetdock/wetdock/internal/plane/etcd"
+	"github.com/wetdock/wetdock/internal/plane/pod/member"
 )
 
 // model is a plane's members with their etcd, as far as next can tell.

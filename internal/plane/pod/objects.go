@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/guest"
 	"github.com/wetdock/wetdock/internal/installation"
 )
 
@@ -51,7 +50,7 @@ func (b blueprint) meta(name, description string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: installation.PlaneNamespace(b.id), Name: name,
 		Labels:      map[string]string{v1.ManagedByLabel: installation.Name, installation.PlaneLabel: b.id},
-		Annotations: map[string]string{guest.DescriptionAnnotation: description},
+		Annotations: map[string]string{v1.DescriptionAnnotation: description},
 	}
 }
 

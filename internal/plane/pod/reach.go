@@ -18,10 +18,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/wetdock/wetdock/internal/etcd"
-	"github.com/wetdock/wetdock/internal/hedge"
+	"github.com/wetdock/wetdock/internal/base/hedge"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/plane/member"
+	"github.com/wetdock/wetdock/internal/plane/etcd"
+	"github.com/wetdock/wetdock/internal/plane/pod/member"
 )
 
 var errNoPod = errors.New("the control plane does not run")

@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/linux/supervise"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/plane/member"
-	"github.com/wetdock/wetdock/internal/supervise"
+	"github.com/wetdock/wetdock/internal/plane/pod/member"
 )
 
 // minFree is what etcd sets aside for each file of its log.

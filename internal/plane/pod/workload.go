@@ -15,7 +15,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/plane/member"
+	"github.com/wetdock/wetdock/internal/plane/pod/member"
 )
 
 // imageAnnotation says how a pod was asked to get its image. Admission may have rewritten the spec.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"io"
 
+	"github.com/wetdock/wetdock/internal/linux/supervise"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/supervise"
 )
 
 // Audit implements plane.Runner.

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/etcd"
+	"github.com/wetdock/wetdock/internal/linux/supervise"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/supervise"
+	"github.com/wetdock/wetdock/internal/plane/etcd"
 )
 
 // Below a plane's data directory. etcd takes the lack of a write-ahead log to mean that it is new.

@@ -3,8 +3,8 @@ package process
 import (
 	"time"
 
+	"github.com/wetdock/wetdock/internal/linux/sandbox"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/sandbox"
 )
 
 func running(box sandbox.Sandbox, now time.Time) (plane.Running, error) {

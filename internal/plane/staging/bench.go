@@ -14,10 +14,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/etcd"
-	"github.com/wetdock/wetdock/internal/pause"
+	"github.com/wetdock/wetdock/internal/base/pause"
+	"github.com/wetdock/wetdock/internal/linux/unixsock"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/unixsock"
+	"github.com/wetdock/wetdock/internal/plane/etcd"
 )
 
 // What a bench holds, besides its programs.

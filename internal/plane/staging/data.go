@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/wetdock/wetdock/internal/disk"
+	"github.com/wetdock/wetdock/internal/linux/disk"
 	"github.com/wetdock/wetdock/internal/plane"
 )
 

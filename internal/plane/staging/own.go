@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/wetdock/wetdock/internal/etcd"
+	"github.com/wetdock/wetdock/internal/plane/etcd"
 )
 
 // database reads a plane's own etcd file as a snapshot, which is that file followed by its SHA-256.

@@ -1,0 +1,51 @@
+package artifacts
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"regexp"
+	"strings"
+
+	"github.com/wetdock/wetdock/internal/artifacts/binaries"
+)
+
+// Options are the names that one Kubernetes version knows.
+type Options struct {
+	FeatureGates     []string
+	AdmissionPlugins []string
+}
+
+var (
+	gateLine   = regexp.MustCompile(`(?m)^\s*(?:kube:)?(\w+)=true\|false `)
+	pluginList = regexp.MustCompile(`Comma-delimited list of admission plugins: ([\w, ]+)`)
+)
+
+// Options asks that version's API server, so the answer is right also for versions newer than this code.
+func (s *Supply) Options(ctx context.Context, version string) (Options, error) {
+	if known, ok := s.options.Load(version); ok {
+		return known.(Options), nil
+	}
+	programs, err := s.Plane(ctx, version, nil)
+	if err != nil {
+		return Options{}, err
+	}
+	help, err := exec.CommandContext(ctx, s.Store.Path(programs[binaries.APIServer]), "--help").Output()
+	if err != nil {
+		return Options{}, fmt.Errorf("ask kube-apiserver %s for its options: %w", version, err)
+	}
+	options := parseOptions(string(help))
+	s.options.Store(version, options)
+	return options, nil
+}
+
+func parseOptions(help string) Options {
+	var o Options
+	for _, m := range gateLine.FindAllStringSubmatch(help, -1) {
+		o.FeatureGates = append(o.FeatureGates, m[1])
+	}
+	if m := pluginList.FindStringSubmatch(help); m != nil {
+		o.AdmissionPlugins = strings.Split(m[1], ", ")
+	}
+	return o
+}

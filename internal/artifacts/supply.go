@@ -1,0 +1,167 @@
+// Package artifacts keeps, in the service's home, every program that the service runs or hands to agents.
+// Once a set of them is there, the checkout and the cache may go away.
+package artifacts
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/wetdock/wetdock/internal/artifacts/binaries"
+	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/installation"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// Set holds files by name.
+type Set = map[string]binaries.File
+
+// The upstream programs, by where they run.
+var (
+	PlanePrograms = []string{binaries.APIServer, binaries.ControllerManager, binaries.Scheduler}
+	NodePrograms  = []string{"kubelet", "kube-proxy"}
+)
+
+// programSize is about what an upstream program takes on disk.
+const programSize = 80 << 20
+
+// Supply is safe for concurrent use.
+type Supply struct {
+	Cache binaries.Cache
+	Store *binaries.Store
+	Self  binaries.File // the running wetdock
+	// CheckDisk, if set, refuses further Kubernetes programs of this size.
+	CheckDisk func(bytes int64) error
+
+	dir    string // the sets' records
+	ctx    context.Context
+	cancel context.CancelFunc
+	wg     sync.WaitGroup
+
+	mu   sync.Mutex
+	jobs map[string]*job // a finished one stays, as the memory of its set
+
+	options sync.Map // Options by version
+}
+
+// Open puts the running wetdock into the home.
+func Open(h home.Home, cache binaries.Cache) (*Supply, error) {
+	store := &binaries.Store{Dir: h.Programs()}
+	if cache.Behind == installation.Cache {
+		store.Fixed = installation.Prefix
+	}
+	s := &Supply{Cache: cache, Store: store, dir: filepath.Join(h.Host(), "sets"), jobs: map[string]*job{}}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	if s.Self, err = s.Store.Add(wire.FileWetdock, self); err != nil {
+		return nil, fmt.Errorf("copy wetdock into %s: %w", h, err)
+	}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	return s, nil
+}
+
+// Close ends the fetches that are under way.
+func (s *Supply) Close() {
+	s.cancel()
+	s.wg.Wait()
+}
+
+// SelfPath is the home's copy of the running wetdock.
+func (s *Supply) SelfPath() string { return s.Store.Path(s.Self) }
+
+// Resolve turns a wanted version into an exact one, with a notice if that is untested.
+func (s *Supply) Resolve(ctx context.Context, want string, progress binaries.Progress) (version, notice string, err error) {
+	answer, err := await(ctx, s, "resolve-"+want, memory, progress, func(ctx context.Context, _ binaries.Progress) (answer [2]string, err error) {
+		answer[0], answer[1], err = s.Cache.Resolve(ctx, want)
+		return answer, err
+	})
+	return answer[0], answer[1], err
+}
+
+// Plane returns the programs of a control plane on this host.
+func (s *Supply) Plane(ctx context.Context, version string, progress binaries.Progress) (Set, error) {
+	upstream, err := s.upstream(ctx, "plane", version, runtime.GOARCH, PlanePrograms, progress)
+	if err != nil {
+		return nil, err
+	}
+	bundled, err := s.bundled(ctx, runtime.GOARCH, progress)
+	if err != nil {
+		return nil, err
+	}
+	set := maps.Clone(upstream)
+	set[binaries.Etcd], set[binaries.EtcdTool], set[wire.FileWetdock] = bundled[binaries.Etcd], bundled[binaries.EtcdTool], s.Self
+	return set, nil
+}
+
+// Node returns all that a machine needs, in order of name.
+func (s *Supply) Node(ctx context.Context, version, arch string, progress binaries.Progress) ([]wire.File, error) {
+	bundled, err := s.bundled(ctx, arch, progress)
+	if err != nil {
+		return nil, err
+	}
+	upstream, err := s.upstream(ctx, "node", version, arch, NodePrograms, progress)
+	if err != nil {
+		return nil, err
+	}
+	late, err := s.Late(ctx, arch, progress)
+	if err != nil && !errors.Is(err, binaries.ErrNotBuilt) {
+		return nil, err
+	}
+	set := maps.Clone(bundled)
+	maps.Copy(set, upstream)
+	maps.Copy(set, late)
+	delete(set, binaries.Etcd)
+	delete(set, binaries.EtcdTool)
+	var files []wire.File
+	for _, name := range slices.Sorted(maps.Keys(set)) {
+		files = append(files, wire.File(set[name]))
+	}
+	return files, nil
+}
+
+// Wetdock returns the wetdock binary for an architecture, if the service has it.
+func (s *Supply) Wetdock(arch string) (binaries.File, error) {
+	if arch == runtime.GOARCH {
+		return s.Self, nil
+	}
+	path, err := s.Cache.Wetdock(arch)
+	if err != nil {
+		return binaries.File{}, err
+	}
+	return s.Store.Add(wire.FileWetdock, path)
+}
+
+func (s *Supply) upstream(ctx context.Context, role, version, arch string, names []string, progress binaries.Progress) (Set, error) {
+	return s.set(ctx, role+"-"+version+"-"+arch, progress, func(ctx context.Context, progress binaries.Progress) (Set, error) {
+		if s.CheckDisk != nil {
+			if err := s.CheckDisk(int64(len(names)) * programSize); err != nil {
+				return nil, fmt.Errorf("fetch Kubernetes %s: %w", version, err)
+			}
+		}
+		paths, err := s.Cache.Kubernetes(ctx, version, arch, names, progress)
+		if err != nil {
+			return nil, err
+		}
+		return s.add(paths)
+	})
+}
+
+func (s *Supply) add(paths map[string]string) (Set, error) {
+	set := Set{}
+	for name, path := range paths {
+		f, err := s.Store.Add(name, path)
+		if err != nil {
+			return nil, fmt.Errorf("keep %s: %w", name, err)
+		}
+		set[name] = f
+	}
+	return set, nil
+}

@@ -1,0 +1,79 @@
+package project
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/auth/rbac"
+	"github.com/wetdock/wetdock/internal/installation"
+	"github.com/wetdock/wetdock/internal/wire/users"
+)
+
+// ReasonNameTaken says that the host cluster has a namespace of its own under a project's name.
+const ReasonNameTaken = "NameTaken"
+
+// Subject is how the management API's roles name someone.
+func (r *Reconciler) Subject(who users.Person) users.Person {
+	if r.Installation != "" {
+		return rbac.Subject(who)
+	}
+	return users.Person{Name: who.Name, Groups: append([]string{"system:authenticated"}, who.Groups...)}
+}
+
+// owns tells whether the namespace is wetdock's to fill and to delete. A host cluster's default never is.
+func (r *Reconciler) owns(namespace *corev1.Namespace) bool {
+	return r.Installation == "" || namespace.Labels[Label] == namespace.Name && namespace.Name != v1.DefaultProject
+}
+
+// label marks a namespace as a project's, which guards it from deletion. In a host cluster no pod belongs there, and least of all a privileged one.
+func (r *Reconciler) label(namespace *corev1.Namespace) {
+	metav1.SetMetaDataLabel(&namespace.ObjectMeta, Label, namespace.Name)
+	if r.Installation != "" {
+		metav1.SetMetaDataLabel(&namespace.ObjectMeta, installation.OwnerLabel, r.Installation)
+		metav1.SetMetaDataLabel(&namespace.ObjectMeta, "pod-security.kubernetes.io/enforce", "restricted")
+	}
+}
+
+func nameTaken(project string) string {
+	return fmt.Sprintf("the host cluster has a namespace %s of its own, which wetdock leaves alone; run wetdock project delete %[1]s, and choose another name", project)
+}
+
+// Closed tells why a project can take no people, if so.
+func (r *Reconciler) Closed(ctx context.Context, project string) (why string, err error) {
+	if r.Installation == "" {
+		return "", nil
+	}
+	if project == v1.DefaultProject {
+		return "the project default shares its namespace with the host cluster, so it is the operator's alone; make another with wetdock project create", nil
+	}
+	namespace := &corev1.Namespace{}
+	if err := r.Records.Fresh.Get(ctx, client.ObjectKey{Name: project}, namespace); err != nil || r.owns(namespace) {
+		return "", err
+	}
+	return nameTaken(project), nil
+}
+
+// ensureProxyRoles lets the management proxy act in a project. Outside projects, its identities can do nothing.
+func (r *Reconciler) ensureProxyRoles(ctx context.Context, project string) error {
+	if r.Installation == "" {
+		return nil
+	}
+	for _, role := range rbac.ProxyRoles {
+		want := rbac.ProxyBinding(project, role)
+		err := r.Records.Get(ctx, client.ObjectKeyFromObject(want), &rbacv1.RoleBinding{})
+		if apierrors.IsNotFound(err) {
+			err = client.IgnoreAlreadyExists(r.Records.Create(ctx, want))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,84 @@
+package project
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/base/crashpoint"
+	"github.com/wetdock/wetdock/internal/kube/condition"
+)
+
+var (
+	removeGrantsStep    = crashpoint.Declare("project", "remove-grants")
+	removeNamespaceStep = crashpoint.Declare("project", "remove-namespace")
+	dropRecordStep      = crashpoint.Declare("project", "drop-record")
+)
+
+// remove deletes no cluster and no volume: it waits until someone has. A project that is made again under the name inherits nothing.
+func (r *Reconciler) remove(ctx context.Context, p *v1.Project) (state condition.Step, err error) {
+	var clusters v1.ClusterList
+	if err := r.Records.Fresh.List(ctx, &clusters, client.InNamespace(p.Name), client.Limit(1)); err != nil {
+		return state, err
+	}
+	if len(clusters.Items) > 0 {
+		return condition.Pending(v1.ConditionReady, "Deleting",
+			fmt.Sprintf("waiting until its clusters are deleted, such as with: wetdock cluster delete %s --project %s", clusters.Items[0].Name, p.Name)), nil
+	}
+	var volumes v1.VolumeList
+	if err := r.Records.Fresh.List(ctx, &volumes, client.InNamespace(p.Name)); err != nil {
+		return state, err
+	}
+	if i := slices.IndexFunc(volumes.Items, v1.BlocksProjectDeletion); i >= 0 {
+		return condition.Pending(v1.ConditionReady, "Deleting",
+			fmt.Sprintf("waiting until its kept volumes are deleted, such as with: wetdock volume delete %s --project %s", volumes.Items[i].Name, p.Name)), nil
+	}
+	state = condition.Pending(v1.ConditionReady, "Deleting", "removing its people, backups and rules")
+	namespace := &corev1.Namespace{}
+	err = r.Records.Fresh.Get(ctx, client.ObjectKey{Name: p.Name}, namespace)
+	gone := apierrors.IsNotFound(err) || err == nil && !r.owns(namespace)
+	if !gone && (err != nil || namespace.DeletionTimestamp != nil) {
+		return state, err
+	}
+	if err := removeGrantsStep.Run(func() error { return r.removeGrants(ctx, p.Name, gone) }); err != nil {
+		return state, err
+	}
+	if !gone {
+		return state, removeNamespaceStep.Run(func() error { return r.Records.Delete(ctx, namespace, client.Preconditions{UID: &namespace.UID}) })
+	}
+	if !controllerutil.RemoveFinalizer(p, v1.Finalizer) {
+		return state, nil
+	}
+	return state, dropRecordStep.Run(func() error { return r.Records.Update(ctx, p) })
+}
+
+// removeGrants ends the project's roles and tokens, and its use of pools.
+func (r *Reconciler) removeGrants(ctx context.Context, project string, namespaceGone bool) error {
+	if !namespaceGone {
+		if err := r.Records.DeleteAllOf(ctx, &rbacv1.RoleBinding{}, client.InNamespace(project)); err != nil {
+			return err
+		}
+	}
+	if err := r.Records.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(v1.SystemNamespace), client.MatchingLabels{Label: project}); err != nil {
+		return err
+	}
+	var pools v1.AddressPoolList
+	if err := r.Records.Fresh.List(ctx, &pools); err != nil {
+		return err
+	}
+	for i := range pools.Items {
+		if ungrant(&pools.Items[i], project) {
+			if err := r.Records.Update(ctx, &pools.Items[i]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,24 @@
+package trap
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/wetdock/wetdock/internal/base/crashpoint"
+)
+
+func TestATrapSpringsOnce(t *testing.T) {
+	d := Dir(t.TempDir())
+	if err := d.Set("b"); err != nil {
+		t.Fatal(err)
+	}
+	points := []crashpoint.Point{"a", "b", "a", "b", "b"}
+	for i, p := range points {
+		if sprung := d.pass(p); sprung != (i == 1) {
+			t.Errorf("pass %d, of %s: sprung is %t", i, p, sprung)
+		}
+	}
+	if got := d.Trail(); !slices.Equal(got, points) || d.Trail() != nil || d.Clear("b") {
+		t.Errorf("the trail is %v, or it or the trap is still there", got)
+	}
+}

@@ -1,0 +1,89 @@
+package client
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/retry"
+	kube "sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/users"
+)
+
+// Projects lists those in which the caller has a role.
+func (c *Client) Projects(ctx context.Context) (all wire.Projects, err error) {
+	err = c.exchange(ctx, wire.RouteProjects, nil, &all)
+	return all, err
+}
+
+// FindProject returns one of them, or a *NotFoundError.
+func (c *Client) FindProject(ctx context.Context, name string) (wire.ProjectInfo, error) {
+	all, err := c.Projects(ctx)
+	if err != nil {
+		return wire.ProjectInfo{}, err
+	}
+	var names []string
+	for _, p := range all.Items {
+		if p.Name == name {
+			return p, nil
+		}
+		names = append(names, p.Name)
+	}
+	whose := "the service"
+	if !all.Operator {
+		whose = "the account " + all.User
+	}
+	return wire.ProjectInfo{}, notFound(fmt.Sprintf("%s has no project %q", whose, name), names)
+}
+
+// CreateProject fills project in with the result.
+func (c *Client) CreateProject(ctx context.Context, project *v1.Project) error {
+	err := c.call(ctx, func(ctx context.Context) error { return c.api.Create(ctx, project, strict) })
+	if apierrors.IsAlreadyExists(err) {
+		return fmt.Errorf("project %q already exists; to change its quota, use wetdock project set", project.Name)
+	}
+	return err
+}
+
+// ChangeProject has change edit the client's project as it is now, as often as someone else comes between.
+func (c *Client) ChangeProject(ctx context.Context, change func(*v1.ProjectSpec)) (project *v1.Project, err error) {
+	err = c.call(ctx, func(ctx context.Context) error {
+		return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+			project = &v1.Project{}
+			if err := c.api.Get(ctx, kube.ObjectKey{Name: c.Project}, project); err != nil {
+				return err
+			}
+			change(&project.Spec)
+			return c.api.Update(ctx, project, strict)
+		})
+	})
+	if apierrors.IsNotFound(err) {
+		err = fmt.Errorf("there is no project %q; see wetdock project list", c.Project)
+	}
+	return project, err
+}
+
+// WatchProject is WatchCluster for a project.
+func (c *Client) WatchProject(ctx context.Context, project *v1.Project, w Watcher[*v1.Project]) error {
+	return followOne(ctx, c, &v1.ProjectList{}, project, w)
+}
+
+// Members lists those who have a role in the project.
+func (c *Client) Members(ctx context.Context) ([]wire.Member, error) {
+	var list wire.MemberList
+	err := c.exchange(ctx, wire.RouteMembers, nil, &list, c.Project)
+	return list.Items, err
+}
+
+// Grant gives someone a role in the project, in place of any other.
+func (c *Client) Grant(ctx context.Context, user string, role users.Role) error {
+	return c.exchange(ctx, wire.RouteGrant, wire.Member{Role: role}, nil, c.Project, user)
+}
+
+// Revoke takes someone's role away.
+func (c *Client) Revoke(ctx context.Context, user string) error {
+	return c.exchange(ctx, wire.RouteRevoke, nil, nil, c.Project, user)
+}

@@ -1,2 +1,0 @@
-// Package host connects the command line to the parts of wetdock that need Linux.
-package host

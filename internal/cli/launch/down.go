@@ -1,0 +1,195 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/linux/cgroup"
+	"github.com/wetdock/wetdock/internal/linux/disk"
+	"github.com/wetdock/wetdock/internal/linux/pidlock"
+	"github.com/wetdock/wetdock/internal/linux/preflight"
+	"github.com/wetdock/wetdock/internal/linux/sandbox"
+	"github.com/wetdock/wetdock/internal/linux/systemd"
+	"github.com/wetdock/wetdock/internal/network/edge"
+	"github.com/wetdock/wetdock/internal/network/router"
+	"github.com/wetdock/wetdock/internal/service"
+	"github.com/wetdock/wetdock/internal/service/gc"
+)
+
+// Down stops everything and puts the host back, from the records on disk alone. With purge it deletes the data too.
+func Down(ctx context.Context, h home.Home, purge, system bool, progress func(string)) error {
+	if os.Geteuid() != 0 {
+		return ErrNeedRoot
+	}
+	if _, err := os.Stat(string(h)); err == nil {
+		unlock, err := awaitHome(ctx, h, progress)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
+	return down(ctx, h, purge, system, true, progress)
+}
+
+// stoppingMark exists while a down is under way, and stays if that is interrupted.
+func stoppingMark(h home.Home) string { return filepath.Join(string(h), "stopping") }
+
+// finishDown completes a down that was interrupted. What that has told to stop may still seem to run, and a service
+// that adopted it would report it Ready just before it ends.
+func finishDown(ctx context.Context, h home.Home, progress func(string)) error {
+	if !downWasInterrupted(h) {
+		return nil
+	}
+	progress("Finishing the wetdock down that was interrupted")
+	return down(ctx, h, false, false, false, progress)
+}
+
+func downWasInterrupted(h home.Home) bool {
+	_, err := os.Stat(stoppingMark(h))
+	return err == nil
+}
+
+// Serve runs the service in the foreground, after finishing a down that was interrupted.
+func Serve(ctx context.Context, o service.Options, log io.Writer) error {
+	// An up that starts this process holds the home's lock, and has left no mark.
+	if downWasInterrupted(o.Home) {
+		progress := func(line string) { slog.Info(line) }
+		unlock, err := awaitHome(ctx, o.Home, progress)
+		if err != nil {
+			return err
+		}
+		err = finishDown(ctx, o.Home, progress)
+		if unlock(); err != nil {
+			return err
+		}
+	}
+	return service.Serve(ctx, o, log)
+}
+
+func down(ctx context.Context, h home.Home, purge, system, removeFolder bool, progress func(string)) error {
+	record, err := service.ReadRecord(h)
+	if err != nil {
+		return err
+	}
+	if record.ID != "" {
+		_ = os.WriteFile(stoppingMark(h), nil, 0o644) // A full disk must not keep anyone from stopping.
+		defer func() {
+			if ctx.Err() == nil {
+				os.Remove(stoppingMark(h))
+			}
+		}()
+	}
+	if system {
+		if err := stopUnit(ctx, purge); err != nil {
+			return err
+		}
+	}
+	if record.ID == "" {
+		progress("There is no service in " + string(h) + ".")
+		return nil
+	}
+	stop := func(box sandbox.Sandbox) error {
+		if purge {
+			return box.Remove(ctx)
+		}
+		return box.Stop(ctx, 20*time.Second)
+	}
+	for _, step := range []struct {
+		what string
+		run  func() error
+	}{
+		{"Stopping the service", func() error {
+			if err := pidlock.Stop(ctx, h.Lock(), stopGrace); err != nil {
+				return err
+			}
+			// A management API that does not answer shows nobody a stale Ready, and cannot be backed up.
+			if answers := service.MarkDown(ctx, h) == nil; answers && !purge {
+				backUpPendingChange(ctx, h, record, progress)
+			}
+			return nil
+		}},
+		{"Stopping the local machines", func() error { return each(h.Machines(), stop) }},
+		{"Stopping the control planes", func() error { return errors.Join(each(h.Planes(), stop), stop(sandbox.Sandbox{Dir: h.FrontDoor()})) }},
+		{"Removing the routers and the host's rules", func() error {
+			if err := errors.Join(router.UnlinkAll(record.ID), each(h.Routers(), stop), endStrays(ctx, record.ID)); err != nil {
+				return err
+			}
+			return errors.Join(edge.New(h.Host()).Remove(ctx), preflight.Restore(h.Host()))
+		}},
+	} {
+		progress(step.what)
+		if err := step.run(); err != nil {
+			return err
+		}
+	}
+	if !purge {
+		return os.RemoveAll(h.PID()) // A service that was killed leaves it.
+	}
+	progress("Deleting the data")
+	if system {
+		unlinkCommand(h)
+	}
+	for _, entry := range slices.Concat(gc.HalfWritten(h), h.Entries(), []string{stoppingMark(h)}) {
+		if err := disk.Erase(entry); err != nil {
+			return err
+		}
+	}
+	if removeFolder {
+		os.Remove(string(h)) // It stays if it holds anything else.
+	}
+	return nil
+}
+
+// backUpPendingChange only reports a failure, which must not keep anyone from stopping.
+func backUpPendingChange(ctx context.Context, h home.Home, record service.Record, progress func(string)) {
+	err := service.BackUpPendingChange(ctx, h, record, func() { progress("Backing up the latest changes of the management data") })
+	if err != nil && ctx.Err() == nil {
+		progress("The latest changes of the management data may be in no backup until the next wetdock up: " + err.Error())
+	}
+}
+
+// endStrays ends the sandboxes whose folders someone has deleted.
+func endStrays(ctx context.Context, serviceID string) error {
+	groups, _ := cgroup.Find(sandbox.Prefix(serviceID)) // Where no cgroups are to be seen, nothing was started.
+	var err error
+	for _, g := range groups {
+		err = errors.Join(err, g.Destroy(ctx))
+	}
+	return err
+}
+
+// stopUnit also keeps it from starting at boot: down means down until up.
+func stopUnit(ctx context.Context, purge bool) error {
+	if !systemd.Installed(service.UnitName) {
+		return nil
+	}
+	if purge {
+		return systemd.Uninstall(ctx, service.UnitName)
+	}
+	return errors.Join(systemd.Disable(ctx, service.UnitName), systemd.Stop(ctx, service.UnitName))
+}
+
+// each acts on all sandboxes in a folder at once.
+func each(dir string, act func(sandbox.Sandbox) error) error {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	var g errgroup.Group
+	for _, entry := range entries {
+		if entry.IsDir() {
+			g.Go(func() error { return act(sandbox.Sandbox{Dir: filepath.Join(dir, entry.Name())}) })
+		}
+	}
+	return errors.Join(err, g.Wait())
+}

@@ -1,0 +1,49 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/base/pause"
+)
+
+// lockHome makes the home, and waits for any other up or down on it.
+func lockHome(h home.Home) (unlock func(), err error) {
+	return awaitHome(context.Background(), h, func(string) {})
+}
+
+// awaitHome is lockHome for a wait that may be long, and so is shown and can be interrupted.
+func awaitHome(ctx context.Context, h home.Home, progress func(string)) (unlock func(), err error) {
+	for told := false; ; told = true {
+		if unlock, err = tryLockHome(h); !errors.Is(err, unix.EWOULDBLOCK) {
+			return unlock, err
+		}
+		if !told {
+			progress("Waiting for another wetdock up or down to finish")
+		}
+		if !pause.For(ctx, 20*time.Millisecond) {
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// tryLockHome opens the directory anew each time, since the holder may be a purge that deletes it.
+func tryLockHome(h home.Home) (unlock func(), err error) {
+	if err := os.MkdirAll(string(h), 0o755); err != nil {
+		return nil, err
+	}
+	dir, err := os.Open(string(h))
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+		dir.Close()
+		return nil, err
+	}
+	return func() { dir.Close() }, nil
+}

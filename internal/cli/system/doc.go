@@ -1,0 +1,2 @@
+// Package system connects the command line to the parts of wetdock that need Linux.
+package system

@@ -1,0 +1,11 @@
+//go:build !linux
+
+package system
+
+import "github.com/wetdock/wetdock/internal/cli"
+
+// New returns nil: here wetdock is only a client.
+func New() cli.Host { return nil }
+
+// SandboxInit runs nothing: there are no sandboxes here.
+func SandboxInit([]string) (code int, ran bool) { return 0, false }

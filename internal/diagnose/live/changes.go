@@ -1,0 +1,45 @@
+package live
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/wetdock/wetdock/internal/diagnose"
+)
+
+// Baseline tells the objects that someone has created or changed from those that were there before.
+type Baseline struct{ before map[types.UID]string }
+
+// Record notes an object as it is. As a scope's Skip, it leaves everything out.
+func (b *Baseline) Record(_ diagnose.Ref, o diagnose.Object) bool {
+	if b.before == nil {
+		b.before = map[types.UID]string{}
+	}
+	b.before[o.GetUID()] = fingerprint(o)
+	return true
+}
+
+// Unchanged is a scope's Skip for what is as it was recorded.
+func (b *Baseline) Unchanged(_ diagnose.Ref, o diagnose.Object) bool {
+	before, known := b.before[o.GetUID()]
+	return known && before == fingerprint(o)
+}
+
+func fingerprint(o diagnose.Object) string {
+	if svc, ok := o.(*corev1.Service); ok { // It has no generation.
+		return fmt.Sprint(svc.Spec.String(), svc.Annotations)
+	}
+	return fmt.Sprint(o.GetGeneration())
+}
+
+// CatchUp makes sure that the next complete pass sees all that was written before now. A watch may lag.
+func (s *Source) CatchUp() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for q, st := range s.stores {
+		st.stop()
+		delete(s.stores, q)
+	}
+}

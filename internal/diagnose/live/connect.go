@@ -1,0 +1,115 @@
+package live
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/wetdock/wetdock/internal/diagnose"
+)
+
+// probePath is one that no program acts on, and that explains itself in an access log.
+const probePath = "wetdock-probe"
+
+func (s *Source) pod(r diagnose.Ref, suffix string) *rest.Request {
+	return s.core.Get().Namespace(r.Namespace).Resource("pods").Name(r.Name + suffix)
+}
+
+// A port that stays silent for so long is compared, so many times, with one that nothing uses.
+const (
+	silence     = 100 * time.Millisecond
+	comparisons = 3
+	unusedPort  = 1
+)
+
+// connect tells whether a pod's address takes connections on a port. The proxy shows that only by the pod's answer, and a program
+// that does not speak HTTP may give none. Such a port is open if, all the while, a closed one of the same pod refuses promptly.
+func (s *Source) connect(ctx context.Context, q diagnose.Question) (refused string, _ error) {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	errSilent := errors.New("open, but silent")
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	wg.Go(func() {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(silence):
+		}
+		for range comparisons {
+			if refused, _ := s.request(ctx, q.Object, unusedPort); refused == "" {
+				return
+			}
+		}
+		cancel(errSilent)
+	})
+	refused, err := s.request(ctx, q.Object, q.Port)
+	if err != nil && errors.Is(context.Cause(ctx), errSilent) {
+		return "", nil
+	}
+	return refused, err
+}
+
+// request goes through the API server's proxy, which dials the pod's address as a Service's client would. Any answer will do.
+func (s *Source) request(ctx context.Context, pod diagnose.Ref, port int32) (refused string, _ error) {
+	if port == 6379 || port == 26379 {
+		pod.Name = "https:" + pod.Name // Redis logs plain HTTP as an attack.
+	}
+	address := s.pod(pod, fmt.Sprint(":", port)).SubResource("proxy", probePath).URL()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
+	if err != nil {
+		return "", err
+	}
+	resp, err := s.http.Do(req)
+	if err != nil {
+		return "", s.explain(err, "")
+	}
+	defer resp.Body.Close()
+	var status metav1.Status
+	if resp.StatusCode < http.StatusBadRequest || json.NewDecoder(io.LimitReader(resp.Body, 16<<10)).Decode(&status) != nil || status.Kind != "Status" {
+		return "", nil // The pod itself has answered.
+	}
+	return readProxyFailure(status, port)
+}
+
+var (
+	dialFailure = regexp.MustCompile(`dial|proxy error|[Nn]o agent|rpc error|tunnel`)
+	notHTTP     = regexp.MustCompile(`EOF|malformed|connection reset|broken pipe|connection broken|closed|was cut|tls: |HTTPS client`)
+)
+
+// readProxyFailure tells a closed port from one that does not speak HTTP, and both from trouble on the way.
+func readProxyFailure(status metav1.Status, port int32) (refused string, _ error) {
+	switch message := status.Message; {
+	case status.Reason == metav1.StatusReasonForbidden:
+		return "", fmt.Errorf("%w get pods/proxy", diagnose.ErrForbidden)
+	case regexp.MustCompile(fmt.Sprintf(`:%d: (connect: )?connection refused`, port)).MatchString(message):
+		return message, nil
+	case !dialFailure.MatchString(message) && notHTTP.MatchString(message):
+		return "", nil
+	default:
+		return "", errors.New(message)
+	}
+}
+
+// kubelet asks the API server for something that only a node can give.
+func (s *Source) kubelet(ctx context.Context, q diagnose.Question) (refused string, _ error) {
+	req, right := s.core.Get().Resource("nodes").Name(q.Object.Name).SubResource("proxy", "healthz", "ping"), "get nodes/proxy"
+	if q.Container != "" {
+		req, right = s.pod(q.Object, "").SubResource("log").Param("container", q.Container).Param("tailLines", "0"), "get pods/log"
+	}
+	err := req.MaxRetries(0).Do(ctx).Error()
+	if apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) {
+		return err.Error(), nil
+	}
+	return "", s.explain(err, right)
+}

@@ -1,0 +1,93 @@
+package live
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wetdock/wetdock/internal/diagnose"
+	"github.com/wetdock/wetdock/internal/diagnose/manifest"
+)
+
+const (
+	logLines = "40"
+	logBytes = 256 << 10
+	// minSecret keeps a value such as "1" from blotting out a log.
+	minSecret = 4
+)
+
+func (s *Source) log(ctx context.Context, q diagnose.Question) (lines []string, written time.Time, _ error) {
+	result := s.pod(q.Object, "").SubResource("log").MaxRetries(0).
+		Param("container", q.Container).Param("previous", fmt.Sprint(q.Topic == diagnose.PreviousLog)).
+		Param("timestamps", "true").Param("tailLines", logLines).Param("limitBytes", fmt.Sprint(logBytes)).Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, written, s.explain(err, "get pods/log")
+	}
+	raw, _ := result.Raw()
+	if len(raw) >= logBytes {
+		raw = raw[:bytes.LastIndexByte(raw, '\n')+1] // Half a secret could not be masked.
+	}
+	for line := range strings.Lines(string(raw)) {
+		// What has no time is the kubelet's excuse for a log that is gone.
+		stamp, text, _ := strings.Cut(line, " ")
+		if at, err := time.Parse(time.RFC3339Nano, stamp); err == nil {
+			lines, written = append(lines, strings.TrimRight(text, "\r\n")), at
+		}
+	}
+	return lines, written, nil
+}
+
+func (s *Source) secret(ctx context.Context, r diagnose.Ref) (map[string][]byte, error) {
+	var secret corev1.Secret
+	err := s.core.Get().Namespace(r.Namespace).Resource("secrets").Name(r.Name).Do(ctx).Into(&secret)
+	return secret.Data, s.explain(err, "get secrets")
+}
+
+// keys also returns a Secret's values, line by line and in base64, so that they can be masked.
+func (s *Source) keys(ctx context.Context, r diagnose.Ref) (keys, secrets []string, _ error) {
+	if r.Kind == "ConfigMap" {
+		var m corev1.ConfigMap
+		err := s.core.Get().Namespace(r.Namespace).Resource("configmaps").Name(r.Name).Do(ctx).Into(&m)
+		return slices.AppendSeq(slices.Sorted(maps.Keys(m.Data)), maps.Keys(m.BinaryData)), nil, s.explain(err, "get configmaps")
+	}
+	data, err := s.secret(ctx, r)
+	keys = slices.Sorted(maps.Keys(data))
+	for _, key := range keys {
+		for line := range strings.Lines(string(data[key])) {
+			if line = strings.TrimSpace(line); len(line) >= minSecret {
+				secrets = append(secrets, line)
+			}
+		}
+		if len(data[key]) >= minSecret {
+			secrets = append(secrets, base64.StdEncoding.EncodeToString(data[key]))
+		}
+	}
+	return keys, secrets, err
+}
+
+// release reads the objects from Helm's record of a revision, which is JSON in gzip in base64.
+func (s *Source) release(ctx context.Context, r diagnose.Ref) ([]diagnose.Ref, error) {
+	data, err := s.secret(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	var record struct{ Manifest string }
+	unpacked, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(data["release"])))
+	if err == nil {
+		err = json.NewDecoder(io.LimitReader(unpacked, 2*manifest.MaxSize)).Decode(&record)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s is not a record of Helm's: %w", r, err)
+	}
+	return manifest.Read(r.Name, strings.NewReader(record.Manifest), r.Namespace)
+}

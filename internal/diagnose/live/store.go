@@ -1,0 +1,153 @@
+package live
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/wetdock/wetdock/internal/diagnose"
+	"github.com/wetdock/wetdock/internal/ration"
+)
+
+// store holds the objects of one query. The Source's mutex guards it.
+type store struct {
+	objects map[string]map[string]diagnose.Object // by namespace and name
+	sorted  map[string][]diagnose.Object          // by namespace, with all under ""; dropped on a change
+	// weight is that of the objects, and incoming that of the list that is to replace them.
+	weight, incoming int64
+	err              error
+	used             time.Time
+	stop             context.CancelFunc
+}
+
+// List returns objects from memory.
+func (s *Source) List(q diagnose.Query) ([]diagnose.Object, error) {
+	kind, err := s.kind(q.Kind)
+	if err != nil {
+		return nil, err
+	}
+	if !kind.Namespaced {
+		q.Namespace = ""
+	}
+	namespace := q.Namespace
+	if s.Wide {
+		q.Namespace = ""
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	st := s.stores[q]
+	if st == nil {
+		ctx, stop := context.WithCancel(s.ctx)
+		st = &store{err: diagnose.ErrPending, stop: stop}
+		s.stores[q] = st
+		s.wg.Go(func() { s.keep(ctx, st, kind, q) })
+	}
+	if st.used = time.Now(); st.err != nil {
+		return nil, st.err
+	}
+	return st.in(namespace), nil
+}
+
+func (st *store) in(namespace string) []diagnose.Object {
+	objects, ok := st.sorted[namespace]
+	if ok {
+		return objects
+	}
+	for name, group := range st.objects {
+		if namespace == "" || name == namespace {
+			objects = slices.AppendSeq(objects, maps.Values(group))
+		}
+	}
+	slices.SortFunc(objects, func(a, b diagnose.Object) int {
+		return cmp.Or(strings.Compare(a.GetNamespace(), b.GetNamespace()), strings.Compare(a.GetName(), b.GetName()))
+	})
+	st.sorted[namespace] = objects
+	return objects
+}
+
+func (st *store) apply(change watch.EventType, o diagnose.Object) {
+	namespace := o.GetNamespace()
+	delete(st.sorted, namespace)
+	delete(st.sorted, "")
+	if st.weight -= ration.Weight(st.objects[namespace][o.GetName()]); change != watch.Deleted {
+		st.weight += ration.Weight(trim(o))
+	}
+	switch {
+	case change == watch.Deleted:
+		if delete(st.objects[namespace], o.GetName()); len(st.objects[namespace]) == 0 {
+			delete(st.objects, namespace)
+		}
+	case st.objects[namespace] == nil:
+		st.objects[namespace] = map[string]diagnose.Object{o.GetName(): o}
+	default:
+		st.objects[namespace][o.GetName()] = o
+	}
+}
+
+// trim drops what is large and never read, and the annotation in which kubectl copies a Secret's values.
+func trim(o diagnose.Object) diagnose.Object {
+	entries := o.GetManagedFields()
+	for i, entry := range entries {
+		entries[i] = metav1.ManagedFieldsEntry{Time: entry.Time, Subresource: entry.Subresource}
+	}
+	o.SetManagedFields(entries)
+	annotations := o.GetAnnotations()
+	delete(annotations, corev1.LastAppliedConfigAnnotation)
+	o.SetAnnotations(annotations)
+	return o
+}
+
+// keep lists and watches until ctx ends. Unlike an informer, it tells at once why it cannot.
+func (s *Source) keep(ctx context.Context, st *store, kind diagnose.Kind, q diagnose.Query) {
+	for {
+		fresh := store{objects: map[string]map[string]diagnose.Object{}, sorted: map[string][]diagnose.Object{}}
+		version, err := s.list(ctx, kind, q, func(o diagnose.Object) {
+			fresh.apply(watch.Added, o)
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			st.incoming = fresh.weight
+			s.weigh()
+		})
+		if apierrors.IsNotFound(err) {
+			err = diagnose.ErrNoKind
+		} else {
+			err = s.explain(err, "list them")
+		}
+		s.mu.Lock()
+		st.objects, st.sorted, st.err = fresh.objects, fresh.sorted, err
+		st.weight, st.incoming = fresh.weight, 0
+		s.mu.Unlock()
+		s.ring()
+		if s.Once || errors.Is(err, diagnose.ErrForbidden) {
+			return
+		}
+		// Without the right to watch, this loop polls.
+		pause := time.After(time.Second)
+		if _, lost := errors.AsType[*UnreachableError](err); err != nil && !lost {
+			pause = time.After(5 * time.Second)
+		}
+		for err == nil {
+			version, err = s.watch(ctx, kind, q, version, func(change watch.EventType, o diagnose.Object) {
+				s.mu.Lock()
+				defer s.mu.Unlock()
+				st.apply(change, o)
+				s.weigh()
+				s.ring()
+			})
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-pause:
+		}
+	}
+}

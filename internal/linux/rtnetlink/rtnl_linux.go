@@ -1,0 +1,66 @@
+// Package rtnetlink holds what the users of the kernel's routing interface have in common.
+// Everything acts in the network namespace of the calling thread.
+package rtnetlink
+
+import (
+	"errors"
+	"io/fs"
+	"net"
+	"net/netip"
+	"os"
+	"strings"
+
+	"github.com/vishvananda/netlink"
+	"go4.org/netipx"
+)
+
+// Dump lists again when a change in the kernel has interrupted the listing.
+func Dump[T any](list func() ([]T, error)) (items []T, err error) {
+	for range 10 {
+		if items, err = list(); !errors.Is(err, netlink.ErrDumpInterrupted) {
+			break
+		}
+	}
+	return items, err
+}
+
+// IsNoLink tells whether err says that there is no such link.
+func IsNoLink(err error) bool {
+	_, ok := errors.AsType[netlink.LinkNotFoundError](err)
+	return ok
+}
+
+// Addr is zero for a nil ip.
+func Addr(ip net.IP) netip.Addr {
+	addr, _ := netipx.FromStdIP(ip)
+	return addr
+}
+
+// Prefix takes nil for the IPv4 default route.
+func Prefix(n *net.IPNet) netip.Prefix {
+	if n == nil {
+		return netip.PrefixFrom(netip.IPv4Unspecified(), 0)
+	}
+	bits, _ := n.Mask.Size()
+	return netip.PrefixFrom(Addr(n.IP), bits)
+}
+
+// Single is the prefix that holds only addr.
+func Single(addr netip.Addr) netip.Prefix { return netip.PrefixFrom(addr, addr.BitLen()) }
+
+// Setting reads a kernel setting under /proc/sys/net. It is empty if the kernel has none such.
+func Setting(name string) (string, error) {
+	value, err := os.ReadFile("/proc/sys/net/" + name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return strings.TrimSpace(string(value)), err
+}
+
+// Set changes a setting if it exists and differs. A kernel may lack IPv6 or br_netfilter, and a link may be gone.
+func Set(name, value string) error {
+	if now, err := Setting(name); err != nil || now == "" || now == value {
+		return err
+	}
+	return os.WriteFile("/proc/sys/net/"+name, []byte(value), 0o644)
+}

@@ -1,0 +1,102 @@
+//go:build linux
+
+package daemon
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"github.com/wetdock/wetdock/internal/base/pause"
+	"github.com/wetdock/wetdock/internal/installation"
+	"github.com/wetdock/wetdock/internal/loadbalancer/dataplane"
+	"github.com/wetdock/wetdock/internal/loadbalancer/edgepods"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// serve answers the service until ctx ends.
+func (s *station) serve(ctx context.Context) error {
+	mux := http.NewServeMux()
+	for route, answer := range map[string]func(http.ResponseWriter, *http.Request, outcome) error{
+		edgepods.RouteAwaitEdge: s.serveAwait, edgepods.RouteAwaitRouter: s.serveAwait, edgepods.RouteReport: serveReport, edgepods.RouteLogs: serveLogs,
+	} {
+		mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
+			o, err := s.outcome(r)
+			if err == nil {
+				err = answer(w, r, o)
+			}
+			wire.Fail(w, err)
+		})
+	}
+	server := &http.Server{
+		Addr: fmt.Sprint(":", installation.ControlPort), Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug), // Anyone on the node's networks can fail a handshake.
+		TLSConfig: &tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+			setup := s.setup.Load()
+			if setup == nil {
+				return nil, errors.New("the edge has no certificate yet")
+			}
+			return installation.ServiceOnly(setup.Identity, setup.ServiceCA)
+		}},
+	}
+	defer context.AfterFunc(ctx, func() { server.Close() })()
+	if err := server.ListenAndServeTLS("", ""); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func (s *station) outcome(r *http.Request) (outcome, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	o, held := s.outcomes[r.PathValue("id")]
+	if !held {
+		return o, &wire.Error{Status: http.StatusConflict, Message: "this edge does not hold the cluster"}
+	}
+	return o, nil
+}
+
+func (s *station) serveAwait(_ http.ResponseWriter, r *http.Request, o outcome) error {
+	for {
+		order, err := resourceversion.CompareResourceVersion(o.version, r.PathValue("version"))
+		switch {
+		case err != nil:
+			return err
+		case order >= 0 && r.Pattern == edgepods.RouteAwaitRouter:
+			return o.errRouter
+		case order >= 0:
+			return o.errEdge
+		}
+		if !pause.For(r.Context(), 5*time.Millisecond) {
+			return r.Context().Err()
+		}
+		if o, err = s.outcome(r); err != nil {
+			return err
+		}
+	}
+}
+
+func serveReport(w http.ResponseWriter, r *http.Request, o outcome) (err error) {
+	report := dataplane.Report{}
+	if o.router != nil {
+		if report, err = o.router.dir.Report(r.Context()); err != nil {
+			return err
+		}
+	}
+	return json.NewEncoder(w).Encode(report)
+}
+
+func serveLogs(w http.ResponseWriter, r *http.Request, o outcome) error {
+	if lines, _ := strconv.Atoi(r.PathValue("lines")); o.router != nil { // Without a number, all that is kept.
+		o.router.journal.tail(r.Context(), wire.Flushing{ResponseWriter: w}, lines, r.PathValue("follow") == "true")
+	}
+	return nil
+}

@@ -1,0 +1,87 @@
+//go:build linux
+
+// Package edgepods spreads the edge over a host cluster's nodes. The service writes what to open into Secrets, and
+// the edges agree among themselves who holds each cluster's addresses, so those move also while the service is down.
+package edgepods
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"go4.org/netipx"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/installation"
+	"github.com/wetdock/wetdock/internal/loadbalancer/dataplane"
+	"github.com/wetdock/wetdock/internal/network/edge"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// The objects in installation.EdgeNamespace.
+const (
+	// SetupSecret holds the Setup.
+	SetupSecret = "edges"
+	// ClusterPrefix and a cluster's id name the Secret with its Order, and the Lease that names the node which carries it out.
+	ClusterPrefix = "cluster-"
+	// NodePrefix and a node's name make that of the Lease which its edge renews. Its PostAnnotation holds a Post.
+	NodePrefix     = "node-"
+	PostAnnotation = "wetdock.io/edge"
+
+	format    = 1
+	secretKey = "order.json"
+	// ServerName is in every edge's certificate.
+	ServerName = installation.Edge + "." + wire.Domain
+)
+
+// The routes on an edge's ControlPort. Each answers 409 unless that edge holds the cluster.
+const (
+	// These two answer once that version of the cluster's Secret, or a later one, was carried out: with the fault of that part, if any.
+	RouteAwaitEdge   = "GET /v1/clusters/{id}/edge/{version}"
+	RouteAwaitRouter = "GET /v1/clusters/{id}/router/{version}"
+	RouteReport      = "GET /v1/clusters/{id}/report"
+	RouteLogs        = "GET /v1/clusters/{id}/logs/{lines}/{follow}"
+)
+
+// Setup is what all edges are told.
+type Setup struct {
+	Format    int              `json:"format"`
+	ServiceID string           `json:"serviceID"`
+	Network   netip.Prefix     `json:"network"`
+	Ranges    []netipx.IPRange `json:"ranges,omitempty"`
+	Identity  pki.Pair         `json:"identity"`
+	ServiceCA string           `json:"serviceCA"`
+}
+
+// Order is one cluster's load balancers.
+type Order struct {
+	Format int `json:"format"`
+	// Router is nil while the cluster is stopped.
+	Router   *dataplane.Config `json:"router,omitempty"`
+	Services []edge.Service    `json:"services,omitempty"`
+}
+
+// Post is what an edge says of its node.
+type Post struct {
+	// Address is where other edges reach it.
+	Address   netip.Addr         `json:"address"`
+	Addresses []edge.LinkAddress `json:"addresses"`
+	Gateways  []netip.Addr       `json:"gateways,omitempty"`
+}
+
+// ClusterOf returns the id in the name of a cluster's Secret or Lease.
+func ClusterOf(name string) (id string, ok bool) {
+	id, ok = strings.CutPrefix(name, ClusterPrefix)
+	return id, ok && wire.IsID(id)
+}
+
+// Read decodes a Secret that holds a Setup or an Order.
+func Read[T Setup | Order](secret *corev1.Secret) (content T, _ error) {
+	var head struct{ Format int }
+	if json.Unmarshal(secret.Data[secretKey], &head) != nil || head.Format != format || json.Unmarshal(secret.Data[secretKey], &content) != nil {
+		return content, fmt.Errorf("the Secret %s/%s is damaged, or from another release of wetdock", secret.Namespace, secret.Name)
+	}
+	return content, nil
+}

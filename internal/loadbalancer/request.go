@@ -1,0 +1,166 @@
+// Package loadbalancer turns the clusters' LoadBalancer Services into records, and the records into what the edge and
+// the routers must do. The records hold the claims on addresses, so nothing depends on a cluster's own API.
+package loadbalancer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/kube/exposure"
+)
+
+// Limits, far above real use, on what one cluster can put into the host's kernel.
+const (
+	maxPerCluster = 2000
+	maxPorts      = 1000
+	maxSources    = 1000
+)
+
+// Why a load balancer is pending, or open only in part. These are reasons of conditions and Events.
+const (
+	reasonAnnotation  = "InvalidAnnotation"
+	reasonProtocol    = "UnsupportedProtocol"
+	reasonFamily      = "UnsupportedFamily"
+	reasonSources     = "InvalidSourceRanges"
+	reasonLimit       = "LimitExceeded"
+	reasonNoPool      = "NoPool"
+	reasonPoolEmpty   = "PoolExhausted"
+	reasonQuota       = "QuotaExceeded"
+	reasonOutside     = "AddressOutsidePools"
+	reasonAddressHeld = "AddressTaken"
+	reasonPortHeld    = "PortTaken"
+	reasonNoNodes     = "AllNodesExcluded"
+	reasonNotApplied  = "NotApplied"
+)
+
+// refusal names a cause and its remedy.
+type refusal struct{ reason, message string }
+
+func refuse(reason, format string, args ...any) *refusal {
+	return &refusal{reason, fmt.Sprintf(format, args...)}
+}
+
+func (r *refusal) is(reason string) bool { return r != nil && r.reason == reason }
+
+// request is what a Service asks for. The first three are zero where it leaves the choice open.
+type request struct {
+	exposure v1.Exposure
+	pool     string
+	address  netip.Addr
+
+	published                        netip.Addr // what its status says now
+	ports                            []v1.Port
+	sources                          []string
+	healthCheckPort, affinitySeconds int32
+}
+
+// served tells whether a Service wants a load balancer from wetdock.
+func served(s *corev1.Service) bool { return ours(s) && s.DeletionTimestamp == nil }
+
+func ours(s *corev1.Service) bool {
+	return s.Spec.Type == corev1.ServiceTypeLoadBalancer && (s.Spec.LoadBalancerClass == nil || *s.Spec.LoadBalancerClass == v1.LoadBalancerClass)
+}
+
+var exposures = map[exposure.Kind]v1.Exposure{exposure.Internal: v1.Internal, exposure.External: v1.External}
+
+// requestOf gives the exposure even with a refusal, if that much was understood.
+func requestOf(s *corev1.Service) (r request, why *refusal) {
+	kind, err := exposure.Of(s.Annotations)
+	if err != nil {
+		return r, refuse(reasonAnnotation, "%v", err)
+	}
+	r.exposure, r.healthCheckPort = exposures[kind], s.Spec.HealthCheckNodePort
+	if ingress := s.Status.LoadBalancer.Ingress; len(ingress) > 0 {
+		r.published = addrOf(ingress[0].IP)
+	}
+	if r.pool, err = poolNamed(s.Annotations); err != nil {
+		return r, refuse(reasonAnnotation, "%v", err)
+	}
+	if len(s.Spec.IPFamilies) > 0 && !slices.Contains(s.Spec.IPFamilies, corev1.IPv4Protocol) {
+		return r, refuse(reasonFamily, "load balancers are IPv4 only; add IPv4 to spec.ipFamilies")
+	}
+	if text := strings.TrimSpace(s.Spec.LoadBalancerIP); text != "" {
+		if r.address, err = netip.ParseAddr(text); err != nil {
+			return r, refuse(reasonOutside, "spec.loadBalancerIP %.60q is no address; write it like 192.0.2.7, or leave it out", text)
+		} else if !r.address.Is4() {
+			return r, refuse(reasonFamily, "spec.loadBalancerIP %s is IPv6, and load balancers are IPv4 only; give an IPv4 address, or leave it out", r.address)
+		}
+	}
+	for _, p := range s.Spec.Ports {
+		port := v1.Port{Protocol: cmp.Or(p.Protocol, corev1.ProtocolTCP), Port: p.Port}
+		if port.Protocol != corev1.ProtocolTCP && port.Protocol != corev1.ProtocolUDP {
+			return r, refuse(reasonProtocol, "port %v: load balancers carry TCP and UDP only; move that port to a Service of another type", port)
+		}
+		r.ports = append(r.ports, port)
+	}
+	if r.sources, err = sourcesOf(s); err != nil {
+		return r, refuse(reasonSources, "%v", err)
+	}
+	if len(r.ports) > maxPorts || len(r.sources) > maxSources {
+		return r, refuse(reasonLimit, "a load balancer has at most %d ports and %d source ranges; split the Service", maxPorts, maxSources)
+	}
+	if s.Spec.SessionAffinity == corev1.ServiceAffinityClientIP {
+		r.affinitySeconds = corev1.DefaultClientIPServiceAffinitySeconds
+		if c := s.Spec.SessionAffinityConfig; c != nil && c.ClientIP != nil && c.ClientIP.TimeoutSeconds != nil {
+			r.affinitySeconds = *c.ClientIP.TimeoutSeconds
+		}
+	}
+	return r, nil
+}
+
+// nodePorts are a way around the edge, on a joined machine with a public address.
+func nodePorts(s *corev1.Service) (ports []v1.Port) {
+	for _, p := range s.Spec.Ports {
+		if p.NodePort != 0 && p.Protocol != corev1.ProtocolSCTP {
+			ports = append(ports, v1.Port{Protocol: cmp.Or(p.Protocol, corev1.ProtocolTCP), Port: p.NodePort})
+		}
+	}
+	return ports
+}
+
+var ownKey = regexp.MustCompile(`^wetdock[^/]*/.*(balanc|lb|internal|type|pool)`)
+
+// poolNamed also refuses a key that looks like a slip for one of wetdock's, since ignoring it might expose the Service.
+func poolNamed(annotations map[string]string) (name string, err error) {
+	known := []string{exposure.Annotation, v1.PoolAnnotation}
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		if lower := strings.ToLower(key); ownKey.MatchString(lower) && !slices.Contains(known, lower) {
+			return "", fmt.Errorf("wetdock knows no annotation %.80q; write %s, or remove it", key, strings.Join(known, " or "))
+		}
+		if value := strings.ToLower(strings.TrimSpace(annotations[key])); strings.EqualFold(key, v1.PoolAnnotation) {
+			if name != "" && value != name {
+				return "", errors.New("the annotation " + v1.PoolAnnotation + " is there twice, in different letter case; remove one")
+			}
+			name = value
+		}
+	}
+	return name, nil
+}
+
+// sourcesOf prefers the field to the annotation, as Kubernetes does.
+func sourcesOf(s *corev1.Service) (sources []string, err error) {
+	texts := s.Spec.LoadBalancerSourceRanges
+	for key, value := range s.Annotations {
+		if len(s.Spec.LoadBalancerSourceRanges) == 0 && strings.EqualFold(key, corev1.AnnotationLoadBalancerSourceRangesKey) && strings.TrimSpace(value) != "" {
+			texts = slices.Concat(texts, strings.Split(value, ","))
+		}
+	}
+	for _, text := range texts {
+		p, err := netip.ParsePrefix(strings.TrimSpace(text))
+		if err != nil {
+			return nil, fmt.Errorf("the source range %.60q is no network; write it like 192.0.2.0/24", text)
+		}
+		sources = append(sources, p.Masked().String())
+	}
+	slices.Sort(sources)
+	return slices.Compact(sources), nil
+}

@@ -1,0 +1,115 @@
+package management
+
+import (
+	"context"
+	"crypto/subtle"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/wire/jointoken"
+)
+
+const (
+	tokenType   = "wetdock.io/token"
+	tokenPrefix = "token-"
+)
+
+// guesses bounds what made-up tokens cost the management API.
+var guesses = rate.NewLimiter(20, 100)
+
+// Grant is what a token allows.
+type Grant struct {
+	TokenID   string
+	ClusterID string
+	MachineID string // set for a local machine's token, which admits only that machine
+	Expires   time.Time
+}
+
+// SaveToken records a token. Its secret is kept only as a digest.
+func (r *Records) SaveToken(ctx context.Context, t jointoken.Token, clusterID, machineID string) error {
+	return r.Create(ctx, systemSecret(tokenPrefix+t.ID, clusterID, tokenType, map[string][]byte{
+		"digest": []byte(t.Digest()), "machine": []byte(machineID), "expires": []byte(t.Expires.UTC().Format(time.RFC3339)),
+	}))
+}
+
+// Grant returns what a token allows, or ErrGone. The caller checks the time.
+func (r *Records) Grant(ctx context.Context, t jointoken.Token) (Grant, error) {
+	secret, key := &corev1.Secret{}, client.ObjectKey{Namespace: v1.SystemNamespace, Name: tokenPrefix + t.ID}
+	err := r.Get(ctx, key, secret)
+	if apierrors.IsNotFound(err) && guesses.Allow() {
+		err = r.Fresh.Get(ctx, key, secret) // It may be a moment old.
+	}
+	if apierrors.IsNotFound(err) {
+		return Grant{}, ErrGone
+	}
+	if err != nil {
+		return Grant{}, err
+	}
+	if subtle.ConstantTimeCompare(secret.Data["digest"], []byte(t.Digest())) != 1 {
+		return Grant{}, ErrGone
+	}
+	return grantOf(secret), nil
+}
+
+// Grants lists a cluster's tokens.
+func (r *Records) Grants(ctx context.Context, clusterID string) ([]Grant, error) {
+	var list corev1.SecretList
+	err := r.List(ctx, &list, client.InNamespace(v1.SystemNamespace), client.MatchingLabels{v1.ClusterIDLabel: clusterID})
+	var grants []Grant
+	for i := range list.Items {
+		if list.Items[i].Type == tokenType {
+			grants = append(grants, grantOf(&list.Items[i]))
+		}
+	}
+	return grants, err
+}
+
+// AnyToken tells whether any cluster has a token.
+func (r *Records) AnyToken(ctx context.Context) (bool, error) {
+	var list corev1.SecretList
+	err := r.List(ctx, &list, client.InNamespace(v1.SystemNamespace))
+	return slices.ContainsFunc(list.Items, func(s corev1.Secret) bool { return s.Type == tokenType }), err
+}
+
+// Revoke deletes those of a cluster's tokens that match, and counts them.
+func (r *Records) Revoke(ctx context.Context, clusterID string, match func(Grant) bool) (int, error) {
+	grants, err := r.Grants(ctx, clusterID)
+	if err != nil {
+		return 0, err
+	}
+	count := 0
+	for _, g := range grants {
+		if !match(g) {
+			continue
+		}
+		secret := systemSecret(tokenPrefix+g.TokenID, clusterID, tokenType, nil)
+		if err := revokeStep.Run(func() error { return client.IgnoreNotFound(r.Delete(ctx, secret)) }); err != nil {
+			return count, err
+		}
+		count++
+	}
+	return count, nil
+}
+
+// MachineOf gives the id of the one machine that a token's Secret is for, and is empty for any other Secret.
+func MachineOf(secret *corev1.Secret) string {
+	if secret.Type != tokenType {
+		return ""
+	}
+	return grantOf(secret).MachineID
+}
+
+func grantOf(secret *corev1.Secret) Grant {
+	expires, _ := time.Parse(time.RFC3339, string(secret.Data["expires"])) // An unreadable time has passed.
+	return Grant{
+		TokenID: strings.TrimPrefix(secret.Name, tokenPrefix), ClusterID: secret.Labels[v1.ClusterIDLabel],
+		MachineID: string(secret.Data["machine"]), Expires: expires,
+	}
+}

@@ -1,0 +1,298 @@
+package podnet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/wetdock/wetdock/internal/base/pause"
+	"github.com/wetdock/wetdock/internal/linux/forwarding"
+	"github.com/wetdock/wetdock/internal/linux/nft"
+	"github.com/wetdock/wetdock/internal/linux/rtnetlink"
+	"github.com/wetdock/wetdock/internal/network/hostfirewall"
+)
+
+// repairEvery bounds how long a deleted link, route or rule stays missing, and a changed address unreported.
+const repairEvery = 2 * time.Second
+
+// Options are what a Network needs from the agent.
+type Options struct {
+	// RecordDir is a folder for this package alone. CNIDir is where containerd looks for its network.
+	RecordDir, CNIDir string
+	// Send gives a packet to the gateway's relay. It must not block or keep the packet, and is called concurrently.
+	Send func(packet []byte)
+	// OnChange, if set, is called by Run after Endpoints or Paths have changed.
+	OnChange func()
+}
+
+// Network is one machine's part of its cluster's network.
+type Network struct {
+	options Options
+	applied chan struct{} // closed by the first Apply that succeeds
+	changed chan struct{} // holds a token while a change is yet to be saved and reported
+	damaged chan struct{} // holds a token while a repair is due early
+	relayed chan []byte   // probes from the relay
+	device  atomic.Pointer[os.File]
+	place   atomic.Pointer[Config] // for the relay, which needs only what cannot change, and takes no lock
+
+	// setup is held while programs run and files are written. Take it before mu.
+	setup struct {
+		sync.Mutex
+		record    *record
+		accepts   *hostfirewall.Keeper
+		nodePorts nodePorts
+	}
+
+	mu        sync.Mutex
+	config    Config // written with setup held too, so either lock will do to read it
+	links     links
+	peers     map[netip.Addr]*peer // by wetdock address
+	endpoints []netip.Addr
+}
+
+// New changes nothing on the machine; Apply does.
+func New(options Options) *Network {
+	n := &Network{
+		options: options,
+		applied: make(chan struct{}),
+		changed: make(chan struct{}, 1),
+		damaged: make(chan struct{}, 1),
+		relayed: make(chan []byte, 1024),
+	}
+	n.place.Store(&Config{})
+	return n
+}
+
+// Apply makes the machine match config. When it returns, the machine's addresses are usable and the CNI file exists.
+// A config that is refused changes nothing.
+func (n *Network) Apply(ctx context.Context, config Config) error {
+	config, err := config.normalized()
+	if err != nil {
+		return err
+	}
+	n.setup.Lock()
+	defer n.setup.Unlock()
+	var saved map[string]savedPath
+	if old := n.config; old.MachineID == "" {
+		if n.setup.record, err = openRecord(config, n.options); err != nil {
+			return err
+		}
+		if err := releaseStaleLeases(config, n.options.RecordDir); err != nil {
+			return err
+		}
+		n.setup.accepts = hostfirewall.New(n.options.RecordDir, config.MachineID)
+		n.setup.nodePorts = readNodePorts(n.options.RecordDir)
+		saved = readPaths(n.options.RecordDir)
+	} else if old.MachineID != config.MachineID || old.Address != config.Address || old.Local != config.Local ||
+		old.CNI != config.CNI || config.CNI && old.PodRange != config.PodRange || !slices.Equal(old.ranges(), config.ranges()) {
+		return errors.New("a machine's address and ranges cannot change; remove it from the cluster and add it again")
+	}
+
+	n.place.Store(&config)
+	n.mu.Lock()
+	n.config = config
+	n.setPeers(saved)
+	n.mu.Unlock()
+	if err := n.converge(ctx); err != nil {
+		return err
+	}
+	select {
+	case <-n.applied:
+	default:
+		close(n.applied)
+	}
+	return nil
+}
+
+// openRecord reads the machine's record or, if nothing stands in the way, begins one.
+func openRecord(c Config, o Options) (*record, error) {
+	r, err := readRecord(o.RecordDir)
+	switch {
+	case err == nil && r.MachineID != c.MachineID:
+		return nil, fmt.Errorf("%s belongs to machine %s; run wetdock node leave first", o.RecordDir, r.MachineID)
+	case err == nil && r.CNIFile != "" && filepath.Dir(r.CNIFile) != o.CNIDir: // The first release kept it in the agent's directory.
+		err = removeFile(r.CNIFile)
+		r.CNIFile = filepath.Join(o.CNIDir, cniFileName(o.CNIDir))
+		return r, err
+	case !errors.Is(err, fs.ErrNotExist):
+		return r, err
+	}
+	if err := Check(c); err != nil {
+		return nil, err
+	}
+	r = newRecord(c, o.CNIDir)
+	r.ForeignTables, err = tablesInUse()
+	return r, err
+}
+
+// converge changes only what differs from the config and the chosen paths. The caller holds setup.
+func (n *Network) converge(ctx context.Context) error {
+	c, r := n.config, n.setup.record
+	// The rules come first, so that no link is open, and nothing is forwarded, without them.
+	if err := n.convergeRules(ctx); err != nil {
+		return err
+	}
+	links, err := ensureLinks(c)
+	if err != nil {
+		return err
+	}
+	endpoints, err := ownEndpoints(c)
+	if err != nil {
+		return err
+	}
+	if err := n.convergePaths(links, endpoints); err != nil {
+		return err
+	}
+	if c.CNI {
+		if err := ensureCNIConfig(r.CNIFile, c, filepath.Join(n.options.RecordDir, leaseDir), links.podMTU); err != nil {
+			return err
+		}
+	}
+	if c.Local {
+		return nil // It has no other firewall.
+	}
+	return n.setup.accepts.Ensure(ctx, c.accepts(n.setup.nodePorts))
+}
+
+func (n *Network) convergeRules(ctx context.Context) (err error) {
+	r := n.setup.record
+	var (
+		ports     nodePorts
+		firewalld hostfirewall.Firewalld
+		own       []netip.Addr
+	)
+	if !n.config.Local {
+		ports, firewalld = n.setup.nodePorts.without(n.setup.accepts.Denied(ctx)), n.setup.accepts.Firewalld(ctx)
+		if own, err = ownAddresses(); err != nil {
+			return err
+		}
+		if r.Forwarding, err = forwarding.Claim(r.MachineID, r.Forwarding); err != nil {
+			return err
+		}
+	}
+	if err := r.write(n.options.RecordDir); err != nil {
+		return err
+	}
+	if err := n.config.table(ports, firewalld, own).Ensure(ctx); err != nil {
+		return fmt.Errorf("load the machine's rules: %w", err)
+	}
+	if n.config.Local {
+		// The namespace is wetdock's own. kube-proxy refuses for a Service with no pods by ICMP, to each client, every time.
+		return errors.Join(rtnetlink.Set("ipv4/ip_forward", "1"), rtnetlink.Set("ipv4/icmp_ratelimit", "0"))
+	}
+	return forwarding.Ensure(ctx, r.MachineID, r.Forwarding, n.config.forwarded()...)
+}
+
+func (n *Network) convergePaths(links links, endpoints []netip.Addr) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if links != n.links || !slices.Equal(endpoints, n.endpoints) {
+		n.links, n.endpoints = links, endpoints
+		for _, p := range n.peers {
+			n.reconsider(p)
+		}
+		n.noteChange()
+	}
+	return n.syncRoutes()
+}
+
+// Run probes paths, carries the relay's packets, and repairs what others delete, until ctx ends.
+// It may start before the first Apply. It logs and outlasts every failure, and leaves everything in place.
+func (n *Network) Run(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-n.applied:
+	}
+	n.mu.Lock()
+	c := n.config
+	n.mu.Unlock()
+
+	var wg sync.WaitGroup
+	wg.Go(func() { n.pump(ctx) })
+	wg.Go(func() { n.repair(ctx) })
+	wg.Go(func() { n.report(ctx) })
+	if !c.Local {
+		wg.Go(func() { n.keepProbing(ctx, c.Address) })
+		wg.Go(func() { renewLease(ctx, c.Address) })
+		wg.Go(func() { nft.WatchDeletions(ctx, func() { wake(n.damaged) }) })
+	}
+	wg.Wait()
+	return nil
+}
+
+func (n *Network) repair(ctx context.Context) {
+	var lastFailure string
+	for pause.OrWake(ctx, repairEvery, n.damaged) {
+		n.setup.Lock()
+		err := n.converge(ctx)
+		n.setup.Unlock()
+		if err == nil {
+			lastFailure = ""
+		} else if ctx.Err() == nil && err.Error() != lastFailure {
+			lastFailure = err.Error()
+			slog.Warn("cannot repair the machine's network", "err", err)
+		}
+	}
+}
+
+func (n *Network) noteChange() { wake(n.changed) }
+
+func wake(token chan<- struct{}) {
+	select {
+	case token <- struct{}{}:
+	default:
+	}
+}
+
+// report saves and announces changes, in batches when many come at once.
+func (n *Network) report(ctx context.Context) {
+	save := func() {
+		if err := writePaths(n.options.RecordDir, n.pathsToSave()); err != nil {
+			slog.Warn("cannot save the paths to other machines", "err", err)
+		}
+	}
+	defer save()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-n.changed:
+		}
+		save()
+		if n.options.OnChange != nil {
+			n.options.OnChange()
+		}
+		pause.For(ctx, 200*time.Millisecond)
+	}
+}
+
+// Endpoints lists the real addresses at which peers may try this machine. A local machine has none.
+func (n *Network) Endpoints() []netip.Addr {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.Clone(n.endpoints)
+}
+
+// Paths tells how each peer, by name, is reached now.
+func (n *Network) Paths() map[string]Path {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	chosen := make(map[string]Path, len(n.peers))
+	for _, p := range n.peers {
+		chosen[p.Name] = paths[p.kind]
+		if n.config.Local && p.Local {
+			chosen[p.Name] = PathRoute
+		}
+	}
+	return chosen
+}

@@ -1,0 +1,182 @@
+package member
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/wetdock/wetdock/internal/artifacts/binaries"
+	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/plane/etcd"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// The routes on ControlPort. Only routePeer is for other members, and the rest only for the service.
+const (
+	routeOrder     = "PUT /v1/order"
+	routeReport    = "GET /v1/report"
+	routeMissing   = "POST /v1/programs/missing"
+	routePush      = "PUT /v1/programs/{digest}/{name}/{size}"
+	routeLogs      = "GET /v1/logs/{program}/{lines}/{follow}"
+	routeAudit     = "GET /v1/audit"
+	routeProbe     = "POST /v1/probe"
+	routeSwap      = "POST /v1/swap"
+	routeDiscard   = "POST /v1/discard"
+	routeWipe      = "POST /v1/wipe"
+	routeStage     = "POST /v1/stage" // This and the following take over their connection.
+	routeEtcd      = "POST /v1/etcd"
+	routeBenchEtcd = "POST /v1/stage/etcd"
+	routePeer      = "POST /v1/peer/{from}/{to}"
+)
+
+// base is never looked up. The connection that a request is sent on has TLS already.
+const base = "http://member"
+
+// Client is how the service talks to one member. It holds no connection between calls, and sets no deadlines.
+type Client struct {
+	PlaneID string
+	// Dial connects to the member's ControlPort.
+	Dial func(context.Context) (net.Conn, error)
+	// TLS holds the service's CA, and a certificate with the service's identity.
+	TLS *tls.Config
+}
+
+// Order tells the member what to run, and does not wait for that. One that has a later order ignores it.
+func (c Client) Order(ctx context.Context, o Order) (r Report, err error) {
+	err = c.call(ctx, routeOrder, o, &r)
+	return r, err
+}
+
+// Report asks the member how it is.
+func (c Client) Report(ctx context.Context) (r Report, err error) {
+	err = c.call(ctx, routeReport, nil, &r)
+	return r, err
+}
+
+// Supply sends those of a description's programs that the member lacks, from the folder of a binaries.Store.
+// Called before an order is stored, it lets the member follow that order with no further help.
+func (c Client) Supply(ctx context.Context, store string, d plane.Description) error {
+	return c.supply(ctx, store, filesOf(d.Programs)...)
+}
+
+func (c Client) supply(ctx context.Context, store string, files ...binaries.File) error {
+	var missing []binaries.File
+	if err := c.call(ctx, routeMissing, files, &missing); err != nil {
+		return err
+	}
+	return c.Push(ctx, store, missing...)
+}
+
+// Push sends programs from the folder of a binaries.Store.
+func (c Client) Push(ctx context.Context, store string, files ...binaries.File) error {
+	for _, f := range files {
+		if err := c.push(ctx, store, f); err != nil {
+			return fmt.Errorf("send %s: %w", f.Name, err)
+		}
+	}
+	return nil
+}
+
+func (c Client) push(ctx context.Context, store string, f binaries.File) error {
+	if err := f.Validate(); err != nil { // The member has named it.
+		return err
+	}
+	file, err := os.Open(filepath.Join(store, f.Rel()))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	return c.call(ctx, routePush, file, nil, f.SHA256, f.Name, strconv.FormatInt(info.Size(), 10))
+}
+
+// Logs writes a program's last lines and, with follow, those that come after. A missing log matches fs.ErrNotExist.
+func (c Client) Logs(ctx context.Context, w io.Writer, program string, lines int, follow bool) error {
+	err := c.copy(ctx, w, routeLogs, program, strconv.Itoa(lines), strconv.FormatBool(follow))
+	if follow && ctx.Err() != nil {
+		return nil //nolint:nilerr // The reader has had enough.
+	}
+	return err
+}
+
+// Audit writes all that is kept of this member's audit log. Without one, its error matches fs.ErrNotExist.
+func (c Client) Audit(ctx context.Context, w io.Writer) error { return c.copy(ctx, w, routeAudit) }
+
+// Etcd leads to this member's etcd.
+func (c Client) Etcd() etcd.Client {
+	return func(ctx context.Context) (net.Conn, error) { return c.upgrade(ctx, routeEtcd, nil) }
+}
+
+// Swap waits until an idle member's programs have ended, and puts the staged data in the place of its own, which it keeps.
+// With nothing staged it does nothing.
+func (c Client) Swap(ctx context.Context) error { return c.call(ctx, routeSwap, nil, nil) }
+
+// Discard deletes the staged data and the kept.
+func (c Client) Discard(ctx context.Context) error { return c.call(ctx, routeDiscard, nil, nil) }
+
+// Wipe waits until an idle member's programs have ended, and deletes its etcd's data.
+func (c Client) Wipe(ctx context.Context) error { return c.call(ctx, routeWipe, nil, nil) }
+
+// Probe tells whether the member can open a TCP connection to an address within two seconds. It sends nothing on it.
+func (c Client) Probe(ctx context.Context, address netip.AddrPort) (connected bool, err error) {
+	err = c.call(ctx, routeProbe, address, &connected)
+	return connected, err
+}
+
+func (c Client) connect(ctx context.Context) (net.Conn, error) {
+	raw, err := c.Dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	config := c.TLS.Clone()
+	config.ServerName, config.NextProtos = wire.DoorTunnel.Name(c.PlaneID, wire.Domain), nil
+	conn := tls.Client(raw, config)
+	if err := conn.HandshakeContext(ctx); err != nil {
+		raw.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+func (c Client) http(ctx context.Context) *http.Client {
+	// The context that net/http dials with does not end with the request's.
+	dial := func(context.Context, string, string) (net.Conn, error) { return c.connect(ctx) }
+	return &http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: dial}}
+}
+
+func (c Client) call(ctx context.Context, route string, body, result any, args ...string) error {
+	req, err := wire.NewRequest(ctx, base, route, body, args...)
+	if err != nil {
+		return err
+	}
+	return wire.Cause(wire.Call(c.http(ctx), req, result))
+}
+
+func (c Client) copy(ctx context.Context, w io.Writer, route string, args ...string) error {
+	req, err := wire.NewRequest(ctx, base, route, nil, args...)
+	if err != nil {
+		return err
+	}
+	body, err := wire.Open(c.http(ctx), req)
+	if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Status == http.StatusNotFound {
+		return fmt.Errorf("there is no such log yet: %w", fs.ErrNotExist)
+	}
+	if err != nil {
+		return wire.Cause(err)
+	}
+	defer body.Close()
+	_, err = io.Copy(w, body)
+	return err
+}

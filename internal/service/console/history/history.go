@@ -1,0 +1,134 @@
+//go:build linux
+
+// Package history remembers, for a short while and in memory, what gateways and routers measure.
+package history
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/base/pause"
+	"github.com/wetdock/wetdock/internal/clusterclient"
+	"github.com/wetdock/wetdock/internal/loadbalancer/dataplane"
+)
+
+const (
+	// Every is the time between two samples.
+	Every = 10 * time.Second
+	// Span is how far the history goes back.
+	Span = 15 * time.Minute
+)
+
+// Sample is one cluster at one moment. What could not be measured is negative.
+type Sample struct {
+	At time.Time
+	// RoundTrip is that of the slowest connected node, in seconds.
+	RoundTrip float64
+	// TunnelBytes and BalancerBytes count both directions, since the gateway or the router started.
+	TunnelBytes, BalancerBytes float64
+}
+
+// Recorder samples each cluster that has nodes.
+type Recorder struct {
+	Records client.Reader
+	Guests  *clusterclient.Pool
+	Routers func(clusterID string) dataplane.Control
+
+	mu      sync.Mutex
+	samples map[string][]Sample // by cluster id, oldest first
+}
+
+// Of returns a cluster's samples, oldest first.
+func (r *Recorder) Of(clusterID string) []Sample {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.samples[clusterID])
+}
+
+// Start samples until ctx ends.
+func (r *Recorder) Start(ctx context.Context) error {
+	for pause.For(ctx, Every) {
+		r.round(ctx)
+	}
+	return nil
+}
+
+func (r *Recorder) round(ctx context.Context) {
+	var clusters v1.ClusterList
+	var balancers v1.LoadBalancerList
+	// A failure leaves a gap in the plots.
+	_ = r.Records.List(ctx, &clusters, client.UnsafeDisableDeepCopy)
+	_ = r.Records.List(ctx, &balancers, client.UnsafeDisableDeepCopy)
+	balanced := map[string]bool{}
+	for i := range balancers.Items {
+		balanced[balancers.Items[i].Spec.ClusterID] = true
+	}
+	var group errgroup.Group
+	group.SetLimit(8)
+	for i := range clusters.Items {
+		status := &clusters.Items[i].Status
+		if g := r.Guests.Get(status.ID); g != nil && status.Nodes > 0 && !status.Stopped {
+			group.Go(func() error {
+				r.add(status.ID, r.measure(ctx, g, status.ID, balanced[status.ID]))
+				return nil
+			})
+		}
+	}
+	_ = group.Wait()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.DeleteFunc(r.samples, func(_ string, all []Sample) bool { return time.Since(all[len(all)-1].At) > Span })
+}
+
+func (r *Recorder) add(clusterID string, s Sample) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.samples == nil {
+		r.samples = map[string][]Sample{}
+	}
+	recent := slices.DeleteFunc(r.samples[clusterID], func(old Sample) bool { return s.At.Sub(old.At) > Span })
+	r.samples[clusterID] = append(recent, s)
+}
+
+func (r *Recorder) measure(ctx context.Context, g *clusterclient.Guest, clusterID string, balanced bool) Sample {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	text, _ := g.Gateway.Metrics(ctx) // Without an answer, nothing is measured.
+	s := fromGateway(text)
+	if s.At = time.Now(); !balanced {
+		return s
+	}
+	if report, err := r.Routers(clusterID).Report(ctx); err == nil {
+		s.BalancerBytes = 0
+		for _, state := range report {
+			s.BalancerBytes += float64(state.BytesIn + state.BytesOut)
+		}
+	}
+	return s
+}
+
+func fromGateway(metrics []byte) Sample {
+	s := Sample{RoundTrip: -1, TunnelBytes: -1, BalancerBytes: -1}
+	parser := expfmt.NewTextParser(model.LegacyValidation)
+	families, err := parser.TextToMetricFamilies(bytes.NewReader(metrics))
+	if err != nil {
+		return s
+	}
+	for _, m := range families["wetdock_gateway_node_round_trip_seconds"].GetMetric() {
+		s.RoundTrip = max(s.RoundTrip, m.GetGauge().GetValue())
+	}
+	for _, m := range families["wetdock_tunnel_bytes_total"].GetMetric() {
+		s.TunnelBytes = max(s.TunnelBytes, 0) + m.GetCounter().GetValue()
+	}
+	return s
+}

@@ -1,0 +1,32 @@
+package endpoint
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/management"
+)
+
+type deadAPI struct{ client.Reader }
+
+func (deadAPI) Get(context.Context, client.ObjectKey, client.Object, ...client.GetOption) error {
+	return errors.New("dial /private/path: refused")
+}
+
+func TestReadyRefusesInFixedWords(t *testing.T) {
+	s := &Server{Base: OnHost(home.Home(t.TempDir()), nil, ""), Records: &management.Records{Fresh: deadAPI{}}}
+	for path, want := range map[string]int{"/healthz": http.StatusOK, "/readyz": http.StatusServiceUnavailable} {
+		answer := httptest.NewRecorder()
+		s.Handler().ServeHTTP(answer, httptest.NewRequest(http.MethodGet, path, nil))
+		if answer.Code != want || strings.Contains(answer.Body.String(), "private") {
+			t.Errorf("%s answers %d %s", path, answer.Code, answer.Body)
+		}
+	}
+}

@@ -1,0 +1,156 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/auth/rbac"
+	"github.com/wetdock/wetdock/internal/base/pause"
+	"github.com/wetdock/wetdock/internal/installation"
+)
+
+var (
+	installed = client.MatchingLabels{installedLabel: "true"}
+
+	namespaceKind   = corev1.SchemeGroupVersion.WithKind("Namespace")
+	definitionKind  = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
+	clusterRoleKind = rbacv1.SchemeGroupVersion.WithKind("ClusterRole")
+	policyKind      = admissionv1.SchemeGroupVersion.WithKind("ValidatingAdmissionPolicy")
+	bindingKind     = admissionv1.SchemeGroupVersion.WithKind("ValidatingAdmissionPolicyBinding")
+)
+
+// projectLabel is on the namespaces that the service has made for projects.
+const projectLabel = "wetdock.io/project"
+
+// Uninstall removes an installation that has no clusters, and waits until it is gone or ctx ends. It can be repeated.
+// With forHelm it runs in a pod of that installation, and leaves its own namespace and the roles for Helm to delete.
+func Uninstall(ctx context.Context, c client.Client, forHelm bool, progress func(string)) error {
+	found, err := Inspect(ctx, c)
+	if err := cmp.Or(err, found.Refusal()); err != nil {
+		return err
+	}
+	r := remover{c}
+	type step struct {
+		doing string
+		do    func(context.Context) error
+	}
+	steps := []step{
+		{"Lifting the guards", r.liftGuards},
+		{"Stopping the service", r.stopService},
+		{"Deleting the records", r.deleteRecords},
+		{"Deleting the namespaces of projects and control planes", r.deleteMade},
+		{"Deleting the admission policies", r.deletePolicies},
+	}
+	if !forHelm {
+		steps = append(steps, step{"Deleting the installation's namespaces and roles", r.deleteRest})
+	}
+	for _, s := range steps {
+		progress(s.doing)
+		if err := s.do(ctx); err != nil {
+			return fmt.Errorf("%s: %w; uninstall again to go on", strings.ToLower(s.doing), err)
+		}
+	}
+	return nil
+}
+
+type remover struct{ client.Client }
+
+// liftGuards leaves the policies that confine the service and a project's people, for as long as those can act.
+func (r remover) liftGuards(ctx context.Context) error {
+	guards := append([]string{"wetdock-installed"}, rbac.Guards...)
+	return r.purge(ctx, bindingKind, func(o client.Object) bool { return slices.Contains(guards, o.GetName()) }, installed)
+}
+
+func (r remover) stopService(ctx context.Context) error {
+	for _, kind := range []string{"Deployment", "DaemonSet"} {
+		if err := r.purge(ctx, appsv1.SchemeGroupVersion.WithKind(kind), nil, installed); err != nil {
+			return err
+		}
+	}
+	// The wait is limited, since a pod on a node that is gone never ends. It is about to lose its rights.
+	system, pods := client.InNamespace(installation.Namespace), client.MatchingLabels(installation.Labels(installation.Service))
+	for range stopTime / pollTime {
+		if left, err := list(ctx, r, corev1.SchemeGroupVersion.WithKind("Pod"), system, pods); err != nil || len(left) == 0 {
+			return err
+		}
+		pause.For(ctx, pollTime)
+	}
+	return nil
+}
+
+// deleteRecords takes off the service's finalizer. With no cluster left, it stands for nothing that does not go anyway.
+func (r remover) deleteRecords(ctx context.Context) error {
+	definitions, err := Definitions()
+	if err != nil {
+		return err
+	}
+	for _, d := range definitions {
+		kind, _, _ := unstructured.NestedString(d.Object, "spec", "names", "kind")
+		if err := r.purge(ctx, v1.GroupVersion.WithKind(kind), nil); err != nil {
+			return err
+		}
+	}
+	return r.purge(ctx, definitionKind, nil, installed)
+}
+
+func (r remover) deleteMade(ctx context.Context) error {
+	err := r.purge(ctx, namespaceKind, func(o client.Object) bool {
+		name, labels := o.GetName(), o.GetLabels()
+		return name != v1.DefaultProject && labels[projectLabel] == name || name == installation.PlaneNamespace(labels[installation.PlaneLabel])
+	})
+	if err != nil {
+		return err
+	}
+	return r.restoreDefault(ctx)
+}
+
+// restoreDefault takes out of the namespace default, which is the host cluster's, what the project default has put there.
+func (r remover) restoreDefault(ctx context.Context) error {
+	var namespace corev1.Namespace
+	if err := r.Get(ctx, client.ObjectKey{Name: v1.DefaultProject}, &namespace); err != nil {
+		return err
+	}
+	before := namespace.DeepCopy()
+	for key := range namespace.Annotations {
+		if strings.HasPrefix(key, "quota.wetdock.io/") {
+			delete(namespace.Annotations, key)
+		}
+	}
+	if len(namespace.Annotations) == len(before.Annotations) {
+		return nil
+	}
+	return r.Patch(ctx, &namespace, client.MergeFrom(before))
+}
+
+func (r remover) deletePolicies(ctx context.Context) error {
+	for _, kind := range []schema.GroupVersionKind{
+		rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"), rbacv1.SchemeGroupVersion.WithKind("RoleBinding"), // before what narrows them
+		bindingKind, policyKind,
+	} {
+		if err := r.purge(ctx, kind, nil, installed); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r remover) deleteRest(ctx context.Context) error {
+	for _, kind := range []schema.GroupVersionKind{rbacv1.SchemeGroupVersion.WithKind("Role"), clusterRoleKind, namespaceKind} {
+		if err := r.purge(ctx, kind, nil, installed); err != nil {
+			return err
+		}
+	}
+	return nil
+}

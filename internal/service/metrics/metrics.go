@@ -1,0 +1,106 @@
+// Package metrics turns the service's records into what Prometheus scrapes. It keeps nothing between scrapes.
+package metrics
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
+	controllers "sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/base/version"
+	"github.com/wetdock/wetdock/internal/management"
+	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/plane/etcd"
+)
+
+// etcdTime is what all etcds get together, so that one that hangs cannot fail the scrape.
+const etcdTime = 3 * time.Second
+
+// Source reads the state of one service.
+type Source struct {
+	Records   *management.Records
+	Runner    plane.Runner
+	ServiceID string
+	// OwnKeys returns the service's CA and the management API's keys.
+	OwnKeys func() (serviceCA string, management plane.Keys, err error)
+}
+
+// Handler serves the records' metrics, the controllers' and those of the process.
+func (s *Source) Handler() http.Handler {
+	registry := prometheus.NewRegistry()
+	liveHeap := collectors.GoRuntimeMetricsRule{Matcher: regexp.MustCompile(`^/gc/heap/live:bytes$`)}
+	registry.MustRegister(s, collectors.NewGoCollector(collectors.WithGoCollectorRuntimeMetrics(liveHeap)), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	passes := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+		all, err := controllers.Registry.Gather()
+		return slices.DeleteFunc(all, func(f *dto.MetricFamily) bool {
+			return !strings.HasPrefix(f.GetName(), "controller_runtime_reconcile_")
+		}), err
+	})
+	return promhttp.HandlerFor(prometheus.Gatherers{registry, passes}, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
+}
+
+// Describe implements prometheus.Collector. With no description, the collector is unchecked.
+func (*Source) Describe(chan<- *prometheus.Desc) {}
+
+// Collect implements prometheus.Collector.
+func (s *Source) Collect(out chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), 3*etcdTime)
+	defer cancel()
+	now, err := s.read(ctx)
+	if err != nil {
+		out <- prometheus.NewInvalidMetric(buildInfo, err)
+		return
+	}
+	now.write(func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	})
+}
+
+func (s *Source) read(ctx context.Context) (now state, err error) {
+	var (
+		clusters v1.ClusterList
+		machines v1.MachineList
+		backups  v1.BackupList
+		volumes  v1.VolumeList
+		pools    v1.AddressPoolList
+	)
+	now = state{version: version.String(), keys: map[string]plane.Keys{}, etcds: map[string]etcd.Status{}}
+	now.serviceCA, now.keys[managementName], err = s.OwnKeys()
+	err = errors.Join(err, s.Records.List(ctx, &clusters), s.Records.List(ctx, &machines), s.Records.List(ctx, &backups), s.Records.List(ctx, &pools))
+	err = errors.Join(err, s.Records.List(ctx, &volumes))
+	now.volumes = volumes.Items
+	now.clusters, now.machines, now.backups, now.pools = clusters.Items, machines.Items, backups.Items, pools.Items
+	// An installation has no management plane, and no one disk.
+	for _, own := range s.Runner.Copies(ctx, s.ServiceID) {
+		now.diskFree = &own.Free
+	}
+
+	etcdCtx, cancel := context.WithTimeout(ctx, etcdTime)
+	defer cancel()
+	ask := func(key, id string) {
+		if status, err := s.Runner.Etcd(id).Status(etcdCtx); err == nil {
+			now.etcds[key] = status
+		}
+	}
+	ask(managementName, s.ServiceID)
+	for i := range now.clusters {
+		if c := &now.clusters[i].Status; c.Endpoint != "" && !c.Stopped {
+			ask(c.ID, c.ID)
+			// Keys that cannot be read show in the cluster's state.
+			if keys, err := s.Records.Keys(ctx, c.ID); err == nil {
+				now.keys[c.ID] = keys.Keys
+			}
+		}
+	}
+	return now, err
+}
