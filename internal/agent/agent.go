@@ -34,6 +34,7 @@ import (
 	"github.com/wetdock/wetdock/internal/network/tunnel/uplink"
 	"github.com/wetdock/wetdock/internal/volume/ondisk"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 // errUpdated ends an agent whose successor is in place.
@@ -55,7 +56,7 @@ type agent struct {
 	group *errgroup.Group
 
 	identity atomic.Pointer[state.Identity]
-	config   atomic.Pointer[wire.MachineConfig] // nil until there is one
+	config   atomic.Pointer[agentapi.MachineConfig] // nil until there is one
 	removed  atomic.Bool
 	enforcer atomic.Pointer[networkpolicy.Enforcer] // nil until it runs, and with the user's own pod network
 
@@ -106,7 +107,7 @@ func Run(ctx context.Context, dir string, log io.Writer) error {
 	switch err := run(ctx, d); {
 	case errors.Is(err, errUpdated):
 		slog.Info("following the service to its version")
-		self := filepath.Join(d.Bin(), wire.FileWetdock)
+		self := filepath.Join(d.Bin(), agentapi.FileWetdock)
 		return syscall.Exec(self, []string{self, "agent", "--home", dir}, os.Environ())
 	case ctx.Err() == nil:
 		return err

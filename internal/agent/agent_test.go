@@ -22,6 +22,7 @@ import (
 	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/linux/nstest"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 func TestMain(m *testing.M) { nstest.Main(m) }
@@ -39,15 +40,15 @@ func enrolled(t *testing.T, away *atomic.Bool) *agent {
 	leaf := pki.Leaf{Subject: wire.Identity{ClusterID: "clusteraaa", MachineID: "machineaaa"}.Subject()}
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var c struct {
-			wire.Credentials
-			wire.Renewal
+			agentapi.Credentials
+			agentapi.Renewal
 		}
 		switch {
 		case json.NewDecoder(r.Body).Decode(&c) != nil || away.Load():
 			http.Error(w, "away", http.StatusServiceUnavailable)
 		case c.Proof != nil:
 			must(ca.CheckProof(c.Certificate, c.PublicKey, c.Proof))
-			_ = json.NewEncoder(w).Encode(wire.Admission{Certificate: must(ca.Sign(leaf, c.PublicKey, time.Now())), ServiceCA: ca.Bundle()})
+			_ = json.NewEncoder(w).Encode(agentapi.Admission{Certificate: must(ca.Sign(leaf, c.PublicKey, time.Now())), ServiceCA: ca.Bundle()})
 		default:
 			for _, key := range []*string{&c.KubeletClient, &c.KubeletServer, &c.KubeProxy} {
 				*key = must(ca.Sign(leaf, *key, time.Now()))
@@ -147,12 +148,12 @@ func TestLinkFollowsTheFilesAndStaysInBin(t *testing.T) {
 	dir := state.Dir(t.TempDir())
 	store := &binaries.Store{Dir: dir.Programs()}
 	for _, digit := range []string{"a", "b"} {
-		f := wire.File{Name: "kubelet", SHA256: strings.Repeat(digit, 64)}
-		if err := Link(dir, store, []wire.File{f}); err != nil || must(os.Readlink(filepath.Join(dir.Bin(), f.Name))) != store.Path(binaries.File(f)) {
+		f := agentapi.File{Name: "kubelet", SHA256: strings.Repeat(digit, 64)}
+		if err := Link(dir, store, []agentapi.File{f}); err != nil || must(os.Readlink(filepath.Join(dir.Bin(), f.Name))) != store.Path(binaries.File(f)) {
 			t.Errorf("the link does not lead to %s: %v", f.SHA256, err)
 		}
 	}
-	if Link(dir, store, []wire.File{{Name: "../machine.json", SHA256: strings.Repeat("a", 64)}}) == nil {
+	if Link(dir, store, []agentapi.File{{Name: "../machine.json", SHA256: strings.Repeat("a", 64)}}) == nil {
 		t.Error("a name with a path is linked")
 	}
 }

@@ -17,13 +17,14 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/supervise"
 	"github.com/wetdock/wetdock/internal/network/podnet"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 // applier makes the machine match its configuration. Its fields belong to its one goroutine.
 type applier struct {
 	*agent
-	linked      []wire.File // the programs that Bin leads to
-	networking  bool        // the link and the pod network run
+	linked      []agentapi.File // the programs that Bin leads to
+	networking  bool            // the link and the pod network run
 	host        *node.Host
 	started     bool   // the kubelet was started
 	certificate string // the kubelet's
@@ -55,7 +56,7 @@ func (a *applier) run(ctx context.Context) error {
 	}
 }
 
-func (a *applier) apply(ctx context.Context, c *wire.MachineConfig) error {
+func (a *applier) apply(ctx context.Context, c *agentapi.MachineConfig) error {
 	if err := a.ensureNetwork(ctx, c); err != nil {
 		return fmt.Errorf("set up the pod network: %w", err)
 	}
@@ -87,7 +88,7 @@ func (a *applier) apply(ctx context.Context, c *wire.MachineConfig) error {
 	if !a.started {
 		// Without its pause image, the kubelet would try a registry and then back off.
 		a.programs.Set([]supervise.Program{d.Containerd, d.KubeProxy})
-		if err := a.importBundled(ctx, wire.FileSystemImages); err != nil {
+		if err := a.importBundled(ctx, agentapi.FileSystemImages); err != nil {
 			return err
 		}
 		if a.holdsKubelet(c) {
@@ -98,7 +99,7 @@ func (a *applier) apply(ctx context.Context, c *wire.MachineConfig) error {
 	a.programs.Set([]supervise.Program{d.Containerd, d.KubeProxy, d.Kubelet})
 	a.started = true
 	a.note(func(p *progress) {
-		p.trust = wire.TrustOf(c.ClusterCA)
+		p.trust = agentapi.TrustOf(c.ClusterCA)
 		p.rotation.apply(c.Rotation, time.Now())
 	})
 	wake(a.imagesChanged)
@@ -106,7 +107,7 @@ func (a *applier) apply(ctx context.Context, c *wire.MachineConfig) error {
 }
 
 // ensureNetwork also starts, the first time, all that needs the machine's addresses.
-func (a *applier) ensureNetwork(ctx context.Context, c *wire.MachineConfig) error {
+func (a *applier) ensureNetwork(ctx context.Context, c *agentapi.MachineConfig) error {
 	config := podnet.Config{
 		MachineID: a.who.MachineID, Address: c.Address, PodRange: c.PodRange,
 		NodeRange: c.NodeRange, ClusterPodRange: c.ClusterPodRange, ServiceRange: c.ServiceRange,

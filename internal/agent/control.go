@@ -11,14 +11,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/wetdock/wetdock/internal/linux/supervise"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 // serveControl answers the service. The gateway lets nobody else through to it.
 func (a *agent) serveControl(ctx context.Context) error {
 	mux := http.NewServeMux()
-	mux.Handle(wire.RouteAgentMetrics, promhttp.HandlerFor(a.metrics, promhttp.HandlerOpts{}))
-	mux.HandleFunc(wire.RouteAgentLogs, a.serveLogs)
+	mux.Handle(agentapi.RouteAgentMetrics, promhttp.HandlerFor(a.metrics, promhttp.HandlerOpts{}))
+	mux.HandleFunc(agentapi.RouteAgentLogs, a.serveLogs)
 	a.handleVolumes(mux)
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
@@ -32,7 +33,7 @@ func (a *agent) serveLogs(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
 	lines, _ := strconv.Atoi(query.Get("lines"))
 	follow, _ := strconv.ParseBool(query.Get("follow"))
-	if err := supervise.Tail(r.Context(), wire.Flushing{ResponseWriter: w}, a.dir.Logs(), query.Get("component"), lines, follow); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := supervise.Tail(r.Context(), rpc.Flushing{ResponseWriter: w}, a.dir.Logs(), query.Get("component"), lines, follow); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 	}
 }

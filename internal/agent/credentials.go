@@ -13,7 +13,7 @@ import (
 	"github.com/wetdock/wetdock/internal/agent/state"
 	"github.com/wetdock/wetdock/internal/base/atomicfile"
 	"github.com/wetdock/wetdock/internal/base/pki"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 func (a *agent) credentialsFile() string { return filepath.Join(a.dir.Config(), "credentials.json") }
@@ -37,7 +37,7 @@ func (a *agent) credentials(ctx context.Context, clusterCA string, now time.Time
 }
 
 func (a *agent) renewCredentials(ctx context.Context) (creds node.Credentials, err error) {
-	var public, signed wire.Credentials
+	var public, signed agentapi.Credentials
 	parts := []struct {
 		pair           *pki.Pair
 		public, signed *string
@@ -51,7 +51,7 @@ func (a *agent) renewCredentials(ctx context.Context) (creds node.Credentials, e
 			return creds, err
 		}
 	}
-	if err := a.service.Do(ctx, remote.Call{Route: wire.RouteCertificates, Body: public}, &signed); err != nil {
+	if err := a.service.Do(ctx, remote.Call{Route: agentapi.RouteCertificates, Body: public}, &signed); err != nil {
 		return creds, err
 	}
 	for _, p := range parts {

@@ -19,14 +19,14 @@ import (
 	"github.com/wetdock/wetdock/internal/base/version"
 	"github.com/wetdock/wetdock/internal/linux/supervise"
 	"github.com/wetdock/wetdock/internal/volume/ondisk"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 func (a *agent) configFile() string { return filepath.Join(a.dir.Config(), "machine.json") }
 
 // loadConfig lets the node start while the service is away.
 func (a *agent) loadConfig() {
-	var c wire.MachineConfig
+	var c agentapi.MachineConfig
 	if atomicfile.ReadJSON(a.configFile(), &c) == nil && c.Address.IsValid() {
 		a.config.Store(&c)
 	}
@@ -37,8 +37,8 @@ func (a *agent) followConfig(ctx context.Context) error {
 	pace := pacer{what: "get the configuration"}
 	// The first answer is always taken: the saved one may be an older agent's reading of it.
 	for revision := ""; ; {
-		var c wire.MachineConfig
-		err := a.service.Do(ctx, remote.Call{Route: wire.RouteConfig, Query: url.Values{"after": {revision}}}, &c)
+		var c agentapi.MachineConfig
+		err := a.service.Do(ctx, remote.Call{Route: agentapi.RouteConfig, Query: url.Values{"after": {revision}}}, &c)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -69,18 +69,18 @@ func (a *agent) followConfig(ctx context.Context) error {
 }
 
 // takeOrder records the order first, so that a crash cannot leave the machine half cleaned.
-func (a *agent) takeOrder(ctx context.Context, order *wire.Cleanup) error {
+func (a *agent) takeOrder(ctx context.Context, order *agentapi.Cleanup) error {
 	slog.Info("the cluster was deleted, and the service orders this machine to clean itself")
 	if err := atomicfile.WriteJSON(a.dir.Order(), state.Order{Format: state.Format, EraseVolumes: order.EraseVolumes}); err != nil {
 		slog.Warn("cannot record the order; the service repeats it until it is obeyed", "error", err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	_ = a.service.Do(ctx, remote.Call{Route: wire.RouteWipeStarted}, nil) // It only makes the deletion wait for this machine.
+	_ = a.service.Do(ctx, remote.Call{Route: agentapi.RouteWipeStarted}, nil) // It only makes the deletion wait for this machine.
 	return ErrOrdered
 }
 
-func (a *agent) saveConfig(c wire.MachineConfig) error {
+func (a *agent) saveConfig(c agentapi.MachineConfig) error {
 	if err := os.MkdirAll(a.dir.Config(), 0o700); err != nil {
 		return err
 	}
@@ -90,11 +90,11 @@ func (a *agent) saveConfig(c wire.MachineConfig) error {
 // report tells the service of each change.
 func (a *agent) report(ctx context.Context) error {
 	pace := pacer{what: "report to the service"}
-	var sent wire.Report
+	var sent agentapi.Report
 	for {
 		var err error
 		if now := a.currentReport(); !reflect.DeepEqual(now, sent) && !a.removed.Load() {
-			if err = a.service.Do(ctx, remote.Call{Route: wire.RouteReport, Body: now}, nil); err == nil {
+			if err = a.service.Do(ctx, remote.Call{Route: agentapi.RouteReport, Body: now}, nil); err == nil {
 				sent = now
 			}
 		}
@@ -104,8 +104,8 @@ func (a *agent) report(ctx context.Context) error {
 	}
 }
 
-func (a *agent) currentReport() wire.Report {
-	r := wire.Report{Version: version.String(), Endpoints: a.network.Endpoints(), Paths: map[string]string{}, Problem: supervise.Fault(a.programs.Status())}
+func (a *agent) currentReport() agentapi.Report {
+	r := agentapi.Report{Version: version.String(), Endpoints: a.network.Endpoints(), Paths: map[string]string{}, Problem: supervise.Fault(a.programs.Status())}
 	for name, path := range a.network.Paths() {
 		r.Paths[name] = string(path)
 	}

@@ -18,13 +18,13 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/systemd"
 	"github.com/wetdock/wetdock/internal/network/hostdns"
 	"github.com/wetdock/wetdock/internal/network/ipam"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 const resolvConf = "/etc/resolv.conf"
 
 // inspectHost learns what the node's programs must know of the machine. It is called once.
-func (a *applier) inspectHost(ctx context.Context, c *wire.MachineConfig) (*node.Host, error) {
+func (a *applier) inspectHost(ctx context.Context, c *agentapi.MachineConfig) (*node.Host, error) {
 	var info unix.Sysinfo_t
 	if err := unix.Sysinfo(&info); err != nil {
 		return nil, err

@@ -24,7 +24,7 @@ import (
 	"github.com/wetdock/wetdock/internal/agent/remote"
 	"github.com/wetdock/wetdock/internal/base/atomicfile"
 	"github.com/wetdock/wetdock/internal/base/pause"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 const (
@@ -43,9 +43,9 @@ func (a *agent) keepImages(ctx context.Context) error {
 		if held && !a.holdsKubelet(c) {
 			wake(a.configChanged)
 		}
-		err = errors.Join(err, a.importBundled(ctx, wire.FileSystemImages))
-		if slices.ContainsFunc(a.config.Load().Files, func(f wire.File) bool { return f.Name == wire.FileMetricsImage }) {
-			err = errors.Join(err, a.importBundled(ctx, wire.FileMetricsImage))
+		err = errors.Join(err, a.importBundled(ctx, agentapi.FileSystemImages))
+		if slices.ContainsFunc(a.config.Load().Files, func(f agentapi.File) bool { return f.Name == agentapi.FileMetricsImage }) {
+			err = errors.Join(err, a.importBundled(ctx, agentapi.FileMetricsImage))
 		}
 		if delay = pace.after(err, time.Hour); err != nil {
 			delay *= 10
@@ -56,7 +56,7 @@ func (a *agent) keepImages(ctx context.Context) error {
 
 // holdsKubelet reports whether this is a new node that has yet to try the loaded archives. The service taints it too,
 // but a pod that names the node or tolerates every taint would still ask a registry for them.
-func (a *agent) holdsKubelet(c *wire.MachineConfig) bool {
+func (a *agent) holdsKubelet(c *agentapi.MachineConfig) bool {
 	return len(c.Images) > 0 && !exists(a.imported(loadedRecord))
 }
 
@@ -65,10 +65,10 @@ func (a *agent) imported(name string) string {
 	return filepath.Join(a.dir.Containerd(), "wetdock-imported", name)
 }
 
-func (a *agent) importLoaded(ctx context.Context, wanted []wire.Image) error {
-	var have []wire.Image
+func (a *agent) importLoaded(ctx context.Context, wanted []agentapi.Image) error {
+	var have []agentapi.Image
 	_ = atomicfile.ReadJSON(a.imported(loadedRecord), &have) // Without the record, all are imported again.
-	var done []wire.Image
+	var done []agentapi.Image
 	var errs error
 	failed := map[string]string{}
 	overwritten := false // An archive that comes late may have taken names from those after it.
@@ -105,14 +105,14 @@ func (a *agent) importLoaded(ctx context.Context, wanted []wire.Image) error {
 
 // importOrUndo imports a loaded archive. containerd names an image before it unpacks it, so after a failure this removes
 // the names that the archive has left, and reports whether any of them had been another image's.
-func (a *agent) importOrUndo(ctx context.Context, image wire.Image) (lostNames bool, err error) {
+func (a *agent) importOrUndo(ctx context.Context, image agentapi.Image) (lostNames bool, err error) {
 	before, err := a.pinnedImages(ctx)
 	if err != nil {
 		return false, fmt.Errorf("%s%w", v1.ImageRetryPrefix, err)
 	}
 	var download *watchedReader
 	err = a.importArchive(ctx, func() (io.ReadCloser, error) {
-		body, err := a.service.Open(ctx, remote.Call{Route: wire.RouteImage, Args: []string{image.SHA256}})
+		body, err := a.service.Open(ctx, remote.Call{Route: agentapi.RouteImage, Args: []string{image.SHA256}})
 		download = &watchedReader{ReadCloser: body}
 		return download, err
 	})

@@ -13,10 +13,11 @@ import (
 	"github.com/wetdock/wetdock/internal/network/networkpolicy"
 	"github.com/wetdock/wetdock/internal/network/podnet"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 // enforcePolicies starts that, the first time. It must come before the kubelet can start a pod.
-func (a *applier) enforcePolicies(ctx context.Context, c *wire.MachineConfig) error {
+func (a *applier) enforcePolicies(ctx context.Context, c *agentapi.MachineConfig) error {
 	if !c.CNI || a.enforcer.Load() != nil {
 		return nil
 	}

@@ -12,12 +12,12 @@ import (
 
 	"github.com/wetdock/wetdock/internal/agent/state"
 	"github.com/wetdock/wetdock/internal/artifacts/binaries"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 // ensurePrograms follows the service's programs, wetdock among them. A local machine shares the service's
 // store, and its init starts the right agent.
-func (a *applier) ensurePrograms(ctx context.Context, c *wire.MachineConfig) error {
+func (a *applier) ensurePrograms(ctx context.Context, c *agentapi.MachineConfig) error {
 	if slices.Equal(a.linked, c.Files) {
 		return nil
 	}
@@ -50,8 +50,8 @@ func (a *applier) ensurePrograms(ctx context.Context, c *wire.MachineConfig) err
 }
 
 // isCurrent tells whether this process is the wetdock among files. If not, that one has been seen to run here.
-func (a *applier) isCurrent(ctx context.Context, files []wire.File) (bool, error) {
-	i := slices.IndexFunc(files, func(f wire.File) bool { return f.Name == wire.FileWetdock })
+func (a *applier) isCurrent(ctx context.Context, files []agentapi.File) (bool, error) {
+	i := slices.IndexFunc(files, func(f agentapi.File) bool { return f.Name == agentapi.FileWetdock })
 	if i < 0 {
 		return true, nil
 	}
@@ -68,7 +68,7 @@ func (a *applier) isCurrent(ctx context.Context, files []wire.File) (bool, error
 }
 
 // Link makes the folder's Bin lead to these files.
-func Link(dir state.Dir, store *binaries.Store, files []wire.File) error {
+func Link(dir state.Dir, store *binaries.Store, files []agentapi.File) error {
 	if err := os.MkdirAll(dir.Bin(), 0o755); err != nil {
 		return err
 	}

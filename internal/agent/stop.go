@@ -25,7 +25,7 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/sandbox"
 	"github.com/wetdock/wetdock/internal/linux/supervise"
 	"github.com/wetdock/wetdock/internal/linux/systemd"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 const (
@@ -104,12 +104,12 @@ func (a *agent) listPods(ctx context.Context) ([]corev1.Pod, error) {
 	if err != nil {
 		return nil, err
 	}
-	req, err := wire.NewRequest(ctx, config.Host, "GET /api/v1/pods", nil)
+	req, err := rpc.NewRequest(ctx, config.Host, "GET /api/v1/pods", nil)
 	if err != nil {
 		return nil, err
 	}
 	req.URL.RawQuery = url.Values{"fieldSelector": {"spec.nodeName=" + a.config.Load().NodeName}}.Encode()
 	var list corev1.PodList
-	err = wire.Call(client, req, &list)
+	err = rpc.Call(client, req, &list)
 	return list.Items, err
 }

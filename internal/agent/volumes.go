@@ -8,19 +8,20 @@ import (
 	"path/filepath"
 
 	"github.com/wetdock/wetdock/internal/volume/ondisk"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 func (a *agent) handleVolumes(mux *http.ServeMux) {
-	mux.HandleFunc(wire.RouteMakeVolume, a.onVolume(func(path string) error {
+	mux.HandleFunc(agentapi.RouteMakeVolume, a.onVolume(func(path string) error {
 		// Only root passes the parent. The folder itself must suit a pod of any user.
 		return errors.Join(a.dir.ProtectVolumes(), os.MkdirAll(path, 0o700), os.Chmod(path, 0o777))
 	}))
-	mux.HandleFunc(wire.RouteRemoveVolume, a.onVolume(os.RemoveAll))
-	mux.HandleFunc(wire.RouteListVolumes, func(w http.ResponseWriter, _ *http.Request) {
+	mux.HandleFunc(agentapi.RouteRemoveVolume, a.onVolume(os.RemoveAll))
+	mux.HandleFunc(agentapi.RouteListVolumes, func(w http.ResponseWriter, _ *http.Request) {
 		names, err := ondisk.List(a.dir.Volumes())
-		if wire.Fail(w, err); err == nil {
-			_ = json.NewEncoder(w).Encode(wire.VolumeList{Names: names}) // The service asks again.
+		if rpc.Fail(w, err); err == nil {
+			_ = json.NewEncoder(w).Encode(agentapi.VolumeList{Names: names}) // The service asks again.
 		}
 	})
 }
@@ -37,6 +38,6 @@ func (a *agent) onVolume(act func(path string) error) http.HandlerFunc {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
 			return
 		}
-		_ = json.NewEncoder(w).Encode(wire.Volume{Path: path}) // The service asks again.
+		_ = json.NewEncoder(w).Encode(agentapi.Volume{Path: path}) // The service asks again.
 	}
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/artifacts/binaries"
 	"github.com/wetdock/wetdock/internal/artifacts/images"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 const bundledKey = "bundled-"
@@ -23,7 +23,7 @@ func (s *Supply) bundled(ctx context.Context, arch string, progress binaries.Pro
 		if err != nil {
 			return nil, err
 		}
-		system, err := s.pack(wire.FileSystemImages, arch, paths, images.Pause, images.Hello, images.DNS)
+		system, err := s.pack(agentapi.FileSystemImages, arch, paths, images.Pause, images.Hello, images.DNS)
 		if err != nil {
 			return nil, err
 		}
@@ -47,7 +47,7 @@ func (s *Supply) Late(ctx context.Context, arch string, progress binaries.Progre
 		if err != nil {
 			return nil, err
 		}
-		image, err := s.pack(wire.FileMetricsImage, arch, paths, images.MetricsServer)
+		image, err := s.pack(agentapi.FileMetricsImage, arch, paths, images.MetricsServer)
 		return Set{image.Name: image}, err
 	})
 }

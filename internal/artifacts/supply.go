@@ -16,7 +16,7 @@ import (
 	"github.com/wetdock/wetdock/internal/artifacts/binaries"
 	"github.com/wetdock/wetdock/internal/base/home"
 	"github.com/wetdock/wetdock/internal/installation"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 // Set holds files by name.
@@ -61,7 +61,7 @@ func Open(h home.Home, cache binaries.Cache) (*Supply, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.Self, err = s.Store.Add(wire.FileWetdock, self); err != nil {
+	if s.Self, err = s.Store.Add(agentapi.FileWetdock, self); err != nil {
 		return nil, fmt.Errorf("copy wetdock into %s: %w", h, err)
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
@@ -97,12 +97,12 @@ func (s *Supply) Plane(ctx context.Context, version string, progress binaries.Pr
 		return nil, err
 	}
 	set := maps.Clone(upstream)
-	set[binaries.Etcd], set[binaries.EtcdTool], set[wire.FileWetdock] = bundled[binaries.Etcd], bundled[binaries.EtcdTool], s.Self
+	set[binaries.Etcd], set[binaries.EtcdTool], set[agentapi.FileWetdock] = bundled[binaries.Etcd], bundled[binaries.EtcdTool], s.Self
 	return set, nil
 }
 
 // Node returns all that a machine needs, in order of name.
-func (s *Supply) Node(ctx context.Context, version, arch string, progress binaries.Progress) ([]wire.File, error) {
+func (s *Supply) Node(ctx context.Context, version, arch string, progress binaries.Progress) ([]agentapi.File, error) {
 	bundled, err := s.bundled(ctx, arch, progress)
 	if err != nil {
 		return nil, err
@@ -120,9 +120,9 @@ func (s *Supply) Node(ctx context.Context, version, arch string, progress binari
 	maps.Copy(set, late)
 	delete(set, binaries.Etcd)
 	delete(set, binaries.EtcdTool)
-	var files []wire.File
+	var files []agentapi.File
 	for _, name := range slices.Sorted(maps.Keys(set)) {
-		files = append(files, wire.File(set[name]))
+		files = append(files, agentapi.File(set[name]))
 	}
 	return files, nil
 }
@@ -136,7 +136,7 @@ func (s *Supply) Wetdock(arch string) (binaries.File, error) {
 	if err != nil {
 		return binaries.File{}, err
 	}
-	return s.Store.Add(wire.FileWetdock, path)
+	return s.Store.Add(agentapi.FileWetdock, path)
 }
 
 func (s *Supply) upstream(ctx context.Context, role, version, arch string, names []string, progress binaries.Progress) (Set, error) {

@@ -13,12 +13,12 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup/archive"
 	"github.com/wetdock/wetdock/internal/backup/store"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // Import records each backup in the chosen store that has no record, or whose record names another store.
-func (k *Keeper) Import(ctx context.Context) (wire.Imported, error) {
-	result := wire.Imported{Items: []wire.ImportedBackup{}}
+func (k *Keeper) Import(ctx context.Context) (userapi.Imported, error) {
+	result := userapi.Imported{Items: []userapi.ImportedBackup{}}
 	s, err := k.read(ctx)
 	if err != nil {
 		return result, err
@@ -36,7 +36,7 @@ func (k *Keeper) Import(ctx context.Context) (wire.Imported, error) {
 		if !ok {
 			continue
 		}
-		item := wire.ImportedBackup{Project: f.project, Name: f.name}
+		item := userapi.ImportedBackup{Project: f.project, Name: f.name}
 		news, err := k.adopt(ctx, f, from, store.ID(s.Stores[0]), s.keys)
 		if err != nil {
 			item.Error = err.Error()

@@ -24,11 +24,11 @@ import (
 	"github.com/wetdock/wetdock/internal/backup/archive"
 	"github.com/wetdock/wetdock/internal/backup/schedule"
 	"github.com/wetdock/wetdock/internal/backup/store"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/kube/condition"
 	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/plane/etcd"
-	"github.com/wetdock/wetdock/internal/wire"
 )
 
 const extension = ".backup"
@@ -74,7 +74,7 @@ func parseFile(path string) (f file, ok bool) {
 		return f, false
 	}
 	f = file{project, base[:dot], base[dot+1:]}
-	return f, wire.IsID(f.id) && len(validation.IsDNS1123Label(f.project))+len(validation.IsDNS1123Subdomain(f.name)) == 0
+	return f, randomid.Valid(f.id) && len(validation.IsDNS1123Label(f.project))+len(validation.IsDNS1123Subdomain(f.name)) == 0
 }
 
 // open reads a file's manifest, and returns its size as stored.

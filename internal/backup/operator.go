@@ -14,7 +14,7 @@ import (
 	"github.com/wetdock/wetdock/internal/backup/archive"
 	"github.com/wetdock/wetdock/internal/backup/schedule"
 	"github.com/wetdock/wetdock/internal/backup/store"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 const (
@@ -23,16 +23,16 @@ const (
 )
 
 // Settings returns what the operator has chosen, without its secrets.
-func (k *Keeper) Settings(ctx context.Context) (wire.BackupSettings, error) {
+func (k *Keeper) Settings(ctx context.Context) (userapi.BackupSettings, error) {
 	s, err := k.read(ctx)
 	return k.show(s), err
 }
 
-func (k *Keeper) show(s settings) wire.BackupSettings {
-	shown := wire.BackupSettings{Keys: archive.IDs(s.keys), KeyTaken: s.KeyTaken, Management: wire.BackupPolicy(s.Management)}
-	shown.ManagementInEffect = wire.BackupPolicy(schedule.ForManagement(k.ServiceID, s.Management))
+func (k *Keeper) show(s settings) userapi.BackupSettings {
+	shown := userapi.BackupSettings{Keys: archive.IDs(s.keys), KeyTaken: s.KeyTaken, Management: userapi.BackupPolicy(s.Management)}
+	shown.ManagementInEffect = userapi.BackupPolicy(schedule.ForManagement(k.ServiceID, s.Management))
 	if len(s.Stores) > 0 {
-		shown.Store = wire.BackupStore{Location: s.Stores[0].Location, Endpoint: s.Stores[0].Endpoint, Region: s.Stores[0].Region}
+		shown.Store = userapi.BackupStore{Location: s.Stores[0].Location, Endpoint: s.Stores[0].Endpoint, Region: s.Stores[0].Region}
 	}
 	if shown.Store.Location == "" {
 		shown.Store.Location, shown.InHome, shown.InCluster = k.Site.ownName, k.Site.home != "", k.Site.home == ""
@@ -44,21 +44,21 @@ func (k *Keeper) show(s settings) wire.BackupSettings {
 }
 
 // Keys returns the file of keys, and notes that the operator has it.
-func (k *Keeper) Keys(ctx context.Context) (wire.BackupKeys, error) {
+func (k *Keeper) Keys(ctx context.Context) (userapi.BackupKeys, error) {
 	s, err := k.change(ctx, func(s *settings) error {
 		s.KeyTaken = true
 		return nil
 	})
-	return wire.BackupKeys{File: archive.FormatKeys(s.keys)}, err
+	return userapi.BackupKeys{File: archive.FormatKeys(s.keys)}, err
 }
 
 // Change applies all of a change or none. A store is taken only once it has kept a file and given it back.
-func (k *Keeper) Change(ctx context.Context, change wire.BackupChange) (wire.BackupSettings, error) {
+func (k *Keeper) Change(ctx context.Context, change userapi.BackupChange) (userapi.BackupSettings, error) {
 	var marker string
 	if change.Store != nil {
 		var err error
 		if marker, err = k.try(ctx, change.Store); err != nil {
-			return wire.BackupSettings{}, err
+			return userapi.BackupSettings{}, err
 		}
 	}
 	s, err := k.change(ctx, func(s *settings) error {
@@ -102,7 +102,7 @@ func (s *settings) setPolicy(serviceID string, policy v1.BackupPolicy, now time.
 }
 
 // try also gives the store its usual spelling, and returns a folder's marker.
-func (k *Keeper) try(ctx context.Context, chosen *wire.BackupStore) (marker string, err error) {
+func (k *Keeper) try(ctx context.Context, chosen *userapi.BackupStore) (marker string, err error) {
 	if k.Site.home != "" && filepath.IsAbs(chosen.Location) {
 		if chosen.Location = filepath.Clean(chosen.Location); chosen.Location == k.Site.home.Backups() {
 			chosen.Location = ""
@@ -140,11 +140,11 @@ func (k *Keeper) forgetEmptyStores(ctx context.Context, s *settings) error {
 	if err := k.Records.Fresh.List(ctx, &all); err != nil {
 		return err
 	}
-	s.Stores = append(s.Stores[:1], slices.DeleteFunc(s.Stores[1:], func(earlier wire.BackupStore) bool {
+	s.Stores = append(s.Stores[:1], slices.DeleteFunc(s.Stores[1:], func(earlier userapi.BackupStore) bool {
 		return !slices.ContainsFunc(all.Items, func(b v1.Backup) bool { return b.Status.Store == store.ID(earlier) })
 	})...)
 	maps.DeleteFunc(s.Markers, func(id, _ string) bool {
-		return !slices.ContainsFunc(s.Stores, func(st wire.BackupStore) bool { return store.ID(st) == id })
+		return !slices.ContainsFunc(s.Stores, func(st userapi.BackupStore) bool { return store.ID(st) == id })
 	})
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/wetdock/wetdock/internal/backup/archive"
 	"github.com/wetdock/wetdock/internal/backup/schedule"
 	"github.com/wetdock/wetdock/internal/backup/store"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // Bump is what to add to a backup's revision, so that it is past any that a client has seen. The clock
@@ -82,11 +82,11 @@ func (k *Keeper) KeysAtHand(ctx context.Context) ([]archive.Key, error) {
 
 // Resettle gives restored management data the store and the keys that it came by, and records what that store has gained since.
 // keyTaken tells that the keys came from outside the service. With keepStore, new backups still go where the settings say.
-func (k *Keeper) Resettle(ctx context.Context, where wire.BackupStore, keyFile string, keyTaken, keepStore bool) error {
+func (k *Keeper) Resettle(ctx context.Context, where userapi.BackupStore, keyFile string, keyTaken, keepStore bool) error {
 	if where.Location == k.Site.ownName {
 		where.Location = ""
 	}
-	var chosen wire.BackupStore
+	var chosen userapi.BackupStore
 	_, err := k.change(ctx, func(s *settings) error {
 		chosen, s.KeyTaken = s.Stores[0], s.KeyTaken || keyTaken
 		s.choose(where)
@@ -133,7 +133,7 @@ func (k *Keeper) Newest(ctx context.Context, c *v1.Cluster) (*v1.Backup, archive
 }
 
 // CopyClusters copies the backups of all clusters from one store to another, unread.
-func CopyClusters(ctx context.Context, where wire.BackupStore, to store.Store) error {
+func CopyClusters(ctx context.Context, where userapi.BackupStore, to store.Store) error {
 	from, err := store.Open(where)
 	if err != nil {
 		return err

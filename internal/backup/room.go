@@ -11,7 +11,7 @@ import (
 	"github.com/wetdock/wetdock/internal/backup/store"
 	"github.com/wetdock/wetdock/internal/linux/disk"
 	"github.com/wetdock/wetdock/internal/plane/capacity"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // smallest is less than the backup of an empty cluster.
@@ -40,7 +40,7 @@ func (k *Keeper) Room(ctx context.Context, c *v1.Cluster) error {
 	if err != nil {
 		return err
 	}
-	if k.Site.embedded && s.Stores[0] == (wire.BackupStore{}) {
+	if k.Site.embedded && s.Stores[0] == (userapi.BackupStore{}) {
 		return capacity.CheckDisk(k.Site.home, size)
 	}
 	to, err := k.store(ctx, s, store.ID(s.Stores[0]))

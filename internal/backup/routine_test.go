@@ -28,9 +28,10 @@ import (
 	"github.com/wetdock/wetdock/internal/backup/schedule"
 	"github.com/wetdock/wetdock/internal/backup/store"
 	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/kube/condition"
 	"github.com/wetdock/wetdock/internal/management"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // fixture is a Keeper with real folders, an API in memory, and a clock that the test sets.
@@ -47,7 +48,7 @@ func newFixture(t *testing.T) *fixture {
 	}
 	api := fake.NewClientBuilder().WithScheme(scheme).WithStatusSubresource(&v1.Cluster{}, &v1.Backup{}).WithInterceptorFuncs(interceptor.Funcs{
 		Create: func(ctx context.Context, c client.WithWatch, o client.Object, options ...client.CreateOption) error {
-			o.SetUID(types.UID(wire.NewID()))
+			o.SetUID(types.UID(randomid.New()))
 			o.SetCreationTimestamp(metav1.NewTime(f.now))
 			return c.Create(ctx, o, options...)
 		},
@@ -73,7 +74,7 @@ func (f *fixture) cluster(policy v1.BackupPolicy) *v1.Cluster {
 }
 
 // stored adds a scheduled backup of the cluster, and its file.
-func (f *fixture) stored(name string, where wire.BackupStore) *v1.Backup {
+func (f *fixture) stored(name string, where userapi.BackupStore) *v1.Backup {
 	f.now = f.now.Add(time.Second)
 	b := newBackup(client.ObjectKey{Namespace: "shop", Name: "dev"}, name, v1.BackupSchedule)
 	f.check(f.Records.Create(f.t.Context(), b))
@@ -120,7 +121,7 @@ func (f *fixture) unmount(dir string) (mount func()) {
 	}
 }
 
-func (f *fixture) tryStore(where wire.BackupStore) error {
+func (f *fixture) tryStore(where userapi.BackupStore) error {
 	to, err := f.storeOf(f.t.Context(), &v1.Backup{Status: v1.BackupStatus{Store: store.ID(where)}})
 	if err != nil {
 		return err
@@ -173,7 +174,7 @@ func TestTheManagementDataIsBackedUpHourly(t *testing.T) {
 	f.has(v1.BackupSchedule, 2)
 	f.has(v1.BackupChange, 1)
 
-	_, err := f.Change(t.Context(), wire.BackupChange{Management: &wire.BackupPolicy{Schedule: v1.BackupsOff}})
+	_, err := f.Change(t.Context(), userapi.BackupChange{Management: &userapi.BackupPolicy{Schedule: v1.BackupsOff}})
 	f.check(err)
 	f.cluster(v1.BackupPolicy{})
 	f.attendOwn(time.Hour)
@@ -210,8 +211,8 @@ func TestEachBurstOfChangesTriggersOneBackup(t *testing.T) {
 }
 
 func TestAStoreThatIsNotMountedFailsAndIsNotPruned(t *testing.T) {
-	f, nas := newFixture(t), wire.BackupStore{Location: filepath.Join(t.TempDir(), "nas")}
-	_, err := f.Change(t.Context(), wire.BackupChange{Store: &nas})
+	f, nas := newFixture(t), userapi.BackupStore{Location: filepath.Join(t.TempDir(), "nas")}
+	_, err := f.Change(t.Context(), userapi.BackupChange{Store: &nas})
 	f.check(err)
 	f.cluster(v1.BackupPolicy{Keep: 1})
 	lost := f.stored("lost", nas)
@@ -221,7 +222,7 @@ func TestAStoreThatIsNotMountedFailsAndIsNotPruned(t *testing.T) {
 
 	mount := f.unmount(nas.Location)
 	f.wantUnreachable(f.tryStore(nas))
-	_, err = f.Change(t.Context(), wire.BackupChange{Store: &nas})
+	_, err = f.Change(t.Context(), userapi.BackupChange{Store: &nas})
 	f.wantUnreachable(err)
 	f.attend(0)
 	f.has(v1.BackupSchedule, 3)
@@ -235,7 +236,7 @@ func TestAStoreThatIsNotMountedFailsAndIsNotPruned(t *testing.T) {
 
 func TestAStoreFromFormat1IsMarkedOnlyWhileMounted(t *testing.T) {
 	for _, withBackup := range []bool{true, false} {
-		f, nas := newFixture(t), wire.BackupStore{Location: filepath.Join(t.TempDir(), "nas")}
+		f, nas := newFixture(t), userapi.BackupStore{Location: filepath.Join(t.TempDir(), "nas")}
 		f.check(store.Folder{Dir: nas.Location}.Make())
 		s, err := f.change(t.Context(), func(*settings) error { return nil })
 		f.check(err)
@@ -259,7 +260,7 @@ func TestAStoreFromFormat1IsMarkedOnlyWhileMounted(t *testing.T) {
 func TestADeletedClustersDefaultBackupsExpire(t *testing.T) {
 	f := newFixture(t)
 	c := f.cluster(v1.BackupPolicy{})
-	b := f.stored("daily", wire.BackupStore{})
+	b := f.stored("daily", userapi.BackupStore{})
 	f.check(f.ExpireAutomatic(t.Context(), c))
 	f.check(f.Records.Get(t.Context(), client.ObjectKeyFromObject(b), b))
 	if b.Status.Expires == nil || time.Until(b.Status.Expires.Time).Round(time.Hour) != 7*24*time.Hour || b.QuotaSize() != 0 {
@@ -328,7 +329,7 @@ func TestADownStoresThePendingChange(t *testing.T) {
 	c := f.cluster(v1.BackupPolicy{}) // In the same second as that backup.
 	down(2)
 
-	_, err := f.Change(t.Context(), wire.BackupChange{Management: &wire.BackupPolicy{Schedule: v1.BackupsOff}})
+	_, err := f.Change(t.Context(), userapi.BackupChange{Management: &userapi.BackupPolicy{Schedule: v1.BackupsOff}})
 	f.check(err)
 	f.attendOwn(0)
 	f.check(f.Records.Delete(t.Context(), c))
@@ -339,7 +340,7 @@ func TestABackupThatGoesEarlyIsAnEvent(t *testing.T) {
 	f := newFixture(t)
 	f.check(f.Records.Create(t.Context(), &v1.Project{ObjectMeta: metav1.ObjectMeta{Name: "shop"}, Spec: v1.ProjectSpec{Quota: v1.Quota{BackupSpace: new(resource.MustParse("20Gi"))}}}))
 	for name, size := range map[string]int64{"larger-than-any-disk": 1 << 60, "newer": 10} {
-		b := f.stored(name, wire.BackupStore{})
+		b := f.stored(name, userapi.BackupStore{})
 		b.Status.Size, b.Status.Expires = size, new(metav1.NewTime(time.Now().Add(time.Hour)))
 		b.Status.Taken = new(metav1.NewMicroTime(f.now.Add(-time.Duration(size))))
 		f.check(f.Records.Status().Update(t.Context(), b))

@@ -19,7 +19,7 @@ import (
 	"github.com/wetdock/wetdock/internal/backup/archive"
 	"github.com/wetdock/wetdock/internal/backup/store"
 	"github.com/wetdock/wetdock/internal/base/atomicfile"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 const (
@@ -36,10 +36,10 @@ const (
 type settings struct {
 	Format int `json:"format"`
 	// Stores starts with the one that takes new backups. The others hold earlier ones.
-	Stores     []wire.BackupStore `json:"stores"`
-	KeyTaken   bool               `json:"keyTaken,omitempty"`
-	Management v1.BackupPolicy    `json:"management,omitzero"`
-	Coming     *v1.ComingBackup   `json:"coming,omitempty"`
+	Stores     []userapi.BackupStore `json:"stores"`
+	KeyTaken   bool                  `json:"keyTaken,omitempty"`
+	Management v1.BackupPolicy       `json:"management,omitzero"`
+	Coming     *v1.ComingBackup      `json:"coming,omitempty"`
 	// Markers hold what each folder's marker file must say, by the store's id.
 	Markers map[string]string `json:"markers,omitempty"`
 
@@ -49,7 +49,7 @@ type settings struct {
 
 // read changes nothing. A service that has never needed a key has none.
 func (k *Keeper) read(ctx context.Context) (s settings, err error) {
-	s = settings{Format: settingsFormat, Stores: []wire.BackupStore{{}}}
+	s = settings{Format: settingsFormat, Stores: []userapi.BackupStore{{}}}
 	s.secret = corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: v1.SystemNamespace, Name: settingsSecret}, Type: settingsType}
 	if err := k.Records.Fresh.Get(ctx, client.ObjectKeyFromObject(&s.secret), &s.secret); client.IgnoreNotFound(err) != nil {
 		return s, err
@@ -122,13 +122,13 @@ func (k *Keeper) change(ctx context.Context, edit func(*settings) error) (settin
 }
 
 // choose makes a store the one that takes new backups.
-func (s *settings) choose(chosen wire.BackupStore) {
-	others := slices.DeleteFunc(s.Stores, func(st wire.BackupStore) bool { return store.ID(st) == store.ID(chosen) })
+func (s *settings) choose(chosen userapi.BackupStore) {
+	others := slices.DeleteFunc(s.Stores, func(st userapi.BackupStore) bool { return store.ID(st) == store.ID(chosen) })
 	s.Stores = slices.Insert(others, 0, chosen)
 	delete(s.Markers, store.ID(chosen))
 }
 
-func (s *settings) setMarker(where wire.BackupStore, marker string) {
+func (s *settings) setMarker(where userapi.BackupStore, marker string) {
 	if s.Markers == nil {
 		s.Markers = map[string]string{}
 	}

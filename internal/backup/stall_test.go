@@ -22,7 +22,7 @@ import (
 	"github.com/wetdock/wetdock/internal/backup/store"
 	"github.com/wetdock/wetdock/internal/base/pause"
 	"github.com/wetdock/wetdock/internal/kube/condition"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 func lastBackupIn(storeID string) *v1.Backup {
@@ -85,8 +85,8 @@ func TestAChosenStoreThatTricklesIsGivenUp(t *testing.T) {
 
 // A FIFO in the place of the marker file blocks in the kernel, as a dead mount does.
 func TestALastBackupGoesToTheDefaultStoreWhenTheChosenOneHangs(t *testing.T) {
-	f, nas := newFixture(t), wire.BackupStore{Location: filepath.Join(t.TempDir(), "nas")}
-	_, err := f.Change(t.Context(), wire.BackupChange{Store: &nas})
+	f, nas := newFixture(t), userapi.BackupStore{Location: filepath.Join(t.TempDir(), "nas")}
+	_, err := f.Change(t.Context(), userapi.BackupChange{Store: &nas})
 	f.check(err)
 	marker := filepath.Join(nas.Location, ".wetdock-store")
 	f.check(errors.Join(os.Remove(marker), syscall.Mkfifo(marker, 0o600)))

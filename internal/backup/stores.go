@@ -9,17 +9,17 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup/store"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-var defaultStoreID = store.ID(wire.BackupStore{})
+var defaultStoreID = store.ID(userapi.BackupStore{})
 
 // store opens the store with this id. A folder then fails whenever it is not mounted.
 func (k *Keeper) store(ctx context.Context, s settings, id string) (store.Store, error) {
 	if id == defaultStoreID {
 		return k.Site.own, nil
 	}
-	i := slices.IndexFunc(s.Stores, func(st wire.BackupStore) bool { return store.ID(st) == id })
+	i := slices.IndexFunc(s.Stores, func(st userapi.BackupStore) bool { return store.ID(st) == id })
 	if i < 0 {
 		return nil, errors.New("the service no longer knows its store; choose that with wetdock backup store, and run wetdock backup import")
 	}
@@ -44,8 +44,8 @@ func (k *Keeper) storeOf(ctx context.Context, b *v1.Backup) (store.Store, error)
 }
 
 // openStore checks no marker.
-func (k *Keeper) openStore(s wire.BackupStore) (store.Store, error) {
-	if s == (wire.BackupStore{}) {
+func (k *Keeper) openStore(s userapi.BackupStore) (store.Store, error) {
+	if s == (userapi.BackupStore{}) {
 		return k.Site.own, nil
 	}
 	if k.Site.home == "" && !store.IsS3(s) {
@@ -55,7 +55,7 @@ func (k *Keeper) openStore(s wire.BackupStore) (store.Store, error) {
 }
 
 // markEarlierStore gives a marker to a folder whose marker is not on record: an older wetdock chose it, or a rebuild did.
-func (k *Keeper) markEarlierStore(ctx context.Context, where wire.BackupStore, folder store.Folder) (string, error) {
+func (k *Keeper) markEarlierStore(ctx context.Context, where userapi.BackupStore, folder store.Folder) (string, error) {
 	if err := k.checkHoldsBackups(ctx, where, folder); err != nil {
 		return "", err
 	}
@@ -75,7 +75,7 @@ func (k *Keeper) markEarlierStore(ctx context.Context, where wire.BackupStore, f
 }
 
 // checkHoldsBackups fails if backups are on record in a folder, and it holds none of them.
-func (k *Keeper) checkHoldsBackups(ctx context.Context, where wire.BackupStore, folder store.Folder) error {
+func (k *Keeper) checkHoldsBackups(ctx context.Context, where userapi.BackupStore, folder store.Folder) error {
 	paths, err := folder.List(ctx)
 	if err != nil {
 		return err

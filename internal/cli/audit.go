@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wetdock/wetdock/internal/cli/client"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 func (a *App) auditCommand() *cobra.Command {
@@ -45,7 +45,7 @@ func (a *App) auditCommand() *cobra.Command {
 			return printTable(a.Stdout, auditRows(entries, q))
 		},
 	}
-	cmd.Flags().IntVar(&q.Lines, "lines", wire.DefaultAuditLines, "show the last `N` entries")
+	cmd.Flags().IntVar(&q.Lines, "lines", userapi.DefaultAuditLines, "show the last `N` entries")
 	cmd.Flags().StringVar(&q.User, "user", "", "show only those of this `USER`")
 	cmd.Flags().BoolVar(&q.All, "all", false, "show the service's whole log, with sign-ins; for the operator")
 	cmd.Flags().BoolVar(&q.Routine, "system", false, "also show the ServiceAccounts of kube-system, which Kubernetes' controllers use")
@@ -53,7 +53,7 @@ func (a *App) auditCommand() *cobra.Command {
 	return cmd
 }
 
-func auditRows(entries []wire.AuditEntry, q client.AuditQuery) [][]string {
+func auditRows(entries []userapi.AuditEntry, q client.AuditQuery) [][]string {
 	rows := [][]string{{"TIME", "USER", "VERB", "RESOURCE", "NAME", "CODE", "DETAIL"}}
 	for _, e := range entries {
 		if e.Namespace != "" && (q.All || q.Cluster != "") {

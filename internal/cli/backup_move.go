@@ -7,13 +7,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wetdock/wetdock/internal/diagnose"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // MoveOptions say which service to move, and where to.
 type MoveOptions struct {
 	Kubeconfig string
-	Store      wire.BackupStore
+	Store      userapi.BackupStore
 	Keys, From string
 	Confirm    func(consequence string) error
 	Progress   func(string)

@@ -13,13 +13,13 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/cli/client"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // RebuildOptions say which service to put back, from where.
 type RebuildOptions struct {
 	ServeOptions
-	Store      wire.BackupStore
+	Store      userapi.BackupStore
 	Keys, From string
 	// KeysInHome is true if Keys are the home's own copy.
 	KeysInHome bool
@@ -39,7 +39,7 @@ func (f *originFlags) addTo(cmd *cobra.Command) {
 	f.store.addTo(cmd)
 }
 
-func (a *App) originAt(ctx context.Context, location string, f originFlags, doing string) (store wire.BackupStore, keys string, err error) {
+func (a *App) originAt(ctx context.Context, location string, f originFlags, doing string) (store userapi.BackupStore, keys string, err error) {
 	if f.keyFile == "" {
 		return store, "", usagef("--key is missing; give the file that wetdock backup key printed")
 	}

@@ -11,7 +11,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/cli/client"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 type restoreOptions struct {
@@ -90,7 +90,7 @@ func (a *App) restoreBackup(ctx context.Context, name string, o *restoreOptions)
 	if err := a.confirm(ctx, o.wait.yes, consequence); err != nil {
 		return err
 	}
-	if cluster, err = a.operate(ctx, c, cluster, wire.OperationRequest{Type: string(v1.OperationRestore), Backup: b.Name, Ignore: o.ignore}, &o.wait); err != nil {
+	if cluster, err = a.operate(ctx, c, cluster, userapi.OperationRequest{Type: string(v1.OperationRestore), Backup: b.Name, Ignore: o.ignore}, &o.wait); err != nil {
 		return err
 	}
 	if ops := cluster.Status.Operations; !o.wait.noWait && len(ops) > 0 && ops[0].Restore != nil {

@@ -11,7 +11,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup/schedule"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 const maxBackupsKept = 1000
@@ -96,8 +96,8 @@ func (a *App) scheduleManagement(ctx context.Context, _ string, edit func(v1.Bac
 		return policy, next, err
 	}
 	settings, err := c.BackupSettings(ctx, nil)
-	if want := wire.BackupPolicy(edit(v1.BackupPolicy(settings.Management))); err == nil && want != settings.Management {
-		settings, err = c.BackupSettings(ctx, &wire.BackupChange{Management: &want})
+	if want := userapi.BackupPolicy(edit(v1.BackupPolicy(settings.Management))); err == nil && want != settings.Management {
+		settings, err = c.BackupSettings(ctx, &userapi.BackupChange{Management: &want})
 		a.adviseOnBackups(ctx, c)
 	}
 	return v1.BackupPolicy(settings.ManagementInEffect), settings.Next, err

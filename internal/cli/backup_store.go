@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wetdock/wetdock/internal/base/home"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // maxSmallFile bounds a file of keys or certificates.
@@ -29,8 +29,8 @@ func (f *storeFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.ca, "ca", "", "a `FILE` with the certificates of the server's private CA")
 }
 
-func (a *App) storeAt(ctx context.Context, location string, f storeFlags) (s wire.BackupStore, err error) {
-	s = wire.BackupStore{Location: location, Endpoint: f.endpoint, Region: f.region}
+func (a *App) storeAt(ctx context.Context, location string, f storeFlags) (s userapi.BackupStore, err error) {
+	s = userapi.BackupStore{Location: location, Endpoint: f.endpoint, Region: f.region}
 	if strings.HasPrefix(strings.ToLower(location), "s3://") {
 		if os.Getenv("AWS_SESSION_TOKEN") != "" {
 			return s, errors.New("AWS_SESSION_TOKEN is set, and backups would fail once those temporary credentials expire; unset it, and give an access key that lasts")
@@ -71,7 +71,7 @@ func (a *App) backupStoreCommand() *cobra.Command {
 			"A store is taken only after a trial file was written to it, read and deleted.\n\n" + storeHelp,
 		Example: "  wetdock backup store /mnt/nas/wetdock\n  wetdock backup store s3://backups/wetdock --endpoint https://s3.example.com",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			var change *wire.BackupChange
+			var change *userapi.BackupChange
 			switch {
 			case len(args) == 0 && flags != storeFlags{}:
 				return usagef("STORE is missing; write it like s3://BUCKET/PREFIX")
@@ -82,7 +82,7 @@ func (a *App) backupStoreCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				if change = (&wire.BackupChange{Store: &store}); strings.EqualFold(args[0], "default") {
+				if change = (&userapi.BackupChange{Store: &store}); strings.EqualFold(args[0], "default") {
 					store.Location = ""
 				}
 			}
@@ -129,7 +129,7 @@ func (a *App) backupKeyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			settings, err := c.BackupSettings(cmd.Context(), &wire.BackupChange{AddKeys: text})
+			settings, err := c.BackupSettings(cmd.Context(), &userapi.BackupChange{AddKeys: text})
 			if err == nil {
 				_, err = fmt.Fprintf(a.Stdout, "The service has the keys %s. The first encrypts.\n", oneLine(strings.Join(settings.Keys, ", ")))
 			}

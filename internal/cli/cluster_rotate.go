@@ -10,12 +10,12 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/base/pki"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 func (a *App) clusterRotateCommand() *cobra.Command {
 	var wait waitFlags
-	request := wire.OperationRequest{Type: string(v1.OperationRotate)}
+	request := userapi.OperationRequest{Type: string(v1.OperationRotate)}
 	cmd := &cobra.Command{
 		Use:   "rotate NAME",
 		Short: "Replace a cluster's CAs and keys",
@@ -34,7 +34,7 @@ No pod is restarted. Each kubelet is, one at a time, so that its pods get new to
 	return cmd
 }
 
-func (a *App) rotateCluster(ctx context.Context, name string, request wire.OperationRequest, wait *waitFlags) error {
+func (a *App) rotateCluster(ctx context.Context, name string, request userapi.OperationRequest, wait *waitFlags) error {
 	c, cluster, err := a.findCluster(ctx, name)
 	if err != nil {
 		return err

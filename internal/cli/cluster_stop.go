@@ -9,7 +9,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/cli/client"
 	"github.com/wetdock/wetdock/internal/cli/kubeconfig"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 func (a *App) clusterStopCommand() *cobra.Command {
@@ -27,7 +27,7 @@ when the cluster starts. Those on joined machines run on.`,
 			if err != nil {
 				return err
 			}
-			if cluster, err = a.operate(cmd.Context(), c, cluster, wire.OperationRequest{Type: string(v1.OperationStop), Hurried: force}, &wait); err != nil {
+			if cluster, err = a.operate(cmd.Context(), c, cluster, userapi.OperationRequest{Type: string(v1.OperationStop), Hurried: force}, &wait); err != nil {
 				return err
 			}
 			return a.printOutcome(cluster, &wait, fmt.Sprintf("Cluster %s is stopped. To start it again: %s", cluster.Name, a.command("cluster start %s", cluster.Name)))
@@ -64,5 +64,5 @@ func (a *App) clusterStartCommand() *cobra.Command {
 
 // startCluster only begins the start. Its steps are those of any cluster on its way to Ready.
 func (a *App) startCluster(ctx context.Context, c *client.Client, cluster *v1.Cluster) (*v1.Cluster, error) {
-	return a.operate(ctx, c, cluster, wire.OperationRequest{Type: string(v1.OperationStart)}, &waitFlags{noWait: true})
+	return a.operate(ctx, c, cluster, userapi.OperationRequest{Type: string(v1.OperationStart)}, &waitFlags{noWait: true})
 }

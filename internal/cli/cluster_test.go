@@ -17,12 +17,13 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/kube/condition"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 func TestCreateShowsItsStepsAndOutlivesARestart(t *testing.T) {
 	w := newWorld(t)
-	w.check = []wire.CheckEvent{{Progress: "downloading kubelet"}, {Warning: "an untested minor"}, {Version: "1.34.3"}}
+	w.check = []userapi.CheckEvent{{Progress: "downloading kubelet"}, {Warning: "an untested minor"}, {Version: "1.34.3"}}
 	r := w.start("cluster", "create", "dev", "--nodes", "3", "--cni", "None", "--version", "1.34")
 	r.sees("waiting for the service")
 	w.advance("default/dev", append(done(2), condition.Pending(v1.ConditionNodesReady, "Waiting", "1 of 3 are Ready"))...)
@@ -53,9 +54,9 @@ func TestARefusedCreateMakesNothing(t *testing.T) {
 	w.addCluster("taken")
 	w.start("cluster", "create", "taken").exits(exitFailed, "already exists")
 
-	w.check = []wire.CheckEvent{{Error: "too little disk"}}
+	w.check = []userapi.CheckEvent{{Error: "too little disk"}}
 	w.start("cluster", "create", "dev").exits(exitFailed, "too little disk")
-	w.check = []wire.CheckEvent{{Progress: "downloading"}}
+	w.check = []userapi.CheckEvent{{Progress: "downloading"}}
 	w.start("cluster", "create", "dev").exits(exitFailed, "broke off")
 
 	w.locked(func() {
@@ -142,7 +143,7 @@ func TestScaleConsentsToWhatAnEarlierChangeWaitsFor(t *testing.T) {
 	w := newWorld(t)
 	w.addCluster("dev")
 	w.advance("default/dev", append(done(2), condition.Stalled(v1.ConditionNodesReady, v1.ReasonHoldsVolumes, "dev-3 holds shop/db"))...)
-	w.check = []wire.CheckEvent{{Version: "1.34.3", Loss: "deletes shop/db", Volumes: []string{"pvc-1"}}}
+	w.check = []userapi.CheckEvent{{Version: "1.34.3", Loss: "deletes shop/db", Volumes: []string{"pvc-1"}}}
 	consent := func() []string { return stored[v1.Cluster](w.fakeService, "clusters/default/dev").GivenUpVolumes() }
 	w.start("up", "--yes").exits(exitFailed, "dev-3 holds shop/db")
 	w.start("cluster", "scale", "dev", "--nodes", "2").exits(exitUsage, "this deletes shop/db; add --yes")
@@ -179,7 +180,7 @@ func TestDeleteWaitsForTheRecordAndRemovesOnlyItsContext(t *testing.T) {
 func TestScalingAwayVolumesNeedsAYes(t *testing.T) {
 	w := newWorld(t)
 	w.addCluster("dev")
-	w.check = []wire.CheckEvent{{Version: "1.34.3", Loss: "deletes shop/db"}}
+	w.check = []userapi.CheckEvent{{Version: "1.34.3", Loss: "deletes shop/db"}}
 	w.start("cluster", "scale", "dev", "--nodes", "1").exits(exitUsage, "this deletes shop/db; add --yes")
 	w.wantWrites()
 	w.succeed("default/dev", "cluster", "scale", "dev", "--nodes", "1", "--yes")
@@ -231,8 +232,8 @@ func TestLogsAndMetrics(t *testing.T) {
 		}
 		fmt.Fprintln(out, r.URL.RawQuery)
 	}
-	w.endpoint.HandleFunc(wire.RouteLogs, echo)
-	w.endpoint.HandleFunc(wire.RouteMetrics, echo)
+	w.endpoint.HandleFunc(userapi.RouteLogs, echo)
+	w.endpoint.HandleFunc(userapi.RouteMetrics, echo)
 	w.start("cluster", "logs", "dev").exits(0).printsOnly("\n")
 	w.start("cluster", "logs", "dev", "A&b", "--node", "n1", "-f", "--lines", "5").exits(0).printsOnly("component=a%26b&follow=true&lines=5&node=n1\n")
 	w.start("cluster", "logs", "dev", "nope").exits(exitFailed, "wetdock: no such component; choose etcd")
@@ -242,8 +243,8 @@ func TestLogsAndMetrics(t *testing.T) {
 func TestAFailingManagementAPIIsBlamedOnAFullDisk(t *testing.T) {
 	w := newWorld(t)
 	w.addCluster("dev")
-	w.endpoint.HandleFunc(wire.RouteReady, func(out http.ResponseWriter, _ *http.Request) {
-		wire.Fail(out, &wire.Error{Status: http.StatusServiceUnavailable, Message: wire.DiskFull})
+	w.endpoint.HandleFunc(userapi.RouteReady, func(out http.ResponseWriter, _ *http.Request) {
+		rpc.Fail(out, &rpc.Error{Status: http.StatusServiceUnavailable, Message: userapi.DiskFull})
 	})
 	w.locked(func() { w.refusal = apierrors.NewInternalError(errors.New("etcdserver: request timed out")) })
 	w.start("cluster", "delete", "dev", "--yes").exits(exitFailed, "the disk that holds the service's home is full")

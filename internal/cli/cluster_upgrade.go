@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 func (a *App) clusterUpgradeCommand() *cobra.Command {
-	request := wire.OperationRequest{Type: string(v1.OperationUpgrade)}
+	request := userapi.OperationRequest{Type: string(v1.OperationUpgrade)}
 	var wait waitFlags
 	cmd := &cobra.Command{
 		Use:   "upgrade NAME",
@@ -56,7 +56,7 @@ It halts if something that was healthy no longer is, and goes on by itself once 
 	return cmd
 }
 
-func (a *App) upgradeCluster(ctx context.Context, name string, request wire.OperationRequest, wait *waitFlags) error {
+func (a *App) upgradeCluster(ctx context.Context, name string, request userapi.OperationRequest, wait *waitFlags) error {
 	c, cluster, err := a.findCluster(ctx, name)
 	if err != nil {
 		return err
@@ -80,19 +80,19 @@ func (a *App) upgradeCluster(ctx context.Context, name string, request wire.Oper
 }
 
 // printPlan fails if the operation would be refused.
-func (a *App) printPlan(name string, plan wire.Plan, f *format) (err error) {
+func (a *App) printPlan(name string, plan userapi.Plan, f *format) (err error) {
 	if f.json() {
 		err = printJSON(a.Stdout, plan)
 	} else {
 		_, err = io.WriteString(a.Stdout, printable(describePlan(name, plan)))
 	}
-	if err == nil && slices.ContainsFunc(plan.Checks, wire.Check.Blocks) {
+	if err == nil && slices.ContainsFunc(plan.Checks, userapi.Check.Blocks) {
 		return &exitError{exitFailed, "this would be refused"}
 	}
 	return err
 }
 
-func describePlan(name string, plan wire.Plan) string {
+func describePlan(name string, plan userapi.Plan) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "Cluster %s: %s\n", name, plan.Summary)
 	if len(plan.Checks) > 0 {

@@ -17,7 +17,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/base/home"
 	"github.com/wetdock/wetdock/internal/cli/client"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 func (a *App) credentialCommand() *cobra.Command {
@@ -89,7 +89,7 @@ func clusterKubeconfig(ctx context.Context, c *client.Client, cluster *v1.Cluste
 	if err != nil {
 		return nil, err
 	}
-	return withPlugin(data, wire.Plugin(c.Service, c.User, c.Project, cluster.Name))
+	return withPlugin(data, userapi.Plugin(c.Service, c.User, c.Project, cluster.Name))
 }
 
 // withPlugin has a kubeconfig call this very wetdock, with this very configuration. So no service chooses what kubectl runs.

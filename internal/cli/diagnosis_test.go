@@ -13,6 +13,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/diagnose"
 	"github.com/wetdock/wetdock/internal/kube/condition"
 	"github.com/wetdock/wetdock/internal/wire"
@@ -46,7 +47,7 @@ func TestWaitAndDoctorRefuseBadUsage(t *testing.T) {
 }
 
 func TestDoctorAddsWhatTheServiceKnows(t *testing.T) {
-	w, id := newWorld(t), wire.NewID()
+	w, id := newWorld(t), randomid.New()
 	w.addCluster("dev")
 	c := stored[v1.Cluster](w.fakeService, "clusters/default/dev")
 	c.Status.ID = id

@@ -18,7 +18,7 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/client"
 	"github.com/wetdock/wetdock/internal/cli/supportbundle"
 	"github.com/wetdock/wetdock/internal/installation"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 const (
@@ -122,9 +122,9 @@ func (b *collection) project(ctx context.Context) error {
 	return b.fetches.Wait()
 }
 
-func (b *collection) service(ctx context.Context, info wire.ServiceInfo) {
+func (b *collection) service(ctx context.Context, info userapi.ServiceInfo) {
 	b.fetch(ctx, "service/metrics.txt", b.c.ServiceMetrics)
-	programs := []string{wire.ServiceLog, "kube-apiserver", "etcd", "gateway"}
+	programs := []string{userapi.ServiceLog, "kube-apiserver", "etcd", "gateway"}
 	if info.Installation {
 		programs = []string{installation.Service, installation.FrontDoor, installation.Store, installation.Edge}
 	}
@@ -157,7 +157,7 @@ func (b *collection) fetch(ctx context.Context, name string, open func(context.C
 // localLog is for a service that does not answer, when its last words matter most.
 func (b *collection) localLog() {
 	h, _ := serviceHome()
-	f, err := os.Open(filepath.Join(h.Logs(), wire.ServiceLog+".log"))
+	f, err := os.Open(filepath.Join(h.Logs(), userapi.ServiceLog+".log"))
 	if err == nil {
 		_, _ = f.Seek(-supportbundle.MaxFile, io.SeekEnd) // A shorter file is read from its start.
 	}

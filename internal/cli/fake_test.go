@@ -36,6 +36,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -91,7 +92,7 @@ func newFakeService(t *testing.T) *fakeService {
 			api.ServeHTTP(w, r)
 		}
 	}))
-	name, now := wire.DoorAPI.Name(wire.NewID(), wire.Domain), time.Now()
+	name, now := wire.DoorAPI.Name(randomid.New(), wire.Domain), time.Now()
 	ca := must(pki.NewAuthority("test", now))
 	operator := must(ca.Issue(pki.Client("operator"), now))
 	s.Config.ErrorLog = log.New(io.Discard, "", 0)
@@ -188,7 +189,7 @@ func (s *fakeService) object(w http.ResponseWriter, r *http.Request) {
 func (s *fakeService) record(event, key string, o *unstructured.Unstructured) {
 	resource, _, _ := strings.Cut(key, "/")
 	o.SetGroupVersionKind(kindOf(resource))
-	o.SetUID(cmp.Or(o.GetUID(), types.UID(wire.NewID())))
+	o.SetUID(cmp.Or(o.GetUID(), types.UID(randomid.New())))
 	o.SetResourceVersion(strconv.Itoa(len(s.events) + 1))
 	if s.objects[key] = o; event == "DELETED" {
 		delete(s.objects, key)

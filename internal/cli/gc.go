@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 type gcOptions struct {
@@ -46,20 +46,20 @@ func (a *App) gc(ctx context.Context, o *gcOptions) error {
 	if err := a.printOrphans(orphans, o); err != nil || o.dryRun {
 		return err
 	}
-	if !o.yes && slices.ContainsFunc(orphans, func(o wire.Orphan) bool { return o.Doubtful }) {
+	if !o.yes && slices.ContainsFunc(orphans, func(o userapi.Orphan) bool { return o.Doubtful }) {
 		if err := a.confirm(ctx, false, "would also delete what is kept above: data that the records have never known, as after putting back an older copy of them"); err != nil {
 			return err
 		}
 		o.yes = true
 		return a.gc(ctx, o)
 	}
-	if slices.ContainsFunc(orphans, func(o wire.Orphan) bool { return !o.Removed }) {
+	if slices.ContainsFunc(orphans, func(o userapi.Orphan) bool { return !o.Removed }) {
 		return errors.New("not all could be removed; the service keeps trying")
 	}
 	return nil
 }
 
-func (a *App) printOrphans(orphans []wire.Orphan, o *gcOptions) error {
+func (a *App) printOrphans(orphans []userapi.Orphan, o *gcOptions) error {
 	if o.format.json() {
 		return printItems(a.Stdout, orphans)
 	}

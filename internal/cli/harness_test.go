@@ -25,7 +25,7 @@ import (
 	"github.com/wetdock/wetdock/internal/base/home"
 	"github.com/wetdock/wetdock/internal/kube/condition"
 	"github.com/wetdock/wetdock/internal/linux/nstest"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // asProgram makes the test binary act as wetdock, for commands that replace their process.
@@ -47,14 +47,14 @@ type world struct {
 	host       *fakeHost
 	root       bool
 	stdin      io.Reader
-	check      []wire.CheckEvent
+	check      []userapi.CheckEvent
 }
 
 func newWorld(t *testing.T) *world {
 	dir := t.TempDir()
 	w := &world{
 		fakeService: newFakeService(t), t: t, home: home.Home(dir), kubeconfig: filepath.Join(dir, "kubeconfig"),
-		root: true, stdin: strings.NewReader(""), check: []wire.CheckEvent{{Version: "1.34.3"}},
+		root: true, stdin: strings.NewReader(""), check: []userapi.CheckEvent{{Version: "1.34.3"}},
 	}
 	w.host = &fakeHost{config: w.config}
 	t.Setenv("WETDOCK_HOME", dir)
@@ -62,8 +62,8 @@ func newWorld(t *testing.T) *world {
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("SUDO_USER", "")
 	w.write(w.home.ClientConfig(), string(w.config))
-	w.answer(wire.RouteVersion, wire.ServiceInfo{ID: "serviceone", Version: "0.9.0"})
-	w.endpoint.HandleFunc(wire.RouteCheck, func(out http.ResponseWriter, _ *http.Request) {
+	w.answer(userapi.RouteVersion, userapi.ServiceInfo{ID: "serviceone", Version: "0.9.0"})
+	w.endpoint.HandleFunc(userapi.RouteCheck, func(out http.ResponseWriter, _ *http.Request) {
 		for _, event := range w.check {
 			_ = json.NewEncoder(out).Encode(event)
 		}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
@@ -19,7 +19,7 @@ func checkUser(name string) error {
 
 func (a *App) inviteCommand() *cobra.Command {
 	var f format
-	ttl, lasts := span(wire.DefaultInvitationTTL), span(wire.DefaultSignInTTL)
+	ttl, lasts := span(userapi.DefaultInvitationTTL), span(userapi.DefaultSignInTTL)
 	cmd := &cobra.Command{
 		Use: "invite USER", Short: "Print an invitation, with which someone signs in once",
 		Long: `Print an invitation, with which someone signs in once with wetdock login. Whoever uses it is USER in every project,
@@ -33,7 +33,7 @@ so only the operator can make one. It gives no role: wetdock project grant does.
 			if err != nil {
 				return err
 			}
-			t, err := c.Invite(cmd.Context(), args[0], wire.InvitationRequest{TTL: time.Duration(ttl), Lasts: time.Duration(lasts)})
+			t, err := c.Invite(cmd.Context(), args[0], userapi.InvitationRequest{TTL: time.Duration(ttl), Lasts: time.Duration(lasts)})
 			if err != nil {
 				return err
 			}
@@ -49,7 +49,7 @@ so only the operator can make one. It gives no role: wetdock project grant does.
 func (a *App) projectTokenCommand() *cobra.Command {
 	var f format
 	var role choice
-	ttl := span(wire.DefaultRobotTTL)
+	ttl := span(userapi.DefaultRobotTTL)
 	cmd := &cobra.Command{
 		Use: "token PROJECT NAME", Short: "Print an expiring token for a CI system",
 		Long: `Print an expiring token with which a CI system signs in, any number of times. It acts in this project only,
@@ -63,7 +63,7 @@ as the user wetdock:token:PROJECT:NAME. A new token of the same name ends the ol
 			if err != nil {
 				return err
 			}
-			t, err := c.CreateRobot(cmd.Context(), args[1], wire.RobotRequest{Role: users.Role(role.value), TTL: time.Duration(ttl)})
+			t, err := c.CreateRobot(cmd.Context(), args[1], userapi.RobotRequest{Role: users.Role(role.value), TTL: time.Duration(ttl)})
 			if err != nil {
 				return err
 			}
@@ -77,7 +77,7 @@ as the user wetdock:token:PROJECT:NAME. A new token of the same name ends the ol
 }
 
 // printLoginToken puts the token's end into the note.
-func (a *App) printLoginToken(t wire.TokenInfo, f format, note string) error {
+func (a *App) printLoginToken(t userapi.TokenInfo, f format, note string) error {
 	for _, warning := range t.Warnings {
 		a.report.warn(warning)
 	}

@@ -19,8 +19,8 @@ import (
 
 	"github.com/wetdock/wetdock/internal/cli/client"
 	"github.com/wetdock/wetdock/internal/cli/kubeconfig"
-	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/internal/wire/jointoken"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 const tokenVariable = "WETDOCK_TOKEN"
@@ -69,7 +69,7 @@ func (a *App) login(ctx context.Context, arg, project string, o loginOptions) er
 	}
 	signIn := a.signInWithToken
 	if strings.Contains(arg, ":") || o.pin != "" {
-		signIn = func(ctx context.Context, address string) (client.Door, wire.SignIn, error) {
+		signIn = func(ctx context.Context, address string) (client.Door, userapi.SignIn, error) {
 			return a.signInAt(ctx, address, o)
 		}
 	}
@@ -99,7 +99,7 @@ func (a *App) login(ctx context.Context, arg, project string, o loginOptions) er
 	if len(projects.Items) == 0 {
 		text += "\nYou have no role in any project yet."
 	} else {
-		chosen := projects.Items[max(0, slices.IndexFunc(projects.Items, func(p wire.ProjectInfo) bool { return p.Name == project }))]
+		chosen := projects.Items[max(0, slices.IndexFunc(projects.Items, func(p userapi.ProjectInfo) bool { return p.Name == project }))]
 		if project != "" && chosen.Name != project {
 			a.report.warn("you have no role in the project " + project)
 		}
@@ -112,7 +112,7 @@ func (a *App) login(ctx context.Context, arg, project string, o loginOptions) er
 	return err
 }
 
-func (a *App) signInWithToken(ctx context.Context, text string) (door client.Door, in wire.SignIn, err error) {
+func (a *App) signInWithToken(ctx context.Context, text string) (door client.Door, in userapi.SignIn, err error) {
 	if text == "" {
 		text = os.Getenv(tokenVariable)
 	}

@@ -17,17 +17,17 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/wetdock/wetdock/internal/cli/client"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 const browserPatience = 10 * time.Minute
 
 // signInAt goes through the provider. The browser never calls the service, and so need not trust its certificate.
-func (a *App) signInAt(ctx context.Context, address string, o loginOptions) (door client.Door, in wire.SignIn, err error) {
+func (a *App) signInAt(ctx context.Context, address string, o loginOptions) (door client.Door, in userapi.SignIn, err error) {
 	if door, err = doorAt(address, o.pin); err != nil {
 		return door, in, err
 	}
-	flow := wire.Flow{Secret: oauth2.GenerateVerifier()}
+	flow := userapi.Flow{Secret: oauth2.GenerateVerifier()}
 	page, err := door.Begin(ctx, flow)
 	if err != nil {
 		return door, in, err
@@ -62,7 +62,7 @@ func (a *App) visit(ctx context.Context, page, state string, open bool) (url.Val
 		return true
 	}
 
-	redirect, _ := url.Parse(wire.LoginRedirect)
+	redirect, _ := url.Parse(userapi.LoginRedirect)
 	if l, err := new(net.ListenConfig).Listen(ctx, "tcp", redirect.Host); err != nil {
 		a.report.warn(fmt.Sprintf("the browser cannot come back by itself (%v)", err))
 	} else {

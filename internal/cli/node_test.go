@@ -17,9 +17,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/kube/condition"
-	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/internal/wire/jointoken"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // machine is a joined node of cluster dev that is connected and Ready.
@@ -112,14 +113,14 @@ func TestRemovingALocalNodeAsks(t *testing.T) {
 func TestTokens(t *testing.T) {
 	w := newWorld(t)
 	w.addCluster("dev")
-	made := jointoken.New(wire.NewID(), "127.0.0.1:7443", jointoken.Pin{}, time.Now().Add(time.Hour))
-	w.endpoint.HandleFunc(wire.RouteCreateToken, func(out http.ResponseWriter, r *http.Request) {
-		var request wire.TokenRequest
+	made := jointoken.New(randomid.New(), "127.0.0.1:7443", jointoken.Pin{}, time.Now().Add(time.Hour))
+	w.endpoint.HandleFunc(userapi.RouteCreateToken, func(out http.ResponseWriter, r *http.Request) {
+		var request userapi.TokenRequest
 		_ = json.NewDecoder(r.Body).Decode(&request)
-		_ = json.NewEncoder(out).Encode(wire.TokenInfo{Token: "for-" + request.TTL.String(), CloudInit: "#cloud-config\n", Warnings: []string{"only loopback"}})
+		_ = json.NewEncoder(out).Encode(userapi.TokenInfo{Token: "for-" + request.TTL.String(), CloudInit: "#cloud-config\n", Warnings: []string{"only loopback"}})
 	})
-	w.answer(wire.RouteListTokens, wire.TokenList{Items: []wire.TokenInfo{{ID: made.ID}}})
-	w.endpoint.HandleFunc(wire.RouteRevokeToken, func(out http.ResponseWriter, r *http.Request) {
+	w.answer(userapi.RouteListTokens, userapi.TokenList{Items: []userapi.TokenInfo{{ID: made.ID}}})
+	w.endpoint.HandleFunc(userapi.RouteRevokeToken, func(out http.ResponseWriter, r *http.Request) {
 		if r.PathValue("id") != made.ID {
 			http.Error(out, `{"message": "no such token"}`, http.StatusNotFound)
 		}
@@ -149,7 +150,7 @@ func TestJoinTakesItsTokenFromStandardInput(t *testing.T) {
 func TestImageLoadWaitsForTheConnectedNodes(t *testing.T) {
 	w := newWorld(t)
 	w.addCluster("dev")
-	w.endpoint.HandleFunc(wire.RouteLoadImage, func(out http.ResponseWriter, r *http.Request) {
+	w.endpoint.HandleFunc(userapi.RouteLoadImage, func(out http.ResponseWriter, r *http.Request) {
 		content, _ := io.ReadAll(r.Body)
 		image, c := v1.Image{SHA256: string(content), Names: []string{"shop:1"}, Serial: 7}, stored[v1.Cluster](w.fakeService, "clusters/default/dev")
 		if image.SHA256 == "good" { // The service has already dropped any other.

@@ -8,13 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/wire/jointoken"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 func (a *App) nodeTokenCommand() *cobra.Command {
 	var (
-		ttl             = span(wire.DefaultTokenTTL)
+		ttl             = span(userapi.DefaultTokenTTL)
 		cloudInit, list bool
 		revoke          string
 		f               format
@@ -33,10 +34,10 @@ Until it expires or is revoked, whoever has it can add nodes.`,
 				return a.listTokens(cmd.Context(), args[0], f.json())
 			case cmd.Flags().Changed("revoke"):
 				return a.revokeToken(cmd.Context(), args[0], revoke)
-			case time.Duration(ttl) > wire.MaxTokenTTL:
-				return usagef("--ttl may be at most %dd", wire.MaxTokenTTL/(24*time.Hour))
+			case time.Duration(ttl) > userapi.MaxTokenTTL:
+				return usagef("--ttl may be at most %dd", userapi.MaxTokenTTL/(24*time.Hour))
 			}
-			return a.createToken(cmd.Context(), args[0], wire.TokenRequest{TTL: time.Duration(ttl), CloudInit: cloudInit}, f.json())
+			return a.createToken(cmd.Context(), args[0], userapi.TokenRequest{TTL: time.Duration(ttl), CloudInit: cloudInit}, f.json())
 		},
 	}
 	cmd.Flags().Var(&ttl, "ttl", "how long the token lasts")
@@ -49,7 +50,7 @@ Until it expires or is revoked, whoever has it can add nodes.`,
 	return cmd
 }
 
-func (a *App) createToken(ctx context.Context, name string, request wire.TokenRequest, asJSON bool) error {
+func (a *App) createToken(ctx context.Context, name string, request userapi.TokenRequest, asJSON bool) error {
 	c, cluster, err := a.findCluster(ctx, name)
 	if err != nil {
 		return err
@@ -101,7 +102,7 @@ func (a *App) listTokens(ctx context.Context, name string, asJSON bool) error {
 
 func (a *App) revokeToken(ctx context.Context, name, text string) error {
 	id := strings.ToLower(strings.TrimSpace(text))
-	if !wire.IsID(id) {
+	if !randomid.Valid(id) {
 		t, err := jointoken.Parse(text)
 		if err != nil {
 			return usagef("--revoke takes a whole token, or an id from --list: %v", err)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 const maxProviderFile = 256 << 10
@@ -18,13 +18,13 @@ func (a *App) oidcCommand() *cobra.Command {
 }
 
 func (a *App) oidcSetCommand() *cobra.Command {
-	var p wire.Provider
+	var p userapi.Provider
 	var secretFile, caFile string
 	var f format
 	cmd := &cobra.Command{
 		Use: "set", Short: "Name the provider",
 		Long: `Name the OpenID Connect provider, in place of any other. Register wetdock there first, with the redirect URIs
-` + wire.LoginRedirect + ` for wetdock login, and the console's address followed by ` + wire.ConsoleRedirect + ".",
+` + userapi.LoginRedirect + ` for wetdock login, and the console's address followed by ` + userapi.ConsoleRedirect + ".",
 		Example: "  wetdock oidc set --issuer https://login.example.com --client-id wetdock --client-secret-file secret.txt",
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if p.Issuer == "" || p.ClientID == "" {
@@ -105,7 +105,7 @@ func (a *App) oidcShowCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *App) printProvider(info wire.ProviderInfo, f format) error {
+func (a *App) printProvider(info userapi.ProviderInfo, f format) error {
 	if f.json() {
 		return printJSON(a.Stdout, info)
 	}
@@ -125,7 +125,7 @@ func (a *App) oidcRemoveCommand() *cobra.Command {
 			if err := c.RemoveProvider(cmd.Context()); err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(a.Stdout, "The service has no provider. Those who signed in through one stay so for up to %s.\n", shortDuration(wire.ProviderSignInTTL))
+			_, err = fmt.Fprintf(a.Stdout, "The service has no provider. Those who signed in through one stay so for up to %s.\n", shortDuration(userapi.ProviderSignInTTL))
 			return err
 		},
 	}

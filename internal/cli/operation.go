@@ -8,11 +8,11 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/cli/client"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // operate begins an operation and, unless told not to, follows it to its end. It returns the cluster as it then is.
-func (a *App) operate(ctx context.Context, c *client.Client, cluster *v1.Cluster, request wire.OperationRequest, f *waitFlags) (*v1.Cluster, error) {
+func (a *App) operate(ctx context.Context, c *client.Client, cluster *v1.Cluster, request userapi.OperationRequest, f *waitFlags) (*v1.Cluster, error) {
 	plan, err := c.Operate(ctx, cluster.Name, request)
 	if err != nil {
 		return nil, err

@@ -11,7 +11,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/cli/client"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 func (a *App) projectCommand() *cobra.Command {
@@ -55,7 +55,7 @@ func (a *App) projectListCommand() *cobra.Command {
 	return cmd
 }
 
-func projectRows(projects ...wire.ProjectInfo) [][]string {
+func projectRows(projects ...userapi.ProjectInfo) [][]string {
 	share := func(used int32, limit *int32) string {
 		if limit == nil {
 			return strconv.Itoa(int(used))
@@ -101,8 +101,8 @@ func (a *App) showProject(ctx context.Context, name string, f format) error {
 		return err
 	}
 	var shown struct {
-		wire.ProjectInfo
-		Members []wire.Member `json:"members"`
+		userapi.ProjectInfo
+		Members []userapi.Member `json:"members"`
 	}
 	if shown.ProjectInfo, err = c.FindProject(ctx, c.Project); err != nil {
 		return err

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
@@ -68,7 +68,7 @@ func (a *App) projectRevokeCommand() *cobra.Command {
 			}
 			members, _ := c.Members(cmd.Context()) // They only improve the message.
 			has := func(name string) bool {
-				return slices.ContainsFunc(members, func(m wire.Member) bool { return m.User == name })
+				return slices.ContainsFunc(members, func(m userapi.Member) bool { return m.User == name })
 			}
 			if robot := users.Robot(c.Project, user); !has(user) && has(robot) {
 				user = robot

@@ -8,14 +8,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 func TestOnlyItsOwnerMayReadAFileThatGetsASecret(t *testing.T) {
 	w := newWorld(t)
 	w.addCluster("dev")
-	w.answer(wire.RouteCreateToken, wire.TokenInfo{Token: "secret"})
-	w.answer(wire.RouteBackupKeys, wire.BackupKeys{File: "secret"})
+	w.answer(userapi.RouteCreateToken, userapi.TokenInfo{Token: "secret"})
+	w.answer(userapi.RouteBackupKeys, userapi.BackupKeys{File: "secret"})
 	for command, want := range map[string]os.FileMode{
 		"kubeconfig": 0o600, "cluster kubeconfig dev": 0o600, "backup key": 0o600, "node token dev": 0o600, "node token dev -o json": 0o600,
 		"cluster list": 0o644,

@@ -14,7 +14,7 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/client"
 	"github.com/wetdock/wetdock/internal/cli/kubeconfig"
 	"github.com/wetdock/wetdock/internal/installation"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 func (o *ServeOptions) addTo(cmd *cobra.Command) {
@@ -225,7 +225,7 @@ func (a *App) kubeconfigCommand() *cobra.Command {
 			}
 			data := config.Data
 			if config.Login != nil {
-				if data, err = withPlugin(data, wire.Plugin(config.Service(), config.Login.User, "", "")); err != nil {
+				if data, err = withPlugin(data, userapi.Plugin(config.Service(), config.Login.User, "", "")); err != nil {
 					return err
 				}
 			}

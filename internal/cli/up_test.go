@@ -14,7 +14,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/cli/client"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 const clusterHead = "apiVersion: wetdock.io/v1\nkind: Cluster\nmetadata: {name: dev}\n"
@@ -65,11 +65,11 @@ func TestUpAppliesAFile(t *testing.T) {
 	w.wantWrites()
 
 	second := clusterHead + "spec: {nodes: 1, nodeLabels: {c: d}}\n" + secret + "stringData: {password: b}\n"
-	w.check = []wire.CheckEvent{{Error: "spec.featureGates: unknown"}}
+	w.check = []userapi.CheckEvent{{Error: "spec.featureGates: unknown"}}
 	w.start("up", "-f", w.file(second)).exits(exitFailed, "spec.featureGates")
 	w.wantWrites()
 
-	w.check, w.stdin = []wire.CheckEvent{{Version: "1.34.3"}}, strings.NewReader(second)
+	w.check, w.stdin = []userapi.CheckEvent{{Version: "1.34.3"}}, strings.NewReader(second)
 	w.succeed("default/dev", "up", "-f", "-", "--nodes", "3")
 	spec := stored[v1.Cluster](w.fakeService, "clusters/default/dev").Spec
 	if spec.Version != "1.34" || spec.Nodes != 3 || len(spec.NodeLabels) != 1 || spec.NodeLabels["c"] != "d" {
@@ -85,7 +85,7 @@ func TestUpAppliesAFile(t *testing.T) {
 func TestARefusedFileTakesNoFieldOver(t *testing.T) {
 	w := newWorld(t)
 	w.succeed("default/dev", "up", "--channel", "stable")
-	w.check = []wire.CheckEvent{{Error: "no such version"}}
+	w.check = []userapi.CheckEvent{{Error: "no such version"}}
 	w.start("up", "-f", w.file(clusterHead+"spec: {version: 1.99}")).exits(exitFailed, "no such version")
 	w.start("up", "-f", w.file(clusterHead)).exits(0)
 	if spec := stored[v1.Cluster](w.fakeService, "clusters/default/dev").Spec; spec.Channel != "stable" || spec.Nodes != 2 {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // versionTimeout is short, because the answer is whole even without the service's part.
@@ -21,9 +21,9 @@ func (a *App) versionCommand() *cobra.Command {
 		Short: "Print wetdock's version, and the service's if one answers",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			result := struct {
-				Version  string           `json:"version"`
-				Platform string           `json:"platform"`
-				Service  wire.ServiceInfo `json:"service,omitzero"`
+				Version  string              `json:"version"`
+				Platform string              `json:"platform"`
+				Service  userapi.ServiceInfo `json:"service,omitzero"`
 			}{Version: a.Version, Platform: runtime.GOOS + "/" + runtime.GOARCH}
 			if c, err := a.connect(); err == nil {
 				ctx, cancel := context.WithTimeout(cmd.Context(), versionTimeout)
@@ -48,7 +48,7 @@ func (a *App) versionCommand() *cobra.Command {
 	return cmd
 }
 
-func describeManagementAPI(api wire.ManagementAPI) string {
+func describeManagementAPI(api userapi.ManagementAPI) string {
 	text := "management API Kubernetes " + api.Version
 	switch {
 	case api.UpgradingTo != "":

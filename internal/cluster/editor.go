@@ -14,6 +14,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/auth/audit"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // editor says who last wrote a field of the spec. The Cluster knows when and with what, and the audit log who wrote then.
@@ -48,7 +49,7 @@ func lastEdit(c *v1.Cluster, field string) (metav1.ManagedFieldsEntry, bool) {
 }
 
 // soleWriter names nobody rather than the wrong one of two.
-func soleWriter(entries []wire.AuditEntry, cluster string, before time.Time) (user string) {
+func soleWriter(entries []userapi.AuditEntry, cluster string, before time.Time) (user string) {
 	for _, e := range entries {
 		wrote := slices.Contains([]string{"create", "update", "patch"}, e.Verb) && e.Code < http.StatusMultipleChoices && e.Detail == ""
 		if !wrote || e.Resource != "clusters" || e.Name != cluster || !e.Time.Before(before) || e.User == wire.ServiceUser {

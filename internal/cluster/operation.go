@@ -16,14 +16,14 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/kube/condition"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // An operator carries out one type of operation. All that it must remember is in the Cluster's status.
 type operator struct {
 	// plan checks a request and changes nothing. It fills in op's Summary, first Step and details.
 	// If it leaves the Step empty, there is nothing to do.
-	plan func(r *Reconciler, ctx context.Context, c *v1.Cluster, req wire.OperationRequest, op *v1.Operation) (wire.Plan, error)
+	plan func(r *Reconciler, ctx context.Context, c *v1.Cluster, req userapi.OperationRequest, op *v1.Operation) (userapi.Plan, error)
 	// advance stands in for pass.run, which it calls whenever the cluster should run. It moves op on as far as it can without waiting.
 	advance func(p *pass, ctx context.Context, op *v1.Operation) ([]condition.Step, error)
 	// overtakes lets it end a halted operation, of which it is a remedy.
@@ -49,19 +49,19 @@ func (r Refusal) Error() string { return string(r) }
 func refusef(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
 
 // Begin checks a request and, unless it is a dry run, records the operation, which the reconciler then carries out.
-func (r *Reconciler) Begin(ctx context.Context, c *v1.Cluster, req wire.OperationRequest, by string) (wire.Plan, error) {
+func (r *Reconciler) Begin(ctx context.Context, c *v1.Cluster, req userapi.OperationRequest, by string) (userapi.Plan, error) {
 	op := v1.Operation{Type: v1.OperationType(req.Type), RequestedBy: by}
 	o, ok := operatorOf(op.Type)
 	if !ok {
-		return wire.Plan{}, refusef("there is no operation %.40q", req.Type)
+		return userapi.Plan{}, refusef("there is no operation %.40q", req.Type)
 	}
 	if err := refuseSecond(c, op.Type); err != nil {
-		return wire.Plan{}, err
+		return userapi.Plan{}, err
 	}
 	plan, err := o.plan(r, ctx, c, req, &op)
 	plan.Summary = op.Summary
 	if open := c.Status.Operation(); open != nil && open.Type != op.Type {
-		plan.Checks = append(plan.Checks, wire.Check{Name: "operations", Ignored: true, Message: fmt.Sprintf("this gives up the %s, which is halted", open.Summary)})
+		plan.Checks = append(plan.Checks, userapi.Check{Name: "operations", Ignored: true, Message: fmt.Sprintf("this gives up the %s, which is halted", open.Summary)})
 	}
 	if err != nil || req.DryRun || op.Step == "" {
 		return plan, err
@@ -95,7 +95,7 @@ func refuseSecond(c *v1.Cluster, kind v1.OperationType) error {
 }
 
 // obstacles joins the messages of the checks that stand in the way.
-func obstacles(plan wire.Plan) string {
+func obstacles(plan userapi.Plan) string {
 	var all []string
 	for _, check := range plan.Checks {
 		if check.Blocks() {

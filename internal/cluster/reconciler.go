@@ -20,13 +20,13 @@ import (
 	"github.com/wetdock/wetdock/internal/backup"
 	"github.com/wetdock/wetdock/internal/base/crashpoint"
 	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/clusterclient"
 	"github.com/wetdock/wetdock/internal/kube/condition"
 	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/plane/capacity"
 	"github.com/wetdock/wetdock/internal/volume"
-	"github.com/wetdock/wetdock/internal/wire"
 )
 
 var (
@@ -136,7 +136,7 @@ func (p *pass) converge(ctx context.Context) error {
 		return err
 	}
 	if c.Status.ID == "" {
-		c.Status.ID = wire.NewID() // Saved with the accepted spec, before anything is made.
+		c.Status.ID = randomid.New() // Saved with the accepted spec, before anything is made.
 	}
 	ctx, done := p.Records.Work(ctx, c.Status.ID)
 	defer done()

@@ -12,14 +12,14 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup/archive"
 	"github.com/wetdock/wetdock/internal/kube/condition"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // planRestore reads the whole backup, so that nothing begins for one that cannot be restored.
-func (r *Reconciler) planRestore(ctx context.Context, c *v1.Cluster, req wire.OperationRequest, op *v1.Operation) (wire.Plan, error) {
+func (r *Reconciler) planRestore(ctx context.Context, c *v1.Cluster, req userapi.OperationRequest, op *v1.Operation) (userapi.Plan, error) {
 	b, err := r.Backups.Find(ctx, c.Namespace, req.Backup)
 	if err != nil {
-		return wire.Plan{}, Refusal(err.Error())
+		return userapi.Plan{}, Refusal(err.Error())
 	}
 	m, err := r.Backups.Verify(ctx, b)
 	if err == nil {
@@ -32,18 +32,18 @@ func (r *Reconciler) planRestore(ctx context.Context, c *v1.Cluster, req wire.Op
 		_, err = r.Supply.Node(ctx, m.Version, runtime.GOARCH, nil)
 	}
 	if err != nil {
-		return wire.Plan{}, Refusal(err.Error())
+		return userapi.Plan{}, Refusal(err.Error())
 	}
 	*op = restoreOf(b, op.RequestedBy)
 	open := c.Status.Operation()
 	op.Restore.RollsBack = m.Version != c.Status.Version || open != nil && (open.Type == v1.OperationUpgrade || open.Restore != nil && open.Restore.RollsBack)
-	plan := wire.Plan{
+	plan := userapi.Plan{
 		Steps: []string{
 			"prepare the backup's data beside the cluster's own",
 			"stop the control plane, and replace its objects with those of " + m.Taken.UTC().Format(time.DateTime+" MST"),
 			"start the control plane, and wait for the nodes; the contents of volumes stay as they are",
 		},
-		Checks: []wire.Check{{Name: "backup", Passed: true, Message: "the backup is whole, and its key is at hand"}},
+		Checks: []userapi.Check{{Name: "backup", Passed: true, Message: "the backup is whole, and its key is at hand"}},
 	}
 	if c.Status.Replicas > 0 {
 		r.planPriorBackup(ctx, c, req, op, &plan)
@@ -58,11 +58,11 @@ func (r *Reconciler) planRestore(ctx context.Context, c *v1.Cluster, req wire.Op
 }
 
 // planPriorBackup has the restore begin with a backup. That is required unless the control plane is broken, or the request overrides it.
-func (r *Reconciler) planPriorBackup(ctx context.Context, c *v1.Cluster, req wire.OperationRequest, op *v1.Operation, plan *wire.Plan) {
+func (r *Reconciler) planPriorBackup(ctx context.Context, c *v1.Cluster, req userapi.OperationRequest, op *v1.Operation, plan *userapi.Plan) {
 	healthy := c.Status.Stopped && !restoring(c) || condition.Of(c.Status.Conditions, v1.ConditionControlPlaneReady).LastDone()
 	required := healthy && !slices.Contains(req.Ignore, string(v1.OverrideBackup))
 	if err := r.Backups.Room(ctx, c); err != nil {
-		check := wire.Check{Name: string(v1.OverrideBackup), Ignored: !required, Message: "the present data cannot be backed up first: " + err.Error()}
+		check := userapi.Check{Name: string(v1.OverrideBackup), Ignored: !required, Message: "the present data cannot be backed up first: " + err.Error()}
 		if required {
 			check.Message += ". Mend that, or override this with --ignore " + check.Name
 		}

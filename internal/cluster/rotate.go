@@ -13,7 +13,8 @@ import (
 	"github.com/wetdock/wetdock/internal/base/crashpoint"
 	"github.com/wetdock/wetdock/internal/kube/condition"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // rotationPatience is how long a rotation waits for one thing before it calls itself halted. It goes on trying.
@@ -45,7 +46,7 @@ var rotationSteps = []rotationStep{
 
 var rotateOperator = operator{plan: (*Reconciler).planRotation, advance: (*pass).advanceRotation}
 
-func (r *Reconciler) planRotation(_ context.Context, c *v1.Cluster, req wire.OperationRequest, op *v1.Operation) (plan wire.Plan, err error) {
+func (r *Reconciler) planRotation(_ context.Context, c *v1.Cluster, req userapi.OperationRequest, op *v1.Operation) (plan userapi.Plan, err error) {
 	if serves := condition.Of(c.Status.Conditions, v1.ConditionControlPlaneReady); !serves.LastDone() {
 		return plan, refusef("cluster %s cannot rotate its keys while its control plane does not serve (%s); see wetdock cluster status %[1]s", c.Name, serves.Message)
 	}
@@ -98,7 +99,7 @@ func (p *pass) behind(proofs []condition.Step) string {
 	case p.plane.Lagging != "":
 		return "waiting for " + p.plane.Lagging
 	}
-	trust := wire.TrustOf(p.keys.CA.Bundle())
+	trust := agentapi.TrustOf(p.keys.CA.Bundle())
 	for i := range p.machines {
 		if m := &p.machines[i]; online(m) && m.Status.Agent.Trust != trust {
 			return waitingFor(m, "to take up the CAs")

@@ -12,7 +12,7 @@ import (
 	"github.com/wetdock/wetdock/internal/base/crashpoint"
 	"github.com/wetdock/wetdock/internal/kube/condition"
 	"github.com/wetdock/wetdock/internal/management"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // The steps of a stop or a start, besides stepControlPlane.
@@ -23,22 +23,22 @@ const (
 
 var stopPlaneStep = crashpoint.Declare("stop", "plane")
 
-func (*Reconciler) planStop(_ context.Context, c *v1.Cluster, req wire.OperationRequest, op *v1.Operation) (wire.Plan, error) {
+func (*Reconciler) planStop(_ context.Context, c *v1.Cluster, req userapi.OperationRequest, op *v1.Operation) (userapi.Plan, error) {
 	if c.Status.Stopped && c.Spec.Stopped {
 		op.Summary = "already stopped"
-		return wire.Plan{}, nil
+		return userapi.Plan{}, nil
 	}
 	op.Summary, op.Step, op.Hurried = "stop", stepSpec, req.Hurried
-	return wire.Plan{Steps: []string{"end the pods on local machines, and then those machines", "end the control plane and the router"}}, nil
+	return userapi.Plan{Steps: []string{"end the pods on local machines, and then those machines", "end the control plane and the router"}}, nil
 }
 
-func (r *Reconciler) planStart(ctx context.Context, c *v1.Cluster, _ wire.OperationRequest, op *v1.Operation) (wire.Plan, error) {
+func (r *Reconciler) planStart(ctx context.Context, c *v1.Cluster, _ userapi.OperationRequest, op *v1.Operation) (userapi.Plan, error) {
 	if !c.Status.Stopped && !c.Spec.Stopped {
 		op.Summary = "not stopped"
-		return wire.Plan{}, nil
+		return userapi.Plan{}, nil
 	}
 	op.Summary, op.Step = "start", stepSpec
-	return wire.Plan{Steps: []string{"start the control plane, the router and the local machines"}}, r.checkStart(ctx, c)
+	return userapi.Plan{Steps: []string{"start the control plane, the router and the local machines"}}, r.checkStart(ctx, c)
 }
 
 // writeStopped is the first step of an operation that did not come from the spec.

@@ -18,7 +18,7 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/supervise"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/upgrade"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // An upgrade's steps. The comparison follows the control plane and each node, and chooses what comes next.
@@ -89,7 +89,7 @@ func (p *pass) checkAgain(ctx context.Context, op *v1.Operation) error {
 	patience, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	checks, err := p.checkUpgrade(patience, p.cluster, op.Upgrade, p.machines)
-	switch why := obstacles(wire.Plan{Checks: checks}); {
+	switch why := obstacles(userapi.Plan{Checks: checks}); {
 	case fetching(err):
 		proceed(op, err.Error())
 	case err != nil:

@@ -19,16 +19,16 @@ import (
 	"github.com/wetdock/wetdock/internal/clusterclient"
 	"github.com/wetdock/wetdock/internal/kube/condition"
 	"github.com/wetdock/wetdock/internal/upgrade"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // useMemory is how long a call in the audit log shows that an API is in use.
 const useMemory = 7 * 24 * time.Hour
 
 // checkUpgrade judges what is left of an upgrade's path, and fetches its programs.
-func (r *Reconciler) checkUpgrade(ctx context.Context, c *v1.Cluster, u *v1.Upgrade, machines []v1.Machine) (checks []wire.Check, _ error) {
+func (r *Reconciler) checkUpgrade(ctx context.Context, c *v1.Cluster, u *v1.Upgrade, machines []v1.Machine) (checks []userapi.Check, _ error) {
 	add := func(name string, override v1.Override, passed string, fault error) {
-		check := wire.Check{Name: name, Passed: fault == nil, Message: passed}
+		check := userapi.Check{Name: name, Passed: fault == nil, Message: passed}
 		if fault != nil {
 			check.Message, check.Ignored = fault.Error(), override != "" && ignores(c, u, override)
 			if override != "" && !check.Ignored {

@@ -10,10 +10,10 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/kube/condition"
 	"github.com/wetdock/wetdock/internal/upgrade"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-func (r *Reconciler) planUpgrade(ctx context.Context, c *v1.Cluster, req wire.OperationRequest, op *v1.Operation) (plan wire.Plan, err error) {
+func (r *Reconciler) planUpgrade(ctx context.Context, c *v1.Cluster, req userapi.OperationRequest, op *v1.Operation) (plan userapi.Plan, err error) {
 	u := &v1.Upgrade{From: c.Status.Version, Generation: c.Generation}
 	for _, name := range req.Ignore {
 		if u.Ignore = append(u.Ignore, v1.Override(name)); !slices.Contains(v1.Overrides(), v1.Override(name)) {

@@ -16,7 +16,7 @@ import (
 	"github.com/wetdock/wetdock/internal/base/crashpoint"
 	"github.com/wetdock/wetdock/internal/kube/condition"
 	"github.com/wetdock/wetdock/internal/upgrade"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 const (
@@ -143,7 +143,7 @@ func (p *pass) checkComing(ctx context.Context, controlPlane condition.Step, eve
 	patience, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	op := &v1.Operation{Type: v1.OperationUpgrade}
-	plan, err := p.planUpgrade(patience, c, wire.OperationRequest{Version: coming.Version}, op)
+	plan, err := p.planUpgrade(patience, c, userapi.OperationRequest{Version: coming.Version}, op)
 	refusal, refused := errors.AsType[Refusal](err)
 	if err != nil && !refused {
 		if p.unrest(c, key...); fetching(err) {

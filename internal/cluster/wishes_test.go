@@ -8,6 +8,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 func TestSteady(t *testing.T) {
@@ -34,10 +35,10 @@ func TestSteady(t *testing.T) {
 
 func TestSoleWriter(t *testing.T) {
 	now := time.Now()
-	wrote := func(user, name string, code int) wire.AuditEntry {
-		return wire.AuditEntry{Time: now.Add(-time.Second), User: user, Verb: "patch", Resource: "clusters", Name: name, Code: code}
+	wrote := func(user, name string, code int) userapi.AuditEntry {
+		return userapi.AuditEntry{Time: now.Add(-time.Second), User: user, Verb: "patch", Resource: "clusters", Name: name, Code: code}
 	}
-	entries := []wire.AuditEntry{wrote("ada", "dev", 200), wrote(wire.ServiceUser, "dev", 200), wrote("bo", "other", 200), wrote("bo", "dev", 403)}
+	entries := []userapi.AuditEntry{wrote("ada", "dev", 200), wrote(wire.ServiceUser, "dev", 200), wrote("bo", "other", 200), wrote("bo", "dev", 403)}
 	if got := soleWriter(entries, "dev", now); got != "ada" {
 		t.Errorf("it names %q, want ada", got)
 	}

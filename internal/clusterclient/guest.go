@@ -16,10 +16,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/wetdock/wetdock/internal/kube/memlimit"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/plane/gateway"
-	"github.com/wetdock/wetdock/internal/ration"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 // Guest is one cluster, reached through the front door.
@@ -57,7 +57,7 @@ func open(id, frontDoor string, access plane.Access, identity *tls.Config, onCha
 		return nil, err
 	}
 	g := &Guest{Gateway: gateway.NewClient(frontDoor, id, identity), way: way, http: httpClient, onChange: onChange}
-	watches := &http.Client{Transport: ration.Answers(maxHeld, g.giveUp)(httpClient.Transport)}
+	watches := &http.Client{Transport: memlimit.Answers(maxHeld, g.giveUp)(httpClient.Transport)}
 	if g.cache, err = newCache(config, watches); err != nil {
 		return nil, err
 	}
@@ -93,7 +93,7 @@ func (g *Guest) close() {
 
 // Agent prepares a request to a machine's agent, and returns the client that carries it through the tunnel.
 func (g *Guest) Agent(ctx context.Context, machineID, route string, args ...string) (*http.Client, *http.Request, error) {
-	req, err := wire.NewRequest(ctx, "http://"+machineID, route, nil, args...)
+	req, err := rpc.NewRequest(ctx, "http://"+machineID, route, nil, args...)
 	return g.agents, req, err
 }
 
@@ -101,11 +101,11 @@ func (g *Guest) Agent(ctx context.Context, machineID, route string, args ...stri
 func (g *Guest) Probe(ctx context.Context, path string, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	req, err := wire.NewRequest(ctx, g.way.Access().Server, "GET "+path, nil)
+	req, err := rpc.NewRequest(ctx, g.way.Access().Server, "GET "+path, nil)
 	if err != nil {
 		return err
 	}
-	if err = wire.Call(g.http, req, nil); err != nil && ctx.Err() != nil {
+	if err = rpc.Call(g.http, req, nil); err != nil && ctx.Err() != nil {
 		return fmt.Errorf("no answer within %v", limit)
 	}
 	return err

@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/ration"
+	"github.com/wetdock/wetdock/internal/kube/memlimit"
 )
 
 const rbac = "rbac.authorization.k8s.io"
@@ -120,7 +120,7 @@ func (g *Guest) watch() error {
 		if missed, ok := before.(toolscache.DeletedFinalStateUnknown); ok {
 			before = missed.Obj
 		}
-		if g.held.Add(ration.Weight(after)-ration.Weight(before)) > maxHeld {
+		if g.held.Add(memlimit.Weight(after)-memlimit.Weight(before)) > maxHeld {
 			g.giveUp()
 		}
 		if object, ok := cmp.Or(after, before).(client.Object); ok {

@@ -15,7 +15,7 @@ import (
 	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/network/edge"
 	"github.com/wetdock/wetdock/internal/network/ipam"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 // shared makes a list share its items with the cache. They must not be changed.
@@ -74,7 +74,7 @@ func (p Plan) Edge(network netip.Prefix) (services []edge.Service, ranges []neti
 }
 
 // Internal is what a cluster's joined machines must keep from their neighbours, in a steady order.
-func (p Plan) Internal(c *v1.Cluster) (internal wire.Internal) {
+func (p Plan) Internal(c *v1.Cluster) (internal agentapi.Internal) {
 	for _, pool := range acceptedPools(p.Pools).grantedTo(c.Namespace) {
 		internal.Ranges = append(internal.Ranges, pool.span)
 	}

@@ -16,6 +16,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/base/crashpoint"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/network/ipam"
 	"github.com/wetdock/wetdock/internal/wire"
 )
@@ -124,7 +125,7 @@ func (r *Records) AddMachine(ctx context.Context, c *v1.Cluster, name string, ki
 	m := &v1.Machine{
 		ObjectMeta: Beside(c, v1.MachineName(c.Name, name)),
 		Spec: v1.MachineSpec{
-			ID: wire.NewID(), Cluster: c.Name, ClusterID: c.Status.ID, NodeName: name, Type: kind,
+			ID: randomid.New(), Cluster: c.Name, ClusterID: c.Status.ID, NodeName: name, Type: kind,
 			Address: address.String(), PodRange: pods.String(), Architecture: arch,
 		},
 	}

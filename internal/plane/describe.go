@@ -12,6 +12,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/linux/supervise"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 // Inside its own network namespace every plane uses the same addresses.
@@ -41,7 +42,7 @@ func Describe(s Spec, k Keys) (Description, error) {
 		p := &programs[i]
 		binary := p.Name
 		if p.Name == Gateway {
-			binary = wire.FileWetdock // The gateway follows its files without a restart.
+			binary = agentapi.FileWetdock // The gateway follows its files without a restart.
 		} else {
 			p.Revision = revision(p.Args, files)
 			p.Env = []string{"GOGC=50"}

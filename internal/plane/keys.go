@@ -8,8 +8,10 @@ import (
 	"time"
 
 	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/network/ipam"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // KeysFormat is the version of Keys' stored form.
@@ -74,7 +76,7 @@ func newSigningKey() (k SigningKey, err error) {
 func newEncryptionKey() EncryptionKey {
 	secret := make([]byte, 32)
 	_, _ = rand.Read(secret) // It never fails.
-	return EncryptionKey{Name: wire.NewID(), Secret: secret}
+	return EncryptionKey{Name: randomid.New(), Secret: secret}
 }
 
 // Check refuses keys that this wetdock cannot use.
@@ -104,7 +106,7 @@ func (k Keys) Renew(s Spec, serviceCA pki.Authority, now time.Time) (renewed Key
 	}{
 		APIServer:      {k.CA, pki.Server(APIServer, s.apiHosts()...).For(life)},
 		Gateway:        {serviceCA, pki.Server(Gateway, s.gatewayHosts()...).For(life)},
-		LeafAdmin:      {k.CA, pki.Client(wire.OperatorUser, masters).For(life)},
+		LeafAdmin:      {k.CA, pki.Client(userapi.OperatorUser, masters).For(life)},
 		LeafService:    {k.CA, pki.Client(wire.ServiceUser, masters).For(life)},
 		leafFrontProxy: {k.FrontProxyCA, pki.Client(leafFrontProxy).For(life)},
 		// client-go takes up a new certificate only minutes later, and then cuts every connection, exec sessions too.

@@ -13,6 +13,7 @@ import (
 	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/plane/gateway"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 const day = 24 * time.Hour
@@ -40,7 +41,7 @@ func newFixture() *fixture {
 		ID: "clusteraaa", Name: "dev", ServiceRange: netip.MustParsePrefix("10.96.0.0/16"), ServiceCA: f.serviceCA.Bundle(),
 		FeatureGates: map[string]bool{"A": true, "B": false, "C": true}, Programs: map[string]binaries.File{},
 	}
-	for _, name := range []string{Etcd, wire.FileWetdock, APIServer, ControllerManager, Scheduler} {
+	for _, name := range []string{Etcd, agentapi.FileWetdock, APIServer, ControllerManager, Scheduler} {
 		f.Programs[name] = binaries.File{Name: name, SHA256: "old"}
 	}
 	return f
@@ -92,10 +93,12 @@ func TestWhatRestartsWhichProgram(t *testing.T) {
 		change func(*fixture)
 		want   []string
 	}{
-		"a machine joins":     {func(f *fixture) { f.Machines = []gateway.Machine{{ID: "machineaaa", Name: "n1"}} }, nil},
-		"a new admin":         {func(f *fixture) { delete(f.keys.Leaves, LeafAdmin) }, nil},
-		"the gateway's leaf":  {func(f *fixture) { delete(f.keys.Leaves, Gateway) }, nil},
-		"a new wetdock":       {func(f *fixture) { f.Programs[wire.FileWetdock] = binaries.File{Name: wire.FileWetdock, SHA256: "new"} }, []string{Gateway}},
+		"a machine joins":    {func(f *fixture) { f.Machines = []gateway.Machine{{ID: "machineaaa", Name: "n1"}} }, nil},
+		"a new admin":        {func(f *fixture) { delete(f.keys.Leaves, LeafAdmin) }, nil},
+		"the gateway's leaf": {func(f *fixture) { delete(f.keys.Leaves, Gateway) }, nil},
+		"a new wetdock": {func(f *fixture) {
+			f.Programs[agentapi.FileWetdock] = binaries.File{Name: agentapi.FileWetdock, SHA256: "new"}
+		}, []string{Gateway}},
 		"a domain":            {func(f *fixture) { f.Domain = "k8s.example" }, nil},
 		"an admission plugin": {func(f *fixture) { f.DisableAdmission = []string{"LimitRanger"} }, []string{APIServer}},
 		"an encryption key":   {func(f *fixture) { f.keys.Encryption[0].Name = "next" }, []string{APIServer}},

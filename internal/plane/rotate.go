@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 )
 
 // Stage is how far a rotation has got with the keys.
@@ -39,7 +39,7 @@ func (k Keys) Rotate(planeID string, goal Rotation, now time.Time) (rotated Keys
 	}
 	switch k.Rotation.Stage++; k.Rotation.Stage {
 	case StageTrust:
-		name := planeID + " " + wire.NewID()
+		name := planeID + " " + randomid.New()
 		ca, errCA := k.CA.Successor(caName+name, now)
 		proxyCA, errProxy := k.FrontProxyCA.Successor(frontProxyCAName+name, now)
 		signing, errKey := newSigningKey()

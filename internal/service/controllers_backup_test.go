@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 func (e *environment) backupFiles(name string) []string {
@@ -35,7 +35,7 @@ func TestABackupAndItsFileComeAndGoTogether(t *testing.T) {
 
 func TestAStoppedClusterIsBackedUpWithoutAStart(t *testing.T) {
 	c := readyCluster(t, v1.ClusterSpec{})
-	c.operate(v1.OperationStop, wire.OperationRequest{})
+	c.operate(v1.OperationStop, userapi.OperationRequest{})
 
 	c.backUp("stopped")
 	if c.plane.Running() {

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 const writes = "^(POST|PUT|PATCH|DELETE) "
@@ -128,7 +128,7 @@ func TestADeletionLeavesOnlyALastBackup(t *testing.T) {
 	for name, before := range map[string]func(*testCluster){
 		"while the cluster runs":       func(*testCluster) {},
 		"while its API server is down": func(c *testCluster) { c.plane.Requests.Fail("", http.StatusServiceUnavailable) },
-		"while it is stopped":          func(c *testCluster) { c.operate(v1.OperationStop, wire.OperationRequest{}) },
+		"while it is stopped":          func(c *testCluster) { c.operate(v1.OperationStop, userapi.OperationRequest{}) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := readyCluster(t, v1.ClusterSpec{Nodes: 1})

@@ -25,10 +25,13 @@ import (
 	"github.com/wetdock/wetdock/internal/artifacts/binaries"
 	"github.com/wetdock/wetdock/internal/base/home"
 	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/linux/nstest"
 	"github.com/wetdock/wetdock/internal/network/frontdoor"
 	"github.com/wetdock/wetdock/internal/volume/ondisk"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/test/fake"
 	"github.com/wetdock/wetdock/test/rig"
 )
@@ -103,7 +106,7 @@ type environment struct {
 func newEnvironment(t *testing.T, controlPlanes int) *environment {
 	t.Parallel()
 	e := &environment{
-		t: t, clock: fake.NewClock(t), host: &fake.Host{}, serviceID: wire.NewID(), home: home.Home(t.TempDir()),
+		t: t, clock: fake.NewClock(t), host: &fake.Host{}, serviceID: randomid.New(), home: home.Home(t.TempDir()),
 		frontDoor: netip.MustParseAddrPort(fmt.Sprint("127.0.0.1:", 7000+lastPort.Add(1))), management: managementAPIs.Borrow(t),
 	}
 	var servers []*fake.APIServer
@@ -167,14 +170,14 @@ func (e *environment) logObjects() {
 
 // call asks the service's endpoint as the operator.
 func (e *environment) call(route string, body, result any, args ...string) error {
-	operator, err := e.keys.Management.CA.Issue(pki.Client(wire.OperatorUser, "system:masters"), time.Now())
+	operator, err := e.keys.Management.CA.Issue(pki.Client(userapi.OperatorUser, "system:masters"), time.Now())
 	must(e.t, err)
 	pair, err := operator.TLS()
 	must(e.t, err)
-	req, err := wire.NewRequest(e.t.Context(), "https://"+e.frontDoor.String(), route, body, args...)
+	req, err := rpc.NewRequest(e.t.Context(), "https://"+e.frontDoor.String(), route, body, args...)
 	must(e.t, err)
 	config := &tls.Config{ServerName: wire.ServiceName, RootCAs: pki.Pool(e.keys.ServiceCA.Bundle()), Certificates: []tls.Certificate{pair}}
-	return wire.Call(&http.Client{Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}, req, result)
+	return rpc.Call(&http.Client{Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}, req, result)
 }
 
 func newClient(t testing.TB, config *rest.Config) client.Client {

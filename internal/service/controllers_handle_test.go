@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/internal/wire/jointoken"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/test/fake"
 )
 
@@ -141,8 +141,8 @@ func (c *testCluster) node(name string) *corev1.Node {
 // join adds a joined machine, and waits until the cluster counts it as ready.
 func (c *testCluster) join(node string) *fake.Agent {
 	before := c.get().Status.ReadyNodes
-	var info wire.TokenInfo
-	must(c.t, c.call(wire.RouteCreateToken, wire.TokenRequest{}, &info, v1.DefaultProject, c.name))
+	var info userapi.TokenInfo
+	must(c.t, c.call(userapi.RouteCreateToken, userapi.TokenRequest{}, &info, v1.DefaultProject, c.name))
 	joinToken, err := jointoken.Parse(info.Token)
 	must(c.t, err)
 	agent, err := fake.Join(c.t, c.runner, joinToken, node)
@@ -174,13 +174,13 @@ func (c *testCluster) forbidEvictions(app string) *policyv1.PodDisruptionBudget 
 }
 
 // tryOperation asks for an operation as the command line does.
-func (c *testCluster) tryOperation(kind v1.OperationType, req wire.OperationRequest) (plan wire.Plan, err error) {
+func (c *testCluster) tryOperation(kind v1.OperationType, req userapi.OperationRequest) (plan userapi.Plan, err error) {
 	req.Type = string(kind)
-	err = c.call(wire.RouteOperate, req, &plan, v1.DefaultProject, c.name)
+	err = c.call(userapi.RouteOperate, req, &plan, v1.DefaultProject, c.name)
 	return plan, err
 }
 
-func (c *testCluster) begin(kind v1.OperationType, req wire.OperationRequest) {
+func (c *testCluster) begin(kind v1.OperationType, req userapi.OperationRequest) {
 	c.t.Helper()
 	_, err := c.tryOperation(kind, req)
 	must(c.t, err)
@@ -197,7 +197,7 @@ func (c *testCluster) awaitOperation(kind v1.OperationType, outcome v1.Outcome, 
 	return op
 }
 
-func (c *testCluster) operate(kind v1.OperationType, req wire.OperationRequest) v1.Operation {
+func (c *testCluster) operate(kind v1.OperationType, req userapi.OperationRequest) v1.Operation {
 	c.t.Helper()
 	c.begin(kind, req)
 	return c.awaitOperation(kind, v1.OutcomeSucceeded, "")

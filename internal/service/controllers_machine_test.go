@@ -12,7 +12,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/volume"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/test/fake"
 )
 
@@ -26,8 +26,8 @@ func TestALocalMachineBecomesANodeAndKeepsNoToken(t *testing.T) {
 		t.Errorf("the Node is %+v", node)
 	}
 	eventually(t, func() error {
-		var tokens wire.TokenList
-		must(t, c.call(wire.RouteListTokens, nil, &tokens, v1.DefaultProject, c.name))
+		var tokens userapi.TokenList
+		must(t, c.call(userapi.RouteListTokens, nil, &tokens, v1.DefaultProject, c.name))
 		_, err := c.driver.Token(machine.Spec.ID)
 		return expect(err != nil && len(tokens.Items) == 0, "a token is left")
 	})

@@ -12,12 +12,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 func TestStopAndStart(t *testing.T) {
 	for name, change := range map[string]func(*testCluster, v1.OperationType){
-		"by a request": func(c *testCluster, kind v1.OperationType) { c.begin(kind, wire.OperationRequest{}) },
+		"by a request": func(c *testCluster, kind v1.OperationType) { c.begin(kind, userapi.OperationRequest{}) },
 		"by the spec": func(c *testCluster, kind v1.OperationType) {
 			c.update(func(o *v1.Cluster) { o.Spec.Stopped = kind == v1.OperationStop })
 		},
@@ -46,7 +46,7 @@ func TestAnUpgradeGoesThroughEveryMinorAndEveryNode(t *testing.T) {
 	c := readyCluster(t, v1.ClusterSpec{Version: "1.32", Nodes: 2})
 	pod := c.runPod("web-1", "web", "dev-2")
 
-	c.operate(v1.OperationUpgrade, wire.OperationRequest{Version: "1.34"})
+	c.operate(v1.OperationUpgrade, userapi.OperationRequest{Version: "1.34"})
 	upgraded := c.awaitReady()
 	if upgraded.Spec.Version != "1.34" || !strings.HasPrefix(upgraded.Status.Version, "1.34.") || c.plane.Version() != upgraded.Status.Version {
 		t.Errorf("the spec says %s, the status %s, and the control plane runs %s", upgraded.Spec.Version, upgraded.Status.Version, c.plane.Version())
@@ -69,7 +69,7 @@ func TestAnAPIServerThatCrashesFailsTheUpgradeAndTheOldOneServes(t *testing.T) {
 	must(t, err)
 	c.plane.CrashAt(target)
 
-	c.begin(v1.OperationUpgrade, wire.OperationRequest{Version: "1.34"})
+	c.begin(v1.OperationUpgrade, userapi.OperationRequest{Version: "1.34"})
 	c.awaitOperation(v1.OperationUpgrade, v1.OutcomeFailed, "goes on serving at "+before)
 	if version := c.awaitReady().Status.Version; version != before {
 		t.Errorf("the status says %s", version)
@@ -80,10 +80,10 @@ func TestADisruptionBudgetRefusesAnUpgradeUnlessItIsOverridden(t *testing.T) {
 	c := readyCluster(t, v1.ClusterSpec{Version: "1.33", Nodes: 2})
 	pod, budget := c.runPod("web-1", "web", "dev-1"), c.forbidEvictions("web")
 
-	if _, err := c.tryOperation(v1.OperationUpgrade, wire.OperationRequest{Version: "1.34"}); err == nil || !strings.Contains(err.Error(), budget.Name) {
+	if _, err := c.tryOperation(v1.OperationUpgrade, userapi.OperationRequest{Version: "1.34"}); err == nil || !strings.Contains(err.Error(), budget.Name) {
 		t.Fatalf("want a refusal that names the budget, have %v", err)
 	}
-	c.operate(v1.OperationUpgrade, wire.OperationRequest{Version: "1.34", Ignore: []string{string(v1.OverrideDisruptionBudgets)}})
+	c.operate(v1.OperationUpgrade, userapi.OperationRequest{Version: "1.34", Ignore: []string{string(v1.OverrideDisruptionBudgets)}})
 	awaitDeleted(t, c.inside, pod)
 }
 
@@ -92,7 +92,7 @@ func TestADrainThatIsStuckHaltsTheUpgradeUntilItCanGoOn(t *testing.T) {
 	c.runPod("web-1", "web", "dev-1")
 	repair := c.plane.Requests.Fail("/eviction", http.StatusInternalServerError)
 
-	c.begin(v1.OperationUpgrade, wire.OperationRequest{Version: "1.34"})
+	c.begin(v1.OperationUpgrade, userapi.OperationRequest{Version: "1.34"})
 	c.awaitOperation(v1.OperationUpgrade, v1.OutcomeRunning, "web-1")
 	c.clock.Advance(2 * time.Minute)
 	c.awaitOperation(v1.OperationUpgrade, v1.OutcomeHalted, "dev-1 stays cordoned")
@@ -134,7 +134,7 @@ func TestARestoreBringsBackTheBackupsObjects(t *testing.T) {
 	c.backUp("first")
 	must(t, errors.Join(c.inside.Delete(t.Context(), early), c.inside.Create(t.Context(), late)))
 
-	c.operate(v1.OperationRestore, wire.OperationRequest{Backup: "first"})
+	c.operate(v1.OperationRestore, userapi.OperationRequest{Backup: "first"})
 	c.awaitReady()
 	must(t, c.inside.Get(t.Context(), inDefault("early"), early))
 	awaitDeleted(t, c.inside, late)
@@ -163,7 +163,7 @@ func TestARotationRevokesTheOldKubeconfig(t *testing.T) {
 	c := readyCluster(t, v1.ClusterSpec{Nodes: 2})
 	old := c.kubeconfigSecret()
 
-	op := c.operate(v1.OperationRotate, wire.OperationRequest{})
+	op := c.operate(v1.OperationRotate, userapi.OperationRequest{})
 	c.awaitReady()
 	must(t, c.tryKubeconfig(c.kubeconfigSecret()))
 	if c.tryKubeconfig(old) == nil {
@@ -182,10 +182,10 @@ func TestARotationRevokesTheOldKubeconfig(t *testing.T) {
 func TestOneOperationRunsAtATimeAndOutlastsTheService(t *testing.T) {
 	c := readyCluster(t, v1.ClusterSpec{Nodes: 1})
 	c.runPod("web-1", "web", "dev-1")
-	c.begin(v1.OperationRotate, wire.OperationRequest{})
+	c.begin(v1.OperationRotate, userapi.OperationRequest{})
 	c.awaitOperation(v1.OperationRotate, v1.OutcomeRunning, "giving pods a minute")
 
-	if _, err := c.tryOperation(v1.OperationStop, wire.OperationRequest{}); err == nil || !strings.Contains(err.Error(), "busy with another operation") {
+	if _, err := c.tryOperation(v1.OperationStop, userapi.OperationRequest{}); err == nil || !strings.Contains(err.Error(), "busy with another operation") {
 		t.Errorf("want a refusal, have %v", err)
 	}
 	c.restartService()

@@ -13,9 +13,10 @@ import (
 
 	"github.com/wetdock/wetdock/internal/base/home"
 	"github.com/wetdock/wetdock/internal/base/pause"
+	"github.com/wetdock/wetdock/internal/kube/fairqueue"
 	"github.com/wetdock/wetdock/internal/linux/cgroup"
 	"github.com/wetdock/wetdock/internal/linux/sandbox"
-	"github.com/wetdock/wetdock/internal/ration"
+	"github.com/wetdock/wetdock/internal/plane/cpushare"
 )
 
 const (
@@ -27,7 +28,7 @@ const (
 
 // fairly keeps a cluster with many machines and a slow API server from holding up the others' machines.
 func fairly(machines reconcile.Reconciler) reconcile.Reconciler {
-	return ration.Workers(workersForOneCluster, func(req reconcile.Request) string {
+	return fairqueue.Workers(workersForOneCluster, func(req reconcile.Request) string {
 		cluster, _, _ := strings.Cut(req.Name, ".")
 		return req.Namespace + "/" + cluster
 	}, machines)
@@ -36,7 +37,7 @@ func fairly(machines reconcile.Reconciler) reconcile.Reconciler {
 // meter follows one control plane's processor time.
 type meter struct {
 	group    cgroup.Group
-	account  ration.Account
+	account  cpushare.Account
 	used     time.Duration
 	read     time.Time
 	yielding bool

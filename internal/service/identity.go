@@ -14,10 +14,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/installation/hostcluster"
 	"github.com/wetdock/wetdock/internal/network/ipam"
-	"github.com/wetdock/wetdock/internal/wire"
 )
 
 // The fields of installation.IdentitySecret.
@@ -42,7 +42,7 @@ func parseIdentity(secret *corev1.Secret) (identity, error) {
 	switch {
 	case id.Format > recordFormat || id.keys.Format > keyringFormat:
 		return id, fmt.Errorf("the Secret %s is from a newer wetdock; run that one", identityKey)
-	case err != nil || !wire.IsID(id.ID) || !id.Network.IsValid() || len(id.keys.ServiceCA) == 0 || id.keys.Management.Check() != nil:
+	case err != nil || !randomid.Valid(id.ID) || !id.Network.IsValid() || len(id.keys.ServiceCA) == 0 || id.keys.Management.Check() != nil:
 		return id, fmt.Errorf("the Secret %s is damaged; put back a copy of it", identityKey) // The error might quote a key.
 	}
 	return id, nil
@@ -85,7 +85,7 @@ func newIdentity(ctx context.Context, c client.Reader, o Options) (id identity, 
 			return id, fmt.Errorf("the Secret %s is missing, and no machine of cluster %s would know a new service; put back a copy of it", identityKey, clusters.Items[i].Name)
 		}
 	}
-	if id.Record, err = (Record{Format: recordFormat, ID: wire.NewID()}).with(Options{Network: o.Network}); err != nil {
+	if id.Record, err = (Record{Format: recordFormat, ID: randomid.New()}).with(Options{Network: o.Network}); err != nil {
 		return id, err
 	}
 	if !id.Network.IsValid() {

@@ -14,7 +14,7 @@ import (
 	"github.com/wetdock/wetdock/internal/base/home"
 	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 const keyringFormat = 1
@@ -48,7 +48,7 @@ func (k *keyring) open(h home.Home, id string) error {
 }
 
 func newKeyring(id string) (keyring, error) {
-	ca, errCA := pki.NewAuthority(wire.AuthorityName(id), time.Now())
+	ca, errCA := pki.NewAuthority(agentapi.AuthorityName(id), time.Now())
 	management, errKeys := plane.NewKeys(id, time.Now())
 	return keyring{Format: keyringFormat, ServiceCA: ca, Management: management}, errors.Join(errCA, errKeys)
 }

@@ -32,7 +32,8 @@ import (
 	"github.com/wetdock/wetdock/internal/loadbalancer"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/service/gc"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // managementAPI is the way to the service's own API.
@@ -97,7 +98,7 @@ func (s *single) ensureBase(ctx context.Context) ([]supervise.Status, error) {
 
 // startManagement returns once the management API serves wetdock's kinds.
 func (s *single) startManagement(ctx context.Context) (managementAPI, error) {
-	s.base.version.Store(&wire.ManagementAPI{Version: s.Version, UpgradingTo: s.UpgradingTo})
+	s.base.version.Store(&userapi.ManagementAPI{Version: s.Version, UpgradingTo: s.UpgradingTo})
 	if err := s.rotateIfAsked(ctx); err != nil {
 		return managementAPI{}, err
 	}
@@ -125,11 +126,11 @@ func (s *single) addManagementUpkeep(p *parts) error {
 func (s *single) probeManagement(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	req, err := wire.NewRequest(ctx, s.way.Access().Server, "GET /readyz", nil)
+	req, err := rpc.NewRequest(ctx, s.way.Access().Server, "GET /readyz", nil)
 	if err != nil {
 		return err
 	}
-	return wire.Call(&http.Client{Transport: &s.way}, req, nil)
+	return rpc.Call(&http.Client{Transport: &s.way}, req, nil)
 }
 
 func (s *single) awaitManagement(ctx context.Context) (managementAPI, error) {

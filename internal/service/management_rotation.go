@@ -20,9 +20,10 @@ import (
 	"github.com/wetdock/wetdock/internal/base/home"
 	"github.com/wetdock/wetdock/internal/base/pause"
 	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/service/endpoint"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // errRestart ends a service that must start again. The management API's CA changes only at a start,
@@ -94,7 +95,7 @@ func (k *keyring) revoke(certificate, serviceID string, now time.Time) (changed 
 	if !pki.SignedByFirst(certificate, k.Management.CA.Bundle()) {
 		return false, nil
 	}
-	next, err := k.Management.CA.Successor("wetdock management "+serviceID+" "+wire.NewID(), now)
+	next, err := k.Management.CA.Successor("wetdock management "+serviceID+" "+randomid.New(), now)
 	if err != nil {
 		return false, fmt.Errorf("replace the management API's CA: %w", err)
 	}
@@ -129,7 +130,7 @@ func watchRevocation(request revocation, server *endpoint.Server) manager.Runnab
 			return errRestart
 		}
 		// The revoked certificate may have opened a session in the console.
-		if _, err := server.Console.SignOut(ctx, wire.OperatorUser); err != nil {
+		if _, err := server.Console.SignOut(ctx, userapi.OperatorUser); err != nil {
 			return err
 		}
 		return request.clear(ctx)

@@ -7,8 +7,8 @@ import (
 
 	"github.com/wetdock/wetdock/internal/base/home"
 	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/wire"
 )
 
 func TestNextVersion(t *testing.T) {
@@ -29,7 +29,7 @@ func TestNextVersion(t *testing.T) {
 
 func TestSaveNeverLowersTheManagementVersion(t *testing.T) {
 	h := home.Home(t.TempDir())
-	base := Record{Format: recordFormat, ID: wire.NewID(), Network: netip.MustParsePrefix("10.208.0.0/13")}
+	base := Record{Format: recordFormat, ID: randomid.New(), Network: netip.MustParsePrefix("10.208.0.0/13")}
 	for _, step := range []struct{ version, upgradingTo, want, wantUpgradingTo string }{
 		{"1.33.4", "1.34.3", "1.33.4", "1.34.3"},
 		{"1.33.4", "", "1.33.4", "1.34.3"},
@@ -48,7 +48,7 @@ func TestSaveNeverLowersTheManagementVersion(t *testing.T) {
 }
 
 func TestRevokeReplacesOnlyTheCAAndOnlyOnce(t *testing.T) {
-	h, spec := home.Home(t.TempDir()), Record{ID: wire.NewID()}.managementSpec()
+	h, spec := home.Home(t.TempDir()), Record{ID: randomid.New()}.managementSpec()
 	k, err := newKeyring(spec.ID)
 	if err == nil {
 		err = k.renew(h, spec)

@@ -24,7 +24,7 @@ import (
 	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/upgrade"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 const (
@@ -53,10 +53,10 @@ func nextVersion(current, target string) string {
 	return append(upgrade.Between(current, target), target)[0]
 }
 
-func (s *single) managementVersion() wire.ManagementAPI { return *s.base.version.Load() }
+func (s *single) managementVersion() userapi.ManagementAPI { return *s.base.version.Load() }
 
 // setManagementVersion writes the record first, so that a restart runs the same version as ensureBase does from now on.
-func (s *single) setManagementVersion(v wire.ManagementAPI) error {
+func (s *single) setManagementVersion(v userapi.ManagementAPI) error {
 	record, err := ReadRecord(s.home)
 	if err != nil {
 		return err
@@ -73,7 +73,7 @@ func (s *single) setManagementVersion(v wire.ManagementAPI) error {
 func (s *single) abandonUpgrade(target string, cause error) error {
 	current := s.managementVersion().Version
 	slog.Error("cannot upgrade the management API, which keeps its version", "version", current, "target", target, "retryIn", upgradeRetryInterval, "error", cause)
-	return s.setManagementVersion(wire.ManagementAPI{Version: current, FailedUpgrade: target})
+	return s.setManagementVersion(userapi.ManagementAPI{Version: current, FailedUpgrade: target})
 }
 
 // followDefaultVersion upgrades the management API to the default version, one minor at a time.
@@ -116,7 +116,7 @@ func (s *single) upgradeManagement(ctx context.Context, recs *management.Records
 			return fmt.Errorf("back up the management data first: %w", err)
 		}
 		slog.Info("upgrading the management API", "from", now.Version, "to", exact)
-		now = wire.ManagementAPI{Version: now.Version, UpgradingTo: exact}
+		now = userapi.ManagementAPI{Version: now.Version, UpgradingTo: exact}
 		if err := s.setManagementVersion(now); err != nil {
 			return err
 		}
@@ -127,7 +127,7 @@ func (s *single) upgradeManagement(ctx context.Context, recs *management.Records
 	slog.Info("upgraded the management API", "version", now.UpgradingTo)
 	// The old API server has gone, so from here on there is no way back.
 	return wait.PollUntilContextCancel(ctx, time.Second, true, func(context.Context) (bool, error) {
-		return s.setManagementVersion(wire.ManagementAPI{Version: now.UpgradingTo}) == nil, nil
+		return s.setManagementVersion(userapi.ManagementAPI{Version: now.UpgradingTo}) == nil, nil
 	})
 }
 

@@ -20,7 +20,7 @@ import (
 	"github.com/wetdock/wetdock/internal/installation/hostcluster"
 	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/service/move"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // Move makes an installation that has no clusters the service of a backup, of a single host or of an installation.
@@ -108,7 +108,7 @@ func (m *mover) readTarget(ctx context.Context) error {
 
 func (m *mover) readBackup(ctx context.Context) error {
 	open := m.from.open
-	if m.from.Store == (wire.BackupStore{}) {
+	if m.from.Store == (userapi.BackupStore{}) {
 		pod := m.dialStore(m.present.keys.ServiceCA)
 		defer pod.Close()
 		if err := pod.Await(ctx, storePatience); err != nil {
@@ -173,7 +173,7 @@ func (m *mover) write(ctx context.Context) error {
 }
 
 // bringFiles copies a folder's backups into the installation's own store. A bucket stays where it is.
-func (m *mover) bringFiles(ctx context.Context, pod ownStore, where *wire.BackupStore) error {
+func (m *mover) bringFiles(ctx context.Context, pod ownStore, where *userapi.BackupStore) error {
 	if store.IsS3(*where) {
 		return nil
 	}
@@ -182,6 +182,6 @@ func (m *mover) bringFiles(ctx context.Context, pod ownStore, where *wire.Backup
 	}
 	m.progress("Copying the backups to the installation's store")
 	err := backup.CopyClusters(ctx, *where, pod.Backups())
-	*where = wire.BackupStore{}
+	*where = userapi.BackupStore{}
 	return err
 }

@@ -24,7 +24,7 @@ import (
 	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/service/install"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/internal/wire/users"
 	"github.com/wetdock/wetdock/test/rig"
 )
@@ -89,7 +89,7 @@ func (v storeVolume) Backups() store.Store                     { return v.Folder
 
 func TestAnInstallationIsRestoredIntoAnother(t *testing.T) {
 	const clusterID = "clusteraaa"
-	outside := wire.BackupStore{Location: t.TempDir()}
+	outside := userapi.BackupStore{Location: t.TempDir()}
 	secret := func(namespace, name string) *corev1.Secret {
 		return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Data: map[string][]byte{"username": []byte("ann")}}
 	}
@@ -98,7 +98,7 @@ func TestAnInstallationIsRestoredIntoAnother(t *testing.T) {
 	succeed(t, err)
 	var (
 		lost identity
-		key  wire.BackupKeys
+		key  userapi.BackupKeys
 	)
 	backedUp := t.Run("back up", func(t *testing.T) {
 		ctx, i := t.Context(), newBareInstallation(t)
@@ -109,7 +109,7 @@ func TestAnInstallationIsRestoredIntoAnother(t *testing.T) {
 		shop, web := &corev1.Namespace{}, &v1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}, Spec: v1.ClusterSpec{Version: "1.34"}}
 		succeed(t, err, i.admin.Get(ctx, client.ObjectKey{Name: "shop"}, shop))
 		metav1.SetMetaDataAnnotation(&shop.ObjectMeta, "wetdock.io/load-balancer-type", "internal")
-		succeed(t, i.admin.Update(ctx, shop), projects.Grant(ctx, "shop", wire.Member{User: "ann", Role: users.Admin}))
+		succeed(t, i.admin.Update(ctx, shop), projects.Grant(ctx, "shop", userapi.Member{User: "ann", Role: users.Admin}))
 		succeed(t, i.admin.DeleteAllOf(ctx, &corev1.ResourceQuota{}, client.InNamespace("shop"))) // No controller fills in its status.
 		rig.Poll(t, func() error {
 			return client.IgnoreAlreadyExists(i.admin.Create(ctx, web, client.FieldOwner("its-file")))
@@ -119,7 +119,7 @@ func TestAnInstallationIsRestoredIntoAnother(t *testing.T) {
 			i.admin.Create(ctx, secret("shop", "pull-hub")), i.admin.Create(ctx, foreign[0].DeepCopy()), i.admin.Create(ctx, foreign[1].DeepCopy()))
 
 		k := i.keeper(t)
-		_, err = k.Change(ctx, wire.BackupChange{Store: &outside, Management: &wire.BackupPolicy{Schedule: "0 3 * * *", Keep: 5}})
+		_, err = k.Change(ctx, userapi.BackupChange{Store: &outside, Management: &userapi.BackupPolicy{Schedule: "0 3 * * *", Keep: 5}})
 		succeed(t, err)
 		i.backUp(t, k, "records")
 		before, errBefore := install.Inspect(ctx, i.admin)
@@ -140,7 +140,7 @@ func TestAnInstallationIsRestoredIntoAnother(t *testing.T) {
 	// The store's volume has outlived the host cluster's objects, and the new installation has already made a backup on it.
 	ctx, i := t.Context(), newBareInstallation(t)
 	k := i.keeper(t)
-	_, err = k.Change(ctx, wire.BackupChange{Store: &outside})
+	_, err = k.Change(ctx, userapi.BackupChange{Store: &outside})
 	succeed(t, err)
 	i.backUp(t, k, "of-the-new-one")
 	m := mover{api: i.admin, from: Origin{Keys: key.File}, progress: func(string) {}}
@@ -157,13 +157,13 @@ func TestAnInstallationIsRestoredIntoAnother(t *testing.T) {
 		i.admin.Get(ctx, client.ObjectKey{Name: "shop"}, shop), i.admin.Get(ctx, client.ObjectKey{Namespace: "shop", Name: "web"}, web))
 	for what, restored := range map[string]bool{
 		"the identity":         id.ID == lost.ID && id.keys.ServiceCA[0] == lost.keys.ServiceCA[0],
-		"the role":             slices.Equal(members, []wire.Member{{User: "ann", Role: users.Admin}}),
+		"the role":             slices.Equal(members, []userapi.Member{{User: "ann", Role: users.Admin}}),
 		"the project's Secret": login.Username == "ann",
 		"the annotation":       shop.Annotations["wetdock.io/load-balancer-type"] == "internal",
 		"the cluster":          web.Status.ID == clusterID && web.Status.Operation() != nil && web.Status.Operation().Type == v1.OperationRestore,
 		"its field manager":    slices.ContainsFunc(web.ManagedFields, func(f metav1.ManagedFieldsEntry) bool { return f.Manager == "its-file" }),
 		"the cluster's keys":   plane.SameKeys(keys.Keys, clusterKeys),
-		"the schedule":         settings.Management == wire.BackupPolicy{Schedule: "0 3 * * *", Keep: 5},
+		"the schedule":         settings.Management == userapi.BackupPolicy{Schedule: "0 3 * * *", Keep: 5},
 	} {
 		if !restored {
 			t.Errorf("%s did not come back", what)

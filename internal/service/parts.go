@@ -23,6 +23,7 @@ import (
 	"github.com/wetdock/wetdock/internal/service/metrics"
 	"github.com/wetdock/wetdock/internal/volume"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // place is where a service runs: on a single host, or on a host cluster.
@@ -77,7 +78,7 @@ func (s *service) newParts(ctx context.Context, mgr manager.Manager, advertise s
 	p.collector = &gc.Collector{Home: s.home, ServiceID: s.ID, Records: recs, Guests: p.guests, Volumes: p.volumes, Started: s.started}
 	p.metrics = &metrics.Source{Records: recs, ServiceID: s.ID}
 	p.server = &endpoint.Server{
-		Info: wire.ServiceInfo{ID: s.ID, Version: version.String()}, Management: mgr.GetConfig(),
+		Info: userapi.ServiceInfo{ID: s.ID, Version: version.String()}, Management: mgr.GetConfig(),
 		Records: recs, Clusters: p.clusters, Guests: p.guests, Supply: s.supply, Changes: &p.events.changes, Collector: p.collector,
 		Projects: &project.Reconciler{Records: recs}, Logins: &signin.Logins{Records: recs, NewToken: tokens}, OIDC: &signin.OIDC{Records: recs},
 		ServiceCA: ca, PeopleCA: s.keys.Management.CA.Bundle(), NewToken: tokens,

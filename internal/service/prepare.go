@@ -15,6 +15,7 @@ import (
 	"github.com/wetdock/wetdock/internal/artifacts/binaries"
 	"github.com/wetdock/wetdock/internal/base/atomicfile"
 	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/linux/disk"
 	"github.com/wetdock/wetdock/internal/linux/preflight"
 	"github.com/wetdock/wetdock/internal/linux/sandbox"
@@ -89,7 +90,7 @@ func Decide(ctx context.Context, o Options, wanted Wanted) (r Record, warnings [
 
 // born gives a new service its id, network and DNS port.
 func (r Record) born() (Record, error) {
-	r.Format, r.ID = recordFormat, wire.NewID()
+	r.Format, r.ID = recordFormat, randomid.New()
 	if !r.Network.IsValid() {
 		routed, err := preflight.Routed(edge.LinkPrefix(r.ID))
 		if err != nil {

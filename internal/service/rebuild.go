@@ -23,6 +23,7 @@ import (
 	"github.com/wetdock/wetdock/internal/backup/store"
 	"github.com/wetdock/wetdock/internal/base/atomicfile"
 	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/cluster"
 	"github.com/wetdock/wetdock/internal/linux/preflight"
 	"github.com/wetdock/wetdock/internal/machine/driver/local"
@@ -34,13 +35,13 @@ import (
 	"github.com/wetdock/wetdock/internal/service/rebuild"
 	"github.com/wetdock/wetdock/internal/upgrade"
 	"github.com/wetdock/wetdock/internal/volume/ondisk"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // Origin is where a service is rebuilt from.
 type Origin struct {
-	Store wire.BackupStore `json:"store"`
-	Keys  string           `json:"keys"`
+	Store userapi.BackupStore `json:"store"`
+	Keys  string              `json:"keys"`
 	// Name is that of a backup of the management data. Empty stands for the newest.
 	Name string `json:"-"`
 	// KeysInHome is true if Keys are the home's own copy, which a purge deletes.
@@ -88,7 +89,7 @@ func CheckRebuild(ctx context.Context, o Options, from *Origin, progress func(st
 	if backup.IsExport(file.Manifest) {
 		return r, fmt.Errorf("backup %s is of an installation on Kubernetes; install wetdock there, and restore it with wetdock backup move", name)
 	}
-	if json.Unmarshal(file.Record, &r) != nil || r.Format > recordFormat || !wire.IsID(r.ID) {
+	if json.Unmarshal(file.Record, &r) != nil || r.Format > recordFormat || !randomid.Valid(r.ID) {
 		return r, fmt.Errorf("backup %s is from a newer wetdock; run that one", name)
 	}
 	if old.ID != "" && old.ID != r.ID {

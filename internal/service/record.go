@@ -17,10 +17,10 @@ import (
 
 	"github.com/wetdock/wetdock/internal/base/atomicfile"
 	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/network/ipam"
 	"github.com/wetdock/wetdock/internal/service/console/certfiles"
-	"github.com/wetdock/wetdock/internal/wire"
 )
 
 const (
@@ -72,7 +72,7 @@ func ReadRecord(h home.Home) (Record, error) {
 		return r, nil
 	case err == nil && r.Format > recordFormat:
 		return r, fmt.Errorf("%s has format %d, and this wetdock knows only %d; run the newer wetdock that wrote it", h, r.Format, recordFormat)
-	case err == nil && (!wire.IsID(r.ID) || !r.Network.IsValid()):
+	case err == nil && (!randomid.Valid(r.ID) || !r.Network.IsValid()):
 		err = fmt.Errorf("%s is damaged: it lacks the service's id or network", h.Record())
 	}
 	if err != nil && !errors.Is(err, fs.ErrPermission) {

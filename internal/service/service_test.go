@@ -15,6 +15,7 @@ import (
 	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 func TestFlags(t *testing.T) {
@@ -124,7 +125,7 @@ func TestFrozenKeyringOpensAndRenews(t *testing.T) {
 		t.Errorf("the renewed keys were not saved: %v", err)
 	}
 	cert, err := ownCertificate(k.ServiceCA, pki.Server(wire.ServiceName, wire.ServiceName))()
-	if err != nil || len(cert.Certificate) != 2 || cert.Leaf.Issuer.CommonName != wire.AuthorityName("serviceaaa") {
+	if err != nil || len(cert.Certificate) != 2 || cert.Leaf.Issuer.CommonName != agentapi.AuthorityName("serviceaaa") {
 		t.Errorf("the endpoint's chain must end in the CA that tokens pin: %v", err)
 	}
 }

@@ -18,6 +18,8 @@ import (
 	"github.com/wetdock/wetdock/internal/base/home"
 	"github.com/wetdock/wetdock/internal/cluster/watchdog"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // maxHold bounds how long a new front door keeps clients from the management API. The service is one of them.
@@ -29,9 +31,9 @@ func (r Record) Answers(patience time.Duration) func(context.Context) bool {
 		IdleConnTimeout: 10 * time.Second, TLSClientConfig: &tls.Config{ServerName: wire.ServiceName, InsecureSkipVerify: true},
 	}}
 	return func(ctx context.Context) bool {
-		var info wire.ServiceInfo
-		req, err := wire.NewRequest(ctx, "https://"+r.Loopback(), wire.RouteVersion, nil)
-		return err == nil && wire.Call(client, req, &info) == nil && info.ID == r.ID
+		var info userapi.ServiceInfo
+		req, err := rpc.NewRequest(ctx, "https://"+r.Loopback(), userapi.RouteVersion, nil)
+		return err == nil && rpc.Call(client, req, &info) == nil && info.ID == r.ID
 	}
 }
 

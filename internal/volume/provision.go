@@ -13,7 +13,8 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/clusterclient"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 // Provisioner is the name that StorageClasses give for these volumes.
@@ -67,8 +68,8 @@ func provision(ctx context.Context, g *clusterclient.Guest, claim *corev1.Persis
 	if err := g.Fresh.Get(ctx, client.ObjectKey{Name: *claim.Spec.StorageClassName}, &class); err != nil {
 		return err
 	}
-	var folder wire.Volume
-	if err := callAgent(ctx, g, machines[i].Spec.ID, wire.RouteMakeVolume, &folder, volumeName(claim)); err != nil {
+	var folder agentapi.Volume
+	if err := callAgent(ctx, g, machines[i].Spec.ID, agentapi.RouteMakeVolume, &folder, volumeName(claim)); err != nil {
 		return err
 	}
 	return client.IgnoreAlreadyExists(g.Create(ctx, volumeFor(claim, &class, machines[i].Spec, folder.Path)))
@@ -117,7 +118,7 @@ func warn(ctx context.Context, g *clusterclient.Guest, claim *corev1.ObjectRefer
 func callAgent(ctx context.Context, g *clusterclient.Guest, machineID, route string, result any, args ...string) error {
 	agent, req, err := g.Agent(ctx, machineID, route, args...)
 	if err == nil {
-		err = wire.Call(agent, req, result)
+		err = rpc.Call(agent, req, result)
 	}
 	if err != nil {
 		return fmt.Errorf("%s %s on machine %s: %w", route, args, machineID, err)

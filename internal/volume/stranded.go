@@ -8,14 +8,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/volume/ondisk"
-	"github.com/wetdock/wetdock/internal/wire"
 )
 
 // syncStranded looks after a PersistentVolume whose machine is not in the cluster.
 func (s *syncer) syncStranded(ctx context.Context, pv *corev1.PersistentVolume) error {
 	from := machineOf(pv)
-	if !wire.IsID(from) {
+	if !randomid.Valid(from) {
 		from = "" // A cluster's admin can write anything there.
 	}
 	known, err := s.Records.Volumes(ctx, from)

@@ -11,7 +11,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/clusterclient"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 // Sync provisions and reclaims a cluster's volumes, keeps their objects true, and gives a node that has come back its own.
@@ -154,8 +154,8 @@ func (s *syncer) directories(ctx context.Context, m *v1.Machine, expected []stri
 	if slices.Equal(m.Status.Agent.Volumes, expected) {
 		return expected, true
 	}
-	var list wire.VolumeList
-	seen = m.Status.Tunnel != nil && callAgent(ctx, s.api, m.Spec.ID, wire.RouteListVolumes, &list) == nil
+	var list agentapi.VolumeList
+	seen = m.Status.Tunnel != nil && callAgent(ctx, s.api, m.Spec.ID, agentapi.RouteListVolumes, &list) == nil
 	return ValidNames(list.Names), seen
 }
 
@@ -183,7 +183,7 @@ func (g *Gate) erase(ctx context.Context, api *clusterclient.Guest, v v1.VolumeS
 	if api == nil {
 		return errors.New("the cluster does not run")
 	}
-	return callAgent(ctx, api, v.MachineID, wire.RouteRemoveVolume, nil, v.PersistentVolume)
+	return callAgent(ctx, api, v.MachineID, agentapi.RouteRemoveVolume, nil, v.PersistentVolume)
 }
 
 // The reasons of the Events that tell a claim's owner where its data is.

@@ -8,6 +8,8 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+
+	"github.com/wetdock/wetdock/internal/base/randomid"
 )
 
 const (
@@ -51,7 +53,7 @@ func MemberName(planeID string, member int) string {
 func Route(serverName string) (door Door, planeID string) {
 	label, _, _ := strings.Cut(strings.ToLower(serverName), ".")
 	kind, id, _ := strings.Cut(label, "-")
-	if door = Door(kind); (door == DoorAPI || door == DoorTunnel) && IsID(id) {
+	if door = Door(kind); (door == DoorAPI || door == DoorTunnel) && randomid.Valid(id) {
 		return door, id
 	}
 	return DoorService, ""
@@ -84,7 +86,7 @@ func IdentityOf(cert *x509.Certificate) (id Identity, ok bool) {
 	s := cert.Subject
 	if len(s.Organization) == 1 && s.Organization[0] == machinesGroup && len(s.OrganizationalUnit) == 1 {
 		id = Identity{ClusterID: s.OrganizationalUnit[0], MachineID: s.CommonName}
-		return id, IsID(id.ClusterID) && IsID(id.MachineID)
+		return id, randomid.Valid(id.ClusterID) && randomid.Valid(id.MachineID)
 	}
 	return Identity{}, s.CommonName == ServiceUser
 }

@@ -17,8 +17,8 @@ import (
 	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/linux/nstest"
-	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/test/rig"
 )
 
@@ -86,7 +86,7 @@ func TestDefaultFullEtcdAllowsDeletions(t *testing.T) {
 	c.kubectl.Run(t, "run", "spare", "--image", helloImage)
 	c.kubectl.Run(t, "create", "namespace", "junk")
 	write := func() rig.Result {
-		return c.kubectl.WithInput(strings.Repeat("x", 1e6)).Try("create", "configmap", "ballast-"+wire.NewID(), "-n", "junk", "--from-file=ballast=/dev/stdin")
+		return c.kubectl.WithInput(strings.Repeat("x", 1e6)).Try("create", "configmap", "ballast-"+randomid.New(), "-n", "junk", "--from-file=ballast=/dev/stdin")
 	}
 	fill := func() rig.Result {
 		for range 60 {
@@ -195,7 +195,7 @@ func TestDefaultReserveAndFullDisk(t *testing.T) {
 		tenant.Run(t, "create", "big")
 		defer tenant.Run(t, "delete", "big", "--yes", "--force")
 		kubectl := s.KubectlWith(t, tenant.Run(t, "kubeconfig", "big"))
-		write := func() rig.Result { return kubectl.Try("create", "configmap", "new-"+wire.NewID()) }
+		write := func() rig.Result { return kubectl.Try("create", "configmap", "new-"+randomid.New()) }
 		s.leaveFree(t, 700)
 		must(t, write().Err)
 		// A sparse file stands for a write-ahead log that grows.

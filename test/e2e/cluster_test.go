@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/test/rig"
 )
 
@@ -25,7 +25,7 @@ type cluster struct {
 
 func (h *host) open(t testing.TB, name string) *cluster {
 	t.Helper()
-	c := &cluster{host: h, name: name, namespace: "test-" + wire.NewID(), management: h.Management(t)}
+	c := &cluster{host: h, name: name, namespace: "test-" + randomid.New(), management: h.Management(t)}
 	c.kubectl = h.Cluster(t, name).With("--namespace", c.namespace)
 	c.kubectl.Run(t, "create", "namespace", c.namespace)
 	t.Cleanup(func() {

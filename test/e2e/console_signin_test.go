@@ -18,7 +18,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/linux/nstest"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/test/rig"
 )
 
@@ -27,7 +27,7 @@ func TestConsoleSignIn(t *testing.T) {
 	paste := func(v *rig.Visitor, link, next string) rig.Page {
 		return v.Send(t, http.MethodPost, "/sign-in", url.Values{"link": {link}, "next": {next}})
 	}
-	link := rig.Get[wire.ConsoleLink](t, h.Wetdock, "console")
+	link := rig.Get[userapi.ConsoleLink](t, h.Wetdock, "console")
 	path, secret, _ := strings.Cut(strings.TrimPrefix(link.URL, consoleOrigin), "#")
 	v := h.Visit(t, consoleOrigin)
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/wetdock/wetdock/internal/base/crashpoint"
 	"github.com/wetdock/wetdock/internal/base/crashpoint/trap"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/network/ipam"
-	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/test/rig"
 )
 
@@ -97,7 +97,7 @@ var phases = []struct {
 	{"project", []string{"project"}, (*crashHost).makesAndDeletesAProject},
 	{"delete", nil, func(h *crashHost, t *testing.T) {
 		// To the service, this record is a joined machine that is offline.
-		id, cluster := wire.NewID(), h.status(t, "dev").Status
+		id, cluster := randomid.New(), h.status(t, "dev").Status
 		address := ipam.Nth(netip.MustParsePrefix(cluster.Network.NodeRange), 100)
 		h.c.management.WithInput(fmt.Sprintf(`{apiVersion: wetdock.io/v1, kind: Machine,
 metadata: {name: dev.away, finalizers: [wetdock.io/cleanup], labels: {wetdock.io/cluster-id: %[2]q}},

@@ -9,15 +9,15 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/installation"
-	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/test/rig"
 )
 
 // reachedFrom lists those of the addresses to which a pod of the host cluster can connect. It asks an ephemeral container.
 func (i *installed) reachedFrom(t testing.TB, p corev1.Pod, addrs ...string) []string {
 	t.Helper()
-	probe, kubectl := "probe-"+wire.NewID(), i.hostCluster.Kubectl.With("-n", p.Namespace)
+	probe, kubectl := "probe-"+randomid.New(), i.hostCluster.Kubectl.With("-n", p.Namespace)
 	kubectl.Run(t, "debug", p.Name, "--profile=restricted", "--image", busyboxImage, "--container", probe, "--", "sleep", "60")
 	inside := &cluster{kubectl: kubectl.With("--container=" + probe)}
 	eventually(t, func() error { return inside.exec(p.Name, "true").Err })

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/linux/nstest"
 	"github.com/wetdock/wetdock/internal/linux/sandbox"
 	"github.com/wetdock/wetdock/internal/linux/supervise"
-	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/test/rig"
 )
 
@@ -42,7 +42,7 @@ END`, near)
 // rules adds a chain to the office's router until lift is called, or the test ends.
 func (o office) rules(t *testing.T, chain string) (lift func()) {
 	t.Helper()
-	router, table := rig.NetworkOf(t, o.router.PID), "ip test"+wire.NewID()
+	router, table := rig.NetworkOf(t, o.router.PID), "ip test"+randomid.New()
 	router.Run("nft -f - <<END\ntable %s {\nchain rules { %s; }\n}\nEND", table, chain)
 	lift = func() { router.Run("nft 'add table %[1]s; delete table %[1]s'", table) }
 	t.Cleanup(lift)
@@ -72,7 +72,7 @@ func (o office) newComputer(t *testing.T, name, address string) *computer {
 	binary := rig.Built(t, "bin/wetdock")
 	m := &computer{name: name, box: sandbox.Sandbox{Dir: filepath.Join(dir, "sandbox")}, files: filepath.Join(dir, "files")}
 	m.spec = sandbox.Spec{
-		Name: "wetdock-test-" + wire.NewID(), Init: binary, Kind: sandbox.Machine, Hostname: name,
+		Name: "wetdock-test-" + randomid.New(), Init: binary, Kind: sandbox.Machine, Hostname: name,
 		Mounts: []sandbox.Mount{{Source: binary, Target: computerWetdock, ReadOnly: true}, {Source: m.files, Target: "/test"}},
 	}
 	must(t, os.Mkdir(m.files, 0o700))
@@ -103,7 +103,7 @@ func (m *computer) launch(t *testing.T, script string, env ...string) {
 	spec := m.spec
 	spec.Programs = []supervise.Program{{
 		Name: "agent", Path: "/bin/sh", Env: append(env, computerHome),
-		Args: []string{"-c", "mkdir /test/" + wire.NewID() + " 2>/dev/null || exec sleep infinity; " + script},
+		Args: []string{"-c", "mkdir /test/" + randomid.New() + " 2>/dev/null || exec sleep infinity; " + script},
 	}}
 	_, err := m.box.Ensure(context.Background(), spec)
 	must(t, err)

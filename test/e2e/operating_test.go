@@ -20,6 +20,7 @@ import (
 	"github.com/wetdock/wetdock/internal/base/atomicfile"
 	"github.com/wetdock/wetdock/internal/base/home"
 	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/cli/supportbundle"
 	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/test/rig"
@@ -88,7 +89,7 @@ func (h *host) unpack(t *testing.T, wetdock rig.Tool) (files map[string]string, 
 
 func TestBundleHoldsNoSecret(t *testing.T) {
 	c := dev(t)
-	password, note, keys := "planted-"+wire.NewID(), "planted-"+wire.NewID(), c.keys(t)
+	password, note, keys := "planted-"+randomid.New(), "planted-"+randomid.New(), c.keys(t)
 	c.management.Run(t, "create", "secret", "generic", "planted", "--from-literal=password="+password)
 	c.management.Run(t, "annotate", "cluster", "dev", "planted="+note)
 	t.Cleanup(func() {

@@ -21,6 +21,8 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/client"
 	"github.com/wetdock/wetdock/internal/service/endpoint"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/test/rig"
 )
 
@@ -166,24 +168,24 @@ func (w *tenancy) everyVerb(t *testing.T) {
 
 // routesOf lists each route under the least rank that may call it, or else under whom it is for.
 var routesOf = map[string][]string{
-	"strangers": {wire.RouteVersion, wire.RouteHealth, wire.RouteReady, wire.RouteSignIn, wire.RouteBeginOIDC, wire.RouteFinishOIDC},
+	"strangers": {userapi.RouteVersion, userapi.RouteHealth, userapi.RouteReady, userapi.RouteSignIn, userapi.RouteBeginOIDC, userapi.RouteFinishOIDC},
 	"machines": {
-		wire.RouteOffer, wire.RouteJoin, wire.RouteProgram, wire.RouteRenew, wire.RouteConfig, wire.RouteReport, wire.RouteReadiness,
-		wire.RouteCertificates, wire.RouteImage, wire.RouteLeave, wire.RouteWipeStarted, wire.RouteWipeDone,
+		agentapi.RouteOffer, agentapi.RouteJoin, agentapi.RouteProgram, agentapi.RouteRenew, agentapi.RouteConfig, agentapi.RouteReport, agentapi.RouteReadiness,
+		agentapi.RouteCertificates, agentapi.RouteImage, agentapi.RouteLeave, agentapi.RouteWipeStarted, agentapi.RouteWipeDone,
 	},
-	"nobody": {wire.RouteProjects, wire.RoutePass, wire.RouteConsoleLink, wire.RouteSignOut},
+	"nobody": {userapi.RouteProjects, userapi.RoutePass, userapi.RouteConsoleLink, userapi.RouteSignOut},
 	"viewer": {
-		wire.RouteLogs, wire.RouteMetrics, wire.RouteBalancers, wire.RouteVersions, wire.RouteMembers, wire.RoutePools, wire.RouteKubeconfig, wire.RouteClusterPass,
+		userapi.RouteLogs, userapi.RouteMetrics, userapi.RouteBalancers, userapi.RouteVersions, userapi.RouteMembers, userapi.RoutePools, userapi.RouteKubeconfig, userapi.RouteClusterPass,
 	},
 	"member": {
-		wire.RouteCheck, wire.RouteLoadImage, wire.RouteCreateToken, wire.RouteListTokens, wire.RouteRevokeToken, wire.RouteOperate,
-		wire.RouteDropNode, wire.RouteApplySecret, wire.RouteVerifyBackup,
+		userapi.RouteCheck, userapi.RouteLoadImage, userapi.RouteCreateToken, userapi.RouteListTokens, userapi.RouteRevokeToken, userapi.RouteOperate,
+		userapi.RouteDropNode, userapi.RouteApplySecret, userapi.RouteVerifyBackup,
 	},
-	"admin": {wire.RouteGrant, wire.RouteRevoke, wire.RouteCreateRobot, wire.RouteAudit, wire.RouteClusterAudit},
+	"admin": {userapi.RouteGrant, userapi.RouteRevoke, userapi.RouteCreateRobot, userapi.RouteAudit, userapi.RouteClusterAudit},
 	"operator": {
-		wire.RouteGC, wire.RouteServiceMetrics, wire.RouteInvite, wire.RouteSignOutUser, wire.RouteSetProvider, wire.RouteProvider, wire.RouteRemoveProvider,
-		wire.RouteServiceLogs, wire.RouteWholeAudit, wire.RouteBackupSettings, wire.RouteChangeBackups, wire.RouteImportBackups, wire.RouteBackupKeys,
-		wire.RouteServiceProfile,
+		userapi.RouteGC, userapi.RouteServiceMetrics, userapi.RouteInvite, userapi.RouteSignOutUser, userapi.RouteSetProvider, userapi.RouteProvider, userapi.RouteRemoveProvider,
+		userapi.RouteServiceLogs, userapi.RouteWholeAudit, userapi.RouteBackupSettings, userapi.RouteChangeBackups, userapi.RouteImportBackups, userapi.RouteBackupKeys,
+		userapi.RouteServiceProfile,
 	},
 }
 
@@ -224,7 +226,7 @@ func (w *tenancy) everyRoute(t *testing.T) {
 		}
 		for who, c := range callers {
 			signedIn := slices.Contains(ranks, who)
-			if least == "strangers" || least == "" || route == wire.RouteSignOut && signedIn {
+			if least == "strangers" || least == "" || route == userapi.RouteSignOut && signedIn {
 				continue // The tests of signing in and out call these.
 			}
 			for project, cluster := range map[string]string{tenantProject: "web", "default": "dev"} {
@@ -236,7 +238,7 @@ func (w *tenancy) everyRoute(t *testing.T) {
 				code, refusal, err := ask(c, method, "https://"+frontDoor+at, content)
 				got, want := map[int]string{http.StatusUnauthorized: "unknown", http.StatusForbidden: "forbidden"}[code], ""
 				switch {
-				case route == wire.RouteServiceMetrics && got != "":
+				case route == userapi.RouteServiceMetrics && got != "":
 					continue // It also takes the management API's tokens, so either refusal will do.
 				case !signedIn || least == "machines":
 					want = "unknown"

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/wetdock/wetdock/internal/linux/nstest"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/test/rig"
 )
 
@@ -25,7 +25,7 @@ func (w *tenancy) visitors(t *testing.T, number int) *nstest.Host {
 func (w *tenancy) invitations(t *testing.T) {
 	at := w.visitors(t, 41)
 	l, other := newLaptop(t, at), newLaptop(t, at)
-	stale := rig.Get[wire.TokenInfo](t, w.Wetdock, "invite", "viewer", "--ttl", "1s")
+	stale := rig.Get[userapi.TokenInfo](t, w.Wetdock, "invite", "viewer", "--ttl", "1s")
 	invitation := w.Wetdock.Run(t, "invite", "viewer")
 	refused(t, w.Wetdock.WithInput(invitation).Try("login"), "holds the operator's credentials")
 	refused(t, l.wetdock.Try("login", invitation[:len(invitation)-3]), "mistyped or cut short")
@@ -93,10 +93,10 @@ func (h *host) startProvider(t *testing.T) (login []string) {
 	set := h.Wetdock.WithInput("secret\r\n").With("oidc", "set", "--client-id", "web", "--client-secret-file", "-", "--issuer")
 	refused(t, set.Try(providerIssuer), "cannot be used.*refused")
 	refused(t, set.Try("http://login.example.test"), "must use https")
-	h.Env.WithEnv("USERS_FILE="+users, "REDIRECT_URI="+wire.LoginRedirect+",https://"+frontDoor+wire.ConsoleRedirect).Start(t, rig.Built(t, ".tools/oidc-provider"))
+	h.Env.WithEnv("USERS_FILE="+users, "REDIRECT_URI="+userapi.LoginRedirect+",https://"+frontDoor+userapi.ConsoleRedirect).Start(t, rig.Built(t, ".tools/oidc-provider"))
 	eventually(t, func() error { return set.Try(providerIssuer).Err })
 	t.Cleanup(func() { h.Wetdock.Run(t, "oidc", "remove") })
-	info := rig.Get[wire.ProviderInfo](t, h.Wetdock, "oidc", "show")
+	info := rig.Get[userapi.ProviderInfo](t, h.Wetdock, "oidc", "show")
 	same(t, "the secret that is shown", info.ClientSecret, "")
 	return strings.Fields(info.Login)[1:]
 }
@@ -145,7 +145,7 @@ func (w *tenancy) provider(t *testing.T) {
 
 	// Another sign-in's code is no good, even with this one's state.
 	first, stolen := begin("ada")
-	must(t, get(at, wire.LoginRedirect+"?code=x&state=x", "belongs to another sign-in"))
+	must(t, get(at, userapi.LoginRedirect+"?code=x&state=x", "belongs to another sign-in"))
 	must(t, get(at, stolen, "You can close this page"))
 	ends(first, 0, "Signed in as ada@example.com")
 	second, back := begin("ada")

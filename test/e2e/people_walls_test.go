@@ -11,7 +11,8 @@ import (
 	"testing"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/test/rig"
 )
 
@@ -80,12 +81,12 @@ metadata: {name: lasting, annotations: {kubernetes.io/service-account.name: defa
 		`{"registries": [{"host": "../../etc"}]}`:                                    "is no registry's name",
 		`{"addons": {"dns": {"extraConfig": "` + strings.Repeat("x", 4<<20) + `"}}}`: "larger than its limit",
 	} {
-		req, err := wire.NewRequest(t.Context(), "https://"+frontDoor, wire.RouteCheck, json.RawMessage(`{"metadata": {"name": "next"}, "spec": `+spec+`}`), tenantProject)
+		req, err := rpc.NewRequest(t.Context(), "https://"+frontDoor, userapi.RouteCheck, json.RawMessage(`{"metadata": {"name": "next"}, "spec": `+spec+`}`), tenantProject)
 		must(t, err)
 		mentions(t, answerTo(c, req), want)
 	}
 	for _, name := range []string{"system:masters", "System:kube-scheduler", "wetdock:service", "wetdock:token:default:ci", "ada "} {
-		req, err := wire.NewRequest(t.Context(), "https://"+frontDoor, wire.RouteGrant, wire.Member{Role: "admin"}, tenantProject, name)
+		req, err := rpc.NewRequest(t.Context(), "https://"+frontDoor, userapi.RouteGrant, userapi.Member{Role: "admin"}, tenantProject, name)
 		must(t, err)
 		mentions(t, answerTo(w.endpointAs(t, w.people["admin"].signIn(t)), req), "cannot be a person")
 	}
@@ -101,7 +102,7 @@ metadata: {name: lasting, annotations: {kubernetes.io/service-account.name: defa
 
 // answerTo is the body of a success, or else the error.
 func answerTo(c *http.Client, req *http.Request) string {
-	body, err := wire.Open(c, req)
+	body, err := rpc.Open(c, req)
 	if err != nil {
 		return err.Error()
 	}

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/test/rig"
 )
 
@@ -53,7 +53,7 @@ func procEntry(t *testing.T, pid int, name string) string {
 
 func TestSecretsAreEncryptedAtRest(t *testing.T) {
 	c := dev(t)
-	secret, plain := "secret-"+wire.NewID(), "plain-"+wire.NewID()
+	secret, plain := "secret-"+randomid.New(), "plain-"+randomid.New()
 	c.kubectl.Run(t, "create", "secret", "generic", "s", "--from-literal=value="+secret)
 	c.kubectl.Run(t, "create", "configmap", "c", "--from-literal=value="+plain)
 	grep := c.Env.With("grep", "-rlF", filepath.Join(c.planeDir(t), "data"), "-e")

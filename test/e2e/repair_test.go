@@ -13,8 +13,8 @@ import (
 	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/linux/nstest"
-	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/test/rig"
 )
 
@@ -24,7 +24,7 @@ func TestFullEtcd(t *testing.T) {
 	c := other.declare(t, "full", "{etcd: {quota: 16Mi}}")
 	var names []string
 	write := func() rig.Result {
-		name := fmt.Sprint("ballast-", wire.NewID())
+		name := fmt.Sprint("ballast-", randomid.New())
 		r := c.kubectl.WithInput(strings.Repeat("x", 1e6)).Try("create", "configmap", name, "--from-file=ballast=/dev/stdin")
 		if r.Err == nil {
 			names = append(names, name)

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
@@ -73,7 +74,7 @@ func (h *host) churn(t *testing.T, rounds int) {
 		workers.Go(func() {
 			for started.Add(1) <= int64(rounds) && !t.Failed() {
 				t.Run("round", func(t *testing.T) {
-					c := h.declare(t, "soak-"+wire.NewID(), "{nodes: 1, "+lean+"}")
+					c := h.declare(t, "soak-"+randomid.New(), "{nodes: 1, "+lean+"}")
 					c.start(t, pod("web", "", helloImage))
 					c.publish(t, "web")
 					h.Wetdock.Run(t, "cluster", "delete", c.name, "--yes")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/linux/nstest"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/test/rig"
 )
 
@@ -19,7 +20,7 @@ func TestBadJoinIsRefused(t *testing.T) {
 	office := c.newOffice(t, 1)
 	m := office.newComputer(t, "laptop", "192.168.1.10")
 	tokens := c.Wetdock.With("node", "token", "dev")
-	good := rig.Get[wire.TokenInfo](t, tokens)
+	good := rig.Get[userapi.TokenInfo](t, tokens)
 	state := func() []any { return []any{m.state(t), c.management.Run(t, "get", "machines", "-o", "name")} }
 	before := state()
 	refuses := func(t *testing.T, token, name, says string) {
@@ -32,12 +33,12 @@ func TestBadJoinIsRefused(t *testing.T) {
 	}
 
 	t.Run("expired", func(t *testing.T) {
-		short := rig.Get[wire.TokenInfo](t, tokens, "--ttl", "1s")
+		short := rig.Get[userapi.TokenInfo](t, tokens, "--ttl", "1s")
 		<-time.After(time.Until(short.Expires.Add(time.Second)))
 		refuses(t, short.Token, "n", "expired")
 	})
 	t.Run("revoked", func(t *testing.T) {
-		byID, byText := rig.Get[wire.TokenInfo](t, tokens), rig.Get[wire.TokenInfo](t, tokens)
+		byID, byText := rig.Get[userapi.TokenInfo](t, tokens), rig.Get[userapi.TokenInfo](t, tokens)
 		mentions(t, tokens.Run(t, "--list"), byID.ID, byText.ID)
 		tokens.Run(t, "--revoke", byID.ID)
 		tokens.Run(t, "--revoke", byText.Token)

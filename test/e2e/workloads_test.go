@@ -16,6 +16,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/test/rig"
 )
@@ -127,7 +128,7 @@ func TestVolumeOutlivesItsPod(t *testing.T) {
 
 func TestHostPathStaysInTheMachine(t *testing.T) {
 	c := dev(t)
-	name := "wetdock-test-" + wire.NewID()
+	name := "wetdock-test-" + randomid.New()
 	dirs := []string{"etc", "tmp", "opt", "var/lib", "var/log"}
 	var mounts []func(*corev1.Pod)
 	for _, dir := range dirs {

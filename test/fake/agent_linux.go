@@ -14,7 +14,9 @@ import (
 
 	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 	"github.com/wetdock/wetdock/internal/wire/jointoken"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 // Agent joins through the service's real endpoint, follows its configuration, and plays the node's kubelet.
@@ -25,7 +27,7 @@ type Agent struct {
 	identity wire.Identity
 
 	mu       sync.Mutex
-	config   wire.MachineConfig
+	config   agentapi.MachineConfig
 	shutDown func() // nil while it is stopped
 }
 
@@ -37,13 +39,13 @@ func Join(t testing.TB, runner *Runner, with jointoken.Token, nodeName string) (
 	}
 	a := &Agent{runner: runner, endpoint: "https://" + with.FrontDoor}
 	config := &tls.Config{ServerName: wire.ServiceName, InsecureSkipVerify: true}
-	req, err := wire.NewRequest(t.Context(), a.endpoint, wire.RouteJoin, wire.JoinRequest{Name: nodeName, Architecture: runtime.GOARCH, PublicKey: public})
+	req, err := rpc.NewRequest(t.Context(), a.endpoint, agentapi.RouteJoin, agentapi.JoinRequest{Name: nodeName, Architecture: runtime.GOARCH, PublicKey: public})
 	if err != nil {
 		return nil, err
 	}
 	req.Header.Set("Authorization", "Bearer "+with.Reveal())
-	var admission wire.Admission
-	if err := wire.Call(&http.Client{Transport: &http.Transport{TLSClientConfig: config.Clone(), DisableKeepAlives: true}}, req, &admission); err != nil {
+	var admission agentapi.Admission
+	if err := rpc.Call(&http.Client{Transport: &http.Transport{TLSClientConfig: config.Clone(), DisableKeepAlives: true}}, req, &admission); err != nil {
 		return nil, err
 	}
 	pair, err := pki.Pair{Cert: admission.Certificate, Key: private}.TLS()
@@ -59,7 +61,7 @@ func Join(t testing.TB, runner *Runner, with jointoken.Token, nodeName string) (
 }
 
 // Config is the last one that it has applied.
-func (a *Agent) Config() wire.MachineConfig {
+func (a *Agent) Config() agentapi.MachineConfig {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.config
@@ -102,12 +104,12 @@ func (a *Agent) Stop() {
 
 // follow waits for one new configuration, and reports that it is applied. After a failure, the next call tries again.
 func (a *Agent) follow(ctx context.Context) {
-	var config wire.MachineConfig
-	if a.call(ctx, wire.RouteConfig+"?after="+url.QueryEscape(a.Config().Revision), nil, &config) != nil {
+	var config agentapi.MachineConfig
+	if a.call(ctx, agentapi.RouteConfig+"?after="+url.QueryEscape(a.Config().Revision), nil, &config) != nil {
 		return
 	}
-	report := wire.Report{Version: "fake", Generation: config.Generation, Trust: wire.TrustOf(config.ClusterCA), Rotation: config.Rotation}
-	if a.call(ctx, wire.RouteReport, report, nil) == nil {
+	report := agentapi.Report{Version: "fake", Generation: config.Generation, Trust: agentapi.TrustOf(config.ClusterCA), Rotation: config.Rotation}
+	if a.call(ctx, agentapi.RouteReport, report, nil) == nil {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		a.config = config
@@ -115,9 +117,9 @@ func (a *Agent) follow(ctx context.Context) {
 }
 
 func (a *Agent) call(ctx context.Context, route string, body, result any) error {
-	req, err := wire.NewRequest(ctx, a.endpoint, route, body)
+	req, err := rpc.NewRequest(ctx, a.endpoint, route, body)
 	if err != nil {
 		return err
 	}
-	return wire.Call(a.client, req, result)
+	return rpc.Call(a.client, req, result)
 }

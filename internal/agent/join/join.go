@@ -22,7 +22,7 @@ import (
 	"github.com/wetdock/wetdock/internal/artifacts/binaries"
 	"github.com/wetdock/wetdock/internal/linux/preflight"
 	"github.com/wetdock/wetdock/internal/linux/systemd"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 	"github.com/wetdock/wetdock/internal/wire/jointoken"
 )
 
@@ -75,12 +75,12 @@ func Join(ctx context.Context, o Options) error {
 		return errors.Join(err, erase(dir))
 	}
 	o.Progress(fmt.Sprintf("Joined cluster %s as %s.", offer.ClusterName, name))
-	command := []string{filepath.Join(dir.Bin(), wire.FileWetdock), "agent", "--home", o.Dir}
+	command := []string{filepath.Join(dir.Bin(), agentapi.FileWetdock), "agent", "--home", o.Dir}
 	if o.Foreground {
 		// This takes the token out of the process's arguments, too.
 		return syscall.Exec(command[0], command, os.Environ())
 	}
-	unit := systemd.Unit{Name: unitName, Description: "wetdock agent", Command: command, Env: wire.ProxyEnvironment(), KeepChildren: true}
+	unit := systemd.Unit{Name: unitName, Description: "wetdock agent", Command: command, Env: agentapi.ProxyEnvironment(), KeepChildren: true}
 	if _, err = systemd.Install(ctx, unit); err == nil {
 		err = systemd.Start(ctx, unitName)
 	}
@@ -125,9 +125,9 @@ func (o Options) refuse() error {
 }
 
 // check asks the service and the host, and changes neither.
-func (o Options) check(ctx context.Context, service *remote.Client, name string) (offer wire.Offer, err error) {
-	request := wire.JoinRequest{Name: name, Architecture: runtime.GOARCH}
-	if err := service.Do(ctx, remote.Call{Route: wire.RouteOffer, Body: request}, &offer); err != nil {
+func (o Options) check(ctx context.Context, service *remote.Client, name string) (offer agentapi.Offer, err error) {
+	request := agentapi.JoinRequest{Name: name, Architecture: runtime.GOARCH}
+	if err := service.Do(ctx, remote.Call{Route: agentapi.RouteOffer, Body: request}, &offer); err != nil {
 		return offer, err
 	}
 	if err := checkClock(time.Now(), offer.Now); err != nil {
@@ -158,14 +158,14 @@ func checkClock(here, there time.Time) error {
 }
 
 // install enrols last, so that a failure before that leaves nothing in the service either.
-func (o Options) install(ctx context.Context, service *remote.Client, t jointoken.Token, name string, offer wire.Offer) (id state.Identity, err error) {
+func (o Options) install(ctx context.Context, service *remote.Client, t jointoken.Token, name string, offer agentapi.Offer) (id state.Identity, err error) {
 	dir := state.Dir(o.Dir)
 	if err := recordFootprint(dir); err != nil {
 		return id, err
 	}
 	store := &binaries.Store{Dir: dir.Programs()}
 	if self, err := os.Executable(); err == nil {
-		_, _ = store.Add(wire.FileWetdock, self) // It saves a download if it is the service's.
+		_, _ = store.Add(agentapi.FileWetdock, self) // It saves a download if it is the service's.
 	}
 	if err := service.Fetch(ctx, store, offer.Files, o.Progress); err != nil {
 		return id, err
@@ -182,7 +182,7 @@ func (o Options) install(ctx context.Context, service *remote.Client, t jointoke
 func awaitReady(ctx context.Context, id state.Identity, progress func(string)) error {
 	service := remote.AsMachine(func() state.Identity { return id })
 	defer service.Close()
-	err := watch(ctx, service, 20*time.Minute, progress, func(r wire.Readiness) bool { return r.Ready })
+	err := watch(ctx, service, 20*time.Minute, progress, func(r agentapi.Readiness) bool { return r.Ready })
 	if err != nil {
 		return fmt.Errorf("the machine has joined, but is not Ready yet (see journalctl -u %s): %w", unitName, err)
 	}
@@ -190,12 +190,12 @@ func awaitReady(ctx context.Context, id state.Identity, progress func(string)) e
 }
 
 // watch shows the service's verdict on this machine until done, or until the machine is removed, which is an error.
-func watch(ctx context.Context, service *remote.Client, limit time.Duration, progress func(string), done func(wire.Readiness) bool) error {
+func watch(ctx context.Context, service *remote.Client, limit time.Duration, progress func(string), done func(agentapi.Readiness) bool) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	for shown := ""; ; {
-		var r wire.Readiness
-		err := service.Do(ctx, remote.Call{Route: wire.RouteReadiness}, &r)
+		var r agentapi.Readiness
+		err := service.Do(ctx, remote.Call{Route: agentapi.RouteReadiness}, &r)
 		switch {
 		case remote.Gone(err), err == nil && done(r):
 			return err

@@ -15,7 +15,7 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/preflight"
 	"github.com/wetdock/wetdock/internal/linux/systemd"
 	"github.com/wetdock/wetdock/internal/network/podnet"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 // Leave has the service drain and remove this machine, and then puts the machine back as it was, except that its volumes stay.
@@ -75,7 +75,7 @@ func unitServes(dir state.Dir) bool { return dir == defaultDir && systemd.Instal
 func resign(ctx context.Context, id state.Identity, force bool, progress func(string)) error {
 	service := remote.AsMachine(func() state.Identity { return id })
 	defer service.Close()
-	call := remote.Call{Route: wire.RouteLeave}
+	call := remote.Call{Route: agentapi.RouteLeave}
 	if force {
 		call.Query = url.Values{"force": {"true"}}
 	}
@@ -89,7 +89,7 @@ func resign(ctx context.Context, id state.Identity, force bool, progress func(st
 		return ctx.Err()
 	}
 	progress("Draining the node")
-	if err := watch(ctx, service, 20*time.Minute, progress, func(wire.Readiness) bool { return false }); !remote.Gone(err) {
+	if err := watch(ctx, service, 20*time.Minute, progress, func(agentapi.Readiness) bool { return false }); !remote.Gone(err) {
 		return fmt.Errorf("the node is not drained yet, so the machine is unchanged; run this again, or add --force: %w", err)
 	}
 	return nil

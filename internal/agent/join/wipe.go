@@ -17,7 +17,7 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/pidlock"
 	"github.com/wetdock/wetdock/internal/linux/sandbox"
 	"github.com/wetdock/wetdock/internal/linux/systemd"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 // Agent runs a machine's agent until ctx ends, or until the service orders the machine to clean itself, which it then does.
@@ -25,7 +25,7 @@ func Agent(ctx context.Context, folder string, log io.Writer) error {
 	// Left to itself, systemd kills the containers with no preStop hooks and no grace period.
 	if dir := state.Dir(folder); systemd.Booted() && unitServes(dir) {
 		hook := systemd.ShutdownHook{
-			Unit: unitName, Command: []string{filepath.Join(dir.Bin(), wire.FileWetdock), "internal", "stop-pods", folder},
+			Unit: unitName, Command: []string{filepath.Join(dir.Bin(), agentapi.FileWetdock), "internal", "stop-pods", folder},
 			ScopePrefix: "cri-containerd-", Timeout: sandbox.ShutdownTimeout,
 		}
 		if err := hook.Install(ctx); err != nil {
@@ -78,7 +78,7 @@ func confirm(ctx context.Context, id state.Identity, patience time.Duration) {
 	defer service.Close()
 	for deadline := time.Now().Add(patience); ; time.Sleep(250 * time.Millisecond) {
 		try, cancel := context.WithTimeout(ctx, 5*time.Second)
-		err := service.Do(try, remote.Call{Route: wire.RouteWipeDone}, nil)
+		err := service.Do(try, remote.Call{Route: agentapi.RouteWipeDone}, nil)
 		cancel()
 		if err == nil || ctx.Err() != nil || time.Now().After(deadline) {
 			return

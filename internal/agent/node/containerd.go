@@ -9,6 +9,7 @@ import (
 	"github.com/wetdock/wetdock/internal/agent/state"
 	"github.com/wetdock/wetdock/internal/artifacts/images"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 const registriesDir = "registries"
@@ -81,7 +82,7 @@ func (d *describer) registries() {
 // trust names the private CA of the first of these hosts that has one.
 func (d *describer) trust(hosts ...string) object {
 	for _, host := range append(hosts, "*") {
-		if i := slices.IndexFunc(d.Registries, func(r wire.Registry) bool { return r.Host == host && r.CA != "" }); i >= 0 {
+		if i := slices.IndexFunc(d.Registries, func(r agentapi.Registry) bool { return r.Host == host && r.CA != "" }); i >= 0 {
 			return object{"ca": d.text(filepath.Join(registriesDir, folderOf(host), "ca.pem"), d.Registries[i].CA)}
 		}
 	}

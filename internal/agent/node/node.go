@@ -17,7 +17,7 @@ import (
 	"github.com/wetdock/wetdock/internal/agent/state"
 	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/linux/supervise"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 // RuncRoot holds runc's record of each container.
@@ -59,14 +59,14 @@ func FilesDir(dir state.Dir) string { return filepath.Join(dir.Config(), "node")
 type object = map[string]any
 
 type describer struct {
-	wire.MachineConfig
+	agentapi.MachineConfig
 	host  Host
 	files map[string][]byte
 	errs  []error
 }
 
 // Describe turns a machine's configuration into programs and files.
-func Describe(c wire.MachineConfig, h Host, creds Credentials) (Description, error) {
+func Describe(c agentapi.MachineConfig, h Host, creds Credentials) (Description, error) {
 	d := &describer{MachineConfig: c, host: h, files: map[string][]byte{}}
 	d.registries()
 	ca := d.text("ca.crt", c.ClusterCA)
@@ -96,7 +96,7 @@ func LastContainerd(dir state.Dir) supervise.Program {
 // program restarts when its binary, a file that its arguments name, or anything in also changes.
 func (d *describer) program(name string, env, args []string, also ...string) supervise.Program {
 	h := sha256.New()
-	if i := slices.IndexFunc(d.Files, func(f wire.File) bool { return f.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(d.Files, func(f agentapi.File) bool { return f.Name == name }); i >= 0 {
 		h.Write([]byte(d.Files[i].SHA256))
 	}
 	for _, arg := range args {

@@ -12,12 +12,12 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/wetdock/wetdock/internal/linux/supervise"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
-func describe(t rapid.TB, change func(*wire.MachineConfig, *Credentials)) Description {
+func describe(t rapid.TB, change func(*agentapi.MachineConfig, *Credentials)) Description {
 	t.Helper()
-	c, creds := wire.MachineConfig{NodeName: "n1", Address: netip.MustParseAddr("10.208.4.2"), FeatureGates: map[string]bool{"A": true, "B": true}}, Credentials{}
+	c, creds := agentapi.MachineConfig{NodeName: "n1", Address: netip.MustParseAddr("10.208.4.2"), FeatureGates: map[string]bool{"A": true, "B": true}}, Credentials{}
 	change(&c, &creds)
 	d, err := Describe(c, Host{Dir: "/agent", MilliCPU: 4000, MemoryBytes: 8 << 30}, creds)
 	if err != nil {
@@ -27,7 +27,7 @@ func describe(t rapid.TB, change func(*wire.MachineConfig, *Credentials)) Descri
 }
 
 func TestWhatRestartsWhichProgram(t *testing.T) {
-	type config = wire.MachineConfig
+	type config = agentapi.MachineConfig
 	programs := func(d Description) []supervise.Program {
 		return []supervise.Program{d.Containerd, d.Kubelet, d.KubeProxy}
 	}
@@ -37,14 +37,14 @@ func TestWhatRestartsWhichProgram(t *testing.T) {
 		want   string
 	}{
 		"news": {func(c *config, _ *Credentials) {
-			c.Generation, c.Peers, c.Images = 2, []wire.Peer{{}}, []wire.Image{{}}
+			c.Generation, c.Peers, c.Images = 2, []agentapi.Peer{{}}, []agentapi.Image{{}}
 		}, ""},
 		"a mirror": {func(c *config, _ *Credentials) {
-			c.Registries = []wire.Registry{{Host: "r", Mirrors: []string{"http://m"}}}
+			c.Registries = []agentapi.Registry{{Host: "r", Mirrors: []string{"http://m"}}}
 		}, ""},
-		"a password":           {func(c *config, _ *Credentials) { c.Registries = []wire.Registry{{Host: "r", Username: "u"}} }, "containerd"},
+		"a password":           {func(c *config, _ *Credentials) { c.Registries = []agentapi.Registry{{Host: "r", Username: "u"}} }, "containerd"},
 		"a proxy":              {func(c *config, _ *Credentials) { c.Proxy = "http://p" }, "containerd"},
-		"a new kubelet":        {func(c *config, _ *Credentials) { c.Files = []wire.File{{Name: "kubelet", SHA256: "new"}} }, "kubelet"},
+		"a new kubelet":        {func(c *config, _ *Credentials) { c.Files = []agentapi.File{{Name: "kubelet", SHA256: "new"}} }, "kubelet"},
 		"a CPU limit":          {func(c *config, _ *Credentials) { c.MilliCPU = 500 }, "kubelet"},
 		"more than the host's": {func(c *config, _ *Credentials) { c.MilliCPU, c.MemoryBytes = 8000, 16<<30 }, ""},
 		"a feature gate":       {func(c *config, _ *Credentials) { c.FeatureGates["B"] = false }, "kubelet kube-proxy"},
@@ -76,8 +76,8 @@ func parse(t rapid.TB, text []byte) (o object) {
 
 func TestHostsFiles(t *testing.T) {
 	mirrors := []string{"https://z.example", "http://a.example:5000/v2/hub", "https://m.example/v2/"}
-	d := describe(t, func(c *wire.MachineConfig, _ *Credentials) {
-		c.Registries = []wire.Registry{
+	d := describe(t, func(c *agentapi.MachineConfig, _ *Credentials) {
+		c.Registries = []agentapi.Registry{
 			{Host: "docker.io", Mirrors: mirrors},
 			{Host: "z.example", CA: "own"},
 			{Host: "plain:5000", PlainHTTP: true},
@@ -114,8 +114,8 @@ func TestUsersTextStaysText(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		password := hostile.Draw(t, "password")
 		mirror := "https://m.example/" + rapid.StringMatching(`['"\\\[\]=. é]{0,8}`).Draw(t, "path")
-		d := describe(t, func(c *wire.MachineConfig, _ *Credentials) {
-			c.Registries = []wire.Registry{
+		d := describe(t, func(c *agentapi.MachineConfig, _ *Credentials) {
+			c.Registries = []agentapi.Registry{
 				{Host: "r.example", Username: "u", Password: password, Mirrors: []string{mirror}},
 				{Host: "../../" + hostile.Draw(t, "host"), CA: "x"},
 			}
@@ -140,7 +140,7 @@ func TestOnlyAKubeletThatNeedsAndKnowsItGetsTheCAdvisorFlag(t *testing.T) {
 		version     string
 		local, want bool
 	}{{"1.32.3", false, true}, {"1.36.9", false, true}, {"1.37.0", false, false}, {"1.34.3", true, false}} {
-		d := describe(t, func(m *wire.MachineConfig, _ *Credentials) { m.Version, m.Local = c.version, c.local })
+		d := describe(t, func(m *agentapi.MachineConfig, _ *Credentials) { m.Version, m.Local = c.version, c.local })
 		if slices.Contains(d.Kubelet.Args, "--containerd="+Socket) != c.want {
 			t.Errorf("%+v: the kubelet gets %q", c, d.Kubelet.Args)
 		}

@@ -10,7 +10,8 @@ import (
 
 	"github.com/wetdock/wetdock/internal/agent/state"
 	"github.com/wetdock/wetdock/internal/base/pki"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/base/randomid"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 	"github.com/wetdock/wetdock/internal/wire/jointoken"
 )
 
@@ -34,7 +35,7 @@ func verifyPinned(chain []*x509.Certificate, t jointoken.Token) error {
 	if t.CA.Vouches(chain) {
 		return nil
 	}
-	if id, ok := strings.CutPrefix(leaf.Issuer.CommonName, wire.AuthorityName("")); ok && wire.IsID(id) && id != t.ServiceID {
+	if id, ok := strings.CutPrefix(leaf.Issuer.CommonName, agentapi.AuthorityName("")); ok && randomid.Valid(id) && id != t.ServiceID {
 		return &TrustError{fmt.Sprintf("the token was made by another service than the one at %s; make one there with: wetdock node token CLUSTER", t.FrontDoor)}
 	}
 	return &TrustError{fmt.Sprintf("the server at %s is not signed by the CA that the token pins; "+
@@ -47,7 +48,7 @@ func (c *Client) Enrol(ctx context.Context, frontDoor, name string) (state.Ident
 	if err != nil {
 		return state.Identity{}, err
 	}
-	var admission wire.Admission
-	err = c.Do(ctx, Call{Route: wire.RouteJoin, Body: wire.JoinRequest{Name: name, Architecture: runtime.GOARCH, PublicKey: public}}, &admission)
+	var admission agentapi.Admission
+	err = c.Do(ctx, Call{Route: agentapi.RouteJoin, Body: agentapi.JoinRequest{Name: name, Architecture: runtime.GOARCH, PublicKey: public}}, &admission)
 	return state.Identity{FrontDoor: frontDoor, ServiceCA: admission.ServiceCA, Pair: pki.Pair{Cert: admission.Certificate, Key: private}}, err
 }

@@ -18,6 +18,8 @@ import (
 	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/network/tunnel/uplink"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 // Client calls the service with a token, or with a machine's identity.
@@ -82,7 +84,7 @@ type Call struct {
 }
 
 func (c *Client) request(ctx context.Context, call Call) (*http.Request, error) {
-	req, err := wire.NewRequest(ctx, "https://"+wire.ServiceName, call.Route, call.Body, call.Args...)
+	req, err := rpc.NewRequest(ctx, "https://"+wire.ServiceName, call.Route, call.Body, call.Args...)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +101,7 @@ func (c *Client) Do(ctx context.Context, call Call, result any) error {
 	if err != nil {
 		return err
 	}
-	return wire.Cause(wire.Call(c.http(), req, result))
+	return rpc.Cause(rpc.Call(c.http(), req, result))
 }
 
 // Open returns the answer's body.
@@ -108,18 +110,18 @@ func (c *Client) Open(ctx context.Context, call Call) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	body, err := wire.Open(c.http(), req)
-	return body, wire.Cause(err)
+	body, err := rpc.Open(c.http(), req)
+	return body, rpc.Cause(err)
 }
 
 // Fetch fills the store with the files that it lacks, each checked against its digest.
-func (c *Client) Fetch(ctx context.Context, store *binaries.Store, files []wire.File, progress func(string)) error {
+func (c *Client) Fetch(ctx context.Context, store *binaries.Store, files []agentapi.File, progress func(string)) error {
 	for _, f := range files {
 		if store.Has(binaries.File(f)) {
 			continue
 		}
 		progress(fmt.Sprintf("Fetching %s (%d MiB)", f.Name, (f.Size+1<<20-1)>>20))
-		body, err := c.Open(ctx, Call{Route: wire.RouteProgram, Args: []string{f.SHA256, f.Name}})
+		body, err := c.Open(ctx, Call{Route: agentapi.RouteProgram, Args: []string{f.SHA256, f.Name}})
 		if err == nil {
 			err = store.Receive(binaries.File(f), body)
 			body.Close()
@@ -133,14 +135,14 @@ func (c *Client) Fetch(ctx context.Context, store *binaries.Store, files []wire.
 
 // Gone tells whether the service has said that what was asked about, this machine or an archive, is gone for good.
 func Gone(err error) bool {
-	refusal, ok := errors.AsType[*wire.Error](err)
+	refusal, ok := errors.AsType[*rpc.Error](err)
 	return ok && refusal.Status == http.StatusGone
 }
 
 // Ordered returns the service's order that this very machine clean itself, or nil.
 // It holds only for a client from AsMachine, which has verified the service.
-func Ordered(err error, machineID string) *wire.Cleanup {
-	refusal, ok := errors.AsType[*wire.Error](err)
+func Ordered(err error, machineID string) *agentapi.Cleanup {
+	refusal, ok := errors.AsType[*rpc.Error](err)
 	if !ok || refusal.Status != http.StatusGone || refusal.Cleanup == nil || machineID == "" || refusal.Cleanup.MachineID != machineID {
 		return nil
 	}

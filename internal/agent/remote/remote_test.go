@@ -15,7 +15,9 @@ import (
 	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/linux/nstest"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 	"github.com/wetdock/wetdock/internal/wire/jointoken"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 func TestMain(m *testing.M) { nstest.Main(m) }
@@ -30,8 +32,8 @@ func must[T any](v T, err error) T {
 func TestTokenGoesOnlyToThePinnedService(t *testing.T) {
 	now := time.Now()
 	authority := func(name string) pki.Authority { return must(pki.NewAuthority(name, now)) }
-	ours, foreign := authority(wire.AuthorityName("serviceaaa")), authority(wire.AuthorityName("servicebbb"))
-	namesake, proxy := authority(wire.AuthorityName("serviceaaa")), authority("office proxy")
+	ours, foreign := authority(agentapi.AuthorityName("serviceaaa")), authority(agentapi.AuthorityName("servicebbb"))
+	namesake, proxy := authority(agentapi.AuthorityName("serviceaaa")), authority("office proxy")
 	service := pki.Server(wire.ServiceName, wire.ServiceName)
 	const wrongCA = "not signed by the CA that the token pins"
 	for name, c := range map[string]struct {
@@ -62,7 +64,7 @@ func TestTokenGoesOnlyToThePinnedService(t *testing.T) {
 			client := WithToken(tok)
 			defer client.Close()
 
-			err := client.Do(t.Context(), Call{Route: wire.RouteOffer}, nil)
+			err := client.Do(t.Context(), Call{Route: agentapi.RouteOffer}, nil)
 			if c.want == "" {
 				if err != nil || heard.Load() != "Bearer "+tok.Reveal() {
 					t.Errorf("the token did not arrive: %v", err)
@@ -75,7 +77,7 @@ func TestTokenGoesOnlyToThePinnedService(t *testing.T) {
 }
 
 func TestOnlyStatusGoneIsFinal(t *testing.T) {
-	for err, want := range map[error]bool{nil: false, io.EOF: false, &wire.Error{Status: http.StatusUnauthorized}: false, &wire.Error{Status: http.StatusGone}: true} {
+	for err, want := range map[error]bool{nil: false, io.EOF: false, &rpc.Error{Status: http.StatusUnauthorized}: false, &rpc.Error{Status: http.StatusGone}: true} {
 		if Gone(err) != want {
 			t.Errorf("%#v: gone is %t", err, !want)
 		}
@@ -83,11 +85,11 @@ func TestOnlyStatusGoneIsFinal(t *testing.T) {
 }
 
 func TestOnlyAnOrderForThisMachineIsOne(t *testing.T) {
-	for answer, want := range map[wire.Error]bool{
-		{Status: http.StatusGone, Cleanup: &wire.Cleanup{MachineID: "machineaaa"}}: true,
-		{Status: http.StatusGone, Cleanup: &wire.Cleanup{MachineID: "machinebbb"}}: false,
+	for answer, want := range map[rpc.Error]bool{
+		{Status: http.StatusGone, Cleanup: &agentapi.Cleanup{MachineID: "machineaaa"}}: true,
+		{Status: http.StatusGone, Cleanup: &agentapi.Cleanup{MachineID: "machinebbb"}}: false,
 		{Status: http.StatusGone}: false,
-		{Status: http.StatusUnauthorized, Cleanup: &wire.Cleanup{MachineID: "machineaaa"}}: false,
+		{Status: http.StatusUnauthorized, Cleanup: &agentapi.Cleanup{MachineID: "machineaaa"}}: false,
 	} {
 		if got := Ordered(&answer, "machineaaa") != nil; got != want {
 			t.Errorf("%+v: got %t", answer, got)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/agent/state"
 	"github.com/wetdock/wetdock/internal/base/pki"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 // Renew trades an identity for one with a new key. It shows the old one in the request, since TLS would refuse it once expired.
@@ -21,8 +21,8 @@ func Renew(ctx context.Context, id state.Identity) (state.Identity, error) {
 	}
 	c := newClient(id.FrontDoor, func() *tls.Config { return &tls.Config{RootCAs: pki.Pool(id.ServiceCA)} })
 	defer c.Close()
-	var admission wire.Admission
-	if err := c.Do(ctx, Call{Route: wire.RouteRenew, Body: wire.Renewal{Certificate: id.Pair.Cert, PublicKey: public, Proof: proof}}, &admission); err != nil {
+	var admission agentapi.Admission
+	if err := c.Do(ctx, Call{Route: agentapi.RouteRenew, Body: agentapi.Renewal{Certificate: id.Pair.Cert, PublicKey: public, Proof: proof}}, &admission); err != nil {
 		return id, err
 	}
 	return state.Identity{FrontDoor: id.FrontDoor, ServiceCA: admission.ServiceCA, Pair: pki.Pair{Cert: admission.Certificate, Key: private}}, nil

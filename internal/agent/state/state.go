@@ -10,6 +10,7 @@ import (
 	"github.com/wetdock/wetdock/internal/base/atomicfile"
 	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 // Format is the version of the whole folder's layout.
@@ -108,7 +109,7 @@ func (d Dir) ReadIdentity() (Identity, error) {
 		return id, err
 	}
 	if id.Format > Format {
-		return id, fmt.Errorf("%s has format %d, and this wetdock knows only %d; run %s", d, id.Format, Format, filepath.Join(d.Bin(), wire.FileWetdock))
+		return id, fmt.Errorf("%s has format %d, and this wetdock knows only %d; run %s", d, id.Format, Format, filepath.Join(d.Bin(), agentapi.FileWetdock))
 	}
 	return id, nil
 }

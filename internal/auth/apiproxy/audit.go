@@ -10,6 +10,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/auth/audit"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
@@ -18,7 +19,7 @@ func (p *Proxy) note(r *http.Request, who users.Person, a action, began time.Tim
 	if who.Name == "" || a.reads() && a.Resource != "secrets" && code != http.StatusForbidden {
 		return
 	}
-	e := wire.AuditEntry{
+	e := userapi.AuditEntry{
 		Time: began.UTC(), User: audit.Clip(who.Name), Verb: a.Verb, Code: code,
 		Resource: audit.Clip(a.fullResource()), Namespace: audit.Clip(a.Namespace), Name: audit.Clip(a.Name),
 	}

@@ -9,8 +9,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/internal/wire/accesstoken"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
@@ -64,7 +64,7 @@ func relay(w http.ResponseWriter, resp *http.Response) {
 	}
 	w.WriteHeader(resp.StatusCode)
 	_ = http.NewResponseController(w).Flush() // A failure shows in the copy.
-	if _, err := io.Copy(wire.Flushing{ResponseWriter: w}, resp.Body); err != nil {
+	if _, err := io.Copy(rpc.Flushing{ResponseWriter: w}, resp.Body); err != nil {
 		panic(http.ErrAbortHandler) // So that the client does not take a part for the whole.
 	}
 }

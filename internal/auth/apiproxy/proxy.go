@@ -24,6 +24,7 @@ import (
 	"github.com/wetdock/wetdock/internal/auth/audit"
 	"github.com/wetdock/wetdock/internal/auth/rbac"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
@@ -32,11 +33,11 @@ type Proxy struct {
 	host      *url.URL
 	transport http.RoundTripper // as the service
 	api       client.Client     // as the service, with no cache
-	audit     func(wire.AuditEntry)
+	audit     func(userapi.AuditEntry)
 }
 
 // New takes the service's own way to the host cluster. record hears of changes, of Secrets that are read, and of refusals.
-func New(host *rest.Config, record func(wire.AuditEntry)) (*Proxy, error) {
+func New(host *rest.Config, record func(userapi.AuditEntry)) (*Proxy, error) {
 	host = rest.CopyConfig(host)
 	host.QPS = -1 // Each request needs a review. The host cluster's own fairness limits them.
 	base, _, errURL := rest.DefaultServerUrlFor(host)

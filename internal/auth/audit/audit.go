@@ -13,7 +13,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/linux/supervise"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 const format = 1
@@ -21,12 +21,12 @@ const format = 1
 // stored is a line of the endpoint's log.
 type stored struct {
 	Format int `json:"format"`
-	wire.AuditEntry
+	userapi.AuditEntry
 }
 
 // Keeper keeps the endpoint's log, here or elsewhere.
 type Keeper interface {
-	Add(wire.AuditEntry)
+	Add(userapi.AuditEntry)
 	Copy(context.Context, io.Writer) error
 }
 
@@ -44,14 +44,14 @@ func Open(dir string) *Log {
 }
 
 // Add never fails a request: with a full disk, the operator must still be able to make room.
-func (l *Log) Add(e wire.AuditEntry) {
+func (l *Log) Add(e userapi.AuditEntry) {
 	if err := l.Append(e); err != nil {
 		slog.Error("cannot write the audit log", "error", err)
 	}
 }
 
 // Append is Add for a caller who can try again.
-func (l *Log) Append(entries ...wire.AuditEntry) error {
+func (l *Log) Append(entries ...userapi.AuditEntry) error {
 	for _, e := range entries {
 		if err := json.NewEncoder(l.file).Encode(stored{format, e}); err != nil {
 			return fmt.Errorf("write the audit log: %w", err)

@@ -10,7 +10,7 @@ import (
 	"testing/iotest"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 func eventAt(second int, rest string) string {
@@ -21,7 +21,7 @@ func TestAProjectReadsOnlyItsOwnPart(t *testing.T) {
 	start := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	own := Open(t.TempDir())
 	defer own.Close()
-	own.Add(wire.AuditEntry{Time: start.Add(3 * time.Second), User: "ada", Namespace: "a", Name: "endpoint"})
+	own.Add(userapi.AuditEntry{Time: start.Add(3 * time.Second), User: "ada", Namespace: "a", Name: "endpoint"})
 	api := eventAt(0, `"objectRef":{"namespace":"a","name":"before"}`) +
 		eventAt(2, `"objectRef":{"resource":"projects","name":"a"}`) +
 		eventAt(2, `"objectRef":{"resource":"addresspools","name":"a"}`) +

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // maxLine is far above any honest entry. Longer lines are passed over.
@@ -32,7 +32,7 @@ type Query struct {
 	Lines   int
 }
 
-func (q Query) picks(e wire.AuditEntry) bool {
+func (q Query) picks(e userapi.AuditEntry) bool {
 	if !q.Routine && q.User == "" && e.By == "" && strings.HasPrefix(e.User, "system:serviceaccount:kube-system:") {
 		return false
 	}
@@ -41,10 +41,10 @@ func (q Query) picks(e wire.AuditEntry) bool {
 }
 
 // Read merges the last entries that the query picks. Its memory grows with those, and not with the logs.
-func Read(ctx context.Context, q Query, sources ...Source) ([]wire.AuditEntry, error) {
-	entries := []wire.AuditEntry{}
+func Read(ctx context.Context, q Query, sources ...Source) ([]userapi.AuditEntry, error) {
+	entries := []userapi.AuditEntry{}
 	trim := func() {
-		slices.SortStableFunc(entries, func(a, b wire.AuditEntry) int { return a.Time.Compare(b.Time) })
+		slices.SortStableFunc(entries, func(a, b userapi.AuditEntry) int { return a.Time.Compare(b.Time) })
 		entries = slices.Delete(entries, 0, max(0, len(entries)-q.Lines))
 	}
 	for _, source := range sources {
@@ -77,7 +77,7 @@ type event struct {
 }
 
 // parse reads a line of either kind of log. One that a crash has cut short is no entry.
-func parse(line []byte) (wire.AuditEntry, bool) {
+func parse(line []byte) (userapi.AuditEntry, bool) {
 	if bytes.HasPrefix(line, []byte(`{"format":`)) {
 		var s stored
 		err := json.Unmarshal(line, &s)
@@ -85,12 +85,12 @@ func parse(line []byte) (wire.AuditEntry, bool) {
 	}
 	var ev event
 	if json.Unmarshal(line, &ev) != nil || ev.Kind != "Event" {
-		return wire.AuditEntry{}, false
+		return userapi.AuditEntry{}, false
 	}
 	// The query is left out, since that of an exec holds its command.
 	path, query, _ := strings.Cut(ev.RequestURI, "?")
 	object := ev.ObjectRef
-	e := wire.AuditEntry{
+	e := userapi.AuditEntry{
 		Time: ev.RequestReceivedTimestamp, User: Clip(ev.User.Username), Verb: Clip(ev.Verb), Code: ev.ResponseStatus.Code,
 		Resource: Clip(cmp.Or(strings.Trim(object.Resource+"/"+object.Subresource, "/"), path)), Namespace: Clip(object.Namespace), Name: Clip(object.Name),
 	}

@@ -13,15 +13,15 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/auth/rbac"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
 const grantedByAnnotation = "wetdock.io/granted-by"
 
 // Of lists the projects in which who has a role, by name.
-func Of(ctx context.Context, from client.Reader, who users.Person) (wire.Projects, error) {
-	all := wire.Projects{User: who.Name, Operator: who.IsOperator(), Items: []wire.ProjectInfo{}}
+func Of(ctx context.Context, from client.Reader, who users.Person) (userapi.Projects, error) {
+	all := userapi.Projects{User: who.Name, Operator: who.IsOperator(), Items: []userapi.ProjectInfo{}}
 	var projects v1.ProjectList
 	var bindings rbacv1.RoleBindingList
 	if err := from.List(ctx, &projects); err != nil {
@@ -39,10 +39,10 @@ func Of(ctx context.Context, from client.Reader, who users.Person) (wire.Project
 		if role != "" {
 			p.SetGroupVersionKind(v1.GroupVersion.WithKind("Project"))
 			p.ManagedFields = nil
-			all.Items = append(all.Items, wire.ProjectInfo{Project: p, Role: role})
+			all.Items = append(all.Items, userapi.ProjectInfo{Project: p, Role: role})
 		}
 	}
-	slices.SortFunc(all.Items, func(a, b wire.ProjectInfo) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(all.Items, func(a, b userapi.ProjectInfo) int { return cmp.Compare(a.Name, b.Name) })
 	return all, nil
 }
 
@@ -73,24 +73,24 @@ func roleIn(b *rbacv1.RoleBinding) users.Role {
 }
 
 // Members lists those who have a role in a project.
-func Members(ctx context.Context, from client.Reader, project string) ([]wire.Member, error) {
+func Members(ctx context.Context, from client.Reader, project string) ([]userapi.Member, error) {
 	var bindings rbacv1.RoleBindingList
 	err := from.List(ctx, &bindings, client.InNamespace(project))
-	members := []wire.Member{}
+	members := []userapi.Member{}
 	for i := range bindings.Items {
 		b := &bindings.Items[i]
 		for _, s := range b.Subjects {
 			if role := roleIn(b); role != "" && s.Kind == rbacv1.UserKind {
-				members = append(members, wire.Member{User: rbac.NameOf(s.Name), Role: role, GrantedBy: b.Annotations[grantedByAnnotation]})
+				members = append(members, userapi.Member{User: rbac.NameOf(s.Name), Role: role, GrantedBy: b.Annotations[grantedByAnnotation]})
 			}
 		}
 	}
-	slices.SortFunc(members, func(a, b wire.Member) int { return cmp.Or(cmp.Compare(a.User, b.User), cmp.Compare(a.Role, b.Role)) })
+	slices.SortFunc(members, func(a, b userapi.Member) int { return cmp.Or(cmp.Compare(a.User, b.User), cmp.Compare(a.Role, b.Role)) })
 	return members, err
 }
 
 // Grant gives someone one role. An earlier one goes first, so that no failure leaves more rights than were meant.
-func (r *Reconciler) Grant(ctx context.Context, project string, m wire.Member) error {
+func (r *Reconciler) Grant(ctx context.Context, project string, m userapi.Member) error {
 	r.grants.Lock()
 	defer r.grants.Unlock()
 	if _, err := r.unbind(ctx, project, m.User, func(b *rbacv1.RoleBinding) bool { return roleIn(b) != "" && roleIn(b) != m.Role }); err != nil {

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // applyDefaultQuota gives a new project the limits that its creator has left out. An older project keeps what it has:
@@ -59,7 +59,7 @@ func Admit(p *v1.Project, c *v1.Cluster, clusters []v1.Cluster) error {
 }
 
 // Use is what a project has now.
-func Use(ctx context.Context, from client.Reader, project string) (wire.Usage, error) {
+func Use(ctx context.Context, from client.Reader, project string) (userapi.Usage, error) {
 	var (
 		clusters  v1.ClusterList
 		balancers v1.LoadBalancerList
@@ -82,7 +82,7 @@ func Use(ctx context.Context, from client.Reader, project string) (wire.Usage, e
 	return used, err
 }
 
-func wanted(clusters []v1.Cluster) (used wire.Usage) {
+func wanted(clusters []v1.Cluster) (used userapi.Usage) {
 	for i := range clusters {
 		if clusters[i].DeletionTimestamp == nil {
 			used.Clusters++
@@ -95,7 +95,7 @@ func wanted(clusters []v1.Cluster) (used wire.Usage) {
 const figurePrefix = "quota.wetdock.io/"
 
 // figures are the annotations of a project's namespace, which is all that an admission policy can see of it.
-func figures(quota v1.Quota, used wire.Usage) map[string]string {
+func figures(quota v1.Quota, used userapi.Usage) map[string]string {
 	notes := map[string]string{}
 	add := func(name string, limit *int32, have int32) {
 		if limit != nil {

@@ -10,7 +10,8 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/wetdock/wetdock/internal/auth/project"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
@@ -25,7 +26,7 @@ func (d *discovered) config(redirect string) *oauth2.Config {
 }
 
 // Begin returns the provider's page that signs someone in, and then sends their browser to redirect.
-func (o *OIDC) Begin(ctx context.Context, flow wire.Flow, redirect string) (string, error) {
+func (o *OIDC) Begin(ctx context.Context, flow userapi.Flow, redirect string) (string, error) {
 	if len(flow.Secret) < minSecret {
 		return "", errors.New("the sign-in's secret is too short; start again")
 	}
@@ -38,7 +39,7 @@ func (o *OIDC) Begin(ctx context.Context, flow wire.Flow, redirect string) (stri
 
 // Finish trades the flow's code for a person. The caller has checked the state. Someone without a role is
 // refused, since a provider may vouch for the whole world.
-func (o *OIDC) Finish(ctx context.Context, flow wire.Flow, redirect string) (who users.Person, err error) {
+func (o *OIDC) Finish(ctx context.Context, flow userapi.Flow, redirect string) (who users.Person, err error) {
 	d, err := o.current(ctx)
 	if err != nil {
 		return who, err
@@ -57,7 +58,7 @@ func (o *OIDC) Finish(ctx context.Context, flow wire.Flow, redirect string) (who
 	return who, err
 }
 
-func (d *discovered) claims(ctx context.Context, flow wire.Flow, redirect string) (claims map[string]any, err error) {
+func (d *discovered) claims(ctx context.Context, flow userapi.Flow, redirect string) (claims map[string]any, err error) {
 	tokens, err := d.config(redirect).Exchange(ctx, flow.Code, oauth2.VerifierOption(flow.Secret))
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		if refusal.ErrorCode == "invalid_grant" {
@@ -65,7 +66,7 @@ func (d *discovered) claims(ctx context.Context, flow wire.Flow, redirect string
 		}
 		return nil, fmt.Errorf("the provider refuses wetdock (%s %.80s); the operator must check the client's id and secret", refusal.Response.Status, refusal.ErrorCode)
 	} else if err != nil {
-		return nil, fmt.Errorf("the provider does not answer: %w", wire.Cause(err))
+		return nil, fmt.Errorf("the provider does not answer: %w", rpc.Cause(err))
 	}
 	raw, _ := tokens.Extra("id_token").(string)
 	id, err := d.provider.Verifier(&oidc.Config{ClientID: d.settings.ClientID}).Verify(ctx, raw)

@@ -13,11 +13,11 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 	"github.com/coreos/go-oidc/v3/oidc/oidctest"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // mockProvider signs in the subject "1". inToken holds further members of the ID token, and userInfo is that endpoint's answer.
-func mockProvider(t *testing.T, flow wire.Flow, inToken, userInfo string) *discovered {
+func mockProvider(t *testing.T, flow userapi.Flow, inToken, userInfo string) *discovered {
 	t.Helper()
 	public, private, err := ed25519.GenerateKey(nil)
 	if err != nil {
@@ -36,7 +36,7 @@ func mockProvider(t *testing.T, flow wire.Flow, inToken, userInfo string) *disco
 	config := oidc.ProviderConfig{
 		IssuerURL: server.URL, TokenURL: server.URL + "/token", UserInfoURL: server.URL + "/userinfo", JWKSURL: server.URL + "/keys", Algorithms: []string{oidc.EdDSA},
 	}
-	return &discovered{settings: wire.Provider{ClientID: "wetdock", Claim: "email"}, provider: config.NewProvider(t.Context())}
+	return &discovered{settings: userapi.Provider{ClientID: "wetdock", Claim: "email"}, provider: config.NewProvider(t.Context())}
 }
 
 func TestWhereProvidersSayThatAnAddressIsVerified(t *testing.T) {
@@ -53,8 +53,8 @@ func TestWhereProvidersSayThatAnAddressIsVerified(t *testing.T) {
 		"for no particular address": {ada, `{"sub": "1", "email_verified": true}`, "the provider gives no claim"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			flow := wire.Flow{Secret: strings.Repeat("s", minSecret), Code: "code"}
-			claims, err := mockProvider(t, flow, c.inToken, c.userInfo).claims(t.Context(), flow, wire.LoginRedirect)
+			flow := userapi.Flow{Secret: strings.Repeat("s", minSecret), Code: "code"}
+			claims, err := mockProvider(t, flow, c.inToken, c.userInfo).claims(t.Context(), flow, userapi.LoginRedirect)
 			if err != nil {
 				t.Fatal(err)
 			}

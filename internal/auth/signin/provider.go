@@ -23,7 +23,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/management"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 const providerField = "provider.json"
@@ -41,7 +41,7 @@ type OIDC struct {
 
 // discovered is a provider that has described itself.
 type discovered struct {
-	settings wire.Provider
+	settings userapi.Provider
 	provider *oidc.Provider
 	http     *http.Client
 	at       time.Time
@@ -49,7 +49,7 @@ type discovered struct {
 
 type storedProvider struct {
 	Format int `json:"format"`
-	wire.Provider
+	userapi.Provider
 }
 
 func providerSecret() *corev1.Secret {
@@ -57,22 +57,22 @@ func providerSecret() *corev1.Secret {
 }
 
 // Settings returns the provider, or ErrNoProvider.
-func (o *OIDC) Settings(ctx context.Context) (wire.Provider, error) {
+func (o *OIDC) Settings(ctx context.Context) (userapi.Provider, error) {
 	secret := providerSecret()
 	if err := o.Records.Get(ctx, client.ObjectKeyFromObject(secret), secret); apierrors.IsNotFound(err) {
-		return wire.Provider{}, ErrNoProvider
+		return userapi.Provider{}, ErrNoProvider
 	} else if err != nil {
-		return wire.Provider{}, err
+		return userapi.Provider{}, err
 	}
 	var stored storedProvider
 	if json.Unmarshal(secret.Data[providerField], &stored) != nil || stored.Format != format {
-		return wire.Provider{}, errors.New("the provider's settings are damaged, or from a newer wetdock; the operator must run wetdock oidc set again")
+		return userapi.Provider{}, errors.New("the provider's settings are damaged, or from a newer wetdock; the operator must run wetdock oidc set again")
 	}
 	return stored.Provider, nil
 }
 
 // Set records a provider once it has described itself, and returns it as recorded.
-func (o *OIDC) Set(ctx context.Context, p wire.Provider) (wire.Provider, error) {
+func (o *OIDC) Set(ctx context.Context, p userapi.Provider) (userapi.Provider, error) {
 	p.Claim, p.CA, p.ClientSecret = cmp.Or(p.Claim, "email"), pki.Clean(p.CA), strings.TrimSpace(pki.Clean(p.ClientSecret))
 	if err := checkProvider(p); err != nil {
 		return p, err
@@ -97,7 +97,7 @@ func (o *OIDC) Remove(ctx context.Context) error {
 	return client.IgnoreNotFound(o.Records.Delete(ctx, providerSecret()))
 }
 
-func checkProvider(p wire.Provider) error {
+func checkProvider(p userapi.Provider) error {
 	u, err := url.Parse(p.Issuer)
 	if err != nil || u.Host == "" || u.User != nil || u.Scheme != "https" && u.Scheme != "http" {
 		return errors.New("the issuer is no URL; write it like https://login.example.com")
@@ -114,7 +114,7 @@ func checkProvider(p wire.Provider) error {
 	return nil
 }
 
-func discover(ctx context.Context, p wire.Provider) (*discovered, error) {
+func discover(ctx context.Context, p userapi.Provider) (*discovered, error) {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
 	if p.CA != "" {
 		transport.TLSClientConfig = &tls.Config{RootCAs: pki.Pool(p.CA)}

@@ -8,7 +8,7 @@ import (
 	"syscall"
 
 	"github.com/wetdock/wetdock/internal/base/atomicfile"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 )
 
 // markerFile tells a store from the empty mount point that is left when its file system is not mounted.
@@ -16,7 +16,7 @@ const markerFile = ".wetdock-store"
 
 func (f Folder) readMarker() string {
 	text, _ := os.ReadFile(filepath.Join(f.Dir, markerFile)) // One that cannot be read proves nothing either.
-	if id := strings.TrimSpace(string(text)); wire.IsID(id) {
+	if id := strings.TrimSpace(string(text)); randomid.Valid(id) {
 		return id
 	}
 	return ""
@@ -27,7 +27,7 @@ func (f Folder) Mark() (string, error) {
 	if id := f.readMarker(); id != "" {
 		return id, nil
 	}
-	id := wire.NewID()
+	id := randomid.New()
 	return id, f.explain(atomicfile.Write(filepath.Join(f.Dir, markerFile), []byte(id+"\n"), 0o600))
 }
 

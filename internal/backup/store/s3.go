@@ -18,7 +18,8 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 const (
@@ -34,7 +35,7 @@ type bucket struct {
 	name, prefix, what string
 }
 
-func openS3(s wire.BackupStore) (Store, error) {
+func openS3(s userapi.BackupStore) (Store, error) {
 	name, prefix, _ := strings.Cut(s.Location[len(s3Scheme):], "/")
 	if err := s3utils.CheckValidBucketName(name); err != nil {
 		return nil, fmt.Errorf("the store names no bucket (%w); write it like s3://BUCKET/PREFIX", err)
@@ -92,7 +93,7 @@ func (b bucket) explain(err error) error {
 	case err == nil, errors.Is(err, context.Canceled):
 		return err
 	case !answered:
-		return fmt.Errorf("the store %s is unreachable: %w", b.what, wire.Cause(err))
+		return fmt.Errorf("the store %s is unreachable: %w", b.what, rpc.Cause(err))
 	case answer.Code == minio.NoSuchKey:
 		return fmt.Errorf("%w %s", ErrMissing, b.what)
 	case answer.Code == minio.NoSuchBucket:

@@ -9,7 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/base/randomid"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // ErrMissing is the answer of a store that works, and lacks the file.
@@ -32,27 +33,29 @@ type Volume interface {
 }
 
 // Open checks a store's description, and does not call it yet.
-func Open(s wire.BackupStore) (Store, error) {
+func Open(s userapi.BackupStore) (Store, error) {
 	switch {
 	case IsS3(s):
 		return openS3(s)
 	case !filepath.IsAbs(s.Location):
 		return nil, fmt.Errorf("%.200q is no store; give a folder's absolute path on the service's host, or s3://BUCKET/PREFIX", s.Location)
-	case s != wire.BackupStore{Location: s.Location}:
+	case s != userapi.BackupStore{Location: s.Location}:
 		return nil, errors.New("a folder takes no endpoint, region, CA or credentials; leave them out")
 	}
 	return Folder{Dir: filepath.Clean(s.Location)}, nil
 }
 
 // IsS3 tells a bucket from a folder.
-func IsS3(s wire.BackupStore) bool { return strings.HasPrefix(strings.ToLower(s.Location), s3Scheme) }
+func IsS3(s userapi.BackupStore) bool {
+	return strings.HasPrefix(strings.ToLower(s.Location), s3Scheme)
+}
 
 // ID names a store without telling where it is. New credentials leave it the same.
-func ID(s wire.BackupStore) string { return s.ID() }
+func ID(s userapi.BackupStore) string { return s.ID() }
 
 // Try proves that a file can be written to a store, read from it, and deleted.
 func Try(ctx context.Context, s Store) error {
-	name := "wetdock-trial/" + wire.NewID()
+	name := "wetdock-trial/" + randomid.New()
 	err := s.Put(ctx, name, func(w io.Writer) error {
 		_, err := io.WriteString(w, name)
 		return err

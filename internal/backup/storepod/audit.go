@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 const (
@@ -27,17 +28,17 @@ type auditLog struct {
 	flushing sync.Mutex
 
 	mu      sync.Mutex
-	waiting []wire.AuditEntry
+	waiting []userapi.AuditEntry
 	missed  int // entries for which there was no room
 }
 
-func (l *auditLog) Add(e wire.AuditEntry) {
+func (l *auditLog) Add(e userapi.AuditEntry) {
 	l.mu.Lock()
 	down := len(l.waiting) > 0
 	l.mu.Unlock()
 	ctx, cancel := context.WithTimeout(context.Background(), addTime)
 	defer cancel()
-	if !down && l.client.call(ctx, routeAddAudit, []wire.AuditEntry{e}, nil) == nil {
+	if !down && l.client.call(ctx, routeAddAudit, []userapi.AuditEntry{e}, nil) == nil {
 		return
 	}
 	slog.Warn("an audit entry is not in the store yet", "entry", fmt.Sprintf("%+v", e))
@@ -59,7 +60,7 @@ func (l *auditLog) flush(ctx context.Context) error {
 	l.mu.Unlock()
 	count := len(batch)
 	if missed > 0 {
-		batch = append(batch, wire.AuditEntry{
+		batch = append(batch, userapi.AuditEntry{
 			Time: time.Now().UTC(), User: wire.ServiceUser, Verb: "omit", Resource: "audit", Code: http.StatusInsufficientStorage,
 			Detail: fmt.Sprintf("%d entries from while the store was down are only in the service's log", missed),
 		})

@@ -20,7 +20,7 @@ import (
 	"github.com/wetdock/wetdock/internal/base/pause"
 	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/installation"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 const (
@@ -172,17 +172,17 @@ func faultOf(pod *corev1.Pod) string {
 }
 
 func (c *Client) call(ctx context.Context, route string, body, result any, args ...string) error {
-	req, err := wire.NewRequest(ctx, base, route, body, args...)
+	req, err := rpc.NewRequest(ctx, base, route, body, args...)
 	if err != nil {
 		return err
 	}
-	return explain(wire.Call(c.http, req, result))
+	return explain(rpc.Call(c.http, req, result))
 }
 
 var errNoCertificate = errors.New("its pod has yet to get the Secret " + Secret)
 
 func explain(err error) error {
-	refusal, refused := errors.AsType[*wire.Error](err)
+	refusal, refused := errors.AsType[*rpc.Error](err)
 	_, distrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	alert, _ := errors.AsType[*net.OpError](err)
 	switch {
@@ -195,5 +195,5 @@ func explain(err error) error {
 	case distrusted, alert != nil && alert.Op == "remote error":
 		err = errNoCertificate
 	}
-	return fmt.Errorf("the store %s is unreachable: %w", where, wire.Cause(err))
+	return fmt.Errorf("the store %s is unreachable: %w", where, rpc.Cause(err))
 }

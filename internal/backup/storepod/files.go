@@ -9,7 +9,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 // part is one part of the store's volume, as a store.Volume.
@@ -61,12 +61,12 @@ func (p part) List(ctx context.Context) (names []string, err error) {
 }
 
 func (c *Client) open(ctx context.Context, route string, args ...string) (io.ReadCloser, int64, error) {
-	req, err := wire.NewRequest(ctx, base, route, nil, args...)
+	req, err := rpc.NewRequest(ctx, base, route, nil, args...)
 	if err != nil {
 		return nil, 0, err
 	}
 	m := &measuring{RoundTripper: c.http.Transport}
-	body, err := wire.Open(&http.Client{Transport: m}, req)
+	body, err := rpc.Open(&http.Client{Transport: m}, req)
 	if err != nil {
 		return nil, 0, explain(err)
 	}

@@ -17,7 +17,8 @@ import (
 	"github.com/wetdock/wetdock/internal/auth/audit"
 	"github.com/wetdock/wetdock/internal/backup/loadedimages"
 	"github.com/wetdock/wetdock/internal/backup/store"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 const (
@@ -90,7 +91,7 @@ func (s *server) handler() http.Handler {
 				status = http.StatusGone // An unknown route is "not found".
 			}
 			w.WriteHeader(status)
-			_ = json.NewEncoder(w).Encode(wire.Error{Message: err.Error()}) // The caller may be gone.
+			_ = json.NewEncoder(w).Encode(rpc.Error{Message: err.Error()}) // The caller may be gone.
 		})
 	}
 	return mux
@@ -151,7 +152,7 @@ func get(w http.ResponseWriter, r *http.Request, f store.Folder, name string) er
 }
 
 func (s *server) addAudit(w http.ResponseWriter, r *http.Request, _ store.Folder, _ string) error {
-	var entries []wire.AuditEntry
+	var entries []userapi.AuditEntry
 	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBatch)).Decode(&entries); err != nil {
 		return err
 	}

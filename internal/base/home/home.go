@@ -5,7 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 )
 
 // Where the state lives when WETDOCK_HOME is not set.
@@ -102,7 +102,7 @@ func (h Home) Entries() []string {
 func IDsIn(dir string) (ids []string) {
 	entries, _ := os.ReadDir(dir) // There is none before the first is made.
 	for _, entry := range entries {
-		if entry.IsDir() && wire.IsID(entry.Name()) {
+		if entry.IsDir() && randomid.Valid(entry.Name()) {
 			ids = append(ids, entry.Name())
 		}
 	}

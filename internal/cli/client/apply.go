@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // ErrChanged says that a cluster's spec is no longer the one that a change was checked against.
@@ -75,7 +75,7 @@ func (c *Client) applyOver(ctx context.Context, current *unstructured.Unstructur
 	if _, err := c.claim(ctx, current, m.Excluded); err != nil {
 		return err
 	}
-	options := []kube.ApplyOption{kube.FieldOwner(wire.FileManager), kube.ForceOwnership}
+	options := []kube.ApplyOption{kube.FieldOwner(userapi.FileManager), kube.ForceOwnership}
 	if dryRun {
 		options = append(options, kube.DryRunAll)
 	}

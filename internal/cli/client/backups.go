@@ -10,7 +10,7 @@ import (
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // Backups lists the project's backups.
@@ -53,29 +53,29 @@ func (c *Client) WatchBackup(ctx context.Context, b *v1.Backup, w Watcher[*v1.Ba
 
 // VerifyBackup has the service read all of a backup.
 func (c *Client) VerifyBackup(ctx context.Context, name string) error {
-	return c.patiently(ctx, wire.RouteVerifyBackup, &struct{}{}, c.Project, name)
+	return c.patiently(ctx, userapi.RouteVerifyBackup, &struct{}{}, c.Project, name)
 }
 
 // ImportBackups has the service record the backups that only its store knows.
-func (c *Client) ImportBackups(ctx context.Context) (imported wire.Imported, err error) {
-	err = c.patiently(ctx, wire.RouteImportBackups, &imported)
+func (c *Client) ImportBackups(ctx context.Context) (imported userapi.Imported, err error) {
+	err = c.patiently(ctx, userapi.RouteImportBackups, &imported)
 	return imported, err
 }
 
 // BackupSettings applies a change, if there is one, and returns the settings.
-func (c *Client) BackupSettings(ctx context.Context, change *wire.BackupChange) (settings wire.BackupSettings, err error) {
+func (c *Client) BackupSettings(ctx context.Context, change *userapi.BackupChange) (settings userapi.BackupSettings, err error) {
 	if change == nil {
-		err = c.exchange(ctx, wire.RouteBackupSettings, nil, &settings)
+		err = c.exchange(ctx, userapi.RouteBackupSettings, nil, &settings)
 	} else {
-		err = c.exchange(ctx, wire.RouteChangeBackups, change, &settings)
+		err = c.exchange(ctx, userapi.RouteChangeBackups, change, &settings)
 	}
 	return settings, err
 }
 
 // BackupKeys returns the file that the operator must keep.
 func (c *Client) BackupKeys(ctx context.Context) (string, error) {
-	var keys wire.BackupKeys
-	err := c.exchange(ctx, wire.RouteBackupKeys, nil, &keys)
+	var keys userapi.BackupKeys
+	err := c.exchange(ctx, userapi.RouteBackupKeys, nil, &keys)
 	return keys.File, err
 }
 

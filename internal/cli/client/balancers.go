@@ -14,7 +14,7 @@ import (
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // Pools lists the service's address pools by name or, for anyone but the operator, those of the project.
@@ -22,7 +22,7 @@ func (c *Client) Pools(ctx context.Context) ([]v1.AddressPool, error) {
 	var list v1.AddressPoolList
 	err := c.call(ctx, func(ctx context.Context) error { return c.api.List(ctx, &list) })
 	if apierrors.IsForbidden(err) {
-		err = c.exchange(ctx, wire.RoutePools, nil, &list, c.Project)
+		err = c.exchange(ctx, userapi.RoutePools, nil, &list, c.Project)
 	}
 	return list.Items, err
 }
@@ -83,7 +83,7 @@ func (c *Client) UsersOf(ctx context.Context, pool string) ([]v1.LoadBalancer, e
 func (c *Client) Balancers(ctx context.Context, cluster string) ([]v1.LoadBalancer, error) {
 	var list v1.LoadBalancerList
 	err := c.call(ctx, func(ctx context.Context) error {
-		body, err := c.open(ctx, wire.RouteBalancers, url.Values{"cluster": {cluster}}, nil, c.Project)
+		body, err := c.open(ctx, userapi.RouteBalancers, url.Values{"cluster": {cluster}}, nil, c.Project)
 		if err != nil {
 			return err
 		}

@@ -25,6 +25,8 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // callTimeout bounds a request that is no stream, so that a hung service cannot hang the command.
@@ -121,7 +123,7 @@ func (c *Client) explain(ctx context.Context, err error) error {
 		return context.Cause(ctx)
 	}
 	// The request for a pass fails inside the one that needed it.
-	if refusal, ok := errors.AsType[*wire.Error](err); ok {
+	if refusal, ok := errors.AsType[*rpc.Error](err); ok {
 		return refusal
 	}
 	if absent, ok := errors.AsType[*NoServiceError](err); ok {
@@ -165,7 +167,7 @@ func (c *Client) explain(ctx context.Context, err error) error {
 
 // forbidden leaves out which of the API's policies has refused.
 func forbidden(status metav1.Status) error {
-	switch why := wire.PolicyReason(status.Message); {
+	switch why := userapi.PolicyReason(status.Message); {
 	case why != "":
 		status.Message = why
 	case strings.HasSuffix(status.Message, "at the cluster scope"):

@@ -9,7 +9,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // blameDisk names a full disk as the cause if the management API has failed while the service reports one.
@@ -21,11 +22,11 @@ func (c *Client) blameDisk(ctx context.Context, err error) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	body, answer := c.open(ctx, wire.RouteReady, nil, nil)
+	body, answer := c.open(ctx, userapi.RouteReady, nil, nil)
 	if answer == nil {
 		body.Close()
 	}
-	if fault, ok := errors.AsType[*wire.Error](answer); !ok || fault.Message != wire.DiskFull {
+	if fault, ok := errors.AsType[*rpc.Error](answer); !ok || fault.Message != userapi.DiskFull {
 		return nil
 	}
 	return fmt.Errorf("the management API at %s cannot work, because the disk that holds the service's home is full; free some space there, and it goes on by itself", c.server)

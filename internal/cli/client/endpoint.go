@@ -11,25 +11,26 @@ import (
 	"sync/atomic"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // Info describes the service, and fails unless it is ready.
-func (c *Client) Info(ctx context.Context) (info wire.ServiceInfo, err error) {
-	err = c.exchange(ctx, wire.RouteVersion, nil, &info)
+func (c *Client) Info(ctx context.Context) (info userapi.ServiceInfo, err error) {
+	err = c.exchange(ctx, userapi.RouteVersion, nil, &info)
 	return info, err
 }
 
 // CheckCluster has the service fetch the cluster's Kubernetes version and check the spec against its host.
 // It passes on progress and warnings as they come, and returns the last event, which names any volumes that the spec takes away.
-func (c *Client) CheckCluster(ctx context.Context, cluster *v1.Cluster, progress, warn func(string)) (verdict wire.CheckEvent, err error) {
-	body, err := c.open(ctx, wire.RouteCheck, nil, cluster, c.Project)
+func (c *Client) CheckCluster(ctx context.Context, cluster *v1.Cluster, progress, warn func(string)) (verdict userapi.CheckEvent, err error) {
+	body, err := c.open(ctx, userapi.RouteCheck, nil, cluster, c.Project)
 	if err != nil {
 		return verdict, err
 	}
 	defer body.Close()
 	for events := json.NewDecoder(body); ; {
-		var event wire.CheckEvent
+		var event userapi.CheckEvent
 		if err := events.Decode(&event); err != nil {
 			return verdict, c.explain(ctx, fmt.Errorf("the service broke off its check of the cluster (%w); try again", err))
 		}
@@ -71,7 +72,7 @@ func (c *Client) Logs(ctx context.Context, cluster string, q LogQuery) (io.ReadC
 	if q.Follow {
 		query.Set("follow", "true")
 	}
-	return c.open(ctx, wire.RouteLogs, query, nil, c.Project, cluster)
+	return c.open(ctx, userapi.RouteLogs, query, nil, c.Project, cluster)
 }
 
 // Metrics opens the Prometheus metrics of a cluster's gateway or, if node is set, of that node's agent.
@@ -80,13 +81,13 @@ func (c *Client) Metrics(ctx context.Context, cluster, node string) (io.ReadClos
 	if node != "" {
 		query.Set("node", node)
 	}
-	return c.open(ctx, wire.RouteMetrics, query, nil, c.Project, cluster)
+	return c.open(ctx, userapi.RouteMetrics, query, nil, c.Project, cluster)
 }
 
 // LoadImage uploads an archive for all nodes of a cluster.
 func (c *Client) LoadImage(ctx context.Context, cluster string, archive io.Reader) (image v1.Image, err error) {
 	source := &upload{from: archive}
-	body, err := c.open(ctx, wire.RouteLoadImage, nil, source, c.Project, cluster)
+	body, err := c.open(ctx, userapi.RouteLoadImage, nil, source, c.Project, cluster)
 	if err != nil {
 		// A failure to read the archive looks like one of the connection, and must not be blamed on the service.
 		if failure := source.err.Load(); failure != nil && ctx.Err() == nil {
@@ -113,25 +114,25 @@ func (u *upload) Read(p []byte) (int, error) {
 }
 
 // CreateToken makes a token with which machines join a cluster.
-func (c *Client) CreateToken(ctx context.Context, cluster string, request wire.TokenRequest) (token wire.TokenInfo, err error) {
-	err = c.exchange(ctx, wire.RouteCreateToken, request, &token, c.Project, cluster)
+func (c *Client) CreateToken(ctx context.Context, cluster string, request userapi.TokenRequest) (token userapi.TokenInfo, err error) {
+	err = c.exchange(ctx, userapi.RouteCreateToken, request, &token, c.Project, cluster)
 	return token, err
 }
 
 // Tokens lists a cluster's live tokens.
-func (c *Client) Tokens(ctx context.Context, cluster string) ([]wire.TokenInfo, error) {
-	var list wire.TokenList
-	err := c.exchange(ctx, wire.RouteListTokens, nil, &list, c.Project, cluster)
+func (c *Client) Tokens(ctx context.Context, cluster string) ([]userapi.TokenInfo, error) {
+	var list userapi.TokenList
+	err := c.exchange(ctx, userapi.RouteListTokens, nil, &list, c.Project, cluster)
 	return list.Items, err
 }
 
 // RevokeToken ends a token. Machines that joined with it stay.
 func (c *Client) RevokeToken(ctx context.Context, cluster, id string) error {
-	return c.exchange(ctx, wire.RouteRevokeToken, nil, nil, c.Project, cluster, id)
+	return c.exchange(ctx, userapi.RouteRevokeToken, nil, nil, c.Project, cluster, id)
 }
 
 // GC has the service remove what has no owner or, with dryRun, list it. With all, that includes what is doubtful.
-func (c *Client) GC(ctx context.Context, dryRun, all bool) ([]wire.Orphan, error) {
+func (c *Client) GC(ctx context.Context, dryRun, all bool) ([]userapi.Orphan, error) {
 	query := url.Values{}
 	if dryRun {
 		query.Set("dry-run", "true")
@@ -139,32 +140,32 @@ func (c *Client) GC(ctx context.Context, dryRun, all bool) ([]wire.Orphan, error
 	if all {
 		query.Set("all", "true")
 	}
-	body, err := c.open(ctx, wire.RouteGC, query, nil)
+	body, err := c.open(ctx, userapi.RouteGC, query, nil)
 	if err != nil {
 		return nil, err
 	}
 	defer body.Close()
-	var garbage wire.Garbage
+	var garbage userapi.Garbage
 	err = json.NewDecoder(body).Decode(&garbage)
 	return garbage.Items, c.explain(ctx, err)
 }
 
 func (c *Client) exchange(ctx context.Context, route string, body, result any, args ...string) error {
 	return c.call(ctx, func(ctx context.Context) error {
-		req, err := wire.NewRequest(ctx, c.server, route, body, args...)
+		req, err := rpc.NewRequest(ctx, c.server, route, body, args...)
 		if err != nil {
 			return err
 		}
-		return wire.Call(c.endpoint, req, result)
+		return rpc.Call(c.endpoint, req, result)
 	})
 }
 
 func (c *Client) open(ctx context.Context, route string, query url.Values, body any, args ...string) (io.ReadCloser, error) {
-	req, err := wire.NewRequest(ctx, c.server, route, body, args...)
+	req, err := rpc.NewRequest(ctx, c.server, route, body, args...)
 	if err != nil {
 		return nil, err
 	}
 	req.URL.RawQuery = query.Encode()
-	answer, err := wire.Open(c.endpoint, req)
+	answer, err := rpc.Open(c.endpoint, req)
 	return answer, c.explain(ctx, err)
 }

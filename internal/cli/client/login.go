@@ -14,6 +14,8 @@ import (
 
 	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/internal/wire/jointoken"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 const (
@@ -37,28 +39,28 @@ type Door struct {
 var errUnpinned = errors.New("it is not signed by the pinned CA; check that the address leads to wetdock's front door, and that no proxy on the way opens TLS")
 
 // SignIn trades an invitation, or checks a token for CI.
-func (d Door) SignIn(ctx context.Context, t jointoken.Token) (in wire.SignIn, err error) {
-	err = d.call(ctx, wire.RouteSignIn, t.Reveal(), nil, &in)
+func (d Door) SignIn(ctx context.Context, t jointoken.Token) (in userapi.SignIn, err error) {
+	err = d.call(ctx, userapi.RouteSignIn, t.Reveal(), nil, &in)
 	return in, err
 }
 
 // Begin returns the provider's page for a flow.
-func (d Door) Begin(ctx context.Context, flow wire.Flow) (string, error) {
-	var to wire.Redirect
-	err := d.call(ctx, wire.RouteBeginOIDC, "", flow, &to)
+func (d Door) Begin(ctx context.Context, flow userapi.Flow) (string, error) {
+	var to userapi.Redirect
+	err := d.call(ctx, userapi.RouteBeginOIDC, "", flow, &to)
 	return to.URL, err
 }
 
 // Finish trades the flow's code.
-func (d Door) Finish(ctx context.Context, flow wire.Flow) (in wire.SignIn, err error) {
-	err = d.call(ctx, wire.RouteFinishOIDC, "", flow, &in)
+func (d Door) Finish(ctx context.Context, flow userapi.Flow) (in userapi.SignIn, err error) {
+	err = d.call(ctx, userapi.RouteFinishOIDC, "", flow, &in)
 	return in, err
 }
 
 func (d Door) call(ctx context.Context, route, bearer string, body, result any) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	req, err := wire.NewRequest(ctx, "https://"+d.Address, route, body)
+	req, err := rpc.NewRequest(ctx, "https://"+d.Address, route, body)
 	if err != nil {
 		return err
 	}
@@ -72,15 +74,15 @@ func (d Door) call(ctx context.Context, route, bearer string, body, result any) 
 		}
 		return nil
 	}}
-	err = wire.Call(&http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, TLSClientConfig: config}}, req, result)
-	if _, refused := errors.AsType[*wire.Error](err); err != nil && !refused {
-		return fmt.Errorf("cannot sign in at %s: %w", d.Address, wire.Cause(err))
+	err = rpc.Call(&http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, TLSClientConfig: config}}, req, result)
+	if _, refused := errors.AsType[*rpc.Error](err); err != nil && !refused {
+		return fmt.Errorf("cannot sign in at %s: %w", d.Address, rpc.Cause(err))
 	}
 	return err
 }
 
 // ConfigFile is the content of a Config for a sign-in. Commands that name no project work in the given one.
-func (d Door) ConfigFile(in wire.SignIn, project string) ([]byte, error) {
+func (d Door) ConfigFile(in userapi.SignIn, project string) ([]byte, error) {
 	const name = "wetdock"
 	login, err := json.Marshal(Login{Format: loginFormat, User: in.User, Token: in.Token})
 	if err != nil {
@@ -90,7 +92,7 @@ func (d Door) ConfigFile(in wire.SignIn, project string) ([]byte, error) {
 		Clusters: map[string]*clientcmdapi.Cluster{name: {
 			Server: "https://" + d.Address, TLSServerName: wire.DoorAPI.Name(in.ServiceID, wire.Domain), CertificateAuthorityData: []byte(in.CA),
 		}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Exec: wire.Plugin(in.ServiceID, in.User, "", "")}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Exec: userapi.Plugin(in.ServiceID, in.User, "", "")}},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name, Namespace: project}},
 		CurrentContext: name,
 		Extensions:     map[string]runtime.Object{loginExtension: &runtime.Unknown{Raw: login}},

@@ -13,7 +13,7 @@ import (
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 const strict = kube.FieldValidation(metav1.FieldValidationStrict)
@@ -123,7 +123,7 @@ func (c *Client) Removals(ctx context.Context, clusterID string) ([]v1.Removal, 
 // SkipWaits makes the deletion of a machine or cluster go ahead without its graceful waits.
 func (c *Client) SkipWaits(ctx context.Context, object kube.Object) error {
 	if m, ok := object.(*v1.Machine); ok && c.User != "" { // Only the operator may write a Machine.
-		return c.exchange(ctx, wire.RouteDropNode, nil, nil, c.Project, m.Spec.Cluster, m.Spec.NodeName)
+		return c.exchange(ctx, userapi.RouteDropNode, nil, nil, c.Project, m.Spec.Cluster, m.Spec.NodeName)
 	}
 	patch := kube.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"true"}}}`, v1.ForceAnnotation))
 	return c.call(ctx, func(ctx context.Context) error {

@@ -8,17 +8,17 @@ import (
 
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // ServiceLogs opens the last lines of the service's own log, or of a program of the management API.
 func (c *Client) ServiceLogs(ctx context.Context, component string, lines int) (io.ReadCloser, error) {
-	return c.open(ctx, wire.RouteServiceLogs, url.Values{"component": {component}, "lines": {strconv.Itoa(lines)}}, nil)
+	return c.open(ctx, userapi.RouteServiceLogs, url.Values{"component": {component}, "lines": {strconv.Itoa(lines)}}, nil)
 }
 
 // ServiceMetrics opens the service's Prometheus metrics.
 func (c *Client) ServiceMetrics(ctx context.Context) (io.ReadCloser, error) {
-	return c.open(ctx, wire.RouteServiceMetrics, nil, nil)
+	return c.open(ctx, userapi.RouteServiceMetrics, nil, nil)
 }
 
 // ListInProject reads all of the project's objects of one kind.

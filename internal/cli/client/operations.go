@@ -4,12 +4,12 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // Operate has the service check an operation and, unless it is a dry run, begin it. The checks may download Kubernetes.
-func (c *Client) Operate(ctx context.Context, cluster string, request wire.OperationRequest) (plan wire.Plan, err error) {
-	body, err := c.open(ctx, wire.RouteOperate, nil, request, c.Project, cluster)
+func (c *Client) Operate(ctx context.Context, cluster string, request userapi.OperationRequest) (plan userapi.Plan, err error) {
+	body, err := c.open(ctx, userapi.RouteOperate, nil, request, c.Project, cluster)
 	if err != nil {
 		return plan, err
 	}
@@ -19,8 +19,8 @@ func (c *Client) Operate(ctx context.Context, cluster string, request wire.Opera
 }
 
 // Versions lists the Kubernetes versions on offer.
-func (c *Client) Versions(ctx context.Context) ([]wire.Version, error) {
-	var list wire.Versions
-	err := c.exchange(ctx, wire.RouteVersions, nil, &list, c.Project)
+func (c *Client) Versions(ctx context.Context) ([]userapi.Version, error) {
+	var list userapi.Versions
+	err := c.exchange(ctx, userapi.RouteVersions, nil, &list, c.Project)
 	return list.Items, err
 }

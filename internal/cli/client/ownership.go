@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // commandManager is the field manager of what commands set, as wire.FileManager is of what a file sets.
@@ -53,7 +53,7 @@ func withParents(fields *fieldpath.Set) *fieldpath.Set {
 // It returns the entries, or nil if they stay as they are, and the file's fields.
 func claimForFile(entries []metav1.ManagedFieldsEntry, extra *fieldpath.Set) (claimed []metav1.ManagedFieldsEntry, owned *fieldpath.Set, err error) {
 	isFile := func(e metav1.ManagedFieldsEntry) bool {
-		return e.Manager == wire.FileManager && e.Operation == metav1.ManagedFieldsOperationApply
+		return e.Manager == userapi.FileManager && e.Operation == metav1.ManagedFieldsOperationApply
 	}
 	sets, owned := make([]*fieldpath.Set, len(entries)), fieldpath.NewSet()
 	for i, e := range entries {
@@ -65,7 +65,7 @@ func claimForFile(entries []metav1.ManagedFieldsEntry, extra *fieldpath.Set) (cl
 		switch {
 		case isFile(e):
 			owned = owned.Union(sets[i])
-		case e.Manager == wire.FormerManager && e.Subresource == "":
+		case e.Manager == userapi.FormerManager && e.Subresource == "":
 			spec := sets[i].Difference(sets[i].RecursiveDifference(fieldSet("spec")))
 			owned = owned.Union(spec.RecursiveDifference(formerCommandFields).Difference(withParents(formerCommandFields)))
 		}
@@ -73,7 +73,7 @@ func claimForFile(entries []metav1.ManagedFieldsEntry, extra *fieldpath.Set) (cl
 	}
 	if !slices.ContainsFunc(entries, isFile) {
 		entries = append(slices.Clone(entries), metav1.ManagedFieldsEntry{
-			Manager: wire.FileManager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: v1.GroupVersion.String(), FieldsType: "FieldsV1",
+			Manager: userapi.FileManager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: v1.GroupVersion.String(), FieldsType: "FieldsV1",
 		})
 		sets = append(sets, fieldpath.NewSet())
 	}

@@ -9,14 +9,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // Pass gets a short-lived token for a cluster or, without one, for the management API.
-func (c *Client) Pass(ctx context.Context, cluster string) (pass wire.Pass, err error) {
-	route := wire.RouteClusterPass
+func (c *Client) Pass(ctx context.Context, cluster string) (pass userapi.Pass, err error) {
+	route := userapi.RouteClusterPass
 	if cluster == "" {
-		route = wire.RoutePass
+		route = userapi.RoutePass
 	}
 	err = c.exchange(ctx, route, nil, &pass, c.Project, cluster)
 	return pass, err
@@ -60,49 +60,49 @@ func (p *passes) current(ctx context.Context) (string, error) {
 
 // PersonalKubeconfig returns a cluster's kubeconfig in the caller's own name.
 func (c *Client) PersonalKubeconfig(ctx context.Context, cluster string) ([]byte, error) {
-	var personal wire.PersonalKubeconfig
-	err := c.exchange(ctx, wire.RouteKubeconfig, nil, &personal, c.Project, cluster)
+	var personal userapi.PersonalKubeconfig
+	err := c.exchange(ctx, userapi.RouteKubeconfig, nil, &personal, c.Project, cluster)
 	return []byte(personal.Kubeconfig), err
 }
 
 // Invite makes a token with which someone signs in, once.
-func (c *Client) Invite(ctx context.Context, user string, request wire.InvitationRequest) (token wire.TokenInfo, err error) {
-	err = c.exchange(ctx, wire.RouteInvite, request, &token, user)
+func (c *Client) Invite(ctx context.Context, user string, request userapi.InvitationRequest) (token userapi.TokenInfo, err error) {
+	err = c.exchange(ctx, userapi.RouteInvite, request, &token, user)
 	return token, err
 }
 
 // CreateRobot makes a token for CI, in place of any other of the name.
-func (c *Client) CreateRobot(ctx context.Context, name string, request wire.RobotRequest) (token wire.TokenInfo, err error) {
-	err = c.exchange(ctx, wire.RouteCreateRobot, request, &token, c.Project, name)
+func (c *Client) CreateRobot(ctx context.Context, name string, request userapi.RobotRequest) (token userapi.TokenInfo, err error) {
+	err = c.exchange(ctx, userapi.RouteCreateRobot, request, &token, c.Project, name)
 	return token, err
 }
 
 // SignOut ends this client's sign-in.
 func (c *Client) SignOut(ctx context.Context) error {
-	return c.exchange(ctx, wire.RouteSignOut, nil, nil)
+	return c.exchange(ctx, userapi.RouteSignOut, nil, nil)
 }
 
 // SignOutUser ends all sign-ins and invitations of a person, and counts them.
 func (c *Client) SignOutUser(ctx context.Context, user string) (ended int, err error) {
-	err = c.exchange(ctx, wire.RouteSignOutUser, nil, &ended, user)
+	err = c.exchange(ctx, userapi.RouteSignOutUser, nil, &ended, user)
 	return ended, err
 }
 
 // SetProvider names the OpenID Connect provider.
-func (c *Client) SetProvider(ctx context.Context, p wire.Provider) (info wire.ProviderInfo, err error) {
-	err = c.exchange(ctx, wire.RouteSetProvider, p, &info)
+func (c *Client) SetProvider(ctx context.Context, p userapi.Provider) (info userapi.ProviderInfo, err error) {
+	err = c.exchange(ctx, userapi.RouteSetProvider, p, &info)
 	return info, err
 }
 
 // Provider describes it.
-func (c *Client) Provider(ctx context.Context) (info wire.ProviderInfo, err error) {
-	err = c.exchange(ctx, wire.RouteProvider, nil, &info)
+func (c *Client) Provider(ctx context.Context) (info userapi.ProviderInfo, err error) {
+	err = c.exchange(ctx, userapi.RouteProvider, nil, &info)
 	return info, err
 }
 
 // RemoveProvider forgets it.
 func (c *Client) RemoveProvider(ctx context.Context) error {
-	return c.exchange(ctx, wire.RouteRemoveProvider, nil, nil)
+	return c.exchange(ctx, userapi.RouteRemoveProvider, nil, nil)
 }
 
 // AuditQuery chooses a log and its entries. With neither Cluster nor All, the log is the project's part of the service's.
@@ -115,19 +115,19 @@ type AuditQuery struct {
 }
 
 // Audit reads the last entries of an audit log.
-func (c *Client) Audit(ctx context.Context, q AuditQuery) ([]wire.AuditEntry, error) {
-	route := wire.RouteAudit
+func (c *Client) Audit(ctx context.Context, q AuditQuery) ([]userapi.AuditEntry, error) {
+	route := userapi.RouteAudit
 	if q.All {
-		route = wire.RouteWholeAudit
+		route = userapi.RouteWholeAudit
 	} else if q.Cluster != "" {
-		route = wire.RouteClusterAudit
+		route = userapi.RouteClusterAudit
 	}
 	body, err := c.open(ctx, route, url.Values{"lines": {strconv.Itoa(q.Lines)}, "user": {q.User}, "routine": {strconv.FormatBool(q.Routine)}}, nil, c.Project, q.Cluster)
 	if err != nil {
 		return nil, err
 	}
 	defer body.Close()
-	var log wire.AuditLog
+	var log userapi.AuditLog
 	err = json.NewDecoder(body).Decode(&log)
 	return log.Items, c.explain(ctx, err)
 }

@@ -9,21 +9,21 @@ import (
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
 // Projects lists those in which the caller has a role.
-func (c *Client) Projects(ctx context.Context) (all wire.Projects, err error) {
-	err = c.exchange(ctx, wire.RouteProjects, nil, &all)
+func (c *Client) Projects(ctx context.Context) (all userapi.Projects, err error) {
+	err = c.exchange(ctx, userapi.RouteProjects, nil, &all)
 	return all, err
 }
 
 // FindProject returns one of them, or a *NotFoundError.
-func (c *Client) FindProject(ctx context.Context, name string) (wire.ProjectInfo, error) {
+func (c *Client) FindProject(ctx context.Context, name string) (userapi.ProjectInfo, error) {
 	all, err := c.Projects(ctx)
 	if err != nil {
-		return wire.ProjectInfo{}, err
+		return userapi.ProjectInfo{}, err
 	}
 	var names []string
 	for _, p := range all.Items {
@@ -36,7 +36,7 @@ func (c *Client) FindProject(ctx context.Context, name string) (wire.ProjectInfo
 	if !all.Operator {
 		whose = "the account " + all.User
 	}
-	return wire.ProjectInfo{}, notFound(fmt.Sprintf("%s has no project %q", whose, name), names)
+	return userapi.ProjectInfo{}, notFound(fmt.Sprintf("%s has no project %q", whose, name), names)
 }
 
 // CreateProject fills project in with the result.
@@ -72,18 +72,18 @@ func (c *Client) WatchProject(ctx context.Context, project *v1.Project, w Watche
 }
 
 // Members lists those who have a role in the project.
-func (c *Client) Members(ctx context.Context) ([]wire.Member, error) {
-	var list wire.MemberList
-	err := c.exchange(ctx, wire.RouteMembers, nil, &list, c.Project)
+func (c *Client) Members(ctx context.Context) ([]userapi.Member, error) {
+	var list userapi.MemberList
+	err := c.exchange(ctx, userapi.RouteMembers, nil, &list, c.Project)
 	return list.Items, err
 }
 
 // Grant gives someone a role in the project, in place of any other.
 func (c *Client) Grant(ctx context.Context, user string, role users.Role) error {
-	return c.exchange(ctx, wire.RouteGrant, wire.Member{Role: role}, nil, c.Project, user)
+	return c.exchange(ctx, userapi.RouteGrant, userapi.Member{Role: role}, nil, c.Project, user)
 }
 
 // Revoke takes someone's role away.
 func (c *Client) Revoke(ctx context.Context, user string) error {
-	return c.exchange(ctx, wire.RouteRevoke, nil, nil, c.Project, user)
+	return c.exchange(ctx, userapi.RouteRevoke, nil, nil, c.Project, user)
 }

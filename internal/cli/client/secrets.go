@@ -9,8 +9,8 @@ import (
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/internal/wire/clusterfile"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // ApplySecret applies a Secret from the file of wetdock up -f. Keys that others have set stay.
@@ -28,13 +28,13 @@ func (c *Client) applySecret(ctx context.Context, api kube.Client, query url.Val
 		config := secretConfiguration(want).WithNamespace(c.Project)
 		err := clusterfile.ClaimSecret(ctx, api, api, c.key(want.Name))
 		if err == nil {
-			err = api.Apply(ctx, config, kube.FieldOwner(wire.FileManager), kube.ForceOwnership)
+			err = api.Apply(ctx, config, kube.FieldOwner(userapi.FileManager), kube.ForceOwnership)
 		}
 		if !apierrors.IsForbidden(err) {
 			return err
 		}
 		// A member may not read or patch a Secret, so the service applies it for them.
-		answer, err := c.open(ctx, wire.RouteApplySecret, query, config, c.Project, want.Name)
+		answer, err := c.open(ctx, userapi.RouteApplySecret, query, config, c.Project, want.Name)
 		if err != nil {
 			return err
 		}

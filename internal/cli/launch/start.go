@@ -17,14 +17,14 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/supervise"
 	"github.com/wetdock/wetdock/internal/linux/systemd"
 	"github.com/wetdock/wetdock/internal/service"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 const backgroundFlag = "--log-to-file"
 
 // environment is what a service needs of its starter's, to find and fetch programs.
 func environment() map[string]string {
-	env := wire.ProxyEnvironment()
+	env := agentapi.ProxyEnvironment()
 	for _, name := range []string{"WETDOCK_CACHE", "GOPROXY", "SSL_CERT_FILE"} {
 		if value := os.Getenv(name); value != "" {
 			env[name] = value

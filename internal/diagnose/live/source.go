@@ -21,7 +21,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/wetdock/wetdock/internal/diagnose"
-	"github.com/wetdock/wetdock/internal/ration"
+	"github.com/wetdock/wetdock/internal/kube/memlimit"
 )
 
 const (
@@ -81,7 +81,7 @@ func Open(config *rest.Config, options Options) (*Source, error) {
 	s.config.Timeout, s.config.QPS, s.config.WarningHandler = 0, -1, rest.NoWarnings{}
 	s.config.Wrap(s.clock.listen)
 	if s.MaxBytes > 0 {
-		s.config.Wrap(ration.Answers(s.MaxBytes, s.giveUp))
+		s.config.Wrap(memlimit.Answers(s.MaxBytes, s.giveUp))
 	}
 	shared, err := rest.HTTPClientFor(s.config)
 	if err != nil {

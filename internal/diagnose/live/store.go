@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/wetdock/wetdock/internal/diagnose"
-	"github.com/wetdock/wetdock/internal/ration"
+	"github.com/wetdock/wetdock/internal/kube/memlimit"
 )
 
 // store holds the objects of one query. The Source's mutex guards it.
@@ -78,8 +78,8 @@ func (st *store) apply(change watch.EventType, o diagnose.Object) {
 	namespace := o.GetNamespace()
 	delete(st.sorted, namespace)
 	delete(st.sorted, "")
-	if st.weight -= ration.Weight(st.objects[namespace][o.GetName()]); change != watch.Deleted {
-		st.weight += ration.Weight(trim(o))
+	if st.weight -= memlimit.Weight(st.objects[namespace][o.GetName()]); change != watch.Deleted {
+		st.weight += memlimit.Weight(trim(o))
 	}
 	switch {
 	case change == watch.Deleted:

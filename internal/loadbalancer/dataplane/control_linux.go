@@ -16,7 +16,7 @@ import (
 	"github.com/wetdock/wetdock/internal/base/pause"
 	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/linux/unixsock"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 const (
@@ -82,12 +82,12 @@ func (d Dir) call(ctx context.Context, route string, result any) error {
 			}
 		}
 	}}}
-	req, err := wire.NewRequest(ctx, "http://router", route, nil)
+	req, err := rpc.NewRequest(ctx, "http://router", route, nil)
 	if err == nil {
-		err = wire.Call(client, req, result)
+		err = rpc.Call(client, req, result)
 	}
 	if err != nil {
-		return fmt.Errorf("the cluster's router: %w", wire.Cause(err))
+		return fmt.Errorf("the cluster's router: %w", rpc.Cause(err))
 	}
 	return nil
 }
@@ -112,7 +112,7 @@ func (b *balancer) serve(ctx context.Context) error {
 		mux.HandleFunc(route, func(w http.ResponseWriter, _ *http.Request) {
 			result, err := answer()
 			if err != nil {
-				wire.Fail(w, err)
+				rpc.Fail(w, err)
 				return
 			}
 			_ = json.NewEncoder(w).Encode(result) // The service may be gone.

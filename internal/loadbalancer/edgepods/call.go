@@ -16,7 +16,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/base/pause"
 	"github.com/wetdock/wetdock/internal/installation"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 const (
@@ -31,7 +31,7 @@ var errNoEdge = errors.New("no edge holds the cluster's addresses; the operator 
 func (f *Fleet) await(ctx context.Context, id, route, version string) error {
 	for {
 		err := f.call(ctx, id, route, nil, version)
-		if failure, ok := errors.AsType[*wire.Error](err); err == nil || ok && failure.Status == http.StatusInternalServerError {
+		if failure, ok := errors.AsType[*rpc.Error](err); err == nil || ok && failure.Status == http.StatusInternalServerError {
 			return err
 		}
 		if !f.stands(id) {
@@ -57,9 +57,9 @@ func (f *Fleet) call(ctx context.Context, id, route string, result any, args ...
 	if err != nil {
 		return err
 	}
-	if err := wire.Call(f.http, req, result); err != nil {
+	if err := rpc.Call(f.http, req, result); err != nil {
 		f.holders.Delete(id)
-		return fmt.Errorf("the edge on %s: %w", req.URL.Hostname(), wire.Cause(err))
+		return fmt.Errorf("the edge on %s: %w", req.URL.Hostname(), rpc.Cause(err))
 	}
 	return nil
 }
@@ -78,7 +78,7 @@ func (f *Fleet) request(ctx context.Context, id, route string, args ...string) (
 		node = *lease.Spec.HolderIdentity
 		f.holders.Store(id, node)
 	}
-	return wire.NewRequest(ctx, fmt.Sprint("https://", node), route, nil, append([]string{id}, args...)...)
+	return rpc.NewRequest(ctx, fmt.Sprint("https://", node), route, nil, append([]string{id}, args...)...)
 }
 
 // connect takes a node's name for a host.

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/loadbalancer/dataplane"
 	"github.com/wetdock/wetdock/internal/network/edge"
@@ -74,7 +75,7 @@ type Post struct {
 // ClusterOf returns the id in the name of a cluster's Secret or Lease.
 func ClusterOf(name string) (id string, ok bool) {
 	id, ok = strings.CutPrefix(name, ClusterPrefix)
-	return id, ok && wire.IsID(id)
+	return id, ok && randomid.Valid(id)
 }
 
 // Read decodes a Secret that holds a Setup or an Order.

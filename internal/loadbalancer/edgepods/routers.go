@@ -11,7 +11,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/loadbalancer/dataplane"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 // FrontDoor is where routers reach the service.
@@ -53,10 +53,10 @@ func (f *Fleet) RouterLogs(ctx context.Context, w io.Writer, clusterID string, l
 	if err != nil {
 		return err
 	}
-	body, err := wire.Open(f.http, req)
+	body, err := rpc.Open(f.http, req)
 	if err != nil {
 		f.holders.Delete(clusterID)
-		return wire.Cause(err)
+		return rpc.Cause(err)
 	}
 	defer body.Close()
 	if _, err = io.Copy(w, body); ctx.Err() != nil {

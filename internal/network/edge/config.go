@@ -9,8 +9,8 @@ import (
 
 	"go4.org/netipx"
 
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/network/ipam"
-	"github.com/wetdock/wetdock/internal/wire"
 )
 
 // Config is what the edge lets through.
@@ -42,7 +42,7 @@ func LinkName(serviceID string, block netip.Prefix) string {
 }
 
 func (c Config) check() error {
-	if !wire.IsID(c.ServiceID) {
+	if !randomid.Valid(c.ServiceID) {
 		return fmt.Errorf("%q is no service id", c.ServiceID)
 	}
 	if err := ipam.CheckNetwork(c.Network); err != nil {

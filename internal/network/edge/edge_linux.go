@@ -17,11 +17,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/wetdock/wetdock/internal/base/atomicfile"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/linux/forwarding"
 	"github.com/wetdock/wetdock/internal/linux/nft"
 	"github.com/wetdock/wetdock/internal/linux/rtnetlink"
 	"github.com/wetdock/wetdock/internal/network/hostfirewall"
-	"github.com/wetdock/wetdock/internal/wire"
 )
 
 const recordVersion = 1
@@ -168,7 +168,7 @@ func (e *Edge) load() (record, error) {
 		return record{}, err
 	case r.Version != recordVersion:
 		return record{}, fmt.Errorf("%s has format %d, which this wetdock cannot read; use the release that wrote it", e.recordPath(), r.Version)
-	case !wire.IsID(r.ServiceID) || !r.Network.Addr().Is4():
+	case !randomid.Valid(r.ServiceID) || !r.Network.Addr().Is4():
 		return record{}, fmt.Errorf("%s is damaged: it names no service or no network", e.recordPath())
 	}
 	return r, nil

@@ -13,9 +13,9 @@ import (
 	"strings"
 
 	"github.com/wetdock/wetdock/internal/base/atomicfile"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/linux/nft"
 	"github.com/wetdock/wetdock/internal/network/hostfirewall"
-	"github.com/wetdock/wetdock/internal/wire"
 )
 
 const firewallNeedsVersion = 1
@@ -64,7 +64,7 @@ func (e *Edge) FollowFirewall(ctx context.Context) error {
 		return nil
 	case err != nil:
 		return err
-	case needs.Version != firewallNeedsVersion || !wire.IsID(needs.ServiceID):
+	case needs.Version != firewallNeedsVersion || !randomid.Valid(needs.ServiceID):
 		return fmt.Errorf("this wetdock cannot read %s; start the service, which writes it again", e.firewallNeedsPath())
 	}
 	return errors.Join(e.keeper(needs.ServiceID).Ensure(ctx, needs.Accepts), e.closeDeniedPorts(ctx, needs))

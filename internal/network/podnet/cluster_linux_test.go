@@ -21,9 +21,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/linux/netns"
 	"github.com/wetdock/wetdock/internal/linux/nstest"
-	"github.com/wetdock/wetdock/internal/wire"
 )
 
 const (
@@ -143,7 +143,7 @@ func newCluster(t *testing.T) *cluster {
 func (c *cluster) add(name string) *machine {
 	i := byte(len(c.machines) + 1)
 	m := &machine{Host: nstest.NewHost(c.t), c: c, name: name, dir: c.t.TempDir(), config: Config{
-		MachineID: wire.NewID(),
+		MachineID: randomid.New(),
 		Address:   netip.AddrFrom4([4]byte{10, 208, 4, 1 + i}),
 		PodRange:  netip.PrefixFrom(netip.AddrFrom4([4]byte{10, 244, i, 0}), 24),
 		NodeRange: netip.MustParsePrefix("10.208.4.0/22"), ClusterPodRange: netip.MustParsePrefix("10.244.0.0/16"),

@@ -9,8 +9,10 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/network/ipam"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 const (
@@ -45,7 +47,7 @@ type Config struct {
 	CNI bool
 	// RelayOnly sends all that leaves a host through the relay, which is encrypted.
 	RelayOnly bool
-	Internal  wire.Internal
+	Internal  agentapi.Internal
 
 	Peers []Peer
 }
@@ -114,7 +116,7 @@ func (c Config) normalized() (Config, error) {
 }
 
 func (c Config) check() error {
-	if !wire.IsID(c.MachineID) {
+	if !randomid.Valid(c.MachineID) {
 		return fmt.Errorf("%q is not a machine's id", c.MachineID)
 	}
 	ranges := c.ranges()

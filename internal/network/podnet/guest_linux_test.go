@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
 
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/linux/netns"
 	"github.com/wetdock/wetdock/internal/linux/nstest"
 	"github.com/wetdock/wetdock/internal/network/edge"
@@ -188,9 +189,9 @@ func TestSharesItsHostWithAService(t *testing.T) {
 			outside, before := serve(t, l.Host, l.router).addr, a.state()
 
 			e := edge.New(t.TempDir())
-			config := edge.Config{ServiceID: wire.NewID(), Network: netip.MustParsePrefix("10.216.0.0/13"), FrontDoorPort: 7443, DNSPort: 7453}
+			config := edge.Config{ServiceID: randomid.New(), Network: netip.MustParsePrefix("10.216.0.0/13"), FrontDoorPort: 7443, DNSPort: 7453}
 			r := router.Router{
-				ServiceID: config.ServiceID, ClusterID: wire.NewID(), NetNS: nstest.NewHost(t).Path(),
+				ServiceID: config.ServiceID, ClusterID: randomid.New(), NetNS: nstest.NewHost(t).Path(),
 				Network: config.Network, Block: netip.MustParsePrefix("10.216.4.0/22"), DNSPort: config.DNSPort,
 			}
 			onHost := func(f func() error) {

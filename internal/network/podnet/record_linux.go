@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 
 	"github.com/wetdock/wetdock/internal/base/atomicfile"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/linux/forwarding"
-	"github.com/wetdock/wetdock/internal/wire"
 )
 
 const (
@@ -56,7 +56,7 @@ func readRecord(dir string) (*record, error) {
 	if r.Format != recordFormat {
 		return nil, fmt.Errorf("%s has format %d, and this wetdock knows only %d; use the wetdock that wrote it", path, r.Format, recordFormat)
 	}
-	if !wire.IsID(r.MachineID) {
+	if !randomid.Valid(r.MachineID) {
 		return nil, fmt.Errorf("%s is damaged: it names no machine", path)
 	}
 	return r, nil

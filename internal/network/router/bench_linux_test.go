@@ -7,20 +7,20 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/linux/nstest"
 	"github.com/wetdock/wetdock/internal/network/edge"
 	"github.com/wetdock/wetdock/internal/network/ipam"
 	"github.com/wetdock/wetdock/internal/network/router"
-	"github.com/wetdock/wetdock/internal/wire"
 )
 
 // BenchmarkSettled compares one round over an edge, a router and a machine that need nothing
 // with one listing of the host's rules by nft.
 func BenchmarkSettled(b *testing.B) {
 	ctx, e := b.Context(), edge.New(b.TempDir())
-	c := edge.Config{ServiceID: wire.NewID(), Network: netip.MustParsePrefix("10.208.0.0/13"), FrontDoorPort: 7443, DNSPort: 7453}
+	c := edge.Config{ServiceID: randomid.New(), Network: netip.MustParsePrefix("10.208.0.0/13"), FrontDoorPort: 7443, DNSPort: 7453}
 	r := router.Router{
-		ServiceID: c.ServiceID, ClusterID: wire.NewID(), NetNS: nstest.NewHost(b).Path(),
+		ServiceID: c.ServiceID, ClusterID: randomid.New(), NetNS: nstest.NewHost(b).Path(),
 		Network: c.Network, Block: netip.MustParsePrefix("10.208.4.0/22"), DNSPort: c.DNSPort,
 	}
 	machine := nstest.NewHost(b).Path()

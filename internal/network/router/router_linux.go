@@ -13,11 +13,11 @@ import (
 
 	"github.com/vishvananda/netlink"
 
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/linux/netns"
 	"github.com/wetdock/wetdock/internal/linux/rtnetlink"
 	"github.com/wetdock/wetdock/internal/network/edge"
 	"github.com/wetdock/wetdock/internal/network/ipam"
-	"github.com/wetdock/wetdock/internal/wire"
 )
 
 // Names of links in the router and in a machine.
@@ -156,7 +156,7 @@ func (r Router) ensureUplink(ctx context.Context, router, host *namespace) error
 }
 
 func (r Router) check() error {
-	if !wire.IsID(r.ServiceID) || !wire.IsID(r.ClusterID) {
+	if !randomid.Valid(r.ServiceID) || !randomid.Valid(r.ClusterID) {
 		return fmt.Errorf("a router needs its service's and its cluster's id, not %q and %q", r.ServiceID, r.ClusterID)
 	}
 	if err := ipam.CheckNetwork(r.Network); err != nil {
@@ -187,7 +187,7 @@ func Unlink(serviceID string, block netip.Prefix) error {
 
 // UnlinkAll cuts off every router of a service.
 func UnlinkAll(serviceID string) error {
-	if !wire.IsID(serviceID) {
+	if !randomid.Valid(serviceID) {
 		return fmt.Errorf("%q is no service id", serviceID)
 	}
 	host, err := openHost()

@@ -12,12 +12,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/linux/netns"
 	"github.com/wetdock/wetdock/internal/linux/nstest"
 	"github.com/wetdock/wetdock/internal/network/edge"
 	"github.com/wetdock/wetdock/internal/network/ipam"
 	"github.com/wetdock/wetdock/internal/network/router"
-	"github.com/wetdock/wetdock/internal/wire"
 )
 
 func TestMain(m *testing.M) { nstest.Main(m) }
@@ -74,7 +74,7 @@ type service struct {
 
 func (w *world) service(network string) *service {
 	s := &service{world: w, dir: w.t.TempDir(), config: edge.Config{
-		ServiceID: wire.NewID(), Network: netip.MustParsePrefix(network), FrontDoorPort: 7443, DNSPort: 7453,
+		ServiceID: randomid.New(), Network: netip.MustParsePrefix(network), FrontDoorPort: 7443, DNSPort: 7453,
 	}}
 	s.edge = edge.New(s.dir)
 	s.ensure()
@@ -108,7 +108,7 @@ func (s *service) cluster() *cluster {
 	}
 	s.blocks = append(s.blocks, block)
 	c := &cluster{world: s.world, Router: router.Router{
-		ServiceID: s.config.ServiceID, ClusterID: wire.NewID(), Network: s.config.Network, Block: block, DNSPort: s.config.DNSPort,
+		ServiceID: s.config.ServiceID, ClusterID: randomid.New(), Network: s.config.Network, Block: block, DNSPort: s.config.DNSPort,
 	}}
 	c.newNamespace()
 	return c

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 // Client talks to the etcd that its function dials.
@@ -56,9 +56,9 @@ func (c Client) http() *http.Client {
 }
 
 func (c Client) call(ctx context.Context, method string, request, result any) error {
-	req, err := wire.NewRequest(ctx, "http://localhost", "POST /v3/"+method, request)
+	req, err := rpc.NewRequest(ctx, "http://localhost", "POST /v3/"+method, request)
 	if err == nil {
-		err = wire.Cause(wire.Call(c.http(), req, result))
+		err = rpc.Cause(rpc.Call(c.http(), req, result))
 	}
 	if err != nil {
 		return fmt.Errorf("etcd's %s: %w", method, err)

@@ -7,18 +7,18 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 // Snapshot streams the database as it is when the call returns, followed by its SHA-256.
 func (c Client) Snapshot(ctx context.Context) (io.ReadCloser, error) {
-	req, err := wire.NewRequest(ctx, "http://localhost", "POST /v3/maintenance/snapshot", struct{}{})
+	req, err := rpc.NewRequest(ctx, "http://localhost", "POST /v3/maintenance/snapshot", struct{}{})
 	if err != nil {
 		return nil, err
 	}
-	body, err := wire.Open(c.http(), req)
+	body, err := rpc.Open(c.http(), req)
 	if err != nil {
-		return nil, fmt.Errorf("etcd's snapshot: %w", wire.Cause(err))
+		return nil, fmt.Errorf("etcd's snapshot: %w", rpc.Cause(err))
 	}
 	s := &snapshot{Closer: body, messages: json.NewDecoder(body)}
 	if err := s.next(); err != nil {

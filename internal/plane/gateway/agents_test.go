@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/network/tunnel/tunneltest"
 	"github.com/wetdock/wetdock/internal/network/tunnel/uplink"
 	"github.com/wetdock/wetdock/internal/wire"
@@ -27,7 +28,7 @@ func TestOnlyListedMachinesHoldATunnel(t *testing.T) {
 	forged.RootCAs = c.identity(1).RootCAs
 	for want, identity := range map[string]*tls.Config{
 		`is no member of cluster "dev"`:              c.identity(2),
-		"not that of a machine of this cluster":      c.ca.Config(wire.Identity{ClusterID: wire.NewID(), MachineID: machine(1).ID}.Subject()),
+		"not that of a machine of this cluster":      c.ca.Config(wire.Identity{ClusterID: randomid.New(), MachineID: machine(1).ID}.Subject()),
 		"neither a machine's nor the service's":      c.ca.Config(pkix.Name{CommonName: "admin"}),
 		"does not accept this machine's certificate": forged,
 		"not the service that the machine joined":    tunneltest.NewCA(t).Config(own),

@@ -12,7 +12,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 )
 
 // Config is the gateway's file, in JSON. The service replaces it by renaming. ClusterID, the sockets,
@@ -60,7 +60,7 @@ func parseConfig(data []byte) (Config, error) {
 	if err := json.Unmarshal(data, &c); err != nil {
 		return c, err
 	}
-	if !wire.IsID(c.ClusterID) {
+	if !randomid.Valid(c.ClusterID) {
 		return c, fmt.Errorf("ClusterID %q is no id", c.ClusterID)
 	}
 	for _, field := range [][2]string{

@@ -25,6 +25,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/wetdock/wetdock/internal/base/atomicfile"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/linux/nstest"
 	"github.com/wetdock/wetdock/internal/linux/unixsock"
 	"github.com/wetdock/wetdock/internal/network/frontdoor"
@@ -70,7 +71,7 @@ func newCluster(t *testing.T, machines int) *cluster {
 	nstest.Self(t).Run("ip route replace local 10.0.0.0/8 dev lo")
 	c := &cluster{t: t, ca: tunneltest.NewCA(t), dir: t.TempDir(), door: freeAddress()}
 	c.config = Config{
-		ClusterID: wire.NewID(), ClusterName: "dev", Local: freeAddress(), APIServer: freeAddress(),
+		ClusterID: randomid.New(), ClusterName: "dev", Local: freeAddress(), APIServer: freeAddress(),
 		DoorSocket: c.path("door"), EgressSocket: c.path("egress"), ReadyFile: c.path("ready"),
 		ServiceRange: netip.MustParsePrefix("10.96.0.0/16"),
 	}
@@ -302,7 +303,7 @@ func (c *cluster) mustRefuse(target, want string) {
 
 // drop discards packets that match, in both directions, until heal is called.
 func (c *cluster) drop(matches ...string) (heal func()) {
-	table := "t" + wire.NewID()
+	table := "t" + randomid.New()
 	nstest.Self(c.t).Run("nft 'table ip %s { chain in { type filter hook input priority 0; %s drop; }; }'", table, strings.Join(matches, " drop; "))
 	heal = sync.OnceFunc(func() { nstest.Self(c.t).Run("nft delete table ip %s", table) })
 	c.t.Cleanup(heal)

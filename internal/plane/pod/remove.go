@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/wetdock/wetdock/internal/base/pause"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/installation"
-	"github.com/wetdock/wetdock/internal/wire"
 )
 
 const (
@@ -68,7 +68,7 @@ func (r *Runner) IDs(ctx context.Context) (ids []string, err error) {
 	var namespaces corev1.NamespaceList
 	err = r.Client.List(ctx, &namespaces, client.MatchingLabels{installation.OwnerLabel: r.ServiceID})
 	for i := range namespaces.Items {
-		if id, ok := strings.CutPrefix(namespaces.Items[i].Name, installation.PlanePrefix); ok && wire.IsID(id) {
+		if id, ok := strings.CutPrefix(namespaces.Items[i].Name, installation.PlanePrefix); ok && randomid.Valid(id) {
 			ids = append(ids, id)
 		}
 	}

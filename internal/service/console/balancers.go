@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 type balancerRow struct {
@@ -83,7 +83,7 @@ func (v *visit) pools() (err error) {
 	if v.Person.IsOperator() {
 		err = v.console.API.List(v.ctx, &list)
 	} else {
-		err = v.call(wire.RoutePools, nil, &list, v.Project)
+		err = v.call(userapi.RoutePools, nil, &list, v.Project)
 	}
 	if err != nil {
 		return err

@@ -15,6 +15,8 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
@@ -51,12 +53,12 @@ func (a *answer) Flush()                 {}
 
 // ask calls one of wire's routes in this process, as the person.
 func (v *visit) ask(route string, query url.Values, body any, args ...string) (io.ReadCloser, error) {
-	req, err := wire.NewRequest(v.ctx, "https://"+wire.ServiceName, route, body, args...)
+	req, err := rpc.NewRequest(v.ctx, "https://"+wire.ServiceName, route, body, args...)
 	if err != nil {
 		return nil, err
 	}
 	req.URL.RawQuery, req.RemoteAddr = query.Encode(), v.r.RemoteAddr
-	return wire.Open(&http.Client{Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
+	return rpc.Open(&http.Client{Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
 		a := &answer{header: http.Header{}, status: http.StatusOK}
 		v.console.Endpoint.ServeHTTP(a, r)
 		return &http.Response{StatusCode: a.status, Status: http.StatusText(a.status), Header: a.header, Body: io.NopCloser(a)}, nil
@@ -74,14 +76,14 @@ func (v *visit) call(route string, body, result any, args ...string) error {
 }
 
 // check has the service check a spec against its host, and returns what data it would destroy, if any.
-func (v *visit) check(c *v1.Cluster) (verdict wire.CheckEvent, err error) {
-	answer, err := v.ask(wire.RouteCheck, nil, c, v.Project)
+func (v *visit) check(c *v1.Cluster) (verdict userapi.CheckEvent, err error) {
+	answer, err := v.ask(userapi.RouteCheck, nil, c, v.Project)
 	if err != nil {
 		return verdict, err
 	}
 	defer answer.Close()
 	for events := json.NewDecoder(answer); ; {
-		var event wire.CheckEvent
+		var event userapi.CheckEvent
 		switch err := events.Decode(&event); {
 		case err != nil:
 			return verdict, err

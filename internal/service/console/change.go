@@ -15,7 +15,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/volume/loss"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 const (
@@ -97,7 +97,7 @@ func (v *visit) scale() error {
 	if v.Form.Failed() {
 		return v.showNodes(http.StatusUnprocessableEntity, nodesPage{})
 	}
-	var verdict wire.CheckEvent
+	var verdict userapi.CheckEvent
 	tried, err := v.change(spec, client.DryRunAll)
 	if err == nil {
 		verdict, err = v.check(tried)

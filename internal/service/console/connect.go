@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 func (v *visit) connect() error {
@@ -17,9 +17,9 @@ func (v *visit) connect() error {
 	return v.show(http.StatusOK, "connect", "Connect to "+v.Cluster.Name, own)
 }
 
-func (v *visit) ownKubeconfig() (own wire.PersonalKubeconfig, err error) {
+func (v *visit) ownKubeconfig() (own userapi.PersonalKubeconfig, err error) {
 	if v.May(mayConnect) {
-		err = v.call(wire.RouteKubeconfig, nil, &own, v.Project, v.Cluster.Name)
+		err = v.call(userapi.RouteKubeconfig, nil, &own, v.Project, v.Cluster.Name)
 	}
 	return own, err
 }

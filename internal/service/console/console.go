@@ -21,7 +21,8 @@ import (
 	"github.com/wetdock/wetdock/internal/cluster/findings"
 	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/service/console/history"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 const (
@@ -45,7 +46,7 @@ type Console struct {
 	Recognise func(*http.Request)
 	Sessions  *session.Store
 	OIDC      *signin.OIDC
-	Audit     func(wire.AuditEntry)
+	Audit     func(userapi.AuditEntry)
 
 	Balancers func(ctx context.Context, project, cluster string) ([]v1.LoadBalancer, error)
 	Diagnosis func(clusterID string) (findings.Sight, bool)
@@ -85,7 +86,7 @@ func (c *Console) serve(route route, w http.ResponseWriter, r *http.Request) {
 }
 
 // note adds what only the console knows of to the audit log: who signs in, and what it refuses.
-func (v *visit) note(e wire.AuditEntry) {
+func (v *visit) note(e userapi.AuditEntry) {
 	e.Time, e.Detail, e.Namespace, e.Name = v.Now.UTC(), "console", audit.Clip(e.Namespace), audit.Clip(e.Name)
 	e.From, _, _ = net.SplitHostPort(v.r.RemoteAddr)
 	v.console.Audit(e)
@@ -94,18 +95,18 @@ func (v *visit) note(e wire.AuditEntry) {
 // errAnswered ends a request that has had its answer.
 var errAnswered = errors.New("answered")
 
-func refuse(status int, message string) error { return &wire.Error{Status: status, Message: message} }
+func refuse(status int, message string) error { return &rpc.Error{Status: status, Message: message} }
 
 // refusalOf puts any error in terms that the person may see.
-func (v *visit) refusalOf(err error) *wire.Error {
-	if refusal, ok := errors.AsType[*wire.Error](err); ok {
+func (v *visit) refusalOf(err error) *rpc.Error {
+	if refusal, ok := errors.AsType[*rpc.Error](err); ok {
 		return refusal
 	}
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Code < http.StatusInternalServerError {
-		return &wire.Error{Status: int(status.ErrStatus.Code), Message: withoutPreamble(status.Error())}
+		return &rpc.Error{Status: int(status.ErrStatus.Code), Message: withoutPreamble(status.Error())}
 	}
 	slog.Warn("a page of the console failed", "route", v.r.Pattern, "error", err)
-	return &wire.Error{Status: http.StatusServiceUnavailable, Message: "The service cannot answer just now. Try again in a moment; its log has the cause."}
+	return &rpc.Error{Status: http.StatusServiceUnavailable, Message: "The service cannot answer just now. Try again in a moment; its log has the cause."}
 }
 
 func (v *visit) fail(err error) {

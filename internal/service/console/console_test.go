@@ -18,7 +18,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/diagnose"
 	"github.com/wetdock/wetdock/internal/service/console/history"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
@@ -34,13 +34,13 @@ func TestUsersTextStaysText(t *testing.T) {
 		"clusters":   clusterList{Total: 1, Rows: []clusterRow{{Cluster: c, State: state{Message: markup}}}},
 		"overview":   overviewPage{Steps: []state{{Message: markup}}, Control: path, Findings: path.Findings, Recent: []v1.Operation{op}},
 		"logs":       logsPage{Lines: []string{markup}},
-		"nodes":      nodesPage{Token: wire.TokenInfo{Token: markup, Warnings: []string{markup}}},
+		"nodes":      nodesPage{Token: userapi.TokenInfo{Token: markup, Warnings: []string{markup}}},
 		"operations": operationsPage{Rows: []operationRow{{Operation: op}}},
-		"plan":       planPage{Planned: true, Plan: wire.Plan{Summary: markup, Steps: []string{markup}, Checks: []wire.Check{{Message: markup}}}},
+		"plan":       planPage{Planned: true, Plan: userapi.Plan{Summary: markup, Steps: []string{markup}, Checks: []userapi.Check{{Message: markup}}}},
 	} {
 		w := httptest.NewRecorder()
 		v := &visit{
-			w: w, r: httptest.NewRequest(http.MethodGet, "/", nil), Person: users.Person{Name: "ada"}, Projects: []wire.ProjectInfo{}, Project: "p", Cluster: c,
+			w: w, r: httptest.NewRequest(http.MethodGet, "/", nil), Person: users.Person{Name: "ada"}, Projects: []userapi.ProjectInfo{}, Project: "p", Cluster: c,
 			Form: form{Values: url.Values{"name": {markup}, "q": {markup}}},
 		}
 		if err := v.show(http.StatusOK, page, "", data); err != nil {

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 const (
@@ -31,7 +31,7 @@ func (v *visit) logs() error {
 	v.Form.Set("of", cmp.Or(v.Form.Get("of"), "kube-apiserver"))
 	component, node, _ := strings.Cut(v.Form.Get("of"), "@")
 	page := logsPage{Machines: machines}
-	answer, err := v.ask(wire.RouteLogs, url.Values{"component": {component}, "node": {node}, "lines": {logLines}}, nil, v.Project, v.Cluster.Name)
+	answer, err := v.ask(userapi.RouteLogs, url.Values{"component": {component}, "node": {node}, "lines": {logLines}}, nil, v.Project, v.Cluster.Name)
 	if err != nil {
 		v.blame(err)
 	} else {

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 type nodesPage struct {
@@ -20,7 +20,7 @@ type nodesPage struct {
 	Volumes []v1.Volume
 	// Loss is what a change in their number would destroy.
 	Loss  string
-	Token wire.TokenInfo
+	Token userapi.TokenInfo
 }
 
 func (v *visit) machines() ([]v1.Machine, error) {
@@ -53,7 +53,7 @@ func (v *visit) showNodes(status int, page nodesPage) error {
 
 func (v *visit) join() error {
 	var page nodesPage
-	if err := v.call(wire.RouteCreateToken, wire.TokenRequest{}, &page.Token, v.Project, v.Cluster.Name); err != nil {
+	if err := v.call(userapi.RouteCreateToken, userapi.TokenRequest{}, &page.Token, v.Project, v.Cluster.Name); err != nil {
 		return v.showNodes(v.blame(err), page)
 	}
 	return v.showNodes(http.StatusOK, page)

@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // offer is what a cluster can run, newest first.
@@ -19,8 +19,8 @@ type offer struct {
 type channel struct{ Name, Version string }
 
 func (v *visit) offer() (o offer, err error) {
-	var versions wire.Versions
-	err = v.call(wire.RouteVersions, nil, &versions, v.Project)
+	var versions userapi.Versions
+	err = v.call(userapi.RouteVersions, nil, &versions, v.Project)
 	for _, item := range slices.Backward(versions.Items) {
 		o.Versions = append(o.Versions, item.Version)
 		for _, name := range item.Channels {

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // action is how the console offers a type of operation.
@@ -36,7 +36,7 @@ func actionOf(name string) (action, bool) {
 type planPage struct {
 	action
 	Name string
-	Plan wire.Plan
+	Plan userapi.Plan
 	// Planned tells that there is a plan to go on with.
 	Planned bool
 	// BackupUID ties a restore's form to the backup that was shown.
@@ -46,7 +46,7 @@ type planPage struct {
 }
 
 // Override names what lets an operation go on although the check has failed, if anything does.
-func (planPage) Override(c wire.Check) string {
+func (planPage) Override(c userapi.Check) string {
 	if name := v1.Override(strings.ToLower(strings.ReplaceAll(c.Name, " ", "-"))); !c.Passed && slices.Contains(v1.Overrides(), name) {
 		return string(name)
 	}
@@ -54,7 +54,7 @@ func (planPage) Override(c wire.Check) string {
 }
 
 // ToneOf says how a check came out.
-func (planPage) ToneOf(c wire.Check) tone {
+func (planPage) ToneOf(c userapi.Check) tone {
 	switch {
 	case c.Passed:
 		return good
@@ -64,12 +64,12 @@ func (planPage) ToneOf(c wire.Check) tone {
 	return bad
 }
 
-func (v *visit) request() (action, wire.OperationRequest, error) {
+func (v *visit) request() (action, userapi.OperationRequest, error) {
 	a, ok := actionOf(v.r.PathValue("operation"))
 	if !ok {
-		return a, wire.OperationRequest{}, refuse(http.StatusNotFound, "There is no such operation.")
+		return a, userapi.OperationRequest{}, refuse(http.StatusNotFound, "There is no such operation.")
 	}
-	return a, wire.OperationRequest{Type: string(a.Type), Version: v.Form.Get("version"), Ignore: v.Form.Values["ignore"], Backup: v.Form.Get("backup")}, nil
+	return a, userapi.OperationRequest{Type: string(a.Type), Version: v.Form.Get("version"), Ignore: v.Form.Values["ignore"], Backup: v.Form.Get("backup")}, nil
 }
 
 func (v *visit) planPage() error { return v.showPlan(http.StatusOK) }
@@ -99,7 +99,7 @@ func (v *visit) showPlan(status int) error {
 		}
 	}
 	if req.DryRun = true; a.Type != v1.OperationUpgrade || req.Version != "" {
-		if err := v.call(wire.RouteOperate, req, &page.Plan, v.Project, v.Cluster.Name); err != nil {
+		if err := v.call(userapi.RouteOperate, req, &page.Plan, v.Project, v.Cluster.Name); err != nil {
 			v.blame(err)
 		} else {
 			page.Planned = true
@@ -126,7 +126,7 @@ func (v *visit) operate() error {
 		}
 	}
 	if !v.Form.Failed() {
-		if err = v.call(wire.RouteOperate, req, &wire.Plan{}, v.Project, v.Cluster.Name); err == nil {
+		if err = v.call(userapi.RouteOperate, req, &userapi.Plan{}, v.Project, v.Cluster.Name); err == nil {
 			return v.redirect(v.Here())
 		}
 	}

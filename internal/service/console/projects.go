@@ -8,7 +8,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/auth/project"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 func (v *visit) findProjects() error {
@@ -21,11 +21,11 @@ func (v *visit) findProjects() error {
 }
 
 // Own is the project as the person sees it. It is empty if their rights come from no role of wetdock's.
-func (v *visit) Own() wire.ProjectInfo {
-	if i := slices.IndexFunc(v.Projects, func(p wire.ProjectInfo) bool { return p.Name == v.Project }); i >= 0 {
+func (v *visit) Own() userapi.ProjectInfo {
+	if i := slices.IndexFunc(v.Projects, func(p userapi.ProjectInfo) bool { return p.Name == v.Project }); i >= 0 {
 		return v.Projects[i]
 	}
-	return wire.ProjectInfo{}
+	return userapi.ProjectInfo{}
 }
 
 func (v *visit) home() error {
@@ -35,7 +35,7 @@ func (v *visit) home() error {
 	if len(v.Projects) == 0 {
 		return v.show(http.StatusOK, "no-project", "No project yet", nil)
 	}
-	v.Project = v.Projects[max(0, slices.IndexFunc(v.Projects, func(p wire.ProjectInfo) bool { return p.Name == v1.DefaultProject }))].Name
+	v.Project = v.Projects[max(0, slices.IndexFunc(v.Projects, func(p userapi.ProjectInfo) bool { return p.Name == v1.DefaultProject }))].Name
 	return v.redirect(v.At("clusters"))
 }
 

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/oauth2"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
@@ -35,14 +35,14 @@ func (c *Console) flowCookie(value string) *http.Cookie {
 }
 
 // callback has the name by which the browser came, which holds the cookie. The provider accepts only those that are registered.
-func (v *visit) callback() string { return "https://" + v.r.Host + wire.ConsoleRedirect }
+func (v *visit) callback() string { return "https://" + v.r.Host + userapi.ConsoleRedirect }
 
 // toProvider answers a link and not a form, which the pages' policy would keep from leading elsewhere.
 func (v *visit) toProvider() error {
 	if v.console.failures.Blocked(v.r.RemoteAddr, v.Now) {
 		return v.tooOften()
 	}
-	flow := wire.Flow{Secret: oauth2.GenerateVerifier()}
+	flow := userapi.Flow{Secret: oauth2.GenerateVerifier()}
 	page, err := v.console.OIDC.Begin(v.ctx, flow, v.callback())
 	if err != nil {
 		return v.turnAway(users.Person{}, err)
@@ -60,7 +60,7 @@ func (v *visit) fromProvider() error {
 	if cookie, err := v.r.Cookie(v.console.flowCookie("").Name); err == nil {
 		begun, _ = url.ParseQuery(cookie.Value) // A damaged one has no secret.
 	}
-	flow := wire.Flow{Secret: begun.Get("secret"), Code: v.Form.Get("code")}
+	flow := userapi.Flow{Secret: begun.Get("secret"), Code: v.Form.Get("code")}
 	if flow.Secret == "" || subtle.ConstantTimeCompare([]byte(flow.State()), []byte(v.Form.Get("state"))) != 1 {
 		return v.turnAway(users.Person{}, errors.New("this sign-in has expired, or began in another browser; start again"))
 	}
@@ -77,7 +77,7 @@ func (v *visit) fromProvider() error {
 
 func (v *visit) turnAway(who users.Person, why error) error {
 	v.console.failures.Fail(v.r.RemoteAddr, v.Now)
-	v.note(wire.AuditEntry{User: who.Name, Verb: "create", Resource: "signins", Code: http.StatusUnauthorized})
+	v.note(userapi.AuditEntry{User: who.Name, Verb: "create", Resource: "signins", Code: http.StatusUnauthorized})
 	text := strings.TrimSpace(why.Error())
 	v.Form.Problem = strings.ToUpper(text[:1]) + text[1:] + "."
 	return v.show(http.StatusForbidden, "sign-in", "Sign in", nil)

@@ -8,7 +8,7 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // A right is something that a person may do in a project. Routes need them, and pages offer only what the person has.
@@ -95,7 +95,7 @@ func routes() []route {
 		{"GET /sign-in", anyone, (*visit).signInPage},
 		{"POST /sign-in", anyone, (*visit).signIn},
 		{"GET /sign-in/provider", anyone, (*visit).toProvider},
-		{"GET " + wire.ConsoleRedirect, anyone, (*visit).fromProvider},
+		{"GET " + userapi.ConsoleRedirect, anyone, (*visit).fromProvider},
 		{"POST /sign-out", signedIn, (*visit).signOut},
 		{"GET /{$}", signedIn, (*visit).home},
 

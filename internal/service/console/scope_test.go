@@ -20,7 +20,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/auth/session"
 	"github.com/wetdock/wetdock/internal/management"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
@@ -40,7 +40,7 @@ func newDoor(t *testing.T) door {
 	d.jar, _ = cookiejar.New(nil)
 	d.Console = &Console{
 		Records: &management.Records{Client: api}, Sessions: &session.Store{Client: api, Fresh: api},
-		Audit: func(wire.AuditEntry) {},
+		Audit: func(userapi.AuditEntry) {},
 	}
 	return d
 }

@@ -16,7 +16,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/auth/session"
 	"github.com/wetdock/wetdock/internal/auth/signin"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
@@ -26,10 +26,10 @@ const (
 )
 
 // NewLink makes a link that signs who in once. Its secret is in the fragment, which a browser sends to no server.
-func (c *Console) NewLink(ctx context.Context, who users.Person) (wire.ConsoleLink, error) {
+func (c *Console) NewLink(ctx context.Context, who users.Person) (userapi.ConsoleLink, error) {
 	expires := time.Now().Add(linkLife).Truncate(time.Second)
 	secret, err := c.Sessions.Issue(ctx, session.Link, who, expires)
-	return wire.ConsoleLink{URL: "https://" + c.Address + "/sign-in#" + secret, Person: who.Name, Expires: expires}, err
+	return userapi.ConsoleLink{URL: "https://" + c.Address + "/sign-in#" + secret, Person: who.Name, Expires: expires}, err
 }
 
 // cookie is named for the service, since a browser keeps one set for all ports of a host. It outlasts its session, and so can tell of its end.
@@ -108,7 +108,7 @@ func (v *visit) signIn() error {
 	}
 	if why := whyNot(err); why != "" {
 		v.console.failures.Fail(v.r.RemoteAddr, v.Now)
-		v.note(wire.AuditEntry{Verb: "create", Resource: "signins", Code: http.StatusUnauthorized})
+		v.note(userapi.AuditEntry{Verb: "create", Resource: "signins", Code: http.StatusUnauthorized})
 		v.Form.wrong("link", why)
 		return v.show(http.StatusForbidden, "sign-in", "Sign in", nil)
 	} else if err != nil {
@@ -137,7 +137,7 @@ func (v *visit) begin(who users.Person, next string) error {
 	if err != nil {
 		return err
 	}
-	v.note(wire.AuditEntry{User: who.Name, Verb: "create", Resource: "signins", Code: http.StatusOK})
+	v.note(userapi.AuditEntry{User: who.Name, Verb: "create", Resource: "signins", Code: http.StatusOK})
 	http.SetCookie(v.w, v.sessionCookie(secret))
 	// Only a page of the console may come next.
 	if !strings.HasPrefix(next, "/projects/") || strings.ContainsAny(next, `\`) || strings.Contains(next, "..") {

@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
@@ -39,7 +39,7 @@ type visit struct {
 	Now      time.Time
 	Version  string
 	Person   users.Person
-	Projects []wire.ProjectInfo
+	Projects []userapi.ProjectInfo
 	Project  string
 	Cluster  *v1.Cluster
 	Form     form
@@ -112,7 +112,7 @@ func (v *visit) enter(project string, needs right) error {
 	}
 	if !v.May(needs) {
 		asked := needs.request(v.r.PathValue("cluster"))
-		v.note(wire.AuditEntry{User: v.Person.Name, Verb: asked.Verb, Resource: asked.Resource, Namespace: project, Name: asked.Name, Code: http.StatusForbidden})
+		v.note(userapi.AuditEntry{User: v.Person.Name, Verb: asked.Verb, Resource: asked.Resource, Namespace: project, Name: asked.Name, Code: http.StatusForbidden})
 		return refuse(http.StatusForbidden, fmt.Sprintf("You may not %s in the project “%.63s”. One of its admins can give %s a role that may.", needs, project, v.Person.Name))
 	}
 	return nil

@@ -3,7 +3,7 @@ package endpoint
 import (
 	"net/http"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // verifyBackup is for those who may restore, since it costs as much.
@@ -24,7 +24,7 @@ func (s *Server) backupSettings(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) changeBackups(w http.ResponseWriter, r *http.Request) error {
-	var change wire.BackupChange
+	var change userapi.BackupChange
 	if err := read(w, r, &change); err != nil {
 		return err
 	}

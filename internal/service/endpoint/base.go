@@ -12,7 +12,7 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/supervise"
 	"github.com/wetdock/wetdock/internal/loadbalancer/dataplane"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // Base is what the service itself stands on: a host, or a host cluster.
@@ -47,11 +47,11 @@ type onHost struct {
 func (b onHost) Full() bool { return disk.CheckRoom(b.home.Planes()) != nil }
 
 func (onHost) Components() []string {
-	return []string{wire.ServiceLog, plane.APIServer, plane.Etcd, plane.Gateway}
+	return []string{userapi.ServiceLog, plane.APIServer, plane.Etcd, plane.Gateway}
 }
 
 func (b onHost) Logs(ctx context.Context, w io.Writer, component string, lines int) (err error) {
-	if component == wire.ServiceLog {
+	if component == userapi.ServiceLog {
 		err = supervise.Tail(ctx, w, b.home.Logs(), component, lines, false)
 	} else {
 		err = b.runner.Logs(ctx, w, b.id, component, lines, false)

@@ -8,7 +8,8 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/volume/loss"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // check lets a client learn, before it records a spec, what the controller would say to it.
@@ -34,21 +35,21 @@ func (s *Server) check(w http.ResponseWriter, r *http.Request) error {
 	}
 	noteOf(r).Verb = "" // It changes nothing.
 
-	events := json.NewEncoder(wire.Flushing{ResponseWriter: w})
-	send := func(e wire.CheckEvent) { _ = events.Encode(e) } // A caller that is gone ends the request's context.
-	verdict, err := s.Clusters.Check(r.Context(), &c, func(line string) { send(wire.CheckEvent{Progress: line}) })
+	events := json.NewEncoder(rpc.Flushing{ResponseWriter: w})
+	send := func(e userapi.CheckEvent) { _ = events.Encode(e) } // A caller that is gone ends the request's context.
+	verdict, err := s.Clusters.Check(r.Context(), &c, func(line string) { send(userapi.CheckEvent{Progress: line}) })
 	if verdict.Notice != "" {
 		verdict.Warnings = append(verdict.Warnings, verdict.Notice)
 	}
 	for _, warning := range verdict.Warnings {
-		send(wire.CheckEvent{Warning: warning})
+		send(userapi.CheckEvent{Warning: warning})
 	}
 	var lost loss.Volumes
 	if err == nil {
 		lost, err = s.Clusters.Loss(r.Context(), &c)
 	}
 	if err != nil {
-		return events.Encode(wire.CheckEvent{Error: err.Error()})
+		return events.Encode(userapi.CheckEvent{Error: err.Error()})
 	}
-	return events.Encode(wire.CheckEvent{Version: verdict.Version, Loss: lost.String(), Volumes: lost.Names()})
+	return events.Encode(userapi.CheckEvent{Version: verdict.Version, Loss: lost.String(), Volumes: lost.Names()})
 }

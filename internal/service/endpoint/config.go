@@ -19,7 +19,7 @@ import (
 	"github.com/wetdock/wetdock/internal/loadbalancer"
 	"github.com/wetdock/wetdock/internal/machine/driver/local"
 	"github.com/wetdock/wetdock/internal/management"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 // Changes wakes the agents that wait for news of their cluster. Its zero value is ready.
@@ -55,7 +55,7 @@ func (s *Server) config(w http.ResponseWriter, r *http.Request, who caller) erro
 	if err := s.admit(r, who.machine); err != nil {
 		return err
 	}
-	timeout := time.After(wire.ConfigWait)
+	timeout := time.After(agentapi.ConfigWait)
 	for last := false; ; {
 		changed := s.Changes.after(who.cluster.Status.ID)
 		now, err := s.machine(r)
@@ -80,14 +80,14 @@ func (s *Server) config(w http.ResponseWriter, r *http.Request, who caller) erro
 	}
 }
 
-func (s *Server) configOf(ctx context.Context, who caller) (wire.MachineConfig, error) {
+func (s *Server) configOf(ctx context.Context, who caller) (agentapi.MachineConfig, error) {
 	c := who.cluster
 	ranges, errRanges := management.RangesOf(c)
 	machines, errMachines := s.Records.Machines(ctx, c.Status.ID)
 	keys, errKeys := s.Records.Keys(ctx, c.Status.ID)
 	files, errFiles := s.Supply.Node(ctx, versionOf(c, who.machine), who.machine.Spec.Architecture, nil)
 	if err := errors.Join(errRanges, errMachines, errKeys, errFiles); err != nil {
-		return wire.MachineConfig{}, err
+		return agentapi.MachineConfig{}, err
 	}
 	config := describeMachine(c, who.machine, ranges, machines, func(secret, host string) management.Login {
 		if secret == "" {
@@ -112,9 +112,9 @@ func (s *Server) configOf(ctx context.Context, who caller) (wire.MachineConfig, 
 	return config, err
 }
 
-func describeMachine(c *v1.Cluster, m *v1.Machine, ranges management.Ranges, machines []v1.Machine, login func(secret, host string) management.Login) wire.MachineConfig {
+func describeMachine(c *v1.Cluster, m *v1.Machine, ranges management.Ranges, machines []v1.Machine, login func(secret, host string) management.Login) agentapi.MachineConfig {
 	spec := c.Status.Accepted
-	config := wire.MachineConfig{
+	config := agentapi.MachineConfig{
 		Generation: c.Status.AcceptedGeneration, ClusterName: c.Name, NodeName: m.Spec.NodeName,
 		Local: m.Spec.Type == v1.MachineLocal, Version: versionOf(c, m),
 		NodeRange: ranges.Nodes, ClusterPodRange: ranges.Pods, ServiceRange: ranges.Services, DNS: ranges.DNS(),
@@ -132,7 +132,7 @@ func describeMachine(c *v1.Cluster, m *v1.Machine, ranges management.Ranges, mac
 	}
 	for _, r := range spec.Registries {
 		l := login(r.CredentialsSecret, r.Host)
-		config.Registries = append(config.Registries, wire.Registry{
+		config.Registries = append(config.Registries, agentapi.Registry{
 			Host: strings.ToLower(r.Host), Mirrors: r.Mirrors, PlainHTTP: r.PlainHTTP, CA: pki.Clean(r.CA), Username: l.Username, Password: l.Password,
 		})
 	}
@@ -145,7 +145,7 @@ func describeMachine(c *v1.Cluster, m *v1.Machine, ranges management.Ranges, mac
 		}
 	}
 	for _, image := range c.Status.Images {
-		config.Images = append(config.Images, wire.Image{SHA256: image.SHA256, Serial: image.Serial})
+		config.Images = append(config.Images, agentapi.Image{SHA256: image.SHA256, Serial: image.Serial})
 	}
 	return config
 }
@@ -155,8 +155,8 @@ func versionOf(c *v1.Cluster, m *v1.Machine) string {
 	return cmp.Or(m.Status.Version, c.Status.Version)
 }
 
-func peerOf(m *v1.Machine) wire.Peer {
-	peer := wire.Peer{ID: m.Spec.ID, Name: m.Spec.NodeName, Local: m.Spec.Type == v1.MachineLocal}
+func peerOf(m *v1.Machine) agentapi.Peer {
+	peer := agentapi.Peer{ID: m.Spec.ID, Name: m.Spec.NodeName, Local: m.Spec.Type == v1.MachineLocal}
 	peer.Address, peer.PodRange = management.AddressesOf(m)
 	for _, text := range m.Status.Agent.Endpoints {
 		if endpoint, err := netip.ParseAddr(text); err == nil {

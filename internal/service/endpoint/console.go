@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
@@ -14,7 +15,7 @@ import (
 type Console struct {
 	Pages       http.Handler
 	Certificate func() (*tls.Certificate, error)
-	NewLink     func(context.Context, users.Person) (wire.ConsoleLink, error)
+	NewLink     func(context.Context, users.Person) (userapi.ConsoleLink, error)
 	// SignOut ends a person's links and sessions, and counts them.
 	SignOut func(ctx context.Context, name string) (int, error)
 }

@@ -23,7 +23,10 @@ import (
 	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 	"github.com/wetdock/wetdock/internal/wire/jointoken"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 func must[T any](v T, err error) T {
@@ -44,11 +47,11 @@ func TestEveryRouteRefusesTheWrongCaller(t *testing.T) {
 	}
 	machine := wire.Identity{ClusterID: "clusteraaa", MachineID: "machineaaa"}
 	for route, handle := range s.routes() {
-		if route == wire.RouteVersion || strings.HasPrefix(route, wire.RouteSignIn) || route == wire.RouteHealth || route == wire.RouteReady {
+		if route == userapi.RouteVersion || strings.HasPrefix(route, userapi.RouteSignIn) || route == userapi.RouteHealth || route == userapi.RouteReady {
 			continue
 		}
 		callers := map[string]*tls.ConnectionState{"nobody": {}, "the service": as(serviceCA, wire.Identity{})}
-		if !strings.Contains(route, " /v1/machine") && !strings.Contains(route, " /v1/join") && route != wire.RouteProgram {
+		if !strings.Contains(route, " /v1/machine") && !strings.Contains(route, " /v1/join") && route != agentapi.RouteProgram {
 			callers["a machine"] = as(serviceCA, machine)
 		} else {
 			callers["a person named like a machine"] = as(peopleCA, machine)
@@ -58,7 +61,7 @@ func TestEveryRouteRefusesTheWrongCaller(t *testing.T) {
 				r := httptest.NewRequest(http.MethodPost, "/", strings.NewReader("{}"))
 				r.TLS, r.Header = state, http.Header{"Authorization": {header}}
 				err := handle(httptest.NewRecorder(), r)
-				if refusal, ok := errors.AsType[*wire.Error](err); !ok || refusal.Status != http.StatusUnauthorized {
+				if refusal, ok := errors.AsType[*rpc.Error](err); !ok || refusal.Status != http.StatusUnauthorized {
 					t.Errorf("%s, called by %s: %v", route, who, err)
 				}
 			}

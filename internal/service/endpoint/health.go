@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // verdict is the last answer to a probe. Anyone may ask, so one serves all who do within a second.
@@ -48,7 +48,7 @@ func (s *Server) fault(ctx context.Context) string {
 	defer cancel()
 	switch {
 	case s.Base.Full():
-		return wire.DiskFull
+		return userapi.DiskFull
 	case s.Records.Fresh.Get(ctx, client.ObjectKey{Name: v1.SystemNamespace}, &corev1.Namespace{}) != nil:
 		return "the management API does not answer"
 	}

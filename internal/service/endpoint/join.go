@@ -16,6 +16,7 @@ import (
 	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 // offer tells a machine what joining would take, so that it can refuse before anything is recorded.
@@ -24,7 +25,7 @@ func (s *Server) offer(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	var req wire.JoinRequest
+	var req agentapi.JoinRequest
 	if err := read(w, r, &req); err != nil {
 		return err
 	}
@@ -39,10 +40,10 @@ func (s *Server) offer(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return refuse(http.StatusServiceUnavailable, "the service lacks programs for %s: %v", req.Architecture, err)
 	}
-	return reply(w, wire.Offer{ClusterName: c.Name, Now: time.Now(), Ranges: []netip.Prefix{ranges.Nodes, ranges.Pods, ranges.Services}, Files: files})
+	return reply(w, agentapi.Offer{ClusterName: c.Name, Now: time.Now(), Ranges: []netip.Prefix{ranges.Nodes, ranges.Pods, ranges.Services}, Files: files})
 }
 
-func (s *Server) admissible(ctx context.Context, c *v1.Cluster, req wire.JoinRequest) error {
+func (s *Server) admissible(ctx context.Context, c *v1.Cluster, req agentapi.JoinRequest) error {
 	if len(validation.IsDNS1123Subdomain(req.Name)) > 0 || len(req.Name) > validation.LabelValueMaxLength {
 		return refuse(http.StatusBadRequest, "%.80q cannot be a node's name; with --name, give up to 63 lower-case letters, digits, dashes and dots", req.Name)
 	}
@@ -66,7 +67,7 @@ func (s *Server) join(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	var req wire.JoinRequest
+	var req agentapi.JoinRequest
 	if err := read(w, r, &req); err != nil {
 		return err
 	}
@@ -81,10 +82,10 @@ func (s *Server) join(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return reply(w, wire.Admission{Certificate: cert, ServiceCA: s.ServiceCA.Bundle()})
+	return reply(w, agentapi.Admission{Certificate: cert, ServiceCA: s.ServiceCA.Bundle()})
 }
 
-func (s *Server) machineFor(ctx context.Context, grant management.Grant, c *v1.Cluster, req wire.JoinRequest) (*v1.Machine, error) {
+func (s *Server) machineFor(ctx context.Context, grant management.Grant, c *v1.Cluster, req agentapi.JoinRequest) (*v1.Machine, error) {
 	if grant.MachineID != "" {
 		m, err := s.Records.Machine(ctx, wire.Identity{ClusterID: grant.ClusterID, MachineID: grant.MachineID})
 		if err == nil && m.Status.AdmittedAt != nil && !m.Status.Reenrolling {

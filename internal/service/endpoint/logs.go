@@ -14,7 +14,8 @@ import (
 	"github.com/wetdock/wetdock/internal/loadbalancer"
 	"github.com/wetdock/wetdock/internal/machine/driver/local"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 // The first of each is the default.
@@ -43,14 +44,14 @@ func (s *Server) logs(w http.ResponseWriter, r *http.Request, c *v1.Cluster) err
 	switch {
 	case err != nil:
 	case program == local.RouterProgram:
-		err = s.Host.RouterLogs(r.Context(), wire.Flushing{ResponseWriter: w}, c.Status.ID, lines, follow)
+		err = s.Host.RouterLogs(r.Context(), rpc.Flushing{ResponseWriter: w}, c.Status.ID, lines, follow)
 	case m == nil:
-		err = s.Runner.Logs(r.Context(), wire.Flushing{ResponseWriter: w}, c.Status.ID, program, lines, follow)
+		err = s.Runner.Logs(r.Context(), rpc.Flushing{ResponseWriter: w}, c.Status.ID, program, lines, follow)
 	case m.Spec.Type == v1.MachineLocal:
-		err = s.Host.Logs(r.Context(), wire.Flushing{ResponseWriter: w}, m.Spec.ID, program, lines, follow)
+		err = s.Host.Logs(r.Context(), rpc.Flushing{ResponseWriter: w}, m.Spec.ID, program, lines, follow)
 	default:
 		query.Set("component", program)
-		err = s.fromAgent(w, r, m, wire.RouteAgentLogs, query.Encode())
+		err = s.fromAgent(w, r, m, agentapi.RouteAgentLogs, query.Encode())
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // It has written nothing yet.
@@ -74,7 +75,7 @@ func (s *Server) metrics(w http.ResponseWriter, r *http.Request, c *v1.Cluster) 
 		return err
 	}
 	if m != nil {
-		return s.fromAgent(w, r, m, wire.RouteAgentMetrics, "")
+		return s.fromAgent(w, r, m, agentapi.RouteAgentMetrics, "")
 	}
 	g := s.Guests.Get(c.Status.ID)
 	if g == nil {
@@ -120,13 +121,13 @@ func (s *Server) fromAgent(w http.ResponseWriter, r *http.Request, m *v1.Machine
 		return err
 	}
 	req.URL.RawQuery = query
-	body, err := wire.Open(agent, req)
+	body, err := rpc.Open(agent, req)
 	if err != nil {
-		return refuse(http.StatusBadGateway, "%v", wire.Cause(err))
+		return refuse(http.StatusBadGateway, "%v", rpc.Cause(err))
 	}
 	defer body.Close()
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	_, err = io.Copy(wire.Flushing{ResponseWriter: w}, body)
+	_, err = io.Copy(rpc.Flushing{ResponseWriter: w}, body)
 	return err
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/wetdock/wetdock/internal/kube/condition"
 	"github.com/wetdock/wetdock/internal/volume"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 // The limits on what a machine may say of itself.
@@ -33,7 +34,7 @@ func (s *Server) identityLeaf(m *v1.Machine) pki.Leaf {
 
 // certificates takes names and addresses from the record alone, so no machine can get another's.
 func (s *Server) certificates(w http.ResponseWriter, r *http.Request, who caller) error {
-	var public, signed wire.Credentials
+	var public, signed agentapi.Credentials
 	if err := read(w, r, &public); err != nil {
 		return err
 	}
@@ -63,7 +64,7 @@ func (s *Server) certificates(w http.ResponseWriter, r *http.Request, who caller
 }
 
 func (s *Server) report(w http.ResponseWriter, r *http.Request, who caller) error {
-	var report wire.Report
+	var report agentapi.Report
 	r.Body = http.MaxBytesReader(w, r.Body, maxReport)
 	if err := read(w, r, &report); err != nil {
 		return err
@@ -106,7 +107,7 @@ func (s *Server) setStatus(r *http.Request, m *v1.Machine, fields map[string]any
 
 func readiness(w http.ResponseWriter, _ *http.Request, who caller) error {
 	ready := condition.Of(who.machine.Status.Conditions, v1.ConditionReady)
-	return reply(w, wire.Readiness{Ready: ready.Done, Message: ready.Message})
+	return reply(w, agentapi.Readiness{Ready: ready.Done, Message: ready.Message})
 }
 
 func (s *Server) leave(_ http.ResponseWriter, r *http.Request, who caller) error {

@@ -6,7 +6,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/cluster"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 func (s *Server) operate(w http.ResponseWriter, r *http.Request, c *v1.Cluster) error {
@@ -14,7 +14,7 @@ func (s *Server) operate(w http.ResponseWriter, r *http.Request, c *v1.Cluster) 
 	if err != nil {
 		return err
 	}
-	var req wire.OperationRequest
+	var req userapi.OperationRequest
 	if err := read(w, r, &req); err != nil {
 		return err
 	}

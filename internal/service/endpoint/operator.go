@@ -9,7 +9,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 
 	"github.com/wetdock/wetdock/internal/service/gc"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
@@ -29,7 +29,7 @@ func (s *Server) collect(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return reply(w, wire.Garbage{Items: orphans})
+	return reply(w, userapi.Garbage{Items: orphans})
 }
 
 // forScraper also admits a ServiceAccount of the management API, by its token. Prometheus cannot renew a certificate.

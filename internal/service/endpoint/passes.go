@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/internal/wire/accesstoken"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
@@ -55,7 +55,7 @@ func (s *Server) replyPass(w http.ResponseWriter, planeID string, who users.Pers
 	if err != nil {
 		return err
 	}
-	return reply(w, wire.Pass{Token: text, User: who.Name, Life: accesstoken.Life})
+	return reply(w, userapi.Pass{Token: text, User: who.Name, Life: accesstoken.Life})
 }
 
 // kubeconfig is the admin's, with the caller in place of its user.
@@ -74,7 +74,7 @@ func (s *Server) kubeconfig(w http.ResponseWriter, r *http.Request, c *v1.Cluste
 	if err != nil {
 		return fmt.Errorf("the Secret %s holds no kubeconfig", secret.Name) // The cause may quote it.
 	}
-	config.AuthInfos = map[string]*clientcmdapi.AuthInfo{config.CurrentContext: {Exec: wire.Plugin(s.Info.ID, who.Name, c.Namespace, c.Name)}}
+	config.AuthInfos = map[string]*clientcmdapi.AuthInfo{config.CurrentContext: {Exec: userapi.Plugin(s.Info.ID, who.Name, c.Namespace, c.Name)}}
 	text, err := clientcmd.Write(*config)
 	if err != nil {
 		return err
@@ -87,5 +87,5 @@ func (s *Server) kubeconfig(w http.ResponseWriter, r *http.Request, c *v1.Cluste
 	if who.IsOperator() {
 		needs = "It holds no secret, and works where wetdock is on the PATH and has the operator's configuration."
 	}
-	return reply(w, wire.PersonalKubeconfig{Kubeconfig: string(text), Needs: needs})
+	return reply(w, userapi.PersonalKubeconfig{Kubeconfig: string(text), Needs: needs})
 }

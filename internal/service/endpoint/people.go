@@ -12,8 +12,8 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/auth/signin"
-	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/internal/wire/jointoken"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
@@ -29,23 +29,23 @@ func (s *Server) forPeople(verb, resource string, next handler) handler {
 
 func checkLives(lives ...time.Duration) error {
 	for _, life := range lives {
-		if life < time.Second || life > wire.MaxSignInTTL {
-			return refuse(http.StatusBadRequest, "--ttl and --lasts must be from a second to %d days", wire.MaxSignInTTL/(24*time.Hour))
+		if life < time.Second || life > userapi.MaxSignInTTL {
+			return refuse(http.StatusBadRequest, "--ttl and --lasts must be from a second to %d days", userapi.MaxSignInTTL/(24*time.Hour))
 		}
 	}
 	return nil
 }
 
 func (s *Server) invite(w http.ResponseWriter, r *http.Request) error {
-	var req wire.InvitationRequest
+	var req userapi.InvitationRequest
 	if err := read(w, r, &req); err != nil {
 		return err
 	}
-	login := signin.Login{Kind: signin.Invitation, User: r.PathValue("user"), Lasts: cmp.Or(req.Lasts, wire.DefaultSignInTTL)}
+	login := signin.Login{Kind: signin.Invitation, User: r.PathValue("user"), Lasts: cmp.Or(req.Lasts, userapi.DefaultSignInTTL)}
 	if err := users.CheckName(login.User); err != nil {
 		return refuse(http.StatusBadRequest, "%v", err)
 	}
-	ttl := cmp.Or(req.TTL, wire.DefaultInvitationTTL)
+	ttl := cmp.Or(req.TTL, userapi.DefaultInvitationTTL)
 	if err := checkLives(ttl, login.Lasts); err != nil {
 		return err
 	}
@@ -54,11 +54,11 @@ func (s *Server) invite(w http.ResponseWriter, r *http.Request) error {
 
 // createRobot replaces any token of the same name.
 func (s *Server) createRobot(w http.ResponseWriter, r *http.Request, p *v1.Project) error {
-	var req wire.RobotRequest
+	var req userapi.RobotRequest
 	if err := read(w, r, &req); err != nil {
 		return err
 	}
-	name, ttl := r.PathValue("name"), cmp.Or(req.TTL, wire.DefaultRobotTTL)
+	name, ttl := r.PathValue("name"), cmp.Or(req.TTL, userapi.DefaultRobotTTL)
 	if len(validation.IsDNS1123Label(name)) > 0 {
 		return refuse(http.StatusBadRequest, "a token's name has 1 to 63 lower-case letters, digits and dashes")
 	}
@@ -69,7 +69,7 @@ func (s *Server) createRobot(w http.ResponseWriter, r *http.Request, p *v1.Proje
 		return err
 	}
 	user := users.Robot(p.Name, name)
-	if err := s.bind(r, p, wire.Member{User: user, Role: req.Role}); err != nil {
+	if err := s.bind(r, p, userapi.Member{User: user, Role: req.Role}); err != nil {
 		return err
 	}
 	if _, err := s.Logins.End(r.Context(), func(l signin.Login) bool { return l.User == user }); err != nil {
@@ -84,7 +84,7 @@ func (s *Server) issue(w http.ResponseWriter, r *http.Request, login signin.Logi
 	if err != nil {
 		return err
 	}
-	return reply(w, wire.TokenInfo{ID: t.ID, Expires: t.Expires, Token: t.Reveal(), Warnings: unreachable(t)})
+	return reply(w, userapi.TokenInfo{ID: t.ID, Expires: t.Expires, Token: t.Reveal(), Warnings: unreachable(t)})
 }
 
 // unreachable warns of a token that works only on the service's host.
@@ -109,7 +109,7 @@ func (s *Server) signOutUser(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) setProvider(w http.ResponseWriter, r *http.Request) error {
-	var p wire.Provider
+	var p userapi.Provider
 	if err := read(w, r, &p); err != nil {
 		return err
 	}
@@ -134,9 +134,9 @@ func (s *Server) removeProvider(_ http.ResponseWriter, r *http.Request) error {
 	return s.OIDC.Remove(r.Context())
 }
 
-func (s *Server) replyProvider(w http.ResponseWriter, p wire.Provider) error {
+func (s *Server) replyProvider(w http.ResponseWriter, p userapi.Provider) error {
 	p.ClientSecret = ""
-	return reply(w, wire.ProviderInfo{Provider: p, Login: s.loginCommand()})
+	return reply(w, userapi.ProviderInfo{Provider: p, Login: s.loginCommand()})
 }
 
 // loginCommand signs someone in through the provider. It has a token's address and pin, and no secret.

@@ -15,7 +15,7 @@ import (
 	"github.com/wetdock/wetdock/internal/auth/project"
 	"github.com/wetdock/wetdock/internal/auth/rbac"
 	"github.com/wetdock/wetdock/internal/auth/signin"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
@@ -58,11 +58,11 @@ func (s *Server) members(w http.ResponseWriter, r *http.Request, p *v1.Project) 
 	if err != nil {
 		return err
 	}
-	return reply(w, wire.MemberList{Items: members})
+	return reply(w, userapi.MemberList{Items: members})
 }
 
 func (s *Server) grant(w http.ResponseWriter, r *http.Request, p *v1.Project) error {
-	var m wire.Member
+	var m userapi.Member
 	if err := read(w, r, &m); err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func (s *Server) grant(w http.ResponseWriter, r *http.Request, p *v1.Project) er
 }
 
 // bind returns once the management API acts on the new role.
-func (s *Server) bind(r *http.Request, p *v1.Project, m wire.Member) error {
+func (s *Server) bind(r *http.Request, p *v1.Project, m userapi.Member) error {
 	who, err := s.person(r)
 	if err != nil {
 		return err
@@ -91,7 +91,7 @@ func (s *Server) bind(r *http.Request, p *v1.Project, m wire.Member) error {
 		return refuse(http.StatusBadRequest, "there is no role %.40q; choose viewer, member or admin", m.Role)
 	case p.DeletionTimestamp != nil:
 		return refuse(http.StatusConflict, "the project %s is being deleted", p.Name)
-	case len(members) >= maxMembers && !slices.ContainsFunc(members, func(other wire.Member) bool { return other.User == m.User }):
+	case len(members) >= maxMembers && !slices.ContainsFunc(members, func(other userapi.Member) bool { return other.User == m.User }):
 		return refuse(http.StatusConflict, "the project %s has %d people and tokens, which is the limit; revoke one", p.Name, maxMembers)
 	}
 	if err := s.Projects.Grant(r.Context(), p.Name, m); err != nil {
@@ -103,7 +103,7 @@ func (s *Server) bind(r *http.Request, p *v1.Project, m wire.Member) error {
 
 // awaitRole waits for the API server to see a change of its own bindings. It gives up
 // without complaint, since the operator may have given the same rights in another way.
-func (s *Server) awaitRole(ctx context.Context, project string, m wire.Member) {
+func (s *Server) awaitRole(ctx context.Context, project string, m userapi.Member) {
 	_ = wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, 2*time.Second, true, func(ctx context.Context) (bool, error) {
 		for _, role := range users.Roles {
 			mark := rbac.Mark(role)
@@ -129,7 +129,7 @@ func (s *Server) revoke(_ http.ResponseWriter, r *http.Request, p *v1.Project) e
 	if !found {
 		return refuse(http.StatusNotFound, "%.200q has no role in the project %s; names count as typed, see wetdock project show %[2]s", user, p.Name)
 	}
-	s.awaitRole(r.Context(), p.Name, wire.Member{User: user})
+	s.awaitRole(r.Context(), p.Name, userapi.Member{User: user})
 	return nil
 }
 

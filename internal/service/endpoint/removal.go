@@ -10,6 +10,8 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 // dismiss answers a machine that has no record. Only a Removal makes the answer an order:
@@ -22,9 +24,9 @@ func (s *Server) dismiss(r *http.Request, id wire.Identity) error {
 	case err != nil:
 		return err
 	}
-	return &wire.Error{
+	return &rpc.Error{
 		Status: http.StatusGone, Message: "this machine's cluster was deleted, and it is to clean itself",
-		Cleanup: &wire.Cleanup{MachineID: id.MachineID, EraseVolumes: removal.Spec.EraseVolumes},
+		Cleanup: &agentapi.Cleanup{MachineID: id.MachineID, EraseVolumes: removal.Spec.EraseVolumes},
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
 // maxRenewal is small, since anyone may send one.
@@ -17,7 +18,7 @@ const maxRenewal = 8 << 10
 
 // renew gives a machine its next identity. It is all that an expired one is good for.
 func (s *Server) renew(w http.ResponseWriter, r *http.Request) error {
-	var req wire.Renewal
+	var req agentapi.Renewal
 	r.Body = http.MaxBytesReader(w, r.Body, maxRenewal)
 	if err := read(w, r, &req); err != nil {
 		return err
@@ -44,7 +45,7 @@ func (s *Server) renew(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return refuse(http.StatusBadRequest, "%v", err)
 	}
-	return reply(w, wire.Admission{Certificate: next, ServiceCA: s.ServiceCA.Bundle()})
+	return reply(w, agentapi.Admission{Certificate: next, ServiceCA: s.ServiceCA.Bundle()})
 }
 
 // superseded goes by the certificate that was last used, not the one last issued: that answer may have been lost.

@@ -14,6 +14,8 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 func TestOnlyTheLatestCertificateOutlivesItsEnd(t *testing.T) {
@@ -44,9 +46,9 @@ func TestOnlyAMachineRenews(t *testing.T) {
 	s := &Server{ServiceCA: must(pki.NewAuthority("ca", time.Now()))}
 	for _, leaf := range []pki.Leaf{{Subject: wire.Identity{}.Subject()}, pki.Server("gateway", "a.example")} {
 		pair := must(s.ServiceCA.Issue(leaf, time.Now()))
-		body := must(json.Marshal(wire.Renewal{Certificate: pair.Cert, PublicKey: "next", Proof: must(pair.Prove("next"))}))
+		body := must(json.Marshal(agentapi.Renewal{Certificate: pair.Cert, PublicKey: "next", Proof: must(pair.Prove("next"))}))
 		err := s.renew(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", bytes.NewReader(body)))
-		if refusal, ok := errors.AsType[*wire.Error](err); !ok || refusal.Status != http.StatusUnauthorized {
+		if refusal, ok := errors.AsType[*rpc.Error](err); !ok || refusal.Status != http.StatusUnauthorized {
 			t.Errorf("%v: %v", leaf.Subject, err)
 		}
 	}

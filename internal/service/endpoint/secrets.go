@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/internal/wire/clusterfile"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // applySecret merges with the service's rights, and writes the result only if the caller could have written it whole.
@@ -53,7 +53,7 @@ func (s *Server) applySecret(w http.ResponseWriter, r *http.Request, p *v1.Proje
 			return nil, err
 		}
 		merged := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: p.Name, Name: name}}
-		options = append(options, client.FieldOwner(wire.FileManager), client.ForceOwnership)
+		options = append(options, client.FieldOwner(userapi.FileManager), client.ForceOwnership)
 		return merged, s.Records.Patch(r.Context(), merged, client.RawPatch(types.ApplyPatchType, patch), options...)
 	}
 	return asRefusal(retry.RetryOnConflict(retry.DefaultRetry, func() error {

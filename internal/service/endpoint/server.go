@@ -31,8 +31,10 @@ import (
 	"github.com/wetdock/wetdock/internal/network/frontdoor"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/service/gc"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 	"github.com/wetdock/wetdock/internal/wire/jointoken"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // maxBody bounds every request but an image's. A Cluster with all its CAs stays below it.
@@ -40,7 +42,7 @@ const maxBody = 4 << 20
 
 // Server answers wire's routes.
 type Server struct {
-	Info      wire.ServiceInfo
+	Info      userapi.ServiceInfo
 	Base      Base
 	Images    *loadedimages.Archives
 	Records   *management.Records
@@ -62,7 +64,7 @@ type Server struct {
 	// Management leads to the management API, as the service.
 	Management *rest.Config
 	// ManagementAPI reports its version. It is nil in an installation.
-	ManagementAPI func() wire.ManagementAPI
+	ManagementAPI func() userapi.ManagementAPI
 	// Proxy leads there as the person in a call's context. It is set in an installation, whose service can impersonate nobody.
 	Proxy *rest.Config
 
@@ -87,71 +89,71 @@ type handler func(http.ResponseWriter, *http.Request) error
 
 func (s *Server) routes() map[string]handler {
 	return map[string]handler{
-		wire.RouteVersion:     s.version,
-		wire.RouteConsoleLink: s.consoleLink,
-		wire.RouteCheck:       s.check,
-		wire.RouteLogs:        s.forCluster("get", "logs", s.logs),
-		wire.RouteMetrics:     s.forCluster("get", "metrics", s.metrics),
-		wire.RouteLoadImage:   s.forCluster("create", "images", s.loadImage),
-		wire.RouteCreateToken: s.forCluster("create", "tokens", s.createToken),
-		wire.RouteListTokens:  s.forCluster("list", "tokens", s.listTokens),
-		wire.RouteRevokeToken: s.forCluster("delete", "tokens", s.revokeToken),
-		wire.RouteBalancers:   s.balancers,
-		wire.RouteVersions:    s.versions,
-		wire.RouteOperate:     s.forCluster("create", "operations", s.operate),
+		userapi.RouteVersion:     s.version,
+		userapi.RouteConsoleLink: s.consoleLink,
+		userapi.RouteCheck:       s.check,
+		userapi.RouteLogs:        s.forCluster("get", "logs", s.logs),
+		userapi.RouteMetrics:     s.forCluster("get", "metrics", s.metrics),
+		userapi.RouteLoadImage:   s.forCluster("create", "images", s.loadImage),
+		userapi.RouteCreateToken: s.forCluster("create", "tokens", s.createToken),
+		userapi.RouteListTokens:  s.forCluster("list", "tokens", s.listTokens),
+		userapi.RouteRevokeToken: s.forCluster("delete", "tokens", s.revokeToken),
+		userapi.RouteBalancers:   s.balancers,
+		userapi.RouteVersions:    s.versions,
+		userapi.RouteOperate:     s.forCluster("create", "operations", s.operate),
 
-		wire.RouteProjects: s.projects,
-		wire.RouteMembers:  s.forProject("list", "members", s.members),
-		wire.RouteGrant:    s.forProject("update", "members", s.grant),
-		wire.RouteRevoke:   s.forProject("delete", "members", s.revoke),
-		wire.RoutePools:    s.forProject("list", "pools", s.pools),
-		wire.RouteDropNode: s.forCluster("delete", "nodes", s.dropNode),
+		userapi.RouteProjects: s.projects,
+		userapi.RouteMembers:  s.forProject("list", "members", s.members),
+		userapi.RouteGrant:    s.forProject("update", "members", s.grant),
+		userapi.RouteRevoke:   s.forProject("delete", "members", s.revoke),
+		userapi.RoutePools:    s.forProject("list", "pools", s.pools),
+		userapi.RouteDropNode: s.forCluster("delete", "nodes", s.dropNode),
 
-		wire.RouteApplySecret: s.forProject("update", "secrets", s.applySecret),
+		userapi.RouteApplySecret: s.forProject("update", "secrets", s.applySecret),
 
-		wire.RouteVerifyBackup:   s.verifyBackup,
-		wire.RouteBackupSettings: s.forOperator("get", "backupsettings", s.backupSettings),
-		wire.RouteChangeBackups:  s.forOperator("update", "backupsettings", s.changeBackups),
-		wire.RouteImportBackups:  s.forOperator("update", "backupsettings", s.importBackups),
-		wire.RouteBackupKeys:     s.forOperator("get", "backupkeys", s.backupKeys),
+		userapi.RouteVerifyBackup:   s.verifyBackup,
+		userapi.RouteBackupSettings: s.forOperator("get", "backupsettings", s.backupSettings),
+		userapi.RouteChangeBackups:  s.forOperator("update", "backupsettings", s.changeBackups),
+		userapi.RouteImportBackups:  s.forOperator("update", "backupsettings", s.importBackups),
+		userapi.RouteBackupKeys:     s.forOperator("get", "backupkeys", s.backupKeys),
 
-		wire.RouteSignIn:         s.forStranger(s.signIn),
-		wire.RouteBeginOIDC:      s.forStranger(s.beginOIDC),
-		wire.RouteFinishOIDC:     s.forStranger(s.finishOIDC),
-		wire.RouteSignOut:        s.signOut,
-		wire.RoutePass:           s.managementPass,
-		wire.RouteClusterPass:    s.forCluster("get", "contents", s.clusterPass),
-		wire.RouteKubeconfig:     s.forCluster("get", "contents", s.kubeconfig),
-		wire.RouteCreateRobot:    s.forProject("create", "tokens", s.createRobot),
-		wire.RouteInvite:         s.forPeople("create", "invitations", s.invite),
-		wire.RouteSignOutUser:    s.forPeople("delete", "signins", s.signOutUser),
-		wire.RouteSetProvider:    s.forPeople("update", "providers", s.setProvider),
-		wire.RouteProvider:       s.forPeople("get", "providers", s.provider),
-		wire.RouteRemoveProvider: s.forPeople("delete", "providers", s.removeProvider),
-		wire.RouteAudit:          s.forProject("get", "audit", s.projectAudit),
-		wire.RouteClusterAudit:   s.forCluster("get", "audit", s.clusterAudit),
-		wire.RouteWholeAudit:     s.forOperator("get", "audit", s.wholeAudit),
+		userapi.RouteSignIn:         s.forStranger(s.signIn),
+		userapi.RouteBeginOIDC:      s.forStranger(s.beginOIDC),
+		userapi.RouteFinishOIDC:     s.forStranger(s.finishOIDC),
+		userapi.RouteSignOut:        s.signOut,
+		userapi.RoutePass:           s.managementPass,
+		userapi.RouteClusterPass:    s.forCluster("get", "contents", s.clusterPass),
+		userapi.RouteKubeconfig:     s.forCluster("get", "contents", s.kubeconfig),
+		userapi.RouteCreateRobot:    s.forProject("create", "tokens", s.createRobot),
+		userapi.RouteInvite:         s.forPeople("create", "invitations", s.invite),
+		userapi.RouteSignOutUser:    s.forPeople("delete", "signins", s.signOutUser),
+		userapi.RouteSetProvider:    s.forPeople("update", "providers", s.setProvider),
+		userapi.RouteProvider:       s.forPeople("get", "providers", s.provider),
+		userapi.RouteRemoveProvider: s.forPeople("delete", "providers", s.removeProvider),
+		userapi.RouteAudit:          s.forProject("get", "audit", s.projectAudit),
+		userapi.RouteClusterAudit:   s.forCluster("get", "audit", s.clusterAudit),
+		userapi.RouteWholeAudit:     s.forOperator("get", "audit", s.wholeAudit),
 
-		wire.RouteGC:             s.forOperator("delete", "garbage", s.collect),
-		wire.RouteServiceMetrics: s.forScraper(s.forOperator("get", "metrics", s.serviceMetrics)),
-		wire.RouteServiceLogs:    s.forOperator("get", "logs", s.serviceLogs),
-		wire.RouteServiceProfile: s.forOperator("get", "logs", serviceProfile),
-		wire.RouteHealth:         healthy,
-		wire.RouteReady:          s.ready,
+		userapi.RouteGC:             s.forOperator("delete", "garbage", s.collect),
+		userapi.RouteServiceMetrics: s.forScraper(s.forOperator("get", "metrics", s.serviceMetrics)),
+		userapi.RouteServiceLogs:    s.forOperator("get", "logs", s.serviceLogs),
+		userapi.RouteServiceProfile: s.forOperator("get", "logs", serviceProfile),
+		userapi.RouteHealth:         healthy,
+		userapi.RouteReady:          s.ready,
 
-		wire.RouteOffer:   s.offer,
-		wire.RouteJoin:    s.join,
-		wire.RouteProgram: s.program,
-		wire.RouteRenew:   s.renew,
+		agentapi.RouteOffer:   s.offer,
+		agentapi.RouteJoin:    s.join,
+		agentapi.RouteProgram: s.program,
+		agentapi.RouteRenew:   s.renew,
 
-		wire.RouteConfig:       s.forMachine(s.config),
-		wire.RouteReport:       s.forMachine(s.report),
-		wire.RouteReadiness:    s.forMachine(readiness),
-		wire.RouteCertificates: s.forMachine(s.certificates),
-		wire.RouteImage:        s.forMachine(s.image),
-		wire.RouteLeave:        s.forMachine(s.leave),
-		wire.RouteWipeStarted:  s.forRemoval(s.wipeStarted),
-		wire.RouteWipeDone:     s.forRemoval(s.wipeDone),
+		agentapi.RouteConfig:       s.forMachine(s.config),
+		agentapi.RouteReport:       s.forMachine(s.report),
+		agentapi.RouteReadiness:    s.forMachine(readiness),
+		agentapi.RouteCertificates: s.forMachine(s.certificates),
+		agentapi.RouteImage:        s.forMachine(s.image),
+		agentapi.RouteLeave:        s.forMachine(s.leave),
+		agentapi.RouteWipeStarted:  s.forRemoval(s.wipeStarted),
+		agentapi.RouteWipeDone:     s.forRemoval(s.wipeDone),
 	}
 }
 
@@ -208,13 +210,13 @@ func ServeTLS(ctx context.Context, l net.Listener, config *tls.Config, h http.Ha
 }
 
 func refuse(status int, format string, args ...any) error {
-	return &wire.Error{Status: status, Message: fmt.Sprintf(format, args...)}
+	return &rpc.Error{Status: status, Message: fmt.Sprintf(format, args...)}
 }
 
 func fail(w http.ResponseWriter, r *http.Request, err error) {
-	refusal, ok := errors.AsType[*wire.Error](err)
+	refusal, ok := errors.AsType[*rpc.Error](err)
 	if !ok {
-		refusal = &wire.Error{Status: http.StatusInternalServerError, Message: err.Error()}
+		refusal = &rpc.Error{Status: http.StatusInternalServerError, Message: err.Error()}
 		if apierrors.IsInvalid(err) {
 			refusal.Status = http.StatusUnprocessableEntity
 		} else {

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/wetdock/wetdock/internal/auth/signin"
-	"github.com/wetdock/wetdock/internal/wire"
 	"github.com/wetdock/wetdock/internal/wire/jointoken"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // maxStranger bounds the body of a request from someone who is not known yet.
@@ -90,32 +90,32 @@ func (s *Server) openSession(w http.ResponseWriter, r *http.Request, user string
 
 func (s *Server) welcome(w http.ResponseWriter, r *http.Request, user string, t jointoken.Token) error {
 	noteOf(r).User = user
-	return reply(w, wire.SignIn{Token: t.Reveal(), User: user, Expires: t.Expires, ServiceID: s.Info.ID, CA: s.PeopleCA + s.ServiceCA.Bundle()})
+	return reply(w, userapi.SignIn{Token: t.Reveal(), User: user, Expires: t.Expires, ServiceID: s.Info.ID, CA: s.PeopleCA + s.ServiceCA.Bundle()})
 }
 
 func (s *Server) beginOIDC(w http.ResponseWriter, r *http.Request) error {
 	noteOf(r).Verb = "" // Nothing has happened yet.
-	var flow wire.Flow
+	var flow userapi.Flow
 	if err := read(w, r, &flow); err != nil {
 		return err
 	}
-	url, err := s.OIDC.Begin(r.Context(), flow, wire.LoginRedirect)
+	url, err := s.OIDC.Begin(r.Context(), flow, userapi.LoginRedirect)
 	if err != nil {
 		return refuse(http.StatusConflict, "%v", err)
 	}
-	return reply(w, wire.Redirect{URL: url})
+	return reply(w, userapi.Redirect{URL: url})
 }
 
 func (s *Server) finishOIDC(w http.ResponseWriter, r *http.Request) error {
-	var flow wire.Flow
+	var flow userapi.Flow
 	if err := read(w, r, &flow); err != nil {
 		return err
 	}
-	who, err := s.OIDC.Finish(r.Context(), flow, wire.LoginRedirect)
+	who, err := s.OIDC.Finish(r.Context(), flow, userapi.LoginRedirect)
 	if noteOf(r).User, noteOf(r).Detail = who.Name, "provider"; err != nil {
 		return refuse(http.StatusUnauthorized, "%v", err)
 	}
-	return s.openSession(w, r, who.Name, wire.ProviderSignInTTL)
+	return s.openSession(w, r, who.Name, userapi.ProviderSignInTTL)
 }
 
 // signOut leaves a token for CI as it is, since other jobs use it too.

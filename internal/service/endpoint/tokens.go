@@ -9,7 +9,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/artifacts/binaries"
 	"github.com/wetdock/wetdock/internal/management"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // maxTokens bounds one cluster's live tokens.
@@ -18,13 +18,13 @@ const maxTokens = 1000
 var architectures = []string{"amd64", "arm64"}
 
 func (s *Server) createToken(w http.ResponseWriter, r *http.Request, c *v1.Cluster) error {
-	var req wire.TokenRequest
+	var req userapi.TokenRequest
 	if err := read(w, r, &req); err != nil {
 		return err
 	}
-	ttl := cmp.Or(req.TTL, wire.DefaultTokenTTL)
-	if ttl < 0 || ttl > wire.MaxTokenTTL {
-		return refuse(http.StatusBadRequest, "a token can live for up to %v; choose another --ttl", wire.MaxTokenTTL)
+	ttl := cmp.Or(req.TTL, userapi.DefaultTokenTTL)
+	if ttl < 0 || ttl > userapi.MaxTokenTTL {
+		return refuse(http.StatusBadRequest, "a token can live for up to %v; choose another --ttl", userapi.MaxTokenTTL)
 	}
 	if live, err := s.Records.Grants(r.Context(), c.Status.ID); err != nil {
 		return err
@@ -32,7 +32,7 @@ func (s *Server) createToken(w http.ResponseWriter, r *http.Request, c *v1.Clust
 		return refuse(http.StatusTooManyRequests, "cluster %s has %d live tokens, which is the limit; one token admits many machines", c.Name, maxTokens)
 	}
 	t := s.NewToken(time.Now().Add(ttl))
-	info := wire.TokenInfo{ID: t.ID, Expires: t.Expires, Token: t.Reveal(), Warnings: unreachable(t)}
+	info := userapi.TokenInfo{ID: t.ID, Expires: t.Expires, Token: t.Reveal(), Warnings: unreachable(t)}
 	if req.CloudInit {
 		wetdocks := map[string]binaries.File{}
 		for _, arch := range architectures {
@@ -58,13 +58,13 @@ func (s *Server) listTokens(w http.ResponseWriter, r *http.Request, c *v1.Cluste
 	if err != nil {
 		return err
 	}
-	list := wire.TokenList{Items: []wire.TokenInfo{}}
+	list := userapi.TokenList{Items: []userapi.TokenInfo{}}
 	for _, g := range grants {
 		if g.MachineID == "" && time.Now().Before(g.Expires) {
-			list.Items = append(list.Items, wire.TokenInfo{ID: g.TokenID, Expires: g.Expires})
+			list.Items = append(list.Items, userapi.TokenInfo{ID: g.TokenID, Expires: g.Expires})
 		}
 	}
-	slices.SortFunc(list.Items, func(a, b wire.TokenInfo) int { return a.Expires.Compare(b.Expires) })
+	slices.SortFunc(list.Items, func(a, b userapi.TokenInfo) int { return a.Expires.Compare(b.Expires) })
 	return reply(w, list)
 }
 

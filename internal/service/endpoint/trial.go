@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
@@ -50,6 +50,6 @@ func asRefusal(err error) error {
 	if !ok {
 		return err
 	}
-	why := wire.PolicyReason(status.ErrStatus.Message)
+	why := userapi.PolicyReason(status.ErrStatus.Message)
 	return refuse(int(status.ErrStatus.Code), "%s", cmp.Or(why, status.ErrStatus.Message))
 }

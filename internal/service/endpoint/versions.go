@@ -5,7 +5,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/upgrade"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 func (s *Server) versions(w http.ResponseWriter, r *http.Request) error {
@@ -16,9 +16,9 @@ func (s *Server) versions(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	answer := wire.Versions{Items: []wire.Version{}}
+	answer := userapi.Versions{Items: []userapi.Version{}}
 	for _, version := range offered {
-		item := wire.Version{Version: version}
+		item := userapi.Version{Version: version}
 		for _, channel := range v1.Channels() {
 			if upgrade.Resolve(channel, offered) == version {
 				item.Channels = append(item.Channels, string(channel))

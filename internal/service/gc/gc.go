@@ -17,7 +17,7 @@ import (
 	"github.com/wetdock/wetdock/internal/clusterclient"
 	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/volume"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // Collector looks after one service's host.
@@ -52,11 +52,11 @@ type thing struct {
 	owner      owner
 	remove     func(context.Context) error
 	// parts lists what goes with it, such as a cgroup's processes. It may be nil.
-	parts func() []wire.Orphan
+	parts func() []userapi.Orphan
 }
 
 // Collect returns what has no owner, and what became of it. It removes nothing if the records seem lost.
-func (c *Collector) Collect(ctx context.Context, o Options) ([]wire.Orphan, error) {
+func (c *Collector) Collect(ctx context.Context, o Options) ([]userapi.Orphan, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	open := c.Guests.IDs()
@@ -87,15 +87,15 @@ func (c *Collector) Collect(ctx context.Context, o Options) ([]wire.Orphan, erro
 			}
 		}
 	}
-	orphans := []wire.Orphan{}
+	orphans := []userapi.Orphan{}
 	stuck := map[owner]bool{}
 	// The records' own things come last: a plane's keys must outlast its data.
 	for _, t := range slices.Concat(things, c.archives(ctx), c.surveyRecords(known)) {
 		if owners[t.owner] {
 			continue
 		}
-		orphan := wire.Orphan{Owner: t.owner.String(), Doubtful: known.doubts(t.owner)}
-		var parts []wire.Orphan
+		orphan := userapi.Orphan{Owner: t.owner.String(), Doubtful: known.doubts(t.owner)}
+		var parts []userapi.Orphan
 		if t.parts != nil {
 			parts = t.parts()
 		}
@@ -109,7 +109,7 @@ func (c *Collector) Collect(ctx context.Context, o Options) ([]wire.Orphan, erro
 			}
 			orphan.Removed = orphan.Error == ""
 		}
-		for _, part := range append(parts, wire.Orphan{Kind: t.kind, Name: t.name}) {
+		for _, part := range append(parts, userapi.Orphan{Kind: t.kind, Name: t.name}) {
 			orphan.Kind, orphan.Name = part.Kind, part.Name
 			orphans = append(orphans, orphan)
 		}
@@ -124,7 +124,7 @@ func (c *Collector) Collect(ctx context.Context, o Options) ([]wire.Orphan, erro
 
 // Run collects by the clock, and soon after each wake-up, until ctx ends or the records seem lost.
 func (c *Collector) Run(ctx context.Context, wake <-chan struct{}) error {
-	for last := []wire.Orphan(nil); ; {
+	for last := []userapi.Orphan(nil); ; {
 		orphans, err := c.Collect(ctx, Options{})
 		if errors.Is(err, ErrLost) {
 			return err
@@ -147,7 +147,7 @@ func (c *Collector) Run(ctx context.Context, wake <-chan struct{}) error {
 	}
 }
 
-func tell(o wire.Orphan) {
+func tell(o userapi.Orphan) {
 	log := slog.With("kind", o.Kind, "name", o.Name, "owner", o.Owner)
 	switch {
 	case o.Removed:

@@ -17,12 +17,12 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/clusterclient"
 	"github.com/wetdock/wetdock/internal/linux/nstest"
 	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/volume"
 	"github.com/wetdock/wetdock/internal/volume/ondisk"
-	"github.com/wetdock/wetdock/internal/wire"
 )
 
 func TestMain(m *testing.M) { nstest.Main(m) }
@@ -70,7 +70,7 @@ const etcdFile = "/data/etcd/member/snap/db"
 func newWorld(t *testing.T) world {
 	w := world{T: t, api: &api{}}
 	w.Collector = &Collector{
-		Home: home.Home(t.TempDir()), ServiceID: wire.NewID(), Records: &management.Records{Client: &api{}, Fresh: w.api}, Guests: &clusterclient.Pool{},
+		Home: home.Home(t.TempDir()), ServiceID: randomid.New(), Records: &management.Records{Client: &api{}, Fresh: w.api}, Guests: &clusterclient.Pool{},
 		SyncEdge: func(context.Context) error { return nil }, Started: time.Now().Add(time.Hour),
 	}
 	w.Volumes = &volume.Gate{Records: w.Records, Disk: ondisk.Machines(w.Home.Machines())}

@@ -24,7 +24,7 @@ import (
 	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/network/edge"
 	"github.com/wetdock/wetdock/internal/volume/ondisk"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // removalLife outlasts any machine's certificate, without which it could not be given its order.
@@ -54,10 +54,10 @@ func (c *Collector) links() (things []thing, err error) {
 				}
 				return nil
 			},
-			parts: func() (parts []wire.Orphan) {
+			parts: func() (parts []userapi.Orphan) {
 				addresses, _ := l.Addrs() // It may be gone.
 				for _, a := range addresses {
-					parts = append(parts, wire.Orphan{Kind: "address", Name: a.String() + " on " + l.Name})
+					parts = append(parts, userapi.Orphan{Kind: "address", Name: a.String() + " on " + l.Name})
 				}
 				return parts
 			},
@@ -72,20 +72,20 @@ func (c *Collector) cgroups() (things []thing, err error) {
 	for _, g := range groups {
 		role, id, _ := strings.Cut(strings.TrimPrefix(g.Name, sandbox.Prefix(c.ServiceID)), "-")
 		if kind := map[string]string{"plane": cluster, "router": cluster, "machine": machine}[role]; kind != "" {
-			things = append(things, thing{kind: "cgroup", name: g.Name, owner: owner{kind, id}, remove: g.Destroy, parts: func() []wire.Orphan { return membersOf(g) }})
+			things = append(things, thing{kind: "cgroup", name: g.Name, owner: owner{kind, id}, remove: g.Destroy, parts: func() []userapi.Orphan { return membersOf(g) }})
 		}
 	}
 	return things, err
 }
 
-func membersOf(g cgroup.Group) (parts []wire.Orphan) {
+func membersOf(g cgroup.Group) (parts []userapi.Orphan) {
 	host, _ := os.Readlink("/proc/self/ns/net")
 	for _, pid := range g.Processes() {
 		dir := "/proc/" + strconv.Itoa(pid)
 		name, _ := os.ReadFile(dir + "/comm") // It may have ended.
-		parts = append(parts, wire.Orphan{Kind: "process", Name: fmt.Sprintf("%d (%s)", pid, strings.TrimSpace(string(name)))})
+		parts = append(parts, userapi.Orphan{Kind: "process", Name: fmt.Sprintf("%d (%s)", pid, strings.TrimSpace(string(name)))})
 		if network, err := os.Readlink(dir + "/ns/net"); err == nil && network != host {
-			if namespace := (wire.Orphan{Kind: "namespace", Name: network}); !slices.Contains(parts, namespace) {
+			if namespace := (userapi.Orphan{Kind: "namespace", Name: network}); !slices.Contains(parts, namespace) {
 				parts = append(parts, namespace)
 			}
 		}
@@ -112,10 +112,10 @@ func (c *Collector) folders() (things []thing) {
 			}
 			things = append(things, thing{
 				kind: "folder", name: name, owner: owner{parent.kind, id}, remove: remove,
-				parts: func() (parts []wire.Orphan) {
+				parts: func() (parts []userapi.Orphan) {
 					points, _ := disk.Mounts(dir, true) // The removal tells.
 					for _, point := range points {
-						parts = append(parts, wire.Orphan{Kind: "mount", Name: point})
+						parts = append(parts, userapi.Orphan{Kind: "mount", Name: point})
 					}
 					return parts
 				},
@@ -135,7 +135,7 @@ func (c *Collector) surveyRecords(k known) (things []thing) {
 	for i := range k.balancers.Items {
 		lb := &k.balancers.Items[i]
 		object("loadbalancer", lb, owner{cluster, lb.Spec.ClusterID})
-		things[len(things)-1].parts = func() []wire.Orphan { return claimsOf(lb.Spec) }
+		things[len(things)-1].parts = func() []userapi.Orphan { return claimsOf(lb.Spec) }
 	}
 	for i := range k.secrets.Items {
 		secret := &k.secrets.Items[i]
@@ -156,12 +156,12 @@ func (c *Collector) surveyRecords(k known) (things []thing) {
 	return things
 }
 
-func claimsOf(lb v1.LoadBalancerSpec) (parts []wire.Orphan) {
+func claimsOf(lb v1.LoadBalancerSpec) (parts []userapi.Orphan) {
 	if lb.Address == "" {
 		return nil
 	}
 	for _, port := range lb.Ports {
-		parts = append(parts, wire.Orphan{Kind: "rule", Name: fmt.Sprintf("port %v of %s", port, lb.Address)})
+		parts = append(parts, userapi.Orphan{Kind: "rule", Name: fmt.Sprintf("port %v of %s", port, lb.Address)})
 	}
-	return append(parts, wire.Orphan{Kind: "address", Name: lb.Address + " of the pool " + lb.Pool})
+	return append(parts, userapi.Orphan{Kind: "address", Name: lb.Address + " of the pool " + lb.Pool})
 }

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // SettingsSecret is the Secret of the system namespace that holds the backups' stores and key.
@@ -31,8 +31,8 @@ func Find(clusters []v1.Cluster, backups []v1.Backup, settings *corev1.Secret) (
 		}
 	}
 	var s struct {
-		Stores   []wire.BackupStore `json:"stores"`
-		KeyTaken bool               `json:"keyTaken"`
+		Stores   []userapi.BackupStore `json:"stores"`
+		KeyTaken bool                  `json:"keyTaken"`
 	}
 	_ = json.Unmarshal(settings.Data["settings.json"], &s) // A service that has none has made no backup.
 	for _, store := range s.Stores {

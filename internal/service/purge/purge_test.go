@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 func TestStoresWhoseOnlyKeyIsHere(t *testing.T) {
@@ -25,7 +25,7 @@ func TestStoresWhoseOnlyKeyIsHere(t *testing.T) {
 	} {
 		var backups []v1.Backup
 		for _, location := range c.in {
-			backups = append(backups, v1.Backup{Status: v1.BackupStatus{Store: wire.BackupStore{Location: location}.ID()}})
+			backups = append(backups, v1.Backup{Status: v1.BackupStatus{Store: userapi.BackupStore{Location: location}.ID()}})
 		}
 		if got := Find(nil, backups, &corev1.Secret{Data: map[string][]byte{"settings.json": []byte(c.settings)}}); !slices.Equal(got.Names(), c.want) {
 			t.Errorf("%s: got %q, want %q", name, got.Names(), c.want)

@@ -29,7 +29,8 @@ import (
 	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/plane/gateway"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 const (
@@ -60,7 +61,7 @@ func newWorld(t *testing.T) *world {
 	w := &world{t: t, keys: must(plane.NewKeys(devID, time.Now())), backedUp: objects{}}
 	w.Host = Host{Home: home.Home(t.TempDir()), ServiceID: "serviceaaa", Encryption: must(plane.NewKeys("serviceaaa", time.Now())).Encryption}
 	w.spec = plane.Spec{ID: devID, ServiceRange: netip.MustParsePrefix("10.96.0.0/16"), Programs: map[string]binaries.File{}}
-	for _, name := range []string{plane.Etcd, wire.FileWetdock, plane.APIServer, plane.ControllerManager, plane.Scheduler} {
+	for _, name := range []string{plane.Etcd, agentapi.FileWetdock, plane.APIServer, plane.ControllerManager, plane.Scheduler} {
 		w.spec.Programs[name] = binaries.File{Name: name}
 	}
 	w.run("1.33.4")
@@ -370,7 +371,7 @@ func TestMachinesAreThoseLastAdmitted(t *testing.T) {
 func TestLossesAreKnownWithNoService(t *testing.T) {
 	w := newWorld(t)
 	w.editDev(func(c *v1.Cluster) { c.Spec.DeletionProtection = true })
-	nas := wire.BackupStore{Location: "/mnt/nas"}
+	nas := userapi.BackupStore{Location: "/mnt/nas"}
 	w.ok(w.backedUp.set(backups, &v1.Backup{Status: v1.BackupStatus{Store: nas.ID()}}))
 	w.ok(w.backedUp.setSecret(&corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: v1.SystemNamespace, Name: "backups"},

@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/util/csaupgrade"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
 // ClaimSecret gives the file the keys that the first release wrote from it by an update, so that a key which leaves
@@ -19,7 +19,7 @@ func ClaimSecret(ctx context.Context, reader client.Reader, writer client.Writer
 	if err := reader.Get(ctx, key, &secret); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	patch, err := csaupgrade.UpgradeManagedFieldsPatch(&secret, sets.New(wire.FormerManager), wire.FileManager)
+	patch, err := csaupgrade.UpgradeManagedFieldsPatch(&secret, sets.New(userapi.FormerManager), userapi.FileManager)
 	if err != nil || patch == nil {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 )
 
 const (
@@ -57,7 +57,7 @@ type fixed struct {
 
 // New makes a token with a fresh id and secret.
 func New(serviceID, frontDoor string, ca Pin, expires time.Time) Token {
-	t := Token{ID: wire.NewID(), ServiceID: serviceID, FrontDoor: frontDoor, CA: ca, Expires: time.Unix(expires.Unix(), 0)}
+	t := Token{ID: randomid.New(), ServiceID: serviceID, FrontDoor: frontDoor, CA: ca, Expires: time.Unix(expires.Unix(), 0)}
 	_, _ = rand.Read(t.secret[:]) // It never fails.
 	return t
 }
@@ -104,7 +104,7 @@ func Parse(text string) (Token, error) {
 	}
 	var f fixed
 	n, err := binary.Decode(data[:end], binary.BigEndian, &f)
-	if err != nil || !wire.IsID(string(f.ID[:])) || !wire.IsID(string(f.ServiceID[:])) {
+	if err != nil || !randomid.Valid(string(f.ID[:])) || !randomid.Valid(string(f.ServiceID[:])) {
 		return Token{}, ErrMistyped
 	}
 	return Token{

@@ -19,7 +19,7 @@ import (
 	"github.com/wetdock/wetdock/internal/base/hedge"
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/loadbalancer/edgepods"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 // elect claims what is this edge's to take, and returns the orders that it holds. A claim counts once it has come back.
@@ -96,9 +96,9 @@ func (s *station) othersAreHeard(ctx context.Context, nodes map[string]*coordina
 	defer cancel()
 	direct := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 	heard, _ := hedge.First(ctx, others, 0, func(ctx context.Context, address netip.Addr, _ func()) (bool, error) {
-		req, err := wire.NewRequest(ctx, fmt.Sprint("http://", netip.AddrPortFrom(address, installation.HealthPort)), "GET /readyz", nil)
+		req, err := rpc.NewRequest(ctx, fmt.Sprint("http://", netip.AddrPortFrom(address, installation.HealthPort)), "GET /readyz", nil)
 		if err == nil {
-			err = wire.Call(direct, req, nil)
+			err = rpc.Call(direct, req, nil)
 		}
 		return true, err
 	}, func(bool) {})

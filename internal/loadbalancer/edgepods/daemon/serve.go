@@ -19,7 +19,7 @@ import (
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/loadbalancer/dataplane"
 	"github.com/wetdock/wetdock/internal/loadbalancer/edgepods"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 // serve answers the service until ctx ends.
@@ -33,7 +33,7 @@ func (s *station) serve(ctx context.Context) error {
 			if err == nil {
 				err = answer(w, r, o)
 			}
-			wire.Fail(w, err)
+			rpc.Fail(w, err)
 		})
 	}
 	server := &http.Server{
@@ -59,7 +59,7 @@ func (s *station) outcome(r *http.Request) (outcome, error) {
 	defer s.mu.Unlock()
 	o, held := s.outcomes[r.PathValue("id")]
 	if !held {
-		return o, &wire.Error{Status: http.StatusConflict, Message: "this edge does not hold the cluster"}
+		return o, &rpc.Error{Status: http.StatusConflict, Message: "this edge does not hold the cluster"}
 	}
 	return o, nil
 }
@@ -96,7 +96,7 @@ func serveReport(w http.ResponseWriter, r *http.Request, o outcome) (err error) 
 
 func serveLogs(w http.ResponseWriter, r *http.Request, o outcome) error {
 	if lines, _ := strconv.Atoi(r.PathValue("lines")); o.router != nil { // Without a number, all that is kept.
-		o.router.journal.tail(r.Context(), wire.Flushing{ResponseWriter: w}, lines, r.PathValue("follow") == "true")
+		o.router.journal.tail(r.Context(), rpc.Flushing{ResponseWriter: w}, lines, r.PathValue("follow") == "true")
 	}
 	return nil
 }

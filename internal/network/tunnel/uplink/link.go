@@ -14,6 +14,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/network/frontdoor"
 	"github.com/wetdock/wetdock/internal/network/tunnel"
 	"github.com/wetdock/wetdock/internal/wire"
@@ -56,7 +57,7 @@ type Link struct {
 func New(config Config) *Link {
 	l := &Link{
 		config:   config,
-		instance: wire.NewID(),
+		instance: randomid.New(),
 		control:  newControlListener(),
 		changed:  make(chan struct{}),
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/plane/etcd"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 // The routes on ControlPort. Only routePeer is for other members, and the rest only for the service.
@@ -157,24 +158,24 @@ func (c Client) http(ctx context.Context) *http.Client {
 }
 
 func (c Client) call(ctx context.Context, route string, body, result any, args ...string) error {
-	req, err := wire.NewRequest(ctx, base, route, body, args...)
+	req, err := rpc.NewRequest(ctx, base, route, body, args...)
 	if err != nil {
 		return err
 	}
-	return wire.Cause(wire.Call(c.http(ctx), req, result))
+	return rpc.Cause(rpc.Call(c.http(ctx), req, result))
 }
 
 func (c Client) copy(ctx context.Context, w io.Writer, route string, args ...string) error {
-	req, err := wire.NewRequest(ctx, base, route, nil, args...)
+	req, err := rpc.NewRequest(ctx, base, route, nil, args...)
 	if err != nil {
 		return err
 	}
-	body, err := wire.Open(c.http(ctx), req)
-	if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Status == http.StatusNotFound {
+	body, err := rpc.Open(c.http(ctx), req)
+	if refusal, ok := errors.AsType[*rpc.Error](err); ok && refusal.Status == http.StatusNotFound {
 		return fmt.Errorf("there is no such log yet: %w", fs.ErrNotExist)
 	}
 	if err != nil {
-		return wire.Cause(err)
+		return rpc.Cause(err)
 	}
 	defer body.Close()
 	_, err = io.Copy(w, body)

@@ -18,7 +18,7 @@ import (
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/linux/unixsock"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 // maxRequest is the size of the largest Secret, and so of the largest order.
@@ -54,11 +54,11 @@ func (h handler) only(allowed func(*x509.Certificate) bool) http.HandlerFunc {
 		if allowed(r.TLS.PeerCertificates[0]) {
 			err = h(w, r)
 		}
-		wire.Fail(w, err)
+		rpc.Fail(w, err)
 	}
 }
 
-func refuse(status int, err error) error { return &wire.Error{Status: status, Message: err.Error()} }
+func refuse(status int, err error) error { return &rpc.Error{Status: status, Message: err.Error()} }
 
 func body(r *http.Request) ([]byte, error) {
 	text, err := io.ReadAll(io.LimitReader(r.Body, maxRequest+1))

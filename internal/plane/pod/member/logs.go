@@ -9,7 +9,7 @@ import (
 
 	"github.com/wetdock/wetdock/internal/linux/supervise"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 func serveLogs(w http.ResponseWriter, r *http.Request) error {
@@ -26,7 +26,7 @@ func serveAudit(w http.ResponseWriter, r *http.Request) error {
 }
 
 func tail(w http.ResponseWriter, r *http.Request, dir, name string, lines int, follow bool) error {
-	out := &begun{Writer: wire.Flushing{ResponseWriter: w}}
+	out := &begun{Writer: rpc.Flushing{ResponseWriter: w}}
 	switch err := supervise.Tail(r.Context(), out, dir, name, lines, follow); {
 	case err != nil && out.wrote:
 		panic(http.ErrAbortHandler) // The caller must not take a part for the whole.

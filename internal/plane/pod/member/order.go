@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/wetdock/wetdock/internal/artifacts/binaries"
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/linux/supervise"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/wire"
@@ -82,7 +83,7 @@ func (o Order) Check() error {
 	switch {
 	case o.Format != Format:
 		return fmt.Errorf("the order has format %d, and this wetdock knows only %d; run the image of the service's release", o.Format, Format)
-	case o.Serial < 1 || !wire.IsID(o.Description.ID):
+	case o.Serial < 1 || !randomid.Valid(o.Description.ID):
 		return errors.New("the order needs a serial and a plane's id")
 	case !slices.Contains([]Role{Idle, Found, Join, Serve}, o.Role):
 		return fmt.Errorf("%q is not a member's role", o.Role)

@@ -9,7 +9,7 @@ import (
 	"github.com/wetdock/wetdock/internal/base/pause"
 	"github.com/wetdock/wetdock/internal/linux/supervise"
 	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 const (
@@ -69,10 +69,10 @@ func (m *member) probeAPI(ctx context.Context) error {
 	m.mu.Lock()
 	order := m.active // Its files are the ones in use.
 	m.mu.Unlock()
-	req, err := wire.NewRequest(ctx, order.own.Local().Server, "GET /readyz", nil)
+	req, err := rpc.NewRequest(ctx, order.own.Local().Server, "GET /readyz", nil)
 	if err != nil {
 		return err
 	}
 	transport := &http.Transport{TLSClientConfig: order.toAPI, TLSHandshakeTimeout: probeTimeout, DisableKeepAlives: true}
-	return wire.Call(&http.Client{Transport: transport}, req, nil)
+	return rpc.Call(&http.Client{Transport: transport}, req, nil)
 }

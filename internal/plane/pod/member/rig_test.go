@@ -28,6 +28,7 @@ import (
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/plane/gateway"
 	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/agentapi"
 	"github.com/wetdock/wetdock/test/rig"
 )
 
@@ -68,7 +69,7 @@ type service struct {
 	serial int64
 }
 
-var programNames = []string{wire.FileWetdock, plane.Etcd, plane.EtcdTool, plane.APIServer, plane.ControllerManager, plane.Scheduler}
+var programNames = []string{agentapi.FileWetdock, plane.Etcd, plane.EtcdTool, plane.APIServer, plane.ControllerManager, plane.Scheduler}
 
 // newService knows programs that exist nowhere.
 func newService(t *testing.T) *service {
@@ -138,8 +139,8 @@ type pod struct {
 func (s *service) newPods(n int) (pods []*pod) {
 	s.store = &binaries.Store{Dir: s.TempDir()}
 	paths := map[string]string{
-		wire.FileWetdock: must(os.Executable()),
-		plane.Etcd:       rig.Built(s, "libexec/wetdock/etcd"), plane.EtcdTool: rig.Built(s, "libexec/wetdock/etcdutl"),
+		agentapi.FileWetdock: must(os.Executable()),
+		plane.Etcd:           rig.Built(s, "libexec/wetdock/etcd"), plane.EtcdTool: rig.Built(s, "libexec/wetdock/etcdutl"),
 	}
 	for _, name := range programNames {
 		if paths[name] == "" {
@@ -162,7 +163,7 @@ func (s *service) newPods(n int) (pods []*pod) {
 		config := access.REST()
 		config.Dial = p.host.Dial
 		p.api = kubernetes.NewForConfigOrDie(config)
-		for _, name := range []string{wire.FileWetdock, plane.Etcd, plane.APIServer, plane.ControllerManager} {
+		for _, name := range []string{agentapi.FileWetdock, plane.Etcd, plane.APIServer, plane.ControllerManager} {
 			f := s.spec.Programs[name]
 			path := filepath.Join(p.root, installation.Programs, f.Rel())
 			s.check(errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.Link(s.store.Path(f), path)))
@@ -193,7 +194,7 @@ func (p *pod) start() {
 		chmod 755 .; chown $user $volume
 		for dir; do mkdir -p .$dir; mount -t tmpfs empty .$dir; done
 		exec chroot --userspec=$user:$user . $program internal pod member`
-	program := filepath.Join(installation.Programs, p.s.spec.Programs[wire.FileWetdock].Rel())
+	program := filepath.Join(installation.Programs, p.s.spec.Programs[agentapi.FileWetdock].Rel())
 	output := must(os.OpenFile(filepath.Join(p.root, "output"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600))
 	defer output.Close()
 	p.cmd = p.host.Command("sh", "-ec", script, "pod", p.root, fmt.Sprint(installation.User), program, plane.DataDir, plane.FilesDir, plane.ScratchDir, plane.ProgramsDir)

@@ -9,12 +9,12 @@ import (
 	"net"
 	"net/http"
 
-	"github.com/wetdock/wetdock/internal/wire"
+	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
 // upgrade makes a request, and returns its connection once the member has agreed. ctx bounds only that.
 func (c Client) upgrade(ctx context.Context, route string, body any, args ...string) (net.Conn, error) {
-	req, err := wire.NewRequest(ctx, base, route, body, args...)
+	req, err := rpc.NewRequest(ctx, base, route, body, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +46,7 @@ func agreed(reader *bufio.Reader, req *http.Request) error {
 	if resp.StatusCode == http.StatusSwitchingProtocols {
 		return nil
 	}
-	refusal := &wire.Error{Status: resp.StatusCode, Message: resp.Status}
+	refusal := &rpc.Error{Status: resp.StatusCode, Message: resp.Status}
 	_ = json.NewDecoder(io.LimitReader(resp.Body, 64<<10)).Decode(refusal) // The status will do.
 	return refusal
 }

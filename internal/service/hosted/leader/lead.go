@@ -12,8 +12,8 @@ import (
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
+	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/installation"
-	"github.com/wetdock/wetdock/internal/wire"
 )
 
 // A successor starts leaseTime after the last renewal. The leader has given up by then, with seconds to spare.
@@ -39,7 +39,7 @@ func Run(ctx context.Context, config *rest.Config, name string, work func(contex
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: &resourcelock.LeaseLock{
 			LeaseMeta: metav1.ObjectMeta{Namespace: installation.Namespace, Name: installation.Lease}, Client: leases,
-			LockConfig: resourcelock.ResourceLockConfig{Identity: name + "_" + wire.NewID()},
+			LockConfig: resourcelock.ResourceLockConfig{Identity: name + "_" + randomid.New()},
 		},
 		LeaseDuration: leaseTime, RenewDeadline: renewTime, RetryPeriod: retryTime, ReleaseOnCancel: true,
 		Callbacks: leaderelection.LeaderCallbacks{

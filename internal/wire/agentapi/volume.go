@@ -1,4 +1,4 @@
-package wire
+package agentapi
 
 // RouteListVolumes is a route of an agent, and answers with a VolumeList.
 const RouteListVolumes = "GET /v1/volumes"

@@ -1,4 +1,4 @@
-package wire
+package userapi
 
 // RouteOperate takes an OperationRequest, checks it, records it in the Cluster's status, and answers with a Plan.
 // It needs the right to create clusters/operations.

@@ -1,4 +1,4 @@
-package wire
+package userapi
 
 // RouteVersions answers with a Versions. It needs the right to list the project's clusters.
 const RouteVersions = "GET /v1/projects/{project}/versions"

@@ -1,4 +1,5 @@
-package wire
+// Package rpc makes and answers the JSON calls over HTTP by which wetdock's processes talk to each other.
+package rpc
 
 import (
 	"bytes"

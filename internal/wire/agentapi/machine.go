@@ -1,4 +1,5 @@
-package wire
+// Package agentapi holds the routes and messages between the service and its agents. Released agents use them too, so they only grow.
+package agentapi
 
 import (
 	"net/netip"

@@ -1,4 +1,5 @@
-package ration
+// Package fairqueue keeps one cluster from occupying all of a controller's workers.
+package fairqueue
 
 import (
 	"context"

@@ -1,5 +1,5 @@
-// Package ration keeps one cluster from taking what the service needs for all of them.
-package ration
+// Package memlimit bounds the memory that one cluster's objects can take in a process that watches them.
+package memlimit
 
 import (
 	"encoding/json"

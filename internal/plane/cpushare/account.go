@@ -1,4 +1,5 @@
-package ration
+// Package cpushare lowers the priority of a control plane that uses more than its share of the host's CPUs.
+package cpushare
 
 import "time"
 

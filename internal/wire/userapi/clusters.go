@@ -1,9 +1,7 @@
-package wire
+// Package userapi holds the routes and messages of the service's endpoint that the command line and the console use.
+package userapi
 
 import (
-	"encoding/json"
-	"errors"
-	"net/http"
 	"time"
 )
 
@@ -35,29 +33,6 @@ const (
 	// RouteServiceMetrics answers with the service's own Prometheus metrics.
 	RouteServiceMetrics = "GET /metrics"
 )
-
-// Error is the body of every answer that is not a success.
-type Error struct {
-	Status  int    `json:"status"`
-	Message string `json:"message"`
-	// Cleanup, in a 410 Gone, orders a machine to clean itself. Without it, a 410 is no such order.
-	Cleanup *Cleanup `json:"cleanup,omitempty"`
-}
-
-func (e *Error) Error() string { return e.Message }
-
-// Fail answers with err, unless that is nil. One that is no Error is the server's fault.
-func Fail(w http.ResponseWriter, err error) {
-	if err == nil {
-		return
-	}
-	refusal, ok := errors.AsType[*Error](err)
-	if !ok {
-		refusal = &Error{Status: http.StatusInternalServerError, Message: err.Error()}
-	}
-	w.WriteHeader(refusal.Status)
-	_ = json.NewEncoder(w).Encode(refusal) // The caller has gone.
-}
 
 // ServiceInfo describes a running service.
 type ServiceInfo struct {

@@ -1,4 +1,4 @@
-package wire
+package agentapi
 
 import (
 	"crypto/sha256"

@@ -1,4 +1,4 @@
-package wire
+package userapi
 
 // Routes for whoever watches over a service.
 const (

@@ -1,4 +1,4 @@
-package wire
+package userapi
 
 // OperatorUser is the name in the operator's client certificate.
 const OperatorUser = "wetdock:admin"

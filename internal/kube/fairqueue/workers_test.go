@@ -1,0 +1,36 @@
+package fairqueue
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+func TestWorkers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stalled := make(chan struct{})
+		r := Workers(2, func(req reconcile.Request) string { return req.Namespace }, reconcile.Func(func(_ context.Context, req reconcile.Request) (reconcile.Result, error) {
+			if req.Namespace == "slow" {
+				<-stalled
+			}
+			return reconcile.Result{}, nil
+		}))
+		runs := func(owner string) bool {
+			result, _ := r.Reconcile(t.Context(), reconcile.Request{NamespacedName: client.ObjectKey{Namespace: owner}})
+			return result.IsZero()
+		}
+		go runs("slow")
+		go runs("slow")
+		synctest.Wait()
+		if runs("slow") || !runs("other") {
+			t.Error("only the owner that has its share should wait")
+		}
+		close(stalled)
+		if synctest.Wait(); !runs("slow") {
+			t.Error("its share was not given back")
+		}
+	})
+}
