@@ -9,6 +9,8 @@ import (
 
 	"github.com/wetdock/wetdock/internal/base/version"
 	"github.com/wetdock/wetdock/internal/cli"
+	"github.com/wetdock/wetdock/internal/cli/app"
+	"github.com/wetdock/wetdock/internal/cli/iostreams"
 	"github.com/wetdock/wetdock/internal/cli/system"
 )
 
@@ -19,14 +21,12 @@ func main() {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-	app := &cli.App{
+	a := &app.App{
 		Program: os.Args[0],
 		Version: version.String(),
-		Stdin:   os.Stdin,
-		Stdout:  os.Stdout,
-		Stderr:  os.Stderr,
+		Streams: iostreams.Streams{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr},
 		Root:    os.Geteuid() == 0,
 		Host:    system.New(),
 	}
-	os.Exit(app.Run(ctx, os.Args[1:]))
+	os.Exit(cli.Run(ctx, a, os.Args[1:]))
 }

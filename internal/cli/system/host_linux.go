@@ -10,7 +10,7 @@ import (
 	"github.com/wetdock/wetdock/internal/agent/join"
 	"github.com/wetdock/wetdock/internal/agent/state"
 	"github.com/wetdock/wetdock/internal/base/home"
-	"github.com/wetdock/wetdock/internal/cli"
+	"github.com/wetdock/wetdock/internal/cli/host"
 	"github.com/wetdock/wetdock/internal/cli/launch"
 	"github.com/wetdock/wetdock/internal/linux/sandbox"
 	"github.com/wetdock/wetdock/internal/loadbalancer/dataplane"
@@ -19,7 +19,7 @@ import (
 )
 
 // New returns this host.
-func New() cli.Host { return linux{} }
+func New() host.Host { return linux{} }
 
 // SandboxInit runs a sandbox's init, if that is what args ask for, and returns its exit code.
 func SandboxInit(args []string) (code int, ran bool) {
@@ -35,15 +35,15 @@ func SandboxInit(args []string) (code int, ran bool) {
 
 type linux struct{}
 
-func serviceOptions(o cli.ServeOptions) service.Options {
+func serviceOptions(o host.ServeOptions) service.Options {
 	return service.Options(o)
 }
 
-func (linux) Serve(ctx context.Context, o cli.ServeOptions, log io.Writer) error {
+func (linux) Serve(ctx context.Context, o host.ServeOptions, log io.Writer) error {
 	return launch.Serve(ctx, serviceOptions(o), log)
 }
 
-func (linux) Up(ctx context.Context, o cli.UpOptions) (started bool, err error) {
+func (linux) Up(ctx context.Context, o host.UpOptions) (started bool, err error) {
 	return launch.Up(ctx, launch.Plan{
 		Options: serviceOptions(o.ServeOptions), System: o.System, Version: o.Version, Nodes: o.Nodes, Progress: o.Progress,
 	})
@@ -53,16 +53,16 @@ func (linux) Down(ctx context.Context, h home.Home, purge, system bool, progress
 	return launch.Down(ctx, h, purge, system, progress)
 }
 
-func (linux) Move(ctx context.Context, o cli.MoveOptions) error {
+func (linux) Move(ctx context.Context, o host.MoveOptions) error {
 	return service.Move(ctx, o.Kubeconfig, service.Origin{Store: o.Store, Keys: o.Keys, Name: o.From}, o.Confirm, o.Progress)
 }
 
-func (linux) Rebuild(ctx context.Context, o cli.RebuildOptions) error {
+func (linux) Rebuild(ctx context.Context, o host.RebuildOptions) error {
 	from := service.Origin{Store: o.Store, Keys: o.Keys, Name: o.From, KeysInHome: o.KeysInHome, RollBack: o.RollBack}
 	return launch.Rebuild(ctx, serviceOptions(o.ServeOptions), from, o.Progress)
 }
 
-func (linux) Join(ctx context.Context, o cli.JoinOptions) error {
+func (linux) Join(ctx context.Context, o host.JoinOptions) error {
 	return join.Join(ctx, join.Options{
 		Dir: o.Dir, Token: o.Token, Name: o.Name, Foreground: o.Foreground, System: o.System, Progress: o.Progress, Log: o.Log,
 	})

@@ -1,0 +1,73 @@
+// Package app holds what every command runs with: its streams, the calling user, the project and the connection to the service.
+package app
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/cli/client"
+	"github.com/wetdock/wetdock/internal/cli/host"
+	"github.com/wetdock/wetdock/internal/cli/iostreams"
+	"github.com/wetdock/wetdock/internal/cli/userfile"
+	"github.com/wetdock/wetdock/internal/cli/validate"
+)
+
+// App is one run of the command line.
+type App struct {
+	// Program is the name by which it was started.
+	Program string
+	Version string
+	iostreams.Streams
+	// Root tells that the process may change the host.
+	Root bool
+	// Host runs services and agents. It is nil where they cannot run.
+	Host host.Host
+
+	Args      []string
+	Project   string
+	Usual     string // the project of a command that names none
+	Installed bool   // the operator's configuration leads to a service on Kubernetes
+	User      userfile.User
+}
+
+func (a *App) Connect() (*client.Client, error) {
+	config, err := client.FindConfig(a.User)
+	if err != nil {
+		return nil, err
+	}
+	return client.New(config, a.Project)
+}
+
+// FindCluster connects, and returns a cluster that must exist.
+func (a *App) FindCluster(ctx context.Context, name string) (*client.Client, *v1.Cluster, error) {
+	name = strings.ToLower(name)
+	if err := validate.Name("cluster", name, validate.MaxClusterName); err != nil {
+		return nil, nil, err
+	}
+	c, err := a.Connect()
+	if err != nil {
+		return nil, nil, err
+	}
+	cluster, err := c.Cluster(ctx, name)
+	return c, cluster, err
+}
+
+// Command spells out a command for the user to run next, in this project.
+func (a *App) Command(format string, args ...any) string {
+	text := "wetdock " + fmt.Sprintf(format, args...)
+	if a.Project != cmp.Or(a.Usual, v1.DefaultProject) {
+		text += " --project " + a.Project
+	}
+	return text
+}
+
+func Group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short}
+	cmd.AddCommand(commands...)
+	return cmd
+}

@@ -1,0 +1,94 @@
+package clusterops
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/cli/app"
+	"github.com/wetdock/wetdock/internal/cli/client"
+	"github.com/wetdock/wetdock/internal/cli/cliflag"
+	"github.com/wetdock/wetdock/internal/cli/clusterstatus"
+	"github.com/wetdock/wetdock/internal/cli/kubeconfig"
+	"github.com/wetdock/wetdock/internal/cli/kubecontext"
+	"github.com/wetdock/wetdock/internal/cli/output"
+)
+
+// Deliver waits for a cluster, and merges its context into the user's kubeconfig.
+func Deliver(ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster, f *cliflag.Wait, use bool) (_ *v1.Cluster, merged kubeconfig.Merged, err error) {
+	if !f.NoWait {
+		cluster, err = AwaitReady(ctx, a, c, cluster, f.Timeout, f.Asked...)
+	}
+	// If only the nodes fail, kubectl is the way to find out why.
+	serves := meta.IsStatusConditionTrue(cluster.Status.Conditions, v1.ConditionControlPlaneReady)
+	switch {
+	case err != nil && serves && ctx.Err() == nil:
+		_, _ = kubecontext.Merge(ctx, a, c, cluster, use)
+	case err != nil, cluster.Spec.Stopped:
+	case serves || !f.NoWait:
+		if merged, err = kubecontext.Merge(ctx, a, c, cluster, use); err != nil {
+			err = fmt.Errorf("cluster %s is running, but its context was not saved: %w\n%s prints it", cluster.Name, err, a.Command("cluster kubeconfig %s", cluster.Name))
+		}
+	default:
+		a.Report.Linef("Not waiting. %s waits for it, and adds its context to your kubeconfig.", a.Command("up %s", cluster.Name))
+	}
+	return cluster, merged, err
+}
+
+// PrintResult ends a command that changed a cluster.
+func PrintResult(a *app.App, cluster *v1.Cluster, merged kubeconfig.Merged, f *cliflag.Wait) error {
+	if f.Format.JSON() {
+		return output.JSON(a.Stdout, output.CleanCluster(*cluster))
+	}
+	text := fmt.Sprintf("Cluster %s is on its way.", cluster.Name)
+	if clusterstatus.Of(cluster).Phase == clusterstatus.PhaseStopped {
+		text = fmt.Sprintf("Cluster %s is stopped. To start it: %s", cluster.Name, a.Command("cluster start %s", cluster.Name))
+	} else if clusterstatus.Of(cluster).Phase == clusterstatus.PhaseReady {
+		text = fmt.Sprintf("Cluster %s is ready: Kubernetes %s, %s.", cluster.Name, output.OneLine(cluster.Status.Version), output.Count(cluster.Status.Nodes, "node"))
+		if cluster.Status.Nodes == 0 {
+			text += "\nNothing can run yet. " + NodeHint(a, cluster.Name)
+		}
+	}
+	if merged.Current {
+		text += fmt.Sprintf("\n%s is the current context in %s.", merged.Context, merged.Path)
+	} else if merged.Path != "" {
+		text += fmt.Sprintf("\nTo use it: kubectl config use-context %s", merged.Context)
+	}
+	_, err := fmt.Fprintln(a.Stdout, output.Printable(text))
+	return err
+}
+
+// NodeHint says how a cluster gets a node. Someone who has signed in has local ones only by a quota.
+func NodeHint(a *app.App, cluster string) string {
+	scale, join := a.Command("cluster scale %s --nodes 1", cluster), a.Command("node token %s", cluster)
+	if a.Installed {
+		return fmt.Sprintf("Join a machine with %s.", join)
+	}
+	if a.Usual != "" {
+		return fmt.Sprintf("Join a machine with %s or, if the project has a quota of local nodes, run %s.", join, scale)
+	}
+	return fmt.Sprintf("Add nodes with %s, or join a machine with %s.", scale, join)
+}
+
+func Create(ctx context.Context, a *app.App, want *v1.Cluster, wait *cliflag.Wait) error {
+	if !wait.NoWait {
+		if err := kubecontext.Check(a, want.Name); err != nil {
+			return err
+		}
+	}
+	c, err := a.Connect()
+	if err != nil {
+		return err
+	}
+	cluster, err := Apply(ctx, a, c, nil, want, false)
+	if err != nil {
+		return err
+	}
+	cluster, merged, err := Deliver(ctx, a, c, cluster, wait, false)
+	if err != nil {
+		return err
+	}
+	return PrintResult(a, cluster, merged, wait)
+}

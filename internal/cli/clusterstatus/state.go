@@ -1,0 +1,105 @@
+// Package clusterstatus summarises the status of a cluster and its machines for display.
+package clusterstatus
+
+import (
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/kube/condition"
+)
+
+// phase is the one word for how a cluster is.
+type phase string
+
+const (
+	PhaseReady    phase = "Ready"
+	phaseNotReady phase = "NotReady"
+	phaseUnknown  phase = "Unknown"
+	PhaseStalled  phase = "Stalled"
+	PhaseStopped  phase = "Stopped"
+	phaseDeleting phase = "Deleting"
+)
+
+// state is what a cluster's status proves about its present spec.
+type state struct {
+	Phase   phase
+	Message string
+	Done    []metav1.Condition // the steps that are true, in order
+	Pending string             // the first step that is not, with its message
+}
+
+func Of(c *v1.Cluster) state {
+	s := state{Phase: phaseNotReady}
+	var conditions []metav1.Condition
+	for _, condition := range c.Status.Conditions {
+		if c.Status.ObservedGeneration >= c.Generation && cmp.Or(condition.ObservedGeneration, c.Generation) >= c.Generation {
+			conditions = append(conditions, condition)
+		}
+	}
+	for _, step := range v1.ClusterSteps() {
+		switch condition := meta.FindStatusCondition(conditions, step); {
+		case condition == nil:
+		case condition.Status == metav1.ConditionTrue:
+			s.Done = append(s.Done, *condition)
+		case s.Pending == "":
+			s.Pending = StepName(step) + ": " + cmp.Or(condition.Message, condition.Reason, "waiting")
+		}
+	}
+	s.Message = messageOf(conditions, v1.ConditionReady)
+	switch {
+	case c.DeletionTimestamp != nil:
+		s.Phase, s.Message = phaseDeleting, Obstacle(conditions)
+	case meta.IsStatusConditionTrue(conditions, v1.ConditionStalled):
+		s.Phase, s.Message = PhaseStalled, cmp.Or(messageOf(conditions, v1.ConditionStalled), s.Message)
+	case c.Status.Stopped && c.Spec.Stopped && c.Status.Operation() == nil && len(conditions) > 0:
+		s.Phase = PhaseStopped
+	case meta.IsStatusConditionTrue(conditions, v1.ConditionReady):
+		s.Phase = PhaseReady
+	case meta.IsStatusConditionPresentAndEqual(conditions, v1.ConditionReady, metav1.ConditionUnknown):
+		s.Phase = phaseUnknown
+	case len(conditions) == 0:
+		s.Message = "waiting for the service to take it up"
+	}
+	if op := c.Status.Operation(); op != nil && (op.Type != v1.OperationStart || c.Status.Stopped) {
+		s.Pending = ""
+	}
+	s.Pending = cmp.Or(s.Pending, s.Message, "waiting")
+	return s
+}
+
+func messageOf(conditions []metav1.Condition, kind string) string {
+	if c := meta.FindStatusCondition(conditions, kind); c != nil {
+		return c.Message
+	}
+	return ""
+}
+
+func StepName(step string) string {
+	return cmp.Or(map[string]string{
+		v1.ConditionAccepted:          "accepted",
+		v1.ConditionControlPlaneReady: "control plane",
+		v1.ConditionNodesReady:        "nodes",
+		v1.ConditionTunnelReady:       "tunnel",
+		v1.ConditionDNSReady:          "DNS",
+		v1.ConditionReplicasReady:     "replicas",
+	}[step], step)
+}
+
+// Obstacle says what keeps a cluster or machine from being Ready or, once it is deleted, from going.
+func Obstacle(conditions []metav1.Condition) string {
+	if meta.IsStatusConditionTrue(conditions, v1.ConditionReady) {
+		return ""
+	}
+	return messageOf(conditions, v1.ConditionReady)
+}
+
+// HeldVolumes returns the status message about volumes whose nodes wait for consent to go, if there are any.
+func HeldVolumes(c *v1.Cluster) string {
+	if nodes := condition.Of(c.Status.Conditions, v1.ConditionNodesReady); nodes.Reason == v1.ReasonHoldsVolumes {
+		return nodes.Message
+	}
+	return ""
+}

@@ -1,0 +1,11 @@
+//go:build linux
+
+package backupcmd_test
+
+import (
+	"testing"
+
+	"github.com/wetdock/wetdock/internal/cli/clitest"
+)
+
+func TestMain(m *testing.M) { clitest.Main(m) }

@@ -1,0 +1,20 @@
+package kubectlcmd
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+
+	"github.com/wetdock/wetdock/internal/cli/clierr"
+)
+
+// handOver runs a program on this process's streams, and passes on its exit code.
+func handOver(path string, args []string) error {
+	cmd := exec.Command(path, args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	err := cmd.Run()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return &clierr.ExitError{Code: exit.ExitCode()}
+	}
+	return err
+}

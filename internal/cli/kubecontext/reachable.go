@@ -1,0 +1,75 @@
+package kubecontext
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/wetdock/wetdock/internal/cli/app"
+)
+
+// reachTimeout bounds the wait for an address that drops packets, as a router without hairpin NAT does.
+const reachTimeout = 3 * time.Second
+
+// reachableFromHere returns a cluster's kubeconfig for use on this computer. If its advertised address does not lead to
+// the cluster from here, the front door through which this command reaches the service takes its place.
+func reachableFromHere(ctx context.Context, a *app.App, kubeconfig []byte, frontDoor string) ([]byte, error) {
+	config, err := clientcmd.Load(kubeconfig)
+	if err != nil {
+		return nil, fmt.Errorf("the cluster's kubeconfig is damaged: %w", err)
+	}
+	cluster := config.Clusters[config.CurrentContext]
+	if cluster == nil || cluster.Server == frontDoor {
+		return kubeconfig, nil
+	}
+	advertised, err := url.Parse(cluster.Server)
+	if err != nil {
+		return nil, fmt.Errorf("the cluster's kubeconfig is damaged: %w", err)
+	}
+	unreachable := probeAPIServer(ctx, cluster)
+	if unreachable == nil || ctx.Err() != nil {
+		return kubeconfig, ctx.Err()
+	}
+	cluster.Server, cluster.TLSServerName = frontDoor, cmp.Or(cluster.TLSServerName, advertised.Hostname())
+	unchecked := fmt.Sprintf("could not check that other machines reach the cluster at %s, since this one does not (%v)", advertised.Host, unreachable)
+	if probeAPIServer(ctx, cluster) == nil {
+		a.Report.Warn(fmt.Sprintf("%s; your context uses %s instead, while tokens and printed kubeconfigs name the advertised address", unchecked, frontDoor))
+		return clientcmd.Write(*config)
+	}
+	a.Report.Warn(unchecked)
+	return kubeconfig, nil
+}
+
+// probeAPIServer connects as kubectl would, through any proxy, but with no credentials. The certificate shows whose answer it is.
+func probeAPIServer(ctx context.Context, cluster *clientcmdapi.Cluster) error {
+	client, err := rest.HTTPClientFor(&rest.Config{
+		Host: cluster.Server, Timeout: reachTimeout,
+		TLSClientConfig: rest.TLSClientConfig{ServerName: cluster.TLSServerName, CAData: cluster.CertificateAuthorityData},
+	})
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, cluster.Server+"/version", nil)
+	if err != nil {
+		return err
+	}
+	response, err := client.Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok && failure.Timeout() {
+		return fmt.Errorf("no answer within %s", reachTimeout)
+	} else if err != nil {
+		return cmp.Or(errors.Unwrap(err), err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusForbidden {
+		return errors.New("the cluster's API source ranges do not admit it by that way")
+	}
+	return nil
+}

@@ -1,0 +1,3 @@
+package localservice
+
+var SaveUserConfig = saveUserConfig
