@@ -25,7 +25,7 @@ func main() {
 		Program: os.Args[0],
 		Version: version.String(),
 		Streams: iostreams.Streams{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr},
-		Root:    os.Geteuid() == 0,
+		IsRoot:  os.Geteuid() == 0,
 		Host:    system.New(),
 	}
 	os.Exit(cli.Run(ctx, a, os.Args[1:]))

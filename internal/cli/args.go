@@ -18,7 +18,7 @@ func unknownCommand(cmd *cobra.Command, args []string) error {
 	return clierr.Usagef("unknown command %q", args[0])
 }
 
-// argsOfUse holds the arguments to the usage line, such as "logs NAME [COMPONENT]" or "load CLUSTER FILE...".
+// argsOfUse checks the number of arguments against the usage line, such as "logs NAME [COMPONENT]" or "load CLUSTER FILE...".
 func argsOfUse(cmd *cobra.Command, args []string) error {
 	words := strings.Fields(cmd.Use)[1:]
 	if len(args) < len(words) && !strings.HasPrefix(words[len(args)], "[") {

@@ -39,11 +39,11 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/validate"
 )
 
-// Run runs a command, and returns the exit code. The end of ctx stands for Ctrl-C.
+// Run runs a command, and returns the exit code. Cancelling ctx acts as Ctrl-C.
 func Run(ctx context.Context, a *app.App, args []string) int {
 	a.Args, a.Report = args, progress.NewReporter(a.Stderr)
-	started := false // The arguments were understood.
-	root := rootCommand(a, &started)
+	parsed := false // It is set once the arguments have been parsed.
+	root := rootCommand(a, &parsed)
 	root.SetArgs(append([]string{}, args...)) // Given nil, cobra would read os.Args.
 	cmd, err := root.ExecuteContextC(ctx)
 	a.Report.Clear()
@@ -54,7 +54,7 @@ func Run(ctx context.Context, a *app.App, args []string) int {
 	_, unchecked := errors.AsType[clierr.UncheckedError](err)
 	if exit, ok := errors.AsType[*clierr.ExitError](err); ok {
 		code = exit.Code
-	} else if !started || unchecked {
+	} else if !parsed || unchecked {
 		code = clierr.ExitUsage
 	} else if ctx.Err() != nil {
 		code, message = clierr.ExitInterrupted, "interrupted"
@@ -70,7 +70,7 @@ func Run(ctx context.Context, a *app.App, args []string) int {
 	return code
 }
 
-func rootCommand(a *app.App, started *bool) *cobra.Command {
+func rootCommand(a *app.App, parsed *bool) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "wetdock",
 		Short: "A managed Kubernetes service that you run yourself",
@@ -121,17 +121,17 @@ func rootCommand(a *app.App, started *bool) *cobra.Command {
 		internalcmd.NewInternal(a),
 	)
 	root.InitDefaultCompletionCmd(a.Args...)
-	prepare(a, root, started)
+	prepare(a, root, parsed)
 	return root
 }
 
-// prepare gives every command what all have in common.
-func prepare(a *app.App, cmd *cobra.Command, started *bool) {
+// prepare adds the shared argument checks and setup to cmd and its subcommands.
+func prepare(a *app.App, cmd *cobra.Command, parsed *bool) {
 	if cmd.HasSubCommands() {
-		// Left to itself, cobra answers a mistyped subcommand with help and success.
+		// By default, cobra answers a mistyped subcommand with help and success.
 		cmd.Args, cmd.RunE, cmd.SuggestionsMinimumDistance = cobra.ArbitraryArgs, unknownCommand, 2
 		for _, sub := range cmd.Commands() {
-			prepare(a, sub, started)
+			prepare(a, sub, parsed)
 		}
 		return
 	}
@@ -143,15 +143,15 @@ func prepare(a *app.App, cmd *cobra.Command, started *bool) {
 	}
 	run := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		*started = true
-		if err := validate.Name("project", a.Project, validate.MaxLabel); err != nil {
+		*parsed = true
+		if err := validate.Name("project", a.Project, validate.MaxName); err != nil {
 			return err
 		}
 		if !cmd.Hidden {
 			if a.User, err = userfile.Find(); err != nil {
 				return err
 			}
-			a.AdoptProject(cmd)
+			a.ApplyDefaultProject(cmd)
 		}
 		return run(cmd, args)
 	}

@@ -19,22 +19,23 @@ import (
 
 // App is one run of the command line.
 type App struct {
-	// Program is the name by which it was started.
+	// Program is the name under which the binary was started.
 	Program string
 	Version string
 	iostreams.Streams
-	// Root tells that the process may change the host.
-	Root bool
+	// IsRoot reports whether the process runs as root, and so may change the host.
+	IsRoot bool
 	// Host runs services and agents. It is nil where they cannot run.
 	Host host.Host
 
-	Args      []string
-	Project   string
-	Usual     string // the project of a command that names none
-	Installed bool   // the operator's configuration leads to a service on Kubernetes
-	User      userfile.User
+	Args           []string
+	Project        string
+	DefaultProject string // the signed-in user's project for commands without --project
+	OnKubernetes   bool   // the operator's configuration is for a service that runs on Kubernetes
+	User           userfile.User
 }
 
+// Connect returns a client for the current project.
 func (a *App) Connect() (*client.Client, error) {
 	config, err := client.FindConfig(a.User)
 	if err != nil {
@@ -43,7 +44,7 @@ func (a *App) Connect() (*client.Client, error) {
 	return client.New(config, a.Project)
 }
 
-// FindCluster connects, and returns a cluster that must exist.
+// FindCluster connects to the service and returns the named cluster, which must exist.
 func (a *App) FindCluster(ctx context.Context, name string) (*client.Client, *v1.Cluster, error) {
 	name = strings.ToLower(name)
 	if err := validate.Name("cluster", name, validate.MaxClusterName); err != nil {
@@ -57,15 +58,16 @@ func (a *App) FindCluster(ctx context.Context, name string) (*client.Client, *v1
 	return c, cluster, err
 }
 
-// Command spells out a command for the user to run next, in this project.
-func (a *App) Command(format string, args ...any) string {
+// CommandLine formats a wetdock command for the user to run next. It adds --project if this project is not the default.
+func (a *App) CommandLine(format string, args ...any) string {
 	text := "wetdock " + fmt.Sprintf(format, args...)
-	if a.Project != cmp.Or(a.Usual, v1.DefaultProject) {
+	if a.Project != cmp.Or(a.DefaultProject, v1.DefaultProject) {
 		text += " --project " + a.Project
 	}
 	return text
 }
 
+// Group returns a command that only holds subcommands.
 func Group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: name, Short: short}
 	cmd.AddCommand(commands...)

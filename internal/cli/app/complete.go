@@ -11,9 +11,10 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/userfile"
 )
 
-// completeTimeout keeps a service that is slow from freezing the shell.
+// completeTimeout keeps a slow service from freezing the shell.
 const completeTimeout = 3 * time.Second
 
+// CompleteCluster completes a cluster's name as the first argument.
 func (a *App) CompleteCluster(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
 	if len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp
@@ -27,6 +28,7 @@ func (a *App) CompleteCluster(cmd *cobra.Command, args []string, prefix string) 
 	})
 }
 
+// CompleteNode completes the name of a node of the cluster in the first argument.
 func (a *App) CompleteNode(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
 	if len(args) == 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp
@@ -40,6 +42,7 @@ func (a *App) CompleteNode(cmd *cobra.Command, args []string, prefix string) ([]
 	})
 }
 
+// CompleteClusterAndNode completes the arguments CLUSTER NODE.
 func (a *App) CompleteClusterAndNode(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
 	if len(args) == 1 {
 		return a.CompleteNode(cmd, args, prefix)
@@ -47,10 +50,10 @@ func (a *App) CompleteClusterAndNode(cmd *cobra.Command, args []string, prefix s
 	return a.CompleteCluster(cmd, args, prefix)
 }
 
-// Complete offers nothing where it fails: the shell has no place for an error.
+// Complete returns the names from list that start with prefix. It ignores errors, because the shell cannot show them.
 func (a *App) Complete(cmd *cobra.Command, prefix string, list func(context.Context, *client.Client) []string) (matches []string, _ cobra.ShellCompDirective) {
 	a.User, _ = userfile.Find()
-	a.AdoptProject(cmd)
+	a.ApplyDefaultProject(cmd)
 	if c, err := a.Connect(); err == nil {
 		ctx, cancel := context.WithTimeout(cmd.Context(), completeTimeout)
 		defer cancel()

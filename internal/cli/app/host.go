@@ -12,22 +12,23 @@ import (
 	"github.com/wetdock/wetdock/internal/installation"
 )
 
-// NeedHost refuses, before anything is done, what this process cannot do. The hint shows args.
-func (a *App) NeedHost(what string, args []string) error {
+// RequireHost fails unless this process runs on Linux as root. Call it before changing anything. Its hint repeats args with sudo.
+func (a *App) RequireHost(what string, args []string) error {
 	if a.Host == nil {
 		return fmt.Errorf("%s needs Linux, and this is %s; here wetdock is only a client of a service elsewhere", what, runtime.GOOS)
 	}
-	if !a.Root {
+	if !a.IsRoot {
 		return fmt.Errorf("%s needs root; run:\n%s", what, SudoCommand(args))
 	}
 	return nil
 }
 
+// StartHint returns the advice for a user whose service cannot be reached.
 func (a *App) StartHint() string {
-	if a.Usual != "" { // Someone has signed in here, so the service is not theirs.
+	if a.DefaultProject != "" { // A user has signed in here, so someone else operates the service.
 		return "Ask its operator, or connect to another with wetdock login."
 	}
-	if a.Installed {
+	if a.OnKubernetes {
 		return "It runs on Kubernetes. With that cluster's kubeconfig, run: wetdock doctor -n " + installation.Namespace
 	}
 	if a.Host == nil {
@@ -36,7 +37,8 @@ func (a *App) StartHint() string {
 	return "To start it, run: " + SudoCommand([]string{"up"}) + "\nTo use someone else's: wetdock login"
 }
 
-// SudoCommand carries over what sudo would drop: wetdock's variables, and the PATH in which it was found.
+// SudoCommand formats a command line for sudo.
+// It spells out what sudo would drop: wetdock's environment variables, and the path of this binary.
 func SudoCommand(args []string) string {
 	words := []string{"sudo"}
 	for _, name := range []string{"WETDOCK_HOME", "WETDOCK_CACHE", "KUBECONFIG"} {
@@ -55,8 +57,8 @@ func SudoCommand(args []string) string {
 	return strings.Join(words, " ")
 }
 
-// UntilStopped is for a command whose normal end is a signal.
-func UntilStopped(ctx context.Context, err error) error {
+// IgnoreInterrupt drops the error of a cancelled ctx, for commands that normally stop on a signal.
+func IgnoreInterrupt(ctx context.Context, err error) error {
 	if ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) {
 		return nil
 	}

@@ -9,18 +9,18 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/client"
 )
 
-// AdoptProject has a command that names no project work in the one that was chosen at sign-in.
-// Someone who had no role then gets the first in which they have one now.
-func (a *App) AdoptProject(cmd *cobra.Command) {
-	config, err := client.FindConfig(a.User) // A command that needs it reports its faults.
-	if a.Installed = err == nil && config.Installed; err != nil || config.Login == nil {
+// ApplyDefaultProject selects the project that was chosen at sign-in, unless the command has --project.
+// A user who had no role at sign-in gets the first project in which they have one now.
+func (a *App) ApplyDefaultProject(cmd *cobra.Command) {
+	config, err := client.FindConfig(a.User) // A command that needs the configuration reports the error.
+	if a.OnKubernetes = err == nil && config.OnKubernetes; err != nil || config.Login == nil {
 		return
 	}
-	if a.Usual = config.Project; a.Usual == "" && !cmd.Flags().Changed("project") {
-		a.Usual = firstProject(cmd.Context(), config)
+	if a.DefaultProject = config.Project; a.DefaultProject == "" && !cmd.Flags().Changed("project") {
+		a.DefaultProject = firstProject(cmd.Context(), config)
 	}
-	if a.Usual != "" && !cmd.Flags().Changed("project") {
-		a.Project = a.Usual
+	if a.DefaultProject != "" && !cmd.Flags().Changed("project") {
+		a.Project = a.DefaultProject
 	}
 }
 

@@ -21,22 +21,22 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// ErrChanged says that a cluster's spec is no longer the one that a change was checked against.
+// ErrChanged reports that a cluster's spec is no longer the one that a change was checked against.
 var ErrChanged = errors.New("someone else changed the cluster meanwhile; run this again")
 
-// busyObject outlasts a burst of the service's writes to a status.
-var busyObject = wait.Backoff{Steps: 50, Duration: 20 * time.Millisecond, Jitter: 1}
+// conflictBackoff retries for long enough to outlast a burst of the service's status updates.
+var conflictBackoff = wait.Backoff{Steps: 50, Duration: 20 * time.Millisecond, Jitter: 1}
 
-// keptFields keep their values when they leave the file: nodes hold data, and the others cannot go back.
+// keptFields keep their values when they are removed from the file, because nodes hold data and the other fields cannot be reset.
 var keptFields = []string{"spec.nodes", "spec.version", "spec.network.podRange", "spec.network.serviceRange", "spec.network.cni"}
 
 // Manifest is a Cluster as a file declares it. Paths are written like spec.network.cni.
 type Manifest struct {
-	// Cluster holds the file's values and, for the keptFields that the file leaves out, the present ones.
+	// Cluster holds the file's values, and the current values of the keptFields that the file omits.
 	Cluster *v1.Cluster
-	// Given lists the paths that the file sets, which tells "false" and "0" from silence.
+	// Given lists the paths that the file sets. It distinguishes "false" and "0" from an omitted field.
 	Given []string
-	// Excluded lists the paths that cannot stand beside the file's fields, and so are removed whoever has set them.
+	// Excluded lists the paths that conflict with the file's fields. They are removed, whichever manager has set them.
 	Excluded []string
 }
 
@@ -46,16 +46,16 @@ func (c *Client) ApplyCluster(ctx context.Context, old *v1.Cluster, m Manifest) 
 	return c.applyCluster(ctx, old, m, false)
 }
 
-// TryApplyCluster returns what ApplyCluster would. It changes at most the record of who manages which field.
-func (c *Client) TryApplyCluster(ctx context.Context, old *v1.Cluster, m Manifest) (*v1.Cluster, error) {
+// DryRunApplyCluster returns what ApplyCluster would. It changes nothing except, possibly, the managed fields.
+func (c *Client) DryRunApplyCluster(ctx context.Context, old *v1.Cluster, m Manifest) (*v1.Cluster, error) {
 	return c.applyCluster(ctx, old, m, true)
 }
 
 func (c *Client) applyCluster(ctx context.Context, old *v1.Cluster, m Manifest, dryRun bool) (*v1.Cluster, error) {
 	result := &v1.Cluster{}
 	err := c.call(ctx, func(ctx context.Context) error {
-		return retry.RetryOnConflict(busyObject, func() error {
-			current, err := c.unchanged(ctx, m.Cluster.Name, old)
+		return retry.RetryOnConflict(conflictBackoff, func() error {
+			current, err := c.getIfUnchanged(ctx, m.Cluster.Name, old)
 			if err != nil {
 				return err
 			}
@@ -84,7 +84,7 @@ func (c *Client) applyOver(ctx context.Context, current *unstructured.Unstructur
 		object.SetNamespace(c.Project)
 		err = c.api.Apply(ctx, kube.ApplyConfigurationFromUnstructured(object), options...)
 	}
-	// The file took the excluded fields only to remove them. If it has not, they go back to their managers.
+	// The file claimed the excluded fields only to remove them. If they were not removed, they return to their managers.
 	if (err != nil || dryRun) && current.GetResourceVersion() != restored.GetResourceVersion() {
 		restored.SetResourceVersion(current.GetResourceVersion())
 		err = cmp.Or(err, c.api.Patch(ctx, restored, kube.MergeFrom(current), kube.FieldOwner(commandManager)))
@@ -101,8 +101,9 @@ func emptyCluster() *unstructured.Unstructured {
 	return o
 }
 
-// unchanged returns the cluster as it is stored, or an empty one if there is none, provided that its spec is that of old.
-func (c *Client) unchanged(ctx context.Context, name string, old *v1.Cluster) (*unstructured.Unstructured, error) {
+// getIfUnchanged returns the stored cluster, or an empty one if there is none.
+// It fails with ErrChanged unless the spec is still that of old.
+func (c *Client) getIfUnchanged(ctx context.Context, name string, old *v1.Cluster) (*unstructured.Unstructured, error) {
 	current := emptyCluster()
 	switch err := c.api.Get(ctx, c.key(name), current); {
 	case apierrors.IsNotFound(err) && old == nil:
@@ -115,7 +116,7 @@ func (c *Client) unchanged(ctx context.Context, name string, old *v1.Cluster) (*
 	return current, nil
 }
 
-// claim records the result of claimForFile, and returns the file's fields.
+// claim saves the result of claimForFile, and returns the fields that the file owns.
 func (c *Client) claim(ctx context.Context, current *unstructured.Unstructured, extra []string) (*fieldpath.Set, error) {
 	entries, owned, err := claimForFile(current.GetManagedFields(), fieldSet(extra...))
 	if err != nil || entries == nil {
@@ -152,15 +153,15 @@ func (m Manifest) configuration(current *unstructured.Unstructured, owned *field
 	o.SetName(m.Cluster.Name)
 	o.SetLabels(m.Cluster.Labels)
 	o.SetAnnotations(m.Cluster.Annotations)
-	// Consent is given for one change, and must not come back with every apply.
+	// Consent to volume loss is valid for one change, so an apply must not repeat it.
 	unstructured.RemoveNestedField(o.Object, "metadata", "annotations", v1.GiveUpVolumesAnnotation)
 	dropEmptyObjects(o.Object)
 	o.SetResourceVersion(current.GetResourceVersion())
 	return o, nil
 }
 
-// explicitZero returns what overrides a stored value when the file gives a zero, which the API's Go types leave out.
-// It is nil where nothing is stored, and where the API refuses a zero.
+// explicitZero returns the value that overrides a stored one when the file sets a zero, which the API's Go types omit.
+// It returns nil if nothing is stored, or if the API rejects a zero at that path.
 func explicitZero(path string, stored any) any {
 	switch _, isSwitch := stored.(bool); {
 	case isSwitch:
@@ -173,7 +174,8 @@ func explicitZero(path string, stored any) any {
 	return nil
 }
 
-// dropEmptyObjects keeps the API server from turning an object whose last field goes into a null, which it then refuses.
+// dropEmptyObjects removes empty objects.
+// Otherwise the API server turns an object that loses its last field into a null, and then rejects it.
 func dropEmptyObjects(object map[string]any) {
 	maps.DeleteFunc(object, func(_ string, value any) bool {
 		inner, isObject := value.(map[string]any)

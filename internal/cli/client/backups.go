@@ -36,7 +36,7 @@ func (c *Client) Backup(ctx context.Context, name string) (*v1.Backup, error) {
 	return nil, notFound(fmt.Sprintf("there is no backup %.100q in project %s", name, c.Project), names)
 }
 
-// CreateBackup asks for a backup. It returns nil if the name is taken.
+// CreateBackup requests a backup. It returns nil if the name is taken.
 func (c *Client) CreateBackup(ctx context.Context, name, cluster string) (*v1.Backup, error) {
 	b := &v1.Backup{ObjectMeta: metav1.ObjectMeta{Namespace: c.Project, Name: name}, Spec: v1.BackupSpec{Cluster: cluster}}
 	err := c.call(ctx, func(ctx context.Context) error { return c.api.Create(ctx, b, strict) })
@@ -48,39 +48,39 @@ func (c *Client) CreateBackup(ctx context.Context, name, cluster string) (*v1.Ba
 
 // WatchBackup is WatchCluster for a backup.
 func (c *Client) WatchBackup(ctx context.Context, b *v1.Backup, w Watcher[*v1.Backup]) error {
-	return followOne(ctx, c, &v1.BackupList{}, b, w)
+	return watchObject(ctx, c, &v1.BackupList{}, b, w)
 }
 
-// VerifyBackup has the service read all of a backup.
+// VerifyBackup asks the service to read and check a whole backup.
 func (c *Client) VerifyBackup(ctx context.Context, name string) error {
-	return c.patiently(ctx, userapi.RouteVerifyBackup, &struct{}{}, c.Project, name)
+	return c.callWithoutTimeout(ctx, userapi.RouteVerifyBackup, &struct{}{}, c.Project, name)
 }
 
-// ImportBackups has the service record the backups that only its store knows.
+// ImportBackups asks the service to create objects for the backups that exist only in its store.
 func (c *Client) ImportBackups(ctx context.Context) (imported userapi.Imported, err error) {
-	err = c.patiently(ctx, userapi.RouteImportBackups, &imported)
+	err = c.callWithoutTimeout(ctx, userapi.RouteImportBackups, &imported)
 	return imported, err
 }
 
 // BackupSettings applies a change, if there is one, and returns the settings.
 func (c *Client) BackupSettings(ctx context.Context, change *userapi.BackupChange) (settings userapi.BackupSettings, err error) {
 	if change == nil {
-		err = c.exchange(ctx, userapi.RouteBackupSettings, nil, &settings)
+		err = c.callEndpoint(ctx, userapi.RouteBackupSettings, nil, &settings)
 	} else {
-		err = c.exchange(ctx, userapi.RouteChangeBackups, change, &settings)
+		err = c.callEndpoint(ctx, userapi.RouteChangeBackups, change, &settings)
 	}
 	return settings, err
 }
 
-// BackupKeys returns the file that the operator must keep.
+// BackupKeys returns the content of the key file that the operator must keep.
 func (c *Client) BackupKeys(ctx context.Context) (string, error) {
 	var keys userapi.BackupKeys
-	err := c.exchange(ctx, userapi.RouteBackupKeys, nil, &keys)
+	err := c.callEndpoint(ctx, userapi.RouteBackupKeys, nil, &keys)
 	return keys.File, err
 }
 
-// patiently waits for an answer that takes as long as the store does.
-func (c *Client) patiently(ctx context.Context, route string, result any, args ...string) error {
+// callWithoutTimeout calls a route whose duration depends on the backup store, so callTimeout does not apply.
+func (c *Client) callWithoutTimeout(ctx context.Context, route string, result any, args ...string) error {
 	body, err := c.open(ctx, route, nil, nil, args...)
 	if err != nil {
 		return err

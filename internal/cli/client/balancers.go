@@ -17,12 +17,12 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// Pools lists the service's address pools by name or, for anyone but the operator, those of the project.
+// Pools lists the service's address pools by name. Users other than the operator get only the project's pools.
 func (c *Client) Pools(ctx context.Context) ([]v1.AddressPool, error) {
 	var list v1.AddressPoolList
 	err := c.call(ctx, func(ctx context.Context) error { return c.api.List(ctx, &list) })
 	if apierrors.IsForbidden(err) {
-		err = c.exchange(ctx, userapi.RoutePools, nil, &list, c.Project)
+		err = c.callEndpoint(ctx, userapi.RoutePools, nil, &list, c.Project)
 	}
 	return list.Items, err
 }
@@ -43,7 +43,7 @@ func (c *Client) Pool(ctx context.Context, name string) (*v1.AddressPool, error)
 	return nil, notFound(fmt.Sprintf("the service has no pool %q", name), names)
 }
 
-// CreatePool fills pool in with the result.
+// CreatePool creates pool, and updates it with the API's response.
 func (c *Client) CreatePool(ctx context.Context, pool *v1.AddressPool) error {
 	err := c.call(ctx, func(ctx context.Context) error { return c.api.Create(ctx, pool, strict) })
 	if apierrors.IsAlreadyExists(err) {
@@ -52,7 +52,7 @@ func (c *Client) CreatePool(ctx context.Context, pool *v1.AddressPool) error {
 	return err
 }
 
-// ChangePool has change edit the pool as it is now, as often as someone else comes between.
+// ChangePool applies change to the current pool, and retries on conflict.
 func (c *Client) ChangePool(ctx context.Context, name string, change func(*v1.AddressPool) error) (pool *v1.AddressPool, err error) {
 	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		if pool, err = c.Pool(ctx, name); err != nil {
@@ -68,18 +68,18 @@ func (c *Client) ChangePool(ctx context.Context, name string, change func(*v1.Ad
 
 // WatchPool is WatchCluster for a pool.
 func (c *Client) WatchPool(ctx context.Context, pool *v1.AddressPool, w Watcher[*v1.AddressPool]) error {
-	return followOne(ctx, c, &v1.AddressPoolList{}, pool, w)
+	return watchObject(ctx, c, &v1.AddressPoolList{}, pool, w)
 }
 
-// UsersOf lists the load balancers of every project that have an address from the pool.
-func (c *Client) UsersOf(ctx context.Context, pool string) ([]v1.LoadBalancer, error) {
+// BalancersInPool lists the load balancers of every project that have an address from the pool.
+func (c *Client) BalancersInPool(ctx context.Context, pool string) ([]v1.LoadBalancer, error) {
 	var list v1.LoadBalancerList
 	err := c.call(ctx, func(ctx context.Context) error { return c.api.List(ctx, &list) })
 	return slices.DeleteFunc(list.Items, func(lb v1.LoadBalancer) bool { return lb.Spec.Pool != pool || lb.Spec.Address == "" }), err
 }
 
-// Balancers lists the load balancers of a cluster or, with no name, of the project, as the kernel has them.
-// When it returns, every earlier change to the firewall is in force.
+// Balancers lists the load balancers of a cluster, or of the project if cluster is empty, with their live state in the kernel.
+// When it returns, every earlier change to the firewall is in effect.
 func (c *Client) Balancers(ctx context.Context, cluster string) ([]v1.LoadBalancer, error) {
 	var list v1.LoadBalancerList
 	err := c.call(ctx, func(ctx context.Context) error {
@@ -93,32 +93,32 @@ func (c *Client) Balancers(ctx context.Context, cluster string) ([]v1.LoadBalanc
 	return list.Items, err
 }
 
-// Rules lists the firewall rules of a namespace: the project, or the operator's.
+// Rules lists the firewall rules in a namespace, which is either the project's or the operator's.
 func (c *Client) Rules(ctx context.Context, namespace string) ([]v1.FirewallRule, error) {
 	var list v1.FirewallRuleList
 	err := c.call(ctx, func(ctx context.Context) error { return c.api.List(ctx, &list, kube.InNamespace(namespace)) })
 	if namespace == v1.SystemNamespace && apierrors.IsForbidden(err) {
-		return nil, nil // Others see only what the operator's rules do to their load balancers.
+		return nil, nil // Other users see only the effect of the operator's rules on their load balancers.
 	}
 	return list.Items, err
 }
 
-// CreateRule fills rule in with the result.
+// CreateRule creates rule, and updates it with the API's response.
 func (c *Client) CreateRule(ctx context.Context, rule *v1.FirewallRule) error {
 	return c.call(ctx, func(ctx context.Context) error { return c.api.Create(ctx, rule, strict) })
 }
 
-// ProjectNotes returns the annotations of the project.
-func (c *Client) ProjectNotes(ctx context.Context) (map[string]string, error) {
+// ProjectAnnotations returns the annotations of the project.
+func (c *Client) ProjectAnnotations(ctx context.Context) (map[string]string, error) {
 	var project corev1.Namespace
 	err := c.call(ctx, func(ctx context.Context) error { return c.api.Get(ctx, kube.ObjectKey{Name: c.Project}, &project) })
 	return project.Annotations, err
 }
 
-// NoteOnProject sets one of them.
-func (c *Client) NoteOnProject(ctx context.Context, key, value string) error {
+// AnnotateProject sets one annotation of the project.
+func (c *Client) AnnotateProject(ctx context.Context, key, value string) error {
 	bare := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: c.Project}}
-	noted := bare.DeepCopy()
-	noted.Annotations = map[string]string{key: value}
-	return c.call(ctx, func(ctx context.Context) error { return c.api.Patch(ctx, noted, kube.MergeFrom(bare)) })
+	annotated := bare.DeepCopy()
+	annotated.Annotations = map[string]string{key: value}
+	return c.call(ctx, func(ctx context.Context) error { return c.api.Patch(ctx, annotated, kube.MergeFrom(bare)) })
 }

@@ -29,28 +29,28 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// callTimeout bounds a request that is no stream, so that a hung service cannot hang the command.
+// callTimeout bounds a request that does not stream, so that a hung service cannot hang the command.
 const callTimeout = time.Minute
 
 // Client works in one project of one service.
 type Client struct {
 	Project string
 	Service string // see Config.Service
-	User    string // who has signed in; empty for the operator
+	User    string // the signed-in user; empty for the operator
 
 	server   string
 	api      kube.WithWatch
 	endpoint *http.Client
 }
 
-// New makes a client, and sends nothing yet. It honours HTTPS_PROXY, except for loopback.
+// New returns a client without sending any request. The client honours HTTPS_PROXY, except for loopback addresses.
 func New(config *Config, project string) (*Client, error) {
-	log.SetLogger(logr.Discard()) // With none set 30 s into a process, the library prints a stack.
+	log.SetLogger(logr.Discard()) // The library prints a stack trace if no logger is set after 30 s.
 	scheme := runtime.NewScheme()
 	if err := errors.Join(v1.AddToScheme(scheme), corev1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
-	// The kinds are known, so no command pays for discovery.
+	// The kinds are known in advance, so no command has to wait for discovery.
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(v1.GroupVersion.WithKind("Cluster"), meta.RESTScopeNamespace)
 	mapper.Add(v1.GroupVersion.WithKind("Machine"), meta.RESTScopeNamespace)
@@ -74,7 +74,7 @@ func New(config *Config, project string) (*Client, error) {
 	endpoint.ServerName = wire.ServiceName
 	if login := config.Login; login != nil {
 		c.User, endpoint.BearerToken = login.User, login.Token
-		cfg.Wrap(func(next http.RoundTripper) http.RoundTripper { return &passes{client: c, next: next} })
+		cfg.Wrap(func(next http.RoundTripper) http.RoundTripper { return &accessTokenTransport{client: c, next: next} })
 	}
 	var errAPI, errEndpoint error
 	c.api, errAPI = kube.NewWithWatch(cfg, kube.Options{Scheme: scheme, Mapper: mapper})
@@ -85,12 +85,12 @@ func New(config *Config, project string) (*Client, error) {
 	return c, nil
 }
 
-// NoServiceError says that there is no service to talk to. Starting one is the remedy.
+// NoServiceError reports that there is no service to talk to. The remedy is to start one.
 type NoServiceError struct{ cause string }
 
 func (e *NoServiceError) Error() string { return e.cause }
 
-// NotFoundError says that there is no cluster or node of a name.
+// NotFoundError reports that no object, such as a cluster or a node, has the given name.
 type NotFoundError struct{ message string }
 
 func (e *NotFoundError) Error() string { return e.message }
@@ -106,15 +106,15 @@ func notFound(what string, others []string) error {
 	return &NotFoundError{what}
 }
 
-// call runs one request that is no stream.
+// call runs one request that does not stream.
 func (c *Client) call(ctx context.Context, do func(context.Context) error) error {
 	bounded, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	err := do(bounded)
-	return cmp.Or(c.blameDisk(ctx, err), c.explain(ctx, err))
+	return cmp.Or(c.diskFullError(ctx, err), c.explain(ctx, err))
 }
 
-// explain puts the failure of a request into the user's terms.
+// explain turns the error of a request into one that a user can act on.
 func (c *Client) explain(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
@@ -122,7 +122,7 @@ func (c *Client) explain(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	// The request for a pass fails inside the one that needed it.
+	// The request for an access token fails inside the request that needed the token, so its error is wrapped.
 	if refusal, ok := errors.AsType[*rpc.Error](err); ok {
 		return refusal
 	}
@@ -132,7 +132,8 @@ func (c *Client) explain(ctx context.Context, err error) error {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return &NoServiceError{fmt.Sprintf("what answers at %s is not the service that this client was set up for (%v)", c.server, errors.Unwrap(err))}
 	}
-	// The endpoint refuses a revoked or expired certificate with a TLS alert. The front door sends another while nothing is behind it.
+	// The endpoint rejects a revoked or expired certificate with a TLS alert.
+	// The front door sends a different alert while it has no backend.
 	if alert, ok := errors.AsType[*net.OpError](err); apierrors.IsUnauthorized(err) || ok && alert.Op == "remote error" && strings.Contains(alert.Err.Error(), "certificate") {
 		return &NoServiceError{fmt.Sprintf("the service at %s does not accept this client's credentials", c.server)}
 	}
@@ -165,7 +166,7 @@ func (c *Client) explain(ctx context.Context, err error) error {
 	return err
 }
 
-// forbidden leaves out which of the API's policies has refused.
+// forbidden rewrites a Forbidden status for users. It omits the name of the policy that denied the request.
 func forbidden(status metav1.Status) error {
 	switch why := userapi.PolicyReason(status.Message); {
 	case why != "":

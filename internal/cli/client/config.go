@@ -23,15 +23,15 @@ import (
 // Config is a kubeconfig for the management API.
 type Config struct {
 	Path string
-	// Data is the kubeconfig, without the secret of a sign-in.
+	// Data is the kubeconfig without the sign-in token.
 	Data []byte
 	// Login is nil for the operator, who has a certificate.
 	Login *Login
-	// Project is the one that was chosen at sign-in, if any.
+	// Project is the project that was chosen at sign-in, if any.
 	Project string
-	// Installed tells that it is the operator's, for a service that runs on Kubernetes.
-	Installed bool
-	rest      *rest.Config
+	// OnKubernetes reports whether this is the operator's configuration for a service that runs on Kubernetes.
+	OnKubernetes bool
+	rest         *rest.Config
 }
 
 // UserConfig is where a user's Config lives when WETDOCK_HOME is not set.
@@ -47,8 +47,8 @@ func LoginConfig(user userfile.User) string {
 	return UserConfig(user)
 }
 
-// FindConfig reads the Config in WETDOCK_HOME or, if that is not set, the user's.
-// Root, lacking one, uses that of this host's service.
+// FindConfig reads the Config in WETDOCK_HOME or, if that is not set, the user's Config.
+// If root has no Config, it reads the Config of the service on this host.
 func FindConfig(user userfile.User) (*Config, error) {
 	dir, chosen := home.Find(home.DefaultService)
 	if !chosen {
@@ -84,7 +84,7 @@ func parseConfig(path string, data []byte, err error) (*Config, error) {
 		c.rest, err = clientcmd.NewDefaultClientConfig(*file, nil).ClientConfig()
 	}
 	if err == nil {
-		c.Installed, err = file.CurrentContext == installation.OperatorSecret, c.takeLogin(file)
+		c.OnKubernetes, err = file.CurrentContext == installation.OperatorSecret, c.takeLogin(file)
 	}
 	if err != nil {
 		return nil, &NoServiceError{fmt.Sprintf("%s is damaged (%v)", path, err)}
@@ -92,7 +92,7 @@ func parseConfig(path string, data []byte, err error) (*Config, error) {
 	return c, nil
 }
 
-// Service tells this Config's service from any other, even one at the same address, and without asking it.
+// Service returns an ID that distinguishes this Config's service from any other, even one at the same address. It sends no request.
 func (c *Config) Service() string {
 	name := c.rest.ServerName
 	if u, err := url.Parse(c.rest.Host); err == nil && name == "" {

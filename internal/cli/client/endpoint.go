@@ -17,22 +17,22 @@ import (
 
 // Info describes the service, and fails unless it is ready.
 func (c *Client) Info(ctx context.Context) (info userapi.ServiceInfo, err error) {
-	err = c.exchange(ctx, userapi.RouteVersion, nil, &info)
+	err = c.callEndpoint(ctx, userapi.RouteVersion, nil, &info)
 	return info, err
 }
 
-// CheckCluster has the service fetch the cluster's Kubernetes version and check the spec against its host.
-// It passes on progress and warnings as they come, and returns the last event, which names any volumes that the spec takes away.
-func (c *Client) CheckCluster(ctx context.Context, cluster *v1.Cluster, progress, warn func(string)) (verdict userapi.CheckEvent, err error) {
+// CheckCluster asks the service to fetch the cluster's Kubernetes version and to check the spec against its host.
+// It forwards progress and warnings as they arrive. It returns the last event, which names any volumes that the spec would remove.
+func (c *Client) CheckCluster(ctx context.Context, cluster *v1.Cluster, progress, warn func(string)) (last userapi.CheckEvent, err error) {
 	body, err := c.open(ctx, userapi.RouteCheck, nil, cluster, c.Project)
 	if err != nil {
-		return verdict, err
+		return last, err
 	}
 	defer body.Close()
 	for events := json.NewDecoder(body); ; {
 		var event userapi.CheckEvent
 		if err := events.Decode(&event); err != nil {
-			return verdict, c.explain(ctx, fmt.Errorf("the service broke off its check of the cluster (%w); try again", err))
+			return last, c.explain(ctx, fmt.Errorf("the service broke off its check of the cluster (%w); try again", err))
 		}
 		if event.Progress != "" {
 			progress(event.Progress)
@@ -41,7 +41,7 @@ func (c *Client) CheckCluster(ctx context.Context, cluster *v1.Cluster, progress
 			warn(event.Warning)
 		}
 		if event.Error != "" {
-			return verdict, errors.New(event.Error)
+			return last, errors.New(event.Error)
 		}
 		if event.Version != "" {
 			return event, nil
@@ -57,7 +57,7 @@ type LogQuery struct {
 	Follow    bool
 }
 
-// Logs opens the log of one program of a cluster.
+// Logs opens the log of one component of a cluster.
 func (c *Client) Logs(ctx context.Context, cluster string, q LogQuery) (io.ReadCloser, error) {
 	query := url.Values{}
 	if q.Component != "" {
@@ -89,7 +89,7 @@ func (c *Client) LoadImage(ctx context.Context, cluster string, archive io.Reade
 	source := &upload{from: archive}
 	body, err := c.open(ctx, userapi.RouteLoadImage, nil, source, c.Project, cluster)
 	if err != nil {
-		// A failure to read the archive looks like one of the connection, and must not be blamed on the service.
+		// A failure to read the archive looks like a connection failure, and must not be blamed on the service.
 		if failure := source.err.Load(); failure != nil && ctx.Err() == nil {
 			err = *failure
 		}
@@ -113,25 +113,25 @@ func (u *upload) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// CreateToken makes a token with which machines join a cluster.
+// CreateToken creates a token with which machines join a cluster.
 func (c *Client) CreateToken(ctx context.Context, cluster string, request userapi.TokenRequest) (token userapi.TokenInfo, err error) {
-	err = c.exchange(ctx, userapi.RouteCreateToken, request, &token, c.Project, cluster)
+	err = c.callEndpoint(ctx, userapi.RouteCreateToken, request, &token, c.Project, cluster)
 	return token, err
 }
 
 // Tokens lists a cluster's live tokens.
 func (c *Client) Tokens(ctx context.Context, cluster string) ([]userapi.TokenInfo, error) {
 	var list userapi.TokenList
-	err := c.exchange(ctx, userapi.RouteListTokens, nil, &list, c.Project, cluster)
+	err := c.callEndpoint(ctx, userapi.RouteListTokens, nil, &list, c.Project, cluster)
 	return list.Items, err
 }
 
-// RevokeToken ends a token. Machines that joined with it stay.
+// RevokeToken revokes a token. Machines that joined with it stay in the cluster.
 func (c *Client) RevokeToken(ctx context.Context, cluster, id string) error {
-	return c.exchange(ctx, userapi.RouteRevokeToken, nil, nil, c.Project, cluster, id)
+	return c.callEndpoint(ctx, userapi.RouteRevokeToken, nil, nil, c.Project, cluster, id)
 }
 
-// GC has the service remove what has no owner or, with dryRun, list it. With all, that includes what is doubtful.
+// GC asks the service to remove orphaned resources or, with dryRun, to list them. With all, it includes those that need confirmation.
 func (c *Client) GC(ctx context.Context, dryRun, all bool) ([]userapi.Orphan, error) {
 	query := url.Values{}
 	if dryRun {
@@ -150,7 +150,7 @@ func (c *Client) GC(ctx context.Context, dryRun, all bool) ([]userapi.Orphan, er
 	return garbage.Items, c.explain(ctx, err)
 }
 
-func (c *Client) exchange(ctx context.Context, route string, body, result any, args ...string) error {
+func (c *Client) callEndpoint(ctx context.Context, route string, body, result any, args ...string) error {
 	return c.call(ctx, func(ctx context.Context) error {
 		req, err := rpc.NewRequest(ctx, c.server, route, body, args...)
 		if err != nil {

@@ -23,41 +23,41 @@ const (
 	loginFormat    = 1
 )
 
-// Login is what a Config holds of someone who has signed in.
+// Login is the part of a Config that identifies a signed-in user.
 type Login struct {
 	Format int    `json:"format"`
 	User   string `json:"user"`
 	Token  string `json:"token"`
 }
 
-// Door is a service that this computer is not signed in to yet. It is trusted by its CA's pin.
-type Door struct {
+// LoginServer is a service that this computer is not signed in to yet. The client trusts it by the pin of its CA.
+type LoginServer struct {
 	Address string // host:port
 	Pin     jointoken.Pin
 }
 
 var errUnpinned = errors.New("it is not signed by the pinned CA; check that the address leads to wetdock's front door, and that no proxy on the way opens TLS")
 
-// SignIn trades an invitation, or checks a token for CI.
-func (d Door) SignIn(ctx context.Context, t jointoken.Token) (in userapi.SignIn, err error) {
+// SignIn exchanges an invitation for a sign-in, or verifies a CI token.
+func (d LoginServer) SignIn(ctx context.Context, t jointoken.Token) (in userapi.SignIn, err error) {
 	err = d.call(ctx, userapi.RouteSignIn, t.Reveal(), nil, &in)
 	return in, err
 }
 
-// Begin returns the provider's page for a flow.
-func (d Door) Begin(ctx context.Context, flow userapi.Flow) (string, error) {
+// Begin starts an OpenID Connect flow, and returns the URL of the provider's page.
+func (d LoginServer) Begin(ctx context.Context, flow userapi.Flow) (string, error) {
 	var to userapi.Redirect
 	err := d.call(ctx, userapi.RouteBeginOIDC, "", flow, &to)
 	return to.URL, err
 }
 
-// Finish trades the flow's code.
-func (d Door) Finish(ctx context.Context, flow userapi.Flow) (in userapi.SignIn, err error) {
+// Finish exchanges the flow's authorization code for a sign-in.
+func (d LoginServer) Finish(ctx context.Context, flow userapi.Flow) (in userapi.SignIn, err error) {
 	err = d.call(ctx, userapi.RouteFinishOIDC, "", flow, &in)
 	return in, err
 }
 
-func (d Door) call(ctx context.Context, route, bearer string, body, result any) error {
+func (d LoginServer) call(ctx context.Context, route, bearer string, body, result any) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	req, err := rpc.NewRequest(ctx, "https://"+d.Address, route, body)
@@ -67,7 +67,7 @@ func (d Door) call(ctx context.Context, route, bearer string, body, result any) 
 	if bearer != "" {
 		req.Header.Set("Authorization", "Bearer "+bearer)
 	}
-	// The roots are not known beforehand, so VerifyConnection does all of the usual check.
+	// The root CAs are not known in advance, so VerifyConnection does the whole certificate verification.
 	config := &tls.Config{ServerName: wire.ServiceName, MinVersion: tls.VersionTLS13, InsecureSkipVerify: true, VerifyConnection: func(s tls.ConnectionState) error {
 		if !d.Pin.Vouches(s.PeerCertificates) {
 			return errUnpinned
@@ -81,8 +81,8 @@ func (d Door) call(ctx context.Context, route, bearer string, body, result any) 
 	return err
 }
 
-// ConfigFile is the content of a Config for a sign-in. Commands that name no project work in the given one.
-func (d Door) ConfigFile(in userapi.SignIn, project string) ([]byte, error) {
+// ConfigFile returns the content of the Config for a sign-in. Commands without --project work in the given project.
+func (d LoginServer) ConfigFile(in userapi.SignIn, project string) ([]byte, error) {
 	const name = "wetdock"
 	login, err := json.Marshal(Login{Format: loginFormat, User: in.User, Token: in.Token})
 	if err != nil {
@@ -99,7 +99,7 @@ func (d Door) ConfigFile(in userapi.SignIn, project string) ([]byte, error) {
 	})
 }
 
-// takeLogin moves a sign-in out of Data, which may be printed.
+// takeLogin moves the sign-in from Data to Login, because Data may be printed.
 func (c *Config) takeLogin(file *clientcmdapi.Config) (err error) {
 	stored, ok := file.Extensions[loginExtension].(*runtime.Unknown)
 	if !ok {
@@ -112,7 +112,7 @@ func (c *Config) takeLogin(file *clientcmdapi.Config) (err error) {
 	if current := file.Contexts[file.CurrentContext]; current != nil {
 		c.Project = current.Namespace
 	}
-	c.rest.ExecProvider = nil // That is for kubectl.
+	c.rest.ExecProvider = nil // Only kubectl uses the exec plugin.
 	c.Data, err = clientcmd.Write(*file)
 	return err
 }

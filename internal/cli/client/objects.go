@@ -31,7 +31,7 @@ func (c *Client) Cluster(ctx context.Context, name string) (*v1.Cluster, error) 
 	err := c.call(ctx, func(ctx context.Context) error { return c.api.Get(ctx, c.key(name), cluster) })
 	if apierrors.IsNotFound(err) {
 		var names []string
-		others, _ := c.Clusters(ctx) // They only improve the message.
+		others, _ := c.Clusters(ctx) // The list only improves the message.
 		for _, other := range others {
 			names = append(names, other.Name)
 		}
@@ -48,8 +48,8 @@ func (c *Client) SaveCluster(ctx context.Context, old, want *v1.Cluster) (*v1.Cl
 	return c.saveCluster(ctx, c.api, old, want)
 }
 
-// TryCluster returns what SaveCluster would, and changes nothing.
-func (c *Client) TryCluster(ctx context.Context, old, want *v1.Cluster) (*v1.Cluster, error) {
+// DryRunSaveCluster returns what SaveCluster would, and changes nothing.
+func (c *Client) DryRunSaveCluster(ctx context.Context, old, want *v1.Cluster) (*v1.Cluster, error) {
 	return c.saveCluster(ctx, kube.NewDryRunClient(c.api), old, want)
 }
 
@@ -111,7 +111,7 @@ func (c *Client) Machine(ctx context.Context, cluster, node string) (*v1.Machine
 	return nil, notFound(fmt.Sprintf("there is no node %q in cluster %s", node, cluster), names)
 }
 
-// Removals lists the joined machines of a deleted cluster that have not cleaned themselves yet.
+// Removals lists the joined machines of a deleted cluster that have not cleaned up yet.
 func (c *Client) Removals(ctx context.Context, clusterID string) ([]v1.Removal, error) {
 	var list v1.RemovalList
 	err := c.call(ctx, func(ctx context.Context) error {
@@ -120,10 +120,10 @@ func (c *Client) Removals(ctx context.Context, clusterID string) ([]v1.Removal, 
 	return list.Items, err
 }
 
-// SkipWaits makes the deletion of a machine or cluster go ahead without its graceful waits.
-func (c *Client) SkipWaits(ctx context.Context, object kube.Object) error {
+// SetForceDelete makes the deletion of a machine or cluster skip its graceful waits.
+func (c *Client) SetForceDelete(ctx context.Context, object kube.Object) error {
 	if m, ok := object.(*v1.Machine); ok && c.User != "" { // Only the operator may write a Machine.
-		return c.exchange(ctx, userapi.RouteDropNode, nil, nil, c.Project, m.Spec.Cluster, m.Spec.NodeName)
+		return c.callEndpoint(ctx, userapi.RouteDropNode, nil, nil, c.Project, m.Spec.Cluster, m.Spec.NodeName)
 	}
 	patch := kube.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"true"}}}`, v1.ForceAnnotation))
 	return c.call(ctx, func(ctx context.Context) error {
@@ -131,7 +131,7 @@ func (c *Client) SkipWaits(ctx context.Context, object kube.Object) error {
 	})
 }
 
-// Delete starts the deletion of this very object, never of a later one with its name.
+// Delete starts the deletion of the object with this UID. It never deletes a later object of the same name.
 func (c *Client) Delete(ctx context.Context, object kube.Object) error {
 	return c.call(ctx, func(ctx context.Context) error {
 		err := c.api.Delete(ctx, object, kube.Preconditions{UID: new(object.GetUID())})

@@ -13,10 +13,10 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// commandManager is the field manager of what commands set, as wire.FileManager is of what a file sets.
+// commandManager is the field manager for fields that commands set. userapi.FileManager is the one for fields that a file sets.
 const commandManager = "wetdock-cli"
 
-// formerCommandFields are those that a command of the first release could set, and so may never have been in a file.
+// formerCommandFields are the fields that a command of the first release could set, so they may never have been in a file.
 var formerCommandFields = fieldSet(
 	"spec.nodes", "spec.joinedNodes", "spec.replicas", "spec.version", "spec.channel", "spec.upgrades", "spec.backups", "spec.restoreFrom",
 	"spec.stopped", "spec.deletionProtection", "spec.network.apiSourceRanges", "spec.network.cni", "spec.network.podRange", "spec.network.serviceRange")
@@ -36,7 +36,8 @@ func fieldSet(dotted ...string) *fieldpath.Set {
 	return set
 }
 
-// withParents adds the objects that hold the fields. One that stays owned would be left behind empty when its fields go.
+// withParents adds the objects that contain the fields.
+// A parent that stayed owned would be left behind empty when its fields are removed.
 func withParents(fields *fieldpath.Set) *fieldpath.Set {
 	all := fieldpath.NewSet()
 	for path := range fields.All() {
@@ -47,10 +48,11 @@ func withParents(fields *fieldpath.Set) *fieldpath.Set {
 	return all
 }
 
-// claimForFile prepares a Cluster's managed fields for a server-side apply, which resets a field that has left the file only
-// if the file is its sole owner. The file takes over what only a file can have set under the first release, and the extra
-// fields. It stops sharing its fields with writers that do not apply, such as a command that had set the same value.
-// It returns the entries, or nil if they stay as they are, and the file's fields.
+// claimForFile prepares a Cluster's managed fields for a server-side apply. An apply resets a field that was removed from
+// the file only if the file is the field's sole owner. So the file takes over the extra fields, and the fields that only a
+// file can have set under the first release. The file also stops sharing its fields with managers that do not apply, such
+// as a command that had set the same value. claimForFile returns the new entries, or nil if they are unchanged, and the
+// fields that the file owns.
 func claimForFile(entries []metav1.ManagedFieldsEntry, extra *fieldpath.Set) (claimed []metav1.ManagedFieldsEntry, owned *fieldpath.Set, err error) {
 	isFile := func(e metav1.ManagedFieldsEntry) bool {
 		return e.Manager == userapi.FileManager && e.Operation == metav1.ManagedFieldsOperationApply

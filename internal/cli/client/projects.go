@@ -13,13 +13,13 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
-// Projects lists those in which the caller has a role.
+// Projects lists the projects in which the caller has a role.
 func (c *Client) Projects(ctx context.Context) (all userapi.Projects, err error) {
-	err = c.exchange(ctx, userapi.RouteProjects, nil, &all)
+	err = c.callEndpoint(ctx, userapi.RouteProjects, nil, &all)
 	return all, err
 }
 
-// FindProject returns one of them, or a *NotFoundError.
+// FindProject returns one of the caller's projects, or a *NotFoundError.
 func (c *Client) FindProject(ctx context.Context, name string) (userapi.ProjectInfo, error) {
 	all, err := c.Projects(ctx)
 	if err != nil {
@@ -39,7 +39,7 @@ func (c *Client) FindProject(ctx context.Context, name string) (userapi.ProjectI
 	return userapi.ProjectInfo{}, notFound(fmt.Sprintf("%s has no project %q", whose, name), names)
 }
 
-// CreateProject fills project in with the result.
+// CreateProject creates project, and updates it with the API's response.
 func (c *Client) CreateProject(ctx context.Context, project *v1.Project) error {
 	err := c.call(ctx, func(ctx context.Context) error { return c.api.Create(ctx, project, strict) })
 	if apierrors.IsAlreadyExists(err) {
@@ -48,7 +48,7 @@ func (c *Client) CreateProject(ctx context.Context, project *v1.Project) error {
 	return err
 }
 
-// ChangeProject has change edit the client's project as it is now, as often as someone else comes between.
+// ChangeProject applies change to the client's current project, and retries on conflict.
 func (c *Client) ChangeProject(ctx context.Context, change func(*v1.ProjectSpec)) (project *v1.Project, err error) {
 	err = c.call(ctx, func(ctx context.Context) error {
 		return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
@@ -68,22 +68,22 @@ func (c *Client) ChangeProject(ctx context.Context, change func(*v1.ProjectSpec)
 
 // WatchProject is WatchCluster for a project.
 func (c *Client) WatchProject(ctx context.Context, project *v1.Project, w Watcher[*v1.Project]) error {
-	return followOne(ctx, c, &v1.ProjectList{}, project, w)
+	return watchObject(ctx, c, &v1.ProjectList{}, project, w)
 }
 
-// Members lists those who have a role in the project.
+// Members lists the users who have a role in the project.
 func (c *Client) Members(ctx context.Context) ([]userapi.Member, error) {
 	var list userapi.MemberList
-	err := c.exchange(ctx, userapi.RouteMembers, nil, &list, c.Project)
+	err := c.callEndpoint(ctx, userapi.RouteMembers, nil, &list, c.Project)
 	return list.Items, err
 }
 
-// Grant gives someone a role in the project, in place of any other.
+// Grant gives a user a role in the project, replacing any other role.
 func (c *Client) Grant(ctx context.Context, user string, role users.Role) error {
-	return c.exchange(ctx, userapi.RouteGrant, userapi.Member{Role: role}, nil, c.Project, user)
+	return c.callEndpoint(ctx, userapi.RouteGrant, userapi.Member{Role: role}, nil, c.Project, user)
 }
 
-// Revoke takes someone's role away.
+// Revoke removes a user's role.
 func (c *Client) Revoke(ctx context.Context, user string) error {
-	return c.exchange(ctx, userapi.RouteRevoke, nil, nil, c.Project, user)
+	return c.callEndpoint(ctx, userapi.RouteRevoke, nil, nil, c.Project, user)
 }

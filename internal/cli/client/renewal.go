@@ -11,7 +11,7 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/userfile"
 )
 
-func operatorsCopy(h home.Home, user userfile.User) string {
+func operatorCopyPath(h home.Home, user userfile.User) string {
 	uid := os.Getuid()
 	if user.Sudo {
 		uid = user.UID
@@ -19,19 +19,20 @@ func operatorsCopy(h home.Home, user userfile.User) string {
 	return filepath.Join(h.Operators(), strconv.Itoa(uid))
 }
 
-// Subscribe gives the user a copy of the operator's Config in the service's home. The service keeps it current,
-// and so need never write to a user's folders.
+// Subscribe gives the user a copy of the operator's Config in the service's home.
+// The service keeps that copy current, so it never has to write to a user's directories.
 func (c *Config) Subscribe(h home.Home, user userfile.User) error {
-	path := operatorsCopy(h, user)
+	path := operatorCopyPath(h, user)
 	if err := atomicfile.Write(path, c.Data, 0o600); err != nil {
 		return err
 	}
-	return user.Give(path)
+	return user.Chown(path)
 }
 
-// renewed returns the user's subscribed copy, if that has a later certificate for the same user of the same service.
+// renewed returns the user's subscribed copy if it has a newer certificate for the same user of the same service.
+// Otherwise it returns c.
 func (c *Config) renewed(h home.Home, user userfile.User) *Config {
-	fresh, err := ReadConfig(operatorsCopy(h, user))
+	fresh, err := ReadConfig(operatorCopyPath(h, user))
 	if err != nil || fresh.Service() != c.Service() {
 		return c
 	}
@@ -40,7 +41,7 @@ func (c *Config) renewed(h home.Home, user userfile.User) *Config {
 	if errOld != nil || errNext != nil || old.Subject.CommonName != next.Subject.CommonName || !next.NotBefore.After(old.NotBefore) {
 		return c
 	}
-	// If this fails, the next command finds the copy just the same.
+	// If this write fails, the next command finds the subscribed copy again.
 	_ = user.Edit(c.Path, func([]byte) ([]byte, error) { return fresh.Data, nil })
 	fresh.Path = c.Path
 	return fresh

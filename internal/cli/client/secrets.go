@@ -18,8 +18,8 @@ func (c *Client) ApplySecret(ctx context.Context, want *corev1.Secret) error {
 	return c.applySecret(ctx, c.api, nil, want)
 }
 
-// TryApplySecret fails where ApplySecret would, and changes nothing.
-func (c *Client) TryApplySecret(ctx context.Context, want *corev1.Secret) error {
+// DryRunApplySecret fails where ApplySecret would, and changes nothing.
+func (c *Client) DryRunApplySecret(ctx context.Context, want *corev1.Secret) error {
 	return c.applySecret(ctx, kube.NewDryRunClient(c.api), url.Values{"dry-run": {"true"}}, want)
 }
 

@@ -23,13 +23,13 @@ func (c *Client) Volumes(ctx context.Context) ([]v1.Volume, error) {
 	return list.Items, err
 }
 
-// WatchVolume follows this very volume.
+// WatchVolume is WatchCluster for a volume.
 func (c *Client) WatchVolume(ctx context.Context, v *v1.Volume, w Watcher[*v1.Volume]) error {
-	return followOne(ctx, c, &v1.VolumeList{}, v, w)
+	return watchObject(ctx, c, &v1.VolumeList{}, v, w)
 }
 
-// GiveUpVolumes consents to the loss of these volumes in this very cluster's next change.
-func (c *Client) GiveUpVolumes(ctx context.Context, cluster *v1.Cluster, names []string) error {
+// ConfirmVolumeLoss consents to the loss of the named volumes in the next change of this cluster, and not of a later one with its name.
+func (c *Client) ConfirmVolumeLoss(ctx context.Context, cluster *v1.Cluster, names []string) error {
 	if len(names) == 0 {
 		return nil
 	}

@@ -18,59 +18,59 @@ import (
 
 const retryDelay = 250 * time.Millisecond
 
-// Watcher is told of what it watches until See says done or fails, or the context ends.
+// Watcher holds the callbacks of a watch. The watch runs until OnChange returns done or an error, or the context is cancelled.
 type Watcher[T any] struct {
-	// See gets the present state, at first and after each change.
-	See func(T) (done bool, err error)
-	// Lost gets each failure to reach the API. The watch goes on, so it outlives a restart.
-	Lost func(error)
+	// OnChange receives the current state, at first and after each change.
+	OnChange func(T) (done bool, err error)
+	// OnError receives each failure to reach the API. The watch continues, so it survives a restart of the service.
+	OnError func(error)
 }
 
-// WatchCluster follows a cluster. See gets nil once it is gone, even if its name is taken again.
+// WatchCluster watches a cluster. OnChange receives nil once the cluster is deleted, even if its name is reused.
 func (c *Client) WatchCluster(ctx context.Context, cluster *v1.Cluster, w Watcher[*v1.Cluster]) error {
-	return followOne(ctx, c, &v1.ClusterList{}, cluster, w)
+	return watchObject(ctx, c, &v1.ClusterList{}, cluster, w)
 }
 
 // WatchMachine is WatchCluster for a machine.
 func (c *Client) WatchMachine(ctx context.Context, machine *v1.Machine, w Watcher[*v1.Machine]) error {
-	return followOne(ctx, c, &v1.MachineList{}, machine, w)
+	return watchObject(ctx, c, &v1.MachineList{}, machine, w)
 }
 
-// WatchMachines follows all machines of a cluster, in the order of their names.
+// WatchMachines watches all machines of a cluster, sorted by name.
 func (c *Client) WatchMachines(ctx context.Context, cluster string, w Watcher[[]*v1.Machine]) error {
-	return follow(ctx, c, &v1.MachineList{}, kube.MatchingLabels{v1.ClusterLabel: cluster}, w)
+	return watchList(ctx, c, &v1.MachineList{}, kube.MatchingLabels{v1.ClusterLabel: cluster}, w)
 }
 
-func followOne[T kube.Object](ctx context.Context, c *Client, empty kube.ObjectList, object T, w Watcher[T]) error {
-	return follow(ctx, c, empty, kube.MatchingFields{"metadata.name": object.GetName()}, Watcher[[]T]{
-		Lost: w.Lost,
-		See: func(all []T) (bool, error) {
+func watchObject[T kube.Object](ctx context.Context, c *Client, empty kube.ObjectList, object T, w Watcher[T]) error {
+	return watchList(ctx, c, empty, kube.MatchingFields{"metadata.name": object.GetName()}, Watcher[[]T]{
+		OnError: w.OnError,
+		OnChange: func(all []T) (bool, error) {
 			var found T
 			if len(all) > 0 && all[0].GetUID() == object.GetUID() {
 				found = all[0]
 			}
-			return w.See(found)
+			return w.OnChange(found)
 		},
 	})
 }
 
-func follow[T kube.Object](ctx context.Context, c *Client, empty kube.ObjectList, selector kube.ListOption, w Watcher[[]T]) error {
-	var verdict error
-	see := func(objects map[string]T) (stop bool) {
+func watchList[T kube.Object](ctx context.Context, c *Client, empty kube.ObjectList, selector kube.ListOption, w Watcher[[]T]) error {
+	var callbackErr error
+	notify := func(objects map[string]T) (stop bool) {
 		var all []T
 		for _, name := range slices.Sorted(maps.Keys(objects)) {
 			all = append(all, objects[name])
 		}
-		stop, verdict = w.See(all)
-		return stop || verdict != nil
+		stop, callbackErr = w.OnChange(all)
+		return stop || callbackErr != nil
 	}
 	for {
-		stopped, err := listAndWatch(ctx, c, empty.DeepCopyObject().(kube.ObjectList), selector, see)
+		stopped, err := listAndWatch(ctx, c, empty.DeepCopyObject().(kube.ObjectList), selector, notify)
 		if stopped {
-			return verdict
+			return callbackErr
 		}
 		if err != nil && ctx.Err() == nil {
-			w.Lost(err)
+			w.OnError(err)
 		}
 		select {
 		case <-ctx.Done():
@@ -80,8 +80,8 @@ func follow[T kube.Object](ctx context.Context, c *Client, empty kube.ObjectList
 	}
 }
 
-// listAndWatch follows the objects for as long as one watch lasts.
-func listAndWatch[T kube.Object](ctx context.Context, c *Client, list kube.ObjectList, selector kube.ListOption, see func(map[string]T) bool) (stopped bool, err error) {
+// listAndWatch lists the objects, and then reports their changes until one watch request ends.
+func listAndWatch[T kube.Object](ctx context.Context, c *Client, list kube.ObjectList, selector kube.ListOption, notify func(map[string]T) bool) (stopped bool, err error) {
 	project := kube.InNamespace(c.Project)
 	if err := c.call(ctx, func(ctx context.Context) error { return c.api.List(ctx, list, project, selector) }); err != nil {
 		return false, err
@@ -93,7 +93,7 @@ func listAndWatch[T kube.Object](ctx context.Context, c *Client, list kube.Objec
 	}); err != nil {
 		return false, err
 	}
-	if see(objects) {
+	if notify(objects) {
 		return true, nil
 	}
 	from := &kube.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: list.GetResourceVersion()}}
@@ -112,7 +112,7 @@ func listAndWatch[T kube.Object](ctx context.Context, c *Client, list kube.Objec
 		default:
 			objects[object.GetName()] = object
 		}
-		if see(objects) {
+		if notify(objects) {
 			return true, nil
 		}
 	}

@@ -21,6 +21,7 @@ type ExitError struct {
 
 func (e *ExitError) Error() string { return e.Message }
 
+// Usagef returns an error for wrong usage, which exits with ExitUsage.
 func Usagef(format string, args ...any) error {
 	return &ExitError{Code: ExitUsage, Message: fmt.Sprintf(format, args...)}
 }

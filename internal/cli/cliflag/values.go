@@ -12,6 +12,7 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/output"
 )
 
+// DefaultTimeout is how long commands wait unless --timeout is given.
 const DefaultTimeout = 10 * time.Minute
 
 // Choice is a flag that takes one of a few words, in any letter case.
@@ -31,7 +32,7 @@ func (c *Choice) Set(word string) error {
 	return nil
 }
 
-// AddTo makes it a flag of cmd. The first of the allowed words is the default.
+// AddTo adds the flag to cmd. The first of the allowed words is the default.
 func (c *Choice) AddTo(cmd *cobra.Command, name, short, usage string, allowed ...string) {
 	c.Value, c.Allowed = allowed[0], allowed
 	cmd.Flags().VarP(c, name, short, usage)
@@ -45,6 +46,7 @@ func (f *Format) AddTo(cmd *cobra.Command) {
 	f.Choice.AddTo(cmd, "output", "o", "the format of the result", "text", "json")
 }
 
+// JSON reports whether the user asked for JSON.
 func (f *Format) JSON() bool { return f.Value == "json" }
 
 // Duration is a flag for a length of time above zero. It also takes days, such as 7d.
@@ -68,7 +70,8 @@ func (s *Duration) Set(text string) error {
 	return nil
 }
 
+// AddAsTimeout adds the flag to cmd as --timeout.
 func (s *Duration) AddAsTimeout(cmd *cobra.Command) {
 	*s = Duration(DefaultTimeout)
-	cmd.Flags().Var(s, "timeout", "how long to wait; the work goes on afterwards")
+	cmd.Flags().Var(s, "timeout", "how long to wait; the work continues afterwards")
 }

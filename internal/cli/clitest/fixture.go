@@ -31,12 +31,12 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// AsProgram makes the test binary act as wetdock, for commands that replace their process.
-const AsProgram = "WETDOCK_TEST_AS_PROGRAM"
+// AsBinary makes the test binary act as wetdock, for commands that replace their process.
+const AsBinary = "WETDOCK_TEST_AS_PROGRAM"
 
 // Main is the TestMain of every package that uses a Fixture. It runs the tests in a network namespace of their own.
 func Main(m *testing.M) {
-	if os.Getenv(AsProgram) != "" {
+	if os.Getenv(AsBinary) != "" {
 		os.Exit(cli.Run(context.Background(), &app.App{Streams: iostreams.Streams{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}}, os.Args[1:]))
 	}
 	nstest.Main(m)
@@ -54,6 +54,7 @@ type Fixture struct {
 	Check      []userapi.CheckEvent
 }
 
+// New returns a fixture, and points the environment at it.
 func New(t *testing.T) *Fixture {
 	dir := t.TempDir()
 	w := &Fixture{
@@ -75,10 +76,12 @@ func New(t *testing.T) *Fixture {
 	return w
 }
 
+// Answer makes a route of the endpoint return body as JSON.
 func (w *Fixture) Answer(route string, body any) {
 	w.Endpoint.HandleFunc(route, func(out http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(out).Encode(body) })
 }
 
+// Write writes text to path, and returns path.
 func (w *Fixture) Write(path, text string) string {
 	w.t.Helper()
 	if err := os.WriteFile(path, []byte(text), 0o700); err != nil {
@@ -87,10 +90,12 @@ func (w *Fixture) Write(path, text string) string {
 	return path
 }
 
+// File writes text to a temporary file, and returns its path.
 func (w *Fixture) File(text string) string {
 	return w.Write(filepath.Join(w.t.TempDir(), "cluster.yaml"), text)
 }
 
+// Contexts loads the user's kubeconfig.
 func (w *Fixture) Contexts() *clientcmdapi.Config { return Must(clientcmd.LoadFromFile(w.Kubeconfig)) }
 
 // WantWrites checks what clients have changed since it was last called.
@@ -103,7 +108,7 @@ func (w *Fixture) WantWrites(want ...string) {
 	}
 }
 
-// Advance plays the controller: it records steps for the cluster's present spec.
+// Advance acts as the controller: it sets the conditions of steps for the cluster's current spec.
 func (w *Fixture) Advance(key string, steps ...condition.Step) {
 	c := Stored[v1.Cluster](w.FakeService, "clusters/"+key)
 	c.Status.ObservedGeneration, c.Status.Version = c.Generation, "1.34.3"
@@ -117,6 +122,7 @@ func (w *Fixture) Advance(key string, steps ...condition.Step) {
 	w.Put("clusters", c)
 }
 
+// DoneSteps returns the first n steps of a cluster, marked as done.
 func DoneSteps(n int) (steps []condition.Step) {
 	for _, step := range v1.ClusterSteps()[:n] {
 		steps = append(steps, condition.Done(step, "Done", ""))
@@ -128,11 +134,12 @@ func DoneSteps(n int) (steps []condition.Step) {
 func (w *Fixture) Succeed(key string, args ...string) *Run {
 	w.t.Helper()
 	r := w.Start(args...)
-	r.Sees("waiting for the service")
+	r.AwaitStderr("waiting for the service")
 	w.Advance(key, DoneSteps(5)...)
 	return r.Exits(0)
 }
 
+// AddCluster stores a Ready cluster with two nodes.
 func (w *Fixture) AddCluster(name string) {
 	w.Put("clusters", &v1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: name, Generation: 1}, Spec: v1.ClusterSpec{Nodes: 2}})
 	w.Advance("default/"+name, DoneSteps(5)...)
@@ -151,7 +158,7 @@ func JoinedMachine(node string) *v1.Machine {
 	return m
 }
 
-// Terminal returns one on which a person has typed text.
+// Terminal returns a pseudo-terminal on which a user has typed text.
 func Terminal(t *testing.T, typed string) *os.File {
 	keyboard := Must(os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0))
 	if err := unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0); err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/wetdock/wetdock/internal/service/purge"
 )
 
-// FakeHost notes what it is asked for. Like a real one, it writes and purges the home's client configuration.
+// FakeHost records its calls. Like a real host, it writes and purges the home's client configuration.
 type FakeHost struct {
 	host.Host
 	config []byte

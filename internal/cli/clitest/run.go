@@ -15,7 +15,7 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/iostreams"
 )
 
-// Run is one command at work.
+// Run is one running command.
 type Run struct {
 	T              *testing.T
 	Stdout, Stderr Buffer
@@ -24,6 +24,7 @@ type Run struct {
 	Code           int
 }
 
+// Buffer collects output, and is safe for concurrent use.
 type Buffer struct {
 	mu   sync.Mutex
 	text strings.Builder
@@ -41,10 +42,11 @@ func (b *Buffer) String() string {
 	return b.text.String()
 }
 
+// Start runs a command in the background.
 func (w *Fixture) Start(args ...string) *Run {
 	ctx, cancel := context.WithTimeout(w.t.Context(), time.Minute)
 	r := &Run{T: w.t, Interrupt: cancel, Done: make(chan struct{})}
-	a := &app.App{Version: "1.0.0", Streams: iostreams.Streams{Stdin: w.Stdin, Stdout: &r.Stdout, Stderr: &r.Stderr}, Root: w.Root}
+	a := &app.App{Version: "1.0.0", Streams: iostreams.Streams{Stdin: w.Stdin, Stdout: &r.Stdout, Stderr: &r.Stderr}, IsRoot: w.Root}
 	if w.Host != nil {
 		a.Host = w.Host
 	}
@@ -56,8 +58,8 @@ func (w *Fixture) Start(args ...string) *Run {
 	return r
 }
 
-// Sees waits until standard error holds text.
-func (r *Run) Sees(text string) {
+// AwaitStderr waits until standard error contains text.
+func (r *Run) AwaitStderr(text string) {
 	r.T.Helper()
 	for ended := false; !strings.Contains(r.Stderr.String(), text); {
 		if ended {
@@ -71,18 +73,19 @@ func (r *Run) Sees(text string) {
 	}
 }
 
-// Exits waits for the end, and checks the exit code and what standard error holds.
+// Exits waits for the command to exit, and checks its exit code and that standard error contains each text.
 func (r *Run) Exits(code int, stderr ...string) *Run {
 	r.T.Helper()
 	if <-r.Done; r.Code != code {
 		r.T.Fatalf("exit code %d, want %d:\n%s", r.Code, code, r)
 	}
 	for _, text := range stderr {
-		r.Sees(text)
+		r.AwaitStderr(text)
 	}
 	return r
 }
 
+// Prints checks that standard output contains each text, ignoring differences in white space.
 func (r *Run) Prints(texts ...string) *Run {
 	r.T.Helper()
 	for _, text := range texts {
@@ -93,6 +96,7 @@ func (r *Run) Prints(texts ...string) *Run {
 	return r
 }
 
+// PrintsOnly checks that standard output is exactly text.
 func (r *Run) PrintsOnly(text string) {
 	r.T.Helper()
 	if r.Stdout.String() != text {

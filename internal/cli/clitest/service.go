@@ -40,8 +40,9 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// FakeService is a management API and an endpoint behind one port, told apart by TLS name. It has no
-// discovery and no controllers: a test plays those. Deletion only marks an object, as with a finalizer.
+// FakeService serves a management API and an endpoint on one port, and routes by TLS server name.
+// It has no discovery and no controllers, so a test must act as the controllers.
+// Deletion only marks an object, as if it had a finalizer.
 type FakeService struct {
 	*httptest.Server
 	Endpoint     *http.ServeMux
@@ -62,6 +63,7 @@ type fakeEvent struct {
 	key    string
 }
 
+// Must returns v, or panics on an error.
 func Must[T any](v T, err error) T {
 	if err != nil {
 		panic(err)
@@ -69,6 +71,7 @@ func Must[T any](v T, err error) T {
 	return v
 }
 
+// NewFakeService starts a service that stops when the test ends.
 func NewFakeService(t *testing.T) *FakeService {
 	s := &FakeService{Endpoint: http.NewServeMux(), objects: map[string]*unstructured.Unstructured{}, changed: make(chan struct{})}
 	api := http.NewServeMux()
@@ -109,6 +112,7 @@ func NewFakeService(t *testing.T) *FakeService {
 	return s
 }
 
+// KubeconfigOf returns a kubeconfig with one context.
 func KubeconfigOf(name string, cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) []byte {
 	return Must(clientcmd.Write(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{name: cluster},
@@ -125,6 +129,7 @@ func refuse(w http.ResponseWriter, err error) {
 	_ = json.NewEncoder(w).Encode(status)
 }
 
+// KindOf returns the kind of a resource that the fake serves.
 func KindOf(resource string) schema.GroupVersionKind {
 	return map[string]schema.GroupVersionKind{
 		"clusters": v1.GroupVersion.WithKind("Cluster"),
@@ -245,16 +250,19 @@ func (s *FakeService) Put(resource string, object metav1.Object) {
 	s.Locked(func() { s.record("MODIFIED", resource+"/"+o.GetNamespace()+"/"+o.GetName(), o) })
 }
 
+// Drop finishes the deletion of an object.
 func (s *FakeService) Drop(key string) {
 	s.Locked(func() { s.record("DELETED", key, s.objects[key].DeepCopy()) })
 }
 
+// Locked runs do with the service's lock held.
 func (s *FakeService) Locked(do func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	do()
 }
 
+// Stored returns a copy of the object at key, which is RESOURCE/NAMESPACE/NAME.
 func Stored[T any](s *FakeService, key string) (object *T) {
 	s.Locked(func() { _ = json.Unmarshal(Must(json.Marshal(s.objects[key])), &object) })
 	return object

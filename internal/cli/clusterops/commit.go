@@ -17,23 +17,24 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/output"
 )
 
-// Change is one write of a Cluster, and what goes with it.
+// Change is one write of a Cluster, together with its Secrets.
 type Change struct {
-	Old       *v1.Cluster // nil for a new cluster
-	Try, Save func(context.Context) (*v1.Cluster, error)
-	Secrets   []*corev1.Secret
-	// FromFile is set where a safeguard may be weakened in passing. A command that does nothing else needs no yes for it.
+	Old          *v1.Cluster // nil for a new cluster
+	DryRun, Save func(context.Context) (*v1.Cluster, error)
+	Secrets      []*corev1.Secret
+	// FromFile is set if the change comes from a file, which may weaken a safeguard unnoticed.
+	// A command whose only purpose is to weaken the safeguard needs no confirmation here.
 	FromFile bool
-	// SetsNodes is set if the change gives the number of nodes, even the present one.
+	// SetsNodes is set if the change specifies the number of nodes, even if that number is unchanged.
 	SetsNodes bool
 	Yes       bool
 }
 
-// PatchChange makes want of old, which may be nil.
+// PatchChange returns the change from old to want. old is nil for a new cluster.
 func PatchChange(c *client.Client, old, want *v1.Cluster) Change {
 	return Change{
-		Old: old,
-		Try: func(ctx context.Context) (*v1.Cluster, error) { return c.TryCluster(ctx, old, want) },
+		Old:    old,
+		DryRun: func(ctx context.Context) (*v1.Cluster, error) { return c.DryRunSaveCluster(ctx, old, want) },
 		Save: func(ctx context.Context) (*v1.Cluster, error) {
 			if old != nil && equality.Semantic.DeepEqual(old, want) {
 				return c.Cluster(ctx, old.Name)
@@ -43,28 +44,29 @@ func PatchChange(c *client.Client, old, want *v1.Cluster) Change {
 	}
 }
 
-// Apply commits a command's change, which makes want of old.
+// Apply commits a command's change from old to want.
 func Apply(ctx context.Context, a *app.App, c *client.Client, old, want *v1.Cluster, yes bool) (*v1.Cluster, error) {
 	change := PatchChange(c, old, want)
 	change.Yes = yes
 	return Commit(ctx, a, c, change)
 }
 
-// Commit writes nothing unless the API, the service and, where something is lost, the user accept all of the change.
+// Commit writes nothing unless the API and the service accept the whole change.
+// If something would be lost, the user must confirm it too.
 func Commit(ctx context.Context, a *app.App, c *client.Client, change Change) (*v1.Cluster, error) {
-	if err := RefuseDeleted(a, change.Old); err != nil {
+	if err := CheckNotDeleting(a, change.Old); err != nil {
 		return nil, err
 	}
-	tried, err := change.Try(ctx)
+	dryRun, err := change.DryRun(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for _, secret := range change.Secrets {
-		if err := c.TryApplySecret(ctx, secret); err != nil {
+		if err := c.DryRunApplySecret(ctx, secret); err != nil {
 			return nil, err
 		}
 	}
-	volumes, err := review(ctx, a, c, change, tried)
+	volumes, err := checkAndConfirm(ctx, a, c, change, dryRun)
 	if err != nil {
 		return nil, err
 	}
@@ -73,45 +75,47 @@ func Commit(ctx context.Context, a *app.App, c *client.Client, change Change) (*
 			return nil, err
 		}
 	}
-	if err := c.GiveUpVolumes(ctx, change.Old, volumes); err != nil {
+	if err := c.ConfirmVolumeLoss(ctx, change.Old, volumes); err != nil {
 		return nil, err
 	}
 	return change.Save(ctx)
 }
 
-// review has the service check a change, asks once about all that it costs, and returns the volumes that the user gives up.
-func review(ctx context.Context, a *app.App, c *client.Client, change Change, tried *v1.Cluster) (volumes []string, _ error) {
+// checkAndConfirm asks the service to check a change, and prompts once for all of its consequences.
+// It returns the volumes whose loss the user has accepted.
+func checkAndConfirm(ctx context.Context, a *app.App, c *client.Client, change Change, dryRun *v1.Cluster) (volumes []string, _ error) {
 	old, verb := change.Old, "Creating"
-	// An earlier change may be waiting for consent. Only one that is itself about the nodes gives it.
-	held := old != nil && clusterstatus.HeldVolumes(old) != ""
+	// An earlier change may be waiting for consent to volume loss. Only a change that sets the number of nodes gives that consent.
+	awaitsConsent := old != nil && clusterstatus.PendingVolumeLoss(old) != ""
 	if old != nil {
-		if verb = "Changing"; equality.Semantic.DeepEqual(old.Spec, tried.Spec) && (!held || !change.SetsNodes) {
+		if verb = "Changing"; equality.Semantic.DeepEqual(old.Spec, dryRun.Spec) && (!awaitsConsent || !change.SetsNodes) {
 			return nil, nil
 		}
 	}
-	a.Report.Linef("%s cluster %s", verb, tried.Name)
-	verdict, err := c.CheckCluster(ctx, new(output.CleanCluster(*tried)), a.Report.Detail, a.Report.Warn)
+	a.Report.Linef("%s cluster %s", verb, dryRun.Name)
+	result, err := c.CheckCluster(ctx, new(output.CleanCluster(*dryRun)), a.Report.Detail, a.Report.Warn)
 	if err != nil {
 		return nil, err
 	}
-	var costs []string
+	var consequences []string
 	if old != nil && change.FromFile {
-		costs = weakenedSafeguards(old.Spec, tried.Spec)
+		consequences = weakenedSafeguards(old.Spec, dryRun.Spec)
 	}
 	if change.Yes {
-		for _, cost := range costs {
-			a.Report.Warn("this " + cost)
+		for _, consequence := range consequences {
+			a.Report.Warn("this " + consequence)
 		}
 	}
-	if verdict.Loss != "" && (!held || change.SetsNodes) {
-		costs, volumes = append(costs, verdict.Loss), verdict.Volumes
+	if result.Loss != "" && (!awaitsConsent || change.SetsNodes) {
+		consequences, volumes = append(consequences, result.Loss), result.Volumes
 	}
-	return volumes, a.Confirm(ctx, change.Yes || len(costs) == 0, strings.Join(costs, ", and "))
+	return volumes, a.Confirm(ctx, change.Yes || len(consequences) == 0, strings.Join(consequences, ", and "))
 }
 
-func RefuseDeleted(a *app.App, c *v1.Cluster) error {
+// CheckNotDeleting fails if the cluster is being deleted.
+func CheckNotDeleting(a *app.App, c *v1.Cluster) error {
 	if c != nil && c.DeletionTimestamp != nil {
-		return fmt.Errorf("cluster %s is being deleted; wait for that with %s", c.Name, a.Command("cluster delete %s --yes", c.Name))
+		return fmt.Errorf("cluster %s is being deleted; wait for that with %s", c.Name, a.CommandLine("cluster delete %s --yes", c.Name))
 	}
 	return nil
 }

@@ -16,12 +16,12 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/output"
 )
 
-// Deliver waits for a cluster, and merges its context into the user's kubeconfig.
-func Deliver(ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster, f *cliflag.Wait, use bool) (_ *v1.Cluster, merged kubeconfig.Merged, err error) {
+// AwaitAndSaveContext waits for a cluster, and merges its context into the user's kubeconfig.
+func AwaitAndSaveContext(ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster, f *cliflag.Wait, use bool) (_ *v1.Cluster, merged kubeconfig.Merged, err error) {
 	if !f.NoWait {
-		cluster, err = AwaitReady(ctx, a, c, cluster, f.Timeout, f.Asked...)
+		cluster, err = AwaitReady(ctx, a, c, cluster, f.Timeout, f.RequestedFields...)
 	}
-	// If only the nodes fail, kubectl is the way to find out why.
+	// If only the nodes fail, the user needs kubectl to find out why.
 	serves := meta.IsStatusConditionTrue(cluster.Status.Conditions, v1.ConditionControlPlaneReady)
 	switch {
 	case err != nil && serves && ctx.Err() == nil:
@@ -29,22 +29,22 @@ func Deliver(ctx context.Context, a *app.App, c *client.Client, cluster *v1.Clus
 	case err != nil, cluster.Spec.Stopped:
 	case serves || !f.NoWait:
 		if merged, err = kubecontext.Merge(ctx, a, c, cluster, use); err != nil {
-			err = fmt.Errorf("cluster %s is running, but its context was not saved: %w\n%s prints it", cluster.Name, err, a.Command("cluster kubeconfig %s", cluster.Name))
+			err = fmt.Errorf("cluster %s is running, but its context was not saved: %w\n%s prints it", cluster.Name, err, a.CommandLine("cluster kubeconfig %s", cluster.Name))
 		}
 	default:
-		a.Report.Linef("Not waiting. %s waits for it, and adds its context to your kubeconfig.", a.Command("up %s", cluster.Name))
+		a.Report.Linef("Not waiting. %s waits for it, and adds its context to your kubeconfig.", a.CommandLine("up %s", cluster.Name))
 	}
 	return cluster, merged, err
 }
 
-// PrintResult ends a command that changed a cluster.
+// PrintResult prints the result of a command that changed a cluster.
 func PrintResult(a *app.App, cluster *v1.Cluster, merged kubeconfig.Merged, f *cliflag.Wait) error {
 	if f.Format.JSON() {
 		return output.JSON(a.Stdout, output.CleanCluster(*cluster))
 	}
-	text := fmt.Sprintf("Cluster %s is on its way.", cluster.Name)
+	text := fmt.Sprintf("Cluster %s is not ready yet.", cluster.Name)
 	if clusterstatus.Of(cluster).Phase == clusterstatus.PhaseStopped {
-		text = fmt.Sprintf("Cluster %s is stopped. To start it: %s", cluster.Name, a.Command("cluster start %s", cluster.Name))
+		text = fmt.Sprintf("Cluster %s is stopped. To start it: %s", cluster.Name, a.CommandLine("cluster start %s", cluster.Name))
 	} else if clusterstatus.Of(cluster).Phase == clusterstatus.PhaseReady {
 		text = fmt.Sprintf("Cluster %s is ready: Kubernetes %s, %s.", cluster.Name, output.OneLine(cluster.Status.Version), output.Count(cluster.Status.Nodes, "node"))
 		if cluster.Status.Nodes == 0 {
@@ -60,18 +60,19 @@ func PrintResult(a *app.App, cluster *v1.Cluster, merged kubeconfig.Merged, f *c
 	return err
 }
 
-// NodeHint says how a cluster gets a node. Someone who has signed in has local ones only by a quota.
+// NodeHint explains how to add a node to a cluster. A signed-in user can add local nodes only if the project has a quota for them.
 func NodeHint(a *app.App, cluster string) string {
-	scale, join := a.Command("cluster scale %s --nodes 1", cluster), a.Command("node token %s", cluster)
-	if a.Installed {
+	scale, join := a.CommandLine("cluster scale %s --nodes 1", cluster), a.CommandLine("node token %s", cluster)
+	if a.OnKubernetes {
 		return fmt.Sprintf("Join a machine with %s.", join)
 	}
-	if a.Usual != "" {
+	if a.DefaultProject != "" {
 		return fmt.Sprintf("Join a machine with %s or, if the project has a quota of local nodes, run %s.", join, scale)
 	}
 	return fmt.Sprintf("Add nodes with %s, or join a machine with %s.", scale, join)
 }
 
+// Create creates a cluster, waits for it, saves its context and prints the result.
 func Create(ctx context.Context, a *app.App, want *v1.Cluster, wait *cliflag.Wait) error {
 	if !wait.NoWait {
 		if err := kubecontext.Check(a, want.Name); err != nil {
@@ -86,7 +87,7 @@ func Create(ctx context.Context, a *app.App, want *v1.Cluster, wait *cliflag.Wai
 	if err != nil {
 		return err
 	}
-	cluster, merged, err := Deliver(ctx, a, c, cluster, wait, false)
+	cluster, merged, err := AwaitAndSaveContext(ctx, a, c, cluster, wait, false)
 	if err != nil {
 		return err
 	}

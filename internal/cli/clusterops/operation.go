@@ -15,16 +15,16 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// Operate begins an operation and, unless told not to, follows it to its end. It returns the cluster as it then is.
-func Operate(ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster, request userapi.OperationRequest, f *cliflag.Wait) (*v1.Cluster, error) {
-	plan, err := c.Operate(ctx, cluster.Name, request)
+// RunOperation starts an operation and, unless NoWait is set, waits for it to finish. It returns the cluster as last seen.
+func RunOperation(ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster, request userapi.OperationRequest, f *cliflag.Wait) (*v1.Cluster, error) {
+	plan, err := c.StartOperation(ctx, cluster.Name, request)
 	if err != nil {
 		return nil, err
 	}
 	a.Report.Linef("Cluster %s: %s", cluster.Name, plan.Summary)
 	for _, check := range plan.Checks {
 		if check.Ignored {
-			a.Report.Warn("going on although " + check.Message)
+			a.Report.Warn("continuing although " + check.Message)
 		}
 	}
 	if plan.Serial == 0 || f.NoWait {
@@ -33,11 +33,12 @@ func Operate(ctx context.Context, a *app.App, c *client.Client, cluster *v1.Clus
 	return AwaitOperation(ctx, a, c, cluster, plan.Serial, f.Timeout)
 }
 
+// AwaitOperation shows the steps of an operation until it finishes. It returns the cluster as last seen.
 func AwaitOperation(ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster, serial int64, timeout cliflag.Duration) (*v1.Cluster, error) {
 	name, start, step := cluster.Name, time.Now(), ""
-	status := a.Command("cluster status %s", name)
+	status := a.CommandLine("cluster status %s", name)
 	err := a.Report.Await(ctx, timeout, "the operation on cluster "+name, status, func(ctx context.Context, w *progress.Waiter) error {
-		return c.WatchCluster(ctx, cluster, client.Watcher[*v1.Cluster]{Lost: w.Lost, See: func(seen *v1.Cluster) (bool, error) {
+		return c.WatchCluster(ctx, cluster, client.Watcher[*v1.Cluster]{OnError: w.ShowRetry, OnChange: func(seen *v1.Cluster) (bool, error) {
 			if seen == nil || seen.DeletionTimestamp != nil {
 				return false, fmt.Errorf("cluster %s was deleted meanwhile", name)
 			}
@@ -68,19 +69,19 @@ func AwaitOperation(ctx context.Context, a *app.App, c *client.Client, cluster *
 	return cluster, err
 }
 
-// PrintOutcome ends a command that began an operation. It says done if none is open any more.
+// PrintOutcome prints the result of a command that started an operation. It prints done, unless the operation is still running.
 func PrintOutcome(a *app.App, cluster *v1.Cluster, f *cliflag.Wait, done string) error {
 	if f.Format.JSON() {
 		return output.JSON(a.Stdout, output.CleanCluster(*cluster))
 	}
 	if op := cluster.Status.Operation(); op != nil && f.NoWait {
-		done = fmt.Sprintf("The %s has begun; follow it with %s.", op.Summary, a.Command("cluster status %s", cluster.Name))
+		done = fmt.Sprintf("The %s has begun; follow it with %s.", op.Summary, a.CommandLine("cluster status %s", cluster.Name))
 	}
 	_, err := fmt.Fprintln(a.Stdout, output.Printable(done))
 	return err
 }
 
-// Start only begins the start. Its steps are those of any cluster on its way to Ready.
+// Start starts a stopped cluster without waiting. From then on the cluster takes the usual steps to become Ready.
 func Start(ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster) (*v1.Cluster, error) {
-	return Operate(ctx, a, c, cluster, userapi.OperationRequest{Type: string(v1.OperationStart)}, &cliflag.Wait{NoWait: true})
+	return RunOperation(ctx, a, c, cluster, userapi.OperationRequest{Type: string(v1.OperationStart)}, &cliflag.Wait{NoWait: true})
 }

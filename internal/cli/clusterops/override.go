@@ -13,10 +13,10 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 )
 
-// overridden fails if a later change has given one of the fields that a command asked for, such as spec.nodes, another value.
-// The cluster then becomes Ready on that other spec, which is no success of the command.
-func overridden(written, seen *v1.Cluster, asked []string) error {
-	if seen.Generation <= written.Generation || len(asked) == 0 {
+// checkNotOverridden fails if a later change has set one of the requested fields, such as spec.nodes, to another value.
+// The cluster would then become Ready with that other spec, which does not mean that the command succeeded.
+func checkNotOverridden(written, seen *v1.Cluster, requested []string) error {
+	if seen.Generation <= written.Generation || len(requested) == 0 {
 		return nil
 	}
 	ours, errOurs := runtime.DefaultUnstructuredConverter.ToUnstructured(&v1.Cluster{Spec: written.Spec})
@@ -24,20 +24,20 @@ func overridden(written, seen *v1.Cluster, asked []string) error {
 	if err := errors.Join(errOurs, errTheirs); err != nil {
 		return err
 	}
-	for _, path := range asked {
+	for _, path := range requested {
 		want, _, _ := unstructured.NestedFieldNoCopy(ours, strings.Split(path, ".")...)
 		got, _, _ := unstructured.NestedFieldNoCopy(theirs, strings.Split(path, ".")...)
-		// Others may add fields to an object. Those of it that were asked for have paths of their own.
+		// Other writers may add fields to an object. The requested fields inside it have paths of their own.
 		_, wantsObject := want.(map[string]any)
 		_, hasObject := got.(map[string]any)
 		if !wantsObject && !hasObject && !reflect.DeepEqual(want, got) {
-			return fmt.Errorf("another change of cluster %s overrode this one: %s is now %s, not %s", seen.Name, path, showValue(got), showValue(want))
+			return fmt.Errorf("another change of cluster %s overrode this one: %s is now %s, not %s", seen.Name, path, formatValue(got), formatValue(want))
 		}
 	}
 	return nil
 }
 
-func showValue(value any) string {
+func formatValue(value any) string {
 	if value == nil {
 		return "its default"
 	}

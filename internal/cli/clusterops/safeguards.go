@@ -14,7 +14,7 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/output"
 )
 
-// weakenedSafeguards lists the protections that a change of spec takes away, each as the end of a sentence that starts with "this".
+// weakenedSafeguards lists the protections that a change of spec removes. Each entry completes a sentence that starts with "this".
 func weakenedSafeguards(old, next v1.ClusterSpec) (weakened []string) {
 	if old.DeletionProtection && !next.DeletionProtection {
 		weakened = append(weakened, "lifts the cluster's deletion protection")
@@ -46,25 +46,26 @@ func weakenedSafeguards(old, next v1.ClusterSpec) (weakened []string) {
 // dailyGap is the longest time between daily backups: a day on which the clocks go back.
 const dailyGap = 25 * time.Hour
 
-// longestGap returns the longest time between the backups of a schedule in about a year. It is 0 for the default, and for none.
+// longestGap returns the longest time between the backups of a schedule, over about a year.
+// It returns 0 for the default schedule, and if backups are off.
 func longestGap(policy v1.BackupPolicy) (longest time.Duration) {
-	start := time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC) // Any year will do, and a fixed one gives one answer.
+	start := time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC) // Any year will do. A fixed one makes the result stable.
 	at, err := schedule.Next(policy.Schedule, start)
 	for end := at.AddDate(1, 0, 0); err == nil && at.Before(end); {
 		from := at
 		if at, err = schedule.Next(policy.Schedule, from); err == nil {
 			longest = max(longest, at.Sub(from))
-			at = from.Add(max(at.Sub(from), time.Hour)) // Minutes are of no interest, and a year has many.
+			at = from.Add(max(at.Sub(from), time.Hour)) // Steps of at least an hour keep the loop short.
 		}
 	}
 	return longest
 }
 
-// rangesOutside returns the ranges that hold an address which the allowed ones do not.
+// rangesOutside returns the ranges that contain an address outside the allowed ranges.
 func rangesOutside(allowed, ranges []string) []string {
 	var builder netipx.IPSetBuilder
 	for _, text := range allowed {
-		prefix, _ := netip.ParsePrefix(text) // The API has checked them. One that is invalid allows nothing.
+		prefix, _ := netip.ParsePrefix(text) // The API has validated the ranges. An invalid one allows nothing.
 		builder.AddPrefix(prefix)
 	}
 	set, _ := builder.IPSet()

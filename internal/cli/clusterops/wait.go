@@ -13,19 +13,20 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/progress"
 )
 
-// AwaitReady shows a cluster's steps as they finish. It fails if another change overrides one of the asked fields, such as
-// spec.nodes. Even when it fails, it returns the cluster as last seen.
-func AwaitReady(ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster, timeout cliflag.Duration, asked ...string) (*v1.Cluster, error) {
+// AwaitReady shows a cluster's steps as they finish.
+// It fails if another change overrides one of the requested fields, such as spec.nodes.
+// Even when it fails, it returns the cluster as last seen.
+func AwaitReady(ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster, timeout cliflag.Duration, requested ...string) (*v1.Cluster, error) {
 	name, written, start, shown := cluster.Name, cluster, time.Now(), map[string]bool{}
-	status := a.Command("cluster status %s", name)
+	status := a.CommandLine("cluster status %s", name)
 	err := a.Report.Await(ctx, timeout, "cluster "+name+" to be ready", status, func(ctx context.Context, w *progress.Waiter) error {
-		return c.WatchCluster(ctx, cluster, client.Watcher[*v1.Cluster]{Lost: w.Lost, See: func(seen *v1.Cluster) (bool, error) {
+		return c.WatchCluster(ctx, cluster, client.Watcher[*v1.Cluster]{OnError: w.ShowRetry, OnChange: func(seen *v1.Cluster) (bool, error) {
 			if seen == nil || seen.DeletionTimestamp != nil {
 				cluster.Status = v1.ClusterStatus{}
 				return false, fmt.Errorf("cluster %s was deleted before it was ready", name)
 			}
 			cluster = seen
-			if err := overridden(written, seen, asked); err != nil {
+			if err := checkNotOverridden(written, seen, requested); err != nil {
 				return false, fmt.Errorf("%w\nSee %s", err, status)
 			}
 			s := clusterstatus.Of(seen)
@@ -44,8 +45,8 @@ func AwaitReady(ctx context.Context, a *app.App, c *client.Client, cluster *v1.C
 				}
 				return true, nil
 			case clusterstatus.PhaseStalled:
-				// Consent does not change the generation, so the stall that it answers may still be on record.
-				if waiting := clusterstatus.HeldVolumes(written); waiting != "" && waiting == clusterstatus.HeldVolumes(seen) && len(written.GivenUpVolumes()) > 0 {
+				// Consent does not change the generation, so the status may still show the stall that the consent resolves.
+				if waiting := clusterstatus.PendingVolumeLoss(written); waiting != "" && waiting == clusterstatus.PendingVolumeLoss(seen) && len(written.GivenUpVolumes()) > 0 {
 					break
 				}
 				return false, fmt.Errorf("cluster %s is stalled: %s\nSee %s", name, s.Message, status)

@@ -28,6 +28,7 @@ type Flags struct {
 	Given                    func(flag string) bool
 }
 
+// AddCountsTo adds only the flags for the numbers of nodes and replicas.
 func (f *Flags) AddCountsTo(cmd *cobra.Command, defaultNodes int32) {
 	f.Given = cmd.Flags().Changed
 	cmd.Flags().Int32Var(&f.nodes, "nodes", defaultNodes, "the number of local nodes")
@@ -35,10 +36,11 @@ func (f *Flags) AddCountsTo(cmd *cobra.Command, defaultNodes int32) {
 	cmd.Flags().Int32Var(&f.replicas, "replicas", 1, "the number of copies of the control plane: 1, or 3 with a service that runs on Kubernetes")
 }
 
+// AddTo adds all the flags to cmd.
 func (f *Flags) AddTo(cmd *cobra.Command, defaultNodes int32) {
 	f.AddCountsTo(cmd, defaultNodes)
 	cmd.Flags().BoolVar(&f.protect, "deletion-protection", false, "refuse to delete the cluster until wetdock cluster protect NAME --off")
-	cmd.Flags().StringVar(&f.version, "version", "", "the Kubernetes version, `X.Y[.Z]` (default: the newest tested one at hand)")
+	cmd.Flags().StringVar(&f.version, "version", "", "the Kubernetes version, `X.Y[.Z]` (default: the newest tested one that is available)")
 	cmd.Flags().StringSliceVar(&f.apiSources, "api-source-ranges", nil, "the only `RANGES` that may call the cluster's API (default: any)")
 	cmd.Flags().StringVar(&f.channel, "channel", "", "let the service choose the version and upgrade the cluster: rapid, regular or stable")
 	cmd.Flags().StringVar(&f.window, "window", "", WindowUsage)
@@ -123,52 +125,52 @@ func (f *Flags) Paths() (paths []string) {
 	return paths
 }
 
-// Differences says where the flags that were given differ from a cluster that exists, and what to do about each.
+// Differences describes where the given flags differ from an existing cluster, and what to do about each difference.
 func Differences(a *app.App, f *Flags, c *v1.Cluster) (notes []string) {
 	const kept = "cluster %s exists and keeps %s; "
-	anew := "that cannot change, so choose another name, or first run " + a.Command("cluster delete %s", c.Name)
+	recreate := "that cannot change, so choose another name, or first run " + a.CommandLine("cluster delete %s", c.Name)
 	if f.Given("nodes") && f.nodes != c.Spec.Nodes {
 		notes = append(notes, fmt.Sprintf(kept, c.Name, "its "+output.Count(c.Spec.Nodes, "local node"))+
-			"to change that, run "+a.Command("cluster scale %s --nodes %d", c.Name, f.nodes))
+			"to change that, run "+a.CommandLine("cluster scale %s --nodes %d", c.Name, f.nodes))
 	}
 	if has := max(c.Spec.Replicas, 1); f.Given("replicas") && f.replicas != has {
 		notes = append(notes, fmt.Sprintf(kept, c.Name, "its "+output.Count(has, "replica"))+
-			"to change that, run "+a.Command("cluster scale %s --replicas %d", c.Name, f.replicas))
+			"to change that, run "+a.CommandLine("cluster scale %s --replicas %d", c.Name, f.replicas))
 	}
 	if f.Given("joined-nodes") && f.joined != c.Spec.JoinedNodes {
 		notes = append(notes, fmt.Sprintf(kept, c.Name, "expecting "+output.Count(c.Spec.JoinedNodes, "joined node"))+
-			"to change that, run "+a.Command("cluster scale %s --joined-nodes %d", c.Name, f.joined))
+			"to change that, run "+a.CommandLine("cluster scale %s --joined-nodes %d", c.Name, f.joined))
 	}
 	if f.Given("deletion-protection") && f.protect != c.Spec.DeletionProtection {
-		notes = append(notes, fmt.Sprintf(kept, c.Name, "its deletion protection as it is")+"to change that, see "+a.Command("cluster protect --help"))
+		notes = append(notes, fmt.Sprintf(kept, c.Name, "its deletion protection as it is")+"to change that, see "+a.CommandLine("cluster protect --help"))
 	}
 	if has := cmp.Or(c.Status.Version, c.Spec.Version); f.version != "" && has != "" && !versionMatches(f.version, has) {
-		remedy := anew
+		remedy := recreate
 		if upgrade.RefuseDowngrade(has, strings.ToLower(f.version)) == nil {
-			remedy = "to change that, run " + a.Command("cluster upgrade %s --version %s", c.Name, f.version)
+			remedy = "to change that, run " + a.CommandLine("cluster upgrade %s --version %s", c.Name, f.version)
 		}
 		notes = append(notes, fmt.Sprintf(kept, c.Name, "Kubernetes "+has)+remedy)
 	}
 	if f.Given("channel") && !strings.EqualFold(f.channel, string(c.Spec.Channel)) || f.Given("window") && f.window != c.Spec.Upgrades.Window {
-		notes = append(notes, fmt.Sprintf(kept, c.Name, "its channel and window as they are")+"to change that, see "+a.Command("cluster channel --help"))
+		notes = append(notes, fmt.Sprintf(kept, c.Name, "its channel and window as they are")+"to change that, see "+a.CommandLine("cluster channel --help"))
 	}
 	if ranges, _ := validate.SourceRanges("", f.apiSources); f.Given("api-source-ranges") && !slices.Equal(ranges, c.Spec.Network.APISourceRanges) {
-		notes = append(notes, fmt.Sprintf(kept, c.Name, "its API's source ranges")+"to change them, see "+a.Command("cluster restrict --help"))
+		notes = append(notes, fmt.Sprintf(kept, c.Name, "its API's source ranges")+"to change them, see "+a.CommandLine("cluster restrict --help"))
 	}
 	if has := string(cmp.Or(c.Spec.Network.CNI, v1.CNIWetdock)); f.Given("cni") && f.cni.Value != has {
-		notes = append(notes, fmt.Sprintf(kept, c.Name, "--cni "+has)+anew)
+		notes = append(notes, fmt.Sprintf(kept, c.Name, "--cni "+has)+recreate)
 	}
 	return notes
 }
 
-// versionMatches tells whether a cluster on version has is one on wanted, which may name only a minor.
+// versionMatches reports whether the version has matches wanted, which may name only a minor version.
 func versionMatches(wanted, has string) bool {
 	return strings.HasPrefix(strings.TrimLeft(has, "v")+".", strings.TrimLeft(wanted, "vV")+".")
 }
 
-// Respec returns spec for a cluster that exists. Where spec leaves a fixed field open, or spells out what the
-// service chose for it, it asks for no change.
-func Respec(old *v1.Cluster, spec v1.ClusterSpec) v1.ClusterSpec {
+// ForExisting adapts spec to an existing cluster.
+// An immutable field keeps its old value if spec omits it, or if spec repeats the value that the service chose.
+func ForExisting(old *v1.Cluster, spec v1.ClusterSpec) v1.ClusterSpec {
 	has := cmp.Or(old.Status.Version, old.Spec.Version)
 	if spec.Channel == "" && (spec.Version == "" || versionMatches(spec.Version, has) && (old.Spec.Version == "" || versionMatches(old.Spec.Version, has))) {
 		spec.Version = old.Spec.Version
@@ -184,4 +186,5 @@ func Respec(old *v1.Cluster, spec v1.ClusterSpec) v1.ClusterSpec {
 	return spec
 }
 
+// WindowUsage is the help text of --window.
 const WindowUsage = "when a channel's upgrades may begin, `\"[DAYS] HH:MM-HH:MM [ZONE]\"` (default: " + upgrade.DefaultWindow + " each day, UTC)"

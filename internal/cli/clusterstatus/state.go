@@ -11,7 +11,7 @@ import (
 	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
-// phase is the one word for how a cluster is.
+// phase summarises a cluster's state in one word.
 type phase string
 
 const (
@@ -23,14 +23,15 @@ const (
 	phaseDeleting phase = "Deleting"
 )
 
-// state is what a cluster's status proves about its present spec.
+// state is what a cluster's status reports about its current spec.
 type state struct {
 	Phase   phase
 	Message string
-	Done    []metav1.Condition // the steps that are true, in order
-	Pending string             // the first step that is not, with its message
+	Done    []metav1.Condition // the steps that are done, in order
+	Pending string             // the first step that is not done, with its message
 }
 
+// Of summarises a cluster's status. It ignores conditions that describe an older spec.
 func Of(c *v1.Cluster) state {
 	s := state{Phase: phaseNotReady}
 	var conditions []metav1.Condition
@@ -51,7 +52,7 @@ func Of(c *v1.Cluster) state {
 	s.Message = messageOf(conditions, v1.ConditionReady)
 	switch {
 	case c.DeletionTimestamp != nil:
-		s.Phase, s.Message = phaseDeleting, Obstacle(conditions)
+		s.Phase, s.Message = phaseDeleting, NotReadyMessage(conditions)
 	case meta.IsStatusConditionTrue(conditions, v1.ConditionStalled):
 		s.Phase, s.Message = PhaseStalled, cmp.Or(messageOf(conditions, v1.ConditionStalled), s.Message)
 	case c.Status.Stopped && c.Spec.Stopped && c.Status.Operation() == nil && len(conditions) > 0:
@@ -61,7 +62,7 @@ func Of(c *v1.Cluster) state {
 	case meta.IsStatusConditionPresentAndEqual(conditions, v1.ConditionReady, metav1.ConditionUnknown):
 		s.Phase = phaseUnknown
 	case len(conditions) == 0:
-		s.Message = "waiting for the service to take it up"
+		s.Message = "waiting for the service to process it"
 	}
 	if op := c.Status.Operation(); op != nil && (op.Type != v1.OperationStart || c.Status.Stopped) {
 		s.Pending = ""
@@ -77,6 +78,7 @@ func messageOf(conditions []metav1.Condition, kind string) string {
 	return ""
 }
 
+// StepName returns the display name of a step's condition type.
 func StepName(step string) string {
 	return cmp.Or(map[string]string{
 		v1.ConditionAccepted:          "accepted",
@@ -88,16 +90,17 @@ func StepName(step string) string {
 	}[step], step)
 }
 
-// Obstacle says what keeps a cluster or machine from being Ready or, once it is deleted, from going.
-func Obstacle(conditions []metav1.Condition) string {
+// NotReadyMessage returns why an object is not Ready or, if it is being deleted, what delays the deletion.
+func NotReadyMessage(conditions []metav1.Condition) string {
 	if meta.IsStatusConditionTrue(conditions, v1.ConditionReady) {
 		return ""
 	}
 	return messageOf(conditions, v1.ConditionReady)
 }
 
-// HeldVolumes returns the status message about volumes whose nodes wait for consent to go, if there are any.
-func HeldVolumes(c *v1.Cluster) string {
+// PendingVolumeLoss returns the status message about nodes whose removal waits for consent to lose their volumes.
+// It returns "" if there are none.
+func PendingVolumeLoss(c *v1.Cluster) string {
 	if nodes := condition.Of(c.Status.Conditions, v1.ConditionNodesReady); nodes.Reason == v1.ReasonHoldsVolumes {
 		return nodes.Message
 	}

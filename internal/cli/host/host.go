@@ -13,38 +13,38 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// Host is what only a Linux host can do.
+// Host provides the operations that work only on Linux.
 type Host interface {
-	// Serve runs the service until ctx ends. Without log, it logs to a file in its home.
+	// Serve runs the service until ctx is cancelled. If log is nil, the service logs to a file in its home.
 	Serve(ctx context.Context, o ServeOptions, log io.Writer) error
-	// Up starts the service in the background unless it runs as wanted, and returns once it serves.
+	// Up starts the service in the background, unless it already runs with these options. It returns once the service answers.
 	Up(ctx context.Context, o UpOptions) (started bool, err error)
 	// Down stops the service and all that it runs.
 	Down(ctx context.Context, h home.Home, purge, system bool, progress func(string)) error
-	// PurgeLosses tells what a purge would destroy that must be named. It needs no running service.
+	// PurgeLosses returns what a purge would destroy and the user must name explicitly. It needs no running service.
 	PurgeLosses(ctx context.Context, h home.Home) (purge.Losses, error)
-	// Rebuild puts a service back from a backup, for Up to start.
+	// Rebuild restores a service from a backup. Up then starts it.
 	Rebuild(ctx context.Context, o RebuildOptions) error
-	// Move gives an installation the service of a backup.
+	// Move restores the service in a backup to an installation.
 	Move(ctx context.Context, o MoveOptions) error
 	// Join makes this host a node.
 	Join(ctx context.Context, o JoinOptions) error
 	// Leave undoes Join.
 	Leave(ctx context.Context, dir string, force bool, progress func(string)) error
 
-	// Agent, FrontDoor, Gateway and Router are processes that wetdock starts itself. They run until ctx ends.
+	// Agent, FrontDoor, Gateway and Router are processes that wetdock starts itself. They run until ctx is cancelled.
 	Agent(ctx context.Context, dir string, log io.Writer) error
 	FrontDoor(ctx context.Context, h home.Home) error
 	Gateway(ctx context.Context, config string) error
 	Router(ctx context.Context, dir string) error
-	// StopMachines and StopPods are run by systemd, and end the pods gracefully if the host is shutting down.
+	// systemd runs StopMachines and StopPods. They stop the pods gracefully if the host is shutting down.
 	StopMachines(ctx context.Context, h home.Home) error
 	StopPods(ctx context.Context, dir string) error
-	// Component is the program of one of an installation's pods.
+	// Component runs the main process of one of an installation's pods.
 	Component(ctx context.Context, name string, args []string) error
 }
 
-// ServeOptions are a service's home and flags. An empty flag keeps what the home has recorded.
+// ServeOptions are a service's home and flags. An empty flag keeps the value that is stored in the home.
 type ServeOptions struct {
 	Home                                       home.Home
 	Listen, Advertise, Domain, Network, Source string
@@ -53,7 +53,7 @@ type ServeOptions struct {
 	Hosted                                     installation.Options
 }
 
-// UpOptions say how to start a service, and what its first cluster will need.
+// UpOptions describe how to start a service, and what its first cluster will need.
 type UpOptions struct {
 	ServeOptions
 	System   bool // install a unit, where there is systemd
@@ -62,7 +62,7 @@ type UpOptions struct {
 	Progress func(string)
 }
 
-// JoinOptions say how to join a cluster.
+// JoinOptions describe how to join a cluster.
 type JoinOptions struct {
 	Dir, Token, Name   string
 	Foreground, System bool
@@ -70,7 +70,7 @@ type JoinOptions struct {
 	Log                io.Writer
 }
 
-// MoveOptions say which service to move, and where to.
+// MoveOptions describe which service to move, and its destination.
 type MoveOptions struct {
 	Kubeconfig string
 	Store      userapi.BackupStore
@@ -79,7 +79,7 @@ type MoveOptions struct {
 	Progress   func(string)
 }
 
-// RebuildOptions say which service to put back, from where.
+// RebuildOptions describe which service to restore, and from which store.
 type RebuildOptions struct {
 	ServeOptions
 	Store      userapi.BackupStore

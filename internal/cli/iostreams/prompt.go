@@ -12,7 +12,7 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/output"
 )
 
-// Confirm lets a command destroy data only on a yes: from the flag, or from the person at the terminal.
+// Confirm returns an error unless the user confirms a destructive action, with --yes or at the terminal.
 func (s *Streams) Confirm(ctx context.Context, yes bool, consequence string) error {
 	if yes {
 		return nil
@@ -31,7 +31,7 @@ func (s *Streams) Confirm(ctx context.Context, yes bool, consequence string) err
 	return nil
 }
 
-// ReadStdin lets Ctrl-C end a read. The read itself cannot be stopped, and ends with the process.
+// ReadStdin calls read on standard input, and returns early on Ctrl-C. The read itself cannot be cancelled, and ends with the process.
 func (s *Streams) ReadStdin(ctx context.Context, read func(*bufio.Reader) (string, error)) (string, error) {
 	var text string
 	done := make(chan error, 1)

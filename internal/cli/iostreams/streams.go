@@ -19,11 +19,11 @@ type Streams struct {
 	Report *progress.Reporter
 }
 
-// SecretStdout returns standard output for printing a credential or a key. A shell's > makes a file that
-// everyone may read, so such a file is first closed to all but its owner.
+// SecretStdout returns standard output for printing a credential or a key.
+// A shell's > creates a file that everyone may read, so SecretStdout first restricts such a file to its owner.
 func (s *Streams) SecretStdout() io.Writer {
 	file, ok := s.Stdout.(*os.File)
-	if !ok || runtime.GOOS == "windows" { // There, a file inherits its directory's access list.
+	if !ok || runtime.GOOS == "windows" { // On Windows, a file inherits its directory's access list.
 		return s.Stdout
 	}
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Mode().Perm()&0o077 != 0 {

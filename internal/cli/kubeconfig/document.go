@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-// document is a kubeconfig as it was written: clientcmd's types would lose comments, order and unknown fields.
+// document is a kubeconfig as it was written. The types of clientcmd would lose comments, order and unknown fields.
 type document struct {
 	root     *yaml.Node
 	all      []*yaml.Node // kubectl reads only the first, but the others are kept
@@ -70,7 +70,7 @@ func encodingOf(data []byte) encoding.Encoding {
 	return encoding.Nop
 }
 
-// bytes writes the document the way it was read, and proves that kubectl can still read it.
+// bytes encodes the document in the format in which it was read, and verifies that kubectl can still read it.
 func (d *document) bytes() ([]byte, error) {
 	text, err := d.text()
 	if err != nil {
@@ -103,7 +103,7 @@ func (d *document) text() ([]byte, error) {
 	return out.Bytes(), err
 }
 
-// set gives a key of a mapping a value, unless it has that value already.
+// set sets the value of a key in a mapping, unless the key already has that value.
 func (d *document) set(m *yaml.Node, key string, to *yaml.Node) {
 	switch old := get(m, key); {
 	case old == nil:
@@ -169,7 +169,7 @@ func text(n *yaml.Node) string {
 }
 
 func value(n *yaml.Node) (v any) {
-	_ = n.Decode(&v) // parse has seen to it that the whole file decodes.
+	_ = n.Decode(&v) // parse has verified that the whole file decodes.
 	return v
 }
 

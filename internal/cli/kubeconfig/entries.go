@@ -6,32 +6,32 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// markName names the extension that tells wetdock's entries from all others. kubectl keeps extensions.
-const markName = "wetdock.io/owner"
+// ownerExtension is the name of the extension that marks wetdock's entries. kubectl preserves extensions.
+const ownerExtension = "wetdock.io/owner"
 
-// sections are a kubeconfig's lists, and the key under which each entry of them has its body.
+// sections are a kubeconfig's lists, each with the key that holds the body of its entries.
 var sections = []struct{ list, body string }{{"clusters", "cluster"}, {"contexts", "context"}, {"users", "user"}}
 
-// Owner is whom entries belong to.
+// Owner identifies the service and cluster that entries belong to.
 type Owner struct {
 	Service string
 	Cluster string // PROJECT/NAME
 }
 
-// covers tells whether other is this owner or, if this one names no cluster, any of its service.
+// covers reports whether other equals o or, if o names no cluster, whether other belongs to the same service.
 func (o Owner) covers(other Owner) bool {
 	return other.Service != "" && o.Service == other.Service && (o.Cluster == "" || o.Cluster == other.Cluster)
 }
 
-func (o Owner) mark() *yaml.Node {
+func (o Owner) extension() *yaml.Node {
 	return mapping(
 		scalar("extension"), mapping(scalar("cluster"), scalar(o.Cluster), scalar("service"), scalar(o.Service)),
-		scalar("name"), scalar(markName),
+		scalar("name"), scalar(ownerExtension),
 	)
 }
 
 func ownerOf(body *yaml.Node) Owner {
-	mark := get(named(get(body, "extensions"), markName), "extension")
+	mark := get(named(get(body, "extensions"), ownerExtension), "extension")
 	return Owner{Service: text(get(mark, "service")), Cluster: text(get(mark, "cluster"))}
 }
 
@@ -48,9 +48,9 @@ func (d *document) has(name string) bool {
 	return false
 }
 
-// merge copies in the entries of a name, and tells whether they displaced those of another owner.
-// What the user has added to the owner's entries, such as a namespace, stays.
-func (d *document) merge(from *document, name string, owner Owner) (displaced bool) {
+// merge copies in the entries with the given name, and reports whether they replaced those of another owner.
+// It preserves what the user has added to the owner's entries, such as a namespace.
+func (d *document) merge(from *document, name string, owner Owner) (replaced bool) {
 	for _, s := range sections {
 		fresh := get(named(get(from.root, s.list), name), s.body)
 		entry := named(get(d.root, s.list), name)
@@ -59,7 +59,7 @@ func (d *document) merge(from *document, name string, owner Owner) (displaced bo
 			d.add(d.root, s.list, entry)
 		}
 		if body := get(entry, s.body); ownerOf(body) != owner {
-			displaced = displaced || body != nil
+			replaced = replaced || body != nil
 			d.set(entry, s.body, mapping())
 		}
 		body := get(entry, s.body)
@@ -69,10 +69,10 @@ func (d *document) merge(from *document, name string, owner Owner) (displaced bo
 			}
 		}
 		if ownerOf(body) != owner {
-			d.add(body, "extensions", owner.mark())
+			d.add(body, "extensions", owner.extension())
 		}
 	}
-	return displaced
+	return replaced
 }
 
 // remove deletes an owner's entries, and returns the names of the contexts among them.

@@ -24,7 +24,7 @@ func Find(user userfile.User) Files {
 	if len(paths) == 0 && user.Home != "" {
 		paths = []string{Default(user)}
 	}
-	// KUBECONFIG=/dev/null asks for no file at all.
+	// KUBECONFIG=/dev/null means that no file should be used.
 	paths = slices.DeleteFunc(paths, func(p string) bool {
 		info, err := os.Stat(p)
 		return err == nil && !info.Mode().IsRegular() && !info.IsDir()
@@ -35,7 +35,7 @@ func Find(user userfile.User) Files {
 // Default is the file that kubectl reads for the user when KUBECONFIG is not set.
 func Default(user userfile.User) string { return filepath.Join(user.Home, ".kube", "config") }
 
-// Check tells why a context of this name could not be merged, and changes nothing.
+// Check returns an error if a context of this name could not be merged. It changes nothing.
 func (f Files) Check(name string) error {
 	at, err := f.locate(name)
 	if err != nil || at.entries == "" {
@@ -47,12 +47,12 @@ func (f Files) Check(name string) error {
 	return nil
 }
 
-// Merged is what Merge did.
+// Merged is the result of Merge.
 type Merged struct {
-	Path      string // empty if there is no file to write
-	Context   string
-	Current   bool // it is the current context
-	Displaced bool // it took the place of entries that were not the owner's
+	Path     string // empty if there is no file to write
+	Context  string
+	Current  bool // the merged context is the current one
+	Replaced bool // the merge replaced entries of another owner
 }
 
 // Merge copies the current context of source, with the cluster and user of the same name.
@@ -71,7 +71,7 @@ func (f Files) Merge(source []byte, owner Owner, use bool) (Merged, error) {
 		return Merged{}, err
 	}
 	m := Merged{Path: at.entries, Context: name, Current: use || at.context == "" || at.context == name}
-	if err := f.edit(at.entries, func(d *document) { m.Displaced = d.merge(from, name, owner) }); err != nil {
+	if err := f.edit(at.entries, func(d *document) { m.Replaced = d.merge(from, name, owner) }); err != nil {
 		return Merged{}, err
 	}
 	if m.Current && at.context != name {
@@ -80,8 +80,8 @@ func (f Files) Merge(source []byte, owner Owner, use bool) (Merged, error) {
 	return m, err
 }
 
-// Remove deletes the entries of an owner or, if that names no cluster, all those of its service.
-// It returns the names of the contexts that are gone, and goes on past a file that it cannot change.
+// Remove deletes the entries of an owner or, if the owner names no cluster, all entries of its service.
+// It returns the names of the deleted contexts. It continues after a file that it cannot change.
 func (f Files) Remove(owner Owner) (contexts []string, err error) {
 	var readable []string
 	for _, path := range f.paths {
@@ -105,7 +105,7 @@ func (f Files) Remove(owner Owner) (contexts []string, err error) {
 	return contexts, err
 }
 
-// location says where changes must go so that no other file hides them.
+// location names the files that changes must be written to, so that no other file overrides them.
 type location struct {
 	entries string // the file for the entries
 	current string // the file for the current context
@@ -155,7 +155,7 @@ func (f Files) read(path string) (*document, error) {
 	}
 	d, err := parse(data)
 	if err != nil {
-		return nil, broken(path, err)
+		return nil, invalidFileError(path, err)
 	}
 	return d, nil
 }
@@ -164,7 +164,7 @@ func (f Files) edit(path string, change func(*document)) error {
 	return f.user.Edit(path, func(old []byte) ([]byte, error) {
 		d, err := parse(old)
 		if err != nil {
-			return nil, broken(path, err)
+			return nil, invalidFileError(path, err)
 		}
 		if change(d); !d.changed {
 			return old, nil
@@ -177,6 +177,6 @@ func (f Files) edit(path string, change func(*document)) error {
 	})
 }
 
-func broken(path string, err error) error {
+func invalidFileError(path string, err error) error {
 	return fmt.Errorf("%s is not a valid kubeconfig (%w); repair it, or set KUBECONFIG to another file", path, err)
 }

@@ -68,7 +68,7 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// files makes a KUBECONFIG list. "-" stands for a file that does not exist.
+// files creates a KUBECONFIG list. "-" stands for a file that does not exist.
 func files(t *testing.T, contents ...string) Files {
 	var paths []string
 	for _, content := range contents {
@@ -85,7 +85,7 @@ func files(t *testing.T, contents ...string) Files {
 
 func (f Files) content(i int) string { return string(must(os.ReadFile(f.paths[i]))) }
 
-// token is the one that kubectl would send.
+// token returns the token that kubectl would send.
 func (f Files) token() string {
 	config := must((&clientcmd.ClientConfigLoadingRules{Precedence: f.paths}).Load())
 	return config.AuthInfos[config.Contexts[config.CurrentContext].AuthInfo].Token
@@ -100,7 +100,7 @@ func TestMergeThenRemoveGivesTheSameBytes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := files(t, original)
-			if m := must(f.Merge(source("wetdock-dev", "a"), dev, false)); m.Current || m.Displaced || f.token() != "0123" {
+			if m := must(f.Merge(source("wetdock-dev", "a"), dev, false)); m.Current || m.Replaced || f.token() != "0123" {
 				t.Errorf("merged = %+v", m)
 			}
 			if gone := must(f.Remove(dev)); !slices.Equal(gone, []string{"wetdock-dev"}) || f.content(0) != original {
@@ -153,7 +153,7 @@ func TestEntriesOutliveKubectl(t *testing.T) {
 func TestListsOfFiles(t *testing.T) {
 	f := files(t, "-", users, string(source("wetdock-dev", "theirs")))
 	m := must(f.Merge(source("wetdock-dev", "a"), dev, true))
-	if m.Path != f.paths[2] || !m.Displaced || f.token() != "a" {
+	if m.Path != f.paths[2] || !m.Replaced || f.token() != "a" {
 		t.Errorf("merged = %+v", m)
 	}
 	if m := must(f.Merge(source("wetdock-new", "b"), Owner{"one", "default/new"}, false)); m.Path != f.paths[1] {

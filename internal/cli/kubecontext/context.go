@@ -12,26 +12,28 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/kubeconfig"
 )
 
+// Merge saves a cluster's context in the user's kubeconfig. With use, it becomes the current context.
 func Merge(ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster, use bool) (kubeconfig.Merged, error) {
 	source, err := ClusterKubeconfig(ctx, c, cluster)
 	if err == nil {
-		source, err = reachableFromHere(ctx, a, source, c.FrontDoor())
+		source, err = withReachableServer(ctx, a, source, c.FrontDoor())
 	}
 	if err != nil {
 		return kubeconfig.Merged{}, err
 	}
 	merged, err := kubeconfig.Find(a.User).Merge(source, OwnerOf(c, cluster.Name), use)
-	if err == nil && merged.Displaced {
+	if err == nil && merged.Replaced {
 		a.Report.Warn(fmt.Sprintf("%s had other entries named %s; they are replaced", merged.Path, merged.Context))
 	}
 	return merged, err
 }
 
+// OwnerOf returns the owner that marks a cluster's kubeconfig entries.
 func OwnerOf(c *client.Client, cluster string) kubeconfig.Owner {
 	return kubeconfig.Owner{Service: c.Service, Cluster: c.Project + "/" + cluster}
 }
 
-// Check refuses, before anything is made, a kubeconfig that the cluster's context could not go into.
+// Check fails if the cluster's context could not be saved in the kubeconfig. Call it before creating anything.
 func Check(a *app.App, cluster string) error {
 	if a.Project != v1.DefaultProject {
 		cluster = a.Project + "-" + cluster
@@ -39,7 +41,7 @@ func Check(a *app.App, cluster string) error {
 	return kubeconfig.Find(a.User).Check("wetdock-" + cluster)
 }
 
-// Remove removes entries from the kubeconfig. Their clusters are gone either way, so a failure is only a warning.
+// Remove removes an owner's entries from the kubeconfig. Their clusters are unusable either way, so a failure is only a warning.
 func Remove(a *app.App, owner kubeconfig.Owner) {
 	contexts, err := kubeconfig.Find(a.User).Remove(owner)
 	for _, name := range contexts {

@@ -14,7 +14,7 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// ClusterKubeconfig is the admin's for the operator, and their own for someone who has signed in.
+// ClusterKubeconfig returns the admin kubeconfig for the operator, and a personal kubeconfig for a signed-in user.
 func ClusterKubeconfig(ctx context.Context, c *client.Client, cluster *v1.Cluster) ([]byte, error) {
 	if c.User == "" {
 		return c.Kubeconfig(ctx, cluster)
@@ -26,14 +26,15 @@ func ClusterKubeconfig(ctx context.Context, c *client.Client, cluster *v1.Cluste
 	return WithPlugin(data, userapi.Plugin(c.Service, c.User, c.Project, cluster.Name))
 }
 
-// WithPlugin has a kubeconfig call this very wetdock, with this very configuration. So no service chooses what kubectl runs.
+// WithPlugin makes a kubeconfig get its credentials from this wetdock binary, with the current configuration.
+// So a service cannot choose what kubectl runs.
 func WithPlugin(data []byte, plugin *clientcmdapi.ExecConfig) ([]byte, error) {
 	config, err := clientcmd.Load(data)
 	if err != nil {
 		return nil, err
 	}
-	// A plain name goes on working when an upgrade moves the program.
-	if self, err := os.Executable(); err == nil && !leadsTo(plugin.Command, self) {
+	// A plain command name keeps working when an upgrade moves the binary.
+	if self, err := os.Executable(); err == nil && !resolvesTo(plugin.Command, self) {
 		plugin.Command = self
 	}
 	if dir, chosen := home.Find(""); chosen {
@@ -43,8 +44,8 @@ func WithPlugin(data []byte, plugin *clientcmdapi.ExecConfig) ([]byte, error) {
 	return clientcmd.Write(*config)
 }
 
-func leadsTo(command, file string) bool {
-	path, _ := exec.LookPath(command) // Without one, there is nothing to compare.
+func resolvesTo(command, file string) bool {
+	path, _ := exec.LookPath(command) // If the lookup fails, the Stat below fails too.
 	found, errFound := os.Stat(path)
 	wanted, errWanted := os.Stat(file)
 	return errFound == nil && errWanted == nil && os.SameFile(found, wanted)

@@ -16,12 +16,12 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/app"
 )
 
-// reachTimeout bounds the wait for an address that drops packets, as a router without hairpin NAT does.
-const reachTimeout = 3 * time.Second
+// probeTimeout bounds the wait for an address that drops packets, as a router without hairpin NAT does.
+const probeTimeout = 3 * time.Second
 
-// reachableFromHere returns a cluster's kubeconfig for use on this computer. If its advertised address does not lead to
-// the cluster from here, the front door through which this command reaches the service takes its place.
-func reachableFromHere(ctx context.Context, a *app.App, kubeconfig []byte, frontDoor string) ([]byte, error) {
+// withReachableServer returns a cluster's kubeconfig for use on this computer. If the advertised address does not reach the
+// cluster from here, it is replaced with the front door that this command uses to reach the service.
+func withReachableServer(ctx context.Context, a *app.App, kubeconfig []byte, frontDoor string) ([]byte, error) {
 	config, err := clientcmd.Load(kubeconfig)
 	if err != nil {
 		return nil, fmt.Errorf("the cluster's kubeconfig is damaged: %w", err)
@@ -48,10 +48,11 @@ func reachableFromHere(ctx context.Context, a *app.App, kubeconfig []byte, front
 	return kubeconfig, nil
 }
 
-// probeAPIServer connects as kubectl would, through any proxy, but with no credentials. The certificate shows whose answer it is.
+// probeAPIServer connects as kubectl would, through any proxy, but with no credentials.
+// The server's certificate identifies the cluster.
 func probeAPIServer(ctx context.Context, cluster *clientcmdapi.Cluster) error {
 	client, err := rest.HTTPClientFor(&rest.Config{
-		Host: cluster.Server, Timeout: reachTimeout,
+		Host: cluster.Server, Timeout: probeTimeout,
 		TLSClientConfig: rest.TLSClientConfig{ServerName: cluster.TLSServerName, CAData: cluster.CertificateAuthorityData},
 	})
 	if err != nil {
@@ -63,13 +64,13 @@ func probeAPIServer(ctx context.Context, cluster *clientcmdapi.Cluster) error {
 	}
 	response, err := client.Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok && failure.Timeout() {
-		return fmt.Errorf("no answer within %s", reachTimeout)
+		return fmt.Errorf("no answer within %s", probeTimeout)
 	} else if err != nil {
 		return cmp.Or(errors.Unwrap(err), err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusForbidden {
-		return errors.New("the cluster's API source ranges do not admit it by that way")
+		return errors.New("the cluster's API source ranges do not admit it at that address")
 	}
 	return nil
 }

@@ -18,8 +18,8 @@ const (
 	packageCommand = "/usr/bin/wetdock"
 )
 
-// linkCommand puts wetdock on everybody's PATH, and on sudo's, unless a package or the operator already has.
-// It returns the link if that is new.
+// linkCommand links wetdock into every user's PATH and into sudo's, unless a package or the operator has already installed it.
+// It returns the link's path if the link is new.
 func linkCommand(ctx context.Context, h home.Home, self string) (made string, err error) {
 	had := unlinkCommand(h)
 	for _, path := range []string{localCommand, packageCommand} {
@@ -29,7 +29,7 @@ func linkCommand(ctx context.Context, h home.Home, self string) (made string, er
 	}
 	sudo := exec.CommandContext(ctx, "sudo", "-V")
 	sudo.Env = []string{"LC_ALL=C"}
-	settings, _ := sudo.Output() // There may be no sudo.
+	settings, _ := sudo.Output() // sudo may not be installed.
 	link := commandPath(string(settings))
 	if err := os.Symlink(self, link); had || err != nil {
 		return "", err
@@ -39,7 +39,7 @@ func linkCommand(ctx context.Context, h home.Home, self string) (made string, er
 
 var securePath = regexp.MustCompile(`(?m)^Value to override user's \$PATH with: (.*)`)
 
-// commandPath reads what sudo -V tells root. RHEL's secure_path lacks /usr/local/bin.
+// commandPath chooses the link's path from the output of sudo -V for root. RHEL's secure_path lacks /usr/local/bin.
 func commandPath(sudoSettings string) string {
 	if m := securePath.FindStringSubmatch(sudoSettings); m != nil && !slices.Contains(strings.Split(m[1], ":"), "/usr/local/bin") {
 		return packageCommand

@@ -26,13 +26,13 @@ import (
 	"github.com/wetdock/wetdock/internal/service/gc"
 )
 
-// Down stops everything and puts the host back, from the records on disk alone. With purge it deletes the data too.
+// Down stops everything and restores the host, using only the state files on disk. With purge it deletes the data too.
 func Down(ctx context.Context, h home.Home, purge, system bool, progress func(string)) error {
 	if os.Geteuid() != 0 {
 		return ErrNeedRoot
 	}
 	if _, err := os.Stat(string(h)); err == nil {
-		unlock, err := awaitHome(ctx, h, progress)
+		unlock, err := awaitHomeLock(ctx, h, progress)
 		if err != nil {
 			return err
 		}
@@ -41,11 +41,11 @@ func Down(ctx context.Context, h home.Home, purge, system bool, progress func(st
 	return down(ctx, h, purge, system, true, progress)
 }
 
-// stoppingMark exists while a down is under way, and stays if that is interrupted.
-func stoppingMark(h home.Home) string { return filepath.Join(string(h), "stopping") }
+// stoppingMarker returns the path of a file that exists while a down is running, and that remains if the down is interrupted.
+func stoppingMarker(h home.Home) string { return filepath.Join(string(h), "stopping") }
 
-// finishDown completes a down that was interrupted. What that has told to stop may still seem to run, and a service
-// that adopted it would report it Ready just before it ends.
+// finishDown completes a down that was interrupted. Processes that the down has signalled may still appear to run, and a
+// service that adopted them would report them Ready just before they exit.
 func finishDown(ctx context.Context, h home.Home, progress func(string)) error {
 	if !downWasInterrupted(h) {
 		return nil
@@ -55,16 +55,16 @@ func finishDown(ctx context.Context, h home.Home, progress func(string)) error {
 }
 
 func downWasInterrupted(h home.Home) bool {
-	_, err := os.Stat(stoppingMark(h))
+	_, err := os.Stat(stoppingMarker(h))
 	return err == nil
 }
 
 // Serve runs the service in the foreground, after finishing a down that was interrupted.
 func Serve(ctx context.Context, o service.Options, log io.Writer) error {
-	// An up that starts this process holds the home's lock, and has left no mark.
+	// If an up has started this process, that up holds the home's lock and has already removed the marker.
 	if downWasInterrupted(o.Home) {
 		progress := func(line string) { slog.Info(line) }
-		unlock, err := awaitHome(ctx, o.Home, progress)
+		unlock, err := awaitHomeLock(ctx, o.Home, progress)
 		if err != nil {
 			return err
 		}
@@ -76,16 +76,16 @@ func Serve(ctx context.Context, o service.Options, log io.Writer) error {
 	return service.Serve(ctx, o, log)
 }
 
-func down(ctx context.Context, h home.Home, purge, system, removeFolder bool, progress func(string)) error {
-	record, err := service.ReadRecord(h)
+func down(ctx context.Context, h home.Home, purge, system, removeDir bool, progress func(string)) error {
+	state, err := service.ReadRecord(h)
 	if err != nil {
 		return err
 	}
-	if record.ID != "" {
-		_ = os.WriteFile(stoppingMark(h), nil, 0o644) // A full disk must not keep anyone from stopping.
+	if state.ID != "" {
+		_ = os.WriteFile(stoppingMarker(h), nil, 0o644) // A full disk must not prevent stopping.
 		defer func() {
 			if ctx.Err() == nil {
-				os.Remove(stoppingMark(h))
+				os.Remove(stoppingMarker(h))
 			}
 		}()
 	}
@@ -94,7 +94,7 @@ func down(ctx context.Context, h home.Home, purge, system, removeFolder bool, pr
 			return err
 		}
 	}
-	if record.ID == "" {
+	if state.ID == "" {
 		progress("There is no service in " + string(h) + ".")
 		return nil
 	}
@@ -112,16 +112,18 @@ func down(ctx context.Context, h home.Home, purge, system, removeFolder bool, pr
 			if err := pidlock.Stop(ctx, h.Lock(), stopGrace); err != nil {
 				return err
 			}
-			// A management API that does not answer shows nobody a stale Ready, and cannot be backed up.
+			// If the management API does not answer, it cannot show a stale Ready, and it cannot be backed up.
 			if answers := service.MarkDown(ctx, h) == nil; answers && !purge {
-				backUpPendingChange(ctx, h, record, progress)
+				backUpPendingChange(ctx, h, state, progress)
 			}
 			return nil
 		}},
-		{"Stopping the local machines", func() error { return each(h.Machines(), stop) }},
-		{"Stopping the control planes", func() error { return errors.Join(each(h.Planes(), stop), stop(sandbox.Sandbox{Dir: h.FrontDoor()})) }},
+		{"Stopping the local machines", func() error { return forEachSandbox(h.Machines(), stop) }},
+		{"Stopping the control planes", func() error {
+			return errors.Join(forEachSandbox(h.Planes(), stop), stop(sandbox.Sandbox{Dir: h.FrontDoor()}))
+		}},
 		{"Removing the routers and the host's rules", func() error {
-			if err := errors.Join(router.UnlinkAll(record.ID), each(h.Routers(), stop), endStrays(ctx, record.ID)); err != nil {
+			if err := errors.Join(router.UnlinkAll(state.ID), forEachSandbox(h.Routers(), stop), killOrphanedSandboxes(ctx, state.ID)); err != nil {
 				return err
 			}
 			return errors.Join(edge.New(h.Host()).Remove(ctx), preflight.Restore(h.Host()))
@@ -133,34 +135,34 @@ func down(ctx context.Context, h home.Home, purge, system, removeFolder bool, pr
 		}
 	}
 	if !purge {
-		return os.RemoveAll(h.PID()) // A service that was killed leaves it.
+		return os.RemoveAll(h.PID()) // A service that was killed leaves its PID file behind.
 	}
 	progress("Deleting the data")
 	if system {
 		unlinkCommand(h)
 	}
-	for _, entry := range slices.Concat(gc.HalfWritten(h), h.Entries(), []string{stoppingMark(h)}) {
+	for _, entry := range slices.Concat(gc.HalfWritten(h), h.Entries(), []string{stoppingMarker(h)}) {
 		if err := disk.Erase(entry); err != nil {
 			return err
 		}
 	}
-	if removeFolder {
-		os.Remove(string(h)) // It stays if it holds anything else.
+	if removeDir {
+		os.Remove(string(h)) // The directory stays if it is not empty.
 	}
 	return nil
 }
 
-// backUpPendingChange only reports a failure, which must not keep anyone from stopping.
-func backUpPendingChange(ctx context.Context, h home.Home, record service.Record, progress func(string)) {
-	err := service.BackUpPendingChange(ctx, h, record, func() { progress("Backing up the latest changes of the management data") })
+// backUpPendingChange only prints a failure, because a failed backup must not prevent stopping.
+func backUpPendingChange(ctx context.Context, h home.Home, state service.Record, progress func(string)) {
+	err := service.BackUpPendingChange(ctx, h, state, func() { progress("Backing up the latest changes of the management data") })
 	if err != nil && ctx.Err() == nil {
 		progress("The latest changes of the management data may be in no backup until the next wetdock up: " + err.Error())
 	}
 }
 
-// endStrays ends the sandboxes whose folders someone has deleted.
-func endStrays(ctx context.Context, serviceID string) error {
-	groups, _ := cgroup.Find(sandbox.Prefix(serviceID)) // Where no cgroups are to be seen, nothing was started.
+// killOrphanedSandboxes kills the sandboxes whose directories someone has deleted.
+func killOrphanedSandboxes(ctx context.Context, serviceID string) error {
+	groups, _ := cgroup.Find(sandbox.Prefix(serviceID)) // If no cgroups are visible, nothing was started.
 	var err error
 	for _, g := range groups {
 		err = errors.Join(err, g.Destroy(ctx))
@@ -168,7 +170,7 @@ func endStrays(ctx context.Context, serviceID string) error {
 	return err
 }
 
-// stopUnit also keeps it from starting at boot: down means down until up.
+// stopUnit stops the unit and disables it, so that the service stays down after a reboot until the next up.
 func stopUnit(ctx context.Context, purge bool) error {
 	if !systemd.Installed(service.UnitName) {
 		return nil
@@ -179,8 +181,8 @@ func stopUnit(ctx context.Context, purge bool) error {
 	return errors.Join(systemd.Disable(ctx, service.UnitName), systemd.Stop(ctx, service.UnitName))
 }
 
-// each acts on all sandboxes in a folder at once.
-func each(dir string, act func(sandbox.Sandbox) error) error {
+// forEachSandbox calls act concurrently for all sandboxes in a directory.
+func forEachSandbox(dir string, act func(sandbox.Sandbox) error) error {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -21,12 +21,12 @@ func TestEnvironmentKeepsOnlyWhatAServiceNeeds(t *testing.T) {
 	t.Setenv("PATH", "/home/someone/bin:"+dir)
 	t.Setenv("WETDOCK_CACHE", "cache")
 	t.Setenv("https_proxy", "http://p.example")
-	before := environment()
+	before := serviceEnvironment()
 	if before["WETDOCK_CACHE"] != filepath.Join(dir, "cache") || before["https_proxy"] != "http://p.example" ||
 		!strings.HasSuffix(before["PATH"], ":"+dir) || strings.Contains(before["PATH"], "someone") {
 		t.Errorf("the cache is %q, the proxy %q, and PATH %q", before["WETDOCK_CACHE"], before["https_proxy"], before["PATH"])
 	}
-	if t.Setenv("SOMEONES_SECRET", "x"); !maps.Equal(before, environment()) {
+	if t.Setenv("SOMEONES_SECRET", "x"); !maps.Equal(before, serviceEnvironment()) {
 		t.Error("another variable reaches the service")
 	}
 }
@@ -38,11 +38,11 @@ func TestUpAndDownTakeTurns(t *testing.T) {
 		t.Fatal(err)
 	}
 	ctx, interrupt := context.WithCancel(t.Context())
-	if _, err := awaitHome(ctx, h, func(string) { interrupt() }); !errors.Is(err, context.Canceled) {
+	if _, err := awaitHomeLock(ctx, h, func(string) { interrupt() }); !errors.Is(err, context.Canceled) {
 		t.Fatalf("Ctrl-C during the wait: %v", err)
 	}
-	// The first is a purge, which deletes the directory that it has locked.
-	unlock, err = awaitHome(t.Context(), h, func(string) {
+	// The first holder acts as a purge, which deletes the directory that it has locked.
+	unlock, err = awaitHomeLock(t.Context(), h, func(string) {
 		os.Remove(string(h))
 		unlock()
 	})
@@ -55,7 +55,7 @@ func TestUpAndDownTakeTurns(t *testing.T) {
 	}
 }
 
-func TestPurgeLeavesAFolderThatIsNoHome(t *testing.T) {
+func TestPurgeLeavesADirectoryThatIsNotAHome(t *testing.T) {
 	for _, name := range []string{"logs", "images"} {
 		h := t.TempDir()
 		if err := os.WriteFile(filepath.Join(h, name), nil, 0o600); err != nil {

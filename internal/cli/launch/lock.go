@@ -12,18 +12,18 @@ import (
 	"github.com/wetdock/wetdock/internal/base/pause"
 )
 
-// lockHome makes the home, and waits for any other up or down on it.
+// lockHome creates the home and locks it. It waits for any other up or down that holds the lock.
 func lockHome(h home.Home) (unlock func(), err error) {
-	return awaitHome(context.Background(), h, func(string) {})
+	return awaitHomeLock(context.Background(), h, func(string) {})
 }
 
-// awaitHome is lockHome for a wait that may be long, and so is shown and can be interrupted.
-func awaitHome(ctx context.Context, h home.Home, progress func(string)) (unlock func(), err error) {
-	for told := false; ; told = true {
+// awaitHomeLock is like lockHome, but reports that it is waiting and can be interrupted.
+func awaitHomeLock(ctx context.Context, h home.Home, progress func(string)) (unlock func(), err error) {
+	for announced := false; ; announced = true {
 		if unlock, err = tryLockHome(h); !errors.Is(err, unix.EWOULDBLOCK) {
 			return unlock, err
 		}
-		if !told {
+		if !announced {
 			progress("Waiting for another wetdock up or down to finish")
 		}
 		if !pause.For(ctx, 20*time.Millisecond) {
@@ -32,7 +32,7 @@ func awaitHome(ctx context.Context, h home.Home, progress func(string)) (unlock 
 	}
 }
 
-// tryLockHome opens the directory anew each time, since the holder may be a purge that deletes it.
+// tryLockHome reopens the directory on each attempt, because the lock's holder may be a purge that deletes it.
 func tryLockHome(h home.Home) (unlock func(), err error) {
 	if err := os.MkdirAll(string(h), 0o755); err != nil {
 		return nil, err

@@ -9,7 +9,8 @@ import (
 	"github.com/wetdock/wetdock/internal/service"
 )
 
-// Rebuild puts the service of a backup into a home that is empty, or that holds that service while it is down. Up then starts it.
+// Rebuild restores a service from a backup. The home must be empty, or hold that same service while it is down.
+// Up then starts the service.
 func Rebuild(ctx context.Context, o service.Options, from service.Origin, progress func(string)) error {
 	if os.Geteuid() != 0 {
 		return ErrNeedRoot
@@ -17,7 +18,7 @@ func Rebuild(ctx context.Context, o service.Options, from service.Origin, progre
 	if err := preflight.Settle(); err != nil {
 		return err
 	}
-	record, err := service.CheckRebuild(ctx, o, &from, progress)
+	state, err := service.CheckRebuild(ctx, o, &from, progress)
 	if err != nil {
 		return err
 	}
@@ -26,9 +27,9 @@ func Rebuild(ctx context.Context, o service.Options, from service.Origin, progre
 		return err
 	}
 	defer unlock()
-	// A failure is not cleaned up after: the home may hold the store itself.
-	if err := service.Rebuild(ctx, o.Home, record, from, progress); err != nil {
-		return errors.Join(err, errors.New("once that is mended, run this again"))
+	// Nothing is cleaned up after a failure, because the home may contain the backup store itself.
+	if err := service.Rebuild(ctx, o.Home, state, from, progress); err != nil {
+		return errors.Join(err, errors.New("once that is fixed, run this again"))
 	}
 	return nil
 }

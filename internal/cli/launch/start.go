@@ -22,8 +22,8 @@ import (
 
 const backgroundFlag = "--log-to-file"
 
-// environment is what a service needs of its starter's, to find and fetch programs.
-func environment() map[string]string {
+// serviceEnvironment returns the variables of the caller's environment that a service needs to find and fetch binaries.
+func serviceEnvironment() map[string]string {
 	env := agentapi.ProxyEnvironment()
 	for _, name := range []string{"WETDOCK_CACHE", "GOPROXY", "SSL_CERT_FILE"} {
 		if value := os.Getenv(name); value != "" {
@@ -34,8 +34,8 @@ func environment() map[string]string {
 		env["WETDOCK_CACHE"], _ = filepath.Abs(cache)
 	}
 	env["PATH"] = strings.TrimPrefix(supervise.DefaultPath, "PATH=")
-	for _, program := range []string{"nft", "micromamba"} {
-		if path, err := exec.LookPath(program); err == nil && !strings.Contains(":"+env["PATH"]+":", ":"+filepath.Dir(path)+":") {
+	for _, binary := range []string{"nft", "micromamba"} {
+		if path, err := exec.LookPath(binary); err == nil && !strings.Contains(":"+env["PATH"]+":", ":"+filepath.Dir(path)+":") {
 			env["PATH"] += ":" + filepath.Dir(path)
 		}
 	}
@@ -43,7 +43,7 @@ func environment() map[string]string {
 }
 
 func startDetached(h home.Home, self string) (exited func() error, err error) {
-	// What it says before its log is open, or as it crashes, goes here.
+	// This file receives what the service prints before its log is open, or when it crashes.
 	output, err := os.Create(filepath.Join(h.Logs(), "service.out"))
 	if err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func startDetached(h home.Home, self string) (exited func() error, err error) {
 	cmd := exec.Command(self, "serve", backgroundFlag)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = "/", output, output, &syscall.SysProcAttr{Setsid: true}
 	cmd.Env = []string{"WETDOCK_HOME=" + string(h)}
-	for name, value := range environment() {
+	for name, value := range serviceEnvironment() {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	// A lock or pipe that the caller left open must not live as long as the service.
@@ -64,13 +64,13 @@ func startDetached(h home.Home, self string) (exited func() error, err error) {
 		if pid, _ := unix.Wait4(cmd.Process.Pid, nil, unix.WNOHANG, nil); pid == 0 {
 			return nil
 		}
-		said, _ := os.ReadFile(output.Name())
-		return fmt.Errorf("the service did not start: %s", strings.TrimSpace(string(said)))
+		text, _ := os.ReadFile(output.Name())
+		return fmt.Errorf("the service did not start: %s", strings.TrimSpace(string(text)))
 	}, nil
 }
 
 func startUnit(ctx context.Context, h home.Home, self string) (exited func() error, err error) {
-	unit := systemd.Unit{Name: service.UnitName, Description: "wetdock, managed Kubernetes", Command: []string{self, "serve", backgroundFlag}, Env: environment()}
+	unit := systemd.Unit{Name: service.UnitName, Description: "wetdock, managed Kubernetes", Command: []string{self, "serve", backgroundFlag}, Env: serviceEnvironment()}
 	if _, err := systemd.Install(ctx, unit); err != nil {
 		return nil, err
 	}
@@ -82,17 +82,17 @@ func startUnit(ctx context.Context, h home.Home, self string) (exited func() err
 		if _, running, _ := pidlock.Holder(h.Lock()); running {
 			lastSeen = time.Now()
 		}
-		// Asking systemd is dear, and needless while the service holds its lock.
+		// Querying systemd is expensive, and unnecessary while the service holds its lock.
 		if time.Since(lastSeen) < time.Second || systemd.Active(ctx, service.UnitName) {
 			return nil
 		}
-		said, _ := exec.CommandContext(ctx, "journalctl", "--unit", service.UnitName, "--lines", "8", "--output", "cat", "--no-pager").Output()
-		return fmt.Errorf("the service did not start: %s", strings.TrimSpace(string(said)))
+		text, _ := exec.CommandContext(ctx, "journalctl", "--unit", service.UnitName, "--lines", "8", "--output", "cat", "--no-pager").Output()
+		return fmt.Errorf("the service did not start: %s", strings.TrimSpace(string(text)))
 	}, nil
 }
 
-// await returns once the endpoint answers, which is the last thing that a service starts.
-func await(ctx context.Context, h home.Home, r service.Record, exited func() error) error {
+// awaitReady returns once the endpoint answers, which is the last thing that a service starts.
+func awaitReady(ctx context.Context, h home.Home, r service.Record, exited func() error) error {
 	for answers := r.Answers(5 * time.Second); !answers(ctx); {
 		if err := exited(); err != nil {
 			return err
@@ -107,6 +107,6 @@ func await(ctx context.Context, h home.Home, r service.Record, exited func() err
 }
 
 func commandOf(pid int) []string {
-	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)) // One that has just ended has none.
+	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)) // A process that has just exited has no command line.
 	return strings.Split(string(line), "\x00")
 }

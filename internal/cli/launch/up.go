@@ -18,13 +18,13 @@ import (
 	"github.com/wetdock/wetdock/internal/service"
 )
 
-// stopGrace is how long a service gets to end by itself.
+// stopGrace is how long a service gets to shut down gracefully.
 const stopGrace = 15 * time.Second
 
-// ErrNeedRoot is the answer to any other user.
-var ErrNeedRoot = errors.New("this needs root, to make namespaces and firewall rules; run it with sudo")
+// ErrNeedRoot is returned if the caller is not root.
+var ErrNeedRoot = errors.New("this needs root, to create namespaces and firewall rules; run it with sudo")
 
-// Plan is a service to start, and the cluster that it is started for.
+// Plan describes a service to start, and the cluster that it is started for.
 type Plan struct {
 	service.Options
 	// System installs wetdock on the host, with a unit where there is systemd.
@@ -34,8 +34,8 @@ type Plan struct {
 	Progress func(string)
 }
 
-// Up returns once this very wetdock serves the home with the plan's flags. If it already did, nothing changes.
-// A first start that fails leaves nothing.
+// Up returns once this wetdock binary serves the home with the plan's flags. If it already did, nothing changes.
+// A failed first start leaves nothing behind.
 func Up(ctx context.Context, p Plan) (started bool, err error) {
 	if os.Geteuid() != 0 {
 		return false, ErrNeedRoot
@@ -45,13 +45,14 @@ func Up(ctx context.Context, p Plan) (started bool, err error) {
 	}
 	_, missing := os.Stat(string(p.Home))
 	if missing != nil {
-		// Refusals come before the folder is made. If another up has made it meanwhile, that may be what was in the way.
+		// The checks run before the directory is created.
+		// If a concurrent up has created it meanwhile, that up may have caused the error.
 		_, _, err := service.Decide(ctx, p.Options, p.wanted())
 		if _, stillMissing := os.Stat(string(p.Home)); err != nil && stillMissing != nil {
 			return false, err
 		}
 	}
-	unlock, err := awaitHome(ctx, p.Home, p.Progress)
+	unlock, err := awaitHomeLock(ctx, p.Home, p.Progress)
 	if err != nil {
 		return false, err
 	}
@@ -63,7 +64,7 @@ func Up(ctx context.Context, p Plan) (started bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	record, warnings, err := service.Decide(ctx, p.Options, p.wanted())
+	state, warnings, err := service.Decide(ctx, p.Options, p.wanted())
 	for _, warning := range warnings {
 		p.Progress("warning: " + warning)
 	}
@@ -76,15 +77,15 @@ func Up(ctx context.Context, p Plan) (started bool, err error) {
 				err = errors.Join(err, down(ctx, p.Home, true, p.System, missing != nil, func(string) {}))
 			}
 		}()
-		if err := record.Save(p.Home); err != nil {
+		if err := state.Save(p.Home); err != nil {
 			return false, err
 		}
 	}
-	self, err := p.stage(ctx, record, old.ID == "")
+	self, err := p.stage(ctx, state, old.ID == "")
 	if err != nil {
 		return false, err
 	}
-	if started, err = p.needsStart(self, old != record); err != nil {
+	if started, err = p.needsStart(self, old != state); err != nil {
 		return false, err
 	}
 	exited := func() error {
@@ -94,23 +95,23 @@ func Up(ctx context.Context, p Plan) (started bool, err error) {
 		return fmt.Errorf("the service has just stopped (see %s); run this again to start it", service.LogFile(p.Home))
 	}
 	if started {
-		if exited, err = p.restart(ctx, record, self); err != nil {
+		if exited, err = p.restart(ctx, state, self); err != nil {
 			return false, err
 		}
 	}
-	return started, await(ctx, p.Home, record, exited)
+	return started, awaitReady(ctx, p.Home, state, exited)
 }
 
 func (p Plan) wanted() service.Wanted { return service.Wanted{Version: p.Version, Nodes: p.Nodes} }
 
-// stage puts wetdock and its programs into the home, while the checkout is there and someone sees the progress.
-func (p Plan) stage(ctx context.Context, record service.Record, first bool) (self string, err error) {
-	s, err := artifacts.Open(p.Home, record.Cache())
+// stage copies wetdock and its binaries into the home now, while the source checkout is available and the user sees the progress.
+func (p Plan) stage(ctx context.Context, state service.Record, first bool) (self string, err error) {
+	s, err := artifacts.Open(p.Home, state.Cache())
 	if err != nil {
 		return "", err
 	}
 	defer s.Close()
-	if _, err := s.Plane(ctx, record.Version, p.Progress); err != nil {
+	if _, err := s.Plane(ctx, state.Version, p.Progress); err != nil {
 		return "", err
 	}
 	if _, err := s.Late(ctx, runtime.GOARCH, p.Progress); errors.Is(err, binaries.ErrNotBuilt) {
@@ -130,7 +131,7 @@ func (p Plan) stage(ctx context.Context, record service.Record, first bool) (sel
 	return s.SelfPath(), nil
 }
 
-// needsStart leaves alone a service that someone runs in the foreground.
+// needsStart reports whether the service must be started or restarted. It never restarts a service that runs in the foreground.
 func (p Plan) needsStart(self string, flagsChanged bool) (bool, error) {
 	pid, running, err := pidlock.Holder(p.Home.Lock())
 	if err != nil || !running {
@@ -146,15 +147,15 @@ func (p Plan) needsStart(self string, flagsChanged bool) (bool, error) {
 	return false, nil
 }
 
-// restart returns a function that tells why the new service has ended, if it has.
-func (p Plan) restart(ctx context.Context, record service.Record, self string) (exited func() error, err error) {
+// restart starts the service anew. It returns a function that reports why the new process has exited, or nil while it runs.
+func (p Plan) restart(ctx context.Context, state service.Record, self string) (exited func() error, err error) {
 	withUnit := p.System && systemd.Booted()
 	if withUnit {
 		if err := systemd.Stop(ctx, service.UnitName); err != nil {
 			return nil, err
 		}
 	}
-	if err := errors.Join(pidlock.Stop(ctx, p.Home.Lock(), stopGrace), record.Save(p.Home)); err != nil {
+	if err := errors.Join(pidlock.Stop(ctx, p.Home.Lock(), stopGrace), state.Save(p.Home)); err != nil {
 		return nil, err
 	}
 	if p.System {

@@ -14,18 +14,19 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/host"
 )
 
+// Home returns the service's home. system is true if it is the default home, and not one that WETDOCK_HOME chose.
 func Home() (h home.Home, system bool) {
 	dir, chosen := home.Find(home.DefaultService)
 	return home.Home(dir), !chosen
 }
 
-// Ensure returns a client of a service that answers, and starts that service if this process can.
+// Ensure returns a client of a running service. It starts the service first if this process is able to.
 func Ensure(ctx context.Context, a *app.App, o host.ServeOptions, first v1.ClusterSpec) (*client.Client, error) {
-	// Whoever has signed in to a service elsewhere wants no other here, even as root.
+	// A user who has signed in to a remote service does not want a local one, even as root.
 	if c, err := a.Connect(); err == nil && c.User != "" && o == (host.ServeOptions{}) {
 		return c, nil
 	}
-	if refusal := a.NeedHost("starting the service", a.Args); refusal != nil {
+	if refusal := a.RequireHost("starting the service", a.Args); refusal != nil {
 		if o != (host.ServeOptions{}) {
 			return nil, refusal
 		}
@@ -68,7 +69,7 @@ func Ensure(ctx context.Context, a *app.App, o host.ServeOptions, first v1.Clust
 	if shareConfig {
 		err = errors.Join(saveUserConfig(a, userConfig, config), config.Subscribe(h, a.User))
 	} else {
-		err = a.User.Give(config.Path)
+		err = a.User.Chown(config.Path)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("give the calling user the client's configuration: %w", err)
@@ -76,7 +77,8 @@ func Ensure(ctx context.Context, a *app.App, o host.ServeOptions, first v1.Clust
 	return client.New(config, a.Project)
 }
 
-// saveUserConfig keeps a copy of a configuration for another service, which may be the only key to it.
+// saveUserConfig writes config to path. If the existing configuration is for another service, saveUserConfig keeps a copy,
+// because it may be the only credential for that service.
 func saveUserConfig(a *app.App, path string, config *client.Config) error {
 	save := func(path string, data []byte) error {
 		return a.User.Edit(path, func([]byte) ([]byte, error) { return data, nil })

@@ -38,6 +38,7 @@ func Table(out io.Writer, rows [][]string) error {
 	return nil
 }
 
+// JSON prints v as indented JSON.
 func JSON(out io.Writer, v any) error {
 	encoder := json.NewEncoder(out)
 	encoder.SetIndent("", "  ")
@@ -45,18 +46,19 @@ func JSON(out io.Writer, v any) error {
 	return encoder.Encode(v)
 }
 
+// Items prints a list as the JSON object {"items": [...]}.
 func Items[T any](out io.Writer, items []T) error {
 	return JSON(out, map[string][]T{"items": append([]T{}, items...)})
 }
 
-// CleanCluster restores the kind, which decoding drops, and leaves out what only the API server needs.
+// CleanCluster prepares a cluster for printing. It restores the kind, which decoding drops, and removes the managed fields.
 func CleanCluster(c v1.Cluster) v1.Cluster {
 	c.SetGroupVersionKind(v1.GroupVersion.WithKind("Cluster"))
 	c.ManagedFields = nil
 	return c
 }
 
-// CleanObjects does the same for a list of any of the API's kinds.
+// CleanObjects is CleanCluster for a list of any of the API's kinds.
 func CleanObjects[T any, P interface {
 	*T
 	kube.Object
@@ -70,6 +72,7 @@ func CleanObjects[T any, P interface {
 	return objects
 }
 
+// IsTerminal reports whether stream is a terminal.
 func IsTerminal(stream any) bool {
 	f, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(f.Fd()))

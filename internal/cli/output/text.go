@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 )
 
-// Printable drops what could steer a terminal. Messages quote machines and pods, which nobody vouches for.
+// Printable drops the characters that could control a terminal. Messages quote machines and pods, which are untrusted.
 func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
@@ -23,8 +23,10 @@ func Printable(text string) string {
 	}, text)
 }
 
+// OneLine makes text printable, and collapses its white space.
 func OneLine(text string) string { return strings.Join(strings.Fields(Printable(text)), " ") }
 
+// Count formats a number with its noun, such as "1 node" or "2 nodes".
 func Count[N int | int32](n N, noun string) string {
 	if n != 1 {
 		noun += "s"
@@ -32,6 +34,7 @@ func Count[N int | int32](n N, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
+// YesOrNo formats a boolean for a table.
 func YesOrNo(yes bool) string {
 	if yes {
 		return "yes"
@@ -39,6 +42,7 @@ func YesOrNo(yes bool) string {
 	return "no"
 }
 
+// ShellQuote quotes a word for a POSIX shell, if it needs quotes.
 func ShellQuote(word string) string {
 	if regexp.MustCompile(`^[\w@%+=:,./-]+$`).MatchString(word) {
 		return word
@@ -49,17 +53,18 @@ func ShellQuote(word string) string {
 // MinuteFormat is the layout of a time that is shown to the minute.
 const MinuteFormat = "2006-01-02 15:04 MST"
 
+// Age formats the time between since and now as kubectl does.
 func Age(since, now time.Time) string { return duration.HumanDuration(max(now.Sub(since), 0)) }
 
-// Clock writes a moment in now's zone, with its date unless that is today's.
-func Clock(t, now time.Time) string {
+// LocalTime formats t in the time zone of now. It includes the date unless that is today.
+func LocalTime(t, now time.Time) string {
 	if t = t.In(now.Location()); t.Format(time.DateOnly) == now.Format(time.DateOnly) {
 		return t.Format(time.TimeOnly)
 	}
 	return t.Format(time.DateTime)
 }
 
-// ShortDuration writes 10m where Duration.String writes 10m0s.
+// ShortDuration formats a duration without trailing zero units, such as 10m instead of 10m0s.
 func ShortDuration(d time.Duration) string {
 	text := d.String()
 	if strings.HasSuffix(text, "m0s") {

@@ -14,18 +14,19 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/output"
 )
 
-// Reporter shows progress on standard error. On a terminal, what is pending takes one line that is rewritten.
+// Reporter shows progress on standard error. On a terminal, the pending step uses one line that is rewritten.
 type Reporter struct {
 	Out io.Writer
 
-	mu      sync.Mutex
-	pending string
-	drawn   int // the width of the pending line on the terminal
+	mu          sync.Mutex
+	pendingText string
+	drawnWidth  int // the width of the pending line on the terminal
 }
 
+// NewReporter returns a Reporter that writes to out.
 func NewReporter(out io.Writer) *Reporter { return &Reporter{Out: out} }
 
-// Line prints text for good. Its further lines are indented, so that quoted text cannot pass for wetdock's own.
+// Line prints text permanently. Continuation lines are indented, so that quoted text cannot be mistaken for wetdock's own.
 func (r *Reporter) Line(text string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -33,11 +34,13 @@ func (r *Reporter) Line(text string) {
 	fmt.Fprintln(r.Out, strings.ReplaceAll(strings.TrimRight(output.Printable(text), "\n"), "\n", "\n  "))
 }
 
+// Linef is Line with a format.
 func (r *Reporter) Linef(format string, args ...any) { r.Line(fmt.Sprintf(format, args...)) }
 
-// Detail prints what a step says of itself.
+// Detail prints an indented message from the current step.
 func (r *Reporter) Detail(text string) { r.Line("    " + text) }
 
+// Warn prints a warning.
 func (r *Reporter) Warn(text string) { r.Line("Warning: " + text) }
 
 // Step prints a finished step, with the time since its work began.
@@ -45,14 +48,14 @@ func (r *Reporter) Step(name string, since time.Time, note string) {
 	r.Line(strings.TrimRight(fmt.Sprintf("  ✓ %-14s %5.1fs  %s", name, time.Since(since).Seconds(), output.OneLine(note)), " "))
 }
 
-// Wait shows what is pending now.
-func (r *Reporter) Wait(text string) {
+// Pending shows the step that is in progress.
+func (r *Reporter) Pending(text string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if text = "  … " + output.OneLine(text); text == r.pending && (r.drawn > 0 || !output.IsTerminal(r.Out)) {
+	if text = "  … " + output.OneLine(text); text == r.pendingText && (r.drawnWidth > 0 || !output.IsTerminal(r.Out)) {
 		return
 	}
-	r.pending = text
+	r.pendingText = text
 	if !output.IsTerminal(r.Out) {
 		fmt.Fprintln(r.Out, text)
 		return
@@ -62,21 +65,21 @@ func (r *Reporter) Wait(text string) {
 		shown = shown[:min(len(shown), width-1)]
 	}
 	r.erase()
-	r.drawn = len(shown)
+	r.drawnWidth = len(shown)
 	fmt.Fprint(r.Out, string(shown))
 }
 
-// Clear takes the pending line off the terminal.
+// Clear erases the pending line from the terminal.
 func (r *Reporter) Clear() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.erase()
 }
 
-// erase uses blanks, since not every terminal knows escape sequences.
+// erase overwrites the pending line with blanks, because not every terminal supports escape sequences.
 func (r *Reporter) erase() {
-	if r.drawn > 0 {
-		fmt.Fprintf(r.Out, "\r%*s\r", r.drawn, "")
-		r.drawn = 0
+	if r.drawnWidth > 0 {
+		fmt.Fprintf(r.Out, "\r%*s\r", r.drawnWidth, "")
+		r.drawnWidth = 0
 	}
 }

@@ -13,12 +13,13 @@ import (
 	"github.com/wetdock/wetdock/internal/service/purge"
 )
 
+// AddIncludingFlag adds --including, with which the user names each accepted loss.
 func AddIncludingFlag(cmd *cobra.Command, names *[]string) {
 	cmd.Flags().StringArrayVar(names, "including", nil, "the `NAME` of a protected cluster, or a backup store whose only key is here, that may be lost; repeat it for each")
 }
 
-// RefuseUnnamed fails unless including names every loss. command is the one to which the names are to be added.
-func RefuseUnnamed(losses purge.Losses, including []string, command string) error {
+// CheckLosses fails unless including names every loss. The error suggests command with the necessary --including flags added.
+func CheckLosses(losses purge.Losses, including []string, command string) error {
 	unnamed := losses.Without(including)
 	if len(unnamed.Names()) == 0 {
 		return nil
@@ -33,5 +34,5 @@ func RefuseUnnamed(losses purge.Losses, including []string, command string) erro
 	for _, name := range losses.Names() {
 		command += " --including " + output.ShellQuote(name)
 	}
-	return errors.New(strings.Join(append(lines, "To go ahead all the same, run:", command), "\n"))
+	return errors.New(strings.Join(append(lines, "To proceed anyway, run:", command), "\n"))
 }

@@ -24,15 +24,15 @@ import (
 	"github.com/wetdock/wetdock/internal/installation/hostcluster"
 )
 
-// startTime is how long a new installation gets to start.
-const startTime = 3 * time.Minute
+// startTimeout is how long a new installation gets to start.
+const startTimeout = 3 * time.Minute
 
 // AsOperator saves the client configuration that an installation keeps in its host cluster.
 func AsOperator(ctx context.Context, a *app.App, kubeconfig string) error {
 	path := client.LoginConfig(a.User)
 	if dir, chosen := home.Find(""); chosen {
 		if _, err := os.Stat(home.Home(dir).Record()); err == nil {
-			return fmt.Errorf("%s is the home of a service on this host; set WETDOCK_HOME to an empty folder, or unset it", dir)
+			return fmt.Errorf("%s is the home of a service on this host; set WETDOCK_HOME to an empty directory, or unset it", dir)
 		}
 	}
 	if err := a.User.CheckWritable(path); err != nil {
@@ -67,6 +67,7 @@ func AsOperator(ctx context.Context, a *app.App, kubeconfig string) error {
 	return err
 }
 
+// ConnectToHostCluster returns a client of the cluster that an installation runs on.
 func ConnectToHostCluster(kubeconfig string) (*typedcorev1.CoreV1Client, *rest.Config, error) {
 	config, err := hostcluster.Config(installation.Options{Kubeconfig: kubeconfig})
 	if err != nil {
@@ -77,18 +78,18 @@ func ConnectToHostCluster(kubeconfig string) (*typedcorev1.CoreV1Client, *rest.C
 	return core, config, err
 }
 
-// awaitStart tries until the error is not one that a starting installation gives.
+// awaitStart repeats try for as long as its error is one that a starting installation causes, up to startTimeout.
 func awaitStart(ctx context.Context, a *app.App, starting func(error) bool, try func() error) error {
 	const hint = "wetdock doctor -n " + installation.Namespace + ", on the host cluster, says what holds it up"
-	for began, told := time.Now(), false; ; told = true {
+	for began, announced := time.Now(), false; ; announced = true {
 		err := try()
 		if err == nil || !starting(err) {
 			return err
 		}
-		if !told {
+		if !announced {
 			a.Report.Line("Waiting for the installation to start; " + hint)
 		}
-		if time.Since(began) > startTime || !pause.For(ctx, time.Second/2) {
+		if time.Since(began) > startTimeout || !pause.For(ctx, time.Second/2) {
 			return fmt.Errorf("%s; %s", err.Error(), hint)
 		}
 	}

@@ -18,7 +18,7 @@ const (
 	Format = 1
 	// MaxFile bounds what is read for one file.
 	MaxFile = 4 << 20
-	folder  = "wetdock-bundle"
+	rootDir = "wetdock-bundle"
 )
 
 // Summary is a bundle's last file, bundle.json.
@@ -26,7 +26,7 @@ type Summary struct {
 	Format int       `json:"format"`
 	Made   time.Time `json:"made"`
 	Files  int       `json:"files"`
-	// Missing says, by file, why it could not be collected.
+	// Missing maps each file that could not be collected to the reason.
 	Missing map[string]string `json:"missing,omitempty"`
 }
 
@@ -47,7 +47,7 @@ func NewWriter(to io.Writer) *Writer {
 	return &Writer{zip: zip, archive: tar.NewWriter(zip), summary: Summary{Format: Format, Made: time.Now().UTC(), Missing: map[string]string{}}}
 }
 
-// Add stores a file or, after a failure, what there is of it and the reason.
+// Add stores a file. If failure is set, Add stores any partial content and records the error.
 func (w *Writer) Add(name string, text []byte, failure error) {
 	text = w.Redact(text)
 	w.mu.Lock()
@@ -58,15 +58,15 @@ func (w *Writer) Add(name string, text []byte, failure error) {
 	if w.err != nil || failure != nil && len(text) == 0 {
 		return
 	}
-	// A name from a service leads nowhere but into the folder.
-	header := &tar.Header{Name: folder + path.Clean("/"+name), Mode: 0o600, Size: int64(len(text)), ModTime: w.summary.Made}
+	// Cleaning keeps a name that came from a service inside the bundle's directory.
+	header := &tar.Header{Name: rootDir + path.Clean("/"+name), Mode: 0o600, Size: int64(len(text)), ModTime: w.summary.Made}
 	if w.err = w.archive.WriteHeader(header); w.err == nil {
 		_, w.err = w.archive.Write(text)
 	}
 	w.summary.Files++
 }
 
-// AddStream is Add for the result of opening something.
+// AddStream is like Add, but reads and closes body unless failure is set.
 func (w *Writer) AddStream(name string, body io.ReadCloser, failure error) {
 	var text []byte
 	if failure == nil {
@@ -76,7 +76,7 @@ func (w *Writer) AddStream(name string, body io.ReadCloser, failure error) {
 	w.Add(name, text, failure)
 }
 
-// AddJSON leaves out objects' annotations and managed fields, which may hold copies of anything.
+// AddJSON stores value as JSON. It omits annotations and managed fields, which may hold copies of anything.
 func (w *Writer) AddJSON(name string, value any, failure error) {
 	var text []byte
 	if failure == nil {
@@ -109,7 +109,7 @@ func prune(tree any) {
 	}
 }
 
-// Close ends the archive.
+// Close writes the summary and finishes the archive.
 func (w *Writer) Close() (Summary, error) {
 	w.AddJSON("bundle.json", w.summary, nil)
 	return w.summary, errors.Join(w.err, w.archive.Close(), w.zip.Close())

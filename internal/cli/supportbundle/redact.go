@@ -8,16 +8,16 @@ import (
 	"slices"
 )
 
-// Removed stands where a secret was.
+// Removed replaces each secret in the output.
 const Removed = "[removed]"
 
-// shortest keeps a Secret's value such as "true" from blanking every log.
-const shortest = 6
+// minSecretLength keeps a short Secret value, such as "true", from being redacted throughout every log.
+const minSecretLength = 6
 
 const secretName = `[\w.-]*(?:password|passwd|passphrase|secret|token|credentials?|(?:api|access|private|secret|client)[_-]?key(?:-data)?)`
 
-// shapes match what looks like a secret. What a first group matches is kept.
-var shapes = []*regexp.Regexp{
+// secretPatterns match text that looks like a secret. The text of their capture groups is kept.
+var secretPatterns = []*regexp.Regexp{
 	// A log may begin or end in the middle of a key.
 	regexp.MustCompile(`()-----BEGIN [A-Z ]*PRIVATE KEY-----(?:[A-Za-z0-9+/=\s]|\\[nr])*(?:-----END [A-Z ]*PRIVATE KEY-----)?`),
 	regexp.MustCompile(`()\A[A-Za-z0-9+/=\s]*-----END [A-Z ]*PRIVATE KEY-----`),
@@ -33,14 +33,14 @@ var shapes = []*regexp.Regexp{
 	regexp.MustCompile(`(?i)(` + secretName + `: *)[\w.+/=-]*\d[\w.+/=-]{5,}`),
 }
 
-// Redactor takes secrets out of text: those that it was told of, and whatever looks like one.
+// Redactor removes secrets from text: the values that were passed to Hide, and anything that looks like a secret.
 type Redactor struct{ known [][]byte }
 
-// Hide adds a value, as it is and in base64.
+// Hide registers a secret value, both as it is and in base64.
 func (r *Redactor) Hide(value []byte) {
-	if trimmed := bytes.TrimSpace(value); len(trimmed) >= shortest {
+	if trimmed := bytes.TrimSpace(value); len(trimmed) >= minSecretLength {
 		r.known = append(r.known, trimmed, base64.StdEncoding.AppendEncode(nil, value))
-		// One value may hold another.
+		// Longer values come first, because one value may contain another.
 		slices.SortFunc(r.known, func(a, b []byte) int { return cmp.Compare(len(b), len(a)) })
 	}
 }
@@ -50,7 +50,7 @@ func (r *Redactor) Redact(text []byte) []byte {
 	for _, value := range r.known {
 		text = bytes.ReplaceAll(text, value, []byte(Removed))
 	}
-	for _, shape := range shapes {
+	for _, shape := range secretPatterns {
 		text = shape.ReplaceAll(text, []byte("${1}"+Removed+"${2}"))
 	}
 	return text

@@ -16,7 +16,7 @@ import (
 	"github.com/wetdock/wetdock/internal/service/hosted/relay"
 )
 
-// components are the programs of an installation's pods, but for the service. Each reads its own flags.
+// components are the main functions of an installation's pods, except the service's. Each parses its own flags.
 var components = map[string]func(ctx context.Context, args []string) error{
 	installation.Store:     storepod.Main,
 	installation.Member:    member.Main,

@@ -4,8 +4,8 @@ package system
 
 import "github.com/wetdock/wetdock/internal/cli/host"
 
-// New returns nil: here wetdock is only a client.
+// New returns nil, because wetdock is only a client on this system.
 func New() host.Host { return nil }
 
-// SandboxInit runs nothing: there are no sandboxes here.
+// SandboxInit runs nothing, because this system has no sandboxes.
 func SandboxInit([]string) (code int, ran bool) { return 0, false }

@@ -11,27 +11,27 @@ import (
 )
 
 const (
-	lockWait = 10 * time.Second
-	maxLinks = 40
+	lockTimeout = 10 * time.Second
+	maxLinks    = 40
 )
 
-// ReadFile reads a file of the user's.
+// ReadFile reads a file with the user's rights.
 func (u User) ReadFile(path string) (data []byte, err error) {
-	err = u.act(path, func() error {
+	err = u.withUserRights(path, func() error {
 		data, err = os.ReadFile(path)
 		return err
 	})
 	return data, err
 }
 
-// Remove deletes a file of the user's.
+// Remove deletes a file with the user's rights.
 func (u User) Remove(path string) error {
-	return u.act(path, func() error { return os.Remove(path) })
+	return u.withUserRights(path, func() error { return os.Remove(path) })
 }
 
-// CheckWritable tells why Edit would fail to write path, and changes nothing.
+// CheckWritable returns an error if Edit would fail to write path. It changes nothing.
 func (u User) CheckWritable(path string) error {
-	return u.act(path, func() error {
+	return u.withUserRights(path, func() error {
 		f, err := os.OpenFile(path, os.O_RDWR, 0)
 		if errors.Is(err, fs.ErrNotExist) {
 			dir := filepath.Dir(resolve(path))
@@ -50,10 +50,10 @@ func (u User) CheckWritable(path string) error {
 	})
 }
 
-// Edit replaces a file's content with what change makes of it, under the lock that kubectl uses.
-// An existing file keeps its mode, its owner and the symbolic links to it. A new one is private.
+// Edit replaces a file's content with the result of change, under the lock that kubectl uses.
+// An existing file keeps its mode, its owner and the symbolic links to it. A new file is private.
 func (u User) Edit(path string, change func(old []byte) ([]byte, error)) error {
-	return u.act(path, func() error {
+	return u.withUserRights(path, func() error {
 		target := resolve(path)
 		if err := u.makeDir(filepath.Dir(target)); err != nil {
 			return err
@@ -114,14 +114,14 @@ func (u User) makeDir(dir string) error {
 
 func lock(path string) (unlock func(), err error) {
 	name := path + ".lock"
-	for deadline := time.Now().Add(lockWait); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(lockTimeout); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		f, err := os.OpenFile(name, os.O_CREATE|os.O_EXCL, 0o600)
 		if err == nil {
 			f.Close()
 			return func() { os.Remove(name) }, nil
 		}
 		if !errors.Is(err, fs.ErrExist) {
-			return func() {}, nil // Nobody can lock in a read-only folder, yet the file may be writable.
+			return func() {}, nil // Nobody can lock in a read-only directory, yet the file may be writable.
 		}
 	}
 	return nil, fmt.Errorf("another program is changing %s; if none is, remove %s", path, name)
@@ -140,7 +140,7 @@ func (u User) write(path string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	// Opening it first means that a read-only file stays as it is, although its folder would allow a rename.
+	// Opening the file first protects a read-only file, even though its directory would allow a rename.
 	old, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		return err
@@ -150,7 +150,7 @@ func (u User) write(path string, data []byte) error {
 		return errors.Join(copyOwner(f, info), f.Chmod(info.Mode().Perm()))
 	})
 	if _, mounted := errors.AsType[*os.LinkError](err); mounted || errors.Is(err, fs.ErrPermission) {
-		// A mounted file, or one that is someone else's, can only be written in place.
+		// A mounted file, or one that another user owns, can only be written in place.
 		return os.WriteFile(path, data, 0o600)
 	}
 	return err

@@ -11,24 +11,24 @@ import (
 	"syscall"
 )
 
-// act runs do with the user's rights, so that no link of theirs can steer root's hand.
-// Root's own rights are used only where the whole path is root's.
-func (u User) act(path string, do func() error) error {
+// withUserRights runs do with the user's rights, so that the user's symbolic links cannot redirect root's file access.
+// It falls back to root's rights only if root controls the whole path.
+func (u User) withUserRights(path string, do func() error) error {
 	if !u.Sudo {
 		return do()
 	}
-	err := u.become(do)
+	err := u.switchUser(do)
 	if !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
-	if u.beyondReach(path) {
+	if u.onlyRootControls(path) {
 		return do()
 	}
 	return fmt.Errorf("%w (under sudo, wetdock acts here as the calling user; make it theirs with chown)", err)
 }
 
-// become changes the whole process, which must be doing nothing else with files.
-func (u User) become(do func() error) (err error) {
+// switchUser runs do with the user's effective IDs. This affects the whole process, which must not access other files meanwhile.
+func (u User) switchUser(do func() error) (err error) {
 	groups, err := syscall.Getgroups()
 	if err != nil {
 		return err
@@ -46,9 +46,9 @@ func (u User) become(do func() error) (err error) {
 	return do()
 }
 
-// beyondReach tells that the user has had no say in where path leads: everything on the way is root's,
-// or lies in a folder that only root may enter.
-func (u User) beyondReach(path string) bool {
+// onlyRootControls reports whether the user cannot influence where path leads: each element belongs to root, or lies in a
+// directory that only root may enter.
+func (u User) onlyRootControls(path string) bool {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return false
@@ -69,8 +69,8 @@ func (u User) beyondReach(path string) bool {
 	return safe
 }
 
-// Give makes a plain file that root wrote the user's.
-func (u User) Give(path string) error {
+// Chown makes the user the owner of a regular file that root has written.
+func (u User) Chown(path string) error {
 	if !u.Sudo {
 		return nil
 	}

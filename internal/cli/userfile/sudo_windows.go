@@ -5,11 +5,11 @@ import (
 	"os"
 )
 
-// On Windows the process is always the calling user, and a file takes its rights from its folder.
+// On Windows the process always runs as the calling user, and a file inherits its permissions from its directory.
 
-func (User) act(_ string, do func() error) error { return do() }
+func (User) withUserRights(_ string, do func() error) error { return do() }
 
-// Give makes a file the user's, which it already is.
-func (User) Give(string) error { return nil }
+// Chown does nothing, because the user already owns the file.
+func (User) Chown(string) error { return nil }
 
 func copyOwner(*os.File, fs.FileInfo) error { return nil }

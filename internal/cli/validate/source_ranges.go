@@ -11,7 +11,7 @@ import (
 // maxSourceRanges is the management API's limit.
 const maxSourceRanges = 64
 
-// SourceRanges reads a flag's ranges and single addresses.
+// SourceRanges parses a flag's ranges and single addresses.
 func SourceRanges(flag string, texts []string) (ranges []string, _ error) {
 	for _, text := range texts {
 		text = strings.TrimSpace(text)
@@ -21,7 +21,7 @@ func SourceRanges(flag string, texts []string) (ranges []string, _ error) {
 		}
 		switch {
 		case err != nil || p.Addr().Is4In6():
-			return nil, clierr.Usagef("--%s: %q is no range such as 192.0.2.0/24, and no address", flag, text)
+			return nil, clierr.Usagef("--%s: %q is not a range such as 192.0.2.0/24, or an address", flag, text)
 		case p != p.Masked():
 			return nil, clierr.Usagef("--%s: %v is ambiguous; write %v for the range, or %v for the address", flag, p, p.Masked(), p.Addr())
 		case !slices.Contains(ranges, p.String()):

@@ -55,7 +55,7 @@ func New(a *app.App) *cobra.Command {
 	cmd.Flags().IntVar(&q.Lines, "lines", userapi.DefaultAuditLines, "show the last `N` entries")
 	cmd.Flags().StringVar(&q.User, "user", "", "show only those of this `USER`")
 	cmd.Flags().BoolVar(&q.All, "all", false, "show the service's whole log, with sign-ins; for the operator")
-	cmd.Flags().BoolVar(&q.Routine, "system", false, "also show the ServiceAccounts of kube-system, which Kubernetes' controllers use")
+	cmd.Flags().BoolVar(&q.IncludeSystem, "system", false, "also show the ServiceAccounts of kube-system, which Kubernetes' controllers use")
 	f.AddTo(cmd)
 	return cmd
 }

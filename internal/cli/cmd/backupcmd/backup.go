@@ -13,30 +13,30 @@ import (
 )
 
 const (
-	maxBackupName = 100
-	noVolumes     = "The contents of volumes are not included."
+	maxBackupName      = 100
+	volumesNotIncluded = "The contents of volumes are not included."
 )
 
 // New returns the backup command.
 func New(a *app.App) *cobra.Command {
 	cmd := app.Group("backup", "Back up and restore clusters",
-		backupCreateCommand(a),
-		backupListCommand(a),
-		backupRestoreCommand(a),
-		backupDeleteCommand(a),
-		backupVerifyCommand(a),
-		backupScheduleCommand(a),
-		backupStoreCommand(a),
-		backupKeyCommand(a),
-		backupImportCommand(a),
-		backupRebuildCommand(a),
-		backupMoveCommand(a),
+		newCreateCommand(a),
+		newListCommand(a),
+		newRestoreCommand(a),
+		newDeleteCommand(a),
+		newVerifyCommand(a),
+		newScheduleCommand(a),
+		newStoreCommand(a),
+		newKeyCommand(a),
+		newImportCommand(a),
+		newRebuildCommand(a),
+		newMoveCommand(a),
 	)
-	cmd.Long = "A backup holds a cluster's objects, keys and spec, encrypted. " + noVolumes
+	cmd.Long = "A backup holds a cluster's objects, keys and spec, encrypted. " + volumesNotIncluded
 	return cmd
 }
 
-// addManagementFlag lets a command work on the backups of the service's own records.
+// addManagementFlag lets a command work on the backups of the service's management data.
 func addManagementFlag(cmd *cobra.Command, management *bool) {
 	cmd.Flags().BoolVar(management, "management", false, "the service's management data, with which wetdock backup rebuild replaces a lost host")
 }
@@ -70,16 +70,17 @@ func completeBackup(a *app.App) cobra.CompletionFunc {
 	}
 }
 
-// adviseOnBackups tells the operator, who alone can see the settings, what a lost host would take with it.
-func adviseOnBackups(ctx context.Context, a *app.App, c *client.Client) {
+// warnAboutHostLoss warns about what would be lost with the host.
+// Only the operator can read the settings, so other users see no warning.
+func warnAboutHostLoss(ctx context.Context, a *app.App, c *client.Client) {
 	settings, err := c.BackupSettings(ctx, nil)
 	if err == nil && !settings.KeyTaken {
 		a.Report.Warn("nothing can be restored without the backups' key. Copy it to another computer: wetdock backup key > backup.key")
 	}
 	if err == nil && settings.InCluster {
-		a.Report.Linef("Backups are on %s, and go with it. To keep them elsewhere, see wetdock backup store --help.", settings.Store.Location)
+		a.Report.Linef("Backups are on %s, and would be lost with it. To keep them elsewhere, see wetdock backup store --help.", settings.Store.Location)
 	}
 	if err == nil && settings.InHome {
-		a.Report.Linef("Backups are in %s, and go with the host or with wetdock down --purge. To keep them elsewhere, see wetdock backup store --help.", settings.Store.Location)
+		a.Report.Linef("Backups are in %s, and would be lost with the host or with wetdock down --purge. To keep them elsewhere, see wetdock backup store --help.", settings.Store.Location)
 	}
 }

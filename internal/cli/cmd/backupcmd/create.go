@@ -23,18 +23,18 @@ import (
 	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
-type backupOptions struct {
+type createOptions struct {
 	name       string
 	management bool
 	wait       cliflag.Wait
 }
 
-func backupCreateCommand(a *app.App) *cobra.Command {
-	var o backupOptions
+func newCreateCommand(a *app.App) *cobra.Command {
+	var o createOptions
 	cmd := &cobra.Command{
 		Use:               "create [CLUSTER]",
 		Short:             "Back up a cluster now",
-		Long:              "Back up a cluster's objects, keys and spec, while it goes on serving. " + noVolumes,
+		Long:              "Back up a cluster's objects, keys and spec, while it keeps serving. " + volumesNotIncluded,
 		Example:           "  wetdock backup create dev --name before-lunch\n  wetdock backup create --management",
 		ValidArgsFunction: a.CompleteCluster,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -53,7 +53,7 @@ func backupCreateCommand(a *app.App) *cobra.Command {
 	return cmd
 }
 
-func createBackup(ctx context.Context, a *app.App, cluster string, o *backupOptions) (err error) {
+func createBackup(ctx context.Context, a *app.App, cluster string, o *createOptions) (err error) {
 	c, err := connectForBackups(a, o.management)
 	if err != nil {
 		return err
@@ -75,13 +75,13 @@ func createBackup(ctx context.Context, a *app.App, cluster string, o *backupOpti
 			return fmt.Errorf("backup %s already exists; choose another name, or delete that one first", name)
 		}
 	}
-	result := fmt.Sprintf("Backup %s is on its way; see %s.", b.Name, a.Command("backup list"))
+	result := fmt.Sprintf("Backup %s is in progress; see %s.", b.Name, a.CommandLine("backup list"))
 	if !o.wait.NoWait {
 		if b, err = awaitBackup(ctx, a, c, b, o.wait.Timeout); err != nil {
 			return err
 		}
-		result = fmt.Sprintf("Backup %s is stored: %s. %s", b.Name, humanize.IBytes(uint64(b.Status.Size)), noVolumes)
-		adviseOnBackups(ctx, a, c)
+		result = fmt.Sprintf("Backup %s is stored: %s. %s", b.Name, humanize.IBytes(uint64(b.Status.Size)), volumesNotIncluded)
+		warnAboutHostLoss(ctx, a, c)
 	}
 	if o.wait.Format.JSON() {
 		return output.JSON(a.Stdout, output.CleanObjects([]v1.Backup{*b}, "Backup")[0])
@@ -90,11 +90,11 @@ func createBackup(ctx context.Context, a *app.App, cluster string, o *backupOpti
 	return err
 }
 
-// awaitBackup leaves no record of one that fails, so that its name is free for the next attempt.
+// awaitBackup waits until the backup is stored. It deletes a failed backup, so that its name is free for the next attempt.
 func awaitBackup(ctx context.Context, a *app.App, c *client.Client, b *v1.Backup, timeout cliflag.Duration) (*v1.Backup, error) {
 	var failure error
-	err := a.Report.Await(ctx, timeout, "backup "+b.Name, a.Command("backup list"), func(ctx context.Context, w *progress.Waiter) error {
-		return c.WatchBackup(ctx, b, client.Watcher[*v1.Backup]{Lost: w.Lost, See: func(seen *v1.Backup) (bool, error) {
+	err := a.Report.Await(ctx, timeout, "backup "+b.Name, a.CommandLine("backup list"), func(ctx context.Context, w *progress.Waiter) error {
+		return c.WatchBackup(ctx, b, client.Watcher[*v1.Backup]{OnError: w.ShowRetry, OnChange: func(seen *v1.Backup) (bool, error) {
 			if seen == nil {
 				return true, nil
 			}

@@ -14,7 +14,7 @@ import (
 	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
-func backupDeleteCommand(a *app.App) *cobra.Command {
+func newDeleteCommand(a *app.App) *cobra.Command {
 	var o cliflag.Remove
 	var management bool
 	cmd := &cobra.Command{
@@ -31,7 +31,7 @@ func backupDeleteCommand(a *app.App) *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVarP(&o.Yes, "yes", "y", false, "do not ask")
-	cmd.Flags().BoolVar(&o.Force, "force", false, "delete the record even if its file cannot be deleted, or an operation relies on it")
+	cmd.Flags().BoolVar(&o.Force, "force", false, "delete the Backup object even if its file cannot be deleted, or an operation relies on it")
 	addManagementFlag(cmd, &management)
 	o.Timeout.AddAsTimeout(cmd)
 	return cmd
@@ -47,15 +47,15 @@ func deleteBackup(ctx context.Context, a *app.App, c *client.Client, b *v1.Backu
 		return err
 	}
 	if o.Force {
-		if err := c.SkipWaits(ctx, b); err != nil {
+		if err := c.SetForceDelete(ctx, b); err != nil {
 			return err
 		}
 	}
 	if err := c.Delete(ctx, b); err != nil {
 		return err
 	}
-	err := a.Report.Await(ctx, o.Timeout, "backup "+b.Name+" to go", a.Command("backup list"), func(ctx context.Context, w *progress.Waiter) error {
-		return c.WatchBackup(ctx, b, client.Watcher[*v1.Backup]{Lost: w.Lost, See: func(seen *v1.Backup) (bool, error) {
+	err := a.Report.Await(ctx, o.Timeout, "backup "+b.Name+" to be deleted", a.CommandLine("backup list"), func(ctx context.Context, w *progress.Waiter) error {
+		return c.WatchBackup(ctx, b, client.Watcher[*v1.Backup]{OnError: w.ShowRetry, OnChange: func(seen *v1.Backup) (bool, error) {
 			if seen == nil {
 				return true, nil
 			}

@@ -10,12 +10,12 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/output"
 )
 
-func backupImportCommand(a *app.App) *cobra.Command {
+func newImportCommand(a *app.App) *cobra.Command {
 	var f cliflag.Format
 	cmd := &cobra.Command{
 		Use:   "import",
-		Short: "Record the backups that only the store knows",
-		Long:  "Record the backups that the store holds and the service does not know, such as those of a service that was lost.",
+		Short: "Import the backups that exist only in the store",
+		Long:  "Import the backups that the store holds and the service does not know, such as those of a service that was lost.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := a.Connect()
 			if err != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-func backupKeyCommand(a *app.App) *cobra.Command {
+func newKeyCommand(a *app.App) *cobra.Command {
 	var add string
 	cmd := &cobra.Command{
 		Use:     "key",

@@ -16,7 +16,7 @@ import (
 	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
-func backupListCommand(a *app.App) *cobra.Command {
+func newListCommand(a *app.App) *cobra.Command {
 	var f cliflag.Format
 	var management bool
 	cmd := &cobra.Command{
@@ -39,7 +39,7 @@ func backupListCommand(a *app.App) *cobra.Command {
 			}
 			if len(all) == 0 {
 				of := strings.Join(append([]string{""}, args...), " of ")
-				a.Report.Linef("There are no backups%s. Make one with %s.", of, a.Command("backup create CLUSTER"))
+				a.Report.Linef("There are no backups%s. Create one with %s.", of, a.CommandLine("backup create CLUSTER"))
 				return nil
 			}
 			return output.Table(a.Stdout, backupRows(all, time.Now()))

@@ -12,36 +12,36 @@ import (
 	"github.com/wetdock/wetdock/internal/diagnose"
 )
 
-func backupMoveCommand(a *app.App) *cobra.Command {
+func newMoveCommand(a *app.App) *cobra.Command {
 	var (
 		o      host.MoveOptions
-		origin originFlags
+		source sourceFlags
 		yes    bool
 	)
 	cmd := &cobra.Command{
 		Use:   "move STORE",
 		Short: "Move or restore a service, with all its clusters, to an installation on Kubernetes",
-		Long: `Give an installation that has no clusters the keys, projects, people and clusters in the backups of a single host,
+		Long: `Give an installation that has no clusters the keys, projects, users and clusters in the backups of a single host,
 or of an installation that was lost. The STORE default is the volume of the installation itself.
 Joined machines follow, and saved kubeconfigs work, once the name that they dial leads to the installation's front doors.
-The old service must stay off. Local machines do not move. ` + noVolumes + "\n\n" + storeHelp,
+The old service must stay off. Local machines do not move. ` + volumesNotIncluded + "\n\n" + storeHelp,
 		Example: "  sudo wetdock backup move /var/lib/wetdock/backups --key backup.key --management-kubeconfig host.kubeconfig",
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			ctx := cmd.Context()
 			if o.Kubeconfig == "" {
 				return clierr.Usagef("--management-kubeconfig is missing; give the file of an admin of the cluster that wetdock is installed on")
 			}
-			if o.Store, o.Keys, err = originAt(ctx, a, args[0], origin, "moving a service"); err != nil {
+			if o.Store, o.Keys, err = resolveSource(ctx, a, args[0], source, "moving a service"); err != nil {
 				return err
 			}
-			o.From, o.Progress = origin.from, a.Report.Line
+			o.From, o.Progress = source.from, a.Report.Line
 			o.Confirm = func(consequence string) error { return a.Confirm(ctx, yes, consequence) }
 			return move(ctx, a, o)
 		},
 	}
 	cmd.Flags().StringVar(&o.Kubeconfig, "management-kubeconfig", "", "the `FILE` of an admin of the cluster that wetdock is installed on")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
-	origin.addTo(cmd)
+	source.addTo(cmd)
 	return cmd
 }
 

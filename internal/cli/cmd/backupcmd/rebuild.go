@@ -24,23 +24,23 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// originFlags say how to read a whole service's backups.
-type originFlags struct {
+// sourceFlags describe where to read the backups of a whole service.
+type sourceFlags struct {
 	store         storeFlags
 	keyFile, from string
 }
 
-func (f *originFlags) addTo(cmd *cobra.Command) {
+func (f *sourceFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.keyFile, "key", "", "the `FILE` that wetdock backup key printed, or - for standard input")
 	cmd.Flags().StringVar(&f.from, "from", "", "the `BACKUP` of the management data (default: the newest)")
 	f.store.addTo(cmd)
 }
 
-func originAt(ctx context.Context, a *app.App, location string, f originFlags, doing string) (store userapi.BackupStore, keys string, err error) {
+func resolveSource(ctx context.Context, a *app.App, location string, f sourceFlags, doing string) (store userapi.BackupStore, keys string, err error) {
 	if f.keyFile == "" {
 		return store, "", clierr.Usagef("--key is missing; give the file that wetdock backup key printed")
 	}
-	if err := a.NeedHost(doing, a.Args); err != nil {
+	if err := a.RequireHost(doing, a.Args); err != nil {
 		return store, "", err
 	}
 	if location == "default" {
@@ -50,17 +50,17 @@ func originAt(ctx context.Context, a *app.App, location string, f originFlags, d
 			return store, "", err
 		}
 	}
-	if store, err = storeAt(ctx, a, location, f.store); err != nil {
+	if store, err = resolveStore(ctx, a, location, f.store); err != nil {
 		return store, "", err
 	}
 	keys, err = readSmallFile(ctx, a, f.keyFile)
 	return store, keys, err
 }
 
-func backupRebuildCommand(a *app.App) *cobra.Command {
+func newRebuildCommand(a *app.App) *cobra.Command {
 	var (
 		o       host.RebuildOptions
-		origin  originFlags
+		source  sourceFlags
 		yes     bool
 		timeout cliflag.Duration
 	)
@@ -70,22 +70,22 @@ func backupRebuildCommand(a *app.App) *cobra.Command {
 		Long: `Start the service from a backup of its management data, and restore each cluster from its newest backup.
 Joined machines return, and saved kubeconfigs work, once the address that they dial leads to this host.
 The old host must stay off. On the same host, whatever is newer than the backup stays: clusters' data, keys, versions,
-machines and volumes, roles and firewall rules. Elsewhere, local machines are made anew. ` + noVolumes + "\n\n" + storeHelp,
+machines and volumes, roles and firewall rules. Elsewhere, local machines are recreated. ` + volumesNotIncluded + "\n\n" + storeHelp,
 		Example: "  sudo wetdock backup rebuild /mnt/nas/wetdock --key backup.key",
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			ctx := cmd.Context()
-			if o.Store, o.Keys, err = originAt(ctx, a, args[0], origin, "rebuilding a service"); err != nil {
+			if o.Store, o.Keys, err = resolveSource(ctx, a, args[0], source, "rebuilding a service"); err != nil {
 				return err
 			}
 			o.Home, _ = localservice.Home()
-			o.From, o.KeysInHome = origin.from, sameFile(origin.keyFile, o.Home.BackupKey())
+			o.From, o.KeysInHome = source.from, sameFile(source.keyFile, o.Home.BackupKey())
 			o.Store.Location = cmp.Or(o.Store.Location, o.Home.Backups())
 			return rebuild(ctx, a, o, yes, timeout)
 		},
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask before replacing the management data that the home holds")
 	cmd.Flags().BoolVar(&o.RollBack, "roll-back", false, "go back to the backup's projects, roles, rules and specs, even if this host has newer ones")
-	origin.addTo(cmd)
+	source.addTo(cmd)
 	localservice.AddFlags(cmd, &o.ServeOptions)
 	timeout.AddAsTimeout(cmd)
 	return cmd
@@ -108,7 +108,7 @@ func rebuild(ctx context.Context, a *app.App, o host.RebuildOptions, yes bool, t
 			return err
 		}
 	}
-	a.Report.Line("Putting back the management data")
+	a.Report.Line("Restoring the management data")
 	if err := a.Host.Rebuild(ctx, o); err != nil {
 		return err
 	}
@@ -126,7 +126,7 @@ func rebuild(ctx context.Context, a *app.App, o host.RebuildOptions, yes bool, t
 		a.Report.Line("The service runs again, but not every cluster is known to serve. There is no need to rebuild again.")
 		return err
 	}
-	_, err = fmt.Fprintf(a.Stdout, "The service is rebuilt, with %s. %s\n", output.Count(len(clusters), "cluster"), noVolumes)
+	_, err = fmt.Fprintf(a.Stdout, "The service is rebuilt, with %s. %s\n", output.Count(len(clusters), "cluster"), volumesNotIncluded)
 	return err
 }
 

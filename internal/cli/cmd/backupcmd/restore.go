@@ -21,12 +21,12 @@ import (
 
 type restoreOptions struct {
 	as     string
-	nodes  int32 // below zero for the backup's number
+	nodes  int32 // negative to use the backup's number
 	ignore []string
 	wait   cliflag.Wait
 }
 
-func backupRestoreCommand(a *app.App) *cobra.Command {
+func newRestoreCommand(a *app.App) *cobra.Command {
 	var o restoreOptions
 	cmd := &cobra.Command{
 		Use:   "restore BACKUP",
@@ -35,10 +35,10 @@ func backupRestoreCommand(a *app.App) *cobra.Command {
 addresses stay. A backup from before an upgrade takes the cluster back to that version. The present objects are
 backed up first.
 
-With --as, or if its cluster was deleted, make a new cluster of it, with keys, machines and addresses of its own, and
+With --as, or if its cluster was deleted, create a new cluster from it, with keys, machines and addresses of its own, and
 with the backup's firewall rules. While the original exists, the copy's CronJobs start suspended.
 
-` + noVolumes,
+` + volumesNotIncluded,
 		Example:           "  wetdock backup restore before-lunch\n  wetdock backup restore before-lunch --as rehearsal",
 		ValidArgsFunction: completeBackup(a),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -60,7 +60,7 @@ with the backup's firewall rules. While the original exists, the copy's CronJobs
 			return restoreBackup(cmd.Context(), a, args[0], &o)
 		},
 	}
-	cmd.Flags().StringVar(&o.as, "as", "", "make a new cluster of this `NAME`, and leave the original alone")
+	cmd.Flags().StringVar(&o.as, "as", "", "create a new cluster with this `NAME`, and leave the original alone")
 	cmd.Flags().Int32Var(&o.nodes, "nodes", 0, "the number of the new cluster's local nodes (default: the backup's)")
 	cmd.Flags().StringSliceVar(&o.ignore, "ignore", nil, "`backup` restores in place even if the present objects cannot be backed up first")
 	cmd.Flags().BoolVarP(&o.wait.Yes, "yes", "y", false, "do not ask")
@@ -95,7 +95,7 @@ func restoreBackup(ctx context.Context, a *app.App, name string, o *restoreOptio
 	if err := a.Confirm(ctx, o.wait.Yes, consequence); err != nil {
 		return err
 	}
-	if cluster, err = clusterops.Operate(ctx, a, c, cluster, userapi.OperationRequest{Type: string(v1.OperationRestore), Backup: b.Name, Ignore: o.ignore}, &o.wait); err != nil {
+	if cluster, err = clusterops.RunOperation(ctx, a, c, cluster, userapi.OperationRequest{Type: string(v1.OperationRestore), Backup: b.Name, Ignore: o.ignore}, &o.wait); err != nil {
 		return err
 	}
 	if ops := cluster.Status.Operations; !o.wait.NoWait && len(ops) > 0 && ops[0].Restore != nil {
@@ -112,9 +112,9 @@ func restoreBackup(ctx context.Context, a *app.App, name string, o *restoreOptio
 		}
 	}
 	if cluster.Spec.Stopped {
-		a.Report.Linef("The cluster stays stopped. To start it: %s", a.Command("cluster start %s", cluster.Name))
+		a.Report.Linef("The cluster stays stopped. To start it: %s", a.CommandLine("cluster start %s", cluster.Name))
 	}
-	return clusterops.PrintOutcome(a, cluster, &o.wait, fmt.Sprintf("Cluster %s is restored from backup %s. %s", cluster.Name, b.Name, noVolumes))
+	return clusterops.PrintOutcome(a, cluster, &o.wait, fmt.Sprintf("Cluster %s is restored from backup %s. %s", cluster.Name, b.Name, volumesNotIncluded))
 }
 
 func restoreAsNew(ctx context.Context, a *app.App, c *client.Client, b *v1.Backup, o *restoreOptions) error {
@@ -122,13 +122,13 @@ func restoreAsNew(ctx context.Context, a *app.App, c *client.Client, b *v1.Backu
 		return err
 	}
 	if b.Status.ClusterSpec == nil {
-		return fmt.Errorf("backup %s is not of a cluster, or was stored only just now; see %s", b.Name, a.Command("backup list"))
+		return fmt.Errorf("backup %s is not of a cluster, or was stored only just now; see %s", b.Name, a.CommandLine("backup list"))
 	}
-	want := &v1.Cluster{Spec: specFrom(b)}
+	want := &v1.Cluster{Spec: specFromBackup(b)}
 	if want.Name = cmp.Or(o.as, b.Spec.Cluster); o.nodes >= 0 {
 		want.Spec.Nodes = o.nodes
 	}
-	a.Report.Linef("Restoring backup %s as a new cluster. %s", b.Name, noVolumes)
+	a.Report.Linef("Restoring backup %s as a new cluster. %s", b.Name, volumesNotIncluded)
 	if original, err := c.Cluster(ctx, b.Spec.Cluster); err == nil && original.Name != want.Name && original.DeletionTimestamp == nil {
 		a.Report.Linef("Its CronJobs start suspended, since cluster %s still exists. Its other workloads run, with the original's Secrets.", original.Name)
 	}
@@ -141,8 +141,9 @@ func restoreAsNew(ctx context.Context, a *app.App, c *client.Client, b *v1.Backu
 	return nil
 }
 
-// specFrom leaves out what belongs to the original alone. Its host folders hold data that two clusters must not both write.
-func specFrom(b *v1.Backup) v1.ClusterSpec {
+// specFromBackup returns the backup's spec without the fields that belong to the original cluster alone.
+// For example, two clusters must not both write to its host directories.
+func specFromBackup(b *v1.Backup) v1.ClusterSpec {
 	spec := *b.Status.ClusterSpec.DeepCopy()
 	spec.RestoreFrom, spec.JoinedNodes, spec.Stopped, spec.DeletionProtection, spec.LocalMachines.Mounts = b.Name, 0, false, false, nil
 	return spec

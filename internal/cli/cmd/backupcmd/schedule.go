@@ -20,14 +20,14 @@ import (
 
 const maxBackupsKept = 1000
 
-func backupScheduleCommand(a *app.App) *cobra.Command {
+func newScheduleCommand(a *app.App) *cobra.Command {
 	var keep int32
 	var management bool
 	var f cliflag.Format
 	cmd := &cobra.Command{
 		Use:   "schedule [CLUSTER] [SCHEDULE|default|off]",
-		Short: "Show or set when a cluster is backed up by itself",
-		Long: `Show or set when a cluster is backed up by itself, and how many of those backups are kept.
+		Short: "Show or set when a cluster is backed up automatically",
+		Long: `Show or set when a cluster is backed up automatically, and how many of those backups are kept.
 By default a cluster is backed up daily, and the management data hourly and after each change of keys, machines, roles or rules.
 A schedule is in cron's form, in UTC unless it starts like "TZ=Europe/Berlin ". While it is off, no backup is pruned.`,
 		Example: `  wetdock backup schedule dev "0 3 * * *" --keep 14
@@ -85,7 +85,7 @@ func scheduleCluster(ctx context.Context, a *app.App, name string, edit func(v1.
 		if _, err := c.SaveCluster(ctx, old, want); err != nil {
 			return policy, next, err
 		}
-		adviseOnBackups(ctx, a, c)
+		warnAboutHostLoss(ctx, a, c)
 	}
 	policy = schedule.ForCluster(old, want.Spec.Backups)
 	if _, coming := schedule.Advance(policy.Schedule, old.Status.ComingBackup, time.Now()); coming != nil {
@@ -102,7 +102,7 @@ func scheduleManagement(ctx context.Context, a *app.App, _ string, edit func(v1.
 	settings, err := c.BackupSettings(ctx, nil)
 	if want := userapi.BackupPolicy(edit(v1.BackupPolicy(settings.Management))); err == nil && want != settings.Management {
 		settings, err = c.BackupSettings(ctx, &userapi.BackupChange{Management: &want})
-		adviseOnBackups(ctx, a, c)
+		warnAboutHostLoss(ctx, a, c)
 	}
 	return v1.BackupPolicy(settings.ManagementInEffect), settings.Next, err
 }
@@ -117,7 +117,7 @@ func printSchedule(a *app.App, policy v1.BackupPolicy, next time.Time, f cliflag
 	case policy.Off():
 		_, err = fmt.Fprintln(a.Stdout, "No backups are scheduled, and none is pruned.")
 	default:
-		_, err = fmt.Fprintf(a.Stdout, "Backups are made at %q, next at %s, and %d kept. %s\n", policy.Schedule, next.UTC().Format(output.MinuteFormat), policy.Keep, noVolumes)
+		_, err = fmt.Fprintf(a.Stdout, "Backups are made at %q, next at %s, and %d kept. %s\n", policy.Schedule, next.UTC().Format(output.MinuteFormat), policy.Keep, volumesNotIncluded)
 	}
 	return err
 }

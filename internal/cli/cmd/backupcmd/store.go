@@ -20,7 +20,7 @@ import (
 // maxSmallFile bounds a file of keys or certificates.
 const maxSmallFile = 256 << 10
 
-const storeHelp = `STORE is a folder on the service's host, or s3://BUCKET/PREFIX. The credentials for S3 are read from
+const storeHelp = `STORE is a directory on the service's host, or s3://BUCKET/PREFIX. The credentials for S3 are read from
 AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.`
 
 // storeFlags describe an S3-compatible server.
@@ -32,7 +32,7 @@ func (f *storeFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.ca, "ca", "", "a `FILE` with the certificates of the server's private CA")
 }
 
-func storeAt(ctx context.Context, a *app.App, location string, f storeFlags) (s userapi.BackupStore, err error) {
+func resolveStore(ctx context.Context, a *app.App, location string, f storeFlags) (s userapi.BackupStore, err error) {
 	s = userapi.BackupStore{Location: location, Endpoint: f.endpoint, Region: f.region}
 	if strings.HasPrefix(strings.ToLower(location), "s3://") {
 		if os.Getenv("AWS_SESSION_TOKEN") != "" {
@@ -46,7 +46,7 @@ func storeAt(ctx context.Context, a *app.App, location string, f storeFlags) (s 
 	return s, err
 }
 
-// readSmallFile takes - for standard input.
+// readSmallFile reads a file, or standard input if path is "-".
 func readSmallFile(ctx context.Context, a *app.App, path string) (text string, err error) {
 	if path == "-" {
 		text, err = a.ReadAllStdin(ctx, maxSmallFile)
@@ -64,14 +64,14 @@ func readSmallFile(ctx context.Context, a *app.App, path string) (text string, e
 	return text, err
 }
 
-func backupStoreCommand(a *app.App) *cobra.Command {
+func newStoreCommand(a *app.App) *cobra.Command {
 	var flags storeFlags
 	var f cliflag.Format
 	cmd := &cobra.Command{
 		Use:   "store [STORE|default]",
 		Short: "Show or choose where backups are kept",
-		Long: "Show or choose where new backups are kept. Earlier ones stay where they are. The default is a folder in the service's home.\n" +
-			"A store is taken only after a trial file was written to it, read and deleted.\n\n" + storeHelp,
+		Long: "Show or choose where new backups are kept. Earlier ones stay where they are. The default is a directory in the service's home.\n" +
+			"A store is accepted only after a test file was written to it, read and deleted.\n\n" + storeHelp,
 		Example: "  wetdock backup store /mnt/nas/wetdock\n  wetdock backup store s3://backups/wetdock --endpoint https://s3.example.com",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var change *userapi.BackupChange
@@ -79,9 +79,9 @@ func backupStoreCommand(a *app.App) *cobra.Command {
 			case len(args) == 0 && flags != storeFlags{}:
 				return clierr.Usagef("STORE is missing; write it like s3://BUCKET/PREFIX")
 			case len(args) > 0 && args[0] == "":
-				return clierr.Usagef("STORE is empty; for the folder in the home, write: default")
+				return clierr.Usagef("STORE is empty; for the directory in the home, write: default")
 			case len(args) > 0:
-				store, err := storeAt(cmd.Context(), a, args[0], flags)
+				store, err := resolveStore(cmd.Context(), a, args[0], flags)
 				if err != nil {
 					return err
 				}
@@ -100,7 +100,7 @@ func backupStoreCommand(a *app.App) *cobra.Command {
 				return output.JSON(a.Stdout, settings)
 			}
 			_, err = fmt.Fprintln(a.Stdout, output.Printable("Backups go to "+strings.TrimSuffix(settings.Store.Location+" at "+settings.Store.Endpoint, " at ")))
-			adviseOnBackups(cmd.Context(), a, c)
+			warnAboutHostLoss(cmd.Context(), a, c)
 			return err
 		},
 	}

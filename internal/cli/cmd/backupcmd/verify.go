@@ -11,7 +11,7 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/output"
 )
 
-func backupVerifyCommand(a *app.App) *cobra.Command {
+func newVerifyCommand(a *app.App) *cobra.Command {
 	var management bool
 	var f cliflag.Format
 	cmd := &cobra.Command{

@@ -31,13 +31,13 @@ type channelOptions struct {
 	format          cliflag.Format
 }
 
-func clusterChannelCommand(a *app.App) *cobra.Command {
+func newChannelCommand(a *app.App) *cobra.Command {
 	var o channelOptions
 	cmd := &cobra.Command{
 		Use:   "channel NAME [rapid|regular|stable|none]",
-		Short: "Let the service upgrade a cluster, say when, or pause that",
+		Short: "Set, schedule or pause a cluster's automatic upgrades",
 		Long: `Put a cluster on a channel, or with none pin it to the version that it has.
-rapid is the newest tested minor on offer, regular the one before, and stable the one before that.
+rapid is the newest tested minor that is available, regular the one before, and stable the one before that.
 An upgrade is announced, and begins in the first window after the notice has run out.`,
 		Example: `  wetdock cluster channel dev regular --window "Sat,Sun 02:00-06:00 Europe/Berlin"
   wetdock cluster channel dev --pause`,
@@ -97,7 +97,7 @@ func setChannel(ctx context.Context, a *app.App, name string, o *channelOptions)
 		return err
 	}
 	if want.Spec.Channel != "" {
-		if _, err := c.Versions(ctx); err != nil { // The service then knows where the channel stands.
+		if _, err := c.Versions(ctx); err != nil { // This makes the service resolve the channel's version.
 			return err
 		}
 	}
@@ -105,8 +105,8 @@ func setChannel(ctx context.Context, a *app.App, name string, o *channelOptions)
 	if err != nil {
 		return err
 	}
-	err = a.Report.Await(ctx, cliflag.Duration(time.Minute), "the service to take it up", a.Command("cluster status %s", name), func(ctx context.Context, w *progress.Waiter) error {
-		return c.WatchCluster(ctx, cluster, client.Watcher[*v1.Cluster]{Lost: w.Lost, See: func(seen *v1.Cluster) (bool, error) {
+	err = a.Report.Await(ctx, cliflag.Duration(time.Minute), "the service to process it", a.CommandLine("cluster status %s", name), func(ctx context.Context, w *progress.Waiter) error {
+		return c.WatchCluster(ctx, cluster, client.Watcher[*v1.Cluster]{OnError: w.ShowRetry, OnChange: func(seen *v1.Cluster) (bool, error) {
 			if seen == nil {
 				return false, fmt.Errorf("cluster %s was deleted meanwhile", name)
 			}
@@ -122,5 +122,5 @@ func setChannel(ctx context.Context, a *app.App, name string, o *channelOptions)
 	if o.format.JSON() {
 		return output.JSON(a.Stdout, output.CleanCluster(*cluster))
 	}
-	return output.Table(a.Stdout, upgradeFacts(cluster))
+	return output.Table(a.Stdout, upgradeRows(cluster))
 }

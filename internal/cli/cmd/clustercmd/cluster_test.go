@@ -27,14 +27,14 @@ func TestCreateShowsItsStepsAndOutlivesARestart(t *testing.T) {
 	w := clitest.New(t)
 	w.Check = []userapi.CheckEvent{{Progress: "downloading kubelet"}, {Warning: "an untested minor"}, {Version: "1.34.3"}}
 	r := w.Start("cluster", "create", "dev", "--nodes", "3", "--cni", "None", "--version", "1.34")
-	r.Sees("waiting for the service")
+	r.AwaitStderr("waiting for the service")
 	w.Advance("default/dev", append(clitest.DoneSteps(2), condition.Pending(v1.ConditionNodesReady, "Waiting", "1 of 3 are Ready"))...)
-	r.Sees("✓ control plane")
-	r.Sees("… nodes: 1 of 3 are Ready")
+	r.AwaitStderr("✓ control plane")
+	r.AwaitStderr("… nodes: 1 of 3 are Ready")
 
 	w.Locked(func() { w.Down = true })
 	w.CloseClientConnections()
-	r.Sees("trying again")
+	r.AwaitStderr("trying again")
 	w.Advance("default/dev", clitest.DoneSteps(5)...)
 	w.Locked(func() { w.Down = false })
 	r.Exits(0, "downloading kubelet", "Warning: an untested minor", "✓ DNS").Prints("Cluster dev is ready: Kubernetes 1.34.3, 3 nodes.")
@@ -76,12 +76,12 @@ func TestAWaitThatEndsLeavesTheCluster(t *testing.T) {
 	w.Start("cluster", "create", "slow", "--timeout", "50ms").Exits(clierr.ExitTimeout, "timed out after 50ms", "cluster status slow")
 
 	r := w.Start("cluster", "create", "stopped")
-	r.Sees("waiting for the service")
+	r.AwaitStderr("waiting for the service")
 	r.Interrupt()
-	r.Exits(clierr.ExitInterrupted, "The work goes on")
+	r.Exits(clierr.ExitInterrupted, "The work continues")
 
 	r = w.Start("cluster", "create", "stalled")
-	r.Sees("waiting for the service")
+	r.AwaitStderr("waiting for the service")
 	w.Advance("default/stalled", append(clitest.DoneSteps(2), condition.Stalled(v1.ConditionNodesReady, "NoMount", "/src is missing"))...)
 	r.Exits(clierr.ExitFailed, "is stalled: /src is missing")
 	if w.Contexts().Contexts["wetdock-stalled"] == nil {
@@ -89,7 +89,7 @@ func TestAWaitThatEndsLeavesTheCluster(t *testing.T) {
 	}
 
 	r = w.Start("cluster", "create", "gone")
-	r.Sees("waiting for the service")
+	r.AwaitStderr("waiting for the service")
 	w.Drop("clusters/default/gone")
 	r.Exits(clierr.ExitFailed, "was deleted")
 
@@ -113,17 +113,17 @@ func TestAScaleThatAnotherOverridesFails(t *testing.T) {
 	w := clitest.New(t)
 	w.AddCluster("dev")
 	first := w.Start("cluster", "scale", "dev", "--nodes", "3")
-	first.Sees("waiting for the service")
+	first.AwaitStderr("waiting for the service")
 	w.Succeed("default/dev", "cluster", "scale", "dev", "--nodes", "1").Prints("1 node.")
 	first.Exits(clierr.ExitFailed, "overrode this one: spec.nodes is now 1, not 3").PrintsOnly("")
 
 	first = w.Start("cluster", "scale", "dev", "--nodes", "4")
-	first.Sees("waiting for the service")
+	first.AwaitStderr("waiting for the service")
 	w.Succeed("default/dev", "cluster", "restrict", "dev", "--from", "192.0.2.0/24")
 	first.Exits(0).Prints("4 nodes")
 
 	first = w.Start("cluster", "scale", "dev", "--nodes", "5")
-	first.Sees("waiting for the service")
+	first.AwaitStderr("waiting for the service")
 	stopped := clitest.Stored[v1.Cluster](w.FakeService, "clusters/default/dev")
 	stopped.Spec.Stopped, stopped.Status.Stopped = true, true
 	w.Put("clusters", stopped)
@@ -136,7 +136,7 @@ func TestAnEncryptThatAnotherOverridesFails(t *testing.T) {
 	w.AddCluster("dev")
 	w.Succeed("default/dev", "cluster", "encrypt", "dev", "--off", "--yes")
 	first := w.Start("cluster", "encrypt", "dev")
-	first.Sees("waiting for the service")
+	first.AwaitStderr("waiting for the service")
 	w.Succeed("default/dev", "cluster", "encrypt", "dev", "--off", "--yes")
 	first.Exits(clierr.ExitFailed, "overrode this one: spec.network.allowUnencryptedPaths is now true").PrintsOnly("")
 }
@@ -154,24 +154,24 @@ func TestScaleConsentsToWhatAnEarlierChangeWaitsFor(t *testing.T) {
 	w.WantWrites()
 
 	r := w.Start("cluster", "scale", "dev", "--nodes", "2", "--yes")
-	r.Sees("… nodes: dev-3 holds shop/db")
+	r.AwaitStderr("… nodes: dev-3 holds shop/db")
 	w.Advance("default/dev", clitest.DoneSteps(5)...)
 	if r.Exits(0); !slices.Equal(consent(), []string{"pvc-1"}) {
 		t.Errorf("the consent is for %q", consent())
 	}
 }
 
-func TestDeleteWaitsForTheRecordAndRemovesOnlyItsContext(t *testing.T) {
+func TestDeleteWaitsForTheObjectAndRemovesOnlyItsContext(t *testing.T) {
 	w := clitest.New(t)
 	w.Succeed("default/a", "up", "a")
 	w.Succeed("default/aa", "up", "aa")
 	w.Start("cluster", "delete", "b", "--yes").Exits(clierr.ExitFailed, `no cluster "b"`, "it has a, aa")
-	w.Stdin = strings.NewReader("y\n") // A pipe is no person.
+	w.Stdin = strings.NewReader("y\n") // Piped input does not count as confirmation.
 	w.Start("cluster", "delete", "a").Exits(clierr.ExitUsage, "add --yes")
 	w.WantWrites("POST clusters/default/a", "POST clusters/default/aa")
 
 	r := w.Start("cluster", "delete", "a", "--yes", "--force")
-	r.Sees("removing its nodes")
+	r.AwaitStderr("removing its nodes")
 	r.PrintsOnly("")
 	w.Start("up", "a").Exits(clierr.ExitFailed, "is being deleted")
 	w.Drop("clusters/default/a")

@@ -9,7 +9,7 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/clusterspec"
 )
 
-func clusterCreateCommand(a *app.App) *cobra.Command {
+func newCreateCommand(a *app.App) *cobra.Command {
 	var spec clusterspec.Flags
 	var wait cliflag.Wait
 	cmd := &cobra.Command{
@@ -23,7 +23,7 @@ It has no local nodes unless --nodes says so. For every other setting, see wetdo
 			if err != nil {
 				return err
 			}
-			wait.Asked = spec.Paths()
+			wait.RequestedFields = spec.Paths()
 			return clusterops.Create(cmd.Context(), a, want, &wait)
 		},
 	}

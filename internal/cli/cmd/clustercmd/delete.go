@@ -21,7 +21,7 @@ import (
 	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
-func clusterDeleteCommand(a *app.App) *cobra.Command {
+func newDeleteCommand(a *app.App) *cobra.Command {
 	var o cliflag.Remove
 	cmd := &cobra.Command{
 		Use:     "delete NAME",
@@ -49,7 +49,7 @@ func deleteCluster(ctx context.Context, a *app.App, name string, o *cliflag.Remo
 	}
 	name = cluster.Name
 	if cluster.Spec.DeletionProtection && cluster.DeletionTimestamp == nil {
-		return fmt.Errorf("cluster %s is protected from deletion; to lift that, run %s", name, a.Command("cluster protect %s --off", name))
+		return fmt.Errorf("cluster %s is protected from deletion; to lift that, run %s", name, a.CommandLine("cluster protect %s --off", name))
 	}
 	held, err := clusterops.VolumesOn(ctx, c, func(v v1.VolumeSpec) bool { return v.ClusterID == cluster.Status.ID })
 	if err != nil {
@@ -65,11 +65,11 @@ func deleteCluster(ctx context.Context, a *app.App, name string, o *cliflag.Remo
 	if state := condition.Of(cluster.Status.Conditions, v1.ConditionControlPlaneReady); state.Reason == "DiskFull" {
 		a.Report.Warn(state.Message)
 	}
-	if err := c.GiveUpVolumes(ctx, cluster, held.Names()); err != nil {
+	if err := c.ConfirmVolumeLoss(ctx, cluster, held.Names()); err != nil {
 		return err
 	}
 	if o.Force {
-		if err := c.SkipWaits(ctx, cluster); err != nil {
+		if err := c.SetForceDelete(ctx, cluster); err != nil {
 			return err
 		}
 	}
@@ -77,10 +77,10 @@ func deleteCluster(ctx context.Context, a *app.App, name string, o *cliflag.Remo
 		return err
 	}
 	a.Report.Linef("Deleting cluster %s", name)
-	// There is no way back now, and the wait may be cut short.
+	// The deletion cannot be undone now, and the wait below may be interrupted, so the context is removed first.
 	kubecontext.Remove(a, kubecontext.OwnerOf(c, name))
-	err = a.Report.Await(ctx, o.Timeout, "cluster "+name+" to go", a.Command("cluster list"), func(ctx context.Context, w *progress.Waiter) error {
-		return c.WatchCluster(ctx, cluster, client.Watcher[*v1.Cluster]{Lost: w.Lost, See: func(seen *v1.Cluster) (bool, error) {
+	err = a.Report.Await(ctx, o.Timeout, "cluster "+name+" to be deleted", a.CommandLine("cluster list"), func(ctx context.Context, w *progress.Waiter) error {
+		return c.WatchCluster(ctx, cluster, client.Watcher[*v1.Cluster]{OnError: w.ShowRetry, OnChange: func(seen *v1.Cluster) (bool, error) {
 			if seen != nil {
 				w.Show(cmp.Or(clusterstatus.Of(seen).Message, "removing its nodes and control plane"))
 			}
@@ -91,12 +91,12 @@ func deleteCluster(ctx context.Context, a *app.App, name string, o *cliflag.Remo
 		return err
 	}
 	if cluster.Status.Nodes > cluster.Status.LocalNodes {
-		removals, _ := c.Removals(ctx, cluster.Status.ID) // They only improve the message.
+		removals, _ := c.Removals(ctx, cluster.Status.ID) // The list only improves the message.
 		for _, r := range removals {
 			a.Report.Linef("Machine %s has not cleaned itself yet, and will when its agent reaches the service.", r.Spec.NodeName)
 		}
 	}
-	reportKept(ctx, a, c, cluster)
+	reportRetainedVolumes(ctx, a, c, cluster)
 	if !o.Force && cluster.Status.Replicas > 0 {
 		reportLastBackup(ctx, a, c, cluster)
 	}
@@ -104,29 +104,29 @@ func deleteCluster(ctx context.Context, a *app.App, name string, o *cliflag.Remo
 	return err
 }
 
-// reportLastBackup says what a deleted cluster can be restored from.
+// reportLastBackup prints the backup from which a deleted cluster can be restored.
 func reportLastBackup(ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster) {
 	all, err := c.Backups(ctx)
 	if err != nil {
-		return // The deletion is done all the same.
+		return // The deletion has succeeded anyway.
 	}
 	i := slices.IndexFunc(all, func(b v1.Backup) bool { return b.Name == schedule.LastName(cluster) })
 	switch {
 	case i < 0:
-		a.Report.Warn("no last backup was made; for earlier ones, see " + a.Command("backup list %s", cluster.Name))
+		a.Report.Warn("no last backup was made; for earlier ones, see " + a.CommandLine("backup list %s", cluster.Name))
 	case schedule.Stored(&all[i]) && all[i].Status.Expires != nil:
 		a.Report.Linef("Its objects, but not its volumes, can be restored until %s: %s",
-			all[i].Status.Expires.UTC().Format(output.MinuteFormat), a.Command("backup restore %s", all[i].Name))
+			all[i].Status.Expires.UTC().Format(output.MinuteFormat), a.CommandLine("backup restore %s", all[i].Name))
 	default:
 		a.Report.Warn("no last backup was made: " + condition.Of(all[i].Status.Conditions, v1.ConditionReady).Message)
 	}
 }
 
-// reportKept tells of a cluster's volumes that have outlived it.
-func reportKept(ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster) {
-	all, _ := c.Volumes(ctx) // They only improve the message.
+// reportRetainedVolumes prints how many of a deleted cluster's volumes remain.
+func reportRetainedVolumes(ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster) {
+	all, _ := c.Volumes(ctx) // The list only improves the message.
 	kept := slices.DeleteFunc(all, func(v v1.Volume) bool { return v.Spec.ClusterID != cluster.Status.ID || v.DeletionTimestamp != nil })
 	if len(kept) > 0 {
-		a.Report.Linef("Kept: %s. See %s", output.Count(len(kept), "volume"), a.Command("volume list %s", cluster.Name))
+		a.Report.Linef("Kept: %s. See %s", output.Count(len(kept), "volume"), a.CommandLine("volume list %s", cluster.Name))
 	}
 }

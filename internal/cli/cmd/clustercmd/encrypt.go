@@ -13,7 +13,7 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/output"
 )
 
-func clusterEncryptCommand(a *app.App) *cobra.Command {
+func newEncryptCommand(a *app.App) *cobra.Command {
 	var off bool
 	var wait cliflag.Wait
 	cmd := &cobra.Command{
@@ -21,7 +21,7 @@ func clusterEncryptCommand(a *app.App) *cobra.Command {
 		Short: "Encrypt the traffic between a cluster's hosts, or stop",
 		Long: `Encrypt all traffic between a cluster's hosts, which is the default.
 With --off, joined machines use routes and VXLAN where those work. They are faster, but whoever is on the network
-between two machines can read and forge pod traffic, so that needs a yes.`,
+between two machines can read and forge pod traffic, so that needs confirmation.`,
 		Example:           "  wetdock cluster encrypt lab --off",
 		ValidArgsFunction: a.CompleteCluster,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -59,12 +59,12 @@ func encryptCluster(ctx context.Context, a *app.App, name string, off bool, wait
 	if wait.Format.JSON() {
 		return output.JSON(a.Stdout, output.CleanCluster(*cluster))
 	}
-	_, err = fmt.Fprintf(a.Stdout, "Traffic between the hosts of cluster %s: %s.\n", cluster.Name, encryptionOf(cluster))
+	_, err = fmt.Fprintf(a.Stdout, "Traffic between the hosts of cluster %s: %s.\n", cluster.Name, describeEncryption(cluster))
 	return err
 }
 
-// encryptionOf describes the accepted spec, which is the one that machines follow.
-func encryptionOf(c *v1.Cluster) string {
+// describeEncryption describes the accepted spec, which is the one that machines follow.
+func describeEncryption(c *v1.Cluster) string {
 	wanted := c.Spec.Network.Encrypted()
 	switch {
 	case wanted && c.Status.Accepted != nil && !c.Status.Accepted.Network.Encrypted():

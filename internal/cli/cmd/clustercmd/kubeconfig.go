@@ -7,7 +7,7 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/kubecontext"
 )
 
-func clusterKubeconfigCommand(a *app.App) *cobra.Command {
+func newKubeconfigCommand(a *app.App) *cobra.Command {
 	var admin bool
 	cmd := &cobra.Command{
 		Use:   "kubeconfig NAME",

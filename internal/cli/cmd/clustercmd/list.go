@@ -13,7 +13,7 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/output"
 )
 
-func clusterListCommand(a *app.App) *cobra.Command {
+func newListCommand(a *app.App) *cobra.Command {
 	var f cliflag.Format
 	cmd := &cobra.Command{
 		Use:     "list",
@@ -34,7 +34,7 @@ func clusterListCommand(a *app.App) *cobra.Command {
 				}
 				return output.Items(a.Stdout, clusters)
 			case len(clusters) == 0:
-				a.Report.Linef("Project %s has no clusters. To make one: %s", a.Project, a.Command("cluster create NAME"))
+				a.Report.Linef("Project %s has no clusters. To create one: %s", a.Project, a.CommandLine("cluster create NAME"))
 				return nil
 			}
 			return output.Table(a.Stdout, clusterRows(clusters, time.Now()))
@@ -48,13 +48,13 @@ func clusterRows(clusters []v1.Cluster, now time.Time) [][]string {
 	rows := [][]string{{"NAME", "STATUS", "VERSION", "NODES", "AGE", "MESSAGE"}}
 	for _, c := range clusters {
 		s := clusterstatus.Of(&c)
-		nodes := fmt.Sprintf("%d/%d", c.Status.ReadyNodes, wantedNodes(&c))
+		nodes := fmt.Sprintf("%d/%d", c.Status.ReadyNodes, desiredNodes(&c))
 		rows = append(rows, []string{c.Name, string(s.Phase), c.Status.Version, nodes, output.Age(c.CreationTimestamp.Time, now), s.Message})
 	}
 	return rows
 }
 
-// wantedNodes also counts those that are not there yet.
-func wantedNodes(c *v1.Cluster) int32 {
+// desiredNodes includes the nodes that do not exist yet.
+func desiredNodes(c *v1.Cluster) int32 {
 	return max(c.Status.LocalNodes, c.Spec.Nodes) + max(c.Status.Nodes-c.Status.LocalNodes, c.Spec.JoinedNodes)
 }

@@ -16,12 +16,12 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/output"
 )
 
-func clusterLogsCommand(a *app.App) *cobra.Command {
+func newLogsCommand(a *app.App) *cobra.Command {
 	var q client.LogQuery
 	cmd := &cobra.Command{
 		Use:   "logs NAME [COMPONENT]",
-		Short: "Print the log of a control plane's or a node's program",
-		Long: `Print the log of one program of the control plane (default: kube-apiserver)
+		Short: "Print the log of a control plane's or a node's component",
+		Long: `Print the log of one component of the control plane (default: kube-apiserver)
 or, with --node, of a node (default: kubelet).`,
 		Example: `  wetdock cluster logs dev kube-scheduler -f
   wetdock cluster logs dev containerd --node dev-1`,
@@ -43,14 +43,14 @@ or, with --node, of a node (default: kubelet).`,
 			return printStream(ctx, a, body)
 		},
 	}
-	cmd.Flags().StringVar(&q.Node, "node", "", "read a program of this `NODE`")
-	cmd.Flags().BoolVarP(&q.Follow, "follow", "f", false, "go on printing as the log grows")
+	cmd.Flags().StringVar(&q.Node, "node", "", "read a component of this `NODE`")
+	cmd.Flags().BoolVarP(&q.Follow, "follow", "f", false, "keep printing as the log grows")
 	cmd.Flags().IntVar(&q.Lines, "lines", 0, "start with the last `N` lines (default: all that are kept)")
 	_ = cmd.RegisterFlagCompletionFunc("node", a.CompleteNode)
 	return cmd
 }
 
-func clusterMetricsCommand(a *app.App) *cobra.Command {
+func newMetricsCommand(a *app.App) *cobra.Command {
 	return &cobra.Command{
 		Use:               "metrics NAME [NODE]",
 		Short:             "Print the Prometheus metrics of a cluster's gateway, or of a node's agent",
@@ -70,7 +70,7 @@ func clusterMetricsCommand(a *app.App) *cobra.Command {
 	}
 }
 
-// printStream copies text from the service: exactly, unless it goes to a terminal.
+// printStream copies text from the service to standard output. On a terminal it drops control characters.
 func printStream(ctx context.Context, a *app.App, body io.ReadCloser) error {
 	defer body.Close()
 	transfer := io.Copy
@@ -78,7 +78,7 @@ func printStream(ctx context.Context, a *app.App, body io.ReadCloser) error {
 		transfer = copyPrintable
 	}
 	if _, err := transfer(a.Stdout, body); err != nil && ctx.Err() == nil {
-		return fmt.Errorf("the output broke off: %w", err)
+		return fmt.Errorf("the output was cut short: %w", err)
 	}
 	return nil
 }

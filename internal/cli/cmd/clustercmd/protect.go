@@ -8,7 +8,7 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/app"
 )
 
-func clusterProtectCommand(a *app.App) *cobra.Command {
+func newProtectCommand(a *app.App) *cobra.Command {
 	var off bool
 	cmd := &cobra.Command{
 		Use:               "protect NAME",

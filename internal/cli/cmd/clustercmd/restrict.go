@@ -15,7 +15,7 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/validate"
 )
 
-func clusterRestrictCommand(a *app.App) *cobra.Command {
+func newRestrictCommand(a *app.App) *cobra.Command {
 	var from []string
 	var off bool
 	var wait cliflag.Wait
@@ -24,7 +24,7 @@ func clusterRestrictCommand(a *app.App) *cobra.Command {
 		Short: "Limit a cluster's API to source ranges",
 		Long: `Let only the given addresses call a cluster's API, and end the connections of all others.
 --from replaces the whole list. With neither --from nor --off, this shows the list.
-The cluster's own nodes and pods, and programs on the service's host, always may call it.`,
+The cluster's own nodes and pods, and processes on the service's host, may always call it.`,
 		Example:           "  wetdock cluster restrict prod --from 192.0.2.0/24,198.51.100.7",
 		ValidArgsFunction: a.CompleteCluster,
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -14,13 +14,13 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-func clusterRotateCommand(a *app.App) *cobra.Command {
+func newRotateCommand(a *app.App) *cobra.Command {
 	var wait cliflag.Wait
 	request := userapi.OperationRequest{Type: string(v1.OperationRotate)}
 	cmd := &cobra.Command{
 		Use:   "rotate NAME",
 		Short: "Replace a cluster's CAs and keys",
-		Long: `Replace a cluster's CAs, its service-account key and its encryption key, while it goes on serving.
+		Long: `Replace a cluster's CAs, its service-account key and its encryption key, while it keeps serving.
 Afterwards every earlier kubeconfig, token and certificate fails. Your own context gets the new credentials.
 
 No pod is restarted. Each kubelet is, one at a time, so that its pods get new tokens.`,
@@ -43,8 +43,8 @@ func rotateCluster(ctx context.Context, a *app.App, name string, request userapi
 	if err := kubecontext.Check(a, cluster.Name); err != nil && !wait.NoWait {
 		return err
 	}
-	later := "When the rotation has ended, your kubeconfig needs new credentials: " + a.Command("up %s", cluster.Name)
-	rotated, err := clusterops.Operate(ctx, a, c, cluster, request, wait)
+	later := "When the rotation has ended, your kubeconfig needs new credentials: " + a.CommandLine("up %s", cluster.Name)
+	rotated, err := clusterops.RunOperation(ctx, a, c, cluster, request, wait)
 	if rotated != nil && (err != nil || wait.NoWait) {
 		a.Report.Line(later)
 	}
@@ -56,7 +56,7 @@ func rotateCluster(ctx context.Context, a *app.App, name string, request userapi
 	}
 	merged, err := kubecontext.Merge(ctx, a, c, rotated, false)
 	if err != nil {
-		return fmt.Errorf("cluster %s has new keys, but its context was not saved: %w\n%s prints it", cluster.Name, err, a.Command("cluster kubeconfig %s", cluster.Name))
+		return fmt.Errorf("cluster %s has new keys, but its context was not saved: %w\n%s prints it", cluster.Name, err, a.CommandLine("cluster kubeconfig %s", cluster.Name))
 	}
 	if note := rotated.Status.Operations[0].Message; note != "" {
 		a.Report.Warn(note)

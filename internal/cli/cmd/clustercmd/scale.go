@@ -14,14 +14,14 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/kubeconfig"
 )
 
-func clusterScaleCommand(a *app.App) *cobra.Command {
+func newScaleCommand(a *app.App) *cobra.Command {
 	var spec clusterspec.Flags
 	var wait cliflag.Wait
 	cmd := &cobra.Command{
 		Use:   "scale NAME",
 		Short: "Change the number of nodes or replicas",
 		Long: `Change the number of local nodes, of the joined ones to expect, or of the control plane's replicas.
-A node that goes is drained first. Nodes without volumes go first. If one with volumes must go, that needs a yes:
+A node is drained before it is removed. Nodes without volumes are removed first. If one with volumes must be removed, that needs confirmation:
 those whose reclaim policy is Delete are erased, and the others kept.`,
 		Example:           "  wetdock cluster scale dev --nodes 3",
 		ValidArgsFunction: a.CompleteCluster,

@@ -19,11 +19,11 @@ import (
 	"github.com/wetdock/wetdock/internal/upgrade"
 )
 
-func clusterStatusCommand(a *app.App) *cobra.Command {
+func newStatusCommand(a *app.App) *cobra.Command {
 	var f cliflag.Format
 	cmd := &cobra.Command{
 		Use:               "status NAME",
-		Short:             "Show how a cluster is, step by step",
+		Short:             "Show a cluster's status, step by step",
 		ValidArgsFunction: a.CompleteCluster,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c, cluster, err := a.FindCluster(cmd.Context(), args[0])
@@ -46,37 +46,37 @@ func clusterStatusCommand(a *app.App) *cobra.Command {
 
 func printStatus(out io.Writer, c *v1.Cluster, machines []v1.Machine, now time.Time) error {
 	s, status := clusterstatus.Of(c), c.Status
-	facts := [][]string{
+	rows := [][]string{
 		{"Cluster:", c.Name},
 		{"Project:", c.Namespace},
 		{"Status:", strings.TrimSuffix(string(s.Phase)+": "+s.Message, ": ")},
 		{"Kubernetes:", status.Version},
 		{"Endpoint:", status.Endpoint},
-		{"Nodes:", fmt.Sprintf("%d of %d ready", status.ReadyNodes, wantedNodes(c))},
+		{"Nodes:", fmt.Sprintf("%d of %d ready", status.ReadyNodes, desiredNodes(c))},
 		{"Node range:", status.Network.NodeRange},
 		{"Pod range:", status.Network.PodRange},
 		{"Service range:", status.Network.ServiceRange},
 		{"Age:", output.Age(c.CreationTimestamp.Time, now)},
 	}
-	facts = slices.Insert(facts, 4, upgradeFacts(c)...)
+	rows = slices.Insert(rows, 4, upgradeRows(c)...)
 	if status.Accepted != nil && status.Accepted.Replicas > 1 {
-		facts = append(facts, []string{"Replicas:", fmt.Sprintf("%d of %d serve", status.ReadyReplicas, status.Accepted.Replicas)})
+		rows = append(rows, []string{"Replicas:", fmt.Sprintf("%d of %d serve", status.ReadyReplicas, status.Accepted.Replicas)})
 	}
-	facts = append(facts, []string{"Between hosts:", encryptionOf(c)})
+	rows = append(rows, []string{"Between hosts:", describeEncryption(c)})
 	for _, warning := range status.Warnings {
-		facts = append(facts, []string{"Warning:", warning})
+		rows = append(rows, []string{"Warning:", warning})
 	}
 	if c.Spec.DeletionProtection {
-		facts = append(facts, []string{"Protection:", "it cannot be deleted"})
+		rows = append(rows, []string{"Protection:", "it cannot be deleted"})
 	}
 	for _, image := range status.Images {
 		switch {
 		case image.Pending:
-			facts = append(facts, []string{"Pending image:", clusterstatus.ImageName(image)})
+			rows = append(rows, []string{"Pending image:", clusterstatus.ImageName(image)})
 		case image.Error != "":
-			facts = append(facts, []string{"Failed image:", clusterstatus.ImageName(image) + ": " + image.Error})
+			rows = append(rows, []string{"Failed image:", clusterstatus.ImageName(image) + ": " + image.Error})
 		default:
-			facts = append(facts, []string{"Loaded image:", clusterstatus.ImageName(image)})
+			rows = append(rows, []string{"Loaded image:", clusterstatus.ImageName(image)})
 		}
 	}
 	steps := [][]string{{"STEP", "DONE", "FOR", "MESSAGE"}}
@@ -84,12 +84,12 @@ func printStatus(out io.Writer, c *v1.Cluster, machines []v1.Machine, now time.T
 		if condition := meta.FindStatusCondition(status.Conditions, step); condition != nil {
 			done := output.YesOrNo(condition.Status == metav1.ConditionTrue)
 			if condition.Status == metav1.ConditionUnknown {
-				done = "unknown" // Nothing proves it while the service is down.
+				done = "unknown" // Nothing probes the cluster while the service is down.
 			}
 			steps = append(steps, []string{clusterstatus.StepName(step), done, output.Age(condition.LastTransitionTime.Time, now), condition.Message})
 		}
 	}
-	for i, table := range [][][]string{facts, steps, clusterstatus.MachineRows(machines, now), operationRows(status.Operations)} {
+	for i, table := range [][][]string{rows, steps, clusterstatus.MachineRows(machines, now), operationRows(status.Operations)} {
 		if len(table) == 1 {
 			continue
 		}
@@ -119,8 +119,8 @@ func operationRows(operations []v1.Operation) [][]string {
 
 func timestamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 MST") }
 
-// upgradeFacts says how a cluster is upgraded, and what is coming.
-func upgradeFacts(c *v1.Cluster) [][]string {
+// upgradeRows describes a cluster's upgrade policy, and any pending upgrade or stop.
+func upgradeRows(c *v1.Cluster) [][]string {
 	policy, channel := c.Spec.Upgrades, "none; the cluster stays at its version"
 	if c.Spec.Channel != "" {
 		if channel = fmt.Sprintf("%s, window %s UTC", c.Spec.Channel, upgrade.DefaultWindow); policy.Window != "" {
@@ -130,7 +130,7 @@ func upgradeFacts(c *v1.Cluster) [][]string {
 	if policy.Paused {
 		channel += "; upgrades are paused"
 	}
-	facts := [][]string{{"Channel:", channel}}
+	rows := [][]string{{"Channel:", channel}}
 	if coming := c.Status.ComingUpgrade; coming != nil {
 		text := "to " + coming.Version
 		if coming.NotBefore != nil {
@@ -139,12 +139,12 @@ func upgradeFacts(c *v1.Cluster) [][]string {
 		if coming.Blocked != "" {
 			text += "; blocked: " + coming.Blocked
 		}
-		facts = append(facts, []string{"Coming upgrade:", text})
+		rows = append(rows, []string{"Coming upgrade:", text})
 	} else if has := c.Status.Version; c.Status.Stopped && !upgrade.Satisfies(has, c.Spec.Version) && upgrade.RefuseDowngrade(has, c.Spec.Version) == nil {
-		facts = append(facts, []string{"Coming upgrade:", "to " + c.Spec.Version + ", as the spec asks, once the cluster is started"})
+		rows = append(rows, []string{"Coming upgrade:", "to " + c.Spec.Version + ", as the spec asks, once the cluster is started"})
 	}
 	if op := c.Status.Operation(); op != nil && op.Type != v1.OperationStop && c.Spec.Stopped && !c.Status.Stopped {
-		facts = append(facts, []string{"Coming stop:", "as the spec asks, after the " + op.Summary})
+		rows = append(rows, []string{"Coming stop:", "as the spec asks, after the " + op.Summary})
 	}
-	return facts
+	return rows
 }

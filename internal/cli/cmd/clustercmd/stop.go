@@ -13,25 +13,25 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-func clusterStopCommand(a *app.App) *cobra.Command {
+func newStopCommand(a *app.App) *cobra.Command {
 	var wait cliflag.Wait
 	var force bool
 	cmd := &cobra.Command{
 		Use:   "stop NAME",
 		Short: "Stop a cluster, and keep its data and addresses",
-		Long: `End a cluster's control plane, router and local machines, so that it uses no memory or CPU.
+		Long: `Stop a cluster's control plane, router and local machines, so that it uses no memory or CPU.
 Pods on local machines get their preStop hooks, SIGTERM and their grace period, up to 2 minutes, and run again
-when the cluster starts. Those on joined machines run on.`,
+when the cluster starts. Those on joined machines keep running.`,
 		ValidArgsFunction: a.CompleteCluster,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c, cluster, err := a.FindCluster(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}
-			if cluster, err = clusterops.Operate(cmd.Context(), a, c, cluster, userapi.OperationRequest{Type: string(v1.OperationStop), Hurried: force}, &wait); err != nil {
+			if cluster, err = clusterops.RunOperation(cmd.Context(), a, c, cluster, userapi.OperationRequest{Type: string(v1.OperationStop), Hurried: force}, &wait); err != nil {
 				return err
 			}
-			return clusterops.PrintOutcome(a, cluster, &wait, fmt.Sprintf("Cluster %s is stopped. To start it again: %s", cluster.Name, a.Command("cluster start %s", cluster.Name)))
+			return clusterops.PrintOutcome(a, cluster, &wait, fmt.Sprintf("Cluster %s is stopped. To start it again: %s", cluster.Name, a.CommandLine("cluster start %s", cluster.Name)))
 		},
 	}
 	cmd.Flags().BoolVar(&force, "force", false, "kill the pods at once")
@@ -39,7 +39,7 @@ when the cluster starts. Those on joined machines run on.`,
 	return cmd
 }
 
-func clusterStartCommand(a *app.App) *cobra.Command {
+func newStartCommand(a *app.App) *cobra.Command {
 	var wait cliflag.Wait
 	cmd := &cobra.Command{
 		Use:               "start NAME",

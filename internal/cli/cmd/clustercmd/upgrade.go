@@ -20,19 +20,19 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-func clusterUpgradeCommand(a *app.App) *cobra.Command {
+func newUpgradeCommand(a *app.App) *cobra.Command {
 	request := userapi.OperationRequest{Type: string(v1.OperationUpgrade)}
 	var wait cliflag.Wait
 	cmd := &cobra.Command{
 		Use:   "upgrade NAME",
 		Short: "Upgrade a cluster's Kubernetes",
 		Long: `Check a cluster, back it up, and upgrade its control plane and then one node at a time, minor by minor.
-It halts if something that was healthy no longer is, and goes on by itself once that is mended.
+It halts if something that was healthy no longer is, and resumes automatically once that is fixed.
 
---ignore goes without a safeguard, also for an upgrade that is halted:
+--ignore skips a safeguard, also for an upgrade that is halted:
   removed-apis         upgrade although APIs that the target removes are in use
   disruption-budgets   delete the pods whose eviction a PodDisruptionBudget refuses
-  regressions          go on although something is no longer healthy
+  regressions          continue although something is no longer healthy
   backup               make no backup first`,
 		Example: `  wetdock cluster upgrade dev --version 1.34 --dry-run
   wetdock cluster upgrade dev --version 1.34`,
@@ -40,7 +40,7 @@ It halts if something that was healthy no longer is, and goes on by itself once 
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Version = strings.ToLower(request.Version)
 			if request.Version == "" && len(request.Ignore) == 0 {
-				return clierr.Usagef("--version is missing; %s lists them", a.Command("cluster versions"))
+				return clierr.Usagef("--version is missing; %s lists them", a.CommandLine("cluster versions"))
 			}
 			if err := validate.Version(request.Version); err != nil {
 				return clierr.Usagef("%v", err)
@@ -55,7 +55,7 @@ It halts if something that was healthy no longer is, and goes on by itself once 
 	}
 	cmd.Flags().StringVar(&request.Version, "version", "", "the Kubernetes version to reach, `X.Y[.Z]`")
 	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "print the plan and the checks, and change nothing")
-	cmd.Flags().StringSliceVar(&request.Ignore, "ignore", nil, "the `safeguards` to go without")
+	cmd.Flags().StringSliceVar(&request.Ignore, "ignore", nil, "the `safeguards` to skip")
 	wait.AddTo(cmd)
 	wait.Timeout = cliflag.Duration(time.Hour)
 	cmd.Flag("timeout").DefValue = wait.Timeout.String()
@@ -67,15 +67,15 @@ func upgradeCluster(ctx context.Context, a *app.App, name string, request userap
 	if err != nil {
 		return err
 	}
-	a.Report.Wait("fetching the programs, and checking the cluster")
+	a.Report.Pending("fetching the binaries, and checking the cluster")
 	if request.DryRun {
-		plan, err := c.Operate(ctx, cluster.Name, request)
+		plan, err := c.StartOperation(ctx, cluster.Name, request)
 		if a.Report.Clear(); err != nil {
 			return err
 		}
 		return printPlan(a, cluster.Name, plan, &wait.Format)
 	}
-	if cluster, err = clusterops.Operate(ctx, a, c, cluster, request, wait); err != nil {
+	if cluster, err = clusterops.RunOperation(ctx, a, c, cluster, request, wait); err != nil {
 		return err
 	}
 	done := fmt.Sprintf("Cluster %s runs Kubernetes %s.", cluster.Name, cluster.Status.Version)
@@ -85,7 +85,7 @@ func upgradeCluster(ctx context.Context, a *app.App, name string, request userap
 	return clusterops.PrintOutcome(a, cluster, wait, done)
 }
 
-// printPlan fails if the operation would be refused.
+// printPlan prints the result of a dry run. It fails if the operation would be refused.
 func printPlan(a *app.App, name string, plan userapi.Plan, f *cliflag.Format) (err error) {
 	if f.JSON() {
 		err = output.JSON(a.Stdout, plan)
@@ -122,11 +122,11 @@ func describePlan(name string, plan userapi.Plan) string {
 	return text.String()
 }
 
-func clusterVersionsCommand(a *app.App) *cobra.Command {
+func newVersionsCommand(a *app.App) *cobra.Command {
 	var f cliflag.Format
 	cmd := &cobra.Command{
 		Use:   "versions",
-		Short: "List the Kubernetes versions on offer, and where each channel stands",
+		Short: "List the available Kubernetes versions, and the version of each channel",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := a.Connect()
 			if err != nil {

@@ -26,15 +26,15 @@ import (
 )
 
 const (
-	// datedBundle is what --bundle means without a name.
+	// datedBundle is the value of --bundle without a file name.
 	datedBundle = "wetdock-bundle-TIME.tar.gz"
 	bundleLines = 2000
-	// fileTime keeps one machine that does not answer from holding up the rest.
-	fileTime = 30 * time.Second
+	// fetchTimeout keeps one unresponsive machine from delaying the rest.
+	fetchTimeout = 30 * time.Second
 )
 
-// collection is a bundle in the making. It asks with the caller's own rights, so a tenant gets only what they may read.
-type collection struct {
+// collector fills a support bundle. It uses the caller's own permissions, so a tenant gets only what they may read.
+type collector struct {
 	*supportbundle.Writer
 	c       *client.Client
 	fetches errgroup.Group
@@ -42,7 +42,7 @@ type collection struct {
 
 func doctorBundle(ctx context.Context, a *app.App, t *target, file string, args []string) error {
 	if len(args) > 0 {
-		return clierr.Usagef("a bundle is of no single object; to name its file, write --bundle=%s", output.ShellQuote(args[0]))
+		return clierr.Usagef("a bundle does not take object names; to name its file, write --bundle=%s", output.ShellQuote(args[0]))
 	}
 	if err := t.check(); err != nil {
 		return err
@@ -55,26 +55,26 @@ func doctorBundle(ctx context.Context, a *app.App, t *target, file string, args 
 		return fmt.Errorf("%w; name another file with --bundle=FILE", err)
 	}
 	a.Report.Linef("Collecting the logs and status of project %s", a.Project)
-	b := &collection{Writer: supportbundle.NewWriter(f)}
+	b := &collector{Writer: supportbundle.NewWriter(f)}
 	b.fetches.SetLimit(4)
 	if b.c, err = a.Connect(); err == nil {
-		err = b.project(ctx)
+		err = b.collectProject(ctx)
 	}
 	if err != nil {
 		b.Add("project", nil, err)
-		b.localLog()
+		b.collectLocalLog()
 	}
 	b.Add("version.txt", []byte(a.Version+"\n"), nil)
-	bounded, cancel := context.WithTimeout(ctx, fileTime)
+	bounded, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	report, err := examine(bounded, a, t, nil)
+	report, err := diagnoseOnce(bounded, a, t, nil)
 	for i := range report.Findings {
-		report.Findings[i].Evidence = nil // It quotes pods' logs, whose secrets nothing here knows.
+		report.Findings[i].Evidence = nil // Evidence quotes pod logs, whose secrets the redactor does not know.
 	}
 	b.AddJSON("findings.json", report, err)
 
 	summary, err := b.Close()
-	if err = errors.Join(err, f.Close(), ctx.Err(), a.User.Give(file)); err != nil {
+	if err = errors.Join(err, f.Close(), ctx.Err(), a.User.Chown(file)); err != nil {
 		return errors.Join(err, os.Remove(file))
 	}
 	if t.output.JSON() {
@@ -86,17 +86,17 @@ func doctorBundle(ctx context.Context, a *app.App, t *target, file string, args 
 	if len(summary.Missing) > 0 {
 		a.Report.Warn(output.Count(len(summary.Missing), "part") + " could not be collected; bundle.json says why")
 	}
-	_, err = fmt.Fprintln(a.Stdout, output.Printable(fmt.Sprintf("Wrote %s, with %s. Secrets are removed as far as they can be told: look through it before you share it.", file, output.Count(summary.Files, "file"))))
+	_, err = fmt.Fprintln(a.Stdout, output.Printable(fmt.Sprintf("Wrote %s, with %s. Secrets are removed where they can be recognized: review it before you share it.", file, output.Count(summary.Files, "file"))))
 	return err
 }
 
-func (b *collection) project(ctx context.Context) error {
+func (b *collector) collectProject(ctx context.Context) error {
 	clusters, err := b.c.Clusters(ctx)
 	if err != nil {
 		return err
 	}
 	var secrets corev1.SecretList
-	_ = b.c.ListInProject(ctx, &secrets) // Who may not read them has only their shapes to go by.
+	_ = b.c.ListInProject(ctx, &secrets) // Without access to Secrets, only the patterns redact them.
 	for _, secret := range secrets.Items {
 		for key, value := range secret.Data {
 			if key != corev1.BasicAuthUsernameKey && key != corev1.ServiceAccountNamespaceKey {
@@ -104,53 +104,53 @@ func (b *collection) project(ctx context.Context) error {
 			}
 		}
 	}
-	info, down := b.c.Info(ctx)
-	b.AddJSON("service/version.json", info, down)
+	info, infoErr := b.c.Info(ctx)
+	b.AddJSON("service/version.json", info, infoErr)
 	var machines v1.MachineList
 	for name, list := range map[string]kube.ObjectList{
 		"clusters": &v1.ClusterList{}, "machines": &machines, "loadbalancers": &v1.LoadBalancerList{}, "firewallrules": &v1.FirewallRuleList{}, "backups": &v1.BackupList{},
 	} {
 		b.AddJSON("project/"+name+".json", list, b.c.ListInProject(ctx, list))
 	}
-	if down != nil {
-		b.localLog() // The management API outlives the service, but the logs come through the latter.
-		return nil   //nolint:nilerr // The bundle holds the failure.
+	if infoErr != nil {
+		b.collectLocalLog() // The management API outlives the service, but logs are only available through the service.
+		return nil          //nolint:nilerr // The bundle contains the error.
 	}
-	b.service(ctx, info)
+	b.collectService(ctx, info)
 	for i := range clusters {
-		b.programs(ctx, clusters[i].Name, "", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "etcd", "gateway", "router")
+		b.componentLogs(ctx, clusters[i].Name, "", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "etcd", "gateway", "router")
 	}
 	for i := range machines.Items {
-		b.programs(ctx, machines.Items[i].Spec.Cluster, machines.Items[i].Spec.NodeName, "agent", "kubelet", "kube-proxy", "containerd")
+		b.componentLogs(ctx, machines.Items[i].Spec.Cluster, machines.Items[i].Spec.NodeName, "agent", "kubelet", "kube-proxy", "containerd")
 	}
 	return b.fetches.Wait()
 }
 
-func (b *collection) service(ctx context.Context, info userapi.ServiceInfo) {
+func (b *collector) collectService(ctx context.Context, info userapi.ServiceInfo) {
 	b.fetch(ctx, "service/metrics.txt", b.c.ServiceMetrics)
-	programs := []string{userapi.ServiceLog, "kube-apiserver", "etcd", "gateway"}
+	components := []string{userapi.ServiceLog, "kube-apiserver", "etcd", "gateway"}
 	if info.Installation {
-		programs = []string{installation.Service, installation.FrontDoor, installation.Store, installation.Edge}
+		components = []string{installation.Service, installation.FrontDoor, installation.Store, installation.Edge}
 	}
-	for _, program := range programs {
-		b.fetch(ctx, "service/"+program+".log", func(ctx context.Context) (io.ReadCloser, error) { return b.c.ServiceLogs(ctx, program, bundleLines) })
+	for _, component := range components {
+		b.fetch(ctx, "service/"+component+".log", func(ctx context.Context) (io.ReadCloser, error) { return b.c.ServiceLogs(ctx, component, bundleLines) })
 	}
 }
 
-// programs collects those of a node or, if that is empty, of the control plane.
-func (b *collection) programs(ctx context.Context, cluster, node string, programs ...string) {
+// componentLogs collects the metrics and logs of a node or, if node is empty, of the control plane.
+func (b *collector) componentLogs(ctx context.Context, cluster, node string, components ...string) {
 	dir := path.Join("clusters", cluster, node)
 	b.fetch(ctx, dir+"/metrics.txt", func(ctx context.Context) (io.ReadCloser, error) { return b.c.Metrics(ctx, cluster, node) })
-	for _, program := range programs {
-		b.fetch(ctx, dir+"/"+program+".log", func(ctx context.Context) (io.ReadCloser, error) {
-			return b.c.Logs(ctx, cluster, client.LogQuery{Component: program, Node: node, Lines: bundleLines})
+	for _, component := range components {
+		b.fetch(ctx, dir+"/"+component+".log", func(ctx context.Context) (io.ReadCloser, error) {
+			return b.c.Logs(ctx, cluster, client.LogQuery{Component: component, Node: node, Lines: bundleLines})
 		})
 	}
 }
 
-func (b *collection) fetch(ctx context.Context, name string, open func(context.Context) (io.ReadCloser, error)) {
+func (b *collector) fetch(ctx context.Context, name string, open func(context.Context) (io.ReadCloser, error)) {
 	b.fetches.Go(func() error {
-		ctx, cancel := context.WithTimeout(ctx, fileTime)
+		ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 		defer cancel()
 		body, err := open(ctx)
 		b.AddStream(name, body, err)
@@ -158,8 +158,8 @@ func (b *collection) fetch(ctx context.Context, name string, open func(context.C
 	})
 }
 
-// localLog is for a service that does not answer, when its last words matter most.
-func (b *collection) localLog() {
+// collectLocalLog reads the log file of a service that does not answer, which is when its last lines matter most.
+func (b *collector) collectLocalLog() {
 	h, _ := localservice.Home()
 	f, err := os.Open(filepath.Join(h.Logs(), userapi.ServiceLog+".log"))
 	if err == nil {

@@ -19,9 +19,9 @@ func NewDoctor(a *app.App) *cobra.Command {
 	var bundle string
 	cmd := &cobra.Command{
 		Use:   "doctor [TYPE/NAME]...",
-		Short: "Say what is wrong in a namespace or a cluster, and why",
-		Long: `Judge once what "wetdock wait" would wait for, and name the root cause of each fault.
-With -n it looks at that namespace, its nodes and DNS. Without, it also checks all nodes, tunnels, webhooks and aggregated APIs.
+		Short: "Report what is wrong in a namespace or a cluster, and why",
+		Long: `Check once what "wetdock wait" would wait for, and name the root cause of each failure.
+With -n it checks that namespace, its nodes and DNS. Without, it also checks all nodes, tunnels, webhooks and aggregated APIs.
 It exits with 0 if all is ready, 1 if something is blocked, 2 if it could not check, and 3 if things are still progressing.`,
 		Example: `  wetdock doctor -A
   wetdock doctor -n shop service/web
@@ -30,7 +30,7 @@ It exits with 0 if all is ready, 1 if something is blocked, 2 if it could not ch
 			if cmd.Flags().Changed("bundle") {
 				return doctorBundle(cmd.Context(), a, &t, bundle, args)
 			}
-			return couldNotCheck(cmd.Context(), doctor(cmd.Context(), a, &t, args))
+			return markUnchecked(cmd.Context(), doctor(cmd.Context(), a, &t, args))
 		},
 	}
 	t.addTo(cmd)
@@ -40,14 +40,14 @@ It exits with 0 if all is ready, 1 if something is blocked, 2 if it could not ch
 }
 
 func doctor(ctx context.Context, a *app.App, t *target, args []string) error {
-	report, err := examine(ctx, a, t, args)
+	report, err := diagnoseOnce(ctx, a, t, args)
 	if err != nil {
 		return err
 	}
-	return conclude(a, t, report, time.Time{})
+	return printResult(a, t, report, time.Time{})
 }
 
-func examine(ctx context.Context, a *app.App, t *target, args []string) (report diagnose.Report, err error) {
+func diagnoseOnce(ctx context.Context, a *app.App, t *target, args []string) (report diagnose.Report, err error) {
 	names, err := objectNames(args)
 	if err != nil {
 		return report, err
@@ -63,23 +63,23 @@ func examine(ctx context.Context, a *app.App, t *target, args []string) (report 
 		return report, err
 	}
 	defer s.Close()
-	if err := s.name(ctx, names); err != nil {
+	if err := s.addObjects(ctx, names); err != nil {
 		return report, err
 	}
-	s.judge.Scope.Survey = len(names) == 0
-	s.judge.Scope.Cluster = len(names) == 0 && (t.all || t.overrides.Context.Namespace == "")
-	report, err = s.Look(ctx, s.judge)
+	s.evaluator.Scope.Survey = len(names) == 0
+	s.evaluator.Scope.Cluster = len(names) == 0 && (t.all || t.overrides.Context.Namespace == "")
+	report, err = s.Look(ctx, s.evaluator)
 	if err != nil {
-		return report, withServiceView(ctx, a, s, err)
+		return report, withServiceFinding(ctx, a, s, err)
 	}
-	if s.judge.Scope.Cluster {
-		addServiceView(ctx, a, s, &report)
+	if s.evaluator.Scope.Cluster {
+		addServiceFinding(ctx, a, s, &report)
 	}
 	return report, nil
 }
 
-// conclude prints the result, and turns its verdict into the exit code.
-func conclude(a *app.App, t *target, report diagnose.Report, started time.Time) error {
+// printResult prints the result, and turns its verdict into the exit code.
+func printResult(a *app.App, t *target, report diagnose.Report, started time.Time) error {
 	if err := printReport(a, t, report, started); err != nil {
 		return err
 	}

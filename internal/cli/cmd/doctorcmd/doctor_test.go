@@ -19,7 +19,7 @@ import (
 func TestWaitAndDoctorRefuseBadUsage(t *testing.T) {
 	w := clitest.New(t)
 	for args, want := range map[string]string{
-		"wait":                            "say what to wait for",
+		"wait":                            "specify what to wait for",
 		"wait web":                        "TYPE/NAME",
 		"wait service/web --all":          "only one of",
 		"wait -l a=(":                     "not a valid selector",

@@ -11,7 +11,7 @@ import (
 	"github.com/wetdock/wetdock/internal/diagnose"
 )
 
-// printReport prints the outcome of wait, which began at started, or of doctor, for which that is zero.
+// printReport prints the outcome of wait or doctor. started is the time at which wait began, and is zero for doctor.
 func printReport(a *app.App, t *target, report diagnose.Report, started time.Time) error {
 	if t.output.JSON() {
 		return output.JSON(a.Stdout, report)

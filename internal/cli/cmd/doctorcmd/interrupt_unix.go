@@ -10,17 +10,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// startInterruptible starts a command, and returns what sends it the signal of Ctrl-C.
-// That takes whether this process was itself interrupted.
-func startInterruptible(cmd *exec.Cmd) (func(alsoUs bool), error) {
+// startInterruptible starts a command, and returns a function that sends it SIGINT. That function's argument reports
+// whether this process was interrupted too.
+func startInterruptible(cmd *exec.Cmd) (func(selfInterrupted bool), error) {
 	if !inForeground() {
-		// In a group of its own, the programs that a script runs hear the signal too.
+		// With a process group of its own, the children of a script receive the signal too.
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		return func(bool) { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGINT) }, cmd.Start()
 	}
-	// It must stay in the terminal's group to ask questions, and so gets a real Ctrl-C by itself. A second would make it quit rudely.
-	return func(alsoUs bool) {
-		if !alsoUs {
+	// The command must stay in the terminal's process group to prompt the user, so a real Ctrl-C reaches it directly.
+	// A second signal would make it quit without cleaning up.
+	return func(selfInterrupted bool) {
+		if !selfInterrupted {
 			_ = cmd.Process.Signal(os.Interrupt)
 		}
 	}, cmd.Start()

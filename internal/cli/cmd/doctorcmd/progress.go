@@ -17,7 +17,7 @@ import (
 	"github.com/wetdock/wetdock/internal/diagnose"
 )
 
-// maxBranches bounds the children that the tree shows of one object.
+// maxBranches bounds how many children of one object the tree shows.
 const maxBranches = 5
 
 // waitDisplay shows a wait on standard error: as a tree that is redrawn on a terminal, and elsewhere as a line for each change.
@@ -25,12 +25,12 @@ type waitDisplay struct {
 	report  *progress.Reporter
 	started time.Time
 	live    bool
-	// hesitation is how long a cause must be suspected before a line says so.
-	hesitation time.Duration
+	// suspicionDelay is how long a cause must be suspected before it is printed.
+	suspicionDelay time.Duration
 
-	causes map[string]cause  // by key
-	told   map[string]string // by object or cause, what was last said of it
-	frame  []string          // the lines on the terminal
+	causes  map[string]cause  // by key
+	printed map[string]string // the last state that was printed, by object or cause
+	frame   []string          // the lines on the terminal
 }
 
 type cause struct {
@@ -39,61 +39,62 @@ type cause struct {
 }
 
 func newWaitDisplay(report *progress.Reporter, started time.Time, mayRedraw bool) *waitDisplay {
-	// The old Windows console knows no escape sequences.
+	// The old Windows console does not support escape sequences.
 	capable := os.Getenv("TERM") != "dumb" && (runtime.GOOS != "windows" || os.Getenv("WT_SESSION") != "")
-	return &waitDisplay{report: report, started: started, live: mayRedraw && capable && output.IsTerminal(report.Out), told: map[string]string{}}
+	return &waitDisplay{report: report, started: started, live: mayRedraw && capable && output.IsTerminal(report.Out), printed: map[string]string{}}
 }
 
 var marks = map[diagnose.Verdict]string{diagnose.Ready: "✓", diagnose.Progressing: "…", diagnose.Blocked: "✗"}
 
 func (p *waitDisplay) show(r diagnose.Report) {
-	delete(p.told, "lost")
+	delete(p.printed, "lost")
 	if p.live {
 		width, height := p.size()
-		p.draw(tree(r, time.Since(p.started), width, height))
+		p.draw(renderTree(r, time.Since(p.started), width, height))
 		return
 	}
 	for _, s := range r.Objects {
 		name := describeObject(s.Object)
 		line := fmt.Sprintf("%s %s: %s", marks[s.Verdict()], name, s.Summary())
-		p.tell(name, line, line)
+		p.printOnChange(name, line, line)
 	}
 	p.showCauses(r, time.Now())
 }
 
-// showCauses prints each cause when it is first suspected, and in full when it counts. A line cannot be taken back, so it also tells when one is gone.
+// showCauses prints each cause when it is first suspected, and in full once it is confirmed.
+// A printed line cannot be erased, so showCauses also prints when a cause has cleared.
 func (p *waitDisplay) showCauses(r diagnose.Report, now time.Time) {
 	before := p.causes
 	p.causes = map[string]cause{}
 	for _, f := range r.Findings {
 		c := cmp.Or(before[f.Key], cause{since: now})
 		switch {
-		case f.Suspected && now.Sub(c.since) >= p.hesitation:
-			p.tell(f.Key, "suspected "+string(f.Code), headline(f))
+		case f.Suspected && now.Sub(c.since) >= p.suspicionDelay:
+			p.printOnChange(f.Key, "suspected "+string(f.Code), headline(f))
 		case !f.Suspected && f.Severity != diagnose.Info:
-			p.tell(f.Key, string(f.Code), describeFinding(f))
+			p.printOnChange(f.Key, string(f.Code), describeFinding(f))
 		}
 		c.title = fmt.Sprintf("%s [%s]", describeObject(f.Object), f.Code)
 		p.causes[f.Key] = c
 	}
 	for _, key := range slices.Sorted(maps.Keys(before)) {
-		if _, lasts := p.causes[key]; !lasts && p.told[key] != "" {
-			p.tell(key, "", "passed: "+before[key].title)
+		if _, lasts := p.causes[key]; !lasts && p.printed[key] != "" {
+			p.printOnChange(key, "", "passed: "+before[key].title)
 		}
 	}
 }
 
-func (p *waitDisplay) tell(subject, state, text string) {
-	if p.told[subject] != state {
-		p.told[subject] = state
+func (p *waitDisplay) printOnChange(subject, state, text string) {
+	if p.printed[subject] != state {
+		p.printed[subject] = state
 		p.report.Linef("[%5.1fs] %s", time.Since(p.started).Seconds(), text)
 	}
 }
 
-func (p *waitDisplay) lost(err error) {
+func (p *waitDisplay) showRetry(err error) {
 	p.clear()
 	cause, _, _ := strings.Cut(err.Error(), "\n")
-	p.tell("lost", "lost", cause+"; trying again")
+	p.printOnChange("lost", "lost", cause+"; trying again")
 }
 
 func (p *waitDisplay) size() (width, height int) {
@@ -121,8 +122,9 @@ func (p *waitDisplay) draw(frame []string) {
 
 func (p *waitDisplay) clear() { p.draw(nil) }
 
-// tree fits a report on a screen, since what has scrolled off or wrapped cannot be redrawn. What is not ready comes first.
-func tree(r diagnose.Report, waited time.Duration, width, height int) []string {
+// renderTree fits a report on one screen, because lines that have scrolled off or wrapped cannot be redrawn.
+// Unready objects come first.
+func renderTree(r diagnose.Report, waited time.Duration, width, height int) []string {
 	var causes, lines []string
 	for _, f := range r.Findings {
 		if f.Suspected || f.Severity != diagnose.Info {
@@ -133,7 +135,7 @@ func tree(r diagnose.Report, waited time.Duration, width, height int) []string {
 	}
 	causes = causes[:min(len(causes), height/2)]
 	for _, s := range unreadyFirst(r.Objects) {
-		lines = append(lines, branch(s, "", "")...)
+		lines = append(lines, renderBranch(s, "", "")...)
 	}
 	if room := height - len(causes) - 2; len(lines) > room {
 		lines = append(lines[:room-1], "  and "+output.Count(len(lines)-room+1, "more line"))
@@ -160,7 +162,7 @@ func unreadyFirst(all []*diagnose.Status) []*diagnose.Status {
 	return append(unready, ready...)
 }
 
-func branch(s *diagnose.Status, first, rest string) []string {
+func renderBranch(s *diagnose.Status, first, rest string) []string {
 	lines := []string{fmt.Sprintf("%s%s %s  %s", first, marks[s.Verdict()], s.Object, s.Note)}
 	if s.Verdict() == diagnose.Ready {
 		return lines
@@ -169,11 +171,11 @@ func branch(s *diagnose.Status, first, rest string) []string {
 	for i, child := range children {
 		switch i {
 		case len(children) - 1:
-			lines = append(lines, branch(child, rest+"└─ ", rest+"   ")...)
+			lines = append(lines, renderBranch(child, rest+"└─ ", rest+"   ")...)
 		case maxBranches:
 			return append(lines, fmt.Sprintf("%s└─ and %d more", rest, len(children)-i))
 		default:
-			lines = append(lines, branch(child, rest+"├─ ", rest+"│  ")...)
+			lines = append(lines, renderBranch(child, rest+"├─ ", rest+"│  ")...)
 		}
 	}
 	return lines

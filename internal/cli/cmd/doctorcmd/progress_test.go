@@ -17,7 +17,7 @@ func TestLiveTreeFitsTheScreenAndIsRedrawn(t *testing.T) {
 	for range 30 {
 		report.Objects = append(report.Objects, &diagnose.Status{Object: diagnose.Ref{Kind: "Service", Name: "web"}, Note: "\x1b" + strings.Repeat("é", 99)})
 	}
-	frame := tree(report, time.Second, 40, 12)
+	frame := renderTree(report, time.Second, 40, 12)
 	if len(frame) != 11 || !strings.Contains(strings.Join(frame, ""), "more linessuspected") ||
 		slices.ContainsFunc(frame, func(line string) bool { return utf8.RuneCountInString(line) >= 40 || strings.Contains(line, "\x1b") }) {
 		t.Errorf("%d lines:\n%s", len(frame), strings.Join(frame, "\n"))
@@ -33,11 +33,11 @@ func TestLiveTreeFitsTheScreenAndIsRedrawn(t *testing.T) {
 	}
 }
 
-func TestPlainLinesTellOfEachCauseOnce(t *testing.T) {
+func TestPlainLinesPrintEachCauseOnce(t *testing.T) {
 	var out strings.Builder
 	start := time.Now()
 	p := newWaitDisplay(progress.NewReporter(&out), start, true)
-	p.hesitation = time.Second
+	p.suspicionDelay = time.Second
 	f := diagnose.Finding{Code: diagnose.CrashLoop, Key: "lasting", Object: diagnose.Ref{Kind: "Pod", Name: "web"}, Message: "it exits", Suspected: true}
 	fleeting, counted := f, f
 	fleeting.Key, counted.Suspected, counted.Severity = "fleeting", false, diagnose.Error

@@ -26,11 +26,11 @@ import (
 	"github.com/wetdock/wetdock/internal/diagnose/live"
 )
 
-// target holds the flags that wait and doctor share: kubectl's own, and how to judge.
+// target holds the flags that wait and doctor share: kubectl's own flags, and those that tune the diagnosis.
 type target struct {
 	kubeconfig string
 	overrides  clientcmd.ConfigOverrides
-	all        bool // namespaces
+	all        bool // all namespaces
 	noProbe    bool
 	grace      time.Duration
 	output     cliflag.Format
@@ -65,7 +65,7 @@ func (t *target) check() error {
 		return clierr.Usagef("--grace cannot be negative")
 	}
 	if namespace := t.overrides.Context.Namespace; namespace != "" {
-		return validate.Name("namespace", namespace, validate.MaxLabel)
+		return validate.Name("namespace", namespace, validate.MaxName)
 	}
 	return nil
 }
@@ -74,8 +74,8 @@ func (t *target) check() error {
 type session struct {
 	*live.Source
 	config    *rest.Config
-	namespace string // even with -A, where named objects are
-	judge     *diagnose.Judge
+	namespace string // the namespace of named objects, even with -A
+	evaluator *diagnose.Judge
 }
 
 func openTarget(a *app.App, t *target, options live.Options) (*session, error) {
@@ -93,15 +93,15 @@ func openTarget(a *app.App, t *target, options live.Options) (*session, error) {
 		return nil, explainKubeconfig(err, loader, t.overrides.CurrentContext)
 	}
 	config.UserAgent = "wetdock/" + a.Version
-	s := &session{config: config, judge: &diagnose.Judge{Grace: t.grace, Kubectl: t.kubectl()}}
+	s := &session{config: config, evaluator: &diagnose.Judge{Grace: t.grace, Kubectl: t.kubectl()}}
 	if s.namespace, _, err = loader.Namespace(); err != nil {
 		return nil, err
 	}
 	if !options.Wide {
-		s.judge.Scope.Namespace = s.namespace
+		s.evaluator.Scope.Namespace = s.namespace
 	}
 	if t.noProbe {
-		s.judge.Probing = diagnose.ProbeNone
+		s.evaluator.Probing = diagnose.ProbeNone
 	}
 	s.Source, err = live.Open(config, options)
 	return s, err
@@ -122,7 +122,7 @@ func explainKubeconfig(err error, loader clientcmd.ClientConfig, wanted string) 
 	return fmt.Errorf("read the kubeconfig: %w", err)
 }
 
-// kubectl begins a command that reaches the same cluster, so that a pasted remedy cannot hit another.
+// kubectl returns the start of a kubectl command for the same cluster, so that a pasted remedy cannot affect another cluster.
 func (t *target) kubectl() string {
 	words := []string{"kubectl"}
 	for _, flag := range [][2]string{
@@ -136,7 +136,7 @@ func (t *target) kubectl() string {
 	return strings.Join(words, " ")
 }
 
-// objectNames checks arguments of the forms TYPE/NAME... and TYPE NAME..., and returns them in the first.
+// objectNames accepts arguments of the forms TYPE/NAME... and TYPE NAME..., and returns them as TYPE/NAME.
 func objectNames(args []string) ([]string, error) {
 	if len(args) > 1 && !slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, "/") }) {
 		kind := args[0]
@@ -153,15 +153,15 @@ func objectNames(args []string) ([]string, error) {
 	return args, nil
 }
 
-// name adds objects, each given as TYPE/NAME, to what is judged.
-func (s *session) name(ctx context.Context, names []string) error {
+// addObjects adds objects, each given as TYPE/NAME, to the scope of the diagnosis.
+func (s *session) addObjects(ctx context.Context, names []string) error {
 	for _, arg := range names {
 		typed, name, _ := strings.Cut(arg, "/")
 		kind, err := s.Resolve(ctx, typed)
 		if err != nil {
 			return err
 		}
-		s.judge.Scope.Objects = append(s.judge.Scope.Objects, diagnose.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: s.namespace, Name: name})
+		s.evaluator.Scope.Objects = append(s.evaluator.Scope.Objects, diagnose.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: s.namespace, Name: name})
 	}
 	return nil
 }

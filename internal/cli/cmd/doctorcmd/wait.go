@@ -33,7 +33,7 @@ func NewWait(a *app.App) *cobra.Command {
 	o := waitOptions{timeout: cliflag.Duration(cliflag.DefaultTimeout)}
 	cmd := &cobra.Command{
 		Use:   "wait [TYPE/NAME]... [-- COMMAND...]",
-		Short: "Wait until objects can really serve, or say why they never will",
+		Short: "Wait until objects can really serve, or report why they never will",
 		Long: `Watch objects until they are ready (exit 0), or blocked: unable to become ready unless someone changes something (exit 1).
 It exits with 3 if time runs out first, and with 2 if it could not check.
 Given a command, it runs that, and watches what changes meanwhile.`,
@@ -55,14 +55,14 @@ Given a command, it runs that, and watches what changes meanwhile.`,
 				return err
 			}
 			if len(o.command) > 0 {
-				return couldNotCheck(cmd.Context(), waitAround(cmd.Context(), a, &o))
+				return markUnchecked(cmd.Context(), waitWithCommand(cmd.Context(), a, &o))
 			}
-			return couldNotCheck(cmd.Context(), wait(cmd.Context(), a, &o))
+			return markUnchecked(cmd.Context(), wait(cmd.Context(), a, &o))
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&o.files, "filename", "f", nil, "the objects in a manifest, in a folder of them, or on standard input for -")
-	flags.BoolVarP(&o.recursive, "recursive", "R", false, "with -f, also read the folders in a folder")
+	flags.StringArrayVarP(&o.files, "filename", "f", nil, "the objects in a manifest, in a directory of manifests, or on standard input for -")
+	flags.BoolVarP(&o.recursive, "recursive", "R", false, "with -f, also read subdirectories")
 	flags.StringVarP(&o.selector, "selector", "l", "", "the objects with these labels, such as app=web")
 	flags.StringVar(&o.release, "release", "", "the objects of this Helm release")
 	flags.BoolVar(&o.everything, "all", false, "everything in the namespace")
@@ -83,7 +83,7 @@ func (o *waitOptions) check() error {
 	case err != nil:
 		return clierr.Usagef("%q is not a valid selector: %v", o.selector, err)
 	case given == 0 && len(o.command) == 0:
-		return clierr.Usagef("say what to wait for: TYPE/NAME, -f, -l, --release, --all, or a command after --")
+		return clierr.Usagef("specify what to wait for: TYPE/NAME, -f, -l, --release, --all, or a command after --")
 	case given > 1:
 		return clierr.Usagef("use only one of: names and -f, -l, --release, --all")
 	case len(o.command) > 0 && given > 0 && o.selector == "":
@@ -96,8 +96,8 @@ func (o *waitOptions) check() error {
 	return o.target.check()
 }
 
-// couldNotCheck gives any failure of wait and doctor the exit code that no verdict has.
-func couldNotCheck(ctx context.Context, err error) error {
+// markUnchecked gives any error of wait and doctor an exit code that differs from those of their results.
+func markUnchecked(ctx context.Context, err error) error {
 	if _, decided := errors.AsType[*clierr.ExitError](err); decided || err == nil || ctx.Err() != nil {
 		return err
 	}
@@ -114,24 +114,24 @@ func wait(ctx context.Context, a *app.App, o *waitOptions) error {
 		return err
 	}
 	defer s.Close()
-	scope := &s.judge.Scope
+	scope := &s.evaluator.Scope
 	for _, r := range refs {
 		r.Namespace = cmp.Or(r.Namespace, s.namespace)
 		scope.Objects = append(scope.Objects, r)
 	}
 	scope.Release, scope.Selector = o.release, o.labels()
-	if err := s.name(ctx, o.names); err != nil {
+	if err := s.addObjects(ctx, o.names); err != nil {
 		return err
 	}
-	s.judge.Started = time.Now()
-	return awaitVerdict(ctx, a, o, s, newWaitDisplay(a.Report, s.judge.Started, true))
+	s.evaluator.Started = time.Now()
+	return awaitResult(ctx, a, o, s, newWaitDisplay(a.Report, s.evaluator.Started, true))
 }
 
 func (o *waitOptions) labels() labels.Selector {
 	if o.selector == "" {
 		return nil
 	}
-	selector, _ := labels.Parse(o.selector) // It was checked.
+	selector, _ := labels.Parse(o.selector) // check has validated the selector.
 	return selector
 }
 
@@ -156,10 +156,10 @@ func readManifests(ctx context.Context, a *app.App, o *waitOptions) (refs []diag
 	return refs, nil
 }
 
-func awaitVerdict(ctx context.Context, a *app.App, o *waitOptions, s *session, p *waitDisplay) error {
+func awaitResult(ctx context.Context, a *app.App, o *waitOptions, s *session, p *waitDisplay) error {
 	bounded, cancel := context.WithTimeout(ctx, time.Duration(o.timeout))
 	defer cancel()
-	report, err := s.Follow(bounded, s.judge, live.Follower{Lost: p.lost, See: func(r diagnose.Report) bool {
+	report, err := s.Follow(bounded, s.evaluator, live.Follower{Lost: p.showRetry, See: func(r diagnose.Report) bool {
 		if r.Verdict != diagnose.Progressing || r.Undecidable {
 			return true
 		}
@@ -171,7 +171,7 @@ func awaitVerdict(ctx context.Context, a *app.App, o *waitOptions, s *session, p
 	case timedOut && report.Verdict == "":
 		return fmt.Errorf("could not read the cluster at %s within %s", s.config.Host, &o.timeout)
 	case err != nil && !timedOut:
-		return withServiceView(ctx, a, s, err)
+		return withServiceFinding(ctx, a, s, err)
 	}
-	return conclude(a, &o.target, report, p.started)
+	return printResult(a, &o.target, report, p.started)
 }

@@ -13,17 +13,17 @@ import (
 	"github.com/wetdock/wetdock/internal/diagnose/live"
 )
 
-// waitAround runs a command, tells of causes while that runs, and then waits for what it has changed.
-func waitAround(ctx context.Context, a *app.App, o *waitOptions) error {
+// waitWithCommand runs a command, prints causes while it runs, and then waits for the objects that it has changed.
+func waitWithCommand(ctx context.Context, a *app.App, o *waitOptions) error {
 	cmd := exec.Command(o.command[0], o.command[1:]...)
 	if cmd.Err != nil {
 		return cmd.Err
 	}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = a.Stdin, a.Stdout, a.Stderr
 	if o.output.JSON() {
-		cmd.Stdout = a.Stderr // Standard output is for the one JSON object.
+		cmd.Stdout = a.Stderr // Standard output must contain only the JSON result.
 	}
-	s, err := openChanges(ctx, a, o)
+	s, err := openWithBaseline(ctx, a, o)
 	if err != nil {
 		return fmt.Errorf("%w\nThe command was not run", err)
 	}
@@ -39,10 +39,10 @@ func waitAround(ctx context.Context, a *app.App, o *waitOptions) error {
 		ended()
 	}()
 
-	// The command has the terminal, so there is no live tree until it ends.
-	p := newWaitDisplay(a.Report, s.judge.Started, false)
-	p.hesitation = time.Second // Tools apply a Service a moment before its Deployment.
-	report, err := s.Follow(running, s.judge, live.Follower{Lost: p.lost, See: func(r diagnose.Report) bool {
+	// The command uses the terminal, so the live tree starts only after the command exits.
+	p := newWaitDisplay(a.Report, s.evaluator.Started, false)
+	p.suspicionDelay = time.Second // Tools apply a Service a moment before its Deployment.
+	report, err := s.Follow(running, s.evaluator, live.Follower{Lost: p.showRetry, See: func(r diagnose.Report) bool {
 		if !r.Empty {
 			p.showCauses(r, time.Now())
 		}
@@ -53,7 +53,7 @@ func waitAround(ctx context.Context, a *app.App, o *waitOptions) error {
 		a.Report.Linef("wetdock: interrupting %s, and waiting for it to end", o.command[0])
 		interrupt(false)
 		<-exited
-		return conclude(a, &o.target, report, p.started)
+		return printResult(a, &o.target, report, p.started)
 	case ctx.Err() != nil:
 		interrupt(true)
 		<-exited
@@ -71,20 +71,20 @@ func waitAround(ctx context.Context, a *app.App, o *waitOptions) error {
 	return afterCommand(ctx, a, o, s, err)
 }
 
-// openChanges connects, and notes what is there before the command runs.
-// Tools deploy where their own files say, so without -n it looks in all namespaces if it may.
-func openChanges(ctx context.Context, a *app.App, o *waitOptions) (*session, error) {
+// openWithBaseline connects, and records the objects that exist before the command runs.
+// Tools deploy to the namespaces in their own files, so without -n it watches all namespaces if the user is allowed to.
+func openWithBaseline(ctx context.Context, a *app.App, o *waitOptions) (*session, error) {
 	for wide := o.all || o.overrides.Context.Namespace == ""; ; wide = false {
 		s, err := openTarget(a, &o.target, live.Options{Wide: wide})
 		if err != nil {
 			return nil, err
 		}
 		var baseline live.Baseline
-		scope := &s.judge.Scope
+		scope := &s.evaluator.Scope
 		scope.Selector, scope.Hooks, scope.Skip = o.labels(), true, baseline.Record
-		report, err := s.Look(ctx, s.judge)
+		report, err := s.Look(ctx, s.evaluator)
 		if err == nil && !report.Undecidable {
-			scope.Skip, s.judge.Started = baseline.Unchanged, time.Now()
+			scope.Skip, s.evaluator.Started = baseline.Unchanged, time.Now()
 			return s, nil
 		}
 		s.Close()
@@ -98,16 +98,16 @@ func openChanges(ctx context.Context, a *app.App, o *waitOptions) (*session, err
 }
 
 func afterCommand(ctx context.Context, a *app.App, o *waitOptions, s *session, failure error) error {
-	code, started := 0, s.judge.Started
+	code, started := 0, s.evaluator.Started
 	if exit, ok := errors.AsType[*exec.ExitError](failure); ok {
 		code = max(exit.ExitCode(), clierr.ExitFailed)
 	} else if failure != nil {
 		return failure
 	}
-	// A hook that failed is why Helm did. Otherwise hooks are not waited for.
-	s.judge.Scope.Hooks = code != 0
+	// A failed hook explains why Helm failed. After a success, hooks are not waited for.
+	s.evaluator.Scope.Hooks = code != 0
 	s.CatchUp()
-	report, err := s.Look(ctx, s.judge)
+	report, err := s.Look(ctx, s.evaluator)
 	switch {
 	case err != nil && code == 0:
 		return err
@@ -117,7 +117,7 @@ func afterCommand(ctx context.Context, a *app.App, o *waitOptions, s *session, f
 	case report.Empty:
 		report = diagnose.Unchanged()
 	case code == 0:
-		return awaitVerdict(ctx, a, o, s, newWaitDisplay(a.Report, started, true))
+		return awaitResult(ctx, a, o, s, newWaitDisplay(a.Report, started, true))
 	}
 	if err := printReport(a, &o.target, report, started); err != nil || code == 0 {
 		return err

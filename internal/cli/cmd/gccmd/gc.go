@@ -26,10 +26,10 @@ func New(a *app.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "gc",
 		Short: "Remove what the service has left on its host with no owner",
-		Long: `Compare the service's host with its records, and remove what carries its mark and has no owner.
-The service does the same by itself, so there is seldom anything to find.
+		Long: `Compare the service's host with its management data, and remove what the service has created and nothing owns.
+The service does the same periodically, so there is seldom anything to find.
 
-Data that the records have never known is removed only after a yes: they may be an older copy.
+Data that the management API has never known is removed only after confirmation: the management data may be an older copy.
 Volumes are never removed here: one that has no owner is kept, and wetdock volume list shows it.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return gc(cmd.Context(), a, &o) },
 	}
@@ -52,7 +52,7 @@ func gc(ctx context.Context, a *app.App, o *gcOptions) error {
 		return err
 	}
 	if !o.yes && slices.ContainsFunc(orphans, func(o userapi.Orphan) bool { return o.Doubtful }) {
-		if err := a.Confirm(ctx, false, "would also delete what is kept above: data that the records have never known, as after putting back an older copy of them"); err != nil {
+		if err := a.Confirm(ctx, false, "would also delete what is kept above: data that the management API has never known, as after restoring an older copy of the management data"); err != nil {
 			return err
 		}
 		o.yes = true
@@ -69,7 +69,7 @@ func printOrphans(a *app.App, orphans []userapi.Orphan, o *gcOptions) error {
 		return output.Items(a.Stdout, orphans)
 	}
 	if len(orphans) == 0 {
-		a.Report.Line("Nothing is left over: all that the service has made is on record.")
+		a.Report.Line("Nothing is left over: everything that the service has created has an owner.")
 		return nil
 	}
 	rows := [][]string{{"KIND", "NAME", "MADE FOR", "RESULT"}}

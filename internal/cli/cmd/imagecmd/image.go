@@ -9,5 +9,5 @@ import (
 
 // New returns the image command.
 func New(a *app.App) *cobra.Command {
-	return app.Group("image", "Put images on a cluster's nodes", imageLoadCommand(a))
+	return app.Group("image", "Put images on a cluster's nodes", newLoadCommand(a))
 }

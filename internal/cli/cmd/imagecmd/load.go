@@ -24,7 +24,7 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/progress"
 )
 
-func imageLoadCommand(a *app.App) *cobra.Command {
+func newLoadCommand(a *app.App) *cobra.Command {
 	var timeout cliflag.Duration
 	var f cliflag.Format
 	cmd := &cobra.Command{
@@ -63,20 +63,20 @@ func loadImages(ctx context.Context, a *app.App, name string, sources []string, 
 		if err != nil {
 			return err
 		}
-		spread, err := awaitImage(ctx, a, c, cluster, image, timeout)
+		imported, err := awaitImage(ctx, a, c, cluster, image, timeout)
 		if err != nil {
 			return err
 		}
-		if len(spread.offline) > 0 {
-			a.Report.Warn("not connected, and will get it on their return: " + strings.Join(spread.offline, ", "))
+		if len(imported.offline) > 0 {
+			a.Report.Warn("not connected, and will get it on their return: " + strings.Join(imported.offline, ", "))
 		}
-		image.Pending = spread.done == 0
+		image.Pending = imported.done == 0
 		switch loaded = append(loaded, image); {
 		case asJSON:
 		case image.Pending:
 			fmt.Fprintf(a.Stdout, "Stored %s for cluster %s. Each node imports it when it connects.\n", clusterstatus.ImageName(image), cluster.Name)
 		default:
-			fmt.Fprintf(a.Stdout, "Loaded %s on %s of cluster %s.\n", clusterstatus.ImageName(image), output.Count(spread.done, "node"), cluster.Name)
+			fmt.Fprintf(a.Stdout, "Loaded %s on %s of cluster %s.\n", clusterstatus.ImageName(image), output.Count(imported.done, "node"), cluster.Name)
 		}
 	}
 	if asJSON {
@@ -96,7 +96,7 @@ func upload(ctx context.Context, a *app.App, c *client.Client, cluster, source s
 		source = "standard input"
 	}
 	a.Report.Linef("Loading %s", source)
-	image, err := c.LoadImage(ctx, cluster, &meter{from: archive, report: a.Report, shown: start})
+	image, err := c.LoadImage(ctx, cluster, &uploadProgress{from: archive, report: a.Report, shown: start})
 	if err != nil {
 		return image, fmt.Errorf("load %s: %w", source, err)
 	}
@@ -104,29 +104,29 @@ func upload(ctx context.Context, a *app.App, c *client.Client, cluster, source s
 	return image, nil
 }
 
-// meter shows how much of an upload is sent.
-type meter struct {
+// uploadProgress shows how much of an upload is sent.
+type uploadProgress struct {
 	from   io.Reader
 	report *progress.Reporter
 	sent   int64
 	shown  time.Time
 }
 
-func (m *meter) Read(p []byte) (int, error) {
+func (m *uploadProgress) Read(p []byte) (int, error) {
 	n, err := m.from.Read(p)
 	if m.sent += int64(n); time.Since(m.shown) > time.Second {
 		m.shown = time.Now()
-		m.report.Wait("upload: " + mebibytes(m.sent))
+		m.report.Pending("upload: " + mebibytes(m.sent))
 	}
 	return n, err
 }
 
 func mebibytes(n int64) string { return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20)) }
 
-// awaitImage returns once every connected node has tried the archive, and the cluster's list says what came of it.
-func awaitImage(ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster, image v1.Image, timeout cliflag.Duration) (s spread, err error) {
-	err = a.Report.Await(ctx, timeout, "the nodes to import "+clusterstatus.ImageName(image), a.Command("node list %s", cluster.Name), func(ctx context.Context, w *progress.Waiter) error {
-		// The machines and the cluster change apart from each other, so each look reads both.
+// awaitImage returns once every connected node has tried to import the archive, and the cluster's status shows the result.
+func awaitImage(ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster, image v1.Image, timeout cliflag.Duration) (s importProgress, err error) {
+	err = a.Report.Await(ctx, timeout, "the nodes to import "+clusterstatus.ImageName(image), a.CommandLine("node list %s", cluster.Name), func(ctx context.Context, w *progress.Waiter) error {
+		// The machines and the cluster change independently, so each poll reads both.
 		return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 			machines, errMachines := c.Machines(ctx, cluster.Name)
 			now, errCluster := c.Cluster(ctx, cluster.Name)
@@ -134,24 +134,24 @@ func awaitImage(ctx context.Context, a *app.App, c *client.Client, cluster *v1.C
 				return false, fmt.Errorf("cluster %s was deleted meanwhile", cluster.Name)
 			}
 			if err := cmp.Or(errMachines, errCluster); err != nil {
-				w.Lost(err)
+				w.ShowRetry(err)
 				return false, ctx.Err()
 			}
-			earlier := s.failures // Nodes forget a failure once the archive is dropped.
-			if s = spreadOf(machines, image); len(s.failures) == 0 {
+			earlier := s.failures // Nodes stop reporting a failure once the archive is dropped.
+			if s = importProgressOf(machines, image); len(s.failures) == 0 {
 				s.failures = earlier
 			}
 			if len(s.pending) > 0 {
 				w.Show("importing on " + strings.Join(s.pending, ", "))
 			}
-			return s.verdict(image, now.Status.Images)
+			return s.result(image, now.Status.Images)
 		})
 	})
 	return s, err
 }
 
-// verdict says whether a load is over, and why it has failed if it has.
-func (s spread) verdict(image v1.Image, listed []v1.Image) (over bool, err error) {
+// result reports whether a load has finished, and returns an error if it failed.
+func (s importProgress) result(image v1.Image, listed []v1.Image) (over bool, err error) {
 	i := slices.IndexFunc(listed, func(other v1.Image) bool { return other.SHA256 == image.SHA256 })
 	switch {
 	case i >= 0 && (len(s.pending) > 0 || listed[i].Pending && s.done+len(s.failures) > 0):
@@ -164,13 +164,13 @@ func (s spread) verdict(image v1.Image, listed []v1.Image) (over bool, err error
 	return true, nil
 }
 
-// spread is how far an archive has got among a cluster's nodes.
-type spread struct {
+// importProgress is the state of one archive's import on a cluster's nodes.
+type importProgress struct {
 	done                       int
 	pending, offline, failures []string
 }
 
-func spreadOf(machines []v1.Machine, image v1.Image) (s spread) {
+func importProgressOf(machines []v1.Machine, image v1.Image) (s importProgress) {
 	for _, m := range machines {
 		imported, failure := m.Status.Agent.ImportResult(image)
 		switch node := m.Spec.NodeName; {

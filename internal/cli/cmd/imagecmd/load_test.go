@@ -22,7 +22,7 @@ func TestImageLoadWaitsForTheConnectedNodes(t *testing.T) {
 	w.Endpoint.HandleFunc(userapi.RouteLoadImage, func(out http.ResponseWriter, r *http.Request) {
 		content, _ := io.ReadAll(r.Body)
 		image, c := v1.Image{SHA256: string(content), Names: []string{"shop:1"}, Serial: 7}, clitest.Stored[v1.Cluster](w.FakeService, "clusters/default/dev")
-		if image.SHA256 == "good" { // The service has already dropped any other.
+		if image.SHA256 == "good" { // The service has already dropped any other image.
 			c.Status.Images = append(c.Status.Images, image)
 			w.Put("clusters", c)
 		}
@@ -34,15 +34,15 @@ func TestImageLoadWaitsForTheConnectedNodes(t *testing.T) {
 	w.Put("machines", offline)
 
 	r := w.Start("image", "load", "dev", w.File("good"))
-	r.Sees("importing on n1\n")
+	r.AwaitStderr("importing on n1\n")
 	online.Status.Agent.Images, online.Status.Agent.ImageErrors = []string{"good"}, map[string]string{"bad": "disk full"}
 	w.Put("machines", online)
 	r.Exits(0, "on their return: n2").Prints("Loaded shop:1 on 1 node")
 
-	online.Status.Agent.ImageSerial = 6 // Its report is about an earlier load of the same archive.
+	online.Status.Agent.ImageSerial = 6 // The node's report is about an earlier load of the same archive.
 	w.Put("machines", online)
 	r = w.Start("image", "load", "dev", w.File("good"))
-	r.Sees("importing on n1\n")
+	r.AwaitStderr("importing on n1\n")
 	online.Status.Agent.ImageSerial = 7
 	w.Put("machines", online)
 	r.Exits(0).Prints("Loaded shop:1 on 1 node")

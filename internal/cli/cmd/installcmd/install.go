@@ -34,7 +34,7 @@ func NewInstall(a *app.App) *cobra.Command {
 	flags.StringVar(&v.EdgeImage, "edge-image", "", "the `IMAGE` of the edge (default: that of --image, with -edge before its tag)")
 	flags.StringVar(&v.ImagePullPolicy, "image-pull-policy", v.ImagePullPolicy, "the images' pull `POLICY`")
 	flags.StringVar(&v.ImagePullSecret, "image-pull-secret", "", "the `NAME` of a pull Secret, which you put in wetdock-system and wetdock-edge")
-	flags.StringVar(&v.Advertise, "advertise", "", "where people and machines reach the front doors, as `HOST:PORT` (default: their Service's address)")
+	flags.StringVar(&v.Advertise, "advertise", "", "where users and machines reach the front doors, as `HOST:PORT` (default: their Service's address)")
 	flags.StringVar(&v.Domain, "domain", "", "a `DOMAIN` whose names all lead to the front doors, for kubeconfigs with plain host names")
 	flags.StringVar(&v.Network, "network", "", "the `CIDR` range for routers and machines (default: one that the host cluster does not use)")
 	flags.StringVar(&v.Source, "source", "", "the `URL` of a mirror with Kubernetes binaries")

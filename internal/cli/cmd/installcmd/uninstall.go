@@ -21,7 +21,7 @@ import (
 )
 
 type uninstallOptions struct {
-	host      installation.Options // InCluster stands for the chart's hook
+	host      installation.Options // InCluster is set by --helm-hook
 	yes       bool
 	including []string
 	timeout   cliflag.Duration
@@ -48,7 +48,7 @@ func NewUninstall(a *app.App) *cobra.Command {
 
 func uninstall(ctx context.Context, a *app.App, o uninstallOptions) error {
 	if !o.host.On() {
-		return clierr.Usagef("say with --management-kubeconfig FILE which cluster the service runs on; for a service on this host, use wetdock down --purge")
+		return clierr.Usagef("specify with --management-kubeconfig FILE which cluster the service runs on; for a service on this host, use wetdock down --purge")
 	}
 	config, err := hostcluster.Config(o.host)
 	if err != nil {
@@ -68,7 +68,7 @@ func uninstall(ctx context.Context, a *app.App, o uninstallOptions) error {
 		return err
 	}
 	again := "wetdock uninstall --management-kubeconfig " + output.ShellQuote(cmp.Or(o.host.Kubeconfig, "FILE")) + " --yes"
-	if err := purgeguard.RefuseUnnamed(found.Losses, o.including, again); err != nil {
+	if err := purgeguard.CheckLosses(found.Losses, o.including, again); err != nil {
 		return err
 	}
 	consequence := fmt.Sprintf("deletes the service at %s, with its keys, projects, pools and audit log", config.Host)
@@ -87,7 +87,7 @@ func uninstall(ctx context.Context, a *app.App, o uninstallOptions) error {
 		return err
 	}
 	if release := found.Release; release.Name != "" && !o.host.InCluster {
-		a.Report.Linef("Helm still has its record; drop that with: helm uninstall %s --namespace %s --no-hooks", release.Name, release.Namespace)
+		a.Report.Linef("Helm still lists the release; remove it with: helm uninstall %s --namespace %s --no-hooks", release.Name, release.Namespace)
 	}
 	_, err = fmt.Fprintln(a.Stdout, "wetdock is uninstalled.")
 	return err

@@ -8,7 +8,7 @@ import (
 	"syscall"
 )
 
-// handOver replaces this process with a program, which so gets its terminal, signals and exit code.
-func handOver(path string, args []string) error {
+// execBinary replaces this process with a binary, which then owns the terminal, the signals and the exit code.
+func execBinary(path string, args []string) error {
 	return fmt.Errorf("run %s: %w", path, syscall.Exec(path, append([]string{path}, args...), os.Environ()))
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/clierr"
 )
 
-// handOver runs a program on this process's streams, and passes on its exit code.
-func handOver(path string, args []string) error {
+// execBinary runs a binary on this process's streams, and passes on its exit code.
+func execBinary(path string, args []string) error {
 	cmd := exec.Command(path, args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	err := cmd.Run()

@@ -34,28 +34,28 @@ func New(a *app.App) *cobra.Command {
 					return err
 				}
 			}
-			return handOver(path, args)
+			return execBinary(path, args)
 		},
 	}
 }
 
-// findKubectl downloads one only if neither the cache nor PATH has any.
+// findKubectl returns the path of kubectl. It downloads kubectl only if it is neither in the cache nor in PATH.
 func findKubectl(ctx context.Context, progress func(string)) (string, error) {
 	cache := binaries.Cache{Dir: binaries.DefaultDir()}
-	// With a context that has ended, the cache can answer only from what it holds.
+	// With a cancelled context, the cache cannot download, and returns only what it already has.
 	ended, end := context.WithCancel(ctx)
 	end()
 	if path, err := cache.Kubectl(ended, "", nil); err == nil {
 		return path, nil
 	}
-	if path, err := exec.LookPath("kubectl"); err == nil && !wraps(path) {
+	if path, err := exec.LookPath("kubectl"); err == nil && !isWetdockWrapper(path) {
 		return path, nil
 	}
 	return cache.Kubectl(ctx, "", progress)
 }
 
-// wraps tells whether path is a script that calls wetdock, and so would call itself without end.
-func wraps(path string) bool {
+// isWetdockWrapper reports whether path is a script that calls wetdock. Running such a script would recurse forever.
+func isWetdockWrapper(path string) bool {
 	if info, err := os.Stat(path); err != nil || info.Size() > 16<<10 {
 		return false
 	}

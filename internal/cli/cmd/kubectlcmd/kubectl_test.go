@@ -19,7 +19,7 @@ func TestKubectlGetsItsArgumentsUntouched(t *testing.T) {
 	check := func(want string) {
 		t.Helper()
 		cmd := exec.Command("/proc/self/exe", "kubectl", "--help", "--project", "a b", "--", "-o")
-		cmd.Env = append(os.Environ(), clitest.AsProgram+"=1", "WETDOCK_CACHE="+cache, "PATH="+bin)
+		cmd.Env = append(os.Environ(), clitest.AsBinary+"=1", "WETDOCK_CACHE="+cache, "PATH="+bin)
 		out, err := cmd.CombinedOutput()
 		if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 7 || string(out) != want+"|--help|--project|a b|--|-o|" {
 			t.Errorf("got %q, %v", out, err)

@@ -25,12 +25,12 @@ import (
 
 // NewFirewall returns the firewall command.
 func NewFirewall(a *app.App) *cobra.Command {
-	return app.Group("firewall", "Narrow who may reach load balancers",
-		ruleCommand(a, v1.Allow, "Admit only these sources and ports, and what other allows name",
+	return app.Group("firewall", "Restrict who may reach load balancers",
+		newRuleCommand(a, v1.Allow, "Admit only these sources and ports, and what other allows name",
 			"wetdock firewall allow --cluster dev --from 192.0.2.0/24 --port 443/tcp"),
-		ruleCommand(a, v1.Deny, "Keep these sources from these ports",
+		newRuleCommand(a, v1.Deny, "Block these sources from these ports",
 			"wetdock firewall deny --pool public --port 3306,5432"),
-		firewallListCommand(a), firewallRemoveCommand(a))
+		newFirewallListCommand(a), newFirewallRemoveCommand(a))
 }
 
 type ruleOptions struct {
@@ -38,7 +38,7 @@ type ruleOptions struct {
 	sources, ports               []string
 }
 
-func ruleCommand(a *app.App, action v1.FirewallAction, short, example string) *cobra.Command {
+func newRuleCommand(a *app.App, action v1.FirewallAction, short, example string) *cobra.Command {
 	var o ruleOptions
 	cmd := &cobra.Command{
 		Use: strings.ToLower(string(action)), Short: short, Example: "  " + example,
@@ -49,7 +49,7 @@ for all its load balancers unless --cluster or --service says less. With --pool 
 for that pool in every project. Once an allow applies to a load balancer, all that no allow of the
 same owner names is closed, other ports too. A deny always wins.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := refuseEmptyFlags(cmd); err != nil {
+			if err := rejectEmptyFlags(cmd); err != nil {
 				return err
 			}
 			rule, err := o.rule(action, a.Project)
@@ -70,8 +70,8 @@ same owner names is closed, other ports too. A deny always wins.`,
 	return cmd
 }
 
-// refuseEmptyFlags catches a script's unset variable, where a flag that is left out means "all".
-func refuseEmptyFlags(cmd *cobra.Command) (err error) {
+// rejectEmptyFlags catches a script's unset variable. That matters here because an omitted flag means "all".
+func rejectEmptyFlags(cmd *cobra.Command) (err error) {
 	cmd.Flags().Visit(func(f *pflag.Flag) {
 		if value := f.Value.String(); value == "" || value == "[]" {
 			err = clierr.Usagef("--%s is empty; give it a value, or leave it out", f.Name)
@@ -104,14 +104,14 @@ func (o ruleOptions) rule(action v1.FirewallAction, project string) (*v1.Firewal
 	for _, text := range o.ports {
 		ports, ok := parsePorts(strings.TrimSpace(text))
 		if !ok {
-			return nil, clierr.Usagef("--port %.40q is no port from 1 to 65535; write it like 443, 53/udp or 8000-8100/tcp", text)
+			return nil, clierr.Usagef("--port %.40q is not a port from 1 to 65535; write it like 443, 53/udp or 8000-8100/tcp", text)
 		}
 		r.Spec.Ports = append(r.Spec.Ports, ports)
 	}
 	if r.Name = o.name; r.Name == "" {
 		r.Name = fmt.Sprintf("%s-%.3x", strings.ToLower(string(action)), sha256.Sum256(fmt.Append(nil, r.Spec)))
 	}
-	return r, validate.Name("rule", r.Name, validate.MaxLabel)
+	return r, validate.Name("rule", r.Name, validate.MaxName)
 }
 
 func parseSource(text string) (netip.Prefix, error) {
@@ -121,7 +121,7 @@ func parseSource(text string) (netip.Prefix, error) {
 	}
 	p, err := netip.ParsePrefix(full)
 	if err != nil || !p.Addr().Is4() {
-		return p, clierr.Usagef("--from %.60q is no IPv4 network or address; write it like 192.0.2.0/24 or 192.0.2.7", text)
+		return p, clierr.Usagef("--from %.60q is not an IPv4 network or address; write it like 192.0.2.0/24 or 192.0.2.7", text)
 	}
 	if p != p.Masked() {
 		return p, clierr.Usagef("--from %s does not start at its first address; write %s, or %s for that one address", p, p.Masked(), p.Addr())
@@ -143,7 +143,8 @@ func parsePorts(text string) (r v1.PortRange, ok bool) {
 	return r, errFrom == nil && errTo == nil && 0 < from && from <= to && (!named || protocol == "TCP" || protocol == "UDP")
 }
 
-// addRule refuses a pool or cluster that does not exist: a misspelt one would look guarded, and be open.
+// addRule creates a rule.
+// It rejects a pool or cluster that does not exist, because with a misspelt name the intended one would seem protected and stay open.
 func addRule(ctx context.Context, a *app.App, rule *v1.FirewallRule) error {
 	c, err := a.Connect()
 	if err == nil && rule.Spec.Pool != "" {
@@ -151,7 +152,7 @@ func addRule(ctx context.Context, a *app.App, rule *v1.FirewallRule) error {
 	}
 	if err == nil && rule.Spec.Cluster != "" {
 		var cluster *v1.Cluster
-		if cluster, err = c.Cluster(ctx, rule.Spec.Cluster); err == nil { // The rule goes with it.
+		if cluster, err = c.Cluster(ctx, rule.Spec.Cluster); err == nil { // The rule is deleted with the cluster.
 			rule.OwnerReferences = []metav1.OwnerReference{{APIVersion: v1.GroupVersion.String(), Kind: "Cluster", Name: cluster.Name, UID: cluster.UID}}
 		}
 	}
@@ -172,7 +173,7 @@ func addRule(ctx context.Context, a *app.App, rule *v1.FirewallRule) error {
 	}
 	balancers, err := c.Balancers(ctx, "")
 	if err != nil {
-		return fmt.Errorf("the rule %s is recorded, but may not be in force yet: %w", rule.Name, err)
+		return fmt.Errorf("the rule %s is saved, but may not be in force yet: %w", rule.Name, err)
 	}
 	balancers = slices.DeleteFunc(balancers, func(lb v1.LoadBalancer) bool {
 		return lb.Status.Live == nil || !slices.ContainsFunc(lb.Status.Live.Access, func(a v1.Access) bool { return slices.Contains(a.Rules, rule.Name) })
@@ -185,7 +186,7 @@ func addRule(ctx context.Context, a *app.App, rule *v1.FirewallRule) error {
 	return output.Table(a.Stdout, accessRows(balancers))
 }
 
-func firewallRemoveCommand(a *app.App) *cobra.Command {
+func newFirewallRemoveCommand(a *app.App) *cobra.Command {
 	return &cobra.Command{
 		Use: "remove NAME", Aliases: []string{"rm"}, Short: "Remove a rule",
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -200,7 +201,7 @@ func firewallRemoveCommand(a *app.App) *cobra.Command {
 			}
 			i := slices.IndexFunc(rules, func(r v1.FirewallRule) bool { return strings.EqualFold(r.Name, args[0]) })
 			if i < 0 {
-				return fmt.Errorf("there is no rule %.80q; see %s", args[0], a.Command("firewall list"))
+				return fmt.Errorf("there is no rule %.80q; see %s", args[0], a.CommandLine("firewall list"))
 			}
 			if err := c.Delete(ctx, &rules[i]); err != nil {
 				return err
@@ -213,7 +214,7 @@ func firewallRemoveCommand(a *app.App) *cobra.Command {
 	}
 }
 
-// allRules lists the project's, and then the operator's.
+// allRules lists the project's rules, followed by the operator's.
 func allRules(ctx context.Context, c *client.Client) ([]v1.FirewallRule, error) {
 	own, err := c.Rules(ctx, c.Project)
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/output"
 )
 
-func firewallListCommand(a *app.App) *cobra.Command {
+func newFirewallListCommand(a *app.App) *cobra.Command {
 	var f cliflag.Format
 	cmd := &cobra.Command{
 		Use: "list [CLUSTER]", Aliases: []string{"ls"}, Short: "Show who can reach each port of each load balancer, and the rules",
@@ -48,20 +48,20 @@ func firewallListCommand(a *app.App) *cobra.Command {
 	return cmd
 }
 
-// accessRows takes load balancers that are open.
+// accessRows requires load balancers that have a live status.
 func accessRows(balancers []v1.LoadBalancer) [][]string {
 	rows := [][]string{{"CLUSTER", "SERVICE", "ADDRESS", "PORT", "BY WAY OF", "FROM", "RULES"}}
 	for _, lb := range balancers {
-		way := "any link"
+		via := "any link"
 		if !lb.Spec.AdmitsAnyLink() {
-			way = strings.Join(append([]string{"the host"}, lb.Status.Live.Via...), ", ")
+			via = strings.Join(append([]string{"the host"}, lb.Status.Live.Via...), ", ")
 		}
 		for _, a := range lb.Status.Live.Access {
 			from := strings.Join(a.Sources, ", ")
 			if from == "0.0.0.0/0" {
 				from = "anyone"
 			}
-			rows = append(rows, []string{lb.Spec.Cluster, lb.Spec.Service, lb.Spec.Address, a.String(), way, cmp.Or(from, "nobody"), strings.Join(a.Rules, ",")})
+			rows = append(rows, []string{lb.Spec.Cluster, lb.Spec.Service, lb.Spec.Address, a.String(), via, cmp.Or(from, "nobody"), strings.Join(a.Rules, ",")})
 		}
 	}
 	return rows

@@ -22,10 +22,10 @@ import (
 
 // NewLB returns the lb command.
 func NewLB(a *app.App) *cobra.Command {
-	return app.Group("lb", "See the load balancers", lbListCommand(a), lbDefaultCommand(a))
+	return app.Group("lb", "Inspect the load balancers", newListCommand(a), newDefaultCommand(a))
 }
 
-func lbListCommand(a *app.App) *cobra.Command {
+func newListCommand(a *app.App) *cobra.Command {
 	var f cliflag.Format
 	cmd := &cobra.Command{
 		Use: "list [CLUSTER]", Aliases: []string{"ls"}, Short: "List the load balancers, with their backends and traffic",
@@ -48,7 +48,7 @@ func lbListCommand(a *app.App) *cobra.Command {
 	return cmd
 }
 
-// findBalancers lists those of the project, or of the cluster that args name.
+// findBalancers lists the load balancers of the project, or of the cluster that args name.
 func findBalancers(ctx context.Context, a *app.App, args []string) (c *client.Client, balancers []v1.LoadBalancer, err error) {
 	cluster := &v1.Cluster{}
 	if len(args) > 0 {
@@ -69,7 +69,7 @@ func balancerRows(balancers []v1.LoadBalancer) [][]string {
 		for i, p := range lb.Spec.Ports {
 			ports[i] = p.String()
 		}
-		address, state, message := "pending", make([]string, 5), clusterstatus.Obstacle(lb.Status.Conditions)
+		address, state, message := "pending", make([]string, 5), clusterstatus.NotReadyMessage(lb.Status.Conditions)
 		if live := lb.Status.Live; live != nil {
 			address = lb.Spec.Address
 			state = []string{
@@ -79,7 +79,7 @@ func balancerRows(balancers []v1.LoadBalancer) [][]string {
 			if live.Endpoints != nil {
 				state[1] = fmt.Sprint(*live.Endpoints)
 			}
-			message = cmp.Or(message, refusing(live))
+			message = cmp.Or(message, describeNoBackends(live))
 		}
 		if message != "" {
 			rows[0][len(rows[0])-1] = "MESSAGE"
@@ -90,8 +90,8 @@ func balancerRows(balancers []v1.LoadBalancer) [][]string {
 	return rows
 }
 
-// refusing says why an open load balancer serves nobody.
-func refusing(live *v1.Live) string {
+// describeNoBackends explains why a live load balancer refuses connections. It returns "" if it has backends.
+func describeNoBackends(live *v1.Live) string {
 	switch {
 	case live.Endpoints != nil && *live.Endpoints == 0:
 		return "it refuses connections: the Service has no ready pod"
@@ -111,7 +111,7 @@ func byteSize(n int64) string {
 	return fmt.Sprint(n, "B")
 }
 
-func lbDefaultCommand(a *app.App) *cobra.Command {
+func newDefaultCommand(a *app.App) *cobra.Command {
 	return &cobra.Command{
 		Use:               "default [internal|external]",
 		Short:             "Show or set the kind of the project's new load balancers that state none",
@@ -120,7 +120,7 @@ func lbDefaultCommand(a *app.App) *cobra.Command {
 			kind := cliflag.Choice{Allowed: []string{string(exposure.Internal), string(exposure.External)}}
 			if len(args) > 0 {
 				if err := kind.Set(args[0]); err != nil {
-					return clierr.Usagef("%.40q is no kind of load balancer; %v", args[0], err)
+					return clierr.Usagef("%.40q is not a kind of load balancer; %v", args[0], err)
 				}
 			}
 			c, err := a.Connect()
@@ -128,16 +128,16 @@ func lbDefaultCommand(a *app.App) *cobra.Command {
 				return err
 			}
 			if len(args) > 0 {
-				if err = c.NoteOnProject(cmd.Context(), exposure.Annotation, kind.Value); err == nil {
+				if err = c.AnnotateProject(cmd.Context(), exposure.Annotation, kind.Value); err == nil {
 					a.Report.Linef("New load balancers of the project %s are %s unless they say otherwise. Those that exist stay as they are.", a.Project, kind.Value)
 				}
 				return err
 			}
-			notes, err := c.ProjectNotes(cmd.Context())
+			annotations, err := c.ProjectAnnotations(cmd.Context())
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintln(a.Stdout, exposure.Default(notes))
+			_, err = fmt.Fprintln(a.Stdout, exposure.Default(annotations))
 			return err
 		},
 	}

@@ -22,38 +22,40 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-const browserPatience = 10 * time.Minute
+const browserTimeout = 10 * time.Minute
 
-// signInAt goes through the provider. The browser never calls the service, and so need not trust its certificate.
-func signInAt(ctx context.Context, a *app.App, address string, o loginOptions) (door client.Door, in userapi.SignIn, err error) {
-	if door, err = doorAt(address, o.pin); err != nil {
-		return door, in, err
+// signInWithOIDC signs in through the OpenID Connect provider.
+// The browser never calls the service, so it need not trust the service's certificate.
+func signInWithOIDC(ctx context.Context, a *app.App, address string, o loginOptions) (service client.LoginServer, in userapi.SignIn, err error) {
+	if service, err = parseServiceURL(address, o.pin); err != nil {
+		return service, in, err
 	}
 	flow := userapi.Flow{Secret: oauth2.GenerateVerifier()}
-	page, err := door.Begin(ctx, flow)
+	page, err := service.Begin(ctx, flow)
 	if err != nil {
-		return door, in, err
+		return service, in, err
 	}
-	answer, err := visit(ctx, a, page, flow.State(), !o.noBrowser)
+	answer, err := awaitRedirect(ctx, a, page, flow.State(), !o.noBrowser)
 	if err != nil {
-		return door, in, err
+		return service, in, err
 	}
 	if refusal := answer.Get("error"); refusal != "" {
-		return door, in, fmt.Errorf("the provider refuses: %.300s", output.OneLine(refusal+" "+answer.Get("error_description")))
+		return service, in, fmt.Errorf("the provider refuses: %.300s", output.OneLine(refusal+" "+answer.Get("error_description")))
 	}
 	flow.Code = answer.Get("code")
-	in, err = door.Finish(ctx, flow)
-	return door, in, err
+	in, err = service.Finish(ctx, flow)
+	return service, in, err
 }
 
-// visit returns the query with which the provider sends the browser back: to this computer or, from another, by the user's paste.
-func visit(ctx context.Context, a *app.App, page, state string, open bool) (url.Values, error) {
+// awaitRedirect returns the query of the provider's redirect. A local browser delivers it to a listener.
+// If the browser is on another computer, the user pastes the URL.
+func awaitRedirect(ctx context.Context, a *app.App, page, state string, open bool) (url.Values, error) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	ctx, cancel := context.WithTimeoutCause(ctx, browserPatience, errors.New("the sign-in has expired, since the browser did not come back; run this again"))
+	ctx, cancel := context.WithTimeoutCause(ctx, browserTimeout, errors.New("the sign-in has expired, since the browser did not come back; run this again"))
 	defer cancel()
 	answers := make(chan url.Values, 1)
-	take := func(query url.Values) bool {
+	accept := func(query url.Values) bool {
 		if query.Get("state") != state {
 			return false
 		}
@@ -68,12 +70,12 @@ func visit(ctx context.Context, a *app.App, page, state string, open bool) (url.
 	if l, err := new(net.ListenConfig).Listen(ctx, "tcp", redirect.Host); err != nil {
 		a.Report.Warn(fmt.Sprintf("the browser cannot come back by itself (%v)", err))
 	} else {
-		server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: callback(take)}
+		server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: redirectHandler(accept)}
 		running.Go(func() { _ = server.Serve(l) })
 		defer func() {
-			soon, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second) // The browser gets its page first.
+			shutdownCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second) // This lets the browser receive its page first.
 			defer cancel()
-			_ = errors.Join(server.Shutdown(soon), server.Close())
+			_ = errors.Join(server.Shutdown(shutdownCtx), server.Close())
 		}()
 	}
 	a.Report.Linef("To sign in, open this in a browser:\n\n  %s\n\nIf that browser is on another computer, it ends at a page that does not load. Paste that page's address here.", page)
@@ -84,7 +86,7 @@ func visit(ctx context.Context, a *app.App, page, state string, open bool) (url.
 		_, _ = a.ReadStdin(ctx, func(r *bufio.Reader) (string, error) {
 			for {
 				line, err := r.ReadString('\n')
-				if u, bad := url.Parse(strings.TrimSpace(line)); bad == nil && take(u.Query()) || err != nil {
+				if u, bad := url.Parse(strings.TrimSpace(line)); bad == nil && accept(u.Query()) || err != nil {
 					return "", err
 				}
 				a.Report.Line("That is not where this sign-in ended; paste the whole address, from http:// on.")
@@ -99,9 +101,9 @@ func visit(ctx context.Context, a *app.App, page, state string, open bool) (url.
 	}
 }
 
-func callback(take func(url.Values) bool) http.HandlerFunc {
+func redirectHandler(accept func(url.Values) bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if !take(r.URL.Query()) {
+		if !accept(r.URL.Query()) {
 			http.Error(w, "This belongs to another sign-in, or to one that has expired. Run wetdock login again.", http.StatusBadRequest)
 			return
 		}
@@ -110,7 +112,7 @@ func callback(take func(url.Values) bool) http.HandlerFunc {
 	}
 }
 
-// openBrowser may fail in silence, since the address is printed too. It opens nothing but a web page.
+// openBrowser ignores failures, because the URL is printed too. It opens only HTTP and HTTPS URLs.
 func openBrowser(ctx context.Context, page string) {
 	if !strings.HasPrefix(page, "https://") && !strings.HasPrefix(page, "http://") {
 		return
@@ -119,7 +121,7 @@ func openBrowser(ctx context.Context, page string) {
 	if !ok {
 		argv = []string{"xdg-open"}
 	}
-	// It may be the browser itself, which outlives this command.
+	// The process may be the browser itself, which outlives this command.
 	if cmd := exec.CommandContext(context.WithoutCancel(ctx), argv[0], append(argv[1:], page)...); cmd.Start() == nil {
 		_ = cmd.Process.Release()
 	}

@@ -26,17 +26,17 @@ func NewCredential(a *app.App) *cobra.Command {
 			if service != "" && service != c.Service {
 				return errors.New("this kubeconfig belongs to another service than the one that wetdock is connected to; sign in there with wetdock login")
 			}
-			asked := time.Now()
-			pass, err := c.Pass(cmd.Context(), append(args, "")[0])
+			requestedAt := time.Now()
+			token, err := c.AccessToken(cmd.Context(), append(args, "")[0])
 			if err != nil {
 				return err
 			}
-			if user != "" && user != pass.User {
-				return fmt.Errorf("this kubeconfig is that of %s, and you are signed in as %s; get your own with wetdock cluster kubeconfig", user, pass.User)
+			if user != "" && user != token.User {
+				return fmt.Errorf("this kubeconfig belongs to %s, and you are signed in as %s; get your own with wetdock cluster kubeconfig", user, token.User)
 			}
 			return output.JSON(a.SecretStdout(), authentication.ExecCredential{
 				TypeMeta: metav1.TypeMeta{APIVersion: authentication.SchemeGroupVersion.String(), Kind: "ExecCredential"},
-				Status:   &authentication.ExecCredentialStatus{Token: pass.Token, ExpirationTimestamp: &metav1.Time{Time: pass.RenewAt(asked)}},
+				Status:   &authentication.ExecCredentialStatus{Token: token.Token, ExpirationTimestamp: &metav1.Time{Time: token.RenewAt(requestedAt)}},
 			})
 		},
 	}

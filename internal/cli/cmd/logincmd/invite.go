@@ -19,7 +19,7 @@ func NewInvite(a *app.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "invite USER", Short: "Print an invitation, with which someone signs in once",
 		Long: `Print an invitation, with which someone signs in once with wetdock login. Whoever uses it is USER in every project,
-so only the operator can make one. It gives no role: wetdock project grant does. wetdock logout USER withdraws it.`,
+so only the operator can create one. It gives no role: wetdock project grant does. wetdock logout USER withdraws it.`,
 		Example: "  wetdock invite ada@example.com --ttl 1d",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := validate.User(args[0]); err != nil {

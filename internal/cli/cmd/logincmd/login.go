@@ -61,26 +61,26 @@ where other users of this computer cannot see it. Later commands work in the pro
 }
 
 func login(ctx context.Context, a *app.App, arg, project string, o loginOptions) error {
-	// An invitation works once, so all that can fail here comes first.
+	// An invitation works only once, so every local check comes before it is used.
 	path := client.LoginConfig(a.User)
 	if old, err := client.ReadConfig(path); err == nil && old.Login == nil {
-		return fmt.Errorf("%s holds the operator's credentials; to sign in beside them, set WETDOCK_HOME to an empty folder", path)
+		return fmt.Errorf("%s holds the operator's credentials; to sign in beside them, set WETDOCK_HOME to an empty directory", path)
 	}
 	if err := a.User.CheckWritable(path); err != nil {
 		return fmt.Errorf("cannot write the client's configuration: %w", err)
 	}
 	signIn := signInWithToken
 	if strings.Contains(arg, ":") || o.pin != "" {
-		signIn = func(ctx context.Context, a *app.App, address string) (client.Door, userapi.SignIn, error) {
-			return signInAt(ctx, a, address, o)
+		signIn = func(ctx context.Context, a *app.App, address string) (client.LoginServer, userapi.SignIn, error) {
+			return signInWithOIDC(ctx, a, address, o)
 		}
 	}
-	door, in, err := signIn(ctx, a, arg)
+	server, in, err := signIn(ctx, a, arg)
 	if err != nil {
 		return err
 	}
 	save := func(project string) error {
-		data, err := door.ConfigFile(in, project)
+		data, err := server.ConfigFile(in, project)
 		if err != nil {
 			return err
 		}
@@ -114,7 +114,7 @@ func login(ctx context.Context, a *app.App, arg, project string, o loginOptions)
 	return err
 }
 
-func signInWithToken(ctx context.Context, a *app.App, text string) (door client.Door, in userapi.SignIn, err error) {
+func signInWithToken(ctx context.Context, a *app.App, text string) (server client.LoginServer, in userapi.SignIn, err error) {
 	if text == "" {
 		text = os.Getenv(signin.TokenVariable)
 	}
@@ -127,34 +127,34 @@ func signInWithToken(ctx context.Context, a *app.App, text string) (door client.
 		text, err = a.ReadAllStdin(ctx, signin.MaxTokenInput)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		return door, in, err
+		return server, in, err
 	}
 	t, err := jointoken.Parse(text)
 	if errors.Is(err, jointoken.ErrForeign) {
-		err = errors.New("this is neither an invitation nor a service's URL; the operator makes the first with wetdock invite, and sees the second in wetdock oidc show")
+		err = errors.New("this is neither an invitation nor a service's URL; the operator creates the first with wetdock invite, and sees the second in wetdock oidc show")
 	}
 	if err != nil {
-		return door, in, err
+		return server, in, err
 	}
-	door = client.Door{Address: t.FrontDoor, Pin: t.CA}
-	in, err = door.SignIn(ctx, t)
-	return door, in, err
+	server = client.LoginServer{Address: t.FrontDoor, Pin: t.CA}
+	in, err = server.SignIn(ctx, t)
+	return server, in, err
 }
 
-func doorAt(address, pin string) (door client.Door, err error) {
+func parseServiceURL(address, pin string) (server client.LoginServer, err error) {
 	if !strings.Contains(address, "://") {
 		address = "https://" + address
 	}
 	u, err := url.Parse(address)
 	if err != nil || u.Scheme != "https" || u.Hostname() == "" {
-		return door, clierr.Usagef("the service's URL is missing or unreadable; write it like https://wetdock.example.com:7443")
+		return server, clierr.Usagef("the service's URL is missing or unreadable; write it like https://wetdock.example.com:7443")
 	}
 	if pin == "" {
-		return door, clierr.Usagef("--pin is missing, by which this computer knows the service; ask the operator for the whole command, which wetdock oidc show prints")
+		return server, clierr.Usagef("--pin is missing, by which this computer knows the service; ask the operator for the whole command, which wetdock oidc show prints")
 	}
-	if door.Pin, err = jointoken.ParsePin(pin); err != nil {
-		return door, clierr.Usagef("--pin: %v", err)
+	if server.Pin, err = jointoken.ParsePin(pin); err != nil {
+		return server, clierr.Usagef("--pin: %v", err)
 	}
-	door.Address = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443"))
-	return door, nil
+	server.Address = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443"))
+	return server, nil
 }

@@ -46,7 +46,7 @@ func logout(ctx context.Context, a *app.App, c *client.Client) error {
 		return errors.New("this computer has the operator's credentials, and no sign-in to end")
 	}
 	if _, unreachable := errors.AsType[*client.NoServiceError](c.SignOut(ctx)); unreachable {
-		a.Report.Warn("the service cannot be told, so a copy of this computer's configuration would still work")
+		a.Report.Warn("the service cannot be reached, so a copy of this computer's configuration would still work")
 	}
 	if err := a.User.Remove(client.LoginConfig(a.User)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

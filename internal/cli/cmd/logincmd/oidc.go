@@ -19,20 +19,20 @@ const maxProviderFile = 256 << 10
 
 // NewOIDC returns the oidc command.
 func NewOIDC(a *app.App) *cobra.Command {
-	return app.Group("oidc", "Let people sign in through an OpenID Connect provider",
-		oidcSetCommand(a),
-		oidcShowCommand(a),
-		oidcRemoveCommand(a),
+	return app.Group("oidc", "Let users sign in through an OpenID Connect provider",
+		newOIDCSetCommand(a),
+		newOIDCShowCommand(a),
+		newOIDCRemoveCommand(a),
 	)
 }
 
-func oidcSetCommand(a *app.App) *cobra.Command {
+func newOIDCSetCommand(a *app.App) *cobra.Command {
 	var p userapi.Provider
 	var secretFile, caFile string
 	var f cliflag.Format
 	cmd := &cobra.Command{
-		Use: "set", Short: "Name the provider",
-		Long: `Name the OpenID Connect provider, in place of any other. Register wetdock there first, with the redirect URIs
+		Use: "set", Short: "Configure the provider",
+		Long: `Configure the OpenID Connect provider, replacing any other. Register wetdock there first, with the redirect URIs
 ` + userapi.LoginRedirect + ` for wetdock login, and the console's address followed by ` + userapi.ConsoleRedirect + ".",
 		Example: "  wetdock oidc set --issuer https://login.example.com --client-id wetdock --client-secret-file secret.txt",
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
@@ -61,7 +61,7 @@ func oidcSetCommand(a *app.App) *cobra.Command {
 	flags.StringVar(&p.ClientID, "client-id", "", "wetdock's `ID` there")
 	flags.StringVar(&secretFile, "client-secret-file", "", "a `FILE` with wetdock's secret there, or - for standard input")
 	flags.StringVar(&caFile, "ca-file", "", "a `FILE` with the provider's private CA")
-	flags.StringVar(&p.Claim, "claim", "email", "the claim that holds a person's `NAME`; people must not be able to choose its value")
+	flags.StringVar(&p.Claim, "claim", "email", "the claim that holds a user's `NAME`; users must not be able to choose its value")
 	f.AddTo(cmd)
 	return cmd
 }
@@ -94,10 +94,10 @@ func readUpTo(path string, limit int64) (string, error) {
 	return string(data), err
 }
 
-func oidcShowCommand(a *app.App) *cobra.Command {
+func newOIDCShowCommand(a *app.App) *cobra.Command {
 	var f cliflag.Format
 	cmd := &cobra.Command{
-		Use: "show", Short: "Show the provider, and the command with which people sign in",
+		Use: "show", Short: "Show the provider, and the command with which users sign in",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := a.Connect()
 			if err != nil {
@@ -118,14 +118,14 @@ func printProvider(a *app.App, info userapi.ProviderInfo, f cliflag.Format) erro
 	if f.JSON() {
 		return output.JSON(a.Stdout, info)
 	}
-	_, err := fmt.Fprint(a.Stdout, output.Printable(fmt.Sprintf("The provider is %s, where wetdock is the client %s. People are known by the claim %s.\n"+
+	_, err := fmt.Fprint(a.Stdout, output.Printable(fmt.Sprintf("The provider is %s, where wetdock is the client %s. Users are identified by the claim %s.\n"+
 		"Those who have a role sign in with this command, which holds no secret:\n\n  %s\n", info.Issuer, info.ClientID, info.Claim, info.Login)))
 	return err
 }
 
-func oidcRemoveCommand(a *app.App) *cobra.Command {
+func newOIDCRemoveCommand(a *app.App) *cobra.Command {
 	return &cobra.Command{
-		Use: "remove", Short: "Forget the provider",
+		Use: "remove", Short: "Remove the provider",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := a.Connect()
 			if err != nil {

@@ -18,7 +18,7 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/signin"
 )
 
-func nodeJoinCommand(a *app.App) *cobra.Command {
+func newJoinCommand(a *app.App) *cobra.Command {
 	var o host.JoinOptions
 	cmd := &cobra.Command{
 		Use:   "join TOKEN...",
@@ -32,7 +32,7 @@ standard input, where other users of the machine cannot see it.`,
 					shown[i] = "TOKEN"
 				}
 			}
-			if err := a.NeedHost("joining", shown); err != nil {
+			if err := a.RequireHost("joining", shown); err != nil {
 				return err
 			}
 			// A token that was pasted with spaces in it arrives in pieces.
@@ -44,7 +44,7 @@ standard input, where other users of the machine cannot see it.`,
 			dir, chosen := home.Find(home.DefaultAgent)
 			o.Dir, o.System, o.Progress, o.Log = dir, !chosen, a.Report.Line, a.Stderr
 			if err = a.Host.Join(cmd.Context(), o); o.Foreground {
-				return app.UntilStopped(cmd.Context(), err)
+				return app.IgnoreInterrupt(cmd.Context(), err)
 			}
 			return err
 		},
@@ -72,7 +72,7 @@ func readToken(ctx context.Context, a *app.App) (text string, err error) {
 	return text, nil
 }
 
-func nodeLeaveCommand(a *app.App) *cobra.Command {
+func newLeaveCommand(a *app.App) *cobra.Command {
 	var yes, force bool
 	cmd := &cobra.Command{
 		Use:   "leave",
@@ -80,7 +80,7 @@ func nodeLeaveCommand(a *app.App) *cobra.Command {
 		Long: `Take this machine out of its cluster, and put it back as it was. Its volumes stay, and return if it joins again
 under its name. To see and delete them, run wetdock volume list here.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := a.NeedHost("leaving", a.Args); err != nil {
+			if err := a.RequireHost("leaving", a.Args); err != nil {
 				return err
 			}
 			if err := a.Confirm(cmd.Context(), yes, "deletes this node's pods and images; its volumes are kept"); err != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/output"
 )
 
-func nodeListCommand(a *app.App) *cobra.Command {
+func newListCommand(a *app.App) *cobra.Command {
 	var f cliflag.Format
 	cmd := &cobra.Command{
 		Use:               "list CLUSTER",

@@ -10,10 +10,10 @@ import (
 // New returns the node command.
 func New(a *app.App) *cobra.Command {
 	return app.Group("node", "Join, list and remove nodes",
-		nodeTokenCommand(a),
-		nodeJoinCommand(a),
-		nodeListCommand(a),
-		nodeRemoveCommand(a),
-		nodeLeaveCommand(a),
+		newTokenCommand(a),
+		newJoinCommand(a),
+		newListCommand(a),
+		newRemoveCommand(a),
+		newLeaveCommand(a),
 	)
 }

@@ -46,12 +46,12 @@ func TestRemoveAJoinedNode(t *testing.T) {
 	w.Put("machines", m)
 	w.Start("node", "remove", "dev", "n9").Exits(clierr.ExitFailed, `no node "n9"`, "it has n1")
 	r := w.Start("node", "remove", "dev", "n1")
-	r.Sees("pod web may not be evicted")
+	r.AwaitStderr("pod web may not be evicted")
 	r.Interrupt()
 	r.Exits(clierr.ExitInterrupted, "--force")
 
 	r = w.Start("node", "remove", "dev", "n1", "--force")
-	r.Sees("Removing")
+	r.AwaitStderr("Removing")
 	if clitest.Stored[v1.Machine](w.FakeService, "machines/default/dev.n1").Annotations[v1.ForceAnnotation] != "true" {
 		t.Error("the machine is not marked")
 	}
@@ -73,7 +73,7 @@ func TestRemovingALocalNodeAsks(t *testing.T) {
 
 	w.Stdin = clitest.Terminal(t, " Yes\n")
 	r := w.Start("node", "remove", "dev", "n1")
-	r.Sees("Removing")
+	r.AwaitStderr("Removing")
 	w.Put("machines", m) // Its successor has the same name.
 	r.Exits(0).Prints("takes its place")
 }

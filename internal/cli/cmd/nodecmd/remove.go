@@ -17,7 +17,7 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/progress"
 )
 
-func nodeRemoveCommand(a *app.App) *cobra.Command {
+func newRemoveCommand(a *app.App) *cobra.Command {
 	var o cliflag.Remove
 	cmd := &cobra.Command{
 		Use:     "remove CLUSTER NAME",
@@ -25,7 +25,7 @@ func nodeRemoveCommand(a *app.App) *cobra.Command {
 		Short:   "Drain a node and remove it",
 		Long: `Drain a node and remove it. A joined machine keeps its data.
 A local machine is replaced by a new one; to have fewer, use wetdock cluster scale. Of its volumes, those whose
-reclaim policy is Delete are erased, and the others pass to the new machine.`,
+reclaim policy is Delete are erased, and the others move to the new machine.`,
 		ValidArgsFunction: a.CompleteClusterAndNode,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return removeNode(cmd.Context(), a, args[0], args[1], &o)
@@ -57,12 +57,12 @@ func removeNode(ctx context.Context, a *app.App, clusterName, node string, o *cl
 		if err := a.Confirm(ctx, o.Yes, held.After("deletes local node "+node+" with its files")); err != nil {
 			return err
 		}
-		if err := c.GiveUpVolumes(ctx, cluster, held.Names()); err != nil {
+		if err := c.ConfirmVolumeLoss(ctx, cluster, held.Names()); err != nil {
 			return err
 		}
 	}
 	if o.Force {
-		if err := c.SkipWaits(ctx, machine); err != nil {
+		if err := c.SetForceDelete(ctx, machine); err != nil {
 			return err
 		}
 	}
@@ -70,14 +70,14 @@ func removeNode(ctx context.Context, a *app.App, clusterName, node string, o *cl
 		return err
 	}
 	a.Report.Linef("Removing node %s", node)
-	check := a.Command("node list %s", cluster.Name)
+	check := a.CommandLine("node list %s", cluster.Name)
 	if !o.Force {
 		check += ", or add --force to skip the drain"
 	}
-	err = a.Report.Await(ctx, o.Timeout, "node "+node+" to go", check, func(ctx context.Context, w *progress.Waiter) error {
-		return c.WatchMachine(ctx, machine, client.Watcher[*v1.Machine]{Lost: w.Lost, See: func(seen *v1.Machine) (bool, error) {
+	err = a.Report.Await(ctx, o.Timeout, "node "+node+" to be deleted", check, func(ctx context.Context, w *progress.Waiter) error {
+		return c.WatchMachine(ctx, machine, client.Watcher[*v1.Machine]{OnError: w.ShowRetry, OnChange: func(seen *v1.Machine) (bool, error) {
 			if seen != nil {
-				w.Show(cmp.Or(clusterstatus.Obstacle(seen.Status.Conditions), "waiting for the service"))
+				w.Show(cmp.Or(clusterstatus.NotReadyMessage(seen.Status.Conditions), "waiting for the service"))
 			}
 			return seen == nil, nil
 		}})
@@ -89,7 +89,7 @@ func removeNode(ctx context.Context, a *app.App, clusterName, node string, o *cl
 	if replaced {
 		after = "A new local node takes its place."
 	} else if local {
-		after = "The cluster was to have fewer, so none takes its place."
+		after = "The cluster is being scaled down, so none takes its place."
 	}
 	_, err = fmt.Fprintf(a.Stdout, "Node %s is removed. %s\n", output.OneLine(node), after)
 	return err

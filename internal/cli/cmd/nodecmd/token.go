@@ -17,7 +17,7 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-func nodeTokenCommand(a *app.App) *cobra.Command {
+func newTokenCommand(a *app.App) *cobra.Command {
 	var (
 		ttl             = cliflag.Duration(userapi.DefaultTokenTTL)
 		cloudInit, list bool
@@ -77,7 +77,7 @@ func createToken(ctx context.Context, a *app.App, name string, request userapi.T
 		return err
 	}
 	if output.IsTerminal(a.Stdout) && !request.CloudInit {
-		a.Report.Linef("Token %s lasts until %s. On the machine, run: sudo wetdock node join TOKEN", info.ID, output.Clock(info.Expires, time.Now()))
+		a.Report.Linef("Token %s lasts until %s. On the machine, run: sudo wetdock node join TOKEN", info.ID, output.LocalTime(info.Expires, time.Now()))
 	}
 	return nil
 }
@@ -99,7 +99,7 @@ func listTokens(ctx context.Context, a *app.App, name string, asJSON bool) error
 	}
 	rows, now := [][]string{{"ID", "EXPIRES", "IN"}}, time.Now()
 	for _, t := range tokens {
-		rows = append(rows, []string{t.ID, output.Clock(t.Expires, now), output.Age(now, t.Expires)})
+		rows = append(rows, []string{t.ID, output.LocalTime(t.Expires, now), output.Age(now, t.Expires)})
 	}
 	return output.Table(a.Stdout, rows)
 }

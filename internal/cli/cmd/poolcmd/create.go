@@ -28,7 +28,7 @@ type poolOptions struct {
 	timeout  cliflag.Duration
 }
 
-func poolCreateCommand(a *app.App) *cobra.Command {
+func newCreateCommand(a *app.App) *cobra.Command {
 	var o poolOptions
 	cmd := &cobra.Command{
 		Use:   "create NAME",
@@ -62,7 +62,7 @@ then share it port by port, and the host keeps the ports that it listens on.`,
 func (o poolOptions) pool(name, project string) (*v1.AddressPool, error) {
 	p := &v1.AddressPool{Spec: o.spec}
 	p.Name, p.Spec.Type = name, v1.External
-	if err := validate.Name("pool", name, validate.MaxLabel); err != nil {
+	if err := validate.Name("pool", name, validate.MaxName); err != nil {
 		return nil, err
 	}
 	if o.spec.Range == "" {
@@ -79,11 +79,11 @@ func (o poolOptions) pool(name, project string) (*v1.AddressPool, error) {
 	}
 	for _, link := range o.spec.Via {
 		if !edge.LinkPattern.MatchString(link) {
-			return nil, clierr.Usagef("--via %.40q is no link's name; see ip link on the service's host", link)
+			return nil, clierr.Usagef("--via %.40q is not a link's name; see ip link on the service's host", link)
 		}
 	}
 	if local, err := netip.ParseAddr(o.spec.LocalAddress); o.spec.LocalAddress != "" && (err != nil || !local.Is4()) {
-		return nil, clierr.Usagef("--local-address %.60q is no IPv4 address", o.spec.LocalAddress)
+		return nil, clierr.Usagef("--local-address %.60q is not an IPv4 address", o.spec.LocalAddress)
 	}
 	if o.spec.Quota < 0 {
 		return nil, clierr.Usagef("--quota must be 1 or more")
@@ -92,7 +92,7 @@ func (o poolOptions) pool(name, project string) (*v1.AddressPool, error) {
 		p.Spec.Projects = []string{project}
 	}
 	for _, granted := range p.Spec.Projects {
-		if err := validate.Name("project", granted, validate.MaxLabel); err != nil && granted != v1.AllProjects {
+		if err := validate.Name("project", granted, validate.MaxName); err != nil && granted != v1.AllProjects {
 			return nil, err
 		}
 	}
@@ -137,23 +137,23 @@ func createPool(ctx context.Context, a *app.App, pool *v1.AddressPool, timeout c
 	use := "Services choose it with the annotation " + v1.PoolAnnotation + ": " + pool.Name
 	if pool.Spec.Default {
 		use = "New " + strings.ToLower(string(pool.Spec.Type)) + " load balancers use it"
-		if err := retireDefaults(ctx, c, pool); err != nil {
+		if err := clearOldDefaults(ctx, c, pool); err != nil {
 			return err
 		}
 	}
-	a.Report.Linef("Pool %s has %s. %s.", pool.Name, addresses(pool.Status.Size), use)
+	a.Report.Linef("Pool %s has %s. %s.", pool.Name, countAddresses(pool.Status.Size), use)
 	return nil
 }
 
-func addresses(n int32) string {
+func countAddresses(n int32) string {
 	if n == 1 {
 		return "1 address"
 	}
 	return fmt.Sprint(n, " addresses")
 }
 
-// retireDefaults unmarks the earlier defaults that next replaces for all their projects.
-func retireDefaults(ctx context.Context, c *client.Client, next *v1.AddressPool) error {
+// clearOldDefaults clears the default flag of each earlier default pool that next replaces in all of that pool's projects.
+func clearOldDefaults(ctx context.Context, c *client.Client, next *v1.AddressPool) error {
 	pools, err := c.Pools(ctx)
 	for _, p := range pools {
 		stays := slices.ContainsFunc(p.Spec.Projects, func(project string) bool { return !next.GrantedTo(project) })
@@ -170,6 +170,6 @@ func retireDefaults(ctx context.Context, c *client.Client, next *v1.AddressPool)
 
 func awaitPool(ctx context.Context, a *app.App, c *client.Client, pool *v1.AddressPool, timeout cliflag.Duration, goal string, done func(*v1.AddressPool) bool) error {
 	return a.Report.Await(ctx, timeout, "pool "+pool.Name+" "+goal, "wetdock pool list", func(ctx context.Context, w *progress.Waiter) error {
-		return c.WatchPool(ctx, pool, client.Watcher[*v1.AddressPool]{Lost: w.Lost, See: func(seen *v1.AddressPool) (bool, error) { return done(seen), nil }})
+		return c.WatchPool(ctx, pool, client.Watcher[*v1.AddressPool]{OnError: w.ShowRetry, OnChange: func(seen *v1.AddressPool) (bool, error) { return done(seen), nil }})
 	})
 }

@@ -23,12 +23,12 @@ import (
 // New returns the pool command.
 func New(a *app.App) *cobra.Command {
 	return app.Group("pool", "Offer addresses to load balancers",
-		poolCreateCommand(a), poolListCommand(a), poolDeleteCommand(a),
-		reservationCommand(a, "reserve", "Keep an address for the project's Service that asks for it with loadBalancerIP", true),
-		reservationCommand(a, "unreserve", "Let an address be handed out again", false))
+		newCreateCommand(a), newListCommand(a), newDeleteCommand(a),
+		newReservationCommand(a, "reserve", "Keep an address for the project's Service that asks for it with loadBalancerIP", true),
+		newReservationCommand(a, "unreserve", "Let an address be handed out again", false))
 }
 
-func poolListCommand(a *app.App) *cobra.Command {
+func newListCommand(a *app.App) *cobra.Command {
 	var f cliflag.Format
 	cmd := &cobra.Command{
 		Use: "list", Aliases: []string{"ls"}, Short: "List the address pools, and how much of each is used",
@@ -44,7 +44,7 @@ func poolListCommand(a *app.App) *cobra.Command {
 			case f.JSON():
 				return output.Items(a.Stdout, output.CleanObjects(pools, "AddressPool"))
 			case len(pools) == 0:
-				a.Report.Line("There are no pools. To make one: wetdock pool create NAME --range ADDRESSES --default")
+				a.Report.Line("There are no pools. To create one: wetdock pool create NAME --range ADDRESSES --default")
 				return nil
 			}
 			return output.Table(a.Stdout, poolRows(pools, a.Project))
@@ -65,7 +65,7 @@ func poolRows(pools []v1.AddressPool, project string) [][]string {
 	for i := range pools {
 		p := &pools[i]
 		var notes []string
-		if message := clusterstatus.Obstacle(p.Status.Conditions); message != "" {
+		if message := clusterstatus.NotReadyMessage(p.Status.Conditions); message != "" {
 			notes = append(notes, message)
 		}
 		if p.Status.LocalAddress != "" {
@@ -88,7 +88,7 @@ func poolRows(pools []v1.AddressPool, project string) [][]string {
 	return rows
 }
 
-func poolDeleteCommand(a *app.App) *cobra.Command {
+func newDeleteCommand(a *app.App) *cobra.Command {
 	var timeout cliflag.Duration
 	cmd := &cobra.Command{
 		Use: "delete NAME", Aliases: []string{"rm"}, Short: "Delete a pool that no load balancer uses",
@@ -102,7 +102,7 @@ func poolDeleteCommand(a *app.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			users, err := c.UsersOf(ctx, pool.Name)
+			users, err := c.BalancersInPool(ctx, pool.Name)
 			if err != nil {
 				return err
 			}
@@ -126,16 +126,16 @@ func deletePool(ctx context.Context, a *app.App, c *client.Client, pool *v1.Addr
 	if err := c.Delete(ctx, pool); err != nil {
 		return err
 	}
-	return awaitPool(ctx, a, c, pool, timeout, "to go", func(seen *v1.AddressPool) bool { return seen == nil })
+	return awaitPool(ctx, a, c, pool, timeout, "to be deleted", func(seen *v1.AddressPool) bool { return seen == nil })
 }
 
-func reservationCommand(a *app.App, verb, short string, reserve bool) *cobra.Command {
+func newReservationCommand(a *app.App, verb, short string, reserve bool) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " NAME ADDRESS", Short: short,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			address, err := netip.ParseAddr(strings.TrimSpace(args[1]))
 			if err != nil {
-				return clierr.Usagef("%.60q is no address; write it like 192.0.2.7", args[1])
+				return clierr.Usagef("%.60q is not an address; write it like 192.0.2.7", args[1])
 			}
 			c, err := a.Connect()
 			if err != nil {

@@ -17,15 +17,15 @@ import (
 	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
-func projectCreateCommand(a *app.App) *cobra.Command {
+func newCreateCommand(a *app.App) *cobra.Command {
 	var o quotaFlags
 	cmd := &cobra.Command{
 		Use: "create NAME", Short: "Create a project",
 		Long: `Create a project. Unless the flags say otherwise, it may have 5 clusters with 2Gi of etcd each, 20Gi of backups
-and 10Gi of loaded images, and its people can add no local nodes. The value unset lifts a limit.`,
+and 10Gi of loaded images, and its users cannot add local nodes. The value unset lifts a limit.`,
 		Example: "  wetdock project create shop --clusters 3 --external-addresses 2 --backup-space 20Gi",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := validate.Name("project", args[0], validate.MaxLabel); err != nil {
+			if err := validate.Name("project", args[0], validate.MaxName); err != nil {
 				return err
 			}
 			c, err := connectTo(a, args[0])
@@ -47,14 +47,14 @@ and 10Gi of loaded images, and its people can add no local nodes. The value unse
 					return err
 				}
 			}
-			return settleProject(cmd.Context(), a, c, p, &o, fmt.Sprintf("Project %s is ready. To let someone in: wetdock project grant %[1]s USER --role member", p.Name))
+			return awaitAndPrint(cmd.Context(), a, c, p, &o, fmt.Sprintf("Project %s is ready. To let someone in: wetdock project grant %[1]s USER --role member", p.Name))
 		},
 	}
 	o.addTo(cmd)
 	return cmd
 }
 
-func projectSetCommand(a *app.App) *cobra.Command {
+func newSetCommand(a *app.App) *cobra.Command {
 	var o quotaFlags
 	cmd := &cobra.Command{
 		Use: "set NAME", Short: "Change a project's quota",
@@ -72,17 +72,17 @@ func projectSetCommand(a *app.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return settleProject(cmd.Context(), a, c, p, &o, fmt.Sprintf("Project %s has its new quota.", p.Name))
+			return awaitAndPrint(cmd.Context(), a, c, p, &o, fmt.Sprintf("Project %s has its new quota.", p.Name))
 		},
 	}
 	o.addTo(cmd)
 	return cmd
 }
 
-func settleProject(ctx context.Context, a *app.App, c *client.Client, p *v1.Project, o *quotaFlags, result string) error {
+func awaitAndPrint(ctx context.Context, a *app.App, c *client.Client, p *v1.Project, o *quotaFlags, result string) error {
 	var given v1.ProjectSpec
 	if o.apply(&given); given.Quota.LocalNodes != nil && *given.Quota.LocalNodes > 0 {
-		a.Report.Warn("a local machine is no security boundary: this project's members can become root on the service's host")
+		a.Report.Warn("a local machine is not a security boundary: this project's members can become root on the service's host")
 	}
 	if err := awaitProjectReady(ctx, a, c, p, o.timeout); err != nil {
 		return err
@@ -102,9 +102,9 @@ func awaitProjectReady(ctx context.Context, a *app.App, c *client.Client, p *v1.
 
 func awaitProject(ctx context.Context, a *app.App, c *client.Client, p *v1.Project, timeout cliflag.Duration, goal string, done func(*v1.Project) (bool, error)) error {
 	return a.Report.Await(ctx, timeout, "project "+p.Name+" "+goal, "wetdock project list", func(ctx context.Context, w *progress.Waiter) error {
-		return c.WatchProject(ctx, p, client.Watcher[*v1.Project]{Lost: w.Lost, See: func(seen *v1.Project) (bool, error) {
-			if seen != nil && clusterstatus.Obstacle(seen.Status.Conditions) != "" {
-				w.Show(clusterstatus.Obstacle(seen.Status.Conditions))
+		return c.WatchProject(ctx, p, client.Watcher[*v1.Project]{OnError: w.ShowRetry, OnChange: func(seen *v1.Project) (bool, error) {
+			if seen != nil && clusterstatus.NotReadyMessage(seen.Status.Conditions) != "" {
+				w.Show(clusterstatus.NotReadyMessage(seen.Status.Conditions))
 			}
 			return done(seen)
 		}})

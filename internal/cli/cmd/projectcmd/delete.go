@@ -14,11 +14,11 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/output"
 )
 
-func projectDeleteCommand(a *app.App) *cobra.Command {
+func newDeleteCommand(a *app.App) *cobra.Command {
 	var o cliflag.Remove
 	cmd := &cobra.Command{
 		Use: "delete NAME", Aliases: []string{"rm"}, Short: "Delete a project that has no clusters",
-		Long: "Delete a project that has no clusters, with its roles, tokens, Secrets, firewall rules and backups. If it has backups, that needs a yes. A script needs none for those of deleted clusters, which expire anyway.",
+		Long: "Delete a project that has no clusters, with its roles, tokens, Secrets, firewall rules and backups. If it has backups, that needs confirmation. A script need not confirm for those of deleted clusters, which expire anyway.",
 		RunE: func(cmd *cobra.Command, args []string) error { return deleteProject(cmd.Context(), a, args[0], &o) },
 	}
 	cmd.Flags().BoolVarP(&o.Yes, "yes", "y", false, "do not ask")
@@ -57,7 +57,7 @@ func deleteProject(ctx context.Context, a *app.App, name string, o *cliflag.Remo
 	if err != nil {
 		return err
 	}
-	// The backups of deleted clusters take no quota. They hold up no script, but a person is asked.
+	// The backups of deleted clusters use no quota. A script need not confirm their loss, but a user at a terminal is asked.
 	consequence := fmt.Sprintf("deletes project %s, with its %s", p.Name, output.Count(len(backups), "backup"))
 	unasked := len(backups) == 0 || p.Used.BackupSpace == 0 && !output.IsTerminal(a.Stdin)
 	if err := a.Confirm(ctx, o.Yes || unasked, consequence); err != nil {
@@ -69,7 +69,7 @@ func deleteProject(ctx context.Context, a *app.App, name string, o *cliflag.Remo
 	if err := c.Delete(ctx, &p.Project); err != nil {
 		return err
 	}
-	if err := awaitProject(ctx, a, c, &p.Project, o.Timeout, "to go", func(seen *v1.Project) (bool, error) { return seen == nil, nil }); err != nil {
+	if err := awaitProject(ctx, a, c, &p.Project, o.Timeout, "to be deleted", func(seen *v1.Project) (bool, error) { return seen == nil, nil }); err != nil {
 		return err
 	}
 	_, err = fmt.Fprintf(a.Stdout, "Project %s is deleted.\n", p.Name)

@@ -22,29 +22,29 @@ import (
 
 // New returns the project command.
 func New(a *app.App) *cobra.Command {
-	return app.Group("project", "Keep tenants apart, and give people roles",
-		projectCreateCommand(a),
-		projectListCommand(a),
-		projectShowCommand(a),
-		projectUseCommand(a),
-		projectSetCommand(a),
-		projectDeleteCommand(a),
-		projectGrantCommand(a),
-		projectRevokeCommand(a),
-		projectTokenCommand(a),
+	return app.Group("project", "Isolate tenants, and give users roles",
+		newCreateCommand(a),
+		newListCommand(a),
+		newShowCommand(a),
+		newUseCommand(a),
+		newSetCommand(a),
+		newDeleteCommand(a),
+		newGrantCommand(a),
+		newRevokeCommand(a),
+		newTokenCommand(a),
 	)
 }
 
-// connectTo is for the commands that name their project in an argument.
+// connectTo connects for a command that takes its project as an argument.
 func connectTo(a *app.App, project string) (*client.Client, error) {
 	a.Project = strings.ToLower(project)
-	if err := validate.Name("project", a.Project, validate.MaxLabel); err != nil {
+	if err := validate.Name("project", a.Project, validate.MaxName); err != nil {
 		return nil, err
 	}
 	return a.Connect()
 }
 
-func projectListCommand(a *app.App) *cobra.Command {
+func newListCommand(a *app.App) *cobra.Command {
 	var f cliflag.Format
 	cmd := &cobra.Command{
 		Use: "list", Aliases: []string{"ls"}, Short: "List your projects, with your role and the use of their quotas",
@@ -89,21 +89,21 @@ func projectRows(projects ...userapi.ProjectInfo) [][]string {
 	for _, p := range projects {
 		quota := p.Spec.Quota
 		if quota.LocalNodes == nil && p.Name != v1.DefaultProject && p.Used.LocalNodes == 0 {
-			quota.LocalNodes = new(int32) // Without a quota, its people can add none.
+			quota.LocalNodes = new(int32) // Without a quota, the project's users cannot add local nodes.
 		}
 		rows = append(rows, []string{
 			p.Name, string(p.Role), share(p.Used.Clusters, quota.Clusters), share(p.Used.LocalNodes, quota.LocalNodes),
 			share(p.Used.ExternalAddresses, quota.ExternalAddresses), space(p.Used.BackupSpace, quota.BackupSpace),
-			space(p.Used.ImageSpace, quota.ImageSpace), clusterstatus.Obstacle(p.Status.Conditions),
+			space(p.Used.ImageSpace, quota.ImageSpace), clusterstatus.NotReadyMessage(p.Status.Conditions),
 		})
 	}
 	return rows
 }
 
-func projectShowCommand(a *app.App) *cobra.Command {
+func newShowCommand(a *app.App) *cobra.Command {
 	var f cliflag.Format
 	cmd := &cobra.Command{
-		Use: "show NAME", Short: "Show a project's quota and people",
+		Use: "show NAME", Short: "Show a project's quota and users",
 		RunE: func(cmd *cobra.Command, args []string) error { return showProject(cmd.Context(), a, args[0], f) },
 	}
 	f.AddTo(cmd)

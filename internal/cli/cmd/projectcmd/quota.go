@@ -13,7 +13,7 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/cliflag"
 )
 
-// quotaFlags collect changes, so that what was not given stays as it is.
+// quotaFlags collect changes, so that a limit whose flag was not given keeps its value.
 type quotaFlags struct {
 	changes []func(*v1.ProjectSpec)
 	unsets  bool // some change removes a limit
@@ -23,7 +23,7 @@ type quotaFlags struct {
 func (o *quotaFlags) addTo(cmd *cobra.Command) {
 	quotaFlag(o, cmd, "clusters", "let it have at most `N` clusters", parseCount,
 		func(s *v1.ProjectSpec, n *int32) { s.Quota.Clusters = n })
-	quotaFlag(o, cmd, "local-nodes", "let its people add up to `N` local nodes, on which they can become root on the host", parseCount,
+	quotaFlag(o, cmd, "local-nodes", "let its users add up to `N` local nodes, on which they can become root on the host", parseCount,
 		func(s *v1.ProjectSpec, n *int32) { s.Quota.LocalNodes = n })
 	quotaFlag(o, cmd, "external-addresses", "let it hold at most `N` addresses of external pools", parseCount,
 		func(s *v1.ProjectSpec, n *int32) { s.Quota.ExternalAddresses = n })
@@ -38,7 +38,7 @@ func (o *quotaFlags) addTo(cmd *cobra.Command) {
 	o.timeout.AddAsTimeout(cmd)
 }
 
-// quotaFlag also takes "unset", for the zero value.
+// quotaFlag adds a flag for one limit. The flag also accepts "unset", which selects the zero value.
 func quotaFlag[T any](o *quotaFlags, cmd *cobra.Command, name, usage string, parse func(string) (T, error), set func(*v1.ProjectSpec, T)) {
 	cmd.Flags().Func(name, usage, func(text string) (err error) {
 		var value T

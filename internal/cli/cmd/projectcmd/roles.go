@@ -17,14 +17,14 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
-func projectGrantCommand(a *app.App) *cobra.Command {
+func newGrantCommand(a *app.App) *cobra.Command {
 	var role cliflag.Choice
 	cmd := &cobra.Command{
 		Use: "grant NAME USER", Short: "Give someone a role in a project",
 		Long: `Give someone a role in a project, in place of any other. USER counts as typed.
 
   viewer   reads the project and its clusters, but no Secret
-  member   also makes, changes and deletes clusters, and may do anything in them
+  member   also creates, changes and deletes clusters, and may do anything in them
   admin    also gives roles and tokens, and reads the audit logs and the admin kubeconfigs`,
 		Example: "  wetdock project grant shop ada@example.com --role member",
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -50,7 +50,7 @@ func grant(ctx context.Context, a *app.App, project, user string, role users.Rol
 	if err := c.Grant(ctx, user, role); err != nil {
 		return err
 	}
-	// The role is given, whether or not this can be told.
+	// The role is granted even if the lookup for this warning fails.
 	if p, err := c.FindProject(ctx, c.Project); err == nil && p.Used.LocalNodes > 0 && role.Covers(users.Member) {
 		a.Report.Warn("this project has local nodes, on which its members can become root on the service's host")
 	}
@@ -59,9 +59,9 @@ func grant(ctx context.Context, a *app.App, project, user string, role users.Rol
 	return err
 }
 
-func projectRevokeCommand(a *app.App) *cobra.Command {
+func newRevokeCommand(a *app.App) *cobra.Command {
 	return &cobra.Command{
-		Use: "revoke NAME USER", Short: "Take someone's role away, or end a token for CI",
+		Use: "revoke NAME USER", Short: "Take someone's role away, or revoke a token for CI",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c, err := connectTo(a, args[0])
 			if err != nil {
@@ -71,7 +71,7 @@ func projectRevokeCommand(a *app.App) *cobra.Command {
 			if err := validate.User(user); err != nil && !users.IsRobot(user) {
 				return err
 			}
-			members, _ := c.Members(cmd.Context()) // They only improve the message.
+			members, _ := c.Members(cmd.Context()) // The list only improves the message.
 			has := func(name string) bool {
 				return slices.ContainsFunc(members, func(m userapi.Member) bool { return m.User == name })
 			}

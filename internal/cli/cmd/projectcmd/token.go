@@ -13,24 +13,24 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
-func projectTokenCommand(a *app.App) *cobra.Command {
+func newTokenCommand(a *app.App) *cobra.Command {
 	var f cliflag.Format
 	var role cliflag.Choice
 	ttl := cliflag.Duration(userapi.DefaultRobotTTL)
 	cmd := &cobra.Command{
 		Use: "token PROJECT NAME", Short: "Print an expiring token for a CI system",
 		Long: `Print an expiring token with which a CI system signs in, any number of times. It acts in this project only,
-as the user wetdock:token:PROJECT:NAME. A new token of the same name ends the old one, as does wetdock project revoke.`,
+as the user wetdock:token:PROJECT:NAME. A new token of the same name revokes the old one, as does wetdock project revoke.`,
 		Example: "  wetdock project token shop deploy --role member --ttl 30d",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := validate.Name("token", args[1], validate.MaxLabel); err != nil {
+			if err := validate.Name("token", args[1], validate.MaxName); err != nil {
 				return err
 			}
 			c, err := connectTo(a, args[0])
 			if err != nil {
 				return err
 			}
-			t, err := c.CreateRobot(cmd.Context(), args[1], userapi.RobotRequest{Role: users.Role(role.Value), TTL: time.Duration(ttl)})
+			t, err := c.CreateCIToken(cmd.Context(), args[1], userapi.RobotRequest{Role: users.Role(role.Value), TTL: time.Duration(ttl)})
 			if err != nil {
 				return err
 			}

@@ -12,7 +12,7 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/client"
 )
 
-func projectUseCommand(a *app.App) *cobra.Command {
+func newUseCommand(a *app.App) *cobra.Command {
 	return &cobra.Command{
 		Use: "use NAME", Short: "Choose the project of later commands, once you have signed in",
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -40,7 +40,7 @@ func down(ctx context.Context, a *app.App, o downOptions) error {
 	if len(o.including) > 0 && !o.purge {
 		return clierr.Usagef("--including goes with --purge; without that, nothing is deleted")
 	}
-	if err := a.NeedHost("stopping the service", a.Args); err != nil {
+	if err := a.RequireHost("stopping the service", a.Args); err != nil {
 		return err
 	}
 	h, system := localservice.Home()
@@ -50,7 +50,7 @@ func down(ctx context.Context, a *app.App, o downOptions) error {
 			return err
 		}
 	}
-	// The purge takes this file, which is what tells the service's entries from those of others.
+	// The purge deletes this file, which identifies the service's kubeconfig entries, so it is read first.
 	config, _ := client.ReadConfig(h.ClientConfig())
 	if err := a.Host.Down(ctx, h, o.purge, system, a.Report.Line); err != nil {
 		return err
@@ -65,7 +65,7 @@ func down(ctx context.Context, a *app.App, o downOptions) error {
 			if err := a.User.Remove(mine.Path); err != nil {
 				a.Report.Warn(err.Error())
 			}
-			_ = a.User.Remove(filepath.Dir(mine.Path)) // It stays if it holds anything else.
+			_ = a.User.Remove(filepath.Dir(mine.Path)) // The directory stays if it is not empty.
 		}
 	}
 	_, err := fmt.Fprintf(a.Stdout, "The service and all its data are gone%s.\n", backups)

@@ -12,14 +12,14 @@ import (
 	"github.com/wetdock/wetdock/internal/volume/ondisk"
 )
 
-// confirmPurge comes before anything is stopped.
+// confirmPurge must run before anything is stopped.
 func confirmPurge(ctx context.Context, a *app.App, h home.Home, o downOptions, backups string) error {
 	check := func() error {
 		losses, err := a.Host.PurgeLosses(ctx, h)
 		if err != nil {
 			return err
 		}
-		return purgeguard.RefuseUnnamed(losses, o.including, app.SudoCommand([]string{"down", "--purge", "--yes"}))
+		return purgeguard.CheckLosses(losses, o.including, app.SudoCommand([]string{"down", "--purge", "--yes"}))
 	}
 	if err := check(); err != nil {
 		return err
@@ -34,14 +34,14 @@ func confirmPurge(ctx context.Context, a *app.App, h home.Home, o downOptions, b
 	if err := a.Confirm(ctx, false, fmt.Sprintf("deletes every cluster of the service in %s, with all data%s%s", h, volumes, backups)); err != nil {
 		return err
 	}
-	return check() // The question may have waited for long.
+	return check() // The losses may have changed while the prompt was waiting.
 }
 
-// purgedVolumes counts the local machines' volumes, in words that follow "all data".
+// purgedVolumes counts the local machines' volumes, as a phrase that follows "all data".
 func purgedVolumes(h home.Home) (words string) {
 	machines, all, kept := ondisk.Machines(h.Machines()), 0, 0
 	for _, id := range machines.IDs() {
-		names, _ := machines.Volumes(id) // What cannot be read cannot be counted.
+		names, _ := machines.Volumes(id) // Unreadable volumes are left out of the count.
 		if all += len(names); machines.OnlyVolumes(id) {
 			kept += len(names)
 		}
@@ -55,7 +55,8 @@ func purgedVolumes(h home.Home) (words string) {
 	return words
 }
 
-// purgedBackups says what a purge does to a service's backups, if it ever made one, in words that end a sentence.
+// purgedBackups describes what a purge does to a service's backups, as a phrase that ends a sentence.
+// It returns "" if the service has never made a backup.
 func purgedBackups(h home.Home) string {
 	if _, err := os.Stat(h.BackupKey()); err != nil {
 		return ""

@@ -26,7 +26,7 @@ func TestPurgeStopsNothingUntilEveryLossIsNamed(t *testing.T) {
 	w := clitest.New(t)
 	down := func(args ...string) *clitest.Run {
 		r := &clitest.Run{T: t, Done: make(chan struct{})}
-		a := &app.App{Streams: iostreams.Streams{Stdin: w.Stdin, Stdout: &r.Stdout, Stderr: &r.Stderr}, Root: true, Host: hostWithLosses{w.Host}}
+		a := &app.App{Streams: iostreams.Streams{Stdin: w.Stdin, Stdout: &r.Stdout, Stderr: &r.Stderr}, IsRoot: true, Host: hostWithLosses{w.Host}}
 		r.Code = cli.Run(t.Context(), a, append([]string{"down"}, args...))
 		close(r.Done)
 		return r

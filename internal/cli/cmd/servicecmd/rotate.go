@@ -36,7 +36,7 @@ func NewRotate(a *app.App) *cobra.Command {
 		Long: `Replace the management API's CA. Every earlier output of wetdock kubeconfig then fails, and the operator's
 sessions in the console end. Your own configuration gets the new credentials.
 
-The service and its management API restart. Clusters, machines and people's sign-ins go on working.
+The service and its management API restart. Clusters, machines and users' sign-ins keep working.
 For a cluster's keys, use wetdock cluster rotate.`,
 		Example: `  sudo wetdock rotate
   wetdock rotate --management-kubeconfig host-cluster.yaml`,
@@ -57,9 +57,10 @@ For a cluster's keys, use wetdock cluster rotate.`,
 	return cmd
 }
 
-// rotateOnHost asks through a file in the home. Over the network, whoever holds the leaked kubeconfig could ask too.
+// rotateOnHost requests the rotation through a file in the home.
+// If the request went over the network, whoever holds a leaked kubeconfig could send it too.
 func rotateOnHost(ctx context.Context, a *app.App, timeout time.Duration) error {
-	if err := a.NeedHost("rotating the management API's CA", a.Args); err != nil {
+	if err := a.RequireHost("rotating the management API's CA", a.Args); err != nil {
 		return err
 	}
 	h, _ := localservice.Home()
@@ -88,7 +89,7 @@ func rotateOnHost(ctx context.Context, a *app.App, timeout time.Duration) error 
 	if err != nil {
 		return err
 	}
-	// Connecting takes up the caller's renewed copy of the configuration.
+	// Connecting picks up the caller's renewed copy of the configuration.
 	c, err := a.Connect()
 	if err == nil {
 		_, err = c.Projects(ctx)
@@ -133,7 +134,7 @@ func awaitRotation(ctx context.Context, a *app.App, timeout time.Duration, diagn
 	return err
 }
 
-// clientCertificate returns that of a kubeconfig's current user.
+// clientCertificate returns the client certificate of a kubeconfig's current user.
 func clientCertificate(kubeconfig []byte) ([]byte, error) {
 	config, err := clientcmd.RESTConfigFromKubeConfig(kubeconfig)
 	if err != nil || len(config.CertData) == 0 {

@@ -11,9 +11,9 @@ import (
 	"github.com/wetdock/wetdock/internal/installation"
 )
 
-func addHosted(cmd *cobra.Command, o *installation.Options) {
+func addHostedFlags(cmd *cobra.Command, o *installation.Options) {
 	flags := cmd.Flags()
-	flags.StringVar(&o.Kubeconfig, "management-kubeconfig", "", "keep the records in this `FILE`'s cluster, and run the control planes there as pods")
+	flags.StringVar(&o.Kubeconfig, "management-kubeconfig", "", "store the management objects in this `FILE`'s cluster, and run the control planes there as pods")
 	flags.BoolVar(&o.InCluster, "in-cluster", false, "do the same in the cluster that this pod runs in")
 	flags.StringVar(&o.Image, "image", "", "the `IMAGE` of those pods (default: this release's)")
 	flags.StringVar(&o.PullPolicy, "image-pull-policy", "", "their pull `POLICY`")
@@ -30,12 +30,12 @@ func NewServe(a *app.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the service in the foreground",
-		Long:  "Run the service in the foreground. Its home records the flags, and one that is left out keeps its value.",
+		Long:  "Run the service in the foreground. Its home stores the flags, and one that is left out keeps its value.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := o.Hosted.Check(); err != nil {
 				return clierr.Usagef("%v", err)
 			}
-			if err := a.NeedHost("running the service", a.Args); err != nil && (a.Host == nil || !o.Hosted.On()) {
+			if err := a.RequireHost("running the service", a.Args); err != nil && (a.Host == nil || !o.Hosted.On()) {
 				return err
 			}
 			o.Home, _ = localservice.Home()
@@ -43,11 +43,11 @@ func NewServe(a *app.App) *cobra.Command {
 			if logToFile {
 				log = nil
 			}
-			return app.UntilStopped(cmd.Context(), a.Host.Serve(cmd.Context(), o, log))
+			return app.IgnoreInterrupt(cmd.Context(), a.Host.Serve(cmd.Context(), o, log))
 		},
 	}
 	localservice.AddFlags(cmd, &o)
-	addHosted(cmd, &o.Hosted)
+	addHostedFlags(cmd, &o.Hosted)
 	cmd.Flags().BoolVar(&logToFile, "log-to-file", false, "log to a file in the home")
 	cmd.Flag("log-to-file").Hidden = true
 	return cmd

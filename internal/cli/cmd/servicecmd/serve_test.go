@@ -8,9 +8,9 @@ import (
 	"github.com/wetdock/wetdock/internal/cli/clitest"
 )
 
-func TestServeEndsWellOnASignal(t *testing.T) {
+func TestServeExitsCleanlyOnASignal(t *testing.T) {
 	r := clitest.New(t).Start("serve", "--listen", "127.0.0.2:1")
-	r.Sees("serving on 127.0.0.2:1")
+	r.AwaitStderr("serving on 127.0.0.2:1")
 	r.Interrupt()
 	r.Exits(0)
 }

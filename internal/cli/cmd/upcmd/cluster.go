@@ -13,15 +13,15 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/clusterfile"
 )
 
-// maxRaces bounds how often up starts over because someone else wrote the cluster first.
-const maxRaces = 10
+// maxConflictRetries bounds how often up starts over because someone else wrote the cluster first.
+const maxConflictRetries = 10
 
-// ensureCluster creates the cluster or applies the file. If another up gets there first, it goes on with that one's result.
+// ensureCluster creates the cluster or applies the file. If a concurrent up writes first, ensureCluster continues from that result.
 func ensureCluster(ctx context.Context, a *app.App, c *client.Client, o *upOptions, file *clusterfile.File) (*v1.Cluster, error) {
 	find := func() (*v1.Cluster, error) {
 		cluster, err := c.Cluster(ctx, file.Cluster.Name)
 		if _, absent := errors.AsType[*client.NotFoundError](err); absent {
-			return nil, nil //nolint:nilnil // There is none yet.
+			return nil, nil //nolint:nilnil // The cluster does not exist yet.
 		}
 		return cluster, err
 	}
@@ -38,10 +38,10 @@ func ensureCluster(ctx context.Context, a *app.App, c *client.Client, o *upOptio
 			return cluster, nil
 		}
 		changed := errors.Is(err, client.ErrChanged)
-		if races == maxRaces || !changed && old != nil {
+		if races == maxConflictRetries || !changed && old != nil {
 			return nil, err
 		}
-		// Losing the race to create it also shows as other refusals, such as a quota that is now used up.
+		// Losing the race to create the cluster can also cause other errors, such as a quota that is now used up.
 		now, findErr := find()
 		if findErr != nil || now == nil && !changed {
 			return nil, err
@@ -56,8 +56,8 @@ func updateCluster(ctx context.Context, a *app.App, c *client.Client, o *upOptio
 		manifest := manifestOf(file, old)
 		return clusterops.Commit(ctx, a, c, clusterops.Change{
 			Old: old, Secrets: file.Secrets, FromFile: true, SetsNodes: slices.Contains(file.Given, "spec.nodes"), Yes: o.wait.Yes,
-			Try:  func(ctx context.Context) (*v1.Cluster, error) { return c.TryApplyCluster(ctx, old, manifest) },
-			Save: func(ctx context.Context) (*v1.Cluster, error) { return c.ApplyCluster(ctx, old, manifest) },
+			DryRun: func(ctx context.Context) (*v1.Cluster, error) { return c.DryRunApplyCluster(ctx, old, manifest) },
+			Save:   func(ctx context.Context) (*v1.Cluster, error) { return c.ApplyCluster(ctx, old, manifest) },
 		})
 	case old == nil:
 		return clusterops.Commit(ctx, a, c, clusterops.PatchChange(c, nil, file.Cluster))
@@ -65,7 +65,7 @@ func updateCluster(ctx context.Context, a *app.App, c *client.Client, o *upOptio
 	for _, note := range clusterspec.Differences(a, &o.spec, old) {
 		a.Report.Warn(note)
 	}
-	return old, clusterops.RefuseDeleted(a, old)
+	return old, clusterops.CheckNotDeleting(a, old)
 }
 
 // manifestOf returns what the file declares for the cluster old, which may be nil.
@@ -79,14 +79,14 @@ func manifestOf(file *clusterfile.File, old *v1.Cluster) client.Manifest {
 	} else if spec.Version != "" {
 		m.Excluded = []string{"spec.channel"}
 	}
-	m.Cluster.Spec = clusterspec.Respec(old, m.Cluster.Spec)
+	m.Cluster.Spec = clusterspec.ForExisting(old, m.Cluster.Spec)
 	if !slices.Contains(file.Given, "spec.nodes") {
-		m.Cluster.Spec.Nodes = old.Spec.Nodes // Silence must not delete machines and their volumes.
+		m.Cluster.Spec.Nodes = old.Spec.Nodes // Omitting the field must not delete machines and their volumes.
 	}
 	return m
 }
 
-// ensureStarted begins the start of a stopped cluster, unless someone else just has.
+// ensureStarted starts a stopped cluster, unless someone else has just started it.
 func ensureStarted(ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster) (*v1.Cluster, error) {
 	started, err := clusterops.Start(ctx, a, c, cluster)
 	if err == nil {

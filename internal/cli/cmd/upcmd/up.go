@@ -49,13 +49,13 @@ func New(a *app.App) *cobra.Command {
 wait until it is ready, and make wetdock-NAME the current context. Run again, it changes nothing.
 
 With -f, the file's Cluster is applied even if the cluster exists. Fields that the file has never set keep their values,
-and one that you remove from it returns to its default. A change that weakens a safeguard needs a yes.`,
+and one that you remove from it returns to its default. A change that weakens a safeguard needs confirmation.`,
 		Example: `  sudo wetdock up
   sudo wetdock up ci --nodes 1 --version 1.33
   sudo wetdock up -f cluster.yaml`,
 		ValidArgsFunction: a.CompleteCluster,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			want, err := wanted(a, cmd, &o, args)
+			want, err := desiredCluster(a, cmd, &o, args)
 			if err != nil {
 				return err
 			}
@@ -70,8 +70,8 @@ and one that you remove from it returns to its default. A change that weakens a 
 	return cmd
 }
 
-// wanted reads what up is to make, from its arguments or its file.
-func wanted(a *app.App, cmd *cobra.Command, o *upOptions, args []string) (*clusterfile.File, error) {
+// desiredCluster reads the cluster that up should create, from the arguments or the file.
+func desiredCluster(a *app.App, cmd *cobra.Command, o *upOptions, args []string) (*clusterfile.File, error) {
 	if !cmd.Flags().Changed("file") {
 		name := append(args, defaultCluster)[0]
 		if strings.HasSuffix(name, ".yaml") || strings.HasSuffix(name, ".yml") || strings.HasSuffix(name, ".json") {
@@ -102,7 +102,7 @@ func wanted(a *app.App, cmd *cobra.Command, o *upOptions, args []string) (*clust
 		err   error
 	}{
 		{"metadata.name", validate.Name("cluster", file.Cluster.Name, validate.MaxClusterName)},
-		{"metadata.namespace", validate.Name("project", a.Project, validate.MaxLabel)},
+		{"metadata.namespace", validate.Name("project", a.Project, validate.MaxName)},
 		{"spec.nodes", validate.Nodes(file.Cluster.Spec.Nodes)},
 		{"spec.version", validate.Version(file.Cluster.Spec.Version)},
 	} {
@@ -132,10 +132,10 @@ func readClusterFile(ctx context.Context, a *app.App, path string) (*clusterfile
 func up(ctx context.Context, a *app.App, o *upOptions, file *clusterfile.File) error {
 	start, want := time.Now(), file.Cluster
 	unwritable := kubecontext.Check(a, want.Name)
-	if unwritable != nil && a.Root {
+	if unwritable != nil && a.IsRoot {
 		return unwritable
 	}
-	// Without root this starts nothing, and its refusal comes first.
+	// Without root, Ensure starts nothing, and its error takes precedence.
 	c, err := localservice.Ensure(ctx, a, o.serve, want.Spec)
 	if err = cmp.Or(err, unwritable); err != nil {
 		return err
@@ -147,9 +147,9 @@ func up(ctx context.Context, a *app.App, o *upOptions, file *clusterfile.File) e
 	if err != nil {
 		return err
 	}
-	// The service edits the version itself, as an upgrade ends.
-	o.wait.Asked = slices.DeleteFunc(slices.Clone(file.Given), func(path string) bool { return path == "spec.version" })
-	cluster, merged, err := clusterops.Deliver(ctx, a, c, cluster, &o.wait, true)
+	// The service changes spec.version itself when an upgrade finishes.
+	o.wait.RequestedFields = slices.DeleteFunc(slices.Clone(file.Given), func(path string) bool { return path == "spec.version" })
+	cluster, merged, err := clusterops.AwaitAndSaveContext(ctx, a, c, cluster, &o.wait, true)
 	if err != nil {
 		return err
 	}
@@ -169,7 +169,7 @@ func nextCommands(a *app.App, cluster *v1.Cluster) []string {
 		kubectl = "wetdock kubectl"
 	}
 	if cluster.Status.Nodes == 0 || cluster.Spec.Network.CNI == v1.CNINone {
-		return []string{kubectl + " get namespaces", a.Command("cluster status %s", cluster.Name)}
+		return []string{kubectl + " get namespaces", a.CommandLine("cluster status %s", cluster.Name)}
 	}
 	return []string{
 		kubectl + " get nodes",

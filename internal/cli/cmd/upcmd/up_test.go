@@ -99,7 +99,7 @@ func TestTwoUpsAtOnceBothSucceed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := clitest.New(t)
 			w.Stdin = strings.NewReader(clusterHead + "spec: {nodes: 2}")
-			// The other one wins while the service checks this one's spec.
+			// A concurrent up creates the cluster while the service checks this command's spec.
 			w.Endpoint.HandleFunc("POST /v1/projects/default/check", func(out http.ResponseWriter, _ *http.Request) {
 				w.AddCluster("dev")
 				_ = json.NewEncoder(out).Encode(w.Check[0])

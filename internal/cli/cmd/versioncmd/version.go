@@ -15,7 +15,7 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// versionTimeout is short, because the answer is whole even without the service's part.
+// versionTimeout is short, because the output is useful even without the service's version.
 const versionTimeout = 2 * time.Second
 
 // New returns the version command.

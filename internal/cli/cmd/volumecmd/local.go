@@ -20,8 +20,9 @@ func agentDir() agentstate.Dir {
 	return agentstate.Dir(dir)
 }
 
-// keptHere lists the volumes that this machine has kept since it left its cluster. While it is in one, the service looks after them.
-func keptHere() (all []v1.Volume, err error) {
+// localVolumes lists the volumes that this machine has kept since it left its cluster.
+// While the machine is in a cluster, the service manages them, and the list is empty.
+func localVolumes() (all []v1.Volume, err error) {
 	dir := agentDir()
 	if _, err := os.Stat(dir.Host()); err == nil {
 		return nil, nil
@@ -44,19 +45,19 @@ func keptHere() (all []v1.Volume, err error) {
 	return all, err
 }
 
-// isKeptAt reports whether a volume is at this path of a joined machine that has left.
+// isKeptAt reports whether a volume is kept at this path on a joined machine that has left its cluster.
 func isKeptAt(v *v1.Volume, path string) bool {
 	return v.Spec.MachineType == v1.MachineJoined && v.Status.Phase == v1.VolumeKept && v.Status.Path == path
 }
 
-// eraseHere takes the agent's directory away with the last volume.
-func eraseHere(name string) error {
+// eraseLocalVolume erases a volume on this machine. After the last volume, it removes the agent's directory too.
+func eraseLocalVolume(name string) error {
 	dir := agentDir()
 	if err := os.RemoveAll(filepath.Join(dir.Volumes(), name)); err != nil {
 		return err
 	}
 	if os.Remove(dir.Volumes()) == nil {
-		os.Remove(string(dir)) // It stays if it holds anything else.
+		os.Remove(string(dir)) // The directory stays if it is not empty.
 	}
 	return nil
 }

@@ -22,10 +22,10 @@ import (
 
 // New returns the volume command.
 func New(a *app.App) *cobra.Command {
-	return app.Group("volume", "List volumes, and delete those that were kept", volumeListCommand(a), volumeDeleteCommand(a))
+	return app.Group("volume", "List volumes, and delete those that were kept", newListCommand(a), newDeleteCommand(a))
 }
 
-func volumeListCommand(a *app.App) *cobra.Command {
+func newListCommand(a *app.App) *cobra.Command {
 	var f cliflag.Format
 	cmd := &cobra.Command{
 		Use:     "list [CLUSTER]",
@@ -35,7 +35,7 @@ func volumeListCommand(a *app.App) *cobra.Command {
 On a machine that has left its cluster, it lists the volumes that the machine has kept.`,
 		ValidArgsFunction: a.CompleteCluster,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			_, all, err := volumes(cmd.Context(), a)
+			_, all, err := listVolumes(cmd.Context(), a)
 			if err != nil {
 				return err
 			}
@@ -63,9 +63,10 @@ On a machine that has left its cluster, it lists the volumes that the machine ha
 	return cmd
 }
 
-// volumes lists those that the service knows, and those that this machine has kept. With any of the latter, it needs no service.
-func volumes(ctx context.Context, a *app.App) (c *client.Client, all []v1.Volume, err error) {
-	here, errHere := keptHere()
+// listVolumes lists the volumes that the service knows, and those that this machine has kept.
+// If the machine has kept any, listVolumes works without a service.
+func listVolumes(ctx context.Context, a *app.App) (c *client.Client, all []v1.Volume, err error) {
+	here, errHere := localVolumes()
 	if c, err = a.Connect(); err == nil {
 		all, err = c.Volumes(ctx)
 	}
@@ -99,7 +100,7 @@ func volumeRows(all []v1.Volume, now time.Time) [][]string {
 	return rows
 }
 
-func volumeDeleteCommand(a *app.App) *cobra.Command {
+func newDeleteCommand(a *app.App) *cobra.Command {
 	var o cliflag.Remove
 	cmd := &cobra.Command{
 		Use:     "delete NAME",
@@ -128,19 +129,19 @@ For one on a joined machine that is no longer in a cluster, run this on that mac
 }
 
 func deleteVolume(ctx context.Context, a *app.App, name string, o *cliflag.Remove) error {
-	c, all, err := volumes(ctx, a)
+	c, all, err := listVolumes(ctx, a)
 	if err != nil {
 		return err
 	}
 	i := slices.IndexFunc(all, func(v v1.Volume) bool { return v.Name == name })
 	if i < 0 {
-		return fmt.Errorf("there is no volume %.80q; see %s", name, a.Command("volume list"))
+		return fmt.Errorf("there is no volume %.80q; see %s", name, a.CommandLine("volume list"))
 	}
 	v := &all[i]
 	if v.Status.Phase == v1.VolumeBound {
 		return fmt.Errorf("volume %s is in use; first delete its claim, %s, in cluster %s", name, v.Status.Claim, v.Spec.Cluster)
 	}
-	here, _ := keptHere() // Without the right to read them, they are out of reach.
+	here, _ := localVolumes() // Volumes that this user cannot read cannot be erased here either.
 	isHere := slices.ContainsFunc(here, func(kept v1.Volume) bool { return isKeptAt(v, kept.Status.Path) })
 	consequence, result := "erases the data of volume "+describeVolume(v), "Volume "+name+" is deleted."
 	if isKeptAt(v, v.Status.Path) && !isHere {
@@ -151,7 +152,7 @@ func deleteVolume(ctx context.Context, a *app.App, name string, o *cliflag.Remov
 		return err
 	}
 	if isHere {
-		if err := eraseHere(v.Spec.PersistentVolume); err != nil {
+		if err := eraseLocalVolume(v.Spec.PersistentVolume); err != nil {
 			return err
 		}
 	}
@@ -168,8 +169,8 @@ func awaitVolumeDeletion(ctx context.Context, a *app.App, c *client.Client, v *v
 	if err := c.Delete(ctx, v); err != nil {
 		return err
 	}
-	return a.Report.Await(ctx, timeout, "volume "+v.Name+" to go", a.Command("volume list"), func(ctx context.Context, w *progress.Waiter) error {
-		return c.WatchVolume(ctx, v, client.Watcher[*v1.Volume]{Lost: w.Lost, See: func(seen *v1.Volume) (bool, error) {
+	return a.Report.Await(ctx, timeout, "volume "+v.Name+" to be deleted", a.CommandLine("volume list"), func(ctx context.Context, w *progress.Waiter) error {
+		return c.WatchVolume(ctx, v, client.Watcher[*v1.Volume]{OnError: w.ShowRetry, OnChange: func(seen *v1.Volume) (bool, error) {
 			if seen != nil && v.Spec.MachineType == v1.MachineJoined {
 				w.Show("waiting for the agent on " + v.Spec.NodeName + ", which must be connected")
 			}

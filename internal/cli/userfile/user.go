@@ -1,4 +1,4 @@
-// Package userfile reads and writes files for the person who typed the command, even under sudo.
+// Package userfile reads and writes files as the user who typed the command, even under sudo.
 package userfile
 
 import (
@@ -13,13 +13,13 @@ import (
 // User is the calling user.
 type User struct {
 	Home string // empty if there is none
-	// Sudo tells that this process is root on behalf of UID and GID.
+	// Sudo reports whether this process runs as root on behalf of UID and GID.
 	Sudo     bool
 	UID, GID int
 	groups   []int
 }
 
-// Find returns the user who ran sudo or, without sudo, this process's own.
+// Find returns the user who ran sudo or, without sudo, the user of this process.
 func Find() (User, error) {
 	name := os.Getenv("SUDO_USER")
 	if os.Geteuid() != 0 || name == "" || name == "root" {
@@ -33,13 +33,13 @@ func Find() (User, error) {
 	}
 	account, err := lookup(name)
 	if err != nil {
-		return User{}, fmt.Errorf("SUDO_USER names %q, whose home folder cannot be found; unset it to act as root: %w", name, err)
+		return User{}, fmt.Errorf("SUDO_USER names %q, whose home directory cannot be found; unset it to act as root: %w", name, err)
 	}
 	u := User{Home: account.HomeDir, Sudo: true}
 	if _, err := fmt.Sscan(account.Uid+" "+account.Gid, &u.UID, &u.GID); err != nil {
 		return User{}, fmt.Errorf("read the ids of user %q: %w", name, err)
 	}
-	ids, _ := account.GroupIds() // Without them the user merely has fewer rights.
+	ids, _ := account.GroupIds() // Without the groups, the user merely has fewer rights.
 	for _, id := range ids {
 		if gid, err := strconv.Atoi(id); err == nil {
 			u.groups = append(u.groups, gid)

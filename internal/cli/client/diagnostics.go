@@ -11,7 +11,7 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// ServiceLogs opens the last lines of the service's own log, or of a program of the management API.
+// ServiceLogs opens the last lines of the service's own log, or of the log of a component of the management API.
 func (c *Client) ServiceLogs(ctx context.Context, component string, lines int) (io.ReadCloser, error) {
 	return c.open(ctx, userapi.RouteServiceLogs, url.Values{"component": {component}, "lines": {strconv.Itoa(lines)}}, nil)
 }

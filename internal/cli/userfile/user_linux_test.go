@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-const someone = 54321
+const userID = 54321
 
 func check(t *testing.T, errs ...error) {
 	t.Helper()
@@ -20,14 +20,14 @@ func check(t *testing.T, errs ...error) {
 	}
 }
 
-// underSudo returns a user with a home, and a folder beside it that only root may write to.
-func underSudo(t *testing.T) (u User, roots string) {
+// underSudo returns a user with a home, and a directory beside it that only root may write to.
+func underSudo(t *testing.T) (u User, rootDir string) {
 	top, err := os.MkdirTemp("", "caller")
 	check(t, err)
 	t.Cleanup(func() { os.RemoveAll(top) })
-	u, roots = User{Home: filepath.Join(top, "home"), Sudo: true, UID: someone, GID: someone}, filepath.Join(top, "etc")
-	check(t, os.Chmod(top, 0o755), os.Mkdir(roots, 0o755), os.Mkdir(u.Home, 0o700), os.Chown(u.Home, someone, someone))
-	return u, roots
+	u, rootDir = User{Home: filepath.Join(top, "home"), Sudo: true, UID: userID, GID: userID}, filepath.Join(top, "etc")
+	check(t, os.Chmod(top, 0o755), os.Mkdir(rootDir, 0o755), os.Mkdir(u.Home, 0o700), os.Chown(u.Home, userID, userID))
+	return u, rootDir
 }
 
 func appendX(old []byte) ([]byte, error) { return append(old, 'x'), nil }
@@ -59,12 +59,12 @@ func TestFind(t *testing.T) {
 }
 
 func TestWhatIsMadeUnderSudoIsTheUsers(t *testing.T) {
-	u, roots := underSudo(t)
-	for _, dir := range []string{u.Home, roots} {
+	u, rootDir := underSudo(t)
+	for _, dir := range []string{u.Home, rootDir} {
 		path := filepath.Join(dir, "a", "b", "config")
 		check(t, u.CheckWritable(path), u.Edit(path, appendX), u.Edit(path, appendX))
-		want(t, path, "xx", someone, 0o600)
-		want(t, filepath.Join(dir, "a"), "", someone, 0o750)
+		want(t, path, "xx", userID, 0o600)
+		want(t, filepath.Join(dir, "a"), "", userID, 0o750)
 	}
 	if os.Geteuid() != 0 || os.Getegid() != 0 {
 		t.Error("the process is no longer root")
@@ -72,36 +72,36 @@ func TestWhatIsMadeUnderSudoIsTheUsers(t *testing.T) {
 }
 
 func TestAUsersLinkDoesNotGetRootsRights(t *testing.T) {
-	u, roots := underSudo(t)
-	victim := filepath.Join(roots, "file")
-	file, folder := filepath.Join(u.Home, "file"), filepath.Join(u.Home, "folder")
-	check(t, os.WriteFile(victim, []byte("root's"), 0o600), os.Symlink(victim, file), os.Symlink(roots, folder))
-	for _, path := range []string{file, filepath.Join(folder, "file"), filepath.Join(folder, "new")} {
+	u, rootDir := underSudo(t)
+	victim := filepath.Join(rootDir, "file")
+	file, dirLink := filepath.Join(u.Home, "file"), filepath.Join(u.Home, "folder")
+	check(t, os.WriteFile(victim, []byte("root's"), 0o600), os.Symlink(victim, file), os.Symlink(rootDir, dirLink))
+	for _, path := range []string{file, filepath.Join(dirLink, "file"), filepath.Join(dirLink, "new")} {
 		for _, err := range []error{u.CheckWritable(path), u.Edit(path, appendX)} {
 			if !errors.Is(err, fs.ErrPermission) {
 				t.Errorf("%s: %v", path, err)
 			}
 		}
 	}
-	if _, err := u.ReadFile(file); err == nil || u.Give(file) == nil {
+	if _, err := u.ReadFile(file); err == nil || u.Chown(file) == nil {
 		t.Error("the link was followed")
 	}
 	want(t, victim, "root's", 0, 0o600)
-	check(t, u.Give(victim))
-	want(t, victim, "root's", someone, 0o600)
+	check(t, u.Chown(victim))
+	want(t, victim, "root's", userID, 0o600)
 }
 
 func TestEditKeepsLinkModeAndOwner(t *testing.T) {
 	dir := t.TempDir()
 	link, target := filepath.Join(dir, "link"), filepath.Join(dir, "sub", "target")
 	check(t, os.Symlink("sub/target", link), User{}.Edit(link, appendX))
-	check(t, os.Chmod(target, 0o664), os.Chown(target, someone, someone), User{}.Edit(link, appendX))
-	want(t, target, "xx", someone, 0o664)
+	check(t, os.Chmod(target, 0o664), os.Chown(target, userID, userID), User{}.Edit(link, appendX))
+	want(t, target, "xx", userID, 0o664)
 }
 
 func TestEditWritesASharedFileInPlace(t *testing.T) {
-	u, roots := underSudo(t)
-	path := filepath.Join(roots, "shared")
+	u, rootDir := underSudo(t)
+	path := filepath.Join(rootDir, "shared")
 	check(t, os.WriteFile(path, nil, 0o600), os.Chmod(path, 0o666), u.Edit(path, appendX))
 	want(t, path, "x", 0, 0o666)
 }
