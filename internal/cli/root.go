@@ -41,7 +41,8 @@ import (
 
 // Run runs a command, and returns the exit code. Cancelling ctx acts as Ctrl-C.
 func Run(ctx context.Context, a *app.App, args []string) int {
-	a.Args, a.Report = args, progress.NewReporter(a.Stderr)
+	a.Args = args
+	a.Report = progress.NewReporter(a.Stderr)
 	parsed := false // It is set once the arguments have been parsed.
 	root := rootCommand(a, &parsed)
 	root.SetArgs(append([]string{}, args...)) // Given nil, cobra would read os.Args.
@@ -50,14 +51,16 @@ func Run(ctx context.Context, a *app.App, args []string) int {
 	if err == nil {
 		return 0
 	}
-	code, message := clierr.ExitFailed, err.Error()
+	code := clierr.ExitFailed
+	message := err.Error()
 	_, unchecked := errors.AsType[clierr.UncheckedError](err)
 	if exit, ok := errors.AsType[*clierr.ExitError](err); ok {
 		code = exit.Code
 	} else if !parsed || unchecked {
 		code = clierr.ExitUsage
 	} else if ctx.Err() != nil {
-		code, message = clierr.ExitInterrupted, "interrupted"
+		code = clierr.ExitInterrupted
+		message = "interrupted"
 	} else if _, ok := errors.AsType[*client.NoServiceError](err); ok {
 		message += "\n" + a.StartHint()
 	}
@@ -87,7 +90,8 @@ func rootCommand(a *app.App, parsed *bool) *cobra.Command {
 	root.SetIn(a.Stdin)
 	root.SetOut(a.Stdout)
 	root.SetErr(a.Stderr)
-	root.PersistentFlags().StringVar(&a.Project, "project", v1.DefaultProject, "the project to work in; wetdock login chooses another default")
+	root.PersistentFlags().StringVar(&a.Project, "project", v1.DefaultProject,
+		"the project to work in; wetdock login chooses another default")
 	root.AddCommand(
 		upcmd.New(a),
 		servicecmd.NewDown(a),
@@ -129,7 +133,9 @@ func rootCommand(a *app.App, parsed *bool) *cobra.Command {
 func prepare(a *app.App, cmd *cobra.Command, parsed *bool) {
 	if cmd.HasSubCommands() {
 		// By default, cobra answers a mistyped subcommand with help and success.
-		cmd.Args, cmd.RunE, cmd.SuggestionsMinimumDistance = cobra.ArbitraryArgs, unknownCommand, 2
+		cmd.Args = cobra.ArbitraryArgs
+		cmd.RunE = unknownCommand
+		cmd.SuggestionsMinimumDistance = 2
 		for _, sub := range cmd.Commands() {
 			prepare(a, sub, parsed)
 		}
@@ -148,7 +154,8 @@ func prepare(a *app.App, cmd *cobra.Command, parsed *bool) {
 			return err
 		}
 		if !cmd.Hidden {
-			if a.User, err = userfile.Find(); err != nil {
+			a.User, err = userfile.Find()
+			if err != nil {
 				return err
 			}
 			a.ApplyDefaultProject(cmd)

@@ -44,7 +44,8 @@ func TestWrongUsageIsRefusedBeforeAnythingIsDone(t *testing.T) {
 	} {
 		w.Start(strings.Fields(line)...).Exits(clierr.ExitUsage, want).PrintsOnly("")
 	}
-	if w.WantWrites(); len(w.Host.Calls) > 0 {
+	w.WantWrites()
+	if len(w.Host.Calls) > 0 {
 		t.Errorf("the host was asked for %v", w.Host.Calls)
 	}
 }

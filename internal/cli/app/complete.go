@@ -51,7 +51,9 @@ func (a *App) CompleteClusterAndNode(cmd *cobra.Command, args []string, prefix s
 }
 
 // Complete returns the names from list that start with prefix. It ignores errors, because the shell cannot show them.
-func (a *App) Complete(cmd *cobra.Command, prefix string, list func(context.Context, *client.Client) []string) (matches []string, _ cobra.ShellCompDirective) {
+func (a *App) Complete(
+	cmd *cobra.Command, prefix string, list func(context.Context, *client.Client) []string,
+) (matches []string, _ cobra.ShellCompDirective) {
 	a.User, _ = userfile.Find()
 	a.ApplyDefaultProject(cmd)
 	if c, err := a.Connect(); err == nil {

@@ -13,10 +13,12 @@ import (
 // A user who had no role at sign-in gets the first project in which they have one now.
 func (a *App) ApplyDefaultProject(cmd *cobra.Command) {
 	config, err := client.FindConfig(a.User) // A command that needs the configuration reports the error.
-	if a.OnKubernetes = err == nil && config.OnKubernetes; err != nil || config.Login == nil {
+	a.OnKubernetes = err == nil && config.OnKubernetes
+	if err != nil || config.Login == nil {
 		return
 	}
-	if a.DefaultProject = config.Project; a.DefaultProject == "" && !cmd.Flags().Changed("project") {
+	a.DefaultProject = config.Project
+	if a.DefaultProject == "" && !cmd.Flags().Changed("project") {
 		a.DefaultProject = firstProject(cmd.Context(), config)
 	}
 	if a.DefaultProject != "" && !cmd.Flags().Changed("project") {

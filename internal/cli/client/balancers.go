@@ -55,7 +55,8 @@ func (c *Client) CreatePool(ctx context.Context, pool *v1.AddressPool) error {
 // ChangePool applies change to the current pool, and retries on conflict.
 func (c *Client) ChangePool(ctx context.Context, name string, change func(*v1.AddressPool) error) (pool *v1.AddressPool, err error) {
 	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		if pool, err = c.Pool(ctx, name); err != nil {
+		pool, err = c.Pool(ctx, name)
+		if err != nil {
 			return err
 		}
 		if err := change(pool); err != nil {

@@ -73,7 +73,8 @@ func New(config *Config, project string) (*Client, error) {
 	endpoint := rest.CopyConfig(cfg)
 	endpoint.ServerName = wire.ServiceName
 	if login := config.Login; login != nil {
-		c.User, endpoint.BearerToken = login.User, login.Token
+		c.User = login.User
+		endpoint.BearerToken = login.Token
 		cfg.Wrap(func(next http.RoundTripper) http.RoundTripper { return &accessTokenTransport{client: c, next: next} })
 	}
 	var errAPI, errEndpoint error
@@ -130,11 +131,13 @@ func (c *Client) explain(ctx context.Context, err error) error {
 		return absent
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return &NoServiceError{fmt.Sprintf("what answers at %s is not the service that this client was set up for (%v)", c.server, errors.Unwrap(err))}
+		return &NoServiceError{fmt.Sprintf("what answers at %s is not the service that this client was set up for (%v)",
+			c.server, errors.Unwrap(err))}
 	}
 	// The endpoint rejects a revoked or expired certificate with a TLS alert.
 	// The front door sends a different alert while it has no backend.
-	if alert, ok := errors.AsType[*net.OpError](err); apierrors.IsUnauthorized(err) || ok && alert.Op == "remote error" && strings.Contains(alert.Err.Error(), "certificate") {
+	if alert, ok := errors.AsType[*net.OpError](err); apierrors.IsUnauthorized(err) ||
+		ok && alert.Op == "remote error" && strings.Contains(alert.Err.Error(), "certificate") {
 		return &NoServiceError{fmt.Sprintf("the service at %s does not accept this client's credentials", c.server)}
 	}
 	if failure, ok := errors.AsType[*url.Error](err); ok {

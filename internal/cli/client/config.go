@@ -84,7 +84,8 @@ func parseConfig(path string, data []byte, err error) (*Config, error) {
 		c.rest, err = clientcmd.NewDefaultClientConfig(*file, nil).ClientConfig()
 	}
 	if err == nil {
-		c.OnKubernetes, err = file.CurrentContext == installation.OperatorSecret, c.takeLogin(file)
+		c.OnKubernetes = file.CurrentContext == installation.OperatorSecret
+		err = c.takeLogin(file)
 	}
 	if err != nil {
 		return nil, &NoServiceError{fmt.Sprintf("%s is damaged (%v)", path, err)}

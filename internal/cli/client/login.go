@@ -68,13 +68,16 @@ func (d LoginServer) call(ctx context.Context, route, bearer string, body, resul
 		req.Header.Set("Authorization", "Bearer "+bearer)
 	}
 	// The root CAs are not known in advance, so VerifyConnection does the whole certificate verification.
-	config := &tls.Config{ServerName: wire.ServiceName, MinVersion: tls.VersionTLS13, InsecureSkipVerify: true, VerifyConnection: func(s tls.ConnectionState) error {
-		if !d.Pin.Vouches(s.PeerCertificates) {
-			return errUnpinned
-		}
-		return nil
-	}}
-	err = rpc.Call(&http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, TLSClientConfig: config}}, req, result)
+	config := &tls.Config{ServerName: wire.ServiceName, MinVersion: tls.VersionTLS13,
+		InsecureSkipVerify: true, VerifyConnection: func(s tls.ConnectionState) error {
+			if !d.Pin.Vouches(s.PeerCertificates) {
+				return errUnpinned
+			}
+			return nil
+		}}
+	err = rpc.Call(&http.Client{Transport: &http.Transport{
+		Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, TLSClientConfig: config,
+	}}, req, result)
 	if _, refused := errors.AsType[*rpc.Error](err); err != nil && !refused {
 		return fmt.Errorf("cannot sign in at %s: %w", d.Address, rpc.Cause(err))
 	}
@@ -90,7 +93,8 @@ func (d LoginServer) ConfigFile(in userapi.SignIn, project string) ([]byte, erro
 	}
 	return clientcmd.Write(clientcmdapi.Config{
 		Clusters: map[string]*clientcmdapi.Cluster{name: {
-			Server: "https://" + d.Address, TLSServerName: wire.DoorAPI.Name(in.ServiceID, wire.Domain), CertificateAuthorityData: []byte(in.CA),
+			Server: "https://" + d.Address, TLSServerName: wire.DoorAPI.Name(in.ServiceID, wire.Domain),
+			CertificateAuthorityData: []byte(in.CA),
 		}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Exec: userapi.Plugin(in.ServiceID, in.User, "", "")}},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name, Namespace: project}},

@@ -19,7 +19,8 @@ const commandManager = "wetdock-cli"
 // formerCommandFields are the fields that a command of the first release could set, so they may never have been in a file.
 var formerCommandFields = fieldSet(
 	"spec.nodes", "spec.joinedNodes", "spec.replicas", "spec.version", "spec.channel", "spec.upgrades", "spec.backups", "spec.restoreFrom",
-	"spec.stopped", "spec.deletionProtection", "spec.network.apiSourceRanges", "spec.network.cni", "spec.network.podRange", "spec.network.serviceRange")
+	"spec.stopped", "spec.deletionProtection", "spec.network.apiSourceRanges",
+	"spec.network.cni", "spec.network.podRange", "spec.network.serviceRange")
 
 func fieldPath(dotted string) (path fieldpath.Path) {
 	for name := range strings.SplitSeq(dotted, ".") {
@@ -53,13 +54,16 @@ func withParents(fields *fieldpath.Set) *fieldpath.Set {
 // file can have set under the first release. The file also stops sharing its fields with managers that do not apply, such
 // as a command that had set the same value. claimForFile returns the new entries, or nil if they are unchanged, and the
 // fields that the file owns.
-func claimForFile(entries []metav1.ManagedFieldsEntry, extra *fieldpath.Set) (claimed []metav1.ManagedFieldsEntry, owned *fieldpath.Set, err error) {
+func claimForFile(
+	entries []metav1.ManagedFieldsEntry, extra *fieldpath.Set,
+) (claimed []metav1.ManagedFieldsEntry, owned *fieldpath.Set, err error) {
 	isFile := func(e metav1.ManagedFieldsEntry) bool {
 		return e.Manager == userapi.FileManager && e.Operation == metav1.ManagedFieldsOperationApply
 	}
 	sets, owned := make([]*fieldpath.Set, len(entries)), fieldpath.NewSet()
 	for i, e := range entries {
-		if sets[i] = fieldpath.NewSet(); e.FieldsV1 != nil {
+		sets[i] = fieldpath.NewSet()
+		if e.FieldsV1 != nil {
 			if err := sets[i].FromJSON(bytes.NewReader(e.FieldsV1.GetRawBytes())); err != nil {
 				return nil, nil, fmt.Errorf("read the fields that %s manages: %w", e.Manager, err)
 			}
@@ -75,7 +79,8 @@ func claimForFile(entries []metav1.ManagedFieldsEntry, extra *fieldpath.Set) (cl
 	}
 	if !slices.ContainsFunc(entries, isFile) {
 		entries = append(slices.Clone(entries), metav1.ManagedFieldsEntry{
-			Manager: userapi.FileManager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: v1.GroupVersion.String(), FieldsType: "FieldsV1",
+			Manager: userapi.FileManager, Operation: metav1.ManagedFieldsOperationApply,
+			APIVersion: v1.GroupVersion.String(), FieldsType: "FieldsV1",
 		})
 		sets = append(sets, fieldpath.NewSet())
 	}

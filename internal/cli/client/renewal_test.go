@@ -33,7 +33,9 @@ func TestOperatorsCopyFollowsRenewal(t *testing.T) {
 		check(os.WriteFile(c.Path, c.Data, 0o600))
 		return c
 	}
-	h, user, fresh := home.Home(t.TempDir()), userfile.User{}, config("serviceaaa", "admin", 1)
+	h := home.Home(t.TempDir())
+	user := userfile.User{}
+	fresh := config("serviceaaa", "admin", 1)
 	check(fresh.Subscribe(h, user))
 	for name, c := range map[string]struct {
 		own  *Config

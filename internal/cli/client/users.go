@@ -53,7 +53,8 @@ func (p *accessTokenTransport) current(ctx context.Context) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		p.token, p.renewAt = token.Token, token.RenewAt(now)
+		p.token = token.Token
+		p.renewAt = token.RenewAt(now)
 	}
 	return p.token, nil
 }
@@ -122,7 +123,9 @@ func (c *Client) Audit(ctx context.Context, q AuditQuery) ([]userapi.AuditEntry,
 	} else if q.Cluster != "" {
 		route = userapi.RouteClusterAudit
 	}
-	body, err := c.open(ctx, route, url.Values{"lines": {strconv.Itoa(q.Lines)}, "user": {q.User}, "routine": {strconv.FormatBool(q.IncludeSystem)}}, nil, c.Project, q.Cluster)
+	body, err := c.open(ctx, route, url.Values{
+		"lines": {strconv.Itoa(q.Lines)}, "user": {q.User}, "routine": {strconv.FormatBool(q.IncludeSystem)},
+	}, nil, c.Project, q.Cluster)
 	if err != nil {
 		return nil, err
 	}

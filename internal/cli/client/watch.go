@@ -81,7 +81,9 @@ func watchList[T kube.Object](ctx context.Context, c *Client, empty kube.ObjectL
 }
 
 // listAndWatch lists the objects, and then reports their changes until one watch request ends.
-func listAndWatch[T kube.Object](ctx context.Context, c *Client, list kube.ObjectList, selector kube.ListOption, notify func(map[string]T) bool) (stopped bool, err error) {
+func listAndWatch[T kube.Object](
+	ctx context.Context, c *Client, list kube.ObjectList, selector kube.ListOption, notify func(map[string]T) bool,
+) (stopped bool, err error) {
 	project := kube.InNamespace(c.Project)
 	if err := c.call(ctx, func(ctx context.Context) error { return c.api.List(ctx, list, project, selector) }); err != nil {
 		return false, err

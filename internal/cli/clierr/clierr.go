@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// The exit codes.
+// These are the exit codes other than 0.
 const (
 	ExitFailed      = 1
 	ExitUsage       = 2

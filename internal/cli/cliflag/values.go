@@ -26,7 +26,8 @@ func (c *Choice) String() string { return c.Value }
 func (c *Choice) Type() string { return strings.Join(c.Allowed, "|") }
 
 func (c *Choice) Set(word string) error {
-	if c.Value = strings.ToLower(word); !slices.Contains(c.Allowed, c.Value) {
+	c.Value = strings.ToLower(word)
+	if !slices.Contains(c.Allowed, c.Value) {
 		return errors.New("use " + strings.Join(c.Allowed, " or "))
 	}
 	return nil
@@ -34,7 +35,8 @@ func (c *Choice) Set(word string) error {
 
 // AddTo adds the flag to cmd. The first of the allowed words is the default.
 func (c *Choice) AddTo(cmd *cobra.Command, name, short, usage string, allowed ...string) {
-	c.Value, c.Allowed = allowed[0], allowed
+	c.Value = allowed[0]
+	c.Allowed = allowed
 	cmd.Flags().VarP(c, name, short, usage)
 	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp))
 }

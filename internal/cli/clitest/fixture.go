@@ -37,7 +37,8 @@ const AsBinary = "WETDOCK_TEST_AS_PROGRAM"
 // Main is the TestMain of every package that uses a Fixture. It runs the tests in a network namespace of their own.
 func Main(m *testing.M) {
 	if os.Getenv(AsBinary) != "" {
-		os.Exit(cli.Run(context.Background(), &app.App{Streams: iostreams.Streams{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}}, os.Args[1:]))
+		os.Exit(cli.Run(context.Background(),
+			&app.App{Streams: iostreams.Streams{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}}, os.Args[1:]))
 	}
 	nstest.Main(m)
 }
@@ -111,13 +112,17 @@ func (w *Fixture) WantWrites(want ...string) {
 // Advance acts as the controller: it sets the conditions of steps for the cluster's current spec.
 func (w *Fixture) Advance(key string, steps ...condition.Step) {
 	c := Stored[v1.Cluster](w.FakeService, "clusters/"+key)
-	c.Status.ObservedGeneration, c.Status.Version = c.Generation, "1.34.3"
-	c.Status.Nodes, c.Status.ReadyNodes, c.Status.LocalNodes = c.Spec.Nodes, c.Spec.Nodes, c.Spec.Nodes
+	c.Status.ObservedGeneration = c.Generation
+	c.Status.Version = "1.34.3"
+	c.Status.Nodes = c.Spec.Nodes
+	c.Status.ReadyNodes = c.Spec.Nodes
+	c.Status.LocalNodes = c.Spec.Nodes
 	condition.Set(&c.Status.Conditions, c.Generation, "all is proven", steps...)
 	name := "wetdock-" + strings.ReplaceAll(strings.TrimPrefix(key, "default/"), "/", "-")
 	w.Put("secrets", &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Name: c.KubeconfigSecret(), Namespace: c.Namespace},
-		Data:       map[string][]byte{v1.KubeconfigKey: KubeconfigOf(name, &clientcmdapi.Cluster{Server: w.URL}, &clientcmdapi.AuthInfo{Token: key})},
+		Data: map[string][]byte{v1.KubeconfigKey: KubeconfigOf(name,
+			&clientcmdapi.Cluster{Server: w.URL}, &clientcmdapi.AuthInfo{Token: key})},
 	})
 	w.Put("clusters", c)
 }
@@ -148,7 +153,8 @@ func (w *Fixture) AddCluster(name string) {
 // JoinedMachine is a joined node of cluster dev that is connected and Ready.
 func JoinedMachine(node string) *v1.Machine {
 	m := &v1.Machine{Spec: v1.MachineSpec{Cluster: "dev", NodeName: node, Type: v1.MachineJoined, Address: "10.208.4.2"}}
-	m.Name, m.Labels = v1.MachineName("dev", node), map[string]string{v1.ClusterLabel: "dev"}
+	m.Name = v1.MachineName("dev", node)
+	m.Labels = map[string]string{v1.ClusterLabel: "dev"}
 	m.Status.Tunnel = &v1.Tunnel{
 		ConnectedSince: metav1.NewTime(time.Date(2020, 1, 2, 12, 3, 11, 0, time.Local)),
 		RoundTrip:      metav1.Duration{Duration: 1420 * time.Microsecond},

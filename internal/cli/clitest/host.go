@@ -26,7 +26,8 @@ func (h *FakeHost) Up(_ context.Context, o host.UpOptions) (bool, error) {
 }
 
 func (h *FakeHost) Down(_ context.Context, dir home.Home, purge, _ bool, _ func(string)) error {
-	if h.Calls = append(h.Calls, purge); purge {
+	h.Calls = append(h.Calls, purge)
+	if purge {
 		return os.Remove(dir.ClientConfig())
 	}
 	return nil

@@ -76,7 +76,8 @@ func (r *Run) AwaitStderr(text string) {
 // Exits waits for the command to exit, and checks its exit code and that standard error contains each text.
 func (r *Run) Exits(code int, stderr ...string) *Run {
 	r.T.Helper()
-	if <-r.Done; r.Code != code {
+	<-r.Done
+	if r.Code != code {
 		r.T.Fatalf("exit code %d, want %d:\n%s", r.Code, code, r)
 	}
 	for _, text := range stderr {

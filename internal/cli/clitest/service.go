@@ -52,7 +52,7 @@ type FakeService struct {
 	objects map[string]*unstructured.Unstructured // by RESOURCE/NAMESPACE/NAME
 	events  []fakeEvent
 	changed chan struct{} // closed and replaced on each event
-	writes  []string      // what clients changed, as "METHOD RESOURCE/NAMESPACE/NAME"
+	writes  []string      // what clients have changed, as "METHOD RESOURCE/NAMESPACE/NAME"
 	Refusal error         // the answer to every write, if set
 	Down    bool
 }
@@ -95,7 +95,8 @@ func NewFakeService(t *testing.T) *FakeService {
 			api.ServeHTTP(w, r)
 		}
 	}))
-	name, now := wire.DoorAPI.Name(randomid.New(), wire.Domain), time.Now()
+	name := wire.DoorAPI.Name(randomid.New(), wire.Domain)
+	now := time.Now()
 	ca := Must(pki.NewAuthority("test", now))
 	operator := Must(ca.Issue(pki.Client("operator"), now))
 	s.Config.ErrorLog = log.New(io.Discard, "", 0)
@@ -124,7 +125,8 @@ func KubeconfigOf(name string, cluster *clientcmdapi.Cluster, user *clientcmdapi
 
 func refuse(w http.ResponseWriter, err error) {
 	status := err.(apierrors.APIStatus).Status()
-	status.APIVersion, status.Kind = "v1", "Status"
+	status.APIVersion = "v1"
+	status.Kind = "Status"
 	w.WriteHeader(int(status.Code))
 	_ = json.NewEncoder(w).Encode(status)
 }
@@ -143,13 +145,16 @@ func (s *FakeService) object(w http.ResponseWriter, r *http.Request) {
 	body := Must(io.ReadAll(r.Body))
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	next, resource := &unstructured.Unstructured{}, schema.GroupResource{Resource: r.PathValue("resource")}
+	next := &unstructured.Unstructured{}
+	resource := schema.GroupResource{Resource: r.PathValue("resource")}
 	_ = json.Unmarshal(body, &next.Object)
 	name := cmp.Or(r.PathValue("name"), next.GetName())
 	key := resource.Resource + "/" + r.PathValue("project") + "/" + name
-	old, manager := s.objects[key], r.URL.Query().Get("fieldManager")
+	old := s.objects[key]
+	manager := r.URL.Query().Get("fieldManager")
 	live := &unstructured.Unstructured{}
-	if live.SetGroupVersionKind(KindOf(resource.Resource)); old != nil {
+	live.SetGroupVersionKind(KindOf(resource.Resource))
+	if old != nil {
 		live = old.DeepCopy()
 	}
 	managed := managedfieldstest.NewFakeFieldManager(managedfields.NewDeducedTypeConverter(), live.GroupVersionKind())
@@ -196,7 +201,8 @@ func (s *FakeService) record(event, key string, o *unstructured.Unstructured) {
 	o.SetGroupVersionKind(KindOf(resource))
 	o.SetUID(cmp.Or(o.GetUID(), types.UID(randomid.New())))
 	o.SetResourceVersion(strconv.Itoa(len(s.events) + 1))
-	if s.objects[key] = o; event == "DELETED" {
+	s.objects[key] = o
+	if event == "DELETED" {
 		delete(s.objects, key)
 	}
 	s.events = append(s.events, fakeEvent{event, o, key})
@@ -214,7 +220,8 @@ func (s *FakeService) list(w http.ResponseWriter, r *http.Request) {
 	if !query.Has("watch") {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		list, kind := &unstructured.UnstructuredList{}, KindOf(r.PathValue("resource"))
+		list := &unstructured.UnstructuredList{}
+		kind := KindOf(r.PathValue("resource"))
 		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
 		list.SetResourceVersion(strconv.Itoa(len(s.events)))
 		for _, key := range slices.Sorted(maps.Keys(s.objects)) {
@@ -227,10 +234,12 @@ func (s *FakeService) list(w http.ResponseWriter, r *http.Request) {
 	}
 	for sent := Must(strconv.Atoi(query.Get("resourceVersion"))); r.Context().Err() == nil; {
 		s.mu.Lock()
-		events, changed := s.events[sent:], s.changed
+		events := s.events[sent:]
+		changed := s.changed
 		s.mu.Unlock()
 		for _, event := range events {
-			if sent++; selected(event.key, event.Object) {
+			sent++
+			if selected(event.key, event.Object) {
 				_ = json.NewEncoder(w).Encode(event)
 			}
 		}

@@ -84,11 +84,13 @@ func Commit(ctx context.Context, a *app.App, c *client.Client, change Change) (*
 // checkAndConfirm asks the service to check a change, and prompts once for all of its consequences.
 // It returns the volumes whose loss the user has accepted.
 func checkAndConfirm(ctx context.Context, a *app.App, c *client.Client, change Change, dryRun *v1.Cluster) (volumes []string, _ error) {
-	old, verb := change.Old, "Creating"
+	old := change.Old
+	verb := "Creating"
 	// An earlier change may be waiting for consent to volume loss. Only a change that sets the number of nodes gives that consent.
 	awaitsConsent := old != nil && clusterstatus.PendingVolumeLoss(old) != ""
 	if old != nil {
-		if verb = "Changing"; equality.Semantic.DeepEqual(old.Spec, dryRun.Spec) && (!awaitsConsent || !change.SetsNodes) {
+		verb = "Changing"
+		if equality.Semantic.DeepEqual(old.Spec, dryRun.Spec) && (!awaitsConsent || !change.SetsNodes) {
 			return nil, nil
 		}
 	}
@@ -107,7 +109,8 @@ func checkAndConfirm(ctx context.Context, a *app.App, c *client.Client, change C
 		}
 	}
 	if result.Loss != "" && (!awaitsConsent || change.SetsNodes) {
-		consequences, volumes = append(consequences, result.Loss), result.Volumes
+		consequences = append(consequences, result.Loss)
+		volumes = result.Volumes
 	}
 	return volumes, a.Confirm(ctx, change.Yes || len(consequences) == 0, strings.Join(consequences, ", and "))
 }

@@ -17,7 +17,9 @@ import (
 )
 
 // AwaitAndSaveContext waits for a cluster, and merges its context into the user's kubeconfig.
-func AwaitAndSaveContext(ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster, f *cliflag.Wait, use bool) (_ *v1.Cluster, merged kubeconfig.Merged, err error) {
+func AwaitAndSaveContext(
+	ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster, f *cliflag.Wait, use bool,
+) (_ *v1.Cluster, merged kubeconfig.Merged, err error) {
 	if !f.NoWait {
 		cluster, err = AwaitReady(ctx, a, c, cluster, f.Timeout, f.RequestedFields...)
 	}
@@ -28,8 +30,10 @@ func AwaitAndSaveContext(ctx context.Context, a *app.App, c *client.Client, clus
 		_, _ = kubecontext.Merge(ctx, a, c, cluster, use)
 	case err != nil, cluster.Spec.Stopped:
 	case serves || !f.NoWait:
-		if merged, err = kubecontext.Merge(ctx, a, c, cluster, use); err != nil {
-			err = fmt.Errorf("cluster %s is running, but its context was not saved: %w\n%s prints it", cluster.Name, err, a.CommandLine("cluster kubeconfig %s", cluster.Name))
+		merged, err = kubecontext.Merge(ctx, a, c, cluster, use)
+		if err != nil {
+			err = fmt.Errorf("cluster %s is running, but its context was not saved: %w\n%s prints it",
+				cluster.Name, err, a.CommandLine("cluster kubeconfig %s", cluster.Name))
 		}
 	default:
 		a.Report.Linef("Not waiting. %s waits for it, and adds its context to your kubeconfig.", a.CommandLine("up %s", cluster.Name))
@@ -46,7 +50,8 @@ func PrintResult(a *app.App, cluster *v1.Cluster, merged kubeconfig.Merged, f *c
 	if clusterstatus.Of(cluster).Phase == clusterstatus.PhaseStopped {
 		text = fmt.Sprintf("Cluster %s is stopped. To start it: %s", cluster.Name, a.CommandLine("cluster start %s", cluster.Name))
 	} else if clusterstatus.Of(cluster).Phase == clusterstatus.PhaseReady {
-		text = fmt.Sprintf("Cluster %s is ready: Kubernetes %s, %s.", cluster.Name, output.OneLine(cluster.Status.Version), output.Count(cluster.Status.Nodes, "node"))
+		text = fmt.Sprintf("Cluster %s is ready: Kubernetes %s, %s.", cluster.Name,
+			output.OneLine(cluster.Status.Version), output.Count(cluster.Status.Nodes, "node"))
 		if cluster.Status.Nodes == 0 {
 			text += "\nNothing can run yet. " + NodeHint(a, cluster.Name)
 		}
@@ -62,7 +67,8 @@ func PrintResult(a *app.App, cluster *v1.Cluster, merged kubeconfig.Merged, f *c
 
 // NodeHint explains how to add a node to a cluster. A signed-in user can add local nodes only if the project has a quota for them.
 func NodeHint(a *app.App, cluster string) string {
-	scale, join := a.CommandLine("cluster scale %s --nodes 1", cluster), a.CommandLine("node token %s", cluster)
+	scale := a.CommandLine("cluster scale %s --nodes 1", cluster)
+	join := a.CommandLine("node token %s", cluster)
 	if a.OnKubernetes {
 		return fmt.Sprintf("Join a machine with %s.", join)
 	}

@@ -16,7 +16,9 @@ import (
 )
 
 // RunOperation starts an operation and, unless NoWait is set, waits for it to finish. It returns the cluster as last seen.
-func RunOperation(ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster, request userapi.OperationRequest, f *cliflag.Wait) (*v1.Cluster, error) {
+func RunOperation(
+	ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster, request userapi.OperationRequest, f *cliflag.Wait,
+) (*v1.Cluster, error) {
 	plan, err := c.StartOperation(ctx, cluster.Name, request)
 	if err != nil {
 		return nil, err
@@ -34,8 +36,12 @@ func RunOperation(ctx context.Context, a *app.App, c *client.Client, cluster *v1
 }
 
 // AwaitOperation shows the steps of an operation until it finishes. It returns the cluster as last seen.
-func AwaitOperation(ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster, serial int64, timeout cliflag.Duration) (*v1.Cluster, error) {
-	name, start, step := cluster.Name, time.Now(), ""
+func AwaitOperation(
+	ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster, serial int64, timeout cliflag.Duration,
+) (*v1.Cluster, error) {
+	name := cluster.Name
+	start := time.Now()
+	step := ""
 	status := a.CommandLine("cluster status %s", name)
 	err := a.Report.Await(ctx, timeout, "the operation on cluster "+name, status, func(ctx context.Context, w *progress.Waiter) error {
 		return c.WatchCluster(ctx, cluster, client.Watcher[*v1.Cluster]{OnError: w.ShowRetry, OnChange: func(seen *v1.Cluster) (bool, error) {
@@ -51,7 +57,8 @@ func AwaitOperation(ctx context.Context, a *app.App, c *client.Client, cluster *
 			if step != "" && (op.Step != step || op.Outcome == v1.OutcomeSucceeded) {
 				a.Report.Step(step, start, "")
 			}
-			switch step = op.Step; op.Outcome {
+			step = op.Step
+			switch op.Outcome {
 			case v1.OutcomeSucceeded:
 				return true, nil
 			case v1.OutcomeFailed:

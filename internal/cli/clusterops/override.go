@@ -31,7 +31,8 @@ func checkNotOverridden(written, seen *v1.Cluster, requested []string) error {
 		_, wantsObject := want.(map[string]any)
 		_, hasObject := got.(map[string]any)
 		if !wantsObject && !hasObject && !reflect.DeepEqual(want, got) {
-			return fmt.Errorf("another change of cluster %s overrode this one: %s is now %s, not %s", seen.Name, path, formatValue(got), formatValue(want))
+			return fmt.Errorf("another change of cluster %s overrode this one: %s is now %s, not %s",
+				seen.Name, path, formatValue(got), formatValue(want))
 		}
 	}
 	return nil

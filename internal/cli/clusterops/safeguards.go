@@ -35,7 +35,8 @@ func weakenedSafeguards(old, next v1.ClusterSpec) (weakened []string) {
 		weakened = append(weakened, "backs the cluster up less often than before, and less than daily")
 	}
 	if next.Backups.Kept() < old.Backups.Kept() {
-		weakened = append(weakened, fmt.Sprintf("keeps only %s of the cluster, not %d", output.Count(next.Backups.Kept(), "scheduled backup"), old.Backups.Kept()))
+		weakened = append(weakened, fmt.Sprintf("keeps only %s of the cluster, not %d",
+			output.Count(next.Backups.Kept(), "scheduled backup"), old.Backups.Kept()))
 	}
 	if old.Network.Encrypted() && !next.Network.Encrypted() {
 		weakened = append(weakened, "lets the cluster's pod traffic travel between hosts unencrypted")
@@ -53,7 +54,8 @@ func longestGap(policy v1.BackupPolicy) (longest time.Duration) {
 	at, err := schedule.Next(policy.Schedule, start)
 	for end := at.AddDate(1, 0, 0); err == nil && at.Before(end); {
 		from := at
-		if at, err = schedule.Next(policy.Schedule, from); err == nil {
+		at, err = schedule.Next(policy.Schedule, from)
+		if err == nil {
 			longest = max(longest, at.Sub(from))
 			at = from.Add(max(at.Sub(from), time.Hour)) // Steps of at least an hour keep the loop short.
 		}

@@ -16,8 +16,13 @@ import (
 // AwaitReady shows a cluster's steps as they finish.
 // It fails if another change overrides one of the requested fields, such as spec.nodes.
 // Even when it fails, it returns the cluster as last seen.
-func AwaitReady(ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster, timeout cliflag.Duration, requested ...string) (*v1.Cluster, error) {
-	name, written, start, shown := cluster.Name, cluster, time.Now(), map[string]bool{}
+func AwaitReady(
+	ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster, timeout cliflag.Duration, requested ...string,
+) (*v1.Cluster, error) {
+	name := cluster.Name
+	written := cluster
+	start := time.Now()
+	shown := map[string]bool{}
 	status := a.CommandLine("cluster status %s", name)
 	err := a.Report.Await(ctx, timeout, "cluster "+name+" to be ready", status, func(ctx context.Context, w *progress.Waiter) error {
 		return c.WatchCluster(ctx, cluster, client.Watcher[*v1.Cluster]{OnError: w.ShowRetry, OnChange: func(seen *v1.Cluster) (bool, error) {
@@ -46,7 +51,8 @@ func AwaitReady(ctx context.Context, a *app.App, c *client.Client, cluster *v1.C
 				return true, nil
 			case clusterstatus.PhaseStalled:
 				// Consent does not change the generation, so the status may still show the stall that the consent resolves.
-				if waiting := clusterstatus.PendingVolumeLoss(written); waiting != "" && waiting == clusterstatus.PendingVolumeLoss(seen) && len(written.GivenUpVolumes()) > 0 {
+				if waiting := clusterstatus.PendingVolumeLoss(written); waiting != "" && waiting == clusterstatus.PendingVolumeLoss(seen) &&
+					len(written.GivenUpVolumes()) > 0 {
 					break
 				}
 				return false, fmt.Errorf("cluster %s is stalled: %s\nSee %s", name, s.Message, status)

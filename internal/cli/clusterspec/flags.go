@@ -33,7 +33,8 @@ func (f *Flags) AddCountsTo(cmd *cobra.Command, defaultNodes int32) {
 	f.Given = cmd.Flags().Changed
 	cmd.Flags().Int32Var(&f.nodes, "nodes", defaultNodes, "the number of local nodes")
 	cmd.Flags().Int32Var(&f.joined, "joined-nodes", 0, "the number of joined nodes to expect; with fewer, the cluster is not ready")
-	cmd.Flags().Int32Var(&f.replicas, "replicas", 1, "the number of copies of the control plane: 1, or 3 with a service that runs on Kubernetes")
+	cmd.Flags().Int32Var(&f.replicas, "replicas", 1,
+		"the number of copies of the control plane: 1, or 3 with a service that runs on Kubernetes")
 }
 
 // AddTo adds all the flags to cmd.
@@ -101,11 +102,13 @@ func (f *Flags) Override(spec *v1.ClusterSpec) error {
 		spec.Upgrades.Window = f.window
 	}
 	if f.Given("channel") {
-		spec.Channel, spec.Version = v1.Channel(strings.ToLower(f.channel)), ""
+		spec.Channel = v1.Channel(strings.ToLower(f.channel))
+		spec.Version = ""
 		return validate.Channel(string(spec.Channel))
 	}
 	if f.version != "" {
-		spec.Channel, spec.Version = "", strings.ToLower(f.version)
+		spec.Channel = ""
+		spec.Version = strings.ToLower(f.version)
 	}
 	return nil
 }
@@ -113,7 +116,8 @@ func (f *Flags) Override(spec *v1.ClusterSpec) error {
 // Paths lists the fields of a Cluster that the given flags set.
 func (f *Flags) Paths() (paths []string) {
 	for flag, path := range map[string]string{
-		"nodes": "spec.nodes", "joined-nodes": "spec.joinedNodes", "replicas": "spec.replicas", "deletion-protection": "spec.deletionProtection",
+		"nodes": "spec.nodes", "joined-nodes": "spec.joinedNodes",
+		"replicas": "spec.replicas", "deletion-protection": "spec.deletionProtection",
 		"api-source-ranges": "spec.network.apiSourceRanges", "cni": "spec.network.cni", "window": "spec.upgrades.window",
 		"channel": "spec.channel", "version": "spec.version",
 	} {
@@ -142,7 +146,8 @@ func Differences(a *app.App, f *Flags, c *v1.Cluster) (notes []string) {
 			"to change that, run "+a.CommandLine("cluster scale %s --joined-nodes %d", c.Name, f.joined))
 	}
 	if f.Given("deletion-protection") && f.protect != c.Spec.DeletionProtection {
-		notes = append(notes, fmt.Sprintf(kept, c.Name, "its deletion protection as it is")+"to change that, see "+a.CommandLine("cluster protect --help"))
+		notes = append(notes, fmt.Sprintf(kept, c.Name, "its deletion protection as it is")+"to change that, see "+
+			a.CommandLine("cluster protect --help"))
 	}
 	if has := cmp.Or(c.Status.Version, c.Spec.Version); f.version != "" && has != "" && !versionMatches(f.version, has) {
 		remedy := recreate
@@ -151,11 +156,15 @@ func Differences(a *app.App, f *Flags, c *v1.Cluster) (notes []string) {
 		}
 		notes = append(notes, fmt.Sprintf(kept, c.Name, "Kubernetes "+has)+remedy)
 	}
-	if f.Given("channel") && !strings.EqualFold(f.channel, string(c.Spec.Channel)) || f.Given("window") && f.window != c.Spec.Upgrades.Window {
-		notes = append(notes, fmt.Sprintf(kept, c.Name, "its channel and window as they are")+"to change that, see "+a.CommandLine("cluster channel --help"))
+	if f.Given("channel") && !strings.EqualFold(f.channel, string(c.Spec.Channel)) ||
+		f.Given("window") && f.window != c.Spec.Upgrades.Window {
+		notes = append(notes, fmt.Sprintf(kept, c.Name, "its channel and window as they are")+"to change that, see "+
+			a.CommandLine("cluster channel --help"))
 	}
-	if ranges, _ := validate.SourceRanges("", f.apiSources); f.Given("api-source-ranges") && !slices.Equal(ranges, c.Spec.Network.APISourceRanges) {
-		notes = append(notes, fmt.Sprintf(kept, c.Name, "its API's source ranges")+"to change them, see "+a.CommandLine("cluster restrict --help"))
+	if ranges, _ := validate.SourceRanges("", f.apiSources); f.Given("api-source-ranges") &&
+		!slices.Equal(ranges, c.Spec.Network.APISourceRanges) {
+		notes = append(notes, fmt.Sprintf(kept, c.Name, "its API's source ranges")+"to change them, see "+
+			a.CommandLine("cluster restrict --help"))
 	}
 	if has := string(cmp.Or(c.Spec.Network.CNI, v1.CNIWetdock)); f.Given("cni") && f.cni.Value != has {
 		notes = append(notes, fmt.Sprintf(kept, c.Name, "--cni "+has)+recreate)
@@ -172,10 +181,13 @@ func versionMatches(wanted, has string) bool {
 // An immutable field keeps its old value if spec omits it, or if spec repeats the value that the service chose.
 func ForExisting(old *v1.Cluster, spec v1.ClusterSpec) v1.ClusterSpec {
 	has := cmp.Or(old.Status.Version, old.Spec.Version)
-	if spec.Channel == "" && (spec.Version == "" || versionMatches(spec.Version, has) && (old.Spec.Version == "" || versionMatches(old.Spec.Version, has))) {
+	if spec.Channel == "" &&
+		(spec.Version == "" || versionMatches(spec.Version, has) && (old.Spec.Version == "" || versionMatches(old.Spec.Version, has))) {
 		spec.Version = old.Spec.Version
 	}
-	network, was, chosen := &spec.Network, old.Spec.Network, old.Status.Network
+	network := &spec.Network
+	was := old.Spec.Network
+	chosen := old.Status.Network
 	if network.PodRange == "" || network.PodRange == chosen.PodRange {
 		network.PodRange = was.PodRange
 	}
@@ -187,4 +199,5 @@ func ForExisting(old *v1.Cluster, spec v1.ClusterSpec) v1.ClusterSpec {
 }
 
 // WindowUsage is the help text of --window.
-const WindowUsage = "when a channel's upgrades may begin, `\"[DAYS] HH:MM-HH:MM [ZONE]\"` (default: " + upgrade.DefaultWindow + " each day, UTC)"
+const WindowUsage = "when a channel's upgrades may begin, `\"[DAYS] HH:MM-HH:MM [ZONE]\"` (default: " + upgrade.DefaultWindow +
+	" each day, UTC)"

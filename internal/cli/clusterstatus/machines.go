@@ -33,7 +33,8 @@ func MachineRows(machines []v1.Machine, now time.Time) [][]string {
 			}
 		}
 		rows = append(rows, []string{
-			m.Spec.NodeName, string(m.Spec.Type), output.YesOrNo(ready), m.Spec.Address, since, roundTrip, m.Status.Agent.Version, path, message,
+			m.Spec.NodeName, string(m.Spec.Type), output.YesOrNo(ready),
+			m.Spec.Address, since, roundTrip, m.Status.Agent.Version, path, message,
 		})
 	}
 	return rows

@@ -11,29 +11,29 @@ import (
 	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
-// phase summarises a cluster's state in one word.
-type phase string
+// Phase summarises a cluster's state in one word.
+type Phase string
 
 const (
-	PhaseReady    phase = "Ready"
-	phaseNotReady phase = "NotReady"
-	phaseUnknown  phase = "Unknown"
-	PhaseStalled  phase = "Stalled"
-	PhaseStopped  phase = "Stopped"
-	phaseDeleting phase = "Deleting"
+	PhaseReady    Phase = "Ready"
+	PhaseNotReady Phase = "NotReady"
+	PhaseUnknown  Phase = "Unknown"
+	PhaseStalled  Phase = "Stalled"
+	PhaseStopped  Phase = "Stopped"
+	PhaseDeleting Phase = "Deleting"
 )
 
-// state is what a cluster's status reports about its current spec.
-type state struct {
-	Phase   phase
+// State is what a cluster's status reports about its current spec.
+type State struct {
+	Phase   Phase
 	Message string
 	Done    []metav1.Condition // the steps that are done, in order
 	Pending string             // the first step that is not done, with its message
 }
 
 // Of summarises a cluster's status. It ignores conditions that describe an older spec.
-func Of(c *v1.Cluster) state {
-	s := state{Phase: phaseNotReady}
+func Of(c *v1.Cluster) State {
+	s := State{Phase: PhaseNotReady}
 	var conditions []metav1.Condition
 	for _, condition := range c.Status.Conditions {
 		if c.Status.ObservedGeneration >= c.Generation && cmp.Or(condition.ObservedGeneration, c.Generation) >= c.Generation {
@@ -52,15 +52,17 @@ func Of(c *v1.Cluster) state {
 	s.Message = messageOf(conditions, v1.ConditionReady)
 	switch {
 	case c.DeletionTimestamp != nil:
-		s.Phase, s.Message = phaseDeleting, NotReadyMessage(conditions)
+		s.Phase = PhaseDeleting
+		s.Message = NotReadyMessage(conditions)
 	case meta.IsStatusConditionTrue(conditions, v1.ConditionStalled):
-		s.Phase, s.Message = PhaseStalled, cmp.Or(messageOf(conditions, v1.ConditionStalled), s.Message)
+		s.Phase = PhaseStalled
+		s.Message = cmp.Or(messageOf(conditions, v1.ConditionStalled), s.Message)
 	case c.Status.Stopped && c.Spec.Stopped && c.Status.Operation() == nil && len(conditions) > 0:
 		s.Phase = PhaseStopped
 	case meta.IsStatusConditionTrue(conditions, v1.ConditionReady):
 		s.Phase = PhaseReady
 	case meta.IsStatusConditionPresentAndEqual(conditions, v1.ConditionReady, metav1.ConditionUnknown):
-		s.Phase = phaseUnknown
+		s.Phase = PhaseUnknown
 	case len(conditions) == 0:
 		s.Message = "waiting for the service to process it"
 	}

@@ -25,7 +25,8 @@ func (s *Streams) Confirm(ctx context.Context, yes bool, consequence string) err
 	if err != nil {
 		fmt.Fprintln(s.Stderr)
 	}
-	if answer = strings.ToLower(strings.TrimSpace(answer)); err != nil || answer != "y" && answer != "yes" {
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	if err != nil || answer != "y" && answer != "yes" {
 		return errors.New("nothing was changed")
 	}
 	return nil

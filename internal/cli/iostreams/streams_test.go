@@ -30,7 +30,8 @@ func TestOnlyItsOwnerMayReadAFileThatGetsASecret(t *testing.T) {
 			t.Fatal(err)
 		}
 		var stderr clitest.Buffer
-		code := cli.Run(t.Context(), &app.App{Streams: iostreams.Streams{Stdin: w.Stdin, Stdout: file, Stderr: &stderr}}, strings.Fields(command))
+		code := cli.Run(t.Context(),
+			&app.App{Streams: iostreams.Streams{Stdin: w.Stdin, Stdout: file, Stderr: &stderr}}, strings.Fields(command))
 		if info := clitest.Must(file.Stat()); code != 0 || info.Size() == 0 || info.Mode() != want {
 			t.Errorf("%s: exit code %d, %d bytes with mode %v, want %v\n%s", command, code, info.Size(), info.Mode(), want, &stderr)
 		}

@@ -47,12 +47,14 @@ func parse(data []byte) (*document, error) {
 		d.all = append(d.all, node)
 	}
 	if len(d.all) == 0 {
-		if text = bytes.TrimSpace(text); len(text) > 0 {
+		text = bytes.TrimSpace(text)
+		if len(text) > 0 {
 			d.preamble = slices.Concat(text, []byte("\n"))
 		}
 		d.all = []*yaml.Node{{Kind: yaml.DocumentNode, Content: []*yaml.Node{mapping()}}}
 	}
-	if d.root = d.all[0].Content[0]; d.root.Kind != yaml.MappingNode || len(d.root.Content) == 0 {
+	d.root = d.all[0].Content[0]
+	if d.root.Kind != yaml.MappingNode || len(d.root.Content) == 0 {
 		*d.root = *mapping(scalar("apiVersion"), scalar("v1"), scalar("kind"), scalar("Config"))
 	}
 	return d, nil
@@ -111,7 +113,11 @@ func (d *document) set(m *yaml.Node, key string, to *yaml.Node) {
 	case reflect.DeepEqual(value(old), value(to)):
 		return
 	default:
-		old.Kind, old.Tag, old.Style, old.Value, old.Content = to.Kind, to.Tag, to.Style, to.Value, to.Content
+		old.Kind = to.Kind
+		old.Tag = to.Tag
+		old.Style = to.Style
+		old.Value = to.Value
+		old.Content = to.Content
 	}
 	d.changed = true
 }

@@ -89,7 +89,8 @@ func (f Files) Remove(owner Owner) (contexts []string, err error) {
 		d, failure := f.read(path)
 		if d != nil {
 			readable = append(readable, path)
-			if d.remove(owner); d.changed {
+			d.remove(owner)
+			if d.changed {
 				failure = f.edit(path, func(d *document) { gone = d.remove(owner) })
 			}
 		}
@@ -129,7 +130,8 @@ func (f Files) locate(name string) (at location, err error) {
 			at.entries = path
 		}
 		if at.context == "" && d.current() != "" {
-			at.context, at.current = d.current(), path
+			at.context = d.current()
+			at.current = path
 		}
 	}
 	if first == "" && len(f.paths) > 0 {
@@ -166,7 +168,8 @@ func (f Files) edit(path string, change func(*document)) error {
 		if err != nil {
 			return nil, invalidFileError(path, err)
 		}
-		if change(d); !d.changed {
+		change(d)
+		if !d.changed {
 			return old, nil
 		}
 		data, err := d.bytes()

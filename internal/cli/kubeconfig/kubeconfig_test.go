@@ -73,7 +73,8 @@ func files(t *testing.T, contents ...string) Files {
 	var paths []string
 	for _, content := range contents {
 		path := filepath.Join(t.TempDir(), "config")
-		if paths = append(paths, path); content != "-" {
+		paths = append(paths, path)
+		if content != "-" {
 			if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 				t.Fatal(err)
 			}
@@ -123,7 +124,8 @@ func TestMergeIntoSparseFiles(t *testing.T) {
 				t.Errorf("merged = %+v", m)
 			}
 			got := f.content(0)
-			if strings.HasPrefix(original, "{") != json.Valid([]byte(got)) || strings.Contains(original, "#") != strings.Contains(got, "# only this") {
+			if strings.HasPrefix(original, "{") != json.Valid([]byte(got)) ||
+				strings.Contains(original, "#") != strings.Contains(got, "# only this") {
 				t.Errorf("got:\n%s", got)
 			}
 		})
@@ -139,13 +141,16 @@ func TestEntriesOutliveKubectl(t *testing.T) {
 		t.Fatal(err)
 	}
 	before := f.content(0)
-	if must(f.Merge(source("wetdock-dev", "a"), dev, true)); f.content(0) != before {
+	must(f.Merge(source("wetdock-dev", "a"), dev, true))
+	if f.content(0) != before {
 		t.Errorf("the same merge changed the file:\n%s", f.content(0))
 	}
-	if must(f.Merge(source("wetdock-dev", "renewed"), dev, true)); f.token() != "renewed" || !strings.Contains(f.content(0), "namespace: shop") {
+	must(f.Merge(source("wetdock-dev", "renewed"), dev, true))
+	if f.token() != "renewed" || !strings.Contains(f.content(0), "namespace: shop") {
 		t.Errorf("got:\n%s", f.content(0))
 	}
-	if must(f.Remove(Owner{Service: "one"})); strings.Contains(f.content(0), "wetdock") {
+	must(f.Remove(Owner{Service: "one"}))
+	if strings.Contains(f.content(0), "wetdock") {
 		t.Errorf("left:\n%s", f.content(0))
 	}
 }
@@ -159,7 +164,8 @@ func TestListsOfFiles(t *testing.T) {
 	if m := must(f.Merge(source("wetdock-new", "b"), Owner{"one", "default/new"}, false)); m.Path != f.paths[1] {
 		t.Errorf("a new context went to %s, not to the first file that exists", m.Path)
 	}
-	if must(f.Remove(Owner{Service: "one"})); strings.Contains(f.content(1)+f.content(2), "wetdock") {
+	must(f.Remove(Owner{Service: "one"}))
+	if strings.Contains(f.content(1)+f.content(2), "wetdock") {
 		t.Errorf("left:\n%s%s", f.content(1), f.content(2))
 	}
 	t.Setenv("KUBECONFIG", os.DevNull)
@@ -183,7 +189,8 @@ func TestABrokenFileIsNeverWritten(t *testing.T) {
 
 func TestAnySequenceLeavesJustTheLiveEntries(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		d, live := must(parse([]byte(users))), map[string]Owner{"work": {}}
+		d := must(parse([]byte(users)))
+		live := map[string]Owner{"work": {}}
 		for range rapid.IntRange(1, 8).Draw(t, "steps") {
 			cluster := rapid.SampledFrom([]string{"a", "aa", ""}).Draw(t, "cluster")
 			owner := Owner{rapid.SampledFrom([]string{"one", "two"}).Draw(t, "service"), cluster}
@@ -197,7 +204,8 @@ func TestAnySequenceLeavesJustTheLiveEntries(t *testing.T) {
 			d = must(parse(must(d.bytes())))
 		}
 		config := must(clientcmd.Load(must(d.bytes())))
-		if got := slices.Sorted(maps.Keys(config.Contexts)); !slices.Equal(got, slices.Sorted(maps.Keys(live))) || len(config.AuthInfos) != len(live) {
+		if got := slices.Sorted(maps.Keys(config.Contexts)); !slices.Equal(got, slices.Sorted(maps.Keys(live))) ||
+			len(config.AuthInfos) != len(live) {
 			t.Fatalf("contexts %q, want those of %v", got, live)
 		}
 	})

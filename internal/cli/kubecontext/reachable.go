@@ -38,10 +38,13 @@ func withReachableServer(ctx context.Context, a *app.App, kubeconfig []byte, fro
 	if unreachable == nil || ctx.Err() != nil {
 		return kubeconfig, ctx.Err()
 	}
-	cluster.Server, cluster.TLSServerName = frontDoor, cmp.Or(cluster.TLSServerName, advertised.Hostname())
-	unchecked := fmt.Sprintf("could not check that other machines reach the cluster at %s, since this one does not (%v)", advertised.Host, unreachable)
+	cluster.Server = frontDoor
+	cluster.TLSServerName = cmp.Or(cluster.TLSServerName, advertised.Hostname())
+	unchecked := fmt.Sprintf("could not check that other machines reach the cluster at %s, since this one does not (%v)",
+		advertised.Host, unreachable)
 	if probeAPIServer(ctx, cluster) == nil {
-		a.Report.Warn(fmt.Sprintf("%s; your context uses %s instead, while tokens and printed kubeconfigs name the advertised address", unchecked, frontDoor))
+		a.Report.Warn(fmt.Sprintf("%s; your context uses %s instead, while tokens and printed kubeconfigs name the advertised address",
+			unchecked, frontDoor))
 		return clientcmd.Write(*config)
 	}
 	a.Report.Warn(unchecked)

@@ -69,7 +69,8 @@ func Serve(ctx context.Context, o service.Options, log io.Writer) error {
 			return err
 		}
 		err = finishDown(ctx, o.Home, progress)
-		if unlock(); err != nil {
+		unlock()
+		if err != nil {
 			return err
 		}
 	}
@@ -123,7 +124,8 @@ func down(ctx context.Context, h home.Home, purge, system, removeDir bool, progr
 			return errors.Join(forEachSandbox(h.Planes(), stop), stop(sandbox.Sandbox{Dir: h.FrontDoor()}))
 		}},
 		{"Removing the routers and the host's rules", func() error {
-			if err := errors.Join(router.UnlinkAll(state.ID), forEachSandbox(h.Routers(), stop), killOrphanedSandboxes(ctx, state.ID)); err != nil {
+			if err := errors.Join(router.UnlinkAll(state.ID), forEachSandbox(h.Routers(), stop),
+				killOrphanedSandboxes(ctx, state.ID)); err != nil {
 				return err
 			}
 			return errors.Join(edge.New(h.Host()).Remove(ctx), preflight.Restore(h.Host()))

@@ -26,7 +26,8 @@ func TestEnvironmentKeepsOnlyWhatAServiceNeeds(t *testing.T) {
 		!strings.HasSuffix(before["PATH"], ":"+dir) || strings.Contains(before["PATH"], "someone") {
 		t.Errorf("the cache is %q, the proxy %q, and PATH %q", before["WETDOCK_CACHE"], before["https_proxy"], before["PATH"])
 	}
-	if t.Setenv("SOMEONES_SECRET", "x"); !maps.Equal(before, serviceEnvironment()) {
+	t.Setenv("SOMEONES_SECRET", "x")
+	if !maps.Equal(before, serviceEnvironment()) {
 		t.Error("another variable reaches the service")
 	}
 }

@@ -20,7 +20,8 @@ func lockHome(h home.Home) (unlock func(), err error) {
 // awaitHomeLock is like lockHome, but reports that it is waiting and can be interrupted.
 func awaitHomeLock(ctx context.Context, h home.Home, progress func(string)) (unlock func(), err error) {
 	for announced := false; ; announced = true {
-		if unlock, err = tryLockHome(h); !errors.Is(err, unix.EWOULDBLOCK) {
+		unlock, err = tryLockHome(h)
+		if !errors.Is(err, unix.EWOULDBLOCK) {
 			return unlock, err
 		}
 		if !announced {

@@ -50,7 +50,10 @@ func startDetached(h home.Home, self string) (exited func() error, err error) {
 	}
 	defer output.Close()
 	cmd := exec.Command(self, "serve", backgroundFlag)
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = "/", output, output, &syscall.SysProcAttr{Setsid: true}
+	cmd.Dir = "/"
+	cmd.Stdout = output
+	cmd.Stderr = output
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Env = []string{"WETDOCK_HOME=" + string(h)}
 	for name, value := range serviceEnvironment() {
 		cmd.Env = append(cmd.Env, name+"="+value)
@@ -70,7 +73,10 @@ func startDetached(h home.Home, self string) (exited func() error, err error) {
 }
 
 func startUnit(ctx context.Context, h home.Home, self string) (exited func() error, err error) {
-	unit := systemd.Unit{Name: service.UnitName, Description: "wetdock, managed Kubernetes", Command: []string{self, "serve", backgroundFlag}, Env: serviceEnvironment()}
+	unit := systemd.Unit{
+		Name: service.UnitName, Description: "wetdock, managed Kubernetes",
+		Command: []string{self, "serve", backgroundFlag}, Env: serviceEnvironment(),
+	}
 	if _, err := systemd.Install(ctx, unit); err != nil {
 		return nil, err
 	}
@@ -86,7 +92,8 @@ func startUnit(ctx context.Context, h home.Home, self string) (exited func() err
 		if time.Since(lastSeen) < time.Second || systemd.Active(ctx, service.UnitName) {
 			return nil
 		}
-		text, _ := exec.CommandContext(ctx, "journalctl", "--unit", service.UnitName, "--lines", "8", "--output", "cat", "--no-pager").Output()
+		text, _ := exec.CommandContext(ctx, "journalctl", "--unit", service.UnitName,
+			"--lines", "8", "--output", "cat", "--no-pager").Output()
 		return fmt.Errorf("the service did not start: %s", strings.TrimSpace(string(text)))
 	}, nil
 }

@@ -85,7 +85,8 @@ func Up(ctx context.Context, p Plan) (started bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if started, err = p.needsStart(self, old != state); err != nil {
+	started, err = p.needsStart(self, old != state)
+	if err != nil {
 		return false, err
 	}
 	exited := func() error {
@@ -95,7 +96,8 @@ func Up(ctx context.Context, p Plan) (started bool, err error) {
 		return fmt.Errorf("the service has just stopped (see %s); run this again to start it", service.LogFile(p.Home))
 	}
 	if started {
-		if exited, err = p.restart(ctx, state, self); err != nil {
+		exited, err = p.restart(ctx, state, self)
+		if err != nil {
 			return false, err
 		}
 	}
@@ -171,8 +173,10 @@ func (p Plan) restart(ctx context.Context, state service.Record, self string) (e
 		}
 		return startDetached(p.Home, self)
 	}
-	if exited, err = startUnit(ctx, p.Home, self); err == nil {
-		p.Progress(fmt.Sprintf("Installed wetdock in %s and enabled %s: the clusters return after a reboot. To undo that: sudo wetdock down --purge", p.Home, service.UnitName))
+	exited, err = startUnit(ctx, p.Home, self)
+	if err == nil {
+		p.Progress(fmt.Sprintf("Installed wetdock in %s and enabled %s: the clusters return after a reboot. To undo that: sudo wetdock down --purge",
+			p.Home, service.UnitName))
 	}
 	return exited, err
 }

@@ -15,16 +15,19 @@ import (
 )
 
 func TestAnotherServicesConfigurationIsKept(t *testing.T) {
-	earlier, w := clitest.New(t), clitest.New(t)
+	earlier := clitest.New(t)
+	w := clitest.New(t)
 	t.Setenv("WETDOCK_HOME", "")
 	a := &app.App{Streams: iostreams.Streams{Report: progress.NewReporter(&clitest.Buffer{})}}
 	a.User.Home = t.TempDir()
-	path, old := client.UserConfig(a.User), clitest.Must(client.ReadConfig(earlier.Home.ClientConfig()))
+	path := client.UserConfig(a.User)
+	old := clitest.Must(client.ReadConfig(earlier.Home.ClientConfig()))
 	_ = a.User.Edit(path, func([]byte) ([]byte, error) { return old.Data, nil })
 	if err := localservice.SaveUserConfig(a, path, clitest.Must(client.ReadConfig(w.Home.ClientConfig()))); err != nil {
 		t.Fatal(err)
 	}
-	if string(clitest.Must(client.FindConfig(a.User)).Data) != string(w.ClientConfig) || string(clitest.Must(os.ReadFile(path+"."+old.Service()))) != string(old.Data) {
+	if string(clitest.Must(client.FindConfig(a.User)).Data) != string(w.ClientConfig) ||
+		string(clitest.Must(os.ReadFile(path+"."+old.Service()))) != string(old.Data) {
 		t.Error("want the new configuration in place, and the old one beside it")
 	}
 }

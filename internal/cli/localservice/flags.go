@@ -18,8 +18,10 @@ func AddFlags(cmd *cobra.Command, o *host.ServeOptions) {
 	flags.StringVar(&o.Advertise, "advertise", "", "where other machines reach the front door, as `HOST:PORT`")
 	flags.StringVar(&o.Domain, "domain", "", "a `DOMAIN` whose names all lead to the front door, for kubeconfigs with plain host names")
 	flags.StringVar(&o.Network, "network", "", "the `CIDR` range for routers and machines (default: one that the host does not route)")
-	flags.Var((*certificateLifetime)(&o.CertificateLife), "certificate-life", "how long certificates live, as a `DURATION` from 1m to 365d (the default); they renew at 80% of it")
-	flags.StringVar(&o.ConsoleCert, "console-cert", "", "a PEM `FILE` with your own certificate for the console, read again when it changes; none goes back to the service's")
+	flags.Var((*certificateLifetime)(&o.CertificateLife), "certificate-life",
+		"how long certificates live, as a `DURATION` from 1m to 365d (the default); they renew at 80% of it")
+	flags.StringVar(&o.ConsoleCert, "console-cert", "",
+		"a PEM `FILE` with your own certificate for the console, read again when it changes; none goes back to the service's")
 	flags.StringVar(&o.ConsoleKey, "console-key", "", "the PEM `FILE` with that certificate's key")
 	flags.StringVar(&o.Source, "source", "", "a directory or mirror with Kubernetes binaries, as `DIR|URL`")
 }

@@ -21,7 +21,8 @@ func Table(out io.Writer, rows [][]string) error {
 	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
 	for _, row := range rows {
 		for i, cell := range row {
-			if row[i] = OneLine(cell); row[i] == "" && i < len(row)-1 {
+			row[i] = OneLine(cell)
+			if row[i] == "" && i < len(row)-1 {
 				row[i] = "-"
 			}
 		}

@@ -58,7 +58,8 @@ func Age(since, now time.Time) string { return duration.HumanDuration(max(now.Su
 
 // LocalTime formats t in the time zone of now. It includes the date unless that is today.
 func LocalTime(t, now time.Time) string {
-	if t = t.In(now.Location()); t.Format(time.DateOnly) == now.Format(time.DateOnly) {
+	t = t.In(now.Location())
+	if t.Format(time.DateOnly) == now.Format(time.DateOnly) {
 		return t.Format(time.TimeOnly)
 	}
 	return t.Format(time.DateTime)

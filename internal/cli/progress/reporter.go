@@ -52,7 +52,8 @@ func (r *Reporter) Step(name string, since time.Time, note string) {
 func (r *Reporter) Pending(text string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if text = "  … " + output.OneLine(text); text == r.pendingText && (r.drawnWidth > 0 || !output.IsTerminal(r.Out)) {
+	text = "  … " + output.OneLine(text)
+	if text == r.pendingText && (r.drawnWidth > 0 || !output.IsTerminal(r.Out)) {
 		return
 	}
 	r.pendingText = text

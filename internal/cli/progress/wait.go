@@ -27,7 +27,9 @@ func (w *Waiter) ShowRetry(err error) { w.Show("trying again: " + err.Error()) }
 
 // Await runs watch until it returns, the timeout expires or the user presses Ctrl-C. In the last two cases, the error names
 // the goal and a command that checks on it.
-func (r *Reporter) Await(ctx context.Context, timeout cliflag.Duration, goal, check string, watch func(context.Context, *Waiter) error) error {
+func (r *Reporter) Await(
+	ctx context.Context, timeout cliflag.Duration, goal, check string, watch func(context.Context, *Waiter) error,
+) error {
 	bounded, cancel := context.WithTimeout(ctx, time.Duration(timeout))
 	defer cancel()
 	w := &Waiter{report: r, pending: "no answer from the service yet"}
@@ -37,9 +39,14 @@ func (r *Reporter) Await(ctx context.Context, timeout cliflag.Duration, goal, ch
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:
-		return &clierr.ExitError{Code: clierr.ExitInterrupted, Message: fmt.Sprintf("stopped waiting for %s\nThe work continues; see %s", goal, check)}
+		return &clierr.ExitError{
+			Code: clierr.ExitInterrupted, Message: fmt.Sprintf("stopped waiting for %s\nThe work continues; see %s", goal, check),
+		}
 	case errors.Is(err, context.DeadlineExceeded):
-		return &clierr.ExitError{Code: clierr.ExitTimeout, Message: fmt.Sprintf("timed out after %s waiting for %s (%s)\nThe work continues; see %s", &timeout, goal, w.pending, check)}
+		return &clierr.ExitError{
+			Code:    clierr.ExitTimeout,
+			Message: fmt.Sprintf("timed out after %s waiting for %s (%s)\nThe work continues; see %s", &timeout, goal, w.pending, check),
+		}
 	}
 	return err
 }

@@ -15,7 +15,8 @@ import (
 
 // AddIncludingFlag adds --including, with which the user names each accepted loss.
 func AddIncludingFlag(cmd *cobra.Command, names *[]string) {
-	cmd.Flags().StringArrayVar(names, "including", nil, "the `NAME` of a protected cluster, or a backup store whose only key is here, that may be lost; repeat it for each")
+	cmd.Flags().StringArrayVar(names, "including", nil,
+		"the `NAME` of a protected cluster, or a backup store whose only key is here, that may be lost; repeat it for each")
 }
 
 // CheckLosses fails unless including names every loss. The error suggests command with the necessary --including flags added.

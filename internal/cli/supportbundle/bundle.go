@@ -44,7 +44,9 @@ type Writer struct {
 // NewWriter starts a gzipped tar archive.
 func NewWriter(to io.Writer) *Writer {
 	zip := gzip.NewWriter(to)
-	return &Writer{zip: zip, archive: tar.NewWriter(zip), summary: Summary{Format: Format, Made: time.Now().UTC(), Missing: map[string]string{}}}
+	return &Writer{
+		zip: zip, archive: tar.NewWriter(zip), summary: Summary{Format: Format, Made: time.Now().UTC(), Missing: map[string]string{}},
+	}
 }
 
 // Add stores a file. If failure is set, Add stores any partial content and records the error.
@@ -60,7 +62,8 @@ func (w *Writer) Add(name string, text []byte, failure error) {
 	}
 	// Cleaning keeps a name that came from a service inside the bundle's directory.
 	header := &tar.Header{Name: rootDir + path.Clean("/"+name), Mode: 0o600, Size: int64(len(text)), ModTime: w.summary.Made}
-	if w.err = w.archive.WriteHeader(header); w.err == nil {
+	w.err = w.archive.WriteHeader(header)
+	if w.err == nil {
 		_, w.err = w.archive.Write(text)
 	}
 	w.summary.Files++

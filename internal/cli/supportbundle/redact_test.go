@@ -15,7 +15,8 @@ func TestRedact(t *testing.T) {
 	for _, text := range []string{
 		key, strings.ReplaceAll(key, "\n", `\n`), key[31:], key[:50], "client-key-data: LS0tLS1CRUdJTiBplanted",
 		"got eyJhbGciOiJFUzI1NiJ9.eyJplanted.planted-_ here", "join wetdock1.AAAAAAAAAAAAAAAAAAplanted", "AGE-SECRET-KEY-1planted",
-		"http://ann:planted@proxy:3128", "Authorization: Basic YW5uOnplantedA==", "--db-password=planted", "password: planted", "token: 1planted",
+		"http://ann:planted@proxy:3128", "Authorization: Basic YW5uOnplantedA==",
+		"--db-password=planted", "password: planted", "token: 1planted",
 		`{"secretAccessKey": "a \"planted\""}`, `msg="{\"token\":\"planted\"}"`, `PASSWORD="two planted"`, "?access_key=planted&x=1",
 		"login failed for open planted sesame", base64.StdEncoding.EncodeToString([]byte("open planted sesame\n")),
 	} {

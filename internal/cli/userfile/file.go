@@ -38,7 +38,8 @@ func (u User) CheckWritable(path string) error {
 			for missing(dir) {
 				dir = filepath.Dir(dir)
 			}
-			if f, err = os.CreateTemp(dir, ".wetdock-*"); err != nil {
+			f, err = os.CreateTemp(dir, ".wetdock-*")
+			if err != nil {
 				return &fs.PathError{Op: "create a file in", Path: dir, Err: errors.Unwrap(err)}
 			}
 			defer os.Remove(f.Name())

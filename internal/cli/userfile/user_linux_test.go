@@ -25,7 +25,8 @@ func underSudo(t *testing.T) (u User, rootDir string) {
 	top, err := os.MkdirTemp("", "caller")
 	check(t, err)
 	t.Cleanup(func() { os.RemoveAll(top) })
-	u, rootDir = User{Home: filepath.Join(top, "home"), Sudo: true, UID: userID, GID: userID}, filepath.Join(top, "etc")
+	u = User{Home: filepath.Join(top, "home"), Sudo: true, UID: userID, GID: userID}
+	rootDir = filepath.Join(top, "etc")
 	check(t, os.Chmod(top, 0o755), os.Mkdir(rootDir, 0o755), os.Mkdir(u.Home, 0o700), os.Chown(u.Home, userID, userID))
 	return u, rootDir
 }
@@ -74,7 +75,8 @@ func TestWhatIsMadeUnderSudoIsTheUsers(t *testing.T) {
 func TestAUsersLinkDoesNotGetRootsRights(t *testing.T) {
 	u, rootDir := underSudo(t)
 	victim := filepath.Join(rootDir, "file")
-	file, dirLink := filepath.Join(u.Home, "file"), filepath.Join(u.Home, "folder")
+	file := filepath.Join(u.Home, "file")
+	dirLink := filepath.Join(u.Home, "folder")
 	check(t, os.WriteFile(victim, []byte("root's"), 0o600), os.Symlink(victim, file), os.Symlink(rootDir, dirLink))
 	for _, path := range []string{file, filepath.Join(dirLink, "file"), filepath.Join(dirLink, "new")} {
 		for _, err := range []error{u.CheckWritable(path), u.Edit(path, appendX)} {
@@ -93,7 +95,8 @@ func TestAUsersLinkDoesNotGetRootsRights(t *testing.T) {
 
 func TestEditKeepsLinkModeAndOwner(t *testing.T) {
 	dir := t.TempDir()
-	link, target := filepath.Join(dir, "link"), filepath.Join(dir, "sub", "target")
+	link := filepath.Join(dir, "link")
+	target := filepath.Join(dir, "sub", "target")
 	check(t, os.Symlink("sub/target", link), User{}.Edit(link, appendX))
 	check(t, os.Chmod(target, 0o664), os.Chown(target, userID, userID), User{}.Edit(link, appendX))
 	want(t, target, "xx", userID, 0o664)

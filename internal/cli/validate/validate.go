@@ -31,7 +31,8 @@ func Name(what, name string, limit int) error {
 	if near := strings.Trim(regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(name), "-"), "-"); valid(near) {
 		hint = fmt.Sprintf("; try %q", near)
 	}
-	return clierr.Usagef("%.80q is not a valid %s name: use 1 to %d lower-case letters, digits and dashes, with no dash at either end%s", name, what, limit, hint)
+	return clierr.Usagef("%.80q is not a valid %s name: use 1 to %d lower-case letters, digits and dashes, with no dash at either end%s",
+		name, what, limit, hint)
 }
 
 // Nodes checks a number of local nodes.

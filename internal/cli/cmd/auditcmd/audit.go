@@ -28,7 +28,8 @@ func New(a *app.App) *cobra.Command {
 		ValidArgsFunction: a.CompleteCluster,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				if q.Cluster = strings.ToLower(args[0]); q.All {
+				q.Cluster = strings.ToLower(args[0])
+				if q.All {
 					return clierr.Usagef("give CLUSTER or --all, not both")
 				}
 				if err := validate.Name("cluster", q.Cluster, validate.MaxClusterName); err != nil {
@@ -72,7 +73,9 @@ func auditRows(entries []userapi.AuditEntry, q client.AuditQuery) [][]string {
 		if e.From != "" {
 			e.Detail += " from " + e.From
 		}
-		rows = append(rows, []string{e.Time.Local().Format(time.DateTime), e.User, e.Verb, e.Resource, e.Name, strconv.Itoa(e.Code), e.Detail})
+		rows = append(rows, []string{
+			e.Time.Local().Format(time.DateTime), e.User, e.Verb, e.Resource, e.Name, strconv.Itoa(e.Code), e.Detail,
+		})
 	}
 	return rows
 }

@@ -38,7 +38,8 @@ func New(a *app.App) *cobra.Command {
 
 // addManagementFlag lets a command work on the backups of the service's management data.
 func addManagementFlag(cmd *cobra.Command, management *bool) {
-	cmd.Flags().BoolVar(management, "management", false, "the service's management data, with which wetdock backup rebuild replaces a lost host")
+	cmd.Flags().BoolVar(management, "management", false,
+		"the service's management data, with which wetdock backup rebuild replaces a lost host")
 }
 
 func connectForBackups(a *app.App, management bool) (*client.Client, error) {
@@ -78,9 +79,11 @@ func warnAboutHostLoss(ctx context.Context, a *app.App, c *client.Client) {
 		a.Report.Warn("nothing can be restored without the backups' key. Copy it to another computer: wetdock backup key > backup.key")
 	}
 	if err == nil && settings.InCluster {
-		a.Report.Linef("Backups are on %s, and would be lost with it. To keep them elsewhere, see wetdock backup store --help.", settings.Store.Location)
+		a.Report.Linef("Backups are on %s, and would be lost with it. To keep them elsewhere, see wetdock backup store --help.",
+			settings.Store.Location)
 	}
 	if err == nil && settings.InHome {
-		a.Report.Linef("Backups are in %s, and would be lost with the host or with wetdock down --purge. To keep them elsewhere, see wetdock backup store --help.", settings.Store.Location)
+		a.Report.Linef("Backups are in %s, and would be lost with the host or with wetdock down --purge. To keep them elsewhere, see wetdock backup store --help.",
+			settings.Store.Location)
 	}
 }

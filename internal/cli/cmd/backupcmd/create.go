@@ -58,7 +58,8 @@ func createBackup(ctx context.Context, a *app.App, cluster string, o *createOpti
 	if err != nil {
 		return err
 	}
-	if cluster = strings.ToLower(cluster); !o.management {
+	cluster = strings.ToLower(cluster)
+	if !o.management {
 		if _, _, err := a.FindCluster(ctx, cluster); err != nil {
 			return err
 		}
@@ -69,7 +70,8 @@ func createBackup(ctx context.Context, a *app.App, cluster string, o *createOpti
 		if name == "" {
 			name = schedule.Name(cluster, at)
 		}
-		if b, err = c.CreateBackup(ctx, name, cluster); err != nil {
+		b, err = c.CreateBackup(ctx, name, cluster)
+		if err != nil {
 			return err
 		} else if b == nil && o.name != "" {
 			return fmt.Errorf("backup %s already exists; choose another name, or delete that one first", name)
@@ -77,7 +79,8 @@ func createBackup(ctx context.Context, a *app.App, cluster string, o *createOpti
 	}
 	result := fmt.Sprintf("Backup %s is in progress; see %s.", b.Name, a.CommandLine("backup list"))
 	if !o.wait.NoWait {
-		if b, err = awaitBackup(ctx, a, c, b, o.wait.Timeout); err != nil {
+		b, err = awaitBackup(ctx, a, c, b, o.wait.Timeout)
+		if err != nil {
 			return err
 		}
 		result = fmt.Sprintf("Backup %s is stored: %s. %s", b.Name, humanize.IBytes(uint64(b.Status.Size)), volumesNotIncluded)

@@ -39,7 +39,8 @@ func newDeleteCommand(a *app.App) *cobra.Command {
 
 func deleteBackup(ctx context.Context, a *app.App, c *client.Client, b *v1.Backup, o *cliflag.Remove) error {
 	if cluster, err := c.Cluster(ctx, b.Spec.Cluster); err == nil && !o.Force {
-		if op := cluster.Status.Operation(); op != nil && (op.Upgrade != nil && op.Upgrade.Backup == b.Name || op.Restore != nil && op.Restore.Backup == b.Name) {
+		if op := cluster.Status.Operation(); op != nil &&
+			(op.Upgrade != nil && op.Upgrade.Backup == b.Name || op.Restore != nil && op.Restore.Backup == b.Name) {
 			return fmt.Errorf("the %s of cluster %s relies on this backup; wait for its end, or add --force", op.Summary, cluster.Name)
 		}
 	}
@@ -54,13 +55,16 @@ func deleteBackup(ctx context.Context, a *app.App, c *client.Client, b *v1.Backu
 	if err := c.Delete(ctx, b); err != nil {
 		return err
 	}
-	err := a.Report.Await(ctx, o.Timeout, "backup "+b.Name+" to be deleted", a.CommandLine("backup list"), func(ctx context.Context, w *progress.Waiter) error {
+	goal := "backup " + b.Name + " to be deleted"
+	check := a.CommandLine("backup list")
+	err := a.Report.Await(ctx, o.Timeout, goal, check, func(ctx context.Context, w *progress.Waiter) error {
 		return c.WatchBackup(ctx, b, client.Watcher[*v1.Backup]{OnError: w.ShowRetry, OnChange: func(seen *v1.Backup) (bool, error) {
 			if seen == nil {
 				return true, nil
 			}
 			if state := condition.Of(seen.Status.Conditions, v1.ConditionReady); state.Reason == v1.ReasonCannotRemove && !o.Force {
-				return false, fmt.Errorf("backup %s: %s\nThe service keeps trying; --force gives up and leaves the file", b.Name, state.Message)
+				return false, fmt.Errorf("backup %s: %s\nThe service keeps trying; --force gives up and leaves the file",
+					b.Name, state.Message)
 			}
 			return false, nil
 		}})

@@ -25,9 +25,11 @@ func newImportCommand(a *app.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			rows, failed := [][]string{{"PROJECT", "NAME", "RESULT"}}, 0
+			rows := [][]string{{"PROJECT", "NAME", "RESULT"}}
+			failed := 0
 			for _, item := range imported.Items {
-				if rows = append(rows, []string{item.Project, item.Name, "imported"}); item.Error != "" {
+				rows = append(rows, []string{item.Project, item.Name, "imported"})
+				if item.Error != "" {
 					rows[len(rows)-1][2] = item.Error
 					failed++
 				}

@@ -37,7 +37,8 @@ func newKeyCommand(a *app.App) *cobra.Command {
 			}
 			settings, err := c.BackupSettings(cmd.Context(), &userapi.BackupChange{AddKeys: text})
 			if err == nil {
-				_, err = fmt.Fprintf(a.Stdout, "The service has the keys %s. The first encrypts.\n", output.OneLine(strings.Join(settings.Keys, ", ")))
+				_, err = fmt.Fprintf(a.Stdout, "The service has the keys %s. The first encrypts.\n",
+					output.OneLine(strings.Join(settings.Keys, ", ")))
 			}
 			return err
 		},

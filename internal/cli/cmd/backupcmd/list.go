@@ -33,7 +33,9 @@ func newListCommand(a *app.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			all = schedule.NewestFirst(slices.DeleteFunc(all, func(b v1.Backup) bool { return len(args) > 0 && !strings.EqualFold(b.Spec.Cluster, args[0]) }))
+			all = schedule.NewestFirst(slices.DeleteFunc(all, func(b v1.Backup) bool {
+				return len(args) > 0 && !strings.EqualFold(b.Spec.Cluster, args[0])
+			}))
 			if f.JSON() {
 				return output.Items(a.Stdout, output.CleanObjects(all, "Backup"))
 			}
@@ -53,10 +55,12 @@ func newListCommand(a *app.App) *cobra.Command {
 func backupRows(all []v1.Backup, now time.Time) [][]string {
 	rows := [][]string{{"NAME", "CLUSTER", "REASON", "VERSION", "SIZE", "AGE", "STATUS"}}
 	for _, b := range all {
-		size, state := "", condition.Of(b.Status.Conditions, v1.ConditionReady).Message
+		size := ""
+		state := condition.Of(b.Status.Conditions, v1.ConditionReady).Message
 		switch {
 		case schedule.Stored(&b):
-			size, state = humanize.IBytes(uint64(b.Status.Size)), "stored"
+			size = humanize.IBytes(uint64(b.Status.Size))
+			state = "stored"
 			if until := b.Status.Expires; until != nil {
 				state += " until " + until.UTC().Format(output.MinuteFormat)
 			}
@@ -65,7 +69,9 @@ func backupRows(all []v1.Backup, now time.Time) [][]string {
 		case b.DeletionTimestamp != nil:
 			state = "being deleted"
 		}
-		rows = append(rows, []string{b.Name, b.Spec.Cluster, strings.ToLower(string(b.Spec.Reason)), b.Status.Version, size, output.Age(b.Time(), now), state})
+		rows = append(rows, []string{
+			b.Name, b.Spec.Cluster, strings.ToLower(string(b.Spec.Reason)), b.Status.Version, size, output.Age(b.Time(), now), state,
+		})
 	}
 	return rows
 }

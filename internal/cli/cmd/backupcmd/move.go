@@ -31,10 +31,12 @@ The old service must stay off. Local machines do not move. ` + volumesNotInclude
 			if o.Kubeconfig == "" {
 				return clierr.Usagef("--management-kubeconfig is missing; give the file of an admin of the cluster that wetdock is installed on")
 			}
-			if o.Store, o.Keys, err = resolveSource(ctx, a, args[0], source, "moving a service"); err != nil {
+			o.Store, o.Keys, err = resolveSource(ctx, a, args[0], source, "moving a service")
+			if err != nil {
 				return err
 			}
-			o.From, o.Progress = source.from, a.Report.Line
+			o.From = source.from
+			o.Progress = a.Report.Line
 			o.Confirm = func(consequence string) error { return a.Confirm(ctx, yes, consequence) }
 			return move(ctx, a, o)
 		},
@@ -49,6 +51,8 @@ func move(ctx context.Context, a *app.App, o host.MoveOptions) error {
 	if err := a.Host.Move(ctx, o); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintf(a.Stdout, "The service has moved. Point its name at the front doors, and then run: wetdock login --management-kubeconfig %s\n", diagnose.ShellWord(o.Kubeconfig))
+	_, err := fmt.Fprintf(a.Stdout,
+		"The service has moved. Point its name at the front doors, and then run: wetdock login --management-kubeconfig %s\n",
+		diagnose.ShellWord(o.Kubeconfig))
 	return err
 }

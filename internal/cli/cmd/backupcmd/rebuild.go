@@ -36,7 +36,9 @@ func (f *sourceFlags) addTo(cmd *cobra.Command) {
 	f.store.addTo(cmd)
 }
 
-func resolveSource(ctx context.Context, a *app.App, location string, f sourceFlags, doing string) (store userapi.BackupStore, keys string, err error) {
+func resolveSource(
+	ctx context.Context, a *app.App, location string, f sourceFlags, doing string,
+) (store userapi.BackupStore, keys string, err error) {
 	if f.keyFile == "" {
 		return store, "", clierr.Usagef("--key is missing; give the file that wetdock backup key printed")
 	}
@@ -46,11 +48,13 @@ func resolveSource(ctx context.Context, a *app.App, location string, f sourceFla
 	if location == "default" {
 		location = ""
 	} else if !strings.Contains(location, "://") {
-		if location, err = filepath.Abs(location); err != nil {
+		location, err = filepath.Abs(location)
+		if err != nil {
 			return store, "", err
 		}
 	}
-	if store, err = resolveStore(ctx, a, location, f.store); err != nil {
+	store, err = resolveStore(ctx, a, location, f.store)
+	if err != nil {
 		return store, "", err
 	}
 	keys, err = readSmallFile(ctx, a, f.keyFile)
@@ -74,17 +78,20 @@ machines and volumes, roles and firewall rules. Elsewhere, local machines are re
 		Example: "  sudo wetdock backup rebuild /mnt/nas/wetdock --key backup.key",
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			ctx := cmd.Context()
-			if o.Store, o.Keys, err = resolveSource(ctx, a, args[0], source, "rebuilding a service"); err != nil {
+			o.Store, o.Keys, err = resolveSource(ctx, a, args[0], source, "rebuilding a service")
+			if err != nil {
 				return err
 			}
 			o.Home, _ = localservice.Home()
-			o.From, o.KeysInHome = source.from, sameFile(source.keyFile, o.Home.BackupKey())
+			o.From = source.from
+			o.KeysInHome = sameFile(source.keyFile, o.Home.BackupKey())
 			o.Store.Location = cmp.Or(o.Store.Location, o.Home.Backups())
 			return rebuild(ctx, a, o, yes, timeout)
 		},
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask before replacing the management data that the home holds")
-	cmd.Flags().BoolVar(&o.RollBack, "roll-back", false, "go back to the backup's projects, roles, rules and specs, even if this host has newer ones")
+	cmd.Flags().BoolVar(&o.RollBack, "roll-back", false,
+		"go back to the backup's projects, roles, rules and specs, even if this host has newer ones")
 	source.addTo(cmd)
 	localservice.AddFlags(cmd, &o.ServeOptions)
 	timeout.AddAsTimeout(cmd)
@@ -131,12 +138,14 @@ func rebuild(ctx context.Context, a *app.App, o host.RebuildOptions, yes bool, t
 }
 
 func awaitRecovery(ctx context.Context, a *app.App, c client.Client, cluster *v1.Cluster, timeout cliflag.Duration) (err error) {
-	if c.Project = cluster.Namespace; cluster.DeletionTimestamp != nil {
+	c.Project = cluster.Namespace
+	if cluster.DeletionTimestamp != nil {
 		return nil
 	}
 	if op := cluster.Status.Operation(); op != nil && op.Type == v1.OperationRestore {
 		a.Report.Linef("Cluster %s of project %s: %s", cluster.Name, c.Project, op.Summary)
-		if cluster, err = clusterops.AwaitOperation(ctx, a, &c, cluster, op.Serial, timeout); err != nil {
+		cluster, err = clusterops.AwaitOperation(ctx, a, &c, cluster, op.Serial, timeout)
+		if err != nil {
 			return fmt.Errorf("cluster %s: %w", cluster.Name, err)
 		}
 		if message := cluster.Status.Operations[0].Message; message != "" {

@@ -17,7 +17,8 @@ func TestARebuildSucceedsOnlyWhenEveryClusterServes(t *testing.T) {
 	w.AddCluster("web")
 	rebuild := []string{"backup", "rebuild", "default", "--key", w.File("key")}
 
-	w.Advance("default/web", append(clitest.DoneSteps(1), condition.Stalled(v1.ConditionControlPlaneReady, v1.ReasonDataLost, "its etcd is gone"))...)
+	w.Advance("default/web",
+		append(clitest.DoneSteps(1), condition.Stalled(v1.ConditionControlPlaneReady, v1.ReasonDataLost, "its etcd is gone"))...)
 	w.Start(rebuild...).Exits(clierr.ExitFailed, "cluster web is stalled", "its etcd is gone", "no need to rebuild again").PrintsOnly("")
 
 	w.Advance("default/web", clitest.DoneSteps(5)...)

@@ -85,7 +85,8 @@ func restoreBackup(ctx context.Context, a *app.App, name string, o *restoreOptio
 	if o.nodes >= 0 {
 		return clierr.Usagef("--nodes is for a new cluster; add --as NAME, or leave it out")
 	}
-	consequence := fmt.Sprintf("replaces every object of cluster %s with those of %s", cluster.Name, b.Time().UTC().Format(time.DateTime+" MST"))
+	consequence := fmt.Sprintf("replaces every object of cluster %s with those of %s",
+		cluster.Name, b.Time().UTC().Format(time.DateTime+" MST"))
 	if b.Status.ClusterID != "" && b.Status.ClusterID != cluster.Status.ID {
 		consequence += ", which are of an earlier cluster of that name"
 	}
@@ -95,7 +96,9 @@ func restoreBackup(ctx context.Context, a *app.App, name string, o *restoreOptio
 	if err := a.Confirm(ctx, o.wait.Yes, consequence); err != nil {
 		return err
 	}
-	if cluster, err = clusterops.RunOperation(ctx, a, c, cluster, userapi.OperationRequest{Type: string(v1.OperationRestore), Backup: b.Name, Ignore: o.ignore}, &o.wait); err != nil {
+	cluster, err = clusterops.RunOperation(ctx, a, c, cluster,
+		userapi.OperationRequest{Type: string(v1.OperationRestore), Backup: b.Name, Ignore: o.ignore}, &o.wait)
+	if err != nil {
 		return err
 	}
 	if ops := cluster.Status.Operations; !o.wait.NoWait && len(ops) > 0 && ops[0].Restore != nil {
@@ -114,7 +117,8 @@ func restoreBackup(ctx context.Context, a *app.App, name string, o *restoreOptio
 	if cluster.Spec.Stopped {
 		a.Report.Linef("The cluster stays stopped. To start it: %s", a.CommandLine("cluster start %s", cluster.Name))
 	}
-	return clusterops.PrintOutcome(a, cluster, &o.wait, fmt.Sprintf("Cluster %s is restored from backup %s. %s", cluster.Name, b.Name, volumesNotIncluded))
+	return clusterops.PrintOutcome(a, cluster, &o.wait,
+		fmt.Sprintf("Cluster %s is restored from backup %s. %s", cluster.Name, b.Name, volumesNotIncluded))
 }
 
 func restoreAsNew(ctx context.Context, a *app.App, c *client.Client, b *v1.Backup, o *restoreOptions) error {
@@ -125,12 +129,14 @@ func restoreAsNew(ctx context.Context, a *app.App, c *client.Client, b *v1.Backu
 		return fmt.Errorf("backup %s is not of a cluster, or was stored only just now; see %s", b.Name, a.CommandLine("backup list"))
 	}
 	want := &v1.Cluster{Spec: specFromBackup(b)}
-	if want.Name = cmp.Or(o.as, b.Spec.Cluster); o.nodes >= 0 {
+	want.Name = cmp.Or(o.as, b.Spec.Cluster)
+	if o.nodes >= 0 {
 		want.Spec.Nodes = o.nodes
 	}
 	a.Report.Linef("Restoring backup %s as a new cluster. %s", b.Name, volumesNotIncluded)
 	if original, err := c.Cluster(ctx, b.Spec.Cluster); err == nil && original.Name != want.Name && original.DeletionTimestamp == nil {
-		a.Report.Linef("Its CronJobs start suspended, since cluster %s still exists. Its other workloads run, with the original's Secrets.", original.Name)
+		a.Report.Linef("Its CronJobs start suspended, since cluster %s still exists. Its other workloads run, with the original's Secrets.",
+			original.Name)
 	}
 	if err := clusterops.Create(ctx, a, want, &o.wait); err != nil || o.wait.NoWait {
 		return err
@@ -145,6 +151,10 @@ func restoreAsNew(ctx context.Context, a *app.App, c *client.Client, b *v1.Backu
 // For example, two clusters must not both write to its host directories.
 func specFromBackup(b *v1.Backup) v1.ClusterSpec {
 	spec := *b.Status.ClusterSpec.DeepCopy()
-	spec.RestoreFrom, spec.JoinedNodes, spec.Stopped, spec.DeletionProtection, spec.LocalMachines.Mounts = b.Name, 0, false, false, nil
+	spec.RestoreFrom = b.Name
+	spec.JoinedNodes = 0
+	spec.Stopped = false
+	spec.DeletionProtection = false
+	spec.LocalMachines.Mounts = nil
 	return spec
 }

@@ -46,14 +46,16 @@ A schedule is in cron's form, in UTC unless it starts like "TZ=Europe/Berlin ". 
 			}
 			var text string
 			if len(args) == 2 && !strings.EqualFold(args[1], "default") {
-				if text = args[1]; strings.EqualFold(text, v1.BackupsOff) {
+				text = args[1]
+				if strings.EqualFold(text, v1.BackupsOff) {
 					text = v1.BackupsOff
 				} else if _, err := schedule.Next(text, time.Now()); err != nil {
 					return clierr.Usagef("%v", err)
 				}
 			}
 			edit := func(p v1.BackupPolicy) v1.BackupPolicy {
-				if p.Keep = cmp.Or(keep, p.Keep); len(args) == 2 {
+				p.Keep = cmp.Or(keep, p.Keep)
+				if len(args) == 2 {
 					p.Schedule = text
 				}
 				return p
@@ -75,13 +77,16 @@ A schedule is in cron's form, in UTC unless it starts like "TZ=Europe/Berlin ". 
 	return cmd
 }
 
-func scheduleCluster(ctx context.Context, a *app.App, name string, edit func(v1.BackupPolicy) v1.BackupPolicy) (policy v1.BackupPolicy, next time.Time, err error) {
+func scheduleCluster(
+	ctx context.Context, a *app.App, name string, edit func(v1.BackupPolicy) v1.BackupPolicy,
+) (policy v1.BackupPolicy, next time.Time, err error) {
 	c, old, err := a.FindCluster(ctx, name)
 	if err != nil {
 		return policy, next, err
 	}
 	want := old.DeepCopy()
-	if want.Spec.Backups = edit(old.Spec.Backups); want.Spec.Backups != old.Spec.Backups {
+	want.Spec.Backups = edit(old.Spec.Backups)
+	if want.Spec.Backups != old.Spec.Backups {
 		if _, err := c.SaveCluster(ctx, old, want); err != nil {
 			return policy, next, err
 		}
@@ -94,7 +99,9 @@ func scheduleCluster(ctx context.Context, a *app.App, name string, edit func(v1.
 	return policy, next, nil
 }
 
-func scheduleManagement(ctx context.Context, a *app.App, _ string, edit func(v1.BackupPolicy) v1.BackupPolicy) (policy v1.BackupPolicy, next time.Time, err error) {
+func scheduleManagement(
+	ctx context.Context, a *app.App, _ string, edit func(v1.BackupPolicy) v1.BackupPolicy,
+) (policy v1.BackupPolicy, next time.Time, err error) {
 	c, err := a.Connect()
 	if err != nil {
 		return policy, next, err
@@ -117,7 +124,8 @@ func printSchedule(a *app.App, policy v1.BackupPolicy, next time.Time, f cliflag
 	case policy.Off():
 		_, err = fmt.Fprintln(a.Stdout, "No backups are scheduled, and none is pruned.")
 	default:
-		_, err = fmt.Fprintf(a.Stdout, "Backups are made at %q, next at %s, and %d kept. %s\n", policy.Schedule, next.UTC().Format(output.MinuteFormat), policy.Keep, volumesNotIncluded)
+		_, err = fmt.Fprintf(a.Stdout, "Backups are made at %q, next at %s, and %d kept. %s\n",
+			policy.Schedule, next.UTC().Format(output.MinuteFormat), policy.Keep, volumesNotIncluded)
 	}
 	return err
 }

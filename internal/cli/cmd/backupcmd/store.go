@@ -38,7 +38,8 @@ func resolveStore(ctx context.Context, a *app.App, location string, f storeFlags
 		if os.Getenv("AWS_SESSION_TOKEN") != "" {
 			return s, errors.New("AWS_SESSION_TOKEN is set, and backups would fail once those temporary credentials expire; unset it, and give an access key that lasts")
 		}
-		s.AccessKey, s.SecretKey = strings.TrimSpace(os.Getenv("AWS_ACCESS_KEY_ID")), strings.TrimSpace(os.Getenv("AWS_SECRET_ACCESS_KEY"))
+		s.AccessKey = strings.TrimSpace(os.Getenv("AWS_ACCESS_KEY_ID"))
+		s.SecretKey = strings.TrimSpace(os.Getenv("AWS_SECRET_ACCESS_KEY"))
 	}
 	if f.ca != "" {
 		s.CA, err = readSmallFile(ctx, a, f.ca)
@@ -85,7 +86,8 @@ func newStoreCommand(a *app.App) *cobra.Command {
 				if err != nil {
 					return err
 				}
-				if change = (&userapi.BackupChange{Store: &store}); strings.EqualFold(args[0], "default") {
+				change = &userapi.BackupChange{Store: &store}
+				if strings.EqualFold(args[0], "default") {
 					store.Location = ""
 				}
 			}
@@ -99,7 +101,8 @@ func newStoreCommand(a *app.App) *cobra.Command {
 			} else if f.JSON() {
 				return output.JSON(a.Stdout, settings)
 			}
-			_, err = fmt.Fprintln(a.Stdout, output.Printable("Backups go to "+strings.TrimSuffix(settings.Store.Location+" at "+settings.Store.Endpoint, " at ")))
+			_, err = fmt.Fprintln(a.Stdout,
+				output.Printable("Backups go to "+strings.TrimSuffix(settings.Store.Location+" at "+settings.Store.Endpoint, " at ")))
 			warnAboutHostLoss(cmd.Context(), a, c)
 			return err
 		},

@@ -43,7 +43,8 @@ An upgrade is announced, and begins in the first window after the notice has run
   wetdock cluster channel dev --pause`,
 		ValidArgsFunction: a.CompleteCluster,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			o.channel, o.given = strings.ToLower(append(args, "")[1]), cmd.Flags().Changed
+			o.channel = strings.ToLower(append(args, "")[1])
+			o.given = cmd.Flags().Changed
 			if err := o.applyTo(&v1.ClusterSpec{}); err != nil {
 				return err
 			}
@@ -68,7 +69,8 @@ func (o *channelOptions) applyTo(spec *v1.ClusterSpec) error {
 		if err := validate.Channel(o.channel); err != nil {
 			return err
 		}
-		spec.Channel, spec.Version = v1.Channel(o.channel), ""
+		spec.Channel = v1.Channel(o.channel)
+		spec.Version = ""
 	}
 	policy := &spec.Upgrades
 	if o.given("window") {
@@ -105,7 +107,9 @@ func setChannel(ctx context.Context, a *app.App, name string, o *channelOptions)
 	if err != nil {
 		return err
 	}
-	err = a.Report.Await(ctx, cliflag.Duration(time.Minute), "the service to process it", a.CommandLine("cluster status %s", name), func(ctx context.Context, w *progress.Waiter) error {
+	goal := "the service to process it"
+	check := a.CommandLine("cluster status %s", name)
+	err = a.Report.Await(ctx, cliflag.Duration(time.Minute), goal, check, func(ctx context.Context, w *progress.Waiter) error {
 		return c.WatchCluster(ctx, cluster, client.Watcher[*v1.Cluster]{OnError: w.ShowRetry, OnChange: func(seen *v1.Cluster) (bool, error) {
 			if seen == nil {
 				return false, fmt.Errorf("cluster %s was deleted meanwhile", name)

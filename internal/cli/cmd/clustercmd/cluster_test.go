@@ -42,7 +42,8 @@ func TestCreateShowsItsStepsAndOutlivesARestart(t *testing.T) {
 	if n := strings.Count(r.Stderr.String(), "✓"); n != 5 {
 		t.Errorf("%d steps shown, want each once:\n%s", n, r)
 	}
-	if spec := clitest.Stored[v1.Cluster](w.FakeService, "clusters/default/dev").Spec; spec.Nodes != 3 || spec.Network.CNI != v1.CNINone || spec.Version != "1.34" {
+	if spec := clitest.Stored[v1.Cluster](w.FakeService, "clusters/default/dev").Spec; spec.Nodes != 3 || spec.Network.CNI != v1.CNINone ||
+		spec.Version != "1.34" {
 		t.Errorf("spec = %+v", spec)
 	}
 	w.Succeed("shop/dev", "cluster", "create", "dev", "--project", "shop").Prints("Nothing can run yet", "use-context wetdock-shop-dev")
@@ -62,7 +63,8 @@ func TestARefusedCreateMakesNothing(t *testing.T) {
 	w.Start("cluster", "create", "dev").Exits(clierr.ExitFailed, "broke off")
 
 	w.Locked(func() {
-		w.Refusal = apierrors.NewInvalid(clitest.KindOf("clusters").GroupKind(), "dev", field.ErrorList{field.Forbidden(field.NewPath("spec", "nodes"), "over quota")})
+		w.Refusal = apierrors.NewInvalid(clitest.KindOf("clusters").GroupKind(), "dev",
+			field.ErrorList{field.Forbidden(field.NewPath("spec", "nodes"), "over quota")})
 	})
 	w.Start("cluster", "create", "dev").Exits(clierr.ExitFailed, "cluster dev is refused:\n  spec.nodes: Forbidden: over quota")
 
@@ -125,7 +127,8 @@ func TestAScaleThatAnotherOverridesFails(t *testing.T) {
 	first = w.Start("cluster", "scale", "dev", "--nodes", "5")
 	first.AwaitStderr("waiting for the service")
 	stopped := clitest.Stored[v1.Cluster](w.FakeService, "clusters/default/dev")
-	stopped.Spec.Stopped, stopped.Status.Stopped = true, true
+	stopped.Spec.Stopped = true
+	stopped.Status.Stopped = true
 	w.Put("clusters", stopped)
 	w.Advance("default/dev", condition.Pending(v1.ConditionControlPlaneReady, v1.ReasonStopped, ""))
 	first.Exits(clierr.ExitFailed, "was stopped before it was ready")
@@ -144,7 +147,8 @@ func TestAnEncryptThatAnotherOverridesFails(t *testing.T) {
 func TestScaleConsentsToWhatAnEarlierChangeWaitsFor(t *testing.T) {
 	w := clitest.New(t)
 	w.AddCluster("dev")
-	w.Advance("default/dev", append(clitest.DoneSteps(2), condition.Stalled(v1.ConditionNodesReady, v1.ReasonHoldsVolumes, "dev-3 holds shop/db"))...)
+	w.Advance("default/dev",
+		append(clitest.DoneSteps(2), condition.Stalled(v1.ConditionNodesReady, v1.ReasonHoldsVolumes, "dev-3 holds shop/db"))...)
 	w.Check = []userapi.CheckEvent{{Version: "1.34.3", Loss: "deletes shop/db", Volumes: []string{"pvc-1"}}}
 	consent := func() []string {
 		return clitest.Stored[v1.Cluster](w.FakeService, "clusters/default/dev").GivenUpVolumes()
@@ -156,7 +160,8 @@ func TestScaleConsentsToWhatAnEarlierChangeWaitsFor(t *testing.T) {
 	r := w.Start("cluster", "scale", "dev", "--nodes", "2", "--yes")
 	r.AwaitStderr("… nodes: dev-3 holds shop/db")
 	w.Advance("default/dev", clitest.DoneSteps(5)...)
-	if r.Exits(0); !slices.Equal(consent(), []string{"pvc-1"}) {
+	r.Exits(0)
+	if !slices.Equal(consent(), []string{"pvc-1"}) {
 		t.Errorf("the consent is for %q", consent())
 	}
 }
@@ -209,7 +214,8 @@ func TestListAndStatus(t *testing.T) {
 	w.AddCluster("dev")
 	w.AddCluster("sick")
 	w.Put("machines", clitest.JoinedMachine("n1"))
-	w.Advance("default/sick", append(clitest.DoneSteps(1), condition.Pending(v1.ConditionControlPlaneReady, "Crashed", "etcd:\x1b]0;x\a\nno space"))...)
+	w.Advance("default/sick",
+		append(clitest.DoneSteps(1), condition.Pending(v1.ConditionControlPlaneReady, "Crashed", "etcd:\x1b]0;x\a\nno space"))...)
 
 	w.Start("cluster", "list").Exits(0).Prints("dev Ready 1.34.3 2/2", "sick NotReady", "etcd:]0;x no space")
 	w.Start("cluster", "status", "sick").Exits(0).Prints("Status: NotReady: etcd:]0;x no space", "accepted yes", "control plane no")
@@ -239,7 +245,8 @@ func TestLogsAndMetrics(t *testing.T) {
 	w.Endpoint.HandleFunc(userapi.RouteLogs, echo)
 	w.Endpoint.HandleFunc(userapi.RouteMetrics, echo)
 	w.Start("cluster", "logs", "dev").Exits(0).PrintsOnly("\n")
-	w.Start("cluster", "logs", "dev", "A&b", "--node", "n1", "-f", "--lines", "5").Exits(0).PrintsOnly("component=a%26b&follow=true&lines=5&node=n1\n")
+	w.Start("cluster", "logs", "dev", "A&b", "--node", "n1", "-f", "--lines", "5").Exits(0).
+		PrintsOnly("component=a%26b&follow=true&lines=5&node=n1\n")
 	w.Start("cluster", "logs", "dev", "nope").Exits(clierr.ExitFailed, "wetdock: no such component; choose etcd")
 	w.Start("cluster", "metrics", "dev", "n1").Exits(0).PrintsOnly("node=n1\n")
 }

@@ -37,7 +37,8 @@ A last backup of its objects is kept for 7 days.`,
 		},
 	}
 	cmd.Flags().BoolVarP(&o.Yes, "yes", "y", false, "do not ask")
-	cmd.Flags().BoolVar(&o.Force, "force", false, "keep no last backup, and do not wait for joined machines to clean themselves; they still do")
+	cmd.Flags().BoolVar(&o.Force, "force", false,
+		"keep no last backup, and do not wait for joined machines to clean themselves; they still do")
 	o.Timeout.AddAsTimeout(cmd)
 	return cmd
 }
@@ -49,7 +50,8 @@ func deleteCluster(ctx context.Context, a *app.App, name string, o *cliflag.Remo
 	}
 	name = cluster.Name
 	if cluster.Spec.DeletionProtection && cluster.DeletionTimestamp == nil {
-		return fmt.Errorf("cluster %s is protected from deletion; to lift that, run %s", name, a.CommandLine("cluster protect %s --off", name))
+		return fmt.Errorf("cluster %s is protected from deletion; to lift that, run %s",
+			name, a.CommandLine("cluster protect %s --off", name))
 	}
 	held, err := clusterops.VolumesOn(ctx, c, func(v v1.VolumeSpec) bool { return v.ClusterID == cluster.Status.ID })
 	if err != nil {
@@ -79,7 +81,9 @@ func deleteCluster(ctx context.Context, a *app.App, name string, o *cliflag.Remo
 	a.Report.Linef("Deleting cluster %s", name)
 	// The deletion cannot be undone now, and the wait below may be interrupted, so the context is removed first.
 	kubecontext.Remove(a, kubecontext.OwnerOf(c, name))
-	err = a.Report.Await(ctx, o.Timeout, "cluster "+name+" to be deleted", a.CommandLine("cluster list"), func(ctx context.Context, w *progress.Waiter) error {
+	goal := "cluster " + name + " to be deleted"
+	check := a.CommandLine("cluster list")
+	err = a.Report.Await(ctx, o.Timeout, goal, check, func(ctx context.Context, w *progress.Waiter) error {
 		return c.WatchCluster(ctx, cluster, client.Watcher[*v1.Cluster]{OnError: w.ShowRetry, OnChange: func(seen *v1.Cluster) (bool, error) {
 			if seen != nil {
 				w.Show(cmp.Or(clusterstatus.Of(seen).Message, "removing its nodes and control plane"))

@@ -43,7 +43,8 @@ func encryptCluster(ctx context.Context, a *app.App, name string, off bool, wait
 		return fmt.Errorf("cluster %s has spec.network.relayOnly, which forbids unencrypted paths; remove that field first", old.Name)
 	}
 	if off && old.Spec.Network.Encrypted() {
-		if err := a.Confirm(ctx, wait.Yes, "lets pod traffic between the joined machines of cluster "+old.Name+" travel unencrypted"); err != nil {
+		if err := a.Confirm(ctx, wait.Yes,
+			"lets pod traffic between the joined machines of cluster "+old.Name+" travel unencrypted"); err != nil {
 			return err
 		}
 	}

@@ -32,6 +32,7 @@ which holds no secret and works while they have a role in the project.`,
 			return err
 		},
 	}
-	cmd.Flags().BoolVar(&admin, "admin", false, "print the admin kubeconfig, which needs no service and outlives a revocation; for the project's admins")
+	cmd.Flags().BoolVar(&admin, "admin", false,
+		"print the admin kubeconfig, which needs no service and outlives a revocation; for the project's admins")
 	return cmd
 }

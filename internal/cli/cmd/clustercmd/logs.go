@@ -87,7 +87,8 @@ func copyPrintable(to io.Writer, from io.Reader) (written int64, _ error) {
 	for lines := bufio.NewReaderSize(from, 64<<10); ; {
 		line, readErr := lines.ReadSlice('\n')
 		n, err := io.WriteString(to, output.Printable(string(line)))
-		if written += int64(n); err != nil || errors.Is(readErr, io.EOF) {
+		written += int64(n)
+		if err != nil || errors.Is(readErr, io.EOF) {
 			return written, err
 		}
 		if readErr != nil && !errors.Is(readErr, bufio.ErrBufferFull) {

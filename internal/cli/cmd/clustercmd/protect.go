@@ -23,8 +23,10 @@ func newProtectCommand(a *app.App) *cobra.Command {
 			if old.DeletionTimestamp != nil {
 				return fmt.Errorf("cluster %s is already being deleted", old.Name)
 			}
-			want, result := old.DeepCopy(), "is protected from deletion"
-			if want.Spec.DeletionProtection = !off; off {
+			want := old.DeepCopy()
+			result := "is protected from deletion"
+			want.Spec.DeletionProtection = !off
+			if off {
 				result = "can be deleted"
 			}
 			if _, err := c.SaveCluster(cmd.Context(), old, want); err != nil {

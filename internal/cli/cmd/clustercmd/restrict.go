@@ -53,7 +53,8 @@ func restrictCluster(ctx context.Context, a *app.App, name string, change bool, 
 	if err == nil && change {
 		want := cluster.DeepCopy()
 		want.Spec.Network.APISourceRanges = ranges
-		if cluster, err = clusterops.Apply(ctx, a, c, cluster, want, false); err == nil && !wait.NoWait {
+		cluster, err = clusterops.Apply(ctx, a, c, cluster, want, false)
+		if err == nil && !wait.NoWait {
 			cluster, err = clusterops.AwaitReady(ctx, a, c, cluster, wait.Timeout, "spec.network.apiSourceRanges")
 		}
 	}

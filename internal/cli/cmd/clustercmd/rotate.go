@@ -31,7 +31,8 @@ No pod is restarted. Each kubelet is, one at a time, so that its pods get new to
 		},
 	}
 	wait.AddTo(cmd)
-	cmd.Flags().BoolVar(&request.Hurried, "now", false, "do not give pods a minute to read their new tokens; some may be refused for that long")
+	cmd.Flags().BoolVar(&request.Hurried, "now", false,
+		"do not give pods a minute to read their new tokens; some may be refused for that long")
 	return cmd
 }
 
@@ -56,7 +57,8 @@ func rotateCluster(ctx context.Context, a *app.App, name string, request userapi
 	}
 	merged, err := kubecontext.Merge(ctx, a, c, rotated, false)
 	if err != nil {
-		return fmt.Errorf("cluster %s has new keys, but its context was not saved: %w\n%s prints it", cluster.Name, err, a.CommandLine("cluster kubeconfig %s", cluster.Name))
+		return fmt.Errorf("cluster %s has new keys, but its context was not saved: %w\n%s prints it",
+			cluster.Name, err, a.CommandLine("cluster kubeconfig %s", cluster.Name))
 	}
 	if note := rotated.Status.Operations[0].Message; note != "" {
 		a.Report.Warn(note)

@@ -51,7 +51,8 @@ func scaleCluster(ctx context.Context, a *app.App, name string, spec *clusterspe
 		return err
 	}
 	change := clusterops.PatchChange(c, old, want)
-	change.Yes, change.SetsNodes = wait.Yes, spec.Given("nodes")
+	change.Yes = wait.Yes
+	change.SetsNodes = spec.Given("nodes")
 	cluster, err := clusterops.Commit(ctx, a, c, change)
 	if err == nil && !wait.NoWait {
 		cluster, err = clusterops.AwaitReady(ctx, a, c, cluster, wait.Timeout, spec.Paths()...)

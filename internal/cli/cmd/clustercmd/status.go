@@ -45,7 +45,8 @@ func newStatusCommand(a *app.App) *cobra.Command {
 }
 
 func printStatus(out io.Writer, c *v1.Cluster, machines []v1.Machine, now time.Time) error {
-	s, status := clusterstatus.Of(c), c.Status
+	s := clusterstatus.Of(c)
+	status := c.Status
 	rows := [][]string{
 		{"Cluster:", c.Name},
 		{"Project:", c.Namespace},
@@ -86,7 +87,9 @@ func printStatus(out io.Writer, c *v1.Cluster, machines []v1.Machine, now time.T
 			if condition.Status == metav1.ConditionUnknown {
 				done = "unknown" // Nothing probes the cluster while the service is down.
 			}
-			steps = append(steps, []string{clusterstatus.StepName(step), done, output.Age(condition.LastTransitionTime.Time, now), condition.Message})
+			steps = append(steps, []string{
+				clusterstatus.StepName(step), done, output.Age(condition.LastTransitionTime.Time, now), condition.Message,
+			})
 		}
 	}
 	for i, table := range [][][]string{rows, steps, clusterstatus.MachineRows(machines, now), operationRows(status.Operations)} {
@@ -112,18 +115,20 @@ func operationRows(operations []v1.Operation) [][]string {
 		} else {
 			op.Message = strings.TrimSuffix(op.Step+": "+op.Message, ": ")
 		}
-		rows = append(rows, []string{op.Summary, timestamp(op.Started.Time), took, op.RequestedBy, string(op.Outcome), op.Message})
+		rows = append(rows, []string{op.Summary, formatUTC(op.Started.Time), took, op.RequestedBy, string(op.Outcome), op.Message})
 	}
 	return rows
 }
 
-func timestamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 MST") }
+func formatUTC(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 MST") }
 
 // upgradeRows describes a cluster's upgrade policy, and any pending upgrade or stop.
 func upgradeRows(c *v1.Cluster) [][]string {
-	policy, channel := c.Spec.Upgrades, "none; the cluster stays at its version"
+	policy := c.Spec.Upgrades
+	channel := "none; the cluster stays at its version"
 	if c.Spec.Channel != "" {
-		if channel = fmt.Sprintf("%s, window %s UTC", c.Spec.Channel, upgrade.DefaultWindow); policy.Window != "" {
+		channel = fmt.Sprintf("%s, window %s UTC", c.Spec.Channel, upgrade.DefaultWindow)
+		if policy.Window != "" {
 			channel = fmt.Sprintf("%s, window %s", c.Spec.Channel, policy.Window)
 		}
 	}
@@ -134,13 +139,14 @@ func upgradeRows(c *v1.Cluster) [][]string {
 	if coming := c.Status.ComingUpgrade; coming != nil {
 		text := "to " + coming.Version
 		if coming.NotBefore != nil {
-			text += ", not before " + timestamp(coming.NotBefore.Time)
+			text += ", not before " + formatUTC(coming.NotBefore.Time)
 		}
 		if coming.Blocked != "" {
 			text += "; blocked: " + coming.Blocked
 		}
 		rows = append(rows, []string{"Coming upgrade:", text})
-	} else if has := c.Status.Version; c.Status.Stopped && !upgrade.Satisfies(has, c.Spec.Version) && upgrade.RefuseDowngrade(has, c.Spec.Version) == nil {
+	} else if has := c.Status.Version; c.Status.Stopped && !upgrade.Satisfies(has, c.Spec.Version) &&
+		upgrade.RefuseDowngrade(has, c.Spec.Version) == nil {
 		rows = append(rows, []string{"Coming upgrade:", "to " + c.Spec.Version + ", as the spec asks, once the cluster is started"})
 	}
 	if op := c.Status.Operation(); op != nil && op.Type != v1.OperationStop && c.Spec.Stopped && !c.Status.Stopped {

@@ -28,10 +28,13 @@ when the cluster starts. Those on joined machines keep running.`,
 			if err != nil {
 				return err
 			}
-			if cluster, err = clusterops.RunOperation(cmd.Context(), a, c, cluster, userapi.OperationRequest{Type: string(v1.OperationStop), Hurried: force}, &wait); err != nil {
+			cluster, err = clusterops.RunOperation(cmd.Context(), a, c, cluster,
+				userapi.OperationRequest{Type: string(v1.OperationStop), Hurried: force}, &wait)
+			if err != nil {
 				return err
 			}
-			return clusterops.PrintOutcome(a, cluster, &wait, fmt.Sprintf("Cluster %s is stopped. To start it again: %s", cluster.Name, a.CommandLine("cluster start %s", cluster.Name)))
+			return clusterops.PrintOutcome(a, cluster, &wait,
+				fmt.Sprintf("Cluster %s is stopped. To start it again: %s", cluster.Name, a.CommandLine("cluster start %s", cluster.Name)))
 		},
 	}
 	cmd.Flags().BoolVar(&force, "force", false, "kill the pods at once")
@@ -50,7 +53,8 @@ func newStartCommand(a *app.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if cluster, err = clusterops.Start(cmd.Context(), a, c, cluster); err == nil && !wait.NoWait {
+			cluster, err = clusterops.Start(cmd.Context(), a, c, cluster)
+			if err == nil && !wait.NoWait {
 				cluster, err = clusterops.AwaitReady(cmd.Context(), a, c, cluster, wait.Timeout)
 			}
 			if err != nil {

@@ -46,7 +46,8 @@ It halts if something that was healthy no longer is, and resumes automatically o
 				return clierr.Usagef("%v", err)
 			}
 			for i, name := range request.Ignore {
-				if request.Ignore[i] = strings.ToLower(name); !slices.Contains(v1.Overrides(), v1.Override(request.Ignore[i])) {
+				request.Ignore[i] = strings.ToLower(name)
+				if !slices.Contains(v1.Overrides(), v1.Override(request.Ignore[i])) {
 					return clierr.Usagef("--ignore takes some of %v, not %q", v1.Overrides(), name)
 				}
 			}
@@ -70,16 +71,19 @@ func upgradeCluster(ctx context.Context, a *app.App, name string, request userap
 	a.Report.Pending("fetching the binaries, and checking the cluster")
 	if request.DryRun {
 		plan, err := c.StartOperation(ctx, cluster.Name, request)
-		if a.Report.Clear(); err != nil {
+		a.Report.Clear()
+		if err != nil {
 			return err
 		}
 		return printPlan(a, cluster.Name, plan, &wait.Format)
 	}
-	if cluster, err = clusterops.RunOperation(ctx, a, c, cluster, request, wait); err != nil {
+	cluster, err = clusterops.RunOperation(ctx, a, c, cluster, request, wait)
+	if err != nil {
 		return err
 	}
 	done := fmt.Sprintf("Cluster %s runs Kubernetes %s.", cluster.Name, cluster.Status.Version)
-	if ops := cluster.Status.Operations; len(ops) > 0 && ops[0].Upgrade != nil && ops[0].Outcome == v1.OutcomeSucceeded && ops[0].Message != "" {
+	if ops := cluster.Status.Operations; len(ops) > 0 && ops[0].Upgrade != nil && ops[0].Outcome == v1.OutcomeSucceeded &&
+		ops[0].Message != "" {
 		done += "\nNote: " + ops[0].Message + "."
 	}
 	return clusterops.PrintOutcome(a, cluster, wait, done)
@@ -107,7 +111,8 @@ func describePlan(name string, plan userapi.Plan) string {
 	for _, check := range plan.Checks {
 		mark := "✓"
 		if check.Ignored {
-			mark, check.Message = "!", "ignored: "+check.Message
+			mark = "!"
+			check.Message = "ignored: " + check.Message
 		} else if !check.Passed {
 			mark = "✗"
 		}

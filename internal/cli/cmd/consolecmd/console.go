@@ -38,7 +38,8 @@ It works once, and for ten minutes. Until then, whoever has it can be you.`,
 				return output.JSON(a.SecretStdout(), link)
 			}
 			if output.IsTerminal(a.Stdout) {
-				a.Report.Linef("This link signs you in as %s. It works once, until %s.", output.OneLine(link.Person), output.LocalTime(link.Expires, time.Now()))
+				a.Report.Linef("This link signs you in as %s. It works once, until %s.",
+					output.OneLine(link.Person), output.LocalTime(link.Expires, time.Now()))
 			}
 			_, err = fmt.Fprintln(a.SecretStdout(), output.OneLine(link.URL))
 			return err

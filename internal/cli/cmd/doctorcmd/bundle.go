@@ -57,7 +57,8 @@ func doctorBundle(ctx context.Context, a *app.App, t *target, file string, args 
 	a.Report.Linef("Collecting the logs and status of project %s", a.Project)
 	b := &collector{Writer: supportbundle.NewWriter(f)}
 	b.fetches.SetLimit(4)
-	if b.c, err = a.Connect(); err == nil {
+	b.c, err = a.Connect()
+	if err == nil {
 		err = b.collectProject(ctx)
 	}
 	if err != nil {
@@ -86,7 +87,9 @@ func doctorBundle(ctx context.Context, a *app.App, t *target, file string, args 
 	if len(summary.Missing) > 0 {
 		a.Report.Warn(output.Count(len(summary.Missing), "part") + " could not be collected; bundle.json says why")
 	}
-	_, err = fmt.Fprintln(a.Stdout, output.Printable(fmt.Sprintf("Wrote %s, with %s. Secrets are removed where they can be recognized: review it before you share it.", file, output.Count(summary.Files, "file"))))
+	_, err = fmt.Fprintln(a.Stdout,
+		output.Printable(fmt.Sprintf("Wrote %s, with %s. Secrets are removed where they can be recognized: review it before you share it.",
+			file, output.Count(summary.Files, "file"))))
 	return err
 }
 
@@ -108,7 +111,8 @@ func (b *collector) collectProject(ctx context.Context) error {
 	b.AddJSON("service/version.json", info, infoErr)
 	var machines v1.MachineList
 	for name, list := range map[string]kube.ObjectList{
-		"clusters": &v1.ClusterList{}, "machines": &machines, "loadbalancers": &v1.LoadBalancerList{}, "firewallrules": &v1.FirewallRuleList{}, "backups": &v1.BackupList{},
+		"clusters": &v1.ClusterList{}, "machines": &machines, "loadbalancers": &v1.LoadBalancerList{},
+		"firewallrules": &v1.FirewallRuleList{}, "backups": &v1.BackupList{},
 	} {
 		b.AddJSON("project/"+name+".json", list, b.c.ListInProject(ctx, list))
 	}
@@ -133,7 +137,9 @@ func (b *collector) collectService(ctx context.Context, info userapi.ServiceInfo
 		components = []string{installation.Service, installation.FrontDoor, installation.Store, installation.Edge}
 	}
 	for _, component := range components {
-		b.fetch(ctx, "service/"+component+".log", func(ctx context.Context) (io.ReadCloser, error) { return b.c.ServiceLogs(ctx, component, bundleLines) })
+		b.fetch(ctx, "service/"+component+".log", func(ctx context.Context) (io.ReadCloser, error) {
+			return b.c.ServiceLogs(ctx, component, bundleLines)
+		})
 	}
 }
 

@@ -44,13 +44,17 @@ func TestWaitAndDoctorRefuseBadUsage(t *testing.T) {
 }
 
 func TestDoctorAddsWhatTheServiceKnows(t *testing.T) {
-	w, id := clitest.New(t), randomid.New()
+	w := clitest.New(t)
+	id := randomid.New()
 	w.AddCluster("dev")
 	c := clitest.Stored[v1.Cluster](w.FakeService, "clusters/default/dev")
 	c.Status.ID = id
 	w.Put("clusters", c)
 	w.Advance("default/dev", append(clitest.DoneSteps(1), condition.Stalled(v1.ClusterSteps()[1], "Full", "etcd's disk is full"))...)
-	w.Write(w.Kubeconfig, string(clitest.KubeconfigOf("dev", &clientcmdapi.Cluster{Server: "https://127.0.0.1:1", TLSServerName: wire.DoorAPI.Name(id, "example.test")}, &clientcmdapi.AuthInfo{Token: "t"})))
-	w.Start("doctor").Exits(clierr.ExitUsage, "cannot reach the cluster at https://127.0.0.1:1", "etcd's disk is full", "wetdock cluster status dev")
+	w.Write(w.Kubeconfig, string(clitest.KubeconfigOf("dev", &clientcmdapi.Cluster{
+		Server: "https://127.0.0.1:1", TLSServerName: wire.DoorAPI.Name(id, "example.test"),
+	}, &clientcmdapi.AuthInfo{Token: "t"})))
+	w.Start("doctor").Exits(clierr.ExitUsage, "cannot reach the cluster at https://127.0.0.1:1",
+		"etcd's disk is full", "wetdock cluster status dev")
 	w.Start("doctor", "--context", "deb").Exits(clierr.ExitUsage, "did you mean dev?")
 }

@@ -31,7 +31,8 @@ func printReport(a *app.App, t *target, report diagnose.Report, started time.Tim
 }
 
 func summary(report diagnose.Report, started time.Time) string {
-	verdict, tally := string(report.Verdict), map[diagnose.Verdict]int{}
+	verdict := string(report.Verdict)
+	tally := map[diagnose.Verdict]int{}
 	switch {
 	case report.Undecidable:
 		return "could not check"

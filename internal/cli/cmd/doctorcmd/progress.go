@@ -41,7 +41,9 @@ type cause struct {
 func newWaitDisplay(report *progress.Reporter, started time.Time, mayRedraw bool) *waitDisplay {
 	// The old Windows console does not support escape sequences.
 	capable := os.Getenv("TERM") != "dumb" && (runtime.GOOS != "windows" || os.Getenv("WT_SESSION") != "")
-	return &waitDisplay{report: report, started: started, live: mayRedraw && capable && output.IsTerminal(report.Out), printed: map[string]string{}}
+	return &waitDisplay{
+		report: report, started: started, live: mayRedraw && capable && output.IsTerminal(report.Out), printed: map[string]string{},
+	}
 }
 
 var marks = map[diagnose.Verdict]string{diagnose.Ready: "✓", diagnose.Progressing: "…", diagnose.Blocked: "✗"}

@@ -36,9 +36,11 @@ func serviceFinding(ctx context.Context, a *app.App, s *session) (f diagnose.Fin
 	if i < 0 {
 		return f, false
 	}
-	cluster, state := &clusters[i], clusterstatus.Of(&clusters[i])
+	cluster := &clusters[i]
+	state := clusterstatus.Of(&clusters[i])
 	return diagnose.Finding{
-		Code: diagnose.ClusterNotReady, Severity: diagnose.Warning, Object: diagnose.Ref{Kind: "Cluster", Namespace: cluster.Namespace, Name: cluster.Name},
+		Code: diagnose.ClusterNotReady, Severity: diagnose.Warning,
+		Object:   diagnose.Ref{Kind: "Cluster", Namespace: cluster.Namespace, Name: cluster.Name},
 		Message:  output.OneLine(fmt.Sprintf("wetdock's service says that cluster %s is %s: %s", cluster.Name, state.Phase, state.Message)),
 		Evidence: []string{}, Remedy: "See: " + a.CommandLine("cluster status %s", cluster.Name),
 	}, state.Phase != clusterstatus.PhaseReady
@@ -53,7 +55,8 @@ func addServiceFinding(ctx context.Context, a *app.App, s *session, report *diag
 	case diagnose.Blocked:
 		f.Severity = diagnose.Info // The status is most likely a symptom of another finding.
 	case diagnose.Ready:
-		report.Verdict, report.Waiting = diagnose.Progressing, append(report.Waiting, "Cluster "+f.Object.Name+": it is not Ready")
+		report.Verdict = diagnose.Progressing
+		report.Waiting = append(report.Waiting, "Cluster "+f.Object.Name+": it is not Ready")
 	}
 	report.Findings = append(report.Findings, f)
 }

@@ -37,7 +37,8 @@ type target struct {
 }
 
 func (t *target) addTo(cmd *cobra.Command) {
-	flags, names := cmd.Flags(), clientcmd.RecommendedConfigOverrideFlags("")
+	flags := cmd.Flags()
+	names := clientcmd.RecommendedConfigOverrideFlags("")
 	names.ClusterOverrideFlags.APIServer.ShortName = "s"
 	names.ContextOverrideFlags.Namespace.Description = "the namespace, if not the context's"
 	names.CurrentContext.Description = "the kubeconfig's context, if not the current one"
@@ -48,7 +49,8 @@ func (t *target) addTo(cmd *cobra.Command) {
 	flags.StringVar(&t.kubeconfig, "kubeconfig", "", "the kubeconfig file, if not those in KUBECONFIG or ~/.kube/config")
 	flags.BoolVarP(&t.all, "all-namespaces", "A", false, "look in every namespace")
 	flags.BoolVar(&t.noProbe, "no-probe", false, "make no connections to pods or kubelets, other than to read logs")
-	flags.DurationVar(&t.grace, "grace", diagnose.DefaultGrace, "how long a cause must last to count; slow starts and the like get more on top")
+	flags.DurationVar(&t.grace, "grace", diagnose.DefaultGrace,
+		"how long a cause must last to count; slow starts and the like get more on top")
 	t.output.AddTo(cmd)
 	cmd.Long += "\n\nIt works on any cluster, with rights to read. kubectl's other flags, such as --as, --server, --token and --request-timeout, work too."
 }
@@ -83,7 +85,8 @@ func openTarget(a *app.App, t *target, options live.Options) (*session, error) {
 	klog.SetLogger(logr.Discard())
 	log.SetLogger(logr.Discard())
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = t.kubeconfig, nil
+	rules.ExplicitPath = t.kubeconfig
+	rules.MigrationRules = nil
 	if a.User.Sudo && os.Getenv("KUBECONFIG") == "" {
 		rules.Precedence = []string{kubeconfig.Default(a.User)}
 	}
@@ -94,7 +97,8 @@ func openTarget(a *app.App, t *target, options live.Options) (*session, error) {
 	}
 	config.UserAgent = "wetdock/" + a.Version
 	s := &session{config: config, evaluator: &diagnose.Judge{Grace: t.grace, Kubectl: t.kubectl()}}
-	if s.namespace, _, err = loader.Namespace(); err != nil {
+	s.namespace, _, err = loader.Namespace()
+	if err != nil {
 		return nil, err
 	}
 	if !options.Wide {
@@ -161,7 +165,8 @@ func (s *session) addObjects(ctx context.Context, names []string) error {
 		if err != nil {
 			return err
 		}
-		s.evaluator.Scope.Objects = append(s.evaluator.Scope.Objects, diagnose.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: s.namespace, Name: name})
+		s.evaluator.Scope.Objects = append(s.evaluator.Scope.Objects,
+			diagnose.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: s.namespace, Name: name})
 	}
 	return nil
 }

@@ -6,7 +6,8 @@ import (
 
 func TestRemediesReachTheSameCluster(t *testing.T) {
 	var flags target
-	flags.kubeconfig, flags.overrides.CurrentContext = "/tmp/it's $(here)", "prod"
+	flags.kubeconfig = "/tmp/it's $(here)"
+	flags.overrides.CurrentContext = "prod"
 	if got, want := flags.kubectl(), `kubectl --kubeconfig '/tmp/it'\''s $(here)' --context prod`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

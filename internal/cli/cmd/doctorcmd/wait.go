@@ -44,11 +44,13 @@ Given a command, it runs that, and watches what changes meanwhile.`,
 		Args: cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-				if args, o.command = args[:dash], args[dash:]; len(o.command) == 0 {
+				args, o.command = args[:dash], args[dash:]
+				if len(o.command) == 0 {
 					return clierr.Usagef("a command must follow --")
 				}
 			}
-			if o.names, err = objectNames(args); err != nil {
+			o.names, err = objectNames(args)
+			if err != nil {
 				return err
 			}
 			if err := o.check(); err != nil {
@@ -61,7 +63,8 @@ Given a command, it runs that, and watches what changes meanwhile.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&o.files, "filename", "f", nil, "the objects in a manifest, in a directory of manifests, or on standard input for -")
+	flags.StringArrayVarP(&o.files, "filename", "f", nil,
+		"the objects in a manifest, in a directory of manifests, or on standard input for -")
 	flags.BoolVarP(&o.recursive, "recursive", "R", false, "with -f, also read subdirectories")
 	flags.StringVarP(&o.selector, "selector", "l", "", "the objects with these labels, such as app=web")
 	flags.StringVar(&o.release, "release", "", "the objects of this Helm release")
@@ -119,7 +122,8 @@ func wait(ctx context.Context, a *app.App, o *waitOptions) error {
 		r.Namespace = cmp.Or(r.Namespace, s.namespace)
 		scope.Objects = append(scope.Objects, r)
 	}
-	scope.Release, scope.Selector = o.release, o.labels()
+	scope.Release = o.release
+	scope.Selector = o.labels()
 	if err := s.addObjects(ctx, o.names); err != nil {
 		return err
 	}

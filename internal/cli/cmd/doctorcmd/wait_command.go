@@ -19,7 +19,9 @@ func waitWithCommand(ctx context.Context, a *app.App, o *waitOptions) error {
 	if cmd.Err != nil {
 		return cmd.Err
 	}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = a.Stdin, a.Stdout, a.Stderr
+	cmd.Stdin = a.Stdin
+	cmd.Stdout = a.Stdout
+	cmd.Stderr = a.Stderr
 	if o.output.JSON() {
 		cmd.Stdout = a.Stderr // Standard output must contain only the JSON result.
 	}
@@ -81,10 +83,13 @@ func openWithBaseline(ctx context.Context, a *app.App, o *waitOptions) (*session
 		}
 		var baseline live.Baseline
 		scope := &s.evaluator.Scope
-		scope.Selector, scope.Hooks, scope.Skip = o.labels(), true, baseline.Record
+		scope.Selector = o.labels()
+		scope.Hooks = true
+		scope.Skip = baseline.Record
 		report, err := s.Look(ctx, s.evaluator)
 		if err == nil && !report.Undecidable {
-			scope.Skip, s.evaluator.Started = baseline.Unchanged, time.Now()
+			scope.Skip = baseline.Unchanged
+			s.evaluator.Started = time.Now()
 			return s, nil
 		}
 		s.Close()
@@ -98,7 +103,8 @@ func openWithBaseline(ctx context.Context, a *app.App, o *waitOptions) (*session
 }
 
 func afterCommand(ctx context.Context, a *app.App, o *waitOptions, s *session, failure error) error {
-	code, started := 0, s.evaluator.Started
+	code := 0
+	started := s.evaluator.Started
 	if exit, ok := errors.AsType[*exec.ExitError](failure); ok {
 		code = max(exit.ExitCode(), clierr.ExitFailed)
 	} else if failure != nil {

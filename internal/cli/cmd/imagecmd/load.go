@@ -71,12 +71,15 @@ func loadImages(ctx context.Context, a *app.App, name string, sources []string, 
 			a.Report.Warn("not connected, and will get it on their return: " + strings.Join(imported.offline, ", "))
 		}
 		image.Pending = imported.done == 0
-		switch loaded = append(loaded, image); {
+		loaded = append(loaded, image)
+		switch {
 		case asJSON:
 		case image.Pending:
-			fmt.Fprintf(a.Stdout, "Stored %s for cluster %s. Each node imports it when it connects.\n", clusterstatus.ImageName(image), cluster.Name)
+			fmt.Fprintf(a.Stdout, "Stored %s for cluster %s. Each node imports it when it connects.\n",
+				clusterstatus.ImageName(image), cluster.Name)
 		default:
-			fmt.Fprintf(a.Stdout, "Loaded %s on %s of cluster %s.\n", clusterstatus.ImageName(image), output.Count(imported.done, "node"), cluster.Name)
+			fmt.Fprintf(a.Stdout, "Loaded %s on %s of cluster %s.\n",
+				clusterstatus.ImageName(image), output.Count(imported.done, "node"), cluster.Name)
 		}
 	}
 	if asJSON {
@@ -114,7 +117,8 @@ type uploadProgress struct {
 
 func (m *uploadProgress) Read(p []byte) (int, error) {
 	n, err := m.from.Read(p)
-	if m.sent += int64(n); time.Since(m.shown) > time.Second {
+	m.sent += int64(n)
+	if time.Since(m.shown) > time.Second {
 		m.shown = time.Now()
 		m.report.Pending("upload: " + mebibytes(m.sent))
 	}
@@ -124,8 +128,12 @@ func (m *uploadProgress) Read(p []byte) (int, error) {
 func mebibytes(n int64) string { return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20)) }
 
 // awaitImage returns once every connected node has tried to import the archive, and the cluster's status shows the result.
-func awaitImage(ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster, image v1.Image, timeout cliflag.Duration) (s importProgress, err error) {
-	err = a.Report.Await(ctx, timeout, "the nodes to import "+clusterstatus.ImageName(image), a.CommandLine("node list %s", cluster.Name), func(ctx context.Context, w *progress.Waiter) error {
+func awaitImage(
+	ctx context.Context, a *app.App, c *client.Client, cluster *v1.Cluster, image v1.Image, timeout cliflag.Duration,
+) (s importProgress, err error) {
+	goal := "the nodes to import " + clusterstatus.ImageName(image)
+	check := a.CommandLine("node list %s", cluster.Name)
+	err = a.Report.Await(ctx, timeout, goal, check, func(ctx context.Context, w *progress.Waiter) error {
 		// The machines and the cluster change independently, so each poll reads both.
 		return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 			machines, errMachines := c.Machines(ctx, cluster.Name)
@@ -138,7 +146,8 @@ func awaitImage(ctx context.Context, a *app.App, c *client.Client, cluster *v1.C
 				return false, ctx.Err()
 			}
 			earlier := s.failures // Nodes stop reporting a failure once the archive is dropped.
-			if s = importProgressOf(machines, image); len(s.failures) == 0 {
+			s = importProgressOf(machines, image)
+			if len(s.failures) == 0 {
 				s.failures = earlier
 			}
 			if len(s.pending) > 0 {
@@ -159,7 +168,8 @@ func (s importProgress) result(image v1.Image, listed []v1.Image) (over bool, er
 	case len(s.failures) > 0:
 		return true, fmt.Errorf("%s could not be imported\n%s", clusterstatus.ImageName(image), strings.Join(s.failures, "\n"))
 	case i < 0:
-		return true, fmt.Errorf("%s is not loaded: no node could import it, or a later load has replaced it; the nodes' agent logs say which", clusterstatus.ImageName(image))
+		return true, fmt.Errorf("%s is not loaded: no node could import it, or a later load has replaced it; the nodes' agent logs say which",
+			clusterstatus.ImageName(image))
 	}
 	return true, nil
 }

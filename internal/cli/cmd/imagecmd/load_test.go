@@ -21,21 +21,24 @@ func TestImageLoadWaitsForTheConnectedNodes(t *testing.T) {
 	w.AddCluster("dev")
 	w.Endpoint.HandleFunc(userapi.RouteLoadImage, func(out http.ResponseWriter, r *http.Request) {
 		content, _ := io.ReadAll(r.Body)
-		image, c := v1.Image{SHA256: string(content), Names: []string{"shop:1"}, Serial: 7}, clitest.Stored[v1.Cluster](w.FakeService, "clusters/default/dev")
+		image := v1.Image{SHA256: string(content), Names: []string{"shop:1"}, Serial: 7}
+		c := clitest.Stored[v1.Cluster](w.FakeService, "clusters/default/dev")
 		if image.SHA256 == "good" { // The service has already dropped any other image.
 			c.Status.Images = append(c.Status.Images, image)
 			w.Put("clusters", c)
 		}
 		_ = json.NewEncoder(out).Encode(image)
 	})
-	online, offline := clitest.JoinedMachine("n1"), clitest.JoinedMachine("n2")
+	online := clitest.JoinedMachine("n1")
+	offline := clitest.JoinedMachine("n2")
 	offline.Status.Tunnel = nil
 	w.Put("machines", online)
 	w.Put("machines", offline)
 
 	r := w.Start("image", "load", "dev", w.File("good"))
 	r.AwaitStderr("importing on n1\n")
-	online.Status.Agent.Images, online.Status.Agent.ImageErrors = []string{"good"}, map[string]string{"bad": "disk full"}
+	online.Status.Agent.Images = []string{"good"}
+	online.Status.Agent.ImageErrors = map[string]string{"bad": "disk full"}
 	w.Put("machines", online)
 	r.Exits(0, "on their return: n2").Prints("Loaded shop:1 on 1 node")
 

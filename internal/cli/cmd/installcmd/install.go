@@ -33,8 +33,10 @@ func NewInstall(a *app.App) *cobra.Command {
 	flags.StringVar(&v.Image, "image", "", "the `IMAGE` of the service and the control planes (default "+install.DefaultImage()+")")
 	flags.StringVar(&v.EdgeImage, "edge-image", "", "the `IMAGE` of the edge (default: that of --image, with -edge before its tag)")
 	flags.StringVar(&v.ImagePullPolicy, "image-pull-policy", v.ImagePullPolicy, "the images' pull `POLICY`")
-	flags.StringVar(&v.ImagePullSecret, "image-pull-secret", "", "the `NAME` of a pull Secret, which you put in wetdock-system and wetdock-edge")
-	flags.StringVar(&v.Advertise, "advertise", "", "where users and machines reach the front doors, as `HOST:PORT` (default: their Service's address)")
+	flags.StringVar(&v.ImagePullSecret, "image-pull-secret", "",
+		"the `NAME` of a pull Secret, which you put in wetdock-system and wetdock-edge")
+	flags.StringVar(&v.Advertise, "advertise", "",
+		"where users and machines reach the front doors, as `HOST:PORT` (default: their Service's address)")
 	flags.StringVar(&v.Domain, "domain", "", "a `DOMAIN` whose names all lead to the front doors, for kubeconfigs with plain host names")
 	flags.StringVar(&v.Network, "network", "", "the `CIDR` range for routers and machines (default: one that the host cluster does not use)")
 	flags.StringVar(&v.Source, "source", "", "the `URL` of a mirror with Kubernetes binaries")
@@ -42,14 +44,19 @@ func NewInstall(a *app.App) *cobra.Command {
 	flags.IntVar(&v.Service.Replicas, "replicas", v.Service.Replicas, "run `N` replicas of the service")
 	flags.StringVar(&v.Service.MemoryLimit, "memory-limit", v.Service.MemoryLimit, "the `SIZE` of the memory of each replica of the service")
 	flags.IntVar(&v.FrontDoor.Replicas, "frontdoor-replicas", v.FrontDoor.Replicas, "run `N` front doors")
-	flags.StringVar(&v.FrontDoor.ServiceType, "frontdoor-type", v.FrontDoor.ServiceType, "the `TYPE` of the front doors' Service: LoadBalancer, NodePort or ClusterIP")
+	flags.StringVar(&v.FrontDoor.ServiceType, "frontdoor-type", v.FrontDoor.ServiceType,
+		"the `TYPE` of the front doors' Service: LoadBalancer, NodePort or ClusterIP")
 	flags.IntVar(&v.FrontDoor.Port, "frontdoor-port", v.FrontDoor.Port, "the `PORT` of the front doors' Service")
 	flags.IntVar(&v.FrontDoor.NodePort, "frontdoor-node-port", 0, "the front doors' `PORT` on the nodes")
-	flags.StringToStringVar(&v.FrontDoor.Annotations, "frontdoor-annotation", nil, "an annotation for the front doors' Service, as `KEY=VALUE`; repeat for more")
+	flags.StringToStringVar(&v.FrontDoor.Annotations, "frontdoor-annotation", nil,
+		"an annotation for the front doors' Service, as `KEY=VALUE`; repeat for more")
 	flags.StringVar(&v.Planes.VolumeSize, "volume-size", "", "the `SIZE` of the volume of each control plane's replica (default 8Gi)")
-	flags.StringVar(&v.Planes.ReplaceAfter, "replace-after", "", "replace one of three replicas once its node has been gone for this `DURATION` (default 5m)")
-	flags.StringVar(&v.Store.VolumeSize, "store-size", v.Store.VolumeSize, "the `SIZE` of the volume for backups, loaded images and the audit log")
+	flags.StringVar(&v.Planes.ReplaceAfter, "replace-after", "",
+		"replace one of three replicas once its node has been gone for this `DURATION` (default 5m)")
+	flags.StringVar(&v.Store.VolumeSize, "store-size", v.Store.VolumeSize,
+		"the `SIZE` of the volume for backups, loaded images and the audit log")
 	flags.StringVar(&v.Edge.MemoryLimit, "edge-memory-limit", v.Edge.MemoryLimit, "the `SIZE` of each edge's memory, with its routers")
-	flags.StringToStringVar(&v.Edge.NodeSelector, "edge-node-selector", nil, "run edges only on nodes with this label, as `KEY=VALUE`; repeat for more")
+	flags.StringToStringVar(&v.Edge.NodeSelector, "edge-node-selector", nil,
+		"run edges only on nodes with this label, as `KEY=VALUE`; repeat for more")
 	return cmd
 }

@@ -73,7 +73,8 @@ func uninstall(ctx context.Context, a *app.App, o uninstallOptions) error {
 	}
 	consequence := fmt.Sprintf("deletes the service at %s, with its keys, projects, pools and audit log", config.Host)
 	if found.Backups > 0 {
-		consequence += fmt.Sprintf(", and %s: those on the store's volume are destroyed, and those in a store of your own need a copy of the backups' key", output.Count(found.Backups, "backup"))
+		consequence += fmt.Sprintf(", and %s: those on the store's volume are destroyed, and those in a store of your own need a copy of the backups' key",
+			output.Count(found.Backups, "backup"))
 	}
 	if err := a.Confirm(ctx, o.yes, consequence); err != nil {
 		return err
@@ -87,7 +88,8 @@ func uninstall(ctx context.Context, a *app.App, o uninstallOptions) error {
 		return err
 	}
 	if release := found.Release; release.Name != "" && !o.host.InCluster {
-		a.Report.Linef("Helm still lists the release; remove it with: helm uninstall %s --namespace %s --no-hooks", release.Name, release.Namespace)
+		a.Report.Linef("Helm still lists the release; remove it with: helm uninstall %s --namespace %s --no-hooks",
+			release.Name, release.Namespace)
 	}
 	_, err = fmt.Fprintln(a.Stdout, "wetdock is uninstalled.")
 	return err

@@ -35,9 +35,10 @@ func NewAgent(a *app.App) *cobra.Command {
 
 // NewInternal returns the internal command.
 func NewInternal(a *app.App) *cobra.Command {
-	pod := newProcessCommand(a, "pod COMPONENT [ARG...]", "Run one of an installation's pods", func(ctx context.Context, args []string) error {
-		return a.Host.Component(ctx, args[0], args[1:])
-	})
+	pod := newProcessCommand(a, "pod COMPONENT [ARG...]",
+		"Run one of an installation's pods", func(ctx context.Context, args []string) error {
+			return a.Host.Component(ctx, args[0], args[1:])
+		})
 	pod.DisableFlagParsing = true
 	cmd := app.Group("internal", "Processes that wetdock starts itself", pod,
 		newProcessCommand(a, "frontdoor HOME", "Run a service's front door", func(ctx context.Context, args []string) error {
@@ -49,12 +50,14 @@ func NewInternal(a *app.App) *cobra.Command {
 		newProcessCommand(a, "gateway CONFIG", "Run a control plane's gateway", func(ctx context.Context, args []string) error {
 			return a.Host.Gateway(ctx, args[0])
 		}),
-		newProcessCommand(a, "stop-machines HOME", "Stop the local machines' pods while the host shuts down", func(ctx context.Context, args []string) error {
-			return a.Host.StopMachines(ctx, home.Home(args[0]))
-		}),
-		newProcessCommand(a, "stop-pods DIR", "Stop a joined machine's pods while it shuts down", func(ctx context.Context, args []string) error {
-			return a.Host.StopPods(ctx, args[0])
-		}),
+		newProcessCommand(a, "stop-machines HOME",
+			"Stop the local machines' pods while the host shuts down", func(ctx context.Context, args []string) error {
+				return a.Host.StopMachines(ctx, home.Home(args[0]))
+			}),
+		newProcessCommand(a, "stop-pods DIR",
+			"Stop a joined machine's pods while it shuts down", func(ctx context.Context, args []string) error {
+				return a.Host.StopPods(ctx, args[0])
+			}),
 	)
 	cmd.Hidden = true
 	return cmd

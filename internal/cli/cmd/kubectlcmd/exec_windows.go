@@ -11,7 +11,9 @@ import (
 // execBinary runs a binary on this process's streams, and passes on its exit code.
 func execBinary(path string, args []string) error {
 	cmd := exec.Command(path, args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	cmd.Stdin = os.Stdin
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
 	err := cmd.Run()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return &clierr.ExitError{Code: exit.ExitCode()}

@@ -15,13 +15,15 @@ import (
 
 func TestKubectlGetsItsArgumentsUntouched(t *testing.T) {
 	w := clitest.New(t)
-	cache, bin := t.TempDir(), t.TempDir()
+	cache := t.TempDir()
+	bin := t.TempDir()
 	check := func(want string) {
 		t.Helper()
 		cmd := exec.Command("/proc/self/exe", "kubectl", "--help", "--project", "a b", "--", "-o")
 		cmd.Env = append(os.Environ(), clitest.AsBinary+"=1", "WETDOCK_CACHE="+cache, "PATH="+bin)
 		out, err := cmd.CombinedOutput()
-		if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 7 || string(out) != want+"|--help|--project|a b|--|-o|" {
+		if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 7 ||
+			string(out) != want+"|--help|--project|a b|--|-o|" {
 			t.Errorf("got %q, %v", out, err)
 		}
 	}

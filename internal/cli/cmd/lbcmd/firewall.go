@@ -84,7 +84,8 @@ func (o ruleOptions) rule(action v1.FirewallAction, project string) (*v1.Firewal
 	r := &v1.FirewallRule{Spec: v1.FirewallRuleSpec{
 		Action: action, Pool: strings.ToLower(o.pool), Cluster: strings.ToLower(o.cluster), Service: strings.ToLower(o.service),
 	}}
-	switch r.Namespace = project; {
+	r.Namespace = project
+	switch {
 	case len(o.sources)+len(o.ports) == 0:
 		return nil, clierr.Usagef("give --from, --port or both; for every source, write --from 0.0.0.0/0")
 	case o.pool != "" && o.cluster+o.service != "":
@@ -108,7 +109,8 @@ func (o ruleOptions) rule(action v1.FirewallAction, project string) (*v1.Firewal
 		}
 		r.Spec.Ports = append(r.Spec.Ports, ports)
 	}
-	if r.Name = o.name; r.Name == "" {
+	r.Name = o.name
+	if r.Name == "" {
 		r.Name = fmt.Sprintf("%s-%.3x", strings.ToLower(string(action)), sha256.Sum256(fmt.Append(nil, r.Spec)))
 	}
 	return r, validate.Name("rule", r.Name, validate.MaxName)
@@ -124,7 +126,8 @@ func parseSource(text string) (netip.Prefix, error) {
 		return p, clierr.Usagef("--from %.60q is not an IPv4 network or address; write it like 192.0.2.0/24 or 192.0.2.7", text)
 	}
 	if p != p.Masked() {
-		return p, clierr.Usagef("--from %s does not start at its first address; write %s, or %s for that one address", p, p.Masked(), p.Addr())
+		return p, clierr.Usagef("--from %s does not start at its first address; write %s, or %s for that one address",
+			p, p.Masked(), p.Addr())
 	}
 	return p, nil
 }
@@ -137,7 +140,9 @@ func parsePorts(text string) (r v1.PortRange, ok bool) {
 	}
 	from, errFrom := strconv.ParseUint(first, 10, 16)
 	to, errTo := strconv.ParseUint(last, 10, 16)
-	if r.Protocol, r.Port = protocol, int32(from); to > from {
+	r.Protocol = protocol
+	r.Port = int32(from)
+	if to > from {
 		r.EndPort = int32(to)
 	}
 	return r, errFrom == nil && errTo == nil && 0 < from && from <= to && (!named || protocol == "TCP" || protocol == "UDP")
@@ -152,8 +157,11 @@ func addRule(ctx context.Context, a *app.App, rule *v1.FirewallRule) error {
 	}
 	if err == nil && rule.Spec.Cluster != "" {
 		var cluster *v1.Cluster
-		if cluster, err = c.Cluster(ctx, rule.Spec.Cluster); err == nil { // The rule is deleted with the cluster.
-			rule.OwnerReferences = []metav1.OwnerReference{{APIVersion: v1.GroupVersion.String(), Kind: "Cluster", Name: cluster.Name, UID: cluster.UID}}
+		cluster, err = c.Cluster(ctx, rule.Spec.Cluster)
+		if err == nil { // The rule is deleted with the cluster.
+			rule.OwnerReferences = []metav1.OwnerReference{{
+				APIVersion: v1.GroupVersion.String(), Kind: "Cluster", Name: cluster.Name, UID: cluster.UID,
+			}}
 		}
 	}
 	if err != nil {
@@ -176,7 +184,9 @@ func addRule(ctx context.Context, a *app.App, rule *v1.FirewallRule) error {
 		return fmt.Errorf("the rule %s is saved, but may not be in force yet: %w", rule.Name, err)
 	}
 	balancers = slices.DeleteFunc(balancers, func(lb v1.LoadBalancer) bool {
-		return lb.Status.Live == nil || !slices.ContainsFunc(lb.Status.Live.Access, func(a v1.Access) bool { return slices.Contains(a.Rules, rule.Name) })
+		return lb.Status.Live == nil || !slices.ContainsFunc(lb.Status.Live.Access, func(a v1.Access) bool {
+			return slices.Contains(a.Rules, rule.Name)
+		})
 	})
 	if len(balancers) == 0 {
 		a.Report.Linef("Rule %s is in force. It applies to no load balancer of the project %s yet.", rule.Name, a.Project)

@@ -30,7 +30,8 @@ func newFirewallListCommand(a *app.App) *cobra.Command {
 			}
 			balancers = slices.DeleteFunc(balancers, func(lb v1.LoadBalancer) bool { return lb.Status.Live == nil })
 			if f.JSON() {
-				return output.Items(a.Stdout, slices.Concat(output.CleanObjects(balancers, "LoadBalancer"), output.CleanObjects(rules, "FirewallRule")))
+				return output.Items(a.Stdout,
+					slices.Concat(output.CleanObjects(balancers, "LoadBalancer"), output.CleanObjects(rules, "FirewallRule")))
 			}
 			if len(balancers) == 0 {
 				a.Report.Line("Nothing is open: no load balancer has an address.")
@@ -61,7 +62,9 @@ func accessRows(balancers []v1.LoadBalancer) [][]string {
 			if from == "0.0.0.0/0" {
 				from = "anyone"
 			}
-			rows = append(rows, []string{lb.Spec.Cluster, lb.Spec.Service, lb.Spec.Address, a.String(), via, cmp.Or(from, "nobody"), strings.Join(a.Rules, ",")})
+			rows = append(rows, []string{
+				lb.Spec.Cluster, lb.Spec.Service, lb.Spec.Address, a.String(), via, cmp.Or(from, "nobody"), strings.Join(a.Rules, ","),
+			})
 		}
 	}
 	return rows

@@ -69,7 +69,9 @@ func balancerRows(balancers []v1.LoadBalancer) [][]string {
 		for i, p := range lb.Spec.Ports {
 			ports[i] = p.String()
 		}
-		address, state, message := "pending", make([]string, 5), clusterstatus.NotReadyMessage(lb.Status.Conditions)
+		address := "pending"
+		state := make([]string, 5)
+		message := clusterstatus.NotReadyMessage(lb.Status.Conditions)
 		if live := lb.Status.Live; live != nil {
 			address = lb.Spec.Address
 			state = []string{
@@ -84,7 +86,10 @@ func balancerRows(balancers []v1.LoadBalancer) [][]string {
 		if message != "" {
 			rows[0][len(rows[0])-1] = "MESSAGE"
 		}
-		row := []string{lb.Spec.Cluster, lb.Spec.Service, strings.ToLower(string(lb.Spec.Type)), address, lb.Spec.VirtualAddress, strings.Join(ports, ",")}
+		row := []string{
+			lb.Spec.Cluster, lb.Spec.Service, strings.ToLower(string(lb.Spec.Type)),
+			address, lb.Spec.VirtualAddress, strings.Join(ports, ","),
+		}
 		rows = append(rows, append(append(row, state...), message))
 	}
 	return rows
@@ -104,7 +109,8 @@ func describeNoBackends(live *v1.Live) string {
 func byteSize(n int64) string {
 	size := float64(n)
 	for _, unit := range []string{"kB", "MB", "GB", "TB"} {
-		if size /= 1000; n >= 1000 && (size < 1000 || unit == "TB") {
+		size /= 1000
+		if n >= 1000 && (size < 1000 || unit == "TB") {
 			return fmt.Sprintf("%.1f%s", size, unit)
 		}
 	}
@@ -113,9 +119,10 @@ func byteSize(n int64) string {
 
 func newDefaultCommand(a *app.App) *cobra.Command {
 	return &cobra.Command{
-		Use:               "default [internal|external]",
-		Short:             "Show or set the kind of the project's new load balancers that state none",
-		ValidArgsFunction: cobra.FixedCompletions([]string{string(exposure.Internal), string(exposure.External)}, cobra.ShellCompDirectiveNoFileComp),
+		Use:   "default [internal|external]",
+		Short: "Show or set the kind of the project's new load balancers that state none",
+		ValidArgsFunction: cobra.FixedCompletions([]string{string(exposure.Internal), string(exposure.External)},
+			cobra.ShellCompDirectiveNoFileComp),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			kind := cliflag.Choice{Allowed: []string{string(exposure.Internal), string(exposure.External)}}
 			if len(args) > 0 {
@@ -129,7 +136,8 @@ func newDefaultCommand(a *app.App) *cobra.Command {
 			}
 			if len(args) > 0 {
 				if err = c.AnnotateProject(cmd.Context(), exposure.Annotation, kind.Value); err == nil {
-					a.Report.Linef("New load balancers of the project %s are %s unless they say otherwise. Those that exist stay as they are.", a.Project, kind.Value)
+					a.Report.Linef("New load balancers of the project %s are %s unless they say otherwise. Those that exist stay as they are.",
+						a.Project, kind.Value)
 				}
 				return err
 			}

@@ -26,8 +26,11 @@ const browserTimeout = 10 * time.Minute
 
 // signInWithOIDC signs in through the OpenID Connect provider.
 // The browser never calls the service, so it need not trust the service's certificate.
-func signInWithOIDC(ctx context.Context, a *app.App, address string, o loginOptions) (service client.LoginServer, in userapi.SignIn, err error) {
-	if service, err = parseServiceURL(address, o.pin); err != nil {
+func signInWithOIDC(
+	ctx context.Context, a *app.App, address string, o loginOptions,
+) (service client.LoginServer, in userapi.SignIn, err error) {
+	service, err = parseServiceURL(address, o.pin)
+	if err != nil {
 		return service, in, err
 	}
 	flow := userapi.Flow{Secret: oauth2.GenerateVerifier()}
@@ -52,7 +55,8 @@ func signInWithOIDC(ctx context.Context, a *app.App, address string, o loginOpti
 func awaitRedirect(ctx context.Context, a *app.App, page, state string, open bool) (url.Values, error) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	ctx, cancel := context.WithTimeoutCause(ctx, browserTimeout, errors.New("the sign-in has expired, since the browser did not come back; run this again"))
+	ctx, cancel := context.WithTimeoutCause(ctx, browserTimeout,
+		errors.New("the sign-in has expired, since the browser did not come back; run this again"))
 	defer cancel()
 	answers := make(chan url.Values, 1)
 	accept := func(query url.Values) bool {

@@ -32,11 +32,14 @@ func NewCredential(a *app.App) *cobra.Command {
 				return err
 			}
 			if user != "" && user != token.User {
-				return fmt.Errorf("this kubeconfig belongs to %s, and you are signed in as %s; get your own with wetdock cluster kubeconfig", user, token.User)
+				return fmt.Errorf("this kubeconfig belongs to %s, and you are signed in as %s; get your own with wetdock cluster kubeconfig",
+					user, token.User)
 			}
 			return output.JSON(a.SecretStdout(), authentication.ExecCredential{
 				TypeMeta: metav1.TypeMeta{APIVersion: authentication.SchemeGroupVersion.String(), Kind: "ExecCredential"},
-				Status:   &authentication.ExecCredentialStatus{Token: token.Token, ExpirationTimestamp: &metav1.Time{Time: token.RenewAt(requestedAt)}},
+				Status: &authentication.ExecCredentialStatus{
+					Token: token.Token, ExpirationTimestamp: &metav1.Time{Time: token.RenewAt(requestedAt)},
+				},
 			})
 		},
 	}

@@ -15,7 +15,8 @@ import (
 // NewInvite returns the invite command.
 func NewInvite(a *app.App) *cobra.Command {
 	var f cliflag.Format
-	ttl, lasts := cliflag.Duration(userapi.DefaultInvitationTTL), cliflag.Duration(userapi.DefaultSignInTTL)
+	ttl := cliflag.Duration(userapi.DefaultInvitationTTL)
+	lasts := cliflag.Duration(userapi.DefaultSignInTTL)
 	cmd := &cobra.Command{
 		Use: "invite USER", Short: "Print an invitation, with which someone signs in once",
 		Long: `Print an invitation, with which someone signs in once with wetdock login. Whoever uses it is USER in every project,

@@ -108,7 +108,8 @@ func login(ctx context.Context, a *app.App, arg, project string, o loginOptions)
 		if err := save(chosen.Name); err != nil {
 			return err
 		}
-		text += fmt.Sprintf("\nCommands work in the project %s, where you have the role %s; wetdock project use NAME chooses another.", chosen.Name, chosen.Role)
+		text += fmt.Sprintf("\nCommands work in the project %s, where you have the role %s; wetdock project use NAME chooses another.",
+			chosen.Name, chosen.Role)
 	}
 	_, err = fmt.Fprintln(a.Stdout, output.Printable(text))
 	return err
@@ -152,7 +153,8 @@ func parseServiceURL(address, pin string) (server client.LoginServer, err error)
 	if pin == "" {
 		return server, clierr.Usagef("--pin is missing, by which this computer knows the service; ask the operator for the whole command, which wetdock oidc show prints")
 	}
-	if server.Pin, err = jointoken.ParsePin(pin); err != nil {
+	server.Pin, err = jointoken.ParsePin(pin)
+	if err != nil {
 		return server, clierr.Usagef("--pin: %v", err)
 	}
 	server.Address = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443"))

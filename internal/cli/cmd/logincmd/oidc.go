@@ -39,10 +39,12 @@ func newOIDCSetCommand(a *app.App) *cobra.Command {
 			if p.Issuer == "" || p.ClientID == "" {
 				return clierr.Usagef("give both --issuer and --client-id")
 			}
-			if p.ClientSecret, err = readSetting(cmd.Context(), a, "--client-secret-file", secretFile); err != nil {
+			p.ClientSecret, err = readSetting(cmd.Context(), a, "--client-secret-file", secretFile)
+			if err != nil {
 				return err
 			}
-			if p.CA, err = readSetting(cmd.Context(), a, "--ca-file", caFile); err != nil {
+			p.CA, err = readSetting(cmd.Context(), a, "--ca-file", caFile)
+			if err != nil {
 				return err
 			}
 			c, err := a.Connect()
@@ -118,8 +120,10 @@ func printProvider(a *app.App, info userapi.ProviderInfo, f cliflag.Format) erro
 	if f.JSON() {
 		return output.JSON(a.Stdout, info)
 	}
-	_, err := fmt.Fprint(a.Stdout, output.Printable(fmt.Sprintf("The provider is %s, where wetdock is the client %s. Users are identified by the claim %s.\n"+
-		"Those who have a role sign in with this command, which holds no secret:\n\n  %s\n", info.Issuer, info.ClientID, info.Claim, info.Login)))
+	_, err := fmt.Fprint(a.Stdout,
+		output.Printable(fmt.Sprintf("The provider is %s, where wetdock is the client %s. Users are identified by the claim %s.\n"+
+			"Those who have a role sign in with this command, which holds no secret:\n\n  %s\n",
+			info.Issuer, info.ClientID, info.Claim, info.Login)))
 	return err
 }
 
@@ -134,7 +138,8 @@ func newOIDCRemoveCommand(a *app.App) *cobra.Command {
 			if err := c.RemoveProvider(cmd.Context()); err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(a.Stdout, "The service has no provider. Those who signed in through one stay so for up to %s.\n", output.ShortDuration(userapi.ProviderSignInTTL))
+			_, err = fmt.Fprintf(a.Stdout, "The service has no provider. Those who signed in through one stay so for up to %s.\n",
+				output.ShortDuration(userapi.ProviderSignInTTL))
 			return err
 		},
 	}

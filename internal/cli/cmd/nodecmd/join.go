@@ -36,14 +36,20 @@ standard input, where other users of the machine cannot see it.`,
 				return err
 			}
 			// A token that was pasted with spaces in it arrives in pieces.
-			if o.Token = strings.Join(args, ""); o.Token == "-" {
-				if o.Token, err = readToken(cmd.Context(), a); err != nil {
+			o.Token = strings.Join(args, "")
+			if o.Token == "-" {
+				o.Token, err = readToken(cmd.Context(), a)
+				if err != nil {
 					return err
 				}
 			}
 			dir, chosen := home.Find(home.DefaultAgent)
-			o.Dir, o.System, o.Progress, o.Log = dir, !chosen, a.Report.Line, a.Stderr
-			if err = a.Host.Join(cmd.Context(), o); o.Foreground {
+			o.Dir = dir
+			o.System = !chosen
+			o.Progress = a.Report.Line
+			o.Log = a.Stderr
+			err = a.Host.Join(cmd.Context(), o)
+			if o.Foreground {
 				return app.IgnoreInterrupt(cmd.Context(), err)
 			}
 			return err

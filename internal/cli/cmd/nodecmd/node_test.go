@@ -23,7 +23,9 @@ import (
 func TestNodeList(t *testing.T) {
 	w := clitest.New(t)
 	w.AddCluster("dev")
-	up, down, foreign := clitest.JoinedMachine("n1"), clitest.JoinedMachine("n2"), clitest.JoinedMachine("n3")
+	up := clitest.JoinedMachine("n1")
+	down := clitest.JoinedMachine("n2")
+	foreign := clitest.JoinedMachine("n3")
 	up.Status.Agent.Paths = map[string]string{"a": "vxlan", "b": "relay", "c": "vxlan"}
 	down.Status.Tunnel = nil
 	condition.Set(&down.Status.Conditions, 0, "", condition.Pending(v1.ConditionTunnelConnected, "Down", "not connected\x1b[0m"))
@@ -31,7 +33,8 @@ func TestNodeList(t *testing.T) {
 	for _, m := range []*v1.Machine{up, down, foreign} {
 		w.Put("machines", m)
 	}
-	w.Start("node", "list", "dev").Exits(0).PrintsOnly(`NAME   TYPE     READY   ADDRESS      CONNECTED SINCE       ROUND TRIP   AGENT   PATH              MESSAGE
+	w.Start("node", "list", "dev").Exits(0).
+		PrintsOnly(`NAME   TYPE     READY   ADDRESS      CONNECTED SINCE       ROUND TRIP   AGENT   PATH              MESSAGE
 n1     Joined   yes     10.208.4.2   2020-01-02 12:03:11   1.4ms        0.9.0   relay:1,vxlan:2
 n2     Joined   no      10.208.4.2   -                     -            0.9.0   -                 not connected[0m
 `)
@@ -85,7 +88,8 @@ func TestTokens(t *testing.T) {
 	w.Endpoint.HandleFunc(userapi.RouteCreateToken, func(out http.ResponseWriter, r *http.Request) {
 		var request userapi.TokenRequest
 		_ = json.NewDecoder(r.Body).Decode(&request)
-		_ = json.NewEncoder(out).Encode(userapi.TokenInfo{Token: "for-" + request.TTL.String(), CloudInit: "#cloud-config\n", Warnings: []string{"only loopback"}})
+		_ = json.NewEncoder(out).
+			Encode(userapi.TokenInfo{Token: "for-" + request.TTL.String(), CloudInit: "#cloud-config\n", Warnings: []string{"only loopback"}})
 	})
 	w.Answer(userapi.RouteListTokens, userapi.TokenList{Items: []userapi.TokenInfo{{ID: made.ID}}})
 	w.Endpoint.HandleFunc(userapi.RouteRevokeToken, func(out http.ResponseWriter, r *http.Request) {

@@ -77,7 +77,8 @@ func createToken(ctx context.Context, a *app.App, name string, request userapi.T
 		return err
 	}
 	if output.IsTerminal(a.Stdout) && !request.CloudInit {
-		a.Report.Linef("Token %s lasts until %s. On the machine, run: sudo wetdock node join TOKEN", info.ID, output.LocalTime(info.Expires, time.Now()))
+		a.Report.Linef("Token %s lasts until %s. On the machine, run: sudo wetdock node join TOKEN",
+			info.ID, output.LocalTime(info.Expires, time.Now()))
 	}
 	return nil
 }
@@ -97,7 +98,8 @@ func listTokens(ctx context.Context, a *app.App, name string, asJSON bool) error
 		a.Report.Linef("Cluster %s has no live tokens.", cluster.Name)
 		return nil
 	}
-	rows, now := [][]string{{"ID", "EXPIRES", "IN"}}, time.Now()
+	rows := [][]string{{"ID", "EXPIRES", "IN"}}
+	now := time.Now()
 	for _, t := range tokens {
 		rows = append(rows, []string{t.ID, output.LocalTime(t.Expires, now), output.Age(now, t.Expires)})
 	}

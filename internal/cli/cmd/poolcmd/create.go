@@ -52,7 +52,8 @@ then share it port by port, and the host keeps the ports that it listens on.`,
 	flags.BoolVar(&o.internal, "internal", false, "admit only the cluster, the host and the links of --via")
 	flags.StringSliceVar(&o.spec.Via, "via", nil, "a `LINK` of the host by which an internal pool may be reached; may be repeated")
 	flags.BoolVar(&o.spec.Default, "default", false, "make it the pool of its kind for new Services that name none")
-	flags.StringSliceVar(&o.spec.Projects, "grant", nil, "a `PROJECT` that may use it, or * for all; may be repeated (default: that of --project)")
+	flags.StringSliceVar(&o.spec.Projects, "grant", nil,
+		"a `PROJECT` that may use it, or * for all; may be repeated (default: that of --project)")
 	flags.Int32Var(&o.spec.Quota, "quota", 0, "let each project hold at most `N` of its addresses")
 	flags.StringVar(&o.spec.LocalAddress, "local-address", "", "behind one-to-one NAT, the host's own `ADDRESS` at which the packets arrive")
 	o.timeout.AddAsTimeout(cmd)
@@ -61,7 +62,8 @@ then share it port by port, and the host keeps the ports that it listens on.`,
 
 func (o poolOptions) pool(name, project string) (*v1.AddressPool, error) {
 	p := &v1.AddressPool{Spec: o.spec}
-	p.Name, p.Spec.Type = name, v1.External
+	p.Name = name
+	p.Spec.Type = v1.External
 	if err := validate.Name("pool", name, validate.MaxName); err != nil {
 		return nil, err
 	}
@@ -72,7 +74,8 @@ func (o poolOptions) pool(name, project string) (*v1.AddressPool, error) {
 	if err != nil {
 		return nil, clierr.Usagef("--range: %v", err)
 	}
-	if p.Spec.Range = ipam.FormatRange(r); o.internal {
+	p.Spec.Range = ipam.FormatRange(r)
+	if o.internal {
 		p.Spec.Type = v1.Internal
 	} else if len(o.spec.Via) > 0 {
 		return nil, clierr.Usagef("--via needs --internal; an external pool is reached by every link")
@@ -123,7 +126,8 @@ func createPool(ctx context.Context, a *app.App, pool *v1.AddressPool, timeout c
 		if seen == nil {
 			return true
 		}
-		if pool = seen; !seen.Status.Accepted && seen.Status.ObservedGeneration == seen.Generation {
+		pool = seen
+		if !seen.Status.Accepted && seen.Status.ObservedGeneration == seen.Generation {
 			refusal = errors.New(condition.Of(seen.Status.Conditions, v1.ConditionReady).Message)
 		}
 		return seen.Status.ObservedGeneration == seen.Generation
@@ -168,8 +172,12 @@ func clearOldDefaults(ctx context.Context, c *client.Client, next *v1.AddressPoo
 	return err
 }
 
-func awaitPool(ctx context.Context, a *app.App, c *client.Client, pool *v1.AddressPool, timeout cliflag.Duration, goal string, done func(*v1.AddressPool) bool) error {
+func awaitPool(
+	ctx context.Context, a *app.App, c *client.Client, pool *v1.AddressPool, timeout cliflag.Duration, goal string, done func(*v1.AddressPool) bool,
+) error {
 	return a.Report.Await(ctx, timeout, "pool "+pool.Name+" "+goal, "wetdock pool list", func(ctx context.Context, w *progress.Waiter) error {
-		return c.WatchPool(ctx, pool, client.Watcher[*v1.AddressPool]{OnError: w.ShowRetry, OnChange: func(seen *v1.AddressPool) (bool, error) { return done(seen), nil }})
+		return c.WatchPool(ctx, pool, client.Watcher[*v1.AddressPool]{
+			OnError: w.ShowRetry, OnChange: func(seen *v1.AddressPool) (bool, error) { return done(seen), nil },
+		})
 	})
 }

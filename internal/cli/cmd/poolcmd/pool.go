@@ -82,7 +82,8 @@ func poolRows(pools []v1.AddressPool, project string) [][]string {
 		}
 		rows = append(rows, []string{
 			p.Name, strings.ToLower(string(p.Spec.Type)), p.Spec.Range, fmt.Sprintf("%d/%d", p.Status.Used, p.Status.Size),
-			output.YesOrNo(v1.DefaultPool(granted, p.Spec.Type) == p), strings.Join(p.Spec.Via, ","), strings.Join(p.Spec.Projects, ","), strings.Join(notes, "; "),
+			output.YesOrNo(v1.DefaultPool(granted, p.Spec.Type) == p), strings.Join(p.Spec.Via, ","),
+			strings.Join(p.Spec.Projects, ","), strings.Join(notes, "; "),
 		})
 	}
 	return rows
@@ -154,11 +155,13 @@ func newReservationCommand(a *app.App, verb, short string, reserve bool) *cobra.
 			if err != nil {
 				return err
 			}
-			err = awaitPool(cmd.Context(), a, c, pool, cliflag.Duration(cliflag.DefaultTimeout), "to change", func(seen *v1.AddressPool) bool {
-				return seen == nil || seen.Status.ObservedGeneration >= pool.Generation
-			})
+			err = awaitPool(cmd.Context(), a, c, pool, cliflag.Duration(cliflag.DefaultTimeout),
+				"to change", func(seen *v1.AddressPool) bool {
+					return seen == nil || seen.Status.ObservedGeneration >= pool.Generation
+				})
 			if err == nil && reserve {
-				a.Report.Linef("%s is reserved. Whoever has it keeps it; after that, only a Service of the project %s with loadBalancerIP: %[1]s gets it.", address, a.Project)
+				a.Report.Linef("%s is reserved. Whoever has it keeps it; after that, only a Service of the project %s with loadBalancerIP: %[1]s gets it.",
+					address, a.Project)
 			} else if err == nil {
 				a.Report.Linef("%s is not reserved.", address)
 			}

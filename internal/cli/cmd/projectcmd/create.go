@@ -43,11 +43,13 @@ and 10Gi of loaded images, and its users cannot add local nodes. The value unset
 				if err := awaitProjectReady(cmd.Context(), a, c, p, o.timeout); err != nil {
 					return err
 				}
-				if p, err = c.ChangeProject(cmd.Context(), o.apply); err != nil {
+				p, err = c.ChangeProject(cmd.Context(), o.apply)
+				if err != nil {
 					return err
 				}
 			}
-			return awaitAndPrint(cmd.Context(), a, c, p, &o, fmt.Sprintf("Project %s is ready. To let someone in: wetdock project grant %[1]s USER --role member", p.Name))
+			return awaitAndPrint(cmd.Context(), a, c, p, &o,
+				fmt.Sprintf("Project %s is ready. To let someone in: wetdock project grant %[1]s USER --role member", p.Name))
 		},
 	}
 	o.addTo(cmd)
@@ -81,7 +83,8 @@ func newSetCommand(a *app.App) *cobra.Command {
 
 func awaitAndPrint(ctx context.Context, a *app.App, c *client.Client, p *v1.Project, o *quotaFlags, result string) error {
 	var given v1.ProjectSpec
-	if o.apply(&given); given.Quota.LocalNodes != nil && *given.Quota.LocalNodes > 0 {
+	o.apply(&given)
+	if given.Quota.LocalNodes != nil && *given.Quota.LocalNodes > 0 {
 		a.Report.Warn("a local machine is not a security boundary: this project's members can become root on the service's host")
 	}
 	if err := awaitProjectReady(ctx, a, c, p, o.timeout); err != nil {
@@ -100,13 +103,16 @@ func awaitProjectReady(ctx context.Context, a *app.App, c *client.Client, p *v1.
 	})
 }
 
-func awaitProject(ctx context.Context, a *app.App, c *client.Client, p *v1.Project, timeout cliflag.Duration, goal string, done func(*v1.Project) (bool, error)) error {
-	return a.Report.Await(ctx, timeout, "project "+p.Name+" "+goal, "wetdock project list", func(ctx context.Context, w *progress.Waiter) error {
-		return c.WatchProject(ctx, p, client.Watcher[*v1.Project]{OnError: w.ShowRetry, OnChange: func(seen *v1.Project) (bool, error) {
-			if seen != nil && clusterstatus.NotReadyMessage(seen.Status.Conditions) != "" {
-				w.Show(clusterstatus.NotReadyMessage(seen.Status.Conditions))
-			}
-			return done(seen)
-		}})
-	})
+func awaitProject(
+	ctx context.Context, a *app.App, c *client.Client, p *v1.Project, timeout cliflag.Duration, goal string, done func(*v1.Project) (bool, error),
+) error {
+	return a.Report.Await(ctx, timeout, "project "+p.Name+" "+goal,
+		"wetdock project list", func(ctx context.Context, w *progress.Waiter) error {
+			return c.WatchProject(ctx, p, client.Watcher[*v1.Project]{OnError: w.ShowRetry, OnChange: func(seen *v1.Project) (bool, error) {
+				if seen != nil && clusterstatus.NotReadyMessage(seen.Status.Conditions) != "" {
+					w.Show(clusterstatus.NotReadyMessage(seen.Status.Conditions))
+				}
+				return done(seen)
+			}})
+		})
 }

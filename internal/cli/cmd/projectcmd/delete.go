@@ -69,7 +69,8 @@ func deleteProject(ctx context.Context, a *app.App, name string, o *cliflag.Remo
 	if err := c.Delete(ctx, &p.Project); err != nil {
 		return err
 	}
-	if err := awaitProject(ctx, a, c, &p.Project, o.Timeout, "to be deleted", func(seen *v1.Project) (bool, error) { return seen == nil, nil }); err != nil {
+	if err := awaitProject(ctx, a, c, &p.Project, o.Timeout, "to be deleted",
+		func(seen *v1.Project) (bool, error) { return seen == nil, nil }); err != nil {
 		return err
 	}
 	_, err = fmt.Fprintf(a.Stdout, "Project %s is deleted.\n", p.Name)

@@ -119,10 +119,12 @@ func showProject(ctx context.Context, a *app.App, name string, f cliflag.Format)
 		userapi.ProjectInfo
 		Members []userapi.Member `json:"members"`
 	}
-	if shown.ProjectInfo, err = c.FindProject(ctx, c.Project); err != nil {
+	shown.ProjectInfo, err = c.FindProject(ctx, c.Project)
+	if err != nil {
 		return err
 	}
-	if shown.Members, err = c.Members(ctx); err != nil {
+	shown.Members, err = c.Members(ctx)
+	if err != nil {
 		return err
 	}
 	if f.JSON() {

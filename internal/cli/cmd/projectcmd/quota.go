@@ -33,7 +33,8 @@ func (o *quotaFlags) addTo(cmd *cobra.Command) {
 		func(s *v1.ProjectSpec, size *resource.Quantity) { s.Quota.ImageSpace = size })
 	quotaFlag(o, cmd, "etcd-size", "let each of its clusters have an etcd quota of at most this `SIZE`", parseSpace,
 		func(s *v1.ProjectSpec, size *resource.Quantity) { s.Quota.EtcdSize = size })
-	quotaFlag(o, cmd, "host-ports", "let its local machines use these `PORTS` of the host as a registry or proxy, such as 5000,3128", parseHostPorts,
+	quotaFlag(o, cmd, "host-ports",
+		"let its local machines use these `PORTS` of the host as a registry or proxy, such as 5000,3128", parseHostPorts,
 		func(s *v1.ProjectSpec, ports []int32) { s.HostPorts = ports })
 	o.timeout.AddAsTimeout(cmd)
 }

@@ -38,7 +38,8 @@ func newGrantCommand(a *app.App) *cobra.Command {
 		},
 	}
 	role.AddTo(cmd, "role", "", "what they may do", string(users.Viewer), string(users.Member), string(users.Admin))
-	role.Value, cmd.Flag("role").DefValue = "", ""
+	role.Value = ""
+	cmd.Flag("role").DefValue = ""
 	return cmd
 }
 
@@ -55,7 +56,8 @@ func grant(ctx context.Context, a *app.App, project, user string, role users.Rol
 		a.Report.Warn("this project has local nodes, on which its members can become root on the service's host")
 	}
 	_, err = fmt.Fprintf(a.Stdout, "%s has the role %s in project %s.\n", user, role, c.Project)
-	a.Report.Line("They sign in through the operator's provider, or with an invitation from the operator: wetdock invite " + output.ShellQuote(user))
+	a.Report.Line("They sign in through the operator's provider, or with an invitation from the operator: wetdock invite " +
+		output.ShellQuote(user))
 	return err
 }
 

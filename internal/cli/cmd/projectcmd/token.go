@@ -34,7 +34,8 @@ as the user wetdock:token:PROJECT:NAME. A new token of the same name revokes the
 			if err != nil {
 				return err
 			}
-			return signin.PrintToken(a, t, f, "It has the role "+role.Value+" until %s. Put it in the secret variable "+signin.TokenVariable+", and begin each job with wetdock login.")
+			return signin.PrintToken(a, t, f, "It has the role "+role.Value+" until %s. Put it in the secret variable "+signin.TokenVariable+
+				", and begin each job with wetdock login.")
 		},
 	}
 	role.AddTo(cmd, "role", "", "what it may do", string(users.Viewer), string(users.Member))

@@ -27,7 +27,9 @@ func newUseCommand(a *app.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := a.User.Edit(client.LoginConfig(a.User), func(old []byte) ([]byte, error) { return withNamespace(old, p.Name) }); err != nil {
+			if err := a.User.Edit(client.LoginConfig(a.User), func(old []byte) ([]byte, error) {
+				return withNamespace(old, p.Name)
+			}); err != nil {
 				return err
 			}
 			_, err = fmt.Fprintf(a.Stdout, "Commands work in the project %s, where you have the role %s.\n", p.Name, p.Role)

@@ -22,7 +22,8 @@ func NewKubeconfig(a *app.App) *cobra.Command {
 			}
 			data := config.Data
 			if config.Login != nil {
-				if data, err = kubecontext.WithPlugin(data, userapi.Plugin(config.Service(), config.Login.User, "", "")); err != nil {
+				data, err = kubecontext.WithPlugin(data, userapi.Plugin(config.Service(), config.Login.User, "", ""))
+				if err != nil {
 					return err
 				}
 			}

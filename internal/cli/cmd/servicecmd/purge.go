@@ -31,7 +31,8 @@ func confirmPurge(ctx context.Context, a *app.App, h home.Home, o downOptions, b
 		}
 		return nil
 	}
-	if err := a.Confirm(ctx, false, fmt.Sprintf("deletes every cluster of the service in %s, with all data%s%s", h, volumes, backups)); err != nil {
+	if err := a.Confirm(ctx, false,
+		fmt.Sprintf("deletes every cluster of the service in %s, with all data%s%s", h, volumes, backups)); err != nil {
 		return err
 	}
 	return check() // The losses may have changed while the prompt was waiting.
@@ -39,10 +40,13 @@ func confirmPurge(ctx context.Context, a *app.App, h home.Home, o downOptions, b
 
 // purgedVolumes counts the local machines' volumes, as a phrase that follows "all data".
 func purgedVolumes(h home.Home) (words string) {
-	machines, all, kept := ondisk.Machines(h.Machines()), 0, 0
+	machines := ondisk.Machines(h.Machines())
+	all := 0
+	kept := 0
 	for _, id := range machines.IDs() {
 		names, _ := machines.Volumes(id) // Unreadable volumes are left out of the count.
-		if all += len(names); machines.OnlyVolumes(id) {
+		all += len(names)
+		if machines.OnlyVolumes(id) {
 			kept += len(names)
 		}
 	}

@@ -26,12 +26,15 @@ func TestPurgeStopsNothingUntilEveryLossIsNamed(t *testing.T) {
 	w := clitest.New(t)
 	down := func(args ...string) *clitest.Run {
 		r := &clitest.Run{T: t, Done: make(chan struct{})}
-		a := &app.App{Streams: iostreams.Streams{Stdin: w.Stdin, Stdout: &r.Stdout, Stderr: &r.Stderr}, IsRoot: true, Host: hostWithLosses{w.Host}}
+		a := &app.App{
+			Streams: iostreams.Streams{Stdin: w.Stdin, Stdout: &r.Stdout, Stderr: &r.Stderr}, IsRoot: true, Host: hostWithLosses{w.Host},
+		}
 		r.Code = cli.Run(t.Context(), a, append([]string{"down"}, args...))
 		close(r.Done)
 		return r
 	}
-	down("--purge", "--yes").Exits(1, "shop/db, which is protected", "wetdock backup key", "down --purge --yes --including shop/db --including '/mnt/my nas'")
+	down("--purge", "--yes").
+		Exits(1, "shop/db, which is protected", "wetdock backup key", "down --purge --yes --including shop/db --including '/mnt/my nas'")
 	down("--purge", "--yes", "--including", "db").Exits(1, "only key")
 	down("--purge", "--including", "db", "--including", "/mnt/my nas").Exits(2, "add --yes")
 	down("--including", "db").Exits(2, "goes with --purge")

@@ -47,7 +47,8 @@ For a cluster's keys, use wetdock cluster rotate.`,
 				err = rotateOnHost(cmd.Context(), a, time.Duration(timeout))
 			}
 			if err == nil {
-				_, err = fmt.Fprintln(a.Stdout, "The management API has a new CA, and every earlier operator's kubeconfig fails. wetdock kubeconfig prints the new one.")
+				_, err = fmt.Fprintln(a.Stdout,
+					"The management API has a new CA, and every earlier operator's kubeconfig fails. wetdock kubeconfig prints the new one.")
 			}
 			return err
 		},
@@ -127,9 +128,13 @@ func rotateInstallation(ctx context.Context, a *app.App, hostKubeconfig string, 
 
 func awaitRotation(ctx context.Context, a *app.App, timeout time.Duration, diagnosis string, done func(context.Context) bool) error {
 	a.Report.Line("Restarting the service with a new CA")
-	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, timeout, false, func(ctx context.Context) (bool, error) { return done(ctx), nil })
+	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, timeout,
+		false, func(ctx context.Context) (bool, error) { return done(ctx), nil })
 	if err != nil && ctx.Err() == nil {
-		return &clierr.ExitError{Code: clierr.ExitTimeout, Message: fmt.Sprintf("timed out after %s; the rotation is still asked for, and the old kubeconfigs may work until it is done; see %s", output.ShortDuration(timeout), diagnosis)}
+		return &clierr.ExitError{
+			Code: clierr.ExitTimeout, Message: fmt.Sprintf("timed out after %s; the rotation is still asked for, and the old kubeconfigs may work until it is done; see %s",
+				output.ShortDuration(timeout), diagnosis),
+		}
 	}
 	return err
 }

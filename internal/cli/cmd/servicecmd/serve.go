@@ -13,7 +13,8 @@ import (
 
 func addHostedFlags(cmd *cobra.Command, o *installation.Options) {
 	flags := cmd.Flags()
-	flags.StringVar(&o.Kubeconfig, "management-kubeconfig", "", "store the management objects in this `FILE`'s cluster, and run the control planes there as pods")
+	flags.StringVar(&o.Kubeconfig, "management-kubeconfig", "",
+		"store the management objects in this `FILE`'s cluster, and run the control planes there as pods")
 	flags.BoolVar(&o.InCluster, "in-cluster", false, "do the same in the cluster that this pod runs in")
 	flags.StringVar(&o.Image, "image", "", "the `IMAGE` of those pods (default: this release's)")
 	flags.StringVar(&o.PullPolicy, "image-pull-policy", "", "their pull `POLICY`")

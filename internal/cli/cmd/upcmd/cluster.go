@@ -50,7 +50,9 @@ func ensureCluster(ctx context.Context, a *app.App, c *client.Client, o *upOptio
 	}
 }
 
-func updateCluster(ctx context.Context, a *app.App, c *client.Client, o *upOptions, file *clusterfile.File, old *v1.Cluster) (*v1.Cluster, error) {
+func updateCluster(
+	ctx context.Context, a *app.App, c *client.Client, o *upOptions, file *clusterfile.File, old *v1.Cluster,
+) (*v1.Cluster, error) {
 	switch {
 	case o.file != "":
 		manifest := manifestOf(file, old)

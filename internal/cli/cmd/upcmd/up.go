@@ -65,7 +65,8 @@ and one that you remove from it returns to its default. A change that weakens a 
 	cmd.Flags().StringVarP(&o.file, "file", "f", "", "a `FILE` with a Cluster and its Secrets, or - for standard input")
 	o.spec.AddTo(cmd, defaultUpNodes)
 	o.wait.AddTo(cmd)
-	cmd.Flags().BoolVarP(&o.wait.Yes, "yes", "y", false, "do not ask before the file weakens a safeguard, or takes away nodes that have volumes")
+	cmd.Flags().BoolVarP(&o.wait.Yes, "yes", "y", false,
+		"do not ask before the file weakens a safeguard, or takes away nodes that have volumes")
 	localservice.AddFlags(cmd, &o.serve)
 	return cmd
 }
@@ -130,7 +131,8 @@ func readClusterFile(ctx context.Context, a *app.App, path string) (*clusterfile
 }
 
 func up(ctx context.Context, a *app.App, o *upOptions, file *clusterfile.File) error {
-	start, want := time.Now(), file.Cluster
+	start := time.Now()
+	want := file.Cluster
 	unwritable := kubecontext.Check(a, want.Name)
 	if unwritable != nil && a.IsRoot {
 		return unwritable

@@ -40,7 +40,8 @@ func TestUpThenUpAgain(t *testing.T) {
 	}
 	w.Start("up", "--nodes", "5", "--version", "1.33", "--cni", "none").
 		Exits(0, "wetdock cluster scale dev --nodes 5", "keeps Kubernetes 1.34.3", "keeps --cni wetdock")
-	if w.WantWrites(); string(clitest.Must(os.ReadFile(w.Kubeconfig))) != before {
+	w.WantWrites()
+	if string(clitest.Must(os.ReadFile(w.Kubeconfig))) != before {
 		t.Error("the kubeconfig changed")
 	}
 }
@@ -70,7 +71,8 @@ func TestUpAppliesAFile(t *testing.T) {
 	w.Start("up", "-f", w.File(second)).Exits(clierr.ExitFailed, "spec.featureGates")
 	w.WantWrites()
 
-	w.Check, w.Stdin = []userapi.CheckEvent{{Version: "1.34.3"}}, strings.NewReader(second)
+	w.Check = []userapi.CheckEvent{{Version: "1.34.3"}}
+	w.Stdin = strings.NewReader(second)
 	w.Succeed("default/dev", "up", "-f", "-", "--nodes", "3")
 	spec := clitest.Stored[v1.Cluster](w.FakeService, "clusters/default/dev").Spec
 	if spec.Version != "1.34" || spec.Nodes != 3 || len(spec.NodeLabels) != 1 || spec.NodeLabels["c"] != "d" {

@@ -42,7 +42,8 @@ On a machine that has left its cluster, it lists the volumes that the machine ha
 			whose := "Project " + a.Project
 			if len(args) > 0 {
 				name := strings.ToLower(args[0])
-				if all = slices.DeleteFunc(all, func(v v1.Volume) bool { return v.Spec.Cluster != name }); len(all) == 0 {
+				all = slices.DeleteFunc(all, func(v v1.Volume) bool { return v.Spec.Cluster != name })
+				if len(all) == 0 {
 					if _, _, err := a.FindCluster(cmd.Context(), name); err != nil {
 						return err
 					}
@@ -67,7 +68,8 @@ On a machine that has left its cluster, it lists the volumes that the machine ha
 // If the machine has kept any, listVolumes works without a service.
 func listVolumes(ctx context.Context, a *app.App) (c *client.Client, all []v1.Volume, err error) {
 	here, errHere := localVolumes()
-	if c, err = a.Connect(); err == nil {
+	c, err = a.Connect()
+	if err == nil {
 		all, err = c.Volumes(ctx)
 	}
 	if _, absent := errors.AsType[*client.NoServiceError](err); absent && (len(here) > 0 || errHere != nil) {
@@ -85,17 +87,22 @@ func volumeRows(all []v1.Volume, now time.Time) [][]string {
 	rows := [][]string{{"NAME", "CLUSTER", "NODE", "CLAIM", "POLICY", "STATE", "AGE", ""}}
 	for i := range all {
 		v := &all[i]
-		state, where := string(v.Status.Phase), ""
+		state := string(v.Status.Phase)
+		where := ""
 		if v.DeletionTimestamp != nil {
 			state = "Deleting"
 		}
 		if v.Status.Phase != v1.VolumeBound && v.Status.Path != "" {
-			rows[0][len(rows[0])-1], where = "DIRECTORY", v.Status.Path
+			rows[0][len(rows[0])-1] = "DIRECTORY"
+			where = v.Status.Path
 			if v.Spec.MachineType == v1.MachineJoined && v.Spec.NodeName != "" {
 				where = v.Spec.NodeName + ":" + where
 			}
 		}
-		rows = append(rows, []string{v.Name, v.Spec.Cluster, v.Spec.NodeName, v.Status.Claim, string(v.Status.ReclaimPolicy), state, output.Age(v.CreationTimestamp.Time, now), where})
+		rows = append(rows, []string{
+			v.Name, v.Spec.Cluster, v.Spec.NodeName, v.Status.Claim, string(v.Status.ReclaimPolicy),
+			state, output.Age(v.CreationTimestamp.Time, now), where,
+		})
 	}
 	return rows
 }
@@ -143,10 +150,12 @@ func deleteVolume(ctx context.Context, a *app.App, name string, o *cliflag.Remov
 	}
 	here, _ := localVolumes() // Volumes that this user cannot read cannot be erased here either.
 	isHere := slices.ContainsFunc(here, func(kept v1.Volume) bool { return isKeptAt(v, kept.Status.Path) })
-	consequence, result := "erases the data of volume "+describeVolume(v), "Volume "+name+" is deleted."
+	consequence := "erases the data of volume " + describeVolume(v)
+	result := "Volume " + name + " is deleted."
 	if isKeptAt(v, v.Status.Path) && !isHere {
 		consequence = "takes volume " + describeVolume(v) + " off the list"
-		result = fmt.Sprintf("Volume %s is off the list. Its data is on a machine that has left; to erase it, run there: sudo wetdock volume delete %s", name, v.Spec.PersistentVolume)
+		result = fmt.Sprintf("Volume %s is off the list. Its data is on a machine that has left; to erase it, run there: sudo wetdock volume delete %s",
+			name, v.Spec.PersistentVolume)
 	}
 	if err := a.Confirm(ctx, o.Yes, consequence); err != nil {
 		return err
@@ -169,7 +178,9 @@ func awaitVolumeDeletion(ctx context.Context, a *app.App, c *client.Client, v *v
 	if err := c.Delete(ctx, v); err != nil {
 		return err
 	}
-	return a.Report.Await(ctx, timeout, "volume "+v.Name+" to be deleted", a.CommandLine("volume list"), func(ctx context.Context, w *progress.Waiter) error {
+	goal := "volume " + v.Name + " to be deleted"
+	check := a.CommandLine("volume list")
+	return a.Report.Await(ctx, timeout, goal, check, func(ctx context.Context, w *progress.Waiter) error {
 		return c.WatchVolume(ctx, v, client.Watcher[*v1.Volume]{OnError: w.ShowRetry, OnChange: func(seen *v1.Volume) (bool, error) {
 			if seen != nil && v.Spec.MachineType == v1.MachineJoined {
 				w.Show("waiting for the agent on " + v.Spec.NodeName + ", which must be connected")
