@@ -11,18 +11,18 @@ import (
 	"path/filepath"
 )
 
-// Write makes path hold data, durably, and creates its folder if need be.
-// It leaves a file that already holds data untouched.
+// Write durably replaces the content of path with data, and creates the parent directory if needed. It leaves a file
+// that already holds data untouched.
 func Write(path string, data []byte, perm fs.FileMode) error {
 	return write(path, data, perm, true)
 }
 
-// WriteDerived is Write without the wait for the disk, for a file that is made again after a reboot.
+// WriteDerived is Write without the fsync, for a file that is regenerated after a reboot.
 func WriteDerived(path string, data []byte, perm fs.FileMode) error {
 	return write(path, data, perm, false)
 }
 
-// WriteJSON is Write for a record that only its owner may read.
+// WriteJSON is Write for a JSON state file that only its owner may read.
 func WriteJSON(path string, v any) error {
 	data, err := json.MarshalIndent(v, "", "  ")
 	if err != nil {
@@ -31,7 +31,7 @@ func WriteJSON(path string, v any) error {
 	return Write(path, append(data, '\n'), 0o600)
 }
 
-// ReadJSON reads a record. A missing one gives an error that matches fs.ErrNotExist.
+// ReadJSON reads a JSON state file. If the file is missing, the error matches fs.ErrNotExist.
 func ReadJSON(path string, v any) error {
 	data, err := os.ReadFile(path)
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 )
 
 func TestWriteReplacesOnlyWhatDiffers(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "new", "record.json")
+	path := filepath.Join(t.TempDir(), "new", "state.json")
 	write := func(n int) fs.FileInfo {
 		var got int
 		errWrite, errRead := WriteJSON(path, n), ReadJSON(path, &got)
@@ -31,21 +31,22 @@ func TestWriteReplacesOnlyWhatDiffers(t *testing.T) {
 
 func TestFailedWriteLeavesNothing(t *testing.T) {
 	dir := t.TempDir()
-	if err := WriteDerived(filepath.Join(dir, "folder", "file"), nil, 0o600); err != nil {
+	if err := WriteDerived(filepath.Join(dir, "subdir", "file"), nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	err := Write(filepath.Join(dir, "folder"), []byte("x"), 0o600)
+	err := Write(filepath.Join(dir, "subdir"), []byte("x"), 0o600)
 	if entries, _ := os.ReadDir(dir); err == nil || len(entries) != 1 {
 		t.Errorf("got %v, and left %v", err, entries)
 	}
 }
 
 func TestReadTellsMissingFromDamaged(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "record.json")
+	path := filepath.Join(t.TempDir(), "state.json")
 	if err := ReadJSON(path, new(any)); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("missing: %v", err)
 	}
-	if err := errors.Join(Write(path, []byte(`{"a":`), 0o600), ReadJSON(path, new(any))); err == nil || !strings.Contains(err.Error(), path+" is damaged") {
+	if err := errors.Join(Write(path, []byte(`{"a":`), 0o600), ReadJSON(path, new(any))); err == nil ||
+		!strings.Contains(err.Error(), path+" is damaged") {
 		t.Errorf("damaged: %v", err)
 	}
 }

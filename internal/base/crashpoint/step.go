@@ -1,8 +1,7 @@
-// Package crashpoint names the actions by which the service changes something, so that
-// a test can kill the service before and after every one of them.
+// Package crashpoint names the actions by which the service changes something, so that a test can kill the service
+// before and after each of them.
 //
-// Only a binary built with the tag "crash" can be killed that way. In any other,
-// a step is a plain call.
+// Only a binary built with the tag "crash" can be killed that way. In any other binary, a step is a plain call.
 package crashpoint
 
 import (
@@ -10,8 +9,8 @@ import (
 	"slices"
 )
 
-// A Step is one action of an operation, such as "record" of "balancer". It must be
-// safe to repeat, since the service may die at any moment of it.
+// A Step is one action of an operation, such as "record" of "balancer". It must be safe to repeat, since the service may
+// die at any point during it.
 type Step struct {
 	Operation, Name string
 }
@@ -43,7 +42,7 @@ func (s Step) Run(action func() error) error {
 	return nil
 }
 
-// RunIf is for an action that is called at every pass, and counts as the step only when it has a change to make.
+// RunIf runs an action that is called on every reconciliation. The call counts as the step only if it has a change to make.
 func (s Step) RunIf(changes bool, action func() error) error {
 	if !changes {
 		return action()
@@ -53,14 +52,14 @@ func (s Step) RunIf(changes bool, action func() error) error {
 
 func (s Step) String() string { return s.Operation + "." + s.Name }
 
-// A Point is a moment at which the service can be killed. It is fit for a file's name.
+// A Point is a moment at which the service can be killed. It is valid as a file name.
 type Point string
 
-// Before is the moment at which nothing of the step has happened.
+// Before returns the point just before the step starts.
 func (s Step) Before() Point { return Point(s.String() + ".before") }
 
-// After is the moment at which the step has succeeded, and nothing else knows yet.
+// After returns the point at which the step has succeeded, but its result is not yet known elsewhere.
 func (s Step) After() Point { return Point(s.String() + ".after") }
 
-// Observer hears of each Point as it is passed. Replace it only before the first step runs.
+// Observer is called at each Point. Replace it only before the first step runs.
 var Observer = func(Point) {}

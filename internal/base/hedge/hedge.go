@@ -1,4 +1,4 @@
-// Package hedge tries several ways to one thing, without waiting long for any.
+// Package hedge makes hedged attempts: it tries several candidates for one result, and does not wait long for any of them.
 package hedge
 
 import (
@@ -7,13 +7,13 @@ import (
 	"time"
 )
 
-// Try is one way. It must return once ctx ends. It may call next to let the next way join in at once, and go on itself.
-type Try[W, T any] func(ctx context.Context, way W, next func()) (T, error)
+// Try attempts one candidate. It must return once ctx is done. It may call next to start the next candidate at once, and keep running.
+type Try[C, T any] func(ctx context.Context, candidate C, next func()) (T, error)
 
-// First returns the first result. Each way joins in when the one before has failed, or has taken longer than patience.
-// Later results go to discard. If there is none, it returns the errors in the order of their coming.
-// There must be a way. No goroutine outlives it.
-func First[W, T any](ctx context.Context, ways []W, patience time.Duration, try Try[W, T], discard func(T)) (first T, failures []error) {
+// First returns the first successful result. Each candidate starts when the previous one has failed, or has taken longer
+// than delay. Later results go to discard. If no candidate succeeds, First returns the errors in the order in which they
+// occurred. There must be at least one candidate. No goroutine outlives the call.
+func First[C, T any](ctx context.Context, candidates []C, delay time.Duration, try Try[C, T], discard func(T)) (first T, failures []error) {
 	type result struct {
 		value T
 		err   error
@@ -22,20 +22,22 @@ func First[W, T any](ctx context.Context, ways []W, patience time.Duration, try 
 	defer tries.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	results, over := make(chan result), make(chan struct{})
-	defer close(over)
+	results, done := make(chan result), make(chan struct{})
+	defer close(done)
 
-	for started := 0; len(failures) < len(ways); {
+	for started := 0; len(failures) < len(candidates); {
 		var slow <-chan time.Time
-		var passed chan struct{}
-		if started < len(ways) {
-			way, pass := ways[started], make(chan struct{})
-			started, slow, passed = started+1, time.After(patience), pass
+		var skipped chan struct{}
+		if started < len(candidates) {
+			candidate, skip := candidates[started], make(chan struct{})
+			started++
+			slow = time.After(delay)
+			skipped = skip
 			tries.Go(func() {
-				value, err := try(ctx, way, sync.OnceFunc(func() { close(pass) }))
+				value, err := try(ctx, candidate, sync.OnceFunc(func() { close(skip) }))
 				select {
 				case results <- result{value, err}:
-				case <-over:
+				case <-done:
 					if err == nil {
 						discard(value)
 					}
@@ -44,7 +46,7 @@ func First[W, T any](ctx context.Context, ways []W, patience time.Duration, try 
 		}
 		select {
 		case <-slow:
-		case <-passed:
+		case <-skipped:
 		case r := <-results:
 			if r.err == nil {
 				return r.value, nil

@@ -1,4 +1,4 @@
-// Package home lays out the folder that holds all state of one service.
+// Package home defines the layout of the directory that holds all state of one service.
 package home
 
 import (
@@ -14,7 +14,7 @@ const (
 	DefaultAgent   = "/var/lib/wetdock-agent"
 )
 
-// Home is the absolute path of a service's folder.
+// Home is the absolute path of a service's directory.
 type Home string
 
 // Find returns WETDOCK_HOME as an absolute path or, if that is not set, the fallback.
@@ -33,10 +33,10 @@ func (h Home) join(parts ...string) string {
 	return filepath.Join(append([]string{string(h)}, parts...)...)
 }
 
-// Record is the file that describes the service.
+// StateFile is the file that describes the service.
 func (h Home) Record() string { return h.join("service.json") }
 
-// Lock is held by the running service.
+// Lock is the lock file that the running service holds.
 func (h Home) Lock() string { return h.join("service.lock") }
 
 // PID holds the running service's process id.
@@ -48,16 +48,16 @@ func (h Home) Keys() string { return h.join("keys.json") }
 // ClientConfig is the operator's kubeconfig for the management API.
 func (h Home) ClientConfig() string { return h.join("client.kubeconfig") }
 
-// Operators holds a copy of ClientConfig for each user who ran sudo wetdock up, under the user's number.
+// Operators holds a copy of ClientConfig for each user who ran sudo wetdock up, named by user id.
 func (h Home) Operators() string { return h.join("operators") }
 
 // Logs holds the service's own log.
 func (h Home) Logs() string { return h.join("logs") }
 
-// Programs holds every program that the service runs or hands to agents, by digest.
+// Binaries holds every binary that the service runs or supplies to agents, by digest.
 func (h Home) Programs() string { return h.join("programs") }
 
-// Host holds the records of what was changed on the host, and the service's socket.
+// Host holds the state files that describe changes to the host, and the service's socket.
 func (h Home) Host() string { return h.join("host") }
 
 // Socket is where the front door hands over connections for the service's endpoint.
@@ -69,7 +69,7 @@ func (h Home) Revocation() string { return h.join("host", "revoke.crt") }
 // FrontDoor is the front door's sandbox.
 func (h Home) FrontDoor() string { return h.join("frontdoor") }
 
-// Planes holds a folder for each control plane, named by its id.
+// Planes holds a directory for each control plane, named by its id.
 func (h Home) Planes() string { return h.join("planes") }
 
 // PlaneData holds a control plane's etcd.
@@ -81,16 +81,16 @@ func (h Home) Routers() string { return h.join("routers") }
 // Machines holds a sandbox for each local machine, named by its id.
 func (h Home) Machines() string { return h.join("machines") }
 
-// Images holds the loaded archives, in a folder for each cluster's id.
+// Images holds the loaded archives, in a directory for each cluster's id.
 func (h Home) Images() string { return h.join("images") }
 
-// Backups is the store of backups, unless the operator has chosen another.
+// Backups is the backup store, unless the operator has chosen another.
 func (h Home) Backups() string { return h.join("backups") }
 
-// BackupKey is a copy of the backups' keys, for the operator to take.
+// BackupKey is a copy of the backup encryption keys, for the operator to store elsewhere.
 func (h Home) BackupKey() string { return h.join("backup.key") }
 
-// Entries lists all that wetdock puts in a home, the record last. Anything else there is someone else's.
+// Entries lists everything that wetdock puts in a home, with the state file last. Anything else there is not wetdock's.
 func (h Home) Entries() []string {
 	return []string{
 		h.Machines(), h.Routers(), h.Planes(), h.FrontDoor(), h.Images(), h.Programs(), h.Host(), h.Logs(),
@@ -100,7 +100,7 @@ func (h Home) Entries() []string {
 
 // IDsIn lists the directories in dir that are named by an id, as those of control planes and machines are.
 func IDsIn(dir string) (ids []string) {
-	entries, _ := os.ReadDir(dir) // There is none before the first is made.
+	entries, _ := os.ReadDir(dir) // The directory does not exist until its first entry is created.
 	for _, entry := range entries {
 		if entry.IsDir() && randomid.Valid(entry.Name()) {
 			ids = append(ids, entry.Name())

@@ -17,7 +17,7 @@ import (
 // Authority is a list of CAs: the first signs, and all are trusted.
 type Authority []Pair
 
-// NewAuthority makes a CA.
+// NewAuthority creates a CA.
 func NewAuthority(name string, now time.Time) (Authority, error) {
 	private, _, err := NewKey()
 	if err != nil {
@@ -46,7 +46,7 @@ func authorityTemplate(name string, now time.Time) *x509.Certificate {
 	}
 }
 
-// Bundle holds every trusted certificate.
+// Bundle returns every trusted certificate.
 func (a Authority) Bundle() string {
 	var b strings.Builder
 	for _, ca := range a {
@@ -55,17 +55,17 @@ func (a Authority) Bundle() string {
 	return b.String()
 }
 
-// Leaf describes a certificate: a server's if it has hosts, else a client's.
+// Leaf describes a certificate: a server certificate if it has hosts, and otherwise a client certificate.
 type Leaf struct {
 	Subject pkix.Name
 	Hosts   []string // names and addresses
-	// Life is DefaultLife if zero.
+	// Lifetime is DefaultLifetime if zero.
 	Life time.Duration
 }
 
-// For returns the leaf with this life.
-func (l Leaf) For(life time.Duration) Leaf {
-	l.Life = life
+// WithLifetime returns a copy of the leaf with the given lifetime.
+func (l Leaf) For(lifetime time.Duration) Leaf {
+	l.Life = lifetime
 	return l
 }
 
@@ -79,7 +79,7 @@ func Server(name string, hosts ...string) Leaf {
 	return Leaf{Subject: pkix.Name{CommonName: name}, Hosts: hosts}
 }
 
-// Issue makes a key and its certificate.
+// Issue creates a key and its certificate.
 func (a Authority) Issue(leaf Leaf, now time.Time) (Pair, error) {
 	private, public, err := NewKey()
 	if err != nil {
@@ -89,7 +89,7 @@ func (a Authority) Issue(leaf Leaf, now time.Time) (Pair, error) {
 	return Pair{Cert: cert, Key: private}, err
 }
 
-// Sign certifies someone else's key. What the certificate says comes from leaf alone.
+// Sign issues a certificate for someone else's key. The certificate's content comes from leaf alone.
 func (a Authority) Sign(leaf Leaf, publicKey string, now time.Time) (string, error) {
 	public, err := parsePublic(publicKey)
 	if err != nil {
@@ -121,14 +121,15 @@ func (a Authority) certify(template *x509.Certificate, public any) (string, erro
 	return encode("CERTIFICATE", der), nil
 }
 
-// SignedByFirst tells whether a certificate names the first CA of a bundle as its issuer.
+// SignedByFirst reports whether a certificate names the first CA of a bundle as its issuer.
 func SignedByFirst(certificate, bundle string) bool {
 	cert, errCert := ParseCert(certificate)
 	issuer, errIssuer := ParseCert(bundle)
 	return errCert == nil && errIssuer == nil && slices.Equal(cert.AuthorityKeyId, issuer.SubjectKeyId)
 }
 
-// Current tells whether a certificate is signed by the first CA, says what leaf says, lives no longer, and is not yet due.
+// Current reports whether a certificate is signed by the first CA, matches leaf, has no longer a lifetime than leaf, and
+// is not yet due for renewal.
 func (a Authority) Current(certificate string, leaf Leaf, now time.Time) bool {
 	if len(a) == 0 || Due(certificate, now) || !SignedByFirst(certificate, a[0].Cert) {
 		return false
@@ -138,7 +139,7 @@ func (a Authority) Current(certificate string, leaf Leaf, now time.Time) bool {
 		return false
 	}
 	want := leaf.template(now)
-	return lifeOf(cert) <= lifeOf(want)+time.Second &&
+	return lifetimeOf(cert) <= lifetimeOf(want)+time.Second &&
 		cert.Subject.CommonName == want.Subject.CommonName &&
 		slices.Equal(slices.Sorted(slices.Values(cert.Subject.Organization)), slices.Sorted(slices.Values(want.Subject.Organization))) &&
 		slices.Equal(cert.DNSNames, want.DNSNames) &&

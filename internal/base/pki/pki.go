@@ -1,4 +1,4 @@
-// Package pki makes keys and certificates. All keys are ECDSA P-256, and all values are PEM text.
+// Package pki creates keys and certificates. All keys are ECDSA P-256, and all values are PEM text.
 package pki
 
 import (
@@ -18,15 +18,16 @@ import (
 type Pair struct {
 	Cert string `json:"cert"`
 	Key  string `json:"key"`
-	// Bridges are a CA's: its key as certified by its predecessor, then that one's, and so on.
-	// Servers send them along, so that a client which has read only an earlier CA goes on working.
+	// CrossCerts is set only for a CA. It holds the CA's key cross-signed by its predecessor, then the predecessor's
+	// cross-signed key, and so on. Servers send these along, so that a client that trusts only an earlier CA keeps
+	// working.
 	Bridges string `json:"bridges,omitempty"`
 }
 
 // TLS converts the pair for crypto/tls.
 func (p Pair) TLS() (tls.Certificate, error) { return tls.X509KeyPair([]byte(p.Cert), []byte(p.Key)) }
 
-// NewKey makes a private key, and returns it with its public half.
+// NewKey creates a private key, and returns it with its public key.
 func NewKey() (private, public string, err error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
@@ -55,7 +56,7 @@ func ParseCert(text string) (*x509.Certificate, error) {
 // EncodeCert is the inverse of ParseCert.
 func EncodeCert(cert *x509.Certificate) string { return encode("CERTIFICATE", cert.Raw) }
 
-// Pool trusts every certificate in bundle.
+// Pool returns a pool that trusts every certificate in bundle.
 func Pool(bundle string) *x509.CertPool {
 	pool := x509.NewCertPool()
 	pool.AppendCertsFromPEM([]byte(bundle))
@@ -98,16 +99,16 @@ func decode(text string) ([]byte, error) {
 	return block.Bytes, nil
 }
 
-// InBundle tells whether cert is one of those in a bundle that this package wrote.
+// InBundle reports whether cert is one of those in a bundle that this package wrote.
 func InBundle(cert *x509.Certificate, bundle string) bool {
 	return strings.Contains(bundle, EncodeCert(cert))
 }
 
-// CheckPublicKey tells why a key could not be certified.
+// CheckPublicKey returns an error if Sign would reject the key.
 func CheckPublicKey(text string) error {
 	_, err := parsePublic(text)
 	return err
 }
 
-// Clean drops what editors add to PEM text.
+// Clean removes the byte order marks and carriage returns that editors add to PEM text.
 func Clean(text string) string { return strings.NewReplacer("\ufeff", "", "\r", "").Replace(text) }

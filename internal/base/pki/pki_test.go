@@ -11,7 +11,7 @@ import (
 
 const day = 24 * time.Hour
 
-var born = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+var start = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func must[T any](v T, err error) T {
 	if err != nil {
@@ -21,8 +21,8 @@ func must[T any](v T, err error) T {
 }
 
 func TestCertificatesServeOnePurpose(t *testing.T) {
-	ca, other := must(NewAuthority("ca", born)), must(NewAuthority("ca", born))
-	server, client := must(ca.Issue(Server("s", "a.example", "10.0.0.1"), born)), must(ca.Issue(Client("a.example", "g"), born))
+	ca, other := must(NewAuthority("ca", start)), must(NewAuthority("ca", start))
+	server, client := must(ca.Issue(Server("s", "a.example", "10.0.0.1"), start)), must(ca.Issue(Client("a.example", "g"), start))
 	const serving, calling = x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth
 	for name, c := range map[string]struct {
 		pair  Pair
@@ -45,7 +45,7 @@ func TestCertificatesServeOnePurpose(t *testing.T) {
 	} {
 		cert := must(c.pair.TLS()).Leaf
 		_, err := cert.Verify(x509.VerifyOptions{
-			Roots: Pool(c.roots.Bundle()), DNSName: c.host, KeyUsages: []x509.ExtKeyUsage{c.usage}, CurrentTime: born.Add(c.age),
+			Roots: Pool(c.roots.Bundle()), DNSName: c.host, KeyUsages: []x509.ExtKeyUsage{c.usage}, CurrentTime: start.Add(c.age),
 		})
 		if (err == nil) != c.ok || cert.IsCA {
 			t.Errorf("%s: error %v, is a CA: %t", name, err, cert.IsCA)
@@ -57,19 +57,19 @@ func TestCertificatesServeOnePurpose(t *testing.T) {
 }
 
 func TestDueAtFourFifths(t *testing.T) {
-	cert := must(must(NewAuthority("ca", born)).Issue(Client("u"), born)).Cert
+	cert := must(must(NewAuthority("ca", start)).Issue(Client("u"), start)).Cert
 	for age, want := range map[time.Duration]bool{-2 * time.Hour: true, 0: false, 291 * day: false, 292 * day: true, 400 * day: true} {
-		if got := Due(cert, born.Add(age)); got != want {
+		if got := Due(cert, start.Add(age)); got != want {
 			t.Errorf("at %v: due is %t", age, got)
 		}
 	}
-	if !Due("", born) || !Due(cert[:len(cert)/2], born) {
+	if !Due("", start) || !Due(cert[:len(cert)/2], start) {
 		t.Error("an unreadable certificate is not due")
 	}
 }
 
 func TestCurrentNoticesEachDifference(t *testing.T) {
-	ca, next := must(NewAuthority("ca", born)), must(NewAuthority("ca", born))
+	ca, next := must(NewAuthority("ca", start)), must(NewAuthority("ca", start))
 	server, client := Server("s", "a.example", "10.0.0.1"), Client("u", "zz", "a")
 	for name, c := range map[string]struct {
 		signer         Authority
@@ -85,17 +85,17 @@ func TestCurrentNoticesEachDifference(t *testing.T) {
 		"a new first CA":  {slices.Concat(next, ca), client, client, false},
 		"no CA":           {nil, client, client, false},
 	} {
-		if got := c.signer.Current(must(ca.Issue(c.issued, born)).Cert, c.wanted, born); got != c.want {
+		if got := c.signer.Current(must(ca.Issue(c.issued, start)).Cert, c.wanted, start); got != c.want {
 			t.Errorf("%s: current is %t", name, got)
 		}
 	}
 }
 
 func TestSignRefusesOtherKeys(t *testing.T) {
-	ca := must(NewAuthority("ca", born))
+	ca := must(NewAuthority("ca", start))
 	edwards := encode("PUBLIC KEY", must(x509.MarshalPKIXPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize))))
 	for key, want := range map[string]string{"": "no PEM block", ca[0].Key: "read the public key", edwards: "send an ECDSA key"} {
-		if _, err := ca.Sign(Client("u"), key, born); err == nil || !strings.Contains(err.Error(), want) || CheckPublicKey(key) == nil {
+		if _, err := ca.Sign(Client("u"), key, start); err == nil || !strings.Contains(err.Error(), want) || CheckPublicKey(key) == nil {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

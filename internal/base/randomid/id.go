@@ -1,4 +1,4 @@
-// Package randomid makes and validates the ids of services, control planes, machines and tokens.
+// Package randomid generates and validates the ids of services, control planes, machines and tokens.
 package randomid
 
 import (
@@ -8,10 +8,10 @@ import (
 
 const idLength = 10
 
-// New makes the random id of a service, plane, machine or token.
+// New returns a random id for a service, plane, machine or token.
 func New() string { return strings.ToLower(rand.Text()[:idLength]) }
 
-// Valid tells whether s has the form of an id, and so is safe in a path, a link name or a rule.
+// Valid reports whether s has the form of an id, and so is safe in a path, a link name or a rule.
 func Valid(s string) bool {
 	return len(s) == idLength && strings.Trim(s, "abcdefghijklmnopqrstuvwxyz234567") == ""
 }

@@ -1,4 +1,4 @@
-// Package spelling finds the name that someone likely meant.
+// Package spelling suggests the name that a user likely meant.
 package spelling
 
 import (
@@ -6,20 +6,20 @@ import (
 	"strings"
 )
 
-// Nearest returns the choice that name is a slip of, whatever the letter case, or "" if none is close.
+// Nearest returns the choice that name is most likely a typo of, ignoring case, or "" if none is close.
 func Nearest(name string, choices []string) string {
 	if len(choices) == 0 || len(name) > 128 {
 		return ""
 	}
-	away := func(choice string) int { return distance(strings.ToLower(name), strings.ToLower(choice)) }
-	nearest := slices.MinFunc(choices, func(a, b string) int { return away(a) - away(b) })
-	if away(nearest) > max(2, len(nearest)/3) || away(nearest) >= len(nearest) {
+	distanceTo := func(choice string) int { return distance(strings.ToLower(name), strings.ToLower(choice)) }
+	nearest := slices.MinFunc(choices, func(a, b string) int { return distanceTo(a) - distanceTo(b) })
+	if distanceTo(nearest) > max(2, len(nearest)/3) || distanceTo(nearest) >= len(nearest) {
 		return ""
 	}
 	return nearest
 }
 
-// distance counts the letters to add, drop or change to make b of a.
+// distance returns the edit distance: the number of letters to add, drop or change to turn a into b.
 func distance(a, b string) int {
 	row := make([]int, len(b)+1)
 	for j := range row {

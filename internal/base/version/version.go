@@ -1,4 +1,4 @@
-// Package version says which wetdock this is.
+// Package version reports the version of this wetdock binary.
 package version
 
 import (
@@ -11,8 +11,8 @@ const unstamped = "dev"
 // Version is set by the linker in builds that make runs.
 var Version = unstamped
 
-// String returns the version, with no leading "v". Without a stamp, as after
-// go install, it is the one that the Go toolchain recorded, if any.
+// String returns the version, with no leading "v". If the linker set none, as after go install, it returns the version
+// that the Go toolchain recorded, if any.
 func String() string {
 	info, _ := debug.ReadBuildInfo()
 	return choose(Version, info)

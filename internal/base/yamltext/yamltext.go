@@ -1,4 +1,4 @@
-// Package yamltext prepares YAML and JSON as people save it for the YAML parser, and explains what that refuses.
+// Package yamltext normalizes users' YAML and JSON files for the YAML parser, and explains the parser's errors.
 package yamltext
 
 import (
@@ -16,7 +16,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Normalize returns UTF-8 with no byte order marks, and with its lines where they were.
+// Normalize returns the data as UTF-8 without byte order marks. Line numbers stay the same.
 func Normalize(data []byte) ([]byte, error) {
 	data, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
 	// Files that were joined with cat have a byte order mark in the middle.
@@ -31,12 +31,12 @@ func Normalize(data []byte) ([]byte, error) {
 func requote(data []byte) []byte {
 	return regexp.MustCompile(`"(?:[^"\\]|\\.)*"`).ReplaceAllFunc(data, func(quoted []byte) []byte {
 		var text string
-		_ = json.Unmarshal(quoted, &text) // The whole is valid.
+		_ = json.Unmarshal(quoted, &text) // The caller has validated the document.
 		return strconv.AppendQuote(nil, text)
 	})
 }
 
-// SyntaxError names the file, and what is likely wrong with its data.
+// SyntaxError returns an error that names the file and the likely cause.
 func SyntaxError(name string, data []byte, err error) error {
 	hint := ""
 	switch {
@@ -56,11 +56,12 @@ func SyntaxError(name string, data []byte, err error) error {
 
 var (
 	preamble = regexp.MustCompile(`^yaml: (line \d+: )?`)
-	// A password that begins with a star is taken for an alias.
+	// The parser reads a password that begins with a star as an alias, and would quote it in the error.
 	anchorName = regexp.MustCompile(`anchor '.*' `)
 )
 
-// locate finds the line at which the parser begins to fail in this way. Its own number is often that of the enclosing block, or absent.
+// locate finds the first line at which the parser fails with err. The parser's own line number is often that of the
+// enclosing block, or is missing.
 func locate(data []byte, err error) string {
 	var ends []int
 	end := 0

@@ -1,4 +1,4 @@
-// Package trap kills the service at a chosen step. Only a wetdock built with the tag "crash" holds it.
+// Package trap kills the service at a chosen step. Only a wetdock built with the tag "crash" includes it.
 package trap
 
 import (
@@ -14,7 +14,7 @@ import (
 // Variable names the environment variable that holds the Dir.
 const Variable = "WETDOCK_TRAPS"
 
-// Dir is a folder of traps. A file there with a Point's name kills the service once, when it comes to that point.
+// Dir is a directory of traps. A file that is named after a Point kills the service once, when the service reaches that point.
 type Dir string
 
 func (d Dir) file(p crashpoint.Point) string { return filepath.Join(string(d), string(p)) }
@@ -26,15 +26,15 @@ func (d Dir) Arm() {
 	crashpoint.Observer = func(p crashpoint.Point) {
 		mu.Lock()
 		defer mu.Unlock()
-		if d.pass(p) {
+		if d.visit(p) {
 			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
-			select {} // The signal takes a moment, in which no step may go on.
+			select {} // The signal takes a moment to arrive, and no step may continue meanwhile.
 		}
 	}
 }
 
-// pass tells whether a trap has sprung. If a write fails here, the test misses its point and says so.
-func (d Dir) pass(p crashpoint.Point) bool {
+// visit logs the point and reports whether a trap was set on it. If a write fails here, the test reports that it missed its point.
+func (d Dir) visit(p crashpoint.Point) bool {
 	if trail, err := os.OpenFile(d.trail(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err == nil {
 		_, _ = trail.WriteString(string(p) + "\n")
 		trail.Close()
@@ -42,15 +42,15 @@ func (d Dir) pass(p crashpoint.Point) bool {
 	return d.Clear(p)
 }
 
-// Set lays a trap.
+// Set sets a trap at p.
 func (d Dir) Set(p crashpoint.Point) error { return os.WriteFile(d.file(p), nil, 0o600) }
 
-// Clear takes a trap away, and tells whether it was still set.
+// Clear removes a trap, and reports whether it was still set.
 func (d Dir) Clear(p crashpoint.Point) bool { return os.Remove(d.file(p)) == nil }
 
-// Trail returns the points that were passed since the last call, in order.
+// Trail returns the points that were reached since the last call, in order.
 func (d Dir) Trail() (points []crashpoint.Point) {
-	text, _ := os.ReadFile(d.trail()) // There is no file before the first.
+	text, _ := os.ReadFile(d.trail()) // The file does not exist before the first point.
 	os.Remove(d.trail())
 	for name := range strings.FieldsSeq(string(text)) {
 		points = append(points, crashpoint.Point(name))

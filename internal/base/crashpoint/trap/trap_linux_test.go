@@ -7,15 +7,15 @@ import (
 	"github.com/wetdock/wetdock/internal/base/crashpoint"
 )
 
-func TestATrapSpringsOnce(t *testing.T) {
+func TestATrapFiresOnce(t *testing.T) {
 	d := Dir(t.TempDir())
 	if err := d.Set("b"); err != nil {
 		t.Fatal(err)
 	}
 	points := []crashpoint.Point{"a", "b", "a", "b", "b"}
 	for i, p := range points {
-		if sprung := d.pass(p); sprung != (i == 1) {
-			t.Errorf("pass %d, of %s: sprung is %t", i, p, sprung)
+		if fired := d.visit(p); fired != (i == 1) {
+			t.Errorf("visit %d, of %s: fired is %t", i, p, fired)
 		}
 	}
 	if got := d.Trail(); !slices.Equal(got, points) || d.Trail() != nil || d.Clear("b") {

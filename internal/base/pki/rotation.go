@@ -6,11 +6,11 @@ import (
 	"time"
 )
 
-// maxBridges is the number of rotations that a client outlasts without reading the CA again.
-const maxBridges = 4
+// maxCrossCerts is the number of rotations that a client survives without reading the CA again.
+const maxCrossCerts = 4
 
-// Successor makes a CA for which the first one vouches. The reverse does not hold,
-// so whoever trusts only the successor accepts nothing from its predecessors. The name must be new.
+// Successor creates a CA that is cross-signed by the first one. The reverse does not hold, so a client that trusts only
+// the successor accepts nothing from its predecessors. The name must be new.
 func (a Authority) Successor(name string, now time.Time) (Pair, error) {
 	next, err := NewAuthority(name, now)
 	if err != nil {
@@ -20,17 +20,17 @@ func (a Authority) Successor(name string, now time.Time) (Pair, error) {
 	if err != nil {
 		return Pair{}, err
 	}
-	bridge, err := a.certify(cert, cert.PublicKey)
+	crossCert, err := a.certify(cert, cert.PublicKey)
 	if err != nil {
 		return Pair{}, err
 	}
-	all := strings.SplitAfter(bridge+a[0].Bridges, "-----END CERTIFICATE-----\n")
-	next[0].Bridges = strings.Join(all[:min(len(all), maxBridges)], "")
+	all := strings.SplitAfter(crossCert+a[0].Bridges, "-----END CERTIFICATE-----\n")
+	next[0].Bridges = strings.Join(all[:min(len(all), maxCrossCerts)], "")
 	return next[0], nil
 }
 
-// Extend certifies the first CA's key anew once it is due. All that it has signed stays valid,
-// and so does the earlier certificate until its end.
+// Extend issues a new certificate for the first CA's key once the current one is due. Everything that the CA has signed
+// stays valid, and so does the earlier certificate until it expires.
 func (a Authority) Extend(now time.Time) (extended Authority, changed bool, err error) {
 	old, err := ParseCert(a[0].Cert)
 	if err != nil || now.Before(DueAt(old)) {

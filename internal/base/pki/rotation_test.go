@@ -14,15 +14,15 @@ func verifies(pair Pair, roots Authority, at time.Time) bool {
 	return err == nil
 }
 
-func TestBridgesLeadOnlyFromOldToNew(t *testing.T) {
-	line := []Authority{must(NewAuthority("ca", born))}
-	for i := range maxBridges + 1 {
-		line = append(line, Authority{must(line[i].Successor(fmt.Sprint("ca ", i), born))})
+func TestCrossCertsLeadOnlyFromOldToNew(t *testing.T) {
+	generations := []Authority{must(NewAuthority("ca", start))}
+	for i := range maxCrossCerts + 1 {
+		generations = append(generations, Authority{must(generations[i].Successor(fmt.Sprint("ca ", i), start))})
 	}
-	for i, signer := range line {
-		server := must(signer.Issue(Server("s", "a.example"), born))
-		for j, trusted := range line {
-			if want := j <= i && i-j <= maxBridges; verifies(server, trusted, born) != want {
+	for i, signer := range generations {
+		server := must(signer.Issue(Server("s", "a.example"), start))
+		for j, trusted := range generations {
+			if want := j <= i && i-j <= maxCrossCerts; verifies(server, trusted, start) != want {
 				t.Errorf("a server of CA %d, for a client that trusts CA %d: want %t", i, j, want)
 			}
 		}
@@ -30,7 +30,7 @@ func TestBridgesLeadOnlyFromOldToNew(t *testing.T) {
 }
 
 func TestExtendKeepsWhatWasSigned(t *testing.T) {
-	ca, due := must(NewAuthority("ca", born)), born.Add(LongLife/5*4)
+	ca, due := must(NewAuthority("ca", start)), start.Add(LongLife/5*4)
 	if _, changed, err := ca.Extend(due.Add(-day)); changed || err != nil {
 		t.Errorf("extended early: %v", err)
 	}
@@ -40,30 +40,30 @@ func TestExtendKeepsWhatWasSigned(t *testing.T) {
 	}
 	before, after := must(ca.Issue(Client("u"), due)), must(next.Issue(Client("u"), due))
 	if !verifies(before, next, due) || !verifies(after, ca, due) || !next.Current(before.Cert, Client("u"), due) {
-		t.Error("the two certificates of one CA do not stand for each other")
+		t.Error("the two certificates of one CA are not interchangeable")
 	}
 }
 
-func TestShortLife(t *testing.T) {
-	ca, leaf := must(NewAuthority("ca", born)), Client("u").For(100*time.Second)
-	cert := must(ca.Issue(leaf, born)).Cert
+func TestShortLifetime(t *testing.T) {
+	ca, leaf := must(NewAuthority("ca", start)), Client("u").For(100*time.Second)
+	cert := must(ca.Issue(leaf, start)).Cert
 	for age, want := range map[time.Duration]struct {
-		due  bool
-		rest time.Duration
+		due   bool
+		sleep time.Duration
 	}{0: {false, time.Minute}, 79: {false, time.Second}, 80: {true, 2 * time.Second}, 500: {true, time.Second}} {
-		if now := born.Add(age * time.Second); Due(cert, now) != want.due || Rest(cert, now, time.Minute) != want.rest {
-			t.Errorf("after %d s: due %t, rest %v", age, Due(cert, now), Rest(cert, now, time.Minute))
+		if now := start.Add(age * time.Second); Due(cert, now) != want.due || NextCheckIn(cert, now, time.Minute) != want.sleep {
+			t.Errorf("after %d s: due %t, sleep %v", age, Due(cert, now), NextCheckIn(cert, now, time.Minute))
 		}
 	}
-	if ca.Current(must(ca.Issue(Client("u"), born)).Cert, leaf, born) || !ca.Current(cert, leaf, born) {
-		t.Error("a certificate must be replaced just if it lives longer than it should")
+	if ca.Current(must(ca.Issue(Client("u"), start)).Cert, leaf, start) || !ca.Current(cert, leaf, start) {
+		t.Error("a certificate must be replaced exactly when it lives longer than it should")
 	}
 }
 
-func TestProofNeedsTheKey(t *testing.T) {
-	ca := must(NewAuthority("ca", born))
-	own, other := must(ca.Issue(Client("u"), born)), must(ca.Issue(Client("v"), born))
-	foreign := must(must(NewAuthority("ca", born)).Issue(Client("u"), born))
+func TestRenewalNeedsTheKey(t *testing.T) {
+	ca := must(NewAuthority("ca", start))
+	own, other := must(ca.Issue(Client("u"), start)), must(ca.Issue(Client("v"), start))
+	foreign := must(must(NewAuthority("ca", start)).Issue(Client("u"), start))
 	for name, c := range map[string]struct {
 		cert  string
 		proof []byte
