@@ -24,12 +24,12 @@ func TestNext(t *testing.T) {
 			p.OwnerReferences = []metav1.OwnerReference{{Kind: words[0], UID: types.UID(words[0]), Controller: new(true)}}
 		}
 		for word, apply := range map[string]func(){
-			"elsewhere": func() { p.Spec.NodeName = "other" },
-			"ending":    func() { p.DeletionTimestamp = new(metav1.NewTime(now)) },
-			"new":       func() { p.CreationTimestamp = metav1.NewTime(now) },
-			"stale":     func() { p.CreationTimestamp = metav1.NewTime(now.Add(-2 * startPatience)) },
-			"starting":  func() { p.Status.Conditions = nil },
-			"homeless": func() {
+			"elsewhere":   func() { p.Spec.NodeName = "other" },
+			"terminating": func() { p.DeletionTimestamp = new(metav1.NewTime(now)) },
+			"new":         func() { p.CreationTimestamp = metav1.NewTime(now) },
+			"stale":       func() { p.CreationTimestamp = metav1.NewTime(now.Add(-2 * replacementTimeout)) },
+			"starting":    func() { p.Status.Conditions = nil },
+			"unschedulable": func() {
 				p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse}}
 			},
 		} {
@@ -43,16 +43,16 @@ func TestNext(t *testing.T) {
 		evict string
 		waits bool
 	}{
-		"web, web, db":                          {"web db", false},
-		"web" + strings.Repeat(", web", 8):      {"web web", false},
-		"web ending, web, db":                   {"db", true},
-		"web elsewhere new starting, web":       {"", true},
-		"web elsewhere new, web":                {"web", false},
-		"web elsewhere new homeless, web":       {"web", false},
-		"web elsewhere stale starting, web":     {"web", false},
-		"web elsewhere starting, web":           {"web", false},
-		"web elsewhere new starting":            {"", false},
-		"bare, DaemonSet, web new, bare ending": {"", false},
+		"web, web, db":                               {"web db", false},
+		"web" + strings.Repeat(", web", 8):           {"web web", false},
+		"web terminating, web, db":                   {"db", true},
+		"web elsewhere new starting, web":            {"", true},
+		"web elsewhere new, web":                     {"web", false},
+		"web elsewhere new unschedulable, web":       {"web", false},
+		"web elsewhere stale starting, web":          {"web", false},
+		"web elsewhere starting, web":                {"web", false},
+		"web elsewhere new starting":                 {"", false},
+		"bare, DaemonSet, web new, bare terminating": {"", false},
 	} {
 		var all []corev1.Pod
 		for text := range strings.SplitSeq(pods, ",") {

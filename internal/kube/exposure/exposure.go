@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// Kind is what annotations ask for.
+// Kind is the exposure that annotations ask for.
 type Kind string
 
 // The kinds.
@@ -20,18 +20,18 @@ const (
 	External Kind = "external"
 )
 
-// Annotation is wetdock's own spelling.
+// Annotation is wetdock's own annotation. Those of cloud providers are understood too.
 const Annotation = "wetdock.io/load-balancer-type"
 
-// A spelling reads one annotation's value, which is trimmed and in lower case.
-type spelling struct {
+// A parser reads one annotation's value, which is trimmed and in lower case.
+type parser struct {
 	read   func(value string) (kind Kind, known bool)
 	expect string
 }
 
 const beta = "service.beta.kubernetes.io/"
 
-var spellings = map[string]spelling{
+var parsers = map[string]parser{
 	Annotation: words("internal", "external"),
 
 	"cloud.google.com/load-balancer-type":  words("internal", "external"),
@@ -59,15 +59,15 @@ var spellings = map[string]spelling{
 	"yandex.cloud/load-balancer-type":                             words("internal", "external"),
 }
 
-func words(internal, external string) spelling {
-	return spelling{expect: fmt.Sprintf("%q or %q", internal, external), read: func(value string) (Kind, bool) {
+func words(internal, external string) parser {
+	return parser{expect: fmt.Sprintf("%q or %q", internal, external), read: func(value string) (Kind, bool) {
 		kind, known := map[string]Kind{internal: Internal, external: External}[value]
 		return kind, known
 	}}
 }
 
-func flag(alsoTrue ...string) spelling {
-	return spelling{expect: `"true" or "false"`, read: func(value string) (Kind, bool) {
+func flag(alsoTrue ...string) parser {
+	return parser{expect: `"true" or "false"`, read: func(value string) (Kind, bool) {
 		on, err := strconv.ParseBool(value)
 		if on || slices.Contains(alsoTrue, value) {
 			return Internal, true
@@ -76,9 +76,9 @@ func flag(alsoTrue ...string) spelling {
 	}}
 }
 
-var subnet = spelling{expect: "a subnet's id", read: func(value string) (Kind, bool) { return Internal, value != "" }}
+var subnet = parser{expect: "a subnet's id", read: func(value string) (Kind, bool) { return Internal, value != "" }}
 
-var huawei = spelling{expect: `JSON whose type is "inner" or "public"`, read: func(value string) (Kind, bool) {
+var huawei = parser{expect: `JSON whose type is "inner" or "public"`, read: func(value string) (Kind, bool) {
 	balancer := struct{ Type string }{"inner"} // That cloud's default.
 	if json.Unmarshal([]byte(value), &balancer) != nil {
 		return Unstated, false
@@ -86,27 +86,27 @@ var huawei = spelling{expect: `JSON whose type is "inner" or "public"`, read: fu
 	return words("inner", "public").read(balancer.Type)
 }}
 
-// statement is one annotation that has a say.
-type statement struct {
+// setting is one annotation that affects the exposure.
+type setting struct {
 	key, value string
 	kind       Kind
 	known      bool
 	expect     string
 }
 
-func (s statement) String() string { return fmt.Sprintf("%s: %.80q", s.key, s.value) }
+func (s setting) String() string { return fmt.Sprintf("%s: %.80q", s.key, s.value) }
 
-// awsType names a controller, and no exposure. "external" and "nlb-ip" choose the AWS Load Balancer Controller, whose
-// load balancers are internal unless another annotation says otherwise.
+// awsType selects a controller rather than an exposure. "external" and "nlb-ip" select the AWS Load Balancer Controller,
+// whose load balancers are internal unless another annotation says otherwise.
 const awsType = beta + "aws-load-balancer-type"
 
-func statements(annotations map[string]string) (all []statement) {
-	var implied []statement
+func settings(annotations map[string]string) (all []setting) {
+	var implied []setting
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
-		s, value := statement{key: key, value: annotations[key]}, strings.ToLower(strings.TrimSpace(annotations[key]))
-		if spelling, ok := spellings[strings.ToLower(key)]; ok {
-			s.kind, s.known = spelling.read(value)
-			s.expect = spelling.expect
+		s, value := setting{key: key, value: annotations[key]}, strings.ToLower(strings.TrimSpace(annotations[key]))
+		if parser, ok := parsers[strings.ToLower(key)]; ok {
+			s.kind, s.known = parser.read(value)
+			s.expect = parser.expect
 			all = append(all, s)
 		} else if strings.EqualFold(key, awsType) && (value == "external" || value == "nlb-ip") {
 			s.kind, s.known = Internal, true
@@ -119,15 +119,17 @@ func statements(annotations map[string]string) (all []statement) {
 	return all
 }
 
-// Of reads the annotations, in any letter case. It guesses at nothing: an unknown value, or two that disagree, is an error.
+// Of returns the exposure that the annotations ask for, ignoring case. It never guesses: an unknown value, or two values
+// that disagree, is an error.
 func Of(annotations map[string]string) (Kind, error) {
-	all := statements(annotations)
+	all := settings(annotations)
 	for _, s := range all {
 		if !s.known {
 			return Unstated, fmt.Errorf("the annotation %v says neither internal nor external; write %s", s, s.expect)
 		}
 		if s.kind != all[0].kind {
-			return Unstated, fmt.Errorf("the annotation %v asks for an %s load balancer, but %v for an %s one; remove one of them", all[0], all[0].kind, s, s.kind)
+			return Unstated, fmt.Errorf("the annotation %v asks for an %s load balancer, but %v for an %s one; remove one of them",
+				all[0], all[0].kind, s, s.kind)
 		}
 	}
 	if len(all) == 0 {
@@ -136,9 +138,9 @@ func Of(annotations map[string]string) (Kind, error) {
 	return all[0].kind, nil
 }
 
-// Asking lists the keys of the annotations that ask for an internal load balancer.
+// InternalKeys lists the keys of the annotations that ask for an internal load balancer.
 func Asking(annotations map[string]string) (keys []string) {
-	for _, s := range statements(annotations) {
+	for _, s := range settings(annotations) {
 		if s.known && s.kind == Internal {
 			keys = append(keys, s.key)
 		}
@@ -146,7 +148,8 @@ func Asking(annotations map[string]string) (keys []string) {
 	return keys
 }
 
-// Default reads a project's annotations, which say what its Services get that state nothing. What cannot be read exposes nothing.
+// Default reads a project's annotations, which set the exposure of Services that specify none. Invalid annotations give
+// Internal, so that nothing is exposed by mistake.
 func Default(annotations map[string]string) Kind {
 	if kind, err := Of(annotations); err != nil || kind == Internal {
 		return Internal

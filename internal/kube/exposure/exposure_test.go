@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestEachSpellingInAnyCase(t *testing.T) {
+func TestEachAnnotationInAnyCase(t *testing.T) {
 	values := map[string]struct{ internal, external string }{
 		"wetdock.io/load-balancer-type":                                      {"internal", "external"},
 		"cloud.google.com/load-balancer-type":                                {"Internal", "External"},
@@ -28,8 +28,8 @@ func TestEachSpellingInAnyCase(t *testing.T) {
 		"load-balancer.hetzner.cloud/disable-public-network":                 {"true", "false"},
 		"yandex.cloud/load-balancer-type":                                    {"internal", "external"},
 	}
-	if len(values) != len(spellings) {
-		t.Errorf("%d spellings are tested, of %d", len(values), len(spellings))
+	if len(values) != len(parsers) {
+		t.Errorf("%d annotations are tested, of %d", len(values), len(parsers))
 	}
 	for key, v := range values {
 		for _, write := range []func(string) string{strings.Clone, strings.ToUpper} {
@@ -42,7 +42,7 @@ func TestEachSpellingInAnyCase(t *testing.T) {
 					t.Errorf("Of(%q) = %q, %v; want %q", annotations, got, err, want)
 				}
 				if asks := slices.Equal(Asking(annotations), []string{write(key)}); asks != (want == Internal) {
-					t.Errorf("Asking(%q) = %q", annotations, Asking(annotations))
+					t.Errorf("InternalKeys(%q) = %q", annotations, Asking(annotations))
 				}
 			}
 		}
@@ -59,18 +59,24 @@ func TestSeveralAnnotations(t *testing.T) {
 		want        Kind
 		says        []string
 	}{
-		"none":          {want: Unstated},
-		"agreeing":      {annotations: map[string]string{google: "Internal", azure: "true"}, want: Internal},
-		"disagreeing":   {annotations: map[string]string{google: "Internal", azure: "false"}, says: []string{google, azure}},
-		"one misspelt":  {annotations: map[string]string{google: "Internal", Annotation: "intrenal"}, says: []string{"intrenal", `"internal" or "external"`}},
+		"none":        {want: Unstated},
+		"agreeing":    {annotations: map[string]string{google: "Internal", azure: "true"}, want: Internal},
+		"disagreeing": {annotations: map[string]string{google: "Internal", azure: "false"}, says: []string{google, azure}},
+		"one misspelt": {
+			annotations: map[string]string{google: "Internal", Annotation: "intrenal"}, says: []string{"intrenal", `"internal" or "external"`},
+		},
 		"by their case": {annotations: map[string]string{azure: "true", strings.ToUpper(azure): "false"}, says: []string{"remove one"}},
 
 		"the AWS controller":         {annotations: map[string]string{awsType: "external"}, want: Internal},
 		"its older spelling":         {annotations: map[string]string{strings.ToUpper(awsType): " NLB-IP"}, want: Internal},
 		"the in-tree AWS controller": {annotations: map[string]string{awsType: "nlb"}, want: Unstated},
-		"AWS with a scheme":          {annotations: map[string]string{awsType: "external", beta + "aws-load-balancer-scheme": "internet-facing"}, want: External},
-		"AWS with the older flag":    {annotations: map[string]string{awsType: "nlb-ip", beta + "aws-load-balancer-internal": "false"}, want: External},
-		"AWS with wetdock's own":     {annotations: map[string]string{awsType: "external", Annotation: "external"}, want: External},
+		"AWS with a scheme": {
+			annotations: map[string]string{awsType: "external", beta + "aws-load-balancer-scheme": "internet-facing"}, want: External,
+		},
+		"AWS with the older flag": {
+			annotations: map[string]string{awsType: "nlb-ip", beta + "aws-load-balancer-internal": "false"}, want: External,
+		},
+		"AWS with wetdock's own": {annotations: map[string]string{awsType: "external", Annotation: "external"}, want: External},
 	} {
 		got, err := Of(c.annotations)
 		if got != c.want || (err != nil) != (c.says != nil) {

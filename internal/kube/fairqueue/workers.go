@@ -10,15 +10,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// Workers lets the requests of one owner occupy at most limit of a controller's workers. The others come back later,
-// so a cluster whose API server makes every pass wait holds up no other.
+// Workers lets the requests of one owner occupy at most limit of a controller's workers. Further requests are requeued,
+// so a cluster whose API server stalls every reconciliation does not delay other clusters.
 func Workers(limit int, owner func(reconcile.Request) string, next reconcile.Reconciler) reconcile.Reconciler {
 	var mu sync.Mutex
 	busy := map[string]int{}
 	add := func(key string, n int) int {
 		mu.Lock()
 		defer mu.Unlock()
-		if busy[key] += n; busy[key] == 0 {
+		busy[key] += n
+		if busy[key] == 0 {
 			delete(busy, key)
 		}
 		return busy[key]

@@ -12,7 +12,8 @@ import (
 func TestWorkers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stalled := make(chan struct{})
-		r := Workers(2, func(req reconcile.Request) string { return req.Namespace }, reconcile.Func(func(_ context.Context, req reconcile.Request) (reconcile.Result, error) {
+		namespace := func(req reconcile.Request) string { return req.Namespace }
+		r := Workers(2, namespace, reconcile.Func(func(_ context.Context, req reconcile.Request) (reconcile.Result, error) {
 			if req.Namespace == "slow" {
 				<-stalled
 			}
@@ -29,7 +30,8 @@ func TestWorkers(t *testing.T) {
 			t.Error("only the owner that has its share should wait")
 		}
 		close(stalled)
-		if synctest.Wait(); !runs("slow") {
+		synctest.Wait()
+		if !runs("slow") {
 			t.Error("its share was not given back")
 		}
 	})

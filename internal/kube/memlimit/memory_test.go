@@ -13,32 +13,33 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-func TestWeight(t *testing.T) {
+func TestObjectSize(t *testing.T) {
 	for _, o := range []client.Object{&corev1.Service{}, &unstructured.Unstructured{}} {
 		o.SetAnnotations(map[string]string{"x": strings.Repeat("x", 100_000)})
 		if w := Weight(o); w < 100_000 || w > 102_000 {
-			t.Errorf("%T weighs %d", o, w)
+			t.Errorf("%T has size %d", o, w)
 		}
 	}
 }
 
-type answering string
+type fixedResponse string
 
-func (a answering) RoundTrip(*http.Request) (*http.Response, error) {
+func (a fixedResponse) RoundTrip(*http.Request) (*http.Response, error) {
 	return &http.Response{Body: io.NopCloser(strings.NewReader(string(a)))}, nil
 }
 
-func TestAnswers(t *testing.T) {
+func TestLimitResponses(t *testing.T) {
 	for _, c := range []struct {
 		query, answer string
 		cut           bool
 	}{
 		{"", "1234", false}, {"", "12345", true}, {"watch=true", "12345", false}, {"watch=true&sendInitialEvents=true", "12345", true},
 	} {
-		told := false
-		resp, _ := Answers(4, func() { told = true })(answering(c.answer)).RoundTrip(httptest.NewRequest(http.MethodGet, "/?"+c.query, nil))
-		if _, err := io.ReadAll(resp.Body); errors.Is(err, ErrTooLong) != c.cut || told != c.cut {
-			t.Errorf("%+v: %v, and told: %t", c, err, told)
+		exceeded := false
+		transport := Answers(4, func() { exceeded = true })(fixedResponse(c.answer))
+		resp, _ := transport.RoundTrip(httptest.NewRequest(http.MethodGet, "/?"+c.query, nil))
+		if _, err := io.ReadAll(resp.Body); errors.Is(err, ErrTooLong) != c.cut || exceeded != c.cut {
+			t.Errorf("%+v: %v, and exceeded: %t", c, err, exceeded)
 		}
 		resp.Body.Close()
 	}

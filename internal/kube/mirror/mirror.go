@@ -1,4 +1,4 @@
-// Package mirror lets the agent follow a cluster's objects in little memory.
+// Package mirror lets the agent list and watch a cluster's objects with little memory.
 package mirror
 
 import (
@@ -24,19 +24,19 @@ import (
 )
 
 const (
-	pageSize  = "100"
-	pageLimit = time.Minute
-	// A watch is renewed at a random time up to twice this.
+	pageSize    = "100"
+	pageTimeout = time.Minute
+	// A watch is renewed after a random time between watchTime and twice that.
 	watchTime = 5 * time.Minute
-	// New pods wait for the policies, so a failure is tried again soon.
+	// New pods wait for the network policies, so a failure is retried soon.
 	minRetry, maxRetry = 100 * time.Millisecond, 2 * time.Second
 )
 
-// ErrRefused is an answer of the API server that asking again will not change.
+// ErrRefused means that the API server denied the request, and that a retry will not change that.
 var ErrRefused = errors.New("the API server refuses")
 
-// Mirror holds a small extract of each object of one kind. An informer would hold a whole list of whole objects while it
-// starts, rest for up to a minute after a failure, and not tell when it has fallen behind.
+// Mirror holds a small extract of each object of one kind. An informer would hold a full list of whole objects while it
+// starts, back off for up to a minute after a failure, and not report when it has fallen behind.
 type Mirror[T any] struct {
 	client  *http.Client
 	url     string
@@ -48,7 +48,7 @@ type Mirror[T any] struct {
 	err     error        // why objects may be out of date
 }
 
-// Object is any of the API server's. Decoding skips all that is not named here.
+// Object is any Kubernetes object. Decoding skips every field that is not declared here.
 type Object struct {
 	Metadata struct {
 		UID, Name, Namespace, ResourceVersion string
@@ -61,19 +61,19 @@ type Object struct {
 	}
 }
 
-// New makes a Mirror of the objects at url. changed must not block.
+// New returns a Mirror of the objects at url. changed must not block.
 func New[T any](client *http.Client, url string, read func(*Object) (key string, extract T, err error), changed func()) *Mirror[T] {
 	return &Mirror[T]{client: client, url: url, read: read, changed: changed}
 }
 
-// Snapshot returns the objects, and why they may be out of date. They are nil until they have been listed.
+// Snapshot returns the objects, and an error if they may be out of date. The map is nil until the first list.
 func (m *Mirror[T]) Snapshot() (map[string]T, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return maps.Clone(m.objects), m.err
 }
 
-// Run follows the objects until ctx ends.
+// Run keeps the objects up to date until ctx is done.
 func (m *Mirror[T]) Run(ctx context.Context) {
 	for retry := minRetry; ; retry = min(2*retry, maxRetry) {
 		began := time.Now()
@@ -88,10 +88,11 @@ func (m *Mirror[T]) Run(ctx context.Context) {
 		first := m.err == nil
 		m.err = fmt.Errorf("read the cluster's %s: %w", path.Base(m.url), err)
 		m.mu.Unlock()
-		if m.changed(); first {
+		m.changed()
+		if first {
 			slog.Info("the machine's rules stay as they are until the API server answers", "reading", path.Base(m.url), "error", err)
 		}
-		if time.Since(began) > pageLimit {
+		if time.Since(began) > pageTimeout {
 			retry = minRetry
 		}
 		if !pause.For(ctx, retry/2+rand.N(retry/2)) {
@@ -107,7 +108,8 @@ func (m *Mirror[T]) list(ctx context.Context) (version string, err error) {
 			Metadata struct{ ResourceVersion, Continue string }
 			Items    []Object
 		}
-		err := m.get(ctx, pageLimit, url.Values{"limit": {pageSize}, "continue": {next}}, func(d *json.Decoder) error { return d.Decode(&page) })
+		query := url.Values{"limit": {pageSize}, "continue": {next}}
+		err := m.get(ctx, pageTimeout, query, func(d *json.Decoder) error { return d.Decode(&page) })
 		if err != nil {
 			return "", err
 		}
@@ -127,12 +129,14 @@ func (m *Mirror[T]) list(ctx context.Context) (version string, err error) {
 	return version, nil
 }
 
-// watch returns the version to go on from, once the API server has ended the watch.
+// watch returns the resource version to resume from, once the API server has closed the watch.
 func (m *Mirror[T]) watch(ctx context.Context, version string) (string, error) {
-	limit := watchTime + rand.N(watchTime)
-	query := url.Values{"watch": {"true"}, "allowWatchBookmarks": {"true"}, "resourceVersion": {version}, "timeoutSeconds": {fmt.Sprint(int(limit.Seconds()))}}
+	timeout := watchTime + rand.N(watchTime)
+	query := url.Values{
+		"watch": {"true"}, "allowWatchBookmarks": {"true"}, "resourceVersion": {version}, "timeoutSeconds": {fmt.Sprint(int(timeout.Seconds()))},
+	}
 	began := time.Now()
-	err := m.get(ctx, limit+pageLimit, query, func(d *json.Decoder) error {
+	err := m.get(ctx, timeout+pageTimeout, query, func(d *json.Decoder) error {
 		for {
 			var event struct {
 				Type   string
@@ -145,14 +149,15 @@ func (m *Mirror[T]) watch(ctx context.Context, version string) (string, error) {
 			if event.Type == "ERROR" || json.Unmarshal(event.Object, &o) != nil {
 				return fmt.Errorf("the watch ended with %.200s", event.Object)
 			}
-			if version = o.Metadata.ResourceVersion; event.Type != "BOOKMARK" {
+			version = o.Metadata.ResourceVersion
+			if event.Type != "BOOKMARK" {
 				if err := m.apply(&o, event.Type == "DELETED"); err != nil {
 					return err
 				}
 			}
 		}
 	})
-	// An early end is that of an API server that stops.
+	// A watch that closes early means that the API server is stopping.
 	if errors.Is(err, io.EOF) && time.Since(began) >= watchTime {
 		err = nil
 	}
@@ -178,8 +183,8 @@ func (m *Mirror[T]) apply(o *Object, deleted bool) error {
 	return nil
 }
 
-func (m *Mirror[T]) get(ctx context.Context, limit time.Duration, query url.Values, read func(*json.Decoder) error) error {
-	ctx, cancel := context.WithTimeout(ctx, limit)
+func (m *Mirror[T]) get(ctx context.Context, timeout time.Duration, query url.Values, read func(*json.Decoder) error) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, m.url+"?"+query.Encode(), nil)
 	if err != nil {
@@ -195,9 +200,9 @@ func (m *Mirror[T]) get(ctx context.Context, limit time.Duration, query url.Valu
 		return read(json.NewDecoder(resp.Body))
 	}
 	var status struct{ Message string }
-	_ = json.NewDecoder(io.LimitReader(resp.Body, 4<<10)).Decode(&status) // The code says enough without it.
+	_ = json.NewDecoder(io.LimitReader(resp.Body, 4<<10)).Decode(&status) // The status code is enough if this fails.
 	if resp.StatusCode == http.StatusForbidden || resp.StatusCode == http.StatusUnauthorized {
-		m.client.CloseIdleConnections() // A new one brings the current certificate.
+		m.client.CloseIdleConnections() // A new connection presents the current certificate.
 		return fmt.Errorf("%w: %s", ErrRefused, status.Message)
 	}
 	return fmt.Errorf("%s: %s", resp.Status, status.Message)
