@@ -43,7 +43,7 @@ func TestFirstMessagesKeepEveryField(t *testing.T) {
 		}
 		again, _ := json.Marshal(message)
 		if json.Unmarshal([]byte(sample), &want) != nil || json.Unmarshal(again, &got) != nil {
-			t.Fatalf("%T is no JSON", message)
+			t.Fatalf("%T is not JSON", message)
 		}
 		dropNewFields(got, want)
 		if diff := cmp.Diff(want, got); diff != "" {
@@ -52,7 +52,7 @@ func TestFirstMessagesKeepEveryField(t *testing.T) {
 	}
 }
 
-// dropNewFields lets a message grow.
+// dropNewFields removes the fields that were added after the sample was frozen.
 func dropNewFields(now, frozen any) {
 	switch now := now.(type) {
 	case map[string]any:

@@ -1,5 +1,5 @@
-// Package wire holds what wetdock's processes agree on: TLS names, identities, routes and messages.
-// Agents of an earlier release speak it too, so it only grows.
+// Package wire holds what wetdock's processes agree on: TLS names, identities, routes and messages. Agents of earlier
+// releases use this protocol too, so it may only be extended.
 package wire
 
 import (
@@ -13,22 +13,22 @@ import (
 )
 
 const (
-	// Domain ends every TLS name. It is never looked up.
+	// Domain is the suffix of every TLS name. It is never looked up in DNS.
 	Domain = "wetdock.internal"
 	// ServiceName is the TLS name of the service's own endpoint.
 	ServiceName = "service." + Domain
-	// HostName is how nodes and pods of local machines name the service's host.
+	// HostName is the name by which nodes and pods of local machines reach the service's host.
 	HostName = "host." + Domain
-	// RosterAddress is where an API server asks its gateway whether a machine still belongs to the cluster.
+	// MembershipAddress is where an API server asks its gateway whether a machine still belongs to the cluster.
 	RosterAddress = "roster." + Domain + ":80"
 	// MachineGroup, followed by a machine's id, is a group in the certificates of its kubelet and kube-proxy.
 	MachineGroup = "wetdock:machine:"
 )
 
-// NodeAPI is where every agent answers for its cluster's API server.
+// NodeAPI is the address at which every agent proxies its cluster's API server.
 var NodeAPI = netip.MustParseAddrPort("198.19.255.1:6443")
 
-// Door is what a TLS name asks the front door for.
+// Door is the destination that a TLS name selects at the front door.
 type Door string
 
 // The doors. The first two lead to a plane's gateway.
@@ -38,10 +38,10 @@ const (
 	DoorService Door = "service"
 )
 
-// Name is the TLS name of one door of a plane.
+// Name returns the TLS name of one door of a plane.
 func (d Door) Name(planeID, domain string) string { return string(d) + "-" + planeID + "." + domain }
 
-// MaxMembers is the most replicas that a plane has.
+// MaxMembers is the maximum number of replicas of a plane.
 const MaxMembers = 3
 
 // MemberName is the TLS name of one member's gateway.
@@ -49,28 +49,29 @@ func MemberName(planeID string, member int) string {
 	return DoorTunnel.Name(planeID, "m"+strconv.Itoa(member)+"."+Domain)
 }
 
-// Route reads a TLS name. Only its first label counts, and any name that is no plane's is the service's.
+// Route parses a TLS name. Only the first label counts, and a name that belongs to no plane leads to the service.
 func Route(serverName string) (door Door, planeID string) {
 	label, _, _ := strings.Cut(strings.ToLower(serverName), ".")
 	kind, id, _ := strings.Cut(label, "-")
-	if door = Door(kind); (door == DoorAPI || door == DoorTunnel) && randomid.Valid(id) {
+	door = Door(kind)
+	if (door == DoorAPI || door == DoorTunnel) && randomid.Valid(id) {
 		return door, id
 	}
 	return DoorService, ""
 }
 
-// Identity is who holds a certificate from the service's CA: a machine, or, if zero, the service itself.
+// Identity is the holder of a certificate from the service's CA: a machine or, if zero, the service itself.
 type Identity struct {
 	ClusterID string
 	MachineID string
 }
 
-// ServiceUser is the service's own name, at gateways and API servers.
+// ServiceUser is the service's user name at gateways and API servers.
 const ServiceUser = "wetdock:service"
 
 const machinesGroup = "wetdock:machines"
 
-// Subject is how a certificate states the identity.
+// Subject returns the certificate subject that encodes the identity.
 func (i Identity) Subject() pkix.Name {
 	if i.IsService() {
 		return pkix.Name{CommonName: ServiceUser}
@@ -78,7 +79,7 @@ func (i Identity) Subject() pkix.Name {
 	return pkix.Name{CommonName: i.MachineID, Organization: []string{machinesGroup}, OrganizationalUnit: []string{i.ClusterID}}
 }
 
-// IsService tells whether this is the service itself.
+// IsService reports whether this is the service itself.
 func (i Identity) IsService() bool { return i == Identity{} }
 
 // IdentityOf reads a certificate that the caller has verified against the service's CA.

@@ -1,4 +1,5 @@
-// Package agentapi holds the routes and messages between the service and its agents. Released agents use them too, so they only grow.
+// Package agentapi holds the routes and messages between the service and its agents. Released agents use them too, so
+// they may only be extended.
 package agentapi
 
 import (
@@ -14,7 +15,7 @@ const (
 	RouteOffer = "POST /v1/join/offer"
 	// RouteJoin takes a JoinRequest, and answers with an Admission.
 	RouteJoin = "POST /v1/join"
-	// RouteProgram answers with a File's content. An admitted machine may call it too.
+	// RouteBinary answers with a File's content. An admitted machine may call it too.
 	RouteProgram = "GET /v1/programs/{sha256}/{name}"
 )
 
@@ -35,21 +36,21 @@ const (
 	RouteLeave = "DELETE /v1/machine"
 )
 
-// Routes of the service's endpoint for a removed machine that was ordered to clean itself. See Error.Cleanup.
+// Routes of the service's endpoint for a removed machine that was asked to clean itself up. See rpc.Error.Cleanup.
 const (
-	// RouteWipeStarted tells that the machine has recorded the order.
+	// RouteWipeStarted reports that the machine has saved the cleanup request.
 	RouteWipeStarted = "PUT /v1/machine/removal"
-	// RouteWipeDone tells that it has obeyed, so that the service can forget it.
+	// RouteWipeDone reports that the machine has finished the cleanup, so that the service can forget the machine.
 	RouteWipeDone = "DELETE /v1/machine/removal"
 )
 
 // Routes of an agent, which the service calls through the tunnel.
 const (
-	// RouteAgentLogs takes RouteLogs' query.
+	// RouteAgentLogs takes the same query as userapi.RouteLogs.
 	RouteAgentLogs = "GET /v1/logs"
 	// RouteAgentMetrics answers with Prometheus metrics.
 	RouteAgentMetrics = "GET /v1/metrics"
-	// RouteMakeVolume answers with a Volume.
+	// RouteCreateVolume answers with a Volume.
 	RouteMakeVolume = "PUT /v1/volumes/{name}"
 	// RouteRemoveVolume deletes a volume and its content.
 	RouteRemoveVolume = "DELETE /v1/volumes/{name}"
@@ -58,7 +59,7 @@ const (
 // ConfigWait is the longest that RouteConfig holds a request.
 const ConfigWait = 25 * time.Second
 
-// Names of Files that an agent treats specially. The rest are programs for its PATH.
+// Names of Files that an agent treats specially. The others are binaries for its PATH.
 const (
 	FileWetdock      = "wetdock"
 	FileSystemImages = "system-images.tar"
@@ -68,7 +69,7 @@ const (
 // AuthorityName is the common name of a service's CA.
 func AuthorityName(serviceID string) string { return "wetdock service " + serviceID }
 
-// File is a program or archive that the service supplies.
+// File is a binary or archive that the service supplies.
 type File struct {
 	Name   string `json:"name"`
 	SHA256 string `json:"sha256"`
@@ -104,7 +105,7 @@ type Credentials struct {
 	KubeProxy     string `json:"kubeProxy"`
 }
 
-// MachineConfig is all that an agent needs to run its node.
+// MachineConfig is everything that an agent needs to run its node.
 type MachineConfig struct {
 	Revision    string `json:"revision"`
 	Generation  int64  `json:"generation"` // of the Cluster's spec
@@ -115,7 +116,7 @@ type MachineConfig struct {
 	ClusterCA   string `json:"clusterCA"`
 	ServiceCA   string `json:"serviceCA"`
 	Files       []File `json:"files"`
-	// Rotation changes when the kubelet is to restart, and so to get new tokens for its pods.
+	// Rotation changes when the kubelet must restart to get new tokens for its pods.
 	Rotation int64 `json:"rotation,omitempty"`
 
 	Address         netip.Addr   `json:"address"`
@@ -165,7 +166,7 @@ type Image struct {
 	Serial int64  `json:"serial"`
 }
 
-// Report is a machine's account of itself.
+// Report is the status that a machine sends to the service.
 type Report struct {
 	Version     string            `json:"version"`
 	Generation  int64             `json:"generation"`
@@ -180,19 +181,20 @@ type Report struct {
 	Rotation    int64             `json:"rotation,omitempty"`
 }
 
-// Readiness is the service's verdict on a machine.
+// Readiness is the service's view of whether a machine is ready.
 type Readiness struct {
 	Ready   bool   `json:"ready"`
 	Message string `json:"message"`
 }
 
-// Volume is a folder on a machine.
+// Volume is a directory on a machine.
 type Volume struct {
 	Path string `json:"path"`
 }
 
-// Internal lists the ways around the edge that a joined machine must close to its neighbours: the addresses of the
-// cluster's pools, and its load balancers' node ports. An agent that keeps its own allow list needs only the addresses.
+// Internal lists what a joined machine must block for its neighbours, who could otherwise bypass the edge: the addresses
+// of the cluster's pools, and the node ports of its load balancers. An agent that keeps its own allow list needs only
+// the addresses.
 type Internal struct {
 	Ranges   []netipx.IPRange `json:"ranges,omitempty"`
 	TCPPorts []uint16         `json:"tcpPorts,omitempty"`

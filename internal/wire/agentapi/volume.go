@@ -8,7 +8,7 @@ type VolumeList struct {
 	Names []string `json:"names"`
 }
 
-// Cleanup orders a joined machine to put itself back as it was, and to keep every volume that it does not name.
+// Cleanup asks a joined machine to restore its state from before the join. The machine keeps every volume that is not in EraseVolumes.
 type Cleanup struct {
 	MachineID    string   `json:"machineID"`
 	EraseVolumes []string `json:"eraseVolumes,omitempty"`

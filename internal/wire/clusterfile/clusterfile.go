@@ -23,15 +23,15 @@ import (
 // MaxSize limits a file, in bytes.
 const MaxSize = 1 << 20
 
-// File is what a file asks for. What a server had added to its objects, such as a status, is left out.
+// File holds the objects that a file declares. Fields that a server adds, such as a status, are left out.
 type File struct {
 	Cluster *v1.Cluster
 	Secrets []*corev1.Secret
-	// Given lists the paths that the Cluster's spec sets, such as spec.nodes, which tells "nodes: 0" from no word on nodes.
+	// Given lists the paths that the Cluster's spec sets, such as spec.nodes. It distinguishes "nodes: 0" from an absent field.
 	Given []string
 }
 
-// Read reads YAML or JSON. Its error lists each mistake with name, the line and the field.
+// Read reads YAML or JSON. Its error lists each problem with the file name, the line and the field.
 func Read(name string, r io.Reader) (*File, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
 	if err != nil {
@@ -54,15 +54,17 @@ func Read(name string, r io.Reader) (*File, error) {
 		}
 		f.add(d, document.Content[0])
 	}
-	if err := errors.Join(d.mistakes...); err != nil {
+	if err := errors.Join(d.errs...); err != nil {
 		return nil, err
 	}
 	if f.Cluster == nil {
 		return nil, fmt.Errorf("%s holds no Cluster; it needs apiVersion: %s, kind: Cluster and metadata.name", name, v1.GroupVersion)
 	}
 	for _, s := range f.Secrets {
-		if f.Cluster.Namespace = cmp.Or(f.Cluster.Namespace, s.Namespace); s.Namespace != "" && s.Namespace != f.Cluster.Namespace {
-			return nil, fmt.Errorf("%s: Secret %s is in namespace %q, but must be beside the Cluster, in %q", name, s.Name, s.Namespace, f.Cluster.Namespace)
+		f.Cluster.Namespace = cmp.Or(f.Cluster.Namespace, s.Namespace)
+		if s.Namespace != "" && s.Namespace != f.Cluster.Namespace {
+			return nil, fmt.Errorf("%s: Secret %s is in namespace %q, but must be beside the Cluster, in %q",
+				name, s.Name, s.Namespace, f.Cluster.Namespace)
 		}
 		if s.Name == f.Cluster.KubeconfigSecret() {
 			return nil, fmt.Errorf("%s: the service keeps the cluster's kubeconfig in Secret %s; choose another name", name, s.Name)
@@ -113,25 +115,26 @@ func (f *File) add(d *decoder, n *yaml.Node) {
 		s.TypeMeta = metav1.TypeMeta{}
 		f.Secrets = append(f.Secrets, s)
 	case "list":
-		if items := top["items"]; items != nil && d.spend(n) {
+		if items := top["items"]; items != nil && d.countValue(n) {
 			for _, item := range items.Content {
 				f.add(d, item)
 			}
 		}
 	default:
-		d.fail(kind, "kind", "%q cannot be in this file, only Cluster and Secret; apply workloads with kubectl once the cluster is up", kind.Value)
+		d.fail(kind, "kind", "%q cannot be in this file, only Cluster and Secret; apply workloads with kubectl once the cluster is up",
+			kind.Value)
 	}
 }
 
-// object decodes one API object, and keeps of its metadata only what a person sets.
+// object decodes one API object, and keeps only the metadata that a user sets.
 func (d *decoder) object(n, apiVersion *yaml.Node, want string, into any, meta *metav1.ObjectMeta) bool {
 	if apiVersion == nil || !strings.EqualFold(apiVersion.Value, want) {
 		d.fail(cmp.Or(apiVersion, n), "apiVersion", "must be %s", want)
 		return false
 	}
-	before := len(d.mistakes)
+	before := len(d.errs)
 	d.decode(n, "", reflect.ValueOf(into).Elem())
-	if meta.Name == "" && len(d.mistakes) == before {
+	if meta.Name == "" && len(d.errs) == before {
 		d.fail(n, "metadata.name", "missing")
 	}
 	*meta = metav1.ObjectMeta{Name: meta.Name, Namespace: meta.Namespace, Labels: meta.Labels, Annotations: meta.Annotations}

@@ -35,10 +35,11 @@ func TestEveryFormGivesTheCleanResult(t *testing.T) {
 		"UTF-16":          utf16,
 		"empty documents": "---\n# nothing\n---\n\ufeff" + clean + "---\n...\n",
 		"unquoted":        strings.ReplaceAll(clean, `"`, ""),
-		"other spellings": strings.NewReplacer("Cluster", "cluster", "none", "None", "Only: true", "Only: Yes", ": 2", `: "2.0"`).Replace(clean),
-		"JSON with tabs":  strings.ReplaceAll(string(asJSON), ",", ",\n\t"),
-		"a List":          `{"apiVersion": "v1", "kind": "List", "items": [` + string(asJSON) + `]}`,
-		"merge keys":      strings.Replace(clean, "  nodes: 2\n", "  nodes: 2\n  <<: {nodes: 5}\n", 1),
+		"other spellings": strings.NewReplacer("Cluster", "cluster", "none", "None", "Only: true", "Only: Yes", ": 2",
+			`: "2.0"`).Replace(clean),
+		"JSON with tabs": strings.ReplaceAll(string(asJSON), ",", ",\n\t"),
+		"a List":         `{"apiVersion": "v1", "kind": "List", "items": [` + string(asJSON) + `]}`,
+		"merge keys":     strings.Replace(clean, "  nodes: 2\n", "  nodes: 2\n  <<: {nodes: 5}\n", 1),
 		"from kubectl get": strings.Replace(clean, "name: dev", "name: dev\n  uid: x\n  creationTimestamp: 2020-01-01T00:00:00Z", 1) +
 			"status: {id: abc, future: 1}\n",
 	} {
@@ -84,7 +85,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		{head + "  namespace: a\n" + strings.Replace(secret, "login", "login, namespace: b", 1), "beside the Cluster"},
 		{head + strings.Repeat("#", MaxSize), "larger than 1 MiB"},
 	} {
-		if _, err := Read("f", strings.NewReader(c[0])); err == nil || !strings.Contains(err.Error(), c[1]) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := Read("f", strings.NewReader(c[0])); err == nil || !strings.Contains(err.Error(), c[1]) ||
+			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%.200q: got %v, want %q", c[0], err, c[1])
 		}
 	}
@@ -114,7 +116,9 @@ func TestExamplesReadAsKubectlReadsThem(t *testing.T) {
 
 func TestTextStaysText(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		text := rapid.OneOf(rapid.StringMatching(`[ -~\n\té]{0,20}`), rapid.SampledFrom([]string{"null", "~", "1.10", "0x1", "no", "<<", "a/b"}))
+		text := rapid.OneOf(rapid.StringMatching(`[ -~\n\té]{0,20}`), rapid.SampledFrom([]string{
+			"null", "~", "1.10", "0x1", "no", "<<", "a/b",
+		}))
 		want := v1.Cluster{Spec: v1.ClusterSpec{NodeLabels: rapid.MapOfN(text, text, 1, 4).Draw(t, "labels")}}
 		want.APIVersion, want.Kind, want.Name = "wetdock.io/v1", "Cluster", "dev"
 		data, _ := json.Marshal(want)

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	maxMistakes = 20
+	maxErrors = 20
 	// maxValues bounds what aliases can expand to.
 	maxValues = 50_000
 )
@@ -22,10 +22,10 @@ const (
 // decoder fills API types from YAML nodes. Unlike a decoder that goes through JSON, it knows each value's line,
 // and lets the field's type decide what a scalar means: "version: 1.40" is text, not the number 1.4.
 type decoder struct {
-	file     string
-	mistakes []error
-	values   int
-	given    map[string]bool // the paths that have a value
+	file   string
+	errs   []error
+	values int
+	given  map[string]bool // the paths that have a value
 }
 
 func (d *decoder) fail(n *yaml.Node, path, format string, args ...any) {
@@ -33,14 +33,16 @@ func (d *decoder) fail(n *yaml.Node, path, format string, args ...any) {
 		path += ": "
 	}
 	err := fmt.Errorf("%s:%d: %s%s", d.file, n.Line, path, fmt.Sprintf(format, args...))
-	seen := slices.ContainsFunc(d.mistakes, func(e error) bool { return e.Error() == err.Error() })
-	if !seen && len(d.mistakes) < maxMistakes {
-		d.mistakes = append(d.mistakes, err)
+	seen := slices.ContainsFunc(d.errs, func(e error) bool { return e.Error() == err.Error() })
+	if !seen && len(d.errs) < maxErrors {
+		d.errs = append(d.errs, err)
 	}
 }
 
-func (d *decoder) spend(n *yaml.Node) bool {
-	if d.values++; d.values == maxValues {
+// countValue counts one more value, and reports whether the file is still within maxValues.
+func (d *decoder) countValue(n *yaml.Node) bool {
+	d.values++
+	if d.values == maxValues {
 		d.fail(n, "", "more than %d values, the limit for a Cluster file", maxValues)
 	}
 	return d.values < maxValues
@@ -56,7 +58,8 @@ func unalias(n *yaml.Node) *yaml.Node {
 }
 
 func (d *decoder) decode(n *yaml.Node, path string, v reflect.Value) {
-	if n = unalias(n); !d.spend(n) || isNull(n) {
+	n = unalias(n)
+	if !d.countValue(n) || isNull(n) {
 		return
 	}
 	d.given[path] = true
@@ -67,18 +70,20 @@ func (d *decoder) decode(n *yaml.Node, path string, v reflect.Value) {
 	switch target := v.Addr().Interface().(type) {
 	case *resource.Quantity:
 		q, err := resource.ParseQuantity(strings.TrimSpace(n.Value))
-		if *target = q; err != nil {
+		*target = q
+		if err != nil {
 			d.fail(n, path, "expected a quantity such as 2, 500m or 4Gi, not %s", describe(n))
 		}
 		return
 	case *[]byte:
 		data, err := base64.StdEncoding.DecodeString(n.Value)
-		if *target = data; err != nil || n.Kind != yaml.ScalarNode {
+		*target = data
+		if err != nil || n.Kind != yaml.ScalarNode {
 			d.fail(n, path, "expected base64; put plain text under stringData")
 		}
 		return
 	case json.Unmarshaler:
-		return // Times and managed fields are the server's, and are dropped.
+		return // The server sets times and managed fields, so they are dropped.
 	}
 	switch v.Kind() {
 	case reflect.Struct:
@@ -114,7 +119,8 @@ func (d *decoder) decodeScalar(n *yaml.Node, path string, v reflect.Value) {
 	switch word := strings.ToLower(strings.TrimSpace(n.Value)); {
 	case v.CanInt():
 		i, err := strconv.ParseInt(strings.TrimSuffix(word, ".0"), 10, v.Type().Bits())
-		if v.SetInt(i); err != nil {
+		v.SetInt(i)
+		if err != nil {
 			d.fail(n, path, "expected a whole number, not %s", describe(n))
 		}
 	case v.Kind() == reflect.Bool:
@@ -145,8 +151,9 @@ type pair struct{ key, value *yaml.Node }
 
 // pairs lists a mapping's entries, with those that its merge keys bring in.
 func (d *decoder) pairs(n *yaml.Node, path string) (pairs []pair) {
-	if n = unalias(n); n.Kind != yaml.MappingNode {
-		// The value is not quoted: it may be a Secret's.
+	n = unalias(n)
+	if n.Kind != yaml.MappingNode {
+		// The error does not quote the value, which may come from a Secret.
 		d.fail(n, path, "expected fields, each written as name: value")
 		return nil
 	}
@@ -155,7 +162,7 @@ func (d *decoder) pairs(n *yaml.Node, path string) (pairs []pair) {
 	for p := range slices.Chunk(n.Content, 2) {
 		key, value := unalias(p[0]), unalias(p[1])
 		switch {
-		case !d.spend(key):
+		case !d.countValue(key):
 			return nil
 		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
 			merged = append(merged, value.Content...)

@@ -26,14 +26,14 @@ func fieldsOf(t reflect.Type) map[string]reflect.StructField {
 	return fields
 }
 
-// suggest says what an unknown field of t, at path, was likely meant to be.
+// suggest returns a hint about what an unknown field of t, at path, was likely meant to be.
 func suggest(name, path string, t reflect.Type) string {
 	fields := fieldsOf(t)
 	names := slices.Sorted(maps.Keys(fields))
 	if near := spelling.Nearest(name, names); near != "" {
 		return "did you mean " + near + "?"
 	}
-	// The commonest slip is a field that is indented too little.
+	// The most common mistake is a field that is indented too little.
 	for _, parent := range names {
 		if inner := fields[parent].Type; inner.Kind() == reflect.Struct && parent != "status" {
 			if _, ok := fieldsOf(inner)[name]; ok {

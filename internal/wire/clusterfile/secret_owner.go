@@ -12,8 +12,8 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// ClaimSecret gives the file the keys that the first release wrote from it by an update, so that a key which leaves
-// the file leaves the Secret.
+// ClaimSecret makes the file's field manager the owner of the keys that the first release wrote with an update. A key
+// that is removed from the file is then removed from the Secret too.
 func ClaimSecret(ctx context.Context, reader client.Reader, writer client.Writer, key client.ObjectKey) error {
 	var secret corev1.Secret
 	if err := reader.Get(ctx, key, &secret); err != nil {

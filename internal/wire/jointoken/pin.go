@@ -11,7 +11,7 @@ import (
 
 const pinPrefix = "sha256:"
 
-// String is the form that ParsePin reads.
+// String returns the form that ParsePin reads.
 func (p Pin) String() string { return pinPrefix + hex.EncodeToString(p[:]) }
 
 // ParsePin reads a pin in any letter case, with or without its prefix.
@@ -23,8 +23,8 @@ func ParsePin(text string) (Pin, error) {
 	return Pin(data), nil
 }
 
-// Vouches tells whether a TLS chain is that of a service's endpoint, signed by the pinned CA. It ignores
-// the time: the caller's clock may be wrong, which deserves a message of its own.
+// Verifies reports whether a TLS chain belongs to a service's endpoint and is signed by the pinned CA. It ignores the
+// time: the caller's clock may be wrong, which deserves a message of its own.
 func (p Pin) Vouches(chain []*x509.Certificate) bool {
 	roots := x509.NewCertPool()
 	for _, cert := range chain[1:] {

@@ -20,11 +20,11 @@ import (
 const (
 	family = "wetdock"
 	prefix = family + "1."
-	// maxLength is far above any real token, whose only free part is a host name.
+	// maxLength is far above the length of any real token, whose only variable part is a host name.
 	maxLength = 4096
 )
 
-// Why a text is no token.
+// The errors of Parse.
 var (
 	ErrForeign  = errors.New("this is not a wetdock token; make one with: wetdock node token CLUSTER")
 	ErrMistyped = errors.New("the token is mistyped or cut short; copy it again, whole")
@@ -34,35 +34,35 @@ var (
 // Pin identifies a CA by its public key.
 type Pin [sha256.Size]byte
 
-// PinOf pins a certificate.
+// PinOf returns the pin of a certificate's public key.
 func PinOf(cert *x509.Certificate) Pin { return sha256.Sum256(cert.RawSubjectPublicKeyInfo) }
 
-// Token is all that a machine needs to find, trust and join a service.
+// Token is everything that a machine needs to find, trust and join a service.
 type Token struct {
 	ID        string
 	ServiceID string
 	FrontDoor string // host:port
 	CA        Pin
-	Expires   time.Time // for messages; the service goes by its own record
+	Expires   time.Time // only for messages; the service enforces the expiry that it has stored
 	secret    [20]byte
 }
 
-// fixed is a token's binary form, which the front door's address and a checksum follow.
-type fixed struct {
+// header is the fixed-size start of a token's binary form. The front door's address and a checksum follow it.
+type header struct {
 	ID, ServiceID [10]byte
 	CA            Pin
 	Secret        [20]byte
 	Expires       int64
 }
 
-// New makes a token with a fresh id and secret.
+// New creates a token with a fresh id and secret.
 func New(serviceID, frontDoor string, ca Pin, expires time.Time) Token {
 	t := Token{ID: randomid.New(), ServiceID: serviceID, FrontDoor: frontDoor, CA: ca, Expires: time.Unix(expires.Unix(), 0)}
 	_, _ = rand.Read(t.secret[:]) // It never fails.
 	return t
 }
 
-// Digest is what the service keeps of the secret.
+// Digest returns the hash of the secret, which is all that the service stores of it.
 func (t Token) Digest() string {
 	sum := sha256.Sum256(t.secret[:])
 	return hex.EncodeToString(sum[:])
@@ -71,9 +71,9 @@ func (t Token) Digest() string {
 // String names the token without its secret, so that a log never holds it.
 func (t Token) String() string { return "token " + t.ID }
 
-// Reveal is the text to give to a machine.
+// Reveal returns the full token, including the secret, to give to a machine.
 func (t Token) Reveal() string {
-	f := fixed{CA: t.CA, Secret: t.secret, Expires: t.Expires.Unix()}
+	f := header{CA: t.CA, Secret: t.secret, Expires: t.Expires.Unix()}
 	copy(f.ID[:], t.ID)
 	copy(f.ServiceID[:], t.ServiceID)
 	data, _ := binary.Append(nil, binary.BigEndian, f) // Its size is fixed.
@@ -82,7 +82,7 @@ func (t Token) Reveal() string {
 	return prefix + base64.RawURLEncoding.EncodeToString(data)
 }
 
-// Parse reads a token as people paste it: spaces, line breaks and quotes do not count.
+// Parse reads a token as users paste it. It ignores spaces, line breaks and quotes.
 func Parse(text string) (Token, error) {
 	if len(text) > maxLength {
 		return Token{}, ErrForeign
@@ -95,14 +95,14 @@ func Parse(text string) (Token, error) {
 	}, text)
 	body, ok := strings.CutPrefix(text, prefix)
 	if !ok {
-		return Token{}, whyNot(text)
+		return Token{}, prefixError(text)
 	}
 	data, err := base64.RawURLEncoding.Strict().DecodeString(body)
 	end := len(data) - crc32.Size
 	if err != nil || end < 0 || crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
 		return Token{}, ErrMistyped
 	}
-	var f fixed
+	var f header
 	n, err := binary.Decode(data[:end], binary.BigEndian, &f)
 	if err != nil || !randomid.Valid(string(f.ID[:])) || !randomid.Valid(string(f.ServiceID[:])) {
 		return Token{}, ErrMistyped
@@ -113,7 +113,7 @@ func Parse(text string) (Token, error) {
 	}, nil
 }
 
-func whyNot(text string) error {
+func prefixError(text string) error {
 	head, _, _ := strings.Cut(text, ".")
 	version, ours := strings.CutPrefix(head, family)
 	switch {

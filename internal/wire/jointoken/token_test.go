@@ -35,7 +35,9 @@ func TestRoundTripSurvivesPasting(t *testing.T) {
 		want := New("serviceaaa", rapid.StringN(0, 64, 260).Draw(t, "door"), Pin{rapid.Byte().Draw(t, "pin")},
 			time.Unix(rapid.Int64Range(0, 1<<40).Draw(t, "expires"), 999))
 		text := want.Reveal()
-		for _, noise := range rapid.SliceOfN(rapid.SampledFrom([]string{" ", "\t", "\n", "\r\n", "\u00a0", "\ufeff", `"`, "'"}), 0, 8).Draw(t, "noise") {
+		for _, noise := range rapid.SliceOfN(rapid.SampledFrom([]string{
+			" ", "\t", "\n", "\r\n", "\u00a0", "\ufeff", `"`, "'",
+		}), 0, 8).Draw(t, "noise") {
 			runes := []rune(text)
 			at := rapid.IntRange(0, len(runes)).Draw(t, "at")
 			text = string(runes[:at]) + noise + string(runes[at:])
@@ -46,13 +48,13 @@ func TestRoundTripSurvivesPasting(t *testing.T) {
 	})
 }
 
-func TestEverySlipIsCalledMistyped(t *testing.T) {
+func TestEveryTypoIsReportedAsMistyped(t *testing.T) {
 	for i := len(prefix); i < len(frozen); i++ {
-		slips := []string{frozen[:i], frozen[:i] + frozen[i+1:], frozen[:i] + "x" + frozen[i:]}
+		typos := []string{frozen[:i], frozen[:i] + frozen[i+1:], frozen[:i] + "x" + frozen[i:]}
 		for _, c := range "Aa0-_+=." {
-			slips = append(slips, frozen[:i]+string(c)+frozen[i+1:])
+			typos = append(typos, frozen[:i]+string(c)+frozen[i+1:])
 		}
-		for _, text := range slips {
+		for _, text := range typos {
 			if _, err := Parse(text); text != frozen && !errors.Is(err, ErrMistyped) {
 				t.Fatalf("Parse(%q): %v", text, err)
 			}

@@ -8,25 +8,25 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
-// Error is the body of every answer that is not a success.
+// Error is the body of every unsuccessful response.
 type Error struct {
 	Status  int    `json:"status"`
 	Message string `json:"message"`
-	// Cleanup, in a 410 Gone, orders a machine to clean itself. Without it, a 410 is no such order.
+	// Cleanup, in a 410 Gone, asks a machine to clean itself up. A 410 without it is not such a request.
 	Cleanup *agentapi.Cleanup `json:"cleanup,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }
 
-// Fail answers with err, unless that is nil. One that is no Error is the server's fault.
+// Fail responds with err, unless err is nil. An error that is not an *Error becomes an internal server error.
 func Fail(w http.ResponseWriter, err error) {
 	if err == nil {
 		return
 	}
-	refusal, ok := errors.AsType[*Error](err)
+	rpcErr, ok := errors.AsType[*Error](err)
 	if !ok {
-		refusal = &Error{Status: http.StatusInternalServerError, Message: err.Error()}
+		rpcErr = &Error{Status: http.StatusInternalServerError, Message: err.Error()}
 	}
-	w.WriteHeader(refusal.Status)
-	_ = json.NewEncoder(w).Encode(refusal) // The caller has gone.
+	w.WriteHeader(rpcErr.Status)
+	_ = json.NewEncoder(w).Encode(rpcErr) // A failure means that the caller has disconnected.
 }

@@ -1,4 +1,4 @@
-// Package rpc makes and answers the JSON calls over HTTP by which wetdock's processes talk to each other.
+// Package rpc sends and serves the JSON calls over HTTP between wetdock's processes.
 package rpc
 
 import (
@@ -13,14 +13,15 @@ import (
 	"strings"
 )
 
-// NewRequest makes a request for a route at base, such as "https://host:7443", with args for its
-// placeholders in order. A body that is no io.Reader is sent as JSON.
+// NewRequest builds a request for a route at base, such as "https://host:7443". args fill the route's placeholders in
+// order. A body that is not an io.Reader is sent as JSON.
 func NewRequest(ctx context.Context, base, route string, body any, args ...string) (*http.Request, error) {
 	method, path, _ := strings.Cut(route, " ")
 	parts := strings.Split(path, "/")
 	for i, part := range parts {
 		if strings.HasPrefix(part, "{") {
-			parts[i], args = url.PathEscape(args[0]), args[1:]
+			parts[i] = url.PathEscape(args[0])
+			args = args[1:]
 		}
 	}
 	content, ok := body.(io.Reader)
@@ -34,7 +35,7 @@ func NewRequest(ctx context.Context, base, route string, body any, args ...strin
 	return http.NewRequestWithContext(ctx, method, base+strings.Join(parts, "/"), content)
 }
 
-// Open sends the request and returns the body of a success. A refusal is an *Error.
+// Open sends the request and returns the body of a successful response. Any other status gives an *Error.
 func Open(client *http.Client, req *http.Request) (io.ReadCloser, error) {
 	resp, err := client.Do(req)
 	if err != nil {
@@ -45,15 +46,15 @@ func Open(client *http.Client, req *http.Request) (io.ReadCloser, error) {
 	}
 	defer resp.Body.Close()
 	text, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
-	refusal := &Error{}
-	if json.Unmarshal(text, refusal) != nil || refusal.Message == "" {
-		refusal.Message = fmt.Sprintf("%s: %s", resp.Status, bytes.TrimSpace(text))
+	rpcErr := &Error{}
+	if json.Unmarshal(text, rpcErr) != nil || rpcErr.Message == "" {
+		rpcErr.Message = fmt.Sprintf("%s: %s", resp.Status, bytes.TrimSpace(text))
 	}
-	refusal.Status = resp.StatusCode
-	return nil, refusal
+	rpcErr.Status = resp.StatusCode
+	return nil, rpcErr
 }
 
-// Call is Open for a JSON answer, which it reads into result unless that is nil.
+// Call is Open for a JSON response, which it decodes into result unless result is nil.
 func Call(client *http.Client, req *http.Request, result any) error {
 	body, err := Open(client, req)
 	if err != nil {
@@ -74,7 +75,7 @@ func Cause(err error) error {
 	return err
 }
 
-// Flushing sends each write at once.
+// Flushing is a ResponseWriter that flushes after each write.
 type Flushing struct{ http.ResponseWriter }
 
 func (f Flushing) Write(p []byte) (int, error) {

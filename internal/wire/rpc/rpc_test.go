@@ -3,7 +3,8 @@ package rpc
 import "testing"
 
 func TestArgumentsStayInTheirPlaceInThePath(t *testing.T) {
-	req, err := NewRequest(t.Context(), "https://door", "DELETE /v1/projects/{project}/clusters/{cluster}/tokens/{id}", nil, "a/b", "c?d", "e#f")
+	req, err := NewRequest(t.Context(), "https://door", "DELETE /v1/projects/{project}/clusters/{cluster}/tokens/{id}",
+		nil, "a/b", "c?d", "e#f")
 	if err != nil {
 		t.Fatal(err)
 	}

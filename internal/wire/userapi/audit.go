@@ -17,16 +17,16 @@ const (
 	MaxAuditLines     = 10000
 )
 
-// AuditLog is in order of time.
+// AuditLog lists entries in order of time.
 type AuditLog struct {
 	Items []AuditEntry `json:"items"`
 }
 
-// AuditEntry is one request. It holds nothing of any body.
+// AuditEntry is one request. It holds nothing from the request or response body.
 type AuditEntry struct {
 	Time time.Time `json:"time"`
 	User string    `json:"user"`
-	// By is who acted under User's name, if that was someone else.
+	// By is who impersonated User, if anyone did.
 	By       string `json:"by,omitempty"`
 	Verb     string `json:"verb"`
 	Resource string `json:"resource"`
@@ -34,7 +34,7 @@ type AuditEntry struct {
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name,omitempty"`
 	Detail    string `json:"detail,omitempty"`
-	// Code is the answer's HTTP status.
+	// Code is the response's HTTP status.
 	Code int `json:"code"`
 	// From is the caller's address. Only the service's endpoint knows it.
 	From string `json:"from,omitempty"`

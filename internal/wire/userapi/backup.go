@@ -2,7 +2,8 @@ package userapi
 
 import "time"
 
-// RouteVerifyBackup reads a whole backup, changes nothing, and answers with an empty object. It needs the right to create clusters/operations.
+// RouteVerifyBackup reads a whole backup, changes nothing, and answers with an empty object. It needs the right to
+// create clusters/operations.
 const RouteVerifyBackup = "POST /v1/projects/{project}/backups/{backup}/verify"
 
 // The operator's routes for backups.
@@ -13,13 +14,13 @@ const (
 	RouteChangeBackups = "POST /v1/backups/settings"
 	// RouteBackupKeys answers with the BackupKeys.
 	RouteBackupKeys = "GET /v1/backups/keys"
-	// RouteImportBackups records the backups that only the store knows, and answers with an Imported.
+	// RouteImportBackups creates objects for the backups that exist only in the store, and answers with an Imported.
 	RouteImportBackups = "POST /v1/backups/import"
 )
 
 // BackupStore is where backups are kept.
 type BackupStore struct {
-	// Location is a folder on the service's host, or s3://BUCKET/PREFIX. Empty stands for the folder in the home.
+	// Location is a directory on the service's host, or s3://BUCKET/PREFIX. Empty means the directory in the home.
 	Location string `json:"location"`
 
 	Endpoint  string `json:"endpoint,omitempty"`
@@ -29,7 +30,7 @@ type BackupStore struct {
 	SecretKey string `json:"secretKey,omitempty"`
 }
 
-// BackupPolicy is the API's, for the management data.
+// BackupPolicy mirrors the API's backup policy, for backups of the management data.
 type BackupPolicy struct {
 	Schedule string `json:"schedule,omitempty"`
 	Keep     int32  `json:"keep,omitempty"`
@@ -37,24 +38,24 @@ type BackupPolicy struct {
 
 // BackupSettings hold no secret.
 type BackupSettings struct {
-	// Store takes new backups.
+	// Store receives new backups.
 	Store BackupStore `json:"store"`
-	// InHome tells that it is the folder in the home.
+	// InHome reports whether Store is the directory in the home.
 	InHome bool `json:"inHome"`
-	// InCluster tells that it is the volume of an installation's store.
+	// InCluster reports whether Store is the volume of an installation's store.
 	InCluster bool `json:"inCluster,omitempty"`
-	// Keys are ids. The first key encrypts.
+	// Keys are the ids of the backup keys. The first key encrypts.
 	Keys []string `json:"keys"`
-	// KeyTaken tells that the first has been given to the operator.
+	// KeyTaken reports whether the operator has been given the first key.
 	KeyTaken   bool         `json:"keyTaken"`
 	Management BackupPolicy `json:"management"`
-	// ManagementInEffect is that policy with its defaults filled in.
+	// ManagementInEffect is Management with its defaults filled in.
 	ManagementInEffect BackupPolicy `json:"managementInEffect"`
-	// Next is when the management data is due.
+	// Next is when the next backup of the management data is due.
 	Next time.Time `json:"next,omitzero"`
 }
 
-// BackupChange changes what it mentions.
+// BackupChange changes only the settings that it sets.
 type BackupChange struct {
 	Store *BackupStore `json:"store,omitempty"`
 	// AddKeys is a file of keys, which are then used for reading.
@@ -67,12 +68,12 @@ type BackupKeys struct {
 	File string `json:"file"`
 }
 
-// Imported tells what became of each file that had no record.
+// Imported reports the outcome for each backup file that had no object in the management API.
 type Imported struct {
 	Items []ImportedBackup `json:"items"`
 }
 
-// ImportedBackup is one of them.
+// ImportedBackup is the outcome for one backup file.
 type ImportedBackup struct {
 	Project string `json:"project"`
 	Name    string `json:"name"`

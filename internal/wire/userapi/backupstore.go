@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// ID names a store without telling where it is. New credentials leave it the same.
+// ID identifies a store without revealing its location. It does not change with the credentials.
 func (s BackupStore) ID() string {
 	sum := sha256.Sum256([]byte(strings.TrimRight(s.Endpoint, "/") + " " + strings.TrimRight(s.Location, "/")))
 	return hex.EncodeToString(sum[:4])

@@ -5,13 +5,13 @@ import (
 	"time"
 )
 
-// Routes of the service's endpoint for people. The caller is known by the certificate in the
-// management kubeconfig, and authorised by SubjectAccessReview.
+// Routes of the service's endpoint for users. The caller is authenticated by the certificate in the management
+// kubeconfig, and authorised by SubjectAccessReview.
 const (
 	// RouteVersion answers with a ServiceInfo once the service is ready.
 	RouteVersion = "GET /v1/version"
-	// RouteCheck takes a Cluster, fetches its Kubernetes version, checks it against the host, and changes
-	// nothing else. It answers with one CheckEvent a line.
+	// RouteCheck takes a Cluster, fetches its Kubernetes version, checks it against the host, and changes nothing else.
+	// It answers with one CheckEvent per line.
 	RouteCheck = "POST /v1/projects/{project}/check"
 	// RouteLogs answers with text. Its query takes component, node, lines and follow.
 	RouteLogs = "GET /v1/projects/{project}/clusters/{cluster}/logs"
@@ -27,8 +27,8 @@ const (
 	RouteListTokens = "GET /v1/projects/{project}/clusters/{cluster}/tokens"
 	// RouteRevokeToken answers with no body.
 	RouteRevokeToken = "DELETE /v1/projects/{project}/clusters/{cluster}/tokens/{id}"
-	// RouteGC removes what has no owner, and answers with a Garbage. With the query dry-run it only
-	// looks. With the query all it also removes data that the records have never known.
+	// RouteGC removes what has no owner, and answers with a Garbage. With the query dry-run it only reports. With the
+	// query all it also removes data that the management API has never known.
 	RouteGC = "POST /v1/gc"
 	// RouteServiceMetrics answers with the service's own Prometheus metrics.
 	RouteServiceMetrics = "GET /metrics"
@@ -38,13 +38,13 @@ const (
 type ServiceInfo struct {
 	ID      string `json:"id"`
 	Version string `json:"version"`
-	// Installation tells that it runs on Kubernetes.
+	// Installation reports whether the service runs on Kubernetes.
 	Installation bool `json:"installation,omitempty"`
-	// ManagementAPI is zero for an installation, which uses its host cluster's.
+	// ManagementAPI is zero for an installation, which uses the API server of its host cluster.
 	ManagementAPI ManagementAPI `json:"managementAPI,omitzero"`
 }
 
-// CheckEvent is one line of RouteCheck's answer. The last has Version or Error.
+// CheckEvent is one line of RouteCheck's response. The last line has Version or Error.
 type CheckEvent struct {
 	Progress string `json:"progress,omitempty"`
 	Warning  string `json:"warning,omitempty"`
@@ -52,29 +52,29 @@ type CheckEvent struct {
 	Error    string `json:"error,omitempty"`
 	// Loss comes with Version, and names the data that the spec would destroy.
 	Loss string `json:"loss,omitempty"`
-	// Volumes come with Loss, and are the names with which the Cluster's annotation consents to it.
+	// Volumes come with Loss. They are the names that the Cluster's annotation must list to accept the loss.
 	Volumes []string `json:"volumes,omitempty"`
 }
 
-// Garbage is what carries a service's mark and has no owner.
+// Garbage lists the resources that are marked as a service's but have no owner.
 type Garbage struct {
 	Items []Orphan `json:"items"`
 }
 
 // Orphan is one piece of Garbage.
 type Orphan struct {
-	Kind string `json:"kind"` // such as process, cgroup, link, mount, folder or secret
+	Kind string `json:"kind"` // such as process, cgroup, link, mount, directory or secret
 	Name string `json:"name"`
-	// Owner is what it was made for, such as "cluster abcdefghij".
+	// Owner is what the resource was created for, such as "cluster abcdefghij".
 	Owner string `json:"owner"`
-	// Doubtful marks data that may be missing from the records only because they are an older copy.
+	// Doubtful marks data that may be unknown to the management API only because that was restored from an older copy.
 	Doubtful bool `json:"doubtful,omitempty"`
 	Removed  bool `json:"removed"`
-	// Error says why it could not be removed.
+	// Error says why the resource could not be removed.
 	Error string `json:"error,omitempty"`
 }
 
-// The limits on a token's life.
+// The limits on a join token's lifetime.
 const (
 	DefaultTokenTTL = time.Hour
 	MaxTokenTTL     = 30 * 24 * time.Hour
@@ -86,7 +86,7 @@ type TokenRequest struct {
 	CloudInit bool          `json:"cloudInit,omitempty"`
 }
 
-// TokenInfo describes a token. Token, CloudInit and Warnings are given only once, when it is made.
+// TokenInfo describes a token. Token, CloudInit and Warnings are returned only once, when the token is created.
 type TokenInfo struct {
 	ID        string    `json:"id"`
 	Expires   time.Time `json:"expires"`

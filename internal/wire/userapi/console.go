@@ -5,7 +5,7 @@ import "time"
 // RouteConsoleLink answers with a ConsoleLink for the caller.
 const RouteConsoleLink = "POST /v1/console/links"
 
-// ConsoleLink signs one browser in, once.
+// ConsoleLink is a single-use link that signs a browser in.
 type ConsoleLink struct {
 	URL     string    `json:"url"`
 	Person  string    `json:"person"`

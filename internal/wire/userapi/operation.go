@@ -11,18 +11,18 @@ type OperationRequest struct {
 	// DryRun only checks.
 	DryRun bool `json:"dryRun,omitempty"`
 
-	// Version and Ignore are an upgrade's.
+	// Version and Ignore apply to an upgrade.
 	Version string   `json:"version,omitempty"`
 	Ignore  []string `json:"ignore,omitempty"`
-	// Hurried is a rotation's or a stop's.
+	// Hurried applies to a rotation or a stop.
 	Hurried bool `json:"hurried,omitempty"`
-	// Backup is a restore's.
+	// Backup applies to a restore.
 	Backup string `json:"backup,omitempty"`
 }
 
 // Plan is what an operation does, and what was checked.
 type Plan struct {
-	// Serial is that of the operation in the Cluster's status. It is 0 if none was recorded.
+	// Serial is the operation's serial number in the Cluster's status. It is 0 if no operation was recorded.
 	Serial  int64    `json:"serial,omitempty"`
 	Summary string   `json:"summary"`
 	Steps   []string `json:"steps,omitempty"`
@@ -33,10 +33,10 @@ type Plan struct {
 type Check struct {
 	Name   string `json:"name"`
 	Passed bool   `json:"passed"`
-	// Ignored tells that it failed and was overridden.
+	// Ignored reports that the check failed and was overridden.
 	Ignored bool   `json:"ignored,omitempty"`
 	Message string `json:"message"`
 }
 
-// Blocks tells whether the check stands in the way.
+// Blocks reports whether the check prevents the operation.
 func (c Check) Blocks() bool { return !c.Passed && !c.Ignored }

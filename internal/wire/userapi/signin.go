@@ -10,19 +10,20 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
-// Routes by which people sign in. Afterwards they show the endpoint their SignIn's token as a bearer, and API servers a Pass.
+// Routes by which users sign in. Afterwards, a user sends the SignIn's token as a bearer token to the service's
+// endpoint, and an AccessToken to API servers.
 const (
-	// RouteSignIn takes an invitation or a token for CI as its bearer, and answers with a SignIn.
+	// RouteSignIn takes an invitation or a CI token as its bearer token, and answers with a SignIn.
 	RouteSignIn = "POST /v1/signin"
 	// RouteBeginOIDC takes a Flow, and answers with a Redirect to the provider.
 	RouteBeginOIDC = "POST /v1/signin/oidc/begin"
 	// RouteFinishOIDC takes the same Flow with the provider's code, and answers with a SignIn.
 	RouteFinishOIDC = "POST /v1/signin/oidc/finish"
-	// RouteSignOut ends the sign-in that is its bearer.
+	// RouteSignOut revokes the sign-in whose token it is called with.
 	RouteSignOut = "DELETE /v1/signin"
-	// RoutePass answers with a Pass for the management API.
+	// RouteAccessToken answers with an AccessToken for the management API.
 	RoutePass = "POST /v1/pass"
-	// RouteClusterPass answers with a Pass for a cluster.
+	// RouteClusterAccessToken answers with an AccessToken for a cluster.
 	RouteClusterPass = "POST /v1/projects/{project}/clusters/{cluster}/pass"
 	// RouteKubeconfig answers with the caller's PersonalKubeconfig.
 	RouteKubeconfig = "GET /v1/projects/{project}/clusters/{cluster}/kubeconfig"
@@ -30,7 +31,7 @@ const (
 	RouteCreateRobot = "PUT /v1/projects/{project}/tokens/{name}"
 	// RouteInvite takes an InvitationRequest, and answers with a TokenInfo.
 	RouteInvite = "POST /v1/people/{user}/invitations"
-	// RouteSignOutUser ends all sign-ins and invitations of a person, and answers with their number.
+	// RouteSignOutUser revokes all sign-ins and invitations of a user, and answers with their number.
 	RouteSignOutUser = "DELETE /v1/people/{user}/signins"
 	// RouteSetProvider takes a Provider, and RouteProvider nothing. Both answer with a ProviderInfo.
 	RouteSetProvider = "PUT /v1/oidc"
@@ -39,17 +40,17 @@ const (
 	RouteRemoveProvider = "DELETE /v1/oidc"
 )
 
-// The lives of what lets people in.
+// The lifetimes of invitations, sign-ins and CI tokens.
 const (
 	DefaultInvitationTTL = 3 * 24 * time.Hour
 	DefaultSignInTTL     = 90 * 24 * time.Hour
 	DefaultRobotTTL      = 30 * 24 * time.Hour
 	MaxSignInTTL         = 366 * 24 * time.Hour
-	// ProviderSignInTTL is short, since the provider is not asked again before it ends.
+	// ProviderSignInTTL is short, since the provider is not consulted again until the sign-in expires.
 	ProviderSignInTTL = 12 * time.Hour
 )
 
-// InvitationRequest says how long an invitation can be used, and how long the sign-in that it gives lasts.
+// InvitationRequest says how long an invitation can be used, and how long the resulting sign-in lasts.
 type InvitationRequest struct {
 	TTL   time.Duration `json:"ttl"`
 	Lasts time.Duration `json:"lasts"`
@@ -61,7 +62,7 @@ type RobotRequest struct {
 	TTL  time.Duration `json:"ttl"`
 }
 
-// SignIn is all that a client keeps.
+// SignIn is everything that a client stores.
 type SignIn struct {
 	Token     string    `json:"token"`
 	User      string    `json:"user"`
@@ -70,7 +71,7 @@ type SignIn struct {
 	CA        string    `json:"ca"` // of the endpoint and the management API
 }
 
-// Pass is a short-lived token for one API server.
+// AccessToken is a short-lived token for one API server.
 type Pass struct {
 	Token string `json:"token"`
 	User  string `json:"user"`
@@ -78,17 +79,18 @@ type Pass struct {
 	Life time.Duration `json:"life"`
 }
 
-// RenewAt is when a pass that was asked for at some time should be used no longer. It leaves room for a slow request.
-func (p Pass) RenewAt(asked time.Time) time.Time { return asked.Add(p.Life * 2 / 3).Round(0) }
+// RenewAt returns when to stop using a token that was requested at the given time. It leaves a margin for a slow request.
+func (t Pass) RenewAt(requested time.Time) time.Time { return requested.Add(t.Life * 2 / 3).Round(0) }
 
-// PersonalKubeconfig holds no secret: kubectl gets its passes from wetdock, on a computer that is signed in.
+// PersonalKubeconfig holds no secret: kubectl gets its access tokens from wetdock, on a computer that is signed in.
 type PersonalKubeconfig struct {
 	Kubeconfig string `json:"kubeconfig"`
-	// Needs says in a sentence or two what to do before it works.
+	// Needs says in a sentence or two what the user must do before the kubeconfig works.
 	Needs string `json:"needs"`
 }
 
-// Plugin has kubectl get a user's passes from wetdock: for a cluster or, without one, the management API.
+// Plugin returns the credential plugin through which kubectl gets a user's access tokens from wetdock. The tokens are
+// for a cluster or, if cluster is empty, for the management API.
 func Plugin(serviceID, user, project, cluster string) *clientcmdapi.ExecConfig {
 	args := []string{"credential", "--service=" + serviceID, "--user=" + user}
 	if cluster != "" {
@@ -107,11 +109,11 @@ type Provider struct {
 	ClientSecret string `json:"clientSecret,omitempty"`
 	// CA holds PEM certificates to trust for the provider, in place of the host's.
 	CA string `json:"ca,omitempty"`
-	// Claim holds a person's name.
+	// Claim names the claim that holds the user name.
 	Claim string `json:"claim"`
 }
 
-// ProviderInfo is a Provider without its secret, and the command with which people sign in.
+// ProviderInfo is a Provider without its secret, and the command with which users sign in.
 type ProviderInfo struct {
 	Provider
 	Login string `json:"login"`
@@ -123,17 +125,17 @@ const LoginRedirect = "http://127.0.0.1:17443/callback"
 // ConsoleRedirect, after the console's address, is where the provider sends the console's visitors.
 const ConsoleRedirect = "/sign-in/callback"
 
-// Flow is one attempt to sign in through the provider. Whoever began it keeps it, and the service keeps nothing.
+// Flow is one attempt to sign in through the provider. The client that began it keeps it, and the service stores nothing.
 type Flow struct {
-	// Secret is random, and is PKCE's verifier. The state and the nonce follow from it.
+	// Secret is random, and is the PKCE verifier. The state and the nonce are derived from it.
 	Secret string `json:"secret"`
 	Code   string `json:"code,omitempty"`
 }
 
-// State is what the provider's answer must carry.
+// State returns the value that the provider's response must carry.
 func (f Flow) State() string { return f.derive("state") }
 
-// Nonce is what the provider's ID token must carry.
+// Nonce returns the value that the provider's ID token must carry.
 func (f Flow) Nonce() string { return f.derive("nonce") }
 
 func (f Flow) derive(purpose string) string {

@@ -11,6 +11,6 @@ type Versions struct {
 // Version is the newest patch of one minor.
 type Version struct {
 	Version string `json:"version"`
-	// Channels are those that stand at it.
+	// Channels are the release channels that point to this version.
 	Channels []string `json:"channels,omitempty"`
 }

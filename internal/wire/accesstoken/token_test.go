@@ -20,12 +20,12 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func TestAPassOpensOnePlaneForAWhile(t *testing.T) {
+func TestTokenIsValidForOnePlaneUntilItExpires(t *testing.T) {
 	now, ada := time.Now(), users.Person{Name: "ada", Groups: []string{Viewers}}
 	ca, other := must(pki.NewAuthority("ca", now)), must(pki.NewAuthority("ca", now))
 	text := must(Issue(must(ca[0].TLS()).PrivateKey, "planeaaaaa", ada, now))
 	if got, err := Read(text, []byte(other.Bundle()+ca.Bundle()), "planeaaaaa", now.Add(Life-time.Second)); err != nil || !cmp.Equal(got, ada) {
-		t.Errorf("a good pass gives %v, %v", got, err)
+		t.Errorf("a valid token gives %v, %v", got, err)
 	}
 	parts, encode := strings.Split(text, "."), base64.RawURLEncoding.EncodeToString
 	raised := strings.Replace(string(must(base64.RawURLEncoding.DecodeString(parts[1]))), Viewers, Members, 1)

@@ -1,5 +1,5 @@
-// Package accesstoken makes and reads the short-lived tokens with which people call an API server. A gateway
-// reads them with nothing but the service's CA bundle, since its plane has no network.
+// Package accesstoken issues and verifies the short-lived tokens with which users call an API server. A gateway verifies
+// them with only the service's CA bundle, since its plane has no network.
 package accesstoken
 
 import (
@@ -15,38 +15,38 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
-// Life, with the 10 s for which an API server remembers a good token, stays within a minute.
+// TTL stays within a minute even with the 10 s for which an API server caches a valid token.
 const Life = 45 * time.Second
 
-// The groups that a pass gives inside a cluster.
+// The groups that an access token grants inside a cluster.
 const (
 	Viewers = "wetdock:viewers"
 	Members = "wetdock:members"
 )
 
-// issuer also stands for the format.
+// issuer also identifies the token format.
 const issuer = "wetdock.io/pass/1"
 
-// ErrInvalid is the answer for all that is no good pass for this plane, now.
-var ErrInvalid = errors.New("this is no valid pass")
+// ErrInvalid is returned for anything that is not a currently valid access token for this plane.
+var ErrInvalid = errors.New("this is not a valid access token")
 
 type claims struct {
 	jwt.Claims
 	Groups []string `json:"groups,omitempty"`
 }
 
-// Issue lets who into one plane. The key is the service CA's.
-func Issue(key crypto.PrivateKey, planeID string, who users.Person, now time.Time) (string, error) {
+// Issue returns a token that authenticates user at one plane. key is the service CA's private key.
+func Issue(key crypto.PrivateKey, planeID string, user users.Person, now time.Time) (string, error) {
 	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: key}, nil)
 	if err != nil {
 		return "", err
 	}
-	return jwt.Signed(signer).Claims(claims{Groups: who.Groups, Claims: jwt.Claims{
-		Issuer: issuer, Subject: who.Name, Audience: jwt.Audience{planeID}, Expiry: jwt.NewNumericDate(now.Add(Life)),
+	return jwt.Signed(signer).Claims(claims{Groups: user.Groups, Claims: jwt.Claims{
+		Issuer: issuer, Subject: user.Name, Audience: jwt.Audience{planeID}, Expiry: jwt.NewNumericDate(now.Add(Life)),
 	}}).Serialize()
 }
 
-// Read returns whom a pass names, if a CA of the bundle has signed it for this plane.
+// Verify returns the user that a token names, if a CA of the bundle has signed the token for this plane.
 func Read(text string, bundle []byte, planeID string, now time.Time) (users.Person, error) {
 	token, err := jwt.ParseSigned(text, []jose.SignatureAlgorithm{jose.ES256})
 	if err != nil {

@@ -1,6 +1,6 @@
 package userapi
 
-// Routes for whoever watches over a service.
+// Routes for monitoring and debugging a service.
 const (
 	// RouteHealth needs no credentials, and answers "ok" for as long as the service runs.
 	RouteHealth = "GET /healthz"
@@ -12,8 +12,8 @@ const (
 	RouteServiceProfile = "GET /debug/pprof/{profile}"
 )
 
-// ServiceLog is the component that is the service itself. The others are the management API's programs.
+// ServiceLog is the log component of the service itself. The other components are the management API's programs.
 const ServiceLog = "service"
 
-// DiskFull is RouteReady's refusal while the disk that holds the service's home is full.
+// DiskFull is RouteReady's error message while the disk that holds the service's home is full.
 const DiskFull = "the disk is full"

@@ -1,0 +1,23 @@
+// Package users describes the callers of the service, and their roles in projects.
+package users
+
+import "context"
+
+// User is a caller as the management API knows them.
+type Person struct {
+	Name   string   `json:"name"`
+	Groups []string `json:"groups,omitempty"`
+}
+
+type userKey struct{}
+
+// With returns a context that carries an authenticated user to handlers in this process.
+func With(ctx context.Context, user Person) context.Context {
+	return context.WithValue(ctx, userKey{}, user)
+}
+
+// From returns the user that With stored in ctx.
+func From(ctx context.Context) (Person, bool) {
+	user, ok := ctx.Value(userKey{}).(Person)
+	return user, ok
+}
