@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// ProcessorTime is what the group's processes have used, those that have ended included.
+// CPUTime returns the CPU time that the group's processes have used, including processes that have exited.
 func (g Group) ProcessorTime() (time.Duration, error) {
 	d := g.dirOf("cpuacct")
 	text, unit := read(d.Path, "cpuacct.usage"), time.Nanosecond
@@ -18,16 +18,16 @@ func (g Group) ProcessorTime() (time.Duration, error) {
 	}
 	n, err := strconv.ParseInt(text, 10, 64)
 	if err != nil {
-		return 0, fmt.Errorf("cgroup %s tells no processor time", g.Name)
+		return 0, fmt.Errorf("cgroup %s reports no CPU time", g.Name)
 	}
 	return time.Duration(n) * unit, nil
 }
 
-// SetYielding decides whether the group gets only the processor time that its siblings leave, and gives way as soon as
-// one of them wakes. A low weight would not do the second. Before Linux 5.15 the error matches fs.ErrNotExist.
-func (g Group) SetYielding(yielding bool) error {
+// SetIdle sets cpu.idle. An idle group gets only the CPU time that its siblings leave, and is preempted as soon as one
+// of them wakes. A low weight would not give that preemption. Before Linux 5.15 the error matches fs.ErrNotExist.
+func (g Group) SetYielding(idle bool) error {
 	value := "0"
-	if yielding {
+	if idle {
 		value = "1"
 	}
 	return write(g.dirOf("cpu").Path, "cpu.idle", value)

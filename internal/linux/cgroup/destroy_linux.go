@@ -17,10 +17,10 @@ import (
 // destroyTimeout bounds the wait for a process that is stuck in the kernel.
 const destroyTimeout = 2 * time.Minute
 
-// Destroy kills every process in the group and removes it, with all groups below. It is harmless if there is none.
+// Destroy kills every process in the group and removes the group, with all groups below it. A missing group is not an error.
 func (g Group) Destroy(ctx context.Context) error {
 	for _, d := range g.Dirs {
-		// A damaged record must never aim this at the rest of the host.
+		// A damaged state file must never make this kill the rest of the host.
 		if base := filepath.Base(d.Path); !namePattern.MatchString(g.Name) || base != g.Name && base != g.unit() {
 			return fmt.Errorf("%s is not the cgroup of %q", d.Path, g.Name)
 		}
@@ -30,7 +30,7 @@ func (g Group) Destroy(ctx context.Context) error {
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		var busy error
 		for _, d := range g.Dirs {
-			if err := d.sweep(); err != nil {
+			if err := d.tryDestroy(); err != nil {
 				busy = err
 			}
 		}
@@ -52,8 +52,8 @@ func (g Group) Destroy(ctx context.Context) error {
 	return nil
 }
 
-// sweep makes one attempt to empty and remove a tree of cgroups.
-func (d Dir) sweep() error {
+// tryDestroy makes one attempt to empty and remove a tree of cgroups.
+func (d Dir) tryDestroy() error {
 	if !isCgroup(d.Path) {
 		return nil
 	}
@@ -63,7 +63,7 @@ func (d Dir) sweep() error {
 		if !killed {
 			killMembers(dir)
 		}
-		if lists(d.Controllers, "freezer") {
+		if listContains(d.Controllers, "freezer") {
 			_ = write(dir, "freezer.state", "THAWED") // On v1, a frozen process cannot die.
 		}
 		if err := unix.Rmdir(dir); err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENODEV) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Find returns the groups whose names start with prefix, wherever they are, without any record of them.
+// Find scans the hierarchies for groups whose names start with prefix. It needs no state file.
 func Find(prefix string) ([]Group, error) {
 	hierarchies, err := hierarchiesOf("self")
 	if err != nil {
@@ -18,14 +18,14 @@ func Find(prefix string) ([]Group, error) {
 	for _, h := range hierarchies {
 		_ = filepath.WalkDir(h.mount, func(path string, e fs.DirEntry, err error) error {
 			if err != nil || !e.IsDir() {
-				return nil //nolint:nilerr // It has just vanished.
+				return nil // The cgroup has just been removed.
 			}
 			if name, scope := strings.CutSuffix(e.Name(), ".scope"); strings.HasPrefix(name, prefix) && namePattern.MatchString(name) {
 				g := found[name]
 				found[name] = Group{Name: name, Scope: g.Scope || scope, Dirs: append(g.Dirs, Dir{h.controllers, path})}
 				return fs.SkipDir
 			}
-			// Pods' cgroups are many, and hold ours only if we run in one of them.
+			// Skip the many cgroups of pods. They contain our groups only if this process runs in one of them.
 			if strings.HasPrefix(e.Name(), "kubepods") && !strings.HasPrefix(h.dir+"/", path+"/") {
 				return fs.SkipDir
 			}
@@ -52,7 +52,7 @@ func (d Dir) tree() (dirs []string) {
 		if err == nil && e.IsDir() {
 			dirs = append(dirs, path)
 		}
-		return nil // What vanishes meanwhile is of no interest.
+		return nil // A cgroup that is removed during the walk does not matter.
 	})
 	return dirs
 }

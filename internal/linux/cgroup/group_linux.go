@@ -13,7 +13,7 @@ import (
 	"strings"
 )
 
-// Group says where a control group is. It is a record: any process can use it, wherever that was started.
+// Group says where a control group is. It is plain data, so any process can store and use it, whatever its own cgroup.
 type Group struct {
 	Name string `json:"name"`
 	// Scope is set where systemd holds the group, as the unit NAME.scope.
@@ -21,7 +21,7 @@ type Group struct {
 	Dirs  []Dir `json:"dirs"`
 }
 
-// Dir is a group's folder in one hierarchy.
+// Dir is a group's directory in one hierarchy.
 type Dir struct {
 	// Controllers names a v1 hierarchy, such as "cpu,cpuacct". It is empty for v2.
 	Controllers string `json:"controllers,omitempty"`
@@ -47,7 +47,7 @@ func Plan(name string) (Group, error) {
 	for _, h := range own {
 		parent := h.dir
 		if len(own) == 1 && h.controllers == "" {
-			if parent, err = delegator(h); err != nil {
+			if parent, err = delegatingParent(h); err != nil {
 				return Group{}, err
 			}
 		}
@@ -56,21 +56,21 @@ func Plan(name string) (Group, error) {
 	return g, nil
 }
 
-// delegator finds the nearest v2 cgroup that may hand controllers down: one with no process, or the true root.
-func delegator(h hierarchy) (string, error) {
+// delegatingParent finds the nearest v2 cgroup that may delegate controllers: one with no processes, or the true root.
+func delegatingParent(h hierarchy) (string, error) {
 	for dir := h.dir; ; dir = filepath.Dir(dir) {
 		kind := read(dir, "cgroup.type")
 		if kind == "" || kind == "domain" && read(dir, "cgroup.procs") == "" {
 			return dir, nil
 		}
 		if dir == h.mount {
-			return "", fmt.Errorf("cgroup %s holds processes, so it cannot hand controllers down: "+
-				"make the folder %[1]s/init, write each id in cgroup.procs to init/cgroup.procs, and try again", dir)
+			return "", fmt.Errorf("cgroup %s holds processes, so it cannot delegate controllers: "+
+				"create the directory %[1]s/init, write each id in cgroup.procs to init/cgroup.procs, and try again", dir)
 		}
 	}
 }
 
-// Create makes the group, with a process in it.
+// Create creates the group, and moves a process into it.
 func (g Group) Create(ctx context.Context, pid int, limits Limits) error {
 	if g.Scope {
 		if err := g.startScope(ctx, pid, limits); err != nil {
@@ -84,7 +84,7 @@ func (g Group) Create(ctx context.Context, pid int, limits Limits) error {
 	// Even a scope needs this on v1, where systemd leaves some hierarchies alone.
 	for _, d := range g.Dirs {
 		if err := d.join(pid); err != nil {
-			return fmt.Errorf("make cgroup %s: %w", g.Name, err)
+			return fmt.Errorf("create cgroup %s: %w", g.Name, err)
 		}
 	}
 	return g.writeLimits(limits)
@@ -92,7 +92,7 @@ func (g Group) Create(ctx context.Context, pid int, limits Limits) error {
 
 // SetLimits replaces the limits of a group that exists.
 func (g Group) SetLimits(ctx context.Context, limits Limits) error {
-	// systemd would put its own values back at its next reload, but it does not report the kernel's refusals.
+	// A scope needs both writes: systemd would restore its own values at its next reload, but does not report the kernel's errors.
 	if g.Scope {
 		if err := g.limitScope(ctx, limits); err != nil {
 			return err
@@ -108,7 +108,7 @@ func (g Group) writeLimits(limits Limits) error {
 			err = write(d.Path, s.file, s.value)
 		}
 		switch missing := errors.Is(err, fs.ErrNotExist); {
-		case missing && s.wanted:
+		case missing && s.required:
 			return fmt.Errorf("cannot limit %s: the %s controller is not available here; enable it, or set no such limit", g.Name, s.controller)
 		case !missing && err != nil:
 			return fmt.Errorf("set the %s limit of %s to %s: %w", s.controller, g.Name, s.value, err)
@@ -120,7 +120,7 @@ func (g Group) writeLimits(limits Limits) error {
 // dirOf finds a controller: in its v1 hierarchy if it has one, else in v2.
 func (g Group) dirOf(controller string) Dir {
 	for _, name := range []string{controller, ""} {
-		if i := slices.IndexFunc(g.Dirs, func(d Dir) bool { return lists(d.Controllers, name) }); i >= 0 {
+		if i := slices.IndexFunc(g.Dirs, func(d Dir) bool { return listContains(d.Controllers, name) }); i >= 0 {
 			return g.Dirs[i]
 		}
 	}
@@ -134,8 +134,8 @@ func (d Dir) join(pid int) error {
 	if err := os.Mkdir(d.Path, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	if lists(d.Controllers, "cpuset") {
-		// A new v1 cpuset is empty, and takes no process.
+	if listContains(d.Controllers, "cpuset") {
+		// A new v1 cpuset is empty, and accepts no process.
 		for _, file := range []string{"cpuset.cpus", "cpuset.mems"} {
 			if err := write(d.Path, file, read(filepath.Dir(d.Path), file)); err != nil {
 				return err
@@ -145,15 +145,15 @@ func (d Dir) join(pid int) error {
 	return write(d.Path, "cgroup.procs", strconv.Itoa(pid))
 }
 
-// enableControllers hands down from a v2 cgroup those of its controllers that limits and kubelets use.
-// It first asks its ancestors for them: the slice of a login session lacks cpuset, and may lack cpu.
+// enableControllers enables the controllers that limits and kubelets use for the children of a v2 cgroup. It first
+// enables them in the ancestors, because the slice of a login session lacks cpuset, and may lack cpu.
 func enableControllers(dir string) error {
 	if parent := filepath.Dir(dir); read(parent, "cgroup.controllers") != "" {
-		_ = enableControllers(parent) // An ancestor that is not ours to change has given all that it will.
+		_ = enableControllers(parent) // If we may not change an ancestor, we use the controllers that it already delegates.
 	}
 	enabled := strings.Fields(read(dir, "cgroup.subtree_control"))
 	for c := range strings.FieldsSeq(read(dir, "cgroup.controllers")) {
-		if !lists("cpu,cpuset,hugetlb,io,memory,pids", c) || slices.Contains(enabled, c) {
+		if !listContains("cpu,cpuset,hugetlb,io,memory,pids", c) || slices.Contains(enabled, c) {
 			continue
 		}
 		if err := write(dir, "cgroup.subtree_control", "+"+c); err != nil {

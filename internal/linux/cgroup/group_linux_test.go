@@ -40,7 +40,7 @@ func TestLimitsReachTheKernel(t *testing.T) {
 	check := func(want string) {
 		t.Helper()
 		if g.Scope {
-			must(t, exec.Command("systemctl", "daemon-reload").Run()) // It writes its own idea of the limits again.
+			must(t, exec.Command("systemctl", "daemon-reload").Run()) // systemd then rewrites the limits from its own settings.
 		}
 		memory, cpu := g.dirOf("memory").Path, g.dirOf("cpu").Path
 		got := strings.Join([]string{
@@ -87,7 +87,7 @@ func TestDestroyTakesNestedAndFrozenProcesses(t *testing.T) {
 
 func TestForeignPathsAndBadNamesAreRefused(t *testing.T) {
 	if err := (Group{Name: "ours", Dirs: []Dir{{Path: t.TempDir()}}}).Destroy(t.Context()); err == nil {
-		t.Error("Destroy accepted a folder with another name")
+		t.Error("Destroy accepted a directory with another name")
 	}
 	for _, name := range []string{"", "..", "a/b", "cgroup.procs"} {
 		if _, err := Plan(name); err == nil {
@@ -118,7 +118,9 @@ func TestLocate(t *testing.T) {
 
 func TestPlanScope(t *testing.T) {
 	got := planScope("w", []hierarchy{
-		{controllers: "", dir: "/c/unified/init.scope"}, {controllers: "cpu,cpuacct", dir: "/c/cpu"}, {controllers: "freezer", dir: "/c/freezer"},
+		{controllers: "", dir: "/c/unified/init.scope"},
+		{controllers: "cpu,cpuacct", dir: "/c/cpu"},
+		{controllers: "freezer", dir: "/c/freezer"},
 	})
 	want := []Dir{{"", "/c/unified/system.slice/w.scope"}, {"cpu,cpuacct", "/c/cpu/system.slice/w.scope"}, {"freezer", "/c/freezer/w"}}
 	if diff := cmp.Diff(want, got.Dirs); diff != "" {
@@ -126,7 +128,7 @@ func TestPlanScope(t *testing.T) {
 	}
 }
 
-func TestDelegatorIsTheNearestCgroupWithoutProcesses(t *testing.T) {
+func TestDelegatingParentIsTheNearestCgroupWithoutProcesses(t *testing.T) {
 	top := t.TempDir()
 	set := func(dir, procs string) {
 		dir = filepath.Join(top, dir)
@@ -137,22 +139,22 @@ func TestDelegatorIsTheNearestCgroupWithoutProcesses(t *testing.T) {
 	set(".", "1\n")
 	set("a", "")
 	set("a/b", "7\n")
-	if got, err := delegator(h); got != top+"/a" {
+	if got, err := delegatingParent(h); got != top+"/a" {
 		t.Errorf("got %q, %v", got, err)
 	}
 	set("a", "5\n")
-	if _, err := delegator(h); err == nil || !strings.Contains(err.Error(), top+"/init") {
+	if _, err := delegatingParent(h); err == nil || !strings.Contains(err.Error(), top+"/init") {
 		t.Errorf("at the top of a container: %v", err)
 	}
 	must(t, os.Remove(top+"/cgroup.type"))
-	if got, err := delegator(h); got != top {
+	if got, err := delegatingParent(h); got != top {
 		t.Errorf("at the true root: %q, %v", got, err)
 	}
 }
 
-func TestProcessorTimeAndYielding(t *testing.T) {
-	// The shell stays, since systemd removes a scope with its last process. The work is its child's, born in the group:
-	// on v1, systemd may move a process that joins by hand back to the unit that it came from.
+func TestCPUTimeAndIdle(t *testing.T) {
+	// The shell stays, since systemd removes a scope with its last process. The work is done by a child that starts in
+	// the group, because on v1 systemd may move a manually added process back to its original unit.
 	shell := exec.CommandContext(t.Context(), "sh", "-c", "read -r _; (i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done); echo; cat")
 	in, errIn := shell.StdinPipe()
 	out, errOut := shell.StdoutPipe()
@@ -162,8 +164,9 @@ func TestProcessorTimeAndYielding(t *testing.T) {
 	_, errEnd := out.Read(make([]byte, 1))
 	got, err := g.ProcessorTime()
 	must(t, errors.Join(errStart, errEnd, err))
-	for yielding, want := range map[bool]string{true: "1", false: "0"} {
-		if must(t, g.SetYielding(yielding)); read(g.dirOf("cpu").Path, "cpu.idle") != want {
+	for idle, want := range map[bool]string{true: "1", false: "0"} {
+		must(t, g.SetYielding(idle))
+		if read(g.dirOf("cpu").Path, "cpu.idle") != want {
 			t.Errorf("cpu.idle is not %s", want)
 		}
 	}

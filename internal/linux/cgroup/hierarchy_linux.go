@@ -18,7 +18,7 @@ type hierarchy struct {
 	dir         string
 }
 
-// hierarchiesOf lists the visible hierarchies of a process, given as in /proc.
+// hierarchiesOf lists the visible hierarchies of a process, which is a pid or "self".
 func hierarchiesOf(process string) ([]hierarchy, error) {
 	membership, err := os.ReadFile(filepath.Join("/proc", process, "cgroup"))
 	if err != nil {
@@ -60,10 +60,10 @@ func serves(m *mountinfo.Info, controllers string) bool {
 		return m.FSType == "cgroup2"
 	}
 	first, _, _ := strings.Cut(controllers, ",")
-	return m.FSType == "cgroup" && lists(m.VFSOptions, first)
+	return m.FSType == "cgroup" && listContains(m.VFSOptions, first)
 }
 
-func lists(commaSeparated, word string) bool {
+func listContains(commaSeparated, word string) bool {
 	return slices.Contains(strings.Split(commaSeparated, ","), word)
 }
 
@@ -72,7 +72,7 @@ func isCgroup(path string) bool {
 	return unix.Statfs(path, &fs) == nil && (fs.Type == unix.CGROUP_SUPER_MAGIC || fs.Type == unix.CGROUP2_SUPER_MAGIC)
 }
 
-// read returns a control file's content, or nothing if the kernel does not offer it.
+// read returns a control file's content, or "" if the kernel does not offer the file.
 func read(dir, file string) string {
 	data, _ := os.ReadFile(filepath.Join(dir, file))
 	return strings.TrimSpace(string(data))

@@ -18,7 +18,7 @@ const (
 	minMilliCPU = 10      // the kernel's smallest quota, 1 ms
 )
 
-// Validate refuses limits that the kernel would.
+// Validate rejects limits that the kernel would reject.
 func (l Limits) Validate() error {
 	if l.MemoryBytes < 0 || l.MilliCPU < 0 || l.Pids < 0 {
 		return fmt.Errorf("limits %+v: none may be negative; use 0 for no limit", l)
@@ -33,7 +33,7 @@ func (l Limits) Validate() error {
 type setting struct {
 	controller  string
 	file, value string
-	wanted      bool // false if a missing file does not matter, as when a limit is lifted
+	required    bool // false if a missing file does not matter, as when a limit is lifted
 }
 
 func (l Limits) settings(v1 func(controller string) bool) []setting {
@@ -49,7 +49,7 @@ func (l Limits) settings(v1 func(controller string) bool) []setting {
 	return append(l.swap(v1("memory")), memory, cpu, setting{"pids", "pids.max", numberOr(l.Pids, "max"), l.Pids > 0})
 }
 
-// swap keeps a group at its memory limit from growing on in the host's swap. A kernel without swap lacks the file.
+// swap keeps a group at its memory limit from growing into the host's swap. A kernel without swap lacks the file.
 func (l Limits) swap(v1 bool) []setting {
 	switch {
 	case v1 && l.MemoryBytes > 0:

@@ -15,14 +15,14 @@ const (
 	mountFlags = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
 )
 
-// Mount shows the group on /sys/fs/cgroup as if it were a whole host's, ready for a kubelet to make its own below.
-// The caller must be the group's only process, in new mount and cgroup namespaces.
+// Mount mounts the group on /sys/fs/cgroup as if it were a host's root cgroup, so that a kubelet can create its own
+// groups below. The caller must be the group's only process, in new mount and cgroup namespaces.
 func (g Group) Mount() error {
 	if g.unified() {
 		if err := mount("cgroup2", mountPoint, ""); err != nil {
 			return err
 		}
-		// Only a cgroup without processes can hand controllers down.
+		// Only a cgroup without processes can delegate controllers.
 		if err := (Dir{Path: filepath.Join(mountPoint, "init")}).join(os.Getpid()); err != nil {
 			return err
 		}
@@ -32,14 +32,14 @@ func (g Group) Mount() error {
 		return err
 	}
 	for _, d := range g.Dirs {
-		if err := d.mountBesideOthers(); err != nil {
+		if err := d.mountHierarchy(); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (d Dir) mountBesideOthers() error {
+func (d Dir) mountHierarchy() error {
 	name := cmp.Or(strings.ReplaceAll(d.Controllers, "name=", ""), "unified")
 	target := filepath.Join(mountPoint, name)
 	if err := os.Mkdir(target, 0o755); err != nil {

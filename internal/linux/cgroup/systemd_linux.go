@@ -21,7 +21,7 @@ const (
 	systemdTimeout   = 2 * time.Minute
 )
 
-// underSystemd reports whether systemd is init, and means the same as we do by a process id and a cgroup path.
+// underSystemd reports whether systemd is init, and shares this process's PID and cgroup namespaces.
 func underSystemd() bool {
 	if _, err := os.Stat("/run/systemd/system"); err != nil || read("/proc/1", "comm") != "systemd" {
 		return false
@@ -42,7 +42,7 @@ func planScope(name string, ofSystemd []hierarchy) Group {
 	for _, h := range ofSystemd {
 		top := strings.TrimSuffix(h.dir, "/init.scope")
 		path := filepath.Join(top, name)
-		if first, _, _ := strings.Cut(h.controllers, ","); first == "" || lists("name=systemd,cpu,cpuacct,blkio,memory,devices,pids", first) {
+		if first, _, _ := strings.Cut(h.controllers, ","); first == "" || listContains("name=systemd,cpu,cpuacct,blkio,memory,devices,pids", first) {
 			path = filepath.Join(top, slice, g.unit())
 		}
 		g.Dirs = append(g.Dirs, Dir{h.controllers, path})
@@ -64,7 +64,7 @@ func (g Group) startScope(ctx context.Context, pid int, limits Limits) error {
 	if g.dirOf("blkio").Controllers != "" {
 		properties = append(properties, property("BlockIOAccounting", true)) // Delegate leaves this v1 hierarchy out.
 	}
-	return g.ask(ctx, "start", func(ctx context.Context, c *systemd.Conn) error {
+	return g.callSystemd(ctx, "start", func(ctx context.Context, c *systemd.Conn) error {
 		result := make(chan string, 1)
 		// With "fail", nothing starts once the host is shutting down.
 		if _, err := c.StartTransientUnitContext(ctx, g.unit(), "fail", properties, result); err != nil {
@@ -75,17 +75,17 @@ func (g Group) startScope(ctx context.Context, pid int, limits Limits) error {
 }
 
 func (g Group) limitScope(ctx context.Context, limits Limits) error {
-	return g.ask(ctx, "limit", func(ctx context.Context, c *systemd.Conn) error {
+	return g.callSystemd(ctx, "limit", func(ctx context.Context, c *systemd.Conn) error {
 		return c.SetUnitPropertiesContext(ctx, g.unit(), true, limitProperties(limits)...)
 	})
 }
 
 // stopScope frees the unit's name now; systemd may otherwise never notice that the scope is empty.
 func (g Group) stopScope(ctx context.Context) error {
-	return g.ask(ctx, "stop", func(ctx context.Context, c *systemd.Conn) error {
+	return g.callSystemd(ctx, "stop", func(ctx context.Context, c *systemd.Conn) error {
 		result := make(chan string, 1)
 		_, err := c.StopUnitContext(ctx, g.unit(), "replace", result)
-		if refusal, ok := errors.AsType[dbus.Error](err); ok && refusal.Name == "org.freedesktop.systemd1.NoSuchUnit" {
+		if dbusErr, ok := errors.AsType[dbus.Error](err); ok && dbusErr.Name == "org.freedesktop.systemd1.NoSuchUnit" {
 			return nil
 		}
 		if err != nil {
@@ -95,8 +95,8 @@ func (g Group) stopScope(ctx context.Context) error {
 	})
 }
 
-// ask uses systemd's private socket, because a minimal host has no D-Bus daemon.
-func (g Group) ask(ctx context.Context, verb string, request func(context.Context, *systemd.Conn) error) error {
+// callSystemd uses systemd's private socket, because a minimal host has no D-Bus daemon.
+func (g Group) callSystemd(ctx context.Context, verb string, request func(context.Context, *systemd.Conn) error) error {
 	ctx, cancel := context.WithTimeout(ctx, systemdTimeout)
 	defer cancel()
 	c, err := systemd.NewSystemdConnectionContext(ctx)
@@ -134,7 +134,8 @@ func limitProperties(l Limits) []systemd.Property {
 		swap = 0
 	}
 	return []systemd.Property{
-		limit("MemoryMax", l.MemoryBytes), property("MemorySwapMax", swap), limit("CPUQuotaPerSecUSec", l.MilliCPU*1000), limit("TasksMax", l.Pids),
+		limit("MemoryMax", l.MemoryBytes), property("MemorySwapMax", swap), limit("CPUQuotaPerSecUSec", l.MilliCPU*1000),
+		limit("TasksMax", l.Pids),
 	}
 }
 

@@ -17,7 +17,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// smallDisk gives the test's thread mounts of its own, which end with it, and returns an empty tmpfs.
+// smallDisk gives the test's thread its own mount namespace, which is destroyed with the thread, and returns an empty tmpfs.
 func smallDisk(t *testing.T, options string) string {
 	t.Helper()
 	runtime.LockOSThread()
@@ -32,44 +32,44 @@ func smallDisk(t *testing.T, options string) string {
 func TestNothingIsDeletedThroughALinkOrAMount(t *testing.T) {
 	dir := smallDisk(t, "size=1m")
 	must(t, unix.Mount("", dir, "", unix.MS_SHARED, ""))
-	outside, folder := filepath.Join(dir, "outside"), filepath.Join(dir, "folder")
+	outside, target := filepath.Join(dir, "outside"), filepath.Join(dir, "target")
 	precious := filepath.Join(outside, "inner", "precious")
 	must(t, os.MkdirAll(filepath.Dir(precious), 0o700))
 	must(t, unix.Mount("test", filepath.Dir(precious), "tmpfs", 0, ""))
 	must(t, os.WriteFile(precious, nil, 0o600))
 	for _, whole := range []bool{false, true} {
-		point := filepath.Join(folder, "point")
-		must(t, errors.Join(os.MkdirAll(point, 0o700), os.Symlink(outside, filepath.Join(folder, "link")),
+		point := filepath.Join(target, "point")
+		must(t, errors.Join(os.MkdirAll(point, 0o700), os.Symlink(outside, filepath.Join(target, "link")),
 			unix.Mount(outside, point, "", unix.MS_BIND|unix.MS_REC, "")))
-		must(t, map[bool]func(string) error{false: Empty, true: Erase}[whole](folder))
-		if entries, err := os.ReadDir(folder); len(entries) > 0 || (err != nil) != whole {
+		must(t, map[bool]func(string) error{false: Empty, true: Erase}[whole](target))
+		if entries, err := os.ReadDir(target); len(entries) > 0 || (err != nil) != whole {
 			t.Errorf("whole %t: left %v, %v", whole, entries, err)
 		}
 		_, err := os.Stat(precious)
 		must(t, err)
 	}
-	must(t, errors.Join(Erase(folder), Empty(folder)))
+	must(t, errors.Join(Erase(target), Empty(target)))
 }
 
-func TestImmutableFilesGoToo(t *testing.T) {
-	folder := filepath.Join(t.TempDir(), "folder")
-	must(t, errors.Join(os.Mkdir(folder, 0o700), os.WriteFile(filepath.Join(folder, "file"), nil, 0o600)))
-	for _, path := range []string{filepath.Join(folder, "file"), folder} {
+func TestImmutableFilesAreErased(t *testing.T) {
+	target := filepath.Join(t.TempDir(), "target")
+	must(t, errors.Join(os.Mkdir(target, 0o700), os.WriteFile(filepath.Join(target, "file"), nil, 0o600)))
+	for _, path := range []string{filepath.Join(target, "file"), target} {
 		f, err := os.Open(path)
 		must(t, err)
 		flags, err := unix.IoctlGetUint32(int(f.Fd()), unix.FS_IOC_GETFLAGS)
 		must(t, errors.Join(err, unix.IoctlSetPointerInt(int(f.Fd()), unix.FS_IOC_SETFLAGS, int(flags|0x10)), f.Close()))
 	}
-	must(t, Erase(folder))
+	must(t, Erase(target))
 }
 
-func TestTheReserveIsGivenUpAndTakenBack(t *testing.T) {
+func TestTheReserveIsReleasedAndRestored(t *testing.T) {
 	dir := smallDisk(t, "size=320m")
 	expect := func(when string, full, reserve bool) {
 		t.Helper()
 		must(t, KeepReserve(dir))
 		if _, err := os.Stat(dir + "/reserve"); (CheckRoom(dir) != nil) != full || (err == nil) != reserve {
-			t.Errorf("%s: room %v, reserve %v", when, CheckRoom(dir), err)
+			t.Errorf("%s: space %v, reserve %v", when, CheckRoom(dir), err)
 		}
 	}
 	expect("at first", false, true)
@@ -79,14 +79,14 @@ func TestTheReserveIsGivenUpAndTakenBack(t *testing.T) {
 	free, err := Free(dir)
 	must(t, errors.Join(err, unix.Fallocate(int(filler.Fd()), 0, 0, free)))
 	expect("when full", true, false)
-	expect("while only the reserve's room is free", true, false)
+	expect("while only the reserve's space is free", true, false)
 	must(t, filler.Truncate(0))
-	expect("with room again", false, true)
+	expect("with free space again", false, true)
 }
 
 func TestADiskWithoutInodesIsFull(t *testing.T) {
 	if CheckRoom(smallDisk(t, "size=1g,nr_inodes=8")) == nil {
-		t.Error("it has room")
+		t.Error("it has free space")
 	}
 }
 

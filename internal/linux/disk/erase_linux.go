@@ -1,4 +1,4 @@
-// Package disk erases folders, whatever is in the way, and knows when a disk is full.
+// Package disk erases directories despite mounts and immutable files, and detects when a disk is full.
 package disk
 
 import (
@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Erase deletes a folder or file. It unmounts first, and so never deletes through a mount.
+// Erase deletes a directory or file. It unmounts first, and so never deletes through a mount.
 func Erase(path string) error {
 	if err := unmount(path, true); err != nil {
 		return err
@@ -22,25 +22,25 @@ func Erase(path string) error {
 	return removeAll(path)
 }
 
-// Empty is Erase for what a folder holds. The folder stays, and so does a mount on it.
-func Empty(folder string) error {
-	if err := unmount(folder, false); err != nil {
+// Empty is Erase for a directory's content. The directory itself stays, and so does a mount on it.
+func Empty(dir string) error {
+	if err := unmount(dir, false); err != nil {
 		return err
 	}
-	entries, err := os.ReadDir(folder)
+	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	for _, entry := range entries {
-		err = errors.Join(err, removeAll(filepath.Join(folder, entry.Name())))
+		err = errors.Join(err, removeAll(filepath.Join(dir, entry.Name())))
 	}
 	return err
 }
 
-// Mounts lists the mount points in a folder and, if whole, on it. Parents come first.
-func Mounts(folder string, whole bool) (points []string, err error) {
-	if folder, err = filepath.Abs(folder); err == nil {
-		folder, err = filepath.EvalSymlinks(folder)
+// Mounts lists the mount points below dir and, with includeSelf, on dir itself. Parents come first.
+func Mounts(dir string, includeSelf bool) (points []string, err error) {
+	if dir, err = filepath.Abs(dir); err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -49,24 +49,24 @@ func Mounts(folder string, whole bool) (points []string, err error) {
 	}
 	mounts, err := mountinfo.GetMounts(nil)
 	for _, m := range mounts {
-		if strings.HasPrefix(m.Mountpoint, folder+"/") || whole && m.Mountpoint == folder {
+		if strings.HasPrefix(m.Mountpoint, dir+"/") || includeSelf && m.Mountpoint == dir {
 			points = append(points, m.Mountpoint)
 		}
 	}
 	return points, err
 }
 
-func unmount(folder string, whole bool) error {
-	// Each round uncovers the mounts that were stacked below, and tells how the last one went.
+func unmount(dir string, includeSelf bool) error {
+	// Each round uncovers the mounts that were stacked below, and shows whether the previous round worked.
 	for round := 0; ; round++ {
-		points, err := Mounts(folder, whole)
+		points, err := Mounts(dir, includeSelf)
 		if err != nil || len(points) == 0 {
 			return err
 		}
 		if round == 16 {
 			return fmt.Errorf("cannot unmount %s; unmount it by hand", points[0])
 		}
-		// A copy of a shared tree would pass each unmount on to the original.
+		// A copy of a shared tree would propagate each unmount to the original.
 		for _, point := range points {
 			_ = unix.Mount("", point, "", unix.MS_REC|unix.MS_SLAVE, "")
 		}
@@ -76,21 +76,21 @@ func unmount(folder string, whole bool) error {
 	}
 }
 
-// removeAll also takes files that a privileged pod has made immutable.
+// removeAll also removes files that a privileged pod has made immutable.
 func removeAll(path string) error {
 	if err := os.RemoveAll(path); !errors.Is(err, unix.EPERM) {
 		return err
 	}
 	_ = filepath.WalkDir(path, func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && (entry.IsDir() || entry.Type().IsRegular()) {
-			unlock(name)
+			clearImmutable(name)
 		}
-		return nil // The second try tells.
+		return nil // The second RemoveAll reports any failure.
 	})
 	return os.RemoveAll(path)
 }
 
-func unlock(path string) {
+func clearImmutable(path string) {
 	const immutable, appendOnly = 0x10, 0x20 // FS_IMMUTABLE_FL and FS_APPEND_FL
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {

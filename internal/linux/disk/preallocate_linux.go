@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Preallocate gives a file the blocks for its holes, and for this many bytes past its end, without changing its
-// size or content. Unlike free space, no other program can take those. A missing file is no error.
-// name must not lead out of dir, which may belong to a user who is not trusted.
+// Preallocate allocates blocks for a file's holes, and for ahead bytes past its end, without changing its size or
+// content. Unlike free space, these blocks cannot be taken by another program. A missing file is not an error. name must
+// not lead out of dir, which may belong to an untrusted user.
 func Preallocate(dir, name string, ahead int64) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {

@@ -1,7 +1,7 @@
 // Package forwarding turns IPv4 forwarding on for wetdock, without making the host a router for anything else.
 //
 // Any number of services and a joined machine may use it on one host, which is the network namespace of the calling
-// thread. Each such user is known by its id. Whichever leaves last turns forwarding off.
+// thread. Each such user is identified by its id. The last user to leave turns forwarding off.
 package forwarding
 
 import (
@@ -11,15 +11,15 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/nft"
 )
 
-// Claim says what the user must record before it calls Ensure, given what it recorded earlier, if anything.
-// That is nil if forwarding is on without wetdock. Claim changes nothing.
+// Claim returns the snapshot that the user must save before it calls Ensure, given the one that it saved earlier, if
+// any. The result is nil if forwarding is on without wetdock. Claim changes nothing.
 func Claim(user string, earlier *Before) (*Before, error) {
 	boot, err := read(bootID)
 	switch {
 	case err != nil:
 		return nil, err
 	case !isOn(ipForward):
-		return observe(boot)
+		return takeSnapshot(boot)
 	case earlier != nil && earlier.Boot == boot:
 		return earlier, nil
 	}
@@ -30,16 +30,18 @@ func Claim(user string, earlier *Before) (*Before, error) {
 	if armed, err := nft.Armed(table); err != nil || !armed {
 		return nil, err
 	}
-	// Another user turned it on, and its notes were flushed. The kernel's defaults stand in for them.
-	before, err := observe(boot)
+	// Another user turned forwarding on, and its notes were flushed. Assume the kernel's defaults instead.
+	before, err := takeSnapshot(boot)
 	if err == nil {
-		before.AcceptRedirects, before.Default, before.Links = true, false, nil
+		before.AcceptRedirects = true
+		before.Default = false
+		before.Links = nil
 	}
 	return before, err
 }
 
-// Ensure has the host forward the packets that fit one of matches, which are in nft's language.
-// When nothing changed, it writes nothing and starts no program.
+// Ensure makes the host forward the packets that fit one of matches, which are in nft syntax. If nothing has changed, it
+// writes nothing and starts no process.
 func Ensure(ctx context.Context, user string, before *Before, matches ...string) error {
 	if before == nil {
 		return Release(ctx, user, nil) // A saved rule set may have brought back the guard of an earlier boot.
@@ -48,20 +50,20 @@ func Ensure(ctx context.Context, user string, before *Before, matches ...string)
 	if err != nil {
 		return err
 	}
-	// The guard comes first, so that the host is at no time an open router.
+	// The guard comes first, so that the host is never an open router.
 	if err := g.replaceOwn(ctx, before.entries(matches)); err != nil {
 		return fmt.Errorf("guard IP forwarding: %w", err)
 	}
 	if err := failsafe.Arm(table); err != nil {
 		return err
 	}
-	if err := turn(ipForward, true); err != nil {
+	if err := setSysctl(ipForward, true); err != nil {
 		return fmt.Errorf("turn IP forwarding on: %w", err)
 	}
 	return nil
 }
 
-// Release undoes Ensure. It can be repeated.
+// Release undoes Ensure. It is safe to repeat.
 func Release(ctx context.Context, user string, before *Before) error {
 	g, err := readGuard(user)
 	if err != nil || before == nil && len(g.own) == 0 {

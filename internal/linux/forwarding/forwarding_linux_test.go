@@ -69,7 +69,8 @@ func TestTheLastToLeavePutsTheHostBack(t *testing.T) {
 	}
 	for range 2 {
 		h.release("first", first)
-		if now := h.Run(state); strings.Contains(now, "first") || !strings.Contains(now, `iifname "second"`) || !strings.Contains(now, "ip_forward:1") {
+		if now := h.Run(state); strings.Contains(now, "first") || !strings.Contains(now, `iifname "second"`) ||
+			!strings.Contains(now, "ip_forward:1") {
 			t.Errorf("with the second user left, the host has:\n%s", now)
 		}
 	}
@@ -102,7 +103,7 @@ func TestOnlyWhatIsMissingIsWritten(t *testing.T) {
 	}
 }
 
-func TestAGuardFromAnEarlierBootGoes(t *testing.T) {
+func TestAGuardFromAnEarlierBootIsRemoved(t *testing.T) {
 	h := newHost(t)
 	old := &Before{Boot: "earlier"}
 	for _, user := range []string{"first", "second"} {

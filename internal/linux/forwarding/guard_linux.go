@@ -11,8 +11,8 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/nft"
 )
 
-// All users share their chains, since an accept in one would not undo a drop in another.
-// Each adds and deletes only its own rules, so they need no lock.
+// All users share the same chains, since an accept in one chain would not override a drop in another. Each user adds and
+// deletes only its own rules, so no lock is needed.
 const (
 	table      = "wetdock-forwarding"
 	guardChain = "not_a_router"
@@ -21,8 +21,8 @@ const (
 // failsafe stops all forwarding while the guard is missing.
 var failsafe = nft.Failsafe{Bit: nft.ForwardingBit, Forward: []nft.Selector{{}}}
 
-// Notes spell out a Before in the comments of the guard. They tell a user that finds forwarding on,
-// and may be the one to turn it off, what to put back.
+// Notes encode a Snapshot in the comments of the guard's rules. A user that finds forwarding already on may be the one
+// to turn it off, and learns from the notes what to restore.
 const (
 	noteBoot      = "boot"
 	noteRedirects = "accept_redirects"
@@ -37,8 +37,8 @@ const noteFailsafe = "failsafe"
 // entry is a rule to load. Its comment will be "USER DIGEST NOTE".
 type entry struct{ rule, note string }
 
-// entries accept matches, and what the host would have forwarded without wetdock.
-// Docker, Podman and libvirt, which would have turned forwarding on themselves, are known by their bridges.
+// entries returns rules that accept matches, and whatever the host would have forwarded without wetdock. Docker, Podman
+// and libvirt, which would have turned forwarding on themselves, are recognised by their bridges.
 func (b *Before) entries(matches []string) []entry {
 	var entries []entry
 	for _, match := range matches {
@@ -53,7 +53,7 @@ func (b *Before) entries(matches []string) []entry {
 		entries = append(entries, entry{rule: fmt.Sprintf(`meta %skind "bridge"%s accept`, side, except)})
 	}
 	for _, bridge := range b.HostBridges {
-		// With br_netfilter loaded, frames that only cross a bridge come by here too.
+		// With br_netfilter loaded, frames that only cross a bridge traverse this chain too.
 		entries = append(entries, entry{fmt.Sprintf("iif %[1]d oif %[1]d accept", bridge), fmt.Sprint(noteBridge, "=", bridge)})
 	}
 	for _, link := range b.Links {
@@ -89,7 +89,7 @@ func readGuard(user string) (guard, error) {
 	return g, err
 }
 
-// inherited is what another user noted in this boot, or nil.
+// inherited returns the snapshot that another user noted in this boot, or nil.
 func (g guard) inherited(boot string) *Before {
 	for _, notes := range g.others {
 		if !slices.Contains(notes, noteBoot+"="+boot) {
@@ -120,15 +120,17 @@ func (g guard) othersPassFailsafe() bool {
 	return false
 }
 
-// replaceOwn makes entries the user's rules, in one transaction, unless they already are. With them go the failsafe's.
+// replaceOwn replaces the user's rules with entries and the failsafe's rules, in one transaction, unless they already match.
 func (g guard) replaceOwn(ctx context.Context, entries []entry) error {
 	tag := fmt.Sprintf("%s %.6x", g.user, sha256.Sum256(fmt.Append(nil, entries, failsafe.Chains())))
 	var script strings.Builder
 	var additions []string
 	add := func(chain string, e entry) {
-		additions = append(additions, fmt.Sprintf("add rule inet %s %s %s comment %q\n", table, chain, e.rule, strings.TrimSpace(tag+" "+e.note)))
+		additions = append(additions, fmt.Sprintf("add rule inet %s %s %s comment %q\n", table, chain, e.rule,
+			strings.TrimSpace(tag+" "+e.note)))
 	}
-	fmt.Fprintf(&script, "add table inet %[1]s\nadd chain inet %[1]s %[2]s { type filter hook forward priority filter; policy drop; }\n", table, guardChain)
+	fmt.Fprintf(&script, "add table inet %[1]s\nadd chain inet %[1]s %[2]s { type filter hook forward priority filter; policy drop; }\n",
+		table, guardChain)
 	for _, e := range entries {
 		add(guardChain, e)
 	}

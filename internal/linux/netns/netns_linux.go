@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Do calls f on a thread in the network namespace at path, such as /proc/PID/ns/net.
-// Sockets that f opens and programs that it starts stay in that namespace; goroutines that it starts do not.
+// Do calls f on a thread in the network namespace at path, such as /proc/PID/ns/net. Sockets that f opens and processes
+// that it starts stay in that namespace; goroutines that it starts do not.
 func Do(path string, f func() error) error {
 	target, err := os.Open(path)
 	if err != nil {
@@ -18,11 +18,11 @@ func Do(path string, f func() error) error {
 	}
 	defer target.Close()
 	done := make(chan error, 1)
-	go func() { done <- visit(target, f) }()
+	go func() { done <- runIn(target, f) }()
 	return <-done
 }
 
-func visit(target *os.File, f func() error) error {
+func runIn(target *os.File, f func() error) error {
 	runtime.LockOSThread()
 	own, err := os.Open("/proc/thread-self/ns/net")
 	if err != nil {
@@ -33,7 +33,7 @@ func visit(target *os.File, f func() error) error {
 		return fmt.Errorf("enter %s: %w", target.Name(), err)
 	}
 	defer func() {
-		// A thread that cannot return stays locked, and so ends with this goroutine.
+		// A thread that cannot switch back stays locked, and so exits with this goroutine.
 		if unix.Setns(int(own.Fd()), unix.CLONE_NEWNET) == nil {
 			runtime.UnlockOSThread()
 		}

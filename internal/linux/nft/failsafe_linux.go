@@ -13,8 +13,8 @@ import (
 // reverse-path filter and to proxy ARP, where there is no mark.
 type Failsafe struct {
 	Bit Bit
-	// Shared are bits, with Bit among them, in which another program keeps a value. A packet that has one keeps it, and
-	// is never blocked.
+	// Shared are the bits, including Bit, in which another program keeps a value. A packet that has such a value keeps
+	// it, and is never blocked.
 	Shared Bit
 	// Input and Forward select packets by the addresses and ports that they arrived with, before any translation.
 	Input, Forward []Selector
@@ -26,7 +26,7 @@ type Failsafe struct {
 type Selector struct {
 	From, To netip.Prefix
 	Protocol uint8
-	// Port is the destination, or with LastPort the first of a range. It needs Protocol.
+	// Port is the destination port or, with LastPort, the first port of a range. It needs Protocol.
 	Port, LastPort uint16
 }
 
@@ -40,7 +40,8 @@ const (
 	ForwardingBit Bit = 0x1000
 )
 
-// Chains set the bit after other programs have set their marks, and clear it once the policies have seen it.
+// Chains returns the chains that set the bit after other programs have set their marks, and clear it once the XFRM
+// policies have seen it.
 func (f Failsafe) Chains() []Chain {
 	unmarked := ""
 	if f.Shared != 0 {
@@ -64,7 +65,7 @@ func (f Failsafe) Chains() []Chain {
 	}
 }
 
-// matches cover at least the selector's packets, which DNAT may have changed by now.
+// matches returns expressions that cover at least the selector's packets, which DNAT may have changed by now.
 func (s Selector) matches() []string {
 	switch {
 	case s.To.Addr().Is6():

@@ -12,7 +12,7 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/rtnetlink"
 )
 
-// LoadedChain is a chain that the kernel holds, whoever made it.
+// LoadedChain is a chain that the kernel holds, whoever created it.
 type LoadedChain struct {
 	Family, Table, Name string
 	Hook                string // "input" or "forward" for a filter chain at one of these hooks, else empty
@@ -25,7 +25,7 @@ var (
 
 // Chains lists the chains of the ip, ip6 and inet families.
 func Chains() ([]LoadedChain, error) {
-	messages, err := ask(unix.NFT_MSG_GETCHAIN, unix.NLM_F_DUMP, unix.NFPROTO_UNSPEC)
+	messages, err := query(unix.NFT_MSG_GETCHAIN, unix.NLM_F_DUMP, unix.NFPROTO_UNSPEC)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +38,7 @@ func Chains() ([]LoadedChain, error) {
 		a := parse(m[nl.SizeofNfgenmsg:])
 		c := LoadedChain{Family: family, Table: a.text(unix.NFTA_CHAIN_TABLE), Name: a.text(unix.NFTA_CHAIN_NAME)}
 		if a.text(unix.NFTA_CHAIN_TYPE) == "filter" {
-			c.Hook = hooks[parse(a[unix.NFTA_CHAIN_HOOK]).number(unix.NFTA_HOOK_HOOKNUM)]
+			c.Hook = hooks[parse(a[unix.NFTA_CHAIN_HOOK]).uint32(unix.NFTA_HOOK_HOOKNUM)]
 		}
 		chains = append(chains, c)
 	}
@@ -47,21 +47,21 @@ func Chains() ([]LoadedChain, error) {
 
 // Generation is a number that changes whenever anyone changes any table.
 func Generation() (uint32, error) {
-	messages, err := ask(unix.NFT_MSG_GETGEN, 0, unix.NFPROTO_UNSPEC)
+	messages, err := query(unix.NFT_MSG_GETGEN, 0, unix.NFPROTO_UNSPEC)
 	if err != nil {
 		return 0, err
 	}
 	if len(messages) == 0 {
 		return 0, errors.New("read nftables: the kernel gave no answer")
 	}
-	return parse(messages[0][nl.SizeofNfgenmsg:]).number(unix.NFTA_GEN_ID), nil
+	return parse(messages[0][nl.SizeofNfgenmsg:]).uint32(unix.NFTA_GEN_ID), nil
 }
 
-// Fingerprint changes when a table of the inet family is made anew, or gains or loses a rule.
-// It is empty if there is no such table.
+// Fingerprint returns a value that changes when a table of the inet family is recreated, or gains or loses a rule. It is
+// empty if there is no such table.
 func Fingerprint(table string) (string, error) {
 	const tableHandle = 4 // NFTA_TABLE_HANDLE
-	tables, err := ask(unix.NFT_MSG_GETTABLE, 0, unix.NFPROTO_INET, nl.NewRtAttr(unix.NFTA_TABLE_NAME, nl.ZeroTerminated(table)))
+	tables, err := query(unix.NFT_MSG_GETTABLE, 0, unix.NFPROTO_INET, nl.NewRtAttr(unix.NFTA_TABLE_NAME, nl.ZeroTerminated(table)))
 	if errors.Is(err, unix.ENOENT) {
 		return "", nil
 	} else if err != nil {
@@ -90,11 +90,11 @@ type LoadedRule struct {
 
 // Rules lists the rules of a table in the inet family. A table that does not exist has none.
 func Rules(table string) ([]LoadedRule, error) {
-	messages, err := ask(unix.NFT_MSG_GETRULE, unix.NLM_F_DUMP, unix.NFPROTO_INET, nl.NewRtAttr(unix.NFTA_RULE_TABLE, nl.ZeroTerminated(table)))
+	messages, err := query(unix.NFT_MSG_GETRULE, unix.NLM_F_DUMP, unix.NFPROTO_INET, nl.NewRtAttr(unix.NFTA_RULE_TABLE, nl.ZeroTerminated(table)))
 	rules := make([]LoadedRule, len(messages))
 	for i, m := range messages {
 		a := parse(m[nl.SizeofNfgenmsg:])
-		rules[i].Handle = a.long(unix.NFTA_RULE_HANDLE)
+		rules[i].Handle = a.uint64(unix.NFTA_RULE_HANDLE)
 		rules[i].Chain, rules[i].Comment = a.text(unix.NFTA_RULE_CHAIN), a.comment(unix.NFTA_RULE_USERDATA)
 	}
 	return rules, err
@@ -106,10 +106,11 @@ type LoadedElement struct {
 	Packets, Bytes uint64
 }
 
-// Elements lists those of a set or map in the inet family.
+// Elements lists the elements of a set or map in the inet family.
 func Elements(table, set string) ([]LoadedElement, error) {
-	messages, err := ask(unix.NFT_MSG_GETSETELEM, unix.NLM_F_DUMP, unix.NFPROTO_INET,
-		nl.NewRtAttr(unix.NFTA_SET_ELEM_LIST_TABLE, nl.ZeroTerminated(table)), nl.NewRtAttr(unix.NFTA_SET_ELEM_LIST_SET, nl.ZeroTerminated(set)))
+	messages, err := query(unix.NFT_MSG_GETSETELEM, unix.NLM_F_DUMP, unix.NFPROTO_INET,
+		nl.NewRtAttr(unix.NFTA_SET_ELEM_LIST_TABLE, nl.ZeroTerminated(table)),
+		nl.NewRtAttr(unix.NFTA_SET_ELEM_LIST_SET, nl.ZeroTerminated(set)))
 	var elements []LoadedElement
 	for _, m := range messages {
 		list, _ := nl.ParseRouteAttr(parse(m[nl.SizeofNfgenmsg:])[unix.NFTA_SET_ELEM_LIST_ELEMENTS])
@@ -118,15 +119,15 @@ func Elements(table, set string) ([]LoadedElement, error) {
 			counter := parse(parse(a[unix.NFTA_SET_ELEM_EXPR])[unix.NFTA_EXPR_DATA])
 			elements = append(elements, LoadedElement{
 				Comment: a.comment(unix.NFTA_SET_ELEM_USERDATA),
-				Packets: counter.long(unix.NFTA_COUNTER_PACKETS), Bytes: counter.long(unix.NFTA_COUNTER_BYTES),
+				Packets: counter.uint64(unix.NFTA_COUNTER_PACKETS), Bytes: counter.uint64(unix.NFTA_COUNTER_BYTES),
 			})
 		}
 	}
 	return elements, err
 }
 
-// ask sends one request, and repeats it if someone changed the rules in the middle of the answer.
-func ask(message, flags int, family uint8, attrs ...*nl.RtAttr) ([][]byte, error) {
+// query sends one netlink request, and repeats it if the rules changed in the middle of the response.
+func query(message, flags int, family uint8, attrs ...*nl.RtAttr) ([][]byte, error) {
 	messages, err := rtnetlink.Dump(func() ([][]byte, error) {
 		req := nl.NewNetlinkRequest(unix.NFNL_SUBSYS_NFTABLES<<8|message, flags)
 		req.AddData(&nl.Nfgenmsg{NfgenFamily: family, Version: unix.NFNETLINK_V0})
@@ -144,7 +145,7 @@ func ask(message, flags int, family uint8, attrs ...*nl.RtAttr) ([][]byte, error
 type attributes map[uint16][]byte
 
 func parse(data []byte) attributes {
-	list, _ := nl.ParseRouteAttr(data) // What cannot be read counts as absent.
+	list, _ := nl.ParseRouteAttr(data) // An attribute that cannot be parsed counts as absent.
 	a := make(attributes, len(list))
 	for _, attr := range list {
 		a[attr.Attr.Type&nl.NLA_TYPE_MASK] = attr.Value
@@ -154,14 +155,14 @@ func parse(data []byte) attributes {
 
 func (a attributes) text(key uint16) string { return unix.ByteSliceToString(a[key]) }
 
-func (a attributes) number(key uint16) uint32 {
+func (a attributes) uint32(key uint16) uint32 {
 	if len(a[key]) != 4 {
 		return 0
 	}
 	return binary.BigEndian.Uint32(a[key])
 }
 
-func (a attributes) long(key uint16) uint64 {
+func (a attributes) uint64(key uint16) uint64 {
 	if len(a[key]) != 8 {
 		return 0
 	}

@@ -1,4 +1,4 @@
-// Package nft keeps nftables rules loaded. It asks the kernel over netlink, and starts the distribution's nft program
+// Package nft keeps nftables rules loaded. It reads from the kernel over netlink, and runs the distribution's nft binary
 // only to change something. Everything acts in the network namespace of the calling thread.
 package nft
 

@@ -6,14 +6,14 @@ import (
 	"strings"
 )
 
-// Refuse is a chain that tells the sender at once, so that no client hangs.
-// A reset is not subject to the kernel's limit on the rate of ICMP errors.
+// Refuse is a chain that rejects packets, so that no client hangs. A TCP reset is not subject to the kernel's rate limit
+// for ICMP errors.
 var Refuse = Chain{Name: "refuse", Rules: []string{
 	"meta l4proto tcp reject with tcp reset",
 	"reject with icmpx type admin-prohibited",
 }}
 
-// Links writes a set of links by index: a foreign link's name may hold anything, and so stays out of rules.
+// Links formats a set of links by index. A foreign link's name may contain anything, so names stay out of rules.
 func Links(indexes []int) string {
 	texts := make([]string, len(indexes))
 	for i, index := range indexes {
@@ -22,7 +22,7 @@ func Links(indexes []int) string {
 	return "{ " + strings.Join(texts, ", ") + " }"
 }
 
-// Ports writes a range of ports, which nft refuses if it holds only one.
+// Ports formats a range of ports, or a single port, since nft rejects a range of one.
 func Ports(first, last uint16) string {
 	if first >= last {
 		return fmt.Sprint(first)
@@ -30,10 +30,10 @@ func Ports(first, last uint16) string {
 	return fmt.Sprintf("%d-%d", first, last)
 }
 
-// Clamp is a rule that fits TCP's segment size to the route.
+// Clamp is a rule that clamps the TCP maximum segment size to the route's MTU.
 const Clamp = "tcp flags & (syn | rst) == syn tcp option maxseg size set rt mtu"
 
-// AnonymousSet writes members, which contain no spaces, as a set within a rule.
+// AnonymousSet formats members, which must contain no spaces, as a set within a rule.
 func AnonymousSet[T any](members []T) string {
 	return "{ " + strings.ReplaceAll(strings.Trim(fmt.Sprint(members), "[]"), " ", ", ") + " }"
 }
@@ -52,10 +52,10 @@ const (
 	FromRouter Mark = 0x77
 )
 
-// On matches the mark in a key, which is "meta mark" or "ct mark".
+// On returns an expression that matches the mark in key, which is "meta mark" or "ct mark".
 func (m Mark) On(key string) string { return fmt.Sprintf("%s & %#x == %#x", key, MarkMask, uint32(m)) }
 
-// Set puts the mark into a key, and keeps the other bits.
+// Set returns a statement that writes the mark to key, and keeps the other bits.
 func (m Mark) Set(key string) string {
 	return fmt.Sprintf("%[1]s set %[1]s & %#[2]x | %#[3]x", key, ^uint32(MarkMask), uint32(m))
 }

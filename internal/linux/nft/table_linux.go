@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// Table is the wanted content of a table in the inet family. Its chains and the declarations of its sets are its frame.
-// The rest, which may be large, is changed piece by piece.
+// Table is the desired content of a table in the inet family. Its chains and the declarations of its sets are called its
+// frame. The rest, which may be large, is changed incrementally.
 type Table struct {
 	Name   string
 	Chains []Chain
@@ -23,7 +23,8 @@ type Table struct {
 
 // Protect gives the table a Failsafe.
 func (t *Table) Protect(f Failsafe) {
-	t.failsafe, t.Chains = &f, append(t.Chains, f.Chains()...)
+	t.failsafe = &f
+	t.Chains = append(t.Chains, f.Chains()...)
 }
 
 // Delete removes a table, such as "inet wetdock", and its Failsafe, if they exist.
@@ -34,7 +35,7 @@ func Delete(ctx context.Context, table string) error {
 	return Run(ctx, fmt.Sprintf("table %[1]s\ndelete table %[1]s\n", table))
 }
 
-// Chain is a list of rules in nft's language.
+// Chain is a list of rules in nft syntax.
 type Chain struct {
 	Name  string
 	Hook  string // such as "filter hook forward priority filter"; empty if only jumps lead here
@@ -44,13 +45,14 @@ type Chain struct {
 // Set is a named set or map.
 type Set struct {
 	Name string
-	// Declaration is such as "type ipv4_addr : verdict; counter".
+	// Declaration is, for example, "type ipv4_addr : verdict; counter".
 	Declaration string
 	// Elements holds each key's value, which is empty in a set. It is nil for a set that packets fill.
 	Elements map[string]string
 }
 
-// Branch adds a chain that is named for its rules, and returns the name. So equal ones are shared, and none ever changes.
+// Branch adds a chain that is named after the digest of its rules, and returns the name. Equal chains are therefore
+// shared, and a chain never changes.
 func (t *Table) Branch(prefix string, rules ...string) string {
 	name := prefix + "_" + digest(strings.Join(rules, "\n"))
 	if t.Branches == nil {
@@ -62,16 +64,16 @@ func (t *Table) Branch(prefix string, rules ...string) string {
 
 func digest(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text))) }
 
-// Ensure makes the kernel hold just this table, in one transaction, and starts no program if it already does.
-// Every rule and element carries a comment that tells what it is, so the check needs no memory of earlier calls.
+// Ensure makes the kernel's table match t exactly, in one transaction, and starts no process if it already does. Every
+// rule and element carries a comment that identifies it, so the check needs no state from earlier calls.
 func (t Table) Ensure(ctx context.Context) error {
 	_, err := new(Keeper).Ensure(ctx, t)
 	return err
 }
 
-// content is what the comments tell of a table.
+// content describes a table as far as its comments identify it.
 type content struct {
-	frame    string                       // the digest of the frame, if that is whole
+	frame    string                       // the digest of the frame, if the frame is intact
 	branches map[string]int               // how many rules each has
 	elements map[string]map[string]string // by set and key
 }
@@ -93,7 +95,8 @@ func (c content) equal(other content) bool {
 	return c.frame == other.frame && maps.Equal(c.branches, other.branches) && maps.EqualFunc(c.elements, other.elements, maps.Equal)
 }
 
-// read gives no frame for a table that someone has changed in a way that changes cannot undo.
+// read returns the content that the kernel holds. The frame is empty if someone has modified the table in a way that an
+// incremental update cannot undo.
 func (t Table) read() (content, error) {
 	rules, err := Rules(t.Name)
 	if err != nil {
@@ -159,12 +162,13 @@ func (t Table) renderFrame(suffix string) string {
 	return b.String()
 }
 
-// changes is the script that turns have into want, which is t's content.
+// changes returns the script that turns have into want, which is t's content.
 func (t Table) changes(have, want content) string {
 	var b strings.Builder
 	table := "inet " + t.Name
 	if have.frame != want.frame {
-		fmt.Fprintf(&b, "table %[1]s\ndelete table %[1]s\ntable %[1]s {\n%[2]s}\n", table, t.renderFrame(fmt.Sprintf(" comment %q", want.frame)))
+		fmt.Fprintf(&b, "table %[1]s\ndelete table %[1]s\ntable %[1]s {\n%[2]s}\n",
+			table, t.renderFrame(fmt.Sprintf(" comment %q", want.frame)))
 		have = content{}
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.Branches)) {
@@ -176,7 +180,7 @@ func (t Table) changes(have, want content) string {
 		}
 	}
 	for _, s := range t.Sets {
-		stale, fresh := unlike(have.elements[s.Name], s.Elements), unlike(s.Elements, have.elements[s.Name])
+		stale, fresh := differingKeys(have.elements[s.Name], s.Elements), differingKeys(s.Elements, have.elements[s.Name])
 		if len(stale) > 0 {
 			fmt.Fprintf(&b, "delete element %s %s { %s }\n", table, s.Name, strings.Join(stale, ", "))
 		}
@@ -199,8 +203,8 @@ func (t Table) changes(have, want content) string {
 	return b.String()
 }
 
-// unlike lists the keys of a that b lacks, or has with another value.
-func unlike(a, b map[string]string) (keys []string) {
+// differingKeys lists the keys of a that b lacks, or has with another value.
+func differingKeys(a, b map[string]string) (keys []string) {
 	for key, value := range a {
 		if other, ok := b[key]; !ok || other != value {
 			keys = append(keys, key)

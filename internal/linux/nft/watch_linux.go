@@ -13,7 +13,7 @@ import (
 	"github.com/wetdock/wetdock/internal/base/pause"
 )
 
-// WatchDeletions calls deleted whenever a table may have been deleted, until ctx ends. It only speeds a repair up, so
+// WatchDeletions calls deleted whenever a table may have been deleted, until ctx is done. It only speeds up a repair, so
 // the caller must poll too.
 func WatchDeletions(ctx context.Context, deleted func()) {
 	socket, err := nl.Subscribe(unix.NETLINK_NETFILTER, unix.NFNLGRP_NFTABLES)

@@ -19,26 +19,26 @@ import (
 // xfrmPolicy is one of a Failsafe's policies.
 type xfrmPolicy struct {
 	policyKey
-	portMask uint16 // of one that is wanted
-	index    int    // of one that is loaded
+	portMask uint16 // set only for a desired policy
+	index    int    // set only for a loaded policy
 }
 
-// policyKey is what tells one of a table's policies from another.
+// policyKey identifies a policy among those of one table.
 type policyKey struct {
 	from, to  netip.Prefix
 	protocol  uint8
 	port      uint16
 	direction netlink.Dir
-	block     Bit // packets with none of these bits; zero allows
+	block     Bit // blocks packets that have none of these bits; zero means allow
 }
 
 func (p xfrmPolicy) same(other xfrmPolicy) bool { return p.policyKey == other.policyKey }
 
-// blockPriority tells a table's policies from all others. It is odd, and the table's exemptions have the number before
-// it. Every real IPsec policy has a lower number, and so comes first.
+// blockPriority distinguishes a table's policies from all others. It is odd, and the table's exemptions have the number
+// before it. Every real IPsec policy has a lower number, and so comes first.
 func blockPriority(table string) int { return 1<<30 | int(crc32.ChecksumIEEE([]byte(table))>>2) | 1 }
 
-// policies lists the exemptions first, so that they are never missing behind a block.
+// policies lists the exemptions first, so that a block is never loaded without them.
 func (f Failsafe) policies() (all []xfrmPolicy) {
 	add := func(selectors []Selector, direction netlink.Dir, block Bit) {
 		for _, s := range selectors {
@@ -61,7 +61,7 @@ func (f Failsafe) policies() (all []xfrmPolicy) {
 // portBlock holds the ports that equal port under the mask.
 type portBlock struct{ port, mask uint16 }
 
-// portBlocks divides a range, since XFRM knows only masks. Port 0 stands for all ports.
+// portBlocks splits a port range into blocks, since XFRM supports only masks. Port 0 means all ports.
 func portBlocks(first, last uint16) (blocks []portBlock) {
 	if first == 0 {
 		return []portBlock{{}}
@@ -84,7 +84,9 @@ func (p xfrmPolicy) load(table string) error {
 			Family: uint16(nl.GetIPFamily(p.to.Addr().AsSlice())), PrefixlenS: uint8(p.from.Bits()), PrefixlenD: uint8(p.to.Bits()),
 			Proto: p.protocol, Dport: nl.Swap16(p.port), DportMask: nl.Swap16(p.portMask),
 		},
-		Lft: nl.XfrmLifetimeCfg{SoftByteLimit: nl.XFRM_INF, HardByteLimit: nl.XFRM_INF, SoftPacketLimit: nl.XFRM_INF, HardPacketLimit: nl.XFRM_INF},
+		Lft: nl.XfrmLifetimeCfg{
+			SoftByteLimit: nl.XFRM_INF, HardByteLimit: nl.XFRM_INF, SoftPacketLimit: nl.XFRM_INF, HardPacketLimit: nl.XFRM_INF,
+		},
 		Dir: uint8(p.direction), Priority: uint32(blockPriority(table) - 1),
 	}
 	info.Sel.Saddr.FromIP(p.from.Addr().AsSlice())
@@ -109,7 +111,7 @@ func (p xfrmPolicy) unload() error {
 	}
 	err := netlink.XfrmPolicyDel(policy)
 	if errors.Is(err, unix.ENOENT) {
-		return nil // Another user of the table was quicker.
+		return nil // Another user of the table has already deleted it.
 	}
 	return err
 }
@@ -123,7 +125,8 @@ func CanArm() error {
 	return err
 }
 
-// Arm makes these the table's policies. The table must hold Chains already. The zero Failsafe removes them all.
+// Arm replaces the table's XFRM policies with those of f. The table must already hold f's Chains. The zero Failsafe
+// removes all policies.
 func (f Failsafe) Arm(table string) error {
 	wanted := f.policies()
 	loaded, err := loadedPolicies(table)
@@ -167,7 +170,9 @@ func loadedPolicies(table string) (own []xfrmPolicy, err error) {
 			if p.Priority|1 != blockPriority(table) {
 				continue
 			}
-			key := policyKey{from: prefixOf(p.Src, family), to: prefixOf(p.Dst, family), protocol: uint8(p.Proto), port: uint16(p.DstPort), direction: p.Dir}
+			key := policyKey{
+				from: prefixOf(p.Src, family), to: prefixOf(p.Dst, family), protocol: uint8(p.Proto), port: uint16(p.DstPort), direction: p.Dir,
+			}
 			if p.Mark != nil {
 				key.block = Bit(p.Mark.Mask)
 			}
@@ -177,7 +182,7 @@ func loadedPolicies(table string) (own []xfrmPolicy, err error) {
 	return own, nil
 }
 
-// prefixOf corrects the library, which takes an IPv6 network that ends in 12 zero bytes, as fe80::/10 does, for IPv4.
+// prefixOf works around the netlink library, which mistakes an IPv6 network that ends in 12 zero bytes, such as fe80::/10, for IPv4.
 func prefixOf(network *net.IPNet, family int) netip.Prefix {
 	p := rtnetlink.Prefix(network)
 	if family == netlink.FAMILY_V4 || p.Addr().Is6() {

@@ -24,7 +24,7 @@ func Main(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// Isolate starts the program again in a new network namespace with only loopback, and returns only there.
+// Isolate re-executes the binary in a new network namespace with only loopback, and returns only in that new process.
 func Isolate() {
 	if os.Getenv(marker) != "" {
 		os.Unsetenv(marker)
@@ -59,10 +59,10 @@ type Host struct {
 // Self is the namespace that the test runs in.
 func Self(t testing.TB) *Host { return &Host{t: t, PID: os.Getpid()} }
 
-// NewHost makes a namespace with loopback up, which ends with the test.
+// NewHost creates a namespace with loopback up, which is deleted when the test ends.
 func NewHost(t testing.TB) *Host {
 	t.Helper()
-	// The holder ends when its input closes, even if the test is killed.
+	// The holder exits when its input closes, even if the test is killed.
 	holder := exec.Command("cat")
 	holder.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
 	input, err := holder.StdinPipe()
@@ -104,11 +104,11 @@ func (h *Host) Run(format string, args ...any) string {
 func (h *Host) Connect(link, addr string, peer *Host, peerLink, peerAddr string) {
 	h.t.Helper()
 	h.Run("ip link add %s type veth peer name %s netns %d", link, peerLink, peer.PID)
-	h.raise(link, addr)
-	peer.raise(peerLink, peerAddr)
+	h.linkUp(link, addr)
+	peer.linkUp(peerLink, peerAddr)
 }
 
-func (h *Host) raise(link, addr string) {
+func (h *Host) linkUp(link, addr string) {
 	h.t.Helper()
 	if addr != "" {
 		h.Run("ip address add %s dev %s", addr, link)
@@ -133,17 +133,17 @@ func (h *Host) Dial(ctx context.Context, network, addr string) (c net.Conn, err 
 	return c, err
 }
 
-// Eventually fails the test unless check succeeds within the limit.
-func Eventually(t testing.TB, limit time.Duration, check func() error) {
+// Eventually fails the test unless check succeeds within timeout.
+func Eventually(t testing.TB, timeout time.Duration, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(limit)
+	deadline := time.Now().Add(timeout)
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
 		err := check()
 		if err == nil {
 			return
 		}
 		if time.Now().After(deadline) {
-			t.Fatalf("not within %v: %v", limit, err)
+			t.Fatalf("not within %v: %v", timeout, err)
 		}
 		time.Sleep(pause)
 	}

@@ -1,4 +1,4 @@
-// Package pidlock lets one process own a folder, and lets others learn from the kernel which process that is.
+// Package pidlock lets one process own a directory, and lets other processes ask the kernel which process that is.
 package pidlock
 
 import (
@@ -18,8 +18,8 @@ type HeldError struct{ PID int }
 
 func (e *HeldError) Error() string { return fmt.Sprintf("held by process %d", e.PID) }
 
-// Take holds the lock until it is closed or the process ends. Children do not inherit it.
-// The holder must not call Holder or Stop: closing any descriptor of the file lets go.
+// Acquire takes the lock, and holds it until it is closed or the process exits. Children do not inherit it. The holder
+// must not call Holder or Stop, since closing any descriptor of the file releases the lock.
 func Take(path string) (io.Closer, error) {
 	f, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
@@ -35,7 +35,7 @@ func Take(path string) (io.Closer, error) {
 	return f, nil
 }
 
-// Holder tells whether the lock is held, and by whom. The pid is 0 for one in another PID namespace.
+// Holder reports whether the lock is held, and by which process. The pid is 0 for a process in another PID namespace.
 func Holder(path string) (pid int, held bool, err error) {
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -52,10 +52,10 @@ func Holder(path string) (pid int, held bool, err error) {
 	return int(lock.Pid), lock.Type != unix.F_UNLCK, nil
 }
 
-// Stop asks the holder to end, kills it after grace, and returns once the lock is free.
+// Stop sends SIGTERM to the holder, kills it after grace, and returns once the lock is free.
 func Stop(ctx context.Context, path string, grace time.Duration) error {
 	deadline := time.Now().Add(grace)
-	for asked := 0; ; {
+	for signalled := 0; ; {
 		pid, held, err := Holder(path)
 		switch {
 		case err != nil || !held:
@@ -64,9 +64,9 @@ func Stop(ctx context.Context, path string, grace time.Duration) error {
 			return fmt.Errorf("%s is held by a process in another PID namespace; stop it there", path)
 		case time.Now().After(deadline):
 			signal(path, pid, unix.SIGKILL)
-		case asked != pid:
+		case signalled != pid:
 			signal(path, pid, unix.SIGTERM)
-			asked = pid
+			signalled = pid
 		}
 		select {
 		case <-ctx.Done():
@@ -76,8 +76,9 @@ func Stop(ctx context.Context, path string, grace time.Duration) error {
 	}
 }
 
-// Seize is Stop and Take in one. A holder that replaces its program is without the lock for a moment, and so escapes Stop alone.
-func Seize(ctx context.Context, path string, grace time.Duration) (io.Closer, error) {
+// TakeOver repeats Stop and Acquire until it has the lock. A holder that execs another binary drops the lock for a
+// moment, and so would escape a single Stop.
+func TakeOver(ctx context.Context, path string, grace time.Duration) (io.Closer, error) {
 	for {
 		if err := Stop(ctx, path, grace); err != nil {
 			return nil, err
@@ -89,14 +90,14 @@ func Seize(ctx context.Context, path string, grace time.Duration) (io.Closer, er
 	}
 }
 
-// signal pins the process first and checks the lock again, so that a reused pid is never hit.
+// signal takes a handle on the process and then checks the lock again, so that it never signals a reused pid.
 func signal(path string, pid int, sig unix.Signal) {
 	process, err := os.FindProcess(pid)
 	if err != nil {
 		return
 	}
 	if now, held, _ := Holder(path); held && now == pid {
-		_ = process.Signal(sig) // It may have just ended.
+		_ = process.Signal(sig) // The process may have just exited.
 	}
 	_ = process.Release()
 }

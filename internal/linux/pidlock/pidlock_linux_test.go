@@ -51,9 +51,9 @@ func TestHolderIsNamedAndStopped(t *testing.T) {
 			}
 			_, err := Take(path)
 			if held, ok := errors.AsType[*HeldError](err); !ok || held.PID != holder.Process.Pid {
-				t.Fatalf("a second Take: %v", err)
+				t.Fatalf("a second Acquire: %v", err)
 			}
-			lock, err := Seize(t.Context(), path, grace)
+			lock, err := TakeOver(t.Context(), path, grace)
 			if err != nil {
 				t.Fatal(err)
 			}

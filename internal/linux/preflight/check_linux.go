@@ -1,4 +1,4 @@
-// Package preflight finds out, before anything is started, what would keep wetdock from working on a host.
+// Package preflight checks, before anything is started, for problems that would keep wetdock from working on a host.
 package preflight
 
 import (
@@ -14,19 +14,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Needs is what the caller is about to ask of the host.
+// Needs is what the caller requires of the host.
 type Needs struct {
 	Home        string   // need not exist yet
 	Listen      []string // TCP addresses that must be free
-	Nodes       bool     // it will run containers
-	Joined      bool     // it will itself be a node; implies Nodes
+	Nodes       bool     // the host will run containers
+	Joined      bool     // the host itself will be a node; implies Nodes
 	MemoryBytes int64
 	DiskBytes   int64
 	Ranges      []netip.Prefix // must not overlap the host's routes
-	OwnLinks    string         // starts the names of links whose routes do not count
+	OwnLinks    string         // the name prefix of links whose routes are ignored
 }
 
-// facts is what was found. What Needs does not call for is left zero.
+// facts holds what the probes found. Fields that Needs does not call for are left zero.
 type facts struct {
 	root     bool
 	kernel   string
@@ -38,18 +38,17 @@ type facts struct {
 	ports    []failedPort
 	kubelet  int // its process id
 	routes   []route
-	limits   []shortfall // that cannot be raised
+	limits   []shortfall // those that cannot be raised
 }
 
-// Check reports every failure at once, each with its remedy. It leaves nothing behind but
-// the kernel modules that it had to load.
+// Check reports every failure at once, each with its remedy. Its only lasting effect is to load the kernel modules that it needed.
 func Check(ctx context.Context, n Needs) (warnings []string, err error) {
 	n.Nodes = n.Nodes || n.Joined
 	f, err := gather(ctx, n)
 	if err != nil {
 		return nil, fmt.Errorf("check this host: %w", err)
 	}
-	warnings, failures := judge(n, f)
+	warnings, failures := evaluate(n, f)
 	switch len(failures) {
 	case 0:
 		return warnings, nil
@@ -64,7 +63,8 @@ func gather(ctx context.Context, n Needs) (f facts, err error) {
 	if err := unix.Uname(&name); err != nil {
 		return f, err
 	}
-	f.root, f.kernel = os.Geteuid() == 0, unix.ByteSliceToString(name.Release[:])
+	f.root = os.Geteuid() == 0
+	f.kernel = unix.ByteSliceToString(name.Release[:])
 	_, lookErr := exec.LookPath("nft")
 	f.noNFT = lookErr != nil
 	if !f.root {
@@ -84,20 +84,23 @@ func gather(ctx context.Context, n Needs) (f facts, err error) {
 		f.kubelet = findKubelet()
 	}
 	if len(n.Ranges) > 0 {
-		if f.routes, err = listRoutes(n.OwnLinks); err != nil {
+		f.routes, err = listRoutes(n.OwnLinks)
+		if err != nil {
 			return f, err
 		}
 	}
-	if f.cgroups, err = readCgroups(); err != nil {
+	f.cgroups, err = readCgroups()
+	if err != nil {
 		return f, err
 	}
 	return f, ctx.Err()
 }
 
-// CanLowerOOMScore tells whether this process may shield another from the out-of-memory killer.
+// CanLowerOOMScore reports whether this process may protect another from the OOM killer.
 func CanLowerOOMScore() bool {
-	// The capability counts only in the first user namespace, which maps every id.
-	if ids, err := os.ReadFile("/proc/self/uid_map"); err == nil && !slices.Equal(strings.Fields(string(ids)), []string{"0", "0", "4294967295"}) {
+	// The capability counts only in the initial user namespace, which maps every id.
+	if ids, err := os.ReadFile("/proc/self/uid_map"); err == nil &&
+		!slices.Equal(strings.Fields(string(ids)), []string{"0", "0", "4294967295"}) {
 		return false
 	}
 	var sets [2]unix.CapUserData

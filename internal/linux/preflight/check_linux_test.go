@@ -86,7 +86,7 @@ func startAs(t *testing.T, host *nstest.Host, name string) (pid int) {
 	return cmd.Process.Pid
 }
 
-func TestJudge(t *testing.T) {
+func TestEvaluate(t *testing.T) {
 	for want, change := range map[string]func(*facts){
 		"run it with sudo":                func(f *facts) { *f = facts{kernel: f.kernel} },
 		"Linux 5.10.0-28-amd64 is too":    func(f *facts) { f.kernel = "5.10.0-28-amd64" },
@@ -111,9 +111,11 @@ func TestJudge(t *testing.T) {
 			f.limits = []shortfall{{limits[0], 128, 256}}
 		},
 	} {
-		f := facts{root: true, kernel: "5.13.0", memory: 2 << 30, cgroups: cgroups{unified: true, controllers: []string{"cpu", "cpuset", "memory", "pids"}}}
+		f := facts{
+			root: true, kernel: "5.13.0", memory: 2 << 30, cgroups: cgroups{unified: true, controllers: []string{"cpu", "cpuset", "memory", "pids"}},
+		}
 		change(&f)
-		warnings, found := judge(Needs{Home: "/h", Nodes: true, MemoryBytes: 1 << 30}, f)
+		warnings, found := evaluate(Needs{Home: "/h", Nodes: true, MemoryBytes: 1 << 30}, f)
 		for _, w := range warnings {
 			found = append(found, "warning: "+w)
 		}
@@ -145,7 +147,7 @@ func TestHomesOnOtherFileSystems(t *testing.T) {
 	dir := t.TempDir()
 	done := make(chan error)
 	go func() {
-		runtime.LockOSThread() // Never unlocked: the thread and its mounts end with the goroutine.
+		runtime.LockOSThread() // The thread is never unlocked, so it exits with the goroutine, and its mounts disappear.
 		done <- func() error {
 			if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
 				return err
@@ -212,6 +214,6 @@ func TestAKernelWithoutXFRMIsRefused(t *testing.T) {
 		t.Fatal("no check asks for xfrm_user")
 	}
 	err := nstest.WithoutXFRM(t, func() error { return features[i].try(t.Context()) })
-	_, failures := judge(Needs{}, facts{root: true, kernel: "6.1.0", features: []failedFeature{{features[i], err}}})
+	_, failures := evaluate(Needs{}, facts{root: true, kernel: "6.1.0", features: []failedFeature{{features[i], err}}})
 	expectAll(t, strings.Join(failures, "\n"), "XFRM policies (protocol not supported)", "install the running kernel's modules (xfrm_user)")
 }

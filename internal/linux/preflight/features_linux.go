@@ -15,7 +15,7 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/nft"
 )
 
-// feature is a part of the kernel that is proved by using it, since it may be built in, a module, or forbidden.
+// feature is a kernel feature. It is probed by using it, since it may be built in, a module, or forbidden.
 type feature struct {
 	name    string
 	modules []string
@@ -62,7 +62,7 @@ func tryRules(ctx context.Context) error {
 	return nil
 }
 
-// tryXFRM is for the policies that block packets after a flush of nftables.
+// tryXFRM probes for the policies that block packets after a flush of nftables.
 func tryXFRM(context.Context) error {
 	_, err := netlink.XfrmPolicyList(netlink.FAMILY_V4)
 	return err
@@ -76,8 +76,7 @@ func tryTun(context.Context) error {
 	return f.Close()
 }
 
-// probeFeatures tries each feature in a network namespace that ends with the call.
-// It loads modules only for one that failed.
+// probeFeatures tries each feature in a temporary network namespace. It loads modules only for a feature that failed.
 func probeFeatures(ctx context.Context, features []feature, load func(context.Context, []string)) (failed []failedFeature) {
 	err := inNewNamespace(func() {
 		for _, f := range features {
@@ -108,7 +107,7 @@ func inNewNamespace(f func()) error {
 		}
 		if err == nil {
 			f()
-			// The thread returns, because it may be the main one, by which /proc knows this process's namespace.
+			// The thread switches back, because it may be the main thread, whose namespace /proc shows for the whole process.
 			if err = unix.Setns(int(own.Fd()), unix.CLONE_NEWNET); err == nil {
 				runtime.UnlockOSThread()
 			}
@@ -118,7 +117,7 @@ func inNewNamespace(f func()) error {
 	return <-done
 }
 
-// modprobe reports nothing: the feature's second try tells whether it helped.
+// modprobe ignores errors: the second try of the feature shows whether it helped.
 func modprobe(ctx context.Context, modules []string) {
 	_ = exec.CommandContext(ctx, "modprobe", append([]string{"-q", "-a"}, modules...)...).Run()
 }

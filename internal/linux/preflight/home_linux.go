@@ -10,16 +10,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// home describes the file system that holds the home, or will.
+// home describes the file system that holds, or will hold, the home.
 type home struct {
-	err                        error // it cannot be examined
+	err                        error // set if it cannot be examined
 	free                       int64
 	readOnly, noExec, inMemory bool
 	overlayErr                 error
 }
 
 func probeHome(path string, forContainers bool) home {
-	dir, err := nearestFolder(path)
+	dir, err := nearestDir(path)
 	if err != nil {
 		return home{err: err}
 	}
@@ -40,7 +40,7 @@ func probeHome(path string, forContainers bool) home {
 	return h
 }
 
-func nearestFolder(path string) (string, error) {
+func nearestDir(path string) (string, error) {
 	for {
 		info, err := os.Stat(path)
 		switch {
@@ -49,14 +49,14 @@ func nearestFolder(path string) (string, error) {
 		case err != nil:
 			return "", err
 		case !info.IsDir():
-			return "", fmt.Errorf("%s is not a folder", path)
+			return "", fmt.Errorf("%s is not a directory", path)
 		default:
 			return path, nil
 		}
 	}
 }
 
-// tryOverlay makes an overlay in dir without mounting it anywhere.
+// tryOverlay creates an overlay in dir without mounting it anywhere.
 func tryOverlay(dir string) error {
 	scratch, err := os.MkdirTemp(dir, ".wetdock-check-")
 	if err != nil {
@@ -70,7 +70,7 @@ func tryOverlay(dir string) error {
 	defer handle.Close()
 	return withOverlay(func(fd int) error {
 		for _, option := range []string{"lowerdir", "upperdir", "workdir"} {
-			// By descriptor, since overlayfs gives commas and colons in a path a meaning.
+			// The path goes through the descriptor, since commas and colons in a path are special to overlayfs.
 			path := fmt.Sprintf("/proc/self/fd/%d/%s", handle.Fd(), option)
 			if err := os.Mkdir(path, 0o700); err != nil {
 				return err
@@ -79,7 +79,7 @@ func tryOverlay(dir string) error {
 				return err
 			}
 		}
-		// Without this, the overlay's end would write out the whole file system below it.
+		// Without this flag, releasing the overlay would sync the whole underlying file system.
 		if err := unix.FsconfigSetFlag(fd, "volatile"); err != nil {
 			return err
 		}

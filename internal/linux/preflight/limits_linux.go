@@ -17,14 +17,14 @@ import (
 
 const (
 	procSys       = "/proc/sys"
-	recordName    = "limits.json"
-	recordVersion = 1
+	stateFileName = "limits.json"
+	stateVersion  = 1
 )
 
-// limit is a kernel setting that all local machines draw on together, since they share root's quota.
+// limit is a sysctl that limits all local machines together, since they share root's quota.
 type limit struct {
-	name          string
-	perNode, most int64
+	name             string
+	perNode, maximum int64
 }
 
 var limits = []limit{
@@ -55,10 +55,11 @@ type shortfall struct {
 	have, need int64
 }
 
-// shortfalls leaves the host itself as much as one node. A limit that the kernel does not have is none.
+// shortfalls lists the limits that are too low for so many nodes. It allows the host itself as much as one node, and
+// skips limits that the kernel does not have.
 func shortfalls(root string, nodes int) (low []shortfall) {
 	for _, l := range limits {
-		need := min(l.perNode*int64(nodes+1), l.most)
+		need := min(l.perNode*int64(nodes+1), l.maximum)
 		if have, err := l.read(root); err == nil && nodes > 0 && have < need {
 			low = append(low, shortfall{l, have, need})
 		}
@@ -66,33 +67,34 @@ func shortfalls(root string, nodes int) (low []shortfall) {
 	return low
 }
 
-type record struct {
+type limitsState struct {
 	Version int               `json:"version"`
 	Boot    string            `json:"boot"`
 	Raised  map[string]raised `json:"raised"`
 }
 
-// raised holds every value that wetdock set, since a crash may come between the record and the setting.
+// raised holds every value that wetdock set, since a crash may come between writing the state file and writing the sysctl.
 type raised struct {
 	Was int64   `json:"was"`
 	Set []int64 `json:"set"`
 }
 
-// Raise lifts the inotify and keyring limits that are too low for so many nodes, until the next boot or Restore.
-// It passes over those that are read-only here, of which Check warns. changed has a line for each, to show the user.
-func Raise(recordDir string, nodes int) (changed []string, err error) {
-	return raise(procSys, filepath.Join(recordDir, recordName), nodes)
+// RaiseLimits raises the inotify and keyring limits that are too low for so many nodes, until the next boot or
+// RestoreLimits. It skips those that are read-only here, which Check warns about. changed has a line for each limit, to
+// show to the user.
+func Raise(stateDir string, nodes int) (changed []string, err error) {
+	return raise(procSys, filepath.Join(stateDir, stateFileName), nodes)
 }
 
-// Restore puts back what Raise changed in this boot, unless someone else has set it since.
-func Restore(recordDir string) error { return restore(procSys, filepath.Join(recordDir, recordName)) }
+// RestoreLimits undoes what RaiseLimits changed in this boot, except for limits that someone else has set since.
+func Restore(stateDir string) error { return restore(procSys, filepath.Join(stateDir, stateFileName)) }
 
-func raise(root, recordPath string, nodes int) (changed []string, err error) {
+func raise(root, statePath string, nodes int) (changed []string, err error) {
 	for _, s := range shortfalls(root, nodes) {
 		if unix.Access(s.path(root), unix.W_OK) != nil {
 			continue
 		}
-		r, err := load(root, recordPath)
+		r, err := loadState(root, statePath)
 		if err != nil {
 			return changed, err
 		}
@@ -102,7 +104,7 @@ func raise(root, recordPath string, nodes int) (changed []string, err error) {
 		}
 		entry.Set = append(entry.Set, s.need)
 		r.Raised[s.name] = entry
-		if err := atomicfile.WriteJSON(recordPath, r); err != nil {
+		if err := atomicfile.WriteJSON(statePath, r); err != nil {
 			return changed, err
 		}
 		if err := s.write(root, s.need); err != nil {
@@ -113,8 +115,8 @@ func raise(root, recordPath string, nodes int) (changed []string, err error) {
 	return changed, nil
 }
 
-func restore(root, recordPath string) error {
-	r, err := load(root, recordPath)
+func restore(root, statePath string) error {
+	r, err := loadState(root, statePath)
 	if err != nil {
 		return err
 	}
@@ -126,27 +128,27 @@ func restore(root, recordPath string) error {
 			}
 		}
 	}
-	if err := os.Remove(recordPath); !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(statePath); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
 }
 
-// load gives an empty record if there is none from this boot.
-func load(root, recordPath string) (record, error) {
+// loadState returns an empty state if there is no state file from this boot.
+func loadState(root, statePath string) (limitsState, error) {
 	boot, err := os.ReadFile(filepath.Join(root, "kernel/random/boot_id"))
 	if err != nil {
-		return record{}, err
+		return limitsState{}, err
 	}
-	empty := record{Version: recordVersion, Boot: strings.TrimSpace(string(boot)), Raised: map[string]raised{}}
-	var r record
-	switch err := atomicfile.ReadJSON(recordPath, &r); {
+	empty := limitsState{Version: stateVersion, Boot: strings.TrimSpace(string(boot)), Raised: map[string]raised{}}
+	var r limitsState
+	switch err := atomicfile.ReadJSON(statePath, &r); {
 	case errors.Is(err, fs.ErrNotExist):
 		return empty, nil
 	case err != nil:
-		return record{}, err
-	case r.Version != recordVersion:
-		return record{}, fmt.Errorf("%s has format %d, which this wetdock cannot read; use the release that wrote it", recordPath, r.Version)
+		return limitsState{}, err
+	case r.Version != stateVersion:
+		return limitsState{}, fmt.Errorf("%s has format %d, which this wetdock cannot read; use the release that wrote it", statePath, r.Version)
 	case r.Boot != empty.Boot || r.Raised == nil:
 		return empty, nil
 	}

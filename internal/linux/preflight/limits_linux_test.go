@@ -9,10 +9,10 @@ import (
 	"github.com/wetdock/wetdock/internal/base/atomicfile"
 )
 
-// fakeKernel is a folder that stands for /proc/sys: tests leave the real limits alone.
+// fakeKernel is a directory that stands for /proc/sys: tests leave the real limits alone.
 type fakeKernel struct {
-	t            *testing.T
-	root, record string
+	t               *testing.T
+	root, stateFile string
 }
 
 const (
@@ -22,7 +22,7 @@ const (
 )
 
 func newFakeKernel(t *testing.T) fakeKernel {
-	k := fakeKernel{t, t.TempDir(), filepath.Join(t.TempDir(), recordName)}
+	k := fakeKernel{t, t.TempDir(), filepath.Join(t.TempDir(), stateFileName)}
 	k.set(boot, "first")
 	k.set(instances, "128")
 	k.set(watches, "100000")
@@ -37,14 +37,14 @@ func (k fakeKernel) set(name, value string) {
 
 func (k fakeKernel) raise(nodes int, want ...string) {
 	k.t.Helper()
-	if changed, err := raise(k.root, k.record, nodes); err != nil || !slices.Equal(changed, want) {
+	if changed, err := raise(k.root, k.stateFile, nodes); err != nil || !slices.Equal(changed, want) {
 		k.t.Errorf("for %d nodes: %q, %v; want %q", nodes, changed, err, want)
 	}
 }
 
 func (k fakeKernel) restore(want map[string]string) {
 	k.t.Helper()
-	if err := restore(k.root, k.record); err != nil {
+	if err := restore(k.root, k.stateFile); err != nil {
 		k.t.Fatal(err)
 	}
 	for name, value := range want {
@@ -52,8 +52,8 @@ func (k fakeKernel) restore(want map[string]string) {
 			k.t.Errorf("%s is %s, want %s", name, got, value)
 		}
 	}
-	if _, err := os.Stat(k.record); err == nil {
-		k.t.Error("the record is left")
+	if _, err := os.Stat(k.stateFile); err == nil {
+		k.t.Error("the state file is left")
 	}
 }
 
@@ -69,7 +69,7 @@ func TestLimitsAreRaisedInStepsAndPutBack(t *testing.T) {
 	}
 }
 
-func TestAnEarlierBootsRecordRestoresNothing(t *testing.T) {
+func TestStateFromAnEarlierBootRestoresNothing(t *testing.T) {
 	k := newFakeKernel(t)
 	k.raise(2, "fs.inotify.max_user_instances from 128 to 384")
 	k.set(boot, "second")

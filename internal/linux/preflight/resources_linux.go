@@ -109,7 +109,7 @@ func (p port) try(ctx context.Context) error {
 	return l.Close()
 }
 
-// findKubelet looks only in this network namespace: local machines' kubelets are no obstacle.
+// findKubelet searches only this network namespace, since the kubelets of local machines do not conflict.
 func findKubelet() (pid int) {
 	own, _ := os.Readlink("/proc/thread-self/ns/net")
 	entries, _ := os.ReadDir("/proc")

@@ -32,8 +32,8 @@ func (r route) String() string {
 	return text
 }
 
-// Routed is the IPv4 ranges that the host routes, in any table. It leaves out default routes, VPNs' pieces
-// of one, and the routes of the service or agent whose links' names start with ownLinks.
+// Routed returns the IPv4 ranges that the host routes, in any table. It leaves out default routes, VPNs' pieces of one,
+// and the routes of the service or agent whose link names start with ownLinks.
 func Routed(ownLinks string) ([]netip.Prefix, error) {
 	routes, err := listRoutes(ownLinks)
 	ranges := make([]netip.Prefix, len(routes))
@@ -44,7 +44,7 @@ func Routed(ownLinks string) ([]netip.Prefix, error) {
 	return slices.Compact(ranges), err
 }
 
-// listRoutes puts the widest first, so that a message names a network rather than an address in it.
+// listRoutes sorts the widest routes first, so that a message names a network rather than an address in it.
 func listRoutes(ownLinks string) ([]route, error) {
 	all, names, err := dumpRoutes()
 	if err != nil {

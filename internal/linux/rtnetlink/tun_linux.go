@@ -10,7 +10,7 @@ import (
 // TunPath is the device behind TUN and TAP links.
 const TunPath = "/dev/net/tun"
 
-// OpenTun attaches to a link of the kind IFF_TUN or IFF_TAP, and makes it if need be. The link stays when the file is closed.
+// OpenTun attaches to a link of the kind IFF_TUN or IFF_TAP, and creates it if needed. The link persists when the file is closed.
 func OpenTun(name string, kind uint16) (*os.File, error) {
 	fd, err := unix.Open(TunPath, unix.O_RDWR|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
 	if err != nil {

@@ -2,8 +2,8 @@ package sandbox
 
 import "github.com/wetdock/wetdock/internal/linux/cgroup"
 
-// Cgroup returns the sandbox's, if it runs.
+// Cgroup returns the sandbox's cgroup, and whether the sandbox is running.
 func (s Sandbox) Cgroup() (cgroup.Group, bool) {
-	rec, err := s.record()
-	return rec.Cgroup, err == nil && rec.Init.alive()
+	st, err := s.loadState()
+	return st.Cgroup, err == nil && st.Init.alive()
 }

@@ -43,7 +43,7 @@ func makeBasicDev() error {
 }
 
 func makeMachineDev() error {
-	return inTurn(
+	return runSteps(
 		makeBasicDev,
 		func() error { return makeDevices(machineDevices) },
 		func() error { return makeLinks(map[string]string{"/dev/ptmx": "pts/ptmx"}) },
@@ -51,7 +51,7 @@ func makeMachineDev() error {
 			return mountNew("devpts", "/dev/pts", unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance,ptmxmode=666,mode=620,gid=5")
 		},
 		func() error { return mountNew("tmpfs", "/dev/shm", unix.MS_NOSUID|unix.MS_NODEV, "mode=1777") },
-		func() error { return mountNew("mqueue", "/dev/mqueue", inert, "") },
+		func() error { return mountNew("mqueue", "/dev/mqueue", restrictedFlags, "") },
 	)
 }
 
@@ -61,7 +61,7 @@ func makeDevices(devices []device) error {
 			return err
 		}
 		if err := unix.Mknod(d.path, unix.S_IFCHR, int(unix.Mkdev(d.major, d.minor))); err != nil {
-			return fmt.Errorf("make %s: %w", d.path, err)
+			return fmt.Errorf("create %s: %w", d.path, err)
 		}
 		if err := os.Chmod(d.path, d.mode); err != nil {
 			return err
@@ -70,7 +70,7 @@ func makeDevices(devices []device) error {
 	return nil
 }
 
-// makeLinks makes those of the links, given as path and content, whose path is free.
+// makeLinks creates symbolic links, given as path and target, and skips paths that exist.
 func makeLinks(links map[string]string) error {
 	for path, content := range links {
 		if err := os.Symlink(content, path); err != nil && !os.IsExist(err) {

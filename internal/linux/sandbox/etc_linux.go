@@ -42,8 +42,8 @@ func readHostEtc() map[string][]byte {
 	return files
 }
 
-// furnish gives a machine's root its folders and its /etc. It adds the machine's own files to those given.
-func furnish(hostname string, files map[string][]byte) error {
+// setUpRoot creates the directories and the /etc of a machine's root. It adds the machine's own files to files.
+func setUpRoot(hostname string, files map[string][]byte) error {
 	for dir, mode := range machineDirs {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err
@@ -52,8 +52,8 @@ func furnish(hostname string, files map[string][]byte) error {
 			return err
 		}
 	}
-	// These are only a start: changes to them are kept.
-	for path, data := range firstFiles(hostname) {
+	// These files are only initial content: later changes to them are kept.
+	for path, data := range initialFiles(hostname) {
 		if info, err := os.Lstat(path); err != nil || info.Size() == 0 {
 			files[path] = data
 		}
@@ -70,7 +70,7 @@ func furnish(hostname string, files map[string][]byte) error {
 	return makeLinks(map[string]string{"/var/run": "../run", "/var/lock": "../run/lock", "/etc/mtab": "../proc/self/mounts"})
 }
 
-func firstFiles(hostname string) map[string][]byte {
+func initialFiles(hostname string) map[string][]byte {
 	id := make([]byte, 16)
 	_, _ = rand.Read(id) // Never fails.
 	return map[string][]byte{

@@ -7,24 +7,25 @@ import (
 	"syscall"
 )
 
-// AskToStop has a sandbox begin to stop, and does not wait. It reports whether the sandbox still runs. Stop must follow.
+// RequestStop asks a sandbox to begin stopping, and does not wait. It reports whether the sandbox is still running. The
+// caller must call Stop afterwards.
 func (s Sandbox) AskToStop() (running bool, err error) {
-	rec, err := s.record()
-	if err != nil || !rec.Init.alive() {
+	st, err := s.loadState()
+	if err != nil || !st.Init.alive() {
 		return false, err
 	}
-	return true, rec.askToStop()
+	return true, st.requestStop()
 }
 
-func (rec record) askToStop() error {
-	if rec.Shape.Kind == Machine && rec.Init.alive() {
-		// Without the file the pods are killed, which is no reason not to stop.
-		_ = touchIn(State{PID: rec.Init.PID}.Path("/"), StoppingFile[1:])
+func (st sandboxState) requestStop() error {
+	if st.Spec.Kind == Machine && st.Init.alive() {
+		// Without the file the pods are killed, but the sandbox must stop anyway.
+		_ = touchIn(State{PID: st.Init.PID}.Path("/"), StoppingFile[1:])
 	}
-	return rec.Init.signal(syscall.SIGTERM)
+	return st.Init.signal(syscall.SIGTERM)
 }
 
-// touchIn follows no link out of root.
+// touchIn creates an empty file in root, and follows no link out of root.
 func touchIn(root, name string) error {
 	dir, err := os.OpenRoot(root)
 	if err != nil {
@@ -40,11 +41,11 @@ func touchIn(root, name string) error {
 	return f.Close()
 }
 
-// Mounts returns those with which the sandbox runs, and whether Ensure would restart it for spec.
+// Mounts returns the mounts of the running sandbox, and whether Ensure would restart the sandbox for spec.
 func (s Sandbox) Mounts(spec Spec) (running []Mount, restarts bool) {
-	rec, rep, _ := s.inspect() // Ensure tells of a failure.
-	if rep == nil {
+	st, status, _ := s.inspect() // Ensure reports any failure.
+	if status == nil {
 		return nil, false
 	}
-	return rec.Shape.Mounts, !rec.Shape.equal(shapeOf(spec))
+	return st.Spec.Mounts, !st.Spec.equal(staticSpecOf(spec))
 }

@@ -18,8 +18,8 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/supervise"
 )
 
-// home is the sandbox's folder, reached through its descriptor because the init's root may not contain it.
-var home = "/proc/self/fd/" + strconv.Itoa(dirFD)
+// sandboxDir is the sandbox's directory, reached through its descriptor because the init's root may not contain it.
+var sandboxDir = "/proc/self/fd/" + strconv.Itoa(dirFD)
 
 // Main is a sandbox's init. It takes the arguments after `internal sandbox`, and returns when told to stop.
 func Main(args []string) error {
@@ -38,7 +38,7 @@ func Main(args []string) error {
 	if err != nil {
 		answer = err.Error()
 	}
-	_, _ = starter.WriteString(answer) // If the starter has died, its successor finds the report.
+	_, _ = starter.WriteString(answer) // If the starter has died, its successor finds the status file.
 	starter.Close()
 	if err != nil {
 		return err
@@ -46,21 +46,21 @@ func Main(args []string) error {
 	return in.run()
 }
 
-// initProcess carries out orders and reports on them.
+// initProcess runs the desired programs and reports their status.
 type initProcess struct {
 	supervisor *supervise.Supervisor
 	revision   string
-	// Each wakes run, and none is ever closed.
+	// Each channel wakes run, and none is ever closed.
 	changed            chan struct{}
 	reload, stop, died chan os.Signal
 }
 
 func newInit(resumed bool) (*initProcess, error) {
-	var rec record
-	if ok, err := load(home, recordFile, &rec); !ok {
-		return nil, errors.Join(errors.New("the init cannot read its record"), err)
+	var st sandboxState
+	if ok, err := load(sandboxDir, stateFile, &st); !ok {
+		return nil, errors.Join(errors.New("the init cannot read its state file"), err)
 	}
-	if err := setUp(rec, resumed); err != nil {
+	if err := setUp(st, resumed); err != nil {
 		return nil, err
 	}
 	in := &initProcess{
@@ -70,19 +70,19 @@ func newInit(resumed bool) (*initProcess, error) {
 	signal.Notify(in.reload, syscall.SIGHUP)
 	signal.Notify(in.stop, syscall.SIGTERM, syscall.SIGINT)
 	signal.Notify(in.died, syscall.SIGCHLD)
-	in.supervisor = supervise.New(filepath.Join(home, logsDir), func() {
+	in.supervisor = supervise.New(filepath.Join(sandboxDir, logsDir), func() {
 		select {
 		case in.changed <- struct{}{}:
 		default:
 		}
 	})
-	if rec.Shape.Kind == Plane {
-		in.supervisor.Confine = confineTo(uint32(rec.Shape.User))
+	if st.Spec.Kind == Plane {
+		in.supervisor.Confine = confineTo(uint32(st.Spec.User))
 	}
-	if err := in.readOrders(); err != nil {
+	if err := in.loadPrograms(); err != nil {
 		return nil, err
 	}
-	return in, in.report()
+	return in, in.saveStatus()
 }
 
 func (in *initProcess) run() error {
@@ -102,28 +102,28 @@ func (in *initProcess) run() error {
 			in.supervisor.ReapOrphans()
 			continue
 		case <-in.reload:
-			if err := in.readOrders(); err != nil {
-				slog.Error("keeping the present programs", "error", err)
+			if err := in.loadPrograms(); err != nil {
+				slog.Error("keeping the current programs", "error", err)
 			}
 		case <-in.changed:
 		case <-retry:
 		}
-		if in.report() != nil {
+		if in.saveStatus() != nil {
 			retry = time.After(time.Second) // The disk may be full.
 		}
 	}
 }
 
-func (in *initProcess) readOrders() error {
-	var o orders
-	if ok, err := load(home, programsFile, &o); !ok {
+func (in *initProcess) loadPrograms() error {
+	var desired desiredPrograms
+	if ok, err := load(sandboxDir, programsFile, &desired); !ok {
 		return errors.Join(errors.New("the init cannot read its programs"), err)
 	}
-	in.supervisor.Set(o.Programs)
-	in.revision = o.Revision
+	in.supervisor.Set(desired.Programs)
+	in.revision = desired.Revision
 	return nil
 }
 
-func (in *initProcess) report() error {
-	return save(home, statusFile, report{format, in.revision, in.supervisor.Status()})
+func (in *initProcess) saveStatus() error {
+	return save(sandboxDir, statusFile, initStatus{format, in.revision, in.supervisor.Status()})
 }

@@ -26,9 +26,9 @@ func TestNetworks(t *testing.T) {
 	}
 }
 
-func TestPlaneIsWalledOff(t *testing.T) {
+func TestPlaneIsIsolated(t *testing.T) {
 	f := newFixture(t, Plane)
-	// The plane's user cannot pass through the folder above these.
+	// The plane's user cannot pass through the directory above these.
 	data, config := t.TempDir(), t.TempDir()
 	must(t, errors.Join(os.Chmod(filepath.Dir(data), 0o700), os.Chown(data, f.spec.User, 0), os.Chown(config, f.spec.User, 0)))
 	f.spec.Mounts = append(f.spec.Mounts, Mount{Source: data, Target: "/var/data"}, Mount{Source: config, Target: "/config", ReadOnly: true})
@@ -70,7 +70,7 @@ func TestMachineHasAPrivatePersistentRoot(t *testing.T) {
 	f.expect("cat /etc/machine-id "+mine+" /var/a; ls /run/a 2>/dev/null; getent hosts renamed", id+" kept kept 127.0.1.1 renamed")
 }
 
-func TestMachineShieldsTheHostsSysctls(t *testing.T) {
+func TestMachineMasksTheHostsSysctls(t *testing.T) {
 	f := newFixture(t, Machine)
 	for name, value := range kubeletSysctls {
 		f.expect("cat /proc/sys/"+name+"; stat -fc %T /proc/sys/"+name, value+" tmpfs")
@@ -89,7 +89,7 @@ func TestMachineCanMakeCgroups(t *testing.T) {
 		mkdir kubepods; sleep 600 & echo $! >kubepods/cgroup.procs
 		grep -c :/kubepods /proc/$!/cgroup; ls kubepods | grep -cx -e memory.max -e memory.limit_in_bytes`, "1 1",
 	)
-	must(t, f.Stop(t.Context(), limit))
+	must(t, f.Stop(t.Context(), testTimeout))
 	f.checkGone()
 }
 
@@ -104,7 +104,7 @@ func TestInitReapsOrphansButNotItsPrograms(t *testing.T) {
 		return s.Failures >= 3
 	})
 	f.spec.Programs = nil
-	nstest.Eventually(t, limit, func() error {
+	nstest.Eventually(t, testTimeout, func() error {
 		if zombies := f.run("grep -ls '^State:.Z' /proc/[0-9]*/status"); zombies != "" {
 			return errors.New(zombies)
 		}
@@ -120,7 +120,7 @@ func TestLinksInAMachineNeverLeadOut(t *testing.T) {
 	f.expect("touch /data/made/file; ls "+outside, "made")
 	must(t, f.Remove(t.Context()))
 	if made, err := os.ReadDir(outside); err != nil || len(made) > 0 {
-		t.Errorf("the host's folder holds %v: %v", made, err)
+		t.Errorf("the host's directory holds %v: %v", made, err)
 	}
 	if _, err := os.Stat(filepath.Join(source, "file")); err != nil {
 		t.Errorf("removal reached into a mount: %v", err)
@@ -143,7 +143,8 @@ func TestSandboxesInsideAMachine(t *testing.T) {
 		f.expect(fmt.Sprintf("cat /proc/mounts >/tmp/before; /init ensure /var/%s '%s'", kind, spec), "starting")
 	}
 	f.expect("until test -e /var/machine/root/mounted; do sleep 0.02; done; cat /proc/mounts | diff /tmp/before -", "")
-	f.expect("mkdir /var/plane/foreign; touch /opt/file; mount --bind /opt /var/plane/foreign; /init remove /var/plane; test -e /var/plane || ls /opt", "file")
+	f.expect("mkdir /var/plane/foreign; touch /opt/file; mount --bind /opt /var/plane/foreign; /init remove /var/plane; test -e /var/plane || ls /opt",
+		"file")
 	must(t, f.Stop(t.Context(), 0))
 	f.checkGone()
 }

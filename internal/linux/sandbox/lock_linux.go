@@ -11,10 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// lock is held on the sandbox's folder itself, so that no lock file stands in the way of its removal.
+// lock is held on the sandbox's directory itself, so that no lock file stands in the way of its removal.
 type lock struct{ dir *os.File }
 
-// lock fails with fs.ErrNotExist if there is no folder, or it was removed during the wait.
+// lock fails with fs.ErrNotExist if the directory does not exist, or was removed during the wait.
 func (s Sandbox) lock(ctx context.Context) (lock, error) {
 	for {
 		dir, err := os.Open(s.Dir)
@@ -33,7 +33,7 @@ func (s Sandbox) lock(ctx context.Context) (lock, error) {
 	}
 }
 
-func (s Sandbox) lockOrMake(ctx context.Context) (lock, error) {
+func (s Sandbox) createAndLock(ctx context.Context) (lock, error) {
 	for {
 		if err := os.MkdirAll(s.Dir, 0o755); err != nil {
 			return lock{}, err
@@ -44,15 +44,15 @@ func (s Sandbox) lockOrMake(ctx context.Context) (lock, error) {
 	}
 }
 
-// acquire reports whether the folder that it locked is still the one at its path.
+// acquire reports whether the directory that it locked is still the one at its path.
 func (l lock) acquire(ctx context.Context) (bool, error) {
-	var refusal error
+	var flockErr error
 	err := await(ctx, math.MaxInt64, func() bool {
-		refusal = unix.Flock(int(l.dir.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		return !errors.Is(refusal, unix.EWOULDBLOCK)
+		flockErr = unix.Flock(int(l.dir.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+		return !errors.Is(flockErr, unix.EWOULDBLOCK)
 	})
 	if err == nil {
-		err = refusal
+		err = flockErr
 	}
 	if err != nil {
 		return false, fmt.Errorf("lock %s: %w", l.dir.Name(), err)

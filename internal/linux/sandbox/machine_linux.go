@@ -15,10 +15,10 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/cgroup"
 )
 
-// programDirs are the folders of the host that a machine sees. Its changes to them stay in its root.
-var programDirs = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc/alternatives"}
+// binaryDirs are the directories of the host that a machine sees. The machine's changes to them stay in its own root.
+var binaryDirs = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc/alternatives"}
 
-// kubeletSysctls are the settings of the whole host that a kubelet overwrites unless it finds these values.
+// kubeletSysctls are the host-wide sysctls that a kubelet overwrites unless it finds these values.
 var kubeletSysctls = map[string]string{
 	"vm/overcommit_memory":      "1",
 	"vm/panic_on_oom":           "0",
@@ -28,25 +28,25 @@ var kubeletSysctls = map[string]string{
 	"kernel/keys/root_maxbytes": "25000000",
 }
 
-func buildMachine(s shape, group cgroup.Group) error {
+func buildMachine(s staticSpec, group cgroup.Group) error {
 	wanted := s.Mounts
-	// Mounted by itself because it may be a mount on the host, which an overlay would not show.
+	// /lib/modules is mounted separately because it may be a mount on the host, which an overlay would not show.
 	if _, err := os.Stat("/lib/modules"); err == nil {
 		wanted = append([]Mount{{Source: "/lib/modules", Target: "/lib/modules", ReadOnly: true}}, wanted...)
 	}
-	mounts, err := cloneTrees(wanted, 0)
+	mounts, err := cloneMounts(wanted, 0)
 	if err != nil {
 		return err
 	}
-	overlays, links, err := borrowPrograms()
+	overlays, links, err := overlayHostBinaries()
 	if err != nil {
 		return err
 	}
-	borrowed, kernel := readHostEtc(), hostKernelMounts()
-	return inTurn(
+	etcFiles, kernel := readHostEtc(), hostKernelMounts()
+	return runSteps(
 		func() error { return bind(rootDir, rootDir) },
 		func() error {
-			// Containers live here, so the options of the host's mount must not bind them.
+			// Containers live here, so they must not inherit the restrictions of the host's mount.
 			return setAttributes(rootDir, unix.MountAttr{
 				Attr_clr:    unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV | unix.MOUNT_ATTR_NOEXEC,
 				Propagation: unix.MS_PRIVATE,
@@ -55,19 +55,19 @@ func buildMachine(s shape, group cgroup.Group) error {
 		func() error { return enterRoot(rootDir) },
 		func() error { return attach(overlays) },
 		func() error { return makeLinks(links) },
-		func() error { return furnish(s.Hostname, borrowed) },
+		func() error { return setUpRoot(s.Hostname, etcFiles) },
 		makeMachineDev,
 		func() error { return mountNew("tmpfs", "/run", unix.MS_NOSUID|unix.MS_NODEV, "mode=755") },
 		func() error { return os.Mkdir("/run/lock", 0o755) },
 		func() error { return attach(mounts) },
-		func() error { return mountNew("proc", "/proc", inert, "") },
-		func() error { return mountNew("sysfs", "/sys", inert, "") },
+		func() error { return mountNew("proc", "/proc", restrictedFlags, "") },
+		func() error { return mountNew("sysfs", "/sys", restrictedFlags, "") },
 		func() error { return mountKernel(kernel) },
-		shieldSysctls,
-		// The kernel lets a pod's user namespace mount proc only while one without covered files is mounted.
-		func() error { return mountNew("proc", "/run/sandbox/proc", inert, "") },
+		maskSysctls,
+		// The kernel lets a pod's user namespace mount proc only while a proc without masked files is mounted.
+		func() error { return mountNew("proc", "/run/sandbox/proc", restrictedFlags, "") },
 		group.Mount,
-		func() error { return propagate(unix.MS_SHARED) },
+		func() error { return setPropagation(unix.MS_SHARED) },
 	)
 }
 
@@ -76,7 +76,7 @@ var kernelMounts = map[string]string{
 	"/sys/kernel/security": "securityfs", "/sys/kernel/tracing": "tracefs", "/sys/kernel/debug": "debugfs", "/sys/fs/bpf": "bpf",
 }
 
-// hostKernelMounts leaves out those that the host does without.
+// hostKernelMounts returns those of kernelMounts that the host has mounted.
 func hostKernelMounts() map[string]string {
 	mounts := maps.Clone(kernelMounts)
 	maps.DeleteFunc(mounts, func(path, _ string) bool {
@@ -88,16 +88,16 @@ func hostKernelMounts() map[string]string {
 
 func mountKernel(mounts map[string]string) error {
 	for path, kind := range mounts {
-		// A security module, or the container that wetdock runs in, may forbid it. A node works without.
-		if err := mountNew(kind, path, inert, ""); err != nil && !errors.Is(err, fs.ErrPermission) {
+		// A security module, or the container that wetdock runs in, may forbid the mount. A node works without it.
+		if err := mountNew(kind, path, restrictedFlags, ""); err != nil && !errors.Is(err, fs.ErrPermission) {
 			return err
 		}
 	}
 	return nil
 }
 
-// borrowPrograms prepares an overlay for each of programDirs, or a link where the host has one.
-func borrowPrograms() (overlays []tree, links map[string]string, _ error) {
+// overlayHostBinaries prepares an overlay for each of binaryDirs, or a link where the host has a link.
+func overlayHostBinaries() (overlays []detachedMount, links map[string]string, _ error) {
 	if err := os.MkdirAll(rootDir, 0o755); err != nil {
 		return nil, nil, err
 	}
@@ -107,7 +107,7 @@ func borrowPrograms() (overlays []tree, links map[string]string, _ error) {
 	}
 	defer root.Close()
 	links = map[string]string{}
-	for _, dir := range programDirs {
+	for _, dir := range binaryDirs {
 		if content, err := os.Readlink(dir); err == nil {
 			links[dir] = content
 			continue
@@ -123,14 +123,14 @@ func borrowPrograms() (overlays []tree, links map[string]string, _ error) {
 			return nil, nil, fmt.Errorf("overlay %s: %w; wetdock's home must be outside it, on a local file system such as ext4 or xfs, "+
 				"and the overlay module must be available", dir, err)
 		}
-		overlays = append(overlays, tree{fd, dir})
+		overlays = append(overlays, detachedMount{fd, dir})
 	}
 	return overlays, links, nil
 }
 
-// overlay takes relative paths, since the sandbox's own may be too long for a mount option, or hold a comma.
+// overlay takes relative paths, since the sandbox's absolute path may be too long for a mount option, or contain a comma.
 func overlay(lower, upper, work string) (int, error) {
-	// A volatile overlay does not flush the host's whole disk when it ends, but needs a fresh work folder.
+	// A volatile overlay does not sync the host's whole disk when it is unmounted, but needs a fresh work directory.
 	if err := errors.Join(os.RemoveAll(work), os.MkdirAll(work, 0o700)); err != nil {
 		return 0, err
 	}
@@ -139,7 +139,7 @@ func overlay(lower, upper, work string) (int, error) {
 		return 0, err
 	}
 	defer unix.Close(config)
-	// Without an index, the upper folder stays valid when the host's programs are upgraded.
+	// Without an index, the upper directory stays valid when the host's binaries are upgraded.
 	for _, o := range [][2]string{{"source", "overlay"}, {"lowerdir", lower}, {"upperdir", upper}, {"workdir", work}, {"index", "off"}} {
 		if err := unix.FsconfigSetString(config, o[0], o[1]); err != nil {
 			return 0, err
@@ -154,14 +154,14 @@ func overlay(lower, upper, work string) (int, error) {
 	return unix.Fsmount(config, unix.FSMOUNT_CLOEXEC, 0)
 }
 
-// shieldSysctls covers each of kubeletSysctls with a plain file.
-func shieldSysctls() error {
+// maskSysctls mounts a plain file over each of kubeletSysctls.
+func maskSysctls() error {
 	for name, value := range kubeletSysctls {
-		cover := filepath.Join("/run/sandbox/sysctl", name)
-		if err := atomicfile.WriteDerived(cover, []byte(value+"\n"), 0o644); err != nil {
+		mask := filepath.Join("/run/sandbox/sysctl", name)
+		if err := atomicfile.WriteDerived(mask, []byte(value+"\n"), 0o644); err != nil {
 			return err
 		}
-		if err := bind(cover, filepath.Join("/proc/sys", name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := bind(mask, filepath.Join("/proc/sys", name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

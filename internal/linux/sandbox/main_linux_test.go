@@ -19,9 +19,9 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/supervise"
 )
 
-const limit = time.Minute
+const testTimeout = time.Minute
 
-// TestMain lets the test program stand in for wetdock: as an init, and as a starter with a life of its own.
+// TestMain lets the test binary stand in for wetdock: as an init, and as a starter in a separate process.
 func TestMain(m *testing.M) {
 	var err error
 	switch {
@@ -52,7 +52,7 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// fixture is a sandbox that ends with the test.
+// fixture is a sandbox that is removed when the test ends.
 type fixture struct {
 	Sandbox
 	t       testing.TB
@@ -63,7 +63,7 @@ type fixture struct {
 func newFixture(t testing.TB, kind Kind) *fixture {
 	self, err := os.Executable()
 	must(t, err)
-	// Too long for a socket or a mount option, and with characters that overlayfs gives a meaning.
+	// The path is too long for a socket or a mount option, and has characters that are special to overlayfs.
 	dir := filepath.Join(t.TempDir(), strings.Repeat("long", 60), "a,b:c d", strings.Repeat("long", 60))
 	f := &fixture{Sandbox: Sandbox{dir}, t: t}
 	f.spec = Spec{Name: "wetdock-test-" + rand.Text(), Init: self, Kind: kind, Hostname: "box"}
@@ -111,7 +111,7 @@ func (f *fixture) run(script string) (output string) {
 	f.spec.Programs = append(f.spec.Programs, f.program(name, "("+script+"\n); echo END; exec sleep 600"))
 	f.ensure()
 	f.spec.Programs = before
-	nstest.Eventually(f.t, limit, func() error {
+	nstest.Eventually(f.t, testTimeout, func() error {
 		var log strings.Builder
 		err := supervise.Tail(f.t.Context(), &log, f.LogDir(), name, 0, false)
 		var ended bool
@@ -136,7 +136,7 @@ func (f *fixture) expect(pairs ...string) {
 
 func (f *fixture) awaitProgram(ok func(supervise.Status) bool) (status supervise.Status) {
 	f.t.Helper()
-	nstest.Eventually(f.t, limit, func() error {
+	nstest.Eventually(f.t, testTimeout, func() error {
 		state, err := f.State()
 		if len(state.Programs) == 0 || !ok(state.Programs[0]) {
 			return errors.Join(err, fmt.Errorf("state is %+v", state))
@@ -164,7 +164,7 @@ func (f *fixture) checkGone() {
 
 func (f *fixture) awaitInits(want int) {
 	f.t.Helper()
-	nstest.Eventually(f.t, limit, func() error {
+	nstest.Eventually(f.t, testTimeout, func() error {
 		commands, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 		var got int
 		for _, path := range commands {

@@ -9,20 +9,20 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A root is built in two steps. What it needs of the host is first taken hold of, as trees attached nowhere.
-// All else happens after enterRoot and before /proc is mounted, when no link can lead outside.
+// A root is built in two steps. First, what it needs from the host is cloned into detached mounts. Everything else
+// happens after enterRoot and before /proc is mounted, when no link can lead outside.
 
-const inert = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
+const restrictedFlags = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
 
-// tree is a mount that waits to be attached.
-type tree struct {
+// detachedMount is a mount tree that is not attached yet.
+type detachedMount struct {
 	fd     int
 	target string
 }
 
-// cloneTrees takes hold of the mounts' sources, with all that is mounted below them.
-func cloneTrees(mounts []Mount, attributes uint64) ([]tree, error) {
-	var trees []tree
+// cloneMounts clones the mounts' sources, with everything that is mounted below them.
+func cloneMounts(mounts []Mount, attributes uint64) ([]detachedMount, error) {
+	var trees []detachedMount
 	for _, m := range mounts {
 		attr := unix.MountAttr{Attr_set: attributes}
 		if m.ReadOnly {
@@ -36,7 +36,7 @@ func cloneTrees(mounts []Mount, attributes uint64) ([]tree, error) {
 		if err != nil {
 			return nil, fmt.Errorf("mount %s: %w", m.Source, explainOldKernel(err))
 		}
-		trees = append(trees, tree{fd, m.Target})
+		trees = append(trees, detachedMount{fd, m.Target})
 	}
 	return trees, nil
 }
@@ -48,7 +48,7 @@ func explainOldKernel(err error) error {
 	return err
 }
 
-func attach(trees []tree) error {
+func attach(trees []detachedMount) error {
 	for _, t := range trees {
 		err := t.makeTarget()
 		if err == nil {
@@ -62,7 +62,7 @@ func attach(trees []tree) error {
 	return nil
 }
 
-func (t tree) makeTarget() error {
+func (t detachedMount) makeTarget() error {
 	var source unix.Stat_t
 	if err := unix.Fstat(t.fd, &source); err != nil {
 		return err
@@ -72,7 +72,7 @@ func (t tree) makeTarget() error {
 	}
 	if info, err := os.Stat(t.target); err == nil {
 		if info.IsDir() {
-			return errors.New("the source is a file, but the target is a folder")
+			return errors.New("the source is a file, but the target is a directory")
 		}
 		return nil
 	}
@@ -82,7 +82,7 @@ func (t tree) makeTarget() error {
 	return os.WriteFile(t.target, nil, 0o644)
 }
 
-// enterRoot makes the mount at dir the root, and lets go of the host's.
+// enterRoot makes the mount at dir the root, and detaches the host's root.
 func enterRoot(dir string) error {
 	if err := os.Chdir(dir); err != nil {
 		return err
@@ -122,15 +122,15 @@ func setAttributes(target string, attr unix.MountAttr) error {
 	return nil
 }
 
-func propagate(how uintptr) error {
+func setPropagation(how uintptr) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|how, ""); err != nil {
 		return fmt.Errorf("set the propagation of mounts: %w", err)
 	}
 	return nil
 }
 
-// inTurn runs steps until one fails.
-func inTurn(steps ...func() error) error {
+// runSteps runs steps in order until one fails.
+func runSteps(steps ...func() error) error {
 	for _, step := range steps {
 		if err := step(); err != nil {
 			return err

@@ -43,12 +43,12 @@ func (p process) alive() bool {
 	return ok && now == p
 }
 
-// signal does nothing if the process has ended.
+// signal does nothing if the process has exited.
 func (p process) signal(sig syscall.Signal) error {
 	if p.PID <= 0 {
 		return nil
 	}
-	// The handle is a pidfd. Taken before the proof, it cannot come to mean another process after it.
+	// The handle is a pidfd. It is taken before the identity check, so it cannot refer to another process afterwards.
 	handle, err := os.FindProcess(p.PID)
 	if err != nil {
 		return err
@@ -63,9 +63,9 @@ func (p process) signal(sig syscall.Signal) error {
 	return nil
 }
 
-// await polls until done reports true, the limit passes or ctx ends.
-func await(ctx context.Context, limit time.Duration, done func() bool) error {
-	ctx, cancel := context.WithTimeout(ctx, limit)
+// await polls until done reports true, the timeout expires or ctx is cancelled.
+func await(ctx context.Context, timeout time.Duration, done func() bool) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for pause := time.Millisecond; !done(); pause = min(2*pause, 20*time.Millisecond) {
 		select {

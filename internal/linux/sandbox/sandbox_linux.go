@@ -16,14 +16,14 @@ import (
 )
 
 const (
-	// patience bounds each wait for an init. It takes milliseconds unless the host is overloaded.
-	patience = 2 * time.Minute
+	// initTimeout bounds each wait for an init. Such a wait takes milliseconds unless the host is overloaded.
+	initTimeout = 2 * time.Minute
 	// restartGrace is the time that programs get to stop when a change restarts their sandbox.
 	restartGrace = 30 * time.Second
 )
 
-// Sandbox is the folder that holds a sandbox's record, logs and files.
-// Its methods are safe for concurrent use, also by several processes, and may be repeated after a crash.
+// Sandbox is the directory that holds a sandbox's state file, logs and files. Its methods are safe for concurrent use,
+// also by several processes, and may be repeated after a crash.
 type Sandbox struct{ Dir string }
 
 // LogDir holds the programs' logs, for supervise.Tail.
@@ -45,19 +45,19 @@ func (s Sandbox) ensure(ctx context.Context, spec Spec) error {
 	if err := spec.validate(); err != nil {
 		return err
 	}
-	lock, err := s.lockOrMake(ctx)
+	lock, err := s.createAndLock(ctx)
 	if err != nil {
 		return err
 	}
 	defer lock.release()
-	rec, rep, err := s.inspect()
+	st, status, err := s.inspect()
 	if err != nil {
 		return err
 	}
-	if rep != nil && rec.Shape.equal(shapeOf(spec)) {
-		return errors.Join(s.applyPrograms(ctx, rec, rep, spec.Programs), s.applyLimits(ctx, rec, spec.Limits))
+	if status != nil && st.Spec.equal(staticSpecOf(spec)) {
+		return errors.Join(s.applyPrograms(ctx, st, status, spec.Programs), s.applyLimits(ctx, st, spec.Limits))
 	}
-	// What can be refused is refused before a running sandbox is given up.
+	// Run every check that can fail before stopping a running sandbox.
 	group, err := spec.plan()
 	if err != nil {
 		return err
@@ -71,7 +71,7 @@ func (s Sandbox) ensure(ctx context.Context, spec Spec) error {
 	return nil
 }
 
-// CanStart tells why Ensure would refuse to start a sandbox with this spec, and changes nothing.
+// CanStart returns an error if Ensure would refuse to start a sandbox with this spec. It changes nothing.
 func (spec Spec) CanStart() error {
 	if err := spec.validate(); err != nil {
 		return err
@@ -89,83 +89,83 @@ func (spec Spec) plan() (cgroup.Group, error) {
 	return cgroup.Plan(spec.Name)
 }
 
-// State reports on the sandbox. One that was never started is simply not running.
+// State returns the sandbox's current state. A sandbox that was never started is simply not running.
 func (s Sandbox) State() (State, error) {
-	rec, rep, err := s.inspect()
-	if rep == nil {
+	st, status, err := s.inspect()
+	if status == nil {
 		return State{}, err
 	}
-	return State{Running: true, PID: rec.Init.PID, Programs: rep.Programs}, nil
+	return State{Running: true, PID: st.Init.PID, Programs: status.Programs}, nil
 }
 
-// Programs returns those that the sandbox was last told to run.
+// Programs returns the programs that the sandbox was last asked to run.
 func (s Sandbox) Programs() ([]supervise.Program, error) {
-	var o orders
-	_, err := load(s.Dir, programsFile, &o)
-	return o.Programs, err
+	var desired desiredPrograms
+	_, err := load(s.Dir, programsFile, &desired)
+	return desired.Programs, err
 }
 
-// inspect returns a report only if the init is alive and has finished its set-up.
-func (s Sandbox) inspect() (record, *report, error) {
-	rec, err := s.record()
-	if err != nil || !rec.Init.alive() {
-		return rec, nil, err
+// inspect returns a status only if the init is alive and has finished its set-up.
+func (s Sandbox) inspect() (sandboxState, *initStatus, error) {
+	st, err := s.loadState()
+	if err != nil || !st.Init.alive() {
+		return st, nil, err
 	}
-	var rep report
-	if ok, err := load(s.Dir, statusFile, &rep); !ok {
-		return rec, nil, err
+	var status initStatus
+	if ok, err := load(s.Dir, statusFile, &status); !ok {
+		return st, nil, err
 	}
-	return rec, &rep, nil
+	return st, &status, nil
 }
 
-// record returns an empty record unless there is one from this boot.
-func (s Sandbox) record() (record, error) {
+// loadState returns an empty state unless there is a state file from this boot.
+func (s Sandbox) loadState() (sandboxState, error) {
 	boot, err := bootID()
 	if err != nil {
-		return record{}, err
+		return sandboxState{}, err
 	}
-	var rec record
-	if ok, err := load(s.Dir, recordFile, &rec); !ok || rec.Boot != boot {
-		return record{}, err
+	var st sandboxState
+	if ok, err := load(s.Dir, stateFile, &st); !ok || st.Boot != boot {
+		return sandboxState{}, err
 	}
-	return rec, nil
+	return st, nil
 }
 
-func ordersFor(programs []supervise.Program) orders {
-	data, _ := json.Marshal(programs) // Plain data, which cannot fail.
-	return orders{format, fmt.Sprintf("%x", sha256.Sum256(data)), programs}
+func newDesiredPrograms(programs []supervise.Program) desiredPrograms {
+	data, _ := json.Marshal(programs) // Marshalling plain data cannot fail.
+	return desiredPrograms{format, fmt.Sprintf("%x", sha256.Sum256(data)), programs}
 }
 
-// applyPrograms returns once the init's report is about these programs.
-func (s Sandbox) applyPrograms(ctx context.Context, rec record, rep *report, programs []supervise.Program) error {
-	want := ordersFor(programs)
-	if err := save(s.Dir, programsFile, want); err != nil || rep.Revision == want.Revision {
+// applyPrograms returns once the init's status refers to these programs.
+func (s Sandbox) applyPrograms(ctx context.Context, st sandboxState, status *initStatus, programs []supervise.Program) error {
+	want := newDesiredPrograms(programs)
+	if err := save(s.Dir, programsFile, want); err != nil || status.Revision == want.Revision {
 		return err
 	}
-	if err := rec.Init.signal(syscall.SIGHUP); err != nil {
+	if err := st.Init.signal(syscall.SIGHUP); err != nil {
 		return err
 	}
-	err := await(ctx, patience, func() bool {
+	err := await(ctx, initTimeout, func() bool {
 		_, now, _ := s.inspect()
 		return now == nil || now.Revision == want.Revision
 	})
 	if err != nil {
-		return fmt.Errorf("the init, process %d, has not taken up its new programs: %w", rec.Init.PID, err)
+		return fmt.Errorf("the init, process %d, has not applied its new programs: %w", st.Init.PID, err)
 	}
 	return nil
 }
 
-func (s Sandbox) applyLimits(ctx context.Context, rec record, limits cgroup.Limits) error {
-	if rec.Limits != nil && *rec.Limits == limits {
+func (s Sandbox) applyLimits(ctx context.Context, st sandboxState, limits cgroup.Limits) error {
+	if st.Limits != nil && *st.Limits == limits {
 		return nil
 	}
-	rec.Limits = nil
-	if err := save(s.Dir, recordFile, rec); err != nil {
+	st.Limits = nil
+	if err := save(s.Dir, stateFile, st); err != nil {
 		return err
 	}
-	if err := rec.Cgroup.SetLimits(ctx, limits); err != nil {
+	if err := st.Cgroup.SetLimits(ctx, limits); err != nil {
 		return err
 	}
-	rec.Limits = &limits
-	return save(s.Dir, recordFile, rec)
+	st.Limits = &limits
+	return save(s.Dir, stateFile, st)
 }

@@ -36,10 +36,10 @@ func TestChangesToARunningSandbox(t *testing.T) {
 	if got := f.ensure(); got.PID != first.PID || len(got.Programs) != 2 || got.Programs[0].PID != program.PID {
 		t.Errorf("was %+v with %+v, and is %+v", first, program, got)
 	}
-	rec, err := f.record()
+	st, err := f.loadState()
 	must(t, err)
 	var pids []byte
-	for _, d := range rec.Cgroup.Dirs {
+	for _, d := range st.Cgroup.Dirs {
 		data, _ := os.ReadFile(filepath.Join(d.Path, "pids.max"))
 		pids = append(pids, data...)
 	}
@@ -54,16 +54,16 @@ func TestChangesToARunningSandbox(t *testing.T) {
 	f.awaitInits(1)
 }
 
-func TestStopIsPoliteThenFirm(t *testing.T) {
+func TestStopTerminatesThenKills(t *testing.T) {
 	f := newFixture(t, Host)
 	f.spec.Programs = []supervise.Program{f.program("polite", "trap 'echo bye; exit' TERM; echo ready; while sleep 0.02; do :; done")}
-	f.spec.Programs[0].StopTimeout = limit
+	f.spec.Programs[0].StopTimeout = testTimeout
 	awaitReady := func(name string) {
 		f.ensure()
-		nstest.Eventually(t, limit, func() error { _, err := os.Stat(filepath.Join(f.LogDir(), name+".log")); return err })
+		nstest.Eventually(t, testTimeout, func() error { _, err := os.Stat(filepath.Join(f.LogDir(), name+".log")); return err })
 	}
 	awaitReady("polite")
-	must(t, f.Stop(t.Context(), limit))
+	must(t, f.Stop(t.Context(), testTimeout))
 	if log := readFile(t, filepath.Join(f.LogDir(), "polite.log")); log != "ready\nbye" {
 		t.Errorf("the log is %q", log)
 	}
@@ -79,7 +79,7 @@ func TestStopIsPoliteThenFirm(t *testing.T) {
 		must(t, f.Remove(t.Context()))
 	}
 	if _, err := os.Stat(f.Dir); !errors.Is(err, os.ErrNotExist) {
-		t.Errorf("the folder is left: %v", err)
+		t.Errorf("the directory is left: %v", err)
 	}
 }
 
@@ -136,7 +136,7 @@ func TestStarterKilledAtAnyPoint(t *testing.T) {
 		out, err := cmd.StdoutPipe()
 		must(t, errors.Join(err, cmd.Start()))
 		_, _ = bufio.NewReader(out).ReadString('\n')
-		time.Sleep(took * round * round / (rounds * rounds)) // Chooses the point; any must do.
+		time.Sleep(took * round * round / (rounds * rounds)) // The sleep chooses the point, and every point must work.
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
 		if round%2 == 0 {
@@ -152,7 +152,7 @@ func TestDeadInitIsReapedAndReplaced(t *testing.T) {
 	f := newFixture(t, Network)
 	old := f.ensure()
 	must(t, syscall.Kill(old.PID, syscall.SIGKILL))
-	nstest.Eventually(t, limit, func() error {
+	nstest.Eventually(t, testTimeout, func() error {
 		if _, err := os.Stat(fmt.Sprint("/proc/", old.PID)); err == nil {
 			return errors.New("it is still there")
 		}
@@ -164,37 +164,38 @@ func TestDeadInitIsReapedAndReplaced(t *testing.T) {
 	f.ensure()
 }
 
-func TestStaleRecordHarmsNobody(t *testing.T) {
+func TestStaleStateFileKillsNoOtherProcess(t *testing.T) {
 	bystander := exec.CommandContext(t.Context(), "sleep", "600")
 	must(t, bystander.Start())
 	same, _ := identify(bystander.Process.Pid)
 	boot, err := bootID()
 	must(t, err)
-	for name, rec := range map[string]record{
+	for name, st := range map[string]sandboxState{
 		"earlier boot": {Format: format, Boot: "earlier", Init: same},
 		"reused id":    {Format: format, Boot: boot, Init: process{same.PID, "1"}},
 	} {
 		f := newFixture(t, Host)
-		must(t, errors.Join(save(f.Dir, recordFile, rec), save(f.Dir, statusFile, report{})))
+		must(t, errors.Join(save(f.Dir, stateFile, st), save(f.Dir, statusFile, initStatus{})))
 		if state, err := f.State(); state.Running || err != nil {
 			t.Errorf("%s: state %+v, error %v", name, state, err)
 		}
-		if f.ensure(); !same.alive() {
+		f.ensure()
+		if !same.alive() {
 			t.Fatalf("%s: the bystander was killed", name)
 		}
 	}
 }
 
-func TestLostRecordLeavesNoTwin(t *testing.T) {
+func TestLostStateFileLeavesNoSecondInit(t *testing.T) {
 	f := newFixture(t, Network)
 	f.ensure()
-	must(t, os.Truncate(filepath.Join(f.Dir, recordFile), 0))
+	must(t, os.Truncate(filepath.Join(f.Dir, stateFile), 0))
 	f.ensure()
 	f.awaitInits(1)
 }
 
 func TestFailedStartSaysWhyAndLeavesNothing(t *testing.T) {
-	for want, spoil := range map[string]func(*Spec){
+	for want, corrupt := range map[string]func(*Spec){
 		"/no/such/init":   func(s *Spec) { s.Init = "/no/such/init" },
 		"ended before":    func(s *Spec) { s.Init = "/bin/false" },
 		"/no/such/source": func(s *Spec) { s.Mounts = []Mount{{Source: "/no/such/source", Target: "/a"}} },
@@ -210,7 +211,7 @@ func TestFailedStartSaysWhyAndLeavesNothing(t *testing.T) {
 		"is taken":        func(s *Spec) { s.Programs = []supervise.Program{{Name: "a"}, {Name: "a"}} },
 	} {
 		f := newFixture(t, Plane)
-		spoil(&f.spec)
+		corrupt(&f.spec)
 		if _, err := f.Ensure(t.Context(), f.spec); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

@@ -20,9 +20,9 @@ const (
 	Host Kind = "host"
 	// Network shares the starter's files.
 	Network Kind = "network"
-	// Plane has a read-only root with little but its Mounts, and runs its programs without privileges.
+	// Plane has a read-only root that holds little besides its Mounts, and runs its programs without privileges.
 	Plane Kind = "plane"
-	// Machine has a private, persistent root with the host's programs, and is fit for a kubelet.
+	// Machine has a private, persistent root with the host's binaries, and can run a kubelet.
 	Machine Kind = "machine"
 )
 
@@ -31,20 +31,20 @@ const (
 	MaxPodGrace = 2 * time.Minute
 	// MachineGrace is the longest that a Machine takes to stop: its pods first, and then its own programs.
 	MachineGrace = MaxPodGrace + 30*time.Second
-	// ShutdownTimeout is how long a host's shutdown waits for the process that ends its pods.
+	// ShutdownTimeout is how long a host's shutdown waits for the process that stops its pods.
 	ShutdownTimeout = MachineGrace + 30*time.Second
-	// StoppingFile appears in a Machine before its programs get SIGTERM, unless only they are to be replaced.
+	// StoppingFile appears in a Machine before its programs get SIGTERM, unless only the programs are being replaced.
 	StoppingFile = "/run/sandbox-stopping"
 )
 
 // hasRoot reports whether the kind has its own files, processes and host name.
 func (k Kind) hasRoot() bool { return k == Plane || k == Machine }
 
-// Spec is a wanted sandbox. A change of Name, Kind, Hostname, User or Mounts restarts it.
+// Spec is the desired state of a sandbox. A change of Name, Kind, Hostname, User or Mounts restarts the sandbox.
 type Spec struct {
-	// Name names the cgroup or systemd scope. It must be unique on the host: whatever is in that cgroup is the sandbox's.
+	// Name names the cgroup or systemd scope. It must be unique on the host: every process in that cgroup counts as the sandbox's.
 	Name string
-	// Init is the host's path of a program that calls Main when started as `Init internal sandbox ARG...`.
+	// Init is the host's path of a binary that calls Main when started as `Init internal sandbox ARG...`.
 	Init string
 	Kind Kind
 	// Hostname is for a Plane or Machine; "localhost" by default.
@@ -57,10 +57,10 @@ type Spec struct {
 	Programs []supervise.Program
 }
 
-// Prefix starts the Name of each sandbox of a service. After it stand the sandbox's role and its owner's id.
+// Prefix returns the prefix of the Name of each sandbox of a service. The sandbox's role and its owner's id follow it.
 func Prefix(serviceID string) string { return "wetdock-" + serviceID + "-" }
 
-// Mount shows a folder or file of the host inside. If the host replaces the source itself, the sandbox keeps the old one.
+// Mount binds a directory or file of the host into the sandbox. If the host replaces the source itself, the sandbox keeps the old one.
 type Mount struct {
 	Source   string `json:"source"`
 	Target   string `json:"target"`
@@ -70,7 +70,7 @@ type Mount struct {
 // State is what a sandbox is doing. It is empty unless the sandbox runs.
 type State struct {
 	Running bool
-	// PID is the init's, as the starter sees it.
+	// PID is the init's process id, as the starter sees it.
 	PID      int
 	Programs []supervise.Status
 }
@@ -81,7 +81,7 @@ func (s State) NetNS() string { return fmt.Sprintf("/proc/%d/ns/net", s.PID) }
 // Path is where the host finds a file of a running sandbox that has a root of its own.
 func (s State) Path(inside string) string { return fmt.Sprintf("/proc/%d/root%s", s.PID, inside) }
 
-// initLog is the name under which the init's own output is kept, beside its programs'.
+// initLog names the log of the init itself, which is kept beside the programs' logs.
 const initLog = "sandbox"
 
 var hostnamePattern = regexp.MustCompile(`^[A-Za-z0-9._-]{0,64}$`)
@@ -106,15 +106,15 @@ func (s Spec) validate() error {
 			return err
 		}
 	}
-	taken := map[supervise.Place]bool{}
+	taken := map[supervise.Key]bool{}
 	for _, p := range s.Programs {
 		if err := supervise.CheckName(p.Name); err != nil {
 			return err
 		}
-		if taken[p.Place()] || p.Name == initLog {
+		if taken[p.Key()] || p.Name == initLog {
 			return fmt.Errorf("the program name %q is taken", p.Name)
 		}
-		taken[p.Place()] = true
+		taken[p.Key()] = true
 	}
 	return s.Limits.Validate()
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/supervise"
 )
 
-// The init gets two descriptors. On the socket it waits for one byte, which says that it is recorded and in its cgroup;
-// if the starter dies before that, so does the init. It answers with ready, or with what went wrong.
+// The init gets two descriptors. It waits on the socket for one byte, which means that it is in the state file and in
+// its cgroup. If the starter dies before that, the init exits. The init answers with ready, or with an error message.
 const (
 	socketFD = 3
 	dirFD    = 4
@@ -35,7 +35,7 @@ func (k Kind) cloneFlags() uintptr {
 	return 0
 }
 
-// start needs a stopped sandbox. After an error, stop clears up.
+// start needs a stopped sandbox. After an error, the caller cleans up with stop.
 func (s Sandbox) start(ctx context.Context, spec Spec, group cgroup.Group) error {
 	boot, err := bootID()
 	if err != nil {
@@ -45,11 +45,11 @@ func (s Sandbox) start(ctx context.Context, spec Spec, group cgroup.Group) error
 	if err := os.Chmod(s.Dir, 0o700); err != nil {
 		return err
 	}
-	rec := record{Format: format, Boot: boot, Shape: shapeOf(spec), Cgroup: group}
-	if err := errors.Join(save(s.Dir, recordFile, rec), save(s.Dir, programsFile, ordersFor(spec.Programs))); err != nil {
+	st := sandboxState{Format: format, Boot: boot, Spec: staticSpecOf(spec), Cgroup: group}
+	if err := errors.Join(save(s.Dir, stateFile, st), save(s.Dir, programsFile, newDesiredPrograms(spec.Programs))); err != nil {
 		return err
 	}
-	// If a record was lost, its programs must not run beside their successors.
+	// If the state file was lost, the old programs must not keep running beside the new ones.
 	if err := group.Destroy(ctx); err != nil {
 		return err
 	}
@@ -61,15 +61,16 @@ func (s Sandbox) start(ctx context.Context, spec Spec, group cgroup.Group) error
 	}
 	defer socket.Close()
 	var alive bool
-	if rec.Init, alive = identify(pid); !alive {
+	st.Init, alive = identify(pid)
+	if !alive {
 		return s.diedEarly()
 	}
-	rec.Limits = &spec.Limits
-	if err := save(s.Dir, recordFile, rec); err != nil {
+	st.Limits = &spec.Limits
+	if err := save(s.Dir, stateFile, st); err != nil {
 		return err
 	}
 	if err := steps.confine.RunIf(named, func() error { return group.Create(ctx, pid, spec.Limits) }); err != nil {
-		if !rec.Init.alive() {
+		if !st.Init.alive() {
 			return errors.Join(s.diedEarly(), err)
 		}
 		return err
@@ -106,11 +107,11 @@ func (s Sandbox) spawn(spec Spec) (_ *os.File, pid int, _ error) {
 		ours.Close()
 		return nil, 0, fmt.Errorf("start the init: %w", err)
 	}
-	go func() { _ = cmd.Wait() }() // Ends with the init, and leaves no zombie.
+	go func() { _ = cmd.Wait() }() // The goroutine reaps the init when it exits.
 	return ours, cmd.Process.Pid, nil
 }
 
-// openInitLog keeps the last init's words, which are few unless it crashed many times.
+// openInitLog keeps the output of earlier inits, which is short unless they crashed many times.
 func (s Sandbox) openInitLog() (*os.File, error) {
 	if err := os.MkdirAll(s.LogDir(), 0o700); err != nil {
 		return nil, err
@@ -124,9 +125,9 @@ func (s Sandbox) openInitLog() (*os.File, error) {
 
 func (s Sandbox) initLogPath() string { return filepath.Join(s.LogDir(), initLog+".log") }
 
-// release lets the init go ahead, and waits for the outcome of its set-up.
+// release lets the init proceed, and waits for the outcome of its set-up.
 func (s Sandbox) release(ctx context.Context, socket *os.File) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, initTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = socket.SetDeadline(time.Now()) })()
 	_, _ = socket.Write([]byte{1}) // A failure shows as a missing answer.

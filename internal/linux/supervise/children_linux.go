@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// children knows the processes whose exit status a runner is waiting for.
+// children tracks the processes whose exit status a runner is waiting for.
 type children struct {
 	mu   sync.Mutex // held across a fork, so that no child is ever seen before it is listed
 	pids map[int]bool
@@ -29,8 +29,8 @@ func (c *children) start(cmd *exec.Cmd) error {
 	return nil
 }
 
-// wait returns once the child has ended. Until then it tells each time that the child is suspended or resumed.
-func (c *children) wait(cmd *exec.Cmd, tell func(suspended bool)) {
+// wait returns once the child has exited. Until then it calls notify each time that the child is suspended or resumed.
+func (c *children) wait(cmd *exec.Cmd, notify func(suspended bool)) {
 	const stopped, continued = 5, 6 // CLD_STOPPED and CLD_CONTINUED
 	for pid := cmd.Process.Pid; ; {
 		var info unix.Siginfo
@@ -41,9 +41,9 @@ func (c *children) wait(cmd *exec.Cmd, tell func(suspended bool)) {
 		if err != nil || info.Code != stopped && info.Code != continued {
 			break
 		}
-		// This takes the news, which may be newer, and leaves an exit to cmd.Wait.
+		// This consumes the stop or continue event, which may be a newer one, and leaves an exit to cmd.Wait.
 		if unix.Waitid(unix.P_PID, pid, &info, unix.WSTOPPED|unix.WCONTINUED|unix.WNOHANG, nil) == nil {
-			tell(info.Code == stopped)
+			notify(info.Code == stopped)
 		}
 	}
 	_ = cmd.Wait() // The outcome is in cmd.ProcessState.
@@ -52,8 +52,8 @@ func (c *children) wait(cmd *exec.Cmd, tell func(suspended bool)) {
 	delete(c.pids, cmd.Process.Pid)
 }
 
-// ReapOrphans collects every dead child that is not one of the programs.
-// It is for an init to call on SIGCHLD; in any other process it would take exit statuses from os/exec.
+// ReapOrphans reaps every dead child that is not one of the programs. Only an init may call it, on SIGCHLD. In any other
+// process it would steal exit statuses from os/exec.
 func (s *Supervisor) ReapOrphans() {
 	for s.children.reapOne() {
 	}
@@ -69,18 +69,18 @@ func (c *children) reapOne() bool {
 	}
 	c.mu.Unlock()
 	if listed {
-		time.Sleep(time.Millisecond) // It hides any others until its runner has collected it.
+		time.Sleep(time.Millisecond) // This child hides any other dead children until its runner has reaped it.
 	}
 	return pid != 0
 }
 
-// peekDeadChild returns the id of a dead child without collecting it, or 0.
+// peekDeadChild returns the pid of a dead child without reaping it, or 0.
 func peekDeadChild() int {
 	var info unix.Siginfo
 	if unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) != nil {
 		return 0
 	}
-	// The id opens a pointer-aligned union that unix.Siginfo does not name.
+	// The pid is the first field of a pointer-aligned union that unix.Siginfo does not expose.
 	type childInfo struct {
 		_   [3]int32
 		_   [0]uintptr

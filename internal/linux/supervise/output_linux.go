@@ -42,12 +42,12 @@ func newOutput(log io.Writer) (*output, error) {
 
 func (o *output) copy() {
 	defer close(o.done)
-	for o.raw.Read(o.move) == nil {
+	for o.raw.Read(o.readOnce) == nil {
 	}
 }
 
-// move stores what one read gives, and reports whether that was anything.
-func (o *output) move(fd uintptr) bool {
+// readOnce stores the result of one read, and reports whether it got any data.
+func (o *output) readOnce(fd uintptr) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	n, _ := unix.Read(int(fd), o.buffer)
@@ -62,12 +62,12 @@ func (o *output) move(fd uintptr) bool {
 	return true
 }
 
-// take returns the end of what was written since the last call.
-func (o *output) take() []byte {
+// takeRecent returns the tail of what was written since the last call.
+func (o *output) takeRecent() []byte {
 	_ = o.raw.Control(func(fd uintptr) {
 		// The bound is the largest pipe, 1 MiB: a surviving daemon may never stop writing.
 		for range (1 << 20) / len(o.buffer) {
-			if !o.move(fd) {
+			if !o.readOnce(fd) {
 				return
 			}
 		}

@@ -32,7 +32,7 @@ func newRunner(s *Supervisor, p Program) *runner {
 	return r
 }
 
-// backOff is the pause before the next start.
+// backOff returns the delay before the next start.
 func backOff(failures int) time.Duration {
 	return min(50*time.Millisecond<<min(failures, 8), 10*time.Second)
 }
@@ -44,18 +44,20 @@ func (r *runner) run(sl *slot) {
 	for restarts := 0; r.awaitFile(); restarts++ {
 		cmd, err := r.start(sl)
 		if err != nil {
-			r.ended("cannot start: "+err.Error(), "", false)
+			r.recordExit("cannot start: "+err.Error(), "", false)
 		} else {
 			r.update(func(s *Status) {
-				s.Running, s.PID, s.Since, s.Restarts = true, cmd.Process.Pid, time.Now(), restarts
+				s.Running, s.PID = true, cmd.Process.Pid
+				s.Since = time.Now()
+				s.Restarts = restarts
 			})
 			expected := r.wait(cmd)
-			r.ended(cmd.ProcessState.String(), telling(sl.output.take()), expected)
+			r.recordExit(cmd.ProcessState.String(), exitSummary(sl.output.takeRecent()), expected)
 		}
 		if died := r.supervisor.Died; died != nil && !r.stopped() {
-			died(r.report())
+			died(r.currentStatus())
 		}
-		if !r.pause(backOff(r.report().Failures)) {
+		if !r.pause(backOff(r.currentStatus().Failures)) {
 			return
 		}
 	}
@@ -110,7 +112,8 @@ func (r *runner) start(sl *slot) (_ *exec.Cmd, err error) {
 		return nil, err
 	}
 	if sl.output == nil {
-		if sl.output, err = newOutput(sl.log); err != nil {
+		sl.output, err = newOutput(sl.log)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -118,7 +121,7 @@ func (r *runner) start(sl *slot) (_ *exec.Cmd, err error) {
 	cmd.Dir = cmp.Or(p.Dir, "/")
 	cmd.Env = append([]string{DefaultPath}, p.Env...)
 	cmd.Stdout, cmd.Stderr = sl.output.writer, sl.output.writer
-	// In a group of its own, a program gets no Ctrl-C but is stopped in its turn.
+	// In its own process group, a program does not get Ctrl-C. The supervisor stops it in order instead.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	if confine := r.supervisor.Confine; confine != nil {
 		if err := confine(cmd.SysProcAttr); err != nil {
@@ -128,7 +131,7 @@ func (r *runner) start(sl *slot) (_ *exec.Cmd, err error) {
 	return cmd, r.supervisor.children.start(cmd)
 }
 
-// wait returns once the process has ended, and reports whether that was asked for or followed a stable run.
+// wait returns once the process has exited, and reports whether the exit was requested or followed a stable run.
 func (r *runner) wait(cmd *exec.Cmd) (expected bool) {
 	exited := make(chan struct{})
 	go func() {
@@ -145,7 +148,8 @@ func (r *runner) wait(cmd *exec.Cmd) (expected bool) {
 			expected = true
 			r.update(func(s *Status) { s.Failures = 0 })
 		case <-stop:
-			expected, stop = true, nil
+			expected = true
+			stop = nil
 			kill = time.After(cmp.Or(r.program.StopTimeout, defaultStopTimeout))
 			_ = cmd.Process.Signal(syscall.SIGTERM)
 		case <-kill:
@@ -154,9 +158,11 @@ func (r *runner) wait(cmd *exec.Cmd) (expected bool) {
 	}
 }
 
-func (r *runner) ended(how, output string, expected bool) {
+func (r *runner) recordExit(how, output string, expected bool) {
 	r.update(func(s *Status) {
-		s.Running, s.Suspended, s.PID, s.Since, s.LastExit, s.LastOutput = false, false, 0, time.Now(), how, output
+		s.Running, s.Suspended, s.PID = false, false, 0
+		s.Since = time.Now()
+		s.LastExit, s.LastOutput = how, output
 		if !expected {
 			s.Failures++
 		}
@@ -173,7 +179,7 @@ func (r *runner) update(change func(*Status)) {
 	}
 }
 
-func (r *runner) report() Status {
+func (r *runner) currentStatus() Status {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.status

@@ -12,12 +12,12 @@ import (
 	"gopkg.in/natefinch/lumberjack.v2"
 )
 
-// Supervisor keeps a changing set of programs running. They die with its process; their own children do not.
+// Supervisor keeps a changing set of programs running. The programs die with the supervisor's process, but their own children do not.
 type Supervisor struct {
-	// Confine, if set before Run, is called before each start, on the thread that forks.
-	// No other code ever runs on that thread, so Confine may take privileges from it.
+	// Confine, if set before Run, is called before each start, on the thread that forks. No other code ever runs on that
+	// thread, so Confine may drop the thread's privileges.
 	Confine func(*syscall.SysProcAttr) error
-	// Died, if set before Run, is called each time that a program ends unasked, or cannot start.
+	// Died, if set before Run, is called each time that a program exits unexpectedly, or cannot start.
 	Died func(Status)
 
 	logDir    string
@@ -28,24 +28,24 @@ type Supervisor struct {
 
 	mu      sync.Mutex
 	runners []*runner // in the order given
-	fixed   bool      // by Retire
+	frozen  bool      // set by StopAndFreeze
 }
 
-// New makes a supervisor that logs to logDir/NAME.log. Run calls onChange, which may be nil, after Status has changed.
+// New returns a supervisor that logs to logDir/NAME.log. Run calls onChange, which may be nil, after Status has changed.
 func New(logDir string, onChange func()) *Supervisor {
 	return &Supervisor{logDir: logDir, onChange: onChange, stableRun: 30 * time.Second, changed: make(chan struct{}, 1)}
 }
 
-// Set names the programs that should run, and does not wait for them. Of two in one place, the first counts.
+// Set replaces the programs that should run, and does not wait for them. If two programs have the same key, the first one wins.
 func (s *Supervisor) Set(programs []Program) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.fixed {
+	if s.frozen {
 		return
 	}
 	var next []*runner
 	for _, p := range programs {
-		if slices.ContainsFunc(next, func(r *runner) bool { return r.program.Place() == p.Place() }) {
+		if slices.ContainsFunc(next, func(r *runner) bool { return r.program.Key() == p.Key() }) {
 			continue
 		}
 		if i := slices.IndexFunc(s.runners, func(r *runner) bool { return r.program.Equal(p) }); i >= 0 {
@@ -61,15 +61,17 @@ func (s *Supervisor) Set(programs []Program) {
 	}
 }
 
-// Retire ends the named program, and returns once it has ended or ctx has. The others run on, and no later Set changes them.
-func (s *Supervisor) Retire(ctx context.Context, name string) {
+// StopAndFreeze stops the named program, and returns once it has exited or ctx is done. The other programs keep running,
+// and later calls of Set are ignored.
+func (s *Supervisor) StopAndFreeze(ctx context.Context, name string) {
 	s.mu.Lock()
 	before := s.runners
-	s.runners, s.fixed = slices.DeleteFunc(slices.Clone(before), func(r *runner) bool { return r.program.Name == name }), true
+	s.runners = slices.DeleteFunc(slices.Clone(before), func(r *runner) bool { return r.program.Name == name })
+	s.frozen = true
 	s.notify()
 	s.mu.Unlock()
 	for _, r := range before {
-		if r.program.Name == name && r.report().Running {
+		if r.program.Name == name && r.currentStatus().Running {
 			select {
 			case <-r.done:
 			case <-ctx.Done():
@@ -81,18 +83,18 @@ func (s *Supervisor) Retire(ctx context.Context, name string) {
 // Status reports on the programs of the last Set, in its order.
 func (s *Supervisor) Status() []Status {
 	var all []Status
-	for _, r := range s.wanted() {
-		all = append(all, r.report())
+	for _, r := range s.desiredRunners() {
+		all = append(all, r.currentStatus())
 	}
 	return all
 }
 
-// Run runs the programs until ctx ends, then stops them, last first, and waits. Call it once.
+// Run runs the programs until ctx is done, then stops them in reverse order and waits. Call it once.
 func (s *Supervisor) Run(ctx context.Context) error {
 	var (
 		running sync.WaitGroup
 		current []*runner
-		slots   = map[Place]*slot{}
+		slots   = map[Key]*slot{}
 	)
 	for {
 		select {
@@ -107,17 +109,17 @@ func (s *Supervisor) Run(ctx context.Context) error {
 			for _, sl := range slots {
 				sl.close()
 			}
-			s.report()
+			s.callOnChange()
 			return nil
 		}
-		s.report()
+		s.callOnChange()
 	}
 }
 
-// slot is what the successive programs of one place share.
+// slot is what successive programs with the same key share.
 type slot struct {
-	log    io.WriteCloser // shared by all of one name
-	output *output        // belongs to the runner whose turn it is
+	log    io.WriteCloser // shared by all slots of one name
+	output *output        // belongs to the active runner
 	free   chan struct{}  // closed when the newest runner has ended
 }
 
@@ -129,8 +131,8 @@ func (sl *slot) close() {
 }
 
 // converge stops the runners that are no longer wanted and starts the new ones, without waiting for either.
-func (s *Supervisor) converge(current []*runner, slots map[Place]*slot, running *sync.WaitGroup) []*runner {
-	wanted := s.wanted()
+func (s *Supervisor) converge(current []*runner, slots map[Key]*slot, running *sync.WaitGroup) []*runner {
+	wanted := s.desiredRunners()
 	for _, r := range current {
 		if !slices.Contains(wanted, r) {
 			close(r.stop)
@@ -140,17 +142,17 @@ func (s *Supervisor) converge(current []*runner, slots map[Place]*slot, running 
 		if slices.Contains(current, r) {
 			continue
 		}
-		place := r.program.Place()
-		if slots[place] == nil {
-			slots[place] = &slot{log: s.logOf(place.Name, slots)}
+		key := r.program.Key()
+		if slots[key] == nil {
+			slots[key] = &slot{log: s.logOf(key.Name, slots)}
 		}
-		sl := slots[place]
-		turn := sl.free
+		sl := slots[key]
+		predecessorDone := sl.free
 		sl.free = r.done
 		running.Go(func() {
 			defer close(r.done)
-			if turn != nil {
-				<-turn // The successor may need the same port or lock.
+			if predecessorDone != nil {
+				<-predecessorDone // The successor may need the same port or lock.
 			}
 			r.run(sl)
 		})
@@ -158,16 +160,16 @@ func (s *Supervisor) converge(current []*runner, slots map[Place]*slot, running 
 	return wanted
 }
 
-func (s *Supervisor) logOf(name string, slots map[Place]*slot) io.WriteCloser {
-	for place, sl := range slots {
-		if place.Name == name {
+func (s *Supervisor) logOf(name string, slots map[Key]*slot) io.WriteCloser {
+	for key, sl := range slots {
+		if key.Name == name {
 			return sl.log
 		}
 	}
 	return &lumberjack.Logger{Filename: filepath.Join(s.logDir, name+logSuffix), MaxSize: 10, MaxBackups: 2}
 }
 
-func (s *Supervisor) wanted() []*runner {
+func (s *Supervisor) desiredRunners() []*runner {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.runners
@@ -180,7 +182,7 @@ func (s *Supervisor) notify() {
 	}
 }
 
-func (s *Supervisor) report() {
+func (s *Supervisor) callOnChange() {
 	if s.onChange != nil {
 		s.onChange()
 	}

@@ -19,7 +19,7 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/nstest"
 )
 
-const limit = time.Minute
+const testTimeout = time.Minute
 
 func TestMain(m *testing.M) {
 	if dir := os.Getenv("SUPERVISE_IN"); dir != "" {
@@ -52,7 +52,7 @@ func run(t *testing.T, s *Supervisor, programs ...Program) (stop func()) {
 
 func awaitStatus(t *testing.T, s *Supervisor, i int, ok func(Status) bool) (status Status) {
 	t.Helper()
-	nstest.Eventually(t, limit, func() error {
+	nstest.Eventually(t, testTimeout, func() error {
 		if status = s.Status()[i]; !ok(status) {
 			return fmt.Errorf("status is %+v", status)
 		}
@@ -65,7 +65,7 @@ func running(s Status) bool { return s.Running }
 
 func awaitLine(t *testing.T, dir, file string) (line string) {
 	t.Helper()
-	nstest.Eventually(t, limit, func() error {
+	nstest.Eventually(t, testTimeout, func() error {
 		data, _ := os.ReadFile(filepath.Join(dir, file))
 		var ok bool
 		if line, _, ok = strings.Cut(string(data), "\n"); !ok {
@@ -88,19 +88,19 @@ func TestFailuresAreExplainedAndForgotten(t *testing.T) {
 	changed := make(chan struct{}, 1000)
 	s := New(dir, func() { changed <- struct{}{} })
 	s.stableRun = time.Second
-	run(t, s, script("p", dir, "test -e mended && exec sleep 600; echo starting; echo 'Error: port taken' >&2; exit 3"))
+	run(t, s, script("p", dir, "test -e fixed && exec sleep 600; echo starting; echo 'Error: port taken' >&2; exit 3"))
 	got := awaitStatus(t, s, 0, func(s Status) bool { return s.Failures >= 2 })
 	if got.LastExit != "exit status 3" || got.LastOutput != "Error: port taken" || got.Restarts < 1 {
 		t.Errorf("status is %+v", got)
 	}
-	touch(t, dir, "mended")
+	touch(t, dir, "fixed")
 	awaitStatus(t, s, 0, func(s Status) bool { return s.Running && s.Failures == 0 })
 	if line := awaitLine(t, dir, "p.log"); line != "starting" || len(changed) == 0 {
 		t.Errorf("the log starts with %q, and %d changes were reported", line, len(changed))
 	}
 }
 
-func TestASuspendedProgramIsAFault(t *testing.T) {
+func TestASuspendedProgramIsAFailure(t *testing.T) {
 	dir := t.TempDir()
 	s := New(dir, nil)
 	run(t, s, script("p", dir, "exec sleep 600"))
@@ -110,8 +110,9 @@ func TestASuspendedProgramIsAFault(t *testing.T) {
 			t.Fatal(err)
 		}
 		status := awaitStatus(t, s, 0, func(s Status) bool { return s.Running && s.Suspended == (signal == syscall.SIGSTOP) })
-		if fault := Fault([]Status{status}); strings.Contains(fault, "p is suspended") != status.Suspended || (status.PID == pid) == (signal == syscall.SIGKILL) {
-			t.Errorf("after %v: %q, %+v", signal, fault, status)
+		if failure := Fault([]Status{status}); strings.Contains(failure, "p is suspended") != status.Suspended ||
+			(status.PID == pid) == (signal == syscall.SIGKILL) {
+			t.Errorf("after %v: %q, %+v", signal, failure, status)
 		}
 	}
 }
@@ -148,7 +149,7 @@ func TestChangeRestartsOnlyThatProgram(t *testing.T) {
 
 func awaitDeath(t *testing.T, pid int) {
 	t.Helper()
-	nstest.Eventually(t, limit, func() error {
+	nstest.Eventually(t, testTimeout, func() error {
 		if stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)); err == nil && !strings.Contains(string(stat), ") Z ") {
 			return errors.New("it still runs")
 		}
@@ -161,7 +162,7 @@ func TestAfterAndOrderOfStopping(t *testing.T) {
 	s := New(dir, nil)
 	polite := func(name string) Program {
 		p := script(name, dir, "trap 'echo $0 >>order; exit' TERM; ls gate >$0 2>&1; while sleep 0.02; do :; done")
-		p.Args, p.StopTimeout = append(p.Args, name), limit
+		p.Args, p.StopTimeout = append(p.Args, name), testTimeout
 		return p
 	}
 	first, second := polite("first"), polite("second")

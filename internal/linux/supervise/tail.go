@@ -14,13 +14,14 @@ import (
 )
 
 const (
-	logSuffix    = ".log"
-	rotatedStamp = "2006-01-02T15-04-05.000" // lumberjack's
-	followPause  = 100 * time.Millisecond
+	logSuffix      = ".log"
+	rotatedStamp   = "2006-01-02T15-04-05.000" // lumberjack's
+	followInterval = 100 * time.Millisecond
 )
 
-// Tail writes the last lines of a program's log, or all that is kept if lines is not positive.
-// With follow it goes on until ctx ends, which is no error. Without, a missing log matches fs.ErrNotExist.
+// Tail writes the last lines of a program's log, or the whole retained log if lines is not positive. With follow it
+// continues until ctx is done, which is not an error. Without follow, a missing log gives an error that matches
+// fs.ErrNotExist.
 func Tail(ctx context.Context, w io.Writer, logDir, name string, lines int, follow bool) error {
 	if err := CheckName(name); err != nil {
 		return err
@@ -55,7 +56,7 @@ func Tail(ctx context.Context, w io.Writer, logDir, name string, lines int, foll
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(followPause):
+		case <-time.After(followInterval):
 		}
 		if files, err = advance(root, name, files); err != nil {
 			return err
@@ -63,7 +64,7 @@ func Tail(ctx context.Context, w io.Writer, logDir, name string, lines int, foll
 	}
 }
 
-// advance keeps the newest of the files already read, and adds those that rotation has made since.
+// advance keeps the newest of the files already read, and adds those that rotation has created since.
 func advance(root *os.Root, name string, read []*os.File) ([]*os.File, error) {
 	now, err := openLogs(root, name)
 	if err != nil || len(read) == 0 {
@@ -114,7 +115,7 @@ func logNames(root *os.Root, name string) ([]string, error) {
 	return append(names, name+logSuffix), err
 }
 
-// openRegular does not block on a named pipe: the folder may be a less trusted user's.
+// openRegular does not block on a named pipe: the directory may be a less trusted user's.
 func openRegular(root *os.Root, name string) (*os.File, error) {
 	f, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
@@ -127,7 +128,7 @@ func openRegular(root *os.Root, name string) (*os.File, error) {
 	return f, nil
 }
 
-// seekLastLines places the files so that reading them in turn gives their last lines.
+// seekLastLines positions the files so that reading them in order gives their last lines.
 func seekLastLines(files []*os.File, lines int) error {
 	buffer := make([]byte, 32<<10)
 	atEnd := true // The very last line break starts no line.
@@ -138,7 +139,8 @@ func seekLastLines(files []*os.File, lines int) error {
 			_, err = f.ReadAt(chunk, offset-int64(len(chunk)))
 			for _, b := range slices.Backward(chunk) {
 				if b == '\n' && !atEnd {
-					if lines--; lines == 0 {
+					lines--
+					if lines == 0 {
 						break
 					}
 				}

@@ -64,7 +64,7 @@ func (f writerFunc) Write(b []byte) (int, error) { f(b); return len(b), nil }
 
 func TestTailFollowsAcrossRotations(t *testing.T) {
 	dir := t.TempDir()
-	ctx, cancel := context.WithTimeout(t.Context(), limit)
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	defer cancel()
 	put(t, dir, "p.log", "0\n1\n")
 	var got string
@@ -92,7 +92,8 @@ func TestTailRefusals(t *testing.T) {
 	top := t.TempDir()
 	dir := filepath.Join(top, "logs")
 	put(t, top, "secret.log", "secret\n")
-	if err := errors.Join(os.Mkdir(dir, 0o755), os.Symlink("../secret.log", dir+"/link.log"), syscall.Mkfifo(dir+"/pipe.log", 0o644)); err != nil {
+	if err := errors.Join(os.Mkdir(dir, 0o755), os.Symlink("../secret.log", dir+"/link.log"),
+		syscall.Mkfifo(dir+"/pipe.log", 0o644)); err != nil {
 		t.Fatal(err)
 	}
 	for _, name := range []string{"link", "pipe", "../secret", ""} {

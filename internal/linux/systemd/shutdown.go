@@ -22,7 +22,7 @@ func shutdownQueued(ctx context.Context) bool {
 	switch strings.TrimSpace(string(state)) {
 	case "stopping":
 		return true
-	case "initializing", "starting": // A host whose boot never finished says so until it is off.
+	case "initializing", "starting": // A host whose boot never finished reports this until it is off.
 		job, _ := systemctl(ctx, "list-jobs", "--no-legend", "shutdown.target")
 		return slices.Contains(strings.Fields(job), "start")
 	}
@@ -33,7 +33,7 @@ func shutdownQueued(ctx context.Context) bool {
 type ShutdownHook struct {
 	// Unit is an installed unit. It is stopped before the command runs.
 	Unit string
-	// Command also runs when the hook is removed, so it must check ShuttingDown. It must not wait for a job of systemd's.
+	// Command also runs when the hook is removed, so it must check ShuttingDown. It must not wait for a systemd job.
 	Command []string
 	// ScopePrefix ends in a dash. The scopes whose names start with it are stopped only after the command.
 	ScopePrefix string
@@ -41,8 +41,9 @@ type ShutdownHook struct {
 	Timeout time.Duration
 }
 
-// Install arms the hook until the next boot, as the ExecStop of a unit that has no process. Uninstall of its Unit removes it.
-// The order is in drop-ins, since those reach scopes that already run, and a unit that another wetdock wrote.
+// Install activates the hook until the next boot, as the ExecStop of a unit that has no process. Uninstalling h.Unit
+// removes the hook. The ordering is set in drop-ins, since those also apply to scopes that already run, and to a unit
+// that another wetdock wrote.
 func (h ShutdownHook) Install(ctx context.Context) error {
 	f, err := filesOf(h.Unit)
 	if err = errors.Join(err, Unit{Name: f.hook(), Command: h.Command}.check()); err != nil {
@@ -55,7 +56,7 @@ func (h ShutdownHook) Install(ctx context.Context) error {
 		filepath.Join(f.unit+".d", f.dropIn()):                       "[Service]\n" + timeout,
 		filepath.Join(unitDir, h.ScopePrefix+".scope.d", f.dropIn()): "[Unit]\nBefore=" + f.name + " " + f.hook() + "\n",
 	} {
-		old, _ := os.ReadFile(path) // There is none at first.
+		old, _ := os.ReadFile(path) // The file does not exist at first.
 		changed = changed || string(old) != header+text
 		err = errors.Join(err, atomicfile.Write(path, []byte(header+text), 0o644))
 	}
@@ -101,7 +102,7 @@ func (f files) removeHook(ctx context.Context, stopFlags []string) error {
 	paths, err := filepath.Glob(filepath.Join(unitDir, "*.d", f.dropIn()))
 	for _, path := range paths {
 		err = errors.Join(err, os.Remove(path))
-		_ = os.Remove(filepath.Dir(path)) // It stays if it holds anything else.
+		_ = os.Remove(filepath.Dir(path)) // The directory stays if it holds anything else.
 	}
 	return err
 }

@@ -20,13 +20,13 @@ var (
 	envDir  = "/etc/wetdock"
 )
 
-// Booted tells whether systemd is this host's init.
+// Booted reports whether systemd is this host's init.
 func Booted() bool {
 	info, err := os.Stat("/run/systemd/system")
 	return err == nil && info.IsDir()
 }
 
-// Install writes and enables a unit, but does not start it. changed says that a running one needs a restart.
+// Install writes and enables a unit, but does not start it. changed reports that a running unit needs a restart.
 func Install(ctx context.Context, u Unit) (changed bool, err error) {
 	f, err := filesOf(u.Name)
 	if err = errors.Join(err, u.check()); err != nil {
@@ -40,7 +40,7 @@ func Install(ctx context.Context, u Unit) (changed bool, err error) {
 	oldEnvironment, _ := os.ReadFile(f.env)
 	changed = string(oldText) != text || string(oldEnvironment) != environment
 
-	// The unit file is the record of the other, so it comes first and goes last.
+	// The environment file is found through the unit file, so the unit file is written first and removed last.
 	if err := atomicfile.Write(f.unit, []byte(text), 0o644); err != nil {
 		return false, err
 	}
@@ -52,7 +52,7 @@ func Install(ctx context.Context, u Unit) (changed bool, err error) {
 	if err != nil {
 		return changed, err
 	}
-	// systemd is asked even if the files were right: an earlier call may have ended before it was told.
+	// Check with systemd even if the files were right: an earlier call may have been interrupted before the reload.
 	state, err := systemctl(ctx, "show", "--property=UnitFileState,NeedDaemonReload", f.name)
 	if err == nil && (changed || strings.Contains(state, "NeedDaemonReload=yes")) {
 		_, err = systemctl(ctx, "daemon-reload")
@@ -69,17 +69,17 @@ func Start(ctx context.Context, name string) error { return launch(ctx, "start",
 // Restart stops a unit if it runs, and starts it.
 func Restart(ctx context.Context, name string) error { return launch(ctx, "restart", name) }
 
-// Stop stops a unit until the next boot. One that is not installed counts as stopped.
+// Stop stops a unit until the next boot. A unit that is not installed counts as stopped.
 func Stop(ctx context.Context, name string) error { return ifInstalled(ctx, "stop", name) }
 
-// Disable keeps a unit from starting at boot, and does not stop it. One that is not installed counts as disabled.
+// Disable keeps a unit from starting at boot, and does not stop it. A unit that is not installed counts as disabled.
 func Disable(ctx context.Context, name string) error { return ifInstalled(ctx, "disable", name) }
 
 // Uninstall stops a unit and removes its files. It may be repeated.
 func Uninstall(ctx context.Context, name string) error { return uninstall(ctx, name) }
 
-// Retire is Uninstall for the unit's own program, which gets SIGTERM, must outlast that, and is not started again.
-func Retire(ctx context.Context, name string) error { return uninstall(ctx, name, "--no-block") }
+// UninstallSelf is Uninstall for the unit's own process. That process gets SIGTERM, must survive it, and is not restarted.
+func UninstallSelf(ctx context.Context, name string) error { return uninstall(ctx, name, "--no-block") }
 
 func uninstall(ctx context.Context, name string, flags ...string) error {
 	f, err := filesOf(name)
@@ -89,7 +89,7 @@ func uninstall(ctx context.Context, name string, flags ...string) error {
 	if _, err := systemctl(ctx, append([]string{"disable", "--now", f.name}, flags...)...); err != nil {
 		return err
 	}
-	_, _ = systemctl(ctx, "reset-failed", f.name) // This fails unless the unit did.
+	_, _ = systemctl(ctx, "reset-failed", f.name) // This fails unless the unit had failed.
 	if err := errors.Join(f.removeEnv(), f.removeHook(ctx, flags)); err != nil {
 		return err
 	}
@@ -100,7 +100,7 @@ func uninstall(ctx context.Context, name string, flags ...string) error {
 	return err
 }
 
-// Installed tells whether wetdock wrote a unit of this name. It needs no privileges.
+// Installed reports whether wetdock wrote a unit of this name. It needs no privileges.
 func Installed(name string) bool {
 	f, err := filesOf(name)
 	if err != nil {
@@ -110,7 +110,7 @@ func Installed(name string) bool {
 	return bytes.HasPrefix(text, []byte(header))
 }
 
-// Active tells whether a unit runs.
+// Active reports whether a unit runs.
 func Active(ctx context.Context, name string) bool {
 	f, err := filesOf(name)
 	if err == nil {
@@ -143,7 +143,7 @@ type files struct{ name, unit, env string }
 func filesOf(name string) (files, error) {
 	base := strings.TrimSuffix(name, ".service")
 	if !namePattern.MatchString(base) {
-		return files{}, fmt.Errorf("%q is no name for a unit", name)
+		return files{}, fmt.Errorf("%q is not a valid unit name", name)
 	}
 	name = base + ".service"
 	return files{name, filepath.Join(unitDir, name), filepath.Join(envDir, base+".env")}, nil
@@ -154,7 +154,7 @@ func (f files) removeEnv() error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	_ = os.Remove(envDir) // It stays if it holds anything else.
+	_ = os.Remove(envDir) // The directory stays if it holds anything else.
 	return err
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-// fakeSystemctl logs its calls and remembers whether the unit is enabled. make test-vm meets the real one.
+// fakeSystemctl logs its calls and remembers whether the unit is enabled. make test-vm tests the real systemctl.
 const fakeSystemctl = `#!/bin/sh
 cd "$(dirname "$0")"; shift
 echo "$1" >> calls
@@ -43,7 +43,7 @@ func fake(t *testing.T) (expectCalls func(want string)) {
 	}
 }
 
-func TestLifeOfAUnit(t *testing.T) {
+func TestUnitLifecycle(t *testing.T) {
 	expectCalls := fake(t)
 	u := Unit{Name: "wetdock", Command: []string{"/bin/wetdock", "serve"}, Env: map[string]string{"HTTPS_PROXY": "http://me:secret@proxy"}}
 	install := func(wantChanged bool, wantCalls string) {
@@ -109,15 +109,15 @@ func TestAForeignUnitIsLeftAlone(t *testing.T) {
 
 func TestBadUnitsAreRefused(t *testing.T) {
 	expectCalls := fake(t)
-	program := []string{"/bin/wetdock"}
+	command := []string{"/bin/wetdock"}
 	for want, u := range map[string]Unit{
-		"no name for a unit": {Name: "../x", Command: program},
-		"absolute path":      {Name: "a", Command: []string{"wetdock"}},
-		"without quotes":     {Name: "a", Command: []string{"/it's/wetdock"}},
-		"one line":           {Name: "a", Command: program, Description: "x\nExecStartPre=/bin/false"},
-		"is not text":        {Name: "a", Command: []string{"/bin/wetdock", "\x00"}},
-		"no name for an env": {Name: "a", Command: program, Env: map[string]string{"A=B": ""}},
-		"A holds a line":     {Name: "a", Command: program, Env: map[string]string{"A": "secret\nB=1"}},
+		"not a valid unit name": {Name: "../x", Command: command},
+		"absolute path":         {Name: "a", Command: []string{"wetdock"}},
+		"without quotes":        {Name: "a", Command: []string{"/it's/wetdock"}},
+		"one line":              {Name: "a", Command: command, Description: "x\nExecStartPre=/bin/false"},
+		"is not text":           {Name: "a", Command: []string{"/bin/wetdock", "\x00"}},
+		"not a valid name for":  {Name: "a", Command: command, Env: map[string]string{"A=B": ""}},
+		"A holds a line":        {Name: "a", Command: command, Env: map[string]string{"A": "secret\nB=1"}},
 	} {
 		if _, err := Install(t.Context(), u); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("got %v, want %q", err, want)
@@ -163,7 +163,7 @@ func TestShutdownHook(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	// It is started each time, since a reboot disarms it.
+	// The hook is started each time, since a reboot deactivates it.
 	expectCalls("show daemon-reload enable daemon-reload start start")
 	for file, lines := range map[string][]string{
 		"wetdock.service.d/wetdock-shutdown.conf":    {"TimeoutStopSec=180"},

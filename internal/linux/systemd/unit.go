@@ -12,7 +12,7 @@ import (
 	"unicode/utf8"
 )
 
-// header starts each unit file, and tells it from one that wetdock must not touch.
+// header starts each unit file, and distinguishes wetdock's files from those that wetdock must not touch.
 const header = "# Written by wetdock, which overwrites it. Make changes with systemctl edit.\n"
 
 // afterUnits start before wetdock's units, and stop after them.
@@ -23,7 +23,7 @@ var (
 	variablePattern = regexp.MustCompile(`^[a-zA-Z_]\w*$`)
 )
 
-// Unit is a program that runs from boot, and is restarted whenever it ends.
+// Unit is a program that runs from boot, and is restarted whenever it exits.
 type Unit struct {
 	Name        string // with or without ".service"
 	Description string
@@ -35,7 +35,7 @@ type Unit struct {
 
 func (u Unit) check() error {
 	if len(u.Command) == 0 || !path.IsAbs(u.Command[0]) {
-		return fmt.Errorf("the unit %s needs a program with an absolute path", u.Name)
+		return fmt.Errorf("the unit %s needs a binary with an absolute path", u.Name)
 	}
 	if !isPlain(u.Command[0]) || strings.ContainsAny(u.Command[0], `"'\=`) {
 		return fmt.Errorf("systemd cannot run %q; use a path without quotes, backslashes, equals signs or control characters", u.Command[0])
@@ -50,7 +50,7 @@ func (u Unit) check() error {
 	}
 	for name, value := range u.Env {
 		if !variablePattern.MatchString(name) {
-			return fmt.Errorf("%q is no name for an environment variable", name)
+			return fmt.Errorf("%q is not a valid name for an environment variable", name)
 		}
 		if !isPlain(value) { // The value may be a secret, and so is not shown.
 			return fmt.Errorf("the environment variable %s holds a line break or another control character; remove it", name)
@@ -63,9 +63,9 @@ func isPlain(s string) bool {
 	return utf8.ValidString(s) && !strings.ContainsFunc(s, unicode.IsControl)
 }
 
-// text is the unit file. envFile is where the result of environment is kept.
+// text returns the content of the unit file. envFile is where the result of environment is kept.
 func (u Unit) text(envFile string) string {
-	// Never with Delegate: once controllers are enabled below a unit, a new main process cannot join its cgroup.
+	// Never set Delegate: once controllers are enabled below a unit, a new main process cannot join the unit's cgroup.
 	killMode := "mixed"
 	if u.KeepChildren {
 		killMode = "process"

@@ -1,4 +1,4 @@
-// Package unixsock listens on and dials Unix sockets whose paths may pass the kernel's limit of 108 bytes.
+// Package unixsock listens on and dials Unix sockets whose paths may exceed the kernel's limit of 108 bytes.
 package unixsock
 
 import (
@@ -12,8 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Listen replaces whatever socket is at path. Closing the listener leaves the file,
-// so that it never removes a successor's.
+// Listen replaces whatever socket is at path. Closing the listener leaves the file, so that it never removes a successor's socket.
 func Listen(network, path string) (*net.UnixListener, error) {
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -31,7 +30,7 @@ func Listen(network, path string) (*net.UnixListener, error) {
 	return l, nil
 }
 
-// Dial connects to the socket at path. It follows no link there: the folder may be a less trusted user's.
+// Dial connects to the socket at path. It follows no link there: the directory may be a less trusted user's.
 func Dial(network, path string) (*net.UnixConn, error) {
 	f, err := os.OpenFile(path, unix.O_PATH|unix.O_NOFOLLOW, 0)
 	if err != nil {

@@ -12,7 +12,7 @@ type flowFilter func(*netlink.ConntrackFlow) bool
 
 func (f flowFilter) MatchConntrackFlow(flow *netlink.ConntrackFlow) bool { return f(flow) }
 
-// ForgetFlows deletes the tracked IPv4 connections that match. Where the kernel cannot list them, they time out instead.
+// DeleteConntrackFlows deletes the tracked IPv4 connections that match. Where the kernel cannot list them, they time out instead.
 func ForgetFlows(match func(*netlink.ConntrackFlow) bool) error {
 	_, err := netlink.ConntrackDeleteFilters(netlink.ConntrackTable, netlink.FAMILY_V4, flowFilter(match))
 	// A connection may end by itself between the listing and its deletion.
@@ -21,5 +21,5 @@ func ForgetFlows(match func(*netlink.ConntrackFlow) bool) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("forget connections: %w", err)
+	return fmt.Errorf("delete conntrack entries: %w", err)
 }

@@ -5,16 +5,17 @@ import (
 	"strings"
 )
 
-// Culprit names the program that a Fault is about. It is empty for any other text.
-func Culprit(fault string) string {
-	name, rest, _ := strings.Cut(fault, " ")
+// FailingProgram returns the name of the program in a message from DescribeFailure. It returns "" for any other text.
+func Culprit(message string) string {
+	name, rest, _ := strings.Cut(message, " ")
 	if strings.HasPrefix(rest, "is suspended") || strings.HasPrefix(rest, "ended (") {
 		return name
 	}
 	return ""
 }
 
-// Fault describes the first program that is suspended or keeps dying, in its own last words. It is empty if there is none.
+// DescribeFailure describes the first program that is suspended or keeps crashing, with its last output. It returns ""
+// if there is none.
 func Fault(statuses []Status) string {
 	for _, s := range statuses {
 		if s.Suspended {

@@ -8,8 +8,8 @@ import (
 	"github.com/vishvananda/netlink"
 )
 
-// Settle gives a process that acts on the host what any ordinary one has: loopback, which a new network namespace
-// lacks, and the usual umask. Under a strict one, containers could not read their own root.
+// PrepareProcess sets up what a process that acts on the host relies on. It brings up loopback, which is down in a new
+// network namespace, and sets the usual umask. Under a strict umask, containers could not read their own root.
 func Settle() error {
 	syscall.Umask(0o022)
 	lo, err := netlink.LinkByName("lo")

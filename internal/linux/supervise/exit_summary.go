@@ -7,7 +7,7 @@ import (
 	"unicode"
 )
 
-const tellingLimit = 400 // characters
+const summaryLimit = 400 // characters
 
 var (
 	colours = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
@@ -16,11 +16,11 @@ var (
 	errorLine = regexp.MustCompile(`^E\d{4} |(?i)\b(error|failed|cannot)\b`)
 )
 
-// telling picks from a dead program's output what best explains its death.
-func telling(output []byte) string {
+// exitSummary picks the lines of a program's output that best explain its exit.
+func exitSummary(output []byte) string {
 	var lines []string
 	for line := range strings.Lines(string(output)) {
-		if line = plain(line); line != "" {
+		if line = sanitize(line); line != "" {
 			lines = append(lines, line)
 		}
 	}
@@ -34,7 +34,7 @@ func telling(output []byte) string {
 		last = errs
 	}
 	last = lastOf(last, 3)
-	for len(last) > 1 && len(strings.Join(last, " | ")) > tellingLimit {
+	for len(last) > 1 && len(strings.Join(last, " | ")) > summaryLimit {
 		last = last[1:]
 	}
 	return shorten(strings.Join(last, " | "))
@@ -42,8 +42,8 @@ func telling(output []byte) string {
 
 func lastOf(lines []string, n int) []string { return lines[max(0, len(lines)-n):] }
 
-// plain makes a line safe to show on a terminal.
-func plain(line string) string {
+// sanitize makes a line safe to show on a terminal.
+func sanitize(line string) string {
 	words := strings.FieldsFunc(strings.ToValidUTF8(colours.ReplaceAllString(line, ""), "?"), func(r rune) bool {
 		return r == ' ' || !unicode.IsPrint(r)
 	})
@@ -53,9 +53,9 @@ func plain(line string) string {
 // shorten cuts out the middle, because a wrapped error ends with its cause.
 func shorten(line string) string {
 	runes := []rune(line)
-	if len(runes) <= tellingLimit {
+	if len(runes) <= summaryLimit {
 		return line
 	}
-	const half = (tellingLimit - len("...")) / 2
+	const half = (summaryLimit - len("...")) / 2
 	return string(runes[:half]) + "..." + string(runes[len(runes)-half:])
 }

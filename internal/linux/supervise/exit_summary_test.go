@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-func TestTelling(t *testing.T) {
+func TestExitSummary(t *testing.T) {
 	noise := strings.Repeat("I0101 all is well\n", 20)
 	for name, c := range map[string]struct{ output, want string }{
 		"nothing":             {"\n\r\n", ""},
@@ -18,7 +18,7 @@ func TestTelling(t *testing.T) {
 		"control characters":  {"\x1b[31mred\x1b[0m\tand\x00\a\u202e \xff\r\n", "red and ?"},
 		"a long line":         {"A" + strings.Repeat("é", 999) + "Z", "A" + strings.Repeat("é", 197) + "..." + strings.Repeat("é", 197) + "Z"},
 	} {
-		if got := telling([]byte(c.output)); got != c.want {
+		if got := exitSummary([]byte(c.output)); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/nstest"
 )
 
-func TestSettleBringsLoopbackUp(t *testing.T) {
+func TestPrepareProcessBringsLoopbackUp(t *testing.T) {
 	host := nstest.NewHost(t)
 	host.Run("ip link set lo down")
 	if err := netns.Do(host.Path(), Settle); err != nil {

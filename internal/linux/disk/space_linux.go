@@ -11,22 +11,22 @@ import (
 )
 
 const (
-	// least is the room that etcd needs to go on: it makes each file of its log 64 MB long at once.
-	least = 80 << 20
-	// A reserve is so small that the disk still counts as full once it is given up.
-	reserveSize = 48 << 20
-	releaseAt   = 16 << 20
-	restoreAt   = 256 << 20
-	leastInodes = 64
+	// minFreeBytes is the space that etcd needs to keep running: it preallocates 64 MB for each file of its log.
+	minFreeBytes = 80 << 20
+	// The reserve is so small that the disk still counts as full after the reserve is released.
+	reserveSize   = 48 << 20
+	releaseAt     = 16 << 20
+	restoreAt     = 256 << 20
+	minFreeInodes = 64
 )
 
-// Free is the room, in bytes, for a user other than root on the disk that holds path.
+// Free returns the bytes that are available to a user other than root on the disk that holds path.
 func Free(path string) (int64, error) {
 	var stat unix.Statfs_t
 	if err := unix.Statfs(path, &stat); err != nil {
 		return 0, &fs.PathError{Op: "statfs", Path: path, Err: err}
 	}
-	if stat.Files > 0 && stat.Ffree < leastInodes {
+	if stat.Files > 0 && stat.Ffree < minFreeInodes {
 		return 0, nil
 	}
 	return int64(stat.Bavail) * stat.Frsize, nil
@@ -51,16 +51,16 @@ func Usage(dir string) (total int64) {
 	return total
 }
 
-// CheckRoom fails only if the disk that holds path is known to be full. Its message stays the same while it is.
+// CheckSpace fails only if the disk that holds path is known to be full. The message does not vary with the free space.
 func CheckRoom(path string) error {
-	if free, err := Free(path); err == nil && free < least {
+	if free, err := Free(path); err == nil && free < minFreeBytes {
 		return fmt.Errorf("the disk that holds %s is full; free %d MiB or more there, and all goes on by itself", path, restoreAt>>20)
 	}
 	return nil
 }
 
-// KeepReserve holds some room in a file of dir, and gives it up when nothing else is left,
-// so that the disk's being full can still be recorded, and a cluster be deleted.
+// EnsureReserve reserves some space in a file in dir, and releases it when almost no other space is left. The service
+// can then still record that the disk is full, and delete a cluster.
 func KeepReserve(dir string) error {
 	path := dir + "/reserve"
 	free, err := Free(dir)
@@ -80,7 +80,7 @@ func KeepReserve(dir string) error {
 		return err
 	}
 	if err = unix.Fallocate(int(f.Fd()), 0, 0, reserveSize); errors.Is(err, unix.EOPNOTSUPP) {
-		err = f.Truncate(reserveSize) // Such a file system cannot promise room.
+		err = f.Truncate(reserveSize) // Such a file system cannot reserve space.
 	}
 	return errors.Join(err, f.Close())
 }

@@ -15,29 +15,29 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/supervise"
 )
 
-// The files in a sandbox's folder. An init may be older than the program that adopts it, so each carries a format.
+// The files in a sandbox's directory. An init may be older than the wetdock that adopts it, so each file has a format version.
 const (
 	format       = 1
-	recordFile   = "sandbox.json"
+	stateFile    = "sandbox.json"
 	programsFile = "programs.json"
 	statusFile   = "status.json"
 	logsDir      = "logs"
 	rootDir      = "root"
 )
 
-// record lists all that a sandbox holds on the host. It is written before any of that exists.
-type record struct {
+// sandboxState lists everything that a sandbox holds on the host. It is written before any of that is created.
+type sandboxState struct {
 	Format int          `json:"format"`
 	Boot   string       `json:"boot"`
-	Shape  shape        `json:"shape"`
+	Spec   staticSpec   `json:"shape"`
 	Cgroup cgroup.Group `json:"cgroup"`
-	// Limits is nil while it is not known which are in force.
+	// Limits is nil while the limits in force are unknown.
 	Limits *cgroup.Limits `json:"limits,omitempty"`
 	Init   process        `json:"init,omitzero"`
 }
 
-// shape is the part of a Spec that only a restart can change.
-type shape struct {
+// staticSpec is the part of a Spec that only a restart can change.
+type staticSpec struct {
 	Name     string  `json:"name"`
 	Kind     Kind    `json:"kind"`
 	Hostname string  `json:"hostname"`
@@ -45,35 +45,35 @@ type shape struct {
 	Mounts   []Mount `json:"mounts,omitempty"`
 }
 
-func shapeOf(s Spec) shape {
+func staticSpecOf(s Spec) staticSpec {
 	mounts := slices.Clone(s.Mounts)
 	for i := range mounts {
 		mounts[i].Target = filepath.Clean(mounts[i].Target)
 	}
-	// This puts a folder before what is mounted inside it.
+	// This sorts a directory before whatever is mounted inside it.
 	slices.SortStableFunc(mounts, func(a, b Mount) int { return cmp.Compare(a.Target, b.Target) })
-	return shape{s.Name, s.Kind, cmp.Or(s.Hostname, "localhost"), s.User, mounts}
+	return staticSpec{s.Name, s.Kind, cmp.Or(s.Hostname, "localhost"), s.User, mounts}
 }
 
-func (a shape) equal(b shape) bool {
+func (a staticSpec) equal(b staticSpec) bool {
 	return a.Name == b.Name && a.Kind == b.Kind && a.Hostname == b.Hostname && a.User == b.User && slices.Equal(a.Mounts, b.Mounts)
 }
 
-// orders is what the init should run. It reads them at its start and on SIGHUP.
-type orders struct {
+// desiredPrograms is what the init should run. The init reads the file at its start and on SIGHUP.
+type desiredPrograms struct {
 	Format   int                 `json:"format"`
 	Revision string              `json:"revision"`
 	Programs []supervise.Program `json:"programs"`
 }
 
-// report is the init's answer. It first appears when the set-up is complete.
-type report struct {
+// initStatus is what the init reports. The file first appears when the set-up is complete.
+type initStatus struct {
 	Format   int                `json:"format"`
-	Revision string             `json:"revision"` // of the orders that it follows
+	Revision string             `json:"revision"` // of the desiredPrograms that the init has applied
 	Programs []supervise.Status `json:"programs"`
 }
 
-// save does not wait for the disk: a reboot makes all of these files stale.
+// save does not fsync: a reboot makes all of these files stale.
 func save(dir, name string, v any) error {
 	data, err := json.MarshalIndent(v, "", "  ")
 	if err != nil {
@@ -82,7 +82,7 @@ func save(dir, name string, v any) error {
 	return atomicfile.WriteDerived(filepath.Join(dir, name), append(data, '\n'), 0o600)
 }
 
-// load reports false for a file that is missing, or damaged as a power cut may leave it. Its sandbox then starts anew.
+// load reports false for a file that is missing, or damaged as after a power cut. The sandbox is then started afresh.
 func load(dir, name string, v any) (bool, error) {
 	path := filepath.Join(dir, name)
 	data, err := os.ReadFile(path)
@@ -96,7 +96,7 @@ func load(dir, name string, v any) (bool, error) {
 	return json.Unmarshal(data, v) == nil, nil
 }
 
-func discard(dir, name string) error {
+func removeFile(dir, name string) error {
 	if err := os.Remove(filepath.Join(dir, name)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

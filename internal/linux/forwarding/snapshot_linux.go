@@ -23,22 +23,22 @@ const (
 
 // The bridges of programs that would have turned forwarding on themselves.
 var (
-	containerBridge = regexp.MustCompile(`^(docker\d+|docker_gwbridge|br-[0-9a-f]{12}|(cni-)?podman\d+)$`)
-	otherGuests     = regexp.MustCompile(`^(virbr|lxcbr|lxdbr|incusbr|mpqemubr|cni)\d+$`)
+	containerBridge     = regexp.MustCompile(`^(docker\d+|docker_gwbridge|br-[0-9a-f]{12}|(cni-)?podman\d+)$`)
+	otherWorkloadBridge = regexp.MustCompile(`^(virbr|lxcbr|lxdbr|incusbr|mpqemubr|cni)\d+$`)
 )
 
-// Before is the host as it was before wetdock turned ip_forward on. Writing that setting overwrites
-// the first three of these. Links are given by index, which holds for one boot.
+// Snapshot holds the host's settings from before wetdock turned ip_forward on. Writing ip_forward overwrites the
+// settings in the first three fields. Links are given by index, which is valid for one boot.
 type Before struct {
 	AcceptRedirects bool   `json:"acceptRedirects"`
 	Default         bool   `json:"default"`
-	Links           []int  `json:"links,omitempty"`        // that forwarded by a setting of their own
-	HostBridges     []int  `json:"hostBridges,omitempty"`  // that serve no containers or virtual machines
-	GuestBridges    []int  `json:"guestBridges,omitempty"` // that were there for them, and did without forwarding
+	Links           []int  `json:"links,omitempty"`        // links that had forwarding enabled individually
+	HostBridges     []int  `json:"hostBridges,omitempty"`  // bridges that serve no containers or virtual machines
+	WorkloadBridges []int  `json:"guestBridges,omitempty"` // bridges of containers or virtual machines that ran without forwarding
 	Boot            string `json:"boot"`
 }
 
-func observe(boot string) (*Before, error) {
+func takeSnapshot(boot string) (*Before, error) {
 	links, err := listLinks()
 	if err != nil {
 		return nil, err
@@ -51,8 +51,8 @@ func observe(boot string) (*Before, error) {
 		}
 		switch {
 		case l.Type() != "bridge":
-		case containerBridge.MatchString(name) || otherGuests.MatchString(name):
-			b.GuestBridges = append(b.GuestBridges, index)
+		case containerBridge.MatchString(name) || otherWorkloadBridge.MatchString(name):
+			b.WorkloadBridges = append(b.WorkloadBridges, index)
 		default:
 			b.HostBridges = append(b.HostBridges, index)
 		}
@@ -60,7 +60,7 @@ func observe(boot string) (*Before, error) {
 	return b, nil
 }
 
-// restore turns forwarding off again, unless containers or virtual machines have come to need it.
+// restore turns forwarding off again, unless containers or virtual machines now need it.
 func (b *Before) restore() error {
 	if b == nil {
 		return nil
@@ -74,16 +74,17 @@ func (b *Before) restore() error {
 	}
 	for _, l := range links {
 		index := l.Attrs().Index
-		idle := slices.Contains(b.GuestBridges, index) && !slices.ContainsFunc(links, func(port netlink.Link) bool { return port.Attrs().MasterIndex == index })
+		idle := slices.Contains(b.WorkloadBridges, index) &&
+			!slices.ContainsFunc(links, func(port netlink.Link) bool { return port.Attrs().MasterIndex == index })
 		if l.Type() == "bridge" && !slices.Contains(b.HostBridges, index) && !idle && isOn(ipForward) {
 			slog.Info("IP forwarding stays on, since containers or virtual machines may need it", "bridge", l.Attrs().Name)
 			return nil
 		}
 	}
-	errs := []error{turn(ipForward, false), turn(acceptRedirects, b.AcceptRedirects), turn(linkForwarding("default"), b.Default)}
+	errs := []error{setSysctl(ipForward, false), setSysctl(acceptRedirects, b.AcceptRedirects), setSysctl(linkForwarding("default"), b.Default)}
 	for _, l := range links {
 		if slices.Contains(b.Links, l.Attrs().Index) {
-			if err := turn(linkForwarding(l.Attrs().Name), true); !errors.Is(err, fs.ErrNotExist) {
+			if err := setSysctl(linkForwarding(l.Attrs().Name), true); !errors.Is(err, fs.ErrNotExist) {
 				errs = append(errs, err)
 			}
 		}
@@ -123,7 +124,7 @@ func isOn(path string) bool {
 	return err == nil && value != "0"
 }
 
-func turn(path string, on bool) error {
+func setSysctl(path string, on bool) error {
 	if isOn(path) == on {
 		return nil
 	}

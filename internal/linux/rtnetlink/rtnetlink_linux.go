@@ -1,5 +1,5 @@
-// Package rtnetlink holds what the users of the kernel's routing interface have in common.
-// Everything acts in the network namespace of the calling thread.
+// Package rtnetlink holds shared helpers for netlink, network sysctls and TUN devices. Everything acts in the network
+// namespace of the calling thread.
 package rtnetlink
 
 import (
@@ -14,7 +14,7 @@ import (
 	"go4.org/netipx"
 )
 
-// Dump lists again when a change in the kernel has interrupted the listing.
+// Dump calls list, and retries if a change in the kernel interrupted the dump.
 func Dump[T any](list func() ([]T, error)) (items []T, err error) {
 	for range 10 {
 		if items, err = list(); !errors.Is(err, netlink.ErrDumpInterrupted) {
@@ -24,19 +24,19 @@ func Dump[T any](list func() ([]T, error)) (items []T, err error) {
 	return items, err
 }
 
-// IsNoLink tells whether err says that there is no such link.
+// IsNoLink reports whether err says that there is no such link.
 func IsNoLink(err error) bool {
 	_, ok := errors.AsType[netlink.LinkNotFoundError](err)
 	return ok
 }
 
-// Addr is zero for a nil ip.
+// Addr converts ip. It returns the zero address for nil.
 func Addr(ip net.IP) netip.Addr {
 	addr, _ := netipx.FromStdIP(ip)
 	return addr
 }
 
-// Prefix takes nil for the IPv4 default route.
+// Prefix converts n. It treats nil as the IPv4 default route.
 func Prefix(n *net.IPNet) netip.Prefix {
 	if n == nil {
 		return netip.PrefixFrom(netip.IPv4Unspecified(), 0)
@@ -48,7 +48,7 @@ func Prefix(n *net.IPNet) netip.Prefix {
 // Single is the prefix that holds only addr.
 func Single(addr netip.Addr) netip.Prefix { return netip.PrefixFrom(addr, addr.BitLen()) }
 
-// Setting reads a kernel setting under /proc/sys/net. It is empty if the kernel has none such.
+// Sysctl reads a sysctl under /proc/sys/net. It returns "" if the kernel has no such sysctl.
 func Setting(name string) (string, error) {
 	value, err := os.ReadFile("/proc/sys/net/" + name)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -57,7 +57,7 @@ func Setting(name string) (string, error) {
 	return strings.TrimSpace(string(value)), err
 }
 
-// Set changes a setting if it exists and differs. A kernel may lack IPv6 or br_netfilter, and a link may be gone.
+// SetSysctl writes a sysctl if it exists and differs. A kernel may lack IPv6 or br_netfilter, and a link may have been deleted.
 func Set(name, value string) error {
 	if now, err := Setting(name); err != nil || now == "" || now == value {
 		return err
