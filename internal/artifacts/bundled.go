@@ -12,9 +12,9 @@ import (
 
 const bundledKey = "bundled-"
 
-// bundled returns wetdock and the programs that come with it. Those that run as pods are packed into images.
+// bundled returns wetdock and the binaries that come with it. Those that run as pods are packed into images.
 func (s *Supply) bundled(ctx context.Context, arch string, progress binaries.Progress) (Set, error) {
-	return s.set(ctx, bundledKey+s.Self.SHA256+"-"+arch, progress, func(ctx context.Context, progress binaries.Progress) (Set, error) {
+	return s.ensureSet(ctx, bundledKey+s.Self.SHA256+"-"+arch, progress, func(ctx context.Context, progress binaries.Progress) (Set, error) {
 		wetdock, err := s.Wetdock(arch)
 		if err != nil {
 			return nil, err
@@ -39,10 +39,10 @@ func (s *Supply) bundled(ctx context.Context, arch string, progress binaries.Pro
 	})
 }
 
-// Late returns the image of metrics-server, which a node can start without. Call it after Plane or Node.
-// It fails with binaries.ErrNotBuilt during a checkout's first run.
+// Late returns the image of metrics-server, which a node can start without. Call it after Plane or Node. It fails with
+// binaries.ErrNotBuilt during the first run from a source checkout.
 func (s *Supply) Late(ctx context.Context, arch string, progress binaries.Progress) (Set, error) {
-	return s.set(ctx, bundledKey+s.Self.SHA256+"-"+arch+"-late", progress, func(context.Context, binaries.Progress) (Set, error) {
+	return s.ensureSet(ctx, bundledKey+s.Self.SHA256+"-"+arch+"-late", progress, func(context.Context, binaries.Progress) (Set, error) {
 		paths, err := s.Cache.Late(arch)
 		if err != nil {
 			return nil, err
@@ -52,16 +52,16 @@ func (s *Supply) Late(ctx context.Context, arch string, progress binaries.Progre
 	})
 }
 
-func (s *Supply) pack(name, arch string, programs map[string]string, refs ...string) (binaries.File, error) {
+func (s *Supply) pack(name, arch string, paths map[string]string, refs ...string) (binaries.File, error) {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return binaries.File{}, err
 	}
-	f, err := os.CreateTemp(s.dir, bundledKey+"scratch-*") // Prune finds one that a crash leaves.
+	f, err := os.CreateTemp(s.dir, bundledKey+"scratch-*") // Prune removes a file that a crash leaves behind.
 	if err != nil {
 		return binaries.File{}, err
 	}
 	defer os.Remove(f.Name())
-	if err := errors.Join(images.WriteSystem(f, arch, programs, refs...), f.Chmod(0o755), f.Close()); err != nil {
+	if err := errors.Join(images.WriteSystem(f, arch, paths, refs...), f.Chmod(0o755), f.Close()); err != nil {
 		return binaries.File{}, err
 	}
 	return s.Store.Add(name, f.Name())

@@ -9,13 +9,13 @@ import (
 	"github.com/wetdock/wetdock/internal/artifacts/binaries"
 )
 
-// memory is how long a failure, or an answer that may change, stands in for asking the sources again.
-const memory = 30 * time.Second
+// resultTTL is how long a failure, or a result that may change, is cached before the sources are asked again.
+const resultTTL = 30 * time.Second
 
-// forever is the life of an answer that cannot change.
+// forever is the TTL of a result that cannot change.
 const forever time.Duration = 0
 
-// job outlives callers that stop waiting, so a reconciler need not sit out a download.
+// job outlives callers that stop waiting, so a reconciler need not block during a download.
 type job struct {
 	done chan struct{}
 	line atomic.Value // the last line of progress
@@ -23,10 +23,10 @@ type job struct {
 	// These are set before done is closed.
 	value   any
 	err     error
-	expires time.Time // zero for a value that lasts
+	expires time.Time // zero for a value that never expires
 }
 
-func (j *job) ended() bool {
+func (j *job) finished() bool {
 	select {
 	case <-j.done:
 		return true
@@ -35,25 +35,28 @@ func (j *job) ended() bool {
 	}
 }
 
-// FetchingError is what a caller gets that stops waiting before the programs are there.
+// FetchingError is returned to a caller that stops waiting before the binaries are available.
 type FetchingError struct{ Line string }
 
 func (e *FetchingError) Error() string { return e.Line }
 
-// await returns the result of the job with this key, which it starts if need be.
-// A caller that shows progress has a person waiting, who gets a fresh try after a failure.
-func await[T any](ctx context.Context, s *Supply, key string, life time.Duration, progress binaries.Progress, work func(context.Context, binaries.Progress) (T, error)) (T, error) {
-	j := s.start(key, life, progress != nil, func(ctx context.Context, p binaries.Progress) (any, error) { return work(ctx, p) })
+// await returns the result of the job with this key, and starts the job if needed. A caller that shows progress has a
+// user waiting, so a cached failure is retried for it.
+func await[T any](
+	ctx context.Context, s *Supply, key string, ttl time.Duration, progress binaries.Progress, work func(context.Context, binaries.Progress) (T, error),
+) (T, error) {
+	j := s.start(key, ttl, progress != nil, func(ctx context.Context, p binaries.Progress) (any, error) { return work(ctx, p) })
 	tick := time.NewTicker(100 * time.Millisecond)
 	defer tick.Stop()
-	for shown := ""; !j.ended(); {
+	for shown := ""; !j.finished(); {
 		select {
 		case <-j.done:
 		case <-ctx.Done():
-			return *new(T), &FetchingError{Line: cmp.Or(shown, "looking for programs")}
+			return *new(T), &FetchingError{Line: cmp.Or(shown, "looking for binaries")}
 		case <-tick.C:
 			if line, _ := j.line.Load().(string); line != shown {
-				if shown = line; progress != nil {
+				shown = line
+				if progress != nil {
 					progress(line)
 				}
 			}
@@ -62,21 +65,22 @@ func await[T any](ctx context.Context, s *Supply, key string, life time.Duration
 	return j.value.(T), j.err
 }
 
-func (s *Supply) start(key string, life time.Duration, retry bool, work func(context.Context, binaries.Progress) (any, error)) *job {
+func (s *Supply) start(key string, ttl time.Duration, retry bool, work func(context.Context, binaries.Progress) (any, error)) *job {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if j := s.jobs[key]; j != nil && (!j.ended() || j.expires.IsZero() || (time.Now().Before(j.expires) && !retry)) {
+	if j := s.jobs[key]; j != nil && (!j.finished() || j.expires.IsZero() || (time.Now().Before(j.expires) && !retry)) {
 		return j
 	}
 	j := &job{done: make(chan struct{})}
 	s.jobs[key] = j
 	s.wg.Go(func() {
 		defer close(j.done)
-		if j.value, j.err = work(s.ctx, func(line string) { j.line.Store(line) }); j.err != nil {
-			life = memory
+		j.value, j.err = work(s.ctx, func(line string) { j.line.Store(line) })
+		if j.err != nil {
+			ttl = resultTTL
 		}
-		if life != forever {
-			j.expires = time.Now().Add(life)
+		if ttl != forever {
+			j.expires = time.Now().Add(ttl)
 		}
 	})
 	return j

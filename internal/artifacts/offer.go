@@ -8,15 +8,15 @@ import (
 )
 
 const (
-	// The sources beyond this host are asked for new versions so often, and for so long.
-	askEvery = time.Hour
-	askLimit = time.Minute
+	// How often remote sources are asked for new versions, and how long that may take.
+	remoteInterval = time.Hour
+	remoteTimeout  = time.Minute
 )
 
 // Offered lists the versions that channels choose from, oldest first.
 func (s *Supply) Offered(ctx context.Context) ([]string, error) {
-	remote, err := await(ctx, s, "offered", askEvery, nil, func(ctx context.Context, _ binaries.Progress) ([]string, error) {
-		ctx, cancel := context.WithTimeout(ctx, askLimit)
+	remote, err := await(ctx, s, "offered", remoteInterval, nil, func(ctx context.Context, _ binaries.Progress) ([]string, error) {
+		ctx, cancel := context.WithTimeout(ctx, remoteTimeout)
 		defer cancel()
 		return s.Cache.Remote(ctx), nil
 	})

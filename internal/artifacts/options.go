@@ -10,7 +10,7 @@ import (
 	"github.com/wetdock/wetdock/internal/artifacts/binaries"
 )
 
-// Options are the names that one Kubernetes version knows.
+// Options are the feature gates and admission plugins that one Kubernetes version knows.
 type Options struct {
 	FeatureGates     []string
 	AdmissionPlugins []string
@@ -21,16 +21,16 @@ var (
 	pluginList = regexp.MustCompile(`Comma-delimited list of admission plugins: ([\w, ]+)`)
 )
 
-// Options asks that version's API server, so the answer is right also for versions newer than this code.
+// Options reads the help text of that version's API server, so the result is also right for versions newer than this code.
 func (s *Supply) Options(ctx context.Context, version string) (Options, error) {
 	if known, ok := s.options.Load(version); ok {
 		return known.(Options), nil
 	}
-	programs, err := s.Plane(ctx, version, nil)
+	files, err := s.Plane(ctx, version, nil)
 	if err != nil {
 		return Options{}, err
 	}
-	help, err := exec.CommandContext(ctx, s.Store.Path(programs[binaries.APIServer]), "--help").Output()
+	help, err := exec.CommandContext(ctx, s.Store.Path(files[binaries.APIServer]), "--help").Output()
 	if err != nil {
 		return Options{}, fmt.Errorf("ask kube-apiserver %s for its options: %w", version, err)
 	}

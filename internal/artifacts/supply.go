@@ -1,5 +1,5 @@
-// Package artifacts keeps, in the service's home, every program that the service runs or hands to agents.
-// Once a set of them is there, the checkout and the cache may go away.
+// Package artifacts keeps every binary that the service runs or supplies to agents in the service's home. Once a set of
+// binaries is there, the source checkout and the cache may be deleted.
 package artifacts
 
 import (
@@ -22,30 +22,30 @@ import (
 // Set holds files by name.
 type Set = map[string]binaries.File
 
-// The upstream programs, by where they run.
+// The upstream binaries, by where they run.
 var (
 	PlanePrograms = []string{binaries.APIServer, binaries.ControllerManager, binaries.Scheduler}
-	NodePrograms  = []string{"kubelet", "kube-proxy"}
+	NodeBinaries  = []string{"kubelet", "kube-proxy"}
 )
 
-// programSize is about what an upstream program takes on disk.
-const programSize = 80 << 20
+// binarySize is roughly the disk space that an upstream binary takes.
+const binarySize = 80 << 20
 
-// Supply is safe for concurrent use.
+// Supply fetches binaries into the home, and returns them by role. It is safe for concurrent use.
 type Supply struct {
 	Cache binaries.Cache
 	Store *binaries.Store
 	Self  binaries.File // the running wetdock
-	// CheckDisk, if set, refuses further Kubernetes programs of this size.
+	// CheckDisk, if set, returns an error if further Kubernetes binaries of this size do not fit.
 	CheckDisk func(bytes int64) error
 
-	dir    string // the sets' records
+	dir    string // holds a JSON file for each set
 	ctx    context.Context
 	cancel context.CancelFunc
 	wg     sync.WaitGroup
 
 	mu   sync.Mutex
-	jobs map[string]*job // a finished one stays, as the memory of its set
+	jobs map[string]*job // a finished job stays, and caches its result
 
 	options sync.Map // Options by version
 }
@@ -61,14 +61,15 @@ func Open(h home.Home, cache binaries.Cache) (*Supply, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.Self, err = s.Store.Add(agentapi.FileWetdock, self); err != nil {
+	s.Self, err = s.Store.Add(agentapi.FileWetdock, self)
+	if err != nil {
 		return nil, fmt.Errorf("copy wetdock into %s: %w", h, err)
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s, nil
 }
 
-// Close ends the fetches that are under way.
+// Close cancels the running fetches, and waits for them.
 func (s *Supply) Close() {
 	s.cancel()
 	s.wg.Wait()
@@ -77,16 +78,17 @@ func (s *Supply) Close() {
 // SelfPath is the home's copy of the running wetdock.
 func (s *Supply) SelfPath() string { return s.Store.Path(s.Self) }
 
-// Resolve turns a wanted version into an exact one, with a notice if that is untested.
+// Resolve turns a requested version into an exact one, with a notice if that version is untested.
 func (s *Supply) Resolve(ctx context.Context, want string, progress binaries.Progress) (version, notice string, err error) {
-	answer, err := await(ctx, s, "resolve-"+want, memory, progress, func(ctx context.Context, _ binaries.Progress) (answer [2]string, err error) {
-		answer[0], answer[1], err = s.Cache.Resolve(ctx, want)
-		return answer, err
-	})
+	answer, err := await(ctx, s, "resolve-"+want, resultTTL, progress,
+		func(ctx context.Context, _ binaries.Progress) (answer [2]string, err error) {
+			answer[0], answer[1], err = s.Cache.Resolve(ctx, want)
+			return answer, err
+		})
 	return answer[0], answer[1], err
 }
 
-// Plane returns the programs of a control plane on this host.
+// Plane returns the binaries of a control plane on this host.
 func (s *Supply) Plane(ctx context.Context, version string, progress binaries.Progress) (Set, error) {
 	upstream, err := s.upstream(ctx, "plane", version, runtime.GOARCH, PlanePrograms, progress)
 	if err != nil {
@@ -97,17 +99,19 @@ func (s *Supply) Plane(ctx context.Context, version string, progress binaries.Pr
 		return nil, err
 	}
 	set := maps.Clone(upstream)
-	set[binaries.Etcd], set[binaries.EtcdTool], set[agentapi.FileWetdock] = bundled[binaries.Etcd], bundled[binaries.EtcdTool], s.Self
+	set[binaries.Etcd] = bundled[binaries.Etcd]
+	set[binaries.EtcdTool] = bundled[binaries.EtcdTool]
+	set[agentapi.FileWetdock] = s.Self
 	return set, nil
 }
 
-// Node returns all that a machine needs, in order of name.
+// Node returns all files that a machine needs, sorted by name.
 func (s *Supply) Node(ctx context.Context, version, arch string, progress binaries.Progress) ([]agentapi.File, error) {
 	bundled, err := s.bundled(ctx, arch, progress)
 	if err != nil {
 		return nil, err
 	}
-	upstream, err := s.upstream(ctx, "node", version, arch, NodePrograms, progress)
+	upstream, err := s.upstream(ctx, "node", version, arch, NodeBinaries, progress)
 	if err != nil {
 		return nil, err
 	}
@@ -140,9 +144,9 @@ func (s *Supply) Wetdock(arch string) (binaries.File, error) {
 }
 
 func (s *Supply) upstream(ctx context.Context, role, version, arch string, names []string, progress binaries.Progress) (Set, error) {
-	return s.set(ctx, role+"-"+version+"-"+arch, progress, func(ctx context.Context, progress binaries.Progress) (Set, error) {
+	return s.ensureSet(ctx, role+"-"+version+"-"+arch, progress, func(ctx context.Context, progress binaries.Progress) (Set, error) {
 		if s.CheckDisk != nil {
-			if err := s.CheckDisk(int64(len(names)) * programSize); err != nil {
+			if err := s.CheckDisk(int64(len(names)) * binarySize); err != nil {
 				return nil, fmt.Errorf("fetch Kubernetes %s: %w", version, err)
 			}
 		}

@@ -20,7 +20,9 @@ func TestParseOptions(t *testing.T) {
       --runtime-config mapStringString   Supported options are:
                 api/all=true|false controls all API versions
 `)
-	want := Options{FeatureGates: []string{"InPlacePodVerticalScaling", "AllAlpha"}, AdmissionPlugins: []string{"AlwaysAdmit", "NodeRestriction"}}
+	want := Options{
+		FeatureGates: []string{"InPlacePodVerticalScaling", "AllAlpha"}, AdmissionPlugins: []string{"AlwaysAdmit", "NodeRestriction"},
+	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}
@@ -42,22 +44,22 @@ func TestSetIsFetchedOnce(t *testing.T) {
 	}
 	impatient, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, err := s.set(impatient, "key", nil, fetch)
+	_, err := s.ensureSet(impatient, "key", nil, fetch)
 	if _, ok := errors.AsType[*FetchingError](err); !ok {
 		t.Errorf("a caller that stops waiting gets %v", err)
 	}
 	close(release)
-	if _, err := s.set(t.Context(), "key", nil, fetch); err == nil || fetches != 1 {
+	if _, err := s.ensureSet(t.Context(), "key", nil, fetch); err == nil || fetches != 1 {
 		t.Fatalf("without a source: %v after %d fetches", err, fetches)
 	}
 	if err := os.WriteFile(source, []byte("program"), 0o755); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := s.set(t.Context(), "key", nil, fetch); err == nil || fetches != 1 {
+	if _, err := s.ensureSet(t.Context(), "key", nil, fetch); err == nil || fetches != 1 {
 		t.Fatalf("a reconciler should get the remembered failure: %v after %d fetches", err, fetches)
 	}
 	get := func(when string, from *Supply, want int) binaries.File {
-		set, err := from.set(t.Context(), "key", func(string) {}, fetch)
+		set, err := from.ensureSet(t.Context(), "key", func(string) {}, fetch)
 		if err != nil || fetches != want || !s.Store.Has(set["kubelet"]) {
 			t.Fatalf("%s: %v after %d fetches, want %d", when, err, fetches, want)
 		}

@@ -18,19 +18,19 @@ import (
 var errNoGo = errors.New("there is no go command to build them with")
 
 func recipeDir(r pins.Recipe, plat platform) string {
-	return filepath.Join("bundled", plat.folder(), r.Name+"-"+r.Version+"-"+r.Key())
+	return filepath.Join("bundled", plat.dirName(), r.Name+"-"+r.Version+"-"+r.Key())
 }
 
-func programNames(r pins.Recipe) (names []string) {
+func binaryNames(r pins.Recipe) (names []string) {
 	for _, prog := range r.Programs {
 		names = append(names, prog.Name)
 	}
 	return names
 }
 
-// build returns the paths of a recipe's programs in the cache, and builds those that are missing.
+// build returns the paths of a recipe's binaries in the cache, and builds those that are missing.
 func (c Cache) build(ctx context.Context, r pins.Recipe, plat platform, p Progress) (map[string]string, error) {
-	return c.fill(ctx, recipeDir(r, plat), programNames(r), p, func(missing []string, out, scratch string) error {
+	return c.fill(ctx, recipeDir(r, plat), binaryNames(r), p, func(missing []string, out, scratch string) error {
 		tool, err := findGo(goPlaces())
 		if err != nil {
 			return err
@@ -38,7 +38,7 @@ func (c Cache) build(ctx context.Context, r pins.Recipe, plat platform, p Progre
 		b := builder{tool: tool, dir: scratch, recipe: r, platform: plat, progress: p}
 		for name, data := range r.Files() {
 			if err := os.WriteFile(filepath.Join(b.dir, name), data, 0o600); err != nil {
-				return unwritable(err)
+				return cacheWriteError(err)
 			}
 		}
 		for _, prog := range r.Programs {
@@ -52,7 +52,7 @@ func (c Cache) build(ctx context.Context, r pins.Recipe, plat platform, p Progre
 	})
 }
 
-// builder runs Go in a folder that holds a recipe's files.
+// builder runs Go in a directory that holds a recipe's files.
 type builder struct {
 	tool, dir string
 	recipe    pins.Recipe
@@ -62,14 +62,15 @@ type builder struct {
 
 func (b builder) compile(ctx context.Context, prog pins.Program, to string) error {
 	label := prog.Name + " " + b.recipe.Version
-	b.progress.say("building %s for %s", label, b.platform)
-	// The result is cached under the recipe's key, so the caller's settings must not shape it.
-	// GOGC trades the compiler's memory for its time.
+	b.progress.printf("building %s for %s", label, b.platform)
+	// The result is cached under the recipe's key, so the caller's settings must not affect it. GOGC makes the compiler
+	// faster at the cost of memory.
 	env := append(environ(), "GOOS="+b.platform.os, "GOARCH="+b.platform.arch, "GOAMD64=v1", "GOARM64=v8.0", "GOGC=400",
 		"CGO_ENABLED=0", "GO111MODULE=on", "GOWORK=off", "GOFLAGS=-mod=readonly", "GOTMPDIR="+b.dir, "PWD="+b.dir)
 	ldflags, needs := "-s -w "+b.recipe.Ldflags, "a Go module proxy"
 	if b.recipe.Cgo {
-		env, ldflags = append(env, b.platform.cgoEnvironment()...), ldflags+b.platform.staticLinkFlag(ctx)
+		env = append(env, b.platform.cgoEnvironment()...)
+		ldflags += b.platform.staticLinkFlag(ctx)
 		needs += ", gcc, pkg-config and libseccomp's headers"
 	}
 	cmd := exec.CommandContext(ctx, b.tool, "build", "-v", "-trimpath", "-buildvcs=false", "-gcflags=all=-dwarf=false",
@@ -82,12 +83,12 @@ func (b builder) compile(ctx context.Context, prog pins.Program, to string) erro
 	update, start := b.progress.throttled(time.Now), time.Now()
 	cmd.Stderr = writerFunc(func(text []byte) {
 		output.Write(text)
-		update.say("building %s: step %d, after %v", label, bytes.Count(output.Bytes(), []byte("\n")), time.Since(start).Round(time.Second))
+		update.printf("building %s: step %d, after %v", label, bytes.Count(output.Bytes(), []byte("\n")), time.Since(start).Round(time.Second))
 	})
 	if err := cmd.Run(); ctx.Err() != nil {
 		return ctx.Err()
 	} else if err != nil {
-		return fmt.Errorf("build %s with %s: %w\n%s\nThe first build needs %s; a wetdock package has the programs ready built",
+		return fmt.Errorf("build %s with %s: %w\n%s\nThe first build needs %s; a wetdock package has the binaries prebuilt",
 			label, b.tool, err, lastLines(output.String(), 5), needs)
 	}
 	return nil
@@ -128,7 +129,7 @@ func goPlaces() []string {
 	return roots
 }
 
-// environ is the environment for Go, which needs the HOME that a systemd unit lacks.
+// environ returns the environment for Go, which needs the HOME that a systemd unit lacks.
 func environ() []string {
 	env := os.Environ()
 	if os.Getenv("HOME") == "" {

@@ -15,7 +15,7 @@ import (
 	pins "github.com/wetdock/wetdock/runtime"
 )
 
-// stampFile, beside installed bundled programs, says what they were built from.
+// stampFile lies beside the installed bundled binaries, and says what they were built from.
 const stampFile = "stamp"
 
 func stamp(plat platform) string {
@@ -33,10 +33,9 @@ func lateRecipes() []pins.Recipe {
 	return slices.DeleteFunc(pins.Recipes(), func(r pins.Recipe) bool { return !r.Late() })
 }
 
-// Bundled returns the paths of the bundled programs for linux/arch, by name. They come from
-// ../libexec/wetdock beside this executable or in an unpacked release (see Wetdock) if they were
-// built from this wetdock's pins; else from the cache, where Go builds those that are missing.
-// The late ones may not be among them: see Late.
+// Bundled returns the paths of the bundled binaries for linux/arch, by name. It prefers those in ../libexec/wetdock
+// beside this executable or in an unpacked release (see Wetdock), if they were built from this wetdock's pins. Otherwise
+// it uses the cache, where Go builds those that are missing. The late binaries may be left out: see Late.
 func (c Cache) Bundled(ctx context.Context, arch string, p Progress) (map[string]string, error) {
 	plat, err := linux(arch)
 	if err != nil {
@@ -48,10 +47,11 @@ func (c Cache) Bundled(ctx context.Context, arch string, p Progress) (map[string
 	return c.buildAll(ctx, plat, pins.Recipes(), p)
 }
 
-// ErrNotBuilt means that a checkout was started before its late programs were built.
+// ErrNotBuilt means that wetdock was started from a source checkout before its late binaries were built.
 var ErrNotBuilt = errors.New("metrics-server is not built yet; clusters get it, and kubectl top works, once make up has run to its end")
 
-// Late returns the paths of the bundled programs that a cluster gets ready without. It builds nothing, since make may be doing so.
+// Late returns the paths of the bundled binaries that a cluster can become ready without. It builds nothing, since make
+// may be building them.
 func (c Cache) Late(arch string) (map[string]string, error) {
 	plat, err := linux(arch)
 	if err != nil {
@@ -62,7 +62,7 @@ func (c Cache) Late(arch string) (map[string]string, error) {
 	}
 	all := map[string]string{}
 	for _, r := range lateRecipes() {
-		paths, missing := c.find(recipeDir(r, plat), programNames(r))
+		paths, missing := c.find(recipeDir(r, plat), binaryNames(r))
 		if len(missing) > 0 {
 			return nil, ErrNotBuilt
 		}
@@ -71,7 +71,7 @@ func (c Cache) Late(arch string) (map[string]string, error) {
 	return all, nil
 }
 
-// ShareLate copies the late programs from beside this executable into the cache, where a running service finds them.
+// ShareLate copies the late binaries from beside this executable into the cache, where a running service finds them.
 func (c Cache) ShareLate(ctx context.Context, arch string) error {
 	paths, err := c.Late(arch)
 	plat, _ := linux(arch)
@@ -79,7 +79,7 @@ func (c Cache) ShareLate(ctx context.Context, arch string) error {
 		if err != nil {
 			break
 		}
-		_, err = c.fill(ctx, recipeDir(r, plat), programNames(r), nil, func(missing []string, out, _ string) (err error) {
+		_, err = c.fill(ctx, recipeDir(r, plat), binaryNames(r), nil, func(missing []string, out, _ string) (err error) {
 			for _, name := range missing {
 				err = errors.Join(err, replace(filepath.Join(out, name), paths[name]))
 			}
@@ -94,7 +94,7 @@ func (c Cache) buildAll(ctx context.Context, plat platform, recipes []pins.Recip
 	for _, r := range recipes {
 		paths, err := c.build(ctx, r, plat, p)
 		if errors.Is(err, errNoGo) {
-			return nil, fmt.Errorf("the bundled programs for %s are not installed, and %w; install Go, or %s", plat, err, c.releaseRemedy(plat))
+			return nil, fmt.Errorf("the bundled binaries for %s are not installed, and %w; install Go, or %s", plat, err, c.releaseRemedy(plat))
 		} else if err != nil {
 			return nil, err
 		}
@@ -116,15 +116,16 @@ func (c Cache) findInstalled(plat platform, recipes []pins.Recipe) (map[string]s
 	return nil, false
 }
 
-// installed returns the recipes' programs in dir if they are all there and were built from these pins.
+// installed returns the recipes' binaries in dir if they are all there and were built from these pins.
 func installed(dir string, plat platform, recipes []pins.Recipe) (map[string]string, bool) {
 	if text, err := os.ReadFile(filepath.Join(dir, stampFile)); err != nil || string(text) != stamp(plat) {
 		return nil, false
 	}
 	paths := map[string]string{}
 	for _, r := range recipes {
-		for _, name := range programNames(r) {
-			if paths[name] = filepath.Join(dir, name); !isProgram(paths[name]) {
+		for _, name := range binaryNames(r) {
+			paths[name] = filepath.Join(dir, name)
+			if !isBinary(paths[name]) {
 				return nil, false
 			}
 		}
@@ -132,9 +133,9 @@ func installed(dir string, plat platform, recipes []pins.Recipe) (map[string]str
 	return paths, true
 }
 
-// InstallBundled copies the bundled programs for linux/arch into dir, which is PREFIX/libexec/wetdock,
-// so that a wetdock in PREFIX/bin finds them. It does nothing if dir is up to date.
-// With early, it leaves out the late programs, unless they need no building.
+// InstallBundled copies the bundled binaries for linux/arch into dir, which is PREFIX/libexec/wetdock, so that a wetdock
+// in PREFIX/bin finds them. It does nothing if dir is up to date. With early, it leaves out the late binaries, unless
+// they are already built.
 func (c Cache) InstallBundled(ctx context.Context, arch, dir string, early bool, p Progress) error {
 	plat, err := linux(arch)
 	if err != nil {
@@ -156,10 +157,10 @@ func (c Cache) InstallBundled(ctx context.Context, arch, dir string, early bool,
 	if err := mkdirPublic(dir); err != nil {
 		return err
 	}
-	// The stamp goes first and comes back last: a mix of old and new is never taken for either.
+	// The stamp is removed first and written last, so that a mix of old and new binaries never passes for either.
 	stale := []string{stampFile}
 	for _, r := range lateRecipes() {
-		stale = append(stale, programNames(r)...)
+		stale = append(stale, binaryNames(r)...)
 	}
 	for _, name := range stale {
 		if err := os.Remove(filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -174,14 +175,14 @@ func (c Cache) InstallBundled(ctx context.Context, arch, dir string, early bool,
 	return atomicfile.Write(filepath.Join(dir, stampFile), []byte(stamp(plat)), 0o644)
 }
 
-// replace copies a program over one that may be running.
+// replace copies a binary over one that may be running.
 func replace(to, from string) error {
 	temp := filepath.Join(filepath.Dir(to), fmt.Sprintf(".%s.%d", filepath.Base(to), os.Getpid()))
 	defer os.Remove(temp)
 	if _, err := copyFile(temp, from); err != nil {
 		return err
 	}
-	if err := seal(temp); err != nil {
+	if err := finalize(temp); err != nil {
 		return err
 	}
 	return os.Rename(temp, to)

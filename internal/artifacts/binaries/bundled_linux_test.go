@@ -15,7 +15,7 @@ import (
 	pins "github.com/wetdock/wetdock/runtime"
 )
 
-// cacheWithout returns a cache with a stand-in for every bundled program but one.
+// cacheWithout returns a cache with a stand-in for every bundled binary but one.
 func cacheWithout(t *testing.T, plat platform, absent string) Cache {
 	cache := Cache{Dir: t.TempDir()}
 	for _, r := range pins.Recipes() {
@@ -28,7 +28,7 @@ func cacheWithout(t *testing.T, plat platform, absent string) Cache {
 	return cache
 }
 
-func TestMissingProgramIsBuilt(t *testing.T) {
+func TestMissingBinaryIsBuilt(t *testing.T) {
 	cache := cacheWithout(t, here, "hello")
 	// As in a systemd unit, and with settings that are meant for other builds.
 	t.Setenv("HOME", "")
@@ -75,27 +75,27 @@ func TestGoIsFoundBeyondPath(t *testing.T) {
 	}
 }
 
-func TestInstalledProgramsCountOnlyWithTheirStamp(t *testing.T) {
+func TestInstalledBinariesCountOnlyWithTheirStamp(t *testing.T) {
 	cache := cacheWithout(t, here, "")
 	cache.Source = t.TempDir()
 	dir := filepath.Join(cache.Source, releaseName(here), "libexec", "wetdock")
-	for name, spoil := range map[string]func(){
-		"other pins":      func() { write(t, filepath.Join(dir, stampFile), strings.Replace(stamp(here), pins.Etcd, "3.0.0", 1)) },
-		"other platform":  func() { write(t, filepath.Join(dir, stampFile), stamp(platform{"linux", "riscv64"})) },
-		"missing program": func() { must(t, os.Remove(filepath.Join(dir, "ctr"))) },
+	for name, corrupt := range map[string]func(){
+		"other pins":     func() { write(t, filepath.Join(dir, stampFile), strings.Replace(stamp(here), pins.Etcd, "3.0.0", 1)) },
+		"other platform": func() { write(t, filepath.Join(dir, stampFile), stamp(platform{"linux", "riscv64"})) },
+		"missing binary": func() { must(t, os.Remove(filepath.Join(dir, "ctr"))) },
 	} {
 		must(t, cache.InstallBundled(t.Context(), arch, dir, false, nil))
 		if paths, err := cache.Bundled(t.Context(), arch, nil); err != nil || paths["ctr"] != filepath.Join(dir, "ctr") {
 			t.Errorf("installed: got %v, %v", paths, err)
 		}
-		spoil()
+		corrupt()
 		if paths, err := cache.Bundled(t.Context(), arch, nil); err != nil || !strings.HasPrefix(paths["etcd"], cache.Dir) {
 			t.Errorf("%s: got %v, %v", name, paths, err)
 		}
 	}
 }
 
-func TestAnEarlyInstallBuildsNoLateProgramAndKeepsNoOldOne(t *testing.T) {
+func TestAnEarlyInstallBuildsNoLateBinaryAndKeepsNoOldOne(t *testing.T) {
 	cache := cacheWithout(t, here, "metrics-server")
 	cache.Source = t.TempDir()
 	dir := filepath.Join(cache.Source, releaseName(here), "libexec", "wetdock")
@@ -107,7 +107,7 @@ func TestAnEarlyInstallBuildsNoLateProgramAndKeepsNoOldOne(t *testing.T) {
 		t.Errorf("got %v, %v", paths, err)
 	}
 	if paths, err := cache.Late(arch); !errors.Is(err, ErrNotBuilt) {
-		t.Errorf("the late programs are %v, %v", paths, err)
+		t.Errorf("the late binaries are %v, %v", paths, err)
 	}
 	wantError(t, cache.InstallBundled(t.Context(), arch, dir, false, nil), "build metrics-server")
 }
@@ -128,18 +128,18 @@ func TestWetdockForEachArchitecture(t *testing.T) {
 	wantError(t, err, "tar -xzf "+releaseName(other)+".tar.gz -C "+cache.Dir)
 
 	path := filepath.Join(cache.Dir, releaseName(other), "bin", "wetdock")
-	write(t, path, program(t, elf.EM_RISCV))
+	write(t, path, fakeBinary(t, elf.EM_RISCV))
 	_, err = cache.Wetdock(other.arch)
-	wantError(t, err, "is not a program for "+other.String())
+	wantError(t, err, "is not a binary for "+other.String())
 
-	write(t, path, program(t, machine))
+	write(t, path, fakeBinary(t, machine))
 	if got, err := cache.Wetdock(other.arch); err != nil || got != path {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
 
-// program is the least that passes for an executable.
-func program(t *testing.T, machine elf.Machine) string {
+// fakeBinary returns the smallest content that passes for an executable.
+func fakeBinary(t *testing.T, machine elf.Machine) string {
 	h := elf.Header64{Type: uint16(elf.ET_EXEC), Machine: uint16(machine), Version: 1}
 	copy(h.Ident[:], elf.ELFMAG+"\x02\x01\x01")
 	var out bytes.Buffer

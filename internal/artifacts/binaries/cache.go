@@ -1,5 +1,5 @@
-// Package binaries supplies the programs that wetdock runs: it fetches Kubernetes,
-// builds the bundled programs, and keeps both in a cache that processes can share.
+// Package binaries supplies the binaries that wetdock runs. It fetches Kubernetes, builds the bundled binaries, and
+// keeps both in a cache that processes can share.
 package binaries
 
 import (
@@ -19,17 +19,16 @@ const (
 	lockPoll  = 50 * time.Millisecond
 )
 
-// Cache is a folder of programs. A program appears in it whole or not at all,
-// and never changes afterwards, so reading needs no lock.
+// Cache is a directory of binaries. A binary appears in it atomically and never changes afterwards, so reading needs no lock.
 type Cache struct {
 	Dir    string
-	Source string // the operator's folder or mirror URL; optional
+	Source string // the operator's directory or mirror URL; optional
 	Behind string // another cache, which is only read; optional
 
-	releaseSite string // stands in for upstream's in tests
+	releaseSite string // replaces upstreamSite in tests
 }
 
-// DefaultDir is WETDOCK_CACHE, else /var/cache/wetdock for root, else the user's cache folder.
+// DefaultDir is WETDOCK_CACHE, else /var/cache/wetdock for root, else the user's cache directory.
 func DefaultDir() string {
 	if dir := os.Getenv("WETDOCK_CACHE"); dir != "" {
 		if abs, err := filepath.Abs(dir); err == nil {
@@ -52,7 +51,7 @@ func UserDir() string {
 	return filepath.Join(dir, "wetdock")
 }
 
-// readable lists the folders to look in. A user's own cache is backed by root's,
+// readable lists the directories to look in. A user's own cache is backed by root's,
 // so that what "sudo wetdock up" fetched is not fetched again.
 func (c Cache) readable() []string {
 	if c.Behind != "" {
@@ -64,13 +63,13 @@ func (c Cache) readable() []string {
 	return []string{c.Dir}
 }
 
-// find returns the paths of those names that the cache has in its folder rel, and the names that it lacks.
+// find returns the paths of those names that the cache has in its directory rel, and the names that it lacks.
 func (c Cache) find(rel string, names []string) (paths map[string]string, missing []string) {
 	paths = make(map[string]string, len(names))
 next:
 	for _, name := range names {
 		for _, root := range c.readable() {
-			if path := filepath.Join(root, rel, name); isProgram(path) {
+			if path := filepath.Join(root, rel, name); isBinary(path) {
 				paths[name] = path
 				continue next
 			}
@@ -80,22 +79,22 @@ next:
 	return paths, missing
 }
 
-// A maker puts at least the missing programs into out. It may use scratch as it likes.
-type maker func(missing []string, out, scratch string) error
+// A producer puts at least the missing binaries into out. It may use scratch freely.
+type producer func(missing []string, out, scratch string) error
 
-// fill returns the paths of the named programs in the folder rel, and has those made
-// that are not there. One process at a time fills a folder; the others wait for it.
-func (c Cache) fill(ctx context.Context, rel string, names []string, p Progress, produce maker) (map[string]string, error) {
+// fill returns the paths of the named binaries in the directory rel, and calls produce for those that are missing. One
+// process at a time fills a directory, and the others wait.
+func (c Cache) fill(ctx context.Context, rel string, names []string, p Progress, produce producer) (map[string]string, error) {
 	if paths, missing := c.find(rel, names); len(missing) == 0 {
 		return paths, nil
 	}
-	// The tools that makers run start in other folders.
+	// The path must be absolute, since producers run tools in other directories.
 	dir, err := filepath.Abs(filepath.Join(c.Dir, rel))
 	if err != nil {
 		return nil, err
 	}
 	hidden := filepath.Join(filepath.Dir(dir), "."+filepath.Base(dir))
-	lock, err := acquire(ctx, hidden+".lock", func() { p.say("waiting for another process that is filling %s", dir) })
+	lock, err := acquire(ctx, hidden+".lock", func() { p.printf("waiting for another process that is filling %s", dir) })
 	if err != nil {
 		return nil, err
 	}
@@ -109,14 +108,14 @@ func (c Cache) fill(ctx context.Context, rel string, names []string, p Progress,
 	out := filepath.Join(scratch, "out")
 	// Under the lock, whatever is in scratch was left by a process that was killed.
 	if err := errors.Join(os.RemoveAll(scratch), os.MkdirAll(out, 0o700)); err != nil {
-		return nil, unwritable(err)
+		return nil, cacheWriteError(err)
 	}
 	defer os.RemoveAll(scratch)
 	if err := produce(missing, out, scratch); err != nil {
 		return nil, err
 	}
 	if err := publish(out, dir); err != nil {
-		return nil, unwritable(err)
+		return nil, cacheWriteError(err)
 	}
 	if paths, missing = c.find(rel, names); len(missing) > 0 {
 		return nil, fmt.Errorf("%s is empty or missing in %s", missing[0], dir)
@@ -124,15 +123,15 @@ func (c Cache) fill(ctx context.Context, rel string, names []string, p Progress,
 	return paths, nil
 }
 
-// acquire takes the lock at path, and calls waiting first if somebody else holds it.
+// acquire takes the lock at path, and calls waiting first if another process holds it.
 func acquire(ctx context.Context, path string, waiting func()) (*flock.Flock, error) {
 	if err := mkdirPublic(filepath.Dir(path)); err != nil {
-		return nil, unwritable(err)
+		return nil, cacheWriteError(err)
 	}
 	lock := flock.New(path, flock.SetPermissions(0o644))
 	held, err := lock.TryLock()
 	if err != nil {
-		return nil, unwritable(err)
+		return nil, cacheWriteError(err)
 	}
 	if !held {
 		waiting()
@@ -143,14 +142,14 @@ func acquire(ctx context.Context, path string, waiting func()) (*flock.Flock, er
 	return lock, nil
 }
 
-// publish moves the programs in from into dir.
+// publish moves the binaries in from into dir.
 func publish(from, dir string) error {
 	entries, err := os.ReadDir(from)
 	if err != nil {
 		return err
 	}
 	for _, e := range entries {
-		if err := seal(filepath.Join(from, e.Name())); err != nil {
+		if err := finalize(filepath.Join(from, e.Name())); err != nil {
 			return err
 		}
 	}
@@ -158,7 +157,7 @@ func publish(from, dir string) error {
 		return err
 	}
 	for _, e := range entries {
-		if to := filepath.Join(dir, e.Name()); !isProgram(to) {
+		if to := filepath.Join(dir, e.Name()); !isBinary(to) {
 			if err := os.Rename(filepath.Join(from, e.Name()), to); err != nil {
 				return err
 			}
@@ -167,6 +166,6 @@ func publish(from, dir string) error {
 	return nil
 }
 
-func unwritable(err error) error {
-	return fmt.Errorf("write to the cache: %w; set WETDOCK_CACHE to a folder that you can write to and that has room", err)
+func cacheWriteError(err error) error {
+	return fmt.Errorf("write to the cache: %w; set WETDOCK_CACHE to a directory that you can write to and that has free space", err)
 }

@@ -27,7 +27,7 @@ func (p platform) cgoEnvironment() []string {
 	return env
 }
 
-// staticLinkFlag makes a program that runs on any joined machine. It is empty on RHEL and Arch, which have no static libseccomp.
+// staticLinkFlag makes the binary run on any joined machine. It is empty on RHEL and Arch, which have no static libseccomp.
 func (p platform) staticLinkFlag(ctx context.Context) string {
 	for _, library := range []string{"libc.a", "libseccomp.a"} {
 		// gcc prints the bare name of a file that it cannot find.

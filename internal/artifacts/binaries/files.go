@@ -10,13 +10,12 @@ import (
 	"path/filepath"
 )
 
-func isProgram(path string) bool {
+func isBinary(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular() && info.Size() > 0
 }
 
-// mkdirPublic makes dir and its parents open to all whatever the umask,
-// because control planes run their programs as users of their own.
+// mkdirPublic creates dir and its parents readable by all, whatever the umask, because each control plane runs as its own user.
 func mkdirPublic(dir string) error {
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -61,8 +60,8 @@ func copyFile(to, from string) (digest string, err error) {
 	return digest, err
 }
 
-// seal lets everybody run a file, and puts it on the disk before it gets its final name.
-func seal(path string) error {
+// finalize makes a file executable by all, and syncs it before it gets its final name.
+func finalize(path string) error {
 	f, err := os.OpenFile(path, syncAccess, 0)
 	if err != nil {
 		return err
@@ -70,7 +69,7 @@ func seal(path string) error {
 	return errors.Join(os.Chmod(path, 0o755), f.Sync(), f.Close())
 }
 
-// empty leaves dir as a folder with nothing in it.
-func empty(dir string) error {
+// resetDir replaces dir with an empty directory.
+func resetDir(dir string) error {
 	return errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o700))
 }

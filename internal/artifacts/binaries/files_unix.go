@@ -12,7 +12,7 @@ import (
 // Reading is enough for a sync, and cannot make another goroutine's exec fail with "text file busy".
 const syncAccess = os.O_RDONLY
 
-// identity names one state of one file.
+// identity returns a key that changes when the file is replaced or modified.
 func identity(_ string, info fs.FileInfo) string {
 	st := info.Sys().(*syscall.Stat_t)
 	return fmt.Sprintf("%d:%d:%d:%d", st.Dev, st.Ino, info.Size(), info.ModTime().UnixNano())

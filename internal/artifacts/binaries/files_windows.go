@@ -8,7 +8,7 @@ import (
 
 const syncAccess = os.O_RDWR
 
-// identity names one state of one file.
+// identity returns a key that changes when the file is replaced or modified.
 func identity(path string, info fs.FileInfo) string {
 	return fmt.Sprintf("%s:%d:%d", path, info.Size(), info.ModTime().UnixNano())
 }

@@ -9,19 +9,19 @@ import (
 	"strings"
 )
 
-// KubernetesPrograms lists the upstream programs that wetdock uses.
+// KubernetesBinaries lists the upstream binaries that wetdock uses.
 func KubernetesPrograms() []string {
 	return []string{APIServer, ControllerManager, Scheduler, "kubelet", "kube-proxy", "kubectl"}
 }
 
-func kubernetesDir(plat platform) string { return filepath.Join("kubernetes", plat.folder()) }
+func kubernetesDir(plat platform) string { return filepath.Join("kubernetes", plat.dirName()) }
 
 func releaseDir(plat platform, r release) string {
 	return filepath.Join(kubernetesDir(plat), r.String())
 }
 
-// Kubernetes returns the paths of the named upstream programs of an exact version for linux/arch.
-// What the cache lacks comes from the first source that has it.
+// Kubernetes returns the paths of the named upstream binaries of an exact version for linux/arch. Binaries that the
+// cache lacks come from the first source that has them.
 func (c Cache) Kubernetes(ctx context.Context, version, arch string, names []string, p Progress) (map[string]string, error) {
 	plat, err := linux(arch)
 	if err != nil {
@@ -60,11 +60,11 @@ func (c Cache) Kubectl(ctx context.Context, version string, p Progress) (string,
 func (c Cache) fetch(ctx context.Context, r release, plat platform, names []string, p Progress) (map[string]string, error) {
 	paths, err := c.fill(ctx, releaseDir(plat, r), names, p, func(missing []string, out, scratch string) error {
 		return c.trySources(ctx, func(s source) error {
-			// A source that gave up halfway must not add to what the next one brings.
-			if err := empty(out); err != nil {
+			// Files from a source that failed halfway must not mix with those of the next source.
+			if err := resetDir(out); err != nil {
 				return err
 			}
-			return s.fetch(ctx, order{release: r, platform: plat, names: missing, out: out, scratch: scratch, progress: p})
+			return s.fetch(ctx, fetchRequest{release: r, platform: plat, names: missing, out: out, scratch: scratch, progress: p})
 		})
 	})
 	if err != nil {

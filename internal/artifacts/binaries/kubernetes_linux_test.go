@@ -16,14 +16,14 @@ import (
 	"time"
 )
 
-var nodePrograms = []string{"kube-proxy", "kubelet"}
+var nodeBinaries = []string{"kube-proxy", "kubelet"}
 
 func TestDownloadIsKeptForEverybody(t *testing.T) {
 	defer syscall.Umask(syscall.Umask(0o077))
 	site := newTestSite(t, "1.34.3")
 	cache := newCache(t, site)
 	var lines []string
-	paths, err := cache.Kubernetes(t.Context(), "1.34.3", arch, nodePrograms, func(line string) { lines = append(lines, line) })
+	paths, err := cache.Kubernetes(t.Context(), "1.34.3", arch, nodeBinaries, func(line string) { lines = append(lines, line) })
 	must(t, err)
 	if !strings.HasSuffix(paths["kubelet"], "/1.34.3/kubelet") || read(t, paths["kubelet"]) != content("1.34.3", "kubelet") {
 		t.Errorf("got %v", paths)
@@ -37,12 +37,12 @@ func TestDownloadIsKeptForEverybody(t *testing.T) {
 		}
 	}
 	site.Close()
-	_, err = cache.Kubernetes(t.Context(), "v1.34.3", arch, nodePrograms, nil)
+	_, err = cache.Kubernetes(t.Context(), "v1.34.3", arch, nodeBinaries, nil)
 	must(t, err)
 }
 
 func TestFailedDownloadLeavesNothing(t *testing.T) {
-	say := func(text string) http.HandlerFunc {
+	respond := func(text string) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, text) }
 	}
 	for name, c := range map[string]struct {
@@ -50,10 +50,10 @@ func TestFailedDownloadLeavesNothing(t *testing.T) {
 		handler http.HandlerFunc
 		want    string
 	}{
-		"wrong content":  {"kubelet", say("something else"), "kubelet is damaged"},
+		"wrong content":  {"kubelet", respond("something else"), "kubelet is damaged"},
 		"no checksum":    {"kubelet.sha256", http.NotFound, "does not have it"},
-		"a sign-in page": {"kubelet.sha256", say("<html>"), "holds no SHA-256"},
-		"huge checksum":  {"kubelet.sha256", say(strings.Repeat("0", 2*maxTextSize)), "larger than the limit"},
+		"a sign-in page": {"kubelet.sha256", respond("<html>"), "holds no SHA-256"},
+		"huge checksum":  {"kubelet.sha256", respond(strings.Repeat("0", 2*maxTextSize)), "larger than the limit"},
 		"server error":   {"kubelet", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }, "502"},
 		"cut short": {"kubelet", func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Length", "1000")
@@ -64,46 +64,46 @@ func TestFailedDownloadLeavesNothing(t *testing.T) {
 			site := newTestSite(t, "1.34.3")
 			cache := newCache(t, site)
 			site.handle(c.file, c.handler)
-			_, err := cache.Kubernetes(t.Context(), "1.34.3", arch, nodePrograms, nil)
+			_, err := cache.Kubernetes(t.Context(), "1.34.3", arch, nodeBinaries, nil)
 			wantError(t, err, c.want)
 			if left := filesIn(t, cache.Dir); len(left) > 0 {
 				t.Errorf("left behind: %v", left)
 			}
 			site.handle(c.file, nil)
-			_, err = cache.Kubernetes(t.Context(), "1.34.3", arch, nodePrograms, nil)
+			_, err = cache.Kubernetes(t.Context(), "1.34.3", arch, nodeBinaries, nil)
 			must(t, err)
 		})
 	}
 }
 
-func TestSilentSiteIsGivenUp(t *testing.T) {
+func TestSilentSiteTimesOut(t *testing.T) {
 	server := newTestSite(t)
 	server.handle("file", func(w http.ResponseWriter, r *http.Request) {
 		_ = http.NewResponseController(w).Flush()
 		<-r.Context().Done()
 	})
-	s, err := newSite(server.URL)
+	s, err := newHTTPSource(server.URL)
 	must(t, err)
-	s.stall = 100 * time.Millisecond
+	s.idleTimeout = 100 * time.Millisecond
 	_, err = s.text(t.Context(), "file")
 	wantError(t, err, "cannot be reached", "nothing came for 100ms")
 }
 
 // Each call opens the lock for itself, so goroutines exclude each other exactly as processes do.
-func TestManyFillersDownloadOnce(t *testing.T) {
-	const fillers = 4
+func TestConcurrentCallersDownloadOnce(t *testing.T) {
+	const callers = 4
 	site := newTestSite(t, "1.34.3")
 	cache := newCache(t, site)
 	write(t, filepath.Join(cache.Dir, kubernetesDir(here), ".1.34.3.partial", "out", "kubectl"), "left by a killed process")
 	var waiting, done sync.WaitGroup
-	waiting.Add(fillers - 1)
+	waiting.Add(callers - 1)
 	site.handle("kubelet", func(w http.ResponseWriter, _ *http.Request) {
 		waiting.Wait()
 		fmt.Fprint(w, content("1.34.3", "kubelet"))
 	})
-	for range fillers {
+	for range callers {
 		done.Go(func() {
-			paths, err := cache.Kubernetes(t.Context(), "1.34.3", arch, nodePrograms, func(line string) {
+			paths, err := cache.Kubernetes(t.Context(), "1.34.3", arch, nodeBinaries, func(line string) {
 				if strings.HasPrefix(line, "waiting for another process") {
 					waiting.Done()
 				}
@@ -114,7 +114,7 @@ func TestManyFillersDownloadOnce(t *testing.T) {
 		})
 	}
 	done.Wait()
-	if n, files := site.count("kubelet"), filesIn(t, cache.Dir); n != 1 || len(files) != len(nodePrograms) {
+	if n, files := site.count("kubelet"), filesIn(t, cache.Dir); n != 1 || len(files) != len(nodeBinaries) {
 		t.Errorf("%d downloads left %v", n, files)
 	}
 }
@@ -127,7 +127,7 @@ func TestCancelledDownloadLeavesNothing(t *testing.T) {
 		cancel()
 		<-r.Context().Done()
 	})
-	_, err := cache.Kubernetes(ctx, "1.34.3", arch, nodePrograms, nil)
+	_, err := cache.Kubernetes(ctx, "1.34.3", arch, nodeBinaries, nil)
 	if left := filesIn(t, cache.Dir); !errors.Is(err, context.Canceled) || len(left) > 0 {
 		t.Errorf("got %v, and left %v", err, left)
 	}
@@ -140,14 +140,14 @@ func TestOperatorsSourceComesFirst(t *testing.T) {
 	must(t, err)
 	write(t, own.path("1.33.1", "kubelet.sha256"), "\ufeff"+strings.ToUpper(read(t, own.path("1.33.1", "kubelet.sha256")))+"  kubelet\r\n")
 
-	for name, source := range map[string]string{"mirror": own.URL + "/", "folder": own.dir, "copy of a cache": filled.Dir} {
+	for name, source := range map[string]string{"mirror": own.URL + "/", "directory": own.dir, "copy of a cache": filled.Dir} {
 		t.Run(name, func(t *testing.T) {
 			cache := newCache(t, upstream)
 			cache.Source = source
 			for _, c := range [][2]string{{"", "1.33.1"}, {"1.34", "1.34.3"}} {
 				version, _, err := cache.Resolve(t.Context(), c[0])
 				must(t, err)
-				paths, err := cache.Kubernetes(t.Context(), version, arch, nodePrograms, nil)
+				paths, err := cache.Kubernetes(t.Context(), version, arch, nodeBinaries, nil)
 				must(t, err)
 				if got := read(t, paths["kubelet"]); got != content(c[1], "kubelet") {
 					t.Errorf("asked for %q and got %q", c[0], got)
@@ -163,7 +163,7 @@ func TestDamagedSourceIsNotPassedOver(t *testing.T) {
 	for _, source := range []string{own.URL, own.dir} {
 		cache := newCache(t, newTestSite(t, "1.34.3"))
 		cache.Source = source
-		_, err := cache.Kubernetes(t.Context(), "1.34.3", arch, nodePrograms, nil)
+		_, err := cache.Kubernetes(t.Context(), "1.34.3", arch, nodeBinaries, nil)
 		wantError(t, err, source, "kubelet is damaged")
 	}
 }
@@ -176,13 +176,14 @@ func TestBadRequests(t *testing.T) {
 		{"", "../1.34.3", arch, "kubelet", "unknown Kubernetes version"},
 		{"", "1.34.3", "../x", "kubelet", "use amd64 or arm64"},
 		{"", "1.34.3", arch, "../kubelet", "is not one of"},
-		{filepath.Join(site.dir, "absent"), "1.34.3", arch, "kubelet", "is no folder"},
+		{filepath.Join(site.dir, "absent"), "1.34.3", arch, "kubelet", "is not a directory"},
 		{strings.Replace(site.URL, "http://", "ftp://me:hunter2@", 1), "1.34.3", arch, "kubelet", "not a valid URL"},
 		{strings.Replace(site.URL, "://", "://me:hunter2@", 1), "1.34.3", arch, "kubelet", "does not have it"},
 	} {
 		cache.Source = c.source
 		_, err := cache.Kubernetes(t.Context(), c.version, c.arch, []string{c.name}, nil)
-		if wantError(t, err, c.want); strings.Contains(fmt.Sprint(err), "hunter2") {
+		wantError(t, err, c.want)
+		if strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Errorf("%v shows the password", err)
 		}
 	}
@@ -204,7 +205,7 @@ func TestProgressIsThrottled(t *testing.T) {
 	var now time.Time
 	update := Progress(func(line string) { _, _ = io.WriteString(&out, line) }).throttled(func() time.Time { return now })
 	for i := range 10 {
-		update.say("%d", i)
+		update.printf("%d", i)
 		now = now.Add(progressInterval / 4)
 	}
 	if out.String() != "48" {

@@ -22,7 +22,7 @@ const arch = runtime.GOARCH
 
 var here = platform{"linux", arch}
 
-// testSite is a release site on loopback, served from a folder.
+// testSite is a release site on loopback, served from a directory.
 type testSite struct {
 	*httptest.Server
 	dir string

@@ -7,19 +7,19 @@ import (
 	"slices"
 )
 
-// local lists the releases that can be had with no network: from the cache, and from the operator's folder.
+// local lists the releases that are available without a network: in the cache, and in the operator's directory.
 func (c Cache) local(ctx context.Context, plat platform, name string, wants []release) []release {
 	have := c.cached(plat, name)
 	sources, _ := c.sources() // A bad source is reported when it is needed.
 	for _, s := range sources {
-		if f, ok := s.(folder); ok {
+		if f, ok := s.(dirSource); ok {
 			have = append(have, findAll(ctx, f, plat, name, wants)...)
 		}
 	}
 	return have
 }
 
-// findAll stops at the first silence, so that a source that is down costs one wait.
+// findAll stops at the first error other than errAbsent, so that an unreachable source costs only one timeout.
 func findAll(ctx context.Context, s source, plat platform, name string, wants []release) (found []release) {
 	for _, want := range wants {
 		if r, err := s.find(ctx, want, plat, name); err == nil {
@@ -49,7 +49,7 @@ func (c Cache) Remote(ctx context.Context) (versions []string) {
 	return versions
 }
 
-// Offered lists the newest patch of each of those minors, oldest first, among the local ones and an answer of Remote.
+// Offered lists the newest patch of each tested minor, oldest first, among the local releases and a result of Remote.
 func (c Cache) Offered(ctx context.Context, remote []string) (versions []string) {
 	have := c.local(ctx, platform{"linux", runtime.GOARCH}, APIServer, offeredMinors())
 	for text := range slices.Values(remote) {

@@ -66,7 +66,7 @@ func pick(have []release, want release) (release, bool) {
 
 // releasesIn lists the exact releases that name an entry of dir.
 func releasesIn(dir string) []release {
-	entries, _ := os.ReadDir(dir) // A folder that cannot be read offers nothing.
+	entries, _ := os.ReadDir(dir) // A directory that cannot be read offers nothing.
 	var out []release
 	for _, e := range entries {
 		if r, ok := parseRelease(e.Name()); ok && r.exact() {
@@ -84,15 +84,15 @@ func TestedMinors() (minors []string) {
 	return minors
 }
 
-// PackagedMinors lists those of them that the tests fetch, and need not build.
+// PackagedMinors lists the tested minors that the tests fetch, and need not build.
 func PackagedMinors() []string { return TestedMinors()[:lastPackaged-oldestMinor+1] }
 
-// platform is an operating system and architecture, in Go's words.
+// platform is a GOOS and a GOARCH.
 type platform struct{ os, arch string }
 
 func (p platform) String() string { return p.os + "/" + p.arch }
 
-func (p platform) folder() string { return p.os + "-" + p.arch }
+func (p platform) dirName() string { return p.os + "-" + p.arch }
 
 // linux returns the platform of a machine that can be a node.
 func linux(arch string) (platform, error) {

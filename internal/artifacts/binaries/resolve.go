@@ -13,9 +13,9 @@ import (
 // ErrUnknownVersion is matched by the error for a version that is malformed, too old, or not to be found.
 var ErrUnknownVersion = errors.New("unknown Kubernetes version")
 
-// Resolve turns "", "1.33" or "v1.33.4" into an exact version such as "1.33.4". The default is
-// the newest tested minor in the cache or the operator's folder or, if they have none, from a source.
-// It uses no network if they suffice. The notice is set for a minor that is not tested.
+// Resolve turns "", "1.33" or "v1.33.4" into an exact version such as "1.33.4". The default is the newest tested minor
+// in the cache or the operator's directory or, if they have none, at a remote source. Resolve uses no network if the
+// local releases suffice. The notice is set for a minor that is not tested.
 func (c Cache) Resolve(ctx context.Context, want string) (version, notice string, err error) {
 	r, err := c.resolve(ctx, want, platform{"linux", runtime.GOARCH}, APIServer)
 	if err != nil {
@@ -27,7 +27,7 @@ func (c Cache) Resolve(ctx context.Context, want string) (version, notice string
 	return r.String(), notice, nil
 }
 
-// resolve finds a release of which the named program can be had.
+// resolve finds a release for which the named binary is available.
 func (c Cache) resolve(ctx context.Context, want string, plat platform, name string) (release, error) {
 	cached := c.cached(plat, name)
 	wants, ok := candidates(want)
@@ -44,7 +44,7 @@ func (c Cache) resolve(ctx context.Context, want string, plat platform, name str
 	}
 	found, err := c.search(ctx, wants[:1], plat, name)
 	if _, exhausted := errors.AsType[*sourcesError](err); exhausted && len(wants) > 1 {
-		wants = wants[1:] // An earlier source may be a minor behind, so all were asked for the newest first.
+		wants = wants[1:] // An earlier source may be a minor behind, so all sources were asked for the newest minor first.
 		found, err = c.search(ctx, wants, plat, name)
 	}
 	if _, exhausted := errors.AsType[*sourcesError](err); !exhausted {
@@ -57,7 +57,7 @@ func (c Cache) resolve(ctx context.Context, want string, plat platform, name str
 	return release{}, fmt.Errorf("%w %q; %s: %w", ErrUnknownVersion, wants[0], choices(cached), err)
 }
 
-// search returns the best of wants that the first source with any of them has.
+// search finds the first source that has any of wants, and returns the best one that this source has.
 func (c Cache) search(ctx context.Context, wants []release, plat platform, name string) (found release, _ error) {
 	err := c.trySources(ctx, func(s source) (err error) {
 		for _, w := range wants {
@@ -93,12 +93,12 @@ func choices(cached []release) string {
 	return text + " (in the cache: " + strings.Join(names, ", ") + ")"
 }
 
-// cached lists the releases of which the cache has the named program, oldest first.
+// cached lists the releases for which the cache has the named binary, oldest first.
 func (c Cache) cached(plat platform, name string) []release {
 	var out []release
 	for _, root := range c.readable() {
 		for _, r := range releasesIn(filepath.Join(root, kubernetesDir(plat))) {
-			if isProgram(filepath.Join(root, releaseDir(plat, r), name)) {
+			if isBinary(filepath.Join(root, releaseDir(plat, r), name)) {
 				out = append(out, r)
 			}
 		}

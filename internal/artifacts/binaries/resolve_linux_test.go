@@ -94,7 +94,7 @@ func TestCondaComesBeforeUpstream(t *testing.T) {
 	for ask, want := range map[string]string{"1.33": "conda\n", "1.34": content("1.34.3", "kubelet")} {
 		version, _, err := cache.Resolve(t.Context(), ask)
 		must(t, err)
-		paths, err := cache.Kubernetes(t.Context(), version, arch, nodePrograms, nil)
+		paths, err := cache.Kubernetes(t.Context(), version, arch, nodeBinaries, nil)
 		must(t, err)
 		if got := read(t, paths["kubelet"]); got != want {
 			t.Errorf("%s: got %q, want %q", ask, got, want)
@@ -108,7 +108,7 @@ func TestCondaComesBeforeUpstream(t *testing.T) {
 			t.Errorf("may use other channels: %s", call)
 		}
 	}
-	if files := filesIn(t, cache.Dir); len(files) != 2*len(nodePrograms) {
+	if files := filesIn(t, cache.Dir); len(files) != 2*len(nodeBinaries) {
 		t.Errorf("the cache holds %v", files)
 	}
 }
@@ -116,18 +116,18 @@ func TestCondaComesBeforeUpstream(t *testing.T) {
 func TestFailingCondaIsReportedAndPassedOver(t *testing.T) {
 	cache := newCache(t, newTestSite(t, "1.34.3"))
 	fakeMicromamba(t, `printf %s '{"log_history": [{"message": "Multiple errors occurred:\n  no such host\n  more"}]}'; exit 1`)
-	_, err := cache.Kubernetes(t.Context(), "1.34.3", arch, nodePrograms, nil)
+	_, err := cache.Kubernetes(t.Context(), "1.34.3", arch, nodeBinaries, nil)
 	must(t, err)
-	_, err = cache.Kubernetes(t.Context(), "1.33.4", arch, nodePrograms, nil)
+	_, err = cache.Kubernetes(t.Context(), "1.33.4", arch, nodeBinaries, nil)
 	wantError(t, err, "conda-forge cannot be reached (micromamba: no such host)")
 }
 
 func TestNewestIsTheDefaultWhereASourceHasIt(t *testing.T) {
 	newest := release{newestMinor, 1}.String()
-	fromSite, fromFolder := newCache(t, newTestSite(t, newest)), newCache(t, newTestSite(t))
-	fromSite.Source, fromFolder.Source = newTestSite(t, "1.34.3").URL, newTestSite(t, newest).dir
-	write(t, filepath.Join(fromFolder.Dir, releaseDir(here, release{34, 3}), "kube-apiserver"), "cached")
-	for _, cache := range []Cache{fromSite, fromFolder} {
+	fromSite, fromDir := newCache(t, newTestSite(t, newest)), newCache(t, newTestSite(t))
+	fromSite.Source, fromDir.Source = newTestSite(t, "1.34.3").URL, newTestSite(t, newest).dir
+	write(t, filepath.Join(fromDir.Dir, releaseDir(here, release{34, 3}), "kube-apiserver"), "cached")
+	for _, cache := range []Cache{fromSite, fromDir} {
 		if got, notice, err := cache.Resolve(t.Context(), ""); got != newest || notice != "" || err != nil {
 			t.Errorf("with the source %s, the default is %q (%q, %v), want %s", cache.Source, got, notice, err, newest)
 		}

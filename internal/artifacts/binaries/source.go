@@ -13,7 +13,7 @@ import (
 const upstreamSite = "https://dl.k8s.io/release"
 
 var (
-	// ErrUnreachable is matched by an error that may pass: some source did not answer.
+	// ErrUnreachable is matched by an error that may be temporary: some source did not answer.
 	ErrUnreachable = errors.New("cannot be reached")
 
 	errAbsent = errors.New("does not have it")
@@ -22,13 +22,13 @@ var (
 // A source supplies Kubernetes. Its errors match errAbsent or ErrUnreachable if the next source should be tried.
 type source interface {
 	fmt.Stringer
-	// find returns the newest release that satisfies want and has the named program.
+	// find returns the newest release that satisfies want and has the named binary.
 	find(ctx context.Context, want release, plat platform, name string) (release, error)
-	fetch(ctx context.Context, o order) error
+	fetch(ctx context.Context, req fetchRequest) error
 }
 
-// order asks a source to put programs into the folder out.
-type order struct {
+// fetchRequest asks a source to put binaries into the directory out.
+type fetchRequest struct {
 	release      release
 	platform     platform
 	names        []string
@@ -40,26 +40,26 @@ type order struct {
 func (c Cache) sources() ([]source, error) {
 	var out []source
 	if strings.Contains(c.Source, "://") {
-		mirror, err := newSite(c.Source)
+		mirror, err := newHTTPSource(c.Source)
 		if err != nil {
 			return nil, err
 		}
 		out = append(out, mirror)
 	} else if c.Source != "" {
 		if info, err := os.Stat(c.Source); err != nil || !info.IsDir() {
-			return nil, fmt.Errorf("the source %s is no folder; name a folder, or a mirror's http or https URL", c.Source)
+			return nil, fmt.Errorf("the source %s is not a directory; name a directory, or a mirror's http or https URL", c.Source)
 		}
-		out = append(out, folder(c.Source))
+		out = append(out, dirSource(c.Source))
 	}
 	if path, err := exec.LookPath("micromamba"); err == nil {
-		out = append(out, conda(path))
+		out = append(out, condaSource(path))
 	}
-	upstream, err := newSite(cmp.Or(c.releaseSite, upstreamSite))
+	upstream, err := newHTTPSource(cmp.Or(c.releaseSite, upstreamSite))
 	return append(out, upstream), err
 }
 
-// trySources calls try with each source until one succeeds. Any error but absence or
-// silence ends the search: a damaged program is reported, not quietly replaced.
+// trySources calls try with each source until one succeeds. Any error other than errAbsent or ErrUnreachable stops the
+// search, so that a damaged binary is reported and not silently replaced.
 func (c Cache) trySources(ctx context.Context, try func(source) error) error {
 	sources, err := c.sources()
 	if err != nil {
@@ -81,7 +81,7 @@ func (c Cache) trySources(ctx context.Context, try func(source) error) error {
 	return failed
 }
 
-// sourcesError says why each source was of no use.
+// sourcesError says why each source failed.
 type sourcesError struct{ causes []error }
 
 func (e *sourcesError) Unwrap() []error { return e.causes }
@@ -106,9 +106,10 @@ func verify(name, digest string, checksum []byte) error {
 		return fmt.Errorf("%s.sha256 holds no SHA-256 checksum; repair it at the source", name)
 	}
 	if !strings.EqualFold(fields[0], digest) {
-		return fmt.Errorf("the download of %s is damaged: its SHA-256 checksum is %s, not the published %s; nothing was kept; try again, or repair it at the source", name, digest, fields[0])
+		return fmt.Errorf("the download of %s is damaged: its SHA-256 checksum is %s, not the published %s; nothing was kept; try again, or repair it at the source",
+			name, digest, fields[0])
 	}
 	return nil
 }
 
-func lacks(name string) error { return fmt.Errorf("%w (no %s)", errAbsent, name) }
+func absentError(name string) error { return fmt.Errorf("%w (no %s)", errAbsent, name) }

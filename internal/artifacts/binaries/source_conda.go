@@ -25,13 +25,13 @@ var condaPlatforms = map[platform]string{
 	{"darwin", "arm64"}: "osx-arm64",
 }
 
-// conda is conda-forge, through the micromamba at this path, which checks the packages' checksums.
-type conda string
+// condaSource fetches from conda-forge, through the micromamba at this path. micromamba verifies the packages' checksums.
+type condaSource string
 
-func (conda) String() string { return "conda-forge" }
+func (condaSource) String() string { return "conda-forge" }
 
-func condaPackage(program string) string {
-	switch program {
+func condaPackage(binary string) string {
+	switch binary {
 	case "kubectl":
 		return "kubernetes-client"
 	case "kubelet", "kube-proxy":
@@ -40,7 +40,7 @@ func condaPackage(program string) string {
 	return "kubernetes-server"
 }
 
-func (c conda) find(ctx context.Context, want release, plat platform, name string) (release, error) {
+func (c condaSource) find(ctx context.Context, want release, plat platform, name string) (release, error) {
 	root, err := os.MkdirTemp("", "wetdock-conda-")
 	if err != nil {
 		return release{}, err
@@ -49,7 +49,7 @@ func (c conda) find(ctx context.Context, want release, plat platform, name strin
 	return c.search(ctx, root, want, plat, name)
 }
 
-func (c conda) search(ctx context.Context, root string, want release, plat platform, name string) (release, error) {
+func (c condaSource) search(ctx context.Context, root string, want release, plat platform, name string) (release, error) {
 	out, err := c.run(ctx, condaSearchTimeout, root, plat, "search", condaPackage(name)+"="+want.String())
 	if err != nil {
 		return release{}, err
@@ -72,61 +72,62 @@ func (c conda) search(ctx context.Context, root string, want release, plat platf
 	return release{}, errAbsent
 }
 
-func (c conda) fetch(ctx context.Context, o order) error {
-	root, prefix := filepath.Join(o.scratch, "conda"), filepath.Join(o.scratch, "prefix")
-	if err := empty(root); err != nil {
-		return unwritable(err)
+func (c condaSource) fetch(ctx context.Context, req fetchRequest) error {
+	root, prefix := filepath.Join(req.scratch, "conda"), filepath.Join(req.scratch, "prefix")
+	if err := resetDir(root); err != nil {
+		return cacheWriteError(err)
 	}
-	// A failed install does not tell a missing package from a missing network; a search does.
-	if _, err := c.search(ctx, root, o.release, o.platform, o.names[0]); err != nil {
+	// A failed install does not distinguish a missing package from a missing network, but a search does.
+	if _, err := c.search(ctx, root, req.release, req.platform, req.names[0]); err != nil {
 		return err
 	}
 	args := []string{"create", "--yes", "--no-deps", "--prefix", prefix}
-	for _, name := range o.names {
-		if spec := condaPackage(name) + "==" + o.release.String(); !slices.Contains(args, spec) {
+	for _, name := range req.names {
+		if spec := condaPackage(name) + "==" + req.release.String(); !slices.Contains(args, spec) {
 			args = append(args, spec)
 		}
 	}
-	o.progress.say("downloading Kubernetes %s from conda-forge", o.release)
-	if _, err := c.run(ctx, condaInstallTimeout, root, o.platform, args...); err != nil {
+	req.progress.printf("downloading Kubernetes %s from conda-forge", req.release)
+	if _, err := c.run(ctx, condaInstallTimeout, root, req.platform, args...); err != nil {
 		return err
 	}
-	// Programs that came in the same packages are kept too, which saves a later download.
+	// Other binaries from the same packages are kept too, which saves a later download.
 	for _, name := range KubernetesPrograms() {
 		from := filepath.Join(prefix, "bin", name)
-		if isProgram(from) {
-			if _, err := copyFile(filepath.Join(o.out, name), from); err != nil {
-				return unwritable(err)
+		if isBinary(from) {
+			if _, err := copyFile(filepath.Join(req.out, name), from); err != nil {
+				return cacheWriteError(err)
 			}
-		} else if slices.Contains(o.names, name) {
-			return lacks(name)
+		} else if slices.Contains(req.names, name) {
+			return absentError(name)
 		}
 	}
 	return nil
 }
 
-// run keeps all that micromamba writes under root, its list of environments included.
-func (c conda) run(ctx context.Context, limit time.Duration, root string, plat platform, args ...string) ([]byte, error) {
+// run runs micromamba, and keeps everything that it writes under root, including its list of environments.
+func (c condaSource) run(ctx context.Context, timeout time.Duration, root string, plat platform, args ...string) ([]byte, error) {
 	subdir, ok := condaPlatforms[plat]
 	if !ok {
 		return nil, errAbsent
 	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, string(c), append(args, "--json", "--override-channels", "--channel", "conda-forge", "--platform", subdir)...)
+	cmd := exec.CommandContext(ctx, string(c),
+		append(args, "--json", "--override-channels", "--channel", "conda-forge", "--platform", subdir)...)
 	cmd.Env = slices.Concat(condaSettings(), os.Environ(), []string{
 		"HOME=" + root,
 		"MAMBA_ROOT_PREFIX=" + root,
 		"CONDA_PKGS_DIRS=" + filepath.Join(root, "pkgs"),
 		"XDG_CACHE_HOME=" + filepath.Join(root, "cache"),
-		"CONDA_OVERRIDE_GLIBC=2.28", // The programs may be for another machine.
+		"CONDA_OVERRIDE_GLIBC=2.28", // The binaries may be for another machine.
 	})
 	cmd.WaitDelay = time.Second
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		return nil, unreachable("micromamba: " + cmp.Or(condaComplaint(out), lastLines(stderr.String(), 1), err.Error()))
+		return nil, unreachable("micromamba: " + cmp.Or(condaErrorMessage(out), lastLines(stderr.String(), 1), err.Error()))
 	}
 	return out, nil
 }
@@ -146,8 +147,8 @@ func condaSettings() (env []string) {
 	return env
 }
 
-// condaComplaint returns the start of the last message in micromamba's JSON output.
-func condaComplaint(out []byte) string {
+// condaErrorMessage returns the start of the last message in micromamba's JSON output.
+func condaErrorMessage(out []byte) string {
 	var answer struct {
 		Log []struct{ Message string } `json:"log_history"`
 	}

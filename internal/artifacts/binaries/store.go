@@ -19,7 +19,7 @@ var (
 	namePattern   = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._+-]{0,127}$`)
 )
 
-// File names one content under one name.
+// File identifies a file by its name and content.
 type File struct {
 	Name   string `json:"name"`
 	SHA256 string `json:"sha256"`
@@ -44,17 +44,18 @@ func validName(name string) error {
 	return nil
 }
 
-// Store is a content-addressed folder that everybody can read: Dir/<sha256>/<name>.
-// Use it through a pointer; it is safe for concurrent use.
+// Store is a content-addressed directory that all users can read: Dir/<sha256>/<name>. Use it through a pointer; it is
+// safe for concurrent use.
 type Store struct {
 	Dir string
-	// Fixed, if set, is a folder that never changes, such as an image's. What Add takes from it is not copied.
+	// Fixed, if set, is a directory that never changes, such as one in a container image. Add links to its files instead
+	// of copying them.
 	Fixed string
 
-	digests digests
+	digests digestCache
 
 	mu       sync.Mutex      // also orders Prune and the moves into place
-	incoming map[string]bool // the temporary folders in use
+	incoming map[string]bool // the temporary directories in use
 }
 
 // Path returns where f is, or would be. It is "" for an invalid File.
@@ -98,7 +99,7 @@ func (s *Store) Add(name, path string) (File, error) {
 	if s.Has(f) {
 		return f, nil
 	}
-	return f, s.admit(f, func(temp string) error {
+	return f, s.install(f, func(temp string) error {
 		if s.Fixed != "" && strings.HasPrefix(path, s.Fixed+"/") {
 			return os.Symlink(path, temp)
 		}
@@ -109,7 +110,7 @@ func (s *Store) Add(name, path string) (File, error) {
 	})
 }
 
-// link reports whether it made to a hard link to the very file that info describes.
+// link creates a hard link at to, and reports whether the link refers to exactly the file that info describes.
 func link(to, from string, info fs.FileInfo) bool {
 	from, err := filepath.EvalSymlinks(from)
 	if err != nil || os.Link(from, to) != nil {
@@ -122,12 +123,12 @@ func link(to, from string, info fs.FileInfo) bool {
 	return false
 }
 
-// Receive stores what r holds if that is exactly f, and otherwise keeps nothing.
+// Receive stores the content of r if it matches f exactly, and otherwise keeps nothing.
 func (s *Store) Receive(f File, r io.Reader) error {
 	if err := f.Validate(); err != nil {
 		return err
 	}
-	return s.admit(f, func(temp string) error { return receive(temp, f, r) })
+	return s.install(f, func(temp string) error { return receive(temp, f, r) })
 }
 
 func receive(path string, f File, r io.Reader) error {
@@ -140,21 +141,21 @@ func receive(path string, f File, r io.Reader) error {
 	case digest != f.SHA256:
 		return fmt.Errorf("it is damaged: its SHA-256 is %s, not %s", digest, f.SHA256)
 	}
-	return seal(path)
+	return finalize(path)
 }
 
-// admit has f's content put at a temporary path, and then moves it into place.
-func (s *Store) admit(f File, put func(temp string) error) (err error) {
+// install calls put to write f's content to a temporary path, and then moves the file into place.
+func (s *Store) install(f File, put func(temp string) error) (err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("store %s: %w", f.Name, err)
 		}
 	}()
-	dir, err := s.reserve()
+	dir, err := s.createTempDir()
 	if err != nil {
 		return err
 	}
-	defer s.release(dir)
+	defer s.removeTempDir(dir)
 	temp, path := filepath.Join(dir, f.Name), s.Path(f)
 	if err := put(temp); err != nil {
 		return err
@@ -168,12 +169,12 @@ func (s *Store) admit(f File, put func(temp string) error) (err error) {
 	if err := mkdirPublic(filepath.Dir(path)); err != nil {
 		return err
 	}
-	s.digests.remember(s.Dir, identity(path, info), f.SHA256)
+	s.digests.put(s.Dir, identity(path, info), f.SHA256)
 	return os.Rename(temp, path)
 }
 
-// reserve makes a temporary folder that Prune leaves alone until it is released.
-func (s *Store) reserve() (string, error) {
+// createTempDir creates a temporary directory that Prune leaves alone until removeTempDir is called.
+func (s *Store) createTempDir() (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := mkdirPublic(s.Dir); err != nil {
@@ -190,7 +191,7 @@ func (s *Store) reserve() (string, error) {
 	return dir, nil
 }
 
-func (s *Store) release(dir string) {
+func (s *Store) removeTempDir(dir string) {
 	os.RemoveAll(dir)
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -78,7 +78,7 @@ func TestDamagedFileIsNoticedAndReplaced(t *testing.T) {
 	write(t, store.Path(f), "garbage")
 	must(t, os.Chtimes(store.Path(f), time.Time{}, time.Unix(1, 0)))
 	if store.Has(f) {
-		t.Error("the store vouches for a changed file")
+		t.Error("the store accepts a changed file")
 	}
 	must(t, store.Receive(f, strings.NewReader("program")))
 	if !store.Has(f) || read(t, store.Path(f)) != "program" {
@@ -93,13 +93,15 @@ func TestReceiveRefuses(t *testing.T) {
 		from io.Reader
 		want string
 	}{
-		"other content":       {good, strings.NewReader("garbage"), "its SHA-256 is"},
-		"too short":           {good, strings.NewReader("prog"), "not 7 bytes long"},
-		"too long":            {good, strings.NewReader("program and more"), "not 7 bytes long"},
-		"a broken stream":     {good, iotest.ErrReader(io.ErrClosedPipe), "closed pipe"},
-		"a path for a name":   {fileOf("../etcd", "program"), strings.NewReader("program"), "not a file name"},
-		"dots for a name":     {fileOf("..", "program"), strings.NewReader("program"), "not a file name"},
-		"a path for a hash":   {File{Name: "etcd", SHA256: "../" + good.SHA256[3:], Size: 7}, strings.NewReader("program"), "64 lower-case hex"},
+		"other content":     {good, strings.NewReader("garbage"), "its SHA-256 is"},
+		"too short":         {good, strings.NewReader("prog"), "not 7 bytes long"},
+		"too long":          {good, strings.NewReader("program and more"), "not 7 bytes long"},
+		"a broken stream":   {good, iotest.ErrReader(io.ErrClosedPipe), "closed pipe"},
+		"a path for a name": {fileOf("../etcd", "program"), strings.NewReader("program"), "not a file name"},
+		"dots for a name":   {fileOf("..", "program"), strings.NewReader("program"), "not a file name"},
+		"a path for a hash": {
+			File{Name: "etcd", SHA256: "../" + good.SHA256[3:], Size: 7}, strings.NewReader("program"), "64 lower-case hex",
+		},
 		"a size below zero":   {File{Name: "etcd", SHA256: good.SHA256, Size: -1}, strings.NewReader("program"), "and a size"},
 		"a line after a hash": {File{Name: "etcd", SHA256: good.SHA256 + "\n", Size: 7}, strings.NewReader("program"), "64 lower-case hex"},
 	} {

@@ -12,22 +12,22 @@ import (
 )
 
 // Wetdock returns the wetdock binary for linux/arch: the running one, or the one in this
-// version's release archive for that architecture, unpacked in the cache or the Source folder.
+// version's release archive for that architecture, unpacked in the cache or the Source directory.
 func (c Cache) Wetdock(arch string) (string, error) {
 	plat, err := linux(arch)
 	if err != nil {
 		return "", err
 	}
 	if plat == (platform{runtime.GOOS, runtime.GOARCH}) {
-		return running()
+		return runningBinary()
 	}
 	for _, prefix := range c.releases(plat) {
 		path := filepath.Join(prefix, "bin", "wetdock")
-		if !isProgram(path) {
+		if !isBinary(path) {
 			continue
 		}
 		if !runsOn(path, arch) {
-			return "", fmt.Errorf("%s is not a program for %s; %s", path, plat, c.releaseRemedy(plat))
+			return "", fmt.Errorf("%s is not a binary for %s; %s", path, plat, c.releaseRemedy(plat))
 		}
 		return path, nil
 	}
@@ -43,7 +43,7 @@ func runsOn(path, arch string) bool {
 	return f.Machine == map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}[arch]
 }
 
-// releaseName is that of a release archive without its ending, and of the one folder in it.
+// releaseName is the name of a release archive without its extension, and of the only directory in the archive.
 func releaseName(plat platform) string {
 	return fmt.Sprintf("wetdock_%s_%s_%s", version.String(), plat.os, plat.arch)
 }
@@ -70,8 +70,8 @@ func executable() (string, error) {
 	return filepath.EvalSymlinks(path)
 }
 
-// running returns a path to this very program, even if its file has since been replaced or removed.
-func running() (string, error) {
+// runningBinary returns a path to the running binary, even if its file has since been replaced or removed.
+func runningBinary() (string, error) {
 	self := fmt.Sprintf("/proc/%d/exe", os.Getpid())
 	want, err := os.Stat(self)
 	if err != nil {

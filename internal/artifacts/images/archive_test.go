@@ -16,7 +16,7 @@ import (
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
-// files is an archive in the making. Content that starts with "-> " is a symbolic link.
+// files is an archive under construction. Content that starts with "-> " is a symbolic link.
 type files map[string][]byte
 
 var layer = bytes.Repeat([]byte("layer "), 200)
@@ -70,7 +70,8 @@ func (f files) index(of ...oci.Descriptor) oci.Descriptor {
 
 // with replaces a file, or removes it if data is nil.
 func (f files) with(name string, data []byte) files {
-	if f[name] = data; data == nil {
+	f[name] = data
+	if data == nil {
 		delete(f, name)
 	}
 	return f

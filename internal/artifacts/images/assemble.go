@@ -17,10 +17,10 @@ import (
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
-// Entry is one file, link or folder in a Layer. The folders above it need no entries.
+// Entry is one file, link or directory in a Layer. Its parent directories need no entries.
 type Entry struct {
 	Path string      // absolute, in the image
-	Mode fs.FileMode // with fs.ModeDir, a folder that everybody may write to
+	Mode fs.FileMode // with fs.ModeDir, a world-writable directory
 	From string      // the file to copy; else
 	Link string      // the target of a symbolic link; else
 	Data []byte      // the content
@@ -52,10 +52,12 @@ func (m Image) Write(w io.Writer) error {
 			return fmt.Errorf("write image %s: %w", m.Name, err)
 		}
 		config.RootFS.DiffIDs = append(config.RootFS.DiffIDs, unpacked)
-		manifest.Layers, layers = append(manifest.Layers, blob), append(layers, blobPath(blob.Digest))
+		manifest.Layers = append(manifest.Layers, blob)
+		layers = append(layers, blobPath(blob.Digest))
 	}
 	var err error
-	if manifest.Config, err = writeBlob(archive, oci.MediaTypeImageConfig, encode(config)); err != nil {
+	manifest.Config, err = writeBlob(archive, oci.MediaTypeImageConfig, encode(config))
+	if err != nil {
 		return err
 	}
 	top, err := writeBlob(archive, oci.MediaTypeImageManifest, encode(manifest))
@@ -65,9 +67,13 @@ func (m Image) Write(w io.Writer) error {
 	top.Platform = &platform
 	top.Annotations = map[string]string{nameAnnotation: m.Name, oci.AnnotationRefName: m.Name[strings.LastIndex(m.Name, ":")+1:]}
 	return cmp.Or(
-		writeJSON(archive, oci.ImageIndexFile, oci.Index{Versioned: manifest.Versioned, MediaType: oci.MediaTypeImageIndex, Manifests: []oci.Descriptor{top}}),
+		writeJSON(archive, oci.ImageIndexFile, oci.Index{
+			Versioned: manifest.Versioned, MediaType: oci.MediaTypeImageIndex, Manifests: []oci.Descriptor{top},
+		}),
 		writeJSON(archive, oci.ImageLayoutFile, oci.ImageLayout{Version: oci.ImageLayoutVersion}),
-		writeJSON(archive, dockerManifestFile, []map[string]any{{"Config": blobPath(manifest.Config.Digest), "RepoTags": []string{m.Name}, "Layers": layers}}),
+		writeJSON(archive, dockerManifestFile, []map[string]any{
+			{"Config": blobPath(manifest.Config.Digest), "RepoTags": []string{m.Name}, "Layers": layers},
+		}),
 		archive.Close(),
 	)
 }
@@ -78,7 +84,7 @@ func (l Layer) writeBlob(archive *tar.Writer, compress bool) (blob oci.Descripto
 		return blob, blob.Digest, err
 	}
 	blob, err = writeBlob(archive, oci.MediaTypeImageLayerGzip, func(w io.Writer) error {
-		zipped, plain := gzip.NewWriter(w), newMeter()
+		zipped, plain := gzip.NewWriter(w), newDigester()
 		err := l.write(io.MultiWriter(zipped, plain))
 		unpacked = plain.digest()
 		return cmp.Or(err, zipped.Close())
@@ -88,13 +94,13 @@ func (l Layer) writeBlob(archive *tar.Writer, compress bool) (blob oci.Descripto
 
 func (l Layer) write(w io.Writer) error {
 	out, written := tar.NewWriter(w), map[string]bool{".": true}
-	var folder func(name string) error
-	folder = func(name string) error {
+	var mkdirAll func(name string) error
+	mkdirAll = func(name string) error {
 		if written[name] {
 			return nil
 		}
 		written[name] = true
-		return cmp.Or(folder(path.Dir(name)), out.WriteHeader(header(tar.TypeDir, name+"/", 0o755, 0)))
+		return cmp.Or(mkdirAll(path.Dir(name)), out.WriteHeader(header(tar.TypeDir, name+"/", 0o755, 0)))
 	}
 	for _, e := range slices.SortedStableFunc(slices.Values(l), func(a, b Entry) int { return cmp.Compare(a.Path, b.Path) }) {
 		name := strings.TrimPrefix(e.Path, "/")
@@ -102,7 +108,7 @@ func (l Layer) write(w io.Writer) error {
 			continue
 		}
 		written[name] = true
-		if err := cmp.Or(folder(path.Dir(name)), e.write(out, name)); err != nil {
+		if err := cmp.Or(mkdirAll(path.Dir(name)), e.write(out, name)); err != nil {
 			return fmt.Errorf("%s: %w", e.Path, err)
 		}
 	}

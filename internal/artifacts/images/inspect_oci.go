@@ -25,7 +25,7 @@ func (a *ociArchive) names() (names []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		// What has no name and is no image, such as an attestation, does no harm.
+		// An entry that has no name and is not an image, such as an attestation, does no harm.
 		if err := a.check(d, 0); err != nil && (name != "" || !errors.Is(err, errNoImage)) {
 			return nil, err
 		}
@@ -53,9 +53,10 @@ func ociName(annotations map[string]string) (string, error) {
 	return full, err
 }
 
-// check succeeds if d leads to a whole image for Linux.
+// check succeeds if d leads to a complete image for Linux.
 func (a *ociArchive) check(d oci.Descriptor, depth int) error {
-	if a.visited++; a.visited > maxManifests || depth > maxIndexDepth {
+	a.visited++
+	if a.visited > maxManifests || depth > maxIndexDepth {
 		return errTooManyManifests
 	}
 	name, err := a.blob(d)
@@ -78,32 +79,33 @@ func (a *ociArchive) check(d oci.Descriptor, depth int) error {
 	}
 	layers := make([]string, len(manifest.Layers))
 	for i, layer := range manifest.Layers {
-		if layers[i], err = a.blob(layer); err != nil {
+		layers[i], err = a.blob(layer)
+		if err != nil {
 			return err
 		}
 	}
 	return checkImage(a.contents, config, layers)
 }
 
-// checkIndex needs one whole image: an archive often lists every platform, and holds only one.
+// checkIndex needs only one complete image: an archive often lists every platform, but holds only one.
 func (a *ociArchive) checkIndex(name string, depth int) error {
 	var index oci.Index
 	if err := a.decode(name, &index); err != nil {
 		return err
 	}
 	var incomplete error
-	whole := false
+	complete := false
 	for _, d := range index.Manifests {
 		switch err := a.check(d, depth+1); {
 		case err == nil:
-			whole = true
+			complete = true
 		case errors.Is(err, errIncomplete):
 			incomplete = err
 		case !errors.Is(err, errNoImage):
 			return err
 		}
 	}
-	if whole {
+	if complete {
 		return nil
 	}
 	return cmp.Or(incomplete, errNoImage)

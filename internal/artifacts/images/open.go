@@ -35,10 +35,10 @@ func Open(ctx context.Context, arg string, stdin io.Reader) (io.ReadCloser, erro
 	if err == nil && !info.IsDir() {
 		return os.Open(arg)
 	}
-	// A folder may well have the name of the image that is built from it.
+	// A directory may well have the name of the image that is built from it.
 	notFile := fmt.Sprintf("there is no file %q", arg)
 	if err == nil {
-		notFile = fmt.Sprintf("%q is a folder, not an archive", arg)
+		notFile = fmt.Sprintf("%q is a directory, not an archive", arg)
 	} else if errors.Is(err, fs.ErrPermission) {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func Open(ctx context.Context, arg string, stdin io.Reader) (io.ReadCloser, erro
 	}
 	var reasons []string
 	for _, engine := range engines {
-		if err := has(ctx, engine, image); err != nil {
+		if err := checkEngineHas(ctx, engine, image); err != nil {
 			reasons = append(reasons, engine+": "+err.Error())
 			continue
 		}
@@ -57,8 +57,8 @@ func Open(ctx context.Context, arg string, stdin io.Reader) (io.ReadCloser, erro
 	return nil, fmt.Errorf("%s, and no image %s (%s); build or pull it first, or name an archive", notFile, image, strings.Join(reasons, "; "))
 }
 
-// imageName returns the image that arg names. It gets a tag, since an engine would otherwise save them all.
-// A valid name cannot start with a dash, so no engine takes it for an option.
+// imageName returns the image that arg names. It adds a missing tag, since an engine would otherwise save all tags. A
+// valid name cannot start with a dash, so no engine mistakes it for an option.
 func imageName(arg string) (string, bool) {
 	if slices.ContainsFunc([]string{".tar", ".tar.gz", ".tgz"}, func(ending string) bool { return strings.HasSuffix(arg, ending) }) {
 		return "", false
@@ -73,7 +73,7 @@ func imageName(arg string) (string, bool) {
 	return arg, true
 }
 
-func has(ctx context.Context, engine, image string) error {
+func checkEngineHas(ctx context.Context, engine, image string) error {
 	ctx, cancel := context.WithTimeout(ctx, engineTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, engine, "image", "inspect", image)
@@ -82,21 +82,21 @@ func has(ctx context.Context, engine, image string) error {
 	if err := cmd.Run(); errors.Is(err, exec.ErrNotFound) {
 		return errors.New("not installed")
 	} else if err != nil {
-		return complaint(err, &stderr)
+		return commandError(err, &stderr)
 	}
 	return nil
 }
 
-// complaint prefers the last thing that a program said to its exit status.
-func complaint(err error, stderr *bytes.Buffer) error {
+// commandError returns the last line of a command's stderr, or err if the command printed nothing.
+func commandError(err error, stderr *bytes.Buffer) error {
 	if text := strings.TrimSpace(stderr.String()); text != "" {
 		return errors.New(text[strings.LastIndexByte(text, '\n')+1:])
 	}
 	return err
 }
 
-// saved is an engine's output. It ends in an error, not in io.EOF, if the engine fails.
-type saved struct {
+// saveReader reads an engine's output. It returns an error instead of io.EOF if the engine fails.
+type saveReader struct {
 	stdout io.Reader
 	cancel context.CancelFunc
 	wait   func() error
@@ -115,15 +115,15 @@ func save(ctx context.Context, engine, image string) (io.ReadCloser, error) {
 		cancel()
 		return nil, fmt.Errorf("%s save %s: %w", engine, image, err)
 	}
-	return &saved{stdout: stdout, cancel: cancel, wait: sync.OnceValue(func() error {
+	return &saveReader{stdout: stdout, cancel: cancel, wait: sync.OnceValue(func() error {
 		if err := cmd.Wait(); err != nil {
-			return fmt.Errorf("%s save %s: %w", engine, image, complaint(err, &stderr))
+			return fmt.Errorf("%s save %s: %w", engine, image, commandError(err, &stderr))
 		}
 		return io.EOF
 	})}, nil
 }
 
-func (s *saved) Read(b []byte) (int, error) {
+func (s *saveReader) Read(b []byte) (int, error) {
 	n, err := s.stdout.Read(b)
 	if err != nil {
 		err = s.wait()
@@ -131,8 +131,8 @@ func (s *saved) Read(b []byte) (int, error) {
 	return n, err
 }
 
-func (s *saved) Close() error {
+func (s *saveReader) Close() error {
 	s.cancel()
-	_ = s.wait() // A reader that stops early has no use for the engine's complaint about that.
+	_ = s.wait() // The engine fails if the reader stops early, which is of no interest.
 	return nil
 }

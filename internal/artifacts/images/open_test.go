@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// withEngines makes scripts the only programs on PATH, and starts the test in an empty folder.
+// withEngines makes scripts the only executables on PATH, and starts the test in an empty directory.
 func withEngines(t *testing.T, scripts map[string]string) {
 	dir := t.TempDir()
 	for name, script := range scripts {
@@ -36,19 +36,21 @@ func TestOpen(t *testing.T) {
 		"podman": `printf 'podman %s' "$*"`,
 	})
 	must(t, os.WriteFile("file", []byte("in a file"), 0o600))
-	must(t, os.Mkdir("folder", 0o700))
+	must(t, os.Mkdir("somedir", 0o700))
 	for arg, want := range map[string]string{
 		"-":             "piped",
 		"file":          "in a file",
 		"web:1":         "docker save web:1",
-		"folder":        "docker save folder:latest",
+		"somedir":       "docker save somedir:latest",
 		"only-podman:1": "podman save only-podman:1",
 	} {
 		if got, err := load(t, arg); err != nil || got != want {
 			t.Errorf("%s: got %q, %v; want %q", arg, got, err, want)
 		}
 	}
-	for arg, want := range map[string]string{"web.tar": "no file", "./web": "no file", "--help": "no file", "": "no file", "./folder": "is a folder"} {
+	for arg, want := range map[string]string{
+		"web.tar": "no file", "./web": "no file", "--help": "no file", "": "no file", "./somedir": "is a directory",
+	} {
 		_, err := load(t, arg)
 		wantError(t, err, want, "name a Docker or OCI archive")
 	}

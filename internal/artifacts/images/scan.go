@@ -18,7 +18,7 @@ import (
 	"github.com/opencontainers/go-digest"
 )
 
-// MaxArchiveSize is the most that an image archive may hold, once its own compression is undone.
+// MaxArchiveSize is the maximum size of an image archive, after decompression.
 const MaxArchiveSize = 32 << 30
 
 // limits bound the time and memory that an archive can cost.
@@ -41,7 +41,7 @@ var (
 	errLimit      = errors.New("is over a limit")
 )
 
-// entry is what is remembered of one file in an archive.
+// entry is what the scanner keeps about one file in an archive.
 type entry struct {
 	link       string // the name of the entry that this one stands for
 	size       int64
@@ -103,7 +103,7 @@ func (s *scanner) entriesOf(archive *tar.Reader) (contents, error) {
 		case h.Size > s.size:
 			return nil, s.tooLarge()
 		}
-		// The clones let go of the extended header that a name may be a slice of.
+		// The clones release the extended header, of which a name may be a substring.
 		name := strings.Clone(path.Clean(h.Name))
 		switch h.Typeflag {
 		case tar.TypeSymlink:
@@ -112,7 +112,8 @@ func (s *scanner) entriesOf(archive *tar.Reader) (contents, error) {
 			files[name] = entry{link: strings.Clone(path.Clean(h.Linkname))}
 		case tar.TypeReg:
 			buffered.Reset(archive)
-			if files[name], err = s.read(name, h.Size, buffered); errors.Is(err, errLimit) {
+			files[name], err = s.read(name, h.Size, buffered)
+			if errors.Is(err, errLimit) {
 				return nil, err
 			} else if err != nil {
 				return nil, damaged(fmt.Errorf("%q: %w", name, err))
@@ -125,14 +126,15 @@ func (s *scanner) read(name string, size int64, r *bufio.Reader) (e entry, err e
 	head, _ := r.Peek(64)
 	text := bytes.TrimSpace(head)
 	wantDigest, isBlob := strings.CutPrefix(name, "blobs/sha256/")
-	m := newMeter()
-	content := io.TeeReader(r, m)
+	d := newDigester()
+	content := io.TeeReader(r, d)
 
 	e.compressed = bytes.HasPrefix(head, gzipMagic) || bytes.HasPrefix(head, zstdMagic)
 	if e.compressed && !isBlob {
 		e.unpacked, err = s.unpack(content, bytes.HasPrefix(head, gzipMagic))
 	} else if len(text) > 0 && (text[0] == '{' || text[0] == '[') && size <= s.document {
-		if s.kept += size; s.kept > s.documents {
+		s.kept += size
+		if s.kept > s.documents {
 			return e, fmt.Errorf("%w: its manifests and configurations take more than %d MiB", errLimit, s.documents>>20)
 		}
 		e.document = make([]byte, size)
@@ -144,7 +146,7 @@ func (s *scanner) read(name string, size int64, r *bufio.Reader) (e entry, err e
 	if err != nil {
 		return e, err
 	}
-	e.size, e.digest = m.size, m.digest()
+	e.size, e.digest = d.size, d.digest()
 	if !e.compressed {
 		e.unpacked = e.digest
 	}
@@ -168,12 +170,13 @@ func (s *scanner) unpack(r io.Reader, isGzip bool) (_ digest.Digest, err error) 
 		defer decoder.Close()
 		r = decoder
 	}
-	m := newMeter()
-	_, err = io.Copy(m, io.LimitReader(r, s.size-s.unpacked+1))
-	if s.unpacked += m.size; s.unpacked > s.size {
+	d := newDigester()
+	_, err = io.Copy(d, io.LimitReader(r, s.size-s.unpacked+1))
+	s.unpacked += d.size
+	if s.unpacked > s.size {
 		return "", s.tooLarge()
 	}
-	return m.digest(), err
+	return d.digest(), err
 }
 
 func (s *scanner) tooLarge() error {
@@ -207,17 +210,17 @@ func (c contents) decode(name string, v any) error {
 	return nil
 }
 
-// meter measures what is written to it.
-type meter struct {
+// digester computes the digest and size of what is written to it.
+type digester struct {
 	hash hash.Hash
 	size int64
 }
 
-func newMeter() *meter { return &meter{hash: sha256.New()} }
+func newDigester() *digester { return &digester{hash: sha256.New()} }
 
-func (m *meter) Write(b []byte) (int, error) {
-	m.size += int64(len(b))
-	return m.hash.Write(b)
+func (d *digester) Write(b []byte) (int, error) {
+	d.size += int64(len(b))
+	return d.hash.Write(b)
 }
 
-func (m *meter) digest() digest.Digest { return digest.NewDigest(digest.SHA256, m.hash) }
+func (d *digester) digest() digest.Digest { return digest.NewDigest(digest.SHA256, d.hash) }

@@ -1,4 +1,4 @@
-// Package images assembles the system images from bundled programs, and checks users' image archives.
+// Package images assembles the system images from bundled binaries, and checks users' image archives.
 package images
 
 import (
@@ -31,9 +31,9 @@ const (
 // nameAnnotation is where containerd looks first for an image's name.
 const nameAnnotation = "io.containerd.image.name"
 
-// system describes an image that holds one bundled program.
+// system describes an image that holds one bundled binary.
 type system struct {
-	file   string // where the program is in the image; its base is the program's name
+	file   string // the binary's path in the image; its base is the binary's name
 	config oci.ImageConfig
 }
 
@@ -55,24 +55,24 @@ func isSystem(name string) bool {
 	return false
 }
 
-// WriteSystem writes the named system images for linux/arch as one OCI archive, from the paths of the
-// bundled programs. The same programs give the same bytes. Layers are not compressed, to import quickly.
-func WriteSystem(w io.Writer, arch string, programs map[string]string, refs ...string) error {
+// WriteSystem writes the named system images for linux/arch as one OCI archive, from the paths of the bundled binaries.
+// The same binaries give the same bytes. Layers are not compressed, so that they import quickly.
+func WriteSystem(w io.Writer, arch string, binaries map[string]string, refs ...string) error {
 	refs = slices.Compact(slices.Sorted(slices.Values(refs)))
 	for _, ref := range refs {
 		s, ok := systems[ref]
 		if !ok {
 			return fmt.Errorf("%s is not a system image", ref)
 		}
-		if name := path.Base(s.file); programs[name] == "" {
-			return fmt.Errorf("image %s needs the bundled program %s", ref, name)
+		if name := path.Base(s.file); binaries[name] == "" {
+			return fmt.Errorf("image %s needs the bundled binary %s", ref, name)
 		}
 	}
 	archive := tar.NewWriter(w)
 	index := oci.Index{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: oci.MediaTypeImageIndex}
 	for _, ref := range refs {
 		s := systems[ref]
-		manifest, err := s.write(archive, arch, programs[path.Base(s.file)])
+		manifest, err := s.write(archive, arch, binaries[path.Base(s.file)])
 		if err != nil {
 			return fmt.Errorf("write image %s: %w", ref, err)
 		}
@@ -90,8 +90,8 @@ func WriteSystem(w io.Writer, arch string, programs map[string]string, refs ...s
 }
 
 // write adds the image's blobs to the archive, and returns its manifest's descriptor.
-func (s system) write(archive *tar.Writer, arch, program string) (oci.Descriptor, error) {
-	f, err := os.Open(program)
+func (s system) write(archive *tar.Writer, arch, binary string) (oci.Descriptor, error) {
+	f, err := os.Open(binary)
 	if err != nil {
 		return oci.Descriptor{}, err
 	}
@@ -101,7 +101,9 @@ func (s system) write(archive *tar.Writer, arch, program string) (oci.Descriptor
 		return oci.Descriptor{}, err
 	}
 	platform := oci.Platform{OS: "linux", Architecture: arch}
-	s.config.User, s.config.Env, s.config.WorkingDir = "65532:65532", []string{"PATH=/bin"}, "/"
+	s.config.User = "65532:65532"
+	s.config.Env = []string{"PATH=/bin"}
+	s.config.WorkingDir = "/"
 	config, err := writeBlob(archive, oci.MediaTypeImageConfig, encode(oci.Image{
 		Platform: platform,
 		Config:   s.config,
@@ -120,8 +122,8 @@ func (s system) write(archive *tar.Writer, arch, program string) (oci.Descriptor
 	return manifest, err
 }
 
-func (s system) writeLayer(w io.Writer, program *os.File) error {
-	info, err := program.Stat()
+func (s system) writeLayer(w io.Writer, binary *os.File) error {
+	info, err := binary.Stat()
 	if err != nil {
 		return err
 	}
@@ -135,7 +137,7 @@ func (s system) writeLayer(w io.Writer, program *os.File) error {
 			return err
 		}
 	}
-	if _, err := io.Copy(layer, io.NewSectionReader(program, 0, info.Size())); err != nil {
+	if _, err := io.Copy(layer, io.NewSectionReader(binary, 0, info.Size())); err != nil {
 		return err
 	}
 	return layer.Close()
@@ -143,7 +145,7 @@ func (s system) writeLayer(w io.Writer, program *os.File) error {
 
 // writeBlob calls content twice, first to learn the blob's name and size, so that no blob is held in memory.
 func writeBlob(archive *tar.Writer, mediaType string, content func(io.Writer) error) (oci.Descriptor, error) {
-	m := newMeter()
+	m := newDigester()
 	if err := content(m); err != nil {
 		return oci.Descriptor{}, err
 	}

@@ -13,31 +13,31 @@ import (
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
-func fakePrograms(t *testing.T, modified time.Time) map[string]string {
-	programs, dir := map[string]string{}, t.TempDir()
+func fakeBinaries(t *testing.T, modified time.Time) map[string]string {
+	binaries, dir := map[string]string{}, t.TempDir()
 	for _, name := range []string{"pause", "hello", "coredns", "metrics-server"} {
-		programs[name] = filepath.Join(dir, name)
-		must(t, os.WriteFile(programs[name], []byte("this is "+name), 0o600))
-		must(t, os.Chtimes(programs[name], modified, modified))
+		binaries[name] = filepath.Join(dir, name)
+		must(t, os.WriteFile(binaries[name], []byte("this is "+name), 0o600))
+		must(t, os.Chtimes(binaries[name], modified, modified))
 	}
-	return programs
+	return binaries
 }
 
 func systemArchive(t *testing.T, refs ...string) []byte {
 	var out bytes.Buffer
-	must(t, WriteSystem(&out, "arm64", fakePrograms(t, time.Now()), refs...))
+	must(t, WriteSystem(&out, "arm64", fakeBinaries(t, time.Now()), refs...))
 	return out.Bytes()
 }
 
 func TestSystemArchiveIsReproducible(t *testing.T) {
 	var again bytes.Buffer
-	must(t, WriteSystem(&again, "arm64", fakePrograms(t, time.Unix(1, 0)), Hello, DNS, Hello))
+	must(t, WriteSystem(&again, "arm64", fakeBinaries(t, time.Unix(1, 0)), Hello, DNS, Hello))
 	if !bytes.Equal(systemArchive(t, DNS, Hello), again.Bytes()) {
-		t.Error("the same programs gave different archives")
+		t.Error("the same binaries gave different archives")
 	}
 }
 
-func TestSystemImagesRunTheirProgramWithoutRoot(t *testing.T) {
+func TestSystemImagesRunTheirBinaryWithoutRoot(t *testing.T) {
 	for ref, want := range map[string]struct{ command, file string }{
 		Pause:         {"/pause", "pause"},
 		Hello:         {"hello serve", "bin/hello"},
@@ -64,5 +64,5 @@ func TestSystemImagesRunTheirProgramWithoutRoot(t *testing.T) {
 
 func TestWriteSystemRefuses(t *testing.T) {
 	wantError(t, WriteSystem(io.Discard, "amd64", nil, "nginx"), "nginx is not a system image")
-	wantError(t, WriteSystem(io.Discard, "amd64", nil, DNS), "needs the bundled program coredns")
+	wantError(t, WriteSystem(io.Discard, "amd64", nil, DNS), "needs the bundled binary coredns")
 }

@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	maxProgramSize = 1 << 30
-	maxTextSize    = 4 << 10
-	dialTimeout    = 10 * time.Second
-	stallTimeout   = 30 * time.Second
+	maxBinarySize = 1 << 30
+	maxTextSize   = 4 << 10
+	dialTimeout   = 10 * time.Second
+	stallTimeout  = 30 * time.Second
 )
 
 var client = &http.Client{Transport: &http.Transport{
@@ -27,28 +27,28 @@ var client = &http.Client{Transport: &http.Transport{
 	DisableKeepAlives: true, // Downloads are rare, and an idle connection would have no owner.
 }}
 
-// site is the upstream release site or a mirror of it.
-type site struct {
-	base  *url.URL
-	stall time.Duration // how long it may send nothing
+// httpSource is the upstream release site or a mirror of it.
+type httpSource struct {
+	base        *url.URL
+	idleTimeout time.Duration // how long the site may send nothing
 }
 
-func newSite(address string) (site, error) {
+func newHTTPSource(address string) (httpSource, error) {
 	u, err := url.Parse(address)
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		// The address is not repeated: it may hold a password.
-		return site{}, errors.New("the source is not a valid URL; name a mirror's http or https URL, or a folder")
+		return httpSource{}, errors.New("the source is not a valid URL; name a mirror's http or https URL, or a directory")
 	}
-	return site{base: u, stall: stallTimeout}, nil
+	return httpSource{base: u, idleTimeout: stallTimeout}, nil
 }
 
-func (s site) String() string { return s.base.Scheme + "://" + s.base.Host + s.base.Path }
+func (s httpSource) String() string { return s.base.Scheme + "://" + s.base.Host + s.base.Path }
 
 func sitePath(r release, plat platform) string {
 	return path.Join("v"+r.String(), "bin", plat.os, plat.arch)
 }
 
-func (s site) find(ctx context.Context, want release, plat platform, name string) (release, error) {
+func (s httpSource) find(ctx context.Context, want release, plat platform, name string) (release, error) {
 	if !want.exact() {
 		marker := "stable-" + want.String() + ".txt"
 		text, err := s.text(ctx, marker)
@@ -65,32 +65,32 @@ func (s site) find(ctx context.Context, want release, plat platform, name string
 	return want, err
 }
 
-func (s site) fetch(ctx context.Context, o order) error {
-	for _, name := range o.names {
-		if err := s.download(ctx, o, name); err != nil {
+func (s httpSource) fetch(ctx context.Context, req fetchRequest) error {
+	for _, name := range req.names {
+		if err := s.download(ctx, req, name); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s site) download(ctx context.Context, o order, name string) error {
-	file := path.Join(sitePath(o.release, o.platform), name)
+func (s httpSource) download(ctx context.Context, req fetchRequest, name string) error {
+	file := path.Join(sitePath(req.release, req.platform), name)
 	checksum, err := s.text(ctx, file+".sha256")
 	if err != nil {
 		return err
 	}
-	o.progress.say("downloading %s %s", name, o.release)
-	update := o.progress.throttled(time.Now)
+	req.progress.printf("downloading %s %s", name, req.release)
+	update := req.progress.throttled(time.Now)
 	var digest string
-	err = s.get(ctx, file, maxProgramSize, func(body io.Reader) (err error) {
-		digest, _, err = save(filepath.Join(o.out, name), body)
+	err = s.get(ctx, file, maxBinarySize, func(body io.Reader) (err error) {
+		digest, _, err = save(filepath.Join(req.out, name), body)
 		return err
 	}, func(done, total int64) {
 		if total > 0 {
-			update.say("downloading %s %s: %d%%", name, o.release, 100*done/total)
+			update.printf("downloading %s %s: %d%%", name, req.release, 100*done/total)
 		} else {
-			update.say("downloading %s %s: %d MiB", name, o.release, done>>20)
+			update.printf("downloading %s %s: %d MiB", name, req.release, done>>20)
 		}
 	})
 	if err != nil {
@@ -99,7 +99,7 @@ func (s site) download(ctx context.Context, o order, name string) error {
 	return verify(name, digest, checksum)
 }
 
-func (s site) text(ctx context.Context, file string) (text []byte, err error) {
+func (s httpSource) text(ctx context.Context, file string) (text []byte, err error) {
 	err = s.get(ctx, file, maxTextSize, func(body io.Reader) (err error) {
 		text, err = io.ReadAll(body)
 		return err
@@ -107,11 +107,11 @@ func (s site) text(ctx context.Context, file string) (text []byte, err error) {
 	return text, err
 }
 
-// get hands the content of a file to use. A slow site is fine; one that falls silent is given up.
-func (s site) get(ctx context.Context, file string, limit int64, use func(io.Reader) error, advance func(done, total int64)) error {
+// get passes the content of a file to use. It tolerates a slow site, but gives up on one that stops sending.
+func (s httpSource) get(ctx context.Context, file string, limit int64, use func(io.Reader) error, advance func(done, total int64)) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	watchdog := time.AfterFunc(s.stall, func() { cancel(fmt.Errorf("nothing came for %v", s.stall)) })
+	watchdog := time.AfterFunc(s.idleTimeout, func() { cancel(fmt.Errorf("nothing came for %v", s.idleTimeout)) })
 	defer watchdog.Stop()
 
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, s.base.JoinPath(file).String(), nil)
@@ -124,19 +124,19 @@ func (s site) get(ctx context.Context, file string, limit int64, use func(io.Rea
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode == http.StatusNotFound {
-		return lacks(file)
+		return absentError(file)
 	} else if resp.StatusCode != http.StatusOK {
 		return unreachable("it answers " + resp.Status)
 	}
 
 	done, total := int64(0), resp.ContentLength
 	err = use(io.TeeReader(io.LimitReader(resp.Body, limit+1), writerFunc(func(b []byte) {
-		watchdog.Reset(s.stall)
+		watchdog.Reset(s.idleTimeout)
 		done += int64(len(b))
 		advance(done, total)
 	})))
 	if _, local := errors.AsType[*fs.PathError](err); local {
-		return unwritable(err)
+		return cacheWriteError(err)
 	} else if err != nil {
 		return unreachable(fmt.Sprintf("%s broke off after %d bytes: %v", path.Base(file), done, err))
 	} else if done > limit {
@@ -145,7 +145,7 @@ func (s site) get(ctx context.Context, file string, limit int64, use func(io.Rea
 	return nil
 }
 
-// writerFunc watches the bytes that pass.
+// writerFunc is an io.Writer that only observes the bytes.
 type writerFunc func([]byte)
 
 func (f writerFunc) Write(b []byte) (int, error) {
