@@ -19,13 +19,13 @@ import (
 	"k8s.io/streaming/pkg/httpstream/spdy"
 )
 
-// lastWords is how long a closed connection may take to send what it holds, and a failed one to say why.
-const lastWords = 2 * time.Second
+// closeGrace is how long a closed connection may take to flush its data, and a failed one to report its error.
+const closeGrace = 2 * time.Second
 
-// Forward is the Dial of a program outside the host cluster: it goes through that API's port-forward, and arrives on the
-// pod's loopback. That nothing listens there shows only in the first read.
+// Forward returns the Dial for a process outside the host cluster. It uses the API server's port-forward, and arrives on
+// the pod's loopback. If nothing listens there, only the first read fails.
 //
-// Each connection has one to the API for itself, since port-forward lets one stalled stream hold up the others.
+// Each connection has its own connection to the API server, since one stalled stream of a port-forward blocks the others.
 func Forward(config *rest.Config) Dial {
 	config = rest.CopyConfig(config)
 	config.NextProtos = []string{"http/1.1"} // HTTP/2 has no upgrades.
@@ -70,7 +70,7 @@ func upgrade(ctx context.Context, transport http.RoundTripper, url string) (io.R
 	return nil, fmt.Errorf("%s: %q", resp.Status, text)
 }
 
-// upgraded makes a net.Conn of a socket for SPDY, which only reads, writes and closes it.
+// upgraded adapts a socket to net.Conn for SPDY, which only reads, writes and closes it.
 type upgraded struct {
 	net.Conn
 	socket io.ReadWriteCloser
@@ -87,11 +87,11 @@ func forward(ctx context.Context, socket io.ReadWriteCloser, to podAddr, port in
 		stop()
 		return nil, errors.Join(err, socket.Close())
 	}
-	hangUp := sync.OnceFunc(func() {
-		socket.Close() // First, so that no write to it holds up the rest.
+	closeAll := sync.OnceFunc(func() {
+		socket.Close() // Close the socket first, so that a blocked write cannot stall the session's close.
 		session.Close()
 	})
-	var complaints, data httpstream.Stream
+	var errStream, data httpstream.Stream
 	opened := make(chan error, 1)
 	go func() {
 		open := func(kind string) (httpstream.Stream, error) {
@@ -99,10 +99,10 @@ func forward(ctx context.Context, socket io.ReadWriteCloser, to podAddr, port in
 			headers.Set(corev1.StreamType, kind)
 			headers.Set(corev1.PortHeader, strconv.Itoa(port))
 			headers.Set(corev1.PortForwardRequestIDHeader, "0")
-			return session.CreateStream(headers) // Takes no context, and gives up after 30 s.
+			return session.CreateStream(headers) // This takes no context, and times out after 30 s.
 		}
 		var err error
-		if complaints, err = open(corev1.StreamTypeError); err == nil {
+		if errStream, err = open(corev1.StreamTypeError); err == nil {
 			data, err = open(corev1.StreamTypeData)
 		}
 		opened <- err
@@ -115,8 +115,8 @@ func forward(ctx context.Context, socket io.ReadWriteCloser, to podAddr, port in
 		err = context.Cause(ctx)
 	}
 	if err != nil {
-		hangUp()
+		closeAll()
 		return nil, err
 	}
-	return newForwarded(to, data, complaints, hangUp), nil
+	return newForwardedConn(to, data, errStream, closeAll), nil
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// ServeHealth answers a pod's probes until ctx ends. ready says why the pod is not.
+// ServeHealth answers a pod's probes until ctx is done. ready returns an error while the pod is not ready.
 func ServeHealth(ctx context.Context, ready func() error) error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok") })

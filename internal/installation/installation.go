@@ -1,4 +1,5 @@
-// Package installation holds what the parts of a service agree on when it runs on Kubernetes. That cluster is its host cluster.
+// Package installation holds the names, labels and ports that the parts of a service share when the service runs on
+// Kubernetes. That cluster is called the host cluster.
 package installation
 
 import (
@@ -14,7 +15,7 @@ import (
 const (
 	// Namespace holds the service, the front doors and the store.
 	Namespace = v1.SystemNamespace
-	// EdgeNamespace holds the edges, which alone are privileged, and what they are told.
+	// EdgeNamespace holds the edges, which are the only privileged pods, and their desired state.
 	EdgeNamespace = "wetdock-edge"
 	// PlanePrefix, followed by a plane's id, names that plane's namespace.
 	PlanePrefix = "wetdock-plane-"
@@ -34,21 +35,21 @@ const (
 	NameLabel      = "app.kubernetes.io/name"
 	Name           = "wetdock"
 	ComponentLabel = "app.kubernetes.io/component"
-	// PlaneLabel holds a plane's id, on its namespace and all in it.
+	// PlaneLabel holds a plane's id, on its namespace and on every object in that namespace.
 	PlaneLabel = "wetdock.io/plane"
 	// MemberLabel holds a member's number, from 0 on, on its pod.
 	MemberLabel = "wetdock.io/member"
-	// OwnerLabel holds the service's id, on every namespace that the service has made or taken.
+	// OwnerLabel holds the service's id, on every namespace that the service has created or adopted.
 	OwnerLabel = "wetdock.io/service"
 )
 
 // The ports of an installation's pods.
 const (
-	// FrontDoorPort is where a front door takes clients.
+	// FrontDoorPort is where a front door accepts clients.
 	FrontDoorPort = 7443
-	// DoorPort is where a gateway, or the leading service, takes what a front door relays.
+	// DoorPort is where a gateway, or the leading service, accepts the connections that a front door relays.
 	DoorPort = 7444
-	// ControlPort is where a member or the store takes orders, over mutual TLS.
+	// ControlPort is where a member or the store accepts requests from the service, over mutual TLS.
 	ControlPort = 7445
 	// HealthPort answers /healthz and /readyz, over plain HTTP.
 	HealthPort = 7446
@@ -68,24 +69,24 @@ const (
 	ServiceAccount = "wetdock-service"
 )
 
-// What an image holds.
+// The layout of wetdock's container image.
 const (
-	// Prefix holds all of wetdock's, as after make install.
+	// Prefix holds all of wetdock's files, as after make install.
 	Prefix = "/usr/local"
-	// Program is wetdock.
+	// Binary is the path of wetdock itself.
 	Program = Prefix + "/bin/wetdock"
 	// Cache is laid out as WETDOCK_CACHE is, and is read-only.
 	Cache = Prefix + "/share/wetdock/cache"
-	// Programs holds a link to each program of a control plane in the image, at its binaries.File.Rel.
+	// Binaries holds a link to each control plane binary in the image, at its binaries.File.Rel.
 	Programs = Prefix + "/share/wetdock/programs"
-	// User is whom every pod but the edge runs as.
+	// User is the user id of every pod except the edge.
 	User = 65532
 )
 
 // PlaneNamespace names a plane's namespace.
 func PlaneNamespace(id string) string { return PlanePrefix + id }
 
-// Labels are those of a component's pods.
+// Labels returns the labels of a component's pods.
 func Labels(component string) map[string]string {
 	return map[string]string{NameLabel: Name, ComponentLabel: component}
 }
@@ -93,7 +94,7 @@ func Labels(component string) map[string]string {
 // Dial connects to a pod's port.
 type Dial func(ctx context.Context, pod *corev1.Pod, port int) (net.Conn, error)
 
-// Direct is the Dial of a program in the host cluster.
+// Direct is the Dial for a process inside the host cluster.
 func Direct(ctx context.Context, pod *corev1.Pod, port int) (net.Conn, error) {
 	if pod.Status.PodIP == "" {
 		return nil, &net.AddrError{Err: "the pod has no address yet", Addr: pod.Name}

@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// Options are the flags of serve that only an installation has. An empty one stands for its default.
+// Options are the flags of serve that only an installation has. An empty value means the default.
 type Options struct {
-	// Kubeconfig names the host cluster, unless InCluster does.
+	// Kubeconfig selects the host cluster, unless InCluster is set.
 	Kubeconfig string
 	InCluster  bool
 
@@ -20,10 +20,10 @@ type Options struct {
 	ReplaceAfter                  time.Duration
 }
 
-// On tells whether the service is to be an installation.
+// Enabled reports whether the service runs as an installation.
 func (o Options) On() bool { return o.Kubeconfig != "" || o.InCluster }
 
-// Check says which flag is wrong.
+// Check returns an error that names the invalid flag, if there is one.
 func (o Options) Check() error {
 	size, err := resource.ParseQuantity(o.VolumeSize)
 	switch {
@@ -34,7 +34,7 @@ func (o Options) Check() error {
 	case !slices.Contains([]string{"", "Always", "IfNotPresent", "Never"}, o.PullPolicy):
 		return fmt.Errorf("--image-pull-policy %q is none of Always, IfNotPresent and Never", o.PullPolicy)
 	case o.VolumeSize != "" && (err != nil || size.Value() < 1<<30):
-		return fmt.Errorf("--volume-size %q is no size of 1Gi or more; write it like 8Gi", o.VolumeSize)
+		return fmt.Errorf("--volume-size %q is not a size of 1Gi or more; write it like 8Gi", o.VolumeSize)
 	case o.ReplaceAfter < 0:
 		return errors.New("--replace-after cannot be negative; write it like 5m")
 	}

@@ -11,14 +11,15 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// IsReady tells whether a pod is, and is to stay.
+// IsReady reports whether a pod is ready and is not being deleted.
 func IsReady(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
 }
 
-// ServiceOnly is a pod's side of TLS with the service, whose CA has also signed machines' and gateways' certificates.
+// ServiceOnlyTLS returns a pod's TLS server configuration, which accepts only the service as a client. Checking the CA
+// is not enough, since it also signs the certificates of machines and gateways.
 func ServiceOnly(own pki.Pair, serviceCA string) (*tls.Config, error) {
 	certificate, err := own.TLS()
 	return &tls.Config{

@@ -18,31 +18,33 @@ import (
 	"github.com/wetdock/wetdock/internal/installation"
 )
 
-// Config leads to the host cluster, whose own fairness limits the service in place of client-go.
+// Config returns the client configuration for the host cluster. It turns client-go's rate limit off, since the API
+// server's priority and fairness limits the service instead.
 func Config(o installation.Options) (config *rest.Config, err error) {
 	if o.InCluster {
 		if config, err = rest.InClusterConfig(); err != nil {
 			return nil, fmt.Errorf("--in-cluster works only in a pod (%w); elsewhere give --management-kubeconfig", err)
 		}
 	} else if config, err = clientcmd.BuildConfigFromFlags("", o.Kubeconfig); err != nil {
-		return nil, fmt.Errorf("--management-kubeconfig: %w; give the kubeconfig of an admin of the cluster that is to hold the control planes", err)
+		return nil, fmt.Errorf("--management-kubeconfig: %w; give the kubeconfig of an admin of the cluster that is to hold the control planes",
+			err)
 	}
 	config.UserAgent, config.QPS = "wetdock", -1
 	return config, nil
 }
 
-// Taken lists the ranges that the host cluster's nodes are likely to route.
+// RangesInUse lists the ranges that the host cluster's nodes are likely to route.
 func Taken(ctx context.Context, c client.Reader) ([]netip.Prefix, error) {
 	var nodes corev1.NodeList
 	var services corev1.ServiceList
 	if err := errors.Join(c.List(ctx, &nodes), c.List(ctx, &services, client.InNamespace(installation.Namespace))); err != nil {
 		return nil, err
 	}
-	return taken(nodes.Items, services.Items), nil
+	return guessRanges(nodes.Items, services.Items), nil
 }
 
-// taken guesses, since no API tells the size of the network around an address.
-func taken(nodes []corev1.Node, services []corev1.Service) (all []netip.Prefix) {
+// guessRanges has to guess, since no API reports the size of the network around an address.
+func guessRanges(nodes []corev1.Node, services []corev1.Service) (all []netip.Prefix) {
 	around := func(text string) {
 		if addr, err := netip.ParseAddr(text); err == nil && addr.Is4() {
 			all = append(all, netip.PrefixFrom(addr, 16).Masked())
@@ -64,7 +66,7 @@ func taken(nodes []corev1.Node, services []corev1.Service) (all []netip.Prefix) 
 	return all
 }
 
-// FrontDoor is the host and port of the front doors' Service.
+// FrontDoor returns the host and port of the front doors' Service.
 func FrontDoor(ctx context.Context, c client.Reader) (string, error) {
 	var s corev1.Service
 	if err := c.Get(ctx, client.ObjectKey{Namespace: installation.Namespace, Name: installation.FrontDoorService}, &s); err != nil {
@@ -77,7 +79,8 @@ func addressOf(s *corev1.Service) (string, error) {
 	host := s.Spec.ClusterIP
 	if s.Spec.Type != corev1.ServiceTypeClusterIP {
 		if len(s.Status.LoadBalancer.Ingress) == 0 {
-			return "", fmt.Errorf("the Service %s/%s has no load balancer's address; see wetdock doctor -n %[1]s, or install again with --advertise", s.Namespace, s.Name)
+			return "", fmt.Errorf("the Service %s/%s has no load balancer's address; see wetdock doctor -n %[1]s, or install again with --advertise",
+				s.Namespace, s.Name)
 		}
 		host = cmp.Or(s.Status.LoadBalancer.Ingress[0].Hostname, s.Status.LoadBalancer.Ingress[0].IP)
 	}

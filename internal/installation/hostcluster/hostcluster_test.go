@@ -16,7 +16,7 @@ func TestNetworkAvoidsTheHostCluster(t *testing.T) {
 		Status: corev1.NodeStatus{Addresses: []corev1.NodeAddress{{Address: "10.208.4.2"}, {Address: "node-1"}}},
 	}
 	service := corev1.Service{Spec: corev1.ServiceSpec{ClusterIP: "10.193.0.7"}}
-	network, err := ipam.PickNetwork(taken([]corev1.Node{node}, []corev1.Service{service}))
+	network, err := ipam.PickNetwork(guessRanges([]corev1.Node{node}, []corev1.Service{service}))
 	if want := netip.MustParsePrefix("10.200.0.0/13"); err != nil || network != want {
 		t.Errorf("got %v, %v; want %v", network, err, want)
 	}
@@ -28,8 +28,10 @@ func TestAddressOf(t *testing.T) {
 		ingress []corev1.LoadBalancerIngress
 		want    string
 	}{
-		"address":     {corev1.ServiceTypeLoadBalancer, []corev1.LoadBalancerIngress{{IP: "203.0.113.7"}}, "203.0.113.7:443"},
-		"name":        {corev1.ServiceTypeLoadBalancer, []corev1.LoadBalancerIngress{{IP: "203.0.113.7", Hostname: "lb.example.com"}}, "lb.example.com:443"},
+		"address": {corev1.ServiceTypeLoadBalancer, []corev1.LoadBalancerIngress{{IP: "203.0.113.7"}}, "203.0.113.7:443"},
+		"name": {
+			corev1.ServiceTypeLoadBalancer, []corev1.LoadBalancerIngress{{IP: "203.0.113.7", Hostname: "lb.example.com"}}, "lb.example.com:443",
+		},
 		"inside only": {corev1.ServiceTypeClusterIP, nil, "10.96.0.9:443"},
 		"pending":     {corev1.ServiceTypeLoadBalancer, nil, "--advertise"},
 		"node port":   {corev1.ServiceTypeNodePort, nil, "--advertise"},
