@@ -1,5 +1,6 @@
-// Package agent is all that runs on a node: it keeps the tunnel, the pod network and the node's programs.
-// It needs the service only for news, and starts from its last configuration without it.
+// Package agent is the daemon on each machine. It maintains the tunnel, the pod network and the node's programs. It
+// needs the service only for configuration changes, and starts from its last configuration if the service is
+// unreachable.
 package agent
 
 import (
@@ -37,15 +38,15 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
-// errUpdated ends an agent whose successor is in place.
+// errUpdated stops an agent once a newer wetdock binary is in place.
 var errUpdated = errors.New("a new wetdock is in place")
 
-// ErrOrdered ends an agent whose machine is to be put back as it was before it joined.
-var ErrOrdered = errors.New("the service has ordered this machine to clean itself")
+// ErrCleanupRequested stops an agent whose machine must be restored to its state from before the join.
+var ErrCleanupRequested = errors.New("the service has asked this machine to clean itself up")
 
 type agent struct {
 	dir      state.Dir
-	who      wire.Identity
+	id       wire.Identity
 	store    *binaries.Store
 	service  *remote.Client
 	link     *uplink.Link
@@ -58,7 +59,7 @@ type agent struct {
 	identity atomic.Pointer[state.Identity]
 	config   atomic.Pointer[agentapi.MachineConfig] // nil until there is one
 	removed  atomic.Bool
-	enforcer atomic.Pointer[networkpolicy.Enforcer] // nil until it runs, and with the user's own pod network
+	enforcer atomic.Pointer[networkpolicy.Enforcer] // nil until it runs, and if the user brings their own pod network
 
 	// Each of these holds at most one wake-up, and is never closed.
 	configChanged, imagesChanged, reportChanged chan struct{}
@@ -78,12 +79,12 @@ type progress struct {
 	imageSerial int64
 }
 
-// Run runs the agent of the machine whose state is in dir, until ctx ends. Its pods run on without it,
+// Run runs the agent of the machine whose state is in dir, until ctx is done. The pods keep running without the agent,
 // unless the whole machine stops.
 func Run(ctx context.Context, dir string, log io.Writer) error {
 	d := state.Dir(dir)
 	if _, err := os.Stat(d.Order()); err == nil {
-		return ErrOrdered
+		return ErrCleanupRequested
 	}
 	if !exists(d.Identity()) && !exists(d.Token()) {
 		return fmt.Errorf("this machine has not joined a cluster (there is no %s); run wetdock node join TOKEN", d.Identity())
@@ -106,7 +107,7 @@ func Run(ctx context.Context, dir string, log io.Writer) error {
 
 	switch err := run(ctx, d); {
 	case errors.Is(err, errUpdated):
-		slog.Info("following the service to its version")
+		slog.Info("restarting with the service's version of wetdock")
 		self := filepath.Join(d.Bin(), agentapi.FileWetdock)
 		return syscall.Exec(self, []string{self, "agent", "--home", dir}, os.Environ())
 	case ctx.Err() == nil:
@@ -125,16 +126,17 @@ func run(ctx context.Context, dir state.Dir) error {
 		dir: dir, store: &binaries.Store{Dir: dir.Programs()}, metrics: prometheus.NewRegistry(),
 		configChanged: make(chan struct{}, 1), imagesChanged: make(chan struct{}, 1), reportChanged: make(chan struct{}, 1),
 	}
-	if a.who, err = identity.Who(); err != nil {
+	a.id, err = identity.IDs()
+	if err != nil {
 		return fmt.Errorf("%s: %w", dir.Identity(), err)
 	}
-	slog.Info("starting", "version", version.String(), "machine", a.who.MachineID, "service", identity.FrontDoor)
+	slog.Info("starting", "version", version.String(), "machine", a.id.MachineID, "service", identity.FrontDoor)
 	a.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	a.identity.Store(&identity)
 	a.service = remote.AsMachine(func() state.Identity { return *a.identity.Load() })
 	a.programs = supervise.New(dir.Logs(), func() { wake(a.reportChanged) })
 	a.link = uplink.New(uplink.Config{
-		FrontDoor: identity.FrontDoor, ClusterID: a.who.ClusterID, Version: version.String(), Registry: a.metrics,
+		FrontDoor: identity.FrontDoor, ClusterID: a.id.ClusterID, Version: version.String(), Registry: a.metrics,
 		TLS:     func() *tls.Config { return remote.TLS(*a.identity.Load()) },
 		Policy:  a.policy,
 		Packets: func(packet []byte) { a.network.Deliver(packet) },
@@ -143,13 +145,13 @@ func run(ctx context.Context, dir state.Dir) error {
 		RecordDir: dir.Host(), CNIDir: node.CNIDir, Send: a.link.SendPacket, OnChange: func() { wake(a.reportChanged) },
 	})
 	a.loadConfig()
-	if names, _ := ondisk.List(dir.Volumes()); len(names) > 0 { // The report tells of none that cannot be listed.
+	if names, _ := ondisk.List(dir.Volumes()); len(names) > 0 { // The status report, too, treats volumes that cannot be listed as absent.
 		if err := dir.ProtectVolumes(); err != nil {
 			slog.Warn("an older wetdock node leave would erase this machine's volumes", "error", err)
 		}
 	}
 
-	// The pods need all of the agent while they end, so its loops outlast the signal.
+	// The pods need the whole agent while they stop, so its loops outlive the signal.
 	signalled := ctx
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
@@ -159,27 +161,28 @@ func run(ctx context.Context, dir state.Dir) error {
 		select {
 		case <-ctx.Done():
 		case <-signalled.Done():
-			if machineStops(ctx) {
+			if machineIsStopping(ctx) {
 				a.stopPods(ctx)
 			}
 		}
 		return nil
 	})
 	for _, loop := range []func(context.Context) error{
-		a.programs.Run, a.keepIdentity, a.followConfig, (&applier{agent: a}).run, a.report, a.serveControl,
+		a.programs.Run, a.maintainIdentity, a.watchConfig, (&applier{agent: a}).run, a.reportStatus, a.serveControl,
 	} {
 		a.group.Go(func() error { return loop(ctx) })
 	}
 	return a.group.Wait()
 }
 
-// policy is asked only once the link runs, which is after the first configuration.
+// policy is called only once the link runs, which is after the first configuration has arrived.
 func (a *agent) policy() uplink.Policy {
 	c := a.config.Load()
 	return uplink.Policy{Address: c.Address, NodeRange: c.NodeRange, PodRange: c.ClusterPodRange, ServiceRange: c.ServiceRange}
 }
 
-func (a *agent) note(change func(*progress)) {
+// updateProgress applies change, and triggers a report to the service.
+func (a *agent) updateProgress(change func(*progress)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	change(&a.progress)

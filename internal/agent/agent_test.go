@@ -34,8 +34,8 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// enrolled returns an agent with an expired identity, whose service signs what it is sent, unless it is away.
-func enrolled(t *testing.T, away *atomic.Bool) *agent {
+// enrolled returns an agent with an expired identity. Its service signs whatever it is sent, unless down is set.
+func enrolled(t *testing.T, down *atomic.Bool) *agent {
 	ca := must(pki.NewAuthority("service", time.Now()))
 	leaf := pki.Leaf{Subject: wire.Identity{ClusterID: "clusteraaa", MachineID: "machineaaa"}.Subject()}
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -44,7 +44,7 @@ func enrolled(t *testing.T, away *atomic.Bool) *agent {
 			agentapi.Renewal
 		}
 		switch {
-		case json.NewDecoder(r.Body).Decode(&c) != nil || away.Load():
+		case json.NewDecoder(r.Body).Decode(&c) != nil || down.Load():
 			http.Error(w, "away", http.StatusServiceUnavailable)
 		case c.Proof != nil:
 			must(ca.CheckProof(c.Certificate, c.PublicKey, c.Proof))
@@ -63,7 +63,9 @@ func enrolled(t *testing.T, away *atomic.Bool) *agent {
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	a := &agent{dir: state.Dir(t.TempDir())}
-	a.identity.Store(&state.Identity{FrontDoor: server.Listener.Addr().String(), ServiceCA: ca.Bundle(), Pair: must(ca.Issue(leaf, time.Now().AddDate(-2, 0, 0)))})
+	a.identity.Store(&state.Identity{
+		FrontDoor: server.Listener.Addr().String(), ServiceCA: ca.Bundle(), Pair: must(ca.Issue(leaf, time.Now().AddDate(-2, 0, 0))),
+	})
 	a.service = remote.AsMachine(func() state.Identity { return *a.identity.Load() })
 	t.Cleanup(a.service.Close)
 	return a
@@ -88,15 +90,15 @@ func TestExpiredIdentityRenews(t *testing.T) {
 }
 
 func TestCredentialsRenewAtFourFifths(t *testing.T) {
-	var away atomic.Bool
-	a := enrolled(t, &away)
+	var down atomic.Bool
+	a := enrolled(t, &down)
 	if err := a.renewIdentity(t.Context(), time.Now()); err != nil {
 		t.Fatal(err)
 	}
 	var have node.Credentials
 	for _, step := range []struct {
 		days int
-		away bool
+		down bool
 		want string
 	}{
 		{0, true, "failed"},
@@ -106,7 +108,7 @@ func TestCredentialsRenewAtFourFifths(t *testing.T) {
 		{366, true, "failed"},
 		{294, false, "renewed"},
 	} {
-		away.Store(step.away)
+		down.Store(step.down)
 		creds, err := a.credentials(t.Context(), a.identity.Load().ServiceCA, time.Now().AddDate(0, 0, step.days))
 		got := "renewed"
 		switch {
@@ -130,16 +132,17 @@ func TestCredentialsRenewAtFourFifths(t *testing.T) {
 	}
 }
 
-func TestWriteOnlyRemovesTheRest(t *testing.T) {
+func TestSyncDirRemovesOtherFiles(t *testing.T) {
 	dir := t.TempDir()
 	err := errors.Join(
-		writeOnly(dir, map[string][]byte{"old": nil, "r/a/hosts": []byte("1"), "r/a/ca": nil, "r/b/hosts": nil}),
-		writeOnly(dir, map[string][]byte{"r/a/hosts": []byte("2")}))
+		syncDir(dir, map[string][]byte{"old": nil, "r/a/hosts": []byte("1"), "r/a/ca": nil, "r/b/hosts": nil}),
+		syncDir(dir, map[string][]byte{"r/a/hosts": []byte("2")}))
 	var left []string
 	for _, pattern := range []string{"*", "*/*", "*/*/*"} {
 		left = append(left, must(fs.Glob(os.DirFS(dir), pattern))...)
 	}
-	if err != nil || !slices.Equal(left, []string{"r", "r/a", "r/a/hosts"}) || string(must(os.ReadFile(filepath.Join(dir, "r/a/hosts")))) != "2" {
+	if err != nil || !slices.Equal(left, []string{"r", "r/a", "r/a/hosts"}) ||
+		string(must(os.ReadFile(filepath.Join(dir, "r/a/hosts")))) != "2" {
 		t.Errorf("left %v, %v", left, err)
 	}
 }
@@ -149,11 +152,12 @@ func TestLinkFollowsTheFilesAndStaysInBin(t *testing.T) {
 	store := &binaries.Store{Dir: dir.Programs()}
 	for _, digit := range []string{"a", "b"} {
 		f := agentapi.File{Name: "kubelet", SHA256: strings.Repeat(digit, 64)}
-		if err := Link(dir, store, []agentapi.File{f}); err != nil || must(os.Readlink(filepath.Join(dir.Bin(), f.Name))) != store.Path(binaries.File(f)) {
+		if err := LinkBinaries(dir, store, []agentapi.File{f}); err != nil ||
+			must(os.Readlink(filepath.Join(dir.Bin(), f.Name))) != store.Path(binaries.File(f)) {
 			t.Errorf("the link does not lead to %s: %v", f.SHA256, err)
 		}
 	}
-	if Link(dir, store, []agentapi.File{{Name: "../machine.json", SHA256: strings.Repeat("a", 64)}}) == nil {
+	if LinkBinaries(dir, store, []agentapi.File{{Name: "../machine.json", SHA256: strings.Repeat("a", 64)}}) == nil {
 		t.Error("a name with a path is linked")
 	}
 }
@@ -161,17 +165,22 @@ func TestLinkFollowsTheFilesAndStaysInBin(t *testing.T) {
 func TestVolumeNameIsNoPath(t *testing.T) {
 	a := &agent{dir: "/agent"}
 	const good = "pvc-01234567-89ab-cdef-0123-456789abcdef"
-	for name, want := range map[string]string{good: "/agent/volumes/" + good, "": "", "..": "", good + "/..": "", "../" + good: "", good + "\n": ""} {
+	for name, want := range map[string]string{
+		good: "/agent/volumes/" + good, "": "", "..": "", good + "/..": "", "../" + good: "", good + "\n": "",
+	} {
 		got, r := "", httptest.NewRequest(http.MethodDelete, "/", nil)
 		r.SetPathValue("name", name)
-		if a.onVolume(func(path string) error { got = path; return nil })(httptest.NewRecorder(), r); got != want {
+		a.onVolume(func(path string) error { got = path; return nil })(httptest.NewRecorder(), r)
+		if got != want {
 			t.Errorf("%q leads to %q", name, got)
 		}
 	}
 }
 
 func TestUnreachableForPods(t *testing.T) {
-	for server, want := range map[string]bool{"192.168.1.1": false, "127.0.0.53": true, "169.254.0.2": true, "2001:db8::1": true, "resolver": true} {
+	for server, want := range map[string]bool{
+		"192.168.1.1": false, "127.0.0.53": true, "169.254.0.2": true, "2001:db8::1": true, "resolver": true,
+	} {
 		if unreachableForPods(server) != want {
 			t.Errorf("%s: unreachable is %t", server, !want)
 		}

@@ -23,15 +23,15 @@ import (
 // applier makes the machine match its configuration. Its fields belong to its one goroutine.
 type applier struct {
 	*agent
-	linked      []agentapi.File // the programs that Bin leads to
+	linked      []agentapi.File // the binaries that Bin links to
 	networking  bool            // the link and the pod network run
 	host        *node.Host
 	started     bool   // the kubelet was started
-	certificate string // the kubelet's
+	certificate string // the kubelet's client certificate
 }
 
 func (a *applier) run(ctx context.Context) error {
-	pace := pacer{what: "apply the configuration"}
+	retry := backoff{action: "apply the configuration"}
 	for {
 		var err error
 		if c := a.config.Load(); a.removed.Load() {
@@ -41,16 +41,17 @@ func (a *applier) run(ctx context.Context) error {
 			if err = a.apply(ctx, c); errors.Is(err, errUpdated) || ctx.Err() != nil {
 				return err
 			}
-			a.note(func(p *progress) {
-				if p.problem = ""; err != nil {
+			a.updateProgress(func(p *progress) {
+				p.problem = ""
+				if err != nil {
 					p.problem = err.Error()
 				} else {
 					p.generation = c.Generation
 				}
 			})
 		}
-		// Certificates fall due by the clock.
-		if !pause.OrWake(ctx, pace.after(err, pki.Rest(a.certificate, time.Now(), 10*time.Minute)), a.configChanged) {
+		// Wake up periodically too, since certificates become due for renewal without any event.
+		if !pause.OrWake(ctx, retry.next(err, pki.NextCheckIn(a.certificate, time.Now(), 10*time.Minute)), a.configChanged) {
 			return nil
 		}
 	}
@@ -60,10 +61,10 @@ func (a *applier) apply(ctx context.Context, c *agentapi.MachineConfig) error {
 	if err := a.ensureNetwork(ctx, c); err != nil {
 		return fmt.Errorf("set up the pod network: %w", err)
 	}
-	// A node that has programs goes on with them while newer ones cannot be had.
-	programsErr := a.ensurePrograms(ctx, c)
-	if errors.Is(programsErr, errUpdated) || (programsErr != nil && !exists(filepath.Join(a.dir.Bin(), "kubelet"))) {
-		return programsErr
+	// A node that already has binaries keeps using them while newer ones are unavailable.
+	binariesErr := a.ensureBinaries(ctx, c)
+	if errors.Is(binariesErr, errUpdated) || (binariesErr != nil && !exists(filepath.Join(a.dir.Bin(), "kubelet"))) {
+		return binariesErr
 	}
 	creds, err := a.credentials(ctx, c.ClusterCA, time.Now())
 	if err != nil {
@@ -74,7 +75,8 @@ func (a *applier) apply(ctx context.Context, c *agentapi.MachineConfig) error {
 	}
 	a.certificate = creds.KubeletClient.Cert
 	if a.host == nil {
-		if a.host, err = a.inspectHost(ctx, c); err != nil {
+		a.host, err = a.inspectHost(ctx, c)
+		if err != nil {
 			return err
 		}
 	}
@@ -82,7 +84,7 @@ func (a *applier) apply(ctx context.Context, c *agentapi.MachineConfig) error {
 	if err != nil {
 		return err
 	}
-	if err := writeOnly(node.FilesDir(a.dir), d.Files); err != nil {
+	if err := syncDir(node.FilesDir(a.dir), d.Files); err != nil {
 		return err
 	}
 	if !a.started {
@@ -91,25 +93,25 @@ func (a *applier) apply(ctx context.Context, c *agentapi.MachineConfig) error {
 		if err := a.importBundled(ctx, agentapi.FileSystemImages); err != nil {
 			return err
 		}
-		if a.holdsKubelet(c) {
+		if a.kubeletAwaitsImages(c) {
 			wake(a.imagesChanged)
-			return programsErr
+			return binariesErr
 		}
 	}
 	a.programs.Set([]supervise.Program{d.Containerd, d.KubeProxy, d.Kubelet})
 	a.started = true
-	a.note(func(p *progress) {
+	a.updateProgress(func(p *progress) {
 		p.trust = agentapi.TrustOf(c.ClusterCA)
 		p.rotation.apply(c.Rotation, time.Now())
 	})
 	wake(a.imagesChanged)
-	return programsErr
+	return binariesErr
 }
 
-// ensureNetwork also starts, the first time, all that needs the machine's addresses.
+// ensureNetwork configures the pod network. The first time, it also starts everything that needs the machine's addresses.
 func (a *applier) ensureNetwork(ctx context.Context, c *agentapi.MachineConfig) error {
 	config := podnet.Config{
-		MachineID: a.who.MachineID, Address: c.Address, PodRange: c.PodRange,
+		MachineID: a.id.MachineID, Address: c.Address, PodRange: c.PodRange,
 		NodeRange: c.NodeRange, ClusterPodRange: c.ClusterPodRange, ServiceRange: c.ServiceRange,
 		Local: c.Local, CNI: c.CNI, RelayOnly: c.RelayOnly, Internal: c.Internal,
 	}
@@ -127,15 +129,15 @@ func (a *applier) ensureNetwork(ctx context.Context, c *agentapi.MachineConfig) 
 	a.group.Go(func() error { return a.link.ServeAPI(ctx, api) })
 	a.group.Go(func() error { return a.link.Run(ctx) })
 	a.group.Go(func() error { return a.network.Run(ctx) })
-	a.group.Go(func() error { return a.keepImages(ctx) })
+	a.group.Go(func() error { return a.maintainImages(ctx) })
 	if !c.Local {
 		a.group.Go(func() error { return a.network.FollowServices(ctx, a.apiClient(), apiServer) })
 	}
 	return nil
 }
 
-// writeOnly makes dir hold these files and no others.
-func writeOnly(dir string, files map[string][]byte) error {
+// syncDir makes dir hold these files and no others.
+func syncDir(dir string, files map[string][]byte) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
-// serveControl answers the service. The gateway lets nobody else through to it.
+// serveControl serves the service's requests. The gateway lets no other client through.
 func (a *agent) serveControl(ctx context.Context) error {
 	mux := http.NewServeMux()
 	mux.Handle(agentapi.RouteAgentMetrics, promhttp.HandlerFor(a.metrics, promhttp.HandlerOpts{}))
@@ -33,7 +33,8 @@ func (a *agent) serveLogs(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
 	lines, _ := strconv.Atoi(query.Get("lines"))
 	follow, _ := strconv.ParseBool(query.Get("follow"))
-	if err := supervise.Tail(r.Context(), rpc.Flushing{ResponseWriter: w}, a.dir.Logs(), query.Get("component"), lines, follow); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	err := supervise.Tail(r.Context(), rpc.Flushing{ResponseWriter: w}, a.dir.Logs(), query.Get("component"), lines, follow)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 	}
 }

@@ -18,11 +18,11 @@ import (
 
 func (a *agent) credentialsFile() string { return filepath.Join(a.dir.Config(), "credentials.json") }
 
-// credentials renews the node's certificates when they are due, or when the cluster signs with another CA.
-// While that fails, those that are merely due serve on.
+// credentials returns the node's certificates. It renews them when they are due, or when the cluster signs with another
+// CA. While the renewal fails, certificates that are merely due stay in use.
 func (a *agent) credentials(ctx context.Context, clusterCA string, now time.Time) (node.Credentials, error) {
 	var have node.Credentials
-	_ = atomicfile.ReadJSON(a.credentialsFile(), &have) // Missing or damaged ones are due.
+	_ = atomicfile.ReadJSON(a.credentialsFile(), &have) // Missing or damaged certificates count as due.
 	cert := have.KubeletClient.Cert                     // The others were issued with it.
 	sameCA := pki.SignedByFirst(cert, clusterCA)
 	if sameCA && !pki.Due(cert, now) {
@@ -47,7 +47,8 @@ func (a *agent) renewCredentials(ctx context.Context) (creds node.Credentials, e
 		{&creds.KubeProxy, &public.KubeProxy, &signed.KubeProxy},
 	}
 	for _, p := range parts {
-		if p.pair.Key, *p.public, err = pki.NewKey(); err != nil {
+		p.pair.Key, *p.public, err = pki.NewKey()
+		if err != nil {
 			return creds, err
 		}
 	}
@@ -60,10 +61,10 @@ func (a *agent) renewCredentials(ctx context.Context) (creds node.Credentials, e
 	return creds, atomicfile.WriteJSON(a.credentialsFile(), creds)
 }
 
-// tokenPatience is for a pod whose volumes the kubelet no longer keeps, such as one that is stuck in its deletion.
-const tokenPatience = time.Minute
+// tokenRefreshTimeout bounds the wait for a pod whose volumes the kubelet no longer updates, such as one that is stuck in deletion.
+const tokenRefreshTimeout = time.Minute
 
-// rotation follows the kubelet's restart for a rotation of the cluster's keys.
+// rotation tracks the kubelet's restart for a rotation of the cluster's keys.
 type rotation struct {
 	applied, done int64
 	restarted     time.Time
@@ -75,9 +76,9 @@ func (r *rotation) apply(id int64, restarted time.Time) {
 	}
 }
 
-// reached is the last rotation since which the kubelet has given every pod a new token.
+// reached returns the last rotation after which the kubelet has given every pod a new token.
 func (r *rotation) reached(now time.Time) int64 {
-	if r.done != r.applied && (now.Sub(r.restarted) > tokenPatience || !tokensBefore(state.KubeletDir, r.restarted)) {
+	if r.done != r.applied && (now.Sub(r.restarted) > tokenRefreshTimeout || !tokensBefore(state.KubeletDir, r.restarted)) {
 		r.done = r.applied
 	}
 	return r.done

@@ -23,7 +23,7 @@ import (
 
 const resolvConf = "/etc/resolv.conf"
 
-// inspectHost learns what the node's programs must know of the machine. It is called once.
+// inspectHost finds out what the node's programs must know about the machine. It is called once.
 func (a *applier) inspectHost(ctx context.Context, c *agentapi.MachineConfig) (*node.Host, error) {
 	var info unix.Sysinfo_t
 	if err := unix.Sysinfo(&info); err != nil {
@@ -34,7 +34,8 @@ func (a *applier) inspectHost(ctx context.Context, c *agentapi.MachineConfig) (*
 		MilliCPU: int64(runtime.NumCPU()) * 1000, MemoryBytes: int64(info.Totalram) * int64(info.Unit),
 	}
 	var err error
-	if host.StandardSocket, err = node.LinkStandardPaths(a.dir, c.Local); err != nil {
+	host.StandardSocket, err = node.LinkStandardPaths(a.dir, c.Local)
+	if err != nil {
 		return nil, err
 	}
 	if c.Local {

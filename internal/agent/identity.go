@@ -21,9 +21,9 @@ func identityOf(ctx context.Context, dir state.Dir) (state.Identity, error) {
 	frontDoor := os.Getenv(state.FrontDoorVariable)
 	id, err := dir.ReadIdentity()
 	if errors.Is(err, fs.ErrNotExist) || err != nil && exists(dir.Token()) {
-		// Its link may be a moment away. A lasting failure ends the agent, whose last words the service then shows.
-		pace, deadline := pacer{what: "enrol"}, time.Now().Add(15*time.Second)
-		for id, err = enrol(ctx, dir, frontDoor); err != nil && time.Now().Before(deadline) && pause.For(ctx, pace.after(err, 0)); {
+		// The machine's link may come up a moment later. A lasting failure stops the agent, and the service shows its last output.
+		retry, deadline := backoff{action: "enrol"}, time.Now().Add(15*time.Second)
+		for id, err = enrol(ctx, dir, frontDoor); err != nil && time.Now().Before(deadline) && pause.For(ctx, retry.next(err, 0)); {
 			id, err = enrol(ctx, dir, frontDoor)
 		}
 	}
@@ -50,23 +50,23 @@ func enrol(ctx context.Context, dir state.Dir, frontDoor string) (state.Identity
 	return id, dir.SaveIdentity(id)
 }
 
-// keepIdentity renews the machine's identity when it is due, however long ago that was.
-func (a *agent) keepIdentity(ctx context.Context) error {
-	pace := pacer{what: "renew the machine's identity"}
+// maintainIdentity renews the machine's identity when it is due, even if it expired long ago.
+func (a *agent) maintainIdentity(ctx context.Context) error {
+	retry := backoff{action: "renew the machine's identity"}
 	for {
 		err := a.renewIdentity(ctx, time.Now())
-		// A sleep counts no time for which the machine is suspended, so none is long.
-		rest := pace.after(err, pki.Rest(a.identity.Load().Pair.Cert, time.Now(), time.Minute))
-		switch order := remote.Ordered(err, a.who.MachineID); {
-		case order != nil:
-			return a.takeOrder(ctx, order)
-		case remote.Gone(err):
-			rest = time.Minute
+		// Timers do not advance while the machine is suspended, so every sleep is short.
+		delay := retry.next(err, pki.NextCheckIn(a.identity.Load().Pair.Cert, time.Now(), time.Minute))
+		switch cleanup := remote.CleanupRequest(err, a.id.MachineID); {
+		case cleanup != nil:
+			return a.acceptCleanupRequest(ctx, cleanup)
+		case remote.IsGone(err):
+			delay = time.Minute
 			if !a.removed.Swap(true) {
 				wake(a.configChanged)
 			}
 		}
-		if !pause.For(ctx, rest) {
+		if !pause.For(ctx, delay) {
 			return nil
 		}
 	}
@@ -75,7 +75,7 @@ func (a *agent) keepIdentity(ctx context.Context) error {
 func (a *agent) renewIdentity(ctx context.Context, now time.Time) error {
 	if !pki.Due(a.identity.Load().Pair.Cert, now) {
 		if _, err := a.dir.ReadIdentity(); err != nil {
-			return a.dir.SaveIdentity(*a.identity.Load()) // The file was lost under the running agent.
+			return a.dir.SaveIdentity(*a.identity.Load()) // The file was lost while the agent was running.
 		}
 		return nil
 	}

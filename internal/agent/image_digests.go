@@ -23,24 +23,25 @@ func digestNames(digests map[string]string) map[string]string {
 	return tags
 }
 
-// syncDigestNames gives each imported image the name NAME@DIGEST, as a pull does and an import does not.
-// Such a name goes when its tag has moved, since it would pin the replaced image forever.
+// syncDigestNames gives each imported image the name NAME@DIGEST, as a pull does and an import does not. Such a name is
+// removed when its tag has moved, since it would pin the replaced image forever.
 func (a *agent) syncDigestNames(ctx context.Context) error {
 	have, err := a.pinnedImages(ctx)
 	if err != nil {
 		return err
 	}
-	want, record := digestNames(have), a.imported("digest-names-v1.json")
-	var made []string
-	_ = atomicfile.ReadJSON(record, &made) // There is none at first.
-	for _, name := range made {
+	want := digestNames(have)
+	stateFile := a.importStatePath("digest-names-v1.json")
+	var created []string
+	_ = atomicfile.ReadJSON(stateFile, &created) // The file does not exist at first.
+	for _, name := range created {
 		if want[name] == "" && have[name] != "" {
 			if _, err := a.ctr(ctx, nil, "images", "remove", "--", name); err != nil {
 				return fmt.Errorf("remove the image name %s: %w", name, err)
 			}
 		}
 	}
-	if err := atomicfile.WriteJSON(record, slices.Sorted(maps.Keys(want))); err != nil {
+	if err := atomicfile.WriteJSON(stateFile, slices.Sorted(maps.Keys(want))); err != nil {
 		return err
 	}
 	for name, tag := range want {

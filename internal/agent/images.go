@@ -29,56 +29,58 @@ import (
 
 const (
 	pinnedLabel = "io.cri-containerd.pinned"
-	// loadedRecord lists the loaded archives that containerd holds. It is there once each has been tried.
-	loadedRecord = "loaded.json"
+	// loadedFile lists the loaded archives that containerd holds. It exists once each archive has been tried.
+	loadedFile = "loaded.json"
 )
 
-// keepImages imports the loaded archives in order, apart from all else: one may take minutes.
-func (a *agent) keepImages(ctx context.Context) error {
-	pace := pacer{what: "import images"}
+// maintainImages imports the loaded archives in order. It has its own goroutine, since one import may take minutes.
+func (a *agent) maintainImages(ctx context.Context) error {
+	retry := backoff{action: "import images"}
 	for delay := time.Hour; pause.OrWake(ctx, delay, a.imagesChanged); {
 		c := a.config.Load()
-		held := a.holdsKubelet(c)
+		waiting := a.kubeletAwaitsImages(c)
 		err := a.importLoaded(ctx, c.Images)
-		if held && !a.holdsKubelet(c) {
+		if waiting && !a.kubeletAwaitsImages(c) {
 			wake(a.configChanged)
 		}
 		err = errors.Join(err, a.importBundled(ctx, agentapi.FileSystemImages))
 		if slices.ContainsFunc(a.config.Load().Files, func(f agentapi.File) bool { return f.Name == agentapi.FileMetricsImage }) {
 			err = errors.Join(err, a.importBundled(ctx, agentapi.FileMetricsImage))
 		}
-		if delay = pace.after(err, time.Hour); err != nil {
+		delay = retry.next(err, time.Hour)
+		if err != nil {
 			delay *= 10
 		}
 	}
 	return nil
 }
 
-// holdsKubelet reports whether this is a new node that has yet to try the loaded archives. The service taints it too,
-// but a pod that names the node or tolerates every taint would still ask a registry for them.
-func (a *agent) holdsKubelet(c *agentapi.MachineConfig) bool {
-	return len(c.Images) > 0 && !exists(a.imported(loadedRecord))
+// kubeletAwaitsImages reports whether this is a new node that has not tried the loaded archives yet. The service taints
+// such a node too, but a pod that names the node or tolerates every taint would still pull the images from a registry.
+func (a *agent) kubeletAwaitsImages(c *agentapi.MachineConfig) bool {
+	return len(c.Images) > 0 && !exists(a.importStatePath(loadedFile))
 }
 
-// imported is the record of what containerd was given. It lives, and so dies, with containerd's data.
-func (a *agent) imported(name string) string {
+// importStatePath returns the path of a state file about imports. The file is among containerd's data, and so is deleted with it.
+func (a *agent) importStatePath(name string) string {
 	return filepath.Join(a.dir.Containerd(), "wetdock-imported", name)
 }
 
 func (a *agent) importLoaded(ctx context.Context, wanted []agentapi.Image) error {
 	var have []agentapi.Image
-	_ = atomicfile.ReadJSON(a.imported(loadedRecord), &have) // Without the record, all are imported again.
+	_ = atomicfile.ReadJSON(a.importStatePath(loadedFile), &have) // Without the file, all archives are imported again.
 	var done []agentapi.Image
 	var errs error
 	failed := map[string]string{}
-	overwritten := false // An archive that comes late may have taken names from those after it.
-	redo := false        // One that failed may have taken names from any other.
+	overwritten := false // An archive that is imported late may have taken image names from the archives after it.
+	redo := false        // An archive that failed may have taken image names from any other.
 	for _, image := range wanted {
 		if overwritten || !slices.Contains(have, image) {
 			lostNames, err := a.importOrUndo(ctx, image)
 			if err != nil {
 				redo = redo || lostNames
-				failed[image.SHA256], errs = err.Error(), errors.Join(errs, err)
+				failed[image.SHA256] = err.Error()
+				errs = errors.Join(errs, err)
 				continue
 			}
 			overwritten = true
@@ -88,8 +90,10 @@ func (a *agent) importLoaded(ctx context.Context, wanted []agentapi.Image) error
 	if len(have)+len(done) > 0 {
 		errs = errors.Join(errs, a.syncDigestNames(ctx))
 	}
-	a.note(func(p *progress) {
-		p.images, p.imageErrors, p.imageSerial = nil, failed, 0
+	a.updateProgress(func(p *progress) {
+		p.images = nil
+		p.imageErrors = failed
+		p.imageSerial = 0
 		for _, image := range wanted {
 			p.imageSerial = max(p.imageSerial, image.Serial)
 		}
@@ -100,11 +104,11 @@ func (a *agent) importLoaded(ctx context.Context, wanted []agentapi.Image) error
 	if redo {
 		done = nil
 	}
-	return errors.Join(errs, atomicfile.WriteJSON(a.imported(loadedRecord), done))
+	return errors.Join(errs, atomicfile.WriteJSON(a.importStatePath(loadedFile), done))
 }
 
 // importOrUndo imports a loaded archive. containerd names an image before it unpacks it, so after a failure this removes
-// the names that the archive has left, and reports whether any of them had been another image's.
+// the names that the archive has left. lostNames reports whether any of them had belonged to another image.
 func (a *agent) importOrUndo(ctx context.Context, image agentapi.Image) (lostNames bool, err error) {
 	before, err := a.pinnedImages(ctx)
 	if err != nil {
@@ -116,10 +120,10 @@ func (a *agent) importOrUndo(ctx context.Context, image agentapi.Image) (lostNam
 		download = &watchedReader{ReadCloser: body}
 		return download, err
 	})
-	if err == nil || remote.Gone(err) {
+	if err == nil || remote.IsGone(err) {
 		return false, err
 	}
-	after, unlisted := a.pinnedImages(ctx)
+	after, listErr := a.pinnedImages(ctx)
 	for name, digest := range after {
 		if before[name] != digest {
 			lostNames = lostNames || before[name] != ""
@@ -128,7 +132,7 @@ func (a *agent) importOrUndo(ctx context.Context, image agentapi.Image) (lostNam
 			}
 		}
 	}
-	if _, refused := errors.AsType[*exec.ExitError](err); !refused || unlisted != nil || download.broke.Load() {
+	if _, refused := errors.AsType[*exec.ExitError](err); !refused || listErr != nil || download.failed.Load() {
 		err = fmt.Errorf("%s%w", v1.ImageRetryPrefix, err)
 	}
 	return lostNames, err
@@ -137,18 +141,18 @@ func (a *agent) importOrUndo(ctx context.Context, image agentapi.Image) (lostNam
 // watchedReader remembers a failed read, which ctr would blame on the archive.
 type watchedReader struct {
 	io.ReadCloser
-	broke atomic.Bool
+	failed atomic.Bool
 }
 
 func (r *watchedReader) Read(p []byte) (int, error) {
 	n, err := r.ReadCloser.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
-		r.broke.Store(true)
+		r.failed.Store(true)
 	}
 	return n, err
 }
 
-// pinnedImages returns the digest of each name that an import has made. What the kubelet has pulled is not among them.
+// pinnedImages returns the digest of each name that an import has created. It leaves out images that the kubelet has pulled.
 func (a *agent) pinnedImages(ctx context.Context) (map[string]string, error) {
 	if err := awaitContainerd(ctx); err != nil {
 		return nil, err
@@ -164,19 +168,19 @@ func (a *agent) pinnedImages(ctx context.Context) (map[string]string, error) {
 	return digests, err
 }
 
-// importBundled imports one of the archives among the programs, unless that very one has been.
+// importBundled imports an archive that comes with the binaries, unless the same archive was already imported.
 func (a *agent) importBundled(ctx context.Context, name string) error {
 	target, err := os.Readlink(filepath.Join(a.dir.Bin(), name))
 	if err != nil {
 		return err
 	}
-	if before, _ := os.ReadFile(a.imported(name)); string(before) == target {
+	if before, _ := os.ReadFile(a.importStatePath(name)); string(before) == target {
 		return nil
 	}
 	if err := a.importArchive(ctx, func() (io.ReadCloser, error) { return os.Open(target) }); err != nil {
 		return fmt.Errorf("import %s: %w", name, err)
 	}
-	return atomicfile.WriteDerived(a.imported(name), []byte(target), 0o600)
+	return atomicfile.WriteDerived(a.importStatePath(name), []byte(target), 0o600)
 }
 
 // importArchive pins what it imports, so that the kubelet never collects an image that no registry has.
@@ -193,7 +197,7 @@ func (a *agent) importArchive(ctx context.Context, open func() (io.ReadCloser, e
 	if err != nil {
 		return err
 	}
-	// By default ctr also wants the platforms that this one can run, such as 386, which an archive lists and does not hold.
+	// By default ctr also wants compatible platforms, such as 386, which an archive lists but does not hold.
 	_, err = a.ctr(ctx, plain, "images", "import", "--local", "--platform", "linux/"+runtime.GOARCH,
 		"--label", pinnedLabel+"=pinned", "--label", "io.cri-containerd.image=managed", "-")
 	if err != nil && strings.Contains(err.Error(), "image might be filtered out") {
@@ -205,7 +209,9 @@ func (a *agent) importArchive(ctx context.Context, open func() (io.ReadCloser, e
 func (a *agent) ctr(ctx context.Context, stdin io.Reader, args ...string) (string, error) {
 	args = append([]string{"--address", node.Socket, "--connect-timeout", "2m", "--namespace", "k8s.io"}, args...)
 	cmd := exec.CommandContext(ctx, filepath.Join(a.dir.Bin(), "ctr"), args...)
-	cmd.Stdin, cmd.Env, cmd.WaitDelay = stdin, []string{"CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1"}, time.Second
+	cmd.Stdin = stdin
+	cmd.Env = []string{"CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1"}
+	cmd.WaitDelay = time.Second
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		lines := bytes.Split(bytes.TrimSpace(out), []byte("\n"))

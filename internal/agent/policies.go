@@ -16,13 +16,13 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
-// enforcePolicies starts that, the first time. It must come before the kubelet can start a pod.
+// enforcePolicies starts the NetworkPolicy enforcer, once. It must be called before the kubelet can start a pod.
 func (a *applier) enforcePolicies(ctx context.Context, c *agentapi.MachineConfig) error {
 	if !c.CNI || a.enforcer.Load() != nil {
 		return nil
 	}
 	enforcer, err := networkpolicy.Start(ctx, networkpolicy.Options{
-		Table: podnet.PolicyTable(a.who.MachineID), PodRange: c.PodRange, Results: networkpolicy.CNIResults,
+		Table: podnet.PolicyTable(a.id.MachineID), PodRange: c.PodRange, Results: networkpolicy.CNIResults,
 		Server: apiServer, Client: a.apiClient(),
 	})
 	if err != nil {
@@ -35,12 +35,12 @@ func (a *applier) enforcePolicies(ctx context.Context, c *agentapi.MachineConfig
 
 var apiServer = "https://" + wire.NodeAPI.String()
 
-// apiClient keeps no connection: one that went from one watch to the next would outlive its certificate.
+// apiClient reuses no connection, since one that served watch after watch would outlive its certificate.
 func (a *agent) apiClient() *http.Client {
 	return &http.Client{Transport: &http.Transport{DialTLSContext: a.dialAPI, DisableKeepAlives: true}}
 }
 
-// dialAPI connects as kube-proxy, the node's other keeper of rules, with the certificates of this moment.
+// dialAPI connects with the current certificates. It authenticates as kube-proxy, which also manages packet rules on the node.
 func (a *agent) dialAPI(ctx context.Context, network, address string) (net.Conn, error) {
 	var creds node.Credentials
 	if err := atomicfile.ReadJSON(a.credentialsFile(), &creds); err != nil {

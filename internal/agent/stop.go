@@ -33,27 +33,27 @@ const (
 	containerdStartTimeout = time.Minute
 )
 
-// machineStops tells the end of the whole machine from a restart of the agent, which leaves the pods running.
-func machineStops(ctx context.Context) bool {
+// machineIsStopping distinguishes a shutdown of the whole machine from a restart of the agent, which leaves the pods running.
+func machineIsStopping(ctx context.Context) bool {
 	return exists(sandbox.StoppingFile) || systemd.ShuttingDown(ctx)
 }
 
-// stopPods ends the pods gracefully, while the network, the tunnel and containerd still work.
+// stopPods stops the pods gracefully, while the network, the tunnel and containerd still work.
 func (a *agent) stopPods(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, stopPodsTimeout)
 	defer cancel()
 	if len(a.programs.Status()) == 0 {
 		return
 	}
-	slog.Info("the machine stops; ending its pods")
-	a.programs.Retire(ctx, "kubelet")
-	if err := endPods(ctx, a.listPods); err != nil {
-		slog.Warn("cannot end the pods gracefully", "error", err)
+	slog.Info("the machine is shutting down; stopping its pods")
+	a.programs.StopAndFreeze(ctx, "kubelet")
+	if err := terminatePods(ctx, a.listPods); err != nil {
+		slog.Warn("cannot stop the pods gracefully", "error", err)
 	}
 }
 
-// StopPodsAtShutdown ends the pods that a stopped or crashed agent has left running, if the host is shutting down.
-// containerd has ended with the agent, so it runs again for that long.
+// StopPodsAtShutdown stops the pods that a stopped or crashed agent has left running, if the host is shutting down.
+// containerd has exited with the agent, so this runs containerd again until the pods have stopped.
 func StopPodsAtShutdown(ctx context.Context, dir state.Dir) error {
 	if containers, _ := os.ReadDir(node.RuncRoot); len(containers) == 0 || !systemd.ShuttingDown(ctx) {
 		return nil
@@ -75,7 +75,7 @@ func StopPodsAtShutdown(ctx context.Context, dir state.Dir) error {
 	}
 	// containerd refuses calls until it has found its containers again.
 	for deadline := time.Now().Add(containerdStartTimeout); ; {
-		if err = endPods(ctx, noSpecs); err == nil || time.Now().After(deadline) || !pause.For(ctx, 100*time.Millisecond) {
+		if err = terminatePods(ctx, noSpecs); err == nil || time.Now().After(deadline) || !pause.For(ctx, 100*time.Millisecond) {
 			break
 		}
 	}
@@ -83,17 +83,17 @@ func StopPodsAtShutdown(ctx context.Context, dir state.Dir) error {
 	return errors.Join(err, group.Wait())
 }
 
-func endPods(ctx context.Context, specs func(context.Context) ([]corev1.Pod, error)) error {
+func terminatePods(ctx context.Context, specs func(context.Context) ([]corev1.Pod, error)) error {
 	return podstop.All(ctx, podstop.Options{
 		Socket: node.Socket, MaxGrace: sandbox.MaxPodGrace, Specs: specs,
-		// Other pods may need DNS to their end, and the add-ons hold no data.
-		Spare: func(namespace string, labels map[string]string) bool {
+		// Other pods may need DNS until they exit, and the add-ons hold no data.
+		Skip: func(namespace string, labels map[string]string) bool {
 			return namespace == metav1.NamespaceSystem && labels[v1.ManagedByLabel] == v1.Manager
 		},
 	})
 }
 
-// listPods asks as the kubelet, and gives up soon: the control plane may be away.
+// listPods lists the node's pods as the kubelet. It gives up soon, since the control plane may be unreachable.
 func (a *agent) listPods(ctx context.Context) ([]corev1.Pod, error) {
 	config, err := clientcmd.BuildConfigFromFlags("", filepath.Join(node.FilesDir(a.dir), "kubelet.kubeconfig"))
 	if err != nil {

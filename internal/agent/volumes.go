@@ -14,14 +14,15 @@ import (
 
 func (a *agent) handleVolumes(mux *http.ServeMux) {
 	mux.HandleFunc(agentapi.RouteMakeVolume, a.onVolume(func(path string) error {
-		// Only root passes the parent. The folder itself must suit a pod of any user.
+		// Only root can traverse the parent. The directory itself must be writable by a pod of any user.
 		return errors.Join(a.dir.ProtectVolumes(), os.MkdirAll(path, 0o700), os.Chmod(path, 0o777))
 	}))
 	mux.HandleFunc(agentapi.RouteRemoveVolume, a.onVolume(os.RemoveAll))
 	mux.HandleFunc(agentapi.RouteListVolumes, func(w http.ResponseWriter, _ *http.Request) {
 		names, err := ondisk.List(a.dir.Volumes())
-		if rpc.Fail(w, err); err == nil {
-			_ = json.NewEncoder(w).Encode(agentapi.VolumeList{Names: names}) // The service asks again.
+		rpc.Fail(w, err)
+		if err == nil {
+			_ = json.NewEncoder(w).Encode(agentapi.VolumeList{Names: names}) // If this fails, the service asks again.
 		}
 	})
 }
@@ -29,7 +30,7 @@ func (a *agent) handleVolumes(mux *http.ServeMux) {
 func (a *agent) onVolume(act func(path string) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if !ondisk.IsName(r.PathValue("name")) {
-			http.Error(w, "wetdock makes no volume of this name", http.StatusBadRequest)
+			http.Error(w, "this is not the name of a wetdock volume", http.StatusBadRequest)
 			return
 		}
 		defer wake(a.reportChanged)
@@ -38,6 +39,6 @@ func (a *agent) onVolume(act func(path string) error) http.HandlerFunc {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
 			return
 		}
-		_ = json.NewEncoder(w).Encode(agentapi.Volume{Path: path}) // The service asks again.
+		_ = json.NewEncoder(w).Encode(agentapi.Volume{Path: path}) // If this fails, the service asks again.
 	}
 }

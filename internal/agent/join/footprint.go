@@ -16,38 +16,39 @@ import (
 const defaultDir state.Dir = home.DefaultAgent
 
 var (
-	// nodeFolders are filled by the node's programs, and by nothing else while they run.
-	nodeFolders = []string{state.KubeletDir, state.RunDir, "/var/log/pods", "/var/log/containers"}
-	// sharedFolders may be made by them, and be used by another runtime later. Children come first.
-	sharedFolders = []string{
+	// nodeDirs are written by the node's programs, and by nothing else while those run.
+	nodeDirs = []string{state.KubeletDir, state.RunDir, "/var/log/pods", "/var/log/containers"}
+	// sharedDirs may be created by the node's programs, and be used by another runtime later. Children come first.
+	sharedDirs = []string{
 		"/run/containerd/s", "/run/containerd", "/etc/cni/net.d", "/etc/cni", "/var/lib/cni/results", "/var/lib/cni",
 		"/opt/cni/bin", "/opt/cni", "/opt", "/run/netns", "/run/mount",
 	}
 	// kubeletSysctls are set by every kubelet, for the whole machine.
 	kubeletSysctls = []string{
-		"vm/overcommit_memory", "vm/panic_on_oom", "kernel/panic", "kernel/panic_on_oops", "kernel/keys/root_maxkeys", "kernel/keys/root_maxbytes",
+		"vm/overcommit_memory", "vm/panic_on_oom", "kernel/panic", "kernel/panic_on_oops",
+		"kernel/keys/root_maxkeys", "kernel/keys/root_maxbytes",
 	}
 )
 
-// footprint is how the machine was before it joined.
+// footprint describes the machine as it was before it joined.
 type footprint struct {
 	Format int      `json:"format"`
 	Absent []string `json:"absent"`
-	// Occupied are the node's folders that held someone else's files, and so are not emptied.
+	// Occupied lists the nodeDirs that held someone else's files, and so are not emptied.
 	Occupied []string          `json:"occupied,omitempty"`
 	Sysctls  map[string]string `json:"sysctls"`
 }
 
-// recordFootprint keeps the record of a join that broke off, which alone knows the machine from before.
-func recordFootprint(dir state.Dir) error {
+// saveFootprint keeps the footprint of an interrupted join, since only that one describes the machine's original state.
+func saveFootprint(dir state.Dir) error {
 	if _, err := os.Stat(dir.Footprint()); err == nil {
 		return nil
 	}
 	f := footprint{Format: state.Format, Sysctls: map[string]string{}}
-	for _, path := range slices.Concat(nodeFolders, sharedFolders, []string{string(dir)}) {
+	for _, path := range slices.Concat(nodeDirs, sharedDirs, []string{string(dir)}) {
 		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 			f.Absent = append(f.Absent, path)
-		} else if entries, _ := os.ReadDir(path); len(entries) > 0 && slices.Contains(nodeFolders, path) {
+		} else if entries, _ := os.ReadDir(path); len(entries) > 0 && slices.Contains(nodeDirs, path) {
 			f.Occupied = append(f.Occupied, path)
 		}
 	}
@@ -59,7 +60,7 @@ func recordFootprint(dir state.Dir) error {
 	return atomicfile.WriteJSON(dir.Footprint(), f)
 }
 
-// readFootprint gives an error that matches fs.ErrNotExist on a machine that has none.
+// readFootprint returns an error that matches fs.ErrNotExist on a machine that has no footprint.
 func readFootprint(dir state.Dir) (f footprint, err error) {
 	if err = atomicfile.ReadJSON(dir.Footprint(), &f); err == nil && f.Format > state.FootprintWithVolumes {
 		err = fmt.Errorf("%s comes from a newer wetdock; leave with that one", dir)
@@ -67,7 +68,7 @@ func readFootprint(dir state.Dir) (f footprint, err error) {
 	return f, err
 }
 
-// restore undoes what the node's programs did outside the agent's folder.
+// restore undoes what the node's programs did outside the agent's directory.
 func (f footprint) restore() error {
 	for _, name := range kubeletSysctls {
 		if now, _ := os.ReadFile("/proc/sys/" + name); f.Sysctls[name] != "" && string(now) != f.Sysctls[name] {
@@ -76,22 +77,22 @@ func (f footprint) restore() error {
 			}
 		}
 	}
-	for _, folder := range nodeFolders {
-		if slices.Contains(f.Occupied, folder) {
+	for _, path := range nodeDirs {
+		if slices.Contains(f.Occupied, path) {
 			continue
 		}
 		remove := disk.Empty
-		if slices.Contains(f.Absent, folder) {
+		if slices.Contains(f.Absent, path) {
 			remove = disk.Erase
 		}
-		if err := remove(folder); err != nil {
+		if err := remove(path); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// erase undoes the footprint, and removes its record last.
+// erase restores the machine from the footprint, and removes the footprint file last.
 func erase(dir state.Dir) error {
 	f, err := readFootprint(dir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -102,15 +103,15 @@ func erase(dir state.Dir) error {
 	if err := f.restore(); err != nil {
 		return err
 	}
-	os.Remove(dir.Volumes()) // It stays if it holds any.
+	os.Remove(dir.Volumes()) // The directory stays if it holds any volume.
 	for _, entry := range dir.Entries() {
 		if err := disk.Erase(entry); err != nil {
 			return err
 		}
 	}
-	for _, folder := range append(slices.Clone(sharedFolders), string(dir)) {
-		if slices.Contains(f.Absent, folder) {
-			os.Remove(folder) // It stays if someone else has come to use it.
+	for _, path := range append(slices.Clone(sharedDirs), string(dir)) {
+		if slices.Contains(f.Absent, path) {
+			os.Remove(path) // The directory stays if someone else uses it now.
 		}
 	}
 	return nil

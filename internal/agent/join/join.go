@@ -1,4 +1,4 @@
-// Package join makes a Linux host a node of a cluster, and puts it back as it was.
+// Package join makes a Linux host a node of a cluster, and restores the host when it leaves.
 package join
 
 import (
@@ -37,25 +37,25 @@ var errNeedRoot = errors.New("this needs root, to run containers; run it with su
 // Options are the arguments of node join.
 type Options struct {
 	Dir, Token, Name string
-	// Foreground makes this process the agent. System allows a unit.
+	// Foreground makes this process the agent. System allows a systemd unit to be installed.
 	Foreground, System bool
 	Progress           func(string)
 	Log                io.Writer
 }
 
-// Join returns once the node is Ready, or becomes the agent. A join that is refused leaves nothing.
+// Join returns once the node is Ready, or turns this process into the agent. A join that is refused leaves nothing behind.
 func Join(ctx context.Context, o Options) error {
 	t, err := jointoken.Parse(o.Token)
 	if err != nil {
 		return err
 	}
-	// A name in the abstract namespace is a lock that leaves no file. The loser of two joins would erase the winner.
+	// An abstract socket is a lock that leaves no file. Without a lock, the loser of two joins would erase the winner's state.
 	lock, err := net.Listen("unix", "@wetdock-join")
 	if err != nil {
 		return errors.New("another wetdock node join is already running on this machine; wait for it")
 	}
 	defer lock.Close()
-	if err := o.refuse(); err != nil {
+	if err := o.checkPreconditions(); err != nil {
 		return err
 	}
 	if err := preflight.Settle(); err != nil {
@@ -91,25 +91,27 @@ func Join(ctx context.Context, o Options) error {
 	return awaitReady(ctx, identity, o.Progress)
 }
 
-func (o Options) refuse() error {
+func (o Options) checkPreconditions() error {
 	dir := state.Dir(o.Dir)
 	if os.Geteuid() != 0 {
 		return errNeedRoot
 	}
 	if id, err := dir.ReadIdentity(); err == nil {
-		return fmt.Errorf("this machine has already joined a cluster at %s; run wetdock node leave first, which keeps its volumes, or wetdock agent if its agent is stopped", id.FrontDoor)
+		return fmt.Errorf("this machine has already joined a cluster at %s; run wetdock node leave first, which keeps its volumes, or wetdock agent if its agent is stopped",
+			id.FrontDoor)
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("this machine has already joined a cluster, but %w; to start anew, run wetdock node leave", err)
 	}
 	if _, err := os.Stat(dir.Footprint()); err != nil {
-		// Leaving deletes these, or joining adopts them, so they must not be someone else's.
+		// Leaving deletes these paths, or joining adopts them, so they must not be someone else's.
 		for _, entry := range append(dir.Entries(), dir.Volumes()) {
 			if _, err := os.Lstat(entry); err == nil && (entry != dir.Volumes() || !holdsOnlyVolumes(dir)) {
-				return fmt.Errorf("%s exists, and is not a wetdock agent's; choose an empty folder as WETDOCK_HOME", entry)
+				return fmt.Errorf("%s exists, and is not a wetdock agent's; choose an empty directory as WETDOCK_HOME", entry)
 			}
 		}
 		if inUse, _ := os.ReadDir(state.KubeletDir); len(inUse) > 0 {
-			return fmt.Errorf("this machine is already a node: %s holds a kubelet's data; leave that cluster first, or move the folder away", state.KubeletDir)
+			return fmt.Errorf("this machine is already a node: %s holds a kubelet's data; leave that cluster first, or move the directory away",
+				state.KubeletDir)
 		}
 	}
 	switch {
@@ -124,7 +126,7 @@ func (o Options) refuse() error {
 	return nil
 }
 
-// check asks the service and the host, and changes neither.
+// check runs the checks of the service and of the host, and changes neither.
 func (o Options) check(ctx context.Context, service *remote.Client, name string) (offer agentapi.Offer, err error) {
 	request := agentapi.JoinRequest{Name: name, Architecture: runtime.GOARCH}
 	if err := service.Do(ctx, remote.Call{Route: agentapi.RouteOffer, Body: request}, &offer); err != nil {
@@ -158,19 +160,21 @@ func checkClock(here, there time.Time) error {
 }
 
 // install enrols last, so that a failure before that leaves nothing in the service either.
-func (o Options) install(ctx context.Context, service *remote.Client, t jointoken.Token, name string, offer agentapi.Offer) (id state.Identity, err error) {
+func (o Options) install(
+	ctx context.Context, service *remote.Client, t jointoken.Token, name string, offer agentapi.Offer,
+) (id state.Identity, err error) {
 	dir := state.Dir(o.Dir)
-	if err := recordFootprint(dir); err != nil {
+	if err := saveFootprint(dir); err != nil {
 		return id, err
 	}
 	store := &binaries.Store{Dir: dir.Programs()}
 	if self, err := os.Executable(); err == nil {
-		_, _ = store.Add(agentapi.FileWetdock, self) // It saves a download if it is the service's.
+		_, _ = store.Add(agentapi.FileWetdock, self) // This saves a download if the service has the same binary.
 	}
 	if err := service.Fetch(ctx, store, offer.Files, o.Progress); err != nil {
 		return id, err
 	}
-	if err := agent.Link(dir, store, offer.Files); err != nil {
+	if err := agent.LinkBinaries(dir, store, offer.Files); err != nil {
 		return id, err
 	}
 	if id, err = service.Enrol(ctx, t.FrontDoor, name); err != nil {
@@ -182,22 +186,24 @@ func (o Options) install(ctx context.Context, service *remote.Client, t jointoke
 func awaitReady(ctx context.Context, id state.Identity, progress func(string)) error {
 	service := remote.AsMachine(func() state.Identity { return id })
 	defer service.Close()
-	err := watch(ctx, service, 20*time.Minute, progress, func(r agentapi.Readiness) bool { return r.Ready })
+	err := watchReadiness(ctx, service, 20*time.Minute, progress, func(r agentapi.Readiness) bool { return r.Ready })
 	if err != nil {
 		return fmt.Errorf("the machine has joined, but is not Ready yet (see journalctl -u %s): %w", unitName, err)
 	}
 	return nil
 }
 
-// watch shows the service's verdict on this machine until done, or until the machine is removed, which is an error.
-func watch(ctx context.Context, service *remote.Client, limit time.Duration, progress func(string), done func(agentapi.Readiness) bool) error {
-	ctx, cancel := context.WithTimeout(ctx, limit)
+// watchReadiness shows the machine's readiness until done reports true, or until the machine is removed, which is an error.
+func watchReadiness(
+	ctx context.Context, service *remote.Client, timeout time.Duration, progress func(string), done func(agentapi.Readiness) bool,
+) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for shown := ""; ; {
 		var r agentapi.Readiness
 		err := service.Do(ctx, remote.Call{Route: agentapi.RouteReadiness}, &r)
 		switch {
-		case remote.Gone(err), err == nil && done(r):
+		case remote.IsGone(err), err == nil && done(r):
 			return err
 		case err == nil && !r.Ready && r.Message != shown:
 			shown = r.Message

@@ -29,12 +29,14 @@ func TestCheckClock(t *testing.T) {
 }
 
 func TestRefuseProtectsWhatIsThere(t *testing.T) {
-	for name, want := range map[string]string{"machine.json": "already joined a cluster at door:1", "volumes/data": "is not a wetdock agent's"} {
+	for name, want := range map[string]string{
+		"machine.json": "already joined a cluster at door:1", "volumes/data": "is not a wetdock agent's",
+	} {
 		dir := t.TempDir()
 		if err := atomicfile.WriteJSON(filepath.Join(dir, name), state.Identity{Format: 1, FrontDoor: "door:1"}); err != nil {
 			t.Fatal(err)
 		}
-		if err := (Options{Dir: dir, Foreground: true}).refuse(); err == nil || !strings.Contains(err.Error(), want) {
+		if err := (Options{Dir: dir, Foreground: true}).checkPreconditions(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("with %s: got %v, want %q", name, err, want)
 		}
 	}
@@ -43,29 +45,31 @@ func TestRefuseProtectsWhatIsThere(t *testing.T) {
 func TestAnUnreadableIdentityStillCountsAsJoined(t *testing.T) {
 	dir := state.Dir(t.TempDir())
 	if atomicfile.WriteJSON(dir.Footprint(), footprint{}) != nil || atomicfile.WriteJSON(dir.Identity(), state.Identity{Format: 99}) != nil {
-		t.Fatal("cannot fill the folder")
+		t.Fatal("cannot fill the directory")
 	}
-	if (Options{Dir: string(dir), Foreground: true}).refuse() == nil {
+	if (Options{Dir: string(dir), Foreground: true}).checkPreconditions() == nil {
 		t.Error("the join goes ahead, and would erase this node if it failed")
 	}
 }
 
 func TestVolumesOutliveTheAgentsDirectory(t *testing.T) {
 	dir := state.Dir(t.TempDir())
-	kept, ordered := "pvc-"+strings.Repeat("1", 36), "pvc-"+strings.Repeat("2", 36)
-	occupied := footprint{Format: state.Format, Occupied: nodeFolders} // So that nothing outside dir is touched.
+	kept, requested := "pvc-"+strings.Repeat("1", 36), "pvc-"+strings.Repeat("2", 36)
+	occupied := footprint{Format: state.Format, Occupied: nodeDirs} // So that nothing outside dir is touched.
 	if err := errors.Join(
 		atomicfile.WriteJSON(dir.Footprint(), occupied), dir.ProtectVolumes(),
-		atomicfile.WriteJSON(dir.Order(), state.Order{EraseVolumes: []string{ordered, ".."}}),
-		atomicfile.Write(filepath.Join(dir.Volumes(), kept, "data"), nil, 0o600), atomicfile.Write(filepath.Join(dir.Volumes(), ordered, "data"), nil, 0o600),
+		atomicfile.WriteJSON(dir.Order(), state.CleanupRequest{EraseVolumes: []string{requested, ".."}}),
+		atomicfile.Write(filepath.Join(dir.Volumes(), kept, "data"), nil, 0o600),
+		atomicfile.Write(filepath.Join(dir.Volumes(), requested, "data"), nil, 0o600),
 	); err != nil {
 		t.Fatal(err)
 	}
-	if f, err := readFootprint(dir); err != nil || f.Format != state.FootprintWithVolumes || !slices.Equal(f.Occupied, nodeFolders) {
+	if f, err := readFootprint(dir); err != nil || f.Format != state.FootprintWithVolumes || !slices.Equal(f.Occupied, nodeDirs) {
 		t.Fatalf("the footprint is %+v, %v", f, err)
 	}
-	err := errors.Join(eraseOrdered(dir), erase(dir))
-	if left, _ := filepath.Glob(filepath.Join(string(dir), "*/*")); err != nil || !slices.Equal(left, []string{filepath.Join(dir.Volumes(), kept)}) || !holdsOnlyVolumes(dir) {
+	err := errors.Join(eraseRequestedVolumes(dir), erase(dir))
+	if left, _ := filepath.Glob(filepath.Join(string(dir), "*/*")); err != nil ||
+		!slices.Equal(left, []string{filepath.Join(dir.Volumes(), kept)}) || !holdsOnlyVolumes(dir) {
 		t.Errorf("left: %q, %v", left, err)
 	}
 }

@@ -19,10 +19,10 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/systemd"
 )
 
-// removePods ends every container and shim without containerd, which has stopped with the agent.
+// removePods kills every container and shim without containerd, which has stopped with the agent.
 func removePods(ctx context.Context, dir state.Dir) error {
 	root := filepath.Join(node.RuncRoot, "k8s.io")
-	containers, _ := os.ReadDir(root) // There is no folder before the first.
+	containers, _ := os.ReadDir(root) // The directory does not exist before the first container.
 	runc := filepath.Join(dir.Bin(), "runc-upstream")
 	if _, err := os.Stat(runc); err != nil {
 		runc = "runc" // The first release used the distribution's.
@@ -30,11 +30,11 @@ func removePods(ctx context.Context, dir state.Dir) error {
 	var errs error
 	for _, c := range containers {
 		if out, err := exec.CommandContext(ctx, runc, "--root", root, "delete", "--force", c.Name()).CombinedOutput(); err != nil {
-			errs = errors.Join(errs, fmt.Errorf("end container %.12s: %w: %s", c.Name(), err, out))
+			errs = errors.Join(errs, fmt.Errorf("delete container %.12s: %w: %s", c.Name(), err, out))
 		}
 		errs = errors.Join(errs, removePodNetworks("*-"+c.Name()+"-*"))
 	}
-	// A pod whose containers have ended may still have its network.
+	// A pod whose containers have exited may still have its network.
 	return errors.Join(errs, removePodNetworks("wetdock-*"), node.UnlinkStandardSocket(), killShims(dir), removePodCgroups(ctx))
 }
 
@@ -54,7 +54,7 @@ func removePodNetworks(pattern string) (errs error) {
 	return errs
 }
 
-// killShims knows them by their program, which is in this agent's own store.
+// killShims recognises shims by their binary, which is in this agent's own store.
 func killShims(dir state.Dir) error {
 	store, err := filepath.EvalSymlinks(dir.Programs())
 	if errors.Is(err, fs.ErrNotExist) {
@@ -66,13 +66,14 @@ func killShims(dir state.Dir) error {
 		if notPID != nil {
 			continue
 		}
-		process, gone := os.FindProcess(pid) // Pinned before it is judged.
-		if gone != nil {
+		process, findErr := os.FindProcess(pid) // Take the handle before checking the binary, since pids are reused.
+		if findErr != nil {
 			continue
 		}
-		if exe, _ := os.Readlink("/proc/" + entry.Name() + "/exe"); strings.HasPrefix(exe, store+"/") && strings.Contains(filepath.Base(exe), "shim") {
+		exe, _ := os.Readlink("/proc/" + entry.Name() + "/exe")
+		if strings.HasPrefix(exe, store+"/") && strings.Contains(filepath.Base(exe), "shim") {
 			sockets := shimSockets(pid)
-			_ = process.Kill() // It may have just ended.
+			_ = process.Kill() // The process may have just exited.
 			for _, socket := range sockets {
 				os.Remove(socket)
 			}
@@ -82,7 +83,7 @@ func killShims(dir state.Dir) error {
 	return err
 }
 
-// shimSockets finds a shim's files in the folder that all containerds on a machine share.
+// shimSockets finds a shim's files in the directory that all containerds on a machine share.
 func shimSockets(pid int) (paths []string) {
 	var inodes []string
 	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
@@ -104,7 +105,7 @@ func shimSockets(pid int) (paths []string) {
 // removePodCgroups removes the kubelet's tree. The kernel refuses a cgroup that is in use.
 func removePodCgroups(ctx context.Context) error {
 	if systemd.Booted() {
-		_ = exec.CommandContext(ctx, "systemctl", "stop", "kubepods.slice").Run() // A kubelet that never started made none.
+		_ = exec.CommandContext(ctx, "systemctl", "stop", "kubepods.slice").Run() // The slice does not exist if the kubelet never started.
 	}
 	var dirs []string
 	for _, pattern := range []string{"kubepods", "kubepods.slice", "*/kubepods", "*/kubepods.slice"} {

@@ -12,13 +12,13 @@ import (
 	"github.com/wetdock/wetdock/internal/volume/ondisk"
 )
 
-// eraseOrdered erases the volumes that the service's order names. An order that cannot be read names none.
-func eraseOrdered(dir state.Dir) (err error) {
-	var order state.Order
-	if atomicfile.ReadJSON(dir.Order(), &order) != nil {
-		return nil //nolint:nilerr // To keep them is safe.
+// eraseRequestedVolumes erases the volumes that the service's cleanup request names. It erases none if the request cannot be read.
+func eraseRequestedVolumes(dir state.Dir) (err error) {
+	var request state.CleanupRequest
+	if atomicfile.ReadJSON(dir.Order(), &request) != nil {
+		return nil // Keeping the volumes is safe.
 	}
-	for _, name := range order.EraseVolumes {
+	for _, name := range request.EraseVolumes {
 		if ondisk.IsName(name) {
 			err = errors.Join(err, disk.Erase(filepath.Join(dir.Volumes(), name)))
 		}
@@ -26,7 +26,7 @@ func eraseOrdered(dir state.Dir) (err error) {
 	return err
 }
 
-// holdsOnlyVolumes reports whether all in the directory is what an earlier membership left for this one.
+// holdsOnlyVolumes reports whether the volumes directory holds nothing but volumes from an earlier join.
 func holdsOnlyVolumes(dir state.Dir) bool {
 	entries, err := os.ReadDir(dir.Volumes())
 	for _, entry := range entries {
@@ -37,11 +37,12 @@ func holdsOnlyVolumes(dir state.Dir) bool {
 	return err == nil
 }
 
-// keptVolumes is empty if the machine holds none.
-func keptVolumes(dir state.Dir) string {
+// keptVolumesMessage returns a message about the volumes that the machine keeps, or "" if it has none.
+func keptVolumesMessage(dir state.Dir) string {
 	names, _ := ondisk.List(dir.Volumes()) // They are kept whether or not they can be counted.
 	if len(names) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("Volumes are kept in %s (%d). They return if this machine joins again under its name. To see and delete them, run here: sudo wetdock volume list", dir.Volumes(), len(names))
+	return fmt.Sprintf("Volumes are kept in %s (%d). They return if this machine joins again under its name. To see and delete them, run here: sudo wetdock volume list",
+		dir.Volumes(), len(names))
 }

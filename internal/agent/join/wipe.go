@@ -20,30 +20,30 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
-// Agent runs a machine's agent until ctx ends, or until the service orders the machine to clean itself, which it then does.
-func Agent(ctx context.Context, folder string, log io.Writer) error {
+// Agent runs a machine's agent until ctx is done. If the service asks the machine to clean itself up, Agent does that and returns.
+func Agent(ctx context.Context, agentHome string, log io.Writer) error {
 	// Left to itself, systemd kills the containers with no preStop hooks and no grace period.
-	if dir := state.Dir(folder); systemd.Booted() && unitServes(dir) {
+	if dir := state.Dir(agentHome); systemd.Booted() && unitBelongsTo(dir) {
 		hook := systemd.ShutdownHook{
-			Unit: unitName, Command: []string{filepath.Join(dir.Bin(), agentapi.FileWetdock), "internal", "stop-pods", folder},
+			Unit: unitName, Command: []string{filepath.Join(dir.Bin(), agentapi.FileWetdock), "internal", "stop-pods", agentHome},
 			ScopePrefix: "cri-containerd-", Timeout: sandbox.ShutdownTimeout,
 		}
 		if err := hook.Install(ctx); err != nil {
-			fmt.Fprintln(log, "warning: pods will not end in good order when this machine shuts down:", err)
+			fmt.Fprintln(log, "warning: pods will not stop gracefully when this machine shuts down:", err)
 		}
 	}
-	if err := agent.Run(ctx, folder, log); !errors.Is(err, agent.ErrOrdered) {
+	if err := agent.Run(ctx, agentHome, log); !errors.Is(err, agent.ErrCleanupRequested) {
 		return err
 	}
-	slog.SetDefault(slog.New(slog.NewTextHandler(log, nil))) // The agent's own log is about to go.
-	if err := wipe(ctx, state.Dir(folder)); err != nil {
+	slog.SetDefault(slog.New(slog.NewTextHandler(log, nil))) // The agent's log file is about to be deleted.
+	if err := wipe(ctx, state.Dir(agentHome)); err != nil {
 		return fmt.Errorf("clean this machine: %w; the agent's next start goes on with it, as does wetdock node leave", err)
 	}
-	slog.Info(strings.TrimSpace("this machine is as it was before it joined. " + keptVolumes(state.Dir(folder))))
+	slog.Info(strings.TrimSpace("this machine is as it was before it joined. " + keptVolumesMessage(state.Dir(agentHome))))
 	return nil
 }
 
-// wipe is Leave from inside the agent. The agent's program and unit go last, since they resume it after a crash.
+// wipe is Leave from inside the agent. The agent's binary and unit are removed last, since they resume the wipe after a crash.
 func wipe(ctx context.Context, dir state.Dir) error {
 	lock, err := pidlock.Take(dir.Lock())
 	if err != nil {
@@ -54,31 +54,31 @@ func wipe(ctx context.Context, dir state.Dir) error {
 	if err != nil {
 		return err
 	}
-	if err := dismantle(ctx, dir); err != nil {
+	if err := tearDownNode(ctx, dir); err != nil {
 		return err
 	}
-	// These take the time, and hold the users' data.
-	if err := errors.Join(before.restore(), eraseOrdered(dir), disk.Erase(dir.Containerd())); err != nil {
+	// These steps take the longest, and erase the users' data.
+	if err := errors.Join(before.restore(), eraseRequestedVolumes(dir), disk.Erase(dir.Containerd())); err != nil {
 		return err
 	}
 	if id, err := dir.ReadIdentity(); err == nil {
-		confirm(ctx, id, time.Minute)
+		confirmWipe(ctx, id, time.Minute)
 	}
-	if unitServes(dir) {
-		if err := systemd.Retire(context.WithoutCancel(ctx), unitName); err != nil {
+	if unitBelongsTo(dir) {
+		if err := systemd.UninstallSelf(context.WithoutCancel(ctx), unitName); err != nil {
 			return err
 		}
 	}
 	return erase(dir)
 }
 
-// confirm lets the service forget this machine. If it cannot be told in time, its record of the order expires.
-func confirm(ctx context.Context, id state.Identity, patience time.Duration) {
+// confirmWipe lets the service forget this machine. If the service cannot be reached in time, its cleanup request expires.
+func confirmWipe(ctx context.Context, id state.Identity, timeout time.Duration) {
 	service := remote.AsMachine(func() state.Identity { return id })
 	defer service.Close()
-	for deadline := time.Now().Add(patience); ; time.Sleep(250 * time.Millisecond) {
-		try, cancel := context.WithTimeout(ctx, 5*time.Second)
-		err := service.Do(try, remote.Call{Route: agentapi.RouteWipeDone}, nil)
+	for deadline := time.Now().Add(timeout); ; time.Sleep(250 * time.Millisecond) {
+		callCtx, cancel := context.WithTimeout(ctx, 5*time.Second)
+		err := service.Do(callCtx, remote.Call{Route: agentapi.RouteWipeDone}, nil)
 		cancel()
 		if err == nil || ctx.Err() != nil || time.Now().After(deadline) {
 			return

@@ -41,7 +41,7 @@ func (d *describer) containerd() object {
 	}
 }
 
-// apiHost is where a registry really answers.
+// apiHost returns the host that serves a registry's API.
 func apiHost(host string) string {
 	if host == "docker.io" {
 		return "registry-1.docker.io"
@@ -52,7 +52,7 @@ func apiHost(host string) string {
 // registries writes a hosts.toml for each registry. containerd reads them at each pull.
 func (d *describer) registries() {
 	for _, r := range d.Registries {
-		// The order of the mirrors counts, so each is written by itself.
+		// The order of the mirrors matters, so each one is marshalled separately.
 		own := d.trust(r.Host)
 		switch {
 		case r.Host == "*":
@@ -61,7 +61,7 @@ func (d *describer) registries() {
 		default:
 			own["server"] = "https://" + apiHost(r.Host)
 		}
-		name := filepath.Join(registriesDir, folderOf(r.Host), "hosts.toml")
+		name := filepath.Join(registriesDir, hostDirName(r.Host), "hosts.toml")
 		d.toml(name, own)
 		text := d.files[name]
 		for _, mirror := range r.Mirrors {
@@ -79,17 +79,17 @@ func (d *describer) registries() {
 	}
 }
 
-// trust names the private CA of the first of these hosts that has one.
+// trust returns settings with the private CA of the first of these hosts that has one.
 func (d *describer) trust(hosts ...string) object {
 	for _, host := range append(hosts, "*") {
 		if i := slices.IndexFunc(d.Registries, func(r agentapi.Registry) bool { return r.Host == host && r.CA != "" }); i >= 0 {
-			return object{"ca": d.text(filepath.Join(registriesDir, folderOf(host), "ca.pem"), d.Registries[i].CA)}
+			return object{"ca": d.text(filepath.Join(registriesDir, hostDirName(host), "ca.pem"), d.Registries[i].CA)}
 		}
 	}
 	return object{}
 }
 
-func folderOf(host string) string {
+func hostDirName(host string) string {
 	if host == "*" {
 		return "_default"
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// kubeconfig hands over the certificate as a credential plugin would. client-go asks one again at the time that it
-// names, and after a refusal, whereas it looks at a certificate's file only every five minutes.
+// kubeconfig supplies the certificate through a credential plugin. client-go calls a plugin again at the expiry that the
+// plugin names, and after a rejection, whereas it rereads a certificate file only every five minutes.
 func (d *describer) kubeconfig(program, ca string, user pki.Pair) object {
 	const plugins = "client.authentication.k8s.io/v1"
 	status := object{"clientCertificateData": user.Cert, "clientKeyData": user.Key}
@@ -38,15 +38,15 @@ func (d *describer) kubelet(ca string, server pki.Pair) object {
 		"address": d.Address, "featureGates": d.kubeletGates(),
 		"tlsCertFile": d.text("kubelet.crt", server.Cert), "tlsPrivateKeyFile": d.text("kubelet.key", server.Key),
 		"authentication": object{"x509": object{"clientCAFile": ca}},
-		// The service makes the Node, with its labels, taints and pod range.
+		// The service creates the Node, with its labels, taints and pod range.
 		"registerNode":             false,
 		"containerRuntimeEndpoint": "unix://" + Socket, "volumePluginDir": state.KubeletDir + "/volumeplugins",
 		"clusterDomain": "cluster.local", "clusterDNS": []any{d.DNS}, "resolvConf": d.host.ResolvConf,
 		"cgroupDriver": "cgroupfs", "failCgroupV1": false, "failSwapOn": false, "makeIPTablesUtilChains": false,
 		"serializeImagePulls": false, "maxParallelImagePulls": 4,
-		// Amounts, not shares: a disk that is 90% full may have a hundred gigabytes free.
+		// The thresholds are amounts, not percentages: a disk that is 90% full may have a hundred gigabytes free.
 		"evictionHard": object{"memory.available": "100Mi", "nodefs.available": "512Mi", "imagefs.available": "512Mi"},
-		// By default a node takes no pods for five minutes after its disk has room again.
+		// By default a node takes no pods for five minutes after its disk has free space again.
 		"evictionPressureTransitionPeriod": "10s",
 		"imageGCHighThresholdPercent":      99, "imageGCLowThresholdPercent": 98,
 		"systemReserved": d.reserved(),
@@ -80,7 +80,7 @@ func (d *describer) kubeletGates() map[string]bool {
 	return gates
 }
 
-// reserved hides what lies beyond a local machine's limits, since its kubelet sees the whole host.
+// reserved reserves whatever exceeds a local machine's limits, since its kubelet sees the whole host.
 func (d *describer) reserved() map[string]string {
 	reserved := map[string]string{}
 	if d.MilliCPU > 0 && d.MilliCPU < d.host.MilliCPU {
@@ -102,7 +102,7 @@ func (d *describer) kubeProxy(kubeconfig string) object {
 		"clusterCIDR": d.ClusterPodRange,
 		// A joined machine's neighbours know it by its real address, not by its wetdock one.
 		"nodePortAddresses": []string{"0.0.0.0/0"},
-		// The size of the table belongs to the host.
+		// The size of the conntrack table is the host's setting.
 		"conntrack": object{"maxPerCore": 0, "tcpEstablishedTimeout": "0s", "tcpCloseWaitTimeout": "0s"},
 	}
 	if d.host.RestrictOOMScore {

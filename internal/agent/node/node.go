@@ -1,5 +1,5 @@
-// Package node says what runs on a machine: containerd, the kubelet and kube-proxy, and their files.
-// It is a pure function of the machine's configuration.
+// Package node describes what runs on a machine: containerd, the kubelet and kube-proxy, and their files. The
+// description is a pure function of the machine's configuration.
 package node
 
 import (
@@ -20,7 +20,7 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
-// RuncRoot holds runc's record of each container.
+// RuncRoot holds runc's state of each container.
 const RuncRoot = state.RunDir + "/runc"
 
 const containerdConfig = "containerd.toml"
@@ -28,9 +28,9 @@ const containerdConfig = "containerd.toml"
 // Host is what the agent found out about its machine.
 type Host struct {
 	Dir state.Dir
-	// Systemd owns the cgroups.
+	// Systemd is set if systemd manages the cgroups.
 	Systemd bool
-	// StandardSocket is set if that path leads to this node's containerd.
+	// StandardSocket is set if containerd's standard socket path leads to this node's containerd.
 	StandardSocket bool
 	// RestrictOOMScore is set where OOM scores cannot be lowered.
 	RestrictOOMScore      bool
@@ -39,7 +39,7 @@ type Host struct {
 	ResolvConf string
 }
 
-// Credentials are how the cluster knows a node's programs.
+// Credentials authenticate a node's programs to the cluster.
 type Credentials struct {
 	KubeletClient pki.Pair `json:"kubeletClient"`
 	KubeletServer pki.Pair `json:"kubeletServer"`
@@ -70,7 +70,7 @@ func Describe(c agentapi.MachineConfig, h Host, creds Credentials) (Description,
 	d := &describer{MachineConfig: c, host: h, files: map[string][]byte{}}
 	d.registries()
 	ca := d.text("ca.crt", c.ClusterCA)
-	// A restart makes pods unready until they are probed again, so neither a renewal nor a new CA causes one.
+	// A restart makes pods unready until they are probed again, so neither a renewal nor a new CA causes a restart.
 	rotation := strconv.FormatInt(c.Rotation, 10)
 	description := Description{
 		Containerd: d.program("containerd", d.proxyEnv(), []string{"--config=" + d.toml(containerdConfig, d.containerd())}),
@@ -80,20 +80,22 @@ func Describe(c agentapi.MachineConfig, h Host, creds Credentials) (Description,
 			"--hostname-override=" + c.NodeName, "--node-ip=" + c.Address.String(), "--root-dir=" + state.KubeletDir,
 		}, d.cadvisorFlags()...), rotation),
 		KubeProxy: d.program("kube-proxy", nil, []string{
-			"--config=" + d.json("kube-proxy.json", d.kubeProxy(d.json("kube-proxy.kubeconfig", d.kubeconfig("kube-proxy", ca, creds.KubeProxy)))),
+			"--config=" + d.json("kube-proxy.json", d.kubeProxy(
+				d.json("kube-proxy.kubeconfig", d.kubeconfig("kube-proxy", ca, creds.KubeProxy)),
+			)),
 		}, rotation),
 		Files: d.files,
 	}
 	return description, errors.Join(d.errs...)
 }
 
-// LastContainerd is containerd with the configuration that an agent left in dir. It has no proxy, since it is to pull nothing.
+// LastContainerd returns containerd with the configuration that an agent left in dir. It has no proxy, since it pulls nothing.
 func LastContainerd(dir state.Dir) supervise.Program {
 	d := &describer{host: Host{Dir: dir}}
 	return d.program("containerd", nil, []string{"--config=" + filepath.Join(FilesDir(dir), containerdConfig)})
 }
 
-// program restarts when its binary, a file that its arguments name, or anything in also changes.
+// program describes a program that restarts when its binary, a file that its arguments name, or anything in also changes.
 func (d *describer) program(name string, env, args []string, also ...string) supervise.Program {
 	h := sha256.New()
 	if i := slices.IndexFunc(d.Files, func(f agentapi.File) bool { return f.Name == name }); i >= 0 {
@@ -107,7 +109,8 @@ func (d *describer) program(name string, env, args []string, also ...string) sup
 	h.Write([]byte(strings.Join(also, "")))
 	path := "PATH=" + d.host.Dir.Bin() + ":" + strings.TrimPrefix(supervise.DefaultPath, "PATH=")
 	return supervise.Program{
-		Name: name, Path: filepath.Join(d.host.Dir.Bin(), name), Args: args, Env: append(env, path), Revision: hex.EncodeToString(h.Sum(nil)[:8]),
+		Name: name, Path: filepath.Join(d.host.Dir.Bin(), name), Args: args, Env: append(env, path),
+		Revision: hex.EncodeToString(h.Sum(nil)[:8]),
 	}
 }
 

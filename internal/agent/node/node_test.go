@@ -17,7 +17,9 @@ import (
 
 func describe(t rapid.TB, change func(*agentapi.MachineConfig, *Credentials)) Description {
 	t.Helper()
-	c, creds := agentapi.MachineConfig{NodeName: "n1", Address: netip.MustParseAddr("10.208.4.2"), FeatureGates: map[string]bool{"A": true, "B": true}}, Credentials{}
+	c, creds := agentapi.MachineConfig{
+		NodeName: "n1", Address: netip.MustParseAddr("10.208.4.2"), FeatureGates: map[string]bool{"A": true, "B": true},
+	}, Credentials{}
 	change(&c, &creds)
 	d, err := Describe(c, Host{Dir: "/agent", MilliCPU: 4000, MemoryBytes: 8 << 30}, creds)
 	if err != nil {
@@ -36,13 +38,15 @@ func TestWhatRestartsWhichProgram(t *testing.T) {
 		change func(*config, *Credentials)
 		want   string
 	}{
-		"news": {func(c *config, _ *Credentials) {
+		"peers and images": {func(c *config, _ *Credentials) {
 			c.Generation, c.Peers, c.Images = 2, []agentapi.Peer{{}}, []agentapi.Image{{}}
 		}, ""},
 		"a mirror": {func(c *config, _ *Credentials) {
 			c.Registries = []agentapi.Registry{{Host: "r", Mirrors: []string{"http://m"}}}
 		}, ""},
-		"a password":           {func(c *config, _ *Credentials) { c.Registries = []agentapi.Registry{{Host: "r", Username: "u"}} }, "containerd"},
+		"a password": {
+			func(c *config, _ *Credentials) { c.Registries = []agentapi.Registry{{Host: "r", Username: "u"}} }, "containerd",
+		},
 		"a proxy":              {func(c *config, _ *Credentials) { c.Proxy = "http://p" }, "containerd"},
 		"a new kubelet":        {func(c *config, _ *Credentials) { c.Files = []agentapi.File{{Name: "kubelet", SHA256: "new"}} }, "kubelet"},
 		"a CPU limit":          {func(c *config, _ *Credentials) { c.MilliCPU = 500 }, "kubelet"},
@@ -88,7 +92,7 @@ func TestHostsFiles(t *testing.T) {
 	mirror := func(ca string, override bool) object {
 		return object{"ca": ca, "capabilities": []any{"pull", "resolve"}, "override_path": override}
 	}
-	for folder, want := range map[string]object{
+	for dir, want := range map[string]object{
 		"docker.io": {"server": "https://registry-1.docker.io", "ca": shared, "host": object{
 			mirrors[0]: mirror(own, false), mirrors[1]: mirror(shared, true), mirrors[2]: mirror(shared, false),
 		}},
@@ -96,8 +100,8 @@ func TestHostsFiles(t *testing.T) {
 		"plain:5000": {"server": "http://plain:5000", "ca": shared},
 		"_default":   {"ca": shared, "host": object{mirrors[0]: mirror(own, false)}},
 	} {
-		if got := parse(t, d.Files["registries/"+folder+"/hosts.toml"]); !reflect.DeepEqual(got, want) {
-			t.Errorf("%s: got %v, want %v", folder, got, want)
+		if got := parse(t, d.Files["registries/"+dir+"/hosts.toml"]); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %v, want %v", dir, got, want)
 		}
 	}
 	text := string(d.Files["registries/docker.io/hosts.toml"])
@@ -124,12 +128,13 @@ func TestUsersTextStaysText(t *testing.T) {
 		for _, key := range []string{"plugins", "io.containerd.cri.v1.images", "registry", "configs", "r.example", "auth", "password"} {
 			got = got.(object)[key]
 		}
-		if hosts := parse(t, d.Files["registries/r.example/hosts.toml"])["host"].(object); got != password || len(hosts) != 1 || hosts[mirror] == nil {
+		if hosts := parse(t, d.Files["registries/r.example/hosts.toml"])["host"].(object); got != password || len(hosts) != 1 ||
+			hosts[mirror] == nil {
 			t.Fatalf("read back the password %q and the mirrors %v", got, hosts)
 		}
 		for name := range d.Files {
 			if !filepath.IsLocal(name) {
-				t.Fatalf("%q leaves the folder", name)
+				t.Fatalf("%q leaves the directory", name)
 			}
 		}
 	})

@@ -10,10 +10,10 @@ import (
 	"github.com/wetdock/wetdock/internal/agent/state"
 )
 
-// Socket is containerd's. It is not the usual one, which may be Docker's.
+// Socket is containerd's socket. It is not at the usual path, which Docker may be using.
 const Socket = state.RunDir + "/containerd.sock"
 
-// These are where cAdvisor and DaemonSets look.
+// cAdvisor and DaemonSets expect these paths.
 const (
 	CNIDir         = "/etc/cni/net.d"
 	cniBinDir      = "/opt/cni/bin"
@@ -22,14 +22,15 @@ const (
 	standardRoot   = "/var/lib/containerd"
 )
 
-// socketLink leads from standardSocket to Socket. It is relative, so that it holds in a pod that mounts /run elsewhere.
+// socketLink leads from standardSocket to Socket. It is relative, so that it works in a pod that mounts /run elsewhere.
 var socketLink = filepath.Join("..", filepath.Base(state.RunDir), filepath.Base(Socket))
 
-// LinkStandardPaths makes containerd's usual socket lead to this node's, and reports whether it does. A joined machine that has
-// a containerd of its own is left alone: Docker would take whichever it finds there. A local machine also gets the usual root.
+// LinkStandardPaths links containerd's usual socket path to this node's socket, and reports whether the link is in
+// place. A joined machine that has its own containerd is left alone, since Docker would use whichever socket it finds
+// there. A local machine also gets a link at containerd's usual root.
 func LinkStandardPaths(dir state.Dir, local bool) (bool, error) {
-	for _, folder := range []string{cniBinDir, netnsDir} {
-		_ = os.MkdirAll(folder, 0o755) // A DaemonSet may insist on it. The node itself does not, and /opt may be read-only.
+	for _, path := range []string{cniBinDir, netnsDir} {
+		_ = os.MkdirAll(path, 0o755) // A DaemonSet may require the directory. The node itself does not, and /opt may be read-only.
 	}
 	if local {
 		_ = link(dir.Containerd(), standardRoot) // The node itself does not need it.
@@ -40,7 +41,7 @@ func LinkStandardPaths(dir state.Dir, local bool) (bool, error) {
 	return ownsStandardSocket(), err
 }
 
-// UnlinkStandardSocket leaves another containerd's socket alone.
+// UnlinkStandardSocket removes this node's link, and leaves another containerd's socket alone.
 func UnlinkStandardSocket() error {
 	if !ownsStandardSocket() {
 		return nil

@@ -1,7 +1,7 @@
-// Package podstop ends a node's containers as the kubelet does for a deleted pod, and leaves the pods in the API.
+// Package podstop stops a node's containers as the kubelet does for a deleted pod, and leaves the pods in the API.
 //
-// The kubelet's own graceful shutdown is of no use for a machine that is to come back: it needs logind, and it marks
-// the pods as failed, so that one without a controller never runs again.
+// The kubelet's own graceful shutdown does not suit a machine that will come back: it needs logind, and it marks the
+// pods as failed, so that a pod without a controller never runs again.
 package podstop
 
 import (
@@ -19,7 +19,7 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
 
-// What the kubelet notes on each container, so that it can end one whose pod it no longer knows.
+// The kubelet annotates each container with these, so that it can stop a container whose pod it no longer knows.
 const (
 	graceAnnotation   = "io.kubernetes.pod.terminationGracePeriod"
 	preStopAnnotation = "io.kubernetes.container.preStopHandler"
@@ -29,18 +29,18 @@ const (
 // minGrace is what a container gets after SIGTERM even if its preStop hook has used up the grace period, as under the kubelet.
 const minGrace = 2 * time.Second
 
-// Options say how to end the pods. The kubelet must have stopped, or it starts them again.
+// Options say how to stop the pods. The kubelet must have stopped, or it starts them again.
 type Options struct {
 	Socket string
 	// MaxGrace caps each pod's grace period.
 	MaxGrace time.Duration
-	// Specs lists the node's pods, which alone tell sidecars from other containers. Without an answer, all end at once.
+	// Specs lists the node's pods, since only a pod's spec identifies its sidecars. If it fails, all containers stop at once.
 	Specs func(context.Context) ([]corev1.Pod, error)
-	// Spare picks pods that are left running, since the others may need them until the end.
-	Spare func(namespace string, labels map[string]string) bool
+	// Skip selects pods that are left running, since the other pods may need them until they exit.
+	Skip func(namespace string, labels map[string]string) bool
 }
 
-// All returns once every container has ended.
+// All stops the pods, and returns once every container has exited.
 func All(ctx context.Context, o Options) error {
 	conn, err := grpc.NewClient("unix://"+o.Socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err != nil {
@@ -61,27 +61,29 @@ func All(ctx context.Context, o Options) error {
 	specs := sync.OnceValue(func() []corev1.Pod {
 		all, err := o.Specs(ctx)
 		if err != nil {
-			slog.Warn("cannot tell sidecars from other containers, so all end at once", "error", err)
+			slog.Warn("cannot distinguish sidecars from other containers, so all stop at once", "error", err)
 		}
 		return all
 	})
 	began := time.Now()
-	var ending sync.WaitGroup
+	var stopping sync.WaitGroup
 	for _, sandbox := range sandboxes.GetItems() {
-		containers := slices.DeleteFunc(slices.Clone(running.GetContainers()), func(c *cri.Container) bool { return c.GetPodSandboxId() != sandbox.GetId() })
-		if len(containers) == 0 || o.Spare(sandbox.GetMetadata().GetNamespace(), sandbox.GetLabels()) {
+		containers := slices.DeleteFunc(slices.Clone(running.GetContainers()), func(c *cri.Container) bool {
+			return c.GetPodSandboxId() != sandbox.GetId()
+		})
+		if len(containers) == 0 || o.Skip(sandbox.GetMetadata().GetNamespace(), sandbox.GetLabels()) {
 			continue
 		}
 		p := pod{runtime, sandbox, began.Add(graceOf(containers[0].GetAnnotations(), o.MaxGrace))}
-		ending.Go(func() {
+		stopping.Go(func() {
 			var sidecars []string
 			if len(containers) > 1 {
 				sidecars = sidecarsOf(specs(), sandbox.GetMetadata().GetUid())
 			}
-			p.stop(ctx, inTurns(containers, sidecars))
+			p.stop(ctx, stopOrder(containers, sidecars))
 		})
 	}
-	ending.Wait()
+	stopping.Wait()
 	return nil
 }
 
@@ -105,17 +107,18 @@ func sidecarsOf(pods []corev1.Pod, uid string) (names []string) {
 	return names
 }
 
-// inTurns puts a pod's containers in the order in which they get SIGTERM: all ordinary ones together, then each sidecar, the last first.
-func inTurns(containers []*cri.Container, sidecars []string) [][]*cri.Container {
-	turns := make([][]*cri.Container, len(sidecars)+1)
+// stopOrder groups a pod's containers in the order in which they get SIGTERM: all ordinary containers together, then
+// each sidecar, in reverse order of start.
+func stopOrder(containers []*cri.Container, sidecars []string) [][]*cri.Container {
+	stages := make([][]*cri.Container, len(sidecars)+1)
 	for _, c := range containers {
-		turn := 0
+		stage := 0
 		if i := slices.Index(sidecars, c.GetMetadata().GetName()); i >= 0 {
-			turn = len(sidecars) - i
+			stage = len(sidecars) - i
 		}
-		turns[turn] = append(turns[turn], c)
+		stages[stage] = append(stages[stage], c)
 	}
-	return turns
+	return stages
 }
 
 type pod struct {
@@ -124,15 +127,16 @@ type pod struct {
 	deadline time.Time
 }
 
-// stop runs every preStop hook at once, and signals each container when its hook and its turn allow.
-func (p pod) stop(ctx context.Context, turns [][]*cri.Container) {
+// stop runs every preStop hook at once. It signals each container once its hook has finished and the earlier stages have stopped.
+func (p pod) stop(ctx context.Context, stages [][]*cri.Container) {
 	before := &sync.WaitGroup{}
-	for _, turn := range turns {
+	for _, stage := range stages {
 		earlier, this := before, &sync.WaitGroup{}
 		this.Go(earlier.Wait)
-		for _, c := range turn {
+		for _, c := range stage {
 			this.Go(func() {
-				log := slog.With("pod", p.sandbox.GetMetadata().GetNamespace()+"/"+p.sandbox.GetMetadata().GetName(), "container", c.GetMetadata().GetName())
+				log := slog.With("pod", p.sandbox.GetMetadata().GetNamespace()+"/"+p.sandbox.GetMetadata().GetName(),
+					"container", c.GetMetadata().GetName())
 				var hook corev1.LifecycleHandler
 				if json.Unmarshal([]byte(c.GetAnnotations()[preStopAnnotation]), &hook) == nil {
 					if err := p.runHook(ctx, c, hook); err != nil {
@@ -141,7 +145,8 @@ func (p pod) stop(ctx context.Context, turns [][]*cri.Container) {
 				}
 				earlier.Wait()
 				left := max(time.Until(p.deadline).Round(time.Second), minGrace)
-				if _, err := p.runtime.StopContainer(ctx, &cri.StopContainerRequest{ContainerId: c.GetId(), Timeout: int64(left.Seconds())}); err != nil {
+				req := &cri.StopContainerRequest{ContainerId: c.GetId(), Timeout: int64(left.Seconds())}
+				if _, err := p.runtime.StopContainer(ctx, req); err != nil {
 					log.Warn("cannot stop a container", "error", err)
 				}
 			})

@@ -24,9 +24,9 @@ func TestSidecarsEndLastAndInReverse(t *testing.T) {
 		containers = append(containers, &cri.Container{Metadata: &cri.ContainerMetadata{Name: name}})
 	}
 	var got [][]string
-	for i, turn := range inTurns(containers, []string{"logs", "proxy"}) {
+	for i, stage := range stopOrder(containers, []string{"logs", "proxy"}) {
 		got = append(got, nil)
-		for _, c := range turn {
+		for _, c := range stage {
 			got[i] = append(got[i], c.GetMetadata().GetName())
 		}
 	}
@@ -36,7 +36,9 @@ func TestSidecarsEndLastAndInReverse(t *testing.T) {
 }
 
 func TestHookRequest(t *testing.T) {
-	get := &corev1.HTTPGetAction{Scheme: corev1.URISchemeHTTPS, Port: intstr.FromString("admin"), Path: "drain?wait=1", HTTPHeaders: []corev1.HTTPHeader{{Name: "host", Value: "shop"}}}
+	get := &corev1.HTTPGetAction{
+		Scheme: corev1.URISchemeHTTPS, Port: intstr.FromString("admin"), Path: "drain?wait=1", HTTPHeaders: []corev1.HTTPHeader{{Name: "host", Value: "shop"}},
+	}
 	req, err := hookRequest(t.Context(), get, "10.244.0.5", []corev1.ContainerPort{{ContainerPort: 80}, {Name: "admin", ContainerPort: 9000}})
 	if err != nil || req.URL.String() != "https://10.244.0.5:9000/drain?wait=1" || req.Host != "shop" {
 		t.Errorf("got %+v, %v", req, err)

@@ -32,7 +32,7 @@ func newClient(frontDoor string, config func() *tls.Config) *Client {
 	client := &Client{}
 	client.transport.Store(&http.Transport{
 		ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute,
-		// After a change of address, nothing else would end a request that waits for news.
+		// After a change of address, only these pings would abort a long poll.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: 5 * time.Second, PingTimeout: 10 * time.Second},
 		DialTLSContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
@@ -42,11 +42,13 @@ func newClient(frontDoor string, config func() *tls.Config) *Client {
 				return nil, fmt.Errorf("cannot reach the service at %s: %w", frontDoor, err)
 			}
 			c := config()
-			c.ServerName, c.NextProtos, c.MinVersion = wire.ServiceName, []string{"h2"}, tls.VersionTLS13
+			c.ServerName = wire.ServiceName
+			c.NextProtos = []string{"h2"}
+			c.MinVersion = tls.VersionTLS13
 			conn := tls.Client(raw, c)
 			if err := conn.HandshakeContext(ctx); err != nil {
 				raw.Close()
-				if _, judged := errors.AsType[*TrustError](err); !judged {
+				if _, untrusted := errors.AsType[*TrustError](err); !untrusted {
 					err = fmt.Errorf("the service does not answer at %s: %w", frontDoor, err)
 				}
 				return nil, err
@@ -59,7 +61,7 @@ func newClient(frontDoor string, config func() *tls.Config) *Client {
 
 func (c *Client) http() *http.Client { return &http.Client{Transport: c.transport.Load()} }
 
-// TLS presents an identity, and trusts the service's CA.
+// TLS returns a configuration that presents an identity, and trusts the service's CA.
 func TLS(id state.Identity) *tls.Config {
 	return &tls.Config{RootCAs: pki.Pool(id.ServiceCA), GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 		cert, err := id.Pair.TLS()
@@ -67,12 +69,12 @@ func TLS(id state.Identity) *tls.Config {
 	}}
 }
 
-// AsMachine asks for the identity anew for each connection, and so follows a renewal.
+// AsMachine returns a client that calls identity for each new connection, and so picks up a renewal.
 func AsMachine(identity func() state.Identity) *Client {
 	return newClient(identity().FrontDoor, func() *tls.Config { return TLS(identity()) })
 }
 
-// Close ends the client's connections.
+// Close closes the client's idle connections.
 func (c *Client) Close() { c.http().CloseIdleConnections() }
 
 // Call is one request to a route.
@@ -95,7 +97,7 @@ func (c *Client) request(ctx context.Context, call Call) (*http.Request, error) 
 	return req, nil
 }
 
-// Do reads the JSON answer into result, unless that is nil.
+// Do decodes the JSON response into result, unless result is nil.
 func (c *Client) Do(ctx context.Context, call Call, result any) error {
 	req, err := c.request(ctx, call)
 	if err != nil {
@@ -104,7 +106,7 @@ func (c *Client) Do(ctx context.Context, call Call, result any) error {
 	return rpc.Cause(rpc.Call(c.http(), req, result))
 }
 
-// Open returns the answer's body.
+// Open returns the response body.
 func (c *Client) Open(ctx context.Context, call Call) (io.ReadCloser, error) {
 	req, err := c.request(ctx, call)
 	if err != nil {
@@ -133,18 +135,18 @@ func (c *Client) Fetch(ctx context.Context, store *binaries.Store, files []agent
 	return nil
 }
 
-// Gone tells whether the service has said that what was asked about, this machine or an archive, is gone for good.
-func Gone(err error) bool {
-	refusal, ok := errors.AsType[*rpc.Error](err)
-	return ok && refusal.Status == http.StatusGone
+// IsGone reports whether the service answered 410 Gone: this machine, or the requested archive, has been deleted for good.
+func IsGone(err error) bool {
+	rpcErr, ok := errors.AsType[*rpc.Error](err)
+	return ok && rpcErr.Status == http.StatusGone
 }
 
-// Ordered returns the service's order that this very machine clean itself, or nil.
-// It holds only for a client from AsMachine, which has verified the service.
-func Ordered(err error, machineID string) *agentapi.Cleanup {
-	refusal, ok := errors.AsType[*rpc.Error](err)
-	if !ok || refusal.Status != http.StatusGone || refusal.Cleanup == nil || machineID == "" || refusal.Cleanup.MachineID != machineID {
+// CleanupRequest returns the cleanup request that err carries for this machine, or nil. The result can be trusted only
+// for a client from AsMachine, which has verified the service.
+func CleanupRequest(err error, machineID string) *agentapi.Cleanup {
+	rpcErr, ok := errors.AsType[*rpc.Error](err)
+	if !ok || rpcErr.Status != http.StatusGone || rpcErr.Cleanup == nil || machineID == "" || rpcErr.Cleanup.MachineID != machineID {
 		return nil
 	}
-	return refusal.Cleanup
+	return rpcErr.Cleanup
 }

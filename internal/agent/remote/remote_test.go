@@ -55,7 +55,9 @@ func TestTokenGoesOnlyToThePinnedService(t *testing.T) {
 			pair := must(c.signer.Issue(c.leaf, c.issued))
 			pair.Cert += c.shown.Bundle()
 			var heard atomic.Value
-			server := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { heard.Store(r.Header.Get("Authorization")) }))
+			server := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+				heard.Store(r.Header.Get("Authorization"))
+			}))
 			server.EnableHTTP2, server.TLS = true, &tls.Config{Certificates: []tls.Certificate{must(pair.TLS())}}
 			server.Config.ErrorLog = log.New(io.Discard, "", 0)
 			server.StartTLS()
@@ -77,21 +79,23 @@ func TestTokenGoesOnlyToThePinnedService(t *testing.T) {
 }
 
 func TestOnlyStatusGoneIsFinal(t *testing.T) {
-	for err, want := range map[error]bool{nil: false, io.EOF: false, &rpc.Error{Status: http.StatusUnauthorized}: false, &rpc.Error{Status: http.StatusGone}: true} {
-		if Gone(err) != want {
+	for err, want := range map[error]bool{
+		nil: false, io.EOF: false, &rpc.Error{Status: http.StatusUnauthorized}: false, &rpc.Error{Status: http.StatusGone}: true,
+	} {
+		if IsGone(err) != want {
 			t.Errorf("%#v: gone is %t", err, !want)
 		}
 	}
 }
 
-func TestOnlyAnOrderForThisMachineIsOne(t *testing.T) {
+func TestCleanupRequestMustNameThisMachine(t *testing.T) {
 	for answer, want := range map[rpc.Error]bool{
 		{Status: http.StatusGone, Cleanup: &agentapi.Cleanup{MachineID: "machineaaa"}}: true,
 		{Status: http.StatusGone, Cleanup: &agentapi.Cleanup{MachineID: "machinebbb"}}: false,
 		{Status: http.StatusGone}: false,
 		{Status: http.StatusUnauthorized, Cleanup: &agentapi.Cleanup{MachineID: "machineaaa"}}: false,
 	} {
-		if got := Ordered(&answer, "machineaaa") != nil; got != want {
+		if got := CleanupRequest(&answer, "machineaaa") != nil; got != want {
 			t.Errorf("%+v: got %t", answer, got)
 		}
 	}

@@ -1,4 +1,4 @@
-// Package state lays out the folder that holds all state of one agent.
+// Package state defines the layout of the directory that holds all state of one agent.
 package state
 
 import (
@@ -13,36 +13,36 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
-// Format is the version of the whole folder's layout.
+// Format is the version of the whole directory's layout.
 const Format = 1
 
-// FrontDoorVariable tells a local machine's agent where the front door is now.
+// FrontDoorVariable is the environment variable that gives a local machine's agent the front door's current address.
 const FrontDoorVariable = "WETDOCK_FRONT_DOOR"
 
-// What a node keeps outside its Dir: the places where Kubernetes' tools expect it, and what must not outlive a boot.
+// Directories of a node outside its Dir: one where Kubernetes tools expect it, and one for what must not outlive a boot.
 const (
 	KubeletDir = "/var/lib/kubelet"
 	RunDir     = "/run/wetdock"
 )
 
-// Dir is the absolute path of an agent's folder.
+// Dir is the absolute path of an agent's directory.
 type Dir string
 
 func (d Dir) join(name string) string { return filepath.Join(string(d), name) }
 
-// Identity is the file that makes this a member of a cluster.
+// Identity is the file that makes this machine a member of a cluster.
 func (d Dir) Identity() string { return d.join("machine.json") }
 
 // Token is where the service leaves a local machine's token.
 func (d Dir) Token() string { return d.join("token") }
 
-// Lock is held by the running agent.
+// Lock is the lock file that the running agent holds.
 func (d Dir) Lock() string { return d.join("agent.lock") }
 
-// Programs holds the programs by digest.
+// Binaries holds the binaries by digest.
 func (d Dir) Programs() string { return d.join("programs") }
 
-// Bin holds a link to each program in use.
+// Bin holds a link to each binary in use.
 func (d Dir) Bin() string { return d.join("bin") }
 
 // Config holds the last configuration from the service, and the files made from it.
@@ -54,21 +54,21 @@ func (d Dir) Logs() string { return d.join("logs") }
 // Containerd holds images and containers.
 func (d Dir) Containerd() string { return d.join("containerd") }
 
-// Volumes holds a folder for each PersistentVolume.
+// Volumes holds a directory for each PersistentVolume.
 func (d Dir) Volumes() string { return d.join("volumes") }
 
-// Host holds the records of what was changed on the machine.
+// Host holds the state files that describe changes to the machine.
 func (d Dir) Host() string { return d.join("host") }
 
-// Footprint says how a joined machine was before it joined. A local machine has none.
+// Footprint describes a joined machine as it was before it joined. A local machine has none.
 func (d Dir) Footprint() string { return filepath.Join(d.Host(), "before.json") }
 
 // FootprintWithVolumes is the footprint's format once the machine holds a volume. A wetdock that knows only format 1
-// erases Volumes when it leaves, and refuses to leave with this one. The machine's own command may be such a one,
-// since only the agent follows the service's version.
+// would erase Volumes when it leaves, but refuses to leave with this format. The machine's own wetdock command may be
+// that old, since only the agent follows the service's version.
 const FootprintWithVolumes = 2
 
-// ProtectVolumes raises the footprint's format, if there is one.
+// ProtectVolumes raises the footprint's format to FootprintWithVolumes, if there is a footprint.
 func (d Dir) ProtectVolumes() error {
 	var footprint map[string]any
 	if err := atomicfile.ReadJSON(d.Footprint(), &footprint); errors.Is(err, fs.ErrNotExist) {
@@ -80,21 +80,21 @@ func (d Dir) ProtectVolumes() error {
 	return atomicfile.WriteJSON(d.Footprint(), footprint)
 }
 
-// Order exists from the moment at which the service orders the machine to clean itself.
+// CleanupRequest is a file that exists once the service has asked the machine to clean itself up.
 func (d Dir) Order() string { return filepath.Join(d.Host(), "wipe") }
 
-// Order is the content of that file.
-type Order struct {
+// CleanupRequest is the content of the file at Dir.CleanupRequest.
+type CleanupRequest struct {
 	Format       int      `json:"format"`
 	EraseVolumes []string `json:"eraseVolumes,omitempty"`
 }
 
-// Entries lists all that wetdock puts in the folder except Volumes, which outlives the rest. The records are last.
+// Entries lists everything that wetdock puts in the directory except Volumes, which outlives the rest. The state files are last.
 func (d Dir) Entries() []string {
 	return []string{d.Containerd(), d.Logs(), d.Config(), d.Bin(), d.Programs(), d.Token(), d.Lock(), d.Identity(), d.Host()}
 }
 
-// Identity is who a machine is, and whom it trusts.
+// Identity holds a machine's certificate, and the address and CA of its service.
 type Identity struct {
 	Format    int      `json:"format"`
 	FrontDoor string   `json:"frontDoor"`
@@ -102,14 +102,15 @@ type Identity struct {
 	Pair      pki.Pair `json:"pair"`
 }
 
-// ReadIdentity gives an error that matches fs.ErrNotExist on a machine that has not joined.
+// ReadIdentity returns an error that matches fs.ErrNotExist on a machine that has not joined.
 func (d Dir) ReadIdentity() (Identity, error) {
 	var id Identity
 	if err := atomicfile.ReadJSON(d.Identity(), &id); err != nil {
 		return id, err
 	}
 	if id.Format > Format {
-		return id, fmt.Errorf("%s has format %d, and this wetdock knows only %d; run %s", d, id.Format, Format, filepath.Join(d.Bin(), agentapi.FileWetdock))
+		return id, fmt.Errorf("%s has format %d, and this wetdock knows only %d; run %s",
+			d, id.Format, Format, filepath.Join(d.Bin(), agentapi.FileWetdock))
 	}
 	return id, nil
 }
@@ -120,15 +121,15 @@ func (d Dir) SaveIdentity(id Identity) error {
 	return atomicfile.WriteJSON(d.Identity(), id)
 }
 
-// Who reads the ids from the certificate.
-func (id Identity) Who() (wire.Identity, error) {
+// IDs returns the cluster and machine ids from the certificate.
+func (id Identity) IDs() (wire.Identity, error) {
 	cert, err := pki.ParseCert(id.Pair.Cert)
 	if err != nil {
 		return wire.Identity{}, err
 	}
-	who, ok := wire.IdentityOf(cert)
+	ids, ok := wire.IdentityOf(cert)
 	if !ok {
-		return who, errors.New("the certificate is no machine's")
+		return ids, errors.New("the certificate does not belong to a machine")
 	}
-	return who, nil
+	return ids, nil
 }

@@ -31,7 +31,7 @@ func TestFrozenIdentityOpens(t *testing.T) {
 		return dir.ReadIdentity()
 	}
 	id, errRead := read(frozen)
-	who, errWho := id.Who()
+	who, errWho := id.IDs()
 	_, errKey := id.Pair.TLS()
 	if err := errors.Join(errRead, errWho, errKey); err != nil {
 		t.Fatal(err)
@@ -39,7 +39,8 @@ func TestFrozenIdentityOpens(t *testing.T) {
 	if who != (wire.Identity{ClusterID: "clusteraaa", MachineID: "machineaaa"}) || id.FrontDoor != "door.example:7443" || id.ServiceCA == "" {
 		t.Errorf("read %+v at %q", who, id.FrontDoor)
 	}
-	if _, err := read(strings.Replace(frozen, `"format": 1`, `"format": 99`, 1)); err == nil || !strings.Contains(err.Error(), "has format 99") {
+	if _, err := read(strings.Replace(frozen, `"format": 1`, `"format": 99`, 1)); err == nil ||
+		!strings.Contains(err.Error(), "has format 99") {
 		t.Errorf("a newer format: %v", err)
 	}
 }

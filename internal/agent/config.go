@@ -24,7 +24,7 @@ import (
 
 func (a *agent) configFile() string { return filepath.Join(a.dir.Config(), "machine.json") }
 
-// loadConfig lets the node start while the service is away.
+// loadConfig loads the saved configuration, so that the node can start while the service is unreachable.
 func (a *agent) loadConfig() {
 	var c agentapi.MachineConfig
 	if atomicfile.ReadJSON(a.configFile(), &c) == nil && c.Address.IsValid() {
@@ -32,20 +32,20 @@ func (a *agent) loadConfig() {
 	}
 }
 
-// followConfig waits for the service's news.
-func (a *agent) followConfig(ctx context.Context) error {
-	pace := pacer{what: "get the configuration"}
-	// The first answer is always taken: the saved one may be an older agent's reading of it.
+// watchConfig long-polls the service for configuration changes.
+func (a *agent) watchConfig(ctx context.Context) error {
+	retry := backoff{action: "get the configuration"}
+	// The first response is always applied: an older agent may have dropped fields from the saved configuration.
 	for revision := ""; ; {
 		var c agentapi.MachineConfig
 		err := a.service.Do(ctx, remote.Call{Route: agentapi.RouteConfig, Query: url.Values{"after": {revision}}}, &c)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if order := remote.Ordered(err, a.who.MachineID); order != nil {
-			return a.takeOrder(ctx, order)
+		if cleanup := remote.CleanupRequest(err, a.id.MachineID); cleanup != nil {
+			return a.acceptCleanupRequest(ctx, cleanup)
 		}
-		if gone := remote.Gone(err); gone || err == nil {
+		if gone := remote.IsGone(err); gone || err == nil {
 			if a.removed.Swap(gone) != gone {
 				wake(a.configChanged)
 			}
@@ -58,7 +58,7 @@ func (a *agent) followConfig(ctx context.Context) error {
 				slog.Warn("cannot save the configuration", "error", err)
 			}
 		}
-		delay := pace.after(err, 0)
+		delay := retry.next(err, 0)
 		if a.removed.Load() {
 			delay = time.Minute
 		}
@@ -68,16 +68,17 @@ func (a *agent) followConfig(ctx context.Context) error {
 	}
 }
 
-// takeOrder records the order first, so that a crash cannot leave the machine half cleaned.
-func (a *agent) takeOrder(ctx context.Context, order *agentapi.Cleanup) error {
-	slog.Info("the cluster was deleted, and the service orders this machine to clean itself")
-	if err := atomicfile.WriteJSON(a.dir.Order(), state.Order{Format: state.Format, EraseVolumes: order.EraseVolumes}); err != nil {
-		slog.Warn("cannot record the order; the service repeats it until it is obeyed", "error", err)
+// acceptCleanupRequest saves the request first, so that a crash cannot leave the machine half cleaned.
+func (a *agent) acceptCleanupRequest(ctx context.Context, cleanup *agentapi.Cleanup) error {
+	slog.Info("the cluster was deleted, and the service asks this machine to clean itself up")
+	if err := atomicfile.WriteJSON(a.dir.Order(), state.CleanupRequest{Format: state.Format, EraseVolumes: cleanup.EraseVolumes}); err != nil {
+		slog.Warn("cannot save the cleanup request; the service repeats it until the cleanup is done", "error", err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	_ = a.service.Do(ctx, remote.Call{Route: agentapi.RouteWipeStarted}, nil) // It only makes the deletion wait for this machine.
-	return ErrOrdered
+	// The call only makes the cluster's deletion wait for this machine.
+	_ = a.service.Do(ctx, remote.Call{Route: agentapi.RouteWipeStarted}, nil)
+	return ErrCleanupRequested
 }
 
 func (a *agent) saveConfig(c agentapi.MachineConfig) error {
@@ -87,9 +88,9 @@ func (a *agent) saveConfig(c agentapi.MachineConfig) error {
 	return atomicfile.WriteJSON(a.configFile(), c)
 }
 
-// report tells the service of each change.
-func (a *agent) report(ctx context.Context) error {
-	pace := pacer{what: "report to the service"}
+// reportStatus sends each change of status to the service.
+func (a *agent) reportStatus(ctx context.Context) error {
+	retry := backoff{action: "report to the service"}
 	var sent agentapi.Report
 	for {
 		var err error
@@ -98,25 +99,30 @@ func (a *agent) report(ctx context.Context) error {
 				sent = now
 			}
 		}
-		if ctx.Err() != nil || !pause.OrWake(ctx, pace.after(err, 5*time.Second), a.reportChanged) {
+		if ctx.Err() != nil || !pause.OrWake(ctx, retry.next(err, 5*time.Second), a.reportChanged) {
 			return ctx.Err()
 		}
 	}
 }
 
 func (a *agent) currentReport() agentapi.Report {
-	r := agentapi.Report{Version: version.String(), Endpoints: a.network.Endpoints(), Paths: map[string]string{}, Problem: supervise.Fault(a.programs.Status())}
+	r := agentapi.Report{
+		Version: version.String(), Endpoints: a.network.Endpoints(), Paths: map[string]string{}, Problem: supervise.Fault(a.programs.Status()),
+	}
 	for name, path := range a.network.Paths() {
 		r.Paths[name] = string(path)
 	}
 	if c := a.config.Load(); c != nil && !c.Local { // The service reads a local machine's disk itself.
-		r.Volumes, _ = ondisk.List(a.dir.Volumes()) // It asks before it takes one for missing.
+		r.Volumes, _ = ondisk.List(a.dir.Volumes()) // The service asks again before it treats a volume as missing.
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	r.Generation, r.Images, r.ImageErrors = a.progress.generation, slices.Clone(a.progress.images), maps.Clone(a.progress.imageErrors)
+	r.Generation = a.progress.generation
+	r.Images = slices.Clone(a.progress.images)
+	r.ImageErrors = maps.Clone(a.progress.imageErrors)
 	r.ImageSerial = a.progress.imageSerial
 	r.Problem = cmp.Or(r.Problem, a.progress.problem, a.policyProblem())
-	r.Trust, r.Rotation = a.progress.trust, a.progress.rotation.reached(time.Now())
+	r.Trust = a.progress.trust
+	r.Rotation = a.progress.rotation.reached(time.Now())
 	return r
 }

@@ -15,9 +15,9 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
-// ensurePrograms follows the service's programs, wetdock among them. A local machine shares the service's
+// ensureBinaries installs the binaries that the service names, including wetdock. A local machine shares the service's
 // store, and its init starts the right agent.
-func (a *applier) ensurePrograms(ctx context.Context, c *agentapi.MachineConfig) error {
+func (a *applier) ensureBinaries(ctx context.Context, c *agentapi.MachineConfig) error {
 	if slices.Equal(a.linked, c.Files) {
 		return nil
 	}
@@ -31,11 +31,11 @@ func (a *applier) ensurePrograms(ctx context.Context, c *agentapi.MachineConfig)
 			return err
 		}
 	}
-	if err := Link(a.dir, a.store, c.Files); err != nil {
+	if err := LinkBinaries(a.dir, a.store, c.Files); err != nil {
 		return err
 	}
 	if !current {
-		// The successor must not start from a configuration that names its predecessor.
+		// The new agent must not start from a configuration that names the old binary.
 		return errors.Join(errUpdated, a.saveConfig(*c))
 	}
 	a.linked = c.Files
@@ -49,7 +49,8 @@ func (a *applier) ensurePrograms(ctx context.Context, c *agentapi.MachineConfig)
 	return a.store.Prune(keep)
 }
 
-// isCurrent tells whether this process is the wetdock among files. If not, that one has been seen to run here.
+// isCurrent reports whether this process is the wetdock among files. It reports false only after it has checked that the
+// new binary runs on this machine.
 func (a *applier) isCurrent(ctx context.Context, files []agentapi.File) (bool, error) {
 	i := slices.IndexFunc(files, func(f agentapi.File) bool { return f.Name == agentapi.FileWetdock })
 	if i < 0 {
@@ -67,8 +68,8 @@ func (a *applier) isCurrent(ctx context.Context, files []agentapi.File) (bool, e
 	return false, nil
 }
 
-// Link makes the folder's Bin lead to these files.
-func Link(dir state.Dir, store *binaries.Store, files []agentapi.File) error {
+// LinkBinaries points the links in dir.Bin at these files.
+func LinkBinaries(dir state.Dir, store *binaries.Store, files []agentapi.File) error {
 	if err := os.MkdirAll(dir.Bin(), 0o755); err != nil {
 		return err
 	}

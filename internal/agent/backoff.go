@@ -1,0 +1,28 @@
+package agent
+
+import (
+	"log/slog"
+	"math/rand/v2"
+	"time"
+)
+
+// backoff spaces out a loop's retries, and logs each new error once.
+type backoff struct {
+	action  string
+	delay   time.Duration
+	lastErr string
+}
+
+// next returns how long to wait: a growing delay with jitter after a failure, and otherwise idle.
+func (b *backoff) next(err error, idle time.Duration) time.Duration {
+	if err == nil {
+		b.delay, b.lastErr = 0, ""
+		return idle
+	}
+	if err.Error() != b.lastErr {
+		b.lastErr = err.Error()
+		slog.Warn("cannot "+b.action, "error", err)
+	}
+	b.delay = min(max(2*b.delay, 40*time.Millisecond), 3*time.Second)
+	return b.delay/2 + rand.N(b.delay/2)
+}
