@@ -43,7 +43,8 @@ func (e *FetchingError) Error() string { return e.Line }
 // await returns the result of the job with this key, and starts the job if needed. A caller that shows progress has a
 // user waiting, so a cached failure is retried for it.
 func await[T any](
-	ctx context.Context, s *Supply, key string, ttl time.Duration, progress binaries.Progress, work func(context.Context, binaries.Progress) (T, error),
+	ctx context.Context, s *Supply, key string, ttl time.Duration, progress binaries.Progress,
+	work func(context.Context, binaries.Progress) (T, error),
 ) (T, error) {
 	j := s.start(key, ttl, progress != nil, func(ctx context.Context, p binaries.Progress) (any, error) { return work(ctx, p) })
 	tick := time.NewTicker(100 * time.Millisecond)

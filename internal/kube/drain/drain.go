@@ -73,7 +73,8 @@ func Next(pods []corev1.Pod, node string, since, now time.Time) (evict []*corev1
 		batch := min(max(max(w.size/4, 1)-w.moving, 0), len(w.here))
 		evict = append(evict, w.here[:batch]...)
 		if batch == 0 && len(w.here) > 0 && waiting == "" {
-			waiting = fmt.Sprintf("pod %s/%s waits until its evicted sibling is ready elsewhere", w.here[batch].Namespace, w.here[batch].Name)
+			waiting = fmt.Sprintf("pod %s/%s waits until its evicted sibling is ready elsewhere",
+				w.here[batch].Namespace, w.here[batch].Name)
 		}
 	}
 	return evict, waiting

@@ -90,7 +90,8 @@ type LoadedRule struct {
 
 // Rules lists the rules of a table in the inet family. A table that does not exist has none.
 func Rules(table string) ([]LoadedRule, error) {
-	messages, err := query(unix.NFT_MSG_GETRULE, unix.NLM_F_DUMP, unix.NFPROTO_INET, nl.NewRtAttr(unix.NFTA_RULE_TABLE, nl.ZeroTerminated(table)))
+	messages, err := query(unix.NFT_MSG_GETRULE, unix.NLM_F_DUMP, unix.NFPROTO_INET,
+		nl.NewRtAttr(unix.NFTA_RULE_TABLE, nl.ZeroTerminated(table)))
 	rules := make([]LoadedRule, len(messages))
 	for i, m := range messages {
 		a := parse(m[nl.SizeofNfgenmsg:])
