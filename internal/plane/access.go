@@ -11,7 +11,7 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// Access is one user's way to an API server.
+// Access holds the address and the credentials with which one user connects to an API server.
 type Access struct {
 	Server     string // a URL
 	ServerName string // for TLS, if it is not the URL's host
@@ -19,7 +19,7 @@ type Access struct {
 	User       pki.Pair
 }
 
-// Access leads through the front door at host:port. With a domain, the plane's own name stands for the host.
+// Access returns the access through the front door at host:port. With a domain, the plane's DNS name replaces the host.
 func (k Keys) Access(leaf, id, frontDoor, domain string) Access {
 	a := Access{Server: "https://" + frontDoor, ServerName: wire.DoorAPI.Name(id, wire.Domain), CA: k.CA.Bundle(), User: k.Leaves[leaf]}
 	if _, port, err := net.SplitHostPort(frontDoor); err == nil && domain != "" {
@@ -28,7 +28,7 @@ func (k Keys) Access(leaf, id, frontDoor, domain string) Access {
 	return a
 }
 
-// Kubeconfig holds one cluster, user and context, all called name.
+// Kubeconfig returns a kubeconfig with one cluster, user and context, all called name.
 func (a Access) Kubeconfig(name string) ([]byte, error) {
 	return clientcmd.Write(clientcmdapi.Config{
 		Clusters: map[string]*clientcmdapi.Cluster{name: {
@@ -42,7 +42,7 @@ func (a Access) Kubeconfig(name string) ([]byte, error) {
 	})
 }
 
-// REST configures a client of the service's own, which the API server's fairness limits in place of client-go.
+// REST configures a client for the service. The API server's priority and fairness limits its rate, so client-go does not.
 func (a Access) REST() *rest.Config {
 	return &rest.Config{
 		Host: a.Server, UserAgent: "wetdock", QPS: -1,

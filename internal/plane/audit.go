@@ -24,26 +24,30 @@ func auditArgs() []string {
 	}
 }
 
-// auditPolicy records who asked for what, and never a body. It leaves out the routine of Kubernetes and
-// wetdock themselves, so that an idle plane writes nothing. The first rule that matches counts.
+// auditPolicy logs who requested what, and never a body. It omits the routine requests of Kubernetes and wetdock,
+// so that an idle plane writes nothing. The first rule that matches applies.
 func auditPolicy(s Spec) object {
 	const service = wire.ServiceUser
 	reads := []string{"get", "list", "watch"}
-	of := func(group string, resources ...string) object { return object{"group": group, "resources": resources} } // None stands for all.
+	// Without resources, a rule covers the whole group.
+	of := func(group string, resources ...string) object { return object{"group": group, "resources": resources} }
 	secrets := []object{of("", "secrets")}
 	rules := []object{
-		{"level": "None", "nonResourceURLs": []string{"/healthz*", "/livez*", "/readyz*", "/version*", "/metrics", "/api", "/api/*", "/apis", "/apis/*", "/openapi*"}},
+		{"level": "None", "nonResourceURLs": []string{
+			"/healthz*", "/livez*", "/readyz*", "/version*", "/metrics", "/api", "/api/*", "/apis", "/apis/*", "/openapi*",
+		}},
 		{"level": "None", "users": []string{"system:apiserver", "system:kube-controller-manager", "system:kube-scheduler", "system:kube-proxy"}},
 		{"level": "None", "userGroups": []string{"system:nodes"}},
 	}
 	for _, api := range s.ExtraAPIs {
-		// These are the APIs that get removed, and an upgrade must tell who still calls them.
+		// These are the APIs that get removed, and an upgrade must report who still calls them.
 		rules = slices.Insert(rules, 0, object{"level": "Metadata", "resources": []object{of(path.Dir(api))}})
 	}
 	if s.Management {
-		// A rule cannot tell the service's own requests from those that it makes for a person at the console.
+		// A rule cannot distinguish the service's own requests from those that it sends for a user of the console.
 		rules = append(rules,
-			object{"level": "None", "users": []string{service}, "resources": []object{of("authorization.k8s.io"), of("wetdock.io", "*/status", "loadbalancers")}},
+			object{"level": "None", "users": []string{service},
+				"resources": []object{of("authorization.k8s.io"), of("wetdock.io", "*/status", "loadbalancers")}},
 			object{"level": "Metadata", "users": []string{service}, "verbs": []string{"get"}, "resources": secrets},
 			object{"level": "None", "users": []string{service}, "verbs": reads})
 	} else {
@@ -55,7 +59,8 @@ func auditPolicy(s Spec) object {
 		object{"level": "Metadata", "userGroups": accounts, "resources": []object{of("", "pods/exec", "pods/attach", "pods/portforward")}},
 		object{"level": "None", "userGroups": accounts, "verbs": reads},
 		object{"level": "None", "userGroups": accounts, "resources": []object{
-			of("", "events", "*/status"), of("apps", "*/status"), of("events.k8s.io"), of("coordination.k8s.io"), of("authentication.k8s.io"), of("authorization.k8s.io"),
+			of("", "events", "*/status"), of("apps", "*/status"),
+			of("events.k8s.io"), of("coordination.k8s.io"), of("authentication.k8s.io"), of("authorization.k8s.io"),
 		}},
 		// A watch or an exec is recorded when it starts, and again when it ends.
 		object{"level": "Metadata"})

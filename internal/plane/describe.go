@@ -31,7 +31,7 @@ func Describe(s Spec, k Keys) (Description, error) {
 	programs := []supervise.Program{
 		{Name: Etcd, Args: etcdArgs(s)},
 		{Name: Gateway, Args: []string{"internal", "gateway", file(gatewayConfig)}},
-		// Started before etcd listens, the API server would wait out a second of back-off.
+		// If it started before etcd listens, the API server would back off for a second.
 		{Name: APIServer, Args: apiServerArgs(s), After: EtcdSocket},
 		{Name: ControllerManager, Args: controllerManagerArgs(s), After: readyFile},
 	}
@@ -42,7 +42,7 @@ func Describe(s Spec, k Keys) (Description, error) {
 		p := &programs[i]
 		binary := p.Name
 		if p.Name == Gateway {
-			binary = agentapi.FileWetdock // The gateway follows its files without a restart.
+			binary = agentapi.FileWetdock // The gateway reloads its files without a restart.
 		} else {
 			p.Revision = revision(p.Args, files)
 			p.Env = []string{"GOGC=50"}
@@ -52,21 +52,22 @@ func Describe(s Spec, k Keys) (Description, error) {
 		}
 		f, ok := s.Programs[binary]
 		if !ok {
-			return Description{}, fmt.Errorf("the program %s is not supplied", binary)
+			return Description{}, fmt.Errorf("the binary %s is not supplied", binary)
 		}
-		p.Path, p.StopTimeout = path.Join(ProgramsDir, f.Rel()), 5*time.Second
+		p.Path = path.Join(BinariesDir, f.Rel())
+		p.StopTimeout = 5 * time.Second
 	}
 	return Description{ID: s.ID, Programs: programs, Files: files, Replicas: s.Replicas}, nil
 }
 
-// followed are the files that an API server watches, and takes up without ending a connection.
-var followed = []string{APIServer + ".crt", APIServer + ".key", leafFrontProxy + ".crt", leafFrontProxy + ".key"}
+// hotReloaded are the files that an API server watches, and reloads without closing a connection.
+var hotReloaded = []string{APIServer + ".crt", APIServer + ".key", leafFrontProxy + ".crt", leafFrontProxy + ".key"}
 
-// revision changes when any other file that args name does.
+// revision hashes the files that args name, except for the hotReloaded ones.
 func revision(args []string, files map[string][]byte) string {
 	h := sha256.New()
 	for _, arg := range args {
-		if _, name, ok := strings.Cut(arg, "="+FilesDir+"/"); ok && !slices.Contains(followed, name) {
+		if _, name, ok := strings.Cut(arg, "="+FilesDir+"/"); ok && !slices.Contains(hotReloaded, name) {
 			h.Write(files[name])
 		}
 	}
@@ -81,7 +82,7 @@ func etcdArgs(s Spec) []string {
 		"--listen-client-urls=unix://" + EtcdSocket, "--advertise-client-urls=unix://" + EtcdSocket,
 		"--listen-peer-urls=http://127.0.0.1:2380", "--initial-advertise-peer-urls=http://127.0.0.1:2380",
 		"--initial-cluster=etcd=http://127.0.0.1:2380",
-		// A lone member need not wait long to elect itself.
+		// A single member need not wait long to elect itself.
 		"--heartbeat-interval=50", "--election-timeout=250",
 		"--watch-progress-notify-interval=5s", "--log-level=warn",
 	}
@@ -95,13 +96,13 @@ func apiServerArgs(s Spec) []string {
 	args := []string{
 		"--etcd-servers=unix://" + EtcdSocket,
 		"--bind-address=127.0.0.1", fmt.Sprint(portFlag, firstAPIPort),
-		// Every node answers on this address. The service keeps the endpoint, so that a restart never removes it.
+		// Every node answers on this address. The service maintains the endpoint, so that a restart never removes it.
 		"--advertise-address=" + wire.NodeAPI.Addr().String(), "--endpoint-reconciler-type=none",
 		"--service-cluster-ip-range=" + s.ServiceRange.String(),
 		"--tls-cert-file=" + file(APIServer+".crt"), "--tls-private-key-file=" + file(APIServer+".key"),
 		"--client-ca-file=" + file(caBundle),
-		// The gateway reads people's passes. With no cache here, an API server remembers one for 10 s.
-		"--authentication-token-webhook-config-file=" + file(rosterKubeconfig),
+		// The gateway checks users' access tokens. With this cache off, an API server still remembers a token for 10 s.
+		"--authentication-token-webhook-config-file=" + file(authWebhookKubeconfig),
 		"--authentication-token-webhook-version=v1", "--authentication-token-webhook-cache-ttl=0s",
 		"--authorization-config=" + file(authorizationConfig),
 		"--enable-admission-plugins=" + strings.Join(append([]string{"NodeRestriction"}, s.EnableAdmission...), ","),
@@ -112,14 +113,14 @@ func apiServerArgs(s Spec) []string {
 		"--service-account-key-file=" + file(signingPublic), "--service-account-signing-key-file=" + file(signingPrivate),
 		"--kubelet-certificate-authority=" + file(caBundle),
 		"--kubelet-client-certificate=" + file(leafKubeletClient+".crt"), "--kubelet-client-key=" + file(leafKubeletClient+".key"),
-		// A name would be looked up in the plane, which has no resolver.
+		// A host name would have to be resolved in the plane, which has no resolver.
 		"--kubelet-preferred-address-types=InternalIP",
 		"--requestheader-client-ca-file=" + file(frontProxyBundle), "--requestheader-allowed-names=" + leafFrontProxy,
 		"--requestheader-username-headers=X-Remote-User", "--requestheader-group-headers=X-Remote-Group",
 		"--requestheader-extra-headers-prefix=X-Remote-Extra-",
 		"--proxy-client-cert-file=" + file(leafFrontProxy+".crt"), "--proxy-client-key-file=" + file(leafFrontProxy+".key"),
 		"--allow-privileged=true", "--profiling=false",
-		// On SIGTERM it sends its clients on at once, to a successor if there is one, and ends their watches.
+		// On SIGTERM the API server ends its watches at once, so that clients reconnect to its successor, if there is one.
 		"--shutdown-watch-termination-grace-period=1s",
 	}
 	args = append(args, auditArgs()...)
@@ -132,15 +133,15 @@ func apiServerArgs(s Spec) []string {
 	return append(args, featureGates(s)...)
 }
 
-// clientArgs spare a lone replica the leader election, with which a restart would wait for the old lease.
+// clientArgs turns leader election off for a single replica, whose restart would otherwise wait for the old lease.
 func clientArgs(s Spec, program string) []string {
 	args := []string{
 		"--kubeconfig=" + file(program+".kubeconfig"), fmt.Sprint("--leader-elect=", s.Replicas > 1), "--secure-port=0",
 		"--kube-api-qps=200", "--kube-api-burst=400",
 	}
 	if s.Replicas > 1 {
-		// A dead leader is succeeded within 15 s. A live one outlasts an election of etcd, in which one renewal
-		// may hang for half the deadline.
+		// A dead leader is replaced within 15 s. A live leader keeps its lease through an etcd election,
+		// during which one renewal may hang for half the deadline.
 		args = append(args, "--leader-elect-lease-duration=10s", "--leader-elect-renew-deadline=8s", "--leader-elect-retry-period=1s")
 	}
 	return append(args, featureGates(s)...)

@@ -11,18 +11,18 @@ import (
 )
 
 const (
-	caBundle            = "ca.crt"
-	frontProxyBundle    = "front-proxy-ca.crt"
-	serviceBundle       = "service-ca.crt"
-	signerCert          = "signer.crt"
-	signerKey           = "signer.key"
-	signingPrivate      = "service-account.key"
-	signingPublic       = "service-account.pub"
-	encryptionConfig    = "encryption.json"
-	egressConfig        = "egress.json"
-	authorizationConfig = "authorization.json"
-	rosterKubeconfig    = "roster.kubeconfig"
-	gatewayConfig       = "gateway.json"
+	caBundle              = "ca.crt"
+	frontProxyBundle      = "front-proxy-ca.crt"
+	serviceBundle         = "service-ca.crt"
+	signerCert            = "signer.crt"
+	signerKey             = "signer.key"
+	signingPrivate        = "service-account.key"
+	signingPublic         = "service-account.pub"
+	encryptionConfig      = "encryption.json"
+	egressConfig          = "egress.json"
+	authorizationConfig   = "authorization.json"
+	authWebhookKubeconfig = "roster.kubeconfig"
+	gatewayConfig         = "gateway.json"
 )
 
 // object is a piece of an upstream configuration file, whose Go types would pull in the whole API server.
@@ -49,16 +49,16 @@ func files(s Spec, k Keys) (map[string][]byte, error) {
 	}
 	var errs []error
 	for name, access := range map[string]Access{
-		ControllerManager + ".kubeconfig": k.local(ControllerManager),
-		Scheduler + ".kubeconfig":         k.local(Scheduler),
-		rosterKubeconfig:                  {Server: "http://" + wire.RosterAddress},
+		ControllerManager + ".kubeconfig": k.localAccess(ControllerManager),
+		Scheduler + ".kubeconfig":         k.localAccess(Scheduler),
+		authWebhookKubeconfig:             {Server: "http://" + wire.RosterAddress},
 	} {
 		var err error
 		out[name], err = access.Kubeconfig("local")
 		errs = append(errs, err)
 	}
 	for name, content := range map[string]any{
-		encryptionConfig: encryption(k), egressConfig: egress(), authorizationConfig: authorization(), gatewayConfig: gatewayOf(s),
+		encryptionConfig: encryption(k), egressConfig: egress(), authorizationConfig: authorization(), gatewayConfig: gatewayConfigOf(s),
 		auditPolicyFile: auditPolicy(s),
 	} {
 		var err error
@@ -68,7 +68,7 @@ func files(s Spec, k Keys) (map[string][]byte, error) {
 	return out, errors.Join(errs...)
 }
 
-func (k Keys) local(leaf string) Access {
+func (k Keys) localAccess(leaf string) Access {
 	return Access{Server: "https://" + gatewayAddress, CA: k.CA.Bundle(), User: k.Leaves[leaf]}
 }
 
@@ -82,7 +82,7 @@ func encryption(k Keys) object {
 	}
 }
 
-// egress sends all that the API server dials to the gateway. Webhooks given by URL use "controlplane".
+// egress routes every connection that the API server opens through the gateway. Webhooks given by URL use "controlplane".
 func egress() object {
 	connection := object{"proxyProtocol": "HTTPConnect", "transport": object{"uds": object{"udsName": egressSocket}}}
 	return object{
@@ -92,7 +92,7 @@ func egress() object {
 }
 
 // authorization asks the gateway first about a machine's certificate. Kubernetes cannot revoke
-// one, and a removed machine must lose its kubelet's rights.
+// certificates, and a removed machine must lose its kubelet's permissions.
 func authorization() object {
 	return object{
 		"apiVersion": "apiserver.config.k8s.io/v1", "kind": "AuthorizationConfiguration",
@@ -100,7 +100,7 @@ func authorization() object {
 			{"type": "Webhook", "name": "roster", "webhook": object{
 				"timeout": "5s", "authorizedTTL": "5s", "unauthorizedTTL": "5s", "failurePolicy": "Deny",
 				"subjectAccessReviewVersion": "v1", "matchConditionSubjectAccessReviewVersion": "v1",
-				"connectionInfo": object{"type": "KubeConfigFile", "kubeConfigFile": file(rosterKubeconfig)},
+				"connectionInfo": object{"type": "KubeConfigFile", "kubeConfigFile": file(authWebhookKubeconfig)},
 				"matchConditions": []object{{
 					"expression": fmt.Sprintf("has(request.groups) && request.groups.exists(g, g.startsWith(%q))", wire.MachineGroup),
 				}},
@@ -111,7 +111,7 @@ func authorization() object {
 	}
 }
 
-func gatewayOf(s Spec) gateway.Config {
+func gatewayConfigOf(s Spec) gateway.Config {
 	c := gateway.Config{
 		ClusterID: s.ID, ClusterName: s.Name,
 		DoorSocket: path.Join(DoorDir, DoorSocket), EgressSocket: egressSocket,

@@ -25,7 +25,7 @@ type Keys struct {
 	ServiceAccount []SigningKey        `json:"serviceAccount"`
 	Encryption     []EncryptionKey     `json:"encryption"`
 	Leaves         map[string]pki.Pair `json:"leaves"`
-	// Rotation is the latest, if there was one.
+	// Rotation is the latest key rotation, if there was one.
 	Rotation Rotation `json:"rotation,omitzero"`
 }
 
@@ -41,23 +41,23 @@ type EncryptionKey struct {
 	Secret []byte `json:"secret"`
 }
 
-// The leaves that are used outside the plane.
+// The leaf certificates that are used outside the plane.
 const (
 	// LeafAdmin is in the admin kubeconfig.
 	LeafAdmin = "admin"
-	// LeafService is how wetdock itself is known to the API server.
+	// LeafService identifies wetdock itself to the API server.
 	LeafService = "wetdock"
 )
 
 const (
 	leafKubeletClient = "kubelet-client"
 	leafFrontProxy    = "front-proxy"
-	masters           = "system:masters"
+	mastersGroup      = "system:masters"
 	caName            = "wetdock cluster "
 	frontProxyCAName  = "wetdock front proxy "
 )
 
-// NewKeys makes a plane's authorities and keys. Renew adds the leaves.
+// NewKeys creates a plane's CAs and keys. Renew adds the leaf certificates.
 func NewKeys(id string, now time.Time) (Keys, error) {
 	ca, errCA := pki.NewAuthority(caName+id, now)
 	proxyCA, errProxy := pki.NewAuthority(frontProxyCAName+id, now)
@@ -94,7 +94,8 @@ func (k Keys) Check() error {
 func (k Keys) Renew(s Spec, serviceCA pki.Authority, now time.Time) (renewed Keys, changed bool, err error) {
 	for _, ca := range []*pki.Authority{&k.CA, &k.FrontProxyCA} {
 		var extended bool
-		if *ca, extended, err = ca.Extend(now); err != nil {
+		*ca, extended, err = ca.Extend(now)
+		if err != nil {
 			return k, false, fmt.Errorf("extend a CA: %w", err)
 		}
 		changed = changed || extended
@@ -106,14 +107,14 @@ func (k Keys) Renew(s Spec, serviceCA pki.Authority, now time.Time) (renewed Key
 	}{
 		APIServer:      {k.CA, pki.Server(APIServer, s.apiHosts()...).For(life)},
 		Gateway:        {serviceCA, pki.Server(Gateway, s.gatewayHosts()...).For(life)},
-		LeafAdmin:      {k.CA, pki.Client(userapi.OperatorUser, masters).For(life)},
-		LeafService:    {k.CA, pki.Client(wire.ServiceUser, masters).For(life)},
+		LeafAdmin:      {k.CA, pki.Client(userapi.OperatorUser, mastersGroup).For(life)},
+		LeafService:    {k.CA, pki.Client(wire.ServiceUser, mastersGroup).For(life)},
 		leafFrontProxy: {k.FrontProxyCA, pki.Client(leafFrontProxy).For(life)},
-		// client-go takes up a new certificate only minutes later, and then cuts every connection, exec sessions too.
-		// These keys never leave the host that holds the CA's own, so a short life would protect nothing.
+		// client-go loads a new certificate only minutes later, and then closes every connection, including exec sessions.
+		// These keys never leave the host that holds the CA's key, so a short lifetime would protect nothing.
 		ControllerManager: {k.CA, pki.Client("system:kube-controller-manager").For(pki.LongLife)},
 		Scheduler:         {k.CA, pki.Client("system:kube-scheduler").For(pki.LongLife)},
-		leafKubeletClient: {k.CA, pki.Client("kube-apiserver-kubelet-client", masters).For(pki.LongLife)},
+		leafKubeletClient: {k.CA, pki.Client("kube-apiserver-kubelet-client", mastersGroup).For(pki.LongLife)},
 	}
 	leaves := make(map[string]pki.Pair, len(wanted))
 	maps.Copy(leaves, k.Leaves)
@@ -121,7 +122,8 @@ func (k Keys) Renew(s Spec, serviceCA pki.Authority, now time.Time) (renewed Key
 		if w.issuer.Current(leaves[name].Cert, w.leaf, now) {
 			continue
 		}
-		if leaves[name], err = w.issuer.Issue(w.leaf, now); err != nil {
+		leaves[name], err = w.issuer.Issue(w.leaf, now)
+		if err != nil {
 			return k, false, fmt.Errorf("issue the certificate %s: %w", name, err)
 		}
 		changed = true

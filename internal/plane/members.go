@@ -16,10 +16,10 @@ import (
 
 const firstPeerPort = 2380
 
-// PeerAddress is where each etcd of a plane finds one member's: on its own loopback, wherever that member runs.
+// PeerAddress is the loopback address at which every etcd of a plane reaches the given member's etcd, wherever that runs.
 func PeerAddress(member int) string { return fmt.Sprint("127.0.0.1:", firstPeerPort+member) }
 
-// PeerURL is how etcd lists a member.
+// PeerURL is the URL under which etcd lists a member.
 func PeerURL(member int) string { return "http://" + PeerAddress(member) }
 
 func etcdName(member int) string {
@@ -29,17 +29,20 @@ func etcdName(member int) string {
 	return fmt.Sprint(Etcd, "-", member)
 }
 
-// EtcdIdentity is the flags that say who a member's etcd is, and with which others it starts if it has no data.
+// EtcdIdentity returns the flags that name a member's etcd, and the other members that it starts with if it has no data.
 func EtcdIdentity(member int, others ...int) []string {
 	var cluster []string
 	for _, m := range slices.Compact(slices.Sorted(slices.Values(append([]int{member}, others...)))) {
 		cluster = append(cluster, etcdName(m)+"="+PeerURL(m))
 	}
-	return []string{"--name=" + etcdName(member), "--initial-advertise-peer-urls=" + PeerURL(member), "--initial-cluster=" + strings.Join(cluster, ",")}
+	return []string{
+		"--name=" + etcdName(member), "--initial-advertise-peer-urls=" + PeerURL(member),
+		"--initial-cluster=" + strings.Join(cluster, ","),
+	}
 }
 
-// Member returns the plane as one of its members runs it, in a pod. Its etcd's flags do not depend on the
-// number of members, so that it need not restart when the plane grows.
+// Member returns the description that one member runs in its pod. The flags of etcd do not depend on the
+// number of members, so that etcd need not restart when the plane grows.
 func (d Description) Member(member int) (Description, error) {
 	var config gateway.Config
 	if err := json.Unmarshal(d.Files[gatewayConfig], &config); err != nil {
@@ -52,7 +55,7 @@ func (d Description) Member(member int) (Description, error) {
 		if p.Name == Etcd {
 			d.Programs[i] = WithFlags(p, append(EtcdIdentity(member),
 				"--listen-peer-urls="+PeerURL(member), "--heartbeat-interval=100", "--election-timeout=1000")...)
-			// It waits up to 7 s for its clients to leave, and only then hands its leadership on.
+			// etcd waits up to 7 s for its clients to disconnect, and only then transfers its leadership.
 			d.Programs[i].StopTimeout = 10 * time.Second
 		}
 	}
@@ -61,7 +64,7 @@ func (d Description) Member(member int) (Description, error) {
 	return d, err
 }
 
-// WithGatewayOf returns d with the other's machines and source ranges, which take effect without a restart.
+// WithGatewayOf returns d with the machines and source ranges of other, which take effect without a restart.
 func (d Description) WithGatewayOf(other Description) Description {
 	if config, ok := other.Files[gatewayConfig]; ok && d.Files != nil {
 		d.Files = maps.Clone(d.Files)
@@ -70,7 +73,7 @@ func (d Description) WithGatewayOf(other Description) Description {
 	return d
 }
 
-// WithFlags returns p with these flags, each in the place of any that has its name.
+// WithFlags returns p with these flags. Each replaces an existing flag of the same name.
 func WithFlags(p supervise.Program, flags ...string) supervise.Program {
 	p.Args = slices.Clone(p.Args)
 	for _, flag := range flags {
@@ -101,8 +104,8 @@ func (d Description) GatewayIdentity() (leaf pki.Pair, serviceCA string) {
 	return d.leaf(Gateway), string(d.Files[serviceBundle])
 }
 
-// Local leads to the API server from inside the plane.
-func (d Description) Local() Access {
+// LocalAccess returns the access to the API server from inside the plane.
+func (d Description) LocalAccess() Access {
 	return Access{Server: "https://" + gatewayAddress, CA: string(d.Files[caBundle]), User: d.leaf(LeafService)}
 }
 

@@ -1,5 +1,5 @@
-// Package plane says what a control plane is: its programs, their flags, and their files at fixed paths.
-// A Runner makes that description run.
+// Package plane describes a control plane: its programs, their flags, its keys, and its
+// files at fixed paths. A Runner runs that description.
 package plane
 
 import (
@@ -14,12 +14,12 @@ import (
 	"github.com/wetdock/wetdock/internal/plane/gateway"
 )
 
-// The folders that a Runner provides.
+// The directories that a Runner provides.
 const (
 	// FilesDir holds Description.Files, read-only.
 	FilesDir = "/etc/wetdock"
-	// ProgramsDir holds the programs by digest, read-only.
-	ProgramsDir = "/opt/wetdock"
+	// BinariesDir holds the binaries by digest, read-only.
+	BinariesDir = "/opt/wetdock"
 	// DataDir outlives the programs.
 	DataDir = "/var/lib/wetdock"
 	// DoorDir is shared with the front door.
@@ -28,7 +28,7 @@ const (
 	ScratchDir = "/tmp"
 	// EtcdSocket is where etcd listens.
 	EtcdSocket = ScratchDir + "/etcd.sock"
-	// DoorSocket is the name in DoorDir at which the gateway takes connections.
+	// DoorSocket is the name of the socket in DoorDir on which the gateway accepts connections.
 	DoorSocket = "door.sock"
 )
 
@@ -44,10 +44,10 @@ const (
 // Spec is everything that makes one plane differ from another.
 type Spec struct {
 	ID   string
-	Name string // the cluster's, for messages
+	Name string // of the cluster, for messages
 	// Management marks the service's own API, which has no nodes and so no scheduler.
 	Management bool
-	// Domain is the operator's, if any. The API server then also answers to a name under it.
+	// Domain is the operator's DNS domain, if any. The API server then also answers to a name under it.
 	Domain       string
 	ServiceRange netip.Prefix
 	// APISources, if there are any, are the only ranges from which the API may be called through the front door.
@@ -61,7 +61,7 @@ type Spec struct {
 	// Replicas is the number of members, if there are several.
 	Replicas int
 
-	// EtcdQuota is in bytes. Zero leaves etcd's own, 2 GiB.
+	// EtcdQuota is in bytes. Zero means etcd's default, 2 GiB.
 	EtcdQuota int64
 	// ControllersRestartedAt restarts the controller manager whenever it changes.
 	ControllersRestartedAt time.Time
@@ -80,13 +80,13 @@ type Description struct {
 	ID       string
 	Programs []supervise.Program
 	Files    map[string][]byte // by name in FilesDir
-	// Founded tells that the plane has served before. If its data is gone, it must not start as an empty one.
+	// Founded is true if the plane has served before. If its data is missing, it must then not start with an empty etcd.
 	Founded bool `json:"-"`
-	// Replicas is the Spec's.
+	// Replicas is copied from the Spec.
 	Replicas int `json:"-"`
 }
 
-// Replacing tells, from a Runner's report, that an API server from an earlier description still runs.
+// Replacing reports whether an API server from an earlier description still runs, given the programs in a Runner's report.
 func Replacing(programs []supervise.Status) bool {
 	servers := 0
 	for _, p := range programs {
@@ -97,29 +97,29 @@ func Replacing(programs []supervise.Status) bool {
 	return servers > 1
 }
 
-// Copy is one member's etcd.
+// Copy is the etcd of one member of a plane.
 type Copy struct {
 	Etcd etcd.Client
-	// Free is the room on its disk, in bytes.
+	// Free is the free space on its disk, in bytes.
 	Free int64
 }
 
-// Runner runs control planes somewhere.
+// Runner runs control planes, as processes on a host or as pods in a host cluster.
 type Runner interface {
 	Restorer
 	// Ensure makes the plane run as described, and reports on its programs. It is cheap when nothing changed.
-	// A changed API server starts beside the old one, which a later call ends once the new one serves.
+	// A changed API server starts beside the old one. A later call stops the old one once the new one serves.
 	Ensure(ctx context.Context, d Description) (Report, error)
 	// Logs writes a program's last lines and, with follow, those that come after.
 	Logs(ctx context.Context, w io.Writer, id, program string, lines int, follow bool) error
-	// Audit writes all that is kept of the API server's audit log. Without one, its error matches fs.ErrNotExist.
+	// Audit writes the API server's retained audit log. If there is none, the error matches fs.ErrNotExist.
 	Audit(ctx context.Context, w io.Writer, id string) error
-	// Etcd leads to the plane's etcd, at any member that is well.
+	// Etcd returns a client for the plane's etcd that connects to any healthy member.
 	Etcd(id string) etcd.Client
-	// Copies leads to the etcd of each member that can be reached, for upkeep.
+	// Copies returns the etcd of each reachable member, for maintenance.
 	Copies(ctx context.Context, id string) []Copy
-	// Stop ends the plane's programs and keeps its data. It is harmless when repeated.
+	// Stop stops the plane's programs and keeps its data. It is idempotent.
 	Stop(ctx context.Context, id string) error
-	// Remove ends the plane and deletes its data. It fails until all is gone, and is harmless when repeated.
+	// Remove stops the plane and deletes its data. It fails until everything is deleted, and is idempotent.
 	Remove(ctx context.Context, id string) error
 }

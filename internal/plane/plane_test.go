@@ -18,7 +18,7 @@ import (
 
 const day = 24 * time.Hour
 
-var born = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+var createdAt = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func must[T any](v T, err error) T {
 	if err != nil {
@@ -36,7 +36,7 @@ type fixture struct {
 }
 
 func newFixture() *fixture {
-	f := &fixture{keys: must(NewKeys("clusteraaa", born)), serviceCA: must(pki.NewAuthority("service", born)), now: born}
+	f := &fixture{keys: must(NewKeys("clusteraaa", createdAt)), serviceCA: must(pki.NewAuthority("service", createdAt)), now: createdAt}
 	f.Spec = Spec{
 		ID: "clusteraaa", Name: "dev", ServiceRange: netip.MustParsePrefix("10.96.0.0/16"), ServiceCA: f.serviceCA.Bundle(),
 		FeatureGates: map[string]bool{"A": true, "B": false, "C": true}, Programs: map[string]binaries.File{},
@@ -50,7 +50,8 @@ func newFixture() *fixture {
 func (f *fixture) describe(t *testing.T) Description {
 	t.Helper()
 	var err error
-	if f.keys, _, err = f.keys.Renew(f.Spec, f.serviceCA, f.now); err != nil {
+	f.keys, _, err = f.keys.Renew(f.Spec, f.serviceCA, f.now)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return must(Describe(f.Spec, f.keys))
@@ -60,13 +61,13 @@ func TestRenewAtFourFifths(t *testing.T) {
 	f := newFixture()
 	f.describe(t)
 	for age, want := range map[time.Duration]bool{0: false, 291 * day: false, 293 * day: true, 400 * day: true} {
-		renewed, changed, err := f.keys.Renew(f.Spec, f.serviceCA, born.Add(age))
+		renewed, changed, err := f.keys.Renew(f.Spec, f.serviceCA, createdAt.Add(age))
 		if err != nil || changed != want || !slices.Equal(renewed.CA, f.keys.CA) {
 			t.Fatalf("at %v: changed %t, error %v", age, changed, err)
 		}
 		for name, leaf := range renewed.Leaves {
 			long := name == ControllerManager || name == Scheduler || name == leafKubeletClient
-			if (leaf.Key != f.keys.Leaves[name].Key) != (want && !long) || pki.Due(leaf.Cert, born.Add(age)) {
+			if (leaf.Key != f.keys.Leaves[name].Key) != (want && !long) || pki.Due(leaf.Cert, createdAt.Add(age)) {
 				t.Errorf("at %v: %s is wrongly kept or replaced", age, name)
 			}
 		}
@@ -79,7 +80,7 @@ func TestEachLeafChainsToOneCA(t *testing.T) {
 	issuers := map[string]string{Gateway: "service", leafFrontProxy: "proxy"}
 	for name, leaf := range f.keys.Leaves {
 		for role, ca := range map[string]pki.Authority{"": f.keys.CA, "proxy": f.keys.FrontProxyCA, "service": f.serviceCA} {
-			_, err := must(leaf.TLS()).Leaf.Verify(x509.VerifyOptions{Roots: pki.Pool(ca.Bundle()), CurrentTime: born, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}})
+			_, err := must(leaf.TLS()).Leaf.Verify(x509.VerifyOptions{Roots: pki.Pool(ca.Bundle()), CurrentTime: createdAt, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}})
 			if (err == nil) != (issuers[name] == role) {
 				t.Errorf("%s against the CA %q: %v", name, role, err)
 			}
@@ -103,8 +104,8 @@ func TestWhatRestartsWhichProgram(t *testing.T) {
 		"an admission plugin": {func(f *fixture) { f.DisableAdmission = []string{"LimitRanger"} }, []string{APIServer}},
 		"an encryption key":   {func(f *fixture) { f.keys.Encryption[0].Name = "next" }, []string{APIServer}},
 		"a feature gate":      {func(f *fixture) { f.FeatureGates["B"] = true }, kubernetes},
-		"renewal":             {func(f *fixture) { f.now = born.Add(300 * day) }, nil},
-		"the end of the CA":   {func(f *fixture) { f.now = born.Add(pki.LongLife - day) }, kubernetes},
+		"renewal":             {func(f *fixture) { f.now = createdAt.Add(300 * day) }, nil},
+		"the end of the CA":   {func(f *fixture) { f.now = createdAt.Add(pki.LongLife - day) }, kubernetes},
 	} {
 		f := newFixture()
 		before := f.describe(t)

@@ -9,39 +9,39 @@ import (
 	"github.com/wetdock/wetdock/internal/plane/etcd"
 )
 
-// EtcdTool is the program that turns a snapshot into etcd's data.
+// EtcdTool is the binary that turns a snapshot into etcd's data.
 const EtcdTool = binaries.EtcdTool
 
-// ErrNoRoom is the answer of a disk that cannot hold the staged data.
+// ErrNoRoom means that the disk cannot hold the staged data.
 var ErrNoRoom = errors.New("too full")
 
-// Snapshot is a copy of an etcd, and how to make a plane's data of it.
+// Snapshot is an etcd snapshot, with the options for turning it into a plane's data.
 type Snapshot struct {
 	io.Reader
-	// Own takes a copy of the plane's own database in place of Reader, and only lends it to Adapt. Nothing is staged.
+	// Own reads a copy of the plane's own database instead of Reader. The copy is only passed to Adapt, and is not staged.
 	Own bool
-	// UseReserve lets it take the space that the host keeps for the running clusters.
+	// UseReserve allows staging to use the disk space that the host reserves for the running clusters.
 	UseReserve bool
-	// Size is roughly that of the stream.
+	// Size is the approximate size of the stream, in bytes.
 	Size int64
-	// Bump is added to its revision, and all before that counts as compacted, so that every watcher lists again.
+	// Bump is added to the revision. All earlier revisions count as compacted, so that every watcher lists again.
 	Bump int64
-	// Programs holds Etcd and EtcdTool.
+	// Programs holds the binaries Etcd and EtcdTool.
 	Programs map[string]binaries.File
-	// Adapt edits the data in an etcd that nothing else reaches. It may be nil.
+	// Adapt edits the data through an etcd that no other client can reach. It may be nil.
 	Adapt func(context.Context, etcd.Client) error
-	// Describe is for a Runner that must start a part of the plane to reach its volume. A management API has none.
+	// Describe is for a Runner that must start a part of the plane to reach its volume. It is nil for a management API.
 	Describe func(context.Context) (Description, error)
 }
 
-// Restorer is the part of a Runner that replaces a plane's data. Each call is harmless when repeated.
+// Restorer is the part of a Runner that replaces a plane's data. Each method is idempotent.
 type Restorer interface {
-	// Stage makes new data beside the plane's own, and leaves the plane alone. On failure it leaves nothing.
+	// Stage creates new data beside the live data, and does not disturb the plane. On failure it leaves nothing behind.
 	Stage(ctx context.Context, id string, s Snapshot) error
-	// Swap stops the plane, and puts the staged data in the place of its own, which it keeps.
+	// Swap stops the plane, and replaces the live data with the staged data. It keeps the previous data.
 	Swap(ctx context.Context, id string) error
-	// Discard deletes the staged data and the kept.
+	// Discard deletes the staged data and the previous data.
 	Discard(ctx context.Context, id string) error
-	// HasData tells whether the plane has data to start with.
+	// HasData reports whether the plane has data to start with.
 	HasData(ctx context.Context, id string) (bool, error)
 }

@@ -8,28 +8,28 @@ import (
 	"github.com/wetdock/wetdock/internal/base/randomid"
 )
 
-// Stage is how far a rotation has got with the keys.
+// Stage is the progress of a key rotation.
 type Stage int
 
-// The stages, in order. Every program must run with one before any gets the next.
+// The stages, in order. Every program must run with one stage before any program gets the next.
 const (
-	// StageTrust accepts the new keys, and goes on using the old.
+	// StageTrust accepts the new keys, and still uses the old ones.
 	StageTrust Stage = iota + 1
-	// StageSwitch uses the new keys, and goes on accepting the old.
+	// StageSwitch uses the new keys, and still accepts the old ones.
 	StageSwitch
 	// StageRetire has only the new keys.
 	StageRetire
 )
 
-// Rotation is stored with the keys, so that no stage is taken twice, whatever else a crash loses.
+// Rotation is stored with the keys, so that no stage is applied twice, whatever else is lost in a crash.
 type Rotation struct {
-	// ID tells one rotation from another.
+	// ID identifies the rotation.
 	ID    int64 `json:"id"`
 	Stage Stage `json:"stage"`
 }
 
-// Rotate takes the keys one stage nearer to the goal, unless they have reached it. Renew must follow.
-// Keys that an abandoned rotation has left are retired with the old ones.
+// Rotate advances the keys by one stage, unless they have reached the goal. The caller must then call Renew.
+// Keys left by an abandoned rotation are retired with the old ones.
 func (k Keys) Rotate(planeID string, goal Rotation, now time.Time) (rotated Keys, changed bool, err error) {
 	if k.Rotation.ID != goal.ID {
 		k.Rotation = Rotation{ID: goal.ID}
@@ -37,15 +37,18 @@ func (k Keys) Rotate(planeID string, goal Rotation, now time.Time) (rotated Keys
 	if k.Rotation.Stage >= goal.Stage {
 		return k, false, nil
 	}
-	switch k.Rotation.Stage++; k.Rotation.Stage {
+	k.Rotation.Stage++
+	switch k.Rotation.Stage {
 	case StageTrust:
 		name := planeID + " " + randomid.New()
 		ca, errCA := k.CA.Successor(caName+name, now)
 		proxyCA, errProxy := k.FrontProxyCA.Successor(frontProxyCAName+name, now)
 		signing, errKey := newSigningKey()
 		err = errors.Join(errCA, errProxy, errKey)
-		k.CA, k.FrontProxyCA = append(slices.Clip(k.CA), ca), append(slices.Clip(k.FrontProxyCA), proxyCA)
-		k.ServiceAccount, k.Encryption = append(slices.Clip(k.ServiceAccount), signing), append(slices.Clip(k.Encryption), newEncryptionKey())
+		k.CA = append(slices.Clip(k.CA), ca)
+		k.FrontProxyCA = append(slices.Clip(k.FrontProxyCA), proxyCA)
+		k.ServiceAccount = append(slices.Clip(k.ServiceAccount), signing)
+		k.Encryption = append(slices.Clip(k.Encryption), newEncryptionKey())
 	case StageSwitch:
 		k.CA, k.FrontProxyCA = lastFirst(k.CA), lastFirst(k.FrontProxyCA)
 		k.ServiceAccount, k.Encryption = lastFirst(k.ServiceAccount), lastFirst(k.Encryption)

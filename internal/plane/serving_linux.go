@@ -7,7 +7,8 @@ import (
 	"time"
 )
 
-// ReadServing reads ServingFile at path, which the plane's user could have replaced by anything. There is none before the first start.
+// ReadServing reads ServingFile at path. The plane's user could have replaced the file with
+// anything, and it does not exist before the first start.
 func ReadServing(path string, now time.Time) (address string, age time.Duration) {
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {

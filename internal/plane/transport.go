@@ -8,16 +8,18 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// Transport carries requests to an API server with the Access that it was last given. An API server checks the
-// certificate at each request, so a renewed one needs new connections. Watches stay on the old ones until they end.
-type Transport struct{ current atomic.Pointer[way] }
+// Transport sends requests to an API server with the Access that it was last given. An API server checks the certificate on
+// each request, so a renewed certificate needs new connections. Watches stay on the old connections until they end.
+type Transport struct {
+	current atomic.Pointer[accessTransport]
+}
 
-type way struct {
+type accessTransport struct {
 	access    Access
 	transport *http.Transport
 }
 
-// Use must be called before the first request, and its calls must not overlap.
+// Use sets the Access. It must be called before the first request, and calls must not overlap.
 func (t *Transport) Use(access Access) error {
 	old := t.current.Load()
 	if old != nil && old.access == access {
@@ -27,14 +29,14 @@ func (t *Transport) Use(access Access) error {
 	if err != nil {
 		return err
 	}
-	t.current.Store(&way{access, utilnet.SetTransportDefaults(&http.Transport{TLSClientConfig: config})})
+	t.current.Store(&accessTransport{access, utilnet.SetTransportDefaults(&http.Transport{TLSClientConfig: config})})
 	if old != nil {
 		old.transport.CloseIdleConnections()
 	}
 	return nil
 }
 
-// Access is the one in use.
+// Access returns the Access in use.
 func (t *Transport) Access() Access { return t.current.Load().access }
 
 // REST configures a client that follows each change of Access. It cannot upgrade a connection, as exec must.
@@ -49,5 +51,5 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return t.current.Load().transport.RoundTrip(req)
 }
 
-// CloseIdleConnections is for when the API server is no longer needed.
+// CloseIdleConnections should be called when the API server is no longer needed.
 func (t *Transport) CloseIdleConnections() { t.current.Load().transport.CloseIdleConnections() }

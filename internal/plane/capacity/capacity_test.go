@@ -31,15 +31,15 @@ func TestNothingNewEatsIntoTheReserve(t *testing.T) {
 		"a plane beside one starting":  {plane, plane, 9000, 1099, "clusters that are starting need 300 MiB"},
 		"a host that gives no figures": {plane, Demand{}, -1, -1, "<nil>"},
 	} {
-		err := decide("/home", c.wanted, c.starting, supply{c.space * mib, 1000 * mib}, supply{c.memory * mib, 500 * mib})
+		err := decide("/home", c.wanted, c.starting, resource{c.space * mib, 1000 * mib}, resource{c.memory * mib, 500 * mib})
 		if !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
 }
 
-func TestWritersStopAboveTheEvictionLine(t *testing.T) {
-	runtime.LockOSThread() // Its mounts end with the thread.
+func TestWritersStopAboveTheEvictionThreshold(t *testing.T) {
+	runtime.LockOSThread() // The mounts disappear with the thread.
 	h := home.Home(t.TempDir())
 	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
 		t.Fatal(err)

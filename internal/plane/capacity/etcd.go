@@ -21,13 +21,13 @@ const (
 	clusterGrowth    = 8 << 20
 )
 
-// PreallocateEtcds allocates space inside each etcd's database, so that the management API can report a full disk
-// and delete clusters even while another program takes every block that comes free. Call it again and again:
+// PreallocateEtcds allocates space inside each etcd's database, so that the management API can report a full
+// disk and delete clusters even while another process takes every block that is freed. Call it periodically:
 // the files grow, and defragmenting replaces them.
 func PreallocateEtcds(h home.Home, managementID string) error {
 	err := disk.Preallocate(h.PlaneData(managementID), etcdDatabase, managementGrowth)
 	if errors.Is(err, syscall.ENOSPC) {
-		return nil // It keeps what it has, and gets the rest before any cluster does.
+		return nil // The management API keeps what it has, and gets the rest before any cluster does.
 	}
 	planes, _ := os.ReadDir(h.Planes()) // A new home has none.
 	for _, plane := range planes {
@@ -41,13 +41,13 @@ func PreallocateEtcds(h home.Home, managementID string) error {
 // etcdShare is how far one etcd may grow into the disk's reserve, which holds a file of the write-ahead log for each.
 const etcdShare = walFileSize + 16<<20
 
-// EtcdGrowth follows how far each etcd has grown since the disk's reserve came into use. Its zero value is ready.
+// EtcdGrowth tracks how far each etcd has grown since the disk's reserve came into use. Its zero value is ready.
 type EtcdGrowth struct {
 	mu       sync.Mutex
 	baseline map[string]int64 // bytes, by the control plane's id
 }
 
-// Check fails with a *ReserveError if this control plane's etcd has used up its share of the reserve. Call it again and again.
+// Check fails with a *ReserveError if this control plane's etcd has used up its share of the reserve. Call it periodically.
 func (g *EtcdGrowth) Check(h home.Home, id string) error {
 	reserved := CheckDisk(h, 0)
 	if reserved == nil {
@@ -64,7 +64,7 @@ func (g *EtcdGrowth) reset() {
 	clear(g.baseline)
 }
 
-// since returns how much size exceeds the first one that was noted for this control plane.
+// since returns by how much size exceeds the first size that was seen for this control plane.
 func (g *EtcdGrowth) since(id string, size int64) int64 {
 	g.mu.Lock()
 	defer g.mu.Unlock()

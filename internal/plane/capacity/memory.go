@@ -22,9 +22,9 @@ import (
 )
 
 const (
-	checkMemoryEvery = 250 * time.Millisecond
-	// freeingTime lets the kernel take back a killed process's memory before the next decision.
-	freeingTime = time.Second
+	memoryCheckInterval = 250 * time.Millisecond
+	// reclaimDelay lets the kernel reclaim a killed process's memory before the next decision.
+	reclaimDelay = time.Second
 )
 
 // planeUsage is the anonymous memory, in bytes, of each process of one control plane.
@@ -41,8 +41,9 @@ func (u planeUsage) total() (sum int64) {
 	return sum
 }
 
-// chooseVictim picks the largest process of the largest control plane of the project that takes the most beyond what its
-// planes were admitted with, if that is more than tolerated. It goes by projects, or a tenant could spread its load over several clusters.
+// chooseVictim finds the project that uses the most memory beyond what its planes were admitted with. If that excess is
+// more than tolerated, it picks the largest process of the project's largest plane. It compares projects, because a
+// tenant could otherwise spread its load over several clusters.
 func chooseVictim(planes []planeUsage, tolerated int64) (victim planeUsage, pid int, found bool) {
 	excess := map[string]int64{}
 	for _, u := range planes {
@@ -65,15 +66,15 @@ func chooseVictim(planes []planeUsage, tolerated int64) (victim planeUsage, pid 
 	return victim, pid, true
 }
 
-// GuardMemory keeps tenants' control planes out of the second half of the memory reserve, until ctx ends.
-// Their own limits cannot, since those add up to more than the host has.
+// GuardMemory keeps tenants' control planes out of the second half of the memory reserve, until ctx is cancelled. The
+// planes' own limits cannot do that, since they add up to more than the host has.
 func GuardMemory(ctx context.Context, h home.Home) {
-	line := MemoryReserve() / 2
-	// A project that takes less than this cannot be what has brought the host here.
-	tolerated := max(line, planeMemory)
-	for pause.For(ctx, checkMemoryEvery) {
-		if available, _ := preflight.Memory(); available >= 0 && available < line && evict(measurePlanes(h), tolerated) {
-			pause.For(ctx, freeingTime)
+	threshold := MemoryReserve() / 2
+	// A project that uses less than this cannot have caused the shortage.
+	tolerated := max(threshold, planeMemory)
+	for pause.For(ctx, memoryCheckInterval) {
+		if available, _ := preflight.Memory(); available >= 0 && available < threshold && evict(measurePlanes(h), tolerated) {
+			pause.For(ctx, reclaimDelay)
 		}
 	}
 }
@@ -93,7 +94,7 @@ func anonymousMemory(group cgroup.Group) map[int]int64 {
 	byPID := map[int]int64{}
 	for _, pid := range group.Processes() {
 		if process, err := procfs.NewProc(pid); err == nil {
-			status, _ := process.NewStatus() // One that has ended takes nothing.
+			status, _ := process.NewStatus() // A process that has exited counts as zero.
 			byPID[pid] = int64(status.RssAnon)
 		}
 	}

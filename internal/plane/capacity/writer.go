@@ -8,17 +8,18 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/disk"
 )
 
-// checkEvery is how many bytes are written between two checks of the disk.
-const checkEvery = 8 << 20
+// bytesPerCheck is how many bytes are written between two checks of the disk.
+const bytesPerCheck = 8 << 20
 
-// ReserveError says that a file does not fit on the home's disk beside the reserve.
+// ReserveError means that a file does not fit on the home's disk beside the reserve.
 type ReserveError struct {
 	home    home.Home
 	reserve int64
 }
 
 func (e *ReserveError) Error() string {
-	return fmt.Sprintf("the disk that holds %s is too full for this, since %d MiB are reserved for the running clusters; %s", e.home, e.reserve>>20, diskRemedy)
+	return fmt.Sprintf("the disk that holds %s is too full for this, since %d MiB are reserved for the running clusters; %s",
+		e.home, e.reserve>>20, diskRemedy)
 }
 
 // CheckDisk fails with a *ReserveError if a file of this size would eat into the reserve.
@@ -38,10 +39,10 @@ func Writer(h home.Home, w io.Writer) io.Writer {
 	return &writer{to: w, home: h, reserve: DiskReserve(h)}
 }
 
-// PriorityWriter is Writer for a file that may use the reserve. It stops only short of the kubelets' eviction line,
-// and always passes a file so small that it makes no difference to them.
+// PriorityWriter is Writer for a file that may use the reserve. It stops just short of the kubelets' eviction
+// threshold, and always allows a file so small that it makes no difference to them.
 func PriorityWriter(h home.Home, w io.Writer) io.Writer {
-	return &writer{to: w, home: h, reserve: evictionLine + walFileSize, allowed: checkEvery}
+	return &writer{to: w, home: h, reserve: evictionThreshold + walFileSize, allowed: bytesPerCheck}
 }
 
 type writer struct {
@@ -53,7 +54,7 @@ type writer struct {
 
 func (w *writer) Write(p []byte) (int, error) {
 	if size := int64(len(p)); size > w.allowed {
-		next := max(size, checkEvery)
+		next := max(size, bytesPerCheck)
 		if err := checkFree(w.home, next, w.reserve); err != nil {
 			return 0, err
 		}

@@ -10,7 +10,8 @@ func (c Client) Delete(ctx context.Context, key string) error {
 	return c.call(ctx, "kv/deleterange", map[string]any{"key": []byte(key)}, nil)
 }
 
-// Compact drops every earlier revision. Unlike Forget it leaves the file as it is, since etcd rewrites that 10,000 values at a time, in memory.
+// Compact drops every earlier revision. Unlike PurgeHistory it does not defragment the file, since
+// etcd rewrites the file 10,000 values at a time, in memory.
 func (c Client) Compact(ctx context.Context) error {
 	s, err := c.Status(ctx)
 	if err == nil {

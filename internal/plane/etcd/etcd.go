@@ -1,4 +1,5 @@
-// Package etcd looks after one etcd, through its JSON API: it copies and defragments it, and gets it going again once it was full.
+// Package etcd is a client for etcd's JSON API. It takes snapshots, edits values and members,
+// defragments the database, and lets a full etcd accept writes again.
 package etcd
 
 import (
@@ -15,18 +16,18 @@ import (
 // Client talks to the etcd that its function dials.
 type Client func(context.Context) (net.Conn, error)
 
-// Status is how an etcd is.
+// Status is the status of one etcd.
 type Status struct {
 	Header struct {
 		MemberID uint64 `json:"member_id,string"`
 		Revision int64  `json:"revision,string"`
 	} `json:"header"`
-	// Size is that of its file, of which InUse holds data. Both are in bytes, as is Quota.
+	// Size is the size of the database file, of which InUse holds data. Both are in bytes, as is Quota.
 	Size   int64    `json:"dbSize,string"`
 	InUse  int64    `json:"dbSizeInUse,string"`
 	Quota  int64    `json:"dbSizeQuota,string"`
 	Errors []string `json:"errors"`
-	// Leader is a member's id, or zero while this one knows of none.
+	// Leader is the leader's member id, or zero while this member knows of no leader.
 	Leader  uint64 `json:"leader,string"`
 	Learner bool   `json:"isLearner"`
 }
@@ -34,16 +35,16 @@ type Status struct {
 const noSpace = "NOSPACE"
 
 // Full reports whether etcd has reached its quota. It then only deletes keys, until its alarm is cleared.
-func (s Status) Full() bool { return s.alarmed(noSpace) }
+func (s Status) Full() bool { return s.hasAlarm(noSpace) }
 
-// Corrupt tells that etcd has found its own data damaged.
-func (s Status) Corrupt() bool { return s.alarmed("CORRUPT") }
+// Corrupt reports whether etcd has found its own data damaged.
+func (s Status) Corrupt() bool { return s.hasAlarm("CORRUPT") }
 
-func (s Status) alarmed(name string) bool {
+func (s Status) hasAlarm(name string) bool {
 	return slices.ContainsFunc(s.Errors, func(e string) bool { return strings.Contains(e, name) })
 }
 
-// Status asks etcd how it is.
+// Status returns etcd's status.
 func (c Client) Status(ctx context.Context) (s Status, err error) {
 	err = c.call(ctx, "maintenance/status", struct{}{}, &s)
 	return s, err

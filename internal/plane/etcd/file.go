@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// ErrRunning is ReadDir's answer while an etcd has the data open.
+// ErrRunning is returned by ReadDir while an etcd has the data open.
 var ErrRunning = errors.New("etcd is running")
 
 // Where etcd keeps its data, below its data directory.
@@ -32,9 +32,9 @@ const (
 	valueField   = 5
 )
 
-// ReadDir reads the values below some folders, and the last revision, from the data directory of an etcd that is not running.
+// ReadDir reads the values under some key prefixes, and the last revision, from the data directory of an etcd that is not running.
 // It writes nothing, so it works on a full disk. After a crash, it may miss the writes of the last tenth of a second.
-func ReadDir(dir string, folders ...string) (values map[string][]byte, revision int64, err error) {
+func ReadDir(dir string, prefixes ...string) (values map[string][]byte, revision int64, err error) {
 	// bbolt maps the file, and panics on a damaged page.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -63,7 +63,7 @@ func ReadDir(dir string, folders ...string) (values map[string][]byte, revision 
 			revision = int64(binary.BigEndian.Uint64(at))
 			if len(at) > revisionSize && at[revisionSize] == tombstone {
 				delete(values, key)
-			} else if slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(key, folder) }) {
+			} else if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
 				values[key] = slices.Clone(value)
 			}
 			return nil

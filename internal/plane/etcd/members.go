@@ -5,50 +5,53 @@ import (
 	"strings"
 )
 
-// Member is one of a cluster of etcds.
+// Member is a member of an etcd cluster.
 type Member struct {
 	ID uint64 `json:"ID,string"`
 	// Name is empty until the member has first run.
 	Name     string   `json:"name"`
 	PeerURLs []string `json:"peerURLs"`
-	// Learner marks one that gets the data, and has no vote.
+	// Learner marks a member that receives the data, and has no vote.
 	Learner bool `json:"isLearner"`
 }
 
-// Members lists the cluster as a majority of it agrees. A learner does not answer.
+// Members returns the member list that a majority agrees on. A learner does not answer this call.
 func (c Client) Members(ctx context.Context) ([]Member, error) {
 	var answer struct{ Members []Member }
 	err := c.call(ctx, "cluster/member/list", map[string]any{"linearizable": true}, &answer)
 	return answer.Members, err
 }
 
-// AddLearner makes room for a member at peerURL. There is one learner at a time. It is harmless when repeated.
+// AddLearner adds a learner at peerURL. etcd allows one learner at a time. The call is idempotent.
 func (c Client) AddLearner(ctx context.Context, peerURL string) error {
 	err := c.call(ctx, "cluster/member/add", map[string]any{"peerURLs": []string{peerURL}, "isLearner": true}, nil)
-	return unless(err, "Peer URLs already exists")
+	return ignoreDone(err, "Peer URLs already exists")
 }
 
-// Promote gives a learner its vote. It is harmless when repeated.
+// Promote makes a learner a voting member. It is idempotent.
 func (c Client) Promote(ctx context.Context, id uint64) error {
-	return unless(c.call(ctx, "cluster/member/promote", map[string]any{"ID": id}, nil), "can only promote a learner member")
+	return ignoreDone(c.call(ctx, "cluster/member/promote", map[string]any{"ID": id}, nil), "can only promote a learner member")
 }
 
-// Remove takes a member out for good: its data is of no use afterwards. It is harmless when repeated.
+// Remove removes a member permanently: its data is useless afterwards. It is idempotent.
 func (c Client) Remove(ctx context.Context, id uint64) error {
-	return unless(c.call(ctx, "cluster/member/remove", map[string]any{"ID": id}, nil), "member not found")
+	return ignoreDone(c.call(ctx, "cluster/member/remove", map[string]any{"ID": id}, nil), "member not found")
 }
 
-// TooSoon tells that etcd has put off a change of members: a learner has not caught up,
+// TooSoon reports whether etcd refused a membership change only for now: a learner has not caught up,
 // or the voters have not all been connected for five seconds.
 func TooSoon(err error) bool {
-	return says(err, "in sync with leader") || says(err, "unhealthy cluster") || says(err, "not enough started members")
+	return errorContains(err, "in sync with leader") || errorContains(err, "unhealthy cluster") ||
+		errorContains(err, "not enough started members")
 }
 
-func says(err error, text string) bool { return err != nil && strings.Contains(err.Error(), text) }
+func errorContains(err error, text string) bool {
+	return err != nil && strings.Contains(err.Error(), text)
+}
 
-// unless drops a refusal which only says that the work is done.
-func unless(err error, done string) error {
-	if says(err, done) && !TooSoon(err) {
+// ignoreDone returns nil for an error which only says that the change was already made.
+func ignoreDone(err error, done string) error {
+	if errorContains(err, done) && !TooSoon(err) {
 		return nil
 	}
 	return err

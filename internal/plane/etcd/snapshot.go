@@ -10,7 +10,7 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
-// Snapshot streams the database as it is when the call returns, followed by its SHA-256.
+// Snapshot streams the database as of the time when the call returns, followed by its SHA-256.
 func (c Client) Snapshot(ctx context.Context) (io.ReadCloser, error) {
 	req, err := rpc.NewRequest(ctx, "http://localhost", "POST /v3/maintenance/snapshot", struct{}{})
 	if err != nil {

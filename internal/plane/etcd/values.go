@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// page keeps an answer below about 50 MiB, since no value is much above 1 MiB.
-const page = 32
+// pageSize keeps a response below about 50 MiB, since no value is much above 1 MiB.
+const pageSize = 32
 
 // Value is what etcd holds under a key.
 type Value struct {
@@ -16,16 +16,16 @@ type Value struct {
 	Revision int64  `json:"mod_revision,string"`
 }
 
-// Below reads the values below a folder such as "/registry/secrets/", in order. An error ends it.
-func (c Client) Below(ctx context.Context, folder string) iter.Seq2[Value, error] {
-	end := []byte(strings.TrimSuffix(folder, "/") + "0") // The character after the slash.
+// Below yields the values under a prefix such as "/registry/secrets/", in key order. It stops after an error.
+func (c Client) Below(ctx context.Context, prefix string) iter.Seq2[Value, error] {
+	end := []byte(strings.TrimSuffix(prefix, "/") + "0") // The character after the slash.
 	return func(yield func(Value, error) bool) {
-		for from := []byte(folder); ; {
+		for from := []byte(prefix); ; {
 			var answer struct {
 				Values []Value `json:"kvs"`
 				More   bool    `json:"more"`
 			}
-			if err := c.call(ctx, "kv/range", map[string]any{"key": from, "range_end": end, "limit": page}, &answer); err != nil {
+			if err := c.call(ctx, "kv/range", map[string]any{"key": from, "range_end": end, "limit": pageSize}, &answer); err != nil {
 				yield(Value{}, err)
 				return
 			}
@@ -42,7 +42,7 @@ func (c Client) Below(ctx context.Context, folder string) iter.Seq2[Value, error
 	}
 }
 
-// Swap writes data in place of old, unless someone else has changed or deleted that.
+// Swap replaces old with data, unless someone else has changed or deleted the key.
 func (c Client) Swap(ctx context.Context, old Value, data []byte) (swapped bool, err error) {
 	type object = map[string]any
 	var answer struct{ Succeeded bool }
@@ -53,7 +53,7 @@ func (c Client) Swap(ctx context.Context, old Value, data []byte) (swapped bool,
 	return answer.Succeeded, err
 }
 
-// Forget drops every earlier revision, and rewrites the file so that its free pages hold none either.
+// Forget drops every earlier revision, and defragments the file so that its free pages hold no old data either.
 func (c Client) Forget(ctx context.Context) error {
 	s, err := c.Status(ctx)
 	if err != nil {

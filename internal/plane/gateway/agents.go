@@ -24,7 +24,7 @@ var (
 type agents struct {
 	mu        sync.RWMutex
 	cluster   string
-	seat      tunnel.Seat
+	placement tunnel.Seat
 	byID      map[string]*agent
 	connected []*agent
 }
@@ -36,23 +36,24 @@ type agent struct {
 	hello            tunnel.Hello    // of the latest tunnel
 	remoteAddr       string
 	listed, since    time.Time
-	displaced        []string // instances that a later one has pushed out
+	displaced        []string // agent instances that a later one has displaced
 }
 
 func newAgents() *agents { return &agents{byID: map[string]*agent{}} }
 
-// keepOnly makes the table follow the list of machines, and cuts off those that have left it.
-func (t *agents) keepOnly(r *routes) {
+// setMachines updates the table to the list of machines, and disconnects the machines that were removed.
+func (t *agents) setMachines(r *routes) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	was := t.seat
-	t.cluster, t.seat = r.ClusterName, tunnel.Seat{Gateways: r.Gateways, Member: r.Member}
+	was := t.placement
+	t.cluster = r.ClusterName
+	t.placement = tunnel.Seat{Gateways: r.Gateways, Member: r.Member}
 	for id, a := range t.byID {
 		if r.byID[id] == nil {
 			t.disconnect(a, errRemoved)
 			delete(t.byID, id)
-		} else if t.seat != was && a.packets != nil {
-			a.packets.Close(errMoreGateways) // Its agent dials again and hears of them, and no stream breaks.
+		} else if t.placement != was && a.packets != nil {
+			a.packets.Close(errMoreGateways) // The agent redials and learns of the new gateways. No stream breaks.
 		}
 	}
 	for id, m := range r.byID {
@@ -63,10 +64,10 @@ func (t *agents) keepOnly(r *routes) {
 	}
 }
 
-// admit makes the caller the machine's tunnel, in place of any older one.
+// admit makes the caller the machine's tunnel, replacing any older one.
 //
-// Two copies of a machine would push each other out without end. So a process that was pushed out
-// by another must wait until the machine has no tunnel.
+// Two clones of a machine would displace each other forever. So an agent process that was
+// displaced by another must wait until the machine has no tunnel.
 func (t *agents) admit(id string, c *tunnel.Caller, opts tunnel.Options) (*tunnel.Session, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -74,7 +75,8 @@ func (t *agents) admit(id string, c *tunnel.Caller, opts tunnel.Options) (*tunne
 	if a == nil {
 		return nil, fmt.Errorf("machine %s is no member of cluster %q; run wetdock node leave, and join again", id, t.cluster)
 	}
-	if c.Seat = t.seat; c.Role == tunnel.RolePackets {
+	c.Seat = t.placement
+	if c.Role == tunnel.RolePackets {
 		if a.streams == nil || a.hello.Instance != c.Instance {
 			return nil, errors.New("packets are relayed only for the agent that holds the machine's tunnel")
 		}
@@ -86,13 +88,16 @@ func (t *agents) admit(id string, c *tunnel.Caller, opts tunnel.Options) (*tunne
 	}
 	if a.streams != nil && a.hello.Instance != c.Instance {
 		if slices.Contains(a.displaced, c.Instance) {
-			return nil, fmt.Errorf("another agent with the identity of node %q is connected from %s; if this machine was copied, run wetdock node leave on the copy, and join it anew", a.name, a.remoteAddr)
+			return nil, fmt.Errorf("another agent with the identity of node %q is connected from %s; "+
+				"if this machine was copied, run wetdock node leave on the copy, and join it anew", a.name, a.remoteAddr)
 		}
 		a.displaced = append(a.displaced[max(0, len(a.displaced)-15):], a.hello.Instance)
 	}
 	t.disconnect(a, errReplaced)
 	a.streams = c.Admit(opts)
-	a.hello, a.remoteAddr, a.since = c.Hello, a.streams.RemoteAddr().String(), time.Now()
+	a.hello = c.Hello
+	a.remoteAddr = a.streams.RemoteAddr().String()
+	a.since = time.Now()
 	if !a.router {
 		t.connected = append(t.connected, a)
 	}
@@ -100,8 +105,8 @@ func (t *agents) admit(id string, c *tunnel.Caller, opts tunnel.Options) (*tunne
 	return a.streams, nil
 }
 
-// ended forgets a session, unless another has taken its place.
-func (t *agents) ended(id string, s *tunnel.Session) {
+// removeSession removes a closed session from the table, unless another has replaced it.
+func (t *agents) removeSession(id string, s *tunnel.Session) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch a := t.byID[id]; {
@@ -122,11 +127,12 @@ func (t *agents) disconnect(a *agent, cause error) {
 	if a.packets != nil {
 		a.packets.Close(cause)
 	}
-	a.streams, a.packets, a.since = nil, nil, time.Now()
+	a.streams, a.packets = nil, nil
+	a.since = time.Now()
 	t.connected = slices.DeleteFunc(t.connected, func(other *agent) bool { return other == a })
 }
 
-// tunnelOf fails with the sentence that a user of kubectl reads.
+// tunnelOf returns a machine's tunnel. Its error is shown to users of kubectl.
 func (t *agents) tunnelOf(id string) (candidate, error) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
@@ -151,7 +157,8 @@ func notConnected(node, cluster string, since, now time.Time) error {
 	if now.Sub(since) >= 24*time.Hour {
 		layout = time.DateTime
 	}
-	return fmt.Errorf("node %q has not been connected to the control plane since %s; see wetdock node list %s", node, since.Format(layout), cluster)
+	return fmt.Errorf("node %q has not been connected to the control plane since %s; see wetdock node list %s",
+		node, since.Format(layout), cluster)
 }
 
 func (t *agents) packetsOf(id string) *tunnel.Session {
@@ -169,8 +176,8 @@ type candidate struct {
 	session *tunnel.Session
 }
 
-// some picks up to n tunnels, from a random place on.
-func (t *agents) some(n int) []candidate {
+// pickRandom returns up to n tunnels, starting at a random one.
+func (t *agents) pickRandom(n int) []candidate {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	picked := make([]candidate, min(n, len(t.connected)))

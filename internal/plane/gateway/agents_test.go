@@ -124,7 +124,7 @@ func TestPartitionIsNoticedAndHealed(t *testing.T) {
 	}
 }
 
-func TestAgentsHearOfMoreGatewaysAndKeepTheirStreams(t *testing.T) {
+func TestAgentsLearnOfMoreGatewaysAndKeepTheirStreams(t *testing.T) {
 	c := newCluster(t, 1)
 	var asked sync.Map
 	c.join(1, func(config *uplink.Config) {
@@ -133,7 +133,8 @@ func TestAgentsHearOfMoreGatewaysAndKeepTheirStreams(t *testing.T) {
 			noting := identity().Clone()
 			// This gateway stands in for the first member only.
 			noting.InsecureSkipVerify, noting.VerifyConnection = true, func(s tls.ConnectionState) error {
-				if asked.Store(s.ServerName, true); strings.Contains(s.ServerName, ".m1.") || strings.Contains(s.ServerName, ".m2.") {
+				asked.Store(s.ServerName, true)
+				if strings.Contains(s.ServerName, ".m1.") || strings.Contains(s.ServerName, ".m2.") {
 					return errors.New("that member is down")
 				}
 				return nil

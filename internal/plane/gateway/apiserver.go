@@ -18,13 +18,13 @@ import (
 )
 
 const (
-	// holdTime is how long a client waits for the API server. Most give up their handshake after 10 s.
-	holdTime     = 9 * time.Second
-	probeEvery   = 25 * time.Millisecond
-	probeTimeout = 5 * time.Second
-	// An API server that answers this soon will be ready well within holdTime. Its controllers may then start,
-	// and do their own set-up while they are held. On a slower host they would give up waiting.
-	briskStart = 4 * time.Second
+	// holdTimeout is how long a client waits for the API server. Most clients give up their handshake after 10 s.
+	holdTimeout   = 9 * time.Second
+	probeInterval = 25 * time.Millisecond
+	probeTimeout  = 5 * time.Second
+	// An API server that answers within fastStart will be ready well within holdTimeout. The controllers may then start, and
+	// initialize while their connections are held. On a slower host they would time out.
+	fastStart = 4 * time.Second
 )
 
 var (
@@ -32,27 +32,27 @@ var (
 	errStarting = errors.New("/readyz answers")
 )
 
-// apiServer knows whether the API server is ready, and holds clients back while it is not.
+// apiServer tracks whether the API server is ready, and makes clients wait while it is not.
 type apiServer struct {
-	routes *atomic.Pointer[routes]
-	doubt  chan struct{} // asks for probes
+	routes   *atomic.Pointer[routes]
+	rechecks chan struct{} // requests a new probe
 
 	mu      sync.Mutex
 	ready   string        // the address that passed a probe and has refused no connection since
 	served  bool          // some address has been ready
 	changed chan struct{} // closed, and replaced, when a probe passes
 
-	clients shedding
+	clients shedder
 }
 
 func newAPIServer(r *atomic.Pointer[routes]) *apiServer {
-	return &apiServer{routes: r, doubt: make(chan struct{}, 1), changed: make(chan struct{})}
+	return &apiServer{routes: r, rechecks: make(chan struct{}, 1), changed: make(chan struct{})}
 }
 
-func (g *gateway) serveLocal(ctx context.Context, c net.Conn) { g.toAPI(ctx, c, nil, nil) }
+func (g *gateway) serveLocal(ctx context.Context, c net.Conn) { g.proxyToAPI(ctx, c, nil, nil) }
 
-// toAPI dials the API server, unless server is a connection to it already.
-func (g *gateway) toAPI(ctx context.Context, client, server net.Conn, hello []byte) {
+// proxyToAPI connects a client to the API server. It dials unless server is already such a connection.
+func (g *gateway) proxyToAPI(ctx context.Context, client, server net.Conn, hello []byte) {
 	defer client.Close()
 	if server == nil {
 		var err error
@@ -72,10 +72,10 @@ func (g *gateway) toAPI(ctx context.Context, client, server net.Conn, hello []by
 	}
 }
 
-// dial calls holding if the client has to wait.
+// dial connects to the API server once it is ready. It calls holding if the client has to wait.
 func (a *apiServer) dial(ctx context.Context, holding func()) (net.Conn, error) {
-	dialer := net.Dialer{Timeout: holdTime, KeepAlive: -1}
-	held := time.After(holdTime)
+	dialer := net.Dialer{Timeout: holdTimeout, KeepAlive: -1}
+	held := time.After(holdTimeout)
 	for first := true; ; first = false {
 		r := a.routes.Load()
 		address := r.APIServer
@@ -103,7 +103,7 @@ func (a *apiServer) dial(ctx context.Context, holding func()) (net.Conn, error) 
 			holding()
 		}
 		select {
-		case <-time.After(reloadEvery): // A predecessor that restarts is not probed.
+		case <-time.After(reloadInterval): // A predecessor that restarts is not probed.
 		case <-changed:
 		case <-ctx.Done():
 			return nil, ctx.Err()
@@ -111,16 +111,16 @@ func (a *apiServer) dial(ctx context.Context, holding func()) (net.Conn, error) 
 			if !served {
 				return nil, errNotReady
 			}
-			// Its roles are set up by now, and an ailing server can say more than a closed connection does.
+			// Its RBAC roles exist by now, and an unhealthy server's error says more than a closed connection.
 			return dialer.DialContext(ctx, "tcp", a.routes.Load().APIServer)
 		}
 	}
 }
 
-// recheck has watch look whether the API server is still the one that was ready.
+// recheck asks watch to check whether the API server is still the one that was ready.
 func (a *apiServer) recheck() {
 	select {
-	case a.doubt <- struct{}{}:
+	case a.rechecks <- struct{}{}:
 	default:
 	}
 }
@@ -131,20 +131,20 @@ func (a *apiServer) isReady() bool {
 	return a.ready == a.routes.Load().APIServer
 }
 
-// watch probes at the start, and whenever a client finds the API server gone or moved.
+// watch probes at the start, and whenever a client finds that the API server has stopped or moved.
 func (a *apiServer) watch(ctx context.Context, readyFile string) error {
-	announce := func(address string) error {
+	writeReadyFile := func(address string) error {
 		if readyFile == "" {
 			return nil
 		}
 		if err := atomicfile.WriteDerived(readyFile, []byte(address), 0o644); err != nil {
 			return err
 		}
-		return os.Chtimes(readyFile, time.Time{}, time.Now()) // Also for a new process at the old address.
+		return os.Chtimes(readyFile, time.Time{}, time.Now()) // The time must also change for a new process at the old address.
 	}
-	almost := sync.OnceFunc(func() { _ = announce("") }) // A failure is returned below.
+	almostReady := sync.OnceFunc(func() { _ = writeReadyFile("") }) // The call below returns any error.
 	for {
-		address, ok := a.awaitReady(ctx, almost)
+		address, ok := a.awaitReady(ctx, almostReady)
 		if !ok {
 			return nil
 		}
@@ -154,17 +154,18 @@ func (a *apiServer) watch(ctx context.Context, readyFile string) error {
 		close(a.changed)
 		a.changed = make(chan struct{})
 		a.mu.Unlock()
-		almost = func() {}
-		if err := announce(address); err != nil {
+		almostReady = func() {}
+		if err := writeReadyFile(address); err != nil {
 			return err
 		}
-		a.awaitDoubt(ctx)
+		a.awaitRecheck(ctx)
 	}
 }
 
-// awaitDoubt also returns after a while if the predecessor is not ended: its successor may have restarted unseen.
-// Where other API servers could take over, it keeps asking this one.
-func (a *apiServer) awaitDoubt(ctx context.Context) {
+// awaitRecheck returns when the API server must be probed again. It also returns after a while if the
+// predecessor still runs, since the successor may have restarted unnoticed. If other replicas could take
+// over, it probes this API server periodically.
+func (a *apiServer) awaitRecheck(ctx context.Context) {
 	var p prober
 	defer p.close()
 	for a.isReady() {
@@ -172,10 +173,10 @@ func (a *apiServer) awaitDoubt(ctx context.Context) {
 		if r := a.routes.Load(); r.Predecessor != "" {
 			again = time.After(3 * time.Second)
 		} else if r.Gateways > 1 {
-			check = time.After(checkEvery)
+			check = time.After(checkInterval)
 		}
 		select {
-		case <-a.doubt:
+		case <-a.rechecks:
 		case <-check:
 			if err := p.probe(ctx, &a.routes.Load().Config); err != nil && ctx.Err() == nil {
 				slog.Warn("the API server is no longer ready", "error", err)
@@ -191,26 +192,28 @@ func (a *apiServer) awaitDoubt(ctx context.Context) {
 	}
 }
 
-func (a *apiServer) awaitReady(ctx context.Context, almost func()) (address string, ok bool) {
+func (a *apiServer) awaitReady(ctx context.Context, almostReady func()) (address string, ok bool) {
 	var p prober
 	defer p.close()
-	start, nextReport, nextShed := time.Now(), 10*time.Second, shedAfter
+	start := time.Now()
+	nextReport, nextShed := 10*time.Second, shedAfter
 	for {
 		r := a.routes.Load()
 		err := p.probe(ctx, &r.Config)
 		if err == nil {
 			return r.APIServer, true
 		}
-		wait, waited := probeEvery, time.Since(start)
-		if errors.Is(err, errStarting) && waited < briskStart {
-			almost()
+		wait := probeInterval
+		waited := time.Since(start)
+		if errors.Is(err, errStarting) && waited < fastStart {
+			almostReady()
 		}
 		if waited > nextShed && r.Gateways > 1 && r.Predecessor == "" {
-			nextShed = waited + shedEvery
+			nextShed = waited + shedInterval
 			a.clients.shed()
 		}
 		if waited > time.Minute {
-			wait *= 10 // This is no ordinary start.
+			wait *= 10 // This is not an ordinary start, so probe less often.
 		}
 		if waited > nextReport {
 			nextReport = 2 * waited

@@ -97,7 +97,7 @@ func TestClientsAreHeldThroughARestartAndFollowAMove(t *testing.T) {
 	})
 }
 
-func TestUnsoundFileStopsTheStart(t *testing.T) {
+func TestInvalidConfigStopsTheStart(t *testing.T) {
 	path := t.TempDir() + "/config"
 	for content, want := range map[string]string{
 		"":                           "is damaged",

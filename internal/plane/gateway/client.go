@@ -22,13 +22,13 @@ const maxReport = 16 << 20
 // Status is what a gateway knows of its tunnels and its API server.
 type Status struct {
 	Machines map[string]Tunnel // by id; every listed machine is here
-	// APIStarting is true while the gateway holds clients back, because the API server has not become ready.
+	// APIStarting is true while the gateway makes clients wait, because the API server has not become ready.
 	APIStarting bool `json:",omitempty"`
 }
 
 // Tunnel is the state of one machine's tunnel.
 type Tunnel struct {
-	Connected    bool          // the agent has answered a ping, and has not fallen silent since
+	Connected    bool          // the agent has answered a ping, and has not timed out since
 	Since        time.Time     // of this state; zero if it never connected to this gateway process
 	RoundTrip    time.Duration // of the latest ping
 	AgentVersion string
@@ -39,27 +39,27 @@ type Tunnel struct {
 type Client struct {
 	frontDoor string
 	tls       *tls.Config
-	ctx       context.Context // ends with Close
+	ctx       context.Context // cancelled by Close
 	cancel    context.CancelFunc
 	running   sync.WaitGroup
 
-	turn    chan struct{} // a lock that can be given up on; guards session
-	session *tunnel.Session
+	sessionLock chan struct{} // guards session; a channel, so that waiting for it can be cancelled
+	session     *tunnel.Session
 }
 
-// NewClient needs tlsConfig to hold the service's CA and a certificate with the service's identity.
+// NewClient returns a client. tlsConfig must hold the service's CA and a certificate with the service's identity.
 func NewClient(frontDoor, clusterID string, tlsConfig *tls.Config) *Client {
-	c := &Client{frontDoor: frontDoor, tls: tlsConfig.Clone(), turn: make(chan struct{}, 1)}
+	c := &Client{frontDoor: frontDoor, tls: tlsConfig.Clone(), sessionLock: make(chan struct{}, 1)}
 	c.tls.ServerName = wire.DoorTunnel.Name(clusterID, wire.Domain)
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c
 }
 
-// Close ends the client and all connections made through it.
+// Close closes the client and all connections opened through it.
 func (c *Client) Close() {
 	c.cancel()
-	c.turn <- struct{}{} // No session starts after this.
-	<-c.turn
+	c.sessionLock <- struct{}{} // No session starts after this.
+	<-c.sessionLock
 	c.running.Wait()
 }
 
@@ -125,8 +125,8 @@ func (c *Client) report(ctx context.Context, kind tunnel.Kind) ([]byte, error) {
 
 func (c *Client) connect(ctx context.Context) (*tunnel.Session, error) {
 	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
+	case c.sessionLock <- struct{}{}:
+		defer func() { <-c.sessionLock }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

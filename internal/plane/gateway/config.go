@@ -15,13 +15,13 @@ import (
 	"github.com/wetdock/wetdock/internal/base/randomid"
 )
 
-// Config is the gateway's file, in JSON. The service replaces it by renaming. ClusterID, the sockets,
-// Local and ReadyFile are read only at the start; the rest, and the PEM files, may change.
+// Config is the gateway's configuration file, in JSON. The service replaces it atomically. ClusterID, the sockets, Local and
+// ReadyFile are read only at the start. The other fields and the PEM files may change.
 type Config struct {
 	ClusterID    string
 	ClusterName  string                         // for messages
 	DoorSocket   string                         // where the front door hands over connections
-	DoorAddress  string                         `json:",omitempty"` // where front doors on other hosts relay them, in its place
+	DoorAddress  string                         `json:",omitempty"` // instead of DoorSocket, for front doors on other hosts
 	EgressSocket string                         // where the API server sends HTTP CONNECT
 	Local        string                         // where the plane's own controllers reach the API server
 	APIServer    string                         // host:port
@@ -32,14 +32,14 @@ type Config struct {
 	// PEM files: the service's CA bundle, and the certificate for the tunnel's name.
 	CA, Cert, Key string
 
-	// APISources, if there are any, are the only ranges from which strangers may call the API.
+	// APISources, if there are any, are the only ranges from which outside clients may call the API.
 	APISources []netip.Prefix `json:",omitempty"`
-	// APIServing names the API server's own PEM files, with which the others are told so.
+	// APIServing names the API server's own PEM files, which the gateway uses to explain a refusal to all other clients.
 	APIServing struct{ Cert, Key string }
 
-	// Gateways counts the plane's, if it has several. Agents are told so, and connect to each.
+	// Gateways is the number of the plane's gateways, if it has several. Agents learn it, and connect to each.
 	Gateways int `json:",omitempty"`
-	// Member is this one's number among them, from 0 on.
+	// Member is this gateway's index among them, starting at 0.
 	Member int `json:",omitempty"`
 
 	ServiceRange netip.Prefix
@@ -73,7 +73,7 @@ func parseConfig(data []byte) (Config, error) {
 	return c, nil
 }
 
-// credentials are made from PEM files, and made again when those change.
+// credentials is a TLS configuration that is built from PEM files, and rebuilt when they change.
 type credentials struct {
 	pem    [][]byte
 	config *tls.Config

@@ -15,18 +15,19 @@ import (
 )
 
 const (
-	// dialTimeout is longer than an agent's own, whose reason says more. The API server has none.
+	// dialTimeout is longer than an agent's own timeout, whose error says more. The API server has no timeout.
 	dialTimeout = 15 * time.Second
-	// A target that any agent may dial is tried through so many, each joining in when the last has failed or is slow.
-	maxTries = 8
-	patience = time.Second
+	// A target that any agent may dial is tried through up to maxTries agents. Each attempt starts
+	// when the previous one has failed or has taken hedgeDelay.
+	maxTries   = 8
+	hedgeDelay = time.Second
 )
 
 var errNoAnswer = fmt.Errorf("the agent gave no answer within %v", dialTimeout)
 
-// dial connects to hostPort through the right agent. Its errors are sentences for a user.
+// dial connects to hostPort through the right agent. Its errors are written for users.
 func (g *gateway) dial(ctx context.Context, hostPort string) (st *tunnel.Stream, err error) {
-	defer func(start time.Time) { g.metrics.dialled(time.Since(start), err) }(time.Now())
+	defer func(start time.Time) { g.metrics.observeDial(time.Since(start), err) }(time.Now())
 	host, port, err := net.SplitHostPort(hostPort)
 	if err != nil {
 		return nil, err
@@ -40,9 +41,10 @@ func (g *gateway) dial(ctx context.Context, hostPort string) (st *tunnel.Stream,
 	if m != nil {
 		return g.dialMachine(ctx, m.ID, tunnel.KindDial, net.JoinHostPort(host, port))
 	}
-	candidates := g.agents.some(maxTries)
+	candidates := g.agents.pickRandom(maxTries)
 	if len(candidates) == 0 {
-		return nil, fmt.Errorf("no node is connected to the control plane, so nothing can reach %s; see wetdock node list %s", hostPort, r.ClusterName)
+		return nil, fmt.Errorf("no node is connected to the control plane, so nothing can reach %s; see wetdock node list %s",
+			hostPort, r.ClusterName)
 	}
 	return dialAny(ctx, candidates, hostPort)
 }
@@ -55,7 +57,7 @@ func (g *gateway) dialMachine(ctx context.Context, id string, kind tunnel.Kind, 
 		if err != nil {
 			return nil, err
 		}
-		// If the tunnel ends meanwhile, the next round finds its successor, or says since when there is none.
+		// If the tunnel closes meanwhile, the next iteration finds the new tunnel, or reports since when there is none.
 		if st, err := c.dial(ctx, kind, target); !errors.Is(err, tunnel.ErrClosed) {
 			return st, err
 		}
@@ -70,11 +72,11 @@ func (c candidate) dial(ctx context.Context, kind tunnel.Kind, target string) (*
 	return st, nil
 }
 
-// dialAny returns the first stream that one of the candidates makes, or the first agent's reason.
+// dialAny returns the first stream that one of the candidates opens, or the first agent's error.
 func dialAny(ctx context.Context, candidates []candidate, target string) (*tunnel.Stream, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, dialTimeout, errNoAnswer)
 	defer cancel()
-	st, failures := hedge.First(ctx, candidates, patience, func(ctx context.Context, c candidate, _ func()) (*tunnel.Stream, error) {
+	st, failures := hedge.First(ctx, candidates, hedgeDelay, func(ctx context.Context, c candidate, _ func()) (*tunnel.Stream, error) {
 		return c.dial(ctx, tunnel.KindDial, target)
 	}, func(st *tunnel.Stream) { st.Close() })
 	if len(failures) == 0 {

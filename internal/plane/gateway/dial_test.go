@@ -87,7 +87,7 @@ func TestOtherTargetsGoToAnyAgentThatCanReachThem(t *testing.T) {
 		c.check(echoes(c.connect(host + port)))
 	}
 
-	// The second agent fails all that it is asked, at once or by never answering.
+	// The second agent fails every dial, either at once or by never answering.
 	for _, hang := range []bool{false, true} {
 		asked := make(chan struct{}, 100)
 		stop := c.rawAgent(2, func(st *tunnel.Stream) {

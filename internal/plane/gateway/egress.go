@@ -42,7 +42,7 @@ func (g *gateway) connect(ctx context.Context, c net.Conn) *tunnel.Stream {
 	}
 	_ = c.SetReadDeadline(time.Time{})
 	if target == wire.RosterAddress {
-		g.serveRoster(ctx, c)
+		g.serveAuthWebhook(ctx, c)
 		return nil
 	}
 	st, err := g.dial(ctx, target)
@@ -60,14 +60,14 @@ func (g *gateway) connect(ctx context.Context, c net.Conn) *tunnel.Stream {
 	return st
 }
 
-// refuse puts the reason in the status line, the only part that the API server passes on to its client.
+// refuse puts the reason in the status line, the only part that the API server forwards to its client.
 func refuse(w io.Writer, code int, reason error) {
 	fmt.Fprintf(w, "HTTP/1.1 %d %s\r\nContent-Length: 0\r\nConnection: close\r\n\r\n", code, tunnel.Printable(reason.Error()))
 }
 
 var requests = sync.Pool{New: func() any { return new([maxRequest]byte) }}
 
-// readConnect returns a request's target, and the bytes that came right behind it. No header matters.
+// readConnect returns a request's target, and the bytes that were read after the request. It ignores the headers.
 func readConnect(r io.Reader) (target string, early []byte, err error) {
 	buf := requests.Get().(*[maxRequest]byte)
 	defer requests.Put(buf)
@@ -88,13 +88,14 @@ func readConnect(r io.Reader) (target string, early []byte, err error) {
 	return "", nil, fmt.Errorf("the request is longer than %d bytes", maxRequest)
 }
 
-// cutRequest returns the first line, and what follows the first empty one.
+// cutRequest returns the first line, and what follows the first empty line.
 func cutRequest(b []byte) (first, rest []byte, complete bool) {
 	newline := []byte("\n")
 	first, rest, more := bytes.Cut(b, newline)
 	for more {
 		var line []byte
-		if line, rest, more = bytes.Cut(rest, newline); more && len(bytes.TrimSuffix(line, []byte("\r"))) == 0 {
+		line, rest, more = bytes.Cut(rest, newline)
+		if more && len(bytes.TrimSuffix(line, []byte("\r"))) == 0 {
 			return first, rest, true
 		}
 	}

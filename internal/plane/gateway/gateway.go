@@ -1,7 +1,7 @@
 //go:build linux
 
-// Package gateway is the one way into and out of a control plane. It ends the agents' tunnels, carries the
-// API server's connections to them, relays their packets, and passes every client to the live API server.
+// Package gateway is the only way into and out of a control plane. It terminates the agents' tunnels, carries the API server's
+// connections to the agents, relays their packets, and forwards every client to the live API server.
 package gateway
 
 import (
@@ -28,8 +28,8 @@ import (
 )
 
 const (
-	reloadEvery = 500 * time.Millisecond
-	// What all of a cluster's tunnels may have together.
+	reloadInterval = 500 * time.Millisecond
+	// Limits for all of a cluster's tunnels together.
 	maxStreams = 16384
 	maxGrowth  = 256 << 20
 )
@@ -51,20 +51,20 @@ type gateway struct {
 		path        string
 		config      []byte
 		credentials credentials
-		complaint   string // the last one logged
+		lastError   string // the last one that was logged
 	}
 }
 
-// Run serves as the gateway that the file describes, until ctx ends. No goroutine outlives it.
+// Run runs the gateway that the file describes, until ctx is cancelled. No goroutine outlives it.
 func Run(ctx context.Context, configPath string) error {
 	g := &gateway{
 		agents:     newAgents(),
 		budget:     tunnel.NewBudget(maxStreams, maxGrowth),
-		handshakes: frontdoor.NewLobby(1024, 1024), // A whole cluster may return at once from behind one NAT.
+		handshakes: frontdoor.NewLobby(1024, 1024), // A whole cluster may reconnect at once from behind one NAT.
 		clients:    frontdoor.NewLobby(8192, 4096),
 
 		callers:      callers{open: map[*caller]bool{}},
-		explanations: rate.NewLimiter(explanationsPerSecond, explanationsAtOnce),
+		explanations: rate.NewLimiter(explanationsPerSecond, explanationsBurst),
 	}
 	g.api = newAPIServer(&g.routes)
 	g.metrics = newMetrics(g)
@@ -83,7 +83,7 @@ func Run(ctx context.Context, configPath string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
-	for _, door := range []struct {
+	for _, endpoint := range []struct {
 		address string
 		listen  func(string) (net.Listener, error)
 		serve   func(context.Context, net.Conn)
@@ -91,21 +91,23 @@ func Run(ctx context.Context, configPath string) error {
 		{config.EgressSocket, func(path string) (net.Listener, error) { return unixsock.Listen("unix", path) }, g.serveEgress},
 		{config.Local, func(address string) (net.Listener, error) { return net.Listen("tcp", address) }, g.serveLocal},
 		{config.DoorSocket, frontdoor.Listen, g.serveDoor},
-		{config.DoorAddress, func(address string) (net.Listener, error) { return frontdoor.ListenRelayed(address, g.gate) }, g.serveDoor},
+		{config.DoorAddress, func(address string) (net.Listener, error) {
+			return frontdoor.ListenRelayed(address, g.acceptRelayed)
+		}, g.serveDoor},
 	} {
-		if door.address == "" {
+		if endpoint.address == "" {
 			continue
 		}
-		l, err := door.listen(door.address)
+		l, err := endpoint.listen(endpoint.address)
 		if err != nil {
 			cancel()
 			return errors.Join(err, group.Wait())
 		}
-		group.Go(func() error { return frontdoor.Accept(ctx, l, func(c net.Conn) { door.serve(ctx, c) }) })
+		group.Go(func() error { return frontdoor.Accept(ctx, l, func(c net.Conn) { endpoint.serve(ctx, c) }) })
 	}
 	group.Go(func() error { return g.api.watch(ctx, config.ReadyFile) })
 	group.Go(func() error {
-		for pause.For(ctx, reloadEvery) {
+		for pause.For(ctx, reloadInterval) {
 			g.reload()
 		}
 		return nil
@@ -113,11 +115,11 @@ func Run(ctx context.Context, configPath string) error {
 	return group.Wait()
 }
 
-// reload returns the newest configuration that was sound.
+// reload reads the configuration file, and returns the newest valid configuration.
 func (g *gateway) reload() *routes {
 	g.files.Lock()
 	defer g.files.Unlock()
-	g.complain(g.load())
+	g.logLoadError(g.load())
 	return g.routes.Load()
 }
 
@@ -132,9 +134,9 @@ func (g *gateway) load() error {
 	}
 	g.files.config = data
 	r := newRoutes(config)
-	g.agents.keepOnly(r)
+	g.agents.setMachines(r)
 	g.routes.Store(r)
-	g.callers.keepOnly(r)
+	g.callers.disconnectDenied(r)
 	g.api.recheck()
 	return nil
 }
@@ -143,13 +145,13 @@ func (g *gateway) tlsConfig() *tls.Config {
 	r := g.reload()
 	g.files.Lock()
 	defer g.files.Unlock()
-	g.complain(g.files.credentials.load(r.CA, r.Cert, r.Key))
+	g.logLoadError(g.files.credentials.load(r.CA, r.Cert, r.Key))
 	return g.files.credentials.config
 }
 
-func (g *gateway) complain(err error) {
-	if err != nil && err.Error() != g.files.complaint {
-		g.files.complaint = err.Error()
+func (g *gateway) logLoadError(err error) {
+	if err != nil && err.Error() != g.files.lastError {
+		g.files.lastError = err.Error()
 		slog.Error("keeping the last good configuration", "error", err)
 	}
 }

@@ -15,19 +15,21 @@ import (
 )
 
 type metrics struct {
-	registry            *prometheus.Registry
-	tunnel              *tunnel.Metrics
-	refused, turnedAway prometheus.Counter
-	clients             prometheus.Gauge
-	reached, unreached  prometheus.Observer
-	packets             map[string]prometheus.Counter
+	registry                     *prometheus.Registry
+	tunnel                       *tunnel.Metrics
+	handshakesFailed, apiRefused prometheus.Counter
+	clients                      prometheus.Gauge
+	dialsOK, dialsFailed         prometheus.Observer
+	packets                      map[string]prometheus.Counter
 }
 
 func newMetrics(g *gateway) *metrics {
 	r := prometheus.NewRegistry()
 	r.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), nodeCollector{g})
 	f := promauto.With(r)
-	f.NewGaugeFunc(prometheus.GaugeOpts{Name: "wetdock_gateway_api_ready", Help: "Whether clients are passed to the API server, and not held."}, func() float64 {
+	f.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "wetdock_gateway_api_ready", Help: "Whether clients are passed to the API server, and not held.",
+	}, func() float64 {
 		if g.api.isReady() {
 			return 1
 		}
@@ -38,27 +40,35 @@ func newMetrics(g *gateway) *metrics {
 		Buckets: prometheus.ExponentialBuckets(0.001, 4, 8),
 	}, []string{"result"})
 	m := &metrics{
-		registry:   r,
-		tunnel:     tunnel.NewMetrics(r),
-		refused:    f.NewCounter(prometheus.CounterOpts{Name: "wetdock_gateway_handshakes_failed_total", Help: "Connections for a tunnel that were not admitted."}),
-		turnedAway: f.NewCounter(prometheus.CounterOpts{Name: "wetdock_gateway_api_refused_total", Help: "Connections for the API from outside its source ranges."}),
-		clients:    f.NewGauge(prometheus.GaugeOpts{Name: "wetdock_gateway_api_connections", Help: "Connections to the API server, other than through a tunnel."}),
-		reached:    dials.WithLabelValues("ok"),
-		unreached:  dials.WithLabelValues("failed"),
-		packets:    map[string]prometheus.Counter{},
+		registry: r,
+		tunnel:   tunnel.NewMetrics(r),
+		handshakesFailed: f.NewCounter(prometheus.CounterOpts{
+			Name: "wetdock_gateway_handshakes_failed_total", Help: "Connections for a tunnel that were not admitted.",
+		}),
+		apiRefused: f.NewCounter(prometheus.CounterOpts{
+			Name: "wetdock_gateway_api_refused_total", Help: "Connections for the API from outside its source ranges.",
+		}),
+		clients: f.NewGauge(prometheus.GaugeOpts{
+			Name: "wetdock_gateway_api_connections", Help: "Connections to the API server, other than through a tunnel.",
+		}),
+		dialsOK:     dials.WithLabelValues("ok"),
+		dialsFailed: dials.WithLabelValues("failed"),
+		packets:     map[string]prometheus.Counter{},
 	}
-	packets := f.NewCounterVec(prometheus.CounterOpts{Name: "wetdock_gateway_packets_total", Help: "Packets that came to the relay."}, []string{"result"})
+	packets := f.NewCounterVec(prometheus.CounterOpts{
+		Name: "wetdock_gateway_packets_total", Help: "Packets that came to the relay.",
+	}, []string{"result"})
 	for _, result := range []string{packetRelayed, packetMalformed, packetSpoofed, packetNoOwner, packetUndelivered} {
 		m.packets[result] = packets.WithLabelValues(result)
 	}
 	return m
 }
 
-func (m *metrics) dialled(took time.Duration, err error) {
+func (m *metrics) observeDial(took time.Duration, err error) {
 	if err != nil {
-		m.unreached.Observe(took.Seconds())
+		m.dialsFailed.Observe(took.Seconds())
 	} else {
-		m.reached.Observe(took.Seconds())
+		m.dialsOK.Observe(took.Seconds())
 	}
 }
 
@@ -77,7 +87,8 @@ func (m *metrics) write(w io.Writer) error {
 
 var (
 	connectedDesc = prometheus.NewDesc("wetdock_gateway_node_connected", "Whether the node's tunnel is up.", []string{"node", "machine"}, nil)
-	roundTripDesc = prometheus.NewDesc("wetdock_gateway_node_round_trip_seconds", "The latest round trip to the node's agent.", []string{"node", "machine"}, nil)
+	roundTripDesc = prometheus.NewDesc("wetdock_gateway_node_round_trip_seconds", "The latest round trip to the node's agent.",
+		[]string{"node", "machine"}, nil)
 )
 
 type nodeCollector struct{ g *gateway }

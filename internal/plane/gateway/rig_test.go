@@ -41,15 +41,15 @@ func TestMain(m *testing.M) {
 	tunneltest.Main(m)
 }
 
-// cluster is a front door, a gateway, and a stand-in for the API server. Its agents share the test's
-// namespace, where all of 10.0.0.0/8 is local; a test tells them apart by their metrics.
+// cluster is a front door, a gateway, and a fake API server. Its agents share the test's namespace, where all
+// of 10.0.0.0/8 is local. A test distinguishes them by their metrics.
 type cluster struct {
 	t           *testing.T
 	ca          *tunneltest.CA
 	dir, door   string
 	config      Config
 	client      *Client
-	ready       atomic.Bool // what /readyz says
+	ready       atomic.Bool // what /readyz answers
 	probes      atomic.Int64
 	stopAPI     func()
 	stopGateway func()
@@ -57,7 +57,7 @@ type cluster struct {
 
 var ports atomic.Int32
 
-// freeAddress is below the ports that the kernel hands out.
+// freeAddress returns an address whose port is below the ephemeral range.
 func freeAddress() string { return fmt.Sprintf("127.0.0.1:%d", 20000+ports.Add(1)) }
 
 func machine(n int) Machine {
@@ -140,7 +140,8 @@ func (c *cluster) startAPI(name string) (stop func()) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, "%s ready=%v", name, c.ready.Load()) })
 	mux.HandleFunc("/readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if c.probes.Add(1); !c.ready.Load() {
+		c.probes.Add(1)
+		if !c.ready.Load() {
 			w.WriteHeader(http.StatusInternalServerError)
 		}
 	})
@@ -160,7 +161,7 @@ func (c *cluster) serveHTTP(l net.Listener, h http.Handler) (stop func()) {
 
 func (c *cluster) apiName() string { return wire.DoorAPI.Name(c.config.ClusterID, wire.Domain) }
 
-// apiGetter asks the API server's stand-in at an address, on a new connection each time.
+// apiGetter returns a function that calls the fake API server at an address, on a new connection each time.
 func (c *cluster) apiGetter() func(address string) string {
 	config := c.ca.Config(pkix.Name{CommonName: "admin"})
 	config.ServerName = c.apiName()
@@ -215,7 +216,7 @@ func (c *cluster) join(n int, changes ...func(*uplink.Config)) *node {
 	return a
 }
 
-// awaitState waits for an error with the text, or for "<nil>" a tunnel.
+// awaitState waits for an error with the text, or for a tunnel if the text is "<nil>".
 func (c *cluster) awaitState(n *node, want string) {
 	c.t.Helper()
 	c.eventually(func() error {
@@ -230,7 +231,8 @@ func (c *cluster) awaitTunnel(n int, connected bool) (state Tunnel) {
 	c.t.Helper()
 	c.eventually(func() error {
 		status, err := c.client.Status(c.t.Context())
-		if state = status.Machines[machine(n).ID]; err == nil && state.Connected != connected {
+		state = status.Machines[machine(n).ID]
+		if err == nil && state.Connected != connected {
 			err = fmt.Errorf("the tunnel is %+v", state)
 		}
 		return err
@@ -261,7 +263,7 @@ func (c *cluster) echo() (port string) {
 	return fmt.Sprintf(":%d", l.Addr().(*net.TCPAddr).Port)
 }
 
-// connect does as the API server does. Its error is the status that the API server would pass on.
+// connect dials as the API server does. Its error is the status that the API server would forward.
 func (c *cluster) connect(target string) (net.Conn, error) {
 	conn, err := unixsock.Dial("unix", c.config.EgressSocket)
 	if err != nil {

@@ -21,7 +21,8 @@ func newRoutes(c Config) *routes {
 	r := &routes{Config: c, byID: map[string]*Machine{}, byName: map[string]*Machine{}, byRange: map[netip.Prefix]*Machine{}}
 	for i := range c.Machines {
 		m := &c.Machines[i]
-		if r.byID[m.ID] = m; !m.Router {
+		r.byID[m.ID] = m
+		if !m.Router {
 			r.byName[strings.ToLower(m.Name)] = m
 		}
 		for _, p := range []netip.Prefix{netip.PrefixFrom(m.Address, m.Address.BitLen()), m.PodRange.Masked()} {
@@ -36,7 +37,7 @@ func newRoutes(c Config) *routes {
 	return r
 }
 
-// owner is the machine whose address or pod range holds addr, or nil.
+// owner returns the machine whose address or pod range holds addr, or nil.
 func (r *routes) owner(addr netip.Addr) *Machine {
 	for _, bits := range r.lengths {
 		p, _ := addr.Prefix(bits)
@@ -47,20 +48,21 @@ func (r *routes) owner(addr netip.Addr) *Machine {
 	return nil
 }
 
-// route says whose agent must dial host, and under which name. With no machine, any agent will do.
-// Then known is false if a newer configuration might say otherwise.
+// route returns the machine whose agent must dial host, and the name to dial. If m is nil, any agent will do,
+// and known is false if a newer configuration might name a machine.
 func (r *routes) route(host string) (m *Machine, dial string, known bool) {
 	if addr, err := netip.ParseAddr(host); err == nil {
 		m = r.owner(addr.Unmap())
 		return m, host, m != nil || r.ServiceRange.Contains(addr.Unmap())
 	}
-	if m = r.byName[strings.ToLower(strings.TrimSuffix(host, "."))]; m != nil {
+	m = r.byName[strings.ToLower(strings.TrimSuffix(host, "."))]
+	if m != nil {
 		return m, m.Address.String(), true
 	}
 	return nil, host, false
 }
 
-// Why a packet was not relayed, or that it was; these are values of a metric's label.
+// The outcomes of relaying a packet. They are the values of a metric's label.
 const (
 	packetRelayed     = "relayed"
 	packetMalformed   = "malformed"
@@ -69,7 +71,7 @@ const (
 	packetUndelivered = "dropped"
 )
 
-// nextHop is the machine to relay an IPv4 packet to, or else why there is none.
+// nextHop returns the machine to relay an IPv4 packet to, if there is one, and the outcome.
 func (r *routes) nextHop(senderID string, packet []byte) (*Machine, string) {
 	if len(packet) < 20 || packet[0]>>4 != 4 {
 		return nil, packetMalformed

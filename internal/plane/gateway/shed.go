@@ -8,45 +8,45 @@ import (
 	"time"
 )
 
-// A plane with several API servers sends the clients of an ailing one to the others, by cutting them off.
+// A plane with several API servers moves the clients of an unhealthy one to the others, by disconnecting them.
 const (
-	checkEvery = time.Second
-	// shedAfter outlasts an election in etcd, during which none is ready.
+	checkInterval = time.Second
+	// shedAfter is longer than an etcd election, during which no API server is ready.
 	shedAfter = 3 * time.Second
-	// shedEvery is for those who came later, when no API server was ready.
-	shedEvery = 10 * time.Second
+	// shedInterval repeats the shedding for clients that connected later, while no API server was ready.
+	shedInterval = 10 * time.Second
 )
 
-// shedding holds the clients that could go elsewhere, which the member's own controllers cannot.
-type shedding struct {
-	mu   sync.Mutex
-	cuts map[*func()]bool
+// shedder holds the clients that could use another API server. The member's own controllers cannot.
+type shedder struct {
+	mu          sync.Mutex
+	disconnects map[*func()]bool
 }
 
-// add has cut called at the next shed.
-func (s *shedding) add(cut func()) (remove func()) {
+// add registers a function that disconnects a client at the next shed.
+func (s *shedder) add(disconnect func()) (remove func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.cuts == nil {
-		s.cuts = map[*func()]bool{}
+	if s.disconnects == nil {
+		s.disconnects = map[*func()]bool{}
 	}
-	s.cuts[&cut] = true
+	s.disconnects[&disconnect] = true
 	return func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		delete(s.cuts, &cut)
+		delete(s.disconnects, &disconnect)
 	}
 }
 
-func (s *shedding) shed() {
+func (s *shedder) shed() {
 	s.mu.Lock()
-	cuts := s.cuts
-	s.cuts = nil
+	cuts := s.disconnects
+	s.disconnects = nil
 	s.mu.Unlock()
 	if len(cuts) > 0 {
 		slog.Warn("sending the API server's clients to the other replicas", "connections", len(cuts))
 	}
-	for cut := range cuts {
-		(*cut)()
+	for disconnect := range cuts {
+		(*disconnect)()
 	}
 }

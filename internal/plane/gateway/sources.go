@@ -16,21 +16,21 @@ import (
 	"github.com/wetdock/wetdock/internal/network/frontdoor"
 )
 
-// Explaining a refusal costs a handshake. Past this rate, strangers get only the alert.
-const explanationsPerSecond, explanationsAtOnce = 20, 100
+// Explaining a refusal costs a TLS handshake. Above this rate, refused clients get only the TLS alert.
+const explanationsPerSecond, explanationsBurst = 20, 100
 
 // accessDenied is the fatal TLS alert.
 var accessDenied = []byte{21, 3, 3, 0, 2, 2, 49}
 
-// admits tells whether a connection between these addresses may lead to the API server.
+// admits reports whether a connection between these addresses may lead to the API server.
 func (r *routes) admits(from, to netip.Addr) bool {
-	// The service calls from loopback. Whoever else is on its host is the operator, or was put there by the operator.
+	// The service connects from loopback. Any other client on its host is the operator, or was put there by the operator.
 	oneHost := r.DoorAddress == ""
 	if len(r.APISources) == 0 || from.IsLoopback() || oneHost && from == to {
 		return true
 	}
-	// A local machine and its pods reach the host from the machine's address, which no other cluster's router lets out.
-	// In a host cluster, that address may be anyone's.
+	// A local machine and its pods reach the host from the machine's address, which no other cluster's router
+	// forwards. In a host cluster, that address may belong to anyone.
 	if m := r.owner(from); oneHost && m != nil && m.Address == from {
 		return true
 	}
@@ -44,8 +44,8 @@ type callers struct {
 }
 
 type caller struct {
-	from, to netip.Addr
-	cut      context.CancelFunc
+	from, to   netip.Addr
+	disconnect context.CancelFunc
 }
 
 func (t *callers) add(c *caller) (remove func()) {
@@ -59,39 +59,39 @@ func (t *callers) add(c *caller) (remove func()) {
 	}
 }
 
-// keepOnly cuts off those that r does not admit. Call it once r is what new callers are judged by.
-func (t *callers) keepOnly(r *routes) {
+// disconnectDenied disconnects the callers that r does not admit. Call it once new callers are checked against r.
+func (t *callers) disconnectDenied(r *routes) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for c := range t.open {
 		if !r.admits(c.from, c.to) {
-			c.cut()
+			c.disconnect()
 		}
 	}
 }
 
 func (g *gateway) serveClient(ctx context.Context, conn *frontdoor.Conn) {
-	admitted, cut := context.WithCancel(ctx)
-	defer cut()
-	c := &caller{from: addrOf(conn.RemoteAddr()), to: addrOf(conn.LocalAddr()), cut: cut}
+	admitted, disconnect := context.WithCancel(ctx)
+	defer disconnect()
+	c := &caller{from: addrOf(conn.RemoteAddr()), to: addrOf(conn.LocalAddr()), disconnect: disconnect}
 	defer g.callers.add(c)()
 	if conn.Onward != nil {
 		defer conn.Onward.Close()
 	}
 	if r := g.routes.Load(); !r.admits(c.from, c.to) {
-		g.turnAway(ctx, conn, r)
+		g.refuseClient(ctx, conn, r)
 		return
 	}
 	defer g.clients.Enter(conn)()
-	defer g.api.clients.add(cut)()
-	g.toAPI(admitted, conn.TCPConn, conn.Onward, conn.TakeHello())
+	defer g.api.clients.add(disconnect)()
+	g.proxyToAPI(admitted, conn.TCPConn, conn.Onward, conn.TakeHello())
 }
 
-// turnAway answers in the API server's name, so that kubectl can show the reason. Nothing that the client sends is looked at.
-func (g *gateway) turnAway(ctx context.Context, conn net.Conn, r *routes) {
+// refuseClient answers with the API server's certificate, so that kubectl can show the reason. It ignores the request's content.
+func (g *gateway) refuseClient(ctx context.Context, conn net.Conn, r *routes) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	g.metrics.turnedAway.Inc()
+	g.metrics.apiRefused.Inc()
 	_ = conn.SetDeadline(time.Now().Add(handshakeTimeout))
 	if !g.explanations.Allow() {
 		_, _ = conn.Write(accessDenied)
@@ -103,21 +103,22 @@ func (g *gateway) turnAway(ctx context.Context, conn net.Conn, r *routes) {
 		return
 	}
 	secure := tls.Server(conn, &tls.Config{Certificates: []tls.Certificate{pair}, SessionTicketsDisabled: true})
-	// An answer that comes before the request would be taken for a fault of the connection.
+	// A client would treat a response that arrives before its request as a connection error.
 	if _, err := secure.Read(make([]byte, 1)); err != nil {
 		return
 	}
 	// client-go shows plain text where it ignores a Status, as in discovery.
 	reason := fmt.Sprintf("this cluster takes API requests only from its source ranges, and your address %v is in none of them; "+
 		"to see or change them, run wetdock cluster restrict", addrOf(conn.RemoteAddr()))
-	fmt.Fprintf(secure, "HTTP/1.1 403 Forbidden\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s", len(reason), reason)
-	// Closing with input unread would reset the connection, and lose the answer.
+	fmt.Fprintf(secure, "HTTP/1.1 403 Forbidden\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s",
+		len(reason), reason)
+	// Closing with unread input would reset the connection, and the response would be lost.
 	_, _ = io.CopyN(io.Discard, secure, 4<<20)
 }
 
 func addrOf(a net.Addr) netip.Addr {
 	tcp, _ := a.(*net.TCPAddr)
-	return plain(tcp.AddrPort())
+	return plainAddr(tcp.AddrPort())
 }
 
-func plain(a netip.AddrPort) netip.Addr { return a.Addr().Unmap().WithZone("") }
+func plainAddr(a netip.AddrPort) netip.Addr { return a.Addr().Unmap().WithZone("") }

@@ -42,9 +42,9 @@ func TestSourceRanges(t *testing.T) {
 	ask := func(addr string) string {
 		return get(&http.Transport{TLSClientConfig: config, DialContext: from(addr).DialContext, DisableKeepAlives: true}, "https://"+c.door)
 	}
-	const friend, stranger = "10.1.0.1", "10.2.0.1"
+	const allowed, denied = "10.1.0.1", "10.2.0.1"
 	var open [2]net.Conn
-	for i, addr := range []string{friend, stranger} {
+	for i, addr := range []string{allowed, denied} {
 		conn, err := tls.DialWithDialer(from(addr), "tcp", c.door, config)
 		c.check(err)
 		defer conn.Close()
@@ -56,31 +56,31 @@ func TestSourceRanges(t *testing.T) {
 	c.save()
 	_ = open[1].SetReadDeadline(time.Now().Add(deadline))
 	if _, err := open[1].Read(make([]byte, 1)); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
-		t.Errorf("the stranger's connection is still open: %v", err)
+		t.Errorf("the denied client's connection is still open: %v", err)
 	}
 	_, _ = open[0].Write([]byte("GET / HTTP/1.0\r\n\r\n"))
 	if _, err := open[0].Read(make([]byte, 1)); err != nil {
-		t.Errorf("the friend's connection: %v", err)
+		t.Errorf("the allowed client's connection: %v", err)
 	}
-	for addr, want := range map[string]string{friend: "first ready", "127.0.0.1": "first ready", stranger: "your address 10.2.0.1 is in none"} {
+	for addr, want := range map[string]string{allowed: "first ready", "127.0.0.1": "first ready", denied: "your address 10.2.0.1 is in none"} {
 		if got := ask(addr); !strings.Contains(got, want) {
 			t.Errorf("%s gets %q, want %q", addr, got, want)
 		}
 	}
 
-	// Strangers who only begin handshakes use up the explanations, and nothing else.
+	// Denied clients that only begin handshakes use up the explanations, and nothing else.
 	c.eventually(func() error {
-		for range explanationsAtOnce {
-			conn, err := tls.DialWithDialer(from(stranger), "tcp", c.door, config)
+		for range explanationsBurst {
+			conn, err := tls.DialWithDialer(from(denied), "tcp", c.door, config)
 			if err != nil && strings.Contains(err.Error(), "access denied") {
 				return nil
 			}
 			c.check(err)
 			conn.Close()
 		}
-		return errors.New("every stranger gets a handshake")
+		return errors.New("every denied client gets a handshake")
 	})
-	if got := ask(friend); got != "first ready=true" {
-		t.Errorf("the friend gets %q", got)
+	if got := ask(allowed); got != "first ready=true" {
+		t.Errorf("the allowed client gets %q", got)
 	}
 }

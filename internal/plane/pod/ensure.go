@@ -21,118 +21,122 @@ import (
 	"github.com/wetdock/wetdock/internal/plane/pod/member"
 )
 
-// answerTime is how long a member may take to say how it is.
-const answerTime = 3 * time.Second
+// reportTimeout is how long a member may take to report its status.
+const reportTimeout = 3 * time.Second
 
 // Ensure implements plane.Runner.
 func (r *Runner) Ensure(ctx context.Context, d plane.Description) (plane.Report, error) {
-	s, release := r.hold(d.ID)
+	s, release := r.lockPlane(d.ID)
 	defer release()
 	report, err := s.ensure(ctx, d)
 	if err != nil {
-		report.Obstacle = refusalOf(err)
+		report.Obstacle = obstacleOfError(err)
 	}
 	return report, err
 }
 
-func (s *site) ensure(ctx context.Context, d plane.Description) (plane.Report, error) {
-	if err := s.refresh(ctx); err != nil {
+func (s *planeState) ensure(ctx context.Context, d plane.Description) (plane.Report, error) {
+	if err := s.ensureNamespace(ctx); err != nil {
 		return plane.Report{}, err
 	}
-	want := s.roster.grown(d.Replicas, d.Founded)
+	want := s.membership.grown(d.Replicas, d.Founded)
 	want.Mode = running
-	if err := s.save(ctx, want); err != nil {
+	if err := s.saveMembership(ctx, want); err != nil {
 		return plane.Report{}, err
 	}
-	pods, seen, err := s.observe(ctx)
+	pods, observed, err := s.observe(ctx)
 	if err != nil {
 		return plane.Report{}, err
 	}
-	for m := range seen {
-		seen[m].stale = !samePrograms(s.orders[m].Description, d)
+	for m := range observed {
+		observed[m].stale = !samePrograms(s.desired[m].Description, d)
 	}
-	errMove := s.move(ctx, seen, pods)
+	errMove := s.reconcileMembership(ctx, observed, pods)
 	if errMove != nil && !etcd.TooSoon(errMove) {
 		slog.Warn("cannot change a control plane's members", "plane", s.id, "error", errMove)
 	}
-	descriptions := describe(d, seen, s.orders)
-	if err := s.instruct(ctx, descriptions, seen, pods); err != nil {
+	descriptions := descriptionsFor(d, observed, s.desired)
+	if err := s.syncDesiredStates(ctx, descriptions, observed, pods); err != nil {
 		return plane.Report{}, err
 	}
-	for m := range seen {
-		seen[m].stale = !samePrograms(descriptions[m], d) || seen[m].Serial != s.orders[m].Serial
+	for m := range observed {
+		observed[m].stale = !samePrograms(descriptions[m], d) || observed[m].Serial != s.desired[m].Serial
 	}
-	errPlace := s.place(ctx, pods)
-	if errPlace != nil && !slices.ContainsFunc(seen, sight.serves) {
+	errPlace := s.ensureWorkloads(ctx, pods)
+	if errPlace != nil && !slices.ContainsFunc(observed, observation.serves) {
 		return plane.Report{}, errPlace
 	}
-	if s.roster.Spent {
-		s.discard(ctx, seen, pods)
+	if s.membership.DiscardPending {
+		s.discard(ctx, observed, pods)
 	}
-	report := summarise(seen, func(m int) plane.Obstacle {
+	report := summarise(observed, func(m int) plane.Obstacle {
 		if errPlace != nil {
-			return refusalOf(errPlace)
+			return obstacleOfError(errPlace)
 		}
-		return s.whyAway(ctx, m, pods[m])
+		return s.whyUnreachable(ctx, m, pods[m])
 	})
-	report.Warnings = s.walls.warnings(pods)
+	report.Warnings = s.isolation.warnings(pods)
 	return report, nil
 }
 
-// observe asks every member how it is.
-func (s *site) observe(ctx context.Context) (map[int]*corev1.Pod, []sight, error) {
+// observe asks every member for its report.
+func (s *planeState) observe(ctx context.Context) (map[int]*corev1.Pod, []observation, error) {
 	pods, err := s.pods(ctx, s.id)
 	if err != nil {
 		return nil, nil, err
 	}
-	seen := make([]sight, len(s.roster.Seats))
-	soon, cancel := context.WithTimeout(ctx, answerTime)
+	observed := make([]observation, len(s.membership.Members))
+	callCtx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
-	var asking sync.WaitGroup
-	for m := range seen {
-		if seen[m].seat = s.roster.Seats[m]; runs(pods[m]) {
-			asking.Go(func() {
-				report, err := s.member(s.id, pods[m]).Report(soon)
-				seen[m].Report, seen[m].reached = report, err == nil
+	var wg sync.WaitGroup
+	for m := range observed {
+		observed[m].assignment = s.membership.Members[m]
+		if isRunning(pods[m]) {
+			wg.Go(func() {
+				report, err := s.memberClient(s.id, pods[m]).Report(callCtx)
+				observed[m].Report, observed[m].reached = report, err == nil
 			})
 		}
 	}
-	asking.Wait()
-	s.remember(seen, pods, time.Now())
-	for m := range seen {
-		seen[m].lost = seen[m].lost && (seen[m].Role != member.Idle || s.tied(ctx, m, pods[m]))
+	wg.Wait()
+	s.trackHealth(observed, pods, time.Now())
+	for m := range observed {
+		observed[m].lost = observed[m].lost && (observed[m].Role != member.Idle || s.hasNodeOrVolume(ctx, m, pods[m]))
 	}
-	return pods, seen, ctx.Err()
+	return pods, observed, ctx.Err()
 }
 
-// tied tells whether a member has a node or a volume, without which there is nothing to give up.
-func (s *site) tied(ctx context.Context, m int, pod *corev1.Pod) bool {
-	claim := s.blueprint().claim(m)
-	return pod != nil && pod.Spec.NodeName != "" || s.Client.Get(ctx, client.ObjectKeyFromObject(claim), claim) == nil && claim.Spec.VolumeName != ""
+// hasNodeOrVolume reports whether a member is bound to a node or a volume. Without either, replacing it gains nothing.
+func (s *planeState) hasNodeOrVolume(ctx context.Context, m int, pod *corev1.Pod) bool {
+	claim := s.manifests().claim(m)
+	return pod != nil && pod.Spec.NodeName != "" ||
+		s.Client.Get(ctx, client.ObjectKeyFromObject(claim), claim) == nil && claim.Spec.VolumeName != ""
 }
 
-// remember keeps the clocks that say for how long things have been wrong.
-func (s *site) remember(seen []sight, pods map[int]*corev1.Pod, now time.Time) {
-	var well []int
-	for m := range seen {
-		if seen[m].serves() {
-			well = append(well, m)
+// trackHealth updates the times since which the plane and its members have been unhealthy, and marks lost members.
+func (s *planeState) trackHealth(observed []observation, pods map[int]*corev1.Pod, now time.Time) {
+	var healthy []int
+	for m := range observed {
+		if observed[m].serves() {
+			healthy = append(healthy, m)
 		}
-		if ails(seen[m], pods[m]) {
-			s.ailing[m] = cmp.Or(s.ailing[m], now)
-			seen[m].lost = now.Sub(s.ailing[m]) > cmp.Or(s.ReplaceAfter, defaultReplaceAfter)
+		if isDown(observed[m], pods[m]) {
+			s.downSince[m] = cmp.Or(s.downSince[m], now)
+			observed[m].lost = now.Sub(s.downSince[m]) > cmp.Or(s.ReplaceAfter, defaultReplaceAfter)
 		} else {
-			delete(s.ailing, m)
+			delete(s.downSince, m)
 		}
 	}
-	s.well.Store(&well)
-	if s.unwell = cmp.Or(s.unwell, now); len(well) == len(seen) {
-		s.unwell = time.Time{}
+	s.healthy.Store(&healthy)
+	s.degradedSince = cmp.Or(s.degradedSince, now)
+	if len(healthy) == len(observed) {
+		s.degradedSince = time.Time{}
 	}
 }
 
-// ails tells that a member's pod or its etcd does not run. The kubelet's word outweighs the service's own failure to reach it.
-func ails(s sight, pod *corev1.Pod) bool {
+// isDown reports whether a member's pod or its etcd does not run. If the service cannot reach a pod
+// that the kubelet reports as ready, the pod counts as running.
+func isDown(s observation, pod *corev1.Pod) bool {
 	if !s.reached {
 		return pod == nil || !installation.IsReady(pod)
 	}
@@ -141,48 +145,48 @@ func ails(s sight, pod *corev1.Pod) bool {
 	})
 }
 
-// move takes one step toward a full set of members.
-func (s *site) move(ctx context.Context, seen []sight, pods map[int]*corev1.Pod) error {
+// reconcileMembership takes one step toward a full set of members.
+func (s *planeState) reconcileMembership(ctx context.Context, observed []observation, pods map[int]*corev1.Pod) error {
 	store := s.Etcd(s.id)
-	var listed listing
-	if needsListing(seen) {
-		soon, cancel := context.WithTimeout(ctx, answerTime)
+	var listed etcdMembers
+	if needsMemberList(observed) {
+		callCtx, cancel := context.WithTimeout(ctx, reportTimeout)
 		defer cancel()
-		if members, err := store.Members(soon); err == nil {
-			listed = listingOf(members)
+		if members, err := store.Members(callCtx); err == nil {
+			listed = etcdMembersOf(members)
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	switch do, m := next(seen, listed); do {
+	switch act, m := nextAction(observed, listed); act {
 	case wipe:
-		return s.member(s.id, pods[m]).Wipe(ctx)
-	case admit:
+		return s.memberClient(s.id, pods[m]).Wipe(ctx)
+	case addLearner:
 		return store.AddLearner(ctx, plane.PeerURL(m))
 	case join:
-		return s.save(ctx, s.roster.with(m, seat{Role: member.Join, Cluster: listed.members()}))
+		return s.saveMembership(ctx, s.membership.with(m, assignment{Role: member.Join, Cluster: listed.numbers()}))
 	case promote:
 		return store.Promote(ctx, listed[m].ID)
-	case settle:
-		return s.save(ctx, s.roster.with(m, seat{Role: member.Serve}))
-	case expel:
+	case markServing:
+		return s.saveMembership(ctx, s.membership.with(m, assignment{Role: member.Serve}))
+	case removeFromEtcd:
 		return store.Remove(ctx, listed[m].ID)
-	case retire, renew:
+	case markIdle, recreate:
 		slog.Warn("replacing a member of a control plane", "plane", s.id, "member", m)
-		if err := s.save(ctx, s.roster.with(m, seat{Role: member.Idle})); err != nil || do == retire {
+		if err := s.saveMembership(ctx, s.membership.with(m, assignment{Role: member.Idle})); err != nil || act == markIdle {
 			return err
 		}
-		seen[m] = sight{}
-		return s.renew(ctx, m, pods[m])
+		observed[m] = observation{}
+		return s.recreateMember(ctx, m, pods[m])
 	}
 	return nil
 }
 
-// renew gives up a member's volume and pod, so that it can start on another node. Nothing may count on it any more.
-func (s *site) renew(ctx context.Context, m int, pod *corev1.Pod) error {
-	delete(s.ailing, m)
-	s.unwell = time.Now() // The new claim is due as soon as the old one has gone.
-	err := client.IgnoreNotFound(s.Client.Delete(ctx, s.blueprint().claim(m)))
+// recreateMember deletes a member's claim and pod, so that it can start on another node. Nothing may depend on it any more.
+func (s *planeState) recreateMember(ctx context.Context, m int, pod *corev1.Pod) error {
+	delete(s.downSince, m)
+	s.degradedSince = time.Now() // The new claim must be created as soon as the old one is deleted.
+	err := client.IgnoreNotFound(s.Client.Delete(ctx, s.manifests().claim(m)))
 	if pod != nil {
 		err = errors.Join(err, s.deletePod(ctx, pod, client.GracePeriodSeconds(0)))
 	}

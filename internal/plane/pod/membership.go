@@ -3,134 +3,128 @@
 package pod
 
 import (
-	"maps"
+	"context"
+	"encoding/json"
+	"fmt"
 	"slices"
-	"time"
 
-	"github.com/wetdock/wetdock/internal/plane"
-	"github.com/wetdock/wetdock/internal/plane/etcd"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/plane/pod/member"
-	"github.com/wetdock/wetdock/internal/wire"
 )
-
-// sight is how one member was found.
-type sight struct {
-	seat
-	member.Report
-	// reached tells that the Report is its answer.
-	reached bool
-	// lost tells that it has been beyond help for so long that it may be replaced.
-	lost bool
-	// stale tells that its order has other programs than are wanted.
-	stale bool
-}
-
-func (s sight) serves() bool { return s.holdsData() && s.Ready }
-
-// action is one change to a plane's members. Each is harmless when repeated.
-type action int
 
 const (
-	nothing action = iota
-	// A member becomes one by these, in this order.
-	wipe
-	admit
-	join
-	promote
-	settle
-	// One stops being so by retire or renew, which also gives it a new volume, and then by expel.
-	retire
-	renew
-	expel
+	membershipFormat = 1
+	membershipSecret = "roster"
+	membershipKey    = "roster.json"
 )
 
-// listing is etcd's members, by their number.
-type listing map[int]etcd.Member
-
-func listingOf(members []etcd.Member) listing {
-	l := listing{}
-	for m := range wire.MaxMembers {
-		if i := slices.IndexFunc(members, func(e etcd.Member) bool { return slices.Contains(e.PeerURLs, plane.PeerURL(m)) }); i >= 0 {
-			l[m] = members[i]
-		}
-	}
-	return l
+// membership holds the role of each member of a plane. It is saved before any member learns of a change.
+type membership struct {
+	Format  int          `json:"format"`
+	Members []assignment `json:"seats"`
+	Mode    mode         `json:"mode,omitempty"`
+	// Staged is the member that holds the data of a restore. If DiscardPending is set, that data waits to be deleted.
+	Staged         *int `json:"staged,omitempty"`
+	DiscardPending bool `json:"spent,omitempty"`
 }
 
-func (l listing) members() []int { return slices.Sorted(maps.Keys(l)) }
-
-// needsListing tells whether next could do anything with one.
-func needsListing(seen []sight) bool {
-	return slices.ContainsFunc(seen, sight.serves) && slices.ContainsFunc(seen, func(s sight) bool { return !s.serves() })
+type assignment struct {
+	Role member.Role `json:"role"`
+	// Cluster is copied to member.DesiredState.
+	Cluster []int `json:"cluster,omitempty"`
 }
 
-// next chooses the one thing to do now. Without a listing, which only a majority can give, no member's data is touched.
-func next(seen []sight, listed listing) (action, int) {
-	if m := slices.IndexFunc(seen, func(s sight) bool { return s.Role == member.Found && s.HasData }); m >= 0 {
-		return settle, m
+// mode says how much of a plane runs.
+type mode string
+
+const (
+	running mode = ""
+	// parked has pods that run no programs, so that their data can be changed.
+	parked  mode = "parked"
+	stopped mode = "stopped"
+)
+
+func (s assignment) holdsData() bool { return s.Role == member.Serve || s.Role == member.Bootstrap }
+
+// with returns the membership with another assignment for one member.
+func (r membership) with(m int, s assignment) membership {
+	r.Members = slices.Clone(r.Members)
+	r.Members[m] = s
+	return r
+}
+
+// grown returns the membership with an assignment for each wanted member. Only the first
+// member of a plane that has never served may start empty.
+func (r membership) grown(replicas int, initialized bool) membership {
+	if len(r.Members) == 0 {
+		r.Members = []assignment{{Role: member.Bootstrap}}
 	}
-	if listed == nil {
-		return nothing, 0
+	if initialized && r.Members[0].Role == member.Bootstrap {
+		r = r.with(0, assignment{Role: member.Serve})
 	}
-	for _, rule := range []func([]sight, int, listing) action{leaving, joining, entering} {
-		for m := range seen {
-			if do := rule(seen, m, listed); do != nothing {
-				return do, m
+	for len(r.Members) < replicas {
+		r.Members = append(slices.Clip(r.Members), assignment{Role: member.Idle})
+	}
+	return r
+}
+
+// stored is what a plane's Secrets hold.
+type stored struct {
+	membership membership
+	version    string // resource version of the membership's Secret; empty if there is none
+	desired    map[int]member.DesiredState
+}
+
+func (s *planeState) load(ctx context.Context) error {
+	var secrets corev1.SecretList
+	if err := s.Client.List(ctx, &secrets, client.InNamespace(s.namespace), client.HasLabels{installation.PlaneLabel}); err != nil {
+		return err
+	}
+	found := stored{desired: map[int]member.DesiredState{}}
+	for i := range secrets.Items {
+		secret := &secrets.Items[i]
+		var desired member.DesiredState
+		if secret.Name == membershipSecret {
+			found.version = secret.ResourceVersion
+			if json.Unmarshal(secret.Data[membershipKey], &found.membership) != nil || found.membership.Format != membershipFormat {
+				return fmt.Errorf("the Secret %s/%s is damaged, or from a newer wetdock; put back a copy, or run that wetdock",
+					s.namespace, membershipSecret)
 			}
+		} else if json.Unmarshal(secret.Data[member.SecretKey], &desired) == nil { // A damaged desired state is written again.
+			found.desired[desired.Member] = desired
 		}
 	}
-	return nothing, 0
-}
-
-func leaving(seen []sight, m int, listed listing) action {
-	s := seen[m]
-	entry, isListed := listed[m]
-	switch {
-	case s.Role == member.Idle && isListed && (entry.Name != "" || !entry.Learner || !s.reached || s.HasData):
-		return expel
-	case s.Role == member.Join && !isListed:
-		return retire
-	case !othersServe(seen, m):
-		return nothing
-	case s.Role == member.Serve && s.reached && !s.HasData:
-		return retire
-	case s.lost:
-		return renew
+	if found.version == "" {
+		found.membership = s.membership // The copy in memory is the best there is if someone has deleted the Secret.
 	}
-	return nothing
+	s.stored = found
+	return nil
 }
 
-func joining(seen []sight, m int, listed listing) action {
-	switch entry, isListed := listed[m]; {
-	case !isListed:
-	case seen[m].Role == member.Idle:
-		return join
-	case seen[m].Role != member.Join || !seen[m].HasData:
-	case entry.Learner:
-		return promote
-	case !slices.ContainsFunc(seen, func(s sight) bool { return s.serves() && s.stale }):
-		return settle // Until then, a lone member's controllers may run without an election.
+// saveMembership writes the membership. It fails if someone else has written it since it was read.
+func (s *planeState) saveMembership(ctx context.Context, r membership) error {
+	r.Format = membershipFormat
+	text, err := json.Marshal(r)
+	if was, _ := json.Marshal(s.membership); err != nil || s.version != "" && string(text) == string(was) {
+		return err
 	}
-	return nothing
-}
-
-func entering(seen []sight, m int, listed listing) action {
-	switch s := seen[m]; {
-	case s.Role != member.Idle || !s.reached || slices.ContainsFunc(seen, func(s sight) bool { return s.Role == member.Join }):
-		return nothing
-	case len(listed) == 1 && slices.ContainsFunc(seen, func(s sight) bool { return !s.reached }):
-		return nothing // Two fail twice as often as one, so the third must be at hand.
-	case s.HasData:
-		return wipe
+	secret := &corev1.Secret{
+		ObjectMeta: s.manifests().meta(membershipSecret, "Which members hold the cluster's data."),
+		Data:       map[string][]byte{membershipKey: text}}
+	secret.ResourceVersion = s.version
+	if s.version == "" {
+		err = s.Client.Create(ctx, secret)
+	} else {
+		err = s.Client.Update(ctx, secret)
 	}
-	return admit
+	if err != nil {
+		s.invalidate() // The write may have happened.
+		return err
+	}
+	s.workloadsSynced = s.workloadsSynced && r.Mode == s.membership.Mode && len(r.Members) == len(s.membership.Members)
+	s.membership, s.version = r, secret.ResourceVersion
+	return nil
 }
-
-// othersServe tells that the plane does not need member m: there are others with its data, and all of them serve.
-func othersServe(seen []sight, m int) bool {
-	others := slices.DeleteFunc(slices.Delete(slices.Clone(seen), m, m+1), func(s sight) bool { return !s.holdsData() })
-	return len(others) > 0 && !slices.ContainsFunc(others, func(s sight) bool { return !s.serves() })
-}
-
-// defaultReplaceAfter outlasts a node's reboot.
-const defaultReplaceAfter = 5 * time.Minute

@@ -22,28 +22,28 @@ import (
 )
 
 const (
-	// overdue is how long after its time a pod that is still there counts as stuck on a lost node.
-	overdue = 10 * time.Second
-	// reclaimTime is how long a deletion waits for the host cluster to delete the volumes.
-	reclaimTime = time.Minute
+	// stuckAfter is how long after its deletion time a pod that still exists counts as stuck on a lost node.
+	stuckAfter = 10 * time.Second
+	// reclaimTimeout is how long a deletion waits for the host cluster to delete the volumes.
+	reclaimTimeout = time.Minute
 )
 
 func stuck(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) > overdue
+	return pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) > stuckAfter
 }
 
 // Stop implements plane.Runner. It does not wait for a pod on a lost node.
 func (r *Runner) Stop(ctx context.Context, id string) error {
-	s, release := r.hold(id)
+	s, release := r.lockPlane(id)
 	defer release()
-	s.unwell = time.Time{}
-	clear(s.ailing)
-	if err := s.refresh(ctx); err != nil || len(s.roster.Seats) == 0 {
+	s.degradedSince = time.Time{}
+	clear(s.downSince)
+	if err := s.ensureNamespace(ctx); err != nil || len(s.membership.Members) == 0 {
 		return err
 	}
-	next := s.roster
+	next := s.membership
 	next.Mode = stopped
-	if err := cmp.Or(s.save(ctx, next), s.place(ctx, nil)); err != nil {
+	if err := cmp.Or(s.saveMembership(ctx, next), s.ensureWorkloads(ctx, nil)); err != nil {
 		return err
 	}
 	for began := time.Now(); ; {
@@ -58,7 +58,7 @@ func (r *Runner) Stop(ctx context.Context, id string) error {
 			return err
 		}
 		if time.Since(began) > time.Minute || !pause.For(ctx, 100*time.Millisecond) {
-			return fmt.Errorf("the host cluster has not ended the pod %s/%s", s.namespace, left)
+			return fmt.Errorf("the host cluster has not stopped the pod %s/%s", s.namespace, left)
 		}
 	}
 }
@@ -77,20 +77,21 @@ func (r *Runner) IDs(ctx context.Context) (ids []string, err error) {
 
 // Remove implements plane.Runner.
 func (r *Runner) Remove(ctx context.Context, id string) error {
-	s, release := r.hold(id)
+	s, release := r.lockPlane(id)
 	defer release()
-	s.forget()
-	namespace := s.blueprint().namespace()
+	s.invalidate()
+	namespace := s.manifests().namespace()
 	switch err := s.Client.Get(ctx, client.ObjectKeyFromObject(namespace), namespace); {
 	case apierrors.IsNotFound(err):
-		if err = s.awaitVolumes(ctx); err == nil {
-			r.sites.Delete(id)
+		err = s.awaitVolumes(ctx)
+		if err == nil {
+			r.planes.Delete(id)
 		}
 		return err
 	case err != nil:
 		return err
 	case namespace.DeletionTimestamp == nil:
-		if err := s.vacate(ctx); err != nil {
+		if err := s.deletePods(ctx); err != nil {
 			return err
 		}
 		if err := client.IgnoreNotFound(s.Client.Delete(ctx, namespace)); err != nil {
@@ -100,8 +101,9 @@ func (r *Runner) Remove(ctx context.Context, id string) error {
 	return fmt.Errorf("waiting for the host cluster to delete the namespace %s", s.namespace)
 }
 
-// vacate ends the pods first: one on a lost node would keep the namespace, and the service's rights there go with its deletion.
-func (s *site) vacate(ctx context.Context) error {
+// deletePods runs before the namespace is deleted. A pod on a lost node would block that deletion, and the
+// service loses its permissions in the namespace once the deletion starts.
+func (s *planeState) deletePods(ctx context.Context) error {
 	pods, err := s.pods(ctx, s.id)
 	if err != nil || len(pods) == 0 {
 		return err
@@ -111,28 +113,31 @@ func (s *site) vacate(ctx context.Context) error {
 		case stuck(pod):
 			err = errors.Join(err, s.deletePod(ctx, pod, client.GracePeriodSeconds(0)))
 		case pod.DeletionTimestamp == nil:
-			err = errors.Join(err, client.IgnoreNotFound(s.Client.Delete(ctx, s.blueprint().workload(m, 0))), s.deletePod(ctx, pod, client.GracePeriodSeconds(1)))
+			err = errors.Join(err, client.IgnoreNotFound(s.Client.Delete(ctx, s.manifests().statefulSet(m, 0))),
+				s.deletePod(ctx, pod, client.GracePeriodSeconds(1)))
 		}
 	}
 	if apierrors.IsForbidden(err) {
-		return nil // The namespace's deletion does as well, unless a node is lost.
+		return nil // Deleting the namespace also deletes the pods, unless a node is lost.
 	}
-	return cmp.Or(err, errors.New("waiting for its pods to end"))
+	return cmp.Or(err, errors.New("waiting for its pods to stop"))
 }
 
-// awaitVolumes gives up after a while, since a volume on a lost node must not keep a cluster for good.
-func (s *site) awaitVolumes(ctx context.Context) error {
+// awaitVolumes gives up after a while, since a volume on a lost node must not block a cluster's deletion forever.
+func (s *planeState) awaitVolumes(ctx context.Context) error {
 	var volumes corev1.PersistentVolumeList
 	if err := s.Client.List(ctx, &volumes); err != nil {
 		return err
 	}
 	i := slices.IndexFunc(volumes.Items, func(v corev1.PersistentVolume) bool {
-		return v.Spec.ClaimRef != nil && v.Spec.ClaimRef.Namespace == s.namespace && v.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
+		return v.Spec.ClaimRef != nil && v.Spec.ClaimRef.Namespace == s.namespace &&
+			v.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
 	})
-	if s.emptied = cmp.Or(s.emptied, time.Now()); i < 0 {
+	s.namespaceDeletedAt = cmp.Or(s.namespaceDeletedAt, time.Now())
+	if i < 0 {
 		return nil
 	}
-	if time.Since(s.emptied) < reclaimTime {
+	if time.Since(s.namespaceDeletedAt) < reclaimTimeout {
 		return fmt.Errorf("waiting for the host cluster to delete the volume %s", volumes.Items[i].Name)
 	}
 	slog.Warn("leaving a deleted cluster's volume to the host cluster", "volume", volumes.Items[i].Name)

@@ -13,25 +13,28 @@ import (
 	"github.com/wetdock/wetdock/internal/plane/pod/member"
 )
 
-// minFree is what etcd sets aside for each file of its log.
+// minFree is the space that etcd preallocates for each file of its write-ahead log.
 const minFree = 64 << 20
 
-// summarise reports on a plane. whyAway is asked about a member that was not reached; no Reason means that its pod seems well.
-func summarise(seen []sight, whyAway func(member int) plane.Obstacle) (r plane.Report) {
+// summarise builds a plane's report. It calls whyUnreachable for a member that was not reached. An
+// empty Reason from that call means that the pod seems healthy.
+func summarise(observed []observation, whyUnreachable func(member int) plane.Obstacle) (r plane.Report) {
 	var worst plane.Obstacle
-	hindered, shown := 0, sight{}
-	for m, s := range seen {
+	blocked := 0
+	shown := observation{}
+	for m, s := range observed {
 		if !s.serves() {
-			why := trouble(s, func() plane.Obstacle { return whyAway(m) })
-			if why == dataLost && othersServe(seen, m) {
+			why := whyNotServing(s, func() plane.Obstacle { return whyUnreachable(m) })
+			if why == dataLost && othersServe(observed, m) {
 				why = plane.Obstacle{Message: "it is being replaced, since its volume is empty"}
 			}
-			// One that is away holds up those that wait to join.
-			if r.Shortfall == "" || !s.reached && !slices.ContainsFunc(seen[:m], func(s sight) bool { return !s.reached }) {
+			// An unreachable member holds up the members that wait to join, so its reason is preferred.
+			if r.Shortfall == "" || !s.reached && !slices.ContainsFunc(observed[:m], func(s observation) bool { return !s.reached }) {
 				r.Shortfall = fmt.Sprintf("replica %d: %s", m, why.Message)
 			}
 			if s.holdsData() && why.Reason != "" {
-				if hindered++; !worst.Final {
+				blocked++
+				if !worst.Final {
 					worst = why
 				}
 			}
@@ -39,29 +42,33 @@ func summarise(seen []sight, whyAway func(member int) plane.Obstacle) (r plane.R
 		if !s.holdsData() {
 			continue
 		}
-		if r.Members++; s.serves() {
+		r.Members++
+		if s.serves() {
 			r.Serving++
 		}
-		if r.Replacing = r.Replacing || s.replacing(); s.stale {
+		r.Replacing = r.Replacing || s.replacing()
+		if s.stale {
 			r.Lagging = cmp.Or(r.Lagging, fmt.Sprint("replica ", m))
 		}
-		if telling(s) > telling(shown) {
+		if relevance(s) > relevance(shown) {
 			shown = s
 		}
 	}
-	switch r.Programs = shown.Programs; {
+	r.Programs = shown.Programs
+	switch {
 	case r.Members == 0:
 		r.Obstacle = dataLost
-	case r.Serving == 0 && 2*hindered >= r.Members:
-		if r.Obstacle = worst; r.Members > 1 {
-			r.Obstacle.Message = fmt.Sprintf("%d of %d replicas do not run, which leaves no majority: %s", hindered, r.Members, worst.Message)
+	case r.Serving == 0 && 2*blocked >= r.Members:
+		r.Obstacle = worst
+		if r.Members > 1 {
+			r.Obstacle.Message = fmt.Sprintf("%d of %d replicas do not run, which leaves no majority: %s", blocked, r.Members, worst.Message)
 		}
 	}
 	return r
 }
 
-// telling ranks members by how much their programs say about the plane.
-func telling(s sight) int {
+// relevance ranks members by how much their programs' status says about the plane.
+func relevance(s observation) int {
 	switch {
 	case s.replacing():
 		return 4
@@ -78,19 +85,19 @@ var dataLost = plane.Obstacle{
 	Message: "its volume no longer holds the cluster's data; bring that back with wetdock backup restore, or delete the cluster",
 }
 
-// trouble says why a member does not serve. It has a Reason only if the member's programs cannot tell.
-func trouble(s sight, whyAway func() plane.Obstacle) plane.Obstacle {
-	switch fault := supervise.Fault(s.Programs); {
+// whyNotServing explains why a member does not serve. It sets a Reason only if the programs' status does not show the cause.
+func whyNotServing(s observation, whyUnreachable func() plane.Obstacle) plane.Obstacle {
+	switch failure := supervise.Fault(s.Programs); {
 	case !s.reached:
-		return whyAway()
+		return whyUnreachable()
 	case s.Error != "":
 		return plane.Obstacle{Reason: "CannotStart", Message: s.Error}
 	case s.Free < minFree:
 		return plane.Obstacle{Reason: "DiskFull", Message: "its volume is full; enlarge the claim in the host cluster"}
 	case s.Role == member.Serve && !s.HasData:
 		return dataLost
-	case fault != "":
-		return plane.Obstacle{Message: fault}
+	case failure != "":
+		return plane.Obstacle{Message: failure}
 	case !s.holdsData():
 		return plane.Obstacle{Message: "it is joining the others"}
 	}

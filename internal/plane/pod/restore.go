@@ -17,67 +17,73 @@ import (
 	"github.com/wetdock/wetdock/internal/plane/pod/member"
 )
 
-// wakeTime is how long a pod may take to start for a restore.
-const wakeTime = 3 * time.Minute
+// podStartTimeout is how long a pod may take to start for a restore.
+const podStartTimeout = 3 * time.Minute
 
-// Stage implements plane.Restorer. One member gets the data, and the others will join it anew.
+// Stage implements plane.Restorer. One member gets the data, and the others will rejoin it.
 func (r *Runner) Stage(ctx context.Context, id string, snapshot plane.Snapshot) error {
-	s, release := r.hold(id)
+	s, release := r.lockPlane(id)
 	defer release()
-	s.forget()
-	if err := s.refresh(ctx); err != nil {
+	s.invalidate()
+	if err := s.ensureNamespace(ctx); err != nil {
 		return err
 	}
-	pods, seen, err := s.observe(ctx)
+	pods, observed, err := s.observe(ctx)
 	if err != nil {
 		return err
 	}
-	reached := func(s sight) bool { return s.reached }
-	if !slices.ContainsFunc(seen, reached) {
+	reached := func(s observation) bool { return s.reached }
+	if !slices.ContainsFunc(observed, reached) {
 		d, err := snapshot.Describe(ctx)
 		if err != nil {
 			return err
 		}
-		if pods, seen, err = s.wake(ctx, d, func(seen []sight) bool { return slices.ContainsFunc(seen, reached) }); err != nil {
+		pods, observed, err = s.startIdlePods(ctx, d, func(observed []observation) bool { return slices.ContainsFunc(observed, reached) })
+		if err != nil {
 			return err
 		}
 	}
 	if snapshot.Own {
-		m := slices.IndexFunc(seen, func(s sight) bool { return s.reached && s.HasData })
+		m := slices.IndexFunc(observed, func(s observation) bool { return s.reached && s.HasData })
 		if m < 0 {
 			return errors.New("no replica that answers has data")
 		}
-		return s.member(id, pods[m]).Stage(ctx, s.Programs, snapshot)
+		return s.memberClient(id, pods[m]).Stage(ctx, s.Programs, snapshot)
 	}
-	m, next := slices.IndexFunc(seen, reached), s.roster
-	next.Staged, next.Spent = &m, false
-	if err := s.save(ctx, next); err != nil {
+	m := slices.IndexFunc(observed, reached)
+	next := s.membership
+	next.Staged, next.DiscardPending = &m, false
+	if err := s.saveMembership(ctx, next); err != nil {
 		return err
 	}
-	return s.member(id, pods[m]).Stage(ctx, s.Programs, snapshot)
+	return s.memberClient(id, pods[m]).Stage(ctx, s.Programs, snapshot)
 }
 
-// wake starts the pods of a plane that is new or stopped, with no programs in them, and waits until enough answer.
-func (s *site) wake(ctx context.Context, d plane.Description, enough func([]sight) bool) (pods map[int]*corev1.Pod, seen []sight, err error) {
-	next := s.roster
-	if len(next.Seats) == 0 {
-		next.Seats = []seat{{Role: member.Idle}}
+// startIdlePods starts the pods of a new or stopped plane, with no programs in them, and waits until enough of them answer.
+func (s *planeState) startIdlePods(
+	ctx context.Context, d plane.Description, enough func([]observation) bool,
+) (pods map[int]*corev1.Pod, observed []observation, err error) {
+	next := s.membership
+	if len(next.Members) == 0 {
+		next.Members = []assignment{{Role: member.Idle}}
 	}
 	if next.Mode == stopped {
 		next.Mode = parked
 	}
-	if err := s.save(ctx, next); err != nil {
+	if err := s.saveMembership(ctx, next); err != nil {
 		return nil, nil, err
 	}
 	for began := time.Now(); ; {
-		if pods, seen, err = s.observe(ctx); err == nil {
-			err = errors.Join(s.instruct(ctx, slices.Repeat([]plane.Description{d}, len(seen)), seen, pods), s.place(ctx, pods))
+		pods, observed, err = s.observe(ctx)
+		if err == nil {
+			descriptions := slices.Repeat([]plane.Description{d}, len(observed))
+			err = errors.Join(s.syncDesiredStates(ctx, descriptions, observed, pods), s.ensureWorkloads(ctx, pods))
 		}
-		if err != nil || enough(seen) {
-			return pods, seen, err
+		if err != nil || enough(observed) {
+			return pods, observed, err
 		}
-		m := slices.IndexFunc(seen, func(s sight) bool { return !s.reached })
-		if why := s.whyAway(ctx, m, pods[m]); why.Final || time.Since(began) > wakeTime || !pause.For(ctx, 200*time.Millisecond) {
+		m := slices.IndexFunc(observed, func(s observation) bool { return !s.reached })
+		if why := s.whyUnreachable(ctx, m, pods[m]); why.Final || time.Since(began) > podStartTimeout || !pause.For(ctx, 200*time.Millisecond) {
 			return nil, nil, errors.New(why.Message)
 		}
 	}
@@ -85,31 +91,31 @@ func (s *site) wake(ctx context.Context, d plane.Description, enough func([]sigh
 
 // Swap implements plane.Restorer.
 func (r *Runner) Swap(ctx context.Context, id string) error {
-	s, release := r.hold(id)
+	s, release := r.lockPlane(id)
 	defer release()
-	if err := s.refresh(ctx); err != nil || s.roster.Staged == nil {
+	if err := s.ensureNamespace(ctx); err != nil || s.membership.Staged == nil {
 		return err
 	}
-	m := *s.roster.Staged
-	pods, seen, err := s.observe(ctx)
-	if err == nil && !seen[m].reached {
-		pods, seen, err = s.wake(ctx, s.orders[m].Description, func(seen []sight) bool { return seen[m].reached })
+	m := *s.membership.Staged
+	pods, observed, err := s.observe(ctx)
+	if err == nil && !observed[m].reached {
+		pods, observed, err = s.startIdlePods(ctx, s.desired[m].Description, func(observed []observation) bool { return observed[m].reached })
 	}
-	if err != nil || !seen[m].Staged && seen[m].holdsData() {
+	if err != nil || !observed[m].Staged && observed[m].holdsData() {
 		return err
 	}
-	// All stop first, or some would go on taking writes for the data that is given up.
-	next := s.roster
-	next.Seats = slices.Repeat([]seat{{Role: member.Idle}}, len(seen))
-	if err := s.save(ctx, next); err != nil {
+	// All members stop first, or some would keep accepting writes to the data that is being replaced.
+	next := s.membership
+	next.Members = slices.Repeat([]assignment{{Role: member.Idle}}, len(observed))
+	if err := s.saveMembership(ctx, next); err != nil {
 		return err
 	}
-	if err := s.instruct(ctx, slices.Repeat([]plane.Description{s.orders[m].Description}, len(seen)), seen, pods); err != nil {
+	if err := s.syncDesiredStates(ctx, slices.Repeat([]plane.Description{s.desired[m].Description}, len(observed)), observed, pods); err != nil {
 		return err
 	}
-	for other := range seen {
-		if other != m && seen[other].Ordered != s.orders[other].Serial {
-			err = errors.Join(err, s.renew(ctx, other, pods[other]))
+	for other := range observed {
+		if other != m && observed[other].Accepted != s.desired[other].Serial {
+			err = errors.Join(err, s.recreateMember(ctx, other, pods[other]))
 		}
 	}
 	if err != nil {
@@ -117,47 +123,49 @@ func (r *Runner) Swap(ctx context.Context, id string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	if err := s.member(id, pods[m]).Swap(ctx); err != nil {
+	if err := s.memberClient(id, pods[m]).Swap(ctx); err != nil {
 		return fmt.Errorf("replica %d: %w", m, err)
 	}
-	return s.save(ctx, s.roster.with(m, seat{Role: member.Serve}))
+	return s.saveMembership(ctx, s.membership.with(m, assignment{Role: member.Serve}))
 }
 
-// Discard implements plane.Restorer. It only notes the wish, since the member may not run.
+// Discard implements plane.Restorer. It only stores the request, since the member may not be running.
 func (r *Runner) Discard(ctx context.Context, id string) error {
-	s, release := r.hold(id)
+	s, release := r.lockPlane(id)
 	defer release()
-	if err := s.refresh(ctx); err != nil || s.roster.Staged == nil {
+	if err := s.ensureNamespace(ctx); err != nil || s.membership.Staged == nil {
 		return err
 	}
-	next := s.roster
-	next.Spent = true
-	return s.save(ctx, next)
+	next := s.membership
+	next.DiscardPending = true
+	return s.saveMembership(ctx, next)
 }
 
-func (s *site) discard(ctx context.Context, seen []sight, pods map[int]*corev1.Pod) {
-	m, next := *s.roster.Staged, s.roster
-	if !seen[m].reached {
+func (s *planeState) discard(ctx context.Context, observed []observation, pods map[int]*corev1.Pod) {
+	m := *s.membership.Staged
+	next := s.membership
+	if !observed[m].reached {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	err := s.member(s.id, pods[m]).Discard(ctx)
-	if next.Staged, next.Spent = nil, false; err == nil {
-		err = s.save(ctx, next)
+	err := s.memberClient(s.id, pods[m]).Discard(ctx)
+	next.Staged, next.DiscardPending = nil, false
+	if err == nil {
+		err = s.saveMembership(ctx, next)
 	}
 	if err != nil {
 		slog.Warn("cannot delete the data from before a restore yet", "plane", s.id, "error", err)
 	}
 }
 
-// HasData implements plane.Restorer. A member that does not answer is taken to have what the roster says.
+// HasData implements plane.Restorer. For a member that does not answer, the stored membership decides.
 func (r *Runner) HasData(ctx context.Context, id string) (bool, error) {
-	s, release := r.hold(id)
+	s, release := r.lockPlane(id)
 	defer release()
-	if err := s.refresh(ctx); err != nil {
+	if err := s.ensureNamespace(ctx); err != nil {
 		return false, err
 	}
-	_, seen, err := s.observe(ctx)
-	return slices.ContainsFunc(seen, func(s sight) bool { return s.Role == member.Serve && (s.HasData || !s.reached) }), err
+	_, observed, err := s.observe(ctx)
+	return slices.ContainsFunc(observed, func(s observation) bool { return s.Role == member.Serve && (s.HasData || !s.reached) }), err
 }

@@ -26,14 +26,14 @@ import (
 type Config struct {
 	installation.Options
 	ServiceID string
-	// Host leads to the host cluster. Client reads past any cache, and Pods from one.
+	// Host configures access to the host cluster. Client reads without a cache, and Pods reads from one.
 	Host   *rest.Config
 	Client client.Client
 	Pods   client.Reader
 	Dial   installation.Dial
-	// Identity is how members know the service.
+	// Identity authenticates the service to members.
 	Identity *tls.Config
-	// Programs is the folder of a binaries.Store.
+	// Programs is the directory of a binaries.Store.
 	Programs string
 	// Canary is an address that any pod reaches, unless a NetworkPolicy stops it.
 	Canary netip.AddrPort
@@ -43,50 +43,52 @@ type Config struct {
 type Runner struct {
 	Config
 
-	sites sync.Map // by plane id
-	walls walls
+	planes    sync.Map // by plane id
+	isolation isolationProbes
 }
 
-// site is what the Runner remembers of one plane. All of it can be read again from the host cluster.
-type site struct {
+// planeState is what the Runner caches of one plane. All of it can be read again from the host cluster.
+type planeState struct {
 	*Runner
 	id, namespace string
-	// well lists the members that served when they were last seen.
-	well atomic.Pointer[[]int]
+	// healthy lists the members that served when they were last observed.
+	healthy atomic.Pointer[[]int]
 
 	mu sync.Mutex // held while the plane is changed
 	stored
 	peers map[int]string
-	// refreshed is when the plane's objects were last compared with the host cluster's. Zero has that done at once.
-	refreshed time.Time
-	// unwell is since when some member has not served, and ailing since when each has been beyond help.
-	unwell time.Time
-	ailing map[int]time.Time
-	// placed tells that the workloads follow the roster.
-	placed bool
+	// syncedAt is when the plane's objects were last compared with the host cluster's. Zero forces a new comparison.
+	syncedAt time.Time
+	// degradedSince is since when some member has not served. downSince is since when each member has been down.
+	degradedSince time.Time
+	downSince     map[int]time.Time
+	// workloadsSynced is true if the workloads match the membership.
+	workloadsSynced bool
 	// classless marks the members whose claim had no StorageClass when it was last read.
 	classless [wire.MaxMembers]bool
-	doctor    doctor
-	// emptied is when the namespace was first found gone.
-	emptied time.Time
+	diagnoses diagnoses
+	// namespaceDeletedAt is when the namespace was first found to be deleted.
+	namespaceDeletedAt time.Time
 }
 
-func (r *Runner) site(id string) *site {
-	s, ok := r.sites.Load(id)
+func (r *Runner) stateOf(id string) *planeState {
+	s, ok := r.planes.Load(id)
 	if !ok {
-		s, _ = r.sites.LoadOrStore(id, &site{Runner: r, id: id, namespace: installation.PlaneNamespace(id), ailing: map[int]time.Time{}})
+		s, _ = r.planes.LoadOrStore(id, &planeState{
+			Runner: r, id: id, namespace: installation.PlaneNamespace(id), downSince: map[int]time.Time{},
+		})
 	}
-	return s.(*site)
+	return s.(*planeState)
 }
 
-// hold returns a plane's site for one change at a time.
-func (r *Runner) hold(id string) (s *site, release func()) {
-	s = r.site(id)
+// lockPlane returns a plane's state, locked so that one change runs at a time.
+func (r *Runner) lockPlane(id string) (s *planeState, release func()) {
+	s = r.stateOf(id)
 	s.mu.Lock()
 	return s, s.mu.Unlock
 }
 
-// pods returns a plane's, by member.
+// pods returns a plane's pods, by member.
 func (r *Runner) pods(ctx context.Context, id string) (map[int]*corev1.Pod, error) {
 	var list corev1.PodList
 	err := r.Pods.List(ctx, &list, client.InNamespace(installation.PlaneNamespace(id)), client.UnsafeDisableDeepCopy)
@@ -99,12 +101,12 @@ func (r *Runner) pods(ctx context.Context, id string) (map[int]*corev1.Pod, erro
 	return pods, err
 }
 
-func (r *Runner) member(id string, pod *corev1.Pod) member.Client {
+func (r *Runner) memberClient(id string, pod *corev1.Pod) member.Client {
 	return member.Client{PlaneID: id, TLS: r.Identity, Dial: func(ctx context.Context) (net.Conn, error) {
-		ctx, cancel := context.WithTimeout(ctx, answerTime)
+		ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 		defer cancel()
 		return r.Dial(ctx, pod, installation.ControlPort)
 	}}
 }
 
-func runs(pod *corev1.Pod) bool { return pod != nil && pod.Status.Phase == corev1.PodRunning }
+func isRunning(pod *corev1.Pod) bool { return pod != nil && pod.Status.Phase == corev1.PodRunning }

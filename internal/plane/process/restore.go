@@ -15,7 +15,7 @@ import (
 	"github.com/wetdock/wetdock/internal/plane/staging"
 )
 
-// data keeps all but the data in use out of the plane's reach.
+// data returns the plane's data directories. The plane can reach only the live data.
 func (r *Runner) data(id string) staging.Data {
 	return staging.In(r.sandbox(id).Dir, r.Home.PlaneData(id))
 }
@@ -28,19 +28,19 @@ func (r *Runner) HasData(_ context.Context, id string) (bool, error) {
 // Stage implements plane.Restorer.
 func (r *Runner) Stage(ctx context.Context, id string, s plane.Snapshot) error {
 	dir := r.sandbox(id).Dir
-	user, err := r.ensureFolders(dir, id)
+	user, err := r.ensureDirs(dir, id)
 	if err != nil {
 		return err
 	}
 	var outer, inner unix.Stat_t
 	if errors.Join(unix.Stat(dir, &outer), unix.Stat(r.Home.PlaneData(id), &inner)) == nil && outer.Dev != inner.Dev {
-		return fmt.Errorf("%s is a mount of its own, so nothing can be moved into it; mount the folder above it instead", r.Home.PlaneData(id))
+		return fmt.Errorf("%s is a mount of its own, so nothing can be moved into it; mount its parent directory instead", r.Home.PlaneData(id))
 	}
 	size := s.Size
 	if s.Own {
 		size = disk.Usage(filepath.Join(r.Home.PlaneData(id), "etcd", etcd.DatabaseFile))
 	}
-	// A rebuild mends the service itself, so it may use the reserve too.
+	// A rebuild repairs the service itself, so it may use the reserve too.
 	if err := capacity.CheckDisk(r.Home, 2*size); err != nil && !s.UseReserve && id != r.ServiceID {
 		return err
 	}

@@ -1,4 +1,4 @@
-// Package process runs control planes as walled-off processes on the service's host.
+// Package process runs control planes as isolated processes on the service's host.
 package process
 
 import (
@@ -25,7 +25,7 @@ import (
 	"github.com/wetdock/wetdock/internal/plane/etcd"
 )
 
-// Planes' users come from a range that neither distributions nor systemd hand out.
+// Planes' user ids come from a range that neither distributions nor systemd allocate.
 const (
 	firstUser = 0x70000000
 	userCount = 1 << 24
@@ -34,7 +34,7 @@ const (
 // stopGrace is the time that a plane's programs get to stop.
 const stopGrace = 15 * time.Second
 
-// limits keep one plane from taking the host's memory or processes. The front door rations the processors.
+// limits keep one plane from exhausting the host's memory or processes. The front door limits its CPU use.
 var limits = cgroup.Limits{MemoryBytes: min(8<<30, hostMemory()/2), Pids: 4096}
 
 func hostMemory() int64 {
@@ -65,7 +65,7 @@ func (r *Runner) sandbox(id string) sandbox.Sandbox {
 func (r *Runner) Ensure(ctx context.Context, d plane.Description) (plane.Report, error) {
 	if d.Founded {
 		if missing := r.missingData(d.ID); missing != "" {
-			// Programs that still run are left to: a backup can save what etcd has open.
+			// Programs that still run are left running: a backup can save the files that etcd has open.
 			return plane.Report{Members: 1, Obstacle: dataLost(missing)}, nil
 		}
 		d.Programs = withoutEmptyStart(d.Programs)
@@ -80,7 +80,7 @@ func (r *Runner) Ensure(ctx context.Context, d plane.Description) (plane.Report,
 
 func (r *Runner) run(ctx context.Context, d plane.Description) ([]supervise.Status, error) {
 	box := r.sandbox(d.ID)
-	user, err := r.ensureFolders(box.Dir, d.ID)
+	user, err := r.ensureDirs(box.Dir, d.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,8 @@ func (r *Runner) run(ctx context.Context, d plane.Description) ([]supervise.Stat
 	if err != nil {
 		return nil, err
 	}
-	if d, err = plane.Succeed(d, have, now); err != nil {
+	d, err = plane.NextRolloutStep(d, have, now)
+	if err != nil {
 		return nil, err
 	}
 	files := filepath.Join(box.Dir, "files")
@@ -101,9 +102,9 @@ func (r *Runner) run(ctx context.Context, d plane.Description) ([]supervise.Stat
 	state, err := box.Ensure(ctx, sandbox.Spec{
 		Name: sandbox.Prefix(r.ServiceID) + "plane-" + d.ID, Init: r.Init, Kind: sandbox.Plane,
 		Hostname: "plane-" + d.ID, User: user, Limits: limits, Programs: d.Programs,
-		Mounts: append(libraries(), []sandbox.Mount{
+		Mounts: append(libraryMounts(), []sandbox.Mount{
 			{Source: files, Target: plane.FilesDir, ReadOnly: true},
-			{Source: r.Home.Programs(), Target: plane.ProgramsDir, ReadOnly: true},
+			{Source: r.Home.Programs(), Target: plane.BinariesDir, ReadOnly: true},
 			{Source: filepath.Join(box.Dir, "data"), Target: plane.DataDir},
 			{Source: filepath.Join(box.Dir, "door"), Target: plane.DoorDir},
 		}...),
@@ -111,8 +112,8 @@ func (r *Runner) run(ctx context.Context, d plane.Description) ([]supervise.Stat
 	return state.Programs, err
 }
 
-// libraries are for builds of Kubernetes that need the host's dynamic loader, as conda-forge's do.
-func libraries() (mounts []sandbox.Mount) {
+// libraryMounts returns the mounts for builds of Kubernetes that need the host's dynamic loader, as conda-forge's do.
+func libraryMounts() (mounts []sandbox.Mount) {
 	for _, dir := range []string{"/lib", "/lib64", "/usr/lib", "/usr/lib64"} {
 		if _, err := os.Stat(dir); err == nil {
 			mounts = append(mounts, sandbox.Mount{Source: dir, Target: dir, ReadOnly: true})
@@ -121,8 +122,9 @@ func libraries() (mounts []sandbox.Mount) {
 	return mounts
 }
 
-// ensureFolders returns the plane's user. The data folder's owner is the record of it, and is set last.
-func (r *Runner) ensureFolders(dir, id string) (int, error) {
+// ensureDirs creates the plane's directories, and returns its user. The user is stored only as the
+// owner of the data directory, which is therefore set last.
+func (r *Runner) ensureDirs(dir, id string) (int, error) {
 	if user := owner(filepath.Join(dir, "data")); user != 0 {
 		return user, nil
 	}
@@ -152,7 +154,7 @@ func (r *Runner) ensureFolders(dir, id string) (int, error) {
 	return user, nil
 }
 
-// freeUser starts from the random id, so that two homes on one host are unlikely to choose alike.
+// freeUser starts from a hash of the random id, so that two homes on one host are unlikely to choose the same user.
 func (r *Runner) freeUser(id string) (int, error) {
 	planes, err := os.ReadDir(r.Home.Planes())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -195,7 +197,7 @@ func (r *Runner) Etcd(id string) etcd.Client {
 
 // Copies implements plane.Runner.
 func (r *Runner) Copies(_ context.Context, id string) []plane.Copy {
-	free, _ := disk.Free(r.Home.PlaneData(id)) // A disk that cannot be asked has no room to count on.
+	free, _ := disk.Free(r.Home.PlaneData(id)) // A disk that cannot be queried counts as full.
 	return []plane.Copy{{Etcd: r.Etcd(id), Free: free}}
 }
 

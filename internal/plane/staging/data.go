@@ -1,4 +1,4 @@
-// Package staging makes a plane's data of a snapshot, beside the data in use, and swaps the two.
+// Package staging turns a snapshot into a plane's data, beside the live data, and swaps the two.
 package staging
 
 import (
@@ -13,32 +13,32 @@ import (
 	"github.com/wetdock/wetdock/internal/plane"
 )
 
-// spare is the room that staging needs beyond its copies of the database: two programs, and etcd's log.
-const spare = 384 << 20
+// overhead is the space that staging needs beyond its copies of the database: two binaries, and etcd's log.
+const overhead = 384 << 20
 
-// Data is where a plane's data is in each of its states. Its methods must be called one at a time.
-type Data struct{ dir, live, bench, staged, former string }
+// Data holds the directories of a plane's live, staged and previous data. Its methods must be called one at a time.
+type Data struct{ dir, live, work, staged, previous string }
 
-// In describes the plane that has dataDir for its plane.DataDir. All but the data in use is kept in dir, on the same mount.
+// In returns the Data of the plane whose plane.DataDir is dataDir. All but the live data is kept in dir, on the same mount.
 func In(dir, dataDir string) Data {
 	return Data{dir, filepath.Join(dataDir, "etcd"), filepath.Join(dir, "bench"), filepath.Join(dir, "staged"), filepath.Join(dir, "former")}
 }
 
-// Exists tells whether there is data to start with.
+// Exists reports whether there is data to start with.
 func (d Data) Exists() bool { return exists(d.live) }
 
-// IsStaged tells whether data waits for Swap.
+// IsStaged reports whether data waits for Swap.
 func (d Data) IsStaged() bool { return exists(d.staged) }
 
-// BenchSocket is where the etcd that a snapshot's Adapt is given listens.
-func (d Data) BenchSocket() string { return filepath.Join(d.bench, benchSocket) }
+// EtcdSocket returns the socket of the etcd that is passed to a snapshot's Adapt.
+func (d Data) EtcdSocket() string { return filepath.Join(d.work, workSocket) }
 
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// Stage makes new data, and leaves that in use alone. On failure it leaves nothing.
+// Stage creates new data, and does not touch the live data. On failure it leaves nothing behind.
 func (d Data) Stage(ctx context.Context, s plane.Snapshot, w Workshop) (err error) {
 	if s.Own {
 		db, err := d.openDatabase()
@@ -50,15 +50,15 @@ func (d Data) Stage(ctx context.Context, s plane.Snapshot, w Workshop) (err erro
 	} else if err := disk.Erase(d.staged); err != nil {
 		return err
 	}
-	if err := disk.Erase(d.bench); err != nil {
+	if err := disk.Erase(d.work); err != nil {
 		return err
 	}
-	if free, err := disk.Free(d.dir); err == nil && free < 2*s.Size+spare {
-		return fmt.Errorf("the disk that holds %s is %w; free %d MiB more there", d.dir, plane.ErrNoRoom, (2*s.Size+spare-free)>>20+1)
+	if free, err := disk.Free(d.dir); err == nil && free < 2*s.Size+overhead {
+		return fmt.Errorf("the disk that holds %s is %w; free %d MiB more there", d.dir, plane.ErrNoRoom, (2*s.Size+overhead-free)>>20+1)
 	}
-	defer func() { err = errors.Join(err, disk.Erase(d.bench)) }()
-	b := bench{w, d.bench}
-	if err := b.furnish(s); err != nil {
+	defer func() { err = errors.Join(err, disk.Erase(d.work)) }()
+	b := workDir{w, d.work}
+	if err := b.setUp(s); err != nil {
 		return err
 	}
 	if err := b.unpack(ctx, s.Bump); err != nil {
@@ -72,16 +72,16 @@ func (d Data) Stage(ctx context.Context, s plane.Snapshot, w Workshop) (err erro
 	if s.Own {
 		return nil
 	}
-	return move(filepath.Join(d.bench, benchData), d.staged)
+	return move(filepath.Join(d.work, workData), d.staged)
 }
 
-// Swap puts the staged data in the place of that in use, which it keeps. No etcd may run.
+// Swap replaces the live data with the staged data, and keeps the previous data. No etcd may run.
 func (d Data) Swap() error {
 	var err error
-	if exists(d.former) {
-		err = disk.Erase(d.live) // It is from a restore that never served.
+	if exists(d.previous) {
+		err = disk.Erase(d.live) // The live data is from a restore that never served.
 	} else if exists(d.live) {
-		err = move(d.live, d.former)
+		err = move(d.live, d.previous)
 	}
 	if err != nil {
 		return err
@@ -89,24 +89,24 @@ func (d Data) Swap() error {
 	return move(d.staged, d.live)
 }
 
-// Discard deletes the staged data and the kept.
+// Discard deletes the staged data and the previous data.
 func (d Data) Discard() error {
-	return errors.Join(disk.Erase(d.bench), disk.Erase(d.staged), disk.Erase(d.former))
+	return errors.Join(disk.Erase(d.work), disk.Erase(d.staged), disk.Erase(d.previous))
 }
 
-// Wipe deletes the data in use. No etcd may run.
+// Wipe deletes the live data. No etcd may run.
 func (d Data) Wipe() error {
-	if err := disk.Erase(d.bench); err != nil || !d.Exists() {
+	if err := disk.Erase(d.work); err != nil || !d.Exists() {
 		return err
 	}
-	// Half of it must never pass for data.
-	if err := move(d.live, d.bench); err != nil {
+	// Rename first, so that half-deleted data is never mistaken for valid data.
+	if err := move(d.live, d.work); err != nil {
 		return err
 	}
-	return disk.Erase(d.bench)
+	return disk.Erase(d.work)
 }
 
-// move is durable before the record that follows it is.
+// move renames and syncs, so that the rename is durable before any state that the caller saves afterwards.
 func move(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err

@@ -17,22 +17,22 @@ import (
 )
 
 const (
-	secretFile = OrderDir + "/" + OrderKey
-	// keptOrder outlives the container and not the pod: a mounted Secret lags by a minute or so, except in a new pod.
-	keptOrder = plane.FilesDir + "/." + OrderKey
+	secretFile = SecretDir + "/" + SecretKey
+	// cachedStateFile outlives the container but not the pod. A mounted Secret lags by about a minute, except in a new pod.
+	cachedStateFile = plane.FilesDir + "/." + SecretKey
 )
 
-// accepted is an order, with what follows from it. It never changes.
+// accepted is a desired state, with the values derived from it. It never changes.
 type accepted struct {
-	Order
+	DesiredState
 	own plane.Description // as this member runs it
 	credentials
 }
 
 func parse(text []byte) (*accepted, error) {
 	var a accepted
-	// A later format may not decode, and is the better reason to give.
-	if err := json.Unmarshal(text, &a.Order); err != nil && a.Format <= Format {
+	// A newer format may fail to decode. Check then reports the format, which is the more useful error.
+	if err := json.Unmarshal(text, &a.DesiredState); err != nil && a.Format <= Format {
 		return nil, fmt.Errorf("the order is damaged: %w", err)
 	}
 	err := a.Check()
@@ -45,7 +45,7 @@ func parse(text []byte) (*accepted, error) {
 	return &a, err
 }
 
-// accept takes an order unless it has a later one.
+// accept adopts a desired state, unless the member already has a later one.
 func (m *member) accept(text []byte) error {
 	next, err := parse(text)
 	if err != nil {
@@ -53,7 +53,7 @@ func (m *member) accept(text []byte) error {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	switch last := m.order.Load(); {
+	switch last := m.desired.Load(); {
 	case last == nil:
 	case next.Description.ID != last.Description.ID || next.Member != last.Member:
 		return fmt.Errorf("the order is for member %d of plane %s, and this is member %d of plane %s",
@@ -61,34 +61,34 @@ func (m *member) accept(text []byte) error {
 	case next.Serial <= last.Serial:
 		return nil
 	}
-	if err := atomicfile.WriteDerived(keptOrder, text, 0o600); err != nil {
+	if err := atomicfile.WriteDerived(cachedStateFile, text, 0o600); err != nil {
 		return err
 	}
-	m.order.Store(next)
+	m.desired.Store(next)
 	m.wakeUp()
-	slog.Info("took an order", "serial", next.Serial, "role", next.Role)
+	slog.Info("accepted a desired state", "serial", next.Serial, "role", next.Role)
 	return nil
 }
 
-// resume takes the later of the orders that are at hand. One is enough.
-func (m *member) resume() error {
+// loadDesiredState accepts the later of the cached and the mounted desired state. One of them is enough.
+func (m *member) loadDesiredState() error {
 	var errs []error
-	for _, path := range []string{keptOrder, secretFile} {
+	for _, path := range []string{cachedStateFile, secretFile} {
 		text, err := os.ReadFile(path)
 		if err == nil {
 			err = m.accept(text)
 		}
 		if err != nil && (path == secretFile || !errors.Is(err, fs.ErrNotExist)) {
-			errs = append(errs, fmt.Errorf("take the order in %s: %w", path, err))
+			errs = append(errs, fmt.Errorf("load the desired state from %s: %w", path, err))
 		}
 	}
-	if m.order.Load() == nil {
+	if m.desired.Load() == nil {
 		return errors.Join(errs...)
 	}
 	return nil
 }
 
-// watchSecret is the only way in for an order once the member's certificate has expired.
+// watchSecret accepts desired states from the mounted Secret. That is their only source once the member's certificate has expired.
 func (m *member) watchSecret(ctx context.Context) {
 	var seen []byte
 	for pause.For(ctx, time.Second) {
@@ -98,7 +98,7 @@ func (m *member) watchSecret(ctx context.Context) {
 		}
 		seen = text
 		if err := m.accept(text); err != nil {
-			slog.Error("cannot take the order in the Secret", "error", err)
+			slog.Error("cannot accept the desired state in the Secret", "error", err)
 		}
 	}
 }

@@ -21,26 +21,26 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
-// The routes on ControlPort. Only routePeer is for other members, and the rest only for the service.
+// The routes on ControlPort. routePeer is only for other members, and the others are only for the service.
 const (
-	routeOrder     = "PUT /v1/order"
-	routeReport    = "GET /v1/report"
-	routeMissing   = "POST /v1/programs/missing"
-	routePush      = "PUT /v1/programs/{digest}/{name}/{size}"
-	routeLogs      = "GET /v1/logs/{program}/{lines}/{follow}"
-	routeAudit     = "GET /v1/audit"
-	routeProbe     = "POST /v1/probe"
-	routeSwap      = "POST /v1/swap"
-	routeDiscard   = "POST /v1/discard"
-	routeWipe      = "POST /v1/wipe"
-	routeStage     = "POST /v1/stage" // This and the following take over their connection.
-	routeEtcd      = "POST /v1/etcd"
-	routeBenchEtcd = "POST /v1/stage/etcd"
-	routePeer      = "POST /v1/peer/{from}/{to}"
+	routeDesiredState = "PUT /v1/order"
+	routeReport       = "GET /v1/report"
+	routeMissing      = "POST /v1/programs/missing"
+	routePush         = "PUT /v1/programs/{digest}/{name}/{size}"
+	routeLogs         = "GET /v1/logs/{program}/{lines}/{follow}"
+	routeAudit        = "GET /v1/audit"
+	routeProbe        = "POST /v1/probe"
+	routeSwap         = "POST /v1/swap"
+	routeDiscard      = "POST /v1/discard"
+	routeWipe         = "POST /v1/wipe"
+	routeStage        = "POST /v1/stage" // This route and the following ones hijack their connection.
+	routeEtcd         = "POST /v1/etcd"
+	routeStagedEtcd   = "POST /v1/stage/etcd"
+	routePeer         = "POST /v1/peer/{from}/{to}"
 )
 
-// base is never looked up. The connection that a request is sent on has TLS already.
-const base = "http://member"
+// baseURL is never resolved. The connection that a request is sent on already has TLS.
+const baseURL = "http://member"
 
 // Client is how the service talks to one member. It holds no connection between calls, and sets no deadlines.
 type Client struct {
@@ -51,22 +51,22 @@ type Client struct {
 	TLS *tls.Config
 }
 
-// Order tells the member what to run, and does not wait for that. One that has a later order ignores it.
-func (c Client) Order(ctx context.Context, o Order) (r Report, err error) {
-	err = c.call(ctx, routeOrder, o, &r)
+// Apply sends the member its desired state, and does not wait until that runs. A member with a later state ignores it.
+func (c Client) Apply(ctx context.Context, o DesiredState) (r Report, err error) {
+	err = c.call(ctx, routeDesiredState, o, &r)
 	return r, err
 }
 
-// Report asks the member how it is.
+// Report returns the member's status.
 func (c Client) Report(ctx context.Context) (r Report, err error) {
 	err = c.call(ctx, routeReport, nil, &r)
 	return r, err
 }
 
-// Supply sends those of a description's programs that the member lacks, from the folder of a binaries.Store.
-// Called before an order is stored, it lets the member follow that order with no further help.
+// Supply sends the binaries of a description that the member lacks, from the directory of a binaries.Store. If it is called
+// before a desired state is stored, the member can apply that state with no further help.
 func (c Client) Supply(ctx context.Context, store string, d plane.Description) error {
-	return c.supply(ctx, store, filesOf(d.Programs)...)
+	return c.supply(ctx, store, binariesOf(d.Programs)...)
 }
 
 func (c Client) supply(ctx context.Context, store string, files ...binaries.File) error {
@@ -77,7 +77,7 @@ func (c Client) supply(ctx context.Context, store string, files ...binaries.File
 	return c.Push(ctx, store, missing...)
 }
 
-// Push sends programs from the folder of a binaries.Store.
+// Push sends binaries from the directory of a binaries.Store.
 func (c Client) Push(ctx context.Context, store string, files ...binaries.File) error {
 	for _, f := range files {
 		if err := c.push(ctx, store, f); err != nil {
@@ -88,7 +88,7 @@ func (c Client) Push(ctx context.Context, store string, files ...binaries.File) 
 }
 
 func (c Client) push(ctx context.Context, store string, f binaries.File) error {
-	if err := f.Validate(); err != nil { // The member has named it.
+	if err := f.Validate(); err != nil { // The name comes from the member.
 		return err
 	}
 	file, err := os.Open(filepath.Join(store, f.Rel()))
@@ -107,30 +107,30 @@ func (c Client) push(ctx context.Context, store string, f binaries.File) error {
 func (c Client) Logs(ctx context.Context, w io.Writer, program string, lines int, follow bool) error {
 	err := c.copy(ctx, w, routeLogs, program, strconv.Itoa(lines), strconv.FormatBool(follow))
 	if follow && ctx.Err() != nil {
-		return nil //nolint:nilerr // The reader has had enough.
+		return nil //nolint:nilerr // The reader has cancelled.
 	}
 	return err
 }
 
-// Audit writes all that is kept of this member's audit log. Without one, its error matches fs.ErrNotExist.
+// Audit writes this member's retained audit log. If there is none, the error matches fs.ErrNotExist.
 func (c Client) Audit(ctx context.Context, w io.Writer) error { return c.copy(ctx, w, routeAudit) }
 
-// Etcd leads to this member's etcd.
+// Etcd returns a client for this member's etcd.
 func (c Client) Etcd() etcd.Client {
 	return func(ctx context.Context) (net.Conn, error) { return c.upgrade(ctx, routeEtcd, nil) }
 }
 
-// Swap waits until an idle member's programs have ended, and puts the staged data in the place of its own, which it keeps.
-// With nothing staged it does nothing.
+// Swap waits until an idle member's programs have stopped, and replaces its live data with the staged data.
+// It keeps the previous data. With nothing staged it does nothing.
 func (c Client) Swap(ctx context.Context) error { return c.call(ctx, routeSwap, nil, nil) }
 
-// Discard deletes the staged data and the kept.
+// Discard deletes the staged data and the previous data.
 func (c Client) Discard(ctx context.Context) error { return c.call(ctx, routeDiscard, nil, nil) }
 
-// Wipe waits until an idle member's programs have ended, and deletes its etcd's data.
+// Wipe waits until an idle member's programs have stopped, and deletes its etcd's data.
 func (c Client) Wipe(ctx context.Context) error { return c.call(ctx, routeWipe, nil, nil) }
 
-// Probe tells whether the member can open a TCP connection to an address within two seconds. It sends nothing on it.
+// Probe reports whether the member can open a TCP connection to an address within two seconds. It sends nothing on it.
 func (c Client) Probe(ctx context.Context, address netip.AddrPort) (connected bool, err error) {
 	err = c.call(ctx, routeProbe, address, &connected)
 	return connected, err
@@ -142,7 +142,8 @@ func (c Client) connect(ctx context.Context) (net.Conn, error) {
 		return nil, err
 	}
 	config := c.TLS.Clone()
-	config.ServerName, config.NextProtos = wire.DoorTunnel.Name(c.PlaneID, wire.Domain), nil
+	config.ServerName = wire.DoorTunnel.Name(c.PlaneID, wire.Domain)
+	config.NextProtos = nil
 	conn := tls.Client(raw, config)
 	if err := conn.HandshakeContext(ctx); err != nil {
 		raw.Close()
@@ -152,13 +153,13 @@ func (c Client) connect(ctx context.Context) (net.Conn, error) {
 }
 
 func (c Client) http(ctx context.Context) *http.Client {
-	// The context that net/http dials with does not end with the request's.
+	// The context that net/http dials with is not cancelled with the request's context.
 	dial := func(context.Context, string, string) (net.Conn, error) { return c.connect(ctx) }
 	return &http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: dial}}
 }
 
 func (c Client) call(ctx context.Context, route string, body, result any, args ...string) error {
-	req, err := rpc.NewRequest(ctx, base, route, body, args...)
+	req, err := rpc.NewRequest(ctx, baseURL, route, body, args...)
 	if err != nil {
 		return err
 	}
@@ -166,7 +167,7 @@ func (c Client) call(ctx context.Context, route string, body, result any, args .
 }
 
 func (c Client) copy(ctx context.Context, w io.Writer, route string, args ...string) error {
-	req, err := rpc.NewRequest(ctx, base, route, nil, args...)
+	req, err := rpc.NewRequest(ctx, baseURL, route, nil, args...)
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
-// maxRequest is the size of the largest Secret, and so of the largest order.
+// maxRequest is the size of the largest Secret, and so of the largest desired state.
 const maxRequest = 1 << 20
 
 type handler func(http.ResponseWriter, *http.Request) error
@@ -33,17 +33,17 @@ func (m *member) serveControl(ctx context.Context) error {
 	}
 	mux := http.NewServeMux()
 	for route, h := range map[string]handler{
-		routeOrder: m.serveOrder, routeReport: m.serveReport, routeMissing: m.serveMissing, routePush: m.servePush,
+		routeDesiredState: m.serveDesiredState, routeReport: m.serveReport, routeMissing: m.serveMissing, routePush: m.servePush,
 		routeLogs: serveLogs, routeAudit: serveAudit, routeProbe: serveProbe,
-		routeEtcd: serveSocket(plane.EtcdSocket), routeBenchEtcd: serveSocket(data.BenchSocket()),
+		routeEtcd: serveSocket(plane.EtcdSocket), routeStagedEtcd: serveSocket(data.EtcdSocket()),
 		routeStage: m.serveStage, routeSwap: m.serveSwap, routeDiscard: m.serveDiscard, routeWipe: m.serveWipe,
 	} {
 		mux.Handle(route, h.only(isService))
 	}
-	planeID := m.order.Load().Description.ID
+	planeID := m.desired.Load().Description.ID
 	mux.Handle(routePeer, handler(m.servePeer).only(func(cert *x509.Certificate) bool { return isPeer(cert, planeID) }))
 	return serve(ctx, tls.NewListener(l, &tls.Config{
-		GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return m.order.Load().asServer, nil },
+		GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return m.desired.Load().asServer, nil },
 	}), mux)
 }
 
@@ -79,7 +79,7 @@ func decode(r *http.Request, v any) error {
 	return nil
 }
 
-func (m *member) serveOrder(w http.ResponseWriter, r *http.Request) error {
+func (m *member) serveDesiredState(w http.ResponseWriter, r *http.Request) error {
 	text, err := body(r)
 	if err != nil {
 		return err
@@ -87,7 +87,7 @@ func (m *member) serveOrder(w http.ResponseWriter, r *http.Request) error {
 	if err := m.accept(text); err != nil {
 		return refuse(http.StatusBadRequest, err)
 	}
-	m.converge()
+	m.reconcile()
 	return m.serveReport(w, r)
 }
 
@@ -100,7 +100,7 @@ func (m *member) serveMissing(w http.ResponseWriter, r *http.Request) error {
 	if err := decode(r, &files); err != nil {
 		return err
 	}
-	missing, err := m.programs.expect(files)
+	missing, err := m.binaries.expect(files)
 	if err != nil {
 		return err
 	}
@@ -112,11 +112,12 @@ func (m *member) servePush(_ http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return refuse(http.StatusBadRequest, err)
 	}
-	if err := m.programs.volume.Receive(binaries.File{Name: r.PathValue("name"), SHA256: r.PathValue("digest"), Size: size}, r.Body); err != nil {
-		_, _ = io.Copy(io.Discard, io.LimitReader(r.Body, size)) // A caller that still sends would miss the reason.
+	file := binaries.File{Name: r.PathValue("name"), SHA256: r.PathValue("digest"), Size: size}
+	if err := m.binaries.volume.Receive(file, r.Body); err != nil {
+		_, _ = io.Copy(io.Discard, io.LimitReader(r.Body, size)) // A caller that is still sending would miss the error.
 		return err
 	}
-	m.converge()
+	m.reconcile()
 	return nil
 }
 
@@ -142,7 +143,7 @@ func serveSocket(path string) handler {
 			return refuse(http.StatusServiceUnavailable, errors.New("the member's etcd does not run"))
 		}
 		defer etcd.Close()
-		caller, err := takeOver(w, r)
+		caller, err := hijack(w, r)
 		if err == nil {
 			join(r.Context(), etcd, caller)
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// credentials are a member's sides of TLS. Members know each other by the gateway's certificate, which only they hold.
+// credentials are a member's TLS configurations. Members recognize each other by the gateway's certificate, which only they hold.
 type credentials struct {
 	asServer, toPeers, toAPI *tls.Config
 }
@@ -33,13 +33,14 @@ func credentialsOf(d plane.Description) (c credentials, err error) {
 		ClientAuth:       tls.RequireAnyClientCert,
 		VerifyConnection: func(s tls.ConnectionState) error { return verify(s.PeerCertificates, roots, d.ID) },
 	}
-	if c.toAPI, err = rest.TLSConfigFor(d.Local().REST()); err != nil {
+	c.toAPI, err = rest.TLSConfigFor(d.LocalAccess().REST())
+	if err != nil {
 		return c, fmt.Errorf("read the certificate for the API server: %w", err)
 	}
 	return c, nil
 }
 
-// verify lets only the service and this plane's members pass.
+// verify accepts only the service and this plane's members.
 func verify(chain []*x509.Certificate, roots *x509.CertPool, planeID string) error {
 	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
 	switch {

@@ -26,10 +26,10 @@ func serveAudit(w http.ResponseWriter, r *http.Request) error {
 }
 
 func tail(w http.ResponseWriter, r *http.Request, dir, name string, lines int, follow bool) error {
-	out := &begun{Writer: rpc.Flushing{ResponseWriter: w}}
+	out := &trackingWriter{Writer: rpc.Flushing{ResponseWriter: w}}
 	switch err := supervise.Tail(r.Context(), out, dir, name, lines, follow); {
 	case err != nil && out.wrote:
-		panic(http.ErrAbortHandler) // The caller must not take a part for the whole.
+		panic(http.ErrAbortHandler) // The caller must not mistake a partial log for the whole.
 	case errors.Is(err, fs.ErrNotExist):
 		return refuse(http.StatusNotFound, err)
 	default:
@@ -37,13 +37,13 @@ func tail(w http.ResponseWriter, r *http.Request, dir, name string, lines int, f
 	}
 }
 
-// begun notes that an answer has.
-type begun struct {
+// trackingWriter notes whether the response has begun.
+type trackingWriter struct {
 	io.Writer
 	wrote bool
 }
 
-func (b *begun) Write(p []byte) (int, error) {
+func (b *trackingWriter) Write(p []byte) (int, error) {
 	b.wrote = true
 	return b.Writer.Write(p)
 }

@@ -28,8 +28,8 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-// life is one plane's, with the real programs. Each step builds on the one before.
-type life struct {
+// scenario is the lifecycle of one plane, with the real binaries. Each step builds on the one before.
+type scenario struct {
 	*service
 	pods []*pod
 
@@ -39,9 +39,9 @@ type life struct {
 }
 
 func TestThreeMembersOutliveEachFailureAndLoseNoWrite(t *testing.T) {
-	l := &life{service: newService(t)}
+	l := &scenario{service: newService(t)}
 	l.pods = l.newPods(3)
-	l.found()
+	l.bootstrap()
 	l.grow()
 
 	ctx, stop := context.WithCancel(t.Context())
@@ -58,7 +58,7 @@ func TestThreeMembersOutliveEachFailureAndLoseNoWrite(t *testing.T) {
 	l.killPrograms()
 	l.loseHost()
 	l.replaceAPIServer()
-	ended := l.endLeader()
+	ended := l.stopLeader()
 	stop()
 	writers.Wait()
 
@@ -68,7 +68,7 @@ func TestThreeMembersOutliveEachFailureAndLoseNoWrite(t *testing.T) {
 }
 
 // write gives up as soon as a client that tries again would.
-func (l *life) write(ctx context.Context, p *pod) error {
+func (l *scenario) write(ctx context.Context, p *pod) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
 	l.mu.Lock()
@@ -84,7 +84,7 @@ func (l *life) write(ctx context.Context, p *pod) error {
 	return err
 }
 
-func (l *life) awaitWrites(after string, since time.Time, pods ...*pod) {
+func (l *scenario) awaitWrites(after string, since time.Time, pods ...*pod) {
 	l.Helper()
 	for _, p := range pods {
 		l.await(func(ctx context.Context) error { return l.write(ctx, p) })
@@ -92,7 +92,7 @@ func (l *life) awaitWrites(after string, since time.Time, pods ...*pod) {
 	l.Logf("%.1f s after %s, %d of the members took writes", time.Since(since).Seconds(), after, len(pods))
 }
 
-func (l *life) checkWrites(p *pod) {
+func (l *scenario) checkWrites(p *pod) {
 	l.Helper()
 	found := map[string]bool{}
 	l.await(func(ctx context.Context) error {
@@ -107,12 +107,12 @@ func (l *life) checkWrites(p *pod) {
 	}
 }
 
-func (l *life) others(p *pod) []*pod {
+func (l *scenario) others(p *pod) []*pod {
 	return slices.DeleteFunc(slices.Clone(l.pods), func(other *pod) bool { return other == p })
 }
 
-// leader is that of the etcds.
-func (l *life) leader() (leader *pod) {
+// leader returns the pod whose etcd is the leader.
+func (l *scenario) leader() (leader *pod) {
 	l.await(func(ctx context.Context) error {
 		for _, leader = range l.pods {
 			if s, err := leader.Etcd().Status(ctx); err == nil && s.Leader == s.Header.MemberID {
@@ -124,9 +124,9 @@ func (l *life) leader() (leader *pod) {
 	return leader
 }
 
-func (l *life) found() {
+func (l *scenario) bootstrap() {
 	p, began := l.pods[0], time.Now()
-	p.tell(Found)
+	p.apply(Bootstrap)
 	p.awaitReady()
 	l.awaitWrites("the first start", began, p)
 	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
@@ -135,16 +135,16 @@ func (l *life) found() {
 	})
 }
 
-func (l *life) grow() {
+func (l *scenario) grow() {
 	first, began := l.pods[0], time.Now()
 	before := [...]int{first.pid(plane.Etcd), first.pid(plane.APIServer)}
 	l.spec.Replicas = len(l.pods)
 	all, cluster := []int{0, 1, 2}, []int{0}
-	first.tell(Serve, all...)
+	first.apply(Serve, all...)
 	for _, p := range l.pods[1:] {
 		cluster = append(cluster, p.number)
 		l.await(func(ctx context.Context) error { return first.Etcd().AddLearner(ctx, plane.PeerURL(p.number)) })
-		p.tell(Join, cluster...)
+		p.apply(Join, cluster...)
 		l.await(func(ctx context.Context) error {
 			members, err := first.Etcd().Members(ctx)
 			if at := slices.IndexFunc(members, func(m etcd.Member) bool { return m.Learner }); at >= 0 {
@@ -152,7 +152,7 @@ func (l *life) grow() {
 			}
 			return err
 		})
-		p.tell(Serve, all...)
+		p.apply(Serve, all...)
 	}
 	for _, p := range l.pods {
 		p.awaitReady()
@@ -163,7 +163,7 @@ func (l *life) grow() {
 	}
 }
 
-func (l *life) killPrograms() {
+func (l *scenario) killPrograms() {
 	for _, name := range []string{plane.Etcd, plane.APIServer} {
 		p := l.leader()
 		p.killProgram(name)
@@ -174,7 +174,7 @@ func (l *life) killPrograms() {
 }
 
 // loseHost cuts the link first, so that no connection is reset.
-func (l *life) loseHost() {
+func (l *scenario) loseHost() {
 	p := l.leader()
 	nstest.Self(l).Run("ip link set %s nomaster", p.link())
 	began := time.Now()
@@ -182,7 +182,7 @@ func (l *life) loseHost() {
 	left := l.others(p)
 	l.awaitWrites("the loss of the leader's host", began, left...)
 
-	// Only a controller manager that leads makes a namespace's first account.
+	// Only a controller manager that leads creates a namespace's default ServiceAccount.
 	core := left[0].api.CoreV1()
 	var namespace *corev1.Namespace
 	l.await(func(ctx context.Context) (err error) {
@@ -198,7 +198,7 @@ func (l *life) loseHost() {
 
 	nstest.Self(l).Run("ip link set %s master pods", p.link())
 	began = time.Now()
-	p.start() // Nothing but its Secret tells it what to run.
+	p.start() // It learns what to run only from its Secret.
 	p.awaitReady()
 	l.awaitWrites("the host's return", began, p)
 	l.await(func(ctx context.Context) error {
@@ -212,13 +212,13 @@ func (l *life) loseHost() {
 }
 
 // replaceAPIServer gives one member the first keys of a rotation, which the others do not have yet.
-func (l *life) replaceAPIServer() {
+func (l *scenario) replaceAPIServer() {
 	var err error
 	l.keys, _, err = l.keys.Rotate(planeID, plane.Rotation{ID: 1, Stage: plane.StageTrust}, time.Now())
 	l.check(err)
 	p := l.others(l.leader())[0]
 	old := p.pid(plane.APIServer)
-	p.tell(Serve, 0, 1, 2)
+	p.apply(Serve, 0, 1, 2)
 	if r := must(p.Report(l.Context())); !plane.Replacing(r.Programs) || p.pid(plane.APIServer) != old {
 		l.Fatalf("the new API server does not start beside the old one: %+v", r.Programs)
 	}
@@ -229,9 +229,9 @@ func (l *life) replaceAPIServer() {
 	l.awaitWrites("a replacement", time.Now(), p)
 }
 
-func (l *life) endLeader() *pod {
+func (l *scenario) stopLeader() *pod {
 	p, began := l.leader(), time.Now()
-	l.check(p.end(syscall.SIGTERM))
+	l.check(p.stop(syscall.SIGTERM))
 	l.Logf("%.1f s after SIGTERM, the leader had ended", time.Since(began).Seconds())
 	// An election would begin only a second from now.
 	for _, other := range l.others(p) {
@@ -243,15 +243,17 @@ func (l *life) endLeader() *pod {
 	return nil
 }
 
-// restore makes a plane of one member, which need not be the first, from a snapshot.
-func (l *life) restore(p *pod) {
+// restore creates a plane of one member, which need not be the first, from a snapshot.
+func (l *scenario) restore(p *pod) {
 	ctx := l.Context()
 	var log bytes.Buffer
-	if l.check(p.Audit(ctx, &log)); !strings.Contains(log.String(), `"name":"write-`) {
-		l.Error("the audit log tells of no write")
+	l.check(p.Audit(ctx, &log))
+	if !strings.Contains(log.String(), `"name":"write-`) {
+		l.Error("the audit log shows no write")
 	}
 	log.Reset()
-	if l.check(p.Logs(ctx, &log, plane.Gateway, 100, false)); !strings.Contains(log.String(), "the API server is ready") {
+	l.check(p.Logs(ctx, &log, plane.Gateway, 100, false))
+	if !strings.Contains(log.String(), "the API server is ready") {
 		l.Errorf("the gateway's log is %q", &log)
 	}
 	if err := p.Logs(ctx, &log, "absent", 1, false); !errors.Is(err, fs.ErrNotExist) {
@@ -265,7 +267,8 @@ func (l *life) restore(p *pod) {
 	defer snapshot.Close()
 	countSecrets := func(ctx context.Context, c etcd.Client) error {
 		for _, err := range c.Below(ctx, "/registry/secrets/default/") {
-			if secrets++; err != nil {
+			secrets++
+			if err != nil {
 				return err
 			}
 		}
@@ -279,9 +282,9 @@ func (l *life) restore(p *pod) {
 		l.Fatal("a member that serves gave up its data")
 	}
 
-	// The other member goes on calling, with data from before.
+	// The other member keeps connecting, with data from before the restore.
 	l.spec.Replicas = 0
-	p.tell(Idle)
+	p.apply(Idle)
 	l.check(p.Swap(ctx))
 	staged := secrets
 	secrets = 0
@@ -289,7 +292,7 @@ func (l *life) restore(p *pod) {
 	if secrets != staged || must(p.Report(ctx)).Staged {
 		l.Fatalf("a copy of the idle member's database holds %d of %d Secrets, or was staged", secrets, staged)
 	}
-	p.tell(Serve)
+	p.apply(Serve)
 	p.awaitReady()
 	l.check(p.Discard(ctx))
 	l.checkWrites(p)
@@ -297,9 +300,9 @@ func (l *life) restore(p *pod) {
 		l.Fatalf("the restored etcd has the members %+v", members)
 	}
 
-	p.tell(Idle)
+	p.apply(Idle)
 	l.check(p.Wipe(ctx))
-	p.tell(Serve)
+	p.apply(Serve)
 	if r := must(p.Report(ctx)); r.HasData || len(r.Running) > 0 {
 		l.Fatalf("a member without data must not start an empty plane: %+v", r)
 	}

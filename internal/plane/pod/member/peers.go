@@ -24,26 +24,26 @@ import (
 // peerTimeout is how long another member may take to accept a connection, or to acknowledge what it was sent.
 const peerTimeout = 4 * time.Second
 
-// carryPeers stands in on loopback for the other members' etcds.
-func (m *member) carryPeers(ctx context.Context) error {
+// proxyPeers listens on loopback for each other member, and forwards connections to that member's etcd.
+func (m *member) proxyPeers(ctx context.Context) error {
 	g, ctx := errgroup.WithContext(ctx)
 	for peer := range wire.MaxMembers {
-		if peer != m.order.Load().Member {
-			g.Go(func() error { return m.standIn(ctx, peer) })
+		if peer != m.desired.Load().Member {
+			g.Go(func() error { return m.proxyPeer(ctx, peer) })
 		}
 	}
 	return g.Wait()
 }
 
-func (m *member) standIn(ctx context.Context, peer int) error {
+func (m *member) proxyPeer(ctx context.Context, peer int) error {
 	l, err := (&net.ListenConfig{KeepAlive: -1}).Listen(ctx, "tcp", plane.PeerAddress(peer))
 	if err != nil {
 		return err
 	}
 	defer context.AfterFunc(ctx, func() { l.Close() })()
-	var carrying sync.WaitGroup
-	defer carrying.Wait()
-	var lost atomic.Bool // etcd tries ten times a second, and only a change is worth a line.
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	var unreachable atomic.Bool // etcd retries ten times a second, so only a change is logged.
 	for {
 		local, err := l.Accept()
 		if err != nil {
@@ -52,16 +52,16 @@ func (m *member) standIn(ctx context.Context, peer int) error {
 			}
 			continue
 		}
-		carrying.Go(func() {
+		wg.Go(func() {
 			defer local.Close()
 			remote, err := m.dialPeer(ctx, peer)
 			if err != nil {
-				if !lost.Swap(true) && ctx.Err() == nil {
+				if !unreachable.Swap(true) && ctx.Err() == nil {
 					slog.Warn("cannot reach another member's etcd", "member", peer, "error", err)
 				}
 				return
 			}
-			if lost.Swap(false) {
+			if unreachable.Swap(false) {
 				slog.Info("reached another member's etcd", "member", peer)
 			}
 			join(ctx, local, remote)
@@ -70,49 +70,49 @@ func (m *member) standIn(ctx context.Context, peer int) error {
 }
 
 func (m *member) dialPeer(ctx context.Context, peer int) (net.Conn, error) {
-	order := m.order.Load()
-	address, ok := order.Peers[peer]
+	desired := m.desired.Load()
+	address, ok := desired.Peers[peer]
 	if !ok {
-		return nil, fmt.Errorf("the order has no address of member %d", peer)
+		return nil, fmt.Errorf("the desired state has no address of member %d", peer)
 	}
 	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
 	defer cancel()
-	c := Client{PlaneID: order.Description.ID, TLS: order.toPeers, Dial: func(ctx context.Context) (net.Conn, error) {
+	c := Client{PlaneID: desired.Description.ID, TLS: desired.toPeers, Dial: func(ctx context.Context) (net.Conn, error) {
 		conn, err := (&net.Dialer{KeepAliveConfig: keepAlive}).DialContext(ctx, "tcp", address)
 		if err == nil {
-			beImpatient(conn)
+			setUserTimeout(conn)
 		}
 		return conn, err
 	}}
-	return c.upgrade(ctx, routePeer, nil, strconv.Itoa(order.Member), strconv.Itoa(peer))
+	return c.upgrade(ctx, routePeer, nil, strconv.Itoa(desired.Member), strconv.Itoa(peer))
 }
 
-// servePeer leads another member's etcd to this one's.
+// servePeer connects another member's etcd to this member's etcd.
 func (m *member) servePeer(w http.ResponseWriter, r *http.Request) error {
-	order := m.order.Load()
+	desired := m.desired.Load()
 	from, err := strconv.Atoi(r.PathValue("from"))
-	// One that is left out may hold data from before a restore, which etcd would take for its own cluster's.
-	if _, listed := order.Peers[from]; err != nil || !listed || r.PathValue("to") != strconv.Itoa(order.Member) {
-		return refuse(http.StatusForbidden, fmt.Errorf("this is member %d, and its order does not name the caller as a peer", order.Member))
+	// A member that is not listed may hold data from before a restore, which etcd would mistake for its own cluster's.
+	if _, listed := desired.Peers[from]; err != nil || !listed || r.PathValue("to") != strconv.Itoa(desired.Member) {
+		return refuse(http.StatusForbidden, fmt.Errorf("this is member %d, and its order does not name the caller as a peer", desired.Member))
 	}
-	local, err := (&net.Dialer{KeepAlive: -1}).DialContext(r.Context(), "tcp", plane.PeerAddress(order.Member))
+	local, err := (&net.Dialer{KeepAlive: -1}).DialContext(r.Context(), "tcp", plane.PeerAddress(desired.Member))
 	if err != nil {
-		return refuse(http.StatusServiceUnavailable, fmt.Errorf("the etcd of member %d does not run", order.Member))
+		return refuse(http.StatusServiceUnavailable, fmt.Errorf("the etcd of member %d does not run", desired.Member))
 	}
 	defer local.Close()
-	remote, err := takeOver(w, r)
+	remote, err := hijack(w, r)
 	if err != nil {
 		return err
 	}
 	if conn, ok := remote.Conn.(*tls.Conn); ok {
-		beImpatient(conn.NetConn())
+		setUserTimeout(conn.NetConn())
 	}
 	join(r.Context(), local, remote)
 	return nil
 }
 
-// beImpatient ends a busy connection to a dead host, which the kernel would retry for a quarter of an hour.
-func beImpatient(conn net.Conn) {
+// setUserTimeout makes a busy connection to a dead host fail soon. The kernel would otherwise retry for a quarter of an hour.
+func setUserTimeout(conn net.Conn) {
 	tcp, ok := conn.(*net.TCPConn)
 	if !ok {
 		return
@@ -124,7 +124,7 @@ func beImpatient(conn net.Conn) {
 	}
 }
 
-// join carries bytes between two connections until they or ctx end.
+// join copies bytes between two connections until they close or ctx is cancelled.
 func join(ctx context.Context, a, b net.Conn) {
 	defer context.AfterFunc(ctx, func() {
 		a.Close()

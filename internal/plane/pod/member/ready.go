@@ -13,17 +13,18 @@ import (
 )
 
 const (
-	probeEvery = 2 * time.Second
+	probeInterval = 2 * time.Second
 	// probeTimeout is above the two seconds that an API server gives its etcd.
 	probeTimeout = 3 * time.Second
 )
 
-// ready tells whether the gateway and an API server have passed a probe, and have run ever since.
+// ready reports whether the gateway and an API server have passed a probe, and have run ever since.
 func (m *member) ready() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	statuses, proven := m.shift.statuses(), time.Unix(0, m.provenAt.Load())
-	return !m.shift.isEnding() && runsSince(statuses, plane.Gateway, proven) && runsSince(statuses, plane.APIServer, proven)
+	statuses := m.supervision.statuses()
+	probedAt := time.Unix(0, m.lastGoodProbe.Load())
+	return !m.supervision.stopRequested() && runsSince(statuses, plane.Gateway, probedAt) && runsSince(statuses, plane.APIServer, probedAt)
 }
 
 func runsSince(statuses []supervise.Status, name string, t time.Time) bool {
@@ -32,24 +33,28 @@ func runsSince(statuses []supervise.Status, name string, t time.Time) bool {
 	})
 }
 
-// watchAPI probes until ctx ends. One failure alone may be a busy host's, and does not count.
+// watchAPI probes until ctx is cancelled. A single failure may only mean that the host is busy, and does not count.
 func (m *member) watchAPI(ctx context.Context) {
 	var last time.Time
-	for failures := 0; pause.For(ctx, m.probePause(failures)); {
-		if !m.runsAPI() || failures == 0 && m.ready() && time.Since(last) < probeEvery {
+	for failures := 0; pause.For(ctx, m.probeDelay(failures)); {
+		if !m.runsAPI() || failures == 0 && m.ready() && time.Since(last) < probeInterval {
 			continue
 		}
-		if last = time.Now(); m.probeAPI(ctx) == nil {
+		last = time.Now()
+		if m.probeAPI(ctx) == nil {
 			failures = 0
-			m.provenAt.Store(last.UnixNano())
-		} else if failures++; failures > 1 {
-			m.provenAt.Store(0)
+			m.lastGoodProbe.Store(last.UnixNano())
+			continue
+		}
+		failures++
+		if failures > 1 {
+			m.lastGoodProbe.Store(0)
 		}
 	}
 }
 
-// probePause is short while a start is awaited.
-func (m *member) probePause(failures int) time.Duration {
+// probeDelay returns the time until the next check, which is short while the API server is expected to start.
+func (m *member) probeDelay(failures int) time.Duration {
 	if failures < 20 && !m.ready() {
 		return 100 * time.Millisecond
 	}
@@ -59,20 +64,20 @@ func (m *member) probePause(failures int) time.Duration {
 func (m *member) runsAPI() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return runsSince(m.shift.statuses(), plane.APIServer, time.Now())
+	return runsSince(m.supervision.statuses(), plane.APIServer, time.Now())
 }
 
-// probeAPI asks as a new client would: through the gateway, which holds it until an API server is ready.
+// probeAPI connects as a new client would: through the gateway, which makes it wait until an API server is ready.
 func (m *member) probeAPI(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	m.mu.Lock()
-	order := m.active // Its files are the ones in use.
+	desired := m.active // Its files are the ones in use.
 	m.mu.Unlock()
-	req, err := rpc.NewRequest(ctx, order.own.Local().Server, "GET /readyz", nil)
+	req, err := rpc.NewRequest(ctx, desired.own.LocalAccess().Server, "GET /readyz", nil)
 	if err != nil {
 		return err
 	}
-	transport := &http.Transport{TLSClientConfig: order.toAPI, TLSHandshakeTimeout: probeTimeout, DisableKeepAlives: true}
+	transport := &http.Transport{TLSClientConfig: desired.toAPI, TLSHandshakeTimeout: probeTimeout, DisableKeepAlives: true}
 	return rpc.Call(&http.Client{Transport: transport}, req, nil)
 }

@@ -34,7 +34,7 @@ import (
 
 const planeID = "planeaaaaa"
 
-// TestMain also stands in for wetdock, as a member and as its gateway.
+// TestMain also acts as wetdock, as a member and as its gateway.
 func TestMain(m *testing.M) {
 	if len(os.Args) < 3 || os.Args[1] != "internal" {
 		nstest.Main(m)
@@ -46,7 +46,8 @@ func TestMain(m *testing.M) {
 	} else {
 		err = Main(ctx, nil)
 	}
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -69,13 +70,13 @@ type service struct {
 	serial int64
 }
 
-var programNames = []string{agentapi.FileWetdock, plane.Etcd, plane.EtcdTool, plane.APIServer, plane.ControllerManager, plane.Scheduler}
+var binaryNames = []string{agentapi.FileWetdock, plane.Etcd, plane.EtcdTool, plane.APIServer, plane.ControllerManager, plane.Scheduler}
 
-// newService knows programs that exist nowhere.
+// newService returns a service whose binaries do not exist.
 func newService(t *testing.T) *service {
 	s := &service{T: t, ca: must(pki.NewAuthority("service", time.Now())), keys: must(plane.NewKeys(planeID, time.Now()))}
 	s.spec = plane.Spec{ID: planeID, ServiceRange: netip.MustParsePrefix("10.96.0.0/16"), ServiceCA: s.ca.Bundle(), Programs: map[string]binaries.File{}}
-	for _, name := range programNames {
+	for _, name := range binaryNames {
 		s.spec.Programs[name] = binaries.File{Name: name, SHA256: fmt.Sprintf("%064d", 0)}
 	}
 	return s
@@ -104,9 +105,9 @@ func (s *service) describe() plane.Description {
 	return must(plane.Describe(s.spec, s.keys))
 }
 
-func (s *service) order(member int, role Role, cluster ...int) Order {
+func (s *service) desiredState(member int, role Role, cluster ...int) DesiredState {
 	s.serial++
-	o := Order{Format: Format, Serial: s.serial, Member: member, Role: role, Cluster: cluster, Peers: map[int]string{}, Description: s.describe()}
+	o := DesiredState{Format: Format, Serial: s.serial, Member: member, Role: role, Cluster: cluster, Peers: map[int]string{}, Description: s.describe()}
 	for _, peer := range cluster {
 		if peer != member {
 			o.Peers[peer] = controlAddress(peer)
@@ -124,7 +125,7 @@ func controlAddress(member int) string {
 	return fmt.Sprint(podAddress(member), ":", installation.ControlPort)
 }
 
-// A pod is what restricted pod security leaves a member: no rights, and a root that it cannot write to.
+// A pod gives a member what restricted pod security does: no privileges, and a root that it cannot write to.
 type pod struct {
 	Client
 	s      *service
@@ -135,14 +136,14 @@ type pod struct {
 	cmd    *exec.Cmd // nil while it does not run
 }
 
-// newPods gives the service the real programs, and makes pods on one link. Their image lacks the scheduler and etcd's tool.
+// newPods gives the service the real binaries, and creates pods on one link. Their image lacks the scheduler and etcd's tool.
 func (s *service) newPods(n int) (pods []*pod) {
 	s.store = &binaries.Store{Dir: s.TempDir()}
 	paths := map[string]string{
 		agentapi.FileWetdock: must(os.Executable()),
 		plane.Etcd:           rig.Built(s, "libexec/wetdock/etcd"), plane.EtcdTool: rig.Built(s, "libexec/wetdock/etcdutl"),
 	}
-	for _, name := range programNames {
+	for _, name := range binaryNames {
 		if paths[name] == "" {
 			paths[name] = rig.Upstream(s, name)
 		}
@@ -158,7 +159,7 @@ func (s *service) newPods(n int) (pods []*pod) {
 		p.Client = Client{PlaneID: planeID, TLS: s.tlsAs(pki.Client(wire.ServiceUser)), Dial: func(ctx context.Context) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "tcp", controlAddress(i))
 		}}
-		access := s.describe().Local()
+		access := s.describe().LocalAccess()
 		access.User = s.keys.Leaves[plane.LeafAdmin] // The service's own requests are not audited.
 		config := access.REST()
 		config.Dial = p.host.Dial
@@ -170,7 +171,8 @@ func (s *service) newPods(n int) (pods []*pod) {
 		}
 		s.Cleanup(func() {
 			self.Run("ip link delete %s", p.link())
-			if p.kill(); s.Failed() {
+			p.kill()
+			if s.Failed() {
 				s.Log(self.Run("cd %s; tail -n 25 output .%s/*.log || true", p.root, logDir))
 			}
 		})
@@ -181,12 +183,12 @@ func (s *service) newPods(n int) (pods []*pod) {
 
 func (p *pod) link() string { return fmt.Sprint("pod", p.number) }
 
-// store puts an order in the pod's Secret.
-func (p *pod) store(o Order) {
+// store puts a desired state in the pod's Secret.
+func (p *pod) store(o DesiredState) {
 	p.s.check(atomicfile.WriteDerived(filepath.Join(p.root, secretFile), must(json.Marshal(o)), 0o644))
 }
 
-// start makes a new pod on the old volume.
+// start starts a new pod on the old volume.
 func (p *pod) start() {
 	const script = `cd "$1"; user=$2; program=$3; volume=.$4; shift 4
 		for dir in /lib /lib64 /usr/lib /usr/lib64; do [ ! -d $dir ] || { mkdir -p .$dir; mount -o bind,ro $dir .$dir; }; done
@@ -194,22 +196,22 @@ func (p *pod) start() {
 		chmod 755 .; chown $user $volume
 		for dir; do mkdir -p .$dir; mount -t tmpfs empty .$dir; done
 		exec chroot --userspec=$user:$user . $program internal pod member`
-	program := filepath.Join(installation.Programs, p.s.spec.Programs[agentapi.FileWetdock].Rel())
+	binary := filepath.Join(installation.Programs, p.s.spec.Programs[agentapi.FileWetdock].Rel())
 	output := must(os.OpenFile(filepath.Join(p.root, "output"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600))
 	defer output.Close()
-	p.cmd = p.host.Command("sh", "-ec", script, "pod", p.root, fmt.Sprint(installation.User), program, plane.DataDir, plane.FilesDir, plane.ScratchDir, plane.ProgramsDir)
+	p.cmd = p.host.Command("sh", "-ec", script, "pod", p.root, fmt.Sprint(installation.User), binary, plane.DataDir, plane.FilesDir, plane.ScratchDir, plane.BinariesDir)
 	p.cmd.Stderr, p.cmd.SysProcAttr = output, &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS}
 	p.s.check(p.cmd.Start())
 }
 
-func (p *pod) end(signal os.Signal) error {
+func (p *pod) stop(signal os.Signal) error {
 	defer func() { p.cmd = nil }()
 	return errors.Join(p.cmd.Process.Signal(signal), p.cmd.Wait())
 }
 
 func (p *pod) kill() {
 	if p.cmd != nil {
-		_ = p.end(os.Kill) // It says that it was killed.
+		_ = p.stop(os.Kill) // The error only says that it was killed.
 	}
 }
 
@@ -227,14 +229,15 @@ func (p *pod) pid(name string) int {
 	return 0
 }
 
-// tell gives an order, and starts the pod if need be.
-func (p *pod) tell(role Role, cluster ...int) {
-	o := p.s.order(p.number, role, cluster...)
-	if p.store(o); p.cmd == nil {
+// apply sends a desired state, and starts the pod if necessary.
+func (p *pod) apply(role Role, cluster ...int) {
+	o := p.s.desiredState(p.number, role, cluster...)
+	p.store(o)
+	if p.cmd == nil {
 		p.start()
 	}
 	p.s.await(func(ctx context.Context) error {
-		r, err := p.Order(ctx, o)
+		r, err := p.Apply(ctx, o)
 		if err == nil && r.Serial != o.Serial {
 			err = errors.Join(fmt.Errorf("member %d reports %+v", p.number, r), p.Push(p.s.Context(), p.s.store.Dir, r.Missing...))
 		}
@@ -246,7 +249,7 @@ func (p *pod) awaitReady() {
 	p.s.Helper()
 	p.s.await(func(ctx context.Context) error {
 		r, err := p.Report(ctx)
-		if err == nil && (!r.Ready || r.Serial != r.Ordered || plane.Replacing(r.Programs)) {
+		if err == nil && (!r.Ready || r.Serial != r.Accepted || plane.Replacing(r.Programs)) {
 			err = fmt.Errorf("member %d has not settled: %s %+v", p.number, r.Error, r.Programs)
 		}
 		return err

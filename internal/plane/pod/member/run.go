@@ -22,53 +22,53 @@ import (
 
 // What a member keeps on its volume, besides the audit log.
 const (
-	logDir     = plane.DataDir + "/logs"
-	programDir = plane.DataDir + "/programs"
+	logDir    = plane.DataDir + "/logs"
+	binaryDir = plane.DataDir + "/programs"
 )
 
 var data = staging.In(plane.DataDir, plane.DataDir)
 
 type member struct {
-	// order is the latest. It is never nil, and is replaced under mu.
-	order    atomic.Pointer[accepted]
-	programs programs
+	// desired is the latest desired state. It is never nil, and is replaced under mu.
+	desired  atomic.Pointer[accepted]
+	binaries binaryFinder
 	wake     chan struct{} // never closed
-	// provenAt is when the latest good probe of the API server began, in Unix nanoseconds. It is zero once they fail.
-	provenAt atomic.Int64
+	// lastGoodProbe is when the latest successful probe of the API server began, in Unix nanoseconds. It is zero once probes fail.
+	lastGoodProbe atomic.Int64
 
-	staging sync.Mutex // held while the staged or the kept data changes; taken before mu
+	staging sync.Mutex // held while the staged or the previous data changes; taken before mu
 
 	mu sync.Mutex
 	state
 }
 
-// Main is the program of a member's pod.
+// Main is the main function of a member's pod.
 func Main(ctx context.Context, args []string) error {
 	if len(args) > 0 {
 		return fmt.Errorf("a member takes no arguments, but got %q; use the image and the manifests of one release", args)
 	}
 	m := &member{wake: make(chan struct{}, 1)}
-	m.programs.volume = &binaries.Store{Dir: programDir}
-	if err := m.resume(); err != nil {
+	m.binaries.volume = &binaries.Store{Dir: binaryDir}
+	if err := m.loadDesiredState(); err != nil {
 		return err
 	}
-	// An etcd that stops hands its leadership on, for which it must still reach its peers.
+	// A stopping etcd transfers its leadership, for which it must still reach its peers.
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	g, serving := errgroup.WithContext(serving)
 	g.Go(func() error { return m.serveControl(serving) })
 	g.Go(func() error { return m.serveHealth(serving) })
-	g.Go(func() error { return m.carryPeers(serving) })
+	g.Go(func() error { return m.proxyPeers(serving) })
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(serving, cancel)()
 	g.Go(func() error { m.watchAPI(ctx); return nil })
 	g.Go(func() error { m.watchSecret(ctx); return nil })
-	for pause.OrWake(ctx, m.converge(), m.wake) {
+	for pause.OrWake(ctx, m.reconcile(), m.wake) {
 	}
 	slog.Info("stopping")
-	<-m.retire()
+	<-m.shutDown()
 	stop()
 	return g.Wait()
 }
@@ -89,7 +89,7 @@ func (m *member) serveHealth(ctx context.Context) error {
 	})
 }
 
-// keepAlive ends an idle connection to a dead host within five seconds.
+// keepAlive closes an idle connection to a dead host within five seconds.
 var keepAlive = net.KeepAliveConfig{Enable: true, Idle: 2 * time.Second, Interval: time.Second, Count: 3}
 
 func listen(ctx context.Context, address string) (net.Listener, error) {

@@ -21,14 +21,14 @@ func (m *member) serveStage(w http.ResponseWriter, r *http.Request) error {
 	if err := decode(r, &request); err != nil {
 		return err
 	}
-	missing, err := m.programs.provide([]binaries.File{request.Etcd, request.Tool})
+	missing, err := m.binaries.provide([]binaries.File{request.Etcd, request.Tool})
 	if err != nil {
 		return err
 	}
 	if len(missing) > 0 {
 		return fmt.Errorf("the member has not been sent %s", missing[0].Name)
 	}
-	conn, err := takeOver(w, r)
+	conn, err := hijack(w, r)
 	if err != nil {
 		return err
 	}
@@ -37,31 +37,31 @@ func (m *member) serveStage(w http.ResponseWriter, r *http.Request) error {
 		Programs: map[string]binaries.File{plane.Etcd: request.Etcd, plane.EtcdTool: request.Tool},
 	}
 	if request.Adapt {
-		s.Adapt = func(context.Context, etcd.Client) error { return lend(conn) }
+		s.Adapt = func(context.Context, etcd.Client) error { return awaitAdapt(conn) }
 	}
-	var last step
+	var last stageMessage
 	if err := m.stage(r.Context(), s); err != nil {
 		last.Error = err.Error()
 	}
 	if json.NewEncoder(conn).Encode(last) == nil {
-		_, _ = io.Copy(io.Discard, conn) // A caller that still sends would miss the last step.
+		_, _ = io.Copy(io.Discard, conn) // A caller that is still sending would miss the last message.
 	}
 	return nil
 }
 
-// stage needs no walls of its own: the pod is the plane's.
+// stage needs no isolation of its own, since the pod belongs to the plane.
 func (m *member) stage(ctx context.Context, s plane.Snapshot) error {
 	m.staging.Lock()
 	defer m.staging.Unlock()
-	return data.Stage(ctx, s, staging.Workshop{Programs: plane.ProgramsDir, Member: m.order.Load().Member})
+	return data.Stage(ctx, s, staging.Workshop{Programs: plane.BinariesDir, Member: m.desired.Load().Member})
 }
 
-// lend leaves the staged etcd to the service until that is done with it.
-func lend(conn io.ReadWriter) error {
-	var answer step
-	err := json.NewEncoder(conn).Encode(step{Serving: true})
+// awaitAdapt lets the service use the staged etcd, and waits until the service is done.
+func awaitAdapt(conn io.ReadWriter) error {
+	var answer stageMessage
+	err := json.NewEncoder(conn).Encode(stageMessage{Serving: true})
 	if err == nil {
-		err = json.NewDecoder(io.LimitReader(conn, maxSteps)).Decode(&answer)
+		err = json.NewDecoder(io.LimitReader(conn, maxMessageBytes)).Decode(&answer)
 	}
 	if err == nil && answer.Error != "" {
 		err = errors.New(answer.Error)
@@ -94,12 +94,12 @@ func (m *member) serveWipe(_ http.ResponseWriter, r *http.Request) error {
 func (m *member) whileIdle(ctx context.Context, change func() error) error {
 	for {
 		m.mu.Lock()
-		if order := m.order.Load(); order.Role != Idle {
+		if desired := m.desired.Load(); desired.Role != Idle {
 			m.mu.Unlock()
-			return refuse(http.StatusConflict, fmt.Errorf("member %d keeps its data until it is ordered to be idle", order.Member))
+			return refuse(http.StatusConflict, fmt.Errorf("member %d keeps its data until it is ordered to be idle", desired.Member))
 		}
-		ended := m.shift.end()
-		if m.shift == nil || m.shift.hasEnded() {
+		ended := m.supervision.stop()
+		if m.supervision == nil || m.supervision.hasStopped() {
 			defer m.mu.Unlock()
 			return change()
 		}

@@ -12,9 +12,9 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
-// upgrade makes a request, and returns its connection once the member has agreed. ctx bounds only that.
+// upgrade sends a request, and returns its connection once the member has switched protocols. ctx limits only the request.
 func (c Client) upgrade(ctx context.Context, route string, body any, args ...string) (net.Conn, error) {
-	req, err := rpc.NewRequest(ctx, base, route, body, args...)
+	req, err := rpc.NewRequest(ctx, baseURL, route, body, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -24,8 +24,9 @@ func (c Client) upgrade(ctx context.Context, route string, body any, args ...str
 	}
 	release := context.AfterFunc(ctx, func() { conn.Close() })
 	reader := bufio.NewReader(conn)
-	if err = req.Write(conn); err == nil {
-		err = agreed(reader, req)
+	err = req.Write(conn)
+	if err == nil {
+		err = readUpgradeResponse(reader, req)
 	}
 	if !release() {
 		err = ctx.Err()
@@ -34,10 +35,10 @@ func (c Client) upgrade(ctx context.Context, route string, body any, args ...str
 		conn.Close()
 		return nil, err
 	}
-	return buffered{conn, reader}, nil
+	return bufferedConn{conn, reader}, nil
 }
 
-func agreed(reader *bufio.Reader, req *http.Request) error {
+func readUpgradeResponse(reader *bufio.Reader, req *http.Request) error {
 	resp, err := http.ReadResponse(reader, req)
 	if err != nil {
 		return err
@@ -47,30 +48,30 @@ func agreed(reader *bufio.Reader, req *http.Request) error {
 		return nil
 	}
 	refusal := &rpc.Error{Status: resp.StatusCode, Message: resp.Status}
-	_ = json.NewDecoder(io.LimitReader(resp.Body, 64<<10)).Decode(refusal) // The status will do.
+	_ = json.NewDecoder(io.LimitReader(resp.Body, 64<<10)).Decode(refusal) // Without a body, the status is enough.
 	return refusal
 }
 
-// takeOver is the member's side of upgrade. The request's body must have been read. The connection ends with the request.
-func takeOver(w http.ResponseWriter, r *http.Request) (buffered, error) {
+// hijack is the member's side of upgrade. The request's body must have been read. The connection closes with the request.
+func hijack(w http.ResponseWriter, r *http.Request) (bufferedConn, error) {
 	conn, rw, err := http.NewResponseController(w).Hijack()
 	if err != nil {
-		return buffered{}, err
+		return bufferedConn{}, err
 	}
 	context.AfterFunc(r.Context(), func() { conn.Close() })
 	_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\n\r\n") // The next read or write fails too.
-	return buffered{conn, rw.Reader}, nil
+	return bufferedConn{conn, rw.Reader}, nil
 }
 
-// buffered is a connection of which some has been read ahead.
-type buffered struct {
+// bufferedConn is a connection from which some bytes have been read ahead.
+type bufferedConn struct {
 	net.Conn
 	reader *bufio.Reader
 }
 
-func (b buffered) Read(p []byte) (int, error) { return b.reader.Read(p) }
+func (b bufferedConn) Read(p []byte) (int, error) { return b.reader.Read(p) }
 
-func (b buffered) CloseWrite() error {
+func (b bufferedConn) CloseWrite() error {
 	if conn, ok := b.Conn.(interface{ CloseWrite() error }); ok {
 		return conn.CloseWrite()
 	}

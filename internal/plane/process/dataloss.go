@@ -15,13 +15,13 @@ import (
 	"github.com/wetdock/wetdock/internal/plane/etcd"
 )
 
-// Below a plane's data directory. etcd takes the lack of a write-ahead log to mean that it is new.
+// Paths below a plane's data directory. An etcd that finds no write-ahead log assumes that it is new.
 const (
 	etcdLog      = "etcd/" + etcd.LogDir
 	etcdDatabase = "etcd/" + etcd.DatabaseFile
 )
 
-// missingData names the part of a plane's etcd that is gone or empty, if any.
+// missingData returns the path of the part of a plane's etcd data that is missing or empty, if any.
 func (r *Runner) missingData(id string) string {
 	data := r.Home.PlaneData(id)
 	log, database := filepath.Join(data, etcdLog), filepath.Join(data, etcdDatabase)
@@ -29,15 +29,19 @@ func (r *Runner) missingData(id string) string {
 		return database
 	}
 	entries, err := os.ReadDir(log)
-	if (err == nil || errors.Is(err, fs.ErrNotExist)) && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.HasSuffix(e.Name(), ".wal") }) {
+	isSegment := func(e fs.DirEntry) bool { return strings.HasSuffix(e.Name(), ".wal") }
+	if (err == nil || errors.Is(err, fs.ErrNotExist)) && !slices.ContainsFunc(entries, isSegment) {
 		return log
 	}
 	return ""
 }
 
 func dataLost(missing string) plane.Obstacle {
-	return plane.Obstacle{Reason: v1.ReasonDataLost, Final: true, Message: "its etcd has lost " + missing + ", and never starts as an empty one; " +
-		"mount that or put it back, or choose a backup from wetdock backup list, and run wetdock backup restore"}
+	return plane.Obstacle{
+		Reason: v1.ReasonDataLost, Final: true,
+		Message: "its etcd has lost " + missing + ", and never starts as an empty one; " +
+			"mount that or put it back, or choose a backup from wetdock backup list, and run wetdock backup restore",
+	}
 }
 
 // withoutEmptyStart keeps the sandbox from restarting an etcd that has lost its data, also while the service is down.

@@ -23,7 +23,7 @@ type database struct {
 	trailer io.Reader
 }
 
-// openDatabase follows no link out of the data folder, which the plane can write.
+// openDatabase follows no link out of the data directory, which the plane can write to.
 func (d Data) openDatabase() (*database, error) {
 	root, err := os.OpenRoot(filepath.Dir(d.live))
 	if err != nil {

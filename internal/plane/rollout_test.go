@@ -11,7 +11,7 @@ import (
 	"github.com/wetdock/wetdock/internal/plane/gateway"
 )
 
-func TestSucceed(t *testing.T) {
+func TestNextRolloutStep(t *testing.T) {
 	now := time.Now()
 	server := func(version string, slot int) supervise.Program {
 		return inSlot(supervise.Program{Name: APIServer, Path: version, Args: []string{portFlag}}, slot)
@@ -34,22 +34,23 @@ func TestSucceed(t *testing.T) {
 		"a new one starts beside the old":   {Running{Programs: one, Serving: apiAddress(0)}, "new", []string{"old@0", "new@1", "old@0"}},
 		"one that never served is replaced": {Running{Programs: one}, "new", []string{"new@0", "new@0"}},
 		"the gateway restarts meanwhile":    {Running{Programs: two}, "new", []string{"old@0", "new@1", "old@0"}},
-		"the old one lingers":               {Running{two, started(time.Minute), apiAddress(1), linger / 2}, "new", []string{"old@0", "new@1", "old@0"}},
-		"the new one has taken over":        {Running{two, started(time.Minute), apiAddress(1), linger}, "new", []string{"new@1", "new@0"}},
+		"the old one lingers":               {Running{two, started(time.Minute), apiAddress(1), drainDelay / 2}, "new", []string{"old@0", "new@1", "old@0"}},
+		"the new one has taken over":        {Running{two, started(time.Minute), apiAddress(1), drainDelay}, "new", []string{"new@1", "new@0"}},
 		"an earlier process had taken over": {Running{two, started(time.Second), apiAddress(1), time.Minute}, "new", []string{"old@0", "new@1", "old@0"}},
 		"the new one is given up":           {Running{Programs: two, Serving: apiAddress(0)}, "old", []string{"old@0", "old@0"}},
 		"a third replaces the one to come":  {Running{Programs: two, Serving: apiAddress(0)}, "third", []string{"old@0", "third@1", "old@0"}},
-		"a third follows the one that came": {Running{two, started(time.Minute), apiAddress(1), linger}, "third", []string{"new@1", "third@0", "old@0"}},
+		"a third follows the one that came": {Running{two, started(time.Minute), apiAddress(1), drainDelay}, "third", []string{"new@1", "third@0", "old@0"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			want := Description{Programs: []supervise.Program{server(c.want, 0), controllers(c.want)}, Files: map[string][]byte{gatewayConfig: []byte("{}")}}
-			got, err := Succeed(want, c.have, now)
+			got, err := NextRolloutStep(want, c.have, now)
 			if err != nil {
 				t.Fatal(err)
 			}
 			var run, addresses []string
 			for _, p := range got.Programs {
-				if run = append(run, fmt.Sprint(p.Path, "@", p.Slot)); p.Name == APIServer {
+				run = append(run, fmt.Sprint(p.Path, "@", p.Slot))
+				if p.Name == APIServer {
 					addresses = append(addresses, "127.0.0.1:"+p.Args[0][len(portFlag):])
 				}
 			}

@@ -19,7 +19,7 @@ const VersionFile = "version"
 // ProjectFile, among a cluster's Description.Files, holds the name of its project. The front door reads it.
 const ProjectFile = "project"
 
-// LastRun is what a plane's files say of how it last ran, and so what fits its data.
+// LastRun is the configuration that a plane last ran with, according to its files. It therefore matches the plane's data.
 type LastRun struct {
 	Keys    Keys
 	Gateway gateway.Config
@@ -27,8 +27,8 @@ type LastRun struct {
 	Version string
 }
 
-// ReadLastRun undoes Describe. The files lack the private halves of some keys, which are taken from known if it has them.
-// Renew must follow.
+// ReadLastRun reverses Describe. The files lack some private keys, which are taken from
+// known if it has them. The caller must then call Renew.
 func ReadLastRun(files fs.FS, id string, known Keys, now time.Time) (run LastRun, err error) {
 	read := func(name string) string {
 		content, errRead := fs.ReadFile(files, name)
@@ -46,14 +46,18 @@ func ReadLastRun(files fs.FS, id string, known Keys, now time.Time) (run LastRun
 		return run, err
 	}
 	k := Keys{Format: KeysFormat, Leaves: known.Leaves, Encryption: parseEncryption(encryptionText)}
-	if _, err := signer.TLS(); err != nil || len(served) == 0 || len(public) == 0 || len(k.Encryption) == 0 || json.Unmarshal([]byte(gatewayText), &run.Gateway) != nil {
+	if _, err := signer.TLS(); err != nil || len(served) == 0 || len(public) == 0 || len(k.Encryption) == 0 ||
+		json.Unmarshal([]byte(gatewayText), &run.Gateway) != nil {
 		return run, errors.New("they are damaged")
 	}
 	signer.Bridges = strings.Join(served[1:], "")
-	k.CA = append(pki.Authority{signer}, knownCAs(known.CA, slices.DeleteFunc(trusted, func(cert string) bool { return cert == signer.Cert }))...)
+	others := slices.DeleteFunc(trusted, func(cert string) bool { return cert == signer.Cert })
+	k.CA = append(pki.Authority{signer}, knownCAs(known.CA, others)...)
 	// Only API servers trust this CA, and they learn of a new one from the cluster.
-	if k.FrontProxyCA = knownCAs(known.FrontProxyCA, proxies); len(k.FrontProxyCA) == 0 {
-		if k.FrontProxyCA, err = pki.NewAuthority(frontProxyCAName+id, now); err != nil {
+	k.FrontProxyCA = knownCAs(known.FrontProxyCA, proxies)
+	if len(k.FrontProxyCA) == 0 {
+		k.FrontProxyCA, err = pki.NewAuthority(frontProxyCAName+id, now)
+		if err != nil {
 			return run, err
 		}
 	}
@@ -61,7 +65,8 @@ func ReadLastRun(files fs.FS, id string, known Keys, now time.Time) (run LastRun
 		k.ServiceAccount = append(k.ServiceAccount, SigningKey{Public: key})
 	}
 	k.ServiceAccount[0].Private = private
-	if run.Keys = k; SameKeys(k, known) {
+	run.Keys = k
+	if SameKeys(k, known) {
 		run.Keys = known
 	}
 	version, _ := fs.ReadFile(files, VersionFile)
@@ -69,12 +74,12 @@ func ReadLastRun(files fs.FS, id string, known Keys, now time.Time) (run LastRun
 	return run, nil
 }
 
-// SameKeys reports whether no stage of a rotation lies between a and b. Every stage changes the list of encryption keys.
+// SameKeys reports whether a and b are at the same stage of the same rotation. Every stage changes the list of encryption keys.
 func SameKeys(a, b Keys) bool {
 	return slices.EqualFunc(a.Encryption, b.Encryption, func(x, y EncryptionKey) bool { return x.Name == y.Name })
 }
 
-// knownCAs returns the CAs behind those of the certificates that known has.
+// knownCAs returns the CAs in known whose certificates are among certs.
 func knownCAs(known pki.Authority, certs []string) (found pki.Authority) {
 	for _, cert := range certs {
 		if i := slices.IndexFunc(known, func(ca pki.Pair) bool { return ca.Cert == cert }); i >= 0 {

@@ -18,15 +18,15 @@ import (
 
 const handshakeTimeout = 10 * time.Second
 
-// gate takes a relayed client of the API only once there is an API server for it. Until then another gateway may.
-func (g *gateway) gate(ctx context.Context, req frontdoor.Request, wait func()) (server net.Conn, ok bool) {
+// acceptRelayed accepts a relayed API client only once an API server is ready for it. Until then another gateway may take it.
+func (g *gateway) acceptRelayed(ctx context.Context, req frontdoor.Request, wait func()) (server net.Conn, ok bool) {
 	switch r := g.routes.Load(); {
 	case req.PlaneID != r.ClusterID:
 		return nil, false
 	case req.Door != wire.DoorAPI:
 		return nil, req.Door == wire.DoorTunnel
-	case !r.admits(plain(req.From), plain(req.To)):
-		return nil, true // To be told why.
+	case !r.admits(plainAddr(req.From), plainAddr(req.To)):
+		return nil, true // The client is accepted, so that it can get the reason for the refusal.
 	}
 	server, err := g.api.dial(ctx, wait)
 	return server, err == nil
@@ -44,17 +44,17 @@ func (g *gateway) serveDoor(ctx context.Context, c net.Conn) {
 }
 
 func (g *gateway) serveTunnel(ctx context.Context, c net.Conn) {
-	s, machineID, err := g.shakeHands(ctx, c)
+	s, machineID, err := g.handshake(ctx, c)
 	if err != nil {
-		g.metrics.refused.Inc()
+		g.metrics.handshakesFailed.Inc()
 		slog.Debug("refused a tunnel", "from", c.RemoteAddr(), "error", err)
 		return
 	}
-	defer g.agents.ended(machineID, s)
+	defer g.agents.removeSession(machineID, s)
 	_ = s.Run(ctx) // The table logs why a machine's tunnel ended.
 }
 
-func (g *gateway) shakeHands(ctx context.Context, c net.Conn) (s *tunnel.Session, machineID string, err error) {
+func (g *gateway) handshake(ctx context.Context, c net.Conn) (s *tunnel.Session, machineID string, err error) {
 	defer g.handshakes.Enter(c)()
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
@@ -68,7 +68,7 @@ func (g *gateway) shakeHands(ctx context.Context, c net.Conn) (s *tunnel.Session
 	case !ok:
 		err = errors.New("the certificate is neither a machine's nor the service's")
 	case id.IsService() && caller.Role == tunnel.RoleService:
-		// With no share in the budget, it can still ask when the cluster has used all of that up.
+		// The service's session is outside the budget, so that it still works when the cluster has used the budget up.
 		return caller.Admit(tunnel.Options{Handle: g.serveService}), "", nil
 	case id.ClusterID != r.ClusterID:
 		err = errors.New("the certificate is not that of a machine of this cluster")
@@ -87,7 +87,7 @@ func (g *gateway) shakeHands(ctx context.Context, c net.Conn) (s *tunnel.Session
 	return s, id.MachineID, err
 }
 
-// serveAgent serves what a machine may ask for.
+// serveAgent serves a stream that a machine has opened.
 func (g *gateway) serveAgent(st *tunnel.Stream) {
 	if st.Kind != tunnel.KindAPI {
 		st.Refuse("a machine may connect only to the API server")

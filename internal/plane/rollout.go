@@ -15,14 +15,14 @@ import (
 const (
 	// ServingFile holds the address of the API server that the gateway last found ready.
 	ServingFile = readyFile
-	// linger lets handshakes with the old API server finish. Once told to stop, it refuses their requests.
-	linger = 500 * time.Millisecond
+	// drainDelay lets handshakes with the old API server finish. Once it is signalled to stop, it refuses their requests.
+	drainDelay = 500 * time.Millisecond
 	// An API server has one of two slots, each with its own port.
 	firstAPIPort = 6444
 	portFlag     = "--secure-port="
 )
 
-// Running is what a Runner finds in a plane. It is zero for one that does not run.
+// Running is what a Runner finds running in a plane. It is zero for a stopped plane.
 type Running struct {
 	Programs []supervise.Program
 	Statuses []supervise.Status
@@ -44,11 +44,11 @@ func inSlot(p supervise.Program, slot int) supervise.Program {
 	return p
 }
 
-// Succeed returns what to run now, on the way from have to want. A changed API server starts beside the one that
-// serves. Until it has taken over, the controllers stay as they are, since they may never be newer than an API server.
-func Succeed(want Description, have Running, now time.Time) (Description, error) {
+// NextRolloutStep returns what to run now, on the way from have to want. A changed API server starts beside the one that
+// serves. The controllers stay unchanged until it has taken over, since they may never be newer than an API server.
+func NextRolloutStep(want Description, have Running, now time.Time) (Description, error) {
 	at := slices.IndexFunc(want.Programs, func(p supervise.Program) bool { return p.Name == APIServer })
-	next, old := succession(want.Programs[at], have, now)
+	next, old := placeAPIServer(want.Programs[at], have, now)
 
 	var config gateway.Config
 	if err := json.Unmarshal(want.Files[gatewayConfig], &config); err != nil {
@@ -71,8 +71,8 @@ func Succeed(want Description, have Running, now time.Time) (Description, error)
 	return want, err
 }
 
-// succession places the wanted API server, and says which one must stay beside it.
-func succession(want supervise.Program, have Running, now time.Time) (next supervise.Program, old *supervise.Program) {
+// placeAPIServer assigns a slot to the wanted API server, and returns the old one that must keep running beside it, if any.
+func placeAPIServer(want supervise.Program, have Running, now time.Time) (next supervise.Program, old *supervise.Program) {
 	servers := slices.DeleteFunc(slices.Clone(have.Programs), func(p supervise.Program) bool { return p.Name != APIServer })
 	if len(servers) == 0 {
 		return want, nil
@@ -81,20 +81,21 @@ func succession(want supervise.Program, have Running, now time.Time) (next super
 	if len(servers) > 1 && have.hasTakenOver(servers[1], now) {
 		incumbent = servers[1]
 	}
-	if next = inSlot(want, incumbent.Slot); next.Equal(incumbent) || have.Serving == "" && len(servers) == 1 {
-		return next, nil // One that has never served is not worth keeping.
+	next = inSlot(want, incumbent.Slot)
+	if next.Equal(incumbent) || have.Serving == "" && len(servers) == 1 {
+		return next, nil // An API server that has never served is not worth keeping.
 	}
 	return inSlot(want, 1-incumbent.Slot), &incumbent
 }
 
-// hasTakenOver tells whether the gateway has switched to this very process, and not to an earlier one in its slot.
+// hasTakenOver reports whether the gateway has switched to this process, and not to an earlier one in its slot.
 func (r Running) hasTakenOver(p supervise.Program, now time.Time) bool {
-	return r.Serving == apiAddress(p.Slot) && r.ServingFor >= linger && slices.ContainsFunc(r.Statuses, func(s supervise.Status) bool {
+	return r.Serving == apiAddress(p.Slot) && r.ServingFor >= drainDelay && slices.ContainsFunc(r.Statuses, func(s supervise.Status) bool {
 		return s.Name == p.Name && s.Slot == p.Slot && s.Running && now.Sub(s.Since) >= r.ServingFor
 	})
 }
 
-// Newest reports on the API server of the latest description.
+// Newest returns the status of the API server of the latest description.
 func Newest(programs []supervise.Status) (newest supervise.Status) {
 	for _, p := range programs {
 		if p.Name == APIServer {

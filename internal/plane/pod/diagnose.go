@@ -19,53 +19,56 @@ import (
 	"github.com/wetdock/wetdock/internal/plane"
 )
 
-// usualStart is how long a pod may be away before the host cluster is asked why.
-const usualStart = 4 * time.Second
+// diagnoseAfter is how long a member may be unreachable before its pod is diagnosed.
+const diagnoseAfter = 4 * time.Second
 
-// doctor holds the latest diagnosis of each member that is away.
-type doctor map[int]*examination
+// diagnoses holds the latest diagnosis of each unreachable member.
+type diagnoses map[int]*diagnosis
 
-type examination struct {
-	judge diagnose.Judge
-	at    time.Time
-	found plane.Obstacle
+type diagnosis struct {
+	evaluator diagnose.Judge
+	at        time.Time
+	obstacle  plane.Obstacle
 }
 
-// whyAway says why a member was not reached.
-func (s *site) whyAway(ctx context.Context, m int, pod *corev1.Pod) plane.Obstacle {
+// whyUnreachable returns the reason why a member was not reached.
+func (s *planeState) whyUnreachable(ctx context.Context, m int, pod *corev1.Pod) plane.Obstacle {
 	if pod != nil && installation.IsReady(pod) {
 		return plane.Obstacle{Message: "its pod on the host cluster's node " + pod.Spec.NodeName + " does not answer"}
 	}
 	now := time.Now()
-	if s.doctor == nil {
-		s.doctor = doctor{}
+	if s.diagnoses == nil {
+		s.diagnoses = diagnoses{}
 	}
-	e := s.doctor[m]
-	if e == nil || e.at.Before(s.ailing[m]) {
-		e = &examination{at: now, judge: diagnose.Judge{
-			Scope: diagnose.Scope{Namespace: s.namespace, Objects: []diagnose.Ref{{Group: appsv1.GroupName, Kind: "StatefulSet", Namespace: s.namespace, Name: memberName(m)}}},
+	e := s.diagnoses[m]
+	if e == nil || e.at.Before(s.downSince[m]) {
+		e = &diagnosis{at: now, evaluator: diagnose.Judge{
+			Scope: diagnose.Scope{Namespace: s.namespace, Objects: []diagnose.Ref{
+				{Group: appsv1.GroupName, Kind: "StatefulSet", Namespace: s.namespace, Name: memberName(m)},
+			}},
 			Grace: diagnose.DefaultGrace, Probing: diagnose.ProbeNone,
 		}}
-		s.doctor[m] = e
+		s.diagnoses[m] = e
 	}
-	if now.Sub(s.ailing[m]) > usualStart && now.Sub(e.at) > s.interval(now) {
-		e.at, e.found = now, s.examine(ctx, &e.judge)
+	if now.Sub(s.downSince[m]) > diagnoseAfter && now.Sub(e.at) > s.resyncInterval(now) {
+		e.at = now
+		e.obstacle = s.diagnosePod(ctx, &e.evaluator)
 	}
-	if e.found.Reason == "" {
+	if e.obstacle.Reason == "" {
 		return plane.Obstacle{Reason: "Starting", Message: "waiting for its pod in the host cluster"}
 	}
-	return e.found
+	return e.obstacle
 }
 
-func (s *site) examine(ctx context.Context, judge *diagnose.Judge) plane.Obstacle {
-	ctx, cancel := context.WithTimeout(ctx, 2*answerTime)
+func (s *planeState) diagnosePod(ctx context.Context, evaluator *diagnose.Judge) plane.Obstacle {
+	ctx, cancel := context.WithTimeout(ctx, 2*reportTimeout)
 	defer cancel()
 	source, err := live.Open(s.Host, live.Options{Once: true})
 	if err != nil {
 		return plane.Obstacle{}
 	}
 	defer source.Close()
-	report, _ := source.Look(ctx, judge) // What cannot be read has no findings.
+	report, _ := source.Look(ctx, evaluator) // Objects that cannot be read have no findings.
 	return obstacleOf(report.Findings)
 }
 
@@ -84,20 +87,23 @@ func obstacleOf(findings []diagnose.Finding) plane.Obstacle {
 	}
 }
 
-// refusalOf names the cause of an error of the host cluster's API.
-func refusalOf(err error) plane.Obstacle {
+// obstacleOfError explains an error from the host cluster's API.
+func obstacleOfError(err error) plane.Obstacle {
 	text, _, _ := strings.Cut(err.Error(), "\n")
 	switch {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return plane.Obstacle{Reason: "CannotStart", Message: "someone is deleting its namespace in the host cluster"}
 	case !apierrors.IsForbidden(err):
 		return plane.Obstacle{Reason: "CannotStart", Message: text}
-	case strings.Contains(text, "status unknown for quota"): // It is new, and not yet counted.
+	case strings.Contains(text, "status unknown for quota"): // The quota is new, and its usage is not yet computed.
 		return plane.Obstacle{Reason: string(diagnose.QuotaRefuses), Message: "in the host cluster, " + text}
 	case strings.Contains(text, " quota: "):
 		return plane.Obstacle{Reason: string(diagnose.QuotaRefuses), Final: true, Message: "in the host cluster, " + text + "; raise that quota"}
 	case strings.Contains(text, `" cannot `) || strings.Contains(text, "not currently held"):
-		return plane.Obstacle{Reason: "MissingRights", Final: true, Message: "the service lacks a right in the host cluster: " + text + "; apply the installation's manifests again"}
+		return plane.Obstacle{
+			Reason: "MissingRights", Final: true,
+			Message: "the service lacks a permission in the host cluster: " + text + "; apply the installation's manifests again",
+		}
 	}
 	return plane.Obstacle{Reason: "Refused", Final: true, Message: "the host cluster refuses: " + text}
 }

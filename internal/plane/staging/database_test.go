@@ -35,13 +35,13 @@ func TestOwnDatabaseIsReadAsASnapshot(t *testing.T) {
 	defer changing.Close()
 	check(os.Chtimes(path, time.Time{}, time.Unix(1, 0)))
 	if _, err := io.ReadAll(changing); err == nil {
-		t.Error("a database that was written meanwhile passes for a snapshot")
+		t.Error("a database that was written meanwhile is accepted as a snapshot")
 	}
 
 	outside := filepath.Join(dir, "outside")
 	check(os.Rename(path, outside))
 	check(os.Symlink(outside, path))
 	if _, err := d.openDatabase(); err == nil {
-		t.Error("a link out of the data folder was followed")
+		t.Error("a link out of the data directory was followed")
 	}
 }

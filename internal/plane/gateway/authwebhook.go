@@ -17,16 +17,16 @@ import (
 
 const maxReview = 1 << 20
 
-// verdict is a SubjectAccessReview's status. It never allows: that is for the API server's other authorizers.
-type verdict struct {
+// accessReviewStatus is a SubjectAccessReview's status. It never allows: only the API server's other authorizers do.
+type accessReviewStatus struct {
 	Allowed bool   `json:"allowed"`
 	Denied  bool   `json:"denied,omitempty"`
 	Reason  string `json:"reason,omitempty"`
 }
 
-// serveRoster is the API server's webhook for authorization and for tokens, on a connection that it opened with CONNECT.
-// Kubernetes cannot revoke a certificate, so this is what ends a removed machine's rights.
-func (g *gateway) serveRoster(ctx context.Context, c net.Conn) {
+// serveAuthWebhook serves the API server's authorization and token webhooks, on a connection that it opened with CONNECT.
+// Kubernetes cannot revoke a certificate, so this webhook takes away a removed machine's permissions.
+func (g *gateway) serveAuthWebhook(ctx context.Context, c net.Conn) {
 	defer context.AfterFunc(ctx, func() { c.Close() })()
 	if _, err := c.Write(established); err != nil {
 		return
@@ -41,7 +41,7 @@ func (g *gateway) serveRoster(ctx context.Context, c net.Conn) {
 		if err != nil || json.Unmarshal(body, &review) != nil {
 			return
 		}
-		answer, _ := json.Marshal(g.answer(review))
+		answer, _ := json.Marshal(g.answerReview(review))
 		response := http.Response{
 			StatusCode: http.StatusOK, ProtoMajor: 1, ProtoMinor: 1, Header: http.Header{"Content-Type": {"application/json"}},
 			ContentLength: int64(len(answer)), Body: io.NopCloser(bytes.NewReader(answer)),
@@ -53,7 +53,7 @@ func (g *gateway) serveRoster(ctx context.Context, c net.Conn) {
 	}
 }
 
-// review is what counts of a SubjectAccessReview or a TokenReview.
+// review holds the relevant fields of a SubjectAccessReview or a TokenReview.
 type review struct {
 	Kind string
 	Spec struct {
@@ -62,22 +62,22 @@ type review struct {
 	}
 }
 
-func (g *gateway) answer(r review) map[string]any {
+func (g *gateway) answerReview(r review) map[string]any {
 	if r.Kind == "TokenReview" {
-		return g.routes.Load().reviewPass(r.Spec.Token)
+		return g.routes.Load().reviewToken(r.Spec.Token)
 	}
-	v := g.routes.Load().judge(r.Spec.Groups)
+	v := g.routes.Load().authorize(r.Spec.Groups)
 	if v.Denied {
-		v = g.reload().judge(r.Spec.Groups) // The machine may be new.
+		v = g.reload().authorize(r.Spec.Groups) // The machine may be new.
 	}
 	return map[string]any{"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "status": v}
 }
 
-func (r *routes) judge(groups []string) verdict {
+func (r *routes) authorize(groups []string) accessReviewStatus {
 	for _, group := range groups {
 		if id, ok := strings.CutPrefix(group, wire.MachineGroup); ok && r.byID[id] == nil {
-			return verdict{Denied: true, Reason: "this certificate belongs to a machine that was removed from the cluster"}
+			return accessReviewStatus{Denied: true, Reason: "this certificate belongs to a machine that was removed from the cluster"}
 		}
 	}
-	return verdict{}
+	return accessReviewStatus{}
 }

@@ -1,4 +1,5 @@
-// Package member runs one replica of a control plane as the only program of a pod, and holds the client that tells it what to run.
+// Package member runs one replica of a control plane as the main process of a pod. It also holds the client with which the
+// service sends a member its desired state. In files, routes and errors, that state is called the order.
 package member
 
 import (
@@ -18,12 +19,12 @@ import (
 )
 
 const (
-	// Format is the version of an Order's stored form.
+	// Format is the version of a DesiredState's stored form.
 	Format = 1
-	// OrderDir is where a member's Secret is mounted.
-	OrderDir = "/etc/wetdock-order"
-	// OrderKey holds the Order in that Secret, as JSON.
-	OrderKey = "order.json"
+	// SecretDir is where a member's Secret is mounted.
+	SecretDir = "/etc/wetdock-order"
+	// SecretKey is the key in that Secret that holds the DesiredState, as JSON.
+	SecretKey = "order.json"
 )
 
 // Role says what a member runs, and what it does about etcd if it has no data.
@@ -32,60 +33,60 @@ type Role string
 const (
 	// Idle runs nothing. Only an idle member's data can be swapped or wiped.
 	Idle Role = "idle"
-	// Found runs everything. Without data it starts an empty etcd, so it must give way to Serve once there is some.
-	Found Role = "found"
-	// Join runs etcd alone, since a learner cannot serve an API server. Without data it gets that of Order.Cluster.
+	// Bootstrap runs everything. Without data it starts an empty etcd, so the role must change to Serve once there is data.
+	Bootstrap Role = "found"
+	// Join runs only etcd, since a learner cannot serve an API server. Without data it copies the data of DesiredState.Cluster.
 	Join Role = "join"
 	// Serve runs everything. Without data it runs nothing.
 	Serve Role = "serve"
 )
 
-// Order is all that a member is told. It holds the plane's keys.
-type Order struct {
+// DesiredState is everything that the service sends a member about what to run. It holds the plane's keys.
+type DesiredState struct {
 	Format int `json:"format"`
-	// Serial starts at 1. A member takes an order only if this is higher than that of its last.
+	// Serial starts at 1. A member accepts a desired state only if its serial is higher than the last one.
 	Serial int64 `json:"serial"`
-	// Member is its number, from 0 on.
+	// Member is the member's number, starting at 0.
 	Member int  `json:"member"`
 	Role   Role `json:"role"`
 	// Cluster is for Join: exactly the members that etcd lists, once this one is added.
 	Cluster []int `json:"cluster,omitempty"`
-	// Peers holds host:port of the other members' ControlPort. No etcd but theirs reaches this member's.
+	// Peers holds host:port of the other members' ControlPort. Only their etcds may reach this member's etcd.
 	Peers map[int]string `json:"peers,omitempty"`
-	// Description is the whole plane's, as plane.Describe returns it. An idle member needs it for its certificate.
+	// Description describes the whole plane, as plane.Describe returns it. An idle member needs it for its certificate.
 	Description plane.Description `json:"description"`
 }
 
-// Report is how a member is.
+// Report is a member's status.
 type Report struct {
-	// Ordered is the serial of its latest order, and Serial that of the one which it has carried out.
-	// They differ while programs are missing or still stopping, and after an Error.
-	Ordered int64 `json:"ordered"`
-	Serial  int64 `json:"serial"`
-	// Running is what it keeps running, and Programs how each of those is. Both are empty once all have ended.
+	// Accepted is the serial of the member's latest desired state, and Serial that of the state which it has applied. They
+	// differ while binaries are missing, while programs are still stopping, and after an Error.
+	Accepted int64 `json:"ordered"`
+	Serial   int64 `json:"serial"`
+	// Running lists the supervised programs, and Programs their status. Both are empty once all have stopped.
 	Running  []supervise.Program `json:"running,omitempty"`
 	Programs []supervise.Status  `json:"programs,omitempty"`
-	// Missing are programs for Client.Push. They have no Size. Until it has them, the member keeps to its earlier order.
+	// Missing lists binaries for Client.Push, without their Size. Until it has them, the member keeps its earlier desired state.
 	Missing []binaries.File `json:"missing,omitempty"`
 	HasData bool            `json:"hasData"`
-	// Staged tells that restored data waits for a Swap.
+	// Staged is true if restored data waits for a Swap.
 	Staged bool `json:"staged,omitempty"`
-	// Free is the room on its volume, in bytes.
+	// Free is the free space on the member's volume, in bytes.
 	Free int64 `json:"free"`
-	// Ready tells that its API server is.
+	// Ready is true if the member's API server is ready.
 	Ready bool `json:"ready"`
-	// Error says why it cannot carry out its order.
+	// Error explains why the member cannot apply its desired state.
 	Error string `json:"error,omitempty"`
 }
 
-// Check refuses an order that this wetdock cannot follow.
-func (o Order) Check() error {
+// Check refuses a desired state that this wetdock cannot apply.
+func (o DesiredState) Check() error {
 	switch {
 	case o.Format != Format:
 		return fmt.Errorf("the order has format %d, and this wetdock knows only %d; run the image of the service's release", o.Format, Format)
 	case o.Serial < 1 || !randomid.Valid(o.Description.ID):
 		return errors.New("the order needs a serial and a plane's id")
-	case !slices.Contains([]Role{Idle, Found, Join, Serve}, o.Role):
+	case !slices.Contains([]Role{Idle, Bootstrap, Join, Serve}, o.Role):
 		return fmt.Errorf("%q is not a member's role", o.Role)
 	case o.Role == Join && !slices.ContainsFunc(o.Cluster, func(m int) bool { return m != o.Member }):
 		return errors.New("the order names no member to join")
@@ -110,7 +111,7 @@ func (o Order) Check() error {
 			return fmt.Errorf("the order describes no %s", name)
 		}
 	}
-	for _, f := range filesOf(o.Description.Programs) {
+	for _, f := range binariesOf(o.Description.Programs) {
 		if err := f.Validate(); err != nil {
 			return err
 		}
@@ -118,10 +119,10 @@ func (o Order) Check() error {
 	return nil
 }
 
-// filesOf reads the programs' paths, which do not tell their sizes.
-func filesOf(programs []supervise.Program) (files []binaries.File) {
+// binariesOf derives the binaries from the programs' paths, which do not include their sizes.
+func binariesOf(programs []supervise.Program) (files []binaries.File) {
 	for _, p := range programs {
-		digest, name := path.Split(strings.TrimPrefix(p.Path, plane.ProgramsDir+"/"))
+		digest, name := path.Split(strings.TrimPrefix(p.Path, plane.BinariesDir+"/"))
 		files = append(files, binaries.File{Name: name, SHA256: strings.TrimSuffix(digest, "/")})
 	}
 	return files

@@ -31,8 +31,8 @@ func (r *Runner) reachable(ctx context.Context, id string) (map[int]member.Clien
 	pods, err := r.pods(ctx, id)
 	clients := map[int]member.Client{}
 	for m, pod := range pods {
-		if runs(pod) {
-			clients[m] = r.member(id, pod)
+		if isRunning(pod) {
+			clients[m] = r.memberClient(id, pod)
 		}
 	}
 	if len(clients) == 0 {
@@ -49,8 +49,9 @@ func (r *Runner) Etcd(id string) etcd.Client {
 			return nil, err
 		}
 		members := slices.Sorted(maps.Keys(clients))
-		if well := r.site(id).well.Load(); well != nil && slices.ContainsFunc(*well, func(m int) bool { return slices.Contains(members, m) }) {
-			members = slices.DeleteFunc(members, func(m int) bool { return !slices.Contains(*well, m) })
+		healthy := r.stateOf(id).healthy.Load()
+		if healthy != nil && slices.ContainsFunc(*healthy, func(m int) bool { return slices.Contains(members, m) }) {
+			members = slices.DeleteFunc(members, func(m int) bool { return !slices.Contains(*healthy, m) })
 		}
 		dial := func(ctx context.Context, m int, _ func()) (net.Conn, error) { return clients[m].Etcd()(ctx) }
 		conn, errs := hedge.First(ctx, members, time.Second/2, dial, func(c net.Conn) { c.Close() })
@@ -60,11 +61,12 @@ func (r *Runner) Etcd(id string) etcd.Client {
 
 // Copies implements plane.Runner.
 func (r *Runner) Copies(ctx context.Context, id string) (all []plane.Copy) {
-	clients, _ := r.reachable(ctx, id) // Then there are none.
+	clients, _ := r.reachable(ctx, id) // After an error there are no clients.
 	for _, m := range slices.Sorted(maps.Keys(clients)) {
-		soon, cancel := context.WithTimeout(ctx, answerTime)
-		report, err := clients[m].Report(soon)
-		if cancel(); err == nil && len(report.Programs) > 1 { // One that joins runs only etcd, which takes no upkeep.
+		callCtx, cancel := context.WithTimeout(ctx, reportTimeout)
+		report, err := clients[m].Report(callCtx)
+		cancel()
+		if err == nil && len(report.Programs) > 1 { // A joining member runs only etcd, which needs no maintenance.
 			all = append(all, plane.Copy{Etcd: clients[m].Etcd(), Free: report.Free})
 		}
 	}
@@ -91,7 +93,7 @@ func (r *Runner) Audit(ctx context.Context, w io.Writer, id string) error {
 	return nil
 }
 
-// Logs implements plane.Runner. With several members, each line starts with the name of its own.
+// Logs implements plane.Runner. With several members, each line starts with its member's number.
 func (r *Runner) Logs(ctx context.Context, w io.Writer, id, program string, lines int, follow bool) error {
 	clients, err := r.reachable(ctx, id)
 	if err != nil {
@@ -118,7 +120,8 @@ func (r *Runner) Logs(ctx context.Context, w io.Writer, id, program string, line
 	return g.Wait()
 }
 
-// eachLine makes a failure of write the last line, so that one member's hides no other's log.
+// eachLine calls each for every line that write produces. An error of write becomes the last line, so
+// that one member's failure does not hide the other members' logs.
 func eachLine(write func(io.Writer) error, each func(string) error) error {
 	var writing sync.WaitGroup
 	defer writing.Wait()
