@@ -26,72 +26,77 @@ var (
 	webhookName     = regexp.MustCompile(`failed calling webhook "([^"]+)"`)
 )
 
-// creation explains a controller that lacks pods. It retries ever more slowly, so each refusal is checked against what holds now.
-func (p *pass) creation(s *Status, owner Object, spec *corev1.PodSpec, r refusal) {
+// checkPodCreation explains why a controller lacks pods. A controller retries ever more slowly,
+// so each refusal is checked against the current state.
+func (d *diagnosis) checkPodCreation(s *Status, owner Object, spec *corev1.PodSpec, r refusal) {
 	namespace := owner.GetNamespace()
 	account := ref(serviceAccountKind, namespace, cmp.Or(spec.ServiceAccountName, "default"))
-	accountIs := p.presence(account)
+	accountIs := d.presence(account)
 	if accountIs == absent {
-		hint, others := p.didYouMean(account)
+		hint, others := d.didYouMean(account)
 		f := Finding{
-			Code: ServiceAccountMissing, Key: "missing " + account.id(), since: changed(owner), Evidence: []string{others},
+			Code: ServiceAccountMissing, Key: "missing " + account.id(), since: lastChanged(owner), Evidence: []string{others},
 			Message: fmt.Sprintf("no pod can be created, because %s does not exist%s", account, hint),
-			Remedy:  "Correct serviceAccountName, or: " + p.command(namespace, "create serviceaccount %s", account.Name),
+			Remedy:  "Correct serviceAccountName, or: " + d.command(namespace, "create serviceaccount %s", account.Name),
 		}
 		if account.Name == "default" {
-			f.patience = retries // A controller makes it.
+			f.extraGrace = graceRetries // A controller creates it.
 		}
-		p.flag(s, f)
+		d.addFinding(s, f)
 		return
 	}
-	// A condition keeps its first message, and an Event has the last.
-	if e := p.event(owner, "FailedCreate", "SuccessfulCreate"); e != nil && e.Reason == "FailedCreate" {
+	// A condition keeps its first message, while an Event has the latest one.
+	if e := d.event(owner, "FailedCreate", "SuccessfulCreate"); e != nil && e.Reason == "FailedCreate" {
 		r = refusal{e.Message, latest(firstSeen(e), r.since)}
 		if e.Count > 1 || strings.HasPrefix(e.Message, "(combined") {
-			r.since = p.firstRefusal(owner)
+			r.since = d.firstRefusal(owner)
 		}
 	}
 	if r.message == "" || accountIs == present && strings.Contains(r.message, "error looking up service account") {
 		return
 	}
-	said := refusalPreamble.ReplaceAllString(r.message, "")
+	message := refusalPreamble.ReplaceAllString(r.message, "")
 	f := Finding{
-		Code: AdmissionRefuses, Key: "creation " + s.Object.id(), since: latest(r.since, changed(owner)),
-		Message: "the API server refuses its pods: " + said, Remedy: "Change the pod template to satisfy the rule, or ask whoever set it.",
+		Code: AdmissionRefuses, Key: "creation " + s.Object.id(), since: latest(r.since, lastChanged(owner)),
+		Message: "the API server refuses its pods: " + message, Remedy: "Change the pod template to satisfy the rule, or ask whoever set it.",
 	}
 	s.note("%s; its pods cannot be created", s.Note)
-	if m := webhookName.FindStringSubmatch(said); m != nil {
-		p.webhookFails(s, m[1], said, f)
+	if m := webhookName.FindStringSubmatch(message); m != nil {
+		d.explainWebhookFailure(s, m[1], message, f)
 		return
 	}
-	switch m := quotaName.FindStringSubmatch(said); {
-	case m != nil && !p.quota(s, ref(quotaKind, namespace, m[1]), said, &f):
+	switch m := quotaName.FindStringSubmatch(message); {
+	case m != nil && !d.explainQuota(s, ref(quotaKind, namespace, m[1]), message, &f):
 		return
-	case strings.Contains(said, "error looking up service account"):
-		f.Code, f.patience, f.Remedy = ServiceAccountMissing, brief, "Create the ServiceAccount, or correct serviceAccountName."
-	case containsAny(said, "status unknown for quota", "timeout", "Internal error", "etcdserver"):
-		f.patience = slowStart
-	case strings.Contains(said, "no PriorityClass") && !p.lacksClass(ref(priorityClassKind, "", spec.PriorityClassName), &f),
-		missingRuntime.MatchString(said) && !p.lacksClass(ref(runtimeClassKind, "", *cmp.Or(spec.RuntimeClassName, new(""))), &f):
+	case strings.Contains(message, "error looking up service account"):
+		f.Code = ServiceAccountMissing
+		f.extraGrace = graceBrief
+		f.Remedy = "Create the ServiceAccount, or correct serviceAccountName."
+	case containsAny(message, "status unknown for quota", "timeout", "Internal error", "etcdserver"):
+		f.extraGrace = graceSlowStart
+	case strings.Contains(message, "no PriorityClass") && !d.explainMissingClass(ref(priorityClassKind, "", spec.PriorityClassName), &f),
+		missingRuntime.MatchString(message) && !d.explainMissingClass(ref(runtimeClassKind, "", *cmp.Or(spec.RuntimeClassName, new(""))), &f):
 		return
 	}
-	p.flag(s, f)
+	d.addFinding(s, f)
 }
 
-// lacksClass fills in a refusal for want of a class, and tells whether it still holds.
-func (p *pass) lacksClass(class Ref, f *Finding) bool {
-	hint, others := p.didYouMean(class)
-	f.Message, f.Remedy = f.Message+hint, "Create the class, or correct its name in the pod template."
-	is := p.presence(class)
-	if f.Evidence = []string{others}; is == unreadable {
-		f.Evidence, f.patience = nil, brief
+// explainMissingClass fills in f for a refusal that is due to a missing class, and reports whether the refusal still applies.
+func (d *diagnosis) explainMissingClass(class Ref, f *Finding) bool {
+	hint, others := d.didYouMean(class)
+	f.Message += hint
+	f.Remedy = "Create the class, or correct its name in the pod template."
+	is := d.presence(class)
+	f.Evidence = []string{others}
+	if is == unreadable {
+		f.Evidence, f.extraGrace = nil, graceBrief
 	}
 	return is != present
 }
 
-// firstRefusal returns when the present run of refusals began.
-func (p *pass) firstRefusal(owner Object) (first time.Time) {
-	for _, e := range p.events(owner) {
+// firstRefusal returns when the current series of refusals began.
+func (d *diagnosis) firstRefusal(owner Object) (first time.Time) {
+	for _, e := range d.events(owner) {
 		if e.Reason == "SuccessfulCreate" {
 			return latest(first, lastSeen(e))
 		}
@@ -102,21 +107,23 @@ func (p *pass) firstRefusal(owner Object) (first time.Time) {
 	return first
 }
 
-// quota fills in a refusal by a quota, and tells whether it still holds.
-func (p *pass) quota(s *Status, r Ref, said string, f *Finding) bool {
-	f.Code, f.Message = QuotaRefuses, fmt.Sprintf("%s refuses its pods: %s", r, said)
+// explainQuota fills in f for a refusal by a quota, and reports whether the refusal still applies.
+func (d *diagnosis) explainQuota(s *Status, r Ref, message string, f *Finding) bool {
+	f.Code = QuotaRefuses
+	f.Message = fmt.Sprintf("%s refuses its pods: %s", r, message)
 	f.Remedy = "Set those requests and limits on every container, or give the namespace a LimitRange with defaults."
-	quota, is := get[*corev1.ResourceQuota](p, r)
+	quota, is := get[*corev1.ResourceQuota](d, r)
 	if is == present {
-		f.since = latest(f.since, changed(quota))
+		f.since = latest(f.since, lastChanged(quota))
 	}
-	m := quotaRequest.FindStringSubmatch(said)
+	m := quotaRequest.FindStringSubmatch(message)
 	if m == nil || is == absent {
 		return is != absent
 	}
-	f.Remedy = "Ask for less, free some, or raise the quota. A rollout needs room for its extra pods. See: " + p.command(r.Namespace, "describe quota/%s", r.Name)
-	if p.podsLeaving(r.Namespace) || strings.HasPrefix(s.Note, "rolling out") && len(s.Children) > 0 {
-		f.patience = slowStart // Old pods make room as new ones become ready.
+	f.Remedy = "Ask for less, free some, or raise the quota. A rollout needs room for its extra pods. See: " +
+		d.command(r.Namespace, "describe quota/%s", r.Name)
+	if d.hasTerminatingPods(r.Namespace) || strings.HasPrefix(s.Note, "rolling out") && len(s.Children) > 0 {
+		f.extraGrace = graceSlowStart // Old pods make room as new ones become ready.
 	}
 	return is == unreadable || slices.ContainsFunc(strings.Split(m[1], ","), func(request string) bool {
 		name, amount, _ := strings.Cut(request, "=")

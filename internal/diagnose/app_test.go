@@ -85,7 +85,8 @@ func (a app) add(w *world) {
 	if state != unplaced && !strings.Contains(state, `PodScheduled, status: "False"`) && template.Spec.NodeName == "" {
 		object("Pod/"+pod, "spec: {nodeName: a}")(w)
 	}
-	if w.open[pod], w.loopback[pod], w.logs[pod] = a.ports, a.loopback, a.log; a.ports == nil {
+	w.open[pod], w.loopback[pod], w.logs[pod] = a.ports, a.loopback, a.log
+	if a.ports == nil {
 		w.open[pod] = []int32{8080}
 	}
 }

@@ -84,16 +84,16 @@ var subjectScenes = []scene{
 	{name: "Helm gave up too soon", scope: store, given: given(web, release("failed", depWeb)), want: readyWith(Warning, ReleaseFailed, atOnce)},
 }
 
-var rightsScenes = []scene{
-	{name: "no right to connect", of: svcWeb, given: given(app{ports: closed}.add, webService, failing(ErrForbidden, Connect)), want: readyWith(Info, NotChecked, atOnce)},
-	{name: "no right to logs", of: depWeb, given: given(app{state: crashing(3, `exitCode: 1`)}.add, failing(ErrForbidden, Log)),
+var permissionScenes = []scene{
+	{name: "no permission to connect", of: svcWeb, given: given(app{ports: closed}.add, webService, failing(ErrForbidden, Connect)), want: readyWith(Info, NotChecked, atOnce)},
+	{name: "no permission for logs", of: depWeb, given: given(app{state: crashing(3, `exitCode: 1`)}.add, failing(ErrForbidden, Log)),
 		want: blocked(CrashLoop, certain), says: says("could not check the log of Deployment web")},
-	{name: "no right to Secrets, so the kubelet is believed", of: depWeb, given: given(needsPassword, failing(ErrForbidden, secretKind)),
+	{name: "no permission for Secrets, so the kubelet is believed", of: depWeb, given: given(needsPassword, failing(ErrForbidden, secretKind)),
 		want: blocked(SecretMissing, inAMinute), says: says("login")},
-	{name: "no right to nodes, so the scheduler is believed", of: depWeb, given: given(wantsSSD, failing(ErrForbidden, nodeKind)),
+	{name: "no permission for nodes, so the scheduler is believed", of: depWeb, given: given(wantsSSD, failing(ErrForbidden, nodeKind)),
 		want: blocked(Unschedulable, inAMinute), says: says("disk=ssd")},
-	{name: "no right to pods is no fault of the selector", of: svcWeb, given: given(webService, failing(ErrForbidden, podKind)), want: patient(never), says: says("cannot be checked")},
-	{name: "no right to EndpointSlices", of: svcWeb, given: given(web, webService, failing(ErrForbidden, sliceKind)), want: readyWith(Info, NotChecked, atOnce)},
-	{name: "no right to Helm's records", scope: store, want: blocked(ImageUnavailable, certain),
+	{name: "no permission for pods is not blamed on the selector", of: svcWeb, given: given(webService, failing(ErrForbidden, podKind)), want: progressingUntil(never), says: says("cannot be checked")},
+	{name: "no permission for EndpointSlices", of: svcWeb, given: given(web, webService, failing(ErrForbidden, sliceKind)), want: readyWith(Info, NotChecked, atOnce)},
+	{name: "no permission for Helm's Secrets", scope: store, want: blocked(ImageUnavailable, certain),
 		given: given(brokenMail, object("Deployment/mail", `metadata: {annotations: {meta.helm.sh/release-name: store}}`), failing(ErrForbidden, secretKind))},
 }

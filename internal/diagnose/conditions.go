@@ -19,12 +19,12 @@ type condition struct {
 
 func (c condition) String() string { return sentence(c.kind+" is "+c.status, c.reason, c.message) }
 
-func text(object map[string]any, path ...string) string {
+func nestedString(object map[string]any, path ...string) string {
 	value, _, _ := unstructured.NestedString(object, path...)
 	return value
 }
 
-func items(object map[string]any, path ...string) (found []map[string]any) {
+func nestedMaps(object map[string]any, path ...string) (found []map[string]any) {
 	value, _, _ := unstructured.NestedFieldNoCopy(object, path...)
 	all, _ := value.([]any)
 	for _, item := range all {
@@ -36,13 +36,16 @@ func items(object map[string]any, path ...string) (found []map[string]any) {
 }
 
 func conditionsOf(o *unstructured.Unstructured) (conditions []condition) {
-	all := items(o.Object, "status", "conditions")
-	for _, parent := range items(o.Object, "status", "parents") { // The Gateway API's routes.
-		all = append(all, items(parent, "conditions")...)
+	all := nestedMaps(o.Object, "status", "conditions")
+	for _, parent := range nestedMaps(o.Object, "status", "parents") { // The Gateway API's routes.
+		all = append(all, nestedMaps(parent, "conditions")...)
 	}
 	for _, fields := range all {
-		c := condition{kind: text(fields, "type"), status: text(fields, "status"), reason: text(fields, "reason"), message: text(fields, "message")}
-		c.since, _ = time.Parse(time.RFC3339, text(fields, "lastTransitionTime"))
+		c := condition{
+			kind: nestedString(fields, "type"), status: nestedString(fields, "status"),
+			reason: nestedString(fields, "reason"), message: nestedString(fields, "message"),
+		}
+		c.since, _ = time.Parse(time.RFC3339, nestedString(fields, "lastTransitionTime"))
 		c.generation, _, _ = unstructured.NestedInt64(fields, "observedGeneration")
 		conditions = append(conditions, c)
 	}
@@ -50,24 +53,26 @@ func conditionsOf(o *unstructured.Unstructured) (conditions []condition) {
 }
 
 var (
-	goodConditions = []string{"Ready", "Available", "Established", "NamesAccepted", "Synced", "Accepted", "Programmed", "ResolvedRefs", "Succeeded", "Healthy"}
+	goodConditions = []string{
+		"Ready", "Available", "Established", "NamesAccepted", "Synced", "Accepted", "Programmed", "ResolvedRefs", "Succeeded", "Healthy",
+	}
 	badConditions  = []string{"Stalled", "Failed", "Degraded", "Error"}
 	busyConditions = []string{"Reconciling", "Issuing"}
 
-	soundsBad  = regexp.MustCompile(`(?i)fail|error|invalid|denied|reject|refus|forbid|missing|notfound|unsupported|exceed|conflict|crash`)
-	soundsBusy = regexp.MustCompile(`(?i)ing$|pending|progress|wait|provision|creating|initial|starting|doesnotexist|dependency`)
+	badReason  = regexp.MustCompile(`(?i)fail|error|invalid|denied|reject|refus|forbid|missing|notfound|unsupported|exceed|conflict|crash`)
+	busyReason = regexp.MustCompile(`(?i)ing$|pending|progress|wait|provision|creating|initial|starting|doesnotexist|dependency`)
 )
 
-// resource judges an object of any other kind by the conventions for conditions.
-func (p *pass) resource(s *Status, o *unstructured.Unstructured) {
-	kind, _ := p.kind(s.Object.GroupKind())
+// checkResource checks an object of any other kind by the conventions for conditions.
+func (d *diagnosis) checkResource(s *Status, o *unstructured.Unstructured) {
+	kind, _ := d.kind(s.Object.GroupKind())
 	s.note("exists")
 	switch {
 	case kind.GroupKind == apiServiceKind:
-		p.apiService(s, o)
+		d.checkAPIService(s, o)
 		return
 	case !kind.custom() && kind.Kind != "CustomResourceDefinition":
-		return // Such as an autoscaler or a disruption budget, whose conditions are no readiness.
+		return // Such as an autoscaler or a disruption budget, whose conditions do not mean readiness.
 	}
 	conditions := conditionsOf(o)
 	observed, tracked, _ := unstructured.NestedInt64(o.Object, "status", "observedGeneration")
@@ -86,50 +91,53 @@ func (p *pass) resource(s *Status, o *unstructured.Unstructured) {
 		return
 	}
 
-	f := Finding{Code: ConditionFailed, Remedy: "See its controller's log, and: " + p.command(o.GetNamespace(), "describe %s", s.Object.arg())}
+	f := Finding{Code: ConditionFailed, Remedy: "See its controller's log, and: " + d.command(o.GetNamespace(), "describe %s", s.Object.arg())}
 	c, bad := pick(badConditions, func(c condition) bool { return isTrue(c) && (!ready || c.kind == "Stalled") })
 	if bad && c.kind != "Stalled" {
-		f.patience = brief
+		f.extraGrace = graceBrief
 	}
 	if !bad && !ready {
 		c, bad = pick(goodConditions, func(c condition) bool { return !isTrue(c) })
 		switch {
 		case !bad:
-		case soundsBad.MatchString(c.reason) && !busy:
-			f.patience = p.orOnCloud(brief)
-		case busy, c.status != "False", soundsBusy.MatchString(c.reason):
+		case badReason.MatchString(c.reason) && !busy:
+			f.extraGrace = d.graceOrCloud(graceBrief)
+		case busy, c.status != "False", busyReason.MatchString(c.reason):
 			s.wait("%s", c)
 			return
 		default:
-			f.patience = p.orOnCloud(slowStart)
+			f.extraGrace = d.graceOrCloud(graceSlowStart)
 		}
 	}
 	if !bad {
-		p.withoutComplaint(s, o, kind, ready, f)
+		d.checkResourcePhase(s, o, kind, ready, f)
 		return
 	}
 	s.wait("%s is %s", c.kind, c.status)
-	f.Message, f.since = "its controller reports that "+c.String(), latest(c.since, changed(o))
-	p.flag(s, f)
+	f.Message = "its controller reports that " + c.String()
+	f.since = latest(c.since, lastChanged(o))
+	d.addFinding(s, f)
 }
 
-// withoutComplaint judges a custom resource whose conditions, if it has any, tell of nothing wrong.
-func (p *pass) withoutComplaint(s *Status, o *unstructured.Unstructured, kind Kind, ready bool, f Finding) {
+// checkResourcePhase checks a custom resource whose conditions, if it has any, report nothing wrong.
+func (d *diagnosis) checkResourcePhase(s *Status, o *unstructured.Unstructured, kind Kind, ready bool, f Finding) {
 	status, _ := o.Object["status"].(map[string]any)
-	switch phase := cmp.Or(text(status, "phase"), text(status, "state")); {
+	switch phase := cmp.Or(nestedString(status, "phase"), nestedString(status, "state")); {
 	case ready:
 		s.note("ready")
-	case soundsBad.MatchString(phase):
+	case badReason.MatchString(phase):
 		s.wait("%s", phase)
-		f.Message, f.since, f.patience = sentence("its controller reports the phase "+phase, text(status, "message")), changed(o), brief
-		p.flag(s, f)
-	case soundsBusy.MatchString(phase) && !strings.EqualFold(phase, "running") && !strings.HasSuffix(phase, "ed"):
+		f.Message = sentence("its controller reports the phase "+phase, nestedString(status, "message"))
+		f.since = lastChanged(o)
+		f.extraGrace = graceBrief
+		d.addFinding(s, f)
+	case busyReason.MatchString(phase) && !strings.EqualFold(phase, "running") && !strings.HasSuffix(phase, "ed"):
 		s.wait("%s", phase)
 	case len(status) > 0 || !kind.HasStatus:
-	case p.age(o.GetCreationTimestamp().Time) < p.Grace+brief/2:
+	case d.age(o.GetCreationTimestamp().Time) < d.Grace+graceBrief/2:
 		s.wait("waiting for a first status")
 	default:
-		// Many kinds are only configuration, and never get one.
-		p.known(s.Object.String(), errors.New("no controller has given it a status"))
+		// Many kinds are only configuration, and never get a status.
+		d.known(s.Object.String(), errors.New("no controller has given it a status"))
 	}
 }

@@ -1,5 +1,5 @@
-// Package diagnose turns a cluster's objects into a verdict and findings. It does no I/O:
-// it reads a View, which may answer "not yet", and is run again when there is more to see.
+// Package diagnose turns a cluster's objects into a verdict and findings. It does no I/O: it reads a View,
+// which may answer "not yet", and is run again when the View has more data.
 package diagnose
 
 import (
@@ -13,7 +13,7 @@ import (
 // DefaultGrace lets objects arrive a few seconds apart, and still gives a certain verdict within ten.
 const DefaultGrace = 8 * time.Second
 
-// Scope says what to judge: the Objects, the Release, or else all in the Namespace that the Selector matches.
+// Scope selects what to diagnose: the Objects, the Release, or else everything in the Namespace that the Selector matches.
 type Scope struct {
 	// Namespace is empty for all namespaces.
 	Namespace string
@@ -26,7 +26,7 @@ type Scope struct {
 	Hooks bool
 	// BuiltIn leaves custom resources out.
 	BuiltIn bool
-	// Survey asks whether things are well, not whether they have arrived: a Job may be running.
+	// Survey checks whether things are healthy, not whether they have finished rolling out. A running Job is fine, for example.
 	Survey bool
 	// Cluster adds nodes, tunnels, DNS, webhooks and aggregated APIs.
 	Cluster bool
@@ -38,27 +38,27 @@ type Probing int
 // The kinds of probing.
 const (
 	ProbeAll Probing = iota
-	// ProbeDoubtful connects only where a port number is not declared by its pod.
+	// ProbeDoubtful connects only to port numbers that their pod does not declare.
 	ProbeDoubtful
 	ProbeNone
 )
 
-// Judge judges one scope, once or again and again. It remembers since when it has seen each cause.
+// Judge diagnoses one scope, once or repeatedly. It remembers when it first saw each cause.
 type Judge struct {
 	Scope Scope
-	// Grace is how long a cause must last before it counts. Causes that often pass by themselves get more.
+	// Grace is how long a cause must last before it counts. Causes that often resolve by themselves get more.
 	Grace   time.Duration
 	Probing Probing
-	// Started is when the waiting began, and so since when an absent object has been missed. It is zero for a single look.
+	// Started is when the wait began, and so since when an absent object counts as missing. It is zero for a single diagnosis.
 	Started time.Time
-	// Skew is how far the cluster's clock is ahead of ours.
+	// Skew is how far the cluster's clock is ahead of the local clock.
 	Skew time.Duration
 	// Kubectl begins the commands in remedies. The default is "kubectl".
 	Kubectl string
 
-	seen map[string]time.Time // nil before the first complete pass
-	// lastWords keeps why each Job's container ended, since a Job that gives up deletes a pod that it restarts in place.
-	lastWords map[types.UID]Finding
+	seen map[string]time.Time // nil before the first complete diagnosis
+	// jobFailures keeps why each Job's container terminated, since a Job that gives up deletes a pod that it restarts in place.
+	jobFailures map[types.UID]Finding
 }
 
 // Verdict is the outcome for one object, or for all.
@@ -72,70 +72,70 @@ const (
 	Blocked Verdict = "blocked"
 )
 
-// Report is the result of one pass.
+// Report is the result of one diagnosis.
 type Report struct {
 	Verdict  Verdict   `json:"verdict"`
 	Findings []Finding `json:"findings"`
-	// Waiting says what is neither ready nor blocked.
+	// Waiting describes the objects that are neither ready nor blocked.
 	Waiting []string `json:"waiting,omitempty"`
 
-	// Objects holds what was judged, each with the chain below it.
+	// Objects holds the objects that were checked, each with its dependencies.
 	Objects []*Status `json:"-"`
-	// Incomplete tells that the View still owes an answer, so that nothing else here can be relied on.
+	// Incomplete is true if the View has an answer pending. Nothing else in the report is then reliable.
 	Incomplete bool `json:"-"`
-	// Undecidable tells that all that is left to judge cannot be read.
+	// Undecidable is true if none of the objects that are not yet ready can be read.
 	Undecidable bool `json:"-"`
-	// Empty tells that the scope holds nothing.
+	// Empty is true if the scope holds nothing.
 	Empty bool `json:"-"`
 	// Next is when a suspected cause will count, or zero.
 	Next time.Time `json:"-"`
 }
 
-// Judge makes one pass.
+// Judge runs one diagnosis.
 func (j *Judge) Judge(view View, now time.Time) Report {
-	p := &pass{
+	d := &diagnosis{
 		Judge: j, view: view, now: now.Add(j.Skew), kubectl: cmp.Or(j.Kubectl, "kubectl"),
-		statuses: map[Ref]*Status{}, flagged: map[string]time.Time{}, memo: map[any]any{}, gaps: map[string][]string{},
-		heard: map[types.UID]Finding{},
+		statuses: map[Ref]*Status{}, firstSeenAt: map[string]time.Time{}, memo: map[any]any{}, unchecked: map[string][]string{},
+		nextJobFailures: map[types.UID]Finding{},
 	}
 	if !j.Started.IsZero() {
-		p.started = j.Started.Add(j.Skew - time.Second) // It is exact, unlike a timestamp.
+		d.started = j.Started.Add(j.Skew - time.Second) // It is exact, unlike a timestamp.
 	}
-	report := p.report(p.subjects())
+	report := d.report(d.subjects())
 	if !report.Next.IsZero() {
 		report.Next = report.Next.Add(-j.Skew)
 	}
 	if !report.Incomplete {
-		j.seen, j.lastWords = p.flagged, p.heard
+		j.seen, j.jobFailures = d.firstSeenAt, d.nextJobFailures
 	}
 	return report
 }
 
-// pass holds what one judgement has worked out so far.
-type pass struct {
+// diagnosis holds what one run of an Evaluator has worked out so far.
+type diagnosis struct {
 	*Judge
 	view    View
-	now     time.Time // by the cluster's clock, as are all times in a pass
+	now     time.Time // by the cluster's clock, as are all times in a diagnosis
 	started time.Time
 	kubectl string
 
-	statuses   map[Ref]*Status
-	flagged    map[string]time.Time  // by key, when a cause was first seen
-	heard      map[types.UID]Finding // the next lastWords
-	memo       map[any]any
-	gaps       map[string][]string // by reason, what could not be checked
-	incomplete bool
-	empty      bool
+	statuses        map[Ref]*Status
+	firstSeenAt     map[string]time.Time  // by key, when a cause was first seen
+	nextJobFailures map[types.UID]Finding // the Evaluator's next jobFailures
+	memo            map[any]any
+	unchecked       map[string][]string // by reason, what could not be checked
+	incomplete      bool
+	empty           bool
 }
 
-// once works something out only once in a pass. The key's type keeps callers apart.
-func once[T any](p *pass, key any, work func() T) T {
-	if known, ok := p.memo[key]; ok {
+// once memoizes work for the duration of a diagnosis. The key's type keeps callers apart.
+func once[T any](d *diagnosis, key any, work func() T) T {
+	if known, ok := d.memo[key]; ok {
 		return known.(T)
 	}
 	result := work()
-	p.memo[key] = result
+	d.memo[key] = result
 	return result
 }
 
-func (p *pass) age(t time.Time) time.Duration { return p.now.Sub(t) }
+func (d *diagnosis) age(t time.Time) time.Duration { return d.now.Sub(t) }

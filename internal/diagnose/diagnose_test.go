@@ -7,10 +7,10 @@ import (
 	"time"
 )
 
-var slip = given(web, selecting(`app: wbe`))
+var selectorTypo = given(web, selecting(`app: wbe`))
 
 func TestGraceIsTheUsers(t *testing.T) {
-	w, j := newWorld(slip...), scene{of: svcWeb}.judge()
+	w, j := newWorld(selectorTypo...), scene{of: svcWeb}.evaluator()
 	j.Grace = time.Minute
 	if r := j.Judge(w, epoch); r.Verdict != Progressing || len(r.Findings) != 1 || !r.Findings[0].Suspected || !r.Next.Equal(at(61)) {
 		t.Errorf("want the cause suspected at once, and due in 61 s; due at %v: %s", r.Next, show(r))
@@ -23,20 +23,20 @@ func TestGraceIsTheUsers(t *testing.T) {
 	}
 }
 
-// An apply may remove old objects, or change labels, before it brings what replaces them.
+// An apply may remove old objects, or change labels, before it creates what replaces them.
 func TestWhatAppearsWhileWatchingGetsItsGrace(t *testing.T) {
-	j := scene{of: svcWeb}.judge()
+	j := scene{of: svcWeb}.evaluator()
 	j.Judge(newWorld(web, webService), at(500))
 	for _, step := range []struct {
 		second int
 		world  *world
 		want   Verdict
 	}{
-		{501, newWorld(slip...), Progressing},
-		{508, newWorld(slip...), Progressing},
+		{501, newWorld(selectorTypo...), Progressing},
+		{508, newWorld(selectorTypo...), Progressing},
 		{508, newWorld(web, webService), Ready},
-		{510, newWorld(slip...), Progressing},
-		{518, newWorld(slip...), Blocked},
+		{510, newWorld(selectorTypo...), Progressing},
+		{518, newWorld(selectorTypo...), Blocked},
 	} {
 		if r := j.Judge(step.world, at(step.second)); r.Verdict != step.want {
 			t.Errorf("after %d s, want %s: %s", step.second, step.want, show(r))
@@ -45,33 +45,33 @@ func TestWhatAppearsWhileWatchingGetsItsGrace(t *testing.T) {
 }
 
 func TestAnEditRestartsTheGrace(t *testing.T) {
-	w := newWorld(both(slip...), object(svcWeb, `metadata: {managedFields: [{time: T+500}, {time: T+505, subresource: status}]}`))
+	w := newWorld(both(selectorTypo...), object(svcWeb, `metadata: {managedFields: [{time: T+500}, {time: T+505, subresource: status}]}`))
 	for second, want := range map[int]Verdict{505: Progressing, 509: Blocked} {
-		if r := (scene{of: svcWeb}).judge().Judge(w, at(second)); r.Verdict != want {
+		if r := (scene{of: svcWeb}).evaluator().Judge(w, at(second)); r.Verdict != want {
 			t.Errorf("after %d s, want %s: %s", second, want, show(r))
 		}
 	}
 }
 
 func TestAgesAreByTheClustersClock(t *testing.T) {
-	j := scene{of: svcWeb}.judge()
+	j := scene{of: svcWeb}.evaluator()
 	j.Skew = -time.Hour
-	if r := j.Judge(newWorld(slip...), at(3601)); r.Verdict != Progressing || !r.Next.Equal(at(3609)) {
+	if r := j.Judge(newWorld(selectorTypo...), at(3601)); r.Verdict != Progressing || !r.Next.Equal(at(3609)) {
 		t.Errorf("due at %v: %s", r.Next, show(r))
 	}
 }
 
 func TestWhatIsNotKnown(t *testing.T) {
-	judge := func(err error, what any) Report {
-		return scene{of: svcWeb}.judge().Judge(newWorld(web, webService, failing(err, what)), at(never))
+	evaluate := func(err error, what any) Report {
+		return scene{of: svcWeb}.evaluator().Judge(newWorld(web, webService, failing(err, what)), at(never))
 	}
 	for _, what := range []any{serviceKind, podKind, sliceKind, Connect} {
-		if r := judge(ErrPending, what); !r.Incomplete {
+		if r := evaluate(ErrPending, what); !r.Incomplete {
 			t.Errorf("complete while %v is pending: %s", what, show(r))
 		}
 	}
-	if r := judge(ErrForbidden, serviceKind); r.Verdict != Progressing || !r.Undecidable || r.Findings[0].Code != NotChecked {
-		t.Errorf("without the right to the object itself: %s", show(r))
+	if r := evaluate(ErrForbidden, serviceKind); r.Verdict != Progressing || !r.Undecidable || r.Findings[0].Code != NotChecked {
+		t.Errorf("without permission to read the object itself: %s", show(r))
 	}
 }
 
@@ -87,7 +87,7 @@ func TestProbing(t *testing.T) {
 		"unasked, to a declared port":     {ProbeDoubtful, declares, false},
 		"unasked, to an undeclared port ": {ProbeDoubtful, "", true},
 	} {
-		w, j := newWorld(app{main: c.main}.add, webService), scene{of: svcWeb}.judge()
+		w, j := newWorld(app{main: c.main}.add, webService), scene{of: svcWeb}.evaluator()
 		j.Probing = c.probing
 		if r := j.Judge(w, epoch); r.Verdict != Ready || len(w.asked) > 0 != c.connects {
 			t.Errorf("%s: asked %v: %s", name, w.asked, show(r))
@@ -101,7 +101,7 @@ func TestOutputIsSafe(t *testing.T) {
 		app{main: `envFrom: [{secretRef: {name: login}}]`, state: crashing(3, `exitCode: 1, message: "left s3cr3t-value"`), log: log}.add, secret("login"),
 		app{name: "mail", state: creating}.add, warning("Pod/mail-0", "FailedMount", "bell\a\rrewritten"),
 		func(w *world) { w.secret = "s3cr3t-value" })
-	text := show(scene{}.judge().Judge(w, at(never)))
+	text := show(scene{}.evaluator().Judge(w, at(never)))
 	for _, want := range says("error: bad login", "with ***", "left ***", "me:***@db", "token=***", "bell rewritten") {
 		if !strings.Contains(text, want) {
 			t.Errorf("want %q in %s", want, text)
@@ -116,12 +116,12 @@ func TestOutputIsSafe(t *testing.T) {
 }
 
 func TestOwnEventsAreNoEvidence(t *testing.T) {
-	scene{of: ingFront, want: patient(never), given: given(onACloud, ingress(), warning(ingFront, "Old", "a cause that is gone"),
-		object("Event/frontOld", `source: {component: `+EventSource+`}`))}.play(t)
+	scene{of: ingFront, want: progressingUntil(never), given: given(onACloud, ingress(), warning(ingFront, "Old", "a cause that is gone"),
+		object("Event/frontOld", `source: {component: `+EventSource+`}`))}.run(t)
 }
 
-func TestAJobsLastWordsOutliveItsPod(t *testing.T) {
-	j, job := scene{of: jobWeb}.judge(), app{kind: "Job", spec: `restartPolicy: OnFailure`, log: says("error: bad row")}
+func TestAJobsLastFailureOutlivesItsPod(t *testing.T) {
+	j, job := scene{of: jobWeb}.evaluator(), app{kind: "Job", spec: `restartPolicy: OnFailure`, log: says("error: bad row")}
 	j.Judge(newWorld(job.in(crashing(1, `exitCode: 9`)).add), epoch)
 	if r := j.Judge(newWorld(job.in(noPod).add, object(jobWeb, gaveUp)), at(1)); r.Verdict != Blocked || !strings.Contains(r.Findings[0].Message, "code 9: error: bad row") {
 		t.Error(show(r))

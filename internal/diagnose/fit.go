@@ -33,14 +33,14 @@ func untolerated(spec *corev1.PodSpec, node *corev1.Node) *corev1.Taint {
 	return nil
 }
 
-// passing tells whether a taint is one that controllers put on and take off by themselves.
-func passing(t corev1.Taint) bool {
+// isTransientTaint reports whether a taint is one that controllers add and remove by themselves.
+func isTransientTaint(t corev1.Taint) bool {
 	return containsAny(t.Key, "node.kubernetes.io/", "uninitialized", "not-ready", "unregistered")
 }
 
-// couldHold tells whether a pod may fit on a node once that is up.
-func couldHold(node *corev1.Node, pod *corev1.Pod) bool {
-	up := corev1.Node{Spec: corev1.NodeSpec{Taints: filter(node.Spec.Taints, func(t corev1.Taint) bool { return !passing(t) })}}
+// mayFitOnceReady reports whether a pod may fit on a node once the node is ready.
+func mayFitOnceReady(node *corev1.Node, pod *corev1.Pod) bool {
+	up := corev1.Node{Spec: corev1.NodeSpec{Taints: filter(node.Spec.Taints, func(t corev1.Taint) bool { return !isTransientTaint(t) })}}
 	_, short := shortage(pod, node)
 	return matchesNode(&pod.Spec, node) && untolerated(&pod.Spec, &up) == nil && (!short || len(node.Status.Allocatable) == 0)
 }
@@ -71,8 +71,9 @@ func nodeRules(spec *corev1.PodSpec) (rules []string) {
 	return append(rules, describeTerms(requiredTerms(spec))...)
 }
 
-func noNodeMatches(spec *corev1.PodSpec, nodes []*corev1.Node, f *Finding) {
-	f.Code, f.Message = NoNodeMatches, "no node has the labels that the nodeSelector and node affinity ask for: "+some(nodeRules(spec))
+func explainNoNodeMatches(spec *corev1.PodSpec, nodes []*corev1.Node, f *Finding) {
+	f.Code = NoNodeMatches
+	f.Message = "no node has the labels that the nodeSelector and node affinity ask for: " + joinFirstFew(nodeRules(spec))
 	f.Remedy = "Label a node, or correct the pod template."
 	var keys []string
 	for _, node := range nodes {
@@ -87,7 +88,7 @@ func noNodeMatches(spec *corev1.PodSpec, nodes []*corev1.Node, f *Finding) {
 		if len(values) == 0 {
 			f.Evidence = append(f.Evidence, "no node has the label "+key+suggestion(key, distinct(keys)))
 		} else if !slices.Contains(values, spec.NodeSelector[key]) {
-			f.Evidence = append(f.Evidence, fmt.Sprintf("the nodes' values of %s: %s", key, some(values)))
+			f.Evidence = append(f.Evidence, fmt.Sprintf("the nodes' values of %s: %s", key, joinFirstFew(values)))
 		}
 	}
 }
@@ -111,7 +112,7 @@ func shortage(pod *corev1.Pod, node *corev1.Node) (corev1.ResourceName, bool) {
 	})
 }
 
-func (p *pass) tooBig(pod *corev1.Pod, nodes []*corev1.Node, f *Finding) bool {
+func (d *diagnosis) explainTooBig(pod *corev1.Pod, nodes []*corev1.Node, f *Finding) bool {
 	if slices.ContainsFunc(nodes, func(node *corev1.Node) bool { _, short := shortage(pod, node); return !short }) {
 		return false
 	}
@@ -126,12 +127,13 @@ func (p *pass) tooBig(pod *corev1.Pod, nodes []*corev1.Node, f *Finding) bool {
 	f.Message = fmt.Sprintf("the pod requests %s of %s, and the most that a node it could use has is %s", new(requests(pod)[name]), name, &most)
 	f.Remedy = "Lower the request and check its unit, or add a larger node."
 	if most.IsZero() {
-		f.patience, f.Remedy = brief, "Add a node that has it, and check that its device plugin runs."
+		f.extraGrace = graceBrief
+		f.Remedy = "Add a node that has it, and check that its device plugin runs."
 	}
 	return true
 }
 
-func (p *pass) hostPortTaken(pod *corev1.Pod, f *Finding) {
+func (d *diagnosis) explainHostPortTaken(pod *corev1.Pod, f *Finding) {
 	hostPorts := func(pod *corev1.Pod) []string {
 		taken := filter(portsOf(&pod.Spec), func(port corev1.ContainerPort) bool { return port.HostPort != 0 })
 		return each(taken, func(port corev1.ContainerPort) string {
@@ -139,39 +141,39 @@ func (p *pass) hostPortTaken(pod *corev1.Pod, f *Finding) {
 		})
 	}
 	wanted := hostPorts(pod)
-	f.Code, f.patience = HostPortTaken, 0
-	f.Message = fmt.Sprintf("the host port %s is taken on every node that the pod could use", some(wanted))
+	f.Code, f.extraGrace = HostPortTaken, 0
+	f.Message = fmt.Sprintf("the host port %s is taken on every node that the pod could use", joinFirstFew(wanted))
 	f.Remedy = "Use a Service instead of hostPort, or run at most one such pod on each node. A rollout needs maxSurge 0."
-	others, known := list[*corev1.Pod](p, podKind, "")
+	others, known := list[*corev1.Pod](d, podKind, "")
 	if !known {
-		f.patience = brief
+		f.extraGrace = graceBrief
 	}
 	for _, other := range others {
 		port, clash := find(hostPorts(other), func(port string) bool { return slices.Contains(wanted, port) })
-		if clash && other.Spec.NodeName != "" && !ended(other) {
+		if clash && other.Spec.NodeName != "" && !isTerminated(other) {
 			f.Evidence = append(f.Evidence, fmt.Sprintf("pod %s/%s holds %s on node %s", other.Namespace, other.Name, port, other.Spec.NodeName))
 			if deleted(other) {
-				f.patience = minutes
+				f.extraGrace = graceMinutes
 			}
 		}
 	}
 }
 
 // placementRules describes the rules about other pods that the scheduler's message blames.
-func placementRules(spec *corev1.PodSpec, said string) (rules []string) {
+func placementRules(spec *corev1.PodSpec, message string) (rules []string) {
 	add := func(kind string, terms []corev1.PodAffinityTerm) {
 		for _, t := range terms {
 			rules = append(rules, fmt.Sprintf("the pod %s to %s by %s", kind, metav1.FormatLabelSelector(t.LabelSelector), t.TopologyKey))
 		}
 	}
-	if a := spec.Affinity; a != nil && a.PodAffinity != nil && strings.Contains(said, "pod affinity") {
+	if a := spec.Affinity; a != nil && a.PodAffinity != nil && strings.Contains(message, "pod affinity") {
 		add("affinity", a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
 	}
-	if a := spec.Affinity; a != nil && a.PodAntiAffinity != nil && strings.Contains(said, "anti-affinity") {
+	if a := spec.Affinity; a != nil && a.PodAntiAffinity != nil && strings.Contains(message, "anti-affinity") {
 		add("anti-affinity", a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
 	}
 	for _, c := range spec.TopologySpreadConstraints {
-		if c.WhenUnsatisfiable == corev1.DoNotSchedule && strings.Contains(said, "topology spread") {
+		if c.WhenUnsatisfiable == corev1.DoNotSchedule && strings.Contains(message, "topology spread") {
 			rules = append(rules, fmt.Sprintf("the topology spread constraint by %s with maxSkew %d", c.TopologyKey, c.MaxSkew))
 		}
 	}

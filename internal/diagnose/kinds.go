@@ -21,7 +21,7 @@ func ref(kind schema.GroupKind, namespace, name string) Ref {
 
 func refOf(kind schema.GroupKind, o Object) Ref { return ref(kind, o.GetNamespace(), o.GetName()) }
 
-// clusterRef names a part of the cluster that is no object.
+// clusterRef names a part of the cluster that is not an object.
 func clusterRef(part string) Ref { return Ref{Kind: "Cluster", Name: part} }
 
 // GroupKind returns the object's kind.
@@ -47,7 +47,7 @@ type Kind struct {
 	ShortNames        []string
 	Namespaced        bool
 	HasStatus         bool
-	// MetadataOnly tells that objects come as PartialObjectMetadata.
+	// MetadataOnly is true if objects are read as PartialObjectMetadata.
 	MetadataOnly bool
 }
 
@@ -103,12 +103,12 @@ var (
 // BuiltIn returns the kinds that every cluster serves and that the diagnosis reads as their API types.
 func BuiltIn() []Kind { return slices.Clone(builtIn) }
 
-// BuiltInKind looks one of them up.
+// BuiltInKind looks up one of the BuiltIn kinds.
 func BuiltInKind(kind schema.GroupKind) (Kind, bool) {
 	return find(builtIn, func(k Kind) bool { return k.GroupKind == kind })
 }
 
-// custom tells whether a kind is one that was added to the cluster.
+// custom reports whether a kind was added to the cluster.
 func (k Kind) custom() bool {
 	ours := !strings.Contains(k.Group, ".") || strings.HasSuffix(k.Group, ".k8s.io")
 	return !ours || k.Group == "gateway.networking.k8s.io" || k.Group == "snapshot.storage.k8s.io"

@@ -45,21 +45,21 @@ func selects(selector, labels map[string]string) bool {
 	return true
 }
 
-func (p *pass) podsByLabel(namespace string) (labelIndex[*corev1.Pod], bool) {
+func (d *diagnosis) podsByLabel(namespace string) (labelIndex[*corev1.Pod], bool) {
 	type key struct{ namespace string }
-	pods, ok := list[*corev1.Pod](p, podKind, namespace)
-	return once(p, key{namespace}, func() labelIndex[*corev1.Pod] { return indexLabels(pods, (*corev1.Pod).GetLabels) }), ok
+	pods, ok := list[*corev1.Pod](d, podKind, namespace)
+	return once(d, key{namespace}, func() labelIndex[*corev1.Pod] { return indexLabels(pods, (*corev1.Pod).GetLabels) }), ok
 }
 
 var workloadKinds = []schema.GroupKind{deploymentKind, statefulSetKind, daemonSetKind, replicaSetKind, jobKind}
 
-// workload is what makes pods, or a pod that stands for itself.
+// workload is an object that creates pods, or a standalone pod.
 type workload struct {
 	Ref
-	object Object // nil if it is of another kind, or cannot be read
-	labels map[string]string
-	spec   *corev1.PodSpec
-	off    bool // it asks for no pods
+	object       Object // nil if it is of another kind, or cannot be read
+	labels       map[string]string
+	spec         *corev1.PodSpec
+	scaledToZero bool // it is scaled to zero pods
 }
 
 func asWorkload(kind schema.GroupKind, o Object) workload {
@@ -67,13 +67,17 @@ func asWorkload(kind schema.GroupKind, o Object) workload {
 	var template *corev1.PodTemplateSpec
 	switch o := o.(type) {
 	case *appsv1.Deployment:
-		template, w.off = &o.Spec.Template, replicas(o.Spec.Replicas) == 0
+		template = &o.Spec.Template
+		w.scaledToZero = replicas(o.Spec.Replicas) == 0
 	case *appsv1.StatefulSet:
-		template, w.off = &o.Spec.Template, replicas(o.Spec.Replicas) == 0
+		template = &o.Spec.Template
+		w.scaledToZero = replicas(o.Spec.Replicas) == 0
 	case *appsv1.ReplicaSet:
-		template, w.off = &o.Spec.Template, replicas(o.Spec.Replicas) == 0
+		template = &o.Spec.Template
+		w.scaledToZero = replicas(o.Spec.Replicas) == 0
 	case *appsv1.DaemonSet:
-		template, w.off = &o.Spec.Template, o.Status.ObservedGeneration >= o.Generation && o.Status.DesiredNumberScheduled == 0
+		template = &o.Spec.Template
+		w.scaledToZero = o.Status.ObservedGeneration >= o.Generation && o.Status.DesiredNumberScheduled == 0
 	case *batchv1.Job:
 		template = &o.Spec.Template
 	case *corev1.Pod:
@@ -90,8 +94,8 @@ func replicas(n *int32) int32 {
 	return *n
 }
 
-// workloadOf follows a pod's owners up to the object that people edit.
-func (p *pass) workloadOf(pod *corev1.Pod) workload {
+// workloadOf follows a pod's owners up to the object that users edit.
+func (d *diagnosis) workloadOf(pod *corev1.Pod) workload {
 	w := workload{Ref: refOf(podKind, pod), object: pod, labels: pod.Labels, spec: &pod.Spec}
 	for range 2 { // At most a ReplicaSet and its Deployment.
 		owner, ok := controllerOf(w.object)
@@ -101,7 +105,7 @@ func (p *pass) workloadOf(pod *corev1.Pod) workload {
 		if _, known := find(workloadKinds, func(k schema.GroupKind) bool { return k == owner.GroupKind() }); !known {
 			return workload{Ref: owner, labels: w.labels, spec: w.spec}
 		}
-		o, is := get[Object](p, owner)
+		o, is := get[Object](d, owner)
 		if is != present {
 			return workload{Ref: owner, labels: w.labels, spec: w.spec}
 		}
@@ -111,16 +115,16 @@ func (p *pass) workloadOf(pod *corev1.Pod) workload {
 }
 
 // servers returns the workloads of a namespace whose pods are meant to keep running, by their pods' labels.
-func (p *pass) servers(namespace string) labelIndex[workload] {
+func (d *diagnosis) servers(namespace string) labelIndex[workload] {
 	type key struct{ namespace string }
-	return once(p, key{namespace}, func() labelIndex[workload] {
+	return once(d, key{namespace}, func() labelIndex[workload] {
 		var all []workload
 		for _, kind := range []schema.GroupKind{deploymentKind, statefulSetKind, daemonSetKind, replicaSetKind, podKind} {
-			objects, _ := list[Object](p, kind, namespace)
+			objects, _ := list[Object](d, kind, namespace)
 			for _, o := range objects {
 				owner, _ := controllerOf(o)
 				_, covered := find(workloadKinds, func(k schema.GroupKind) bool { return k == owner.GroupKind() })
-				if pod, isPod := o.(*corev1.Pod); !covered && !deleted(o) && (!isPod || !ended(pod)) {
+				if pod, isPod := o.(*corev1.Pod); !covered && !deleted(o) && (!isPod || !isTerminated(pod)) {
 					all = append(all, asWorkload(kind, o))
 				}
 			}

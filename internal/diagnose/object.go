@@ -9,42 +9,42 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// object judges an object of any kind.
-func (p *pass) object(kind schema.GroupKind, o Object) *Status {
-	return p.status(refOf(kind, o), func(s *Status) {
+// checkObject checks an object of any kind.
+func (d *diagnosis) checkObject(kind schema.GroupKind, o Object) *Status {
+	return d.status(refOf(kind, o), func(s *Status) {
 		if deleted(o) {
-			p.terminating(s, o)
+			d.checkTerminating(s, o)
 			return
 		}
 		switch o := o.(type) {
 		case *networkingv1.Ingress:
-			p.ingress(s, o)
+			d.checkIngress(s, o)
 		case *corev1.Service:
-			p.service(s, o)
+			d.checkService(s, o)
 		case *appsv1.Deployment:
-			p.deployment(s, o)
+			d.checkDeployment(s, o)
 		case *appsv1.ReplicaSet:
-			p.replicaSet(s, o)
+			d.checkReplicaSet(s, o)
 		case *appsv1.StatefulSet:
-			p.statefulSet(s, o)
+			d.checkStatefulSet(s, o)
 		case *appsv1.DaemonSet:
-			p.daemonSet(s, o)
+			d.checkDaemonSet(s, o)
 		case *batchv1.CronJob:
-			p.cronJob(s, o)
+			d.checkCronJob(s, o)
 		case *batchv1.Job:
-			p.job(s, o)
+			d.checkJob(s, o)
 		case *corev1.Pod:
-			p.pod(s, o)
+			d.checkPod(s, o)
 		case *corev1.PersistentVolumeClaim:
-			p.claim(s, o)
+			d.checkClaim(s, o)
 		case *corev1.Node:
-			p.node(s, o)
+			d.checkNode(s, o)
 		case *unstructured.Unstructured:
-			p.resource(s, o)
+			d.checkResource(s, o)
 		default:
 			s.note("exists")
 			if kind == validatingKind || kind == mutatingKind {
-				p.webhooks(s, o)
+				d.checkWebhooks(s, o)
 			}
 		}
 	})

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// What wetdock's service tells a cluster of itself.
+// The names with which wetdock's service marks objects in a cluster.
 const (
 	machineAnnotation = "wetdock.io/machine"
 	tunnelCondition   = "TunnelConnected"
@@ -17,7 +17,7 @@ const (
 	balancerRetries   = "NotApplied"
 )
 
-// platform is where a cluster runs, as far as its nodes tell.
+// platform is where a cluster runs, as far as its nodes show.
 type platform int
 
 const (
@@ -29,12 +29,12 @@ const (
 
 func isWetdock(node *corev1.Node) bool { return node.Annotations[machineAnnotation] != "" }
 
-func (p *pass) nodes() ([]*corev1.Node, bool) { return list[*corev1.Node](p, nodeKind, "") }
+func (d *diagnosis) nodes() ([]*corev1.Node, bool) { return list[*corev1.Node](d, nodeKind, "") }
 
-func (p *pass) platform() platform {
+func (d *diagnosis) platform() platform {
 	type key struct{}
-	return once(p, key{}, func() platform {
-		switch nodes, ok := p.nodes(); {
+	return once(d, key{}, func() platform {
+		switch nodes, ok := d.nodes(); {
 		case !ok:
 			return onUnknown
 		case slices.ContainsFunc(nodes, func(node *corev1.Node) bool {
@@ -50,18 +50,18 @@ func (p *pass) platform() platform {
 }
 
 // mayBeCloud errs on the side of waiting when the nodes cannot be read.
-func (p *pass) mayBeCloud() bool { return p.platform() == onCloud || p.platform() == onUnknown }
+func (d *diagnosis) mayBeCloud() bool { return d.platform() == onCloud || d.platform() == onUnknown }
 
-// orOnCloud lengthens a patience where machines, disks and addresses take minutes to make.
-func (p *pass) orOnCloud(patience time.Duration) time.Duration {
-	if p.platform() == onCloud {
-		return 2 * minutes
+// graceOrCloud returns grace, or a longer time on a cloud, where machines, disks and addresses take minutes to create.
+func (d *diagnosis) graceOrCloud(grace time.Duration) time.Duration {
+	if d.platform() == onCloud {
+		return 2 * graceMinutes
 	}
-	return patience
+	return grace
 }
 
-// ofACloud tells whether a class or a readiness gate is one that a cloud's own controller serves.
-func ofACloud(name string) bool {
+// isCloudOwned reports whether a class or a readiness gate is one that a cloud's own controller serves.
+func isCloudOwned(name string) bool {
 	return containsAny(name, "k8s.aws", "amazonaws.com", "gke.io", "google.com", "azure", "alibabacloud", "oraclecloud") ||
 		slices.Contains([]string{"gce", "gce-internal", "gce-regional-external", "alb"}, name)
 }

@@ -18,7 +18,7 @@ func podReady(pod *corev1.Pod) bool {
 	return podCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue
 }
 
-func ended(pod *corev1.Pod) bool {
+func isTerminated(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
@@ -26,7 +26,7 @@ func ended(pod *corev1.Pod) bool {
 type container struct {
 	*corev1.Container
 	status *corev1.ContainerStatus
-	init   bool // it must end before the others start
+	init   bool // it must finish before the others start
 }
 
 func (c container) String() string {
@@ -51,66 +51,66 @@ func containersOf(pod *corev1.Pod) (all []container) {
 	return all
 }
 
-// flagPod records a cause on a pod's workload, where it is one finding however many pods share it.
-func (p *pass) flagPod(s *Status, pod *corev1.Pod, topic string, f Finding) {
-	f.Object = cmp.Or(f.Object, p.workloadOf(pod).Ref)
+// addPodFinding adds a cause for a pod's workload, so that it is one finding however many pods share it.
+func (d *diagnosis) addPodFinding(s *Status, pod *corev1.Pod, topic string, f Finding) {
+	f.Object = cmp.Or(f.Object, d.workloadOf(pod).Ref)
 	f.Key = cmp.Or(f.Key, topic+" "+f.Object.id())
-	p.flag(s, f)
+	d.addFinding(s, f)
 }
 
-func (p *pass) pod(s *Status, pod *corev1.Pod) {
+func (d *diagnosis) checkPod(s *Status, pod *corev1.Pod) {
 	switch {
 	case pod.Status.Phase == corev1.PodSucceeded:
 		s.note("completed")
 	case pod.Status.Phase == corev1.PodFailed:
 		s.wait("failed")
-		f := p.failure(pod)
-		f.patience = final
-		p.flagPod(s, pod, "failure", f)
+		f := d.explainPodFailure(pod)
+		f.extraGrace = noGrace
+		d.addPodFinding(s, pod, "failure", f)
 	case podReady(pod):
 		s.note("ready")
 		for _, c := range containersOf(pod) {
-			if !c.init && !p.crashes(s, pod, c) {
-				p.unproven(s, pod, c)
+			if !c.init && !d.checkCrashes(s, pod, c) {
+				d.checkJustStarted(s, pod, c)
 			}
 		}
 	case pod.Spec.NodeName == "":
 		s.wait("not scheduled")
-		p.configuration(s, pod)
-		if !p.claims(s, pod) {
-			p.scheduling(s, pod)
+		d.checkConfigRefs(s, pod)
+		if !d.blockedByClaims(s, pod) {
+			d.checkScheduling(s, pod)
 		}
 	default:
 		s.wait("starting")
-		if !p.nodeFails(s, pod) {
-			p.starting(s, pod)
+		if !d.blockedByNode(s, pod) {
+			d.checkStartingPod(s, pod)
 		}
 	}
 }
 
-// starting judges a pod that has a working node, in the order in which the kubelet works.
-func (p *pass) starting(s *Status, pod *corev1.Pod) {
-	p.configuration(s, pod)
+// checkStartingPod checks a pod that has a working node, in the order in which the kubelet works.
+func (d *diagnosis) checkStartingPod(s *Status, pod *corev1.Pod) {
+	d.checkConfigRefs(s, pod)
 	containers := containersOf(pod)
 	if !slices.ContainsFunc(containers, container.begun) {
-		if !p.claims(s, pod) && !s.explained() {
-			p.sandbox(s, pod)
+		if !d.blockedByClaims(s, pod) && !s.explained() {
+			d.checkSandbox(s, pod)
 		}
 		return
 	}
 	for _, c := range containers {
 		switch state := c.status.State; {
 		case c.init && state.Terminated != nil && state.Terminated.ExitCode == 0:
-		case p.cannotStart(s, pod, c), p.crashes(s, pod, c):
+		case d.checkCannotStart(s, pod, c), d.checkCrashes(s, pod, c):
 		case state.Running == nil:
 		case c.init:
-			p.initialising(s, pod, c)
+			d.checkInitContainer(s, pod, c)
 		case !c.status.Ready && !s.explained():
-			p.unready(s, pod, c)
+			d.checkUnready(s, pod, c)
 		}
 	}
 	if podCondition(pod, corev1.ContainersReady).Status == corev1.ConditionTrue {
-		p.gates(s, pod)
+		d.checkReadinessGates(s, pod)
 	}
 }
 
@@ -121,13 +121,13 @@ func (c container) waitingFor() corev1.ContainerStateWaiting {
 	return corev1.ContainerStateWaiting{}
 }
 
-// begun tells whether the kubelet has got as far as this container.
+// begun reports whether the kubelet has got as far as this container.
 func (c container) begun() bool {
 	return c.status.State != corev1.ContainerState{} && !slices.Contains([]string{"ContainerCreating", "PodInitializing"}, c.waitingFor().Reason)
 }
 
-// failure says why a pod has ended.
-func (p *pass) failure(pod *corev1.Pod) Finding {
+// explainPodFailure explains why a pod has failed.
+func (d *diagnosis) explainPodFailure(pod *corev1.Pod) Finding {
 	c, ok := find(containersOf(pod), func(c container) bool {
 		return c.status.State.Terminated != nil && c.status.State.Terminated.ExitCode != 0
 	})
@@ -135,22 +135,23 @@ func (p *pass) failure(pod *corev1.Pod) Finding {
 		return Finding{
 			Code: PodFailed, since: pod.CreationTimestamp.Time,
 			Message: sentence("pod "+pod.Name+" failed", pod.Status.Reason, pod.Status.Message),
-			Remedy:  "See: " + p.command(pod.Namespace, "describe pod/%s", pod.Name),
+			Remedy:  "See: " + d.command(pod.Namespace, "describe pod/%s", pod.Name),
 		}
 	}
-	f := p.death(pod, c, c.status.State.Terminated)
+	f := d.explainTermination(pod, c, c.status.State.Terminated)
 	if f.Code == CrashLoop {
 		f.Code = PodFailed
 	}
 	return f
 }
 
-// sandbox reads the Events of a pod whose containers have not been reached. A healthy pod gets such Events too, so they must last.
-func (p *pass) sandbox(s *Status, pod *corev1.Pod) {
+// checkSandbox reads the Events of a pod whose containers the kubelet has not reached. A healthy pod
+// gets such Events too, so they count only if they persist.
+func (d *diagnosis) checkSandbox(s *Status, pod *corev1.Pod) {
 	if podCondition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionTrue {
 		return
 	}
-	e := p.event(pod, "FailedMount", "FailedAttachVolume", "FailedMapVolume", "FailedCreatePodSandBox", "NetworkNotReady",
+	e := d.event(pod, "FailedMount", "FailedAttachVolume", "FailedMapVolume", "FailedCreatePodSandBox", "NetworkNotReady",
 		"Pulling", "Pulled", "SuccessfulAttachVolume")
 	if e == nil || e.Type != corev1.EventTypeWarning {
 		if e != nil && e.Reason == "Pulling" {
@@ -159,22 +160,25 @@ func (p *pass) sandbox(s *Status, pod *corev1.Pod) {
 		return
 	}
 	f := Finding{
-		Code: VolumeUnavailable, since: pod.CreationTimestamp.Time, patience: p.orOnCloud(retries),
-		Message: "a volume cannot be mounted: " + e.Message, Remedy: "See: " + p.command(pod.Namespace, "describe pod/%s", pod.Name),
+		Code: VolumeUnavailable, since: pod.CreationTimestamp.Time, extraGrace: d.graceOrCloud(graceRetries),
+		Message: "a volume cannot be mounted: " + e.Message, Remedy: "See: " + d.command(pod.Namespace, "describe pod/%s", pod.Name),
 	}
 	f.since = latest(f.since, podCondition(pod, corev1.PodScheduled).LastTransitionTime.Time)
 	switch {
 	case e.Reason == "FailedCreatePodSandBox", e.Reason == "NetworkNotReady":
-		f.Code, f.Message = SandboxFails, fmt.Sprintf("node %s cannot set the pod up: %s", pod.Spec.NodeName, e.Message)
-	case p.kubeletMisses(s, pod, e.Message):
+		f.Code = SandboxFails
+		f.Message = fmt.Sprintf("node %s cannot set the pod up: %s", pod.Spec.NodeName, e.Message)
+	case d.kubeletReportsMissingConfig(s, pod, e.Message):
 		return
 	case strings.Contains(e.Message, "hostPath type check failed"):
-		f.patience, f.Remedy = 0, "Create the path on node "+pod.Spec.NodeName+", or correct the volume's hostPath."
+		f.extraGrace = 0
+		f.Remedy = "Create the path on node " + pod.Spec.NodeName + ", or correct the volume's hostPath."
 	case containsAny(e.Message, "failed to sync", "not registered"):
-		f.patience = minutes
+		f.extraGrace = graceMinutes
 	case strings.Contains(e.Message, "Multi-Attach"):
-		f.patience, f.Remedy = minutes, "The volume can be on one node only. Use the strategy Recreate, or a ReadWriteMany volume."
+		f.extraGrace = graceMinutes
+		f.Remedy = "The volume can be on one node only. Use the strategy Recreate, or a ReadWriteMany volume."
 	}
 	s.wait("%s", e.Reason)
-	p.flagPod(s, pod, "sandbox", f)
+	d.addPodFinding(s, pod, "sandbox", f)
 }

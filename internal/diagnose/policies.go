@@ -12,26 +12,27 @@ import (
 )
 
 // isolating lists the policies that limit who may connect to a pod.
-func (p *pass) isolating(pod *corev1.Pod) []*networkingv1.NetworkPolicy {
-	policies, _ := list[*networkingv1.NetworkPolicy](p, networkPolicyKind, pod.Namespace)
+func (d *diagnosis) isolating(pod *corev1.Pod) []*networkingv1.NetworkPolicy {
+	policies, _ := list[*networkingv1.NetworkPolicy](d, networkPolicyKind, pod.Namespace)
 	return filter(policies, func(policy *networkingv1.NetworkPolicy) bool {
 		selector, err := metav1.LabelSelectorAsSelector(&policy.Spec.PodSelector)
 		return err == nil && selector.Matches(labels.Set(pod.Labels)) && slices.Contains(policy.Spec.PolicyTypes, networkingv1.PolicyTypeIngress)
 	})
 }
 
-// shutOff warns of a Service to none of whose ports the policies let anyone in. Whom they do let in is their author's business.
-func (p *pass) shutOff(s *Status, svc *corev1.Service, serving []*corev1.Pod) {
+// checkNetworkPolicies warns if the policies allow no client to reach any port of a
+// Service. It does not check which clients they allow.
+func (d *diagnosis) checkNetworkPolicies(s *Status, svc *corev1.Service, serving []*corev1.Pod) {
 	var names, ports []string
 	for _, pod := range serving {
-		policies := p.isolating(pod)
+		policies := d.isolating(pod)
 		if len(policies) == 0 || pod.Spec.HostNetwork {
 			return
 		}
 		for _, port := range svc.Spec.Ports {
 			number, _ := resolve(target(port), protocol(port.Protocol), &pod.Spec)
 			if slices.ContainsFunc(policies, func(policy *networkingv1.NetworkPolicy) bool {
-				return opens(policy, pod, protocol(port.Protocol), number)
+				return allowsPort(policy, pod, protocol(port.Protocol), number)
 			}) {
 				return
 			}
@@ -44,15 +45,16 @@ func (p *pass) shutOff(s *Status, svc *corev1.Service, serving []*corev1.Pod) {
 	}
 	slices.Sort(names)
 	slices.Sort(ports)
-	p.flag(s, Finding{
+	d.addFinding(s, Finding{
 		Code: PolicyShutsOff, effect: advises,
-		Message: fmt.Sprintf("NetworkPolicy %s selects its pods, and no rule lets anyone reach their port %s", some(slices.Compact(names)), some(slices.Compact(ports))),
-		Remedy:  "Add an ingress rule for the Service's clients. A rule names the pod's port, not the Service's.",
+		Message: fmt.Sprintf("NetworkPolicy %s selects its pods, and no rule lets anyone reach their port %s",
+			joinFirstFew(slices.Compact(names)), joinFirstFew(slices.Compact(ports))),
+		Remedy: "Add an ingress rule for the Service's clients. A rule names the pod's port, not the Service's.",
 	})
 }
 
-// opens tells whether a policy lets anyone at all reach a port of the pod.
-func opens(policy *networkingv1.NetworkPolicy, pod *corev1.Pod, over corev1.Protocol, number int32) bool {
+// allowsPort reports whether a policy allows any client at all to reach a port of the pod.
+func allowsPort(policy *networkingv1.NetworkPolicy, pod *corev1.Pod, over corev1.Protocol, number int32) bool {
 	covers := func(port networkingv1.NetworkPolicyPort) bool {
 		if protocol(ptr.Deref(port.Protocol, "")) != over || port.Port == nil {
 			return protocol(ptr.Deref(port.Protocol, "")) == over

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// lasting returns a pod's containers, sidecars included.
-func lasting(spec *corev1.PodSpec) []corev1.Container {
+// longRunningContainers returns a pod's containers, including sidecars.
+func longRunningContainers(spec *corev1.PodSpec) []corev1.Container {
 	if len(spec.InitContainers) == 0 {
 		return spec.Containers
 	}
@@ -22,7 +22,7 @@ func isSidecar(c corev1.Container) bool {
 }
 
 func portsOf(spec *corev1.PodSpec) (ports []corev1.ContainerPort) {
-	for _, c := range lasting(spec) {
+	for _, c := range longRunningContainers(spec) {
 		ports = append(ports, c.Ports...)
 	}
 	return ports
@@ -60,56 +60,60 @@ func resolve(target intstr.IntOrString, proto corev1.Protocol, spec *corev1.PodS
 	return cmp.Or(port.ContainerPort, target.IntVal), declared
 }
 
-// declaredPorts compares a Service's ports with what its pods declare, or will. It tells whether they fit.
-func (p *pass) declaredPorts(s *Status, svc *corev1.Service, pods []*corev1.Pod, workloads []workload) bool {
+// checkDeclaredPorts compares a Service's ports with those that its pods declare, or will declare. It reports whether they match.
+func (d *diagnosis) checkDeclaredPorts(s *Status, svc *corev1.Service, pods []*corev1.Pod, workloads []workload) bool {
 	var declared []corev1.ContainerPort
-	since := changed(svc)
+	since := lastChanged(svc)
 	for _, pod := range pods {
 		declared = append(declared, portsOf(&pod.Spec)...)
 	}
 	for _, w := range workloads {
-		declared, since = append(declared, portsOf(w.spec)...), latest(since, changed(w.object))
+		declared = append(declared, portsOf(w.spec)...)
+		since = latest(since, lastChanged(w.object))
 	}
 	if len(pods) == 0 {
 		return true // A webhook may yet add the container that has the port.
 	}
-	evidence := []string{"the containers declare: " + some(distinct(each(declared, describePort)))}
+	evidence := []string{"the containers declare: " + joinFirstFew(distinct(each(declared, describePort)))}
 	fit := true
 	for i, port := range svc.Spec.Ports {
 		to := target(port)
-		same := filter(declared, func(d corev1.ContainerPort) bool { return refersTo(to, d) })
+		same := filter(declared, func(cp corev1.ContainerPort) bool { return refersTo(to, cp) })
 		f := Finding{Key: fmt.Sprint("port ", s.Object.id(), port.Port), since: since, Evidence: evidence}
 		switch {
-		case slices.ContainsFunc(same, func(d corev1.ContainerPort) bool { return protocol(d.Protocol) == protocol(port.Protocol) }):
+		case slices.ContainsFunc(same, func(cp corev1.ContainerPort) bool { return protocol(cp.Protocol) == protocol(port.Protocol) }):
 			continue
 		case len(same) > 0:
-			if to.Type == intstr.Int && !p.protocolInDoubt(svc, port, pods) {
+			if to.Type == intstr.Int && !d.protocolLooksWrong(svc, port, pods) {
 				continue
 			}
 			f.Code = ProtocolMismatch
-			f.Message = fmt.Sprintf("port %d sends %s to %s, which the container declares as %s", port.Port, protocol(port.Protocol), &to, protocol(same[0].Protocol))
-			f.Remedy = "If the container is right: " + p.patchPort(svc, i, "protocol", fmt.Sprintf("%q", protocol(same[0].Protocol)))
+			f.Message = fmt.Sprintf("port %d sends %s to %s, which the container declares as %s",
+				port.Port, protocol(port.Protocol), &to, protocol(same[0].Protocol))
+			f.Remedy = "If the container is right: " + d.patchPort(svc, i, "protocol", fmt.Sprintf("%q", protocol(same[0].Protocol)))
 		case to.Type == intstr.String:
-			names := distinct(filter(each(declared, func(d corev1.ContainerPort) string { return d.Name }), func(n string) bool { return n != "" }))
+			names := each(declared, func(cp corev1.ContainerPort) string { return cp.Name })
+			names = distinct(filter(names, func(n string) bool { return n != "" }))
 			f.Code = TargetPortUndeclared
-			f.Message = fmt.Sprintf("port %d targets the name %q, which no container declares%s", port.Port, to.StrVal, suggestion(to.StrVal, names))
+			f.Message = fmt.Sprintf("port %d targets the name %q, which no container declares%s",
+				port.Port, to.StrVal, suggestion(to.StrVal, names))
 			f.Evidence = append(f.Evidence, "so the EndpointSlice gets the pods' addresses, but not this port")
 			f.Remedy = fmt.Sprintf("Name a container port %q, or set targetPort to a number.", to.StrVal)
 			if len(distinct(each(declared, describePort))) == 1 && len(svc.Spec.Ports) == 1 {
-				f.Remedy = p.patchPort(svc, i, "targetPort", fmt.Sprint(declared[0].ContainerPort))
+				f.Remedy = d.patchPort(svc, i, "targetPort", fmt.Sprint(declared[0].ContainerPort))
 			}
 		default:
-			continue // A number needs no declaration. Only a connection tells.
+			continue // A port number needs no declaration. Only a connection can check it.
 		}
 		fit = false
-		p.flag(s, f)
+		d.addFinding(s, f)
 	}
 	return fit
 }
 
-// protocolInDoubt judges a number that is declared only with another protocol. Declarations bind nobody,
-// so a Service that offers both is believed, and a TCP port is left to a connection where one can be made.
-func (p *pass) protocolInDoubt(svc *corev1.Service, port corev1.ServicePort, pods []*corev1.Pod) bool {
+// protocolLooksWrong checks a port number that is declared only with another protocol. Declarations are not binding, so a
+// Service that offers both protocols is trusted, and a TCP port is checked by connecting to it where that is possible.
+func (d *diagnosis) protocolLooksWrong(svc *corev1.Service, port corev1.ServicePort, pods []*corev1.Pod) bool {
 	if slices.ContainsFunc(svc.Spec.Ports, func(other corev1.ServicePort) bool {
 		return target(other) == target(port) && protocol(other.Protocol) != protocol(port.Protocol)
 	}) {
@@ -119,14 +123,15 @@ func (p *pass) protocolInDoubt(svc *corev1.Service, port corev1.ServicePort, pod
 	if !ok {
 		return false
 	}
-	overTCP := p.connect(pod, target(port).IntVal)
+	overTCP := d.connect(pod, target(port).IntVal)
 	if protocol(port.Protocol) == corev1.ProtocolTCP {
 		return overTCP == refused
 	}
-	// TCP is the default, so people who mean UDP often leave it in the declaration.
+	// TCP is the default, so users who mean UDP often leave it in the declaration.
 	return overTCP == accepted
 }
 
-func (p *pass) patchPort(svc *corev1.Service, i int, field, value string) string {
-	return p.command(svc.Namespace, `patch service/%s --type=json -p '[{"op":"replace","path":"/spec/ports/%d/%s","value":%s}]'`, svc.Name, i, field, value)
+func (d *diagnosis) patchPort(svc *corev1.Service, i int, field, value string) string {
+	return d.command(svc.Namespace, `patch service/%s --type=json -p '[{"op":"replace","path":"/spec/ports/%d/%s","value":%s}]'`,
+		svc.Name, i, field, value)
 }

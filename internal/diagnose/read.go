@@ -14,18 +14,18 @@ import (
 	"github.com/wetdock/wetdock/internal/base/spelling"
 )
 
-// EventSource marks the Events that tell of findings. They are never taken as evidence.
+// EventSource marks the Events that report findings. They are never used as evidence.
 const EventSource = "wetdock-doctor"
 
-// known tells whether a View had an answer, and notes the gap if it never will.
-func (p *pass) known(what string, err error) bool {
+// known reports whether the View had an answer. If it never will, what is noted as not checked.
+func (d *diagnosis) known(what string, err error) bool {
 	switch {
 	case err == nil:
 		return true
 	case errors.Is(err, ErrPending):
-		p.incomplete = true
+		d.incomplete = true
 	default:
-		p.gaps[err.Error()] = append(p.gaps[err.Error()], what)
+		d.unchecked[err.Error()] = append(d.unchecked[err.Error()], what)
 	}
 	return false
 }
@@ -41,18 +41,18 @@ type (
 )
 
 // list returns false if the objects cannot be read. A kind that the cluster lacks has none.
-func list[T Object](p *pass, kind schema.GroupKind, namespace string) ([]T, bool) {
-	return query[T](p, Query{Kind: kind, Namespace: namespace})
+func list[T Object](d *diagnosis, kind schema.GroupKind, namespace string) ([]T, bool) {
+	return query[T](d, Query{Kind: kind, Namespace: namespace})
 }
 
-func query[T Object](p *pass, q Query) ([]T, bool) {
-	l := once(p, listingKey[T]{q}, func() (l listing[T]) {
-		objects, err := p.view.List(q)
+func query[T Object](d *diagnosis, q Query) ([]T, bool) {
+	l := once(d, listingKey[T]{q}, func() (l listing[T]) {
+		objects, err := d.view.List(q)
 		what := q.Kind.Kind + " objects"
 		if k, _ := BuiltInKind(q.Kind); k.Namespaced && q.Namespace == "" {
 			what += " across namespaces"
 		}
-		l.ok = errors.Is(err, ErrNoKind) || p.known(what, err)
+		l.ok = errors.Is(err, ErrNoKind) || d.known(what, err)
 		l.objects = make([]T, len(objects))
 		for i, o := range objects {
 			l.objects[i] = o.(T)
@@ -71,8 +71,8 @@ const (
 	present
 )
 
-func get[T Object](p *pass, r Ref) (object T, _ presence) {
-	objects, ok := list[T](p, r.GroupKind(), r.Namespace)
+func get[T Object](d *diagnosis, r Ref) (object T, _ presence) {
+	objects, ok := list[T](d, r.GroupKind(), r.Namespace)
 	if !ok {
 		return object, unreadable
 	}
@@ -83,18 +83,18 @@ func get[T Object](p *pass, r Ref) (object T, _ presence) {
 	return objects[i], present
 }
 
-func (p *pass) presence(r Ref) presence {
-	_, is := get[Object](p, r)
+func (d *diagnosis) presence(r Ref) presence {
+	_, is := get[Object](d, r)
 	return is
 }
 
-// didYouMean names what an absent object may be a slip of, to be added to a message, and what there is instead.
-func (p *pass) didYouMean(r Ref) (hint, others string) {
-	objects, _ := list[Object](p, r.GroupKind(), r.Namespace)
+// didYouMean returns a hint about the name that may have been meant, to append to a message, and a list of the existing objects.
+func (d *diagnosis) didYouMean(r Ref) (hint, others string) {
+	objects, _ := list[Object](d, r.GroupKind(), r.Namespace)
 	names := filter(each(objects, Object.GetName), func(name string) bool {
 		return name != "kube-root-ca.crt" && !strings.HasPrefix(name, "sh.helm.release.")
 	})
-	return suggestion(r.Name, names), r.Kind + " objects that exist: " + some(names)
+	return suggestion(r.Name, names), r.Kind + " objects that exist: " + joinFirstFew(names)
 }
 
 func suggestion(name string, names []string) string {
@@ -110,9 +110,9 @@ func suggestion(name string, names []string) string {
 }
 
 // owned returns the objects of a kind that owner controls.
-func owned[T Object](p *pass, kind schema.GroupKind, owner Object) ([]T, bool) {
-	objects, ok := list[T](p, kind, owner.GetNamespace())
-	return once(p, ownersKey[T]{Query{Kind: kind, Namespace: owner.GetNamespace()}}, func() map[types.UID][]T {
+func owned[T Object](d *diagnosis, kind schema.GroupKind, owner Object) ([]T, bool) {
+	objects, ok := list[T](d, kind, owner.GetNamespace())
+	return once(d, ownersKey[T]{Query{Kind: kind, Namespace: owner.GetNamespace()}}, func() map[types.UID][]T {
 		byOwner := map[types.UID][]T{}
 		for _, o := range objects {
 			if c := metav1.GetControllerOfNoCopy(o); c != nil {
@@ -132,8 +132,8 @@ func controllerOf(o Object) (Ref, bool) {
 	return ref(schema.FromAPIVersionAndKind(c.APIVersion, c.Kind).GroupKind(), o.GetNamespace(), c.Name), true
 }
 
-// changed returns when someone last wrote to an object, its status aside.
-func changed(o Object) time.Time {
+// lastChanged returns when someone last wrote to an object, its status aside.
+func lastChanged(o Object) time.Time {
 	last := o.GetCreationTimestamp().Time
 	for _, entry := range o.GetManagedFields() {
 		if entry.Time != nil && entry.Subresource != "status" {
@@ -146,12 +146,12 @@ func changed(o Object) time.Time {
 func deleted(o Object) bool { return o.GetDeletionTimestamp() != nil }
 
 // events returns an object's Events, the newest first.
-func (p *pass) events(o Object) []*corev1.Event {
+func (d *diagnosis) events(o Object) []*corev1.Event {
 	type key struct{ namespace string }
-	return once(p, key{o.GetNamespace()}, func() map[types.UID][]*corev1.Event {
-		all, _ := list[*corev1.Event](p, eventKind, o.GetNamespace())
+	return once(d, key{o.GetNamespace()}, func() map[types.UID][]*corev1.Event {
+		all, _ := list[*corev1.Event](d, eventKind, o.GetNamespace())
 		all = filter(all, func(e *corev1.Event) bool { return e.Source.Component != EventSource })
-		slices.Reverse(all) // Within a second, the names are in the order of time.
+		slices.Reverse(all) // Within one second, the names are in chronological order.
 		slices.SortStableFunc(all, func(a, b *corev1.Event) int { return lastSeen(b).Compare(lastSeen(a)) })
 		byObject := map[types.UID][]*corev1.Event{}
 		for _, e := range all {
@@ -162,8 +162,8 @@ func (p *pass) events(o Object) []*corev1.Event {
 }
 
 // event returns an object's newest Event with one of the reasons, or nil.
-func (p *pass) event(o Object, reasons ...string) *corev1.Event {
-	e, _ := find(p.events(o), func(e *corev1.Event) bool { return slices.Contains(reasons, e.Reason) })
+func (d *diagnosis) event(o Object, reasons ...string) *corev1.Event {
+	e, _ := find(d.events(o), func(e *corev1.Event) bool { return slices.Contains(reasons, e.Reason) })
 	return e
 }
 

@@ -14,15 +14,16 @@ const (
 )
 
 // report gathers one finding for each cause from the chains below the subjects.
-func (p *pass) report(subjects []*Status) Report {
-	r := Report{Verdict: Ready, Findings: []Finding{}, Objects: subjects, Incomplete: p.incomplete, Empty: p.empty}
+func (d *diagnosis) report(subjects []*Status) Report {
+	r := Report{Verdict: Ready, Findings: []Finding{}, Objects: subjects, Incomplete: d.incomplete, Empty: d.empty}
 	c := causes{byKey: map[string]*cause{}}
 	decidable := false
 	for _, s := range subjects {
 		c.collect(s, nil)
 		switch s.Verdict() {
 		case Blocked:
-			r.Verdict, decidable = Blocked, true
+			r.Verdict = Blocked
+			decidable = true
 		case Progressing:
 			r.Waiting = append(r.Waiting, s.Object.String()+": "+s.Summary())
 			decidable = decidable || !s.unknown
@@ -34,30 +35,31 @@ func (p *pass) report(subjects []*Status) Report {
 	r.Undecidable = r.Verdict != Ready && !decidable
 	r.Waiting = atMost(maxWaiting, r.Waiting)
 	for _, cause := range c.inOrder {
-		if cause.Suspected && cause.patience != endless && (r.Next.IsZero() || cause.due.Before(r.Next)) {
+		if cause.Suspected && cause.extraGrace != graceForever && (r.Next.IsZero() || cause.due.Before(r.Next)) {
 			r.Next = cause.due
 		}
 		r.Findings = append(r.Findings, cause.finding())
 	}
 	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return rank(a) - rank(b) })
-	for _, reason := range slices.Sorted(maps.Keys(p.gaps)) {
-		r.Findings = append(r.Findings, p.gapFinding(reason))
+	for _, reason := range slices.Sorted(maps.Keys(d.unchecked)) {
+		r.Findings = append(r.Findings, d.notCheckedFinding(reason))
 	}
 	return r
 }
 
-// Unchanged is the report on a command that changed nothing that can be waited for. That is no fault, but it proves nothing ready.
+// Unchanged returns the report for a command that changed nothing that can be waited for. That is
+// not an error, but it does not show that anything is ready.
 func Unchanged() Report {
 	return Report{Verdict: Progressing, Empty: true, Findings: []Finding{{
 		Code: NothingMatches, Severity: Info, Object: clusterRef(""), Evidence: []string{},
-		Message: "the command changed no workload, Service, Ingress, claim or custom resource, so nothing was judged",
-		Remedy:  "To judge what is there, use wetdock doctor.",
+		Message: "the command changed no workload, Service, Ingress, claim or custom resource, so nothing was checked",
+		Remedy:  "To check what is there, use wetdock doctor.",
 	}}}
 }
 
 func rank(f Finding) int { return slices.Index([]Severity{Error, Warning, Info}, f.Severity) }
 
-// Summary is the object's note, and that at the end of the first chain below it that is not ready.
+// Summary returns the object's note, followed by the note at the end of its first chain of dependencies that is not ready.
 func (s *Status) Summary() string {
 	for leaf := s; ; {
 		i := slices.IndexFunc(leaf.Children, func(child *Status) bool { return !child.ready() })
@@ -85,19 +87,21 @@ type cause struct {
 }
 
 func (c *causes) collect(s *Status, above []*Status) {
-	s.Note = clean(s.Note, maxLine)
+	s.Note = sanitize(s.Note, maxLine)
 	chain := append(slices.Clip(above), s)
 	for _, f := range s.findings {
 		known := c.byKey[f.Key]
 		if known == nil {
 			known = &cause{Finding: f, listed: map[Ref]bool{}}
-			c.byKey[f.Key], c.inOrder = known, append(c.inOrder, known)
+			c.byKey[f.Key] = known
+			c.inOrder = append(c.inOrder, known)
 		} else if rank(f) < rank(known.Finding) {
 			known.Finding = f
 		}
 		for _, link := range chain {
 			if !known.listed[link.Object] {
-				known.listed[link.Object], known.affected = true, append(known.affected, link)
+				known.listed[link.Object] = true
+				known.affected = append(known.affected, link)
 			}
 		}
 	}
@@ -123,11 +127,12 @@ func (c *cause) finding() Finding {
 		pods = []string{fmt.Sprintf("%s (and %s)", pods[0], count(len(pods)-1, "more pod"))}
 	}
 	f.Symptoms = append(atMost(maxSymptoms, symptoms), pods...)
-	f.Cause = clean(f.Message, maxMessage)
-	f.Message, f.Remedy = clean(sentence(f.Message, f.logLine), maxMessage), clean(f.Remedy, maxRemedy)
+	f.Cause = sanitize(f.Message, maxMessage)
+	f.Message = sanitize(sentence(f.Message, f.logLine), maxMessage)
+	f.Remedy = sanitize(f.Remedy, maxRemedy)
 	evidence := []string{}
 	for _, line := range f.Evidence {
-		if line = clean(line, maxLine); line != "" {
+		if line = sanitize(line, maxLine); line != "" {
 			evidence = append(evidence, line)
 		}
 	}
@@ -135,16 +140,16 @@ func (c *cause) finding() Finding {
 	return f
 }
 
-func (p *pass) gapFinding(reason string) Finding {
-	what := slices.Compact(slices.Sorted(slices.Values(p.gaps[reason])))
+func (d *diagnosis) notCheckedFinding(reason string) Finding {
+	what := slices.Compact(slices.Sorted(slices.Values(d.unchecked[reason])))
 	object := clusterRef("")
-	if p.Scope.Namespace != "" {
-		object = ref(namespaceKind, "", p.Scope.Namespace)
+	if d.Scope.Namespace != "" {
+		object = ref(namespaceKind, "", d.Scope.Namespace)
 	}
 	return Finding{
 		Code: NotChecked, Severity: Info, Object: object, Key: string(NotChecked) + reason,
-		Message:  clean("could not check "+some(what), maxMessage),
-		Evidence: []string{clean(reason, maxLine)},
+		Message:  sanitize("could not check "+joinFirstFew(what), maxMessage),
+		Evidence: []string{sanitize(reason, maxLine)},
 		Remedy:   "This counts neither as healthy nor as broken.",
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// scene is a cluster that stays as it is, and what a wait that begins with it must say.
+// scene is a cluster that stays as it is, and what a wait that begins with it must report.
 type scene struct {
 	name  string
 	of    string // the objects to wait for; or else
@@ -43,8 +43,8 @@ func blocked(code Code, by int) want { return want{Blocked, code, Error, by} }
 // readyWith is ready, with a finding that blocks nothing.
 func readyWith(severity Severity, code Code, by int) want { return want{Ready, code, severity, by} }
 
-// patient is still progressing after so many seconds.
-func patient(until int) want { return want{verdict: Progressing, by: until} }
+// progressingUntil is still progressing after so many seconds.
+func progressingUntil(until int) want { return want{verdict: Progressing, by: until} }
 
 var fine = want{verdict: Ready}
 
@@ -52,7 +52,7 @@ func given(parts ...part) []part { return parts }
 
 func says(texts ...string) []string { return texts }
 
-func (s scene) judge() *Judge {
+func (s scene) evaluator() *Judge {
 	j := &Judge{Scope: s.scope, Grace: DefaultGrace, Started: epoch}
 	if !j.Scope.Cluster {
 		j.Scope.Namespace = "shop"
@@ -71,8 +71,8 @@ func show(r Report) string {
 	return strings.ReplaceAll(text.String(), `\"`, `"`)
 }
 
-func (s scene) play(t *testing.T) {
-	w, j, second := newWorld(s.given...), s.judge(), 0
+func (s scene) run(t *testing.T) {
+	w, j, second := newWorld(s.given...), s.evaluator(), 0
 	r := j.Judge(w, epoch)
 	for r.Verdict == Progressing && second < s.want.by {
 		if s.want.verdict == Blocked && !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Suspected }) && second > soon {
@@ -107,10 +107,10 @@ func (s scene) play(t *testing.T) {
 		}
 	}
 	// What has lasted that long needs no waiting.
-	once := s.judge()
+	once := s.evaluator()
 	once.Started = at(-never)
 	if first := once.Judge(w, at(second)); first.Verdict != r.Verdict && s.want.verdict != Progressing {
-		t.Errorf("a first look after %d s: %s", second, show(first))
+		t.Errorf("a single diagnosis after %d s: %s", second, show(first))
 	}
 }
 
@@ -118,13 +118,13 @@ var scenes = map[string][]scene{
 	"subjects": subjectScenes, "selectors": selectorScenes, "ports": portScenes, "containers": containerScenes, "probes": probeScenes,
 	"configuration": configurationScenes, "admission": admissionScenes, "scheduling": schedulingScenes, "volumes": volumeScenes,
 	"workloads": workloadScenes, "custom resources": resourceScenes, "load balancers": balancerScenes, "ingresses": ingressScenes,
-	"cluster": clusterScenes, "rights": rightsScenes,
+	"cluster": clusterScenes, "permissions": permissionScenes,
 }
 
 func TestScenes(t *testing.T) {
 	for group, all := range scenes {
 		for _, s := range all {
-			t.Run(group+"/"+s.name, s.play)
+			t.Run(group+"/"+s.name, s.run)
 		}
 	}
 }

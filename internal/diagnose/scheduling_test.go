@@ -1,7 +1,7 @@
 package diagnose
 
-func pending(a app, said string) part {
-	return a.in(unschedulable("0/2 nodes are available: " + said)).add
+func pending(a app, message string) part {
+	return a.in(unschedulable("0/2 nodes are available: " + message)).add
 }
 
 var (
@@ -30,11 +30,11 @@ var schedulingScenes = []scene{
 	{name: "a gate", of: depWeb, given: given(app{spec: `schedulingGates: [{name: example.test/later}]`, state: unplaced}.add), want: blocked(SchedulingGated, inAMinute)},
 	{name: "another scheduler", of: depWeb, given: given(app{spec: `schedulerName: batch`, state: unplaced}.add), want: blocked(SchedulerAbsent, soon), says: says("batch")},
 	{name: "no nodes", of: depWeb, given: given(pending(app{}, ""), noNodes), want: blocked(NoNodes, inAMinute)},
-	{name: "a node is being added", of: depWeb, want: patient(290), says: says("waiting for node c"),
+	{name: "a node is being added", of: depWeb, want: progressingUntil(290), says: says("waiting for node c"),
 		given: given(wantsSSD, node("c", `metadata: {creationTimestamp: T+0, labels: {disk: ssd}}, status: {conditions: [{status: "False"}]}`))},
 	{name: "a new node that would not fit either", of: depWeb, want: blocked(NoNodeMatches, certain),
 		given: given(wantsSSD, node("c", `metadata: {creationTimestamp: T+0}, status: {conditions: [{status: "False"}]}`))},
-	{name: "a scale-up", of: depWeb, given: given(crowded, event(podWeb, "Normal", "TriggeredScaleUp", "1->2")), want: patient(never)},
+	{name: "a scale-up", of: depWeb, given: given(crowded, event(podWeb, "Normal", "TriggeredScaleUp", "1->2")), want: progressingUntil(never)},
 	{name: "a cloud's autoscaler has not spoken yet", of: depWeb, given: given(onACloud, wantsSSD), want: blocked(NoNodeMatches, veryLate)},
 	{name: "a cloud's autoscaler will not help", of: depWeb, given: given(onACloud, wantsSSD, event(podWeb, "Normal", "NotTriggerScaleUp", "no group fits")),
 		want: blocked(NoNodeMatches, certain), says: says("no group fits")},
@@ -57,7 +57,7 @@ var volumeScenes = []scene{
 	{name: "no default class", of: depWeb, given: given(usesClaim, claim("")), want: blocked(StorageClassMissing, certain), says: says("no default")},
 	{name: "the volume is too small", of: depWeb, want: blocked(NoVolumeMatches, certain), says: says("only 1Gi"),
 		given: given(usesClaim, claim(`storageClassName: manual`), object("PersistentVolume/disk", `spec: {storageClassName: manual, capacity: {storage: 1Gi}}`))},
-	{name: "a class that is only a name on a volume that fits", of: depWeb, want: patient(never), given: given(usesClaim, claim(`storageClassName: manual`),
+	{name: "a class that is only a name on a volume that fits", of: depWeb, want: progressingUntil(never), given: given(usesClaim, claim(`storageClassName: manual`),
 		object("PersistentVolume/disk", `spec: {storageClassName: manual, capacity: {storage: 5Gi}, accessModes: [ReadWriteOnce]}`))},
 	{name: "a claim that waits for its first pod", of: claimData, given: given(fastClass), want: fine},
 	{name: "the provisioner refuses", of: depWeb, given: given(usesClaim, fastClass, warning(claimData, "ProvisioningFailed", "out of disks")),
@@ -66,7 +66,7 @@ var volumeScenes = []scene{
 		want: blocked(ProvisioningFails, inAMinute), says: says("disks.example.test")},
 	{name: "a host path is absent", of: depWeb, given: given(app{state: creating}.add, warning(podWeb, "FailedMount", "hostPath type check failed: /srv is not a directory")),
 		want: blocked(VolumeUnavailable, certain), says: says("/srv")},
-	{name: "a busy node's mount fails for a while", of: depWeb, given: given(app{state: creating}.add, warning(podWeb, "FailedMount", "failed to sync configmap cache")), want: patient(300)},
+	{name: "a busy node's mount fails for a while", of: depWeb, given: given(app{state: creating}.add, warning(podWeb, "FailedMount", "failed to sync configmap cache")), want: progressingUntil(300)},
 	{name: "a volume is on another node", of: depWeb, want: blocked(VolumeUnavailable, soon),
 		given: given(pending(mounts(`persistentVolumeClaim: {claimName: data}`), "had volume node affinity conflict"), object(claimData, `status: {phase: Bound}`))},
 }

@@ -16,24 +16,25 @@ import (
 // maxCandidates bounds the workloads that one selector is compared with.
 const maxCandidates = 50
 
-// unmatched explains a selector that matches neither a pod nor a pod template.
-func (p *pass) unmatched(s *Status, svc *corev1.Service) {
+// explainUnmatchedSelector explains a selector that matches neither a pod nor a pod template.
+func (d *diagnosis) explainUnmatchedSelector(s *Status, svc *corev1.Service) {
 	selector := labels.Set(svc.Spec.Selector)
 	f := Finding{
-		Code: SelectorMatchesNothing, Key: "selector " + s.Object.id(), since: changed(svc),
+		Code: SelectorMatchesNothing, Key: "selector " + s.Object.id(), since: lastChanged(svc),
 		Message: fmt.Sprintf("the selector %s matches no pod, and no workload in the namespace comes near", selector),
-		Remedy:  "Apply the workload, or give the Service its pods' labels. See: " + p.command(svc.Namespace, "get pods --show-labels"),
+		Remedy:  "Apply the workload, or give the Service its pods' labels. See: " + d.command(svc.Namespace, "get pods --show-labels"),
 	}
 	if _, controlled := controllerOf(svc); controlled {
-		f.patience = slowStart // Its operator may not have made or labelled the pods yet.
+		f.extraGrace = graceSlowStart // Its operator may not have created or labelled the pods yet.
 	}
-	near := p.nearest(svc)
-	elsewhere := p.namespacesWith(svc)
+	near := d.nearest(svc)
+	elsewhere := d.namespacesWith(svc)
 	if near.object != nil {
-		f.since = latest(f.since, changed(near.object))
-		f.Message = fmt.Sprintf("the selector matches no pod; the nearest are those of %s, which %s", near, strings.Join(near.differences, ", and "))
+		f.since = latest(f.since, lastChanged(near.object))
+		f.Message = fmt.Sprintf("the selector matches no pod; the nearest are those of %s, which %s",
+			near, strings.Join(near.differences, ", and "))
 		f.Evidence = []string{"the Service selects " + selector.String(), fmt.Sprintf("the pods of %s have %s", near, labels.Set(near.labels))}
-		f.Remedy = p.reselect(svc, near)
+		f.Remedy = d.selectorRemedy(svc, near)
 	}
 	switch {
 	case near.object != nil && near.GroupKind() != podKind && selects(selector, near.object.GetLabels()):
@@ -41,58 +42,61 @@ func (p *pass) unmatched(s *Status, svc *corev1.Service) {
 		f.Message = fmt.Sprintf("%s has the labels %s itself, but not in its pod template, and a Service selects pods", near, selector)
 		patch, _ := json.Marshal(near.missing) // Plain data, which cannot fail.
 		if near.addable {
-			f.Remedy = p.command(svc.Namespace, `patch %s -p '{"spec":{"template":{"metadata":{"labels":%s}}}}'`, near.arg(), patch)
+			f.Remedy = d.command(svc.Namespace, `patch %s -p '{"spec":{"template":{"metadata":{"labels":%s}}}}'`, near.arg(), patch)
 		}
 	case len(elsewhere) > 0 && !near.convincing:
 		f.Code = PodsInOtherNamespace
-		f.Message = fmt.Sprintf("the pods that match %s are in namespace %s, and a Service selects only in its own, %s", selector, some(elsewhere), svc.Namespace)
+		f.Message = fmt.Sprintf("the pods that match %s are in namespace %s, and a Service selects only in its own, %s",
+			selector, joinFirstFew(elsewhere), svc.Namespace)
 		f.Remedy = "Create the Service beside the pods, or the workload in namespace " + svc.Namespace + "."
 	case len(elsewhere) > 0:
-		f.Evidence = append(f.Evidence, "pods that do match are in namespace "+some(elsewhere))
+		f.Evidence = append(f.Evidence, "pods that do match are in namespace "+joinFirstFew(elsewhere))
 	}
 	if near.object != nil && near.byOperator() {
 		// Such as role=primary, which is set once a database has elected one.
-		f.patience = slowStart
+		f.extraGrace = graceSlowStart
 	}
-	p.flag(s, f)
+	d.addFinding(s, f)
 }
 
-func (p *pass) namespacesWith(svc *corev1.Service) []string {
+func (d *diagnosis) namespacesWith(svc *corev1.Service) []string {
 	var pods []*corev1.Pod
-	if p.Scope.Namespace == "" {
-		index, _ := p.podsByLabel("")
+	if d.Scope.Namespace == "" {
+		index, _ := d.podsByLabel("")
 		pods = index.matching(svc.Spec.Selector)
 	} else {
-		pods, _ = query[*corev1.Pod](p, Query{Kind: podKind, Labels: labels.Set(svc.Spec.Selector).String()})
+		pods, _ = query[*corev1.Pod](d, Query{Kind: podKind, Labels: labels.Set(svc.Spec.Selector).String()})
 	}
-	pods = filter(pods, func(pod *corev1.Pod) bool { return pod.Namespace != svc.Namespace && !ended(pod) && !deleted(pod) })
+	pods = filter(pods, func(pod *corev1.Pod) bool {
+		return pod.Namespace != svc.Namespace && !isTerminated(pod) && !deleted(pod)
+	})
 	return distinct(each(pods, (*corev1.Pod).GetNamespace))
 }
 
-// likeness is how a workload's pods compare with a selector.
-type likeness struct {
+// similarity is how a workload's pods compare with a selector.
+type similarity struct {
 	workload
 	score       int
 	convincing  bool // more than a key is shared
 	addable     bool // the missing labels can be added without changing one
 	differences []string
 	missing     map[string]string
-	mended      map[string]string // the selector, changed to match
+	fixed       map[string]string // the selector, changed to match
 }
 
-func (l likeness) byOperator() bool {
+func (l similarity) byOperator() bool {
 	_, controlled := controllerOf(l.object)
 	return l.addable && l.convincing && (controlled || l.missing["role"] != "" && l.GroupKind() == statefulSetKind)
 }
 
-func (p *pass) nearest(svc *corev1.Service) (best likeness) {
-	index := p.servers(svc.Namespace)
+func (d *diagnosis) nearest(svc *corev1.Service) (best similarity) {
+	index := d.servers(svc.Namespace)
 	groups := [][]workload{index.all}
 	for _, key := range slices.Sorted(maps.Keys(svc.Spec.Selector)) {
 		groups = append(groups, index.byLabel[label{key, svc.Spec.Selector[key]}])
 	}
 	type key struct{ namespace string }
-	groups = append(groups, once(p, key{svc.Namespace}, func() labelIndex[workload] {
+	groups = append(groups, once(d, key{svc.Namespace}, func() labelIndex[workload] {
 		return indexLabels(index.all, func(w workload) map[string]string { return map[string]string{"": w.Name} })
 	}).byLabel[label{"", svc.Name}])
 	for _, group := range groups {
@@ -105,20 +109,23 @@ func (p *pass) nearest(svc *corev1.Service) (best likeness) {
 	return best
 }
 
-func compare(svc *corev1.Service, w workload) likeness {
-	l := likeness{workload: w, addable: true, missing: map[string]string{}, mended: map[string]string{}}
+func compare(svc *corev1.Service, w workload) similarity {
+	l := similarity{workload: w, addable: true, missing: map[string]string{}, fixed: map[string]string{}}
 	spare := filter(slices.Sorted(maps.Keys(w.labels)), func(key string) bool { _, used := svc.Spec.Selector[key]; return !used })
 	for _, key := range slices.Sorted(maps.Keys(svc.Spec.Selector)) {
 		want := svc.Spec.Selector[key]
 		value, has := w.labels[key]
 		if has && value == want {
-			l.score, l.convincing, l.mended[key] = l.score+4, true, value
+			l.score += 4
+			l.convincing = true
+			l.fixed[key] = value
 			continue
 		}
 		l.missing[key] = want
 		other := key
 		if !has {
-			if other = spelling.Nearest(key, spare); other == "" {
+			other = spelling.Nearest(key, spare)
+			if other == "" {
 				other, _ = find(spare, func(k string) bool { return w.labels[k] == want })
 			}
 		}
@@ -128,25 +135,31 @@ func compare(svc *corev1.Service, w workload) likeness {
 		}
 		value = w.labels[other]
 		l.differences = append(l.differences, fmt.Sprintf("have %s=%s, not %s=%s", other, value, key, want))
-		l.score, l.addable, l.mended[other] = l.score+1, l.addable && !has, value
+		l.score++
+		l.addable = l.addable && !has
+		l.fixed[other] = value
 		if spelling.Nearest(want, []string{value}) != "" {
-			l.score, l.convincing = l.score+2, true
+			l.score += 2
+			l.convincing = true
 		}
 	}
 	if selects(svc.Spec.Selector, w.object.GetLabels()) {
-		l.score, l.convincing = l.score+4*len(svc.Spec.Selector), true
+		l.score += 4 * len(svc.Spec.Selector)
+		l.convincing = true
 	}
 	if w.Name == svc.Name {
-		l.score, l.convincing = l.score+2, true
+		l.score += 2
+		l.convincing = true
 	}
 	return l
 }
 
-// reselect gives a command only if the selector that it sets matches that one workload.
-func (p *pass) reselect(svc *corev1.Service, near likeness) string {
-	for _, selector := range []map[string]string{near.mended, near.labels} {
-		if len(selector) > 0 && len(p.servers(svc.Namespace).matching(selector)) == 1 {
-			return fmt.Sprintf("If %s is meant: %s", near, p.command(svc.Namespace, "set selector service/%s '%s'", svc.Name, labels.Set(selector)))
+// selectorRemedy suggests a command only if the selector that it sets matches just that one workload.
+func (d *diagnosis) selectorRemedy(svc *corev1.Service, near similarity) string {
+	for _, selector := range []map[string]string{near.fixed, near.labels} {
+		if len(selector) > 0 && len(d.servers(svc.Namespace).matching(selector)) == 1 {
+			return fmt.Sprintf("If %s is meant: %s", near,
+				d.command(svc.Namespace, "set selector service/%s '%s'", svc.Name, labels.Set(selector)))
 		}
 	}
 	return "Make the Service's selector and the pod template's labels agree."

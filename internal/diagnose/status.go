@@ -5,31 +5,31 @@ import (
 	"slices"
 )
 
-// Status is the judgement of one object.
+// Status is the result of checking one object.
 type Status struct {
 	Object Ref
-	// Note says in a few words how the object is.
+	// Note describes the object's state in a few words.
 	Note string
 	// Children are what the object depends on. It is ready only if they all are.
 	Children []*Status
 
 	waiting  bool
-	unknown  bool // it cannot be judged
-	open     bool // it is being judged
+	unknown  bool // it cannot be checked
+	open     bool // it is being checked
 	findings []Finding
 }
 
-// status judges an object only once in a pass.
-func (p *pass) status(ref Ref, judge func(*Status)) *Status {
-	s := p.statuses[ref]
+// status checks an object only once in a diagnosis.
+func (d *diagnosis) status(ref Ref, check func(*Status)) *Status {
+	s := d.statuses[ref]
 	switch {
 	case s == nil:
 		s = &Status{Object: ref, open: true}
-		p.statuses[ref] = s
-		judge(s)
+		d.statuses[ref] = s
+		check(s)
 		s.open = false
 	case s.open:
-		// Such as a webhook that guards its own pods. The stand-in keeps the chain from closing.
+		// An example is a webhook that guards its own pods. The placeholder breaks the cycle.
 		return &Status{Object: ref, Note: "depends on itself", waiting: true}
 	}
 	return s
@@ -42,11 +42,11 @@ func (s *Status) wait(format string, args ...any) {
 	s.note(format, args...)
 }
 
-func (s *Status) cannotTell() { s.waiting, s.unknown, s.Note = true, true, "cannot be checked" }
+func (s *Status) markUnknown() { s.waiting, s.unknown, s.Note = true, true, "cannot be checked" }
 
-func (s *Status) adopt(children ...*Status) { s.Children = append(s.Children, children...) }
+func (s *Status) addChildren(children ...*Status) { s.Children = append(s.Children, children...) }
 
-// Verdict judges the object with all that it depends on.
+// Verdict returns the verdict for the object and all that it depends on.
 func (s *Status) Verdict() Verdict {
 	switch {
 	case s.has(func(f Finding) bool { return f.Severity == Error }):
@@ -60,7 +60,7 @@ func (s *Status) Verdict() Verdict {
 func (s *Status) ready() bool   { return s.Verdict() == Ready }
 func (s *Status) blocked() bool { return s.Verdict() == Blocked }
 
-// explained tells whether a cause is known or suspected.
+// explained reports whether a cause is known or suspected.
 func (s *Status) explained() bool { return s.has(func(f Finding) bool { return f.effect == blocks }) }
 
 func (s *Status) has(match func(Finding) bool) bool {

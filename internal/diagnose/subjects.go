@@ -18,88 +18,89 @@ var subjectKinds = []schema.GroupKind{
 	ingressKind, serviceKind, deploymentKind, statefulSetKind, daemonSetKind, replicaSetKind, cronJobKind, jobKind, podKind, claimKind,
 }
 
-func (p *pass) subjects() (subjects []*Status) {
-	switch scope := p.Scope; {
+func (d *diagnosis) subjects() (subjects []*Status) {
+	switch scope := d.Scope; {
 	case len(scope.Objects) > 0:
-		return p.named(scope.Objects)
+		return d.checkRefs(scope.Objects)
 	case scope.Release != "":
-		return p.release()
+		return d.checkRelease()
 	}
-	subjects = p.search(func(o Object) bool {
-		return p.Scope.Selector == nil || p.Scope.Selector.Matches(labels.Set(o.GetLabels()))
+	subjects = d.search(func(o Object) bool {
+		return d.Scope.Selector == nil || d.Scope.Selector.Matches(labels.Set(o.GetLabels()))
 	})
 	if len(subjects) == 0 {
 		what := "there is no workload, Service, Ingress or claim"
-		if p.Scope.Selector != nil {
-			what += " with the labels " + p.Scope.Selector.String()
+		if d.Scope.Selector != nil {
+			what += " with the labels " + d.Scope.Selector.String()
 		}
-		subjects = append(subjects, p.nothing(what))
+		subjects = append(subjects, d.emptyScope(what))
 	}
-	if p.Scope.Survey {
-		subjects = append(subjects, p.surroundings()...)
+	if d.Scope.Survey {
+		subjects = append(subjects, d.surveyExtras()...)
 	}
 	return subjects
 }
 
-func (p *pass) named(refs []Ref) (subjects []*Status) {
+func (d *diagnosis) checkRefs(refs []Ref) (subjects []*Status) {
 	listed := map[*Status]bool{}
 	for _, r := range refs {
-		if s := p.byName(r); !listed[s] {
-			listed[s], subjects = true, append(subjects, s)
+		if s := d.checkRef(r); !listed[s] {
+			listed[s] = true
+			subjects = append(subjects, s)
 		}
 	}
 	return subjects
 }
 
-// byName judges an object that may not exist, of a kind that may not either.
-func (p *pass) byName(r Ref) *Status {
-	kind, is := p.kind(r.GroupKind())
+// checkRef checks an object that may not exist, of a kind that may not exist either.
+func (d *diagnosis) checkRef(r Ref) *Status {
+	kind, is := d.kind(r.GroupKind())
 	if is == present && !kind.Namespaced {
 		r.Namespace = ""
 	}
 	s := &Status{Object: r}
 	if is == absent {
-		kinds, _ := p.view.Kinds()
+		kinds, _ := d.view.Kinds()
 		s.wait("its kind is unknown")
-		p.flag(s, Finding{
-			Code: KindUnknown, Key: string(KindUnknown) + r.GroupKind().String(), since: p.started,
+		d.addFinding(s, Finding{
+			Code: KindUnknown, Key: string(KindUnknown) + r.GroupKind().String(), since: d.started,
 			Message: fmt.Sprintf("the cluster has no kind %s%s", r.GroupKind(),
 				suggestion(r.GroupKind().String(), each(kinds, func(k Kind) string { return k.String() }))),
 			Remedy: "Check the manifest's apiVersion and kind, or install the CustomResourceDefinition.",
 		})
 		return s
 	}
-	switch o, is := get[Object](p, r); is {
+	switch o, is := get[Object](d, r); is {
 	case present:
-		return p.object(r.GroupKind(), o)
+		return d.checkObject(r.GroupKind(), o)
 	case absent:
 		s.wait("does not exist")
-		if !p.missingNamespace(s, r.Namespace) {
-			hint, others := p.didYouMean(r)
-			p.flag(s, Finding{
-				Code: NotFound, since: p.started, Message: fmt.Sprintf("there is no %s%s%s", r, within(r.Namespace), hint),
+		if !d.missingNamespace(s, r.Namespace) {
+			hint, others := d.didYouMean(r)
+			d.addFinding(s, Finding{
+				Code: NotFound, since: d.started, Message: fmt.Sprintf("there is no %s%s%s", r, inNamespace(r.Namespace), hint),
 				Evidence: []string{others}, Remedy: "Check the name, the namespace and the context, or apply the object.",
 			})
 		}
 	default:
-		s.cannotTell()
+		s.markUnknown()
 	}
 	return s
 }
 
-func within(namespace string) string {
+func inNamespace(namespace string) string {
 	if namespace == "" {
 		return ""
 	}
 	return " in namespace " + namespace
 }
 
-func (p *pass) kind(name schema.GroupKind) (Kind, presence) {
+func (d *diagnosis) kind(name schema.GroupKind) (Kind, presence) {
 	if kind, ok := BuiltInKind(name); ok {
 		return kind, present
 	}
-	kinds, err := p.view.Kinds()
-	if !p.known("the cluster's kinds", err) {
+	kinds, err := d.view.Kinds()
+	if !d.known("the cluster's kinds", err) {
 		return Kind{}, unreadable
 	}
 	if kind, ok := find(kinds, func(k Kind) bool { return k.GroupKind == name }); ok {
@@ -108,44 +109,47 @@ func (p *pass) kind(name schema.GroupKind) (Kind, presence) {
 	return Kind{}, absent
 }
 
-func (p *pass) missingNamespace(s *Status, name string) bool {
+func (d *diagnosis) missingNamespace(s *Status, name string) bool {
 	namespace := ref(namespaceKind, "", name)
-	if name == "" || p.presence(namespace) != absent {
+	if name == "" || d.presence(namespace) != absent {
 		return false
 	}
-	hint, _ := p.didYouMean(namespace)
-	p.flag(s, Finding{
-		Code: NotFound, Object: namespace, since: p.started,
+	hint, _ := d.didYouMean(namespace)
+	d.addFinding(s, Finding{
+		Code: NotFound, Object: namespace, since: d.started,
 		Message: "there is no namespace " + name + hint, Remedy: "Check the namespace and the context.",
 	})
 	return true
 }
 
-// nothing stands for a scope that is empty, which is never ready.
-func (p *pass) nothing(message string) *Status {
-	namespace := p.Scope.Namespace
+// emptyScope returns the status of an empty scope, which is never ready.
+func (d *diagnosis) emptyScope(message string) *Status {
+	namespace := d.Scope.Namespace
 	s := &Status{Object: ref(namespaceKind, "", namespace)}
 	if namespace == "" {
 		s.Object = clusterRef("")
 	}
-	p.empty = true
-	if slices.ContainsFunc(subjectKinds, func(kind schema.GroupKind) bool { _, ok := list[Object](p, kind, namespace); return !ok }) {
-		s.cannotTell()
+	d.empty = true
+	if slices.ContainsFunc(subjectKinds, func(kind schema.GroupKind) bool { _, ok := list[Object](d, kind, namespace); return !ok }) {
+		s.markUnknown()
 		return s
 	}
 	s.wait("nothing matches")
-	if !p.missingNamespace(s, namespace) {
-		p.flag(s, Finding{Code: NothingMatches, since: p.started, Message: message + within(namespace), Remedy: "Check the namespace and the context."})
+	if !d.missingNamespace(s, namespace) {
+		d.addFinding(s, Finding{
+			Code: NothingMatches, since: d.started, Message: message + inNamespace(namespace),
+			Remedy: "Check the namespace and the context.",
+		})
 	}
 	return s
 }
 
-// search judges the matching objects of the scope's namespace, except those that another one answers for.
-func (p *pass) search(match func(Object) bool) (subjects []*Status) {
+// search checks the matching objects of the scope's namespace, except those that their owner's status covers.
+func (d *diagnosis) search(match func(Object) bool) (subjects []*Status) {
 	kinds := slices.Clone(subjectKinds)
-	if !p.Scope.BuiltIn {
-		all, err := p.view.Kinds()
-		p.known("custom resources", err)
+	if !d.Scope.BuiltIn {
+		all, err := d.view.Kinds()
+		d.known("custom resources", err)
 		for _, k := range all {
 			if k.custom() && k.Namespaced && k.HasStatus {
 				kinds = append(kinds, k.GroupKind)
@@ -154,10 +158,10 @@ func (p *pass) search(match func(Object) bool) (subjects []*Status) {
 	}
 	var found []Ref
 	for _, kind := range kinds {
-		objects, _ := list[Object](p, kind, p.Scope.Namespace)
+		objects, _ := list[Object](d, kind, d.Scope.Namespace)
 		for _, o := range objects {
 			r := refOf(kind, o)
-			if !match(o) || p.leftOut(r, o) {
+			if !match(o) || d.isSkipped(r, o) {
 				continue
 			}
 			owner, _ := controllerOf(o)
@@ -165,30 +169,30 @@ func (p *pass) search(match func(Object) bool) (subjects []*Status) {
 			switch {
 			case deleted(o), !slices.Contains(workloadKinds, owner.GroupKind()) && owner.GroupKind() != cronJobKind, kind == claimKind:
 				found = append(found, r)
-			case isPod && p.Scope.Selector != nil && !ended(pod):
+			case isPod && d.Scope.Selector != nil && !isTerminated(pod):
 				// The labels may be on the pods alone.
-				if w := p.workloadOf(pod); w.object != nil && !p.leftOut(w.Ref, w.object) {
+				if w := d.workloadOf(pod); w.object != nil && !d.isSkipped(w.Ref, w.object) {
 					found = append(found, w.Ref)
 				}
 			}
 		}
 	}
-	return p.named(found)
+	return d.checkRefs(found)
 }
 
-func (p *pass) leftOut(r Ref, o Object) bool {
+func (d *diagnosis) isSkipped(r Ref, o Object) bool {
 	hook := o.GetAnnotations()[HookAnnotation]
 	_, controlled := controllerOf(o)
 	pod, isPod := o.(*corev1.Pod)
 	switch {
-	case hook != "" && (!p.Scope.Hooks || strings.Contains(hook, "test")):
+	case hook != "" && (!d.Scope.Hooks || strings.Contains(hook, "test")):
 		return true
-	case deleted(o) && (!p.Scope.Survey || len(o.GetFinalizers()) == 0):
+	case deleted(o) && (!d.Scope.Survey || len(o.GetFinalizers()) == 0):
 		return true
-	case isPod && controlled && ended(pod) && !deleted(o):
-		return true // Controllers keep them as a record.
+	case isPod && controlled && isTerminated(pod) && !deleted(o):
+		return true // Controllers keep terminated pods as history.
 	case r == ref(serviceKind, corev1.NamespaceDefault, "kubernetes"):
-		return !p.Scope.Survey
+		return !d.Scope.Survey
 	}
-	return p.Scope.Skip != nil && p.Scope.Skip(r, o)
+	return d.Scope.Skip != nil && d.Scope.Skip(r, o)
 }

@@ -21,8 +21,8 @@ var (
 	namedPassword  = regexp.MustCompile(`(?i)((?:password|passwd|secret|token|api_?key)=|bearer )[^\s&;,]+`)
 )
 
-// clean makes one line that is safe for a terminal of text that logs, Events and annotations may have brought.
-func clean(text string, limit int) string {
+// sanitize turns text from logs, Events and annotations into one line that is safe for a terminal.
+func sanitize(text string, limit int) string {
 	if strings.Contains(text, "\x1b") {
 		text = escapeSequence.ReplaceAllString(text, "")
 	}
@@ -40,7 +40,7 @@ func clean(text string, limit int) string {
 	return text
 }
 
-// Mask stands where a secret was.
+// Mask replaces a secret in text.
 const Mask = "***"
 
 // maskPasswords hides what looks like a password, for the Secrets that cannot be read.
@@ -62,8 +62,8 @@ func atMost(n int, lines []string) []string {
 	return append(slices.Clip(lines[:n-1]), fmt.Sprintf("and %d more", len(lines)-n+1))
 }
 
-// some lists the first few.
-func some(items []string) string {
+// joinFirstFew joins the first few items, and counts the others.
+func joinFirstFew(items []string) string {
 	if len(items) == 0 {
 		return "none"
 	}
@@ -115,9 +115,9 @@ func ShellWord(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
-// command spells out a kubectl command for a namespace, which may be empty.
-func (p *pass) command(namespace, format string, args ...any) string {
-	text := p.kubectl
+// command returns a kubectl command line for a namespace, which may be empty.
+func (d *diagnosis) command(namespace, format string, args ...any) string {
+	text := d.kubectl
 	if namespace != "" {
 		text += " -n " + namespace
 	}

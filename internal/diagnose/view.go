@@ -22,7 +22,7 @@ type View interface {
 	Mask(text string) string
 }
 
-// The errors of a View that are told apart.
+// The errors of a View that a diagnosis distinguishes.
 var (
 	ErrPending   = errors.New("no answer yet")
 	ErrNoKind    = errors.New("the cluster has no such kind")
@@ -50,17 +50,17 @@ const (
 	ConnectLoopback
 	// Log asks for the last Lines of a Container.
 	Log
-	// PreviousLog asks for those of its run before.
+	// PreviousLog asks for the last Lines of its previous run.
 	PreviousLog
 	// Keys asks for the keys of a Secret or ConfigMap.
 	Keys
 	// Kubelet asks whether the API server reaches the kubelet of a node, or of a pod's Container.
 	Kubelet
-	// Manifest asks for the Objects that a Secret of Helm's lists.
+	// Manifest asks for the Objects that a Helm release Secret lists.
 	Manifest
 )
 
-// Question asks for what no list of objects tells.
+// Question asks for something that no list of objects shows.
 type Question struct {
 	Topic     Topic
 	Object    Ref

@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// epoch is when a scene's objects are made. In its YAML, T+5 stands for five seconds later.
+// epoch is when a scene's objects are created. In its YAML, T+5 stands for five seconds later.
 var epoch = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
 func at(n int) time.Time { return epoch.Add(time.Duration(n) * time.Second) }
@@ -28,7 +28,7 @@ func at(n int) time.Time { return epoch.Add(time.Duration(n) * time.Second) }
 type world struct {
 	objects map[schema.GroupKind][]Object
 	kinds   []Kind
-	// failures holds what reading a kind, or asking about a Topic, ends in.
+	// failures holds the error that reading a kind, or asking about a Topic, returns.
 	failures map[any]error
 	// These are by the name of a pod, node or Secret.
 	open, loopback map[string][]int32
@@ -42,7 +42,7 @@ type world struct {
 // part adds something to a world.
 type part func(*world)
 
-// newWorld has two nodes, the namespace shop, and the EndpointSlices that its pods and Services make.
+// newWorld has two nodes, the namespace shop, and the EndpointSlices that its pods and Services result in.
 func newWorld(parts ...part) *world {
 	w := &world{
 		objects: map[schema.GroupKind][]Object{}, kinds: BuiltIn(), failures: map[any]error{}, unreachable: map[string]string{},
@@ -60,7 +60,7 @@ func newWorld(parts ...part) *world {
 func (w *world) publish(svc *corev1.Service) {
 	for _, o := range w.objects[podKind] {
 		pod := o.(*corev1.Pod)
-		if len(svc.Spec.Selector) > 0 && pod.Namespace == svc.Namespace && selects(svc.Spec.Selector, pod.Labels) && !ended(pod) {
+		if len(svc.Spec.Selector) > 0 && pod.Namespace == svc.Namespace && selects(svc.Spec.Selector, pod.Labels) && !isTerminated(pod) {
 			ports := filter(svc.Spec.Ports, func(port corev1.ServicePort) bool {
 				n, _ := resolve(target(port), port.Protocol, &pod.Spec)
 				return n != 0
@@ -201,7 +201,7 @@ func secret(name string, keys ...string) part {
 	return both(object("Secret/"+name), func(w *world) { w.keys[name] = keys })
 }
 
-// failing makes reading a kind, or asking about a Topic, end in err.
+// failing makes reading a kind, or asking about a Topic, return err.
 func failing(err error, what ...any) part {
 	return func(w *world) {
 		for _, one := range what {

@@ -154,7 +154,7 @@ func TestACopyHasItsOwnKeysAndRunsNoCronJob(t *testing.T) {
 	copied := original.createCluster("copy", v1.ClusterSpec{RestoreFrom: "first"})
 	copied.awaitReady()
 	must(t, copied.inside.Get(t.Context(), inDefault(job.Name), job))
-	if !*job.Spec.Suspend || copied.plane.Description().Local().CA == original.plane.Description().Local().CA {
+	if !*job.Spec.Suspend || copied.plane.Description().LocalAccess().CA == original.plane.Description().Local().CA {
 		t.Error("the copy runs its original's CronJob, or trusts its original's CA")
 	}
 }

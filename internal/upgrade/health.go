@@ -18,15 +18,15 @@ const (
 // Subject is one thing whose health is compared.
 type Subject struct {
 	Name string
-	// Fault is empty while it is healthy.
+	// Problem is empty while the subject is healthy.
 	Fault string
-	// Certain tells that the fault will not pass by itself.
+	// Certain is true if the problem will not resolve by itself.
 	Certain bool
-	// Hidden marks a subject that is seen only while it has a fault.
+	// Hidden marks a subject that is listed only while it has a problem.
 	Hidden bool
 }
 
-// SubjectsOf lists what a diagnosis has judged.
+// SubjectsOf lists the objects that a diagnosis has evaluated.
 func SubjectsOf(report diagnose.Report) (all []Subject) {
 	for _, s := range report.Objects {
 		subject := Subject{Name: s.Object.String(), Hidden: s.Object.Kind == "APIService"}
@@ -34,7 +34,8 @@ func SubjectsOf(report diagnose.Report) (all []Subject) {
 			subject.Name += " in " + s.Object.Namespace
 		}
 		if verdict := s.Verdict(); verdict != diagnose.Ready {
-			subject.Fault, subject.Certain = causeOf(s, report.Findings), verdict == diagnose.Blocked
+			subject.Fault = causeOf(s, report.Findings)
+			subject.Certain = verdict == diagnose.Blocked
 		}
 		all = append(all, subject)
 	}
@@ -55,7 +56,7 @@ func (s Subject) digest() [digestSize]byte {
 	return [digestSize]byte(sum[:digestSize])
 }
 
-// Baseline remembers what is healthy and, of the hidden subjects, what is not.
+// Baseline encodes which subjects are healthy and, of the hidden subjects, which are not.
 func Baseline(subjects []Subject) (baseline []byte) {
 	for _, s := range subjects {
 		if digest := s.digest(); (s.Fault == "") != s.Hidden && len(baseline) < maxBaseline*digestSize {
@@ -65,7 +66,7 @@ func Baseline(subjects []Subject) (baseline []byte) {
 	return baseline
 }
 
-// Regressions names what was healthy and no longer is, and tells whether any of that is certain to stay so.
+// Regressions names the subjects that were healthy and no longer are, and reports whether any of them is certain to stay so.
 func Regressions(baseline []byte, now []Subject) (text string, certain bool) {
 	listed := map[string]bool{}
 	for digest := range slices.Chunk(baseline, digestSize) {
@@ -74,8 +75,9 @@ func Regressions(baseline []byte, now []Subject) (text string, certain bool) {
 	var lines []string
 	for _, s := range now {
 		if digest := s.digest(); s.Fault != "" && listed[string(digest[:])] != s.Hidden {
-			lines, certain = append(lines, s.Name+": "+s.Fault), certain || s.Certain
+			lines = append(lines, s.Name+": "+s.Fault)
+			certain = certain || s.Certain
 		}
 	}
-	return some(lines), certain
+	return joinFirstFew(lines), certain
 }

@@ -27,7 +27,7 @@ type Call struct {
 	User, Program string
 }
 
-// APIName is how a Call names an API.
+// APIName returns the name of an API in the form that Call uses.
 func APIName(group, version, resource string) string {
 	return path.Join(group, version) + " " + resource
 }
@@ -46,22 +46,25 @@ func CallsIn(metrics io.Reader) (calls []Call, _ error) {
 	return calls, err
 }
 
-// ownCaller is true of the control plane and wetdock, which look at every API there is, and need none that goes.
-func ownCaller(user string) bool {
+// isSystemCaller reports whether a user is the control plane or wetdock. Both read every API
+// that exists, and depend on none that is removed.
+func isSystemCaller(user string) bool {
 	own := []string{"system:apiserver", "system:kube-controller-manager", "system:kube-scheduler", wire.ServiceUser}
 	account, _ := strings.CutPrefix(user, "system:serviceaccount:kube-system:")
-	return slices.Contains(own, user) || account != user && slices.Contains([]string{"generic-garbage-collector", "namespace-controller", "resourcequota-controller"}, account)
+	controllers := []string{"generic-garbage-collector", "namespace-controller", "resourcequota-controller"}
+	return slices.Contains(own, user) || account != user && slices.Contains(controllers, account)
 }
 
 // RemovedAPIs names the APIs among the calls that target no longer has, and who calls them.
 func RemovedAPIs(calls []Call, target string) error {
-	removedIn, callers, heard := map[string]string{}, map[string][]string{}, map[string]bool{}
+	removedIn, callers, audited := map[string]string{}, map[string][]string{}, map[string]bool{}
 	for _, c := range calls {
 		if c.RemovedIn == "" || Minor(c.RemovedIn) > Minor(target) {
 			continue
 		}
-		removedIn[c.API], heard[c.API] = c.RemovedIn, heard[c.API] || c.User != ""
-		if c.User != "" && !ownCaller(c.User) {
+		removedIn[c.API] = c.RemovedIn
+		audited[c.API] = audited[c.API] || c.User != ""
+		if c.User != "" && !isSystemCaller(c.User) {
 			callers[c.API] = append(callers[c.API], strings.TrimSuffix(c.User+" with "+c.Program, " with "))
 		}
 	}
@@ -71,12 +74,12 @@ func RemovedAPIs(calls []Call, target string) error {
 		switch {
 		case len(who) > 0:
 			lines = append(lines, fmt.Sprintf("%s (gone in %s), called by %s", api, removedIn[api], strings.Join(who[:min(len(who), 5)], ", ")))
-		case !heard[api]:
+		case !audited[api]:
 			lines = append(lines, fmt.Sprintf("%s (gone in %s), by a caller that is not known", api, removedIn[api]))
 		}
 	}
 	if lines == nil {
 		return nil
 	}
-	return fmt.Errorf("APIs that %s removes are in use: %s. Move their callers to the newer API", target, some(lines))
+	return fmt.Errorf("APIs that %s removes are in use: %s. Move their callers to the newer API", target, joinFirstFew(lines))
 }

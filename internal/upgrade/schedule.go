@@ -11,11 +11,11 @@ import (
 
 const (
 	defaultNotice = 24 * time.Hour
-	// afterFailure keeps a channel from trying again within the same window.
-	afterFailure = 12 * time.Hour
+	// failureBackoff keeps a channel from retrying within the same window.
+	failureBackoff = 12 * time.Hour
 )
 
-// Announce returns what is to be said of a channel's upgrade to target, and whether it may begin now.
+// Announce returns the status to publish for a channel's upgrade to target, and whether the upgrade may begin now.
 func Announce(status *v1.ClusterStatus, policy v1.UpgradePolicy, window Window, target string, now time.Time) (_ *v1.ComingUpgrade, due bool) {
 	coming := &v1.ComingUpgrade{Version: target, Announced: metav1.NewTime(now.Truncate(time.Second))}
 	old := status.ComingUpgrade
@@ -30,13 +30,13 @@ func Announce(status *v1.ClusterStatus, policy v1.UpgradePolicy, window Window, 
 		earliest = coming.Announced.Add(policy.Notice.Duration)
 	}
 	if failed := LastFailure(status); failed != nil {
-		earliest = latest(earliest, failed.Finished.Add(afterFailure))
+		earliest = latest(earliest, failed.Finished.Add(failureBackoff))
 	}
 	next := window.Next(latest(earliest, now))
 	due = !next.After(now)
 	coming.NotBefore = new(metav1.NewTime(next.Truncate(time.Second)))
 	if due && old != nil && old.NotBefore != nil && !old.NotBefore.After(now) {
-		coming.NotBefore = old.NotBefore // It would otherwise be written anew every second.
+		coming.NotBefore = old.NotBefore // It would otherwise be rewritten every second.
 	}
 	return coming, due
 }

@@ -13,8 +13,8 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 )
 
-// says tells whether err holds want or, for an empty want, is nil.
-func says(err error, want string) bool {
+// errorContains reports whether err contains want or, for an empty want, is nil.
+func errorContains(err error, want string) bool {
 	return (err == nil) == (want == "") && strings.Contains(fmt.Sprint(err), want)
 }
 
@@ -56,7 +56,7 @@ func TestResolve(t *testing.T) {
 
 func TestSkew(t *testing.T) {
 	absent := []v1.Machine{{Spec: v1.MachineSpec{NodeName: "far"}, Status: v1.MachineStatus{Version: "1.32.3"}}, {}}
-	if ok, tooFar := Skew(absent, "1.35.9"), Skew(absent, "1.36.0"); ok != nil || !says(tooFar, "far (1.32.3)") {
+	if ok, tooFar := Skew(absent, "1.35.9"), Skew(absent, "1.36.0"); ok != nil || !errorContains(tooFar, "far (1.32.3)") {
 		t.Errorf("three minors behind: %v; four: %v", ok, tooFar)
 	}
 }
@@ -82,20 +82,20 @@ apiserver_requested_deprecated_apis{group="a.k8s.io",removed_release="1.35",reso
 		{"1.35.0", []Call{collector}, ""},
 		{"1.35.0", []Call{by("generic-garbage-collector")}, "called by generic-garbage-collector"},
 	} {
-		if err := RemovedAPIs(slices.Concat(counted, c.logged), c.target); !says(err, c.want) {
+		if err := RemovedAPIs(slices.Concat(counted, c.logged), c.target); !errorContains(err, c.want) {
 			t.Errorf("to %s with %v: got %v, want %q", c.target, c.logged, err, c.want)
 		}
 	}
 }
 
 func TestRegressions(t *testing.T) {
-	baseline := Baseline([]Subject{{Name: "well"}, {Name: "ailing", Fault: "x"}, {Name: "old API", Fault: "x", Hidden: true}})
-	unchanged := []Subject{{Name: "ailing", Fault: "x", Certain: true}, {Name: "new", Fault: "x"}, {Name: "old API", Fault: "x", Hidden: true}}
-	if text, certain := Regressions(baseline, append(unchanged, Subject{Name: "well"})); text != "" || certain {
+	baseline := Baseline([]Subject{{Name: "healthy"}, {Name: "unhealthy", Fault: "x"}, {Name: "old API", Fault: "x", Hidden: true}})
+	unchanged := []Subject{{Name: "unhealthy", Fault: "x", Certain: true}, {Name: "new", Fault: "x"}, {Name: "old API", Fault: "x", Hidden: true}}
+	if text, certain := Regressions(baseline, append(unchanged, Subject{Name: "healthy"})); text != "" || certain {
 		t.Errorf("nothing has got worse, but: %q", text)
 	}
-	text, certain := Regressions(baseline, append(unchanged, Subject{Name: "well", Fault: "crashes", Certain: true}, Subject{Name: "API", Fault: "down", Hidden: true}))
-	if text != "well: crashes; API: down" || !certain {
+	text, certain := Regressions(baseline, append(unchanged, Subject{Name: "healthy", Fault: "crashes", Certain: true}, Subject{Name: "API", Fault: "down", Hidden: true}))
+	if text != "healthy: crashes; API: down" || !certain {
 		t.Errorf("got %q, certain: %t", text, certain)
 	}
 }
@@ -136,7 +136,7 @@ func TestBudgets(t *testing.T) {
 		"two budgets":         {budgets(1, 1), two, false, "shop/b0 and shop/b1 both cover"},
 		"pods that stay":      {budgets(0), []corev1.Pod{pod("a", "DaemonSet"), pod("a", ""), pod("offline", "ReplicaSet")}, false, ""},
 	} {
-		if err := Budgets(c.budgets, c.pods, []string{"a"}, c.alone); !says(err, c.want) {
+		if err := Budgets(c.budgets, c.pods, []string{"a"}, c.alone); !errorContains(err, c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
 		}
 	}

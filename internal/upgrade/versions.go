@@ -1,4 +1,4 @@
-// Package upgrade decides which versions a cluster goes through, when, and what stands in the way. It does no I/O.
+// Package upgrade decides which versions a cluster goes through, when, and what blocks an upgrade. It does no I/O.
 package upgrade
 
 import (
@@ -14,7 +14,7 @@ import (
 // maxSkew is how many minors a kubelet may be behind its API server.
 const maxSkew = 3
 
-// parse reads anything that is no version as 0.0.
+// parse returns 0.0 for text that is not a version.
 func parse(text string) *version.Version {
 	v, err := version.ParseGeneric(text)
 	if err != nil {
@@ -29,7 +29,7 @@ func Compare(a, b string) int { return slices.Compare(parse(a).Components(), par
 // Minor is 34 for "1.34.3".
 func Minor(text string) int { return int(parse(text).Minor()) }
 
-// Satisfies tells whether the exact version has is the wanted one, which may name only a minor. Any satisfies "".
+// Satisfies reports whether the exact version has matches want, which may name only a minor. Every version satisfies "".
 func Satisfies(has, want string) bool {
 	components := parse(want).Components()
 	return want == "" || slices.Equal(components, parse(has).Components()[:min(len(components), len(parse(has).Components()))])
@@ -38,7 +38,8 @@ func Satisfies(has, want string) bool {
 // RefuseDowngrade fails if want, which may name only a minor, is older than has.
 func RefuseDowngrade(has, want string) error {
 	if !Satisfies(has, want) && Compare(want, has) < 0 {
-		return fmt.Errorf("%s is older than the cluster's %s, and Kubernetes cannot be downgraded; to go back, restore a backup from before the upgrade", want, has)
+		return fmt.Errorf("%s is older than the cluster's %s, and Kubernetes cannot be downgraded; "+
+			"to go back, restore a backup from before the upgrade", want, has)
 	}
 	return nil
 }
@@ -63,7 +64,7 @@ func Resolve(channel v1.Channel, offered []string) string {
 	return offered[min(rank, len(offered)-1)]
 }
 
-// Behind tells whether a machine has an upgrade to begin or to finish.
+// Behind reports whether a machine has an upgrade to begin or to finish.
 func Behind(m *v1.Machine, controlPlane string) bool {
 	return m.DeletionTimestamp == nil && (m.Status.Upgrade != nil || m.Status.Version != "" && Compare(m.Status.Version, controlPlane) < 0)
 }
@@ -79,11 +80,12 @@ func Skew(absent []v1.Machine, target string) error {
 	if names == nil {
 		return nil
 	}
-	return fmt.Errorf("a node may be at most %d minors behind, and these cannot follow to %s now: %s; bring them back, or remove them", maxSkew, target, some(names))
+	return fmt.Errorf("a node may be at most %d minors behind, and these cannot follow to %s now: %s; bring them back, or remove them",
+		maxSkew, target, joinFirstFew(names))
 }
 
-// some joins the first few of a list.
-func some(all []string) string {
+// joinFirstFew joins the first few items of a list, and counts the others.
+func joinFirstFew(all []string) string {
 	const most = 5
 	if len(all) > most {
 		return fmt.Sprintf("%s; and %d more", strings.Join(all[:most], "; "), len(all)-most)

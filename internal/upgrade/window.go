@@ -11,14 +11,14 @@ import (
 	_ "time/tzdata" // A host may lack the zones, and a container does.
 )
 
-// DefaultWindow is that of a cluster that names none.
+// DefaultWindow is the window of a cluster that names none.
 const DefaultWindow = "02:00-06:00"
 
-const minutesADay = 24 * 60
+const minutesPerDay = 24 * 60
 
 // Window is when an upgrade may begin, on some days of each week.
 type Window struct {
-	days     [7]bool // by time.Weekday, those on which it opens
+	days     [7]bool // by time.Weekday; true for the days on which it opens
 	from, to int     // minutes since that day's midnight; to may lie in the next day
 	zone     *time.Location
 }
@@ -29,7 +29,8 @@ var windowPattern = regexp.MustCompile(`^(?:([A-Za-z,\s-]*[A-Za-z])\s+)?(\d{1,2}
 func ParseWindow(text string) (Window, error) {
 	w, err := parseWindow(strings.ReplaceAll(cmp.Or(strings.TrimSpace(text), DefaultWindow), "–", "-"))
 	if err != nil {
-		return w, fmt.Errorf(`the window %.80q cannot be read: %w; write it like "Sat,Sun 02:00-06:00" or "Mon-Fri 22:00-04:00 Europe/Berlin"`, text, err)
+		return w, fmt.Errorf(`the window %.80q cannot be read: %w; write it like "Sat,Sun 02:00-06:00" or "Mon-Fri 22:00-04:00 Europe/Berlin"`,
+			text, err)
 	}
 	return w, nil
 }
@@ -45,17 +46,20 @@ func parseWindow(text string) (w Window, err error) {
 	if err := cmp.Or(errFrom, errTo); err != nil {
 		return w, err
 	}
-	if w.from == w.to || w.from == minutesADay {
+	if w.from == w.to || w.from == minutesPerDay {
 		return w, errors.New("it is never open (a whole day is 00:00-24:00)")
 	}
 	if w.to < w.from {
-		w.to += minutesADay
+		w.to += minutesPerDay
 	}
-	if w.days, err = parseDays(cmp.Or(m[1], "daily")); err != nil {
+	w.days, err = parseDays(cmp.Or(m[1], "daily"))
+	if err != nil {
 		return w, err
 	}
-	if w.zone = time.UTC; m[6] != "" && !strings.EqualFold(m[6], "UTC") {
-		if w.zone, err = time.LoadLocation(m[6]); err != nil || w.zone == time.Local {
+	w.zone = time.UTC
+	if m[6] != "" && !strings.EqualFold(m[6], "UTC") {
+		w.zone, err = time.LoadLocation(m[6])
+		if err != nil || w.zone == time.Local {
 			return w, fmt.Errorf("there is no time zone %q", m[6])
 		}
 	}
@@ -63,9 +67,9 @@ func parseWindow(text string) (w Window, err error) {
 }
 
 func minutes(hours, mins string) (int, error) {
-	h, _ := strconv.Atoi(hours) // The pattern has made sure of digits.
+	h, _ := strconv.Atoi(hours) // The pattern matches only digits.
 	m, _ := strconv.Atoi(mins)
-	if m > 59 || h*60+m > minutesADay {
+	if m > 59 || h*60+m > minutesPerDay {
 		return 0, fmt.Errorf("%s:%s is no time of day", hours, mins)
 	}
 	return h*60 + m, nil
@@ -104,8 +108,8 @@ func (w Window) Next(t time.Time) time.Time {
 	year, month, today := t.In(w.zone).Date()
 	for day := today - 1; ; day++ {
 		at := func(minutes int) time.Time { return time.Date(year, month, day, 0, minutes, 0, 0, w.zone) }
-		// A change of the clocks can swallow a day's window whole.
-		if opens, closes := at(w.from), at(w.to); w.days[at(minutesADay/2).Weekday()] && t.Before(closes) && opens.Before(closes) {
+		// A daylight saving change can skip a day's window entirely.
+		if opens, closes := at(w.from), at(w.to); w.days[at(minutesPerDay/2).Weekday()] && t.Before(closes) && opens.Before(closes) {
 			if t.Before(opens) {
 				return opens
 			}

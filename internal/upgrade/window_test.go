@@ -11,7 +11,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 )
 
-// friday is noon on one, in UTC.
+// friday is noon on a Friday, in UTC.
 var friday = time.Date(2027, 3, 26, 12, 0, 0, 0, time.UTC)
 
 func window(t *testing.T, text string) Window {
@@ -45,7 +45,7 @@ func TestBadWindow(t *testing.T) {
 		"at night": "is not [DAYS]", "25:00-26:00": "25:00 is no time", "02:60-03:00": "02:60 is no time", "02:00-02:00": "never open",
 		"S 02:00-03:00": `"S" is no day`, "Mon,,Tue 02:00-03:00": `"" is no day`, "02:00-03:00 Mars/Base": "no time zone", "02:00-03:00 Local": "no time zone",
 	} {
-		if _, err := ParseWindow(text); !says(err, want) {
+		if _, err := ParseWindow(text); !errorContains(err, want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
@@ -54,14 +54,14 @@ func TestBadWindow(t *testing.T) {
 func TestNextIsTheFirstOpenMinute(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 200 {
-		day, from, length := time.Weekday(random.IntN(7)), random.IntN(minutesADay), 1+random.IntN(minutesADay-1)
-		to := (from + length) % minutesADay
+		day, from, length := time.Weekday(random.IntN(7)), random.IntN(minutesPerDay), 1+random.IntN(minutesPerDay-1)
+		to := (from + length) % minutesPerDay
 		text := fmt.Sprintf("%s %d:%02d-%d:%02d", day, from/60, from%60, to/60, to%60)
 		open := func(at time.Time) bool {
-			const week = 7 * minutesADay
-			return (int(at.Weekday()-day)*minutesADay+at.Hour()*60+at.Minute()-from+2*week)%week < length
+			const week = 7 * minutesPerDay
+			return (int(at.Weekday()-day)*minutesPerDay+at.Hour()*60+at.Minute()-from+2*week)%week < length
 		}
-		start := friday.Add(time.Duration(random.IntN(7*minutesADay)) * time.Minute)
+		start := friday.Add(time.Duration(random.IntN(7*minutesPerDay)) * time.Minute)
 		want := start
 		for !open(want) {
 			want = want.Add(time.Minute)
@@ -78,7 +78,8 @@ func TestAnnounce(t *testing.T) {
 		t.Helper()
 		coming, due := Announce(status, policy, w, target, friday.Add(time.Duration(hours)*time.Hour))
 		got := "paused"
-		if status.ComingUpgrade = coming; coming.NotBefore != nil {
+		status.ComingUpgrade = coming
+		if coming.NotBefore != nil {
 			got = coming.NotBefore.UTC().Format("Mon 15:04")
 		}
 		if got != want || due != wantDue {

@@ -72,7 +72,7 @@ func (p *Plane) apiHandler() http.Handler {
 	mux.Handle("/", proxy)
 	mux.HandleFunc("/api/v1/nodes/{node}/proxy/healthz/ping", func(http.ResponseWriter, *http.Request) {})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		trusted := x509.VerifyOptions{Roots: pki.Pool(p.Description().Local().CA), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
+		trusted := x509.VerifyOptions{Roots: pki.Pool(p.Description().LocalAccess().CA), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
 		if _, err := r.TLS.PeerCertificates[0].Verify(trusted); err != nil {
 			http.Error(w, err.Error(), http.StatusUnauthorized)
 			return

@@ -14,22 +14,23 @@ import (
 )
 
 const (
-	connectLimit  = 3 * time.Second
-	questionLimit = 5 * time.Second
-	// staleAfter is when an answer that was due to be renewed is no longer given meanwhile.
+	connectTimeout  = 3 * time.Second
+	questionTimeout = 5 * time.Second
+	// staleAfter is how long an expired answer is still returned while it is refreshed.
 	staleAfter = 15 * time.Second
-	// doubts is how many failures to ask again it takes to drop an answer.
-	doubts = 3
+	// maxRefreshFailures is how many refreshes must fail before an answer is dropped.
+	maxRefreshFailures = 3
 
-	// A single look makes so many connections at most, and none once so many have timed out.
+	// A single diagnosis opens at most maxConnections connections and reads at most maxLogs logs. It
+	// starts no more of either after maxTimeouts timeouts.
 	maxConnections = 256
 	maxTimeouts    = 8
 	maxLogs        = 100
 )
 
-var errEnough = errors.New("one look makes only so many connections; name the object, or its namespace")
+var errBudgetExhausted = errors.New("one diagnosis opens only a limited number of connections; name the object, or its namespace")
 
-// answer is what is known of one question. The Source's mutex guards it.
+// answer is the cached result of one question. The Source's mutex guards it.
 type answer struct {
 	result
 	first, at, used time.Time
@@ -43,10 +44,10 @@ type result struct {
 	secrets []string // values that must never be shown
 }
 
-// budget keeps a look at a large cluster short.
+// budget keeps a single diagnosis of a large cluster short.
 type budget struct{ connections, timeouts, logs int }
 
-// Ask returns the last answer, and renews it in the background when it may have changed.
+// Ask returns the last answer, and refreshes it in the background when it may have changed.
 func (s *Source) Ask(q diagnose.Question) (diagnose.Answer, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -57,26 +58,26 @@ func (s *Source) Ask(q diagnose.Question) (diagnose.Answer, error) {
 		s.answers[q] = a
 	}
 	a.used = now
-	life := a.life(q, now)
-	if !a.asking && (a.at.IsZero() || !s.Once && life > 0 && now.Sub(a.at) > life) {
-		if now.Sub(a.at) > life+staleAfter {
+	ttl := a.ttl(q, now)
+	if !a.asking && (a.at.IsZero() || !s.Once && ttl > 0 && now.Sub(a.at) > ttl) {
+		if now.Sub(a.at) > ttl+staleAfter {
 			a.result = result{err: diagnose.ErrPending}
 		}
 		a.asking = true
-		s.wg.Go(func() { s.renew(a, q) })
+		s.wg.Go(func() { s.refresh(a, q) })
 	}
 	return a.Answer, a.err
 }
 
-// life is how long an answer holds, or zero if it does for good.
-func (a *answer) life(q diagnose.Question, now time.Time) time.Duration {
+// ttl returns how long an answer stays valid, or zero if it never expires.
+func (a *answer) ttl(q diagnose.Question, now time.Time) time.Duration {
 	switch {
 	case errors.Is(a.err, diagnose.ErrForbidden):
 		return 0
 	case a.err != nil:
 		return 10 * time.Second
 	case a.Refused != "" && q.Topic == diagnose.Connect:
-		// A program that is starting is seen at once, and one that is not costs little.
+		// The interval grows, so that a starting program is noticed at once, and a port that stays closed costs little.
 		return min(100*time.Millisecond+now.Sub(a.first)/200, 5*time.Second)
 	case a.Refused != "", q.Topic == diagnose.Log && q.Version == "":
 		return 3 * time.Second
@@ -86,11 +87,11 @@ func (a *answer) life(q diagnose.Question, now time.Time) time.Duration {
 	return 0
 }
 
-func (s *Source) renew(a *answer, q diagnose.Question) {
-	r := result{err: errEnough}
+func (s *Source) refresh(a *answer, q diagnose.Question) {
+	r := result{err: errBudgetExhausted}
 	select {
 	case s.slots <- struct{}{}:
-		if s.afford(q) {
+		if s.spendBudget(q) {
 			r = s.fetch(q)
 		}
 		<-s.slots
@@ -101,18 +102,20 @@ func (s *Source) renew(a *answer, q diagnose.Question) {
 	if errors.Is(r.err, diagnose.ErrTimeout) {
 		s.budget.timeouts++
 	}
-	a.at, a.asking = time.Now(), false
-	if a.failures++; r.err == nil {
+	a.at = time.Now()
+	a.asking = false
+	a.failures++
+	if r.err == nil {
 		a.failures = 0
 	}
-	// One slow moment must not turn a port that is known to be closed into one that is unchecked.
-	if (r.err == nil || a.err != nil || a.failures >= doubts) && !reflect.DeepEqual(a.result, r) {
+	// One slow response must not turn a port that is known to be closed into an unchecked one.
+	if (r.err == nil || a.err != nil || a.failures >= maxRefreshFailures) && !reflect.DeepEqual(a.result, r) {
 		a.result = r
-		s.ring()
+		s.notify()
 	}
 }
 
-func (s *Source) afford(q diagnose.Question) bool {
+func (s *Source) spendBudget(q diagnose.Question) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch b := &s.budget; {
@@ -128,11 +131,11 @@ func (s *Source) afford(q diagnose.Question) bool {
 }
 
 func (s *Source) fetch(q diagnose.Question) (r result) {
-	limit := questionLimit
+	timeout := questionTimeout
 	if q.Topic == diagnose.Connect {
-		limit = connectLimit
+		timeout = connectTimeout
 	}
-	ctx, cancel := context.WithTimeout(s.ctx, limit)
+	ctx, cancel := context.WithTimeout(s.ctx, timeout)
 	defer cancel()
 	switch q.Topic {
 	case diagnose.Connect:
@@ -149,7 +152,7 @@ func (s *Source) fetch(q diagnose.Question) (r result) {
 		r.Objects, r.err = s.release(ctx, q.Object)
 	}
 	if r.err != nil && ctx.Err() != nil {
-		r.err = fmt.Errorf("%w (%s)", diagnose.ErrTimeout, limit)
+		r.err = fmt.Errorf("%w (%s)", diagnose.ErrTimeout, timeout)
 	}
 	return r
 }

@@ -9,10 +9,10 @@ import (
 	"github.com/wetdock/wetdock/internal/diagnose"
 )
 
-// Baseline tells the objects that someone has created or changed from those that were there before.
+// Baseline distinguishes the objects that someone has created or changed from those that existed before.
 type Baseline struct{ before map[types.UID]string }
 
-// Record notes an object as it is. As a scope's Skip, it leaves everything out.
+// Record remembers an object's current state. Used as a Scope's Skip, it skips every object.
 func (b *Baseline) Record(_ diagnose.Ref, o diagnose.Object) bool {
 	if b.before == nil {
 		b.before = map[types.UID]string{}
@@ -21,7 +21,7 @@ func (b *Baseline) Record(_ diagnose.Ref, o diagnose.Object) bool {
 	return true
 }
 
-// Unchanged is a scope's Skip for what is as it was recorded.
+// Unchanged is a Scope's Skip for the objects that have not changed since Record.
 func (b *Baseline) Unchanged(_ diagnose.Ref, o diagnose.Object) bool {
 	before, known := b.before[o.GetUID()]
 	return known && before == fingerprint(o)
@@ -34,7 +34,7 @@ func fingerprint(o diagnose.Object) string {
 	return fmt.Sprint(o.GetGeneration())
 }
 
-// CatchUp makes sure that the next complete pass sees all that was written before now. A watch may lag.
+// CatchUp makes sure that the next complete diagnosis sees everything that was written before now. A watch may lag.
 func (s *Source) CatchUp() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

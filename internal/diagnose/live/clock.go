@@ -7,12 +7,12 @@ import (
 	"time"
 )
 
-// clock follows the API server's time, by which the ages of objects must be judged.
+// clock tracks the API server's time, against which the ages of objects must be measured.
 type clock struct{ ahead atomic.Pointer[time.Duration] }
 
-func (c *clock) heard() bool { return c.ahead.Load() != nil }
+func (c *clock) hasReading() bool { return c.ahead.Load() != nil }
 
-// skew is zero unless it is more than the Date header's whole seconds and a slow answer can explain.
+// skew returns how far the server is ahead. It is zero if the Date header's whole seconds and a slow response can explain that.
 func (c *clock) skew() time.Duration {
 	if ahead := c.ahead.Load(); ahead != nil && ahead.Abs() > 2*time.Second {
 		return *ahead
@@ -20,18 +20,20 @@ func (c *clock) skew() time.Duration {
 	return 0
 }
 
-func (c *clock) listen(next http.RoundTripper) http.RoundTripper { return listener{c, next} }
+func (c *clock) wrapTransport(next http.RoundTripper) http.RoundTripper {
+	return clockTransport{c, next}
+}
 
-type listener struct {
+type clockTransport struct {
 	clock *clock
 	next  http.RoundTripper
 }
 
-func (l listener) WrappedRoundTripper() http.RoundTripper { return l.next }
+func (l clockTransport) WrappedRoundTripper() http.RoundTripper { return l.next }
 
-func (l listener) RoundTrip(req *http.Request) (*http.Response, error) {
+func (l clockTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := l.next.RoundTrip(req)
-	if err != nil || strings.Contains(req.URL.Path, "/proxy/") { // That would be a pod's clock.
+	if err != nil || strings.Contains(req.URL.Path, "/proxy/") { // The Date header would come from a pod.
 		return resp, err
 	}
 	var ahead time.Duration

@@ -18,22 +18,23 @@ import (
 	"github.com/wetdock/wetdock/internal/diagnose"
 )
 
-// probePath is one that no program acts on, and that explains itself in an access log.
+// probePath is a path that no program acts on, and that explains itself in an access log.
 const probePath = "wetdock-probe"
 
 func (s *Source) pod(r diagnose.Ref, suffix string) *rest.Request {
 	return s.core.Get().Namespace(r.Namespace).Resource("pods").Name(r.Name + suffix)
 }
 
-// A port that stays silent for so long is compared, so many times, with one that nothing uses.
+// A port that stays silent for silenceTimeout is compared several times with a port that nothing uses.
 const (
-	silence     = 100 * time.Millisecond
-	comparisons = 3
-	unusedPort  = 1
+	silenceTimeout = 100 * time.Millisecond
+	comparisons    = 3
+	unusedPort     = 1
 )
 
-// connect tells whether a pod's address takes connections on a port. The proxy shows that only by the pod's answer, and a program
-// that does not speak HTTP may give none. Such a port is open if, all the while, a closed one of the same pod refuses promptly.
+// connect checks whether a pod's address accepts connections on a port. The proxy shows that only through the
+// pod's response, and a program that does not speak HTTP may send none. Such a port counts as open if a closed
+// port of the same pod refuses promptly in the meantime.
 func (s *Source) connect(ctx context.Context, q diagnose.Question) (refused string, _ error) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
@@ -44,7 +45,7 @@ func (s *Source) connect(ctx context.Context, q diagnose.Question) (refused stri
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(silence):
+		case <-time.After(silenceTimeout):
 		}
 		for range comparisons {
 			if refused, _ := s.request(ctx, q.Object, unusedPort); refused == "" {
@@ -76,7 +77,8 @@ func (s *Source) request(ctx context.Context, pod diagnose.Ref, port int32) (ref
 	}
 	defer resp.Body.Close()
 	var status metav1.Status
-	if resp.StatusCode < http.StatusBadRequest || json.NewDecoder(io.LimitReader(resp.Body, 16<<10)).Decode(&status) != nil || status.Kind != "Status" {
+	if resp.StatusCode < http.StatusBadRequest ||
+		json.NewDecoder(io.LimitReader(resp.Body, 16<<10)).Decode(&status) != nil || status.Kind != "Status" {
 		return "", nil // The pod itself has answered.
 	}
 	return readProxyFailure(status, port)
@@ -87,7 +89,7 @@ var (
 	notHTTP     = regexp.MustCompile(`EOF|malformed|connection reset|broken pipe|connection broken|closed|was cut|tls: |HTTPS client`)
 )
 
-// readProxyFailure tells a closed port from one that does not speak HTTP, and both from trouble on the way.
+// readProxyFailure distinguishes a closed port, a port that does not speak HTTP, and a failure on the way to the pod.
 func readProxyFailure(status metav1.Status, port int32) (refused string, _ error) {
 	switch message := status.Message; {
 	case status.Reason == metav1.StatusReasonForbidden:
@@ -101,15 +103,17 @@ func readProxyFailure(status metav1.Status, port int32) (refused string, _ error
 	}
 }
 
-// kubelet asks the API server for something that only a node can give.
+// kubelet checks that the API server reaches a kubelet, by requesting something that only the kubelet can serve.
 func (s *Source) kubelet(ctx context.Context, q diagnose.Question) (refused string, _ error) {
-	req, right := s.core.Get().Resource("nodes").Name(q.Object.Name).SubResource("proxy", "healthz", "ping"), "get nodes/proxy"
+	req := s.core.Get().Resource("nodes").Name(q.Object.Name).SubResource("proxy", "healthz", "ping")
+	permission := "get nodes/proxy"
 	if q.Container != "" {
-		req, right = s.pod(q.Object, "").SubResource("log").Param("container", q.Container).Param("tailLines", "0"), "get pods/log"
+		req = s.pod(q.Object, "").SubResource("log").Param("container", q.Container).Param("tailLines", "0")
+		permission = "get pods/log"
 	}
 	err := req.MaxRetries(0).Do(ctx).Error()
 	if apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) {
 		return err.Error(), nil
 	}
-	return "", s.explain(err, right)
+	return "", s.explain(err, permission)
 }

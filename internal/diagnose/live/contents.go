@@ -22,8 +22,8 @@ import (
 const (
 	logLines = "40"
 	logBytes = 256 << 10
-	// minSecret keeps a value such as "1" from blotting out a log.
-	minSecret = 4
+	// minSecretLength keeps a value such as "1" from masking much of a log.
+	minSecretLength = 4
 )
 
 func (s *Source) log(ctx context.Context, q diagnose.Question) (lines []string, written time.Time, _ error) {
@@ -38,10 +38,11 @@ func (s *Source) log(ctx context.Context, q diagnose.Question) (lines []string, 
 		raw = raw[:bytes.LastIndexByte(raw, '\n')+1] // Half a secret could not be masked.
 	}
 	for line := range strings.Lines(string(raw)) {
-		// What has no time is the kubelet's excuse for a log that is gone.
+		// A line without a timestamp is the kubelet's error message for a log that no longer exists.
 		stamp, text, _ := strings.Cut(line, " ")
 		if at, err := time.Parse(time.RFC3339Nano, stamp); err == nil {
-			lines, written = append(lines, strings.TrimRight(text, "\r\n")), at
+			lines = append(lines, strings.TrimRight(text, "\r\n"))
+			written = at
 		}
 	}
 	return lines, written, nil
@@ -64,30 +65,31 @@ func (s *Source) keys(ctx context.Context, r diagnose.Ref) (keys, secrets []stri
 	keys = slices.Sorted(maps.Keys(data))
 	for _, key := range keys {
 		for line := range strings.Lines(string(data[key])) {
-			if line = strings.TrimSpace(line); len(line) >= minSecret {
+			line = strings.TrimSpace(line)
+			if len(line) >= minSecretLength {
 				secrets = append(secrets, line)
 			}
 		}
-		if len(data[key]) >= minSecret {
+		if len(data[key]) >= minSecretLength {
 			secrets = append(secrets, base64.StdEncoding.EncodeToString(data[key]))
 		}
 	}
 	return keys, secrets, err
 }
 
-// release reads the objects from Helm's record of a revision, which is JSON in gzip in base64.
+// release reads the objects from Helm's Secret for a revision, which holds base64-encoded gzipped JSON.
 func (s *Source) release(ctx context.Context, r diagnose.Ref) ([]diagnose.Ref, error) {
 	data, err := s.secret(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	var record struct{ Manifest string }
+	var release struct{ Manifest string }
 	unpacked, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(data["release"])))
 	if err == nil {
-		err = json.NewDecoder(io.LimitReader(unpacked, 2*manifest.MaxSize)).Decode(&record)
+		err = json.NewDecoder(io.LimitReader(unpacked, 2*manifest.MaxSize)).Decode(&release)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s is not a record of Helm's: %w", r, err)
+		return nil, fmt.Errorf("%s is not a Helm release Secret: %w", r, err)
 	}
-	return manifest.Read(r.Name, strings.NewReader(record.Manifest), r.Namespace)
+	return manifest.Read(r.Name, strings.NewReader(release.Manifest), r.Namespace)
 }

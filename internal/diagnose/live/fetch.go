@@ -20,11 +20,13 @@ const pageSize = 500
 
 // clientFor returns a client that knows one kind, and so needs no discovery, with an empty list of it.
 func (s *Source) clientFor(kind diagnose.Kind) (client.WithWatch, client.ObjectList, error) {
-	gvk, scope := kind.WithVersion(kind.Version), meta.RESTScopeRoot
+	gvk := kind.WithVersion(kind.Version)
+	scope := meta.RESTScopeRoot
 	if kind.Namespaced {
 		scope = meta.RESTScopeNamespace
 	}
-	mapper, resource := meta.NewDefaultRESTMapper(nil), gvk.GroupVersion().WithResource(kind.Resource)
+	mapper := meta.NewDefaultRESTMapper(nil)
+	resource := gvk.GroupVersion().WithResource(kind.Resource)
 	mapper.AddSpecific(gvk, resource, resource, scope)
 	gvk.Kind += "List"
 
@@ -33,7 +35,8 @@ func (s *Source) clientFor(kind diagnose.Kind) (client.WithWatch, client.ObjectL
 		list = &metav1.PartialObjectMetadataList{}
 	} else if typed {
 		var err error
-		if list, err = scheme.Scheme.New(gvk); err != nil {
+		list, err = scheme.Scheme.New(gvk)
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -50,25 +53,30 @@ func (s *Source) list(ctx context.Context, kind diagnose.Kind, q diagnose.Query,
 	}
 	for next := ""; ; {
 		page := empty.DeepCopyObject().(client.ObjectList)
-		bounded, cancel := s.bounded(ctx)
-		err := c.List(bounded, page, &client.ListOptions{Namespace: q.Namespace, Limit: pageSize, Continue: next, Raw: &metav1.ListOptions{LabelSelector: q.Labels}})
+		bounded, cancel := s.withRequestTimeout(ctx)
+		err := c.List(bounded, page, &client.ListOptions{
+			Namespace: q.Namespace, Limit: pageSize, Continue: next, Raw: &metav1.ListOptions{LabelSelector: q.Labels},
+		})
 		cancel()
 		if err != nil {
 			return "", err
 		}
-		// Each gets memory of its own, or one object that never changes would keep its whole page.
+		// Each object is allocated separately. Otherwise one object that never changes would keep its whole page in memory.
 		err = meta.EachListItemWithAlloc(page, func(o runtime.Object) error {
 			add(o.(diagnose.Object))
 			return nil
 		})
-		if next = page.GetContinue(); next == "" || err != nil {
+		next = page.GetContinue()
+		if next == "" || err != nil {
 			return page.GetResourceVersion(), err
 		}
 	}
 }
 
-// watch follows changes until the server ends the watch, and returns the version to go on from.
-func (s *Source) watch(ctx context.Context, kind diagnose.Kind, q diagnose.Query, version string, see func(watch.EventType, diagnose.Object)) (string, error) {
+// watch follows changes until the server ends the watch, and returns the version to resume from.
+func (s *Source) watch(
+	ctx context.Context, kind diagnose.Kind, q diagnose.Query, version string, handle func(watch.EventType, diagnose.Object),
+) (string, error) {
 	c, list, err := s.clientFor(kind)
 	if err != nil {
 		return "", err
@@ -86,13 +94,14 @@ func (s *Source) watch(ctx context.Context, kind diagnose.Kind, q diagnose.Query
 		if !ok || event.Type == watch.Error {
 			return "", apierrors.FromObject(event.Object)
 		}
-		if version = o.GetResourceVersion(); event.Type != watch.Bookmark {
-			see(event.Type, o)
+		version = o.GetResourceVersion()
+		if event.Type != watch.Bookmark {
+			handle(event.Type, o)
 		}
 	}
-	// A healthy watch brings at least a bookmark. The client library passes a broken connection off as an empty one.
+	// A healthy watch delivers at least a bookmark. The client library reports a broken connection as an empty watch.
 	if version == from {
-		return "", errors.New("the watch brought nothing")
+		return "", errors.New("the watch delivered no event")
 	}
 	return version, ctx.Err()
 }

@@ -38,12 +38,13 @@ func (s *Source) Kinds() ([]diagnose.Kind, error) {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			if d.at.IsZero() || err == nil && len(kinds) != len(d.kinds) {
-				s.ring()
+				s.notify()
 			}
 			if err == nil || d.kinds == nil {
 				d.kinds, d.err = kinds, err
 			}
-			d.at, d.asking = time.Now(), false
+			d.at = time.Now()
+			d.asking = false
 		})
 	}
 	if d.at.IsZero() {
@@ -53,7 +54,7 @@ func (s *Source) Kinds() ([]diagnose.Kind, error) {
 }
 
 func (s *Source) discover(ctx context.Context) (kinds []diagnose.Kind, _ error) {
-	ctx, cancel := s.bounded(ctx)
+	ctx, cancel := s.withRequestTimeout(ctx)
 	defer cancel()
 	client, err := clientdiscovery.NewDiscoveryClientForConfigAndClient(s.config, s.http)
 	if err != nil {
@@ -101,21 +102,22 @@ func (s *Source) kind(name schema.GroupKind) (diagnose.Kind, error) {
 
 // Resolve finds a kind by any name that kubectl takes, such as deploy, Deployment or deployments.v1.apps.
 func (s *Source) Resolve(ctx context.Context, name string) (diagnose.Kind, error) {
-	called := func(k diagnose.Kind) bool {
+	matches := func(k diagnose.Kind) bool {
 		base, qualifier, _ := strings.Cut(strings.ToLower(name), ".")
 		return (base == strings.ToLower(k.Kind) || base == k.Resource || slices.Contains(k.ShortNames, base)) &&
 			(qualifier == "" || strings.HasPrefix(k.Group+".", qualifier+".") || qualifier == k.Version+"."+k.Group)
 	}
 	kinds := diagnose.BuiltIn()
-	if !slices.ContainsFunc(kinds, called) {
+	if !slices.ContainsFunc(kinds, matches) {
 		var err error
-		if kinds, err = s.discover(ctx); err != nil {
+		kinds, err = s.discover(ctx)
+		if err != nil {
 			return diagnose.Kind{}, err
 		}
 	}
 	var names []string
 	for _, k := range kinds {
-		if called(k) {
+		if matches(k) {
 			return k, nil
 		}
 		names = append(names, strings.ToLower(k.Kind))

@@ -14,7 +14,7 @@ import (
 	"github.com/wetdock/wetdock/internal/diagnose"
 )
 
-// connectLoopback goes through a port-forward, which the node makes from inside the pod. It sends nothing.
+// connectLoopback connects through a port-forward, which the node opens from inside the pod. It sends nothing.
 func (s *Source) connectLoopback(ctx context.Context, q diagnose.Question) (refused string, _ error) {
 	transport, upgrader, err := spdy.RoundTripperFor(s.config)
 	if err != nil {
@@ -25,14 +25,14 @@ func (s *Source) connectLoopback(ctx context.Context, q diagnose.Question) (refu
 		return "", err
 	}
 	type outcome struct {
-		complaint string
+		errorText string
 		err       error
 	}
 	done := make(chan outcome, 1)
-	// The upgrade does not heed ctx once it has dialled, so it is left to end with its connection.
+	// The upgrade ignores ctx once it has dialled, so the goroutine is left to exit when its connection closes.
 	go func() {
-		complaint, err := forward(ctx, upgrader, transport, req, q.Port)
-		done <- outcome{complaint, err}
+		errorText, err := forward(ctx, upgrader, transport, req, q.Port)
+		done <- outcome{errorText, err}
 	}()
 	select {
 	case <-ctx.Done():
@@ -41,16 +41,18 @@ func (s *Source) connectLoopback(ctx context.Context, q diagnose.Question) (refu
 		switch {
 		case o.err != nil || ctx.Err() != nil:
 			return "", s.explain(errors.Join(o.err, ctx.Err()), "create pods/portforward")
-		case strings.Contains(strings.ToLower(o.complaint), "connection refused"):
-			return o.complaint, nil
-		case o.complaint != "" && !notHTTP.MatchString(o.complaint):
-			return "", errors.New(o.complaint)
+		case strings.Contains(strings.ToLower(o.errorText), "connection refused"):
+			return o.errorText, nil
+		case o.errorText != "" && !notHTTP.MatchString(o.errorText):
+			return "", errors.New(o.errorText)
 		}
 		return "", nil
 	}
 }
 
-func forward(ctx context.Context, upgrader spdy.Upgrader, transport http.RoundTripper, req *http.Request, port int32) (complaint string, _ error) {
+func forward(
+	ctx context.Context, upgrader spdy.Upgrader, transport http.RoundTripper, req *http.Request, port int32,
+) (errorText string, _ error) {
 	conn, _, err := spdy.NegotiateStreaming(upgrader, &http.Client{Transport: transport}, req, "portforward.k8s.io")
 	if err != nil {
 		return "", err
@@ -61,11 +63,11 @@ func forward(ctx context.Context, upgrader spdy.Upgrader, transport http.RoundTr
 	headers.Set(corev1.PortHeader, strconv.Itoa(int(port)))
 	headers.Set(corev1.PortForwardRequestIDHeader, "0")
 	headers.Set(corev1.StreamType, corev1.StreamTypeError)
-	complaints, err := conn.CreateStream(headers)
+	errorStream, err := conn.CreateStream(headers)
 	if err != nil {
 		return "", err
 	}
-	complaints.Close() // Only our half.
+	errorStream.Close() // This closes only the sending side.
 	headers.Set(corev1.StreamType, corev1.StreamTypeData)
 	data, err := conn.CreateStream(headers)
 	if err != nil {
@@ -73,6 +75,6 @@ func forward(ctx context.Context, upgrader spdy.Upgrader, transport http.RoundTr
 	}
 	data.Close()
 	go io.Copy(io.Discard, data) //nolint:errcheck // A greeting that nobody read would block the other stream.
-	text, err := io.ReadAll(io.LimitReader(complaints, 4<<10))
+	text, err := io.ReadAll(io.LimitReader(errorStream, 4<<10))
 	return string(text), err
 }

@@ -1,4 +1,4 @@
-// Package live gathers from any cluster what a diagnosis asks for, and keeps it current.
+// Package live reads from any running cluster what a diagnosis asks for, and keeps that up to date.
 // It only reads, and talks to nothing but the API server.
 package live
 
@@ -25,12 +25,12 @@ import (
 )
 
 const (
-	// requestLimit bounds one page of a list, unless the configuration has a timeout.
-	requestLimit = 30 * time.Second
-	// firstContact bounds the wait for a cluster that has never answered.
-	firstContact = 10 * time.Second
-	// unusedLimit is how long a watch or an answer is kept after it was last asked for.
-	unusedLimit = 2 * time.Minute
+	// requestTimeout bounds one page of a list, unless the configuration has a timeout.
+	requestTimeout = 30 * time.Second
+	// firstRequestTimeout bounds the wait for a cluster that has never answered.
+	firstRequestTimeout = 10 * time.Second
+	// idleExpiry is how long a watch or an answer is kept after it was last asked for.
+	idleExpiry  = 2 * time.Minute
 	maxInFlight = 32
 )
 
@@ -44,18 +44,18 @@ type Options struct {
 	MaxBytes int64
 }
 
-// Source is a diagnose.View of a cluster. It starts to fetch each thing when that is first asked for.
+// Source is a diagnose.View of a cluster. It starts to fetch each list or answer when that is first asked for.
 type Source struct {
 	Options
 	config  *rest.Config
 	http    *http.Client
 	core    *rest.RESTClient
-	limit   time.Duration
+	timeout time.Duration
 	clock   clock
 	changed chan struct{} // never closed
 	slots   chan struct{} // one for each question in flight
 
-	ctx      context.Context // ends with Close
+	ctx      context.Context // cancelled by Close
 	cancel   context.CancelFunc
 	wg       sync.WaitGroup
 	tooLarge atomic.Bool
@@ -67,55 +67,63 @@ type Source struct {
 	budget    budget
 }
 
-// Open sends no request yet.
+// Open returns a Source for a cluster. It sends no request yet.
 func Open(config *rest.Config, options Options) (*Source, error) {
 	s := &Source{
-		Options: options, config: rest.CopyConfig(config), limit: requestLimit,
+		Options: options, config: rest.CopyConfig(config), timeout: requestTimeout,
 		changed: make(chan struct{}, 1), slots: make(chan struct{}, maxInFlight),
 		stores: map[diagnose.Query]*store{}, answers: map[diagnose.Question]*answer{},
 	}
 	if config.Timeout > 0 {
-		s.limit = config.Timeout
+		s.timeout = config.Timeout
 	}
-	// A client's timeout would cut watches, and the API server has its own fairness.
-	s.config.Timeout, s.config.QPS, s.config.WarningHandler = 0, -1, rest.NoWarnings{}
-	s.config.Wrap(s.clock.listen)
+	// A client timeout would interrupt watches, and the API server does its own rate limiting.
+	s.config.Timeout = 0
+	s.config.QPS = -1
+	s.config.WarningHandler = rest.NoWarnings{}
+	s.config.Wrap(s.clock.wrapTransport)
 	if s.MaxBytes > 0 {
-		s.config.Wrap(memlimit.Answers(s.MaxBytes, s.giveUp))
+		s.config.Wrap(memlimit.Answers(s.MaxBytes, s.stopTooLarge))
 	}
 	shared, err := rest.HTTPClientFor(s.config)
 	if err != nil {
 		return nil, err
 	}
-	// A pod's answer to a probe must not send us elsewhere.
-	s.http = &http.Client{Transport: shared.Transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	// A pod's response to a probe must not redirect the client.
+	s.http = &http.Client{
+		Transport:     shared.Transport,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 	core := rest.CopyConfig(s.config)
-	core.APIPath, core.GroupVersion, core.NegotiatedSerializer = "/api", &corev1.SchemeGroupVersion, scheme.Codecs.WithoutConversion()
-	if s.core, err = rest.RESTClientForConfigAndClient(core, s.http); err != nil {
+	core.APIPath = "/api"
+	core.GroupVersion = &corev1.SchemeGroupVersion
+	core.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
+	s.core, err = rest.RESTClientForConfigAndClient(core, s.http)
+	if err != nil {
 		return nil, err
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s, nil
 }
 
-// Close ends all watches and questions.
+// Close cancels all watches and questions.
 func (s *Source) Close() {
 	s.cancel()
 	s.wg.Wait()
 	utilnet.CloseIdleConnectionsFor(s.http.Transport)
 }
 
-// Changed receives when there is something new to see.
+// Changed returns a channel that receives when there is new data.
 func (s *Source) Changed() <-chan struct{} { return s.changed }
 
-func (s *Source) ring() {
+func (s *Source) notify() {
 	select {
 	case s.changed <- struct{}{}:
 	default:
 	}
 }
 
-// Judge makes one pass. It fails if the cluster does not answer, since what is known of it may then be stale.
+// Judge runs the evaluator once. It fails if the cluster does not answer, since the cached data may then be stale.
 func (s *Source) Judge(j *diagnose.Judge) (diagnose.Report, error) {
 	if s.tooLarge.Load() {
 		return diagnose.Report{}, ErrTooLarge
@@ -125,25 +133,25 @@ func (s *Source) Judge(j *diagnose.Judge) (diagnose.Report, error) {
 	report := j.Judge(s, now)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	maps.DeleteFunc(s.answers, func(_ diagnose.Question, a *answer) bool { return !a.asking && now.Sub(a.used) > unusedLimit })
+	maps.DeleteFunc(s.answers, func(_ diagnose.Question, a *answer) bool { return !a.asking && now.Sub(a.used) > idleExpiry })
 	var lost error
 	for q, st := range s.stores {
-		if now.Sub(st.used) > unusedLimit {
+		if now.Sub(st.used) > idleExpiry {
 			st.stop()
 			delete(s.stores, q)
 		} else if _, ok := errors.AsType[*UnreachableError](st.err); ok {
 			lost = st.err
 		}
 	}
-	if _, ok := errors.AsType[*UnreachableError](s.discovery.err); ok && lost == nil && !s.clock.heard() {
+	if _, ok := errors.AsType[*UnreachableError](s.discovery.err); ok && lost == nil && !s.clock.hasReading() {
 		lost = s.discovery.err
 	}
 	return report, lost
 }
 
-// UnreachableError tells that the cluster as a whole cannot be read.
+// UnreachableError means that the cluster as a whole cannot be read.
 type UnreachableError struct {
-	// Credentials tells that the cluster answers, but does not know who asks.
+	// Credentials is true if the cluster answers, but does not accept the credentials.
 	Credentials bool
 	message     string
 }
@@ -152,7 +160,8 @@ func (e *UnreachableError) Error() string { return e.message }
 
 var badCredentials = regexp.MustCompile(`getting credentials|tls: (expired|bad|revoked) certificate`)
 
-// explain turns a failed request into what a diagnosis or a user can act on. The action completes "the right to".
+// explain turns a failed request into an error that a diagnosis or a user can act on.
+// action completes the text of diagnose.ErrForbidden.
 func (s *Source) explain(err error, action string) error {
 	if transport, ok := errors.AsType[*url.Error](err); ok {
 		err = transport.Err
@@ -165,19 +174,22 @@ func (s *Source) explain(err error, action string) error {
 		return fmt.Errorf("%w %s", diagnose.ErrForbidden, action)
 	case apierrors.IsUnauthorized(err), !answered && badCredentials.MatchString(err.Error()):
 		return &UnreachableError{true, fmt.Sprintf(
-			"the cluster at %s does not accept your credentials, which may have expired (%v)\nSign in again, or get a new kubeconfig.", s.config.Host, err)}
+			"the cluster at %s does not accept your credentials, which may have expired (%v)\nSign in again, or get a new kubeconfig.",
+			s.config.Host, err)}
 	case answered:
 		return err
 	case errors.Is(err, context.DeadlineExceeded):
 		err = diagnose.ErrTimeout
 	}
-	return &UnreachableError{false, fmt.Sprintf("cannot reach the cluster at %s: %v\nCheck that it runs, and that the context is the right one.", s.config.Host, err)}
+	return &UnreachableError{false, fmt.Sprintf(
+		"cannot reach the cluster at %s: %v\nCheck that it runs, and that the context is the right one.",
+		s.config.Host, err)}
 }
 
-// bounded limits one request.
-func (s *Source) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
-	if s.clock.heard() {
-		return context.WithTimeout(ctx, s.limit)
+// withRequestTimeout returns a context with the timeout for one request.
+func (s *Source) withRequestTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	if s.clock.hasReading() {
+		return context.WithTimeout(ctx, s.timeout)
 	}
-	return context.WithTimeout(ctx, min(s.limit, firstContact))
+	return context.WithTimeout(ctx, min(s.timeout, firstRequestTimeout))
 }

@@ -22,11 +22,11 @@ import (
 type store struct {
 	objects map[string]map[string]diagnose.Object // by namespace and name
 	sorted  map[string][]diagnose.Object          // by namespace, with all under ""; dropped on a change
-	// weight is that of the objects, and incoming that of the list that is to replace them.
-	weight, incoming int64
-	err              error
-	used             time.Time
-	stop             context.CancelFunc
+	// size is the memory that the objects use, and incomingSize that of the list that is to replace them.
+	size, incomingSize int64
+	err                error
+	used               time.Time
+	stop               context.CancelFunc
 }
 
 // List returns objects from memory.
@@ -49,9 +49,10 @@ func (s *Source) List(q diagnose.Query) ([]diagnose.Object, error) {
 		ctx, stop := context.WithCancel(s.ctx)
 		st = &store{err: diagnose.ErrPending, stop: stop}
 		s.stores[q] = st
-		s.wg.Go(func() { s.keep(ctx, st, kind, q) })
+		s.wg.Go(func() { s.listAndWatch(ctx, st, kind, q) })
 	}
-	if st.used = time.Now(); st.err != nil {
+	st.used = time.Now()
+	if st.err != nil {
 		return nil, st.err
 	}
 	return st.in(namespace), nil
@@ -78,12 +79,14 @@ func (st *store) apply(change watch.EventType, o diagnose.Object) {
 	namespace := o.GetNamespace()
 	delete(st.sorted, namespace)
 	delete(st.sorted, "")
-	if st.weight -= memlimit.Weight(st.objects[namespace][o.GetName()]); change != watch.Deleted {
-		st.weight += memlimit.Weight(trim(o))
+	st.size -= memlimit.Weight(st.objects[namespace][o.GetName()])
+	if change != watch.Deleted {
+		st.size += memlimit.Weight(trim(o))
 	}
 	switch {
 	case change == watch.Deleted:
-		if delete(st.objects[namespace], o.GetName()); len(st.objects[namespace]) == 0 {
+		delete(st.objects[namespace], o.GetName())
+		if len(st.objects[namespace]) == 0 {
 			delete(st.objects, namespace)
 		}
 	case st.objects[namespace] == nil:
@@ -93,7 +96,7 @@ func (st *store) apply(change watch.EventType, o diagnose.Object) {
 	}
 }
 
-// trim drops what is large and never read, and the annotation in which kubectl copies a Secret's values.
+// trim drops fields that are large and never read, and the annotation into which kubectl copies a Secret's values.
 func trim(o diagnose.Object) diagnose.Object {
 	entries := o.GetManagedFields()
 	for i, entry := range entries {
@@ -106,16 +109,16 @@ func trim(o diagnose.Object) diagnose.Object {
 	return o
 }
 
-// keep lists and watches until ctx ends. Unlike an informer, it tells at once why it cannot.
-func (s *Source) keep(ctx context.Context, st *store, kind diagnose.Kind, q diagnose.Query) {
+// listAndWatch fills a store until ctx is cancelled. Unlike an informer, it reports a failure at once.
+func (s *Source) listAndWatch(ctx context.Context, st *store, kind diagnose.Kind, q diagnose.Query) {
 	for {
 		fresh := store{objects: map[string]map[string]diagnose.Object{}, sorted: map[string][]diagnose.Object{}}
 		version, err := s.list(ctx, kind, q, func(o diagnose.Object) {
 			fresh.apply(watch.Added, o)
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			st.incoming = fresh.weight
-			s.weigh()
+			st.incomingSize = fresh.size
+			s.enforceMemoryLimit()
 		})
 		if apierrors.IsNotFound(err) {
 			err = diagnose.ErrNoKind
@@ -123,14 +126,16 @@ func (s *Source) keep(ctx context.Context, st *store, kind diagnose.Kind, q diag
 			err = s.explain(err, "list them")
 		}
 		s.mu.Lock()
-		st.objects, st.sorted, st.err = fresh.objects, fresh.sorted, err
-		st.weight, st.incoming = fresh.weight, 0
+		st.objects = fresh.objects
+		st.sorted = fresh.sorted
+		st.err = err
+		st.size, st.incomingSize = fresh.size, 0
 		s.mu.Unlock()
-		s.ring()
+		s.notify()
 		if s.Once || errors.Is(err, diagnose.ErrForbidden) {
 			return
 		}
-		// Without the right to watch, this loop polls.
+		// Without permission to watch, this loop polls.
 		pause := time.After(time.Second)
 		if _, lost := errors.AsType[*UnreachableError](err); err != nil && !lost {
 			pause = time.After(5 * time.Second)
@@ -140,8 +145,8 @@ func (s *Source) keep(ctx context.Context, st *store, kind diagnose.Kind, q diag
 				s.mu.Lock()
 				defer s.mu.Unlock()
 				st.apply(change, o)
-				s.weigh()
-				s.ring()
+				s.enforceMemoryLimit()
+				s.notify()
 			})
 		}
 		select {

@@ -8,10 +8,10 @@ import (
 	"github.com/wetdock/wetdock/internal/diagnose"
 )
 
-// tick is how often things are judged when nothing changes: time passes, and closed ports are tried again.
-const tick = 100 * time.Millisecond
+// resyncInterval is how often a diagnosis is repeated when nothing changes, since time passes and closed ports are retried.
+const resyncInterval = 100 * time.Millisecond
 
-// Look returns one complete judgement.
+// Look returns one complete diagnosis.
 func (s *Source) Look(ctx context.Context, j *diagnose.Judge) (diagnose.Report, error) {
 	for {
 		began := time.Now()
@@ -19,14 +19,14 @@ func (s *Source) Look(ctx context.Context, j *diagnose.Judge) (diagnose.Report, 
 		if err != nil || !report.Incomplete {
 			return report, err
 		}
-		if err := s.rest(ctx, time.Since(began), time.Minute); err != nil {
+		if err := s.awaitChange(ctx, time.Since(began), time.Minute); err != nil {
 			return report, err
 		}
 	}
 }
 
-// rest waits for a change, at most for the limit. It first waits as long as the last pass took, so that changes come in batches.
-func (s *Source) rest(ctx context.Context, took, limit time.Duration) error {
+// awaitChange waits for a change, at most for limit. It first waits as long as the last diagnosis took, to batch changes.
+func (s *Source) awaitChange(ctx context.Context, took, limit time.Duration) error {
 	select {
 	case <-time.After(took):
 	case <-ctx.Done():
@@ -39,16 +39,16 @@ func (s *Source) rest(ctx context.Context, took, limit time.Duration) error {
 	return ctx.Err()
 }
 
-// Follower hears of each judgement while things are followed.
+// Follower receives each report of Follow.
 type Follower struct {
-	// See returns true when it has seen enough.
+	// See gets each complete report, and returns true to stop following.
 	See func(diagnose.Report) bool
-	// Lost hears why a cluster that did answer no longer does. It is tried again.
+	// Lost gets the error when a cluster that has answered stops answering. Follow keeps retrying.
 	Lost func(error)
 }
 
-// Follow judges again and again, until f has seen enough or ctx ends. It returns the last complete judgement, if any.
-// When ctx ends while the cluster is lost, that is the error.
+// Follow repeats the diagnosis until f stops it or ctx is cancelled. It returns the last complete report, if any. If ctx
+// is cancelled while the cluster is unreachable, it returns the UnreachableError.
 func (s *Source) Follow(ctx context.Context, j *diagnose.Judge, f Follower) (last diagnose.Report, _ error) {
 	for {
 		began := time.Now()
@@ -60,12 +60,13 @@ func (s *Source) Follow(ctx context.Context, j *diagnose.Judge, f Follower) (las
 		case lost != nil:
 			f.Lost(err)
 		case !report.Incomplete:
-			if last = report; f.See(report) {
+			last = report
+			if f.See(report) {
 				return last, nil
 			}
 		}
 		took := time.Since(began)
-		if ended := s.rest(ctx, took, max(tick, 10*took)); ended != nil {
+		if ended := s.awaitChange(ctx, took, max(resyncInterval, 10*took)); ended != nil {
 			if lost != nil {
 				return last, err
 			}

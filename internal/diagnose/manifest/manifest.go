@@ -27,7 +27,7 @@ const (
 	maxObjects = 50_000
 )
 
-// ReadPath reads a file, or the .yaml, .yml and .json files of a folder.
+// ReadPath reads a file, or the .yaml, .yml and .json files of a directory.
 func ReadPath(path string, recursive bool, namespace string) (refs []diagnose.Ref, _ error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -71,7 +71,7 @@ func Read(name string, r io.Reader, namespace string) ([]diagnose.Ref, error) {
 	}
 	m := reader{name: name, namespace: namespace}
 	for _, d := range split(data) {
-		// Blank lines in front make the parser's line numbers the file's. They are only paid for on a failure.
+		// Leading blank lines make the parser's line numbers match the file's. They are added only after a failure.
 		if m.read(d.text) != nil {
 			return nil, m.read(append(bytes.Repeat([]byte("\n"), d.line), d.text...))
 		}
@@ -117,7 +117,8 @@ func (m *reader) add(n *yaml.Node, h header, depth int) error {
 	if n.Kind == yaml.AliasNode {
 		n = n.Alias
 	}
-	switch m.visited++; {
+	m.visited++
+	switch {
 	case m.visited > maxObjects || depth > 8:
 		return fail("more than %d objects, or lists more than 8 deep", maxObjects)
 	case n.Tag == "!!null" || n.Kind == yaml.MappingNode && len(n.Content) == 0 || n.Kind == 0:
@@ -136,7 +137,7 @@ func (m *reader) add(n *yaml.Node, h header, depth int) error {
 		if strings.Contains(err.Error(), "already defined") {
 			return fmt.Errorf("%s: %s; put --- between objects", m.name, strings.TrimSpace(strings.Split(err.Error(), "\n")[1]))
 		}
-		// The parser's own words would quote a value, which may be a Secret's.
+		// The parser's own message would quote a value, which may be a Secret's.
 		return fail("apiVersion, kind and metadata.name must be text; if this is a template, render it first")
 	}
 	kind, name, namespace := strings.TrimSpace(h.Kind), strings.TrimSpace(h.Metadata.Name), strings.TrimSpace(h.Metadata.Namespace)

@@ -34,7 +34,7 @@ func names(refs []diagnose.Ref) string {
 	return strings.Join(all, " ")
 }
 
-func TestReadsWhatPeopleHave(t *testing.T) {
+func TestReadsWhatUsersHave(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(plain)
 	for name, text := range map[string]string{
 		"plain":                   plain,
@@ -102,7 +102,7 @@ func TestRefusesWhatIsTooLarge(t *testing.T) {
 	}
 }
 
-func TestReadsAFolder(t *testing.T) {
+func TestReadsADirectory(t *testing.T) {
 	dir := t.TempDir()
 	for name, text := range map[string]string{
 		"a.YML": service, "sub/b.json": deploymentJSON, "README.md": "words", ".hidden.yaml": "words",

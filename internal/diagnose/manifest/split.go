@@ -6,7 +6,7 @@ import (
 	"regexp"
 )
 
-// document is one of a file's documents, after so many lines.
+// document is one of a file's documents. line counts the lines before it.
 type document struct {
 	text []byte
 	line int
@@ -14,8 +14,9 @@ type document struct {
 
 var (
 	separator = regexp.MustCompile(`^(---|\.\.\.)(\s|$)`)
-	// helmProse matches the lines with which Helm begins to talk, before or after the manifests.
-	helmProse = regexp.MustCompile(`^(NAME: |LAST DEPLOYED: |NAMESPACE: |STATUS: |NOTES:|HOOKS:\s*$|MANIFEST:\s*$|REVISION: |Release "|Pulled: |Digest: |WARNING: |level=|` +
+	// helmOutput matches the lines that begin Helm's own output, before or after the manifests.
+	helmOutput = regexp.MustCompile(`^(NAME: |LAST DEPLOYED: |NAMESPACE: |STATUS: |NOTES:|HOOKS:\s*$|MANIFEST:\s*$|REVISION: |` +
+		`Release "|Pulled: |Digest: |WARNING: |level=|` +
 		`[a-z_]+\.go:\d+: |Getting updates|Hang tight|Saving \d+ charts|USER-SUPPLIED VALUES:|COMPUTED VALUES:)`)
 )
 
@@ -26,19 +27,24 @@ func split(data []byte) (documents []document) {
 	}
 	data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	var current document
-	// The notes are those that follow a manifest, as Helm prints them.
-	begun, prose, notes, number := false, false, false, 0
+	// notes is true within the NOTES that Helm prints after a manifest.
+	var begun, prose, notes bool
+	number := 0
 	for line := range bytes.Lines(data) {
 		switch {
 		case separator.Match(line):
 			documents = append(documents, current)
-			current, prose = document{text: bytes.Clone(bytes.TrimLeft(line[3:], " ")), line: number}, notes
+			current = document{text: bytes.Clone(bytes.TrimLeft(line[3:], " ")), line: number}
+			prose = notes
 		case prose && (bytes.HasPrefix(line, []byte("# Source: ")) || !notes && bytes.HasPrefix(line, []byte("apiVersion:"))):
 			// Notes may hold rules and examples of their own, so only another chart's template ends them.
 			documents = append(documents, current)
-			current, prose, notes = document{text: bytes.Clone(line), line: number}, false, false
-		case prose || helmProse.Match(line):
-			prose, notes = true, notes || begun && bytes.HasPrefix(line, []byte("NOTES:"))
+			current = document{text: bytes.Clone(line), line: number}
+			prose = false
+			notes = false
+		case prose || helmOutput.Match(line):
+			prose = true
+			notes = notes || begun && bytes.HasPrefix(line, []byte("NOTES:"))
 		case line[0] == '%' && len(bytes.TrimSpace(current.text)) == 0: // A directive, of no use without its separator.
 		default:
 			current.text = append(current.text, line...)
@@ -58,7 +64,8 @@ func splitJSON(data []byte) (documents []document, ok bool) {
 			return nil, false
 		}
 		raw := data[start:values.InputOffset()]
-		documents, line = append(documents, document{raw, line}), line+bytes.Count(raw, []byte("\n"))
+		documents = append(documents, document{raw, line})
+		line += bytes.Count(raw, []byte("\n"))
 	}
 	return documents, len(documents) > 1
 }

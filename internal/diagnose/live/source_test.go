@@ -75,7 +75,7 @@ func TestConnect(t *testing.T) {
 		"a closed port":       {unavailable("dial tcp 10.0.0.9:80: connect: connection refused"), refused},
 		"the tunnel's port":   {unavailable("dial tcp 10.0.0.1:8132: connect: connection refused"), unknown},
 		"the tunnel hangs up": {unavailable("proxy error from 127.0.0.1: EOF"), unknown},
-		"no right":            {func(w http.ResponseWriter, _ *http.Request) { fail(w, 403, metav1.StatusReasonForbidden, "no") }, unknown},
+		"no permission":       {func(w http.ResponseWriter, _ *http.Request) { fail(w, 403, metav1.StatusReasonForbidden, "no") }, unknown},
 		"all is dropped":      {silent, unknown},
 		"silent, while a closed port refuses": {func(w http.ResponseWriter, r *http.Request) {
 			if strings.Contains(r.URL.Path, "web:80/") {
@@ -130,14 +130,14 @@ func alias(exists func() bool) http.HandlerFunc {
 	}
 }
 
-func judgeOfWeb() *diagnose.Judge {
+func webEvaluator() *diagnose.Judge {
 	return &diagnose.Judge{Grace: time.Hour, Started: time.Now(), Scope: diagnose.Scope{Objects: []diagnose.Ref{{Kind: "Service", Namespace: "shop", Name: "web"}}}}
 }
 
 func TestFollowsThroughAnOutage(t *testing.T) {
 	for name, watch := range map[string]http.HandlerFunc{
-		"with no right to watch":        alias(nil),
-		"with watches that end unheard": func(http.ResponseWriter, *http.Request) { time.Sleep(1500 * time.Millisecond) },
+		"with no permission to watch":         alias(nil),
+		"with watches that end with no event": func(http.ResponseWriter, *http.Request) { time.Sleep(1500 * time.Millisecond) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			var seen, lost atomic.Bool
@@ -153,12 +153,12 @@ func TestFollowsThroughAnOutage(t *testing.T) {
 			})
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
-			report, err := s.Follow(ctx, judgeOfWeb(), Follower{
+			report, err := s.Follow(ctx, webEvaluator(), Follower{
 				Lost: func(error) { lost.Store(true) },
 				See:  func(r diagnose.Report) bool { seen.Store(true); return r.Verdict == diagnose.Ready },
 			})
 			if err != nil || !lost.Load() {
-				t.Errorf("told of the outage: %t; got %v, %+v", lost.Load(), err, report)
+				t.Errorf("reported the outage: %t; got %v, %+v", lost.Load(), err, report)
 			}
 		})
 	}
@@ -168,7 +168,7 @@ func TestExpiredCredentials(t *testing.T) {
 	s := open(t, func(w http.ResponseWriter, _ *http.Request) {
 		fail(w, 401, metav1.StatusReasonUnauthorized, "Unauthorized")
 	})
-	_, err := s.Look(t.Context(), judgeOfWeb())
+	_, err := s.Look(t.Context(), webEvaluator())
 	if lost, ok := errors.AsType[*UnreachableError](err); !ok || !lost.Credentials || !strings.Contains(err.Error(), "expired") {
 		t.Error(err)
 	}
@@ -178,7 +178,7 @@ func TestFollowsTheServersClock(t *testing.T) {
 	s, j := open(t, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Date", time.Now().Add(-time.Hour).UTC().Format(http.TimeFormat))
 		alias(func() bool { return true })(w, r)
-	}), judgeOfWeb()
+	}), webEvaluator()
 	if _, err := s.Look(t.Context(), j); err != nil || (j.Skew+time.Hour).Abs() > time.Minute {
 		t.Errorf("the skew is %v: %v", j.Skew, err)
 	}
