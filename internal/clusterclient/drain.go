@@ -10,9 +10,11 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 )
 
-// newInformer drains each watch that it stops. A watch of metadata passes through watch.Filter,
-// whose goroutine would otherwise wait for ever to hand over its last event.
-func newInformer(source toolscache.ListerWatcher, o runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+// newInformer drains each watch that it stops. A metadata watch passes through watch.Filter, whose
+// goroutine would otherwise block forever on sending its last event.
+func newInformer(
+	source toolscache.ListerWatcher, o runtime.Object, resync time.Duration, indexers toolscache.Indexers,
+) toolscache.SharedIndexInformer {
 	from := toolscache.ToListerWatcherWithContext(source)
 	return toolscache.NewSharedIndexInformer(&toolscache.ListWatch{
 		ListWithContextFunc: from.ListWithContext,
@@ -21,16 +23,16 @@ func newInformer(source toolscache.ListerWatcher, o runtime.Object, resync time.
 			if err != nil {
 				return nil, err
 			}
-			return drained{w}, nil
+			return drainingWatch{w}, nil
 		},
 	}, o, resync, indexers)
 }
 
-type drained struct{ watch.Interface }
+type drainingWatch struct{ watch.Interface }
 
-func (w drained) Stop() {
+func (w drainingWatch) Stop() {
 	w.Interface.Stop()
-	go func() { // It ends with the channel, which a stopped watch closes.
+	go func() { // The goroutine exits when the stopped watch closes its channel.
 		for range w.ResultChan() {
 		}
 	}()

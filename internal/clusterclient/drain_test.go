@@ -12,7 +12,7 @@ import (
 func TestAStoppedWatchLeavesNoGoroutine(t *testing.T) {
 	synctest.Test(t, func(*testing.T) {
 		source := watch.NewFake()
-		w := drained{watch.Filter(source, func(e watch.Event) (watch.Event, bool) { return e, true })}
+		w := drainingWatch{watch.Filter(source, func(e watch.Event) (watch.Event, bool) { return e, true })}
 		source.Add(&corev1.Pod{})
 		w.Stop()
 	})

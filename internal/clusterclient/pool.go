@@ -11,74 +11,74 @@ import (
 	"github.com/wetdock/wetdock/internal/plane"
 )
 
-// Pool holds one Guest for each cluster.
+// Pool holds one Client for each cluster.
 type Pool struct {
 	FrontDoor string
-	// Identity is how gateways know the service.
+	// Identity authenticates the service to gateways.
 	Identity *tls.Config
-	// OnChange hears of each change to a watched object. It must not block.
+	// OnChange is called for each change to a watched object. It must not block.
 	OnChange func(clusterID string, changed client.Object)
 
-	mu     sync.Mutex
-	guests map[string]*Guest
+	mu      sync.Mutex
+	clients map[string]*Guest
 }
 
-// Open returns a cluster's Guest, which uses these credentials from now on.
-// Calls for one cluster, to Open or Close, must not overlap.
+// Open returns a cluster's Client, which uses these credentials from now on. Calls to Open and Close
+// for the same cluster must not overlap.
 func (p *Pool) Open(id string, access plane.Access) (*Guest, error) {
-	if g := p.Get(id); g != nil && !g.rested() {
-		return g, g.way.Use(access)
+	if c := p.Get(id); c != nil && !c.cooldownElapsed() {
+		return c, c.transport.Use(access)
 	}
 	p.Close(id)
-	g, err := open(id, p.FrontDoor, access, p.Identity, func(o client.Object) { p.OnChange(id, o) })
+	c, err := open(id, p.FrontDoor, access, p.Identity, func(o client.Object) { p.OnChange(id, o) })
 	if err != nil {
 		return nil, err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.guests == nil {
-		p.guests = map[string]*Guest{}
+	if p.clients == nil {
+		p.clients = map[string]*Guest{}
 	}
-	p.guests[id] = g
-	return g, nil
+	p.clients[id] = c
+	return c, nil
 }
 
-// Visit lends a Guest that watches nothing, whether or not the cluster is open.
-func (p *Pool) Visit(id string, access plane.Access, use func(*Guest) error) error {
-	g, err := open(id, p.FrontDoor, access, p.Identity, nil)
+// WithClient calls use with a temporary Client that has no watches, whether or not the cluster is open.
+func (p *Pool) WithClient(id string, access plane.Access, use func(*Guest) error) error {
+	c, err := open(id, p.FrontDoor, access, p.Identity, nil)
 	if err != nil {
 		return err
 	}
-	defer g.close()
-	return use(g)
+	defer c.close()
+	return use(c)
 }
 
 // Get returns nil for a cluster that is not open.
 func (p *Pool) Get(id string) *Guest {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.guests[id]
+	return p.clients[id]
 }
 
 // IDs lists the clusters that are open.
 func (p *Pool) IDs() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.Collect(maps.Keys(p.guests))
+	return slices.Collect(maps.Keys(p.clients))
 }
 
-// Close ends a cluster's watches and connections.
+// Close stops a cluster's watches and closes its connections.
 func (p *Pool) Close(id string) {
 	p.mu.Lock()
-	g := p.guests[id]
-	delete(p.guests, id)
+	c := p.clients[id]
+	delete(p.clients, id)
 	p.mu.Unlock()
-	if g != nil {
-		g.close()
+	if c != nil {
+		c.close()
 	}
 }
 
-// CloseAll is for the end of the service, when nothing else uses the pool.
+// CloseAll closes every client. Call it at shutdown, when nothing else uses the pool.
 func (p *Pool) CloseAll() {
 	for _, id := range p.IDs() {
 		p.Close(id)

@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 )
 
-// newServices follows every Service. It stands apart from the cache, which must show add-ons only their own.
-func newServices(config *rest.Config, httpClient *http.Client) (toolscache.SharedIndexInformer, error) {
+// newServiceInformer watches every Service. It is separate from the cache, which must show add-ons only their own Services.
+func newServiceInformer(config *rest.Config, httpClient *http.Client) (toolscache.SharedIndexInformer, error) {
 	core, err := typedv1.NewForConfigAndClient(config, httpClient)
 	if err != nil {
 		return nil, err
@@ -22,9 +22,9 @@ func newServices(config *rest.Config, httpClient *http.Client) (toolscache.Share
 	return informer, informer.SetTransform(cache.TransformStripManagedFields())
 }
 
-// Services lists all of the cluster's from memory, once it is Synced. They must not be changed.
-func (g *Guest) Services() []*corev1.Service {
-	objects := g.services.GetStore().List()
+// Services lists all of the cluster's Services from memory, once the client is Synced. Callers must not modify them.
+func (c *Guest) Services() []*corev1.Service {
+	objects := c.services.GetStore().List()
 	services := make([]*corev1.Service, len(objects))
 	for i, o := range objects {
 		services[i] = o.(*corev1.Service)

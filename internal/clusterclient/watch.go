@@ -23,9 +23,9 @@ import (
 	"github.com/wetdock/wetdock/internal/kube/memlimit"
 )
 
-const rbac = "rbac.authorization.k8s.io"
+const rbacGroup = "rbac.authorization.k8s.io"
 
-// Kind is a kind of object, and where it lives.
+// Kind is a kind of object, with its scope.
 type Kind struct {
 	schema.GroupVersionKind
 	Scope meta.RESTScope
@@ -35,21 +35,21 @@ func kind(group, name string, scope meta.RESTScope) Kind {
 	return Kind{schema.GroupVersionKind{Group: group, Version: "v1", Kind: name}, scope}
 }
 
-// ManagedKinds are those that add-ons are made of. Only their metadata is watched.
+// ManagedKinds are the kinds that add-ons consist of. Only their metadata is watched.
 var ManagedKinds = []Kind{
 	kind("", "ServiceAccount", meta.RESTScopeNamespace),
 	kind("", "Service", meta.RESTScopeNamespace),
 	kind("", "Endpoints", meta.RESTScopeNamespace),
 	kind("discovery.k8s.io", "EndpointSlice", meta.RESTScopeNamespace),
 	kind("apps", "Deployment", meta.RESTScopeNamespace),
-	kind(rbac, "ClusterRole", meta.RESTScopeRoot),
-	kind(rbac, "ClusterRoleBinding", meta.RESTScopeRoot),
-	kind(rbac, "RoleBinding", meta.RESTScopeNamespace),
+	kind(rbacGroup, "ClusterRole", meta.RESTScopeRoot),
+	kind(rbacGroup, "ClusterRoleBinding", meta.RESTScopeRoot),
+	kind(rbacGroup, "RoleBinding", meta.RESTScopeNamespace),
 	kind("storage.k8s.io", "StorageClass", meta.RESTScopeRoot),
 	kind("apiregistration.k8s.io", "APIService", meta.RESTScopeRoot),
 }
 
-// mapper spares each cluster a discovery, which a broken aggregated API would fail.
+// mapper is static to avoid API discovery, which fails in a cluster with a broken aggregated API.
 var mapper = sync.OnceValue(func() meta.RESTMapper {
 	m := meta.NewDefaultRESTMapper(nil)
 	for _, k := range append([]Kind{
@@ -78,27 +78,27 @@ func newCache(config *rest.Config, httpClient *http.Client) (cache.Cache, error)
 	})
 }
 
-// Synced tells whether Client can be read from.
-func (g *Guest) Synced() bool { return g.synced.Load() && g.overfull.Load() == nil }
+// Synced reports whether the cache can be read.
+func (c *Guest) Synced() bool { return c.synced.Load() && c.overflowedAt.Load() == nil }
 
-// Watch starts following the cluster's objects, and waits for the first lists.
-// Call it once the API server serves: watches that start earlier back off for long.
-func (g *Guest) Watch(ctx context.Context, limit time.Duration) error {
-	if g.Synced() {
+// Watch starts watching the cluster's objects and waits for the initial lists. Call it only once the API
+// server is serving, because watches that start earlier back off for a long time.
+func (c *Guest) Watch(ctx context.Context, timeout time.Duration) error {
+	if c.Synced() {
 		return nil
 	}
-	g.watching.Do(func() {
-		g.wg.Go(func() {
-			if err := g.watch(); err != nil && g.ctx.Err() == nil {
+	c.watchOnce.Do(func() {
+		c.wg.Go(func() {
+			if err := c.watch(); err != nil && c.ctx.Err() == nil {
 				slog.Error("cannot watch a cluster", "error", err)
 			}
 		})
 	})
-	ctx, cancel := context.WithTimeout(ctx, limit)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	for !g.Synced() {
-		if g.overfull.Load() != nil {
-			return errOverfull
+	for !c.Synced() {
+		if c.overflowedAt.Load() != nil {
+			return errCacheOverflow
 		}
 		select {
 		case <-ctx.Done():
@@ -109,7 +109,7 @@ func (g *Guest) Watch(ctx context.Context, limit time.Duration) error {
 	return nil
 }
 
-func (g *Guest) watch() error {
+func (c *Guest) watch() error {
 	objects := []client.Object{&corev1.Node{}, &corev1.Pod{}, &corev1.PersistentVolume{}, &corev1.PersistentVolumeClaim{}}
 	for _, k := range ManagedKinds {
 		o := &metav1.PartialObjectMetadata{}
@@ -120,18 +120,18 @@ func (g *Guest) watch() error {
 		if missed, ok := before.(toolscache.DeletedFinalStateUnknown); ok {
 			before = missed.Obj
 		}
-		if g.held.Add(memlimit.Weight(after)-memlimit.Weight(before)) > maxHeld {
-			g.giveUp()
+		if c.cacheBytes.Add(memlimit.Weight(after)-memlimit.Weight(before)) > maxCacheBytes {
+			c.stopOnOverflow()
 		}
 		if object, ok := cmp.Or(after, before).(client.Object); ok {
-			g.onChange(object)
+			c.onChange(object)
 		}
 	}
 	handler := toolscache.ResourceEventHandlerFuncs{
 		AddFunc: func(o any) { changed(nil, o) }, UpdateFunc: changed, DeleteFunc: func(o any) { changed(o, nil) },
 	}
 	for _, o := range objects {
-		informer, err := g.cache.GetInformer(g.ctx, o, cache.BlockUntilSynced(false))
+		informer, err := c.cache.GetInformer(c.ctx, o, cache.BlockUntilSynced(false))
 		if err != nil {
 			return err
 		}
@@ -139,15 +139,15 @@ func (g *Guest) watch() error {
 			return err
 		}
 	}
-	if _, err := g.services.AddEventHandler(handler); err != nil {
+	if _, err := c.services.AddEventHandler(handler); err != nil {
 		return err
 	}
-	g.wg.Go(func() { g.services.RunWithContext(g.ctx) })
-	g.wg.Go(func() {
-		g.synced.Store(g.cache.WaitForCacheSync(g.ctx) && toolscache.WaitForCacheSync(g.ctx.Done(), g.services.HasSynced))
-		if g.Synced() {
-			g.onChange(&corev1.Service{}) // Those that were heard of so far could not be listed yet.
+	c.wg.Go(func() { c.services.RunWithContext(c.ctx) })
+	c.wg.Go(func() {
+		c.synced.Store(c.cache.WaitForCacheSync(c.ctx) && toolscache.WaitForCacheSync(c.ctx.Done(), c.services.HasSynced))
+		if c.Synced() {
+			c.onChange(&corev1.Service{}) // The Services seen so far could not be listed until now.
 		}
 	})
-	return g.cache.Start(g.ctx)
+	return c.cache.Start(c.ctx)
 }

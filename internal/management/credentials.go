@@ -17,9 +17,9 @@ import (
 // Login is a user name with its password.
 type Login struct{ Username, Password string }
 
-// Login reads a project's Secret with the credentials for a registry or proxy. A missing one gives ErrGone.
-func (r *Records) Login(ctx context.Context, project, name, host string) (Login, error) {
-	secret, err := r.secret(ctx, project, name)
+// Login reads the credentials for a registry or proxy from a project's Secret. It returns ErrNotFound if the Secret is missing.
+func (mc *Records) Login(ctx context.Context, project, name, host string) (Login, error) {
+	secret, err := mc.secret(ctx, project, name)
 	if errors.Is(err, ErrGone) || apierrors.IsNotFound(err) {
 		return Login{}, fmt.Errorf("%w: create the Secret %s in the project %s", ErrGone, name, project)
 	}
@@ -35,7 +35,7 @@ func (r *Records) Login(ctx context.Context, project, name, host string) (Login,
 
 func loginIn(data map[string][]byte, host string) (Login, bool) {
 	if user := strings.TrimSpace(string(data[corev1.BasicAuthUsernameKey])); user != "" {
-		// A password that came from a file ends in that file's line break.
+		// A password that came from a file ends with that file's line break.
 		return Login{user, strings.TrimRight(string(data[corev1.BasicAuthPasswordKey]), "\r\n")}, true
 	}
 	var config struct {
@@ -44,7 +44,7 @@ func loginIn(data map[string][]byte, host string) (Login, bool) {
 	if json.Unmarshal([]byte(strings.TrimPrefix(string(data[corev1.DockerConfigJsonKey]), "\ufeff")), &config) != nil {
 		return Login{}, false
 	}
-	// In order, so that Docker Hub's login comes before the tokens that Docker keeps under longer names.
+	// Sorting puts Docker Hub's login before the tokens that Docker stores under longer names.
 	for _, server := range slices.Sorted(maps.Keys(config.Auths)) {
 		entry := config.Auths[server]
 		if pair, err := base64.StdEncoding.DecodeString(entry.Auth); err == nil && entry.Username == "" {
@@ -57,7 +57,7 @@ func loginIn(data map[string][]byte, host string) (Login, bool) {
 	return Login{}, false
 }
 
-// registryOf reduces Docker's spellings of a server, such as https://index.docker.io/v1/, to its name in images.
+// registryOf normalizes Docker's forms of a server name, such as https://index.docker.io/v1/, to the form used in image names.
 func registryOf(server string) string {
 	if _, rest, ok := strings.Cut(server, "://"); ok {
 		server = rest

@@ -19,7 +19,7 @@ const (
 	keysField = "keys.json"
 )
 
-// StoredKeys are a plane's keys, and the version of their record.
+// StoredKeys are a control plane's keys, with the resource version of their Secret.
 type StoredKeys struct {
 	plane.Keys
 	resourceVersion string
@@ -28,9 +28,9 @@ type StoredKeys struct {
 // KeysName names the Secret, in the system namespace, that holds a cluster's keys.
 func KeysName(clusterID string) string { return "keys-" + clusterID }
 
-// Keys returns a cluster's keys, or ErrGone.
-func (r *Records) Keys(ctx context.Context, clusterID string) (StoredKeys, error) {
-	secret, err := r.secret(ctx, v1.SystemNamespace, KeysName(clusterID))
+// Keys returns a cluster's keys, or ErrNotFound.
+func (mc *Records) Keys(ctx context.Context, clusterID string) (StoredKeys, error) {
+	secret, err := mc.secret(ctx, v1.SystemNamespace, KeysName(clusterID))
 	if err != nil {
 		return StoredKeys{}, err
 	}
@@ -38,7 +38,7 @@ func (r *Records) Keys(ctx context.Context, clusterID string) (StoredKeys, error
 	return StoredKeys{keys, secret.ResourceVersion}, err
 }
 
-// ParseKeys undoes KeysSecret.
+// ParseKeys is the inverse of KeysSecret.
 func ParseKeys(secret *corev1.Secret) (k plane.Keys, err error) {
 	if err := json.Unmarshal(secret.Data[keysField], &k); err != nil {
 		return k, fmt.Errorf("the Secret %s/%s is damaged: %w", secret.Namespace, secret.Name, err)
@@ -46,28 +46,29 @@ func ParseKeys(secret *corev1.Secret) (k plane.Keys, err error) {
 	return k, k.Check()
 }
 
-// KeysSecret is how a cluster's keys are stored.
+// KeysSecret returns the Secret that stores a cluster's keys.
 func KeysSecret(clusterID string, k plane.Keys) (*corev1.Secret, error) {
 	data, err := json.Marshal(k)
 	return systemSecret(KeysName(clusterID), clusterID, keysType, map[string][]byte{keysField: data}), err
 }
 
-// SaveKeys writes keys that are new, or whose record has not changed since it was read.
-func (r *Records) SaveKeys(ctx context.Context, clusterID string, k StoredKeys) error {
+// SaveKeys creates the keys' Secret, or updates it if it has not changed since it was read.
+func (mc *Records) SaveKeys(ctx context.Context, clusterID string, k StoredKeys) error {
 	secret, err := KeysSecret(clusterID, k.Keys)
 	if err != nil {
 		return err
 	}
-	if secret.ResourceVersion = k.resourceVersion; k.resourceVersion == "" {
-		return r.Create(ctx, secret)
+	secret.ResourceVersion = k.resourceVersion
+	if k.resourceVersion == "" {
+		return mc.Create(ctx, secret)
 	}
-	return r.Update(ctx, secret)
+	return mc.Update(ctx, secret)
 }
 
 // RemoveSecrets deletes a cluster's kubeconfig, tokens and keys.
-func (r *Records) RemoveSecrets(ctx context.Context, c *v1.Cluster) error {
+func (mc *Records) RemoveSecrets(ctx context.Context, c *v1.Cluster) error {
 	for _, namespace := range []string{c.Namespace, v1.SystemNamespace} {
-		err := r.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(namespace), client.MatchingLabels{v1.ClusterIDLabel: c.Status.ID})
+		err := mc.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(namespace), client.MatchingLabels{v1.ClusterIDLabel: c.Status.ID})
 		if err != nil {
 			return err
 		}
@@ -75,10 +76,10 @@ func (r *Records) RemoveSecrets(ctx context.Context, c *v1.Cluster) error {
 	return nil
 }
 
-// secret asks the API itself before it says ErrGone: the Secret may be a moment old.
-func (r *Records) secret(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
+// secret checks the API server before it returns ErrNotFound, because the cache may not have a new Secret yet.
+func (mc *Records) secret(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
 	secret := &corev1.Secret{}
-	for _, from := range []client.Reader{r.Client, r.Fresh} {
+	for _, from := range []client.Reader{mc.Client, mc.Fresh} {
 		if err := from.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret); !apierrors.IsNotFound(err) {
 			return secret, err
 		}

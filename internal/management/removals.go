@@ -11,9 +11,9 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// OrderRemoval records that a joined machine is to clean itself. It has no owner, since it outlives the cluster.
-func (r *Records) OrderRemoval(ctx context.Context, m *v1.Machine, erase []string) error {
-	return client.IgnoreAlreadyExists(r.Create(ctx, &v1.Removal{
+// RequestRemoval creates the Removal that tells a joined machine to clean up. The object has no owner, since it outlives the cluster.
+func (mc *Records) OrderRemoval(ctx context.Context, m *v1.Machine, erase []string) error {
+	return client.IgnoreAlreadyExists(mc.Create(ctx, &v1.Removal{
 		ObjectMeta: metav1.ObjectMeta{Name: m.Spec.ID, Labels: map[string]string{v1.ClusterIDLabel: m.Spec.ClusterID}},
 		Spec: v1.RemovalSpec{
 			Project: m.Namespace, Cluster: m.Spec.Cluster, ClusterID: m.Spec.ClusterID, NodeName: m.Spec.NodeName,
@@ -22,19 +22,19 @@ func (r *Records) OrderRemoval(ctx context.Context, m *v1.Machine, erase []strin
 	}))
 }
 
-// Removal returns the order for a machine, or ErrGone.
-func (r *Records) Removal(ctx context.Context, id wire.Identity) (*v1.Removal, error) {
+// Removal returns a machine's Removal, or ErrNotFound.
+func (mc *Records) Removal(ctx context.Context, id wire.Identity) (*v1.Removal, error) {
 	removal := &v1.Removal{}
-	err := r.Fresh.Get(ctx, client.ObjectKey{Name: id.MachineID}, removal)
+	err := mc.Fresh.Get(ctx, client.ObjectKey{Name: id.MachineID}, removal)
 	if apierrors.IsNotFound(err) || err == nil && removal.Spec.ClusterID != id.ClusterID {
 		return nil, ErrGone
 	}
 	return removal, err
 }
 
-// Removals lists the orders that a cluster's machines have not obeyed yet.
-func (r *Records) Removals(ctx context.Context, clusterID string) ([]v1.Removal, error) {
+// Removals lists the Removals that a cluster's machines have not carried out yet.
+func (mc *Records) Removals(ctx context.Context, clusterID string) ([]v1.Removal, error) {
 	var list v1.RemovalList
-	err := r.Fresh.List(ctx, &list, client.MatchingLabels{v1.ClusterIDLabel: clusterID})
+	err := mc.Fresh.List(ctx, &list, client.MatchingLabels{v1.ClusterIDLabel: clusterID})
 	return list.Items, err
 }

@@ -21,8 +21,8 @@ const (
 	tokenPrefix = "token-"
 )
 
-// guesses bounds what made-up tokens cost the management API.
-var guesses = rate.NewLimiter(20, 100)
+// uncachedLookups limits the load that invalid tokens can put on the management API.
+var uncachedLookups = rate.NewLimiter(20, 100)
 
 // Grant is what a token allows.
 type Grant struct {
@@ -32,19 +32,19 @@ type Grant struct {
 	Expires   time.Time
 }
 
-// SaveToken records a token. Its secret is kept only as a digest.
-func (r *Records) SaveToken(ctx context.Context, t jointoken.Token, clusterID, machineID string) error {
-	return r.Create(ctx, systemSecret(tokenPrefix+t.ID, clusterID, tokenType, map[string][]byte{
+// SaveToken stores a token. Only a digest of its secret is stored.
+func (mc *Records) SaveToken(ctx context.Context, t jointoken.Token, clusterID, machineID string) error {
+	return mc.Create(ctx, systemSecret(tokenPrefix+t.ID, clusterID, tokenType, map[string][]byte{
 		"digest": []byte(t.Digest()), "machine": []byte(machineID), "expires": []byte(t.Expires.UTC().Format(time.RFC3339)),
 	}))
 }
 
-// Grant returns what a token allows, or ErrGone. The caller checks the time.
-func (r *Records) Grant(ctx context.Context, t jointoken.Token) (Grant, error) {
+// Grant returns what a token allows, or ErrNotFound. The caller checks the expiry.
+func (mc *Records) Grant(ctx context.Context, t jointoken.Token) (Grant, error) {
 	secret, key := &corev1.Secret{}, client.ObjectKey{Namespace: v1.SystemNamespace, Name: tokenPrefix + t.ID}
-	err := r.Get(ctx, key, secret)
-	if apierrors.IsNotFound(err) && guesses.Allow() {
-		err = r.Fresh.Get(ctx, key, secret) // It may be a moment old.
+	err := mc.Get(ctx, key, secret)
+	if apierrors.IsNotFound(err) && uncachedLookups.Allow() {
+		err = mc.Fresh.Get(ctx, key, secret) // The cache may not have a new token yet.
 	}
 	if apierrors.IsNotFound(err) {
 		return Grant{}, ErrGone
@@ -59,9 +59,9 @@ func (r *Records) Grant(ctx context.Context, t jointoken.Token) (Grant, error) {
 }
 
 // Grants lists a cluster's tokens.
-func (r *Records) Grants(ctx context.Context, clusterID string) ([]Grant, error) {
+func (mc *Records) Grants(ctx context.Context, clusterID string) ([]Grant, error) {
 	var list corev1.SecretList
-	err := r.List(ctx, &list, client.InNamespace(v1.SystemNamespace), client.MatchingLabels{v1.ClusterIDLabel: clusterID})
+	err := mc.List(ctx, &list, client.InNamespace(v1.SystemNamespace), client.MatchingLabels{v1.ClusterIDLabel: clusterID})
 	var grants []Grant
 	for i := range list.Items {
 		if list.Items[i].Type == tokenType {
@@ -71,16 +71,16 @@ func (r *Records) Grants(ctx context.Context, clusterID string) ([]Grant, error)
 	return grants, err
 }
 
-// AnyToken tells whether any cluster has a token.
-func (r *Records) AnyToken(ctx context.Context) (bool, error) {
+// AnyToken reports whether any cluster has a token.
+func (mc *Records) AnyToken(ctx context.Context) (bool, error) {
 	var list corev1.SecretList
-	err := r.List(ctx, &list, client.InNamespace(v1.SystemNamespace))
+	err := mc.List(ctx, &list, client.InNamespace(v1.SystemNamespace))
 	return slices.ContainsFunc(list.Items, func(s corev1.Secret) bool { return s.Type == tokenType }), err
 }
 
-// Revoke deletes those of a cluster's tokens that match, and counts them.
-func (r *Records) Revoke(ctx context.Context, clusterID string, match func(Grant) bool) (int, error) {
-	grants, err := r.Grants(ctx, clusterID)
+// Revoke deletes a cluster's matching tokens and returns how many it deleted.
+func (mc *Records) Revoke(ctx context.Context, clusterID string, match func(Grant) bool) (int, error) {
+	grants, err := mc.Grants(ctx, clusterID)
 	if err != nil {
 		return 0, err
 	}
@@ -90,7 +90,7 @@ func (r *Records) Revoke(ctx context.Context, clusterID string, match func(Grant
 			continue
 		}
 		secret := systemSecret(tokenPrefix+g.TokenID, clusterID, tokenType, nil)
-		if err := revokeStep.Run(func() error { return client.IgnoreNotFound(r.Delete(ctx, secret)) }); err != nil {
+		if err := revokeStep.Run(func() error { return client.IgnoreNotFound(mc.Delete(ctx, secret)) }); err != nil {
 			return count, err
 		}
 		count++
@@ -98,7 +98,7 @@ func (r *Records) Revoke(ctx context.Context, clusterID string, match func(Grant
 	return count, nil
 }
 
-// MachineOf gives the id of the one machine that a token's Secret is for, and is empty for any other Secret.
+// MachineOf returns the ID of the machine that a token's Secret is restricted to. It returns "" for any other Secret.
 func MachineOf(secret *corev1.Secret) string {
 	if secret.Type != tokenType {
 		return ""
@@ -107,7 +107,7 @@ func MachineOf(secret *corev1.Secret) string {
 }
 
 func grantOf(secret *corev1.Secret) Grant {
-	expires, _ := time.Parse(time.RFC3339, string(secret.Data["expires"])) // An unreadable time has passed.
+	expires, _ := time.Parse(time.RFC3339, string(secret.Data["expires"])) // An unreadable time counts as expired.
 	return Grant{
 		TokenID: strings.TrimPrefix(secret.Name, tokenPrefix), ClusterID: secret.Labels[v1.ClusterIDLabel],
 		MachineID: string(secret.Data["machine"]), Expires: expires,

@@ -9,8 +9,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// work knows what is being made at this moment, and for whom.
-type work struct {
+// workTracker tracks the clusters and machines for which resources are being created right now.
+type workTracker struct {
 	mu      sync.Mutex
 	running map[*job]bool
 }
@@ -20,8 +20,9 @@ type job struct {
 	cancel context.CancelFunc
 }
 
-// Work notes that things may be made for these clusters and machines until done is called. Its context ends on Interrupt.
-func (w *work) Work(ctx context.Context, ids ...string) (_ context.Context, done func()) {
+// TrackWork notes that resources may be created for these clusters and machines until done is called.
+// Interrupt cancels the returned context.
+func (w *workTracker) Work(ctx context.Context, ids ...string) (_ context.Context, done func()) {
 	j := &job{ids: ids}
 	ctx, j.cancel = context.WithCancel(ctx)
 	w.mu.Lock()
@@ -38,8 +39,8 @@ func (w *work) Work(ctx context.Context, ids ...string) (_ context.Context, done
 	}
 }
 
-// Interrupt ends the work for an id, so that its deletion need not wait for a probe or a webhook.
-func (w *work) Interrupt(id string) {
+// Interrupt cancels the work for an ID, so that a deletion need not wait for a probe or a webhook.
+func (w *workTracker) Interrupt(id string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for j := range w.running {
@@ -49,13 +50,13 @@ func (w *work) Interrupt(id string) {
 	}
 }
 
-// Overtaken tells that work failed only because its record has changed since, of which an event is on the way.
+// IsStale reports whether work failed only because its object has changed in the meantime. A watch event for that change will follow.
 func Overtaken(err error) bool {
 	return apierrors.IsConflict(err) || apierrors.IsNotFound(err) || errors.Is(err, context.Canceled)
 }
 
-// Busy lists the ids that are being worked for.
-func (w *work) Busy() (ids []string) {
+// Busy lists the IDs that have work in progress.
+func (w *workTracker) Busy() (ids []string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for j := range w.running {

@@ -18,7 +18,7 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/jointoken"
 )
 
-// secrets is an API that only makes and gets Secrets.
+// secrets is a fake API that only creates and gets Secrets.
 type secrets struct {
 	client.Client
 	all map[string]*corev1.Secret
@@ -37,7 +37,8 @@ func (s secrets) Get(_ context.Context, key client.ObjectKey, o client.Object, _
 	return nil
 }
 
-// frozenKeys is the first format of a cluster's keys. Nothing else can read its Secrets, so this must always open.
+// frozenKeys is the first format of a cluster's keys. A cluster's Secrets cannot be read without its
+// keys, so this format must always parse.
 const frozenKeys = `{
 	"format": 1,
 	"ca": [{"cert": "-----BEGIN CERTIFICATE-----\nMIIBjjCCATSgAwIBAgIUKXA0IpuiQJ9hh/ET+K3Ohf+vUY8wCgYIKoZIzj0EAwIw\nJTEjMCEGA1UEAxMad2V0ZG9jayBzZXJ2aWNlIHNlcnZpY2VhYWEwHhcNMjUxMjMx\nMjMwMDAwWhcNMzUxMjMwMDAwMDAwWjAlMSMwIQYDVQQDExp3ZXRkb2NrIHNlcnZp\nY2Ugc2VydmljZWFhYTBZMBMGByqGSM49AgEGCCqGSM49AwEHA0IABE3/gScrI2r3\nw97Ey3papCuGd7h8oIvmz6JWVETkCKpZIqSgMipWMLumLLLIJakiHUpMd9+0fdvP\njJC/Vb/dWGqjQjBAMA4GA1UdDwEB/wQEAwIChDAPBgNVHRMBAf8EBTADAQH/MB0G\nA1UdDgQWBBT2mamjvmNnxwvf8s7dv/g22OOGADAKBggqhkjOPQQDAgNIADBFAiAh\neDWT4EmX+0v9dCr4s7z6HmAQRyCgGW1+b41cdlF4LQIhAMGP6C6jy7i59O4+X7iv\nDkcMf0ZrRq5VEKWpdJoGz/EE\n-----END CERTIFICATE-----\n", "key": "-----BEGIN EC PRIVATE KEY-----\nMHcCAQEEIN2fJUkC+U2N3+kYNxzru3WdXk4eKZ7iPwZ/3dTchpgboAoGCCqGSM49\nAwEHoUQDQgAETf+BJysjavfD3sTLelqkK4Z3uHygi+bPolZUROQIqlkipKAyKlYw\nu6YsssglqSIdSkx337R928+MkL9Vv91Yag==\n-----END EC PRIVATE KEY-----\n"}],
@@ -49,18 +50,24 @@ const frozenKeys = `{
 
 func TestFrozenKeysOpen(t *testing.T) {
 	read := func(text string) (StoredKeys, error) {
-		api := secrets{all: map[string]*corev1.Secret{"wetdock-system/keys-clusteraaa": {Data: map[string][]byte{"keys.json": []byte(text)}}}}
+		api := secrets{
+			all: map[string]*corev1.Secret{"wetdock-system/keys-clusteraaa": {Data: map[string][]byte{"keys.json": []byte(text)}}},
+		}
 		return (&Records{Client: secrets{}, Fresh: api}).Keys(t.Context(), "clusteraaa") // The cache is behind.
 	}
 	k, err := read(frozenKeys)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if want := []plane.EncryptionKey{{Name: "keyaaaaaaa", Secret: []byte("0123456789abcdef0123456789abcdef")}}; !reflect.DeepEqual(k.Encryption, want) ||
+	if want := []plane.EncryptionKey{
+		{Name: "keyaaaaaaa", Secret: []byte("0123456789abcdef0123456789abcdef")},
+	}; !reflect.DeepEqual(k.Encryption, want) ||
 		k.ServiceAccount[0].Private == "" || pki.CheckPublicKey(k.ServiceAccount[0].Public) != nil {
 		t.Errorf("read %+v and %+v", k.Encryption, k.ServiceAccount)
 	}
-	renewed, _, err := k.Renew(plane.Spec{ID: "clusteraaa", ServiceRange: netip.MustParsePrefix("10.96.0.0/16")}, k.CA, time.Date(2026, 2, 1, 0, 0, 0, 0, time.UTC))
+	renewed, _, err := k.Renew(plane.Spec{
+		ID: "clusteraaa", ServiceRange: netip.MustParsePrefix("10.96.0.0/16"),
+	}, k.CA, time.Date(2026, 2, 1, 0, 0, 0, 0, time.UTC))
 	if err != nil || renewed.Leaves[plane.LeafAdmin] != k.Leaves["admin"] {
 		t.Errorf("the keys cannot sign, or the admin's certificate was not kept: %v", err)
 	}
@@ -77,11 +84,12 @@ func TestGrantNeedsTheSecret(t *testing.T) {
 	api := secrets{all: map[string]*corev1.Secret{}}
 	r := &Records{Client: api, Fresh: api}
 	expires := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-	issued, forged := jointoken.New("serviceaaa", "door:1", jointoken.Pin{}, expires), jointoken.New("serviceaaa", "door:1", jointoken.Pin{}, expires)
+	issued, forged := jointoken.New("serviceaaa", "door:1", jointoken.Pin{},
+		expires), jointoken.New("serviceaaa", "door:1", jointoken.Pin{}, expires)
 	if err := r.SaveToken(t.Context(), issued, "clusteraaa", "machineaaa"); err != nil {
 		t.Fatal(err)
 	}
-	issued.Expires = expires.AddDate(1, 0, 0) // Its holder can rewrite that.
+	issued.Expires = expires.AddDate(1, 0, 0) // The token's holder can rewrite this field.
 	if got, err := r.Grant(t.Context(), issued); err != nil || got != (Grant{issued.ID, "clusteraaa", "machineaaa", expires}) {
 		t.Errorf("got %+v, %v", got, err)
 	}
@@ -101,7 +109,9 @@ func TestLoginIn(t *testing.T) {
 		host string
 		want Login
 	}{
-		"from files":          {map[string][]byte{"username": []byte("u\r\n"), "password": []byte(" p \r\n")}, "r.example", Login{"u", " p "}},
+		"from files": {
+			map[string][]byte{"username": []byte("u\r\n"), "password": []byte(" p \r\n")}, "r.example", Login{"u", " p "},
+		},
 		"no user":             {map[string][]byte{"password": []byte("p")}, "r.example", Login{}},
 		"Docker's fields":     {docker(`"R.example:5000":{"username":"u","password":"p"}`), "r.example:5000", Login{"u", "p"}},
 		"Docker Hub, a colon": {docker(`"https://index.docker.io/v1/":{"auth":"dTpwOnE="}`), "docker.io", Login{"u", "p:q"}},

@@ -1,4 +1,4 @@
-// Package management reads and writes what the service keeps in the management API.
+// Package management reads and writes the objects that the service stores in the management API.
 package management
 
 import (
@@ -29,19 +29,19 @@ var (
 	revokeStep        = crashpoint.Declare("machine", "revoke-token")
 )
 
-// ErrGone is the answer for an id that has no record.
+// ErrNotFound means that no object has the given ID.
 var ErrGone = errors.New("no such record")
 
-// Records reads from a cache, and from the API itself where a stale answer would do harm.
+// Client reads from a cache, and directly from the API server where a stale result would do harm.
 type Records struct {
 	client.Client
 	Fresh client.Reader
-	work
+	workTracker
 
-	addresses sync.Mutex // held from choosing a machine's address until it is recorded
+	addressMu sync.Mutex // held from choosing a machine's address until its object is created
 }
 
-// Index prepares the cache for look-ups by id.
+// Index adds the cache indexes for lookups by ID.
 func Index(ctx context.Context, indexer client.FieldIndexer) error {
 	return errors.Join(
 		indexer.IndexField(ctx, &v1.Cluster{}, clusterIDIndex, func(o client.Object) []string {
@@ -55,14 +55,14 @@ func Index(ctx context.Context, indexer client.FieldIndexer) error {
 		}))
 }
 
-// Cluster finds a cluster by id. It says ErrGone only after asking the API itself.
-func (r *Records) Cluster(ctx context.Context, id string) (*v1.Cluster, error) {
+// Cluster finds a cluster by ID. It checks the API server before it returns ErrNotFound.
+func (mc *Records) Cluster(ctx context.Context, id string) (*v1.Cluster, error) {
 	var list v1.ClusterList
-	if err := r.List(ctx, &list, client.MatchingFields{clusterIDIndex: id}); err != nil {
+	if err := mc.List(ctx, &list, client.MatchingFields{clusterIDIndex: id}); err != nil {
 		return nil, err
 	}
 	if len(list.Items) == 0 {
-		if err := r.Fresh.List(ctx, &list); err != nil {
+		if err := mc.Fresh.List(ctx, &list); err != nil {
 			return nil, err
 		}
 	}
@@ -73,23 +73,23 @@ func (r *Records) Cluster(ctx context.Context, id string) (*v1.Cluster, error) {
 }
 
 // Machines lists a cluster's machines in order of name.
-func (r *Records) Machines(ctx context.Context, clusterID string) ([]v1.Machine, error) {
+func (mc *Records) Machines(ctx context.Context, clusterID string) ([]v1.Machine, error) {
 	var list v1.MachineList
-	err := r.List(ctx, &list, client.MatchingFields{clusterIDIndex: clusterID})
+	err := mc.List(ctx, &list, client.MatchingFields{clusterIDIndex: clusterID})
 	slices.SortFunc(list.Items, func(a, b v1.Machine) int { return strings.Compare(a.Name, b.Name) })
 	return list.Items, err
 }
 
-// FreshMachines is Machines without the cache.
-func (r *Records) FreshMachines(ctx context.Context, clusterID string) ([]v1.Machine, error) {
+// UncachedMachines lists a cluster's machines directly from the API server.
+func (mc *Records) FreshMachines(ctx context.Context, clusterID string) ([]v1.Machine, error) {
 	var list v1.MachineList
-	err := r.Fresh.List(ctx, &list, client.MatchingLabels{v1.ClusterIDLabel: clusterID})
+	err := mc.Fresh.List(ctx, &list, client.MatchingLabels{v1.ClusterIDLabel: clusterID})
 	return list.Items, err
 }
 
-// Machine finds a machine by its identity. It says ErrGone only after asking the API itself.
-func (r *Records) Machine(ctx context.Context, id wire.Identity) (*v1.Machine, error) {
-	for _, list := range []func(context.Context, string) ([]v1.Machine, error){r.Machines, r.FreshMachines} {
+// Machine finds a machine by its identity. It checks the API server before it returns ErrNotFound.
+func (mc *Records) Machine(ctx context.Context, id wire.Identity) (*v1.Machine, error) {
+	for _, list := range []func(context.Context, string) ([]v1.Machine, error){mc.Machines, mc.FreshMachines} {
 		machines, err := list(ctx, id.ClusterID)
 		if err != nil {
 			return nil, err
@@ -101,15 +101,15 @@ func (r *Records) Machine(ctx context.Context, id wire.Identity) (*v1.Machine, e
 	return nil, ErrGone
 }
 
-// AddMachine records a new machine, with the lowest free address.
-func (r *Records) AddMachine(ctx context.Context, c *v1.Cluster, name string, kind v1.MachineType, arch string) (*v1.Machine, error) {
+// AddMachine creates a Machine object with the lowest free address.
+func (mc *Records) AddMachine(ctx context.Context, c *v1.Cluster, name string, kind v1.MachineType, arch string) (*v1.Machine, error) {
 	ranges, err := RangesOf(c)
 	if err != nil {
 		return nil, err
 	}
-	r.addresses.Lock()
-	defer r.addresses.Unlock()
-	others, err := r.FreshMachines(ctx, c.Status.ID)
+	mc.addressMu.Lock()
+	defer mc.addressMu.Unlock()
+	others, err := mc.FreshMachines(ctx, c.Status.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -130,21 +130,21 @@ func (r *Records) AddMachine(ctx context.Context, c *v1.Cluster, name string, ki
 		},
 	}
 	m.Finalizers = []string{v1.Finalizer}
-	return m, addMachineStep.Run(func() error { return r.Create(ctx, m) })
+	return m, addMachineStep.Run(func() error { return mc.Create(ctx, m) })
 }
 
-// DeleteMachine starts the removal of this very machine, never of a later one with its name. With force, it is not drained.
-func (r *Records) DeleteMachine(ctx context.Context, m *v1.Machine, force bool) error {
+// DeleteMachine starts the removal of this machine, never of a later one with the same name. With force, the node is not drained.
+func (mc *Records) DeleteMachine(ctx context.Context, m *v1.Machine, force bool) error {
 	if force {
 		patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:"true"}}}`, m.UID, v1.ForceAnnotation)
-		if err := r.Patch(ctx, m, client.RawPatch(types.MergePatchType, patch)); err != nil {
+		if err := mc.Patch(ctx, m, client.RawPatch(types.MergePatchType, patch)); err != nil {
 			return client.IgnoreNotFound(err)
 		}
 	}
-	return deleteMachineStep.Run(func() error { return client.IgnoreNotFound(r.Delete(ctx, m, client.Preconditions{UID: &m.UID})) })
+	return deleteMachineStep.Run(func() error { return client.IgnoreNotFound(mc.Delete(ctx, m, client.Preconditions{UID: &m.UID})) })
 }
 
-// Beside describes an object that belongs to a cluster and lives in its project.
+// ChildMeta returns the metadata for an object that a cluster owns in its project.
 func Beside(c *v1.Cluster, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: c.Namespace, Name: name,
@@ -153,13 +153,13 @@ func Beside(c *v1.Cluster, name string) metav1.ObjectMeta {
 	}
 }
 
-// Ranges are a cluster's ranges, parsed.
+// Ranges are a cluster's parsed address ranges.
 type Ranges struct{ Nodes, Pods, Services netip.Prefix }
 
 // DNS is the address of the cluster's DNS Service.
 func (r Ranges) DNS() netip.Addr { return ipam.Nth(r.Services, 10) }
 
-// RangesOf fails for a cluster whose spec was never accepted.
+// RangesOf parses a cluster's ranges. It fails if the cluster's spec was never accepted.
 func RangesOf(c *v1.Cluster) (Ranges, error) {
 	n := c.Status.Network
 	nodes, errNodes := netip.ParsePrefix(n.NodeRange)
@@ -171,19 +171,20 @@ func RangesOf(c *v1.Cluster) (Ranges, error) {
 	return Ranges{Nodes: nodes, Pods: pods, Services: services}, nil
 }
 
-// AddressesOf parses what the API has validated.
+// AddressesOf parses a machine's address and pod range, which the API has already validated.
 func AddressesOf(m *v1.Machine) (address netip.Addr, pods netip.Prefix) {
 	address, _ = netip.ParseAddr(m.Spec.Address)
 	pods, _ = netip.ParsePrefix(m.Spec.PodRange)
 	return address, pods
 }
 
-// Unpin removes others' finalizers from a record that only the service makes, so that they hold up no deletion.
-func (r *Records) Unpin(ctx context.Context, o client.Object) error {
+// RemoveForeignFinalizers removes other parties' finalizers from an object that only the service
+// creates, so that they cannot block its deletion.
+func (mc *Records) Unpin(ctx context.Context, o client.Object) error {
 	if len(o.GetFinalizers()) == 0 || slices.Contains(o.GetFinalizers(), v1.Finalizer) {
 		return nil
 	}
 	bare := o.DeepCopyObject().(client.Object)
 	bare.SetFinalizers(nil)
-	return client.IgnoreNotFound(r.Patch(ctx, bare, client.MergeFromWithOptions(o, client.MergeFromWithOptimisticLock{})))
+	return client.IgnoreNotFound(mc.Patch(ctx, bare, client.MergeFromWithOptions(o, client.MergeFromWithOptimisticLock{})))
 }
