@@ -17,20 +17,23 @@ import (
 	"github.com/wetdock/wetdock/internal/volume/ondisk"
 )
 
-// maxObjects bounds what a project's joined machines, which say what they like, can put into the management API.
-// A volume past it works and is kept like any other, but is not listed.
+// maxObjects limits how many Volumes a project's joined machines, whose reports are untrusted, can add to the
+// management API. A volume over the limit works and is kept like any other, but is not listed.
 const maxObjects = 5000
 
 var errTooMany = fmt.Errorf("the project has reached the limit of %d listed volumes; delete some with wetdock volume delete", maxObjects)
 
-func ours(pv *corev1.PersistentVolume) bool {
+func isManaged(pv *corev1.PersistentVolume) bool {
 	return pv.Annotations[provisionedByAnnotation] == Provisioner && ondisk.IsName(pv.Name)
 }
 
 func machineOf(pv *corev1.PersistentVolume) string { return pv.Annotations[v1.MachineAnnotation] }
 
 func find(known []v1.Volume, machineID, name string) *v1.Volume {
-	if i := slices.IndexFunc(known, func(v v1.Volume) bool { return v.Spec.MachineID == machineID && v.Spec.PersistentVolume == name }); i >= 0 {
+	i := slices.IndexFunc(known, func(v v1.Volume) bool {
+		return v.Spec.MachineID == machineID && v.Spec.PersistentVolume == name
+	})
+	if i >= 0 {
 		return &known[i]
 	}
 	return nil
@@ -46,7 +49,7 @@ func specOf(m *v1.Machine, name string) v1.VolumeSpec {
 func statusOf(pv *corev1.PersistentVolume) v1.VolumeStatus {
 	status := v1.VolumeStatus{Phase: v1.VolumeBound, ReclaimPolicy: pv.Spec.PersistentVolumeReclaimPolicy}
 	if status.ReclaimPolicy != corev1.PersistentVolumeReclaimDelete {
-		status.ReclaimPolicy = corev1.PersistentVolumeReclaimRetain // Nothing recycles these.
+		status.ReclaimPolicy = corev1.PersistentVolumeReclaimRetain // The Recycle policy is not implemented.
 	}
 	if claim := pv.Spec.ClaimRef; claim != nil {
 		status.Claim = claim.Namespace + "/" + claim.Name
@@ -61,9 +64,9 @@ func statusOf(pv *corev1.PersistentVolume) v1.VolumeStatus {
 }
 
 // save creates a volume's object if have is nil, and otherwise writes the status if it differs.
-func (g *Gate) save(ctx context.Context, project string, spec v1.VolumeSpec, status v1.VolumeStatus, have *v1.Volume) error {
+func (mgr *Gate) save(ctx context.Context, project string, spec v1.VolumeSpec, status v1.VolumeStatus, have *v1.Volume) error {
 	if spec.MachineType == v1.MachineLocal {
-		status.Path = g.Disk.Path(spec.MachineID, spec.PersistentVolume)
+		status.Path = mgr.Disk.Path(spec.MachineID, spec.PersistentVolume)
 	}
 	if have != nil {
 		status.Claim, status.Path = cmp.Or(status.Claim, have.Status.Claim), cmp.Or(status.Path, have.Status.Path)
@@ -71,11 +74,12 @@ func (g *Gate) save(ctx context.Context, project string, spec v1.VolumeSpec, sta
 			return nil
 		}
 		have.Status = status
-		return g.Records.Update(ctx, have)
+		return mgr.Records.Update(ctx, have)
 	}
 	if spec.MachineType == v1.MachineJoined {
 		var all v1.VolumeList
-		if err := g.Records.List(ctx, &all, client.InNamespace(project), client.UnsafeDisableDeepCopy); err != nil || len(all.Items) >= maxObjects {
+		if err := mgr.Records.List(ctx, &all, client.InNamespace(project), client.UnsafeDisableDeepCopy); err != nil ||
+			len(all.Items) >= maxObjects {
 			return cmp.Or(err, errTooMany)
 		}
 	}
@@ -86,36 +90,37 @@ func (g *Gate) save(ctx context.Context, project string, spec v1.VolumeSpec, sta
 		},
 		Spec: spec, Status: status,
 	}
-	err := g.create(ctx, want.DeepCopy())
+	err := mgr.create(ctx, want.DeepCopy())
 	if apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
-		want.Namespace = v1.DefaultProject // Its project is gone, and the operator must still find it.
-		err = g.create(ctx, want)
+		want.Namespace = v1.DefaultProject // The project is deleted, and the operator must still be able to find the volume.
+		err = mgr.create(ctx, want)
 	}
 	return err
 }
 
-// create takes a longer name if another machine has a volume of this one, as in a restored copy of a cluster.
-func (g *Gate) create(ctx context.Context, want *v1.Volume) error {
-	err := g.Records.Create(ctx, want.DeepCopy())
+// create falls back to a longer name if another machine has a volume with this name, as in a restored copy of a cluster.
+func (mgr *Gate) create(ctx context.Context, want *v1.Volume) error {
+	err := mgr.Records.Create(ctx, want.DeepCopy())
 	if !apierrors.IsAlreadyExists(err) {
 		return err
 	}
-	if known, err := g.Records.FreshVolumes(ctx, want.Spec.MachineID); err != nil || find(known, want.Spec.MachineID, want.Spec.PersistentVolume) != nil {
+	if known, err := mgr.Records.UncachedVolumes(ctx, want.Spec.MachineID); err != nil ||
+		find(known, want.Spec.MachineID, want.Spec.PersistentVolume) != nil {
 		return err
 	}
 	want.Name += "." + want.Spec.MachineID
-	return client.IgnoreAlreadyExists(g.Records.Create(ctx, want))
+	return client.IgnoreAlreadyExists(mgr.Records.Create(ctx, want))
 }
 
-// forget removes an object, and erases nothing.
-func (g *Gate) forget(ctx context.Context, v *v1.Volume) error {
+// deleteObjectOnly deletes a Volume object without erasing its data.
+func (mgr *Gate) deleteObjectOnly(ctx context.Context, v *v1.Volume) error {
 	if v == nil {
 		return nil
 	}
 	if controllerutil.RemoveFinalizer(v, v1.Finalizer) {
-		if err := g.Records.Update(ctx, v); err != nil {
+		if err := mgr.Records.Update(ctx, v); err != nil {
 			return client.IgnoreNotFound(err)
 		}
 	}
-	return g.Records.DeleteVolume(ctx, v)
+	return mgr.Records.DeleteVolume(ctx, v)
 }

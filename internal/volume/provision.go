@@ -27,34 +27,34 @@ const (
 	provisionedByAnnotation = "pv.kubernetes.io/provisioned-by"
 )
 
-func waiting(claim *corev1.PersistentVolumeClaim) bool {
+func needsProvisioning(claim *corev1.PersistentVolumeClaim) bool {
 	return claim.Annotations[provisionerAnnotation] == Provisioner && claim.Annotations[selectedNodeAnnotation] != "" &&
 		claim.Spec.VolumeName == "" && claim.Spec.StorageClassName != nil && claim.DeletionTimestamp == nil
 }
 
-func released(pv *corev1.PersistentVolume) bool {
+func needsReclaiming(pv *corev1.PersistentVolume) bool {
 	return pv.Annotations[provisionedByAnnotation] == Provisioner && pv.Status.Phase == corev1.VolumeReleased &&
 		pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
 }
 
 func volumeName(claim *corev1.PersistentVolumeClaim) string { return "pvc-" + string(claim.UID) }
 
-// unsupported names what a folder cannot give.
+// unsupported explains why a directory cannot satisfy a claim. It returns "" for a supported claim.
 func unsupported(spec corev1.PersistentVolumeClaimSpec) string {
 	switch {
 	case spec.VolumeMode != nil && *spec.VolumeMode == corev1.PersistentVolumeBlock:
-		return "this class makes folders, not block devices; use volumeMode Filesystem"
+		return "this class creates directories, not block devices; use volumeMode Filesystem"
 	case slices.Contains(spec.AccessModes, corev1.ReadWriteMany), slices.Contains(spec.AccessModes, corev1.ReadOnlyMany):
-		return "this class makes folders on one node; use the access mode ReadWriteOnce"
+		return "this class creates directories on one node; use the access mode ReadWriteOnce"
 	case spec.DataSource != nil || spec.DataSourceRef != nil:
-		return "this class makes empty folders; remove the claim's data source"
+		return "this class creates empty directories; remove the claim's data source"
 	}
 	return ""
 }
 
-func provision(ctx context.Context, g *clusterclient.Guest, claim *corev1.PersistentVolumeClaim, machines []v1.Machine) error {
+func provision(ctx context.Context, api *clusterclient.Guest, claim *corev1.PersistentVolumeClaim, machines []v1.Machine) error {
 	if why := unsupported(claim.Spec); why != "" {
-		return warn(ctx, g, claimRef(claim), "ProvisioningFailed", why)
+		return warnClaim(ctx, api, claimRef(claim), "ProvisioningFailed", why)
 	}
 	i := slices.IndexFunc(machines, func(m v1.Machine) bool {
 		return m.Spec.NodeName == claim.Annotations[selectedNodeAnnotation] && !m.Leaving()
@@ -62,17 +62,17 @@ func provision(ctx context.Context, g *clusterclient.Guest, claim *corev1.Persis
 	if i < 0 {
 		// Without the annotation, the scheduler chooses again.
 		delete(claim.Annotations, selectedNodeAnnotation)
-		return g.Update(ctx, claim)
+		return api.Update(ctx, claim)
 	}
 	var class storagev1.StorageClass
-	if err := g.Fresh.Get(ctx, client.ObjectKey{Name: *claim.Spec.StorageClassName}, &class); err != nil {
+	if err := api.Fresh.Get(ctx, client.ObjectKey{Name: *claim.Spec.StorageClassName}, &class); err != nil {
 		return err
 	}
-	var folder agentapi.Volume
-	if err := callAgent(ctx, g, machines[i].Spec.ID, agentapi.RouteMakeVolume, &folder, volumeName(claim)); err != nil {
+	var dir agentapi.Volume
+	if err := callAgent(ctx, api, machines[i].Spec.ID, agentapi.RouteMakeVolume, &dir, volumeName(claim)); err != nil {
 		return err
 	}
-	return client.IgnoreAlreadyExists(g.Create(ctx, volumeFor(claim, &class, machines[i].Spec, folder.Path)))
+	return client.IgnoreAlreadyExists(api.Create(ctx, volumeFor(claim, &class, machines[i].Spec, dir.Path)))
 }
 
 func volumeFor(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass, m v1.MachineSpec, path string) *corev1.PersistentVolume {
@@ -81,7 +81,7 @@ func volumeFor(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClas
 			Name: volumeName(claim), Labels: map[string]string{v1.ManagedByLabel: v1.Manager},
 			Annotations: map[string]string{
 				provisionedByAnnotation: Provisioner, v1.MachineAnnotation: m.ID,
-				v1.DescriptionAnnotation: "A folder on the node " + m.NodeName + ", whose size is not enforced. " +
+				v1.DescriptionAnnotation: "A directory on the node " + m.NodeName + ", whose size is not enforced. " +
 					"Without it, or without that node, its claim has no data. To remove it, delete the claim.",
 			},
 		},
@@ -91,7 +91,9 @@ func volumeFor(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClas
 			ClaimRef:               claimRef(claim),
 			PersistentVolumeSource: corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{Path: path}},
 			NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-				MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{m.NodeName}}},
+				MatchExpressions: []corev1.NodeSelectorRequirement{
+					{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{m.NodeName}},
+				},
 			}}}},
 		},
 	}
@@ -102,21 +104,23 @@ func volumeFor(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClas
 }
 
 func claimRef(claim *corev1.PersistentVolumeClaim) *corev1.ObjectReference {
-	return &corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID}
+	return &corev1.ObjectReference{
+		APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID,
+	}
 }
 
-// warn tells a claim's owner. The Event's fixed name keeps it to one.
-func warn(ctx context.Context, g *clusterclient.Guest, claim *corev1.ObjectReference, reason, why string) error {
+// warnClaim posts a warning Event on a claim. The Event's fixed name prevents duplicates.
+func warnClaim(ctx context.Context, api *clusterclient.Guest, claim *corev1.ObjectReference, reason, why string) error {
 	now := metav1.Now()
-	return client.IgnoreAlreadyExists(g.Create(ctx, &corev1.Event{
+	return client.IgnoreAlreadyExists(api.Create(ctx, &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Namespace: claim.Namespace, Name: string(claim.UID) + "." + strings.ToLower(reason)},
 		InvolvedObject: *claim, Type: corev1.EventTypeWarning, Reason: reason, Message: why,
 		Source: corev1.EventSource{Component: Provisioner}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	}))
 }
 
-func callAgent(ctx context.Context, g *clusterclient.Guest, machineID, route string, result any, args ...string) error {
-	agent, req, err := g.Agent(ctx, machineID, route, args...)
+func callAgent(ctx context.Context, api *clusterclient.Guest, machineID, route string, result any, args ...string) error {
+	agent, req, err := api.Agent(ctx, machineID, route, args...)
 	if err == nil {
 		err = rpc.Call(agent, req, result)
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/wetdock/wetdock/internal/volume/ondisk"
 )
 
-// syncStranded looks after a PersistentVolume whose machine is not in the cluster.
+// syncStranded reconciles a PersistentVolume whose machine is not in the cluster.
 func (s *syncer) syncStranded(ctx context.Context, pv *corev1.PersistentVolume) error {
 	from := machineOf(pv)
 	if !randomid.Valid(from) {
@@ -22,44 +22,50 @@ func (s *syncer) syncStranded(ctx context.Context, pv *corev1.PersistentVolume) 
 	if err != nil {
 		return err
 	}
-	object, onDisk := find(known, from, pv.Name), from != "" && s.Disk.Has(from, pv.Name)
+	object := find(known, from, pv.Name)
+	onDisk := from != "" && s.Disk.Has(from, pv.Name)
 	if object == nil && onDisk {
-		return nil // gc is about to record it.
+		return nil // The garbage collector is about to create its object.
 	}
 	if object != nil && !isKeptFor(object, s.cluster) {
 		object = nil
 	}
-	if released(pv) {
+	if needsReclaiming(pv) {
 		if object != nil && onDisk && object.Spec.ClusterID == s.cluster.Status.ID {
 			return s.reclaim(ctx, &v1.Machine{Spec: v1.MachineSpec{ID: from, Type: v1.MachineLocal}}, pv, object)
 		}
 		return s.reclaim(ctx, nil, pv, nil)
 	}
 	node := nodeOf(pv)
-	if heir := s.machine(func(m v1.Machine) bool { return m.Spec.NodeName == node && m.Status.AdmittedAt != nil && !m.Leaving() }); heir != nil {
-		if given, err := s.giveBack(ctx, pv, object, heir); given || err != nil {
+	successor := s.machine(func(m v1.Machine) bool {
+		return m.Spec.NodeName == node && m.Status.AdmittedAt != nil && !m.Leaving()
+	})
+	if successor != nil {
+		if attached, err := s.reattach(ctx, pv, object, successor); attached || err != nil {
 			return err
 		}
 	}
 	switch {
 	case object != nil && onDisk:
-		return s.tell(ctx, pv, reasonKept, "the volume's node is gone, and its data is kept; it comes back with a local node named "+node+". See wetdock volume list")
+		return s.markUnavailable(ctx, pv, reasonKept,
+			"the volume's node is gone, and its data is kept; it comes back with a local node named "+node+". See wetdock volume list")
 	case object != nil && object.Spec.MachineType == v1.MachineJoined:
-		return s.tell(ctx, pv, reasonKept, "the volume's node was removed, and its data is still on that machine; it comes back when the machine joins again as "+node)
+		return s.markUnavailable(ctx, pv, reasonKept, "the volume's node was removed, and its data is still on that machine; it comes back when the machine joins again as "+node)
 	}
-	return s.tell(ctx, pv, reasonLost, "the volume's data went with its node; delete the claim to get a new, empty volume")
+	return s.markUnavailable(ctx, pv, reasonLost, "the volume's data went with its node; delete the claim to get a new, empty volume")
 }
 
-// isKeptFor reports whether a volume whose machine is not in the cluster waits for it, or for one that is restored from it.
+// isKeptFor reports whether a volume whose machine is not in the cluster is kept for c, directly or
+// because c may be a restored copy of the volume's cluster.
 func isKeptFor(v *v1.Volume, c *v1.Cluster) bool {
 	return v.DeletionTimestamp == nil && (v.Spec.ClusterID == c.Status.ID ||
 		v.Namespace == c.Namespace && v.Status.Phase == v1.VolumeKept || v.Spec.ClusterID == "")
 }
 
-// Retained names the volumes whose reclaim policy is Retain, of those that a cluster has or would get back.
-func (g *Gate) Retained(ctx context.Context, c *v1.Cluster) (names []string, err error) {
+// Retained lists the volumes with the reclaim policy Retain that a cluster has or would get back.
+func (mgr *Gate) Retained(ctx context.Context, c *v1.Cluster) (names []string, err error) {
 	var all v1.VolumeList
-	err = g.Records.Fresh.List(ctx, &all, client.InNamespace(c.Namespace))
+	err = mgr.Records.Fresh.List(ctx, &all, client.InNamespace(c.Namespace))
 	for i := range all.Items {
 		if v := &all.Items[i]; isKeptFor(v, c) && v.Status.ReclaimPolicy == corev1.PersistentVolumeReclaimRetain {
 			names = append(names, v.Spec.PersistentVolume)
@@ -68,32 +74,35 @@ func (g *Gate) Retained(ctx context.Context, c *v1.Cluster) (names []string, err
 	return names, err
 }
 
-// giveBack ties a volume to the machine that now has its node's name, if that machine has the data or can be given it.
-func (s *syncer) giveBack(ctx context.Context, pv *corev1.PersistentVolume, kept *v1.Volume, heir *v1.Machine) (given bool, err error) {
-	if heir.Spec.Type == v1.MachineJoined {
-		given = slices.Contains(heir.Status.Agent.Volumes, pv.Name)
+// reattach binds a volume to the machine that now has its node's name, if that machine has the data or the data can be moved to it.
+func (s *syncer) reattach(
+	ctx context.Context, pv *corev1.PersistentVolume, kept *v1.Volume, successor *v1.Machine,
+) (attached bool, err error) {
+	if successor.Spec.Type == v1.MachineJoined {
+		attached = slices.Contains(successor.Status.Agent.Volumes, pv.Name)
 	} else {
-		if kept != nil && s.Disk.Exists(heir.Spec.ID) && !s.Disk.Has(heir.Spec.ID, pv.Name) && s.Disk.Has(kept.Spec.MachineID, pv.Name) {
-			if err := s.Disk.Move(pv.Name, kept.Spec.MachineID, heir.Spec.ID); err != nil {
+		if kept != nil && s.Disk.Exists(successor.Spec.ID) &&
+			!s.Disk.Has(successor.Spec.ID, pv.Name) && s.Disk.Has(kept.Spec.MachineID, pv.Name) {
+			if err := s.Disk.Move(pv.Name, kept.Spec.MachineID, successor.Spec.ID); err != nil {
 				return false, err
 			}
 		}
-		given = s.Disk.Has(heir.Spec.ID, pv.Name)
+		attached = s.Disk.Has(successor.Spec.ID, pv.Name)
 	}
-	if !given {
+	if !attached {
 		return false, nil
 	}
 	if kept != nil && !s.Disk.Has(kept.Spec.MachineID, pv.Name) {
-		if err := s.forget(ctx, kept); err != nil {
+		if err := s.deleteObjectOnly(ctx, kept); err != nil {
 			return false, err
 		}
 	}
-	pv.Annotations[v1.MachineAnnotation] = heir.Spec.ID
+	pv.Annotations[v1.MachineAnnotation] = successor.Spec.ID
 	delete(pv.Annotations, lostAnnotation)
 	return true, s.api.Update(ctx, pv)
 }
 
-// nodeOf is the one node on which a volume can be used. Kubernetes lets nobody change it.
+// nodeOf returns the only node on which a volume can be used. Kubernetes makes that field immutable.
 func nodeOf(pv *corev1.PersistentVolume) string {
 	if affinity := pv.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
 		for _, term := range affinity.Required.NodeSelectorTerms {
@@ -107,18 +116,18 @@ func nodeOf(pv *corev1.PersistentVolume) string {
 	return ""
 }
 
-// ValidNames sorts what a machine says that it holds, and drops what is no volume's name.
+// ValidNames sorts the volume names that a machine reports, and drops the invalid ones.
 func ValidNames(names []string) []string {
 	names = slices.DeleteFunc(names, func(name string) bool { return !ondisk.IsName(name) })
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-// AwaitedNodes names the local nodes that have volumes of this cluster, or of the one that it was restored from.
-// A kept volume comes back only with a node of its name.
-func (g *Gate) AwaitedNodes(ctx context.Context, c *v1.Cluster) (names []string, err error) {
+// AwaitedNodes lists the local nodes that have volumes of this cluster, or of the cluster that it was
+// restored from. A kept volume is reattached only to a node with the same name.
+func (mgr *Gate) AwaitedNodes(ctx context.Context, c *v1.Cluster) (names []string, err error) {
 	var all v1.VolumeList
-	err = g.Records.List(ctx, &all, client.InNamespace(c.Namespace), client.MatchingLabels{v1.ClusterLabel: c.Name})
+	err = mgr.Records.List(ctx, &all, client.InNamespace(c.Namespace), client.MatchingLabels{v1.ClusterLabel: c.Name})
 	for i := range all.Items {
 		if v := &all.Items[i]; v.Spec.MachineType == v1.MachineLocal && v.Spec.NodeName != "" && v.DeletionTimestamp == nil &&
 			(v.Spec.ClusterID == c.Status.ID || c.Spec.RestoreFrom != "") {

@@ -1,4 +1,4 @@
-// Package loss says what giving up volumes does, in the same words for the status, the command line and the console.
+// Package loss describes the consequences of giving up volumes, so that the status, the CLI and the console use the same words.
 package loss
 
 import (
@@ -13,20 +13,20 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 )
 
-// mostNamed keeps a message within a condition's limit.
-const mostNamed = 8
+// maxListed keeps a message within a condition's size limit.
+const maxListed = 8
 
-// Volume is one that is in use on a machine.
+// Volume is a volume that is in use on a machine.
 type Volume struct {
 	Name, Claim, Node string
 	// Policy is empty if it is not known yet.
 	Policy corev1.PersistentVolumeReclaimPolicy
 }
 
-// Volumes are those that a change takes away.
+// Volumes are the volumes that a change removes.
 type Volumes []Volume
 
-// InUse picks the volumes that a cluster would miss.
+// InUse returns the volumes that a cluster still uses.
 func InUse(objects []v1.Volume) (all Volumes) {
 	for i := range objects {
 		if o := &objects[i]; o.DeletionTimestamp == nil && o.Status.Phase != v1.VolumeOrphaned && o.Status.Phase != v1.VolumeKept {
@@ -36,13 +36,13 @@ func InUse(objects []v1.Volume) (all Volumes) {
 	return all
 }
 
-// Withheld lists those that the cluster has not given up.
+// WithoutConsent returns the volumes that the cluster has not given up.
 func (all Volumes) Withheld(c *v1.Cluster) Volumes {
 	givenUp := c.GivenUpVolumes()
 	return slices.DeleteFunc(slices.Clone(all), func(v Volume) bool { return slices.Contains(givenUp, v.Name) })
 }
 
-// Names lists them as the Cluster's annotation takes them.
+// Names returns the volumes' names, as the Cluster's annotation expects them.
 func (all Volumes) Names() (names []string) {
 	for _, v := range all {
 		names = append(names, v.Name)
@@ -50,12 +50,12 @@ func (all Volumes) Names() (names []string) {
 	return names
 }
 
-// String says what becomes of them, in words that follow "this". It is empty if there are none.
+// String describes what happens to the volumes, as a phrase that follows "this". It is empty if there are no volumes.
 func (all Volumes) String() string {
 	var parts []string
-	for _, fate := range []struct {
+	for _, outcome := range []struct {
 		policy corev1.PersistentVolumeReclaimPolicy
-		words  string
+		text   string
 	}{
 		{corev1.PersistentVolumeReclaimDelete, "deletes the volumes of the nodes that go: "},
 		{"", "deletes volumes unless their reclaim policy is Retain: "},
@@ -63,18 +63,18 @@ func (all Volumes) String() string {
 	} {
 		var labels []string
 		for _, v := range all {
-			if v.Policy == fate.policy {
+			if v.Policy == outcome.policy {
 				labels = append(labels, cmp.Or(v.Claim, v.Name)+" on "+v.Node)
 			}
 		}
 		if len(labels) > 0 {
-			parts = append(parts, fate.words+enumerate(labels))
+			parts = append(parts, outcome.text+enumerate(labels))
 		}
 	}
 	return strings.Join(parts, "; and it ")
 }
 
-// After adds String to another consequence of the same change.
+// AppendTo appends String to another consequence of the same change.
 func (all Volumes) After(consequence string) string {
 	if len(all) == 0 {
 		return consequence
@@ -83,16 +83,18 @@ func (all Volumes) After(consequence string) string {
 }
 
 func enumerate(labels []string) string {
-	if slices.Sort(labels); len(labels) > mostNamed {
-		labels = append(labels[:mostNamed], fmt.Sprint(len(labels)-mostNamed, " more"))
+	slices.Sort(labels)
+	if len(labels) > maxListed {
+		labels = append(labels[:maxListed], fmt.Sprint(len(labels)-maxListed, " more"))
 	}
 	return strings.Join(labels, ", ")
 }
 
-// Waiting is the status of a cluster or machine that waits for consent to give them up. There must be some.
+// WaitingMessage returns the status message of a cluster or machine that waits for consent to give up
+// the volumes. The list must not be empty.
 func (all Volumes) Waiting(c *v1.Cluster) string {
 	names := append(c.GivenUpVolumes(), all.Names()...)
-	if len(names) > mostNamed {
+	if len(names) > maxListed {
 		names = []string{"NAME", "NAME", "... (wetdock volume list " + c.Name + " has the names)"}
 	}
 	var nodes []string
@@ -106,10 +108,11 @@ func (all Volumes) Waiting(c *v1.Cluster) string {
 		enumerate(nodes), all, c.Name, c.Namespace, v1.GiveUpVolumesAnnotation, strings.Join(names, ","))
 }
 
-// ConsentPatch is the merge patch that gives up these volumes in this very cluster's next change.
+// ConsentPatch returns the merge patch that gives up these volumes in the cluster's next change. The
+// patch is tied to the cluster's UID.
 func ConsentPatch(c *v1.Cluster, names []string) []byte {
 	all := slices.Sorted(slices.Values(append(c.GivenUpVolumes(), names...)))
-	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{ // Plain data, which cannot fail.
+	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{ // Marshaling plain data cannot fail.
 		"uid": c.UID, "annotations": map[string]string{v1.GiveUpVolumesAnnotation: strings.Join(slices.Compact(all), ",")},
 	}})
 	return patch

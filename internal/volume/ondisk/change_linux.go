@@ -10,7 +10,7 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/sandbox"
 )
 
-// Clear deletes all of a stopped machine except its volumes. It is the only way in which a machine's directory goes.
+// Clear deletes all of a stopped machine's files except its volumes. Nothing else may delete a machine's directory.
 func (m Machines) Clear(id string) error {
 	names, err := m.Volumes(id)
 	if err != nil {
@@ -19,7 +19,7 @@ func (m Machines) Clear(id string) error {
 	if len(names) == 0 {
 		return disk.Erase(m.dir(id))
 	}
-	others, err := m.besideVolumes(id)
+	others, err := m.otherPaths(id)
 	for _, path := range others {
 		err = errors.Join(err, disk.Erase(path))
 	}
@@ -31,7 +31,7 @@ func (m Machines) Erase(id, name string) error {
 	return m.takeFrom(id, name, disk.Erase)
 }
 
-// Move hands a volume to another machine, unless a pod of the first may still write to it.
+// Move moves a volume to another machine, unless a pod on the source machine may still write to it.
 func (m Machines) Move(name, from, to string) error {
 	if state, err := (sandbox.Sandbox{Dir: m.dir(from)}).State(); err != nil || state.Running {
 		return errors.Join(fmt.Errorf("volume %s waits until machine %s has ended; see wetdock gc", name, from), err)
@@ -41,13 +41,13 @@ func (m Machines) Move(name, from, to string) error {
 		return err
 	}
 	defer root.Close()
-	if err := root.MkdirAll(filepath.Join(toVolumes...), 0o700); err != nil {
+	if err := root.MkdirAll(filepath.Join(volumesPath...), 0o700); err != nil {
 		return err
 	}
 	return m.takeFrom(from, name, func(path string) error { return os.Rename(path, m.Path(to, name)) })
 }
 
-// takeFrom acts on a volume if it is there. A removed machine's directory goes with its last volume.
+// takeFrom calls take on a volume if it exists. A removed machine's directory is deleted with its last volume.
 func (m Machines) takeFrom(id, name string, take func(path string) error) error {
 	if _, err := m.Volumes(id); err != nil || !m.Has(id, name) {
 		return err

@@ -1,4 +1,5 @@
-// Package ondisk finds volumes' directories. They, and not the API's objects, are the truth about what a machine holds.
+// Package ondisk finds, moves and erases volume directories. These directories, not the API objects,
+// are the source of truth for what a machine holds.
 package ondisk
 
 import (
@@ -15,11 +16,11 @@ import (
 
 var volumeName = regexp.MustCompile(`^pvc-[0-9a-f-]{36}$`)
 
-// IsName reports whether wetdock could have given a volume this name. A cluster's admin can name a PersistentVolume,
-// and that name becomes a path.
+// IsName reports whether wetdock could have given a volume this name. The check matters because a
+// cluster's admin can choose a PersistentVolume's name, and that name becomes a path.
 func IsName(name string) bool { return volumeName.MatchString(name) }
 
-// List names the volumes in a directory, in order. A directory that does not exist has none.
+// List returns the sorted names of the volumes in a directory. A missing directory has no volumes.
 func List(dir string) (names []string, err error) {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -33,13 +34,13 @@ func List(dir string) (names []string, err error) {
 	return names, err
 }
 
-// Machines is the directory that holds one for each local machine. The empty value stands for a host that has none.
+// Machines is the directory that has a subdirectory for each local machine. It is empty on a host without local machines.
 //
-// A removed machine's volumes stay where they are, so no crash or second file system can lose one on its way elsewhere.
+// A removed machine's volumes stay in place, so that neither a crash nor a move across file systems can lose one.
 type Machines string
 
-// toVolumes leads from a machine's directory to its volumes.
-var toVolumes = []string{"root", "var", "lib", "wetdock", "volumes"}
+// volumesPath is the path from a machine's directory to its volumes.
+var volumesPath = []string{"root", "var", "lib", "wetdock", "volumes"}
 
 const (
 	ownerFile   = "owner.json"
@@ -51,50 +52,50 @@ func (m Machines) dir(id string, below ...string) string {
 }
 
 // Path is a volume's directory.
-func (m Machines) Path(id, name string) string { return filepath.Join(m.dir(id, toVolumes...), name) }
+func (m Machines) Path(id, name string) string { return filepath.Join(m.dir(id, volumesPath...), name) }
 
 // IDs lists the machines that have a directory.
 func (m Machines) IDs() []string { return home.IDsIn(string(m)) }
 
-// Exists reports whether a machine has a directory, and says yes when in doubt.
+// Exists reports whether a machine has a directory. It returns true if that cannot be determined.
 func (m Machines) Exists(id string) bool {
 	_, err := os.Stat(m.dir(id))
 	return m != "" && !errors.Is(err, fs.ErrNotExist)
 }
 
-// Volumes names a machine's volumes. It follows no link that the machine may have put in its root.
+// Volumes lists a machine's volumes. It does not follow symlinks that the machine may have put in its root.
 func (m Machines) Volumes(id string) ([]string, error) {
 	if m == "" {
 		return nil, nil
 	}
-	for depth := range toVolumes {
-		switch info, err := os.Lstat(m.dir(id, toVolumes[:depth+1]...)); {
+	for depth := range volumesPath {
+		switch info, err := os.Lstat(m.dir(id, volumesPath[:depth+1]...)); {
 		case errors.Is(err, fs.ErrNotExist), err == nil && !info.IsDir():
 			return nil, nil
 		case err != nil:
 			return nil, err
 		}
 	}
-	return List(m.dir(id, toVolumes...))
+	return List(m.dir(id, volumesPath...))
 }
 
-// Has reports whether a machine can be seen to hold the volume.
+// Has reports whether a machine is known to hold the volume.
 func (m Machines) Has(id, name string) bool {
-	names, _ := m.Volumes(id) // What cannot be read cannot be seen.
+	names, _ := m.Volumes(id) // An unreadable volume counts as absent.
 	return slices.Contains(names, name)
 }
 
 // OnlyVolumes reports whether volumes are all that is left of a machine.
 func (m Machines) OnlyVolumes(id string) bool {
-	names, _ := m.Volumes(id) // What cannot be read cannot be seen.
-	others, err := m.besideVolumes(id)
+	names, _ := m.Volumes(id) // An unreadable volume counts as absent.
+	others, err := m.otherPaths(id)
 	return len(names) > 0 && len(others) == 0 && err == nil
 }
 
-// besideVolumes lists all of a machine that is not its volumes, the way to them, or its owner.
-func (m Machines) besideVolumes(id string) (paths []string, err error) {
-	for depth, next := range toVolumes {
-		dir := m.dir(id, toVolumes[:depth]...)
+// otherPaths lists a machine's files other than its volumes, their parent directories and its owner file.
+func (m Machines) otherPaths(id string) (paths []string, err error) {
+	for depth, next := range volumesPath {
+		dir := m.dir(id, volumesPath[:depth]...)
 		entries, err := os.ReadDir(dir)
 		if err != nil {
 			return nil, err
@@ -108,18 +109,18 @@ func (m Machines) besideVolumes(id string) (paths []string, err error) {
 	return paths, nil
 }
 
-// Owner says whose a machine is, for when the management API no longer does.
+// Owner identifies a machine's project and cluster, for use when the management API no longer has the machine.
 type Owner struct {
 	Format    int    `json:"format"`
 	Project   string `json:"project"`
 	Cluster   string `json:"cluster"`
 	ClusterID string `json:"clusterID"`
 	NodeName  string `json:"nodeName"`
-	// Erasable names the volumes whose reclaim policy was Delete when the cluster stopped. It is empty while that runs.
+	// Erasable names the volumes whose reclaim policy was Delete when the cluster stopped. It is empty while the cluster runs.
 	Erasable []string `json:"erasable,omitempty"`
 }
 
-// Owner is empty if the file is missing, damaged or of a newer format.
+// Owner reads a machine's owner file. The result is empty if the file is missing, damaged or of a newer format.
 func (m Machines) Owner(id string) (o Owner) {
 	if m == "" || atomicfile.ReadJSON(m.dir(id, ownerFile), &o) != nil || o.Format > ownerFormat {
 		return Owner{}
@@ -127,7 +128,7 @@ func (m Machines) Owner(id string) (o Owner) {
 	return o
 }
 
-// SetOwner makes the machine's directory if need be, and writes nothing if the file is right.
+// SetOwner creates the machine's directory if needed, and writes nothing if the file is up to date.
 func (m Machines) SetOwner(id string, o Owner) error {
 	o.Format = ownerFormat
 	return atomicfile.WriteJSON(m.dir(id, ownerFile), o)

@@ -25,12 +25,13 @@ func TestOnlyOurOwnReleasedVolumesAreDeleted(t *testing.T) {
 	} {
 		claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{UID: "uid"}}
 		class := &storagev1.StorageClass{ReclaimPolicy: new(corev1.PersistentVolumeReclaimDelete)}
-		pv := volumeFor(claim, class, v1.MachineSpec{ID: "machineaaa", NodeName: "n1"}, "/folder")
+		pv := volumeFor(claim, class, v1.MachineSpec{ID: "machineaaa", NodeName: "n1"}, "/dir")
 		if pv.Spec.ClaimRef.UID != claim.UID || pv.Spec.NodeAffinity.Required.NodeSelectorTerms[0].MatchExpressions[0].Values[0] != "n1" {
 			t.Fatalf("the volume is not tied to its claim and node: %+v", pv.Spec)
 		}
 		pv.Status.Phase = corev1.VolumeReleased
-		if c.change(pv); released(pv) != c.want {
+		c.change(pv)
+		if needsReclaiming(pv) != c.want {
 			t.Errorf("%s: deleted is %t", name, !c.want)
 		}
 	}

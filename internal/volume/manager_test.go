@@ -11,8 +11,8 @@ import (
 )
 
 func TestWhatMayBeErasedWithItsMachine(t *testing.T) {
-	type order struct{ deleted, givenUp bool }
-	for kind, allowed := range map[v1.MachineType]map[order]bool{
+	type intent struct{ deleted, givenUp bool }
+	for kind, allowed := range map[v1.MachineType]map[intent]bool{
 		v1.MachineLocal:  {{false, false}: false, {false, true}: true, {true, false}: true, {true, true}: true},
 		v1.MachineJoined: {{false, false}: false, {false, true}: false, {true, false}: false, {true, true}: true},
 	} {
@@ -28,7 +28,8 @@ func TestWhatMayBeErasedWithItsMachine(t *testing.T) {
 			if mayErase(c, m, "data", corev1.PersistentVolumeReclaimDelete) != want {
 				t.Errorf("%s, %+v: want %t", kind, o, want)
 			}
-			if mayErase(c, m, "data", corev1.PersistentVolumeReclaimRetain) || mayErase(c, m, "data", "") || mayErase(nil, m, "data", corev1.PersistentVolumeReclaimDelete) {
+			if mayErase(c, m, "data", corev1.PersistentVolumeReclaimRetain) || mayErase(c, m, "data", "") ||
+				mayErase(nil, m, "data", corev1.PersistentVolumeReclaimDelete) {
 				t.Errorf("%s, %+v: a volume that must be kept may be erased", kind, o)
 			}
 		}
@@ -44,7 +45,8 @@ func TestPhases(t *testing.T) {
 		}
 	}
 	volumes := []*corev1.PersistentVolume{
-		volume("used", corev1.VolumeBound, "Delete"), volume("retained", corev1.VolumeReleased, "Retain"), volume("reclaimed", corev1.VolumeReleased, "Delete"),
+		volume("used", corev1.VolumeBound, "Delete"), volume("retained", corev1.VolumeReleased, "Retain"),
+		volume("reclaimed", corev1.VolumeReleased, "Delete"),
 		volume("deleted since the backup", corev1.VolumeBound, "Delete"), volume("erased by hand", corev1.VolumeReleased, "Retain"),
 	}
 	directories := []string{"used", "retained", "reclaimed", "made since the backup", "being made"}
