@@ -14,20 +14,21 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
-// note keeps the audit log that a single host's management API keeps itself. It leaves out plain reads.
-func (p *Proxy) note(r *http.Request, who users.Person, a action, began time.Time, code int) {
-	if who.Name == "" || a.reads() && a.Resource != "secrets" && code != http.StatusForbidden {
+// auditRequest writes the audit entry that a single host's management API would write itself. It skips ordinary reads.
+func (p *Proxy) auditRequest(r *http.Request, who users.Person, a action, began time.Time, code int) {
+	if who.Name == "" || a.isRead() && a.Resource != "secrets" && code != http.StatusForbidden {
 		return
 	}
 	e := userapi.AuditEntry{
 		Time: began.UTC(), User: audit.Clip(who.Name), Verb: a.Verb, Code: code,
 		Resource: audit.Clip(a.fullResource()), Namespace: audit.Clip(a.Namespace), Name: audit.Clip(a.Name),
 	}
-	// A deletion reads its options from its body, if it has one, so its query proves nothing.
-	if !a.reads() && r.Method != http.MethodDelete && slices.Contains(r.URL.Query()["dryRun"], metav1.DryRunAll) {
+	// A deletion reads its options from its body, if it has one, so its query is not reliable.
+	if !a.isRead() && r.Method != http.MethodDelete && slices.Contains(r.URL.Query()["dryRun"], metav1.DryRunAll) {
 		e.Detail = "dry run"
 	}
-	if e.From, _, _ = net.SplitHostPort(r.RemoteAddr); e.From == "" {
+	e.From, _, _ = net.SplitHostPort(r.RemoteAddr)
+	if e.From == "" {
 		e.By = wire.ServiceUser
 	}
 	p.audit(e)

@@ -14,13 +14,13 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
-// authorize returns the role in which an action goes on, or the refusal.
+// authorize returns the role under which an action is forwarded, or an error if the action is refused.
 func (p *Proxy) authorize(ctx context.Context, who users.Person, a action) (users.Role, error) {
 	role := leastRole(who, a)
 	if role == "" {
 		return "", forbidden(who, a)
 	}
-	if allowed, err := p.may(ctx, who, a); err != nil {
+	if allowed, err := p.isAllowed(ctx, who, a); err != nil {
 		return "", err
 	} else if !allowed {
 		return "", forbidden(who, a)
@@ -29,46 +29,47 @@ func (p *Proxy) authorize(ctx context.Context, who users.Person, a action) (user
 		return role, nil
 	}
 	// The admission policies let an admin write more than a member.
-	isAdmin, err := p.has(ctx, who, users.Admin, a.Namespace)
+	isAdmin, err := p.hasRole(ctx, who, users.Admin, a.Namespace)
 	if isAdmin {
 		role = users.Admin
 	}
 	return role, err
 }
 
-// leastRole is the first that covers the action, of those that who might have. With none, it is not wetdock's business.
+// leastRole returns the lowest role that covers the action, among the roles that the user could have.
+// It returns "" for an action that is outside wetdock's scope.
 func leastRole(who users.Person, a action) users.Role {
 	roles := users.Roles
 	if who.IsOperator() {
 		roles = []users.Role{rbac.Operator}
 	}
-	if i := slices.IndexFunc(roles, func(role users.Role) bool { return a.within(rbac.RulesIn(a.Namespace, role)) }); i >= 0 {
+	if i := slices.IndexFunc(roles, func(role users.Role) bool { return a.coveredBy(rbac.RulesIn(a.Namespace, role)) }); i >= 0 {
 		return roles[i]
 	}
 	return ""
 }
 
-// roleIn is who's highest role in a namespace, if any.
+// roleIn returns the user's highest role in a namespace, if any.
 func (p *Proxy) roleIn(ctx context.Context, who users.Person, namespace string) (users.Role, error) {
 	if who.IsOperator() {
 		return rbac.Operator, nil
 	}
 	for _, role := range slices.Backward(users.Roles) {
-		if has, err := p.has(ctx, who, role, namespace); has || err != nil {
+		if has, err := p.hasRole(ctx, who, role, namespace); has || err != nil {
 			return role, err
 		}
 	}
 	return "", nil
 }
 
-func (p *Proxy) has(ctx context.Context, who users.Person, role users.Role, namespace string) (bool, error) {
-	mark := rbac.Mark(role)
-	mark.Namespace = namespace
-	return p.may(ctx, who, action(mark))
+func (p *Proxy) hasRole(ctx context.Context, who users.Person, role users.Role, namespace string) (bool, error) {
+	permission := rbac.Mark(role)
+	permission.Namespace = namespace
+	return p.isAllowed(ctx, who, action(permission))
 }
 
-// may asks each time, so that a revocation holds at once.
-func (p *Proxy) may(ctx context.Context, who users.Person, a action) (bool, error) {
+// isAllowed asks the host cluster every time, so that a revocation takes effect at once.
+func (p *Proxy) isAllowed(ctx context.Context, who users.Person, a action) (bool, error) {
 	subject := rbac.Subject(who)
 	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 		User: subject.Name, Groups: subject.Groups, ResourceAttributes: new(authorizationv1.ResourceAttributes(a)),
@@ -79,13 +80,14 @@ func (p *Proxy) may(ctx context.Context, who users.Person, a action) (bool, erro
 	return review.Status.Allowed, nil
 }
 
-// forbidden words it as an API server does, which clients go by. It is the same whether or not the namespace exists.
+// forbidden uses an API server's wording, which clients rely on. The error is the same whether or not the namespace exists.
 func forbidden(who users.Person, a action) error {
 	where := "at the cluster scope"
 	if a.Namespace != "" {
 		where = fmt.Sprintf("in the namespace %q", a.Namespace)
 	}
-	why := fmt.Errorf("User %q cannot %s resource %q in API group %q %s", who.Name, a.Verb, a.fullResource(), a.Group, where) //nolint:staticcheck // Its words.
+	//nolint:staticcheck // The API server's wording.
+	why := fmt.Errorf("User %q cannot %s resource %q in API group %q %s", who.Name, a.Verb, a.fullResource(), a.Group, where)
 	if who.IsOperator() && a.Group != v1.GroupVersion.Group {
 		why = fmt.Errorf("wetdock passes on only what concerns its own objects and projects; to %s these %s, use the host cluster's own kubeconfig", a.Verb, where)
 	}

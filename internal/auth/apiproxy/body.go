@@ -23,8 +23,8 @@ func readBody(r *http.Request) ([]byte, error) {
 	return io.ReadAll(http.MaxBytesReader(nil, r.Body, maxBody))
 }
 
-// objectIn reads a request's body, which clients send as JSON, as YAML or, for Kubernetes' own kinds, as protobuf.
-func objectIn(r *http.Request, body []byte) (client.Object, error) {
+// decodeObject decodes a request's body, which clients send as JSON, as YAML or, for Kubernetes' own kinds, as protobuf.
+func decodeObject(r *http.Request, body []byte) (client.Object, error) {
 	var decoded runtime.Object
 	var err error
 	if strings.HasPrefix(r.Header.Get("Content-Type"), runtime.ContentTypeProtobuf) {
@@ -36,5 +36,5 @@ func objectIn(r *http.Request, body []byte) (client.Object, error) {
 	if object, ok := decoded.(client.Object); ok && err == nil {
 		return object, nil
 	}
-	return nil, apierrors.NewBadRequest("the request's body is no Kubernetes object") // The cause may quote a Secret.
+	return nil, apierrors.NewBadRequest("the request's body is not a Kubernetes object") // The cause may quote a Secret.
 }

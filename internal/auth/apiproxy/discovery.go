@@ -15,8 +15,8 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 )
 
-// served are the resources that discovery shows, by group version; nil stands for all. The host cluster's others stay out,
-// so that "clusters" means wetdock's even beside Cluster API.
+// served lists the resources that discovery shows, by group version; nil means all. The host cluster's other resources
+// are hidden, so that "clusters" means wetdock's clusters even where Cluster API is installed.
 var served = map[string][]string{
 	v1.GroupVersion.String():       nil,
 	"v1":                           {"secrets", "namespaces", "events", "resourcequotas"},
@@ -37,7 +37,7 @@ func servedAt(where string) ([]string, bool) {
 	return resources, ok && strings.HasPrefix(where, "apis/")
 }
 
-// discover answers what is about no object: the version, the health, the kinds and their schemas.
+// discover serves the requests that are not about objects: the version, health checks, kinds and schemas.
 func (p *Proxy) discover(r *http.Request) (*http.Response, error) {
 	where := strings.Trim(r.URL.Path, "/")
 	resources, isGroup := servedAt(where)
@@ -46,23 +46,27 @@ func (p *Proxy) discover(r *http.Request) (*http.Response, error) {
 	switch {
 	case r.Method != http.MethodGet:
 	case where == "api":
-		return answer(http.StatusOK, metav1.APIVersions{TypeMeta: metav1.TypeMeta{Kind: "APIVersions"}, Versions: []string{"v1"}}), nil
+		return jsonResponse(http.StatusOK, metav1.APIVersions{
+			TypeMeta: metav1.TypeMeta{Kind: "APIVersions"}, Versions: []string{"v1"},
+		}), nil
 	case where == "apis":
-		return answer(http.StatusOK, groups()), nil
+		return jsonResponse(http.StatusOK, groups()), nil
 	case isGroup:
-		return edited(p, r, func(list *metav1.APIResourceList) {
-			list.APIResources = slices.DeleteFunc(list.APIResources, func(r metav1.APIResource) bool { return resources != nil && !slices.Contains(resources, r.Name) })
+		return forwardFiltered(p, r, func(list *metav1.APIResourceList) {
+			list.APIResources = slices.DeleteFunc(list.APIResources, func(r metav1.APIResource) bool {
+				return resources != nil && !slices.Contains(resources, r.Name)
+			})
 		})
 	case where == "openapi/v3":
-		return edited(p, r, func(index *schemaIndex) {
+		return forwardFiltered(p, r, func(index *schemaIndex) {
 			maps.DeleteFunc(index.Paths, func(where string, _ json.RawMessage) bool { _, ok := servedAt(where); return !ok })
 		})
 	case underSchemas && hasSchema, slices.Contains([]string{"version", "openapi/v2", "healthz", "livez", "readyz"}, where):
 		out := p.outgoing(r)
-		out.URL.RawQuery = "" // A schema's stale hash would be redirected, and a check's details are the host cluster's.
+		out.URL.RawQuery = "" // A stale schema hash would be redirected, and health check details belong to the host cluster.
 		return p.send(p.transport, out)
 	}
-	return nil, refusal(http.StatusNotFound, "wetdock's management API has no such path")
+	return nil, statusError(http.StatusNotFound, "wetdock's management API has no such path")
 }
 
 type schemaIndex struct {
@@ -74,14 +78,16 @@ func groups() metav1.APIGroupList {
 	for _, groupVersion := range slices.Sorted(maps.Keys(served)) {
 		if group, version := path.Split(groupVersion); group != "" {
 			only := metav1.GroupVersionForDiscovery{GroupVersion: groupVersion, Version: version}
-			list.Groups = append(list.Groups, metav1.APIGroup{Name: path.Clean(group), Versions: []metav1.GroupVersionForDiscovery{only}, PreferredVersion: only})
+			list.Groups = append(list.Groups, metav1.APIGroup{
+				Name: path.Clean(group), Versions: []metav1.GroupVersionForDiscovery{only}, PreferredVersion: only,
+			})
 		}
 	}
 	return list
 }
 
-// edited gives the host cluster's answer, once edit has taken out what is not wetdock's.
-func edited[T any](p *Proxy, r *http.Request, edit func(*T)) (*http.Response, error) {
+// forwardFiltered returns the host cluster's response, after edit has removed what does not belong to wetdock.
+func forwardFiltered[T any](p *Proxy, r *http.Request, edit func(*T)) (*http.Response, error) {
 	out := p.outgoing(r)
 	out.Header.Set("Accept", runtime.ContentTypeJSON)
 	resp, err := p.send(p.transport, out)
@@ -94,5 +100,5 @@ func edited[T any](p *Proxy, r *http.Request, edit func(*T)) (*http.Response, er
 		return nil, fmt.Errorf("read the host cluster's discovery: %w", err)
 	}
 	edit(&document)
-	return answer(http.StatusOK, document), nil
+	return jsonResponse(http.StatusOK, document), nil
 }

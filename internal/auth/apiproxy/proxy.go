@@ -1,7 +1,8 @@
-// Package apiproxy stands in for the management API where that is a host cluster's, which knows none of wetdock's people.
+// Package apiproxy serves the management API when its objects live in a host cluster, which knows none of wetdock's users.
 //
-// A request passes three checks, each of which would keep it from the rest of the host cluster. One of wetdock's roles
-// must cover it. The host cluster must allow it to the caller. And it goes on under the role's fixed identity.
+// A request must pass three checks, each of which alone would keep it away from the rest of the host
+// cluster. One of wetdock's roles must cover the request, the host cluster must allow it for the
+// caller, and it is forwarded under the role's fixed identity.
 package apiproxy
 
 import (
@@ -28,7 +29,7 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
-// Proxy carries requests to the host cluster, for the person in each one's context.
+// Proxy forwards requests to the host cluster on behalf of the user in each request's context.
 type Proxy struct {
 	host      *url.URL
 	transport http.RoundTripper // as the service
@@ -36,25 +37,27 @@ type Proxy struct {
 	audit     func(userapi.AuditEntry)
 }
 
-// New takes the service's own way to the host cluster. record hears of changes, of Secrets that are read, and of refusals.
+// New takes the service's own configuration for the host cluster. record is called for changes, reads of Secrets, and refusals.
 func New(host *rest.Config, record func(userapi.AuditEntry)) (*Proxy, error) {
 	host = rest.CopyConfig(host)
-	host.QPS = -1 // Each request needs a review. The host cluster's own fairness limits them.
+	host.QPS = -1 // Each request needs a review. The host cluster's API Priority and Fairness limits them.
 	base, _, errURL := rest.DefaultServerUrlFor(host)
-	way, errWay := rest.TransportFor(host)
+	roundTripper, errTransport := rest.TransportFor(host)
 	api, errAPI := client.New(host, client.Options{})
-	if err := cmp.Or(errURL, errWay, errAPI); err != nil {
+	if err := cmp.Or(errURL, errTransport, errAPI); err != nil {
 		return nil, fmt.Errorf("use the host cluster's configuration: %w", err)
 	}
-	return &Proxy{host: base, transport: way, api: api, audit: record}, nil
+	return &Proxy{host: base, transport: roundTripper, api: api, audit: record}, nil
 }
 
-// Config is for clients in this process. They act as the person in each call's context, and never as the service.
+// Config returns the configuration for clients in this process. They act as the user in each call's context, never as the service.
 func (p *Proxy) Config(userAgent string) *rest.Config {
-	return &rest.Config{Host: "https://" + wire.ServiceName, Transport: p, UserAgent: userAgent, QPS: -1, WarningHandlerWithContext: rest.NoWarnings{}}
+	return &rest.Config{
+		Host: "https://" + wire.ServiceName, Transport: p, UserAgent: userAgent, QPS: -1, WarningHandlerWithContext: rest.NoWarnings{},
+	}
 }
 
-// RoundTrip implements http.RoundTripper. A refusal is an answer, in the form that an API server gives it.
+// RoundTrip implements http.RoundTripper. It returns a refusal as a Status response, as an API server does.
 func (p *Proxy) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.Body != nil {
 		defer r.Body.Close()
@@ -68,19 +71,19 @@ func (p *Proxy) RoundTrip(r *http.Request) (*http.Response, error) {
 	case who.Name == "":
 		err = apierrors.NewUnauthorized("nobody is signed in")
 	case r.Header.Get(transport.ImpersonateUserHeader) != "":
-		err = refusal(http.StatusForbidden, "a service that runs on Kubernetes lets nobody act as another; leave out --as")
+		err = statusError(http.StatusForbidden, "a service that runs on Kubernetes lets nobody act as another; leave out --as")
 	case !isAction:
 		resp, err = p.discover(r)
-	case a.asksAboutSelf():
-		resp, err = p.answerAboutSelf(r, who, a)
+	case a.isSelfReview():
+		resp, err = p.serveSelfReview(r, who, a)
 	default:
-		resp, err = p.act(r, who, &a)
+		resp, err = p.forward(r, who, &a)
 	}
 	if err != nil {
-		resp = answerFailure(r, err)
+		resp = errorResponse(r, err)
 	}
-	if isAction && !a.asksAboutSelf() {
-		p.note(r, who, a, began, resp.StatusCode)
+	if isAction && !a.isSelfReview() {
+		p.auditRequest(r, who, a, began, resp.StatusCode)
 	}
 	if err != nil && r.Context().Err() != nil {
 		return nil, r.Context().Err()
@@ -88,8 +91,8 @@ func (p *Proxy) RoundTrip(r *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-// act also fills in the name of what is created, for the audit log.
-func (p *Proxy) act(r *http.Request, who users.Person, a *action) (*http.Response, error) {
+// forward also sets a.Name for a created object, for the audit log.
+func (p *Proxy) forward(r *http.Request, who users.Person, a *action) (*http.Response, error) {
 	role, err := p.authorize(r.Context(), who, *a)
 	if err != nil {
 		return nil, err
@@ -99,11 +102,12 @@ func (p *Proxy) act(r *http.Request, who users.Person, a *action) (*http.Respons
 		return nil, err
 	}
 	out := p.outgoing(r)
-	if body, err = p.confine(out, *a, body); err != nil {
+	body, err = p.confine(out, *a, body)
+	if err != nil {
 		return nil, err
 	}
 	if a.Verb == "create" && a.Name == "" {
-		if object, err := objectIn(out, body); err == nil {
+		if object, err := decodeObject(out, body); err == nil {
 			a.Name = object.GetName()
 		}
 	}
@@ -117,7 +121,8 @@ func (p *Proxy) act(r *http.Request, who users.Person, a *action) (*http.Respons
 	}, p.transport), out)
 }
 
-// outgoing has no body yet. It is built anew, so that it holds no credentials, no upgrade, and nothing that was not read here.
+// outgoing builds the upstream request, without a body. It starts from scratch, so that the request
+// carries no credentials, no upgrade, and nothing that was not checked here.
 func (p *Proxy) outgoing(r *http.Request) *http.Request {
 	to := *p.host
 	to.Path, to.RawPath, to.RawQuery = path.Join("/", to.Path, r.URL.Path), "", r.URL.Query().Encode()
@@ -130,25 +135,25 @@ func (p *Proxy) outgoing(r *http.Request) *http.Request {
 	return out.WithContext(r.Context())
 }
 
-func (p *Proxy) send(way http.RoundTripper, out *http.Request) (*http.Response, error) {
-	resp, err := way.RoundTrip(out)
-	if err == nil && resp.StatusCode == http.StatusUnauthorized { // The caller would take it to be about their own.
+func (p *Proxy) send(roundTripper http.RoundTripper, out *http.Request) (*http.Response, error) {
+	resp, err := roundTripper.RoundTrip(out)
+	if err == nil && resp.StatusCode == http.StatusUnauthorized { // Callers would blame their own credentials.
 		resp.Body.Close()
 		return nil, errors.New("the host cluster does not accept the service's credentials")
 	}
 	return resp, err
 }
 
-// answerFailure keeps the host cluster's addresses and names from the caller.
-func answerFailure(r *http.Request, err error) *http.Response {
+// errorResponse hides the host cluster's addresses and names from the caller.
+func errorResponse(r *http.Request, err error) *http.Response {
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return answerStatus(apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("the limit is %d MiB", maxBody>>20)))
+		return statusResponse(apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("the limit is %d MiB", maxBody>>20)))
 	}
-	if refused, ok := err.(*apierrors.StatusError); ok { //nolint:errorlint // One that is wrapped was the answer to the service.
-		return answerStatus(refused)
+	if refused, ok := err.(*apierrors.StatusError); ok { //nolint:errorlint // A wrapped one answered the service's own request.
+		return statusResponse(refused)
 	}
 	if r.Context().Err() == nil {
-		slog.Warn("cannot pass a request on to the host cluster", "method", r.Method, "path", audit.Clip(r.URL.Path), "error", err)
+		slog.Warn("cannot forward a request to the host cluster", "method", r.Method, "path", audit.Clip(r.URL.Path), "error", err)
 	}
-	return answerStatus(apierrors.NewServiceUnavailable("the service cannot use its host cluster just now; try again, and see wetdock service logs for the cause"))
+	return statusResponse(apierrors.NewServiceUnavailable("the service cannot use its host cluster just now; try again, and see wetdock service logs for the cause"))
 }

@@ -16,7 +16,7 @@ import (
 // action is what a request does to which objects.
 type action authorizationv1.ResourceAttributes
 
-// actionOf reads a request as an API server does. It is stricter: what that might read in another way is no action.
+// actionOf parses a request as an API server does, but more strictly: it rejects anything that an API server might parse differently.
 func actionOf(method string, u *url.URL) (a action, ok bool) {
 	if path.Clean(u.Path) != u.Path {
 		return a, false
@@ -53,22 +53,28 @@ func verbOf(method string, named bool, query url.Values) string {
 	case method == http.MethodGet && named:
 		return "get"
 	case method == http.MethodGet:
-		values, watch := query["watch"], false
-		if _ = runtime.Convert_Slice_string_To_bool(&values, &watch, nil); watch {
+		values := query["watch"]
+		watch := false
+		_ = runtime.Convert_Slice_string_To_bool(&values, &watch, nil)
+		if watch {
 			return "watch"
 		}
 		return "list"
 	case method == http.MethodDelete && !named:
 		return "deletecollection"
 	}
-	return map[string]string{http.MethodPost: "create", http.MethodPut: "update", http.MethodPatch: "patch", http.MethodDelete: "delete"}[method]
+	return map[string]string{
+		http.MethodPost: "create", http.MethodPut: "update", http.MethodPatch: "patch", http.MethodDelete: "delete",
+	}[method]
 }
 
-func (a action) reads() bool { return slices.Contains([]string{"get", "list", "watch"}, a.Verb) }
+func (a action) isRead() bool { return slices.Contains([]string{"get", "list", "watch"}, a.Verb) }
 
 func (a action) fullResource() string { return strings.TrimSuffix(a.Resource+"/"+a.Subresource, "/") }
 
-func (a action) within(rules []rbacv1.PolicyRule) bool {
-	covered, _ := rbac.Covers(rules, []rbacv1.PolicyRule{{Verbs: []string{a.Verb}, APIGroups: []string{a.Group}, Resources: []string{a.fullResource()}}})
+func (a action) coveredBy(rules []rbacv1.PolicyRule) bool {
+	covered, _ := rbac.Covers(rules, []rbacv1.PolicyRule{
+		{Verbs: []string{a.Verb}, APIGroups: []string{a.Group}, Resources: []string{a.fullResource()}},
+	})
 	return covered
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
-// The host cluster has no say here: whatever it allows, nothing but these roles' requests are passed on.
+// Whatever the host cluster allows, only the requests that these roles cover are forwarded.
 func TestLeastRole(t *testing.T) {
 	const clusters = "/apis/wetdock.io/v1/namespaces/shop/clusters"
 	for request, want := range map[string]users.Role{
@@ -41,7 +41,7 @@ func TestLeastRole(t *testing.T) {
 			got = leastRole(users.Person{Name: "ann"}, a)
 		}
 		if got != want {
-			t.Errorf("%s goes on as %q, want %q", request, got, want)
+			t.Errorf("%s is forwarded as %q, want %q", request, got, want)
 		}
 	}
 }

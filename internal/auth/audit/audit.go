@@ -18,49 +18,49 @@ import (
 
 const format = 1
 
-// stored is a line of the endpoint's log.
-type stored struct {
+// storedEntry is a line of the endpoint's log.
+type storedEntry struct {
 	Format int `json:"format"`
 	userapi.AuditEntry
 }
 
-// Keeper keeps the endpoint's log, here or elsewhere.
+// Sink stores the endpoint's audit log, locally or remotely.
 type Keeper interface {
 	Add(userapi.AuditEntry)
 	Copy(context.Context, io.Writer) error
 }
 
-// Log is the endpoint's. It is as large as an API server's.
+// Log is the endpoint's audit log. It has the same size limit as an API server's.
 type Log struct {
 	dir  string
 	file *lumberjack.Logger
 }
 
-// Open makes no file before the first entry.
+// Open returns the log in dir. The file is created with the first entry.
 func Open(dir string) *Log {
 	return &Log{dir, &lumberjack.Logger{
 		Filename: filepath.Join(dir, plane.AuditLog+".log"), MaxSize: plane.AuditFileMiB, MaxBackups: plane.AuditOldFiles,
 	}}
 }
 
-// Add never fails a request: with a full disk, the operator must still be able to make room.
+// Add only logs a failure, because the operator must still be able to free space when the disk is full.
 func (l *Log) Add(e userapi.AuditEntry) {
 	if err := l.Append(e); err != nil {
 		slog.Error("cannot write the audit log", "error", err)
 	}
 }
 
-// Append is Add for a caller who can try again.
+// Append is like Add, but returns the error for a caller that can retry.
 func (l *Log) Append(entries ...userapi.AuditEntry) error {
 	for _, e := range entries {
-		if err := json.NewEncoder(l.file).Encode(stored{format, e}); err != nil {
+		if err := json.NewEncoder(l.file).Encode(storedEntry{format, e}); err != nil {
 			return fmt.Errorf("write the audit log: %w", err)
 		}
 	}
 	return nil
 }
 
-// Copy is the log as a Source.
+// Copy writes the whole log to w. It is a Source.
 func (l *Log) Copy(ctx context.Context, w io.Writer) error {
 	return supervise.Tail(ctx, w, l.dir, plane.AuditLog, 0, false)
 }

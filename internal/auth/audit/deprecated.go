@@ -19,7 +19,7 @@ const (
 	maxCalls          = 1000
 )
 
-// Doomed lists the different calls to APIs whose removal is planned, in an API server's log.
+// DeprecatedCalls lists the distinct calls in an API server's log to APIs whose removal is planned.
 func Doomed(ctx context.Context, source Source, since time.Time) ([]upgrade.Call, error) {
 	calls := map[upgrade.Call]bool{}
 	err := source(ctx, &lineWriter{ctx: ctx, each: func(line []byte) {
@@ -30,13 +30,15 @@ func Doomed(ctx context.Context, source Source, since time.Time) ([]upgrade.Call
 			ObjectRef                struct{ APIGroup, APIVersion, Resource string }
 			Annotations              map[string]string
 		}
-		if len(calls) >= maxCalls || !bytes.Contains(line, []byte(removedAnnotation)) || json.Unmarshal(line, &e) != nil || e.RequestReceivedTimestamp.Before(since) {
+		if len(calls) >= maxCalls || !bytes.Contains(line, []byte(removedAnnotation)) ||
+			json.Unmarshal(line, &e) != nil || e.RequestReceivedTimestamp.Before(since) {
 			return
 		}
 		program, _, _ := strings.Cut(e.UserAgent, " ")
 		calls[upgrade.Call{
-			API: upgrade.APIName(e.ObjectRef.APIGroup, e.ObjectRef.APIVersion, e.ObjectRef.Resource), RemovedIn: e.Annotations[removedAnnotation],
-			User: Clip(e.User.Username), Program: Clip(program),
+			API:       upgrade.APIName(e.ObjectRef.APIGroup, e.ObjectRef.APIVersion, e.ObjectRef.Resource),
+			RemovedIn: e.Annotations[removedAnnotation],
+			User:      Clip(e.User.Username), Program: Clip(program),
 		}] = true
 	}})
 	if errors.Is(err, fs.ErrNotExist) {

@@ -15,16 +15,16 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// maxLine is far above any honest entry. Longer lines are passed over.
+// maxLine is far above the size of any legitimate entry. Longer lines are skipped.
 const maxLine = 4 << 20
 
 // Source writes a whole log, oldest line first.
 type Source func(context.Context, io.Writer) error
 
-// Query picks entries. A field that is zero picks all.
+// Query selects entries. A zero field matches everything.
 type Query struct {
 	Project string
-	// Since keeps a project from reading the past of an earlier one of its name.
+	// Since keeps a project from reading the entries of an earlier project with the same name.
 	Since time.Time
 	User  string
 	// Routine includes what Kubernetes' own controllers do.
@@ -32,7 +32,7 @@ type Query struct {
 	Lines   int
 }
 
-func (q Query) picks(e userapi.AuditEntry) bool {
+func (q Query) matches(e userapi.AuditEntry) bool {
 	if !q.Routine && q.User == "" && e.By == "" && strings.HasPrefix(e.User, "system:serviceaccount:kube-system:") {
 		return false
 	}
@@ -40,7 +40,7 @@ func (q Query) picks(e userapi.AuditEntry) bool {
 	return (q.Project == "" || own) && !e.Time.Before(q.Since) && (q.User == "" || e.User == q.User || e.By == q.User)
 }
 
-// Read merges the last entries that the query picks. Its memory grows with those, and not with the logs.
+// Read merges the last entries that match the query. Its memory use depends on their number, not on the size of the logs.
 func Read(ctx context.Context, q Query, sources ...Source) ([]userapi.AuditEntry, error) {
 	entries := []userapi.AuditEntry{}
 	trim := func() {
@@ -52,8 +52,9 @@ func Read(ctx context.Context, q Query, sources ...Source) ([]userapi.AuditEntry
 			if !bytes.Contains(line, []byte(q.Project)) {
 				return
 			}
-			if e, ok := parse(line); ok && q.picks(e) {
-				if entries = append(entries, e); len(entries) > 2*q.Lines {
+			if e, ok := parse(line); ok && q.matches(e) {
+				entries = append(entries, e)
+				if len(entries) > 2*q.Lines {
 					trim()
 				}
 			}
@@ -66,7 +67,7 @@ func Read(ctx context.Context, q Query, sources ...Source) ([]userapi.AuditEntry
 	return entries, nil
 }
 
-// event is what counts of a line of Kubernetes' audit log.
+// event holds the relevant fields of a line in Kubernetes' audit log.
 type event struct {
 	Kind, Stage              string
 	Verb, RequestURI         string
@@ -76,10 +77,10 @@ type event struct {
 	ResponseStatus           struct{ Code int }
 }
 
-// parse reads a line of either kind of log. One that a crash has cut short is no entry.
+// parse reads a line of either kind of log. It rejects a line that a crash has truncated.
 func parse(line []byte) (userapi.AuditEntry, bool) {
 	if bytes.HasPrefix(line, []byte(`{"format":`)) {
-		var s stored
+		var s storedEntry
 		err := json.Unmarshal(line, &s)
 		return s.AuditEntry, err == nil && s.Format == format
 	}
@@ -87,12 +88,13 @@ func parse(line []byte) (userapi.AuditEntry, bool) {
 	if json.Unmarshal(line, &ev) != nil || ev.Kind != "Event" {
 		return userapi.AuditEntry{}, false
 	}
-	// The query is left out, since that of an exec holds its command.
+	// The query is left out, since an exec request's query holds its command.
 	path, query, _ := strings.Cut(ev.RequestURI, "?")
 	object := ev.ObjectRef
 	e := userapi.AuditEntry{
 		Time: ev.RequestReceivedTimestamp, User: Clip(ev.User.Username), Verb: Clip(ev.Verb), Code: ev.ResponseStatus.Code,
-		Resource: Clip(cmp.Or(strings.Trim(object.Resource+"/"+object.Subresource, "/"), path)), Namespace: Clip(object.Namespace), Name: Clip(object.Name),
+		Resource:  Clip(cmp.Or(strings.Trim(object.Resource+"/"+object.Subresource, "/"), path)),
+		Namespace: Clip(object.Namespace), Name: Clip(object.Name),
 	}
 	if ev.Stage == "ResponseStarted" {
 		e.Detail = "started"
@@ -100,20 +102,21 @@ func parse(line []byte) (userapi.AuditEntry, bool) {
 	if as := ev.ImpersonatedUser.Username; as != "" {
 		e.User, e.By = Clip(as), e.User
 	}
-	// A deletion reads its options from its body, if it has one, so its query proves nothing.
-	if slices.Contains([]string{"create", "update", "patch"}, e.Verb) && object.Subresource == "" && slices.Contains(strings.Split(query, "&"), "dryRun=All") {
+	// A deletion reads its options from its body, if it has one, so its query is not reliable.
+	if slices.Contains([]string{"create", "update", "patch"}, e.Verb) &&
+		object.Subresource == "" && slices.Contains(strings.Split(query, "&"), "dryRun=All") {
 		e.Detail = "dry run"
 	}
 	return e, true
 }
 
-// Clip bounds a text that the caller chose.
+// Truncate limits the length of a client-supplied string.
 func Clip(text string) string {
-	const most = 253
-	if len(text) <= most {
+	const maxLength = 253
+	if len(text) <= maxLength {
 		return text
 	}
-	return strings.ToValidUTF8(text[:most], "") + "…"
+	return strings.ToValidUTF8(text[:maxLength], "") + "…"
 }
 
 type lineWriter struct {

@@ -16,10 +16,10 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
-// ReasonNameTaken says that the host cluster has a namespace of its own under a project's name.
+// ReasonNameTaken means that the host cluster has an unrelated namespace with the project's name.
 const ReasonNameTaken = "NameTaken"
 
-// Subject is how the management API's roles name someone.
+// Subject returns a user's identity as the management API's RBAC sees it.
 func (r *Reconciler) Subject(who users.Person) users.Person {
 	if r.Installation != "" {
 		return rbac.Subject(who)
@@ -27,12 +27,13 @@ func (r *Reconciler) Subject(who users.Person) users.Person {
 	return users.Person{Name: who.Name, Groups: append([]string{"system:authenticated"}, who.Groups...)}
 }
 
-// owns tells whether the namespace is wetdock's to fill and to delete. A host cluster's default never is.
+// owns reports whether wetdock may populate and delete the namespace. That is never true of a host cluster's default namespace.
 func (r *Reconciler) owns(namespace *corev1.Namespace) bool {
 	return r.Installation == "" || namespace.Labels[Label] == namespace.Name && namespace.Name != v1.DefaultProject
 }
 
-// label marks a namespace as a project's, which guards it from deletion. In a host cluster no pod belongs there, and least of all a privileged one.
+// label marks a namespace as a project's, which protects it from deletion. In a host cluster it also sets the
+// restricted pod security level, because no pod belongs there, least of all a privileged one.
 func (r *Reconciler) label(namespace *corev1.Namespace) {
 	metav1.SetMetaDataLabel(&namespace.ObjectMeta, Label, namespace.Name)
 	if r.Installation != "" {
@@ -41,11 +42,11 @@ func (r *Reconciler) label(namespace *corev1.Namespace) {
 	}
 }
 
-func nameTaken(project string) string {
+func nameTakenMessage(project string) string {
 	return fmt.Sprintf("the host cluster has a namespace %s of its own, which wetdock leaves alone; run wetdock project delete %[1]s, and choose another name", project)
 }
 
-// Closed tells why a project can take no people, if so.
+// WhyNoMembers explains why a project cannot have members. It returns "" if the project can.
 func (r *Reconciler) Closed(ctx context.Context, project string) (why string, err error) {
 	if r.Installation == "" {
 		return "", nil
@@ -57,10 +58,10 @@ func (r *Reconciler) Closed(ctx context.Context, project string) (why string, er
 	if err := r.Records.Fresh.Get(ctx, client.ObjectKey{Name: project}, namespace); err != nil || r.owns(namespace) {
 		return "", err
 	}
-	return nameTaken(project), nil
+	return nameTakenMessage(project), nil
 }
 
-// ensureProxyRoles lets the management proxy act in a project. Outside projects, its identities can do nothing.
+// ensureProxyRoles lets the management proxy act in a project. Its identities have no rights outside projects.
 func (r *Reconciler) ensureProxyRoles(ctx context.Context, project string) error {
 	if r.Installation == "" {
 		return nil

@@ -9,7 +9,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 )
 
-// ImageSpace is a project's quota for loaded images, and what it uses of that.
+// ImageSpace is a project's quota and usage for loaded images.
 type ImageSpace struct {
 	project string
 	quota   *resource.Quantity
@@ -35,8 +35,8 @@ func sizeOf(images []v1.Image) (total int64) {
 	return total
 }
 
-// UploadLimit is the most that can be loaded into a cluster that has these archives. Which of them
-// an upload replaces is known only at its end, so it allows for all.
+// UploadLimit returns the largest upload for a cluster that has these archives. It assumes that the upload
+// replaces all of them, because the replaced ones are known only when it ends.
 func (s ImageSpace) UploadLimit(has []v1.Image) int64 {
 	if s.quota == nil {
 		return math.MaxInt64
@@ -44,8 +44,9 @@ func (s ImageSpace) UploadLimit(has []v1.Image) int64 {
 	return max(s.quota.Value()-s.used, 0) + sizeOf(has)
 }
 
-// Allows reports whether a cluster's archives may change from before to after, of which only imported stay once a node
-// has imported the new one. What does not grow always may. A project within its quota may pass it until that import.
+// Allows reports whether a cluster's archives may change from before to after. imported lists the archives
+// that remain once a node has imported the new one. A change that does not grow is always allowed. A
+// project that is within its quota may exceed it until that import.
 func (s ImageSpace) Allows(before, after, imported []v1.Image) bool {
 	if s.quota == nil || sizeOf(after) <= sizeOf(before) {
 		return true

@@ -19,7 +19,7 @@ import (
 
 const grantedByAnnotation = "wetdock.io/granted-by"
 
-// Of lists the projects in which who has a role, by name.
+// ForUser lists the projects in which a user has a role, sorted by name.
 func Of(ctx context.Context, from client.Reader, who users.Person) (userapi.Projects, error) {
 	all := userapi.Projects{User: who.Name, Operator: who.IsOperator(), Items: []userapi.ProjectInfo{}}
 	var projects v1.ProjectList
@@ -46,23 +46,23 @@ func Of(ctx context.Context, from client.Reader, who users.Person) (userapi.Proj
 	return all, nil
 }
 
-// rolesOf gives who's highest role in each project.
+// rolesOf returns the user's highest role in each project.
 func rolesOf(who users.Person, bindings []rbacv1.RoleBinding) map[string]users.Role {
-	isWho := func(s rbacv1.Subject) bool {
+	isUser := func(s rbacv1.Subject) bool {
 		return s.Kind == rbacv1.UserKind && rbac.NameOf(s.Name) == who.Name ||
 			s.Kind == rbacv1.GroupKind && (s.Name == "system:authenticated" || slices.Contains(who.Groups, s.Name))
 	}
 	roles := map[string]users.Role{}
 	for i := range bindings {
 		b := &bindings[i]
-		if role := roleIn(b); role != "" && role.Covers(roles[b.Namespace]) && slices.ContainsFunc(b.Subjects, isWho) {
+		if role := roleIn(b); role != "" && role.Covers(roles[b.Namespace]) && slices.ContainsFunc(b.Subjects, isUser) {
 			roles[b.Namespace] = role
 		}
 	}
 	return roles
 }
 
-// roleIn is empty for a binding to any other role.
+// roleIn returns the project role that a binding grants, or "" for any other binding.
 func roleIn(b *rbacv1.RoleBinding) users.Role {
 	for _, role := range users.Roles {
 		if b.RoleRef.Kind == "ClusterRole" && b.RoleRef.Name == role.ClusterRole() {
@@ -72,7 +72,7 @@ func roleIn(b *rbacv1.RoleBinding) users.Role {
 	return ""
 }
 
-// Members lists those who have a role in a project.
+// Members lists the users who have a role in a project.
 func Members(ctx context.Context, from client.Reader, project string) ([]userapi.Member, error) {
 	var bindings rbacv1.RoleBindingList
 	err := from.List(ctx, &bindings, client.InNamespace(project))
@@ -81,7 +81,9 @@ func Members(ctx context.Context, from client.Reader, project string) ([]userapi
 		b := &bindings.Items[i]
 		for _, s := range b.Subjects {
 			if role := roleIn(b); role != "" && s.Kind == rbacv1.UserKind {
-				members = append(members, userapi.Member{User: rbac.NameOf(s.Name), Role: role, GrantedBy: b.Annotations[grantedByAnnotation]})
+				members = append(members, userapi.Member{
+					User: rbac.NameOf(s.Name), Role: role, GrantedBy: b.Annotations[grantedByAnnotation],
+				})
 			}
 		}
 	}
@@ -89,27 +91,29 @@ func Members(ctx context.Context, from client.Reader, project string) ([]userapi
 	return members, err
 }
 
-// Grant gives someone one role. An earlier one goes first, so that no failure leaves more rights than were meant.
+// Grant gives a user one role. It removes any earlier role first, so that a failure never leaves more rights than intended.
 func (r *Reconciler) Grant(ctx context.Context, project string, m userapi.Member) error {
-	r.grants.Lock()
-	defer r.grants.Unlock()
-	if _, err := r.unbind(ctx, project, m.User, func(b *rbacv1.RoleBinding) bool { return roleIn(b) != "" && roleIn(b) != m.Role }); err != nil {
+	r.grantMu.Lock()
+	defer r.grantMu.Unlock()
+	isOtherRole := func(b *rbacv1.RoleBinding) bool { return roleIn(b) != "" && roleIn(b) != m.Role }
+	if _, err := r.unbind(ctx, project, m.User, isOtherRole); err != nil {
 		return err
 	}
 	digest := sha256.Sum256([]byte(m.User))
 	return client.IgnoreAlreadyExists(r.Records.Create(ctx, &rbacv1.RoleBinding{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: project, Name: fmt.Sprintf("%s-%x", m.Role, digest[:16]), Annotations: map[string]string{grantedByAnnotation: m.GrantedBy},
+			Namespace: project, Name: fmt.Sprintf("%s-%x", m.Role, digest[:16]),
+			Annotations: map[string]string{grantedByAnnotation: m.GrantedBy},
 		},
 		RoleRef:  rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: m.Role.ClusterRole()},
 		Subjects: []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: r.Subject(users.Person{Name: m.User}).Name}},
 	}))
 }
 
-// Revoke takes someone out of every binding of the project, and tells whether any named them.
+// Revoke removes a user from every binding of the project, and reports whether any binding named the user.
 func (r *Reconciler) Revoke(ctx context.Context, project, user string) (bool, error) {
-	r.grants.Lock()
-	defer r.grants.Unlock()
+	r.grantMu.Lock()
+	defer r.grantMu.Unlock()
 	return r.unbind(ctx, project, user, func(*rbacv1.RoleBinding) bool { return true })
 }
 
@@ -125,7 +129,8 @@ func (r *Reconciler) unbind(ctx context.Context, project, user string, match fun
 			continue
 		}
 		found = true
-		if b.Subjects = slices.DeleteFunc(b.Subjects, isUser); len(b.Subjects) == 0 {
+		b.Subjects = slices.DeleteFunc(b.Subjects, isUser)
+		if len(b.Subjects) == 0 {
 			err = r.Records.Delete(ctx, b)
 		} else {
 			err = r.Records.Update(ctx, b)

@@ -8,7 +8,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 )
 
-// PoolsOf shows a project the pools that it may use, given its own load balancers. They tell nothing of other projects.
+// PoolsOf returns the pools that a project may use, given its own load balancers. The result reveals nothing about other projects.
 func PoolsOf(project string, pools []v1.AddressPool, balancers []v1.LoadBalancer) []v1.AddressPool {
 	shown := []v1.AddressPool{}
 	for i := range pools {
@@ -31,8 +31,8 @@ func PoolsOf(project string, pools []v1.AddressPool, balancers []v1.LoadBalancer
 	return shown
 }
 
-// ungrant takes a project out of a pool, and tells whether it was in it.
-func ungrant(p *v1.AddressPool, project string) bool {
+// removeFromPool removes a project from a pool, and reports whether the pool named it.
+func removeFromPool(p *v1.AddressPool, project string) bool {
 	before := len(p.Spec.Projects) + len(p.Spec.Reserved)
 	p.Spec.Projects = slices.DeleteFunc(p.Spec.Projects, func(name string) bool { return name == project })
 	p.Spec.Reserved = slices.DeleteFunc(p.Spec.Reserved, func(r v1.Reservation) bool { return r.Project == project })

@@ -12,7 +12,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 )
 
-// cluster wants some local nodes, and has some accepted unless that is below zero.
+// cluster returns a Cluster that asks for wants local nodes, of which has are accepted. If has is negative, it was never accepted.
 func cluster(name string, wants, has int32) v1.Cluster {
 	c := v1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1.ClusterSpec{Nodes: wants}}
 	if has >= 0 {
@@ -46,8 +46,10 @@ func TestAdmit(t *testing.T) {
 func TestOnlyANewProjectGetsTheDefaultQuota(t *testing.T) {
 	const defaults = `{"clusters":5,"backupSpace":"20Gi","imageSpace":"10Gi","etcdSize":"2Gi"}`
 	for name, c := range map[string]struct{ project, want string }{
-		"a new one":                 {`{"metadata": {"name": "shop"}, "status": {"observedGeneration": -1}}`, defaults},
-		"a new one with a zero":     {`{"metadata": {"name": "shop"}, "spec": {"quota": {"clusters": 0}}}`, strings.Replace(defaults, "5", "0", 1)},
+		"a new one": {`{"metadata": {"name": "shop"}, "status": {"observedGeneration": -1}}`, defaults},
+		"a new one with a zero": {
+			`{"metadata": {"name": "shop"}, "spec": {"quota": {"clusters": 0}}}`, strings.Replace(defaults, "5", "0", 1),
+		},
 		"default":                   {`{"metadata": {"name": "default"}}`, "{}"},
 		"an older or moved one":     {`{"metadata": {"name": "shop", "finalizers": ["` + v1.Finalizer + `"]}}`, "{}"},
 		"one after kubectl replace": {`{"metadata": {"name": "shop"}, "status": {"observedGeneration": 2}}`, "{}"},
@@ -79,7 +81,8 @@ func TestEtcdStaysWithinTheProjectsSize(t *testing.T) {
 		"it cannot grow":                {"1Gi", "4Gi", "5Gi", "--etcd-size"},
 	} {
 		web := cluster("web", 0, -1)
-		if web.Spec.Etcd.Quota = size(c.wants); c.has != "" {
+		web.Spec.Etcd.Quota = size(c.wants)
+		if c.has != "" {
 			web.Status.Accepted = &v1.ClusterSpec{Etcd: v1.Etcd{Quota: size(c.has)}}
 		}
 		p := &v1.Project{Spec: v1.ProjectSpec{Quota: v1.Quota{EtcdSize: size(c.allowed)}}}
@@ -111,7 +114,8 @@ func TestImageSpaceCountsAllClusters(t *testing.T) {
 	} {
 		p := &v1.Project{Spec: v1.ProjectSpec{Quota: v1.Quota{ImageSpace: resource.NewQuantity(c.quota, resource.DecimalSI)}}}
 		space := ImageSpaceOf(p, clusters)
-		if limit, allowed := space.UploadLimit(own), space.Allows(own, c.after, c.imported); limit != c.uploadLimit || allowed != c.allowed {
+		if limit, allowed := space.UploadLimit(own), space.Allows(own, c.after, c.imported); limit != c.uploadLimit ||
+			allowed != c.allowed {
 			t.Errorf("%s: uploads of up to %d bytes, allowed %t", name, limit, allowed)
 		}
 	}
@@ -128,19 +132,23 @@ func TestOnlyGrantedPortsOfTheHostOpen(t *testing.T) {
 func TestPoolsTellNothingOfOtherProjects(t *testing.T) {
 	pools := []v1.AddressPool{{
 		ObjectMeta: metav1.ObjectMeta{Name: "shared", Annotations: map[string]string{"note": "rival"}},
-		Spec:       v1.AddressPoolSpec{Projects: []string{"rival", "shop"}, Reserved: []v1.Reservation{{Project: "rival"}, {Project: "shop"}}},
-		Status:     v1.AddressPoolStatus{Accepted: true, Used: 7, Released: []string{"rival's"}},
+		Spec: v1.AddressPoolSpec{
+			Projects: []string{"rival", "shop"}, Reserved: []v1.Reservation{{Project: "rival"}, {Project: "shop"}},
+		},
+		Status: v1.AddressPoolStatus{Accepted: true, Used: 7, Released: []string{"rival's"}},
 	}, {
-		ObjectMeta: metav1.ObjectMeta{Name: "rivals"}, Spec: v1.AddressPoolSpec{Projects: []string{"rival"}}, Status: v1.AddressPoolStatus{Accepted: true},
+		ObjectMeta: metav1.ObjectMeta{Name: "rivals"}, Spec: v1.AddressPoolSpec{Projects: []string{"rival"}},
+		Status: v1.AddressPoolStatus{Accepted: true},
 	}}
 	own := v1.LoadBalancer{Spec: v1.LoadBalancerSpec{Pool: "shared", Address: "192.0.2.1"}}
 	shown := PoolsOf("shop", pools, []v1.LoadBalancer{own, own})
 	text, err := json.Marshal(shown)
-	if err != nil || strings.Contains(string(text), "rival") || len(shown) != 1 || shown[0].Status.Used != 1 || len(shown[0].Spec.Reserved) != 1 {
+	if err != nil || strings.Contains(string(text), "rival") || len(shown) != 1 ||
+		shown[0].Status.Used != 1 || len(shown[0].Spec.Reserved) != 1 {
 		t.Errorf("%s, %v", text, err)
 	}
-	// Left out, the list would become the API's default, which grants the pool to the project default.
-	ungrant(&pools[1], "rival")
+	// An omitted list would get the API's default, which grants the pool to the default project.
+	removeFromPool(&pools[1], "rival")
 	if text, _ := json.Marshal(pools[1].DeepCopy().Spec); !strings.Contains(string(text), `"projects":[]`) {
 		t.Errorf("a pool that has lost its last project is %s", text)
 	}

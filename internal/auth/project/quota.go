@@ -15,8 +15,8 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// applyDefaultQuota gives a new project the limits that its creator has left out. An older project keeps what it has:
-// it was given its finalizer, here or on the host that it was moved from.
+// applyDefaultQuota gives a new project the default for each limit that its creator left out. An existing project keeps its
+// quota. It is recognized by its finalizer, which it got here or on the host that it was moved from.
 func applyDefaultQuota(p *v1.Project) {
 	if p.Name == v1.DefaultProject || controllerutil.ContainsFinalizer(p, v1.Finalizer) || p.Status.ObservedGeneration > 0 {
 		return
@@ -29,16 +29,18 @@ func applyDefaultQuota(p *v1.Project) {
 	quota.EtcdSize = cmp.Or(quota.EtcdSize, resource.NewQuantity(v1.DefaultEtcdQuota, resource.BinarySI))
 }
 
-// Admit tells why a cluster's spec does not fit its project, beside what the project's clusters were granted before.
-// It has the last word: the admission policy goes by figures that may be a moment old.
+// Admit returns an error if a cluster's spec does not fit the project's quota, given what its other clusters were granted.
+// This check is authoritative, because the admission policy uses figures that may be stale.
 func Admit(p *v1.Project, c *v1.Cluster, clusters []v1.Cluster) error {
 	var others, nodes int32
 	for i := range clusters {
 		if o := &clusters[i]; o.Name != c.Name && o.Status.Accepted != nil && o.DeletionTimestamp == nil {
-			others, nodes = others+1, nodes+o.Status.Accepted.Nodes
+			others++
+			nodes += o.Status.Accepted.Nodes
 		}
 	}
-	quota, isNew := p.Spec.Quota, c.Status.Accepted == nil
+	quota := p.Spec.Quota
+	isNew := c.Status.Accepted == nil
 	grows := c.Spec.Nodes > 0 && (isNew || c.Spec.Nodes > c.Status.Accepted.Nodes)
 	etcdSize := c.Spec.Etcd.QuotaBytes()
 	etcdGrows := isNew || etcdSize > c.Status.Accepted.Etcd.QuotaBytes()
@@ -58,16 +60,17 @@ func Admit(p *v1.Project, c *v1.Cluster, clusters []v1.Cluster) error {
 	return nil
 }
 
-// Use is what a project has now.
+// Usage returns a project's current usage.
 func Use(ctx context.Context, from client.Reader, project string) (userapi.Usage, error) {
 	var (
 		clusters  v1.ClusterList
 		balancers v1.LoadBalancerList
 		backups   v1.BackupList
 	)
-	in, shared := client.InNamespace(project), client.UnsafeDisableDeepCopy
+	in := client.InNamespace(project)
+	shared := client.UnsafeDisableDeepCopy
 	err := errors.Join(from.List(ctx, &clusters, in, shared), from.List(ctx, &balancers, in, shared), from.List(ctx, &backups, in, shared))
-	used := wanted(clusters.Items)
+	used := requestedUsage(clusters.Items)
 	used.ImageSpace = imageBytes(clusters.Items)
 	addresses := map[string]bool{}
 	for i := range balancers.Items {
@@ -82,7 +85,7 @@ func Use(ctx context.Context, from client.Reader, project string) (userapi.Usage
 	return used, err
 }
 
-func wanted(clusters []v1.Cluster) (used userapi.Usage) {
+func requestedUsage(clusters []v1.Cluster) (used userapi.Usage) {
 	for i := range clusters {
 		if clusters[i].DeletionTimestamp == nil {
 			used.Clusters++
@@ -92,17 +95,19 @@ func wanted(clusters []v1.Cluster) (used userapi.Usage) {
 	return used
 }
 
-const figurePrefix = "quota.wetdock.io/"
+const quotaAnnotationPrefix = "quota.wetdock.io/"
 
-// figures are the annotations of a project's namespace, which is all that an admission policy can see of it.
-func figures(quota v1.Quota, used userapi.Usage) map[string]string {
-	notes := map[string]string{}
+// quotaAnnotations returns the quota and usage as annotations for the project's namespace, which is
+// all that an admission policy can see of a project.
+func quotaAnnotations(quota v1.Quota, used userapi.Usage) map[string]string {
+	annotations := map[string]string{}
 	add := func(name string, limit *int32, have int32) {
 		if limit != nil {
-			notes[figurePrefix+name], notes[figurePrefix+name+"-used"] = strconv.Itoa(int(*limit)), strconv.Itoa(int(have))
+			annotations[quotaAnnotationPrefix+name] = strconv.Itoa(int(*limit))
+			annotations[quotaAnnotationPrefix+name+"-used"] = strconv.Itoa(int(have))
 		}
 	}
 	add("clusters", quota.Clusters, used.Clusters)
 	add("local-nodes", quota.LocalNodes, used.LocalNodes)
-	return notes
+	return annotations
 }

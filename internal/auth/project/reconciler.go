@@ -1,4 +1,4 @@
-// Package project runs a Project's life, and knows its people and its quota.
+// Package project reconciles Projects, and manages their members and quotas.
 package project
 
 import (
@@ -25,29 +25,29 @@ import (
 )
 
 var (
-	finalizerStep = crashpoint.Declare("project", "finalizer")
-	namespaceStep = crashpoint.Declare("project", "namespace")
-	boundsStep    = crashpoint.Declare("project", "bounds")
+	finalizerStep    = crashpoint.Declare("project", "finalizer")
+	namespaceStep    = crashpoint.Declare("project", "namespace")
+	objectLimitsStep = crashpoint.Declare("project", "bounds")
 )
 
-// Label holds the name of the project that a namespace, or a record in the system namespace, goes with.
+// Label holds the name of the project that owns a namespace, or an object in the system namespace.
 const Label = "wetdock.io/project"
 
-// bounds keep one project from filling the management API's etcd, whatever its quota.
-var bounds = corev1.ResourceList{
+// objectLimits keep one project from filling the management API's etcd, whatever its quota.
+var objectLimits = corev1.ResourceList{
 	"count/clusters.wetdock.io":      resource.MustParse("500"),
 	"count/firewallrules.wetdock.io": resource.MustParse("500"),
 	"count/backups.wetdock.io":       resource.MustParse("2000"),
 	"count/secrets":                  resource.MustParse("600"),
 }
 
-// Reconciler gives each Project its namespace, and takes it away.
+// Reconciler creates and deletes each Project's namespace.
 type Reconciler struct {
 	Records *management.Records
 	// Installation is the service's id if the management API is a host cluster's, whose namespaces are not all projects.
 	Installation string
 
-	grants sync.Mutex // held while someone's role changes
+	grantMu sync.Mutex // held while a user's role changes
 }
 
 // Reconcile implements reconcile.Reconciler.
@@ -62,19 +62,19 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 	state, err := run(ctx, p)
 	if err == nil && len(p.Finalizers) > 0 {
-		err = r.report(ctx, p, state)
+		err = r.updateStatus(ctx, p, state)
 	}
 	if err != nil && !management.Overtaken(err) {
 		return reconcile.Result{}, err
 	}
 	if err != nil || !state.Done && state.Reason != ReasonNameTaken {
-		return reconcile.Result{RequeueAfter: time.Second}, nil //nolint:nilerr // It was only overtaken.
+		return reconcile.Result{RequeueAfter: time.Second}, nil //nolint:nilerr // The object was only stale.
 	}
 	return reconcile.Result{}, nil
 }
 
 func (r *Reconciler) converge(ctx context.Context, p *v1.Project) (state condition.Step, err error) {
-	applyDefaultQuota(p) // Saved with the finalizer, before the project has a namespace for anything to be made in.
+	applyDefaultQuota(p) // The quota is saved with the finalizer, before there is a namespace to create anything in.
 	if controllerutil.AddFinalizer(p, v1.Finalizer) {
 		if err := finalizerStep.Run(func() error { return r.Records.Update(ctx, p) }); err != nil {
 			return state, err
@@ -89,14 +89,14 @@ func (r *Reconciler) converge(ctx context.Context, p *v1.Project) (state conditi
 	}
 	if p.Name != v1.DefaultProject {
 		if !r.owns(namespace) {
-			return condition.Stalled(v1.ConditionReady, ReasonNameTaken, nameTaken(p.Name)), nil
+			return condition.Stalled(v1.ConditionReady, ReasonNameTaken, nameTakenMessage(p.Name)), nil
 		}
-		err = errors.Join(r.ensureProxyRoles(ctx, p.Name), r.ensureBounds(ctx, p.Name))
+		err = errors.Join(r.ensureProxyRoles(ctx, p.Name), r.ensureObjectLimits(ctx, p.Name))
 	}
 	return condition.Done(v1.ConditionReady, "Proven", "ready"), err
 }
 
-// ensureNamespace also keeps the figures by which the management API refuses what is over the quota.
+// ensureNamespace also updates the annotations that the management API uses to refuse requests over the quota.
 func (r *Reconciler) ensureNamespace(ctx context.Context, p *v1.Project) (*corev1.Namespace, error) {
 	var clusters v1.ClusterList
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: p.Name}}
@@ -106,39 +106,42 @@ func (r *Reconciler) ensureNamespace(ctx context.Context, p *v1.Project) (*corev
 	if err != nil || namespace.UID != "" && !r.owns(namespace) && p.Name != v1.DefaultProject {
 		return namespace, err
 	}
-	before, notes := namespace.Annotations, figures(p.Spec.Quota, wanted(clusters.Items))
+	before := namespace.Annotations
+	annotations := quotaAnnotations(p.Spec.Quota, requestedUsage(clusters.Items))
 	for key, value := range before {
-		if !strings.HasPrefix(key, figurePrefix) {
-			notes[key] = value
+		if !strings.HasPrefix(key, quotaAnnotationPrefix) {
+			annotations[key] = value
 		}
 	}
-	switch namespace.Annotations = notes; {
+	namespace.Annotations = annotations
+	switch {
 	case namespace.UID == "":
 		r.label(namespace)
-		if err = namespaceStep.Run(func() error { return r.Records.Create(ctx, namespace) }); apierrors.IsAlreadyExists(err) {
-			namespace = &corev1.Namespace{} // It may be someone else's.
+		err = namespaceStep.Run(func() error { return r.Records.Create(ctx, namespace) })
+		if apierrors.IsAlreadyExists(err) {
+			namespace = &corev1.Namespace{} // The namespace may belong to someone else.
 			err = r.Records.Fresh.Get(ctx, client.ObjectKey{Name: p.Name}, namespace)
 		}
 	case r.owns(namespace) && namespace.Labels[Label] != p.Name:
 		r.label(namespace)
 		fallthrough
-	case !maps.Equal(before, notes):
+	case !maps.Equal(before, annotations):
 		err = namespaceStep.Run(func() error { return r.Records.Update(ctx, namespace) })
 	}
 	return namespace, err
 }
 
-func (r *Reconciler) ensureBounds(ctx context.Context, project string) error {
+func (r *Reconciler) ensureObjectLimits(ctx context.Context, project string) error {
 	quota := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: project, Name: "wetdock"}}
 	err := r.Records.Get(ctx, client.ObjectKeyFromObject(quota), quota)
 	if apierrors.IsNotFound(err) {
-		quota.Spec.Hard = bounds.DeepCopy()
-		err = boundsStep.Run(func() error { return client.IgnoreAlreadyExists(r.Records.Create(ctx, quota)) })
+		quota.Spec.Hard = objectLimits.DeepCopy()
+		err = objectLimitsStep.Run(func() error { return client.IgnoreAlreadyExists(r.Records.Create(ctx, quota)) })
 	}
 	if err != nil || len(quota.Status.Used) == len(quota.Spec.Hard) {
 		return err
 	}
-	// Until its use is known, a kind cannot be created; and Kubernetes takes up to 30 s to notice a new kind.
+	// A kind cannot be created until its usage is known, and Kubernetes takes up to 30 s to notice a new kind.
 	used := corev1.ResourceList{}
 	for name := range quota.Spec.Hard {
 		used[name] = quota.Status.Used[name]
@@ -147,7 +150,7 @@ func (r *Reconciler) ensureBounds(ctx context.Context, project string) error {
 	return r.Records.Status().Update(ctx, quota)
 }
 
-func (r *Reconciler) report(ctx context.Context, p *v1.Project, state condition.Step) error {
+func (r *Reconciler) updateStatus(ctx context.Context, p *v1.Project, state condition.Step) error {
 	before := p.Status.DeepCopy()
 	p.Status.ObservedGeneration = p.Generation
 	condition.Set(&p.Status.Conditions, p.Generation, state.Message, state)

@@ -19,10 +19,10 @@ import (
 var (
 	removeGrantsStep    = crashpoint.Declare("project", "remove-grants")
 	removeNamespaceStep = crashpoint.Declare("project", "remove-namespace")
-	dropRecordStep      = crashpoint.Declare("project", "drop-record")
+	removeFinalizerStep = crashpoint.Declare("project", "drop-record")
 )
 
-// remove deletes no cluster and no volume: it waits until someone has. A project that is made again under the name inherits nothing.
+// remove never deletes a cluster or a volume, but waits until a user has. A new project with the same name inherits nothing.
 func (r *Reconciler) remove(ctx context.Context, p *v1.Project) (state condition.Step, err error) {
 	var clusters v1.ClusterList
 	if err := r.Records.Fresh.List(ctx, &clusters, client.InNamespace(p.Name), client.Limit(1)); err != nil {
@@ -30,7 +30,8 @@ func (r *Reconciler) remove(ctx context.Context, p *v1.Project) (state condition
 	}
 	if len(clusters.Items) > 0 {
 		return condition.Pending(v1.ConditionReady, "Deleting",
-			fmt.Sprintf("waiting until its clusters are deleted, such as with: wetdock cluster delete %s --project %s", clusters.Items[0].Name, p.Name)), nil
+			fmt.Sprintf("waiting until its clusters are deleted, such as with: wetdock cluster delete %s --project %s",
+				clusters.Items[0].Name, p.Name)), nil
 	}
 	var volumes v1.VolumeList
 	if err := r.Records.Fresh.List(ctx, &volumes, client.InNamespace(p.Name)); err != nil {
@@ -40,7 +41,7 @@ func (r *Reconciler) remove(ctx context.Context, p *v1.Project) (state condition
 		return condition.Pending(v1.ConditionReady, "Deleting",
 			fmt.Sprintf("waiting until its kept volumes are deleted, such as with: wetdock volume delete %s --project %s", volumes.Items[i].Name, p.Name)), nil
 	}
-	state = condition.Pending(v1.ConditionReady, "Deleting", "removing its people, backups and rules")
+	state = condition.Pending(v1.ConditionReady, "Deleting", "removing its members, backups and rules")
 	namespace := &corev1.Namespace{}
 	err = r.Records.Fresh.Get(ctx, client.ObjectKey{Name: p.Name}, namespace)
 	gone := apierrors.IsNotFound(err) || err == nil && !r.owns(namespace)
@@ -51,22 +52,25 @@ func (r *Reconciler) remove(ctx context.Context, p *v1.Project) (state condition
 		return state, err
 	}
 	if !gone {
-		return state, removeNamespaceStep.Run(func() error { return r.Records.Delete(ctx, namespace, client.Preconditions{UID: &namespace.UID}) })
+		return state, removeNamespaceStep.Run(func() error {
+			return r.Records.Delete(ctx, namespace, client.Preconditions{UID: &namespace.UID})
+		})
 	}
 	if !controllerutil.RemoveFinalizer(p, v1.Finalizer) {
 		return state, nil
 	}
-	return state, dropRecordStep.Run(func() error { return r.Records.Update(ctx, p) })
+	return state, removeFinalizerStep.Run(func() error { return r.Records.Update(ctx, p) })
 }
 
-// removeGrants ends the project's roles and tokens, and its use of pools.
+// removeGrants deletes the project's role bindings and tokens, and its access to address pools.
 func (r *Reconciler) removeGrants(ctx context.Context, project string, namespaceGone bool) error {
 	if !namespaceGone {
 		if err := r.Records.DeleteAllOf(ctx, &rbacv1.RoleBinding{}, client.InNamespace(project)); err != nil {
 			return err
 		}
 	}
-	if err := r.Records.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(v1.SystemNamespace), client.MatchingLabels{Label: project}); err != nil {
+	if err := r.Records.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(v1.SystemNamespace),
+		client.MatchingLabels{Label: project}); err != nil {
 		return err
 	}
 	var pools v1.AddressPoolList
@@ -74,7 +78,7 @@ func (r *Reconciler) removeGrants(ctx context.Context, project string, namespace
 		return err
 	}
 	for i := range pools.Items {
-		if ungrant(&pools.Items[i], project) {
+		if removeFromPool(&pools.Items[i], project) {
 			if err := r.Records.Update(ctx, &pools.Items[i]); err != nil {
 				return err
 			}

@@ -12,7 +12,7 @@ import (
 
 var serviceSubject = rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: installation.Namespace, Name: installation.ServiceAccount}
 
-// RulesIn are the most that the management proxy passes on for a role, in a namespace or, given none, outside all.
+// RulesIn returns the most that the management proxy forwards for a role in a namespace. An empty namespace means the cluster scope.
 func RulesIn(namespace string, role users.Role) []rbacv1.PolicyRule {
 	switch {
 	case role == Operator:
@@ -25,7 +25,7 @@ func RulesIn(namespace string, role users.Role) []rbacv1.PolicyRule {
 
 func operatorEverywhere() []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{
-		rule(ours, "*", "*"),
+		rule(wetdockGroup, "*", "*"),
 		rule("apiextensions.k8s.io", "get list watch", "customresourcedefinitions"), // Terraform reads them.
 	}
 }
@@ -36,9 +36,10 @@ func operatorIn(namespace string) []rbacv1.PolicyRule {
 		return nil
 	case installation.Namespace:
 		return []rbacv1.PolicyRule{rule("", "get list watch delete deletecollection", "secrets")}
-	case v1.DefaultProject: // The proxy narrows these to what is wetdock's.
+	case v1.DefaultProject: // The proxy restricts these to wetdock's own objects.
 		return []rbacv1.PolicyRule{
-			rule("", "get list watch create update patch delete deletecollection", "secrets"), rule("", "list watch", "events"), rule("", "get patch", "namespaces"),
+			rule("", "get list watch create update patch delete deletecollection", "secrets"),
+			rule("", "list watch", "events"), rule("", "get patch", "namespaces"),
 		}
 	}
 	return operatorInProject()
@@ -52,8 +53,8 @@ func operatorInProject() []rbacv1.PolicyRule {
 		rule(rbacv1.GroupName, "get list watch create update patch delete", "rolebindings"))
 }
 
-// ProxyBinding lets the management proxy act in a role in a project.
-// The operator's also names the service, which thus needs no right to the Secrets of the whole host cluster.
+// ProxyBinding lets the management proxy act with a role in a project. The operator's binding also names the
+// service, so that the service needs no access to the Secrets of the whole host cluster.
 func ProxyBinding(project string, role users.Role) *rbacv1.RoleBinding {
 	subjects := group(role)
 	if role == Operator {
@@ -65,14 +66,16 @@ func ProxyBinding(project string, role users.Role) *rbacv1.RoleBinding {
 	}
 }
 
-// serviceRules are what the service needs for projects, people and the management proxy. host.yaml says where it may write.
+// serviceRules returns the rights that the service needs for projects, users and the management proxy.
+// host.yaml limits where it may write.
 func serviceRules() []rbacv1.PolicyRule {
 	var groups, roles []string
 	for _, role := range ProxyRoles {
-		groups, roles = append(groups, Group(role)), append(roles, role.ClusterRole())
+		groups = append(groups, Group(role))
+		roles = append(roles, role.ClusterRole())
 	}
 	return []rbacv1.PolicyRule{
-		rule("", "impersonate", "users", OperatorUser, PersonUser),
+		rule("", "impersonate", "users", OperatorUser, ProjectUser),
 		rule("", "impersonate", "groups", groups...),
 		rule("authentication.k8s.io", "impersonate", "userextras/"+CallerExtra),
 		rule("authentication.k8s.io", "create", "tokenreviews"),
@@ -82,8 +85,8 @@ func serviceRules() []rbacv1.PolicyRule {
 		rule("", "get list watch create update delete", "namespaces"),
 		rule("", "get list watch create", "resourcequotas"),
 		rule("", "update", "resourcequotas/status"),
-		rule(ours, "get list watch create update", "projects"),
-		rule(ours, "update", "projects/status"),
+		rule(wetdockGroup, "get list watch create update", "projects"),
+		rule(wetdockGroup, "update", "projects/status"),
 	}
 }
 
@@ -100,14 +103,18 @@ func hostRoles() []runtime.Object {
 		name := metav1.ObjectMeta{Namespace: namespace, Name: Operator.ClusterRole()}
 		all = append(all,
 			&rbacv1.Role{TypeMeta: kind("Role"), ObjectMeta: name, Rules: operatorIn(namespace)},
-			&rbacv1.RoleBinding{TypeMeta: kind("RoleBinding"), ObjectMeta: name, RoleRef: roleRef("Role", name.Name), Subjects: append(group(Operator), serviceSubject)})
+			&rbacv1.RoleBinding{
+				TypeMeta: kind("RoleBinding"), ObjectMeta: name, RoleRef: roleRef("Role", name.Name),
+				Subjects: append(group(Operator), serviceSubject),
+			})
 	}
 	return all
 }
 
 func clusterBinding(role string, subjects ...rbacv1.Subject) *rbacv1.ClusterRoleBinding {
 	return &rbacv1.ClusterRoleBinding{
-		TypeMeta: kind("ClusterRoleBinding"), ObjectMeta: metav1.ObjectMeta{Name: role}, RoleRef: roleRef("ClusterRole", role), Subjects: subjects,
+		TypeMeta: kind("ClusterRoleBinding"), ObjectMeta: metav1.ObjectMeta{Name: role},
+		RoleRef: roleRef("ClusterRole", role), Subjects: subjects,
 	}
 }
 

@@ -6,15 +6,15 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
-// Requests that the management proxy passes on come from one of these two users, with a role's Group.
+// The management proxy forwards requests as one of these two users, with a role's Group.
 const (
 	OperatorUser = "wetdock:operator"
-	PersonUser   = "wetdock:person"
-	// CallerExtra holds the caller's own name, for the host cluster's audit log. It gives no right.
+	ProjectUser  = "wetdock:person"
+	// CallerExtra holds the caller's own name, for the host cluster's audit log. It grants no rights.
 	CallerExtra = "wetdock.io/caller"
 )
 
-// subjectPrefix keeps a person and a host cluster's user of the same name from each other's rights.
+// subjectPrefix keeps a wetdock user and a host cluster's user with the same name from sharing rights.
 const subjectPrefix = "wetdock:user:"
 
 // Operator is the role that the operator has in each project of an installation. It cannot be granted.
@@ -23,18 +23,19 @@ const Operator users.Role = "operator"
 // ProxyRoles are the roles in which the management proxy acts. Each project binds their groups.
 var ProxyRoles = append([]users.Role{Operator}, users.Roles...)
 
-// Group stands for a role in a host cluster.
+// Group returns the group that represents a role in a host cluster.
 func Group(role users.Role) string { return "wetdock:role:" + string(role) }
 
-// Identity is whom the management proxy acts as, in a role.
+// Identity returns the user that the management proxy impersonates for a role.
 func Identity(role users.Role) users.Person {
 	if role == Operator {
 		return users.Person{Name: OperatorUser, Groups: []string{Group(role)}}
 	}
-	return users.Person{Name: PersonUser, Groups: []string{Group(role)}}
+	return users.Person{Name: ProjectUser, Groups: []string{Group(role)}}
 }
 
-// Subject is how a host cluster's RoleBindings and reviews name someone. Its own ServiceAccounts keep their names, which no person can have.
+// Subject returns a user's name in a host cluster's RoleBindings and reviews. The host cluster's
+// ServiceAccounts keep their names, which no wetdock user can have.
 func Subject(who users.Person) users.Person {
 	switch {
 	case who.IsOperator():
@@ -45,5 +46,5 @@ func Subject(who users.Person) users.Person {
 	return users.Person{Name: subjectPrefix + who.Name}
 }
 
-// NameOf is the person whom a RoleBinding's user stands for, in either kind of management API.
+// NameOf returns the wetdock user name for a RoleBinding's user, in either kind of management API.
 func NameOf(user string) string { return strings.TrimPrefix(user, subjectPrefix) }

@@ -16,51 +16,51 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
-// Guards name the ValidatingAdmissionPolicyBindings that keep the service's records from deletion.
-// Uninstalling deletes them first, once no Cluster is left.
-var Guards = []string{"wetdock-records", "wetdock-project-deletion"}
+// DeletionGuards are the ValidatingAdmissionPolicyBindings that protect the service's objects from
+// deletion. Uninstalling deletes them first, once no Cluster is left.
+var DeletionGuards = []string{"wetdock-records", "wetdock-project-deletion"}
 
 // ServiceAccount is the service's user name in a host cluster.
 const ServiceAccount = "system:serviceaccount:" + installation.Namespace + ":" + installation.ServiceAccount
 
-// files are templates. guards.yaml keeps records from deletion, walls.yaml holds a project's people to what
-// they were granted, and host.yaml keeps wetdock and the rest of a host cluster apart.
+// files are templates. guards.yaml protects objects from deletion, isolation.yaml restricts a project's members to
+// what they were granted, and host.yaml separates wetdock from the rest of a host cluster.
 //
 //go:embed *.yaml
 var files embed.FS
 
-// setting is what the templates go by.
-type setting struct {
+// templateData is the input of the templates.
+type templateData struct {
 	Hosted bool
 	// Service is a list, in CEL, of the service's user names.
 	Service string
 }
 
-// Embedded returns the objects of a single host's management API. The walls come before the roles that they narrow.
+// Embedded returns the objects of a single host's management API. The isolation policies come before the roles that they restrict.
 func Embedded() []*unstructured.Unstructured {
-	all := render(setting{Service: list(wire.ServiceUser)}, "guards.yaml", "walls.yaml")
-	return append(all, convert(peoplesRoles())...)
+	all := render(templateData{Service: celList(wire.ServiceUser)}, "guards.yaml", "isolation.yaml")
+	return append(all, convert(userRoles())...)
 }
 
-// Installation returns the objects of a host cluster, with the rights that the service needs for projects and people.
-// outside is the user name of a service that runs outside the cluster, or empty.
+// Installation returns the objects of a host cluster, with the rights that the service needs for projects and
+// users. outside is the user name of a service that runs outside the cluster, or empty.
 func Installation(outside string) []*unstructured.Unstructured {
-	service := list(ServiceAccount)
+	service := celList(ServiceAccount)
 	if outside != "" {
-		service = list(ServiceAccount, outside)
+		service = celList(ServiceAccount, outside)
 	}
-	all := render(setting{Hosted: true, Service: service}, "guards.yaml", "walls.yaml", "host.yaml")
-	return append(all, convert(append(peoplesRoles(), hostRoles()...))...)
+	all := render(templateData{Hosted: true, Service: service}, "guards.yaml", "isolation.yaml", "host.yaml")
+	return append(all, convert(append(userRoles(), hostRoles()...))...)
 }
 
-func peoplesRoles() (all []runtime.Object) {
+func userRoles() (all []runtime.Object) {
 	for _, role := range users.Roles {
 		all = append(all, clusterRole(role.ClusterRole(), Rules(role)))
 	}
 	return all
 }
 
-func list(names ...string) string {
+func celList(names ...string) string {
 	quoted := make([]string, len(names))
 	for i, name := range names {
 		quoted[i] = strconv.QuoteToASCII(name)
@@ -68,7 +68,7 @@ func list(names ...string) string {
 	return "[" + strings.Join(quoted, ", ") + "]"
 }
 
-func render(s setting, names ...string) (all []*unstructured.Unstructured) {
+func render(s templateData, names ...string) (all []*unstructured.Unstructured) {
 	for _, name := range names {
 		var text strings.Builder
 		must(template.Must(template.ParseFS(files, name)).Execute(&text, s))
@@ -90,7 +90,7 @@ func convert(objects []runtime.Object) (all []*unstructured.Unstructured) {
 	return all
 }
 
-// must is for mistakes in this package's own files.
+// must panics on a mistake in this package's own files.
 func must(err error) {
 	if err != nil {
 		panic(err)

@@ -11,36 +11,36 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
-// rights are what each role adds to those below it. A subresource that the API does not serve stands for
-// routes of the service's endpoint. walls.yaml narrows what may be written.
+// rights lists what each role adds to the roles below it. A subresource that the API does not serve represents
+// routes of the service's endpoint. isolation.yaml restricts what may be written.
 var rights = []struct {
 	least                   users.Role
 	group, verbs, resources string
 }{
-	{users.Viewer, ours, "get list watch", "clusters machines loadbalancers firewallrules backups volumes"},
-	{users.Viewer, ours, "get", "clusters/status clusters/scale clusters/logs clusters/metrics clusters/contents"},
-	{users.Viewer, ours, "list", "clusters/loadbalancers projects/members projects/pools"},
+	{users.Viewer, wetdockGroup, "get list watch", "clusters machines loadbalancers firewallrules backups volumes"},
+	{users.Viewer, wetdockGroup, "get", "clusters/status clusters/scale clusters/logs clusters/metrics clusters/contents"},
+	{users.Viewer, wetdockGroup, "list", "clusters/loadbalancers projects/members projects/pools"},
 	{users.Viewer, "", "get", "namespaces"},
 	{users.Viewer, "", "get list watch", "events"},
 	{users.Viewer, "events.k8s.io", "get list watch", "events"},
 
-	{users.Member, ours, "create update patch delete", "clusters firewallrules"},
-	{users.Member, ours, "update patch", "clusters/scale"},
-	{users.Member, ours, "update", "clusters/contents projects/secrets"},
-	{users.Member, ours, "create", "clusters/operations clusters/images"},
-	{users.Member, ours, "create list delete", "clusters/tokens"},
-	{users.Member, ours, "delete", "machines clusters/nodes volumes"},
-	{users.Member, ours, "create delete", "backups"},
-	// Not patch: it can copy a Secret's data to where the message of a refusal quotes it.
+	{users.Member, wetdockGroup, "create update patch delete", "clusters firewallrules"},
+	{users.Member, wetdockGroup, "update patch", "clusters/scale"},
+	{users.Member, wetdockGroup, "update", "clusters/contents projects/secrets"},
+	{users.Member, wetdockGroup, "create", "clusters/operations clusters/images"},
+	{users.Member, wetdockGroup, "create list delete", "clusters/tokens"},
+	{users.Member, wetdockGroup, "delete", "machines clusters/nodes volumes"},
+	{users.Member, wetdockGroup, "create delete", "backups"},
+	// Members cannot patch, because a patch can copy a Secret's data to a field that an error message quotes.
 	{users.Member, "", "create update delete", "secrets"},
 
 	{users.Admin, "", "get list watch patch", "secrets"},
-	{users.Admin, ours, "update delete", "projects/members"},
-	{users.Admin, ours, "create", "projects/tokens"},
-	{users.Admin, ours, "get", "projects/audit clusters/audit"},
+	{users.Admin, wetdockGroup, "update delete", "projects/members"},
+	{users.Admin, wetdockGroup, "create", "projects/tokens"},
+	{users.Admin, wetdockGroup, "get", "projects/audit clusters/audit"},
 }
 
-var ours = v1.GroupVersion.Group
+var wetdockGroup = v1.GroupVersion.Group
 
 // Rules are what a role may do in its project.
 func Rules(role users.Role) (rules []rbacv1.PolicyRule) {
@@ -52,17 +52,19 @@ func Rules(role users.Role) (rules []rbacv1.PolicyRule) {
 	return rules
 }
 
-// Mark is a right that tells a role from the one below it.
+// DistinguishingPermission returns a permission that a role has and the role below it lacks.
 func Mark(role users.Role) authorizationv1.ResourceAttributes {
 	return map[users.Role]authorizationv1.ResourceAttributes{
-		users.Viewer: {Group: ours, Verb: "list", Resource: "clusters"},
-		users.Member: {Group: ours, Verb: "create", Resource: "clusters"},
-		users.Admin:  {Group: ours, Verb: "update", Resource: "projects", Subresource: "members"},
+		users.Viewer: {Group: wetdockGroup, Verb: "list", Resource: "clusters"},
+		users.Member: {Group: wetdockGroup, Verb: "create", Resource: "clusters"},
+		users.Admin:  {Group: wetdockGroup, Verb: "update", Resource: "projects", Subresource: "members"},
 	}[role]
 }
 
 func rule(group, verbs, resources string, names ...string) rbacv1.PolicyRule {
-	return rbacv1.PolicyRule{APIGroups: []string{group}, Verbs: strings.Fields(verbs), Resources: strings.Fields(resources), ResourceNames: names}
+	return rbacv1.PolicyRule{
+		APIGroups: []string{group}, Verbs: strings.Fields(verbs), Resources: strings.Fields(resources), ResourceNames: names,
+	}
 }
 
 func clusterRole(name string, rules []rbacv1.PolicyRule) *rbacv1.ClusterRole {

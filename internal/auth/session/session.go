@@ -1,4 +1,4 @@
-// Package session keeps the console's sign-in links and sessions in the management API. Of a secret it keeps only the digest.
+// Package session stores the console's sign-in links and sessions in the management API. It stores only the digest of each secret.
 package session
 
 import (
@@ -26,7 +26,7 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
-// Kind tells a link from a session. The secret of one never passes for the other.
+// Kind distinguishes a link from a session. A secret of one kind is never valid as the other.
 type Kind string
 
 // The kinds.
@@ -39,22 +39,22 @@ const (
 	format     = 1
 	secretType = "wetdock.io/console"
 	kindLabel  = "wetdock.io/console"
-	field      = "record.json"
-	// perPerson bounds each kind. One more ends the oldest.
-	perPerson = 20
+	dataKey    = "record.json"
+	// maxPerUser limits a user's secrets of each kind. Issuing another revokes the oldest.
+	maxPerUser = 20
 )
 
-// Why a secret admits nobody.
+// These errors say why a secret is rejected.
 var (
 	ErrMalformed = errors.New("not a secret of the console")
 	ErrExpired   = errors.New("expired")
 	ErrUnknown   = errors.New("used up, ended or never issued")
 )
 
-// guesses bounds what made-up secrets cost the management API.
-var guesses = rate.NewLimiter(20, 100)
+// uncachedLookups limits the load that invalid secrets can put on the management API.
+var uncachedLookups = rate.NewLimiter(20, 100)
 
-// Store reads through the client's cache, and from Fresh what may be a moment old.
+// Store reads through the client's cache, and falls back to APIReader for entries that may be too new for it.
 type Store struct {
 	Client client.Client
 	Fresh  client.Reader
@@ -62,69 +62,73 @@ type Store struct {
 	scope string
 }
 
-// In returns a Store whose secrets are valid in no other scope. Only a scope that is an address is kept in the clear.
-func (s *Store) In(scope string) *Store {
+// WithScope returns a Store whose secrets are valid only in that scope. The scope is stored in clear text only if it is an address.
+func (s *Store) WithScope(scope string) *Store {
 	return &Store{Client: s.Client, Fresh: s.Fresh, scope: scope}
 }
 
-type record struct {
+type entry struct {
 	Format  int          `json:"format"`
-	Person  users.Person `json:"person"`
+	User    users.Person `json:"person"`
 	Expires time.Time    `json:"expires"`
 	Address netip.Addr   `json:"address,omitzero"`
 }
 
-// Issue returns a new secret that stands for who. It begins with its end, so that it can tell of that once its record is gone.
+// Issue returns a new secret for a user. The secret starts with its expiry time, so that it can be
+// reported as expired after its entry is deleted.
 func (s *Store) Issue(ctx context.Context, kind Kind, who users.Person, expires time.Time) (string, error) {
-	if err := s.makeRoom(ctx, kind, who); err != nil {
+	if err := s.evictOldest(ctx, kind, who); err != nil {
 		return "", err
 	}
 	address, _ := netip.ParseAddr(s.scope)
-	data, err := json.Marshal(record{Format: format, Person: who, Expires: expires, Address: address})
+	data, err := json.Marshal(entry{Format: format, User: who, Expires: expires, Address: address})
 	if err != nil {
 		return "", err
 	}
 	secret := strconv.FormatInt(expires.Unix(), 36) + "-" + strings.ToLower(rand.Text())
-	stored := s.storedAs(kind, secret)
-	stored.Labels, stored.Type, stored.Data = map[string]string{kindLabel: string(kind)}, secretType, map[string][]byte{field: data}
+	stored := s.objectFor(kind, secret)
+	stored.Labels = map[string]string{kindLabel: string(kind)}
+	stored.Type = secretType
+	stored.Data = map[string][]byte{dataKey: data}
 	return secret, s.Client.Create(ctx, stored)
 }
 
-// Find returns whom a secret stands for.
+// Find returns the user that a secret belongs to.
 func (s *Store) Find(ctx context.Context, kind Kind, secret string, now time.Time) (users.Person, error) {
-	end, random, _ := strings.Cut(secret, "-")
-	seconds, err := strconv.ParseInt(end, 36, 64)
+	expiry, random, _ := strings.Cut(secret, "-")
+	seconds, err := strconv.ParseInt(expiry, 36, 64)
 	if err != nil || len(random) < 26 {
 		return users.Person{}, ErrMalformed
 	}
 	if now.Unix() >= seconds {
 		return users.Person{}, ErrExpired
 	}
-	stored := s.storedAs(kind, secret)
+	stored := s.objectFor(kind, secret)
 	key := client.ObjectKeyFromObject(stored)
-	if err = s.Client.Get(ctx, key, stored); apierrors.IsNotFound(err) && guesses.Allow() {
+	err = s.Client.Get(ctx, key, stored)
+	if apierrors.IsNotFound(err) && uncachedLookups.Allow() {
 		err = s.Fresh.Get(ctx, key, stored)
 	}
 	if client.IgnoreNotFound(err) != nil {
 		return users.Person{}, err
 	}
-	r, ok := read(stored)
+	r, ok := decode(stored)
 	if !ok {
 		return users.Person{}, ErrUnknown
 	}
-	return r.Person, nil
+	return r.User, nil
 }
 
-// End makes a secret worthless. Of several who end the same one at once, all but one get ErrUnknown.
-func (s *Store) End(ctx context.Context, kind Kind, secret string) error {
-	err := s.Client.Delete(ctx, s.storedAs(kind, secret))
+// Revoke invalidates a secret. If several callers revoke it at once, all but one get ErrUnknown.
+func (s *Store) Revoke(ctx context.Context, kind Kind, secret string) error {
+	err := s.Client.Delete(ctx, s.objectFor(kind, secret))
 	if apierrors.IsNotFound(err) {
 		return ErrUnknown
 	}
 	return err
 }
 
-// Start removes expired records until ctx ends.
+// Start removes expired entries until ctx is canceled.
 func (s *Store) Start(ctx context.Context) error {
 	for pause.For(ctx, 10*time.Minute) {
 		if err := s.Prune(ctx, time.Now()); err != nil && ctx.Err() == nil {
@@ -134,53 +138,54 @@ func (s *Store) Start(ctx context.Context) error {
 	return nil
 }
 
-// Prune removes the records that have expired.
+// Prune removes the entries that have expired.
 func (s *Store) Prune(ctx context.Context, now time.Time) error {
-	_, err := s.remove(ctx, s.Client, func(r record) bool { return now.After(r.Expires) })
+	_, err := s.remove(ctx, s.Client, func(r entry) bool { return now.After(r.Expires) })
 	return err
 }
 
-// EndAll ends a person's links and sessions, and counts them.
+// RevokeUser revokes a user's links and sessions, and returns their number.
 func (s *Store) EndAll(ctx context.Context, name string) (int, error) {
-	return s.remove(ctx, s.Fresh, func(r record) bool { return r.Person.Name == name })
+	return s.remove(ctx, s.Fresh, func(r entry) bool { return r.User.Name == name })
 }
 
-// EndAt ends the sessions whose scope is one of some addresses.
-func (s *Store) EndAt(ctx context.Context, match func(netip.Addr) bool) error {
-	_, err := s.remove(ctx, s.Fresh, func(r record) bool { return r.Address.IsValid() && match(r.Address) })
+// RevokeAddresses revokes the sessions whose scope is a matching address.
+func (s *Store) RevokeAddresses(ctx context.Context, match func(netip.Addr) bool) error {
+	_, err := s.remove(ctx, s.Fresh, func(r entry) bool { return r.Address.IsValid() && match(r.Address) })
 	return err
 }
 
-func (s *Store) remove(ctx context.Context, from client.Reader, match func(record) bool) (count int, err error) {
+func (s *Store) remove(ctx context.Context, from client.Reader, match func(entry) bool) (count int, err error) {
 	var list corev1.SecretList
 	err = from.List(ctx, &list, client.InNamespace(v1.SystemNamespace), client.HasLabels{kindLabel})
 	for i := range list.Items {
-		if r, ok := read(&list.Items[i]); ok && match(r) {
-			count, err = count+1, errors.Join(err, client.IgnoreNotFound(s.Client.Delete(ctx, &list.Items[i])))
+		if r, ok := decode(&list.Items[i]); ok && match(r) {
+			count++
+			err = errors.Join(err, client.IgnoreNotFound(s.Client.Delete(ctx, &list.Items[i])))
 		}
 	}
 	return count, err
 }
 
-func (s *Store) makeRoom(ctx context.Context, kind Kind, who users.Person) error {
+func (s *Store) evictOldest(ctx context.Context, kind Kind, who users.Person) error {
 	var list corev1.SecretList
 	err := s.Client.List(ctx, &list, client.InNamespace(v1.SystemNamespace), client.MatchingLabels{kindLabel: string(kind)})
 	own := slices.DeleteFunc(list.Items, func(stored corev1.Secret) bool {
-		r, _ := read(&stored)
-		return r.Person.Name != who.Name
+		r, _ := decode(&stored)
+		return r.User.Name != who.Name
 	})
 	slices.SortFunc(own, func(a, b corev1.Secret) int {
-		first, _ := read(&a)
-		second, _ := read(&b)
+		first, _ := decode(&a)
+		second, _ := decode(&b)
 		return first.Expires.Compare(second.Expires)
 	})
-	for i := range max(0, len(own)+1-perPerson) {
+	for i := range max(0, len(own)+1-maxPerUser) {
 		err = errors.Join(err, client.IgnoreNotFound(s.Client.Delete(ctx, &own[i])))
 	}
 	return err
 }
 
-func (s *Store) storedAs(kind Kind, secret string) *corev1.Secret {
+func (s *Store) objectFor(kind Kind, secret string) *corev1.Secret {
 	if s.scope != "" {
 		secret += "\n" + s.scope // No cookie can hold that character.
 	}
@@ -188,8 +193,8 @@ func (s *Store) storedAs(kind Kind, secret string) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: v1.SystemNamespace, Name: name}}
 }
 
-// read refuses a record of another format.
-func read(stored *corev1.Secret) (r record, ok bool) {
-	err := json.Unmarshal(stored.Data[field], &r)
-	return r, err == nil && r.Format == format && r.Person.Name != ""
+// decode rejects an entry of another format.
+func decode(stored *corev1.Secret) (r entry, ok bool) {
+	err := json.Unmarshal(stored.Data[dataKey], &r)
+	return r, err == nil && r.Format == format && r.User.Name != ""
 }

@@ -22,7 +22,7 @@ func TestRecordsStayBounded(t *testing.T) {
 		return secret
 	}
 	other, oldest, second := issue("other", time.Minute), issue("ada", time.Hour), issue("ada", 2*time.Hour)
-	for range perPerson - 1 {
+	for range maxPerUser - 1 {
 		issue("ada", 3*time.Hour)
 	}
 	for secret, want := range map[string]error{other: nil, oldest: ErrUnknown, second: nil, "x": ErrMalformed} {
@@ -33,10 +33,10 @@ func TestRecordsStayBounded(t *testing.T) {
 
 	later := now.Add(150 * time.Minute)
 	var left corev1.SecretList
-	if err := errors.Join(s.Prune(ctx, later), api.List(ctx, &left)); err != nil || len(left.Items) != perPerson-1 {
-		t.Errorf("%d records are left (%v)", len(left.Items), err)
+	if err := errors.Join(s.Prune(ctx, later), api.List(ctx, &left)); err != nil || len(left.Items) != maxPerUser-1 {
+		t.Errorf("%d entries are left (%v)", len(left.Items), err)
 	}
 	if _, err := s.Find(ctx, Session, second, later); !errors.Is(err, ErrExpired) {
-		t.Errorf("a secret whose record has gone: got %v, want that it expired", err)
+		t.Errorf("a secret whose entry was deleted: got %v, want that it expired", err)
 	}
 }

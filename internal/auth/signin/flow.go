@@ -15,19 +15,19 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
-// minSecret is the shortest verifier that PKCE allows.
-const minSecret = 43
+// minSecretLength is the shortest verifier that PKCE allows.
+const minSecretLength = 43
 
-func (d *discovered) config(redirect string) *oauth2.Config {
+func (d *discoveredProvider) config(redirect string) *oauth2.Config {
 	return &oauth2.Config{
 		ClientID: d.settings.ClientID, ClientSecret: d.settings.ClientSecret, Endpoint: d.provider.Endpoint(),
 		RedirectURL: redirect, Scopes: []string{oidc.ScopeOpenID, "email", "profile"},
 	}
 }
 
-// Begin returns the provider's page that signs someone in, and then sends their browser to redirect.
+// Begin returns the URL of the provider's sign-in page, which then sends the browser to redirect.
 func (o *OIDC) Begin(ctx context.Context, flow userapi.Flow, redirect string) (string, error) {
-	if len(flow.Secret) < minSecret {
+	if len(flow.Secret) < minSecretLength {
 		return "", errors.New("the sign-in's secret is too short; start again")
 	}
 	d, err := o.current(ctx)
@@ -37,8 +37,8 @@ func (o *OIDC) Begin(ctx context.Context, flow userapi.Flow, redirect string) (s
 	return d.config(redirect).AuthCodeURL(flow.State(), oidc.Nonce(flow.Nonce()), oauth2.S256ChallengeOption(flow.Secret)), nil
 }
 
-// Finish trades the flow's code for a person. The caller has checked the state. Someone without a role is
-// refused, since a provider may vouch for the whole world.
+// Finish exchanges the flow's code for a user. The caller must have checked the state. A user without a
+// role is refused, since a provider may authenticate anyone in the world.
 func (o *OIDC) Finish(ctx context.Context, flow userapi.Flow, redirect string) (who users.Person, err error) {
 	d, err := o.current(ctx)
 	if err != nil {
@@ -48,7 +48,8 @@ func (o *OIDC) Finish(ctx context.Context, flow userapi.Flow, redirect string) (
 	if err != nil {
 		return who, err
 	}
-	if who.Name, err = nameIn(claims, d.settings.Claim); err != nil {
+	who.Name, err = userName(claims, d.settings.Claim)
+	if err != nil {
 		return who, err
 	}
 	projects, err := project.Of(ctx, o.Records, who)
@@ -58,28 +59,29 @@ func (o *OIDC) Finish(ctx context.Context, flow userapi.Flow, redirect string) (
 	return who, err
 }
 
-func (d *discovered) claims(ctx context.Context, flow userapi.Flow, redirect string) (claims map[string]any, err error) {
+func (d *discoveredProvider) claims(ctx context.Context, flow userapi.Flow, redirect string) (claims map[string]any, err error) {
 	tokens, err := d.config(redirect).Exchange(ctx, flow.Code, oauth2.VerifierOption(flow.Secret))
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		if refusal.ErrorCode == "invalid_grant" {
 			return nil, errors.New("this sign-in has expired, or was used already; start again")
 		}
-		return nil, fmt.Errorf("the provider refuses wetdock (%s %.80s); the operator must check the client's id and secret", refusal.Response.Status, refusal.ErrorCode)
+		return nil, fmt.Errorf("the provider refuses wetdock (%s %.80s); the operator must check the client's id and secret",
+			refusal.Response.Status, refusal.ErrorCode)
 	} else if err != nil {
 		return nil, fmt.Errorf("the provider does not answer: %w", rpc.Cause(err))
 	}
 	raw, _ := tokens.Extra("id_token").(string)
 	id, err := d.provider.Verifier(&oidc.Config{ClientID: d.settings.ClientID}).Verify(ctx, raw)
 	if err != nil {
-		return nil, fmt.Errorf("the provider's ID token is no good: %w", err)
+		return nil, fmt.Errorf("the provider's ID token is invalid: %w", err)
 	}
 	if id.Nonce != flow.Nonce() {
 		return nil, errors.New("the provider's answer belongs to another sign-in; start again")
 	}
-	if err := id.Claims(&claims); err != nil || complete(claims, d.settings.Claim) {
+	if err := id.Claims(&claims); err != nil || hasNameClaims(claims, d.settings.Claim) {
 		return claims, err
 	}
-	// A provider may keep all but the subject out of the ID token. Okta leaves out only whether the address is verified.
+	// A provider may omit everything but the subject from the ID token. Okta omits only whether the address is verified.
 	info, err := d.provider.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
 	if err != nil || info.Subject != id.Subject {
 		return claims, nil //nolint:nilerr // The missing claim is the better message.
@@ -89,8 +91,8 @@ func (d *discovered) claims(ctx context.Context, flow userapi.Flow, redirect str
 	return claims, err
 }
 
-// complete reports whether the claims hold all that nameIn reads.
-func complete(claims map[string]any, claim string) bool {
+// hasNameClaims reports whether the claims hold everything that userName reads.
+func hasNameClaims(claims map[string]any, claim string) bool {
 	return claims[claim] != nil && (claim != "email" || emailVerified(claims) != nil)
 }
 
@@ -102,13 +104,14 @@ func emailVerified(claims map[string]any) any {
 	return claims["xms_edov"]
 }
 
-// nameIn takes an address only if the provider has verified it: else anyone could pose as anyone. Some write that as a string.
-func nameIn(claims map[string]any, claim string) (string, error) {
+// userName accepts an email address only if the provider has verified it, since otherwise anyone could
+// pose as anyone. Some providers send that flag as a string.
+func userName(claims map[string]any, claim string) (string, error) {
 	name, _ := claims[claim].(string)
 	if name == "" {
 		return "", fmt.Errorf("the provider gives no claim %q; the operator must choose another with wetdock oidc set --claim", claim)
 	}
-	// Some providers say no by leaving the claim out.
+	// Some providers omit the claim for an unverified address.
 	if verified, _ := strconv.ParseBool(fmt.Sprint(emailVerified(claims))); claim == "email" && !verified {
 		return "", fmt.Errorf("the provider has not verified the address %.200q; verify it there, "+
 			"or have the operator choose another claim or, with Entra ID, add the optional claim xms_edov", name)

@@ -9,7 +9,7 @@ import (
 	"k8s.io/utils/lru"
 )
 
-// An address may fail this often at once, and then once in each period.
+// An address may fail failureBurst times at once, and then once in each FailurePeriod.
 const (
 	failureBurst  = 10
 	FailurePeriod = 6 * time.Second
@@ -22,7 +22,7 @@ type Limiter struct {
 	buckets *lru.Cache
 }
 
-// Blocked tells whether an address, given as host:port, has failed too often.
+// Blocked reports whether an address, given as host:port, has failed too often.
 func (l *Limiter) Blocked(address string, now time.Time) bool {
 	return l.bucket(address).TokensAt(now) < 1
 }
@@ -31,10 +31,10 @@ func (l *Limiter) Blocked(address string, now time.Time) bool {
 func (l *Limiter) Fail(address string, now time.Time) { l.bucket(address).AllowN(now, 1) }
 
 func (l *Limiter) bucket(address string) *rate.Limiter {
-	from, _ := netip.ParseAddrPort(address) // All that cannot be read share one bucket.
+	from, _ := netip.ParseAddrPort(address) // All unparsable addresses share one bucket.
 	key := netip.PrefixFrom(from.Addr().Unmap(), 32)
 	if key.Addr().Is6() {
-		key, _ = from.Addr().Prefix(64) // One customer has at least that.
+		key, _ = from.Addr().Prefix(64) // One customer has at least a /64.
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -1,4 +1,4 @@
-// Package signin keeps people's invitations and sign-ins, and asks the operator's OpenID Connect provider.
+// Package signin stores users' invitations and logins, and signs users in through the operator's OpenID Connect provider.
 package signin
 
 import (
@@ -24,38 +24,38 @@ import (
 )
 
 const (
-	format     = 1
-	loginType  = "wetdock.io/login"
-	loginName  = "login-"
-	loginField = "login.json"
-	// maxPerUser bounds one person's logins of a kind. One more ends the one that would have ended first.
+	format      = 1
+	loginType   = "wetdock.io/login"
+	loginPrefix = "login-"
+	loginField  = "login.json"
+	// maxPerUser limits a user's logins of each kind. Issuing another revokes the one that expires first.
 	maxPerUser = 20
 )
 
-// guesses bounds what made-up tokens cost the management API.
-var guesses = rate.NewLimiter(20, 100)
+// uncachedLookups limits the load that invalid tokens can put on the management API.
+var uncachedLookups = rate.NewLimiter(20, 100)
 
-// ErrUnknown is the answer for a token that was used up, withdrawn, or never made.
+// ErrUnknown means that a token was already used, was revoked, or was never issued.
 var ErrUnknown = errors.New("no such login")
 
-// ExpiredError is the answer for a token whose time has passed.
+// ExpiredError means that a token has expired.
 type ExpiredError struct{ At time.Time }
 
 func (e ExpiredError) Error() string { return "expired at " + e.At.UTC().Format(time.DateTime+" MST") }
 
-// Kind says what a token is good for.
+// Kind is the purpose of a token.
 type Kind string
 
 // The kinds.
 const (
-	// Invitation is traded for a Session, once.
+	// Invitation can be exchanged for a Session once.
 	Invitation Kind = "invitation"
 	Session    Kind = "session"
 	// Robot is a project's token for CI.
 	Robot Kind = "robot"
 )
 
-// Login is the record of a token. It holds only a digest of the secret.
+// Login is the stored form of a token. It holds only a digest of the secret.
 type Login struct {
 	ID      string    `json:"-"`
 	Format  int       `json:"format"`
@@ -63,28 +63,31 @@ type Login struct {
 	User    string    `json:"user"`
 	Digest  string    `json:"digest"`
 	Expires time.Time `json:"expires"`
-	// Lasts is the life of the session that an invitation gives.
+	// SessionLifetime is the lifetime of the session that an invitation is exchanged for.
 	Lasts time.Duration `json:"lasts,omitempty"`
-	// Project is a robot's.
+	// Project is set only for a Robot token.
 	Project string `json:"project,omitempty"`
 }
 
-// Logins are kept as Secrets in the system namespace.
+// Logins stores logins as Secrets in the system namespace.
 type Logins struct {
 	Records  *management.Records
 	NewToken func(expires time.Time) jointoken.Token
 }
 
-// Issue records a login, and returns its token.
+// Issue stores a login and returns its token.
 func (l *Logins) Issue(ctx context.Context, login Login) (jointoken.Token, error) {
 	t := l.NewToken(login.Expires)
-	login.Format, login.Digest, login.Expires = format, t.Digest(), t.Expires
+	login.Format = format
+	login.Digest = t.Digest()
+	login.Expires = t.Expires
 	data, err := json.Marshal(login)
 	if err != nil {
 		return t, err
 	}
 	secret := secretOf(t.ID)
-	secret.Type, secret.Data = loginType, map[string][]byte{loginField: data}
+	secret.Type = loginType
+	secret.Data = map[string][]byte{loginField: data}
 	if login.Project != "" {
 		secret.Labels = map[string]string{project.Label: login.Project}
 	}
@@ -101,14 +104,14 @@ func (l *Logins) Issue(ctx context.Context, login Login) (jointoken.Token, error
 
 // Check returns a token's login, or ErrUnknown or an ExpiredError.
 func (l *Logins) Check(ctx context.Context, t jointoken.Token, now time.Time) (Login, error) {
-	// An expired token's record is soon deleted, so only the token itself can tell.
+	// An expired token's Secret is soon deleted, so only the token itself shows that it has expired.
 	if !now.Before(t.Expires) {
 		return Login{}, ExpiredError{t.Expires}
 	}
 	secret := secretOf(t.ID)
 	err := l.Records.Get(ctx, client.ObjectKeyFromObject(secret), secret)
-	if apierrors.IsNotFound(err) && guesses.Allow() {
-		err = l.Records.Fresh.Get(ctx, client.ObjectKeyFromObject(secret), secret) // It may be a moment old.
+	if apierrors.IsNotFound(err) && uncachedLookups.Allow() {
+		err = l.Records.Fresh.Get(ctx, client.ObjectKeyFromObject(secret), secret) // The cache may not have a new login yet.
 	}
 	login, ok := loginIn(secret)
 	switch {
@@ -124,7 +127,7 @@ func (l *Logins) Check(ctx context.Context, t jointoken.Token, now time.Time) (L
 	return login, nil
 }
 
-// Use ends a login. Of several callers, all but one get ErrUnknown.
+// Consume deletes a login. If several callers consume it at once, all but one get ErrUnknown.
 func (l *Logins) Use(ctx context.Context, login Login) error {
 	err := l.Records.Delete(ctx, secretOf(login.ID))
 	if apierrors.IsNotFound(err) {
@@ -133,7 +136,7 @@ func (l *Logins) Use(ctx context.Context, login Login) error {
 	return err
 }
 
-// End ends the logins that match, and returns them.
+// Revoke deletes the matching logins and returns them.
 func (l *Logins) End(ctx context.Context, match func(Login) bool) ([]Login, error) {
 	found, err := l.list(ctx, l.Records.Fresh, match)
 	if err != nil {
@@ -142,7 +145,7 @@ func (l *Logins) End(ctx context.Context, match func(Login) bool) ([]Login, erro
 	return found, l.remove(ctx, found)
 }
 
-// Expired lists the logins whose time has passed.
+// Expired lists the logins that have expired.
 func (l *Logins) Expired(ctx context.Context, now time.Time) ([]Login, error) {
 	return l.list(ctx, l.Records, func(login Login) bool { return !now.Before(login.Expires) })
 }
@@ -166,11 +169,11 @@ func (l *Logins) remove(ctx context.Context, logins []Login) (err error) {
 }
 
 func secretOf(id string) *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: v1.SystemNamespace, Name: loginName + id}}
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: v1.SystemNamespace, Name: loginPrefix + id}}
 }
 
 func loginIn(secret *corev1.Secret) (login Login, ok bool) {
-	login.ID = strings.TrimPrefix(secret.Name, loginName)
+	login.ID = strings.TrimPrefix(secret.Name, loginPrefix)
 	ok = secret.Type == loginType && json.Unmarshal(secret.Data[loginField], &login) == nil
 	return login, ok
 }

@@ -28,19 +28,19 @@ import (
 
 const providerField = "provider.json"
 
-// ErrNoProvider is the answer while the operator has named none.
+// ErrNoProvider means that the operator has not configured a provider.
 var ErrNoProvider = errors.New("the service has no OpenID Connect provider; ask the operator for an invitation, or to run wetdock oidc set")
 
-// OIDC signs people in through the operator's provider. Its errors are fit to show to them.
+// OIDC signs users in through the operator's provider. Its errors are safe to show to users.
 type OIDC struct {
 	Records *management.Records
 
-	mu    sync.Mutex
-	found *discovered // the last that was
+	mu     sync.Mutex
+	cached *discoveredProvider // the result of the last discovery
 }
 
-// discovered is a provider that has described itself.
-type discovered struct {
+// discoveredProvider is a provider whose discovery document has been fetched.
+type discoveredProvider struct {
 	settings userapi.Provider
 	provider *oidc.Provider
 	http     *http.Client
@@ -71,9 +71,11 @@ func (o *OIDC) Settings(ctx context.Context) (userapi.Provider, error) {
 	return stored.Provider, nil
 }
 
-// Set records a provider once it has described itself, and returns it as recorded.
+// Set stores a provider's settings if discovery succeeds, and returns them as stored.
 func (o *OIDC) Set(ctx context.Context, p userapi.Provider) (userapi.Provider, error) {
-	p.Claim, p.CA, p.ClientSecret = cmp.Or(p.Claim, "email"), pki.Clean(p.CA), strings.TrimSpace(pki.Clean(p.ClientSecret))
+	p.Claim = cmp.Or(p.Claim, "email")
+	p.CA = pki.Clean(p.CA)
+	p.ClientSecret = strings.TrimSpace(pki.Clean(p.ClientSecret))
 	if err := checkProvider(p); err != nil {
 		return p, err
 	}
@@ -86,13 +88,14 @@ func (o *OIDC) Set(ctx context.Context, p userapi.Provider) (userapi.Provider, e
 	}
 	secret := providerSecret()
 	secret.Data = map[string][]byte{providerField: data}
-	if err = o.Records.Update(ctx, secret); apierrors.IsNotFound(err) {
+	err = o.Records.Update(ctx, secret)
+	if apierrors.IsNotFound(err) {
 		err = o.Records.Create(ctx, secret)
 	}
 	return p, err
 }
 
-// Remove forgets the provider. Those who have signed in stay so.
+// Remove deletes the provider's settings. Users who have signed in stay signed in.
 func (o *OIDC) Remove(ctx context.Context) error {
 	return client.IgnoreNotFound(o.Records.Delete(ctx, providerSecret()))
 }
@@ -100,7 +103,7 @@ func (o *OIDC) Remove(ctx context.Context) error {
 func checkProvider(p userapi.Provider) error {
 	u, err := url.Parse(p.Issuer)
 	if err != nil || u.Host == "" || u.User != nil || u.Scheme != "https" && u.Scheme != "http" {
-		return errors.New("the issuer is no URL; write it like https://login.example.com")
+		return errors.New("the issuer is not a URL; write it like https://login.example.com")
 	}
 	if host := u.Hostname(); u.Scheme == "http" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
 		return errors.New("the issuer must use https, unless it is on the service's own host")
@@ -114,36 +117,38 @@ func checkProvider(p userapi.Provider) error {
 	return nil
 }
 
-func discover(ctx context.Context, p userapi.Provider) (*discovered, error) {
+func discover(ctx context.Context, p userapi.Provider) (*discoveredProvider, error) {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
 	if p.CA != "" {
 		transport.TLSClientConfig = &tls.Config{RootCAs: pki.Pool(p.CA)}
 	}
-	d := &discovered{settings: p, http: &http.Client{Transport: transport, Timeout: 15 * time.Second}, at: time.Now()}
+	d := &discoveredProvider{settings: p, http: &http.Client{Transport: transport, Timeout: 15 * time.Second}, at: time.Now()}
 	var err error
-	if d.provider, err = oidc.NewProvider(oidc.ClientContext(ctx, d.http), p.Issuer); err != nil {
+	d.provider, err = oidc.NewProvider(oidc.ClientContext(ctx, d.http), p.Issuer)
+	if err != nil {
 		return nil, fmt.Errorf("the provider at %s cannot be used: %.300s", p.Issuer, err.Error())
 	}
 	return d, nil
 }
 
-// current asks the provider about itself once an hour at most.
-func (o *OIDC) current(ctx context.Context) (*discovered, error) {
+// current returns the provider, and repeats discovery at most once an hour.
+func (o *OIDC) current(ctx context.Context) (*discoveredProvider, error) {
 	settings, err := o.Settings(ctx)
 	if err != nil {
 		return nil, err
 	}
 	o.mu.Lock()
-	d := o.found
+	d := o.cached
 	o.mu.Unlock()
 	if d != nil && d.settings == settings && time.Since(d.at) < time.Hour {
 		return d, nil
 	}
-	if d, err = discover(ctx, settings); err != nil {
+	d, err = discover(ctx, settings)
+	if err != nil {
 		return nil, err
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.found = d
+	o.cached = d
 	return d, nil
 }

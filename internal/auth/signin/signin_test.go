@@ -42,7 +42,7 @@ func TestWhichNamesAProviderCanGive(t *testing.T) {
 		{"sub", "ada\nroot", nil, false},
 		{"sub", "..", nil, false},
 	} {
-		if name, err := nameIn(map[string]any{c.claim: c.name, "email_verified": c.verified}, c.claim); (err == nil) != c.good {
+		if name, err := userName(map[string]any{c.claim: c.name, "email_verified": c.verified}, c.claim); (err == nil) != c.good {
 			t.Errorf("%+v gives %q, %v", c, name, err)
 		}
 	}

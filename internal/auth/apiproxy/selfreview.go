@@ -15,50 +15,53 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
-// questions are what callers ask about themselves, by resource. The host cluster would answer about a fixed identity.
-var questions = map[string]schema.GroupVersionKind{
+// selfReviews are the kinds with which callers ask about themselves, by resource. The proxy answers
+// them, because the host cluster would answer for the fixed identity.
+var selfReviews = map[string]schema.GroupVersionKind{
 	"selfsubjectreviews":       authenticationv1.SchemeGroupVersion.WithKind("SelfSubjectReview"),
 	"selfsubjectaccessreviews": authorizationv1.SchemeGroupVersion.WithKind("SelfSubjectAccessReview"),
 	"selfsubjectrulesreviews":  authorizationv1.SchemeGroupVersion.WithKind("SelfSubjectRulesReview"),
 }
 
-func (a action) asksAboutSelf() bool {
-	kind, ok := questions[a.Resource]
+func (a action) isSelfReview() bool {
+	kind, ok := selfReviews[a.Resource]
 	return ok && a == action{Verb: "create", Group: kind.Group, Version: kind.Version, Resource: a.Resource}
 }
 
-func (p *Proxy) answerAboutSelf(r *http.Request, who users.Person, a action) (*http.Response, error) {
+func (p *Proxy) serveSelfReview(r *http.Request, who users.Person, a action) (*http.Response, error) {
 	body, err := readBody(r)
 	if err != nil {
 		return nil, err
 	}
-	kind := questions[a.Resource]
-	question, sent, err := scheme.Codecs.UniversalDeserializer().Decode(body, &kind, nil)
+	kind := selfReviews[a.Resource]
+	review, sent, err := scheme.Codecs.UniversalDeserializer().Decode(body, &kind, nil)
 	if err != nil || *sent != kind {
-		return nil, apierrors.NewBadRequest("the request's body is no " + kind.Kind)
+		return nil, apierrors.NewBadRequest("the request's body is not a " + kind.Kind)
 	}
-	if err := p.fillIn(r.Context(), who, question); err != nil {
+	if err := p.setReviewStatus(r.Context(), who, review); err != nil {
 		return nil, err
 	}
-	question.GetObjectKind().SetGroupVersionKind(kind)
-	return answer(http.StatusCreated, question), nil
+	review.GetObjectKind().SetGroupVersionKind(kind)
+	return jsonResponse(http.StatusCreated, review), nil
 }
 
-func (p *Proxy) fillIn(ctx context.Context, who users.Person, question runtime.Object) (err error) {
-	switch q := question.(type) {
+func (p *Proxy) setReviewStatus(ctx context.Context, who users.Person, review runtime.Object) (err error) {
+	switch q := review.(type) {
 	case *authenticationv1.SelfSubjectReview:
 		q.Status.UserInfo = authenticationv1.UserInfo{Username: who.Name, Groups: who.Groups}
 	case *authorizationv1.SelfSubjectAccessReview:
 		q.Status = authorizationv1.SubjectAccessReviewStatus{}
 		if asked := q.Spec.ResourceAttributes; asked != nil && leastRole(who, action(*asked)) != "" {
-			q.Status.Allowed, err = p.may(ctx, who, action(*asked))
+			q.Status.Allowed, err = p.isAllowed(ctx, who, action(*asked))
 		}
 	case *authorizationv1.SelfSubjectRulesReview:
 		var role users.Role
 		role, err = p.roleIn(ctx, who, q.Spec.Namespace)
 		q.Status = authorizationv1.SubjectRulesReviewStatus{}
 		for _, rule := range rbac.RulesIn(q.Spec.Namespace, role) {
-			q.Status.ResourceRules = append(q.Status.ResourceRules, authorizationv1.ResourceRule{Verbs: rule.Verbs, APIGroups: rule.APIGroups, Resources: rule.Resources})
+			q.Status.ResourceRules = append(q.Status.ResourceRules, authorizationv1.ResourceRule{
+				Verbs: rule.Verbs, APIGroups: rule.APIGroups, Resources: rule.Resources,
+			})
 		}
 	}
 	return err
