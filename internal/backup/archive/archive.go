@@ -1,6 +1,6 @@
-// Package archive is the format of a backup's file. Both directions stream.
+// Package archive reads and writes the backup file format. Both directions are streamed.
 //
-//	wetdock-backup FORMAT KEY-ID\n     in the clear, so that a newer format and a wrong key are told from damage
+//	wetdock-backup FORMAT KEY-ID\n     clear text, to distinguish a newer format or a wrong key from damage
 //	age(zstd(MANIFEST\n SNAPSHOT))     a line of JSON, then etcd's database and its SHA-256
 package archive
 
@@ -22,42 +22,42 @@ import (
 	"github.com/wetdock/wetdock/internal/plane"
 )
 
-// Format is the newest that this wetdock reads, and the one that it writes. Format 2 added the Perimeter.
+// Format is the newest format that this wetdock reads, and the one that it writes. Format 2 added the Perimeter.
 const Format = 2
 
 const (
-	magic  = "wetdock-backup"
-	window = 4 << 20
+	magic      = "wetdock-backup"
+	zstdWindow = 4 << 20
 )
 
-// ErrDamaged is the answer for a file that is not as it was written.
+// ErrDamaged means that a file differs from what was written.
 var ErrDamaged = errors.New("it is truncated or was altered")
 
-// Manifest is all of a backup but etcd's database.
+// Manifest holds everything in a backup except etcd's database.
 type Manifest struct {
-	// File is its name in the store, so that no other can be passed off for it.
+	// File is the backup's name in the store, so that no other backup can be substituted for it.
 	File    string          `json:"file"`
 	Taken   time.Time       `json:"taken"`
 	Reason  v1.BackupReason `json:"reason"`
 	Cluster string          `json:"cluster"`
-	// ID is the cluster's, or the service's.
+	// ID is the ID of the cluster or of the service.
 	ID      string `json:"id"`
 	Version string `json:"version"`
-	// Revision and Size are etcd's, from just before the snapshot.
+	// Revision and Size are read from etcd just before the snapshot.
 	Revision int64 `json:"revision"`
 	Size     int64 `json:"size"`
 
-	// Spec and Keys are a cluster's.
+	// Spec and Keys are set in a backup of a cluster.
 	Spec *v1.ClusterSpec `json:"spec,omitempty"`
 	Keys *plane.Keys     `json:"keys,omitempty"`
-	// Perimeter is a cluster's too. It is nil in format 1.
+	// Perimeter is also set in a backup of a cluster. It is nil in format 1.
 	Perimeter *Perimeter `json:"perimeter,omitempty"`
-	// Record and Keyring are the service's files, in a backup of the management data.
+	// ServiceState and Keyring hold the service's files, in a backup of the management data.
 	Record  json.RawMessage `json:"record,omitempty"`
 	Keyring json.RawMessage `json:"keyring,omitempty"`
 }
 
-// Perimeter is what decides who reaches a cluster's load balancers, and is not in the cluster's own etcd.
+// Perimeter holds the settings that control access to a cluster's load balancers and are not in the cluster's own etcd.
 type Perimeter struct {
 	// Rules are the project's firewall rules that apply to the cluster, by name.
 	Rules map[string]v1.FirewallRuleSpec `json:"rules,omitempty"`
@@ -65,45 +65,46 @@ type Perimeter struct {
 	Exposures map[string]v1.Exposure `json:"exposures,omitempty"`
 }
 
-// Write fails, and leaves a file that cannot be read, unless the snapshot is whole.
+// Write writes a backup. If the snapshot is incomplete, it fails and leaves an unreadable file.
 func Write(w io.Writer, key Key, m Manifest, snapshot io.Reader) error {
 	if _, err := fmt.Fprintln(w, magic, Format, key.ID()); err != nil {
 		return err
 	}
-	sealed, err := age.Encrypt(w, key.identity.Recipient())
+	encrypted, err := age.Encrypt(w, key.identity.Recipient())
 	if err != nil {
 		return err
 	}
-	packed, err := zstd.NewWriter(sealed, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(window))
+	compressed, err := zstd.NewWriter(encrypted, zstd.WithEncoderLevel(zstd.SpeedFastest),
+		zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(zstdWindow))
 	if err != nil {
 		return err
 	}
-	if err := json.NewEncoder(packed).Encode(m); err != nil {
+	if err := json.NewEncoder(compressed).Encode(m); err != nil {
 		return err
 	}
-	if _, err := io.Copy(packed, checked(snapshot)); err != nil {
+	if _, err := io.Copy(compressed, withChecksum(snapshot)); err != nil {
 		return err
 	}
-	if err := packed.Close(); err != nil {
+	if err := compressed.Close(); err != nil {
 		return err
 	}
-	return sealed.Close()
+	return encrypted.Close()
 }
 
-// Reader yields the snapshot. The file is proven whole only once Read has returned io.EOF.
+// Reader reads the snapshot. The file is fully verified only once Read has returned io.EOF.
 type Reader struct {
 	Manifest
-	// KeyID names the key that opened it.
+	// KeyID identifies the key that decrypted the file.
 	KeyID string
 
-	source   *source
-	unpacked *zstd.Decoder
-	snapshot io.Reader
+	source       *errorTrackingReader
+	decompressor *zstd.Decoder
+	snapshot     io.Reader
 }
 
-// Open reads as far as the manifest. It closes file on failure, and else with the Reader.
+// Open reads the header and the manifest. It closes file on failure; otherwise closing the Reader does.
 func Open(file io.ReadCloser, keys []Key) (*Reader, error) {
-	r := &Reader{source: &source{ReadCloser: file}}
+	r := &Reader{source: &errorTrackingReader{ReadCloser: file}}
 	if err := r.open(keys); err != nil {
 		r.Close()
 		return nil, err
@@ -112,37 +113,40 @@ func Open(file io.ReadCloser, keys []Key) (*Reader, error) {
 }
 
 func (r *Reader) open(keys []Key) error {
-	clear := bufio.NewReader(r.source)
-	line, err := clear.ReadSlice('\n')
+	buffered := bufio.NewReader(r.source)
+	line, err := buffered.ReadSlice('\n')
 	if err != nil {
-		return r.blame()
+		return r.readError()
 	}
-	if r.KeyID, err = parseHeader(string(line)); err != nil {
+	r.KeyID, err = parseHeader(string(line))
+	if err != nil {
 		return err
 	}
 	i := slices.IndexFunc(keys, func(k Key) bool { return k.ID() == r.KeyID })
 	if i < 0 {
 		return &KeyError{Needed: r.KeyID, Given: keys}
 	}
-	opened, err := age.Decrypt(clear, keys[i].identity)
+	decrypted, err := age.Decrypt(buffered, keys[i].identity)
 	if err != nil {
-		return r.blame()
+		return r.readError()
 	}
-	if r.unpacked, err = zstd.NewReader(opened, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(window)); err != nil {
+	r.decompressor, err = zstd.NewReader(decrypted, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(zstdWindow))
+	if err != nil {
 		return err
 	}
-	content := bufio.NewReader(r.unpacked)
-	if line, err = content.ReadBytes('\n'); err != nil || json.Unmarshal(line, &r.Manifest) != nil {
-		return r.blame()
+	content := bufio.NewReader(r.decompressor)
+	line, err = content.ReadBytes('\n')
+	if err != nil || json.Unmarshal(line, &r.Manifest) != nil {
+		return r.readError()
 	}
-	r.snapshot = checked(content)
+	r.snapshot = withChecksum(content)
 	return nil
 }
 
 func parseHeader(line string) (keyID string, err error) {
 	words := strings.Split(strings.TrimSuffix(line, "\n"), " ")
 	if len(words) < 2 || words[0] != magic {
-		return "", fmt.Errorf("%w, or is no backup of wetdock's", ErrDamaged)
+		return "", fmt.Errorf("%w, or is not a wetdock backup", ErrDamaged)
 	}
 	format, _ := strconv.Atoi(words[1]) // Zero is refused below.
 	if format > Format {
@@ -156,34 +160,34 @@ func parseHeader(line string) (keyID string, err error) {
 
 func (r *Reader) Read(p []byte) (int, error) {
 	n, err := r.snapshot.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // One that wraps io.EOF is a truncation.
-		err = r.blame()
+	if err != nil && err != io.EOF { //nolint:errorlint // An error that wraps io.EOF is a truncation.
+		err = r.readError()
 	}
 	return n, err
 }
 
 // Close releases the file.
 func (r *Reader) Close() error {
-	if r.unpacked != nil {
-		r.unpacked.Close()
+	if r.decompressor != nil {
+		r.decompressor.Close()
 	}
 	return r.source.Close()
 }
 
-// blame keeps a store that breaks off from being taken for a damaged file.
-func (r *Reader) blame() error {
+// readError returns the store's error if there was one, so that an interrupted download is not mistaken for a damaged file.
+func (r *Reader) readError() error {
 	if r.source.err != nil {
 		return r.source.err
 	}
 	return ErrDamaged
 }
 
-type source struct {
+type errorTrackingReader struct {
 	io.ReadCloser
 	err error
 }
 
-func (s *source) Read(p []byte) (int, error) {
+func (s *errorTrackingReader) Read(p []byte) (int, error) {
 	n, err := s.ReadCloser.Read(p)
 	if err != nil && err != io.EOF {
 		s.err = err

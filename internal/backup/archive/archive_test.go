@@ -61,7 +61,7 @@ func read(file io.Reader, keys ...Key) (Manifest, []byte, error) {
 	return r.Manifest, snapshot, err
 }
 
-// Every later wetdock must read this file. Never write it again.
+// Every later wetdock must be able to read this file. Never regenerate it.
 func TestFormat1IsStillRead(t *testing.T) {
 	m, snapshot, err := read(bytes.NewReader(must(os.ReadFile("testdata/format-1.backup"))))
 	if diff := cmp.Diff(sample, m); err != nil || diff != "" || !bytes.Equal(snapshot, snapshotOf([]byte("database"))) {
@@ -76,7 +76,8 @@ func TestFormat2HoldsThePerimeter(t *testing.T) {
 		Exposures: map[string]v1.Exposure{"shop/db": v1.Internal},
 	}
 	var file bytes.Buffer
-	if err := Write(&file, must(ParseKeys(sampleKey))[0], want, bytes.NewReader(snapshotOf(nil))); err != nil || !strings.HasPrefix(file.String(), "wetdock-backup 2 ") {
+	if err := Write(&file, must(ParseKeys(sampleKey))[0], want, bytes.NewReader(snapshotOf(nil))); err != nil ||
+		!strings.HasPrefix(file.String(), "wetdock-backup 2 ") {
 		t.Fatalf("%v: %.20q", err, file.String())
 	}
 	if got, _, err := read(&file); err != nil || cmp.Diff(want, got) != "" {
@@ -127,7 +128,8 @@ func TestACutBetweenChunksIsSeen(t *testing.T) {
 
 func TestEachFailureHasItsCause(t *testing.T) {
 	file := write(t, snapshotOf([]byte("database")))
-	if _, err := Open(io.NopCloser(bytes.NewReader(file)), []Key{must(NewKey())}); err == nil || !strings.Contains(err.Error(), "wrong key") {
+	if _, err := Open(io.NopCloser(bytes.NewReader(file)), []Key{must(NewKey())}); err == nil ||
+		!strings.Contains(err.Error(), "wrong key") {
 		t.Errorf("with another key: %v", err)
 	}
 	if _, _, err := read(strings.NewReader("wetdock-backup 3\n")); err == nil || !strings.Contains(err.Error(), "newer wetdock") {
@@ -142,7 +144,7 @@ func TestEachFailureHasItsCause(t *testing.T) {
 	}
 }
 
-func TestKeysAreReadAsPeopleSaveThem(t *testing.T) {
+func TestKeysAreReadAsUsersSaveThem(t *testing.T) {
 	keys := []Key{must(NewKey()), must(NewKey())}
 	text := FormatKeys(keys)
 	for _, saved := range []string{text, text + text, "\ufeff" + strings.ReplaceAll(text, "\n", " \r\n"), strings.ToLower(text)} {

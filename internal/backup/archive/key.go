@@ -13,22 +13,22 @@ import (
 
 const keyIDLength = 8
 
-// Key encrypts and decrypts backups. Its public half is never shown, so whoever lacks the key cannot forge one either.
+// Key encrypts and decrypts backups. Its public half is never shown, so nobody can forge a backup without the key.
 type Key struct{ identity *age.X25519Identity }
 
-// NewKey makes a key.
+// NewKey generates a key.
 func NewKey() (Key, error) {
 	identity, err := age.GenerateX25519Identity()
 	return Key{identity}, err
 }
 
-// ID names the key, and is no secret.
+// ID identifies the key. It is not secret.
 func (k Key) ID() string {
 	sum := sha256.Sum256([]byte(k.identity.String()))
 	return hex.EncodeToString(sum[:])[:keyIDLength]
 }
 
-// IDs names keys.
+// IDs returns the IDs of keys.
 func IDs(keys []Key) (ids []string) {
 	for _, k := range keys {
 		ids = append(ids, k.ID())
@@ -36,7 +36,7 @@ func IDs(keys []Key) (ids []string) {
 	return ids
 }
 
-// FormatKeys writes a file that ParseKeys and age both read.
+// FormatKeys returns the text of a key file that both ParseKeys and age can read.
 func FormatKeys(keys []Key) string {
 	var text strings.Builder
 	text.WriteString("# The keys of wetdock's backups. Keep a copy on another computer: nothing can be restored without them.\n")
@@ -46,11 +46,12 @@ func FormatKeys(keys []Key) string {
 	return text.String()
 }
 
-// ParseKeys reads a key from each line that is no comment, and drops repeats. Its errors quote nothing.
+// ParseKeys reads a key from each line that is not a comment, and drops duplicates. Its errors never quote the input.
 func ParseKeys(text string) (keys []Key, err error) {
 	const remedy = "; give the file that wetdock backup key printed"
 	for i, line := range strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		identity, err := age.ParseX25519Identity(strings.ToUpper(line))
@@ -67,7 +68,7 @@ func ParseKeys(text string) (keys []Key, err error) {
 	return keys, nil
 }
 
-// KeyError is the answer for a backup whose key is not at hand.
+// KeyError means that a backup's key is not among the available keys.
 type KeyError struct {
 	Needed string
 	Given  []Key

@@ -5,14 +5,14 @@ import (
 	"sync"
 )
 
-// Uploads counts the bytes of each project's uploads that are under way, so that parallel ones share one limit.
+// Uploads counts the bytes of each project's running uploads, so that parallel uploads share one limit.
 type Uploads struct {
 	mu    sync.Mutex
 	bytes map[string]int64 // by project
 }
 
-// Limit wraps an upload so that it fails with exceeded once the project's uploads together are larger than limit.
-// Close it when the archive is recorded or dropped.
+// Limit wraps an upload so that it fails with exceeded once the project's uploads together are larger than
+// limit. Close the result when the archive has been committed or discarded.
 func (u *Uploads) Limit(project string, archive io.Reader, limit int64, exceeded error) io.ReadCloser {
 	return &upload{uploads: u, project: project, from: archive, limit: limit, exceeded: exceeded}
 }
@@ -24,7 +24,8 @@ func (u *Uploads) add(project string, n int64) (total int64) {
 		u.bytes = map[string]int64{}
 	}
 	total = u.bytes[project] + n
-	if u.bytes[project] = total; total == 0 {
+	u.bytes[project] = total
+	if total == 0 {
 		delete(u.bytes, project)
 	}
 	return total

@@ -13,28 +13,30 @@ import (
 const (
 	// operationsKept is how many backups are kept for each of upgrades, restores and rotations.
 	operationsKept = 3
-	// changesKept is how many backups are kept of those that changes of the management data trigger.
+	// changesKept is how many of the backups triggered by changes to the management data are kept.
 	changesKept = 10
-	// leastExpiringSpace is the room that a project's expiring backups always have in a store. Any one backup fits, since etcd holds at most 8 GiB.
-	leastExpiringSpace = 20 << 30
+	// minExpiringSpace is the space that a project's expiring backups may always use in a store. Any
+	// single backup fits, since etcd holds at most 8 GiB.
+	minExpiringSpace = 20 << 30
 
-	// MostExpiring bounds a tenant's expiring backups, which would otherwise use up its 2,000 Backup objects.
+	// MaxExpiring limits a tenant's expiring backups, which would otherwise use up its 2,000 Backup objects.
 	MostExpiring = 1500
 
-	// HourlyPrefix begins the names of the management data's backups by the default schedule. A cluster's have its spec to tell.
+	// HourlyPrefix starts the names of the management data's backups that the default schedule takes. A
+	// cluster's backups need no prefix, because their saved spec shows the schedule.
 	HourlyPrefix = v1.ManagementData + "-hourly"
 
 	// KeptAfterDeletion is how long a deleted cluster's automatic backups are kept.
 	KeptAfterDeletion = 7 * 24 * time.Hour
 )
 
-// Surplus picks, from one cluster's backups, those that are no longer wanted. Each reason has a count of its own.
-// Only a stored backup pushes out a stored one, and a failure is kept until the next attempt.
+// Surplus returns the backups of one cluster that the retention policy no longer keeps. Each reason is counted separately. Only
+// a stored backup displaces another stored one, and a failed backup is kept until the next attempt.
 func Surplus(backups []v1.Backup, policy v1.BackupPolicy) (surplus []v1.Backup) {
 	if policy.Off() {
 		return nil
 	}
-	room := map[v1.BackupReason]int32{
+	remaining := map[v1.BackupReason]int32{
 		v1.BackupSchedule: policy.Kept(), v1.BackupChange: changesKept,
 		v1.BackupUpgrade: operationsKept, v1.BackupRestore: operationsKept, v1.BackupRotation: operationsKept,
 		firstRestore: operationsKept,
@@ -42,18 +44,19 @@ func Surplus(backups []v1.Backup, policy v1.BackupPolicy) (surplus []v1.Backup) 
 	later := map[v1.BackupReason]bool{}
 	for _, b := range NewestFirst(backups) {
 		reason := b.Spec.Reason
-		if _, bounded := room[reason]; !bounded || b.DeletionTimestamp != nil {
+		if _, bounded := remaining[reason]; !bounded || b.DeletionTimestamp != nil {
 			continue
 		}
 		if policy.Schedule == "" && fromChosenSchedule(&b) {
-			continue // Nobody asked for the default schedule, so it must not delete what somebody did ask for.
+			continue // The default schedule must not delete the backups of a schedule that a user chose.
 		}
 		if Stored(&b) {
 			counted := reason
 			if isFirstRestore(&b, backups) {
 				counted = firstRestore
 			}
-			if room[counted]--; room[counted] < 0 {
+			remaining[counted]--
+			if remaining[counted] < 0 {
 				surplus = append(surplus, b)
 			}
 		} else if later[reason] && Failed(&b) {
@@ -64,8 +67,8 @@ func Surplus(backups []v1.Backup, policy v1.BackupPolicy) (surplus []v1.Backup) 
 	return surplus
 }
 
-// firstRestore gives a count of their own to the backups that begin a series of restores. Whoever tries one backup after
-// another has their original data only in the first.
+// firstRestore counts the backups that begin a series of restores separately. A user who tries one
+// backup after another has the original data only in the first.
 const firstRestore v1.BackupReason = "first restore"
 
 func isFirstRestore(b *v1.Backup, all []v1.Backup) bool {
@@ -75,14 +78,14 @@ func isFirstRestore(b *v1.Backup, all []v1.Backup) bool {
 	})
 }
 
-// ExpiresWithCluster reports whether the deletion of its cluster gives a backup an expiry time.
-// Those that someone asked for, by hand, by a schedule or with an upgrade, stay until they are deleted.
+// ExpiresWithCluster reports whether a backup gets an expiry time when its cluster is deleted. Backups that a user
+// asked for, manually, by a schedule or with an upgrade, stay until they are deleted.
 func ExpiresWithCluster(b *v1.Backup) bool {
 	reason := b.Spec.Reason
 	return reason == v1.BackupRestore || reason == v1.BackupRotation || reason == v1.BackupSchedule && !fromChosenSchedule(b)
 }
 
-// Expired picks, from one project's backups, those whose time is up. It also returns when the next one's is, or zero.
+// Expired returns the expired backups of one project, and when the next one expires, or zero.
 func Expired(backups []v1.Backup, now time.Time) (expired []v1.Backup, next time.Time) {
 	for _, b := range backups {
 		if b.Status.Expires == nil || b.DeletionTimestamp != nil {
@@ -97,12 +100,12 @@ func Expired(backups []v1.Backup, now time.Time) (expired []v1.Backup, next time
 	return expired, next
 }
 
-// Excess picks the backups that must go before they expire, since no quota keeps a tenant from filling the host with them.
-// Stored last backups go only after all others, and the oldest first. share returns how many bytes the project may take
-// of a store in which it uses so many; it is asked only past the project's quota.
+// Excess returns the backups that must be deleted before they expire, since no quota keeps a tenant from filling the host with them.
+// The oldest are chosen first, and stored final backups only after all others. share returns how many bytes the project may use in a
+// store, given its current usage; it is called only when the project is over its quota.
 func Excess(backups []v1.Backup, project *v1.Project, now time.Time, share func(store string, used int64) int64) (excess []v1.Backup) {
 	if project.Name == "" || project.Name == v1.DefaultProject {
-		return nil // These are the operator's own.
+		return nil // These backups belong to the operator.
 	}
 	var last, others []v1.Backup
 	used := map[string]int64{}
@@ -119,7 +122,7 @@ func Excess(backups []v1.Backup, project *v1.Project, now time.Time, share func(
 	}
 	over := map[string]int64{}
 	if quota := project.Spec.Quota.BackupSpace; quota != nil {
-		granted := max(quota.Value(), leastExpiringSpace)
+		granted := max(quota.Value(), minExpiringSpace)
 		for store, bytes := range used {
 			if bytes > granted {
 				over[store] = bytes - max(granted, share(store, bytes))

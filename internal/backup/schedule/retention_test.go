@@ -13,8 +13,8 @@ import (
 	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
-// history makes backups from names, newest first. The letter is the reason, with s for a chosen schedule and d for the
-// default one. One with ! has failed, and one with ? is under way.
+// history builds backups from names, newest first. The letter is the reason, with s for a chosen schedule and
+// d for the default one. A name with ! has failed, and one with ? is in progress.
 func history(names string) (all []v1.Backup) {
 	reasons := map[byte]v1.BackupReason{
 		'm': v1.BackupManual, 's': v1.BackupSchedule, 'd': v1.BackupSchedule, 'u': v1.BackupUpgrade,
@@ -22,12 +22,15 @@ func history(names string) (all []v1.Backup) {
 	}
 	for i, name := range strings.Fields(names) {
 		b := v1.Backup{Spec: v1.BackupSpec{Reason: reasons[name[0]]}}
-		b.Name, b.CreationTimestamp = name, metav1.NewTime(now.Add(-time.Duration(i)*time.Hour))
+		b.Name = name
+		b.CreationTimestamp = metav1.NewTime(now.Add(-time.Duration(i) * time.Hour))
 		stored := !strings.ContainsAny(name, "!?")
 		if stored && name[0] == 's' {
 			b.Status.ClusterSpec = &v1.ClusterSpec{Backups: v1.BackupPolicy{Schedule: "@daily"}}
 		}
-		condition.Set(&b.Status.Conditions, 1, "", condition.Step{Type: v1.ConditionReady, Done: stored, Stalled: strings.HasSuffix(name, "!")})
+		condition.Set(&b.Status.Conditions, 1, "", condition.Step{
+			Type: v1.ConditionReady, Done: stored, Stalled: strings.HasSuffix(name, "!"),
+		})
 		all = slices.Insert(all, 0, b)
 	}
 	return all

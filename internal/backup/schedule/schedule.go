@@ -1,4 +1,4 @@
-// Package schedule decides when backups are made by themselves, and which of those are kept.
+// Package schedule decides when automatic backups are taken, and which backups are kept.
 package schedule
 
 import (
@@ -17,7 +17,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 )
 
-// Next is the first time of a schedule after now.
+// Next returns a schedule's first time after now.
 func Next(text string, now time.Time) (time.Time, error) {
 	next, err := next(text, now)
 	if err != nil {
@@ -53,8 +53,8 @@ func Validate(policy v1.BackupPolicy) error {
 	return err
 }
 
-// ForCluster returns a cluster's policy with its defaults filled in. The daily time follows from the cluster's id, so
-// that clusters do not all start at once, and first comes 12 to 24 hours after the cluster was created.
+// ForCluster returns a cluster's policy with its defaults filled in. The daily time is derived from the cluster's ID, so that
+// clusters do not all start at once. The first backup comes 12 to 24 hours after the cluster was created.
 func ForCluster(c *v1.Cluster, policy v1.BackupPolicy) v1.BackupPolicy {
 	at := c.CreationTimestamp.UTC().Add(-time.Duration(1+spread(c.Status.ID, 12*60-1)) * time.Minute)
 	return v1.BackupPolicy{Schedule: cmp.Or(policy.Schedule, fmt.Sprintf("%d %d * * *", at.Minute(), at.Hour())), Keep: policy.Kept()}
@@ -70,25 +70,27 @@ func ForManagement(serviceID string, policy v1.BackupPolicy) v1.BackupPolicy {
 
 func spread(id string, n uint32) uint32 { return crc32.ChecksumIEEE([]byte(id)) % n }
 
-// Advance says whether the coming backup is due, and which comes then. All the times that were missed count as one.
-func Advance(text string, coming *v1.ComingBackup, now time.Time) (due bool, then *v1.ComingBackup) {
+// Advance reports whether the upcoming backup is due, and returns the next upcoming one. Any number of
+// missed times results in one backup.
+func Advance(text string, upcoming *v1.ComingBackup, now time.Time) (due bool, then *v1.ComingBackup) {
 	next, err := Next(text, now)
 	if err != nil {
 		return false, nil
 	}
-	same := coming != nil && coming.Schedule == text
-	if same && now.Before(coming.Due.Time) && !next.Before(coming.Due.Time) {
-		return false, coming
+	same := upcoming != nil && upcoming.Schedule == text
+	if same && now.Before(upcoming.Due.Time) && !next.Before(upcoming.Due.Time) {
+		return false, upcoming
 	}
-	return same && !now.Before(coming.Due.Time), &v1.ComingBackup{Schedule: text, Due: metav1.NewTime(next)}
+	return same && !now.Before(upcoming.Due.Time), &v1.ComingBackup{Schedule: text, Due: metav1.NewTime(next)}
 }
 
-// IdleSinceBackup reports whether a cluster is stopped, and has nothing that a scheduled backup lacks. So it gets one, and no copies of it.
+// IdleSinceBackup reports whether a cluster is stopped and has no data that a scheduled backup lacks.
+// A stopped cluster thus gets one scheduled backup, and no duplicates.
 func IdleSinceBackup(c *v1.Cluster, backups []v1.Backup) bool {
 	if !c.Status.Stopped {
 		return false
 	}
-	var changed time.Time // by its stop, or by a restore since
+	var changed time.Time // when it stopped, or was last restored
 	for _, op := range c.Status.Operations {
 		if op.Finished != nil && op.Finished.After(changed) {
 			changed = op.Finished.Time
@@ -100,7 +102,7 @@ func IdleSinceBackup(c *v1.Cluster, backups []v1.Backup) bool {
 	})
 }
 
-// Name is that of a cluster's backup for a time.
+// Name returns the name of a cluster's backup at a given time.
 func Name(cluster string, t time.Time) string { return cluster + t.UTC().Format("-20060102-150405") }
 
 // LastName is the name of the backup that a cluster's deletion takes.
@@ -108,10 +110,12 @@ func LastName(c *v1.Cluster) string { return c.Name + "-last-" + c.Status.ID }
 
 // NewestFirst returns a sorted copy.
 func NewestFirst(backups []v1.Backup) []v1.Backup {
-	return slices.SortedFunc(slices.Values(backups), func(a, b v1.Backup) int { return cmp.Or(b.Time().Compare(a.Time()), cmp.Compare(b.Name, a.Name)) })
+	return slices.SortedFunc(slices.Values(backups), func(a, b v1.Backup) int {
+		return cmp.Or(b.Time().Compare(a.Time()), cmp.Compare(b.Name, a.Name))
+	})
 }
 
-// Stored tells whether a backup can be restored.
+// Stored reports whether a backup can be restored.
 func Stored(b *v1.Backup) bool {
 	return b.DeletionTimestamp == nil && meta.IsStatusConditionTrue(b.Status.Conditions, v1.ConditionReady)
 }

@@ -16,14 +16,18 @@ var now = time.Date(2026, 1, 1, 12, 0, 30, 0, time.UTC).In(time.FixedZone("", 5*
 
 func TestNext(t *testing.T) {
 	for text, want := range map[string]string{
-		"0 3 * * *": "01-02 03:00", " 0  3 * *\tSUN\r\n": "01-04 03:00", "@Daily": "01-02 00:00", "@every 6h": "01-01 18:00", "* * * * *": "01-01 12:01",
+		"0 3 * * *": "01-02 03:00", " 0  3 * *\tSUN\r\n": "01-04 03:00",
+		"@Daily": "01-02 00:00", "@every 6h": "01-01 18:00", "* * * * *": "01-01 12:01",
 		"TZ=Europe/Berlin 0 3 * * *": "01-02 02:00", "CRON_TZ=Asia/Tokyo @daily": "01-01 15:00",
 	} {
 		if got, err := Next(text, now); err != nil || got.Format("01-02 15:04") != want {
 			t.Errorf("%q: got %v, want %s: %v", text, got, want, err)
 		}
 	}
-	for _, text := range []string{"", "nightly", "61 * * * *", "0 0 3 * * *", "0 0 30 2 *", "@every 5s", "@every -1h", "TZ=UTC", "TZ=Atlantis 0 3 * * *", "*/0 * * * *"} {
+	for _, text := range []string{
+		"", "nightly", "61 * * * *", "0 0 3 * * *", "0 0 30 2 *", "@every 5s",
+		"@every -1h", "TZ=UTC", "TZ=Atlantis 0 3 * * *", "*/0 * * * *",
+	} {
 		if got, err := Next(text, now); err == nil || !strings.Contains(err.Error(), "write it like") {
 			t.Errorf("%q: got %v: %v", text, got, err)
 		}
@@ -59,11 +63,14 @@ func TestAdvance(t *testing.T) {
 func TestDefaultSchedulesAreSpread(t *testing.T) {
 	times := map[string]bool{}
 	for i := range 100 {
-		c := &v1.Cluster{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(now)}, Status: v1.ClusterStatus{ID: fmt.Sprint("cluster", i)}}
+		c := &v1.Cluster{ObjectMeta: metav1.ObjectMeta{
+			CreationTimestamp: metav1.NewTime(now),
+		}, Status: v1.ClusterStatus{ID: fmt.Sprint("cluster", i)}}
 		policy := ForCluster(c, v1.BackupPolicy{})
 		first, err := Next(policy.Schedule, now)
 		second, _ := Next(policy.Schedule, first)
-		if wait := first.Sub(now); err != nil || wait < 12*time.Hour || wait > 24*time.Hour || second.Sub(first) != 24*time.Hour || policy.Keep != 7 {
+		if wait := first.Sub(now); err != nil || wait < 12*time.Hour ||
+			wait > 24*time.Hour || second.Sub(first) != 24*time.Hour || policy.Keep != 7 {
 			t.Errorf("%+v comes at %v and %v: %v", policy, first, second, err)
 		}
 		times[policy.Schedule] = true

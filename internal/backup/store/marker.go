@@ -11,38 +11,38 @@ import (
 	"github.com/wetdock/wetdock/internal/base/randomid"
 )
 
-// markerFile tells a store from the empty mount point that is left when its file system is not mounted.
+// markerFile distinguishes a store from the empty mount point that remains when its file system is not mounted.
 const markerFile = ".wetdock-store"
 
-func (f Folder) readMarker() string {
-	text, _ := os.ReadFile(filepath.Join(f.Dir, markerFile)) // One that cannot be read proves nothing either.
+func (d Folder) readMarker() string {
+	text, _ := os.ReadFile(filepath.Join(d.Dir, markerFile)) // An unreadable marker counts as missing.
 	if id := strings.TrimSpace(string(text)); randomid.Valid(id) {
 		return id
 	}
 	return ""
 }
 
-// Mark returns the id in the folder's marker file, which it writes if there is none.
-func (f Folder) Mark() (string, error) {
-	if id := f.readMarker(); id != "" {
+// Mark returns the ID in the directory's marker file, and writes that file if it is missing.
+func (d Folder) Mark() (string, error) {
+	if id := d.readMarker(); id != "" {
 		return id, nil
 	}
 	id := randomid.New()
-	return id, f.explain(atomicfile.Write(filepath.Join(f.Dir, markerFile), []byte(id+"\n"), 0o600))
+	return id, d.wrapError(atomicfile.Write(filepath.Join(d.Dir, markerFile), []byte(id+"\n"), 0o600))
 }
 
-// NotMounted is the error for a folder that is not the store that was chosen.
-func (f Folder) NotMounted() error {
-	return fmt.Errorf("the store %s is unreachable: the folder is not the one that was chosen (its file %s is missing or differs); "+
-		"mount it, or choose a folder with wetdock backup store", f.Dir, markerFile)
+// NotMounted returns the error for a directory that is not the chosen store.
+func (d Folder) NotMounted() error {
+	return fmt.Errorf("the store %s is unreachable: the directory is not the one that was chosen (its file %s is missing or differs); "+
+		"mount it, or choose a directory with wetdock backup store", d.Dir, markerFile)
 }
 
-// LooksUnmounted reports whether the folder is empty, on its parent's file system, and not one that Make made.
-func (f Folder) LooksUnmounted() bool {
+// LooksUnmounted reports whether the directory is empty, is on its parent's file system, and was not made by Create.
+func (d Folder) LooksUnmounted() bool {
 	var own, parent syscall.Stat_t
-	if syscall.Stat(f.Dir, &own) != nil || syscall.Stat(filepath.Dir(f.Dir), &parent) != nil {
+	if syscall.Stat(d.Dir, &own) != nil || syscall.Stat(filepath.Dir(d.Dir), &parent) != nil {
 		return true
 	}
-	entries, _ := os.ReadDir(f.Dir) // One that cannot be read counts as empty.
+	entries, _ := os.ReadDir(d.Dir) // An unreadable directory counts as empty.
 	return len(entries) == 0 && own.Dev == parent.Dev && own.Mode&0o777 != 0o700
 }

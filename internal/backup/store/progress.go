@@ -7,24 +7,24 @@ import (
 
 type progressKey struct{}
 
-// progress is called for each piece of a file that has moved.
+// progress is called for each chunk of a file that has been transferred.
 type progress func()
 
-// WithProgress returns a context in which a Put calls moved whenever data has left for the store. moved must not block.
+// WithProgress returns a context in which Put calls moved whenever it has sent data to the store. moved must not block.
 func WithProgress(ctx context.Context, moved func()) context.Context {
 	return context.WithValue(ctx, progressKey{}, progress(moved))
 }
 
-// progressOf returns nil if nobody watches.
+// progressOf returns nil if the context has no callback.
 func progressOf(ctx context.Context) progress {
 	p, _ := ctx.Value(progressKey{}).(progress)
 	return p
 }
 
-// NoteProgress tells whoever watches that a call is still on its way, though no data has moved.
+// NoteProgress reports that a call is still making progress, although no data has been transferred.
 func NoteProgress(ctx context.Context) { _, _ = progressOf(ctx).Write(nil) }
 
-// CountAsProgress wraps the source of a file. Data that compresses well is read for long between two writes.
+// CountAsProgress reports reads from source as progress. Data that compresses well is read for a long time between two writes.
 func CountAsProgress(ctx context.Context, source io.Reader) io.Reader {
 	return io.TeeReader(source, progressOf(ctx))
 }

@@ -11,21 +11,21 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 )
 
-// uploads stands in for a server, and keeps the body of each whole PUT. Nothing leaves the process.
+// uploads is a fake server that keeps the body of each complete PUT. Nothing leaves the process.
 type uploads map[string]string
 
 func (u uploads) RoundTrip(r *http.Request) (*http.Response, error) {
-	answer := httptest.NewRecorder()
+	response := httptest.NewRecorder()
 	if r.Method != http.MethodPut {
-		answer.WriteHeader(http.StatusNotFound)
-		return answer.Result(), nil
+		response.WriteHeader(http.StatusNotFound)
+		return response.Result(), nil
 	}
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
 		return nil, err
 	}
 	u[r.URL.Path] = string(body)
-	return answer.Result(), nil
+	return response.Result(), nil
 }
 
 func TestPutToGoogleCloudStorage(t *testing.T) {

@@ -15,28 +15,28 @@ import (
 )
 
 const (
-	// maxWaiting bounds the entries that are held while the store is down.
-	maxWaiting = 10_000
-	// addTime is how long a request may be held up for its entry.
-	addTime = time.Second
+	// maxPending limits the entries that are buffered while the store is down.
+	maxPending = 10_000
+	// addTimeout is how long a request may be delayed to write its entry.
+	addTimeout = time.Second
 )
 
-// auditLog writes each entry to the store. One that the store does not take goes to the service's own log at once,
-// and is also held for the store's return.
+// auditLog writes each entry to the store. An entry that the store does not accept is written to the
+// service's own log at once, and is also buffered until the store is back.
 type auditLog struct {
-	client   *Client
-	flushing sync.Mutex
+	client  *Client
+	flushMu sync.Mutex
 
 	mu      sync.Mutex
-	waiting []userapi.AuditEntry
-	missed  int // entries for which there was no room
+	pending []userapi.AuditEntry
+	dropped int // entries that did not fit in the buffer
 }
 
 func (l *auditLog) Add(e userapi.AuditEntry) {
 	l.mu.Lock()
-	down := len(l.waiting) > 0
+	down := len(l.pending) > 0
 	l.mu.Unlock()
-	ctx, cancel := context.WithTimeout(context.Background(), addTime)
+	ctx, cancel := context.WithTimeout(context.Background(), addTimeout)
 	defer cancel()
 	if !down && l.client.call(ctx, routeAddAudit, []userapi.AuditEntry{e}, nil) == nil {
 		return
@@ -44,25 +44,26 @@ func (l *auditLog) Add(e userapi.AuditEntry) {
 	slog.Warn("an audit entry is not in the store yet", "entry", fmt.Sprintf("%+v", e))
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.waiting) < maxWaiting {
-		l.waiting = append(l.waiting, e)
+	if len(l.pending) < maxPending {
+		l.pending = append(l.pending, e)
 	} else {
-		l.missed++
+		l.dropped++
 	}
 }
 
-// flush sends what has waited. If an answer is lost, an entry is there twice.
+// flush sends the buffered entries. If a response is lost, they are stored twice.
 func (l *auditLog) flush(ctx context.Context) error {
-	l.flushing.Lock()
-	defer l.flushing.Unlock()
+	l.flushMu.Lock()
+	defer l.flushMu.Unlock()
 	l.mu.Lock()
-	batch, missed := slices.Clone(l.waiting), l.missed
+	batch := slices.Clone(l.pending)
+	dropped := l.dropped
 	l.mu.Unlock()
 	count := len(batch)
-	if missed > 0 {
+	if dropped > 0 {
 		batch = append(batch, userapi.AuditEntry{
 			Time: time.Now().UTC(), User: wire.ServiceUser, Verb: "omit", Resource: "audit", Code: http.StatusInsufficientStorage,
-			Detail: fmt.Sprintf("%d entries from while the store was down are only in the service's log", missed),
+			Detail: fmt.Sprintf("%d entries from while the store was down are only in the service's log", dropped),
 		})
 	}
 	if len(batch) == 0 {
@@ -73,11 +74,12 @@ func (l *auditLog) flush(ctx context.Context) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.waiting, l.missed = slices.Clone(l.waiting[count:]), l.missed-missed
+	l.pending = slices.Clone(l.pending[count:])
+	l.dropped -= dropped
 	return nil
 }
 
-// Copy fails while the store is down, so that part of the log is never taken for all of it.
+// Copy fails while the store is down, so that a partial log is never mistaken for the whole log.
 func (l *auditLog) Copy(ctx context.Context, w io.Writer) error {
 	if err := l.flush(ctx); err != nil {
 		return err

@@ -24,12 +24,12 @@ import (
 )
 
 const (
-	base = "https://" + serverName
-	// dialTime bounds finding the pod, connecting, and the handshake, each.
-	dialTime = 5 * time.Second
+	baseURL = "https://" + serverName
+	// dialTimeout applies separately to finding the pod, connecting, and the TLS handshake.
+	dialTimeout = 5 * time.Second
 )
 
-// Client is the service's way to the store.
+// Client is the service's client for the store.
 type Client struct {
 	api    client.Client
 	dial   installation.Dial
@@ -39,66 +39,69 @@ type Client struct {
 	audit  *auditLog
 }
 
-// NewClient calls nothing yet. api must not answer from a cache, and own returns the service's client certificate.
+// NewClient makes no requests. api must not read from a cache, and own returns the service's client certificate.
 func NewClient(api client.Client, dial installation.Dial, ca pki.Authority, own func() (*tls.Certificate, error)) *Client {
 	c := &Client{api: api, dial: dial, ca: ca}
 	c.http = &http.Client{Transport: &http.Transport{
-		DialContext: c.connect, TLSHandshakeTimeout: dialTime, ForceAttemptHTTP2: true, HTTP2: &pings, DisableCompression: true,
+		DialContext: c.connect, TLSHandshakeTimeout: dialTimeout, ForceAttemptHTTP2: true, HTTP2: &pings, DisableCompression: true,
 		TLSClientConfig: &tls.Config{
 			MinVersion: tls.VersionTLS13, RootCAs: pki.Pool(ca.Bundle()),
 			GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return own() },
 		},
 	}}
-	c.images, c.audit = &loadedimages.Archives{Store: part{c, imagesPart}}, &auditLog{client: c}
+	c.images = &loadedimages.Archives{Store: section{c, imagesSection}}
+	c.audit = &auditLog{client: c}
 	return c
 }
 
-// Backups is the default store of backups.
-func (c *Client) Backups() store.Store { return part{c, backupsPart} }
+// Backups returns the default store for backups.
+func (c *Client) Backups() store.Store { return section{c, backupsSection} }
 
-// Images are the loaded ones.
+// Images returns the loaded images.
 func (c *Client) Images() *loadedimages.Archives { return c.images }
 
-// Audit is the service's log.
+// Audit returns the service's audit log.
 func (c *Client) Audit() audit.Keeper { return c.audit }
 
-// Close ends the connection.
+// Close closes the connection.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 
-// Await has the store trust this client's CA, and returns once it answers.
-func (c *Client) Await(ctx context.Context, limit time.Duration) error {
+// Await makes the store trust this client's CA, and returns once the store responds.
+func (c *Client) Await(ctx context.Context, timeout time.Duration) error {
 	for began := time.Now(); ; {
-		if err := c.tend(ctx); err == nil || time.Since(began) > limit || !pause.For(ctx, time.Second/2) {
+		if err := c.reconcile(ctx); err == nil || time.Since(began) > timeout || !pause.For(ctx, time.Second/2) {
 			return err
 		}
 	}
 }
 
-// Run keeps the store's Secret, and sends the audit entries that had to wait, until ctx ends.
+// Run maintains the store's Secret and sends buffered audit entries until ctx is canceled.
 func (c *Client) Run(ctx context.Context) error {
 	defer c.Close()
-	const soon, seldom = 500 * time.Millisecond, 10 * time.Second
-	var said string
-	for rest := soon; ; {
-		switch err := c.tend(ctx); {
-		case err == nil && said != "":
+	const minInterval, maxInterval = 500 * time.Millisecond, 10 * time.Second
+	var lastError string
+	for interval := minInterval; ; {
+		switch err := c.reconcile(ctx); {
+		case err == nil && lastError != "":
 			slog.Info("the store answers")
 			fallthrough
 		case err == nil:
-			said, rest = "", seldom
-		case ctx.Err() == nil && err.Error() != said:
+			lastError = ""
+			interval = maxInterval
+		case ctx.Err() == nil && err.Error() != lastError:
 			slog.Warn("backups to the store, image loads and the audit log must wait", "error", err)
-			said, rest = err.Error(), soon
+			lastError = err.Error()
+			interval = minInterval
 		default:
-			rest = min(rest*3/2, seldom)
+			interval = min(interval*3/2, maxInterval)
 		}
-		if !pause.For(ctx, rest) {
+		if !pause.For(ctx, interval) {
 			return nil
 		}
 	}
 }
 
-func (c *Client) tend(ctx context.Context) error {
+func (c *Client) reconcile(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	if err := c.ensureSecret(ctx, time.Now()); err != nil {
@@ -106,7 +109,7 @@ func (c *Client) tend(ctx context.Context) error {
 	}
 	err := c.call(ctx, routePing, nil, nil)
 	if errors.Is(err, errNoCertificate) {
-		return errors.Join(err, c.nudge(ctx, time.Now()))
+		return errors.Join(err, c.triggerSecretSync(ctx, time.Now()))
 	} else if err != nil {
 		return err
 	}
@@ -114,7 +117,7 @@ func (c *Client) tend(ctx context.Context) error {
 }
 
 func (c *Client) connect(ctx context.Context, _, _ string) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, dialTime)
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	pod, err := c.pod(ctx)
 	if err != nil {
@@ -129,7 +132,8 @@ func (c *Client) connect(ctx context.Context, _, _ string) (net.Conn, error) {
 
 func (c *Client) pods(ctx context.Context) ([]corev1.Pod, error) {
 	var pods corev1.PodList
-	err := c.api.List(ctx, &pods, client.InNamespace(installation.Namespace), client.MatchingLabels(installation.Labels(installation.Store)))
+	err := c.api.List(ctx, &pods, client.InNamespace(installation.Namespace),
+		client.MatchingLabels(installation.Labels(installation.Store)))
 	return pods.Items, err
 }
 
@@ -141,17 +145,17 @@ func (c *Client) pod(ctx context.Context) (*corev1.Pod, error) {
 	err = fmt.Errorf("it has no pod; see kubectl get events -n %s", installation.Namespace)
 	for i := range pods {
 		pod := &pods[i]
-		fault := faultOf(pod)
-		if fault == "" {
+		reason := unavailableReason(pod)
+		if reason == "" {
 			return pod, nil
 		}
-		err = fmt.Errorf("its pod %s %s", pod.Name, fault)
+		err = fmt.Errorf("its pod %s %s", pod.Name, reason)
 	}
 	return nil, err
 }
 
-// faultOf says why a pod cannot answer, if its status shows that.
-func faultOf(pod *corev1.Pod) string {
+// unavailableReason returns why a pod cannot respond, if its status shows a reason.
+func unavailableReason(pod *corev1.Pod) string {
 	if pod.DeletionTimestamp != nil {
 		return "is being deleted"
 	}
@@ -172,16 +176,16 @@ func faultOf(pod *corev1.Pod) string {
 }
 
 func (c *Client) call(ctx context.Context, route string, body, result any, args ...string) error {
-	req, err := rpc.NewRequest(ctx, base, route, body, args...)
+	req, err := rpc.NewRequest(ctx, baseURL, route, body, args...)
 	if err != nil {
 		return err
 	}
-	return explain(rpc.Call(c.http, req, result))
+	return wrapError(rpc.Call(c.http, req, result))
 }
 
 var errNoCertificate = errors.New("its pod has yet to get the Secret " + Secret)
 
-func explain(err error) error {
+func wrapError(err error) error {
 	refusal, refused := errors.AsType[*rpc.Error](err)
 	_, distrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	alert, _ := errors.AsType[*net.OpError](err)
@@ -189,11 +193,11 @@ func explain(err error) error {
 	case err == nil, errors.Is(err, context.Canceled):
 		return err
 	case refused && refusal.Status == http.StatusGone:
-		return fmt.Errorf("%w %s", store.ErrMissing, where)
+		return fmt.Errorf("%w %s", store.ErrMissing, storeName)
 	case refused:
-		return errors.New(refusal.Message) // Its status is not the one for the service's own caller.
+		return errors.New(refusal.Message) // The store's status code does not apply to the service's own caller.
 	case distrusted, alert != nil && alert.Op == "remote error":
 		err = errNoCertificate
 	}
-	return fmt.Errorf("the store %s is unreachable: %w", where, rpc.Cause(err))
+	return fmt.Errorf("the store %s is unreachable: %w", storeName, rpc.Cause(err))
 }

@@ -20,14 +20,14 @@ import (
 )
 
 const (
-	// Secret holds the store's certificate, and whom it trusts.
+	// Secret holds the store's certificate and the CA that it trusts.
 	Secret = "wetdock-store" //nolint:gosec // A name.
 
-	// One file holds it all, so that the pod never reads half of a change.
-	credentialsFile   = "tls.json"
-	credentialsFormat = 1
-	serverName        = installation.Store + "." + wire.Domain
-	nudgeAnnotation   = "wetdock.io/secret-wanted"
+	// One file holds everything, so that the pod never reads a partial update.
+	credentialsFile        = "tls.json"
+	credentialsFormat      = 1
+	serverName             = installation.Store + "." + wire.Domain
+	secretWantedAnnotation = "wetdock.io/secret-wanted"
 )
 
 type credentials struct {
@@ -46,9 +46,11 @@ func serverTLS(secretDir string) (*tls.Config, error) {
 	return installation.ServiceOnly(c.Pair, c.CA)
 }
 
-// ensureSecret issues the store's certificate if it is missing, due, or from another CA.
+// ensureSecret issues the store's certificate if it is missing, due for renewal, or from another CA.
 func (c *Client) ensureSecret(ctx context.Context, now time.Time) error {
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: installation.Namespace, Name: Secret, Labels: installation.Labels(installation.Store)}}
+	secret := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: installation.Namespace, Name: Secret, Labels: installation.Labels(installation.Store)},
+	}
 	if err := c.api.Get(ctx, client.ObjectKeyFromObject(secret), secret); client.IgnoreNotFound(err) != nil {
 		return err
 	}
@@ -65,18 +67,19 @@ func (c *Client) ensureSecret(ctx context.Context, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	if secret.Data = map[string][]byte{credentialsFile: text}; secret.ResourceVersion == "" {
+	secret.Data = map[string][]byte{credentialsFile: text}
+	if secret.ResourceVersion == "" {
 		return c.api.Create(ctx, secret)
 	}
 	return c.api.Update(ctx, secret)
 }
 
-// nudge changes the running pod, at which its kubelet delivers the Secret at once, and not within a minute or two.
-func (c *Client) nudge(ctx context.Context, now time.Time) error {
+// triggerSecretSync annotates the running pod, which makes its kubelet deliver the Secret at once instead of within a minute or two.
+func (c *Client) triggerSecretSync(ctx context.Context, now time.Time) error {
 	pod, err := c.pod(ctx)
 	if err != nil {
 		return err
 	}
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, nudgeAnnotation, now.UTC().Format(time.RFC3339Nano))
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, secretWantedAnnotation, now.UTC().Format(time.RFC3339Nano))
 	return c.api.Patch(ctx, pod, client.RawPatch(types.MergePatchType, patch))
 }

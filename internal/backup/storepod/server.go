@@ -1,5 +1,5 @@
 // Package storepod is an installation's store: the one pod that keeps default backups, loaded images and the
-// service's audit log on a volume, and the service's client for it.
+// service's audit log on a volume. It also holds the service's client for that pod.
 package storepod
 
 import (
@@ -26,39 +26,42 @@ const (
 	routeAddAudit  = "POST /v1/audit"
 	routeReadAudit = "GET /v1/audit"
 	routeList      = "GET /v1/files/{part}"
-	routePut       = "PUT /v1/files/{part}/{folder}/{file}"
-	routeGet       = "GET /v1/files/{part}/{folder}/{file}"
-	routeDelete    = "DELETE /v1/files/{part}/{folder}/{file}"
-	routeRename    = "POST /v1/files/{part}/{folder}/{file}/{to}"
+	routePut       = "PUT /v1/files/{part}/{dir}/{file}"
+	routeGet       = "GET /v1/files/{part}/{dir}/{file}"
+	routeDelete    = "DELETE /v1/files/{part}/{dir}/{file}"
+	routeRename    = "POST /v1/files/{part}/{dir}/{file}/{to}"
 )
 
-// The parts of the volume.
+// These are the top-level directories of the volume.
 const (
-	backupsPart = "backups"
-	imagesPart  = "images"
-	auditPart   = "audit"
+	backupsSection = "backups"
+	imagesSection  = "images"
+	auditSection   = "audit"
 )
 
 const (
-	// where follows "the store" in errors.
-	where = "in the host cluster"
-	// maxBatch bounds the audit entries of one request.
+	// storeName follows "the store" in errors.
+	storeName = "in the host cluster"
+	// maxBatch limits the size of the audit entries in one request.
 	maxBatch = 32 << 20
 )
 
-var segment = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{0,240}$`)
+var validSegment = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{0,240}$`)
 
 type server struct {
-	parts   map[string]store.Folder
-	audit   *audit.Log
-	writing sync.Map // by path, a channel that is closed when its writer is done
+	sections map[string]store.Folder
+	audit    *audit.Log
+	writing  sync.Map // by path, a channel that is closed when its writer is done
 }
 
 func newServer(dir string) *server {
 	const enlarge = "enlarge its volume, or "
-	return &server{audit: audit.Open(filepath.Join(dir, auditPart)), parts: map[string]store.Folder{
-		backupsPart: {Dir: filepath.Join(dir, backupsPart), Own: true, Name: where, Remedy: enlarge + "delete some backups, or choose another store with wetdock backup store"},
-		imagesPart:  {Dir: filepath.Join(dir, imagesPart), Own: true, Name: where, Remedy: enlarge + loadedimages.Remedy},
+	return &server{audit: audit.Open(filepath.Join(dir, auditSection)), sections: map[string]store.Folder{
+		backupsSection: {
+			Dir: filepath.Join(dir, backupsSection), Own: true, Name: storeName,
+			Remedy: enlarge + "delete some backups, or choose another store with wetdock backup store",
+		},
+		imagesSection: {Dir: filepath.Join(dir, imagesSection), Own: true, Name: storeName, Remedy: enlarge + loadedimages.Remedy},
 	}}
 }
 
@@ -71,55 +74,55 @@ func (s *server) handler() http.Handler {
 		routeList:      list,
 		routePut:       s.put,
 		routeGet:       get,
-		routeDelete: func(_ http.ResponseWriter, r *http.Request, f store.Folder, name string) error {
-			return f.Delete(r.Context(), name)
+		routeDelete: func(_ http.ResponseWriter, r *http.Request, d store.Folder, name string) error {
+			return d.Delete(r.Context(), name)
 		},
-		routeRename: func(_ http.ResponseWriter, r *http.Request, f store.Folder, name string) error {
-			return f.Rename(r.Context(), name, r.PathValue("folder")+"/"+r.PathValue("to"))
+		routeRename: func(_ http.ResponseWriter, r *http.Request, d store.Folder, name string) error {
+			return d.Rename(r.Context(), name, r.PathValue("dir")+"/"+r.PathValue("to"))
 		},
 	} {
 		mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
-			err := s.check(r)
+			err := s.validatePath(r)
 			if err == nil {
-				err = h(w, r, s.parts[r.PathValue("part")], r.PathValue("folder")+"/"+r.PathValue("file"))
+				err = h(w, r, s.sections[r.PathValue("part")], r.PathValue("dir")+"/"+r.PathValue("file"))
 			}
 			if err == nil {
 				return
 			}
 			status := http.StatusInternalServerError
 			if errors.Is(err, store.ErrMissing) {
-				status = http.StatusGone // An unknown route is "not found".
+				status = http.StatusGone // 404 is reserved for unknown routes.
 			}
 			w.WriteHeader(status)
-			_ = json.NewEncoder(w).Encode(rpc.Error{Message: err.Error()}) // The caller may be gone.
+			_ = json.NewEncoder(w).Encode(rpc.Error{Message: err.Error()}) // The caller may have disconnected.
 		})
 	}
 	return mux
 }
 
-// check keeps every path within its part.
-func (s *server) check(r *http.Request) error {
-	if part := r.PathValue("part"); part != "" && s.parts[part].Dir == "" {
+// validatePath keeps every path within its section.
+func (s *server) validatePath(r *http.Request) error {
+	if part := r.PathValue("part"); part != "" && s.sections[part].Dir == "" {
 		return errors.New("the store has no such part; run one release of wetdock in all pods")
 	}
-	for _, key := range []string{"folder", "file", "to"} {
-		if value := r.PathValue(key); value != "" && !segment.MatchString(value) {
+	for _, key := range []string{"dir", "file", "to"} {
+		if value := r.PathValue(key); value != "" && !validSegment.MatchString(value) {
 			return errors.New("the store takes no file of that name")
 		}
 	}
 	return nil
 }
 
-func list(w http.ResponseWriter, r *http.Request, f store.Folder, _ string) error {
-	names, err := f.List(r.Context())
+func list(w http.ResponseWriter, r *http.Request, d store.Folder, _ string) error {
+	names, err := d.List(r.Context())
 	if err != nil {
 		return err
 	}
 	return json.NewEncoder(w).Encode(names)
 }
 
-// put waits for an earlier attempt, whose sender may have died unnoticed, since both would write one file.
-func (s *server) put(_ http.ResponseWriter, r *http.Request, f store.Folder, name string) error {
+// put waits for an earlier attempt, whose sender may have died unnoticed, since both would write the same file.
+func (s *server) put(_ http.ResponseWriter, r *http.Request, d store.Folder, name string) error {
 	done := make(chan struct{})
 	for {
 		earlier, busy := s.writing.LoadOrStore(r.URL.Path, done)
@@ -134,20 +137,20 @@ func (s *server) put(_ http.ResponseWriter, r *http.Request, f store.Folder, nam
 	}
 	defer close(done)
 	defer s.writing.Delete(r.URL.Path)
-	return f.Put(r.Context(), name, func(w io.Writer) error {
+	return d.Put(r.Context(), name, func(w io.Writer) error {
 		_, err := io.Copy(w, r.Body)
 		return err
 	})
 }
 
-func get(w http.ResponseWriter, r *http.Request, f store.Folder, name string) error {
-	file, size, err := f.Get(r.Context(), name)
+func get(w http.ResponseWriter, r *http.Request, d store.Folder, name string) error {
+	file, size, err := d.Get(r.Context(), name)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
 	w.Header().Set("Content-Length", strconv.FormatInt(size, 10))
-	_, _ = io.Copy(w, file) // The length tells of a failure.
+	_, _ = io.Copy(w, file) // Content-Length lets the client detect a failure.
 	return nil
 }
 
@@ -161,7 +164,7 @@ func (s *server) addAudit(w http.ResponseWriter, r *http.Request, _ store.Folder
 
 func (s *server) readAudit(w http.ResponseWriter, r *http.Request, _ store.Folder, _ string) error {
 	if err := s.audit.Copy(r.Context(), w); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		panic(http.ErrAbortHandler) // Part of the log must not pass for all of it.
+		panic(http.ErrAbortHandler) // A partial log must not look complete.
 	}
 	return nil
 }

@@ -13,16 +13,16 @@ import (
 	"github.com/wetdock/wetdock/internal/installation"
 )
 
-// startTime is how long a call waits for a store whose pod is starting.
-const startTime = time.Minute
+// startTimeout is how long a call waits for a store whose pod is starting.
+const startTimeout = time.Minute
 
-// awaitStart returns once the store answers or has a real fault, or after startTime. The call that follows reports any failure.
-// A caller with a shorter deadline, such as gc, is not held up at all.
+// awaitStart returns once the store responds or has really failed, or after startTimeout. The call that follows
+// reports any failure. A caller with a shorter deadline, such as gc, does not wait at all.
 func (c *Client) awaitStart(ctx context.Context) {
-	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < startTime {
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < startTimeout {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, startTime)
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	for {
 		err := c.call(ctx, routePing, nil, nil)
@@ -47,7 +47,8 @@ func isStarting(pods []corev1.Pod) bool {
 		return c.State.Waiting != nil && c.State.Waiting.Reason != "ContainerCreating"
 	}
 	for i := range pods {
-		if pod := &pods[i]; pod.DeletionTimestamp == nil && (installation.IsReady(pod) || slices.ContainsFunc(pod.Status.ContainerStatuses, failing)) {
+		if pod := &pods[i]; pod.DeletionTimestamp == nil &&
+			(installation.IsReady(pod) || slices.ContainsFunc(pod.Status.ContainerStatuses, failing)) {
 			return false
 		}
 	}

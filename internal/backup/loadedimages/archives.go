@@ -1,4 +1,4 @@
-// Package loadedimages keeps the archives that image load brings, as CLUSTER-ID/SHA256.tar in a store.
+// Package loadedimages stores the archives that wetdock image load uploads, as CLUSTER-ID/SHA256.tar.
 package loadedimages
 
 import (
@@ -21,42 +21,42 @@ import (
 	"github.com/wetdock/wetdock/internal/plane/capacity"
 )
 
-// Remedy is what to do about a full store of archives.
+// Remedy is the advice for when the archives' store is full.
 const Remedy = "make room, or push the image to a registry instead"
 
 // Archives are the loaded images of all clusters.
 type Archives struct {
 	Store   store.Volume
 	Uploads Uploads
-	// Recording is held from checking a project's quota until its new archive is recorded.
+	// CommitMu is held from checking a project's quota until the new archive is in the cluster's status.
 	Recording sync.Mutex
 
-	home home.Home // empty unless Store is there
+	home home.Home // empty unless Store is in the home
 
 	mu      sync.Mutex
 	loading map[string]int // by cluster id
 }
 
-// InHome keeps them in a home.
+// InHome returns Archives that are stored in a home.
 func InHome(h home.Home) *Archives {
 	return &Archives{Store: store.Folder{Dir: h.Images(), Own: true, Remedy: Remedy}, home: h}
 }
 
-// InvalidError is the answer for what is no archive of images.
+// InvalidError means that an upload is not an image archive.
 type InvalidError struct{ error }
 
-func name(clusterID, digest string) string { return clusterID + "/" + digest + ".tar" }
+func fileName(clusterID, digest string) string { return clusterID + "/" + digest + ".tar" }
 
-// Add stores an archive if it is whole, and then calls record. Until that returns, it is no leftover.
-func (a *Archives) Add(ctx context.Context, clusterID string, archive io.Reader, record func(v1.Image) error) (image v1.Image, err error) {
-	a.count(clusterID, 1)
-	defer a.count(clusterID, -1)
-	upload, hash := fmt.Sprintf("%s/upload-%d", clusterID, rand.Uint32()), sha256.New() //nolint:gosec // It need only differ.
+// Add stores an archive if it is complete, and then calls commit. Leftovers ignores the archive until commit returns.
+func (a *Archives) Add(ctx context.Context, clusterID string, archive io.Reader, commit func(v1.Image) error) (image v1.Image, err error) {
+	a.addLoading(clusterID, 1)
+	defer a.addLoading(clusterID, -1)
+	upload, hash := fmt.Sprintf("%s/upload-%d", clusterID, rand.Uint32()), sha256.New() //nolint:gosec // The name only has to be unique.
 	err = a.Store.Put(ctx, upload, func(w io.Writer) error {
 		if a.home != "" {
 			w = capacity.Writer(a.home, w)
 		}
-		from := &meter{from: io.TeeReader(archive, io.MultiWriter(w, hash))}
+		from := &countingReader{from: io.TeeReader(archive, io.MultiWriter(w, hash))}
 		names, invalid := images.Inspect(from)
 		if _, err := io.Copy(io.Discard, from); err != nil {
 			return fmt.Errorf("store the archive: %w", err)
@@ -69,31 +69,32 @@ func (a *Archives) Add(ctx context.Context, clusterID string, archive io.Reader,
 	if err != nil {
 		return image, err
 	}
-	if err := a.Store.Rename(ctx, upload, name(clusterID, image.SHA256)); err != nil {
+	if err := a.Store.Rename(ctx, upload, fileName(clusterID, image.SHA256)); err != nil {
 		return image, errors.Join(err, a.Store.Delete(ctx, upload))
 	}
-	return image, record(image)
+	return image, commit(image)
 }
 
-func (a *Archives) count(clusterID string, change int) {
+func (a *Archives) addLoading(clusterID string, change int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.loading == nil {
 		a.loading = map[string]int{}
 	}
-	if a.loading[clusterID] += change; a.loading[clusterID] == 0 {
+	a.loading[clusterID] += change
+	if a.loading[clusterID] == 0 {
 		delete(a.loading, clusterID)
 	}
 }
 
-// meter counts, and repeats its first failure, which must not be blamed on the archive.
-type meter struct {
+// countingReader counts bytes and keeps returning its first error, so that an I/O failure is not blamed on the archive.
+type countingReader struct {
 	from io.Reader
 	size int64
 	err  error
 }
 
-func (m *meter) Read(p []byte) (n int, _ error) {
+func (m *countingReader) Read(p []byte) (n int, _ error) {
 	if m.err == nil {
 		n, m.err = m.from.Read(p)
 		m.size += int64(n)
@@ -103,15 +104,15 @@ func (m *meter) Read(p []byte) (n int, _ error) {
 
 // Open reads an archive.
 func (a *Archives) Open(ctx context.Context, clusterID, digest string) (io.ReadCloser, int64, error) {
-	return a.Store.Get(ctx, name(clusterID, digest))
+	return a.Store.Get(ctx, fileName(clusterID, digest))
 }
 
-// Drop deletes an archive.
+// Delete deletes an archive.
 func (a *Archives) Drop(ctx context.Context, clusterID, digest string) error {
-	return a.Store.Delete(ctx, name(clusterID, digest))
+	return a.Store.Delete(ctx, fileName(clusterID, digest))
 }
 
-// RemoveCluster deletes all that a cluster has loaded.
+// RemoveCluster deletes all of a cluster's archives.
 func (a *Archives) RemoveCluster(ctx context.Context, clusterID string) error {
 	names, err := a.Store.List(ctx)
 	for _, name := range names {
@@ -122,13 +123,13 @@ func (a *Archives) RemoveCluster(ctx context.Context, clusterID string) error {
 	return err
 }
 
-// Leftovers names the files that no cluster lists, for Store.Delete. clusters must not answer from a cache.
+// Leftovers returns the names of the files that no cluster lists, for Store.Delete. clusters must not read from a cache.
 func (a *Archives) Leftovers(ctx context.Context, clusters func(context.Context) ([]v1.Cluster, error)) ([]string, error) {
 	names, err := a.Store.List(ctx)
 	if err != nil || len(names) == 0 {
 		return nil, err
 	}
-	// In this order, a file is either still being loaded or already on record.
+	// Checking in this order ensures that a file in use is either still loading or already in its cluster's status.
 	a.mu.Lock()
 	names = slices.DeleteFunc(names, func(name string) bool {
 		clusterID, _, _ := strings.Cut(name, "/")
@@ -142,7 +143,7 @@ func (a *Archives) Leftovers(ctx context.Context, clusters func(context.Context)
 	listed := map[string]bool{}
 	for i := range all {
 		for _, image := range all[i].Status.Images {
-			listed[name(all[i].Status.ID, image.SHA256)] = true
+			listed[fileName(all[i].Status.ID, image.SHA256)] = true
 		}
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return listed[name] }), nil
