@@ -36,11 +36,13 @@ func TestEveryObjectIsExplainedAndWatched(t *testing.T) {
 		}
 		for _, part := range parts {
 			text := part.GetAnnotations()["kubernetes.io/description"]
-			if part.GetLabels()["app.kubernetes.io/managed-by"] != "wetdock" || !strings.Contains(text, "Without it") || !strings.Contains(text, " off") {
+			if part.GetLabels()["app.kubernetes.io/managed-by"] != "wetdock" ||
+				!strings.Contains(text, "Without it") || !strings.Contains(text, " off") {
 				t.Errorf("%s has the labels %v and the description %q", name, part.GetLabels(), text)
 			}
 		}
-		if !slices.ContainsFunc(clusterclient.ManagedKinds, func(k clusterclient.Kind) bool { return k.GroupVersionKind == o.GroupVersionKind() }) {
+		if !slices.ContainsFunc(clusterclient.ManagedKinds,
+			func(k clusterclient.Kind) bool { return k.GroupVersionKind == o.GroupVersionKind() }) {
 			t.Errorf("%s is of a kind that is not watched, so it would never be removed", name)
 		}
 	}
@@ -61,7 +63,9 @@ func TestWhichAddonsAreWanted(t *testing.T) {
 		"no nodes":           {func(s *State) { s.Nodes = 0 }, []string{storage}},
 		"not yet Ready":      {func(s *State) { s.Settled = false }, []string{dns, storage}},
 		"metrics not served": {func(s *State) { s.MetricsServing = false }, []string{dns, storage, metrics}},
-		"all off":            {func(s *State) { s.Addons = v1.Addons{DNS: v1.DNSAddon{Addon: off}, Storage: off, MetricsServer: off} }, nil},
+		"all off": {
+			func(s *State) { s.Addons = v1.Addons{DNS: v1.DNSAddon{Addon: off}, Storage: off, MetricsServer: off} }, nil,
+		},
 	} {
 		objects := render(t, c.change)
 		got := slices.DeleteFunc([]string{dns, storage, metrics, api}, func(name string) bool { return objects[name] == nil })
@@ -78,7 +82,8 @@ func TestUsersTextStaysText(t *testing.T) {
 	}
 	dns := v1.DNSAddon{ExtraConfig: "# \"' {{.API}} <é>\x7f\n---\nkind: Secret\n"}
 	objects := render(t, func(s *State) { s.Addons.DNS = dns })
-	got, _, _ := unstructured.NestedString(objects["Deployment/coredns"].Object, "spec", "template", "metadata", "annotations", corefileAnnotation)
+	got, _, _ := unstructured.NestedString(objects["Deployment/coredns"].Object,
+		"spec", "template", "metadata", "annotations", corefileAnnotation)
 	if got != corefile(dns) || len(objects) != len(plain) {
 		t.Errorf("%d objects, and the Corefile:\n%s", len(objects), got)
 	}

@@ -9,7 +9,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 )
 
-// corefile puts the user's directives first. Of a plugin that allows only one use, the user's replaces ours.
+// corefile puts the user's directives first. For a plugin that may appear only once, the user's directive replaces wetdock's.
 func corefile(dns v1.DNSAddon) string {
 	extra := clean(dns.ExtraConfig)
 	var b strings.Builder
@@ -43,12 +43,13 @@ func replaces(extra string, ours []string) bool {
 	return false
 }
 
-// CheckCorefile finds the fault that would swallow wetdock's own directives. CoreDNS judges the rest.
+// CheckCorefile rejects unbalanced braces, which would swallow wetdock's own directives. CoreDNS validates the rest.
 func CheckCorefile(text string) error {
 	depth := 0
 	for line := range strings.Lines(clean(text)) {
 		for _, word := range words(line) {
-			if depth += nesting([]string{word}); depth < 0 {
+			depth += nesting([]string{word})
+			if depth < 0 {
 				return errors.New(`has a "}" that closes nothing; remove it`)
 			}
 		}

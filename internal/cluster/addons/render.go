@@ -1,4 +1,4 @@
-// Package addons decides which objects wetdock keeps inside a cluster, and keeps them there.
+// Package addons renders the objects that wetdock manages inside a cluster, and keeps them applied.
 package addons
 
 import (
@@ -26,7 +26,7 @@ import (
 )
 
 const (
-	// revisionAnnotation tells what an object was rendered from, and its name. Edits by hand last until that changes.
+	// revisionAnnotation holds a digest of an object's source, and its name. Manual edits last until the annotation changes.
 	revisionAnnotation = "wetdock.io/revision"
 	corefileAnnotation = "wetdock.io/corefile"
 	maxDNSReplicas     = 2
@@ -41,7 +41,7 @@ var templates = sync.OnceValue(func() *template.Template {
 	}).ParseFS(manifests, "manifests/*.yaml"))
 })
 
-// State is what decides the add-ons.
+// State is the input that determines the add-ons.
 type State struct {
 	Addons     v1.Addons
 	Taints     []v1.Taint
@@ -50,16 +50,17 @@ type State struct {
 	Policies bool
 	// Nodes counts the machines that can run pods.
 	Nodes int
-	// Settled is true once the cluster has been Ready, and the image of metrics-server is built. It waits for that, to keep out of DNS's way.
+	// Settled is true once the cluster has been Ready and the metrics-server image is built.
+	// metrics-server waits for that, so that it does not delay DNS.
 	Settled bool
-	// MetricsServing is true while a metrics-server pod is ready, or has only just ceased to be.
+	// MetricsServing is true while a metrics-server pod is ready, or was ready until a moment ago.
 	MetricsServing bool
 }
 
 const metricsDescription = "Part of metrics-server, which reads each node's CPU and memory use. " +
 	"Without it, kubectl top and HorizontalPodAutoscalers fail. To turn it off, set spec.addons.metricsServer.enabled to false in the wetdock Cluster."
 
-// Render returns every object that the cluster should have, in the order in which to make them.
+// Render returns every object that the cluster should have, in the order of creation.
 func Render(s State) ([]*unstructured.Unstructured, error) {
 	metrics := s.Addons.MetricsServer.On() && s.Nodes > 0 && s.Settled
 	values := map[string]any{
@@ -78,7 +79,7 @@ func Render(s State) ([]*unstructured.Unstructured, error) {
 			"Without it, pods cannot reach the API server. It cannot be turned off."},
 		{"policies.yaml", s.Policies, "Lets wetdock's agent on each node, which signs in as kube-proxy, read what it needs to enforce NetworkPolicies. " +
 			"Without it, new pods have no network. It is off in a cluster that was created with --cni none."},
-		{"people.yaml", true, "Gives the people of the cluster's wetdock project the rights of their roles. " +
+		{"users.yaml", true, "Gives the people of the cluster's wetdock project the rights of their roles. " +
 			"Without it, their own kubeconfigs can do nothing. It cannot be turned off; to shut someone out, use wetdock project revoke."},
 		{"dns.yaml", s.Addons.DNS.On() && s.Nodes > 0, "Part of the cluster's DNS (CoreDNS). Without it, pods cannot resolve names. " +
 			"To turn it off, set spec.addons.dns.enabled to false in the wetdock Cluster."},
@@ -96,7 +97,7 @@ func Render(s State) ([]*unstructured.Unstructured, error) {
 			return nil, err
 		}
 		for document := range bytes.SplitSeq(text.Bytes(), []byte("\n---\n")) {
-			o, err := explained(document, addon.description)
+			o, err := parseManaged(document, addon.description)
 			if err != nil {
 				return nil, fmt.Errorf("render %s: %w", addon.file, err)
 			}
@@ -106,8 +107,8 @@ func Render(s State) ([]*unstructured.Unstructured, error) {
 	return objects, nil
 }
 
-// explained reads one object, and marks it and its pods as wetdock's.
-func explained(document []byte, description string) (*unstructured.Unstructured, error) {
+// parseManaged parses one object, and marks it and its pods as managed by wetdock.
+func parseManaged(document []byte, description string) (*unstructured.Unstructured, error) {
 	o := &unstructured.Unstructured{}
 	if err := yaml.Unmarshal(document, o); err != nil {
 		return nil, err
@@ -130,7 +131,7 @@ func explained(document []byte, description string) (*unstructured.Unstructured,
 	return o, err
 }
 
-// tolerations let add-ons past the cluster's own taints, and onto a node that is only just starting.
+// tolerations let add-ons run despite the cluster's own taints, and on a node that is still starting.
 func tolerations(taints []v1.Taint) []corev1.Toleration {
 	all := []corev1.Toleration{
 		{Key: "CriticalAddonsOnly", Operator: corev1.TolerationOpExists},

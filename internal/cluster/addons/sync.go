@@ -21,49 +21,50 @@ import (
 )
 
 const (
-	metricsAPI      = "v1beta1.metrics.k8s.io"
-	metricsPatience = 15 * time.Second
+	metricsAPI         = "v1beta1.metrics.k8s.io"
+	metricsGracePeriod = 15 * time.Second
 )
 
 type key struct{ kind, namespace, name string }
 
 var applyStep = crashpoint.Declare("create", "addon")
 
-// rendered holds Render's results by state. Every pass of every cluster asks, and nearly always for the same.
-var rendered = lru.New(64)
+// renderCache holds Render's results by state. Every reconciliation of every cluster needs one, and
+// the state is nearly always the same.
+var renderCache = lru.New(64)
 
-// renderOnce returns objects that others share.
-func renderOnce(s State) ([]*unstructured.Unstructured, error) {
+// renderCached returns shared objects, which callers must not modify.
+func renderCached(s State) ([]*unstructured.Unstructured, error) {
 	s.Nodes = min(s.Nodes, maxDNSReplicas)
 	state, err := json.Marshal(s)
 	if err != nil {
 		return nil, err
 	}
-	if objects, ok := rendered.Get(string(state)); ok {
+	if objects, ok := renderCache.Get(string(state)); ok {
 		return objects.([]*unstructured.Unstructured), nil
 	}
 	objects, err := Render(s)
 	if err == nil {
-		rendered.Add(string(state), objects)
+		renderCache.Add(string(state), objects)
 	}
 	return objects, err
 }
 
-// Sync makes the cluster's objects those that the state asks for. It writes nothing when they already are.
-func Sync(ctx context.Context, g *clusterclient.Guest, s State) error {
-	have, err := present(ctx, g)
+// Sync makes the cluster's objects match the state. It writes nothing if they already match.
+func Sync(ctx context.Context, api *clusterclient.Guest, s State) error {
+	have, err := listManaged(ctx, api)
 	if err != nil {
 		return err
 	}
 	if have[key{"Deployment", metav1.NamespaceSystem, "metrics-server"}] != nil {
 		s.Settled = true
 	}
-	metricsPods, err := pods(ctx, g, "metrics-server")
+	metricsPods, err := pods(ctx, api, "metrics-server")
 	if err != nil {
 		return err
 	}
 	s.MetricsServing = metricsServing(metricsPods, have[key{"APIService", "", metricsAPI}] != nil, time.Now())
-	want, err := renderOnce(s)
+	want, err := renderCached(s)
 	if err != nil {
 		return err
 	}
@@ -71,38 +72,39 @@ func Sync(ctx context.Context, g *clusterclient.Guest, s State) error {
 	for _, o := range want {
 		k := key{o.GetKind(), o.GetNamespace(), o.GetName()}
 		if old := have[k]; old == nil || old.Annotations[revisionAnnotation] != o.GetAnnotations()[revisionAnnotation] {
-			errs = append(errs, applyStep.Run(func() error { return apply(ctx, g, o.DeepCopy()) }))
+			errs = append(errs, applyStep.Run(func() error { return apply(ctx, api, o.DeepCopy()) }))
 		}
 		delete(have, k)
 	}
 	for _, o := range have {
-		errs = append(errs, client.IgnoreNotFound(g.Delete(ctx, o, client.PropagationPolicy(metav1.DeletePropagationBackground))))
+		errs = append(errs, client.IgnoreNotFound(api.Delete(ctx, o, client.PropagationPolicy(metav1.DeletePropagationBackground))))
 	}
 	return errors.Join(errs...)
 }
 
-// metricsServing lets a registered API outlast a short unready spell. Before Kubernetes 1.35, each restart of a kubelet causes one.
+// metricsServing keeps a registered API through a short unready period. Before Kubernetes 1.35, each kubelet restart causes one.
 func metricsServing(pods []corev1.Pod, registered bool, now time.Time) bool {
 	return slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
 		c := readiness(&pod)
-		return ready(&pod) || registered && pod.DeletionTimestamp == nil && now.Sub(c.LastTransitionTime.Time) < metricsPatience
+		return ready(&pod) || registered && pod.DeletionTimestamp == nil && now.Sub(c.LastTransitionTime.Time) < metricsGracePeriod
 	})
 }
 
-func apply(ctx context.Context, g *clusterclient.Guest, o *unstructured.Unstructured) error {
-	if err := g.Apply(ctx, client.ApplyConfigurationFromUnstructured(o), client.FieldOwner(v1.Manager), client.ForceOwnership); err != nil {
+func apply(ctx context.Context, api *clusterclient.Guest, o *unstructured.Unstructured) error {
+	if err := api.Apply(ctx, client.ApplyConfigurationFromUnstructured(o),
+		client.FieldOwner(v1.Manager), client.ForceOwnership); err != nil {
 		return fmt.Errorf("apply %s %s: %w", o.GetKind(), o.GetName(), err)
 	}
 	return nil
 }
 
-// present leaves out objects that only inherited the label, such as a Service's EndpointSlices or a user's copy.
-func present(ctx context.Context, g *clusterclient.Guest) (map[key]*metav1.PartialObjectMetadata, error) {
+// listManaged leaves out objects that only inherited the label, such as a Service's EndpointSlices or a user's copy.
+func listManaged(ctx context.Context, api *clusterclient.Guest) (map[key]*metav1.PartialObjectMetadata, error) {
 	have := map[key]*metav1.PartialObjectMetadata{}
 	for _, kind := range clusterclient.ManagedKinds {
 		var list metav1.PartialObjectMetadataList
 		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-		if err := g.List(ctx, &list); err != nil {
+		if err := api.List(ctx, &list); err != nil {
 			return nil, err
 		}
 		for i := range list.Items {
@@ -115,9 +117,9 @@ func present(ctx context.Context, g *clusterclient.Guest) (map[key]*metav1.Parti
 	return have, nil
 }
 
-// DNSPods fails, with the pods' own complaint, until one that has the wanted configuration is ready.
-func DNSPods(ctx context.Context, g *clusterclient.Guest, dns v1.DNSAddon) error {
-	all, err := pods(ctx, g, "kube-dns")
+// CheckDNSPods returns an error with the pods' own failure message, until a pod with the wanted configuration is ready.
+func DNSPods(ctx context.Context, api *clusterclient.Guest, dns v1.DNSAddon) error {
+	all, err := pods(ctx, api, "kube-dns")
 	if err != nil {
 		return err
 	}
@@ -130,8 +132,9 @@ func DNSPods(ctx context.Context, g *clusterclient.Guest, dns v1.DNSAddon) error
 		if ready(pod) {
 			return nil
 		}
-		if c := complaint(pod); c != "" {
-			if cause = fmt.Sprintf("pod %s/%s: %s", pod.Namespace, pod.Name, c); strings.Contains(c, "Corefile") || strings.HasPrefix(c, "plugin/") {
+		if c := failureMessage(pod); c != "" {
+			cause = fmt.Sprintf("pod %s/%s: %s", pod.Namespace, pod.Name, c)
+			if strings.Contains(c, "Corefile") || strings.HasPrefix(c, "plugin/") {
 				cause += "; correct spec.addons.dns.extraConfig or extraServers"
 			}
 		}
@@ -139,9 +142,9 @@ func DNSPods(ctx context.Context, g *clusterclient.Guest, dns v1.DNSAddon) error
 	return errors.New(cause)
 }
 
-func pods(ctx context.Context, g *clusterclient.Guest, app string) ([]corev1.Pod, error) {
+func pods(ctx context.Context, api *clusterclient.Guest, app string) ([]corev1.Pod, error) {
 	var list corev1.PodList
-	err := g.List(ctx, &list, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels{"k8s-app": app})
+	err := api.List(ctx, &list, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels{"k8s-app": app})
 	return list.Items, err
 }
 
@@ -158,7 +161,7 @@ func readiness(pod *corev1.Pod) corev1.PodCondition {
 	return corev1.PodCondition{}
 }
 
-func complaint(pod *corev1.Pod) string {
+func failureMessage(pod *corev1.Pod) string {
 	for _, c := range pod.Status.ContainerStatuses {
 		for _, ended := range []*corev1.ContainerStateTerminated{c.State.Terminated, c.LastTerminationState.Terminated} {
 			if ended != nil && ended.Message != "" {

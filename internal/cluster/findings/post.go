@@ -16,21 +16,21 @@ import (
 
 const description = "A cause that wetdock doctor finds too. Nothing depends on this Event. It is repeated until the cause is gone, and then expires."
 
-// post creates an Event, or counts it once more. One that fails is made up for by its next repeat.
-func post(ctx context.Context, g *clusterclient.Guest, n notice) error {
+// post creates an Event, or increments its count. The next repeat makes up for a failure.
+func post(ctx context.Context, api *clusterclient.Guest, n dueEvent) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	var event corev1.Event
 	now := metav1.Now()
-	err := g.Fresh.Get(ctx, client.ObjectKey{Namespace: n.object.Namespace, Name: n.name}, &event)
+	err := api.Fresh.Get(ctx, client.ObjectKey{Namespace: n.object.Namespace, Name: n.name}, &event)
 	if err == nil {
 		event.Message, event.LastTimestamp, event.Count = n.message, now, event.Count+1
-		return g.Update(ctx, &event)
+		return api.Update(ctx, &event)
 	}
 	if !apierrors.IsNotFound(err) {
 		return err
 	}
-	return g.Create(ctx, &corev1.Event{
+	return api.Create(ctx, &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: n.object.Namespace, Name: n.name,
 			Labels: map[string]string{v1.ManagedByLabel: v1.Manager}, Annotations: map[string]string{v1.DescriptionAnnotation: description},

@@ -12,12 +12,12 @@ import (
 	"github.com/wetdock/wetdock/internal/installation"
 )
 
-// WatchLeader is the watchdog of an installation, which each front door runs until ctx ends.
+// WatchLeader is the watchdog of an installation. Each front door runs it until ctx is canceled.
 func WatchLeader(ctx context.Context, host *rest.Config) error {
 	return watchLease(ctx, host, noLeader)
 }
 
-// WatchOutsideLeader is the watchdog of a service outside the host cluster, which each edge runs until ctx ends.
+// WatchOutsideLeader is the watchdog of a service outside the host cluster. Each edge runs it until ctx is canceled.
 func WatchOutsideLeader(ctx context.Context, host *rest.Config) error {
 	return watchLease(ctx, host, serviceStopped)
 }
@@ -33,16 +33,19 @@ func watchLease(ctx context.Context, host *rest.Config, cause Cause) error {
 	return nil
 }
 
-// leaseRenewed returns a check of whether a leader has renewed the Lease since the last check. It compares no clocks,
-// and uses no cache: one that is behind after an outage of the API would hide a leader that is back.
+// leaseRenewed returns a check of whether a leader has renewed the Lease since the last check. It compares no clocks. It
+// uses no cache, because a cache that lags after an API outage would hide a leader that is back.
 func leaseRenewed(leases coordination.LeaseInterface) func(context.Context) bool {
 	var last *metav1.MicroTime
 	return func(ctx context.Context) bool {
-		list, err := leases.List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, installation.Lease).String()})
+		list, err := leases.List(ctx, metav1.ListOptions{
+			FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, installation.Lease).String(),
+		})
 		if err != nil || len(list.Items) == 0 {
 			return false
 		}
-		lease, before := list.Items[0].Spec, last
+		lease := list.Items[0].Spec
+		before := last
 		last = lease.RenewTime
 		return lease.HolderIdentity != nil && *lease.HolderIdentity != "" && !last.Equal(before)
 	}

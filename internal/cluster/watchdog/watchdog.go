@@ -1,4 +1,5 @@
-// Package watchdog sets Ready to Unknown whenever no service is checking it, so that an old result never passes for a fresh one.
+// Package watchdog sets Ready to Unknown whenever no service is checking it, so that a stale result is
+// never mistaken for a current one.
 package watchdog
 
 import (
@@ -21,14 +22,14 @@ import (
 )
 
 const (
-	// Silence is how long the service may be away before its last results are too old to stand.
+	// StaleAfter is how long the service may be down before its last results are withdrawn.
 	Silence = 5 * time.Second
-	// checkEvery is how often a watchdog looks for the service.
-	checkEvery = 1500 * time.Millisecond
-	// markTimeout keeps an API that takes no writes, as on a full disk, from holding up a start or a down for long.
+	// checkInterval is how often a watchdog checks for the service.
+	checkInterval = 1500 * time.Millisecond
+	// markTimeout keeps an API that accepts no writes, as on a full disk, from delaying a start or a shutdown for long.
 	markTimeout = 30 * time.Second
-	// writers bounds the status writes under way at once.
-	writers = 16
+	// maxWriters limits the number of concurrent status writes.
+	maxWriters = 16
 )
 
 // Cause is why nothing is being checked. It becomes the conditions' reason and message.
@@ -42,28 +43,29 @@ var (
 	noLeader        = Cause{ServiceDown.Reason, "the service is down, so nothing is being checked, though the cluster may well work; see the pods of the Deployment wetdock-system/wetdock-service"}
 )
 
-// Watch calls mark for as long as alive has been false for Silence. It returns when ctx ends.
+// Watch calls mark repeatedly while alive has been false for longer than StaleAfter. It returns when ctx is canceled.
 func Watch(ctx context.Context, alive func(context.Context) bool, mark func(context.Context) error) {
-	heard, logged := time.Now(), ""
+	lastAlive := time.Now()
+	logged := ""
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		if alive(ctx) {
-			heard = time.Now()
-		} else if time.Since(heard) > Silence {
+			lastAlive = time.Now()
+		} else if time.Since(lastAlive) > Silence {
 			if err := mark(ctx); err != nil && err.Error() != logged && ctx.Err() == nil {
 				logged = err.Error()
 				slog.Warn("cannot record that the service is down", "error", err)
 			}
 		}
-	}, checkEvery)
+	}, checkInterval)
 }
 
-// MarkStarting is for a service that has not started its controllers yet. A failure must not stop it, since it may be
-// the one to repair the cause, and its first checks replace the conditions anyway.
+// MarkStarting is called before a service starts its controllers. A failure must not stop the service, since the
+// service may repair the cause, and its first checks replace the conditions anyway.
 func MarkStarting(ctx context.Context, config *rest.Config) {
 	markOrLog(ctx, config, ServiceStarting)
 }
 
-// MarkStopped is for a service that has stopped its controllers for good.
+// MarkStopped is called after a service has stopped its controllers for good.
 func MarkStopped(ctx context.Context, config *rest.Config) { markOrLog(ctx, config, serviceStopped) }
 
 func markOrLog(ctx context.Context, config *rest.Config, cause Cause) {
@@ -72,19 +74,24 @@ func markOrLog(ctx context.Context, config *rest.Config, cause Cause) {
 	}
 }
 
-// MarkUnknown withdraws what was proven of every Cluster, Machine and LoadBalancer. What is already so marked is not written.
+// MarkUnknown withdraws the verified conditions of every Cluster, Machine and LoadBalancer. It does
+// not write objects that are already marked.
 func MarkUnknown(ctx context.Context, config *rest.Config, cause Cause) error {
 	ctx, cancel := context.WithTimeout(ctx, markTimeout)
 	defer cancel()
 	config = rest.CopyConfig(config)
 	config.WarningHandlerWithContext = rest.NoWarnings{}
-	config.QPS, config.Timeout, config.ContentType = -1, Silence, runtime.ContentTypeJSON
-	scheme, mapper := runtime.NewScheme(), meta.NewDefaultRESTMapper(nil)
+	config.QPS = -1
+	config.Timeout = Silence
+	config.ContentType = runtime.ContentTypeJSON
+	scheme := runtime.NewScheme()
+	mapper := meta.NewDefaultRESTMapper(nil)
 	for _, kind := range []string{"Cluster", "Machine", "LoadBalancer"} {
 		mapper.Add(v1.GroupVersion.WithKind(kind), meta.RESTScopeNamespace)
 	}
 	api, err := client.New(config, client.Options{Scheme: scheme, Mapper: mapper, Log: logr.FromSlogHandler(slog.DiscardHandler)})
-	if err = errors.Join(err, v1.AddToScheme(scheme)); err != nil {
+	err = errors.Join(err, v1.AddToScheme(scheme))
+	if err != nil {
 		return err
 	}
 	return markAll(ctx, api, cause)
@@ -92,7 +99,7 @@ func MarkUnknown(ctx context.Context, config *rest.Config, cause Cause) error {
 
 func markAll(ctx context.Context, api client.Client, cause Cause) error {
 	var g errgroup.Group
-	g.SetLimit(writers)
+	g.SetLimit(maxWriters)
 	for _, list := range []client.ObjectList{&v1.ClusterList{}, &v1.MachineList{}, &v1.LoadBalancerList{}} {
 		err := api.List(ctx, list)
 		if err == nil {

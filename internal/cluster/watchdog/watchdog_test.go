@@ -56,7 +56,8 @@ func TestClustersMachinesAndLoadBalancersAreAllMarked(t *testing.T) {
 	}
 	for o, conditions := range all {
 		err := api.Get(t.Context(), client.ObjectKeyFromObject(o), o)
-		if ready := meta.FindStatusCondition(*conditions, v1.ConditionReady); err != nil || ready.Status != metav1.ConditionUnknown || ready.Reason != ServiceDown.Reason {
+		if ready := meta.FindStatusCondition(*conditions, v1.ConditionReady); err != nil ||
+			ready.Status != metav1.ConditionUnknown || ready.Reason != ServiceDown.Reason {
 			t.Errorf("%T: Ready is %+v: %v", o, ready, err)
 		}
 	}
@@ -73,10 +74,13 @@ func TestWatchMarksOnlyAfterSilence(t *testing.T) {
 			alive  bool
 			lasts  time.Duration
 			marked bool
-		}{{true, time.Minute, false}, {false, Silence - checkEvery, false}, {true, time.Minute, false}, {false, Silence + checkEvery, true}} {
+		}{{true, time.Minute, false}, {false, Silence - checkInterval, false}, {
+			true, time.Minute, false,
+		}, {false, Silence + checkInterval, true}} {
 			alive.Store(phase.alive)
-			time.Sleep(phase.lasts) // The clock is synctest's.
-			if synctest.Wait(); marked.Load() != phase.marked {
+			time.Sleep(phase.lasts) // This sleeps on synctest's fake clock.
+			synctest.Wait()
+			if marked.Load() != phase.marked {
 				t.Fatalf("after %+v, marked is %t", phase, marked.Load())
 			}
 		}

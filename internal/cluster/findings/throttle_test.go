@@ -28,35 +28,45 @@ var (
 )
 
 func crash(affects ...diagnose.Ref) diagnose.Finding {
-	return diagnose.Finding{Code: diagnose.CrashLoop, Severity: diagnose.Error, Object: deployment, Message: "it exits: a line of its log", Cause: "it exits", Remedy: "See the log.", Affects: affects}
+	return diagnose.Finding{
+		Code: diagnose.CrashLoop, Severity: diagnose.Error, Object: deployment,
+		Message: "it exits: a line of its log", Cause: "it exits", Remedy: "See the log.", Affects: affects,
+	}
 }
 
 func TestPostsOnTheServiceAndTheWorkload(t *testing.T) {
 	f := crash(service, deployment, diagnose.Ref{Kind: "Pod", Namespace: "shop", Name: "web"}, diagnose.Ref{Kind: "Node", Name: "web"})
 	suspected, info := crash(service), crash(service)
-	suspected.Key, suspected.Suspected, info.Key, info.Severity = "a", true, "b", diagnose.Info
-	notices, _ := newLedger().due([]diagnose.Finding{f, suspected, info}, oneOfEach{}, epoch)
+	suspected.Key = "a"
+	suspected.Suspected = true
+	info.Key = "b"
+	info.Severity = diagnose.Info
+	events, _ := newThrottle().due([]diagnose.Finding{f, suspected, info}, oneOfEach{}, epoch)
 	var got []string
-	for _, n := range notices {
+	for _, n := range events {
 		got = append(got, fmt.Sprintln(n.object.APIVersion, n.object.UID, n.reason, n.message))
 	}
-	want := []string{"v1 Service CrashLoop Deployment web: it exits. Remedy: See the log.\n", "apps/v1 Deployment CrashLoop it exits. Remedy: See the log.\n"}
+	want := []string{
+		"v1 Service CrashLoop Deployment web: it exits. Remedy: See the log.\n",
+		"apps/v1 Deployment CrashLoop it exits. Remedy: See the log.\n",
+	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
 func TestRepeatsEverMoreSeldomAndStopsWhenFixed(t *testing.T) {
-	book, names := newLedger(), map[string]bool{}
+	limiter, names := newThrottle(), map[string]bool{}
 	var minutes []int
 	for minute := range 100 {
 		findings := []diagnose.Finding{crash(service)}
 		if minute >= 40 && minute < 98 {
 			findings = nil
 		}
-		notices, _ := book.due(findings, oneOfEach{}, epoch.Add(time.Duration(minute)*time.Minute))
-		for _, n := range notices {
-			minutes, names[n.name] = append(minutes, minute), true
+		events, _ := limiter.due(findings, oneOfEach{}, epoch.Add(time.Duration(minute)*time.Minute))
+		for _, n := range events {
+			minutes = append(minutes, minute)
+			names[n.name] = true
 		}
 	}
 	if want := []int{0, 1, 3, 7, 15, 25, 35, 98, 99}; !slices.Equal(minutes, want) || len(names) != 1 {
@@ -65,7 +75,7 @@ func TestRepeatsEverMoreSeldomAndStopsWhenFixed(t *testing.T) {
 }
 
 func TestManyCausesAreSpreadOut(t *testing.T) {
-	book := newLedger()
+	limiter := newThrottle()
 	var findings []diagnose.Finding
 	for i := range 40 {
 		f := crash(service)
@@ -76,8 +86,10 @@ func TestManyCausesAreSpreadOut(t *testing.T) {
 		second, want int
 		more         bool
 	}{{0, 25, true}, {5, 5, true}, {30, 10, false}} {
-		if notices, more := book.due(findings, oneOfEach{}, epoch.Add(time.Duration(step.second)*time.Second)); len(notices) != step.want || more != step.more {
-			t.Errorf("got %d and %t, want %+v", len(notices), more, step)
+		if events, more := limiter.due(findings, oneOfEach{},
+			epoch.Add(time.Duration(step.second)*time.Second)); len(events) != step.want ||
+			more != step.more {
+			t.Errorf("got %d and %t, want %+v", len(events), more, step)
 		}
 	}
 }

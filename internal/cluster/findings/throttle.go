@@ -14,46 +14,46 @@ import (
 	"github.com/wetdock/wetdock/internal/diagnose"
 )
 
-// A cause that lasts is repeated ever more seldom, but often enough that its Event never expires.
+// A lasting finding is repeated at growing intervals, but often enough that its Event never expires.
 const (
-	firstRepeat = time.Minute
-	lastRepeat  = 10 * time.Minute
-	// In one cluster: so many Events at once, and then one a second.
+	minRepeatInterval = time.Minute
+	maxRepeatInterval = 10 * time.Minute
+	// burst is how many Events one cluster gets at once. After that, it gets one a second.
 	burst = 25
 	// maxMessage is the API's limit, in bytes.
 	maxMessage = 1024
 )
 
-// notice is one Event to post.
-type notice struct {
-	name            string // the same for one cause on one object, so that a repeat only counts
+// dueEvent is one Event to post.
+type dueEvent struct {
+	name            string // stable for one cause on one object, so that a repeat only raises the count
 	object          corev1.ObjectReference
 	reason, message string
 }
 
-// ledger decides which Events are due in one cluster.
-type ledger struct {
+// throttle decides which Events are due in one cluster.
+type throttle struct {
 	posted  map[string]posting // by the Event's name
 	limiter *rate.Limiter
 }
 
 type posting struct {
-	at  time.Time
-	gap time.Duration
+	at       time.Time
+	interval time.Duration
 }
 
 type lister interface {
 	List(diagnose.Query) ([]diagnose.Object, error)
 }
 
-func newLedger() *ledger {
-	return &ledger{posted: map[string]posting{}, limiter: rate.NewLimiter(1, burst)}
+func newThrottle() *throttle {
+	return &throttle{posted: map[string]posting{}, limiter: rate.NewLimiter(1, burst)}
 }
 
-// due also tells whether the rate limit has held some back.
-func (l *ledger) due(findings []diagnose.Finding, objects lister, now time.Time) (notices []notice, more bool) {
-	// A cause that comes and goes keeps its pace, until it has been gone for long.
-	maps.DeleteFunc(l.posted, func(_ string, p posting) bool { return now.Sub(p.at) > 2*lastRepeat })
+// due returns the Events to post now, and reports whether the rate limit has held any back.
+func (l *throttle) due(findings []diagnose.Finding, objects lister, now time.Time) (events []dueEvent, more bool) {
+	// An intermittent finding keeps its interval until it has been absent for a long time.
+	maps.DeleteFunc(l.posted, func(_ string, p posting) bool { return now.Sub(p.at) > 2*maxRepeatInterval })
 	for _, f := range findings {
 		// A pending load balancer already has its controller's Event.
 		if f.Suspected || f.Severity == diagnose.Info || f.Code == diagnose.LoadBalancerPending {
@@ -67,17 +67,17 @@ func (l *ledger) due(findings []diagnose.Finding, objects lister, now time.Time)
 			sum := sha256.Sum256(fmt.Append(nil, object.UID, f.Code, f.Key))
 			name := fmt.Sprintf("%s.%x", strings.TrimRight(fmt.Sprintf("%.200s", r.Name), "-."), sum[:8])
 			last := l.posted[name]
-			if now.Sub(last.at) < last.gap {
+			if now.Sub(last.at) < last.interval {
 				continue
 			}
 			if !l.limiter.AllowN(now, 1) {
-				return notices, true
+				return events, true
 			}
-			l.posted[name] = posting{now, min(max(2*last.gap, firstRepeat), lastRepeat)}
-			notices = append(notices, notice{name, object, string(f.Code), message(f, r)})
+			l.posted[name] = posting{now, min(max(2*last.interval, minRepeatInterval), maxRepeatInterval)}
+			events = append(events, dueEvent{name, object, string(f.Code), message(f, r)})
 		}
 	}
-	return notices, false
+	return events, false
 }
 
 func reference(objects lister, r diagnose.Ref) (corev1.ObjectReference, bool) {
@@ -94,13 +94,13 @@ func reference(objects lister, r diagnose.Ref) (corev1.ObjectReference, bool) {
 	return corev1.ObjectReference{APIVersion: version, Kind: r.Kind, Namespace: r.Namespace, Name: r.Name, UID: all[i].GetUID()}, true
 }
 
-// message quotes no log: Events have more readers than logs do, and are often exported.
+// message quotes no logs, because Events have more readers than logs do, and are often exported.
 func message(f diagnose.Finding, on diagnose.Ref) string {
 	text := f.Cause
 	if f.Object != on {
 		text = f.Object.String() + ": " + text
 	}
-	// Half a command would be worse than none.
+	// A truncated remedy would be worse than none.
 	if whole := strings.TrimSuffix(text, ".") + ". Remedy: " + f.Remedy; len(whole) <= maxMessage {
 		return strings.Replace(whole, "?. Remedy", "? Remedy", 1)
 	}
