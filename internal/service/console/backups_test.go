@@ -14,15 +14,20 @@ import (
 )
 
 func TestBackupsBelongToAClusterByItsID(t *testing.T) {
-	clusters := []v1.Cluster{{ObjectMeta: metav1.ObjectMeta{Name: "dev", CreationTimestamp: metav1.Unix(10, 0)}, Status: v1.ClusterStatus{ID: "new"}}}
+	clusters := []v1.Cluster{
+		{ObjectMeta: metav1.ObjectMeta{Name: "dev", CreationTimestamp: metav1.Unix(10, 0)}, Status: v1.ClusterStatus{ID: "new"}},
+	}
 	backup := func(name, clusterID string, created int64) v1.Backup {
 		return v1.Backup{
 			ObjectMeta: metav1.ObjectMeta{Name: name, CreationTimestamp: metav1.Unix(created, 0)},
 			Spec:       v1.BackupSpec{Cluster: "dev"}, Status: v1.BackupStatus{ClusterID: clusterID},
 		}
 	}
-	all := []v1.Backup{backup("earlier", "old", 1), backup("earlier-failed", "", 2), backup("own", "new", 11), backup("own-under-way", "", 12)}
-	if page := listBackups(all, clusters, &clusters[0]); len(page.Rows) != 2 || page.Rows[0].Name != "own-under-way" || page.Rows[1].Name != "own" || page.Earlier != 2 {
+	all := []v1.Backup{
+		backup("earlier", "old", 1), backup("earlier-failed", "", 2), backup("own", "new", 11), backup("own-under-way", "", 12),
+	}
+	if page := listBackups(all, clusters, &clusters[0]); len(page.Rows) != 2 ||
+		page.Rows[0].Name != "own-under-way" || page.Rows[1].Name != "own" || page.Earlier != 2 {
 		t.Errorf("the cluster's page has %+v", page)
 	}
 	page := listBackups(all, clusters, nil)
@@ -36,7 +41,7 @@ func TestBackupsBelongToAClusterByItsID(t *testing.T) {
 	}
 }
 
-// A browser answers Enter in a field by pressing the form's first button.
+// A browser handles Enter in a field by pressing the form's first button.
 func TestEnterConfirmsNoLoss(t *testing.T) {
 	names, _ := fs.Glob(files, "templates/*.html")
 	forms, buttons := regexp.MustCompile(`(?s)<form.*?</form>`), regexp.MustCompile(`<button[^>]*>|template "no-enter"`)

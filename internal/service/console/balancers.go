@@ -16,13 +16,13 @@ type balancerRow struct {
 	State state
 }
 
-// Reach says who can come to a port.
+// Reach describes who can connect to a port.
 func (b balancerRow) Reach(a v1.Access) string {
 	sources := "anyone"
 	if len(a.Sources) == 0 {
 		return "nobody"
 	} else if !slices.Equal(a.Sources, []string{"0.0.0.0/0"}) {
-		sources = strings.Join(some(a.Sources, 6), ", ")
+		sources = strings.Join(truncateList(a.Sources, 6), ", ")
 	}
 	if b.Spec.AdmitsAnyLink() {
 		return sources
@@ -37,8 +37,8 @@ func (b balancerRow) Reach(a v1.Access) string {
 	return sources + ", from " + from
 }
 
-// Anchor is the place of its path on its cluster's page.
-func (b balancerRow) Anchor() string { return wayID(b.Spec.Service) }
+// Anchor returns the ID of the load balancer's traffic path on its cluster's page.
+func (b balancerRow) Anchor() string { return pathID(b.Spec.Service) }
 
 func balancerState(lb *v1.LoadBalancer) state {
 	s, live := healthOf(lb.Status.Conditions), lb.Status.Live
@@ -50,7 +50,7 @@ func balancerState(lb *v1.LoadBalancer) state {
 	case len(live.Backends) == 0:
 		return state{bad, "Refusing", "no node is in rotation"}
 	}
-	return state{Tone: good, Word: "Open"}
+	return state{Tone: good, Label: "Open"}
 }
 
 type balancersPage struct {
@@ -58,7 +58,7 @@ type balancersPage struct {
 	Pager pager
 }
 
-func (v *visit) balancers() error {
+func (v *pageView) balancers() error {
 	all, err := v.console.Balancers(v.ctx, v.Project, "")
 	if err != nil {
 		return err
@@ -73,14 +73,14 @@ func (v *visit) balancers() error {
 
 type poolRow struct {
 	*v1.AddressPool
-	// Default tells that the project's Services take their addresses from it, unless they name another.
+	// Default is true if the project's Services take their addresses from this pool unless they name another.
 	Default bool
 }
 
-// pools shows the operator every pool with all its use, and anyone else the project's pools with the project's use.
-func (v *visit) pools() (err error) {
+// pools shows the operator every pool with its total usage. Other users see the project's pools with the project's usage.
+func (v *pageView) pools() (err error) {
 	var list v1.AddressPoolList
-	if v.Person.IsOperator() {
+	if v.User.IsOperator() {
 		err = v.console.API.List(v.ctx, &list)
 	} else {
 		err = v.call(userapi.RoutePools, nil, &list, v.Project)
@@ -102,10 +102,10 @@ func (v *visit) pools() (err error) {
 	return v.show(http.StatusOK, "pools", "Address pools", rows)
 }
 
-// some shortens a list to at most so many entries.
-func some(all []string, most int) []string {
-	if len(all) <= most {
+// truncateList shortens a list to at most limit entries.
+func truncateList(all []string, limit int) []string {
+	if len(all) <= limit {
 		return all
 	}
-	return append(all[:most-1:most-1], "and "+count(len(all)-most+1, "other"))
+	return append(all[:limit-1:limit-1], "and "+count(len(all)-limit+1, "other"))
 }

@@ -24,7 +24,7 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-// Impersonate turns the service's configuration into one that acts as the person in each call's context, and never as the service.
+// Impersonate returns a copy of the service's configuration that acts as the user in each call's context, and never as the service.
 func Impersonate(service *rest.Config) *rest.Config {
 	config := rest.CopyConfig(service)
 	config.UserAgent, config.QPS, config.WarningHandlerWithContext = "wetdock-console", -1, rest.NoWarnings{}
@@ -34,61 +34,62 @@ func Impersonate(service *rest.Config) *rest.Config {
 			if who.Name == "" {
 				return nil, errors.New("nobody is signed in")
 			}
-			return transport.NewImpersonatingRoundTripper(transport.ImpersonationConfig{UserName: who.Name, Groups: who.Groups}, next).RoundTrip(r)
+			as := transport.ImpersonationConfig{UserName: who.Name, Groups: who.Groups}
+			return transport.NewImpersonatingRoundTripper(as, next).RoundTrip(r)
 		})
 	})
 	return config
 }
 
-// answer collects what the endpoint writes.
-type answer struct {
+// responseBuffer collects what the endpoint writes.
+type responseBuffer struct {
 	bytes.Buffer
 	header http.Header
 	status int
 }
 
-func (a *answer) Header() http.Header    { return a.header }
-func (a *answer) WriteHeader(status int) { a.status = status }
-func (a *answer) Flush()                 {}
+func (a *responseBuffer) Header() http.Header    { return a.header }
+func (a *responseBuffer) WriteHeader(status int) { a.status = status }
+func (a *responseBuffer) Flush()                 {}
 
-// ask calls one of wire's routes in this process, as the person.
-func (v *visit) ask(route string, query url.Values, body any, args ...string) (io.ReadCloser, error) {
+// callStream calls one of the endpoint's routes in this process, as the user.
+func (v *pageView) callStream(route string, query url.Values, body any, args ...string) (io.ReadCloser, error) {
 	req, err := rpc.NewRequest(v.ctx, "https://"+wire.ServiceName, route, body, args...)
 	if err != nil {
 		return nil, err
 	}
 	req.URL.RawQuery, req.RemoteAddr = query.Encode(), v.r.RemoteAddr
 	return rpc.Open(&http.Client{Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
-		a := &answer{header: http.Header{}, status: http.StatusOK}
+		a := &responseBuffer{header: http.Header{}, status: http.StatusOK}
 		v.console.Endpoint.ServeHTTP(a, r)
 		return &http.Response{StatusCode: a.status, Status: http.StatusText(a.status), Header: a.header, Body: io.NopCloser(a)}, nil
 	})}, req)
 }
 
-// call is ask for an answer in JSON.
-func (v *visit) call(route string, body, result any, args ...string) error {
-	answer, err := v.ask(route, nil, body, args...)
+// call is like callStream, but decodes a JSON response.
+func (v *pageView) call(route string, body, result any, args ...string) error {
+	response, err := v.callStream(route, nil, body, args...)
 	if err != nil {
 		return err
 	}
-	defer answer.Close()
-	return json.NewDecoder(answer).Decode(result)
+	defer response.Close()
+	return json.NewDecoder(response).Decode(result)
 }
 
-// check has the service check a spec against its host, and returns what data it would destroy, if any.
-func (v *visit) check(c *v1.Cluster) (verdict userapi.CheckEvent, err error) {
-	answer, err := v.ask(userapi.RouteCheck, nil, c, v.Project)
+// check has the service validate a spec against its host, and returns which data the spec would destroy, if any.
+func (v *pageView) check(c *v1.Cluster) (result userapi.CheckEvent, err error) {
+	response, err := v.callStream(userapi.RouteCheck, nil, c, v.Project)
 	if err != nil {
-		return verdict, err
+		return result, err
 	}
-	defer answer.Close()
-	for events := json.NewDecoder(answer); ; {
+	defer response.Close()
+	for events := json.NewDecoder(response); ; {
 		var event userapi.CheckEvent
 		switch err := events.Decode(&event); {
 		case err != nil:
-			return verdict, err
+			return result, err
 		case event.Error != "":
-			return verdict, refuse(http.StatusUnprocessableEntity, event.Error)
+			return result, refuse(http.StatusUnprocessableEntity, event.Error)
 		case event.Version != "":
 			return event, nil
 		}

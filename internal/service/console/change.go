@@ -25,27 +25,29 @@ const (
 
 var nodesInput = input{"spec.nodes", "nodes", "Local nodes"}
 
-func (v *visit) createPage() error {
+func (v *pageView) createPage() error {
 	spare, err := v.spareNodes()
 	if err != nil {
 		return err
 	}
-	v.Form.suggest("nodes", min(2, spare))
+	v.Form.setDefault("nodes", min(2, spare))
 	return v.showCreate(http.StatusOK)
 }
 
-func (v *visit) showCreate(status int) error {
-	offer, _ := v.offer() // Without it, the default version can still be had.
-	return v.show(status, "create", "Create a cluster", offer)
+func (v *pageView) showCreate(status int) error {
+	choices, _ := v.versionChoices() // If this fails, the default version is still available.
+	return v.show(status, "create", "Create a cluster", choices)
 }
 
-// wanted reads the cluster that a form describes.
-func wanted(f *form) *v1.Cluster {
+// clusterFromForm returns the cluster that a form describes.
+func clusterFromForm(f *form) *v1.Cluster {
 	c := &v1.Cluster{Spec: v1.ClusterSpec{Nodes: f.number("nodes", nodesInput.label, maxNodes), DeletionProtection: f.Has("protect")}}
-	if c.Name = f.Get("name"); !isLabel(c.Name) || len(c.Name) > maxName {
-		f.wrong("name", "Name must be 1 to 40 lower-case letters, digits and dashes, with no dash at either end.")
+	c.Name = f.Get("name")
+	if !isLabel(c.Name) || len(c.Name) > maxName {
+		f.setError("name", "Name must be 1 to 40 lower-case letters, digits and dashes, with no dash at either end.")
 	}
-	if release := v1.Channel(f.Get("release")); slices.Contains([]v1.Channel{v1.ChannelRapid, v1.ChannelRegular, v1.ChannelStable}, release) {
+	release := v1.Channel(f.Get("release"))
+	if slices.Contains([]v1.Channel{v1.ChannelRapid, v1.ChannelRegular, v1.ChannelStable}, release) {
 		c.Spec.Channel = release
 	} else {
 		c.Spec.Version = string(release)
@@ -56,31 +58,35 @@ func wanted(f *form) *v1.Cluster {
 }
 
 // create writes nothing unless both the API and the service accept all of it.
-func (v *visit) create() (err error) {
-	c := wanted(&v.Form)
+func (v *pageView) create() (err error) {
+	c := clusterFromForm(&v.Form)
 	c.Namespace = v.Project
 	if !v.Form.Failed() {
-		tried := c.DeepCopy()
-		if err = v.console.API.Create(v.ctx, tried, client.DryRunAll); err == nil {
-			_, err = v.check(tried)
+		dryRun := c.DeepCopy()
+		err = v.console.API.Create(v.ctx, dryRun, client.DryRunAll)
+		if err == nil {
+			_, err = v.check(dryRun)
 		}
 		if err == nil {
 			err = v.console.API.Create(v.ctx, c)
 		}
 		if err == nil {
-			return v.redirect(v.At("clusters", c.Name))
+			return v.redirect(v.ProjectPath("clusters", c.Name))
 		}
 	}
 	if apierrors.IsAlreadyExists(err) {
-		v.Form.wrong("name", "Name is taken: this project already has a cluster "+c.Name+".")
+		v.Form.setError("name", "Name is taken: this project already has a cluster "+c.Name+".")
 	}
-	status := v.blame(err, nodesInput, input{"spec.version", "release", "Kubernetes version"}, input{"spec.channel", "release", "Kubernetes version"},
-		input{"spec.backups.schedule", "schedule", "Backup schedule"}, input{"spec.network.apiSourceRanges", "sources", "API source ranges"})
+	status := v.addFormError(err, nodesInput,
+		input{"spec.version", "release", "Kubernetes version"},
+		input{"spec.channel", "release", "Kubernetes version"},
+		input{"spec.backups.schedule", "schedule", "Backup schedule"},
+		input{"spec.network.apiSourceRanges", "sources", "API source ranges"})
 	return v.showCreate(status)
 }
 
-// change sets fields of this very cluster's spec, never those of a later one with its name.
-func (v *visit) change(spec map[string]any, options ...client.PatchOption) (*v1.Cluster, error) {
+// patchSpec sets fields of this cluster's spec, never those of a later cluster with the same name.
+func (v *pageView) patchSpec(spec map[string]any, options ...client.PatchOption) (*v1.Cluster, error) {
 	if v.Cluster.DeletionTimestamp != nil {
 		return nil, refuse(http.StatusConflict, "This cluster is being deleted.")
 	}
@@ -92,34 +98,34 @@ func (v *visit) change(spec map[string]any, options ...client.PatchOption) (*v1.
 	return changed, v.console.API.Patch(v.ctx, changed, client.RawPatch(types.MergePatchType, patch), options...)
 }
 
-func (v *visit) scale() error {
+func (v *pageView) scale() error {
 	spec := map[string]any{"nodes": v.Form.number("nodes", nodesInput.label, maxNodes)}
 	if v.Form.Failed() {
 		return v.showNodes(http.StatusUnprocessableEntity, nodesPage{})
 	}
-	var verdict userapi.CheckEvent
-	tried, err := v.change(spec, client.DryRunAll)
+	var result userapi.CheckEvent
+	dryRun, err := v.patchSpec(spec, client.DryRunAll)
 	if err == nil {
-		verdict, err = v.check(tried)
+		result, err = v.check(dryRun)
 	}
-	// A yes holds only for the loss that was shown.
-	if err == nil && verdict.Loss != "" && v.Form.Get("accept") != verdict.Loss {
-		return v.showNodes(http.StatusOK, nodesPage{Loss: verdict.Loss})
-	}
-	if err == nil {
-		err = v.giveUp(v.Cluster.UID, verdict.Volumes)
+	// A confirmation applies only to the loss that was shown.
+	if err == nil && result.Loss != "" && v.Form.Get("accept") != result.Loss {
+		return v.showNodes(http.StatusOK, nodesPage{Loss: result.Loss})
 	}
 	if err == nil {
-		_, err = v.change(spec)
+		err = v.giveUp(v.Cluster.UID, result.Volumes)
+	}
+	if err == nil {
+		_, err = v.patchSpec(spec)
 	}
 	if err != nil {
-		return v.showNodes(v.blame(err, nodesInput), nodesPage{})
+		return v.showNodes(v.addFormError(err, nodesInput), nodesPage{})
 	}
-	return v.redirect(v.Here())
+	return v.redirect(v.ClusterPath())
 }
 
 // giveUp consents to the loss of these volumes in the next change of the cluster with this UID.
-func (v *visit) giveUp(uid types.UID, names []string) error {
+func (v *pageView) giveUp(uid types.UID, names []string) error {
 	if len(names) == 0 {
 		return nil
 	}
@@ -128,19 +134,20 @@ func (v *visit) giveUp(uid types.UID, names []string) error {
 	return v.console.API.Patch(v.ctx, c, client.RawPatch(types.MergePatchType, loss.ConsentPatch(c, names)))
 }
 
-func (v *visit) protect() error {
-	if _, err := v.change(map[string]any{"deletionProtection": v.Form.Get("protect") != "off"}); err != nil {
+func (v *pageView) protect() error {
+	if _, err := v.patchSpec(map[string]any{"deletionProtection": v.Form.Get("protect") != "off"}); err != nil {
 		return err
 	}
-	return v.redirect(v.Here())
+	return v.redirect(v.ClusterPath())
 }
 
-func (v *visit) deletePage() error {
+func (v *pageView) deletePage() error {
 	return v.show(http.StatusOK, "delete", "Delete "+v.Cluster.Name, nil)
 }
 
-func (v *visit) deleteCluster() (err error) {
-	if v.Form.confirm(v.Cluster.Name); !v.Form.Failed() {
+func (v *pageView) deleteCluster() (err error) {
+	v.Form.confirm(v.Cluster.Name)
+	if !v.Form.Failed() {
 		// The page may be older than the cluster that now has the name.
 		uid := types.UID(v.Form.Get("uid"))
 		if uid == v.Cluster.UID && !v.Cluster.Spec.DeletionProtection {
@@ -150,20 +157,21 @@ func (v *visit) deleteCluster() (err error) {
 			err = v.console.API.Delete(v.ctx, v.Cluster, client.Preconditions{UID: &uid})
 		}
 		if err == nil {
-			return v.redirect(v.Here() + "?deleting")
+			return v.redirect(v.ClusterPath() + "?deleting")
 		}
 	}
 	if apierrors.IsConflict(err) {
 		v.Form.Problem = "Another cluster has this name now, so nothing was deleted. Confirm again to delete that one."
 	}
-	return v.show(v.blame(err), "delete", "Delete "+v.Cluster.Name, nil)
+	return v.show(v.addFormError(err), "delete", "Delete "+v.Cluster.Name, nil)
 }
 
 // giveUpJoined lets a deletion erase the volumes on joined machines too, as its page says.
-func (v *visit) giveUpJoined(uid types.UID) error {
+func (v *pageView) giveUpJoined(uid types.UID) error {
 	all, err := v.volumes()
 	if err != nil {
 		return err
 	}
-	return v.giveUp(uid, loss.InUse(slices.DeleteFunc(all, func(o v1.Volume) bool { return o.Spec.MachineType != v1.MachineJoined })).Names())
+	return v.giveUp(uid,
+		loss.InUse(slices.DeleteFunc(all, func(o v1.Volume) bool { return o.Spec.MachineType != v1.MachineJoined })).Names())
 }

@@ -12,19 +12,19 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-func (v *visit) connect() error {
-	own, _ := v.ownKubeconfig() // Without one, none is offered.
+func (v *pageView) connect() error {
+	own, _ := v.ownKubeconfig() // If this fails, the page offers no kubeconfig.
 	return v.show(http.StatusOK, "connect", "Connect to "+v.Cluster.Name, own)
 }
 
-func (v *visit) ownKubeconfig() (own userapi.PersonalKubeconfig, err error) {
+func (v *pageView) ownKubeconfig() (own userapi.PersonalKubeconfig, err error) {
 	if v.May(mayConnect) {
 		err = v.call(userapi.RouteKubeconfig, nil, &own, v.Project, v.Cluster.Name)
 	}
 	return own, err
 }
 
-func (v *visit) kubeconfig() error {
+func (v *pageView) kubeconfig() error {
 	own, err := v.ownKubeconfig()
 	if err != nil {
 		return err
@@ -32,7 +32,7 @@ func (v *visit) kubeconfig() error {
 	return v.download(v.Cluster.Name+".kubeconfig", []byte(own.Kubeconfig))
 }
 
-func (v *visit) adminKubeconfig() error {
+func (v *pageView) adminKubeconfig() error {
 	var secret corev1.Secret
 	if err := v.console.API.Get(v.ctx, v.key(v.Cluster.KubeconfigSecret()), &secret); client.IgnoreNotFound(err) != nil {
 		return err
@@ -43,9 +43,9 @@ func (v *visit) adminKubeconfig() error {
 	return v.download(v.Cluster.Name+"-admin.kubeconfig", secret.Data[v1.KubeconfigKey])
 }
 
-func (v *visit) download(name string, content []byte) error {
+func (v *pageView) download(name string, content []byte) error {
 	v.w.Header().Set("Content-Type", "application/yaml")
 	v.w.Header().Set("Content-Disposition", `attachment; filename="`+name+`"`)
-	_, _ = v.w.Write(content) // The browser may be gone.
+	_, _ = v.w.Write(content) // The browser may have disconnected.
 	return nil
 }

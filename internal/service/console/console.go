@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package console is the service's web console. It has no rights of its own: all that it shows or does, it does as the signed-in person.
+// Package console is the service's web console. It has no rights of its own, and does everything as the signed-in user.
 package console
 
 import (
@@ -26,36 +26,36 @@ import (
 )
 
 const (
-	maxForm = 64 << 10
-	policy  = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	maxForm               = 64 << 10
+	contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 
 // Console serves the pages.
 type Console struct {
-	// Address is the front door as others reach it.
+	// Address is the front door's advertised address.
 	Address string
 	Version string
-	// Records is the service's own view. A page reads it only once the person has been found to have the right.
+	// Management has the service's own rights. A page reads from it only after the user has been authorized.
 	Records *management.Records
-	// API is the management API, as the person in a call's context. See Impersonate.
+	// API is the management API, accessed as the user in a call's context. See Impersonate.
 	API client.Client
-	// Endpoint answers wire's routes, to the person in a request's context.
+	// Endpoint serves the service's routes to the user in a request's context.
 	Endpoint http.Handler
-	// Recognise hears of each request with a good session.
+	// OnAuthenticated is called for each request with a valid session.
 	Recognise func(*http.Request)
 	Sessions  *session.Store
 	OIDC      *signin.OIDC
 	Audit     func(userapi.AuditEntry)
 
 	Balancers func(ctx context.Context, project, cluster string) ([]v1.LoadBalancer, error)
-	Diagnosis func(clusterID string) (findings.Sight, bool)
+	Diagnosis func(clusterID string) (findings.Diagnosis, bool)
 	History   func(clusterID string) []history.Sample
 
 	failures signin.Limiter
 }
 
-// Handler answers every route in Routes.
+// Handler serves every route in Routes.
 func (c *Console) Handler() http.Handler {
 	mux := http.NewServeMux()
 	for _, route := range routes() {
@@ -64,7 +64,7 @@ func (c *Console) Handler() http.Handler {
 	pages := belowSessionPath(mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
-		h.Set("Content-Security-Policy", policy)
+		h.Set("Content-Security-Policy", contentSecurityPolicy)
 		h.Set("X-Content-Type-Options", "nosniff")
 		h.Set("Referrer-Policy", "same-origin")
 		h.Set("Cross-Origin-Opener-Policy", "same-origin")
@@ -75,30 +75,32 @@ func (c *Console) Handler() http.Handler {
 }
 
 func (c *Console) serve(route route, w http.ResponseWriter, r *http.Request) {
-	v := &visit{console: c, w: w, r: r, ctx: r.Context(), Base: baseOf(r), Now: time.Now(), Version: c.Version}
+	v := &pageView{console: c, w: w, r: r, ctx: r.Context(), Base: baseOf(r), Now: time.Now(), Version: c.Version}
 	err := v.admit(route)
 	if err == nil {
 		err = route.serve(v)
 	}
-	if err != nil && !errors.Is(err, errAnswered) && r.Context().Err() == nil {
+	if err != nil && !errors.Is(err, errHandled) && r.Context().Err() == nil {
 		v.fail(err)
 	}
 }
 
-// note adds what only the console knows of to the audit log: who signs in, and what it refuses.
-func (v *visit) note(e userapi.AuditEntry) {
-	e.Time, e.Detail, e.Namespace, e.Name = v.Now.UTC(), "console", audit.Clip(e.Namespace), audit.Clip(e.Name)
+// audit logs the events that only the console sees: sign-ins, and the requests that it refuses.
+func (v *pageView) audit(e userapi.AuditEntry) {
+	e.Time = v.Now.UTC()
+	e.Detail = "console"
+	e.Namespace, e.Name = audit.Clip(e.Namespace), audit.Clip(e.Name)
 	e.From, _, _ = net.SplitHostPort(v.r.RemoteAddr)
 	v.console.Audit(e)
 }
 
-// errAnswered ends a request that has had its answer.
-var errAnswered = errors.New("answered")
+// errHandled stops a request whose response has already been written.
+var errHandled = errors.New("answered")
 
 func refuse(status int, message string) error { return &rpc.Error{Status: status, Message: message} }
 
-// refusalOf puts any error in terms that the person may see.
-func (v *visit) refusalOf(err error) *rpc.Error {
+// userError converts any error into one that the user may see.
+func (v *pageView) userError(err error) *rpc.Error {
 	if refusal, ok := errors.AsType[*rpc.Error](err); ok {
 		return refusal
 	}
@@ -106,11 +108,13 @@ func (v *visit) refusalOf(err error) *rpc.Error {
 		return &rpc.Error{Status: int(status.ErrStatus.Code), Message: withoutPreamble(status.Error())}
 	}
 	slog.Warn("a page of the console failed", "route", v.r.Pattern, "error", err)
-	return &rpc.Error{Status: http.StatusServiceUnavailable, Message: "The service cannot answer just now. Try again in a moment; its log has the cause."}
+	return &rpc.Error{
+		Status: http.StatusServiceUnavailable, Message: "The service cannot answer just now. Try again in a moment; its log has the cause.",
+	}
 }
 
-func (v *visit) fail(err error) {
-	refusal := v.refusalOf(err)
+func (v *pageView) fail(err error) {
+	refusal := v.userError(err)
 	title, ok := map[int]string{
 		http.StatusForbidden: "Not allowed", http.StatusNotFound: "Not found", http.StatusRequestEntityTooLarge: "Too large",
 	}[refusal.Status]

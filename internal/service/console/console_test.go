@@ -25,22 +25,29 @@ import (
 func TestUsersTextStaysText(t *testing.T) {
 	const markup = `"><script>alert(1)</script>`
 	op := v1.Operation{Summary: markup, RequestedBy: markup, Step: markup, Message: markup}
-	f := diagnose.Finding{Object: diagnose.Ref{Name: markup}, Message: markup, Remedy: markup, Evidence: []string{markup}, Symptoms: []string{markup}}
-	path := way{Title: markup, Findings: []diagnose.Finding{f}, Hops: []hop{{Detail: markup, Members: []member{{Name: markup}}}}}
+	f := diagnose.Finding{
+		Object: diagnose.Ref{Name: markup}, Message: markup, Remedy: markup, Evidence: []string{markup}, Symptoms: []string{markup},
+	}
+	path := trafficPath{Title: markup, Findings: []diagnose.Finding{f}, Hops: []hop{{Detail: markup, Members: []member{{Name: markup}}}}}
 	c := &v1.Cluster{}
 	for page, data := range map[string]any{
-		"error":      markup,
-		"create":     offer{},
-		"clusters":   clusterList{Total: 1, Rows: []clusterRow{{Cluster: c, State: state{Message: markup}}}},
-		"overview":   overviewPage{Steps: []state{{Message: markup}}, Control: path, Findings: path.Findings, Recent: []v1.Operation{op}},
+		"error":    markup,
+		"create":   versionChoices{},
+		"clusters": clusterList{Total: 1, Rows: []clusterRow{{Cluster: c, State: state{Message: markup}}}},
+		"overview": overviewPage{
+			Steps: []state{{Message: markup}}, ControlPath: path, Findings: path.Findings, Recent: []v1.Operation{op},
+		},
 		"logs":       logsPage{Lines: []string{markup}},
 		"nodes":      nodesPage{Token: userapi.TokenInfo{Token: markup, Warnings: []string{markup}}},
 		"operations": operationsPage{Rows: []operationRow{{Operation: op}}},
-		"plan":       planPage{Planned: true, Plan: userapi.Plan{Summary: markup, Steps: []string{markup}, Checks: []userapi.Check{{Message: markup}}}},
+		"plan": planPage{
+			Planned: true, Plan: userapi.Plan{Summary: markup, Steps: []string{markup}, Checks: []userapi.Check{{Message: markup}}},
+		},
 	} {
 		w := httptest.NewRecorder()
-		v := &visit{
-			w: w, r: httptest.NewRequest(http.MethodGet, "/", nil), Person: users.Person{Name: "ada"}, Projects: []userapi.ProjectInfo{}, Project: "p", Cluster: c,
+		v := &pageView{
+			w: w, r: httptest.NewRequest(http.MethodGet, "/", nil), User: users.Person{Name: "ada"},
+			Projects: []userapi.ProjectInfo{}, Project: "p", Cluster: c,
 			Form: form{Values: url.Values{"name": {markup}, "q": {markup}}},
 		}
 		if err := v.show(http.StatusOK, page, "", data); err != nil {
@@ -58,7 +65,7 @@ func TestTemplatesKeepToThePolicy(t *testing.T) {
 			t.Errorf("%s has %q", name, found)
 		}
 		for _, found := range regexp.MustCompile(`\.May "([^"]*)"`).FindAllSubmatch(text, -1) {
-			if right(found[1]).request("").Verb == "" {
+			if right(found[1]).attributes("").Verb == "" {
 				t.Errorf("%s asks for the right to %s, which nobody has", name, found[1])
 			}
 		}
@@ -107,9 +114,9 @@ func TestPaginate(t *testing.T) {
 func TestPlotsLeaveGapsOpen(t *testing.T) {
 	start := time.Now()
 	var samples []history.Sample
-	// The gateway starts again before the fourth.
+	// The gateway restarts before the fourth sample.
 	for i, bytes := range []float64{0, 10_000, 30_000, 0, 10_000, 20_000} {
-		samples = append(samples, history.Sample{At: start.Add(time.Duration(i) * history.Every), RoundTrip: -1, TunnelBytes: bytes})
+		samples = append(samples, history.Sample{At: start.Add(time.Duration(i) * history.Interval), RoundTrip: -1, TunnelBytes: bytes})
 	}
 	plots := plotsOf(samples, false, samples[5].At)
 	if trip := plots[0]; trip.Line != "" || trip.Latest != "–" {

@@ -14,22 +14,22 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// form is what was typed, and what is wrong with it.
+// form holds the submitted values and their errors.
 type form struct {
 	url.Values
-	// Errors are by field. Problem is about no single one.
+	// Errors are keyed by field. Problem is an error that belongs to no single field.
 	Errors  map[string]string
 	Problem string
 }
 
-// Get leaves out the space that comes with pasting.
+// Get trims the whitespace that pasting adds.
 func (f *form) Get(name string) string { return strings.TrimSpace(f.Values.Get(name)) }
 
-// Failed tells whether anything is wrong.
+// Failed reports whether the form has any error.
 func (f *form) Failed() bool { return len(f.Errors) > 0 || f.Problem != "" }
 
-// wrong keeps the first complaint about a field.
-func (f *form) wrong(name, why string) {
+// setError keeps only the first error of a field.
+func (f *form) setError(name, why string) {
 	if f.Errors == nil {
 		f.Errors = map[string]string{}
 	}
@@ -38,30 +38,30 @@ func (f *form) wrong(name, why string) {
 	}
 }
 
-// suggest fills in a field that was not sent.
-func (f *form) suggest(name string, value any) {
+// setDefault fills in a field that was not sent.
+func (f *form) setDefault(name string, value any) {
 	if !f.Has(name) {
 		f.Set(name, fmt.Sprint(value))
 	}
 }
 
-func (f *form) number(name, label string, most int) int32 {
+func (f *form) number(name, label string, limit int) int32 {
 	n, err := strconv.Atoi(f.Get(name))
-	if err != nil || n < 0 || n > most {
-		f.wrong(name, fmt.Sprintf("%s must be a whole number from 0 to %d.", label, most))
+	if err != nil || n < 0 || n > limit {
+		f.setError(name, fmt.Sprintf("%s must be a whole number from 0 to %d.", label, limit))
 		return 0
 	}
 	return int32(n)
 }
 
-// confirm wants the name of what will be destroyed to be typed.
+// confirm requires the user to type the name of what will be destroyed.
 func (f *form) confirm(name string) {
 	if !strings.EqualFold(f.Get("confirm"), name) {
-		f.wrong("confirm", "Type the name, "+name+", to confirm.")
+		f.setError("confirm", "Type the name, "+name+", to confirm.")
 	}
 }
 
-// field is one input, as a template draws it.
+// field is one input, as a template renders it.
 type field struct{ Name, Label, Hint, Value, Error string }
 
 // Field describes an input.
@@ -69,26 +69,26 @@ func (f *form) Field(name, label, hint string) field {
 	return field{Name: name, Label: label, Hint: hint, Value: f.Values.Get(name), Error: f.Errors[name]}
 }
 
-// input ties a form's field to a field of an object.
+// input maps a form's field to a field of an object.
 type input struct{ path, name, label string }
 
-// blame puts a refusal beside the inputs that it is about, or else above the form. It returns the status to answer with.
-func (v *visit) blame(err error, inputs ...input) int {
+// addFormError shows an error beside the inputs that it concerns, or else above the form. It returns the response's status.
+func (v *pageView) addFormError(err error, inputs ...input) int {
 	if err == nil {
 		return http.StatusUnprocessableEntity
 	}
-	refusal := v.refusalOf(err)
+	refusal := v.userError(err)
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	for _, in := range inputs {
 		if why, named := strings.CutPrefix(refusal.Message, in.path); named {
-			v.Form.wrong(in.name, in.label+why)
+			v.Form.setError(in.name, in.label+why)
 		}
 		if !ok || status.ErrStatus.Details == nil {
 			continue
 		}
 		for _, cause := range status.ErrStatus.Details.Causes {
 			if strings.HasPrefix(cause.Field, in.path) {
-				v.Form.wrong(in.name, in.label+" "+withoutPreamble(cause.Message)+".")
+				v.Form.setError(in.name, in.label+" "+withoutPreamble(cause.Message)+".")
 			}
 		}
 	}
@@ -98,7 +98,7 @@ func (v *visit) blame(err error, inputs ...input) int {
 	return refusal.Status
 }
 
-// withoutPreamble drops what the management API says before the cause.
+// withoutPreamble removes the text that the management API puts before the cause.
 func withoutPreamble(message string) string {
 	return regexp.MustCompile(`^(?s:.*denied (the )?request: |Invalid value: ("[^"]*": |\[[^\]]*\]: )?)`).ReplaceAllString(message, "")
 }

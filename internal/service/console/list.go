@@ -20,12 +20,12 @@ const perPage = 50
 // pager is one page of a long list.
 type pager struct {
 	First, Last, Total int
-	// Before and After are the queries of the pages beside it, if there are any.
-	Before, After string
+	// Previous and Next are the queries of the neighboring pages, if they exist.
+	Previous, Next string
 }
 
 func paginate[T any](items []T, f form) ([]T, pager) {
-	number, _ := strconv.Atoi(f.Get("page")) // Anything else is the first.
+	number, _ := strconv.Atoi(f.Get("page")) // An invalid number means the first page.
 	last := max(1, (len(items)+perPage-1)/perPage)
 	number = min(max(number, 1), last)
 	p := pager{First: (number-1)*perPage + 1, Last: min(number*perPage, len(items)), Total: len(items)}
@@ -36,10 +36,10 @@ func paginate[T any](items []T, f form) ([]T, pager) {
 		return "?" + values.Encode()
 	}
 	if number > 1 {
-		p.Before = query(number - 1)
+		p.Previous = query(number - 1)
 	}
 	if number < last {
-		p.After = query(number + 1)
+		p.Next = query(number + 1)
 	}
 	return items[p.First-1 : p.Last], p
 }
@@ -47,7 +47,7 @@ func paginate[T any](items []T, f form) ([]T, pager) {
 type clusterRow struct {
 	*v1.Cluster
 	State state
-	// Findings counts the errors inside it.
+	// Findings counts the errors that were diagnosed in the cluster.
 	Findings int
 }
 
@@ -59,14 +59,14 @@ type clusterList struct {
 	Deleted                 string
 }
 
-// allClusters lists the project's from the service's cache. They must not be changed.
-func (v *visit) allClusters() ([]v1.Cluster, error) {
+// allClusters lists the project's clusters from the service's cache. Callers must not modify them.
+func (v *pageView) allClusters() ([]v1.Cluster, error) {
 	var list v1.ClusterList
 	err := v.console.Records.List(v.ctx, &list, client.InNamespace(v.Project), client.UnsafeDisableDeepCopy)
 	return list.Items, err
 }
 
-func (v *visit) clusters() error {
+func (v *pageView) clusters() error {
 	all, err := v.allClusters()
 	if err != nil {
 		return err
@@ -75,20 +75,22 @@ func (v *visit) clusters() error {
 	if name := v.Form.Get("deleted"); isLabel(name) && !slices.ContainsFunc(all, func(c v1.Cluster) bool { return c.Name == name }) {
 		page.Deleted = name
 	}
-	words, onlyAttention := strings.ToLower(v.Form.Get("q")), v.Form.Get("show") == "attention"
+	search := strings.ToLower(v.Form.Get("q"))
+	onlyAttention := v.Form.Get("show") == "attention"
 	for i := range all {
 		row := clusterRow{Cluster: &all[i], State: stateOf(&all[i])}
-		if sight, ok := v.console.Diagnosis(row.Status.ID); ok && row.State.Tone != idle {
-			row.Findings = errorsAmong(sight.Findings)
+		if diagnosis, ok := v.console.Diagnosis(row.Status.ID); ok && row.State.Tone != idle {
+			row.Findings = countErrors(diagnosis.Findings)
 		}
 		attention := row.Findings > 0 || row.State.Tone == warn || row.State.Tone == bad
-		if page.Nodes += row.Status.Nodes; attention {
+		page.Nodes += row.Status.Nodes
+		if attention {
 			page.Attention++
 		}
 		if row.State.Tone == good {
 			page.Ready++
 		}
-		if strings.Contains(row.Name, words) && (attention || !onlyAttention) {
+		if strings.Contains(row.Name, search) && (attention || !onlyAttention) {
 			page.Rows = append(page.Rows, row)
 		}
 	}
@@ -97,7 +99,7 @@ func (v *visit) clusters() error {
 	return v.show(http.StatusOK, "clusters", "Clusters", page)
 }
 
-func errorsAmong(findings []diagnose.Finding) (n int) {
+func countErrors(findings []diagnose.Finding) (n int) {
 	for i := range findings {
 		if findings[i].Severity == diagnose.Error {
 			n++

@@ -23,7 +23,7 @@ type logsPage struct {
 	Lines    []string
 }
 
-func (v *visit) logs() error {
+func (v *pageView) logs() error {
 	machines, err := v.machines()
 	if err != nil {
 		return err
@@ -31,12 +31,13 @@ func (v *visit) logs() error {
 	v.Form.Set("of", cmp.Or(v.Form.Get("of"), "kube-apiserver"))
 	component, node, _ := strings.Cut(v.Form.Get("of"), "@")
 	page := logsPage{Machines: machines}
-	answer, err := v.ask(userapi.RouteLogs, url.Values{"component": {component}, "node": {node}, "lines": {logLines}}, nil, v.Project, v.Cluster.Name)
+	query := url.Values{"component": {component}, "node": {node}, "lines": {logLines}}
+	response, err := v.callStream(userapi.RouteLogs, query, nil, v.Project, v.Cluster.Name)
 	if err != nil {
-		v.blame(err)
+		v.addFormError(err)
 	} else {
-		defer answer.Close()
-		text, _ := io.ReadAll(io.LimitReader(answer, maxLog)) // It is in memory.
+		defer response.Close()
+		text, _ := io.ReadAll(io.LimitReader(response, maxLog)) // The response is already in memory.
 		page.Lines = strings.FieldsFunc(strings.ToValidUTF8(string(text), "�"), func(r rune) bool { return r == '\n' })
 	}
 	return v.show(http.StatusOK, "logs", "Logs of "+v.Cluster.Name, page)

@@ -16,27 +16,27 @@ import (
 type nodesPage struct {
 	Machines []v1.Machine
 	Pager    pager
-	// Volumes are those that no claim uses.
+	// Volumes lists the volumes that no claim uses.
 	Volumes []v1.Volume
-	// Loss is what a change in their number would destroy.
+	// Loss describes what the requested change in the number of nodes would destroy.
 	Loss  string
 	Token userapi.TokenInfo
 }
 
-func (v *visit) machines() ([]v1.Machine, error) {
+func (v *pageView) machines() ([]v1.Machine, error) {
 	return v.console.Records.Machines(v.ctx, v.Cluster.Status.ID)
 }
 
-func (v *visit) volumes() ([]v1.Volume, error) {
+func (v *pageView) volumes() ([]v1.Volume, error) {
 	var list v1.VolumeList
 	err := v.console.Records.List(v.ctx, &list, client.InNamespace(v.Project), client.MatchingLabels{v1.ClusterLabel: v.Cluster.Name})
 	slices.SortFunc(list.Items, func(a, b v1.Volume) int { return strings.Compare(a.Name, b.Name) })
 	return slices.DeleteFunc(list.Items, func(o v1.Volume) bool { return o.Spec.ClusterID != v.Cluster.Status.ID }), err
 }
 
-func (v *visit) nodes() error { return v.showNodes(http.StatusOK, nodesPage{}) }
+func (v *pageView) nodes() error { return v.showNodes(http.StatusOK, nodesPage{}) }
 
-func (v *visit) showNodes(status int, page nodesPage) error {
+func (v *pageView) showNodes(status int, page nodesPage) error {
 	machines, err := v.machines()
 	if err != nil {
 		return err
@@ -47,14 +47,14 @@ func (v *visit) showNodes(status int, page nodesPage) error {
 	}
 	page.Volumes = slices.DeleteFunc(volumes, func(o v1.Volume) bool { return o.Status.Phase == v1.VolumeBound })
 	page.Machines, page.Pager = paginate(machines, form{Values: v.r.URL.Query()})
-	v.Form.suggest("nodes", v.Cluster.Spec.Nodes)
+	v.Form.setDefault("nodes", v.Cluster.Spec.Nodes)
 	return v.show(status, "nodes", "Nodes of "+v.Cluster.Name, page)
 }
 
-func (v *visit) join() error {
+func (v *pageView) join() error {
 	var page nodesPage
 	if err := v.call(userapi.RouteCreateToken, userapi.TokenRequest{}, &page.Token, v.Project, v.Cluster.Name); err != nil {
-		return v.showNodes(v.blame(err), page)
+		return v.showNodes(v.addFormError(err), page)
 	}
 	return v.showNodes(http.StatusOK, page)
 }

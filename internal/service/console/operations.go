@@ -14,12 +14,12 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// action is how the console offers a type of operation.
+// action describes how the console offers a type of operation.
 type action struct {
 	Type        v1.OperationType
 	Verb, About string
-	// Destroys asks for the cluster's name to be typed.
-	Destroys bool
+	// Destructive requires the user to type the cluster's name.
+	Destructive bool
 }
 
 func actionOf(name string) (action, bool) {
@@ -37,15 +37,15 @@ type planPage struct {
 	action
 	Name string
 	Plan userapi.Plan
-	// Planned tells that there is a plan to go on with.
+	// Planned is true if there is a plan that the user can start.
 	Planned bool
 	// BackupUID ties a restore's form to the backup that was shown.
 	BackupUID types.UID
-	// Versions are those to upgrade to, newest first.
+	// Versions lists the available upgrade targets, newest first.
 	Versions []string
 }
 
-// Override names what lets an operation go on although the check has failed, if anything does.
+// Override returns the name of the override that lets an operation proceed despite a failed check, or "".
 func (planPage) Override(c userapi.Check) string {
 	if name := v1.Override(strings.ToLower(strings.ReplaceAll(c.Name, " ", "-"))); !c.Passed && slices.Contains(v1.Overrides(), name) {
 		return string(name)
@@ -53,7 +53,7 @@ func (planPage) Override(c userapi.Check) string {
 	return ""
 }
 
-// ToneOf says how a check came out.
+// ToneOf returns the tone for a check's result.
 func (planPage) ToneOf(c userapi.Check) tone {
 	switch {
 	case c.Passed:
@@ -64,19 +64,21 @@ func (planPage) ToneOf(c userapi.Check) tone {
 	return bad
 }
 
-func (v *visit) request() (action, userapi.OperationRequest, error) {
+func (v *pageView) operationRequest() (action, userapi.OperationRequest, error) {
 	a, ok := actionOf(v.r.PathValue("operation"))
 	if !ok {
 		return a, userapi.OperationRequest{}, refuse(http.StatusNotFound, "There is no such operation.")
 	}
-	return a, userapi.OperationRequest{Type: string(a.Type), Version: v.Form.Get("version"), Ignore: v.Form.Values["ignore"], Backup: v.Form.Get("backup")}, nil
+	return a, userapi.OperationRequest{
+		Type: string(a.Type), Version: v.Form.Get("version"), Ignore: v.Form.Values["ignore"], Backup: v.Form.Get("backup"),
+	}, nil
 }
 
-func (v *visit) planPage() error { return v.showPlan(http.StatusOK) }
+func (v *pageView) planPage() error { return v.showPlan(http.StatusOK) }
 
 // showPlan shows what an operation would do and what was checked, and changes nothing.
-func (v *visit) showPlan(status int) error {
-	a, req, err := v.request()
+func (v *pageView) showPlan(status int) error {
+	a, req, err := v.operationRequest()
 	if err != nil {
 		return err
 	}
@@ -89,18 +91,20 @@ func (v *visit) showPlan(status int) error {
 		page.BackupUID = b.UID
 	}
 	if a.Type == v1.OperationUpgrade {
-		offer, err := v.offer()
+		choices, err := v.versionChoices()
 		if err != nil {
 			return err
 		}
-		if page.Versions = offer.newerThan(v.Cluster.Status.Version); req.Version == "" && len(page.Versions) > 0 {
+		page.Versions = choices.newerThan(v.Cluster.Status.Version)
+		if req.Version == "" && len(page.Versions) > 0 {
 			req.Version = page.Versions[len(page.Versions)-1]
 			v.Form.Set("version", req.Version)
 		}
 	}
-	if req.DryRun = true; a.Type != v1.OperationUpgrade || req.Version != "" {
+	req.DryRun = true
+	if a.Type != v1.OperationUpgrade || req.Version != "" {
 		if err := v.call(userapi.RouteOperate, req, &page.Plan, v.Project, v.Cluster.Name); err != nil {
-			v.blame(err)
+			v.addFormError(err)
 		} else {
 			page.Planned = true
 		}
@@ -108,12 +112,12 @@ func (v *visit) showPlan(status int) error {
 	return v.show(status, "plan", a.Verb+" "+v.Cluster.Name, page)
 }
 
-func (v *visit) operate() error {
-	a, req, err := v.request()
+func (v *pageView) operate() error {
+	a, req, err := v.operationRequest()
 	if err != nil {
 		return err
 	}
-	if a.Destroys {
+	if a.Destructive {
 		v.Form.confirm(v.Cluster.Name)
 	}
 	if a.Type == v1.OperationRestore && !v.Form.Failed() {
@@ -126,11 +130,12 @@ func (v *visit) operate() error {
 		}
 	}
 	if !v.Form.Failed() {
-		if err = v.call(userapi.RouteOperate, req, &userapi.Plan{}, v.Project, v.Cluster.Name); err == nil {
-			return v.redirect(v.Here())
+		err = v.call(userapi.RouteOperate, req, &userapi.Plan{}, v.Project, v.Cluster.Name)
+		if err == nil {
+			return v.redirect(v.ClusterPath())
 		}
 	}
-	return v.showPlan(v.blame(err))
+	return v.showPlan(v.addFormError(err))
 }
 
 type operationRow struct {
@@ -143,8 +148,8 @@ type operationsPage struct {
 	Pager pager
 }
 
-// operations lists those of the cluster or, without one, of the project.
-func (v *visit) operations() (err error) {
+// operations lists the operations of the cluster or, without a cluster, of the project.
+func (v *pageView) operations() (err error) {
 	var clusters []v1.Cluster
 	if v.Cluster != nil {
 		clusters = append(clusters, *v.Cluster)

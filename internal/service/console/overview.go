@@ -14,51 +14,52 @@ import (
 	"github.com/wetdock/wetdock/internal/diagnose"
 )
 
-// What one page shows at most.
+// These limit what one page shows.
 const (
-	maxWays     = 12
+	maxPaths    = 12
 	maxFindings = 20
 	maxRecent   = 3
 )
 
 type overviewPage struct {
-	// Steps are shown while the cluster is on its way.
-	Steps   []state
-	Control way
-	Ways    []way
-	// Findings are those that lie on none of the ways.
-	Findings               []diagnose.Finding
-	MoreWays, MoreFindings int
-	Plots                  []plot
-	Recent                 []v1.Operation
+	// Steps are shown while the cluster is changing.
+	Steps       []state
+	ControlPath trafficPath
+	Paths       []trafficPath
+	// Findings holds the findings that are on none of the paths.
+	Findings                []diagnose.Finding
+	MorePaths, MoreFindings int
+	Plots                   []plot
+	Recent                  []v1.Operation
 }
 
-func (v *visit) overview() error {
+func (v *pageView) overview() error {
 	c := v.Cluster
 	if c.DeletionTimestamp != nil && !v.Form.Has("deleting") {
-		return v.redirect(v.Here() + "?deleting")
+		return v.redirect(v.ClusterPath() + "?deleting")
 	}
 	machines, err := v.machines()
 	if err != nil {
 		return err
 	}
-	var in inside
+	var in clusterContents
 	var balancers []v1.LoadBalancer
 	running := !c.Status.Stopped && c.DeletionTimestamp == nil
 	if running && v.May(mayConnect) {
-		in = v.inside()
+		in = v.contents()
 	}
 	if running && v.May(mayBalancers) {
-		if balancers, err = v.console.Balancers(v.ctx, v.Project, c.Name); err != nil {
+		balancers, err = v.console.Balancers(v.ctx, v.Project, c.Name)
+		if err != nil {
 			return err
 		}
 	}
 	page := overviewPage{
-		Control: controlWay(c, machines, in.findings), Ways: serviceWays(balancers, machines, in),
+		ControlPath: controlPath(c, machines, in.findings), Paths: servicePaths(balancers, machines, in),
 		Recent: c.Status.Operations[:min(len(c.Status.Operations), maxRecent)],
 	}
-	page.Ways, page.MoreWays = page.Ways[:min(len(page.Ways), maxWays)], max(0, len(page.Ways)-maxWays)
-	rest := elsewhere(in.findings, append([]way{page.Control}, page.Ways...))
+	page.Paths, page.MorePaths = page.Paths[:min(len(page.Paths), maxPaths)], max(0, len(page.Paths)-maxPaths)
+	rest := findingsOffPaths(in.findings, append([]trafficPath{page.ControlPath}, page.Paths...))
 	page.Findings, page.MoreFindings = rest[:min(len(rest), maxFindings)], max(0, len(rest)-maxFindings)
 	page.Steps = progressOf(c)
 	if running && len(machines) > 0 {
@@ -67,13 +68,13 @@ func (v *visit) overview() error {
 	return v.show(http.StatusOK, "overview", c.Name, page)
 }
 
-// inside takes what the service's own diagnosis of the cluster has last seen. Evidence may quote logs.
-func (v *visit) inside() (in inside) {
-	sight, ok := v.console.Diagnosis(v.Cluster.Status.ID)
+// contents returns what the service's last diagnosis saw in the cluster. Evidence may quote logs, so it needs that right.
+func (v *pageView) contents() (in clusterContents) {
+	diagnosis, ok := v.console.Diagnosis(v.Cluster.Status.ID)
 	if !ok {
 		return in
 	}
-	for _, f := range sight.Findings {
+	for _, f := range diagnosis.Findings {
 		if !v.May(mayReadLogs) {
 			f.Evidence = nil
 		}
@@ -81,11 +82,12 @@ func (v *visit) inside() (in inside) {
 			in.findings = append(in.findings, f)
 		}
 	}
-	services, _ := sight.View.List(diagnose.Query{Kind: schema.GroupKind{Kind: "Service"}}) // What is not known is not drawn.
+	services, _ := diagnosis.View.List(diagnose.Query{Kind: schema.GroupKind{Kind: "Service"}}) // Unknown Services are not drawn.
 	for _, o := range services {
 		in.services = append(in.services, o.(*corev1.Service))
 	}
-	if all, err := sight.View.List(diagnose.Query{Kind: schema.GroupKind{Group: discoveryv1.GroupName, Kind: "EndpointSlice"}}); err == nil {
+	sliceKind := schema.GroupKind{Group: discoveryv1.GroupName, Kind: "EndpointSlice"}
+	if all, err := diagnosis.View.List(diagnose.Query{Kind: sliceKind}); err == nil {
 		in.slices = map[string][]*discoveryv1.EndpointSlice{}
 		for _, o := range all {
 			service := o.GetNamespace() + "/" + o.GetLabels()[discoveryv1.LabelServiceName]
@@ -95,9 +97,9 @@ func (v *visit) inside() (in inside) {
 	return in
 }
 
-func elsewhere(findings []diagnose.Finding, ways []way) []diagnose.Finding {
+func findingsOffPaths(findings []diagnose.Finding, paths []trafficPath) []diagnose.Finding {
 	shown := map[string]bool{}
-	for _, w := range ways {
+	for _, w := range paths {
 		for _, f := range w.Findings {
 			shown[f.Key] = true
 		}

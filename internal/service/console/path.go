@@ -12,12 +12,12 @@ import (
 	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
-// maxMembers bounds the nodes or pods that a hop names.
+// maxMembers limits the nodes or pods that a hop lists.
 const maxMembers = 4
 
-// A way is the hops that traffic takes, with what the diagnosis has found along them.
-type way struct {
-	// ID is the same each time that the page is drawn.
+// A trafficPath is the hops that traffic takes, with the diagnosis findings along them.
+type trafficPath struct {
+	// ID is stable across renderings of the page.
 	ID, Title, Kind string
 	Hops            []hop
 	Findings        []diagnose.Finding
@@ -35,37 +35,37 @@ type member struct {
 	Tone tone
 }
 
-// Break is the place, from 1, of the first hop that has failed. It is 0 if none has.
-func (w way) Break() int {
+// Break returns the position, from 1, of the first hop that has failed, or 0 if none has.
+func (w trafficPath) Break() int {
 	return 1 + slices.IndexFunc(w.Hops, func(h hop) bool { return h.Tone == bad })
 }
 
-// Link is how the link into a hop is. Nothing passes the links beyond a break.
-func (w way) Link(i int) tone {
+// Link returns the tone of the link into a hop. Links beyond a break carry no traffic.
+func (w trafficPath) Link(i int) tone {
 	if at := w.Break(); at > 0 && i >= at {
 		return idle
 	}
 	return w.Hops[i].Tone
 }
 
-// State sums the way up.
-func (w way) State() state {
+// State summarizes the path.
+func (w trafficPath) State() state {
 	has := func(t tone) bool { return slices.ContainsFunc(w.Hops, func(h hop) bool { return h.Tone == t }) }
 	switch {
 	case has(bad):
-		return state{Tone: bad, Word: "Broken"}
+		return state{Tone: bad, Label: "Broken"}
 	case has(warn):
-		return state{Tone: warn, Word: "Impaired"}
+		return state{Tone: warn, Label: "Impaired"}
 	case has(busy):
-		return state{Tone: busy, Word: "Waiting"}
+		return state{Tone: busy, Label: "Waiting"}
 	case has(idle):
-		return state{Tone: idle, Word: "Idle"}
+		return state{Tone: idle, Label: "Idle"}
 	}
-	return state{Tone: good, Word: "Working"}
+	return state{Tone: good, Label: "Working"}
 }
 
-// name lists members, the ailing ones first.
-func (h *hop) name(members []member) {
+// setMembers lists the members, the unhealthy ones first.
+func (h *hop) setMembers(members []member) {
 	slices.SortStableFunc(members, func(a, b member) int { return rank(a.Tone) - rank(b.Tone) })
 	h.Members, h.More = members[:min(len(members), maxMembers)], max(0, len(members)-maxMembers)
 }
@@ -80,10 +80,10 @@ func worse(a, b tone) tone {
 	return a
 }
 
-// controlWay leads from the control plane through the tunnel to the nodes.
-func controlWay(c *v1.Cluster, machines []v1.Machine, findings []diagnose.Finding) way {
-	proof := condition.Of(c.Status.Conditions, v1.ConditionControlPlaneReady)
-	plane := hop{Icon: "plane", Title: "Control plane", Detail: "Kubernetes " + c.Status.Version, Tone: toneOf(proof)}
+// controlPath leads from the control plane through the tunnel to the nodes.
+func controlPath(c *v1.Cluster, machines []v1.Machine, findings []diagnose.Finding) trafficPath {
+	planeStep := condition.Of(c.Status.Conditions, v1.ConditionControlPlaneReady)
+	plane := hop{Icon: "plane", Title: "Control plane", Detail: "Kubernetes " + c.Status.Version, Tone: toneOf(planeStep)}
 	if c.Status.Version == "" {
 		plane.Detail, plane.Tone = "Not started", idle
 	}
@@ -92,7 +92,7 @@ func controlWay(c *v1.Cluster, machines []v1.Machine, findings []diagnose.Findin
 	if len(machines) > 0 {
 		tunnel, nodes = machineHops(tunnel, nodes, machines)
 	}
-	w := way{ID: "control", Title: "Control path", Kind: "Logs, exec and webhooks", Hops: []hop{plane, tunnel, nodes}}
+	w := trafficPath{ID: "control", Title: "Control path", Kind: "Logs, exec and webhooks", Hops: []hop{plane, tunnel, nodes}}
 	if c.Status.Stopped {
 		for i := range w.Hops {
 			w.Hops[i].Tone = idle
@@ -104,11 +104,15 @@ func controlWay(c *v1.Cluster, machines []v1.Machine, findings []diagnose.Findin
 			w.Findings = append(w.Findings, f)
 		}
 	}
-	// The diagnosis sees nothing without the control plane, and a node only through its pods. Then the service's own proof speaks.
+	// The diagnosis sees nothing without the control plane, and sees a node only through its pods. If it
+	// has no finding, show the service's own health check.
 	if at := w.Break(); at > 0 && len(w.Findings) == 0 {
-		step := condition.Of(c.Status.Conditions, []string{v1.ConditionControlPlaneReady, v1.ConditionTunnelReady, v1.ConditionNodesReady}[at-1])
+		step := condition.Of(c.Status.Conditions, []string{
+			v1.ConditionControlPlaneReady, v1.ConditionTunnelReady, v1.ConditionNodesReady,
+		}[at-1])
 		if !step.Done {
-			w.Findings = append(w.Findings, fromProof(diagnose.ClusterNotReady, diagnose.Ref{Kind: "Cluster", Name: c.Name}, step.Message))
+			w.Findings = append(w.Findings,
+				findingFromCondition(diagnose.ClusterNotReady, diagnose.Ref{Kind: "Cluster", Name: c.Name}, step.Message))
 		}
 	}
 	return w
@@ -125,8 +129,9 @@ func machineHops(tunnel, nodes hop, machines []v1.Machine) (_, _ hop) {
 		if link == good {
 			connected++
 		}
-		if node = worse(node, of(v1.ConditionKubeletReachable)); link == bad {
-			node = warn // Nothing is known of it.
+		node = worse(node, of(v1.ConditionKubeletReachable))
+		if link == bad {
+			node = warn // The node's state is unknown.
 		}
 		if node == good {
 			ready++
@@ -134,13 +139,14 @@ func machineHops(tunnel, nodes hop, machines []v1.Machine) (_, _ hop) {
 		tunnel.Tone, nodes.Tone = worse(tunnel.Tone, link), worse(nodes.Tone, node)
 		members = append(members, member{machines[i].Spec.NodeName, worse(link, node)})
 	}
-	tunnel.Detail, nodes.Detail = fmt.Sprintf("%d of %d connected", connected, len(machines)), fmt.Sprintf("%d of %d ready", ready, len(machines))
-	nodes.name(members)
+	tunnel.Detail = fmt.Sprintf("%d of %d connected", connected, len(machines))
+	nodes.Detail = fmt.Sprintf("%d of %d ready", ready, len(machines))
+	nodes.setMembers(members)
 	return tunnel, nodes
 }
 
-// fromProof shows a condition's message as a finding. Such a message ends with its remedy, after a semicolon.
-func fromProof(code diagnose.Code, object diagnose.Ref, message string) diagnose.Finding {
+// findingFromCondition shows a condition's message as a finding. Such a message ends with its remedy, after a semicolon.
+func findingFromCondition(code diagnose.Code, object diagnose.Ref, message string) diagnose.Finding {
 	f := diagnose.Finding{Code: code, Severity: diagnose.Error, Object: object, Message: message}
 	for _, verb := range []string{"; check ", "; see ", "; once ", "; free "} {
 		if i := strings.Index(message, verb); i >= 0 && i < len(f.Message) {

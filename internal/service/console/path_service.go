@@ -15,16 +15,16 @@ import (
 	"github.com/wetdock/wetdock/internal/diagnose"
 )
 
-// inside is what is known of a cluster's own objects. All of it may be missing.
-type inside struct {
+// clusterContents is what is known of a cluster's own objects. Any of it may be missing.
+type clusterContents struct {
 	findings []diagnose.Finding
 	services []*corev1.Service
-	// slices are by NAMESPACE/SERVICE.
+	// slices are keyed by NAMESPACE/SERVICE.
 	slices map[string][]*discoveryv1.EndpointSlice
 }
 
-// about returns the findings that hold a Service up.
-func (in inside) about(service string) (found []diagnose.Finding) {
+// findingsFor returns the findings that affect a Service.
+func (in clusterContents) findingsFor(service string) (found []diagnose.Finding) {
 	namespace, name, _ := strings.Cut(service, "/")
 	for _, f := range in.findings {
 		if slices.Contains(f.Affects, diagnose.Ref{Kind: "Service", Namespace: namespace, Name: name}) {
@@ -34,45 +34,53 @@ func (in inside) about(service string) (found []diagnose.Finding) {
 	return found
 }
 
-// serviceWays draws every load balancer, and each other Service that is held up. The broken ones come first.
-func serviceWays(balancers []v1.LoadBalancer, machines []v1.Machine, in inside) (ways []way) {
+// servicePaths returns a path for every load balancer, and for each other Service that has a problem. Broken paths come first.
+func servicePaths(balancers []v1.LoadBalancer, machines []v1.Machine, in clusterContents) (paths []trafficPath) {
 	drawn := map[string]bool{}
 	for i := range balancers {
-		ways, drawn[balancers[i].Spec.Service] = append(ways, balancerWay(&balancers[i], machines, in)), true
+		paths = append(paths, balancerPath(&balancers[i], machines, in))
+		drawn[balancers[i].Spec.Service] = true
 	}
 	for _, svc := range in.services {
 		name := svc.Namespace + "/" + svc.Name
-		// A node's fault is told on the control path.
-		findings := slices.DeleteFunc(in.about(name), func(f diagnose.Finding) bool { return f.Object.Kind == "Node" })
+		// A node's failure is shown on the control path.
+		findings := slices.DeleteFunc(in.findingsFor(name), func(f diagnose.Finding) bool { return f.Object.Kind == "Node" })
 		if drawn[name] || !slices.ContainsFunc(findings, func(f diagnose.Finding) bool { return f.Severity != diagnose.Info }) {
 			continue
 		}
-		w := way{ID: wayID(name), Title: name, Kind: string(svc.Spec.Type) + " Service", Findings: findings, Hops: []hop{
+		w := trafficPath{ID: pathID(name), Title: name, Kind: string(svc.Spec.Type) + " Service", Findings: findings, Hops: []hop{
 			{Icon: "virtual", Title: "Service", Detail: svc.Spec.ClusterIP, Tone: good}, in.pods(name, nil),
 		}}
-		w.mark(0, 1, 1)
-		ways = append(ways, w)
+		w.markHops(0, 1, 1)
+		paths = append(paths, w)
 	}
-	slices.SortStableFunc(ways, func(a, b way) int { return rank(a.State().Tone) - rank(b.State().Tone) })
-	return ways
+	slices.SortStableFunc(paths, func(a, b trafficPath) int { return rank(a.State().Tone) - rank(b.State().Tone) })
+	return paths
 }
 
-func wayID(service string) string { return "service-" + strings.ReplaceAll(service, "/", ".") }
+func pathID(service string) string { return "service-" + strings.ReplaceAll(service, "/", ".") }
 
-// balancerWay leads from an address through the virtual service and the nodes to the pods.
-func balancerWay(lb *v1.LoadBalancer, machines []v1.Machine, in inside) way {
-	spec, live := &lb.Spec, lb.Status.Live
+// balancerPath leads from an address through the virtual service and the nodes to the pods.
+func balancerPath(lb *v1.LoadBalancer, machines []v1.Machine, in clusterContents) trafficPath {
+	spec := &lb.Spec
+	live := lb.Status.Live
 	address := hop{Icon: "address", Title: "Address", Detail: cmp.Or(spec.Address, "None"), Tone: good}
 	virtual := hop{Icon: "virtual", Title: "Virtual service", Detail: "Closed", Tone: idle}
 	nodes := hop{Icon: "node", Title: "Nodes", Detail: "None in rotation", Tone: idle}
 	pods := in.pods(spec.Service, live)
-	w := way{ID: wayID(spec.Service), Title: spec.Service, Kind: sentence(strings.TrimSpace(string(spec.Type) + " load balancer")), Findings: in.about(spec.Service)}
+	w := trafficPath{
+		ID: pathID(spec.Service), Title: spec.Service,
+		Kind: sentence(strings.TrimSpace(string(spec.Type) + " load balancer")), Findings: in.findingsFor(spec.Service),
+	}
 	if health := healthOf(lb.Status.Conditions); live == nil || health.Tone != good {
-		if address.Tone = busy; health.Tone == bad {
+		address.Tone = busy
+		if health.Tone == bad {
 			address.Tone = bad
 		}
-		if address.Tone == bad && !slices.ContainsFunc(w.Findings, func(f diagnose.Finding) bool { return f.Code == diagnose.LoadBalancerPending }) {
-			w.Findings = append(w.Findings, fromProof(diagnose.LoadBalancerPending, diagnose.Ref{Kind: "Service", Name: spec.Service}, health.Message))
+		if address.Tone == bad &&
+			!slices.ContainsFunc(w.Findings, func(f diagnose.Finding) bool { return f.Code == diagnose.LoadBalancerPending }) {
+			w.Findings = append(w.Findings,
+				findingFromCondition(diagnose.LoadBalancerPending, diagnose.Ref{Kind: "Service", Name: spec.Service}, health.Message))
 		}
 	}
 	if live != nil {
@@ -81,7 +89,8 @@ func balancerWay(lb *v1.LoadBalancer, machines []v1.Machine, in inside) way {
 		for _, a := range live.Access {
 			port := member{a.String(), good}
 			if len(a.Sources) == 0 {
-				port, virtual.Tone = member{a.String() + " closed by the firewall", warn}, warn
+				port = member{a.String() + " closed by the firewall", warn}
+				virtual.Tone = warn
 			}
 			ports = append(ports, port)
 		}
@@ -92,22 +101,23 @@ func balancerWay(lb *v1.LoadBalancer, machines []v1.Machine, in inside) way {
 			}
 			members = append(members, node)
 		}
-		virtual.name(ports)
-		nodes.name(members)
-		switch nodes.Detail = fmt.Sprintf("%d of %d in rotation", len(live.Backends), live.Nodes); {
+		virtual.setMembers(ports)
+		nodes.setMembers(members)
+		nodes.Detail = fmt.Sprintf("%d of %d in rotation", len(live.Backends), live.Nodes)
+		switch {
 		case len(live.Backends) > 0:
 			nodes.Tone = good
-		case spec.HealthCheckPort == 0 || pods.Tone == good: // Otherwise they are out only for want of pods.
+		case spec.HealthCheckPort == 0 || pods.Tone == good: // Otherwise the nodes are out only for lack of pods.
 			nodes.Tone = bad
 		}
 	}
 	w.Hops = []hop{address, virtual, nodes, pods}
-	w.mark(0, 2, 3)
+	w.markHops(0, 2, 3)
 	return w
 }
 
-// pods is the last hop. Only a finding makes it a broken one.
-func (in inside) pods(service string, live *v1.Live) hop {
+// pods returns the last hop. Only a finding can mark it as broken.
+func (in clusterContents) pods(service string, live *v1.Live) hop {
 	h := hop{Icon: "pod", Title: "Pods", Detail: "Not known", Tone: idle}
 	var members []member
 	ready := 0
@@ -118,7 +128,8 @@ func (in inside) pods(service string, live *v1.Live) hop {
 				m.Name = e.TargetRef.Name
 			}
 			if e.Conditions.Ready == nil || *e.Conditions.Ready {
-				m.Tone, ready = good, ready+1
+				m.Tone = good
+				ready++
 			}
 			members = append(members, m)
 		}
@@ -130,7 +141,7 @@ func (in inside) pods(service string, live *v1.Live) hop {
 		}
 		ready, all = int(*live.Endpoints), int(*live.Endpoints)
 	}
-	h.name(members)
+	h.setMembers(members)
 	h.Detail, h.Tone = fmt.Sprintf("%d of %d ready", ready, all), good
 	if ready == 0 {
 		h.Tone = busy
@@ -141,12 +152,13 @@ func (in inside) pods(service string, live *v1.Live) hop {
 	return h
 }
 
-// mark lays each finding on the hop that it is about.
-func (w *way) mark(address, nodes, pods int) {
+// markHops applies each finding to the hop that it concerns. The arguments are indexes of hops.
+func (w *trafficPath) markHops(address, nodes, pods int) {
+	addressCodes := []diagnose.Code{diagnose.LoadBalancerPending, diagnose.LoadBalancerClassUnserved, diagnose.InternalButPublic}
 	for _, f := range w.Findings {
 		at := pods
 		switch {
-		case slices.Contains([]diagnose.Code{diagnose.LoadBalancerPending, diagnose.LoadBalancerClassUnserved, diagnose.InternalButPublic}, f.Code):
+		case slices.Contains(addressCodes, f.Code):
 			at = address
 		case f.Object.Kind == "Node", f.Code == diagnose.NoNodes:
 			at = nodes

@@ -13,7 +13,7 @@ import (
 	"github.com/wetdock/wetdock/internal/service/console/history"
 )
 
-// The drawing's own units. The style sheet stretches it.
+// These are in SVG user units. The style sheet stretches the plot.
 const plotWidth, plotHeight = 300.0, 60.0
 
 type point struct {
@@ -21,13 +21,13 @@ type point struct {
 	value float64 // negative where nothing was measured
 }
 
-// plot is one series, as paths for SVG. Without a Line there is nothing to draw yet.
+// plot is one series, as SVG paths. Line is empty if there is nothing to draw yet.
 type plot struct {
 	Title, Latest, Peak, Span string
 	Line, Area                string
 }
 
-func plotsOf(samples []history.Sample, balanced bool, now time.Time) []plot {
+func plotsOf(samples []history.Sample, hasBalancer bool, now time.Time) []plot {
 	var trips []point
 	for _, s := range samples {
 		trips = append(trips, point{s.At, s.RoundTrip})
@@ -37,13 +37,14 @@ func plotsOf(samples []history.Sample, balanced bool, now time.Time) []plot {
 		draw("Tunnel round trip", trips, now, func(value float64) string { return latency(time.Duration(value * float64(time.Second))) }),
 		draw("Tunnel traffic", rates(samples, func(s history.Sample) float64 { return s.TunnelBytes }), now, perSecond),
 	}
-	if balanced {
-		plots = append(plots, draw("Load balancer traffic", rates(samples, func(s history.Sample) float64 { return s.BalancerBytes }), now, perSecond))
+	if hasBalancer {
+		plots = append(plots,
+			draw("Load balancer traffic", rates(samples, func(s history.Sample) float64 { return s.BalancerBytes }), now, perSecond))
 	}
 	return plots
 }
 
-// rates turns a counter into how fast it grows. One that has started again tells nothing of that step.
+// rates converts a counter into its rate of change. A step in which the counter was reset has no value.
 func rates(samples []history.Sample, counter func(history.Sample) float64) (points []point) {
 	for i := 1; i < len(samples); i++ {
 		p, before, after := point{samples[i].At, -1}, counter(samples[i-1]), counter(samples[i])
@@ -63,8 +64,9 @@ func draw(title string, points []point, now time.Time, format func(float64) stri
 		return p
 	}
 	points = points[first:]
-	end, peak := points[len(points)-1], 0.0
-	if now.Sub(end.at) > 3*history.Every {
+	end := points[len(points)-1]
+	peak := 0.0
+	if now.Sub(end.at) > 3*history.Interval {
 		end = point{now, -1}
 	}
 	if end.value >= 0 {
@@ -78,7 +80,8 @@ func draw(title string, points []point, now time.Time, format func(float64) stri
 		var xs, xys []string
 		for _, point := range run {
 			x := fmt.Sprintf("%.1f", plotWidth*point.at.Sub(points[0].at).Seconds()/end.at.Sub(points[0].at).Seconds())
-			xs, xys = append(xs, x), append(xys, fmt.Sprintf("%s,%.1f", x, plotHeight-1-0.85*plotHeight*point.value/max(peak, 1e-9)))
+			xs = append(xs, x)
+			xys = append(xys, fmt.Sprintf("%s,%.1f", x, plotHeight-1-0.85*plotHeight*point.value/max(peak, 1e-9)))
 		}
 		line := "M" + strings.Join(xys, " ")
 		p.Line += line
@@ -87,11 +90,11 @@ func draw(title string, points []point, now time.Time, format func(float64) stri
 	return p
 }
 
-// runs splits points at their gaps, and drops those that stand alone.
+// runs splits points at their gaps, and drops isolated points.
 func runs(points []point) (all [][]point) {
 	var run []point
 	for i, p := range points {
-		if p.value < 0 || i > 0 && p.at.Sub(points[i-1].at) > 3*history.Every {
+		if p.value < 0 || i > 0 && p.at.Sub(points[i-1].at) > 3*history.Interval {
 			all, run = append(all, run), nil
 		}
 		if p.value >= 0 {

@@ -11,41 +11,42 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-func (v *visit) findProjects() error {
+func (v *pageView) findProjects() error {
 	if v.Projects != nil {
 		return nil
 	}
-	all, err := project.Of(v.ctx, v.console.Records, v.Person)
+	all, err := project.Of(v.ctx, v.console.Records, v.User)
 	v.Projects = all.Items
 	return err
 }
 
-// Own is the project as the person sees it. It is empty if their rights come from no role of wetdock's.
-func (v *visit) Own() userapi.ProjectInfo {
+// CurrentProject returns the project as the user sees it. It is empty if the user's rights do not come from a wetdock role.
+func (v *pageView) CurrentProject() userapi.ProjectInfo {
 	if i := slices.IndexFunc(v.Projects, func(p userapi.ProjectInfo) bool { return p.Name == v.Project }); i >= 0 {
 		return v.Projects[i]
 	}
 	return userapi.ProjectInfo{}
 }
 
-func (v *visit) home() error {
+func (v *pageView) home() error {
 	if err := v.findProjects(); err != nil {
 		return err
 	}
 	if len(v.Projects) == 0 {
 		return v.show(http.StatusOK, "no-project", "No project yet", nil)
 	}
-	v.Project = v.Projects[max(0, slices.IndexFunc(v.Projects, func(p userapi.ProjectInfo) bool { return p.Name == v1.DefaultProject }))].Name
-	return v.redirect(v.At("clusters"))
+	v.Project = v.Projects[max(0,
+		slices.IndexFunc(v.Projects, func(p userapi.ProjectInfo) bool { return p.Name == v1.DefaultProject }))].Name
+	return v.redirect(v.ProjectPath("clusters"))
 }
 
-// spareNodes is how many more local nodes the person may ask for.
-func (v *visit) spareNodes() (int32, error) {
+// spareNodes returns how many more local nodes the user may ask for.
+func (v *pageView) spareNodes() (int32, error) {
 	if err := v.findProjects(); err != nil {
 		return 0, err
 	}
-	quota := v.Own().Spec.Quota.LocalNodes
-	if quota == nil && v.Person.IsOperator() {
+	quota := v.CurrentProject().Spec.Quota.LocalNodes
+	if quota == nil && v.User.IsOperator() {
 		return maxNodes, nil
 	} else if quota == nil {
 		return 0, nil

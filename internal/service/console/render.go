@@ -24,7 +24,8 @@ var files embed.FS
 var pages = sync.OnceValues(func() (map[string]*template.Template, error) {
 	shared, err := template.New("").Funcs(template.FuncMap{
 		"asset": asset, "ago": ago, "took": took, "stamp": stamp, "size": size, "count": count, "sentence": sentence, "latency": latency,
-		"advice": adviceOf, "state": stateOf, "health": healthOf, "outcome": outcomeOf, "join": strings.Join, "list": func(items ...string) []string { return items },
+		"advice": adviceOf, "state": stateOf, "health": healthOf, "outcome": outcomeOf,
+		"join": strings.Join, "list": func(items ...string) []string { return items },
 	}).ParseFS(files, "templates/shared/*.html")
 	if err != nil {
 		return nil, err
@@ -41,15 +42,15 @@ var pages = sync.OnceValues(func() (map[string]*template.Template, error) {
 	return all, err
 })
 
-// show writes a page whole, or not at all.
-func (v *visit) show(status int, page, title string, data any) error {
+// show writes a complete page, or nothing.
+func (v *pageView) show(status int, page, title string, data any) error {
 	all, err := pages()
 	if err != nil {
 		return err
 	}
 	v.Page, v.Title, v.Data = page, title, data
-	if v.Person.Name != "" {
-		_ = v.findProjects() // The page stands without its list of other projects.
+	if v.User.Name != "" {
+		_ = v.findProjects() // The page works without the list of other projects.
 	}
 	var out bytes.Buffer
 	if err := all[page].ExecuteTemplate(&out, "layout", v); err != nil {
@@ -58,17 +59,17 @@ func (v *visit) show(status int, page, title string, data any) error {
 	_ = http.NewResponseController(v.w).SetWriteDeadline(time.Now().Add(time.Minute)) // Both of the server's protocols support it.
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(status)
-	_, _ = out.WriteTo(v.w) // The browser may be gone.
+	_, _ = out.WriteTo(v.w) // The browser may have disconnected.
 	return nil
 }
 
-// Live tells whether the page may be asked for again, to keep it current.
-func (v *visit) Live() bool {
-	still := []string{"sign-in", "error", "create", "plan", "delete", "discard"}
-	return v.r.Method == http.MethodGet && !slices.Contains(still, v.Page)
+// Live reports whether the browser may reload the page to keep it current.
+func (v *pageView) Live() bool {
+	static := []string{"sign-in", "error", "create", "plan", "delete", "delete-backup"}
+	return v.r.Method == http.MethodGet && !slices.Contains(static, v.Page)
 }
 
-// assetVersion changes with any static file, so that browsers may keep each for good.
+// assetVersion changes with any static file, so that browsers can cache the files forever.
 var assetVersion = sync.OnceValue(func() string {
 	sum := sha256.New()
 	names, _ := fs.Glob(files, "static/*") // They are embedded.
@@ -81,14 +82,16 @@ var assetVersion = sync.OnceValue(func() string {
 
 func asset(name string) string { return "/static/" + name + "?v=" + assetVersion() }
 
-func (v *visit) static() error {
+func (v *pageView) static() error {
 	name := v.r.PathValue("file")
 	content, err := files.ReadFile("static/" + name)
 	if err != nil {
 		return refuse(http.StatusNotFound, "There is no such file.")
 	}
-	// The host's own table of types could say anything.
-	v.w.Header().Set("Content-Type", map[string]string{".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}[path.Ext(name)]+"; charset=utf-8")
+	// The host's MIME table is not reliable.
+	v.w.Header().Set("Content-Type", map[string]string{
+		".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml",
+	}[path.Ext(name)]+"; charset=utf-8")
 	v.w.Header().Set("Cache-Control", "max-age=31536000, immutable")
 	http.ServeContent(v.w, v.r, name, time.Time{}, bytes.NewReader(content))
 	return nil

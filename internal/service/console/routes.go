@@ -11,68 +11,68 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// A right is something that a person may do in a project. Routes need them, and pages offer only what the person has.
+// A right is something that a user may do in a project. Routes require rights, and pages offer only what the user may do.
 type right string
 
-// The two that need no project.
+// These two rights need no project.
 const (
 	anyone   right = "anyone"
 	signedIn right = "signed in"
 )
 
 const (
-	mayList      right = "list clusters"
-	mayView      right = "see clusters"
-	mayCreate    right = "create clusters"
-	mayChange    right = "change clusters"
-	mayDelete    right = "delete clusters"
-	mayOperate   right = "operate clusters"
-	mayJoin      right = "join machines"
-	mayReadLogs  right = "read logs"
-	mayBalancers right = "see load balancers"
-	mayPools     right = "see pools"
-	mayBackups   right = "see backups"
-	mayBackUp    right = "make backups"
-	mayDiscard   right = "delete backups"
-	mayConnect   right = "connect to clusters"
-	mayAdminFile right = "read admin kubeconfigs"
+	mayList                right = "list clusters"
+	mayView                right = "see clusters"
+	mayCreate              right = "create clusters"
+	mayChange              right = "change clusters"
+	mayDelete              right = "delete clusters"
+	mayOperate             right = "operate clusters"
+	mayJoin                right = "join machines"
+	mayReadLogs            right = "read logs"
+	mayBalancers           right = "see load balancers"
+	mayPools               right = "see pools"
+	mayBackups             right = "see backups"
+	mayBackUp              right = "make backups"
+	mayDeleteBackup        right = "delete backups"
+	mayConnect             right = "connect to clusters"
+	mayReadAdminKubeconfig right = "read admin kubeconfigs"
 )
 
-// request is what the management API must allow. It is zero for a right that does not exist.
-func (r right) request(cluster string) authorizationv1.ResourceAttributes {
-	ours := func(verb, resource, name string) authorizationv1.ResourceAttributes {
+// attributes returns the request that the management API must allow. It is zero for an unknown right.
+func (r right) attributes(cluster string) authorizationv1.ResourceAttributes {
+	attrs := func(verb, resource, name string) authorizationv1.ResourceAttributes {
 		return authorizationv1.ResourceAttributes{Verb: verb, Group: v1.GroupVersion.Group, Resource: resource, Name: name}
 	}
 	switch r {
 	case mayList:
-		return ours("list", "clusters", "")
+		return attrs("list", "clusters", "")
 	case mayView:
-		return ours("get", "clusters", cluster)
+		return attrs("get", "clusters", cluster)
 	case mayCreate:
-		return ours("create", "clusters", "")
+		return attrs("create", "clusters", "")
 	case mayChange:
-		return ours("patch", "clusters", cluster)
+		return attrs("patch", "clusters", cluster)
 	case mayDelete:
-		return ours("delete", "clusters", cluster)
+		return attrs("delete", "clusters", cluster)
 	case mayOperate:
-		return ours("create", "clusters/operations", cluster)
+		return attrs("create", "clusters/operations", cluster)
 	case mayJoin:
-		return ours("create", "clusters/tokens", cluster)
+		return attrs("create", "clusters/tokens", cluster)
 	case mayReadLogs:
-		return ours("get", "clusters/logs", cluster)
+		return attrs("get", "clusters/logs", cluster)
 	case mayBalancers:
-		return ours("list", "clusters/loadbalancers", "")
+		return attrs("list", "clusters/loadbalancers", "")
 	case mayPools:
-		return ours("list", "projects/pools", "")
+		return attrs("list", "projects/pools", "")
 	case mayBackups:
-		return ours("list", "backups", "")
+		return attrs("list", "backups", "")
 	case mayBackUp:
-		return ours("create", "backups", "")
-	case mayDiscard:
-		return ours("delete", "backups", "")
+		return attrs("create", "backups", "")
+	case mayDeleteBackup:
+		return attrs("delete", "backups", "")
 	case mayConnect:
-		return ours("get", "clusters/contents", cluster)
-	case mayAdminFile:
+		return attrs("get", "clusters/contents", cluster)
+	case mayReadAdminKubeconfig:
 		return authorizationv1.ResourceAttributes{Verb: "get", Resource: "secrets", Name: cluster + "-kubeconfig"}
 	}
 	return authorizationv1.ResourceAttributes{}
@@ -81,7 +81,7 @@ func (r right) request(cluster string) authorizationv1.ResourceAttributes {
 type route struct {
 	pattern string
 	needs   right
-	serve   func(*visit) error
+	serve   func(*pageView) error
 }
 
 func routes() []route {
@@ -90,41 +90,41 @@ func routes() []route {
 		cluster = project + "/clusters/{cluster}"
 	)
 	return []route{
-		{"/", anyone, func(*visit) error { return refuse(http.StatusNotFound, "There is no such page.") }},
-		{"GET /static/{file}", anyone, (*visit).static},
-		{"GET /sign-in", anyone, (*visit).signInPage},
-		{"POST /sign-in", anyone, (*visit).signIn},
-		{"GET /sign-in/provider", anyone, (*visit).toProvider},
-		{"GET " + userapi.ConsoleRedirect, anyone, (*visit).fromProvider},
-		{"POST /sign-out", signedIn, (*visit).signOut},
-		{"GET /{$}", signedIn, (*visit).home},
+		{"/", anyone, func(*pageView) error { return refuse(http.StatusNotFound, "There is no such page.") }},
+		{"GET /static/{file}", anyone, (*pageView).static},
+		{"GET /sign-in", anyone, (*pageView).signInPage},
+		{"POST /sign-in", anyone, (*pageView).signIn},
+		{"GET /sign-in/provider", anyone, (*pageView).toProvider},
+		{"GET " + userapi.ConsoleRedirect, anyone, (*pageView).fromProvider},
+		{"POST /sign-out", signedIn, (*pageView).signOut},
+		{"GET /{$}", signedIn, (*pageView).home},
 
-		{"GET " + project + "/clusters", mayList, (*visit).clusters},
-		{"GET " + project + "/new-cluster", mayCreate, (*visit).createPage},
-		{"POST " + project + "/new-cluster", mayCreate, (*visit).create},
-		{"GET " + project + "/load-balancers", mayBalancers, (*visit).balancers},
-		{"GET " + project + "/pools", mayPools, (*visit).pools},
-		{"GET " + project + "/operations", mayList, (*visit).operations},
-		{"GET " + project + "/backups", mayBackups, (*visit).backups},
-		{"GET " + project + "/backups/{backup}/delete", mayDiscard, (*visit).discardPage},
-		{"POST " + project + "/backups/{backup}/delete", mayDiscard, (*visit).discard},
+		{"GET " + project + "/clusters", mayList, (*pageView).clusters},
+		{"GET " + project + "/new-cluster", mayCreate, (*pageView).createPage},
+		{"POST " + project + "/new-cluster", mayCreate, (*pageView).create},
+		{"GET " + project + "/load-balancers", mayBalancers, (*pageView).balancers},
+		{"GET " + project + "/pools", mayPools, (*pageView).pools},
+		{"GET " + project + "/operations", mayList, (*pageView).operations},
+		{"GET " + project + "/backups", mayBackups, (*pageView).backups},
+		{"GET " + project + "/backups/{backup}/delete", mayDeleteBackup, (*pageView).deleteBackupPage},
+		{"POST " + project + "/backups/{backup}/delete", mayDeleteBackup, (*pageView).deleteBackup},
 
-		{"GET " + cluster, mayView, (*visit).overview},
-		{"GET " + cluster + "/nodes", mayView, (*visit).nodes},
-		{"POST " + cluster + "/scale", mayChange, (*visit).scale},
-		{"POST " + cluster + "/join", mayJoin, (*visit).join},
-		{"GET " + cluster + "/logs", mayReadLogs, (*visit).logs},
-		{"GET " + cluster + "/backups", mayBackups, (*visit).backups},
-		{"POST " + cluster + "/backups", mayBackUp, (*visit).backUp},
-		{"GET " + cluster + "/connect", mayView, (*visit).connect},
-		{"POST " + cluster + "/kubeconfig", mayConnect, (*visit).kubeconfig},
-		{"POST " + cluster + "/admin-kubeconfig", mayAdminFile, (*visit).adminKubeconfig},
-		{"GET " + cluster + "/operations", mayView, (*visit).operations},
-		{"GET " + cluster + "/operations/{operation}", mayOperate, (*visit).planPage},
-		{"POST " + cluster + "/operations/{operation}", mayOperate, (*visit).operate},
-		{"POST " + cluster + "/protection", mayChange, (*visit).protect},
-		{"GET " + cluster + "/delete", mayDelete, (*visit).deletePage},
-		{"POST " + cluster + "/delete", mayDelete, (*visit).deleteCluster},
+		{"GET " + cluster, mayView, (*pageView).overview},
+		{"GET " + cluster + "/nodes", mayView, (*pageView).nodes},
+		{"POST " + cluster + "/scale", mayChange, (*pageView).scale},
+		{"POST " + cluster + "/join", mayJoin, (*pageView).join},
+		{"GET " + cluster + "/logs", mayReadLogs, (*pageView).logs},
+		{"GET " + cluster + "/backups", mayBackups, (*pageView).backups},
+		{"POST " + cluster + "/backups", mayBackUp, (*pageView).backUp},
+		{"GET " + cluster + "/connect", mayView, (*pageView).connect},
+		{"POST " + cluster + "/kubeconfig", mayConnect, (*pageView).kubeconfig},
+		{"POST " + cluster + "/admin-kubeconfig", mayReadAdminKubeconfig, (*pageView).adminKubeconfig},
+		{"GET " + cluster + "/operations", mayView, (*pageView).operations},
+		{"GET " + cluster + "/operations/{operation}", mayOperate, (*pageView).planPage},
+		{"POST " + cluster + "/operations/{operation}", mayOperate, (*pageView).operate},
+		{"POST " + cluster + "/protection", mayChange, (*pageView).protect},
+		{"GET " + cluster + "/delete", mayDelete, (*pageView).deletePage},
+		{"POST " + cluster + "/delete", mayDelete, (*pageView).deleteCluster},
 	}
 }
 

@@ -21,18 +21,19 @@ import (
 )
 
 const (
-	linkLife    = 10 * time.Minute
-	sessionLife = 12 * time.Hour
+	linkLifetime    = 10 * time.Minute
+	sessionLifetime = 12 * time.Hour
 )
 
-// NewLink makes a link that signs who in once. Its secret is in the fragment, which a browser sends to no server.
+// NewLink creates a link that signs a user in once. Its secret is in the fragment, which a browser never sends to a server.
 func (c *Console) NewLink(ctx context.Context, who users.Person) (userapi.ConsoleLink, error) {
-	expires := time.Now().Add(linkLife).Truncate(time.Second)
+	expires := time.Now().Add(linkLifetime).Truncate(time.Second)
 	secret, err := c.Sessions.Issue(ctx, session.Link, who, expires)
 	return userapi.ConsoleLink{URL: "https://" + c.Address + "/sign-in#" + secret, Person: who.Name, Expires: expires}, err
 }
 
-// cookie is named for the service, since a browser keeps one set for all ports of a host. It outlasts its session, and so can tell of its end.
+// cookie has a name that is unique to the service, since a browser shares cookies among all ports of a host. It
+// outlasts its session, so that the console can report that the session has expired.
 func (c *Console) cookie(secret string) *http.Cookie {
 	sum := sha256.Sum256([]byte(c.Address))
 	cookie := &http.Cookie{
@@ -40,13 +41,13 @@ func (c *Console) cookie(secret string) *http.Cookie {
 		Secure: true, HttpOnly: true, SameSite: http.SameSiteLaxMode,
 	}
 	if secret != "" {
-		cookie.MaxAge = int(2 * sessionLife / time.Second)
+		cookie.MaxAge = int(2 * sessionLifetime / time.Second)
 	}
 	return cookie
 }
 
-// sessionCookie is for the session's path alone, if it has one.
-func (v *visit) sessionCookie(secret string) *http.Cookie {
+// sessionCookie is limited to the session's path, if there is one.
+func (v *pageView) sessionCookie(secret string) *http.Cookie {
 	cookie := v.console.cookie(secret)
 	if v.Base != "" {
 		cookie.Name, cookie.Path = strings.Replace(cookie.Name, "__Host-", "__Secure-", 1), v.Base+"/"
@@ -54,26 +55,30 @@ func (v *visit) sessionCookie(secret string) *http.Cookie {
 	return cookie
 }
 
-// identify sends whoever has no session to the sign-in page.
-func (v *visit) identify() error {
+// authenticate redirects a client without a session to the sign-in page.
+func (v *pageView) authenticate() error {
 	query := url.Values{}
 	if v.r.Method == http.MethodGet && v.r.URL.Path != "/" {
 		query.Set("next", v.r.URL.RequestURI())
 	}
-	if v.scope = v.Base; v.scope == "" {
+	v.scope = v.Base
+	if v.scope == "" {
 		var err error
-		if v.scope, err = v.addressScope(); err != nil {
+		v.scope, err = v.addressScope()
+		if err != nil {
 			return err
 		}
 	}
 	if cookie, err := v.r.Cookie(v.sessionCookie("").Name); err == nil && v.scope != "" {
-		who, err := v.console.Sessions.In(v.scope).Find(v.ctx, session.Session, cookie.Value, v.Now)
+		who, err := v.console.Sessions.WithScope(v.scope).Find(v.ctx, session.Session, cookie.Value, v.Now)
 		if err == nil {
-			v.Person, v.secret, v.ctx = who, cookie.Value, users.With(v.ctx, who)
+			v.User = who
+			v.secret = cookie.Value
+			v.ctx = users.With(v.ctx, who)
 			v.console.Recognise(v.r)
 			return nil
 		}
-		if whyNot(err) == "" {
+		if rejectionMessage(err) == "" {
 			return err
 		}
 		query.Set("ended", "expired")
@@ -81,73 +86,74 @@ func (v *visit) identify() error {
 	return v.redirect(strings.TrimSuffix("/sign-in?"+query.Encode(), "?"))
 }
 
-// CSRF is what the session's forms carry, and another site cannot know.
-func (v *visit) CSRF() string {
+// CSRF returns the token that the session's forms carry, which another site cannot know.
+func (v *pageView) CSRF() string {
 	mac := hmac.New(sha256.New, []byte(v.secret))
 	mac.Write([]byte("form"))
 	return hex.EncodeToString(mac.Sum(nil)[:16])
 }
 
 // MayResume reports whether the sign-in page may send a browser that has a session's path back there.
-func (v *visit) MayResume() bool { return v.r.Pattern == "GET /sign-in" && !v.Form.Has("ended") }
+func (v *pageView) MayResume() bool { return v.r.Pattern == "GET /sign-in" && !v.Form.Has("ended") }
 
-func (v *visit) signInPage() error {
+func (v *pageView) signInPage() error {
 	return v.show(http.StatusOK, "sign-in", "Sign in", nil)
 }
 
-func (v *visit) signIn() error {
+func (v *pageView) signIn() error {
 	typed := strings.ToLower(v.Form.Get("link"))
 	secret := strings.Trim(typed[strings.LastIndex(typed, "#")+1:], `"'<>`)
-	v.Form.Del("link") // It goes into no page.
+	v.Form.Del("link") // The secret must not appear in any page.
 	if v.console.failures.Blocked(v.r.RemoteAddr, v.Now) {
-		return v.tooOften()
+		return v.tooManyAttempts()
 	}
 	who, err := v.console.Sessions.Find(v.ctx, session.Link, secret, v.Now)
 	if err == nil {
-		err = v.console.Sessions.End(v.ctx, session.Link, secret)
+		err = v.console.Sessions.Revoke(v.ctx, session.Link, secret)
 	}
-	if why := whyNot(err); why != "" {
+	if why := rejectionMessage(err); why != "" {
 		v.console.failures.Fail(v.r.RemoteAddr, v.Now)
-		v.note(userapi.AuditEntry{Verb: "create", Resource: "signins", Code: http.StatusUnauthorized})
-		v.Form.wrong("link", why)
+		v.audit(userapi.AuditEntry{Verb: "create", Resource: "signins", Code: http.StatusUnauthorized})
+		v.Form.setError("link", why)
 		return v.show(http.StatusForbidden, "sign-in", "Sign in", nil)
 	} else if err != nil {
 		return err
 	}
-	return v.begin(who, v.Form.Get("next"))
+	return v.startSession(who, v.Form.Get("next"))
 }
 
-func (v *visit) tooOften() error {
+func (v *pageView) tooManyAttempts() error {
 	v.w.Header().Set("Retry-After", fmt.Sprint(signin.FailurePeriod.Seconds()))
 	v.Form.Problem = "There were too many attempts to sign in from your address. Wait a minute, then try again."
 	return v.show(http.StatusTooManyRequests, "sign-in", "Sign in", nil)
 }
 
-// begin starts a session for a person who has proven who they are.
-func (v *visit) begin(who users.Person, next string) error {
+// startSession starts a session for an authenticated user.
+func (v *pageView) startSession(who users.Person, next string) error {
 	scope, err := v.addressScope()
 	if err != nil {
 		return err
 	}
-	if v.Base = ""; scope == "" {
+	v.Base = ""
+	if scope == "" {
 		scope = newSessionPath()
 		v.Base = scope
 	}
-	secret, err := v.console.Sessions.In(scope).Issue(v.ctx, session.Session, who, v.Now.Add(sessionLife))
+	secret, err := v.console.Sessions.WithScope(scope).Issue(v.ctx, session.Session, who, v.Now.Add(sessionLifetime))
 	if err != nil {
 		return err
 	}
-	v.note(userapi.AuditEntry{User: who.Name, Verb: "create", Resource: "signins", Code: http.StatusOK})
+	v.audit(userapi.AuditEntry{User: who.Name, Verb: "create", Resource: "signins", Code: http.StatusOK})
 	http.SetCookie(v.w, v.sessionCookie(secret))
-	// Only a page of the console may come next.
+	// Redirect only to a page of the console.
 	if !strings.HasPrefix(next, "/projects/") || strings.ContainsAny(next, `\`) || strings.Contains(next, "..") {
 		next = "/"
 	}
 	return v.redirect(v.Base + next)
 }
 
-// whyNot is empty unless err says that a secret admits nobody.
-func whyNot(err error) string {
+// rejectionMessage returns "" unless err means that a secret was rejected.
+func rejectionMessage(err error) string {
 	switch {
 	case errors.Is(err, session.ErrExpired):
 		return "This link has expired. Run wetdock console for a new one."
@@ -159,8 +165,8 @@ func whyNot(err error) string {
 	return ""
 }
 
-func (v *visit) signOut() error {
-	if err := v.console.Sessions.In(v.scope).End(v.ctx, session.Session, v.secret); err != nil && whyNot(err) == "" {
+func (v *pageView) signOut() error {
+	if err := v.console.Sessions.WithScope(v.scope).Revoke(v.ctx, session.Session, v.secret); err != nil && rejectionMessage(err) == "" {
 		return err
 	}
 	http.SetCookie(v.w, v.sessionCookie(""))

@@ -13,7 +13,7 @@ import (
 	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
-// tone is how a thing is, as a colour and a shape. Its values are classes in the style sheet.
+// tone is a health level, shown as a colour and a shape. Its values are classes in the style sheet.
 type tone string
 
 const (
@@ -24,20 +24,21 @@ const (
 	idle tone = "idle"
 )
 
-// Spoken is the tone for someone who does not see it.
-func (t tone) Spoken() string {
+// AltText describes the tone for screen readers.
+func (t tone) AltText() string {
 	return map[tone]string{good: "good", busy: "under way", warn: "in doubt", bad: "failed", idle: "idle"}[t]
 }
 
-// state is a thing's health in a word, and in a sentence.
+// state is an object's health, as a short label and a message.
 type state struct {
-	Tone          tone
-	Word, Message string
+	Tone           tone
+	Label, Message string
 }
 
 func stateOf(c *v1.Cluster) state {
 	s := healthOf(c.Status.Conditions)
-	ready, op := meta.FindStatusCondition(c.Status.Conditions, v1.ConditionReady), c.Status.Operation()
+	ready := meta.FindStatusCondition(c.Status.Conditions, v1.ConditionReady)
+	op := c.Status.Operation()
 	switch {
 	case c.DeletionTimestamp != nil:
 		if s.Tone == good {
@@ -45,7 +46,7 @@ func stateOf(c *v1.Cluster) state {
 		}
 		return state{busy, "Deleting", s.Message}
 	case op != nil:
-		s.Tone, s.Word = outcomeOf(*op).Tone, outcomeOf(*op).Word
+		s.Tone, s.Label = outcomeOf(*op).Tone, outcomeOf(*op).Label
 	case ready == nil:
 		return state{busy, "Creating", "waiting for the service to take it up"}
 	case c.Status.ObservedGeneration < c.Generation:
@@ -53,12 +54,12 @@ func stateOf(c *v1.Cluster) state {
 	case c.Status.Stopped:
 		return state{idle, "Stopped", "its data and addresses are kept"}
 	case s.Tone == warn && neverReady(c, ready) && toneOf(condition.Step{Reason: ready.Reason}) != bad:
-		s.Tone, s.Word = busy, "Creating"
+		s.Tone, s.Label = busy, "Creating"
 	}
 	return s
 }
 
-// neverReady tells whether Ready has not changed since the cluster's first spec was accepted.
+// neverReady reports whether Ready has not changed since the cluster's first spec was accepted.
 func neverReady(c *v1.Cluster, ready *metav1.Condition) bool {
 	accepted := meta.FindStatusCondition(c.Status.Conditions, v1.ConditionAccepted)
 	return c.Generation <= 1 && (accepted == nil || !ready.LastTransitionTime.After(accepted.LastTransitionTime.Time))
@@ -86,19 +87,20 @@ func outcomeOf(op v1.Operation) state {
 	case v1.OutcomeSucceeded:
 		s.Tone = good
 	case v1.OutcomeRunning:
-		s.Tone, s.Word = busy, cmp.Or(map[v1.OperationType]string{
+		s.Tone, s.Label = busy, cmp.Or(map[v1.OperationType]string{
 			v1.OperationUpgrade: "Upgrading", v1.OperationRestore: "Restoring", v1.OperationRotate: "Rotating",
 			v1.OperationStop: "Stopping", v1.OperationStart: "Starting",
-		}[op.Type], s.Word)
+		}[op.Type], s.Label)
 	case v1.OutcomeHalted, v1.OutcomeFailed:
 	}
 	return s
 }
 
-// toneOf tells a step that is under way from one that has failed.
+// toneOf distinguishes a step that is in progress from one that has failed.
 func toneOf(step condition.Step) tone {
 	failures := []string{
-		"ProgramFails", "CannotStart", "CannotScale", "Disconnected", "NoAnswer", "DiskFull", "EtcdFull", "EtcdDamaged", "Refused", "NoRoom",
+		"ProgramFails", "CannotStart", "CannotScale", "Disconnected",
+		"NoAnswer", "DiskFull", "EtcdFull", "EtcdDamaged", "Refused", "NoRoom",
 		"NoQuorum", "Blocked", v1.ReasonDataLost, v1.ReasonNotAdmitted, v1.ReasonCannotRemove,
 	}
 	switch {

@@ -15,7 +15,8 @@ import (
 
 func TestStateAndSteps(t *testing.T) {
 	waits := func(c *v1.Cluster, reason string) {
-		c.Status.Conditions = conditions(condition.Done(v1.ConditionAccepted, "", ""), condition.Pending(v1.ConditionControlPlaneReady, reason, ""))
+		c.Status.Conditions = conditions(condition.Done(v1.ConditionAccepted, "", ""),
+			condition.Pending(v1.ConditionControlPlaneReady, reason, ""))
 		for i := range c.Status.Conditions {
 			c.Status.Conditions[i].LastTransitionTime = metav1.Unix(1000, 0) // The API keeps whole seconds.
 		}
@@ -43,7 +44,7 @@ func TestStateAndSteps(t *testing.T) {
 		for _, step := range progressOf(c) {
 			tones = append(tones, step.Tone)
 		}
-		if got := fmt.Sprint(stateOf(c).Word, " ", tones); got != want {
+		if got := fmt.Sprint(stateOf(c).Label, " ", tones); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

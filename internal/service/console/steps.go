@@ -14,40 +14,41 @@ import (
 
 // progressOf lists the steps of what is happening to a cluster, if anything is.
 func progressOf(c *v1.Cluster) []state {
-	switch op, now := c.Status.Operation(), stateOf(c); {
+	switch op, current := c.Status.Operation(), stateOf(c); {
 	case c.DeletionTimestamp != nil:
-		step, message, _ := strings.Cut(now.Message, ": ")
-		return through(cluster.DeletionSteps(), state{busy, cmp.Or(step, cluster.DeletionSteps()[0]), message})
+		step, message, _ := strings.Cut(current.Message, ": ")
+		return stepsAround(cluster.DeletionSteps(), state{busy, cmp.Or(step, cluster.DeletionSteps()[0]), message})
 	case op != nil:
 		var steps []state
 		for _, name := range op.Passed {
-			steps = append(steps, state{Tone: good, Word: sentence(name)})
+			steps = append(steps, state{Tone: good, Label: sentence(name)})
 		}
 		return append(steps, state{outcomeOf(*op).Tone, sentence(op.Step), op.Message})
-	case now.Tone == good || now.Tone == idle:
+	case current.Tone == good || current.Tone == idle:
 		return nil
 	}
-	return stepsOf(c)
+	return readinessSteps(c)
 }
 
-// through puts the present step among all that there are. One that is not among them stands alone.
-func through(names []string, present state) (steps []state) {
-	at := slices.Index(names, present.Word)
-	if present.Word = sentence(present.Word); at < 0 {
-		return []state{present}
+// stepsAround lists all steps, with the current one in its place. A current step that is not in names is returned alone.
+func stepsAround(names []string, current state) (steps []state) {
+	at := slices.Index(names, current.Label)
+	current.Label = sentence(current.Label)
+	if at < 0 {
+		return []state{current}
 	}
 	for _, name := range names[:at] {
-		steps = append(steps, state{Tone: good, Word: sentence(name)})
+		steps = append(steps, state{Tone: good, Label: sentence(name)})
 	}
-	steps = append(steps, present)
+	steps = append(steps, current)
 	for _, name := range names[at+1:] {
-		steps = append(steps, state{Tone: idle, Word: sentence(name)})
+		steps = append(steps, state{Tone: idle, Label: sentence(name)})
 	}
 	return steps
 }
 
-// stepsOf lists what a cluster must prove to be Ready. Of those that wait, only the first is under way.
-func stepsOf(c *v1.Cluster) (steps []state) {
+// readinessSteps lists the checks that a cluster must pass to be Ready. Of the pending ones, only the first is shown as in progress.
+func readinessSteps(c *v1.Cluster) (steps []state) {
 	names := map[string]string{
 		v1.ConditionAccepted: "Accepted", v1.ConditionControlPlaneReady: "Control plane", v1.ConditionNodesReady: "Nodes",
 		v1.ConditionTunnelReady: "Tunnel", v1.ConditionDNSReady: "DNS", v1.ConditionReplicasReady: "Replicas",
@@ -62,7 +63,8 @@ func stepsOf(c *v1.Cluster) (steps []state) {
 		if waiting && !step.Done {
 			s.Tone, s.Message = idle, ""
 		}
-		steps, waiting = append(steps, s), waiting || !step.Done
+		steps = append(steps, s)
+		waiting = waiting || !step.Done
 	}
 	return steps
 }

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	maxFile = 1 << 20
-	// rereadAfter bounds what a flood of handshakes costs.
+	maxFileSize = 1 << 20
+	// rereadAfter limits how often a flood of handshakes reads the files.
 	rereadAfter = time.Second
 )
 
@@ -26,7 +26,7 @@ type Files struct {
 	Key  string `json:"key"`
 }
 
-// Load reads both.
+// Load reads the certificate and its key.
 func (f Files) Load() (*tls.Certificate, error) {
 	cert, err := read(f.Cert)
 	if err != nil {
@@ -38,46 +38,48 @@ func (f Files) Load() (*tls.Certificate, error) {
 	}
 	pair, err := pki.Pair{Cert: cert, Key: key}.TLS()
 	if err != nil {
-		return nil, fmt.Errorf("%s and %s are not a PEM certificate and its unencrypted key: %s", f.Cert, f.Key, strings.TrimPrefix(err.Error(), "tls: "))
+		return nil, fmt.Errorf("%s and %s are not a PEM certificate and its unencrypted key: %s",
+			f.Cert, f.Key, strings.TrimPrefix(err.Error(), "tls: "))
 	}
 	return &pair, nil
 }
 
 func read(path string) (string, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return "", fmt.Errorf("%s is no regular file", path)
+		return "", fmt.Errorf("%s is not a regular file", path)
 	}
 	f, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(f, maxFile))
+	text, err := io.ReadAll(io.LimitReader(f, maxFileSize))
 	return pki.Clean(string(text)), err
 }
 
-// Source follows the files. While they do not hold a pair, as between two writes, it keeps the last that they did hold.
+// Source reloads the files as they change. While they do not hold a valid pair, as between two writes, it keeps the last valid pair.
 type Source struct {
 	Files Files
-	// Fallback serves until they have held one.
+	// Fallback is used until the files have held a valid pair.
 	Fallback func() (*tls.Certificate, error)
 
-	mu      sync.Mutex
-	current *tls.Certificate
-	read    time.Time
-	fault   string // the last that was logged
+	mu        sync.Mutex
+	current   *tls.Certificate
+	readAt    time.Time
+	lastError string // the last error that was logged
 }
 
-// At returns the certificate to show now.
+// At returns the certificate to serve now.
 func (s *Source) At(now time.Time) (*tls.Certificate, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if now.Sub(s.read) >= rereadAfter {
-		s.read = now
+	if now.Sub(s.readAt) >= rereadAfter {
+		s.readAt = now
 		if pair, err := s.Files.Load(); err == nil {
-			s.current, s.fault = pair, ""
-		} else if err.Error() != s.fault {
-			s.fault = err.Error()
+			s.current = pair
+			s.lastError = ""
+		} else if err.Error() != s.lastError {
+			s.lastError = err.Error()
 			slog.Warn("the console cannot use its certificate files, and keeps the certificate that it has", "error", err)
 		}
 	}

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package history remembers, for a short while and in memory, what gateways and routers measure.
+// Package history keeps the recent measurements of gateways and routers in memory.
 package history
 
 import (
@@ -23,16 +23,16 @@ import (
 )
 
 const (
-	// Every is the time between two samples.
-	Every = 10 * time.Second
+	// Interval is the time between two samples.
+	Interval = 10 * time.Second
 	// Span is how far the history goes back.
 	Span = 15 * time.Minute
 )
 
-// Sample is one cluster at one moment. What could not be measured is negative.
+// Sample holds one cluster's measurements at one moment. A value that could not be measured is negative.
 type Sample struct {
 	At time.Time
-	// RoundTrip is that of the slowest connected node, in seconds.
+	// RoundTrip is the round-trip time of the slowest connected node, in seconds.
 	RoundTrip float64
 	// TunnelBytes and BalancerBytes count both directions, since the gateway or the router started.
 	TunnelBytes, BalancerBytes float64
@@ -48,38 +48,38 @@ type Recorder struct {
 	samples map[string][]Sample // by cluster id, oldest first
 }
 
-// Of returns a cluster's samples, oldest first.
+// Samples returns a cluster's samples, oldest first.
 func (r *Recorder) Of(clusterID string) []Sample {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Clone(r.samples[clusterID])
 }
 
-// Start samples until ctx ends.
+// Start takes samples until ctx is canceled.
 func (r *Recorder) Start(ctx context.Context) error {
-	for pause.For(ctx, Every) {
-		r.round(ctx)
+	for pause.For(ctx, Interval) {
+		r.sampleAll(ctx)
 	}
 	return nil
 }
 
-func (r *Recorder) round(ctx context.Context) {
+func (r *Recorder) sampleAll(ctx context.Context) {
 	var clusters v1.ClusterList
 	var balancers v1.LoadBalancerList
 	// A failure leaves a gap in the plots.
 	_ = r.Records.List(ctx, &clusters, client.UnsafeDisableDeepCopy)
 	_ = r.Records.List(ctx, &balancers, client.UnsafeDisableDeepCopy)
-	balanced := map[string]bool{}
+	hasBalancer := map[string]bool{}
 	for i := range balancers.Items {
-		balanced[balancers.Items[i].Spec.ClusterID] = true
+		hasBalancer[balancers.Items[i].Spec.ClusterID] = true
 	}
 	var group errgroup.Group
 	group.SetLimit(8)
 	for i := range clusters.Items {
 		status := &clusters.Items[i].Status
-		if g := r.Guests.Get(status.ID); g != nil && status.Nodes > 0 && !status.Stopped {
+		if api := r.Guests.Get(status.ID); api != nil && status.Nodes > 0 && !status.Stopped {
 			group.Go(func() error {
-				r.add(status.ID, r.measure(ctx, g, status.ID, balanced[status.ID]))
+				r.add(status.ID, r.measure(ctx, api, status.ID, hasBalancer[status.ID]))
 				return nil
 			})
 		}
@@ -100,12 +100,13 @@ func (r *Recorder) add(clusterID string, s Sample) {
 	r.samples[clusterID] = append(recent, s)
 }
 
-func (r *Recorder) measure(ctx context.Context, g *clusterclient.Guest, clusterID string, balanced bool) Sample {
+func (r *Recorder) measure(ctx context.Context, api *clusterclient.Guest, clusterID string, hasBalancer bool) Sample {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	text, _ := g.Gateway.Metrics(ctx) // Without an answer, nothing is measured.
+	text, _ := api.Gateway.Metrics(ctx) // If this fails, the values stay unmeasured.
 	s := fromGateway(text)
-	if s.At = time.Now(); !balanced {
+	s.At = time.Now()
+	if !hasBalancer {
 		return s
 	}
 	if report, err := r.Routers(clusterID).Report(ctx); err == nil {

@@ -1,5 +1,5 @@
 // @ts-check
-// Comforts. Every page works without them.
+// These are optional enhancements. Every page works without them.
 
 /** Moves a sign-in link's secret from the address into the form. Only pressing the button uses it up. */
 function takeLink() {
@@ -50,12 +50,12 @@ addEventListener("keydown", ({ key }) => {
   closeMenus(null);
 });
 
-// A plan must be that of the version which is shown.
+// The plan must match the selected version.
 addEventListener("change", ({ target }) => {
   if (target instanceof HTMLSelectElement && target.matches("[data-submit]")) target.form?.requestSubmit();
 });
 
-// A slow form says so, and is not sent twice.
+// A slow form shows that it is busy, and is not sent twice.
 addEventListener("submit", (event) => {
   const button = event.submitter;
   if (!button?.dataset.busy) return;

@@ -1,5 +1,5 @@
 // @ts-check
-// Keeps a page current: it is asked for again, and only what differs is changed, so focus, selection and typed text stay.
+// Keeps a page current: fetches it again and changes only what differs, which preserves focus, selection and typed text.
 
 const main = document.querySelector("main");
 const toast = document.getElementById("toast");
@@ -9,13 +9,13 @@ const toast = document.getElementById("toast");
  * @param {Node} b
  * @returns {boolean} whether a can be made into b
  */
-function alike(a, b) {
+function isSameNode(a, b) {
   const id = (/** @type {Node} */ node) => (node instanceof Element ? node.getAttribute("id") : null);
   return a.nodeName === b.nodeName && id(a) === id(b);
 }
 
 /**
- * Makes a node like a fresh one. Forms, and whether something is unfolded, are the reader's.
+ * Updates a node to match a fresh one. Forms and open details belong to the user, and are left alone.
  * @param {Node} node
  * @param {Node} fresh
  */
@@ -34,7 +34,7 @@ function morph(node, fresh) {
   // A node that stays is never moved, since that would take its focus.
   const rest = [...node.childNodes];
   for (const wanted of [...fresh.childNodes]) {
-    const at = wanted instanceof Element ? rest.findIndex((old) => alike(old, wanted)) : rest[0] && alike(rest[0], wanted) ? 0 : -1;
+    const at = wanted instanceof Element ? rest.findIndex((old) => isSameNode(old, wanted)) : rest[0] && isSameNode(rest[0], wanted) ? 0 : -1;
     if (at < 0) {
       node.insertBefore(wanted, rest[0] ?? null);
       continue;
@@ -58,10 +58,10 @@ async function refresh() {
   return true;
 }
 
-async function follow() {
+async function poll() {
   for (;;) {
-    const hurry = main?.querySelector(".sign.busy");
-    await new Promise((resolve) => setTimeout(resolve, hurry ? 700 : 2500));
+    const busy = main?.querySelector(".sign.busy");
+    await new Promise((resolve) => setTimeout(resolve, busy ? 700 : 2500));
     if (document.hidden) await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
     if (!getSelection()?.isCollapsed) continue; // Someone is copying.
     const answered = await refresh().catch(() => false);
@@ -70,4 +70,4 @@ async function follow() {
   }
 }
 
-if (main?.hasAttribute("data-live")) follow();
+if (main?.hasAttribute("data-live")) poll();

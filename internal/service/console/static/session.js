@@ -4,12 +4,12 @@
 
 const { base, resume } = document.body.dataset;
 
-/** @param {string} path the session's */
+/** @param {string} path the session's path */
 function hide(path) {
   localStorage.setItem("base", path);
   const page = location.pathname;
   history.replaceState(null, "", page.slice(path.length) + location.search + location.hash);
-  // What is relative to the page must still lead below the path.
+  // Relative links and forms must still lead below the path.
   addEventListener("click", ({ target }) => {
     const link = target instanceof Element && target.closest('a[href^="?"]');
     if (link) link.setAttribute("href", page + link.getAttribute("href"));
@@ -19,8 +19,8 @@ function hide(path) {
   });
 }
 
-/** Goes on from the sign-in page, once. If the session has ended, the browser comes back and stays. */
-function goOn() {
+/** Redirects from the sign-in page to the saved session, once. If the session has ended, the browser comes back and stays. */
+function resumeSession() {
   const path = localStorage.getItem("base");
   const isLink = /^#\w+-\w{26,}$/.test(location.hash);
   if (!path || isLink) return;
@@ -30,4 +30,4 @@ function goOn() {
 }
 
 if (base) hide(base);
-else if (resume !== undefined) goOn();
+else if (resume !== undefined) resumeSession();

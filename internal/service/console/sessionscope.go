@@ -17,10 +17,10 @@ import (
 	"github.com/wetdock/wetdock/internal/network/ipam"
 )
 
-// A browser sends a host's cookies to all its ports, and so to a load balancer that has the console's address or name.
-// Wherever that cannot be ruled out, a session's pages are below a random path, and its cookie is for that path alone.
+// A browser sends a host's cookies to all of its ports, and thus to a load balancer that has the console's address or name. Wherever
+// that cannot be ruled out, a session's pages are below a random path, and its cookie is limited to that path.
 //
-// A session's scope is that path, or else the address at which it began. It is valid in no other.
+// A session's scope is that path, or else the address at which the session began. The session is valid in no other scope.
 
 const loopbackScope = "loopback"
 
@@ -43,9 +43,9 @@ func baseOf(r *http.Request) string {
 
 func newSessionPath() string { return "/s/" + strings.ToLower(rand.Text()[:26]) }
 
-// addressScope is empty if a load balancer could answer on another port of the host that the browser asked for.
-// Nothing is known of where a name, or an address in front of NAT, leads on other ports.
-func (v *visit) addressScope() (string, error) {
+// addressScope returns "" if a load balancer could answer on another port of the host that the browser asked for. For
+// a name, or an address in front of NAT, the console cannot know where other ports lead.
+func (v *pageView) addressScope() (string, error) {
 	host := (&url.URL{Host: v.r.Host}).Hostname()
 	asked, _ := netip.ParseAddr(host)
 	if host == "localhost" || asked.IsLoopback() {
@@ -56,26 +56,26 @@ func (v *visit) addressScope() (string, error) {
 		return "", nil
 	}
 	var pools v1.AddressPoolList
-	if err := v.console.Records.List(v.ctx, &pools); err != nil || pooled(pools.Items, asked) {
+	if err := v.console.Records.List(v.ctx, &pools); err != nil || inPool(pools.Items, asked) {
 		return "", err
 	}
 	return asked.String(), nil
 }
 
-// pooled reports whether a load balancer may get packets for the address.
-func pooled(pools []v1.AddressPool, addr netip.Addr) bool {
+// inPool reports whether a load balancer may get packets for the address.
+func inPool(pools []v1.AddressPool, addr netip.Addr) bool {
 	return slices.ContainsFunc(pools, func(p v1.AddressPool) bool {
 		span, err := ipam.ParseRange(p.Spec.Range)
 		return err == nil && span.Contains(addr) || p.Spec.LocalAddress == addr.String() || p.Status.LocalAddress == addr.String()
 	})
 }
 
-// EndExposedSessions ends the sessions that began at an address which has since been put in a pool. Their cookies
-// are refused from that moment, and this keeps them worthless once the pool is gone.
+// RevokeExposedSessions revokes the sessions that began at an address which has since been put in a pool. Their cookies
+// are already refused from that moment; this keeps them invalid after the pool is deleted.
 func (c *Console) EndExposedSessions(ctx context.Context) error {
 	var pools v1.AddressPoolList
 	if err := c.Records.List(ctx, &pools); err != nil {
 		return err
 	}
-	return c.Sessions.EndAt(ctx, func(addr netip.Addr) bool { return pooled(pools.Items, addr) })
+	return c.Sessions.RevokeAddresses(ctx, func(addr netip.Addr) bool { return inPool(pools.Items, addr) })
 }

@@ -10,15 +10,15 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// offer is what a cluster can run, newest first.
-type offer struct {
+// versionChoices are the versions that a cluster can run, newest first.
+type versionChoices struct {
 	Versions []string
 	Channels []channel
 }
 
 type channel struct{ Name, Version string }
 
-func (v *visit) offer() (o offer, err error) {
+func (v *pageView) versionChoices() (o versionChoices, err error) {
 	var versions userapi.Versions
 	err = v.call(userapi.RouteVersions, nil, &versions, v.Project)
 	for _, item := range slices.Backward(versions.Items) {
@@ -30,10 +30,10 @@ func (v *visit) offer() (o offer, err error) {
 	return o, err
 }
 
-func (o offer) newerThan(running string) []string {
-	has, err := version.ParseGeneric(running)
+func (o versionChoices) newerThan(running string) []string {
+	current, err := version.ParseGeneric(running)
 	return slices.DeleteFunc(o.Versions, func(offered string) bool {
 		other, errOther := version.ParseGeneric(offered)
-		return err != nil || errOther != nil || !other.GreaterThan(has)
+		return err != nil || errOther != nil || !other.GreaterThan(current)
 	})
 }

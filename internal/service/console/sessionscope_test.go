@@ -24,16 +24,16 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
-// door is a console that listens on 192.0.2.1, with a browser's cookies.
-type door struct {
+// testConsole is a console that listens on 192.0.2.1, with a browser's cookies.
+type testConsole struct {
 	*Console
 	t   *testing.T
 	jar *cookiejar.Jar
 }
 
-func newDoor(t *testing.T) door {
+func newTestConsole(t *testing.T) testConsole {
 	scheme := runtime.NewScheme()
-	d := door{t: t}
+	d := testConsole{t: t}
 	d.must(clientgoscheme.AddToScheme(scheme))
 	d.must(v1.AddToScheme(scheme))
 	api := fake.NewClientBuilder().WithScheme(scheme).Build()
@@ -45,21 +45,21 @@ func newDoor(t *testing.T) door {
 	return d
 }
 
-func (d door) must(err error) {
+func (d testConsole) must(err error) {
 	d.t.Helper()
 	if err != nil {
 		d.t.Fatal(err)
 	}
 }
 
-func (d door) cookiesFor(address string) []*http.Cookie {
+func (d testConsole) cookiesFor(address string) []*http.Cookie {
 	u, err := url.Parse(address)
 	d.must(err)
 	return d.jar.Cookies(u)
 }
 
 // send returns where the console sends the browser next.
-func (d door) send(method, address, form string, cookies []*http.Cookie) string {
+func (d testConsole) send(method, address, form string, cookies []*http.Cookie) string {
 	ctx := context.WithValue(d.t.Context(), http.LocalAddrContextKey, &net.TCPAddr{IP: net.IPv4(192, 0, 2, 1), Port: 7443})
 	r, w := httptest.NewRequestWithContext(ctx, method, address, strings.NewReader(form)), httptest.NewRecorder()
 	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
@@ -76,21 +76,21 @@ func (d door) send(method, address, form string, cookies []*http.Cookie) string 
 }
 
 // signIn returns the address of the session's first page.
-func (d door) signIn(host string) string {
+func (d testConsole) signIn(host string) string {
 	link, err := d.NewLink(d.t.Context(), users.Person{Name: "ada"})
 	d.must(err)
 	origin := "https://" + host + ":7443"
 	return origin + d.send(http.MethodPost, origin+"/sign-in", url.Values{"link": {link.URL}}.Encode(), nil)
 }
 
-func (d door) admits(address string, cookies []*http.Cookie) bool {
-	recognised := false
-	d.Recognise = func(*http.Request) { recognised = true }
+func (d testConsole) admits(address string, cookies []*http.Cookie) bool {
+	authenticated := false
+	d.Recognise = func(*http.Request) { authenticated = true }
 	d.send(http.MethodGet, address, "", cookies)
-	return recognised
+	return authenticated
 }
 
-func (d door) pool(spec v1.AddressPoolSpec) *v1.AddressPool {
+func (d testConsole) pool(spec v1.AddressPoolSpec) *v1.AddressPool {
 	pool := &v1.AddressPool{ObjectMeta: metav1.ObjectMeta{Name: "only"}, Spec: spec}
 	d.must(d.Records.Create(d.t.Context(), pool))
 	return pool
@@ -111,7 +111,7 @@ func TestNoLoadBalancerReceivesTheSession(t *testing.T) {
 		"loopback":                   {"127.0.0.1", elsewhere, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d := newDoor(t)
+			d := newTestConsole(t)
 			d.pool(c.pool)
 			home, root := d.signIn(c.host), "https://"+c.host+":7443/"
 			cookies := d.cookiesFor(home)
@@ -137,7 +137,7 @@ func TestNoLoadBalancerReceivesTheSession(t *testing.T) {
 }
 
 func TestAPoolEndsTheSessionsAtItsAddress(t *testing.T) {
-	d := newDoor(t)
+	d := newTestConsole(t)
 	exposed, safe := d.signIn("192.0.2.1"), d.signIn("127.0.0.1")
 	pool := d.pool(v1.AddressPoolSpec{Range: "192.0.2.1"})
 	for _, address := range []string{exposed, safe} {

@@ -30,7 +30,8 @@ func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 func size(bytes int64) string {
 	n := float64(bytes)
 	for _, unit := range []string{"kB", "MB", "GB", "TB"} {
-		if n /= 1000; bytes >= 1000 && (n < 1000 || unit == "TB") {
+		n /= 1000
+		if bytes >= 1000 && (n < 1000 || unit == "TB") {
 			return fmt.Sprintf("%.1f %s", n, unit)
 		}
 	}
@@ -44,7 +45,7 @@ func latency(d time.Duration) string {
 	return fmt.Sprint(d.Milliseconds(), " ms")
 }
 
-// count takes any kind of integer.
+// count formats a number of any integer type with its noun.
 func count(n any, noun string) string {
 	if fmt.Sprint(n) != "1" {
 		noun += "s"
@@ -52,7 +53,7 @@ func count(n any, noun string) string {
 	return fmt.Sprint(n, " ", noun)
 }
 
-// advice is a remedy, with the command that it ends in set apart.
+// advice is a remedy, with its trailing command set apart.
 type advice struct{ Text, Command string }
 
 func adviceOf(remedy string) advice {
@@ -63,7 +64,7 @@ func adviceOf(remedy string) advice {
 	return advice{found[1], found[2]}
 }
 
-// sentence begins a message with a capital, unless its first word may be a name or a command.
+// sentence capitalizes a message, unless its first word may be a name or a command.
 func sentence(text string) string {
 	first, _, _ := strings.Cut(text, " ")
 	plain := first != "" && !strings.ContainsFunc(first, func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsLower(r) })

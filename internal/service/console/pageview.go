@@ -23,14 +23,14 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
-// visit is one request. Templates see what it exports.
-type visit struct {
+// pageView is one request. Templates use its exported fields and methods by name.
+type pageView struct {
 	console *Console
 	w       http.ResponseWriter
 	r       *http.Request
-	ctx     context.Context // vouches for the person
-	secret  string          // the session's
-	scope   string          // likewise; see scope.go
+	ctx     context.Context // carries the user
+	secret  string          // the session's secret
+	scope   string          // the session's scope; see sessionscope.go
 	rules   []rbacv1.PolicyRule
 
 	// Base is the session's path, if it has one. It starts the path of every page.
@@ -38,7 +38,7 @@ type visit struct {
 
 	Now      time.Time
 	Version  string
-	Person   users.Person
+	User     users.Person
 	Projects []userapi.ProjectInfo
 	Project  string
 	Cluster  *v1.Cluster
@@ -48,15 +48,15 @@ type visit struct {
 	Data        any
 }
 
-// admit finds out who asks for what, and refuses unless they may. It asks anew each time, so a revocation holds at once.
-func (v *visit) admit(route route) error {
+// admit authenticates and authorizes a request. It checks every time, so that a revocation takes effect at once.
+func (v *pageView) admit(route route) error {
 	if err := v.readForm(); err != nil {
 		return err
 	}
 	if route.needs == anyone {
 		return nil
 	}
-	if err := v.identify(); err != nil {
+	if err := v.authenticate(); err != nil {
 		return err
 	}
 	if v.r.Method == http.MethodPost && subtle.ConstantTimeCompare([]byte(v.r.PostForm.Get("csrf")), []byte(v.CSRF())) != 1 {
@@ -65,7 +65,7 @@ func (v *visit) admit(route route) error {
 	if route.needs == signedIn {
 		return nil
 	}
-	if err := v.enter(v.r.PathValue("project"), route.needs); err != nil {
+	if err := v.authorize(v.r.PathValue("project"), route.needs); err != nil {
 		return err
 	}
 	if name := v.r.PathValue("cluster"); name != "" {
@@ -74,7 +74,7 @@ func (v *visit) admit(route route) error {
 	return nil
 }
 
-func (v *visit) readForm() error {
+func (v *pageView) readForm() error {
 	v.Form.Values = v.r.URL.Query()
 	if v.r.Method != http.MethodPost {
 		return nil
@@ -96,31 +96,37 @@ func (v *visit) readForm() error {
 	return nil
 }
 
-// enter gives the same answer for a project that is someone else's as for one that does not exist.
-func (v *visit) enter(project string, needs right) error {
+// authorize gives the same response for a project that the user cannot access as for one that does not exist.
+func (v *pageView) authorize(project string, needs right) error {
 	if isLabel(project) && project != v1.SystemNamespace {
 		review := &authorizationv1.SelfSubjectRulesReview{Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: project}}
 		if err := v.console.API.Create(v.ctx, review); err != nil {
 			return err
 		}
 		for _, r := range review.Status.ResourceRules {
-			v.rules = append(v.rules, rbacv1.PolicyRule{Verbs: r.Verbs, APIGroups: r.APIGroups, Resources: r.Resources, ResourceNames: r.ResourceNames})
+			v.rules = append(v.rules, rbacv1.PolicyRule{
+				Verbs: r.Verbs, APIGroups: r.APIGroups, Resources: r.Resources, ResourceNames: r.ResourceNames,
+			})
 		}
 	}
 	if v.May(mayList) || v.May(needs) {
 		v.Project = project
 	}
 	if !v.May(needs) {
-		asked := needs.request(v.r.PathValue("cluster"))
-		v.note(userapi.AuditEntry{User: v.Person.Name, Verb: asked.Verb, Resource: asked.Resource, Namespace: project, Name: asked.Name, Code: http.StatusForbidden})
-		return refuse(http.StatusForbidden, fmt.Sprintf("You may not %s in the project “%.63s”. One of its admins can give %s a role that may.", needs, project, v.Person.Name))
+		asked := needs.attributes(v.r.PathValue("cluster"))
+		v.audit(userapi.AuditEntry{
+			User: v.User.Name, Verb: asked.Verb, Resource: asked.Resource, Namespace: project, Name: asked.Name, Code: http.StatusForbidden,
+		})
+		return refuse(http.StatusForbidden,
+			fmt.Sprintf("You may not %s in the project “%.63s”. One of its admins can give %s a role that may.",
+				needs, project, v.User.Name))
 	}
 	return nil
 }
 
-// May tells whether the person has a right, here.
-func (v *visit) May(r right) bool {
-	a := r.request(v.r.PathValue("cluster"))
+// May reports whether the user has a right in the current project and cluster.
+func (v *pageView) May(r right) bool {
+	a := r.attributes(v.r.PathValue("cluster"))
 	if a.Verb == "" {
 		return false
 	}
@@ -132,7 +138,7 @@ func (v *visit) May(r right) bool {
 	return covered
 }
 
-func (v *visit) findCluster(name string) error {
+func (v *pageView) findCluster(name string) error {
 	c := &v1.Cluster{}
 	missing := refuse(http.StatusNotFound, fmt.Sprintf("The project %s has no cluster “%.40s”. It may have been deleted.", v.Project, name))
 	if !isLabel(name) {
@@ -140,7 +146,7 @@ func (v *visit) findCluster(name string) error {
 	}
 	switch err := v.console.API.Get(v.ctx, v.key(name), c); {
 	case apierrors.IsNotFound(err) && v.r.URL.Query().Has("deleting"):
-		return v.redirect(v.At("clusters") + "?deleted=" + name)
+		return v.redirect(v.ProjectPath("clusters") + "?deleted=" + name)
 	case apierrors.IsNotFound(err):
 		return missing
 	case err != nil:
@@ -150,31 +156,31 @@ func (v *visit) findCluster(name string) error {
 	return nil
 }
 
-func (v *visit) key(name string) client.ObjectKey {
+func (v *pageView) key(name string) client.ObjectKey {
 	return client.ObjectKey{Namespace: v.Project, Name: name}
 }
 
-// At is the path of a page of the project.
-func (v *visit) At(parts ...string) string {
+// ProjectPath returns the path of one of the project's pages.
+func (v *pageView) ProjectPath(parts ...string) string {
 	return v.Base + "/projects/" + v.Project + "/" + strings.Join(parts, "/")
 }
 
-// Here is the path of a page of the cluster.
-func (v *visit) Here(parts ...string) string {
-	return v.At(append([]string{"clusters", v.Cluster.Name}, parts...)...)
+// ClusterPath returns the path of one of the cluster's pages.
+func (v *pageView) ClusterPath(parts ...string) string {
+	return v.ProjectPath(append([]string{"clusters", v.Cluster.Name}, parts...)...)
 }
 
-// Command spells out a command for this project.
-func (v *visit) Command(words ...string) string {
+// Command returns a wetdock command line for this project.
+func (v *pageView) Command(words ...string) string {
 	if v.Project != v1.DefaultProject {
 		words = append(words, "--project", v.Project)
 	}
 	return "wetdock " + strings.Join(words, " ")
 }
 
-func (v *visit) redirect(path string) error {
+func (v *pageView) redirect(path string) error {
 	http.Redirect(v.w, v.r, path, http.StatusSeeOther)
-	return errAnswered
+	return errHandled
 }
 
 func isLabel(name string) bool { return len(validation.IsDNS1123Label(name)) == 0 }
