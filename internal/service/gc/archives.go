@@ -7,9 +7,9 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 )
 
-// archives lists the loaded images in an installation's store that no cluster has.
-// A store that is down holds up nothing else, and its client tells of that.
-func (c *Collector) archives(ctx context.Context) (things []thing) {
+// archives lists the loaded images in an installation's store that no cluster refers to. A store that
+// is down blocks nothing else, and its client reports the outage.
+func (c *Collector) archives(ctx context.Context) (resources []resource) {
 	if c.Images == nil {
 		return nil
 	}
@@ -21,7 +21,9 @@ func (c *Collector) archives(ctx context.Context) (things []thing) {
 		return all.Items, err
 	})
 	for _, name := range names {
-		things = append(things, thing{kind: "archive", name: name, remove: func(ctx context.Context) error { return c.Images.Store.Delete(ctx, name) }})
+		resources = append(resources, resource{
+			kind: "archive", name: name, remove: func(ctx context.Context) error { return c.Images.Store.Delete(ctx, name) },
+		})
 	}
-	return things
+	return resources
 }

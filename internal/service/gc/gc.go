@@ -1,7 +1,7 @@
-// Package gc compares the host with the records, and removes what carries the service's mark and has no owner.
+// Package gc compares the host with the management API, and removes the resources that carry the service's marker and have no owner.
 //
-// Everything is recorded before it is made. So gc looks at the host first and at the records afterwards,
-// and whatever it has seen without a record is not being made, but left over. It never erases a volume: that gets a record.
+// Every resource gets its object before it is created. So gc lists the host first and the objects afterwards: a resource without an
+// object is then left over, not still being created. gc never erases a volume, but creates an object for it.
 package gc
 
 import (
@@ -20,42 +20,42 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// Collector looks after one service's host.
+// Collector removes the orphaned resources of one service.
 type Collector struct {
 	Home      home.Home
 	ServiceID string
 	Records   *management.Records
 	Guests    *clusterclient.Pool
 	Volumes   *volume.Gate
-	// Planes is set for an installation. It is surveyed in place of the host's links and cgroups.
+	// Planes is set for an installation. It is listed instead of the host's links and cgroups.
 	Planes Planes
-	// Images is set for an installation, whose loaded images may be in no folder of this host.
+	// Images is set for an installation, whose loaded images may not be in a directory of this host.
 	Images *loadedimages.Archives
-	// SyncEdge returns once the host's rules, routes and announced addresses are those that the records call for.
+	// SyncEdge returns once the host's rules, routes and announced addresses match the management API.
 	SyncEdge func(context.Context) error
-	// Started is when this run of the service began. A scratch file from before then has nobody to finish it.
+	// Started is when this run of the service began. Nothing will finish a temporary file that is older.
 	Started time.Time
 
 	mu sync.Mutex // held for a whole collection
 }
 
-// Options say how far a collection goes.
+// Options control a collection.
 type Options struct {
 	DryRun bool
-	// Doubtful removes even what may have no owner only because the records are an older copy.
+	// Doubtful also removes resources that may lack an owner only because the management data is an older copy.
 	Doubtful bool
 }
 
-// thing is something that the service has made.
-type thing struct {
+// resource is something that the service has created.
+type resource struct {
 	kind, name string
 	owner      owner
 	remove     func(context.Context) error
-	// parts lists what goes with it, such as a cgroup's processes. It may be nil.
+	// parts lists what is removed with the resource, such as a cgroup's processes. It may be nil.
 	parts func() []userapi.Orphan
 }
 
-// Collect returns what has no owner, and what became of it. It removes nothing if the records seem lost.
+// Collect returns the orphaned resources and what happened to each. It removes nothing if the management data seems lost.
 func (c *Collector) Collect(ctx context.Context, o Options) ([]userapi.Orphan, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -65,7 +65,7 @@ func (c *Collector) Collect(ctx context.Context, o Options) ([]userapi.Orphan, e
 		return nil, err
 	}
 	machines := c.Volumes.Disk.IDs()
-	things, err := c.survey(ctx)
+	resources, err := c.listResources(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -75,41 +75,42 @@ func (c *Collector) Collect(ctx context.Context, o Options) ([]userapi.Orphan, e
 	}
 	owners := known.owners(c.ServiceID, busy)
 	if !o.DryRun {
-		// An address is closed before it is free. Rules that cannot be loaded are no reason to keep all else.
+		// An address must be closed before it is freed. A failure to load the rules does not stop the rest of the collection.
 		if err := c.SyncEdge(ctx); err != nil && ctx.Err() == nil {
-			slog.Warn("cannot make the host's rules follow the records", "error", err)
+			slog.Warn("cannot make the host's rules match the management API", "error", err)
 		}
 	}
 	for _, id := range machines {
 		if !o.DryRun && !owners[owner{machine, id}] {
-			if err := c.Volumes.RecordAbandoned(ctx, id, known.volumes.Items); err != nil && ctx.Err() == nil {
-				slog.Warn("cannot record the volumes of a machine that has gone", "machine", id, "error", err)
+			if err := c.Volumes.RegisterAbandoned(ctx, id, known.volumes.Items); err != nil && ctx.Err() == nil {
+				slog.Warn("cannot register the volumes of a removed machine", "machine", id, "error", err)
 			}
 		}
 	}
 	orphans := []userapi.Orphan{}
 	stuck := map[owner]bool{}
-	// The records' own things come last: a plane's keys must outlast its data.
-	for _, t := range slices.Concat(things, c.archives(ctx), c.surveyRecords(known)) {
-		if owners[t.owner] {
+	// API objects come last, because a control plane's keys must outlast its data.
+	for _, r := range slices.Concat(resources, c.archives(ctx), c.listFromAPI(known)) {
+		if owners[r.owner] {
 			continue
 		}
-		orphan := userapi.Orphan{Owner: t.owner.String(), Doubtful: known.doubts(t.owner)}
+		orphan := userapi.Orphan{Owner: r.owner.String(), Doubtful: known.isDoubtful(r.owner)}
 		var parts []userapi.Orphan
-		if t.parts != nil {
-			parts = t.parts()
+		if r.parts != nil {
+			parts = r.parts()
 		}
 		switch {
 		case o.DryRun, orphan.Doubtful && !o.Doubtful:
-		case stuck[t.owner]:
-			orphan.Error = "it waits for the rest of its " + t.owner.kind
+		case stuck[r.owner]:
+			orphan.Error = "it waits for the rest of its " + r.owner.kind
 		default:
-			if err := t.remove(ctx); err != nil {
-				orphan.Error, stuck[t.owner] = err.Error(), t.owner != nobody
+			if err := r.remove(ctx); err != nil {
+				orphan.Error = err.Error()
+				stuck[r.owner] = r.owner != noOwner
 			}
 			orphan.Removed = orphan.Error == ""
 		}
-		for _, part := range append(parts, userapi.Orphan{Kind: t.kind, Name: t.name}) {
+		for _, part := range append(parts, userapi.Orphan{Kind: r.kind, Name: r.name}) {
 			orphan.Kind, orphan.Name = part.Kind, part.Name
 			orphans = append(orphans, orphan)
 		}
@@ -122,18 +123,18 @@ func (c *Collector) Collect(ctx context.Context, o Options) ([]userapi.Orphan, e
 	return orphans, nil
 }
 
-// Run collects by the clock, and soon after each wake-up, until ctx ends or the records seem lost.
+// Run collects periodically and soon after each wake-up, until ctx is canceled or the management data seems lost.
 func (c *Collector) Run(ctx context.Context, wake <-chan struct{}) error {
 	for last := []userapi.Orphan(nil); ; {
 		orphans, err := c.Collect(ctx, Options{})
 		if errors.Is(err, ErrLost) {
 			return err
 		} else if err != nil && ctx.Err() == nil {
-			slog.Warn("cannot look for what has no owner", "error", err)
+			slog.Warn("cannot list orphaned resources", "error", err)
 		}
 		for _, o := range orphans {
 			if !slices.Contains(last, o) {
-				tell(o)
+				logOrphan(o)
 			}
 		}
 		last = orphans
@@ -142,19 +143,19 @@ func (c *Collector) Run(ctx context.Context, wake <-chan struct{}) error {
 			return nil
 		case <-time.After(15 * time.Second):
 		case <-wake:
-			time.Sleep(250 * time.Millisecond) // By then, interrupted work has ended.
+			time.Sleep(250 * time.Millisecond) // Give interrupted work time to stop.
 		}
 	}
 }
 
-func tell(o userapi.Orphan) {
+func logOrphan(o userapi.Orphan) {
 	log := slog.With("kind", o.Kind, "name", o.Name, "owner", o.Owner)
 	switch {
 	case o.Removed:
-		log.Info("removed what had no owner")
+		log.Info("removed an orphaned resource")
 	case o.Doubtful:
-		log.Warn("keeping what the records have never known, in case they are an older copy; see wetdock gc")
+		log.Warn("keeping a resource that the management data does not know, in case that data is an older copy; see wetdock gc")
 	default:
-		log.Warn("cannot remove what has no owner", "error", o.Error)
+		log.Warn("cannot remove an orphaned resource", "error", o.Error)
 	}
 }

@@ -27,10 +27,10 @@ import (
 
 func TestMain(m *testing.M) { nstest.Main(m) }
 
-// api serves lists of what it knows, and notes deletions.
+// api serves lists of its objects, and records deletions.
 type api struct {
 	client.Client
-	known
+	apiState
 	afterList func()
 	deleted   []string
 }
@@ -46,7 +46,8 @@ func (a *api) List(_ context.Context, list client.ObjectList, _ ...client.ListOp
 	case *v1.RemovalList:
 		*list = a.removals
 	case *v1.ClusterList:
-		if *list = a.clusters; a.afterList != nil {
+		*list = a.clusters
+		if a.afterList != nil {
 			a.afterList()
 		}
 	}
@@ -58,7 +59,7 @@ func (a *api) Delete(_ context.Context, o client.Object, _ ...client.DeleteOptio
 	return nil
 }
 
-type world struct {
+type fixture struct {
 	*testing.T
 	*Collector
 	*api
@@ -66,11 +67,12 @@ type world struct {
 
 const etcdFile = "/data/etcd/member/snap/db"
 
-// newWorld has management data, and the cluster clusteraaa with the machine machineaaa.
-func newWorld(t *testing.T) world {
-	w := world{T: t, api: &api{}}
+// newFixture has management data, and the cluster clusteraaa with the machine machineaaa.
+func newFixture(t *testing.T) fixture {
+	w := fixture{T: t, api: &api{}}
 	w.Collector = &Collector{
-		Home: home.Home(t.TempDir()), ServiceID: randomid.New(), Records: &management.Records{Client: &api{}, Fresh: w.api}, Guests: &clusterclient.Pool{},
+		Home: home.Home(t.TempDir()), ServiceID: randomid.New(),
+		Records: &management.Records{Client: &api{}, Fresh: w.api}, Guests: &clusterclient.Pool{},
 		SyncEdge: func(context.Context) error { return nil }, Started: time.Now().Add(time.Hour),
 	}
 	w.Volumes = &volume.Gate{Records: w.Records, Disk: ondisk.Machines(w.Home.Machines())}
@@ -78,11 +80,12 @@ func newWorld(t *testing.T) world {
 	w.clusters.Items = []v1.Cluster{{Status: v1.ClusterStatus{ID: "clusteraaa", Images: []v1.Image{{SHA256: strings.Repeat("a", 64)}}}}}
 	w.machines.Items = []v1.Machine{{Spec: v1.MachineSpec{ID: "machineaaa"}}}
 	w.addKeys("clusteraaa")
-	w.plant("planes/"+w.ServiceID+etcdFile, "planes/clusteraaa"+etcdFile, "machines/machineaaa/root/x", "images/clusteraaa/"+strings.Repeat("a", 64)+".tar")
+	w.createFiles("planes/"+w.ServiceID+etcdFile, "planes/clusteraaa"+etcdFile,
+		"machines/machineaaa/root/x", "images/clusteraaa/"+strings.Repeat("a", 64)+".tar")
 	return w
 }
 
-// deleter is a cache that knows nothing yet.
+// deleter is a cache that is still empty.
 type deleter struct {
 	client.Client
 	api *api
@@ -92,13 +95,13 @@ func (d deleter) Delete(ctx context.Context, o client.Object, _ ...client.Delete
 	return d.api.Delete(ctx, o)
 }
 
-func (w world) addKeys(id string) {
+func (w fixture) addKeys(id string) {
 	w.secrets.Items = append(w.secrets.Items, corev1.Secret{ObjectMeta: metav1.ObjectMeta{
 		Namespace: v1.SystemNamespace, Name: management.KeysName(id), Labels: map[string]string{v1.ClusterIDLabel: id},
 	}})
 }
 
-func (w world) plant(files ...string) {
+func (w fixture) createFiles(files ...string) {
 	for _, file := range files {
 		path := filepath.Join(string(w.Home), file)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte("x"), 0o600)); err != nil {
@@ -107,8 +110,8 @@ func (w world) plant(files ...string) {
 	}
 }
 
-// expect collects, and wants these to be listed. A + marks one that is removed.
-func (w world) expect(o Options, want ...string) {
+// expect runs a collection and checks the listed names. A + marks a resource that was removed.
+func (w fixture) expect(o Options, want ...string) {
 	w.Helper()
 	orphans, err := w.Collect(w.Context(), o)
 	var got []string
@@ -121,13 +124,14 @@ func (w world) expect(o Options, want ...string) {
 }
 
 func TestOnlyWhatIsMarkedAndHasNoOwnerGoes(t *testing.T) {
-	w := newWorld(t)
-	w.plant("planes/notes.txt", "machines/my-backup/x", "routers/aaaaaaaaaa", ".bashrc.1", "images/clusteraaa/mine.tar")
+	w := newFixture(t)
+	w.createFiles("planes/notes.txt", "machines/my-backup/x", "routers/aaaaaaaaaa", ".bashrc.1", "images/clusteraaa/mine.tar")
 	ours := "wd" + w.ServiceID + "001"
-	if out, err := exec.Command("sh", "-ec", "for l in wdotherother001 wd"+w.ServiceID+"lb "+ours+"; do ip link add $l type bridge; done").CombinedOutput(); err != nil {
+	if out, err := exec.Command("sh", "-ec",
+		"for l in wdotherother001 wd"+w.ServiceID+"lb "+ours+"; do ip link add $l type bridge; done").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
-	w.plant("planes/strippedaa"+etcdFile, "machines/machinebbb/root/x", "images/clusteraaa/upload-1", ".keys.json.123")
+	w.createFiles("planes/strippedaa"+etcdFile, "machines/machinebbb/root/x", "images/clusteraaa/upload-1", ".keys.json.123")
 	w.addKeys("strippedaa")
 	w.removals.Items = []v1.Removal{
 		{ObjectMeta: metav1.ObjectMeta{Name: "waiting", CreationTimestamp: metav1.NewTime(time.Now().AddDate(0, -11, 0))}},
@@ -137,7 +141,10 @@ func TestOnlyWhatIsMarkedAndHasNoOwnerGoes(t *testing.T) {
 		{ObjectMeta: metav1.ObjectMeta{Name: "open"}, Spec: v1.LoadBalancerSpec{ClusterID: "clusteraaa", Address: "192.0.2.1"}},
 		{ObjectMeta: metav1.ObjectMeta{Name: "stale"}, Spec: v1.LoadBalancerSpec{ClusterID: "strippedaa"}},
 	}
-	all := []string{ours, "machines/machinebbb", "planes/strippedaa", "stale", "wetdock-system/keys-strippedaa", "expired", ".keys.json.123", "images/clusteraaa/upload-1"}
+	all := []string{
+		ours, "machines/machinebbb", "planes/strippedaa", "stale", "wetdock-system/keys-strippedaa",
+		"expired", ".keys.json.123", "images/clusteraaa/upload-1",
+	}
 	w.expect(Options{DryRun: true}, all...)
 	w.expect(Options{}, strings.Fields("+"+strings.Join(all, " +"))...)
 	if !slices.Equal(w.deleted, []string{"stale", "keys-strippedaa", "expired"}) {
@@ -148,11 +155,11 @@ func TestOnlyWhatIsMarkedAndHasNoOwnerGoes(t *testing.T) {
 }
 
 func TestWhatIsStillBeingMadeStays(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.Started = time.Now().Add(-time.Hour)
-	w.plant("images/clusteraaa/upload-1", "machines/strippedaa/root/x")
+	w.createFiles("images/clusteraaa/upload-1", "machines/strippedaa/root/x")
 	_, done := w.Records.Work(t.Context(), "strippedaa")
-	w.afterList = func() { w.plant("planes/newcluster" + etcdFile) } // Recorded just too late for this collection to know.
+	w.afterList = func() { w.createFiles("planes/newcluster" + etcdFile) } // Created just too late for this collection to see.
 	w.expect(Options{})
 
 	done()
@@ -160,32 +167,33 @@ func TestWhatIsStillBeingMadeStays(t *testing.T) {
 	w.expect(Options{}, "+machines/strippedaa")
 }
 
-func TestDataThatTheRecordsNeverKnewNeedsAYes(t *testing.T) {
-	w := newWorld(t)
-	w.plant("planes/strangeraa"+etcdFile, "machines/machinebbb/root/x", "routers/emptyshell/x")
+func TestUnknownDataNeedsConfirmation(t *testing.T) {
+	w := newFixture(t)
+	w.createFiles("planes/strangeraa"+etcdFile, "machines/machinebbb/root/x", "routers/emptyshell/x")
 	w.expect(Options{}, "machines/machinebbb", "+routers/emptyshell", "planes/strangeraa")
 	w.expect(Options{Doubtful: true}, "+machines/machinebbb", "+planes/strangeraa")
 }
 
-func TestLostRecordsAreNotTakenForNoOwners(t *testing.T) {
-	for name, lose := range map[string]func(world) error{
-		"empty":     func(w world) error { w.known = known{}; return nil },
-		"missing":   func(w world) error { return os.RemoveAll(w.Home.PlaneData(w.ServiceID)) },
-		"truncated": func(w world) error { return os.Truncate(filepath.Join(w.Home.Planes(), w.ServiceID, etcdFile), 0) },
+func TestLostManagementDataRemovesNothing(t *testing.T) {
+	for name, lose := range map[string]func(fixture) error{
+		"empty":     func(w fixture) error { w.apiState = apiState{}; return nil },
+		"missing":   func(w fixture) error { return os.RemoveAll(w.Home.PlaneData(w.ServiceID)) },
+		"truncated": func(w fixture) error { return os.Truncate(filepath.Join(w.Home.Planes(), w.ServiceID, etcdFile), 0) },
 	} {
-		w := newWorld(t)
+		w := newFixture(t)
 		if err := lose(w); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := w.Collect(t.Context(), Options{Doubtful: true}); !errors.Is(err, ErrLost) || !holdsData(w.Home, "clusteraaa") || home.IDsIn(w.Home.Machines()) == nil {
+		if _, err := w.Collect(t.Context(), Options{Doubtful: true}); !errors.Is(err, ErrLost) ||
+			!holdsData(w.Home, "clusteraaa") || home.IDsIn(w.Home.Machines()) == nil {
 			t.Errorf("%s: got %v, or data is gone", name, err)
 		}
 	}
 }
 
 func TestADeletionThatEndsMeanwhileIsNoLoss(t *testing.T) {
-	w := newWorld(t)
-	w.known = known{}
+	w := newFixture(t)
+	w.apiState = apiState{}
 	w.afterList = func() { os.RemoveAll(filepath.Join(w.Home.Planes(), "clusteraaa")) }
 	if err := w.Check(t.Context()); err != nil {
 		t.Error(err)
@@ -202,17 +210,17 @@ func (n *namespaces) Remove(_ context.Context, id string) error {
 }
 
 func TestAnInstallationsNamespacesGoOnlyIfTheirClusterWasKnown(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.Home, w.Planes = home.Home(t.TempDir()), &namespaces{[]string{"clusteraaa", "strippedaa", "strangeraa"}}
 	w.addKeys("strippedaa")
 	w.expect(Options{}, "+wetdock-plane-strippedaa", "wetdock-plane-strangeraa", "+wetdock-system/keys-strippedaa")
-	w.known = known{}
+	w.apiState = apiState{}
 	w.expect(Options{}, "wetdock-plane-clusteraaa", "wetdock-plane-strangeraa")
 	w.expect(Options{Doubtful: true}, "+wetdock-plane-clusteraaa", "+wetdock-plane-strangeraa")
 }
 
 func TestManagementDataThatWentWithAllPlanesIsMissed(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	if err := errors.Join(os.RemoveAll(w.Home.Machines()), w.Check(t.Context()), os.RemoveAll(w.Home.Planes())); err != nil {
 		t.Fatal(err)
 	}

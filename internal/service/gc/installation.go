@@ -10,29 +10,29 @@ import (
 
 // Planes are the control planes in a host cluster, each in a namespace of its own.
 type Planes interface {
-	// IDs lists the planes whose namespaces carry the service's mark.
+	// IDs lists the control planes whose namespaces carry the service's marker.
 	IDs(context.Context) ([]string, error)
-	// Remove fails until the namespace and its volumes are gone.
+	// Remove returns an error until the namespace and its volumes are deleted.
 	Remove(ctx context.Context, id string) error
 }
 
-// survey lists all that carries the service's mark, wherever it runs.
-func (c *Collector) survey(ctx context.Context) ([]thing, error) {
+// listResources lists everything that carries the service's marker, on a single host or in an installation.
+func (c *Collector) listResources(ctx context.Context) ([]resource, error) {
 	if c.Planes == nil {
-		return c.surveyHost()
+		return c.listHostResources()
 	}
 	ids, err := c.Planes.IDs(ctx)
-	things := c.folders()
+	resources := c.directories()
 	for _, id := range ids {
-		things = append(things, thing{
+		resources = append(resources, resource{
 			kind: "namespace", name: installation.PlaneNamespace(id), owner: owner{cluster, id},
 			remove: func(ctx context.Context) error { return c.removePlane(ctx, id) },
 		})
 	}
-	return things, err
+	return resources, err
 }
 
-// removePlane waits for the host cluster, which takes some seconds for a namespace.
+// removePlane waits for the host cluster, which takes a few seconds to delete a namespace.
 func (c *Collector) removePlane(ctx context.Context, id string) error {
 	for began := time.Now(); ; {
 		if err := c.Planes.Remove(ctx, id); err == nil || time.Since(began) > 20*time.Second || !pause.For(ctx, time.Second/2) {
@@ -41,7 +41,7 @@ func (c *Collector) removePlane(ctx context.Context, id string) error {
 	}
 }
 
-// planes lists those of clusters, with or without a record.
+// planes lists the IDs of clusters' control planes, whether or not they have a Cluster object.
 func (c *Collector) planes(ctx context.Context) ([]string, error) {
 	if c.Planes != nil {
 		return c.Planes.IDs(ctx)

@@ -23,18 +23,18 @@ import (
 	"github.com/wetdock/wetdock/internal/plane/etcd"
 )
 
-// owner is what a thing was made for.
+// owner is what a resource was created for.
 type owner struct{ kind, id string }
 
 const (
 	cluster = "cluster"
 	machine = "machine"
-	// A link is known by its name, which follows from its cluster's node range.
+	// A link is identified by its name, which is derived from its cluster's node range.
 	link = "link"
 )
 
-// nobody owns what is left over whatever the records say.
-var nobody = owner{}
+// noOwner marks a resource that is left over regardless of what the management API holds.
+var noOwner = owner{}
 
 func (o owner) String() string {
 	if o.kind == link {
@@ -43,23 +43,24 @@ func (o owner) String() string {
 	return strings.TrimSpace(o.kind + " " + o.id)
 }
 
-// ErrLost stops the service, which must never take lost records for clusters that were deleted.
+// ErrLost stops the service, which must never mistake lost management data for deleted clusters.
 var ErrLost = errors.New("the management data is missing or empty")
 
-// known is what the management API holds.
-type known struct {
+// apiState is what the management API holds.
+type apiState struct {
 	clusters  v1.ClusterList
 	machines  v1.MachineList
 	removals  v1.RemovalList
 	balancers v1.LoadBalancerList
 	volumes   v1.VolumeList
 	secrets   corev1.SecretList
-	// strangers are the planes that hold data, and of which there is neither a record nor keys. Deletion leaves none,
-	// since the keys go after the data, whoever strips a finalizer.
-	strangers []string
+	// unknownPlanes are the control planes that hold data but have neither a Cluster nor keys. A deletion never leaves one
+	// behind, even if someone strips a finalizer, since the keys are deleted after the data.
+	unknownPlanes []string
 }
 
-// Check fails with ErrLost if the records are. Otherwise it notes that there are some, so that their loss shows even if all planes go with them.
+// Check fails with ErrLost if the management data is lost. Otherwise it writes a marker file, so that a
+// later loss is detected even if all control planes vanish with the data.
 func (c *Collector) Check(ctx context.Context) error {
 	if _, err := c.read(ctx); err != nil || c.Planes != nil {
 		return err
@@ -67,18 +68,19 @@ func (c *Collector) Check(ctx context.Context) error {
 	return atomicfile.Write(startedFile(c.Home), nil, 0o600)
 }
 
-// read asks the API itself.
-func (c *Collector) read(ctx context.Context) (k known, err error) {
+// read lists the objects directly from the API server.
+func (c *Collector) read(ctx context.Context) (k apiState, err error) {
 	planes, err := c.planes(ctx)
 	if err != nil {
 		return k, err
 	}
-	// Owners are read after what they own. An API that has started afresh does not know wetdock's kinds.
-	where := metav1.NamespaceAll
+	// Owners are read after what they own. An API server with empty data does not know wetdock's kinds.
+	namespace := metav1.NamespaceAll
 	if c.Planes != nil {
-		where = v1.SystemNamespace // An installation may not list all Secrets. Those in projects go with the Cluster that owns them.
+		// An installation may not list all Secrets. Those in projects are deleted with the Cluster that owns them.
+		namespace = v1.SystemNamespace
 	}
-	if err := c.Records.Fresh.List(ctx, &k.secrets, client.InNamespace(where), client.HasLabels{v1.ClusterIDLabel}); err != nil {
+	if err := c.Records.Fresh.List(ctx, &k.secrets, client.InNamespace(namespace), client.HasLabels{v1.ClusterIDLabel}); err != nil {
 		return k, err
 	}
 	var unserved error
@@ -89,27 +91,30 @@ func (c *Collector) read(ctx context.Context) (k known, err error) {
 			return k, err
 		}
 	}
-	k.strangers = slices.DeleteFunc(planes, func(id string) bool { return k.hasHeardOf(id) || c.Planes == nil && !holdsData(c.Home, id) })
-	// An installation's records cannot be lost with a folder, and its strangers are spared like any.
-	if c.Planes == nil && len(k.strangers) > 0 && len(k.clusters.Items)+len(k.secrets.Items) == 0 {
-		return k, lost(c.Home, c.ServiceID, k.strangers)
+	k.unknownPlanes = slices.DeleteFunc(planes, func(id string) bool {
+		return k.hasClusterOrKeys(id) || c.Planes == nil && !holdsData(c.Home, id)
+	})
+	// An installation cannot lose its objects with a directory, so its unknown planes are simply kept as doubtful.
+	if c.Planes == nil && len(k.unknownPlanes) > 0 && len(k.clusters.Items)+len(k.secrets.Items) == 0 {
+		return k, lostError(c.Home, c.ServiceID, k.unknownPlanes)
 	}
 	return k, unserved
 }
 
-func (k known) hasHeardOf(id string) bool {
+func (k apiState) hasClusterOrKeys(id string) bool {
 	return slices.ContainsFunc(k.clusters.Items, func(c v1.Cluster) bool { return c.Status.ID == id }) ||
 		slices.ContainsFunc(k.secrets.Items, func(s corev1.Secret) bool {
 			return s.Namespace == v1.SystemNamespace && s.Name == management.KeysName(id)
 		})
 }
 
-// doubts spares a stranger and, since nothing tells whose they are, all machines that might be its.
-func (k known) doubts(o owner) bool {
-	return slices.Contains(k.strangers, o.id) || len(k.strangers) > 0 && (o.kind == machine || o.kind == link)
+// isDoubtful reports whether an owner is an unknown plane or might belong to one. Nothing shows which plane a
+// machine or link belongs to, so all of them are doubtful while any plane is unknown.
+func (k apiState) isDoubtful(o owner) bool {
+	return slices.Contains(k.unknownPlanes, o.id) || len(k.unknownPlanes) > 0 && (o.kind == machine || o.kind == link)
 }
 
-func (k known) owners(serviceID string, busy []string) map[owner]bool {
+func (k apiState) owners(serviceID string, busy []string) map[owner]bool {
 	owners := map[owner]bool{{cluster, serviceID}: true} // The management API is a plane too.
 	for _, id := range busy {
 		owners[owner{cluster, id}], owners[owner{machine, id}] = true, true
@@ -127,7 +132,7 @@ func (k known) owners(serviceID string, busy []string) map[owner]bool {
 	return owners
 }
 
-// busy lists the ids that something may yet be made for, although their record has just been taken away by hand.
+// busy lists the IDs for which resources may still be created, even if their object has just been deleted by hand.
 func (c *Collector) busy(ctx context.Context) (ids []string, err error) {
 	var clusters v1.ClusterList
 	var machines v1.MachineList
@@ -141,7 +146,7 @@ func (c *Collector) busy(ctx context.Context) (ids []string, err error) {
 	return append(ids, c.Records.Busy()...), err
 }
 
-// ManagementHasServed reports whether the home's management API has had data, and so must never start without.
+// ManagementHasServed reports whether the home's management API has ever had data. If so, it must never start without data.
 func ManagementHasServed(h home.Home) bool {
 	_, err := os.Stat(startedFile(h))
 	return err == nil
@@ -149,13 +154,14 @@ func ManagementHasServed(h home.Home) bool {
 
 func startedFile(h home.Home) string { return filepath.Join(h.Host(), "management-started") }
 
-// CheckHome fails with ErrLost if the management API has no data, although it has served or clusters have some. It needs no service.
+// CheckHome fails with ErrLost if the management API has no data, although it has served before or
+// clusters have data. It works without a running service.
 func CheckHome(h home.Home, serviceID string) error {
 	if holdsData(h, serviceID) {
 		return nil
 	}
 	if planes := slices.DeleteFunc(clusterPlanes(h, serviceID), func(id string) bool { return !holdsData(h, id) }); len(planes) > 0 {
-		return lost(h, serviceID, planes)
+		return lostError(h, serviceID, planes)
 	}
 	if ManagementHasServed(h) || len(home.IDsIn(h.Machines())) > 0 {
 		return fmt.Errorf("%w, so nothing is touched; if %s is a mount, mount it; or put back a copy of %s, or run wetdock backup rebuild; "+
@@ -168,13 +174,14 @@ func clusterPlanes(h home.Home, serviceID string) []string {
 	return slices.DeleteFunc(home.IDsIn(h.Planes()), func(id string) bool { return id == serviceID })
 }
 
-// holdsData says yes when in doubt.
+// holdsData returns true if it cannot tell.
 func holdsData(h home.Home, planeID string) bool {
 	info, err := os.Stat(filepath.Join(h.PlaneData(planeID), "etcd", etcd.DatabaseFile))
 	return !os.IsNotExist(err) && (err != nil || info.Size() > 0)
 }
 
-func lost(h home.Home, serviceID string, planes []string) error {
+func lostError(h home.Home, serviceID string, planes []string) error {
 	return fmt.Errorf("%w, but %s holds the data of clusters (%s), so nothing is touched; run wetdock down, put back a copy of %s, "+
-		"and run wetdock up, or else wetdock backup rebuild; or delete all with wetdock down --purge", ErrLost, h.Planes(), strings.Join(planes, ", "), h.PlaneData(serviceID))
+		"and run wetdock up, or else wetdock backup rebuild; or delete all with wetdock down --purge",
+		ErrLost, h.Planes(), strings.Join(planes, ", "), h.PlaneData(serviceID))
 }

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Apply makes the objects so, and returns once the API serves the kinds that they define.
+// Apply applies the objects, and returns once the API serves the kinds that they define.
 func Apply(ctx context.Context, c client.Client, objects []*unstructured.Unstructured) error {
 	for _, o := range objects {
 		err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(o.DeepCopy()), client.FieldOwner("wetdock"), client.ForceOwnership)
@@ -31,9 +31,9 @@ func Apply(ctx context.Context, c client.Client, objects []*unstructured.Unstruc
 			continue
 		}
 		err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
-			now := o.DeepCopy()
-			err := c.Get(ctx, client.ObjectKeyFromObject(o), now)
-			return established(now), err
+			current := o.DeepCopy()
+			err := c.Get(ctx, client.ObjectKeyFromObject(o), current)
+			return established(current), err
 		})
 		if err != nil {
 			return fmt.Errorf("wait for the host cluster to serve %s: %w", o.GetName(), err)

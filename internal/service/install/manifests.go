@@ -27,7 +27,7 @@ import (
 )
 
 const (
-	// installedLabel is "true" on all that is rendered here. The chart's guard.yaml keeps that from deletion.
+	// installedLabel is "true" on every object that is rendered here. The chart's guard.yaml protects those objects from deletion.
 	installedLabel = "wetdock.io/installed"
 	// policyFinalizer keeps an admission policy in force until Uninstall removes it.
 	policyFinalizer = "wetdock.io/uninstall"
@@ -42,7 +42,7 @@ func assemble(v Values, outside string, parts ...string) ([]*unstructured.Unstru
 	if err := v.Check(); err != nil {
 		return nil, err
 	}
-	v.EdgeImage = cmp.Or(v.EdgeImage, edgeImageBeside(v.Image))
+	v.EdgeImage = cmp.Or(v.EdgeImage, edgeImageFor(v.Image))
 	first, err := render(v, "guard", "namespaces")
 	if err != nil {
 		return nil, err
@@ -55,8 +55,8 @@ func assemble(v Values, outside string, parts ...string) ([]*unstructured.Unstru
 	return slices.Concat(first, definitions, Policies(outside), rest), err
 }
 
-// edgeImageBeside names the edge's image as a release does. An image that is given by its digest says nothing of the other.
-func edgeImageBeside(image string) string {
+// edgeImageFor derives the edge's image name as a release does. It returns "" for an image that is given only by its digest.
+func edgeImageFor(image string) string {
 	ref, _ := reference.Parse(image)
 	if tagged, ok := ref.(reference.NamedTagged); ok {
 		return tagged.Name() + "-edge:" + tagged.Tag()
@@ -64,7 +64,7 @@ func edgeImageBeside(image string) string {
 	return ""
 }
 
-// Definitions returns the CRDs. With Policies, they are what make generate copies into the chart.
+// Definitions returns the CRDs. make generate copies them and Policies into the chart.
 func Definitions() (all []*unstructured.Unstructured, _ error) {
 	files, err := fs.Glob(v1.CRDs, "crds/*.yaml")
 	if err != nil {
@@ -81,15 +81,15 @@ func Definitions() (all []*unstructured.Unstructured, _ error) {
 		}
 		all = append(all, objects...)
 	}
-	return marked(all), nil
+	return markInstalled(all), nil
 }
 
-// Policies returns the roles and admission policies for projects and people.
+// Policies returns the roles and admission policies for projects and users.
 func Policies(outside string) []*unstructured.Unstructured {
-	return marked(rbac.Installation(outside))
+	return markInstalled(rbac.Installation(outside))
 }
 
-func marked(objects []*unstructured.Unstructured) []*unstructured.Unstructured {
+func markInstalled(objects []*unstructured.Unstructured) []*unstructured.Unstructured {
 	for _, o := range objects {
 		o.SetLabels(labels.Merge(o.GetLabels(), labels.Set{installation.NameLabel: installation.Name, installedLabel: "true"}))
 		if o.GroupVersionKind().Group == admissionv1.GroupName {
@@ -99,7 +99,7 @@ func marked(objects []*unstructured.Unstructured) []*unstructured.Unstructured {
 	return objects
 }
 
-// render does with some of the chart's templates what Helm does.
+// render executes some of the chart's templates as Helm would.
 func render(v Values, names ...string) (all []*unstructured.Unstructured, _ error) {
 	toJSON := func(value any) (string, error) {
 		text, err := json.Marshal(value)
@@ -110,7 +110,7 @@ func render(v Values, names ...string) (all []*unstructured.Unstructured, _ erro
 	if err != nil {
 		return nil, err
 	}
-	var values map[string]any // by the names that values.yaml has
+	var values map[string]any // keyed as in values.yaml
 	if text, err := json.Marshal(v); err != nil {
 		return nil, err
 	} else if err := json.Unmarshal(text, &values); err != nil {

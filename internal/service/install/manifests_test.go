@@ -43,7 +43,7 @@ func TestEdgesWatchOnlyAServiceThatRunsOutside(t *testing.T) {
 }
 
 func TestBadValuesAreNamed(t *testing.T) {
-	for flag, spoil := range map[string]func(*Values){
+	for flag, invalidate := range map[string]func(*Values){
 		"--image":          func(v *Values) { v.Image = "Not An Image" },
 		"--advertise":      func(v *Values) { v.Advertise = "https://example.com" },
 		"--volume-size":    func(v *Values) { v.Planes.VolumeSize = "8" },
@@ -52,7 +52,7 @@ func TestBadValuesAreNamed(t *testing.T) {
 		"--network":        func(v *Values) { v.Network = "10.0.0.0/28" },
 	} {
 		v := Defaults()
-		spoil(&v)
+		invalidate(&v)
 		if _, err := Install(v); err == nil || !strings.Contains(err.Error(), flag) {
 			t.Errorf("%s: %v", flag, err)
 		}

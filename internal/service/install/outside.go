@@ -13,8 +13,8 @@ import (
 //go:embed outside.yaml
 var edgeWatchdogRights string
 
-// Outside returns what a service needs that runs outside the host cluster, where it is known as user.
-// Its front door ends with it, so the edges are the ones to set Ready to Unknown when it is killed.
+// Outside returns the objects for a service that runs outside the host cluster, where it authenticates as user. Such a
+// service's front door stops with it, so the edges must set Ready to Unknown when it is killed.
 func Outside(o installation.Options, user string) ([]*unstructured.Unstructured, error) {
 	v := Defaults()
 	v.Image, v.ImagePullPolicy, v.ImagePullSecret = o.Image, cmp.Or(o.PullPolicy, v.ImagePullPolicy), o.PullSecret
@@ -27,5 +27,5 @@ func Outside(o installation.Options, user string) ([]*unstructured.Unstructured,
 	edge := containers.([]any)[0].(map[string]any)
 	edge["env"] = append(edge["env"].([]any), map[string]any{"name": installation.ServiceOutsideEnv, "value": "true"})
 	rights, err := parse(edgeWatchdogRights)
-	return slices.Insert(all, edges, marked(rights)...), err
+	return slices.Insert(all, edges, markInstalled(rights)...), err
 }

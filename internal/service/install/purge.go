@@ -18,32 +18,35 @@ import (
 )
 
 const (
-	pollTime = 200 * time.Millisecond
-	// stopTime is a pod's grace period, and a little more.
-	stopTime = 40 * time.Second
-	// guardTime is how long an API server may go on enforcing a policy whose binding is gone.
-	guardTime = 30 * time.Second
+	pollInterval = 200 * time.Millisecond
+	// stopTimeout is slightly longer than a pod's grace period.
+	stopTimeout = 40 * time.Second
+	// policyLag is how long an API server may keep enforcing a policy after its binding is deleted.
+	policyLag = 30 * time.Second
 )
 
-// purge deletes the objects of a kind that are wanted, by default all, and waits until they are gone.
-func (r remover) purge(ctx context.Context, kind schema.GroupVersionKind, wanted func(client.Object) bool, options ...client.ListOption) error {
+// purge deletes the objects of a kind that match, or all if match is nil, and waits until they are removed.
+func (r remover) purge(
+	ctx context.Context, kind schema.GroupVersionKind, match func(client.Object) bool, options ...client.ListOption,
+) error {
 	for start, first := time.Now(), true; ; first = false {
 		all, err := list(ctx, r, kind, options...)
 		if err != nil {
 			return err
 		}
-		all = slices.DeleteFunc(all, func(o metav1.PartialObjectMetadata) bool { return wanted != nil && !wanted(&o) })
+		all = slices.DeleteFunc(all, func(o metav1.PartialObjectMetadata) bool { return match != nil && !match(&o) })
 		if len(all) == 0 {
 			return nil
 		}
 		for i := range all {
 			err := client.IgnoreNotFound(r.remove(ctx, &all[i]))
-			stillGuarded := apierrors.IsForbidden(err) && strings.Contains(err.Error(), policyKind.Kind+" 'wetdock-") && time.Since(start) < guardTime
+			stillGuarded := apierrors.IsForbidden(err) &&
+				strings.Contains(err.Error(), policyKind.Kind+" 'wetdock-") && time.Since(start) < policyLag
 			if err != nil && !stillGuarded && !apierrors.IsConflict(err) && ctx.Err() == nil {
 				return err
 			}
 		}
-		if !first && !pause.For(ctx, pollTime) { // Most things go at once.
+		if !first && !pause.For(ctx, pollInterval) { // Most objects are removed at once.
 			return fmt.Errorf("the %s %s is still there, and kubectl describe says why: %w", kind.Kind, all[0].Name, context.Cause(ctx))
 		}
 	}

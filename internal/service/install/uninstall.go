@@ -31,11 +31,11 @@ var (
 	bindingKind     = admissionv1.SchemeGroupVersion.WithKind("ValidatingAdmissionPolicyBinding")
 )
 
-// projectLabel is on the namespaces that the service has made for projects.
+// projectLabel is on the namespaces that the service has created for projects.
 const projectLabel = "wetdock.io/project"
 
-// Uninstall removes an installation that has no clusters, and waits until it is gone or ctx ends. It can be repeated.
-// With forHelm it runs in a pod of that installation, and leaves its own namespace and the roles for Helm to delete.
+// Uninstall removes an installation that has no clusters, and waits until it is removed or ctx is canceled. It is safe to repeat. With
+// forHelm it runs in a pod of that installation, and leaves its own namespace and the roles for Helm to delete.
 func Uninstall(ctx context.Context, c client.Client, forHelm bool, progress func(string)) error {
 	found, err := Inspect(ctx, c)
 	if err := cmp.Or(err, found.Refusal()); err != nil {
@@ -43,23 +43,23 @@ func Uninstall(ctx context.Context, c client.Client, forHelm bool, progress func
 	}
 	r := remover{c}
 	type step struct {
-		doing string
-		do    func(context.Context) error
+		description string
+		do          func(context.Context) error
 	}
 	steps := []step{
-		{"Lifting the guards", r.liftGuards},
+		{"Removing the deletion guards", r.removeDeletionGuards},
 		{"Stopping the service", r.stopService},
-		{"Deleting the records", r.deleteRecords},
-		{"Deleting the namespaces of projects and control planes", r.deleteMade},
+		{"Deleting wetdock's objects", r.deleteObjects},
+		{"Deleting the namespaces of projects and control planes", r.deleteCreatedNamespaces},
 		{"Deleting the admission policies", r.deletePolicies},
 	}
 	if !forHelm {
-		steps = append(steps, step{"Deleting the installation's namespaces and roles", r.deleteRest})
+		steps = append(steps, step{"Deleting the installation's namespaces and roles", r.deleteRolesAndNamespaces})
 	}
 	for _, s := range steps {
-		progress(s.doing)
+		progress(s.description)
 		if err := s.do(ctx); err != nil {
-			return fmt.Errorf("%s: %w; uninstall again to go on", strings.ToLower(s.doing), err)
+			return fmt.Errorf("%s: %w; uninstall again to go on", strings.ToLower(s.description), err)
 		}
 	}
 	return nil
@@ -67,9 +67,9 @@ func Uninstall(ctx context.Context, c client.Client, forHelm bool, progress func
 
 type remover struct{ client.Client }
 
-// liftGuards leaves the policies that confine the service and a project's people, for as long as those can act.
-func (r remover) liftGuards(ctx context.Context) error {
-	guards := append([]string{"wetdock-installed"}, rbac.Guards...)
+// removeDeletionGuards leaves the policies that confine the service and project members, which must stay while those can act.
+func (r remover) removeDeletionGuards(ctx context.Context) error {
+	guards := append([]string{"wetdock-installed"}, rbac.DeletionGuards...)
 	return r.purge(ctx, bindingKind, func(o client.Object) bool { return slices.Contains(guards, o.GetName()) }, installed)
 }
 
@@ -79,19 +79,20 @@ func (r remover) stopService(ctx context.Context) error {
 			return err
 		}
 	}
-	// The wait is limited, since a pod on a node that is gone never ends. It is about to lose its rights.
-	system, pods := client.InNamespace(installation.Namespace), client.MatchingLabels(installation.Labels(installation.Service))
-	for range stopTime / pollTime {
+	// The wait is limited, since a pod on a dead node never terminates. Such a pod is about to lose its rights anyway.
+	system := client.InNamespace(installation.Namespace)
+	pods := client.MatchingLabels(installation.Labels(installation.Service))
+	for range stopTimeout / pollInterval {
 		if left, err := list(ctx, r, corev1.SchemeGroupVersion.WithKind("Pod"), system, pods); err != nil || len(left) == 0 {
 			return err
 		}
-		pause.For(ctx, pollTime)
+		pause.For(ctx, pollInterval)
 	}
 	return nil
 }
 
-// deleteRecords takes off the service's finalizer. With no cluster left, it stands for nothing that does not go anyway.
-func (r remover) deleteRecords(ctx context.Context) error {
+// deleteObjects also strips the service's finalizer. With no cluster left, the finalizer protects nothing that is not deleted anyway.
+func (r remover) deleteObjects(ctx context.Context) error {
 	definitions, err := Definitions()
 	if err != nil {
 		return err
@@ -105,10 +106,11 @@ func (r remover) deleteRecords(ctx context.Context) error {
 	return r.purge(ctx, definitionKind, nil, installed)
 }
 
-func (r remover) deleteMade(ctx context.Context) error {
+func (r remover) deleteCreatedNamespaces(ctx context.Context) error {
 	err := r.purge(ctx, namespaceKind, func(o client.Object) bool {
 		name, labels := o.GetName(), o.GetLabels()
-		return name != v1.DefaultProject && labels[projectLabel] == name || name == installation.PlaneNamespace(labels[installation.PlaneLabel])
+		return name != v1.DefaultProject && labels[projectLabel] == name ||
+			name == installation.PlaneNamespace(labels[installation.PlaneLabel])
 	})
 	if err != nil {
 		return err
@@ -116,7 +118,7 @@ func (r remover) deleteMade(ctx context.Context) error {
 	return r.restoreDefault(ctx)
 }
 
-// restoreDefault takes out of the namespace default, which is the host cluster's, what the project default has put there.
+// restoreDefault removes the default project's annotations from the default namespace, which belongs to the host cluster.
 func (r remover) restoreDefault(ctx context.Context) error {
 	var namespace corev1.Namespace
 	if err := r.Get(ctx, client.ObjectKey{Name: v1.DefaultProject}, &namespace); err != nil {
@@ -136,7 +138,8 @@ func (r remover) restoreDefault(ctx context.Context) error {
 
 func (r remover) deletePolicies(ctx context.Context) error {
 	for _, kind := range []schema.GroupVersionKind{
-		rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"), rbacv1.SchemeGroupVersion.WithKind("RoleBinding"), // before what narrows them
+		// before the policies that restrict them
+		rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"), rbacv1.SchemeGroupVersion.WithKind("RoleBinding"),
 		bindingKind, policyKind,
 	} {
 		if err := r.purge(ctx, kind, nil, installed); err != nil {
@@ -146,7 +149,7 @@ func (r remover) deletePolicies(ctx context.Context) error {
 	return nil
 }
 
-func (r remover) deleteRest(ctx context.Context) error {
+func (r remover) deleteRolesAndNamespaces(ctx context.Context) error {
 	for _, kind := range []schema.GroupVersionKind{rbacv1.SchemeGroupVersion.WithKind("Role"), clusterRoleKind, namespaceKind} {
 		if err := r.purge(ctx, kind, nil, installed); err != nil {
 			return err

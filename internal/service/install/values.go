@@ -22,7 +22,7 @@ import (
 	"github.com/wetdock/wetdock/internal/network/ipam"
 )
 
-// Values are the chart's. Its values.yaml explains them.
+// Values are the chart's values. Its values.yaml explains them.
 type Values struct {
 	Image           string `json:"image"`
 	EdgeImage       string `json:"edgeImage"`
@@ -57,11 +57,11 @@ type Values struct {
 	} `json:"edge"`
 }
 
-// Defaults returns what the chart's values.yaml says.
+// Defaults returns the values in the chart's values.yaml.
 func Defaults() (v Values) {
 	text, err := charts.Wetdock.ReadFile("wetdock/values.yaml")
 	if err := errors.Join(err, yaml.UnmarshalStrict(text, &v)); err != nil {
-		panic(err) // It is compiled in.
+		panic(err) // The file is embedded.
 	}
 	return v
 }
@@ -69,7 +69,7 @@ func Defaults() (v Values) {
 // DefaultImage is the name of the image in this release's archive.
 func DefaultImage() string { return "wetdock.local/wetdock:" + version.String() }
 
-// Check names each wrong value by its flag of wetdock install. The chart's values.schema.json does the same for Helm.
+// Check reports each invalid value by its wetdock install flag. The chart's values.schema.json does the same for Helm.
 func (v Values) Check() (err error) {
 	check := func(flag, value, want string, ok bool) {
 		if !ok {
@@ -100,7 +100,7 @@ func (v Values) Check() (err error) {
 		network, err := netip.ParsePrefix(s)
 		return err == nil && ipam.CheckNetwork(network) == nil
 	})
-	optional("source", v.Source, "an http or https URL, and a pod has none of your folders", func(s string) bool {
+	optional("source", v.Source, "an http or https URL, and a pod has none of your directories", func(s string) bool {
 		return strings.HasPrefix(s, "http://") || strings.HasPrefix(s, "https://")
 	})
 	optional("storage-class", v.StorageClass, "a StorageClass's name", isName)
@@ -124,7 +124,8 @@ func (v Values) Check() (err error) {
 	size("edge-memory-limit", v.Edge.MemoryLimit, "128Mi")
 	for _, key := range slices.Sorted(maps.Keys(v.Edge.NodeSelector)) {
 		value := v.Edge.NodeSelector[key]
-		check("edge-node-selector", key+"="+value, "a label", len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(value)) == 0)
+		check("edge-node-selector", key+"="+value, "a label",
+			len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(value)) == 0)
 	}
 	switch door := v.FrontDoor; {
 	case door.ServiceType == "NodePort" && (v.Advertise == "" || door.NodePort == 0):

@@ -1,4 +1,4 @@
-// Package metrics turns the service's records into what Prometheus scrapes. It keeps nothing between scrapes.
+// Package metrics exports the service's objects as Prometheus metrics. It keeps no state between scrapes.
 package metrics
 
 import (
@@ -23,8 +23,8 @@ import (
 	"github.com/wetdock/wetdock/internal/plane/etcd"
 )
 
-// etcdTime is what all etcds get together, so that one that hangs cannot fail the scrape.
-const etcdTime = 3 * time.Second
+// etcdTimeout is shared by all etcds, so that one that hangs cannot fail the scrape.
+const etcdTimeout = 3 * time.Second
 
 // Source reads the state of one service.
 type Source struct {
@@ -35,18 +35,19 @@ type Source struct {
 	OwnKeys func() (serviceCA string, management plane.Keys, err error)
 }
 
-// Handler serves the records' metrics, the controllers' and those of the process.
+// Handler serves the metrics of the objects, the controllers and the process.
 func (s *Source) Handler() http.Handler {
 	registry := prometheus.NewRegistry()
 	liveHeap := collectors.GoRuntimeMetricsRule{Matcher: regexp.MustCompile(`^/gc/heap/live:bytes$`)}
-	registry.MustRegister(s, collectors.NewGoCollector(collectors.WithGoCollectorRuntimeMetrics(liveHeap)), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	passes := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+	registry.MustRegister(s, collectors.NewGoCollector(collectors.WithGoCollectorRuntimeMetrics(liveHeap)),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	reconciliations := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
 		all, err := controllers.Registry.Gather()
 		return slices.DeleteFunc(all, func(f *dto.MetricFamily) bool {
 			return !strings.HasPrefix(f.GetName(), "controller_runtime_reconcile_")
 		}), err
 	})
-	return promhttp.HandlerFor(prometheus.Gatherers{registry, passes}, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
+	return promhttp.HandlerFor(prometheus.Gatherers{registry, reconciliations}, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
 }
 
 // Describe implements prometheus.Collector. With no description, the collector is unchecked.
@@ -54,19 +55,19 @@ func (*Source) Describe(chan<- *prometheus.Desc) {}
 
 // Collect implements prometheus.Collector.
 func (s *Source) Collect(out chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(context.Background(), 3*etcdTime)
+	ctx, cancel := context.WithTimeout(context.Background(), 3*etcdTimeout)
 	defer cancel()
-	now, err := s.read(ctx)
+	current, err := s.read(ctx)
 	if err != nil {
 		out <- prometheus.NewInvalidMetric(buildInfo, err)
 		return
 	}
-	now.write(func(desc *prometheus.Desc, value float64, labels ...string) {
+	current.write(func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	})
 }
 
-func (s *Source) read(ctx context.Context) (now state, err error) {
+func (s *Source) read(ctx context.Context) (current state, err error) {
 	var (
 		clusters v1.ClusterList
 		machines v1.MachineList
@@ -74,33 +75,34 @@ func (s *Source) read(ctx context.Context) (now state, err error) {
 		volumes  v1.VolumeList
 		pools    v1.AddressPoolList
 	)
-	now = state{version: version.String(), keys: map[string]plane.Keys{}, etcds: map[string]etcd.Status{}}
-	now.serviceCA, now.keys[managementName], err = s.OwnKeys()
-	err = errors.Join(err, s.Records.List(ctx, &clusters), s.Records.List(ctx, &machines), s.Records.List(ctx, &backups), s.Records.List(ctx, &pools))
+	current = state{version: version.String(), keys: map[string]plane.Keys{}, etcds: map[string]etcd.Status{}}
+	current.serviceCA, current.keys[managementName], err = s.OwnKeys()
+	err = errors.Join(err, s.Records.List(ctx, &clusters), s.Records.List(ctx, &machines),
+		s.Records.List(ctx, &backups), s.Records.List(ctx, &pools))
 	err = errors.Join(err, s.Records.List(ctx, &volumes))
-	now.volumes = volumes.Items
-	now.clusters, now.machines, now.backups, now.pools = clusters.Items, machines.Items, backups.Items, pools.Items
-	// An installation has no management plane, and no one disk.
+	current.volumes = volumes.Items
+	current.clusters, current.machines, current.backups, current.pools = clusters.Items, machines.Items, backups.Items, pools.Items
+	// An installation has no management control plane, and no single disk.
 	for _, own := range s.Runner.Copies(ctx, s.ServiceID) {
-		now.diskFree = &own.Free
+		current.diskFree = &own.Free
 	}
 
-	etcdCtx, cancel := context.WithTimeout(ctx, etcdTime)
+	etcdCtx, cancel := context.WithTimeout(ctx, etcdTimeout)
 	defer cancel()
-	ask := func(key, id string) {
+	readEtcd := func(key, id string) {
 		if status, err := s.Runner.Etcd(id).Status(etcdCtx); err == nil {
-			now.etcds[key] = status
+			current.etcds[key] = status
 		}
 	}
-	ask(managementName, s.ServiceID)
-	for i := range now.clusters {
-		if c := &now.clusters[i].Status; c.Endpoint != "" && !c.Stopped {
-			ask(c.ID, c.ID)
-			// Keys that cannot be read show in the cluster's state.
+	readEtcd(managementName, s.ServiceID)
+	for i := range current.clusters {
+		if c := &current.clusters[i].Status; c.Endpoint != "" && !c.Stopped {
+			readEtcd(c.ID, c.ID)
+			// The cluster's status reports unreadable keys.
 			if keys, err := s.Records.Keys(ctx, c.ID); err == nil {
-				now.keys[c.ID] = keys.Keys
+				current.keys[c.ID] = keys.Keys
 			}
 		}
 	}
-	return now, err
+	return current, err
 }

@@ -13,42 +13,43 @@ import (
 	"github.com/wetdock/wetdock/internal/plane/etcd"
 )
 
-// managementName stands for the management API among clusters' ids.
+// managementName is the management API's key in maps that are keyed by cluster ID.
 const managementName = ""
 
 func gauge(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc("wetdock_"+name, help, labels, nil)
 }
 
-func ofCluster(name, help string, labels ...string) *prometheus.Desc {
+func clusterGauge(name, help string, labels ...string) *prometheus.Desc {
 	return gauge(name, help, append([]string{"project", "cluster"}, labels...)...)
 }
 
 var (
-	buildInfo     = gauge("build_info", "Always 1.", "version")
-	diskFree      = gauge("disk_free_bytes", "Room on the disk that holds the control planes.")
-	clusterCount  = gauge("clusters", "Clusters by state.", "state")
-	poolSize      = gauge("pool_addresses", "Addresses in a pool.", "pool")
-	poolUsed      = gauge("pool_used_addresses", "Addresses of a pool that are in use.", "pool")
-	clusterInfo   = ofCluster("cluster_info", "Always 1.", "state", "version")
-	planeUp       = ofCluster("control_plane_up", "1 if the control plane of a cluster that is meant to run serves.")
-	etcdSize      = ofCluster("etcd_size_bytes", "Size of etcd's database.")
-	etcdQuota     = ofCluster("etcd_quota_bytes", "Size at which etcd takes no more writes.")
-	operation     = ofCluster("operation_start_timestamp_seconds", "When a cluster's latest operation began.", "type", "outcome")
-	nodeReady     = ofCluster("node_ready", "1 if the machine is Ready.", "node")
-	tunnelUp      = ofCluster("tunnel_up", "1 if the machine's tunnel is connected.", "node")
-	roundTrip     = ofCluster("tunnel_round_trip_seconds", "A recent round trip through the machine's tunnel.", "node")
-	backupTaken   = ofCluster("backup_success_timestamp_seconds", "The moment that the newest stored backup shows.")
-	backupNeeded  = ofCluster("backup_uncovered_since_timestamp_seconds", "The moment of a running cluster's newest backup or, if it has none, of its creation.")
-	backupFailed  = ofCluster("backup_failed", "1 if the newest backup that has ended has failed.")
-	backupSize    = ofCluster("backup_stored_bytes", "Size of all stored backups.")
-	volumeCount   = ofCluster("volumes", "Volumes by phase, also those of a deleted cluster.", "phase")
-	certExpiry    = ofCluster("certificate_expiry_timestamp_seconds", "When a certificate ends.", "name")
-	certRenewal   = ofCluster("certificate_renewal_timestamp_seconds", "When a certificate falls due.", "name")
+	buildInfo    = gauge("build_info", "Always 1.", "version")
+	diskFree     = gauge("disk_free_bytes", "Room on the disk that holds the control planes.")
+	clusterCount = gauge("clusters", "Clusters by state.", "state")
+	poolSize     = gauge("pool_addresses", "Addresses in a pool.", "pool")
+	poolUsed     = gauge("pool_used_addresses", "Addresses of a pool that are in use.", "pool")
+	clusterInfo  = clusterGauge("cluster_info", "Always 1.", "state", "version")
+	planeUp      = clusterGauge("control_plane_up", "1 if the control plane of a cluster that is meant to run serves.")
+	etcdSize     = clusterGauge("etcd_size_bytes", "Size of etcd's database.")
+	etcdQuota    = clusterGauge("etcd_quota_bytes", "Size at which etcd takes no more writes.")
+	operation    = clusterGauge("operation_start_timestamp_seconds", "When a cluster's latest operation began.", "type", "outcome")
+	nodeReady    = clusterGauge("node_ready", "1 if the machine is Ready.", "node")
+	tunnelUp     = clusterGauge("tunnel_up", "1 if the machine's tunnel is connected.", "node")
+	roundTrip    = clusterGauge("tunnel_round_trip_seconds", "A recent round trip through the machine's tunnel.", "node")
+	backupTaken  = clusterGauge("backup_success_timestamp_seconds", "The moment that the newest stored backup shows.")
+	backupNeeded = clusterGauge("backup_uncovered_since_timestamp_seconds",
+		"The moment of a running cluster's newest backup or, if it has none, of its creation.")
+	backupFailed  = clusterGauge("backup_failed", "1 if the newest backup that has ended has failed.")
+	backupSize    = clusterGauge("backup_stored_bytes", "Size of all stored backups.")
+	volumeCount   = clusterGauge("volumes", "Volumes by phase, also those of a deleted cluster.", "phase")
+	certExpiry    = clusterGauge("certificate_expiry_timestamp_seconds", "When a certificate ends.", "name")
+	certRenewal   = clusterGauge("certificate_renewal_timestamp_seconds", "When a certificate falls due.", "name")
 	clusterStates = []string{"Ready", "NotReady", "Stalled", "Stopped", "Deleting"}
 )
 
-// state is all that one scrape has read. Its maps go by clusters' ids.
+// state holds everything that one scrape has read. Its maps are keyed by cluster ID.
 type state struct {
 	version   string
 	diskFree  *int64
@@ -64,7 +65,7 @@ type state struct {
 
 type sink func(desc *prometheus.Desc, value float64, labels ...string)
 
-func (put sink) of(project, cluster string) sink {
+func (put sink) forCluster(project, cluster string) sink {
 	return func(desc *prometheus.Desc, value float64, labels ...string) {
 		put(desc, value, append([]string{project, cluster}, labels...)...)
 	}
@@ -75,7 +76,7 @@ func (s state) write(put sink) {
 	if s.diskFree != nil {
 		put(diskFree, float64(*s.diskFree))
 	}
-	own := put.of(v1.SystemNamespace, v1.ManagementData)
+	own := put.forCluster(v1.SystemNamespace, v1.ManagementData)
 	own.certificate("service-ca", s.serviceCA)
 	s.writePlane(own, managementName)
 
@@ -85,9 +86,11 @@ func (s state) write(put sink) {
 			newest[b.Status.ClusterID] = later(newest[b.Status.ClusterID], b.Time())
 		}
 	}
-	counts, running := map[string]int{}, map[string]bool{}
+	counts := map[string]int{}
+	running := map[string]bool{}
 	for i := range s.clusters {
-		c, put := &s.clusters[i], put.of(s.clusters[i].Namespace, s.clusters[i].Name)
+		c := &s.clusters[i]
+		put := put.forCluster(s.clusters[i].Namespace, s.clusters[i].Name)
 		counts[stateOf(c)]++
 		put(clusterInfo, 1, stateOf(c), c.Status.Version)
 		if len(c.Status.Operations) > 0 {
@@ -96,7 +99,7 @@ func (s state) write(put sink) {
 		}
 		if c.Status.ID != "" && !c.Status.Stopped && c.DeletionTimestamp == nil {
 			running[c.Status.ID] = true
-			put(planeUp, one(meta.IsStatusConditionTrue(c.Status.Conditions, v1.ConditionControlPlaneReady)))
+			put(planeUp, boolValue(meta.IsStatusConditionTrue(c.Status.Conditions, v1.ConditionControlPlaneReady)))
 			if status, ok := s.etcds[c.Status.ID]; ok && c.Status.Etcd.RaisedLimit > 0 && c.Status.Accepted != nil {
 				status.Quota = c.Status.Accepted.Etcd.QuotaBytes() // etcd reports the limit that was raised to let objects be deleted.
 				s.etcds[c.Status.ID] = status
@@ -112,7 +115,7 @@ func (s state) write(put sink) {
 	}
 	for i := range s.machines {
 		if m := &s.machines[i]; running[m.Spec.ClusterID] {
-			writeMachine(put.of(m.Namespace, m.Spec.Cluster), m)
+			writeMachine(put.forCluster(m.Namespace, m.Spec.Cluster), m)
 		}
 	}
 	for i := range s.pools {
@@ -166,8 +169,8 @@ func (put sink) certificate(name, text string) {
 
 func writeMachine(put sink, m *v1.Machine) {
 	node := m.Spec.NodeName
-	put(nodeReady, one(meta.IsStatusConditionTrue(m.Status.Conditions, v1.ConditionReady)), node)
-	put(tunnelUp, one(m.Status.Tunnel != nil), node)
+	put(nodeReady, boolValue(meta.IsStatusConditionTrue(m.Status.Conditions, v1.ConditionReady)), node)
+	put(tunnelUp, boolValue(m.Status.Tunnel != nil), node)
 	if m.Status.Tunnel != nil {
 		put(roundTrip, m.Status.Tunnel.RoundTrip.Seconds(), node)
 	}
@@ -188,15 +191,16 @@ func writeBackups(put sink, backups []v1.Backup) {
 		key := [2]string{b.Namespace, b.Spec.Cluster}
 		s := all[key]
 		if meta.IsStatusConditionTrue(b.Status.Conditions, v1.ConditionReady) {
-			s.stored, s.size = later(s.stored, b.Time()), s.size+b.Status.Size
+			s.stored = later(s.stored, b.Time())
+			s.size += b.Status.Size
 		} else if meta.IsStatusConditionTrue(b.Status.Conditions, v1.ConditionStalled) {
 			s.failed = later(s.failed, b.Time())
 		}
 		all[key] = s
 	}
 	for key, s := range all {
-		put := put.of(key[0], key[1])
-		put(backupFailed, one(s.failed.After(s.stored)))
+		put := put.forCluster(key[0], key[1])
+		put(backupFailed, boolValue(s.failed.After(s.stored)))
 		put(backupSize, float64(s.size))
 		if !s.stored.IsZero() {
 			put(backupTaken, seconds(s.stored))
@@ -213,7 +217,7 @@ func later(a, b time.Time) time.Time {
 
 func seconds(t time.Time) float64 { return float64(t.Unix()) }
 
-func one(yes bool) float64 {
+func boolValue(yes bool) float64 {
 	if yes {
 		return 1
 	}

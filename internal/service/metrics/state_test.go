@@ -16,11 +16,11 @@ import (
 	"github.com/wetdock/wetdock/internal/plane/etcd"
 )
 
-func holds(kind string) []metav1.Condition {
+func trueCondition(kind string) []metav1.Condition {
 	return []metav1.Condition{{Type: kind, Status: metav1.ConditionTrue}}
 }
 
-// sample has something for every metric. Its keys are a name and the labels' values.
+// sample has a value for every metric. Each key is a metric name followed by its label values.
 func sample(t *testing.T) map[string]float64 {
 	at := func(s int64) metav1.Time { return metav1.Unix(s, 0) }
 	in := func(name string, created int64) metav1.ObjectMeta {
@@ -34,25 +34,33 @@ func sample(t *testing.T) map[string]float64 {
 		diskFree:  new(int64(1 << 30)),
 		serviceCA: ca.Bundle(), etcds: map[string]etcd.Status{"a": {Size: 5, Quota: 9}},
 		clusters: []v1.Cluster{
-			{ObjectMeta: in("up", 0), Status: v1.ClusterStatus{ID: "a", Conditions: holds(v1.ConditionReady), Operations: []v1.Operation{
-				{Type: v1.OperationRotate, Outcome: v1.OutcomeHalted, Started: at(7)}, {Type: v1.OperationStop},
-			}}},
+			{ObjectMeta: in("up", 0),
+				Status: v1.ClusterStatus{ID: "a", Conditions: trueCondition(v1.ConditionReady), Operations: []v1.Operation{
+					{Type: v1.OperationRotate, Outcome: v1.OutcomeHalted, Started: at(7)}, {Type: v1.OperationStop},
+				}}},
 			{ObjectMeta: in("new", 50), Status: v1.ClusterStatus{ID: "c"}},
 			{ObjectMeta: in("off", 0), Status: v1.ClusterStatus{ID: "b", Stopped: true}},
 		},
 		machines: []v1.Machine{
 			{ObjectMeta: in("up.n", 0), Spec: v1.MachineSpec{Cluster: "up", ClusterID: "a", NodeName: "n"}, Status: v1.MachineStatus{
-				Tunnel: &v1.Tunnel{RoundTrip: metav1.Duration{Duration: time.Second}}, Identity: &v1.Validity{IssuedAt: at(100), ExpiresAt: at(200)},
+				Tunnel:   &v1.Tunnel{RoundTrip: metav1.Duration{Duration: time.Second}},
+				Identity: &v1.Validity{IssuedAt: at(100), ExpiresAt: at(200)},
 			}},
 			{ObjectMeta: in("off.n", 0), Spec: v1.MachineSpec{Cluster: "off", ClusterID: "b", NodeName: "n"}},
 		},
-		volumes: slices.Repeat([]v1.Volume{{ObjectMeta: in("v", 0), Spec: v1.VolumeSpec{Cluster: "gone"}, Status: v1.VolumeStatus{Phase: v1.VolumeKept}}}, 2),
-		pools:   []v1.AddressPool{{ObjectMeta: in("public", 0), Status: v1.AddressPoolStatus{Size: 8, Used: 3}}},
+		volumes: slices.Repeat([]v1.Volume{
+			{ObjectMeta: in("v", 0), Spec: v1.VolumeSpec{Cluster: "gone"}, Status: v1.VolumeStatus{Phase: v1.VolumeKept}},
+		}, 2),
+		pools: []v1.AddressPool{{ObjectMeta: in("public", 0), Status: v1.AddressPoolStatus{Size: 8, Used: 3}}},
 	}
 	for created, kind := range []string{v1.ConditionReady, v1.ConditionReady, v1.ConditionStalled, v1.ConditionReconciling} {
-		s.backups = append(s.backups, v1.Backup{ObjectMeta: in("b", int64(created)), Spec: v1.BackupSpec{Cluster: "up"}, Status: v1.BackupStatus{ClusterID: "a", Size: 10, Conditions: holds(kind)}})
+		s.backups = append(s.backups, v1.Backup{ObjectMeta: in("b", int64(created)), Spec: v1.BackupSpec{
+			Cluster: "up",
+		}, Status: v1.BackupStatus{ClusterID: "a", Size: 10, Conditions: trueCondition(kind)}})
 	}
-	s.backups = append(s.backups, v1.Backup{ObjectMeta: in("old", 40), Spec: v1.BackupSpec{Cluster: "new"}, Status: v1.BackupStatus{ClusterID: "z", Conditions: holds(v1.ConditionReady)}})
+	s.backups = append(s.backups, v1.Backup{ObjectMeta: in("old", 40), Spec: v1.BackupSpec{
+		Cluster: "new",
+	}, Status: v1.BackupStatus{ClusterID: "z", Conditions: trueCondition(v1.ConditionReady)}})
 	got := map[string]float64{}
 	s.write(func(desc *prometheus.Desc, value float64, labels ...string) {
 		if _, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, value, labels...); err != nil {
@@ -73,9 +81,10 @@ func TestStateBecomesMetrics(t *testing.T) {
 		"node_ready shop up n": 0, "tunnel_up shop up n": 1, "etcd_quota_bytes shop up": 9,
 		"certificate_renewal_timestamp_seconds shop up node/n":                      180,
 		"certificate_expiry_timestamp_seconds wetdock-system management service-ca": pki.LongLife.Seconds(),
-		"backup_success_timestamp_seconds shop up":                                  1, "backup_failed shop up": 1, "backup_stored_bytes shop up": 20,
+		"backup_success_timestamp_seconds shop up":                                  1,
+		"backup_failed shop up":                                                     1, "backup_stored_bytes shop up": 20,
 		"pool_used_addresses public": 3, "volumes shop gone Kept": 2,
-		// A backup of an earlier cluster of its name does not cover the new one.
+		// A backup of an earlier cluster with the same name does not cover the new one.
 		"backup_uncovered_since_timestamp_seconds shop up": 1, "backup_uncovered_since_timestamp_seconds shop new": 50,
 	} {
 		if value, ok := got["wetdock_"+key]; !ok || value != want {
@@ -101,7 +110,8 @@ func TestAlertsAndDocsNameWhatExists(t *testing.T) {
 		}
 		named := map[string]bool{}
 		for _, name := range metricName.FindAllString(string(text), -1) {
-			if named[name] = true; !exists[name] {
+			named[name] = true
+			if !exists[name] {
 				t.Errorf("%s names %s, which does not exist", path, name)
 			}
 		}

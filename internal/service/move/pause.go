@@ -33,7 +33,7 @@ func deployment(ctx context.Context, c client.Reader) (*appsv1.Deployment, error
 	return d, err
 }
 
-// Check refuses an installation that has clusters, unless an unfinished move has brought them.
+// Check refuses an installation that has clusters, unless they come from an unfinished move.
 func Check(ctx context.Context, c client.Reader) (resuming bool, err error) {
 	d, err := deployment(ctx, c)
 	if err != nil || metav1.HasAnnotation(d.ObjectMeta, pausedAnnotation) {
@@ -47,9 +47,10 @@ func Check(ctx context.Context, c client.Reader) (resuming bool, err error) {
 		"move to a new installation, or restore single backups here with wetdock backup import", clusters.Items[0].Name)
 }
 
-// CheckPlanes refuses to restore a cluster whose control plane the host cluster still has: its data is newer than any backup.
-func CheckPlanes(ctx context.Context, c client.Reader, coming []client.Object) error {
-	for _, o := range coming {
+// CheckPlanes refuses to restore a cluster whose control plane is still in the host cluster, because
+// that data is newer than any backup.
+func CheckPlanes(ctx context.Context, c client.Reader, incoming []client.Object) error {
+	for _, o := range incoming {
 		if each, ok := o.(*v1.Cluster); ok && each.Status.ID != "" {
 			name := installation.PlaneNamespace(each.Status.ID)
 			if err := c.Get(ctx, client.ObjectKey{Name: name}, &corev1.Namespace{}); err == nil {
@@ -63,7 +64,7 @@ func CheckPlanes(ctx context.Context, c client.Reader, coming []client.Object) e
 	return nil
 }
 
-// Pause returns once no replica of the service runs.
+// Pause scales the service to zero, and returns once no replica runs.
 func Pause(ctx context.Context, c client.Client) error {
 	d, err := deployment(ctx, c)
 	if err != nil {
@@ -79,7 +80,8 @@ func Pause(ctx context.Context, c client.Client) error {
 	}
 	err = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
 		var pods corev1.PodList
-		err := c.List(ctx, &pods, client.InNamespace(installation.Namespace), client.MatchingLabels(installation.Labels(installation.Service)))
+		err := c.List(ctx, &pods, client.InNamespace(installation.Namespace),
+			client.MatchingLabels(installation.Labels(installation.Service)))
 		return len(pods.Items) == 0, err
 	})
 	if err != nil {
@@ -95,15 +97,15 @@ func Resume(ctx context.Context, c client.Client) error {
 		return err
 	}
 	before := d.DeepCopy()
-	replicas, _ := strconv.ParseInt(d.Annotations[pausedAnnotation], 10, 32) // At least one runs.
+	replicas, _ := strconv.ParseInt(d.Annotations[pausedAnnotation], 10, 32) // An invalid count falls back to one.
 	d.Spec.Replicas = new(int32(max(replicas, 1)))
 	delete(d.Annotations, pausedAnnotation)
 	return c.Patch(ctx, d, client.MergeFrom(before))
 }
 
-// Await returns once every cluster's control plane serves its restored data. Machines come only when the service's name is changed.
+// Await returns once every cluster's control plane serves its restored data. Machines connect only once the service's name is changed.
 func Await(ctx context.Context, c client.Reader, progress func(string)) error {
-	said := ""
+	lastLine := ""
 	return wait.PollUntilContextCancel(ctx, time.Second/2, true, func(ctx context.Context) (bool, error) {
 		var clusters v1.ClusterList
 		if err := c.List(ctx, &clusters); err != nil {
@@ -114,10 +116,11 @@ func Await(ctx context.Context, c client.Reader, progress func(string)) error {
 			switch each := &clusters.Items[i]; {
 			case !cluster.AwaitsData(each):
 			case each.Status.Operation().Outcome == v1.OutcomeHalted:
-				halted = errors.Join(halted, fmt.Errorf("cluster %s of project %s has moved without its data: %s", each.Name, each.Namespace, each.Status.Operation().Message))
+				halted = errors.Join(halted, fmt.Errorf("cluster %s of project %s has moved without its data: %s",
+					each.Name, each.Namespace, each.Status.Operation().Message))
 			default:
-				if line := fmt.Sprintf("Restoring cluster %s of project %s", each.Name, each.Namespace); line != said {
-					said = line
+				if line := fmt.Sprintf("Restoring cluster %s of project %s", each.Name, each.Namespace); line != lastLine {
+					lastLine = line
 					progress(line)
 				}
 				return false, nil

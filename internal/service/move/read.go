@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package move carries the records in a backup of the management data to an installation.
+// Package move copies the objects in a backup of the management data to an installation.
 package move
 
 import (
@@ -29,7 +29,7 @@ import (
 	"github.com/wetdock/wetdock/internal/plane/staging"
 )
 
-// Read returns the objects in a backup of the management data that may move. For a single host's, it runs an etcd.
+// Read returns the movable objects in a backup of the management data. For a single host's backup, it runs a temporary etcd.
 func Read(ctx context.Context, file *archive.Reader, keys plane.Keys, scheme *runtime.Scheme) (all []client.Object, err error) {
 	if backup.IsExport(file.Manifest) {
 		return backup.ReadExport(file, scheme)
@@ -39,20 +39,23 @@ func Read(ctx context.Context, file *archive.Reader, keys plane.Keys, scheme *ru
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	supplies, err := artifacts.Open(home.Home(dir), binaries.Cache{Dir: binaries.DefaultDir()})
+	artifactSource, err := artifacts.Open(home.Home(dir), binaries.Cache{Dir: binaries.DefaultDir()})
 	if err != nil {
 		return nil, err
 	}
-	defer supplies.Close()
-	programs, err := supplies.Plane(ctx, file.Version, nil)
+	defer artifactSource.Close()
+	planeBinaries, err := artifactSource.Plane(ctx, file.Version, nil)
 	if err != nil {
 		return nil, err
 	}
-	snapshot := plane.Snapshot{Reader: file, Size: file.Size, Bump: 1, Programs: programs, Adapt: func(ctx context.Context, store etcd.Client) error {
-		all, err = objectsIn(ctx, store, keys, scheme)
-		return err
-	}}
-	err = staging.In(dir, filepath.Join(dir, "data")).Stage(ctx, snapshot, staging.Workshop{Programs: supplies.Store.Dir})
+	snapshot := plane.Snapshot{
+		Reader: file, Size: file.Size, Bump: 1, Programs: planeBinaries,
+		Adapt: func(ctx context.Context, store etcd.Client) error {
+			all, err = objectsIn(ctx, store, keys, scheme)
+			return err
+		},
+	}
+	err = staging.In(dir, filepath.Join(dir, "data")).Stage(ctx, snapshot, staging.Workshop{Programs: artifactSource.Store.Dir})
 	return all, err
 }
 

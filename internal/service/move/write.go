@@ -18,14 +18,14 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 )
 
-// Write creates the objects in order, or overwrites those of their names. projects makes a Project's namespace.
+// Write creates the objects in order, and overwrites any with the same names. projects creates each Project's namespace.
 func Write(ctx context.Context, c client.Client, objects []client.Object, projects reconcile.Reconciler) error {
-	renamed := map[types.UID]types.UID{}
+	newUIDs := map[types.UID]types.UID{}
 	for _, old := range objects {
 		o := old.DeepCopyObject().(client.Object)
-		owners := slices.DeleteFunc(o.GetOwnerReferences(), func(r metav1.OwnerReference) bool { return renamed[r.UID] == "" })
+		owners := slices.DeleteFunc(o.GetOwnerReferences(), func(r metav1.OwnerReference) bool { return newUIDs[r.UID] == "" })
 		for i := range owners {
-			owners[i].UID = renamed[owners[i].UID]
+			owners[i].UID = newUIDs[owners[i].UID]
 		}
 		o.SetOwnerReferences(owners)
 		err := write(ctx, c, o)
@@ -35,7 +35,7 @@ func Write(ctx context.Context, c client.Client, objects []client.Object, projec
 		if err != nil {
 			return fmt.Errorf("write %s: %w", strings.TrimPrefix(client.ObjectKeyFromObject(o).String(), "/"), err)
 		}
-		renamed[old.GetUID()] = o.GetUID()
+		newUIDs[old.GetUID()] = o.GetUID()
 	}
 	return nil
 }
@@ -48,7 +48,8 @@ func write(ctx context.Context, c client.Client, o client.Object) error {
 	}
 	if _, isPool := o.(*v1.AddressPool); isPool && err == nil { // A pool's range cannot change.
 		have.SetFinalizers(nil)
-		if err = c.Update(ctx, have); err == nil {
+		err = c.Update(ctx, have)
+		if err == nil {
 			err = c.Delete(ctx, have)
 		}
 		if err == nil {
@@ -67,7 +68,7 @@ func write(ctx context.Context, c client.Client, o client.Object) error {
 		written.SetResourceVersion(have.GetResourceVersion())
 		err = c.Update(ctx, written)
 	}
-	// The writer has become the manager of every field. up -f must still know which ones came from its file.
+	// The write made this client the manager of every field. up -f must still know which fields came from its file.
 	if _, isCluster := o.(*v1.Cluster); isCluster && err == nil && len(managers) > 0 {
 		patch := client.MergeFrom(written.DeepCopyObject().(client.Object))
 		written.SetManagedFields(managers)
@@ -85,10 +86,10 @@ func write(ctx context.Context, c client.Client, o client.Object) error {
 	return nil
 }
 
-// annotate brings a project's settings, which are notes on its namespace.
-func annotate(ctx context.Context, c client.Client, namespace *corev1.Namespace, notes map[string]string) error {
+// annotate copies a project's settings, which are annotations on its namespace.
+func annotate(ctx context.Context, c client.Client, namespace *corev1.Namespace, annotations map[string]string) error {
 	before := namespace.DeepCopy()
-	for key, value := range notes {
+	for key, value := range annotations {
 		if strings.Contains(key, v1.GroupVersion.Group+"/") {
 			metav1.SetMetaDataAnnotation(&namespace.ObjectMeta, key, value)
 		}

@@ -27,7 +27,8 @@ func TestStoresWhoseOnlyKeyIsHere(t *testing.T) {
 		for _, location := range c.in {
 			backups = append(backups, v1.Backup{Status: v1.BackupStatus{Store: userapi.BackupStore{Location: location}.ID()}})
 		}
-		if got := Find(nil, backups, &corev1.Secret{Data: map[string][]byte{"settings.json": []byte(c.settings)}}); !slices.Equal(got.Names(), c.want) {
+		if got := Find(nil, backups,
+			&corev1.Secret{Data: map[string][]byte{"settings.json": []byte(c.settings)}}); !slices.Equal(got.Names(), c.want) {
 			t.Errorf("%s: got %q, want %q", name, got.Names(), c.want)
 		}
 	}

@@ -29,18 +29,19 @@ import (
 	"github.com/wetdock/wetdock/internal/volume/ondisk"
 )
 
-// catchUp makes a Cluster as old as the backup agree with its control plane's own files: its keys, version, machines and source ranges.
+// catchUp updates a Cluster from the backup to match its control plane's own files: keys, version, machines and source ranges.
 func (h Host) catchUp(all objects, c *v1.Cluster, taken, now time.Time, r *Result) error {
 	id := c.Status.ID
 	if c.Status.Accepted == nil || c.DeletionTimestamp != nil {
 		return nil
 	}
-	dir, hasData := filepath.Join(h.Home.Planes(), id, "files"), h.hasData(id)
+	dir := filepath.Join(h.Home.Planes(), id, "files")
+	hasData := h.hasData(id)
 	known := all.clusterKeys(id, h.Encryption)
 	run, err := plane.ReadLastRun(os.DirFS(dir), id, known, now)
 	switch {
 	case err != nil && hasData:
-		return fmt.Errorf("cluster %s has its data on this host, but nothing tells which keys that needs, since the files in %s cannot be read (%w); "+
+		return fmt.Errorf("cluster %s has its data on this host, but it is unknown which keys that data needs, since the files in %s cannot be read (%w); "+
 			"put them back, or move %s away to have the cluster restored from its backup", c.Name, dir, err, h.etcdDir(id))
 	case err != nil:
 		setNodes(c, max(c.Spec.Nodes, h.localMachinesOf(id)))
@@ -57,20 +58,22 @@ func (h Host) catchUp(all objects, c *v1.Cluster, taken, now time.Time, r *Resul
 		if err != nil {
 			return err
 		}
-		stamp(&secret.ObjectMeta, now)
+		initMeta(&secret.ObjectMeta, now)
 		if err := all.setSecret(secret, h.Encryption[0]); err != nil {
 			return err
 		}
 	}
 	version := c.Status.Version
 	if hasData {
-		if version = cmp.Or(run.Version, h.loggedVersion(id)); !exactVersion.MatchString(version) {
-			return fmt.Errorf("cluster %s has its data on this host, but nothing tells which Kubernetes version wrote it; write that, like %s, into %s",
+		version = cmp.Or(run.Version, h.loggedVersion(id))
+		if !exactVersion.MatchString(version) {
+			return fmt.Errorf("cluster %s has its data on this host, but it is unknown which Kubernetes version wrote it; write that, like %s, into %s",
 				c.Name, c.Status.Version, filepath.Join(dir, plane.VersionFile))
 		}
-		endOperation(c, v1.OperationRestore, now) // Going on with it would replace newer data.
+		endOperation(c, v1.OperationRestore, now) // Resuming the restore would replace newer data.
 	}
-	// The data needs its keys and version in any case. Who is admitted is for the later of the two to say.
+	// The data always needs its keys and version. The admitted machines and sources come from the files
+	// only if those are newer than the backup.
 	if info, err := os.Stat(dir); err == nil && info.ModTime().After(taken) {
 		if err := h.catchUpMachines(all, c, run.Gateway.Machines, version != c.Status.Version, now, r); err != nil {
 			return err
@@ -92,18 +95,18 @@ var (
 	versionLine  = regexp.MustCompile(`(?m)^I\d{4} [^\]]*\] Version: v(1\.\d+\.\d+)`)
 )
 
-// loggedVersion is that of the last API server that started, for a plane whose files do not say.
+// loggedVersion returns the version of the last API server that started, for a control plane whose files have no version.
 func (h Host) loggedVersion(id string) (version string) {
 	var log strings.Builder
 	box := sandbox.Sandbox{Dir: filepath.Join(h.Home.Planes(), id)}
-	_ = supervise.Tail(context.Background(), &log, box.LogDir(), plane.APIServer, 0, false) // Without a log there is no answer.
+	_ = supervise.Tail(context.Background(), &log, box.LogDir(), plane.APIServer, 0, false) // Without a log, the version is unknown.
 	for _, match := range versionLine.FindAllStringSubmatch(log.String(), -1) {
 		version = match[1]
 	}
 	return version
 }
 
-// editSpec leaves the generation alone, since the cluster already runs this way.
+// editSpec does not change the generation, since the cluster already runs with the edited spec.
 func editSpec(c *v1.Cluster, edit func(*v1.ClusterSpec)) {
 	edit(&c.Spec)
 	edit(c.Status.Accepted)
@@ -115,7 +118,8 @@ func setNodes(c *v1.Cluster, count int32) {
 
 func setVersion(c *v1.Cluster, version string, now time.Time) {
 	endOperation(c, v1.OperationUpgrade, now)
-	c.Status.Version, c.Status.ComingUpgrade = version, nil
+	c.Status.Version = version
+	c.Status.ComingUpgrade = nil
 	editSpec(c, func(s *v1.ClusterSpec) {
 		if !upgrade.Satisfies(version, s.Version) {
 			s.Version = version
@@ -130,41 +134,47 @@ func apiSources(g gateway.Config) (sources []string) {
 	return sources
 }
 
-// endOperation closes an operation that the backup caught in the middle, and that the host has gone past.
+// endOperation closes an operation that was running when the backup was taken, and that the host has since moved past.
 func endOperation(c *v1.Cluster, kind v1.OperationType, now time.Time) {
 	if op := c.Status.Operation(); op != nil && op.Type == kind {
-		op.Outcome, op.Finished, op.Passed = v1.OutcomeFailed, &metav1.Time{Time: now}, nil
+		op.Outcome = v1.OutcomeFailed
+		op.Finished = &metav1.Time{Time: now}
+		op.Passed = nil
 		op.Message = "its end is not known, since the management data was rebuilt from a backup; the cluster stays as it last ran"
 	}
 }
 
-// stamp gives a new object what an API server would.
-func stamp(o *metav1.ObjectMeta, now time.Time) {
+// initMeta sets the metadata that an API server would give a new object.
+func initMeta(o *metav1.ObjectMeta, now time.Time) {
 	o.UID, o.CreationTimestamp = uuid.NewUUID(), metav1.NewTime(now)
 }
 
-// catchUpMachines makes the Machines those that the gateway last admitted: later ones return, and removed ones stay out.
-func (h Host) catchUpMachines(all objects, c *v1.Cluster, roster []gateway.Machine, upgraded bool, now time.Time, r *Result) error {
-	recorded, err := list[v1.Machine](all, machines+c.Namespace+"/"+v1.MachineName(c.Name, ""))
+// catchUpMachines makes the Machines match those that the gateway last admitted. Newer machines are
+// added, and removed ones are dropped.
+func (h Host) catchUpMachines(
+	all objects, c *v1.Cluster, admittedMachines []gateway.Machine, upgraded bool, now time.Time, r *Result,
+) error {
+	existing, err := list[v1.Machine](all, machines+c.Namespace+"/"+v1.MachineName(c.Name, ""))
 	if err != nil {
 		return err
 	}
 	local := c.Spec.Nodes
-	for i := range recorded {
-		m := &recorded[i]
-		if !slices.ContainsFunc(roster, func(admitted gateway.Machine) bool { return admitted.ID == m.Spec.ID }) {
-			if delete(all, keyOf(machines, m)); m.Spec.Type == v1.MachineLocal && m.DeletionTimestamp == nil {
+	for i := range existing {
+		m := &existing[i]
+		if !slices.ContainsFunc(admittedMachines, func(admitted gateway.Machine) bool { return admitted.ID == m.Spec.ID }) {
+			delete(all, keyOf(machines, m))
+			if m.Spec.Type == v1.MachineLocal && m.DeletionTimestamp == nil {
 				local--
 			}
 		} else if upgraded {
-			m.Status.Version, m.Status.Upgrade = "", nil // It takes the cluster's.
+			m.Status.Version, m.Status.Upgrade = "", nil // The machine takes the cluster's version.
 			if err := all.set(machines, m); err != nil {
 				return err
 			}
 		}
 	}
-	for _, admitted := range roster {
-		if admitted.Router || slices.ContainsFunc(recorded, func(m v1.Machine) bool { return m.Spec.ID == admitted.ID }) {
+	for _, admitted := range admittedMachines {
+		if admitted.Router || slices.ContainsFunc(existing, func(m v1.Machine) bool { return m.Spec.ID == admitted.ID }) {
 			continue
 		}
 		m := h.machineOf(c, admitted, now)
@@ -194,18 +204,20 @@ func (h Host) machineOf(c *v1.Cluster, admitted gateway.Machine, now time.Time) 
 		Status: v1.MachineStatus{AdmittedAt: &metav1.Time{Time: now}},
 	}
 	m.SetGroupVersionKind(v1.GroupVersion.WithKind("Machine"))
-	m.Finalizers, m.Generation = []string{v1.Finalizer}, 1
-	stamp(&m.ObjectMeta, now)
+	m.Finalizers = []string{v1.Finalizer}
+	m.Generation = 1
+	initMeta(&m.ObjectMeta, now)
 	if !ondisk.Machines(h.Home.Machines()).Exists(admitted.ID) {
 		var node corev1.Node
 		values, _, _ := etcd.ReadDir(h.etcdDir(c.Status.ID), nodes+admitted.Name)
 		_, _ = objects(values).decode(nodes+admitted.Name, nil, &node)
-		m.Spec.Type, m.Spec.Architecture = v1.MachineJoined, node.Labels[corev1.LabelArchStable]
+		m.Spec.Type = v1.MachineJoined
+		m.Spec.Architecture = node.Labels[corev1.LabelArchStable]
 	}
 	return m
 }
 
-// localMachinesOf counts those of a cluster that are on this host.
+// localMachinesOf counts a cluster's machines on this host.
 func (h Host) localMachinesOf(clusterID string) (count int32) {
 	onHost := ondisk.Machines(h.Home.Machines())
 	for _, id := range onHost.IDs() {

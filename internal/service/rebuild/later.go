@@ -20,11 +20,11 @@ func (o objects) takeLaterProjects(later objects) {
 		var namespace corev1.Namespace
 		var project metav1.PartialObjectMetadata
 		switch {
-		case below(key, namespaces):
+		case hasPrefix(key, namespaces):
 			if _, err := later.decode(key, nil, &namespace); err == nil && namespace.DeletionTimestamp == nil {
 				o[key] = value
 			}
-		case below(key, projects):
+		case hasPrefix(key, projects):
 			if json.Unmarshal(value, &project) == nil && project.DeletionTimestamp == nil {
 				o[key] = value
 			}
@@ -40,9 +40,9 @@ func (o objects) takeLaterAddresses(later objects) error {
 		return err
 	}
 	known, err := list[v1.Cluster](o, clusters)
-	maps.DeleteFunc(o, func(key string, _ []byte) bool { return below(key, pools, loadBalancers) })
+	maps.DeleteFunc(o, func(key string, _ []byte) bool { return hasPrefix(key, pools, loadBalancers) })
 	for key, value := range later {
-		if below(key, pools) {
+		if hasPrefix(key, pools) {
 			o[key] = value
 		}
 	}
@@ -54,8 +54,9 @@ func (o objects) takeLaterAddresses(later objects) error {
 	return err
 }
 
-// addLaterClusters adds the clusters that started after the backup, and whose data is on this host. catchUp then gives them
-// their keys and machines. A cluster of the backup that has since been deleted gives way if it had the same name or node range.
+// addLaterClusters adds the clusters that started after the backup and whose data is on this host.
+// catchUp then gives them their keys and machines. A cluster in the backup that has since been deleted
+// is dropped if it had the same name or node range.
 func (h Host) addLaterClusters(all, later objects, r *Result) error {
 	candidates, err := list[v1.Cluster](later, clusters)
 	if err != nil {
@@ -70,15 +71,15 @@ func (h Host) addLaterClusters(all, later objects, r *Result) error {
 		if err != nil {
 			return err
 		}
-		rivals := slices.DeleteFunc(known, func(old v1.Cluster) bool {
+		conflicts := slices.DeleteFunc(known, func(old v1.Cluster) bool {
 			return keyOf(clusters, &old) != keyOf(clusters, c) && old.Status.Network.NodeRange != c.Status.Network.NodeRange
 		})
-		// This is also the cluster itself, if the backup knows it.
-		if slices.ContainsFunc(rivals, func(old v1.Cluster) bool { return h.hasData(old.Status.ID) }) {
+		// The conflicts include the cluster itself, if it is in the backup.
+		if slices.ContainsFunc(conflicts, func(old v1.Cluster) bool { return h.hasData(old.Status.ID) }) {
 			continue
 		}
-		for j := range rivals {
-			old := &rivals[j]
+		for j := range conflicts {
+			old := &conflicts[j]
 			if old.UID != c.UID {
 				r.notef("Cluster %s stays deleted, since the later cluster %s has its name or its addresses. Restore it from its own backup if you need it.", old.Name, c.Name)
 			}
@@ -90,12 +91,12 @@ func (h Host) addLaterClusters(all, later objects, r *Result) error {
 	return nil
 }
 
-// dropCluster leaves the cluster's backups and kept volumes on record.
+// dropCluster keeps the objects of the cluster's backups and kept volumes.
 func (o objects) dropCluster(c *v1.Cluster) {
 	delete(o, keyOf(clusters, c))
 	delete(o, secrets+c.Namespace+"/"+c.KubeconfigSecret())
 	delete(o, systemSecrets+management.KeysName(c.Status.ID))
 	maps.DeleteFunc(o, func(key string, _ []byte) bool {
-		return below(key, machines+c.Namespace+"/"+v1.MachineName(c.Name, ""))
+		return hasPrefix(key, machines+c.Namespace+"/"+v1.MachineName(c.Name, ""))
 	})
 }

@@ -31,9 +31,9 @@ type Host struct {
 
 // Result says what a merge has taken from the host.
 type Result struct {
-	// CurrentKeys has the ids of the clusters whose keys are known to be the latest.
+	// CurrentKeys holds the IDs of the clusters whose keys are known to be the latest.
 	CurrentKeys []string `json:"currentKeys,omitempty"`
-	// CurrentSettings is true if the specs and the operator's choice of a store are the host's.
+	// CurrentSettings is true if the specs and the operator's choice of store come from the host.
 	CurrentSettings bool `json:"currentSettings,omitempty"`
 	// Notes are for the operator.
 	Notes []string `json:"-"`
@@ -45,7 +45,7 @@ func (r *Result) notef(format string, args ...any) {
 
 func (h Host) etcdDir(planeID string) string { return filepath.Join(h.Home.PlaneData(planeID), "etcd") }
 
-// FormerDir is where the management data waits from its replacement until the rebuild has finished.
+// FormerDir holds the replaced management data until the rebuild has finished.
 func (h Host) FormerDir() string { return filepath.Join(h.Home.Planes(), h.ServiceID, "former") }
 
 func (h Host) hasData(planeID string) bool { return planeID != "" && exists(h.etcdDir(planeID)) }
@@ -55,8 +55,8 @@ func exists(path string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// Merge edits an etcd that holds the backup. The management API of the home must be stopped.
-// With rollBack, it takes from the host only what the control planes need in order to run on their data.
+// Merge edits an etcd that holds the backup. The home's management API must be stopped. With rollBack, Merge
+// takes from the host only what the control planes need to run on their data.
 func (h Host) Merge(ctx context.Context, store etcd.Client, backup archive.Manifest, rollBack bool) (Result, error) {
 	before, err := read(ctx, store, registry)
 	if err != nil {
@@ -73,8 +73,10 @@ func (h Host) merge(backedUp objects, backup archive.Manifest, rollBack bool, no
 	all = maps.Clone(backedUp)
 	var former objects
 	if !rollBack {
-		if former, err = h.readFormer(backedUp, backup.Revision); err != nil {
-			if former = nil; !errors.Is(err, fs.ErrNotExist) {
+		former, err = h.readFormer(backedUp, backup.Revision)
+		if err != nil {
+			former = nil
+			if !errors.Is(err, fs.ErrNotExist) {
 				r.notef("The management data on this host is not used: %v.", err)
 			}
 			if err := h.applySafeguards(all, backup.Revision, &r); err != nil {
@@ -85,7 +87,8 @@ func (h Host) merge(backedUp objects, backup archive.Manifest, rollBack bool, no
 	old, err := list[v1.Cluster](all, clusters)
 	if former != nil && err == nil {
 		r.notef("The management data on this host is whole, and newer than the backup, so it is kept. To go back to the backup's, add --roll-back.")
-		all, r.CurrentSettings = former, true
+		all = former
+		r.CurrentSettings = true
 		old, err = h.addLost(all, backedUp, old, &r)
 	}
 	if err != nil {
@@ -99,26 +102,28 @@ func (h Host) merge(backedUp objects, backup archive.Manifest, rollBack bool, no
 	return all, r, h.noteUnknownPlanes(all, &r)
 }
 
-// applySafeguards does nothing unless the home has a copy of them that fits the backup, and is no older.
+// applySafeguards does nothing unless the home has a copy of the safeguards that matches the backup and is not older.
 func (h Host) applySafeguards(all objects, revision int64, r *Result) error {
 	s, err := h.readSafeguards()
-	if r.CurrentSettings = err == nil && s.Revision >= revision && s.Records != nil && s.Access.sameService(all) && s.Access.check(h.Encryption) == nil; !r.CurrentSettings {
+	r.CurrentSettings = err == nil && s.Revision >= revision && s.Objects != nil &&
+		s.Access.sameService(all) && s.Access.check(h.Encryption) == nil
+	if !r.CurrentSettings {
 		return nil
 	}
 	r.notef("Roles, sign-ins, tokens, firewall rules, projects, pools, load balancers and specs stay as they last were on this host.")
-	all.takeLaterProjects(s.Records)
+	all.takeLaterProjects(s.Objects)
 	all.replaceAccess(s.Access)
-	if err := errors.Join(all.updateSpecs(s.Records), h.addLaterClusters(all, s.Records, r)); err != nil {
+	if err := errors.Join(all.updateSpecs(s.Objects), h.addLaterClusters(all, s.Objects, r)); err != nil {
 		return err
 	}
-	return all.takeLaterAddresses(s.Records)
+	return all.takeLaterAddresses(s.Objects)
 }
 
-// readFormer returns the home's management data if all of it can be read, and it is no older than the backup.
+// readFormer returns the home's management data if all of it is readable and it is not older than the backup.
 func (h Host) readFormer(backedUp objects, revision int64) (objects, error) {
 	dir := h.etcdDir(h.ServiceID)
 	if !exists(dir) {
-		dir = h.FormerDir() // A rebuild was cut short.
+		dir = h.FormerDir() // An earlier rebuild was interrupted.
 	}
 	values, last, err := etcd.ReadDir(dir, registry)
 	former := objects(values)
@@ -133,8 +138,8 @@ func (h Host) readFormer(backedUp objects, revision int64) (objects, error) {
 	return former, former.check(h.Encryption)
 }
 
-// addLost gives current management data the Clusters and keys that it lacks although their data is still here.
-// It returns the clusters that are then as old as the backup.
+// addLost adds to the current management data the Clusters and keys that it lacks although their data is still on
+// the host. It returns the clusters whose state is then only as recent as the backup.
 func (h Host) addLost(all, backedUp objects, old []v1.Cluster, r *Result) (added []v1.Cluster, err error) {
 	current, err := list[v1.Cluster](all, clusters)
 	if err != nil {
@@ -149,9 +154,11 @@ func (h Host) addLost(all, backedUp objects, old []v1.Cluster, r *Result) (added
 		}
 	}
 	for _, c := range old {
-		// With its keys and without its Cluster, it was deleted on purpose.
-		if key := keyOf(clusters, &c); all[key] == nil && all[namespaces+c.Namespace] != nil && h.hasData(c.Status.ID) && !hasKeys(c.Status.ID) {
-			all[key], added = backedUp[key], append(added, c)
+		// A cluster that has its keys but no Cluster object was deleted on purpose.
+		if key := keyOf(clusters, &c); all[key] == nil && all[namespaces+c.Namespace] != nil &&
+			h.hasData(c.Status.ID) && !hasKeys(c.Status.ID) {
+			all[key] = backedUp[key]
+			added = append(added, c)
 		}
 	}
 	for _, c := range added {

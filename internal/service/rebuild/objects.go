@@ -2,8 +2,8 @@
 
 // Package rebuild brings a backup of the management data up to date with what is newer on the host.
 //
-// It works on etcd's values before any API server runs, so no client or controller ever sees the older state,
-// and no admission policy stands in the way.
+// It works on etcd's values before any API server runs, so no client or controller ever sees the older
+// state, and no admission policy can interfere.
 package rebuild
 
 import (
@@ -28,7 +28,7 @@ import (
 	"github.com/wetdock/wetdock/internal/plane/etcd"
 )
 
-// Where an API server keeps things.
+// These are an API server's key prefixes in etcd.
 const (
 	registry      = "/registry/"
 	namespaces    = registry + "namespaces/"
@@ -45,16 +45,16 @@ const (
 	machines      = registry + "wetdock.io/machines/"
 )
 
-// expiring are the folders whose values have a lease, which a copy would lose.
+// expiring are the prefixes whose values have a lease, which a copy would lose.
 var expiring = []string{registry + "events/", registry + "masterleases/"}
 
-// objects are an API server's, as etcd holds them, by key.
+// objects holds an API server's objects as etcd stores them, by key.
 type objects map[string][]byte
 
-func read(ctx context.Context, store etcd.Client, folders ...string) (objects, error) {
+func read(ctx context.Context, store etcd.Client, prefixes ...string) (objects, error) {
 	all := objects{}
-	for _, folder := range folders {
-		for v, err := range store.Below(ctx, folder) {
+	for _, prefix := range prefixes {
+		for v, err := range store.Below(ctx, prefix) {
 			if err != nil {
 				return nil, err
 			}
@@ -64,14 +64,14 @@ func read(ctx context.Context, store etcd.Client, folders ...string) (objects, e
 	return all, nil
 }
 
-// write changes an etcd that holds before.
+// write updates an etcd that holds before, so that it holds o.
 func (o objects) write(ctx context.Context, store etcd.Client, before objects) error {
 	either := maps.Clone(before)
 	maps.Copy(either, o)
 	for key := range either {
 		var err error
 		switch value, kept := o[key]; {
-		case below(key, expiring...):
+		case hasPrefix(key, expiring...):
 		case !kept:
 			err = store.Delete(ctx, key)
 		case !bytes.Equal(value, before[key]):
@@ -84,8 +84,8 @@ func (o objects) write(ctx context.Context, store etcd.Client, before objects) e
 	return nil
 }
 
-func below(key string, folders ...string) bool {
-	return slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(key, folder) })
+func hasPrefix(key string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 
 // check fails unless an API server with these keys could read every object.
@@ -98,11 +98,11 @@ func (o objects) check(keys []plane.EncryptionKey) error {
 	return nil
 }
 
-// decode reads an object of a built-in kind. Its errors quote nothing of it.
+// decode reads an object of a built-in kind. Its errors never quote the object.
 func (o objects) decode(key string, keys []plane.EncryptionKey, into runtime.Object) (runtime.Object, error) {
 	data := o[key]
-	if below(key, secrets) {
-		data, _ = cluster.DecryptSecret(data, keys) // A failure is the decoder's to tell.
+	if hasPrefix(key, secrets) {
+		data, _ = cluster.DecryptSecret(data, keys) // The decoder reports any failure.
 	}
 	decoded, _, err := scheme.Codecs.UniversalDeserializer().Decode(data, nil, into)
 	if err != nil && !runtime.IsNotRegisteredError(err) {
@@ -111,7 +111,7 @@ func (o objects) decode(key string, keys []plane.EncryptionKey, into runtime.Obj
 	return decoded, err
 }
 
-// sameService reports whether both descend from one first start. An etcd that has started afresh makes its namespaces anew.
+// sameService reports whether both sets come from the same first start. An etcd that starts empty creates namespaces with new UIDs.
 func (o objects) sameService(other objects) bool {
 	var a, b corev1.Namespace
 	_, errA := o.decode(namespaces+v1.SystemNamespace, nil, &a)
@@ -120,9 +120,9 @@ func (o objects) sameService(other objects) bool {
 }
 
 // list decodes the objects of one of wetdock's kinds.
-func list[T any](o objects, folder string) (all []T, err error) {
+func list[T any](o objects, prefix string) (all []T, err error) {
 	for _, key := range slices.Sorted(maps.Keys(o)) {
-		if below(key, folder) {
+		if hasPrefix(key, prefix) {
 			var item T
 			if err := json.Unmarshal(o[key], &item); err != nil {
 				return nil, fmt.Errorf("%s: %w", key, err)
@@ -138,13 +138,13 @@ type named interface {
 	GetName() string
 }
 
-func keyOf(folder string, item named) string {
-	return folder + item.GetNamespace() + "/" + item.GetName()
+func keyOf(prefix string, item named) string {
+	return prefix + item.GetNamespace() + "/" + item.GetName()
 }
 
 // set stores an object of one of wetdock's kinds.
-func (o objects) set(folder string, item named) (err error) {
-	o[keyOf(folder, item)], err = json.Marshal(item)
+func (o objects) set(prefix string, item named) (err error) {
+	o[keyOf(prefix, item)], err = json.Marshal(item)
 	return err
 }
 
@@ -155,7 +155,7 @@ func (o objects) setSecret(secret *corev1.Secret, key plane.EncryptionKey) error
 	return err
 }
 
-// clusterKeys are empty if there are none, or none that can be read.
+// clusterKeys returns a cluster's keys, which are empty if they are missing or unreadable.
 func (o objects) clusterKeys(id string, keys []plane.EncryptionKey) plane.Keys {
 	var secret corev1.Secret
 	_, errSecret := o.decode(systemSecrets+management.KeysName(id), keys, &secret)

@@ -48,8 +48,8 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// world is a home in which the cluster dev runs, and a backup of its management data.
-type world struct {
+// fixture is a home in which the cluster dev runs, and a backup of its management data.
+type fixture struct {
 	Host
 	t        *testing.T
 	backedUp objects
@@ -57,9 +57,10 @@ type world struct {
 	spec     plane.Spec
 }
 
-func newWorld(t *testing.T) *world {
-	w := &world{t: t, keys: must(plane.NewKeys(devID, time.Now())), backedUp: objects{}}
-	w.Host = Host{Home: home.Home(t.TempDir()), ServiceID: "serviceaaa", Encryption: must(plane.NewKeys("serviceaaa", time.Now())).Encryption}
+func newFixture(t *testing.T) *fixture {
+	w := &fixture{t: t, keys: must(plane.NewKeys(devID, time.Now())), backedUp: objects{}}
+	w.Host = Host{Home: home.Home(t.TempDir()), ServiceID: "serviceaaa", Encryption: must(plane.NewKeys("serviceaaa",
+		time.Now())).Encryption}
 	w.spec = plane.Spec{ID: devID, ServiceRange: netip.MustParsePrefix("10.96.0.0/16"), Programs: map[string]binaries.File{}}
 	for _, name := range []string{plane.Etcd, agentapi.FileWetdock, plane.APIServer, plane.ControllerManager, plane.Scheduler} {
 		w.spec.Programs[name] = binaries.File{Name: name}
@@ -70,20 +71,22 @@ func newWorld(t *testing.T) *world {
 		w.backedUp[namespaces+name] = []byte(`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"uid": "first"}}`)
 	}
 	w.backedUp[revokedRole] = []byte(`{"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding"}`)
-	w.ok(w.backedUp.setSecret(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: v1.SystemNamespace, Name: "login-ann"}}, w.Encryption[0]))
+	w.ok(w.backedUp.setSecret(&corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: v1.SystemNamespace, Name: "login-ann"},
+	}, w.Encryption[0]))
 	w.ok(w.backedUp.setSecret(must(management.KeysSecret(devID, w.keys)), w.Encryption[0]))
 	w.editDev(func(*v1.Cluster) {})
 	return w
 }
 
-func (w *world) ok(err error) {
+func (w *fixture) ok(err error) {
 	w.t.Helper()
 	if err != nil {
 		w.t.Fatal(err)
 	}
 }
 
-func (w *world) editDev(edit func(*v1.Cluster)) *v1.Cluster {
+func (w *fixture) editDev(edit func(*v1.Cluster)) *v1.Cluster {
 	c := &v1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "dev"}, Spec: v1.ClusterSpec{Version: "1.33"}}
 	c.SetGroupVersionKind(v1.GroupVersion.WithKind("Cluster"))
 	edit(c)
@@ -92,10 +95,12 @@ func (w *world) editDev(edit func(*v1.Cluster)) *v1.Cluster {
 	return c
 }
 
-func (w *world) file(name string) string { return filepath.Join(w.Home.Planes(), devID, "files", name) }
+func (w *fixture) file(name string) string {
+	return filepath.Join(w.Home.Planes(), devID, "files", name)
+}
 
 // run writes the plane's files as the service does.
-func (w *world) run(version string) {
+func (w *fixture) run(version string) {
 	serviceCA := must(pki.NewAuthority("service", time.Now()))
 	var err error
 	w.spec.ServiceCA = serviceCA.Bundle()
@@ -108,7 +113,7 @@ func (w *world) run(version string) {
 	}
 }
 
-func (w *world) rotate(serial int64, goal plane.Stage) {
+func (w *fixture) rotate(serial int64, goal plane.Stage) {
 	for changed := true; changed; {
 		var err error
 		w.keys, changed, err = w.keys.Rotate(devID, plane.Rotation{ID: serial, Stage: goal}, time.Now())
@@ -117,8 +122,8 @@ func (w *world) rotate(serial int64, goal plane.Stage) {
 	w.run("1.33.4")
 }
 
-// writeEtcd makes a database as etcd lays it out.
-func (w *world) writeEtcd(id string, revision uint64, values objects) (path string) {
+// writeEtcd creates a database in etcd's layout.
+func (w *fixture) writeEtcd(id string, revision uint64, values objects) (path string) {
 	path = filepath.Join(w.etcdDir(id), "member", "snap", "db")
 	w.ok(os.MkdirAll(filepath.Dir(path), 0o700))
 	db := must(bolt.Open(path, 0o600, &bolt.Options{NoSync: true}))
@@ -135,8 +140,8 @@ func (w *world) writeEtcd(id string, revision uint64, values objects) (path stri
 	return path
 }
 
-// closed is the management data after a revocation and a new rule.
-func (w *world) closed() objects {
+// restricted returns the management data after a revocation and a new firewall rule.
+func (w *fixture) restricted() objects {
 	later := maps.Clone(w.backedUp)
 	delete(later, revokedRole)
 	delete(later, revokedLogin)
@@ -144,54 +149,57 @@ func (w *world) closed() objects {
 	return later
 }
 
-func (w *world) tryMerge(rollBack bool) (objects, error) {
+func (w *fixture) tryMerge(rollBack bool) (objects, error) {
 	all, _, err := w.merge(w.backedUp, archive.Manifest{Revision: backupRevision, Taken: time.Now().Add(-time.Hour)}, rollBack, time.Now())
 	return all, err
 }
 
-func (w *world) merged() (objects, v1.Cluster) {
+func (w *fixture) merged() (objects, v1.Cluster) {
 	w.t.Helper()
 	all, err := w.tryMerge(false)
 	w.ok(err)
 	return all, must(list[v1.Cluster](all, clusters))[0]
 }
 
-func TestClosedDoorsStayClosed(t *testing.T) {
+func TestRevokedAccessStaysRevoked(t *testing.T) {
 	for name, c := range map[string]struct {
-		prepare          func(*world)
-		rollBack, closed bool
+		prepare              func(*fixture)
+		rollBack, restricted bool
 	}{
-		"whole management data": {prepare: func(w *world) { w.writeEtcd(w.ServiceID, backupRevision, w.closed()) }, closed: true},
-		"lost management data":  {prepare: func(w *world) { w.ok(w.saveSafeguards(w.closed(), backupRevision)) }, closed: true},
-		"truncated management data": {prepare: func(w *world) {
-			w.ok(errors.Join(os.Truncate(w.writeEtcd(w.ServiceID, backupRevision, w.closed()), int64(2*os.Getpagesize())), w.saveSafeguards(w.closed(), backupRevision)))
-		}, closed: true},
-		"one damaged Secret": {prepare: func(w *world) {
+		"whole management data": {prepare: func(w *fixture) { w.writeEtcd(w.ServiceID, backupRevision, w.restricted()) }, restricted: true},
+		"lost management data":  {prepare: func(w *fixture) { w.ok(w.saveSafeguards(w.restricted(), backupRevision)) }, restricted: true},
+		"truncated management data": {prepare: func(w *fixture) {
+			w.ok(errors.Join(os.Truncate(w.writeEtcd(w.ServiceID, backupRevision, w.restricted()), int64(2*os.Getpagesize())),
+				w.saveSafeguards(w.restricted(), backupRevision)))
+		}, restricted: true},
+		"one damaged Secret": {prepare: func(w *fixture) {
 			damaged := maps.Clone(w.backedUp)
 			damaged[revokedLogin] = damaged[revokedLogin][:50]
 			w.writeEtcd(w.ServiceID, backupRevision, damaged)
-			w.ok(w.saveSafeguards(w.closed(), backupRevision))
-		}, closed: true},
-		"older management data": {prepare: func(w *world) {
-			w.writeEtcd(w.ServiceID, 1, w.closed())
-			w.ok(w.saveSafeguards(w.closed(), 1))
+			w.ok(w.saveSafeguards(w.restricted(), backupRevision))
+		}, restricted: true},
+		"older management data": {prepare: func(w *fixture) {
+			w.writeEtcd(w.ServiceID, 1, w.restricted())
+			w.ok(w.saveSafeguards(w.restricted(), 1))
 		}},
-		"an etcd that started afresh": {prepare: func(w *world) {
-			fresh := objects{namespaces + v1.SystemNamespace: []byte(`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"uid": "second"}}`)}
+		"an etcd that started afresh": {prepare: func(w *fixture) {
+			fresh := objects{
+				namespaces + v1.SystemNamespace: []byte(`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"uid": "second"}}`),
+			}
 			w.writeEtcd(w.ServiceID, backupRevision, fresh)
 			w.ok(w.saveSafeguards(fresh, backupRevision))
 		}},
-		"a roll-back": {prepare: func(w *world) {
-			w.writeEtcd(w.ServiceID, backupRevision, w.closed())
-			w.ok(w.saveSafeguards(w.closed(), backupRevision))
+		"a roll-back": {prepare: func(w *fixture) {
+			w.writeEtcd(w.ServiceID, backupRevision, w.restricted())
+			w.ok(w.saveSafeguards(w.restricted(), backupRevision))
 		}, rollBack: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newFixture(t)
 			c.prepare(w)
 			want := w.backedUp
-			if c.closed {
-				want = w.closed()
+			if c.restricted {
+				want = w.restricted()
 			}
 			all, err := w.tryMerge(c.rollBack)
 			if got, want := slices.Sorted(maps.Keys(all)), slices.Sorted(maps.Keys(want)); err != nil || !slices.Equal(got, want) {
@@ -202,7 +210,7 @@ func TestClosedDoorsStayClosed(t *testing.T) {
 }
 
 func TestLaterSpecsStay(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.editDev(func(c *v1.Cluster) {
 		c.Generation, c.Spec.DeletionProtection, c.Spec.Network.APISourceRanges = 2, true, []string{"192.0.2.0/24"}
 	})
@@ -229,14 +237,18 @@ func TestAClusterThatIsNewerThanTheBackupStays(t *testing.T) {
 		"in a project that is new too": {want: []string{devID}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newFixture(t)
 			w.ok(os.MkdirAll(filepath.Join(w.Home.Machines(), "firstaaaaa"), 0o700))
-			w.spec.Machines = []gateway.Machine{{ID: "firstaaaaa", Name: "dev-1", Address: netip.MustParseAddr("10.208.4.2"), PodRange: netip.MustParsePrefix("10.244.0.0/24")}}
+			w.spec.Machines = []gateway.Machine{
+				{ID: "firstaaaaa", Name: "dev-1", Address: netip.MustParseAddr("10.208.4.2"), PodRange: netip.MustParsePrefix("10.244.0.0/24")},
+			}
 			w.run("1.33.4")
 			dev := w.editDev(func(c *v1.Cluster) { c.UID, c.Spec.Nodes, c.Status.Network.NodeRange = "later", 1, nodeRange })
 			w.backedUp.dropCluster(dev)
 			dev.Namespace = "shop"
-			balancer := &v1.LoadBalancer{ObjectMeta: management.Beside(dev, "db"), Spec: v1.LoadBalancerSpec{ClusterID: devID, Type: v1.Internal}}
+			balancer := &v1.LoadBalancer{
+				ObjectMeta: management.Beside(dev, "db"), Spec: v1.LoadBalancerSpec{ClusterID: devID, Type: v1.Internal},
+			}
 			later := maps.Clone(w.backedUp)
 			later[shop], later[projects+"shop"], later[pools+"lan"] = later[namespaces+"default"], []byte("{}"), []byte("{}")
 			later[roleBindings+"shop/bob"] = later[revokedRole]
@@ -244,7 +256,8 @@ func TestAClusterThatIsNewerThanTheBackupStays(t *testing.T) {
 			if c.deleted != "" {
 				old := &v1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: c.deleted}}
 				old.Status.ID, old.Status.Network.NodeRange, w.backedUp[shop] = "deletedaaa", c.itsRange, later[shop]
-				w.ok(errors.Join(w.backedUp.set(clusters, old), w.backedUp.set(loadBalancers, &v1.LoadBalancer{ObjectMeta: management.Beside(old, "released")})))
+				w.ok(errors.Join(w.backedUp.set(clusters, old),
+					w.backedUp.set(loadBalancers, &v1.LoadBalancer{ObjectMeta: management.Beside(old, "released")})))
 			}
 
 			all, _ := w.merged()
@@ -264,7 +277,8 @@ func TestAClusterThatIsNewerThanTheBackupStays(t *testing.T) {
 				t.Errorf("the load balancers are %+v", found)
 			}
 			keys := all.clusterKeys(devID, w.Encryption)
-			if _, _, err := keys.Renew(w.spec, w.keys.CA, time.Now()); err != nil || !reflect.DeepEqual(keys.Encryption, w.keys.Encryption) || keys.CA[0] != w.keys.CA[0] {
+			if _, _, err := keys.Renew(w.spec, w.keys.CA, time.Now()); err != nil ||
+				!reflect.DeepEqual(keys.Encryption, w.keys.Encryption) || keys.CA[0] != w.keys.CA[0] {
 				t.Errorf("the keys are not the plane's, or cannot be renewed: %v", err)
 			}
 		})
@@ -273,7 +287,7 @@ func TestAClusterThatIsNewerThanTheBackupStays(t *testing.T) {
 
 func TestKeysComeFromThePlane(t *testing.T) {
 	for _, stage := range []plane.Stage{plane.StageTrust, plane.StageSwitch, plane.StageRetire} {
-		w := newWorld(t)
+		w := newFixture(t)
 		old := w.keys
 		w.editDev(func(c *v1.Cluster) {
 			c.Status.Operations = []v1.Operation{{Type: v1.OperationRotate, Outcome: v1.OutcomeRunning}}
@@ -281,7 +295,8 @@ func TestKeysComeFromThePlane(t *testing.T) {
 		w.rotate(1, stage)
 		all, dev := w.merged()
 		got := all.clusterKeys(devID, w.Encryption)
-		if !reflect.DeepEqual(got.Encryption, w.keys.Encryption) || got.CA[0] != w.keys.CA[0] || got.ServiceAccount[0] != w.keys.ServiceAccount[0] {
+		if !reflect.DeepEqual(got.Encryption, w.keys.Encryption) ||
+			got.CA[0] != w.keys.CA[0] || got.ServiceAccount[0] != w.keys.ServiceAccount[0] {
 			t.Errorf("stage %d: the keys are not the plane's", stage)
 		}
 		if trusted := strings.Contains(got.CA.Bundle()+got.FrontProxyCA.Bundle(), old.CA[0].Cert); trusted != (stage != plane.StageRetire) {
@@ -294,8 +309,8 @@ func TestKeysComeFromThePlane(t *testing.T) {
 }
 
 func TestKeysThatWholeManagementDataLacksComeBack(t *testing.T) {
-	w := newWorld(t)
-	former := w.closed()
+	w := newFixture(t)
+	former := w.restricted()
 	delete(former, systemSecrets+management.KeysName(devID))
 	w.writeEtcd(w.ServiceID, backupRevision, former)
 	w.rotate(1, plane.StageRetire)
@@ -305,7 +320,7 @@ func TestKeysThatWholeManagementDataLacksComeBack(t *testing.T) {
 }
 
 func TestVersionComesFromThePlane(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.run("1.34.3")
 	check := func() {
 		t.Helper()
@@ -324,7 +339,7 @@ func TestVersionComesFromThePlane(t *testing.T) {
 }
 
 func TestDataWithUnknownKeysHaltsTheRebuild(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.ok(os.Remove(w.file("encryption.json")))
 	if _, err := w.tryMerge(false); err == nil || !strings.Contains(err.Error(), "which keys") {
 		t.Errorf("got %v", err)
@@ -334,10 +349,12 @@ func TestDataWithUnknownKeysHaltsTheRebuild(t *testing.T) {
 }
 
 func TestMachinesAreThoseLastAdmitted(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	dev := w.editDev(func(c *v1.Cluster) { c.Spec.Nodes = 1 })
 	admitted := func(id, name string) gateway.Machine {
-		return gateway.Machine{ID: id, Name: name, Address: netip.MustParseAddr("10.208.0.2"), PodRange: netip.MustParsePrefix("10.244.0.0/24")}
+		return gateway.Machine{
+			ID: id, Name: name, Address: netip.MustParseAddr("10.208.0.2"), PodRange: netip.MustParsePrefix("10.244.0.0/24"),
+		}
 	}
 	for _, id := range []string{"firstaaaaa", "lateraaaaa"} {
 		w.ok(os.MkdirAll(filepath.Join(w.Home.Machines(), id), 0o700))
@@ -345,7 +362,9 @@ func TestMachinesAreThoseLastAdmitted(t *testing.T) {
 	for _, m := range []gateway.Machine{admitted("firstaaaaa", "dev-1"), admitted("removedaaa", "ann")} {
 		w.ok(w.backedUp.set(machines, w.machineOf(dev, m, time.Now())))
 	}
-	w.spec.Machines = []gateway.Machine{admitted("firstaaaaa", "dev-1"), admitted("lateraaaaa", "dev-2"), admitted("joinedaaaa", "bob"), {ID: devID, Router: true}}
+	w.spec.Machines = []gateway.Machine{
+		admitted("firstaaaaa", "dev-1"), admitted("lateraaaaa", "dev-2"), admitted("joinedaaaa", "bob"), {ID: devID, Router: true},
+	}
 	w.spec.APISources = []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}
 	w.run("1.33.4")
 
@@ -355,10 +374,12 @@ func TestMachinesAreThoseLastAdmitted(t *testing.T) {
 	for _, m := range found {
 		got = append(got, m.Spec.NodeName+" "+m.Spec.ID+" "+string(m.Spec.Type))
 	}
-	if want := []string{"bob joinedaaaa Joined", "dev-1 firstaaaaa Local", "dev-2 lateraaaaa Local"}; !slices.Equal(got, want) || found[0].Spec.Architecture != "arm64" {
+	if want := []string{"bob joinedaaaa Joined", "dev-1 firstaaaaa Local", "dev-2 lateraaaaa Local"}; !slices.Equal(got, want) ||
+		found[0].Spec.Architecture != "arm64" {
 		t.Errorf("the machines are %q, want %q, the first on arm64", got, want)
 	}
-	if spec := merged.Status.Accepted; spec.Nodes != 2 || merged.Spec.Nodes != 2 || !slices.Equal(spec.Network.APISourceRanges, []string{"192.0.2.0/24"}) {
+	if spec := merged.Status.Accepted; spec.Nodes != 2 || merged.Spec.Nodes != 2 ||
+		!slices.Equal(spec.Network.APISourceRanges, []string{"192.0.2.0/24"}) {
 		t.Errorf("the spec is %+v", spec)
 	}
 
@@ -369,7 +390,7 @@ func TestMachinesAreThoseLastAdmitted(t *testing.T) {
 }
 
 func TestLossesAreKnownWithNoService(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.editDev(func(c *v1.Cluster) { c.Spec.DeletionProtection = true })
 	nas := userapi.BackupStore{Location: "/mnt/nas"}
 	w.ok(w.backedUp.set(backups, &v1.Backup{Status: v1.BackupStatus{Store: nas.ID()}}))

@@ -25,16 +25,16 @@ import (
 
 const safeguardsFormat = 1
 
-// safeguards are the part of the management data that must hold even when that is lost. The service keeps a copy in its home.
+// safeguards are the part of the management data that must survive its loss. The service keeps a copy in its home.
 type safeguards struct {
 	Format int `json:"format"`
-	// Revision is etcd's when the copy was made. A backup from after that knows all that the copy does.
+	// Revision is etcd's revision when the copy was made. Any later backup contains everything in the copy.
 	Revision int64        `json:"revision"`
 	Losses   purge.Losses `json:"losses"`
-	// Access holds what lets someone in or keeps them out, and the system namespace. Secrets stay encrypted.
+	// Access holds the objects that grant or deny access, and the system namespace. Secrets stay encrypted.
 	Access objects `json:"access"`
-	// Records are the namespaces, projects, clusters, pools and load balancers. Their conditions may be out of date.
-	Records objects `json:"records"`
+	// Objects holds the namespaces, projects, clusters, pools and load balancers. Their conditions may be out of date.
+	Objects objects `json:"records"`
 }
 
 // versionedSpec is the part of an object that changes only with its generation.
@@ -48,14 +48,15 @@ type versionedSpec struct {
 
 func (h Host) safeguardsFile() string { return filepath.Join(h.Home.Host(), "safeguards.json") }
 
-// grantsAccess is true of roles, firewall rules, tokens, sign-ins and the operator's settings.
+// grantsAccess reports whether a key holds a role, firewall rule, token, sign-in or one of the operator's settings.
 func grantsAccess(key string) bool {
-	return below(key, roleBindings, firewallRules, systemSecrets) && !below(key, systemSecrets+management.KeysName(""))
+	return hasPrefix(key, roleBindings, firewallRules, systemSecrets) && !hasPrefix(key, systemSecrets+management.KeysName(""))
 }
 
 // SaveSafeguards brings the copy up to date.
 func (h Host) SaveSafeguards(ctx context.Context, management etcd.Client) error {
-	all, err := read(ctx, management, namespaces, roleBindings, firewallRules, systemSecrets, clusters, projects, pools, loadBalancers, backups)
+	all, err := read(ctx, management, namespaces, roleBindings, firewallRules,
+		systemSecrets, clusters, projects, pools, loadBalancers, backups)
 	if err != nil {
 		return err
 	}
@@ -75,19 +76,20 @@ func (h Host) saveSafeguards(all objects, revision int64) error {
 	maps.DeleteFunc(access, func(key string, _ []byte) bool { return !grantsAccess(key) && key != namespaces+v1.SystemNamespace })
 	kept := maps.Clone(all)
 	maps.DeleteFunc(kept, func(key string, _ []byte) bool {
-		return !below(key, namespaces, projects, clusters, pools, loadBalancers)
+		return !hasPrefix(key, namespaces, projects, clusters, pools, loadBalancers)
 	})
 	return atomicfile.WriteJSON(h.safeguardsFile(), safeguards{safeguardsFormat, revision, losses, access, kept})
 }
 
 func (h Host) readSafeguards() (s safeguards, err error) {
-	if err = atomicfile.ReadJSON(h.safeguardsFile(), &s); err == nil && s.Format > safeguardsFormat {
+	err = atomicfile.ReadJSON(h.safeguardsFile(), &s)
+	if err == nil && s.Format > safeguardsFormat {
 		err = fmt.Errorf("%s is from a newer wetdock", h.safeguardsFile())
 	}
 	return s, err
 }
 
-// replaceAccess takes who may do what from the copy. What belongs to a project that o lacks is left out.
+// replaceAccess replaces the access objects with those of the copy. It skips the objects of projects that o lacks.
 func (o objects) replaceAccess(access objects) {
 	maps.DeleteFunc(o, func(key string, _ []byte) bool { return grantsAccess(key) })
 	for key, value := range access {
@@ -102,39 +104,41 @@ func (o objects) replaceAccess(access objects) {
 func (o objects) updateSpecs(copied objects) (err error) {
 	for key, value := range copied {
 		var later versionedSpec
-		if !below(key, clusters) || json.Unmarshal(value, &later) != nil {
+		if !hasPrefix(key, clusters) || json.Unmarshal(value, &later) != nil {
 			continue
 		}
 		var item unstructured.Unstructured
-		if item.UnmarshalJSON(o[key]) != nil || string(item.GetUID()) != later.Metadata.UID || item.GetGeneration() >= later.Metadata.Generation {
+		if item.UnmarshalJSON(o[key]) != nil || string(item.GetUID()) != later.Metadata.UID ||
+			item.GetGeneration() >= later.Metadata.Generation {
 			continue
 		}
 		item.Object["spec"] = later.Spec
 		item.SetGeneration(later.Metadata.Generation)
-		if o[key], err = item.MarshalJSON(); err != nil {
+		o[key], err = item.MarshalJSON()
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Losses tells what a purge of the home would destroy. It needs no service: it reads the management API's etcd,
-// or that etcd's file, or else the copy. A home in which none of them can be read has nothing to go by, and no losses.
+// Losses returns what a purge of the home would destroy. It works without a running service: it reads the management API's etcd,
+// or that etcd's file, or else the safeguards. If none of them can be read, it reports no losses.
 func (h Host) Losses(ctx context.Context, management etcd.Client) (purge.Losses, error) {
-	folders := []string{clusters, backups, systemSecrets}
-	values, _, err := etcd.ReadDir(h.etcdDir(h.ServiceID), folders...)
+	prefixes := []string{clusters, backups, systemSecrets}
+	values, _, err := etcd.ReadDir(h.etcdDir(h.ServiceID), prefixes...)
 	all := objects(values)
 	running := errors.Is(err, etcd.ErrRunning)
 	if running {
-		soon, cancel := context.WithTimeout(ctx, 10*time.Second)
+		readCtx, cancel := context.WithTimeout(ctx, 10*time.Second)
 		defer cancel()
-		all, err = read(soon, management, folders...)
+		all, err = read(readCtx, management, prefixes...)
 	}
 	var losses purge.Losses
 	if err == nil {
 		losses, err = h.lossesIn(all)
 	}
-	// The settings hold the key. An etcd that has started afresh lacks them.
+	// The settings hold the backup key. An etcd that started empty lacks them.
 	if _, errSettings := all.decode(systemSecrets+purge.SettingsSecret, h.Encryption, nil); err == nil && errSettings == nil {
 		return losses, nil
 	}

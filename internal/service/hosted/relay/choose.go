@@ -19,11 +19,11 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// grudge is how long a pod that failed is asked last. Kubernetes calls the pods of a dead host ready for much longer.
-const grudge = 5 * time.Second
+// failureCooldown is how long a pod that failed is tried last. Kubernetes reports the pods of a dead host as ready for much longer.
+const failureCooldown = 5 * time.Second
 
-// named leaves the pods of the member that a TLS name asks for, or all if it asks for none.
-func named(pods []*corev1.Pod, name, planeID string) []*corev1.Pod {
+// filterByMember returns the pods of the member that a TLS name asks for, or all pods if it names no member.
+func filterByMember(pods []*corev1.Pod, name, planeID string) []*corev1.Pod {
 	for member := range wire.MaxMembers {
 		if strings.EqualFold(name, wire.MemberName(planeID, member)) {
 			return slices.DeleteFunc(slices.Clone(pods), func(p *corev1.Pod) bool {
@@ -40,33 +40,33 @@ func samePods(a, b []*corev1.Pod) bool {
 	})
 }
 
-// failures remembers which pods were lately silent, gone or not ready.
+// failures remembers which pods were recently unresponsive, unreachable or not ready.
 type failures struct {
 	mu    sync.Mutex
 	until map[types.UID]time.Time
 	swept time.Time
 }
 
-func (f *failures) note(pod *corev1.Pod, now time.Time) {
+func (f *failures) add(pod *corev1.Pod, now time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.until == nil {
 		f.until = map[types.UID]time.Time{}
 	}
-	if now.Sub(f.swept) > grudge {
+	if now.Sub(f.swept) > failureCooldown {
 		f.swept = now
 		maps.DeleteFunc(f.until, func(_ types.UID, until time.Time) bool { return now.After(until) })
 	}
-	f.until[pod.UID] = now.Add(grudge)
+	f.until[pod.UID] = now.Add(failureCooldown)
 }
 
-func (f *failures) forget(pod *corev1.Pod) {
+func (f *failures) remove(pod *corev1.Pod) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	delete(f.until, pod.UID)
 }
 
-// order puts first the pods that have not failed, and among equals the ready ones. Chance decides the rest.
+// order puts the pods that have not failed first and, among equals, the ready ones. Ties are broken at random.
 func (f *failures) order(pods []*corev1.Pod, now time.Time) []*corev1.Pod {
 	rand.Shuffle(len(pods), func(i, j int) { pods[i], pods[j] = pods[j], pods[i] })
 	f.mu.Lock()

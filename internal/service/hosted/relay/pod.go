@@ -18,10 +18,10 @@ import (
 	"github.com/wetdock/wetdock/internal/installation"
 )
 
-// drainTime lets the host cluster's nodes learn that a stopping front door is to get no more clients.
-const drainTime = 5 * time.Second
+// drainPeriod gives the host cluster's nodes time to stop sending clients to a front door that is stopping.
+const drainPeriod = 5 * time.Second
 
-// Main is the program of a front door's pod.
+// Main is the entry point of a front door's pod.
 func Main(ctx context.Context, args []string) error {
 	if len(args) > 0 {
 		return fmt.Errorf("the front door takes no arguments, and got %q; use the image and the manifests of one release", args)
@@ -30,7 +30,7 @@ func Main(ctx context.Context, args []string) error {
 	if err != nil {
 		return fmt.Errorf("this front door runs only in a pod of an installation: %w", err)
 	}
-	return runPod(ctx, host, drainTime)
+	return runPod(ctx, host, drainPeriod)
 }
 
 func runPod(stopping context.Context, host *rest.Config, drain time.Duration) error {

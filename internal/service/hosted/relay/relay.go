@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package relay is an installation's front door. It finds the pod that a TLS name leads to, past any that has failed.
+// Package relay is an installation's front door. It routes each connection to a pod by its TLS name, and skips pods that fail.
 package relay
 
 import (
@@ -23,35 +23,35 @@ import (
 )
 
 const (
-	// holdTime outlasts a gateway's own, after which that passes a client to an ailing API server.
-	holdTime = 9500 * time.Millisecond
-	// tunnelTime is short, since agents try again by themselves.
-	tunnelTime = 5 * time.Second
-	// patience is how long a pod may be silent before the next is asked too.
-	patience   = 250 * time.Millisecond
-	retryEvery = 100 * time.Millisecond
+	// connectTimeout is longer than a gateway's own wait, after which the gateway sends a client to an unhealthy API server.
+	connectTimeout = 9500 * time.Millisecond
+	// tunnelTimeout is short, since agents retry by themselves.
+	tunnelTimeout = 5 * time.Second
+	// hedgeDelay is how long a pod may be unresponsive before the next pod is tried too.
+	hedgeDelay    = 250 * time.Millisecond
+	retryInterval = 100 * time.Millisecond
 )
 
 var errNoPod = errors.New("no pod is known for it")
 
-// Config says where a front door listens, and how it reaches the others.
+// Config says where a front door listens, and how it reaches pods.
 type Config struct {
 	// Listen holds host:port pairs.
 	Listen []string
 	Dial   installation.Dial
-	// Service is where the service of this very process has called ListenService. If empty, the Lease says who leads.
+	// Service is the address on which this process's service has called ListenService. If it is empty, the Lease identifies the leader.
 	Service string
 }
 
-// Directory knows an installation's pods.
+// Directory looks up an installation's pods.
 type Directory interface {
-	// Members are a plane's pods. known is false while the directory is still being read.
+	// Members returns a control plane's pods. known is false until the directory has synced.
 	Members(planeID string) (pods []*corev1.Pod, known bool)
-	// Leader is the leading service's pod, or nil.
+	// Leader returns the pod of the service's leader, or nil.
 	Leader() *corev1.Pod
 }
 
-// Run is Serve with the pods of a host cluster.
+// Run calls Serve with the pods of a host cluster.
 func Run(ctx context.Context, config Config, host *rest.Config) error {
 	pods, err := newWatcher(host, config.Service == "")
 	if err != nil {
@@ -72,27 +72,27 @@ func run(ctx context.Context, config Config, pods *watcher) error {
 	return g.Wait()
 }
 
-// Serve runs a front door until ctx ends. No goroutine outlives it.
+// Serve runs a front door until ctx is canceled. No goroutine outlives it.
 func Serve(ctx context.Context, config Config, pods Directory) error {
-	d := &door{Config: config, pods: pods}
-	return frontdoor.Relay(ctx, config.Listen, d.reach)
+	d := &frontDoor{Config: config, pods: pods}
+	return frontdoor.Relay(ctx, config.Listen, d.connect)
 }
 
-type door struct {
+type frontDoor struct {
 	Config
 	pods     Directory
 	failures failures
 }
 
-// thisProcess stands for Config.Service among the pods.
+// thisProcess represents Config.Service in a list of pods.
 var thisProcess = &corev1.Pod{}
 
-// candidates are the pods that may take a client.
-func (d *door) candidates(name string, r frontdoor.Request) []*corev1.Pod {
+// candidates returns the pods that may accept a client.
+func (d *frontDoor) candidates(name string, r frontdoor.Request) []*corev1.Pod {
 	if r.Door != wire.DoorService {
 		pods, known := d.pods.Members(r.PlaneID)
 		if !known || len(pods) > 0 || r.Door == wire.DoorTunnel {
-			return named(pods, name, r.PlaneID)
+			return filterByMember(pods, name, r.PlaneID)
 		}
 	}
 	if d.Service != "" {
@@ -104,18 +104,18 @@ func (d *door) candidates(name string, r frontdoor.Request) []*corev1.Pod {
 	return nil
 }
 
-// reach holds a client until some pod takes it. It starts anew whenever the pods change.
-func (d *door) reach(ctx context.Context, name string, r frontdoor.Request) (net.Conn, error) {
-	limit := holdTime
+// connect keeps a client waiting until a pod accepts it. It starts over whenever the pods change.
+func (d *frontDoor) connect(ctx context.Context, name string, r frontdoor.Request) (net.Conn, error) {
+	timeout := connectTimeout
 	if r.Door == wire.DoorTunnel {
-		limit = tunnelTime
+		timeout = tunnelTimeout
 	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for {
 		pods := d.candidates(name, r)
 		if len(pods) == 0 {
-			if r.Door == wire.DoorTunnel || !pause.For(ctx, retryEvery) {
+			if r.Door == wire.DoorTunnel || !pause.For(ctx, retryInterval) {
 				return nil, errNoPod
 			}
 			continue
@@ -127,13 +127,13 @@ func (d *door) reach(ctx context.Context, name string, r frontdoor.Request) (net
 	}
 }
 
-func (d *door) race(ctx context.Context, pods []*corev1.Pod, r frontdoor.Request, outdated func() bool) (net.Conn, error) {
+func (d *frontDoor) race(ctx context.Context, pods []*corev1.Pod, r frontdoor.Request, outdated func() bool) (net.Conn, error) {
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	watching.Go(func() {
-		for pause.For(ctx, retryEvery) {
+		for pause.For(ctx, retryInterval) {
 			if outdated() {
 				cancel()
 			}
@@ -142,36 +142,38 @@ func (d *door) race(ctx context.Context, pods []*corev1.Pod, r frontdoor.Request
 	try := func(ctx context.Context, pod *corev1.Pod, next func()) (net.Conn, error) {
 		return d.try(ctx, pod, r, next)
 	}
-	c, errs := hedge.First(ctx, d.failures.order(slices.Clone(pods), time.Now()), patience, try, func(c net.Conn) { c.Close() })
+	c, errs := hedge.First(ctx, d.failures.order(slices.Clone(pods), time.Now()), hedgeDelay, try, func(c net.Conn) { c.Close() })
 	return c, errors.Join(errs...)
 }
 
-// try keeps asking a pod that does not listen yet.
-func (d *door) try(ctx context.Context, pod *corev1.Pod, r frontdoor.Request, next func()) (net.Conn, error) {
+// try keeps retrying a pod that does not listen yet.
+func (d *frontDoor) try(ctx context.Context, pod *corev1.Pod, r frontdoor.Request, next func()) (net.Conn, error) {
 	failed := func() {
-		d.failures.note(pod, time.Now())
+		d.failures.add(pod, time.Now())
 		next()
 	}
-	for wait := retryEvery; ; wait = min(2*wait, 5*retryEvery) {
-		silent := time.AfterFunc(patience, failed)
+	for wait := retryInterval; ; wait = min(2*wait, 5*retryInterval) {
+		hedgeTimer := time.AfterFunc(hedgeDelay, failed)
 		c, err := d.dial(ctx, pod)
 		if err == nil {
 			err = r.Ask(ctx, c, failed)
 		}
-		if silent.Stop(); err == nil {
-			d.failures.forget(pod)
+		hedgeTimer.Stop()
+		if err == nil {
+			d.failures.remove(pod)
 			return c, nil
 		}
 		if ctx.Err() != nil {
 			return nil, err
 		}
-		if failed(); errors.Is(err, frontdoor.ErrRefused) || r.Door == wire.DoorTunnel || !pause.For(ctx, wait) {
+		failed()
+		if errors.Is(err, frontdoor.ErrRefused) || r.Door == wire.DoorTunnel || !pause.For(ctx, wait) {
 			return nil, err
 		}
 	}
 }
 
-func (d *door) dial(ctx context.Context, pod *corev1.Pod) (net.Conn, error) {
+func (d *frontDoor) dial(ctx context.Context, pod *corev1.Pod) (net.Conn, error) {
 	if pod == thisProcess {
 		return new(net.Dialer).DialContext(ctx, "tcp", d.Service)
 	}

@@ -58,7 +58,9 @@ func TestAClientGetsPastMembersThatFail(t *testing.T) {
 			t.Fatal(err)
 		}
 		member := strconv.Itoa(n)
-		pods = append(pods, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: l.Addr().String(), UID: types.UID(member), Labels: map[string]string{installation.MemberLabel: member}}})
+		pods = append(pods, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+			Name: l.Addr().String(), UID: types.UID(member), Labels: map[string]string{installation.MemberLabel: member},
+		}})
 		running.Go(func() {
 			_ = frontdoor.Accept(t.Context(), l, func(c net.Conn) {
 				taken <- [2]string{member, c.RemoteAddr().String()}

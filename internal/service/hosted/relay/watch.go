@@ -21,7 +21,7 @@ import (
 	"github.com/wetdock/wetdock/internal/installation"
 )
 
-// watcher is the Directory of a host cluster. While that cluster's API is down, it keeps what it knew.
+// watcher is the Directory of a host cluster. While that cluster's API is down, it serves the last known state.
 type watcher struct {
 	informers                 []cache.SharedIndexInformer
 	members, services, leases cache.SharedIndexInformer
@@ -29,7 +29,8 @@ type watcher struct {
 
 func newWatcher(host *rest.Config, findLeader bool) (*watcher, error) {
 	host = rest.CopyConfig(host)
-	host.ContentType, host.Timeout = runtime.ContentTypeProtobuf, 0
+	host.ContentType = runtime.ContentTypeProtobuf
+	host.Timeout = 0
 	core, err := coreclient.NewForConfig(host)
 	if err != nil {
 		return nil, fmt.Errorf("reach the host cluster: %w", err)
@@ -40,34 +41,37 @@ func newWatcher(host *rest.Config, findLeader bool) (*watcher, error) {
 	}
 	w := &watcher{}
 	pods := func(namespace, selector string) cache.SharedIndexInformer {
-		source := cache.NewFilteredListWatchFromClient(core.RESTClient(), "pods", namespace, func(o *metav1.ListOptions) { o.LabelSelector = selector })
-		return w.follow(source, &corev1.Pod{})
+		source := cache.NewFilteredListWatchFromClient(core.RESTClient(), "pods", namespace, func(o *metav1.ListOptions) {
+			o.LabelSelector = selector
+		})
+		return w.addInformer(source, &corev1.Pod{})
 	}
 	w.members = pods(metav1.NamespaceAll, installation.PlaneLabel+","+installation.ComponentLabel+"="+installation.Member)
 	if findLeader {
 		w.services = pods(installation.Namespace, labels.FormatLabels(installation.Labels(installation.Service)))
-		w.leases = w.follow(cache.NewListWatchFromClient(coordination.RESTClient(), "leases", installation.Namespace,
+		w.leases = w.addInformer(cache.NewListWatchFromClient(coordination.RESTClient(), "leases", installation.Namespace,
 			fields.OneTermEqualSelector(metav1.ObjectNameField, installation.Lease)), &coordinationv1.Lease{})
 	}
 	return w, nil
 }
 
-func (w *watcher) follow(source cache.ListerWatcher, kind runtime.Object) cache.SharedIndexInformer {
+func (w *watcher) addInformer(source cache.ListerWatcher, kind runtime.Object) cache.SharedIndexInformer {
 	informer := cache.NewSharedIndexInformer(source, kind, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
-	_ = informer.SetTransform(slim) // Fails only once it runs.
+	_ = informer.SetTransform(trimPod) // This fails only once the informer runs.
 	w.informers = append(w.informers, informer)
 	return informer
 }
 
-// slim keeps of a pod only what leads to it.
-func slim(object any) (any, error) {
+// trimPod keeps only the fields that are needed to route to a pod.
+func trimPod(object any) (any, error) {
 	pod, ok := object.(*corev1.Pod)
 	if !ok {
 		return object, nil
 	}
 	kept := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: pod.Name, Namespace: pod.Namespace, UID: pod.UID, ResourceVersion: pod.ResourceVersion, DeletionTimestamp: pod.DeletionTimestamp,
+			Name: pod.Name, Namespace: pod.Namespace, UID: pod.UID,
+			ResourceVersion: pod.ResourceVersion, DeletionTimestamp: pod.DeletionTimestamp,
 			Labels: map[string]string{installation.MemberLabel: pod.Labels[installation.MemberLabel]},
 		},
 		Status: corev1.PodStatus{Phase: pod.Status.Phase, PodIP: pod.Status.PodIP},
@@ -82,7 +86,7 @@ func (w *watcher) synced() bool {
 	return !slices.ContainsFunc(w.informers, func(i cache.SharedIndexInformer) bool { return !i.HasSynced() })
 }
 
-// Members goes by the namespace, since whoever may make a pod elsewhere may give it any label.
+// Members selects by namespace, since anyone who can create a pod elsewhere can give it any label.
 func (w *watcher) Members(planeID string) (pods []*corev1.Pod, known bool) {
 	known = w.members.HasSynced()
 	objects, _ := w.members.GetIndexer().ByIndex(cache.NamespaceIndex, installation.PlaneNamespace(planeID))
@@ -108,7 +112,7 @@ func (w *watcher) Leader() *corev1.Pod {
 	return nil
 }
 
-// hasEnded tells that the pod's address may be another's by now.
+// hasEnded reports whether the pod has terminated, in which case another pod may have its address by now.
 func hasEnded(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }

@@ -1,4 +1,4 @@
-// Package leader lets one replica of the service act at a time.
+// Package leader elects one replica of the service to be active at a time.
 package leader
 
 import (
@@ -16,21 +16,21 @@ import (
 	"github.com/wetdock/wetdock/internal/installation"
 )
 
-// A successor starts leaseTime after the last renewal. The leader has given up by then, with seconds to spare.
+// A successor starts leaseDuration after the last renewal. The leader gives up several seconds before that.
 const (
-	leaseTime = 10 * time.Second
-	renewTime = 7 * time.Second
-	retryTime = 500 * time.Millisecond
+	leaseDuration = 10 * time.Second
+	renewDeadline = 7 * time.Second
+	retryPeriod   = 500 * time.Millisecond
 )
 
-// ErrDeposed ends a leader's work. Its process should end too, so that nothing of it acts beside its successor.
-var ErrDeposed = errors.New("could not renew the lease in the host cluster, so another replica may lead now")
+// ErrLeaseLost stops a leader's work. The process should exit too, so that no part of it runs alongside its successor.
+var ErrLeaseLost = errors.New("could not renew the lease in the host cluster, so another replica may lead now")
 
-// Run waits for the Lease, however long the API is away, and then runs work until that ends or the Lease is lost.
-// It gives the Lease up only once work has returned.
+// Run waits for the Lease, however long the API is unavailable, and then runs work until it returns or
+// the Lease is lost. It releases the Lease only after work has returned.
 func Run(ctx context.Context, config *rest.Config, name string, work func(context.Context) error) error {
 	config = rest.CopyConfig(config)
-	config.Timeout = renewTime / 2 // One request that hangs must not cost the Lease.
+	config.Timeout = renewDeadline / 2 // One hanging request must not cost the Lease.
 	leases, err := coordination.NewForConfig(config)
 	if err != nil {
 		return err
@@ -41,7 +41,7 @@ func Run(ctx context.Context, config *rest.Config, name string, work func(contex
 			LeaseMeta: metav1.ObjectMeta{Namespace: installation.Namespace, Name: installation.Lease}, Client: leases,
 			LockConfig: resourcelock.ResourceLockConfig{Identity: name + "_" + randomid.New()},
 		},
-		LeaseDuration: leaseTime, RenewDeadline: renewTime, RetryPeriod: retryTime, ReleaseOnCancel: true,
+		LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod, ReleaseOnCancel: true,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(term context.Context) { elected <- term },
 			OnStoppedLeading: func() {},
@@ -50,25 +50,26 @@ func Run(ctx context.Context, config *rest.Config, name string, work func(contex
 	if err != nil {
 		return err
 	}
-	standing, resign := context.WithCancel(context.WithoutCancel(ctx))
+	electionCtx, stopElection := context.WithCancel(context.WithoutCancel(ctx))
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		elector.Run(standing)
+		elector.Run(electionCtx)
 	}()
 	defer func() {
-		resign()
+		stopElection()
 		<-ended
 	}()
 	select {
 	case <-ctx.Done():
 		return nil
 	case term := <-elected:
-		working, stop := context.WithCancel(ctx)
+		workCtx, stop := context.WithCancel(ctx)
 		defer stop()
 		defer context.AfterFunc(term, stop)()
-		if err = work(working); term.Err() != nil {
-			return ErrDeposed
+		err = work(workCtx)
+		if term.Err() != nil {
+			return ErrLeaseLost
 		}
 		return err
 	}

@@ -12,21 +12,22 @@ import (
 )
 
 var (
-	// halfWritten is how atomicfile names a file until it is whole.
-	halfWritten = regexp.MustCompile(`^\.(.+)\.[0-9]+$`)
-	archive     = regexp.MustCompile(`^(upload-[0-9]+(\.partial)?|[0-9a-f]{64}\.tar)$`)
+	// tempFileName matches the name that atomicfile gives a file until it is complete.
+	tempFileName = regexp.MustCompile(`^\.(.+)\.[0-9]+$`)
+	archiveName  = regexp.MustCompile(`^(upload-[0-9]+(\.partial)?|[0-9a-f]{64}\.tar)$`)
 )
 
-// scratch lists the files that an earlier run of the service died in the middle of.
-func (c *Collector) scratch(clusters []v1.Cluster) []string {
-	paths := slices.Concat(HalfWritten(c.Home), filesIn(c.Home.Host(), halfWritten.MatchString))
+// staleTempFiles lists the files that an earlier run of the service left unfinished.
+func (c *Collector) staleTempFiles(clusters []v1.Cluster) []string {
+	paths := slices.Concat(HalfWritten(c.Home), filesIn(c.Home.Host(), tempFileName.MatchString))
 	for _, id := range home.IDsIn(c.Home.Planes()) {
-		paths = append(paths, filesIn(filepath.Join(c.Home.Planes(), id, "files"), halfWritten.MatchString)...)
+		paths = append(paths, filesIn(filepath.Join(c.Home.Planes(), id, "files"), tempFileName.MatchString)...)
 	}
 	for i := range clusters {
 		if status := &clusters[i].Status; status.ID != "" {
 			paths = append(paths, filesIn(filepath.Join(c.Home.Images(), status.ID), func(name string) bool {
-				return archive.MatchString(name) && !slices.ContainsFunc(status.Images, func(i v1.Image) bool { return strings.HasPrefix(name, i.SHA256) })
+				return archiveName.MatchString(name) &&
+					!slices.ContainsFunc(status.Images, func(i v1.Image) bool { return strings.HasPrefix(name, i.SHA256) })
 			})...)
 		}
 	}
@@ -36,16 +37,16 @@ func (c *Collector) scratch(clusters []v1.Cluster) []string {
 	})
 }
 
-// HalfWritten lists the unfinished copies of the home's own files. Others' files may lie beside them.
+// TempFiles lists the unfinished copies of the home's own files. It leaves out unrelated files in the same directory.
 func HalfWritten(h home.Home) []string {
 	return filesIn(string(h), func(name string) bool {
-		match := halfWritten.FindStringSubmatch(name)
+		match := tempFileName.FindStringSubmatch(name)
 		return match != nil && slices.Contains(h.Entries(), filepath.Join(string(h), match[1]))
 	})
 }
 
 func filesIn(dir string, wanted func(name string) bool) (paths []string) {
-	entries, _ := os.ReadDir(dir) // What cannot be seen is not removed.
+	entries, _ := os.ReadDir(dir) // Nothing is removed from an unreadable directory.
 	for _, e := range entries {
 		if e.Type().IsRegular() && wanted(e.Name()) {
 			paths = append(paths, filepath.Join(dir, e.Name()))

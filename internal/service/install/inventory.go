@@ -23,24 +23,24 @@ import (
 	"github.com/wetdock/wetdock/internal/service/purge"
 )
 
-// mostNamed limits the clusters that a refusal names.
-const mostNamed = 20
+// maxListed limits the number of clusters that a refusal names.
+const maxListed = 20
 
-// Survey is what an uninstall would meet.
-type Survey struct {
-	// Found tells that something of an installation is there.
+// Inventory describes what an uninstall would find.
+type Inventory struct {
+	// Found is true if any part of an installation exists.
 	Found   bool
 	Backups int
 	Losses  purge.Losses
-	// Release is the name and namespace of the Helm release that the installation is, if any.
+	// Release is the name and namespace of the installation's Helm release, if any.
 	Release client.ObjectKey
 
 	clusters []metav1.PartialObjectMetadata
 	outside  string // the holder of the Lease, if that is a service outside the host cluster
 }
 
-// Inspect changes nothing.
-func Inspect(ctx context.Context, c client.Client) (s Survey, _ error) {
+// Inspect takes the inventory of an installation. It changes nothing.
+func Inspect(ctx context.Context, c client.Client) (s Inventory, _ error) {
 	clusters, errClusters := list(ctx, c, v1.GroupVersion.WithKind("Cluster"))
 	backups, errBackups := list(ctx, c, v1.GroupVersion.WithKind("Backup"))
 	namespaces, errNamespaces := list(ctx, c, namespaceKind, installed)
@@ -49,18 +49,22 @@ func Inspect(ctx context.Context, c client.Client) (s Survey, _ error) {
 	if err := cmp.Or(errClusters, errBackups, errNamespaces, errRoles, errPolicies); err != nil {
 		return s, err
 	}
-	s = Survey{Found: len(namespaces)+len(roles)+len(policies) > 0, Backups: len(backups), clusters: clusters}
+	s = Inventory{Found: len(namespaces)+len(roles)+len(policies) > 0, Backups: len(backups), clusters: clusters}
 	for _, role := range roles {
-		s.Release = client.ObjectKey{Namespace: role.Annotations["meta.helm.sh/release-namespace"], Name: role.Annotations["meta.helm.sh/release-name"]}
+		s.Release = client.ObjectKey{
+			Namespace: role.Annotations["meta.helm.sh/release-namespace"], Name: role.Annotations["meta.helm.sh/release-name"],
+		}
 	}
 	if len(backups) > 0 {
 		var err error
-		if s.Losses, err = findLosses(ctx, c); err != nil {
+		s.Losses, err = findLosses(ctx, c)
+		if err != nil {
 			return s, fmt.Errorf("find out where the backups are: %w", err)
 		}
 	}
 	var lease coordinationv1.Lease
-	if err := c.Get(ctx, client.ObjectKey{Namespace: installation.Namespace, Name: installation.Lease}, &lease); client.IgnoreNotFound(err) != nil {
+	if err := c.Get(ctx, client.ObjectKey{Namespace: installation.Namespace, Name: installation.Lease},
+		&lease); client.IgnoreNotFound(err) != nil {
 		return s, err
 	}
 	if holder := liveHolder(lease.Spec, time.Now()); holder != "" && !strings.HasPrefix(holder, serviceDeployment+"-") {
@@ -69,7 +73,7 @@ func Inspect(ctx context.Context, c client.Client) (s Survey, _ error) {
 	return s, nil
 }
 
-// findLosses leaves out clusters, since any of them stops an uninstall.
+// findLosses leaves out clusters, since any cluster blocks an uninstall.
 func findLosses(ctx context.Context, c client.Reader) (purge.Losses, error) {
 	var settings corev1.Secret
 	if err := c.Get(ctx, client.ObjectKey{Namespace: installation.Namespace, Name: purge.SettingsSecret}, &settings); err != nil {
@@ -85,7 +89,7 @@ func findLosses(ctx context.Context, c client.Reader) (purge.Losses, error) {
 	return purge.Find(nil, backups.Items, &settings), err
 }
 
-// serviceDeployment starts the name of each of the service's pods.
+// serviceDeployment is the prefix of the names of the service's pods.
 const serviceDeployment = "wetdock-service"
 
 func liveHolder(lease coordinationv1.LeaseSpec, now time.Time) string {
@@ -97,8 +101,8 @@ func liveHolder(lease coordinationv1.LeaseSpec, now time.Time) string {
 	return name
 }
 
-// Refusal says why the installation must stay, or is nil.
-func (s Survey) Refusal() error {
+// CheckRemovable returns an error that says why the installation cannot be removed, or nil.
+func (s Inventory) Refusal() error {
 	if len(s.clusters) == 0 {
 		if s.outside != "" {
 			return fmt.Errorf("a service still runs outside the host cluster, as %s; stop that wetdock serve first", s.outside)
@@ -107,7 +111,7 @@ func (s Survey) Refusal() error {
 	}
 	var text strings.Builder
 	text.WriteString("wetdock is not uninstalled while it has clusters; delete them first:")
-	for _, c := range s.clusters[:min(len(s.clusters), mostNamed)] {
+	for _, c := range s.clusters[:min(len(s.clusters), maxListed)] {
 		text.WriteString("\n  wetdock cluster delete " + c.Name)
 		if c.Namespace != v1.DefaultProject {
 			text.WriteString(" --project " + c.Namespace)
@@ -116,14 +120,16 @@ func (s Survey) Refusal() error {
 			text.WriteString("  # is being deleted; wait for that")
 		}
 	}
-	if more := len(s.clusters) - mostNamed; more > 0 {
+	if more := len(s.clusters) - maxListed; more > 0 {
 		fmt.Fprintf(&text, "\n  and %d more, which this lists: kubectl get clusters.wetdock.io --all-namespaces", more)
 	}
 	return errors.New(text.String())
 }
 
-// list finds none of a kind that the API does not serve, or serves no longer.
-func list(ctx context.Context, c client.Reader, kind schema.GroupVersionKind, options ...client.ListOption) ([]metav1.PartialObjectMetadata, error) {
+// list returns no objects for a kind that the API does not serve, or no longer serves.
+func list(
+	ctx context.Context, c client.Reader, kind schema.GroupVersionKind, options ...client.ListOption,
+) ([]metav1.PartialObjectMetadata, error) {
 	all := &metav1.PartialObjectMetadataList{}
 	all.SetGroupVersionKind(kind)
 	if err := c.List(ctx, all, options...); err != nil && !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {

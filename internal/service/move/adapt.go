@@ -16,11 +16,12 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
-// Carry says what becomes of a backup's objects in an installation, and tells what is left behind. It edits them.
+// Adapt edits a backup's objects for an installation. It returns the objects to keep, and notes on what is left behind.
 func Carry(found []client.Object, fromInstallation bool) (kept []client.Object, notes []string) {
-	places, clusters := map[string]bool{"": true, v1.SystemNamespace: true}, map[string]bool{}
+	namespaces := map[string]bool{"": true, v1.SystemNamespace: true}
+	clusters := map[string]bool{}
 	for _, o := range found {
-		if o.GetDeletionTimestamp() != nil || !places[o.GetNamespace()] {
+		if o.GetDeletionTimestamp() != nil || !namespaces[o.GetNamespace()] {
 			continue
 		}
 		if id := o.GetLabels()[v1.ClusterIDLabel]; id != "" && o.GetNamespace() != "" && !clusters[id] {
@@ -29,21 +30,22 @@ func Carry(found []client.Object, fromInstallation bool) (kept []client.Object, 
 		keep, note := true, ""
 		switch o := o.(type) {
 		case *v1.Project:
-			places[o.Name] = true
+			namespaces[o.Name] = true
 		case *corev1.Namespace:
-			keep = places[o.Name] && o.Name != v1.SystemNamespace
+			keep = namespaces[o.Name] && o.Name != v1.SystemNamespace
 		case *v1.AddressPool:
-			note = carryPool(o)
+			note = adaptPool(o)
 		case *v1.Cluster:
-			clusters[o.Status.ID], note = true, carryCluster(o)
+			clusters[o.Status.ID] = true
+			note = adaptCluster(o)
 		case *v1.Machine:
 			keep = o.Spec.Type != v1.MachineLocal
 		case *v1.Volume:
 			keep = o.Spec.MachineType != v1.MachineLocal
 		case *rbacv1.RoleBinding:
-			keep, note = carryBinding(o, fromInstallation)
+			keep, note = adaptBinding(o, fromInstallation)
 		case *corev1.Secret:
-			keep = carrySecret(o)
+			keep = adaptSecret(o)
 		}
 		if keep {
 			kept = append(kept, o)
@@ -55,26 +57,28 @@ func Carry(found []client.Object, fromInstallation bool) (kept []client.Object, 
 	return kept, notes
 }
 
-func carryPool(p *v1.AddressPool) (note string) {
+func adaptPool(p *v1.AddressPool) (note string) {
 	if p.Spec.Type == v1.External && p.Status.Used > 0 {
 		return fmt.Sprintf("the addresses of the pool %s (%s) work only if they are free on a network of the edges' nodes", p.Name, p.Spec.Range)
 	}
 	return ""
 }
 
-func carryCluster(c *v1.Cluster) (note string) {
+func adaptCluster(c *v1.Cluster) (note string) {
 	if c.Spec.Nodes > 0 {
 		note = fmt.Sprintf("cluster %s loses its %d local machines, with their volumes", c.Name, c.Spec.Nodes)
 	}
-	c.Spec.Nodes, c.Spec.LocalMachines = 0, v1.LocalMachines{}
+	c.Spec.Nodes = 0
+	c.Spec.LocalMachines = v1.LocalMachines{}
 	if accepted := c.Status.Accepted; accepted != nil {
 		accepted.Nodes, accepted.LocalMachines = 0, v1.LocalMachines{}
 	}
-	c.Status.LocalNodes, c.Status.Conditions = 0, nil
+	c.Status.LocalNodes = 0
+	c.Status.Conditions = nil
 	return note
 }
 
-func carryBinding(b *rbacv1.RoleBinding, fromInstallation bool) (keep bool, note string) {
+func adaptBinding(b *rbacv1.RoleBinding, fromInstallation bool) (keep bool, note string) {
 	if !slices.ContainsFunc(users.Roles, func(r users.Role) bool { return r.ClusterRole() == b.RoleRef.Name }) {
 		return false, ""
 	}
@@ -83,7 +87,8 @@ func carryBinding(b *rbacv1.RoleBinding, fromInstallation bool) (keep bool, note
 	}
 	b.Subjects = slices.DeleteFunc(b.Subjects, func(s rbacv1.Subject) bool { return s.Kind != rbacv1.UserKind })
 	if len(b.Subjects) > 0 && b.Namespace == v1.DefaultProject {
-		return false, fmt.Sprintf("%q loses the role in the project default, which in an installation is the operator's alone", b.Subjects[0].Name)
+		return false, fmt.Sprintf("%q loses the role in the project default, which in an installation is the operator's alone",
+			b.Subjects[0].Name)
 	}
 	for i := range b.Subjects {
 		b.Subjects[i].Name = rbac.Subject(users.Person{Name: b.Subjects[i].Name}).Name
@@ -91,8 +96,8 @@ func carryBinding(b *rbacv1.RoleBinding, fromInstallation bool) (keep bool, note
 	return len(b.Subjects) > 0, ""
 }
 
-func carrySecret(s *corev1.Secret) (keep bool) {
-	if s.Namespace == v1.DefaultProject { // There, only this label makes a Secret wetdock's.
+func adaptSecret(s *corev1.Secret) (keep bool) {
+	if s.Namespace == v1.DefaultProject { // In the default namespace, only this label marks a Secret as wetdock's.
 		metav1.SetMetaDataLabel(&s.ObjectMeta, v1.ClusterLabel, s.Labels[v1.ClusterLabel])
 	}
 	return s.Type != corev1.SecretTypeServiceAccountToken

@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// replica is a candidate whose way to the API can be cut.
+// replica is a candidate whose connection to the API can be cut.
 type replica struct {
 	http.RoundTripper
 	cut   atomic.Bool
@@ -43,13 +43,15 @@ func (r *replica) RoundTrip(req *http.Request) (*http.Response, error) {
 func TestOneLeadsAtATime(t *testing.T) {
 	config, _ := rig.BareAPIServer(t)
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: installation.Namespace}}
-	if _, err := kubernetes.NewForConfigOrDie(config).CoreV1().Namespaces().Create(t.Context(), namespace, metav1.CreateOptions{}); err != nil {
+	if _, err := kubernetes.NewForConfigOrDie(config).CoreV1().Namespaces().Create(t.Context(),
+		namespace, metav1.CreateOptions{}); err != nil {
 		t.Fatal(err)
 	}
 	var working atomic.Int32
 	start := func(name string) *replica {
 		ctx, stop := context.WithCancel(t.Context())
-		r, own := &replica{leads: make(chan struct{}), ended: make(chan error, 1), stop: stop}, rest.CopyConfig(config)
+		r := &replica{leads: make(chan struct{}), ended: make(chan error, 1), stop: stop}
+		own := rest.CopyConfig(config)
 		own.Wrap(func(next http.RoundTripper) http.RoundTripper {
 			r.RoundTripper = next
 			return r
@@ -73,14 +75,14 @@ func TestOneLeadsAtATime(t *testing.T) {
 	second := start("second")
 	first.stop()
 	if err := <-first.ended; err != nil {
-		t.Errorf("a leader that was stopped says: %v", err)
+		t.Errorf("a leader that was stopped returned: %v", err)
 	}
 	<-second.leads
 
 	third := start("third")
 	second.cut.Store(true)
-	if err := <-second.ended; !errors.Is(err, ErrDeposed) {
-		t.Errorf("a leader that was cut off says: %v", err)
+	if err := <-second.ended; !errors.Is(err, ErrLeaseLost) {
+		t.Errorf("a leader that was cut off returned: %v", err)
 	}
 	<-third.leads
 	third.stop()
