@@ -16,18 +16,18 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/rtnetlink"
 )
 
-// announcement has the kernel answer ARP for an address on a link. The address is not the host's,
-// so none of the host's programs can be reached at it.
+// announcement makes the kernel answer ARP for an address on a link. The address is not the host's, so none of the
+// host's processes can be reached at it.
 type announcement struct {
 	Link    string     `json:"link"`
 	Address netip.Addr `json:"address"`
 }
 
-// announcements are the addresses that lie on a network of the host from which they may be reached.
+// announcements lists the addresses that lie on a host network from which they may be reached.
 func (c Config) announcements(h Host) (all []announcement) {
 	for _, s := range c.Services {
 		for _, link := range h.linksOf(netipx.IPRangeFrom(s.Address, s.Address)) {
-			if !h.Owns(s.Arrives()) && (!s.Internal || slices.Contains(s.Via, link)) {
+			if !h.Owns(s.ArrivalAddress()) && (!s.Internal || slices.Contains(s.Via, link)) {
 				all = append(all, announcement{link, s.Address})
 			}
 		}
@@ -40,15 +40,15 @@ func sortAnnouncements(all []announcement) []announcement {
 	return slices.Compact(all)
 }
 
-// proxyDelay is how long the kernel may wait before it answers for another address: 0.8 s, unless it is changed.
+// proxyDelay names the sysctl for how long the kernel may delay a proxy ARP answer. The default is 0.8 s.
 func proxyDelay(link string) string { return "ipv4/neigh/" + link + "/proxy_delay" }
 
-// intend notes in the record what announce is about to change.
-func (r *record) intend(wanted []announcement) error {
+// planAnnouncements saves in the state what announce is about to change.
+func (r *state) planAnnouncements(wanted []announcement) error {
 	r.Announced = sortAnnouncements(slices.Concat(r.Announced, wanted))
 	r.ProxyDelays = maps.Clone(r.ProxyDelays)
 	for _, a := range wanted {
-		if _, noted := r.ProxyDelays[a.Link]; noted {
+		if _, saved := r.ProxyDelays[a.Link]; saved {
 			continue
 		}
 		delay, err := rtnetlink.Setting(proxyDelay(a.Link))
@@ -63,8 +63,8 @@ func (r *record) intend(wanted []announcement) error {
 	return nil
 }
 
-// announce makes the kernel answer for just the wanted ones among the recorded, and drops the others from the record.
-func (r *record) announce(wanted []announcement) error {
+// announce makes the kernel answer for the wanted announcements only, and removes the others from the state.
+func (r *state) announce(wanted []announcement) error {
 	if len(r.Announced) == 0 {
 		return nil
 	}
@@ -76,7 +76,9 @@ func (r *record) announce(wanted []announcement) error {
 		link    int
 		address netip.Addr
 	}
-	present, keep, inUse := map[proxy]bool{}, map[announcement]bool{}, map[string]bool{}
+	present := map[proxy]bool{}
+	keep := map[announcement]bool{}
+	inUse := map[string]bool{}
 	for _, p := range proxies {
 		present[proxy{p.LinkIndex, rtnetlink.Addr(p.IP)}] = true
 	}
@@ -93,12 +95,12 @@ func (r *record) announce(wanted []announcement) error {
 			}
 		}
 		entry := &netlink.Neigh{LinkIndex: link.Attrs().Index, Family: netlink.FAMILY_V4, Flags: netlink.NTF_PROXY, IP: a.Address.AsSlice()}
-		switch is := present[proxy{entry.LinkIndex, a.Address}]; {
-		case keep[a] && !is:
+		switch exists := present[proxy{entry.LinkIndex, a.Address}]; {
+		case keep[a] && !exists:
 			if err = netlink.NeighSet(entry); err == nil {
-				proclaim(link, a.Address)
+				sendGratuitousARP(link, a.Address)
 			}
-		case !keep[a] && is:
+		case !keep[a] && exists:
 			err = netlink.NeighDel(entry)
 		}
 		if err != nil {
@@ -119,9 +121,9 @@ func (r *record) announce(wanted []announcement) error {
 	return nil
 }
 
-// proclaim sends a gratuitous ARP, for neighbours that knew the address at another machine.
-// If it is lost, they find out when their entry times out.
-func proclaim(link netlink.Link, address netip.Addr) {
+// sendGratuitousARP updates neighbours that knew the address at another machine. If the packet is lost, they find out
+// when their ARP entry expires.
+func sendGratuitousARP(link netlink.Link, address netip.Addr) {
 	mac := link.Attrs().HardwareAddr
 	fd, err := unix.Socket(unix.AF_PACKET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {

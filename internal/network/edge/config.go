@@ -18,10 +18,10 @@ type Config struct {
 	ServiceID              string
 	Network                netip.Prefix
 	FrontDoorPort, DNSPort uint16
-	// Public says that the front door listens beyond loopback, so other firewalls must admit its port.
+	// Public means that the front door listens beyond loopback, so other firewalls must admit its port.
 	Public   bool
 	Openings []Opening
-	// Ranges are those of the address pools, but for addresses behind NAT.
+	// Ranges are the address pools' ranges, except for addresses behind NAT.
 	Ranges   []netipx.IPRange
 	Services []Service
 }
@@ -43,7 +43,7 @@ func LinkName(serviceID string, block netip.Prefix) string {
 
 func (c Config) check() error {
 	if !randomid.Valid(c.ServiceID) {
-		return fmt.Errorf("%q is no service id", c.ServiceID)
+		return fmt.Errorf("%q is not a service id", c.ServiceID)
 	}
 	if err := ipam.CheckNetwork(c.Network); err != nil {
 		return err
@@ -65,11 +65,11 @@ func (c Config) check() error {
 	return nil
 }
 
-// arrivals lists the addresses at which packets for load balancers may come in.
-func (c Config) arrivals() []netipx.IPRange {
+// arrivalRanges lists the addresses at which packets for load balancers may come in.
+func (c Config) arrivalRanges() []netipx.IPRange {
 	all := make([]netipx.IPRange, len(c.Services))
 	for i, s := range c.Services {
-		all[i] = netipx.IPRangeFrom(s.Arrives(), s.Arrives())
+		all[i] = netipx.IPRangeFrom(s.ArrivalAddress(), s.ArrivalAddress())
 	}
 	return all
 }

@@ -24,10 +24,10 @@ import (
 	"github.com/wetdock/wetdock/internal/network/hostfirewall"
 )
 
-const recordVersion = 1
+const stateVersion = 1
 
-// record is all that Remove needs to put the host back.
-type record struct {
+// state is the content of the state file: all that Remove needs to restore the host.
+type state struct {
 	Version     int                `json:"version"`
 	ServiceID   string             `json:"serviceID"`
 	Network     netip.Prefix       `json:"network"`
@@ -36,21 +36,21 @@ type record struct {
 	ProxyDelays map[string]string  `json:"proxyDelays,omitempty"` // by link, as they were
 }
 
-// Edge keeps one service's rules on the host, which is the network namespace of the calling thread.
+// Edge maintains one service's rules on the host, which is the network namespace of the calling thread.
 type Edge struct {
-	dir     string
-	accepts atomic.Pointer[hostfirewall.Keeper]
+	dir      string
+	firewall atomic.Pointer[hostfirewall.Manager]
 
 	mu    sync.Mutex // held for a whole Ensure or Remove
 	rules nft.Keeper
 	udp   map[target]netip.Addr // the translations that all UDP flows follow
 }
 
-// New makes an Edge that keeps its records in recordDir.
-func New(recordDir string) *Edge { return &Edge{dir: recordDir} }
+// New creates an Edge that keeps its state files in stateDir.
+func New(stateDir string) *Edge { return &Edge{dir: stateDir} }
 
 // Ensure makes the host match c, and restores whatever was flushed or reloaded.
-// When nothing changed, it writes nothing and starts no program.
+// When nothing has changed, it writes nothing and starts no process.
 func (e *Edge) Ensure(ctx context.Context, c Config) error {
 	if err := c.check(); err != nil {
 		return err
@@ -65,28 +65,32 @@ func (e *Edge) Ensure(ctx context.Context, c Config) error {
 		if err := e.remove(ctx, old); err != nil {
 			return err
 		}
-		old = record{}
+		old = state{}
 	}
 	return e.ensure(ctx, c, old)
 }
 
-func (e *Edge) ensure(ctx context.Context, c Config, r record) error {
+func (e *Edge) ensure(ctx context.Context, c Config, r state) error {
 	containers, errContainers := forwarding.ContainerBridges()
-	host, errHost := Survey(c.ServiceID, c.arrivals())
+	host, errHost := Survey(c.ServiceID, c.arrivalRanges())
 	before, errForwarding := forwarding.Claim(c.ServiceID, r.Forwarding)
 	if err := errors.Join(errContainers, errHost, errForwarding); err != nil {
 		return err
 	}
-	host.Denied = e.keeper(c.ServiceID).Denied(ctx)
-	announcements, translations := c.announcements(host), c.translations(host)
-	r.Version, r.ServiceID, r.Network, r.Forwarding = recordVersion, c.ServiceID, c.Network, before
-	if err := r.intend(announcements); err != nil {
+	host.Denied = e.hostFirewall(c.ServiceID).Denied(ctx)
+	announcements := c.announcements(host)
+	translations := c.translations(host)
+	r.Version = stateVersion
+	r.ServiceID = c.ServiceID
+	r.Network = c.Network
+	r.Forwarding = before
+	if err := r.planAnnouncements(announcements); err != nil {
 		return err
 	}
-	if err := atomicfile.WriteJSON(e.recordPath(), r); err != nil {
+	if err := atomicfile.WriteJSON(e.statePath(), r); err != nil {
 		return err
 	}
-	// The rules come before forwarding, so that the routers are at no time without their walls.
+	// The rules are loaded before forwarding is enabled, so that the routers are never without isolation.
 	repaired, err := e.rules.Ensure(ctx, c.table(containers, translations))
 	if err != nil {
 		return fmt.Errorf("load the host's rules: %w", err)
@@ -97,29 +101,29 @@ func (e *Edge) ensure(ctx context.Context, c Config, r record) error {
 	if err := netlink.RouteAdd(r.reservation()); err != nil && !errors.Is(err, unix.EEXIST) {
 		return fmt.Errorf("reserve %s: %w", r.Network, err)
 	}
-	// None of these needs another, so one that fails holds up none.
+	// These steps are independent, so a failure in one does not block the others.
 	return errors.Join(
 		c.ensureRoutes(host),
-		e.ensureAccepts(ctx, c, host, translations),
+		e.ensureAcceptRules(ctx, c, host, translations),
 		r.announce(announcements),
-		atomicfile.WriteJSON(e.recordPath(), r),
-		e.forgetStaleFlows(c, translations, repaired))
+		atomicfile.WriteJSON(e.statePath(), r),
+		e.deleteStaleFlows(c, translations, repaired))
 }
 
-// Survey is the function Survey, with the ports that the host's firewall denies.
+// Survey is like the function Survey, and adds the ports that the host's firewall denies.
 func (e *Edge) Survey(ctx context.Context, serviceID string, pooled []netipx.IPRange) (Host, error) {
 	host, err := Survey(serviceID, pooled)
-	host.Denied = e.keeper(serviceID).Denied(ctx)
+	host.Denied = e.hostFirewall(serviceID).Denied(ctx)
 	return host, err
 }
 
-// Loaded tells whether the host has a service's rules, as it does when only the service has restarted.
+// Loaded reports whether the host has a service's rules, as it does when only the service has restarted.
 func Loaded(serviceID string) (bool, error) {
 	rules, err := nft.Rules(tablePrefix + serviceID)
 	return len(rules) > 0, err
 }
 
-// Remove puts the host back, from the record alone. The routers' links should be gone first: it takes their walls away.
+// Remove restores the host, using only the state file. Delete the routers' links first, because this removes their isolation.
 func (e *Edge) Remove(ctx context.Context) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -130,11 +134,11 @@ func (e *Edge) Remove(ctx context.Context) error {
 	return e.remove(ctx, r)
 }
 
-func (e *Edge) remove(ctx context.Context, r record) error {
-	if err := errors.Join(os.RemoveAll(e.firewallNeedsPath()), e.keeper(r.ServiceID).Remove(ctx)); err != nil {
+func (e *Edge) remove(ctx context.Context, r state) error {
+	if err := errors.Join(os.RemoveAll(e.firewallNeedsPath()), e.hostFirewall(r.ServiceID).Remove(ctx)); err != nil {
 		return err
 	}
-	e.accepts.Store(nil)
+	e.firewall.Store(nil)
 	if err := errors.Join(r.announce(nil), removeRoutes(r.ServiceID)); err != nil {
 		return err
 	}
@@ -147,35 +151,35 @@ func (e *Edge) remove(ctx context.Context, r record) error {
 	if err := nft.Delete(ctx, "inet "+tablePrefix+r.ServiceID); err != nil {
 		return fmt.Errorf("remove the host's rules: %w", err)
 	}
-	return os.Remove(e.recordPath())
+	return os.Remove(e.statePath())
 }
 
-func (e *Edge) keeper(serviceID string) *hostfirewall.Keeper {
+func (e *Edge) hostFirewall(serviceID string) *hostfirewall.Manager {
 	fresh := hostfirewall.New(e.dir, serviceID)
-	e.accepts.CompareAndSwap(nil, fresh)
-	return cmp.Or(e.accepts.Load(), fresh)
+	e.firewall.CompareAndSwap(nil, fresh)
+	return cmp.Or(e.firewall.Load(), fresh)
 }
 
-func (e *Edge) recordPath() string { return filepath.Join(e.dir, "edge.json") }
+func (e *Edge) statePath() string { return filepath.Join(e.dir, "edge.json") }
 
-// load gives the zero record if there is none.
-func (e *Edge) load() (record, error) {
-	var r record
-	switch err := atomicfile.ReadJSON(e.recordPath(), &r); {
+// load returns the zero state if there is no state file.
+func (e *Edge) load() (state, error) {
+	var r state
+	switch err := atomicfile.ReadJSON(e.statePath(), &r); {
 	case errors.Is(err, fs.ErrNotExist):
-		return record{}, nil
+		return state{}, nil
 	case err != nil:
-		return record{}, err
-	case r.Version != recordVersion:
-		return record{}, fmt.Errorf("%s has format %d, which this wetdock cannot read; use the release that wrote it", e.recordPath(), r.Version)
+		return state{}, err
+	case r.Version != stateVersion:
+		return state{}, fmt.Errorf("%s has format %d, which this wetdock cannot read; use the release that wrote it", e.statePath(), r.Version)
 	case !randomid.Valid(r.ServiceID) || !r.Network.Addr().Is4():
-		return record{}, fmt.Errorf("%s is damaged: it names no service or no network", e.recordPath())
+		return state{}, fmt.Errorf("%s is damaged: it names no service or no network", e.statePath())
 	}
 	return r, nil
 }
 
 // reservation keeps packets for unused blocks off the default route, and shows other programs that the range is taken.
-func (r record) reservation() *netlink.Route {
+func (r state) reservation() *netlink.Route {
 	return &netlink.Route{
 		Type:     unix.RTN_UNREACHABLE,
 		Dst:      netipx.PrefixIPNet(r.Network),

@@ -55,7 +55,7 @@ func TestForwardingThatIsOnAfterARebootIsTheHostsOwn(t *testing.T) {
 		t.Fatalf("forwarding was not recorded: %+v, %v", r, err)
 	}
 	r.Forwarding.Boot = "an earlier one"
-	if err := atomicfile.WriteJSON(e.recordPath(), r); err != nil {
+	if err := atomicfile.WriteJSON(e.statePath(), r); err != nil {
 		t.Fatal(err)
 	}
 	host.Run("ip xfrm policy flush") // A saved rule set brings back only nftables.
@@ -78,14 +78,14 @@ func TestANewNetworkReplacesTheOld(t *testing.T) {
 	}
 }
 
-func TestAnUnreadableRecordIsKept(t *testing.T) {
+func TestAnUnreadableStateFileIsKept(t *testing.T) {
 	for text, want := range map[string]string{
 		`{"version": 2}`: "format 2",
 		`{"version": 1, "serviceID": "x; flush ruleset"}`: "damaged",
 		`{`: "damaged",
 	} {
 		e := New(t.TempDir())
-		if err := os.WriteFile(e.recordPath(), []byte(text), 0o600); err != nil {
+		if err := os.WriteFile(e.statePath(), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
 		for _, err := range []error{e.Ensure(t.Context(), sample), e.Remove(t.Context())} {
@@ -93,7 +93,7 @@ func TestAnUnreadableRecordIsKept(t *testing.T) {
 				t.Errorf("%s: got %v, want %q", text, err, want)
 			}
 		}
-		if now, _ := os.ReadFile(e.recordPath()); string(now) != text {
+		if now, _ := os.ReadFile(e.statePath()); string(now) != text {
 			t.Errorf("%s became %s", text, now)
 		}
 	}
@@ -116,7 +116,8 @@ func TestAnotherProcessKeepsTheAcceptsBehindNewRules(t *testing.T) {
 
 	host.Run("iptables %s", ban)
 	onHost(frontDoor.FollowFirewall)
-	if got, want := host.Run("iptables -S INPUT"), strings.Replace(before, policy, policy+"\n"+ban, 1); got != want || !strings.Contains(got, "ACCEPT") {
+	if got, want := host.Run("iptables -S INPUT"),
+		strings.Replace(before, policy, policy+"\n"+ban, 1); got != want || !strings.Contains(got, "ACCEPT") {
 		t.Errorf("the chain is\n%s\nwant\n%s", got, want)
 	}
 
@@ -132,7 +133,8 @@ func TestAnotherProcessClosesAPortThatTheFirewallDenies(t *testing.T) {
 	ports := []OpenPort{{Port{Number: 80}, []netipx.IPRange{Everyone}}, {Port{Number: 3306}, []netipx.IPRange{Everyone}}}
 	for n, addr := range []string{"203.0.113.1", "203.0.113.8"} { // Only the first is the host's.
 		c.Services = append(c.Services, Service{
-			Address: netip.MustParseAddr(addr), Virtual: ipam.Nth(ipam.BalancingOf(c.Network).Virtual, n+1), Block: someBlocks[0], Ports: ports,
+			Address: netip.MustParseAddr(addr), Virtual: ipam.Nth(ipam.BalancingOf(c.Network).Virtual, n+1),
+			Block: someBlocks[0], Ports: ports,
 		})
 	}
 	expect := func(want string) {

@@ -31,12 +31,12 @@ type firewallNeeds struct {
 
 func (e *Edge) firewallNeedsPath() string { return filepath.Join(e.dir, "firewall-needs.json") }
 
-func (e *Edge) ensureAccepts(ctx context.Context, c Config, host Host, translations map[target]netip.Addr) error {
-	needs := firewallNeeds{Version: firewallNeedsVersion, ServiceID: c.ServiceID, Accepts: c.accepts()}
+func (e *Edge) ensureAcceptRules(ctx context.Context, c Config, host Host, translations map[target]netip.Addr) error {
+	needs := firewallNeeds{Version: firewallNeedsVersion, ServiceID: c.ServiceID, Accepts: c.acceptRules()}
 	for _, s := range c.Services {
 		for _, p := range s.Ports {
-			if translations[target{s.Arrives(), p.Port}].IsValid() && host.Owns(s.Arrives()) {
-				needs.HostPorts = append(needs.HostPorts, Listener{Address: s.Arrives(), Port: p.Port})
+			if translations[target{s.ArrivalAddress(), p.Port}].IsValid() && host.Owns(s.ArrivalAddress()) {
+				needs.HostPorts = append(needs.HostPorts, Listener{Address: s.ArrivalAddress(), Port: p.Port})
 			}
 		}
 	}
@@ -45,16 +45,16 @@ func (e *Edge) ensureAccepts(ctx context.Context, c Config, host Host, translati
 	if err == nil {
 		err = atomicfile.WriteDerived(e.firewallNeedsPath(), data, 0o600)
 	}
-	if err != nil { // A full disk must not keep the service from starting, nor an older list open anything again.
+	if err != nil { // A full disk must not keep the service from starting, and a stale list must not reopen anything.
 		os.Remove(e.firewallNeedsPath())
 	}
-	return e.keeper(c.ServiceID).Ensure(ctx, needs.Accepts)
+	return e.hostFirewall(c.ServiceID).Ensure(ctx, needs.Accepts)
 }
 
 func (l Listener) key() string { return target{l.Address, l.Port}.key() }
 
-// FollowFirewall fits what another process's last Ensure left to the host's firewall as it is now. A load balancer's
-// port that it closes stays closed until the next Ensure. It does nothing before the first Ensure, and after Remove.
+// FollowFirewall reapplies the result of another process's last Ensure to the host's current firewall. A load balancer
+// port that it closes stays closed until the next Ensure. It does nothing before the first Ensure or after Remove.
 func (e *Edge) FollowFirewall(ctx context.Context) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -67,11 +67,11 @@ func (e *Edge) FollowFirewall(ctx context.Context) error {
 	case needs.Version != firewallNeedsVersion || !randomid.Valid(needs.ServiceID):
 		return fmt.Errorf("this wetdock cannot read %s; start the service, which writes it again", e.firewallNeedsPath())
 	}
-	return errors.Join(e.keeper(needs.ServiceID).Ensure(ctx, needs.Accepts), e.closeDeniedPorts(ctx, needs))
+	return errors.Join(e.hostFirewall(needs.ServiceID).Ensure(ctx, needs.Accepts), e.closeDeniedPorts(ctx, needs))
 }
 
 func (e *Edge) closeDeniedPorts(ctx context.Context, needs firewallNeeds) error {
-	denied := e.keeper(needs.ServiceID).Denied(ctx)
+	denied := e.hostFirewall(needs.ServiceID).Denied(ctx)
 	closed := slices.DeleteFunc(needs.HostPorts, func(l Listener) bool { return !denied(l.Port.protocol(), l.Port.Number) })
 	if len(closed) == 0 {
 		return nil

@@ -11,9 +11,9 @@ import (
 	"github.com/wetdock/wetdock/internal/network/ipam"
 )
 
-// forgetStaleFlows ends the UDP flows that lead elsewhere than their address and port now do. A client that keeps
-// sending from one port would otherwise keep its old translation, or its lack of one, for good.
-func (e *Edge) forgetStaleFlows(c Config, translations map[target]netip.Addr, repaired bool) error {
+// deleteStaleFlows deletes the UDP flows whose translation is out of date. A client that keeps sending from one port
+// would otherwise keep its old translation, or its lack of one, forever.
+func (e *Edge) deleteStaleFlows(c Config, translations map[target]netip.Addr, repaired bool) error {
 	udp := maps.Clone(translations)
 	maps.DeleteFunc(udp, func(t target, _ netip.Addr) bool { return !t.UDP })
 	if maps.Equal(udp, e.udp) && (!repaired || len(udp) == 0) {
@@ -21,8 +21,9 @@ func (e *Edge) forgetStaleFlows(c Config, translations map[target]netip.Addr, re
 	}
 	virtual := ipam.BalancingOf(c.Network).Virtual
 	err := rtnetlink.ForgetFlows(func(flow *netlink.ConntrackFlow) bool {
-		leads, should := rtnetlink.Addr(flow.Reverse.SrcIP), udp[target{rtnetlink.Addr(flow.Forward.DstIP), Port{true, flow.Forward.DstPort}}]
-		return flow.Forward.Protocol == unix.IPPROTO_UDP && leads != should && (should.IsValid() || virtual.Contains(leads))
+		current, wanted := rtnetlink.Addr(flow.Reverse.SrcIP),
+			udp[target{rtnetlink.Addr(flow.Forward.DstIP), Port{true, flow.Forward.DstPort}}]
+		return flow.Forward.Protocol == unix.IPPROTO_UDP && current != wanted && (wanted.IsValid() || virtual.Contains(current))
 	})
 	if err == nil {
 		e.udp = udp

@@ -19,14 +19,14 @@ import (
 // rulePriority comes before the rules of VPNs.
 const rulePriority = 78
 
-// sinkName names a link that leads nowhere. The main table leads the load balancers' addresses there,
-// so without the edge's rules they are closed, and no program on the host answers for them.
+// sinkName names a link that discards everything. The main table routes the load balancers' addresses there, so without
+// the edge's rules they are closed, and no process on the host answers for them.
 func sinkName(serviceID string) string { return LinkPrefix(serviceID) + "lb" }
 
-// IsSink tells whether a link is the one of a service's that leads to no router.
+// IsSink reports whether a link is a service's sink, which leads to no router.
 func IsSink(serviceID, link string) bool { return link == sinkName(serviceID) }
 
-// virtualTable is the routing table that leads marked packets to the routers.
+// virtualTable is the routing table that sends marked packets to the routers.
 func virtualTable(serviceID string) int { return rtnetlink.ReservationMetric(LinkPrefix(serviceID)) }
 
 // route is in the virtual table if it has a gateway. Otherwise it is in the main table, and leads to the sink.
@@ -36,8 +36,9 @@ type route struct {
 	link int
 }
 
-// sunk lists what the main table leads to the sink. Of a range on one of the host's networks, that is only what is in use.
-func (c Config) sunk(h Host) []netip.Prefix {
+// sinkPrefixes lists what the main table routes to the sink. For a range on one of the host's networks, it lists only
+// the addresses in use.
+func (c Config) sinkPrefixes(h Host) []netip.Prefix {
 	all := []netip.Prefix{ipam.BalancingOf(c.Network).All}
 	for _, r := range c.Ranges {
 		if len(h.linksOf(r)) == 0 && !c.Network.Contains(r.From()) {
@@ -46,7 +47,7 @@ func (c Config) sunk(h Host) []netip.Prefix {
 	}
 	whole := len(all)
 	for _, s := range c.Services {
-		if !h.Owns(s.Arrives()) && !slices.ContainsFunc(all[:whole], func(p netip.Prefix) bool { return p.Contains(s.Address) }) {
+		if !h.Owns(s.ArrivalAddress()) && !slices.ContainsFunc(all[:whole], func(p netip.Prefix) bool { return p.Contains(s.Address) }) {
 			all = append(all, rtnetlink.Single(s.Address))
 		}
 	}
@@ -60,7 +61,7 @@ func (c Config) ensureRoutes(h Host) error {
 		return fmt.Errorf("set up the link %s: %w", sinkName(c.ServiceID), err)
 	}
 	wanted := map[route]bool{}
-	for _, to := range c.sunk(h) {
+	for _, to := range c.sinkPrefixes(h) {
 		wanted[route{to: to, link: sink}] = true
 	}
 	links := map[netip.Prefix]int{}
@@ -68,7 +69,7 @@ func (c Config) ensureRoutes(h Host) error {
 		if _, known := links[s.Block]; !known {
 			links[s.Block] = runningLink(LinkName(c.ServiceID, s.Block))
 		}
-		if links[s.Block] != 0 { // Until its router is there, the sink refuses for it.
+		if links[s.Block] != 0 { // Until the router exists, the sink refuses the connections.
 			wanted[route{rtnetlink.Single(s.Virtual), ipam.RouterAddress(s.Block), links[s.Block]}] = true
 		}
 	}
@@ -93,10 +94,15 @@ func (c Config) ensureRoutes(h Host) error {
 		}
 	}
 	for r := range wanted {
-		// With a metric of its own, it replaces no route of the operator's.
-		add := &netlink.Route{Dst: netipx.PrefixIPNet(r.to), LinkIndex: r.link, Src: source.AsSlice(), Scope: netlink.SCOPE_LINK, Priority: rulePriority}
+		// With its own metric, the route replaces none of the operator's.
+		add := &netlink.Route{
+			Dst: netipx.PrefixIPNet(r.to), LinkIndex: r.link, Src: source.AsSlice(), Scope: netlink.SCOPE_LINK, Priority: rulePriority,
+		}
 		if r.via.IsValid() {
-			add.Table, add.Gw, add.Scope, add.Flags = table, r.via.AsSlice(), netlink.SCOPE_UNIVERSE, int(netlink.FLAG_ONLINK)
+			add.Table = table
+			add.Gw = r.via.AsSlice()
+			add.Scope = netlink.SCOPE_UNIVERSE
+			add.Flags = int(netlink.FLAG_ONLINK)
 		}
 		if failure := netlink.RouteReplace(add); failure != nil {
 			err = errors.Join(err, fmt.Errorf("route %s: %w", r.to, failure))
@@ -118,20 +124,22 @@ func removeRoutes(serviceID string) error {
 		return nil
 	}
 	if err == nil {
-		err = netlink.LinkDel(link) // Its routes go with it, as the others do with the routers' links.
+		err = netlink.LinkDel(link) // This deletes its routes too. The other routes are deleted with the routers' links.
 	}
 	return err
 }
 
 func markRule(serviceID string) *netlink.Rule {
 	rule := netlink.NewRule()
-	rule.Family, rule.Priority, rule.Table = netlink.FAMILY_V4, rulePriority, virtualTable(serviceID)
+	rule.Family = netlink.FAMILY_V4
+	rule.Priority = rulePriority
+	rule.Table = virtualTable(serviceID)
 	rule.Mark, rule.Mask = uint32(nft.ToVirtual), new(uint32(nft.MarkMask))
 	rule.Protocol = unix.RTPROT_KERNEL // systemd-networkd deletes the rules of every other protocol.
 	return rule
 }
 
-// ensureSink makes a bridge with no ports, since not every kernel has dummy links.
+// ensureSink creates a bridge with no ports, because not every kernel has dummy links.
 func ensureSink(serviceID string, address netip.Addr) (index int, err error) {
 	name := sinkName(serviceID)
 	link, err := netlink.LinkByName(name)
@@ -153,11 +161,11 @@ func ensureSink(serviceID string, address netip.Addr) (index int, err error) {
 			rtnetlink.Set("ipv4/conf/"+name+"/ignore_routes_with_linkdown", "0"),
 			netlink.LinkSetARPOff(link), netlink.LinkSetUp(link))
 	}
-	held := netlink.AddrAdd(link, &netlink.Addr{IPNet: netipx.AddrIPNet(address)})
-	return link.Attrs().Index, errors.Join(err, ignore(held, unix.EEXIST))
+	errAddr := netlink.AddrAdd(link, &netlink.Addr{IPNet: netipx.AddrIPNet(address)})
+	return link.Attrs().Index, errors.Join(err, ignore(errAddr, unix.EEXIST))
 }
 
-// runningLink is the index of a link that can have routes, or zero.
+// runningLink returns the index of a link that is up and so can have routes, or zero.
 func runningLink(name string) int {
 	link, err := netlink.LinkByName(name)
 	if err != nil || link.Attrs().Flags&net.FlagUp == 0 {

@@ -31,10 +31,11 @@ func (c Config) table(containers []int, translations map[target]netip.Addr) nft.
 		fmt.Sprintf("ip daddr %s tcp dport { %d, %d } accept", host, c.FrontDoorPort, c.DNSPort),
 		fmt.Sprintf("ip daddr %s udp dport %d accept", host, c.DNSPort),
 		fmt.Sprintf("ip daddr %s goto refuse", nft.AnonymousSet(ipam.Metadata)),
-		destination + " @published accept", // to be judged like any other client's
+		destination + " @published accept", // filtered later, like any other client's packets
 	}
 	for _, o := range c.openings() {
-		fromRouters = append(fromRouters, fmt.Sprintf("iifname %q tcp dport %d fib daddr type local accept", LinkName(c.ServiceID, o.Block), o.Port))
+		fromRouters = append(fromRouters,
+			fmt.Sprintf("iifname %q tcp dport %d fib daddr type local accept", LinkName(c.ServiceID, o.Block), o.Port))
 	}
 	fromRouters = append(fromRouters,
 		fmt.Sprintf("ip daddr %s goto refuse", c.Network),
@@ -43,14 +44,18 @@ func (c Config) table(containers []int, translations map[target]netip.Addr) nft.
 
 	outward := []string{"ct state invalid drop"} // It would leave untranslated.
 	if len(containers) > 0 {
-		// A container's own address would be a way around the wall before its published ports.
+		// A container's own address would bypass the filter in front of its published ports.
 		outward = append(outward, fmt.Sprintf("oif %s ct direction original ct status & dnat == 0 goto refuse", nft.Links(containers)))
 	}
 
 	chains := []nft.Chain{
 		nft.Refuse,
 		{Name: "from_routers", Rules: fromRouters},
-		{Name: "only_replies", Rules: []string{"ct direction reply accept", "ct state related accept", "ct state invalid drop", "goto refuse"}},
+		{
+			Name: "only_replies", Rules: []string{
+				"ct direction reply accept", "ct state related accept", "ct state invalid drop", "goto refuse",
+			},
+		},
 		{Name: "outward", Rules: append(outward, nft.Clamp)},
 		{Name: "inward", Rules: []string{
 			nft.Clamp,
@@ -76,7 +81,7 @@ func (c Config) table(containers []int, translations map[target]netip.Addr) nft.
 	return t
 }
 
-// failsafe leaves the routers only the front door and DNS, so that their nodes stay Ready.
+// failsafe lets the routers reach only the front door and DNS, so that their nodes stay Ready.
 func (c Config) failsafe() nft.Failsafe {
 	routers, host := []nft.Selector{{From: c.Network}}, rtnetlink.Single(ipam.HostAddress(c.Network))
 	return nft.Failsafe{Bit: nft.FilterBit, Input: routers, Forward: routers, Exempt: []nft.Selector{
@@ -92,8 +97,8 @@ func (c Config) forwarded() []string {
 	return []string{"iifname " + own, "oifname " + own}
 }
 
-// accepts is what other firewalls must let through. The edge's own table narrows it further.
-func (c Config) accepts() []hostfirewall.Rule {
+// acceptRules lists what other firewalls must let through. The edge's own table narrows it further.
+func (c Config) acceptRules() []hostfirewall.Rule {
 	own := LinkPrefix(c.ServiceID) + "*"
 	rules := []hostfirewall.Rule{
 		{Chain: hostfirewall.Forward, In: own},
@@ -117,7 +122,7 @@ func (c Config) accepts() []hostfirewall.Rule {
 	return rules
 }
 
-// openings are in one order, so that the same openings give the same rules.
+// openings returns the openings sorted, so that the same openings give the same rules.
 func (c Config) openings() []Opening {
 	return slices.Compact(slices.SortedFunc(slices.Values(c.Openings), func(a, b Opening) int {
 		return cmp.Or(a.Block.Addr().Compare(b.Block.Addr()), cmp.Compare(a.Port, b.Port))

@@ -20,7 +20,7 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/rtnetlink"
 )
 
-// Survey looks at the host. It looks for listeners only if one of the host's addresses is in pooled.
+// Survey inspects the host. It lists listeners only if one of the host's addresses is in pooled.
 func Survey(serviceID string, pooled []netipx.IPRange) (h Host, err error) {
 	links, errLinks := rtnetlink.Dump(netlink.LinkList)
 	addresses, errAddresses := rtnetlink.Dump(func() ([]netlink.Addr, error) { return netlink.AddrList(nil, netlink.FAMILY_V4) })
@@ -29,7 +29,8 @@ func Survey(serviceID string, pooled []netipx.IPRange) (h Host, err error) {
 	}
 	names := map[int]string{}
 	for _, link := range links {
-		names[link.Attrs().Index], h.Links = link.Attrs().Name, append(h.Links, link.Attrs().Name)
+		names[link.Attrs().Index] = link.Attrs().Name
+		h.Links = append(h.Links, link.Attrs().Name)
 	}
 	shared := false
 	for _, a := range addresses {
@@ -39,7 +40,8 @@ func Survey(serviceID string, pooled []netipx.IPRange) (h Host, err error) {
 			shared = shared || slices.ContainsFunc(pooled, func(r netipx.IPRange) bool { return r.Contains(address.Addr()) })
 		}
 	}
-	if h.Gateways, err = gateways(); err != nil || !shared {
+	h.Gateways, err = gateways()
+	if err != nil || !shared {
 		return h, err
 	}
 	for _, table := range []string{"tcp", "tcp6", "udp", "udp6"} {
@@ -52,7 +54,7 @@ func Survey(serviceID string, pooled []netipx.IPRange) (h Host, err error) {
 	return h, nil
 }
 
-// gateways reads the main table from /proc, which spares a listing of every virtual service's route.
+// gateways reads the main table from /proc, which avoids listing every virtual service's route.
 func gateways() (found []netip.Addr, err error) {
 	err = scanProc("route", func(fields []string) bool {
 		if via, ok := procAddress(fields[2]); ok && !via.IsUnspecified() && !slices.Contains(found, via) {
@@ -82,7 +84,7 @@ func listeners(table string) (found []Listener, err error) {
 	return found, err
 }
 
-// scanProc gives each row of a table in /proc/net, split, until each returns false.
+// scanProc calls each with the fields of every row of a table in /proc/net, until each returns false.
 func scanProc(table string, each func(fields []string) bool) error {
 	f, err := os.Open("/proc/thread-self/net/" + table)
 	if err != nil {
@@ -90,7 +92,7 @@ func scanProc(table string, each func(fields []string) bool) error {
 	}
 	defer f.Close()
 	rows := bufio.NewScanner(f)
-	for rows.Scan(); rows.Scan(); { // The first is the heading.
+	for rows.Scan(); rows.Scan(); { // The first row is the heading.
 		if fields := strings.Fields(rows.Text()); len(fields) > 3 && !each(fields) {
 			break
 		}
@@ -98,9 +100,9 @@ func scanProc(table string, each func(fields []string) bool) error {
 	return rows.Err()
 }
 
-// procAddress reads an address that is written as 32-bit words in the processor's byte order.
+// procAddress parses an address that is written as 32-bit words in the CPU's byte order.
 func procAddress(text string) (netip.Addr, bool) {
-	raw, _ := hex.DecodeString(text) // What is cut short is no address.
+	raw, _ := hex.DecodeString(text) // Truncated text gives no address.
 	for word := range slices.Chunk(raw, 4) {
 		if len(word) == 4 {
 			binary.NativeEndian.PutUint32(word, binary.BigEndian.Uint32(word))

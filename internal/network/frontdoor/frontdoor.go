@@ -1,8 +1,8 @@
 //go:build linux
 
-// Package frontdoor is the one port of a service. It reads each connection's TLS name, and hands the socket
-// itself to a gateway or to the service. It never ends TLS, and established connections outlive it.
-// In an installation, where those run on other hosts, it relays the bytes to them instead.
+// Package frontdoor is the single port of a service. It reads each connection's TLS name, and hands the socket itself
+// over to a gateway or to the service. It never terminates TLS, and established connections outlive it. In an
+// installation, where gateways and the service run on other hosts, it relays the bytes to them instead.
 package frontdoor
 
 import (
@@ -32,27 +32,27 @@ const (
 type Config struct {
 	// Listen holds host:port pairs. An address need not be on any link yet.
 	Listen []string
-	// Socket is the path at which a plane's gateway, or for "" the service, has called Listen.
+	// Socket returns the path at which a plane's gateway, or for "" the service, has called Listen.
 	Socket func(planeID string) string
-	// Hold, if set, keeps a plane's client waiting until it returns. It must return once the context ends.
+	// Hold, if set, keeps a plane's client waiting until Hold returns. It must return once the context is canceled.
 	Hold func(ctx context.Context, planeID string, client net.Addr)
 }
 
-// Serve runs the front door until ctx ends. No goroutine outlives it.
+// Serve runs the front door until ctx is canceled. No goroutine outlives it.
 func Serve(ctx context.Context, config Config) error {
 	return serve(ctx, config.Listen, func(c *net.TCPConn, name string, hello []byte, _ func()) error {
 		door, planeID := wire.Route(name)
 		if config.Hold != nil {
 			config.Hold(ctx, planeID, c.RemoteAddr())
 		}
-		return pass(config.Socket(planeID), c, door, hello)
+		return handOver(config.Socket(planeID), c, door, hello)
 	})
 }
 
-// onward disposes of a client, or fails if nobody takes it. If it stays with the client, it calls taken first.
-type onward func(c *net.TCPConn, name string, hello []byte, taken func()) error
+// dispatchFunc sends a client on, or fails if nobody takes it. If it keeps serving the client, it calls accepted first.
+type dispatchFunc func(c *net.TCPConn, name string, hello []byte, accepted func()) error
 
-func serve(ctx context.Context, addresses []string, send onward) error {
+func serve(ctx context.Context, addresses []string, send dispatchFunc) error {
 	if len(addresses) == 0 {
 		return errors.New("the front door has no address to listen on")
 	}
@@ -65,15 +65,15 @@ func serve(ctx context.Context, addresses []string, send onward) error {
 		defer l.Close()
 		listeners = append(listeners, l)
 	}
-	lobby := NewLobby(maxWaiting, maxPerSource)
+	pending := NewLobby(maxWaiting, maxPerSource)
 	g, ctx := errgroup.WithContext(ctx)
 	for _, l := range listeners {
 		g.Go(func() error {
 			return Accept(ctx, l, func(c net.Conn) {
-				leave := lobby.Enter(c)
-				defer leave()
+				release := pending.Enter(c)
+				defer release()
 				defer context.AfterFunc(ctx, func() { c.Close() })()
-				direct(c.(*net.TCPConn), send, leave)
+				dispatch(c.(*net.TCPConn), send, release)
 			})
 		})
 	}
@@ -83,8 +83,8 @@ func serve(ctx context.Context, addresses []string, send onward) error {
 func listenTCP(ctx context.Context, address string) (net.Listener, error) {
 	config := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) (err error) {
 		// IPv6 sockets take this option at the IPv4 level too.
-		closed := raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_FREEBIND, 1) })
-		return errors.Join(closed, err)
+		errControl := raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_FREEBIND, 1) })
+		return errors.Join(errControl, err)
 	}}
 	config.SetMultipathTCP(false)
 	l, err := config.Listen(ctx, "tcp", address)
@@ -94,12 +94,12 @@ func listenTCP(ctx context.Context, address string) (net.Listener, error) {
 	return l, err
 }
 
-func direct(c *net.TCPConn, send onward, taken func()) {
+func dispatch(c *net.TCPConn, send dispatchFunc, accepted func()) {
 	defer c.Close()
 	_ = c.SetDeadline(time.Now().Add(helloTimeout))
 	name, read, err := readName(c)
 	if err != nil {
-		slog.Debug("turned a connection away", "from", c.RemoteAddr(), "error", err)
+		slog.Debug("rejected a connection", "from", c.RemoteAddr(), "error", err)
 		if looksLikeHTTP(read) {
 			_, _ = io.WriteString(c, useTLS)
 			// Closing with input unread would reset the connection, and lose the answer.
@@ -108,14 +108,14 @@ func direct(c *net.TCPConn, send onward, taken func()) {
 		}
 		return
 	}
-	if err := send(c, name, read, taken); err != nil {
+	if err := send(c, name, read, accepted); err != nil {
 		slog.Debug("nobody took a connection", "name", name, "error", err)
 		_, _ = c.Write(unrecognizedName)
 	}
 }
 
-// Accept serves each of l's connections in a goroutine until ctx ends, closes l, and waits for them.
-// It outlasts a shortage of file descriptors or memory.
+// Accept serves each of l's connections in a goroutine until ctx is canceled. It then closes l and waits for the
+// goroutines. It survives a shortage of file descriptors or memory.
 func Accept(ctx context.Context, l net.Listener, serve func(net.Conn)) error {
 	var serving sync.WaitGroup
 	defer serving.Wait()

@@ -26,14 +26,14 @@ import (
 )
 
 const (
-	patience = 30 * time.Second
-	plane    = "abcdefghij"
-	address  = "127.0.0.1:7443"
+	testTimeout = 30 * time.Second
+	plane       = "abcdefghij"
+	address     = "127.0.0.1:7443"
 )
 
 func TestMain(m *testing.M) { tunneltest.Main(m) }
 
-// door is a front door with a service and one plane behind it. Each says who it is, and then echoes.
+// door is a front door with a service and one plane behind it. Each backend writes its name, and then echoes.
 type door struct {
 	t    *testing.T
 	dir  string
@@ -67,12 +67,13 @@ func newDoor(t *testing.T, more ...string) *door {
 	served := make(chan error)
 	go func() { served <- Serve(ctx, Config{Listen: append(more, address), Socket: d.socket}) }()
 	d.stop = sync.OnceFunc(func() {
-		if cancel(); <-served != nil {
+		cancel()
+		if <-served != nil {
 			t.Error("the front door failed")
 		}
 	})
 	t.Cleanup(d.stop)
-	nstest.Eventually(t, patience, func() error {
+	nstest.Eventually(t, testTimeout, func() error {
 		c, err := net.Dial("tcp", address)
 		if err == nil {
 			c.Close()
@@ -90,7 +91,7 @@ func (d *door) dial(to string) net.Conn {
 	if err != nil {
 		d.t.Fatal(err)
 	}
-	_ = c.SetDeadline(time.Now().Add(patience))
+	_ = c.SetDeadline(time.Now().Add(testTimeout))
 	d.t.Cleanup(func() { c.Close() })
 	return c
 }
@@ -125,7 +126,8 @@ func TestRoutesByNameAndKeepsTheClientsAddress(t *testing.T) {
 			t.Errorf("%q reached %q (%v), want %q", name, got, err, want)
 		}
 	}
-	if _, _, err := ask(d.dial(address), wire.DoorAPI.Name("zzzzzzzzzz", wire.Domain)); err == nil || !strings.Contains(err.Error(), "unrecognized name") {
+	if _, _, err := ask(d.dial(address),
+		wire.DoorAPI.Name("zzzzzzzzzz", wire.Domain)); err == nil || !strings.Contains(err.Error(), "unrecognized name") {
 		t.Errorf("a plane that does not exist: %v", err)
 	}
 }
@@ -153,7 +155,7 @@ func TestPortInUseNamesTheRemedy(t *testing.T) {
 	}
 }
 
-func TestGarbageIsTurnedAway(t *testing.T) {
+func TestGarbageIsRejected(t *testing.T) {
 	d := newDoor(t)
 	for name, input := range map[string][]byte{
 		"not TLS":          []byte("SSH-2.0-OpenSSH_9.2\r\n"),
@@ -173,7 +175,7 @@ func TestGarbageIsTurnedAway(t *testing.T) {
 	}
 	defer resp.Body.Close()
 	if body, _ := io.ReadAll(resp.Body); !strings.Contains(string(body), "Use https://") {
-		t.Errorf("plain HTTP was told %q", body)
+		t.Errorf("plain HTTP got %q", body)
 	}
 	d.mustServe(address)
 }

@@ -27,7 +27,7 @@ const (
 	maxHandover = 64 + maxHello
 )
 
-func pass(path string, c *net.TCPConn, door wire.Door, read []byte) error {
+func handOver(path string, c *net.TCPConn, door wire.Door, read []byte) error {
 	to, err := unixsock.Dial(network, path)
 	if err != nil {
 		return err
@@ -38,17 +38,18 @@ func pass(path string, c *net.TCPConn, door wire.Door, read []byte) error {
 		return err
 	}
 	_ = to.SetWriteDeadline(time.Now().Add(time.Second))
-	closed := raw.Control(func(fd uintptr) {
+	errControl := raw.Control(func(fd uintptr) {
 		_, _, err = to.WriteMsgUnix(append([]byte(door+"\n"), read...), unix.UnixRights(int(fd)), nil)
 	})
-	return errors.Join(closed, err)
+	return errors.Join(errControl, err)
 }
 
-// Conn is a client's own socket, or one on which a front door relays the client. Reading it begins with what the front door has read.
+// Conn is a client's own socket, or one on which a front door relays the client. Reads first return the bytes that the
+// front door has read.
 type Conn struct {
 	*net.TCPConn
 	Door wire.Door
-	// Onward is what a Gate has dialled for the client, if anything. Whoever accepts the client closes it.
+	// Onward is the connection that a Gate has dialled for the client, if any. Whoever accepts the client closes it.
 	Onward net.Conn
 
 	hello    []byte
@@ -66,16 +67,17 @@ func (c *Conn) Read(p []byte) (int, error) {
 		return c.TCPConn.Read(p)
 	}
 	n := copy(p, c.hello)
-	if c.hello = c.hello[n:]; len(c.hello) == 0 {
+	c.hello = c.hello[n:]
+	if len(c.hello) == 0 {
 		c.hello = nil
 	}
 	return n, nil
 }
 
-// WriteTo hides the socket's own, with which io.Copy would skip the hello.
+// WriteTo hides the socket's own WriteTo, with which io.Copy would skip the hello.
 func (c *Conn) WriteTo(w io.Writer) (int64, error) { return io.Copy(w, struct{ io.Reader }{c}) }
 
-// TakeHello is for a caller that goes on to read the socket directly.
+// TakeHello returns and clears the unread hello, for a caller that goes on to read the socket directly.
 func (c *Conn) TakeHello() []byte {
 	hello := c.hello
 	c.hello = nil
@@ -83,7 +85,8 @@ func (c *Conn) TakeHello() []byte {
 }
 
 func (c *Conn) discard() {
-	if c.Close(); c.Onward != nil {
+	c.Close()
+	if c.Onward != nil {
 		c.Onward.Close()
 	}
 }
@@ -126,7 +129,7 @@ func receive(from *net.UnixConn) (*Conn, error) {
 	tcp, ok := c.(*net.TCPConn)
 	if !ok || tcp.RemoteAddr() == nil {
 		c.Close()
-		return nil, errors.New("the socket is no live TCP connection")
+		return nil, errors.New("the socket is not a live TCP connection")
 	}
 	return &Conn{TCPConn: tcp, Door: wire.Door(door), hello: bytes.Clone(hello)}, nil
 }

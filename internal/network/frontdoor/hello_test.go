@@ -62,28 +62,28 @@ func FuzzReadName(f *testing.F) {
 	})
 }
 
-type visitor struct {
+type fakeConn struct {
 	net.Conn
-	source byte
-	closed bool
+	source     byte
+	errControl bool
 }
 
-func (v *visitor) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4(10, 0, 0, v.source)} }
-func (v *visitor) Close() error {
-	v.closed = true
+func (v *fakeConn) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4(10, 0, 0, v.source)} }
+func (v *fakeConn) Close() error {
+	v.errControl = true
 	return nil
 }
 
-func TestLobbyEvictsTheOldestOfTheHeaviestSource(t *testing.T) {
+func TestPendingConnsEvictsTheOldestOfTheHeaviestSource(t *testing.T) {
 	const total, perSource = 6, 4
 	rapid.Check(t, func(t *rapid.T) {
-		lobby := NewLobby(total, perSource)
-		var inside []*visitor
-		leaves := map[*visitor]func(){}
+		pending := NewLobby(total, perSource)
+		var inside []*fakeConn
+		releases := map[*fakeConn]func(){}
 		t.Repeat(map[string]func(*rapid.T){
 			"enter": func(t *rapid.T) {
-				v := &visitor{source: byte(rapid.IntRange(1, 8).Draw(t, "source"))}
-				inside, leaves[v] = append(inside, v), lobby.Enter(v)
+				v := &fakeConn{source: byte(rapid.IntRange(1, 8).Draw(t, "source"))}
+				inside, releases[v] = append(inside, v), pending.Enter(v)
 				counts, most := map[byte]int{}, 0
 				for _, v := range inside {
 					counts[v.source]++
@@ -91,20 +91,20 @@ func TestLobbyEvictsTheOldestOfTheHeaviestSource(t *testing.T) {
 				}
 				want := -1
 				if len(inside) > total || most > perSource {
-					want = slices.IndexFunc(inside, func(v *visitor) bool { return counts[v.source] == most })
+					want = slices.IndexFunc(inside, func(v *fakeConn) bool { return counts[v.source] == most })
 				}
-				if got := slices.IndexFunc(inside, func(v *visitor) bool { return v.closed }); got != want {
+				if got := slices.IndexFunc(inside, func(v *fakeConn) bool { return v.errControl }); got != want {
 					t.Fatalf("evicted number %d, want %d", got, want)
 				}
 				if want >= 0 {
-					leaves[inside[want]]()
+					releases[inside[want]]()
 					inside = slices.Delete(inside, want, want+1)
 				}
 			},
 			"leave": func(t *rapid.T) {
 				if len(inside) > 0 {
 					i := rapid.IntRange(0, len(inside)-1).Draw(t, "who")
-					leaves[inside[i]]()
+					releases[inside[i]]()
 					inside = slices.Delete(inside, i, i+1)
 				}
 			},

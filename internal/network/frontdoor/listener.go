@@ -11,11 +11,11 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// listener gives the clients that front doors have sent.
+// listener yields the clients that front doors have sent.
 type listener struct {
 	addr    net.Addr
 	conns   chan *Conn
-	ctx     context.Context // ends with Close
+	ctx     context.Context // canceled by Close
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 }
@@ -26,14 +26,15 @@ func newListener(addr net.Addr) *listener {
 	return l
 }
 
-// listenOn has take make a client of each connection of a front door.
-func listenOn(socket net.Listener, addr net.Addr, take func(context.Context, net.Conn) (*Conn, error)) *listener {
+// listenOn accepts connections from front doors, and turns each into a client with receiveClient.
+func listenOn(socket net.Listener, addr net.Addr, receiveClient func(context.Context, net.Conn) (*Conn, error)) *listener {
 	l := newListener(addr)
 	l.running.Go(func() {
 		_ = Accept(l.ctx, socket, func(from net.Conn) {
 			stop := context.AfterFunc(l.ctx, func() { from.Close() })
-			c, err := take(l.ctx, from)
-			if stop(); err != nil {
+			c, err := receiveClient(l.ctx, from)
+			stop()
+			if err != nil {
 				from.Close()
 				slog.Debug("lost a connection from the front door", "error", err)
 				return
@@ -69,8 +70,8 @@ func (l *listener) Close() error {
 
 func (l *listener) Addr() net.Addr { return l.addr }
 
-// ListenService is ListenRelayed for the leading service. It gives the clients of its endpoint, and apart from them
-// those of its management API. The port is free once both are closed.
+// ListenService is ListenRelayed for the leading service. It returns separate listeners for the clients of its endpoint
+// and of its management API. The port is free once both are closed.
 func ListenService(address, serviceID string) (endpoint, management net.Listener, err error) {
 	all, err := ListenRelayed(address, func(_ context.Context, r Request, _ func()) (net.Conn, bool) {
 		return nil, r.Door == wire.DoorService || r.Door == wire.DoorAPI && r.PlaneID == serviceID
@@ -79,8 +80,8 @@ func ListenService(address, serviceID string) (endpoint, management net.Listener
 		return nil, nil, err
 	}
 	parts := map[wire.Door]*listener{wire.DoorService: newListener(all.Addr()), wire.DoorAPI: newListener(all.Addr())}
-	var sorting sync.WaitGroup
-	sorting.Go(func() {
+	var dispatching sync.WaitGroup
+	dispatching.Go(func() {
 		_ = Accept(context.Background(), all, func(c net.Conn) { parts[c.(*Conn).Door].offer(c.(*Conn)) })
 	})
 	for _, part := range parts {
@@ -88,7 +89,7 @@ func ListenService(address, serviceID string) (endpoint, management net.Listener
 			<-part.ctx.Done()
 			if parts[wire.DoorService].ctx.Err() != nil && parts[wire.DoorAPI].ctx.Err() != nil {
 				all.Close()
-				sorting.Wait()
+				dispatching.Wait()
 			}
 		})
 	}

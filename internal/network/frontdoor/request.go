@@ -17,7 +17,7 @@ import (
 )
 
 // A relayed connection begins with a version (1 byte), a length (2) and a Request in JSON, which can grow.
-// The far end answers with one byte, or with answerWait and later another. Only after answerYes do the client's bytes follow.
+// The backend answers with one byte, or with answerWait and later another. The client's bytes follow only after answerYes.
 const (
 	relayVersion = 1
 	maxRequest   = 1 << 10
@@ -31,10 +31,10 @@ const (
 	answerTimeout = 5 * time.Second
 )
 
-// ErrRefused says that the far end is there, and will not take the client.
-var ErrRefused = errors.New("the far end does not take this client")
+// ErrRefused means that the backend is reachable, and will not take the client.
+var ErrRefused = errors.New("the backend does not take this client")
 
-// Request is what a front door says of a client. The far end believes it, so only front doors may reach that port.
+// Request is what a front door reports about a client. The backend trusts it, so only front doors may reach that port.
 type Request struct {
 	Door wire.Door `json:"door"`
 	// PlaneID lets a pod refuse what was meant for an earlier holder of its address.
@@ -43,8 +43,8 @@ type Request struct {
 	To      netip.AddrPort `json:"to"`
 }
 
-// Ask returns nil once the far end of c takes the client. It calls waiting if that end is there, but not ready.
-// It closes c if it fails.
+// Ask returns nil once the backend on c takes the client. It calls waiting if the backend is reachable but not ready. It
+// closes c if it fails.
 func (r Request) Ask(ctx context.Context, c net.Conn, waiting func()) error {
 	stop := context.AfterFunc(ctx, func() { c.Close() })
 	err := r.ask(c, waiting)
@@ -85,7 +85,7 @@ func (r Request) ask(c net.Conn, waiting func()) error {
 	}
 }
 
-var errVersion = errors.New("it does not begin as a front door of this release does")
+var errVersion = errors.New("the request is not from a front door of this release")
 
 func readRequest(c io.Reader) (r Request, err error) {
 	var head [3]byte

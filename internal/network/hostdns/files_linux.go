@@ -12,12 +12,12 @@ import (
 	"github.com/miekg/dns"
 )
 
-const maxServers = 3 // as many as the C library heeds
+const maxServers = 3 // as many as the C library uses
 
 var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 
-// watched is a file that is parsed again whenever it, or where its link leads, has changed. A missing file is an empty one.
-type watched[T any] struct {
+// watchedFile is a file that is parsed again whenever it, or its symlink's target, has changed. A missing file counts as empty.
+type watchedFile[T any] struct {
 	path  string
 	parse func(text string) T
 
@@ -26,11 +26,11 @@ type watched[T any] struct {
 	value T
 }
 
-func watch[T any](path string, parse func(string) T) *watched[T] {
-	return &watched[T]{path: path, parse: parse}
+func watch[T any](path string, parse func(string) T) *watchedFile[T] {
+	return &watchedFile[T]{path: path, parse: parse}
 }
 
-func (w *watched[T]) get() T {
+func (w *watchedFile[T]) get() T {
 	info, err := os.Stat(w.path)
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -46,7 +46,7 @@ func (w *watched[T]) get() T {
 	return w.value
 }
 
-// parseHosts gives each name's IPv4 addresses. A name on loopback means this host, which machines know as host.
+// parseHosts returns each name's IPv4 addresses. A name on loopback means this host, which machines reach at the address host.
 func parseHosts(text string, host netip.Addr) map[string][]netip.Addr {
 	names := map[string][]netip.Addr{"localhost.": {loopback}}
 	for words := range lines(text) {
@@ -58,7 +58,7 @@ func parseHosts(text string, host netip.Addr) map[string][]netip.Addr {
 			continue
 		}
 		for _, word := range words[1:] {
-			// localhost is whoever asks.
+			// localhost always means the client itself.
 			if name := dns.CanonicalName(word); name != "localhost." && !slices.Contains(names[name], address) {
 				names[name] = append(names[name], address)
 			}

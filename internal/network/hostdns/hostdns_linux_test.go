@@ -26,8 +26,8 @@ func TestMain(m *testing.M) {
 }
 
 const (
-	patience = 20 * time.Second
-	self     = "10.208.0.1:7453"
+	testTimeout = 20 * time.Second
+	self        = "10.208.0.1:7453"
 )
 
 type fixture struct {
@@ -44,7 +44,7 @@ func start(t *testing.T, hosts, resolvConf string) fixture {
 	background(t, func(ctx context.Context) error {
 		return serve(ctx, addr, newResolver(addr, filepath.Join(f.dir, "hosts"), filepath.Join(f.dir, "resolv.conf")))
 	})
-	nstest.Eventually(t, patience, func() error {
+	nstest.Eventually(t, testTimeout, func() error {
 		if nstest.Self(t).Run("ss -Hltn src %s", self) == "" {
 			return errors.New("nothing listens")
 		}
@@ -76,14 +76,17 @@ func upstream(t *testing.T, ip string, code, count int) {
 	handler := dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
 		answer := new(dns.Msg).SetRcode(query, code)
 		for i, a := 0, netip.MustParseAddr(ip); i < count; i, a = i+1, a.Next() {
-			answer.Answer = append(answer.Answer, &dns.A{Hdr: dns.RR_Header{Name: query.Question[0].Name, Rrtype: dns.TypeA, Class: dns.ClassINET}, A: a.AsSlice()})
+			answer.Answer = append(answer.Answer,
+				&dns.A{Hdr: dns.RR_Header{Name: query.Question[0].Name, Rrtype: dns.TypeA, Class: dns.ClassINET}, A: a.AsSlice()})
 		}
 		if w.RemoteAddr().Network() == "udp" {
 			answer.Truncate(dns.MinMsgSize)
 		}
 		_ = w.WriteMsg(answer)
 	})
-	for _, server := range []*dns.Server{{PacketConn: silent(t, ip), Handler: handler}, {Listener: nstest.Self(t).Listen(ip + ":53"), Handler: handler}} {
+	for _, server := range []*dns.Server{
+		{PacketConn: silent(t, ip), Handler: handler}, {Listener: nstest.Self(t).Listen(ip + ":53"), Handler: handler},
+	} {
 		background(t, func(ctx context.Context) error { return run(ctx, server) })
 	}
 }
@@ -99,7 +102,7 @@ func silent(t *testing.T, ip string) net.PacketConn {
 
 func (f fixture) ask(network, name string, kind uint16) *dns.Msg {
 	f.t.Helper()
-	answer, _, err := (&dns.Client{Net: network, Timeout: patience}).Exchange(new(dns.Msg).SetQuestion(name, kind), self)
+	answer, _, err := (&dns.Client{Net: network, Timeout: testTimeout}).Exchange(new(dns.Msg).SetQuestion(name, kind), self)
 	if err != nil {
 		f.t.Fatal(err)
 	}
@@ -152,7 +155,7 @@ func TestFollowsTheHostsFiles(t *testing.T) {
 	f.expect("a.test.", dns.TypeA, "NOERROR 192.0.2.9")
 }
 
-func TestTurnsToTheNextServer(t *testing.T) {
+func TestTriesTheNextServer(t *testing.T) {
 	silent(t, "127.0.0.2")
 	upstream(t, "127.0.0.3", dns.RcodeServerFailure, 0)
 	upstream(t, "127.0.0.4", dns.RcodeSuccess, 1)
@@ -167,7 +170,7 @@ func TestFailsAtOnceWithoutARoute(t *testing.T) {
 	f := start(t, "", "nameserver 203.0.113.1\nnameserver 127.0.0.9\n")
 	began := time.Now()
 	f.expect("a.test.", dns.TypeA, "SERVFAIL")
-	if took := time.Since(began); took >= 2*giveUpAfter {
+	if took := time.Since(began); took >= 2*queryTimeout {
 		t.Errorf("two queries waited for their time to run out: %v", took)
 	}
 }
@@ -216,7 +219,8 @@ func TestOneClientCannotTakeEverySlot(t *testing.T) {
 	if got := r.resolve(t.Context(), "udp", first, query).Rcode; got != dns.RcodeRefused {
 		t.Errorf("past the limit: %s", dns.RcodeToString[got])
 	}
-	if r.release(first); !r.admit(first) {
+	r.release(first)
+	if !r.admit(first) {
 		t.Error("a freed slot was not given out again")
 	}
 }

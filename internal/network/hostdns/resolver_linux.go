@@ -22,13 +22,13 @@ const (
 	maxPendingPerClient = 256
 
 	nextServerAfter = time.Second
-	giveUpAfter     = 4 * time.Second // before most clients do
+	queryTimeout    = 4 * time.Second // shorter than most clients' timeout
 )
 
 type resolver struct {
 	self    netip.AddrPort
-	hosts   *watched[map[string][]netip.Addr]
-	servers *watched[[]netip.AddrPort]
+	hosts   *watchedFile[map[string][]netip.Addr]
+	servers *watchedFile[[]netip.AddrPort]
 
 	mu       sync.Mutex
 	pending  int
@@ -56,7 +56,7 @@ func (r *resolver) resolve(ctx context.Context, network string, client netip.Add
 	return forward(ctx, network, servers, query)
 }
 
-// answerLocally gives nil for a query that the host's servers must answer.
+// answerLocally returns nil for a query that the host's servers must answer.
 func answerLocally(query *dns.Msg, host netip.Addr, hosts map[string][]netip.Addr) *dns.Msg {
 	if query.Opcode != dns.OpcodeQuery || len(query.Question) != 1 {
 		return respond(query, dns.RcodeNotImplemented)
@@ -96,11 +96,11 @@ func respond(query *dns.Msg, code int) *dns.Msg {
 	return answer
 }
 
-// forward asks the servers in order. It turns to the next when one fails or is slow, but still listens to a slow one.
+// forward queries the servers in order. It tries the next when one fails or is slow, but still accepts a slow one's answer.
 func forward(ctx context.Context, network string, servers []netip.AddrPort, query *dns.Msg) *dns.Msg {
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	ctx, cancel := context.WithTimeout(ctx, giveUpAfter)
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 
 	answers := make(chan *dns.Msg, len(servers)) // nil for a failure
@@ -135,8 +135,8 @@ func exchange(ctx context.Context, network string, server netip.AddrPort, query 
 	}
 	defer c.Close()
 	defer context.AfterFunc(ctx, func() { c.Close() })()
-	query.Id = dns.Id() // The client's may be easy to guess.
-	client := dns.Client{Net: network, Timeout: giveUpAfter, UDPSize: maxQueryBytes}
+	query.Id = dns.Id() // The client's id may be easy to guess.
+	client := dns.Client{Net: network, Timeout: queryTimeout, UDPSize: maxQueryBytes}
 	answer, _, err := client.ExchangeWithConnContext(ctx, query, &dns.Conn{Conn: c})
 	if err != nil {
 		return nil, err
@@ -162,7 +162,8 @@ func (r *resolver) release(client netip.Addr) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.pending--
-	if r.byClient[client]--; r.byClient[client] == 0 {
+	r.byClient[client]--
+	if r.byClient[client] == 0 {
 		delete(r.byClient, client)
 	}
 }

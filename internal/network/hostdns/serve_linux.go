@@ -20,14 +20,14 @@ const (
 	maxQueryBytes  = 4096
 )
 
-// Serve answers over UDP and TCP until ctx ends. The host need not hold the address yet.
+// Serve answers over UDP and TCP until ctx is canceled. The host need not hold the address yet.
 func Serve(ctx context.Context, addr netip.AddrPort) error {
 	return serve(ctx, addr, newResolver(addr, "/etc/hosts", "/etc/resolv.conf"))
 }
 
 func serve(ctx context.Context, addr netip.AddrPort, r *resolver) error {
 	if !addr.Addr().Is4() {
-		return fmt.Errorf("cannot answer DNS on %s: it is no IPv4 address", addr)
+		return fmt.Errorf("cannot answer DNS on %s: it is not an IPv4 address", addr)
 	}
 	lc := net.ListenConfig{Control: freeBind}
 	packets, err := lc.ListenPacket(ctx, "udp4", addr.String())
@@ -82,7 +82,7 @@ func reply(ctx context.Context, r *resolver, w dns.ResponseWriter, query *dns.Ms
 	} else {
 		answer.Compress = true
 	}
-	_ = w.WriteMsg(answer) // A client that hears nothing asks again.
+	_ = w.WriteMsg(answer) // A client that gets no answer retries.
 }
 
 func freeBind(_, _ string, c syscall.RawConn) (err error) {

@@ -7,10 +7,10 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/nft"
 )
 
-// bansTable repeats the firewalls' input rules that drop a sender, such as "ufw deny from". To a client, a load balancer
-// or a node port is a port of the host, but DNAT leads its packets past the input chains.
+// bansTable copies the firewalls' input rules that drop a source, such as "ufw deny from". To a client, a load balancer
+// or a node port is a port of the host, but DNAT takes its packets past the input chains.
 //
-// The table has no chains if there is nothing to repeat.
+// The table has no chains if there is nothing to copy.
 func bansTable(owner string, rules []Rule, firewalls []*firewall, read membersFunc) nft.Table {
 	t := nft.Table{Name: "wetdock-bans-" + owner}
 	var exempt, guarded, ports []string
@@ -29,7 +29,7 @@ func bansTable(owner string, rules []Rule, firewalls []*firewall, read membersFu
 		}
 	}
 	if len(guarded) == 0 {
-		guarded = ports // Only a pod network plugin of the user's knows which links they lead to.
+		guarded = ports // Only the user's own pod network plugin knows which links these ports lead to.
 	}
 	if len(guarded) == 0 {
 		return t
@@ -40,37 +40,39 @@ func bansTable(owner string, rules []Rule, firewalls []*firewall, read membersFu
 			if f.ipv6 || base.hook != Input || !copier.bans(banChain{name: base.name}) {
 				continue
 			}
-			entrance := slices.Concat([]string{"meta nfproto ipv6 accept", "ct state != new accept", "ct status & dnat == 0 accept"}, exempt)
+			hookRules := slices.Concat([]string{"meta nfproto ipv6 accept", "ct state != new accept", "ct status & dnat == 0 accept"}, exempt)
 			for _, match := range guarded {
-				entrance = append(entrance, match+" goto "+copier.copy(banChain{name: base.name}))
+				hookRules = append(hookRules, match+" goto "+copier.copy(banChain{name: base.name}))
 			}
-			// Each has a hook of its own, since an accept ends only that one.
-			t.Chains = append(t.Chains, nft.Chain{Name: fmt.Sprint("forward_", len(t.Chains)), Hook: "filter hook forward priority filter - 1", Rules: entrance})
+			// Each copy has its own hook, because an accept ends only that hook.
+			t.Chains = append(t.Chains, nft.Chain{
+				Name: fmt.Sprint("forward_", len(t.Chains)), Hook: "filter hook forward priority filter - 1", Rules: hookRules,
+			})
 		}
 	}
 	return t
 }
 
-// banChain is a firewall's chain, and whether a rule on the way to it has named the senders.
+// banChain is a firewall's chain, and whether a rule on the way to it has matched on sources.
 type banChain struct {
 	name    string
 	sourced bool
 }
 
-// banCopier copies chains in their order, so that a sender whom an earlier rule admits is admitted here too.
+// banCopier copies chains in their order, so that a source that an earlier rule admits is admitted here too.
 type banCopier struct {
 	translator
 	table *nft.Table
 	names map[banChain]string // of the copies
 }
 
-// sourced reports whether a drop by the entry is a ban. A chain that also admits the senders is their zone, and its
-// drop is a default.
+// sourced reports whether a drop by the entry is a ban. A chain that also admits the sources is their zone, and its drop
+// is a default.
 func (c banCopier) sourced(chain banChain, e translatedEntry) bool {
-	return chain.sourced || e.namesSenders && !c.admits(e.entry)
+	return chain.sourced || e.namesSources && !c.admits(e.entry)
 }
 
-// bans reports whether the chain, or one that it leads to, drops some senders.
+// bans reports whether the chain, or one that it leads to, drops some sources.
 func (c banCopier) bans(chain banChain) bool {
 	return slices.ContainsFunc(c.entries(chain.name), func(original entry) bool {
 		if !c.mayDrop(original) {
@@ -109,27 +111,27 @@ func (c banCopier) copy(chain banChain) string {
 	return c.names[chain]
 }
 
-// statement is what the entry's copy does. It is empty if there is to be no copy.
+// statement returns the verdict statement of the entry's copy, or "" if the entry is not copied.
 func (c banCopier) statement(chain banChain, e translatedEntry) string {
 	switch sourced := c.sourced(chain, e); {
 	case len(e.matches) == 0:
-	// Whom it means cannot be told, so it drops all of the named senders. If it names none, Keeper.Denied closes its ports.
-	case e.unknownSenders && c.mayDrop(e.entry) && (e.namesSenders || chain.sourced):
+	// The entry's exact sources are unknown, so the copy drops all that it names. If it names none, Manager.Denied closes its ports.
+	case e.unknownSources && c.mayDrop(e.entry) && (e.namesSources || chain.sourced):
 		return "drop"
-	case e.unknownSenders: // For the same reason, it spares nobody.
-	// A sender that is admitted at some rate, or with some flags, is admitted.
-	case e.opaque && e.namesSenders && e.verdict == leave:
+	case e.unknownSources: // For the same reason, the copy exempts no source.
+	// A source that is admitted at some rate, or with some flags, counts as admitted.
+	case e.opaque && e.namesSources && e.verdict == returnVerdict:
 		return "return"
-	case e.opaque && e.namesSenders && c.admits(e.entry):
+	case e.opaque && e.namesSources && c.admits(e.entry):
 		return "accept"
 	case e.opaque:
 	case e.target != "":
 		return map[verdict]string{jump: "jump ", goTo: "goto "}[e.verdict] + c.copy(banChain{e.target, sourced})
 	case e.verdict == accept:
 		return "accept"
-	case e.verdict == leave:
+	case e.verdict == returnVerdict:
 		return "return"
-	case e.verdict == drop && sourced: // Any other drop is a default or closes a port, which is for Keeper.Denied to judge.
+	case e.verdict == drop && sourced: // Any other drop is a default or closes a port, which Manager.Denied handles.
 		return "drop"
 	}
 	return ""

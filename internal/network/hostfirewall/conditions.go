@@ -57,7 +57,7 @@ func (c condition) reads(fields ...field) bool {
 // setKey differs for each use of a named set that needs a translation of its own.
 func (c condition) setKey() string { return fmt.Sprint(c.set, " ", c.directions, c.fields) }
 
-func (c condition) namesSenders() bool { return c.reads(source, sourceMAC) }
+func (c condition) namesSources() bool { return c.reads(source, sourceMAC) }
 
 // alternatives returns matches in nft's language, of which one holds for each row. Negation is left to the caller.
 // It reports false if a value is not understood, and so not safe to write.
@@ -98,7 +98,7 @@ var (
 	serviceProtocols = map[string]string{"tcp": "tcp", "6": "tcp", "udp": "udp", "17": "udp", "sctp": "sctp", "132": "sctp"}
 )
 
-// normalize writes a value as nft reads it. It is empty for one that no Service's packet has.
+// normalize formats a value as nft reads it. The text is empty for a value that no Service's packet has.
 func (f field) normalize(value string) (text string, ok bool) {
 	switch f {
 	case source, destination:
@@ -118,7 +118,7 @@ func (f field) normalize(value string) (text string, ok bool) {
 	return strconv.Quote(value), plainLink.MatchString(value)
 }
 
-// merge writes valid values as one, in an order that does not depend on theirs.
+// merge formats valid values as one, in an order that does not depend on the input order.
 func (f field) merge(values []string) string {
 	var texts []string
 	if f == source || f == destination {
@@ -158,7 +158,7 @@ func parseAddresses(text string) (netipx.IPRange, bool) {
 	return netipx.RangeOfPrefix(p), p.IsValid()
 }
 
-// parseSource is zero for all but an IPv4 address or network.
+// parseSource returns zero for anything but an IPv4 address or network.
 func parseSource(text string) netip.Prefix {
 	if !strings.Contains(text, "/") {
 		text += "/32"
@@ -180,7 +180,7 @@ func parsePort(text string) (portRange, bool) {
 	return portRange{uint16(first), uint16(last)}, errFirst == nil && errLast == nil && first <= last
 }
 
-// parsePorts leaves out the values that are no ports.
+// parsePorts skips the values that are not ports.
 func parsePorts(values []string) (ports []portRange) {
 	for _, value := range values {
 		if r, ok := parsePort(value); ok {

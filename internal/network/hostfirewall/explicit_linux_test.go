@@ -13,9 +13,9 @@ func nftInput(rules string) string {
 	return `nft 'table inet wall { set admin { type inet_service; elements = { 22, 7443 }; }; chain in { type filter hook input priority 0; ` + rules + `; }; }'`
 }
 
-// Two clients on the network, and a machine behind one of wetdock's links, come to the front door.
+// Two clients on the network, and a machine behind one of wetdock's links, connect to the front door.
 func TestExplicitRulesComeFirst(t *testing.T) {
-	type reach struct{ office, stranger, machine bool }
+	type reach struct{ office, outsider, machine bool }
 	for name, c := range map[string]struct {
 		load string
 		want reach
@@ -24,7 +24,7 @@ func TestExplicitRulesComeFirst(t *testing.T) {
 		"ufw's default":             {likeUFW, reach{true, true, true}, 1},
 		"ufw deny PORT":             {likeUFW + "iptables -A ufw-user-input -p tcp --dport 7443 -j DROP", reach{machine: true}, 1},
 		"ufw deny from":             {likeUFW + "iptables -A ufw-user-input -s 203.0.113.2 -j DROP", reach{office: true, machine: true}, 1},
-		"ufw deny in on":            {likeUFW + "iptables -A ufw-user-input -i wdabc+ -j DROP", reach{office: true, stranger: true}, 1},
+		"ufw deny in on":            {likeUFW + "iptables -A ufw-user-input -i wdabc+ -j DROP", reach{office: true, outsider: true}, 1},
 		"ufw allow from to PORT":    {likeUFW + "iptables -A ufw-user-input -s 192.0.2.0/24 -p tcp --dport 7443 -j ACCEPT", reach{office: true, machine: true}, 0},
 		"all but the office":        {"iptables-legacy -A INPUT ! -s 192.0.2.0/24 -p tcp --dport 7443 -j DROP", reach{office: true, machine: true}, 0},
 		"a ban in the last chain":   {"iptables -N own; iptables -A INPUT -j own; iptables -A own -s 203.0.113.2 -j DROP; iptables -A own -j REJECT", reach{office: true, machine: true}, 0},
@@ -38,7 +38,9 @@ func TestExplicitRulesComeFirst(t *testing.T) {
 			f := newFixture(t)
 			f.Listen(":7443")
 			f.Run("%s", c.load)
-			rules := []Rule{{Chain: Input, Protocol: "tcp", Port: 7443}, {Chain: Input, In: "wdabc*", Protocol: "tcp", Port: 7443, Internal: true}}
+			rules := []Rule{
+				{Chain: Input, Protocol: "tcp", Port: 7443}, {Chain: Input, In: "wdabc*", Protocol: "tcp", Port: 7443, Internal: true},
+			}
 			f.ensure(rules...)
 			const list = "nft --handle --stateless list ruleset; iptables-legacy-save | grep ^-A || true"
 			settled := f.Run(list)
@@ -49,7 +51,7 @@ func TestExplicitRulesComeFirst(t *testing.T) {
 			for _, client := range []struct {
 				link, network string
 				want          bool
-			}{{"lan", "192.0.2", c.want.office}, {"wan", "203.0.113", c.want.stranger}, {"wdabc1", "10.208.0", c.want.machine}} {
+			}{{"lan", "192.0.2", c.want.office}, {"wan", "203.0.113", c.want.outsider}, {"wdabc1", "10.208.0", c.want.machine}} {
 				from := nstest.NewHost(t)
 				f.Connect(client.link, client.network+".1/24", from, "eth0", client.network+".2/24")
 				expectConnection(t, from, client.network+".1:7443", client.want, settled)
@@ -100,7 +102,7 @@ func TestATranslatedPortIsOpenOnlyIfInputIs(t *testing.T) {
 	}
 }
 
-func TestABanThatCannotBeRepeatedClosesItsPorts(t *testing.T) {
+func TestABanThatCannotBeCopiedClosesItsPorts(t *testing.T) {
 	const (
 		scanners = " -m recent --name scanners --rcheck --seconds 3600 -j DROP"
 		// The set is of a kind that wetdock does not understand.
@@ -146,7 +148,7 @@ func TestABanThatCannotBeRepeatedClosesItsPorts(t *testing.T) {
 }
 
 func (f *fixture) denied(port uint16) (denied bool) {
-	if err := netns.Do(f.Path(), func() error { denied = f.keeper.Denied(f.t.Context())("tcp", port); return nil }); err != nil {
+	if err := netns.Do(f.Path(), func() error { denied = f.manager.Denied(f.t.Context())("tcp", port); return nil }); err != nil {
 		f.t.Fatal(err)
 	}
 	return denied

@@ -8,11 +8,11 @@ import (
 
 // firewall is a table of iptables or nftables, reduced to what decides where an accept belongs.
 type firewall struct {
-	ipv6   bool // only
+	ipv6   bool // the table is for IPv6 only
 	bases  []baseChain
 	chains map[string][]entry
 	// write deletes entries and then inserts accepts, in one transaction.
-	write   func(ctx context.Context, stale []entry, fresh []insertion) error
+	write   func(ctx context.Context, stale []entry, added []insertion) error
 	readSet setReader
 
 	verdicts map[string]verdictSet // caches verdictsOf
@@ -35,7 +35,7 @@ const (
 	noVerdict verdict = iota
 	accept
 	drop
-	leave // a return
+	returnVerdict // a return
 	jump
 	goTo
 	unknown // it may drop
@@ -60,22 +60,22 @@ type entry struct {
 	ports     []portRange // destinations; none is all
 	// selects is set by any other condition, such as an address or a link, and excepts by one that is negated.
 	selects, excepts bool
-	// bans is set by a condition that may single out senders: any but a link or a destination.
+	// bans is set by a condition that may single out sources: any but a link or a destination.
 	bans bool
 
 	// conditions are all that must hold, the protocols and ports among them, unless the entry is opaque.
 	conditions []condition
-	// opaque is set by a condition that cannot be repeated, such as a rate.
+	// opaque is set by a condition that cannot be copied, such as a rate.
 	opaque bool
-	// unknownSenders is set if such a condition decides who may connect, or when, as GeoIP does. A rate does not.
-	unknownSenders bool
+	// unknownSources is set if such a condition decides who may connect, or when, as GeoIP does. A rate does not.
+	unknownSources bool
 	// verdictMap is the key of an nftables verdict map. Each row ends in a verdict, such as "drop" or "jump lan".
 	verdictMap *condition
 }
 
 type portRange struct{ first, last uint16 }
 
-// add appends an entry to its chain. One of wetdock's, of whichever owner, only takes up its place.
+// add appends an entry to its chain. A wetdock entry, of any owner, keeps only its position and identity.
 func (f *firewall) add(e entry) {
 	if strings.HasPrefix(e.comment, anyOwner) {
 		e = entry{chain: e.chain, id: e.id, comment: e.comment}
@@ -121,8 +121,8 @@ func (f *firewall) mayDrop(e entry) bool {
 	return f.verdictsOf(e).hasAny(drop, unknown)
 }
 
-// verdictsOf includes those of the chains that the entry leads to. This and the other walks end, since the kernel
-// refuses a loop of chains.
+// verdictsOf includes the verdicts of the chains that the entry leads to. This walk and the others terminate, because
+// the kernel refuses a loop of chains.
 func (f *firewall) verdictsOf(e entry) verdictSet {
 	if e.target == "" {
 		return 1 << e.verdict
@@ -157,8 +157,8 @@ func (f *firewall) onlyDrops(e entry) bool {
 }
 
 // slot is where an accept belongs: after every explicit rule that may drop or accept, and before the default. A chain
-// that only accepts so far may get a rule that drops at any time, as ufw's does. What follows may log the default's packets.
-// It may stand before the entry at any index from first to last.
+// that only accepts so far may get a rule that drops at any time, as ufw's does. The rules after the slot may log the
+// default's packets. The accept may stand before the entry at any index from first to last.
 type slot struct {
 	chain       string
 	first, last int
@@ -173,7 +173,8 @@ func (f *firewall) slots(base baseChain, r Rule) []slot {
 	return found
 }
 
-// walk also reports whether packets can leave the chain without a verdict, and the last slot before they do.
+// walk finds the slots from one chain on. It also reports whether packets can leave the chain without a verdict, and the
+// last slot before they do.
 func (f *firewall) walk(chain string, r Rule) (found []slot, exit slot, escapes bool) {
 	entries := f.chains[chain]
 	exit = slot{chain: chain}
@@ -192,9 +193,9 @@ func (f *firewall) walk(chain string, r Rule) (found []slot, exit slot, escapes 
 			}
 		case certain && e.verdict == accept:
 			return found, exit, escapes
-		case certain && e.verdict == leave:
+		case certain && e.verdict == returnVerdict:
 			return found, exit, true
-		case e.verdict == leave:
+		case e.verdict == returnVerdict:
 			escapes = true
 		}
 		if f.verdictsOf(e).hasAny(accept, drop, unknown) {
@@ -205,13 +206,13 @@ func (f *firewall) walk(chain string, r Rule) (found []slot, exit slot, escapes 
 	return found, exit, true
 }
 
-// manages reports whether the operator admits someone to r's port. Who else may come is then not for wetdock to say.
+// manages reports whether the operator admits some source to r's port. wetdock then must not admit others.
 func (f *firewall) manages(r Rule) bool {
 	return f.hasInputEntry(func(e entry) bool { return e.namesPort(r) && e.verdict != noVerdict && !f.onlyDrops(e) })
 }
 
-// denies reports whether r's port is closed to strangers, and an explicit rule names it: one that drops, or one that
-// admits only some. A ban on a few senders does not count.
+// denies reports whether r's port is closed to unknown clients, and an explicit rule names it: one that drops, or one
+// that admits only some. A ban on a few sources does not count.
 func (f *firewall) denies(r Rule) bool {
 	return f.hasInputEntry(func(e entry) bool { return e.namesPort(r) && e.verdict != noVerdict }) &&
 		f.closes(r, func(e entry) bool { return !e.bans && f.onlyDrops(e) })
@@ -230,36 +231,36 @@ func (f *firewall) hasInputEntry(match func(entry) bool) bool {
 	return slices.ContainsFunc(f.bases, func(base baseChain) bool { return base.hook == Input && search(base.name) })
 }
 
-// closes reports whether an IPv4 stranger could not connect to a program on r's port, or on any port if r has none.
-// Of the entries that name the port, those that stops picks count whatever their other conditions are.
+// closes reports whether an unknown IPv4 client could not connect to a listener on r's port, or on any port if r has
+// none. An entry that names the port and satisfies stops counts as a drop, whatever its other conditions are.
 func (f *firewall) closes(r Rule, stops func(entry) bool) bool {
-	var judge func(chain string) verdict
-	judge = func(chain string) verdict {
+	var evaluate func(chain string) verdict
+	evaluate = func(chain string) verdict {
 		for _, e := range f.chains[chain] {
 			switch {
 			case e.namesPort(r) && stops(e):
 				return drop
 			case e.selects || !e.fitsPort(r) || e.excepts && !f.onlyDrops(e):
 			case e.target != "":
-				if v := judge(e.target); v != leave || e.verdict == goTo {
+				if v := evaluate(e.target); v != returnVerdict || e.verdict == goTo {
 					return v
 				}
 			case e.verdict != noVerdict:
 				return e.verdict
 			}
 		}
-		return leave
+		return returnVerdict
 	}
 	return !f.ipv6 && slices.ContainsFunc(f.bases, func(base baseChain) bool {
 		if base.hook != Input {
 			return false
 		}
-		v := judge(base.name)
-		return v != accept && (v != leave || base.policyDrop)
+		v := evaluate(base.name)
+		return v != accept && (v != returnVerdict || base.policyDrop)
 	})
 }
 
-// permitted leaves out the rules that would open to the network what one of the firewalls keeps from it.
+// permitted leaves out the rules that would open to the network what one of the firewalls closes.
 func permitted(rules []Rule, firewalls []*firewall) []Rule {
 	closed := func(r Rule) bool {
 		return slices.ContainsFunc(firewalls, func(f *firewall) bool { return f.closes(r, f.mayDrop) })
@@ -274,11 +275,11 @@ func permitted(rules []Rule, firewalls []*firewall) []Rule {
 		case r.Port == 0:
 			return closedByDefault
 		}
-		return !closedByDefault || closed(r) // Without a default that closes, the rules for every port will do.
+		return !closedByDefault || closed(r) // Without a default drop, the rules for all ports are enough.
 	})
 }
 
-// insertion puts a rule at an index of a chain, counted once the stale entries are gone.
+// insertion puts a rule at an index of a chain, counted after the stale entries are deleted.
 type insertion struct {
 	Rule
 	tag, chain string
@@ -286,8 +287,8 @@ type insertion struct {
 	before     string // the id of the entry at that index, if any
 }
 
-// changes leave just the needed ones of rules under the owner's tag, each in its slot.
-func (f *firewall) changes(owner string, rules []Rule) (stale []entry, fresh []insertion) {
+// changes returns the edits that leave only the needed rules under the owner's tag, each in its slot.
+func (f *firewall) changes(owner string, rules []Rule) (stale []entry, added []insertion) {
 	kept := map[string]map[int]bool{}
 	for chain := range f.chains {
 		kept[chain] = map[int]bool{}
@@ -305,13 +306,13 @@ func (f *firewall) changes(owner string, rules []Rule) (stale []entry, fresh []i
 			if at >= 0 {
 				kept[s.chain][s.first+at] = true
 			} else if !slices.Contains(slots[:n], s) {
-				fresh = append(fresh, insertion{Rule: r, tag: tag, chain: s.chain, index: s.first})
+				added = append(added, insertion{Rule: r, tag: tag, chain: s.chain, index: s.first})
 			}
 		}
 	}
 	for chain, entries := range f.chains {
 		var left []entry
-		shifted := make([]int, len(entries)+1) // each index, once the stale entries are gone
+		shifted := make([]int, len(entries)+1) // each index after the stale entries are deleted
 		for i, e := range entries {
 			if strings.HasPrefix(e.comment, tagPrefix(owner)) && !kept[chain][i] {
 				stale = append(stale, e)
@@ -320,16 +321,17 @@ func (f *firewall) changes(owner string, rules []Rule) (stale []entry, fresh []i
 			}
 			shifted[i+1] = len(left)
 		}
-		for i := range fresh {
-			if in := &fresh[i]; in.chain == chain {
-				if in.index = shifted[in.index]; in.index < len(left) {
+		for i := range added {
+			if in := &added[i]; in.chain == chain {
+				in.index = shifted[in.index]
+				if in.index < len(left) {
 					in.before = left[in.index].id
 				}
 			}
 		}
 	}
-	slices.SortStableFunc(fresh, func(a, b insertion) int { return a.index - b.index })
-	return stale, fresh
+	slices.SortStableFunc(added, func(a, b insertion) int { return a.index - b.index })
+	return stale, added
 }
 
 func newFirewall(ipv6 bool) *firewall {

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// firewalldTable shows that firewalld guards this very network namespace; its bus answers in all of them.
+	// firewalldTable shows that firewalld guards this particular network namespace; its D-Bus service answers in all of them.
 	firewalldTable = "firewalld"
 	trustedZone    = "trusted"
 	notRunning     = 252 // an exit status of firewall-cmd
@@ -26,35 +26,35 @@ type zoneEntry struct {
 	Value string `json:"value"`
 }
 
-func (k *Keeper) convergeFirewalld(ctx context.Context) error {
+func (m *Manager) convergeFirewalld(ctx context.Context) error {
 	// firewall-cmd is slow, and other programs change their own tables often.
 	fingerprint, err := nft.Fingerprint(firewalldTable)
-	if err != nil || fingerprint == "" || fingerprint == k.firewalld {
+	if err != nil || fingerprint == "" || fingerprint == m.firewalldFingerprint {
 		return err
 	}
-	err = k.convergeZones(ctx)
+	err = m.convergeZones(ctx)
 	if status := exitStatus(err); err != nil && status != notRunning && !errors.Is(err, exec.ErrNotFound) {
 		return err
-	} else if err != nil && len(k.rules) > 0 {
+	} else if err != nil && len(m.rules) > 0 {
 		return fmt.Errorf("firewalld's rules are loaded, but it does not answer; start it, or delete the table inet firewalld: %w", err)
 	}
-	k.firewalld = fingerprint
+	m.firewalldFingerprint = fingerprint
 	return nil
 }
 
-func (k *Keeper) convergeZones(ctx context.Context) error {
-	r, err := k.load()
+func (m *Manager) convergeZones(ctx context.Context) error {
+	r, err := m.load()
 	if err != nil {
 		return err
 	}
 	var zones []string
-	if slices.ContainsFunc(k.rules, Rule.opensPort) {
+	if slices.ContainsFunc(m.rules, Rule.opensPort) {
 		if zones, err = zonesInUse(ctx); err != nil {
 			return err
 		}
 	}
 	var rules []Rule
-	for _, rule := range k.rules {
+	for _, rule := range m.rules {
 		if managed, err := managedInZones(ctx, rule, zones, r.Firewalld); err != nil {
 			return err
 		} else if !managed {
@@ -70,12 +70,12 @@ func (k *Keeper) convergeZones(ctx context.Context) error {
 			return err
 		}
 		r.Firewalld = slices.DeleteFunc(r.Firewalld, func(other zoneEntry) bool { return other == e })
-		if err := atomicfile.WriteJSON(k.path, r); err != nil {
+		if err := atomicfile.WriteJSON(m.path, r); err != nil {
 			return err
 		}
 	}
 	for _, e := range wanted {
-		// An entry that the operator made is not recorded, and so never removed.
+		// An entry that the operator added is not saved in the state file, and so is never removed.
 		if present, err := e.present(ctx); err != nil {
 			return err
 		} else if present {
@@ -83,7 +83,7 @@ func (k *Keeper) convergeZones(ctx context.Context) error {
 		}
 		if !slices.Contains(r.Firewalld, e) {
 			r.Firewalld = append(r.Firewalld, e)
-			if err := atomicfile.WriteJSON(k.path, r); err != nil {
+			if err := atomicfile.WriteJSON(m.path, r); err != nil {
 				return err
 			}
 		}
@@ -116,8 +116,9 @@ func managedInZones(ctx context.Context, r Rule, zones []string, own []zoneEntry
 	return false, nil
 }
 
-// zoneEntries comes as near to rules as firewalld allows at run time, where no zone or policy can be made:
-// their links are trusted, and their ports open in the zones in use. It accepts loopback and known connections by itself.
+// zoneEntries approximates rules as closely as firewalld allows at run time, when no zone or policy can be created:
+// their links are trusted, and their ports are opened in the zones in use. firewalld accepts loopback and established
+// connections by itself.
 func zoneEntries(rules []Rule, zones []string) []zoneEntry {
 	var entries []zoneEntry
 	for _, r := range rules {
@@ -131,7 +132,7 @@ func zoneEntries(rules []Rule, zones []string) []zoneEntry {
 				entries = append(entries, zoneEntry{zone, "port", fmt.Sprintf("%d/%s", r.Port, r.Protocol)})
 			}
 		case r.In != "" && r.In != "lo" && !r.Established && !covered:
-			if e := (zoneEntry{trustedZone, "interface", plus(r.In)}); !slices.Contains(entries, e) {
+			if e := (zoneEntry{trustedZone, "interface", withPlusWildcard(r.In)}); !slices.Contains(entries, e) {
 				entries = append(entries, e)
 			}
 		}
@@ -139,11 +140,11 @@ func zoneEntries(rules []Rule, zones []string) []zoneEntry {
 	return entries
 }
 
-// zonesInUse are the default zone and the active ones, but for those that accept or refuse everything on purpose.
+// zonesInUse returns the default zone and the active ones, except those that deliberately accept or refuse everything.
 func zonesInUse(ctx context.Context) ([]string, error) {
 	var zones []string
-	for _, question := range []string{"--get-default-zone", "--get-active-zones"} {
-		out, err := run(ctx, "", "firewall-cmd", question)
+	for _, flag := range []string{"--get-default-zone", "--get-active-zones"} {
+		out, err := run(ctx, "", "firewall-cmd", flag)
 		if err != nil {
 			return nil, err
 		}

@@ -71,7 +71,7 @@ func TestFirewalld(t *testing.T) {
 		f.ensure(rules...)
 		expect(operators, "home port=7443_tcp", "public port=7443_tcp", "trusted interface=wdabc+")
 	}
-	// Once the operator says who may come to the port, wetdock opens it to nobody.
+	// Once the operator limits who may reach the port, wetdock opens it to nobody.
 	reload()
 	f.Run(`echo 'rule family="ipv4" source address="192.0.2.0/24" port port="7000-8000" protocol="tcp" accept' >%s/rich`, dir)
 	f.ensure(rules...)
@@ -85,7 +85,7 @@ func TestFirewalld(t *testing.T) {
 	f.Run(`printf '%%s\n' >%s/rich 'rule family="ipv4" source address="10.244.0.0/16" port port="9200" protocol="tcp" accept' \
 		'rule source ipset="friends" port port="9300" protocol="tcp" accept' 'rule port port="9400" protocol="tcp" reject'`, dir)
 	var zone Firewalld
-	if err := netns.Do(f.Path(), func() error { zone = f.keeper.Firewalld(t.Context()); return nil }); err != nil {
+	if err := netns.Do(f.Path(), func() error { zone = f.manager.Firewalld(t.Context()); return nil }); err != nil {
 		t.Fatal(err)
 	}
 	want := []Opening{
@@ -100,7 +100,7 @@ func TestFirewalld(t *testing.T) {
 	f.remove()
 	expect(operators)
 
-	// It is not asked again until its own table changes, and a dead one does not keep wetdock from leaving.
+	// firewalld is not queried again until its own table changes, and a dead firewalld does not block Remove.
 	f.ensure(rules...)
 	f.Run("rm -r %s/runtime; nft add table other", dir)
 	f.ensure(rules...)

@@ -66,8 +66,8 @@ var ipSetFields = map[string][]field{
 
 func (s ipSet) conditions(directions string) (members []condition, known bool) {
 	_, types, _ := strings.Cut(s.kind, ":")
-	parts, ways := strings.Split(types, ","), strings.Split(directions, ",")
-	if len(ways) < len(parts) {
+	parts, sides := strings.Split(types, ","), strings.Split(directions, ",")
+	if len(sides) < len(parts) {
 		return nil, true // The kernel matches nothing then.
 	}
 	if len(s.exceptions) > 0 && slices.Contains(parts[1:], "net") {
@@ -75,7 +75,7 @@ func (s ipSet) conditions(directions string) (members []condition, known bool) {
 	}
 	var c condition
 	for i, part := range parts {
-		fields := ipSetFields[part+" "+ways[i]]
+		fields := ipSetFields[part+" "+sides[i]]
 		if fields == nil {
 			return nil, false
 		}

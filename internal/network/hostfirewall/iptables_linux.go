@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// errNotIPTables says that a table with iptables' names is beyond iptables, and must be changed with nft.
+// errNotIPTables means that iptables cannot handle a table that has iptables' names, so it must be changed with nft.
 var errNotIPTables = errors.New("iptables cannot read the table")
 
 // filterTable is one of the up to four filter tables that a host has through iptables.
@@ -30,8 +30,8 @@ func legacyTables() []filterTable {
 	return tables
 }
 
-// program finds the iptables for the table's back end. Some distributions ship only one, under the plain name.
-func (t filterTable) program(ctx context.Context) (string, bool) {
+// findBinary finds the iptables binary for the table's back end. Some distributions ship only one, under the plain name.
+func (t filterTable) findBinary(ctx context.Context) (string, bool) {
 	plain, suffix := "iptables", "-nft"
 	if t.ipv6 {
 		plain = "ip6tables"
@@ -47,14 +47,14 @@ func (t filterTable) program(ctx context.Context) (string, bool) {
 }
 
 func (t filterTable) read(ctx context.Context) (*firewall, error) {
-	program, found := t.program(ctx)
+	binary, found := t.findBinary(ctx)
 	switch {
 	case !found && t.legacy:
-		return newFirewall(t.ipv6), nil // Without the program, there is no telling whether the table drops anything.
+		return newFirewall(t.ipv6), nil // Without the binary, it is unknown whether the table drops anything.
 	case !found:
 		return nil, errNotIPTables
 	}
-	listing, err := run(ctx, "", program, "--wait", "--list-rules")
+	listing, err := run(ctx, "", binary, "--wait", "--list-rules")
 	if !t.legacy && holdsNativeRules(listing, err) {
 		return nil, errNotIPTables
 	}
@@ -63,15 +63,16 @@ func (t filterTable) read(ctx context.Context) (*firewall, error) {
 	}
 	f := parseListing(listing, t.ipv6)
 	f.readSet = readIPSet
-	f.write = func(ctx context.Context, stale []entry, fresh []insertion) error {
-		_, err := run(ctx, restoreScript(stale, fresh), program+"-restore", "--wait", "--noflush")
+	f.write = func(ctx context.Context, stale []entry, added []insertion) error {
+		_, err := run(ctx, restoreScript(stale, added), binary+"-restore", "--wait", "--noflush")
 		return err
 	}
 	return f, nil
 }
 
 // holdsNativeRules reports whether iptables-nft gave up on rules that were written with nft, such as Tailscale's.
-// Its words differ by version and rule. A passing failure must not count: native rules would make the table unreadable for Docker and ufw.
+// Its message differs by version and rule. A transient failure must not count, because adding native rules would make
+// the table unreadable for Docker and ufw.
 func holdsNativeRules(listing string, err error) bool {
 	const resourceProblem = 4
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {

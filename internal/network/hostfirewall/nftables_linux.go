@@ -7,7 +7,7 @@ import (
 	"fmt"
 )
 
-// object is a piece of nft's JSON language, in which a foreign table's name cannot be taken for a command.
+// object is a piece of nft's JSON language, in which a foreign table's name cannot be mistaken for a command.
 type object = map[string]any
 
 // nftListing is what nft prints for one table or set.
@@ -63,7 +63,7 @@ func (t nftTable) list(ctx context.Context, what object, flags ...string) (listi
 	return listing, nil
 }
 
-// elements lists those of a named set or map, as kind says.
+// elements lists the elements of a named set or map, depending on kind.
 func (t nftTable) elements(ctx context.Context, kind, name string) (any, error) {
 	listing, err := t.list(ctx, object{kind: object{"family": t.family, "table": t.name, "name": name}})
 	for _, item := range listing.Items {
@@ -84,10 +84,12 @@ func (t nftTable) readSet(ctx context.Context, c condition) (members []condition
 	return []condition{{fields: c.fields, rows: rows(elements)}}, err == nil
 }
 
-func (t nftTable) write(ctx context.Context, stale []entry, fresh []insertion) error {
+func (t nftTable) write(ctx context.Context, stale []entry, added []insertion) error {
 	var commands []object
 	command := func(verb, chain, handle string, rule object) {
-		rule["family"], rule["table"], rule["chain"] = t.family, t.name, chain
+		rule["family"] = t.family
+		rule["table"] = t.name
+		rule["chain"] = chain
 		if handle != "" {
 			rule["handle"] = json.Number(handle)
 		}
@@ -96,7 +98,7 @@ func (t nftTable) write(ctx context.Context, stale []entry, fresh []insertion) e
 	for _, e := range stale {
 		command("delete", e.chain, e.id, object{})
 	}
-	for _, in := range fresh {
+	for _, in := range added {
 		verb := "insert"
 		if in.before == "" {
 			verb = "add"
@@ -115,7 +117,9 @@ func (r Rule) expressions() []object {
 		list = append(list, object{"match": object{"op": op, "left": left, "right": right}})
 	}
 	if r.Source.IsValid() {
-		match("==", object{"payload": object{"protocol": "ip", "field": "saddr"}}, object{"prefix": object{"addr": r.Source.Addr(), "len": r.Source.Bits()}})
+		match("==", object{"payload": object{"protocol": "ip", "field": "saddr"}}, object{
+			"prefix": object{"addr": r.Source.Addr(), "len": r.Source.Bits()},
+		})
 	}
 	if r.In != "" {
 		match("==", object{"meta": object{"key": "iifname"}}, r.In)

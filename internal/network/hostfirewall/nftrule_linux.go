@@ -10,10 +10,10 @@ import (
 	"strings"
 )
 
-var nftVerdicts = map[string]verdict{"accept": accept, "drop": drop, "reject": drop, "return": leave, "jump": jump, "goto": goTo}
+var nftVerdicts = map[string]verdict{"accept": accept, "drop": drop, "reject": drop, "return": returnVerdict, "jump": jump, "goto": goTo}
 
-// aboutSenders finds, in an operand, what decides who may connect, or when.
-var aboutSenders = regexp.MustCompile(`"protocol": "(ip|ether)", "field": "saddr"|"key": "(iif\w*|hour|day|time|mark|(ip )?saddr)"`)
+// sourceOperand matches an operand that decides who may connect, or when.
+var sourceOperand = regexp.MustCompile(`"protocol": "(ip|ether)", "field": "saddr"|"key": "(iif\w*|hour|day|time|mark|(ip )?saddr)"`)
 
 func (t nftTable) parseRule(ctx context.Context, r *nftRule) (e entry, err error) {
 	e = entry{chain: r.Chain, id: r.Handle.String(), comment: r.Comment}
@@ -33,8 +33,10 @@ func (t nftTable) parseRule(ctx context.Context, r *nftRule) (e entry, err error
 			case "match":
 				err = t.parseMatch(ctx, &e, s.Op, s.Left, s.Right)
 			case "xt": // nft shows none of its options.
-				e.verdict, e.selects, e.opaque = unknown, true, true
-				e.unknownSenders = e.unknownSenders || s.Name == "set" || slices.Contains(senderModules, s.Name)
+				e.verdict = unknown
+				e.selects = true
+				e.opaque = true
+				e.unknownSources = e.unknownSources || s.Name == "set" || slices.Contains(sourceModules, s.Name)
 				if s.Name != "" && s.Name != "REJECT" {
 					e.verdict = noVerdict
 				}
@@ -45,13 +47,15 @@ func (t nftTable) parseRule(ctx context.Context, r *nftRule) (e entry, err error
 				}
 				if key := parseOperand(s.Key); key.fields() == nil {
 					e.opaque = true
-					e.unknownSenders = e.unknownSenders || aboutSenders.Match(s.Key)
+					e.unknownSources = e.unknownSources || sourceOperand.Match(s.Key)
 				} else {
 					e.conditions = append(e.conditions, key.implied()...)
 					e.verdictMap = &condition{fields: key.fields(), rows: mapRowsIn(s.Data), set: setName(s.Data), isMap: true}
 				}
 			default:
-				e.selects, e.bans, e.opaque = true, true, true
+				e.selects = true
+				e.bans = true
+				e.opaque = true
 			}
 			if err != nil {
 				return e, err
@@ -64,11 +68,11 @@ func (t nftTable) parseRule(ctx context.Context, r *nftRule) (e entry, err error
 func (t nftTable) parseMatch(ctx context.Context, e *entry, op string, left json.RawMessage, right any) (err error) {
 	o := parseOperand(left)
 	c := condition{fields: o.fields(), rows: rowsIn(right), set: setName(right), negated: op == "!="}
-	repeatable := c.fields != nil && (op == "==" || c.negated)
-	if repeatable {
+	copyable := c.fields != nil && (op == "==" || c.negated)
+	if copyable {
 		e.conditions = append(e.conditions, o.implied()...)
 	} else {
-		e.unknownSenders = e.unknownSenders || aboutSenders.Match(left)
+		e.unknownSources = e.unknownSources || sourceOperand.Match(left)
 	}
 	switch {
 	case !c.negated && strings.Contains(string(left), `"dport"`): // alone, or in a concatenation
@@ -79,20 +83,23 @@ func (t nftTable) parseMatch(ctx context.Context, e *entry, op string, left json
 		if p := o.Payload.Protocol; p != "" && p != "th" {
 			e.protocols = []string{p}
 		}
-		e.bans, e.opaque = e.bans || o.Payload.Field == "", e.opaque || !repeatable
+		e.bans = e.bans || o.Payload.Field == ""
+		e.opaque = e.opaque || !copyable
 		e.selects = e.selects || e.bans || e.opaque || len(e.ports) == 0
-		if repeatable {
+		if copyable {
 			e.conditions = append(e.conditions, c)
 		}
-	case repeatable && !c.negated && c.set == "" && slices.Equal(c.fields, []field{protocol}):
-		e.protocols, e.conditions = slices.Concat(c.rows...), append(e.conditions, c)
-	case repeatable:
+	case copyable && !c.negated && c.set == "" && slices.Equal(c.fields, []field{protocol}):
+		e.protocols = slices.Concat(c.rows...)
+		e.conditions = append(e.conditions, c)
+	case copyable:
 		e.match(c)
 	case o.Ct.Key == "state" && !c.negated && slices.Contains(slices.Concat(c.rows...), "new"):
 	default:
 		byLink := strings.HasPrefix(o.Meta.Key, "iif")
 		e.opaque = true
-		e.excepts, e.selects = e.excepts || c.negated, e.selects || !c.negated
+		e.excepts = e.excepts || c.negated
+		e.selects = e.selects || !c.negated
 		e.bans = e.bans || !c.negated && !byLink && o.Payload.Field != "daddr"
 	}
 	return err
@@ -126,7 +133,7 @@ func (o operand) parts() []operand {
 	return o.Concat
 }
 
-// fields is nil unless all that the operand reads is known.
+// fields returns nil unless every field that the operand reads is known.
 func (o operand) fields() (fields []field) {
 	for _, part := range o.parts() {
 		p := part.Payload
@@ -152,7 +159,7 @@ func (o operand) implied() (conditions []condition) {
 	return conditions
 }
 
-// setName is empty unless the value refers to a named set.
+// setName returns "" unless the value refers to a named set.
 func setName(value any) string {
 	text, _ := value.(string)
 	if name, isSet := strings.CutPrefix(text, "@"); isSet {
@@ -189,8 +196,8 @@ func mapRowsIn(value any) (rows [][]string) {
 		if pair, _ := item.([]any); len(pair) == 2 {
 			statement, _ := pair[1].(object)
 			for kind, body := range statement {
-				leads, _ := body.(object)
-				target, _ := leads["target"].(string)
+				jumpBody, _ := body.(object)
+				target, _ := jumpBody["target"].(string)
 				rows = append(rows, append(rowOf(pair[0]), kind+" "+target))
 			}
 		}

@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// Chain is the way that a packet takes through the host.
+// Chain is the path that a packet takes through the host.
 type Chain string
 
 // The chains, named as nftables names their hooks.
@@ -32,8 +32,9 @@ type Rule struct {
 	// Translated matches only connections after DNAT, and Port is then the one that the client asked for. To a client
 	// that is a port of the host, so a Forward rule is added only if the firewalls' input chains leave the port open.
 	Translated bool
-	// Internal says that the port is one of wetdock's own programs', reached by one of its own links. A rule that closes
-	// the port to everyone is meant for the network, and is not held against these. One that names their link or address is.
+	// Internal means that the port belongs to one of wetdock's own processes, and is reached by one of its own links. A
+	// firewall rule that closes the port to everyone is meant for the network, and does not block this rule. One that
+	// names the link or address does.
 	Internal bool
 }
 
@@ -50,7 +51,7 @@ func (r Rule) check() error {
 	case !linkPattern.MatchString(r.In) || !linkPattern.MatchString(r.Out):
 		problem = `a link's name has up to 15 letters, digits, dots, dashes and underscores, and may end in "*"`
 	case r.Chain == Input && r.Out != "":
-		problem = "input leaves by no link"
+		problem = "an input rule has no output link"
 	case r.Protocol != "" && r.Protocol != "tcp" && r.Protocol != "udp":
 		problem = "its protocol must be tcp or udp"
 	case r.Port != 0 && r.Protocol == "":
@@ -65,7 +66,7 @@ func (r Rule) check() error {
 	return fmt.Errorf("cannot accept %+v: %s", r, problem)
 }
 
-// overIPv6 tells whether IPv6 firewalls need the rule too. wetdock's own links carry only IPv4.
+// overIPv6 reports whether IPv6 firewalls need the rule too. wetdock's own links carry only IPv4.
 func (r Rule) overIPv6() bool { return r.opensPort() }
 
 // opensPort reports whether the rule opens a port of the host on every link.
@@ -78,7 +79,8 @@ func (r Rule) forwardsFromNetwork() bool {
 
 // tag is the rule's comment in a firewall. It names the owner, and differs for each rule.
 func (r Rule) tag(owner string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s %s %d %t %s %t", r.Chain, r.In, r.Out, r.Protocol, r.Port, r.Established, r.Source, r.Translated))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s %s %d %t %s %t", r.Chain, r.In, r.Out,
+		r.Protocol, r.Port, r.Established, r.Source, r.Translated))
 	return fmt.Sprintf("%s%.4x", tagPrefix(owner), sum)
 }
 
@@ -87,5 +89,5 @@ const anyOwner = "wetdock:"
 
 func tagPrefix(owner string) string { return anyOwner + owner + ":" }
 
-// plus writes a link pattern as iptables and firewalld do.
-func plus(pattern string) string { return strings.Replace(pattern, "*", "+", 1) }
+// withPlusWildcard writes a link pattern as iptables and firewalld do.
+func withPlusWildcard(pattern string) string { return strings.Replace(pattern, "*", "+", 1) }

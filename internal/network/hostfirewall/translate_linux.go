@@ -10,7 +10,7 @@ import (
 // membersFunc reads the named set of a condition, as the firewall's setReader does.
 type membersFunc func(*firewall, condition) (members []condition, known bool)
 
-// translator puts a firewall's entries into nft's language. It reads each named set once.
+// translator translates a firewall's entries into nft's language. It reads each named set once.
 type translator struct {
 	*firewall
 	read   membersFunc
@@ -27,14 +27,14 @@ func newTranslator(f *firewall, read membersFunc) translator {
 type translatedEntry struct {
 	entry
 	matches, exceptions []string
-	namesSenders        bool
+	namesSources        bool
 }
 
-// translation is of one condition, without its negation.
+// translation is the result for one condition, without its negation.
 type translation struct {
 	members             []condition
 	alternatives        []string
-	known, namesSenders bool
+	known, namesSources bool
 	// simple is set if each alternative reads one field, and so can be negated within a rule.
 	simple bool
 }
@@ -45,15 +45,18 @@ func (c translator) translate(e entry) translatedEntry {
 	for _, cond := range e.conditions {
 		switch one := c.translateCondition(cond); {
 		// Exceptions need a chain of their own, from which the entry's chain cannot be left.
-		case !one.known, cond.negated && !one.simple && (e.verdict == leave || e.verdict == goTo):
+		case !one.known, cond.negated && !one.simple && (e.verdict == returnVerdict || e.verdict == goTo):
 			t.opaque = true
-			t.unknownSenders = t.unknownSenders || strings.Contains(cond.directions, "src") || cond.reads(source, sourceMAC, inLink)
+			t.unknownSources = t.unknownSources || strings.Contains(cond.directions, "src") || cond.reads(source, sourceMAC, inLink)
 		case !cond.negated:
-			t.matches, t.namesSenders = product(t.matches, one.alternatives), t.namesSenders || one.namesSenders
+			t.matches = product(t.matches, one.alternatives)
+			t.namesSources = t.namesSources || one.namesSources
 		case one.simple:
-			t.matches, t.namesSenders = product(t.matches, []string{noneOf(one.alternatives)}), t.namesSenders || one.namesSenders
+			t.matches = product(t.matches, []string{noneOf(one.alternatives)})
+			t.namesSources = t.namesSources || one.namesSources
 		default:
-			t.exceptions, t.namesSenders = append(t.exceptions, one.alternatives...), t.namesSenders || one.namesSenders
+			t.exceptions = append(t.exceptions, one.alternatives...)
+			t.namesSources = t.namesSources || one.namesSources
 		}
 	}
 	t.matches, t.exceptions = withPortProtocols(t.matches), withPortProtocols(t.exceptions)
@@ -74,13 +77,16 @@ func (c translator) translateCondition(cond condition) translation {
 	}
 	for _, member := range t.members {
 		alternatives, ok := member.alternatives()
-		t.alternatives, t.known = append(t.alternatives, alternatives...), t.known && ok
-		t.namesSenders, t.simple = t.namesSenders || member.namesSenders(), t.simple && len(member.fields) == 1
+		t.alternatives = append(t.alternatives, alternatives...)
+		t.known = t.known && ok
+		t.namesSources = t.namesSources || member.namesSources()
+		t.simple = t.simple && len(member.fields) == 1
 	}
 	return t
 }
 
-// pluginChain names the chains of kube-proxy and of network plugins. They judge their own pods, and hold no rule of the operator's.
+// pluginChain matches the chains of kube-proxy and of network plugins. They filter their own pods, and hold none of the
+// operator's rules.
 var pluginChain = regexp.MustCompile(`^(KUBE-|(\w+-)?cali-|CILIUM_)`)
 
 // entries lists a chain, with one entry for each verdict of a verdict map.
@@ -96,7 +102,7 @@ func (c translator) entries(chain string) []entry {
 		}
 		verdicts := c.translateCondition(*e.verdictMap)
 		if !verdicts.known {
-			e.opaque, e.unknownSenders = true, true
+			e.opaque, e.unknownSources = true, true
 			all = append(all, e)
 		}
 		keys := map[string][][]string{}
@@ -110,7 +116,10 @@ func (c translator) entries(chain string) []entry {
 			kind, target, _ := strings.Cut(statement, " ")
 			key := condition{fields: e.verdictMap.fields, rows: keys[statement]}
 			one := e
-			one.verdict, one.target, one.verdictMap, one.conditions = nftVerdicts[kind], target, nil, append(slices.Clip(e.conditions), key)
+			one.verdict = nftVerdicts[kind]
+			one.target = target
+			one.verdictMap = nil
+			one.conditions = append(slices.Clip(e.conditions), key)
 			all = append(all, one)
 		}
 	}

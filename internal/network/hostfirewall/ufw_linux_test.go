@@ -43,37 +43,37 @@ func ufwLimit(port int) string {
 }
 
 func TestUFWLimitHoldsForTheNetworkOnly(t *testing.T) {
-	f, machine, stranger := newFixture(t), nstest.NewHost(t), nstest.NewHost(t)
+	f, machine, outsider := newFixture(t), nstest.NewHost(t), nstest.NewHost(t)
 	f.Connect("wdabc1", "10.208.0.1/24", machine, "eth0", "10.208.0.2/24")
-	f.Connect("wan", "203.0.113.1/24", stranger, "eth0", "203.0.113.2/24")
+	f.Connect("wan", "203.0.113.1/24", outsider, "eth0", "203.0.113.2/24")
 	f.Listen(":7443")
 	f.Run("%s", likeUFW+ufwLimit(7443))
 	f.ensure(Rule{Chain: Input, Protocol: "tcp", Port: 7443}, Rule{Chain: Input, In: "wdabc*", Protocol: "tcp", Port: 7443, Internal: true})
 	rules := f.Run("iptables -S")
 	for i := range 7 {
-		expectConnection(t, stranger, "203.0.113.1:7443", i < 5, rules)
+		expectConnection(t, outsider, "203.0.113.1:7443", i < 5, rules)
 	}
 	for range 7 {
 		expectConnection(t, machine, "10.208.0.1:7443", true, rules)
 	}
 }
 
-// balancer is a host that leads its ports 443 and 8443 to a machine, and two clients.
+// balancer is a host that forwards its ports 443 and 8443 to a machine, and two clients.
 type balancer struct {
 	*fixture
-	office, stranger *nstest.Host
+	office, outsider *nstest.Host
 }
 
-const strangerMAC = "02:00:00:00:00:02"
+const outsiderMAC = "02:00:00:00:00:02"
 
 var balancerRules = []Rule{{Chain: Forward, In: "wdabc*"}, {Chain: Forward, Out: "wdabc*"}}
 
 func newBalancer(t *testing.T, firewall string) balancer {
 	b, machine := balancer{newFixture(t), nstest.NewHost(t), nstest.NewHost(t)}, nstest.NewHost(t)
 	b.Connect("lan", "192.0.2.1/24", b.office, "eth0", "192.0.2.2/24")
-	b.Connect("wan", "203.0.113.1/24", b.stranger, "eth0", "203.0.113.2/24")
+	b.Connect("wan", "203.0.113.1/24", b.outsider, "eth0", "203.0.113.2/24")
 	b.Connect("wdabc1", "10.208.0.1/24", machine, "eth0", "10.208.0.2/24")
-	b.stranger.Run("ip link set eth0 address " + strangerMAC)
+	b.outsider.Run("ip link set eth0 address " + outsiderMAC)
 	machine.Run("ip route add default via 10.208.0.1")
 	machine.Listen(":80")
 	b.Run(`echo 1 >/proc/sys/net/ipv4/ip_forward; %s
@@ -86,7 +86,7 @@ func TestANewUFWRouteRuleHoldsAtOnce(t *testing.T) {
 	b := newBalancer(t, likeUFW)
 	rules := b.Run("iptables -A ufw-user-forward -s 203.0.113.2 -j DROP; iptables -S FORWARD")
 	expectConnection(t, b.office, "192.0.2.1:443", true, rules)
-	expectConnection(t, b.stranger, "203.0.113.1:443", false, rules)
+	expectConnection(t, b.outsider, "203.0.113.1:443", false, rules)
 	if strings.LastIndex(rules, anyOwner) > strings.Index(rules, "ufw-after-logging-forward") {
 		t.Errorf("ufw logs the accepted packets as blocked:\n%s", rules)
 	}
@@ -108,23 +108,23 @@ func TestABanHoldsForAPortThatLeadsToAnUnknownLink(t *testing.T) {
 	b.ensure(Rule{Chain: Forward, Protocol: "tcp", Port: 443, Translated: true})
 	rules := b.Run("nft list ruleset")
 	expectConnection(t, b.office, "192.0.2.1:443", true, rules)
-	expectConnection(t, b.stranger, "203.0.113.1:443", false, rules)
-	expectConnection(t, b.stranger, "203.0.113.1:8443", true, rules) // Another program's.
+	expectConnection(t, b.outsider, "203.0.113.1:443", false, rules)
+	expectConnection(t, b.outsider, "203.0.113.1:8443", true, rules) // Another program's.
 }
 
 func TestABanFollowsItsSet(t *testing.T) {
-	for name, c := range map[string]struct{ load, ban, pardon string }{
+	for name, c := range map[string]struct{ load, ban, unban string }{
 		"ipset":    {ipsetBans, "ipset add bans 203.0.113.2", "ipset flush bans"},
 		"nftables": {nftBans, "nft add element inet own bans { 203.0.113.2 }", "nft flush set inet own bans"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			b := newBalancer(t, c.load)
-			for _, step := range []string{c.ban, c.pardon} {
+			for _, step := range []string{c.ban, c.unban} {
 				b.Run("%s", step)
 				nstest.Eventually(t, time.Minute, func() error {
 					b.ensure(balancerRules...)
-					if open := connects(b.stranger, "203.0.113.1:443", 200*time.Millisecond); open != (step == c.pardon) {
+					if open := connects(b.outsider, "203.0.113.1:443", 200*time.Millisecond); open != (step == c.unban) {
 						return fmt.Errorf("open is %t after %s", open, step)
 					}
 					return nil
@@ -146,7 +146,7 @@ func TestASetThatCanNoLongerBeReadOpensNothing(t *testing.T) {
 	t.Setenv("PATH", broken+":"+os.Getenv("PATH"))
 	nstest.Eventually(t, time.Minute, func() error {
 		b.ensure(balancerRules...)
-		expectConnection(t, b.stranger, "203.0.113.1:443", false, b.Run("nft list ruleset"))
+		expectConnection(t, b.outsider, "203.0.113.1:443", false, b.Run("nft list ruleset"))
 		if !b.denied(443) {
 			return errors.New("the port is open")
 		}
@@ -179,14 +179,14 @@ func TestFirewalldsBansHoldForForwardedPorts(t *testing.T) {
 			b := newBalancer(t, load)
 			rules := b.Run("nft list ruleset")
 			expectConnection(t, b.office, "192.0.2.1:443", true, rules)
-			expectConnection(t, b.stranger, "203.0.113.1:443", false, rules)
+			expectConnection(t, b.outsider, "203.0.113.1:443", false, rules)
 		})
 	}
 }
 
-func TestABanOnASenderHoldsForForwardedPorts(t *testing.T) {
+func TestABanOnASourceHoldsForForwardedPorts(t *testing.T) {
 	const user = likeUFW + "iptables -A ufw-user-input "
-	type reach struct{ at443, at8443 bool } // by the stranger
+	type reach struct{ at443, at8443 bool } // by the outsider
 	for name, c := range map[string]struct {
 		load string
 		want reach
@@ -209,8 +209,8 @@ func TestABanOnASenderHoldsForForwardedPorts(t *testing.T) {
 		"its source port":          {user + "-s 203.0.113.2 -p tcp --sport 1024:65535 -j DROP", reach{}},
 		"all but a port and link":  {user + "-s 192.0.0.0/2 ! -i lan -p tcp ! --dport 443 -j DROP", reach{at443: true}},
 		"all but a protocol":       {user + "-s 203.0.113.2 ! -p udp -j DROP", reach{}},
-		"a MAC address":            {user + "-m mac --mac-source " + strangerMAC + " -j DROP", reach{}},
-		"nftables: a MAC address":  {nftInput("ip daddr 203.0.113.1 ether saddr { " + strangerMAC + ", 02:00:00:00:00:09 } drop"), reach{}},
+		"a MAC address":            {user + "-m mac --mac-source " + outsiderMAC + " -j DROP", reach{}},
+		"nftables: a MAC address":  {nftInput("ip daddr 203.0.113.1 ether saddr { " + outsiderMAC + ", 02:00:00:00:00:09 } drop"), reach{}},
 		"an ipset with ports":      {ipsetOf("hash:ip,port", "src,dst", "203.0.113.2,443", "203.0.113.2,udp:8443", "203.0.113.2,icmp:ping"), reach{at8443: true}},
 		"the same, with nomatch":   {ipsetOf("hash:net,port", "src,dst", "192.0.0.0/2,443", "192.0.2.0/24,443 nomatch"), reach{at8443: true}},
 		"a member in an exception": {ipsetOf("hash:net", "src", "192.0.0.0/2 nomatch", "128.0.0.0/1", "203.0.113.2"), reach{}},
@@ -245,8 +245,8 @@ func TestABanOnASenderHoldsForForwardedPorts(t *testing.T) {
 			const list = "nft --handle --stateless list ruleset"
 			rules := b.Run(list)
 			expectConnection(t, b.office, "192.0.2.1:443", true, rules)
-			expectConnection(t, b.stranger, "203.0.113.1:443", c.want.at443, rules)
-			expectConnection(t, b.stranger, "203.0.113.1:8443", c.want.at8443, rules)
+			expectConnection(t, b.outsider, "203.0.113.1:443", c.want.at443, rules)
+			expectConnection(t, b.outsider, "203.0.113.1:8443", c.want.at8443, rules)
 			b.ensure(balancerRules...)
 			if again := b.Run(list); again != rules {
 				t.Errorf("the rules were\n%s\nand are\n%s", rules, again)
@@ -275,7 +275,7 @@ func TestABanNeverHitsAClientThatAnEarlierRuleAdmits(t *testing.T) {
 			b := newBalancer(t, load)
 			rules := b.Run("nft list ruleset")
 			expectConnection(t, b.office, "192.0.2.1:443", true, rules)
-			expectConnection(t, b.stranger, "203.0.113.1:443", false, rules)
+			expectConnection(t, b.outsider, "203.0.113.1:443", false, rules)
 		})
 	}
 }
@@ -285,8 +285,8 @@ func TestABanSparesTheClusterAndEndsWithItsRule(t *testing.T) {
 	b.ensure(append([]Rule{{Chain: Forward, Out: "wdabc*", Source: netip.MustParsePrefix("192.0.2.0/24")}}, balancerRules...)...)
 	rules := b.Run("nft list ruleset")
 	expectConnection(t, b.office, "192.0.2.1:443", true, rules)
-	expectConnection(t, b.stranger, "203.0.113.1:443", false, rules)
+	expectConnection(t, b.outsider, "203.0.113.1:443", false, rules)
 	b.Run("iptables -F ufw-user-input")
 	b.ensure(balancerRules...)
-	expectConnection(t, b.stranger, "203.0.113.1:443", true, b.Run("nft list ruleset"))
+	expectConnection(t, b.outsider, "203.0.113.1:443", true, b.Run("nft list ruleset"))
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/nft"
 )
 
-// Firewalld says whether firewalld guards the host. It then admits all that comes by the links that rules name.
+// Firewalld describes whether firewalld guards the host. If so, it admits everything that arrives on the links that rules name.
 type Firewalld struct {
 	Loaded bool
 	// Open is what the operator admits: the default zone's ports, services and rich rules, and trusted sources.
@@ -32,38 +32,39 @@ var (
 	portsLine  = regexp.MustCompile(`(?m)^\s*ports:.*`)
 )
 
-// Firewalld asks it only after its table has changed. If it does not answer, nothing counts as open, and Ensure tells why.
-func (k *Keeper) Firewalld(ctx context.Context) Firewalld {
-	k.mu.Lock()
-	defer k.mu.Unlock()
+// Firewalld queries firewalld only after its table has changed. If firewalld does not answer, nothing counts as open,
+// and Ensure reports why.
+func (m *Manager) Firewalld(ctx context.Context) Firewalld {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	fingerprint, err := nft.Fingerprint(firewalldTable)
-	if err != nil || fingerprint == k.zoneRead {
-		return k.zone
+	if err != nil || fingerprint == m.zoneFingerprint {
+		return m.zone
 	}
-	k.zone = Firewalld{Loaded: fingerprint != ""}
-	if k.zone.Loaded {
-		k.zone.Open, err = readOpenings(ctx)
+	m.zone = Firewalld{Loaded: fingerprint != ""}
+	if m.zone.Loaded {
+		m.zone.Open, err = readOpenings(ctx)
 	}
 	if err == nil {
-		k.zoneRead = fingerprint
+		m.zoneFingerprint = fingerprint
 	}
-	return k.zone
+	return m.zone
 }
 
 func readOpenings(ctx context.Context) (all []Opening, err error) {
-	ask := func(args ...string) string {
+	query := func(args ...string) string {
 		out, failure := run(ctx, "", "firewall-cmd", args...)
 		err = errors.Join(err, failure)
 		return out
 	}
-	ports := []string{ask("--list-ports")}
-	for service := range strings.FieldsSeq(ask("--list-services")) {
-		ports = append(ports, portsLine.FindString(ask("--info-service="+service)))
+	ports := []string{query("--list-ports")}
+	for service := range strings.FieldsSeq(query("--list-services")) {
+		ports = append(ports, portsLine.FindString(query("--info-service="+service)))
 	}
 	for _, found := range zonePort.FindAllStringSubmatch(strings.Join(ports, " "), -1) {
 		all = append(all, Opening{Protocol: found[2], Ports: found[1]})
 	}
-	for _, found := range richAccept.FindAllStringSubmatch(ask("--list-rich-rules"), -1) {
+	for _, found := range richAccept.FindAllStringSubmatch(query("--list-rich-rules"), -1) {
 		o := Opening{Protocol: found[3], Ports: found[2]}
 		if source := richSource.FindStringSubmatch(found[1]); source != nil {
 			o.Source = parseSource(source[1])
@@ -72,7 +73,7 @@ func readOpenings(ctx context.Context) (all []Opening, err error) {
 			all = append(all, o)
 		}
 	}
-	for text := range strings.FieldsSeq(ask("--zone="+trustedZone, "--list-sources")) {
+	for text := range strings.FieldsSeq(query("--zone="+trustedZone, "--list-sources")) {
 		if source := parseSource(text); source.IsValid() {
 			all = append(all, Opening{Source: source})
 		}
@@ -85,7 +86,7 @@ func readOpenings(ctx context.Context) (all []Opening, err error) {
 func withZonesAsBans(f *firewall) *firewall {
 	for chain, entries := range f.chains {
 		for i, e := range entries {
-			bySource := slices.ContainsFunc(e.conditions, condition.namesSenders)
+			bySource := slices.ContainsFunc(e.conditions, condition.namesSources)
 			switch {
 			case bySource && (e.target == "filter_IN_drop" || e.target == "filter_IN_block"):
 				entries[i].verdict, entries[i].target = drop, ""

@@ -26,11 +26,11 @@ type Balancing struct {
 
 // BalancingOf divides a network that CheckNetwork accepts.
 func BalancingOf(network netip.Prefix) Balancing {
-	all := part(network, network.Bits()+2, 3)
-	pools := part(all, all.Bits()+2, 1)
+	all := subnet(network, network.Bits()+2, 3)
+	pools := subnet(all, all.Bits()+2, 1)
 	return Balancing{
-		All: all, Host: Nth(all, 1), Virtual: part(all, all.Bits()+1, 1),
-		Pools: pools, External: part(pools, pools.Bits()+1, 0), Internal: part(pools, pools.Bits()+1, 1),
+		All: all, Host: Nth(all, 1), Virtual: subnet(all, all.Bits()+1, 1),
+		Pools: pools, External: subnet(pools, pools.Bits()+1, 0), Internal: subnet(pools, pools.Bits()+1, 1),
 	}
 }
 
@@ -51,12 +51,14 @@ func ParseRange(text string) (r netipx.IPRange, err error) {
 	}
 	switch {
 	case err != nil:
-		return r, fmt.Errorf("%.60q is no range; write it like 192.0.2.16/28, 192.0.2.10-192.0.2.20 or 192.0.2.7", text)
+		return r, fmt.Errorf("%.60q is not a range; write it like 192.0.2.16/28, 192.0.2.10-192.0.2.20 or 192.0.2.7", text)
 	case !r.From().Is4():
 		return r, fmt.Errorf("the range %s is not IPv4, and load balancers are IPv4 only", plain)
 	case Size(r) > LargestPool:
 		return r, fmt.Errorf("the range %s has %d addresses, and a pool at most %d; give a part of it", plain, Size(r), LargestPool)
-	case slices.ContainsFunc(slices.Concat(unusable, Metadata, []netip.Prefix{nodeAPI}), func(p netip.Prefix) bool { return netipx.RangeOfPrefix(p).Overlaps(r) }):
+	case slices.ContainsFunc(slices.Concat(unusable, Metadata, []netip.Prefix{nodeAPI}), func(p netip.Prefix) bool {
+		return netipx.RangeOfPrefix(p).Overlaps(r)
+	}):
 		return r, fmt.Errorf("the range %s holds loopback, link-local, multicast or reserved addresses; give another", plain)
 	}
 	return r, nil
@@ -67,7 +69,7 @@ func Size(r netipx.IPRange) int64 {
 	return int64(binary.BigEndian.Uint32(r.To().AsSlice())) - int64(binary.BigEndian.Uint32(r.From().AsSlice())) + 1
 }
 
-// FormatRange writes a range as briefly as it can.
+// FormatRange formats a range as briefly as possible.
 func FormatRange(r netipx.IPRange) string {
 	if r.From() == r.To() {
 		return r.From().String()

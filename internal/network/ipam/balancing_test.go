@@ -15,8 +15,8 @@ func TestParseRange(t *testing.T) {
 		" 192.0.2.16 / 28\r\n":        "192.0.2.16/28",
 		"192.0.2.10 - 192.0.2.20":     "192.0.2.10-192.0.2.20",
 		"192.0.2.17/28":               "write 192.0.2.16/28, or 192.0.2.17",
-		"192.0.2.20-192.0.2.10":       "is no range",
-		"":                            "is no range",
+		"192.0.2.20-192.0.2.10":       "is not a range",
+		"":                            "is not a range",
 		"2001:db8::/120":              "not IPv4",
 		"10.0.0.0/15":                 "at most 65536",
 		"127.0.0.0/24":                "loopback",
@@ -42,7 +42,7 @@ func TestAWrittenRangeReadsBack(t *testing.T) {
 }
 
 func TestNoBlockReachesTheLoadBalancers(t *testing.T) {
-	for _, bits := range []int{smallestNetwork, 16} {
+	for _, bits := range []int{smallestNetworkBits, 16} {
 		network := netip.PrefixFrom(netip.MustParseAddr("10.208.0.0"), bits)
 		b := BalancingOf(network)
 		used := []netip.Prefix{b.External, b.Internal, b.Virtual, netip.PrefixFrom(b.Host, 32)}
@@ -53,7 +53,8 @@ func TestNoBlockReachesTheLoadBalancers(t *testing.T) {
 		}
 		var blocks []netip.Prefix
 		for block, err := NextBlock(network, nil); err == nil; block, err = NextBlock(network, blocks) {
-			if blocks = append(blocks, block); block.Overlaps(b.All) {
+			blocks = append(blocks, block)
+			if block.Overlaps(b.All) {
 				t.Errorf("the block %s is in %s", block, b.All)
 			}
 		}

@@ -18,12 +18,12 @@ func HostAddress(network netip.Prefix) netip.Addr { return Nth(network, 1) }
 // RouterAddress is the wetdock address of a cluster's router.
 func RouterAddress(block netip.Prefix) netip.Addr { return Nth(block, 1) }
 
-// NextBlock is the lowest free range for one cluster's wetdock addresses. The first holds the host's address,
+// NextBlock returns the lowest free range for one cluster's wetdock addresses. The first block holds the host's address,
 // and the last quarter is for load balancers.
 func NextBlock(network netip.Prefix, used []netip.Prefix) (netip.Prefix, error) {
-	count := parts(network, blockBits) * 3 / 4
+	count := subnetCount(network, blockBits) * 3 / 4
 	for i := 1; i < count; i++ {
-		if block := part(network, blockBits, i); !slices.ContainsFunc(used, block.Overlaps) {
+		if block := subnet(network, blockBits, i); !slices.ContainsFunc(used, block.Overlaps) {
 			return block, nil
 		}
 	}
@@ -31,18 +31,18 @@ func NextBlock(network netip.Prefix, used []netip.Prefix) (netip.Prefix, error) 
 		network, max(count-1, 0))
 }
 
-// NextMachine is the lowest free wetdock address in block, and the part of podRange that goes with it.
-// One follows from the other, so the used addresses are all the books that a cluster needs.
+// NextMachine returns the lowest free wetdock address in block, and the part of podRange that goes with it. One follows
+// from the other, so a cluster only needs to track the used addresses.
 func NextMachine(block, podRange netip.Prefix, used []netip.Addr) (netip.Addr, netip.Prefix, error) {
 	taken := make(map[netip.Addr]bool, len(used))
 	for _, a := range used {
 		taken[a] = true
 	}
-	addresses := max(parts(block, 32)-firstMachine-1, 0) // the last is the broadcast address
-	podRanges := parts(podRange, podsBits)
+	addresses := max(subnetCount(block, 32)-firstMachine-1, 0) // the last is the broadcast address
+	podRanges := subnetCount(podRange, podsBits)
 	for i := range min(addresses, podRanges) {
 		if a := Nth(block, firstMachine+i); !taken[a] {
-			return a, part(podRange, podsBits, i), nil
+			return a, subnet(podRange, podsBits, i), nil
 		}
 	}
 	if podRanges < addresses {

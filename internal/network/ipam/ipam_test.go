@@ -35,7 +35,7 @@ func TestPickNetwork(t *testing.T) {
 	}
 }
 
-func TestPickRangesPrefersTheCustomary(t *testing.T) {
+func TestPickRangesPrefersTheDefaults(t *testing.T) {
 	pods, services, err := PickRanges(prefixes("10.208.0.0/13", "192.168.1.0/24"))
 	if err != nil || pods != defaultPods || services != defaultServices {
 		t.Errorf("got %s, %s, %v", pods, services, err)
@@ -49,7 +49,7 @@ func TestPickedRangesOverlapNothing(t *testing.T) {
 	pools := slices.Concat(networkPools, podPools, servicePools)
 	inPools := rapid.Custom(func(t *rapid.T) netip.Prefix {
 		pool := rapid.SampledFrom(pools).Draw(t, "pool")
-		a := Nth(pool, rapid.IntRange(0, parts(pool, 32)-1).Draw(t, "n"))
+		a := Nth(pool, rapid.IntRange(0, subnetCount(pool, 32)-1).Draw(t, "n"))
 		return netip.PrefixFrom(a, rapid.IntRange(8, 32).Draw(t, "bits")).Masked()
 	})
 	rapid.Check(t, func(t *rapid.T) {
@@ -62,7 +62,7 @@ func TestPickedRangesOverlapNothing(t *testing.T) {
 		}
 		if network, err := PickNetwork(taken); err == nil {
 			claim(network)
-			if err := CheckNetwork(network); err != nil || slices.ContainsFunc(customary, network.Overlaps) {
+			if err := CheckNetwork(network); err != nil || slices.ContainsFunc(commonRanges, network.Overlaps) {
 				t.Fatalf("picked %s: %v", network, err)
 			}
 		}
@@ -75,7 +75,7 @@ func TestPickedRangesOverlapNothing(t *testing.T) {
 
 func TestCheckNetwork(t *testing.T) {
 	for text, want := range map[string]string{
-		"fd00::/64":      "no IPv4 range",
+		"fd00::/64":      "not an IPv4 range",
 		"10.208.0.1/13":  "write 10.208.0.0/13",
 		"10.0.0.0/8":     "wrong size",
 		"10.0.0.0/22":    "wrong size",
@@ -93,7 +93,8 @@ func TestBlocksFillTheNetworkAndAreReused(t *testing.T) {
 	var used []netip.Prefix
 	for range 5 {
 		block, err := NextBlock(network, used)
-		if err != nil || block.Contains(HostAddress(network)) || !network.Contains(RouterAddress(block)) || slices.ContainsFunc(used, block.Overlaps) {
+		if err != nil || block.Contains(HostAddress(network)) || !network.Contains(RouterAddress(block)) ||
+			slices.ContainsFunc(used, block.Overlaps) {
 			t.Fatalf("after %v: %s, %v", used, block, err)
 		}
 		used = append(used, block)

@@ -1,4 +1,4 @@
-// Package ipam picks address ranges and the addresses in them. It keeps no books: callers say what is in use.
+// Package ipam picks address ranges and the addresses in them. It keeps no state: callers pass in what is in use.
 package ipam
 
 import (
@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	largestNetwork  = 10 // routers' link names tell 4096 blocks apart
-	usualNetwork    = 13
-	smallestNetwork = 19 // the host's block, five clusters' and the load balancers' quarter
-	smallestPicked  = 19
+	largestNetworkBits  = 10 // routers' link names can distinguish 4096 blocks
+	defaultNetworkBits  = 13
+	smallestNetworkBits = 19 // the host's block, five clusters' and the load balancers' quarter
+	smallestPickedBits  = 19
 )
 
 var (
@@ -24,7 +24,7 @@ var (
 	nodeAPI         = netip.PrefixFrom(wire.NodeAPI.Addr(), 32)
 
 	// Ranges that users are likely to ask for, or that other tools take by default.
-	customary = prefixes("10.244.0.0/16", "10.96.0.0/12", "10.42.0.0/15", "10.88.0.0/15", "172.17.0.0/16", "172.18.0.0/15")
+	commonRanges = prefixes("10.244.0.0/16", "10.96.0.0/12", "10.42.0.0/15", "10.88.0.0/15", "172.17.0.0/16", "172.18.0.0/15")
 
 	// Where to look, best first. The low end of 10/8 and 192.168/16 are where offices and clouds usually are.
 	networkPools = prefixes("10.208.0.0/12", "10.192.0.0/12", "10.224.0.0/12", "10.160.0.0/11",
@@ -37,22 +37,22 @@ var (
 
 // PickNetwork finds a range for the service's network that overlaps nothing taken.
 func PickNetwork(taken []netip.Prefix) (netip.Prefix, error) {
-	avoid := slices.Concat(taken, customary)
-	if network, ok := largestFree(networkPools, usualNetwork, smallestPicked, avoid); ok {
+	avoid := slices.Concat(taken, commonRanges)
+	if network, ok := largestFree(networkPools, defaultNetworkBits, smallestPickedBits, avoid); ok {
 		return network, nil
 	}
 	return netip.Prefix{}, errors.New("this host routes every range that wetdock would pick for its network; name a free one with --network")
 }
 
-// CheckNetwork tells why a range cannot be the service's network.
+// CheckNetwork returns an error if a range cannot be the service's network.
 func CheckNetwork(network netip.Prefix) error {
 	switch {
 	case !network.IsValid() || !network.Addr().Is4():
-		return fmt.Errorf("network %s is no IPv4 range; give one such as 10.208.0.0/13", network)
+		return fmt.Errorf("network %s is not an IPv4 range; give one such as 10.208.0.0/13", network)
 	case network != network.Masked():
 		return fmt.Errorf("network %s does not start at its first address; write %s", network, network.Masked())
-	case network.Bits() < largestNetwork || network.Bits() > smallestNetwork:
-		return fmt.Errorf("network %s has the wrong size; give one from /%d to /%d", network, largestNetwork, smallestNetwork)
+	case network.Bits() < largestNetworkBits || network.Bits() > smallestNetworkBits:
+		return fmt.Errorf("network %s has the wrong size; give one from /%d to /%d", network, largestNetworkBits, smallestNetworkBits)
 	case network.Overlaps(nodeAPI):
 		return fmt.Errorf("network %s holds %s, where nodes find their API server; give another range", network, nodeAPI.Addr())
 	case slices.ContainsFunc(unusable, network.Overlaps):
@@ -63,11 +63,11 @@ func CheckNetwork(network netip.Prefix) error {
 
 // PickRanges finds a cluster's pod and Service ranges: the customary ones, unless they overlap something taken.
 func PickRanges(taken []netip.Prefix) (pods, services netip.Prefix, err error) {
-	pods, ok := largestFree(podPools, defaultPods.Bits(), smallestPicked, taken)
+	pods, ok := largestFree(podPools, defaultPods.Bits(), smallestPickedBits, taken)
 	if !ok {
 		return netip.Prefix{}, netip.Prefix{}, errors.New("every range that wetdock would pick for pods is in use; name a pod range in the Cluster")
 	}
-	services, ok = largestFree(servicePools, defaultServices.Bits(), smallestPicked, slices.Concat(taken, []netip.Prefix{pods}))
+	services, ok = largestFree(servicePools, defaultServices.Bits(), smallestPickedBits, slices.Concat(taken, []netip.Prefix{pods}))
 	if !ok {
 		return netip.Prefix{}, netip.Prefix{}, errors.New("every range that wetdock would pick for Services is in use; name a Service range in the Cluster")
 	}
@@ -84,12 +84,12 @@ func Nth(p netip.Prefix, n int) netip.Addr {
 	return netip.AddrFrom4(b)
 }
 
-// largestFree prefers size to the order of the pools.
+// largestFree finds the largest free range. Size matters more than the order of the pools.
 func largestFree(pools []netip.Prefix, fromBits, toBits int, taken []netip.Prefix) (netip.Prefix, bool) {
 	for bits := fromBits; bits <= toBits; bits++ {
 		for _, pool := range pools {
-			for i := range parts(pool, bits) {
-				if p := part(pool, bits, i); !p.Overlaps(nodeAPI) && !slices.ContainsFunc(taken, p.Overlaps) {
+			for i := range subnetCount(pool, bits) {
+				if p := subnet(pool, bits, i); !p.Overlaps(nodeAPI) && !slices.ContainsFunc(taken, p.Overlaps) {
 					return p, true
 				}
 			}
@@ -98,15 +98,15 @@ func largestFree(pools []netip.Prefix, fromBits, toBits int, taken []netip.Prefi
 	return netip.Prefix{}, false
 }
 
-// parts counts the ranges of the given length that p holds.
-func parts(p netip.Prefix, bits int) int {
+// subnetCount counts the ranges of the given length that p holds.
+func subnetCount(p netip.Prefix, bits int) int {
 	if !p.IsValid() || !p.Addr().Is4() || bits < p.Bits() {
 		return 0
 	}
 	return 1 << (bits - p.Bits())
 }
 
-func part(p netip.Prefix, bits, i int) netip.Prefix {
+func subnet(p netip.Prefix, bits, i int) netip.Prefix {
 	return netip.PrefixFrom(Nth(p, i<<(32-bits)), bits)
 }
 

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// Rules say which connections a machine's pods may take and make.
+// Rules define which connections a machine's pods may accept and open.
 type Rules struct {
 	// An address in PodRange that has no Filter is closed.
 	PodRange        netip.Prefix
@@ -41,7 +41,7 @@ type Allowance struct {
 	First, Last uint16
 }
 
-// Compile gives equal Rules for equal Views, and changes neither.
+// Compile returns equal Rules for equal Views, and does not change v.
 func Compile(v View) Rules {
 	c := newCompiler(v)
 	r := Rules{PodRange: v.PodRange, Ingress: map[netip.Addr]Filter{}, Egress: map[netip.Addr]Filter{}, Sets: c.sets}
@@ -50,15 +50,16 @@ func Compile(v View) Rules {
 		p := v.Policies[uid]
 		policies[p.Namespace] = append(policies[p.Namespace], p)
 	}
-	for _, box := range v.Sandboxes {
-		pod, known := v.Pods[box.UID]
+	for _, sandbox := range v.Sandboxes {
+		pod, known := v.Pods[sandbox.UID]
 		var in, out Filter
-		for _, p := range policies[box.Namespace] {
-			// Until its labels are known, any policy of its namespace may select it, and none is sure to.
+		for _, p := range policies[sandbox.Namespace] {
+			// Until the pod's labels are known, any policy of its namespace may select it, and none is sure to.
 			if known && !selector(&p.Spec.PodSelector).Matches(pod.Labels) {
 				continue
 			}
-			ingress, egress := slices.Contains(p.Spec.PolicyTypes, networkingv1.PolicyTypeIngress), slices.Contains(p.Spec.PolicyTypes, networkingv1.PolicyTypeEgress)
+			ingress, egress := slices.Contains(p.Spec.PolicyTypes, networkingv1.PolicyTypeIngress),
+				slices.Contains(p.Spec.PolicyTypes, networkingv1.PolicyTypeEgress)
 			in.Isolated, out.Isolated = in.Isolated || ingress, out.Isolated || egress
 			if known && ingress {
 				in.Allowed = append(in.Allowed, c.ingress(p, pod)...)
@@ -67,7 +68,7 @@ func Compile(v View) Rules {
 				out.Allowed = append(out.Allowed, c.egress(p)...)
 			}
 		}
-		r.Ingress[box.Address], r.Egress[box.Address] = in, out
+		r.Ingress[sandbox.Address], r.Egress[sandbox.Address] = in, out
 	}
 	return r
 }
@@ -108,14 +109,15 @@ func (c *compiler) combine(with peers, ports []Allowance) (all []Allowance) {
 		if set != "" {
 			all = append(all, Allowance{Pods: set, Protocol: a.Protocol, First: a.First, Last: a.Last})
 		}
-		if a.Ranges = ranges; len(ranges) > 0 {
+		a.Ranges = ranges
+		if len(ranges) > 0 {
 			all = append(all, a)
 		}
 	}
 	return all
 }
 
-// splitPorts returns an Allowance for each port that needs no pod to be understood, and the rest without their numbers.
+// splitPorts returns an Allowance for each port that does not depend on a pod, and the named ports without their numbers.
 func splitPorts(ports []networkingv1.NetworkPolicyPort) (plain []Allowance, named []NamedPort) {
 	if len(ports) == 0 {
 		return []Allowance{{}}, nil
@@ -140,7 +142,7 @@ func splitPorts(ports []networkingv1.NetworkPolicyPort) (plain []Allowance, name
 	return plain, named
 }
 
-// numbers may be several, since a name is unique only within its container.
+// numbers may return several ports, because a name is unique only within its container.
 func (p Pod) numbers(name NamedPort) (numbers []uint16) {
 	for _, port := range p.Ports {
 		if port.Name == name.Name && port.Protocol == name.Protocol {

@@ -13,7 +13,7 @@ import (
 	"github.com/wetdock/wetdock/internal/kube/mirror"
 )
 
-// passes reads Rules as their documentation says.
+// passes evaluates Rules as their documentation describes.
 func (r Rules) passes(c connection) bool {
 	allows := func(filters map[netip.Addr]Filter, own, other netip.Addr) bool {
 		f, open := filters[own]
@@ -31,7 +31,7 @@ func (r Rules) passes(c connection) bool {
 func TestRulesAgreeWithTheReference(t *testing.T) {
 	all := connections()
 	rapid.Check(t, func(t *rapid.T) {
-		w := drawWorld(t)
+		w := drawCluster(t)
 		rules := Compile(w.view())
 		for _, c := range all {
 			if got, want := rules.passes(c), w.passes(ownPods, c); got != want {
@@ -47,7 +47,7 @@ func TestRulesAgreeWithTheReference(t *testing.T) {
 func TestWhatIsOnItsWayOpensNothing(t *testing.T) {
 	all := connections()
 	rapid.Check(t, func(t *rapid.T) {
-		w := drawWorld(t)
+		w := drawCluster(t)
 		v := w.view()
 		for _, uid := range slices.Sorted(maps.Keys(v.Pods)) {
 			switch pod := v.Pods[uid]; pick(t, "known", "unknown", "no address", "address from before a reboot") {
@@ -75,8 +75,10 @@ func TestWhatIsOnItsWayOpensNothing(t *testing.T) {
 func TestPodInANamespaceWithoutPoliciesDoesNotWait(t *testing.T) {
 	addr := netip.MustParseAddr(podAddresses[0])
 	rapid.Check(t, func(t *rapid.T) {
-		v := drawWorld(t).view()
-		v.Sandboxes, v.Pods, v.Namespaces = []Sandbox{{"new", "free", addr}}, nil, nil
+		v := drawCluster(t).view()
+		v.Sandboxes = []Sandbox{{"new", "free", addr}}
+		v.Pods = nil
+		v.Namespaces = nil
 		rules, other := Compile(v), netip.MustParseAddr("192.0.2.1")
 		if !rules.passes(connection{addr, other, "TCP", 80}) || !rules.passes(connection{other, addr, "TCP", 80}) {
 			t.Fatalf("it is closed: %+v", rules)

@@ -20,10 +20,10 @@ import (
 )
 
 const (
-	// repairEvery bounds how long a deleted rule stays missing.
-	repairEvery = 2 * time.Second
-	// patience is how long a failure lasts before it is a Problem. A new cluster's roles take a moment.
-	patience = 15 * time.Second
+	// resyncInterval bounds how long a deleted rule stays missing.
+	resyncInterval = 2 * time.Second
+	// problemDelay is how long a failure lasts before it is a Problem. A new cluster's roles take a moment to appear.
+	problemDelay = 15 * time.Second
 )
 
 // Options are what an Enforcer needs from the agent.
@@ -31,15 +31,15 @@ type Options struct {
 	// Table is the name of the nftables table, in the inet family.
 	Table    string
 	PodRange netip.Prefix
-	// Results is CNIResults, but for tests.
+	// Results is CNIResults, except in tests.
 	Results string
 	// Client reaches the API server at the URL Server.
 	Client *http.Client
 	Server string
 }
 
-// Enforcer keeps one machine's rules in the kernel. They stay there without it.
-// There is a table only while the cluster has a policy, or may have one that the machine has not heard of.
+// Enforcer maintains one machine's rules in the kernel, where they stay when it stops. There is a table only while the
+// cluster has a policy, or may have one that the machine has not seen yet.
 type Enforcer struct {
 	Options
 	changed  chan struct{} // holds at most one wake-up, and is never closed
@@ -47,14 +47,14 @@ type Enforcer struct {
 	problem  atomic.Pointer[string]
 
 	// The rest belongs to Start, and then to Run.
-	workloads *workloads // nil while there is no policy
-	keeper    nft.Keeper
-	wanted    *nft.Table // nil while there is to be none, or an earlier agent's stays
-	loaded    bool       // the kernel may hold a table
-	inherited bool       // it is an earlier agent's, which knew more than this one does yet
-	// vouched are the pods that were there when the policies were last known to be current. It is nil while they are.
-	vouched map[string]bool
-	failing time.Time
+	workloads   *workloads // nil while there is no policy
+	tableKeeper nft.Keeper
+	wanted      *nft.Table // nil while there should be no table, or an earlier agent's table stays
+	loaded      bool       // the kernel may hold a table
+	inherited   bool       // the table is from an earlier agent, which knew more than this one does so far
+	// knownPods are the pods that existed when the policies were last known to be current. It is nil while the policies are current.
+	knownPods    map[string]bool
+	failingSince time.Time
 }
 
 // Start closes the machine to new pods until the policies are known. Call it before the kubelet starts, and then Run.
@@ -75,15 +75,15 @@ func Start(ctx context.Context, o Options) (*Enforcer, error) {
 	return e, e.load(ctx)
 }
 
-// Problem says why policies have not been enforced as they are for a while, or is empty.
+// Problem returns why the current policies have not been enforced for a while, or "".
 func (e *Enforcer) Problem() string { return *cmp.Or(e.problem.Load(), new(string)) }
 
-// Run follows the cluster and repairs the table until ctx ends. It outlasts every failure, and no goroutine outlives it.
+// Run watches the cluster and repairs the table until ctx is canceled. It survives every failure, and no goroutine outlives it.
 func (e *Enforcer) Run(ctx context.Context) error {
 	var wg sync.WaitGroup
 	defer e.Client.CloseIdleConnections()
 	defer wg.Wait()
-	defer e.followWorkloads(ctx, false)
+	defer e.watchWorkloads(ctx, false)
 	wg.Go(func() { e.policies.Run(ctx) })
 	wg.Go(func() { e.watchSandboxes(ctx) })
 	wg.Go(func() { nft.WatchDeletions(ctx, e.wake) })
@@ -97,11 +97,11 @@ func (e *Enforcer) Run(ctx context.Context) error {
 			err = e.load(ctx)
 		}
 		if !errors.Is(stale, mirror.ErrRefused) {
-			stale = nil // An API server that is away is not this machine's problem.
+			stale = nil // An unreachable API server is not this machine's problem.
 		}
-		e.note(cmp.Or(err, stale))
-		// However busy the cluster is, this takes at most half of one processor.
-		if !pause.For(ctx, min(time.Since(began), repairEvery)) {
+		e.updateProblem(cmp.Or(err, stale))
+		// However busy the cluster is, this uses at most half a CPU.
+		if !pause.For(ctx, min(time.Since(began), resyncInterval)) {
 			return nil
 		}
 		select {
@@ -109,73 +109,80 @@ func (e *Enforcer) Run(ctx context.Context) error {
 			return nil
 		case <-e.changed:
 			changed = true
-		case <-time.After(repairEvery):
+		case <-time.After(resyncInterval):
 			changed = false
 		}
 	}
 }
 
-// decide sets what is wanted. stale tells why that may be out of date.
+// decide computes the wanted table. stale is the reason why that table may be out of date.
 func (e *Enforcer) decide(ctx context.Context) (stale, err error) {
 	v := View{PodRange: e.PodRange}
 	v.Policies, stale = e.policies.Snapshot()
-	current, complete := v.Policies != nil && stale == nil, v.Policies != nil
-	if e.followWorkloads(ctx, len(v.Policies) > 0); e.workloads != nil {
+	current := v.Policies != nil && stale == nil
+	complete := v.Policies != nil
+	e.watchWorkloads(ctx, len(v.Policies) > 0)
+	if e.workloads != nil {
 		var errPods, errNamespaces error
 		v.Pods, errPods = e.workloads.pods.Snapshot()
 		v.Namespaces, errNamespaces = e.workloads.namespaces.Snapshot()
-		stale, complete = cmp.Or(stale, errPods, errNamespaces), v.Pods != nil && v.Namespaces != nil
+		stale = cmp.Or(stale, errPods, errNamespaces)
+		complete = v.Pods != nil && v.Namespaces != nil
 	}
-	if e.inherited = e.inherited && (!current || !complete); e.inherited {
+	e.inherited = e.inherited && (!current || !complete)
+	if e.inherited {
 		return stale, nil
 	}
 	if current {
-		if e.vouched = nil; len(v.Policies) == 0 {
+		e.knownPods = nil
+		if len(v.Policies) == 0 {
 			e.wanted = nil
 			return nil, nil
 		}
 	}
-	if v.Sandboxes, err = readSandboxes(e.Results, e.PodRange); err != nil {
+	v.Sandboxes, err = readSandboxes(e.Results, e.PodRange)
+	if err != nil {
 		return stale, fmt.Errorf("list the machine's pods: %w", err)
 	}
 	if !current {
-		v.Sandboxes = e.onlyVouched(v.Sandboxes)
+		v.Sandboxes = e.onlyKnownPods(v.Sandboxes)
 	}
 	e.wanted = new(Compile(v).table(e.Table))
 	return stale, nil
 }
 
-// onlyVouched leaves out, and so closes, the pods that may be younger than a policy that the machine has missed.
-func (e *Enforcer) onlyVouched(boxes []Sandbox) []Sandbox {
-	if e.vouched == nil {
-		e.vouched = map[string]bool{}
-		for _, box := range boxes {
-			e.vouched[box.UID] = true
+// onlyKnownPods leaves out, and so closes, the pods that may be newer than a policy that the machine has missed.
+func (e *Enforcer) onlyKnownPods(sandboxes []Sandbox) []Sandbox {
+	if e.knownPods == nil {
+		e.knownPods = map[string]bool{}
+		for _, sandbox := range sandboxes {
+			e.knownPods[sandbox.UID] = true
 		}
 	}
-	return slices.DeleteFunc(boxes, func(box Sandbox) bool { return !e.vouched[box.UID] })
+	return slices.DeleteFunc(sandboxes, func(sandbox Sandbox) bool { return !e.knownPods[sandbox.UID] })
 }
 
 func (e *Enforcer) load(ctx context.Context) (err error) {
 	switch {
 	case e.wanted != nil:
 		e.loaded = true
-		_, err = e.keeper.Ensure(ctx, *e.wanted)
+		_, err = e.tableKeeper.Ensure(ctx, *e.wanted)
 	case e.loaded && !e.inherited:
 		err = nft.Delete(ctx, "inet "+e.Table)
-		e.loaded, e.keeper = err != nil, nft.Keeper{}
+		e.loaded = err != nil
+		e.tableKeeper = nft.Keeper{}
 	}
 	return err
 }
 
-func (e *Enforcer) note(err error) {
+func (e *Enforcer) updateProblem(err error) {
 	switch {
 	case err == nil:
-		e.failing = time.Time{}
+		e.failingSince = time.Time{}
 		e.problem.Store(nil)
-	case e.failing.IsZero():
-		e.failing = time.Now()
-	case time.Since(e.failing) > patience:
+	case e.failingSince.IsZero():
+		e.failingSince = time.Now()
+	case time.Since(e.failingSince) > problemDelay:
 		if e.problem.Swap(new(fmt.Sprintf("cannot enforce NetworkPolicies, so new pods have no network: %.500v", err))) == nil {
 			slog.Error("cannot enforce NetworkPolicies", "error", err)
 		}

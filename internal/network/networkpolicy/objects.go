@@ -34,7 +34,9 @@ func readPod(o *mirror.Object) (string, Pod, error) {
 	}
 	err := json.Unmarshal(o.Spec, &spec)
 	pod := Pod{Namespace: o.Metadata.Namespace, Labels: labelsOf(o)}
-	sidecars := slices.DeleteFunc(spec.InitContainers, func(c container) bool { return c.RestartPolicy != corev1.ContainerRestartPolicyAlways })
+	sidecars := slices.DeleteFunc(spec.InitContainers, func(c container) bool {
+		return c.RestartPolicy != corev1.ContainerRestartPolicyAlways
+	})
 	for _, c := range append(spec.Containers, sidecars...) {
 		for _, p := range c.Ports {
 			if p.Name != "" {
@@ -42,7 +44,7 @@ func readPod(o *mirror.Object) (string, Pod, error) {
 			}
 		}
 	}
-	// A pod that has ended still shows its address, which another may have by now.
+	// A terminated pod still shows its address, which another pod may have by now.
 	if s := o.Status; len(s.PodIPs) > 0 && !spec.HostNetwork && s.Phase != corev1.PodSucceeded && s.Phase != corev1.PodFailed {
 		pod.Address, _ = netip.ParseAddr(s.PodIPs[0].IP)
 	}

@@ -26,7 +26,7 @@ type peers struct {
 	list      []networkingv1.NetworkPolicyPeer
 }
 
-// compiler makes each set once, however many rules and pods need it.
+// compiler builds each set once, however many rules and pods need it.
 type compiler struct {
 	namespaces map[string]Labels
 	pods       map[string][]Pod // those that have an address, by namespace
@@ -36,14 +36,14 @@ type compiler struct {
 func newCompiler(v View) *compiler {
 	c := &compiler{namespaces: v.Namespaces, pods: map[string][]Pod{}, sets: map[string][]netip.AddrPort{}}
 	for _, pod := range v.Pods {
-		// For this machine's addresses the sandboxes count: a status is late, and after a reboot it is wrong.
+		// For this machine's addresses, use the sandboxes: a pod's status is late, and after a reboot it is wrong.
 		if pod.Address.Is4() && !v.PodRange.Contains(pod.Address) {
 			c.pods[pod.Namespace] = append(c.pods[pod.Namespace], pod)
 		}
 	}
-	for _, box := range v.Sandboxes {
-		if pod, known := v.Pods[box.UID]; known {
-			pod.Address = box.Address
+	for _, sandbox := range v.Sandboxes {
+		if pod, known := v.Pods[sandbox.UID]; known {
+			pod.Address = sandbox.Address
 			c.pods[pod.Namespace] = append(c.pods[pod.Namespace], pod)
 		}
 	}
@@ -83,11 +83,11 @@ func (c *compiler) endpointSet(p peers, port NamedPort) string {
 	})
 }
 
-// set is named for its question and not for its members, so that a pod that comes or goes changes one element.
-func (c *compiler) set(kind, question string, answer func() []netip.AddrPort) string {
-	name := fmt.Sprintf("%s_%.12x", kind, sha256.Sum256([]byte(question)))
-	if _, made := c.sets[name]; !made {
-		members := answer()
+// set names a set after its key and not its members, so that adding or removing a pod changes only one element.
+func (c *compiler) set(kind, key string, compute func() []netip.AddrPort) string {
+	name := fmt.Sprintf("%s_%.12x", kind, sha256.Sum256([]byte(key)))
+	if _, exists := c.sets[name]; !exists {
+		members := compute()
 		slices.SortFunc(members, netip.AddrPort.Compare)
 		c.sets[name] = slices.Compact(members)
 	}
@@ -103,7 +103,8 @@ func (c *compiler) selected(p peers) (pods []Pod) {
 		ofPods, ofNamespaces := selector(peer.PodSelector), selector(peer.NamespaceSelector)
 		for namespace, group := range c.pods {
 			set, known := c.namespaces[namespace]
-			if peer.NamespaceSelector == nil && namespace != p.namespace || peer.NamespaceSelector != nil && (!known || !ofNamespaces.Matches(set)) {
+			if peer.NamespaceSelector == nil && namespace != p.namespace ||
+				peer.NamespaceSelector != nil && (!known || !ofNamespaces.Matches(set)) {
 				continue
 			}
 			for _, pod := range group {
@@ -136,14 +137,14 @@ func (p peers) ranges() *netipx.IPSet {
 		for _, except := range peer.IPBlock.Except {
 			block.RemovePrefix(parseRange(except))
 		}
-		set, _ := block.IPSet() // It complains of the ranges that are not IPv4, and is right without them.
+		set, _ := block.IPSet() // The error is about the ranges that are not IPv4, and the set is correct without them.
 		all.AddSet(set)
 	}
 	set, _ := all.IPSet()
 	return set
 }
 
-// parseRange takes what the API server does, which includes leading zeros and host bits. It is zero unless the range is IPv4.
+// parseRange accepts what the API server does, which includes leading zeros and host bits. It returns zero unless the range is IPv4.
 func parseRange(text string) netip.Prefix {
 	_, network, err := netutils.ParseCIDRSloppy(text)
 	if err != nil || !netutils.IsIPv4CIDR(network) {

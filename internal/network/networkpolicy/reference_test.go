@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// world is a cluster as the API's own types tell it. Its methods read the API's documentation aloud, one connection
+// testCluster is a cluster in the API's own types. Its methods follow the API's documentation literally, one connection
 // at a time, and share no code with Compile.
-type world struct {
+type testCluster struct {
 	Namespaces []corev1.Namespace
 	Pods       []corev1.Pod
 	Policies   []networkingv1.NetworkPolicy
@@ -30,7 +30,7 @@ func (c connection) String() string {
 	return fmt.Sprintf("%s from %v to %v:%d", c.protocol, c.from, c.to, c.port)
 }
 
-func (w world) podAt(addr netip.Addr) *corev1.Pod {
+func (w testCluster) podAt(addr netip.Addr) *corev1.Pod {
 	for i, pod := range w.Pods {
 		if pod.Status.PodIP == addr.String() && !pod.Spec.HostNetwork && pod.Status.Phase == corev1.PodRunning {
 			return &w.Pods[i]
@@ -39,19 +39,20 @@ func (w world) podAt(addr netip.Addr) *corev1.Pod {
 	return nil
 }
 
-// passes tells whether the machine with these pod addresses lets a connection through.
-func (w world) passes(podRange netip.Prefix, c connection) bool {
+// passes reports whether the machine with these pod addresses lets a connection through.
+func (w testCluster) passes(podRange netip.Prefix, c connection) bool {
 	return (!podRange.Contains(c.from) || w.allows(networkingv1.PolicyTypeEgress, c.from, c.to, c)) &&
 		(!podRange.Contains(c.to) || w.allows(networkingv1.PolicyTypeIngress, c.to, c.from, c))
 }
 
-func (w world) allows(direction networkingv1.PolicyType, own, other netip.Addr, c connection) bool {
+func (w testCluster) allows(direction networkingv1.PolicyType, own, other netip.Addr, c connection) bool {
 	pod, isolated := w.podAt(own), false
 	if pod == nil {
 		return false
 	}
 	for _, policy := range w.Policies {
-		if policy.Namespace != pod.Namespace || !matches(&policy.Spec.PodSelector, pod.Labels) || !slices.Contains(policy.Spec.PolicyTypes, direction) {
+		if policy.Namespace != pod.Namespace || !matches(&policy.Spec.PodSelector, pod.Labels) ||
+			!slices.Contains(policy.Spec.PolicyTypes, direction) {
 			continue
 		}
 		isolated = true
@@ -69,7 +70,7 @@ func (w world) allows(direction networkingv1.PolicyType, own, other netip.Addr, 
 	return !isolated
 }
 
-func (w world) isAmong(peers []networkingv1.NetworkPolicyPeer, namespace string, addr netip.Addr) bool {
+func (w testCluster) isAmong(peers []networkingv1.NetworkPolicyPeer, namespace string, addr netip.Addr) bool {
 	pod, holds := w.podAt(addr), func(cidr string) bool { return netip.MustParsePrefix(cidr).Contains(addr) }
 	return len(peers) == 0 || slices.ContainsFunc(peers, func(peer networkingv1.NetworkPolicyPeer) bool {
 		switch {
@@ -86,7 +87,7 @@ func (w world) isAmong(peers []networkingv1.NetworkPolicyPeer, namespace string,
 	})
 }
 
-func (w world) hasPort(ports []networkingv1.NetworkPolicyPort, c connection) bool {
+func (w testCluster) hasPort(ports []networkingv1.NetworkPolicyPort, c connection) bool {
 	return len(ports) == 0 || slices.ContainsFunc(ports, func(p networkingv1.NetworkPolicyPort) bool {
 		switch port, pod := int32(c.port), w.podAt(c.to); {
 		case *p.Protocol != c.protocol:

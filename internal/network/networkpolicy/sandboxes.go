@@ -11,12 +11,12 @@ import (
 	"slices"
 )
 
-// CNIResults is where containerd notes the network of each pod, after making it and before it starts a container.
+// CNIResults is where containerd saves each pod's network, after creating it and before starting a container.
 const CNIResults = "/var/lib/cni/results"
 
-// readSandboxes lists the pods that have a link to this machine now. The notes of those from before a reboot linger.
+// readSandboxes lists the pods that have a link to this machine now. The result files of pods from before a reboot remain.
 func readSandboxes(dir string, podRange netip.Prefix) ([]Sandbox, error) {
-	notes, err := os.ReadDir(dir)
+	files, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -24,42 +24,42 @@ func readSandboxes(dir string, podRange netip.Prefix) ([]Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	var boxes []Sandbox
-	for _, note := range notes {
-		data, _ := os.ReadFile(filepath.Join(dir, note.Name())) // One that has gone, or is half written, is no sandbox.
-		box, link := parseResult(data)
-		if podRange.Contains(box.Address) && slices.ContainsFunc(links, func(l net.Interface) bool { return l.Name == link }) {
-			boxes = append(boxes, box)
+	var sandboxes []Sandbox
+	for _, file := range files {
+		data, _ := os.ReadFile(filepath.Join(dir, file.Name())) // A deleted or half-written file gives no sandbox.
+		sandbox, link := parseResult(data)
+		if podRange.Contains(sandbox.Address) && slices.ContainsFunc(links, func(l net.Interface) bool { return l.Name == link }) {
+			sandboxes = append(sandboxes, sandbox)
 		}
 	}
-	return boxes, nil
+	return sandboxes, nil
 }
 
 // parseResult reads libcni's format cniCacheV1, and also returns the machine's end of the pod's link.
-func parseResult(data []byte) (box Sandbox, link string) {
-	var note struct {
+func parseResult(data []byte) (sandbox Sandbox, link string) {
+	var cached struct {
 		CNIArgs [][2]string
 		Result  struct {
 			Interfaces []struct{ Name, Sandbox string }
 			IPs        []struct{ Address netip.Prefix }
 		}
 	}
-	if json.Unmarshal(data, &note) != nil || len(note.Result.IPs) == 0 {
-		return box, ""
+	if json.Unmarshal(data, &cached) != nil || len(cached.Result.IPs) == 0 {
+		return sandbox, ""
 	}
-	box.Address = note.Result.IPs[0].Address.Addr()
-	for _, arg := range note.CNIArgs {
+	sandbox.Address = cached.Result.IPs[0].Address.Addr()
+	for _, arg := range cached.CNIArgs {
 		switch arg[0] {
 		case "K8S_POD_UID":
-			box.UID = arg[1]
+			sandbox.UID = arg[1]
 		case "K8S_POD_NAMESPACE":
-			box.Namespace = arg[1]
+			sandbox.Namespace = arg[1]
 		}
 	}
-	for _, i := range note.Result.Interfaces {
+	for _, i := range cached.Result.Interfaces {
 		if i.Sandbox == "" {
 			link = i.Name
 		}
 	}
-	return box, link
+	return sandbox, link
 }

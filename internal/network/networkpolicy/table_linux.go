@@ -20,10 +20,10 @@ var protocolNumbers = map[corev1.Protocol]uint8{
 	corev1.ProtocolTCP: unix.IPPROTO_TCP, corev1.ProtocolUDP: unix.IPPROTO_UDP, corev1.ProtocolSCTP: unix.IPPROTO_SCTP,
 }
 
-// table judges forwarded packets, after kube-proxy has chosen their pod and before it hides their source. What the
-// machine itself sends or receives is not forwarded, and so is always allowed, as Kubernetes asks.
+// table returns the rules that filter forwarded packets, after kube-proxy has chosen their pod and before it masquerades
+// them. What the machine itself sends or receives is not forwarded, and so is always allowed, as Kubernetes requires.
 //
-// It drops and does not refuse: a new client, of whose address this machine has yet to hear, gets in with its next try.
+// The rules drop rather than reject, so a new client whose address this machine does not know yet gets in when it retries.
 func (r Rules) table(name string) nft.Table {
 	t := nft.Table{Name: name}
 	for _, set := range slices.Sorted(maps.Keys(r.Sets)) {
@@ -50,7 +50,7 @@ func (r Rules) table(name string) nft.Table {
 			}
 		}
 		t.Sets = append(t.Sets, verdicts)
-		// Each direction has a hook of its own, since an accept ends only that one.
+		// Each direction has its own hook, because an accept ends only that hook.
 		t.Chains = append(t.Chains,
 			nft.Chain{Name: d.name, Rules: []string{
 				"ct state { established, related } accept",
@@ -67,7 +67,7 @@ func (r Rules) table(name string) nft.Table {
 		nft.Chain{Name: "input", Hook: "filter hook input priority filter", Rules: []string{
 			fmt.Sprintf("ip saddr %v ip daddr %v goto egress", r.PodRange, wire.NodeAPI.Addr()),
 		}},
-		// A pod with raw sockets could otherwise pass for another.
+		// A pod with raw sockets could otherwise spoof another pod's address.
 		nft.Chain{Name: "prerouting", Hook: "filter hook prerouting priority raw", Rules: []string{
 			`iifname "veth*" meta nfproto ipv4 fib saddr . iif oif missing drop`,
 		}})
@@ -95,14 +95,14 @@ func renderSet(name string, members []netip.AddrPort) nft.Set {
 	return s
 }
 
-// render takes the field that holds the other end's address.
+// render returns the filter's rules. other is the field that holds the other end's address.
 func (f Filter) render(other string) (rules []string) {
 	for _, a := range f.Allowed {
 		var rule strings.Builder
 		if number := protocolNumbers[a.Protocol]; number != 0 {
 			fmt.Fprintf(&rule, "meta l4proto %d ", number)
 		} else if a.Protocol != "" {
-			continue // of a later Kubernetes
+			continue // a protocol of a later Kubernetes release
 		}
 		switch a.First {
 		case 0:

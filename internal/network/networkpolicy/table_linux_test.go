@@ -19,13 +19,13 @@ import (
 
 func TestMain(m *testing.M) { nstest.Main(m) }
 
-// circuit is a link that leads back to the test: the kernel forwards what the test writes, or drops it.
-type circuit struct {
+// tunLoop is a link that leads back to the test: the kernel forwards what the test writes, or drops it.
+type tunLoop struct {
 	link *os.File
 	sent uint16
 }
 
-func newCircuit(t *testing.T, name string) *circuit {
+func newTunLoop(t *testing.T, name string) *tunLoop {
 	link, err := rtnetlink.OpenTun(name, unix.IFF_TUN)
 	if err != nil {
 		t.Fatal(err)
@@ -37,7 +37,7 @@ func newCircuit(t *testing.T, name string) *circuit {
 	})
 	self.Run(`cd /proc/sys/net/ipv4; echo 1 >ip_forward; echo 0 | tee conf/*/rp_filter conf/*/send_redirects
 ip link set %[1]s up; ip route replace default dev %[1]s`, name)
-	return &circuit{link: link}
+	return &tunLoop{link: link}
 }
 
 // packet is the first of a connection.
@@ -60,13 +60,13 @@ func (c connection) packet(sourcePort uint16) []byte {
 	return p
 }
 
-func (k *circuit) passes(t rapid.TB, c connection) bool {
+func (k *tunLoop) passes(t rapid.TB, c connection) bool {
 	k.sent = (k.sent + 1) % 60000
 	return k.forwards(t, c.packet(1000+k.sent))
 }
 
-// forwards sends a packet that concerns no pod behind this one, to learn of a drop without waiting.
-func (k *circuit) forwards(t rapid.TB, packet []byte) (passed bool) {
+// forwards follows the packet with one that concerns no pod, to detect a drop without waiting.
+func (k *tunLoop) forwards(t rapid.TB, packet []byte) (passed bool) {
 	last := connection{netip.MustParseAddr("203.0.113.1"), netip.MustParseAddr("203.0.113.2"), "UDP", 9}.packet(9)
 	for _, p := range [][]byte{packet, last} {
 		if _, err := k.link.Write(p); err != nil {
@@ -85,19 +85,19 @@ func (k *circuit) forwards(t rapid.TB, packet []byte) (passed bool) {
 	}
 }
 
-func load(t rapid.TB, keeper *nft.Keeper, table nft.Table) {
-	if _, err := keeper.Ensure(context.Background(), table); err != nil {
+func load(t rapid.TB, tableKeeper *nft.Keeper, table nft.Table) {
+	if _, err := tableKeeper.Ensure(context.Background(), table); err != nil {
 		t.Fatal(err)
 	}
 }
 
-// Each world's rules replace the last one's, as a running agent's do.
+// Each cluster's rules replace the previous ones, as a running agent's do.
 func TestKernelAgreesWithTheReference(t *testing.T) {
-	k, all := newCircuit(t, "circuit"), connections()
-	var keeper nft.Keeper
+	k, all := newTunLoop(t, "circuit"), connections()
+	var tableKeeper nft.Keeper
 	rapid.Check(t, func(t *rapid.T) {
-		w := drawWorld(t)
-		load(t, &keeper, Compile(w.view()).table("test"))
+		w := drawCluster(t)
+		load(t, &tableKeeper, Compile(w.view()).table("test"))
 		for _, c := range all {
 			if got, want := k.passes(t, c), w.passes(ownPods, c); got != want {
 				t.Fatalf("%v passes: %t, want %t\n%+v", c, got, want, Compile(w.view()))
@@ -108,12 +108,12 @@ func TestKernelAgreesWithTheReference(t *testing.T) {
 
 func TestAnswersPassAndForgeriesDoNot(t *testing.T) {
 	pod, other := netip.MustParseAddr("10.0.1.2"), netip.MustParseAddr("192.0.2.1")
-	k := newCircuit(t, "vethpod")
+	k := newTunLoop(t, "vethpod")
 	rules := Rules{PodRange: ownPods, Ingress: map[netip.Addr]Filter{pod: {Isolated: true}}, Egress: map[netip.Addr]Filter{pod: {}}}
 	load(t, new(nft.Keeper), rules.table("test"))
 
-	question, answer := connection{pod, other, "UDP", 53}.packet(999), connection{other, pod, "UDP", 999}.packet(53)
-	if k.forwards(t, answer) || !k.forwards(t, question) || !k.forwards(t, answer) {
+	key, compute := connection{pod, other, "UDP", 53}.packet(999), connection{other, pod, "UDP", 999}.packet(53)
+	if k.forwards(t, compute) || !k.forwards(t, key) || !k.forwards(t, compute) {
 		t.Error("an answer should pass after its question, and only then")
 	}
 	if !k.passes(t, connection{pod, pod, "UDP", 80}) {
@@ -123,13 +123,13 @@ func TestAnswersPassAndForgeriesDoNot(t *testing.T) {
 	nstest.Self(t).Run("ip link add vethother type veth; ip link set vethother up; ip route add %v dev vethother", pod)
 	defer nstest.Self(t).Run("ip link del vethother")
 	if k.passes(t, connection{pod, other, "UDP", 53}) {
-		t.Error("a pod passes for another")
+		t.Error("a pod can spoof another")
 	}
 }
 
 func TestAFlushOpensNoPod(t *testing.T) {
 	pod, other := netip.MustParseAddr("10.0.1.2"), netip.MustParseAddr("192.0.2.1")
-	k, isolated := newCircuit(t, "circuit"), map[netip.Addr]Filter{pod: {Isolated: true}}
+	k, isolated := newTunLoop(t, "circuit"), map[netip.Addr]Filter{pod: {Isolated: true}}
 	load(t, new(nft.Keeper), Rules{PodRange: ownPods, Ingress: isolated, Egress: isolated}.table("test"))
 	expect := func(when string, want bool) {
 		t.Helper()

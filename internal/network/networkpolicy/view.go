@@ -1,7 +1,7 @@
 // Package networkpolicy enforces a cluster's NetworkPolicies for the pods of one machine.
 //
-// Compile turns what the machine knows into Rules. An Enforcer keeps that knowledge current, and the rules in the kernel.
-// Whatever is not known yet counts against a connection, never for it.
+// Compile turns what the machine knows into Rules. An Enforcer keeps that knowledge current, and the rules in the
+// kernel. Whatever is not known yet blocks a connection, and never allows one.
 package networkpolicy
 
 import (
@@ -12,7 +12,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 )
 
-// View is what a machine knows. Its maps may lack objects that are on their way.
+// View is what a machine knows. Its maps may lack objects that have not arrived yet.
 type View struct {
 	// PodRange holds the addresses of the machine's own pods.
 	PodRange  netip.Prefix
@@ -35,11 +35,11 @@ type Policy struct {
 	Spec      networkingv1.NetworkPolicySpec
 }
 
-// Pod is the little of a pod that policies can ask about.
+// Pod holds the few fields of a pod that policies can refer to.
 type Pod struct {
 	Namespace string
 	Labels    Labels
-	// Address is zero for a pod that has none yet, has ended, or uses its node's.
+	// Address is zero for a pod that has none yet, has terminated, or uses its node's.
 	Address netip.Addr
 	Ports   []NamedPort
 }
@@ -51,7 +51,7 @@ type NamedPort struct {
 	Number   uint16
 }
 
-// Labels are written "key=value,key=value", which takes a fraction of a map's memory. They are a labels.Labels.
+// Labels are written "key=value,key=value", which takes a fraction of a map's memory. The type implements labels.Labels.
 type Labels string
 
 // Lookup returns a label's value, and whether it is set.
@@ -64,7 +64,7 @@ func (l Labels) Lookup(key string) (value string, set bool) {
 	return "", false
 }
 
-// Has tells whether a label is set.
+// Has reports whether a label is set.
 func (l Labels) Has(key string) bool {
 	_, set := l.Lookup(key)
 	return set

@@ -30,7 +30,7 @@ func newPair(peers int) *pair {
 	p := &pair{now: time.Unix(1e9, 0), delay: 10 * time.Millisecond}
 	for i := range p.sides {
 		p.sides[i] = newChooser(func(k kind, _ bool) int { return testLimits[k] })
-		p.sides[i].pace = paceFor(peers)
+		p.sides[i].intervals = intervalsFor(peers)
 		p.carries[i] = [...]int{MTU, MTU, MTU}
 	}
 	return p
@@ -52,7 +52,7 @@ func (p *pair) run(d time.Duration, check func()) {
 			next := p.inFlight[0]
 			p.inFlight = p.inFlight[1:]
 			if !p.down[next.to] {
-				p.send(next.to, p.sides[next.to].heard(p.now, next.probe))
+				p.send(next.to, p.sides[next.to].receive(p.now, next.probe))
 			}
 		}
 		for i := range p.sides {

@@ -28,8 +28,8 @@ import (
 
 const (
 	agentEnv = "PODNET_TEST_AGENT"
-	// limit has much slack, for an overloaded machine.
-	limit = time.Minute
+	// testTimeout has much slack, for an overloaded machine.
+	testTimeout = time.Minute
 	// bulk is many full-size packets.
 	bulk = 256 << 10
 )
@@ -43,8 +43,8 @@ func TestMain(m *testing.M) {
 	nstest.Main(m)
 }
 
-// note is what a test and its agents tell each other.
-type note struct {
+// message is what a test and its agents send each other.
+type message struct {
 	Packet []byte
 	Config *Config
 	// Services is the URL of an API server whose Services the agent is to follow.
@@ -58,12 +58,12 @@ type status struct {
 	Paths     map[string]Path
 }
 
-// outbox writes notes in order, and like a real relay drops packets that it has no room for.
-type outbox chan note
+// outbox writes messages in order, and like a real relay drops packets that it has no room for.
+type outbox chan message
 
 func (o outbox) offer(packet []byte) {
 	if len(o) < cap(o)/2 {
-		o <- note{Packet: slices.Clone(packet)}
+		o <- message{Packet: slices.Clone(packet)}
 	}
 }
 
@@ -83,12 +83,12 @@ func runAgent(dir string) {
 	ctx, out := context.Background(), make(outbox, 4096)
 	var n *Network
 	n = New(Options{RecordDir: dir, CNIDir: filepath.Join(dir, "cni"), Send: out.offer, OnChange: func() {
-		out <- note{Status: &status{n.Endpoints(), n.Paths()}}
+		out <- message{Status: &status{n.Endpoints(), n.Paths()}}
 	}})
 	go out.drain(ctx, os.Stdout)
 	go func() { log.Fatal(n.Run(ctx)) }()
 	for dec := json.NewDecoder(os.Stdin); ; {
-		var in note
+		var in message
 		if dec.Decode(&in) != nil {
 			return
 		}
@@ -105,7 +105,7 @@ func runAgent(dir string) {
 			if err := n.Apply(ctx, *in.Config); err != nil {
 				result = err.Error()
 			}
-			out <- note{Applied: &result}
+			out <- message{Applied: &result}
 		}()
 	}
 }
@@ -126,7 +126,7 @@ type machine struct {
 	name   string
 	dir    string
 	config Config
-	claims []netip.Addr // if set, what peers are told in place of its endpoints
+	claims []netip.Addr // if set, what peers get in place of its endpoints
 
 	applied chan string
 	stop    func()
@@ -139,7 +139,7 @@ func newCluster(t *testing.T) *cluster {
 	return &cluster{t: t}
 }
 
-// add makes a machine with a strict reverse-path filter that does not forward.
+// add creates a machine that has a strict reverse-path filter and does not forward.
 func (c *cluster) add(name string) *machine {
 	i := byte(len(c.machines) + 1)
 	m := &machine{Host: nstest.NewHost(c.t), c: c, name: name, dir: c.t.TempDir(), config: Config{
@@ -155,7 +155,7 @@ func (c *cluster) add(name string) *machine {
 	return m
 }
 
-// up starts the agents, and tells each the others' endpoints.
+// up starts the agents, and sends each the others' endpoints.
 func (c *cluster) up() {
 	for _, m := range c.machines {
 		m.start()
@@ -185,11 +185,11 @@ func (m *machine) apply() string {
 		}
 		config.Peers = append(config.Peers, Peer{p.config.MachineID, p.name, p.config.Address, p.config.PodRange, p.config.Local, endpoints})
 	}
-	m.inbox <- note{Config: &config}
+	m.inbox <- message{Config: &config}
 	select {
 	case result := <-m.applied:
 		return result
-	case <-time.After(limit):
+	case <-time.After(testTimeout):
 		return "Apply did not return"
 	}
 }
@@ -228,7 +228,7 @@ func (m *machine) start() {
 
 func (m *machine) listen(r io.Reader) {
 	for dec := json.NewDecoder(r); ; {
-		var n note
+		var n message
 		if dec.Decode(&n) != nil {
 			return
 		}
@@ -268,7 +268,7 @@ func (m *machine) report() status {
 
 func (m *machine) await(what string, ok func(status) bool) {
 	m.c.t.Helper()
-	nstest.Eventually(m.c.t, limit, func() error {
+	nstest.Eventually(m.c.t, testTimeout, func() error {
 		if s := m.report(); !ok(s) {
 			return fmt.Errorf("%s waits for %s, and has %v", m.name, what, s)
 		}
@@ -284,7 +284,7 @@ func (c *cluster) awaitPath(a, b *machine, want Path) {
 	c.t.Logf("%s and %s: %s after %v", a.name, b.name, want, time.Since(start).Round(time.Millisecond))
 }
 
-// leave runs Remove as another process would: with nothing but the record.
+// leave runs Remove as another process would: with nothing but the state file.
 func (m *machine) leave() {
 	m.c.t.Helper()
 	m.stop()
@@ -356,7 +356,7 @@ func exchange(from *nstest.Host, to string, timeout time.Duration) (string, erro
 		return "", err
 	}
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(limit / 3))
+	_ = conn.SetDeadline(time.Now().Add(testTimeout / 3))
 	go func() { _, _ = conn.Write(make([]byte, bulk)) }()
 	r := bufio.NewReader(conn)
 	seen, err := r.ReadString('\n')
@@ -368,7 +368,7 @@ func exchange(from *nstest.Host, to string, timeout time.Duration) (string, erro
 
 func (c *cluster) reaches(from *nstest.Host, to string, as any) {
 	c.t.Helper()
-	nstest.Eventually(c.t, limit, func() error {
+	nstest.Eventually(c.t, testTimeout, func() error {
 		seen, err := exchange(from, to, 2*time.Second)
 		if err == nil && seen != fmt.Sprint(as) {
 			c.t.Fatalf("%s saw the client as %s, want %v", to, seen, as)

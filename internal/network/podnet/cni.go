@@ -39,7 +39,7 @@ func ensureCNIConfig(path string, c Config, leaseDir string, mtu int) error {
 	return atomicfile.WriteDerived(path, append(data, '\n'), 0o644)
 }
 
-// chainedPlugins are those that others have added to wetdock's list.
+// chainedPlugins returns the plugins that others have added to wetdock's list.
 func chainedPlugins(list object) []any {
 	plugins, _ := list["plugins"].([]any)
 	return slices.DeleteFunc(slices.Clone(plugins), func(item any) bool {

@@ -24,12 +24,13 @@ func TestAChainedPluginStaysInTheList(t *testing.T) {
 	if got := ensure(chained, 1400); got != string(chained) {
 		t.Errorf("the installer's file was rewritten:\n%s", got)
 	}
-	if got := ensure(chained, 1280); !strings.Contains(got, "1280") || !strings.Contains(got, `"log_level": "info"`) || strings.Count(got, `"ptp"`) != 1 {
+	if got := ensure(chained, 1280); !strings.Contains(got, "1280") ||
+		!strings.Contains(got, `"log_level": "info"`) || strings.Count(got, `"ptp"`) != 1 {
 		t.Errorf("after a change of MTU the file is\n%s", got)
 	}
-	for _, damaged := range []string{"", "{", `{"plugins": 7}`, `{"plugins": [7, {"type": {}}]}`} {
-		if got := ensure([]byte(damaged), 1400); !strings.Contains(got, `"ptp"`) || strings.Count(got, `"type"`) != 3 {
-			t.Errorf("%q has become\n%s", damaged, got)
+	for _, repairNow := range []string{"", "{", `{"plugins": 7}`, `{"plugins": [7, {"type": {}}]}`} {
+		if got := ensure([]byte(repairNow), 1400); !strings.Contains(got, `"ptp"`) || strings.Count(got, `"type"`) != 3 {
+			t.Errorf("%q has become\n%s", repairNow, got)
 		}
 	}
 }

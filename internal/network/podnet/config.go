@@ -1,6 +1,6 @@
 // Package podnet connects a machine and its pods to the other machines of its cluster.
 //
-// Each peer is reached by a route, by VXLAN or by the gateway's relay, whichever probing proves first in that order.
+// Each peer is reached by a route, by VXLAN or by the gateway's relay: the first of these that probing verifies.
 // Links and routes outlive the process; only the relay needs it to run.
 package podnet
 
@@ -33,7 +33,7 @@ const (
 	maxEndpoints = 8
 )
 
-// Config is a machine's place in its cluster. Only RelayOnly, Internal and Peers may change while it belongs to it.
+// Config is a machine's place in its cluster. Only RelayOnly, Internal and Peers may change while the machine belongs to the cluster.
 type Config struct {
 	MachineID string
 	Address   netip.Addr
@@ -72,20 +72,20 @@ const (
 	PathRelay Path = "relay"
 )
 
-// direct tells whether the machine may use its real addresses to reach peers.
+// direct reports whether the machine may use its real addresses to reach peers.
 func (c Config) direct() bool { return !c.Local && !c.RelayOnly }
 
 func (c Config) ranges() []netip.Prefix {
 	return []netip.Prefix{c.NodeRange, c.ClusterPodRange, c.ServiceRange}
 }
 
-// canTransport tells whether addr can be a machine's real address. One inside the cluster would make a loop.
+// canTransport reports whether addr can be a machine's real address. One inside the cluster would make a loop.
 func (c Config) canTransport(addr netip.Addr) bool {
-	return addr.Is4() && addr.IsGlobalUnicast() && addr != wire.NodeAPI.Addr() && !c.holds(addr)
+	return addr.Is4() && addr.IsGlobalUnicast() && addr != wire.NodeAPI.Addr() && !c.inCluster(addr)
 }
 
-// holds tells whether addr is in one of the cluster's ranges.
-func (c Config) holds(addr netip.Addr) bool {
+// inCluster reports whether addr is in one of the cluster's ranges.
+func (c Config) inCluster(addr netip.Addr) bool {
 	return c.NodeRange.Contains(addr) || c.ClusterPodRange.Contains(addr) || c.ServiceRange.Contains(addr)
 }
 
@@ -132,12 +132,12 @@ func (c Config) check() error {
 		return fmt.Errorf("the machine's address %v is outside %v", c.Address, c.NodeRange)
 	}
 	if c.CNI && !within(c.PodRange, c.ClusterPodRange) {
-		return fmt.Errorf("the machine's pod range %v is no part of %v", c.PodRange, c.ClusterPodRange)
+		return fmt.Errorf("the machine's pod range %v is not part of %v", c.PodRange, c.ClusterPodRange)
 	}
 	return nil
 }
 
-// checkPeer refuses a peer that would get another's traffic, and notes in owners what is p's.
+// checkPeer refuses a peer that would get another's traffic, and adds p's address to owners.
 func (c Config) checkPeer(p Peer, owners map[netip.Addr]string) error {
 	if !c.NodeRange.Contains(p.Address) {
 		return fmt.Errorf("its address %v is outside %v", p.Address, c.NodeRange)
@@ -150,7 +150,7 @@ func (c Config) checkPeer(p Peer, owners map[netip.Addr]string) error {
 		return nil
 	}
 	if !within(p.PodRange, c.ClusterPodRange) {
-		return fmt.Errorf("its pod range %v is no part of %v", p.PodRange, c.ClusterPodRange)
+		return fmt.Errorf("its pod range %v is not part of %v", p.PodRange, c.ClusterPodRange)
 	}
 	if p.PodRange.Overlaps(c.PodRange) || slices.ContainsFunc(c.Peers, func(q Peer) bool { return p.PodRange.Overlaps(q.PodRange) }) {
 		return fmt.Errorf("its pod range %v overlaps that of another machine", p.PodRange)

@@ -21,7 +21,7 @@ func goodConfig() Config {
 }
 
 func TestBadConfigIsRefused(t *testing.T) {
-	for want, spoil := range map[string]func(*Config){
+	for want, corrupt := range map[string]func(*Config){
 		"is not a machine's id":            func(c *Config) { c.MachineID = `a" }` },
 		"is not an IPv4 network":           func(c *Config) { c.ServiceRange = prefix("fd00::/108") },
 		"10.244.0.0/16 and 10.244.0.0/20":  func(c *Config) { c.ServiceRange = prefix("10.244.0.0/20") },
@@ -30,11 +30,11 @@ func TestBadConfigIsRefused(t *testing.T) {
 		`"c": its address 192.168.1.1 is`:  func(c *Config) { c.Peers[1].Address = addr("192.168.1.1") },
 		"10.208.4.3 belongs to b":          func(c *Config) { c.Peers[1].Address = c.Peers[0].Address },
 		"belongs to this machine":          func(c *Config) { c.Peers[1].Address = c.Address },
-		"0.0.0.0/0 is no part of":          func(c *Config) { c.Peers[1].PodRange = prefix("0.0.0.0/0") },
+		"0.0.0.0/0 is not part of":         func(c *Config) { c.Peers[1].PodRange = prefix("0.0.0.0/0") },
 		"10.244.1.128/25 overlaps that of": func(c *Config) { c.Peers[1].PodRange = prefix("10.244.1.128/25") },
 	} {
 		c := goodConfig()
-		spoil(&c)
+		corrupt(&c)
 		if _, err := c.normalized(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}

@@ -12,15 +12,15 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/rtnetlink"
 )
 
-// A hop is the real network's way to one of a peer's endpoints.
+// A hop is the real network's route to one of a peer's endpoints.
 type hop struct {
 	endpoint netip.Addr
-	source   netip.Addr // this machine's real address on the way
+	source   netip.Addr // this machine's real address on that route
 	link     int
-	limit    int // the largest packet that it could carry; 0 if it is no way at all
+	limit    int // the largest packet that it could carry; 0 if the hop is unusable
 }
 
-// resolve asks the kernel whether a path of kind k to the endpoint is conceivable.
+// resolve asks the kernel whether a path of kind k to the endpoint is possible.
 func (n *Network) resolve(p *peer, k kind, endpoint netip.Addr) hop {
 	if !slices.Contains(p.Endpoints, endpoint) {
 		return hop{}
@@ -49,7 +49,7 @@ func (n *Network) resolve(p *peer, k kind, endpoint netip.Addr) hop {
 	return h
 }
 
-// ownEndpoints puts the addresses of bridges last, since most are Docker's and lead nowhere.
+// ownEndpoints lists the machine's real addresses. Those of bridges come last, because most are Docker's and lead nowhere.
 func ownEndpoints(c Config) ([]netip.Addr, error) {
 	if !c.direct() {
 		return nil, nil
@@ -77,8 +77,8 @@ func ownEndpoints(c Config) ([]netip.Addr, error) {
 	return all[:min(len(all), maxEndpoints)], nil
 }
 
-// Check tells, without changing anything, why a machine cannot take the place that c describes. It reads only
-// MachineID, Local and the cluster's ranges, so it can run before the machine is enrolled.
+// Check returns why a machine cannot join with config c, without changing anything. It reads only MachineID, Local and
+// the cluster's ranges, so it can run before the machine is enrolled.
 func Check(c Config) error {
 	if link, err := netlink.LinkByName(relayLink); err == nil && link.Attrs().Alias != ownerTag(c.MachineID) {
 		return fmt.Errorf("the link %s shows that this machine is in a cluster already; run wetdock node leave first", relayLink)
@@ -93,7 +93,7 @@ func Check(c Config) error {
 	for _, r := range routes {
 		dst := rtnetlink.Prefix(r.Dst)
 		for _, wanted := range c.ranges() {
-			// A wide route by a gateway, such as a VPN's, only loses a part that it may not use.
+			// A wide route via a gateway, such as a VPN's, only loses a part that it may not use.
 			clash := within(dst, wanted) || r.Gw == nil && dst.Contains(rtnetlink.Addr(r.Src)) && dst.Overlaps(wanted)
 			if clash && !isOurs(r) {
 				return fmt.Errorf("this machine's network %v overlaps the cluster's range %v; "+

@@ -26,8 +26,9 @@ func (c Config) failsafe(own []netip.Addr) nft.Failsafe {
 	if c.direct() {
 		f.Input = append(f.Input, nft.Selector{Protocol: unix.IPPROTO_UDP, Port: vxlanPort})
 	}
-	if !c.CNI { // Which packets reach pods is for the user's plugin to say.
-		f.Shared, f.Forward = ciliumBits, append(f.Forward, proxied...)
+	if !c.CNI { // The user's plugin decides which packets reach pods.
+		f.Shared = ciliumBits
+		f.Forward = append(f.Forward, proxied...)
 		for _, metadata := range ipam.Metadata {
 			toMetadata := nft.Selector{From: c.ClusterPodRange, To: metadata}
 			f.Input, f.Forward = append(f.Input, toMetadata), append(f.Forward, toMetadata)

@@ -28,7 +28,7 @@ func arrivals(t *testing.T, from, receiver *nstest.Host, addrs ...string) (arriv
 		fmt.Fprint(conn, addr)
 		conn.Close()
 	}
-	_ = inbox.SetDeadline(time.Now().Add(limit))
+	_ = inbox.SetDeadline(time.Now().Add(testTimeout))
 	for buf := make([]byte, 64); len(arrived) == 0 || arrived[len(arrived)-1] != addrs[len(addrs)-1]; {
 		size, _, err := inbox.ReadFrom(buf)
 		if err != nil {
@@ -44,7 +44,9 @@ func TestNodePortsStayClosedIfKubeProxyIsBackFirst(t *testing.T) {
 		t.Run(fmt.Sprint("CNI ", cni), func(t *testing.T) {
 			c, l, a, b := neighbours(t)
 			a.config.CNI, b.config.CNI = cni, cni
-			a.config.Internal.Ranges = []netipx.IPRange{netipx.MustParseIPRange("203.0.113.16-203.0.113.23"), netipx.MustParseIPRange("192.168.1.8-192.168.1.10")}
+			a.config.Internal.Ranges = []netipx.IPRange{
+				netipx.MustParseIPRange("203.0.113.16-203.0.113.23"), netipx.MustParseIPRange("192.168.1.8-192.168.1.10"),
+			}
 			a.Run("echo 1 >/proc/sys/net/ipv4/ip_forward") // So the guard on forwarding is not what holds.
 			c.up()
 			pod := a.pod()
@@ -112,5 +114,5 @@ func TestAFlushOpensNoLinkLocalPort(t *testing.T) {
 	a.Run("nft flush ruleset")
 	c.blocked(pod.Host, machine)
 	a.Run("ip xfrm policy flush")
-	nstest.Eventually(t, limit, func() error { _, err := exchange(pod.Host, machine, 2*time.Second); return err })
+	nstest.Eventually(t, testTimeout, func() error { _, err := exchange(pod.Host, machine, 2*time.Second); return err })
 }

@@ -31,16 +31,19 @@ func ensureLinks(c Config) (l links, err error) {
 		if err != nil {
 			return l, err
 		}
-		l.shared, l.podMTU, addrs = shared.Attrs().Index, min(shared.Attrs().MTU, MTU), addrs[1:]
+		l.shared = shared.Attrs().Index
+		l.podMTU = min(shared.Attrs().MTU, MTU)
+		addrs = addrs[1:]
 	}
-	if l.relay, err = ensureLink(relayLink, c.MachineID, addrs, createRelayLink); err != nil {
+	l.relay, err = ensureLink(relayLink, c.MachineID, addrs, createRelayLink)
+	if err != nil {
 		return l, err
 	}
 	if !c.direct() {
 		return l, deleteLink(vxlanLink, c.MachineID)
 	}
 	l.vxlan, err = ensureLink(vxlanLink, c.MachineID, addrs[:1], func() error {
-		// It learns nothing: where a frame goes is decided by probes alone.
+		// Learning is off: only probes decide where a frame goes.
 		attrs := netlink.NewLinkAttrs()
 		attrs.Name, attrs.HardwareAddr = vxlanLink, vxlanMAC(c.Address)
 		return netlink.LinkAdd(&netlink.Vxlan{LinkAttrs: attrs, VxlanId: 1, Port: vxlanPort, UDPCSum: true})
@@ -51,7 +54,7 @@ func ensureLinks(c Config) (l links, err error) {
 	return l, err
 }
 
-// vxlanMAC follows from the wetdock address, so that nobody has to ask for it.
+// vxlanMAC is derived from the wetdock address, so that no ARP is needed.
 func vxlanMAC(addr netip.Addr) net.HardwareAddr {
 	return append(net.HardwareAddr{0x02, 'w'}, addr.AsSlice()...)
 }
@@ -83,7 +86,8 @@ func configureLink(link netlink.Link, machineID string, addrs []netip.Addr) erro
 	}
 	// Loose, which overrides a strict "all": a peer may still be on the path that this machine has just left.
 	// With the mark, the filter finds a load balancer's client even where no other route leads to it.
-	if err := errors.Join(rtnetlink.Set("ipv4/conf/"+attrs.Name+"/rp_filter", "2"), rtnetlink.Set("ipv4/conf/"+attrs.Name+"/src_valid_mark", "1")); err != nil {
+	if err := errors.Join(rtnetlink.Set("ipv4/conf/"+attrs.Name+"/rp_filter", "2"),
+		rtnetlink.Set("ipv4/conf/"+attrs.Name+"/src_valid_mark", "1")); err != nil {
 		return err
 	}
 	if attrs.MTU != MTU {
@@ -145,7 +149,7 @@ func deleteLink(name, machineID string) error {
 	return nil
 }
 
-// addresses lists those of one link, or with nil of all.
+// addresses lists the addresses of one link, or of all links if link is nil.
 func addresses(link netlink.Link) ([]netlink.Addr, error) {
 	return rtnetlink.Dump(func() ([]netlink.Addr, error) { return netlink.AddrList(link, netlink.FAMILY_V4) })
 }

@@ -9,9 +9,9 @@ import (
 
 // A probe is a ping, or the pong that answers it over the same path at the same size.
 //
-// The gateway vouches for the sender of a relayed packet, so probes over the relay hand out keys: each machine gives
-// each peer its own. A direct probe is signed with the key that its receiver gave its sender. Whoever else holds a
-// peer's real address, or claims to, can therefore neither ask nor answer in its name.
+// The gateway authenticates the sender of a relayed packet, so probes over the relay hand out keys: each machine gives
+// each peer its own. A direct probe is signed with the key that its receiver gave its sender. So anyone else who holds a
+// peer's real address, or claims to, can neither ping nor answer in the peer's name.
 //
 //	version, pong, kind, unused   1 byte each
 //	nonce                         8
@@ -33,7 +33,7 @@ const (
 	relayProtocol = 253
 )
 
-// kind is a Path as an index, and as probes state it. The lower, the better.
+// kind is a Path as an index, and as probes encode it. Lower is better.
 type kind uint8
 
 const (
@@ -79,16 +79,16 @@ func parseHeader(b []byte) (probe, bool) {
 	return probe{kind: kind(b[2]), pong: b[1] == 1, nonce: binary.BigEndian.Uint64(b[4:])}, true
 }
 
-// seal makes the UDP payload of a direct probe that leaves from the real address from.
-func (p probe) seal(from netip.Addr, k key) []byte {
+// sign builds the UDP payload of a direct probe that leaves from the real address from.
+func (p probe) sign(from netip.Addr, k key) []byte {
 	b := p.header(p.size - ipHeaderLength - udpHeaderLength)
 	copy(b[12:], from.AsSlice())
 	copy(b[signedLength:], signature(b, k))
 	return b
 }
 
-// unseal reads a direct probe, if it is signed with k.
-func unseal(b []byte, k key) (p probe, from netip.Addr, ok bool) {
+// verify parses a direct probe, if it is signed with k.
+func verify(b []byte, k key) (p probe, from netip.Addr, ok bool) {
 	p, ok = parseHeader(b)
 	if !ok || p.kind == byRelay || !hmac.Equal(b[signedLength:messageLength], signature(b, k)) {
 		return probe{}, netip.Addr{}, false
@@ -97,7 +97,7 @@ func unseal(b []byte, k key) (p probe, from netip.Addr, ok bool) {
 	return p, netip.AddrFrom4([4]byte(b[12:])), true
 }
 
-// signature covers the length too, since that is what a padded probe proves.
+// signature covers the length too, because that is what a padded probe verifies.
 func signature(b []byte, k key) []byte {
 	mac := hmac.New(sha256.New, k[:])
 	mac.Write(b[:signedLength])
@@ -105,7 +105,7 @@ func signature(b []byte, k key) []byte {
 	return mac.Sum(nil)[:len(k)]
 }
 
-// relayed makes the IP packet of a probe over the relay, which gives its receiver k.
+// relayed builds the IP packet of a probe over the relay, which gives its receiver k.
 func (p probe) relayed(src, dst netip.Addr, k key) []byte {
 	b := make([]byte, ipHeaderLength, ipHeaderLength+messageLength)
 	putHeader(b, cap(b), relayProtocol, src, dst)

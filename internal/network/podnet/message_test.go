@@ -17,18 +17,18 @@ func TestDirectProbeOpensOnlyIntactAndWithItsKey(t *testing.T) {
 			nonce: rapid.Uint64().Draw(t, "nonce"), size: rapid.IntRange(smallProbe, MTU).Draw(t, "size"),
 		}
 		k := keyFor(secret, "a")
-		b := sent.seal(someAddr, k)
-		if got, from, ok := unseal(b, k); !ok || got != sent || from != someAddr {
+		b := sent.sign(someAddr, k)
+		if got, from, ok := verify(b, k); !ok || got != sent || from != someAddr {
 			t.Fatalf("got %+v from %v (%t), want %+v", got, from, ok, sent)
 		}
-		if _, _, ok := unseal(b, keyFor(secret, "b")); ok {
+		if _, _, ok := verify(b, keyFor(secret, "b")); ok {
 			t.Fatal("another peer's key opened it")
 		}
-		if _, _, ok := unseal(b[:rapid.IntRange(0, len(b)-1).Draw(t, "cut")], k); ok {
+		if _, _, ok := verify(b[:rapid.IntRange(0, len(b)-1).Draw(t, "cut")], k); ok {
 			t.Fatal("a part of it was accepted")
 		}
 		b[rapid.IntRange(0, messageLength-1).Draw(t, "at")] ^= rapid.ByteMin(1).Draw(t, "flip")
-		if _, _, ok := unseal(b, k); ok {
+		if _, _, ok := verify(b, k); ok {
 			t.Fatal("it was accepted after a change")
 		}
 	})

@@ -21,12 +21,12 @@ import (
 	"github.com/wetdock/wetdock/internal/network/hostfirewall"
 )
 
-// repairEvery bounds how long a deleted link, route or rule stays missing, and a changed address unreported.
-const repairEvery = 2 * time.Second
+// resyncInterval bounds how long a deleted link, route or rule stays missing, and a changed address unreported.
+const resyncInterval = 2 * time.Second
 
 // Options are what a Network needs from the agent.
 type Options struct {
-	// RecordDir is a folder for this package alone. CNIDir is where containerd looks for its network.
+	// StateDir is a directory for this package alone. CNIDir is where containerd looks for its network configuration.
 	RecordDir, CNIDir string
 	// Send gives a packet to the gateway's relay. It must not block or keep the packet, and is called concurrently.
 	Send func(packet []byte)
@@ -36,24 +36,24 @@ type Options struct {
 
 // Network is one machine's part of its cluster's network.
 type Network struct {
-	options Options
-	applied chan struct{} // closed by the first Apply that succeeds
-	changed chan struct{} // holds a token while a change is yet to be saved and reported
-	damaged chan struct{} // holds a token while a repair is due early
-	relayed chan []byte   // probes from the relay
-	device  atomic.Pointer[os.File]
-	place   atomic.Pointer[Config] // for the relay, which needs only what cannot change, and takes no lock
+	options     Options
+	applied     chan struct{} // closed by the first Apply that succeeds
+	changed     chan struct{} // holds a token while a change is yet to be saved and reported
+	repairNow   chan struct{} // holds a token while a repair is due early
+	relayed     chan []byte   // probes from the relay
+	device      atomic.Pointer[os.File]
+	relayConfig atomic.Pointer[Config] // for the relay, which needs only what cannot change, and takes no lock
 
-	// setup is held while programs run and files are written. Take it before mu.
+	// setup is held while commands run and files are written. Lock it before mu.
 	setup struct {
 		sync.Mutex
-		record    *record
-		accepts   *hostfirewall.Keeper
+		state     *state
+		firewall  *hostfirewall.Manager
 		nodePorts nodePorts
 	}
 
 	mu        sync.Mutex
-	config    Config // written with setup held too, so either lock will do to read it
+	config    Config // written with setup held too, so either lock is enough to read it
 	links     links
 	peers     map[netip.Addr]*peer // by wetdock address
 	endpoints []netip.Addr
@@ -62,13 +62,13 @@ type Network struct {
 // New changes nothing on the machine; Apply does.
 func New(options Options) *Network {
 	n := &Network{
-		options: options,
-		applied: make(chan struct{}),
-		changed: make(chan struct{}, 1),
-		damaged: make(chan struct{}, 1),
-		relayed: make(chan []byte, 1024),
+		options:   options,
+		applied:   make(chan struct{}),
+		changed:   make(chan struct{}, 1),
+		repairNow: make(chan struct{}, 1),
+		relayed:   make(chan []byte, 1024),
 	}
-	n.place.Store(&Config{})
+	n.relayConfig.Store(&Config{})
 	return n
 }
 
@@ -83,13 +83,14 @@ func (n *Network) Apply(ctx context.Context, config Config) error {
 	defer n.setup.Unlock()
 	var saved map[string]savedPath
 	if old := n.config; old.MachineID == "" {
-		if n.setup.record, err = openRecord(config, n.options); err != nil {
+		n.setup.state, err = openState(config, n.options)
+		if err != nil {
 			return err
 		}
 		if err := releaseStaleLeases(config, n.options.RecordDir); err != nil {
 			return err
 		}
-		n.setup.accepts = hostfirewall.New(n.options.RecordDir, config.MachineID)
+		n.setup.firewall = hostfirewall.New(n.options.RecordDir, config.MachineID)
 		n.setup.nodePorts = readNodePorts(n.options.RecordDir)
 		saved = readPaths(n.options.RecordDir)
 	} else if old.MachineID != config.MachineID || old.Address != config.Address || old.Local != config.Local ||
@@ -97,7 +98,7 @@ func (n *Network) Apply(ctx context.Context, config Config) error {
 		return errors.New("a machine's address and ranges cannot change; remove it from the cluster and add it again")
 	}
 
-	n.place.Store(&config)
+	n.relayConfig.Store(&config)
 	n.mu.Lock()
 	n.config = config
 	n.setPeers(saved)
@@ -113,9 +114,9 @@ func (n *Network) Apply(ctx context.Context, config Config) error {
 	return nil
 }
 
-// openRecord reads the machine's record or, if nothing stands in the way, begins one.
-func openRecord(c Config, o Options) (*record, error) {
-	r, err := readRecord(o.RecordDir)
+// openState reads the machine's state file or, if Check finds no conflict, starts a new state.
+func openState(c Config, o Options) (*state, error) {
+	r, err := readState(o.RecordDir)
 	switch {
 	case err == nil && r.MachineID != c.MachineID:
 		return nil, fmt.Errorf("%s belongs to machine %s; run wetdock node leave first", o.RecordDir, r.MachineID)
@@ -129,14 +130,14 @@ func openRecord(c Config, o Options) (*record, error) {
 	if err := Check(c); err != nil {
 		return nil, err
 	}
-	r = newRecord(c, o.CNIDir)
+	r = newState(c, o.CNIDir)
 	r.ForeignTables, err = tablesInUse()
 	return r, err
 }
 
 // converge changes only what differs from the config and the chosen paths. The caller holds setup.
 func (n *Network) converge(ctx context.Context) error {
-	c, r := n.config, n.setup.record
+	c, r := n.config, n.setup.state
 	// The rules come first, so that no link is open, and nothing is forwarded, without them.
 	if err := n.convergeRules(ctx); err != nil {
 		return err
@@ -160,22 +161,24 @@ func (n *Network) converge(ctx context.Context) error {
 	if c.Local {
 		return nil // It has no other firewall.
 	}
-	return n.setup.accepts.Ensure(ctx, c.accepts(n.setup.nodePorts))
+	return n.setup.firewall.Ensure(ctx, c.acceptRules(n.setup.nodePorts))
 }
 
 func (n *Network) convergeRules(ctx context.Context) (err error) {
-	r := n.setup.record
+	r := n.setup.state
 	var (
 		ports     nodePorts
 		firewalld hostfirewall.Firewalld
 		own       []netip.Addr
 	)
 	if !n.config.Local {
-		ports, firewalld = n.setup.nodePorts.without(n.setup.accepts.Denied(ctx)), n.setup.accepts.Firewalld(ctx)
+		ports = n.setup.nodePorts.without(n.setup.firewall.Denied(ctx))
+		firewalld = n.setup.firewall.Firewalld(ctx)
 		if own, err = ownAddresses(); err != nil {
 			return err
 		}
-		if r.Forwarding, err = forwarding.Claim(r.MachineID, r.Forwarding); err != nil {
+		r.Forwarding, err = forwarding.Claim(r.MachineID, r.Forwarding)
+		if err != nil {
 			return err
 		}
 	}
@@ -186,7 +189,8 @@ func (n *Network) convergeRules(ctx context.Context) (err error) {
 		return fmt.Errorf("load the machine's rules: %w", err)
 	}
 	if n.config.Local {
-		// The namespace is wetdock's own. kube-proxy refuses for a Service with no pods by ICMP, to each client, every time.
+		// The namespace is wetdock's own. kube-proxy rejects a Service with no pods by ICMP, which must reach every
+		// client every time.
 		return errors.Join(rtnetlink.Set("ipv4/ip_forward", "1"), rtnetlink.Set("ipv4/icmp_ratelimit", "0"))
 	}
 	return forwarding.Ensure(ctx, r.MachineID, r.Forwarding, n.config.forwarded()...)
@@ -198,15 +202,15 @@ func (n *Network) convergePaths(links links, endpoints []netip.Addr) error {
 	if links != n.links || !slices.Equal(endpoints, n.endpoints) {
 		n.links, n.endpoints = links, endpoints
 		for _, p := range n.peers {
-			n.reconsider(p)
+			n.recheckHops(p)
 		}
-		n.noteChange()
+		n.markChanged()
 	}
 	return n.syncRoutes()
 }
 
-// Run probes paths, carries the relay's packets, and repairs what others delete, until ctx ends.
-// It may start before the first Apply. It logs and outlasts every failure, and leaves everything in place.
+// Run probes paths, carries the relay's packets, and repairs what others delete, until ctx is canceled. It may start
+// before the first Apply. It logs and survives every failure, and leaves everything in place.
 func (n *Network) Run(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
@@ -218,13 +222,13 @@ func (n *Network) Run(ctx context.Context) error {
 	n.mu.Unlock()
 
 	var wg sync.WaitGroup
-	wg.Go(func() { n.pump(ctx) })
+	wg.Go(func() { n.runRelay(ctx) })
 	wg.Go(func() { n.repair(ctx) })
 	wg.Go(func() { n.report(ctx) })
 	if !c.Local {
-		wg.Go(func() { n.keepProbing(ctx, c.Address) })
+		wg.Go(func() { n.runProber(ctx, c.Address) })
 		wg.Go(func() { renewLease(ctx, c.Address) })
-		wg.Go(func() { nft.WatchDeletions(ctx, func() { wake(n.damaged) }) })
+		wg.Go(func() { nft.WatchDeletions(ctx, func() { wake(n.repairNow) }) })
 	}
 	wg.Wait()
 	return nil
@@ -232,7 +236,7 @@ func (n *Network) Run(ctx context.Context) error {
 
 func (n *Network) repair(ctx context.Context) {
 	var lastFailure string
-	for pause.OrWake(ctx, repairEvery, n.damaged) {
+	for pause.OrWake(ctx, resyncInterval, n.repairNow) {
 		n.setup.Lock()
 		err := n.converge(ctx)
 		n.setup.Unlock()
@@ -245,7 +249,7 @@ func (n *Network) repair(ctx context.Context) {
 	}
 }
 
-func (n *Network) noteChange() { wake(n.changed) }
+func (n *Network) markChanged() { wake(n.changed) }
 
 func wake(token chan<- struct{}) {
 	select {
@@ -283,7 +287,7 @@ func (n *Network) Endpoints() []netip.Addr {
 	return slices.Clone(n.endpoints)
 }
 
-// Paths tells how each peer, by name, is reached now.
+// Paths returns how each peer, by name, is reached now.
 func (n *Network) Paths() map[string]Path {
 	n.mu.Lock()
 	defer n.mu.Unlock()

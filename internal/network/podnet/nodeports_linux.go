@@ -86,7 +86,7 @@ func (p nodePorts) without(denied func(protocol string, port uint16) bool) nodeP
 	return p
 }
 
-// FollowServices keeps the node ports of NodePort Services open on a joined machine's real links, until ctx ends.
+// FollowServices keeps the node ports of NodePort Services open on a joined machine's real links, until ctx is canceled.
 // It reads the cluster's own API, as kube-proxy does, so it needs no service. Call it after the first Apply.
 func (n *Network) FollowServices(ctx context.Context, client *http.Client, server string) error {
 	changed := make(chan struct{}, 1)
@@ -100,7 +100,7 @@ func (n *Network) FollowServices(ctx context.Context, client *http.Client, serve
 			return nil
 		case <-changed:
 		}
-		if known, _ := services.Snapshot(); known != nil { // Until they are listed, the last agent's stay.
+		if known, _ := services.Snapshot(); known != nil { // Until the Services are listed, the previous agent's ports stay open.
 			n.setNodePorts(mergeNodePorts(known))
 		}
 	}
@@ -116,8 +116,8 @@ func (n *Network) setNodePorts(ports nodePorts) {
 	n.setup.Lock()
 	defer n.setup.Unlock()
 	n.setup.nodePorts = ports
-	wake(n.damaged)
-	data, err := json.Marshal(savedNodePorts{recordFormat, ports})
+	wake(n.repairNow)
+	data, err := json.Marshal(savedNodePorts{stateFormat, ports})
 	if err == nil {
 		err = atomicfile.WriteDerived(filepath.Join(n.options.RecordDir, nodePortsFile), data, 0o600)
 	}
@@ -132,14 +132,14 @@ func readNodePorts(dir string) nodePorts {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		slog.Warn("node ports are closed until the API server answers", "err", err)
 	}
-	if err != nil || saved.Format != recordFormat {
+	if err != nil || saved.Format != stateFormat {
 		return nodePorts{}
 	}
 	return saved.nodePorts
 }
 
-// closeNodePorts keeps neighbours from going around the edge, which alone applies firewall rules. kube-proxy would
-// serve one that knows a load balancer's node port, or that routes its address through this machine.
+// closeNodePorts keeps neighbours from bypassing the edge, which alone applies firewall rules. kube-proxy would serve a
+// neighbour that knows a load balancer's node port, or that routes its address through this machine.
 func (c Config) closeNodePorts(t *nft.Table, ports nodePorts) {
 	open, checks := map[string]string{}, map[string]string{}
 	for _, protocol := range nodePortProtocols {
@@ -154,23 +154,24 @@ func (c Config) closeNodePorts(t *nft.Table, ports nodePorts) {
 		nft.Set{Name: "open_node_ports", Declaration: "type inet_proto . inet_service", Elements: open},
 		nft.Set{Name: "health_check_ports", Declaration: "type inet_service", Elements: checks})
 
-	judge := []string{
+	rules := []string{
 		leaseExpired + " " + fromNeighbour.Set("ct mark"),
 		"tcp dport @health_check_ports fib daddr type local drop",
 		"meta l4proto . th dport @open_node_ports fib daddr type local accept",
-		fmt.Sprintf("meta l4proto { %s } th dport %s fib daddr type local %s", strings.Join(nodePortProtocols, ", "), nft.Ports(firstNodePort, lastNodePort), fromNeighbour.Set("ct mark")),
+		fmt.Sprintf("meta l4proto { %s } th dport %s fib daddr type local %s", strings.Join(nodePortProtocols, ", "),
+			nft.Ports(firstNodePort, lastNodePort), fromNeighbour.Set("ct mark")),
 	}
 	for _, r := range c.Internal.Ranges {
-		judge = append(judge, fmt.Sprintf("ip daddr %s fib daddr type != local %s", ipam.FormatRange(r), fromNeighbour.Set("ct mark")))
+		rules = append(rules, fmt.Sprintf("ip daddr %s fib daddr type != local %s", ipam.FormatRange(r), fromNeighbour.Set("ct mark")))
 	}
-	// Only what kube-proxy has translated is dropped: the machine's own programs, and Docker, may use such a port too.
+	// Only what kube-proxy has translated is dropped: the machine's own processes, and Docker, may use such a port too.
 	translated := fromNeighbour.On("ct mark") + " ct status dnat"
 	drop := []string{
 		fmt.Sprintf("%s ip daddr %s drop", translated, c.cluster()),
 		fmt.Sprintf("%s meta mark & %#x != 0 drop", translated, masqueradeMark), // for an endpoint outside the cluster
 	}
 	t.Chains = append(t.Chains,
-		nft.Chain{Name: "from_neighbours", Rules: judge},
+		nft.Chain{Name: "from_neighbours", Rules: rules},
 		nft.Chain{Name: "neighbours_arrival", Hook: "filter hook prerouting priority mangle", Rules: []string{
 			fmt.Sprintf(`iifname != { "lo", %q } ip saddr != %s ct direction original goto from_neighbours`, relayLink, c.cluster()),
 		}},

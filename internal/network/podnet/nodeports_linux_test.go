@@ -37,11 +37,11 @@ func (m *machine) follow() chan<- string {
 			}
 		}))
 	}()
-	m.inbox <- note{Services: "http://" + l.Addr().String()}
+	m.inbox <- message{Services: "http://" + l.Addr().String()}
 	return events
 }
 
-// serveNodePorts leads node ports, and a load balancer's address, to the backend, as kube-proxy would.
+// serveNodePorts translates node ports, and a load balancer's address, to the backend, as kube-proxy would.
 func (m *machine) serveNodePorts(backend string) {
 	m.Run(`nft 'table ip kube-proxy { chain ports { type nat hook prerouting priority -100
 		tcp dport 30001-30003 dnat to %[1]s:80; ip daddr 203.0.113.16 dnat to %[1]s; }; }'`, backend)
@@ -67,7 +67,7 @@ func TestNeighboursReachOnlyNodePortServices(t *testing.T) {
 	events <- `{"type": "MODIFIED", "object": {"metadata": {"uid": "b"}, "spec": {"type": "NodePort", "ports": [{"protocol": "TCP", "nodePort": 30002}]}}}`
 	events <- `{"type": "DELETED", "object": ` + nodePortService + `}`
 	c.reaches(l.Host, "192.168.1.10:30002", l.router)
-	nstest.Eventually(t, limit, func() error {
+	nstest.Eventually(t, testTimeout, func() error {
 		if ports := readNodePorts(a.dir).Open["tcp"]; len(ports) != 1 {
 			return fmt.Errorf("the open ports are %v", ports)
 		}

@@ -151,8 +151,9 @@ func TestSmallMTUWithoutICMP(t *testing.T) {
 		m.Run("ip link set %s gso_max_segs 1", vxlanLink)
 	}
 	awaitMTU := func(mtu int) {
-		nstest.Eventually(t, limit, func() error {
-			if routes := a.Run("ip route get %s", podB.addr) + b.Run("ip route get %s", podA.addr); strings.Count(routes, fmt.Sprint("mtu ", mtu)) != 2 {
+		nstest.Eventually(t, testTimeout, func() error {
+			if routes := a.Run("ip route get %s",
+				podB.addr) + b.Run("ip route get %s", podA.addr); strings.Count(routes, fmt.Sprint("mtu ", mtu)) != 2 {
 				return fmt.Errorf("want an MTU of %d: %s", mtu, routes)
 			}
 			return nil

@@ -24,33 +24,36 @@ func (n *Network) setPeers(saved map[string]savedPath) {
 		p := old[wanted.Address]
 		if p == nil || p.ID != wanted.ID {
 			p = n.newPeer(wanted, saved[wanted.ID])
-			n.noteChange()
+			n.markChanged()
 		}
 		moved := !slices.Equal(p.Endpoints, wanted.Endpoints)
 		if p.Name != wanted.Name {
-			n.noteChange()
+			n.markChanged()
 		}
-		p.Peer, p.pace = wanted, paceFor(len(n.config.Peers))
+		p.Peer = wanted
+		p.intervals = intervalsFor(len(n.config.Peers))
 		if moved {
-			n.reconsider(p)
+			n.recheckHops(p)
 		}
 		n.peers[wanted.Address] = p
 	}
 	if len(n.peers) != len(old) {
-		n.noteChange()
+		n.markChanged()
 	}
 }
 
-// newPeer takes up a saved path on trust. reconsider checks it before any route is made.
+// newPeer adopts a saved path unchecked. recheckHops checks it before any route is added.
 func (n *Network) newPeer(wanted Peer, saved savedPath) *peer {
-	p := &peer{Peer: wanted, ownKey: keyFor(n.setup.record.Secret, wanted.ID)}
-	p.chooser = newChooser(func(k kind, next bool) int { return n.aim(p, k, next) })
+	p := &peer{Peer: wanted, ownKey: keyFor(n.setup.state.Secret, wanted.ID)}
+	p.chooser = newChooser(func(k kind, next bool) int { return n.preparePath(p, k, next) })
 	if len(saved.Key) != len(p.key) {
 		return p
 	}
 	p.key = key(saved.Key)
 	if k := slices.Index(paths[:directKinds], saved.Path); k >= 0 && saved.MTU > smallProbe && saved.MTU <= MTU {
-		p.kind, p.mtu, p.hops[k].endpoint = kind(k), saved.MTU, saved.Endpoint
+		p.kind = kind(k)
+		p.mtu = saved.MTU
+		p.hops[k].endpoint = saved.Endpoint
 	}
 	return p
 }
@@ -67,8 +70,8 @@ func (n *Network) pathsToSave() map[string]savedPath {
 	return saved
 }
 
-// reconsider is for when the peer's addresses or this machine's have changed. The caller then syncs the routes.
-func (n *Network) reconsider(p *peer) {
+// recheckHops handles a change of the peer's addresses or this machine's. The caller then syncs the routes.
+func (n *Network) recheckHops(p *peer) {
 	for k := range directKinds {
 		p.hops[k] = n.resolve(p, k, p.hops[k].endpoint)
 	}
@@ -78,14 +81,14 @@ func (n *Network) reconsider(p *peer) {
 	p.restart()
 }
 
-func (n *Network) abandon(p *peer, why any) {
-	slog.Info("left a path for the relay", "peer", p.Name, "path", paths[p.kind], "why", why)
+func (n *Network) abandon(p *peer, reason any) {
+	slog.Info("fell back to the relay", "peer", p.Name, "path", paths[p.kind], "reason", reason)
 	p.abandon()
-	n.noteChange()
+	n.markChanged()
 }
 
-// aim is the chooser's: it points a path at one of the peer's endpoints. The path in use keeps its own.
-func (n *Network) aim(p *peer, k kind, next bool) (limit int) {
+// preparePath points a path at one of the peer's endpoints, for the chooser. The path in use keeps its endpoint.
+func (n *Network) preparePath(p *peer, k kind, next bool) (limit int) {
 	at := max(slices.Index(p.Endpoints, p.hops[k].endpoint), 0)
 	if next && p.hops[k].limit > 0 {
 		at++
@@ -124,7 +127,7 @@ func (n *Network) step(p *peer, f func() []probe) []probe {
 		return send
 	}
 	slog.Info("chose a path", "peer", p.Name, "path", paths[p.kind], "mtu", p.mtu)
-	n.noteChange()
+	n.markChanged()
 	if err := n.installRoutes(p); err != nil {
 		slog.Warn("cannot route to a peer", "peer", p.Name, "err", err)
 	}

@@ -18,15 +18,15 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/rtnetlink"
 )
 
-// A prober carries the choosers' probes. They travel between wetdock addresses, through the kernel and its
-// firewalls, exactly as the packets do that will follow them.
+// A prober carries the choosers' probes. They travel between wetdock addresses, through the kernel and its firewalls,
+// exactly as later packets will.
 type prober struct {
 	*Network
 	conn *ipv4.PacketConn
 }
 
-// keepProbing outlasts a taken port, since the relay works without probes.
-func (n *Network) keepProbing(ctx context.Context, own netip.Addr) {
+// runProber keeps retrying if the port is taken, because the relay works without probes.
+func (n *Network) runProber(ctx context.Context, own netip.Addr) {
 	for ok := true; ok; ok = pause.For(ctx, 30*time.Second) {
 		if err := n.probe(ctx, own); err != nil && ctx.Err() == nil {
 			slog.Warn("cannot probe for direct paths", "err", err)
@@ -44,14 +44,14 @@ func (n *Network) probe(ctx context.Context, own netip.Addr) error {
 	g.Go(pr.receive)
 	g.Go(func() error {
 		defer conn.Close()
-		ticker := time.NewTicker(patience / 10)
+		ticker := time.NewTicker(probeTimeout / 10)
 		defer ticker.Stop()
 		for {
 			select {
 			case <-ctx.Done():
 				return nil
 			case packet := <-n.relayed:
-				pr.heardRelayed(packet)
+				pr.onRelayedProbe(packet)
 			case <-ticker.C:
 				pr.tick()
 			}
@@ -64,7 +64,7 @@ func listenForProbes(ctx context.Context, own netip.Addr) (*ipv4.PacketConn, err
 	config := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) (err error) {
 		controlErr := raw.Control(func(fd uintptr) {
 			err = errors.Join(
-				// Never fragment, and believe no earlier estimate of the MTU.
+				// Never fragment, and ignore any cached path MTU.
 				unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_MTU_DISCOVER, unix.IP_PMTUDISC_PROBE),
 				unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_FREEBIND, 1))
 			// Room for all peers at once, and for probes that wait for an address that nobody holds. Less only slows the start.
@@ -104,12 +104,12 @@ func (pr prober) receive() error {
 			return fmt.Errorf("receive probes: %w", err)
 		}
 		if udp, ok := from.(*net.UDPAddr); ok && control != nil {
-			pr.heardDirect(buf[:size], rtnetlink.Addr(udp.IP), control.IfIndex)
+			pr.onDirectProbe(buf[:size], rtnetlink.Addr(udp.IP), control.IfIndex)
 		}
 	}
 }
 
-func (pr prober) heardRelayed(packet []byte) {
+func (pr prober) onRelayedProbe(packet []byte) {
 	msg, sender, given, ok := parseRelayed(packet)
 	pr.mu.Lock()
 	defer pr.mu.Unlock()
@@ -121,37 +121,37 @@ func (pr prober) heardRelayed(packet []byte) {
 		p.key = given
 		p.restart()
 		if p.kind != byRelay {
-			pr.noteChange()
+			pr.markChanged()
 		}
 	}
-	pr.heard(p, msg)
+	pr.onProbe(p, msg)
 }
 
-func (pr prober) heardDirect(payload []byte, sender netip.Addr, link int) {
+func (pr prober) onDirectProbe(payload []byte, sender netip.Addr, link int) {
 	pr.mu.Lock()
 	defer pr.mu.Unlock()
 	p := pr.peers[sender]
 	if p == nil || p.key == (key{}) {
 		return
 	}
-	msg, from, ok := unseal(payload, p.ownKey)
+	msg, from, ok := verify(payload, p.ownKey)
 	if !ok {
 		return
 	}
-	// A ping shows which of the peer's endpoints works, and spares the two a search for the matching pair.
+	// A ping shows which of the peer's endpoints works, and saves both machines a search for the matching pair.
 	if k := msg.kind; !msg.pong && k != p.kind && (from != p.hops[k].endpoint || p.hops[k].limit == 0) {
 		if h := pr.resolve(p, k, from); h.limit > 0 {
-			p.reaimed(k, pr.setHop(p, k, h))
+			p.endpointChanged(k, pr.setHop(p, k, h))
 		}
 	}
 	if p.hops[msg.kind].limit > 0 && link == pr.linkOf(p, msg.kind) {
-		pr.heard(p, msg)
+		pr.onProbe(p, msg)
 	}
 }
 
-func (pr prober) heard(p *peer, msg probe) {
+func (pr prober) onProbe(p *peer, msg probe) {
 	now := time.Now()
-	pr.send(p, pr.step(p, func() []probe { return append(p.heard(now, msg), p.tick(now)...) }))
+	pr.send(p, pr.step(p, func() []probe { return append(p.receive(now, msg), p.tick(now)...) }))
 }
 
 func (pr prober) linkOf(p *peer, k kind) int {
@@ -173,17 +173,17 @@ func (pr prober) send(p *peer, probes []probe) {
 			continue
 		}
 		if msg.kind == byRoute && p.kind != byRoute && msg.size == smallProbe {
-			knock(h.endpoint)
+			sendEmptyDatagram(h.endpoint)
 		}
-		_ = pr.conn.SetWriteDeadline(time.Now().Add(patience / 10))
-		_, _ = pr.conn.WriteTo(msg.seal(h.source, p.key), &ipv4.ControlMessage{IfIndex: pr.linkOf(p, msg.kind)},
+		_ = pr.conn.SetWriteDeadline(time.Now().Add(probeTimeout / 10))
+		_, _ = pr.conn.WriteTo(msg.sign(h.source, p.key), &ipv4.ControlMessage{IfIndex: pr.linkOf(p, msg.kind)},
 			&net.UDPAddr{IP: p.Address.AsSlice(), Port: probePort})
 	}
 }
 
-// knock has the kernel look for a neighbour in the name of this machine's real address. For a probe it would ask in
-// the name of the wetdock address, and a neighbour with a strict reverse-path filter would not answer.
-func knock(neighbour netip.Addr) {
+// sendEmptyDatagram makes the kernel resolve a neighbour from this machine's real address. For a probe, the ARP request
+// would come from the wetdock address, and a neighbour with a strict reverse-path filter would not answer.
+func sendEmptyDatagram(neighbour netip.Addr) {
 	if conn, err := net.DialUDP("udp4", nil, &net.UDPAddr{IP: neighbour.AsSlice(), Port: probePort}); err == nil {
 		_, _ = conn.Write(nil)
 		conn.Close()

@@ -17,7 +17,7 @@ import (
 
 // Deliver takes a packet from the relay. It does not block or keep the packet.
 func (n *Network) Deliver(packet []byte) {
-	if inner, from, ok := Unwrap(packet); ok && from == n.place.Load().router() {
+	if inner, from, ok := Unwrap(packet); ok && from == n.relayConfig.Load().router() {
 		packet = inner
 	}
 	switch {
@@ -34,12 +34,12 @@ func (n *Network) Deliver(packet []byte) {
 	}
 }
 
-// pump sends what is routed to the relay link, and attaches to that link again if it is deleted.
-func (n *Network) pump(ctx context.Context) {
-	for ok := true; ok; ok = pause.For(ctx, repairEvery/2) {
+// runRelay sends what is routed to the relay link, and attaches to that link again if it is deleted.
+func (n *Network) runRelay(ctx context.Context) {
+	for ok := true; ok; ok = pause.For(ctx, resyncInterval/2) {
 		device, err := openRelayLink()
 		if err == nil {
-			err = n.pumpFrom(ctx, device)
+			err = n.relayFrom(ctx, device)
 		}
 		if ctx.Err() == nil {
 			slog.Warn("lost the relay link", "err", err)
@@ -47,24 +47,25 @@ func (n *Network) pump(ctx context.Context) {
 	}
 }
 
-func (n *Network) pumpFrom(ctx context.Context, device *os.File) error {
+func (n *Network) relayFrom(ctx context.Context, device *os.File) error {
 	defer device.Close()
 	n.device.Store(device)
 	defer n.device.Store(nil)
 	defer context.AfterFunc(ctx, func() { _ = device.SetReadDeadline(time.Now()) })()
-	c, buf := n.place.Load(), make([]byte, Wrapping+MTU)
+	c := n.relayConfig.Load()
+	buf := make([]byte, WrapOverhead+MTU)
 	for {
-		size, err := device.Read(buf[Wrapping:])
+		size, err := device.Read(buf[WrapOverhead:])
 		if err != nil {
 			return err
 		}
-		switch packet := buf[Wrapping:][:size]; {
+		switch packet := buf[WrapOverhead:][:size]; {
 		case !isIPv4(packet), isProbe(packet):
-		case c.holds(netip.AddrFrom4([4]byte(packet[16:]))):
+		case c.inCluster(netip.AddrFrom4([4]byte(packet[16:]))):
 			n.options.Send(packet)
 		default: // a reply to a load balancer's client
-			Wrap(buf[:Wrapping+size], c.Address, c.router())
-			n.options.Send(buf[:Wrapping+size])
+			Wrap(buf[:WrapOverhead+size], c.Address, c.router())
+			n.options.Send(buf[:WrapOverhead+size])
 		}
 	}
 }
@@ -72,7 +73,7 @@ func (n *Network) pumpFrom(ctx context.Context, device *os.File) error {
 func createRelayLink() error {
 	device, err := openRelayLink()
 	if errors.Is(err, unix.EBUSY) {
-		return nil // The pump was quicker.
+		return nil // runRelay was quicker.
 	}
 	if err != nil {
 		return err

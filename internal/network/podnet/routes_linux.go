@@ -17,7 +17,7 @@ const (
 	routeProtocol = 119
 	routeMetric   = 8479
 
-	// probeTable holds, for probes alone, the route to each peer that is on trial. Through it a reverse-path filter
+	// probeTable holds, for probes alone, the route to each peer that is being tested. Through it a reverse-path filter
 	// also accepts the peer's probes, while the peer's other packets still come another way.
 	probeTable    = 8479
 	probePriority = 79
@@ -33,7 +33,7 @@ type route struct {
 	mtu    int
 }
 
-var everywhere = netip.PrefixFrom(netip.IPv4Unspecified(), 0)
+var defaultRoute = netip.PrefixFrom(netip.IPv4Unspecified(), 0)
 
 func isOurs(r netlink.Route) bool { return r.Protocol == routeProtocol && r.Priority == routeMetric }
 
@@ -57,11 +57,18 @@ func peerRoutes(c Config, l links, p *peer) (routes []route) {
 		r := route{table: unix.RT_TABLE_MAIN, dst: dst, link: l.relay}
 		switch {
 		case c.Local && p.Local:
-			r.link, r.via, r.onlink = l.shared, p.Address, true
+			r.link = l.shared
+			r.via = p.Address
+			r.onlink = true
 		case p.kind == byVXLAN:
-			r.link, r.via, r.onlink, r.mtu = l.vxlan, p.Address, true, p.mtu
+			r.link = l.vxlan
+			r.via = p.Address
+			r.onlink = true
+			r.mtu = p.mtu
 		case p.kind == byRoute:
-			r.link, r.via, r.mtu = p.hops[byRoute].link, p.hops[byRoute].endpoint, p.mtu
+			r.link = p.hops[byRoute].link
+			r.via = p.hops[byRoute].endpoint
+			r.mtu = p.mtu
 		}
 		routes = append(routes, r)
 	}
@@ -96,7 +103,8 @@ func (r route) install(source netip.Addr) error {
 
 func ourRoutes() (map[route]netlink.Route, error) {
 	all, err := rtnetlink.Dump(func() ([]netlink.Route, error) {
-		return netlink.RouteListFiltered(netlink.FAMILY_V4, &netlink.Route{Protocol: routeProtocol}, netlink.RT_FILTER_PROTOCOL|netlink.RT_FILTER_TABLE)
+		return netlink.RouteListFiltered(netlink.FAMILY_V4, &netlink.Route{Protocol: routeProtocol},
+			netlink.RT_FILTER_PROTOCOL|netlink.RT_FILTER_TABLE)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("list routes: %w", err)
@@ -104,7 +112,10 @@ func ourRoutes() (map[route]netlink.Route, error) {
 	ours := map[route]netlink.Route{}
 	for _, r := range all {
 		if isOurs(r) {
-			ours[route{r.Table, rtnetlink.Prefix(r.Dst), rtnetlink.Addr(r.Gw), r.LinkIndex, r.Type == unix.RTN_THROW, r.Flags&unix.RTNH_F_ONLINK != 0, r.MTU}] = r
+			ours[route{
+				r.Table, rtnetlink.Prefix(r.Dst), rtnetlink.Addr(r.Gw), r.LinkIndex,
+				r.Type == unix.RTN_THROW, r.Flags&unix.RTNH_F_ONLINK != 0, r.MTU,
+			}] = r
 		}
 	}
 	return ours, nil
@@ -170,7 +181,7 @@ func (n *Network) syncRoutes() error {
 	}
 	for _, p := range n.peers {
 		if p.hops[byRoute].limit > 0 && missing(probeRoute(p)) && n.installHop(p, byRoute) != nil {
-			n.reconsider(p)
+			n.recheckHops(p)
 		}
 		if missing(peerRoutes(n.config, n.links, p)...) {
 			errs = append(errs, n.installRoutes(p))
@@ -184,7 +195,10 @@ func setProbeRule(wanted bool, nodeRange netip.Prefix) error {
 	rule, ports := netlink.NewRule(), netlink.NewRulePortRange(probePort, probePort)
 	rule.Priority, rule.Table = probePriority, probeTable
 	if wanted {
-		rule.Dst, rule.IPProto, rule.Sport, rule.Dport = netipx.PrefixIPNet(nodeRange), unix.IPPROTO_UDP, ports, ports
+		rule.Dst = netipx.PrefixIPNet(nodeRange)
+		rule.IPProto = unix.IPPROTO_UDP
+		rule.Sport = ports
+		rule.Dport = ports
 	}
 	if err := setRule(wanted, rule); err != nil {
 		return fmt.Errorf("routing rule for probes: %w", err)

@@ -40,7 +40,7 @@ func (c Config) table(ports nodePorts, firewalld hostfirewall.Firewalld, own []n
 		}},
 		{Name: "translate", Hook: "nat hook postrouting priority srcnat - 10", Rules: c.translateRules()},
 	}}
-	t.Chains = append(t.Chains, c.balancedChains()...)
+	t.Chains = append(t.Chains, c.loadBalancerChains()...)
 	if c.Local {
 		return t // Its router and the edge guard it.
 	}
@@ -74,7 +74,7 @@ func (c Config) cluster() string {
 
 func (c Config) translateRules() []string {
 	// Left to kube-proxy, these would get the address of the link that they leave by, which on a route is a real one.
-	// The mark goes, as it would there: VXLAN's outer packet inherits it.
+	// The mark is cleared, as kube-proxy would clear it, because VXLAN's outer packet inherits it.
 	snat := func(to any) string {
 		return fmt.Sprintf("meta mark & %#[1]x != 0 ip daddr %[2]v meta mark set meta mark ^ %#[1]x snat ip to %[3]v fully-random",
 			masqueradeMark, to, c.Address)
@@ -91,7 +91,7 @@ func (c Config) translateRules() []string {
 // arrivalRules keep the machine's neighbours from using the cluster's addresses, as source or as destination.
 func (c Config) arrivalRules() []string {
 	if !c.CNI {
-		return nil // Which links and addresses are pods' is for the user's plugin to know.
+		return nil // Only the user's plugin knows which links and addresses belong to pods.
 	}
 	return []string{
 		`iifname "lo" accept`,
@@ -111,7 +111,7 @@ func (c Config) inputRules() []string {
 			// For a hostPort, the portmap plugin lets the pod's link carry loopback addresses.
 			fmt.Sprintf("iifname %q ip daddr 127.0.0.0/8 ct direction original drop", podLinks))
 	}
-	// Also where no VXLAN is wanted: the link goes only after the rules have changed.
+	// This is needed even if no VXLAN is wanted, because the link is deleted only after the rules have changed.
 	return append(rules, fmt.Sprintf("udp dport %d goto from_vxlan", vxlanPort))
 }
 

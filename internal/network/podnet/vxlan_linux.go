@@ -11,12 +11,15 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/rtnetlink"
 )
 
-// neighbourEntries lead from a peer's wetdock address to its MAC address, and from that to its endpoint.
-// Both are keyed by what the service assigned, so a claimed endpoint moves no packets but its claimant's.
+// neighbourEntries map a peer's wetdock address to its MAC address, and that to its endpoint. Both are keyed by what the
+// service assigned, so a peer that claims an endpoint redirects only its own packets.
 func neighbourEntries(link int, addr, endpoint netip.Addr) []netlink.Neigh {
 	mac := vxlanMAC(addr)
 	return []netlink.Neigh{
-		{LinkIndex: link, Family: unix.AF_BRIDGE, Flags: netlink.NTF_SELF, State: netlink.NUD_PERMANENT, HardwareAddr: mac, IP: endpoint.AsSlice()},
+		{
+			LinkIndex: link, Family: unix.AF_BRIDGE, Flags: netlink.NTF_SELF,
+			State: netlink.NUD_PERMANENT, HardwareAddr: mac, IP: endpoint.AsSlice(),
+		},
 		{LinkIndex: link, Family: unix.AF_INET, State: netlink.NUD_PERMANENT, HardwareAddr: mac, IP: addr.AsSlice()},
 	}
 }

@@ -20,12 +20,12 @@ import (
 
 const hostNetNS = "/proc/thread-self/ns/net"
 
-var everywhere = netip.PrefixFrom(netip.IPv4Unspecified(), 0)
+var defaultRoute = netip.PrefixFrom(netip.IPv4Unspecified(), 0)
 
-// creating lets only one caller at a time decide that a link is missing, and make it.
-var creating sync.Mutex
+// createMu lets only one caller at a time decide that a link is missing, and create it.
+var createMu sync.Mutex
 
-// namespace is an open network namespace. It stays the same one even if the process that named it ends.
+// namespace is an open network namespace. It stays the same one even if the process that named it exits.
 type namespace struct {
 	*netlink.Handle
 	file *os.File
@@ -39,8 +39,8 @@ func openHost() (*namespace, error) {
 	return attach(file, netns.None())
 }
 
-// openGuest refuses the host's own namespace, which a stale process id may well name.
-func openGuest(path string) (*namespace, error) {
+// openNamespace refuses the host's own namespace, which a stale process id may well name.
+func openNamespace(path string) (*namespace, error) {
 	host, err := os.Stat(hostNetNS)
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func openGuest(path string) (*namespace, error) {
 	if err != nil {
 		return nil, err
 	}
-	if guest, err := file.Stat(); err != nil || os.SameFile(host, guest) {
+	if info, err := file.Stat(); err != nil || os.SameFile(host, info) {
 		file.Close()
 		return nil, errors.Join(err, fmt.Errorf("%s is not a network namespace apart from the host's", path))
 	}
@@ -73,7 +73,7 @@ func (n *namespace) close() {
 func (n *namespace) fd() int      { return int(n.file.Fd()) }
 func (n *namespace) path() string { return fmt.Sprintf("/proc/self/fd/%d", n.fd()) }
 
-// find gives nil if there is no such link.
+// find returns nil if there is no such link.
 func (n *namespace) find(name string) (netlink.Link, error) {
 	link, err := n.LinkByName(name)
 	if rtnetlink.IsNoLink(err) {
@@ -88,7 +88,7 @@ func (n *namespace) remove(name string) error {
 		return err
 	}
 	if link.Type() != "veth" {
-		return fmt.Errorf("the link %s is a %s that wetdock did not make; remove or rename it", name, link.Type())
+		return fmt.Errorf("the link %s is a %s that wetdock did not create; remove or rename it", name, link.Type())
 	}
 	if err := n.LinkDel(link); err != nil && !errors.Is(err, unix.ENODEV) {
 		return fmt.Errorf("remove the link %s: %w", name, err)
@@ -97,8 +97,8 @@ func (n *namespace) remove(name string) error {
 }
 
 func (n *namespace) ensureBridge(name string, mac net.HardwareAddr) (netlink.Link, error) {
-	creating.Lock()
-	defer creating.Unlock()
+	createMu.Lock()
+	defer createMu.Unlock()
 	if link, err := n.find(name); link != nil || err != nil {
 		return link, err
 	}
@@ -110,8 +110,8 @@ func (n *namespace) ensureBridge(name string, mac net.HardwareAddr) (netlink.Lin
 	return n.LinkByName(name)
 }
 
-// end is one end of a veth pair.
-type end struct {
+// vethEnd is one end of a veth pair.
+type vethEnd struct {
 	*namespace
 	name string
 	mac  net.HardwareAddr
@@ -119,9 +119,9 @@ type end struct {
 
 // ensurePair keeps a and b only if they are each other's peers. A namespace can outlive its
 // processes, so a link of the right name may still lead to an earlier router or machine.
-func ensurePair(a, b end) (linkA, linkB netlink.Link, err error) {
-	creating.Lock()
-	defer creating.Unlock()
+func ensurePair(a, b vethEnd) (linkA, linkB netlink.Link, err error) {
+	createMu.Lock()
+	defer createMu.Unlock()
 	if linkA, err = a.find(a.name); err != nil {
 		return nil, nil, err
 	}
@@ -139,9 +139,11 @@ func ensurePair(a, b end) (linkA, linkB netlink.Link, err error) {
 	attrs := netlink.NewLinkAttrs()
 	attrs.Name, attrs.HardwareAddr = a.name, a.mac
 	pair := netlink.NewVeth(attrs)
-	pair.PeerName, pair.PeerHardwareAddr, pair.PeerNamespace = b.name, b.mac, netlink.NsFd(b.fd())
+	pair.PeerName = b.name
+	pair.PeerHardwareAddr = b.mac
+	pair.PeerNamespace = netlink.NsFd(b.fd())
 	if err := a.LinkAdd(pair); err != nil {
-		return nil, nil, fmt.Errorf("make the link %s: %w", b.name, err)
+		return nil, nil, fmt.Errorf("create the link %s: %w", b.name, err)
 	}
 	if linkA, err = a.LinkByName(a.name); err != nil {
 		return nil, nil, err
@@ -150,15 +152,16 @@ func ensurePair(a, b end) (linkA, linkB netlink.Link, err error) {
 	return linkA, linkB, err
 }
 
-func (n *namespace) raise(link netlink.Link) error {
+func (n *namespace) setUp(link netlink.Link) error {
 	if link.Attrs().Flags&net.FlagUp != 0 {
 		return nil
 	}
 	return n.LinkSetUp(link)
 }
 
-// awaitRunning returns once links carry packets. The kernel acts on a new carrier in the background, and until then
-// drops all on the link and keeps its bridge port shut. A lost ARP request or SYN is sent again only after a second.
+// awaitRunning returns once links carry packets. The kernel handles a new carrier in the background, and until then
+// drops all packets on the link and keeps its bridge port disabled. A lost ARP request or SYN is resent only after a
+// second.
 func (n *namespace) awaitRunning(ctx context.Context, links ...netlink.Link) error {
 	const running = unix.IFF_LOWER_UP | unix.IFF_RUNNING
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
@@ -182,15 +185,15 @@ func (n *namespace) awaitRunning(ctx context.Context, links ...netlink.Link) err
 	return nil
 }
 
-func (n *namespace) raiseLoopback() error {
+func (n *namespace) setLoopbackUp() error {
 	lo, err := n.LinkByName("lo")
 	if err != nil {
 		return err
 	}
-	return n.raise(lo)
+	return n.setUp(lo)
 }
 
-// addAddress does not replace: that would wake every program that watches the host's addresses.
+// addAddress does not replace the address, which would wake every program that watches the host's addresses.
 func (n *namespace) addAddress(link netlink.Link, address netip.Prefix) error {
 	if err := n.AddrAdd(link, &netlink.Addr{IPNet: netipx.PrefixIPNet(address)}); err != nil && !errors.Is(err, unix.EEXIST) {
 		return fmt.Errorf("give %s the address %s: %w", link.Attrs().Name, address, err)
@@ -198,8 +201,8 @@ func (n *namespace) addAddress(link netlink.Link, address netip.Prefix) error {
 	return nil
 }
 
-// route relies on the kernel to take the replacement of a route by its equal as no change. source may be zero.
-func (n *namespace) route(link netlink.Link, to netip.Prefix, via, source netip.Addr) error {
+// ensureRoute relies on the kernel to treat replacing a route with an equal one as no change. source may be zero.
+func (n *namespace) ensureRoute(link netlink.Link, to netip.Prefix, via, source netip.Addr) error {
 	err := n.RouteReplace(&netlink.Route{
 		LinkIndex: link.Attrs().Index, Dst: netipx.PrefixIPNet(to), Gw: via.AsSlice(), Src: source.AsSlice(), Flags: int(netlink.FLAG_ONLINK),
 	})
@@ -209,7 +212,7 @@ func (n *namespace) route(link netlink.Link, to netip.Prefix, via, source netip.
 	return nil
 }
 
-func (n *namespace) neighbour(link netlink.Link, address netip.Addr, mac net.HardwareAddr) error {
+func (n *namespace) ensureNeighbour(link netlink.Link, address netip.Addr, mac net.HardwareAddr) error {
 	return n.NeighSet(&netlink.Neigh{LinkIndex: link.Attrs().Index, State: netlink.NUD_PERMANENT, IP: address.AsSlice(), HardwareAddr: mac})
 }
 
@@ -220,8 +223,8 @@ const (
 	uplinkMAC = 0x79
 )
 
-// mac follows from the address, so that neighbours' caches stay right when a link is made anew.
-// udev also leaves a link alone whose MAC address was given.
+// mac is derived from the address, so that neighbours' caches stay valid when a link is recreated. udev also leaves a
+// link alone whose MAC address was given.
 func mac(kind byte, address netip.Addr) net.HardwareAddr {
 	return append(net.HardwareAddr{0x02, kind}, address.AsSlice()...)
 }

@@ -16,7 +16,7 @@ import (
 )
 
 func TestRepairs(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	s := w.service("10.208.0.0/13")
 	c := s.cluster()
 	m := c.machine(2)
@@ -53,7 +53,7 @@ func TestRepairs(t *testing.T) {
 }
 
 func TestNothingChangesWhenAllIsRight(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.host.Run("iptables -P FORWARD DROP")
 	s := w.service("10.208.0.0/13")
 	c := s.cluster()
@@ -72,7 +72,7 @@ func TestNothingChangesWhenAllIsRight(t *testing.T) {
 	c.plug(m, 2)
 	for i, fd := range watches {
 		if n, _, err := unix.Recvfrom(fd, make([]byte, 4096), unix.MSG_DONTWAIT); !errors.Is(err, unix.EAGAIN) {
-			t.Errorf("watch %d heard of a change: %d bytes, %v", i, n, err)
+			t.Errorf("watch %d saw a change: %d bytes, %v", i, n, err)
 		}
 	}
 }
@@ -94,8 +94,8 @@ func watch(t *testing.T, h *nstest.Host, protocol int, groups uint32) (fd int) {
 const hostState = `nft --stateless list ruleset; ip xfrm policy; ip -4 route; ip -4 -brief address | cut -d' ' -f1
 	cd /proc/sys/net/ipv4; grep . ip_forward conf/*/forwarding conf/*/accept_redirects`
 
-func TestTheHostIsPutBack(t *testing.T) {
-	w := newWorld(t)
+func TestTheHostIsRestored(t *testing.T) {
+	w := newFixture(t)
 	w.host.Run(`cd /proc/sys/net/ipv4/conf; echo 0 > all/accept_redirects; echo 1 > lan/forwarding
 		nft 'table inet foreign { chain c { type filter hook input priority 0; tcp dport 9 drop; }; }'`)
 	before := w.host.Run(hostState)
@@ -107,25 +107,25 @@ func TestTheHostIsPutBack(t *testing.T) {
 		t.Errorf("the host was\n%s\nand is\n%s", before, after)
 	}
 	if left, _ := os.ReadDir(s.dir); len(left) > 0 {
-		t.Errorf("records are left: %v", left)
+		t.Errorf("state files are left: %v", left)
 	}
 }
 
-func TestTheHostRoutesOnlyForItsGuests(t *testing.T) {
-	w := newWorld(t)
-	bridgedLAN := w.guest("br0", "198.51.100")
+func TestTheHostRoutesOnlyForRoutersAndContainers(t *testing.T) {
+	w := newFixture(t)
+	bridgedLAN := w.bridgedHost("br0", "198.51.100")
 	s := w.service("10.208.0.0/13")
 	w.unanswered(w.office, "tcp", "203.0.113.1:80")
 	w.unanswered(bridgedLAN, "tcp", "203.0.113.1:80")
 
-	container := w.guest("br-0123456789ab", "172.18.0")
+	container := w.bridgedHost("br-0123456789ab", "172.18.0")
 	w.reaches(container, "203.0.113.1:80", "172.18.0.2")
 	s.remove()
 	w.reaches(container, "203.0.113.1:80", "172.18.0.2")
 }
 
 func TestARouterStaysARouter(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.host.Run("echo 1 > /proc/sys/net/ipv4/ip_forward")
 	s := w.service("10.208.0.0/13")
 	w.reaches(w.office, "203.0.113.1:80", "192.0.2.2")
@@ -134,7 +134,7 @@ func TestARouterStaysARouter(t *testing.T) {
 }
 
 func TestTwoServicesOnOneHost(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	before := w.host.Run(hostState)
 	first, second := w.service("10.208.0.0/13"), w.service("10.216.0.0/13")
 	a, b := first.cluster().machine(2), second.cluster().machine(2)
@@ -154,7 +154,7 @@ func TestTwoServicesOnOneHost(t *testing.T) {
 }
 
 func TestBadInputChangesNothing(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	s := w.service("10.208.0.0/13")
 	c := s.cluster()
 	before := w.host.Run(hostState)
@@ -167,10 +167,10 @@ func TestBadInputChangesNothing(t *testing.T) {
 		"apart from the host's": func() error { return with(func(r *router.Router) { r.NetNS = w.host.Path() }) },
 		"ns/net is not a":       func() error { return c.Plug(t.Context(), w.host.Path(), netip.MustParseAddr("10.208.4.2")) },
 		"cluster's id":          func() error { return with(func(r *router.Router) { r.ClusterID = `"; flush ruleset` }) },
-		"no cluster's block":    func() error { return with(func(r *router.Router) { r.Block = netip.MustParsePrefix("10.208.0.0/22") }) },
-		"no machine's address":  func() error { return c.Plug(t.Context(), w.office.Path(), netip.MustParseAddr("10.208.4.1")) },
-		"no service id":         func() error { return router.UnlinkAll("") },
-		"is no service id":      func() error { return s.edge.Ensure(t.Context(), edge.Config{ServiceID: "a b"}) },
+		"not a cluster block":   func() error { return with(func(r *router.Router) { r.Block = netip.MustParsePrefix("10.208.0.0/22") }) },
+		"not a machine address": func() error { return c.Plug(t.Context(), w.office.Path(), netip.MustParseAddr("10.208.4.1")) },
+		"not a service id":      func() error { return router.UnlinkAll("") },
+		"is not a service id":   func() error { return s.edge.Ensure(t.Context(), edge.Config{ServiceID: "a b"}) },
 	} {
 		if err := netns.Do(w.host.Path(), call); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -183,7 +183,7 @@ func TestBadInputChangesNothing(t *testing.T) {
 
 // With only one ARP request allowed, and by UDP, a lost packet is a failure and not a pause.
 func TestTheFirstPacketArrives(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	s := w.service("10.208.0.0/13")
 	for range 8 {
 		c := s.cluster()
@@ -194,7 +194,7 @@ func TestTheFirstPacketArrives(t *testing.T) {
 				return os.WriteFile("/proc/sys/net/ipv4/neigh/eth0/mcast_solicit", []byte("1"), 0)
 			})
 			if err == nil {
-				_, err = ask(m, "udp", "203.0.113.1:80", patience)
+				_, err = ask(m, "udp", "203.0.113.1:80", successTimeout)
 			}
 			if err != nil {
 				t.Fatalf("machine %d of %s: %v", n, c.Block, err)

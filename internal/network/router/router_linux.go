@@ -1,5 +1,5 @@
 // Package router sets up one cluster's network namespace on the host: its link to the host, its local
-// machines' bridge and its walls. The host is the network namespace of the calling thread.
+// machines' bridge and its isolation rules. The host is the network namespace of the calling thread.
 //
 // Every call may be repeated. It repairs what is missing, and changes nothing that is right.
 package router
@@ -24,7 +24,7 @@ import (
 const (
 	Uplink      = "uplink"   // to the host
 	Bridge      = "machines" // to local machines
-	Relay       = "relay"    // to joined machines; its program makes it
+	Relay       = "relay"    // to joined machines; the router's data plane creates it
 	machineLink = "eth0"
 )
 
@@ -36,7 +36,7 @@ type Router struct {
 	DNSPort              uint16 // where the host answers DNS; machines ask on port 53
 }
 
-// Ensure walls the router in, and then links it to the host.
+// Ensure isolates the router, and then links it to the host.
 func (r Router) Ensure(ctx context.Context) error {
 	if err := r.check(); err != nil {
 		return err
@@ -46,20 +46,20 @@ func (r Router) Ensure(ctx context.Context) error {
 		return err
 	}
 	defer host.close()
-	router, err := openGuest(r.NetNS)
+	router, err := openNamespace(r.NetNS)
 	if err != nil {
 		return err
 	}
 	defer router.close()
 
 	err = netns.Do(router.path(), func() error {
-		if err := r.walls().Ensure(ctx); err != nil {
+		if err := r.isolationTable().Ensure(ctx); err != nil {
 			return err
 		}
-		return applySettings(routerSettings)
+		return applySysctls(routerSysctls)
 	})
 	if err != nil {
-		return fmt.Errorf("set up the router's walls: %w", err)
+		return fmt.Errorf("set up the router's isolation: %w", err)
 	}
 	if _, err := r.ensureBridge(router); err != nil {
 		return fmt.Errorf("set up the router's bridge: %w", err)
@@ -71,21 +71,21 @@ func (r Router) Ensure(ctx context.Context) error {
 }
 
 // Plug gives a local machine its eth0, with address and a default route through the router, ready for the first packet.
-// If either namespace was made anew, so is eth0, and routes that others put on it are gone.
+// If either namespace was recreated, so is eth0, and routes that others put on it are lost.
 func (r Router) Plug(ctx context.Context, machineNetNS string, address netip.Addr) error {
 	if err := errors.Join(ctx.Err(), r.check()); err != nil {
 		return err
 	}
 	gateway := ipam.RouterAddress(r.Block)
 	if !r.Block.Contains(address) || address.Compare(gateway) <= 0 {
-		return fmt.Errorf("%s is no machine's address in the block %s", address, r.Block)
+		return fmt.Errorf("%s is not a machine address in the block %s", address, r.Block)
 	}
-	router, err := openGuest(r.NetNS)
+	router, err := openNamespace(r.NetNS)
 	if err != nil {
 		return err
 	}
 	defer router.close()
-	machine, err := openGuest(machineNetNS)
+	machine, err := openNamespace(machineNetNS)
 	if err != nil {
 		return err
 	}
@@ -96,14 +96,14 @@ func (r Router) Plug(ctx context.Context, machineNetNS string, address netip.Add
 		return fmt.Errorf("set up the router's bridge: %w", err)
 	}
 	port, eth0, err := ensurePair(
-		end{router, fmt.Sprintf("m%x", address.AsSlice()), mac(portMAC, address)},
-		end{machine, machineLink, mac(ownMAC, address)})
+		vethEnd{router, fmt.Sprintf("m%x", address.AsSlice()), mac(portMAC, address)},
+		vethEnd{machine, machineLink, mac(ownMAC, address)})
 	if err == nil && port.Attrs().MasterIndex != bridge.Attrs().Index {
 		err = router.LinkSetMaster(port, bridge)
 	}
 	if err == nil {
-		err = errors.Join(router.raise(port), machine.raiseLoopback(), machine.raise(eth0),
-			machine.addAddress(eth0, rtnetlink.Single(address)), machine.route(eth0, everywhere, gateway, netip.Addr{}))
+		err = errors.Join(router.setUp(port), machine.setLoopbackUp(), machine.setUp(eth0),
+			machine.addAddress(eth0, rtnetlink.Single(address)), machine.ensureRoute(eth0, defaultRoute, gateway, netip.Addr{}))
 	}
 	if err == nil {
 		err = errors.Join(machine.awaitRunning(ctx, eth0), router.awaitRunning(ctx, port, bridge))
@@ -120,14 +120,14 @@ func (r Router) ensureBridge(router *namespace) (netlink.Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	return bridge, errors.Join(router.raiseLoopback(), router.raise(bridge),
+	return bridge, errors.Join(router.setLoopbackUp(), router.setUp(bridge),
 		router.addAddress(bridge, netip.PrefixFrom(address, r.Block.Bits())))
 }
 
 func (r Router) ensureUplink(ctx context.Context, router, host *namespace) error {
 	own, hostAddress := ipam.RouterAddress(r.Block), ipam.HostAddress(r.Network)
-	inner := end{router, Uplink, mac(uplinkMAC, own)}
-	outer := end{host, edge.LinkName(r.ServiceID, r.Block), mac(portMAC, own)}
+	inner := vethEnd{router, Uplink, mac(uplinkMAC, own)}
+	outer := vethEnd{host, edge.LinkName(r.ServiceID, r.Block), mac(portMAC, own)}
 	uplink, hostEnd, err := ensurePair(inner, outer)
 	if err != nil {
 		return err
@@ -139,15 +139,15 @@ func (r Router) ensureUplink(ctx context.Context, router, host *namespace) error
 	}
 	// The two ends share no subnet, so a host with arp_ignore=2 would not answer ARP. Fixed neighbours need none.
 	err = errors.Join(
-		applySettings(hostEndSettings(outer.name)),
-		host.raise(hostEnd),
-		router.raise(uplink),
+		applySysctls(hostEndSysctls(outer.name)),
+		host.setUp(hostEnd),
+		router.setUp(uplink),
 		host.addAddress(hostEnd, rtnetlink.Single(hostAddress)),
 		router.addAddress(uplink, rtnetlink.Single(own)),
-		host.neighbour(hostEnd, own, inner.mac),
-		router.neighbour(uplink, hostAddress, outer.mac),
-		host.route(hostEnd, r.Block, own, hostAddress),
-		router.route(uplink, everywhere, hostAddress, own),
+		host.ensureNeighbour(hostEnd, own, inner.mac),
+		router.ensureNeighbour(uplink, hostAddress, outer.mac),
+		host.ensureRoute(hostEnd, r.Block, own, hostAddress),
+		router.ensureRoute(uplink, defaultRoute, hostAddress, own),
 	)
 	if err != nil {
 		return err
@@ -163,7 +163,7 @@ func (r Router) check() error {
 		return err
 	}
 	if r.Block != r.Block.Masked() || !r.Network.Contains(r.Block.Addr()) || r.Block.Contains(ipam.HostAddress(r.Network)) {
-		return fmt.Errorf("%s is no cluster's block in the network %s", r.Block, r.Network)
+		return fmt.Errorf("%s is not a cluster block in the network %s", r.Block, r.Network)
 	}
 	if r.DNSPort == 0 {
 		return errors.New("a router needs the host's DNS port")
@@ -188,7 +188,7 @@ func Unlink(serviceID string, block netip.Prefix) error {
 // UnlinkAll cuts off every router of a service.
 func UnlinkAll(serviceID string) error {
 	if !randomid.Valid(serviceID) {
-		return fmt.Errorf("%q is no service id", serviceID)
+		return fmt.Errorf("%q is not a service id", serviceID)
 	}
 	host, err := openHost()
 	if err != nil {

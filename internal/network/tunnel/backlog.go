@@ -40,10 +40,12 @@ func (b *backlog) front() []byte { return b.head.bytes[b.head.start:b.head.end] 
 // drop removes n bytes of the front.
 func (b *backlog) drop(n int) {
 	c := b.head
-	if c.start += n; c.start < c.end {
+	c.start += n
+	if c.start < c.end {
 		return
 	}
-	if b.head = c.next; b.head == nil {
+	b.head = c.next
+	if b.head == nil {
 		b.tail = nil
 	}
 	*c = chunk{bytes: c.bytes}

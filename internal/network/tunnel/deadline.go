@@ -8,20 +8,20 @@ import (
 	"time"
 )
 
-// deadline is a channel that is closed while the time has passed. The zero value never passes.
+// deadline is a channel that is closed once the time has passed. The zero value never expires.
 type deadline struct {
-	mu     sync.Mutex
-	passed chan struct{}
-	timer  *time.Timer
+	mu      sync.Mutex
+	expired chan struct{}
+	timer   *time.Timer
 }
 
 func (d *deadline) done() <-chan struct{} {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.passed == nil {
-		d.passed = make(chan struct{})
+	if d.expired == nil {
+		d.expired = make(chan struct{})
 	}
-	return d.passed
+	return d.expired
 }
 
 func (d *deadline) set(t time.Time) {
@@ -31,15 +31,15 @@ func (d *deadline) set(t time.Time) {
 		d.timer.Stop()
 		d.timer = nil
 	}
-	if d.passed == nil || isClosed(d.passed) {
-		d.passed = make(chan struct{})
+	if d.expired == nil || isClosed(d.expired) {
+		d.expired = make(chan struct{})
 	}
 	if t.IsZero() {
 		return
 	}
 	left := time.Until(t)
 	if left <= 0 {
-		close(d.passed)
+		close(d.expired)
 		return
 	}
 	var timer *time.Timer
@@ -47,7 +47,7 @@ func (d *deadline) set(t time.Time) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		if d.timer == timer {
-			close(d.passed)
+			close(d.expired)
 		}
 	})
 	d.timer = timer
@@ -62,27 +62,27 @@ func isClosed(c <-chan struct{}) bool {
 	}
 }
 
-// SetDeadline is as for any net.Conn.
+// SetDeadline implements net.Conn.
 func (st *Stream) SetDeadline(t time.Time) error {
 	st.readDeadline.set(t)
 	st.writeDeadline.set(t)
 	return nil
 }
 
-// SetReadDeadline is as for any net.Conn.
+// SetReadDeadline implements net.Conn.
 func (st *Stream) SetReadDeadline(t time.Time) error {
 	st.readDeadline.set(t)
 	return nil
 }
 
-// SetWriteDeadline is as for any net.Conn.
+// SetWriteDeadline implements net.Conn.
 func (st *Stream) SetWriteDeadline(t time.Time) error {
 	st.writeDeadline.set(t)
 	return nil
 }
 
-// LocalAddr is that of the session's connection.
-func (st *Stream) LocalAddr() net.Addr { return st.session.conn.wire.LocalAddr() }
+// LocalAddr returns the local address of the session's connection.
+func (st *Stream) LocalAddr() net.Addr { return st.session.conn.batchConn.LocalAddr() }
 
-// RemoteAddr is that of the session's connection.
+// RemoteAddr returns the remote address of the session's connection.
 func (st *Stream) RemoteAddr() net.Addr { return st.session.RemoteAddr() }

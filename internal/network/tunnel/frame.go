@@ -25,11 +25,11 @@ const (
 	frameAccept                       // the target was reached
 	frameData                         // spends credit
 	frameFin                          // no more data in this direction
-	frameReset                        // the sender has let go of the stream; holds the reason
+	frameReset                        // the sender has closed the stream; holds the reason
 	frameCredit                       // the peer may send this many more bytes
 	frameRelease                      // an idle sender hands this much credit back
-	framePing                         // holds the sender's clock
-	framePong                         // repeats it
+	framePing                         // holds the sender's timestamp
+	framePong                         // echoes the timestamp
 	framePacket                       // an IP packet, outside any stream
 )
 

@@ -31,11 +31,11 @@ const (
 	RoleService Role = "service"
 )
 
-// Hello is what the dialling end says of itself.
+// Hello is what the dialling end reports about itself.
 type Hello struct {
 	Role     Role   `json:"role"`
-	Version  string `json:"version,omitempty"`  // of the program
-	Instance string `json:"instance,omitempty"` // tells apart processes that have the same certificate
+	Version  string `json:"version,omitempty"`  // of the binary
+	Instance string `json:"instance,omitempty"` // distinguishes processes that have the same certificate
 }
 
 // offer and answer are the only messages before the frames. They are JSON, so that they can grow.
@@ -45,7 +45,7 @@ type offer struct {
 	Newest int `json:"newest"`
 }
 
-// Seat is a gateway's place among its cluster's. It is zero if there is only one.
+// Seat is a gateway's position among its cluster's gateways. It is zero if there is only one.
 type Seat struct {
 	Gateways int `json:"gateways,omitempty"`
 	Member   int `json:"member,omitempty"`
@@ -57,7 +57,7 @@ type answer struct {
 	Refusal  string `json:"refusal,omitempty"`
 }
 
-// Refusal is the peer's own reason for turning down a connection or a stream. It is one printable line.
+// Refusal is the peer's own reason for rejecting a connection or a stream. It is one printable line.
 type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
@@ -72,21 +72,23 @@ func Printable(text string) string {
 	}, text[:min(len(text), maxText)])
 }
 
-// conn is TLS on a wire.
+// conn is TLS on top of a batchConn.
 type conn struct {
-	wire *wire
-	tls  io.ReadWriter
+	batchConn *batchConn
+	tls       io.ReadWriter
 }
 
-func secure(ctx context.Context, c net.Conn, config *tls.Config, side func(net.Conn, *tls.Config) *tls.Conn, talk func(*tls.Conn) error) (conn, error) {
+func handshakeTLS(
+	ctx context.Context, c net.Conn, config *tls.Config, side func(net.Conn, *tls.Config) *tls.Conn, exchange func(*tls.Conn) error,
+) (conn, error) {
 	config = config.Clone()
 	config.MinVersion = tls.VersionTLS13
 	config.DynamicRecordSizingDisabled = true
 	config.SessionTicketsDisabled = true
-	w := &wire{Conn: c}
+	w := &batchConn{Conn: c}
 	t := side(w, config)
 	stop := context.AfterFunc(ctx, func() { c.Close() })
-	err := talk(t)
+	err := exchange(t)
 	if !stop() {
 		err = fmt.Errorf("the handshake did not finish: %w", context.Cause(ctx))
 	}
@@ -96,10 +98,10 @@ func secure(ctx context.Context, c net.Conn, config *tls.Config, side func(net.C
 	return conn{w, t}, err
 }
 
-// Connect makes a session of a connection to a gateway. It closes c if it fails; ctx bounds only the handshake.
+// Connect starts a session on a connection to a gateway. It closes c if it fails; ctx bounds only the handshake.
 func Connect(ctx context.Context, c net.Conn, config *tls.Config, hello Hello, opts Options) (*Session, error) {
 	var a answer
-	conn, err := secure(ctx, c, config, tls.Client, func(t *tls.Conn) error {
+	conn, err := handshakeTLS(ctx, c, config, tls.Client, func(t *tls.Conn) error {
 		if err := writeMessage(t, offer{hello, oldestProtocol, newestProtocol}); err != nil {
 			return err
 		}
@@ -118,15 +120,15 @@ func Connect(ctx context.Context, c net.Conn, config *tls.Config, hello Hello, o
 		return nil, err
 	}
 	s := newSession(conn, true, opts)
-	s.Seat = a.Seat
+	s.Replica = a.Seat
 	return s, nil
 }
 
-// Caller has proved who it is, and waits to be admitted or refused.
+// Caller is an authenticated peer that waits to be admitted or refused.
 type Caller struct {
 	Hello
 	Certificate *x509.Certificate
-	// Seat is what Admit tells it.
+	// Seat is what Admit sends to the peer.
 	Seat Seat
 
 	conn     conn
@@ -137,16 +139,17 @@ type Caller struct {
 func Greet(ctx context.Context, c net.Conn, config *tls.Config) (*Caller, error) {
 	config = config.Clone()
 	config.ClientAuth = tls.RequireAndVerifyClientCert
-	var caller Caller
+	var pending Caller
 	var err error
-	caller.conn, err = secure(ctx, c, config, tls.Server, func(t *tls.Conn) error {
+	pending.conn, err = handshakeTLS(ctx, c, config, tls.Server, func(t *tls.Conn) error {
 		var o offer
 		err := readMessage(t, &o)
 		if err != nil {
 			return err
 		}
-		caller.Hello, caller.Certificate = o.Hello, t.ConnectionState().PeerCertificates[0]
-		if caller.protocol, err = negotiate(o.Oldest, o.Newest); err != nil {
+		pending.Hello, pending.Certificate = o.Hello, t.ConnectionState().PeerCertificates[0]
+		pending.protocol, err = negotiate(o.Oldest, o.Newest)
+		if err != nil {
 			_ = writeMessage(t, answer{Refusal: err.Error()})
 		}
 		return err
@@ -154,8 +157,8 @@ func Greet(ctx context.Context, c net.Conn, config *tls.Config) (*Caller, error)
 	if err != nil {
 		return nil, err
 	}
-	caller.Version = Printable(caller.Version[:min(len(caller.Version), 64)])
-	return &caller, nil
+	pending.Version = Printable(pending.Version[:min(len(pending.Version), 64)])
+	return &pending, nil
 }
 
 // negotiate picks the newest protocol that both ends speak.
@@ -169,7 +172,7 @@ func negotiate(oldest, newest int) (int, error) {
 	return min(newest, newestProtocol), nil
 }
 
-// Admit does not wait. The caller learns of it when the session first runs or sends.
+// Admit accepts the peer without waiting. The peer gets the answer when the session first runs or sends.
 func (c *Caller) Admit(opts Options) *Session {
 	s := newSession(c.conn, false, opts)
 	if err := writeMessage(c.conn.tls, answer{Seat: c.Seat, Protocol: c.protocol}); err != nil {
@@ -178,10 +181,10 @@ func (c *Caller) Admit(opts Options) *Session {
 	return s
 }
 
-// Refuse tells the caller why, and hangs up.
+// Refuse sends the peer the reason, and closes the connection.
 func (c *Caller) Refuse(reason string) {
 	_ = writeMessage(c.conn.tls, answer{Refusal: reason})
-	c.conn.wire.Close()
+	c.conn.batchConn.Close()
 }
 
 func writeMessage(w io.Writer, v any) error {
@@ -200,14 +203,14 @@ func readMessage(r io.Reader, v any) error {
 	}
 	n := binary.BigEndian.Uint16(size[:])
 	if n > 8<<10 {
-		return protocolError("its greeting claims %d bytes", n)
+		return protocolError("its handshake message claims %d bytes", n)
 	}
 	body := make([]byte, n)
 	if _, err := io.ReadFull(r, body); err != nil {
 		return err
 	}
 	if err := json.Unmarshal(body, v); err != nil {
-		return protocolError("its greeting is unreadable: %v", err)
+		return protocolError("its handshake message is unreadable: %v", err)
 	}
 	return nil
 }

@@ -10,9 +10,9 @@ import (
 	"sync"
 )
 
-// Join carries bytes both ways between two connections, half-closes included, and closes both at the end.
-// It reads a socket directly, so whatever a wrapper has buffered must have been passed on before.
-// To end it early, close the stream, or if there is none, both sockets.
+// Join copies bytes both ways between two connections, half-closes included, and closes both at the end. It reads a
+// socket directly, so whatever a wrapper has buffered must have been forwarded first. To stop it early, close the
+// stream, or if there is none, both sockets.
 func Join(a, b net.Conn) {
 	if _, ok := b.(*Stream); ok {
 		a, b = b, a
@@ -24,13 +24,13 @@ func Join(a, b net.Conn) {
 		}
 	}
 	oneWay := func(to, from net.Conn) {
-		if err := carry(to, from); err != nil {
+		if err := copyConn(to, from); err != nil {
 			abort(a)
 			abort(b)
 		} else if half, ok := to.(interface{ CloseWrite() error }); ok {
 			_ = half.CloseWrite()
 			if st, ok := from.(*Stream); ok {
-				context.AfterFunc(st.ctx, func() { to.Close() }) // Then nobody waits for an answer any more.
+				context.AfterFunc(st.ctx, func() { to.Close() }) // Once the stream is closed, nobody waits for an answer.
 			}
 		} else {
 			to.Close()
@@ -44,8 +44,8 @@ func Join(a, b net.Conn) {
 	b.Close()
 }
 
-// carry copies until the input ends. While it waits for a socket it holds no buffer, as io.Copy would, and no pipe.
-func carry(to, from net.Conn) error {
+// copyConn copies until the input ends. While it waits for a socket it holds no buffer, as io.Copy would, and no pipe.
+func copyConn(to, from net.Conn) error {
 	raw := rawOf(from)
 	if raw == nil {
 		_, err := io.Copy(to, from)

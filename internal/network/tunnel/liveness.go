@@ -10,27 +10,29 @@ import (
 	"time"
 )
 
-// Time is counted in ticks that this process lived through, so its own stall is never blamed on the peer.
+// Time is counted in ticks that this process has handled, so its own stall is never blamed on the peer.
 const (
 	tick         = 500 * time.Millisecond
 	quietTicks   = 2  // without a write, before a ping
-	silentTicks  = 8  // without a byte, before the peer is given up: 4 to 4.5 s
+	silentTicks  = 8  // without a byte, before the peer is considered dead: 4 to 4.5 s
 	measureTicks = 10 // between pings that only measure
-	idleTicks    = 4  // between looks for credit that lies unused
+	idleTicks    = 4  // between checks for unused credit
 )
 
 var errSilent = errors.New("the peer has been silent for 4 s")
 
-// pulse decides, tick by tick, when to ping and when to give up.
-type pulse struct{ quiet, silent, unmeasured int }
+// liveness decides, tick by tick, when to ping and when to give up.
+type liveness struct{ quiet, silent, unmeasured int }
 
-// beat takes any byte for a sign of life: on a slow link, a pong may be long behind the data.
-func (p *pulse) beat(heard, spoke bool) (ping, dead bool) {
-	p.quiet, p.silent, p.unmeasured = p.quiet+1, p.silent+1, p.unmeasured+1
-	if spoke {
+// onTick treats any received byte as a sign of life: on a slow link, a pong may be far behind the data.
+func (p *liveness) onTick(received, sent bool) (ping, dead bool) {
+	p.quiet = p.quiet + 1
+	p.silent = p.silent + 1
+	p.unmeasured = p.unmeasured + 1
+	if sent {
 		p.quiet = 1
 	}
-	if heard {
+	if received {
 		p.silent = 0
 	}
 	if ping = p.quiet >= quietTicks || p.unmeasured >= measureTicks; ping {
@@ -39,11 +41,11 @@ func (p *pulse) beat(heard, spoke bool) (ping, dead bool) {
 	return ping, p.silent >= silentTicks
 }
 
-func (s *Session) watch() {
+func (s *Session) monitor() {
 	s.ping()
 	timer := time.NewTimer(tick)
 	defer timer.Stop()
-	var p pulse
+	var p liveness
 	for n := 1; ; n++ {
 		select {
 		case <-s.ctx.Done():
@@ -52,8 +54,8 @@ func (s *Session) watch() {
 			// On a common grid, the ticks of many sessions wake the process once.
 			timer.Reset(tick - time.Duration(time.Now().UnixNano())%(tick/10))
 		}
-		ping, dead := p.beat(s.conn.wire.heard.Swap(false), s.spoke.Swap(false))
-		if dead && !s.conn.wire.unread() && !s.conn.wire.heard.Load() {
+		ping, dead := p.onTick(s.conn.batchConn.received.Swap(false), s.sent.Swap(false))
+		if dead && !s.conn.batchConn.hasUnread() && !s.conn.batchConn.received.Load() {
 			s.Close(errSilent)
 			return
 		}
@@ -69,7 +71,7 @@ func (s *Session) watch() {
 }
 
 func (s *Session) ping() {
-	s.send(framePing, 0, binary.BigEndian.AppendUint64(nil, uint64(time.Since(s.born))))
+	s.send(framePing, 0, binary.BigEndian.AppendUint64(nil, uint64(time.Since(s.started))))
 }
 
 // RoundTrip is how long the peer's process took to answer the latest ping; zero before the first answer.
@@ -84,9 +86,10 @@ type roundTrips struct {
 
 func (r *roundTrips) record(d time.Duration) {
 	if d <= 0 || d > time.Minute {
-		return // No answer to any ping of ours.
+		return // This cannot be the answer to one of our pings.
 	}
-	if r.recent = append(r.recent, d); len(r.recent) > 8 {
+	r.recent = append(r.recent, d)
+	if len(r.recent) > 8 {
 		r.recent = slices.Delete(r.recent, 0, 1)
 	}
 	r.latest.Store(int64(d))

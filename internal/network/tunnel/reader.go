@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-var errHungUp = errors.New("the peer closed the connection")
+var errPeerClosed = errors.New("the peer closed the connection")
 
 // readFrames is the read loop. Nothing that it calls waits for a peer or a reader.
 func (s *Session) readFrames() error {
@@ -20,7 +20,7 @@ func (s *Session) readFrames() error {
 			err = s.readFrame(&head)
 		}
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			return errHungUp
+			return errPeerClosed
 		}
 		if err != nil {
 			return err
@@ -43,8 +43,8 @@ func (s *Session) readFrame(head *[headerSize]byte) error {
 	case framePing:
 		s.send(framePong, 0, payload)
 	case framePong:
-		s.trips.record(time.Since(s.born) - time.Duration(binary.BigEndian.Uint64(payload)))
-		s.conn.wire.suit(time.Duration(s.trips.shortest.Load()))
+		s.trips.record(time.Since(s.started) - time.Duration(binary.BigEndian.Uint64(payload)))
+		s.conn.batchConn.tuneForRoundTrip(time.Duration(s.trips.shortest.Load()))
 	case framePacket:
 		if s.opts.Packet != nil {
 			s.opts.Packet(payload)
@@ -113,7 +113,7 @@ func (st *Stream) onFrame(typ frameType, payload []byte) error {
 		if !ok {
 			return protocolError("stream %d handed back credit that it did not have", st.id)
 		}
-		st.session.budget.give(0, freed)
+		st.session.budget.release(0, freed)
 		st.consumed(0)
 	}
 	return nil
@@ -125,6 +125,6 @@ func (st *Stream) onReset(reason string) {
 	}
 	st.cancel(Refusal(Printable(reason)))
 	if st.sink != nil {
-		st.sink.windDown()
+		st.sink.beginShutdown()
 	}
 }

@@ -13,27 +13,28 @@ func (st *Stream) Write(p []byte) (written int, err error) {
 	st.writing.Lock()
 	defer st.writing.Unlock()
 	for written < len(p) {
-		late := st.writeDeadline.done()
-		if isClosed(late) {
+		expired := st.writeDeadline.done()
+		if isClosed(expired) {
 			return written, os.ErrDeadlineExceeded
 		}
-		n, err := st.sendFrame(late, func(room []byte) (int, error) { return copy(room, p[written:]), nil })
-		if written += n; err != nil {
+		n, err := st.sendFrame(expired, func(room []byte) (int, error) { return copy(room, p[written:]), nil })
+		written += n
+		if err != nil {
 			return written, err
 		}
 	}
 	return written, nil
 }
 
-// sendFrame waits for credit and for its turn, and only then takes a buffer and has it filled.
-// However many streams wait, a session thus holds one buffer. fill must not wait.
-func (st *Stream) sendFrame(late <-chan struct{}, fill func(room []byte) (int, error)) (int, error) {
-	room, err := st.takeCredit(late)
+// sendFrame waits for credit and for its turn, and only then takes a buffer and fills it. So a session holds one buffer,
+// however many streams wait. fill must not block.
+func (st *Stream) sendFrame(expired <-chan struct{}, fill func(room []byte) (int, error)) (int, error) {
+	room, err := st.takeCredit(expired)
 	if err != nil {
 		return 0, err
 	}
 	var n int
-	if err = st.takeTurn(late); err == nil {
+	if err = st.takeTurn(expired); err == nil {
 		frame := batches.Get().(*[batchSize]byte)
 		if n, err = fill(frame[headerSize : headerSize+room]); n > 0 {
 			st.session.sendData(st.id, frame, n)
@@ -49,10 +50,11 @@ func (st *Stream) sendFrame(late <-chan struct{}, fill func(room []byte) (int, e
 	return n, err
 }
 
-func (st *Stream) takeCredit(late <-chan struct{}) (int, error) {
+func (st *Stream) takeCredit(expired <-chan struct{}) (int, error) {
 	for {
 		st.mu.Lock()
-		n, ended := min(st.credit, maxPayload), st.sentFin
+		n := min(st.credit, maxPayload)
+		ended := st.sentFin
 		st.credit -= n
 		st.active = true
 		st.mu.Unlock()
@@ -67,13 +69,13 @@ func (st *Stream) takeCredit(late <-chan struct{}) (int, error) {
 		select {
 		case <-st.writable:
 		case <-st.ctx.Done():
-		case <-late:
+		case <-expired:
 			return 0, os.ErrDeadlineExceeded
 		}
 	}
 }
 
-func (st *Stream) takeTurn(late <-chan struct{}) error {
+func (st *Stream) takeTurn(expired <-chan struct{}) error {
 	turn := st.session.writer.turn
 	select {
 	case turn <- struct{}{}: // Far cheaper than a select that can wait.
@@ -82,7 +84,7 @@ func (st *Stream) takeTurn(late <-chan struct{}) error {
 		case turn <- struct{}{}:
 		case <-st.ctx.Done():
 			return context.Cause(st.ctx)
-		case <-late:
+		case <-expired:
 			return os.ErrDeadlineExceeded
 		}
 	}

@@ -2,9 +2,9 @@
 
 // Package tunnel carries many streams, or IP packets, over one TLS connection between an agent and a gateway.
 //
-// Each stream has a window of credit, so the read loop never waits for a reader, and a stalled one slows no other.
-// A stream that is joined to a socket is written to it from the read loop, and read from it only when the
-// connection is free to send, so that data changes goroutine nowhere and idle streams hold no buffer.
+// Each stream has a window of credit, so the read loop never waits for a reader, and a stalled reader slows no other
+// stream. A stream that is joined to a socket is written to the socket from the read loop, and read from the socket only
+// when the connection is free to send. So data never moves between goroutines, and idle streams hold no buffer.
 package tunnel
 
 import (
@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// maxStreams counts for each direction alone, so that pods with many connections to the API leave room for exec.
+	// maxStreams applies to each direction separately, so that pods with many connections to the API leave room for exec.
 	maxStreams = 2048
 	// sessionGrowth is how much all of a session's windows may grow by.
 	sessionGrowth = 64 << 20
@@ -29,10 +29,10 @@ const (
 // ErrClosed is matched by the errors of a session that has ended, and of its streams.
 var ErrClosed = errors.New("the tunnel is closed")
 
-// Options say what one end of a session offers.
+// Options describe what one end of a session offers.
 type Options struct {
-	// Handle serves a stream that the peer opened, in a goroutine of the session's. It must see to it
-	// that the stream is closed, and return once it is cut. If nil, all streams are refused.
+	// Handle serves a stream that the peer opened, in one of the session's goroutines. It must ensure that the stream
+	// gets closed, and return once the stream is aborted. If Handle is nil, all streams are refused.
 	Handle func(*Stream)
 	// Packet is called from the read loop; it must not wait or keep the packet. If nil, packets are dropped.
 	Packet  func([]byte)
@@ -42,36 +42,36 @@ type Options struct {
 
 // Session is one end of a connection. Nothing arrives until it runs.
 type Session struct {
-	// Seat is the gateway's, at the end that has dialled.
-	Seat Seat
+	// Replica is the gateway's position. It is set only at the dialling end.
+	Replica Seat
 
 	conn    conn
 	opts    Options
 	metrics *Metrics
 	budget  *Budget
-	born    time.Time
-	ctx     context.Context // ends with the session
+	started time.Time
+	ctx     context.Context // canceled when the session ends
 	cancel  context.CancelCauseFunc
 	writer  writer
-	spoke   atomic.Bool // set by each write
+	sent    atomic.Bool // set by each write
 	trips   roundTrips
 
 	mu       sync.Mutex
 	streams  map[uint32]*Stream // until this end closes them
 	nextID   uint32             // odd at the dialling end
-	opened   int                // of streams, by this end
+	opened   int                // how many of the streams this end opened
 	finished bool               // no goroutine may start
 	running  sync.WaitGroup
 }
 
 func newSession(c conn, dialled bool, opts Options) *Session {
-	c.wire.beginBatching()
+	c.batchConn.beginBatching()
 	s := &Session{
 		conn:    c,
 		opts:    opts,
 		metrics: opts.Metrics,
 		budget:  &Budget{streams: 2 * maxStreams, growth: sessionGrowth, parent: opts.Budget},
-		born:    time.Now(),
+		started: time.Now(),
 		writer:  writer{turn: make(chan struct{}, 1)},
 		streams: map[uint32]*Stream{},
 		nextID:  2,
@@ -86,18 +86,18 @@ func newSession(c conn, dialled bool, opts Options) *Session {
 	return s
 }
 
-// Run serves the session until it fails, is closed or ctx ends, and returns why. No goroutine outlives it.
+// Run serves the session until it fails or is closed, or ctx is canceled, and returns the cause. No goroutine outlives it.
 func (s *Session) Run(ctx context.Context) error {
 	defer context.AfterFunc(ctx, func() { s.Close(context.Cause(ctx)) })()
-	s.spawn(s.watch)
+	s.spawn(s.monitor)
 	s.Close(s.readFrames())
-	s.conn.wire.Close()
+	s.conn.batchConn.Close()
 
 	s.mu.Lock()
 	s.finished = true
 	s.mu.Unlock()
 	for _, st := range s.allStreams() {
-		st.cut(s.Err())
+		st.closeWithSession(s.Err())
 	}
 	s.running.Wait()
 	return s.Err()
@@ -106,7 +106,7 @@ func (s *Session) Run(ctx context.Context) error {
 // Close makes Run return cause, unless the session has ended before. It does not wait.
 func (s *Session) Close(cause error) {
 	s.cancel(closedError{cause})
-	_ = s.conn.wire.SetDeadline(longAgo)
+	_ = s.conn.batchConn.SetDeadline(pastDeadline)
 }
 
 type closedError struct{ error }
@@ -114,14 +114,14 @@ type closedError struct{ error }
 func (e closedError) Is(target error) bool { return target == ErrClosed }
 func (e closedError) Unwrap() error        { return e.error }
 
-// Context ends as soon as the session does, which may be before Run returns.
+// Context is canceled as soon as the session ends, which may be before Run returns.
 func (s *Session) Context() context.Context { return s.ctx }
 
 // Err is why the session ended, or nil.
 func (s *Session) Err() error { return context.Cause(s.ctx) }
 
 // RemoteAddr is the peer's end of the connection.
-func (s *Session) RemoteAddr() net.Addr { return s.conn.wire.RemoteAddr() }
+func (s *Session) RemoteAddr() net.Addr { return s.conn.batchConn.RemoteAddr() }
 
 // spawn runs f in a goroutine that Run waits for, unless the session is over.
 func (s *Session) spawn(f func()) {
@@ -158,7 +158,7 @@ func (s *Session) Dial(ctx context.Context, kind Kind, target string) (*Stream, 
 		return nil, err
 	}
 	if err := st.awaitAccept(ctx); err != nil {
-		st.Refuse("the dial was given up")
+		st.Refuse("the dial was canceled")
 		return nil, err
 	}
 	return st, nil
@@ -166,7 +166,7 @@ func (s *Session) Dial(ctx context.Context, kind Kind, target string) (*Stream, 
 
 func (s *Session) isOurs(id uint32) bool { return id%2 == s.nextID%2 }
 
-// add needs s.mu.
+// add registers a new stream. The caller holds s.mu.
 func (s *Session) add(id uint32, kind Kind, target string) (*Stream, error) {
 	if err := s.Err(); err != nil {
 		return nil, err
@@ -198,7 +198,7 @@ func (s *Session) remove(id uint32, grown int) {
 		s.opened--
 	}
 	s.mu.Unlock()
-	s.budget.give(1, grown)
+	s.budget.release(1, grown)
 	s.metrics.streams.Dec()
 }
 

@@ -25,7 +25,7 @@ func count(n uint32) []byte { return binary.BigEndian.AppendUint32(nil, n) }
 
 // plain is a session with no TLS, whose peer the test plays.
 func plain(c net.Conn, opts Options) *Session {
-	w := &wire{Conn: c}
+	w := &batchConn{Conn: c}
 	return newSession(conn{w, w}, false, opts)
 }
 
@@ -33,7 +33,7 @@ func plain(c net.Conn, opts Options) *Session {
 func replay(input []byte, handle func(*Stream)) (*Session, error) {
 	a, b := net.Pipe()
 	defer b.Close()
-	w := &wire{Conn: a}
+	w := &batchConn{Conn: a}
 	s := newSession(conn{w, struct {
 		io.Reader
 		io.Writer
@@ -70,7 +70,7 @@ func TestUnknownFramesAndStreamsAreSkipped(t *testing.T) {
 	_, err := replay(bytes.Join([][]byte{
 		opening, frame(200, 1, 1, 2, 3), frame(frameData, 7, 'x'), frame(frameData, 1, 'o', 'k'), frame(frameFin, 1),
 	}, nil), func(st *Stream) { got, _ = io.ReadAll(st) })
-	if string(got) != "ok" || !errors.Is(err, errHungUp) {
+	if string(got) != "ok" || !errors.Is(err, errPeerClosed) {
 		t.Fatalf("read %q, and ended with %v", got, err)
 	}
 }
@@ -90,7 +90,7 @@ func FuzzFrames(f *testing.F) {
 			_, _ = io.Copy(st, st)
 			st.Close()
 		})
-		if !errors.Is(err, errProtocol) && !errors.Is(err, errHungUp) {
+		if !errors.Is(err, errProtocol) && !errors.Is(err, errPeerClosed) {
 			t.Errorf("ended with %v", err)
 		}
 		if streams, grown := s.inUse(); streams != 0 || grown != 0 {
@@ -183,8 +183,8 @@ func TestUnreadBytesAreASignOfLife(t *testing.T) {
 
 func TestNegotiation(t *testing.T) {
 	for name, c := range map[string]struct {
-		greeting string
-		want     string
+		offer string
+		want  string
 	}{
 		"a newer agent":          {`{"role":"streams","oldest":1,"newest":9,"novelty":true}`, `"protocol":1`},
 		"one that is too new":    {`{"oldest":8,"newest":9}`, "upgrade the service"},
@@ -196,16 +196,16 @@ func TestNegotiation(t *testing.T) {
 		go func() {
 			client := tls.Client(a, config)
 			defer client.Close()
-			_, _ = client.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(c.greeting))), c.greeting...))
+			_, _ = client.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(c.offer))), c.offer...))
 			reply := make([]byte, 1024)
 			n, _ := client.Read(reply)
 			answer <- string(reply[:n])
 		}()
-		if caller, err := Greet(t.Context(), b, config); err == nil {
-			_ = caller.Admit(Options{}).Run(t.Context())
+		if pending, err := Greet(t.Context(), b, config); err == nil {
+			_ = pending.Admit(Options{}).Run(t.Context())
 		}
 		if got := <-answer; !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
-			t.Errorf("%s was told %q, want %q", name, got, c.want)
+			t.Errorf("%s got %q, want %q", name, got, c.want)
 		}
 	}
 }

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// longAgo, as a deadline, interrupts whoever waits for a socket.
-var longAgo = time.Unix(1, 0)
+// pastDeadline, as a deadline, interrupts whoever waits for a socket.
+var pastDeadline = time.Unix(1, 0)
 
 // rawOf gives access to the socket behind c, or nil if c is not just a socket.
 func rawOf(c net.Conn) syscall.RawConn {
@@ -25,10 +25,10 @@ func rawOf(c net.Conn) syscall.RawConn {
 	return nil
 }
 
-// These calls never wait, so they need not tell the scheduler. If it knew of them, it would hand the
-// processor to another thread during each large copy, which costs more than the copy.
+// These calls never block, so they bypass the Go scheduler. If it knew of them, it would hand the CPU to another thread
+// during each large copy, which costs more than the copy.
 
-// receive reads what the socket holds. It returns 0 and nil at the end of the input, and EAGAIN bare.
+// receive reads what the socket holds. It returns 0 and nil at the end of the input, and EAGAIN unwrapped.
 func receive(fd uintptr, p []byte) (int, error) {
 	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, fd, uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), unix.MSG_DONTWAIT, 0, 0)
 	switch errno {
@@ -45,7 +45,8 @@ var errWouldBlock error = unix.EAGAIN
 
 // transmit writes as much as the socket has room for. After a short write, the socket signals when it has more.
 func transmit(fd uintptr, p []byte) (int, error) {
-	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, fd, uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, 0, 0)
+	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, fd, uintptr(unsafe.Pointer(&p[0])),
+		uintptr(len(p)), unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, 0, 0)
 	switch errno {
 	case 0:
 		return int(n), nil
@@ -56,18 +57,18 @@ func transmit(fd uintptr, p []byte) (int, error) {
 	}
 }
 
-// polls tells whether the socket has one of the events now. A hang-up or an error always counts.
-func polls(fd uintptr, events int16) bool {
+// hasEvents reports whether the socket has one of the events now. A hang-up or an error always counts.
+func hasEvents(fd uintptr, events int16) bool {
 	p := unix.PollFd{Fd: int32(fd), Events: events}
 	var now unix.Timespec
 	n, _, errno := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&p)), 1, uintptr(unsafe.Pointer(&now)), 0, 0, 0)
 	return errno == 0 && n > 0
 }
 
-// hungUp tells whether nothing more can pass in either direction.
-func hungUp(fd uintptr) bool { return polls(fd, 0) }
+// hungUp reports whether nothing more can pass in either direction.
+func hungUp(fd uintptr) bool { return hasEvents(fd, 0) }
 
-// abort closes c so that its peer does not take a cut for the end of the data.
+// abort closes c so that its peer does not mistake a broken connection for the end of the data.
 func abort(c net.Conn) {
 	switch c := c.(type) {
 	case *Stream:

@@ -10,25 +10,25 @@ import (
 	"time"
 )
 
-// lastWords is how long one direction may take to pass on what it holds, once the other has broken off.
-const lastWords = 30 * time.Second
+// drainTimeout is how long one direction may take to forward what it holds, once the other has failed.
+const drainTimeout = 30 * time.Second
 
 // sink is the socket that a stream is joined to. The stream's lock guards it.
 type sink struct {
 	conn net.Conn
 	raw  syscall.RawConn
 
-	drainer  sync.WaitGroup
-	draining bool // a goroutine waits for room in the socket
-	pumped   bool // the socket's input has ended
-	done     bool // its output has ended, or failed
-	failed   bool
-	widened  bool
+	drainer     sync.WaitGroup
+	draining    bool // a goroutine waits for room in the socket
+	inputDone   bool // the socket's input has ended
+	done        bool // its output has ended, or failed
+	failed      bool
+	bufferGrown bool
 }
 
-func (k *sink) windDown() {
-	_ = k.conn.SetReadDeadline(longAgo)
-	_ = k.conn.SetWriteDeadline(time.Now().Add(lastWords))
+func (k *sink) beginShutdown() {
+	_ = k.conn.SetReadDeadline(pastDeadline)
+	_ = k.conn.SetWriteDeadline(time.Now().Add(drainTimeout))
 }
 
 // splice is Join for a stream and a socket. It needs no goroutine but the caller's while the socket keeps up.
@@ -37,22 +37,22 @@ func (st *Stream) splice(c net.Conn, raw syscall.RawConn) {
 	st.mu.Lock()
 	st.sink = k
 	if st.ctx.Err() != nil {
-		k.windDown()
+		k.beginShutdown()
 	}
 	st.deliver(nil)
 	st.mu.Unlock()
 
-	switch orderly, gone := st.pump(raw); {
-	case orderly && gone:
+	switch clean, hungUpToo := st.sendFromSocket(raw); {
+	case clean && hungUpToo:
 		st.Close()
-	case orderly:
+	case clean:
 		_ = st.CloseWrite()
 		st.mu.Lock()
-		k.pumped = true
+		k.inputDone = true
 		done := k.done
 		st.mu.Unlock()
 		if !done {
-			// A client that is gone for good must not hold the stream for as long as a hung server does.
+			// A client that has disconnected must not hold the stream for as long as a hung server does.
 			_ = raw.Read(hungUp)
 		}
 	}
@@ -62,13 +62,13 @@ func (st *Stream) splice(c net.Conn, raw syscall.RawConn) {
 
 	st.mu.Lock()
 	st.sink = nil
-	whole := k.done
+	complete := k.done
 	if k.failed {
 		st.writeDeadline.set(time.Time{})
 	}
 	st.mu.Unlock()
-	st.Refuse("the connection was cut") // Says nothing if both directions have ended.
-	if whole {
+	st.Refuse("the connection was cut") // Sends nothing if both directions have ended.
+	if complete {
 		c.Close()
 	} else {
 		abort(c)
@@ -76,23 +76,24 @@ func (st *Stream) splice(c net.Conn, raw syscall.RawConn) {
 	k.drainer.Wait()
 }
 
-// pump sends what the socket gives, and tells whether that ended in good order, and if the socket takes no more either.
-func (st *Stream) pump(raw syscall.RawConn) (orderly, gone bool) {
-	late := st.writeDeadline.done()
+// sendFromSocket sends the socket's input. It reports whether the input ended cleanly, and whether the socket takes no
+// more output either.
+func (st *Stream) sendFromSocket(raw syscall.RawConn) (clean, hungUpToo bool) {
+	expired := st.writeDeadline.done()
 	_ = raw.Read(func(fd uintptr) bool {
 		for {
-			n, err := st.sendFrame(late, func(room []byte) (int, error) { return receive(fd, room) })
+			n, err := st.sendFrame(expired, func(room []byte) (int, error) { return receive(fd, room) })
 			if n == 0 {
-				orderly = err == nil
-				gone = orderly && hungUp(fd)
+				clean = err == nil
+				hungUpToo = clean && hungUp(fd)
 				return !errors.Is(err, errWouldBlock)
 			}
 		}
 	})
-	return orderly, gone
+	return clean, hungUpToo
 }
 
-// deliver passes on p, after the backlog, and keeps what finds no room. It needs st.mu.
+// deliver forwards the backlog and then p, and buffers what finds no room. The caller holds st.mu.
 func (st *Stream) deliver(p []byte) {
 	k := st.sink
 	if k == nil {
@@ -101,31 +102,31 @@ func (st *Stream) deliver(p []byte) {
 		return
 	}
 	if len(p) > 0 || !st.backlog.empty() || st.gotFin {
-		if err := k.raw.Control(func(fd uintptr) { st.pour(k, fd, p) }); err != nil {
+		if err := k.raw.Control(func(fd uintptr) { st.flushToSocket(k, fd, p) }); err != nil {
 			k.failed, k.done = true, true
 		}
 	}
 	if !st.backlog.empty() && !k.draining {
 		k.draining = true
-		if u, ok := k.conn.(*net.UnixConn); ok && !k.widened && st.window.size >= busyWindow {
-			// Unlike TCP, a Unix socket does not grow its buffer, and what misses it is copied twice.
-			k.widened = true
+		if u, ok := k.conn.(*net.UnixConn); ok && !k.bufferGrown && st.window.size >= busyWindow {
+			// Unlike TCP, a Unix socket does not grow its buffer, and data that does not fit is copied twice.
+			k.bufferGrown = true
 			_ = u.SetWriteBuffer(busyWindow)
 		}
 		k.drainer.Go(func() { st.drain(k) })
 	}
 }
 
-// pour writes the backlog and then p, as far as the socket has room. It needs st.mu.
-func (st *Stream) pour(k *sink, fd uintptr, p []byte) {
+// flushToSocket writes the backlog and then p, as far as the socket has room. The caller holds st.mu.
+func (st *Stream) flushToSocket(k *sink, fd uintptr, p []byte) {
 	var total int
 	write := func(p []byte) int {
-		n := len(p) // Once the socket takes no more, data is dropped; what it has still to say is carried.
+		n := len(p) // Once the socket takes no more, data is dropped; its remaining input is still forwarded.
 		if !k.failed {
 			var err error
 			if n, err = transmit(fd, p); err != nil {
 				k.failed, n = true, len(p)
-				st.writeDeadline.set(time.Now().Add(lastWords))
+				st.writeDeadline.set(time.Now().Add(drainTimeout))
 			}
 		}
 		total += n
@@ -134,7 +135,8 @@ func (st *Stream) pour(k *sink, fd uintptr, p []byte) {
 	for !st.backlog.empty() {
 		front := st.backlog.front()
 		n := write(front)
-		if st.backlog.drop(n); n < len(front) {
+		st.backlog.drop(n)
+		if n < len(front) {
 			break
 		}
 	}
@@ -144,15 +146,15 @@ func (st *Stream) pour(k *sink, fd uintptr, p []byte) {
 	st.backlog.push(p)
 	st.consumed(total)
 	if k.draining && st.backlog.empty() && st.gotFin {
-		_ = k.conn.SetWriteDeadline(longAgo) // The drainer has nothing left to wait for.
+		_ = k.conn.SetWriteDeadline(pastDeadline) // The drainer has nothing left to wait for.
 	}
 
 	if ended := k.failed || st.gotFin && st.backlog.empty(); k.done || !ended {
 		return
 	}
 	k.done = true
-	if k.pumped {
-		_ = k.conn.SetReadDeadline(longAgo)
+	if k.inputDone {
+		_ = k.conn.SetReadDeadline(pastDeadline)
 	} else {
 		_ = syscall.Shutdown(int(fd), syscall.SHUT_WR)
 	}
@@ -165,7 +167,7 @@ func (st *Stream) drain(k *sink) {
 		if st.sink != k {
 			return true
 		}
-		st.pour(k, fd, nil)
+		st.flushToSocket(k, fd, nil)
 		k.draining = !st.backlog.empty()
 		return !k.draining
 	})

@@ -30,11 +30,11 @@ type Stream struct {
 
 	session *Session
 	id      uint32
-	ctx     context.Context // ends when nothing more can be sent
+	ctx     context.Context // canceled when nothing more can be sent
 	cancel  context.CancelCauseFunc
 
 	reading, writing            sync.Mutex    // one Read and one Write at a time
-	readable, writable          chan struct{} // wake them
+	readable, writable          chan struct{} // wake a blocked Read or Write
 	readDeadline, writeDeadline deadline
 
 	mu       sync.Mutex // frames are sent under it, which keeps them in order
@@ -66,7 +66,7 @@ func signal(c chan struct{}) {
 	}
 }
 
-// Context ends when either end has closed the stream, or the session has ended.
+// Context is canceled when either end has closed the stream, or the session has ended.
 func (st *Stream) Context() context.Context { return st.ctx }
 
 // Accept lets the peer's Dial return.
@@ -92,13 +92,13 @@ func (st *Stream) awaitAccept(ctx context.Context) error {
 	}
 }
 
-// Read returns io.EOF only if the peer ended its data in good order.
+// Read returns io.EOF only if the peer ended its data cleanly.
 func (st *Stream) Read(p []byte) (int, error) {
 	st.reading.Lock()
 	defer st.reading.Unlock()
 	for {
-		late := st.readDeadline.done()
-		if isClosed(late) {
+		expired := st.readDeadline.done()
+		if isClosed(expired) {
 			return 0, os.ErrDeadlineExceeded
 		}
 		if n, err := st.tryRead(p); n > 0 || err != nil || len(p) == 0 {
@@ -107,7 +107,7 @@ func (st *Stream) Read(p []byte) (int, error) {
 		select {
 		case <-st.readable:
 		case <-st.ctx.Done():
-		case <-late:
+		case <-expired:
 		}
 	}
 }
@@ -126,13 +126,13 @@ func (st *Stream) tryRead(p []byte) (int, error) {
 	return 0, context.Cause(st.ctx)
 }
 
-// consumed credits the peer for bytes that have left the stream's hands. It needs st.mu.
+// consumed credits the peer for bytes that have left the stream's buffer. The caller holds st.mu.
 func (st *Stream) consumed(n int) {
 	if st.closed || st.gotFin || !st.window.read(n) {
 		return
 	}
 	s := st.session
-	wanted := st.window.wanted(time.Since(s.born), time.Duration(s.trips.shortest.Load()))
+	wanted := st.window.wanted(time.Since(s.started), time.Duration(s.trips.shortest.Load()))
 	s.sendCount(frameCredit, st.id, st.window.grant(s.budget.takeGrowth(wanted)))
 }
 
@@ -158,13 +158,13 @@ func (st *Stream) Close() error {
 // Refuse closes the stream so that the peer's Dial, or its last Read, fails with the reason.
 func (st *Stream) Refuse(reason string) { st.finish(false, reason) }
 
-func (st *Stream) finish(orderly bool, reason string) {
+func (st *Stream) finish(clean bool, reason string) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	if st.ctx.Err() == nil {
 		st.cancel(net.ErrClosed) // First, so that no Write gets its data behind these frames.
 		var frames []byte
-		if orderly && !st.sentFin {
+		if clean && !st.sentFin {
 			st.sentFin = true
 			frames = appendFrame(frames, frameFin, st.id, nil)
 		}
@@ -177,25 +177,25 @@ func (st *Stream) finish(orderly bool, reason string) {
 	}
 	st.gotFin = false
 	st.backlog.clear()
-	st.retire(net.ErrClosed)
+	st.release(net.ErrClosed)
 }
 
-// cut ends the stream with its session. What has arrived can still be read.
-func (st *Stream) cut(cause error) {
+// closeWithSession closes the stream because its session has ended. What has arrived can still be read.
+func (st *Stream) closeWithSession(cause error) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
-	st.retire(cause)
+	st.release(cause)
 }
 
-// retire needs st.mu.
-func (st *Stream) retire(cause error) {
+// release marks the stream closed and removes it from its session. The caller holds st.mu.
+func (st *Stream) release(cause error) {
 	if st.closed {
 		return
 	}
 	st.closed = true
 	st.cancel(cause)
 	if st.sink != nil {
-		_ = st.sink.conn.SetDeadline(longAgo)
+		_ = st.sink.conn.SetDeadline(pastDeadline)
 	}
 	st.session.remove(st.id, st.window.grown())
 }

@@ -20,7 +20,7 @@ import (
 )
 
 func TestManyStreamsCarryTheirOwnDataBothWays(t *testing.T) {
-	eachWay(t, func(t *testing.T, p *pair, open func() (near, far halfCloser)) {
+	forEachMode(t, func(t *testing.T, p *pair, open func() (near, far halfCloser)) {
 		var g errgroup.Group
 		var all []net.Conn
 		for i, size := range []int{0, 1, initialWindow, initialWindow + 1, maxPayload, maxFrame, 1 << 20, 3<<20 + 7} {
@@ -40,7 +40,7 @@ func TestManyStreamsCarryTheirOwnDataBothWays(t *testing.T) {
 }
 
 func TestReplyAfterHalfClose(t *testing.T) {
-	eachWay(t, func(t *testing.T, _ *pair, open func() (near, far halfCloser)) {
+	forEachMode(t, func(t *testing.T, _ *pair, open func() (near, far halfCloser)) {
 		near, far := open()
 		if err := transfer(near, far, []byte("question")); err != nil {
 			t.Fatal(err)
@@ -52,7 +52,7 @@ func TestReplyAfterHalfClose(t *testing.T) {
 }
 
 func TestDataWrittenBeforeCloseArrives(t *testing.T) {
-	eachWay(t, func(t *testing.T, _ *pair, open func() (near, far halfCloser)) {
+	forEachMode(t, func(t *testing.T, _ *pair, open func() (near, far halfCloser)) {
 		for i := range 20 {
 			from, to := open()
 			if i%2 == 0 {
@@ -71,13 +71,14 @@ func TestDataWrittenBeforeCloseArrives(t *testing.T) {
 }
 
 func TestStalledReaderHoldsOnlyItsWindow(t *testing.T) {
-	eachWay(t, func(t *testing.T, p *pair, open func() (near, far halfCloser)) {
+	forEachMode(t, func(t *testing.T, p *pair, open func() (near, far halfCloser)) {
 		stalled, source := open()
 		data, sent := noise(1, 24<<20), 0
 		for {
 			_ = source.SetWriteDeadline(time.Now().Add(100 * time.Millisecond))
 			n, err := source.Write(data[sent:])
-			if sent += n; !errors.Is(err, os.ErrDeadlineExceeded) {
+			sent += n
+			if !errors.Is(err, os.ErrDeadlineExceeded) {
 				t.Fatalf("a stream that nobody reads took %d bytes: %v", sent, err)
 			}
 			if n == 0 {
@@ -95,8 +96,8 @@ func TestStalledReaderHoldsOnlyItsWindow(t *testing.T) {
 	})
 }
 
-func TestCutIsNoOrderlyEnd(t *testing.T) {
-	eachWay(t, func(t *testing.T, p *pair, open func() (near, far halfCloser)) {
+func TestABrokenSessionIsNotACleanEnd(t *testing.T) {
+	forEachMode(t, func(t *testing.T, p *pair, open func() (near, far halfCloser)) {
 		_, far := open()
 		p.near.Close(errors.New("unplugged"))
 		if _, err := io.ReadAll(far); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
@@ -107,7 +108,7 @@ func TestCutIsNoOrderlyEnd(t *testing.T) {
 }
 
 func TestClientThatLeavesFreesTheStreamOfAHungServer(t *testing.T) {
-	eachWay(t, func(t *testing.T, p *pair, open func() (near, far halfCloser)) {
+	forEachMode(t, func(t *testing.T, p *pair, open func() (near, far halfCloser)) {
 		for _, halfFirst := range []bool{false, true} {
 			client, server := open()
 			if halfFirst {
@@ -142,7 +143,7 @@ func TestCloseDuringWriteHarmsNoOtherStream(t *testing.T) {
 }
 
 func TestReaderThatLeavesStopsAnEndlessWriter(t *testing.T) {
-	eachWay(t, func(t *testing.T, _ *pair, open func() (near, far halfCloser)) {
+	forEachMode(t, func(t *testing.T, _ *pair, open func() (near, far halfCloser)) {
 		near, far := open()
 		go func() {
 			_, _ = io.CopyN(io.Discard, near, 1<<20)
@@ -224,7 +225,8 @@ func TestSessionsShareABudget(t *testing.T) {
 	budget := NewBudget(1, 0)
 	first, second := newPair(t, Options{Budget: budget}), newPair(t, Options{Budget: budget})
 	near, far := first.streams()
-	if _, err := second.near.Dial(t.Context(), KindDial, ""); err == nil || !strings.Contains(err.Error(), "cluster's tunnels are at their limit") {
+	if _, err := second.near.Dial(t.Context(), KindDial,
+		""); err == nil || !strings.Contains(err.Error(), "cluster's tunnels are at their limit") {
 		t.Fatalf("past the budget: %v", err)
 	}
 	if err := transfer(near, far, noise(1, 1<<20)); err != nil {
@@ -246,7 +248,7 @@ func TestIdleStreamGivesItsWindowBack(t *testing.T) {
 	if _, grown := p.far.inUse(); grown == 0 {
 		t.Fatal("a busy stream's window did not grow")
 	}
-	nstest.Eventually(t, patience, func() error {
+	nstest.Eventually(t, testTimeout, func() error {
 		if _, grown := p.far.inUse(); grown != 0 {
 			return fmt.Errorf("it still holds %d bytes", grown)
 		}

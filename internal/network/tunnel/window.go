@@ -14,7 +14,7 @@ const (
 	maxWindow  = 16 << 20
 )
 
-// window keeps the receiver's books for one stream. Its size is the most that the stream can have buffered:
+// window is the receiver's flow control state for one stream. Its size is the most that the stream can have buffered:
 // the credit that the sender holds, plus what waits for the reader, plus what was read and not yet credited.
 type window struct {
 	size   int
@@ -29,7 +29,7 @@ func newWindow() window { return window{size: initialWindow, credit: initialWind
 
 func (w *window) grown() int { return w.size - initialWindow }
 
-// spend tells whether the sender had credit for n bytes.
+// spend reports whether the sender had credit for n bytes.
 func (w *window) spend(n int) bool {
 	if n > w.credit {
 		return false
@@ -38,14 +38,14 @@ func (w *window) spend(n int) bool {
 	return true
 }
 
-// read notes that the reader took n bytes, and tells whether enough is owed to be worth a frame.
+// read counts n bytes that the reader took, and reports whether enough credit is owed to be worth a frame.
 func (w *window) read(n int) (due bool) {
 	w.owed += n
 	w.lapBytes += n
 	return w.owed >= w.size/4
 }
 
-// wanted is how much the window should grow by. A lap of under two round trips means that it holds the stream back.
+// wanted returns how much the window should grow. A lap of under two round trips means that the window limits the stream.
 func (w *window) wanted(now, roundTrip time.Duration) int {
 	if w.lapBytes < w.size {
 		return 0
@@ -64,7 +64,9 @@ func (w *window) wanted(now, roundTrip time.Duration) int {
 // grant grows the window by extra, and returns the credit to send.
 func (w *window) grant(extra int) int {
 	n := w.owed + extra
-	w.size, w.credit, w.owed = w.size+extra, w.credit+n, 0
+	w.size = w.size + extra
+	w.credit = w.credit + n
+	w.owed = 0
 	return n
 }
 
@@ -73,9 +75,12 @@ func (w *window) shrink(n int) (freed int, ok bool) {
 	if n < 0 || n > w.credit || n > w.grown() {
 		return 0, false
 	}
-	forgiven := min(w.owed, w.grown()-n)
-	w.size, w.credit, w.owed, w.lapBytes = w.size-n-forgiven, w.credit-n, w.owed-forgiven, 0
-	return n + forgiven, true
+	canceled := min(w.owed, w.grown()-n)
+	w.size = w.size - n - canceled
+	w.credit = w.credit - n
+	w.owed = w.owed - canceled
+	w.lapBytes = 0
+	return n + canceled, true
 }
 
 // Budget bounds what the streams of some sessions can buffer: 32 KiB for each, plus the growth of their windows.
@@ -87,7 +92,7 @@ type Budget struct {
 	growth  int // left, in bytes
 }
 
-// NewBudget allows so many streams, whose windows may together grow by so many bytes.
+// NewBudget allows the given number of streams, whose windows may together grow by growth bytes.
 func NewBudget(streams, growth int) *Budget { return &Budget{streams: streams, growth: growth} }
 
 func (b *Budget) takeStream() bool {
@@ -103,7 +108,7 @@ func (b *Budget) takeStream() bool {
 	return true
 }
 
-// takeGrowth gives at most a quarter of what is left, so that latecomers still get some.
+// takeGrowth grants at most a quarter of what is left, so that later streams still get some.
 func (b *Budget) takeGrowth(want int) int {
 	if b == nil || want == 0 {
 		return want
@@ -115,7 +120,7 @@ func (b *Budget) takeGrowth(want int) int {
 	return n
 }
 
-func (b *Budget) give(streams, growth int) {
+func (b *Budget) release(streams, growth int) {
 	for ; b != nil; b = b.parent {
 		b.mu.Lock()
 		b.streams += streams

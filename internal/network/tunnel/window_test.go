@@ -11,14 +11,15 @@ import (
 )
 
 // However sending, reading and releasing interleave, a stream holds no more than its window, and never stalls.
-func TestWindowKeepsItsBooks(t *testing.T) {
+func TestWindowAccounting(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		total := rapid.IntRange(0, 64<<20).Draw(t, "budget")
 		budget, w := NewBudget(1, total), newWindow()
 		credit, buffered, now := initialWindow, 0, time.Duration(0)
 		var forth, back []int // on the link: data, or if negative a release; and credit
 		read := func(n int) {
-			if buffered -= n; w.read(n) {
+			buffered -= n
+			if w.read(n) {
 				back = append(back, w.grant(budget.takeGrowth(w.wanted(now, 50*time.Millisecond))))
 			}
 		}
@@ -37,7 +38,8 @@ func TestWindowKeepsItsBooks(t *testing.T) {
 			"arrive": func(t *rapid.T) {
 				for _, n := range forth {
 					if n > 0 {
-						if buffered += n; !w.spend(n) {
+						buffered += n
+						if !w.spend(n) {
 							t.Fatal("data within its credit was refused")
 						}
 						continue
@@ -46,7 +48,7 @@ func TestWindowKeepsItsBooks(t *testing.T) {
 					if !ok {
 						t.Fatal("an honest release was refused")
 					}
-					budget.give(0, freed)
+					budget.release(0, freed)
 					read(0)
 				}
 				forth = nil

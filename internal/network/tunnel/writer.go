@@ -24,7 +24,7 @@ type writer struct {
 	turn chan struct{} // full while taken; waiters are served in order
 
 	mu     sync.Mutex
-	queued []byte // small frames, which the holder of the turn sends before it lets go
+	queued []byte // small frames, which the holder of the turn sends before it releases the turn
 	spare  []byte
 }
 
@@ -89,7 +89,7 @@ func (s *Session) sendData(stream uint32, frame *[batchSize]byte, n int) {
 }
 
 func (s *Session) encrypt(frames []byte) {
-	s.spoke.Store(true)
+	s.sent.Store(true)
 	if _, err := s.conn.tls.Write(frames); err != nil {
 		s.Close(err)
 	}
@@ -99,7 +99,7 @@ func (s *Session) encrypt(frames []byte) {
 func (s *Session) endTurn() {
 	w := &s.writer
 	for {
-		done, err := s.conn.wire.tryFlush()
+		done, err := s.conn.batchConn.tryFlush()
 		if !done {
 			s.spawn(s.finishTurn)
 			return
@@ -125,7 +125,7 @@ func (s *Session) endTurn() {
 }
 
 func (s *Session) finishTurn() {
-	if err := s.conn.wire.finishFlush(); err != nil {
+	if err := s.conn.batchConn.finishFlush(); err != nil {
 		s.Close(err)
 		return
 	}

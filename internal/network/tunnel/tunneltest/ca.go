@@ -21,7 +21,7 @@ type CA struct {
 	root tls.Certificate
 }
 
-// NewCA makes a CA that is valid for a day.
+// NewCA creates a CA that is valid for a day.
 func NewCA(t testing.TB) *CA {
 	ca := &CA{t: t}
 	ca.root = ca.sign(&x509.Certificate{
@@ -30,7 +30,7 @@ func NewCA(t testing.TB) *CA {
 	return ca
 }
 
-// Config trusts this CA, and holds a new certificate from it, good for a client and for a server of the names.
+// Config returns a config that trusts this CA and holds a new certificate from it, valid for a client and for a server of the names.
 func (ca *CA) Config(subject pkix.Name, names ...string) *tls.Config {
 	roots := x509.NewCertPool()
 	roots.AddCert(ca.root.Leaf)

@@ -17,7 +17,7 @@ import (
 
 const (
 	dialTimeout = 10 * time.Second
-	keepAlive   = 15 // seconds, as package net has it
+	keepAlive   = 15 // seconds, as in package net
 )
 
 // dial checks each address just before it connects, so that no answer of a resolver gets around the policy.
@@ -52,7 +52,7 @@ func dialIPv4(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 		_ = unix.SetsockoptInt(fd, option[0], option[1], option[2]) // Every TCP socket has these.
 	}
 	address := &unix.SockaddrInet4{Addr: to.Addr().As4(), Port: int(to.Port())}
-	settled := func(fd uintptr) bool { // Calling connect again tells how the first call fared.
+	settled := func(fd uintptr) bool { // Calling connect again returns the result of the first call.
 		err = unix.Connect(int(fd), address)
 		return !errors.Is(err, unix.EINPROGRESS) && !errors.Is(err, unix.EALREADY)
 	}
@@ -95,10 +95,10 @@ func (s socket) SetLinger(seconds int) error {
 	if err != nil {
 		return err
 	}
-	closed := raw.Control(func(fd uintptr) {
+	errControl := raw.Control(func(fd uintptr) {
 		err = unix.SetsockoptLinger(int(fd), unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1, Linger: int32(seconds)})
 	})
-	return errors.Join(closed, err)
+	return errors.Join(errControl, err)
 }
 
 func (socket) LocalAddr() net.Addr    { return &net.TCPAddr{} }

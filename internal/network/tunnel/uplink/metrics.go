@@ -23,17 +23,23 @@ func newMetrics(r prometheus.Registerer, l *Link) *metrics {
 		}
 		return 0
 	})
-	f.NewGaugeFunc(prometheus.GaugeOpts{Name: "wetdock_agent_tunnel_round_trip_seconds", Help: "The latest round trip to the gateway."}, func() float64 {
-		if s, _ := l.current(); s != nil {
-			return s.RoundTrip().Seconds()
-		}
-		return 0
-	})
-	packets := f.NewCounterVec(prometheus.CounterOpts{Name: "wetdock_agent_packets_total", Help: "Packets to and from the relay."}, []string{"result"})
+	f.NewGaugeFunc(prometheus.GaugeOpts{Name: "wetdock_agent_tunnel_round_trip_seconds", Help: "The latest round trip to the gateway."},
+		func() float64 {
+			if s, _ := l.current(); s != nil {
+				return s.RoundTrip().Seconds()
+			}
+			return 0
+		})
+	packets := f.NewCounterVec(prometheus.CounterOpts{Name: "wetdock_agent_packets_total", Help: "Packets to and from the relay."},
+		[]string{"result"})
 	return &metrics{
-		tunnel:          tunnel.NewMetrics(r),
-		connections:     f.NewCounter(prometheus.CounterOpts{Name: "wetdock_agent_tunnel_connections_total", Help: "How often the tunnel came up."}),
-		dialsFailed:     f.NewCounter(prometheus.CounterOpts{Name: "wetdock_agent_dials_failed_total", Help: "Dials for the control plane that failed or were not allowed."}),
+		tunnel: tunnel.NewMetrics(r),
+		connections: f.NewCounter(prometheus.CounterOpts{
+			Name: "wetdock_agent_tunnel_connections_total", Help: "How often the tunnel came up.",
+		}),
+		dialsFailed: f.NewCounter(prometheus.CounterOpts{
+			Name: "wetdock_agent_dials_failed_total", Help: "Dials for the control plane that failed or were not allowed.",
+		}),
 		packetsSent:     packets.WithLabelValues("sent"),
 		packetsReceived: packets.WithLabelValues("received"),
 		packetsDropped:  packets.WithLabelValues("dropped"),

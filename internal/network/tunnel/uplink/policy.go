@@ -16,7 +16,8 @@ type Policy struct {
 	NodeRange, PodRange, ServiceRange netip.Prefix
 }
 
-// metadata adds to the IPv4 addresses at which clouds hand a machine its credentials those in IPv6, which pods lack.
+// metadata holds the addresses at which clouds hand a machine its credentials: the IPv4 ones, and the IPv6 ones, which
+// pods cannot reach.
 var metadata = append([]netip.Prefix{
 	netip.MustParsePrefix("fd00:c1::a9fe:a9fe/128"), // Oracle
 	netip.MustParsePrefix("fd00:ec2::/32"),          // Amazon

@@ -25,9 +25,9 @@ import (
 // safeSegment fits an MTU of 1280, the least that links offer in practice.
 const safeSegment = 1280 - 60
 
-// outward asks for small segments, in both directions. A narrow link whose ICMP is filtered would otherwise let
+// clampedDialer asks for small segments, in both directions. A narrow link whose ICMP is filtered would otherwise let
 // the handshake begin and then swallow every full packet. With offloads this costs about 1% in headers.
-var outward = net.Dialer{Control: func(_, address string, c syscall.RawConn) error {
+var clampedDialer = net.Dialer{Control: func(_, address string, c syscall.RawConn) error {
 	if to, err := netip.ParseAddrPort(address); err == nil && to.Addr().IsLoopback() {
 		return nil
 	}
@@ -42,7 +42,7 @@ func DialFrontDoor(ctx context.Context, hostPort string) (net.Conn, error) {
 		return nil, err
 	}
 	if proxy == nil {
-		c, err := outward.DialContext(ctx, "tcp", hostPort)
+		c, err := clampedDialer.DialContext(ctx, "tcp", hostPort)
 		if err != nil {
 			return nil, fmt.Errorf("reach the front door: %w", err)
 		}
@@ -53,7 +53,7 @@ func DialFrontDoor(ctx context.Context, hostPort string) (net.Conn, error) {
 		return nil, fmt.Errorf("reach the proxy %s that HTTPS_PROXY names: %w", proxy.Host, err)
 	}
 	stop := context.AfterFunc(ctx, func() { c.Close() })
-	err = askProxy(c, proxy.User, hostPort)
+	err = sendConnect(c, proxy.User, hostPort)
 	if !stop() {
 		err = ctx.Err()
 	}
@@ -72,7 +72,7 @@ func chooseProxy(env *httpproxy.Config, hostPort string) (*url.URL, error) {
 	if setting == "" {
 		return nil, nil
 	}
-	// The library decides only whether NO_PROXY applies: it would pass over a setting that it cannot read.
+	// The library decides only whether NO_PROXY applies: it would silently ignore a setting that it cannot parse.
 	applies := httpproxy.Config{HTTPSProxy: "proxy", NoProxy: env.NoProxy}
 	if u, err := applies.ProxyFunc()(&url.URL{Scheme: "https", Host: hostPort}); u == nil {
 		return nil, err
@@ -92,13 +92,16 @@ func chooseProxy(env *httpproxy.Config, hostPort string) (*url.URL, error) {
 
 func dialProxy(ctx context.Context, proxy *url.URL) (net.Conn, error) {
 	if proxy.Scheme == "https" {
-		return (&tls.Dialer{NetDialer: &outward}).DialContext(ctx, "tcp", net.JoinHostPort(proxy.Hostname(), cmp.Or(proxy.Port(), "443")))
+		return (&tls.Dialer{NetDialer: &clampedDialer}).DialContext(ctx, "tcp",
+			net.JoinHostPort(proxy.Hostname(), cmp.Or(proxy.Port(), "443")))
 	}
-	return outward.DialContext(ctx, "tcp", net.JoinHostPort(proxy.Hostname(), cmp.Or(proxy.Port(), "80")))
+	return clampedDialer.DialContext(ctx, "tcp", net.JoinHostPort(proxy.Hostname(), cmp.Or(proxy.Port(), "80")))
 }
 
-func askProxy(c net.Conn, user *url.Userinfo, hostPort string) error {
-	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: hostPort}, Host: hostPort, Header: http.Header{"User-Agent": {"wetdock"}}}
+func sendConnect(c net.Conn, user *url.Userinfo, hostPort string) error {
+	req := &http.Request{
+		Method: http.MethodConnect, URL: &url.URL{Opaque: hostPort}, Host: hostPort, Header: http.Header{"User-Agent": {"wetdock"}},
+	}
 	if user != nil {
 		password, _ := user.Password()
 		req.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))

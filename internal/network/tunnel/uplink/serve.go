@@ -13,7 +13,7 @@ import (
 // serve serves a stream that the gateway opened.
 func (l *Link) serve(st *tunnel.Stream) {
 	if l.config.Policy == nil {
-		st.Refuse("this is the cluster's router, which is no node")
+		st.Refuse("this is the cluster's router, which is not a node")
 		return
 	}
 	switch st.Kind {
@@ -35,7 +35,7 @@ func (l *Link) serve(st *tunnel.Stream) {
 
 type controlListener struct {
 	streams chan *tunnel.Stream
-	ctx     context.Context // ends with Close
+	ctx     context.Context // canceled by Close
 	cancel  context.CancelFunc
 }
 

@@ -29,14 +29,14 @@ func (t target) key() string {
 	return t.address.String() + " . " + t.protocol() + " . " + strconv.Itoa(int(t.Number))
 }
 
-// translations leads each published address and port to its virtual service. The host keeps its own ports,
-// and of two claims, which the allocator never makes, the first wins.
+// translations maps each published address and port to its virtual service. The host keeps its own ports. The allocator
+// never makes two claims on one port, but if there are two, the first wins.
 func (c Config) translations(h Host) map[target]netip.Addr {
 	all := make(map[target]netip.Addr, len(c.Services))
 	for _, s := range c.Services {
 		for _, p := range s.Ports {
-			published, arrives := target{s.Address, p.Port}, target{s.Arrives(), p.Port}
-			if !h.Keeps(s.Arrives(), p.Port) && !all[published].IsValid() && !all[arrives].IsValid() {
+			published, arrives := target{s.Address, p.Port}, target{s.ArrivalAddress(), p.Port}
+			if !h.UsesPort(s.ArrivalAddress(), p.Port) && !all[published].IsValid() && !all[arrives].IsValid() {
 				all[published], all[arrives] = s.Virtual, s.Virtual
 			}
 		}
@@ -44,24 +44,26 @@ func (c Config) translations(h Host) map[target]netip.Addr {
 	return all
 }
 
-// addBalancers puts the load balancers into the host's table. Every packet is judged, not only a connection's first,
-// so a change reaches open connections at once. Only the mark leads to a router.
+// addBalancers adds the load balancers to the host's table. Every packet is filtered, not only a connection's first, so
+// a change affects open connections at once. Only marked packets are routed to a router.
 func (c Config) addBalancers(t *nft.Table, translations map[target]netip.Addr) {
-	published, translate, admit := map[string]string{}, map[string]string{}, map[string]string{}
+	published := map[string]string{}
+	translate := map[string]string{}
+	admit := map[string]string{}
 	for from, to := range translations {
 		key := from.key()
 		published[key], translate[key] = "", to.String()
 	}
-	branches, complaints := map[string]string{}, map[string]string{}
+	branches, icmpErrors := map[string]string{}, map[string]string{}
 	branch := func(matches []string) string {
 		same := strings.Join(matches, "\n")
 		if branches[same] == "" {
-			branches[same] = "goto " + t.Branch("admit", admission(matches)...)
+			branches[same] = "goto " + t.Branch("admit", admitRules(matches)...)
 		}
 		return branches[same]
 	}
 	for _, s := range c.Services {
-		complaints[s.Virtual.String()] = branch(s.matches([]netipx.IPRange{Everyone}))
+		icmpErrors[s.Virtual.String()] = branch(s.matches([]netipx.IPRange{Everyone}))
 		for _, p := range s.Ports {
 			if len(p.Sources) > 0 {
 				admit[target{s.Virtual, p.Port}.key()] = branch(s.matches(p.Sources))
@@ -72,27 +74,27 @@ func (c Config) addBalancers(t *nft.Table, translations map[target]netip.Addr) {
 		{Name: "published", Declaration: destinationType, Elements: published},
 		{Name: "translate", Declaration: destinationType + " : ipv4_addr", Elements: translate},
 		{Name: "admit", Declaration: destinationType + " : verdict", Elements: admit},
-		{Name: "complaints", Declaration: "type ipv4_addr : verdict", Elements: complaints},
+		{Name: "complaints", Declaration: "type ipv4_addr : verdict", Elements: icmpErrors},
 	}
 
 	b := ipam.BalancingOf(c.Network)
-	translating := []string{"meta l4proto { tcp, udp } dnat ip to " + destination + " map @translate"}
-	judging := fmt.Sprintf("ip daddr %s goto to_virtual", b.Virtual)
+	dnatRules := []string{"meta l4proto { tcp, udp } dnat ip to " + destination + " map @translate"}
+	filterRule := fmt.Sprintf("ip daddr %s goto to_virtual", b.Virtual)
 	t.Chains = append(t.Chains,
 		nft.Chain{Name: "to_virtual", Rules: []string{
 			"ct status & dnat == 0 goto refuse",
-			// "Fragmentation needed" comes from any router on the way, so only its link is judged.
+			// "Fragmentation needed" comes from any router on the path, so only its link is checked.
 			"ip protocol icmp ct state related ip daddr vmap @complaints",
 			destination + " vmap @admit",
 			"goto refuse",
 		}},
 		// Before Docker's translation, which has the usual priority.
-		nft.Chain{Name: "translate_arriving", Hook: "nat hook prerouting priority -110", Rules: translating},
-		nft.Chain{Name: "translate_own", Hook: "nat hook output priority -110", Rules: translating},
-		nft.Chain{Name: "judge_arriving", Hook: "filter hook prerouting priority -90", Rules: []string{judging}},
+		nft.Chain{Name: "translate_arriving", Hook: "nat hook prerouting priority -110", Rules: dnatRules},
+		nft.Chain{Name: "translate_own", Hook: "nat hook output priority -110", Rules: dnatRules},
+		nft.Chain{Name: "judge_arriving", Hook: "filter hook prerouting priority -90", Rules: []string{filterRule}},
 		nft.Chain{Name: "judge_own", Hook: "route hook output priority -90", Rules: []string{
-			judging,
-			// Refusing a datagram here would fail the sender's write with EPERM, which clients take for a fault of their own.
+			filterRule,
+			// Refusing a datagram here would fail the sender's write with EPERM, which clients treat as a local error.
 			fmt.Sprintf("oifname %q meta l4proto != udp goto refuse", sinkName(c.ServiceID)),
 		}},
 	)
@@ -111,14 +113,14 @@ func (s Service) matches(sources []netipx.IPRange) []string {
 	if !s.Internal {
 		return []string{from}
 	}
-	matches := []string{"iif 0 " + from} // The host's own packets came in by no link.
+	matches := []string{"iif 0 " + from} // The host's own packets have no input link.
 	for _, link := range s.Via {
 		matches = append(matches, fmt.Sprintf("iifname %q %s", link, from))
 	}
 	return matches
 }
 
-func admission(matches []string) (rules []string) {
+func admitRules(matches []string) (rules []string) {
 	for _, match := range matches {
 		rules = append(rules, match+nft.ToVirtual.Set("meta mark")+" accept")
 	}

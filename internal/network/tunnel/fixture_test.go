@@ -21,7 +21,7 @@ import (
 	"github.com/wetdock/wetdock/internal/network/tunnel/tunneltest"
 )
 
-const patience = 30 * time.Second
+const testTimeout = 30 * time.Second
 
 func TestMain(m *testing.M) { tunneltest.Main(m) }
 
@@ -95,7 +95,7 @@ type halfCloser interface {
 }
 
 func (p *pair) streams() (near, far *Stream) {
-	ctx, cancel := context.WithTimeout(p.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(p.t.Context(), testTimeout)
 	defer cancel()
 	return must(p.near.Dial(ctx, KindDial, "target")), <-p.arrivals
 }
@@ -110,10 +110,10 @@ func (p *pair) joined() (near, far halfCloser) {
 	return near, far
 }
 
-// eachWay runs test with each way of using a stream.
-func eachWay(t *testing.T, test func(t *testing.T, p *pair, open func() (near, far halfCloser))) {
+// forEachMode runs test with each way of using a stream.
+func forEachMode(t *testing.T, test func(t *testing.T, p *pair, open func() (near, far halfCloser))) {
 	bare := func(p *pair) (halfCloser, halfCloser) { return p.streams() }
-	for name, way := range map[string]func(*pair) (halfCloser, halfCloser){
+	for name, mode := range map[string]func(*pair) (halfCloser, halfCloser){
 		"bare":   bare,
 		"joined": (*pair).joined,
 		"chained": func(p *pair) (halfCloser, halfCloser) {
@@ -131,9 +131,9 @@ func eachWay(t *testing.T, test func(t *testing.T, p *pair, open func() (near, f
 			}
 			p := newPairOver(t, a, b, Options{})
 			test(t, p, func() (near, far halfCloser) {
-				near, far = way(p)
+				near, far = mode(p)
 				for _, c := range []net.Conn{near, far} {
-					_ = c.SetDeadline(time.Now().Add(patience))
+					_ = c.SetDeadline(time.Now().Add(testTimeout))
 					t.Cleanup(func() { c.Close() })
 				}
 				return near, far
@@ -145,7 +145,7 @@ func eachWay(t *testing.T, test func(t *testing.T, p *pair, open func() (near, f
 // awaitSettled fails unless both ends forget every stream and have their whole budget back.
 func (p *pair) awaitSettled() {
 	p.t.Helper()
-	nstest.Eventually(p.t, patience, func() error {
+	nstest.Eventually(p.t, testTimeout, func() error {
 		for _, s := range []*Session{p.near, p.far} {
 			if streams, grown := s.inUse(); streams != 0 || grown != 0 {
 				return fmt.Errorf("%d streams and %d bytes of growth are still in use", streams, grown)

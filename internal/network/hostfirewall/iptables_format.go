@@ -15,8 +15,8 @@ var optionFields = map[string]field{
 	"-p": protocol, "-i": inLink,
 }
 
-// senderModules are the matches of iptables that decide who may connect, or when, by what only the kernel knows.
-var senderModules = []string{"geoip", "asn", "recent", "time", "mark", "connmark"}
+// sourceModules are the iptables matches that decide who may connect, or when, from data that only the kernel has.
+var sourceModules = []string{"geoip", "asn", "recent", "time", "mark", "connmark"}
 
 // parseListing reads a filter table, as iptables --list-rules prints it: the chains first, and then the rules.
 func parseListing(text string, ipv6 bool) *firewall {
@@ -47,13 +47,15 @@ func (f *firewall) parseSpec(chain, spec string) entry {
 		case !strings.HasPrefix(option, "-"):
 		case option == "-m":
 			module = value
-			e.unknownSenders = e.unknownSenders || slices.Contains(senderModules, module) && !slices.Contains(words, "--hitcount")
+			e.unknownSources = e.unknownSources || slices.Contains(sourceModules, module) && !slices.Contains(words, "--hitcount")
 		case option == "--match-set":
 			e.match(condition{set: value, directions: words[i+2], negated: negated})
 		case option == "-p" && !negated:
-			e.protocols, e.conditions = []string{value}, append(e.conditions, oneOf(protocol, false, value))
+			e.protocols = []string{value}
+			e.conditions = append(e.conditions, oneOf(protocol, false, value))
 		case optionFields[option] == destinationPort && !negated:
-			e.ports, e.conditions = parsePorts(values), append(e.conditions, oneOf(destinationPort, false, values...))
+			e.ports = parsePorts(values)
+			e.conditions = append(e.conditions, oneOf(destinationPort, false, values...))
 		case optionFields[option] != "":
 			e.match(oneOf(optionFields[option], negated, strings.Split(strings.Replace(value, "+", "*", 1), ",")...))
 		case negated:
@@ -62,7 +64,7 @@ func (f *firewall) parseSpec(chain, spec string) entry {
 			e.comment = value
 			i++
 		case option == "-j", option == "-g":
-			e.verdict = map[string]verdict{"ACCEPT": accept, "DROP": drop, "REJECT": drop, "RETURN": leave}[value]
+			e.verdict = map[string]verdict{"ACCEPT": accept, "DROP": drop, "REJECT": drop, "RETURN": returnVerdict}[value]
 			if _, isChain := f.chains[value]; isChain {
 				e.verdict, e.target = map[string]verdict{"-j": jump, "-g": goTo}[option], value
 			}
@@ -72,22 +74,24 @@ func (f *firewall) parseSpec(chain, spec string) entry {
 		case option == "--tcp-flags" && value == "FIN,SYN,RST,ACK" && words[i+2] == "SYN":
 		case option == "--dst-type" && value == "LOCAL":
 		case module == "recent" && len(e.ports) > 0 && slices.Contains(words, "--hitcount"):
-			e.opaque = true // ufw limit. It closes the port to whoever comes often, and so counts as closing it.
+			e.opaque = true // This is ufw limit. It closes the port to frequent clients, and so counts as closing it.
 		default:
-			e.selects, e.bans, e.opaque = true, true, true
+			e.selects = true
+			e.bans = true
+			e.opaque = true
 		}
 	}
 	return e
 }
 
 // restoreScript is the input for iptables-restore.
-func restoreScript(stale []entry, fresh []insertion) string {
+func restoreScript(stale []entry, added []insertion) string {
 	var b strings.Builder
 	b.WriteString("*filter\n")
 	for _, e := range stale {
 		fmt.Fprintf(&b, "-D %s %s\n", e.chain, e.id)
 	}
-	for _, in := range slices.Backward(fresh) { // So that no insertion moves the place of the next.
+	for _, in := range slices.Backward(added) { // Backward, so that no insertion moves the position of the next.
 		fmt.Fprintf(&b, "-I %s %d %s\n", in.chain, in.index+1, in.spec(in.tag))
 	}
 	return b.String() + "COMMIT\n"
@@ -101,10 +105,10 @@ func (r Rule) spec(tag string) string {
 		fmt.Fprintf(&b, "-s %s ", r.Source)
 	}
 	if r.In != "" {
-		fmt.Fprintf(&b, "-i %s ", plus(r.In))
+		fmt.Fprintf(&b, "-i %s ", withPlusWildcard(r.In))
 	}
 	if r.Out != "" {
-		fmt.Fprintf(&b, "-o %s ", plus(r.Out))
+		fmt.Fprintf(&b, "-o %s ", withPlusWildcard(r.Out))
 	}
 	if r.Protocol != "" {
 		fmt.Fprintf(&b, "-p %s ", r.Protocol)

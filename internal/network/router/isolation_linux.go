@@ -8,9 +8,9 @@ import (
 	"github.com/wetdock/wetdock/internal/network/ipam"
 )
 
-// walls judge only what passes the uplink or the relay. With br_netfilter loaded, pods' packets that merely
-// cross the bridge come by the forward hook too, and must pass.
-func (r Router) walls() nft.Table {
+// isolationTable filters only what crosses the uplink or the relay. With br_netfilter loaded, pods' packets that merely
+// cross the bridge reach the forward hook too, and must pass.
+func (r Router) isolationTable() nft.Table {
 	host, balancing := ipam.HostAddress(r.Network), ipam.BalancingOf(r.Network)
 	leaving := fmt.Sprintf("oifname %q goto outward", Uplink)
 	return nft.Table{Name: "wetdock-router", Chains: []nft.Chain{
@@ -44,11 +44,11 @@ func (r Router) walls() nft.Table {
 	}}
 }
 
-// setting is a kernel setting of the calling thread's network namespace.
-type setting struct{ path, value string }
+// sysctl is a kernel setting of the calling thread's network namespace.
+type sysctl struct{ path, value string }
 
 // A new namespace inherits some of these from the host.
-var routerSettings = []setting{
+var routerSysctls = []sysctl{
 	{"ipv4/ip_forward", "1"},
 	// Machines reach each other's addresses through the router, but each other's pods directly: paths are not symmetric.
 	{"ipv4/conf/all/rp_filter", "0"},
@@ -58,7 +58,7 @@ var routerSettings = []setting{
 	{"ipv4/conf/default/send_redirects", "0"},
 	{"ipv4/conf/" + Bridge + "/send_redirects", "0"},
 	{"ipv4/conf/all/arp_ignore", "0"},
-	{"ipv4/icmp_ratelimit", "0"}, // Each UDP client of a load balancer with no backend is told so.
+	{"ipv4/icmp_ratelimit", "0"}, // Every UDP client of a load balancer with no backend must get an ICMP error.
 	// A health check's closed socket would keep a removed router's namespace alive for minutes, waiting for a dead node.
 	{"ipv4/tcp_orphan_retries", "1"},
 	{"ipv6/conf/all/disable_ipv6", "1"},
@@ -66,8 +66,8 @@ var routerSettings = []setting{
 	{"bridge/bridge-nf-call-ip6tables", "0"},
 }
 
-func hostEndSettings(link string) []setting {
-	return []setting{
+func hostEndSysctls(link string) []sysctl {
+	return []sysctl{
 		{"ipv4/conf/" + link + "/forwarding", "1"},
 		// Loose: the way back to a virtual service is in a table that an answer's unmarked packet does not see.
 		{"ipv4/conf/" + link + "/rp_filter", "2"},
@@ -76,7 +76,7 @@ func hostEndSettings(link string) []setting {
 	}
 }
 
-func applySettings(settings []setting) error {
+func applySysctls(settings []sysctl) error {
 	for _, s := range settings {
 		if err := rtnetlink.Set(s.path, s.value); err != nil {
 			return err

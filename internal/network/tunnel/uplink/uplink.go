@@ -20,24 +20,24 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// holdTime is how long a connection for the API server waits for the tunnel.
-const holdTime = 5 * time.Second
+// tunnelWaitTimeout is how long a connection for the API server waits for the tunnel.
+const tunnelWaitTimeout = 5 * time.Second
 
 // Config says where the gateway is, and what the agent offers it.
 type Config struct {
 	FrontDoor string // host:port
 	ClusterID string
 	Version   string
-	// TLS gives the current roots and identity. It is asked for each connection.
+	// TLS returns the current roots and identity. It is called for each connection.
 	TLS func() *tls.Config
-	// Policy is asked for each dial. Without one, the link takes no streams.
+	// Policy is called for each dial. Without one, the uplink accepts no streams.
 	Policy func() Policy
 	// Packets takes a relayed IP packet. It must not keep it, and should not wait. It may be nil.
 	Packets  func(packet []byte)
 	Registry prometheus.Registerer // may be nil
 }
 
-// Link keeps one machine's tunnel to each gateway of its cluster.
+// Link maintains one machine's tunnel to each gateway of its cluster.
 type Link struct {
 	config   Config
 	instance string
@@ -45,15 +45,15 @@ type Link struct {
 	control  *controlListener
 	packets  atomic.Pointer[tunnel.Session]
 
-	mu      sync.Mutex
-	lanes   [wire.MaxMembers]lane
-	first   tunnel.Seat   // of the first lane's gateway
-	turn    int           // the lane of the latest stream to the API server
-	relays  int           // how many connections for packets were made
-	changed chan struct{} // closed, and replaced, with each new session
+	mu       sync.Mutex
+	gateways [wire.MaxMembers]gatewayConn
+	first    tunnel.Seat   // of the first tunnel's gateway
+	turn     int           // the index of the gateway that got the latest stream to the API server
+	relays   int           // how many connections for packets were made
+	changed  chan struct{} // closed, and replaced, with each new session
 }
 
-// New makes a link, which does nothing until it runs.
+// New creates an Uplink, which does nothing until it runs.
 func New(config Config) *Link {
 	l := &Link{
 		config:   config,
@@ -65,17 +65,17 @@ func New(config Config) *Link {
 	return l
 }
 
-// Run keeps the tunnel up until ctx ends, and then returns nil. No goroutine outlives it.
+// Run keeps the tunnel up until ctx is canceled, and then returns nil. No goroutine outlives it.
 func (l *Link) Run(ctx context.Context) error {
-	var lanes sync.WaitGroup
-	for n := range l.lanes {
-		lanes.Go(func() { l.keepLane(ctx, n) })
+	var gateways sync.WaitGroup
+	for n := range l.gateways {
+		gateways.Go(func() { l.maintainTunnel(ctx, n) })
 	}
-	lanes.Wait()
+	gateways.Wait()
 	return nil
 }
 
-// ServeAPI carries each of listener's connections to the API server, until ctx ends. It closes listener.
+// ServeAPI carries each of listener's connections to the API server, until ctx is canceled. It closes listener.
 func (l *Link) ServeAPI(ctx context.Context, listener net.Listener) error {
 	return frontdoor.Accept(ctx, listener, func(c net.Conn) {
 		st := l.openAPI(ctx)
@@ -90,7 +90,7 @@ func (l *Link) ServeAPI(ctx context.Context, listener net.Listener) error {
 
 // openAPI does not wait for the gateway's answer, which saves each connection a round trip.
 func (l *Link) openAPI(ctx context.Context) *tunnel.Stream {
-	held := time.After(holdTime)
+	timeout := time.After(tunnelWaitTimeout)
 	for {
 		s, changed := l.current()
 		if s != nil {
@@ -100,7 +100,7 @@ func (l *Link) openAPI(ctx context.Context) *tunnel.Stream {
 		}
 		select {
 		case <-changed:
-		case <-held:
+		case <-timeout:
 			return nil
 		case <-ctx.Done():
 			return nil
@@ -124,5 +124,5 @@ func (l *Link) receivePacket(packet []byte) {
 	}
 }
 
-// Control gives the connections that the service makes to this agent. It outlasts each single tunnel.
+// Control returns a listener for the connections that the service makes to this agent. It survives reconnects of the tunnel.
 func (l *Link) Control() net.Listener { return l.control }

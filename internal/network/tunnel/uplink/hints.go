@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// remedy adds to the failures of a handshake whose own words do not say what to do.
-func remedy(err error) string {
+// handshakeHint returns a remedy for the handshake errors whose own text does not say what to do.
+func handshakeHint(err error) string {
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
 		return "; this is not the service that the machine joined, or a proxy on the way opens TLS"
 	}

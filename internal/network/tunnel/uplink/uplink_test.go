@@ -22,10 +22,10 @@ import (
 	"github.com/wetdock/wetdock/internal/network/tunnel/tunneltest"
 )
 
-// The link is tested together with the gateway, in that package.
+// The uplink is tested together with the gateway, in that package.
 func TestMain(m *testing.M) { tunneltest.Main(m) }
 
-// This only judges addresses; nothing is sent to them.
+// This only checks addresses; nothing is sent to them.
 func TestPolicy(t *testing.T) {
 	policy := Policy{Address: netip.MustParseAddr("10.208.0.2"), PodRange: netip.MustParsePrefix("10.244.0.0/16")}
 	for want, addresses := range map[string]string{
@@ -36,7 +36,8 @@ func TestPolicy(t *testing.T) {
 		"metadata":    "100.100.100.200 168.63.129.16 192.0.0.192 fd00:ec2::254 fd00:ec2::254%eth0 fd20:ce::254",
 	} {
 		for address := range strings.FieldsSeq(addresses) {
-			if err := policy.check(netip.MustParseAddr(address)); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			if err := policy.check(netip.MustParseAddr(address)); (err == nil) != (want == "") ||
+				err != nil && !strings.Contains(err.Error(), want) {
 				t.Errorf("%s: got %v, want %q", address, err, want)
 			}
 		}
@@ -66,14 +67,17 @@ func TestDialOfATargetThatAnswersLate(t *testing.T) {
 		return result
 	}
 	ctx, giveUp := context.WithCancel(t.Context())
-	open, closed, abandoned := dial(t.Context(), l.Addr().String()), dial(t.Context(), "10.9.0.1:1"), dial(ctx, l.Addr().String())
+	open := dial(t.Context(), l.Addr().String())
+	closed := dial(t.Context(), "10.9.0.1:1")
+	abandoned := dial(ctx, l.Addr().String())
 	nstest.Eventually(t, 30*time.Second, func() error {
 		if rule := self.Run("nft list table ip late"); regexp.MustCompile(`packets [012] `).MatchString(rule) {
 			return errors.New(rule)
 		}
 		return nil
 	})
-	if giveUp(); <-abandoned == nil {
+	giveUp()
+	if <-abandoned == nil {
 		t.Error("an abandoned dial succeeded")
 	}
 	self.Run("nft delete table ip late")
@@ -82,10 +86,10 @@ func TestDialOfATargetThatAnswersLate(t *testing.T) {
 	}
 }
 
-func TestPauseIsSpreadAndShort(t *testing.T) {
+func TestBackoffIsSpreadAndShort(t *testing.T) {
 	for _, failures := range []int{0, 1, 2, 1000} {
-		if least, most := pause(failures, 0), pause(failures, 1); least < 50*time.Millisecond || most < 3*least || most > time.Second {
-			t.Errorf("after %d failures, the pause is from %v to %v", failures, least, most)
+		if least, most := backoff(failures, 0), backoff(failures, 1); least < 50*time.Millisecond || most < 3*least || most > time.Second {
+			t.Errorf("after %d failures, the backoff is from %v to %v", failures, least, most)
 		}
 	}
 }

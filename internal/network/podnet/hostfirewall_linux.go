@@ -8,7 +8,7 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// listeners are the ports on which the node's own programs answer pods and peers.
+// listeners are the ports on which the node's own processes answer pods and peers.
 var listeners = []struct {
 	protocol string
 	port     uint16
@@ -21,9 +21,9 @@ var listeners = []struct {
 	{"udp", probePort},
 }
 
-// accepts is what other firewalls must let through; the machine's own table narrows it further. Nothing is opened on
-// a real link but VXLAN's port, so behind a firewall that drops input the route's probes fail, and VXLAN is chosen.
-func (c Config) accepts(ports nodePorts) (rules []hostfirewall.Rule) {
+// acceptRules lists what other firewalls must let through; the machine's own table narrows it further. Only VXLAN's port
+// is opened on a real link, so behind a firewall that drops input the route's probes fail, and VXLAN is chosen.
+func (c Config) acceptRules(ports nodePorts) (rules []hostfirewall.Rule) {
 	links := []string{relayLink}
 	if c.direct() {
 		links = append(links, vxlanLink)
@@ -67,8 +67,8 @@ func (c Config) accepts(ports nodePorts) (rules []hostfirewall.Rule) {
 	return rules
 }
 
-// hostPortsChain does what accepts cannot under firewalld, which trusts a link wholly or not at all: pods and peers
-// reach the node's own ports, and those that the operator has opened to them.
+// hostPortsChain does what acceptRules cannot under firewalld, which trusts a link wholly or not at all: it lets pods
+// and peers reach only the node's own ports, and those that the operator has opened to them.
 func (c Config) hostPortsChain(firewalld hostfirewall.Firewalld) nft.Chain {
 	rules := []string{`iifname "lo" accept`, "ct status dnat accept", "tcp dport @health_check_ports accept"}
 	for _, l := range listeners {

@@ -46,7 +46,7 @@ func TestBehindAnotherFirewall(t *testing.T) {
 	c.reaches(podA.Host, serve(t, a.Host, wire.NodeAPI).addr, podA.addr)
 	c.reaches(podA.Host, serve(t, b.Host, netip.AddrPortFrom(b.config.Address, 10250)).addr, podA.addr)
 	for _, m := range []*machine{a, b} {
-		c.blocked(podA.Host, serve(t, m.Host, m.config.Address).addr) // It is no port of the node's own.
+		c.blocked(podA.Host, serve(t, m.Host, m.config.Address).addr) // This is not one of the node's own ports.
 	}
 	c.reaches(podA.Host, serve(t, l.Host, l.router).addr, "192.168.1.10")
 	c.blocked(l.Host, serve(t, a.Host, "192.168.1.10").addr)
@@ -152,44 +152,46 @@ func TestRefusesAnOverlappingNetwork(t *testing.T) {
 
 func TestIsNoRouter(t *testing.T) {
 	c, l, a, b := neighbours(t)
-	backRoom, container := nstest.NewHost(t), nstest.NewHost(t)
-	a.Connect("eth1", "192.168.5.1/24", backRoom, "eth0", "192.168.5.2/24")
-	backRoom.Run("ip route add default via 192.168.5.1")
-	inBackRoom := serve(t, backRoom, "192.168.5.2")
+	backNetwork, container := nstest.NewHost(t), nstest.NewHost(t)
+	a.Connect("eth1", "192.168.5.1/24", backNetwork, "eth0", "192.168.5.2/24")
+	backNetwork.Run("ip route add default via 192.168.5.1")
+	inBackNetwork := serve(t, backNetwork, "192.168.5.2")
 	c.up()
 	podA := a.pod()
 	c.awaitPath(a, b, PathRoute)
 	a.kubeProxy(podA.addr)
-	c.reaches(podA.Host, inBackRoom.addr, "192.168.5.1")
+	c.reaches(podA.Host, inBackNetwork.addr, "192.168.5.1")
 
 	l.Run("ip route add default via 192.168.1.10")
-	for _, addr := range []string{inBackRoom.addr, podA.addr, "10.96.0.10", serve(t, a.Host, wire.NodeAPI.Addr()).addr} {
+	for _, addr := range []string{inBackNetwork.addr, podA.addr, "10.96.0.10", serve(t, a.Host, wire.NodeAPI.Addr()).addr} {
 		c.blocked(l.Host, addr)
 	}
 	b.Run("ip route add 192.168.5.0/24 via 192.168.1.10 src %v", b.config.Address)
-	c.blocked(b.Host, inBackRoom.addr)
+	c.blocked(b.Host, inBackNetwork.addr)
 
 	// Docker starts later, finds forwarding on, and needs it to stay so.
 	a.Connect("veth9", "", container, "eth0", "172.17.0.2/16")
 	a.Run("ip link add docker0 up type bridge; ip address add 172.17.0.1/16 dev docker0; ip link set veth9 master docker0")
 	container.Run("ip route add default via 172.17.0.1")
-	c.reaches(container, inBackRoom.addr, "172.17.0.2")
+	c.reaches(container, inBackNetwork.addr, "172.17.0.2")
 	a.leave()
-	c.reaches(container, inBackRoom.addr, "172.17.0.2")
+	c.reaches(container, inBackNetwork.addr, "172.17.0.2")
 }
 
 func TestSharesItsHostWithAService(t *testing.T) {
 	for name, serviceFirst := range map[string]bool{"the service comes and goes first": true, "the machine comes and goes first": false} {
 		t.Run(name, func(t *testing.T) {
 			c, l, a, _ := neighbours(t)
-			backRoom, local := nstest.NewHost(t), nstest.NewHost(t)
-			a.Connect("eth1", "192.168.5.1/24", backRoom, "eth0", "192.168.5.2/24")
-			backRoom.Run("ip route add default via 192.168.5.1")
+			backNetwork, local := nstest.NewHost(t), nstest.NewHost(t)
+			a.Connect("eth1", "192.168.5.1/24", backNetwork, "eth0", "192.168.5.2/24")
+			backNetwork.Run("ip route add default via 192.168.5.1")
 			l.Run("ip route add 192.168.5.0/24 via 192.168.1.10")
 			outside, before := serve(t, l.Host, l.router).addr, a.state()
 
 			e := edge.New(t.TempDir())
-			config := edge.Config{ServiceID: randomid.New(), Network: netip.MustParsePrefix("10.216.0.0/13"), FrontDoorPort: 7443, DNSPort: 7453}
+			config := edge.Config{
+				ServiceID: randomid.New(), Network: netip.MustParsePrefix("10.216.0.0/13"), FrontDoorPort: 7443, DNSPort: 7453,
+			}
 			r := router.Router{
 				ServiceID: config.ServiceID, ClusterID: randomid.New(), NetNS: nstest.NewHost(t).Path(),
 				Network: config.Network, Block: netip.MustParsePrefix("10.216.4.0/22"), DNSPort: config.DNSPort,
@@ -200,31 +202,32 @@ func TestSharesItsHostWithAService(t *testing.T) {
 				}
 			}
 			type user struct {
-				come, leave func()
-				guest       *nstest.Host
+				join, leave func()
+				client      *nstest.Host
 			}
-			service := &user{guest: local, come: func() {
+			service := &user{client: local, join: func() {
 				onHost(func() error {
-					return errors.Join(e.Ensure(t.Context(), config), r.Ensure(t.Context()), r.Plug(t.Context(), local.Path(), netip.MustParseAddr("10.216.4.2")))
+					return errors.Join(e.Ensure(t.Context(), config), r.Ensure(t.Context()),
+						r.Plug(t.Context(), local.Path(), netip.MustParseAddr("10.216.4.2")))
 				})
 			}, leave: func() {
 				onHost(func() error { return errors.Join(router.UnlinkAll(config.ServiceID), e.Remove(t.Context())) })
 			}}
 			joined := &user{leave: a.leave}
-			joined.come = func() { c.up(); joined.guest = a.pod().Host }
+			joined.join = func() { c.up(); joined.client = a.pod().Host }
 
 			users := []*user{joined, service}
 			if serviceFirst {
 				users = []*user{service, joined}
 			}
 			for _, u := range users {
-				u.come()
+				u.join()
 			}
 			for i, leaving := range users {
 				for _, u := range users[i:] {
-					c.reaches(u.guest, outside, "192.168.1.10")
+					c.reaches(u.client, outside, "192.168.1.10")
 				}
-				c.blocked(backRoom, outside)
+				c.blocked(backNetwork, outside)
 				leaving.leave()
 			}
 			if diff := cmp.Diff(before, a.state()); diff != "" {
@@ -246,7 +249,7 @@ func TestPodsReachNothingLinkLocal(t *testing.T) {
 	serve(t, a.Host, "[::]")
 	c.reaches(a.Host, "169.254.77.2", "169.254.77.2")
 	for _, addr := range []string{"169.254.77.1", "169.254.77.2", "fe80::77%" + pod.Run("ip -o link show eth0 | cut -d: -f1")} {
-		if _, err := exchange(pod.Host, addr, limit); !errors.Is(err, syscall.ECONNREFUSED) {
+		if _, err := exchange(pod.Host, addr, testTimeout); !errors.Is(err, syscall.ECONNREFUSED) {
 			t.Errorf("%s: got %v, want a refusal", addr, err)
 		}
 	}
@@ -321,7 +324,7 @@ func TestVXLANOnlyFromPeersAsThemselves(t *testing.T) {
 	send(l.Host, "10.244.2.7")
 	send(b.Host, "10.244.3.7")
 	send(b.Host, "10.244.2.8")
-	_ = inbox.SetDeadline(time.Now().Add(limit))
+	_ = inbox.SetDeadline(time.Now().Add(testTimeout))
 	buf := make([]byte, 64)
 	if size, _, err := inbox.ReadFrom(buf); string(buf[:size]) != "10.244.2.8" {
 		t.Errorf("the first to arrive is %q (%v), want the one that b sent from its own range", buf[:size], err)

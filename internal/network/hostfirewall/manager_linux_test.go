@@ -22,18 +22,18 @@ var sample = []Rule{
 type fixture struct {
 	t *testing.T
 	*nstest.Host
-	dir    string
-	keeper *Keeper
+	dir     string
+	manager *Manager
 }
 
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{t: t, Host: nstest.NewHost(t), dir: t.TempDir()}
-	f.keeper = New(f.dir, "owner")
+	f.manager = New(f.dir, "owner")
 	return f
 }
 
 func (f *fixture) try(rules ...Rule) error {
-	return netns.Do(f.Path(), func() error { return f.keeper.Ensure(f.t.Context(), rules) })
+	return netns.Do(f.Path(), func() error { return f.manager.Ensure(f.t.Context(), rules) })
 }
 
 func (f *fixture) ensure(rules ...Rule) {
@@ -50,7 +50,7 @@ func (f *fixture) remove() {
 		f.t.Fatal(err)
 	}
 	if left, _ := os.ReadDir(f.dir); len(left) > 0 {
-		f.t.Errorf("records are left: %v", left)
+		f.t.Errorf("state files are left: %v", left)
 	}
 }
 
@@ -188,7 +188,7 @@ func TestAnotherOwnersRulesStay(t *testing.T) {
 	}
 }
 
-func TestASettledHostNeedsNoProgram(t *testing.T) {
+func TestASettledHostRunsNoCommand(t *testing.T) {
 	f := newFixture(t)
 	f.Run("iptables -P FORWARD DROP")
 	f.ensure(sample...)
@@ -203,7 +203,7 @@ func TestBadRulesAreRefused(t *testing.T) {
 		"input or forward": {Chain: "output", In: "a"},
 		"a link's name":    {Chain: Input, In: "a -j DROP"},
 		"may end in":       {Chain: Input, In: "*"},
-		"by no link":       {Chain: Input, Out: "a"},
+		"no output link":   {Chain: Input, Out: "a"},
 		"tcp or udp":       {Chain: Input, In: "a", Protocol: "gre"},
 		"needs a protocol": {Chain: Input, Port: 1},
 		"a link or a port": {Chain: Forward},

@@ -22,21 +22,21 @@ import (
 
 func TestMain(m *testing.M) { nstest.Main(m) }
 
-// patience is how long something that must happen may take, and silence how long to listen for what must not.
+// successTimeout is how long something that must happen may take, and silenceTimeout how long to wait for what must not.
 const (
-	patience = 20 * time.Second
-	silence  = 200 * time.Millisecond
+	successTimeout = 20 * time.Second
+	silenceTimeout = 200 * time.Millisecond
 )
 
-// world is a host with strict rp_filter and forwarding off, between "the internet" and "the office".
-type world struct {
+// fixture is a host with strict rp_filter and forwarding off, between "the internet" and "the office".
+type fixture struct {
 	t                      *testing.T
 	host, internet, office *nstest.Host
 }
 
-func newWorld(t *testing.T) *world {
+func newFixture(t *testing.T) *fixture {
 	t.Parallel()
-	w := &world{t, nstest.NewHost(t), nstest.NewHost(t), nstest.NewHost(t)}
+	w := &fixture{t, nstest.NewHost(t), nstest.NewHost(t), nstest.NewHost(t)}
 	w.host.Connect("wan", "203.0.113.2/24", w.internet, "eth0", "203.0.113.1/24")
 	w.host.Connect("lan", "192.0.2.1/24", w.office, "eth0", "192.0.2.2/24")
 	w.host.Run(`cd /proc/sys/net/ipv4; echo 0 > ip_forward; echo 1 > conf/all/rp_filter; echo 2 > conf/all/arp_ignore
@@ -47,15 +47,15 @@ func newWorld(t *testing.T) *world {
 	return w
 }
 
-func (w *world) onHost(f func() error) {
+func (w *fixture) onHost(f func() error) {
 	w.t.Helper()
 	if err := netns.Do(w.host.Path(), f); err != nil {
 		w.t.Fatal(err)
 	}
 }
 
-// guest attaches a namespace to a new bridge of the host, as Docker or libvirt would.
-func (w *world) guest(bridge, subnet string) *nstest.Host {
+// bridgedHost attaches a namespace to a new bridge of the host, as Docker or libvirt would.
+func (w *fixture) bridgedHost(bridge, subnet string) *nstest.Host {
 	g := nstest.NewHost(w.t)
 	port := fmt.Sprint("veth", g.PID)
 	w.host.Connect(port, "", g, "eth0", subnet+".2/24")
@@ -65,15 +65,15 @@ func (w *world) guest(bridge, subnet string) *nstest.Host {
 }
 
 type service struct {
-	*world
+	*fixture
 	edge   *edge.Edge
 	dir    string
 	config edge.Config
 	blocks []netip.Prefix
 }
 
-func (w *world) service(network string) *service {
-	s := &service{world: w, dir: w.t.TempDir(), config: edge.Config{
+func (w *fixture) service(network string) *service {
+	s := &service{fixture: w, dir: w.t.TempDir(), config: edge.Config{
 		ServiceID: randomid.New(), Network: netip.MustParsePrefix(network), FrontDoorPort: 7443, DNSPort: 7453,
 	}}
 	s.edge = edge.New(s.dir)
@@ -86,7 +86,7 @@ func (s *service) ensure() {
 	s.onHost(func() error { return s.edge.Ensure(s.t.Context(), s.config) })
 }
 
-// remove acts as a new process would, which has only the record.
+// remove acts as a new process would, which has only the state file.
 func (s *service) remove() {
 	s.t.Helper()
 	s.onHost(func() error {
@@ -95,7 +95,7 @@ func (s *service) remove() {
 }
 
 type cluster struct {
-	*world
+	*fixture
 	router.Router
 	inside *nstest.Host
 }
@@ -107,7 +107,7 @@ func (s *service) cluster() *cluster {
 		s.t.Fatal(err)
 	}
 	s.blocks = append(s.blocks, block)
-	c := &cluster{world: s.world, Router: router.Router{
+	c := &cluster{fixture: s.fixture, Router: router.Router{
 		ServiceID: s.config.ServiceID, ClusterID: randomid.New(), Network: s.config.Network, Block: block, DNSPort: s.config.DNSPort,
 	}}
 	c.newNamespace()
@@ -141,7 +141,7 @@ func (c *cluster) plug(m *nstest.Host, n int) {
 	c.onHost(func() error { return c.Plug(c.t.Context(), m.Path(), ipam.Nth(c.Block, n)) })
 }
 
-// serve tells each TCP and UDP client the address that it came from.
+// serve answers each TCP and UDP client with the address that it came from.
 func serve(t *testing.T, h *nstest.Host, addrs ...string) {
 	t.Helper()
 	var wg sync.WaitGroup
@@ -193,32 +193,32 @@ func ask(from *nstest.Host, network, addr string, limit time.Duration) (string, 
 	return string(answer[:n]), err
 }
 
-func (w *world) reaches(from *nstest.Host, addr, seenAs string) {
+func (w *fixture) reaches(from *nstest.Host, addr, seenAs string) {
 	w.t.Helper()
 	for _, network := range []string{"tcp", "udp"} {
 		w.reachesBy(network, from, addr, seenAs)
 	}
 }
 
-func (w *world) reachesBy(network string, from *nstest.Host, addr, seenAs string) {
+func (w *fixture) reachesBy(network string, from *nstest.Host, addr, seenAs string) {
 	w.t.Helper()
-	if got, err := ask(from, network, addr, patience); err != nil || got != seenAs {
+	if got, err := ask(from, network, addr, successTimeout); err != nil || got != seenAs {
 		w.t.Errorf("%s %s: seen as %q, %v; want %s", network, addr, got, err, seenAs)
 	}
 }
 
-func (w *world) refused(from *nstest.Host, addrs ...string) {
+func (w *fixture) refused(from *nstest.Host, addrs ...string) {
 	w.t.Helper()
 	for _, addr := range addrs {
-		if got, err := ask(from, "tcp", addr, patience); !errors.Is(err, syscall.ECONNREFUSED) {
+		if got, err := ask(from, "tcp", addr, successTimeout); !errors.Is(err, syscall.ECONNREFUSED) {
 			w.t.Errorf("%s: got %q, %v; want a refusal", addr, got, err)
 		}
 	}
 }
 
-func (w *world) unanswered(from *nstest.Host, network, addr string) {
+func (w *fixture) unanswered(from *nstest.Host, network, addr string) {
 	w.t.Helper()
-	if got, err := ask(from, network, addr, silence); err == nil {
+	if got, err := ask(from, network, addr, silenceTimeout); err == nil {
 		w.t.Errorf("%s %s answered %q", network, addr, got)
 	}
 }

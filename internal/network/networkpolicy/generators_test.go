@@ -39,7 +39,9 @@ func drawLabels(t *rapid.T) map[string]string {
 }
 
 func drawSelector(t *rapid.T) *metav1.LabelSelector {
-	r := metav1.LabelSelectorRequirement{Key: "app", Operator: pick(t, metav1.LabelSelectorOpIn, metav1.LabelSelectorOpNotIn), Values: []string{"web"}}
+	r := metav1.LabelSelectorRequirement{
+		Key: "app", Operator: pick(t, metav1.LabelSelectorOpIn, metav1.LabelSelectorOpNotIn), Values: []string{"web"},
+	}
 	if pick(t, false, true) {
 		r.Operator, r.Values = pick(t, metav1.LabelSelectorOpExists, metav1.LabelSelectorOpDoesNotExist), nil
 	}
@@ -61,7 +63,9 @@ func drawPort(t *rapid.T) networkingv1.NetworkPolicyPort {
 	return pick(t,
 		networkingv1.NetworkPolicyPort{Protocol: protocol, Port: new(intstr.FromString(pick(t, portNames...)))},
 		networkingv1.NetworkPolicyPort{Protocol: protocol, Port: new(intstr.FromInt32(first))},
-		networkingv1.NetworkPolicyPort{Protocol: protocol, Port: new(intstr.FromInt32(first)), EndPort: new(max(first, pick(t, portNumbers...)))},
+		networkingv1.NetworkPolicyPort{
+			Protocol: protocol, Port: new(intstr.FromInt32(first)), EndPort: new(max(first, pick(t, portNumbers...))),
+		},
 		networkingv1.NetworkPolicyPort{Protocol: protocol})
 }
 
@@ -81,12 +85,14 @@ func drawPolicy(t *rapid.T) (p networkingv1.NetworkPolicy) {
 	return p
 }
 
-func drawWorld(t *rapid.T) (w world) {
+func drawCluster(t *rapid.T) (w testCluster) {
 	for _, name := range namespaceNames {
 		w.Namespaces = append(w.Namespaces, corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: drawLabels(t)}})
 	}
 	for i, addr := range podAddresses {
-		pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: types.UID(fmt.Sprint("pod", i)), Namespace: pick(t, namespaceNames...), Labels: drawLabels(t)}}
+		pod := corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{UID: types.UID(fmt.Sprint("pod", i)), Namespace: pick(t, namespaceNames...), Labels: drawLabels(t)},
+		}
 		pod.Spec.HostNetwork = pick(t, false, false, false, false, true)
 		pod.Spec.Containers = []corev1.Container{{Ports: upTo(t, 4, func(t *rapid.T) corev1.ContainerPort {
 			return corev1.ContainerPort{Name: pick(t, portNames...), Protocol: pick(t, protocols...), ContainerPort: pick(t, portNumbers...)}
@@ -102,9 +108,12 @@ func drawWorld(t *rapid.T) (w world) {
 	return w
 }
 
-// view is what the machine of ownPods makes of the world's JSON.
-func (w world) view() View {
-	v := View{PodRange: ownPods, Policies: mirrored(w.Policies, readPolicy), Pods: mirrored(w.Pods, readPod), Namespaces: mirrored(w.Namespaces, readNamespace)}
+// view is what the machine of ownPods reads from the cluster's JSON.
+func (w testCluster) view() View {
+	v := View{
+		PodRange: ownPods, Policies: mirrored(w.Policies, readPolicy), Pods: mirrored(w.Pods, readPod),
+		Namespaces: mirrored(w.Namespaces, readNamespace),
+	}
 	for _, text := range podAddresses {
 		if addr := netip.MustParseAddr(text); ownPods.Contains(addr) && w.podAt(addr) != nil {
 			v.Sandboxes = append(v.Sandboxes, Sandbox{string(w.podAt(addr).UID), w.podAt(addr).Namespace, addr})

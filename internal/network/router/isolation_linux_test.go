@@ -11,7 +11,7 @@ import (
 )
 
 func TestWhatMachinesReach(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	s := w.service("10.208.0.0/13")
 	a, b := s.cluster(), s.cluster()
 	m, _, other := a.machine(2), a.machine(3), b.machine(2)
@@ -40,8 +40,8 @@ func TestWhatMachinesReach(t *testing.T) {
 	w.refused(m, "10.208.0.1:5000")
 }
 
-func TestEitherWallHoldsAlone(t *testing.T) {
-	w := newWorld(t)
+func TestHostOrRouterRulesIsolateAlone(t *testing.T) {
+	w := newFixture(t)
 	s := w.service("10.208.0.0/13")
 	a, b := s.cluster(), s.cluster()
 	m, _ := a.machine(2), b.machine(2)
@@ -69,7 +69,7 @@ func TestEitherWallHoldsAlone(t *testing.T) {
 
 // No process runs here that could repair the rules.
 func TestAFlushOpensNothing(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	s := w.service("10.208.0.0/13")
 	m := s.cluster().machine(2)
 	serve(t, w.host, "10.208.0.1:7453", ":7443", ":22")
@@ -94,7 +94,7 @@ func TestAFlushOpensNothing(t *testing.T) {
 }
 
 func TestAFlushLeavesARouterRouting(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.host.Run("echo 1 > /proc/sys/net/ipv4/ip_forward")
 	w.service("10.208.0.0/13")
 	w.host.Run("nft flush ruleset")
@@ -102,7 +102,7 @@ func TestAFlushLeavesARouterRouting(t *testing.T) {
 }
 
 func TestTheOperatorsForwardRulesHoldForMachines(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	serve(t, w.office, ":80")
 	w.host.Run("iptables -P FORWARD DROP; iptables -A FORWARD -d 192.0.2.0/24 -j REJECT")
 	m := w.service("10.208.0.0/13").cluster().machine(2)
@@ -111,11 +111,11 @@ func TestTheOperatorsForwardRulesHoldForMachines(t *testing.T) {
 }
 
 func TestDockersPortsAreTheHostsOwn(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	s := w.service("10.208.0.0/13")
 	c := s.cluster()
 	m := c.machine(2)
-	serve(t, w.guest("docker0", "172.17.0"), ":80")
+	serve(t, w.bridgedHost("docker0", "172.17.0"), ":80")
 	w.host.Run(`iptables -t nat -A PREROUTING -m addrtype --dst-type LOCAL -p tcp --dport 8080 -j DNAT --to 172.17.0.2:80
 		iptables -N DOCKER-USER; iptables -P FORWARD DROP; iptables -A FORWARD -j DOCKER-USER
 		iptables -A FORWARD -i docker0 -j ACCEPT; iptables -A FORWARD -o docker0 -p tcp --dport 80 -j ACCEPT`)
@@ -139,7 +139,7 @@ func TestBehindFirewallsThatDrop(t *testing.T) {
 		}'`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newFixture(t)
 			w.host.Run("%s", firewall)
 			before := w.host.Run("nft --stateless list ruleset")
 			s := w.service("10.208.0.0/13")
@@ -166,7 +166,7 @@ func TestBehindFirewallsThatDrop(t *testing.T) {
 }
 
 func TestSegmentsFitASmallUplink(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	m := w.service("10.208.0.0/13").cluster().machine(2)
 	w.host.Run("ip link set wan mtu 1300") // The other end still offers 1460, as behind a VPN.
 	c, err := m.Dial(t.Context(), "tcp", "203.0.113.1:80")
@@ -183,7 +183,7 @@ func TestSegmentsFitASmallUplink(t *testing.T) {
 }
 
 func TestPodsCrossTheBridge(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	c := w.service("10.208.0.0/13").cluster()
 	a, b := c.machine(2), c.machine(3)
 	const pods = "ip address add 10.244.%[1]d.1/32 dev lo; ip route add 10.244.%[2]d.0/24 via 10.208.4.%[2]d dev eth0 onlink src 10.244.%[1]d.1"

@@ -9,32 +9,32 @@ import (
 	"sync"
 )
 
-// Lobby bounds the connections of strangers. When it is full, the oldest connection of the source that has
+// Lobby bounds the connections of unauthenticated clients. When it is full, the oldest connection of the source that has
 // the most is closed. Refusing newcomers instead would let idle connections lock everyone else out.
 type Lobby struct {
 	total, perSource int
 
-	mu      sync.Mutex
-	count   int
-	entered uint64
-	sources map[netip.Prefix]*list.List // of *guest, oldest first
+	mu         sync.Mutex
+	count      int
+	lastNumber uint64
+	sources    map[netip.Prefix]*list.List // of *pendingConn, oldest first
 }
 
-type guest struct {
-	conn   net.Conn
-	source netip.Prefix
-	place  *list.Element // nil once it has left
-	number uint64
+type pendingConn struct {
+	conn    net.Conn
+	source  netip.Prefix
+	element *list.Element // nil once it is removed
+	number  uint64
 }
 
-// NewLobby has room for total connections, and for perSource from one IPv4 address or IPv6 /64.
+// NewLobby allows total connections, and perSource from one IPv4 address or IPv6 /64.
 func NewLobby(total, perSource int) *Lobby {
 	return &Lobby{total: total, perSource: perSource, sources: map[netip.Prefix]*list.List{}}
 }
 
-// Enter counts c until leave is called.
-func (l *Lobby) Enter(c net.Conn) (leave func()) {
-	g := &guest{conn: c, source: sourceOf(c.RemoteAddr())}
+// Enter counts c until release is called.
+func (l *Lobby) Enter(c net.Conn) (release func()) {
+	g := &pendingConn{conn: c, source: sourceOf(c.RemoteAddr())}
 	if evicted := l.add(g); evicted != nil {
 		evicted.conn.Close()
 	}
@@ -45,7 +45,7 @@ func (l *Lobby) Enter(c net.Conn) (leave func()) {
 	}
 }
 
-func (l *Lobby) add(g *guest) (evicted *guest) {
+func (l *Lobby) add(g *pendingConn) (evicted *pendingConn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	same := l.sources[g.source]
@@ -54,8 +54,8 @@ func (l *Lobby) add(g *guest) (evicted *guest) {
 		l.sources[g.source] = same
 	}
 	l.count++
-	l.entered++
-	g.place, g.number = same.PushBack(g), l.entered
+	l.lastNumber++
+	g.element, g.number = same.PushBack(g), l.lastNumber
 	switch {
 	case same.Len() > l.perSource:
 		evicted = oldest(same)
@@ -74,17 +74,18 @@ func (l *Lobby) add(g *guest) (evicted *guest) {
 	return evicted
 }
 
-func oldest(guests *list.List) *guest { return guests.Front().Value.(*guest) }
+func oldest(conns *list.List) *pendingConn { return conns.Front().Value.(*pendingConn) }
 
-func (l *Lobby) remove(g *guest) {
-	if g.place == nil {
+func (l *Lobby) remove(g *pendingConn) {
+	if g.element == nil {
 		return
 	}
 	same := l.sources[g.source]
-	if same.Remove(g.place); same.Len() == 0 {
+	same.Remove(g.element)
+	if same.Len() == 0 {
 		delete(l.sources, g.source)
 	}
-	g.place = nil
+	g.element = nil
 	l.count--
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/wetdock/wetdock/internal/kube/mirror"
 )
 
-// workloads follows the cluster's pods and namespaces.
+// workloads mirrors the cluster's pods and namespaces.
 type workloads struct {
 	pods       *mirror.Mirror[Pod]
 	namespaces *mirror.Mirror[Labels]
@@ -31,8 +31,8 @@ func (e *Enforcer) wake() {
 	}
 }
 
-// followWorkloads starts or stops that, since a cluster without a policy should not pay for it.
-func (e *Enforcer) followWorkloads(ctx context.Context, wanted bool) {
+// watchWorkloads starts or stops the mirrors of pods and namespaces, because a cluster without a policy should not pay for them.
+func (e *Enforcer) watchWorkloads(ctx context.Context, wanted bool) {
 	switch w := e.workloads; {
 	case wanted && w == nil:
 		w = &workloads{pods: newMirror(e, "/api/v1/pods", readPod), namespaces: newMirror(e, "/api/v1/namespaces", readNamespace)}
@@ -47,7 +47,7 @@ func (e *Enforcer) followWorkloads(ctx context.Context, wanted bool) {
 	}
 }
 
-// watchSandboxes wakes the Enforcer as soon as containerd has made or removed a pod's network.
+// watchSandboxes wakes the Enforcer as soon as containerd has created or removed a pod's network.
 func (e *Enforcer) watchSandboxes(ctx context.Context) {
 	watcher, err := fsnotify.NewWatcher()
 	if err == nil {
@@ -65,7 +65,7 @@ func (e *Enforcer) watchSandboxes(ctx context.Context) {
 			}
 		}
 	}
-	slog.Warn("cannot watch for new pods, which may wait a second for their network", "folder", e.Results, "error", err)
+	slog.Warn("cannot watch for new pods, which may wait a second for their network", "directory", e.Results, "error", err)
 	for pause.For(ctx, time.Second) {
 		e.wake()
 	}

@@ -17,24 +17,24 @@ import (
 const (
 	// batchSize holds a whole frame with its TLS overhead.
 	batchSize = maxFrame + 4<<10
-	// maxBatch is out of reach unless the peer asks TLS for answers that it does not read.
+	// maxBatch is reached only if the peer makes TLS send answers that the peer does not read.
 	maxBatch = 4 * maxQueued
-	// maxGreeting is all that a peer may send before it is admitted.
-	maxGreeting = 32 << 10
+	// maxHandshake is all that a peer may send before it is admitted.
+	maxHandshake = 32 << 10
 )
 
 // batches are held only while they hold data, so an idle session has none.
 var batches = sync.Pool{New: func() any { return new([batchSize]byte) }}
 
-// wire lies under TLS, which alone would make a system call for each record of 16 KiB.
-// Once batching has begun, it reads many records at a time, and gathers writes until they are flushed.
-type wire struct {
+// batchConn is the connection under TLS, which alone would make a system call for each record of 16 KiB. Once batching
+// has begun, it reads many records at a time, and gathers writes until they are flushed.
+type batchConn struct {
 	net.Conn
-	raw      syscall.RawConn // nil if Conn is not a socket
-	batching bool
-	long     bool        // as suit last found the link
-	greeting int         // bytes read before batching began
-	heard    atomic.Bool // set by each read
+	raw            syscall.RawConn // nil if Conn is not a socket
+	batching       bool
+	long           bool        // whether tuneForRoundTrip last found a long round trip
+	handshakeBytes int         // bytes read before batching began
+	received       atomic.Bool // set by each read
 
 	in struct {
 		batch *[batchSize]byte
@@ -60,30 +60,34 @@ type outgoing struct {
 	rest  []byte
 }
 
-func (w *wire) beginBatching() {
+func (w *batchConn) beginBatching() {
 	w.batching = true
-	if w.raw = rawOf(w.Conn); w.raw == nil {
+	w.raw = rawOf(w.Conn)
+	if w.raw == nil {
 		return
 	}
 	// Bound once, so that no call allocates.
-	w.in.fill, w.out.push, w.out.try = w.fill, w.push, func(fd uintptr) { w.push(fd) }
+	w.in.fill = w.fill
+	w.out.push = w.push
+	w.out.try = func(fd uintptr) { w.push(fd) }
 }
 
-// suit shortens the kernel's queue on a long link, where a small frame would wait there behind megabytes.
-// On a short link the windows keep it short, and a limit would only cost wake-ups.
-func (w *wire) suit(roundTrip time.Duration) {
+// tuneForRoundTrip shortens the kernel's send queue on a high-latency link, where a small frame would wait there behind
+// megabytes. On a low-latency link the windows keep the queue short, and a limit would only cost wake-ups.
+func (w *batchConn) tuneForRoundTrip(roundTrip time.Duration) {
 	long := roundTrip > 2*time.Millisecond
 	if w.raw == nil || long == w.long {
 		return
 	}
 	limit := 0
-	if w.long = long; long {
+	w.long = long
+	if long {
 		limit = 2 * maxFrame
 	}
 	_ = w.raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, limit) })
 }
 
-func (w *wire) Read(p []byte) (int, error) {
+func (w *batchConn) Read(p []byte) (int, error) {
 	if w.raw == nil {
 		return w.readDirectly(p)
 	}
@@ -95,28 +99,30 @@ func (w *wire) Read(p []byte) (int, error) {
 		if in.err != nil {
 			return 0, in.err
 		}
-		w.heard.Store(true)
+		w.received.Store(true)
 	}
 	n := copy(p, in.rest)
-	if in.rest = in.rest[n:]; len(in.rest) == 0 {
+	in.rest = in.rest[n:]
+	if len(in.rest) == 0 {
 		batches.Put(in.batch)
 		in.batch, in.rest = nil, nil
 	}
 	return n, nil
 }
 
-func (w *wire) readDirectly(p []byte) (int, error) {
+func (w *batchConn) readDirectly(p []byte) (int, error) {
 	n, err := w.Conn.Read(p)
-	w.heard.Store(true)
+	w.received.Store(true)
 	if !w.batching {
-		if w.greeting += n; w.greeting > maxGreeting {
-			return 0, protocolError("its handshake is longer than %d bytes", maxGreeting)
+		w.handshakeBytes += n
+		if w.handshakeBytes > maxHandshake {
+			return 0, protocolError("its handshake is longer than %d bytes", maxHandshake)
 		}
 	}
 	return n, err
 }
 
-func (w *wire) fill(fd uintptr) bool {
+func (w *batchConn) fill(fd uintptr) bool {
 	batch := batches.Get().(*[batchSize]byte)
 	n, err := receive(fd, batch[:])
 	if n > 0 {
@@ -127,21 +133,22 @@ func (w *wire) fill(fd uintptr) bool {
 	if errors.Is(err, errWouldBlock) {
 		return false
 	}
-	if w.in.err = err; err == nil {
+	w.in.err = err
+	if err == nil {
 		w.in.err = io.EOF
 	}
 	return true
 }
 
-// unread tells whether bytes have come that this process has had no time for.
-func (w *wire) unread() (some bool) {
+// hasUnread reports whether bytes have arrived that this process has not had time to read.
+func (w *batchConn) hasUnread() (some bool) {
 	if w.raw != nil {
-		_ = w.raw.Control(func(fd uintptr) { some = polls(fd, unix.POLLIN) })
+		_ = w.raw.Control(func(fd uintptr) { some = hasEvents(fd, unix.POLLIN) })
 	}
 	return some
 }
 
-func (w *wire) Write(p []byte) (int, error) {
+func (w *batchConn) Write(p []byte) (int, error) {
 	if !w.batching {
 		return w.Conn.Write(p)
 	}
@@ -160,7 +167,7 @@ func (w *wire) Write(p []byte) (int, error) {
 }
 
 // tryFlush sends what was gathered without waiting. If it is not done, finishFlush must follow.
-func (w *wire) tryFlush() (done bool, err error) {
+func (w *batchConn) tryFlush() (done bool, err error) {
 	w.mu.Lock()
 	w.out.outgoing, w.gathered = w.gathered, outgoing{}
 	w.mu.Unlock()
@@ -173,7 +180,7 @@ func (w *wire) tryFlush() (done bool, err error) {
 	return true, w.endFlush(err)
 }
 
-func (w *wire) finishFlush() error {
+func (w *batchConn) finishFlush() error {
 	if w.raw == nil {
 		_, err := w.Conn.Write(w.out.rest)
 		return w.endFlush(err)
@@ -181,14 +188,14 @@ func (w *wire) finishFlush() error {
 	return w.endFlush(w.raw.Write(w.out.push))
 }
 
-func (w *wire) push(fd uintptr) (done bool) {
+func (w *batchConn) push(fd uintptr) (done bool) {
 	var n int
 	n, w.out.err = transmit(fd, w.out.rest)
 	w.out.rest = w.out.rest[n:]
 	return len(w.out.rest) == 0 || w.out.err != nil
 }
 
-func (w *wire) endFlush(err error) error {
+func (w *batchConn) endFlush(err error) error {
 	if w.out.batch != nil {
 		batches.Put(w.out.batch)
 	}

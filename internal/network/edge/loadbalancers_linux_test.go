@@ -29,8 +29,11 @@ func anyService(t *rapid.T, n int) Service {
 		Virtual: ipam.Nth(ipam.BalancingOf(sample.Network).Virtual, n), Block: rapid.SampledFrom(someBlocks).Draw(t, "block"),
 		Internal: rapid.Bool().Draw(t, "internal"), Via: rapid.SampledFrom([][]string{nil, {"wan"}, {"lan", "wan"}}).Draw(t, "via"),
 	}
-	for _, port := range rapid.SliceOfNDistinct(rapid.SampledFrom([]Port{{false, 22}, {false, 80}, {true, 80}, {false, 443}}), 1, 3, rapid.ID).Draw(t, "ports") {
-		s.Ports = append(s.Ports, OpenPort{port, rapid.SampledFrom([][]netipx.IPRange{nil, {Everyone}, someSources[:1], someSources}).Draw(t, "sources")})
+	for _, port := range rapid.SliceOfNDistinct(rapid.SampledFrom([]Port{{false, 22}, {false, 80}, {true, 80}, {false, 443}}),
+		1, 3, rapid.ID).Draw(t, "ports") {
+		s.Ports = append(s.Ports, OpenPort{
+			port, rapid.SampledFrom([][]netipx.IPRange{nil, {Everyone}, someSources[:1], someSources}).Draw(t, "sources"),
+		})
 	}
 	return s
 }
@@ -43,7 +46,7 @@ func newEdgeHost(t *testing.T) *nstest.Host {
 	return host
 }
 
-// kernel is all that the edge sets, in an order that does not depend on how it came about.
+// kernel returns all that the edge sets, in an order that does not depend on the history of changes.
 func kernel(host *nstest.Host) []string {
 	text := host.Run(`nft --stateless list ruleset; echo; ip -4 route show table all | sed 's/ linkdown//'; ip -4 rule; ip neighbour show proxy
 		grep . /proc/sys/net/ipv4/neigh/wan/proxy_delay`)
@@ -61,21 +64,21 @@ func kernel(host *nstest.Host) []string {
 	return facts
 }
 
-func TestTheKernelEqualsTheRecordsAfterAnyChanges(t *testing.T) {
+func TestTheKernelMatchesTheConfigAfterAnyChanges(t *testing.T) {
 	host, e := newEdgeHost(t), New(t.TempDir())
 	c := sample
 	c.Ranges = []netipx.IPRange{routedRange}
 	pristine, services := kernel(host), map[int]Service{}
-	harms := []string{
+	disruptions := []string{
 		"nft flush ruleset", "nft flush map inet wetdock-%[1]s admit", "nft flush table inet wetdock-%[1]s", "nft insert rule inet wetdock-%[1]s to_virtual accept",
 		"nft add element inet wetdock-%[1]s translate '{ 203.0.113.77 . tcp . 1 : 10.215.0.1 }'", "ip link del wd%[1]slb", "ip rule del priority 78",
 	}
-	// One host lives through all the sequences, and each end is compared with a host that never had a past.
+	// One host goes through all the sequences, and each result is compared with a fresh host.
 	rapid.Check(t, func(r *rapid.T) {
 		for range rapid.IntRange(1, 4).Draw(r, "changes") {
 			switch n := rapid.IntRange(0, 4).Draw(r, "service"); rapid.IntRange(0, 7).Draw(r, "change") {
 			case 0:
-				host.Run(rapid.SampledFrom(harms).Draw(r, "harm")+" || : %[1]s", c.ServiceID)
+				host.Run(rapid.SampledFrom(disruptions).Draw(r, "harm")+" || : %[1]s", c.ServiceID)
 			case 1:
 				e = New(e.dir) // The service restarts.
 			case 2, 3:
@@ -103,12 +106,14 @@ func TestTheKernelEqualsTheRecordsAfterAnyChanges(t *testing.T) {
 	if err := netns.Do(host.Path(), func() error { return e.Remove(t.Context()) }); err != nil {
 		t.Fatal(err)
 	}
-	if left := slices.DeleteFunc(kernel(host), func(fact string) bool { return slices.Contains(pristine, fact) || strings.Contains(fact, " onlink") }); len(left) > 0 {
+	if left := slices.DeleteFunc(kernel(host), func(fact string) bool {
+		return slices.Contains(pristine, fact) || strings.Contains(fact, " onlink")
+	}); len(left) > 0 {
 		t.Errorf("besides the routes that go with the routers' links, the host keeps %q", left)
 	}
 }
 
-// checkAdmitted counts for itself, so that a fault common to both hosts shows too.
+// checkAdmitted counts independently, so that an error common to both hosts shows too.
 func checkAdmitted(t *rapid.T, c Config, rules string) {
 	open := 0
 	for _, s := range c.Services {
@@ -116,7 +121,8 @@ func checkAdmitted(t *rapid.T, c Config, rules string) {
 			if len(p.Sources) > 0 {
 				open++
 			}
-			if key := fmt.Sprintf("%s . %s . %d comment", s.Virtual, p.protocol(), p.Number); strings.Contains(rules, key) != (len(p.Sources) > 0) {
+			if key := fmt.Sprintf("%s . %s . %d comment", s.Virtual, p.protocol(),
+				p.Number); strings.Contains(rules, key) != (len(p.Sources) > 0) {
 				t.Fatalf("%s has the sources %v in:\n%s", key, p.Sources, rules)
 			}
 		}
@@ -132,12 +138,12 @@ func TestALinkNameCannotHoldARule(t *testing.T) {
 		Address: netip.MustParseAddr("203.0.113.8"), Virtual: ipam.BalancingOf(c.Network).Virtual.Addr(), Block: someBlocks[0],
 		Internal: true, Via: []string{`x" accept #`},
 	}}
-	if err := New(t.TempDir()).Ensure(t.Context(), c); err == nil || !strings.Contains(err.Error(), "no link's name") {
+	if err := New(t.TempDir()).Ensure(t.Context(), c); err == nil || !strings.Contains(err.Error(), "not a link name") {
 		t.Errorf("got %v", err)
 	}
 }
 
-// DNAT would lead a load balancer's packets past the rule.
+// DNAT would take a load balancer's packets past the rule.
 func TestAPortThatTheFirewallDeniesIsNotTranslated(t *testing.T) {
 	host, c := newEdgeHost(t), sample
 	host.Run("iptables -P INPUT DROP; iptables -A INPUT -p tcp --dport 3306 -j DROP")
@@ -146,7 +152,8 @@ func TestAPortThatTheFirewallDeniesIsNotTranslated(t *testing.T) {
 		Ports: []OpenPort{{Port{Number: 80}, []netipx.IPRange{Everyone}}, {Port{Number: 3306}, []netipx.IPRange{Everyone}}},
 	}}
 	ensure(t, host, New(t.TempDir()), c)
-	if got := host.Run("nft list map inet wetdock-%s translate", c.ServiceID); !strings.Contains(got, "tcp . 80 ") || strings.Contains(got, "3306") {
+	if got := host.Run("nft list map inet wetdock-%s translate",
+		c.ServiceID); !strings.Contains(got, "tcp . 80 ") || strings.Contains(got, "3306") {
 		t.Errorf("just port 80 should be translated:\n%s", got)
 	}
 }
