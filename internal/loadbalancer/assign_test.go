@@ -18,8 +18,8 @@ import (
 type edits = []func(*corev1.Service)
 
 var (
-	internal = noting(exposure.Annotation, "internal")
-	inOwn    = noting(v1.PoolAnnotation, "own")
+	internal = annotated(exposure.Annotation, "internal")
+	inOwn    = annotated(v1.PoolAnnotation, "own")
 )
 
 func TestWhatAServiceGets(t *testing.T) {
@@ -30,60 +30,66 @@ func TestWhatAServiceGets(t *testing.T) {
 	}{
 		"nothing stated":             {nil, "198.51.100.1"},
 		"internal":                   {edits{internal}, "192.0.2.1"},
-		"a pool, in other case":      {edits{noting("WetDock.io/Pool", " Office ")}, "192.0.2.1"},
-		"an address picks its pool":  {edits{asking(" 192.0.2.3")}, "192.0.2.3"},
+		"a pool, in other case":      {edits{annotated("WetDock.io/Pool", " Office ")}, "192.0.2.1"},
+		"an address picks its pool":  {edits{requesting(" 192.0.2.3")}, "192.0.2.3"},
 		"the host's own address":     {edits{inOwn}, "203.0.113.1"},
 		"a listener of the host":     {edits{inOwn, onPorts(3)}, "!PortTaken"},
 		"SSH":                        {edits{inOwn, onPorts(22)}, "!PortTaken"},
-		"the gateway's address":      {edits{asking("203.0.113.2")}, "!AddressTaken"},
+		"the gateway's address":      {edits{requesting("203.0.113.2")}, "!AddressTaken"},
 		"internal, in a public pool": {edits{internal, inOwn}, "!InvalidAnnotation"},
-		"internal, on a public one":  {edits{internal, asking("198.51.100.2")}, "!InvalidAnnotation"},
-		"an address of another pool": {edits{inOwn, asking("198.51.100.2")}, "!AddressOutsidePools"},
-		"no address at all":          {edits{asking("web")}, "!AddressOutsidePools"},
-		"an unknown pool":            {edits{noting(v1.PoolAnnotation, "none")}, "!NoPool"},
-		"a misspelt key":             {edits{noting("wetdock.io/loadbalancer-type", "internal")}, "!InvalidAnnotation"},
-		"two pools":                  {edits{inOwn, noting("Wetdock.io/pool", "public")}, "!InvalidAnnotation"},
-		"a broken source range":      {edits{noting(corev1.AnnotationLoadBalancerSourceRangesKey, "192.0.2.0/24,")}, "!InvalidSourceRanges"},
+		"internal, on a public one":  {edits{internal, requesting("198.51.100.2")}, "!InvalidAnnotation"},
+		"an address of another pool": {edits{inOwn, requesting("198.51.100.2")}, "!AddressOutsidePools"},
+		"no address at all":          {edits{requesting("web")}, "!AddressOutsidePools"},
+		"an unknown pool":            {edits{annotated(v1.PoolAnnotation, "none")}, "!NoPool"},
+		"a misspelt key":             {edits{annotated("wetdock.io/loadbalancer-type", "internal")}, "!InvalidAnnotation"},
+		"two pools":                  {edits{inOwn, annotated("Wetdock.io/pool", "public")}, "!InvalidAnnotation"},
+		"a broken source range":      {edits{annotated(corev1.AnnotationLoadBalancerSourceRangesKey, "192.0.2.0/24,")}, "!InvalidSourceRanges"},
 		"too many ports":             {edits{onPorts(make([]int32, maxPorts+1)...)}, "!LimitExceeded"},
-		"SCTP":                       {spec(func(s *corev1.ServiceSpec) { s.Ports[0].Protocol = corev1.ProtocolSCTP }), "!UnsupportedProtocol"},
-		"IPv6 alone":                 {spec(func(s *corev1.ServiceSpec) { s.IPFamilies = []corev1.IPFamily{corev1.IPv6Protocol} }), "!UnsupportedFamily"},
-		"a foreign class":            {spec(func(s *corev1.ServiceSpec) { s.LoadBalancerClass = new("other") }), ""},
-		"being deleted":              {edits{func(s *corev1.Service) { s.DeletionTimestamp = new(metav1.Now()) }}, ""},
+		"SCTP": {
+			spec(func(s *corev1.ServiceSpec) { s.Ports[0].Protocol = corev1.ProtocolSCTP }), "!UnsupportedProtocol",
+		},
+		"IPv6 alone": {
+			spec(func(s *corev1.ServiceSpec) { s.IPFamilies = []corev1.IPFamily{corev1.IPv6Protocol} }), "!UnsupportedFamily",
+		},
+		"a foreign class": {spec(func(s *corev1.ServiceSpec) { s.LoadBalancerClass = new("other") }), ""},
+		"being deleted":   {edits{func(s *corev1.Service) { s.DeletionTimestamp = new(metav1.Now()) }}, ""},
 	} {
-		w := newWorld()
+		w := newFixture()
 		w.put("a", "web", c.edits...)
-		if w.settle(t); w.outcome("a", "web") != c.want {
+		w.settle(t)
+		if w.outcome("a", "web") != c.want {
 			t.Errorf("%s: got %q, want %q", name, w.outcome("a", "web"), c.want)
 		}
 	}
 }
 
 func TestAddressesOverTime(t *testing.T) {
-	w := newWorld()
+	w := newFixture()
 	gets := func(cluster, name, want string, edits ...func(*corev1.Service)) {
 		t.Helper()
 		w.put(cluster, name, edits...)
-		if w.settle(t); w.outcome(cluster, name) != want {
+		w.settle(t)
+		if w.outcome(cluster, name) != want {
 			t.Fatalf("%s of %s: got %q, want %q", name, cluster, w.outcome(cluster, name), want)
 		}
 	}
 	w.Pools[0].Spec.Reserved = []v1.Reservation{{Address: "198.51.100.2", Project: "blue"}}
 	gets("a", "first", "198.51.100.1")
-	gets("a", "first", "!InvalidAnnotation", noting(exposure.Annotation, "oops"))
+	gets("a", "first", "!InvalidAnnotation", annotated(exposure.Annotation, "oops"))
 	gets("a", "second", "198.51.100.3")
 	gets("a", "first", "198.51.100.1")
 	gets("a", "first", "192.0.2.1", internal)
 	gets("b", "fresh", "198.51.100.4")
 	gets("b", "released", "198.51.100.1")
 	gets("b", "late", "!PoolExhausted")
-	gets("b", "late", "!AddressTaken", asking("198.51.100.2"))
-	gets("c", "reserved", "198.51.100.2", asking("198.51.100.2"))
+	gets("b", "late", "!AddressTaken", requesting("198.51.100.2"))
+	gets("c", "reserved", "198.51.100.2", requesting("198.51.100.2"))
 
 	gets("a", "shares", "203.0.113.1", inOwn)
 	gets("b", "shares", "203.0.113.1", inOwn, onPorts(2))
-	gets("c", "stranger", "!PoolExhausted", inOwn, onPorts(4))
+	gets("c", "foreign", "!PoolExhausted", inOwn, onPorts(4))
 	gets("b", "shares", "203.0.113.1!PortTaken", inOwn, onPorts(1, 2))
-	if ports := w.record("b", "shares").Ports; len(ports) != 1 || ports[0].Port != 2 {
+	if ports := w.specOf("b", "shares").Ports; len(ports) != 1 || ports[0].Port != 2 {
 		t.Errorf("after an edit that wants a taken port, it has %v", ports)
 	}
 
@@ -96,20 +102,22 @@ func TestAddressesOverTime(t *testing.T) {
 
 // When a Service drops its annotation, it takes the project's default.
 func TestDroppingTheAnnotation(t *testing.T) {
-	w := newWorld()
+	w := newFixture()
 	w.put("a", "web", internal)
 	w.settle(t)
 	w.put("a", "web")
-	if w.settle(t); w.record("a", "web").Type != v1.External {
-		t.Errorf("got %+v", w.record("a", "web"))
+	w.settle(t)
+	if w.specOf("a", "web").Type != v1.External {
+		t.Errorf("got %+v", w.specOf("a", "web"))
 	}
 }
 
 func TestInternalByDefaultStaysInternal(t *testing.T) {
-	w := newWorld()
+	w := newFixture()
 	want := func(name, outcome string) {
 		t.Helper()
-		if w.settle(t); w.outcome("a", name) != outcome {
+		w.settle(t)
+		if w.outcome("a", name) != outcome {
 			t.Fatalf("%s: got %q, want %q", name, w.outcome("a", name), outcome)
 		}
 	}
@@ -131,16 +139,17 @@ func TestInternalByDefaultStaysInternal(t *testing.T) {
 }
 
 func TestEveryLoadBalancersNodePortsAndAddressesAreClosed(t *testing.T) {
-	w := newWorld()
+	w := newFixture()
 	for i, kind := range []string{"external", "internal", "misspelt"} {
-		w.put("a", kind, noting(exposure.Annotation, kind)).Spec.Ports[0].NodePort = int32(30000 + i)
+		w.put("a", kind, annotated(exposure.Annotation, kind)).Spec.Ports[0].NodePort = int32(30000 + i)
 	}
-	w.put("a", "lost", noting(v1.PoolAnnotation, "ofice")).Spec.Ports[0].NodePort = 30003
-	w.put("a", "waits", noting(v1.PoolAnnotation, "office")).Spec.Ports[0].NodePort = 30004
+	w.put("a", "lost", annotated(v1.PoolAnnotation, "ofice")).Spec.Ports[0].NodePort = 30003
+	w.put("a", "waits", annotated(v1.PoolAnnotation, "office")).Spec.Ports[0].NodePort = 30004
 	w.Pools[1].Spec.Quota = 1
 	w.put("b", "other", internal).Spec.Ports[0].NodePort = 31000
 	w.settle(t)
-	if got := w.Internal(&w.Clusters[0]); !slices.Equal(got.TCPPorts, []uint16{30000, 30001, 30002, 30003, 30004}) || len(got.UDPPorts) != 0 || len(got.Ranges) != 3 {
+	if got := w.Internal(&w.Clusters[0]); !slices.Equal(got.TCPPorts, []uint16{30000, 30001, 30002, 30003, 30004}) ||
+		len(got.UDPPorts) != 0 || len(got.Ranges) != 3 {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -148,15 +157,17 @@ func TestEveryLoadBalancersNodePortsAndAddressesAreClosed(t *testing.T) {
 func anyEdits(t *rapid.T) edits {
 	return edits{
 		rapid.SampledFrom(edits{onPorts(1), onPorts(2), onPorts(1, 2), onPorts(2, 3), onPorts(22)}).Draw(t, "ports"),
-		noting(v1.PoolAnnotation, rapid.SampledFrom([]string{"", "", "", "own", "own", "office", "none"}).Draw(t, "pool")),
-		asking(rapid.SampledFrom([]string{"", "", "", "", "198.51.100.1", "198.51.100.4", "192.0.2.1", "203.0.113.1"}).Draw(t, "address")),
-		rapid.SampledFrom(edits{func(*corev1.Service) {}, func(*corev1.Service) {}, internal, noting(exposure.Annotation, "?")}).Draw(t, "kind"),
+		annotated(v1.PoolAnnotation, rapid.SampledFrom([]string{"", "", "", "own", "own", "office", "none"}).Draw(t, "pool")),
+		requesting(rapid.SampledFrom([]string{"", "", "", "", "198.51.100.1", "198.51.100.4", "192.0.2.1", "203.0.113.1"}).Draw(t, "address")),
+		rapid.SampledFrom(edits{
+			func(*corev1.Service) {}, func(*corev1.Service) {}, internal, annotated(exposure.Annotation, "?"),
+		}).Draw(t, "kind"),
 	}
 }
 
 func TestAnAddressAndPortHaveOneOwner(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		w := newWorld()
+		w := newFixture()
 		w.Pools[0].Spec.Quota = 3
 		w.Pools[0].Spec.Reserved = []v1.Reservation{{Address: "198.51.100.4", Project: "blue"}}
 		clusters, names := rapid.SampledFrom([]string{"a", "b", "c"}), rapid.SampledFrom([]string{"x", "y", "z"})
@@ -165,7 +176,7 @@ func TestAnAddressAndPortHaveOneOwner(t *testing.T) {
 			"put": put, "put again": put,
 			"delete": func(t *rapid.T) { delete(w.services[clusters.Draw(t, "cluster")], names.Draw(t, "name")) },
 			"crash": func(t *rapid.T) {
-				w.pass(&w.Clusters[rapid.IntRange(0, 2).Draw(t, "cluster")], func() bool { return rapid.Bool().Draw(t, "lands") })
+				w.reconcile(&w.Clusters[rapid.IntRange(0, 2).Draw(t, "cluster")], func() bool { return rapid.Bool().Draw(t, "lands") })
 			},
 			"settle": func(t *rapid.T) {
 				w.settle(t)
@@ -174,26 +185,27 @@ func TestAnAddressAndPortHaveOneOwner(t *testing.T) {
 			"edit ports": func(t *rapid.T) {
 				w.settle(t)
 				cluster, name := clusters.Draw(t, "cluster"), names.Draw(t, "name")
-				if before := w.record(cluster, name); before.VirtualAddress != "" {
+				if before := w.specOf(cluster, name); before.VirtualAddress != "" {
 					onPorts(rapid.Int32Range(1, 4).Draw(t, "port"))(w.services[cluster][name])
-					if w.settle(t); w.record(cluster, name).Address != before.Address {
-						t.Fatalf("an edit moved %+v to %+v", before, w.record(cluster, name))
+					w.settle(t)
+					if w.specOf(cluster, name).Address != before.Address {
+						t.Fatalf("an edit moved %+v to %+v", before, w.specOf(cluster, name))
 					}
 				}
 			},
-			"": w.checkRecords,
+			"": w.checkLoadBalancers,
 		})
 	})
 }
 
-// checkRecords holds at every moment.
-func (w *world) checkRecords(t *rapid.T) {
+// checkLoadBalancers checks the invariants that hold at every moment.
+func (w *fixture) checkLoadBalancers(t *rapid.T) {
 	owners := map[string]string{}
-	own := func(thing, who string) {
-		if other, taken := owners[thing]; taken && other != who {
-			t.Fatalf("%s belongs to both %s and %s", thing, who, other)
+	own := func(thing, key string) {
+		if other, taken := owners[thing]; taken && other != key {
+			t.Fatalf("%s belongs to both %s and %s", thing, key, other)
 		}
-		owners[thing] = who
+		owners[thing] = key
 	}
 	public := map[string]map[string]bool{"red": {}, "blue": {}}
 	own("198.51.100.4", "blue")
@@ -205,8 +217,8 @@ func (w *world) checkRecords(t *rapid.T) {
 		if lb.Spec.Pool == "public" {
 			public[lb.Namespace][lb.Spec.Address] = true
 		}
-		if len(public[lb.Namespace]) > 3 || theHost.Spoken(addrOf(lb.Spec.Address)) {
-			t.Fatalf("%s is beyond its quota, or has an address with another job: %+v", lb.Name, lb.Spec)
+		if len(public[lb.Namespace]) > 3 || testHost.IsUnassignable(addrOf(lb.Spec.Address)) {
+			t.Fatalf("%s is beyond its quota, or has an address that cannot be assigned: %+v", lb.Name, lb.Spec)
 		}
 		if lb.Spec.VirtualAddress != "" {
 			own(lb.Spec.VirtualAddress, lb.Name)
@@ -217,14 +229,14 @@ func (w *world) checkRecords(t *rapid.T) {
 	}
 }
 
-// checkServices holds once all has settled.
-func (w *world) checkServices(t *rapid.T) {
+// checkServices checks the invariants that hold once everything has settled.
+func (w *fixture) checkServices(t *rapid.T) {
 	opened, _ := w.Edge(network)
 	count := 0
 	for cluster, services := range w.services {
 		for name, s := range services {
 			count++
-			spec := w.record(cluster, name)
+			spec := w.specOf(cluster, name)
 			kind, err := exposure.Of(s.Annotations)
 			if spec.VirtualAddress == "" {
 				if w.outcome(cluster, name) == "" {
@@ -232,18 +244,19 @@ func (w *world) checkServices(t *rapid.T) {
 				}
 				continue
 			}
-			// The edge leaves the host its ports, and the Service must hear of that.
-			kept := slices.ContainsFunc(spec.Ports, func(p v1.Port) bool { return theHost.Keeps(addrOf(spec.Address), edgePort(p)) })
+			// The edge leaves the host its ports, and the Service's status must show that.
+			kept := slices.ContainsFunc(spec.Ports, func(p v1.Port) bool { return testHost.UsesPort(addrOf(spec.Address), edgePort(p)) })
 			if (kept || len(spec.Ports) < len(s.Spec.Ports)) != (w.outcome(cluster, name) == spec.Address+"!PortTaken") {
-				t.Fatalf("%+v has %+v, and is told %s", s, spec, w.outcome(cluster, name))
+				t.Fatalf("%+v has %+v, and reports %s", s, spec, w.outcome(cluster, name))
 			}
 			i := slices.IndexFunc(opened, func(e edge.Service) bool { return e.Virtual == netip.MustParseAddr(spec.VirtualAddress) })
-			if i < 0 || err != nil || kind == exposure.Internal && !opened[i].Internal || s.Spec.LoadBalancerIP != "" && s.Spec.LoadBalancerIP != spec.Address {
+			if i < 0 || err != nil || kind == exposure.Internal && !opened[i].Internal ||
+				s.Spec.LoadBalancerIP != "" && s.Spec.LoadBalancerIP != spec.Address {
 				t.Fatalf("%+v has %+v, and the edge %+v", s, spec, opened)
 			}
 		}
 	}
 	if count != len(w.Balancers) {
-		t.Fatalf("%d Services have %d records", count, len(w.Balancers))
+		t.Fatalf("%d Services have %d LoadBalancers", count, len(w.Balancers))
 	}
 }

@@ -10,63 +10,68 @@ import (
 	"github.com/wetdock/wetdock/internal/management"
 )
 
-// outcome is what one Service gets.
+// outcome is the decision for one Service.
 type outcome struct {
 	service *corev1.Service
-	have    *v1.LoadBalancer // nil if it has no record yet
-	want    *v1.LoadBalancer // have itself if nothing changes; nil if it gets no record
-	why     *refusal
+	have    *v1.LoadBalancer // nil if the object does not exist yet
+	want    *v1.LoadBalancer // equal to have if nothing changes; nil if the Service gets no object
+	refused *refusal
 }
 
 func (o outcome) open() bool { return o.want != nil && o.want.Spec.VirtualAddress != "" }
 
-// decide gives each served Service its outcome, and lists the records that no Service stands behind.
-// Services that have waited longest come first.
-func decide(c *v1.Cluster, t tenant, b *book, services []*corev1.Service, have []v1.LoadBalancer) (outcomes []outcome, orphans []*v1.LoadBalancer) {
+// decide returns an outcome for each Service that wants a load balancer, and the LoadBalancer objects that have no
+// Service. The oldest Services come first.
+func decide(
+	c *v1.Cluster, t tenant, b *allocator, services []*corev1.Service, have []v1.LoadBalancer,
+) (outcomes []outcome, orphans []*v1.LoadBalancer) {
 	unclaimed := make(map[string]*v1.LoadBalancer, len(have))
 	for i := range have {
 		unclaimed[have[i].Name] = &have[i]
 	}
-	services = slices.DeleteFunc(slices.Clone(services), func(s *corev1.Service) bool { return !served(s) })
+	services = slices.DeleteFunc(slices.Clone(services), func(s *corev1.Service) bool { return !wantsLoadBalancer(s) })
 	slices.SortFunc(services, func(a, b *corev1.Service) int {
 		if by := a.CreationTimestamp.Compare(b.CreationTimestamp.Time); by != 0 {
 			return by
 		}
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	room := maxPerCluster - len(have)
+	remaining := maxPerCluster - len(have)
 	for _, s := range services {
 		name := v1.LoadBalancerName(c.Name, s.Namespace, s.Name)
 		o := outcome{service: s, have: unclaimed[name]}
 		switch {
 		case o.have != nil && o.have.Spec.ServiceUID != s.UID:
 			if spec := o.have.Spec; spec.ClusterID != c.Status.ID || spec.Address == "" || !publishes(s, spec.Address) {
-				continue // An earlier Service's record goes first, and its going brings the next pass.
+				continue // An earlier Service's object must be deleted first, which triggers the next reconciliation.
 			}
-			// A restore has put another Service of this name here, and left it the address.
+			// A restore has created another Service with this name and the same address.
 			delete(unclaimed, name)
 			o.want = o.have.DeepCopy()
 			o.want.Spec.ServiceUID = s.UID
 		case o.have != nil:
 			delete(unclaimed, name)
 			o.want = o.have
-		case room <= 0:
-			o.why = refuse(reasonLimit, "a cluster has at most %d load balancers; delete one", maxPerCluster)
+		case remaining <= 0:
+			o.refused = refuse(reasonLimit, "a cluster has at most %d load balancers; delete one", maxPerCluster)
 			outcomes = append(outcomes, o)
 			continue
 		default:
-			room--
+			remaining--
 			o.want = &v1.LoadBalancer{
 				ObjectMeta: management.Beside(c, name),
-				Spec:       v1.LoadBalancerSpec{Cluster: c.Name, ClusterID: c.Status.ID, Service: s.Namespace + "/" + s.Name, ServiceUID: s.UID},
+				Spec: v1.LoadBalancerSpec{
+					Cluster: c.Name, ClusterID: c.Status.ID, Service: s.Namespace + "/" + s.Name, ServiceUID: s.UID,
+				},
 			}
 		}
-		who := owner{Namespace: c.Namespace, Name: name}
+		key := owner{Namespace: c.Namespace, Name: name}
 		var spec v1.LoadBalancerSpec
-		if spec, o.why = b.assign(t, who, s, o.want.Spec); !sameSpec(spec, o.want.Spec) {
+		spec, o.refused = b.assign(t, key, s, o.want.Spec)
+		if !sameSpec(spec, o.want.Spec) {
 			o.want = o.want.DeepCopy()
 			o.want.Spec = spec
-			b.enter(who, spec)
+			b.addClaim(key, spec)
 		}
 		outcomes = append(outcomes, o)
 	}
@@ -77,15 +82,16 @@ func decide(c *v1.Cluster, t tenant, b *book, services []*corev1.Service, have [
 	return outcomes, orphans
 }
 
-// sameSpec compares what assign may change, without reflection: each pass does it for every record.
+// sameSpec compares the fields that assign may change. It avoids reflection, because each reconciliation calls it for every object.
 func sameSpec(a, b v1.LoadBalancerSpec) bool {
-	return a.Type == b.Type && a.ByDefault == b.ByDefault && a.Pool == b.Pool && a.Address == b.Address && a.VirtualAddress == b.VirtualAddress &&
+	return a.Type == b.Type && a.ByDefault == b.ByDefault && a.Pool == b.Pool &&
+		a.Address == b.Address && a.VirtualAddress == b.VirtualAddress &&
 		a.HealthCheckPort == b.HealthCheckPort && a.AffinitySeconds == b.AffinitySeconds &&
 		slices.Equal(a.Ports, b.Ports) && slices.Equal(a.ClosedNodePorts, b.ClosedNodePorts) && slices.Equal(a.SourceRanges, b.SourceRanges)
 }
 
-// given lists, by pool, the addresses that these records hold and will not afterwards.
-func given(outcomes []outcome, orphans []*v1.LoadBalancer) map[string][]string {
+// releasedAddresses lists, by pool, the addresses that these LoadBalancer objects are about to give up.
+func releasedAddresses(outcomes []outcome, orphans []*v1.LoadBalancer) map[string][]string {
 	byPool := map[string][]string{}
 	add := func(lb *v1.LoadBalancer) {
 		if lb.Spec.Address != "" && !slices.Contains(byPool[lb.Spec.Pool], lb.Spec.Address) {
@@ -103,7 +109,7 @@ func given(outcomes []outcome, orphans []*v1.LoadBalancer) map[string][]string {
 	return byPool
 }
 
-// allExcluded is why no load balancer of a cluster can serve, if its nodes' labels are.
+// allExcluded returns a refusal if every node of the cluster is labelled as excluded from load balancers.
 func allExcluded(nodes []corev1.Node) *refusal {
 	if len(nodes) == 0 || slices.ContainsFunc(nodes, func(n corev1.Node) bool { return balancingOf(&n) != v1.BalancingExcluded }) {
 		return nil
@@ -111,7 +117,7 @@ func allExcluded(nodes []corev1.Node) *refusal {
 	return refuse(reasonNoNodes, "it refuses connections, since every node has the label %[1]s; remove it from one: kubectl label node NAME %[1]s-", corev1.LabelNodeExcludeBalancers)
 }
 
-// balancingOf is what a Machine's BalancingAnnotation must say of its Node.
+// balancingOf returns the value of BalancingAnnotation for the Machine of a Node.
 func balancingOf(node *corev1.Node) string {
 	if value, labelled := node.Labels[corev1.LabelNodeExcludeBalancers]; labelled && value != "false" {
 		return v1.BalancingExcluded

@@ -10,7 +10,7 @@ import (
 	"github.com/wetdock/wetdock/internal/network/edge"
 )
 
-// rule is a FirewallRule, parsed.
+// rule is a parsed FirewallRule.
 type rule struct {
 	*v1.FirewallRule
 	sources *netipx.IPSet
@@ -29,10 +29,10 @@ func newFirewall(all []v1.FirewallRule) firewall {
 var everyone = func() *netipx.IPSet {
 	var b netipx.IPSetBuilder
 	b.AddRange(edge.Everyone)
-	return built(&b)
+	return mustBuild(&b)
 }()
 
-// setOf reads networks, of which none means all. IPv6 ones add nothing.
+// setOf parses networks; an empty list means all addresses. IPv6 networks are ignored.
 func setOf(networks []string) *netipx.IPSet {
 	if len(networks) == 0 {
 		return everyone
@@ -43,18 +43,18 @@ func setOf(networks []string) *netipx.IPSet {
 			b.AddPrefix(p.Masked())
 		}
 	}
-	return built(&b)
+	return mustBuild(&b)
 }
 
-func built(b *netipx.IPSetBuilder) *netipx.IPSet {
+func mustBuild(b *netipx.IPSetBuilder) *netipx.IPSet {
 	set, _ := b.IPSet() // Only an invalid range is an error, and none is added.
 	return set
 }
 
 func (r rule) appliesTo(lb *v1.LoadBalancer) bool {
-	picks := func(want, have string) bool { return want == "" || want == have }
+	matches := func(want, have string) bool { return want == "" || want == have }
 	return (r.Namespace == lb.Namespace || r.Namespace == v1.SystemNamespace) &&
-		picks(r.Spec.Pool, lb.Spec.Pool) && picks(r.Spec.Cluster, lb.Spec.Cluster) && picks(r.Spec.Service, lb.Spec.Service)
+		matches(r.Spec.Pool, lb.Spec.Pool) && matches(r.Spec.Cluster, lb.Spec.Cluster) && matches(r.Spec.Service, lb.Spec.Service)
 }
 
 func (r rule) covers(port v1.Port) bool {
@@ -63,15 +63,15 @@ func (r rule) covers(port v1.Port) bool {
 	})
 }
 
-// admits is what is left of a Service's source ranges on one port, and the rules that had a say.
-func (f firewall) admits(lb *v1.LoadBalancer, port v1.Port) (sources []netipx.IPRange, rules []string) {
+// allowedSources returns what remains of a Service's source ranges on one port, and the names of the rules that applied.
+func (f firewall) allowedSources(lb *v1.LoadBalancer, port v1.Port) (sources []netipx.IPRange, rules []string) {
 	asked := setOf(lb.Spec.SourceRanges)
 	if len(f) == 0 {
 		return asked.Ranges(), nil
 	}
-	var left netipx.IPSetBuilder
-	left.AddSet(asked)
-	allowed := map[string]*netipx.IPSetBuilder{} // by the project, and by the operator
+	var remaining netipx.IPSetBuilder
+	remaining.AddSet(asked)
+	allowed := map[string]*netipx.IPSetBuilder{} // by namespace: the project's and the operator's
 	for _, r := range f {
 		switch {
 		case !r.appliesTo(lb):
@@ -84,15 +84,15 @@ func (f firewall) admits(lb *v1.LoadBalancer, port v1.Port) (sources []netipx.IP
 				allowed[r.Namespace].AddSet(r.sources)
 			}
 		case r.covers(port):
-			left.RemoveSet(r.sources)
+			remaining.RemoveSet(r.sources)
 		default:
 			continue
 		}
 		rules = append(rules, r.Name)
 	}
 	for _, b := range allowed {
-		left.Intersect(built(b))
+		remaining.Intersect(mustBuild(b))
 	}
 	slices.Sort(rules)
-	return built(&left).Ranges(), rules
+	return mustBuild(&remaining).Ranges(), rules
 }

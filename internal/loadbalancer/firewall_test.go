@@ -26,12 +26,14 @@ var anyRule = rapid.Custom(func(t *rapid.T) v1.FirewallRule {
 		Spec: v1.FirewallRuleSpec{
 			Action: v1.FirewallAction(oneOf("Allow", "Deny")), Pool: oneOf("", "", "public", "office"), Cluster: oneOf("", "", "a", "b"),
 			Sources: anySources.Draw(t, "sources"),
-			Ports:   rapid.SampledFrom([][]v1.PortRange{nil, {{Port: 1}}, {{Port: 1, Protocol: "UDP"}}, {{Port: 2, EndPort: 9}}, {{Port: 9}, {Port: 1, EndPort: 2}}}).Draw(t, "ports"),
+			Ports: rapid.SampledFrom([][]v1.PortRange{
+				nil, {{Port: 1}}, {{Port: 1, Protocol: "UDP"}}, {{Port: 2, EndPort: 9}}, {{Port: 9}, {Port: 1, EndPort: 2}},
+			}).Draw(t, "ports"),
 		},
 	}
 })
 
-// passes judges one TCP packet to the cluster a of the project red, in the pool public, as the manual tells it.
+// passes decides about one TCP packet to the cluster a of the project red, in the pool public, as the manual describes.
 func passes(asked []string, rules []v1.FirewallRule, from netip.Addr, port int32) bool {
 	among := func(networks []string) bool {
 		return len(networks) == 0 || slices.ContainsFunc(networks, func(n string) bool { return netip.MustParsePrefix(n).Contains(from) })
@@ -60,7 +62,7 @@ func passes(asked []string, rules []v1.FirewallRule, from netip.Addr, port int32
 
 func TestRulesOnlyNarrow(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		w, asked := newWorld(), anySources.Draw(t, "asked")
+		w, asked := newFixture(), anySources.Draw(t, "asked")
 		w.Rules = rapid.SliceOfN(anyRule, 0, 5).Draw(t, "rules")
 		w.put("a", "web", onPorts(1, 2, 3), func(s *corev1.Service) { s.Spec.LoadBalancerSourceRanges = asked })
 		w.settle(t)
@@ -79,25 +81,25 @@ func TestRulesOnlyNarrow(t *testing.T) {
 
 func TestOnlyIPv6SourcesAdmitNobody(t *testing.T) {
 	lb := &v1.LoadBalancer{Spec: v1.LoadBalancerSpec{SourceRanges: []string{"::/0"}}}
-	if sources, _ := (firewall{}).admits(lb, v1.Port{Port: 1}); len(sources) != 0 {
+	if sources, _ := (firewall{}).allowedSources(lb, v1.Port{Port: 1}); len(sources) != 0 {
 		t.Errorf("admits %v", sources)
 	}
 }
 
-func TestARecordThatDoesNotFitOpensNothing(t *testing.T) {
-	for name, spoil := range map[string]func(*world, *v1.LoadBalancerSpec){
-		"untouched":            func(*world, *v1.LoadBalancerSpec) {},
-		"another's cluster":    func(_ *world, s *v1.LoadBalancerSpec) { s.ClusterID = "idc" },
-		"outside its pool":     func(_ *world, s *v1.LoadBalancerSpec) { s.Address = "203.0.113.1" },
-		"of the other kind":    func(_ *world, s *v1.LoadBalancerSpec) { s.Type = v1.Internal },
-		"a node as its target": func(_ *world, s *v1.LoadBalancerSpec) { s.VirtualAddress = "10.208.4.2" },
-		"no longer granted":    func(w *world, _ *v1.LoadBalancerSpec) { w.Pools[0].Spec.Projects = []string{"blue"} },
-		"a cluster that goes":  func(w *world, _ *v1.LoadBalancerSpec) { w.Clusters[0].DeletionTimestamp = new(metav1.Now()) },
+func TestALoadBalancerThatDoesNotFitOpensNothing(t *testing.T) {
+	for name, corrupt := range map[string]func(*fixture, *v1.LoadBalancerSpec){
+		"untouched":             func(*fixture, *v1.LoadBalancerSpec) {},
+		"another's cluster":     func(_ *fixture, s *v1.LoadBalancerSpec) { s.ClusterID = "idc" },
+		"outside its pool":      func(_ *fixture, s *v1.LoadBalancerSpec) { s.Address = "203.0.113.1" },
+		"of the other kind":     func(_ *fixture, s *v1.LoadBalancerSpec) { s.Type = v1.Internal },
+		"a node as its target":  func(_ *fixture, s *v1.LoadBalancerSpec) { s.VirtualAddress = "10.208.4.2" },
+		"no longer granted":     func(w *fixture, _ *v1.LoadBalancerSpec) { w.Pools[0].Spec.Projects = []string{"blue"} },
+		"a terminating cluster": func(w *fixture, _ *v1.LoadBalancerSpec) { w.Clusters[0].DeletionTimestamp = new(metav1.Now()) },
 	} {
-		w := newWorld()
+		w := newFixture()
 		w.put("a", "web")
 		w.settle(t)
-		spoil(w, &w.Balancers[0].Spec)
+		corrupt(w, &w.Balancers[0].Spec)
 		if opened, _ := w.Edge(network); (len(opened) == 1) != (name == "untouched") {
 			t.Errorf("%s: opens %v", name, opened)
 		}
@@ -105,9 +107,9 @@ func TestARecordThatDoesNotFitOpensNothing(t *testing.T) {
 }
 
 func TestTheBuiltInPoolAdmitsNoLink(t *testing.T) {
-	w := newWorld()
+	w := newFixture()
 	w.Pools = append(w.Pools, poolOf(v1.BuiltInExternalPool, v1.External, "10.214.128.1-10.214.128.9", false))
-	w.put("a", "built-in", noting(v1.PoolAnnotation, v1.BuiltInExternalPool))
+	w.put("a", "built-in", annotated(v1.PoolAnnotation, v1.BuiltInExternalPool))
 	w.put("a", "public")
 	w.settle(t)
 	opened, _ := w.Edge(network)
@@ -122,14 +124,15 @@ func TestTheBuiltInPoolAdmitsNoLink(t *testing.T) {
 }
 
 func TestAPortThatTheHostsFirewallDeniesIsRefused(t *testing.T) {
-	host := theHost
+	host := testHost
 	host.Denied = func(_ string, port uint16) bool { return port == 3306 }
-	ps := acceptedPools(newWorld().Pools)
-	b, own := newBook(ps, host, network, nil), host.Addresses[0].Address.Addr()
-	if why := b.obstacle(owner{}, ps.named("own"), own, v1.Port{Port: 3306}); !why.is(reasonPortHeld) || !strings.Contains(why.message, "host's firewall") {
-		t.Errorf("on the host's address: %v", why)
+	ps := acceptedPools(newFixture().Pools)
+	b, own := newAllocator(ps, host, network, nil), host.Addresses[0].Address.Addr()
+	if refused := b.checkPort(owner{}, ps.named("own"), own,
+		v1.Port{Port: 3306}); !refused.is(reasonPortHeld) || !strings.Contains(refused.message, "host's firewall") {
+		t.Errorf("on the host's address: %v", refused)
 	}
-	if why := b.obstacle(owner{}, ps.named("public"), netip.MustParseAddr("198.51.100.1"), v1.Port{Port: 3306}); why != nil {
-		t.Errorf("on another address: %v", why)
+	if refused := b.checkPort(owner{}, ps.named("public"), netip.MustParseAddr("198.51.100.1"), v1.Port{Port: 3306}); refused != nil {
+		t.Errorf("on another address: %v", refused)
 	}
 }

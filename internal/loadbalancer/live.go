@@ -18,10 +18,10 @@ import (
 	"github.com/wetdock/wetdock/internal/network/ipam"
 )
 
-// askLimit keeps a broken cluster or router from holding up a listing.
-const askLimit = 3 * time.Second
+// liveQueryTimeout keeps a broken cluster or router from blocking a listing.
+const liveQueryTimeout = 3 * time.Second
 
-// Enforce returns once the edge follows every firewall rule that was written before the call.
+// Enforce returns once the edge has applied every firewall rule that was written before the call.
 func (r *Reconciler) Enforce(ctx context.Context) error {
 	versions := func(ctx context.Context, from client.Reader) (all []string, err error) {
 		var rules v1.FirewallRuleList
@@ -43,14 +43,14 @@ func (r *Reconciler) Enforce(ctx context.Context) error {
 	return r.SyncEdge(ctx)
 }
 
-// Live lists the load balancers of a project, or of one of its clusters, with what the kernel knows of the open ones.
+// Live lists the load balancers of a project, or of one of its clusters, with the kernel's state for the open ones.
 func (r *Reconciler) Live(ctx context.Context, project, cluster string) ([]v1.LoadBalancer, error) {
 	plan, err := ReadPlan(ctx, r.Records)
 	if err != nil {
 		return nil, err
 	}
 	ps, f := acceptedPools(plan.Pools), newFirewall(plan.Rules)
-	host, err := r.Survey(ctx, ps.arrivals())
+	host, err := r.Survey(ctx, ps.arrivalRanges())
 	if err != nil {
 		return nil, err
 	}
@@ -69,15 +69,15 @@ func (r *Reconciler) Live(ctx context.Context, project, cluster string) ([]v1.Lo
 			open[lb.Spec.ClusterID] = append(open[lb.Spec.ClusterID], lb)
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, askLimit)
+	ctx, cancel := context.WithTimeout(ctx, liveQueryTimeout)
 	defer cancel()
 	var g errgroup.Group
 	for id, balancers := range open {
-		g.Go(func() error { return r.askRouter(ctx, id, balancers) })
+		g.Go(func() error { return r.readRouterStats(ctx, id, balancers) })
 		g.Go(func() error { return r.countEndpoints(ctx, id, balancers) })
 	}
 	if err := g.Wait(); err != nil {
-		slog.Warn("cannot tell all about the load balancers", "project", project, "error", err)
+		slog.Warn("cannot read the full state of the load balancers", "project", project, "error", err)
 	}
 	return all, nil
 }
@@ -85,8 +85,8 @@ func (r *Reconciler) Live(ctx context.Context, project, cluster string) ([]v1.Lo
 func (f firewall) access(lb *v1.LoadBalancer, p *pool, host edge.Host) (all []v1.Access) {
 	for _, port := range lb.Spec.Ports {
 		a := v1.Access{Port: port, Sources: []string{}}
-		if !host.Keeps(p.arrives(addrOf(lb.Spec.Address)), edgePort(port)) {
-			sources, rules := f.admits(lb, port)
+		if !host.UsesPort(p.arrivalAddress(addrOf(lb.Spec.Address)), edgePort(port)) {
+			sources, rules := f.allowedSources(lb, port)
 			for _, source := range sources {
 				a.Sources = append(a.Sources, ipam.FormatRange(source))
 			}
@@ -97,7 +97,7 @@ func (f firewall) access(lb *v1.LoadBalancer, p *pool, host edge.Host) (all []v1
 	return all
 }
 
-func (r *Reconciler) askRouter(ctx context.Context, clusterID string, balancers []*v1.LoadBalancer) error {
+func (r *Reconciler) readRouterStats(ctx context.Context, clusterID string, balancers []*v1.LoadBalancer) error {
 	machines, errMachines := r.Records.Machines(ctx, clusterID)
 	report, err := r.Routers.Balancing(clusterID).Report(ctx)
 	for _, lb := range balancers {

@@ -11,7 +11,7 @@ import (
 	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
-// WriteMetrics writes what Live returned in Prometheus' text format.
+// WriteMetrics writes the result of Live in Prometheus' text format.
 func WriteMetrics(w io.Writer, balancers []v1.LoadBalancer) error {
 	registry := prometheus.NewRegistry()
 	f := promauto.With(registry)
@@ -29,22 +29,22 @@ func WriteMetrics(w io.Writer, balancers []v1.LoadBalancer) error {
 		endpoints   = gauge("endpoints", "Ready pods of the Service.")
 		connections = counter("connections_total", "Connections that were given a node.")
 		packets     = counter("packets_total", "Packets from (in) and to (out) clients.", "direction")
-		octets      = counter("bytes_total", "Bytes from (in) and to (out) clients, with their IP headers.", "direction")
+		byteCount   = counter("bytes_total", "Bytes from (in) and to (out) clients, with their IP headers.", "direction")
 	)
-	truth := map[bool]float64{true: 1}
+	boolValue := map[bool]float64{true: 1}
 	for i := range balancers {
 		lb := &balancers[i]
 		of := func(more ...string) []string {
 			return append([]string{lb.Namespace, lb.Spec.Cluster, lb.Spec.Service}, more...)
 		}
-		verdict := condition.Of(lb.Status.Conditions, v1.ConditionReady)
-		ready.WithLabelValues(of(lower(lb.Spec.Type), lb.Spec.Pool, lb.Spec.Address, verdict.Reason)...).Set(truth[verdict.Done])
+		readiness := condition.Of(lb.Status.Conditions, v1.ConditionReady)
+		ready.WithLabelValues(of(lower(lb.Spec.Type), lb.Spec.Pool, lb.Spec.Address, readiness.Reason)...).Set(boolValue[readiness.Done])
 		live := lb.Status.Live
 		if live == nil {
 			continue
 		}
 		for _, a := range live.Access {
-			ports.WithLabelValues(of(a.String())...).Set(truth[len(a.Sources) > 0])
+			ports.WithLabelValues(of(a.String())...).Set(boolValue[len(a.Sources) > 0])
 		}
 		backends.WithLabelValues(of()...).Set(float64(len(live.Backends)))
 		if live.Endpoints != nil {
@@ -53,8 +53,8 @@ func WriteMetrics(w io.Writer, balancers []v1.LoadBalancer) error {
 		connections.WithLabelValues(of()...).Add(float64(live.Traffic.Connections))
 		packets.WithLabelValues(of("in")...).Add(float64(live.Traffic.PacketsIn))
 		packets.WithLabelValues(of("out")...).Add(float64(live.Traffic.PacketsOut))
-		octets.WithLabelValues(of("in")...).Add(float64(live.Traffic.BytesIn))
-		octets.WithLabelValues(of("out")...).Add(float64(live.Traffic.BytesOut))
+		byteCount.WithLabelValues(of("in")...).Add(float64(live.Traffic.BytesIn))
+		byteCount.WithLabelValues(of("out")...).Add(float64(live.Traffic.BytesOut))
 	}
 	families, err := registry.Gather()
 	for _, family := range families {

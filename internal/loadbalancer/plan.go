@@ -18,10 +18,10 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
-// shared makes a list share its items with the cache. They must not be changed.
-var shared = client.UnsafeDisableDeepCopy
+// noDeepCopy makes a list share its items with the cache. The items must not be changed.
+var noDeepCopy = client.UnsafeDisableDeepCopy
 
-// Plan is the records that the edge's load balancers follow from.
+// Plan holds the objects from which the edge's load balancers are derived.
 type Plan struct {
 	Clusters  []v1.Cluster
 	Pools     []v1.AddressPool
@@ -37,16 +37,20 @@ func ReadPlan(ctx context.Context, from client.Reader) (Plan, error) {
 		balancers v1.LoadBalancerList
 		rules     v1.FirewallRuleList
 	)
-	err := errors.Join(from.List(ctx, &clusters, shared), from.List(ctx, &pools, shared), from.List(ctx, &balancers, shared), from.List(ctx, &rules, shared))
+	err := errors.Join(from.List(ctx, &clusters, noDeepCopy), from.List(ctx, &pools, noDeepCopy),
+		from.List(ctx, &balancers, noDeepCopy), from.List(ctx, &rules, noDeepCopy))
 	return Plan{clusters.Items, pools.Items, balancers.Items, rules.Items}, err
 }
 
-// Edge is what the edge must open, and the pools' ranges. A record that does not fit its pool or cluster opens nothing.
+// Edge returns the services that the edge must open, and the pools' ranges. A LoadBalancer that does not match its pool
+// or cluster opens nothing.
 func (p Plan) Edge(network netip.Prefix) (services []edge.Service, ranges []netipx.IPRange) {
-	ps, f, virtuals := acceptedPools(p.Pools), newFirewall(p.Rules), ipam.BalancingOf(network).Virtual
+	ps := acceptedPools(p.Pools)
+	f := newFirewall(p.Rules)
+	virtuals := ipam.BalancingOf(network).Virtual
 	for _, pool := range ps {
 		if !pool.local.IsValid() {
-			ranges = append(ranges, pool.span)
+			ranges = append(ranges, pool.addrRange)
 		}
 	}
 	blocks := map[owner]netip.Prefix{} // by project and id
@@ -57,15 +61,21 @@ func (p Plan) Edge(network netip.Prefix) (services []edge.Service, ranges []neti
 	}
 	taken := make(map[netip.Addr]bool, len(p.Balancers))
 	for _, lb := range oldestFirst(p.Balancers) {
-		s := edge.Service{Address: addrOf(lb.Spec.Address), Virtual: addrOf(lb.Spec.VirtualAddress), Block: blocks[owner{Namespace: lb.Namespace, Name: lb.Spec.ClusterID}]}
+		s := edge.Service{
+			Address: addrOf(lb.Spec.Address), Virtual: addrOf(lb.Spec.VirtualAddress),
+			Block: blocks[owner{Namespace: lb.Namespace, Name: lb.Spec.ClusterID}],
+		}
 		pool := ps.named(lb.Spec.Pool)
-		if pool == nil || !pool.GrantedTo(lb.Namespace) || pool.Spec.Type != lb.Spec.Type || !pool.span.Contains(s.Address) ||
+		if pool == nil || !pool.GrantedTo(lb.Namespace) || pool.Spec.Type != lb.Spec.Type || !pool.addrRange.Contains(s.Address) ||
 			!s.Block.IsValid() || !virtuals.Contains(s.Virtual) || taken[s.Virtual] {
 			continue
 		}
-		s.Local, s.Internal, s.Via, taken[s.Virtual] = pool.local, !lb.Spec.AdmitsAnyLink(), pool.Spec.Via, true
+		s.Local = pool.local
+		s.Internal = !lb.Spec.AdmitsAnyLink()
+		s.Via = pool.Spec.Via
+		taken[s.Virtual] = true
 		for _, port := range lb.Spec.Ports {
-			sources, _ := f.admits(lb, port)
+			sources, _ := f.allowedSources(lb, port)
 			s.Ports = append(s.Ports, edge.OpenPort{Port: edgePort(port), Sources: sources})
 		}
 		services = append(services, s)
@@ -73,10 +83,10 @@ func (p Plan) Edge(network netip.Prefix) (services []edge.Service, ranges []neti
 	return services, ranges
 }
 
-// Internal is what a cluster's joined machines must keep from their neighbours, in a steady order.
+// Internal returns, in a stable order, what a cluster's joined machines must not expose to their neighbours.
 func (p Plan) Internal(c *v1.Cluster) (internal agentapi.Internal) {
 	for _, pool := range acceptedPools(p.Pools).grantedTo(c.Namespace) {
-		internal.Ranges = append(internal.Ranges, pool.span)
+		internal.Ranges = append(internal.Ranges, pool.addrRange)
 	}
 	for i := range p.Balancers {
 		if lb := &p.Balancers[i]; lb.Namespace == c.Namespace && lb.Spec.ClusterID == c.Status.ID {
@@ -94,8 +104,8 @@ func (p Plan) Internal(c *v1.Cluster) (internal agentapi.Internal) {
 	return internal
 }
 
-// routerPart is the nodes and virtual services of one cluster's router, in a steady order.
-func routerPart(machines []v1.Machine, balancers []v1.LoadBalancer) (nodes []dataplane.Node, services []dataplane.Service) {
+// routerBackends returns the nodes and virtual services of one cluster's router, in a stable order.
+func routerBackends(machines []v1.Machine, balancers []v1.LoadBalancer) (nodes []dataplane.Node, services []dataplane.Service) {
 	for i := range machines {
 		m := &machines[i]
 		address, _ := management.AddressesOf(m)

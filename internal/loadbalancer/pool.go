@@ -11,21 +11,21 @@ import (
 	"github.com/wetdock/wetdock/internal/network/ipam"
 )
 
-// pool is an AddressPool that was accepted, parsed.
+// pool is an accepted AddressPool with its addresses parsed.
 type pool struct {
 	*v1.AddressPool
-	span  netipx.IPRange
-	local netip.Addr // where packets arrive, behind NAT
+	addrRange netipx.IPRange
+	local     netip.Addr // where packets arrive, behind NAT
 }
 
-// pools are in order of name.
+// pools is sorted by name.
 type pools []pool
 
 func acceptedPools(all []v1.AddressPool) (ps pools) {
 	for i := range all {
-		if span, err := ipam.ParseRange(all[i].Spec.Range); err == nil && all[i].Status.Accepted {
+		if addrRange, err := ipam.ParseRange(all[i].Spec.Range); err == nil && all[i].Status.Accepted {
 			local, _ := netip.ParseAddr(all[i].Status.LocalAddress)
-			ps = append(ps, pool{&all[i], span, local})
+			ps = append(ps, pool{&all[i], addrRange, local})
 		}
 	}
 	slices.SortFunc(ps, func(a, b pool) int { return cmp.Compare(a.Name, b.Name) })
@@ -43,11 +43,11 @@ func (ps pools) named(name string) *pool {
 	return ps.find(func(p pool) bool { return p.Name == name })
 }
 
-func (ps pools) holding(address netip.Addr) *pool {
-	return ps.find(func(p pool) bool { return p.span.Contains(address) })
+func (ps pools) containing(address netip.Addr) *pool {
+	return ps.find(func(p pool) bool { return p.addrRange.Contains(address) })
 }
 
-// kind is empty for no pool.
+// kind returns the pool's type, or "" for a nil pool.
 func (p *pool) kind() v1.Exposure {
 	if p == nil {
 		return ""
@@ -59,7 +59,7 @@ func (ps pools) grantedTo(project string) pools {
 	return slices.DeleteFunc(slices.Clone(ps), func(p pool) bool { return !p.GrantedTo(project) })
 }
 
-// defaultFor takes the pools of one project.
+// defaultFor returns the default pool of a type. ps must be the pools of one project.
 func (ps pools) defaultFor(kind v1.Exposure) *pool {
 	all := make([]*v1.AddressPool, len(ps))
 	for i, p := range ps {
@@ -71,17 +71,17 @@ func (ps pools) defaultFor(kind v1.Exposure) *pool {
 	return nil
 }
 
-// arrivals lists the addresses at which the pools' packets come to the host.
-func (ps pools) arrivals() (all []netipx.IPRange) {
+// arrivalRanges lists the addresses at which the pools' packets arrive at the host.
+func (ps pools) arrivalRanges() (all []netipx.IPRange) {
 	for _, p := range ps {
-		all = append(all, netipx.IPRangeFrom(p.arrives(p.span.From()), p.arrives(p.span.To())))
+		all = append(all, netipx.IPRangeFrom(p.arrivalAddress(p.addrRange.From()), p.arrivalAddress(p.addrRange.To())))
 	}
 	return all
 }
 
-func (p pool) arrives(address netip.Addr) netip.Addr { return cmp.Or(p.local, address) }
+func (p pool) arrivalAddress(address netip.Addr) netip.Addr { return cmp.Or(p.local, address) }
 
-// reservedFor is the project that an address is kept for, or empty.
+// reservedFor returns the project that an address is reserved for, or "".
 func (p pool) reservedFor(address netip.Addr) string {
 	if len(p.Spec.Reserved) == 0 {
 		return ""
@@ -93,10 +93,10 @@ func (p pool) reservedFor(address netip.Addr) string {
 	return ""
 }
 
-// maxReleased bounds a pool's memory of released addresses. One that it forgets was released before all the rest.
+// maxReleased bounds a pool's list of released addresses. An address that drops off the list was released before all the rest.
 const maxReleased = 1024
 
-// afterRelease is a pool's list of released addresses, with these as the latest.
+// afterRelease returns a pool's list of released addresses with these addresses moved to the end.
 func afterRelease(released, addresses []string) []string {
 	all := slices.DeleteFunc(slices.Clone(released), func(a string) bool { return slices.Contains(addresses, a) })
 	all = append(all, addresses...)

@@ -24,14 +24,14 @@ const (
 	// serviceFinalizer has Kubernetes' own name, which tools know. Nothing leaks without it.
 	serviceFinalizer = "service.kubernetes.io/load-balancer-cleanup"
 	reasonOpen       = "EnsuredLoadBalancer"
-	// publishLimit keeps a cluster's slow webhook from holding up its next change.
-	publishLimit = 15 * time.Second
+	// publishTimeout keeps a cluster's slow webhook from delaying that cluster's next change.
+	publishTimeout = 15 * time.Second
 )
 
-// verdict is what a Service and its record are told.
-func (o outcome) verdict() condition.Step {
-	if o.why != nil {
-		return condition.Stalled(v1.ConditionReady, o.why.reason, o.why.message)
+// readyCondition returns the condition for a Service and its LoadBalancer object.
+func (o outcome) readyCondition() condition.Step {
+	if o.refused != nil {
+		return condition.Stalled(v1.ConditionReady, o.refused.reason, o.refused.message)
 	}
 	spec := &o.want.Spec
 	return condition.Done(v1.ConditionReady, reasonOpen, lower(spec.Type)+" load balancer at "+spec.Address+", from the pool "+spec.Pool)
@@ -44,7 +44,7 @@ func (o outcome) address() string {
 	return o.want.Spec.Address
 }
 
-func says(conditions []metav1.Condition, kind string, v condition.Step) bool {
+func hasCondition(conditions []metav1.Condition, kind string, v condition.Step) bool {
 	c := meta.FindStatusCondition(conditions, kind)
 	return c != nil && (c.Status == metav1.ConditionTrue) == v.Done && c.Reason == v.Reason && c.Message == v.Message
 }
@@ -54,92 +54,103 @@ func publishes(s *corev1.Service, address string) bool {
 	if address == "" {
 		return len(ingress) == 0
 	}
-	return len(ingress) == 1 && ingress[0].IP == address && ingress[0].Hostname == "" && ingress[0].IPMode != nil && *ingress[0].IPMode == corev1.LoadBalancerIPModeVIP
+	return len(ingress) == 1 && ingress[0].IP == address && ingress[0].Hostname == "" &&
+		ingress[0].IPMode != nil && *ingress[0].IPMode == corev1.LoadBalancerIPModeVIP
 }
 
-// untold tells whether the Service or its record has yet to hear the outcome.
-func (o outcome) untold() bool {
-	v := o.verdict()
-	return !publishes(o.service, o.address()) || !says(o.service.Status.Conditions, v1.ConditionLoadBalancerReady, v) ||
+// needsStatusUpdate reports whether the Service or its LoadBalancer object does not show the outcome yet.
+func (o outcome) needsStatusUpdate() bool {
+	v := o.readyCondition()
+	return !publishes(o.service, o.address()) || !hasCondition(o.service.Status.Conditions, v1.ConditionLoadBalancerReady, v) ||
 		o.open() && !slices.Contains(o.service.Finalizers, serviceFinalizer) ||
-		o.want != nil && (o.want.Status.ObservedGeneration != o.want.Generation || !says(o.want.Status.Conditions, v1.ConditionReady, v))
+		o.want != nil && (o.want.Status.ObservedGeneration != o.want.Generation ||
+			!hasCondition(o.want.Status.Conditions, v1.ConditionReady, v))
 }
 
-// leftOver tells whether a Service that wants no load balancer still carries the marks of one. A foreign class's are its own.
-func leftOver(s *corev1.Service) bool {
+// needsCleanup reports whether a Service that wants no load balancer still has the finalizer or condition of one. Those
+// of a Service with a foreign class belong to that class.
+func needsCleanup(s *corev1.Service) bool {
 	switch {
-	case served(s):
+	case wantsLoadBalancer(s):
 		return false
 	case s.Spec.Type == corev1.ServiceTypeLoadBalancer:
-		return ours(s) && slices.Contains(s.Finalizers, serviceFinalizer)
+		return hasOurClass(s) && slices.Contains(s.Finalizers, serviceFinalizer)
 	}
-	return slices.Contains(s.Finalizers, serviceFinalizer) || meta.FindStatusCondition(s.Status.Conditions, v1.ConditionLoadBalancerReady) != nil
+	return slices.Contains(s.Finalizers, serviceFinalizer) ||
+		meta.FindStatusCondition(s.Status.Conditions, v1.ConditionLoadBalancerReady) != nil
 }
 
-// publish tells the Services what the kernel now does for them.
-func (p *pass) publish(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, publishLimit)
+// publish writes to the Services what the kernel now does for them.
+func (p *reconciliation) publish(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
 	defer cancel()
 	var g errgroup.Group
-	g.SetLimit(writers)
-	try := func(s *corev1.Service, act func() error) {
+	g.SetLimit(maxConcurrentWrites)
+	try := func(s *corev1.Service, update func() error) {
 		g.Go(func() error {
-			// After a conflict, the change that caused it brings the next pass.
-			if err := act(); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+			// The change that caused a conflict triggers the next reconciliation.
+			if err := update(); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 				return fmt.Errorf("update the Service %s/%s: %w", s.Namespace, s.Name, err)
 			}
 			return nil
 		})
 	}
 	for _, o := range p.outcomes {
-		if o.untold() {
-			try(o.service, func() error { return p.tell(ctx, o) })
+		if o.needsStatusUpdate() {
+			try(o.service, func() error { return p.publishOutcome(ctx, o) })
 		}
 	}
 	for _, s := range p.services {
-		if leftOver(s) && p.edgeErr == nil {
-			try(s, func() error { return p.dismiss(ctx, s.DeepCopy()) })
+		if needsCleanup(s) && p.edgeErr == nil {
+			try(s, func() error { return p.cleanUpService(ctx, s.DeepCopy()) })
 		}
 	}
 	return g.Wait()
 }
 
-func (p *pass) tell(ctx context.Context, o outcome) error {
-	s, v, address := o.service.DeepCopy(), o.verdict(), o.address()
+func (p *reconciliation) publishOutcome(ctx context.Context, o outcome) error {
+	s := o.service.DeepCopy()
+	v := o.readyCondition()
+	address := o.address()
 	if failure := cmp.Or(p.edgeErr, p.routerErr); failure != nil && o.open() {
 		v = condition.Pending(v1.ConditionReady, reasonNotApplied, fmt.Sprintf("%.500s; wetdock keeps trying", failure.Error()))
 		if !publishes(s, address) {
 			address = ""
 		}
 	}
-	var unguarded error // A webhook may refuse the finalizer, and the address is no less true for that.
+	var errFinalizer error // A webhook may refuse the finalizer, but the address is still published.
 	if before := s.DeepCopy(); o.open() && controllerutil.AddFinalizer(s, serviceFinalizer) {
-		if unguarded = finalizeStep.Run(func() error { return p.guest.Patch(ctx, s, guarded(before)) }); unguarded != nil {
+		errFinalizer = addFinalizerStep.Run(func() error { return p.clusterClient.Patch(ctx, s, optimisticPatch(before)) })
+		if errFinalizer != nil {
 			s = before
 		}
 	}
-	return errors.Join(p.tellService(ctx, s, v, address), p.tellRecord(ctx, o.want, v), unguarded)
+	return errors.Join(p.updateServiceStatus(ctx, s, v, address), p.updateLoadBalancerStatus(ctx, o.want, v), errFinalizer)
 }
 
-func (p *pass) tellService(ctx context.Context, s *corev1.Service, v condition.Step, address string) error {
-	news := !says(s.Status.Conditions, v1.ConditionLoadBalancerReady, v)
-	if !news && publishes(s, address) {
+func (p *reconciliation) updateServiceStatus(ctx context.Context, s *corev1.Service, v condition.Step, address string) error {
+	conditionChanged := !hasCondition(s.Status.Conditions, v1.ConditionLoadBalancerReady, v)
+	if !conditionChanged && publishes(s, address) {
 		return nil
 	}
 	before := s.DeepCopy()
-	if s.Status.LoadBalancer.Ingress = nil; address != "" {
+	s.Status.LoadBalancer.Ingress = nil
+	if address != "" {
 		s.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: address, IPMode: new(corev1.LoadBalancerIPModeVIP)}}
 	}
 	status, kind := metav1.ConditionFalse, corev1.EventTypeWarning
 	if v.Done {
 		status, kind = metav1.ConditionTrue, corev1.EventTypeNormal
 	}
-	meta.SetStatusCondition(&s.Status.Conditions, metav1.Condition{Type: v1.ConditionLoadBalancerReady, Status: status, Reason: v.Reason, Message: v.Message})
-	if err := publishStep.Run(func() error { return p.guest.Status().Patch(ctx, s, guarded(before)) }); err != nil || !news {
+	meta.SetStatusCondition(&s.Status.Conditions, metav1.Condition{
+		Type: v1.ConditionLoadBalancerReady, Status: status, Reason: v.Reason, Message: v.Message,
+	})
+	err := publishStep.Run(func() error { return p.clusterClient.Status().Patch(ctx, s, optimisticPatch(before)) })
+	if err != nil || !conditionChanged {
 		return err
 	}
-	// A namespace that is being deleted takes no Event, and the condition says the same.
-	_ = p.guest.Create(ctx, &corev1.Event{
+	// A namespace that is being deleted refuses Events, and the condition has the same information.
+	_ = p.clusterClient.Create(ctx, &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Namespace: s.Namespace, GenerateName: s.Name + "-"},
 		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Service", Namespace: s.Namespace, Name: s.Name, UID: s.UID},
 		Type:           kind, Reason: v.Reason, Message: v.Message,
@@ -148,8 +159,8 @@ func (p *pass) tellService(ctx context.Context, s *corev1.Service, v condition.S
 	return nil
 }
 
-func (p *pass) tellRecord(ctx context.Context, lb *v1.LoadBalancer, v condition.Step) error {
-	if lb == nil || lb.Status.ObservedGeneration == lb.Generation && says(lb.Status.Conditions, v1.ConditionReady, v) {
+func (p *reconciliation) updateLoadBalancerStatus(ctx context.Context, lb *v1.LoadBalancer, v condition.Step) error {
+	if lb == nil || lb.Status.ObservedGeneration == lb.Generation && hasCondition(lb.Status.Conditions, v1.ConditionReady, v) {
 		return nil
 	}
 	lb = lb.DeepCopy()
@@ -159,27 +170,28 @@ func (p *pass) tellRecord(ctx context.Context, lb *v1.LoadBalancer, v condition.
 	if err := p.Records.Status().Update(ctx, lb); err != nil {
 		return err
 	}
-	return p.await(ctx, lb, false)
+	return p.waitForCache(ctx, lb, false)
 }
 
-// dismiss lets go of a Service, once its record is gone.
-func (p *pass) dismiss(ctx context.Context, s *corev1.Service) error {
+// cleanUpService removes the condition and the finalizer from a Service once its LoadBalancer object is deleted.
+func (p *reconciliation) cleanUpService(ctx context.Context, s *corev1.Service) error {
 	key := client.ObjectKey{Namespace: p.cluster.Namespace, Name: v1.LoadBalancerName(p.cluster.Name, s.Namespace, s.Name)}
 	if err := p.Records.Get(ctx, key, &v1.LoadBalancer{}); !apierrors.IsNotFound(err) {
 		return err
 	}
 	if before := s.DeepCopy(); s.DeletionTimestamp == nil && meta.RemoveStatusCondition(&s.Status.Conditions, v1.ConditionLoadBalancerReady) {
-		if err := p.guest.Status().Patch(ctx, s, guarded(before)); err != nil {
+		if err := p.clusterClient.Status().Patch(ctx, s, optimisticPatch(before)); err != nil {
 			return err
 		}
 	}
 	if before := s.DeepCopy(); controllerutil.RemoveFinalizer(s, serviceFinalizer) {
-		return dismissStep.Run(func() error { return p.guest.Patch(ctx, s, guarded(before)) })
+		return removeFinalizerStep.Run(func() error { return p.clusterClient.Patch(ctx, s, optimisticPatch(before)) })
 	}
 	return nil
 }
 
-// guarded fails if the Service has changed since it was judged. Unlike an update, it keeps fields that this program does not know.
-func guarded(before *corev1.Service) client.Patch {
+// optimisticPatch fails if the Service has changed since it was read. Unlike an update, a patch keeps fields that this
+// binary does not know.
+func optimisticPatch(before *corev1.Service) client.Patch {
 	return client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
 }

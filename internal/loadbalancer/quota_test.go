@@ -16,11 +16,13 @@ func TestAProjectsQuotaHoldsAcrossExternalPools(t *testing.T) {
 	holds := func(project, address string) v1.LoadBalancer {
 		return v1.LoadBalancer{ObjectMeta: metav1.ObjectMeta{Namespace: project, Name: address}, Spec: v1.LoadBalancerSpec{Address: address}}
 	}
-	b := newBook(ps, theHost, network, []v1.LoadBalancer{holds("red", "198.51.100.1"), holds("red", "192.0.2.1"), holds("blue", "198.51.100.2")})
+	b := newAllocator(ps, testHost, network, []v1.LoadBalancer{
+		holds("red", "198.51.100.1"), holds("red", "192.0.2.1"), holds("blue", "198.51.100.2"),
+	})
 	for _, c := range []struct {
-		quota           int32
-		record, address string
-		over            bool
+		quota         int32
+		name, address string
+		over          bool
 	}{
 		{1, "new", "198.51.100.5", true},
 		{2, "new", "198.51.100.5", false},          // Neither its internal address counts, nor another project's.
@@ -29,9 +31,10 @@ func TestAProjectsQuotaHoldsAcrossExternalPools(t *testing.T) {
 		{0, "new", "192.0.2.2", false},
 	} {
 		address := netip.MustParseAddr(c.address)
-		why := b.overQuota(tenant{project: "red", externalQuota: &c.quota}, owner{Namespace: "red", Name: c.record}, ps.holding(address), address)
-		if why.is(reasonQuota) != c.over {
-			t.Errorf("%+v: %v", c, why)
+		refused := b.overQuota(tenant{project: "red", externalQuota: &c.quota},
+			owner{Namespace: "red", Name: c.name}, ps.containing(address), address)
+		if refused.is(reasonQuota) != c.over {
+			t.Errorf("%+v: %v", c, refused)
 		}
 	}
 }

@@ -25,114 +25,117 @@ import (
 	"github.com/wetdock/wetdock/internal/network/edge"
 )
 
-// The steps, in their order. A Service learns its address only once that works, and keeps its finalizer until it no longer does.
+// The steps, in order. A Service gets its address only once the address works, and keeps its finalizer until the address is closed.
 var (
-	releaseStep  = crashpoint.Declare("balancer", "release-address")
-	forgetStep   = crashpoint.Declare("balancer", "delete-record")
-	recordStep   = crashpoint.Declare("balancer", "record")
-	routerStep   = crashpoint.Declare("balancer", "router")
-	edgeStep     = crashpoint.Declare("balancer", "edge")
-	finalizeStep = crashpoint.Declare("balancer", "add-finalizer")
-	publishStep  = crashpoint.Declare("balancer", "publish")
-	dismissStep  = crashpoint.Declare("balancer", "remove-finalizer")
+	releaseStep         = crashpoint.Declare("balancer", "release-address")
+	deleteObjectStep    = crashpoint.Declare("balancer", "delete-record")
+	writeObjectStep     = crashpoint.Declare("balancer", "record")
+	routerStep          = crashpoint.Declare("balancer", "router")
+	edgeStep            = crashpoint.Declare("balancer", "edge")
+	addFinalizerStep    = crashpoint.Declare("balancer", "add-finalizer")
+	publishStep         = crashpoint.Declare("balancer", "publish")
+	removeFinalizerStep = crashpoint.Declare("balancer", "remove-finalizer")
 )
 
-// Routers makes and finds the clusters' routers.
+// Routers creates and finds the clusters' routers.
 type Routers interface {
 	EnsureRouter(ctx context.Context, clusterID string, nodes netip.Prefix) error
-	// Balancing is where a router's program takes its configuration.
+	// Balancing returns the control interface of a router's data plane.
 	Balancing(clusterID string) dataplane.Control
-	// FrontDoor is where routers reach the service.
+	// FrontDoor returns the address at which routers reach the service.
 	FrontDoor() string
 }
 
-// Config is what load balancers need of the service.
+// Config is what load balancers need from the service.
 type Config struct {
 	Records *management.Records
 	Guests  *clusterclient.Pool
 	Routers Routers
-	// SyncEdge returns once the edge follows the cached records.
+	// SyncEdge returns once the edge has applied the cached objects.
 	SyncEdge func(context.Context) error
-	// Survey looks at the edge's host. It need list listeners only if one of the host's addresses is pooled.
+	// Survey inspects the edge's host. It needs to list listeners only if one of the host's addresses is in a pool.
 	Survey func(ctx context.Context, pooled []netipx.IPRange) (edge.Host, error)
 
 	ServiceCA       pki.Authority
 	CertificateLife time.Duration
 	Network         netip.Prefix
-	// Advertised is the address at which others reach the host, and Main the one on its default route's link.
-	// If a pool holds just the first, and the host lacks it, the host is behind one-to-one NAT.
+	// Advertised is the address at which others reach the host, and Main is the address on the link of its default
+	// route. If a pool holds only Advertised and the host lacks that address, the host is behind one-to-one NAT.
 	Advertised, Main netip.Addr
 }
 
-// Reconciler keeps the load balancers of one cluster at a time. Its requests name Clusters.
+// Reconciler reconciles the load balancers of one cluster at a time. Its requests name Clusters.
 type Reconciler struct {
 	Config
-	// clusters keeps a pass from making anything for a cluster that Close has dealt with. Take it before books.
-	clusters keymutex.KeyMutex
-	// books is held from reading the claims until the cache shows the new ones. No cluster is called meanwhile.
-	books sync.Mutex
+	// clusterLocks keeps a reconciliation from creating anything for a cluster that Close has cleaned up. Lock it before
+	// allocationMu.
+	clusterLocks keymutex.KeyMutex
+	// allocationMu is held from reading the claims until the cache shows the new ones. No cluster's API is called while it is held.
+	allocationMu sync.Mutex
 }
 
-// New makes a Reconciler.
+// New creates a Reconciler.
 func New(config Config) *Reconciler {
-	return &Reconciler{Config: config, clusters: keymutex.NewHashed(256)}
+	return &Reconciler{Config: config, clusterLocks: keymutex.NewHashed(256)}
 }
 
-// pass is one reconciliation of one cluster.
-type pass struct {
+// reconciliation is the state of one Reconcile call for one cluster.
+type reconciliation struct {
 	*Reconciler
-	cluster *v1.Cluster
-	ranges  management.Ranges
-	guest   *clusterclient.Guest // nil while the cluster cannot be read; its load balancers then stay as they are
+	cluster       *v1.Cluster
+	ranges        management.Ranges
+	clusterClient *clusterclient.Guest // nil while the cluster cannot be read; its load balancers then stay as they are
 
 	services []*corev1.Service
 	outcomes []outcome
-	changed  bool // a record
-	// The failures to apply the records.
+	changed  bool // whether a LoadBalancer object was written or deleted
+	// The errors from applying the LoadBalancer objects.
 	routerErr, edgeErr error
 }
 
 // Reconcile implements reconcile.Reconciler.
 func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	p := &pass{Reconciler: r}
-	err := p.act(ctx, req.NamespacedName)
+	p := &reconciliation{Reconciler: r}
+	err := p.converge(ctx, req.NamespacedName)
 	if err != nil || p.cluster == nil {
 		return reconcile.Result{}, err
 	}
 	if err := errors.Join(p.publish(ctx), p.routerErr, p.edgeErr); err != nil {
 		return reconcile.Result{}, err
 	}
-	if p.cluster.Status.Stopped || p.guest != nil && len(p.outcomes) == 0 {
+	if p.cluster.Status.Stopped || p.clusterClient != nil && len(p.outcomes) == 0 {
 		return reconcile.Result{RequeueAfter: time.Minute}, nil
 	}
-	// A listener on the host comes and goes with no event, and so does a router.
+	// No event reports that a listener on the host, or a router, has started or stopped.
 	return reconcile.Result{RequeueAfter: 2 * time.Second}, nil
 }
 
-// act makes the records, and then the kernel, follow the Services. It leaves p.cluster nil if there is none to serve.
-func (p *pass) act(ctx context.Context, key client.ObjectKey) error {
-	p.clusters.LockKey(key.String())
-	defer func() { _ = p.clusters.UnlockKey(key.String()) }() // It never fails.
+// converge makes the LoadBalancer objects, and then the kernel, match the Services. It leaves p.cluster nil if there is
+// no cluster to serve.
+func (p *reconciliation) converge(ctx context.Context, key client.ObjectKey) error {
+	p.clusterLocks.LockKey(key.String())
+	defer func() { _ = p.clusterLocks.UnlockKey(key.String()) }() // It never fails.
 	c := &v1.Cluster{}
 	if err := client.IgnoreNotFound(p.Records.Get(ctx, key, c)); err != nil {
 		return err
 	}
-	if c.DeletionTimestamp != nil && slices.Contains(c.Finalizers, v1.Finalizer) && meta.FindStatusCondition(c.Status.Conditions, v1.ConditionLastBackup) == nil {
-		return nil // The edge has closed them. The cluster's last backup reads their records, and Close drops those.
+	if c.DeletionTimestamp != nil && slices.Contains(c.Finalizers, v1.Finalizer) &&
+		meta.FindStatusCondition(c.Status.Conditions, v1.ConditionLastBackup) == nil {
+		return nil // The edge has closed the load balancers. The cluster's last backup reads their objects, and Close deletes them.
 	}
 	ranges, err := management.RangesOf(c)
 	if err != nil || c.DeletionTimestamp != nil {
-		return p.dropAll(ctx, p.Records, key)
+		return p.deleteAll(ctx, p.Records, key)
 	}
 	p.cluster, p.ranges = c, ranges
 	if g := p.Guests.Get(c.Status.ID); g != nil && g.Synced() {
-		p.guest, p.services = g, g.Services()
-		if err := p.record(ctx); err != nil {
+		p.clusterClient, p.services = g, g.Services()
+		if err := p.syncObjects(ctx); err != nil {
 			return err
 		}
 	}
-	// Each Service that is not told the truth yet may be waiting for a change that an earlier pass left half done.
-	unsettled := p.changed || slices.ContainsFunc(p.outcomes, outcome.untold) || slices.ContainsFunc(p.services, leftOver)
+	// A Service whose status is out of date may be waiting for a change that an earlier reconciliation left half done.
+	unsettled := p.changed || slices.ContainsFunc(p.outcomes, outcome.needsStatusUpdate) || slices.ContainsFunc(p.services, needsCleanup)
 	p.routerErr = routerStep.RunIf(unsettled, func() error { return p.applyRouter(ctx) })
 	if unsettled {
 		p.edgeErr = edgeStep.Run(func() error { return p.SyncEdge(ctx) })
@@ -141,15 +144,15 @@ func (p *pass) act(ctx context.Context, key client.ObjectKey) error {
 }
 
 // Close closes the load balancers of a cluster that is being deleted, and releases their addresses.
-// It needs nothing of the cluster, and can be repeated.
+// It does not need the cluster's API, and is safe to repeat.
 func (r *Reconciler) Close(ctx context.Context, c *v1.Cluster) error {
 	key := client.ObjectKeyFromObject(c)
-	r.clusters.LockKey(key.String())
-	defer func() { _ = r.clusters.UnlockKey(key.String()) }()
-	if err := r.dropAll(ctx, r.Records.Fresh, key); err != nil {
+	r.clusterLocks.LockKey(key.String())
+	defer func() { _ = r.clusterLocks.UnlockKey(key.String()) }()
+	if err := r.deleteAll(ctx, r.Records.Fresh, key); err != nil {
 		return err
 	}
-	// The garbage collector would take the cluster's own rules too, but only after its record has gone.
+	// The garbage collector would delete the cluster's own rules too, but only after the Cluster object is deleted.
 	var rules v1.FirewallRuleList
 	err := r.Records.Fresh.List(ctx, &rules, client.InNamespace(c.Namespace))
 	for i := range rules.Items {
@@ -160,21 +163,21 @@ func (r *Reconciler) Close(ctx context.Context, c *v1.Cluster) error {
 	return err
 }
 
-func (r *Reconciler) dropAll(ctx context.Context, from client.Reader, key client.ObjectKey) error {
-	all, err := recordsOf(ctx, from, key)
+func (r *Reconciler) deleteAll(ctx context.Context, from client.Reader, key client.ObjectKey) error {
+	all, err := loadBalancersOf(ctx, from, key)
 	if err != nil || len(all) == 0 {
 		return err
 	}
-	// The edge opens nothing for a cluster that is gone or going, so the addresses are closed before they are free.
-	closed := r.SyncEdge(ctx)
-	r.books.Lock()
-	defer r.books.Unlock()
-	return errors.Join(r.write(ctx, nil, oldestFirst(all)), closed)
+	// The edge opens nothing for a deleted or terminating cluster, so the addresses are closed before they are released.
+	errEdge := r.SyncEdge(ctx)
+	r.allocationMu.Lock()
+	defer r.allocationMu.Unlock()
+	return errors.Join(r.write(ctx, nil, oldestFirst(all)), errEdge)
 }
 
-// recordsOf also lists those of an earlier cluster of that name.
-func recordsOf(ctx context.Context, from client.Reader, cluster client.ObjectKey) ([]v1.LoadBalancer, error) {
+// loadBalancersOf lists a cluster's LoadBalancer objects, including those of an earlier cluster with the same name.
+func loadBalancersOf(ctx context.Context, from client.Reader, cluster client.ObjectKey) ([]v1.LoadBalancer, error) {
 	var list v1.LoadBalancerList
-	err := from.List(ctx, &list, client.InNamespace(cluster.Namespace), shared)
+	err := from.List(ctx, &list, client.InNamespace(cluster.Namespace), noDeepCopy)
 	return slices.DeleteFunc(list.Items, func(lb v1.LoadBalancer) bool { return lb.Spec.Cluster != cluster.Name }), err
 }

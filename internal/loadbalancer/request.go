@@ -1,5 +1,6 @@
-// Package loadbalancer turns the clusters' LoadBalancer Services into records, and the records into what the edge and
-// the routers must do. The records hold the claims on addresses, so nothing depends on a cluster's own API.
+// Package loadbalancer turns the clusters' LoadBalancer Services into LoadBalancer objects, and those into the
+// configuration of the edge and the routers. The objects hold the claims on addresses, so nothing depends on a cluster's
+// own API.
 package loadbalancer
 
 import (
@@ -51,46 +52,50 @@ func refuse(reason, format string, args ...any) *refusal {
 
 func (r *refusal) is(reason string) bool { return r != nil && r.reason == reason }
 
-// request is what a Service asks for. The first three are zero where it leaves the choice open.
+// request is what a Service asks for. The first three fields are zero if the Service leaves the choice open.
 type request struct {
 	exposure v1.Exposure
 	pool     string
 	address  netip.Addr
 
-	published                        netip.Addr // what its status says now
+	published                        netip.Addr // the address now in the Service's status
 	ports                            []v1.Port
 	sources                          []string
 	healthCheckPort, affinitySeconds int32
 }
 
-// served tells whether a Service wants a load balancer from wetdock.
-func served(s *corev1.Service) bool { return ours(s) && s.DeletionTimestamp == nil }
+// wantsLoadBalancer reports whether a Service wants a load balancer from wetdock.
+func wantsLoadBalancer(s *corev1.Service) bool { return hasOurClass(s) && s.DeletionTimestamp == nil }
 
-func ours(s *corev1.Service) bool {
-	return s.Spec.Type == corev1.ServiceTypeLoadBalancer && (s.Spec.LoadBalancerClass == nil || *s.Spec.LoadBalancerClass == v1.LoadBalancerClass)
+func hasOurClass(s *corev1.Service) bool {
+	return s.Spec.Type == corev1.ServiceTypeLoadBalancer &&
+		(s.Spec.LoadBalancerClass == nil || *s.Spec.LoadBalancerClass == v1.LoadBalancerClass)
 }
 
 var exposures = map[exposure.Kind]v1.Exposure{exposure.Internal: v1.Internal, exposure.External: v1.External}
 
-// requestOf gives the exposure even with a refusal, if that much was understood.
-func requestOf(s *corev1.Service) (r request, why *refusal) {
+// requestOf parses a Service. With a refusal, it still returns the exposure if that could be parsed.
+func requestOf(s *corev1.Service) (r request, refused *refusal) {
 	kind, err := exposure.Of(s.Annotations)
 	if err != nil {
 		return r, refuse(reasonAnnotation, "%v", err)
 	}
-	r.exposure, r.healthCheckPort = exposures[kind], s.Spec.HealthCheckNodePort
+	r.exposure = exposures[kind]
+	r.healthCheckPort = s.Spec.HealthCheckNodePort
 	if ingress := s.Status.LoadBalancer.Ingress; len(ingress) > 0 {
 		r.published = addrOf(ingress[0].IP)
 	}
-	if r.pool, err = poolNamed(s.Annotations); err != nil {
+	r.pool, err = poolNamed(s.Annotations)
+	if err != nil {
 		return r, refuse(reasonAnnotation, "%v", err)
 	}
 	if len(s.Spec.IPFamilies) > 0 && !slices.Contains(s.Spec.IPFamilies, corev1.IPv4Protocol) {
 		return r, refuse(reasonFamily, "load balancers are IPv4 only; add IPv4 to spec.ipFamilies")
 	}
 	if text := strings.TrimSpace(s.Spec.LoadBalancerIP); text != "" {
-		if r.address, err = netip.ParseAddr(text); err != nil {
-			return r, refuse(reasonOutside, "spec.loadBalancerIP %.60q is no address; write it like 192.0.2.7, or leave it out", text)
+		r.address, err = netip.ParseAddr(text)
+		if err != nil {
+			return r, refuse(reasonOutside, "spec.loadBalancerIP %.60q is not an address; write it like 192.0.2.7, or leave it out", text)
 		} else if !r.address.Is4() {
 			return r, refuse(reasonFamily, "spec.loadBalancerIP %s is IPv6, and load balancers are IPv4 only; give an IPv4 address, or leave it out", r.address)
 		}
@@ -102,7 +107,8 @@ func requestOf(s *corev1.Service) (r request, why *refusal) {
 		}
 		r.ports = append(r.ports, port)
 	}
-	if r.sources, err = sourcesOf(s); err != nil {
+	r.sources, err = sourcesOf(s)
+	if err != nil {
 		return r, refuse(reasonSources, "%v", err)
 	}
 	if len(r.ports) > maxPorts || len(r.sources) > maxSources {
@@ -117,7 +123,7 @@ func requestOf(s *corev1.Service) (r request, why *refusal) {
 	return r, nil
 }
 
-// nodePorts are a way around the edge, on a joined machine with a public address.
+// nodePorts lists a Service's node ports, which bypass the edge on a joined machine with a public address.
 func nodePorts(s *corev1.Service) (ports []v1.Port) {
 	for _, p := range s.Spec.Ports {
 		if p.NodePort != 0 && p.Protocol != corev1.ProtocolSCTP {
@@ -129,7 +135,8 @@ func nodePorts(s *corev1.Service) (ports []v1.Port) {
 
 var ownKey = regexp.MustCompile(`^wetdock[^/]*/.*(balanc|lb|internal|type|pool)`)
 
-// poolNamed also refuses a key that looks like a slip for one of wetdock's, since ignoring it might expose the Service.
+// poolNamed returns the pool that the annotations name. It refuses a key that looks like a typo of one of wetdock's,
+// because ignoring that key might expose the Service.
 func poolNamed(annotations map[string]string) (name string, err error) {
 	known := []string{exposure.Annotation, v1.PoolAnnotation}
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
@@ -150,14 +157,15 @@ func poolNamed(annotations map[string]string) (name string, err error) {
 func sourcesOf(s *corev1.Service) (sources []string, err error) {
 	texts := s.Spec.LoadBalancerSourceRanges
 	for key, value := range s.Annotations {
-		if len(s.Spec.LoadBalancerSourceRanges) == 0 && strings.EqualFold(key, corev1.AnnotationLoadBalancerSourceRangesKey) && strings.TrimSpace(value) != "" {
+		if len(s.Spec.LoadBalancerSourceRanges) == 0 && strings.EqualFold(key, corev1.AnnotationLoadBalancerSourceRangesKey) &&
+			strings.TrimSpace(value) != "" {
 			texts = slices.Concat(texts, strings.Split(value, ","))
 		}
 	}
 	for _, text := range texts {
 		p, err := netip.ParsePrefix(strings.TrimSpace(text))
 		if err != nil {
-			return nil, fmt.Errorf("the source range %.60q is no network; write it like 192.0.2.0/24", text)
+			return nil, fmt.Errorf("the source range %.60q is not a network; write it like 192.0.2.0/24", text)
 		}
 		sources = append(sources, p.Masked().String())
 	}

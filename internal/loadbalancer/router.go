@@ -14,19 +14,21 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-func (p *pass) applyRouter(ctx context.Context) error {
-	id, dir := p.cluster.Status.ID, p.Routers.Balancing(p.cluster.Status.ID)
-	balancers, err := recordsOf(ctx, p.Records, client.ObjectKeyFromObject(p.cluster))
+func (p *reconciliation) applyRouter(ctx context.Context) error {
+	id := p.cluster.Status.ID
+	dir := p.Routers.Balancing(p.cluster.Status.ID)
+	balancers, err := loadBalancersOf(ctx, p.Records, client.ObjectKeyFromObject(p.cluster))
 	if err != nil || p.cluster.Status.Stopped || len(balancers) == 0 && !dir.InUse() {
 		return err
 	}
-	machines, err := p.machines(ctx)
+	machines, err := p.syncMachines(ctx)
 	if err != nil {
 		return err
 	}
 	config := dataplane.Config{ClusterID: id, Block: p.ranges.Nodes, FrontDoor: p.Routers.FrontDoor(), ServiceCA: p.ServiceCA.Bundle()}
-	config.Nodes, config.Services = routerPart(machines, balancers)
-	if config.Identity, err = p.routerIdentity(dir); err != nil {
+	config.Nodes, config.Services = routerBackends(machines, balancers)
+	config.Identity, err = p.routerIdentity(dir)
+	if err != nil {
 		return err
 	}
 	if err := p.Routers.EnsureRouter(ctx, id, p.ranges.Nodes); err != nil {
@@ -35,28 +37,34 @@ func (p *pass) applyRouter(ctx context.Context) error {
 	return dir.Apply(ctx, config)
 }
 
-// routerIdentity renews the certificate by which the gateway knows a router: that of a machine with its cluster's id.
-func (p *pass) routerIdentity(dir dataplane.Control) (pki.Pair, error) {
-	leaf := pki.Leaf{Subject: wire.Identity{ClusterID: p.cluster.Status.ID, MachineID: p.cluster.Status.ID}.Subject(), Life: p.CertificateLife}
+// routerIdentity returns the certificate that identifies a router to the gateway, renewing it if needed. It is a machine
+// certificate whose machine id is the cluster's id.
+func (p *reconciliation) routerIdentity(dir dataplane.Control) (pki.Pair, error) {
+	leaf := pki.Leaf{
+		Subject: wire.Identity{ClusterID: p.cluster.Status.ID, MachineID: p.cluster.Status.ID}.Subject(), Life: p.CertificateLife,
+	}
 	if held := dir.Identity(); p.ServiceCA.Current(held.Cert, leaf, time.Now()) {
 		return held, nil
 	}
 	return p.ServiceCA.Issue(leaf, time.Now())
 }
 
-// machines first copies to each Machine what its Node says about load balancers, so that it holds while the cluster is down.
-func (p *pass) machines(ctx context.Context) ([]v1.Machine, error) {
+// syncMachines returns the cluster's Machines. It first copies each Node's load balancing state to its Machine, so that
+// the state is known while the cluster is down.
+func (p *reconciliation) syncMachines(ctx context.Context) ([]v1.Machine, error) {
 	machines, err := p.Records.Machines(ctx, p.cluster.Status.ID)
-	if err != nil || p.guest == nil {
+	if err != nil || p.clusterClient == nil {
 		return machines, err
 	}
 	for i := range machines {
 		m, node := &machines[i], &corev1.Node{}
-		if p.guest.Get(ctx, client.ObjectKey{Name: m.Spec.NodeName}, node) != nil || balancingOf(node) == m.Annotations[v1.BalancingAnnotation] {
+		if p.clusterClient.Get(ctx, client.ObjectKey{Name: m.Spec.NodeName}, node) != nil ||
+			balancingOf(node) == m.Annotations[v1.BalancingAnnotation] {
 			continue
 		}
 		before := m.DeepCopy()
-		if delete(m.Annotations, v1.BalancingAnnotation); balancingOf(node) != "" {
+		delete(m.Annotations, v1.BalancingAnnotation)
+		if balancingOf(node) != "" {
 			metav1.SetMetaDataAnnotation(&m.ObjectMeta, v1.BalancingAnnotation, balancingOf(node))
 		}
 		if err := client.IgnoreNotFound(p.Records.Patch(ctx, m, client.MergeFrom(before))); err != nil {

@@ -8,17 +8,17 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 )
 
-// tenant is the cluster that a pass assigns for.
+// tenant is the cluster for which a reconciliation assigns addresses.
 type tenant struct {
 	project, cluster string
 	byDefault        v1.Exposure
 	granted          pools
-	ranges           []netip.Prefix // its pods' and Services'
+	ranges           []netip.Prefix // the cluster's pod and Service ranges
 	// externalQuota is the most addresses that the project may hold in all external pools. Nil is no limit.
 	externalQuota *int32
 }
 
-// kindOf is empty if the Service names a pool or an address of no known kind.
+// kindOf returns the type of load balancer, or "" if the Service names a pool or an address of unknown type.
 func (t tenant) kindOf(r request, old v1.LoadBalancerSpec) v1.Exposure {
 	switch {
 	case r.exposure != "":
@@ -26,11 +26,11 @@ func (t tenant) kindOf(r request, old v1.LoadBalancerSpec) v1.Exposure {
 	case r.pool != "":
 		return t.granted.named(r.pool).kind()
 	case r.address.IsValid():
-		return t.granted.holding(r.address).kind()
+		return t.granted.containing(r.address).kind()
 	case old.ByDefault:
 		return old.Type // A new default is for new Services: it must neither expose nor move an old one.
-	case old.Type == "" && t.granted.holding(r.published).kind() == v1.Internal:
-		return v1.Internal // Someone has deleted its record.
+	case old.Type == "" && t.granted.containing(r.published).kind() == v1.Internal:
+		return v1.Internal // Someone has deleted its LoadBalancer object.
 	}
 	return t.byDefault
 }
@@ -40,18 +40,18 @@ func (t tenant) choosePool(r request, kind v1.Exposure, old v1.LoadBalancerSpec)
 	switch {
 	case r.pool != "":
 		if p = t.granted.named(r.pool); p == nil {
-			return nil, refuse(reasonNoPool, "the project %s has no pool %.80q that gives addresses (it has %[4]s); correct the annotation %[3]s, or see in wetdock pool list whether that pool exists, is sound and is granted",
+			return nil, refuse(reasonNoPool, "the project %s has no pool %.80q that gives addresses (it has %[4]s); correct the annotation %[3]s, or see in wetdock pool list whether that pool exists, is ready and is granted",
 				t.project, r.pool, v1.PoolAnnotation, t.poolNames())
 		}
-		if r.address.IsValid() && !p.span.Contains(r.address) {
+		if r.address.IsValid() && !p.addrRange.Contains(r.address) {
 			return nil, refuse(reasonOutside, "spec.loadBalancerIP %s is outside the pool %s (%s); correct one of them", r.address, p.Name, p.Spec.Range)
 		}
 	case r.address.IsValid():
-		if p = t.granted.holding(r.address); p == nil {
+		if p = t.granted.containing(r.address); p == nil {
 			return nil, refuse(reasonOutside, "spec.loadBalancerIP %s is in none of the project's pools; leave it out, or choose one from wetdock pool list", r.address)
 		}
 	default:
-		if p = cmp.Or(t.granted.named(old.Pool), t.granted.holding(r.published)); p.kind() != kind {
+		if p = cmp.Or(t.granted.named(old.Pool), t.granted.containing(r.published)); p.kind() != kind {
 			p = t.granted.defaultFor(kind)
 		}
 		if p == nil {

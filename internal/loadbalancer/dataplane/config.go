@@ -1,5 +1,5 @@
-// Package dataplane is the program in a router. It picks a node for each connection to a virtual service, by rules in the
-// kernel, and keeps those in step with the nodes' health. It runs on while the service is down.
+// Package dataplane is the process that runs in a router. Its kernel rules pick a node for each connection to a virtual
+// service, and it keeps those rules in step with the nodes' health. It keeps running while the service is down.
 package dataplane
 
 import (
@@ -16,7 +16,7 @@ type Config struct {
 	ClusterID string       `json:"clusterID"`
 	Block     netip.Prefix `json:"block"`
 
-	// These let the router use its gateway's relay, which is its way to joined machines.
+	// These let the router reach joined machines through its gateway's relay.
 	FrontDoor string   `json:"frontDoor"`
 	ServiceCA string   `json:"serviceCA"`
 	Identity  pki.Pair `json:"identity"`
@@ -30,12 +30,13 @@ type Node struct {
 	Name    string     `json:"name"`
 	Address netip.Addr `json:"address"`
 	Joined  bool       `json:"joined,omitempty"`
-	// Draining gets new connections only while no other node can, and Excluded never. Both keep their open ones.
+	// A Draining node gets new connections only while no other node can take them, and an Excluded node never does. Both
+	// keep their open connections.
 	Draining bool `json:"draining,omitempty"`
 	Excluded bool `json:"excluded,omitempty"`
 }
 
-// Service is a virtual service. Its ports and sources are for the edge to judge.
+// Service is a virtual service. The edge filters its ports and sources.
 type Service struct {
 	Virtual netip.Addr `json:"virtual"`
 	// Published is the address by which the nodes know it.
@@ -47,7 +48,7 @@ type Service struct {
 // Report is the state of each virtual service, by its address.
 type Report map[netip.Addr]State
 
-// State is a virtual service's backends, by name, and what has passed it.
+// State holds the names of a virtual service's backends, and its traffic counters.
 type State struct {
 	Backends                                              []string
 	Connections, PacketsIn, BytesIn, PacketsOut, BytesOut uint64

@@ -22,11 +22,11 @@ import (
 const (
 	routeApply  = "POST /apply"
 	routeReport = "GET /report"
-	// callLimit leaves a program that has just started time to take over.
-	callLimit = 10 * time.Second
+	// callTimeout gives a process that has just started time to take over.
+	callTimeout = 10 * time.Second
 )
 
-// Control is the service's hold on a router's program. See Dir.
+// Control is how the service controls a router's data plane. See Dir.
 type Control interface {
 	Identity() pki.Pair
 	InUse() bool
@@ -34,26 +34,26 @@ type Control interface {
 	Report(context.Context) (Report, error)
 }
 
-// Dir is the folder that a router's program shares with the service.
+// Dir is the directory that a router's data plane shares with the service.
 type Dir string
 
 func (d Dir) config() string { return filepath.Join(string(d), "balance.json") }
 func (d Dir) socket() string { return filepath.Join(string(d), "balance.sock") }
 
-// Identity returns the one that was last given. It is zero if none can be read.
+// Identity returns the identity in the last configuration, or zero if it cannot be read.
 func (d Dir) Identity() pki.Pair {
 	var c struct{ Identity pki.Pair }
 	_ = atomicfile.ReadJSON(d.config(), &c)
 	return c.Identity
 }
 
-// InUse tells whether the router was ever given a configuration.
+// InUse reports whether the router was ever given a configuration.
 func (d Dir) InUse() bool {
 	_, err := os.Stat(d.config())
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// Apply returns once the router's kernel follows c.
+// Apply returns once c is applied in the router's kernel.
 func (d Dir) Apply(ctx context.Context, c Config) error {
 	c.Format = configFormat
 	text, err := json.Marshal(c)
@@ -73,15 +73,16 @@ func (d Dir) Report(ctx context.Context) (r Report, err error) {
 }
 
 func (d Dir) call(ctx context.Context, route string, result any) error {
-	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) {
-		for {
-			if c, err := unixsock.Dial("unix", d.socket()); err == nil || !pause.For(ctx, 10*time.Millisecond) {
-				return c, err
+	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true,
+		DialContext: func(context.Context, string, string) (net.Conn, error) {
+			for {
+				if c, err := unixsock.Dial("unix", d.socket()); err == nil || !pause.For(ctx, 10*time.Millisecond) {
+					return c, err
+				}
 			}
-		}
-	}}}
+		}}}
 	req, err := rpc.NewRequest(ctx, "http://router", route, nil)
 	if err == nil {
 		err = rpc.Call(client, req, result)
@@ -93,12 +94,12 @@ func (d Dir) call(ctx context.Context, route string, result any) error {
 }
 
 func (b *balancer) serve(ctx context.Context) error {
-	l, err := unixsock.Listen("unix", b.at.socket())
+	l, err := unixsock.Listen("unix", b.dir.socket())
 	if err != nil {
 		return err
 	}
 	mux := http.NewServeMux()
-	for route, answer := range map[string]func() (any, error){
+	for route, handle := range map[string]func() (any, error){
 		routeApply: func() (any, error) { return struct{}{}, b.converge(ctx) },
 		routeReport: func() (any, error) {
 			b.mu.Lock()
@@ -110,15 +111,15 @@ func (b *balancer) serve(ctx context.Context) error {
 		},
 	} {
 		mux.HandleFunc(route, func(w http.ResponseWriter, _ *http.Request) {
-			result, err := answer()
+			result, err := handle()
 			if err != nil {
 				rpc.Fail(w, err)
 				return
 			}
-			_ = json.NewEncoder(w).Encode(result) // The service may be gone.
+			_ = json.NewEncoder(w).Encode(result) // The service may have disconnected.
 		})
 	}
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: callLimit}
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: callTimeout}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	if err := server.Serve(l); ctx.Err() == nil {
 		return err

@@ -30,8 +30,9 @@ func macOf(address netip.Addr) net.HardwareAddr {
 	return append(net.HardwareAddr{0x02, 0x77}, address.AsSlice()...)
 }
 
-// relay carries packets between the router and joined machines. Each is wrapped, since its own addresses are a
-// client's and a load balancer's, and tell the gateway nothing. The link is a TAP because a frame names its next hop.
+// relay carries packets between the router and joined machines. Each packet is encapsulated, because its own addresses
+// are a client's and a load balancer's, which the gateway cannot route by. The link is a TAP because a frame names its
+// next hop.
 type relay struct {
 	index   int
 	own     netip.Addr
@@ -41,7 +42,7 @@ type relay struct {
 	running sync.WaitGroup
 }
 
-// startRelay asks current for the identity at each connection, so that a renewal breaks none.
+// startRelay calls current for the identity at each connection, so that a certificate renewal breaks no connection.
 func startRelay(ctx context.Context, current func() Config) (*relay, error) {
 	c := current()
 	device, err := rtnetlink.OpenTun(router.Relay, unix.IFF_TAP)
@@ -52,7 +53,8 @@ func startRelay(ctx context.Context, current func() Config) (*relay, error) {
 	tap, err := netlink.LinkByName(router.Relay)
 	if err == nil {
 		r.index = tap.Attrs().Index
-		err = errors.Join(netlink.LinkSetHardwareAddr(tap, macOf(r.own)), rtnetlink.Set("ipv4/conf/"+router.Relay+"/rp_filter", "0"), netlink.LinkSetUp(tap))
+		err = errors.Join(netlink.LinkSetHardwareAddr(tap, macOf(r.own)),
+			rtnetlink.Set("ipv4/conf/"+router.Relay+"/rp_filter", "0"), netlink.LinkSetUp(tap))
 	}
 	if err != nil {
 		device.Close()
@@ -62,19 +64,20 @@ func startRelay(ctx context.Context, current func() Config) (*relay, error) {
 		FrontDoor: c.FrontDoor, ClusterID: c.ClusterID, Version: version.String(), Packets: r.deliver,
 		TLS: func() *tls.Config {
 			c := current()
-			return &tls.Config{RootCAs: pki.Pool(c.ServiceCA), GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-				certificate, err := c.Identity.TLS()
-				return &certificate, err
-			}}
+			return &tls.Config{RootCAs: pki.Pool(c.ServiceCA),
+				GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+					certificate, err := c.Identity.TLS()
+					return &certificate, err
+				}}
 		},
 	})
 	ctx, r.stop = context.WithCancel(ctx)
 	r.running.Go(func() { _ = r.link.Run(ctx) }) // It logs its own failures.
-	r.running.Go(r.pump)
+	r.running.Go(r.sendFrames)
 	return r, nil
 }
 
-// close leaves the link and its routes, so that a successor finds them.
+// close leaves the link and its routes in place for the next process.
 func (r *relay) close() {
 	r.stop()
 	_ = r.device.SetReadDeadline(time.Now())
@@ -82,22 +85,22 @@ func (r *relay) close() {
 	r.device.Close()
 }
 
-// intact tells whether the link is still the one that the relay reads.
+// intact reports whether the link is still the one that the relay reads.
 func (r *relay) intact() bool {
 	tap, err := netlink.LinkByIndex(r.index)
 	return err == nil && tap.Attrs().Flags&net.FlagUp != 0
 }
 
-func (r *relay) pump() {
-	buf := make([]byte, podnet.Wrapping+podnet.MTU)
-	frame := buf[podnet.Wrapping-ethernetHeader:] // The wrapping takes the place of the frame's header.
+func (r *relay) sendFrames() {
+	buf := make([]byte, podnet.WrapOverhead+podnet.MTU)
+	frame := buf[podnet.WrapOverhead-ethernetHeader:] // The outer header overwrites the frame's header.
 	for {
 		size, err := r.device.Read(frame)
 		if err != nil {
 			return
 		}
 		if size > ethernetHeader && frame[12] == 0x08 && frame[13] == 0x00 {
-			packet := buf[:podnet.Wrapping+size-ethernetHeader]
+			packet := buf[:podnet.WrapOverhead+size-ethernetHeader]
 			podnet.Wrap(packet, r.own, netip.AddrFrom4([4]byte(frame[2:6])))
 			r.link.SendPacket(packet)
 		}

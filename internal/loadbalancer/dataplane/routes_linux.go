@@ -15,7 +15,7 @@ import (
 	"github.com/wetdock/wetdock/internal/network/router"
 )
 
-// firstTable, plus a node's mark, is the routing table that leads everything to that node.
+// firstTable, plus a node's mark, is the routing table that sends everything to that node.
 const (
 	firstTable   = 1000
 	rulePriority = 100
@@ -31,9 +31,9 @@ func (c Config) ensureRoutes(relay int) error {
 		return fmt.Errorf("read the router's routes: %w", err)
 	}
 	var errs []error
-	ruled := map[uint32]bool{}
+	hasRule := map[uint32]bool{}
 	for _, rule := range rules {
-		ruled[rule.Mark] = true
+		hasRule[rule.Mark] = true
 		if rule.Priority == rulePriority && !slices.ContainsFunc(c.Nodes, func(n Node) bool { return mark(n.Address) == rule.Mark }) {
 			errs = append(errs, netlink.RuleDel(markRule(rule.Mark)))
 		}
@@ -48,12 +48,12 @@ func (c Config) ensureRoutes(relay int) error {
 		link := bridge.Attrs().Index
 		if n.Joined {
 			link = relay
-			errs = append(errs, c.reachByRelay(n.Address, relay))
+			errs = append(errs, c.routeViaRelay(n.Address, relay))
 		}
 		errs = append(errs, netlink.RouteReplace(&netlink.Route{
 			Table: firstTable + int(mark(n.Address)), LinkIndex: link, Gw: n.Address.AsSlice(), Flags: unix.RTNH_F_ONLINK,
 		}))
-		if !ruled[mark(n.Address)] {
+		if !hasRule[mark(n.Address)] {
 			errs = append(errs, netlink.RuleAdd(markRule(mark(n.Address))))
 		}
 	}
@@ -63,8 +63,8 @@ func (c Config) ensureRoutes(relay int) error {
 	return nil
 }
 
-// reachByRelay gives a node a MAC address that spells its own, by which the relay knows where a packet must go.
-func (c Config) reachByRelay(node netip.Addr, relay int) error {
+// routeViaRelay gives a node a MAC address that encodes its IP address, from which the relay learns where a packet must go.
+func (c Config) routeViaRelay(node netip.Addr, relay int) error {
 	return errors.Join(
 		netlink.NeighSet(&netlink.Neigh{LinkIndex: relay, State: netlink.NUD_PERMANENT, IP: node.AsSlice(), HardwareAddr: macOf(node)}),
 		netlink.RouteReplace(&netlink.Route{
@@ -74,13 +74,16 @@ func (c Config) reachByRelay(node netip.Addr, relay int) error {
 
 func markRule(mark uint32) *netlink.Rule {
 	rule := netlink.NewRule()
-	rule.Family, rule.Priority, rule.Mark, rule.Table = netlink.FAMILY_V4, rulePriority, mark, firstTable+int(mark)
+	rule.Family = netlink.FAMILY_V4
+	rule.Priority = rulePriority
+	rule.Mark = mark
+	rule.Table = firstTable + int(mark)
 	return rule
 }
 
-// forgetStaleFlows ends the UDP flows to nodes that cannot serve them, so that their next packet gets another.
-// TCP connections are left: they survive a short outage, and could not move anyway.
-func (c Config) forgetStaleFlows(h health) error {
+// deleteStaleFlows deletes the UDP flows to nodes that cannot serve them, so that a flow's next packet gets another
+// node. TCP connections are left: they survive a short outage, and could not move anyway.
+func (c Config) deleteStaleFlows(h health) error {
 	services, nodes := map[netip.Addr]Service{}, map[uint32]netip.Addr{}
 	for _, s := range c.Services {
 		services[s.Virtual] = s
@@ -93,7 +96,7 @@ func (c Config) forgetStaleFlows(h health) error {
 		if flow.Forward.Protocol != unix.IPPROTO_UDP || flow.Mark == 0 {
 			return false
 		}
-		v := h.of(node, services[rtnetlink.Addr(flow.Forward.DstIP)])
+		v := h.nodeState(node, services[rtnetlink.Addr(flow.Forward.DstIP)])
 		return !exists || v == failing || v == restarting
 	})
 }

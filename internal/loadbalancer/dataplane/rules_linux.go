@@ -16,19 +16,21 @@ const (
 	stickyKey = "ip daddr . ip saddr . ct mark"
 )
 
-// table puts a node into each new connection's mark, which then routes its packets. A virtual service with no
-// backend is left out, so the router's walls refuse for it.
+// table returns the rules that store a node in each new connection's mark, which then routes the packets. A virtual
+// service with no backend is left out, so the router's isolation rules refuse its connections.
 func (c Config) table(h health) nft.Table {
 	t := nft.Table{Name: tableName}
-	pick, published, counted := map[string]string{}, map[string]string{}, map[string]string{}
-	branches := map[Service]string{} // by all but the addresses
+	pick := map[string]string{}
+	published := map[string]string{}
+	counted := map[string]string{}
+	branches := map[Service]string{} // keyed by all fields but the addresses
 	for _, s := range c.Services {
 		kind := Service{HealthCheckPort: s.HealthCheckPort, AffinitySeconds: s.AffinitySeconds}
 		if _, known := branches[kind]; !known {
-			switch backends, soon := choose(c.Nodes, s, h); {
+			switch backends, pending := chooseBackends(c.Nodes, s, h); {
 			case len(backends) > 0:
-				branches[kind] = "jump " + t.Branch("pick", picking(backends, s.AffinitySeconds)...)
-			case soon:
+				branches[kind] = "jump " + t.Branch("pick", pickRules(backends, s.AffinitySeconds)...)
+			case pending:
 				branches[kind] = "drop" // The client will try again, which it would not after a refusal.
 			default:
 				branches[kind] = ""
@@ -56,19 +58,25 @@ func (c Config) table(h health) nft.Table {
 			"ct mark != 0 ip daddr @connections dnat ip to ip daddr map @published",
 		}},
 		{Name: "count_received", Hook: "filter hook prerouting priority mangle", Rules: []string{fromHost + " ip daddr @received"}},
-		{Name: "steer", Hook: "filter hook prerouting priority -90", Rules: []string{fromHost + " ct direction original meta mark set ct mark"}},
-		{Name: "count_sent", Hook: "filter hook postrouting priority 110", Rules: []string{fmt.Sprintf("oifname %q ip saddr @sent", router.Uplink)}},
+		{
+			Name: "steer", Hook: "filter hook prerouting priority -90",
+			Rules: []string{fromHost + " ct direction original meta mark set ct mark"},
+		},
+		{
+			Name: "count_sent", Hook: "filter hook postrouting priority 110",
+			Rules: []string{fmt.Sprintf("oifname %q ip saddr @sent", router.Uplink)},
+		},
 	}
 	return t
 }
 
-// picking spreads connections evenly or, with affinity, gives a client the node that it had while that is a backend.
-func picking(backends []Node, affinitySeconds int32) (rules []string) {
-	places := make([]string, len(backends))
+// pickRules spreads connections evenly or, with affinity, gives a client its previous node while that node is a backend.
+func pickRules(backends []Node, affinitySeconds int32) (rules []string) {
+	entries := make([]string, len(backends))
 	for i, n := range backends {
-		places[i] = fmt.Sprintf("%d : %d", i, mark(n.Address))
+		entries[i] = fmt.Sprintf("%d : %d", i, mark(n.Address))
 	}
-	among := fmt.Sprintf("mod %d map { %s }", len(backends), strings.Join(places, ", "))
+	among := fmt.Sprintf("mod %d map { %s }", len(backends), strings.Join(entries, ", "))
 	if affinitySeconds == 0 {
 		return []string{"ct mark set numgen random " + among}
 	}
@@ -76,7 +84,7 @@ func picking(backends []Node, affinitySeconds int32) (rules []string) {
 	for _, n := range backends {
 		rules = append(rules, fmt.Sprintf("ct mark set %d %s @sticky %s return", mark(n.Address), stickyKey, remember))
 	}
-	// By a hash, so that a client still keeps its node when the set is full.
+	// Pick by hash, so that a client still keeps its node when the set is full.
 	return append(rules, "ct mark set jhash ip saddr "+strings.Replace(among, " map", " seed 0x77 map", 1), remember)
 }
 
@@ -92,16 +100,21 @@ func (c Config) report(h health) (Report, error) {
 		errs = append(errs, err)
 		byAddress := make(map[netip.Addr]nft.LoadedElement, len(elements))
 		for _, e := range elements {
-			address, _ := netip.ParseAddr(e.Comment) // Someone else's element counts for nobody.
+			address, _ := netip.ParseAddr(e.Comment) // A foreign element is counted for no service.
 			byAddress[address] = e
 		}
 		return byAddress
 	}
-	connections, received, sent := read("connections"), read("received"), read("sent")
+	connections := read("connections")
+	received := read("received")
+	sent := read("sent")
 	for _, s := range c.Services {
 		in, out := received[s.Virtual], sent[s.Virtual]
-		state := State{Connections: connections[s.Virtual].Packets, PacketsIn: in.Packets, BytesIn: in.Bytes, PacketsOut: out.Packets, BytesOut: out.Bytes}
-		backends, _ := choose(c.Nodes, s, h)
+		state := State{
+			Connections: connections[s.Virtual].Packets, PacketsIn: in.Packets,
+			BytesIn: in.Bytes, PacketsOut: out.Packets, BytesOut: out.Bytes,
+		}
+		backends, _ := chooseBackends(c.Nodes, s, h)
 		for _, n := range backends {
 			state.Backends = append(state.Backends, n.Name)
 		}

@@ -21,12 +21,12 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/nft"
 )
 
-// repairEvery bounds how long a deleted rule or route stays missing.
-const repairEvery = 2 * time.Second
+// resyncInterval bounds how long a deleted rule or route stays missing.
+const resyncInterval = 2 * time.Second
 
 type balancer struct {
-	at      Dir
-	life    context.Context // of the probes and the relay
+	dir     Dir
+	ctx     context.Context // of the probes and the relay
 	monitor *monitor
 	config  atomic.Pointer[Config] // nil until there is one
 
@@ -34,15 +34,15 @@ type balancer struct {
 	text   []byte     // of the config
 	relay  *relay     // nil while no joined machine is a backend
 	rules  nft.Keeper
-	health health // that the rules follow
+	health health // the health that the rules reflect
 }
 
-// Run balances in the process's network namespace, as the configuration in dir says, until ctx ends.
-// The rules stay, and go on without health checks.
+// Run balances connections in the process's network namespace, following the configuration in dir, until ctx is
+// canceled. The rules then stay in place and keep working without health checks.
 func Run(ctx context.Context, dir Dir) error {
 	g, ctx := errgroup.WithContext(ctx)
 	changed := make(chan struct{}, 1)
-	b := &balancer{at: dir, life: ctx, monitor: newMonitor(func() {
+	b := &balancer{dir: dir, ctx: ctx, monitor: newMonitor(func() {
 		select {
 		case changed <- struct{}{}:
 		default:
@@ -51,18 +51,18 @@ func Run(ctx context.Context, dir Dir) error {
 	b.takeOver(ctx)
 	g.Go(func() error { return b.serve(ctx) })
 	g.Go(func() error {
-		for complaint := ""; ; {
+		for lastError := ""; ; {
 			if err := b.converge(ctx); err == nil {
-				complaint = ""
-			} else if ctx.Err() == nil && err.Error() != complaint {
-				complaint = err.Error()
-				slog.Warn("cannot keep the load balancers", "error", err)
+				lastError = ""
+			} else if ctx.Err() == nil && err.Error() != lastError {
+				lastError = err.Error()
+				slog.Warn("cannot update the load balancers", "error", err)
 			}
 			select {
 			case <-ctx.Done():
 				return nil
 			case <-changed:
-			case <-time.After(repairEvery):
+			case <-time.After(resyncInterval):
 			}
 		}
 	})
@@ -76,7 +76,7 @@ func Run(ctx context.Context, dir Dir) error {
 	return err
 }
 
-// takeOver leaves an earlier process's rules alone until this one knows as much about the nodes.
+// takeOver leaves an earlier process's rules alone until every probe has a result.
 func (b *balancer) takeOver(ctx context.Context) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -85,7 +85,7 @@ func (b *balancer) takeOver(ctx context.Context) {
 	}
 	for {
 		_, h, err := b.prepare()
-		if err != nil || !slices.Contains(slices.Collect(maps.Values(h)), unknown) || !pause.For(ctx, firstProbeEvery) {
+		if err != nil || !slices.Contains(slices.Collect(maps.Values(h)), unknown) || !pause.For(ctx, firstProbeInterval) {
 			return
 		}
 	}
@@ -95,7 +95,7 @@ func (b *balancer) takeOver(ctx context.Context) {
 func (b *balancer) converge(ctx context.Context) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if err := b.life.Err(); err != nil {
+	if err := b.ctx.Err(); err != nil {
 		return err
 	}
 	c, h, err := b.prepare()
@@ -107,7 +107,7 @@ func (b *balancer) converge(ctx context.Context) error {
 	}
 	for target, was := range b.health {
 		if now := h[target]; (was == passing || was == restarting) && now != was && now != passing {
-			if failure := c.forgetStaleFlows(h); failure != nil {
+			if failure := c.deleteStaleFlows(h); failure != nil {
 				return errors.Join(err, failure)
 			}
 			break
@@ -125,11 +125,11 @@ func (b *balancer) prepare() (*Config, health, error) {
 		return nil, nil, err
 	}
 	relay, errRelay := b.ensureRelay(c)
-	return c, b.monitor.watch(b.life, c.probes()), errors.Join(err, errRelay, c.ensureRoutes(relay))
+	return c, b.monitor.watch(b.ctx, c.probeTargets()), errors.Join(err, errRelay, c.ensureRoutes(relay))
 }
 
 func (b *balancer) load() error {
-	text, err := os.ReadFile(b.at.config())
+	text, err := os.ReadFile(b.dir.config())
 	if errors.Is(err, fs.ErrNotExist) || err == nil && b.text != nil && bytes.Equal(text, b.text) {
 		return nil
 	}
@@ -141,9 +141,10 @@ func (b *balancer) load() error {
 		err = fmt.Errorf("it has format %d, not %d", c.Format, configFormat)
 	}
 	if err != nil {
-		return fmt.Errorf("read %s: %w", b.at.config(), err)
+		return fmt.Errorf("read %s: %w", b.dir.config(), err)
 	}
-	if old := b.config.Swap(&c); b.relay != nil && old.FrontDoor != c.FrontDoor {
+	old := b.config.Swap(&c)
+	if b.relay != nil && old.FrontDoor != c.FrontDoor {
 		b.relay.close()
 		b.relay = nil
 	}
@@ -159,7 +160,7 @@ func (b *balancer) ensureRelay(c *Config) (index int, err error) {
 		b.relay = nil
 	}
 	if b.relay == nil && needed {
-		b.relay, err = startRelay(b.life, func() Config { return *b.config.Load() })
+		b.relay, err = startRelay(b.ctx, func() Config { return *b.config.Load() })
 	}
 	if b.relay == nil {
 		return 0, err

@@ -15,74 +15,75 @@ import (
 )
 
 // FrontDoor is where routers reach the service.
-func (f *Fleet) FrontDoor() string { return f.Door }
+func (m *Fleet) FrontDoor() string { return m.Door }
 
-// EnsureRouter has nothing to do: an edge starts a router for each order that has one.
+// EnsureRouter has nothing to do: an edge starts a router for each ClusterConfig that has one.
 func (*Fleet) EnsureRouter(context.Context, string, netip.Prefix) error { return nil }
 
 // StopRouter does not wait for the edge.
-func (f *Fleet) StopRouter(ctx context.Context, clusterID string, _ netip.Prefix) error {
-	_, err := f.edit(ctx, clusterID, func(o *Order) { o.Router = nil })
+func (m *Fleet) StopRouter(ctx context.Context, clusterID string, _ netip.Prefix) error {
+	_, err := m.update(ctx, clusterID, func(o *ClusterConfig) { o.Router = nil })
 	return err
 }
 
-// Remove deletes a cluster's order, whether or not an edge answers.
-func (f *Fleet) Remove(ctx context.Context, clusterID string) error {
+// Remove deletes a cluster's configuration, whether or not an edge answers.
+func (m *Fleet) Remove(ctx context.Context, clusterID string) error {
 	for {
-		if version, err := f.edit(ctx, clusterID, func(o *Order) { o.Router, o.Services = nil, nil }); version == "" {
+		if version, err := m.update(ctx, clusterID, func(o *ClusterConfig) { o.Router, o.Services = nil, nil }); version == "" {
 			return err
 		}
 	}
 }
 
-func (f *Fleet) edit(ctx context.Context, id string, edit func(*Order)) (version string, err error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if err := f.reread(ctx); err != nil {
+func (m *Fleet) update(ctx context.Context, id string, edit func(*ClusterConfig)) (version string, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if err := m.resync(ctx); err != nil {
 		return "", err
 	}
-	return f.change(ctx, id, edit)
+	return m.updateLocked(ctx, id, edit)
 }
 
-// RouterLogs writes what a cluster's router has logged since it came to the edge that it is on.
-func (f *Fleet) RouterLogs(ctx context.Context, w io.Writer, clusterID string, lines int, follow bool) error {
-	if !f.Balancing(clusterID).InUse() {
+// RouterLogs writes what a cluster's router has logged since it started on its current edge.
+func (m *Fleet) RouterLogs(ctx context.Context, w io.Writer, clusterID string, lines int, follow bool) error {
+	if !m.Balancing(clusterID).InUse() {
 		return fs.ErrNotExist
 	}
-	req, err := f.request(ctx, clusterID, RouteLogs, strconv.Itoa(lines), strconv.FormatBool(follow))
+	req, err := m.request(ctx, clusterID, RouteLogs, strconv.Itoa(lines), strconv.FormatBool(follow))
 	if err != nil {
 		return err
 	}
-	body, err := rpc.Open(f.http, req)
+	body, err := rpc.Open(m.http, req)
 	if err != nil {
-		f.holders.Delete(clusterID)
+		m.holders.Delete(clusterID)
 		return rpc.Cause(err)
 	}
 	defer body.Close()
-	if _, err = io.Copy(w, body); ctx.Err() != nil {
-		return nil // The reader has had enough.
+	_, err = io.Copy(w, body)
+	if ctx.Err() != nil {
+		return nil // The reader has canceled.
 	}
 	return err
 }
 
-// Balancing leads to a cluster's router, on whichever edge it is.
-func (f *Fleet) Balancing(clusterID string) dataplane.Control { return router{f, clusterID} }
+// Balancing returns the control interface of a cluster's router, on whichever edge it runs.
+func (m *Fleet) Balancing(clusterID string) dataplane.Control { return router{m, clusterID} }
 
 type router struct {
 	*Fleet
 	id string
 }
 
-func (r router) given() *dataplane.Config {
+func (r router) config() *dataplane.Config {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.order(r.id).Router
+	return r.clusterConfig(r.id).Router
 }
 
-func (r router) InUse() bool { return r.given() != nil }
+func (r router) InUse() bool { return r.config() != nil }
 
 func (r router) Identity() pki.Pair {
-	if c := r.given(); c != nil {
+	if c := r.config(); c != nil {
 		return c.Identity
 	}
 	return pki.Pair{}
@@ -92,13 +93,13 @@ func (r router) Apply(ctx context.Context, c dataplane.Config) error {
 	if len(c.Services) == 0 {
 		return r.StopRouter(ctx, r.id, c.Block)
 	}
-	version, err := r.edit(ctx, r.id, func(o *Order) { o.Router = &c })
+	version, err := r.update(ctx, r.id, func(o *ClusterConfig) { o.Router = &c })
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, awaitTime)
+	ctx, cancel := context.WithTimeout(ctx, applyTimeout)
 	defer cancel()
-	return r.await(ctx, r.id, RouteAwaitRouter, version)
+	return r.waitApplied(ctx, r.id, RouteAwaitRouter, version)
 }
 
 func (r router) Report(ctx context.Context) (report dataplane.Report, err error) {

@@ -17,43 +17,46 @@ import (
 	"github.com/wetdock/wetdock/internal/network/edge"
 )
 
-type survey struct {
-	mu   sync.Mutex
-	host edge.Host
-	at   time.Time
+type surveyCache struct {
+	mu      sync.Mutex
+	host    edge.Host
+	updated time.Time
 }
 
-// PostOf reads a node's Lease. It is zero for any other.
-func PostOf(lease *coordinationv1.Lease) (p Post) {
-	_ = json.Unmarshal([]byte(lease.Annotations[PostAnnotation]), &p)
+// NodeInfoOf decodes a node's Lease. It returns zero for any other Lease.
+func NodeInfoOf(lease *coordinationv1.Lease) (p NodeInfo) {
+	_ = json.Unmarshal([]byte(lease.Annotations[NodeInfoAnnotation]), &p)
 	return p
 }
 
 // Survey describes all edges' nodes as one host.
-func (f *Fleet) Survey(ctx context.Context, _ []netipx.IPRange) (edge.Host, error) {
-	f.survey.mu.Lock()
-	defer f.survey.mu.Unlock()
-	if time.Since(f.survey.at) > 5*time.Second {
+func (m *Fleet) Survey(ctx context.Context, _ []netipx.IPRange) (edge.Host, error) {
+	m.surveyCache.mu.Lock()
+	defer m.surveyCache.mu.Unlock()
+	if time.Since(m.surveyCache.updated) > 5*time.Second {
 		var leases coordinationv1.LeaseList
-		if err := f.Client.List(ctx, &leases, client.InNamespace(installation.EdgeNamespace), client.MatchingLabels(installation.Labels(installation.Edge))); err != nil {
+		if err := m.Client.List(ctx, &leases, client.InNamespace(installation.EdgeNamespace),
+			client.MatchingLabels(installation.Labels(installation.Edge))); err != nil {
 			return edge.Host{}, err
 		}
-		posts := make([]Post, len(leases.Items))
+		nodes := make([]NodeInfo, len(leases.Items))
 		for i := range leases.Items {
-			posts[i] = PostOf(&leases.Items[i])
+			nodes[i] = NodeInfoOf(&leases.Items[i])
 		}
-		f.survey.host, f.survey.at = hostOf(posts), time.Now()
+		m.surveyCache.host, m.surveyCache.updated = hostOf(nodes), time.Now()
 	}
-	return f.survey.host, nil
+	return m.surveyCache.host, nil
 }
 
-// hostOf owns no address: a node's own cannot move, so it is kept from load balancers as a gateway's is.
-func hostOf(posts []Post) edge.Host {
-	h := edge.Host{Several: true}
-	for _, p := range posts {
+// hostOf merges the nodes into a Host that owns no address. A node's own address cannot move, so it is withheld from
+// load balancers like a gateway's.
+func hostOf(nodes []NodeInfo) edge.Host {
+	h := edge.Host{MultiNode: true}
+	for _, p := range nodes {
 		h.Gateways = append(h.Gateways, p.Gateways...)
 		for _, a := range p.Addresses {
-			if h.Gateways = append(h.Gateways, a.Address.Addr()); a.Address.Bits() < 31 {
+			h.Gateways = append(h.Gateways, a.Address.Addr())
+			if a.Address.Bits() < 31 {
 				h.Gateways = append(h.Gateways, a.Address.Masked().Addr(), netipx.PrefixLastIP(a.Address))
 			}
 			h.Networks = append(h.Networks, a.Address.Masked())

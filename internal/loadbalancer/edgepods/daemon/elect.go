@@ -22,10 +22,13 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
-// elect claims what is this edge's to take, and returns the orders that it holds. A claim counts once it has come back.
-func (s *station) elect(ctx context.Context) map[string]order {
-	versions, nodes, clusters := map[string]string{}, map[string]*coordinationv1.Lease{}, map[string]*coordinationv1.Lease{}
-	for _, object := range s.leases.GetStore().List() {
+// elect claims the clusters that fall to this edge, and returns the configurations of those it holds. A claim counts
+// once the informer shows it.
+func (d *daemon) elect(ctx context.Context) map[string]clusterConfig {
+	versions := map[string]string{}
+	nodes := map[string]*coordinationv1.Lease{}
+	clusters := map[string]*coordinationv1.Lease{}
+	for _, object := range d.leases.GetStore().List() {
 		lease := object.(*coordinationv1.Lease)
 		if node, ok := strings.CutPrefix(lease.Name, edgepods.NodePrefix); ok {
 			versions[node], nodes[node] = lease.ResourceVersion, lease
@@ -33,30 +36,32 @@ func (s *station) elect(ctx context.Context) map[string]order {
 			clusters[id] = lease
 		}
 	}
-	s.roll.hear(s.node, versions)
-	if s.pulse.lost() && s.othersAreHeard(ctx, nodes) {
+	d.membership.observe(d.node, versions)
+	if d.heartbeat.lost() && d.othersAreReady(ctx, nodes) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
 	var writing errgroup.Group
 	writing.SetLimit(16)
-	held := map[string]order{}
-	for id, o := range s.orders {
+	held := map[string]clusterConfig{}
+	for id, o := range d.configs {
 		holder := ""
 		if lease := clusters[id]; lease != nil {
 			holder = ptr.Deref(lease.Spec.HolderIdentity, "")
 		}
-		if holder == s.node {
+		if holder == d.node {
 			held[id] = o
-		} else if !s.pulse.lost() && s.roll.heir(id, holder) == s.node {
-			writing.Go(func() error { return s.claim(ctx, o, clusters[id]) })
+		} else if !d.heartbeat.lost() && d.membership.chooseHolder(id, holder) == d.node {
+			writing.Go(func() error { return d.claim(ctx, o, clusters[id]) })
 		}
 	}
 	for node, lease := range nodes {
-		if s.roll.silence(node) > forgottenAfter {
+		if d.membership.missedBeats(node) > deleteAfter {
 			writing.Go(func() error {
-				return s.api.Delete(ctx, lease.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &lease.ResourceVersion}})
+				return d.api.Delete(ctx, lease.Name, metav1.DeleteOptions{
+					Preconditions: &metav1.Preconditions{ResourceVersion: &lease.ResourceVersion},
+				})
 			})
 		}
 	}
@@ -66,26 +71,31 @@ func (s *station) elect(ctx context.Context) map[string]order {
 	return held
 }
 
-// claim fails if the Lease is not as this edge saw it.
-func (s *station) claim(ctx context.Context, o order, seen *coordinationv1.Lease) (err error) {
+// claim takes a cluster's Lease. It fails if the Lease has changed since this edge saw it.
+func (d *daemon) claim(ctx context.Context, o clusterConfig, seen *coordinationv1.Lease) (err error) {
 	lease := &coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Name: o.secret.Name, OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Secret", Name: o.secret.Name, UID: o.secret.UID}}},
-		Spec:       coordinationv1.LeaseSpec{HolderIdentity: &s.node, AcquireTime: new(metav1.NowMicro())},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: o.secret.Name, OwnerReferences: []metav1.OwnerReference{
+				{APIVersion: "v1", Kind: "Secret", Name: o.secret.Name, UID: o.secret.UID},
+			},
+		},
+		Spec: coordinationv1.LeaseSpec{HolderIdentity: &d.node, AcquireTime: new(metav1.NowMicro())},
 	}
 	if seen == nil {
-		_, err = s.api.Create(ctx, lease, metav1.CreateOptions{})
+		_, err = d.api.Create(ctx, lease, metav1.CreateOptions{})
 	} else {
 		lease.ResourceVersion = seen.ResourceVersion
-		_, err = s.api.Update(ctx, lease, metav1.UpdateOptions{})
+		_, err = d.api.Update(ctx, lease, metav1.UpdateOptions{})
 	}
 	return err
 }
 
-// othersAreHeard tells an edge that is cut off, whose addresses others are about to take, from an API that is down for all.
-func (s *station) othersAreHeard(ctx context.Context, nodes map[string]*coordinationv1.Lease) bool {
+// othersAreReady distinguishes an edge that is cut off, whose addresses others are about to take, from an API that is
+// down for all edges.
+func (d *daemon) othersAreReady(ctx context.Context, nodes map[string]*coordinationv1.Lease) bool {
 	var others []netip.Addr
 	for node, lease := range nodes {
-		if address := edgepods.PostOf(lease).Address; node != s.node && address.IsValid() && len(others) < 8 {
+		if address := edgepods.NodeInfoOf(lease).Address; node != d.node && address.IsValid() && len(others) < 8 {
 			others = append(others, address)
 		}
 	}
@@ -95,12 +105,12 @@ func (s *station) othersAreHeard(ctx context.Context, nodes map[string]*coordina
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	direct := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
-	heard, _ := hedge.First(ctx, others, 0, func(ctx context.Context, address netip.Addr, _ func()) (bool, error) {
+	reachable, _ := hedge.First(ctx, others, 0, func(ctx context.Context, address netip.Addr, _ func()) (bool, error) {
 		req, err := rpc.NewRequest(ctx, fmt.Sprint("http://", netip.AddrPortFrom(address, installation.HealthPort)), "GET /readyz", nil)
 		if err == nil {
 			err = rpc.Call(direct, req, nil)
 		}
 		return true, err
 	}, func(bool) {})
-	return heard
+	return reachable
 }

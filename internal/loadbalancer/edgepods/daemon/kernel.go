@@ -20,58 +20,60 @@ import (
 	"github.com/wetdock/wetdock/internal/network/edge"
 )
 
-// repairEvery bounds how long flushed rules stay so.
-const repairEvery = 2 * time.Second
+// resyncInterval bounds how long flushed rules stay missing.
+const resyncInterval = 2 * time.Second
 
-// kernel is what the edge has made on its node. While it holds no cluster, that is nothing.
+// kernel is what the edge has set up on its node. It is empty while the edge holds no cluster.
 type kernel struct {
 	edge    *edge.Edge
 	sink    io.Closer // nil while it holds nothing
-	service string    // whose the sink and the routers are
+	service string    // the service that owns the sink and the routers
 	routers map[string]*router
-	// ended hears that a router has. It must not block.
-	ended func()
+	// onExit is called when a router exits. It must not block.
+	onExit func()
 
-	outcomes map[string]outcome
-	at       time.Time
+	outcomes  map[string]outcome
+	appliedAt time.Time
 }
 
-// outcome is how a version of a cluster's order was carried out.
+// outcome is the result of applying one version of a cluster's configuration.
 type outcome struct {
 	version string
 	router  *router // nil if it has none
-	// They are kept apart, since the service awaits the edge for all clusters at once.
+	// The errors are separate, because the service waits for the edge of all clusters at once.
 	errRouter, errEdge error
 }
 
-func (o outcome) fault() error { return errors.Join(o.errRouter, o.errEdge) }
+func (o outcome) err() error { return errors.Join(o.errRouter, o.errEdge) }
 
-// follow makes the node carry out just these orders.
-func (k *kernel) follow(ctx context.Context, setup *edgepods.Setup, held map[string]order) map[string]outcome {
-	if time.Since(k.at) < repairEvery && maps.EqualFunc(held, k.outcomes, func(o order, was outcome) bool { return o.secret.ResourceVersion == was.version }) {
+// apply makes the node serve exactly these configurations.
+func (k *kernel) apply(ctx context.Context, setup *edgepods.Setup, held map[string]clusterConfig) map[string]outcome {
+	if time.Since(k.appliedAt) < resyncInterval &&
+		maps.EqualFunc(held, k.outcomes, func(o clusterConfig, was outcome) bool { return o.secret.ResourceVersion == was.version }) {
 		return k.outcomes
 	}
 	if k.sink != nil && (len(held) == 0 || k.service != setup.ServiceID) {
 		if err := k.clear(ctx); err != nil {
-			slog.Warn("cannot take the edge's rules away", "error", err)
+			slog.Warn("cannot remove the edge's rules", "error", err)
 		}
 	}
-	outcomes := k.followRouters(ctx, setup, held)
-	errEdge := k.open(ctx, setup, held)
+	outcomes := k.applyRouters(ctx, setup, held)
+	errEdge := k.applyEdge(ctx, setup, held)
 	for id, o := range outcomes {
 		o.errEdge = errEdge
-		if was, known := k.outcomes[id]; o.fault() != nil && fmt.Sprint(o.fault()) != fmt.Sprint(was.fault()) && ctx.Err() == nil {
-			slog.Warn("cannot open a cluster's load balancers", "cluster", id, "error", o.fault())
+		if was, known := k.outcomes[id]; o.err() != nil && fmt.Sprint(o.err()) != fmt.Sprint(was.err()) && ctx.Err() == nil {
+			slog.Warn("cannot open a cluster's load balancers", "cluster", id, "error", o.err())
 		} else if !known {
 			slog.Info("holding a cluster's addresses", "cluster", id)
 		}
 		outcomes[id] = o
 	}
-	k.outcomes, k.at = outcomes, time.Now()
+	k.outcomes = outcomes
+	k.appliedAt = time.Now()
 	return outcomes
 }
 
-func (k *kernel) followRouters(ctx context.Context, setup *edgepods.Setup, held map[string]order) map[string]outcome {
+func (k *kernel) applyRouters(ctx context.Context, setup *edgepods.Setup, held map[string]clusterConfig) map[string]outcome {
 	for id, r := range k.routers {
 		if held[id].Router == nil {
 			r.stop()
@@ -86,12 +88,12 @@ func (k *kernel) followRouters(ctx context.Context, setup *edgepods.Setup, held 
 	g.SetLimit(8)
 	for id, o := range held {
 		if o.Router != nil && k.routers[id] == nil {
-			k.routers[id] = newRouter(setup, o.Router, k.ended)
+			k.routers[id] = newRouter(setup, o.Router, k.onExit)
 		}
 		result := outcome{version: o.secret.ResourceVersion, router: k.routers[id]}
 		g.Go(func() error {
 			if result.router != nil {
-				result.errRouter = result.router.follow(ctx, o)
+				result.errRouter = result.router.apply(ctx, o)
 			}
 			mu.Lock()
 			defer mu.Unlock()
@@ -103,18 +105,21 @@ func (k *kernel) followRouters(ctx context.Context, setup *edgepods.Setup, held 
 	return outcomes
 }
 
-func (k *kernel) open(ctx context.Context, setup *edgepods.Setup, held map[string]order) (err error) {
+func (k *kernel) applyEdge(ctx context.Context, setup *edgepods.Setup, held map[string]clusterConfig) (err error) {
 	if len(held) == 0 {
 		return nil
 	}
 	if k.sink == nil {
-		if k.sink, err = edge.MortalSink(setup.ServiceID); err != nil {
+		k.sink, err = edge.EphemeralSink(setup.ServiceID)
+		if err != nil {
 			return err
 		}
 		k.service = setup.ServiceID
 	}
-	// No router here has machines, which alone would ask the node for DNS.
-	config := edge.Config{ServiceID: setup.ServiceID, Network: setup.Network, Ranges: setup.Ranges, FrontDoorPort: installation.FrontDoorPort, DNSPort: 53}
+	// Only machines would use the node's DNS, and no router here has machines.
+	config := edge.Config{
+		ServiceID: setup.ServiceID, Network: setup.Network, Ranges: setup.Ranges, FrontDoorPort: installation.FrontDoorPort, DNSPort: 53,
+	}
 	for _, id := range slices.Sorted(maps.Keys(held)) {
 		config.Services = append(config.Services, held[id].Services...)
 	}

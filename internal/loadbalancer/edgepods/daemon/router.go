@@ -18,31 +18,31 @@ import (
 	links "github.com/wetdock/wetdock/internal/network/router"
 )
 
-// checkEvery bounds how long a router's links stay broken. It repairs its rules by itself.
-const checkEvery = 10 * time.Second
+// linkCheckInterval bounds how long a router's links stay broken. The router repairs its rules by itself.
+const linkCheckInterval = 10 * time.Second
 
-// router is a child in a network namespace of its own. Both end with the pod's container.
+// router is a child process in its own network namespace. Both are gone when the pod's container stops.
 type router struct {
 	links.Router
-	dir     dataplane.Dir
-	journal journal
-	ended   func()
+	dir       dataplane.Dir
+	logBuffer logBuffer
+	onExit    func()
 
 	process *os.Process
-	done    chan struct{} // closed once the process has ended; nil before its start
-	// version is that of the order which it last followed, and at tells when.
-	version string
-	at      time.Time
+	done    chan struct{} // closed once the process has exited; nil before it starts
+	// The version of the configuration that was last applied, and when.
+	version   string
+	appliedAt time.Time
 }
 
-func newRouter(setup *edgepods.Setup, c *dataplane.Config, ended func()) *router {
+func newRouter(setup *edgepods.Setup, c *dataplane.Config, onExit func()) *router {
 	return &router{
 		Router: links.Router{ServiceID: setup.ServiceID, ClusterID: c.ClusterID, Network: setup.Network, Block: c.Block, DNSPort: 53},
-		dir:    dataplane.Dir(filepath.Join(routerDir, filepath.Base(c.ClusterID))), ended: ended,
+		dir:    dataplane.Dir(filepath.Join(routerDir, filepath.Base(c.ClusterID))), onExit: onExit,
 	}
 }
 
-func (r *router) runs() bool {
+func (r *router) running() bool {
 	select {
 	case <-r.done:
 		return false
@@ -51,13 +51,13 @@ func (r *router) runs() bool {
 	}
 }
 
-func (r *router) follow(ctx context.Context, o order) error {
-	if !r.runs() {
+func (r *router) apply(ctx context.Context, o clusterConfig) error {
+	if !r.running() {
 		if err := r.start(); err != nil {
 			return fmt.Errorf("start the router: %w", err)
 		}
 	}
-	if r.version == o.secret.ResourceVersion && time.Since(r.at) < checkEvery {
+	if r.version == o.secret.ResourceVersion && time.Since(r.appliedAt) < linkCheckInterval {
 		return nil
 	}
 	if err := r.Ensure(ctx); err != nil {
@@ -66,7 +66,8 @@ func (r *router) follow(ctx context.Context, o order) error {
 	if err := r.dir.Apply(ctx, *o.Router); err != nil {
 		return err
 	}
-	r.version, r.at = o.secret.ResourceVersion, time.Now()
+	r.version = o.secret.ResourceVersion
+	r.appliedAt = time.Now()
 	return nil
 }
 
@@ -76,23 +77,28 @@ func (r *router) start() error {
 		return err
 	}
 	cmd := exec.Command(self, "internal", "router", string(r.dir))
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = &r.journal, &r.journal, &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
+	cmd.Stdout = &r.logBuffer
+	cmd.Stderr = &r.logBuffer
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
 	if err := cmd.Start(); err != nil {
 		return err
 	}
 	done := make(chan struct{})
-	r.process, r.done, r.version, r.NetNS = cmd.Process, done, "", fmt.Sprintf("/proc/%d/ns/net", cmd.Process.Pid)
+	r.process = cmd.Process
+	r.done = done
+	r.version = ""
+	r.NetNS = fmt.Sprintf("/proc/%d/ns/net", cmd.Process.Pid)
 	go func() {
-		fmt.Fprintln(&r.journal, "the router has ended:", cmd.Wait())
+		fmt.Fprintln(&r.logBuffer, "the router has ended:", cmd.Wait())
 		close(done)
-		r.ended()
+		r.onExit()
 	}()
 	return nil
 }
 
 func (r *router) stop() {
-	if r.runs() {
-		_ = r.process.Kill() // It may have just ended.
+	if r.running() {
+		_ = r.process.Kill() // It may have just exited.
 		<-r.done
 	}
 	if err := errors.Join(links.Unlink(r.ServiceID, r.Block), os.RemoveAll(string(r.dir))); err != nil {

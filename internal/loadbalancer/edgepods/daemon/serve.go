@@ -22,16 +22,17 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
 
-// serve answers the service until ctx ends.
-func (s *station) serve(ctx context.Context) error {
+// serve answers the service until ctx is canceled.
+func (d *daemon) serve(ctx context.Context) error {
 	mux := http.NewServeMux()
-	for route, answer := range map[string]func(http.ResponseWriter, *http.Request, outcome) error{
-		edgepods.RouteAwaitEdge: s.serveAwait, edgepods.RouteAwaitRouter: s.serveAwait, edgepods.RouteReport: serveReport, edgepods.RouteLogs: serveLogs,
+	for route, handle := range map[string]func(http.ResponseWriter, *http.Request, outcome) error{
+		edgepods.RouteAwaitEdge: d.serveAwait, edgepods.RouteAwaitRouter: d.serveAwait,
+		edgepods.RouteReport: serveReport, edgepods.RouteLogs: serveLogs,
 	} {
 		mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
-			o, err := s.outcome(r)
+			o, err := d.outcome(r)
 			if err == nil {
-				err = answer(w, r, o)
+				err = handle(w, r, o)
 			}
 			rpc.Fail(w, err)
 		})
@@ -40,7 +41,7 @@ func (s *station) serve(ctx context.Context) error {
 		Addr: fmt.Sprint(":", installation.ControlPort), Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug), // Anyone on the node's networks can fail a handshake.
 		TLSConfig: &tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
-			setup := s.setup.Load()
+			setup := d.setup.Load()
 			if setup == nil {
 				return nil, errors.New("the edge has no certificate yet")
 			}
@@ -54,31 +55,31 @@ func (s *station) serve(ctx context.Context) error {
 	return nil
 }
 
-func (s *station) outcome(r *http.Request) (outcome, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	o, held := s.outcomes[r.PathValue("id")]
+func (d *daemon) outcome(r *http.Request) (outcome, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	o, held := d.outcomes[r.PathValue("id")]
 	if !held {
 		return o, &rpc.Error{Status: http.StatusConflict, Message: "this edge does not hold the cluster"}
 	}
 	return o, nil
 }
 
-func (s *station) serveAwait(_ http.ResponseWriter, r *http.Request, o outcome) error {
+func (d *daemon) serveAwait(_ http.ResponseWriter, r *http.Request, o outcome) error {
 	for {
-		order, err := resourceversion.CompareResourceVersion(o.version, r.PathValue("version"))
+		comparison, err := resourceversion.CompareResourceVersion(o.version, r.PathValue("version"))
 		switch {
 		case err != nil:
 			return err
-		case order >= 0 && r.Pattern == edgepods.RouteAwaitRouter:
+		case comparison >= 0 && r.Pattern == edgepods.RouteAwaitRouter:
 			return o.errRouter
-		case order >= 0:
+		case comparison >= 0:
 			return o.errEdge
 		}
 		if !pause.For(r.Context(), 5*time.Millisecond) {
 			return r.Context().Err()
 		}
-		if o, err = s.outcome(r); err != nil {
+		if o, err = d.outcome(r); err != nil {
 			return err
 		}
 	}
@@ -96,7 +97,7 @@ func serveReport(w http.ResponseWriter, r *http.Request, o outcome) (err error) 
 
 func serveLogs(w http.ResponseWriter, r *http.Request, o outcome) error {
 	if lines, _ := strconv.Atoi(r.PathValue("lines")); o.router != nil { // Without a number, all that is kept.
-		o.router.journal.tail(r.Context(), rpc.Flushing{ResponseWriter: w}, lines, r.PathValue("follow") == "true")
+		o.router.logBuffer.tail(r.Context(), rpc.Flushing{ResponseWriter: w}, lines, r.PathValue("follow") == "true")
 	}
 	return nil
 }

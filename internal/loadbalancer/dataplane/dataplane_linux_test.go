@@ -21,7 +21,7 @@ func TestMain(m *testing.M) { nstest.Main(m) }
 
 func node(n byte) netip.Addr { return netip.AddrFrom4([4]byte{10, 208, 4, n}) }
 
-func TestChoose(t *testing.T) {
+func TestChooseBackends(t *testing.T) {
 	const checkPort = 30000
 	// Each letter is a node: passing, failing, unknown, draining, excluded, restarting, or passing or restarting (R) with no pod.
 	for _, c := range []struct {
@@ -45,8 +45,10 @@ func TestChoose(t *testing.T) {
 		h, s := health{}, Service{}
 		for i, letter := range c.nodes {
 			n := Node{Name: string(letter), Address: node(byte(i + 2)), Draining: letter == 'd', Excluded: letter == 'x'}
-			alive, pods := netip.AddrPortFrom(n.Address, nodePort), netip.AddrPortFrom(n.Address, checkPort)
-			nodes, h[alive], h[pods] = append(nodes, n), passing, passing
+			alive, pods := netip.AddrPortFrom(n.Address, healthzPort), netip.AddrPortFrom(n.Address, checkPort)
+			nodes = append(nodes, n)
+			h[alive] = passing
+			h[pods] = passing
 			switch letter {
 			case 'f':
 				h[alive] = failing
@@ -63,12 +65,12 @@ func TestChoose(t *testing.T) {
 		if c.local {
 			s.HealthCheckPort = checkPort
 		}
-		backends, soon := choose(nodes, s, h)
+		backends, pending := chooseBackends(nodes, s, h)
 		got := ""
 		for _, n := range backends {
 			got += n.Name
 		}
-		if got == "" && soon {
+		if got == "" && pending {
 			got = "soon"
 		}
 		if got != c.want {
@@ -80,24 +82,24 @@ func TestChoose(t *testing.T) {
 func TestOnlyARecentRefusalCountsAsARestart(t *testing.T) {
 	refusal := fmt.Errorf("dial: %w", syscall.ECONNREFUSED)
 	for name, c := range map[string]struct {
-		was, want   verdict
+		was, want   probeState
 		err         error
 		sinceAnswer time.Duration
 	}{
 		"kube-proxy restarts":          {passing, restarting, refusal, 2 * time.Second},
-		"it is still starting":         {restarting, restarting, refusal, restartLimit - time.Second},
-		"it does not come back":        {restarting, failing, refusal, restartLimit},
+		"it is still starting":         {restarting, restarting, refusal, restartTimeout - time.Second},
+		"it does not come back":        {restarting, failing, refusal, restartTimeout},
 		"the node is silent":           {passing, failing, context.DeadlineExceeded, 2 * time.Second},
 		"the node boots with no rules": {failing, failing, refusal, 3 * time.Second},
 		"the port has never answered":  {unknown, failing, refusal, 0},
 	} {
-		if got := unanswered(c.was, c.err, c.sinceAnswer); got != c.want {
-			t.Errorf("%s: got the verdict %d, want %d", name, got, c.want)
+		if got := stateAfterTimeout(c.was, c.err, c.sinceAnswer); got != c.want {
+			t.Errorf("%s: got the state %d, want %d", name, got, c.want)
 		}
 	}
 }
 
-func TestTheProgramFollowsHealthAndOutlivesItself(t *testing.T) {
+func TestRulesFollowHealthAndSurviveARestart(t *testing.T) {
 	self, nodes := nstest.Self(t), nstest.NewHost(t)
 	self.Connect(router.Bridge, "10.208.4.1/22", nodes, "eth0", "10.208.4.2/22")
 	nodes.Run("ip address add 10.208.4.3/22 dev eth0")
@@ -108,7 +110,7 @@ func TestTheProgramFollowsHealthAndOutlivesItself(t *testing.T) {
 			w.WriteHeader(int(second.Load()))
 		}
 	})}
-	l := nodes.Listen(fmt.Sprint(":", nodePort))
+	l := nodes.Listen(fmt.Sprint(":", healthzPort))
 	go func() { _ = server.Serve(l) }()
 	defer server.Close()
 

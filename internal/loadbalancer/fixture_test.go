@@ -26,8 +26,8 @@ func TestMain(m *testing.M) {
 
 var (
 	network = netip.MustParsePrefix("10.208.0.0/13")
-	// theHost has 203.0.113.1, behind the gateway .2, and listens on TCP port 3.
-	theHost = edge.Host{
+	// testHost has 203.0.113.1, behind the gateway .2, and listens on TCP port 3.
+	testHost = edge.Host{
 		Links:     []string{"wan", "lan"},
 		Addresses: []edge.LinkAddress{{Link: "wan", Address: netip.MustParsePrefix("203.0.113.1/24")}},
 		Gateways:  []netip.Addr{netip.MustParseAddr("203.0.113.2")},
@@ -35,11 +35,11 @@ var (
 	}
 )
 
-// world plays the management API and the clusters' APIs, for the functions that decide.
-type world struct {
+// fixture stands in for the management API and the clusters' APIs, for the pure decision functions.
+type fixture struct {
 	Plan
 	services  map[string]map[string]*corev1.Service // by cluster and name
-	verdicts  map[string]*refusal                   // by the name of the record
+	refusals  map[string]*refusal                   // by the name of the LoadBalancer
 	clock     int64
 	byDefault v1.Exposure
 }
@@ -52,9 +52,9 @@ func poolOf(name string, kind v1.Exposure, addresses string, isDefault bool) v1.
 	}
 }
 
-// newWorld has the clusters a and b in the project red, and c in blue.
-func newWorld() *world {
-	w := &world{services: map[string]map[string]*corev1.Service{}, verdicts: map[string]*refusal{}, byDefault: v1.External}
+// newFixture has the clusters a and b in the project red, and c in blue.
+func newFixture() *fixture {
+	w := &fixture{services: map[string]map[string]*corev1.Service{}, refusals: map[string]*refusal{}, byDefault: v1.External}
 	w.Pools = []v1.AddressPool{
 		poolOf("public", v1.External, "198.51.100.1-198.51.100.4", true),
 		poolOf("office", v1.Internal, "192.0.2.1-192.0.2.3", true),
@@ -71,15 +71,17 @@ func newWorld() *world {
 	return w
 }
 
-func (w *world) tick() metav1.Time {
+func (w *fixture) tick() metav1.Time {
 	w.clock++
 	return metav1.NewTime(time.Unix(w.clock, 0))
 }
 
-// put makes a Service on TCP port 1, or replaces all that its owner wrote.
-func (w *world) put(cluster, name string, edits ...func(*corev1.Service)) *corev1.Service {
+// put creates a Service on TCP port 1, or replaces all that its owner wrote.
+func (w *fixture) put(cluster, name string, edits ...func(*corev1.Service)) *corev1.Service {
 	s := &corev1.Service{Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Ports: []corev1.ServicePort{{Port: 1}}}}
-	s.Namespace, s.Name, s.Annotations = "ns", name, map[string]string{}
+	s.Namespace = "ns"
+	s.Name = name
+	s.Annotations = map[string]string{}
 	if old := w.services[cluster][name]; old != nil {
 		s.UID, s.CreationTimestamp = old.UID, old.CreationTimestamp
 	} else {
@@ -92,11 +94,11 @@ func (w *world) put(cluster, name string, edits ...func(*corev1.Service)) *corev
 	return s
 }
 
-func noting(key, value string) func(*corev1.Service) {
+func annotated(key, value string) func(*corev1.Service) {
 	return func(s *corev1.Service) { s.Annotations[key] = value }
 }
 
-func asking(address string) func(*corev1.Service) {
+func requesting(address string) func(*corev1.Service) {
 	return func(s *corev1.Service) { s.Spec.LoadBalancerIP = address }
 }
 
@@ -109,29 +111,35 @@ func onPorts(numbers ...int32) func(*corev1.Service) {
 	}
 }
 
-// pass reconciles one cluster, and tells whether it wanted to write. A crash lets only some writes land.
-func (w *world) pass(c *v1.Cluster, lands func() bool) (wrote bool) {
+// reconcile reconciles one cluster, and reports whether it wanted to write. After a crash only some writes are applied.
+func (w *fixture) reconcile(c *v1.Cluster, applied func() bool) (wrote bool) {
 	ps := acceptedPools(w.Pools)
-	t := tenant{project: c.Namespace, byDefault: w.byDefault, granted: ps.grantedTo(c.Namespace), ranges: []netip.Prefix{netip.MustParsePrefix("10.244.0.0/16")}}
+	t := tenant{
+		project: c.Namespace, byDefault: w.byDefault, granted: ps.grantedTo(c.Namespace),
+		ranges: []netip.Prefix{netip.MustParsePrefix("10.244.0.0/16")},
+	}
 	have := slices.DeleteFunc(slices.Clone(w.Balancers), func(lb v1.LoadBalancer) bool { return lb.Spec.Cluster != c.Name })
-	b := newBook(ps, theHost, ipam.BalancingOf(network).Virtual, w.Balancers)
+	b := newAllocator(ps, testHost, ipam.BalancingOf(network).Virtual, w.Balancers)
 	outcomes, orphans := decide(c, t, b, slices.Collect(maps.Values(w.services[c.Name])), have)
 	for i := range w.Pools {
-		w.Pools[i].Status.Released = afterRelease(w.Pools[i].Status.Released, given(outcomes, orphans)[w.Pools[i].Name])
+		w.Pools[i].Status.Released = afterRelease(w.Pools[i].Status.Released, releasedAddresses(outcomes, orphans)[w.Pools[i].Name])
 	}
 	drop := func(name string) {
 		w.Balancers = slices.DeleteFunc(w.Balancers, func(lb v1.LoadBalancer) bool { return lb.Name == name })
 	}
 	for _, lb := range orphans {
-		if wrote = true; lands() {
+		wrote = true
+		if applied() {
 			drop(lb.Name)
 		}
 	}
 	for _, o := range outcomes {
-		if w.verdicts[v1.LoadBalancerName(c.Name, "ns", o.service.Name)] = o.why; o.want == o.have {
+		w.refusals[v1.LoadBalancerName(c.Name, "ns", o.service.Name)] = o.refused
+		if o.want == o.have {
 			continue
 		}
-		if wrote = true; lands() {
+		wrote = true
+		if applied() {
 			if o.have == nil {
 				o.want.CreationTimestamp = w.tick()
 			}
@@ -142,34 +150,36 @@ func (w *world) pass(c *v1.Cluster, lands func() bool) (wrote bool) {
 	return wrote
 }
 
-// settle runs passes until none writes.
-func (w *world) settle(t interface{ Fatal(...any) }) {
+// settle reconciles all clusters until none writes.
+func (w *fixture) settle(t interface{ Fatal(...any) }) {
 	for range 10 {
 		wrote := false
 		for i := range w.Clusters {
-			wrote = w.pass(&w.Clusters[i], func() bool { return true }) || wrote
+			wrote = w.reconcile(&w.Clusters[i], func() bool { return true }) || wrote
 		}
 		if !wrote {
 			return
 		}
 	}
-	t.Fatal("the records never settle")
+	t.Fatal("the LoadBalancers never settle")
 }
 
-func (w *world) record(cluster, name string) v1.LoadBalancerSpec {
-	if i := slices.IndexFunc(w.Balancers, func(lb v1.LoadBalancer) bool { return lb.Name == v1.LoadBalancerName(cluster, "ns", name) }); i >= 0 {
+func (w *fixture) specOf(cluster, name string) v1.LoadBalancerSpec {
+	if i := slices.IndexFunc(w.Balancers, func(lb v1.LoadBalancer) bool {
+		return lb.Name == v1.LoadBalancerName(cluster, "ns", name)
+	}); i >= 0 {
 		return w.Balancers[i].Spec
 	}
 	return v1.LoadBalancerSpec{}
 }
 
 // outcome is a Service's address if it is open, and the reason if there is one.
-func (w *world) outcome(cluster, name string) (text string) {
-	if spec := w.record(cluster, name); spec.VirtualAddress != "" {
+func (w *fixture) outcome(cluster, name string) (text string) {
+	if spec := w.specOf(cluster, name); spec.VirtualAddress != "" {
 		text = spec.Address
 	}
-	if why := w.verdicts[v1.LoadBalancerName(cluster, "ns", name)]; why != nil {
-		text += "!" + why.reason
+	if refused := w.refusals[v1.LoadBalancerName(cluster, "ns", name)]; refused != nil {
+		text += "!" + refused.reason
 	}
 	return text
 }

@@ -1,7 +1,8 @@
 //go:build linux
 
-// Package edgepods spreads the edge over a host cluster's nodes. The service writes what to open into Secrets, and
-// the edges agree among themselves who holds each cluster's addresses, so those move also while the service is down.
+// Package edgepods spreads the edge over a host cluster's nodes. The service writes the desired state into Secrets, and
+// the edges elect a holder for each cluster's addresses among themselves, so the addresses fail over even while the
+// service is down.
 package edgepods
 
 import (
@@ -25,11 +26,11 @@ import (
 const (
 	// SetupSecret holds the Setup.
 	SetupSecret = "edges"
-	// ClusterPrefix and a cluster's id name the Secret with its Order, and the Lease that names the node which carries it out.
+	// ClusterPrefix plus a cluster's id names the Secret with its ClusterConfig, and the Lease that names the node which applies it.
 	ClusterPrefix = "cluster-"
-	// NodePrefix and a node's name make that of the Lease which its edge renews. Its PostAnnotation holds a Post.
-	NodePrefix     = "node-"
-	PostAnnotation = "wetdock.io/edge"
+	// NodePrefix plus a node's name names the Lease that the node's edge renews. Its NodeInfoAnnotation holds a NodeInfo.
+	NodePrefix         = "node-"
+	NodeInfoAnnotation = "wetdock.io/edge"
 
 	format    = 1
 	secretKey = "order.json"
@@ -39,14 +40,15 @@ const (
 
 // The routes on an edge's ControlPort. Each answers 409 unless that edge holds the cluster.
 const (
-	// These two answer once that version of the cluster's Secret, or a later one, was carried out: with the fault of that part, if any.
+	// These two answer once that version of the cluster's Secret, or a later one, has been applied. They return that
+	// part's error, if any.
 	RouteAwaitEdge   = "GET /v1/clusters/{id}/edge/{version}"
 	RouteAwaitRouter = "GET /v1/clusters/{id}/router/{version}"
 	RouteReport      = "GET /v1/clusters/{id}/report"
 	RouteLogs        = "GET /v1/clusters/{id}/logs/{lines}/{follow}"
 )
 
-// Setup is what all edges are told.
+// Setup is the configuration that all edges share.
 type Setup struct {
 	Format    int              `json:"format"`
 	ServiceID string           `json:"serviceID"`
@@ -56,16 +58,16 @@ type Setup struct {
 	ServiceCA string           `json:"serviceCA"`
 }
 
-// Order is one cluster's load balancers.
-type Order struct {
+// ClusterConfig is the desired state of one cluster's load balancers.
+type ClusterConfig struct {
 	Format int `json:"format"`
 	// Router is nil while the cluster is stopped.
 	Router   *dataplane.Config `json:"router,omitempty"`
 	Services []edge.Service    `json:"services,omitempty"`
 }
 
-// Post is what an edge says of its node.
-type Post struct {
+// NodeInfo is what an edge reports about its node.
+type NodeInfo struct {
 	// Address is where other edges reach it.
 	Address   netip.Addr         `json:"address"`
 	Addresses []edge.LinkAddress `json:"addresses"`
@@ -78,10 +80,11 @@ func ClusterOf(name string) (id string, ok bool) {
 	return id, ok && randomid.Valid(id)
 }
 
-// Read decodes a Secret that holds a Setup or an Order.
-func Read[T Setup | Order](secret *corev1.Secret) (content T, _ error) {
+// Read decodes a Secret that holds a Setup or a ClusterConfig.
+func Read[T Setup | ClusterConfig](secret *corev1.Secret) (content T, _ error) {
 	var head struct{ Format int }
-	if json.Unmarshal(secret.Data[secretKey], &head) != nil || head.Format != format || json.Unmarshal(secret.Data[secretKey], &content) != nil {
+	if json.Unmarshal(secret.Data[secretKey], &head) != nil || head.Format != format ||
+		json.Unmarshal(secret.Data[secretKey], &content) != nil {
 		return content, fmt.Errorf("the Secret %s/%s is damaged, or from another release of wetdock", secret.Namespace, secret.Name)
 	}
 	return content, nil

@@ -23,10 +23,10 @@ func TestWhichPoolsAreAccepted(t *testing.T) {
 		{spec: v1.AddressPoolSpec{Range: "198.51.100.4-198.51.100.9"}, refusal: "overlaps the pool public"},
 		{spec: v1.AddressPoolSpec{Range: "10.208.4.0/24"}, refusal: "overlaps the service's network"},
 		{spec: v1.AddressPoolSpec{Range: "198.51.100.16/28", Via: []string{"eth9"}}, refusal: "no link eth9"},
-		{spec: v1.AddressPoolSpec{Range: "everything"}, refusal: "is no range"},
+		{spec: v1.AddressPoolSpec{Range: "everything"}, refusal: "is not a range"},
 	} {
 		p := &v1.AddressPool{Spec: c.spec}
-		config.judgePool(p, acceptedPools(newWorld().Pools[:2]), theHost)
+		config.updatePoolStatus(p, acceptedPools(newFixture().Pools[:2]), testHost)
 		message := condition.Of(p.Status.Conditions, v1.ConditionReady).Message
 		if p.Status.Accepted != (c.refusal == "") || !strings.Contains(message, c.refusal) || p.Status.LocalAddress != c.local {
 			t.Errorf("%+v: got %+v", c.spec, p.Status)
@@ -34,18 +34,18 @@ func TestWhichPoolsAreAccepted(t *testing.T) {
 	}
 }
 
-func TestAnAcceptedPoolIsJudgedAgain(t *testing.T) {
+func TestAnAcceptedPoolIsCheckedAgain(t *testing.T) {
 	pools := []v1.AddressPool{poolOf("nat", v1.External, "198.51.100.78", false)}
 	p := &pools[0]
-	judge := func(local string) condition.Step {
+	update := func(local string) condition.Step {
 		p.Spec.LocalAddress = local
-		Config{Network: network}.judgePool(p, acceptedPools(pools), theHost)
+		Config{Network: network}.updatePoolStatus(p, acceptedPools(pools), testHost)
 		return condition.Of(p.Status.Conditions, v1.ConditionReady)
 	}
-	if got := judge("203.0.113.1"); !got.Done || p.Status.LocalAddress != "203.0.113.1" {
+	if got := update("203.0.113.1"); !got.Done || p.Status.LocalAddress != "203.0.113.1" {
 		t.Errorf("with a new local address: %+v", p.Status)
 	}
-	if got := judge("203.0.113.9"); got.Reason != "Impaired" || !p.Status.Accepted || p.Status.LocalAddress != "203.0.113.1" {
+	if got := update("203.0.113.9"); got.Reason != "Impaired" || !p.Status.Accepted || p.Status.LocalAddress != "203.0.113.1" {
 		t.Errorf("with one that the host lacks: %+v", p.Status)
 	}
 }

@@ -22,93 +22,95 @@ import (
 )
 
 const (
-	// batch bounds the writes of one pass, so that a flood of Services in one cluster keeps no other waiting.
-	batch   = 64
-	writers = 8
+	// maxWrites bounds the writes of one reconciliation, so that a flood of Services in one cluster does not delay other clusters.
+	maxWrites           = 64
+	maxConcurrentWrites = 8
 )
 
-// record decides for each Service, and writes the records that differ.
-func (p *pass) record(ctx context.Context) error {
-	have, err := recordsOf(ctx, p.Records, client.ObjectKeyFromObject(p.cluster))
-	if err != nil || len(have) == 0 && !slices.ContainsFunc(p.services, served) {
+// syncObjects decides the outcome for each Service, and writes the LoadBalancer objects that differ.
+func (p *reconciliation) syncObjects(ctx context.Context) error {
+	have, err := loadBalancersOf(ctx, p.Records, client.ObjectKeyFromObject(p.cluster))
+	if err != nil || len(have) == 0 && !slices.ContainsFunc(p.services, wantsLoadBalancer) {
 		return err
 	}
 	var nodes corev1.NodeList
-	if err := p.guest.List(ctx, &nodes, shared); err != nil {
+	if err := p.clusterClient.List(ctx, &nodes, noDeepCopy); err != nil {
 		return err
 	}
-	unserved := allExcluded(nodes.Items)
-	p.books.Lock()
-	defer p.books.Unlock()
-	t, b, err := p.openBook(ctx)
+	noNodes := allExcluded(nodes.Items)
+	p.allocationMu.Lock()
+	defer p.allocationMu.Unlock()
+	t, b, err := p.loadAllocator(ctx)
 	if err != nil {
 		return err
 	}
 	outcomes, orphans := decide(p.cluster, t, b, p.services, have)
 	var changes []outcome
 	for _, o := range outcomes {
-		o.why = cmp.Or(o.why, unserved)
-		if o.want != o.have && len(changes) == batch {
-			continue // The writes bring the next pass.
+		o.refused = cmp.Or(o.refused, noNodes)
+		if o.want != o.have && len(changes) == maxWrites {
+			continue // The writes trigger the next reconciliation.
 		}
-		if p.outcomes = append(p.outcomes, o); o.want != o.have {
+		p.outcomes = append(p.outcomes, o)
+		if o.want != o.have {
 			changes = append(changes, o)
 		}
 	}
-	orphans = orphans[:min(len(orphans), 4*batch)]
+	orphans = orphans[:min(len(orphans), 4*maxWrites)]
 	p.changed = len(changes)+len(orphans) > 0
 	return p.write(ctx, changes, orphans)
 }
 
-func (p *pass) openBook(ctx context.Context) (tenant, *book, error) {
+func (p *reconciliation) loadAllocator(ctx context.Context) (tenant, *allocator, error) {
 	var (
-		all       v1.AddressPoolList
-		balancers v1.LoadBalancerList
-		project   corev1.Namespace
-		grant     v1.Project
+		all           v1.AddressPoolList
+		balancers     v1.LoadBalancerList
+		project       corev1.Namespace
+		projectObject v1.Project
 	)
-	err := errors.Join(p.Records.List(ctx, &all, shared), p.Records.List(ctx, &balancers, shared),
+	err := errors.Join(p.Records.List(ctx, &all, noDeepCopy), p.Records.List(ctx, &balancers, noDeepCopy),
 		p.Records.Get(ctx, client.ObjectKey{Name: p.cluster.Namespace}, &project),
-		client.IgnoreNotFound(p.Records.Get(ctx, client.ObjectKey{Name: p.cluster.Namespace}, &grant)))
+		client.IgnoreNotFound(p.Records.Get(ctx, client.ObjectKey{Name: p.cluster.Namespace}, &projectObject)))
 	if err != nil {
 		return tenant{}, nil, err
 	}
 	ps := acceptedPools(all.Items)
-	host, err := p.Survey(ctx, ps.arrivals())
+	host, err := p.Survey(ctx, ps.arrivalRanges())
 	t := tenant{
 		project: project.Name, cluster: p.cluster.Name, byDefault: exposures[exposure.Default(project.Annotations)],
 		granted: ps.grantedTo(project.Name), ranges: []netip.Prefix{p.ranges.Pods, p.ranges.Services},
-		externalQuota: grant.Spec.Quota.ExternalAddresses,
+		externalQuota: projectObject.Spec.Quota.ExternalAddresses,
 	}
-	return t, newBook(ps, host, ipam.BalancingOf(p.Network).Virtual, balancers.Items), err
+	return t, newAllocator(ps, host, ipam.BalancingOf(p.Network).Virtual, balancers.Items), err
 }
 
-// write changes and deletes records, and returns once the cache shows it. The caller holds books.
+// write creates, updates and deletes LoadBalancer objects, and returns once the cache shows the changes. The caller
+// holds allocationMu.
 func (r *Reconciler) write(ctx context.Context, changes []outcome, orphans []*v1.LoadBalancer) error {
-	// An address is noted as released while it is still held, so that no crash makes it look unused.
-	for name, addresses := range given(changes, orphans) {
-		if err := r.noteReleased(ctx, name, addresses); err != nil {
+	// An address is marked as released while it is still held, so that a crash cannot make it look never used.
+	for name, addresses := range releasedAddresses(changes, orphans) {
+		if err := r.markReleased(ctx, name, addresses); err != nil {
 			return fmt.Errorf("release addresses of the pool %s: %w", name, err)
 		}
 	}
 	var g errgroup.Group
-	g.SetLimit(writers)
+	g.SetLimit(maxConcurrentWrites)
 	for _, lb := range orphans {
 		g.Go(func() error {
-			return forgetStep.Run(func() error {
+			return deleteObjectStep.Run(func() error {
 				if err := r.Records.Unpin(ctx, lb); err != nil {
 					return err
 				}
 				if err := client.IgnoreNotFound(r.Records.Delete(ctx, lb.DeepCopy(), client.Preconditions{UID: &lb.UID})); err != nil {
 					return err
 				}
-				return r.await(ctx, lb, true)
+				return r.waitForCache(ctx, lb, true)
 			})
 		})
 	}
 	for _, o := range changes {
 		g.Go(func() error {
-			return recordStep.Run(func() (err error) {
+			return writeObjectStep.Run(func() (err error) {
 				if o.have == nil {
 					err = r.Records.Create(ctx, o.want)
 				} else {
@@ -117,32 +119,33 @@ func (r *Reconciler) write(ctx context.Context, changes []outcome, orphans []*v1
 				if err != nil {
 					return err
 				}
-				return r.await(ctx, o.want, false)
+				return r.waitForCache(ctx, o.want, false)
 			})
 		})
 	}
 	return g.Wait()
 }
 
-func (r *Reconciler) noteReleased(ctx context.Context, name string, addresses []string) error {
+func (r *Reconciler) markReleased(ctx context.Context, name string, addresses []string) error {
 	p := &v1.AddressPool{}
 	if err := r.Records.Get(ctx, client.ObjectKey{Name: name}, p); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	before := p.DeepCopy()
-	if p.Status.Released = afterRelease(p.Status.Released, addresses); slices.Equal(p.Status.Released, before.Status.Released) {
+	p.Status.Released = afterRelease(p.Status.Released, addresses)
+	if slices.Equal(p.Status.Released, before.Status.Released) {
 		return nil
 	}
 	return releaseStep.Run(func() error {
 		if err := r.Records.Status().Patch(ctx, p, client.MergeFrom(before)); err != nil {
 			return client.IgnoreNotFound(err)
 		}
-		return r.await(ctx, p, false)
+		return r.waitForCache(ctx, p, false)
 	})
 }
 
-// await returns once the cache has the object as it was written, or has it no longer.
-func (r *Reconciler) await(ctx context.Context, written client.Object, deleted bool) error {
+// waitForCache returns once the cache has the object as it was written or, if deleted is set, no longer has it.
+func (r *Reconciler) waitForCache(ctx context.Context, written client.Object, deleted bool) error {
 	cached := written.DeepCopyObject().(client.Object)
 	err := wait.PollUntilContextTimeout(ctx, time.Millisecond, 10*time.Second, true, func(ctx context.Context) (bool, error) {
 		if err := r.Records.Get(ctx, client.ObjectKeyFromObject(written), cached); apierrors.IsNotFound(err) {
