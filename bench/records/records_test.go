@@ -31,7 +31,8 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/nstest"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/plane/etcd"
-	"github.com/wetdock/wetdock/internal/service"
+	"github.com/wetdock/wetdock/internal/service/hosted"
+	"github.com/wetdock/wetdock/internal/service/settings"
 	"github.com/wetdock/wetdock/test/rig"
 )
 
@@ -47,8 +48,8 @@ func TestMain(m *testing.M) {
 		nstest.Main(m)
 		return
 	}
-	options := service.Options{Home: home.Home(filepath.Join(dir, "home")), Network: "10.0.0.0/10", Hosted: installation.Options{Kubeconfig: filepath.Join(dir, "kubeconfig")}}
-	fmt.Fprintln(os.Stderr, service.ServeHosted(context.Background(), options, os.Stderr, idle{}))
+	options := settings.Options{Home: home.Home(filepath.Join(dir, "home")), Network: "10.0.0.0/10", Hosted: installation.Options{Kubeconfig: filepath.Join(dir, "kubeconfig")}}
+	fmt.Fprintln(os.Stderr, hosted.Serve(context.Background(), options, os.Stderr, idle{}))
 	os.Exit(1)
 }
 

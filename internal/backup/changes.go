@@ -21,74 +21,76 @@ import (
 )
 
 const (
-	// A backup follows a change after changeDelay, so that it covers the whole burst, and another after changeSpacing at the earliest.
+	// A backup is taken changeDelay after a change, so that it covers a whole burst of
+	// changes. Such backups are at least changeSpacing apart.
 	changeDelay   = 5 * time.Second
 	changeSpacing = 30 * time.Second
-	// digestAnnotation holds the digest of the state that triggered a backup, so that no change is forgotten over a restart.
+	// digestAnnotation holds the digest of the state that triggered a backup, so that a restart loses no pending change.
 	digestAnnotation = "wetdock.io/state-digest"
 )
 
-// backUpChanges asks for a backup of the management data if it has changed since the last such backup.
-// It returns when to look again, or zero.
-func (k *Keeper) backUpChanges(ctx context.Context, s settings, now time.Time) (next time.Time, err error) {
-	digest, last, err := k.stateAndLastBackup(ctx, s)
+// backUpChanges requests a backup of the management data if the data has changed since
+// the last such backup. It returns when to check again, or zero.
+func (m *Keeper) backUpChanges(ctx context.Context, s settings, now time.Time) (next time.Time, err error) {
+	digest, last, err := m.stateAndLastBackup(ctx, s)
 	if err != nil {
 		return next, err
 	}
 	if last.Annotations[digestAnnotation] == digest {
-		k.changeSeen = time.Time{}
+		m.changeSeen = time.Time{}
 		return next, nil
 	}
-	if k.changeSeen.IsZero() || k.changeSeen.After(now) {
-		k.changeSeen = now
+	if m.changeSeen.IsZero() || m.changeSeen.After(now) {
+		m.changeSeen = now
 	}
-	if due := changeDue(k.changeSeen, last.CreationTimestamp.Time, now); now.Before(due) {
+	if due := changeDue(m.changeSeen, last.CreationTimestamp.Time, now); now.Before(due) {
 		return due, nil
 	}
-	if err := k.request(ctx, newChangeBackup(digest, now)); err != nil {
+	if err := m.request(ctx, newChangeBackup(digest, now)); err != nil {
 		return next, err
 	}
-	k.changeSeen = time.Time{}
+	m.changeSeen = time.Time{}
 	return next, nil
 }
 
-// BackUpPendingChange stores at once the backup that a change of the management data has yet to get, if there is one.
-// It is for a service that has stopped, and calls starting first. After a failure, the service's next start makes the backup.
-func (k *Keeper) BackUpPendingChange(ctx context.Context, now time.Time, starting func()) error {
-	k.stopping = true
-	s, err := k.read(ctx)
+// BackUpPendingChange immediately backs up the management data if it has a change that no backup holds yet. It is for a service that
+// has stopped, and calls starting before it takes the backup. After a failure, the service takes the backup at its next start.
+func (m *Keeper) BackUpPendingChange(ctx context.Context, now time.Time, starting func()) error {
+	m.stopping = true
+	s, err := m.readSettings(ctx)
 	if err != nil || s.Coming == nil {
 		return err // The schedule is off.
 	}
-	digest, b, err := k.stateAndLastBackup(ctx, s)
+	digest, b, err := m.stateAndLastBackup(ctx, s)
 	requested := b.Annotations[digestAnnotation] == digest && b.DeletionTimestamp == nil
 	if err != nil || requested && schedule.Stored(b) {
 		return err
 	}
 	starting()
 	if !requested {
-		// Names count seconds.
+		// Names have a resolution of one second.
 		if next := b.CreationTimestamp.Add(time.Second); now.Before(next) {
 			now = next
 		}
 		b = newChangeBackup(digest, now)
-		if err := k.Records.Create(ctx, b); err != nil {
+		if err := m.Records.Create(ctx, b); err != nil {
 			return err
 		}
 	}
-	if err := k.addFinalizer(ctx, b); err != nil {
+	if err := m.addFinalizer(ctx, b); err != nil {
 		return err
 	}
-	if err := k.ensureFile(ctx, b); err != nil {
+	if err := m.ensureFile(ctx, b); err != nil {
 		return err
 	}
-	return k.Records.Status().Update(ctx, b)
+	return m.Records.Status().Update(ctx, b)
 }
 
-// stateAndLastBackup returns the digest of the management data, and the newest backup that a change has triggered, or an empty one.
-func (k *Keeper) stateAndLastBackup(ctx context.Context, s settings) (digest string, _ *v1.Backup, err error) {
-	digest, errDigest := k.stateDigest(ctx, s)
-	all, errList := k.list(ctx, Management.NamespacedName)
+// stateAndLastBackup returns the digest of the management data, and the newest backup that
+// a change has triggered. The backup is empty if there is none.
+func (m *Keeper) stateAndLastBackup(ctx context.Context, s settings) (digest string, _ *v1.Backup, err error) {
+	digest, errDigest := m.stateDigest(ctx, s)
+	all, errList := m.list(ctx, Management.NamespacedName)
 	var last v1.Backup
 	for _, b := range all {
 		if b.Annotations[digestAnnotation] != "" && !b.CreationTimestamp.Before(&last.CreationTimestamp) {
@@ -104,7 +106,7 @@ func newChangeBackup(digest string, now time.Time) *v1.Backup {
 	return b
 }
 
-// changeDue ignores a last backup from the future, which a clock that was set back leaves.
+// changeDue returns when to back up a change. It ignores a last backup in the future, which means that the clock was set back.
 func changeDue(seen, last, now time.Time) time.Time {
 	due := seen.Add(changeDelay)
 	if spaced := last.Add(changeSpacing); spaced.After(due) && !last.After(now) {
@@ -113,9 +115,9 @@ func changeDue(seen, last, now time.Time) time.Time {
 	return due
 }
 
-// stateDigest changes with what a rebuild must not undo: keys, clusters, machines, roles and rules.
-// It also changes with the store, which is of no use for a rebuild until it has a backup of the management data.
-func (k *Keeper) stateDigest(ctx context.Context, s settings) (string, error) {
+// stateDigest returns a digest of what a rebuild must not undo: keys, clusters, machines, roles and rules. The digest also covers
+// the store, because a new store is of no use for a rebuild until it has a backup of the management data.
+func (m *Keeper) stateDigest(ctx context.Context, s settings) (string, error) {
 	var (
 		secrets    corev1.SecretList
 		namespaces corev1.NamespaceList
@@ -126,17 +128,17 @@ func (k *Keeper) stateDigest(ctx context.Context, s settings) (string, error) {
 		rules      v1.FirewallRuleList
 		pools      v1.AddressPoolList
 	)
-	record, keyring, err := k.Site.identity(ctx)
-	err = errors.Join(err, k.Records.List(ctx, &secrets, client.InNamespace(v1.SystemNamespace), client.UnsafeDisableDeepCopy))
+	state, keyring, err := m.Site.identity(ctx)
+	err = errors.Join(err, m.Records.List(ctx, &secrets, client.InNamespace(v1.SystemNamespace), client.UnsafeDisableDeepCopy))
 	for _, list := range []client.ObjectList{&namespaces, &bindings, &projects, &clusters, &machines, &rules, &pools} {
-		err = errors.Join(err, k.Records.List(ctx, list, client.UnsafeDisableDeepCopy))
+		err = errors.Join(err, m.Records.List(ctx, list, client.UnsafeDisableDeepCopy))
 	}
 	if err != nil {
 		return "", err
 	}
 	var facts []string
 	add := func(values ...any) { facts = append(facts, fmt.Sprintln(values...)) }
-	add(sha256.Sum256(record), sha256.Sum256(keyring), store.ID(s.Stores[0]), archive.IDs(s.keys))
+	add(sha256.Sum256(state), sha256.Sum256(keyring), store.ID(s.Stores[0]), archive.IDs(s.keys))
 	for _, o := range secrets.Items {
 		// Join tokens and the console's sessions are short-lived, and the settings change with every scheduled backup.
 		if o.Name != settingsSecret && slices.Contains([]corev1.SecretType{settingsType, "wetdock.io/login", "wetdock.io/oidc"}, o.Type) {

@@ -19,57 +19,61 @@ import (
 	"github.com/wetdock/wetdock/internal/management"
 )
 
-// bucketShare is what one project's expiring backups may take of a bucket, which has no free space to go by.
+// bucketShare is how many bytes one project's expiring backups may use in a bucket, which reports no free space.
 const bucketShare = 1 << 40
 
-// Expire deletes the backups of deleted clusters once their time is up. Its requests name a project.
-func (k *Keeper) Expire(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+// Expire deletes the expired backups of deleted clusters. Its requests name a project.
+func (m *Keeper) Expire(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	var all v1.BackupList
 	var project v1.Project
-	err := errors.Join(k.Records.List(ctx, &all, client.InNamespace(req.Name), client.UnsafeDisableDeepCopy), client.IgnoreNotFound(k.Records.Get(ctx, req.NamespacedName, &project)))
+	err := errors.Join(
+		m.Records.List(ctx, &all, client.InNamespace(req.Name), client.UnsafeDisableDeepCopy),
+		client.IgnoreNotFound(m.Records.Get(ctx, req.NamespacedName, &project)))
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	now := k.Clock.Now()
+	now := m.Clock.Now()
 	expired, next := schedule.Expired(all.Items, now)
-	excess := schedule.Excess(all.Items, &project, now, func(id string, used int64) int64 { return k.shareOf(ctx, id, used) })
+	excess := schedule.Excess(all.Items, &project, now, func(id string, used int64) int64 { return m.shareOf(ctx, id, used) })
 	if len(expired)+len(excess) > 0 {
 		next = now.Add(time.Minute) // Some may have to wait for their store.
 	}
-	_, errExpired := k.discard(ctx, expired)
-	early, errExcess := k.discard(ctx, excess)
+	_, errExpired := m.discard(ctx, expired)
+	early, errExcess := m.discard(ctx, excess)
 	for i := range early {
-		k.reportEarlyRemoval(ctx, &early[i])
+		m.reportEarlyRemoval(ctx, &early[i])
 	}
-	return k.requeueAt(next, errors.Join(errExpired, errExcess))
+	return m.requeueAt(next, errors.Join(errExpired, errExcess))
 }
 
-// shareOf is how many bytes a project's expiring backups may take of a store in which they now use so many.
-// On a disk, they must leave as much free as they take.
-func (k *Keeper) shareOf(ctx context.Context, storeID string, used int64) int64 {
-	in, err := k.storeOf(ctx, &v1.Backup{Status: v1.BackupStatus{Store: storeID}})
+// shareOf returns how many bytes a project's expiring backups may use in a store, given how many
+// they use now. On a disk, they must leave as much space free as they use.
+func (m *Keeper) shareOf(ctx context.Context, storeID string, used int64) int64 {
+	in, err := m.storeOf(ctx, &v1.Backup{Status: v1.BackupStatus{Store: storeID}})
 	if err != nil {
 		return used // Nothing is deleted on a guess.
 	}
-	folder, isFolder := in.(store.Folder)
+	dir, isDir := in.(store.Folder)
 	switch {
-	case !isFolder && storeID == defaultStoreID:
-		return 0 // An installation's volume also holds every project's images, and does not tell what is free.
-	case !isFolder:
+	case !isDir && storeID == defaultStoreID:
+		return 0 // An installation's volume also holds every project's images, and does not report its free space.
+	case !isDir:
 		return bucketShare
 	}
-	free, err := disk.Free(folder.Dir)
+	free, err := disk.Free(dir.Dir)
 	if err != nil {
 		return used
 	}
 	return (used + free) / 2
 }
 
-func (k *Keeper) reportEarlyRemoval(ctx context.Context, b *v1.Backup) {
-	slog.Warn("deleted a backup before it expired, since its project keeps too much of deleted clusters", "project", b.Namespace, "name", b.Name)
+func (m *Keeper) reportEarlyRemoval(ctx context.Context, b *v1.Backup) {
+	slog.Warn("deleted a backup before it expired, because its project's backups of deleted clusters exceed their limit",
+		"project", b.Namespace, "name", b.Name)
 	message := fmt.Sprintf("backup %s of the deleted cluster %s was deleted, though it was to be kept until %s: the project's backups of deleted clusters are more than %d, "+
 		"or take more than their share of the store. Delete those that you do not need with wetdock backup delete, or delete clusters with --force",
 		b.Name, b.Spec.Cluster, b.Status.Expires.UTC().Format(time.DateTime+" MST"), schedule.MostExpiring)
 	about := corev1.ObjectReference{APIVersion: v1.GroupVersion.String(), Kind: "Backup", Namespace: b.Namespace, Name: b.Name, UID: b.UID}
-	management.Event{Type: corev1.EventTypeWarning, Reason: "BackupDeletedEarly", Message: message}.Post(ctx, k.Records, metav1.ObjectMeta{Namespace: b.Namespace}, about)
+	event := management.Event{Type: corev1.EventTypeWarning, Reason: "BackupDeletedEarly", Message: message}
+	event.Post(ctx, m.Records, metav1.ObjectMeta{Namespace: b.Namespace}, about)
 }

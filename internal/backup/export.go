@@ -25,22 +25,24 @@ import (
 
 const exportFormat = 1
 
-// Kinds are those of wetdock.io that make up the management data, with owners before what they own.
-// Backups are not among them: they are recorded anew from their files.
+// Kinds are the kinds of wetdock.io that make up the management data, with owners before what they own.
+// Backup is not among them, because Backup objects are recreated from their files.
 var Kinds = []string{"Project", "AddressPool", "Cluster", "Machine", "Volume", "LoadBalancer", "FirewallRule", "Removal"}
 
-// export takes the place of the snapshot in a backup of an installation, whose etcd is the host cluster's.
+// export replaces the etcd snapshot in a backup of an installation, whose etcd belongs to the host cluster.
 type export struct {
 	Format int                         `json:"format"`
 	Items  []unstructured.Unstructured `json:"items"`
 }
 
 // IsExport reports whether a backup is of an installation's management data, which has no API server and so no version.
-func IsExport(m archive.Manifest) bool { return m.Record != nil && m.Version == "" }
+func IsExport(manifest archive.Manifest) bool {
+	return manifest.Record != nil && manifest.Version == ""
+}
 
 // takeExport stores an installation's objects and identity.
-func (k *Keeper) takeExport(ctx context.Context, b *v1.Backup, to store.Store, key archive.Key) error {
-	items, err := listForExport(ctx, k.Records.Fresh)
+func (m *Keeper) takeExport(ctx context.Context, b *v1.Backup, to store.Store, key archive.Key) error {
+	items, err := listForExport(ctx, m.Records.Fresh)
 	if err != nil {
 		return err
 	}
@@ -48,20 +50,21 @@ func (k *Keeper) takeExport(ctx context.Context, b *v1.Backup, to store.Store, k
 	if err != nil {
 		return err
 	}
-	m := archive.Manifest{
-		File: fileOf(b).String(), Taken: k.Clock.Now().UTC(), Reason: b.Spec.Reason, Cluster: b.Spec.Cluster,
-		ID: k.ServiceID, Size: int64(len(content)),
+	manifest := archive.Manifest{
+		File: fileOf(b).String(), Taken: m.Clock.Now().UTC(), Reason: b.Spec.Reason, Cluster: b.Spec.Cluster,
+		ID: m.ServiceID, Size: int64(len(content)),
 	}
-	if m.Record, m.Keyring, err = k.Site.identity(ctx); err != nil {
+	manifest.Record, manifest.Keyring, err = m.Site.identity(ctx)
+	if err != nil {
 		return err
 	}
 	sum := sha256.Sum256(content)
-	return to.Put(ctx, m.File, func(w io.Writer) error {
-		return archive.Write(w, key, m, bytes.NewReader(append(content, sum[:]...)))
+	return to.Put(ctx, manifest.File, func(w io.Writer) error {
+		return archive.Write(w, key, manifest, bytes.NewReader(append(content, sum[:]...)))
 	})
 }
 
-// listForExport reads what is wetdock's in a host cluster. Secrets come after clusters, whose keys are saved first.
+// listForExport lists wetdock's objects in a host cluster. It lists Secrets after Clusters, because a cluster's keys are saved first.
 func listForExport(ctx context.Context, from client.Reader) (all []unstructured.Unstructured, err error) {
 	add := func(kind schema.GroupVersionKind, wanted func(*unstructured.Unstructured) bool, options ...client.ListOption) {
 		if err != nil {
@@ -69,13 +72,14 @@ func listForExport(ctx context.Context, from client.Reader) (all []unstructured.
 		}
 		var list unstructured.UnstructuredList
 		list.SetGroupVersionKind(kind)
-		if err = from.List(ctx, &list, options...); err != nil {
+		err = from.List(ctx, &list, options...)
+		if err != nil {
 			err = fmt.Errorf("list each %s of the host cluster: %w", kind.Kind, err)
 		}
 		for _, o := range list.Items {
 			if wanted == nil || wanted(&o) {
 				o.SetResourceVersion("")
-				if kind.Kind != "Cluster" { // Those of a Cluster say what its file manages.
+				if kind.Kind != "Cluster" { // A Cluster's managed fields record what its cluster file manages.
 					o.SetManagedFields(nil)
 				}
 				all = append(all, o)

@@ -16,14 +16,14 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// Import records each backup in the chosen store that has no record, or whose record names another store.
-func (k *Keeper) Import(ctx context.Context) (userapi.Imported, error) {
+// Import creates a Backup for each file in the current store that has none, and updates each Backup that names another store.
+func (m *Keeper) Import(ctx context.Context) (userapi.Imported, error) {
 	result := userapi.Imported{Items: []userapi.ImportedBackup{}}
-	s, err := k.read(ctx)
+	s, err := m.readSettings(ctx)
 	if err != nil {
 		return result, err
 	}
-	from, err := k.store(ctx, s, store.ID(s.Stores[0]))
+	from, err := m.store(ctx, s, store.ID(s.Stores[0]))
 	if err != nil {
 		return result, err
 	}
@@ -37,20 +37,20 @@ func (k *Keeper) Import(ctx context.Context) (userapi.Imported, error) {
 			continue
 		}
 		item := userapi.ImportedBackup{Project: f.project, Name: f.name}
-		news, err := k.adopt(ctx, f, from, store.ID(s.Stores[0]), s.keys)
+		changed, err := m.importFile(ctx, f, from, store.ID(s.Stores[0]), s.keys)
 		if err != nil {
 			item.Error = err.Error()
 		}
-		if news || err != nil && !errors.Is(err, store.ErrMissing) {
+		if changed || err != nil && !errors.Is(err, store.ErrMissing) {
 			result.Items = append(result.Items, item)
 		}
 	}
 	return result, ctx.Err()
 }
 
-func (k *Keeper) adopt(ctx context.Context, f file, from store.Store, storeID string, keys []archive.Key) (news bool, err error) {
+func (m *Keeper) importFile(ctx context.Context, f file, from store.Store, storeID string, keys []archive.Key) (changed bool, err error) {
 	b, key := &v1.Backup{}, client.ObjectKey{Namespace: f.project, Name: f.name}
-	switch err := k.Records.Fresh.Get(ctx, key, b); {
+	switch err := m.Records.Fresh.Get(ctx, key, b); {
 	case apierrors.IsNotFound(err):
 	case err != nil:
 		return false, err
@@ -67,18 +67,18 @@ func (k *Keeper) adopt(ctx context.Context, f file, from store.Store, storeID st
 	if b.UID == "" {
 		b.ObjectMeta = metav1.ObjectMeta{Namespace: f.project, Name: f.name, Finalizers: []string{v1.Finalizer}}
 		b.Spec = v1.BackupSpec{Cluster: r.Cluster, Reason: r.Reason, ImportID: f.id}
-		if err := k.Records.Create(ctx, b); apierrors.IsNotFound(err) {
-			return false, fmt.Errorf("its project is missing; make it with wetdock project create %s", f.project)
+		if err := m.Records.Create(ctx, b); apierrors.IsNotFound(err) {
+			return false, fmt.Errorf("its project is missing; create it with wetdock project create %s", f.project)
 		} else if err != nil {
 			return false, err
 		}
 	}
 	return true, retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		if err := k.Records.Fresh.Get(ctx, key, b); err != nil {
+		if err := m.Records.Fresh.Get(ctx, key, b); err != nil {
 			return err
 		}
 		b.Status.Store = storeID
-		describe(b, r, size)
-		return k.Records.Status().Update(ctx, b)
+		setStatusFromFile(b, r, size)
+		return m.Records.Status().Update(ctx, b)
 	})
 }

@@ -17,32 +17,32 @@ import (
 
 var pruneStep = crashpoint.Declare("backup", "prune")
 
-// list returns the cached backups of the clusters that have had a name.
-func (k *Keeper) list(ctx context.Context, cluster client.ObjectKey) ([]v1.Backup, error) {
+// list returns the cached backups of all clusters, current or deleted, that have had this name.
+func (m *Keeper) list(ctx context.Context, cluster client.ObjectKey) ([]v1.Backup, error) {
 	var all v1.BackupList
-	err := k.Records.List(ctx, &all, client.InNamespace(cluster.Namespace), client.UnsafeDisableDeepCopy)
+	err := m.Records.List(ctx, &all, client.InNamespace(cluster.Namespace), client.UnsafeDisableDeepCopy)
 	return slices.DeleteFunc(all.Items, func(b v1.Backup) bool { return b.Spec.Cluster != cluster.Name }), err
 }
 
-// prune leaves the backups of an earlier cluster of that name alone.
-func (k *Keeper) prune(ctx context.Context, cluster client.ObjectKey, id string, policy v1.BackupPolicy) error {
-	all, err := k.list(ctx, cluster)
+// prune deletes the backups that the policy no longer keeps. It skips those of an earlier cluster with the same name.
+func (m *Keeper) prune(ctx context.Context, cluster client.ObjectKey, id string, policy v1.BackupPolicy) error {
+	all, err := m.list(ctx, cluster)
 	if err != nil {
 		return err
 	}
 	own := slices.DeleteFunc(all, func(b v1.Backup) bool { return b.Status.ClusterID != "" && b.Status.ClusterID != id })
-	_, err = k.discard(ctx, schedule.Surplus(own, policy))
+	_, err = m.discard(ctx, schedule.Surplus(own, policy))
 	return err
 }
 
-// discard deletes backups that are no longer kept. It leaves one that a restore needs, and one whose file
-// it cannot see, since that file would come back with its store and then be on no record.
-func (k *Keeper) discard(ctx context.Context, backups []v1.Backup) (deleted []v1.Backup, _ error) {
+// discard deletes backups that are no longer kept. It skips a backup that a restore needs. It also skips one whose file it
+// cannot find, because the file would reappear with its store and then have no Backup object.
+func (m *Keeper) discard(ctx context.Context, backups []v1.Backup) (deleted []v1.Backup, _ error) {
 	if len(backups) == 0 {
 		return nil, nil
 	}
 	var clusters v1.ClusterList
-	if err := k.Records.List(ctx, &clusters, client.InNamespace(backups[0].Namespace), client.UnsafeDisableDeepCopy); err != nil {
+	if err := m.Records.List(ctx, &clusters, client.InNamespace(backups[0].Namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return nil, err
 	}
 	unreachable := map[string]bool{}
@@ -51,14 +51,15 @@ func (k *Keeper) discard(ctx context.Context, backups []v1.Backup) (deleted []v1
 			continue
 		}
 		if schedule.Stored(&b) {
-			if err := k.checkFile(ctx, &b); err != nil {
+			if err := m.checkFile(ctx, &b); err != nil {
 				unreachable[b.Status.Store] = !errors.Is(err, store.ErrMissing)
 				continue
 			}
 		}
 		slog.Info("deleting a backup that is no longer kept", "project", b.Namespace, "name", b.Name)
 		err := pruneStep.Run(func() error {
-			return client.IgnoreNotFound(k.Records.Delete(ctx, b.DeepCopy(), client.Preconditions{UID: &b.UID, ResourceVersion: &b.ResourceVersion}))
+			unchanged := client.Preconditions{UID: &b.UID, ResourceVersion: &b.ResourceVersion}
+			return client.IgnoreNotFound(m.Records.Delete(ctx, b.DeepCopy(), unchanged))
 		})
 		if err != nil {
 			return deleted, err
@@ -75,10 +76,10 @@ func restoresFrom(c *v1.Cluster, backup string) bool {
 	return c.Spec.RestoreFrom == backup && c.Status.Endpoint == ""
 }
 
-func (k *Keeper) checkFile(ctx context.Context, b *v1.Backup) error {
+func (m *Keeper) checkFile(ctx context.Context, b *v1.Backup) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	from, err := k.storeOf(ctx, b)
+	from, err := m.storeOf(ctx, b)
 	if err != nil {
 		return err
 	}

@@ -19,21 +19,22 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// Bump is what to add to a backup's revision, so that it is past any that a client has seen. The clock
-// stands in for an etcd that cannot be asked, since none takes a write each microsecond.
+// Bump returns what to add to a backup's revision so that it exceeds every revision that a client has seen. If etcd cannot be
+// asked, the current time serves as an upper bound, because no etcd accepts a write every microsecond.
 func Bump(backup, current int64, now time.Time) int64 {
 	const margin = 1_000_000_000
 	return max(now.UnixMicro(), max(backup, current)+margin) - backup
 }
 
-// OpenManagement opens a backup of the management data, with no service: the named one, or else the newest. location is for messages.
+// OpenManagement opens the named or else the newest backup of the management data,
+// without a running service. location is used in messages.
 //
-// A service encrypts all its backups with its first key, so files that need another are another service's, and are passed over.
-// It passes over no damaged file, which might be the newest.
+// A service encrypts all its backups with its first key, so files that need another key belong to another
+// service and are skipped. A damaged file is never skipped, because it might be the newest.
 func OpenManagement(ctx context.Context, from store.Store, location, keyFile, name string) (r *archive.Reader, found string, err error) {
 	keys, err := archive.ParseKeys(keyFile)
 	if err != nil {
-		return nil, "", fmt.Errorf("the file of keys: %w", err)
+		return nil, "", fmt.Errorf("the key file: %w", err)
 	}
 	paths, err := from.List(ctx)
 	if err != nil {
@@ -74,30 +75,32 @@ func OpenManagement(ctx context.Context, from store.Store, location, keyFile, na
 	return r, newest.name, err
 }
 
-// KeysAtHand returns a service's keys, if it has any. Unlike Keys, it does not count as the operator's taking them.
-func (k *Keeper) KeysAtHand(ctx context.Context) ([]archive.Key, error) {
-	s, err := k.read(ctx)
+// KeysAtHand returns a service's keys, if it has any. Unlike ExportKeys, it does not record that the operator has a copy.
+func (m *Keeper) KeysAtHand(ctx context.Context) ([]archive.Key, error) {
+	s, err := m.readSettings(ctx)
 	return s.keys, err
 }
 
-// Resettle gives restored management data the store and the keys that it came by, and records what that store has gained since.
-// keyTaken tells that the keys came from outside the service. With keepStore, new backups still go where the settings say.
-func (k *Keeper) Resettle(ctx context.Context, where userapi.BackupStore, keyFile string, keyTaken, keepStore bool) error {
-	if where.Location == k.Site.ownName {
+// Resettle adds the store and the keys that the management data was restored from to its settings, and imports
+// the backups that the store has gained since. keyTaken means that the keys came from outside the service. With
+// keepStore, new backups still go to the store that the settings name.
+func (m *Keeper) Resettle(ctx context.Context, where userapi.BackupStore, keyFile string, keyTaken, keepStore bool) error {
+	if where.Location == m.Site.defaultStoreName {
 		where.Location = ""
 	}
 	var chosen userapi.BackupStore
-	_, err := k.change(ctx, func(s *settings) error {
-		chosen, s.KeyTaken = s.Stores[0], s.KeyTaken || keyTaken
-		s.choose(where)
+	_, err := m.updateSettings(ctx, func(s *settings) error {
+		chosen = s.Stores[0]
+		s.KeyTaken = s.KeyTaken || keyTaken
+		s.setCurrentStore(where)
 		return s.addKeys(keyFile)
 	})
 	if err != nil {
 		return err
 	}
-	imported, err := k.Import(ctx)
+	imported, err := m.Import(ctx)
 	if keepStore && store.ID(chosen) != store.ID(where) {
-		_, errBack := k.change(ctx, func(s *settings) error {
+		_, errBack := m.updateSettings(ctx, func(s *settings) error {
 			s.Stores[0], s.Stores[1] = s.Stores[1], s.Stores[0]
 			return nil
 		})
@@ -111,28 +114,30 @@ func (k *Keeper) Resettle(ctx context.Context, where userapi.BackupStore, keyFil
 	return err
 }
 
-// Newest returns a cluster's newest backup that is whole, or nil.
-func (k *Keeper) Newest(ctx context.Context, c *v1.Cluster) (*v1.Backup, archive.Manifest, error) {
+// Newest returns a cluster's newest intact backup, or nil.
+func (m *Keeper) Newest(ctx context.Context, c *v1.Cluster) (*v1.Backup, archive.Manifest, error) {
 	var all v1.BackupList
-	if err := k.Records.Fresh.List(ctx, &all, client.InNamespace(c.Namespace)); err != nil {
+	if err := m.Records.Fresh.List(ctx, &all, client.InNamespace(c.Namespace)); err != nil {
 		return nil, archive.Manifest{}, err
 	}
 	own := slices.DeleteFunc(all.Items, func(b v1.Backup) bool { return !schedule.Stored(&b) || b.Status.ClusterID != c.Status.ID })
 	own = schedule.NewestFirst(own)
-	// One from just before a restore holds the data that was given up, and is the last resort.
-	givenUp := func(b v1.Backup) bool { return b.Spec.Reason == v1.BackupRestore }
-	for _, b := range append(slices.DeleteFunc(slices.Clone(own), givenUp), slices.DeleteFunc(own, func(b v1.Backup) bool { return !givenUp(b) })...) {
-		m, err := k.Verify(ctx, &b)
+	// A backup from just before a restore holds the data that the user discarded, so it is the last resort.
+	beforeRestore := func(b v1.Backup) bool { return b.Spec.Reason == v1.BackupRestore }
+	preferred := slices.DeleteFunc(slices.Clone(own), beforeRestore)
+	lastResort := slices.DeleteFunc(own, func(b v1.Backup) bool { return !beforeRestore(b) })
+	for _, b := range append(preferred, lastResort...) {
+		manifest, err := m.Verify(ctx, &b)
 		_, wrongKey := errors.AsType[*archive.KeyError](err)
 		if !wrongKey && !errors.Is(err, archive.ErrDamaged) && !errors.Is(err, store.ErrMissing) {
-			return &b, m, nil // If the store fails just now, the restore says so, and tries again.
+			return &b, manifest, nil // If the store is failing right now, the restore reports that and retries.
 		}
-		slog.Warn("passing over a backup", "project", b.Namespace, "error", err)
+		slog.Warn("skipping an unreadable backup", "project", b.Namespace, "error", err)
 	}
 	return nil, archive.Manifest{}, nil
 }
 
-// CopyClusters copies the backups of all clusters from one store to another, unread.
+// CopyClusters copies the backups of all clusters from one store to another, without decrypting them.
 func CopyClusters(ctx context.Context, where userapi.BackupStore, to store.Store) error {
 	from, err := store.Open(where)
 	if err != nil {

@@ -26,7 +26,7 @@ const (
 	// Format 2 added the markers, and the schedule "off".
 	settingsFormat = 2
 	settingsSecret = "backups"
-	// settingsType is the one that the management API lets nobody but the service delete.
+	// settingsType is the type of Secret that the management API lets only the service delete.
 	settingsType  = "wetdock.io/keys"
 	settingsField = "settings.json"
 	keysField     = "keys"
@@ -40,31 +40,32 @@ type settings struct {
 	KeyTaken   bool                  `json:"keyTaken,omitempty"`
 	Management v1.BackupPolicy       `json:"management,omitzero"`
 	Coming     *v1.ComingBackup      `json:"coming,omitempty"`
-	// Markers hold what each folder's marker file must say, by the store's id.
+	// Markers holds the expected content of each directory's marker file, by the store's id.
 	Markers map[string]string `json:"markers,omitempty"`
 
 	keys   []archive.Key // the first encrypts
 	secret corev1.Secret
 }
 
-// read changes nothing. A service that has never needed a key has none.
-func (k *Keeper) read(ctx context.Context) (s settings, err error) {
+// readSettings writes nothing. A service that has never needed a key has none.
+func (m *Keeper) readSettings(ctx context.Context) (s settings, err error) {
 	s = settings{Format: settingsFormat, Stores: []userapi.BackupStore{{}}}
 	s.secret = corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: v1.SystemNamespace, Name: settingsSecret}, Type: settingsType}
-	if err := k.Records.Fresh.Get(ctx, client.ObjectKeyFromObject(&s.secret), &s.secret); client.IgnoreNotFound(err) != nil {
+	if err := m.Records.Fresh.Get(ctx, client.ObjectKeyFromObject(&s.secret), &s.secret); client.IgnoreNotFound(err) != nil {
 		return s, err
 	} else if err == nil {
 		var errKeys error
 		s.keys, errKeys = archive.ParseKeys(string(s.secret.Data[keysField]))
 		if json.Unmarshal(s.secret.Data[settingsField], &s) != nil || errKeys != nil || len(s.Stores) == 0 || s.Format > settingsFormat {
-			return s, fmt.Errorf("the Secret %s/%s is damaged, or from a newer wetdock; put back a copy, or run that wetdock", v1.SystemNamespace, settingsSecret)
+			return s, fmt.Errorf("the Secret %s/%s is damaged, or from a newer wetdock; put back a copy, or run that wetdock",
+				v1.SystemNamespace, settingsSecret)
 		}
 	}
-	if k.Site.home == "" {
+	if m.Site.home == "" {
 		return s, nil
 	}
-	// The home's copy outlasts the management data, and may be the only one of an earlier key.
-	text, err := os.ReadFile(k.Site.home.BackupKey())
+	// The key file in the home outlives the management data, and may be the only copy of an earlier key.
+	text, err := os.ReadFile(m.Site.home.BackupKey())
 	if errors.Is(err, fs.ErrNotExist) {
 		return s, nil
 	}
@@ -72,22 +73,24 @@ func (k *Keeper) read(ctx context.Context) (s settings, err error) {
 		err = s.addKeys(string(text))
 	}
 	if err != nil && len(s.keys) == 0 {
-		return s, fmt.Errorf("%s: %w", k.Site.home.BackupKey(), err)
+		return s, fmt.Errorf("%s: %w", m.Site.home.BackupKey(), err)
 	}
 	return s, nil
 }
 
 func (s *settings) addKeys(text string) error {
 	keys, err := archive.ParseKeys(text)
-	s.keys = append(s.keys, slices.DeleteFunc(keys, func(k archive.Key) bool { return slices.Contains(archive.IDs(s.keys), k.ID()) })...)
+	s.keys = append(s.keys, slices.DeleteFunc(keys, func(key archive.Key) bool {
+		return slices.Contains(archive.IDs(s.keys), key.ID())
+	})...)
 	return err
 }
 
-// change applies edit, makes the first key if there is none, and writes what differs.
-func (k *Keeper) change(ctx context.Context, edit func(*settings) error) (settings, error) {
-	k.changing.Lock()
-	defer k.changing.Unlock()
-	s, err := k.read(ctx)
+// updateSettings applies edit, creates the first key if there is none, and writes what has changed.
+func (m *Keeper) updateSettings(ctx context.Context, edit func(*settings) error) (settings, error) {
+	m.settingsMu.Lock()
+	defer m.settingsMu.Unlock()
+	s, err := m.readSettings(ctx)
 	if err == nil {
 		err = edit(&s)
 	}
@@ -100,7 +103,8 @@ func (k *Keeper) change(ctx context.Context, edit func(*settings) error) (settin
 			return s, err
 		}
 		s.keys = []archive.Key{key}
-		slog.Warn("made the key of the backups; keep a copy on another computer, since nothing can be restored without it", "command", "wetdock backup key")
+		slog.Warn("created the encryption key for backups; keep a copy on another computer, since nothing can be restored without it",
+			"command", "wetdock backup key")
 	}
 	s.Format = settingsFormat
 	text, err := json.Marshal(s)
@@ -109,20 +113,21 @@ func (k *Keeper) change(ctx context.Context, edit func(*settings) error) (settin
 	}
 	data := map[string][]byte{settingsField: text, keysField: []byte(archive.FormatKeys(s.keys))}
 	if !equality.Semantic.DeepEqual(data, s.secret.Data) {
-		if s.secret.Data = data; s.secret.ResourceVersion == "" {
-			err = k.Records.Create(ctx, &s.secret)
+		s.secret.Data = data
+		if s.secret.ResourceVersion == "" {
+			err = m.Records.Create(ctx, &s.secret)
 		} else {
-			err = k.Records.Update(ctx, &s.secret)
+			err = m.Records.Update(ctx, &s.secret)
 		}
 	}
-	if err != nil || k.Site.home == "" {
+	if err != nil || m.Site.home == "" {
 		return s, err
 	}
-	return s, atomicfile.Write(k.Site.home.BackupKey(), data[keysField], 0o600)
+	return s, atomicfile.Write(m.Site.home.BackupKey(), data[keysField], 0o600)
 }
 
-// choose makes a store the one that takes new backups.
-func (s *settings) choose(chosen userapi.BackupStore) {
+// setCurrentStore selects the store that takes new backups.
+func (s *settings) setCurrentStore(chosen userapi.BackupStore) {
 	others := slices.DeleteFunc(s.Stores, func(st userapi.BackupStore) bool { return store.ID(st) == store.ID(chosen) })
 	s.Stores = slices.Insert(others, 0, chosen)
 	delete(s.Markers, store.ID(chosen))

@@ -12,40 +12,40 @@ import (
 	"github.com/wetdock/wetdock/internal/plane/etcd"
 )
 
-var errSilent = errors.New("etcd does not answer")
+var errNoAnswer = errors.New("etcd does not answer")
 
-// saveSnapshot hands save a snapshot, which etcd must begin within patience.
-func saveSnapshot(ctx context.Context, from etcd.Client, patience time.Duration, save func(etcd.Status, io.Reader) error) error {
+// saveSnapshot passes a snapshot to save. It fails unless etcd starts the snapshot within the timeout.
+func saveSnapshot(ctx context.Context, from etcd.Client, timeout time.Duration, save func(etcd.Status, io.Reader) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	silent := time.AfterFunc(patience, cancel)
-	defer silent.Stop()
+	timer := time.AfterFunc(timeout, cancel)
+	defer timer.Stop()
 	status, err := from.Status(ctx)
 	if err != nil {
-		return errSilent
+		return errNoAnswer
 	}
 	if status.Corrupt() {
 		return fmt.Errorf("%w: etcd has found its data damaged; restore an earlier backup", errUnreadable)
 	}
 	snapshot, err := from.Snapshot(ctx)
 	if err != nil {
-		return errSilent
+		return errNoAnswer
 	}
 	defer snapshot.Close()
-	silent.Stop()
+	timer.Stop()
 	return save(status, snapshot)
 }
 
-// saveWithoutWaiting never waits for a control plane. If that is stopped or dead, it reads the database on disk.
-func (k *Keeper) saveWithoutWaiting(ctx context.Context, c *v1.Cluster, save func(etcd.Status, io.Reader) error) error {
+// saveWithoutWaiting never waits for a control plane. If the control plane is stopped or dead, it reads the database on disk.
+func (m *Keeper) saveWithoutWaiting(ctx context.Context, c *v1.Cluster, save func(etcd.Status, io.Reader) error) error {
 	if !c.Status.Stopped {
-		if err := saveSnapshot(ctx, k.Runner.Etcd(c.Status.ID), finalAnswerTime, save); !errors.Is(err, errSilent) {
+		if err := saveSnapshot(ctx, m.Runner.Etcd(c.Status.ID), finalSnapshotStartTimeout, save); !errors.Is(err, errNoAnswer) {
 			return err
 		}
 	}
 	served := false
-	err := k.ServeCopy(ctx, c, func(ctx context.Context, from etcd.Client) error {
-		return saveSnapshot(ctx, from, answerTime, func(status etcd.Status, snapshot io.Reader) error {
+	err := m.ServeCopy(ctx, c, func(ctx context.Context, from etcd.Client) error {
+		return saveSnapshot(ctx, from, snapshotStartTimeout, func(status etcd.Status, snapshot io.Reader) error {
 			served = true
 			return save(status, snapshot)
 		})

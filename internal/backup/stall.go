@@ -11,39 +11,39 @@ import (
 )
 
 const (
-	// stallTime is how long a store may make no progress while a deletion or a down waits for it.
-	stallTime = 10 * time.Second
-	// defaultStallTime is longer, since there is no other store to fall back on.
-	defaultStallTime = 30 * time.Second
-	// slowTime is how long a chosen store may take in all, before the default one is used in its place.
-	slowTime = 20 * time.Minute
-	// stallMemory is how long a store that has stalled is not called again, so that many deletions wait only once.
-	stallMemory = 30 * time.Second
+	// stallTimeout is how long a store may make no progress while a deletion or wetdock down waits for it.
+	stallTimeout = 10 * time.Second
+	// defaultStoreStallTimeout is longer, because there is no other store to fall back on.
+	defaultStoreStallTimeout = 30 * time.Second
+	// slowStoreTimeout is how long a configured store may take in total before the default store is used instead.
+	slowStoreTimeout = 20 * time.Minute
+	// stallCooldown is how long a store that has stalled is not called again, so that many deletions wait only once.
+	stallCooldown = 30 * time.Second
 )
 
-var errStalled = fmt.Errorf("the store is unreachable: it has made no progress for %v or more, or has taken over %v", stallTime, slowTime)
+var errStalled = fmt.Errorf("the store is unreachable: it has made no progress for %v or more, or has taken over %v", stallTimeout, slowStoreTimeout)
 
-// stalls tracks the calls to stores that somebody waits for. Its zero value is ready.
-type stalls struct {
+// stallTracker tracks the calls to stores that a deletion or wetdock down waits for. Its zero value is ready to use.
+type stallTracker struct {
 	mu sync.Mutex
-	// abandoned counts, by store, the calls that were given up and still hang, or have only just returned.
+	// abandoned counts, by store, the abandoned calls that still hang or have returned within stallCooldown.
 	abandoned map[string]int
 	progress  time.Time
 }
 
-func (s *stalls) noteProgress() {
+func (s *stallTracker) recordProgress() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.progress = time.Now()
 }
 
-func (s *stalls) lastProgress() time.Time {
+func (s *stallTracker) lastProgress() time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.progress
 }
 
-func (s *stalls) addAbandoned(storeID string, change int) {
+func (s *stallTracker) addAbandoned(storeID string, change int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.abandoned == nil {
@@ -52,37 +52,38 @@ func (s *stalls) addAbandoned(storeID string, change int) {
 	s.abandoned[storeID] += change
 }
 
-func (s *stalls) isStalled(storeID string) bool {
+func (s *stallTracker) isStalled(storeID string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.abandoned[storeID] > 0
 }
 
-// awaited reports whether a cluster's deletion, a project's deletion or a down waits for the work on a backup.
-func (k *Keeper) awaited(b *v1.Backup) bool {
-	return k.stopping || IsLast(b) || b.DeletionTimestamp != nil && b.Status.Expires != nil
+// awaited reports whether a cluster's deletion, a project's deletion or wetdock down waits for the work on a backup.
+func (m *Keeper) awaited(b *v1.Backup) bool {
+	return m.stopping || IsLast(b) || b.DeletionTimestamp != nil && b.Status.Expires != nil
 }
 
-// callStore runs a call to a backup's store. If the backup is awaited, it gives the call up once that makes no progress.
-// A system call on a dead mount cannot be interrupted, so call may outlive callStore, and must use only variables of its own.
-func callStore[T any](ctx context.Context, k *Keeper, b *v1.Backup, call func(context.Context) (T, error)) (none T, _ error) {
-	id, patience := b.Status.Store, stallTime
+// callStore runs a call to a backup's store. If the backup is awaited, callStore abandons a call that stops making progress. A system
+// call on a dead mount cannot be interrupted, so call may outlive callStore, and must not share variables with the caller.
+func callStore[T any](ctx context.Context, m *Keeper, b *v1.Backup, call func(context.Context) (T, error)) (none T, _ error) {
+	id := b.Status.Store
+	timeout := stallTimeout
 	switch {
-	case !k.awaited(b):
+	case !m.awaited(b):
 		return call(ctx)
 	case id == defaultStoreID:
-		patience = defaultStallTime
-	case k.stalls.isStalled(id):
+		timeout = defaultStoreStallTimeout
+	case m.stalls.isStalled(id):
 		return none, errStalled
 	}
-	timer := time.NewTimer(patience)
+	timer := time.NewTimer(timeout)
 	defer timer.Stop()
 	began := time.Now()
 	ctx, cancel := context.WithCancel(store.WithProgress(ctx, func() {
-		if id == defaultStoreID || time.Since(began) < slowTime {
-			timer.Reset(patience)
+		if id == defaultStoreID || time.Since(began) < slowStoreTimeout {
+			timer.Reset(timeout)
 		}
-		k.stalls.noteProgress()
+		m.stalls.recordProgress()
 	}))
 	defer cancel()
 	var (
@@ -99,16 +100,16 @@ func callStore[T any](ctx context.Context, k *Keeper, b *v1.Backup, call func(co
 		return result, err
 	case <-timer.C:
 	}
-	k.stalls.addAbandoned(id, 1)
+	m.stalls.addAbandoned(id, 1)
 	go func() {
 		<-done
-		time.AfterFunc(stallMemory, func() { k.stalls.addAbandoned(id, -1) })
+		time.AfterFunc(stallCooldown, func() { m.stalls.addAbandoned(id, -1) })
 	}()
 	return none, errStalled
 }
 
 // runOnStore is callStore for a call without a result.
-func (k *Keeper) runOnStore(ctx context.Context, b *v1.Backup, call func(context.Context) error) error {
-	_, err := callStore(ctx, k, b, func(ctx context.Context) (struct{}, error) { return struct{}{}, call(ctx) })
+func (m *Keeper) runOnStore(ctx context.Context, b *v1.Backup, call func(context.Context) error) error {
+	_, err := callStore(ctx, m, b, func(ctx context.Context) (struct{}, error) { return struct{}{}, call(ctx) })
 	return err
 }

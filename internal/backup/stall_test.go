@@ -32,16 +32,17 @@ func lastBackupIn(storeID string) *v1.Backup {
 // The clock in these tests is synctest's.
 func TestAStoreThatHangsIsGivenUpInSeconds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		k, start, mounted := &Keeper{}, time.Now(), make(chan struct{})
+		m, start, mounted := &Keeper{}, time.Now(), make(chan struct{})
 		hang := func(context.Context) error { <-mounted; return nil } // A dead mount ignores the context.
 		for range 3 {
-			if err := k.runOnStore(t.Context(), lastBackupIn("nas"), hang); !errors.Is(err, errStalled) || !isStoreFailure(err) || time.Since(start) != stallTime {
+			err := m.runOnStore(t.Context(), lastBackupIn("nas"), hang)
+			if !errors.Is(err, errStalled) || !isStoreFailure(err) || time.Since(start) != stallTimeout {
 				t.Fatalf("after %v: %v", time.Since(start), err)
 			}
 		}
 		close(mounted)
-		time.Sleep(stallMemory + time.Second)
-		if err := k.runOnStore(t.Context(), lastBackupIn("nas"), hang); err != nil {
+		time.Sleep(stallCooldown + time.Second)
+		if err := m.runOnStore(t.Context(), lastBackupIn("nas"), hang); err != nil {
 			t.Errorf("once the store is back: %v", err)
 		}
 	})
@@ -55,7 +56,7 @@ func TestALastBackupThatMakesProgressIsWaitedFor(t *testing.T) {
 		f.check(f.runOnStore(t.Context(), lastBackupIn("nas"), func(ctx context.Context) error {
 			snapshot := store.CountAsProgress(ctx, bytes.NewReader(make([]byte, 100)))
 			for range 100 {
-				time.Sleep(stallTime - time.Second)
+				time.Sleep(stallTimeout - time.Second)
 				if _, err := io.CopyN(io.Discard, snapshot, 1); err != nil {
 					return err
 				}
@@ -77,7 +78,7 @@ func TestAChosenStoreThatTricklesIsGivenUp(t *testing.T) {
 			}
 			return ctx.Err()
 		})
-		if took := time.Since(start); !isStoreFailure(err) || took < slowTime || took > slowTime+stallTime {
+		if took := time.Since(start); !isStoreFailure(err) || took < slowStoreTimeout || took > slowStoreTimeout+stallTimeout {
 			t.Errorf("after %v: %v", took, err)
 		}
 	})
@@ -92,14 +93,15 @@ func TestALastBackupGoesToTheDefaultStoreWhenTheChosenOneHangs(t *testing.T) {
 	f.check(errors.Join(os.Remove(marker), syscall.Mkfifo(marker, 0o600)))
 	writer, err := os.OpenFile(marker, os.O_RDWR, 0)
 	f.check(err)
-	defer writer.Close() // This ends the read that hangs.
+	defer writer.Close() // This unblocks the read that hangs.
 
-	// It is of the management data, for which the fixture needs no etcd.
+	// This is a backup of the management data, for which the fixture needs no etcd.
 	b := newBackup(Management.NamespacedName, "last", v1.BackupDeletion)
 	f.check(f.Records.Create(t.Context(), b))
 	_, err = f.Reconcile(t.Context(), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(b)})
 	f.check(errors.Join(err, f.Records.Get(t.Context(), client.ObjectKeyFromObject(b), b)))
-	if says := condition.Of(b.Status.Conditions, v1.ConditionReady).Message; !schedule.Stored(b) || b.Status.Store != defaultStoreID || !strings.Contains(says, "no progress") {
+	message := condition.Of(b.Status.Conditions, v1.ConditionReady).Message
+	if !schedule.Stored(b) || b.Status.Store != defaultStoreID || !strings.Contains(message, "no progress") {
 		t.Fatalf("its status is %+v", b.Status)
 	}
 	_, err = f.Verify(t.Context(), b)

@@ -7,9 +7,12 @@ import (
 	"net/netip"
 	"slices"
 
+	"go4.org/netipx"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/wetdock/wetdock/internal/network/ipam"
 	"github.com/wetdock/wetdock/internal/plane/etcd"
+	"github.com/wetdock/wetdock/internal/plane/etcdobjects"
 )
 
 // addressTaken is in an API server's refusal of a Service that asks for an allocated address.
@@ -20,7 +23,7 @@ const addressTaken = "provided IP is already allocated"
 // comes in 1.33, and takes a minute later on. No API reaches the bitmap that the first two keep, so this works on etcd.
 func releaseDNSAddress(ctx context.Context, store etcd.Client, address netip.Addr) error {
 	var holder string
-	err := ReadAll(ctx, store, servicesFolder, nil, func(s *corev1.Service) {
+	err := etcdobjects.ReadAll(ctx, store, etcdobjects.Services, nil, func(s *corev1.Service) {
 		if slices.Contains(s.Spec.ClusterIPs, address.String()) {
 			holder = s.Namespace + "/" + s.Name
 		}
@@ -31,24 +34,23 @@ func releaseDNSAddress(ctx context.Context, store etcd.Client, address netip.Add
 	if holder != "" {
 		return fmt.Errorf("the Service %s has the DNS address %s; delete it, or set spec.addons.dns.enabled to false", holder, address)
 	}
-	if err := store.Delete(ctx, addressesFolder+address.String()); err != nil {
+	if err := store.Delete(ctx, etcdobjects.IPAddresses+address.String()); err != nil {
 		return err
 	}
-	return editAll(ctx, store, rangesFolder, nil, func(r *corev1.RangeAllocation) fate { return clearAddress(r, address) })
+	return etcdobjects.EditAll(ctx, store, etcdobjects.RangeAllocations, nil, func(r *corev1.RangeAllocation) etcdobjects.Action { return clearAddress(r, address) })
 }
 
 // clearAddress edits a bitmap whose lowest bit stands for the address after the network's own.
-func clearAddress(r *corev1.RangeAllocation, address netip.Addr) fate {
+func clearAddress(r *corev1.RangeAllocation, address netip.Addr) etcdobjects.Action {
 	network, err := netip.ParsePrefix(r.Range)
 	if err != nil || !network.Contains(address) {
-		return kept // Node ports have such a bitmap too.
+		return etcdobjects.Keep // Node ports have such a bitmap too.
 	}
-	number := func(b []byte) *big.Int { return new(big.Int).SetBytes(b) }
-	bit := int(number(address.AsSlice()).Int64()-number(network.Addr().AsSlice()).Int64()) - 1
-	bitmap := number(r.Data)
+	bit := int(ipam.Size(netipx.IPRangeFrom(network.Addr().Next(), address))) - 1
+	bitmap := new(big.Int).SetBytes(r.Data)
 	if bitmap.Bit(bit) == 0 {
-		return kept
+		return etcdobjects.Keep
 	}
 	r.Data = bitmap.SetBit(bitmap, bit, 0).Bytes()
-	return rewritten
+	return etcdobjects.Update
 }

@@ -2,12 +2,15 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -16,17 +19,17 @@ import (
 	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
-// A joined machine is waited for while it cleans itself, but only if it takes the order at once.
+// A joined machine is waited for while it cleans itself, but only if it begins at once.
 const (
-	answerTime = 2 * time.Second
-	wipeTime   = 30 * time.Second
+	wipeStartTimeout = 2 * time.Second
+	wipeTimeout      = 30 * time.Second
 )
 
 var (
 	removeRouterStep      = crashpoint.Declare("delete", "router")
 	removePlaneStep       = crashpoint.Declare("delete", "plane")
 	removeCredentialsStep = crashpoint.Declare("delete", "credentials")
-	dropRecordStep        = crashpoint.Declare("delete", "record")
+	removeFinalizerStep   = crashpoint.Declare("delete", "record")
 )
 
 const reasonDeleting = "Deleting"
@@ -47,14 +50,14 @@ func DeletionSteps() []string {
 	return []string{takingLastBackup, closingBalancers, removingMachines, removingRouter, removingPlane, removingCredentials, awaitingWipes}
 }
 
-// remove never needs the cluster's own API. Each step may be repeated, and the record goes last.
-func (p *pass) remove(ctx context.Context) error {
-	c := p.cluster
+// remove never needs the cluster's own API. Each step may be repeated, and the finalizer is removed last.
+func (r *reconciliation) remove(ctx context.Context) error {
+	c := r.cluster
 	if !controllerutil.ContainsFinalizer(c, v1.Finalizer) {
 		return nil
 	}
 	if condition.Of(c.Status.Conditions, v1.ConditionReady).Reason != reasonDeleting {
-		if err := p.reportDeleting(ctx, takingLastBackup); err != nil {
+		if err := r.reportDeleting(ctx, takingLastBackup); err != nil {
 			return err
 		}
 	}
@@ -64,67 +67,45 @@ func (p *pass) remove(ctx context.Context) error {
 			name string
 			run  func() error
 		}{
-			// First, while the load balancers and the firewall rules are on record. The edge has closed them already.
-			{takingLastBackup, func() error { return p.keepLastBackup(ctx) }},
-			{closingBalancers, func() error { return p.CloseBalancers(ctx, c) }},
-			{removingMachines, func() error { return p.removeMachines(ctx) }},
-			{removingRouter, func() error { return removeRouterStep.Run(func() error { return p.Host.Remove(ctx, id, nodes) }) }},
+			// This comes first, while the LoadBalancer and FirewallRule objects exist. The edge has closed them already.
+			{takingLastBackup, func() error { return r.takeLastBackup(ctx) }},
+			{closingBalancers, func() error { return r.CloseLoadBalancers(ctx, c) }},
+			{removingMachines, func() error { return r.Machines.RemoveAll(ctx, c) }},
+			{removingRouter, func() error { return removeRouterStep.Run(func() error { return r.RemoveRouter(ctx, id, nodes) }) }},
 			{removingPlane, func() error {
-				p.Guests.Close(id)
-				return removePlaneStep.Run(func() error { return p.Runner.Remove(ctx, id) })
+				return removePlaneStep.Run(func() error { return r.Planes.Remove(ctx, id) })
 			}},
-			// After the data: gc takes data whose keys are not on record for a sign that records were lost.
+			// This comes after the data, since gc treats data without keys as a sign that the management data was lost.
 			{removingCredentials, func() error {
-				return removeCredentialsStep.Run(func() error { return p.Records.RemoveSecrets(ctx, c) })
+				return removeCredentialsStep.Run(func() error { return r.Management.RemoveSecrets(ctx, c) })
 			}},
-			{awaitingWipes, func() error { return p.awaitWipes(ctx) }},
+			{awaitingWipes, func() error { return r.awaitWipes(ctx) }},
 		} {
 			if err := step.run(); err != nil {
-				return p.reportDeleting(ctx, step.name+": "+err.Error())
+				return r.reportDeleting(ctx, step.name+": "+err.Error())
 			}
 		}
 	}
 	controllerutil.RemoveFinalizer(c, v1.Finalizer)
-	return dropRecordStep.Run(func() error { return p.Records.Update(ctx, c) })
+	return removeFinalizerStep.Run(func() error { return r.Management.Update(ctx, c) })
 }
 
-// reportDeleting drops the steps, which are proven no longer.
-func (p *pass) reportDeleting(ctx context.Context, message string) error {
-	status := &p.cluster.Status
+// reportDeleting drops the health conditions, which are no longer checked.
+func (r *reconciliation) reportDeleting(ctx context.Context, message string) error {
+	status := &r.cluster.Status
 	if condition.Of(status.Conditions, v1.ConditionReady).Reason != reasonDeleting {
 		status.Conditions = slices.DeleteFunc(status.Conditions, func(c metav1.Condition) bool { return c.Type != v1.ConditionLastBackup })
 		status.ReadyNodes, status.ReadyReplicas = 0, 0
 	}
-	return p.report(ctx, condition.Pending(v1.ConditionReady, reasonDeleting, message))
+	return r.Report(ctx, condition.Pending(v1.ConditionReady, reasonDeleting, message))
 }
 
-func (p *pass) removeMachines(ctx context.Context) error {
-	machines, err := p.Records.FreshMachines(ctx, p.cluster.Status.ID)
-	if err != nil || len(machines) == 0 {
-		return err
-	}
-	cause := ""
-	for i := range machines {
-		m := &machines[i]
-		if m.DeletionTimestamp == nil {
-			if err := p.Records.DeleteMachine(ctx, m, false); err != nil {
-				return err
-			}
-		} else if ready := condition.Of(m.Status.Conditions, v1.ConditionReady); ready.Reason == v1.ReasonCannotRemove {
-			cause = "; " + m.Spec.NodeName + ": " + ready.Message
-		} else if err := p.Records.Unpin(ctx, m); err != nil {
-			return err
-		}
-	}
-	return fmt.Errorf("%d left%s", len(machines), cause)
-}
-
-func (p *pass) awaitWipes(ctx context.Context) error {
-	if p.cluster.Annotations[v1.ForceAnnotation] == "true" {
+func (r *reconciliation) awaitWipes(ctx context.Context) error {
+	if r.cluster.Annotations[v1.ForceAnnotation] == "true" {
 		return nil
 	}
-	removals, err := p.Records.Removals(ctx, p.cluster.Status.ID)
-	if names := awaited(removals, p.Clock.Now()); len(names) > 0 {
+	removals, err := r.Management.Removals(ctx, r.cluster.Status.ID)
+	if names := awaited(removals, r.Clock.Now()); len(names) > 0 {
 		return fmt.Errorf("%s; --force skips this wait", strings.Join(names, ", "))
 	}
 	return err
@@ -132,10 +113,35 @@ func (p *pass) awaitWipes(ctx context.Context) error {
 
 // awaited names the machines that are worth waiting for.
 func awaited(removals []v1.Removal, now time.Time) (names []string) {
-	for _, r := range removals {
-		if age := now.Sub(r.CreationTimestamp.Time); age.Abs() < answerTime || r.Status.Started && age.Abs() < wipeTime {
-			names = append(names, r.Spec.NodeName)
+	for _, removal := range removals {
+		if age := now.Sub(removal.CreationTimestamp.Time); age.Abs() < wipeStartTimeout || removal.Status.Started && age.Abs() < wipeTimeout {
+			names = append(names, removal.Spec.NodeName)
 		}
 	}
 	return names
+}
+
+// takeLastBackup fails until the last backup is stored or given up. The outcome is saved before any data is deleted.
+func (r *reconciliation) takeLastBackup(ctx context.Context) error {
+	c := r.cluster
+	if meta.FindStatusCondition(c.Status.Conditions, v1.ConditionLastBackup) != nil {
+		return nil
+	}
+	state, err := r.Backups.Last(ctx, c, r.Clock.Now())
+	if err != nil {
+		return err
+	}
+	if !state.Done && !state.Stalled {
+		return errors.New(state.Message + "; --force skips it")
+	}
+	if err := r.Backups.ExpireAutomatic(ctx, c); err != nil {
+		return err
+	}
+	outcome := metav1.Condition{Type: state.Type, Status: metav1.ConditionTrue, Reason: state.Reason, Message: state.Message, ObservedGeneration: c.Generation}
+	if state.Stalled {
+		outcome.Status = metav1.ConditionFalse
+		slog.Info("a deleted cluster gets no last backup", "project", c.Namespace, "name", c.Name, "cause", state.Message)
+	}
+	meta.SetStatusCondition(&c.Status.Conditions, outcome)
+	return r.reportDeleting(ctx, closingBalancers)
 }

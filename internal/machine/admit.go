@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	// admissionTime is the life of a local machine's token, and how long a join that broke off holds its name.
-	admissionTime = 10 * time.Minute
+	// admissionTimeout is the life of a local machine's token, and how long a join that broke off holds its name.
+	admissionTimeout = 10 * time.Minute
 	// A local machine gets this many attempts, each of this many seconds unless its Cluster says otherwise.
 	maxAttempts           = 3
 	defaultAttemptSeconds = 60
@@ -35,9 +35,9 @@ var (
 	removeTokenStep = crashpoint.Declare("machine", "remove-token")
 )
 
-// nextAttempt counts an attempt that has run out of time, and forgets all once the machine is admitted
-// or the spec has changed. No time counts before fair.
-func nextAttempt(m *v1.Machine, c *v1.Cluster, fair, now time.Time) (next *v1.Attempts, failed bool) {
+// nextAttempt counts an attempt that has timed out, and resets the count once the machine is admitted
+// or the spec has changed. No time counts before admissionClockStart.
+func nextAttempt(m *v1.Machine, c *v1.Cluster, admissionClockStart, now time.Time) (next *v1.Attempts, failed bool) {
 	old := m.Status.Attempts
 	switch {
 	case m.Status.AdmittedAt != nil:
@@ -50,7 +50,7 @@ func nextAttempt(m *v1.Machine, c *v1.Cluster, fair, now time.Time) (next *v1.At
 		old = &v1.Attempts{Since: m.CreationTimestamp}
 	}
 	limit := time.Duration(cmp.Or(c.Status.Accepted.LocalMachines.AdmissionTimeoutSeconds, defaultAttemptSeconds)) * time.Second
-	if now.Sub(slices.MaxFunc([]time.Time{old.Since.Time, fair}, time.Time.Compare)) <= limit {
+	if now.Sub(slices.MaxFunc([]time.Time{old.Since.Time, admissionClockStart}, time.Time.Compare)) <= limit {
 		return m.Status.Attempts, false
 	}
 	return &v1.Attempts{Failed: old.Failed + 1, Since: metav1.NewTime(now)}, true
@@ -58,41 +58,41 @@ func nextAttempt(m *v1.Machine, c *v1.Cluster, fair, now time.Time) (next *v1.At
 
 func givenUp(a *v1.Attempts) bool { return a != nil && a.Failed >= maxAttempts }
 
-// ensureLocal runs the sandbox, with a token in it for as long as the machine has no identity.
+// ensureLocal runs the machine, with a token in it for as long as the machine has no identity.
 // It returns what is wrong with the machine.
-func (p *pass) ensureLocal(ctx context.Context, mayRestart bool) error {
-	m := p.machine
-	full := disk.CheckRoom(string(p.Driver.Disk()))
+func (r *reconciliation) ensureLocal(ctx context.Context, mayRestart bool) error {
+	m := r.machine
+	full := disk.CheckRoom(string(r.Driver.Disk()))
 	if full != nil {
-		p.fair.Store(new(p.Clock.Now()))
+		r.admissionClockStart.Store(new(r.Clock.Now()))
 	}
 	var failed bool
-	m.Status.Attempts, failed = nextAttempt(m, p.cluster, *p.fair.Load(), p.Clock.Now())
-	m.Status.ClusterGeneration = p.cluster.Status.AcceptedGeneration
+	m.Status.Attempts, failed = nextAttempt(m, r.cluster, *r.admissionClockStart.Load(), r.Clock.Now())
+	m.Status.ClusterGeneration = r.cluster.Status.AcceptedGeneration
 	if failed {
 		m.Status.Attempts.Cause = condition.Of(m.Status.Conditions, v1.ConditionAdmitted).Message
-		if words := p.Driver.Complaint(ctx, m.Spec.ID); words != "" {
-			m.Status.Attempts.Cause = "its agent says: " + words
+		if warning := r.Driver.Complaint(ctx, m.Spec.ID); warning != "" {
+			m.Status.Attempts.Cause = "its agent says: " + warning
 		}
 		slog.Warn("a machine was not admitted in time", "name", m.Name, "attempt", m.Status.Attempts.Failed, "cause", m.Status.Attempts.Cause)
 		// This conflicts if the machine has just been admitted after all.
-		if err := p.save(ctx); err != nil {
-			m.Status.Attempts = p.saved.Attempts
+		if err := r.save(ctx); err != nil {
+			m.Status.Attempts = r.saved.Attempts
 			return err
 		}
 	}
 	if failed || givenUp(m.Status.Attempts) {
-		if err := p.scrap(ctx); err != nil || givenUp(m.Status.Attempts) {
+		if err := r.removeFromDriver(ctx); err != nil || givenUp(m.Status.Attempts) {
 			return err
 		}
 	}
 	var programs []supervise.Status
-	// On a full disk this fails, and a machine that runs must go on being tended.
-	ownerErr := p.Driver.Disk().SetOwner(m.Spec.ID, volume.OwnerOf(m))
-	err := p.keepToken(ctx)
+	// On a full disk this fails, and a machine that runs must still be reconciled.
+	ownerErr := r.Driver.Disk().SetOwner(m.Spec.ID, volume.OwnerOf(m))
+	err := r.syncToken(ctx)
 	if err == nil {
 		err = startStep.RunIf(m.Status.AdmittedAt == nil, func() (err error) {
-			programs, err = p.Driver.EnsureMachine(ctx, p.cluster, m, mayRestart)
+			programs, err = r.Driver.EnsureMachine(ctx, r.cluster, m, mayRestart)
 			return err
 		})
 	}
@@ -102,28 +102,29 @@ func (p *pass) ensureLocal(ctx context.Context, mayRestart bool) error {
 	return cmp.Or(full, err, ownerErr)
 }
 
-func (p *pass) keepToken(ctx context.Context) error {
-	m := p.machine
-	t, unreadable := p.Driver.Token(m.Spec.ID)
-	if m.Status.Reenrolling = m.Status.AdmittedAt != nil && p.Driver.LostIdentity(m.Spec.ID); m.Status.AdmittedAt != nil && !m.Status.Reenrolling {
-		return errors.Join(p.revoke(ctx), removeTokenStep.RunIf(unreadable == nil, func() error { return p.Driver.RemoveToken(m.Spec.ID) }))
+func (r *reconciliation) syncToken(ctx context.Context) error {
+	m := r.machine
+	t, unreadable := r.Driver.Token(m.Spec.ID)
+	m.Status.Reenrolling = m.Status.AdmittedAt != nil && r.Driver.LostIdentity(m.Spec.ID)
+	if m.Status.AdmittedAt != nil && !m.Status.Reenrolling {
+		return errors.Join(r.revoke(ctx), removeTokenStep.RunIf(unreadable == nil, func() error { return r.Driver.RemoveToken(m.Spec.ID) }))
 	}
-	if unreadable == nil && p.Clock.Now().Before(t.Expires) {
+	if unreadable == nil && r.Clock.Now().Before(t.Expires) {
 		return nil
 	}
-	t = p.NewToken(p.Clock.Now().Add(admissionTime))
-	if err := saveTokenStep.Run(func() error { return p.Records.SaveToken(ctx, t, m.Spec.ClusterID, m.Spec.ID) }); err != nil {
-		return fmt.Errorf("record its token: %w", err)
+	t = r.NewToken(r.Clock.Now().Add(admissionTimeout))
+	if err := saveTokenStep.Run(func() error { return r.Management.SaveToken(ctx, t, m.Spec.ClusterID, m.Spec.ID) }); err != nil {
+		return fmt.Errorf("save its token: %w", err)
 	}
-	return putTokenStep.Run(func() error { return p.Driver.PutToken(m.Spec.ID, t) })
+	return putTokenStep.Run(func() error { return r.Driver.PutToken(m.Spec.ID, t) })
 }
 
-// scrap leaves nothing of a local machine but its record, and the volumes that are not in erase.
-func (p *pass) scrap(ctx context.Context, erase ...string) error {
-	return errors.Join(p.Driver.RemoveMachine(ctx, p.machine.Spec.ID, erase...), p.revoke(ctx))
+// removeFromDriver deletes all of a local machine but its object, and the volumes that are not in erase.
+func (r *reconciliation) removeFromDriver(ctx context.Context, erase ...string) error {
+	return errors.Join(r.Driver.RemoveMachine(ctx, r.machine.Spec.ID, erase...), r.revoke(ctx))
 }
 
-func (p *pass) revoke(ctx context.Context) error {
-	_, err := p.Records.Revoke(ctx, p.machine.Spec.ClusterID, func(g management.Grant) bool { return g.MachineID == p.machine.Spec.ID })
+func (r *reconciliation) revoke(ctx context.Context) error {
+	_, err := r.Management.Revoke(ctx, r.machine.Spec.ClusterID, func(g management.Grant) bool { return g.MachineID == r.machine.Spec.ID })
 	return err
 }

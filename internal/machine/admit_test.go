@@ -15,14 +15,14 @@ func TestAMachineIsReplacedABoundedNumberOfTimes(t *testing.T) {
 	c := &v1.Cluster{Status: v1.ClusterStatus{Accepted: &v1.ClusterSpec{}}}
 	m := &v1.Machine{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(start)}}
 	for _, e := range []struct {
-		what          string
-		fair, now     int
-		generation    int64
-		failed, ended bool
+		what                     string
+		admissionClockStart, now int
+		generation               int64
+		failed, ended            bool
 	}{
 		{what: "in time", now: 60},
-		{what: "late, but the service was down", fair: 50, now: 100},
-		{what: "late", fair: 50, now: 111, failed: true},
+		{what: "late, but the service was down", admissionClockStart: 50, now: 100},
+		{what: "late", admissionClockStart: 50, now: 111, failed: true},
 		{what: "the second attempt has its own time", now: 170},
 		{what: "late again", now: 172, failed: true},
 		{what: "and again", now: 233, failed: true, ended: true},
@@ -32,8 +32,9 @@ func TestAMachineIsReplacedABoundedNumberOfTimes(t *testing.T) {
 	} {
 		c.Status.AcceptedGeneration = e.generation
 		var failed bool
-		m.Status.Attempts, failed = nextAttempt(m, c, at(e.fair), at(e.now))
-		if m.Status.ClusterGeneration = e.generation; failed != e.failed || givenUp(m.Status.Attempts) != e.ended {
+		m.Status.Attempts, failed = nextAttempt(m, c, at(e.admissionClockStart), at(e.now))
+		m.Status.ClusterGeneration = e.generation
+		if failed != e.failed || givenUp(m.Status.Attempts) != e.ended {
 			t.Fatalf("%s: failed %t, with %+v", e.what, failed, m.Status.Attempts)
 		}
 	}

@@ -20,8 +20,8 @@ type applied struct {
 	Taints []v1.Taint        `json:"taints,omitempty"`
 }
 
-// dress returns a copy of the Node, which may be empty, with all that wetdock decides about it.
-func dress(have *corev1.Node, m v1.MachineSpec, spec *v1.ClusterSpec, now time.Time) *corev1.Node {
+// desiredNode returns a copy of the Node, which may be empty, with all that wetdock decides about it.
+func desiredNode(have *corev1.Node, m v1.MachineSpec, spec *v1.ClusterSpec, now time.Time) *corev1.Node {
 	node := have.DeepCopy()
 	if node.Name == "" {
 		// A kubelet hurries its first report only if it finds a Ready condition that is not yet true.

@@ -18,58 +18,60 @@ import (
 	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
-// probeLimit is generous, so that a busy host raises no false alarm.
-const probeLimit = 5 * time.Second
+// probeTimeout is generous, so that a busy host raises no false alarm.
+const probeTimeout = 5 * time.Second
 
 var addNodeStep = crashpoint.Declare("machine", "node")
 
-// observe asks the gateway and the cluster about the machine, and keeps its Node on the way.
-func (p *pass) observe(ctx context.Context, seen *observation) {
-	ctx, cancel := context.WithTimeout(ctx, 3*probeLimit)
+// observe asks the gateway and the cluster about the machine, and keeps its Node up to date.
+func (r *reconciliation) observe(ctx context.Context, observed *observation) {
+	ctx, cancel := context.WithTimeout(ctx, 3*probeTimeout)
 	defer cancel()
-	m := p.machine
-	soon, cancel := context.WithTimeout(ctx, probeLimit)
+	m := r.machine
+	soon, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	if status, err := p.guest.Gateway.Status(soon); err == nil {
-		seen.Tunnel = new(status.Machines[m.Spec.ID])
+	if status, err := r.inside.Gateway.Status(soon); err == nil {
+		observed.Tunnel = new(status.Machines[m.Spec.ID])
 	}
 	if m.Status.AdmittedAt == nil {
 		return
 	}
-	if seen.Node, seen.NodeErr = p.ensureNode(ctx, *seen); seen.NodeErr != nil || seen.Tunnel == nil {
+	observed.Node, observed.NodeErr = r.ensureNode(ctx, *observed)
+	if observed.NodeErr != nil || observed.Tunnel == nil {
 		return
 	}
-	if !reported(seen.Node) {
-		seen.KubeletErr = errors.New("it has not reported yet")
+	if !reported(observed.Node) {
+		observed.KubeletErr = errors.New("it has not reported yet")
 		return
 	}
-	if err := p.publishTunnel(ctx, seen.Node, judgeTunnel(seen.Tunnel)); err != nil {
+	if err := r.publishTunnel(ctx, observed.Node, tunnelCondition(observed.Tunnel)); err != nil {
 		slog.Warn("cannot write a node's tunnel condition", "machine", m.Name, "error", err)
 	}
-	if seen.Tunnel.Connected {
+	if observed.Tunnel.Connected {
 		// This is exec's path: API server, gateway, tunnel, and the kubelet's verified certificate.
-		seen.KubeletErr = p.guest.Probe(ctx, "/api/v1/nodes/"+m.Spec.NodeName+"/proxy/healthz/ping", probeLimit)
+		observed.KubeletErr = r.inside.Probe(ctx, "/api/v1/nodes/"+m.Spec.NodeName+"/proxy/healthz/ping", probeTimeout)
 	}
 }
 
-// ensureNode makes the Node itself, so that it has its labels, taints and pod range from the start.
-func (p *pass) ensureNode(ctx context.Context, seen observation) (*corev1.Node, error) {
-	m := p.machine
+// ensureNode creates the Node itself, so that it has its labels, taints and pod range from the start.
+func (r *reconciliation) ensureNode(ctx context.Context, observed observation) (*corev1.Node, error) {
+	m := r.machine
 	have := &corev1.Node{}
-	err := p.guest.Get(ctx, client.ObjectKey{Name: m.Spec.NodeName}, have)
+	err := r.inside.Get(ctx, client.ObjectKey{Name: m.Spec.NodeName}, have)
 	if client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
 	if id := have.Annotations[v1.MachineAnnotation]; id != "" && id != m.Spec.ID {
 		return nil, errors.New("waiting for the Node of an earlier machine to go")
 	}
-	want := dress(have, m.Spec, p.cluster.Status.Accepted, p.Clock.Now())
-	taintForImages(want, seen)
+	want := desiredNode(have, m.Spec, r.cluster.Status.Accepted, r.Clock.Now())
+	taintForImages(want, observed)
 	switch {
 	case apierrors.IsNotFound(err):
-		err = addNodeStep.Run(func() error { return client.IgnoreAlreadyExists(p.guest.Create(ctx, want)) })
+		err = addNodeStep.Run(func() error { return client.IgnoreAlreadyExists(r.inside.Create(ctx, want)) })
 	case !equality.Semantic.DeepEqual(have, want):
-		if err = p.guest.Patch(ctx, want, client.MergeFromWithOptions(have, client.MergeFromWithOptimisticLock{})); apierrors.IsConflict(err) {
+		err = r.inside.Patch(ctx, want, client.MergeFromWithOptions(have, client.MergeFromWithOptimisticLock{}))
+		if apierrors.IsConflict(err) {
 			return nil, errors.New("updating the Node")
 		}
 	}
@@ -79,8 +81,8 @@ func (p *pass) ensureNode(ctx context.Context, seen observation) (*corev1.Node, 
 	return want, nil
 }
 
-// publishTunnel shows the tunnel's state to those who see only the cluster.
-func (p *pass) publishTunnel(ctx context.Context, node *corev1.Node, step condition.Step) error {
+// publishTunnel shows the tunnel's state on the Node, for users who can read only the cluster.
+func (r *reconciliation) publishTunnel(ctx context.Context, node *corev1.Node, step condition.Step) error {
 	want := corev1.NodeCondition{
 		Type: v1.ConditionTunnelConnected, Status: corev1.ConditionFalse, Reason: step.Reason, Message: step.Message,
 		LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now(),
@@ -97,5 +99,5 @@ func (p *pass) publishTunnel(ctx context.Context, node *corev1.Node, step condit
 	default:
 		*have = want
 	}
-	return p.guest.Status().Patch(ctx, changed, client.StrategicMergeFrom(node))
+	return r.inside.Status().Patch(ctx, changed, client.StrategicMergeFrom(node))
 }

@@ -1,4 +1,3 @@
-// Package machine runs a Machine's life: its sandbox if it is local, its Node, its proofs and its removal.
 package machine
 
 import (
@@ -24,57 +23,64 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/jointoken"
 )
 
-// settling is how long a new service gets to open its way into a cluster, before that counts against the machines.
-const settling = 5 * time.Second
+// startupGrace is how long a new service may take to connect to a cluster before its machines lose Ready.
+const startupGrace = 5 * time.Second
 
-// Reconciler makes machines what their records say, and proves it.
-type Reconciler struct {
-	Records *management.Records
+// Config is what a Reconciler depends on.
+type Config struct {
+	Management *management.Records
 	// Driver is nil where there can be no local machines.
-	Driver  Driver
-	Clock   clock.PassiveClock
-	Guests  *clusterclient.Pool
-	Volumes *volume.Gate
-	// NewToken makes a token for a local machine.
+	Driver         Driver
+	ClusterClients *clusterclient.Pool
+	Volumes        *volume.Gate
+	Clock          clock.PassiveClock
+	// NewToken creates a join token for a local machine.
 	NewToken func(expires time.Time) jointoken.Token
-
-	// fair is since when machines have had a chance: the service has run, and the disk has had room.
-	fair atomic.Pointer[time.Time]
 }
 
-// pass is one reconciliation of one machine.
-type pass struct {
+// Reconciler reconciles Machines.
+type Reconciler struct {
+	Config
+	// admissionClockStart is since when the service has run and the disk has had room. Earlier time counts against no machine.
+	admissionClockStart atomic.Pointer[time.Time]
+}
+
+// New returns a Reconciler.
+func New(config Config) *Reconciler { return &Reconciler{Config: config} }
+
+// reconciliation is one call of Reconcile.
+type reconciliation struct {
 	*Reconciler
 	machine *v1.Machine
 	saved   v1.MachineStatus
-	cluster *v1.Cluster          // nil once that is gone or going
-	deleted *v1.Cluster          // set in its place while that is going
-	guest   *clusterclient.Guest // nil until the cluster's API has served
-	// withheld are the volumes for which the machine, which was deleted, waits.
+	cluster *v1.Cluster          // nil if the Cluster is being deleted, or no longer exists
+	deleted *v1.Cluster          // set instead while it is being deleted
+	inside  *clusterclient.Guest // nil until the cluster's API server has served
+	// withheld are the volumes that keep a deleted machine from being removed.
 	withheld loss.Volumes
 }
 
 // Reconcile implements reconcile.Reconciler.
 func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	r.fair.CompareAndSwap(nil, new(r.Clock.Now()))
+	r.admissionClockStart.CompareAndSwap(nil, new(r.Clock.Now()))
 	m := &v1.Machine{}
-	if err := r.Records.Get(ctx, req.NamespacedName, m); err != nil {
+	if err := r.Management.Get(ctx, req.NamespacedName, m); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	p := &pass{Reconciler: r, machine: m, saved: *m.Status.DeepCopy()}
-	if err := p.run(ctx); err != nil && !management.Overtaken(err) {
+	this := &reconciliation{Reconciler: r, machine: m, saved: *m.Status.DeepCopy()}
+	if err := this.run(ctx); err != nil && !management.Overtaken(err) {
 		return reconcile.Result{}, err
 	}
 	next := condition.NextCheck(m.Status.Conditions, time.Now())
 	if u := m.Status.Upgrade; u != nil {
-		next = min(next, max(p.Clock.Since(u.Since.Time)/30, 250*time.Millisecond)) // Users' pods are not watched.
+		next = min(next, max(r.Clock.Since(u.Since.Time)/30, 250*time.Millisecond)) // Users' pods are not watched.
 	}
 	return reconcile.Result{RequeueAfter: next}, nil
 }
 
-func (p *pass) run(ctx context.Context) error {
-	m := p.machine
-	c, err := p.Records.Cluster(ctx, m.Spec.ClusterID)
+func (r *reconciliation) run(ctx context.Context) error {
+	m := r.machine
+	c, err := r.Management.Cluster(ctx, m.Spec.ClusterID)
 	if err != nil && !errors.Is(err, management.ErrGone) {
 		return err
 	}
@@ -83,95 +89,98 @@ func (p *pass) run(ctx context.Context) error {
 			return nil // The cache is behind.
 		}
 		var done func()
-		ctx, done = p.Records.Work(ctx, c.Status.ID, m.Spec.ID)
+		ctx, done = r.Management.Work(ctx, c.Status.ID, m.Spec.ID)
 		defer done()
-		p.cluster = c
-		if g := p.Guests.Get(c.Status.ID); g != nil && g.Synced() {
-			p.guest = g
+		r.cluster = c
+		if g := r.ClusterClients.Get(c.Status.ID); g != nil && g.Synced() {
+			r.inside = g
 		}
 	} else if err == nil && c.Namespace == m.Namespace {
-		p.deleted = c
+		r.deleted = c
 	}
-	if m.DeletionTimestamp != nil && p.cluster != nil {
-		held, err := p.Volumes.Held(ctx, m)
+	if m.DeletionTimestamp != nil && r.cluster != nil {
+		held, err := r.Volumes.Held(ctx, m)
 		if err != nil {
 			return err
 		}
-		// Whoever is to consent finds the names in the objects, and a cluster that has not run yet under this wetdock has none.
-		if p.withheld = held.Withheld(p.cluster); len(p.withheld) > 0 {
-			if err := p.Volumes.Record(ctx, m); err != nil {
+		// A user finds the names for the consent in the Volume objects, which a cluster from an older wetdock may lack.
+		r.withheld = held.Withheld(r.cluster)
+		if len(r.withheld) > 0 {
+			if err := r.Volumes.Record(ctx, m); err != nil {
 				return err
 			}
 		}
 	}
 	isLocal, admitted := m.Spec.Type == v1.MachineLocal, m.Status.AdmittedAt != nil
 	switch {
-	case m.DeletionTimestamp != nil && len(p.withheld) == 0:
-		return p.remove(ctx)
-	case isLocal && p.Driver == nil:
-		return p.Records.DeleteMachine(ctx, m, true)
+	case m.DeletionTimestamp != nil && len(r.withheld) == 0:
+		return r.remove(ctx)
+	case isLocal && r.Driver == nil:
+		return r.Management.DeleteMachine(ctx, m, true)
 	case m.DeletionTimestamp == nil && controllerutil.AddFinalizer(m, v1.Finalizer):
-		return p.Records.Update(ctx, m)
-	case p.cluster != nil && p.cluster.Status.Stopped:
-		return p.stop(ctx)
-	case p.cluster == nil, !isLocal && !admitted && p.Clock.Since(m.CreationTimestamp.Time) > admissionTime:
-		return p.Records.DeleteMachine(ctx, m, false)
-	case isLocal && admitted && !p.Driver.Disk().Exists(m.Spec.ID):
-		m.Status.Tunnel, m.Status.ClusterGeneration = nil, p.cluster.Status.AcceptedGeneration
-		return p.report(ctx, filesMissing(m, string(p.Driver.Disk()))...)
+		return r.Management.Update(ctx, m)
+	case r.cluster != nil && r.cluster.Status.Stopped:
+		return r.stop(ctx)
+	case r.cluster == nil, !isLocal && !admitted && r.Clock.Since(m.CreationTimestamp.Time) > admissionTimeout:
+		return r.Management.DeleteMachine(ctx, m, false)
+	case isLocal && admitted && !r.Driver.Disk().Exists(m.Spec.ID):
+		m.Status.Tunnel, m.Status.ClusterGeneration = nil, r.cluster.Status.AcceptedGeneration
+		return r.report(ctx, filesMissing(m, string(r.Driver.Disk()))...)
 	}
-	p.pinVersion()
-	seen := p.converge(ctx)
-	if p.guest == nil && seen.Problem == "" && condition.Of(m.Status.Conditions, v1.ConditionReady).LastDone() && p.Clock.Since(*p.fair.Load()) < settling {
+	r.pinVersion()
+	observed := r.converge(ctx)
+	if r.inside == nil && observed.Problem == "" && condition.Of(m.Status.Conditions, v1.ConditionReady).LastDone() &&
+		r.Clock.Since(*r.admissionClockStart.Load()) < startupGrace {
 		return nil
 	}
-	m.Status.Tunnel = tunnelStatus(m.Status.Tunnel, seen.Tunnel, p.Clock.Now())
-	m.Status.ClusterGeneration = p.cluster.Status.AcceptedGeneration
-	proofs := judge(seen)
-	if err := p.upgrade(ctx, seen.Node, proofs); management.Overtaken(err) {
+	m.Status.Tunnel = tunnelStatus(m.Status.Tunnel, observed.Tunnel, r.Clock.Now())
+	m.Status.ClusterGeneration = r.cluster.Status.AcceptedGeneration
+	checks := conditionsOf(observed)
+	if err := r.upgrade(ctx, observed.Node, checks); management.Overtaken(err) {
 		return err
 	} else if err != nil && m.Status.Upgrade != nil {
-		p.await(err.Error(), proofPatience)
+		r.waitFor(err.Error(), readyTimeout)
 	}
-	return p.report(ctx, proofs...)
+	return r.report(ctx, checks...)
 }
 
-func (p *pass) converge(ctx context.Context) observation {
-	m := p.machine
-	seen := observation{Cluster: p.cluster, NodeName: m.Spec.NodeName, Problem: m.Status.Agent.Problem}
+func (r *reconciliation) converge(ctx context.Context) observation {
+	m := r.machine
+	observed := observation{Cluster: r.cluster, NodeName: m.Spec.NodeName, Problem: m.Status.Agent.Problem}
 	if m.Spec.Type == v1.MachineLocal {
-		waitsFor, err := p.restartTurn(ctx)
-		seen.RestartsAfter = waitsFor
-		if err := cmp.Or(p.ensureLocal(ctx, err == nil && waitsFor == ""), err); err != nil {
-			seen.Problem = err.Error()
+		waitsFor, err := r.awaitRestartTurn(ctx)
+		observed.RestartsAfter = waitsFor
+		if err := cmp.Or(r.ensureLocal(ctx, err == nil && waitsFor == ""), err); err != nil {
+			observed.Problem = err.Error()
 		}
 	}
-	if seen.Status = m.Status; p.guest != nil {
-		p.observe(ctx, &seen)
+	observed.Status = m.Status
+	if r.inside != nil {
+		r.observe(ctx, &observed)
 	}
-	return seen
+	return observed
 }
 
-func (p *pass) report(ctx context.Context, steps ...condition.Step) error {
-	m := p.machine
-	if len(p.withheld) > 0 && (!p.cluster.Status.Stopped || p.cluster.Status.Operation() == nil) { // A stop waits for the reason Stopped.
-		steps = append([]condition.Step{condition.Stalled(v1.ConditionReady, v1.ReasonHoldsVolumes, p.withheld.Waiting(p.cluster))}, steps...)
+func (r *reconciliation) report(ctx context.Context, steps ...condition.Step) error {
+	m := r.machine
+	if len(r.withheld) > 0 && (!r.cluster.Status.Stopped || r.cluster.Status.Operation() == nil) { // A stop waits for the reason Stopped.
+		steps = append([]condition.Step{condition.Stalled(v1.ConditionReady, v1.ReasonHoldsVolumes, r.withheld.Waiting(r.cluster))}, steps...)
 	}
 	condition.Set(&m.Status.Conditions, m.Generation, "the node is ready, and the control plane reaches it", steps...)
 	m.Status.ObservedGeneration = m.Generation
-	if now := condition.Of(m.Status.Conditions, v1.ConditionReady); now != condition.Of(p.saved.Conditions, v1.ConditionReady) && ctx.Err() == nil {
+	if now := condition.Of(m.Status.Conditions, v1.ConditionReady); now != condition.Of(r.saved.Conditions, v1.ConditionReady) && ctx.Err() == nil {
 		slog.Info("machine", "project", m.Namespace, "name", m.Name, "ready", now.Done, "message", now.Message)
 	}
-	return p.save(ctx)
+	return r.save(ctx)
 }
 
-func (p *pass) save(ctx context.Context) error {
-	if equality.Semantic.DeepEqual(p.saved, p.machine.Status) {
+func (r *reconciliation) save(ctx context.Context) error {
+	if equality.Semantic.DeepEqual(r.saved, r.machine.Status) {
 		return nil
 	}
-	if err := p.Records.Status().Update(ctx, p.machine); err != nil {
+	if err := r.Management.Status().Update(ctx, r.machine); err != nil {
 		return err
 	}
-	p.saved = *p.machine.Status.DeepCopy()
+	r.saved = *r.machine.Status.DeepCopy()
 	return nil
 }

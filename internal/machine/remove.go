@@ -23,57 +23,57 @@ import (
 )
 
 var (
-	cordonStep     = crashpoint.Declare("remove", "cordon")
-	orderStep      = crashpoint.Declare("remove", "order")
-	removeNodeStep = crashpoint.Declare("remove", "node")
-	dropRecordStep = crashpoint.Declare("remove", "record")
+	cordonStep          = crashpoint.Declare("remove", "cordon")
+	createRemovalStep   = crashpoint.Declare("remove", "order")
+	removeNodeStep      = crashpoint.Declare("remove", "node")
+	removeFinalizerStep = crashpoint.Declare("remove", "record")
 )
 
-// remove drains the node while its cluster lives on. The record goes last, and the machine's identity with it.
-func (p *pass) remove(ctx context.Context) error {
-	m := p.machine
+// remove drains the node if its cluster still runs. The finalizer is removed last, which ends the machine's identity.
+func (r *reconciliation) remove(ctx context.Context) error {
+	m := r.machine
 	if !controllerutil.ContainsFinalizer(m, v1.Finalizer) {
 		return nil
 	}
 	forced := m.Annotations[v1.ForceAnnotation] == "true"
 	wait := func(reason string, err error) error {
-		return p.report(ctx, condition.Pending(v1.ConditionReady, reason, err.Error()))
+		return r.report(ctx, condition.Pending(v1.ConditionReady, reason, err.Error()))
 	}
-	if p.cluster != nil && m.Status.AdmittedAt != nil && !forced && !p.cluster.Status.Stopped {
-		if err := p.drain(ctx); err != nil {
+	if r.cluster != nil && m.Status.AdmittedAt != nil && !forced && !r.cluster.Status.Stopped {
+		if err := r.drain(ctx); err != nil {
 			return wait("Removing", fmt.Errorf("draining: %w; to skip this, run wetdock node remove %s %s --force, or node leave --force on the machine", err, m.Spec.Cluster, m.Spec.NodeName))
 		}
 	}
-	if m.Spec.Type == v1.MachineLocal && p.Driver != nil {
-		erase, err := p.Volumes.Release(ctx, cmp.Or(p.cluster, p.deleted), m)
+	if m.Spec.Type == v1.MachineLocal && r.Driver != nil {
+		erase, err := r.Volumes.Release(ctx, cmp.Or(r.cluster, r.deleted), m)
 		if err == nil {
-			err = p.scrap(ctx, erase...)
+			err = r.removeFromDriver(ctx, erase...)
 		}
 		if err != nil {
 			return wait(v1.ReasonCannotRemove, err)
 		}
 	}
-	if p.guest != nil {
-		if err := removeNodeStep.Run(func() error { return p.guest.RemoveNode(ctx, m.Spec.NodeName) }); err != nil && !forced {
+	if r.inside != nil {
+		if err := removeNodeStep.Run(func() error { return r.inside.RemoveNode(ctx, m.Spec.NodeName) }); err != nil && !forced {
 			return wait("Removing", fmt.Errorf("removing the Node: %w", err))
 		}
 	}
 	if m.Spec.Type == v1.MachineJoined {
-		if err := p.orderWipe(ctx); err != nil {
+		if err := r.createRemoval(ctx); err != nil {
 			return err
 		}
 	}
 	controllerutil.RemoveFinalizer(m, v1.Finalizer)
-	return dropRecordStep.Run(func() error { return p.Records.Update(ctx, m) })
+	return removeFinalizerStep.Run(func() error { return r.Management.Update(ctx, m) })
 }
 
-// orderWipe is for a joined machine that goes with its cluster. One that is only removed stays as it is until it leaves.
-func (p *pass) orderWipe(ctx context.Context) error {
+// createRemoval orders a joined machine to clean itself if its cluster is deleted. Otherwise it stays as it is until it leaves.
+func (r *reconciliation) createRemoval(ctx context.Context) error {
 	var clusters v1.ClusterList
-	if err := p.Records.Fresh.List(ctx, &clusters); err != nil {
+	if err := r.Management.Fresh.List(ctx, &clusters); err != nil {
 		return err
 	}
-	i := slices.IndexFunc(clusters.Items, func(c v1.Cluster) bool { return c.Status.ID == p.machine.Spec.ClusterID })
+	i := slices.IndexFunc(clusters.Items, func(c v1.Cluster) bool { return c.Status.ID == r.machine.Spec.ClusterID })
 	if i >= 0 && clusters.Items[i].DeletionTimestamp == nil {
 		return nil
 	}
@@ -81,31 +81,31 @@ func (p *pass) orderWipe(ctx context.Context) error {
 	if i >= 0 {
 		deleted = &clusters.Items[i]
 	}
-	erase, err := p.Volumes.Release(ctx, deleted, p.machine)
+	erase, err := r.Volumes.Release(ctx, deleted, r.machine)
 	if err != nil {
 		return err
 	}
-	return orderStep.Run(func() error { return p.Records.OrderRemoval(ctx, p.machine, erase) })
+	return createRemovalStep.Run(func() error { return r.Management.OrderRemoval(ctx, r.machine, erase) })
 }
 
 // drain returns nil once no pod is left that should move.
-func (p *pass) drain(ctx context.Context) error {
-	if p.guest == nil {
+func (r *reconciliation) drain(ctx context.Context) error {
+	if r.inside == nil {
 		return errors.New("waiting for the control plane")
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	if p.machine.Status.DrainStarted == nil {
-		p.machine.Status.DrainStarted = new(metav1.Now())
+	if r.machine.Status.DrainStarted == nil {
+		r.machine.Status.DrainStarted = new(metav1.Now())
 	}
-	if err := cordonStep.Run(func() error { return p.cordon(ctx, true) }); err != nil {
+	if err := cordonStep.Run(func() error { return r.cordon(ctx, true) }); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	pods, err := p.guest.PodsOn(ctx, p.machine.Spec.NodeName)
+	pods, err := r.inside.PodsOn(ctx, r.machine.Spec.NodeName)
 	if err != nil {
 		return err
 	}
-	status, err := p.guest.Gateway.Status(ctx)
+	status, err := r.inside.Gateway.Status(ctx)
 	if err != nil {
 		return err
 	}
@@ -113,31 +113,31 @@ func (p *pass) drain(ctx context.Context) error {
 	for i := range pods {
 		pod := &pods[i]
 		// A pod that came after the cordon tolerates it, and so would its every successor.
-		if !drain.Moves(pod) || pod.CreationTimestamp.After(p.machine.Status.DrainStarted.Time) {
+		if !drain.Moves(pod) || pod.CreationTimestamp.After(r.machine.Status.DrainStarted.Time) {
 			continue
 		}
 		if pod.DeletionTimestamp == nil {
-			if err := p.evict(ctx, pod); err != nil {
+			if err := r.evict(ctx, pod); err != nil {
 				waiting = err
 				continue
 			}
 		}
 		// A machine that is offline will never confirm that a pod has ended.
-		if waiting == nil && status.Machines[p.machine.Spec.ID].Connected {
+		if waiting == nil && status.Machines[r.machine.Spec.ID].Connected {
 			waiting = fmt.Errorf("waiting for pod %s/%s to end", pod.Namespace, pod.Name)
 		}
 	}
 	return waiting
 }
 
-func (p *pass) cordon(ctx context.Context, on bool) error {
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: p.machine.Spec.NodeName}}
-	return p.guest.Patch(ctx, node, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"unschedulable":%t}}`, on)))
+func (r *reconciliation) cordon(ctx context.Context, on bool) error {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: r.machine.Spec.NodeName}}
+	return r.inside.Patch(ctx, node, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"unschedulable":%t}}`, on)))
 }
 
-func (p *pass) evict(ctx context.Context, pod *corev1.Pod) error {
+func (r *reconciliation) evict(ctx context.Context, pod *corev1.Pod) error {
 	eviction := &policyv1.Eviction{DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID))}
-	err := client.IgnoreNotFound(p.guest.SubResource("eviction").Create(ctx, pod, eviction))
+	err := client.IgnoreNotFound(r.inside.SubResource("eviction").Create(ctx, pod, eviction))
 	if err == nil {
 		return nil
 	}

@@ -14,32 +14,33 @@ import (
 
 const (
 	reasonRestarting = "Restarting"
-	// restartPatience is how long a machine that is not Ready holds up the restart of the next.
-	restartPatience = sandbox.MachineGrace + time.Minute
+	// restartTimeout is how long a machine that is not Ready holds up the restart of the next.
+	restartTimeout = sandbox.MachineGrace + time.Minute
 )
 
-// restartTurn lets a change of mounts restart one machine at a time. It names the machine that this one waits for, if any.
+// awaitRestartTurn lets a change of mounts restart one machine at a time. It names the machine that this one waits for, if any.
 // After an error, the machine must go on as it is.
-func (p *pass) restartTurn(ctx context.Context) (waitsFor string, err error) {
-	outdated := func(m *v1.Machine) bool { return p.Driver.NeedsRestart(p.cluster, m) }
-	if !outdated(p.machine) {
+func (r *reconciliation) awaitRestartTurn(ctx context.Context) (waitsFor string, err error) {
+	outdated := func(m *v1.Machine) bool { return r.Driver.NeedsRestart(r.cluster, m) }
+	if !outdated(r.machine) {
 		return "", nil
 	}
 	// A restart that is announced and then refused would be announced again in every reconciliation.
-	if err := p.Driver.CanRestart(p.cluster, p.machine); err != nil {
+	if err := r.Driver.CanRestart(r.cluster, r.machine); err != nil {
 		return "", fmt.Errorf("it keeps its old mounts: %w", err)
 	}
-	machines, err := p.Records.FreshMachines(ctx, p.cluster.Status.ID)
+	machines, err := r.Management.FreshMachines(ctx, r.cluster.Status.ID)
 	if err != nil {
 		return "", err
 	}
-	if waitsFor = restartsFirst(p.machine, machines, outdated, p.Clock.Now()); waitsFor != "" {
+	waitsFor = restartsFirst(r.machine, machines, outdated, r.Clock.Now())
+	if waitsFor != "" {
 		return waitsFor, nil
 	}
-	// Ready must be false from now, not from when the machine began to wait: the next one's patience counts from it.
-	meta.RemoveStatusCondition(&p.machine.Status.Conditions, v1.ConditionReady)
+	// Ready must be false from now, not from when the machine began to wait: the next one's timeout counts from it.
+	meta.RemoveStatusCondition(&r.machine.Status.Conditions, v1.ConditionReady)
 	message := fmt.Sprintf("restarting with the new mounts; its pods get up to %v to end", sandbox.MaxPodGrace)
-	return "", p.report(ctx, condition.Pending(v1.ConditionNodeReady, reasonRestarting, message))
+	return "", r.report(ctx, condition.Pending(v1.ConditionNodeReady, reasonRestarting, message))
 }
 
 // restartsFirst names a machine that must restart, or be back, before this one may.
@@ -54,7 +55,7 @@ func restartsFirst(m *v1.Machine, all []v1.Machine, outdated func(*v1.Machine) b
 			if other.Name < m.Name {
 				return other.Spec.NodeName
 			}
-		} else if ready != nil && ready.Status != "True" && now.Sub(ready.LastTransitionTime.Time) < restartPatience {
+		} else if ready != nil && ready.Status != "True" && now.Sub(ready.LastTransitionTime.Time) < restartTimeout {
 			return other.Spec.NodeName
 		}
 	}

@@ -32,7 +32,7 @@ func TestMachinesRestartOneAtATime(t *testing.T) {
 		"a later one that is outdated does not":      {machine("c", 0), []string{"b", "c"}, ""},
 		"one that has restarted must be back":        {machine("c", time.Second), []string{"b"}, "c"},
 		"one that is back holds up nothing":          {machine("a", 0), []string{"b"}, ""},
-		"nor does one that stays away":               {machine("a", restartPatience), []string{"b"}, ""},
+		"nor does one that stays away":               {machine("a", restartTimeout), []string{"b"}, ""},
 		"nor a joined one":                           {joined, []string{"b"}, ""},
 		"nor one that is leaving":                    {leaving, []string{"a", "b"}, ""},
 	} {

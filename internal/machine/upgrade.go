@@ -22,8 +22,8 @@ import (
 
 // How long one obstacle may last before it halts the rollout. It is still tried after that.
 const (
-	evictionPatience = 90 * time.Second
-	proofPatience    = 3 * time.Minute
+	evictionTimeout = 90 * time.Second
+	readyTimeout    = 3 * time.Minute
 )
 
 var (
@@ -34,26 +34,26 @@ var (
 	uncordonStep      = crashpoint.Declare("upgrade", "uncordon")
 )
 
-// turn returns the upgrade that is waiting for this machine, or nil.
-func (p *pass) turn() *v1.Upgrade {
-	if op := p.cluster.Status.Operation(); op != nil && op.Upgrade != nil && op.Upgrade.Node == p.machine.Spec.NodeName {
+// pendingUpgrade returns the upgrade that is waiting for this machine, or nil.
+func (r *reconciliation) pendingUpgrade() *v1.Upgrade {
+	if op := r.cluster.Status.Operation(); op != nil && op.Upgrade != nil && op.Upgrade.Node == r.machine.Spec.NodeName {
 		return op.Upgrade
 	}
 	return nil
 }
 
 // pinVersion gives a new machine its cluster's version. One that is newer, after a restore, follows it down at once.
-func (p *pass) pinVersion() {
-	status, limit := &p.machine.Status, p.cluster.Status.Version
+func (r *reconciliation) pinVersion() {
+	status, limit := &r.machine.Status, r.cluster.Status.Version
 	if status.Version == "" || upgrade.Compare(status.Version, limit) > 0 {
 		status.Version = limit
 	}
 }
 
-// upgrade takes the node through cordon, drain, new programs, proof and uncordon.
-func (p *pass) upgrade(ctx context.Context, node *corev1.Node, proofs []condition.Step) error {
-	status, turn := &p.machine.Status, p.turn()
-	current := status.Version == p.cluster.Status.Version
+// upgrade takes the node through cordon, drain, new binaries, health checks and uncordon.
+func (r *reconciliation) upgrade(ctx context.Context, node *corev1.Node, checks []condition.Step) error {
+	status, turn := &r.machine.Status, r.pendingUpgrade()
+	current := status.Version == r.cluster.Status.Version
 	if node == nil || status.Upgrade == nil && (turn == nil || current) {
 		return nil
 	}
@@ -61,31 +61,31 @@ func (p *pass) upgrade(ctx context.Context, node *corev1.Node, proofs []conditio
 	defer cancel()
 	if status.Upgrade == nil {
 		// The cache may still show the cordon of the last minor.
-		if err := p.guest.Fresh.Get(ctx, client.ObjectKeyFromObject(node), node); err != nil {
+		if err := r.inside.Fresh.Get(ctx, client.ObjectKeyFromObject(node), node); err != nil {
 			return err
 		}
-		status.Upgrade = &v1.MachineUpgrade{Since: metav1.NewTime(p.Clock.Now()), WasCordoned: node.Spec.Unschedulable}
-		if err := takeTurnStep.Run(func() error { return p.save(ctx) }); err != nil {
+		status.Upgrade = &v1.MachineUpgrade{Since: metav1.NewTime(r.Clock.Now()), WasCordoned: node.Spec.Unschedulable}
+		if err := takeTurnStep.Run(func() error { return r.save(ctx) }); err != nil {
 			return err
 		}
 	}
 	switch {
 	case current:
-		if why := unproven(node, status.Version, proofs); why != "" {
-			p.await("proving it: "+why, proofPatience)
+		if why := whyNotUpgraded(node, status.Version, checks); why != "" {
+			r.waitFor("proving it: "+why, readyTimeout)
 			return nil
 		}
 	case turn != nil:
-		if !p.empty(ctx, node, slices.Contains(turn.Ignore, v1.OverrideDisruptionBudgets)) {
+		if !r.drainForUpgrade(ctx, node, slices.Contains(turn.Ignore, v1.OverrideDisruptionBudgets)) {
 			return nil
 		}
-		status.Version = p.cluster.Status.Version
-		p.await("starting Kubernetes "+status.Version, proofPatience)
-		return nodeVersionStep.Run(func() error { return p.save(ctx) })
+		status.Version = r.cluster.Status.Version
+		r.waitFor("starting Kubernetes "+status.Version, readyTimeout)
+		return nodeVersionStep.Run(func() error { return r.save(ctx) })
 	}
-	// It is proven, or its turn was called off.
+	// It is healthy at the new version, or its turn was cancelled.
 	if !status.Upgrade.WasCordoned {
-		if err := uncordonStep.Run(func() error { return p.cordon(ctx, false) }); err != nil {
+		if err := uncordonStep.Run(func() error { return r.cordon(ctx, false) }); err != nil {
 			return err
 		}
 	}
@@ -93,9 +93,9 @@ func (p *pass) upgrade(ctx context.Context, node *corev1.Node, proofs []conditio
 	return nil
 }
 
-func unproven(node *corev1.Node, version string, proofs []condition.Step) string {
-	if i := slices.IndexFunc(proofs, func(s condition.Step) bool { return !s.Done }); i >= 0 {
-		return proofs[i].Message
+func whyNotUpgraded(node *corev1.Node, version string, checks []condition.Step) string {
+	if i := slices.IndexFunc(checks, func(s condition.Step) bool { return !s.Done }); i >= 0 {
+		return checks[i].Message
 	}
 	if has := node.Status.NodeInfo.KubeletVersion; !upgrade.Satisfies(has, version) {
 		return "its kubelet is still " + has
@@ -103,62 +103,64 @@ func unproven(node *corev1.Node, version string, proofs []condition.Step) string
 	return ""
 }
 
-// await notes what the upgrade waits for. With a patience above zero, that halts the rollout once it has lasted so long.
-func (p *pass) await(message string, patience time.Duration) {
-	u := p.machine.Status.Upgrade
-	if u.Message = message; patience == 0 {
+// waitFor notes what the upgrade waits for. With a timeout above zero, that halts the rollout once it has lasted so long.
+func (r *reconciliation) waitFor(message string, timeout time.Duration) {
+	u := r.machine.Status.Upgrade
+	u.Message = message
+	if timeout == 0 {
 		u.Deadline = nil
 	} else if u.Deadline == nil {
-		u.Deadline = new(metav1.NewTime(p.Clock.Now().Add(patience).Truncate(time.Second)))
+		u.Deadline = new(metav1.NewTime(r.Clock.Now().Add(timeout).Truncate(time.Second)))
 	}
 }
 
-// empty tells whether the node is cordoned and drained, and else brings it nearer to that.
-func (p *pass) empty(ctx context.Context, node *corev1.Node, overBudgets bool) bool {
-	switch waiting, err := p.evictSome(ctx, node, overBudgets); {
-	case waiting != "" && !condition.Of(p.machine.Status.Conditions, v1.ConditionTunnelConnected).LastDone():
-		p.await("draining: the machine is offline", evictionPatience)
+// drainForUpgrade reports whether the node is cordoned and drained, and otherwise evicts some more pods.
+func (r *reconciliation) drainForUpgrade(ctx context.Context, node *corev1.Node, overBudgets bool) bool {
+	switch waiting, err := r.evictSome(ctx, node, overBudgets); {
+	case waiting != "" && !condition.Of(r.machine.Status.Conditions, v1.ConditionTunnelConnected).LastDone():
+		r.waitFor("draining: the machine is offline", evictionTimeout)
 	case waiting != "":
-		p.await("draining: "+waiting, 0) // A refusal may pass once these pods are ready again.
+		r.waitFor("draining: "+waiting, 0) // A refusal may pass once these pods are ready again.
 	case err != nil:
-		p.await("draining: "+err.Error(), evictionPatience)
+		r.waitFor("draining: "+err.Error(), evictionTimeout)
 	default:
-		p.await("drained", 0)
+		r.waitFor("drained", 0)
 		return true
 	}
 	return false
 }
 
-func (p *pass) evictSome(ctx context.Context, node *corev1.Node, overBudgets bool) (waiting string, _ error) {
+func (r *reconciliation) evictSome(ctx context.Context, node *corev1.Node, overBudgets bool) (waiting string, _ error) {
 	if !node.Spec.Unschedulable {
-		if err := upgradeCordonStep.Run(func() error { return p.cordon(ctx, true) }); err != nil {
+		if err := upgradeCordonStep.Run(func() error { return r.cordon(ctx, true) }); err != nil {
 			return "", err
 		}
 	}
-	pods, err := p.neighbourhood(ctx)
+	pods, err := r.podsOfAffectedNamespaces(ctx)
 	if err != nil {
 		return "", err
 	}
-	evict, waiting := drain.Next(pods, node.Name, p.machine.Status.Upgrade.Since.Time, p.Clock.Now())
+	evict, waiting := drain.Next(pods, node.Name, r.machine.Status.Upgrade.Since.Time, r.Clock.Now())
 	var refused error
 	for _, pod := range evict {
 		err := evictStep.Run(func() error {
-			err := p.evict(ctx, pod)
+			err := r.evict(ctx, pod)
 			if err != nil && overBudgets {
-				err = client.IgnoreNotFound(p.guest.Delete(ctx, pod, client.Preconditions{UID: &pod.UID}))
+				err = client.IgnoreNotFound(r.inside.Delete(ctx, pod, client.Preconditions{UID: &pod.UID}))
 			}
 			return err
 		})
-		if refused = cmp.Or(refused, err); err == nil {
+		refused = cmp.Or(refused, err)
+		if err == nil {
 			waiting = fmt.Sprintf("waiting for pod %s/%s to end", pod.Namespace, pod.Name)
 		}
 	}
 	return waiting, refused
 }
 
-// neighbourhood lists the pods of each namespace that has one to move off this node.
-func (p *pass) neighbourhood(ctx context.Context) (all []corev1.Pod, _ error) {
-	here, err := p.guest.PodsOn(ctx, p.machine.Spec.NodeName)
+// podsOfAffectedNamespaces lists the pods of each namespace that has one to move off this node.
+func (r *reconciliation) podsOfAffectedNamespaces(ctx context.Context) (all []corev1.Pod, _ error) {
+	here, err := r.inside.PodsOn(ctx, r.machine.Spec.NodeName)
 	namespaces := map[string]bool{}
 	for i := range here {
 		if drain.Returns(&here[i]) {
@@ -167,7 +169,7 @@ func (p *pass) neighbourhood(ctx context.Context) (all []corev1.Pod, _ error) {
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
 		var list corev1.PodList
-		err = errors.Join(err, p.guest.Fresh.List(ctx, &list, client.InNamespace(namespace)))
+		err = errors.Join(err, r.inside.Fresh.List(ctx, &list, client.InNamespace(namespace)))
 		all = append(all, list.Items...)
 	}
 	return all, err

@@ -1,131 +1,117 @@
-// Package service wires the management API, the controllers and the HTTPS endpoint together.
 package service
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
-	"fmt"
-	"io"
-	"log/slog"
-	"os"
-	"path/filepath"
-	"strconv"
+	"net"
 	"time"
 
-	"github.com/go-logr/logr"
-	"gopkg.in/natefinch/lumberjack.v2"
-	"k8s.io/klog/v2"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
-	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/wetdock/wetdock/internal/artifacts"
-	"github.com/wetdock/wetdock/internal/base/atomicfile"
+	"github.com/wetdock/wetdock/internal/auth/session"
 	"github.com/wetdock/wetdock/internal/base/home"
 	"github.com/wetdock/wetdock/internal/base/pki"
-	"github.com/wetdock/wetdock/internal/base/version"
-	"github.com/wetdock/wetdock/internal/linux/pidlock"
-	"github.com/wetdock/wetdock/internal/linux/preflight"
-	"github.com/wetdock/wetdock/internal/network/edge"
-	"github.com/wetdock/wetdock/internal/plane/process"
-	"github.com/wetdock/wetdock/internal/wire/jointoken"
+	"github.com/wetdock/wetdock/internal/management"
+	"github.com/wetdock/wetdock/internal/service/settings"
+	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// service is one run of wetdock serve, wherever that is.
-type service struct {
-	Record
-	home    home.Home
-	supply  *artifacts.Supply
-	keys    keyring
-	started time.Time
-	clock   clock.WithTicker
+// Config describes one run of the service, wherever that is.
+type Config struct {
+	Settings  settings.Settings
+	Home      home.Home
+	Artifacts *artifacts.Supply
+	ServiceCA pki.Authority
+	// UserCA is the management API's CA bundle, which users' certificates chain to.
+	UserCA string
+	// Advertise is the front door's address as others reach it.
+	Advertise string
+	Started   time.Time
+	Clock     clock.PassiveClock
+	// NewQueue creates the controllers' queues. It is nil unless a test's Clock must drive them.
+	NewQueue func(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request]
 }
 
-// LogFile is where a service in the background writes.
-func LogFile(h home.Home) string { return filepath.Join(h.Logs(), "service.log") }
+// Service holds what a Platform is built from. Run adds everything else.
+type Service struct {
+	Config
+	// Manager also runs the platform's own controllers.
+	Manager    manager.Manager
+	Management *management.Records
+	// ClientTLS authenticates the service to its gateways and pods.
+	ClientTLS *tls.Config
+	Sessions  *session.Store
 
-// Serve runs the service until ctx ends. All that it has started runs on without it. A nil log means LogFile.
-func Serve(ctx context.Context, o Options, log io.Writer) error {
-	if o.Hosted.On() {
-		return restartIfAsked(ServeHosted(ctx, o, log, nil))
-	}
-	return restartIfAsked(serveOnHost(ctx, o, log))
+	events *events
 }
 
-func serveOnHost(ctx context.Context, o Options, log io.Writer) error {
-	if err := errors.Join(refuseSecond(o.Home), preflight.Settle()); err != nil {
-		return err
-	}
-	record, warnings, err := Decide(ctx, o, Wanted{})
-	if err != nil {
-		return err
-	}
-	lock, err := occupy(o.Home)
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	if err := errors.Join(record.Save(o.Home), atomicfile.Write(o.Home.PID(), []byte(strconv.Itoa(os.Getpid())+"\n"), 0o644)); err != nil {
-		return err
-	}
-	defer os.Remove(o.Home.PID())
-
-	setUpLogs(o.Home, log)
-	for _, warning := range warnings {
-		slog.Warn(warning)
-	}
-	slog.Info("starting", "version", version.String(), "home", o.Home, "listen", record.Listen)
-	s := &single{service: service{Record: record, home: o.Home, started: time.Now(), clock: clock.RealClock{}}, edge: edge.New(o.Home.Host())}
-	if s.supply, err = artifacts.Open(o.Home, record.Cache()); err != nil {
-		return err
-	}
-	defer s.supply.Close()
-	s.runner = &process.Runner{Home: o.Home, ServiceID: s.ID, Init: s.supply.SelfPath()}
-	s.installShutdownHook(ctx)
-	if err := s.run(ctx); err != nil && ctx.Err() == nil {
-		logStop(err)
-		return err
-	}
-	slog.Info("stopped; the clusters run on until wetdock down")
-	return nil
-}
-
-// occupy makes the home this process's until the lock is closed.
-func occupy(h home.Home) (io.Closer, error) {
-	if err := os.MkdirAll(string(h), 0o755); err != nil {
-		return nil, err
-	}
-	lock, err := pidlock.Take(h.Lock())
-	if err != nil {
-		return nil, errors.Join(refuseSecond(h), err)
-	}
-	return lock, nil
-}
-
-func refuseSecond(h home.Home) error {
-	if pid, held, _ := pidlock.Holder(h.Lock()); held {
-		return fmt.Errorf("a service already runs on %s, as process %d; use that one, stop it with wetdock down, or set another WETDOCK_HOME", h, pid)
-	}
-	return nil
-}
-
-func setUpLogs(h home.Home, w io.Writer) {
-	if w == nil {
-		w = &lumberjack.Logger{Filename: LogFile(h), MaxSize: 10, MaxBackups: 3}
-	}
-	slog.SetDefault(slog.New(slog.NewTextHandler(w, nil)))
-	// The libraries' progress is of no use to an operator.
-	libraries := slog.NewTextHandler(w, &slog.HandlerOptions{Level: slog.LevelWarn})
-	ctrllog.SetLogger(logr.FromSlogHandler(libraries))
-	klog.SetSlogLogger(slog.New(libraries))
-}
-
-// tokens makes tokens that lead to frontDoor.
-func (s *service) tokens(frontDoor string) (func(expires time.Time) jointoken.Token, error) {
-	ca, err := pki.ParseCert(s.keys.ServiceCA[0].Cert)
+// New connects to the management API. Nothing runs before Run is called.
+func New(ctx context.Context, config Config, api *rest.Config, options manager.Options) (*Service, error) {
+	options.Scheme = management.Scheme()
+	options.Metrics = metricsserver.Options{BindAddress: "0"}
+	options.GracefulShutdownTimeout = new(10 * time.Second)
+	mgr, err := manager.New(api, options)
 	if err != nil {
 		return nil, err
 	}
-	return func(expires time.Time) jointoken.Token {
-		return jointoken.New(s.ID, frontDoor, jointoken.PinOf(ca), expires)
+	if err := management.Index(ctx, mgr.GetFieldIndexer()); err != nil {
+		return nil, err
+	}
+	objects := &management.Records{Client: mgr.GetClient(), Fresh: mgr.GetAPIReader()}
+	certificate := config.ServiceCA.Renewing(pki.Leaf{Subject: wire.Identity{}.Subject(), Life: config.Settings.CertificateLife})
+	return &Service{
+		Config: config, Manager: mgr, Management: objects,
+		ClientTLS: &tls.Config{
+			RootCAs:              pki.Pool(config.ServiceCA.Bundle()),
+			GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return certificate() },
+		},
+		Sessions: &session.Store{Client: objects, Fresh: objects.Fresh},
+		events:   &events{ctx: ctx, management: objects, objectDeleted: make(chan struct{}, 1)},
 	}, nil
 }
+
+// Run runs the controllers, and serves the endpoint on l, until ctx ends.
+func (s *Service) Run(ctx context.Context, platform Platform, l net.Listener) error {
+	c, err := s.newComponents(platform)
+	if err != nil {
+		return err
+	}
+	defer c.clusterClients.CloseAll()
+	// No controller may act if the management data seems lost.
+	if err := c.collector.Check(ctx); err != nil {
+		return err
+	}
+	if err := errors.Join(s.addControllers(c), s.addEndpoint(c, platform, l)); err != nil {
+		return err
+	}
+	return s.Manager.Start(ctx)
+}
+
+// Go runs tasks from the start of the controllers until their end. A task's error ends the service.
+func (s *Service) Go(tasks ...func(context.Context) error) (err error) {
+	for _, task := range tasks {
+		err = errors.Join(err, s.Manager.Add(manager.RunnableFunc(task)))
+	}
+	return err
+}
+
+// Controller begins a controller with this many workers. It retries soon, since a failed reconciliation also delays a health check.
+func (s *Service) Controller(name string, workers int) *builder.Builder {
+	return builder.ControllerManagedBy(s.Manager).Named(name).WithOptions(controller.Options{
+		MaxConcurrentReconciles: workers,
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, 5*time.Second),
+		NewQueue:                s.NewQueue,
+	})
+}
+
+// PlaneChanged has the cluster of a control plane reconciled.
+func (s *Service) PlaneChanged(id string) { s.events.planeChanged(id) }

@@ -15,7 +15,8 @@ import (
 	"github.com/wetdock/wetdock/internal/artifacts"
 	"github.com/wetdock/wetdock/internal/base/atomicfile"
 	"github.com/wetdock/wetdock/internal/linux/nstest"
-	"github.com/wetdock/wetdock/internal/service"
+	"github.com/wetdock/wetdock/internal/service/lifecycle"
+	"github.com/wetdock/wetdock/internal/service/settings"
 	"github.com/wetdock/wetdock/test/rig"
 )
 
@@ -99,7 +100,7 @@ func TestDefaultManagementAPIFollowsTheDefaultVersion(t *testing.T) {
 		must(t, os.Rename(data, data+".away"))
 		killAll(t, etcd)
 		eventually(t, func() error {
-			log, err := os.ReadFile(service.LogFile(h.Home))
+			log, err := os.ReadFile(lifecycle.LogFile(h.Home))
 			return errors.Join(err, matches(string(log), "the management API never starts empty"))
 		})
 		same(t, "what etcd has written", entries(t, data), nil)
@@ -108,9 +109,9 @@ func TestDefaultManagementAPIFollowsTheDefaultVersion(t *testing.T) {
 	})
 }
 
-func (h *host) record(t *testing.T) service.Record {
+func (h *host) record(t *testing.T) settings.Settings {
 	t.Helper()
-	record, err := service.ReadRecord(h.Home)
+	record, err := settings.Read(h.Home)
 	must(t, err)
 	return record
 }

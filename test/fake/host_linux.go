@@ -15,8 +15,10 @@ import (
 )
 
 // Host remembers what the service asks of the routers and the edge, and changes nothing in the kernel.
-// Its zero value is ready.
 type Host struct {
+	// FrontDoorAddress is where local machines reach the service.
+	FrontDoorAddress string
+
 	mu      sync.Mutex
 	routers map[string]bool // whether each runs, by cluster id
 	configs map[string]dataplane.Config
@@ -61,40 +63,43 @@ func (h *Host) SetEdge(open []edge.Service) (err error) {
 // Survey finds a host with no address and no listener.
 func (*Host) Survey(context.Context, []netipx.IPRange) (edge.Host, error) { return edge.Host{}, nil }
 
-// Routed implements cluster.Host.
+// Routed implements service.Host.
 func (*Host) Routed() ([]netip.Prefix, error) { return nil, nil }
 
-// Check implements cluster.Host.
+// Check implements service.Host.
 func (*Host) Check(context.Context, v1.LocalMachines, int) ([]string, error) { return nil, nil }
 
-// EnsureRouter implements cluster.Host.
+// CheckEtcdGrowth implements service.Host.
+func (*Host) CheckEtcdGrowth(string) error { return nil }
+
+// EnsureRouter implements service.Host.
 func (h *Host) EnsureRouter(_ context.Context, clusterID string, _ netip.Prefix) error {
 	h.update(func() { h.routers[clusterID] = true })
 	return nil
 }
 
-// StopRouter implements cluster.Host.
+// StopRouter implements service.Host.
 func (h *Host) StopRouter(_ context.Context, clusterID string, _ netip.Prefix) error {
 	h.update(func() { delete(h.routers, clusterID) })
 	return nil
 }
 
-// Remove implements cluster.Host.
+// Remove implements service.Host.
 func (h *Host) Remove(ctx context.Context, clusterID string, nodes netip.Prefix) error {
 	h.update(func() { delete(h.configs, clusterID) })
 	return h.StopRouter(ctx, clusterID, nodes)
 }
 
-// FrontDoor implements balancer.Routers.
-func (*Host) FrontDoor() string { return "127.0.0.1:7443" }
+// FrontDoor implements service.Host.
+func (h *Host) FrontDoor() string { return h.FrontDoorAddress }
 
-// Balancing implements balancer.Routers.
+// Balancing implements service.Host.
 func (h *Host) Balancing(clusterID string) dataplane.Control { return routerControl{h, clusterID} }
 
-// RouterLogs implements endpoint.Host.
+// RouterLogs implements service.Host.
 func (*Host) RouterLogs(context.Context, io.Writer, string, int, bool) error { return nil }
 
-// Logs implements endpoint.Host.
+// Logs implements service.Host.
 func (*Host) Logs(context.Context, io.Writer, string, string, int, bool) error { return nil }
 
 type routerControl struct {

@@ -22,8 +22,12 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/systemd"
 	"github.com/wetdock/wetdock/internal/network/edge"
 	"github.com/wetdock/wetdock/internal/network/router"
-	"github.com/wetdock/wetdock/internal/service"
 	"github.com/wetdock/wetdock/internal/service/gc"
+	"github.com/wetdock/wetdock/internal/service/hosted"
+	"github.com/wetdock/wetdock/internal/service/lifecycle"
+	"github.com/wetdock/wetdock/internal/service/settings"
+	"github.com/wetdock/wetdock/internal/service/single"
+	"github.com/wetdock/wetdock/internal/service/single/frontdoor"
 )
 
 // Down stops everything and restores the host, using only the state files on disk. With purge it deletes the data too.
@@ -60,7 +64,7 @@ func downWasInterrupted(h home.Home) bool {
 }
 
 // Serve runs the service in the foreground, after finishing a down that was interrupted.
-func Serve(ctx context.Context, o service.Options, log io.Writer) error {
+func Serve(ctx context.Context, o settings.Options, log io.Writer) error {
 	// If an up has started this process, that up holds the home's lock and has already removed the marker.
 	if downWasInterrupted(o.Home) {
 		progress := func(line string) { slog.Info(line) }
@@ -74,11 +78,14 @@ func Serve(ctx context.Context, o service.Options, log io.Writer) error {
 			return err
 		}
 	}
-	return service.Serve(ctx, o, log)
+	if o.Hosted.On() {
+		return lifecycle.RestartIfAsked(hosted.Serve(ctx, o, log, nil))
+	}
+	return lifecycle.RestartIfAsked(single.Serve(ctx, o, log))
 }
 
 func down(ctx context.Context, h home.Home, purge, system, removeDir bool, progress func(string)) error {
-	state, err := service.ReadRecord(h)
+	state, err := settings.Read(h)
 	if err != nil {
 		return err
 	}
@@ -114,7 +121,7 @@ func down(ctx context.Context, h home.Home, purge, system, removeDir bool, progr
 				return err
 			}
 			// If the management API does not answer, it cannot show a stale Ready, and it cannot be backed up.
-			if answers := service.MarkDown(ctx, h) == nil; answers && !purge {
+			if answers := frontdoor.MarkDown(ctx, h) == nil; answers && !purge {
 				backUpPendingChange(ctx, h, state, progress)
 			}
 			return nil
@@ -155,8 +162,8 @@ func down(ctx context.Context, h home.Home, purge, system, removeDir bool, progr
 }
 
 // backUpPendingChange only prints a failure, because a failed backup must not prevent stopping.
-func backUpPendingChange(ctx context.Context, h home.Home, state service.Record, progress func(string)) {
-	err := service.BackUpPendingChange(ctx, h, state, func() { progress("Backing up the latest changes of the management data") })
+func backUpPendingChange(ctx context.Context, h home.Home, state settings.Settings, progress func(string)) {
+	err := single.BackUpPendingChange(ctx, h, state, func() { progress("Backing up the latest changes of the management data") })
 	if err != nil && ctx.Err() == nil {
 		progress("The latest changes of the management data may be in no backup until the next wetdock up: " + err.Error())
 	}
@@ -174,13 +181,13 @@ func killOrphanedSandboxes(ctx context.Context, serviceID string) error {
 
 // stopUnit stops the unit and disables it, so that the service stays down after a reboot until the next up.
 func stopUnit(ctx context.Context, purge bool) error {
-	if !systemd.Installed(service.UnitName) {
+	if !systemd.Installed(single.UnitName) {
 		return nil
 	}
 	if purge {
-		return systemd.Uninstall(ctx, service.UnitName)
+		return systemd.Uninstall(ctx, single.UnitName)
 	}
-	return errors.Join(systemd.Disable(ctx, service.UnitName), systemd.Stop(ctx, service.UnitName))
+	return errors.Join(systemd.Disable(ctx, single.UnitName), systemd.Stop(ctx, single.UnitName))
 }
 
 // forEachSandbox calls act concurrently for all sandboxes in a directory.

@@ -16,7 +16,10 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/pidlock"
 	"github.com/wetdock/wetdock/internal/linux/supervise"
 	"github.com/wetdock/wetdock/internal/linux/systemd"
-	"github.com/wetdock/wetdock/internal/service"
+	"github.com/wetdock/wetdock/internal/service/lifecycle"
+	"github.com/wetdock/wetdock/internal/service/settings"
+	"github.com/wetdock/wetdock/internal/service/single"
+	"github.com/wetdock/wetdock/internal/service/single/frontdoor"
 	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
@@ -74,13 +77,13 @@ func startDetached(h home.Home, self string) (exited func() error, err error) {
 
 func startUnit(ctx context.Context, h home.Home, self string) (exited func() error, err error) {
 	unit := systemd.Unit{
-		Name: service.UnitName, Description: "wetdock, managed Kubernetes",
+		Name: single.UnitName, Description: "wetdock, managed Kubernetes",
 		Command: []string{self, "serve", backgroundFlag}, Env: serviceEnvironment(),
 	}
 	if _, err := systemd.Install(ctx, unit); err != nil {
 		return nil, err
 	}
-	if err := systemd.Start(ctx, service.UnitName); err != nil {
+	if err := systemd.Start(ctx, single.UnitName); err != nil {
 		return nil, err
 	}
 	lastSeen := time.Now()
@@ -89,24 +92,24 @@ func startUnit(ctx context.Context, h home.Home, self string) (exited func() err
 			lastSeen = time.Now()
 		}
 		// Querying systemd is expensive, and unnecessary while the service holds its lock.
-		if time.Since(lastSeen) < time.Second || systemd.Active(ctx, service.UnitName) {
+		if time.Since(lastSeen) < time.Second || systemd.Active(ctx, single.UnitName) {
 			return nil
 		}
-		text, _ := exec.CommandContext(ctx, "journalctl", "--unit", service.UnitName,
+		text, _ := exec.CommandContext(ctx, "journalctl", "--unit", single.UnitName,
 			"--lines", "8", "--output", "cat", "--no-pager").Output()
 		return fmt.Errorf("the service did not start: %s", strings.TrimSpace(string(text)))
 	}, nil
 }
 
 // awaitReady returns once the endpoint answers, which is the last thing that a service starts.
-func awaitReady(ctx context.Context, h home.Home, r service.Record, exited func() error) error {
-	for answers := r.Answers(5 * time.Second); !answers(ctx); {
+func awaitReady(ctx context.Context, h home.Home, r settings.Settings, exited func() error) error {
+	for answers := frontdoor.ServiceProbe(r, 5*time.Second); !answers(ctx); {
 		if err := exited(); err != nil {
 			return err
 		}
 		select {
 		case <-ctx.Done():
-			return fmt.Errorf("the service is still starting (see %s): %w", service.LogFile(h), ctx.Err())
+			return fmt.Errorf("the service is still starting (see %s): %w", lifecycle.LogFile(h), ctx.Err())
 		case <-time.After(50 * time.Millisecond):
 		}
 	}

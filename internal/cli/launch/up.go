@@ -15,7 +15,9 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/pidlock"
 	"github.com/wetdock/wetdock/internal/linux/preflight"
 	"github.com/wetdock/wetdock/internal/linux/systemd"
-	"github.com/wetdock/wetdock/internal/service"
+	"github.com/wetdock/wetdock/internal/service/lifecycle"
+	"github.com/wetdock/wetdock/internal/service/settings"
+	"github.com/wetdock/wetdock/internal/service/single"
 )
 
 // stopGrace is how long a service gets to shut down gracefully.
@@ -26,7 +28,7 @@ var ErrNeedRoot = errors.New("this needs root, to create namespaces and firewall
 
 // Plan describes a service to start, and the cluster that it is started for.
 type Plan struct {
-	service.Options
+	settings.Options
 	// System installs wetdock on the host, with a unit where there is systemd.
 	System   bool
 	Version  string
@@ -47,7 +49,7 @@ func Up(ctx context.Context, p Plan) (started bool, err error) {
 	if missing != nil {
 		// The checks run before the directory is created.
 		// If a concurrent up has created it meanwhile, that up may have caused the error.
-		_, _, err := service.Decide(ctx, p.Options, p.wanted())
+		_, _, err := single.Prepare(ctx, p.Options, p.wanted())
 		if _, stillMissing := os.Stat(string(p.Home)); err != nil && stillMissing != nil {
 			return false, err
 		}
@@ -60,11 +62,11 @@ func Up(ctx context.Context, p Plan) (started bool, err error) {
 	if err := finishDown(ctx, p.Home, p.Progress); err != nil {
 		return false, err
 	}
-	old, err := service.ReadRecord(p.Home)
+	old, err := settings.Read(p.Home)
 	if err != nil {
 		return false, err
 	}
-	state, warnings, err := service.Decide(ctx, p.Options, p.wanted())
+	state, warnings, err := single.Prepare(ctx, p.Options, p.wanted())
 	for _, warning := range warnings {
 		p.Progress("warning: " + warning)
 	}
@@ -93,7 +95,7 @@ func Up(ctx context.Context, p Plan) (started bool, err error) {
 		if _, running, err := pidlock.Holder(p.Home.Lock()); err != nil || running {
 			return err
 		}
-		return fmt.Errorf("the service has just stopped (see %s); run this again to start it", service.LogFile(p.Home))
+		return fmt.Errorf("the service has just stopped (see %s); run this again to start it", lifecycle.LogFile(p.Home))
 	}
 	if started {
 		exited, err = p.restart(ctx, state, self)
@@ -104,10 +106,10 @@ func Up(ctx context.Context, p Plan) (started bool, err error) {
 	return started, awaitReady(ctx, p.Home, state, exited)
 }
 
-func (p Plan) wanted() service.Wanted { return service.Wanted{Version: p.Version, Nodes: p.Nodes} }
+func (p Plan) wanted() single.Wanted { return single.Wanted{Version: p.Version, Nodes: p.Nodes} }
 
 // stage copies wetdock and its binaries into the home now, while the source checkout is available and the user sees the progress.
-func (p Plan) stage(ctx context.Context, state service.Record, first bool) (self string, err error) {
+func (p Plan) stage(ctx context.Context, state settings.Settings, first bool) (self string, err error) {
 	s, err := artifacts.Open(p.Home, state.Cache())
 	if err != nil {
 		return "", err
@@ -150,10 +152,10 @@ func (p Plan) needsStart(self string, flagsChanged bool) (bool, error) {
 }
 
 // restart starts the service anew. It returns a function that reports why the new process has exited, or nil while it runs.
-func (p Plan) restart(ctx context.Context, state service.Record, self string) (exited func() error, err error) {
+func (p Plan) restart(ctx context.Context, state settings.Settings, self string) (exited func() error, err error) {
 	withUnit := p.System && systemd.Booted()
 	if withUnit {
-		if err := systemd.Stop(ctx, service.UnitName); err != nil {
+		if err := systemd.Stop(ctx, single.UnitName); err != nil {
 			return nil, err
 		}
 	}
@@ -176,7 +178,7 @@ func (p Plan) restart(ctx context.Context, state service.Record, self string) (e
 	exited, err = startUnit(ctx, p.Home, self)
 	if err == nil {
 		p.Progress(fmt.Sprintf("Installed wetdock in %s and enabled %s: the clusters return after a reboot. To undo that: sudo wetdock down --purge",
-			p.Home, service.UnitName))
+			p.Home, single.UnitName))
 	}
 	return exited, err
 }

@@ -15,7 +15,11 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/sandbox"
 	"github.com/wetdock/wetdock/internal/loadbalancer/dataplane"
 	"github.com/wetdock/wetdock/internal/plane/gateway"
-	"github.com/wetdock/wetdock/internal/service"
+	"github.com/wetdock/wetdock/internal/service/hosted"
+	"github.com/wetdock/wetdock/internal/service/rebuild"
+	"github.com/wetdock/wetdock/internal/service/settings"
+	"github.com/wetdock/wetdock/internal/service/single"
+	"github.com/wetdock/wetdock/internal/service/single/frontdoor"
 )
 
 // New returns this host.
@@ -35,8 +39,8 @@ func SandboxInit(args []string) (code int, ran bool) {
 
 type linux struct{}
 
-func serviceOptions(o host.ServeOptions) service.Options {
-	return service.Options(o)
+func serviceOptions(o host.ServeOptions) settings.Options {
+	return settings.Options(o)
 }
 
 func (linux) Serve(ctx context.Context, o host.ServeOptions, log io.Writer) error {
@@ -54,11 +58,11 @@ func (linux) Down(ctx context.Context, h home.Home, purge, system bool, progress
 }
 
 func (linux) Move(ctx context.Context, o host.MoveOptions) error {
-	return service.Move(ctx, o.Kubeconfig, service.Origin{Store: o.Store, Keys: o.Keys, Name: o.From}, o.Confirm, o.Progress)
+	return hosted.Move(ctx, o.Kubeconfig, rebuild.Origin{Store: o.Store, Keys: o.Keys, Name: o.From}, o.Confirm, o.Progress)
 }
 
 func (linux) Rebuild(ctx context.Context, o host.RebuildOptions) error {
-	from := service.Origin{Store: o.Store, Keys: o.Keys, Name: o.From, KeysInHome: o.KeysInHome, RollBack: o.RollBack}
+	from := rebuild.Origin{Store: o.Store, Keys: o.Keys, Name: o.From, KeysInHome: o.KeysInHome, RollBack: o.RollBack}
 	return launch.Rebuild(ctx, serviceOptions(o.ServeOptions), from, o.Progress)
 }
 
@@ -77,14 +81,14 @@ func (linux) Agent(ctx context.Context, dir string, log io.Writer) error {
 }
 
 func (linux) StopMachines(ctx context.Context, h home.Home) error {
-	return service.StopMachinesAtShutdown(ctx, h)
+	return single.StopMachinesAtShutdown(ctx, h)
 }
 
 func (linux) StopPods(ctx context.Context, dir string) error {
 	return agent.StopPodsAtShutdown(ctx, state.Dir(dir))
 }
 
-func (linux) FrontDoor(ctx context.Context, h home.Home) error { return service.FrontDoor(ctx, h) }
+func (linux) FrontDoor(ctx context.Context, h home.Home) error { return frontdoor.Run(ctx, h) }
 
 func (linux) Gateway(ctx context.Context, config string) error { return gateway.Run(ctx, config) }
 

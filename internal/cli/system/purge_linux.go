@@ -4,10 +4,10 @@ import (
 	"context"
 
 	"github.com/wetdock/wetdock/internal/base/home"
-	"github.com/wetdock/wetdock/internal/service"
 	"github.com/wetdock/wetdock/internal/service/purge"
+	"github.com/wetdock/wetdock/internal/service/single"
 )
 
 func (linux) PurgeLosses(ctx context.Context, h home.Home) (purge.Losses, error) {
-	return service.PurgeLosses(ctx, h)
+	return single.PurgeLosses(ctx, h)
 }

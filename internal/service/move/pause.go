@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/cluster"
+	"github.com/wetdock/wetdock/internal/cluster/operation"
 	"github.com/wetdock/wetdock/internal/installation"
 )
 
@@ -114,7 +114,7 @@ func Await(ctx context.Context, c client.Reader, progress func(string)) error {
 		var halted error
 		for i := range clusters.Items {
 			switch each := &clusters.Items[i]; {
-			case !cluster.AwaitsData(each):
+			case !operation.AwaitsData(each):
 			case each.Status.Operation().Outcome == v1.OutcomeHalted:
 				halted = errors.Join(halted, fmt.Errorf("cluster %s of project %s has moved without its data: %s",
 					each.Name, each.Namespace, each.Status.Operation().Message))

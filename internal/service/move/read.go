@@ -23,9 +23,9 @@ import (
 	"github.com/wetdock/wetdock/internal/backup"
 	"github.com/wetdock/wetdock/internal/backup/archive"
 	"github.com/wetdock/wetdock/internal/base/home"
-	"github.com/wetdock/wetdock/internal/cluster"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/plane/etcd"
+	"github.com/wetdock/wetdock/internal/plane/etcdobjects"
 	"github.com/wetdock/wetdock/internal/plane/staging"
 )
 
@@ -76,8 +76,8 @@ func objectsIn(ctx context.Context, store etcd.Client, keys plane.Keys, scheme *
 		}
 	}
 	err = cmp.Or(
-		cluster.ReadAll(ctx, store, "/registry/namespaces/", nil, func(o *corev1.Namespace) { all = append(all, o) }),
-		cluster.ReadAll(ctx, store, "/registry/rolebindings/", nil, func(o *rbacv1.RoleBinding) { all = append(all, o) }),
-		cluster.ReadAll(ctx, store, "/registry/secrets/", keys.Encryption, func(o *corev1.Secret) { all = append(all, o) }))
+		etcdobjects.ReadAll(ctx, store, "/registry/namespaces/", nil, func(o *corev1.Namespace) { all = append(all, o) }),
+		etcdobjects.ReadAll(ctx, store, "/registry/rolebindings/", nil, func(o *rbacv1.RoleBinding) { all = append(all, o) }),
+		etcdobjects.ReadAll(ctx, store, "/registry/secrets/", keys.Encryption, func(o *corev1.Secret) { all = append(all, o) }))
 	return all, err
 }

@@ -22,10 +22,10 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/cluster"
 	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/plane/etcd"
+	"github.com/wetdock/wetdock/internal/plane/etcdobjects"
 )
 
 // These are an API server's key prefixes in etcd.
@@ -102,7 +102,7 @@ func (o objects) check(keys []plane.EncryptionKey) error {
 func (o objects) decode(key string, keys []plane.EncryptionKey, into runtime.Object) (runtime.Object, error) {
 	data := o[key]
 	if hasPrefix(key, secrets) {
-		data, _ = cluster.DecryptSecret(data, keys) // The decoder reports any failure.
+		data, _ = etcdobjects.DecryptSecret(data, keys) // The decoder reports any failure.
 	}
 	decoded, _, err := scheme.Codecs.UniversalDeserializer().Decode(data, nil, into)
 	if err != nil && !runtime.IsNotRegisteredError(err) {
@@ -151,7 +151,7 @@ func (o objects) set(prefix string, item named) (err error) {
 func (o objects) setSecret(secret *corev1.Secret, key plane.EncryptionKey) error {
 	secret.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
 	plain, err := runtime.Encode(protobuf.NewSerializer(scheme.Scheme, scheme.Scheme), secret)
-	o[keyOf(secrets, secret)] = cluster.EncryptSecret(plain, key)
+	o[keyOf(secrets, secret)] = etcdobjects.EncryptSecret(plain, key)
 	return err
 }
 

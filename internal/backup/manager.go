@@ -1,0 +1,111 @@
+// Package backup creates, schedules, prunes and reads the backups of clusters and of the management data.
+//
+// A Backup's fields never choose a store, a path or a key. Those come from the operator's settings.
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/backup/archive"
+	"github.com/wetdock/wetdock/internal/backup/schedule"
+	"github.com/wetdock/wetdock/internal/backup/store"
+	"github.com/wetdock/wetdock/internal/kube/condition"
+	"github.com/wetdock/wetdock/internal/management"
+	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/plane/etcd"
+)
+
+// Keeper manages one service's backups.
+type Keeper struct {
+	Records *management.Records
+	Runner  plane.Runner
+	Site    Site
+	Clock   clock.PassiveClock
+	// ServiceID is also the id of the management API's control plane.
+	ServiceID string
+	// Started is when this run of the service began.
+	Started time.Time
+	// ServeCopy calls use with a temporary etcd on a copy of a cluster's database. It is for a control plane that does not answer.
+	ServeCopy func(ctx context.Context, c *v1.Cluster, use func(context.Context, etcd.Client) error) error
+
+	settingsMu sync.Mutex // held from reading the settings until they are written
+	copying    sync.Map   // the projects in which a backup is being taken
+	// changeSeen is when a change of the management data was first found to have no backup. Only backUpChanges uses it.
+	changeSeen time.Time
+	deleted    deletedObjects
+	stalls     stallTracker
+	// stopping is set during wetdock down, which must not wait for a store that hangs.
+	stopping bool
+}
+
+// Find returns a project's backup, or an error that explains why it cannot be restored.
+func (m *Keeper) Find(ctx context.Context, project, name string) (*v1.Backup, error) {
+	b := &v1.Backup{}
+	missing := fmt.Errorf("there is no backup %.100q; see wetdock backup list", name)
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return nil, missing
+	}
+	switch err := m.Records.Fresh.Get(ctx, client.ObjectKey{Namespace: project, Name: name}, b); {
+	case apierrors.IsNotFound(err):
+		return nil, missing
+	case err != nil:
+		return nil, err
+	case !schedule.Stored(b):
+		return nil, fmt.Errorf("backup %s is not stored: %s", name, condition.Of(b.Status.Conditions, v1.ConditionReady).Message)
+	}
+	return b, nil
+}
+
+// Open starts to read a stored backup.
+func (m *Keeper) Open(ctx context.Context, b *v1.Backup) (*archive.Reader, error) {
+	s, err := m.readSettings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	from, err := m.store(ctx, s, b.Status.Store)
+	if err != nil {
+		return nil, Unreadable(b, err)
+	}
+	r, _, err := fileOf(b).open(ctx, from, s.keys)
+	return r, Unreadable(b, err)
+}
+
+// Verify reads a backup to its end, to check that it is intact.
+func (m *Keeper) Verify(ctx context.Context, b *v1.Backup) (archive.Manifest, error) {
+	r, err := m.Open(ctx, b)
+	if err != nil {
+		return archive.Manifest{}, err
+	}
+	defer r.Close()
+	_, err = io.Copy(io.Discard, r)
+	return r.Manifest, Unreadable(b, err)
+}
+
+// Unreadable adds the backup's name and a remedy to an error from reading it. It returns nil for nil.
+func Unreadable(b *v1.Backup, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("backup %s cannot be read: %w", b.Name, withRemedy(fileOf(b), err))
+}
+
+func withRemedy(f file, err error) error {
+	if _, ok := errors.AsType[*archive.KeyError](err); ok {
+		return fmt.Errorf("%w; the operator adds it with wetdock backup key --add FILE", err)
+	}
+	if errors.Is(err, archive.ErrDamaged) || errors.Is(err, store.ErrMissing) {
+		return fmt.Errorf("%w; put back a copy of %s, or use another backup", err, f)
+	}
+	return err
+}

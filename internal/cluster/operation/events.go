@@ -1,0 +1,72 @@
+package operation
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/clusterclient"
+	"github.com/wetdock/wetdock/internal/management"
+)
+
+// An Event expires after an hour, so an announcement is repeated.
+const repeatAnnouncement = 50 * time.Minute
+
+// operationEvents describes how the operations have changed between two statuses.
+func operationEvents(before, after *v1.ClusterStatus) (all []management.Event) {
+	was := map[int64]v1.Outcome{}
+	for _, op := range before.Operations {
+		was[op.Serial] = op.Outcome
+	}
+	for _, op := range after.Operations {
+		if op.Outcome == was[op.Serial] || op.Outcome == v1.OutcomeRunning {
+			continue
+		}
+		message := strings.TrimSuffix(fmt.Sprintf("%s, for %s: %s", op.Summary, op.RequestedBy, op.Message), ": ")
+		event := management.Event{Type: corev1.EventTypeWarning, Reason: string(op.Type) + string(op.Outcome), Message: message}
+		if op.Outcome == v1.OutcomeSucceeded {
+			event.Type = corev1.EventTypeNormal
+		}
+		all = append(all, event)
+	}
+	return all
+}
+
+func announcement(c *v1.Cluster) management.Event {
+	coming := c.Status.ComingUpgrade
+	event := management.Event{Type: corev1.EventTypeNormal, Reason: "UpgradeAnnounced", Message: fmt.Sprintf("cluster %s is to be upgraded from %s to %s", c.Name, c.Status.Version, coming.Version)}
+	if coming.NotBefore != nil {
+		event.Message += fmt.Sprintf(", not before %s; to hold it back, run wetdock cluster channel %s --pause", coming.NotBefore.UTC().Format(time.DateTime+" MST"), c.Name)
+	}
+	if coming.Blocked != "" {
+		event.Type, event.Message = corev1.EventTypeWarning, event.Message+"; it is blocked: "+coming.Blocked
+	}
+	return event
+}
+
+// PostEvents posts what has changed since the status was before. It also announces an upgrade inside the cluster,
+// whose users it concerns most, unless inside is nil.
+func (m *Manager) PostEvents(ctx context.Context, c *v1.Cluster, before *v1.ClusterStatus, inside *clusterclient.Guest) {
+	all := operationEvents(before, &c.Status)
+	if coming := c.Status.ComingUpgrade; coming != nil && (coming.NotBefore != nil || coming.Blocked != "") {
+		if event := announcement(c); m.throttle.allow(c, repeatAnnouncement, event) {
+			all = append(all, event)
+			if inside != nil {
+				event.Post(ctx, inside, metav1.ObjectMeta{
+					Namespace: metav1.NamespaceDefault, Labels: map[string]string{v1.ManagedByLabel: v1.Manager},
+					Annotations: map[string]string{v1.DescriptionAnnotation: "Announces an upgrade. Nothing depends on this Event, and it expires."},
+				}, corev1.ObjectReference{APIVersion: "v1", Kind: "Service", Namespace: metav1.NamespaceDefault, Name: "kubernetes"})
+			}
+		}
+	}
+	for _, event := range all {
+		event.Post(ctx, m.Management, management.Beside(c, ""), corev1.ObjectReference{
+			APIVersion: v1.GroupVersion.String(), Kind: "Cluster", Namespace: c.Namespace, Name: c.Name, UID: c.UID,
+		})
+	}
+}

@@ -1,0 +1,120 @@
+package operation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/backup"
+	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/plane/etcd"
+)
+
+const stageTimeout = 6 * time.Hour
+
+// stage makes a backup's data fit for this cluster as it is now, beside the data that it runs on.
+func (r *run) stage(ctx context.Context, restore *v1.Restore) error {
+	c := r.cluster
+	ctx, cancel := context.WithTimeout(ctx, stageTimeout)
+	defer cancel()
+	b, err := r.Backups.Find(ctx, c.Namespace, restore.Backup)
+	if err != nil {
+		return err
+	}
+	from, err := r.Backups.Open(ctx, b)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	if err := checkCompatible(from.Manifest, c); err != nil {
+		return err
+	}
+	restore.Version = from.Version
+	programs, err := r.Artifacts.Plane(ctx, restore.Version, nil)
+	if err != nil {
+		return err
+	}
+	current, err := r.currentState(ctx)
+	if err != nil {
+		return err
+	}
+	current.backupKeys, current.foreign = *from.Keys, from.ID != c.Status.ID
+	rules, err := r.restoreFirewall(ctx, from.Manifest, &current)
+	if err != nil {
+		return err
+	}
+	return r.Planes.Stage(ctx, c, plane.Snapshot{
+		Reader: backupReader{from, b}, Size: from.Size, Programs: programs, Bump: backup.Bump(from.Revision, r.revision(ctx), r.Clock.Now()),
+		Adapt: func(ctx context.Context, store etcd.Client) (err error) {
+			restore.SuspendedCronJobs, err = current.adapt(ctx, store)
+			if err != nil {
+				return fmt.Errorf("adapt the backup's objects: %w", err)
+			}
+			if err := checkQuota(ctx, store, resource.NewQuantity(c.Status.Accepted.Etcd.QuotaBytes(), resource.BinarySI)); err != nil {
+				return err
+			}
+			// No Service of the backup is seen before its rules are in force.
+			return r.createRules(ctx, rules)
+		},
+	})
+}
+
+// backupReader adds the backup's name to read errors.
+type backupReader struct {
+	io.Reader
+	backup *v1.Backup
+}
+
+func (n backupReader) Read(p []byte) (int, error) {
+	count, err := n.Reader.Read(p)
+	if !errors.Is(err, io.EOF) {
+		err = backup.Unreadable(n.backup, err)
+	}
+	return count, err
+}
+
+// revision is zero if etcd does not answer, which may be why the cluster is restored.
+func (r *run) revision(ctx context.Context) int64 {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	status, _ := r.Planes.Runner.Etcd(r.cluster.Status.ID).Status(ctx)
+	return status.Header.Revision
+}
+
+// currentState reads what the cluster has now. A new one gets its keys here.
+func (r *run) currentState(ctx context.Context) (a adaptation, err error) {
+	c := r.cluster
+	keys, err := r.Planes.Keys(ctx, c)
+	if err != nil {
+		return a, fmt.Errorf("the keys of cluster %s: %w", c.Name, err)
+	}
+	machines, errMachines := r.Management.FreshMachines(ctx, c.Status.ID)
+	var balancers v1.LoadBalancerList
+	errBalancers := r.Management.Fresh.List(ctx, &balancers, client.InNamespace(c.Namespace), client.MatchingLabels{v1.ClusterIDLabel: c.Status.ID})
+	a = adaptation{keys: keys, machines: map[string]bool{}, addresses: map[string]string{}, byDefault: map[string]v1.Exposure{}}
+	for _, m := range machines {
+		a.machines[m.Spec.ID] = m.DeletionTimestamp == nil
+	}
+	for _, lb := range balancers.Items {
+		a.addresses[lb.Spec.Service] = lb.Spec.Address
+		if lb.Spec.ByDefault {
+			a.byDefault[lb.Spec.Service] = lb.Spec.Type
+		}
+	}
+	a.retained, err = r.Volumes.Retained(ctx, c)
+	return a, errors.Join(errMachines, errBalancers, err)
+}
+
+func checkQuota(ctx context.Context, store etcd.Client, quota *resource.Quantity) error {
+	status, err := store.Status(ctx)
+	if err == nil && status.InUse >= quota.Value() {
+		err = fmt.Errorf("the backup's %d MiB would fill the cluster's etcd, whose quota is %s; raise spec.etcd.quota", status.InUse>>20, quota)
+	}
+	return err
+}

@@ -1,0 +1,111 @@
+package service
+
+import (
+	"time"
+
+	"github.com/wetdock/wetdock/internal/auth/project"
+	"github.com/wetdock/wetdock/internal/auth/signin"
+	"github.com/wetdock/wetdock/internal/backup"
+	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/cluster"
+	"github.com/wetdock/wetdock/internal/cluster/controlplane"
+	"github.com/wetdock/wetdock/internal/cluster/etcdquota"
+	"github.com/wetdock/wetdock/internal/cluster/findings"
+	"github.com/wetdock/wetdock/internal/cluster/operation"
+	"github.com/wetdock/wetdock/internal/cluster/validation"
+	"github.com/wetdock/wetdock/internal/clusterclient"
+	"github.com/wetdock/wetdock/internal/loadbalancer"
+	"github.com/wetdock/wetdock/internal/machine"
+	"github.com/wetdock/wetdock/internal/machine/pool"
+	"github.com/wetdock/wetdock/internal/service/gc"
+	"github.com/wetdock/wetdock/internal/volume"
+	"github.com/wetdock/wetdock/internal/wire/jointoken"
+)
+
+// components are what the controllers and the endpoint are made of.
+type components struct {
+	clusterClients *clusterclient.Pool
+	validator      *validation.Validator
+	scaler         *pool.Scaler
+	operations     *operation.Manager
+	etcd           *etcdquota.Enforcer
+	clusters       *cluster.Reconciler
+	machines       *machine.Reconciler
+	volumes        *volume.Gate
+	loadBalancers  *loadbalancer.Reconciler
+	backups        *backup.Keeper
+	projects       *project.Reconciler
+	logins         *signin.Logins
+	findings       *findings.Poster
+	collector      *gc.Collector
+	// newToken creates a token for users, and for machines on other hosts.
+	newToken func(expires time.Time) jointoken.Token
+}
+
+// newComponents builds each component from those before it.
+func (s *Service) newComponents(p Platform) (*components, error) {
+	set, objects := s.Settings, s.Management
+	ca, err := pki.ParseCert(s.ServiceCA[0].Cert)
+	if err != nil {
+		return nil, err
+	}
+	tokensFor := func(frontDoor string) func(time.Time) jointoken.Token {
+		return func(expires time.Time) jointoken.Token {
+			return jointoken.New(set.ID, frontDoor, jointoken.PinOf(ca), expires)
+		}
+	}
+
+	clusterClients := &clusterclient.Pool{FrontDoor: set.Loopback(), Identity: s.ClientTLS, OnChange: s.events.clusterObjectChanged}
+	volumes := volume.NewGate(objects, clusterClients)
+	if p.Driver != nil {
+		volumes.Disk = p.Driver.Disk()
+	}
+	planes := controlplane.New(controlplane.Config{
+		Management: objects, Runner: p.Runner, Artifacts: s.Artifacts, ClusterClients: clusterClients, Clock: s.Clock,
+		ServiceCA: s.ServiceCA, CertificateLife: set.CertificateLife, Advertise: s.Advertise, Domain: set.Domain,
+	})
+	backups := &backup.Keeper{
+		Records: objects, Runner: p.Runner, Site: p.BackupSite, ServeCopy: planes.ServeCopy,
+		Clock: s.Clock, ServiceID: set.ID, Started: s.Started,
+	}
+	loadBalancers := loadbalancer.New(loadbalancer.Config{
+		Records: objects, Guests: clusterClients, Routers: p.Host,
+		SyncEdge: p.Edge.Sync, Survey: p.Edge.Survey, Advertised: p.Edge.Advertised, Main: p.Edge.Main,
+		ServiceCA: s.ServiceCA, CertificateLife: set.CertificateLife, Network: set.Network,
+	})
+	validator := validation.New(validation.Config{
+		Management: objects, Artifacts: s.Artifacts, Backups: backups, Host: p.Host, Clock: s.Clock,
+		CheckCapacity: p.CheckCapacity, MaxReplicas: p.MaxReplicas, Network: set.Network,
+	})
+	scaler := pool.New(pool.Config{Management: objects, Volumes: volumes, EnsureRouter: p.Host.EnsureRouter})
+	etcd := etcdquota.New(etcdquota.Config{Management: objects, Runner: p.Runner, Clock: s.Clock, CheckGrowth: p.Host.CheckEtcdGrowth})
+	operations := operation.New(operation.Config{
+		Management: objects, Planes: planes, Validator: validator, Artifacts: s.Artifacts, ClusterClients: clusterClients,
+		Backups: backups, Volumes: volumes, Clock: s.Clock, StopRouter: p.Host.StopRouter, ManagementAudit: p.ManagementAudit,
+	})
+	projects := &project.Reconciler{Records: objects}
+	collector := &gc.Collector{
+		Home: s.Home, ServiceID: set.ID, Records: objects, Guests: clusterClients, Volumes: volumes,
+		Planes: p.Planes, SyncEdge: p.Edge.Sync, Started: s.Started,
+	}
+	if p.Installation {
+		projects.Installation = set.ID
+		collector.Images = p.Images
+	}
+	return &components{
+		clusterClients: clusterClients, validator: validator, scaler: scaler, operations: operations, etcd: etcd,
+		volumes: volumes, loadBalancers: loadBalancers, backups: backups, projects: projects, collector: collector,
+		clusters: cluster.New(cluster.Config{
+			Management: objects, Validator: validator, Planes: planes, Etcd: etcd, Machines: scaler, Operations: operations,
+			Artifacts: s.Artifacts, Backups: backups, Volumes: volumes, Clock: s.Clock, Network: set.Network,
+			CloseLoadBalancers: loadBalancers.Close, RemoveRouter: p.Host.Remove,
+		}),
+		machines: machine.New(machine.Config{
+			Management: objects, Driver: p.Driver, ClusterClients: clusterClients, Volumes: volumes, Clock: s.Clock,
+			NewToken: tokensFor(p.Host.FrontDoor()),
+		}),
+		logins:   &signin.Logins{Records: objects, NewToken: tokensFor(s.Advertise)},
+		findings: &findings.Poster{Guests: clusterClients},
+		newToken: tokensFor(s.Advertise),
+	}, nil
+}

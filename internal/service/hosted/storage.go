@@ -1,0 +1,56 @@
+package hosted
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/wetdock/wetdock/internal/auth/audit"
+	"github.com/wetdock/wetdock/internal/backup"
+	"github.com/wetdock/wetdock/internal/backup/loadedimages"
+	"github.com/wetdock/wetdock/internal/backup/storepod"
+	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/installation"
+	"github.com/wetdock/wetdock/internal/wire"
+)
+
+// storage is where an installation keeps what is not an API object.
+type storage struct {
+	site   backup.Site
+	images *loadedimages.Archives
+	audit  audit.Keeper
+	// run maintains it until ctx ends.
+	run func(ctx context.Context) error
+}
+
+// storageInCluster is the store's pod. It is not contacted here, so the service can start without it.
+// direct must not answer from a cache.
+func storageInCluster(direct client.Client, ca pki.Authority, identity backup.Identity) storage {
+	pod := storeClient(direct, installation.Direct, ca)
+	return storage{site: backup.InCluster(pod.Backups(), identity), images: pod.Images(), audit: pod.Audit(), run: pod.Run}
+}
+
+// storageOutside is the home of a service that runs outside its host cluster.
+func storageOutside(h home.Home, identity backup.Identity) storage {
+	log := audit.Open(h.Logs())
+	return storage{site: backup.Outside(h, identity), images: loadedimages.InHome(h), audit: log, run: func(ctx context.Context) error {
+		<-ctx.Done()
+		return log.Close()
+	}}
+}
+
+func storeClient(direct client.Client, dial installation.Dial, ca pki.Authority) *storepod.Client {
+	return storepod.NewClient(direct, dial, ca, ca.Renewing(pki.Leaf{Subject: wire.Identity{}.Subject()}))
+}
+
+// dropImages does not hold up a cluster's deletion while the store is down.
+func (s storage) dropImages(ctx context.Context, clusterID string) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	if err := s.images.RemoveCluster(ctx, clusterID); err != nil {
+		slog.Warn("leaving a deleted cluster's images to gc", "cluster", clusterID, "error", err)
+	}
+}

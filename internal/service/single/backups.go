@@ -1,0 +1,46 @@
+package single
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/wetdock/wetdock/internal/backup"
+	"github.com/wetdock/wetdock/internal/base/atomicfile"
+	"github.com/wetdock/wetdock/internal/base/home"
+	"github.com/wetdock/wetdock/internal/management"
+	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/plane/process"
+	"github.com/wetdock/wetdock/internal/service/keyring"
+	"github.com/wetdock/wetdock/internal/service/settings"
+)
+
+// offlineBackups manages backups while no controller runs.
+func offlineBackups(h home.Home, serviceID string, direct client.Client) *backup.Keeper {
+	return &backup.Keeper{
+		Clock: clock.RealClock{}, Records: &management.Records{Client: direct, Fresh: direct},
+		Runner: &process.Runner{Home: h, ServiceID: serviceID}, Site: backup.OnHost(h), ServiceID: serviceID,
+	}
+}
+
+// BackUpPendingChange is for a home whose service has just been stopped, and whose management API still runs.
+func BackUpPendingChange(ctx context.Context, h home.Home, r settings.Settings, starting func()) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	var keys keyring.Keyring
+	if err := atomicfile.ReadJSON(h.Keys(), &keys); err != nil {
+		return err
+	}
+	config := keys.Management.Access(plane.LeafService, r.ID, r.Loopback(), "").REST()
+	config.QPS, config.Timeout, config.WarningHandlerWithContext = -1, 15*time.Second, rest.NoWarnings{}
+	direct, err := client.New(config, client.Options{Scheme: management.Scheme(), Log: logr.FromSlogHandler(slog.DiscardHandler)})
+	if err != nil {
+		return err
+	}
+	return offlineBackups(h, r.ID, direct).BackUpPendingChange(ctx, time.Now(), starting)
+}
