@@ -47,7 +47,7 @@ func (w *world) grow(t *testing.T, from, to int) {
 		w.create(t, fmt.Sprint("other", i), 1, false)
 	}
 	awaitAnswer(t, fmt.Sprint(w.address(t, w.create(t, fmt.Sprint("other", to-1), 1, false)), ":", askPort))
-	nstest.Eventually(t, rig.Patience, func() error {
+	nstest.Eventually(t, rig.Timeout, func() error {
 		all, err := w.services.List(t.Context(), metav1.ListOptions{FieldSelector: "spec.type=LoadBalancer"})
 		for i := 0; err == nil && i < len(all.Items); i++ {
 			if len(all.Items[i].Status.LoadBalancer.Ingress) == 0 {

@@ -80,7 +80,7 @@ func (w *world) create(t *testing.T, name string, ports int, nodePorts bool) *co
 // address watches a new Service until it has one.
 func (w *world) address(t *testing.T, s *corev1.Service) string {
 	changes, err := w.services.Watch(t.Context(), metav1.ListOptions{
-		FieldSelector: "metadata.name=" + s.Name, ResourceVersion: s.ResourceVersion, TimeoutSeconds: new(int64(rig.Patience.Seconds())),
+		FieldSelector: "metadata.name=" + s.Name, ResourceVersion: s.ResourceVersion, TimeoutSeconds: new(int64(rig.Timeout.Seconds())),
 	})
 	must(t, err)
 	defer changes.Stop()
@@ -109,7 +109,7 @@ func (w *world) freeze(t *testing.T) {
 // awaitAnswer tries a new connection every 10 ms: TCP itself would wait a second before it sent a lost SYN again.
 func awaitAnswer(t *testing.T, addr string) {
 	const pace = 10 * time.Millisecond
-	for deadline := time.Now().Add(rig.Patience); ; {
+	for deadline := time.Now().Add(rig.Timeout); ; {
 		next := time.Now().Add(pace)
 		err := ask(addr, pace)
 		if err == nil {

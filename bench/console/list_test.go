@@ -43,7 +43,7 @@ func TestClusterList(t *testing.T) {
 			fmt.Fprintf(&rest, record, i)
 		}
 		kubectl.WithInput(rest.String()).Run(t, "create", "--validate=false", "-f", "-")
-		nstest.Eventually(t, rig.Patience, func() error {
+		nstest.Eventually(t, rig.Timeout, func() error {
 			if !strings.Contains(v.Get(t, list(size)).Text, fmt.Sprintf(`attention">%d<`, size)) {
 				return fmt.Errorf("the list does not count %d stalled clusters", size)
 			}

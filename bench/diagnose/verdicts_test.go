@@ -89,7 +89,7 @@ func (s service) lag(t *testing.T, name string) (ours, theirs float64) {
 			ended[i] = time.Now()
 		})
 	}
-	for start := time.Now(); !strings.Contains(watch.Output(), "True") && time.Since(start) < rig.Patience; {
+	for start := time.Now(); !strings.Contains(watch.Output(), "True") && time.Since(start) < rig.Timeout; {
 		time.Sleep(time.Millisecond)
 	}
 	ready := time.Now()

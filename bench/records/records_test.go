@@ -60,7 +60,7 @@ func (idle) Ensure(context.Context, plane.Description) (plane.Report, error) {
 	return plane.Report{Obstacle: plane.Obstacle{Reason: "Idle", Message: "this runner starts nothing", Final: true}}, nil
 }
 
-func (idle) Copies(context.Context, string) []plane.Copy { return nil }
+func (idle) EtcdMembers(context.Context, string) []plane.EtcdMember { return nil }
 
 func (idle) Etcd(string) etcd.Client {
 	return func(context.Context) (net.Conn, error) { return nil, errors.ErrUnsupported }
@@ -110,7 +110,7 @@ func grow(t *testing.T, api client.Client, from, to int) {
 		must(t, api.Create(t.Context(), cluster(n)))
 	}
 	for n := from; n < to; n++ {
-		nstest.Eventually(t, 3*rig.Patience, func() error {
+		nstest.Eventually(t, 3*rig.Timeout, func() error {
 			c := cluster(n)
 			if err := api.Get(t.Context(), client.ObjectKeyFromObject(c), c); err != nil || c.Status.Endpoint != "" {
 				return err
@@ -147,14 +147,14 @@ func TestManyRecords(t *testing.T) {
 		had = size
 		time.Sleep(*settle)
 		var mib, took []float64
-		began, used := time.Now(), rig.ProcessorTime(t, pid)
+		began, used := time.Now(), rig.CPUTime(t, pid)
 		for range 15 {
 			time.Sleep(time.Second)
 			now, err := rig.AnonymousMemory(pid)
 			must(t, err)
 			mib = append(mib, now)
 		}
-		r := row{clusters: float64(size), mib: rig.Median(mib), cores: (rig.ProcessorTime(t, pid) - used).Seconds() / time.Since(began).Seconds()}
+		r := row{clusters: float64(size), mib: rig.Median(mib), cores: (rig.CPUTime(t, pid) - used).Seconds() / time.Since(began).Seconds()}
 		for n := range min(size, 41) {
 			time.Sleep(130 * time.Millisecond)
 			took = append(took, change(t, api, n*size/41))

@@ -55,11 +55,11 @@ func TestPodRunnerCosts(t *testing.T) {
 		time.Sleep(*settle)
 		used, began := make([]time.Duration, len(groups)), time.Now()
 		for i, pids := range groups {
-			used[i] = rig.ProcessorTime(t, pids...)
+			used[i] = rig.CPUTime(t, pids...)
 		}
 		mib := readMemory(t, groups...)
 		for i, pids := range groups {
-			cores := (rig.ProcessorTime(t, pids...) - used[i]).Seconds() / time.Since(began).Seconds()
+			cores := (rig.CPUTime(t, pids...) - used[i]).Seconds() / time.Since(began).Seconds()
 			fmt.Fprintf(table, "%s\t%s\t%d\t%.0f MiB\t%.3f\n", with, components[i], counts[i], rig.Median(mib[i]), cores)
 		}
 	}

@@ -83,7 +83,7 @@ func (o options) edgeImage(ctx context.Context) (images.Image, error) {
 
 // image adds what both have: a root that a program can run in, and wetdock as the last layer.
 func (o options) image(name string, user int, base images.Layer, layers ...images.Layer) (images.Image, error) {
-	wetdock, err := program(installation.Program, o.wetdock, true)
+	wetdock, err := program(installation.Binary, o.wetdock, true)
 	base = append(base,
 		images.Entry{Path: "/tmp", Mode: fs.ModeDir},
 		images.Entry{Path: "/etc/passwd", Mode: 0o644, Data: fmt.Appendf(nil, "root:x:0:0::/tmp:\nwetdock:x:%d:%[1]d::/tmp:\n", installation.User)},
@@ -94,7 +94,7 @@ func (o options) image(name string, user int, base images.Layer, layers ...image
 		Name: "wetdock.local/" + name + ":" + o.version, Arch: runtime.GOARCH, Compress: o.compress,
 		Layers: slices.Concat([]images.Layer{base}, layers, []images.Layer{wetdock}),
 		Config: oci.ImageConfig{
-			User: fmt.Sprintf("%d:%[1]d", user), WorkingDir: "/", Entrypoint: []string{installation.Program},
+			User: fmt.Sprintf("%d:%[1]d", user), WorkingDir: "/", Entrypoint: []string{installation.Binary},
 			Env:    []string{"PATH=/usr/local/bin:/usr/sbin"},
 			Labels: map[string]string{oci.AnnotationTitle: name, oci.AnnotationVersion: o.version},
 		},
@@ -132,5 +132,5 @@ func program(to, from string, inPlane bool) (images.Layer, error) {
 		return nil, err
 	}
 	file := binaries.File{Name: path.Base(to), SHA256: sum.Encoded()}
-	return append(layer, images.Entry{Path: path.Join(installation.Programs, file.Rel()), Link: to}), nil
+	return append(layer, images.Entry{Path: path.Join(installation.Binaries, file.Rel()), Link: to}), nil
 }

@@ -64,7 +64,7 @@ func fetch(ctx context.Context, cache binaries.Cache, versions []string) (dirs [
 		if err != nil {
 			return nil, err
 		}
-		paths, err := cache.Kubernetes(ctx, version, runtime.GOARCH, binaries.KubernetesPrograms(), progress)
+		paths, err := cache.Kubernetes(ctx, version, runtime.GOARCH, binaries.KubernetesBinaries(), progress)
 		if err != nil {
 			return nil, err
 		}

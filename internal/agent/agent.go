@@ -49,7 +49,7 @@ type agent struct {
 	id       wire.Identity
 	store    *binaries.Store
 	service  *remote.Client
-	link     *uplink.Link
+	link     *uplink.Uplink
 	network  *podnet.Network
 	programs *supervise.Supervisor
 	metrics  *prometheus.Registry
@@ -83,16 +83,16 @@ type progress struct {
 // unless the whole machine stops.
 func Run(ctx context.Context, dir string, log io.Writer) error {
 	d := state.Dir(dir)
-	if _, err := os.Stat(d.Order()); err == nil {
+	if _, err := os.Stat(d.CleanupRequest()); err == nil {
 		return ErrCleanupRequested
 	}
 	if !exists(d.Identity()) && !exists(d.Token()) {
 		return fmt.Errorf("this machine has not joined a cluster (there is no %s); run wetdock node join TOKEN", d.Identity())
 	}
-	if err := preflight.Settle(); err != nil {
+	if err := preflight.PrepareProcess(); err != nil {
 		return err
 	}
-	lock, err := pidlock.Take(d.Lock())
+	lock, err := pidlock.Acquire(d.Lock())
 	if held, ok := errors.AsType[*pidlock.HeldError](err); ok {
 		return fmt.Errorf("an agent already runs on %s, as process %d", d, held.PID)
 	} else if err != nil {
@@ -123,7 +123,7 @@ func run(ctx context.Context, dir state.Dir) error {
 		return err
 	}
 	a := &agent{
-		dir: dir, store: &binaries.Store{Dir: dir.Programs()}, metrics: prometheus.NewRegistry(),
+		dir: dir, store: &binaries.Store{Dir: dir.Binaries()}, metrics: prometheus.NewRegistry(),
 		configChanged: make(chan struct{}, 1), imagesChanged: make(chan struct{}, 1), reportChanged: make(chan struct{}, 1),
 	}
 	a.id, err = identity.IDs()
@@ -142,7 +142,7 @@ func run(ctx context.Context, dir state.Dir) error {
 		Packets: func(packet []byte) { a.network.Deliver(packet) },
 	})
 	a.network = podnet.New(podnet.Options{
-		RecordDir: dir.Host(), CNIDir: node.CNIDir, Send: a.link.SendPacket, OnChange: func() { wake(a.reportChanged) },
+		StateDir: dir.Host(), CNIDir: node.CNIDir, Send: a.link.SendPacket, OnChange: func() { wake(a.reportChanged) },
 	})
 	a.loadConfig()
 	if names, _ := ondisk.List(dir.Volumes()); len(names) > 0 { // The status report, too, treats volumes that cannot be listed as absent.

@@ -47,7 +47,7 @@ func enrolled(t *testing.T, down *atomic.Bool) *agent {
 		case json.NewDecoder(r.Body).Decode(&c) != nil || down.Load():
 			http.Error(w, "away", http.StatusServiceUnavailable)
 		case c.Proof != nil:
-			must(ca.CheckProof(c.Certificate, c.PublicKey, c.Proof))
+			must(ca.VerifyRenewal(c.Certificate, c.PublicKey, c.Proof))
 			_ = json.NewEncoder(w).Encode(agentapi.Admission{Certificate: must(ca.Sign(leaf, c.PublicKey, time.Now())), ServiceCA: ca.Bundle()})
 		default:
 			for _, key := range []*string{&c.KubeletClient, &c.KubeletServer, &c.KubeProxy} {
@@ -149,7 +149,7 @@ func TestSyncDirRemovesOtherFiles(t *testing.T) {
 
 func TestLinkFollowsTheFilesAndStaysInBin(t *testing.T) {
 	dir := state.Dir(t.TempDir())
-	store := &binaries.Store{Dir: dir.Programs()}
+	store := &binaries.Store{Dir: dir.Binaries()}
 	for _, digit := range []string{"a", "b"} {
 		f := agentapi.File{Name: "kubelet", SHA256: strings.Repeat(digit, 64)}
 		if err := LinkBinaries(dir, store, []agentapi.File{f}); err != nil ||

@@ -71,7 +71,7 @@ func (a *agent) watchConfig(ctx context.Context) error {
 // acceptCleanupRequest saves the request first, so that a crash cannot leave the machine half cleaned.
 func (a *agent) acceptCleanupRequest(ctx context.Context, cleanup *agentapi.Cleanup) error {
 	slog.Info("the cluster was deleted, and the service asks this machine to clean itself up")
-	if err := atomicfile.WriteJSON(a.dir.Order(), state.CleanupRequest{Format: state.Format, EraseVolumes: cleanup.EraseVolumes}); err != nil {
+	if err := atomicfile.WriteJSON(a.dir.CleanupRequest(), state.CleanupRequest{Format: state.Format, EraseVolumes: cleanup.EraseVolumes}); err != nil {
 		slog.Warn("cannot save the cleanup request; the service repeats it until the cleanup is done", "error", err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
@@ -107,7 +107,7 @@ func (a *agent) reportStatus(ctx context.Context) error {
 
 func (a *agent) currentReport() agentapi.Report {
 	r := agentapi.Report{
-		Version: version.String(), Endpoints: a.network.Endpoints(), Paths: map[string]string{}, Problem: supervise.Fault(a.programs.Status()),
+		Version: version.String(), Endpoints: a.network.Endpoints(), Paths: map[string]string{}, Problem: supervise.DescribeFailure(a.programs.Status()),
 	}
 	for name, path := range a.network.Paths() {
 		r.Paths[name] = string(path)

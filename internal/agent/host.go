@@ -41,7 +41,7 @@ func (a *applier) inspectHost(ctx context.Context, c *agentapi.MachineConfig) (*
 	if c.Local {
 		return host, nil
 	}
-	if _, err := preflight.Raise(a.dir.Host(), 1); err != nil {
+	if _, err := preflight.RaiseLimits(a.dir.Host(), 1); err != nil {
 		return nil, err
 	}
 	resolver, err := dns.ClientConfigFromFile(resolvConf)

@@ -58,7 +58,7 @@ func StopPodsAtShutdown(ctx context.Context, dir state.Dir) error {
 	if containers, _ := os.ReadDir(node.RuncRoot); len(containers) == 0 || !systemd.ShuttingDown(ctx) {
 		return nil
 	}
-	lock, err := pidlock.Take(dir.Lock())
+	lock, err := pidlock.Acquire(dir.Lock())
 	if err != nil {
 		return fmt.Errorf("take over from the agent: %w", err)
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 func (a *agent) handleVolumes(mux *http.ServeMux) {
-	mux.HandleFunc(agentapi.RouteMakeVolume, a.onVolume(func(path string) error {
+	mux.HandleFunc(agentapi.RouteCreateVolume, a.onVolume(func(path string) error {
 		// Only root can traverse the parent. The directory itself must be writable by a pod of any user.
 		return errors.Join(a.dir.ProtectVolumes(), os.MkdirAll(path, 0o700), os.Chmod(path, 0o777))
 	}))

@@ -13,7 +13,7 @@ import (
 const bundledKey = "bundled-"
 
 // bundled returns wetdock and the binaries that come with it. Those that run as pods are packed into images.
-func (s *Supply) bundled(ctx context.Context, arch string, progress binaries.Progress) (Set, error) {
+func (s *Manager) bundled(ctx context.Context, arch string, progress binaries.Progress) (Set, error) {
 	return s.ensureSet(ctx, bundledKey+s.Self.SHA256+"-"+arch, progress, func(ctx context.Context, progress binaries.Progress) (Set, error) {
 		wetdock, err := s.Wetdock(arch)
 		if err != nil {
@@ -41,7 +41,7 @@ func (s *Supply) bundled(ctx context.Context, arch string, progress binaries.Pro
 
 // Late returns the image of metrics-server, which a node can start without. Call it after Plane or Node. It fails with
 // binaries.ErrNotBuilt during the first run from a source checkout.
-func (s *Supply) Late(ctx context.Context, arch string, progress binaries.Progress) (Set, error) {
+func (s *Manager) Late(ctx context.Context, arch string, progress binaries.Progress) (Set, error) {
 	return s.ensureSet(ctx, bundledKey+s.Self.SHA256+"-"+arch+"-late", progress, func(context.Context, binaries.Progress) (Set, error) {
 		paths, err := s.Cache.Late(arch)
 		if err != nil {
@@ -52,7 +52,7 @@ func (s *Supply) Late(ctx context.Context, arch string, progress binaries.Progre
 	})
 }
 
-func (s *Supply) pack(name, arch string, paths map[string]string, refs ...string) (binaries.File, error) {
+func (s *Manager) pack(name, arch string, paths map[string]string, refs ...string) (binaries.File, error) {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return binaries.File{}, err
 	}

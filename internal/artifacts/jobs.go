@@ -43,7 +43,7 @@ func (e *FetchingError) Error() string { return e.Line }
 // await returns the result of the job with this key, and starts the job if needed. A caller that shows progress has a
 // user waiting, so a cached failure is retried for it.
 func await[T any](
-	ctx context.Context, s *Supply, key string, ttl time.Duration, progress binaries.Progress,
+	ctx context.Context, s *Manager, key string, ttl time.Duration, progress binaries.Progress,
 	work func(context.Context, binaries.Progress) (T, error),
 ) (T, error) {
 	j := s.start(key, ttl, progress != nil, func(ctx context.Context, p binaries.Progress) (any, error) { return work(ctx, p) })
@@ -66,7 +66,7 @@ func await[T any](
 	return j.value.(T), j.err
 }
 
-func (s *Supply) start(key string, ttl time.Duration, retry bool, work func(context.Context, binaries.Progress) (any, error)) *job {
+func (s *Manager) start(key string, ttl time.Duration, retry bool, work func(context.Context, binaries.Progress) (any, error)) *job {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if j := s.jobs[key]; j != nil && (!j.finished() || j.expires.IsZero() || (time.Now().Before(j.expires) && !retry)) {

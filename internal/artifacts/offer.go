@@ -14,7 +14,7 @@ const (
 )
 
 // Offered lists the versions that channels choose from, oldest first.
-func (s *Supply) Offered(ctx context.Context) ([]string, error) {
+func (s *Manager) Offered(ctx context.Context) ([]string, error) {
 	remote, err := await(ctx, s, "offered", remoteInterval, nil, func(ctx context.Context, _ binaries.Progress) ([]string, error) {
 		ctx, cancel := context.WithTimeout(ctx, remoteTimeout)
 		defer cancel()

@@ -22,7 +22,7 @@ var (
 )
 
 // Options reads the help text of that version's API server, so the result is also right for versions newer than this code.
-func (s *Supply) Options(ctx context.Context, version string) (Options, error) {
+func (s *Manager) Options(ctx context.Context, version string) (Options, error) {
 	if known, ok := s.options.Load(version); ok {
 		return known.(Options), nil
 	}

@@ -20,7 +20,7 @@ type setFile struct {
 	Files  Set `json:"files"`
 }
 
-func (s *Supply) ensureSet(
+func (s *Manager) ensureSet(
 	ctx context.Context, key string, progress binaries.Progress, fetch func(context.Context, binaries.Progress) (Set, error),
 ) (Set, error) {
 	return await(ctx, s, key, forever, progress, func(ctx context.Context, progress binaries.Progress) (Set, error) {
@@ -37,7 +37,7 @@ func (s *Supply) ensureSet(
 }
 
 // loadSet returns the set that is saved at path if all of its files are still in the store, or nil.
-func (s *Supply) loadSet(path string) Set {
+func (s *Manager) loadSet(path string) Set {
 	var r setFile
 	if atomicfile.ReadJSON(path, &r) != nil || r.Format != setFormat {
 		return nil
@@ -51,7 +51,7 @@ func (s *Supply) loadSet(path string) Set {
 }
 
 // Prune removes what only other builds of wetdock used.
-func (s *Supply) Prune() error {
+func (s *Manager) Prune() error {
 	// The files of a running fetch are not in any saved set yet.
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -24,15 +24,15 @@ type Set = map[string]binaries.File
 
 // The upstream binaries, by where they run.
 var (
-	PlanePrograms = []string{binaries.APIServer, binaries.ControllerManager, binaries.Scheduler}
+	PlaneBinaries = []string{binaries.APIServer, binaries.ControllerManager, binaries.Scheduler}
 	NodeBinaries  = []string{"kubelet", "kube-proxy"}
 )
 
 // binarySize is roughly the disk space that an upstream binary takes.
 const binarySize = 80 << 20
 
-// Supply fetches binaries into the home, and returns them by role. It is safe for concurrent use.
-type Supply struct {
+// Manager fetches binaries into the home, and returns them by role. It is safe for concurrent use.
+type Manager struct {
 	Cache binaries.Cache
 	Store *binaries.Store
 	Self  binaries.File // the running wetdock
@@ -51,12 +51,12 @@ type Supply struct {
 }
 
 // Open puts the running wetdock into the home.
-func Open(h home.Home, cache binaries.Cache) (*Supply, error) {
-	store := &binaries.Store{Dir: h.Programs()}
+func Open(h home.Home, cache binaries.Cache) (*Manager, error) {
+	store := &binaries.Store{Dir: h.Binaries()}
 	if cache.Behind == installation.Cache {
 		store.Fixed = installation.Prefix
 	}
-	s := &Supply{Cache: cache, Store: store, dir: filepath.Join(h.Host(), "sets"), jobs: map[string]*job{}}
+	s := &Manager{Cache: cache, Store: store, dir: filepath.Join(h.Host(), "sets"), jobs: map[string]*job{}}
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -70,16 +70,16 @@ func Open(h home.Home, cache binaries.Cache) (*Supply, error) {
 }
 
 // Close cancels the running fetches, and waits for them.
-func (s *Supply) Close() {
+func (s *Manager) Close() {
 	s.cancel()
 	s.wg.Wait()
 }
 
 // SelfPath is the home's copy of the running wetdock.
-func (s *Supply) SelfPath() string { return s.Store.Path(s.Self) }
+func (s *Manager) SelfPath() string { return s.Store.Path(s.Self) }
 
 // Resolve turns a requested version into an exact one, with a notice if that version is untested.
-func (s *Supply) Resolve(ctx context.Context, want string, progress binaries.Progress) (version, notice string, err error) {
+func (s *Manager) Resolve(ctx context.Context, want string, progress binaries.Progress) (version, notice string, err error) {
 	answer, err := await(ctx, s, "resolve-"+want, resultTTL, progress,
 		func(ctx context.Context, _ binaries.Progress) (answer [2]string, err error) {
 			answer[0], answer[1], err = s.Cache.Resolve(ctx, want)
@@ -89,8 +89,8 @@ func (s *Supply) Resolve(ctx context.Context, want string, progress binaries.Pro
 }
 
 // Plane returns the binaries of a control plane on this host.
-func (s *Supply) Plane(ctx context.Context, version string, progress binaries.Progress) (Set, error) {
-	upstream, err := s.upstream(ctx, "plane", version, runtime.GOARCH, PlanePrograms, progress)
+func (s *Manager) Plane(ctx context.Context, version string, progress binaries.Progress) (Set, error) {
+	upstream, err := s.upstream(ctx, "plane", version, runtime.GOARCH, PlaneBinaries, progress)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +106,7 @@ func (s *Supply) Plane(ctx context.Context, version string, progress binaries.Pr
 }
 
 // Node returns all files that a machine needs, sorted by name.
-func (s *Supply) Node(ctx context.Context, version, arch string, progress binaries.Progress) ([]agentapi.File, error) {
+func (s *Manager) Node(ctx context.Context, version, arch string, progress binaries.Progress) ([]agentapi.File, error) {
 	bundled, err := s.bundled(ctx, arch, progress)
 	if err != nil {
 		return nil, err
@@ -132,7 +132,7 @@ func (s *Supply) Node(ctx context.Context, version, arch string, progress binari
 }
 
 // Wetdock returns the wetdock binary for an architecture, if the service has it.
-func (s *Supply) Wetdock(arch string) (binaries.File, error) {
+func (s *Manager) Wetdock(arch string) (binaries.File, error) {
 	if arch == runtime.GOARCH {
 		return s.Self, nil
 	}
@@ -143,7 +143,7 @@ func (s *Supply) Wetdock(arch string) (binaries.File, error) {
 	return s.Store.Add(agentapi.FileWetdock, path)
 }
 
-func (s *Supply) upstream(ctx context.Context, role, version, arch string, names []string, progress binaries.Progress) (Set, error) {
+func (s *Manager) upstream(ctx context.Context, role, version, arch string, names []string, progress binaries.Progress) (Set, error) {
 	return s.ensureSet(ctx, role+"-"+version+"-"+arch, progress, func(ctx context.Context, progress binaries.Progress) (Set, error) {
 		if s.CheckDisk != nil {
 			if err := s.CheckDisk(int64(len(names)) * binarySize); err != nil {
@@ -158,7 +158,7 @@ func (s *Supply) upstream(ctx context.Context, role, version, arch string, names
 	})
 }
 
-func (s *Supply) add(paths map[string]string) (Set, error) {
+func (s *Manager) add(paths map[string]string) (Set, error) {
 	set := Set{}
 	for name, path := range paths {
 		f, err := s.Store.Add(name, path)

@@ -30,8 +30,8 @@ func TestParseOptions(t *testing.T) {
 
 func TestSetIsFetchedOnce(t *testing.T) {
 	dir := t.TempDir()
-	open := func() *Supply {
-		s := &Supply{Store: &binaries.Store{Dir: filepath.Join(dir, "programs")}, dir: filepath.Join(dir, "sets"), jobs: map[string]*job{}}
+	open := func() *Manager {
+		s := &Manager{Store: &binaries.Store{Dir: filepath.Join(dir, "programs")}, dir: filepath.Join(dir, "sets"), jobs: map[string]*job{}}
 		s.ctx, s.cancel = context.WithCancel(t.Context())
 		t.Cleanup(s.Close)
 		return s
@@ -58,7 +58,7 @@ func TestSetIsFetchedOnce(t *testing.T) {
 	if _, err := s.ensureSet(t.Context(), "key", nil, fetch); err == nil || fetches != 1 {
 		t.Fatalf("a reconciler should get the remembered failure: %v after %d fetches", err, fetches)
 	}
-	get := func(when string, from *Supply, want int) binaries.File {
+	get := func(when string, from *Manager, want int) binaries.File {
 		set, err := from.ensureSet(t.Context(), "key", func(string) {}, fetch)
 		if err != nil || fetches != want || !s.Store.Has(set["kubelet"]) {
 			t.Fatalf("%s: %v after %d fetches, want %d", when, err, fetches, want)

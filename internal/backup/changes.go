@@ -31,7 +31,7 @@ const (
 
 // backUpChanges requests a backup of the management data if the data has changed since
 // the last such backup. It returns when to check again, or zero.
-func (m *Keeper) backUpChanges(ctx context.Context, s settings, now time.Time) (next time.Time, err error) {
+func (m *Manager) backUpChanges(ctx context.Context, s settings, now time.Time) (next time.Time, err error) {
 	digest, last, err := m.stateAndLastBackup(ctx, s)
 	if err != nil {
 		return next, err
@@ -55,7 +55,7 @@ func (m *Keeper) backUpChanges(ctx context.Context, s settings, now time.Time) (
 
 // BackUpPendingChange immediately backs up the management data if it has a change that no backup holds yet. It is for a service that
 // has stopped, and calls starting before it takes the backup. After a failure, the service takes the backup at its next start.
-func (m *Keeper) BackUpPendingChange(ctx context.Context, now time.Time, starting func()) error {
+func (m *Manager) BackUpPendingChange(ctx context.Context, now time.Time, starting func()) error {
 	m.stopping = true
 	s, err := m.readSettings(ctx)
 	if err != nil || s.Coming == nil {
@@ -73,7 +73,7 @@ func (m *Keeper) BackUpPendingChange(ctx context.Context, now time.Time, startin
 			now = next
 		}
 		b = newChangeBackup(digest, now)
-		if err := m.Records.Create(ctx, b); err != nil {
+		if err := m.Management.Create(ctx, b); err != nil {
 			return err
 		}
 	}
@@ -83,14 +83,14 @@ func (m *Keeper) BackUpPendingChange(ctx context.Context, now time.Time, startin
 	if err := m.ensureFile(ctx, b); err != nil {
 		return err
 	}
-	return m.Records.Status().Update(ctx, b)
+	return m.Management.Status().Update(ctx, b)
 }
 
 // stateAndLastBackup returns the digest of the management data, and the newest backup that
 // a change has triggered. The backup is empty if there is none.
-func (m *Keeper) stateAndLastBackup(ctx context.Context, s settings) (digest string, _ *v1.Backup, err error) {
+func (m *Manager) stateAndLastBackup(ctx context.Context, s settings) (digest string, _ *v1.Backup, err error) {
 	digest, errDigest := m.stateDigest(ctx, s)
-	all, errList := m.list(ctx, Management.NamespacedName)
+	all, errList := m.list(ctx, ManagementRequest.NamespacedName)
 	var last v1.Backup
 	for _, b := range all {
 		if b.Annotations[digestAnnotation] != "" && !b.CreationTimestamp.Before(&last.CreationTimestamp) {
@@ -101,7 +101,7 @@ func (m *Keeper) stateAndLastBackup(ctx context.Context, s settings) (digest str
 }
 
 func newChangeBackup(digest string, now time.Time) *v1.Backup {
-	b := newBackup(Management.NamespacedName, schedule.Name(v1.ManagementData+"-change", now), v1.BackupChange)
+	b := newBackup(ManagementRequest.NamespacedName, schedule.Name(v1.ManagementData+"-change", now), v1.BackupChange)
 	b.Annotations = map[string]string{digestAnnotation: digest}
 	return b
 }
@@ -117,7 +117,7 @@ func changeDue(seen, last, now time.Time) time.Time {
 
 // stateDigest returns a digest of what a rebuild must not undo: keys, clusters, machines, roles and rules. The digest also covers
 // the store, because a new store is of no use for a rebuild until it has a backup of the management data.
-func (m *Keeper) stateDigest(ctx context.Context, s settings) (string, error) {
+func (m *Manager) stateDigest(ctx context.Context, s settings) (string, error) {
 	var (
 		secrets    corev1.SecretList
 		namespaces corev1.NamespaceList
@@ -128,10 +128,10 @@ func (m *Keeper) stateDigest(ctx context.Context, s settings) (string, error) {
 		rules      v1.FirewallRuleList
 		pools      v1.AddressPoolList
 	)
-	state, keyring, err := m.Site.identity(ctx)
-	err = errors.Join(err, m.Records.List(ctx, &secrets, client.InNamespace(v1.SystemNamespace), client.UnsafeDisableDeepCopy))
+	state, keyring, err := m.Platform.identity(ctx)
+	err = errors.Join(err, m.Management.List(ctx, &secrets, client.InNamespace(v1.SystemNamespace), client.UnsafeDisableDeepCopy))
 	for _, list := range []client.ObjectList{&namespaces, &bindings, &projects, &clusters, &machines, &rules, &pools} {
-		err = errors.Join(err, m.Records.List(ctx, list, client.UnsafeDisableDeepCopy))
+		err = errors.Join(err, m.Management.List(ctx, list, client.UnsafeDisableDeepCopy))
 	}
 	if err != nil {
 		return "", err

@@ -23,20 +23,20 @@ const (
 )
 
 // Settings returns the operator's settings, without their secrets.
-func (m *Keeper) Settings(ctx context.Context) (userapi.BackupSettings, error) {
+func (m *Manager) Settings(ctx context.Context) (userapi.BackupSettings, error) {
 	s, err := m.readSettings(ctx)
 	return m.publicSettings(s), err
 }
 
-func (m *Keeper) publicSettings(s settings) userapi.BackupSettings {
+func (m *Manager) publicSettings(s settings) userapi.BackupSettings {
 	shown := userapi.BackupSettings{Keys: archive.IDs(s.keys), KeyTaken: s.KeyTaken, Management: userapi.BackupPolicy(s.Management)}
 	shown.ManagementInEffect = userapi.BackupPolicy(schedule.ForManagement(m.ServiceID, s.Management))
 	if len(s.Stores) > 0 {
 		shown.Store = userapi.BackupStore{Location: s.Stores[0].Location, Endpoint: s.Stores[0].Endpoint, Region: s.Stores[0].Region}
 	}
 	if shown.Store.Location == "" {
-		shown.Store.Location = m.Site.defaultStoreName
-		shown.InHome, shown.InCluster = m.Site.home != "", m.Site.home == ""
+		shown.Store.Location = m.Platform.defaultStoreName
+		shown.InHome, shown.InCluster = m.Platform.home != "", m.Platform.home == ""
 	}
 	if s.Coming != nil {
 		shown.Next = s.Coming.Due.Time
@@ -44,8 +44,8 @@ func (m *Keeper) publicSettings(s settings) userapi.BackupSettings {
 	return shown
 }
 
-// Keys returns the key file, and records that the operator has a copy.
-func (m *Keeper) Keys(ctx context.Context) (userapi.BackupKeys, error) {
+// ExportKeys returns the key file, and records that the operator has a copy.
+func (m *Manager) ExportKeys(ctx context.Context) (userapi.BackupKeys, error) {
 	s, err := m.updateSettings(ctx, func(s *settings) error {
 		s.KeyTaken = true
 		return nil
@@ -53,8 +53,8 @@ func (m *Keeper) Keys(ctx context.Context) (userapi.BackupKeys, error) {
 	return userapi.BackupKeys{File: archive.FormatKeys(s.keys)}, err
 }
 
-// Change applies all of a change or none of it. It accepts a store only after writing a file there and reading it back.
-func (m *Keeper) Change(ctx context.Context, change userapi.BackupChange) (userapi.BackupSettings, error) {
+// ChangeSettings applies all of a change or none of it. It accepts a store only after writing a file there and reading it back.
+func (m *Manager) ChangeSettings(ctx context.Context, change userapi.BackupChange) (userapi.BackupSettings, error) {
 	var marker string
 	if change.Store != nil {
 		var err error
@@ -104,14 +104,14 @@ func (s *settings) setPolicy(serviceID string, policy v1.BackupPolicy, now time.
 }
 
 // probeStore checks that a store works, normalizes its location, and returns its marker if it is a directory.
-func (m *Keeper) probeStore(ctx context.Context, chosen *userapi.BackupStore) (marker string, err error) {
-	if m.Site.home != "" && filepath.IsAbs(chosen.Location) {
+func (m *Manager) probeStore(ctx context.Context, chosen *userapi.BackupStore) (marker string, err error) {
+	if m.Platform.home != "" && filepath.IsAbs(chosen.Location) {
 		chosen.Location = filepath.Clean(chosen.Location)
-		if chosen.Location == m.Site.home.Backups() {
+		if chosen.Location == m.Platform.home.Backups() {
 			chosen.Location = ""
 		}
 		contains := func(entry string) bool { return strings.HasPrefix(chosen.Location+"/", entry+"/") }
-		if slices.ContainsFunc(m.Site.home.Entries(), contains) || chosen.Location == string(m.Site.home) {
+		if slices.ContainsFunc(m.Platform.home.Entries(), contains) || chosen.Location == string(m.Platform.home) {
 			return "", errors.New("that directory is one of the service's own; choose another")
 		}
 	}
@@ -121,27 +121,27 @@ func (m *Keeper) probeStore(ctx context.Context, chosen *userapi.BackupStore) (m
 	}
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	dir, isDir := to.(store.Folder)
+	dir, isDir := to.(store.Directory)
 	if !isDir || dir.Own {
-		return "", store.Try(ctx, to)
+		return "", store.Probe(ctx, to)
 	}
-	if err := dir.Make(); err != nil {
+	if err := dir.Create(); err != nil {
 		return "", err
 	}
 	// Choosing a store again while it is not mounted must not mark its mount point.
 	if err := m.checkHoldsBackups(ctx, *chosen, dir); err != nil {
 		return "", err
 	}
-	if err := store.Try(ctx, dir); err != nil {
+	if err := store.Probe(ctx, dir); err != nil {
 		return "", err
 	}
 	return dir.Mark()
 }
 
 // forgetEmptyStores drops the credentials that no backup needs any more.
-func (m *Keeper) forgetEmptyStores(ctx context.Context, s *settings) error {
+func (m *Manager) forgetEmptyStores(ctx context.Context, s *settings) error {
 	var all v1.BackupList
-	if err := m.Records.Fresh.List(ctx, &all); err != nil {
+	if err := m.Management.APIReader.List(ctx, &all); err != nil {
 		return err
 	}
 	s.Stores = append(s.Stores[:1], slices.DeleteFunc(s.Stores[1:], func(earlier userapi.BackupStore) bool {

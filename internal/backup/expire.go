@@ -22,13 +22,13 @@ import (
 // bucketShare is how many bytes one project's expiring backups may use in a bucket, which reports no free space.
 const bucketShare = 1 << 40
 
-// Expire deletes the expired backups of deleted clusters. Its requests name a project.
-func (m *Keeper) Expire(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+// ReconcileExpiry deletes the expired backups of deleted clusters. Its requests name a project.
+func (m *Manager) ReconcileExpiry(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	var all v1.BackupList
 	var project v1.Project
 	err := errors.Join(
-		m.Records.List(ctx, &all, client.InNamespace(req.Name), client.UnsafeDisableDeepCopy),
-		client.IgnoreNotFound(m.Records.Get(ctx, req.NamespacedName, &project)))
+		m.Management.List(ctx, &all, client.InNamespace(req.Name), client.UnsafeDisableDeepCopy),
+		client.IgnoreNotFound(m.Management.Get(ctx, req.NamespacedName, &project)))
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -48,12 +48,12 @@ func (m *Keeper) Expire(ctx context.Context, req reconcile.Request) (reconcile.R
 
 // shareOf returns how many bytes a project's expiring backups may use in a store, given how many
 // they use now. On a disk, they must leave as much space free as they use.
-func (m *Keeper) shareOf(ctx context.Context, storeID string, used int64) int64 {
+func (m *Manager) shareOf(ctx context.Context, storeID string, used int64) int64 {
 	in, err := m.storeOf(ctx, &v1.Backup{Status: v1.BackupStatus{Store: storeID}})
 	if err != nil {
 		return used // Nothing is deleted on a guess.
 	}
-	dir, isDir := in.(store.Folder)
+	dir, isDir := in.(store.Directory)
 	switch {
 	case !isDir && storeID == defaultStoreID:
 		return 0 // An installation's volume also holds every project's images, and does not report its free space.
@@ -67,13 +67,13 @@ func (m *Keeper) shareOf(ctx context.Context, storeID string, used int64) int64 
 	return (used + free) / 2
 }
 
-func (m *Keeper) reportEarlyRemoval(ctx context.Context, b *v1.Backup) {
+func (m *Manager) reportEarlyRemoval(ctx context.Context, b *v1.Backup) {
 	slog.Warn("deleted a backup before it expired, because its project's backups of deleted clusters exceed their limit",
 		"project", b.Namespace, "name", b.Name)
 	message := fmt.Sprintf("backup %s of the deleted cluster %s was deleted, though it was to be kept until %s: the project's backups of deleted clusters are more than %d, "+
 		"or take more than their share of the store. Delete those that you do not need with wetdock backup delete, or delete clusters with --force",
-		b.Name, b.Spec.Cluster, b.Status.Expires.UTC().Format(time.DateTime+" MST"), schedule.MostExpiring)
+		b.Name, b.Spec.Cluster, b.Status.Expires.UTC().Format(time.DateTime+" MST"), schedule.MaxExpiring)
 	about := corev1.ObjectReference{APIVersion: v1.GroupVersion.String(), Kind: "Backup", Namespace: b.Namespace, Name: b.Name, UID: b.UID}
 	event := management.Event{Type: corev1.EventTypeWarning, Reason: "BackupDeletedEarly", Message: message}
-	event.Post(ctx, m.Records, metav1.ObjectMeta{Namespace: b.Namespace}, about)
+	event.Post(ctx, m.Management, metav1.ObjectMeta{Namespace: b.Namespace}, about)
 }

@@ -25,9 +25,9 @@ import (
 
 const exportFormat = 1
 
-// Kinds are the kinds of wetdock.io that make up the management data, with owners before what they own.
+// ManagementKinds are the kinds of wetdock.io that make up the management data, with owners before what they own.
 // Backup is not among them, because Backup objects are recreated from their files.
-var Kinds = []string{"Project", "AddressPool", "Cluster", "Machine", "Volume", "LoadBalancer", "FirewallRule", "Removal"}
+var ManagementKinds = []string{"Project", "AddressPool", "Cluster", "Machine", "Volume", "LoadBalancer", "FirewallRule", "Removal"}
 
 // export replaces the etcd snapshot in a backup of an installation, whose etcd belongs to the host cluster.
 type export struct {
@@ -37,12 +37,12 @@ type export struct {
 
 // IsExport reports whether a backup is of an installation's management data, which has no API server and so no version.
 func IsExport(manifest archive.Manifest) bool {
-	return manifest.Record != nil && manifest.Version == ""
+	return manifest.ServiceState != nil && manifest.Version == ""
 }
 
 // takeExport stores an installation's objects and identity.
-func (m *Keeper) takeExport(ctx context.Context, b *v1.Backup, to store.Store, key archive.Key) error {
-	items, err := listForExport(ctx, m.Records.Fresh)
+func (m *Manager) takeExport(ctx context.Context, b *v1.Backup, to store.Store, key archive.Key) error {
+	items, err := listForExport(ctx, m.Management.APIReader)
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (m *Keeper) takeExport(ctx context.Context, b *v1.Backup, to store.Store, k
 		File: fileOf(b).String(), Taken: m.Clock.Now().UTC(), Reason: b.Spec.Reason, Cluster: b.Spec.Cluster,
 		ID: m.ServiceID, Size: int64(len(content)),
 	}
-	manifest.Record, manifest.Keyring, err = m.Site.identity(ctx)
+	manifest.ServiceState, manifest.Keyring, err = m.Platform.identity(ctx)
 	if err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func listForExport(ctx context.Context, from client.Reader) (all []unstructured.
 			}
 		}
 	}
-	for _, kind := range Kinds {
+	for _, kind := range ManagementKinds {
 		add(v1.GroupVersion.WithKind(kind), nil)
 	}
 	var projects []string

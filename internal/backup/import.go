@@ -17,7 +17,7 @@ import (
 )
 
 // Import creates a Backup for each file in the current store that has none, and updates each Backup that names another store.
-func (m *Keeper) Import(ctx context.Context) (userapi.Imported, error) {
+func (m *Manager) Import(ctx context.Context) (userapi.Imported, error) {
 	result := userapi.Imported{Items: []userapi.ImportedBackup{}}
 	s, err := m.readSettings(ctx)
 	if err != nil {
@@ -48,9 +48,9 @@ func (m *Keeper) Import(ctx context.Context) (userapi.Imported, error) {
 	return result, ctx.Err()
 }
 
-func (m *Keeper) importFile(ctx context.Context, f file, from store.Store, storeID string, keys []archive.Key) (changed bool, err error) {
+func (m *Manager) importFile(ctx context.Context, f file, from store.Store, storeID string, keys []archive.Key) (changed bool, err error) {
 	b, key := &v1.Backup{}, client.ObjectKey{Namespace: f.project, Name: f.name}
-	switch err := m.Records.Fresh.Get(ctx, key, b); {
+	switch err := m.Management.APIReader.Get(ctx, key, b); {
 	case apierrors.IsNotFound(err):
 	case err != nil:
 		return false, err
@@ -67,18 +67,18 @@ func (m *Keeper) importFile(ctx context.Context, f file, from store.Store, store
 	if b.UID == "" {
 		b.ObjectMeta = metav1.ObjectMeta{Namespace: f.project, Name: f.name, Finalizers: []string{v1.Finalizer}}
 		b.Spec = v1.BackupSpec{Cluster: r.Cluster, Reason: r.Reason, ImportID: f.id}
-		if err := m.Records.Create(ctx, b); apierrors.IsNotFound(err) {
+		if err := m.Management.Create(ctx, b); apierrors.IsNotFound(err) {
 			return false, fmt.Errorf("its project is missing; create it with wetdock project create %s", f.project)
 		} else if err != nil {
 			return false, err
 		}
 	}
 	return true, retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		if err := m.Records.Fresh.Get(ctx, key, b); err != nil {
+		if err := m.Management.APIReader.Get(ctx, key, b); err != nil {
 			return err
 		}
 		b.Status.Store = storeID
 		setStatusFromFile(b, r, size)
-		return m.Records.Status().Update(ctx, b)
+		return m.Management.Status().Update(ctx, b)
 	})
 }

@@ -21,9 +21,9 @@ const lastBackupTimeout = 5 * time.Minute
 // IsLast reports whether a backup is one that a cluster's deletion waits for.
 func IsLast(b *v1.Backup) bool { return b.Spec.Reason == v1.BackupDeletion && b.Spec.ImportID == "" }
 
-// Last requests the last backup of a cluster that is being deleted. The result is
+// EnsureLast requests the last backup of a cluster that is being deleted. The result is
 // done, pending, or stalled if there will be no backup.
-func (m *Keeper) Last(ctx context.Context, c *v1.Cluster, now time.Time) (condition.Step, error) {
+func (m *Manager) EnsureLast(ctx context.Context, c *v1.Cluster, now time.Time) (condition.Step, error) {
 	none := func(reason, why string) (condition.Step, error) {
 		return condition.Stalled(v1.ConditionLastBackup, reason, why), nil
 	}
@@ -52,17 +52,17 @@ func (m *Keeper) Last(ctx context.Context, c *v1.Cluster, now time.Time) (condit
 }
 
 // abandonLast cancels a last backup that is in progress.
-func (m *Keeper) abandonLast(ctx context.Context, c *v1.Cluster) error {
+func (m *Manager) abandonLast(ctx context.Context, c *v1.Cluster) error {
 	b := &v1.Backup{}
-	err := m.Records.Fresh.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: schedule.LastName(c)}, b)
+	err := m.Management.APIReader.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: schedule.LastName(c)}, b)
 	if err == nil && !schedule.Stored(b) {
-		err = m.Records.Delete(ctx, b)
+		err = m.Management.Delete(ctx, b)
 	}
 	return client.IgnoreNotFound(err)
 }
 
 // notBeforeStart returns the later of t and the service's start, so that downtime does not count towards a timeout.
-func (m *Keeper) notBeforeStart(t time.Time) time.Time {
+func (m *Manager) notBeforeStart(t time.Time) time.Time {
 	if t.Before(m.Started) {
 		return m.Started
 	}
@@ -70,7 +70,7 @@ func (m *Keeper) notBeforeStart(t time.Time) time.Time {
 }
 
 // ExpireAutomatic sets an expiry time on the automatic backups of a cluster that is being deleted.
-func (m *Keeper) ExpireAutomatic(ctx context.Context, c *v1.Cluster) error {
+func (m *Manager) ExpireAutomatic(ctx context.Context, c *v1.Cluster) error {
 	all, err := m.list(ctx, client.ObjectKeyFromObject(c))
 	for _, cached := range all {
 		if err != nil || cached.Status.Expires != nil || !cached.BelongsTo(c) || !schedule.ExpiresWithCluster(&cached) {
@@ -78,7 +78,7 @@ func (m *Keeper) ExpireAutomatic(ctx context.Context, c *v1.Cluster) error {
 		}
 		b := cached.DeepCopy()
 		b.Status.Expires = new(metav1.NewTime(m.Clock.Now().Add(schedule.KeptAfterDeletion)))
-		err = client.IgnoreNotFound(m.Records.Status().Patch(ctx, b, client.MergeFrom(&cached)))
+		err = client.IgnoreNotFound(m.Management.Status().Patch(ctx, b, client.MergeFrom(&cached)))
 	}
 	return err
 }

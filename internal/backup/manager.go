@@ -26,12 +26,12 @@ import (
 	"github.com/wetdock/wetdock/internal/plane/etcd"
 )
 
-// Keeper manages one service's backups.
-type Keeper struct {
-	Records *management.Records
-	Runner  plane.Runner
-	Site    Site
-	Clock   clock.PassiveClock
+// Manager manages one service's backups.
+type Manager struct {
+	Management *management.Client
+	Runner     plane.Runner
+	Platform   Platform
+	Clock      clock.PassiveClock
 	// ServiceID is also the id of the management API's control plane.
 	ServiceID string
 	// Started is when this run of the service began.
@@ -50,13 +50,13 @@ type Keeper struct {
 }
 
 // Find returns a project's backup, or an error that explains why it cannot be restored.
-func (m *Keeper) Find(ctx context.Context, project, name string) (*v1.Backup, error) {
+func (m *Manager) Find(ctx context.Context, project, name string) (*v1.Backup, error) {
 	b := &v1.Backup{}
 	missing := fmt.Errorf("there is no backup %.100q; see wetdock backup list", name)
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return nil, missing
 	}
-	switch err := m.Records.Fresh.Get(ctx, client.ObjectKey{Namespace: project, Name: name}, b); {
+	switch err := m.Management.APIReader.Get(ctx, client.ObjectKey{Namespace: project, Name: name}, b); {
 	case apierrors.IsNotFound(err):
 		return nil, missing
 	case err != nil:
@@ -68,32 +68,32 @@ func (m *Keeper) Find(ctx context.Context, project, name string) (*v1.Backup, er
 }
 
 // Open starts to read a stored backup.
-func (m *Keeper) Open(ctx context.Context, b *v1.Backup) (*archive.Reader, error) {
+func (m *Manager) Open(ctx context.Context, b *v1.Backup) (*archive.Reader, error) {
 	s, err := m.readSettings(ctx)
 	if err != nil {
 		return nil, err
 	}
 	from, err := m.store(ctx, s, b.Status.Store)
 	if err != nil {
-		return nil, Unreadable(b, err)
+		return nil, WrapReadError(b, err)
 	}
 	r, _, err := fileOf(b).open(ctx, from, s.keys)
-	return r, Unreadable(b, err)
+	return r, WrapReadError(b, err)
 }
 
 // Verify reads a backup to its end, to check that it is intact.
-func (m *Keeper) Verify(ctx context.Context, b *v1.Backup) (archive.Manifest, error) {
+func (m *Manager) Verify(ctx context.Context, b *v1.Backup) (archive.Manifest, error) {
 	r, err := m.Open(ctx, b)
 	if err != nil {
 		return archive.Manifest{}, err
 	}
 	defer r.Close()
 	_, err = io.Copy(io.Discard, r)
-	return r.Manifest, Unreadable(b, err)
+	return r.Manifest, WrapReadError(b, err)
 }
 
-// Unreadable adds the backup's name and a remedy to an error from reading it. It returns nil for nil.
-func Unreadable(b *v1.Backup, err error) error {
+// WrapReadError adds the backup's name and a remedy to an error from reading it. It returns nil for nil.
+func WrapReadError(b *v1.Backup, err error) error {
 	if err == nil {
 		return nil
 	}

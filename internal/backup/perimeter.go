@@ -18,7 +18,7 @@ import (
 )
 
 // Perimeter returns a cluster's firewall rules and the exposure of its load balancers.
-func (m *Keeper) Perimeter(ctx context.Context, c *v1.Cluster) (*archive.Perimeter, error) {
+func (m *Manager) Perimeter(ctx context.Context, c *v1.Cluster) (*archive.Perimeter, error) {
 	p := &archive.Perimeter{Rules: map[string]v1.FirewallRuleSpec{}, Exposures: map[string]v1.Exposure{}}
 	add := func(o client.Object) {
 		switch o := o.(type) {
@@ -36,8 +36,8 @@ func (m *Keeper) Perimeter(ctx context.Context, c *v1.Cluster) (*archive.Perimet
 	var balancers v1.LoadBalancerList
 	in := client.InNamespace(c.Namespace)
 	err := errors.Join(
-		m.Records.Fresh.List(ctx, &rules, in),
-		m.Records.Fresh.List(ctx, &balancers, in, client.MatchingLabels{v1.ClusterIDLabel: c.Status.ID}))
+		m.Management.APIReader.List(ctx, &rules, in),
+		m.Management.APIReader.List(ctx, &balancers, in, client.MatchingLabels{v1.ClusterIDLabel: c.Status.ID}))
 	for i := range rules.Items {
 		add(&rules.Items[i])
 	}
@@ -52,7 +52,7 @@ func (m *Keeper) Perimeter(ctx context.Context, c *v1.Cluster) (*archive.Perimet
 
 // LatestPerimeter reads a deleted cluster's perimeter from its newest backup. It returns
 // nil if there is no backup, or if the backup has format 1.
-func (m *Keeper) LatestPerimeter(ctx context.Context, cluster client.ObjectKey, id string) (*archive.Perimeter, error) {
+func (m *Manager) LatestPerimeter(ctx context.Context, cluster client.ObjectKey, id string) (*archive.Perimeter, error) {
 	all, err := m.list(ctx, cluster)
 	all = slices.DeleteFunc(all, func(b v1.Backup) bool { return b.Status.ClusterID != id || !schedule.Stored(&b) })
 	if err != nil || len(all) == 0 {
@@ -66,12 +66,12 @@ func (m *Keeper) LatestPerimeter(ctx context.Context, cluster client.ObjectKey, 
 	return newest.Perimeter, nil
 }
 
-// NoteRemoved remembers a rule or load balancer that was deleted because its cluster is being deleted. In a foreground
+// RememberDeleted remembers a rule or load balancer that was deleted because its cluster is being deleted. In a foreground
 // deletion, Kubernetes' garbage collector removes them before the last backup can read them.
-func (m *Keeper) NoteRemoved(ctx context.Context, o client.Object) {
+func (m *Manager) RememberDeleted(ctx context.Context, o client.Object) {
 	for _, owner := range o.GetOwnerReferences() {
 		c := &v1.Cluster{}
-		if owner.Kind == "Cluster" && m.Records.Fresh.Get(ctx, client.ObjectKey{Namespace: o.GetNamespace(), Name: owner.Name}, c) == nil &&
+		if owner.Kind == "Cluster" && m.Management.APIReader.Get(ctx, client.ObjectKey{Namespace: o.GetNamespace(), Name: owner.Name}, c) == nil &&
 			c.UID == owner.UID && c.DeletionTimestamp != nil {
 			m.deleted.add(c.UID, o, m.Clock.Now())
 		}

@@ -12,8 +12,8 @@ import (
 // Identity returns the contents of the service's state file and keyring: service.json and keys.json.
 type Identity func(context.Context) (state, keyring []byte, err error)
 
-// Site holds what backups need to know about where the service runs.
-type Site struct {
+// Platform holds what backups need to know about where the service runs.
+type Platform struct {
 	// home is empty for a service in a pod, which has no persistent disk.
 	home             home.Home
 	defaultStore     store.Store // the default store
@@ -24,9 +24,9 @@ type Site struct {
 }
 
 // OnHost returns the Platform of a single host.
-func OnHost(h home.Home) Site {
-	platform := Outside(h, func(context.Context) ([]byte, []byte, error) {
-		state, errState := os.ReadFile(h.Record())
+func OnHost(h home.Home) Platform {
+	platform := OutsideCluster(h, func(context.Context) ([]byte, []byte, error) {
+		state, errState := os.ReadFile(h.StateFile())
 		keyring, errKeys := os.ReadFile(h.Keys())
 		return state, keyring, errors.Join(errState, errKeys)
 	})
@@ -34,12 +34,12 @@ func OnHost(h home.Home) Site {
 	return platform
 }
 
-// Outside returns the Platform of an installation whose service runs outside the host cluster.
-func Outside(h home.Home, identity Identity) Site {
-	return Site{home: h, defaultStore: store.Folder{Dir: h.Backups(), Own: true}, defaultStoreName: h.Backups(), identity: identity}
+// OutsideCluster returns the Platform of an installation whose service runs outside the host cluster.
+func OutsideCluster(h home.Home, identity Identity) Platform {
+	return Platform{home: h, defaultStore: store.Directory{Dir: h.Backups(), Own: true}, defaultStoreName: h.Backups(), identity: identity}
 }
 
 // InCluster returns the Platform of an installation. defaultStore is the part of the installation's store that holds backups.
-func InCluster(defaultStore store.Store, identity Identity) Site {
-	return Site{defaultStore: defaultStore, defaultStoreName: "the store's volume in the host cluster", identity: identity}
+func InCluster(defaultStore store.Store, identity Identity) Platform {
+	return Platform{defaultStore: defaultStore, defaultStoreName: "the store's volume in the host cluster", identity: identity}
 }

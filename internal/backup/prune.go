@@ -18,14 +18,14 @@ import (
 var pruneStep = crashpoint.Declare("backup", "prune")
 
 // list returns the cached backups of all clusters, current or deleted, that have had this name.
-func (m *Keeper) list(ctx context.Context, cluster client.ObjectKey) ([]v1.Backup, error) {
+func (m *Manager) list(ctx context.Context, cluster client.ObjectKey) ([]v1.Backup, error) {
 	var all v1.BackupList
-	err := m.Records.List(ctx, &all, client.InNamespace(cluster.Namespace), client.UnsafeDisableDeepCopy)
+	err := m.Management.List(ctx, &all, client.InNamespace(cluster.Namespace), client.UnsafeDisableDeepCopy)
 	return slices.DeleteFunc(all.Items, func(b v1.Backup) bool { return b.Spec.Cluster != cluster.Name }), err
 }
 
 // prune deletes the backups that the policy no longer keeps. It skips those of an earlier cluster with the same name.
-func (m *Keeper) prune(ctx context.Context, cluster client.ObjectKey, id string, policy v1.BackupPolicy) error {
+func (m *Manager) prune(ctx context.Context, cluster client.ObjectKey, id string, policy v1.BackupPolicy) error {
 	all, err := m.list(ctx, cluster)
 	if err != nil {
 		return err
@@ -37,12 +37,12 @@ func (m *Keeper) prune(ctx context.Context, cluster client.ObjectKey, id string,
 
 // discard deletes backups that are no longer kept. It skips a backup that a restore needs. It also skips one whose file it
 // cannot find, because the file would reappear with its store and then have no Backup object.
-func (m *Keeper) discard(ctx context.Context, backups []v1.Backup) (deleted []v1.Backup, _ error) {
+func (m *Manager) discard(ctx context.Context, backups []v1.Backup) (deleted []v1.Backup, _ error) {
 	if len(backups) == 0 {
 		return nil, nil
 	}
 	var clusters v1.ClusterList
-	if err := m.Records.List(ctx, &clusters, client.InNamespace(backups[0].Namespace), client.UnsafeDisableDeepCopy); err != nil {
+	if err := m.Management.List(ctx, &clusters, client.InNamespace(backups[0].Namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return nil, err
 	}
 	unreachable := map[string]bool{}
@@ -59,7 +59,7 @@ func (m *Keeper) discard(ctx context.Context, backups []v1.Backup) (deleted []v1
 		slog.Info("deleting a backup that is no longer kept", "project", b.Namespace, "name", b.Name)
 		err := pruneStep.Run(func() error {
 			unchanged := client.Preconditions{UID: &b.UID, ResourceVersion: &b.ResourceVersion}
-			return client.IgnoreNotFound(m.Records.Delete(ctx, b.DeepCopy(), unchanged))
+			return client.IgnoreNotFound(m.Management.Delete(ctx, b.DeepCopy(), unchanged))
 		})
 		if err != nil {
 			return deleted, err
@@ -76,7 +76,7 @@ func restoresFrom(c *v1.Cluster, backup string) bool {
 	return c.Spec.RestoreFrom == backup && c.Status.Endpoint == ""
 }
 
-func (m *Keeper) checkFile(ctx context.Context, b *v1.Backup) error {
+func (m *Manager) checkFile(ctx context.Context, b *v1.Backup) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	from, err := m.storeOf(ctx, b)

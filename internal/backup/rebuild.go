@@ -19,9 +19,9 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// Bump returns what to add to a backup's revision so that it exceeds every revision that a client has seen. If etcd cannot be
+// RevisionBump returns what to add to a backup's revision so that it exceeds every revision that a client has seen. If etcd cannot be
 // asked, the current time serves as an upper bound, because no etcd accepts a write every microsecond.
-func Bump(backup, current int64, now time.Time) int64 {
+func RevisionBump(backup, current int64, now time.Time) int64 {
 	const margin = 1_000_000_000
 	return max(now.UnixMicro(), max(backup, current)+margin) - backup
 }
@@ -75,17 +75,17 @@ func OpenManagement(ctx context.Context, from store.Store, location, keyFile, na
 	return r, newest.name, err
 }
 
-// KeysAtHand returns a service's keys, if it has any. Unlike ExportKeys, it does not record that the operator has a copy.
-func (m *Keeper) KeysAtHand(ctx context.Context) ([]archive.Key, error) {
+// PeekKeys returns a service's keys, if it has any. Unlike ExportKeys, it does not record that the operator has a copy.
+func (m *Manager) PeekKeys(ctx context.Context) ([]archive.Key, error) {
 	s, err := m.readSettings(ctx)
 	return s.keys, err
 }
 
-// Resettle adds the store and the keys that the management data was restored from to its settings, and imports
+// ReattachStore adds the store and the keys that the management data was restored from to its settings, and imports
 // the backups that the store has gained since. keyTaken means that the keys came from outside the service. With
 // keepStore, new backups still go to the store that the settings name.
-func (m *Keeper) Resettle(ctx context.Context, where userapi.BackupStore, keyFile string, keyTaken, keepStore bool) error {
-	if where.Location == m.Site.defaultStoreName {
+func (m *Manager) ReattachStore(ctx context.Context, where userapi.BackupStore, keyFile string, keyTaken, keepStore bool) error {
+	if where.Location == m.Platform.defaultStoreName {
 		where.Location = ""
 	}
 	var chosen userapi.BackupStore
@@ -114,10 +114,10 @@ func (m *Keeper) Resettle(ctx context.Context, where userapi.BackupStore, keyFil
 	return err
 }
 
-// Newest returns a cluster's newest intact backup, or nil.
-func (m *Keeper) Newest(ctx context.Context, c *v1.Cluster) (*v1.Backup, archive.Manifest, error) {
+// NewestIntact returns a cluster's newest intact backup, or nil.
+func (m *Manager) NewestIntact(ctx context.Context, c *v1.Cluster) (*v1.Backup, archive.Manifest, error) {
 	var all v1.BackupList
-	if err := m.Records.Fresh.List(ctx, &all, client.InNamespace(c.Namespace)); err != nil {
+	if err := m.Management.APIReader.List(ctx, &all, client.InNamespace(c.Namespace)); err != nil {
 		return nil, archive.Manifest{}, err
 	}
 	own := slices.DeleteFunc(all.Items, func(b v1.Backup) bool { return !schedule.Stored(&b) || b.Status.ClusterID != c.Status.ID })
@@ -137,8 +137,8 @@ func (m *Keeper) Newest(ctx context.Context, c *v1.Cluster) (*v1.Backup, archive
 	return nil, archive.Manifest{}, nil
 }
 
-// CopyClusters copies the backups of all clusters from one store to another, without decrypting them.
-func CopyClusters(ctx context.Context, where userapi.BackupStore, to store.Store) error {
+// CopyClusterBackups copies the backups of all clusters from one store to another, without decrypting them.
+func CopyClusterBackups(ctx context.Context, where userapi.BackupStore, to store.Store) error {
 	from, err := store.Open(where)
 	if err != nil {
 		return err

@@ -44,14 +44,14 @@ var (
 )
 
 func isStoreFailure(err error) bool {
-	return err != nil && !errors.Is(err, errNotReady) && !errors.Is(err, errUnreadable) && !management.Overtaken(err)
+	return err != nil && !errors.Is(err, errNotReady) && !errors.Is(err, errUnreadable) && !management.IsStale(err)
 }
 
 // Reconcile implements reconcile.Reconciler, for Backups.
-func (m *Keeper) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+func (m *Manager) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	b := &v1.Backup{}
 	// With a stale object from the cache, a failed backup would be tried twice.
-	if err := m.Records.Fresh.Get(ctx, req.NamespacedName, b); err != nil {
+	if err := m.Management.APIReader.Get(ctx, req.NamespacedName, b); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	run := m.converge
@@ -59,13 +59,13 @@ func (m *Keeper) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 		run = m.remove
 	}
 	requeueAfter, err := run(ctx, b)
-	if management.Overtaken(err) {
+	if management.IsStale(err) {
 		return reconcile.Result{RequeueAfter: 100 * time.Millisecond}, nil
 	}
 	return reconcile.Result{RequeueAfter: requeueAfter}, err
 }
 
-func (m *Keeper) converge(ctx context.Context, b *v1.Backup) (requeueAfter time.Duration, err error) {
+func (m *Manager) converge(ctx context.Context, b *v1.Backup) (requeueAfter time.Duration, err error) {
 	if schedule.Stored(b) {
 		return 0, nil
 	}
@@ -85,7 +85,7 @@ func (m *Keeper) converge(ctx context.Context, b *v1.Backup) (requeueAfter time.
 		return 250 * time.Millisecond, nil
 	}
 	defer m.copying.Delete(queue)
-	workCtx, done := m.Records.Work(ctx, string(b.UID))
+	workCtx, done := m.Management.TrackWork(ctx, string(b.UID))
 	defer done()
 	err = m.ensureFile(workCtx, b)
 	if IsLast(b) && b.Status.Store != defaultStoreID && isStoreFailure(err) {
@@ -93,7 +93,7 @@ func (m *Keeper) converge(ctx context.Context, b *v1.Backup) (requeueAfter time.
 		slog.Warn("keeping a last backup in the default store", "project", b.Namespace, "name", b.Name, "error", err)
 		note := fmt.Sprintf("stored in the default store, since the chosen one failed: %v", err)
 		b.Status.Store = defaultStoreID
-		err = m.Records.Status().Update(workCtx, b)
+		err = m.Management.Status().Update(workCtx, b)
 		if err == nil {
 			err = m.ensureFile(workCtx, b)
 		}
@@ -104,10 +104,10 @@ func (m *Keeper) converge(ctx context.Context, b *v1.Backup) (requeueAfter time.
 	switch {
 	case err == nil:
 		slog.Info("backup stored", "project", b.Namespace, "name", b.Name, "bytes", b.Status.Size)
-		return 0, readyStep.Run(func() error { return m.Records.Status().Update(ctx, b) })
+		return 0, readyStep.Run(func() error { return m.Management.Status().Update(ctx, b) })
 	case workCtx.Err() != nil:
 		return 0, workCtx.Err()
-	case management.Overtaken(err):
+	case management.IsStale(err):
 		return 0, err
 	case errors.Is(err, errNotReady) && failure == nil && m.Clock.Since(m.notBeforeStart(b.CreationTimestamp.Time)) < planeStartTimeout:
 		waiting := condition.Pending(v1.ConditionReady, "Waiting", "waiting for the control plane")
@@ -125,24 +125,24 @@ func (m *Keeper) converge(ctx context.Context, b *v1.Backup) (requeueAfter time.
 		m.setReadyCondition(ctx, b, condition.Stalled(v1.ConditionReady, reason, err.Error()))
 }
 
-func (m *Keeper) addFinalizer(ctx context.Context, b *v1.Backup) error {
+func (m *Manager) addFinalizer(ctx context.Context, b *v1.Backup) error {
 	if !controllerutil.AddFinalizer(b, v1.Finalizer) {
 		return nil
 	}
-	return finalizerStep.Run(func() error { return m.Records.Update(ctx, b) })
+	return finalizerStep.Run(func() error { return m.Management.Update(ctx, b) })
 }
 
 // shouldRetry reports whether to retry a failed backup. A backup with any other reason was meant to capture the moment of its request.
-func (m *Keeper) shouldRetry(ctx context.Context, b *v1.Backup) bool {
+func (m *Manager) shouldRetry(ctx context.Context, b *v1.Backup) bool {
 	if !slices.Contains([]v1.BackupReason{v1.BackupSchedule, v1.BackupRotation, v1.BackupChange}, b.Spec.Reason) {
 		return false
 	}
 	c := &v1.Cluster{}
-	return b.OfManagement() || m.Records.Get(ctx, client.ObjectKey{Namespace: b.Namespace, Name: b.Spec.Cluster}, c) == nil && b.BelongsTo(c)
+	return b.OfManagement() || m.Management.Get(ctx, client.ObjectKey{Namespace: b.Namespace, Name: b.Spec.Cluster}, c) == nil && b.BelongsTo(c)
 }
 
 // ensureFile stores the backup's file unless it exists. It fills in the status, which the caller must save.
-func (m *Keeper) ensureFile(ctx context.Context, b *v1.Backup) error {
+func (m *Manager) ensureFile(ctx context.Context, b *v1.Backup) error {
 	s, err := m.updateSettings(ctx, func(*settings) error { return nil })
 	if err != nil {
 		return err
@@ -154,7 +154,7 @@ func (m *Keeper) ensureFile(ctx context.Context, b *v1.Backup) error {
 			copying := condition.Pending(v1.ConditionReady, "Copying", "copying etcd to the store")
 			condition.Set(&b.Status.Conditions, b.Generation, "", copying)
 		}
-		if err := recordStoreStep.Run(func() error { return m.Records.Status().Update(ctx, b) }); err != nil {
+		if err := recordStoreStep.Run(func() error { return m.Management.Status().Update(ctx, b) }); err != nil {
 			return err
 		}
 	}
@@ -174,7 +174,7 @@ func (m *Keeper) ensureFile(ctx context.Context, b *v1.Backup) error {
 	return err
 }
 
-func (m *Keeper) loadStatus(ctx context.Context, b *v1.Backup, in store.Store, keys []archive.Key) error {
+func (m *Manager) loadStatus(ctx context.Context, b *v1.Backup, in store.Store, keys []archive.Key) error {
 	described := b.DeepCopy()
 	err := m.runOnStore(ctx, b, func(ctx context.Context) error {
 		r, size, err := fileOf(described).open(ctx, in, keys)
@@ -209,17 +209,17 @@ func setExpiry(b *v1.Backup) {
 	}
 }
 
-func (m *Keeper) setReadyCondition(ctx context.Context, b *v1.Backup, ready condition.Step) error {
+func (m *Manager) setReadyCondition(ctx context.Context, b *v1.Backup, ready condition.Step) error {
 	before := b.Status.DeepCopy()
 	b.Status.ObservedGeneration = b.Generation
 	condition.Set(&b.Status.Conditions, b.Generation, "", ready)
 	if !ready.Stalled && equality.Semantic.DeepEqual(*before, b.Status) {
 		return nil
 	}
-	return m.Records.Status().Update(ctx, b)
+	return m.Management.Status().Update(ctx, b)
 }
 
-func (m *Keeper) remove(ctx context.Context, b *v1.Backup) (requeueAfter time.Duration, err error) {
+func (m *Manager) remove(ctx context.Context, b *v1.Backup) (requeueAfter time.Duration, err error) {
 	if !controllerutil.ContainsFinalizer(b, v1.Finalizer) {
 		return 0, nil
 	}
@@ -234,17 +234,17 @@ func (m *Keeper) remove(ctx context.Context, b *v1.Backup) (requeueAfter time.Du
 		}
 	}
 	controllerutil.RemoveFinalizer(b, v1.Finalizer)
-	return 0, deleteObjectStep.Run(func() error { return m.Records.Update(ctx, b) })
+	return 0, deleteObjectStep.Run(func() error { return m.Management.Update(ctx, b) })
 }
 
 // blocksProjectDeletion reports whether a project's deletion waits for this automatic backup.
-func (m *Keeper) blocksProjectDeletion(ctx context.Context, b *v1.Backup) bool {
+func (m *Manager) blocksProjectDeletion(ctx context.Context, b *v1.Backup) bool {
 	var project v1.Project
-	return b.Status.Expires != nil && m.Records.Get(ctx, client.ObjectKey{Name: b.Namespace}, &project) == nil &&
+	return b.Status.Expires != nil && m.Management.Get(ctx, client.ObjectKey{Name: b.Namespace}, &project) == nil &&
 		project.DeletionTimestamp != nil
 }
 
-func (m *Keeper) deleteFile(ctx context.Context, b *v1.Backup) error {
+func (m *Manager) deleteFile(ctx context.Context, b *v1.Backup) error {
 	b = b.DeepCopy()
 	return m.runOnStore(ctx, b, func(ctx context.Context) error {
 		from, err := m.storeOf(ctx, b)

@@ -18,22 +18,22 @@ import (
 
 var requestStep = crashpoint.Declare("backup", "request")
 
-// Management is the request that makes ReconcileSchedule handle the management data.
-var Management = reconcile.Request{NamespacedName: client.ObjectKey{Namespace: v1.SystemNamespace, Name: v1.ManagementData}}
+// ManagementRequest is the request that makes ReconcileSchedule handle the management data.
+var ManagementRequest = reconcile.Request{NamespacedName: client.ObjectKey{Namespace: v1.SystemNamespace, Name: v1.ManagementData}}
 
-// Routine requests a cluster's scheduled backups, and deletes those that its policy no longer keeps.
-func (m *Keeper) Routine(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+// ReconcileSchedule requests a cluster's scheduled backups, and deletes those that its policy no longer keeps.
+func (m *Manager) ReconcileSchedule(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	run := m.scheduleCluster
-	if req == Management {
+	if req == ManagementRequest {
 		run = m.scheduleManagement
 	}
 	return m.requeueAt(run(ctx, req.NamespacedName, m.Clock.Now()))
 }
 
 // requeueAt treats a zero time as never.
-func (m *Keeper) requeueAt(next time.Time, err error) (reconcile.Result, error) {
+func (m *Manager) requeueAt(next time.Time, err error) (reconcile.Result, error) {
 	switch {
-	case management.Overtaken(err):
+	case management.IsStale(err):
 		return reconcile.Result{RequeueAfter: 100 * time.Millisecond}, nil
 	case err != nil, next.IsZero():
 		return reconcile.Result{}, err
@@ -42,9 +42,9 @@ func (m *Keeper) requeueAt(next time.Time, err error) (reconcile.Result, error) 
 	return reconcile.Result{RequeueAfter: min(max(next.Sub(m.Clock.Now()), 100*time.Millisecond), time.Minute)}, nil
 }
 
-func (m *Keeper) scheduleCluster(ctx context.Context, key client.ObjectKey, now time.Time) (next time.Time, err error) {
+func (m *Manager) scheduleCluster(ctx context.Context, key client.ObjectKey, now time.Time) (next time.Time, err error) {
 	c := &v1.Cluster{}
-	if err := m.Records.Get(ctx, key, c); err != nil || c.Status.Accepted == nil || c.DeletionTimestamp != nil {
+	if err := m.Management.Get(ctx, key, c); err != nil || c.Status.Accepted == nil || c.DeletionTimestamp != nil {
 		return next, client.IgnoreNotFound(err)
 	}
 	all, err := m.list(ctx, key)
@@ -55,7 +55,7 @@ func (m *Keeper) scheduleCluster(ctx context.Context, key client.ObjectKey, now 
 	coming, err := m.requestIfDue(ctx, key, c.Name, schedule.ForCluster(c, policy), c.Status.ComingBackup, now)
 	if err == nil && coming != c.Status.ComingBackup {
 		c.Status.ComingBackup = coming
-		err = m.Records.Status().Update(ctx, c)
+		err = m.Management.Status().Update(ctx, c)
 	}
 	if coming != nil {
 		next = coming.Due.Time
@@ -63,7 +63,7 @@ func (m *Keeper) scheduleCluster(ctx context.Context, key client.ObjectKey, now 
 	return next, errors.Join(err, m.prune(ctx, key, c.Status.ID, policy))
 }
 
-func (m *Keeper) scheduleManagement(ctx context.Context, key client.ObjectKey, now time.Time) (next time.Time, err error) {
+func (m *Manager) scheduleManagement(ctx context.Context, key client.ObjectKey, now time.Time) (next time.Time, err error) {
 	s, err := m.readSettings(ctx)
 	if err != nil {
 		return next, err
@@ -91,7 +91,7 @@ func (m *Keeper) scheduleManagement(ctx context.Context, key client.ObjectKey, n
 
 // requestIfDue requests the coming backup if it is due, and returns the next one. The name
 // is derived from the due time, so a repeat requests nothing new.
-func (m *Keeper) requestIfDue(
+func (m *Manager) requestIfDue(
 	ctx context.Context, cluster client.ObjectKey, prefix string, policy v1.BackupPolicy, coming *v1.ComingBackup, now time.Time,
 ) (*v1.ComingBackup, error) {
 	due, following := schedule.Advance(policy.Schedule, coming, now)
@@ -108,14 +108,14 @@ func newBackup(cluster client.ObjectKey, name string, reason v1.BackupReason) *v
 	}
 }
 
-func (m *Keeper) request(ctx context.Context, b *v1.Backup) error {
-	return requestStep.Run(func() error { return client.IgnoreAlreadyExists(m.Records.Create(ctx, b)) })
+func (m *Manager) request(ctx context.Context, b *v1.Backup) error {
+	return requestStep.Run(func() error { return client.IgnoreAlreadyExists(m.Management.Create(ctx, b)) })
 }
 
 // Ensure requests a cluster's backup of this name unless it exists, and returns its current state.
-func (m *Keeper) Ensure(ctx context.Context, c *v1.Cluster, name string, reason v1.BackupReason) (*v1.Backup, error) {
+func (m *Manager) Ensure(ctx context.Context, c *v1.Cluster, name string, reason v1.BackupReason) (*v1.Backup, error) {
 	b := newBackup(client.ObjectKeyFromObject(c), name, reason)
-	err := m.Records.Fresh.Get(ctx, client.ObjectKeyFromObject(b), b)
+	err := m.Management.APIReader.Get(ctx, client.ObjectKeyFromObject(b), b)
 	if apierrors.IsNotFound(err) {
 		return b, m.request(ctx, b)
 	}

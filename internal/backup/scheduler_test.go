@@ -36,7 +36,7 @@ import (
 
 // fixture is a Manager with real directories, an API in memory, and a clock that the test sets.
 type fixture struct {
-	*Keeper
+	*Manager
 	t   *testing.T
 	now time.Time
 }
@@ -55,9 +55,9 @@ func newFixture(t *testing.T) *fixture {
 		},
 	}).Build()
 	identity := func(context.Context) ([]byte, []byte, error) { return []byte("{}"), []byte("{}"), nil }
-	f.Keeper = &Keeper{
-		Clock: clock.RealClock{}, Records: &management.Records{Client: api, Fresh: api},
-		Site: Outside(home.Home(t.TempDir()), identity), ServiceID: "serviceaaa",
+	f.Manager = &Manager{
+		Clock: clock.RealClock{}, Management: &management.Client{Client: api, APIReader: api},
+		Platform: OutsideCluster(home.Home(t.TempDir()), identity), ServiceID: "serviceaaa",
 	}
 	return f
 }
@@ -71,9 +71,9 @@ func (f *fixture) check(err error) {
 
 func (f *fixture) cluster(policy v1.BackupPolicy) *v1.Cluster {
 	c := &v1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "dev"}}
-	f.check(f.Records.Create(f.t.Context(), c))
+	f.check(f.Management.Create(f.t.Context(), c))
 	c.Status = v1.ClusterStatus{ID: "clusteraaa", Accepted: &v1.ClusterSpec{Backups: policy}}
-	f.check(f.Records.Status().Update(f.t.Context(), c))
+	f.check(f.Management.Status().Update(f.t.Context(), c))
 	return c
 }
 
@@ -81,10 +81,10 @@ func (f *fixture) cluster(policy v1.BackupPolicy) *v1.Cluster {
 func (f *fixture) stored(name string, where userapi.BackupStore) *v1.Backup {
 	f.now = f.now.Add(time.Second)
 	b := newBackup(client.ObjectKey{Namespace: "shop", Name: "dev"}, name, v1.BackupSchedule)
-	f.check(f.Records.Create(f.t.Context(), b))
+	f.check(f.Management.Create(f.t.Context(), b))
 	b.Status = v1.BackupStatus{Store: store.ID(where), ClusterID: "clusteraaa", Size: 10, Taken: new(metav1.NewMicroTime(f.now))}
 	condition.Set(&b.Status.Conditions, 1, "stored")
-	f.check(f.Records.Status().Update(f.t.Context(), b))
+	f.check(f.Management.Status().Update(f.t.Context(), b))
 	to, err := f.openStore(where)
 	f.check(err)
 	f.check(to.Put(f.t.Context(), fileOf(b).String(), func(io.Writer) error { return nil }))
@@ -94,7 +94,7 @@ func (f *fixture) stored(name string, where userapi.BackupStore) *v1.Backup {
 func (f *fixture) wantCount(reason v1.BackupReason, want int) {
 	f.t.Helper()
 	var all v1.BackupList
-	f.check(f.Records.List(f.t.Context(), &all))
+	f.check(f.Management.List(f.t.Context(), &all))
 	if got := slices.DeleteFunc(all.Items, func(b v1.Backup) bool { return b.Spec.Reason != reason }); len(got) != want {
 		f.t.Fatalf("at %v there are %d backups with the reason %s, want %d", f.now, len(got), reason, want)
 	}
@@ -111,7 +111,7 @@ func (f *fixture) advanceCluster(after time.Duration) {
 func (f *fixture) advanceManagement(after time.Duration) {
 	f.t.Helper()
 	f.now = f.now.Add(after)
-	_, err := f.scheduleManagement(f.t.Context(), Management.NamespacedName, f.now)
+	_, err := f.scheduleManagement(f.t.Context(), ManagementRequest.NamespacedName, f.now)
 	f.check(err)
 }
 
@@ -130,7 +130,7 @@ func (f *fixture) tryStore(where userapi.BackupStore) error {
 	if err != nil {
 		return err
 	}
-	return store.Try(f.t.Context(), to)
+	return store.Probe(f.t.Context(), to)
 }
 
 func (f *fixture) wantUnreachable(err error) {
@@ -161,7 +161,7 @@ func TestAStoppedClusterIsBackedUpOnce(t *testing.T) {
 			cluster := f.cluster(v1.BackupPolicy{})
 			cluster.Status.Stopped, cluster.Status.Replicas = true, c.replicas
 			cluster.Status.Operations = []v1.Operation{{Type: v1.OperationStop, Outcome: v1.OutcomeSucceeded, Finished: new(metav1.NewTime(f.now))}}
-			f.check(f.Records.Status().Update(t.Context(), cluster))
+			f.check(f.Management.Status().Update(t.Context(), cluster))
 			for range 96 {
 				f.advanceCluster(time.Hour)
 			}
@@ -178,7 +178,7 @@ func TestTheManagementDataIsBackedUpHourly(t *testing.T) {
 	f.wantCount(v1.BackupSchedule, 2)
 	f.wantCount(v1.BackupChange, 1)
 
-	_, err := f.Change(t.Context(), userapi.BackupChange{Management: &userapi.BackupPolicy{Schedule: v1.BackupsOff}})
+	_, err := f.ChangeSettings(t.Context(), userapi.BackupChange{Management: &userapi.BackupPolicy{Schedule: v1.BackupsOff}})
 	f.check(err)
 	f.cluster(v1.BackupPolicy{})
 	f.advanceManagement(time.Hour)
@@ -189,7 +189,7 @@ func TestTheManagementDataIsBackedUpHourly(t *testing.T) {
 
 func TestEachBurstOfChangesTriggersOneBackup(t *testing.T) {
 	f := newFixture(t)
-	f.check(f.Records.Create(t.Context(), &v1.Project{ObjectMeta: metav1.ObjectMeta{Name: "shop"}}))
+	f.check(f.Management.Create(t.Context(), &v1.Project{ObjectMeta: metav1.ObjectMeta{Name: "shop"}}))
 	f.advanceManagement(0)
 	f.advanceManagement(changeDelay)
 	f.wantCount(v1.BackupChange, 1)
@@ -201,11 +201,11 @@ func TestEachBurstOfChangesTriggersOneBackup(t *testing.T) {
 			if i == 3 {
 				o.SetNamespace(v1.SystemNamespace)
 			}
-			f.check(f.Records.Create(t.Context(), o))
+			f.check(f.Management.Create(t.Context(), o))
 			f.advanceManagement(time.Second)
 		}
 		f.wantCount(v1.BackupChange, i+1)
-		f.Keeper = &Keeper{Clock: clock.RealClock{}, Records: f.Records, Site: f.Site, ServiceID: f.ServiceID} // A restart forgets no change.
+		f.Manager = &Manager{Clock: clock.RealClock{}, Management: f.Management, Platform: f.Platform, ServiceID: f.ServiceID} // A restart forgets no change.
 		f.advanceManagement(0)
 		f.advanceManagement(changeSpacing)
 		f.wantCount(v1.BackupChange, i+2)
@@ -217,7 +217,7 @@ func TestEachBurstOfChangesTriggersOneBackup(t *testing.T) {
 
 func TestAStoreThatIsNotMountedFailsAndIsNotPruned(t *testing.T) {
 	f, nas := newFixture(t), userapi.BackupStore{Location: filepath.Join(t.TempDir(), "nas")}
-	_, err := f.Change(t.Context(), userapi.BackupChange{Store: &nas})
+	_, err := f.ChangeSettings(t.Context(), userapi.BackupChange{Store: &nas})
 	f.check(err)
 	f.cluster(v1.BackupPolicy{Keep: 1})
 	lost := f.stored("lost", nas)
@@ -227,7 +227,7 @@ func TestAStoreThatIsNotMountedFailsAndIsNotPruned(t *testing.T) {
 
 	mount := f.unmount(nas.Location)
 	f.wantUnreachable(f.tryStore(nas))
-	_, err = f.Change(t.Context(), userapi.BackupChange{Store: &nas})
+	_, err = f.ChangeSettings(t.Context(), userapi.BackupChange{Store: &nas})
 	f.wantUnreachable(err)
 	f.advanceCluster(0)
 	f.wantCount(v1.BackupSchedule, 3)
@@ -236,17 +236,17 @@ func TestAStoreThatIsNotMountedFailsAndIsNotPruned(t *testing.T) {
 	f.check(f.tryStore(nas))
 	f.advanceCluster(0)
 	f.wantCount(v1.BackupSchedule, 2)
-	f.check(f.Records.Get(t.Context(), client.ObjectKeyFromObject(lost), lost))
+	f.check(f.Management.Get(t.Context(), client.ObjectKeyFromObject(lost), lost))
 }
 
 func TestAStoreFromFormat1IsMarkedOnlyWhileMounted(t *testing.T) {
 	for _, withBackup := range []bool{true, false} {
 		f, nas := newFixture(t), userapi.BackupStore{Location: filepath.Join(t.TempDir(), "nas")}
-		f.check(store.Folder{Dir: nas.Location}.Make())
+		f.check(store.Directory{Dir: nas.Location}.Create())
 		s, err := f.updateSettings(t.Context(), func(*settings) error { return nil })
 		f.check(err)
 		s.secret.Data[settingsField] = fmt.Appendf(nil, `{"format":1,"stores":[{"location":%q}]}`, nas.Location)
-		f.check(f.Records.Update(t.Context(), &s.secret))
+		f.check(f.Management.Update(t.Context(), &s.secret))
 		if withBackup {
 			f.stored("old", nas)
 		}
@@ -267,17 +267,17 @@ func TestADeletedClustersDefaultBackupsExpire(t *testing.T) {
 	c := f.cluster(v1.BackupPolicy{})
 	b := f.stored("daily", userapi.BackupStore{})
 	f.check(f.ExpireAutomatic(t.Context(), c))
-	f.check(f.Records.Get(t.Context(), client.ObjectKeyFromObject(b), b))
+	f.check(f.Management.Get(t.Context(), client.ObjectKeyFromObject(b), b))
 	if b.Status.Expires == nil || time.Until(b.Status.Expires.Time).Round(time.Hour) != 7*24*time.Hour || b.QuotaSize() != 0 {
 		t.Fatalf("it expires at %v, and counts with %d bytes", b.Status.Expires, b.QuotaSize())
 	}
 	for _, left := range []int{1, 0} {
-		_, err := f.Expire(t.Context(), reconcile.Request{NamespacedName: client.ObjectKey{Name: "shop"}})
+		_, err := f.ReconcileExpiry(t.Context(), reconcile.Request{NamespacedName: client.ObjectKey{Name: "shop"}})
 		f.check(err)
 		f.wantCount(v1.BackupSchedule, left)
 		if left > 0 {
 			b.Status.Expires = new(metav1.NewTime(f.now))
-			f.check(f.Records.Status().Update(t.Context(), b))
+			f.check(f.Management.Status().Update(t.Context(), b))
 		}
 	}
 }
@@ -288,7 +288,7 @@ func TestADeletionWaitsForItsLastBackupOnlyForAWhile(t *testing.T) {
 	c.Status.Replicas, c.DeletionTimestamp = 1, new(metav1.NewTime(f.now))
 	waits := func(after time.Duration, want bool) {
 		t.Helper()
-		if state, err := f.Last(t.Context(), c, f.now.Add(after)); err != nil || state.Done || state.Stalled == want {
+		if state, err := f.EnsureLast(t.Context(), c, f.now.Add(after)); err != nil || state.Done || state.Stalled == want {
 			t.Fatalf("after %v: %+v: %v", after, state, err)
 		}
 	}
@@ -296,7 +296,7 @@ func TestADeletionWaitsForItsLastBackupOnlyForAWhile(t *testing.T) {
 	b, err := f.Ensure(t.Context(), c, "dev-last-clusteraaa", v1.BackupDeletion)
 	f.check(err)
 	setExpiry(b) // The copy is under way.
-	f.check(f.Records.Status().Update(t.Context(), b))
+	f.check(f.Management.Status().Update(t.Context(), b))
 	waits(time.Minute, true)
 	f.wantCount(v1.BackupDeletion, 1)
 	waits(lastBackupTimeout+time.Second, false)
@@ -323,7 +323,7 @@ func TestADownStoresThePendingChange(t *testing.T) {
 		t.Helper()
 		f.check(f.BackUpPendingChange(t.Context(), f.now, func() {}))
 		f.wantCount(v1.BackupChange, want)
-		all, err := f.list(t.Context(), Management.NamespacedName)
+		all, err := f.list(t.Context(), ManagementRequest.NamespacedName)
 		f.check(err)
 		for _, b := range all {
 			if _, err := f.Verify(t.Context(), &b); err != nil || !schedule.Stored(&b) {
@@ -338,26 +338,26 @@ func TestADownStoresThePendingChange(t *testing.T) {
 	c := f.cluster(v1.BackupPolicy{}) // In the same second as that backup.
 	down(2)
 
-	_, err := f.Change(t.Context(), userapi.BackupChange{Management: &userapi.BackupPolicy{Schedule: v1.BackupsOff}})
+	_, err := f.ChangeSettings(t.Context(), userapi.BackupChange{Management: &userapi.BackupPolicy{Schedule: v1.BackupsOff}})
 	f.check(err)
 	f.advanceManagement(0)
-	f.check(f.Records.Delete(t.Context(), c))
+	f.check(f.Management.Delete(t.Context(), c))
 	down(2)
 }
 
 func TestABackupThatIsDeletedEarlyPostsAnEvent(t *testing.T) {
 	f := newFixture(t)
 	spec := v1.ProjectSpec{Quota: v1.Quota{BackupSpace: new(resource.MustParse("20Gi"))}}
-	f.check(f.Records.Create(t.Context(), &v1.Project{ObjectMeta: metav1.ObjectMeta{Name: "shop"}, Spec: spec}))
+	f.check(f.Management.Create(t.Context(), &v1.Project{ObjectMeta: metav1.ObjectMeta{Name: "shop"}, Spec: spec}))
 	for name, size := range map[string]int64{"larger-than-any-disk": 1 << 60, "newer": 10} {
 		b := f.stored(name, userapi.BackupStore{})
 		b.Status.Size, b.Status.Expires = size, new(metav1.NewTime(time.Now().Add(time.Hour)))
 		b.Status.Taken = new(metav1.NewMicroTime(f.now.Add(-time.Duration(size))))
-		f.check(f.Records.Status().Update(t.Context(), b))
+		f.check(f.Management.Status().Update(t.Context(), b))
 	}
-	_, err := f.Expire(t.Context(), reconcile.Request{NamespacedName: client.ObjectKey{Name: "shop"}})
+	_, err := f.ReconcileExpiry(t.Context(), reconcile.Request{NamespacedName: client.ObjectKey{Name: "shop"}})
 	var events corev1.EventList
-	f.check(errors.Join(err, f.Records.List(t.Context(), &events, client.InNamespace("shop"))))
+	f.check(errors.Join(err, f.Management.List(t.Context(), &events, client.InNamespace("shop"))))
 	f.wantCount(v1.BackupSchedule, 1)
 	if all := events.Items; len(all) != 1 || all[0].Type != corev1.EventTypeWarning ||
 		all[0].Reason != "BackupDeletedEarly" || all[0].InvolvedObject.Name != "larger-than-any-disk" {

@@ -48,10 +48,10 @@ type settings struct {
 }
 
 // readSettings writes nothing. A service that has never needed a key has none.
-func (m *Keeper) readSettings(ctx context.Context) (s settings, err error) {
+func (m *Manager) readSettings(ctx context.Context) (s settings, err error) {
 	s = settings{Format: settingsFormat, Stores: []userapi.BackupStore{{}}}
 	s.secret = corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: v1.SystemNamespace, Name: settingsSecret}, Type: settingsType}
-	if err := m.Records.Fresh.Get(ctx, client.ObjectKeyFromObject(&s.secret), &s.secret); client.IgnoreNotFound(err) != nil {
+	if err := m.Management.APIReader.Get(ctx, client.ObjectKeyFromObject(&s.secret), &s.secret); client.IgnoreNotFound(err) != nil {
 		return s, err
 	} else if err == nil {
 		var errKeys error
@@ -61,11 +61,11 @@ func (m *Keeper) readSettings(ctx context.Context) (s settings, err error) {
 				v1.SystemNamespace, settingsSecret)
 		}
 	}
-	if m.Site.home == "" {
+	if m.Platform.home == "" {
 		return s, nil
 	}
 	// The key file in the home outlives the management data, and may be the only copy of an earlier key.
-	text, err := os.ReadFile(m.Site.home.BackupKey())
+	text, err := os.ReadFile(m.Platform.home.BackupKey())
 	if errors.Is(err, fs.ErrNotExist) {
 		return s, nil
 	}
@@ -73,7 +73,7 @@ func (m *Keeper) readSettings(ctx context.Context) (s settings, err error) {
 		err = s.addKeys(string(text))
 	}
 	if err != nil && len(s.keys) == 0 {
-		return s, fmt.Errorf("%s: %w", m.Site.home.BackupKey(), err)
+		return s, fmt.Errorf("%s: %w", m.Platform.home.BackupKey(), err)
 	}
 	return s, nil
 }
@@ -87,7 +87,7 @@ func (s *settings) addKeys(text string) error {
 }
 
 // updateSettings applies edit, creates the first key if there is none, and writes what has changed.
-func (m *Keeper) updateSettings(ctx context.Context, edit func(*settings) error) (settings, error) {
+func (m *Manager) updateSettings(ctx context.Context, edit func(*settings) error) (settings, error) {
 	m.settingsMu.Lock()
 	defer m.settingsMu.Unlock()
 	s, err := m.readSettings(ctx)
@@ -115,15 +115,15 @@ func (m *Keeper) updateSettings(ctx context.Context, edit func(*settings) error)
 	if !equality.Semantic.DeepEqual(data, s.secret.Data) {
 		s.secret.Data = data
 		if s.secret.ResourceVersion == "" {
-			err = m.Records.Create(ctx, &s.secret)
+			err = m.Management.Create(ctx, &s.secret)
 		} else {
-			err = m.Records.Update(ctx, &s.secret)
+			err = m.Management.Update(ctx, &s.secret)
 		}
 	}
-	if err != nil || m.Site.home == "" {
+	if err != nil || m.Platform.home == "" {
 		return s, err
 	}
-	return s, atomicfile.Write(m.Site.home.BackupKey(), data[keysField], 0o600)
+	return s, atomicfile.Write(m.Platform.home.BackupKey(), data[keysField], 0o600)
 }
 
 // setCurrentStore selects the store that takes new backups.

@@ -37,7 +37,7 @@ func saveSnapshot(ctx context.Context, from etcd.Client, timeout time.Duration, 
 }
 
 // saveWithoutWaiting never waits for a control plane. If the control plane is stopped or dead, it reads the database on disk.
-func (m *Keeper) saveWithoutWaiting(ctx context.Context, c *v1.Cluster, save func(etcd.Status, io.Reader) error) error {
+func (m *Manager) saveWithoutWaiting(ctx context.Context, c *v1.Cluster, save func(etcd.Status, io.Reader) error) error {
 	if !c.Status.Stopped {
 		if err := saveSnapshot(ctx, m.Runner.Etcd(c.Status.ID), finalSnapshotStartTimeout, save); !errors.Is(err, errNoAnswer) {
 			return err
@@ -50,7 +50,7 @@ func (m *Keeper) saveWithoutWaiting(ctx context.Context, c *v1.Cluster, save fun
 			return save(status, snapshot)
 		})
 	})
-	if err != nil && !served && !errors.Is(err, plane.ErrNoRoom) {
+	if err != nil && !served && !errors.Is(err, plane.ErrNoSpace) {
 		return fmt.Errorf("%w: %w", errUnreadable, err)
 	}
 	return err

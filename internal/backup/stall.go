@@ -59,13 +59,13 @@ func (s *stallTracker) isStalled(storeID string) bool {
 }
 
 // awaited reports whether a cluster's deletion, a project's deletion or wetdock down waits for the work on a backup.
-func (m *Keeper) awaited(b *v1.Backup) bool {
+func (m *Manager) awaited(b *v1.Backup) bool {
 	return m.stopping || IsLast(b) || b.DeletionTimestamp != nil && b.Status.Expires != nil
 }
 
 // callStore runs a call to a backup's store. If the backup is awaited, callStore abandons a call that stops making progress. A system
 // call on a dead mount cannot be interrupted, so call may outlive callStore, and must not share variables with the caller.
-func callStore[T any](ctx context.Context, m *Keeper, b *v1.Backup, call func(context.Context) (T, error)) (none T, _ error) {
+func callStore[T any](ctx context.Context, m *Manager, b *v1.Backup, call func(context.Context) (T, error)) (none T, _ error) {
 	id := b.Status.Store
 	timeout := stallTimeout
 	switch {
@@ -109,7 +109,7 @@ func callStore[T any](ctx context.Context, m *Keeper, b *v1.Backup, call func(co
 }
 
 // runOnStore is callStore for a call without a result.
-func (m *Keeper) runOnStore(ctx context.Context, b *v1.Backup, call func(context.Context) error) error {
+func (m *Manager) runOnStore(ctx context.Context, b *v1.Backup, call func(context.Context) error) error {
 	_, err := callStore(ctx, m, b, func(ctx context.Context) (struct{}, error) { return struct{}{}, call(ctx) })
 	return err
 }

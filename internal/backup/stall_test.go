@@ -32,7 +32,7 @@ func lastBackupIn(storeID string) *v1.Backup {
 // The clock in these tests is synctest's.
 func TestAStoreThatHangsIsGivenUpInSeconds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m, start, mounted := &Keeper{}, time.Now(), make(chan struct{})
+		m, start, mounted := &Manager{}, time.Now(), make(chan struct{})
 		hang := func(context.Context) error { <-mounted; return nil } // A dead mount ignores the context.
 		for range 3 {
 			err := m.runOnStore(t.Context(), lastBackupIn("nas"), hang)
@@ -63,7 +63,7 @@ func TestALastBackupThatMakesProgressIsWaitedFor(t *testing.T) {
 			}
 			return ctx.Err()
 		}))
-		if state, err := f.Last(t.Context(), c, time.Now()); err != nil || state.Stalled {
+		if state, err := f.EnsureLast(t.Context(), c, time.Now()); err != nil || state.Stalled {
 			t.Errorf("after %v: %+v: %v", time.Since(c.DeletionTimestamp.Time), state, err)
 		}
 	})
@@ -72,7 +72,7 @@ func TestALastBackupThatMakesProgressIsWaitedFor(t *testing.T) {
 func TestAChosenStoreThatTricklesIsGivenUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
-		err := (&Keeper{}).runOnStore(t.Context(), lastBackupIn("nas"), func(ctx context.Context) error {
+		err := (&Manager{}).runOnStore(t.Context(), lastBackupIn("nas"), func(ctx context.Context) error {
 			for pause.For(ctx, time.Second) {
 				store.NoteProgress(ctx)
 			}
@@ -87,7 +87,7 @@ func TestAChosenStoreThatTricklesIsGivenUp(t *testing.T) {
 // A FIFO in the place of the marker file blocks in the kernel, as a dead mount does.
 func TestALastBackupGoesToTheDefaultStoreWhenTheChosenOneHangs(t *testing.T) {
 	f, nas := newFixture(t), userapi.BackupStore{Location: filepath.Join(t.TempDir(), "nas")}
-	_, err := f.Change(t.Context(), userapi.BackupChange{Store: &nas})
+	_, err := f.ChangeSettings(t.Context(), userapi.BackupChange{Store: &nas})
 	f.check(err)
 	marker := filepath.Join(nas.Location, ".wetdock-store")
 	f.check(errors.Join(os.Remove(marker), syscall.Mkfifo(marker, 0o600)))
@@ -96,10 +96,10 @@ func TestALastBackupGoesToTheDefaultStoreWhenTheChosenOneHangs(t *testing.T) {
 	defer writer.Close() // This unblocks the read that hangs.
 
 	// This is a backup of the management data, for which the fixture needs no etcd.
-	b := newBackup(Management.NamespacedName, "last", v1.BackupDeletion)
-	f.check(f.Records.Create(t.Context(), b))
+	b := newBackup(ManagementRequest.NamespacedName, "last", v1.BackupDeletion)
+	f.check(f.Management.Create(t.Context(), b))
 	_, err = f.Reconcile(t.Context(), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(b)})
-	f.check(errors.Join(err, f.Records.Get(t.Context(), client.ObjectKeyFromObject(b), b)))
+	f.check(errors.Join(err, f.Management.Get(t.Context(), client.ObjectKeyFromObject(b), b)))
 	message := condition.Of(b.Status.Conditions, v1.ConditionReady).Message
 	if !schedule.Stored(b) || b.Status.Store != defaultStoreID || !strings.Contains(message, "no progress") {
 		t.Fatalf("its status is %+v", b.Status)

@@ -15,16 +15,16 @@ import (
 var defaultStoreID = store.ID(userapi.BackupStore{})
 
 // store opens the store with this id. If it is a directory, its operations fail whenever it is not mounted.
-func (m *Keeper) store(ctx context.Context, s settings, id string) (store.Store, error) {
+func (m *Manager) store(ctx context.Context, s settings, id string) (store.Store, error) {
 	if id == defaultStoreID {
-		return m.Site.defaultStore, nil
+		return m.Platform.defaultStore, nil
 	}
 	i := slices.IndexFunc(s.Stores, func(st userapi.BackupStore) bool { return store.ID(st) == id })
 	if i < 0 {
 		return nil, errors.New("the service no longer knows its store; choose that with wetdock backup store, and run wetdock backup import")
 	}
 	opened, err := m.openStore(s.Stores[i])
-	dir, isDir := opened.(store.Folder)
+	dir, isDir := opened.(store.Directory)
 	if err != nil || !isDir {
 		return opened, err
 	}
@@ -36,7 +36,7 @@ func (m *Keeper) store(ctx context.Context, s settings, id string) (store.Store,
 }
 
 // storeOf opens the store that holds a backup.
-func (m *Keeper) storeOf(ctx context.Context, b *v1.Backup) (store.Store, error) {
+func (m *Manager) storeOf(ctx context.Context, b *v1.Backup) (store.Store, error) {
 	s, err := m.readSettings(ctx)
 	if err != nil {
 		return nil, err
@@ -45,18 +45,18 @@ func (m *Keeper) storeOf(ctx context.Context, b *v1.Backup) (store.Store, error)
 }
 
 // openStore opens a store without checking its marker.
-func (m *Keeper) openStore(s userapi.BackupStore) (store.Store, error) {
+func (m *Manager) openStore(s userapi.BackupStore) (store.Store, error) {
 	if s == (userapi.BackupStore{}) {
-		return m.Site.defaultStore, nil
+		return m.Platform.defaultStore, nil
 	}
-	if m.Site.home == "" && !store.IsS3(s) {
+	if m.Platform.home == "" && !store.IsS3(s) {
 		return nil, fmt.Errorf("%.200q cannot be the store of a service that runs on Kubernetes, whose pods share no directory; give s3://BUCKET/PREFIX, or default", s.Location)
 	}
 	return store.Open(s)
 }
 
 // markEarlierStore writes a marker to a directory that has none in the settings, because an older wetdock or a rebuild chose it.
-func (m *Keeper) markEarlierStore(ctx context.Context, where userapi.BackupStore, dir store.Folder) (string, error) {
+func (m *Manager) markEarlierStore(ctx context.Context, where userapi.BackupStore, dir store.Directory) (string, error) {
 	if err := m.checkHoldsBackups(ctx, where, dir); err != nil {
 		return "", err
 	}
@@ -76,13 +76,13 @@ func (m *Keeper) markEarlierStore(ctx context.Context, where userapi.BackupStore
 }
 
 // checkHoldsBackups fails if Backup objects name a directory as their store, and the directory holds none of their files.
-func (m *Keeper) checkHoldsBackups(ctx context.Context, where userapi.BackupStore, dir store.Folder) error {
+func (m *Manager) checkHoldsBackups(ctx context.Context, where userapi.BackupStore, dir store.Directory) error {
 	paths, err := dir.List(ctx)
 	if err != nil {
 		return err
 	}
 	var all v1.BackupList
-	if err := m.Records.Fresh.List(ctx, &all); err != nil {
+	if err := m.Management.APIReader.List(ctx, &all); err != nil {
 		return err
 	}
 	recorded := slices.DeleteFunc(all.Items, func(b v1.Backup) bool { return b.Status.Store != store.ID(where) })

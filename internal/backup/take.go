@@ -32,8 +32,8 @@ const (
 )
 
 // take streams a snapshot into the store.
-func (m *Keeper) take(ctx context.Context, b *v1.Backup, to store.Store, key archive.Key) error {
-	if b.OfManagement() && !m.Site.embedded {
+func (m *Manager) take(ctx context.Context, b *v1.Backup, to store.Store, key archive.Key) error {
+	if b.OfManagement() && !m.Platform.embedded {
 		return m.takeExport(ctx, b, to, key)
 	}
 	limit, err := m.remainingQuota(ctx, b.Namespace)
@@ -98,18 +98,18 @@ func notReadyError(b *v1.Backup) error {
 }
 
 // newManifest describes what is to be backed up, or returns why it cannot be. The Cluster is nil for the management data.
-func (m *Keeper) newManifest(ctx context.Context, b *v1.Backup) (manifest archive.Manifest, c *v1.Cluster, err error) {
+func (m *Manager) newManifest(ctx context.Context, b *v1.Backup) (manifest archive.Manifest, c *v1.Cluster, err error) {
 	if b.OfManagement() {
 		var state struct{ Version string } // It changes when the management API is upgraded.
-		manifest.Record, manifest.Keyring, err = m.Site.identity(ctx)
+		manifest.ServiceState, manifest.Keyring, err = m.Platform.identity(ctx)
 		if err == nil {
-			err = json.Unmarshal(manifest.Record, &state)
+			err = json.Unmarshal(manifest.ServiceState, &state)
 		}
 		manifest.ID, manifest.Version = m.ServiceID, state.Version
 		return manifest, nil, err
 	}
 	c = &v1.Cluster{}
-	if err := m.Records.Fresh.Get(ctx, client.ObjectKey{Namespace: b.Namespace, Name: b.Spec.Cluster}, c); apierrors.IsNotFound(err) {
+	if err := m.Management.APIReader.Get(ctx, client.ObjectKey{Namespace: b.Namespace, Name: b.Spec.Cluster}, c); apierrors.IsNotFound(err) {
 		return manifest, nil, fmt.Errorf("there is no cluster %q; see wetdock cluster list", b.Spec.Cluster)
 	} else if err != nil {
 		return manifest, nil, err
@@ -117,8 +117,8 @@ func (m *Keeper) newManifest(ctx context.Context, b *v1.Backup) (manifest archiv
 	if err := checkState(b, c); err != nil {
 		return manifest, nil, err
 	}
-	keys, err := m.Records.Keys(ctx, c.Status.ID)
-	if errors.Is(err, management.ErrGone) {
+	keys, err := m.Management.Keys(ctx, c.Status.ID)
+	if errors.Is(err, management.ErrNotFound) {
 		return manifest, nil, fmt.Errorf("%w: the keys of cluster %s are missing", errUnreadable, c.Name)
 	} else if err != nil {
 		return manifest, nil, fmt.Errorf("read the keys of cluster %s: %w", c.Name, err)
@@ -168,15 +168,15 @@ func (q *quotaWriter) Write(p []byte) (int, error) {
 }
 
 // remainingQuota returns what is left of a project's backup space.
-func (m *Keeper) remainingQuota(ctx context.Context, name string) (quotaWriter, error) {
+func (m *Manager) remainingQuota(ctx context.Context, name string) (quotaWriter, error) {
 	var project v1.Project
-	err := m.Records.Fresh.Get(ctx, client.ObjectKey{Name: name}, &project)
+	err := m.Management.APIReader.Get(ctx, client.ObjectKey{Name: name}, &project)
 	space := project.Spec.Quota.BackupSpace
 	if err != nil || space == nil {
 		return quotaWriter{left: math.MaxInt64}, client.IgnoreNotFound(err)
 	}
 	var all v1.BackupList
-	if err := m.Records.Fresh.List(ctx, &all, client.InNamespace(name)); err != nil {
+	if err := m.Management.APIReader.List(ctx, &all, client.InNamespace(name)); err != nil {
 		return quotaWriter{}, err
 	}
 	var used int64

@@ -50,7 +50,7 @@ func (r *reconciliation) accept(ctx context.Context) (condition.Step, error) {
 	}
 	if c.Status.Network.NodeRange == "" {
 		var all v1.ClusterList
-		if err := r.Management.Fresh.List(ctx, &all); err != nil {
+		if err := r.Management.APIReader.List(ctx, &all); err != nil {
 			return condition.Step{}, err
 		}
 		nodes, err := ipam.NextBlock(r.Network, nodeRanges(all.Items))

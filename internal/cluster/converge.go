@@ -97,7 +97,7 @@ func (r *reconciliation) syncVolumes(ctx context.Context, controlPlane condition
 	}
 	ctx, cancel := context.WithTimeout(ctx, cleanupTimeout)
 	defer cancel()
-	if err := r.Volumes.Sync(ctx, r.cluster, r.inside, machines); err != nil && !management.Overtaken(err) {
+	if err := r.Volumes.Sync(ctx, r.cluster, r.inside, machines); err != nil && !management.IsStale(err) {
 		slog.Warn("cannot sync a cluster's volumes", "cluster", r.cluster.Name, "error", err)
 	}
 }

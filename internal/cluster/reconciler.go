@@ -34,15 +34,15 @@ var (
 
 // Config is what a Reconciler depends on.
 type Config struct {
-	Management *management.Records
+	Management *management.Client
 	Validator  *validation.Validator
 	Planes     *controlplane.Manager
 	Etcd       *etcdquota.Enforcer
 	Machines   *pool.Scaler
 	Operations *operation.Manager
-	Artifacts  *artifacts.Supply
-	Backups    *backup.Keeper
-	Volumes    *volume.Gate
+	Artifacts  *artifacts.Manager
+	Backups    *backup.Manager
+	Volumes    *volume.Manager
 	Clock      clock.PassiveClock
 	// CloseLoadBalancers closes a cluster's load balancers, and releases their addresses.
 	CloseLoadBalancers func(context.Context, *v1.Cluster) error
@@ -67,7 +67,7 @@ type reconciliation struct {
 	cluster *v1.Cluster
 	saved   v1.ClusterStatus
 	// inside is the cluster's own client, once Converge has opened it.
-	inside *clusterclient.Guest
+	inside *clusterclient.Client
 }
 
 // Reconcile implements reconcile.Reconciler.
@@ -81,7 +81,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if c.DeletionTimestamp != nil {
 		run = this.remove
 	}
-	if err := run(ctx); err != nil && !management.Overtaken(err) {
+	if err := run(ctx); err != nil && !management.IsStale(err) {
 		return reconcile.Result{}, err
 	}
 	next := condition.NextCheck(c.Status.Conditions, time.Now())
@@ -104,7 +104,7 @@ func (r *reconciliation) ensure(ctx context.Context) error {
 	if c.Status.ID == "" {
 		c.Status.ID = randomid.New() // It is saved with the accepted spec, before anything is created.
 	}
-	ctx, done := r.Management.Work(ctx, c.Status.ID)
+	ctx, done := r.Management.TrackWork(ctx, c.Status.ID)
 	defer done()
 	accepted, err := r.accept(ctx)
 	if err != nil {

@@ -127,7 +127,7 @@ func (r *reconciliation) takeLastBackup(ctx context.Context) error {
 	if meta.FindStatusCondition(c.Status.Conditions, v1.ConditionLastBackup) != nil {
 		return nil
 	}
-	state, err := r.Backups.Last(ctx, c, r.Clock.Now())
+	state, err := r.Backups.EnsureLast(ctx, c, r.Clock.Now())
 	if err != nil {
 		return err
 	}

@@ -10,17 +10,17 @@ import (
 )
 
 // All returns the clients of the clusters that are open now.
-func (p *Pool) All() []*Guest {
+func (p *Pool) All() []*Client {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Collect(maps.Values(p.clients))
 }
 
 // REST returns the configuration for a separate client. The caller must stop using that client when c is Closed or its Access changes.
-func (c *Guest) REST() *rest.Config { return c.Access().REST() }
+func (c *Client) REST() *rest.Config { return c.Access().REST() }
 
 // Access returns the current credentials, which change with each renewal and rotation.
-func (c *Guest) Access() plane.Access { return c.transport.Access() }
+func (c *Client) Access() plane.Access { return c.transport.Access() }
 
 // Closed returns a channel that is closed when the client closes.
-func (c *Guest) Closed() <-chan struct{} { return c.ctx.Done() }
+func (c *Client) Closed() <-chan struct{} { return c.ctx.Done() }

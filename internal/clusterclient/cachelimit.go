@@ -16,12 +16,12 @@ var errCacheOverflow = fmt.Errorf("its Services, Nodes, volumes and claims take 
 	"and its nodes and load balancers stay as they are; delete some of those objects, or their annotations", maxCacheBytes>>20)
 
 // stopOnOverflow stops the watches. The Client is never Synced again, and its Pool replaces it after overflowCooldown.
-func (c *Guest) stopOnOverflow() {
+func (c *Client) stopOnOverflow() {
 	c.overflowedAt.CompareAndSwap(nil, new(time.Now()))
 	c.cancel()
 }
 
-func (c *Guest) cooldownElapsed() bool {
+func (c *Client) cooldownElapsed() bool {
 	since := c.overflowedAt.Load()
 	return since != nil && time.Since(*since) > overflowCooldown
 }

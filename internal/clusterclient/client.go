@@ -23,12 +23,12 @@ import (
 )
 
 // Client is the connection to one cluster, through the front door.
-type Guest struct {
+type Client struct {
 	// Client reads the watched kinds from the cache. For most kinds, the cache holds only wetdock's own objects.
 	client.Client
 	// APIReader reads any object directly from the API server.
-	Fresh   client.Reader
-	Gateway *gateway.Client
+	APIReader client.Reader
+	Gateway   *gateway.Client
 
 	transport *plane.Transport
 	http      *http.Client
@@ -46,7 +46,7 @@ type Guest struct {
 	wg           sync.WaitGroup
 }
 
-func open(id, frontDoor string, access plane.Access, identity *tls.Config, onChange func(client.Object)) (*Guest, error) {
+func open(id, frontDoor string, access plane.Access, identity *tls.Config, onChange func(client.Object)) (*Client, error) {
 	transport := &plane.Transport{}
 	if err := transport.Use(access); err != nil {
 		return nil, err
@@ -56,8 +56,8 @@ func open(id, frontDoor string, access plane.Access, identity *tls.Config, onCha
 	if err != nil {
 		return nil, err
 	}
-	c := &Guest{Gateway: gateway.NewClient(frontDoor, id, identity), transport: transport, http: httpClient, onChange: onChange}
-	watches := &http.Client{Transport: memlimit.Answers(maxCacheBytes, c.stopOnOverflow)(httpClient.Transport)}
+	c := &Client{Gateway: gateway.NewClient(frontDoor, id, identity), transport: transport, http: httpClient, onChange: onChange}
+	watches := &http.Client{Transport: memlimit.LimitResponses(maxCacheBytes, c.stopOnOverflow)(httpClient.Transport)}
 	c.cache, err = newCache(config, watches)
 	if err != nil {
 		return nil, err
@@ -67,7 +67,7 @@ func open(id, frontDoor string, access plane.Access, identity *tls.Config, onCha
 		return nil, err
 	}
 	options := client.Options{HTTPClient: httpClient, Mapper: mapper()}
-	c.Fresh, err = client.New(config, options)
+	c.APIReader, err = client.New(config, options)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +87,7 @@ func open(id, frontDoor string, access plane.Access, identity *tls.Config, onCha
 	return c, nil
 }
 
-func (c *Guest) close() {
+func (c *Client) close() {
 	c.cancel()
 	c.watchOnce.Do(func() {}) // No watch can start after this.
 	c.wg.Wait()
@@ -96,13 +96,13 @@ func (c *Guest) close() {
 }
 
 // Agent prepares a request to a machine's agent, and returns the client that carries it through the tunnel.
-func (c *Guest) Agent(ctx context.Context, machineID, route string, args ...string) (*http.Client, *http.Request, error) {
+func (c *Client) Agent(ctx context.Context, machineID, route string, args ...string) (*http.Client, *http.Request, error) {
 	req, err := rpc.NewRequest(ctx, "http://"+machineID, route, nil, args...)
 	return c.agents, req, err
 }
 
 // Probe requests a path from the API server. It succeeds only if a good response arrives within the timeout.
-func (c *Guest) Probe(ctx context.Context, path string, timeout time.Duration) error {
+func (c *Client) Probe(ctx context.Context, path string, timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	req, err := rpc.NewRequest(ctx, c.transport.Access().Server, "GET "+path, nil)

@@ -11,14 +11,14 @@ import (
 )
 
 // PodsOn lists a node's pods.
-func (c *Guest) PodsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
+func (c *Client) PodsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
 	var list corev1.PodList
-	err := c.Fresh.List(ctx, &list, client.MatchingFields{"spec.nodeName": node})
+	err := c.APIReader.List(ctx, &list, client.MatchingFields{"spec.nodeName": node})
 	return list.Items, err
 }
 
 // RemoveNode deletes a Node and its remaining pods, which a later node with the same name would otherwise inherit.
-func (c *Guest) RemoveNode(ctx context.Context, name string) error {
+func (c *Client) RemoveNode(ctx context.Context, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	if err := client.IgnoreNotFound(c.Delete(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}})); err != nil {

@@ -20,12 +20,12 @@ type Pool struct {
 	OnChange func(clusterID string, changed client.Object)
 
 	mu      sync.Mutex
-	clients map[string]*Guest
+	clients map[string]*Client
 }
 
 // Open returns a cluster's Client, which uses these credentials from now on. Calls to Open and Close
 // for the same cluster must not overlap.
-func (p *Pool) Open(id string, access plane.Access) (*Guest, error) {
+func (p *Pool) Open(id string, access plane.Access) (*Client, error) {
 	if c := p.Get(id); c != nil && !c.cooldownElapsed() {
 		return c, c.transport.Use(access)
 	}
@@ -37,14 +37,14 @@ func (p *Pool) Open(id string, access plane.Access) (*Guest, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.clients == nil {
-		p.clients = map[string]*Guest{}
+		p.clients = map[string]*Client{}
 	}
 	p.clients[id] = c
 	return c, nil
 }
 
 // WithClient calls use with a temporary Client that has no watches, whether or not the cluster is open.
-func (p *Pool) WithClient(id string, access plane.Access, use func(*Guest) error) error {
+func (p *Pool) WithClient(id string, access plane.Access, use func(*Client) error) error {
 	c, err := open(id, p.FrontDoor, access, p.Identity, nil)
 	if err != nil {
 		return err
@@ -54,7 +54,7 @@ func (p *Pool) WithClient(id string, access plane.Access, use func(*Guest) error
 }
 
 // Get returns nil for a cluster that is not open.
-func (p *Pool) Get(id string) *Guest {
+func (p *Pool) Get(id string) *Client {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.clients[id]

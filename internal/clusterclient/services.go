@@ -23,7 +23,7 @@ func newServiceInformer(config *rest.Config, httpClient *http.Client) (toolscach
 }
 
 // Services lists all of the cluster's Services from memory, once the client is Synced. Callers must not modify them.
-func (c *Guest) Services() []*corev1.Service {
+func (c *Client) Services() []*corev1.Service {
 	objects := c.services.GetStore().List()
 	services := make([]*corev1.Service, len(objects))
 	for i, o := range objects {

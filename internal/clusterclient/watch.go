@@ -79,11 +79,11 @@ func newCache(config *rest.Config, httpClient *http.Client) (cache.Cache, error)
 }
 
 // Synced reports whether the cache can be read.
-func (c *Guest) Synced() bool { return c.synced.Load() && c.overflowedAt.Load() == nil }
+func (c *Client) Synced() bool { return c.synced.Load() && c.overflowedAt.Load() == nil }
 
 // Watch starts watching the cluster's objects and waits for the initial lists. Call it only once the API
 // server is serving, because watches that start earlier back off for a long time.
-func (c *Guest) Watch(ctx context.Context, timeout time.Duration) error {
+func (c *Client) Watch(ctx context.Context, timeout time.Duration) error {
 	if c.Synced() {
 		return nil
 	}
@@ -109,7 +109,7 @@ func (c *Guest) Watch(ctx context.Context, timeout time.Duration) error {
 	return nil
 }
 
-func (c *Guest) watch() error {
+func (c *Client) watch() error {
 	objects := []client.Object{&corev1.Node{}, &corev1.Pod{}, &corev1.PersistentVolume{}, &corev1.PersistentVolumeClaim{}}
 	for _, k := range ManagedKinds {
 		o := &metav1.PartialObjectMetadata{}
@@ -120,7 +120,7 @@ func (c *Guest) watch() error {
 		if missed, ok := before.(toolscache.DeletedFinalStateUnknown); ok {
 			before = missed.Obj
 		}
-		if c.cacheBytes.Add(memlimit.Weight(after)-memlimit.Weight(before)) > maxCacheBytes {
+		if c.cacheBytes.Add(memlimit.ObjectSize(after)-memlimit.ObjectSize(before)) > maxCacheBytes {
 			c.stopOnOverflow()
 		}
 		if object, ok := cmp.Or(after, before).(client.Object); ok {

@@ -38,7 +38,7 @@ func (d *diagnosis) checkLoadBalancer(s *Status, svc *corev1.Service) {
 		d.explainPendingBalancer(s, svc)
 	case ours == nil:
 		d.checkExposure(s, svc, addresses)
-	case strings.HasPrefix(ours.Message, string(exposure.External)) && len(exposure.Asking(svc.Annotations)) > 0:
+	case strings.HasPrefix(ours.Message, string(exposure.External)) && len(exposure.InternalKeys(svc.Annotations)) > 0:
 		d.addFinding(s, Finding{
 			Code: InternalButPublic, since: lastChanged(svc),
 			Message: "it asks for an internal load balancer, but wetdock's service has not acted on that: " +
@@ -91,7 +91,7 @@ func (d *diagnosis) classServed(svc *corev1.Service) bool {
 }
 
 func (d *diagnosis) checkExposure(s *Status, svc *corev1.Service, addresses []string) {
-	asking := exposure.Asking(svc.Annotations)
+	asking := exposure.InternalKeys(svc.Annotations)
 	address, exposed := find(addresses, isPublic)
 	if len(asking) == 0 || !exposed {
 		return

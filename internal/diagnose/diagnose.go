@@ -38,13 +38,13 @@ type Probing int
 // The kinds of probing.
 const (
 	ProbeAll Probing = iota
-	// ProbeDoubtful connects only to port numbers that their pod does not declare.
-	ProbeDoubtful
+	// ProbeUndeclared connects only to port numbers that their pod does not declare.
+	ProbeUndeclared
 	ProbeNone
 )
 
-// Judge diagnoses one scope, once or repeatedly. It remembers when it first saw each cause.
-type Judge struct {
+// Evaluator diagnoses one scope, once or repeatedly. It remembers when it first saw each cause.
+type Evaluator struct {
 	Scope Scope
 	// Grace is how long a cause must last before it counts. Causes that often resolve by themselves get more.
 	Grace   time.Duration
@@ -91,10 +91,10 @@ type Report struct {
 	Next time.Time `json:"-"`
 }
 
-// Judge runs one diagnosis.
-func (j *Judge) Judge(view View, now time.Time) Report {
+// Evaluate runs one diagnosis.
+func (j *Evaluator) Evaluate(view View, now time.Time) Report {
 	d := &diagnosis{
-		Judge: j, view: view, now: now.Add(j.Skew), kubectl: cmp.Or(j.Kubectl, "kubectl"),
+		Evaluator: j, view: view, now: now.Add(j.Skew), kubectl: cmp.Or(j.Kubectl, "kubectl"),
 		statuses: map[Ref]*Status{}, firstSeenAt: map[string]time.Time{}, memo: map[any]any{}, unchecked: map[string][]string{},
 		nextJobFailures: map[types.UID]Finding{},
 	}
@@ -113,7 +113,7 @@ func (j *Judge) Judge(view View, now time.Time) Report {
 
 // diagnosis holds what one run of an Evaluator has worked out so far.
 type diagnosis struct {
-	*Judge
+	*Evaluator
 	view    View
 	now     time.Time // by the cluster's clock, as are all times in a diagnosis
 	started time.Time

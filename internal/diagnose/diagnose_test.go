@@ -12,13 +12,13 @@ var selectorTypo = given(web, selecting(`app: wbe`))
 func TestGraceIsTheUsers(t *testing.T) {
 	w, j := newWorld(selectorTypo...), scene{of: svcWeb}.evaluator()
 	j.Grace = time.Minute
-	if r := j.Judge(w, epoch); r.Verdict != Progressing || len(r.Findings) != 1 || !r.Findings[0].Suspected || !r.Next.Equal(at(61)) {
+	if r := j.Evaluate(w, epoch); r.Verdict != Progressing || len(r.Findings) != 1 || !r.Findings[0].Suspected || !r.Next.Equal(at(61)) {
 		t.Errorf("want the cause suspected at once, and due in 61 s; due at %v: %s", r.Next, show(r))
 	}
-	if r := j.Judge(w, at(60)); r.Verdict != Progressing {
+	if r := j.Evaluate(w, at(60)); r.Verdict != Progressing {
 		t.Errorf("within the grace period: %s", show(r))
 	}
-	if r := j.Judge(w, at(61)); r.Verdict != Blocked {
+	if r := j.Evaluate(w, at(61)); r.Verdict != Blocked {
 		t.Errorf("after it: %s", show(r))
 	}
 }
@@ -26,7 +26,7 @@ func TestGraceIsTheUsers(t *testing.T) {
 // An apply may remove old objects, or change labels, before it creates what replaces them.
 func TestWhatAppearsWhileWatchingGetsItsGrace(t *testing.T) {
 	j := scene{of: svcWeb}.evaluator()
-	j.Judge(newWorld(web, webService), at(500))
+	j.Evaluate(newWorld(web, webService), at(500))
 	for _, step := range []struct {
 		second int
 		world  *world
@@ -38,7 +38,7 @@ func TestWhatAppearsWhileWatchingGetsItsGrace(t *testing.T) {
 		{510, newWorld(selectorTypo...), Progressing},
 		{518, newWorld(selectorTypo...), Blocked},
 	} {
-		if r := j.Judge(step.world, at(step.second)); r.Verdict != step.want {
+		if r := j.Evaluate(step.world, at(step.second)); r.Verdict != step.want {
 			t.Errorf("after %d s, want %s: %s", step.second, step.want, show(r))
 		}
 	}
@@ -47,7 +47,7 @@ func TestWhatAppearsWhileWatchingGetsItsGrace(t *testing.T) {
 func TestAnEditRestartsTheGrace(t *testing.T) {
 	w := newWorld(both(selectorTypo...), object(svcWeb, `metadata: {managedFields: [{time: T+500}, {time: T+505, subresource: status}]}`))
 	for second, want := range map[int]Verdict{505: Progressing, 509: Blocked} {
-		if r := (scene{of: svcWeb}).evaluator().Judge(w, at(second)); r.Verdict != want {
+		if r := (scene{of: svcWeb}).evaluator().Evaluate(w, at(second)); r.Verdict != want {
 			t.Errorf("after %d s, want %s: %s", second, want, show(r))
 		}
 	}
@@ -56,14 +56,14 @@ func TestAnEditRestartsTheGrace(t *testing.T) {
 func TestAgesAreByTheClustersClock(t *testing.T) {
 	j := scene{of: svcWeb}.evaluator()
 	j.Skew = -time.Hour
-	if r := j.Judge(newWorld(selectorTypo...), at(3601)); r.Verdict != Progressing || !r.Next.Equal(at(3609)) {
+	if r := j.Evaluate(newWorld(selectorTypo...), at(3601)); r.Verdict != Progressing || !r.Next.Equal(at(3609)) {
 		t.Errorf("due at %v: %s", r.Next, show(r))
 	}
 }
 
 func TestWhatIsNotKnown(t *testing.T) {
 	evaluate := func(err error, what any) Report {
-		return scene{of: svcWeb}.evaluator().Judge(newWorld(web, webService, failing(err, what)), at(never))
+		return scene{of: svcWeb}.evaluator().Evaluate(newWorld(web, webService, failing(err, what)), at(never))
 	}
 	for _, what := range []any{serviceKind, podKind, sliceKind, Connect} {
 		if r := evaluate(ErrPending, what); !r.Incomplete {
@@ -84,12 +84,12 @@ func TestProbing(t *testing.T) {
 		"by default":                      {ProbeAll, declares, true},
 		"where the kubelet does":          {ProbeAll, tcpProbe, false},
 		"turned off":                      {ProbeNone, "", false},
-		"unasked, to a declared port":     {ProbeDoubtful, declares, false},
-		"unasked, to an undeclared port ": {ProbeDoubtful, "", true},
+		"unasked, to a declared port":     {ProbeUndeclared, declares, false},
+		"unasked, to an undeclared port ": {ProbeUndeclared, "", true},
 	} {
 		w, j := newWorld(app{main: c.main}.add, webService), scene{of: svcWeb}.evaluator()
 		j.Probing = c.probing
-		if r := j.Judge(w, epoch); r.Verdict != Ready || len(w.asked) > 0 != c.connects {
+		if r := j.Evaluate(w, epoch); r.Verdict != Ready || len(w.asked) > 0 != c.connects {
 			t.Errorf("%s: asked %v: %s", name, w.asked, show(r))
 		}
 	}
@@ -101,7 +101,7 @@ func TestOutputIsSafe(t *testing.T) {
 		app{main: `envFrom: [{secretRef: {name: login}}]`, state: crashing(3, `exitCode: 1, message: "left s3cr3t-value"`), log: log}.add, secret("login"),
 		app{name: "mail", state: creating}.add, warning("Pod/mail-0", "FailedMount", "bell\a\rrewritten"),
 		func(w *world) { w.secret = "s3cr3t-value" })
-	text := show(scene{}.evaluator().Judge(w, at(never)))
+	text := show(scene{}.evaluator().Evaluate(w, at(never)))
 	for _, want := range says("error: bad login", "with ***", "left ***", "me:***@db", "token=***", "bell rewritten") {
 		if !strings.Contains(text, want) {
 			t.Errorf("want %q in %s", want, text)
@@ -122,8 +122,8 @@ func TestOwnEventsAreNoEvidence(t *testing.T) {
 
 func TestAJobsLastFailureOutlivesItsPod(t *testing.T) {
 	j, job := scene{of: jobWeb}.evaluator(), app{kind: "Job", spec: `restartPolicy: OnFailure`, log: says("error: bad row")}
-	j.Judge(newWorld(job.in(crashing(1, `exitCode: 9`)).add), epoch)
-	if r := j.Judge(newWorld(job.in(noPod).add, object(jobWeb, gaveUp)), at(1)); r.Verdict != Blocked || !strings.Contains(r.Findings[0].Message, "code 9: error: bad row") {
+	j.Evaluate(newWorld(job.in(crashing(1, `exitCode: 9`)).add), epoch)
+	if r := j.Evaluate(newWorld(job.in(noPod).add, object(jobWeb, gaveUp)), at(1)); r.Verdict != Blocked || !strings.Contains(r.Findings[0].Message, "code 9: error: bad row") {
 		t.Error(show(r))
 	}
 }

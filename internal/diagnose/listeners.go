@@ -84,7 +84,7 @@ func (d *diagnosis) probeSamples(port corev1.ServicePort, samples []sample) (tri
 		if s.port == 0 {
 			continue
 		}
-		if !s.declared || d.Probing != ProbeDoubtful {
+		if !s.declared || d.Probing != ProbeUndeclared {
 			s.outcome = d.connect(s.pod, s.port)
 		}
 		tried = append(tried, s)

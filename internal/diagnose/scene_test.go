@@ -52,8 +52,8 @@ func given(parts ...part) []part { return parts }
 
 func says(texts ...string) []string { return texts }
 
-func (s scene) evaluator() *Judge {
-	j := &Judge{Scope: s.scope, Grace: DefaultGrace, Started: epoch}
+func (s scene) evaluator() *Evaluator {
+	j := &Evaluator{Scope: s.scope, Grace: DefaultGrace, Started: epoch}
 	if !j.Scope.Cluster {
 		j.Scope.Namespace = "shop"
 	}
@@ -73,13 +73,13 @@ func show(r Report) string {
 
 func (s scene) run(t *testing.T) {
 	w, j, second := newWorld(s.given...), s.evaluator(), 0
-	r := j.Judge(w, epoch)
+	r := j.Evaluate(w, epoch)
 	for r.Verdict == Progressing && second < s.want.by {
 		if s.want.verdict == Blocked && !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Suspected }) && second > soon {
 			t.Fatalf("no cause is suspected after %d s: %s", second, show(r))
 		}
 		second++
-		r = j.Judge(w, at(second))
+		r = j.Evaluate(w, at(second))
 	}
 	if r.Verdict != s.want.verdict || 4*second < 3*s.want.by {
 		t.Fatalf("after %d s, want %+v: %s", second, s.want, show(r))
@@ -109,7 +109,7 @@ func (s scene) run(t *testing.T) {
 	// What has lasted that long needs no waiting.
 	once := s.evaluator()
 	once.Started = at(-never)
-	if first := once.Judge(w, at(second)); first.Verdict != r.Verdict && s.want.verdict != Progressing {
+	if first := once.Evaluate(w, at(second)); first.Verdict != r.Verdict && s.want.verdict != Progressing {
 		t.Errorf("a single diagnosis after %d s: %s", second, show(first))
 	}
 }

@@ -74,11 +74,11 @@ const (
 	// Prefix holds all of wetdock's files, as after make install.
 	Prefix = "/usr/local"
 	// Binary is the path of wetdock itself.
-	Program = Prefix + "/bin/wetdock"
+	Binary = Prefix + "/bin/wetdock"
 	// Cache is laid out as WETDOCK_CACHE is, and is read-only.
 	Cache = Prefix + "/share/wetdock/cache"
 	// Binaries holds a link to each control plane binary in the image, at its binaries.File.Rel.
-	Programs = Prefix + "/share/wetdock/programs"
+	Binaries = Prefix + "/share/wetdock/programs"
 	// User is the user id of every pod except the edge.
 	User = 65532
 )

@@ -21,13 +21,13 @@ type Options struct {
 }
 
 // Enabled reports whether the service runs as an installation.
-func (o Options) On() bool { return o.Kubeconfig != "" || o.InCluster }
+func (o Options) Enabled() bool { return o.Kubeconfig != "" || o.InCluster }
 
 // Check returns an error that names the invalid flag, if there is one.
 func (o Options) Check() error {
 	size, err := resource.ParseQuantity(o.VolumeSize)
 	switch {
-	case !o.On() && o != Options{}:
+	case !o.Enabled() && o != Options{}:
 		return errors.New("the flags for images, volumes and replicas are for control planes that run as pods; add --management-kubeconfig, or leave them out")
 	case o.Kubeconfig != "" && o.InCluster:
 		return errors.New("--management-kubeconfig and --in-cluster each name a cluster; give one of them")

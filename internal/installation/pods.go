@@ -20,7 +20,7 @@ func IsReady(pod *corev1.Pod) bool {
 
 // ServiceOnlyTLS returns a pod's TLS server configuration, which accepts only the service as a client. Checking the CA
 // is not enough, since it also signs the certificates of machines and gateways.
-func ServiceOnly(own pki.Pair, serviceCA string) (*tls.Config, error) {
+func ServiceOnlyTLS(own pki.Pair, serviceCA string) (*tls.Config, error) {
 	certificate, err := own.TLS()
 	return &tls.Config{
 		MinVersion: tls.VersionTLS13, NextProtos: []string{"h2", "http/1.1"}, Certificates: []tls.Certificate{certificate},

@@ -59,7 +59,7 @@ func decide(
 		default:
 			remaining--
 			o.want = &v1.LoadBalancer{
-				ObjectMeta: management.Beside(c, name),
+				ObjectMeta: management.ChildMeta(c, name),
 				Spec: v1.LoadBalancerSpec{
 					Cluster: c.Name, ClusterID: c.Status.ID, Service: s.Namespace + "/" + s.Name, ServiceUID: s.UID,
 				},

@@ -33,8 +33,8 @@ func (r *Reconciler) Enforce(ctx context.Context) error {
 		return all, err
 	}
 	err := wait.PollUntilContextTimeout(ctx, 5*time.Millisecond, 30*time.Second, true, func(ctx context.Context) (bool, error) {
-		stored, errStored := versions(ctx, r.Records.Fresh)
-		cached, errCached := versions(ctx, r.Records)
+		stored, errStored := versions(ctx, r.Management.APIReader)
+		cached, errCached := versions(ctx, r.Management)
 		return slices.Equal(stored, cached), errors.Join(errStored, errCached)
 	})
 	if err != nil {
@@ -45,7 +45,7 @@ func (r *Reconciler) Enforce(ctx context.Context) error {
 
 // Live lists the load balancers of a project, or of one of its clusters, with the kernel's state for the open ones.
 func (r *Reconciler) Live(ctx context.Context, project, cluster string) ([]v1.LoadBalancer, error) {
-	plan, err := ReadPlan(ctx, r.Records)
+	plan, err := ReadPlan(ctx, r.Management)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +98,7 @@ func (f firewall) access(lb *v1.LoadBalancer, p *pool, host edge.Host) (all []v1
 }
 
 func (r *Reconciler) readRouterStats(ctx context.Context, clusterID string, balancers []*v1.LoadBalancer) error {
-	machines, errMachines := r.Records.Machines(ctx, clusterID)
+	machines, errMachines := r.Management.Machines(ctx, clusterID)
 	report, err := r.Routers.Balancing(clusterID).Report(ctx)
 	for _, lb := range balancers {
 		live, s := lb.Status.Live, report[addrOf(lb.Spec.VirtualAddress)]
@@ -112,12 +112,12 @@ func (r *Reconciler) readRouterStats(ctx context.Context, clusterID string, bala
 }
 
 func (r *Reconciler) countEndpoints(ctx context.Context, clusterID string, balancers []*v1.LoadBalancer) error {
-	g := r.Guests.Get(clusterID)
+	g := r.ClusterClients.Get(clusterID)
 	if g == nil {
 		return nil
 	}
 	var list discoveryv1.EndpointSliceList
-	if err := g.Fresh.List(ctx, &list); err != nil {
+	if err := g.APIReader.List(ctx, &list); err != nil {
 		return err
 	}
 	ready := map[string]int32{}

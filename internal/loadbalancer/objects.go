@@ -29,7 +29,7 @@ const (
 
 // syncObjects decides the outcome for each Service, and writes the LoadBalancer objects that differ.
 func (p *reconciliation) syncObjects(ctx context.Context) error {
-	have, err := loadBalancersOf(ctx, p.Records, client.ObjectKeyFromObject(p.cluster))
+	have, err := loadBalancersOf(ctx, p.Management, client.ObjectKeyFromObject(p.cluster))
 	if err != nil || len(have) == 0 && !slices.ContainsFunc(p.services, wantsLoadBalancer) {
 		return err
 	}
@@ -68,9 +68,9 @@ func (p *reconciliation) loadAllocator(ctx context.Context) (tenant, *allocator,
 		project       corev1.Namespace
 		projectObject v1.Project
 	)
-	err := errors.Join(p.Records.List(ctx, &all, noDeepCopy), p.Records.List(ctx, &balancers, noDeepCopy),
-		p.Records.Get(ctx, client.ObjectKey{Name: p.cluster.Namespace}, &project),
-		client.IgnoreNotFound(p.Records.Get(ctx, client.ObjectKey{Name: p.cluster.Namespace}, &projectObject)))
+	err := errors.Join(p.Management.List(ctx, &all, noDeepCopy), p.Management.List(ctx, &balancers, noDeepCopy),
+		p.Management.Get(ctx, client.ObjectKey{Name: p.cluster.Namespace}, &project),
+		client.IgnoreNotFound(p.Management.Get(ctx, client.ObjectKey{Name: p.cluster.Namespace}, &projectObject)))
 	if err != nil {
 		return tenant{}, nil, err
 	}
@@ -98,10 +98,10 @@ func (r *Reconciler) write(ctx context.Context, changes []outcome, orphans []*v1
 	for _, lb := range orphans {
 		g.Go(func() error {
 			return deleteObjectStep.Run(func() error {
-				if err := r.Records.Unpin(ctx, lb); err != nil {
+				if err := r.Management.RemoveForeignFinalizers(ctx, lb); err != nil {
 					return err
 				}
-				if err := client.IgnoreNotFound(r.Records.Delete(ctx, lb.DeepCopy(), client.Preconditions{UID: &lb.UID})); err != nil {
+				if err := client.IgnoreNotFound(r.Management.Delete(ctx, lb.DeepCopy(), client.Preconditions{UID: &lb.UID})); err != nil {
 					return err
 				}
 				return r.waitForCache(ctx, lb, true)
@@ -112,9 +112,9 @@ func (r *Reconciler) write(ctx context.Context, changes []outcome, orphans []*v1
 		g.Go(func() error {
 			return writeObjectStep.Run(func() (err error) {
 				if o.have == nil {
-					err = r.Records.Create(ctx, o.want)
+					err = r.Management.Create(ctx, o.want)
 				} else {
-					err = r.Records.Update(ctx, o.want)
+					err = r.Management.Update(ctx, o.want)
 				}
 				if err != nil {
 					return err
@@ -128,7 +128,7 @@ func (r *Reconciler) write(ctx context.Context, changes []outcome, orphans []*v1
 
 func (r *Reconciler) markReleased(ctx context.Context, name string, addresses []string) error {
 	p := &v1.AddressPool{}
-	if err := r.Records.Get(ctx, client.ObjectKey{Name: name}, p); err != nil {
+	if err := r.Management.Get(ctx, client.ObjectKey{Name: name}, p); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	before := p.DeepCopy()
@@ -137,7 +137,7 @@ func (r *Reconciler) markReleased(ctx context.Context, name string, addresses []
 		return nil
 	}
 	return releaseStep.Run(func() error {
-		if err := r.Records.Status().Patch(ctx, p, client.MergeFrom(before)); err != nil {
+		if err := r.Management.Status().Patch(ctx, p, client.MergeFrom(before)); err != nil {
 			return client.IgnoreNotFound(err)
 		}
 		return r.waitForCache(ctx, p, false)
@@ -148,7 +148,7 @@ func (r *Reconciler) markReleased(ctx context.Context, name string, addresses []
 func (r *Reconciler) waitForCache(ctx context.Context, written client.Object, deleted bool) error {
 	cached := written.DeepCopyObject().(client.Object)
 	err := wait.PollUntilContextTimeout(ctx, time.Millisecond, 10*time.Second, true, func(ctx context.Context) (bool, error) {
-		if err := r.Records.Get(ctx, client.ObjectKeyFromObject(written), cached); apierrors.IsNotFound(err) {
+		if err := r.Management.Get(ctx, client.ObjectKeyFromObject(written), cached); apierrors.IsNotFound(err) {
 			return deleted, nil
 		} else if err != nil || deleted {
 			return cached.GetUID() != written.GetUID(), err

@@ -62,7 +62,7 @@ func (r *Reconciler) ReconcilePools(ctx context.Context, _ reconcile.Request) (r
 		balancers v1.LoadBalancerList
 	)
 	host, err := r.Survey(ctx, nil)
-	if err := errors.Join(err, r.Records.List(ctx, &all), r.Records.List(ctx, &balancers, noDeepCopy)); err != nil {
+	if err := errors.Join(err, r.Management.List(ctx, &all), r.Management.List(ctx, &balancers, noDeepCopy)); err != nil {
 		return reconcile.Result{}, err
 	}
 	used := map[string]map[string]bool{}
@@ -89,7 +89,7 @@ func (r *Reconciler) ReconcilePools(ctx context.Context, _ reconcile.Request) (r
 
 func (r *Reconciler) savePool(ctx context.Context, before, p *v1.AddressPool) error {
 	if !equality.Semantic.DeepEqual(before.Status, p.Status) {
-		if err := r.Records.Status().Patch(ctx, p, client.MergeFrom(before)); err != nil {
+		if err := r.Management.Status().Patch(ctx, p, client.MergeFrom(before)); err != nil {
 			return err
 		}
 		if err := r.waitForCache(ctx, p, false); err != nil {
@@ -99,7 +99,7 @@ func (r *Reconciler) savePool(ctx context.Context, before, p *v1.AddressPool) er
 	before = p.DeepCopy()
 	if p.DeletionTimestamp == nil && controllerutil.AddFinalizer(p, v1.Finalizer) ||
 		p.DeletionTimestamp != nil && p.Status.Used == 0 && controllerutil.RemoveFinalizer(p, v1.Finalizer) {
-		return r.Records.Patch(ctx, p, client.MergeFrom(before))
+		return r.Management.Patch(ctx, p, client.MergeFrom(before))
 	}
 	return nil
 }

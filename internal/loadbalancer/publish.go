@@ -167,7 +167,7 @@ func (p *reconciliation) updateLoadBalancerStatus(ctx context.Context, lb *v1.Lo
 	lb.Status.ObservedGeneration = lb.Generation
 	condition.Set(&lb.Status.Conditions, lb.Generation, v.Message, v)
 	meta.FindStatusCondition(lb.Status.Conditions, v1.ConditionReady).Reason = v.Reason
-	if err := p.Records.Status().Update(ctx, lb); err != nil {
+	if err := p.Management.Status().Update(ctx, lb); err != nil {
 		return err
 	}
 	return p.waitForCache(ctx, lb, false)
@@ -176,7 +176,7 @@ func (p *reconciliation) updateLoadBalancerStatus(ctx context.Context, lb *v1.Lo
 // cleanUpService removes the condition and the finalizer from a Service once its LoadBalancer object is deleted.
 func (p *reconciliation) cleanUpService(ctx context.Context, s *corev1.Service) error {
 	key := client.ObjectKey{Namespace: p.cluster.Namespace, Name: v1.LoadBalancerName(p.cluster.Name, s.Namespace, s.Name)}
-	if err := p.Records.Get(ctx, key, &v1.LoadBalancer{}); !apierrors.IsNotFound(err) {
+	if err := p.Management.Get(ctx, key, &v1.LoadBalancer{}); !apierrors.IsNotFound(err) {
 		return err
 	}
 	if before := s.DeepCopy(); s.DeletionTimestamp == nil && meta.RemoveStatusCondition(&s.Status.Conditions, v1.ConditionLoadBalancerReady) {

@@ -48,9 +48,9 @@ type Routers interface {
 
 // Config is what load balancers need from the service.
 type Config struct {
-	Records *management.Records
-	Guests  *clusterclient.Pool
-	Routers Routers
+	Management     *management.Client
+	ClusterClients *clusterclient.Pool
+	Routers        Routers
 	// SyncEdge returns once the edge has applied the cached objects.
 	SyncEdge func(context.Context) error
 	// Survey inspects the edge's host. It needs to list listeners only if one of the host's addresses is in a pool.
@@ -84,7 +84,7 @@ type reconciliation struct {
 	*Reconciler
 	cluster       *v1.Cluster
 	ranges        management.Ranges
-	clusterClient *clusterclient.Guest // nil while the cluster cannot be read; its load balancers then stay as they are
+	clusterClient *clusterclient.Client // nil while the cluster cannot be read; its load balancers then stay as they are
 
 	services []*corev1.Service
 	outcomes []outcome
@@ -116,7 +116,7 @@ func (p *reconciliation) converge(ctx context.Context, key client.ObjectKey) err
 	p.clusterLocks.LockKey(key.String())
 	defer func() { _ = p.clusterLocks.UnlockKey(key.String()) }() // It never fails.
 	c := &v1.Cluster{}
-	if err := client.IgnoreNotFound(p.Records.Get(ctx, key, c)); err != nil {
+	if err := client.IgnoreNotFound(p.Management.Get(ctx, key, c)); err != nil {
 		return err
 	}
 	if c.DeletionTimestamp != nil && slices.Contains(c.Finalizers, v1.Finalizer) &&
@@ -125,10 +125,10 @@ func (p *reconciliation) converge(ctx context.Context, key client.ObjectKey) err
 	}
 	ranges, err := management.RangesOf(c)
 	if err != nil || c.DeletionTimestamp != nil {
-		return p.deleteAll(ctx, p.Records, key)
+		return p.deleteAll(ctx, p.Management, key)
 	}
 	p.cluster, p.ranges = c, ranges
-	if g := p.Guests.Get(c.Status.ID); g != nil && g.Synced() {
+	if g := p.ClusterClients.Get(c.Status.ID); g != nil && g.Synced() {
 		p.clusterClient, p.services = g, g.Services()
 		if err := p.syncObjects(ctx); err != nil {
 			return err
@@ -149,15 +149,15 @@ func (r *Reconciler) Close(ctx context.Context, c *v1.Cluster) error {
 	key := client.ObjectKeyFromObject(c)
 	r.clusterLocks.LockKey(key.String())
 	defer func() { _ = r.clusterLocks.UnlockKey(key.String()) }()
-	if err := r.deleteAll(ctx, r.Records.Fresh, key); err != nil {
+	if err := r.deleteAll(ctx, r.Management.APIReader, key); err != nil {
 		return err
 	}
 	// The garbage collector would delete the cluster's own rules too, but only after the Cluster object is deleted.
 	var rules v1.FirewallRuleList
-	err := r.Records.Fresh.List(ctx, &rules, client.InNamespace(c.Namespace))
+	err := r.Management.APIReader.List(ctx, &rules, client.InNamespace(c.Namespace))
 	for i := range rules.Items {
 		if rule := &rules.Items[i]; slices.ContainsFunc(rule.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == c.UID }) {
-			err = errors.Join(err, client.IgnoreNotFound(r.Records.Delete(ctx, rule)))
+			err = errors.Join(err, client.IgnoreNotFound(r.Management.Delete(ctx, rule)))
 		}
 	}
 	return err

@@ -17,7 +17,7 @@ import (
 func (p *reconciliation) applyRouter(ctx context.Context) error {
 	id := p.cluster.Status.ID
 	dir := p.Routers.Balancing(p.cluster.Status.ID)
-	balancers, err := loadBalancersOf(ctx, p.Records, client.ObjectKeyFromObject(p.cluster))
+	balancers, err := loadBalancersOf(ctx, p.Management, client.ObjectKeyFromObject(p.cluster))
 	if err != nil || p.cluster.Status.Stopped || len(balancers) == 0 && !dir.InUse() {
 		return err
 	}
@@ -41,7 +41,7 @@ func (p *reconciliation) applyRouter(ctx context.Context) error {
 // certificate whose machine id is the cluster's id.
 func (p *reconciliation) routerIdentity(dir dataplane.Control) (pki.Pair, error) {
 	leaf := pki.Leaf{
-		Subject: wire.Identity{ClusterID: p.cluster.Status.ID, MachineID: p.cluster.Status.ID}.Subject(), Life: p.CertificateLife,
+		Subject: wire.Identity{ClusterID: p.cluster.Status.ID, MachineID: p.cluster.Status.ID}.Subject(), Lifetime: p.CertificateLife,
 	}
 	if held := dir.Identity(); p.ServiceCA.Current(held.Cert, leaf, time.Now()) {
 		return held, nil
@@ -52,7 +52,7 @@ func (p *reconciliation) routerIdentity(dir dataplane.Control) (pki.Pair, error)
 // syncMachines returns the cluster's Machines. It first copies each Node's load balancing state to its Machine, so that
 // the state is known while the cluster is down.
 func (p *reconciliation) syncMachines(ctx context.Context) ([]v1.Machine, error) {
-	machines, err := p.Records.Machines(ctx, p.cluster.Status.ID)
+	machines, err := p.Management.Machines(ctx, p.cluster.Status.ID)
 	if err != nil || p.clusterClient == nil {
 		return machines, err
 	}
@@ -67,7 +67,7 @@ func (p *reconciliation) syncMachines(ctx context.Context) ([]v1.Machine, error)
 		if balancingOf(node) != "" {
 			metav1.SetMetaDataAnnotation(&m.ObjectMeta, v1.BalancingAnnotation, balancingOf(node))
 		}
-		if err := client.IgnoreNotFound(p.Records.Patch(ctx, m, client.MergeFrom(before))); err != nil {
+		if err := client.IgnoreNotFound(p.Management.Patch(ctx, m, client.MergeFrom(before))); err != nil {
 			return nil, err
 		}
 	}

@@ -62,7 +62,7 @@ func givenUp(a *v1.Attempts) bool { return a != nil && a.Failed >= maxAttempts }
 // It returns what is wrong with the machine.
 func (r *reconciliation) ensureLocal(ctx context.Context, mayRestart bool) error {
 	m := r.machine
-	full := disk.CheckRoom(string(r.Driver.Disk()))
+	full := disk.CheckSpace(string(r.Driver.Disk()))
 	if full != nil {
 		r.admissionClockStart.Store(new(r.Clock.Now()))
 	}
@@ -71,7 +71,7 @@ func (r *reconciliation) ensureLocal(ctx context.Context, mayRestart bool) error
 	m.Status.ClusterGeneration = r.cluster.Status.AcceptedGeneration
 	if failed {
 		m.Status.Attempts.Cause = condition.Of(m.Status.Conditions, v1.ConditionAdmitted).Message
-		if warning := r.Driver.Complaint(ctx, m.Spec.ID); warning != "" {
+		if warning := r.Driver.LastWarning(ctx, m.Spec.ID); warning != "" {
 			m.Status.Attempts.Cause = "its agent says: " + warning
 		}
 		slog.Warn("a machine was not admitted in time", "name", m.Name, "attempt", m.Status.Attempts.Failed, "cause", m.Status.Attempts.Cause)
@@ -96,7 +96,7 @@ func (r *reconciliation) ensureLocal(ctx context.Context, mayRestart bool) error
 			return err
 		})
 	}
-	if fault := supervise.Fault(programs); err == nil && fault != "" {
+	if fault := supervise.DescribeFailure(programs); err == nil && fault != "" {
 		err = errors.New(fault)
 	}
 	return cmp.Or(full, err, ownerErr)

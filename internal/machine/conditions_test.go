@@ -141,7 +141,7 @@ func TestDrainLeavesWhatCannotMove(t *testing.T) {
 	} {
 		pod := &corev1.Pod{Status: corev1.PodStatus{Phase: c.phase}}
 		pod.OwnerReferences = []metav1.OwnerReference{{Kind: c.owner, Controller: new(true)}}
-		if drain.Moves(pod) != c.want {
+		if drain.MustEvict(pod) != c.want {
 			t.Errorf("%+v: moves is %t", c, !c.want)
 		}
 	}

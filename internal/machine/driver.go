@@ -17,8 +17,8 @@ type Driver interface {
 	NeedsRestart(c *v1.Cluster, m *v1.Machine) bool
 	// CanRestart returns why a machine would not start with the mounts that its cluster asks for.
 	CanRestart(c *v1.Cluster, m *v1.Machine) error
-	// AskToStop begins a graceful shutdown, and reports whether the machine still runs.
-	AskToStop(id string) (running bool, err error)
+	// RequestStop begins a graceful shutdown, and reports whether the machine still runs.
+	RequestStop(id string) (running bool, err error)
 	// KillMachine stops a machine at once, and keeps its files.
 	KillMachine(ctx context.Context, id string) error
 	// RemoveMachine deletes a machine. Of its volumes, it deletes only those in erase.
@@ -30,8 +30,8 @@ type Driver interface {
 	RemoveToken(id string) error
 	// LostIdentity reports whether a machine's agent must join again.
 	LostIdentity(id string) bool
-	// Complaint returns the agent's last warning, if it has logged one.
-	Complaint(ctx context.Context, id string) string
+	// LastWarning returns the agent's last warning, if it has logged one.
+	LastWarning(ctx context.Context, id string) string
 
 	// Disk holds the machines' volumes.
 	Disk() ondisk.Machines

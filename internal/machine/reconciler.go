@@ -28,11 +28,11 @@ const startupGrace = 5 * time.Second
 
 // Config is what a Reconciler depends on.
 type Config struct {
-	Management *management.Records
+	Management *management.Client
 	// Driver is nil where there can be no local machines.
 	Driver         Driver
 	ClusterClients *clusterclient.Pool
-	Volumes        *volume.Gate
+	Volumes        *volume.Manager
 	Clock          clock.PassiveClock
 	// NewToken creates a join token for a local machine.
 	NewToken func(expires time.Time) jointoken.Token
@@ -53,9 +53,9 @@ type reconciliation struct {
 	*Reconciler
 	machine *v1.Machine
 	saved   v1.MachineStatus
-	cluster *v1.Cluster          // nil if the Cluster is being deleted, or no longer exists
-	deleted *v1.Cluster          // set instead while it is being deleted
-	inside  *clusterclient.Guest // nil until the cluster's API server has served
+	cluster *v1.Cluster           // nil if the Cluster is being deleted, or no longer exists
+	deleted *v1.Cluster           // set instead while it is being deleted
+	inside  *clusterclient.Client // nil until the cluster's API server has served
 	// withheld are the volumes that keep a deleted machine from being removed.
 	withheld loss.Volumes
 }
@@ -68,7 +68,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	this := &reconciliation{Reconciler: r, machine: m, saved: *m.Status.DeepCopy()}
-	if err := this.run(ctx); err != nil && !management.Overtaken(err) {
+	if err := this.run(ctx); err != nil && !management.IsStale(err) {
 		return reconcile.Result{}, err
 	}
 	next := condition.NextCheck(m.Status.Conditions, time.Now())
@@ -81,7 +81,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 func (r *reconciliation) run(ctx context.Context) error {
 	m := r.machine
 	c, err := r.Management.Cluster(ctx, m.Spec.ClusterID)
-	if err != nil && !errors.Is(err, management.ErrGone) {
+	if err != nil && !errors.Is(err, management.ErrNotFound) {
 		return err
 	}
 	if err == nil && c.DeletionTimestamp == nil && c.Namespace == m.Namespace {
@@ -89,7 +89,7 @@ func (r *reconciliation) run(ctx context.Context) error {
 			return nil // The cache is behind.
 		}
 		var done func()
-		ctx, done = r.Management.Work(ctx, c.Status.ID, m.Spec.ID)
+		ctx, done = r.Management.TrackWork(ctx, c.Status.ID, m.Spec.ID)
 		defer done()
 		r.cluster = c
 		if g := r.ClusterClients.Get(c.Status.ID); g != nil && g.Synced() {
@@ -99,14 +99,14 @@ func (r *reconciliation) run(ctx context.Context) error {
 		r.deleted = c
 	}
 	if m.DeletionTimestamp != nil && r.cluster != nil {
-		held, err := r.Volumes.Held(ctx, m)
+		held, err := r.Volumes.Blocking(ctx, m)
 		if err != nil {
 			return err
 		}
 		// A user finds the names for the consent in the Volume objects, which a cluster from an older wetdock may lack.
-		r.withheld = held.Withheld(r.cluster)
+		r.withheld = held.WithoutConsent(r.cluster)
 		if len(r.withheld) > 0 {
-			if err := r.Volumes.Record(ctx, m); err != nil {
+			if err := r.Volumes.Register(ctx, m); err != nil {
 				return err
 			}
 		}
@@ -136,7 +136,7 @@ func (r *reconciliation) run(ctx context.Context) error {
 	m.Status.Tunnel = tunnelStatus(m.Status.Tunnel, observed.Tunnel, r.Clock.Now())
 	m.Status.ClusterGeneration = r.cluster.Status.AcceptedGeneration
 	checks := conditionsOf(observed)
-	if err := r.upgrade(ctx, observed.Node, checks); management.Overtaken(err) {
+	if err := r.upgrade(ctx, observed.Node, checks); management.IsStale(err) {
 		return err
 	} else if err != nil && m.Status.Upgrade != nil {
 		r.waitFor(err.Error(), readyTimeout)
@@ -164,7 +164,7 @@ func (r *reconciliation) converge(ctx context.Context) observation {
 func (r *reconciliation) report(ctx context.Context, steps ...condition.Step) error {
 	m := r.machine
 	if len(r.withheld) > 0 && (!r.cluster.Status.Stopped || r.cluster.Status.Operation() == nil) { // A stop waits for the reason Stopped.
-		steps = append([]condition.Step{condition.Stalled(v1.ConditionReady, v1.ReasonHoldsVolumes, r.withheld.Waiting(r.cluster))}, steps...)
+		steps = append([]condition.Step{condition.Stalled(v1.ConditionReady, v1.ReasonHoldsVolumes, r.withheld.WaitingMessage(r.cluster))}, steps...)
 	}
 	condition.Set(&m.Status.Conditions, m.Generation, "the node is ready, and the control plane reaches it", steps...)
 	m.Status.ObservedGeneration = m.Generation

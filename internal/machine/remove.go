@@ -70,7 +70,7 @@ func (r *reconciliation) remove(ctx context.Context) error {
 // createRemoval orders a joined machine to clean itself if its cluster is deleted. Otherwise it stays as it is until it leaves.
 func (r *reconciliation) createRemoval(ctx context.Context) error {
 	var clusters v1.ClusterList
-	if err := r.Management.Fresh.List(ctx, &clusters); err != nil {
+	if err := r.Management.APIReader.List(ctx, &clusters); err != nil {
 		return err
 	}
 	i := slices.IndexFunc(clusters.Items, func(c v1.Cluster) bool { return c.Status.ID == r.machine.Spec.ClusterID })
@@ -85,7 +85,7 @@ func (r *reconciliation) createRemoval(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return createRemovalStep.Run(func() error { return r.Management.OrderRemoval(ctx, r.machine, erase) })
+	return createRemovalStep.Run(func() error { return r.Management.RequestRemoval(ctx, r.machine, erase) })
 }
 
 // drain returns nil once no pod is left that should move.
@@ -113,7 +113,7 @@ func (r *reconciliation) drain(ctx context.Context) error {
 	for i := range pods {
 		pod := &pods[i]
 		// A pod that came after the cordon tolerates it, and so would its every successor.
-		if !drain.Moves(pod) || pod.CreationTimestamp.After(r.machine.Status.DrainStarted.Time) {
+		if !drain.MustEvict(pod) || pod.CreationTimestamp.After(r.machine.Status.DrainStarted.Time) {
 			continue
 		}
 		if pod.DeletionTimestamp == nil {

@@ -29,7 +29,7 @@ func (r *reconciliation) awaitRestartTurn(ctx context.Context) (waitsFor string,
 	if err := r.Driver.CanRestart(r.cluster, r.machine); err != nil {
 		return "", fmt.Errorf("it keeps its old mounts: %w", err)
 	}
-	machines, err := r.Management.FreshMachines(ctx, r.cluster.Status.ID)
+	machines, err := r.Management.UncachedMachines(ctx, r.cluster.Status.ID)
 	if err != nil {
 		return "", err
 	}

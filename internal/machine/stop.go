@@ -24,7 +24,7 @@ func (r *reconciliation) stop(ctx context.Context) error {
 	if id := r.machine.Spec.ID; r.machine.Spec.Type == v1.MachineLocal {
 		// This does not wait for the pods, so that any number of machines stop at the same time.
 		if op != nil && !op.Hurried && r.Clock.Since(op.StepStarted.Time) < sandbox.MachineGrace {
-			if running, err := r.Driver.AskToStop(id); running && err == nil {
+			if running, err := r.Driver.RequestStop(id); running && err == nil {
 				return r.report(ctx, condition.Pending(v1.ConditionReady, v1.ReasonStopping, "its pods are ending"))
 			}
 		}

@@ -61,7 +61,7 @@ func (r *reconciliation) upgrade(ctx context.Context, node *corev1.Node, checks 
 	defer cancel()
 	if status.Upgrade == nil {
 		// The cache may still show the cordon of the last minor.
-		if err := r.inside.Fresh.Get(ctx, client.ObjectKeyFromObject(node), node); err != nil {
+		if err := r.inside.APIReader.Get(ctx, client.ObjectKeyFromObject(node), node); err != nil {
 			return err
 		}
 		status.Upgrade = &v1.MachineUpgrade{Since: metav1.NewTime(r.Clock.Now()), WasCordoned: node.Spec.Unschedulable}
@@ -163,13 +163,13 @@ func (r *reconciliation) podsOfAffectedNamespaces(ctx context.Context) (all []co
 	here, err := r.inside.PodsOn(ctx, r.machine.Spec.NodeName)
 	namespaces := map[string]bool{}
 	for i := range here {
-		if drain.Returns(&here[i]) {
+		if drain.IsRecreated(&here[i]) {
 			namespaces[here[i].Namespace] = true
 		}
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
 		var list corev1.PodList
-		err = errors.Join(err, r.inside.Fresh.List(ctx, &list, client.InNamespace(namespace)))
+		err = errors.Join(err, r.inside.APIReader.List(ctx, &list, client.InNamespace(namespace)))
 		all = append(all, list.Items...)
 	}
 	return all, err

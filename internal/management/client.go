@@ -30,12 +30,12 @@ var (
 )
 
 // ErrNotFound means that no object has the given ID.
-var ErrGone = errors.New("no such record")
+var ErrNotFound = errors.New("no such record")
 
 // Client reads from a cache, and directly from the API server where a stale result would do harm.
-type Records struct {
+type Client struct {
 	client.Client
-	Fresh client.Reader
+	APIReader client.Reader
 	workTracker
 
 	addressMu sync.Mutex // held from choosing a machine's address until its object is created
@@ -56,24 +56,24 @@ func Index(ctx context.Context, indexer client.FieldIndexer) error {
 }
 
 // Cluster finds a cluster by ID. It checks the API server before it returns ErrNotFound.
-func (mc *Records) Cluster(ctx context.Context, id string) (*v1.Cluster, error) {
+func (mc *Client) Cluster(ctx context.Context, id string) (*v1.Cluster, error) {
 	var list v1.ClusterList
 	if err := mc.List(ctx, &list, client.MatchingFields{clusterIDIndex: id}); err != nil {
 		return nil, err
 	}
 	if len(list.Items) == 0 {
-		if err := mc.Fresh.List(ctx, &list); err != nil {
+		if err := mc.APIReader.List(ctx, &list); err != nil {
 			return nil, err
 		}
 	}
 	if i := slices.IndexFunc(list.Items, func(c v1.Cluster) bool { return c.Status.ID == id }); i >= 0 {
 		return &list.Items[i], nil
 	}
-	return nil, ErrGone
+	return nil, ErrNotFound
 }
 
 // Machines lists a cluster's machines in order of name.
-func (mc *Records) Machines(ctx context.Context, clusterID string) ([]v1.Machine, error) {
+func (mc *Client) Machines(ctx context.Context, clusterID string) ([]v1.Machine, error) {
 	var list v1.MachineList
 	err := mc.List(ctx, &list, client.MatchingFields{clusterIDIndex: clusterID})
 	slices.SortFunc(list.Items, func(a, b v1.Machine) int { return strings.Compare(a.Name, b.Name) })
@@ -81,15 +81,15 @@ func (mc *Records) Machines(ctx context.Context, clusterID string) ([]v1.Machine
 }
 
 // UncachedMachines lists a cluster's machines directly from the API server.
-func (mc *Records) FreshMachines(ctx context.Context, clusterID string) ([]v1.Machine, error) {
+func (mc *Client) UncachedMachines(ctx context.Context, clusterID string) ([]v1.Machine, error) {
 	var list v1.MachineList
-	err := mc.Fresh.List(ctx, &list, client.MatchingLabels{v1.ClusterIDLabel: clusterID})
+	err := mc.APIReader.List(ctx, &list, client.MatchingLabels{v1.ClusterIDLabel: clusterID})
 	return list.Items, err
 }
 
 // Machine finds a machine by its identity. It checks the API server before it returns ErrNotFound.
-func (mc *Records) Machine(ctx context.Context, id wire.Identity) (*v1.Machine, error) {
-	for _, list := range []func(context.Context, string) ([]v1.Machine, error){mc.Machines, mc.FreshMachines} {
+func (mc *Client) Machine(ctx context.Context, id wire.Identity) (*v1.Machine, error) {
+	for _, list := range []func(context.Context, string) ([]v1.Machine, error){mc.Machines, mc.UncachedMachines} {
 		machines, err := list(ctx, id.ClusterID)
 		if err != nil {
 			return nil, err
@@ -98,18 +98,18 @@ func (mc *Records) Machine(ctx context.Context, id wire.Identity) (*v1.Machine, 
 			return &machines[i], nil
 		}
 	}
-	return nil, ErrGone
+	return nil, ErrNotFound
 }
 
 // AddMachine creates a Machine object with the lowest free address.
-func (mc *Records) AddMachine(ctx context.Context, c *v1.Cluster, name string, kind v1.MachineType, arch string) (*v1.Machine, error) {
+func (mc *Client) AddMachine(ctx context.Context, c *v1.Cluster, name string, kind v1.MachineType, arch string) (*v1.Machine, error) {
 	ranges, err := RangesOf(c)
 	if err != nil {
 		return nil, err
 	}
 	mc.addressMu.Lock()
 	defer mc.addressMu.Unlock()
-	others, err := mc.FreshMachines(ctx, c.Status.ID)
+	others, err := mc.UncachedMachines(ctx, c.Status.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +123,7 @@ func (mc *Records) AddMachine(ctx context.Context, c *v1.Cluster, name string, k
 		return nil, fmt.Errorf("cluster %s has no room for another node: %w", c.Name, err)
 	}
 	m := &v1.Machine{
-		ObjectMeta: Beside(c, v1.MachineName(c.Name, name)),
+		ObjectMeta: ChildMeta(c, v1.MachineName(c.Name, name)),
 		Spec: v1.MachineSpec{
 			ID: randomid.New(), Cluster: c.Name, ClusterID: c.Status.ID, NodeName: name, Type: kind,
 			Address: address.String(), PodRange: pods.String(), Architecture: arch,
@@ -134,7 +134,7 @@ func (mc *Records) AddMachine(ctx context.Context, c *v1.Cluster, name string, k
 }
 
 // DeleteMachine starts the removal of this machine, never of a later one with the same name. With force, the node is not drained.
-func (mc *Records) DeleteMachine(ctx context.Context, m *v1.Machine, force bool) error {
+func (mc *Client) DeleteMachine(ctx context.Context, m *v1.Machine, force bool) error {
 	if force {
 		patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:"true"}}}`, m.UID, v1.ForceAnnotation)
 		if err := mc.Patch(ctx, m, client.RawPatch(types.MergePatchType, patch)); err != nil {
@@ -145,7 +145,7 @@ func (mc *Records) DeleteMachine(ctx context.Context, m *v1.Machine, force bool)
 }
 
 // ChildMeta returns the metadata for an object that a cluster owns in its project.
-func Beside(c *v1.Cluster, name string) metav1.ObjectMeta {
+func ChildMeta(c *v1.Cluster, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: c.Namespace, Name: name,
 		Labels:          map[string]string{v1.ClusterLabel: c.Name, v1.ClusterIDLabel: c.Status.ID},
@@ -180,7 +180,7 @@ func AddressesOf(m *v1.Machine) (address netip.Addr, pods netip.Prefix) {
 
 // RemoveForeignFinalizers removes other parties' finalizers from an object that only the service
 // creates, so that they cannot block its deletion.
-func (mc *Records) Unpin(ctx context.Context, o client.Object) error {
+func (mc *Client) RemoveForeignFinalizers(ctx context.Context, o client.Object) error {
 	if len(o.GetFinalizers()) == 0 || slices.Contains(o.GetFinalizers(), v1.Finalizer) {
 		return nil
 	}

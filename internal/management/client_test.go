@@ -53,7 +53,7 @@ func TestFrozenKeysOpen(t *testing.T) {
 		api := secrets{
 			all: map[string]*corev1.Secret{"wetdock-system/keys-clusteraaa": {Data: map[string][]byte{"keys.json": []byte(text)}}},
 		}
-		return (&Records{Client: secrets{}, Fresh: api}).Keys(t.Context(), "clusteraaa") // The cache is behind.
+		return (&Client{Client: secrets{}, APIReader: api}).Keys(t.Context(), "clusteraaa") // The cache is behind.
 	}
 	k, err := read(frozenKeys)
 	if err != nil {
@@ -82,7 +82,7 @@ func TestFrozenKeysOpen(t *testing.T) {
 
 func TestGrantNeedsTheSecret(t *testing.T) {
 	api := secrets{all: map[string]*corev1.Secret{}}
-	r := &Records{Client: api, Fresh: api}
+	r := &Client{Client: api, APIReader: api}
 	expires := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	issued, forged := jointoken.New("serviceaaa", "door:1", jointoken.Pin{},
 		expires), jointoken.New("serviceaaa", "door:1", jointoken.Pin{}, expires)
@@ -94,7 +94,7 @@ func TestGrantNeedsTheSecret(t *testing.T) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	for _, forged.ID = range []string{forged.ID, issued.ID} {
-		if _, err := r.Grant(t.Context(), forged); !errors.Is(err, ErrGone) {
+		if _, err := r.Grant(t.Context(), forged); !errors.Is(err, ErrNotFound) {
 			t.Errorf("%v with another secret: %v", forged, err)
 		}
 	}

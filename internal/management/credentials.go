@@ -18,10 +18,10 @@ import (
 type Login struct{ Username, Password string }
 
 // Login reads the credentials for a registry or proxy from a project's Secret. It returns ErrNotFound if the Secret is missing.
-func (mc *Records) Login(ctx context.Context, project, name, host string) (Login, error) {
+func (mc *Client) Login(ctx context.Context, project, name, host string) (Login, error) {
 	secret, err := mc.secret(ctx, project, name)
-	if errors.Is(err, ErrGone) || apierrors.IsNotFound(err) {
-		return Login{}, fmt.Errorf("%w: create the Secret %s in the project %s", ErrGone, name, project)
+	if errors.Is(err, ErrNotFound) || apierrors.IsNotFound(err) {
+		return Login{}, fmt.Errorf("%w: create the Secret %s in the project %s", ErrNotFound, name, project)
 	}
 	if err != nil {
 		return Login{}, err

@@ -29,7 +29,7 @@ type StoredKeys struct {
 func KeysName(clusterID string) string { return "keys-" + clusterID }
 
 // Keys returns a cluster's keys, or ErrNotFound.
-func (mc *Records) Keys(ctx context.Context, clusterID string) (StoredKeys, error) {
+func (mc *Client) Keys(ctx context.Context, clusterID string) (StoredKeys, error) {
 	secret, err := mc.secret(ctx, v1.SystemNamespace, KeysName(clusterID))
 	if err != nil {
 		return StoredKeys{}, err
@@ -53,7 +53,7 @@ func KeysSecret(clusterID string, k plane.Keys) (*corev1.Secret, error) {
 }
 
 // SaveKeys creates the keys' Secret, or updates it if it has not changed since it was read.
-func (mc *Records) SaveKeys(ctx context.Context, clusterID string, k StoredKeys) error {
+func (mc *Client) SaveKeys(ctx context.Context, clusterID string, k StoredKeys) error {
 	secret, err := KeysSecret(clusterID, k.Keys)
 	if err != nil {
 		return err
@@ -66,7 +66,7 @@ func (mc *Records) SaveKeys(ctx context.Context, clusterID string, k StoredKeys)
 }
 
 // RemoveSecrets deletes a cluster's kubeconfig, tokens and keys.
-func (mc *Records) RemoveSecrets(ctx context.Context, c *v1.Cluster) error {
+func (mc *Client) RemoveSecrets(ctx context.Context, c *v1.Cluster) error {
 	for _, namespace := range []string{c.Namespace, v1.SystemNamespace} {
 		err := mc.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(namespace), client.MatchingLabels{v1.ClusterIDLabel: c.Status.ID})
 		if err != nil {
@@ -77,14 +77,14 @@ func (mc *Records) RemoveSecrets(ctx context.Context, c *v1.Cluster) error {
 }
 
 // secret checks the API server before it returns ErrNotFound, because the cache may not have a new Secret yet.
-func (mc *Records) secret(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
+func (mc *Client) secret(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
 	secret := &corev1.Secret{}
-	for _, from := range []client.Reader{mc.Client, mc.Fresh} {
+	for _, from := range []client.Reader{mc.Client, mc.APIReader} {
 		if err := from.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret); !apierrors.IsNotFound(err) {
 			return secret, err
 		}
 	}
-	return nil, ErrGone
+	return nil, ErrNotFound
 }
 
 func systemSecret(name, clusterID string, kind corev1.SecretType, data map[string][]byte) *corev1.Secret {

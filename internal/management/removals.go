@@ -12,7 +12,7 @@ import (
 )
 
 // RequestRemoval creates the Removal that tells a joined machine to clean up. The object has no owner, since it outlives the cluster.
-func (mc *Records) OrderRemoval(ctx context.Context, m *v1.Machine, erase []string) error {
+func (mc *Client) RequestRemoval(ctx context.Context, m *v1.Machine, erase []string) error {
 	return client.IgnoreAlreadyExists(mc.Create(ctx, &v1.Removal{
 		ObjectMeta: metav1.ObjectMeta{Name: m.Spec.ID, Labels: map[string]string{v1.ClusterIDLabel: m.Spec.ClusterID}},
 		Spec: v1.RemovalSpec{
@@ -23,18 +23,18 @@ func (mc *Records) OrderRemoval(ctx context.Context, m *v1.Machine, erase []stri
 }
 
 // Removal returns a machine's Removal, or ErrNotFound.
-func (mc *Records) Removal(ctx context.Context, id wire.Identity) (*v1.Removal, error) {
+func (mc *Client) Removal(ctx context.Context, id wire.Identity) (*v1.Removal, error) {
 	removal := &v1.Removal{}
-	err := mc.Fresh.Get(ctx, client.ObjectKey{Name: id.MachineID}, removal)
+	err := mc.APIReader.Get(ctx, client.ObjectKey{Name: id.MachineID}, removal)
 	if apierrors.IsNotFound(err) || err == nil && removal.Spec.ClusterID != id.ClusterID {
-		return nil, ErrGone
+		return nil, ErrNotFound
 	}
 	return removal, err
 }
 
 // Removals lists the Removals that a cluster's machines have not carried out yet.
-func (mc *Records) Removals(ctx context.Context, clusterID string) ([]v1.Removal, error) {
+func (mc *Client) Removals(ctx context.Context, clusterID string) ([]v1.Removal, error) {
 	var list v1.RemovalList
-	err := mc.Fresh.List(ctx, &list, client.MatchingLabels{v1.ClusterIDLabel: clusterID})
+	err := mc.APIReader.List(ctx, &list, client.MatchingLabels{v1.ClusterIDLabel: clusterID})
 	return list.Items, err
 }

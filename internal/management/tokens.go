@@ -33,33 +33,33 @@ type Grant struct {
 }
 
 // SaveToken stores a token. Only a digest of its secret is stored.
-func (mc *Records) SaveToken(ctx context.Context, t jointoken.Token, clusterID, machineID string) error {
+func (mc *Client) SaveToken(ctx context.Context, t jointoken.Token, clusterID, machineID string) error {
 	return mc.Create(ctx, systemSecret(tokenPrefix+t.ID, clusterID, tokenType, map[string][]byte{
 		"digest": []byte(t.Digest()), "machine": []byte(machineID), "expires": []byte(t.Expires.UTC().Format(time.RFC3339)),
 	}))
 }
 
 // Grant returns what a token allows, or ErrNotFound. The caller checks the expiry.
-func (mc *Records) Grant(ctx context.Context, t jointoken.Token) (Grant, error) {
+func (mc *Client) Grant(ctx context.Context, t jointoken.Token) (Grant, error) {
 	secret, key := &corev1.Secret{}, client.ObjectKey{Namespace: v1.SystemNamespace, Name: tokenPrefix + t.ID}
 	err := mc.Get(ctx, key, secret)
 	if apierrors.IsNotFound(err) && uncachedLookups.Allow() {
-		err = mc.Fresh.Get(ctx, key, secret) // The cache may not have a new token yet.
+		err = mc.APIReader.Get(ctx, key, secret) // The cache may not have a new token yet.
 	}
 	if apierrors.IsNotFound(err) {
-		return Grant{}, ErrGone
+		return Grant{}, ErrNotFound
 	}
 	if err != nil {
 		return Grant{}, err
 	}
 	if subtle.ConstantTimeCompare(secret.Data["digest"], []byte(t.Digest())) != 1 {
-		return Grant{}, ErrGone
+		return Grant{}, ErrNotFound
 	}
 	return grantOf(secret), nil
 }
 
 // Grants lists a cluster's tokens.
-func (mc *Records) Grants(ctx context.Context, clusterID string) ([]Grant, error) {
+func (mc *Client) Grants(ctx context.Context, clusterID string) ([]Grant, error) {
 	var list corev1.SecretList
 	err := mc.List(ctx, &list, client.InNamespace(v1.SystemNamespace), client.MatchingLabels{v1.ClusterIDLabel: clusterID})
 	var grants []Grant
@@ -72,14 +72,14 @@ func (mc *Records) Grants(ctx context.Context, clusterID string) ([]Grant, error
 }
 
 // AnyToken reports whether any cluster has a token.
-func (mc *Records) AnyToken(ctx context.Context) (bool, error) {
+func (mc *Client) AnyToken(ctx context.Context) (bool, error) {
 	var list corev1.SecretList
 	err := mc.List(ctx, &list, client.InNamespace(v1.SystemNamespace))
 	return slices.ContainsFunc(list.Items, func(s corev1.Secret) bool { return s.Type == tokenType }), err
 }
 
 // Revoke deletes a cluster's matching tokens and returns how many it deleted.
-func (mc *Records) Revoke(ctx context.Context, clusterID string, match func(Grant) bool) (int, error) {
+func (mc *Client) Revoke(ctx context.Context, clusterID string, match func(Grant) bool) (int, error) {
 	grants, err := mc.Grants(ctx, clusterID)
 	if err != nil {
 		return 0, err

@@ -14,20 +14,20 @@ const MachineIDLabel = "wetdock.io/machine-id"
 const machineIDIndex = "machineID"
 
 // Volumes lists the objects of a machine's volumes.
-func (mc *Records) Volumes(ctx context.Context, machineID string) ([]v1.Volume, error) {
+func (mc *Client) Volumes(ctx context.Context, machineID string) ([]v1.Volume, error) {
 	var list v1.VolumeList
 	err := mc.List(ctx, &list, client.MatchingFields{machineIDIndex: machineID})
 	return list.Items, err
 }
 
 // UncachedVolumes is Volumes without the cache.
-func (mc *Records) UncachedVolumes(ctx context.Context, machineID string) ([]v1.Volume, error) {
+func (mc *Client) UncachedVolumes(ctx context.Context, machineID string) ([]v1.Volume, error) {
 	var list v1.VolumeList
-	err := mc.Fresh.List(ctx, &list, client.MatchingLabels{MachineIDLabel: machineID})
+	err := mc.APIReader.List(ctx, &list, client.MatchingLabels{MachineIDLabel: machineID})
 	return list.Items, err
 }
 
 // DeleteVolume deletes this object, never a later one with the same name. If the object has its finalizer, the data is erased too.
-func (mc *Records) DeleteVolume(ctx context.Context, v *v1.Volume) error {
+func (mc *Client) DeleteVolume(ctx context.Context, v *v1.Volume) error {
 	return client.IgnoreNotFound(mc.Delete(ctx, v, client.Preconditions{UID: &v.UID}))
 }

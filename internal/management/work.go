@@ -22,7 +22,7 @@ type job struct {
 
 // TrackWork notes that resources may be created for these clusters and machines until done is called.
 // Interrupt cancels the returned context.
-func (w *workTracker) Work(ctx context.Context, ids ...string) (_ context.Context, done func()) {
+func (w *workTracker) TrackWork(ctx context.Context, ids ...string) (_ context.Context, done func()) {
 	j := &job{ids: ids}
 	ctx, j.cancel = context.WithCancel(ctx)
 	w.mu.Lock()
@@ -51,7 +51,7 @@ func (w *workTracker) Interrupt(id string) {
 }
 
 // IsStale reports whether work failed only because its object has changed in the meantime. A watch event for that change will follow.
-func Overtaken(err error) bool {
+func IsStale(err error) bool {
 	return apierrors.IsConflict(err) || apierrors.IsNotFound(err) || errors.Is(err, context.Canceled)
 }
 

@@ -50,7 +50,7 @@ func Describe(s Spec, k Keys) (Description, error) {
 		if p.Name == ControllerManager && !s.ControllersRestartedAt.IsZero() {
 			p.Revision += fmt.Sprint("-", s.ControllersRestartedAt.Unix())
 		}
-		f, ok := s.Programs[binary]
+		f, ok := s.Binaries[binary]
 		if !ok {
 			return Description{}, fmt.Errorf("the binary %s is not supplied", binary)
 		}

@@ -51,7 +51,7 @@ func files(s Spec, k Keys) (map[string][]byte, error) {
 	for name, access := range map[string]Access{
 		ControllerManager + ".kubeconfig": k.localAccess(ControllerManager),
 		Scheduler + ".kubeconfig":         k.localAccess(Scheduler),
-		authWebhookKubeconfig:             {Server: "http://" + wire.RosterAddress},
+		authWebhookKubeconfig:             {Server: "http://" + wire.MembershipAddress},
 	} {
 		var err error
 		out[name], err = access.Kubeconfig("local")

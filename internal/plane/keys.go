@@ -105,16 +105,16 @@ func (k Keys) Renew(s Spec, serviceCA pki.Authority, now time.Time) (renewed Key
 		issuer pki.Authority
 		leaf   pki.Leaf
 	}{
-		APIServer:      {k.CA, pki.Server(APIServer, s.apiHosts()...).For(life)},
-		Gateway:        {serviceCA, pki.Server(Gateway, s.gatewayHosts()...).For(life)},
-		LeafAdmin:      {k.CA, pki.Client(userapi.OperatorUser, mastersGroup).For(life)},
-		LeafService:    {k.CA, pki.Client(wire.ServiceUser, mastersGroup).For(life)},
-		leafFrontProxy: {k.FrontProxyCA, pki.Client(leafFrontProxy).For(life)},
+		APIServer:      {k.CA, pki.Server(APIServer, s.apiHosts()...).WithLifetime(life)},
+		Gateway:        {serviceCA, pki.Server(Gateway, s.gatewayHosts()...).WithLifetime(life)},
+		LeafAdmin:      {k.CA, pki.Client(userapi.OperatorUser, mastersGroup).WithLifetime(life)},
+		LeafService:    {k.CA, pki.Client(wire.ServiceUser, mastersGroup).WithLifetime(life)},
+		leafFrontProxy: {k.FrontProxyCA, pki.Client(leafFrontProxy).WithLifetime(life)},
 		// client-go loads a new certificate only minutes later, and then closes every connection, including exec sessions.
 		// These keys never leave the host that holds the CA's key, so a short lifetime would protect nothing.
-		ControllerManager: {k.CA, pki.Client("system:kube-controller-manager").For(pki.LongLife)},
-		Scheduler:         {k.CA, pki.Client("system:kube-scheduler").For(pki.LongLife)},
-		leafKubeletClient: {k.CA, pki.Client("kube-apiserver-kubelet-client", mastersGroup).For(pki.LongLife)},
+		ControllerManager: {k.CA, pki.Client("system:kube-controller-manager").WithLifetime(pki.LongLifetime)},
+		Scheduler:         {k.CA, pki.Client("system:kube-scheduler").WithLifetime(pki.LongLifetime)},
+		leafKubeletClient: {k.CA, pki.Client("kube-apiserver-kubelet-client", mastersGroup).WithLifetime(pki.LongLifetime)},
 	}
 	leaves := make(map[string]pki.Pair, len(wanted))
 	maps.Copy(leaves, k.Leaves)

@@ -50,7 +50,7 @@ func ReadLastRun(files fs.FS, id string, known Keys, now time.Time) (run LastRun
 		json.Unmarshal([]byte(gatewayText), &run.Gateway) != nil {
 		return run, errors.New("they are damaged")
 	}
-	signer.Bridges = strings.Join(served[1:], "")
+	signer.CrossCerts = strings.Join(served[1:], "")
 	others := slices.DeleteFunc(trusted, func(cert string) bool { return cert == signer.Cert })
 	k.CA = append(pki.Authority{signer}, knownCAs(known.CA, others)...)
 	// Only API servers trust this CA, and they learn of a new one from the cluster.

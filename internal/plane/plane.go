@@ -69,7 +69,7 @@ type Spec struct {
 	// CertificateLife is pki.DefaultLife if zero.
 	CertificateLife time.Duration
 
-	Programs map[string]binaries.File
+	Binaries map[string]binaries.File
 	// ServiceCA is the bundle that agents' and the service's certificates chain to.
 	ServiceCA string
 	Machines  []gateway.Machine
@@ -80,8 +80,8 @@ type Description struct {
 	ID       string
 	Programs []supervise.Program
 	Files    map[string][]byte // by name in FilesDir
-	// Founded is true if the plane has served before. If its data is missing, it must then not start with an empty etcd.
-	Founded bool `json:"-"`
+	// Initialized is true if the plane has served before. If its data is missing, it must then not start with an empty etcd.
+	Initialized bool `json:"-"`
 	// Replicas is copied from the Spec.
 	Replicas int `json:"-"`
 }
@@ -97,8 +97,8 @@ func Replacing(programs []supervise.Status) bool {
 	return servers > 1
 }
 
-// Copy is the etcd of one member of a plane.
-type Copy struct {
+// EtcdMember is the etcd of one member of a plane.
+type EtcdMember struct {
 	Etcd etcd.Client
 	// Free is the free space on its disk, in bytes.
 	Free int64
@@ -116,8 +116,8 @@ type Runner interface {
 	Audit(ctx context.Context, w io.Writer, id string) error
 	// Etcd returns a client for the plane's etcd that connects to any healthy member.
 	Etcd(id string) etcd.Client
-	// Copies returns the etcd of each reachable member, for maintenance.
-	Copies(ctx context.Context, id string) []Copy
+	// EtcdMembers returns the etcd of each reachable member, for maintenance.
+	EtcdMembers(ctx context.Context, id string) []EtcdMember
 	// Stop stops the plane's programs and keeps its data. It is idempotent.
 	Stop(ctx context.Context, id string) error
 	// Remove stops the plane and deletes its data. It fails until everything is deleted, and is idempotent.

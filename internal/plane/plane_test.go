@@ -39,10 +39,10 @@ func newFixture() *fixture {
 	f := &fixture{keys: must(NewKeys("clusteraaa", createdAt)), serviceCA: must(pki.NewAuthority("service", createdAt)), now: createdAt}
 	f.Spec = Spec{
 		ID: "clusteraaa", Name: "dev", ServiceRange: netip.MustParsePrefix("10.96.0.0/16"), ServiceCA: f.serviceCA.Bundle(),
-		FeatureGates: map[string]bool{"A": true, "B": false, "C": true}, Programs: map[string]binaries.File{},
+		FeatureGates: map[string]bool{"A": true, "B": false, "C": true}, Binaries: map[string]binaries.File{},
 	}
 	for _, name := range []string{Etcd, agentapi.FileWetdock, APIServer, ControllerManager, Scheduler} {
-		f.Programs[name] = binaries.File{Name: name, SHA256: "old"}
+		f.Binaries[name] = binaries.File{Name: name, SHA256: "old"}
 	}
 	return f
 }
@@ -98,14 +98,14 @@ func TestWhatRestartsWhichProgram(t *testing.T) {
 		"a new admin":        {func(f *fixture) { delete(f.keys.Leaves, LeafAdmin) }, nil},
 		"the gateway's leaf": {func(f *fixture) { delete(f.keys.Leaves, Gateway) }, nil},
 		"a new wetdock": {func(f *fixture) {
-			f.Programs[agentapi.FileWetdock] = binaries.File{Name: agentapi.FileWetdock, SHA256: "new"}
+			f.Binaries[agentapi.FileWetdock] = binaries.File{Name: agentapi.FileWetdock, SHA256: "new"}
 		}, []string{Gateway}},
 		"a domain":            {func(f *fixture) { f.Domain = "k8s.example" }, nil},
 		"an admission plugin": {func(f *fixture) { f.DisableAdmission = []string{"LimitRanger"} }, []string{APIServer}},
 		"an encryption key":   {func(f *fixture) { f.keys.Encryption[0].Name = "next" }, []string{APIServer}},
 		"a feature gate":      {func(f *fixture) { f.FeatureGates["B"] = true }, kubernetes},
 		"renewal":             {func(f *fixture) { f.now = createdAt.Add(300 * day) }, nil},
-		"the end of the CA":   {func(f *fixture) { f.now = createdAt.Add(pki.LongLife - day) }, kubernetes},
+		"the end of the CA":   {func(f *fixture) { f.now = createdAt.Add(pki.LongLifetime - day) }, kubernetes},
 	} {
 		f := newFixture()
 		before := f.describe(t)

@@ -12,22 +12,22 @@ import (
 // EtcdTool is the binary that turns a snapshot into etcd's data.
 const EtcdTool = binaries.EtcdTool
 
-// ErrNoRoom means that the disk cannot hold the staged data.
-var ErrNoRoom = errors.New("too full")
+// ErrNoSpace means that the disk cannot hold the staged data.
+var ErrNoSpace = errors.New("too full")
 
 // Snapshot is an etcd snapshot, with the options for turning it into a plane's data.
 type Snapshot struct {
 	io.Reader
-	// Own reads a copy of the plane's own database instead of Reader. The copy is only passed to Adapt, and is not staged.
-	Own bool
+	// FromOwnDatabase reads a copy of the plane's own database instead of Reader. The copy is only passed to Adapt, and is not staged.
+	FromOwnDatabase bool
 	// UseReserve allows staging to use the disk space that the host reserves for the running clusters.
 	UseReserve bool
 	// Size is the approximate size of the stream, in bytes.
 	Size int64
 	// Bump is added to the revision. All earlier revisions count as compacted, so that every watcher lists again.
 	Bump int64
-	// Programs holds the binaries Etcd and EtcdTool.
-	Programs map[string]binaries.File
+	// Binaries holds the binaries Etcd and EtcdTool.
+	Binaries map[string]binaries.File
 	// Adapt edits the data through an etcd that no other client can reach. It may be nil.
 	Adapt func(context.Context, etcd.Client) error
 	// Describe is for a Runner that must start a part of the plane to reach its volume. It is nil for a management API.

@@ -95,8 +95,8 @@ func (r Running) hasTakenOver(p supervise.Program, now time.Time) bool {
 	})
 }
 
-// Newest returns the status of the API server of the latest description.
-func Newest(programs []supervise.Status) (newest supervise.Status) {
+// NewestAPIServer returns the status of the API server of the latest description.
+func NewestAPIServer(programs []supervise.Status) (newest supervise.Status) {
 	for _, p := range programs {
 		if p.Name == APIServer {
 			newest = p

@@ -31,9 +31,9 @@ type components struct {
 	etcd           *etcdquota.Enforcer
 	clusters       *cluster.Reconciler
 	machines       *machine.Reconciler
-	volumes        *volume.Gate
+	volumes        *volume.Manager
 	loadBalancers  *loadbalancer.Reconciler
-	backups        *backup.Keeper
+	backups        *backup.Manager
 	projects       *project.Reconciler
 	logins         *signin.Logins
 	findings       *findings.Poster
@@ -56,7 +56,7 @@ func (s *Service) newComponents(p Platform) (*components, error) {
 	}
 
 	clusterClients := &clusterclient.Pool{FrontDoor: set.Loopback(), Identity: s.ClientTLS, OnChange: s.events.clusterObjectChanged}
-	volumes := volume.NewGate(objects, clusterClients)
+	volumes := volume.NewManager(objects, clusterClients)
 	if p.Driver != nil {
 		volumes.Disk = p.Driver.Disk()
 	}
@@ -64,12 +64,12 @@ func (s *Service) newComponents(p Platform) (*components, error) {
 		Management: objects, Runner: p.Runner, Artifacts: s.Artifacts, ClusterClients: clusterClients, Clock: s.Clock,
 		ServiceCA: s.ServiceCA, CertificateLife: set.CertificateLife, Advertise: s.Advertise, Domain: set.Domain,
 	})
-	backups := &backup.Keeper{
-		Records: objects, Runner: p.Runner, Site: p.BackupSite, ServeCopy: planes.ServeCopy,
+	backups := &backup.Manager{
+		Management: objects, Runner: p.Runner, Platform: p.BackupSite, ServeCopy: planes.ServeCopy,
 		Clock: s.Clock, ServiceID: set.ID, Started: s.Started,
 	}
 	loadBalancers := loadbalancer.New(loadbalancer.Config{
-		Records: objects, Guests: clusterClients, Routers: p.Host,
+		Management: objects, ClusterClients: clusterClients, Routers: p.Host,
 		SyncEdge: p.Edge.Sync, Survey: p.Edge.Survey, Advertised: p.Edge.Advertised, Main: p.Edge.Main,
 		ServiceCA: s.ServiceCA, CertificateLife: set.CertificateLife, Network: set.Network,
 	})
@@ -83,9 +83,9 @@ func (s *Service) newComponents(p Platform) (*components, error) {
 		Management: objects, Planes: planes, Validator: validator, Artifacts: s.Artifacts, ClusterClients: clusterClients,
 		Backups: backups, Volumes: volumes, Clock: s.Clock, StopRouter: p.Host.StopRouter, ManagementAudit: p.ManagementAudit,
 	})
-	projects := &project.Reconciler{Records: objects}
+	projects := &project.Reconciler{Management: objects}
 	collector := &gc.Collector{
-		Home: s.Home, ServiceID: set.ID, Records: objects, Guests: clusterClients, Volumes: volumes,
+		Home: s.Home, ServiceID: set.ID, Management: objects, ClusterClients: clusterClients, Volumes: volumes,
 		Planes: p.Planes, SyncEdge: p.Edge.Sync, Started: s.Started,
 	}
 	if p.Installation {
@@ -104,8 +104,8 @@ func (s *Service) newComponents(p Platform) (*components, error) {
 			Management: objects, Driver: p.Driver, ClusterClients: clusterClients, Volumes: volumes, Clock: s.Clock,
 			NewToken: tokensFor(p.Host.FrontDoor()),
 		}),
-		logins:   &signin.Logins{Records: objects, NewToken: tokensFor(s.Advertise)},
-		findings: &findings.Poster{Guests: clusterClients},
+		logins:   &signin.Logins{Management: objects, NewToken: tokensFor(s.Advertise)},
+		findings: &findings.Poster{ClusterClients: clusterClients},
 		newToken: tokensFor(s.Advertise),
 	}, nil
 }

@@ -111,7 +111,7 @@ func (s *Service) addLoadBalancerControllers(balancers *loadbalancer.Reconciler)
 			WatchesRawSource(&s.events.loadBalancers).Complete(balancers))
 }
 
-func (s *Service) addBackupControllers(backups *backup.Keeper) error {
+func (s *Service) addBackupControllers(backups *backup.Manager) error {
 	// Other updates are ignored, so that a status write does not bring a failed backup's next attempt forward.
 	deleting := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		if e.ObjectNew.GetDeletionTimestamp() == nil {
@@ -129,8 +129,8 @@ func (s *Service) addBackupControllers(backups *backup.Keeper) error {
 		}
 		return []reconcile.Request{request("", o.GetNamespace())}
 	})
-	managementData := enqueue(func(client.Object) reconcile.Request { return backup.Management })
-	removed := handler.Funcs{DeleteFunc: func(ctx context.Context, e event.DeleteEvent, _ queue) { backups.NoteRemoved(ctx, e.Object) }}
+	managementData := enqueue(func(client.Object) reconcile.Request { return backup.ManagementRequest })
+	removed := handler.Funcs{DeleteFunc: func(ctx context.Context, e event.DeleteEvent, _ queue) { backups.RememberDeleted(ctx, e.Object) }}
 
 	routine := s.Controller("backup-routine", backupWorkers).For(&v1.Cluster{}).Watches(&v1.Backup{}, itsCluster).
 		Watches(&corev1.Secret{}, managementData).Watches(&rbacv1.RoleBinding{}, managementData).Watches(&corev1.Namespace{}, managementData).
@@ -141,8 +141,8 @@ func (s *Service) addBackupControllers(backups *backup.Keeper) error {
 	return errors.Join(
 		s.Controller("backup", backupWorkers).For(&v1.Backup{}, builder.WithPredicates(predicate.Not(isLast), deleting)).Complete(backups),
 		s.Controller("backup-last", backupWorkers).For(&v1.Backup{}, builder.WithPredicates(isLast, deleting)).Complete(backups),
-		s.Controller("backup-expiry", backupWorkers).Watches(&v1.Backup{}, itsProjectIfExpiring).Complete(reconcile.Func(backups.Expire)),
-		routine.Complete(reconcile.Func(backups.Routine)))
+		s.Controller("backup-expiry", backupWorkers).Watches(&v1.Backup{}, itsProjectIfExpiring).Complete(reconcile.Func(backups.ReconcileExpiry)),
+		routine.Complete(reconcile.Func(backups.ReconcileSchedule)))
 }
 
 func (s *Service) addProjectController(projects *project.Reconciler) error {

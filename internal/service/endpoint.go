@@ -38,8 +38,8 @@ type checker struct {
 // addEndpoint serves the endpoint and the console on l.
 func (s *Service) addEndpoint(c *components, p Platform, l net.Listener) error {
 	set, mgr := s.Settings, s.Manager
-	oidc := &signin.OIDC{Records: s.Management}
-	source := &metrics.Source{Records: s.Management, Runner: p.Runner, ServiceID: set.ID, OwnKeys: p.OwnKeys}
+	oidc := &signin.OIDC{Management: s.Management}
+	source := &metrics.Source{Management: s.Management, Runner: p.Runner, ServiceID: set.ID, OwnKeys: p.OwnKeys}
 	api := endpoint.New(endpoint.Config{
 		Info: userapi.ServiceInfo{ID: set.ID, Version: version.String(), Installation: p.Installation},
 
@@ -49,21 +49,21 @@ func (s *Service) addEndpoint(c *components, p Platform, l net.Listener) error {
 		Platform: p.Diagnostics, Host: p.Host, Runner: p.Runner, Checker: checker{c.validator, c.scaler}, Operations: c.operations,
 		Balancers: c.loadBalancers, Backups: c.backups, Collector: c.collector, Metrics: source.Handler(),
 
-		Projects: c.projects, Logins: c.logins, OIDC: oidc, Audit: p.Audit, EndConsoleSessions: s.Sessions.EndAll,
+		Projects: c.projects, Logins: c.logins, OIDC: oidc, Audit: p.Audit, EndConsoleSessions: s.Sessions.RevokeUser,
 
 		ServiceCA: s.ServiceCA, CertificateLife: set.CertificateLife, UserCA: s.UserCA, NewToken: c.newToken,
-		Certificate: s.ServiceCA.Renewing(pki.Server(wire.ServiceName, wire.ServiceName).For(set.CertificateLife)),
+		Certificate: s.ServiceCA.Renewing(pki.Server(wire.ServiceName, wire.ServiceName).WithLifetime(set.CertificateLife)),
 	})
 
 	asUser, err := client.New(cmp.Or(p.Proxy, console.Impersonate(mgr.GetConfig())), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
 	if err != nil {
 		return err
 	}
-	recorder := &history.Recorder{Records: s.Management, Guests: c.clusterClients, Routers: p.Host.Balancing}
+	recorder := &history.Recorder{Management: s.Management, ClusterClients: c.clusterClients, Routers: p.Host.Balancing}
 	pages := &console.Console{
-		Address: s.Advertise, Version: version.String(), Records: s.Management, API: asUser, Sessions: s.Sessions, OIDC: oidc,
-		Endpoint: api.Handler(), Recognise: httpapi.MarkAuthenticated, Audit: p.Audit.Add,
-		Balancers: c.loadBalancers.Live, Diagnosis: c.findings.Sight, History: recorder.Of,
+		Address: s.Advertise, Version: version.String(), Management: s.Management, API: asUser, Sessions: s.Sessions, OIDC: oidc,
+		Endpoint: api.Handler(), OnAuthenticated: httpapi.MarkAuthenticated, Audit: p.Audit.Add,
+		Balancers: c.loadBalancers.Live, Diagnosis: c.findings.LastDiagnosis, History: recorder.Samples,
 	}
 	forBrowsers := endpoint.Console{Pages: pages.Handler(), Certificate: s.consoleCertificate(), NewLink: pages.NewLink}
 	serve := func(ctx context.Context) error {
@@ -71,7 +71,7 @@ func (s *Service) addEndpoint(c *components, p Platform, l net.Listener) error {
 		return api.Serve(ctx, l, forBrowsers)
 	}
 	endSessions := func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
-		return reconcile.Result{}, pages.EndExposedSessions(ctx)
+		return reconcile.Result{}, pages.RevokeExposedSessions(ctx)
 	}
 	return errors.Join(
 		mgr.Add(s.Sessions), mgr.Add(recorder), s.Go(serve),

@@ -50,7 +50,7 @@ func (t *trigger) add(req reconcile.Request) {
 // events passes each change on to whatever depends on it.
 type events struct {
 	ctx        context.Context
-	management *management.Records
+	management *management.Client
 
 	agents                            agents.Changes
 	clusters, machines, loadBalancers trigger

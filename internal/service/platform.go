@@ -40,9 +40,9 @@ type Platform struct {
 	// CheckCapacity refuses a demand that would eat into the host's reserve. It is nil where a host cluster schedules the planes.
 	CheckCapacity func(wanted, starting capacity.Demand) error
 
-	BackupSite backup.Site
+	BackupSite backup.Platform
 	Images     *loadedimages.Archives
-	Audit      audit.Keeper
+	Audit      audit.Sink
 	// ManagementAudit writes the audit log of users' calls to the management API.
 	ManagementAudit func(context.Context, io.Writer) error
 

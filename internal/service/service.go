@@ -29,7 +29,7 @@ import (
 type Config struct {
 	Settings  settings.Settings
 	Home      home.Home
-	Artifacts *artifacts.Supply
+	Artifacts *artifacts.Manager
 	ServiceCA pki.Authority
 	// UserCA is the management API's CA bundle, which users' certificates chain to.
 	UserCA string
@@ -46,7 +46,7 @@ type Service struct {
 	Config
 	// Manager also runs the platform's own controllers.
 	Manager    manager.Manager
-	Management *management.Records
+	Management *management.Client
 	// ClientTLS authenticates the service to its gateways and pods.
 	ClientTLS *tls.Config
 	Sessions  *session.Store
@@ -66,15 +66,15 @@ func New(ctx context.Context, config Config, api *rest.Config, options manager.O
 	if err := management.Index(ctx, mgr.GetFieldIndexer()); err != nil {
 		return nil, err
 	}
-	objects := &management.Records{Client: mgr.GetClient(), Fresh: mgr.GetAPIReader()}
-	certificate := config.ServiceCA.Renewing(pki.Leaf{Subject: wire.Identity{}.Subject(), Life: config.Settings.CertificateLife})
+	objects := &management.Client{Client: mgr.GetClient(), APIReader: mgr.GetAPIReader()}
+	certificate := config.ServiceCA.Renewing(pki.Leaf{Subject: wire.Identity{}.Subject(), Lifetime: config.Settings.CertificateLife})
 	return &Service{
 		Config: config, Manager: mgr, Management: objects,
 		ClientTLS: &tls.Config{
 			RootCAs:              pki.Pool(config.ServiceCA.Bundle()),
 			GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return certificate() },
 		},
-		Sessions: &session.Store{Client: objects, Fresh: objects.Fresh},
+		Sessions: &session.Store{Client: objects, APIReader: objects.APIReader},
 		events:   &events{ctx: ctx, management: objects, objectDeleted: make(chan struct{}, 1)},
 	}, nil
 }

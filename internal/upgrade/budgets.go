@@ -28,7 +28,7 @@ func Budgets(budgets []policyv1.PodDisruptionBudget, pods []corev1.Pod, nodes []
 		needed, overlap := map[string]int32{}, ""
 		for i := range pods {
 			pod := &pods[i]
-			if pod.Namespace != budget.Namespace || !slices.Contains(nodes, pod.Spec.NodeName) || !drain.Returns(pod) ||
+			if pod.Namespace != budget.Namespace || !slices.Contains(nodes, pod.Spec.NodeName) || !drain.IsRecreated(pod) ||
 				pod.DeletionTimestamp != nil || !selector.Matches(labels.Set(pod.Labels)) {
 				continue
 			}

@@ -19,7 +19,7 @@ const (
 type Subject struct {
 	Name string
 	// Problem is empty while the subject is healthy.
-	Fault string
+	Problem string
 	// Certain is true if the problem will not resolve by itself.
 	Certain bool
 	// Hidden marks a subject that is listed only while it has a problem.
@@ -34,7 +34,7 @@ func SubjectsOf(report diagnose.Report) (all []Subject) {
 			subject.Name += " in " + s.Object.Namespace
 		}
 		if verdict := s.Verdict(); verdict != diagnose.Ready {
-			subject.Fault = causeOf(s, report.Findings)
+			subject.Problem = causeOf(s, report.Findings)
 			subject.Certain = verdict == diagnose.Blocked
 		}
 		all = append(all, subject)
@@ -59,7 +59,7 @@ func (s Subject) digest() [digestSize]byte {
 // Baseline encodes which subjects are healthy and, of the hidden subjects, which are not.
 func Baseline(subjects []Subject) (baseline []byte) {
 	for _, s := range subjects {
-		if digest := s.digest(); (s.Fault == "") != s.Hidden && len(baseline) < maxBaseline*digestSize {
+		if digest := s.digest(); (s.Problem == "") != s.Hidden && len(baseline) < maxBaseline*digestSize {
 			baseline = append(baseline, digest[:]...)
 		}
 	}
@@ -74,8 +74,8 @@ func Regressions(baseline []byte, now []Subject) (text string, certain bool) {
 	}
 	var lines []string
 	for _, s := range now {
-		if digest := s.digest(); s.Fault != "" && listed[string(digest[:])] != s.Hidden {
-			lines = append(lines, s.Name+": "+s.Fault)
+		if digest := s.digest(); s.Problem != "" && listed[string(digest[:])] != s.Hidden {
+			lines = append(lines, s.Name+": "+s.Problem)
 			certain = certain || s.Certain
 		}
 	}

@@ -89,12 +89,12 @@ apiserver_requested_deprecated_apis{group="a.k8s.io",removed_release="1.35",reso
 }
 
 func TestRegressions(t *testing.T) {
-	baseline := Baseline([]Subject{{Name: "healthy"}, {Name: "unhealthy", Fault: "x"}, {Name: "old API", Fault: "x", Hidden: true}})
-	unchanged := []Subject{{Name: "unhealthy", Fault: "x", Certain: true}, {Name: "new", Fault: "x"}, {Name: "old API", Fault: "x", Hidden: true}}
+	baseline := Baseline([]Subject{{Name: "healthy"}, {Name: "unhealthy", Problem: "x"}, {Name: "old API", Problem: "x", Hidden: true}})
+	unchanged := []Subject{{Name: "unhealthy", Problem: "x", Certain: true}, {Name: "new", Problem: "x"}, {Name: "old API", Problem: "x", Hidden: true}}
 	if text, certain := Regressions(baseline, append(unchanged, Subject{Name: "healthy"})); text != "" || certain {
 		t.Errorf("nothing has got worse, but: %q", text)
 	}
-	text, certain := Regressions(baseline, append(unchanged, Subject{Name: "healthy", Fault: "crashes", Certain: true}, Subject{Name: "API", Fault: "down", Hidden: true}))
+	text, certain := Regressions(baseline, append(unchanged, Subject{Name: "healthy", Problem: "crashes", Certain: true}, Subject{Name: "API", Problem: "down", Hidden: true}))
 	if text != "healthy: crashes; API: down" || !certain {
 		t.Errorf("got %q, certain: %t", text, certain)
 	}

@@ -9,11 +9,11 @@ import (
 
 // Blocking lists the volumes that block a local machine's removal until the user consents. It includes
 // directories that have no object yet.
-func (mgr *Gate) Held(ctx context.Context, m *v1.Machine) (held loss.Volumes, err error) {
+func (mgr *Manager) Blocking(ctx context.Context, m *v1.Machine) (held loss.Volumes, err error) {
 	if m.Spec.Type != v1.MachineLocal || mgr.Disk == "" {
 		return nil, nil
 	}
-	known, err := mgr.Records.Volumes(ctx, m.Spec.ID)
+	known, err := mgr.Management.Volumes(ctx, m.Spec.ID)
 	if err != nil {
 		return nil, err
 	}

@@ -16,27 +16,27 @@ import (
 const listTimeout = 2 * time.Second
 
 // NewManager returns a Manager for a service without local machines. A service that has local machines must also set Disk.
-func NewGate(mgmt *management.Records, clusters *clusterclient.Pool) *Gate {
-	mgr := &Gate{Records: mgmt, Guests: clusters}
-	mgr.Ask = mgr.listClusterPVs
+func NewManager(mgmt *management.Client, clusters *clusterclient.Pool) *Manager {
+	mgr := &Manager{Management: mgmt, ClusterClients: clusters}
+	mgr.ListPVs = mgr.listClusterPVs
 	return mgr
 }
 
 // listClusterPVs needs no open cluster client, since the service may have started after the cluster was deleted. If the
 // control plane died while this service was watching it, the cache's last state is just as good.
-func (mgr *Gate) listClusterPVs(ctx context.Context, c *v1.Cluster) ([]corev1.PersistentVolume, error) {
-	keys, err := mgr.Records.Keys(ctx, c.Status.ID)
+func (mgr *Manager) listClusterPVs(ctx context.Context, c *v1.Cluster) ([]corev1.PersistentVolume, error) {
+	keys, err := mgr.Management.Keys(ctx, c.Status.ID)
 	if err != nil {
 		return nil, err
 	}
 	var list corev1.PersistentVolumeList
-	err = mgr.Guests.WithClient(c.Status.ID,
-		keys.Access(plane.LeafService, c.Status.ID, mgr.Guests.FrontDoor, ""), func(api *clusterclient.Guest) error {
+	err = mgr.ClusterClients.WithClient(c.Status.ID,
+		keys.Access(plane.LeafService, c.Status.ID, mgr.ClusterClients.FrontDoor, ""), func(api *clusterclient.Client) error {
 			ctx, cancel := context.WithTimeout(ctx, listTimeout)
 			defer cancel()
-			return api.Fresh.List(ctx, &list)
+			return api.APIReader.List(ctx, &list)
 		})
-	if api := mgr.Guests.Get(c.Status.ID); err != nil && api != nil && api.Synced() {
+	if api := mgr.ClusterClients.Get(c.Status.ID); err != nil && api != nil && api.Synced() {
 		err = api.List(ctx, &list)
 	}
 	return list.Items, err

@@ -19,13 +19,13 @@ import (
 )
 
 // Manager provisions and tracks volumes. Every operation that could erase a volume goes through it.
-type Gate struct {
-	Records *management.Records
-	Guests  *clusterclient.Pool
+type Manager struct {
+	Management     *management.Client
+	ClusterClients *clusterclient.Pool
 	// Disk is empty where there can be no local machines.
 	Disk ondisk.Machines
 	// ListPVs lists a cluster's current PersistentVolumes, and fails quickly if it cannot.
-	Ask func(context.Context, *v1.Cluster) ([]corev1.PersistentVolume, error)
+	ListPVs func(context.Context, *v1.Cluster) ([]corev1.PersistentVolume, error)
 }
 
 // mayErase reports whether a volume may be erased with its machine. c is nil if the Cluster vanished without an orderly deletion. A
@@ -44,13 +44,13 @@ func mayErase(c *v1.Cluster, m *v1.Machine, name string, policy corev1.Persisten
 
 // Release decides which volumes of a machine that is being removed are kept, updates their objects, and
 // returns the names of the volumes to erase. It never waits, and is safe to repeat.
-func (mgr *Gate) Release(ctx context.Context, c *v1.Cluster, m *v1.Machine) (erase []string, err error) {
+func (mgr *Manager) Release(ctx context.Context, c *v1.Cluster, m *v1.Machine) (erase []string, err error) {
 	if m.Spec.Type == v1.MachineLocal {
 		if names, err := mgr.Disk.Volumes(m.Spec.ID); err != nil || len(names) == 0 {
 			return nil, err
 		}
 	}
-	known, err := mgr.Records.UncachedVolumes(ctx, m.Spec.ID)
+	known, err := mgr.Management.UncachedVolumes(ctx, m.Spec.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (mgr *Gate) Release(ctx context.Context, c *v1.Cluster, m *v1.Machine) (era
 			}
 			continue
 		case object != nil:
-			err = errors.Join(err, mgr.Records.DeleteVolume(ctx, object))
+			err = errors.Join(err, mgr.Management.DeleteVolume(ctx, object))
 		}
 		erase = append(erase, name)
 	}
@@ -85,7 +85,7 @@ func (mgr *Gate) Release(ctx context.Context, c *v1.Cluster, m *v1.Machine) (era
 
 // currentStatuses asks the cluster about a machine's volumes. The policy in a Volume object never justifies an
 // erasure, since it may have changed while the service was down, or come from an older backup.
-func (mgr *Gate) currentStatuses(ctx context.Context, c *v1.Cluster, m *v1.Machine) map[string]v1.VolumeStatus {
+func (mgr *Manager) currentStatuses(ctx context.Context, c *v1.Cluster, m *v1.Machine) map[string]v1.VolumeStatus {
 	byName := map[string]v1.VolumeStatus{}
 	if c == nil {
 		return byName
@@ -96,7 +96,7 @@ func (mgr *Gate) currentStatuses(ctx context.Context, c *v1.Cluster, m *v1.Machi
 		}
 		return byName
 	}
-	all, _ := mgr.Ask(ctx, c) // If the cluster does not answer, all volumes are kept.
+	all, _ := mgr.ListPVs(ctx, c) // If the cluster does not answer, all volumes are kept.
 	return statusesOn(m, all)
 }
 
@@ -112,7 +112,7 @@ func statusesOn(m *v1.Machine, all []corev1.PersistentVolume) map[string]v1.Volu
 }
 
 // namesOn lists every volume that a machine may hold. Only a local machine's disk can be read directly.
-func (mgr *Gate) namesOn(m *v1.Machine, known []v1.Volume, current map[string]v1.VolumeStatus) ([]string, error) {
+func (mgr *Manager) namesOn(m *v1.Machine, known []v1.Volume, current map[string]v1.VolumeStatus) ([]string, error) {
 	if m.Spec.Type == v1.MachineLocal {
 		return mgr.Disk.Volumes(m.Spec.ID)
 	}
@@ -128,7 +128,7 @@ func (mgr *Gate) namesOn(m *v1.Machine, known []v1.Volume, current map[string]v1
 }
 
 // SaveErasable saves which volumes may be erased with a cluster that is about to stop, since a stopped cluster cannot be asked.
-func (mgr *Gate) NoteStop(ctx context.Context, c *v1.Cluster, machines []v1.Machine) error {
+func (mgr *Manager) SaveErasable(ctx context.Context, c *v1.Cluster, machines []v1.Machine) error {
 	var all []corev1.PersistentVolume
 	var err error
 	asked := false
@@ -138,7 +138,7 @@ func (mgr *Gate) NoteStop(ctx context.Context, c *v1.Cluster, machines []v1.Mach
 			continue
 		}
 		if !asked {
-			all, _ = mgr.Ask(ctx, c) // If the cluster does not answer, all volumes are kept.
+			all, _ = mgr.ListPVs(ctx, c) // If the cluster does not answer, all volumes are kept.
 			asked = true
 		}
 		owner := OwnerOf(m)
@@ -159,20 +159,20 @@ func OwnerOf(m *v1.Machine) ondisk.Owner {
 }
 
 // RegisterAbandoned creates an object for each volume of a local machine that the management API does not know.
-func (mgr *Gate) RegisterAbandoned(ctx context.Context, machineID string, known []v1.Volume) error {
+func (mgr *Manager) RegisterAbandoned(ctx context.Context, machineID string, known []v1.Volume) error {
 	return mgr.registerDirs(ctx, machineID, mgr.Disk.Owner(machineID), v1.VolumeKept, known)
 }
 
 // Register creates an object for each volume of a local machine that has no object yet.
-func (mgr *Gate) Record(ctx context.Context, m *v1.Machine) error {
-	known, err := mgr.Records.Volumes(ctx, m.Spec.ID)
+func (mgr *Manager) Register(ctx context.Context, m *v1.Machine) error {
+	known, err := mgr.Management.Volumes(ctx, m.Spec.ID)
 	if err != nil {
 		return err
 	}
 	return mgr.registerDirs(ctx, m.Spec.ID, OwnerOf(m), v1.VolumeBound, known)
 }
 
-func (mgr *Gate) registerDirs(ctx context.Context, machineID string, o ondisk.Owner, phase v1.VolumePhase, known []v1.Volume) error {
+func (mgr *Manager) registerDirs(ctx context.Context, machineID string, o ondisk.Owner, phase v1.VolumePhase, known []v1.Volume) error {
 	names, err := mgr.Disk.Volumes(machineID)
 	for _, name := range names {
 		if find(known, machineID, name) == nil {

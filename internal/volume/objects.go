@@ -64,7 +64,7 @@ func statusOf(pv *corev1.PersistentVolume) v1.VolumeStatus {
 }
 
 // save creates a volume's object if have is nil, and otherwise writes the status if it differs.
-func (mgr *Gate) save(ctx context.Context, project string, spec v1.VolumeSpec, status v1.VolumeStatus, have *v1.Volume) error {
+func (mgr *Manager) save(ctx context.Context, project string, spec v1.VolumeSpec, status v1.VolumeStatus, have *v1.Volume) error {
 	if spec.MachineType == v1.MachineLocal {
 		status.Path = mgr.Disk.Path(spec.MachineID, spec.PersistentVolume)
 	}
@@ -74,11 +74,11 @@ func (mgr *Gate) save(ctx context.Context, project string, spec v1.VolumeSpec, s
 			return nil
 		}
 		have.Status = status
-		return mgr.Records.Update(ctx, have)
+		return mgr.Management.Update(ctx, have)
 	}
 	if spec.MachineType == v1.MachineJoined {
 		var all v1.VolumeList
-		if err := mgr.Records.List(ctx, &all, client.InNamespace(project), client.UnsafeDisableDeepCopy); err != nil ||
+		if err := mgr.Management.List(ctx, &all, client.InNamespace(project), client.UnsafeDisableDeepCopy); err != nil ||
 			len(all.Items) >= maxObjects {
 			return cmp.Or(err, errTooMany)
 		}
@@ -99,28 +99,28 @@ func (mgr *Gate) save(ctx context.Context, project string, spec v1.VolumeSpec, s
 }
 
 // create falls back to a longer name if another machine has a volume with this name, as in a restored copy of a cluster.
-func (mgr *Gate) create(ctx context.Context, want *v1.Volume) error {
-	err := mgr.Records.Create(ctx, want.DeepCopy())
+func (mgr *Manager) create(ctx context.Context, want *v1.Volume) error {
+	err := mgr.Management.Create(ctx, want.DeepCopy())
 	if !apierrors.IsAlreadyExists(err) {
 		return err
 	}
-	if known, err := mgr.Records.UncachedVolumes(ctx, want.Spec.MachineID); err != nil ||
+	if known, err := mgr.Management.UncachedVolumes(ctx, want.Spec.MachineID); err != nil ||
 		find(known, want.Spec.MachineID, want.Spec.PersistentVolume) != nil {
 		return err
 	}
 	want.Name += "." + want.Spec.MachineID
-	return client.IgnoreAlreadyExists(mgr.Records.Create(ctx, want))
+	return client.IgnoreAlreadyExists(mgr.Management.Create(ctx, want))
 }
 
 // deleteObjectOnly deletes a Volume object without erasing its data.
-func (mgr *Gate) deleteObjectOnly(ctx context.Context, v *v1.Volume) error {
+func (mgr *Manager) deleteObjectOnly(ctx context.Context, v *v1.Volume) error {
 	if v == nil {
 		return nil
 	}
 	if controllerutil.RemoveFinalizer(v, v1.Finalizer) {
-		if err := mgr.Records.Update(ctx, v); err != nil {
+		if err := mgr.Management.Update(ctx, v); err != nil {
 			return client.IgnoreNotFound(err)
 		}
 	}
-	return mgr.Records.DeleteVolume(ctx, v)
+	return mgr.Management.DeleteVolume(ctx, v)
 }

@@ -52,7 +52,7 @@ func unsupported(spec corev1.PersistentVolumeClaimSpec) string {
 	return ""
 }
 
-func provision(ctx context.Context, api *clusterclient.Guest, claim *corev1.PersistentVolumeClaim, machines []v1.Machine) error {
+func provision(ctx context.Context, api *clusterclient.Client, claim *corev1.PersistentVolumeClaim, machines []v1.Machine) error {
 	if why := unsupported(claim.Spec); why != "" {
 		return warnClaim(ctx, api, claimRef(claim), "ProvisioningFailed", why)
 	}
@@ -65,11 +65,11 @@ func provision(ctx context.Context, api *clusterclient.Guest, claim *corev1.Pers
 		return api.Update(ctx, claim)
 	}
 	var class storagev1.StorageClass
-	if err := api.Fresh.Get(ctx, client.ObjectKey{Name: *claim.Spec.StorageClassName}, &class); err != nil {
+	if err := api.APIReader.Get(ctx, client.ObjectKey{Name: *claim.Spec.StorageClassName}, &class); err != nil {
 		return err
 	}
 	var dir agentapi.Volume
-	if err := callAgent(ctx, api, machines[i].Spec.ID, agentapi.RouteMakeVolume, &dir, volumeName(claim)); err != nil {
+	if err := callAgent(ctx, api, machines[i].Spec.ID, agentapi.RouteCreateVolume, &dir, volumeName(claim)); err != nil {
 		return err
 	}
 	return client.IgnoreAlreadyExists(api.Create(ctx, volumeFor(claim, &class, machines[i].Spec, dir.Path)))
@@ -110,7 +110,7 @@ func claimRef(claim *corev1.PersistentVolumeClaim) *corev1.ObjectReference {
 }
 
 // warnClaim posts a warning Event on a claim. The Event's fixed name prevents duplicates.
-func warnClaim(ctx context.Context, api *clusterclient.Guest, claim *corev1.ObjectReference, reason, why string) error {
+func warnClaim(ctx context.Context, api *clusterclient.Client, claim *corev1.ObjectReference, reason, why string) error {
 	now := metav1.Now()
 	return client.IgnoreAlreadyExists(api.Create(ctx, &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Namespace: claim.Namespace, Name: string(claim.UID) + "." + strings.ToLower(reason)},
@@ -119,7 +119,7 @@ func warnClaim(ctx context.Context, api *clusterclient.Guest, claim *corev1.Obje
 	}))
 }
 
-func callAgent(ctx context.Context, api *clusterclient.Guest, machineID, route string, result any, args ...string) error {
+func callAgent(ctx context.Context, api *clusterclient.Client, machineID, route string, result any, args ...string) error {
 	agent, req, err := api.Agent(ctx, machineID, route, args...)
 	if err == nil {
 		err = rpc.Call(agent, req, result)

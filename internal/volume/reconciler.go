@@ -17,15 +17,15 @@ import (
 )
 
 // Reconcile implements reconcile.Reconciler for Volumes. For a volume whose machine is in a cluster, Sync maintains the status.
-func (mgr *Gate) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+func (mgr *Manager) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	v := &v1.Volume{}
-	if err := mgr.Records.Get(ctx, req.NamespacedName, v); err != nil {
+	if err := mgr.Management.Get(ctx, req.NamespacedName, v); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	m, err := mgr.Records.Machine(ctx, wire.Identity{ClusterID: v.Spec.ClusterID, MachineID: v.Spec.MachineID})
+	m, err := mgr.Management.Machine(ctx, wire.Identity{ClusterID: v.Spec.ClusterID, MachineID: v.Spec.MachineID})
 	var result reconcile.Result
 	switch {
-	case err != nil && !errors.Is(err, management.ErrGone):
+	case err != nil && !errors.Is(err, management.ErrNotFound):
 	case v.DeletionTimestamp != nil:
 		err = mgr.remove(ctx, v, m)
 	case m == nil:
@@ -34,7 +34,7 @@ func (mgr *Gate) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 			result.RequeueAfter = time.Minute // No event reports a mount or an unmount.
 		}
 	}
-	if management.Overtaken(err) {
+	if management.IsStale(err) {
 		err = nil
 	}
 	if err != nil {
@@ -45,7 +45,7 @@ func (mgr *Gate) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 
 // markKept updates a volume whose machine was removed. A joined machine's data is then out of reach,
 // so deleting the object erases nothing.
-func (mgr *Gate) markKept(ctx context.Context, v *v1.Volume) error {
+func (mgr *Manager) markKept(ctx context.Context, v *v1.Volume) error {
 	phase := v1.VolumeKept
 	changed := false
 	if v.Spec.MachineType == v1.MachineJoined {
@@ -57,15 +57,15 @@ func (mgr *Gate) markKept(ctx context.Context, v *v1.Volume) error {
 		return nil
 	}
 	v.Status.Phase = phase
-	return mgr.Records.Update(ctx, v)
+	return mgr.Management.Update(ctx, v)
 }
 
 // remove erases the data of a deleted Volume. m is nil if the volume's machine was removed.
-func (mgr *Gate) remove(ctx context.Context, v *v1.Volume, m *v1.Machine) error {
+func (mgr *Manager) remove(ctx context.Context, v *v1.Volume, m *v1.Machine) error {
 	if !controllerutil.ContainsFinalizer(v, v1.Finalizer) || m != nil && (m.Leaving() || v.Status.Phase == v1.VolumeBound) {
 		return nil // The machine or the claim must be removed first.
 	}
-	api := mgr.Guests.Get(v.Spec.ClusterID)
+	api := mgr.ClusterClients.Get(v.Spec.ClusterID)
 	if m != nil || v.Spec.MachineType == v1.MachineLocal {
 		if err := mgr.erase(ctx, api, v.Spec); err != nil {
 			return fmt.Errorf("erase volume %s: %w", v.Name, err)
@@ -77,5 +77,5 @@ func (mgr *Gate) remove(ctx context.Context, v *v1.Volume, m *v1.Machine) error 
 		_ = api.Delete(ctx, pv) // A leftover PersistentVolume holds no data, and the cluster's admin can delete it.
 	}
 	controllerutil.RemoveFinalizer(v, v1.Finalizer)
-	return mgr.Records.Update(ctx, v)
+	return mgr.Management.Update(ctx, v)
 }

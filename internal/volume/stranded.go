@@ -18,7 +18,7 @@ func (s *syncer) syncStranded(ctx context.Context, pv *corev1.PersistentVolume) 
 	if !randomid.Valid(from) {
 		from = "" // A cluster's admin can write anything there.
 	}
-	known, err := s.Records.Volumes(ctx, from)
+	known, err := s.Management.Volumes(ctx, from)
 	if err != nil {
 		return err
 	}
@@ -63,9 +63,9 @@ func isKeptFor(v *v1.Volume, c *v1.Cluster) bool {
 }
 
 // Retained lists the volumes with the reclaim policy Retain that a cluster has or would get back.
-func (mgr *Gate) Retained(ctx context.Context, c *v1.Cluster) (names []string, err error) {
+func (mgr *Manager) Retained(ctx context.Context, c *v1.Cluster) (names []string, err error) {
 	var all v1.VolumeList
-	err = mgr.Records.Fresh.List(ctx, &all, client.InNamespace(c.Namespace))
+	err = mgr.Management.APIReader.List(ctx, &all, client.InNamespace(c.Namespace))
 	for i := range all.Items {
 		if v := &all.Items[i]; isKeptFor(v, c) && v.Status.ReclaimPolicy == corev1.PersistentVolumeReclaimRetain {
 			names = append(names, v.Spec.PersistentVolume)
@@ -125,9 +125,9 @@ func ValidNames(names []string) []string {
 
 // AwaitedNodes lists the local nodes that have volumes of this cluster, or of the cluster that it was
 // restored from. A kept volume is reattached only to a node with the same name.
-func (mgr *Gate) AwaitedNodes(ctx context.Context, c *v1.Cluster) (names []string, err error) {
+func (mgr *Manager) AwaitedNodes(ctx context.Context, c *v1.Cluster) (names []string, err error) {
 	var all v1.VolumeList
-	err = mgr.Records.List(ctx, &all, client.InNamespace(c.Namespace), client.MatchingLabels{v1.ClusterLabel: c.Name})
+	err = mgr.Management.List(ctx, &all, client.InNamespace(c.Namespace), client.MatchingLabels{v1.ClusterLabel: c.Name})
 	for i := range all.Items {
 		if v := &all.Items[i]; v.Spec.MachineType == v1.MachineLocal && v.Spec.NodeName != "" && v.DeletionTimestamp == nil &&
 			(v.Spec.ClusterID == c.Status.ID || c.Spec.RestoreFrom != "") {

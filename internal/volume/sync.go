@@ -15,13 +15,13 @@ import (
 )
 
 // Sync provisions and reclaims a cluster's volumes, updates their objects, and reattaches kept volumes to a node that has come back.
-func (mgr *Gate) Sync(ctx context.Context, c *v1.Cluster, api *clusterclient.Guest, machines []v1.Machine) error {
+func (mgr *Manager) Sync(ctx context.Context, c *v1.Cluster, api *clusterclient.Client, machines []v1.Machine) error {
 	var claims corev1.PersistentVolumeClaimList
 	var volumes corev1.PersistentVolumeList
 	if err := errors.Join(api.List(ctx, &claims), api.List(ctx, &volumes)); err != nil {
 		return err
 	}
-	s := &syncer{Gate: mgr, cluster: c, api: api, machines: machines, claims: map[string]string{}}
+	s := &syncer{Manager: mgr, cluster: c, api: api, machines: machines, claims: map[string]string{}}
 	for i := range claims.Items {
 		s.claims[volumeName(&claims.Items[i])] = claims.Items[i].Namespace + "/" + claims.Items[i].Name
 	}
@@ -55,9 +55,9 @@ func (mgr *Gate) Sync(ctx context.Context, c *v1.Cluster, api *clusterclient.Gue
 
 // syncer holds the state of one call to Sync.
 type syncer struct {
-	*Gate
+	*Manager
 	cluster  *v1.Cluster
-	api      *clusterclient.Guest
+	api      *clusterclient.Client
 	machines []v1.Machine
 	// claims holds NAMESPACE/NAME of each claim that has no PersistentVolume yet, keyed by the future volume's name.
 	claims map[string]string
@@ -71,7 +71,7 @@ func (s *syncer) machine(match func(v1.Machine) bool) *v1.Machine {
 }
 
 func (s *syncer) syncMachine(ctx context.Context, m *v1.Machine, volumes []*corev1.PersistentVolume) error {
-	known, err := s.Records.Volumes(ctx, m.Spec.ID)
+	known, err := s.Management.Volumes(ctx, m.Spec.ID)
 	if err != nil {
 		return err
 	}
@@ -171,7 +171,7 @@ func (s *syncer) directories(ctx context.Context, m *v1.Machine, expected []stri
 // reclaim erases a volume whose claim was deleted. It deletes the data first and the objects last.
 func (s *syncer) reclaim(ctx context.Context, m *v1.Machine, pv *corev1.PersistentVolume, object *v1.Volume) error {
 	// The cache may not show yet that the policy has become Retain.
-	if err := s.api.Fresh.Get(ctx, client.ObjectKeyFromObject(pv), pv); err != nil || !needsReclaiming(pv) {
+	if err := s.api.APIReader.Get(ctx, client.ObjectKeyFromObject(pv), pv); err != nil || !needsReclaiming(pv) {
 		return client.IgnoreNotFound(err)
 	}
 	if m != nil {
@@ -185,7 +185,7 @@ func (s *syncer) reclaim(ctx context.Context, m *v1.Machine, pv *corev1.Persiste
 	return client.IgnoreNotFound(s.api.Delete(ctx, pv))
 }
 
-func (mgr *Gate) erase(ctx context.Context, api *clusterclient.Guest, v v1.VolumeSpec) error {
+func (mgr *Manager) erase(ctx context.Context, api *clusterclient.Client, v v1.VolumeSpec) error {
 	if v.MachineType == v1.MachineLocal {
 		return mgr.Disk.Erase(v.MachineID, v.PersistentVolume)
 	}

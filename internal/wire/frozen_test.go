@@ -75,7 +75,7 @@ func TestFirstRoutesAndNamesStay(t *testing.T) {
 	for _, c := range [][2]string{
 		{agentapi.RouteOffer, "POST /v1/join/offer"},
 		{agentapi.RouteJoin, "POST /v1/join"},
-		{agentapi.RouteProgram, "GET /v1/programs/{sha256}/{name}"},
+		{agentapi.RouteBinary, "GET /v1/programs/{sha256}/{name}"},
 		{agentapi.RouteConfig, "GET /v1/machine/config"},
 		{agentapi.RouteReport, "PUT /v1/machine/report"},
 		{agentapi.RouteReadiness, "GET /v1/machine/readiness"},
@@ -86,7 +86,7 @@ func TestFirstRoutesAndNamesStay(t *testing.T) {
 		{agentapi.RouteWipeDone, "DELETE /v1/machine/removal"},
 		{agentapi.RouteAgentLogs, "GET /v1/logs"},
 		{agentapi.RouteAgentMetrics, "GET /v1/metrics"},
-		{agentapi.RouteMakeVolume, "PUT /v1/volumes/{name}"},
+		{agentapi.RouteCreateVolume, "PUT /v1/volumes/{name}"},
 		{agentapi.RouteRemoveVolume, "DELETE /v1/volumes/{name}"},
 		{wire.ServiceName, "service.wetdock.internal"},
 		{wire.DoorTunnel.Name("clusteraaa", wire.Domain), "tunnel-clusteraaa.wetdock.internal"},

@@ -20,7 +20,7 @@ const (
 	// HostName is the name by which nodes and pods of local machines reach the service's host.
 	HostName = "host." + Domain
 	// MembershipAddress is where an API server asks its gateway whether a machine still belongs to the cluster.
-	RosterAddress = "roster." + Domain + ":80"
+	MembershipAddress = "roster." + Domain + ":80"
 	// MachineGroup, followed by a machine's id, is a group in the certificates of its kubelet and kube-proxy.
 	MachineGroup = "wetdock:machine:"
 )

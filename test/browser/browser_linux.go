@@ -85,7 +85,7 @@ func (b *Browser) Complaints() (taken []string) {
 }
 
 func run[T any](b *Browser, action chromedp.Action[T]) (T, error) {
-	ctx, cancel := context.WithTimeout(b.ctx, rig.Patience)
+	ctx, cancel := context.WithTimeout(b.ctx, rig.Timeout)
 	defer cancel()
 	return chromedp.Run(ctx, action)
 }
@@ -151,7 +151,7 @@ func (b *Browser) Await(selector, text string) {
 	look := fmt.Sprintf(`document.readyState == "complete" &&
 		[...document.querySelectorAll(%q)].some(e => e.checkVisibility() && e.textContent.includes(%q)) &&
 		new Promise(drawn => requestAnimationFrame(() => drawn(true)))`, selector, text)
-	for deadline := time.Now().Add(rig.Patience); ; time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(rig.Timeout); ; time.Sleep(50 * time.Millisecond) {
 		if found, err := run(b, chromedp.Evaluate[bool](look, chromedp.EvalAwaitPromise)); found {
 			return
 		} else if time.Now().After(deadline) {

@@ -44,7 +44,7 @@ const certificateLife = 50 * time.Minute
 
 var (
 	// supply is shared, since assembling a node's images takes seconds.
-	supply         *artifacts.Supply
+	supply         *artifacts.Manager
 	managementAPIs = &fake.APIServers{SetUp: installManagement, Flags: []string{"--authorization-mode=RBAC"}}
 	clusterAPIs    = &fake.APIServers{SetUp: standInForControllers}
 	lastPort       atomic.Int32

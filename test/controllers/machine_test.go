@@ -52,7 +52,7 @@ func TestAMachineThatNeverJoinsIsGivenUpUntilTheSpecChanges(t *testing.T) {
 			return expect(attempts != nil && attempts.Failed == attempt+1, "want %d failed attempts, have %+v", attempt+1, attempts)
 		})
 	}
-	c.awaitStalled(fake.Complaint)
+	c.awaitStalled(fake.AgentWarning)
 
 	e.driver.SetBroken(false)
 	c.update(func(o *v1.Cluster) { o.Spec.NodeLabels = map[string]string{"try": "again"} })

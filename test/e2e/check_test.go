@@ -22,7 +22,7 @@ func must(t testing.TB, err error) {
 
 func eventually(t testing.TB, check func() error) {
 	t.Helper()
-	nstest.Eventually(t, rig.Patience/2, check)
+	nstest.Eventually(t, rig.Timeout/2, check)
 }
 
 func same[T any](t testing.TB, what string, got, want T) {

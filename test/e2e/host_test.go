@@ -88,7 +88,7 @@ func (h *host) sh(t testing.TB, format string, args ...any) string {
 // network is the range that the service took for itself.
 func (h *host) network(t testing.TB) netip.Prefix {
 	t.Helper()
-	text, err := os.ReadFile(h.Home.Record())
+	text, err := os.ReadFile(h.Home.StateFile())
 	must(t, err)
 	var record struct{ Network netip.Prefix }
 	must(t, json.Unmarshal(text, &record))

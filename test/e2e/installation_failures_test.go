@@ -125,7 +125,7 @@ func TestInstallationSurvivesFailures(t *testing.T) {
 			time.Sleep(watch)
 			for _, v := range vigils {
 				var r recovery
-				nstest.Eventually(t, rig.Patience, func() (err error) { r, err = v.since(moment); return err })
+				nstest.Eventually(t, rig.Timeout, func() (err error) { r, err = v.since(moment); return err })
 				if t.Logf("%s answered after %.1f s; %d attempts failed", v.name, r.after.Seconds(), r.failed); r.after > backWithin {
 					t.Errorf("%s took more than %v; the last failure: %v", v.name, backWithin, r.last)
 				}

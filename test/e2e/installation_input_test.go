@@ -18,7 +18,7 @@ import (
 // blames waits until a cluster's status names a cause, and returns the reason.
 func (i *installed) blames(t *testing.T, name string, patterns ...string) (reason string) {
 	t.Helper()
-	nstest.Eventually(t, rig.Patience, func() error {
+	nstest.Eventually(t, rig.Timeout, func() error {
 		var c v1.Cluster
 		if err := i.hostCluster.Kubectl.Decode(&c, "get", "cluster", name); err != nil {
 			return err
@@ -97,7 +97,7 @@ func TestInstallationNamesWhatHoldsAPlaneUp(t *testing.T) {
 		same(t, "the warnings", i.status(t, "held").Status.Warnings, nil)
 		plane.WithInput("{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: open}, spec: {podSelector: {}, policyTypes: [Egress], egress: [{}]}}").
 			Run(t, "create", "-f", "-")
-		nstest.Eventually(t, rig.Patience, func() error {
+		nstest.Eventually(t, rig.Timeout, func() error {
 			return matches(strings.Join(i.status(t, "held").Status.Warnings, "\n"), "does not enforce NetworkPolicy on host-")
 		})
 		must(t, printed(i.Wetdock.Try("cluster", "status", "held"), "does not enforce NetworkPolicy"))

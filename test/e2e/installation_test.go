@@ -117,7 +117,7 @@ func (i *installed) checkRollouts() error {
 // awaitPods waits until every pod of the installation is up to date and Ready, with so many members among them, and the service answers.
 func (i *installed) awaitPods(t testing.TB, members int) {
 	t.Helper()
-	nstest.Eventually(t, rig.Patience, func() error {
+	nstest.Eventually(t, rig.Timeout, func() error {
 		// This comes first, since all pods are also Ready before a rollout begins and between its steps, while an old one still leads.
 		if err := i.checkRollouts(); err != nil {
 			return err

@@ -41,7 +41,7 @@ cd /proc/sys; grep -rs . net vm/overcommit_memory vm/panic_on_oom kernel/panic k
 func (i *inventory) take(t testing.TB) []string {
 	t.Helper()
 	lines := slices.Concat(i.state(t), strings.Split(i.sh(t, "%s", moreState), "\n"))
-	if text, err := os.ReadFile(i.Home.Record()); err == nil {
+	if text, err := os.ReadFile(i.Home.StateFile()); err == nil {
 		var record struct{ ID string }
 		must(t, json.Unmarshal(text, &record))
 		i.id = record.ID
@@ -59,12 +59,12 @@ var outlivesClusters = regexp.MustCompile(`(^backup\.wetdock\.io|/backups/[^/]+)
 
 // files leaves out what all clusters share: the programs and their lists, the management API's data, and the service's logs.
 func (i *inventory) files() (lines []string) {
-	hasService := glob(i.Home.Record()) != nil
+	hasService := glob(i.Home.StateFile()) != nil
 	_ = filepath.WalkDir(string(i.Home), func(path string, entry fs.DirEntry, gone error) error {
 		switch {
 		case hasService && gone == nil && strings.HasPrefix(path+"/", i.Home.Backups()+"/") && (entry.IsDir() || outlivesClusters.MatchString(path)):
 		case errors.Is(gone, fs.ErrNotExist), path == filepath.Join(i.Home.Host(), "limits.json"): // The kernel's limits stay raised until down.
-		case slices.Contains([]string{i.Home.Programs(), filepath.Join(i.Home.Host(), "sets"), i.Home.PlaneData(i.id), i.Home.Logs()}, path):
+		case slices.Contains([]string{i.Home.Binaries(), filepath.Join(i.Home.Host(), "sets"), i.Home.PlaneData(i.id), i.Home.Logs()}, path):
 			lines = append(lines, "file "+path)
 			return fs.SkipDir
 		default:
@@ -128,7 +128,7 @@ func glob(pattern string) []string {
 func (i *inventory) baseline(t testing.TB) (steady []string) {
 	t.Helper()
 	eventually(t, func() error {
-		if glob(i.Home.Record()) != nil && glob(i.Home.BackupKey()) == nil {
+		if glob(i.Home.StateFile()) != nil && glob(i.Home.BackupKey()) == nil {
 			return errors.New("the service has not made the key of its backups yet")
 		}
 		last := steady

@@ -103,7 +103,7 @@ func TestFrontDoorShrugsOffGarbage(t *testing.T) {
 	talk.say(t, "amid the garbage")
 	must(t, printed(c.exec("shell", "echo new"), "new"))
 	usesAtMost(t, "the front door", door, 64)
-	deadline := time.Now().Add(rig.Patience / 3)
+	deadline := time.Now().Add(rig.Timeout / 3)
 	for i, conn := range conns {
 		must(t, conn.SetReadDeadline(deadline))
 		if _, err := io.Copy(io.Discard, conn); os.IsTimeout(err) {

@@ -163,7 +163,7 @@ func TestJoinedMachines(t *testing.T) {
 // This is the least that needs every cgroup controller, and so is light enough for the virtual machine.
 func TestJoinedMachineLimitsItsPods(t *testing.T) {
 	h := newHost(t, nstest.NewHost(t))
-	h.Wetdock.With(upShared...).WithInput(clusterFile("dev", "{"+lean+"}")).Run(t, "-f", "-", "--timeout", rig.Patience.String())
+	h.Wetdock.With(upShared...).WithInput(clusterFile("dev", "{"+lean+"}")).Run(t, "-f", "-", "--timeout", rig.Timeout.String())
 	c, ann := h.open(t, "dev"), h.newOffice(t, 1).newComputer(t, "ann", "192.168.1.10")
 	h.loadBusybox(t, "dev")
 	ann.join(t, h.Wetdock.Run(t, "node", "token", "dev"))

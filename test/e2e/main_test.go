@@ -18,7 +18,7 @@ import (
 func TestMain(m *testing.M) {
 	nstest.Isolate()
 	flag.StringVar(&rig.Source, "source", "", "a folder with Kubernetes, for the shared service")
-	flag.DurationVar(&rig.Patience, "patience", rig.Patience, "how long one step may take; raise it for an emulated machine")
+	flag.DurationVar(&rig.Timeout, "patience", rig.Timeout, "how long one step may take; raise it for an emulated machine")
 	flag.StringVar(&rig.Minor, "minor", rig.Minor, "the minor that must then be the default")
 	if flag.Parse(); rig.Source != "" {
 		upShared = append(upShared, "--source", rig.Source)

@@ -48,7 +48,7 @@ func TestDefaultManagementAPIFollowsTheDefaultVersion(t *testing.T) {
 
 	broken := filepath.Join(cache, releases, "1.33.0")
 	must(t, os.Mkdir(broken, 0o755))
-	for _, program := range artifacts.PlanePrograms {
+	for _, program := range artifacts.PlaneBinaries {
 		rig.Tool{}.Run(t, "cp", "/bin/false", filepath.Join(broken, program))
 	}
 	const failed = `Kubernetes 1\.32\.\d+; the upgrade to 1\.33\.0 failed`
@@ -64,7 +64,7 @@ func TestDefaultManagementAPIFollowsTheDefaultVersion(t *testing.T) {
 		h.Wetdock.Run(t, "down")
 		record := h.record(t)
 		record.UpgradingTo = "1.33.0"
-		must(t, atomicfile.WriteJSON(h.Home.Record(), record))
+		must(t, atomicfile.WriteJSON(h.Home.StateFile(), record))
 		up.Run(t)
 		h.awaitManagementVersion(t, failed)
 		serves("1.32")

@@ -170,12 +170,12 @@ func (w *tenancy) everyVerb(t *testing.T) {
 var routesOf = map[string][]string{
 	"strangers": {userapi.RouteVersion, userapi.RouteHealth, userapi.RouteReady, userapi.RouteSignIn, userapi.RouteBeginOIDC, userapi.RouteFinishOIDC},
 	"machines": {
-		agentapi.RouteOffer, agentapi.RouteJoin, agentapi.RouteProgram, agentapi.RouteRenew, agentapi.RouteConfig, agentapi.RouteReport, agentapi.RouteReadiness,
+		agentapi.RouteOffer, agentapi.RouteJoin, agentapi.RouteBinary, agentapi.RouteRenew, agentapi.RouteConfig, agentapi.RouteReport, agentapi.RouteReadiness,
 		agentapi.RouteCertificates, agentapi.RouteImage, agentapi.RouteLeave, agentapi.RouteWipeStarted, agentapi.RouteWipeDone,
 	},
-	"nobody": {userapi.RouteProjects, userapi.RoutePass, userapi.RouteConsoleLink, userapi.RouteSignOut},
+	"nobody": {userapi.RouteProjects, userapi.RouteAccessToken, userapi.RouteConsoleLink, userapi.RouteSignOut},
 	"viewer": {
-		userapi.RouteLogs, userapi.RouteMetrics, userapi.RouteBalancers, userapi.RouteVersions, userapi.RouteMembers, userapi.RoutePools, userapi.RouteKubeconfig, userapi.RouteClusterPass,
+		userapi.RouteLogs, userapi.RouteMetrics, userapi.RouteBalancers, userapi.RouteVersions, userapi.RouteMembers, userapi.RoutePools, userapi.RouteKubeconfig, userapi.RouteClusterAccessToken,
 	},
 	"member": {
 		userapi.RouteCheck, userapi.RouteLoadImage, userapi.RouteCreateToken, userapi.RouteListTokens, userapi.RouteRevokeToken, userapi.RouteOperate,

@@ -88,7 +88,7 @@ metadata: {name: lasting, annotations: {kubernetes.io/service-account.name: defa
 	for _, name := range []string{"system:masters", "System:kube-scheduler", "wetdock:service", "wetdock:token:default:ci", "ada "} {
 		req, err := rpc.NewRequest(t.Context(), "https://"+frontDoor, userapi.RouteGrant, userapi.Member{Role: "admin"}, tenantProject, name)
 		must(t, err)
-		mentions(t, answerTo(w.endpointAs(t, w.people["admin"].signIn(t)), req), "cannot be a person")
+		mentions(t, answerTo(w.endpointAs(t, w.people["admin"].signIn(t)), req), "cannot be a user name")
 	}
 	refused(t, w.Wetdock.Try("project", "create", "wetdock-system"), "the service's own")
 

@@ -81,7 +81,7 @@ func (c *cluster) start(t testing.TB, pods ...*corev1.Pod) {
 	kubectl := c.kubectl.WithInput(string(list))
 	// Validation downloads the OpenAPI document within a fixed 32 s, which an emulated machine can miss.
 	kubectl.Run(t, "create", "--validate=false", "-f", "-")
-	kubectl.Run(t, "wait", "--for=condition=Ready", fmt.Sprint("--timeout=", rig.Patience/2), "-f", "-")
+	kubectl.Run(t, "wait", "--for=condition=Ready", fmt.Sprint("--timeout=", rig.Timeout/2), "-f", "-")
 }
 
 // deploy runs hello as a Deployment with at most one pod on a node, behind a Service of the same name on port 80.

@@ -182,7 +182,7 @@ func (p *patient) fillsDisk(t *testing.T) {
 	other.kubectl.Run(t, "create", "configmap", "meanwhile")
 	p.Wetdock.Run(t, "cluster", "delete", spare.name, "--yes")
 	// A kubelet rejects new pods for up to 10 s before its Node says why, so both changes are awaited.
-	pressure := p.kubectl.With("wait", "node/dev-1", fmt.Sprint("--timeout=", rig.Patience/2))
+	pressure := p.kubectl.With("wait", "node/dev-1", fmt.Sprint("--timeout=", rig.Timeout/2))
 	pressure.Run(t, "--for=condition=DiskPressure")
 
 	p.sh(t, "cd %s; rm ballast; mount -o remount,size=3g .", p.disk)

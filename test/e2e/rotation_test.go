@@ -77,7 +77,7 @@ func (c *cluster) rotates(t *testing.T, rotate func()) {
 
 	now := c.keys(t)
 	same(t, "the numbers of keys", []int{len(now.CA), len(now.FrontProxyCA), len(now.ServiceAccount), len(now.Encryption)}, []int{1, 1, 1, 1})
-	same(t, "the number of new CAs", strings.Count(now.CA[0].Bridges, "BEGIN"), 1)
+	same(t, "the number of new CAs", strings.Count(now.CA[0].CrossCerts, "BEGIN"), 1)
 	announced := c.kubectl.Run(t, "get", "configmap/extension-apiserver-authentication", "-n", "kube-system", "-o", "jsonpath={.data.client-ca-file}{.data.requestheader-client-ca-file}")
 	same(t, "what aggregated API servers trust", announced+"\n", now.CA.Bundle()+now.FrontProxyCA.Bundle())
 	database, err := os.ReadFile(filepath.Join(c.planeDir(t), "data/etcd/member/snap/db"))

@@ -85,7 +85,7 @@ func TestPodUsesTheKubernetesService(t *testing.T) {
 			near.Close()
 			_ = nc.Wait()
 		})
-		client := http.Client{Timeout: rig.Patience / 4, Transport: &http.Transport{
+		client := http.Client{Timeout: rig.Timeout / 4, Transport: &http.Transport{
 			DialContext:     func(context.Context, string, string) (net.Conn, error) { return near, nil },
 			TLSClientConfig: &tls.Config{RootCAs: roots},
 		}}

@@ -114,7 +114,7 @@ func ownState(key string) bool {
 
 func readObjects(ctx context.Context, from etcd.Client) (objects, error) {
 	all := objects{}
-	for v, err := range from.Below(ctx, "/registry/") {
+	for v, err := range from.Range(ctx, "/registry/") {
 		if err != nil {
 			return nil, err
 		}

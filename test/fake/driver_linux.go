@@ -30,8 +30,8 @@ func NewDriver(t testing.TB, runner *Runner, disk ondisk.Machines) *Driver {
 	return &Driver{t: t, runner: runner, disk: disk, tokens: map[string]jointoken.Token{}, agents: map[string]*Agent{}}
 }
 
-// Complaint is what the agents of a broken Driver have logged.
-const Complaint = "the agent cannot reach the service"
+// AgentWarning is what the agents of a broken Driver have logged.
+const AgentWarning = "the agent cannot reach the service"
 
 // SetBroken keeps new machines from joining, or lets them again.
 func (d *Driver) SetBroken(broken bool) {
@@ -69,8 +69,8 @@ func (*Driver) NeedsRestart(*v1.Cluster, *v1.Machine) bool { return false }
 // CanRestart implements machine.Driver.
 func (*Driver) CanRestart(*v1.Cluster, *v1.Machine) error { return nil }
 
-// AskToStop implements machine.Driver.
-func (d *Driver) AskToStop(id string) (running bool, err error) {
+// RequestStop implements machine.Driver.
+func (d *Driver) RequestStop(id string) (running bool, err error) {
 	if agent := d.Agent(id); agent != nil {
 		agent.Stop()
 	}
@@ -79,7 +79,7 @@ func (d *Driver) AskToStop(id string) (running bool, err error) {
 
 // KillMachine implements machine.Driver.
 func (d *Driver) KillMachine(_ context.Context, id string) error {
-	_, err := d.AskToStop(id)
+	_, err := d.RequestStop(id)
 	return err
 }
 
@@ -125,8 +125,8 @@ func (d *Driver) RemoveToken(id string) error {
 // LostIdentity implements machine.Driver.
 func (*Driver) LostIdentity(string) bool { return false }
 
-// Complaint implements machine.Driver.
-func (*Driver) Complaint(context.Context, string) string { return Complaint }
+// LastWarning implements machine.Driver.
+func (*Driver) LastWarning(context.Context, string) string { return AgentWarning }
 
 // Disk implements machine.Driver.
 func (d *Driver) Disk() ondisk.Machines { return d.disk }

@@ -89,7 +89,7 @@ func (p *Plane) serveTunnel(ctx context.Context, c net.Conn) {
 	if err != nil {
 		return
 	}
-	caller, err := tunnel.Greet(ctx, c, &tls.Config{Certificates: []tls.Certificate{pair}, ClientCAs: pki.Pool(serviceCA)})
+	caller, err := tunnel.Handshake(ctx, c, &tls.Config{Certificates: []tls.Certificate{pair}, ClientCAs: pki.Pool(serviceCA)})
 	if err != nil {
 		return
 	}

@@ -71,7 +71,7 @@ func (r *Runner) Ensure(_ context.Context, d plane.Description) (plane.Report, e
 	if err != nil {
 		return plane.Report{}, err
 	}
-	if d.Founded && !p.hasData() {
+	if d.Initialized && !p.hasData() {
 		return plane.Report{Members: 1, Obstacle: plane.Obstacle{Reason: v1.ReasonDataLost, Message: "its etcd has lost its data", Final: true}}, nil
 	}
 	return p.run(d)
@@ -93,9 +93,9 @@ func (r *Runner) Etcd(id string) etcd.Client {
 	}
 }
 
-// Copies implements plane.Runner.
-func (r *Runner) Copies(_ context.Context, id string) []plane.Copy {
-	return []plane.Copy{{Etcd: r.Etcd(id), Free: 1 << 40}}
+// EtcdMembers implements plane.Runner.
+func (r *Runner) EtcdMembers(_ context.Context, id string) []plane.EtcdMember {
+	return []plane.EtcdMember{{Etcd: r.Etcd(id), Free: 1 << 40}}
 }
 
 // Stop implements plane.Runner.
@@ -134,7 +134,7 @@ func (r *Runner) Stage(ctx context.Context, id string, s plane.Snapshot) error {
 	if err != nil {
 		return err
 	}
-	if s.Own {
+	if s.FromOwnDatabase {
 		return s.Adapt(ctx, p.API.Etcd)
 	}
 	adapt := s.Adapt
@@ -147,7 +147,7 @@ func (r *Runner) Stage(ctx context.Context, id string, s plane.Snapshot) error {
 		return err
 	}
 	data := staging.In(r.dir, r.dir)
-	return errors.Join(data.Stage(ctx, s, staging.Workshop{Programs: r.binaries}), data.Discard())
+	return errors.Join(data.Stage(ctx, s, staging.Options{BinariesDir: r.binaries}), data.Discard())
 }
 
 // Swap implements plane.Restorer.

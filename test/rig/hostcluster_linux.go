@@ -132,7 +132,7 @@ END`)
 		t.Helper()
 		NetworkOf(t, c.LAN.PID).Run("ip link del %s", node)
 		must(t, syscall.Kill(init, syscall.SIGKILL))
-		nstest.Eventually(t, Patience, func() error {
+		nstest.Eventually(t, Timeout, func() error {
 			if state, err := box.State(); err != nil || !state.Running || state.PID == init {
 				return fmt.Errorf("the node %s has not started again: %w", node, err)
 			}

@@ -47,10 +47,10 @@ func (i *Installation) Apply(t testing.TB, flags ...string) {
 // SignIn waits for the service, and makes the LAN's pool the default.
 func (i *Installation) SignIn(t testing.TB) {
 	t.Helper()
-	nstest.Eventually(t, Patience, func() error {
+	nstest.Eventually(t, Timeout, func() error {
 		return i.Wetdock.Try("login", "--management-kubeconfig", i.Host.Kubeconfig).Err
 	})
-	nstest.Eventually(t, Patience, func() error { return i.Wetdock.Try("pool", "list").Err })
+	nstest.Eventually(t, Timeout, func() error { return i.Wetdock.Try("pool", "list").Err })
 	i.Wetdock.Run(t, "pool", "create", "lan", "--range", LANPool, "--default", "--grant", "*")
 }
 

@@ -11,7 +11,7 @@ import (
 // Poll asks at the same pace for wetdock and for its peers.
 func Poll(t testing.TB, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(Patience)
+	deadline := time.Now().Add(Timeout)
 	for err := check(); err != nil; err = check() {
 		if time.Now().After(deadline) {
 			t.Fatal(err)

@@ -80,7 +80,7 @@ func (p *Process) Output() string {
 func (p *Process) Await(t testing.TB, pattern string) (match []string) {
 	t.Helper()
 	re := regexp.MustCompile(pattern)
-	nstest.Eventually(t, Patience, func() error {
+	nstest.Eventually(t, Timeout, func() error {
 		t.Helper()
 		ended := p.ended()
 		if match = re.FindStringSubmatch(p.Output()); match != nil {
@@ -97,7 +97,7 @@ func (p *Process) Await(t testing.TB, pattern string) (match []string) {
 // Wait waits for the process to end by itself, and returns its exit code.
 func (p *Process) Wait(t testing.TB) int {
 	t.Helper()
-	nstest.Eventually(t, Patience, func() error {
+	nstest.Eventually(t, Timeout, func() error {
 		if !p.ended() {
 			return fmt.Errorf("%s still runs:\n%s", p.cmd, p.Output())
 		}
@@ -184,8 +184,8 @@ func ProgramPID(dir, name string) (int, error) {
 	return 0, fmt.Errorf("%s does not run in %s: %+v", name, dir, state)
 }
 
-// ProcessorTime is what these processes have used, in all.
-func ProcessorTime(t testing.TB, pids ...int) (sum time.Duration) {
+// CPUTime is what these processes have used, in all.
+func CPUTime(t testing.TB, pids ...int) (sum time.Duration) {
 	t.Helper()
 	for _, pid := range pids {
 		var used unix.Timespec

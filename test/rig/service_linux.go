@@ -53,7 +53,7 @@ func New(t testing.TB, enter ...string) *Service {
 		"KUBECONFIG=" + s.Kubeconfig,
 	}}
 	s.Wetdock, s.Kubectl = s.Env.With(wetdock), s.Env.With(kubectl)
-	Finally(t, s.Env, `if [ -e "$2" ]; then `+purgeScript+`; fi; rm -rf --one-file-system "$HOME"`, wetdock, s.Home.Record())
+	Finally(t, s.Env, `if [ -e "$2" ]; then `+purgeScript+`; fi; rm -rf --one-file-system "$HOME"`, wetdock, s.Home.StateFile())
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(s.Describe())
@@ -123,7 +123,7 @@ func (s *Service) Describe() string {
 	if s.hosted != nil {
 		return s.hosted.Describe()
 	}
-	if _, err := os.Stat(s.Home.Record()); err != nil {
+	if _, err := os.Stat(s.Home.StateFile()); err != nil {
 		return "no service in " + string(s.Home)
 	}
 	r := s.Kubectl.Try("--kubeconfig", s.Home.ClientConfig(), "--request-timeout=10s", "get", "clusters,machines", "-A")

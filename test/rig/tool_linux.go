@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// Patience is how long anything may take that has no promised deadline. Test machines are often overloaded.
-var Patience = 3 * time.Minute
+// Timeout is how long anything may take that has no promised deadline. Test machines are often overloaded.
+var Timeout = 3 * time.Minute
 
 // Tool is a program with its first arguments and its whole environment. Its methods return changed copies.
 type Tool struct {
@@ -64,7 +64,7 @@ type Result struct {
 
 // Try runs the tool to its end, within Patience.
 func (c Tool) Try(args ...string) Result {
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := c.Command(ctx, args...)

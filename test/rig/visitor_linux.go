@@ -47,7 +47,7 @@ func (s *Service) Visit(t testing.TB, origin string) *Visitor {
 	jar, err := cookiejar.New(nil)
 	must(t, err)
 	v := &Visitor{Origin: origin, Client: &http.Client{
-		Transport: &http.Transport{TLSClientConfig: trust, ForceAttemptHTTP2: true}, Jar: jar, Timeout: Patience,
+		Transport: &http.Transport{TLSClientConfig: trust, ForceAttemptHTTP2: true}, Jar: jar, Timeout: Timeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 	t.Cleanup(v.Client.CloseIdleConnections)

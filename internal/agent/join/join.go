@@ -58,7 +58,7 @@ func Join(ctx context.Context, o Options) error {
 	if err := o.checkPreconditions(); err != nil {
 		return err
 	}
-	if err := preflight.Settle(); err != nil {
+	if err := preflight.PrepareProcess(); err != nil {
 		return err
 	}
 	hostname, _ := os.Hostname() // The service refuses an empty name, and says what to do.
@@ -167,7 +167,7 @@ func (o Options) install(
 	if err := saveFootprint(dir); err != nil {
 		return id, err
 	}
-	store := &binaries.Store{Dir: dir.Programs()}
+	store := &binaries.Store{Dir: dir.Binaries()}
 	if self, err := os.Executable(); err == nil {
 		_, _ = store.Add(agentapi.FileWetdock, self) // This saves a download if the service has the same binary.
 	}

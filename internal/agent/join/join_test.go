@@ -58,7 +58,7 @@ func TestVolumesOutliveTheAgentsDirectory(t *testing.T) {
 	occupied := footprint{Format: state.Format, Occupied: nodeDirs} // So that nothing outside dir is touched.
 	if err := errors.Join(
 		atomicfile.WriteJSON(dir.Footprint(), occupied), dir.ProtectVolumes(),
-		atomicfile.WriteJSON(dir.Order(), state.CleanupRequest{EraseVolumes: []string{requested, ".."}}),
+		atomicfile.WriteJSON(dir.CleanupRequest(), state.CleanupRequest{EraseVolumes: []string{requested, ".."}}),
 		atomicfile.Write(filepath.Join(dir.Volumes(), kept, "data"), nil, 0o600),
 		atomicfile.Write(filepath.Join(dir.Volumes(), requested, "data"), nil, 0o600),
 	); err != nil {

@@ -66,7 +66,7 @@ func tearDownNode(ctx context.Context, dir state.Dir) error {
 	if err := removePods(ctx, dir); err != nil {
 		return err
 	}
-	return errors.Join(podnet.Remove(ctx, dir.Host()), preflight.Restore(dir.Host()))
+	return errors.Join(podnet.Remove(ctx, dir.Host()), preflight.RestoreLimits(dir.Host()))
 }
 
 // unitBelongsTo reports whether the machine's only agent unit runs the agent of this directory.

@@ -56,7 +56,7 @@ func removePodNetworks(pattern string) (errs error) {
 
 // killShims recognises shims by their binary, which is in this agent's own store.
 func killShims(dir state.Dir) error {
-	store, err := filepath.EvalSymlinks(dir.Programs())
+	store, err := filepath.EvalSymlinks(dir.Binaries())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -15,7 +15,7 @@ import (
 // eraseRequestedVolumes erases the volumes that the service's cleanup request names. It erases none if the request cannot be read.
 func eraseRequestedVolumes(dir state.Dir) (err error) {
 	var request state.CleanupRequest
-	if atomicfile.ReadJSON(dir.Order(), &request) != nil {
+	if atomicfile.ReadJSON(dir.CleanupRequest(), &request) != nil {
 		return nil // Keeping the volumes is safe.
 	}
 	for _, name := range request.EraseVolumes {

@@ -45,7 +45,7 @@ func Agent(ctx context.Context, agentHome string, log io.Writer) error {
 
 // wipe is Leave from inside the agent. The agent's binary and unit are removed last, since they resume the wipe after a crash.
 func wipe(ctx context.Context, dir state.Dir) error {
-	lock, err := pidlock.Take(dir.Lock())
+	lock, err := pidlock.Acquire(dir.Lock())
 	if err != nil {
 		return err
 	}

@@ -35,7 +35,7 @@ func WithToken(t jointoken.Token) *Client {
 
 func verifyPinned(chain []*x509.Certificate, t jointoken.Token) error {
 	leaf := chain[0]
-	if t.CA.Vouches(chain) {
+	if t.CA.Verifies(chain) {
 		return nil
 	}
 	if id, ok := strings.CutPrefix(leaf.Issuer.CommonName, agentapi.AuthorityName("")); ok && randomid.Valid(id) && id != t.ServiceID {

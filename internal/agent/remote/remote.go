@@ -123,7 +123,7 @@ func (c *Client) Fetch(ctx context.Context, store *binaries.Store, files []agent
 			continue
 		}
 		progress(fmt.Sprintf("Fetching %s (%d MiB)", f.Name, (f.Size+1<<20-1)>>20))
-		body, err := c.Open(ctx, Call{Route: agentapi.RouteProgram, Args: []string{f.SHA256, f.Name}})
+		body, err := c.Open(ctx, Call{Route: agentapi.RouteBinary, Args: []string{f.SHA256, f.Name}})
 		if err == nil {
 			err = store.Receive(binaries.File(f), body)
 			body.Close()

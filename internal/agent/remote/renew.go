@@ -16,7 +16,7 @@ func Renew(ctx context.Context, id state.Identity) (state.Identity, error) {
 	if err != nil {
 		return id, err
 	}
-	signature, err := id.Pair.Prove(public)
+	signature, err := id.Pair.SignRenewal(public)
 	if err != nil {
 		return id, err
 	}

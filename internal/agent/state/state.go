@@ -40,7 +40,7 @@ func (d Dir) Token() string { return d.join("token") }
 func (d Dir) Lock() string { return d.join("agent.lock") }
 
 // Binaries holds the binaries by digest.
-func (d Dir) Programs() string { return d.join("programs") }
+func (d Dir) Binaries() string { return d.join("programs") }
 
 // Bin holds a link to each binary in use.
 func (d Dir) Bin() string { return d.join("bin") }
@@ -81,7 +81,7 @@ func (d Dir) ProtectVolumes() error {
 }
 
 // CleanupRequest is a file that exists once the service has asked the machine to clean itself up.
-func (d Dir) Order() string { return filepath.Join(d.Host(), "wipe") }
+func (d Dir) CleanupRequest() string { return filepath.Join(d.Host(), "wipe") }
 
 // CleanupRequest is the content of the file at Dir.CleanupRequest.
 type CleanupRequest struct {
@@ -91,7 +91,7 @@ type CleanupRequest struct {
 
 // Entries lists everything that wetdock puts in the directory except Volumes, which outlives the rest. The state files are last.
 func (d Dir) Entries() []string {
-	return []string{d.Containerd(), d.Logs(), d.Config(), d.Bin(), d.Programs(), d.Token(), d.Lock(), d.Identity(), d.Host()}
+	return []string{d.Containerd(), d.Logs(), d.Config(), d.Bin(), d.Binaries(), d.Token(), d.Lock(), d.Identity(), d.Host()}
 }
 
 // Identity holds a machine's certificate, and the address and CA of its service.

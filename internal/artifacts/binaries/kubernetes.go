@@ -10,7 +10,7 @@ import (
 )
 
 // KubernetesBinaries lists the upstream binaries that wetdock uses.
-func KubernetesPrograms() []string {
+func KubernetesBinaries() []string {
 	return []string{APIServer, ControllerManager, Scheduler, "kubelet", "kube-proxy", "kubectl"}
 }
 
@@ -32,8 +32,8 @@ func (c Cache) Kubernetes(ctx context.Context, version, arch string, names []str
 		return nil, fmt.Errorf("%w %q: need an exact one, such as 1.%d.0", ErrUnknownVersion, version, newestMinor)
 	}
 	for _, name := range names {
-		if !slices.Contains(KubernetesPrograms(), name) {
-			return nil, fmt.Errorf("%q is not one of %s", name, strings.Join(KubernetesPrograms(), ", "))
+		if !slices.Contains(KubernetesBinaries(), name) {
+			return nil, fmt.Errorf("%q is not one of %s", name, strings.Join(KubernetesBinaries(), ", "))
 		}
 	}
 	return c.fetch(ctx, r, plat, names, p)

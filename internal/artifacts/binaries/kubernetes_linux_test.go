@@ -136,7 +136,7 @@ func TestCancelledDownloadLeavesNothing(t *testing.T) {
 func TestOperatorsSourceComesFirst(t *testing.T) {
 	own, upstream := newTestSite(t, "1.33.1"), newTestSite(t, "1.33.4", "1.34.3")
 	filled := newCache(t, own)
-	_, err := filled.Kubernetes(t.Context(), "1.33.1", arch, KubernetesPrograms(), nil)
+	_, err := filled.Kubernetes(t.Context(), "1.33.1", arch, KubernetesBinaries(), nil)
 	must(t, err)
 	write(t, own.path("1.33.1", "kubelet.sha256"), "\ufeff"+strings.ToUpper(read(t, own.path("1.33.1", "kubelet.sha256")))+"  kubelet\r\n")
 

@@ -37,7 +37,7 @@ func newTestSite(t *testing.T, versions ...string) *testSite {
 	s := &testSite{dir: t.TempDir(), requests: map[string]int{}, handlers: map[string]http.HandlerFunc{}}
 	for _, v := range versions {
 		write(t, filepath.Join(s.dir, "stable-"+v[:strings.LastIndex(v, ".")]+".txt"), "v"+v+"\n")
-		for _, name := range KubernetesPrograms() {
+		for _, name := range KubernetesBinaries() {
 			write(t, s.path(v, name), content(v, name))
 			write(t, s.path(v, name)+".sha256", fmt.Sprintf("%x", sha256.Sum256([]byte(content(v, name)))))
 		}

@@ -92,7 +92,7 @@ func (c condaSource) fetch(ctx context.Context, req fetchRequest) error {
 		return err
 	}
 	// Other binaries from the same packages are kept too, which saves a later download.
-	for _, name := range KubernetesPrograms() {
+	for _, name := range KubernetesBinaries() {
 		from := filepath.Join(prefix, "bin", name)
 		if isBinary(from) {
 			if _, err := copyFile(filepath.Join(req.out, name), from); err != nil {

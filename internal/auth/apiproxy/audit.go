@@ -15,13 +15,13 @@ import (
 )
 
 // auditRequest writes the audit entry that a single host's management API would write itself. It skips ordinary reads.
-func (p *Proxy) auditRequest(r *http.Request, who users.Person, a action, began time.Time, code int) {
+func (p *Proxy) auditRequest(r *http.Request, who users.User, a action, began time.Time, code int) {
 	if who.Name == "" || a.isRead() && a.Resource != "secrets" && code != http.StatusForbidden {
 		return
 	}
 	e := userapi.AuditEntry{
-		Time: began.UTC(), User: audit.Clip(who.Name), Verb: a.Verb, Code: code,
-		Resource: audit.Clip(a.fullResource()), Namespace: audit.Clip(a.Namespace), Name: audit.Clip(a.Name),
+		Time: began.UTC(), User: audit.Truncate(who.Name), Verb: a.Verb, Code: code,
+		Resource: audit.Truncate(a.fullResource()), Namespace: audit.Truncate(a.Namespace), Name: audit.Truncate(a.Name),
 	}
 	// A deletion reads its options from its body, if it has one, so its query is not reliable.
 	if !a.isRead() && r.Method != http.MethodDelete && slices.Contains(r.URL.Query()["dryRun"], metav1.DryRunAll) {

@@ -15,7 +15,7 @@ import (
 )
 
 // authorize returns the role under which an action is forwarded, or an error if the action is refused.
-func (p *Proxy) authorize(ctx context.Context, who users.Person, a action) (users.Role, error) {
+func (p *Proxy) authorize(ctx context.Context, who users.User, a action) (users.Role, error) {
 	role := leastRole(who, a)
 	if role == "" {
 		return "", forbidden(who, a)
@@ -38,7 +38,7 @@ func (p *Proxy) authorize(ctx context.Context, who users.Person, a action) (user
 
 // leastRole returns the lowest role that covers the action, among the roles that the user could have.
 // It returns "" for an action that is outside wetdock's scope.
-func leastRole(who users.Person, a action) users.Role {
+func leastRole(who users.User, a action) users.Role {
 	roles := users.Roles
 	if who.IsOperator() {
 		roles = []users.Role{rbac.Operator}
@@ -50,7 +50,7 @@ func leastRole(who users.Person, a action) users.Role {
 }
 
 // roleIn returns the user's highest role in a namespace, if any.
-func (p *Proxy) roleIn(ctx context.Context, who users.Person, namespace string) (users.Role, error) {
+func (p *Proxy) roleIn(ctx context.Context, who users.User, namespace string) (users.Role, error) {
 	if who.IsOperator() {
 		return rbac.Operator, nil
 	}
@@ -62,14 +62,14 @@ func (p *Proxy) roleIn(ctx context.Context, who users.Person, namespace string) 
 	return "", nil
 }
 
-func (p *Proxy) hasRole(ctx context.Context, who users.Person, role users.Role, namespace string) (bool, error) {
-	permission := rbac.Mark(role)
+func (p *Proxy) hasRole(ctx context.Context, who users.User, role users.Role, namespace string) (bool, error) {
+	permission := rbac.DistinguishingPermission(role)
 	permission.Namespace = namespace
 	return p.isAllowed(ctx, who, action(permission))
 }
 
 // isAllowed asks the host cluster every time, so that a revocation takes effect at once.
-func (p *Proxy) isAllowed(ctx context.Context, who users.Person, a action) (bool, error) {
+func (p *Proxy) isAllowed(ctx context.Context, who users.User, a action) (bool, error) {
 	subject := rbac.Subject(who)
 	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 		User: subject.Name, Groups: subject.Groups, ResourceAttributes: new(authorizationv1.ResourceAttributes(a)),
@@ -81,7 +81,7 @@ func (p *Proxy) isAllowed(ctx context.Context, who users.Person, a action) (bool
 }
 
 // forbidden uses an API server's wording, which clients rely on. The error is the same whether or not the namespace exists.
-func forbidden(who users.Person, a action) error {
+func forbidden(who users.User, a action) error {
 	where := "at the cluster scope"
 	if a.Namespace != "" {
 		where = fmt.Sprintf("in the namespace %q", a.Namespace)

@@ -16,26 +16,26 @@ import (
 
 // Handler serves the management API to clients. Like a single host's API, it authenticates them by certificate or
 // access token. Its server must request a client certificate, and need not verify it.
-type Gate struct {
+type Handler struct {
 	Proxy     *Proxy
 	ServiceID string
 	// UserCA verifies client certificates. ServiceCA is a bundle that verifies access tokens.
-	PeopleCA  *x509.CertPool
+	UserCA    *x509.CertPool
 	ServiceCA string
 	// OnAuthenticated is called for each authenticated request.
-	Recognise func(*http.Request)
+	OnAuthenticated func(*http.Request)
 }
 
 // bodyTimeout limits how long a request's body may take to arrive.
 const bodyTimeout = time.Minute
 
-func (h *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	who, known := h.authenticate(r, time.Now())
 	if !known {
 		streamResponse(w, statusResponse(apierrors.NewUnauthorized("Unauthorized"))) //nolint:bodyclose // streamResponse closes it.
 		return
 	}
-	h.Recognise(r)
+	h.OnAuthenticated(r)
 	if r.Method != http.MethodGet { // A deadline would cut off a watch.
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout)) // Both of the server's protocols support it.
 	}
@@ -45,15 +45,15 @@ func (h *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // authenticate runs for each request, so that an open connection does not outlive its certificate.
-func (h *Gate) authenticate(r *http.Request, now time.Time) (users.Person, bool) {
+func (h *Handler) authenticate(r *http.Request, now time.Time) (users.User, bool) {
 	if r.TLS != nil && len(r.TLS.PeerCertificates) > 0 {
 		cert := r.TLS.PeerCertificates[0]
-		options := x509.VerifyOptions{Roots: h.PeopleCA, CurrentTime: now, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
+		options := x509.VerifyOptions{Roots: h.UserCA, CurrentTime: now, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
 		if _, err := cert.Verify(options); err == nil {
-			return users.Person{Name: cert.Subject.CommonName, Groups: cert.Subject.Organization}, true
+			return users.User{Name: cert.Subject.CommonName, Groups: cert.Subject.Organization}, true
 		}
 	}
-	who, err := accesstoken.Read(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), []byte(h.ServiceCA), h.ServiceID, now)
+	who, err := accesstoken.Verify(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), []byte(h.ServiceCA), h.ServiceID, now)
 	return who, err == nil
 }
 

@@ -92,7 +92,7 @@ func (p *Proxy) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 // forward also sets a.Name for a created object, for the audit log.
-func (p *Proxy) forward(r *http.Request, who users.Person, a *action) (*http.Response, error) {
+func (p *Proxy) forward(r *http.Request, who users.User, a *action) (*http.Response, error) {
 	role, err := p.authorize(r.Context(), who, *a)
 	if err != nil {
 		return nil, err
@@ -153,7 +153,7 @@ func errorResponse(r *http.Request, err error) *http.Response {
 		return statusResponse(refused)
 	}
 	if r.Context().Err() == nil {
-		slog.Warn("cannot forward a request to the host cluster", "method", r.Method, "path", audit.Clip(r.URL.Path), "error", err)
+		slog.Warn("cannot forward a request to the host cluster", "method", r.Method, "path", audit.Truncate(r.URL.Path), "error", err)
 	}
 	return statusResponse(apierrors.NewServiceUnavailable("the service cannot use its host cluster just now; try again, and see wetdock service logs for the cause"))
 }

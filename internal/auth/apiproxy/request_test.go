@@ -38,7 +38,7 @@ func TestLeastRole(t *testing.T) {
 		}
 		var got users.Role
 		if a, ok := actionOf(method, u); ok {
-			got = leastRole(users.Person{Name: "ann"}, a)
+			got = leastRole(users.User{Name: "ann"}, a)
 		}
 		if got != want {
 			t.Errorf("%s is forwarded as %q, want %q", request, got, want)

@@ -28,7 +28,7 @@ func (a action) isSelfReview() bool {
 	return ok && a == action{Verb: "create", Group: kind.Group, Version: kind.Version, Resource: a.Resource}
 }
 
-func (p *Proxy) serveSelfReview(r *http.Request, who users.Person, a action) (*http.Response, error) {
+func (p *Proxy) serveSelfReview(r *http.Request, who users.User, a action) (*http.Response, error) {
 	body, err := readBody(r)
 	if err != nil {
 		return nil, err
@@ -45,7 +45,7 @@ func (p *Proxy) serveSelfReview(r *http.Request, who users.Person, a action) (*h
 	return jsonResponse(http.StatusCreated, review), nil
 }
 
-func (p *Proxy) setReviewStatus(ctx context.Context, who users.Person, review runtime.Object) (err error) {
+func (p *Proxy) setReviewStatus(ctx context.Context, who users.User, review runtime.Object) (err error) {
 	switch q := review.(type) {
 	case *authenticationv1.SelfSubjectReview:
 		q.Status.UserInfo = authenticationv1.UserInfo{Username: who.Name, Groups: who.Groups}

@@ -25,7 +25,7 @@ type storedEntry struct {
 }
 
 // Sink stores the endpoint's audit log, locally or remotely.
-type Keeper interface {
+type Sink interface {
 	Add(userapi.AuditEntry)
 	Copy(context.Context, io.Writer) error
 }

@@ -20,7 +20,7 @@ const (
 )
 
 // DeprecatedCalls lists the distinct calls in an API server's log to APIs whose removal is planned.
-func Doomed(ctx context.Context, source Source, since time.Time) ([]upgrade.Call, error) {
+func DeprecatedCalls(ctx context.Context, source Source, since time.Time) ([]upgrade.Call, error) {
 	calls := map[upgrade.Call]bool{}
 	err := source(ctx, &lineWriter{ctx: ctx, each: func(line []byte) {
 		var e struct {
@@ -38,7 +38,7 @@ func Doomed(ctx context.Context, source Source, since time.Time) ([]upgrade.Call
 		calls[upgrade.Call{
 			API:       upgrade.APIName(e.ObjectRef.APIGroup, e.ObjectRef.APIVersion, e.ObjectRef.Resource),
 			RemovedIn: e.Annotations[removedAnnotation],
-			User:      Clip(e.User.Username), Program: Clip(program),
+			User:      Truncate(e.User.Username), Program: Truncate(program),
 		}] = true
 	}})
 	if errors.Is(err, fs.ErrNotExist) {

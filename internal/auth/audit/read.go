@@ -92,15 +92,15 @@ func parse(line []byte) (userapi.AuditEntry, bool) {
 	path, query, _ := strings.Cut(ev.RequestURI, "?")
 	object := ev.ObjectRef
 	e := userapi.AuditEntry{
-		Time: ev.RequestReceivedTimestamp, User: Clip(ev.User.Username), Verb: Clip(ev.Verb), Code: ev.ResponseStatus.Code,
-		Resource:  Clip(cmp.Or(strings.Trim(object.Resource+"/"+object.Subresource, "/"), path)),
-		Namespace: Clip(object.Namespace), Name: Clip(object.Name),
+		Time: ev.RequestReceivedTimestamp, User: Truncate(ev.User.Username), Verb: Truncate(ev.Verb), Code: ev.ResponseStatus.Code,
+		Resource:  Truncate(cmp.Or(strings.Trim(object.Resource+"/"+object.Subresource, "/"), path)),
+		Namespace: Truncate(object.Namespace), Name: Truncate(object.Name),
 	}
 	if ev.Stage == "ResponseStarted" {
 		e.Detail = "started"
 	}
 	if as := ev.ImpersonatedUser.Username; as != "" {
-		e.User, e.By = Clip(as), e.User
+		e.User, e.By = Truncate(as), e.User
 	}
 	// A deletion reads its options from its body, if it has one, so its query is not reliable.
 	if slices.Contains([]string{"create", "update", "patch"}, e.Verb) &&
@@ -111,7 +111,7 @@ func parse(line []byte) (userapi.AuditEntry, bool) {
 }
 
 // Truncate limits the length of a client-supplied string.
-func Clip(text string) string {
+func Truncate(text string) string {
 	const maxLength = 253
 	if len(text) <= maxLength {
 		return text

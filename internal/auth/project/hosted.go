@@ -20,11 +20,11 @@ import (
 const ReasonNameTaken = "NameTaken"
 
 // Subject returns a user's identity as the management API's RBAC sees it.
-func (r *Reconciler) Subject(who users.Person) users.Person {
+func (r *Reconciler) Subject(who users.User) users.User {
 	if r.Installation != "" {
 		return rbac.Subject(who)
 	}
-	return users.Person{Name: who.Name, Groups: append([]string{"system:authenticated"}, who.Groups...)}
+	return users.User{Name: who.Name, Groups: append([]string{"system:authenticated"}, who.Groups...)}
 }
 
 // owns reports whether wetdock may populate and delete the namespace. That is never true of a host cluster's default namespace.
@@ -47,7 +47,7 @@ func nameTakenMessage(project string) string {
 }
 
 // WhyNoMembers explains why a project cannot have members. It returns "" if the project can.
-func (r *Reconciler) Closed(ctx context.Context, project string) (why string, err error) {
+func (r *Reconciler) WhyNoMembers(ctx context.Context, project string) (why string, err error) {
 	if r.Installation == "" {
 		return "", nil
 	}
@@ -55,7 +55,7 @@ func (r *Reconciler) Closed(ctx context.Context, project string) (why string, er
 		return "the project default shares its namespace with the host cluster, so it is the operator's alone; make another with wetdock project create", nil
 	}
 	namespace := &corev1.Namespace{}
-	if err := r.Records.Fresh.Get(ctx, client.ObjectKey{Name: project}, namespace); err != nil || r.owns(namespace) {
+	if err := r.Management.APIReader.Get(ctx, client.ObjectKey{Name: project}, namespace); err != nil || r.owns(namespace) {
 		return "", err
 	}
 	return nameTakenMessage(project), nil
@@ -68,9 +68,9 @@ func (r *Reconciler) ensureProxyRoles(ctx context.Context, project string) error
 	}
 	for _, role := range rbac.ProxyRoles {
 		want := rbac.ProxyBinding(project, role)
-		err := r.Records.Get(ctx, client.ObjectKeyFromObject(want), &rbacv1.RoleBinding{})
+		err := r.Management.Get(ctx, client.ObjectKeyFromObject(want), &rbacv1.RoleBinding{})
 		if apierrors.IsNotFound(err) {
-			err = client.IgnoreAlreadyExists(r.Records.Create(ctx, want))
+			err = client.IgnoreAlreadyExists(r.Management.Create(ctx, want))
 		}
 		if err != nil {
 			return err

@@ -17,7 +17,7 @@ type PullEndpoint struct {
 }
 
 // PullEndpoints lists the endpoints that a spec names.
-func Pulls(spec *v1.ClusterSpec) (all []PullEndpoint) {
+func PullEndpoints(spec *v1.ClusterSpec) (all []PullEndpoint) {
 	for _, text := range pullURLs(spec) {
 		u, err := url.Parse(text)
 		if err != nil {
@@ -50,7 +50,7 @@ func pullURLs(spec *v1.ClusterSpec) (urls []string) {
 
 // MayReachHostPort reports whether a project's local machines may reach a port of the host. A
 // namespace that is not a project belongs to the operator.
-func MayOpen(projects []v1.Project, name string, port uint16) bool {
+func MayReachHostPort(projects []v1.Project, name string, port uint16) bool {
 	i := slices.IndexFunc(projects, func(p v1.Project) bool { return p.Name == name })
 	return i < 0 || name == v1.DefaultProject || slices.Contains(projects[i].Spec.HostPorts, int32(port))
 }

@@ -20,7 +20,7 @@ import (
 const grantedByAnnotation = "wetdock.io/granted-by"
 
 // ForUser lists the projects in which a user has a role, sorted by name.
-func Of(ctx context.Context, from client.Reader, who users.Person) (userapi.Projects, error) {
+func ForUser(ctx context.Context, from client.Reader, who users.User) (userapi.Projects, error) {
 	all := userapi.Projects{User: who.Name, Operator: who.IsOperator(), Items: []userapi.ProjectInfo{}}
 	var projects v1.ProjectList
 	var bindings rbacv1.RoleBindingList
@@ -47,7 +47,7 @@ func Of(ctx context.Context, from client.Reader, who users.Person) (userapi.Proj
 }
 
 // rolesOf returns the user's highest role in each project.
-func rolesOf(who users.Person, bindings []rbacv1.RoleBinding) map[string]users.Role {
+func rolesOf(who users.User, bindings []rbacv1.RoleBinding) map[string]users.Role {
 	isUser := func(s rbacv1.Subject) bool {
 		return s.Kind == rbacv1.UserKind && rbac.NameOf(s.Name) == who.Name ||
 			s.Kind == rbacv1.GroupKind && (s.Name == "system:authenticated" || slices.Contains(who.Groups, s.Name))
@@ -100,13 +100,13 @@ func (r *Reconciler) Grant(ctx context.Context, project string, m userapi.Member
 		return err
 	}
 	digest := sha256.Sum256([]byte(m.User))
-	return client.IgnoreAlreadyExists(r.Records.Create(ctx, &rbacv1.RoleBinding{
+	return client.IgnoreAlreadyExists(r.Management.Create(ctx, &rbacv1.RoleBinding{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: project, Name: fmt.Sprintf("%s-%x", m.Role, digest[:16]),
 			Annotations: map[string]string{grantedByAnnotation: m.GrantedBy},
 		},
 		RoleRef:  rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: m.Role.ClusterRole()},
-		Subjects: []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: r.Subject(users.Person{Name: m.User}).Name}},
+		Subjects: []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: r.Subject(users.User{Name: m.User}).Name}},
 	}))
 }
 
@@ -119,7 +119,7 @@ func (r *Reconciler) Revoke(ctx context.Context, project, user string) (bool, er
 
 func (r *Reconciler) unbind(ctx context.Context, project, user string, match func(*rbacv1.RoleBinding) bool) (found bool, err error) {
 	var bindings rbacv1.RoleBindingList
-	if err := r.Records.Fresh.List(ctx, &bindings, client.InNamespace(project)); err != nil {
+	if err := r.Management.APIReader.List(ctx, &bindings, client.InNamespace(project)); err != nil {
 		return false, err
 	}
 	isUser := func(s rbacv1.Subject) bool { return s.Kind == rbacv1.UserKind && rbac.NameOf(s.Name) == user }
@@ -131,9 +131,9 @@ func (r *Reconciler) unbind(ctx context.Context, project, user string, match fun
 		found = true
 		b.Subjects = slices.DeleteFunc(b.Subjects, isUser)
 		if len(b.Subjects) == 0 {
-			err = r.Records.Delete(ctx, b)
+			err = r.Management.Delete(ctx, b)
 		} else {
-			err = r.Records.Update(ctx, b)
+			err = r.Management.Update(ctx, b)
 		}
 		if client.IgnoreNotFound(err) != nil {
 			return found, err

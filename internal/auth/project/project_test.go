@@ -124,7 +124,7 @@ func TestImageSpaceCountsAllClusters(t *testing.T) {
 func TestOnlyGrantedPortsOfTheHostOpen(t *testing.T) {
 	projects := []v1.Project{{Spec: v1.ProjectSpec{HostPorts: []int32{5000}}}, {}}
 	projects[0].Name, projects[1].Name = "shop", v1.DefaultProject
-	if !MayOpen(projects, "shop", 5000) || MayOpen(projects, "shop", 22) || !MayOpen(projects, v1.DefaultProject, 22) {
+	if !MayReachHostPort(projects, "shop", 5000) || MayReachHostPort(projects, "shop", 22) || !MayReachHostPort(projects, v1.DefaultProject, 22) {
 		t.Error("shop should have only port 5000, and default any")
 	}
 }

@@ -61,7 +61,7 @@ func Admit(p *v1.Project, c *v1.Cluster, clusters []v1.Cluster) error {
 }
 
 // Usage returns a project's current usage.
-func Use(ctx context.Context, from client.Reader, project string) (userapi.Usage, error) {
+func Usage(ctx context.Context, from client.Reader, project string) (userapi.Usage, error) {
 	var (
 		clusters  v1.ClusterList
 		balancers v1.LoadBalancerList

@@ -43,7 +43,7 @@ var objectLimits = corev1.ResourceList{
 
 // Reconciler creates and deletes each Project's namespace.
 type Reconciler struct {
-	Records *management.Records
+	Management *management.Client
 	// Installation is the service's id if the management API is a host cluster's, whose namespaces are not all projects.
 	Installation string
 
@@ -53,7 +53,7 @@ type Reconciler struct {
 // Reconcile implements reconcile.Reconciler.
 func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	p := &v1.Project{}
-	if err := r.Records.Get(ctx, req.NamespacedName, p); err != nil {
+	if err := r.Management.Get(ctx, req.NamespacedName, p); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	run := r.converge
@@ -64,7 +64,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if err == nil && len(p.Finalizers) > 0 {
 		err = r.updateStatus(ctx, p, state)
 	}
-	if err != nil && !management.Overtaken(err) {
+	if err != nil && !management.IsStale(err) {
 		return reconcile.Result{}, err
 	}
 	if err != nil || !state.Done && state.Reason != ReasonNameTaken {
@@ -76,7 +76,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 func (r *Reconciler) converge(ctx context.Context, p *v1.Project) (state condition.Step, err error) {
 	applyDefaultQuota(p) // The quota is saved with the finalizer, before there is a namespace to create anything in.
 	if controllerutil.AddFinalizer(p, v1.Finalizer) {
-		if err := finalizerStep.Run(func() error { return r.Records.Update(ctx, p) }); err != nil {
+		if err := finalizerStep.Run(func() error { return r.Management.Update(ctx, p) }); err != nil {
 			return state, err
 		}
 	}
@@ -101,8 +101,8 @@ func (r *Reconciler) ensureNamespace(ctx context.Context, p *v1.Project) (*corev
 	var clusters v1.ClusterList
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: p.Name}}
 	err := errors.Join(
-		r.Records.List(ctx, &clusters, client.InNamespace(p.Name), client.UnsafeDisableDeepCopy),
-		client.IgnoreNotFound(r.Records.Get(ctx, client.ObjectKeyFromObject(namespace), namespace)))
+		r.Management.List(ctx, &clusters, client.InNamespace(p.Name), client.UnsafeDisableDeepCopy),
+		client.IgnoreNotFound(r.Management.Get(ctx, client.ObjectKeyFromObject(namespace), namespace)))
 	if err != nil || namespace.UID != "" && !r.owns(namespace) && p.Name != v1.DefaultProject {
 		return namespace, err
 	}
@@ -117,26 +117,26 @@ func (r *Reconciler) ensureNamespace(ctx context.Context, p *v1.Project) (*corev
 	switch {
 	case namespace.UID == "":
 		r.label(namespace)
-		err = namespaceStep.Run(func() error { return r.Records.Create(ctx, namespace) })
+		err = namespaceStep.Run(func() error { return r.Management.Create(ctx, namespace) })
 		if apierrors.IsAlreadyExists(err) {
 			namespace = &corev1.Namespace{} // The namespace may belong to someone else.
-			err = r.Records.Fresh.Get(ctx, client.ObjectKey{Name: p.Name}, namespace)
+			err = r.Management.APIReader.Get(ctx, client.ObjectKey{Name: p.Name}, namespace)
 		}
 	case r.owns(namespace) && namespace.Labels[Label] != p.Name:
 		r.label(namespace)
 		fallthrough
 	case !maps.Equal(before, annotations):
-		err = namespaceStep.Run(func() error { return r.Records.Update(ctx, namespace) })
+		err = namespaceStep.Run(func() error { return r.Management.Update(ctx, namespace) })
 	}
 	return namespace, err
 }
 
 func (r *Reconciler) ensureObjectLimits(ctx context.Context, project string) error {
 	quota := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: project, Name: "wetdock"}}
-	err := r.Records.Get(ctx, client.ObjectKeyFromObject(quota), quota)
+	err := r.Management.Get(ctx, client.ObjectKeyFromObject(quota), quota)
 	if apierrors.IsNotFound(err) {
 		quota.Spec.Hard = objectLimits.DeepCopy()
-		err = objectLimitsStep.Run(func() error { return client.IgnoreAlreadyExists(r.Records.Create(ctx, quota)) })
+		err = objectLimitsStep.Run(func() error { return client.IgnoreAlreadyExists(r.Management.Create(ctx, quota)) })
 	}
 	if err != nil || len(quota.Status.Used) == len(quota.Spec.Hard) {
 		return err
@@ -147,7 +147,7 @@ func (r *Reconciler) ensureObjectLimits(ctx context.Context, project string) err
 		used[name] = quota.Status.Used[name]
 	}
 	quota.Status = corev1.ResourceQuotaStatus{Hard: quota.Spec.Hard, Used: used}
-	return r.Records.Status().Update(ctx, quota)
+	return r.Management.Status().Update(ctx, quota)
 }
 
 func (r *Reconciler) updateStatus(ctx context.Context, p *v1.Project, state condition.Step) error {
@@ -157,5 +157,5 @@ func (r *Reconciler) updateStatus(ctx context.Context, p *v1.Project, state cond
 	if equality.Semantic.DeepEqual(*before, p.Status) {
 		return nil
 	}
-	return r.Records.Status().Update(ctx, p)
+	return r.Management.Status().Update(ctx, p)
 }

@@ -25,7 +25,7 @@ var (
 // remove never deletes a cluster or a volume, but waits until a user has. A new project with the same name inherits nothing.
 func (r *Reconciler) remove(ctx context.Context, p *v1.Project) (state condition.Step, err error) {
 	var clusters v1.ClusterList
-	if err := r.Records.Fresh.List(ctx, &clusters, client.InNamespace(p.Name), client.Limit(1)); err != nil {
+	if err := r.Management.APIReader.List(ctx, &clusters, client.InNamespace(p.Name), client.Limit(1)); err != nil {
 		return state, err
 	}
 	if len(clusters.Items) > 0 {
@@ -34,7 +34,7 @@ func (r *Reconciler) remove(ctx context.Context, p *v1.Project) (state condition
 				clusters.Items[0].Name, p.Name)), nil
 	}
 	var volumes v1.VolumeList
-	if err := r.Records.Fresh.List(ctx, &volumes, client.InNamespace(p.Name)); err != nil {
+	if err := r.Management.APIReader.List(ctx, &volumes, client.InNamespace(p.Name)); err != nil {
 		return state, err
 	}
 	if i := slices.IndexFunc(volumes.Items, v1.BlocksProjectDeletion); i >= 0 {
@@ -43,7 +43,7 @@ func (r *Reconciler) remove(ctx context.Context, p *v1.Project) (state condition
 	}
 	state = condition.Pending(v1.ConditionReady, "Deleting", "removing its members, backups and rules")
 	namespace := &corev1.Namespace{}
-	err = r.Records.Fresh.Get(ctx, client.ObjectKey{Name: p.Name}, namespace)
+	err = r.Management.APIReader.Get(ctx, client.ObjectKey{Name: p.Name}, namespace)
 	gone := apierrors.IsNotFound(err) || err == nil && !r.owns(namespace)
 	if !gone && (err != nil || namespace.DeletionTimestamp != nil) {
 		return state, err
@@ -53,33 +53,33 @@ func (r *Reconciler) remove(ctx context.Context, p *v1.Project) (state condition
 	}
 	if !gone {
 		return state, removeNamespaceStep.Run(func() error {
-			return r.Records.Delete(ctx, namespace, client.Preconditions{UID: &namespace.UID})
+			return r.Management.Delete(ctx, namespace, client.Preconditions{UID: &namespace.UID})
 		})
 	}
 	if !controllerutil.RemoveFinalizer(p, v1.Finalizer) {
 		return state, nil
 	}
-	return state, removeFinalizerStep.Run(func() error { return r.Records.Update(ctx, p) })
+	return state, removeFinalizerStep.Run(func() error { return r.Management.Update(ctx, p) })
 }
 
 // removeGrants deletes the project's role bindings and tokens, and its access to address pools.
 func (r *Reconciler) removeGrants(ctx context.Context, project string, namespaceGone bool) error {
 	if !namespaceGone {
-		if err := r.Records.DeleteAllOf(ctx, &rbacv1.RoleBinding{}, client.InNamespace(project)); err != nil {
+		if err := r.Management.DeleteAllOf(ctx, &rbacv1.RoleBinding{}, client.InNamespace(project)); err != nil {
 			return err
 		}
 	}
-	if err := r.Records.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(v1.SystemNamespace),
+	if err := r.Management.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(v1.SystemNamespace),
 		client.MatchingLabels{Label: project}); err != nil {
 		return err
 	}
 	var pools v1.AddressPoolList
-	if err := r.Records.Fresh.List(ctx, &pools); err != nil {
+	if err := r.Management.APIReader.List(ctx, &pools); err != nil {
 		return err
 	}
 	for i := range pools.Items {
 		if removeFromPool(&pools.Items[i], project) {
-			if err := r.Records.Update(ctx, &pools.Items[i]); err != nil {
+			if err := r.Management.Update(ctx, &pools.Items[i]); err != nil {
 				return err
 			}
 		}

@@ -27,23 +27,23 @@ var ProxyRoles = append([]users.Role{Operator}, users.Roles...)
 func Group(role users.Role) string { return "wetdock:role:" + string(role) }
 
 // Identity returns the user that the management proxy impersonates for a role.
-func Identity(role users.Role) users.Person {
+func Identity(role users.Role) users.User {
 	if role == Operator {
-		return users.Person{Name: OperatorUser, Groups: []string{Group(role)}}
+		return users.User{Name: OperatorUser, Groups: []string{Group(role)}}
 	}
-	return users.Person{Name: ProjectUser, Groups: []string{Group(role)}}
+	return users.User{Name: ProjectUser, Groups: []string{Group(role)}}
 }
 
 // Subject returns a user's name in a host cluster's RoleBindings and reviews. The host cluster's
 // ServiceAccounts keep their names, which no wetdock user can have.
-func Subject(who users.Person) users.Person {
+func Subject(who users.User) users.User {
 	switch {
 	case who.IsOperator():
 		return Identity(Operator)
 	case strings.HasPrefix(who.Name, "system:serviceaccount:"):
 		return who
 	}
-	return users.Person{Name: subjectPrefix + who.Name}
+	return users.User{Name: subjectPrefix + who.Name}
 }
 
 // NameOf returns the wetdock user name for a RoleBinding's user, in either kind of management API.

@@ -53,7 +53,7 @@ func Rules(role users.Role) (rules []rbacv1.PolicyRule) {
 }
 
 // DistinguishingPermission returns a permission that a role has and the role below it lacks.
-func Mark(role users.Role) authorizationv1.ResourceAttributes {
+func DistinguishingPermission(role users.Role) authorizationv1.ResourceAttributes {
 	return map[users.Role]authorizationv1.ResourceAttributes{
 		users.Viewer: {Group: wetdockGroup, Verb: "list", Resource: "clusters"},
 		users.Member: {Group: wetdockGroup, Verb: "create", Resource: "clusters"},

@@ -56,27 +56,27 @@ var uncachedLookups = rate.NewLimiter(20, 100)
 
 // Store reads through the client's cache, and falls back to APIReader for entries that may be too new for it.
 type Store struct {
-	Client client.Client
-	Fresh  client.Reader
+	Client    client.Client
+	APIReader client.Reader
 
 	scope string
 }
 
 // WithScope returns a Store whose secrets are valid only in that scope. The scope is stored in clear text only if it is an address.
 func (s *Store) WithScope(scope string) *Store {
-	return &Store{Client: s.Client, Fresh: s.Fresh, scope: scope}
+	return &Store{Client: s.Client, APIReader: s.APIReader, scope: scope}
 }
 
 type entry struct {
-	Format  int          `json:"format"`
-	User    users.Person `json:"person"`
-	Expires time.Time    `json:"expires"`
-	Address netip.Addr   `json:"address,omitzero"`
+	Format  int        `json:"format"`
+	User    users.User `json:"person"`
+	Expires time.Time  `json:"expires"`
+	Address netip.Addr `json:"address,omitzero"`
 }
 
 // Issue returns a new secret for a user. The secret starts with its expiry time, so that it can be
 // reported as expired after its entry is deleted.
-func (s *Store) Issue(ctx context.Context, kind Kind, who users.Person, expires time.Time) (string, error) {
+func (s *Store) Issue(ctx context.Context, kind Kind, who users.User, expires time.Time) (string, error) {
 	if err := s.evictOldest(ctx, kind, who); err != nil {
 		return "", err
 	}
@@ -94,27 +94,27 @@ func (s *Store) Issue(ctx context.Context, kind Kind, who users.Person, expires 
 }
 
 // Find returns the user that a secret belongs to.
-func (s *Store) Find(ctx context.Context, kind Kind, secret string, now time.Time) (users.Person, error) {
+func (s *Store) Find(ctx context.Context, kind Kind, secret string, now time.Time) (users.User, error) {
 	expiry, random, _ := strings.Cut(secret, "-")
 	seconds, err := strconv.ParseInt(expiry, 36, 64)
 	if err != nil || len(random) < 26 {
-		return users.Person{}, ErrMalformed
+		return users.User{}, ErrMalformed
 	}
 	if now.Unix() >= seconds {
-		return users.Person{}, ErrExpired
+		return users.User{}, ErrExpired
 	}
 	stored := s.objectFor(kind, secret)
 	key := client.ObjectKeyFromObject(stored)
 	err = s.Client.Get(ctx, key, stored)
 	if apierrors.IsNotFound(err) && uncachedLookups.Allow() {
-		err = s.Fresh.Get(ctx, key, stored)
+		err = s.APIReader.Get(ctx, key, stored)
 	}
 	if client.IgnoreNotFound(err) != nil {
-		return users.Person{}, err
+		return users.User{}, err
 	}
 	r, ok := decode(stored)
 	if !ok {
-		return users.Person{}, ErrUnknown
+		return users.User{}, ErrUnknown
 	}
 	return r.User, nil
 }
@@ -145,13 +145,13 @@ func (s *Store) Prune(ctx context.Context, now time.Time) error {
 }
 
 // RevokeUser revokes a user's links and sessions, and returns their number.
-func (s *Store) EndAll(ctx context.Context, name string) (int, error) {
-	return s.remove(ctx, s.Fresh, func(r entry) bool { return r.User.Name == name })
+func (s *Store) RevokeUser(ctx context.Context, name string) (int, error) {
+	return s.remove(ctx, s.APIReader, func(r entry) bool { return r.User.Name == name })
 }
 
 // RevokeAddresses revokes the sessions whose scope is a matching address.
 func (s *Store) RevokeAddresses(ctx context.Context, match func(netip.Addr) bool) error {
-	_, err := s.remove(ctx, s.Fresh, func(r entry) bool { return r.Address.IsValid() && match(r.Address) })
+	_, err := s.remove(ctx, s.APIReader, func(r entry) bool { return r.Address.IsValid() && match(r.Address) })
 	return err
 }
 
@@ -167,7 +167,7 @@ func (s *Store) remove(ctx context.Context, from client.Reader, match func(entry
 	return count, err
 }
 
-func (s *Store) evictOldest(ctx context.Context, kind Kind, who users.Person) error {
+func (s *Store) evictOldest(ctx context.Context, kind Kind, who users.User) error {
 	var list corev1.SecretList
 	err := s.Client.List(ctx, &list, client.InNamespace(v1.SystemNamespace), client.MatchingLabels{kindLabel: string(kind)})
 	own := slices.DeleteFunc(list.Items, func(stored corev1.Secret) bool {

@@ -13,9 +13,9 @@ import (
 
 func TestRecordsStayBounded(t *testing.T) {
 	api := fake.NewFakeClient()
-	s, ctx, now := &Store{Client: api, Fresh: api}, t.Context(), time.Now()
+	s, ctx, now := &Store{Client: api, APIReader: api}, t.Context(), time.Now()
 	issue := func(name string, life time.Duration) string {
-		secret, err := s.Issue(ctx, Session, users.Person{Name: name}, now.Add(life))
+		secret, err := s.Issue(ctx, Session, users.User{Name: name}, now.Add(life))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -39,7 +39,7 @@ func (o *OIDC) Begin(ctx context.Context, flow userapi.Flow, redirect string) (s
 
 // Finish exchanges the flow's code for a user. The caller must have checked the state. A user without a
 // role is refused, since a provider may authenticate anyone in the world.
-func (o *OIDC) Finish(ctx context.Context, flow userapi.Flow, redirect string) (who users.Person, err error) {
+func (o *OIDC) Finish(ctx context.Context, flow userapi.Flow, redirect string) (who users.User, err error) {
 	d, err := o.current(ctx)
 	if err != nil {
 		return who, err
@@ -52,7 +52,7 @@ func (o *OIDC) Finish(ctx context.Context, flow userapi.Flow, redirect string) (
 	if err != nil {
 		return who, err
 	}
-	projects, err := project.Of(ctx, o.Records, who)
+	projects, err := project.ForUser(ctx, o.Management, who)
 	if err == nil && len(projects.Items) == 0 {
 		err = fmt.Errorf("the provider knows you as %q, who has no role in any project; ask one of its admins for wetdock project grant", who.Name)
 	}

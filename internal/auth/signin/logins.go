@@ -64,15 +64,15 @@ type Login struct {
 	Digest  string    `json:"digest"`
 	Expires time.Time `json:"expires"`
 	// SessionLifetime is the lifetime of the session that an invitation is exchanged for.
-	Lasts time.Duration `json:"lasts,omitempty"`
+	SessionLifetime time.Duration `json:"lasts,omitempty"`
 	// Project is set only for a Robot token.
 	Project string `json:"project,omitempty"`
 }
 
 // Logins stores logins as Secrets in the system namespace.
 type Logins struct {
-	Records  *management.Records
-	NewToken func(expires time.Time) jointoken.Token
+	Management *management.Client
+	NewToken   func(expires time.Time) jointoken.Token
 }
 
 // Issue stores a login and returns its token.
@@ -91,7 +91,7 @@ func (l *Logins) Issue(ctx context.Context, login Login) (jointoken.Token, error
 	if login.Project != "" {
 		secret.Labels = map[string]string{project.Label: login.Project}
 	}
-	earlier, err := l.list(ctx, l.Records, func(other Login) bool { return other.User == login.User && other.Kind == login.Kind })
+	earlier, err := l.list(ctx, l.Management, func(other Login) bool { return other.User == login.User && other.Kind == login.Kind })
 	if err != nil {
 		return t, err
 	}
@@ -99,7 +99,7 @@ func (l *Logins) Issue(ctx context.Context, login Login) (jointoken.Token, error
 	if err := l.remove(ctx, earlier[:max(0, len(earlier)+1-maxPerUser)]); err != nil {
 		return t, err
 	}
-	return t, l.Records.Create(ctx, secret)
+	return t, l.Management.Create(ctx, secret)
 }
 
 // Check returns a token's login, or ErrUnknown or an ExpiredError.
@@ -109,9 +109,9 @@ func (l *Logins) Check(ctx context.Context, t jointoken.Token, now time.Time) (L
 		return Login{}, ExpiredError{t.Expires}
 	}
 	secret := secretOf(t.ID)
-	err := l.Records.Get(ctx, client.ObjectKeyFromObject(secret), secret)
+	err := l.Management.Get(ctx, client.ObjectKeyFromObject(secret), secret)
 	if apierrors.IsNotFound(err) && uncachedLookups.Allow() {
-		err = l.Records.Fresh.Get(ctx, client.ObjectKeyFromObject(secret), secret) // The cache may not have a new login yet.
+		err = l.Management.APIReader.Get(ctx, client.ObjectKeyFromObject(secret), secret) // The cache may not have a new login yet.
 	}
 	login, ok := loginIn(secret)
 	switch {
@@ -128,8 +128,8 @@ func (l *Logins) Check(ctx context.Context, t jointoken.Token, now time.Time) (L
 }
 
 // Consume deletes a login. If several callers consume it at once, all but one get ErrUnknown.
-func (l *Logins) Use(ctx context.Context, login Login) error {
-	err := l.Records.Delete(ctx, secretOf(login.ID))
+func (l *Logins) Consume(ctx context.Context, login Login) error {
+	err := l.Management.Delete(ctx, secretOf(login.ID))
 	if apierrors.IsNotFound(err) {
 		return ErrUnknown
 	}
@@ -137,8 +137,8 @@ func (l *Logins) Use(ctx context.Context, login Login) error {
 }
 
 // Revoke deletes the matching logins and returns them.
-func (l *Logins) End(ctx context.Context, match func(Login) bool) ([]Login, error) {
-	found, err := l.list(ctx, l.Records.Fresh, match)
+func (l *Logins) Revoke(ctx context.Context, match func(Login) bool) ([]Login, error) {
+	found, err := l.list(ctx, l.Management.APIReader, match)
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +147,7 @@ func (l *Logins) End(ctx context.Context, match func(Login) bool) ([]Login, erro
 
 // Expired lists the logins that have expired.
 func (l *Logins) Expired(ctx context.Context, now time.Time) ([]Login, error) {
-	return l.list(ctx, l.Records, func(login Login) bool { return !now.Before(login.Expires) })
+	return l.list(ctx, l.Management, func(login Login) bool { return !now.Before(login.Expires) })
 }
 
 func (l *Logins) list(ctx context.Context, from client.Reader, match func(Login) bool) (found []Login, err error) {
@@ -163,7 +163,7 @@ func (l *Logins) list(ctx context.Context, from client.Reader, match func(Login)
 
 func (l *Logins) remove(ctx context.Context, logins []Login) (err error) {
 	for _, login := range logins {
-		err = errors.Join(err, client.IgnoreNotFound(l.Records.Delete(ctx, secretOf(login.ID))))
+		err = errors.Join(err, client.IgnoreNotFound(l.Management.Delete(ctx, secretOf(login.ID))))
 	}
 	return err
 }

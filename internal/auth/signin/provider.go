@@ -33,7 +33,7 @@ var ErrNoProvider = errors.New("the service has no OpenID Connect provider; ask 
 
 // OIDC signs users in through the operator's provider. Its errors are safe to show to users.
 type OIDC struct {
-	Records *management.Records
+	Management *management.Client
 
 	mu     sync.Mutex
 	cached *discoveredProvider // the result of the last discovery
@@ -59,7 +59,7 @@ func providerSecret() *corev1.Secret {
 // Settings returns the provider, or ErrNoProvider.
 func (o *OIDC) Settings(ctx context.Context) (userapi.Provider, error) {
 	secret := providerSecret()
-	if err := o.Records.Get(ctx, client.ObjectKeyFromObject(secret), secret); apierrors.IsNotFound(err) {
+	if err := o.Management.Get(ctx, client.ObjectKeyFromObject(secret), secret); apierrors.IsNotFound(err) {
 		return userapi.Provider{}, ErrNoProvider
 	} else if err != nil {
 		return userapi.Provider{}, err
@@ -88,16 +88,16 @@ func (o *OIDC) Set(ctx context.Context, p userapi.Provider) (userapi.Provider, e
 	}
 	secret := providerSecret()
 	secret.Data = map[string][]byte{providerField: data}
-	err = o.Records.Update(ctx, secret)
+	err = o.Management.Update(ctx, secret)
 	if apierrors.IsNotFound(err) {
-		err = o.Records.Create(ctx, secret)
+		err = o.Management.Create(ctx, secret)
 	}
 	return p, err
 }
 
 // Remove deletes the provider's settings. Users who have signed in stay signed in.
 func (o *OIDC) Remove(ctx context.Context) error {
-	return client.IgnoreNotFound(o.Records.Delete(ctx, providerSecret()))
+	return client.IgnoreNotFound(o.Management.Delete(ctx, providerSecret()))
 }
 
 func checkProvider(p userapi.Provider) error {

@@ -53,8 +53,8 @@ type Manifest struct {
 	// Perimeter is also set in a backup of a cluster. It is nil in format 1.
 	Perimeter *Perimeter `json:"perimeter,omitempty"`
 	// ServiceState and Keyring hold the service's files, in a backup of the management data.
-	Record  json.RawMessage `json:"record,omitempty"`
-	Keyring json.RawMessage `json:"keyring,omitempty"`
+	ServiceState json.RawMessage `json:"record,omitempty"`
+	Keyring      json.RawMessage `json:"keyring,omitempty"`
 }
 
 // Perimeter holds the settings that control access to a cluster's load balancers and are not in the cluster's own etcd.

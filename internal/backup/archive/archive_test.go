@@ -25,9 +25,9 @@ const sampleKey = "AGE-SECRET-KEY-1GFPYYSJZGFPYYSJZGFPYYSJZGFPYYSJZGFPYYSJZGFPYY
 var sample = Manifest{
 	File: "default/b.abcdefghij.backup", Taken: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC), Reason: v1.BackupManual,
 	Cluster: "dev", ID: "clusteraaa", Version: "1.34.3", Revision: 7, Size: 8,
-	Spec:   &v1.ClusterSpec{Nodes: 2, Network: v1.Network{PodRange: "10.244.0.0/16"}},
-	Keys:   &plane.Keys{Format: 1, Encryption: []plane.EncryptionKey{{Name: "keyaaaaaaa", Secret: []byte("secret")}}},
-	Record: []byte(`{"format":1}`), Keyring: []byte(`{"format":1}`),
+	Spec:         &v1.ClusterSpec{Nodes: 2, Network: v1.Network{PodRange: "10.244.0.0/16"}},
+	Keys:         &plane.Keys{Format: 1, Encryption: []plane.EncryptionKey{{Name: "keyaaaaaaa", Secret: []byte("secret")}}},
+	ServiceState: []byte(`{"format":1}`), Keyring: []byte(`{"format":1}`),
 }
 
 func must[T any](v T, err error) T {

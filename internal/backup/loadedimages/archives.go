@@ -29,7 +29,7 @@ type Archives struct {
 	Store   store.Volume
 	Uploads Uploads
 	// CommitMu is held from checking a project's quota until the new archive is in the cluster's status.
-	Recording sync.Mutex
+	CommitMu sync.Mutex
 
 	home home.Home // empty unless Store is in the home
 
@@ -39,7 +39,7 @@ type Archives struct {
 
 // InHome returns Archives that are stored in a home.
 func InHome(h home.Home) *Archives {
-	return &Archives{Store: store.Folder{Dir: h.Images(), Own: true, Remedy: Remedy}, home: h}
+	return &Archives{Store: store.Directory{Dir: h.Images(), Own: true, Remedy: Remedy}, home: h}
 }
 
 // InvalidError means that an upload is not an image archive.
@@ -108,7 +108,7 @@ func (a *Archives) Open(ctx context.Context, clusterID, digest string) (io.ReadC
 }
 
 // Delete deletes an archive.
-func (a *Archives) Drop(ctx context.Context, clusterID, digest string) error {
+func (a *Archives) Delete(ctx context.Context, clusterID, digest string) error {
 	return a.Store.Delete(ctx, fileName(clusterID, digest))
 }
 

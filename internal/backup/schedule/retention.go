@@ -20,7 +20,7 @@ const (
 	minExpiringSpace = 20 << 30
 
 	// MaxExpiring limits a tenant's expiring backups, which would otherwise use up its 2,000 Backup objects.
-	MostExpiring = 1500
+	MaxExpiring = 1500
 
 	// HourlyPrefix starts the names of the management data's backups that the default schedule takes. A
 	// cluster's backups need no prefix, because their saved spec shows the schedule.
@@ -131,7 +131,7 @@ func Excess(backups []v1.Backup, project *v1.Project, now time.Time, share func(
 	}
 	left := len(last) + len(others)
 	for _, b := range slices.Backward(slices.Concat(last, others)) {
-		if left > MostExpiring || over[b.Status.Store] > 0 && b.Status.Size > 0 {
+		if left > MaxExpiring || over[b.Status.Store] > 0 && b.Status.Size > 0 {
 			excess = append(excess, b)
 			over[b.Status.Store] -= b.Status.Size
 			left--

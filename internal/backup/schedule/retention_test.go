@@ -87,7 +87,7 @@ func TestExpired(t *testing.T) {
 
 func TestBackupsGoBeforeTheyExpireOnlyPastATenantsLimits(t *testing.T) {
 	const gibibyte = 1 << 30
-	many := strings.Repeat("l ", MostExpiring)
+	many := strings.Repeat("l ", MaxExpiring)
 	for name, c := range map[string]struct {
 		project, quota, history string
 		share                   int64

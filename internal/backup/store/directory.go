@@ -26,7 +26,7 @@ const (
 var locks sync.Map
 
 // Directory is a store on a disk of this host.
-type Folder struct {
+type Directory struct {
 	Dir string
 	// Own marks wetdock's own directory, which exists only while it holds something. Any other directory may be a missing mount.
 	Own bool
@@ -37,19 +37,19 @@ type Folder struct {
 }
 
 // lock keeps an empty directory from being removed while a file is created in it.
-func (d Folder) lock() (unlock func()) {
+func (d Directory) lock() (unlock func()) {
 	found, _ := locks.LoadOrStore(d.Dir, new(sync.Mutex))
 	mu := found.(*sync.Mutex)
 	mu.Lock()
 	return mu.Unlock
 }
 
-func (d Folder) paths(name string) (final, partial string) {
+func (d Directory) paths(name string) (final, partial string) {
 	final = filepath.Join(d.Dir, name)
 	return final, final + ".partial"
 }
 
-func (d Folder) checkMounted() error {
+func (d Directory) checkMounted() error {
 	if _, err := os.Stat(d.Dir); err != nil && !d.Own {
 		return fmt.Errorf("the store %s is unreachable: %w; mount it, or choose another with wetdock backup store",
 			d.Dir, errors.Unwrap(err))
@@ -60,7 +60,7 @@ func (d Folder) checkMounted() error {
 	return nil
 }
 
-func (d Folder) wrapError(err error) error {
+func (d Directory) wrapError(err error) error {
 	switch {
 	case err == nil:
 		return nil
@@ -75,7 +75,7 @@ func (d Folder) wrapError(err error) error {
 }
 
 // Put implements Store.
-func (d Folder) Put(ctx context.Context, name string, write func(io.Writer) error) error {
+func (d Directory) Put(ctx context.Context, name string, write func(io.Writer) error) error {
 	if err := d.checkMounted(); err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func (d Folder) Put(ctx context.Context, name string, write func(io.Writer) erro
 		return d.wrapError(err)
 	}
 	defer file.Close()
-	if err := write(&spaceCheckingWriter{Folder: d, file: file, progress: progressOf(ctx)}); err != nil {
+	if err := write(&spaceCheckingWriter{Directory: d, file: file, progress: progressOf(ctx)}); err != nil {
 		return err
 	}
 	if err := errors.Join(file.Sync(), file.Close()); err != nil {
@@ -96,11 +96,11 @@ func (d Folder) Put(ctx context.Context, name string, write func(io.Writer) erro
 }
 
 // Rename implements Volume.
-func (d Folder) Rename(_ context.Context, from, to string) error {
+func (d Directory) Rename(_ context.Context, from, to string) error {
 	return d.rename(filepath.Join(d.Dir, from), filepath.Join(d.Dir, to))
 }
 
-func (d Folder) rename(from, to string) error {
+func (d Directory) rename(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return d.wrapError(err)
 	}
@@ -113,7 +113,7 @@ func (d Folder) rename(from, to string) error {
 	return nil
 }
 
-func (d Folder) create(path string) (*os.File, error) {
+func (d Directory) create(path string) (*os.File, error) {
 	defer d.lock()()
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
@@ -123,7 +123,7 @@ func (d Folder) create(path string) (*os.File, error) {
 
 // spaceCheckingWriter fails before it fills the disk.
 type spaceCheckingWriter struct {
-	Folder
+	Directory
 	file       *os.File
 	untilCheck int
 	progress   progress
@@ -149,7 +149,7 @@ func (s *spaceCheckingWriter) Write(p []byte) (int, error) {
 }
 
 // Get implements Store.
-func (d Folder) Get(_ context.Context, name string) (io.ReadCloser, int64, error) {
+func (d Directory) Get(_ context.Context, name string) (io.ReadCloser, int64, error) {
 	if err := d.checkMounted(); err != nil {
 		return nil, 0, err
 	}
@@ -165,7 +165,7 @@ func (d Folder) Get(_ context.Context, name string) (io.ReadCloser, int64, error
 }
 
 // Delete implements Store.
-func (d Folder) Delete(_ context.Context, name string) error {
+func (d Directory) Delete(_ context.Context, name string) error {
 	if err := d.checkMounted(); err != nil {
 		return err
 	}
@@ -174,7 +174,7 @@ func (d Folder) Delete(_ context.Context, name string) error {
 }
 
 // remove also deletes the directories that it leaves empty.
-func (d Folder) remove(path string) error {
+func (d Directory) remove(path string) error {
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -187,7 +187,7 @@ func (d Folder) remove(path string) error {
 }
 
 // List implements Store.
-func (d Folder) List(context.Context) ([]string, error) {
+func (d Directory) List(context.Context) ([]string, error) {
 	if err := d.checkMounted(); err != nil {
 		return nil, err
 	}
@@ -195,7 +195,7 @@ func (d Folder) List(context.Context) ([]string, error) {
 }
 
 // Create creates the directory. Its parent must exist.
-func (d Folder) Make() error {
+func (d Directory) Create() error {
 	if d.Own {
 		return nil
 	}

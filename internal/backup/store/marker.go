@@ -14,7 +14,7 @@ import (
 // markerFile distinguishes a store from the empty mount point that remains when its file system is not mounted.
 const markerFile = ".wetdock-store"
 
-func (d Folder) readMarker() string {
+func (d Directory) readMarker() string {
 	text, _ := os.ReadFile(filepath.Join(d.Dir, markerFile)) // An unreadable marker counts as missing.
 	if id := strings.TrimSpace(string(text)); randomid.Valid(id) {
 		return id
@@ -23,7 +23,7 @@ func (d Folder) readMarker() string {
 }
 
 // Mark returns the ID in the directory's marker file, and writes that file if it is missing.
-func (d Folder) Mark() (string, error) {
+func (d Directory) Mark() (string, error) {
 	if id := d.readMarker(); id != "" {
 		return id, nil
 	}
@@ -32,13 +32,13 @@ func (d Folder) Mark() (string, error) {
 }
 
 // NotMounted returns the error for a directory that is not the chosen store.
-func (d Folder) NotMounted() error {
+func (d Directory) NotMounted() error {
 	return fmt.Errorf("the store %s is unreachable: the directory is not the one that was chosen (its file %s is missing or differs); "+
 		"mount it, or choose a directory with wetdock backup store", d.Dir, markerFile)
 }
 
 // LooksUnmounted reports whether the directory is empty, is on its parent's file system, and was not made by Create.
-func (d Folder) LooksUnmounted() bool {
+func (d Directory) LooksUnmounted() bool {
 	var own, parent syscall.Stat_t
 	if syscall.Stat(d.Dir, &own) != nil || syscall.Stat(filepath.Dir(d.Dir), &parent) != nil {
 		return true

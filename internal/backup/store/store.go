@@ -42,7 +42,7 @@ func Open(s userapi.BackupStore) (Store, error) {
 	case s != userapi.BackupStore{Location: s.Location}:
 		return nil, errors.New("a directory takes no endpoint, region, CA or credentials; leave them out")
 	}
-	return Folder{Dir: filepath.Clean(s.Location)}, nil
+	return Directory{Dir: filepath.Clean(s.Location)}, nil
 }
 
 // IsS3 reports whether the store is a bucket rather than a directory.
@@ -54,7 +54,7 @@ func IsS3(s userapi.BackupStore) bool {
 func ID(s userapi.BackupStore) string { return s.ID() }
 
 // Probe checks that a file can be written to a store, read back, and deleted.
-func Try(ctx context.Context, s Store) error {
+func Probe(ctx context.Context, s Store) error {
 	name := "wetdock-trial/" + randomid.New()
 	err := s.Put(ctx, name, func(w io.Writer) error {
 		_, err := io.WriteString(w, name)

@@ -61,7 +61,7 @@ func (c *Client) Backups() store.Store { return section{c, backupsSection} }
 func (c *Client) Images() *loadedimages.Archives { return c.images }
 
 // Audit returns the service's audit log.
-func (c *Client) Audit() audit.Keeper { return c.audit }
+func (c *Client) Audit() audit.Sink { return c.audit }
 
 // Close closes the connection.
 func (c *Client) Close() { c.http.CloseIdleConnections() }

@@ -43,7 +43,7 @@ func serverTLS(secretDir string) (*tls.Config, error) {
 	} else if c.Format > credentialsFormat {
 		return nil, fmt.Errorf("the Secret %s is from a newer wetdock; run that one", Secret)
 	}
-	return installation.ServiceOnly(c.Pair, c.CA)
+	return installation.ServiceOnlyTLS(c.Pair, c.CA)
 }
 
 // ensureSecret issues the store's certificate if it is missing, due for renewal, or from another CA.

@@ -49,14 +49,14 @@ const (
 var validSegment = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{0,240}$`)
 
 type server struct {
-	sections map[string]store.Folder
+	sections map[string]store.Directory
 	audit    *audit.Log
 	writing  sync.Map // by path, a channel that is closed when its writer is done
 }
 
 func newServer(dir string) *server {
 	const enlarge = "enlarge its volume, or "
-	return &server{audit: audit.Open(filepath.Join(dir, auditSection)), sections: map[string]store.Folder{
+	return &server{audit: audit.Open(filepath.Join(dir, auditSection)), sections: map[string]store.Directory{
 		backupsSection: {
 			Dir: filepath.Join(dir, backupsSection), Own: true, Name: storeName,
 			Remedy: enlarge + "delete some backups, or choose another store with wetdock backup store",
@@ -67,17 +67,17 @@ func newServer(dir string) *server {
 
 func (s *server) handler() http.Handler {
 	mux := http.NewServeMux()
-	for route, h := range map[string]func(http.ResponseWriter, *http.Request, store.Folder, string) error{
-		routePing:      func(http.ResponseWriter, *http.Request, store.Folder, string) error { return nil },
+	for route, h := range map[string]func(http.ResponseWriter, *http.Request, store.Directory, string) error{
+		routePing:      func(http.ResponseWriter, *http.Request, store.Directory, string) error { return nil },
 		routeAddAudit:  s.addAudit,
 		routeReadAudit: s.readAudit,
 		routeList:      list,
 		routePut:       s.put,
 		routeGet:       get,
-		routeDelete: func(_ http.ResponseWriter, r *http.Request, d store.Folder, name string) error {
+		routeDelete: func(_ http.ResponseWriter, r *http.Request, d store.Directory, name string) error {
 			return d.Delete(r.Context(), name)
 		},
-		routeRename: func(_ http.ResponseWriter, r *http.Request, d store.Folder, name string) error {
+		routeRename: func(_ http.ResponseWriter, r *http.Request, d store.Directory, name string) error {
 			return d.Rename(r.Context(), name, r.PathValue("dir")+"/"+r.PathValue("to"))
 		},
 	} {
@@ -113,7 +113,7 @@ func (s *server) validatePath(r *http.Request) error {
 	return nil
 }
 
-func list(w http.ResponseWriter, r *http.Request, d store.Folder, _ string) error {
+func list(w http.ResponseWriter, r *http.Request, d store.Directory, _ string) error {
 	names, err := d.List(r.Context())
 	if err != nil {
 		return err
@@ -122,7 +122,7 @@ func list(w http.ResponseWriter, r *http.Request, d store.Folder, _ string) erro
 }
 
 // put waits for an earlier attempt, whose sender may have died unnoticed, since both would write the same file.
-func (s *server) put(_ http.ResponseWriter, r *http.Request, d store.Folder, name string) error {
+func (s *server) put(_ http.ResponseWriter, r *http.Request, d store.Directory, name string) error {
 	done := make(chan struct{})
 	for {
 		earlier, busy := s.writing.LoadOrStore(r.URL.Path, done)
@@ -143,7 +143,7 @@ func (s *server) put(_ http.ResponseWriter, r *http.Request, d store.Folder, nam
 	})
 }
 
-func get(w http.ResponseWriter, r *http.Request, d store.Folder, name string) error {
+func get(w http.ResponseWriter, r *http.Request, d store.Directory, name string) error {
 	file, size, err := d.Get(r.Context(), name)
 	if err != nil {
 		return err
@@ -154,7 +154,7 @@ func get(w http.ResponseWriter, r *http.Request, d store.Folder, name string) er
 	return nil
 }
 
-func (s *server) addAudit(w http.ResponseWriter, r *http.Request, _ store.Folder, _ string) error {
+func (s *server) addAudit(w http.ResponseWriter, r *http.Request, _ store.Directory, _ string) error {
 	var entries []userapi.AuditEntry
 	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBatch)).Decode(&entries); err != nil {
 		return err
@@ -162,7 +162,7 @@ func (s *server) addAudit(w http.ResponseWriter, r *http.Request, _ store.Folder
 	return s.audit.Append(entries...)
 }
 
-func (s *server) readAudit(w http.ResponseWriter, r *http.Request, _ store.Folder, _ string) error {
+func (s *server) readAudit(w http.ResponseWriter, r *http.Request, _ store.Directory, _ string) error {
 	if err := s.audit.Copy(r.Context(), w); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		panic(http.ErrAbortHandler) // A partial log must not look complete.
 	}

@@ -34,7 +34,7 @@ func (h Home) join(parts ...string) string {
 }
 
 // StateFile is the file that describes the service.
-func (h Home) Record() string { return h.join("service.json") }
+func (h Home) StateFile() string { return h.join("service.json") }
 
 // Lock is the lock file that the running service holds.
 func (h Home) Lock() string { return h.join("service.lock") }
@@ -55,7 +55,7 @@ func (h Home) Operators() string { return h.join("operators") }
 func (h Home) Logs() string { return h.join("logs") }
 
 // Binaries holds every binary that the service runs or supplies to agents, by digest.
-func (h Home) Programs() string { return h.join("programs") }
+func (h Home) Binaries() string { return h.join("programs") }
 
 // Host holds the state files that describe changes to the host, and the service's socket.
 func (h Home) Host() string { return h.join("host") }
@@ -93,8 +93,8 @@ func (h Home) BackupKey() string { return h.join("backup.key") }
 // Entries lists everything that wetdock puts in a home, with the state file last. Anything else there is not wetdock's.
 func (h Home) Entries() []string {
 	return []string{
-		h.Machines(), h.Routers(), h.Planes(), h.FrontDoor(), h.Images(), h.Programs(), h.Host(), h.Logs(),
-		h.Backups(), h.BackupKey(), h.Operators(), h.ClientConfig(), h.Keys(), h.PID(), h.Lock(), h.Record(),
+		h.Machines(), h.Routers(), h.Planes(), h.FrontDoor(), h.Images(), h.Binaries(), h.Host(), h.Logs(),
+		h.Backups(), h.BackupKey(), h.Operators(), h.ClientConfig(), h.Keys(), h.PID(), h.Lock(), h.StateFile(),
 	}
 }
 

@@ -39,7 +39,7 @@ func authorityTemplate(name string, now time.Time) *x509.Certificate {
 	return &x509.Certificate{
 		Subject:               pkix.Name{CommonName: name},
 		NotBefore:             now.Add(-backdate),
-		NotAfter:              now.Add(LongLife),
+		NotAfter:              now.Add(LongLifetime),
 		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 		IsCA:                  true,
 		BasicConstraintsValid: true,
@@ -60,12 +60,12 @@ type Leaf struct {
 	Subject pkix.Name
 	Hosts   []string // names and addresses
 	// Lifetime is DefaultLifetime if zero.
-	Life time.Duration
+	Lifetime time.Duration
 }
 
 // WithLifetime returns a copy of the leaf with the given lifetime.
-func (l Leaf) For(lifetime time.Duration) Leaf {
-	l.Life = lifetime
+func (l Leaf) WithLifetime(lifetime time.Duration) Leaf {
+	l.Lifetime = lifetime
 	return l
 }
 
@@ -97,7 +97,7 @@ func (a Authority) Sign(leaf Leaf, publicKey string, now time.Time) (string, err
 	}
 	cert, err := a.certify(leaf.template(now), public)
 	if err == nil && len(leaf.Hosts) > 0 {
-		cert += a[0].Bridges
+		cert += a[0].CrossCerts
 	}
 	return cert, err
 }
@@ -150,7 +150,7 @@ func (l Leaf) template(now time.Time) *x509.Certificate {
 	t := &x509.Certificate{
 		Subject:               l.Subject,
 		NotBefore:             now.Add(-backdate),
-		NotAfter:              now.Add(cmp.Or(l.Life, DefaultLife)),
+		NotAfter:              now.Add(cmp.Or(l.Lifetime, DefaultLifetime)),
 		KeyUsage:              x509.KeyUsageDigitalSignature,
 		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 		BasicConstraintsValid: true,

@@ -7,11 +7,11 @@ import (
 
 const (
 	// DefaultLifetime is a leaf's lifetime, unless the operator chooses a shorter one.
-	DefaultLife = 365 * 24 * time.Hour
+	DefaultLifetime = 365 * 24 * time.Hour
 	// MinLifetime leaves twelve seconds for a renewal.
-	MinLife = time.Minute
+	MinLifetime = time.Minute
 	// LongLifetime is the lifetime of a CA, and of a leaf that its program cannot reload while running.
-	LongLife = 10 * DefaultLife
+	LongLifetime = 10 * DefaultLifetime
 	// backdate lets a machine whose clock is somewhat behind accept a new certificate.
 	backdate = time.Hour
 )

@@ -21,7 +21,7 @@ type Pair struct {
 	// CrossCerts is set only for a CA. It holds the CA's key cross-signed by its predecessor, then the predecessor's
 	// cross-signed key, and so on. Servers send these along, so that a client that trusts only an earlier CA keeps
 	// working.
-	Bridges string `json:"bridges,omitempty"`
+	CrossCerts string `json:"bridges,omitempty"`
 }
 
 // TLS converts the pair for crypto/tls.

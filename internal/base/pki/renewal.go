@@ -16,7 +16,7 @@ func renewalDigest(nextPublic string) []byte {
 }
 
 // SignRenewal signs a request by the pair's holder to certify another key. A replay only gets the same key certified again.
-func (p Pair) Prove(nextPublic string) ([]byte, error) {
+func (p Pair) SignRenewal(nextPublic string) ([]byte, error) {
 	key, err := parsePrivate(p.Key)
 	if err != nil {
 		return nil, err
@@ -25,7 +25,7 @@ func (p Pair) Prove(nextPublic string) ([]byte, error) {
 }
 
 // VerifyRenewal returns the client's certificate, expired or not, if one of these CAs issued it and its key made the signature.
-func (a Authority) CheckProof(certificate, nextPublic string, signature []byte) (*x509.Certificate, error) {
+func (a Authority) VerifyRenewal(certificate, nextPublic string, signature []byte) (*x509.Certificate, error) {
 	cert, err := ParseCert(certificate)
 	if err != nil {
 		return nil, err

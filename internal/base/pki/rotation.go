@@ -24,8 +24,8 @@ func (a Authority) Successor(name string, now time.Time) (Pair, error) {
 	if err != nil {
 		return Pair{}, err
 	}
-	all := strings.SplitAfter(crossCert+a[0].Bridges, "-----END CERTIFICATE-----\n")
-	next[0].Bridges = strings.Join(all[:min(len(all), maxCrossCerts)], "")
+	all := strings.SplitAfter(crossCert+a[0].CrossCerts, "-----END CERTIFICATE-----\n")
+	next[0].CrossCerts = strings.Join(all[:min(len(all), maxCrossCerts)], "")
 	return next[0], nil
 }
 

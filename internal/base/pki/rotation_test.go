@@ -30,12 +30,12 @@ func TestCrossCertsLeadOnlyFromOldToNew(t *testing.T) {
 }
 
 func TestExtendKeepsWhatWasSigned(t *testing.T) {
-	ca, due := must(NewAuthority("ca", start)), start.Add(LongLife/5*4)
+	ca, due := must(NewAuthority("ca", start)), start.Add(LongLifetime/5*4)
 	if _, changed, err := ca.Extend(due.Add(-day)); changed || err != nil {
 		t.Errorf("extended early: %v", err)
 	}
 	next, changed, err := ca.Extend(due)
-	if !changed || err != nil || !Expiry(next[0].Cert).Equal(due.Add(LongLife)) {
+	if !changed || err != nil || !Expiry(next[0].Cert).Equal(due.Add(LongLifetime)) {
 		t.Fatalf("not extended: %v", err)
 	}
 	before, after := must(ca.Issue(Client("u"), due)), must(next.Issue(Client("u"), due))
@@ -45,7 +45,7 @@ func TestExtendKeepsWhatWasSigned(t *testing.T) {
 }
 
 func TestShortLifetime(t *testing.T) {
-	ca, leaf := must(NewAuthority("ca", start)), Client("u").For(100*time.Second)
+	ca, leaf := must(NewAuthority("ca", start)), Client("u").WithLifetime(100*time.Second)
 	cert := must(ca.Issue(leaf, start)).Cert
 	for age, want := range map[time.Duration]struct {
 		due   bool
@@ -69,14 +69,14 @@ func TestRenewalNeedsTheKey(t *testing.T) {
 		proof []byte
 		ok    bool
 	}{
-		"its own":                 {own.Cert, must(own.Prove("next")), true},
-		"for another key":         {own.Cert, must(own.Prove("other")), false},
-		"by another key":          {own.Cert, must(other.Prove("next")), false},
+		"its own":                 {own.Cert, must(own.SignRenewal("next")), true},
+		"for another key":         {own.Cert, must(own.SignRenewal("other")), false},
+		"by another key":          {own.Cert, must(other.SignRenewal("next")), false},
 		"none":                    {own.Cert, nil, false},
-		"another CA of that name": {foreign.Cert, must(foreign.Prove("next")), false},
-		"no certificate":          {"", must(own.Prove("next")), false},
+		"another CA of that name": {foreign.Cert, must(foreign.SignRenewal("next")), false},
+		"no certificate":          {"", must(own.SignRenewal("next")), false},
 	} {
-		if _, err := ca.CheckProof(c.cert, "next", c.proof); (err == nil) != c.ok {
+		if _, err := ca.VerifyRenewal(c.cert, "next", c.proof); (err == nil) != c.ok {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

@@ -70,7 +70,7 @@ func (d LoginServer) call(ctx context.Context, route, bearer string, body, resul
 	// The root CAs are not known in advance, so VerifyConnection does the whole certificate verification.
 	config := &tls.Config{ServerName: wire.ServiceName, MinVersion: tls.VersionTLS13,
 		InsecureSkipVerify: true, VerifyConnection: func(s tls.ConnectionState) error {
-			if !d.Pin.Vouches(s.PeerCertificates) {
+			if !d.Pin.Verifies(s.PeerCertificates) {
 				return errUnpinned
 			}
 			return nil

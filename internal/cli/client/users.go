@@ -13,10 +13,10 @@ import (
 )
 
 // AccessToken gets a short-lived token for a cluster or, if cluster is empty, for the management API.
-func (c *Client) AccessToken(ctx context.Context, cluster string) (token userapi.Pass, err error) {
-	route := userapi.RouteClusterPass
+func (c *Client) AccessToken(ctx context.Context, cluster string) (token userapi.AccessToken, err error) {
+	route := userapi.RouteClusterAccessToken
 	if cluster == "" {
-		route = userapi.RoutePass
+		route = userapi.RouteAccessToken
 	}
 	err = c.callEndpoint(ctx, route, nil, &token, c.Project, cluster)
 	return token, err

@@ -49,7 +49,7 @@ func commandPath(sudoSettings string) string {
 
 func unlinkCommand(h home.Home) (removed bool) {
 	for _, link := range []string{localCommand, packageCommand} {
-		if target, err := os.Readlink(link); err == nil && strings.HasPrefix(target, h.Programs()+"/") {
+		if target, err := os.Readlink(link); err == nil && strings.HasPrefix(target, h.Binaries()+"/") {
 			removed = os.Remove(link) == nil || removed
 		}
 	}

@@ -78,7 +78,7 @@ func Serve(ctx context.Context, o settings.Options, log io.Writer) error {
 			return err
 		}
 	}
-	if o.Hosted.On() {
+	if o.Hosted.Enabled() {
 		return lifecycle.RestartIfAsked(hosted.Serve(ctx, o, log, nil))
 	}
 	return lifecycle.RestartIfAsked(single.Serve(ctx, o, log))
@@ -135,7 +135,7 @@ func down(ctx context.Context, h home.Home, purge, system, removeDir bool, progr
 				killOrphanedSandboxes(ctx, state.ID)); err != nil {
 				return err
 			}
-			return errors.Join(edge.New(h.Host()).Remove(ctx), preflight.Restore(h.Host()))
+			return errors.Join(edge.New(h.Host()).Remove(ctx), preflight.RestoreLimits(h.Host()))
 		}},
 	} {
 		progress(step.what)
@@ -150,7 +150,7 @@ func down(ctx context.Context, h home.Home, purge, system, removeDir bool, progr
 	if system {
 		unlinkCommand(h)
 	}
-	for _, entry := range slices.Concat(gc.HalfWritten(h), h.Entries(), []string{stoppingMarker(h)}) {
+	for _, entry := range slices.Concat(gc.TempFiles(h), h.Entries(), []string{stoppingMarker(h)}) {
 		if err := disk.Erase(entry); err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ func Rebuild(ctx context.Context, o settings.Options, from rebuild.Origin, progr
 	if os.Geteuid() != 0 {
 		return ErrNeedRoot
 	}
-	if err := preflight.Settle(); err != nil {
+	if err := preflight.PrepareProcess(); err != nil {
 		return err
 	}
 	state, err := single.CheckRebuild(ctx, o, &from, progress)

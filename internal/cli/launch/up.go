@@ -42,7 +42,7 @@ func Up(ctx context.Context, p Plan) (started bool, err error) {
 	if os.Geteuid() != 0 {
 		return false, ErrNeedRoot
 	}
-	if err := preflight.Settle(); err != nil {
+	if err := preflight.PrepareProcess(); err != nil {
 		return false, err
 	}
 	_, missing := os.Stat(string(p.Home))

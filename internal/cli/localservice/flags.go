@@ -39,7 +39,7 @@ func (l *certificateLifetime) String() string {
 }
 
 func (l *certificateLifetime) Set(text string) error {
-	if err := (*cliflag.Duration)(l).Set(text); err != nil || time.Duration(*l) < pki.MinLife || time.Duration(*l) > pki.DefaultLife {
+	if err := (*cliflag.Duration)(l).Set(text); err != nil || time.Duration(*l) < pki.MinLifetime || time.Duration(*l) > pki.DefaultLifetime {
 		return errors.New("use a time from 1m to 365d, with its unit")
 	}
 	return nil

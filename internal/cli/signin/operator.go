@@ -31,7 +31,7 @@ const startTimeout = 3 * time.Minute
 func AsOperator(ctx context.Context, a *app.App, kubeconfig string) error {
 	path := client.LoginConfig(a.User)
 	if dir, chosen := home.Find(""); chosen {
-		if _, err := os.Stat(home.Home(dir).Record()); err == nil {
+		if _, err := os.Stat(home.Home(dir).StateFile()); err == nil {
 			return fmt.Errorf("%s is the home of a service on this host; set WETDOCK_HOME to an empty directory, or unset it", dir)
 		}
 	}

@@ -51,7 +51,7 @@ func renderCached(s State) ([]*unstructured.Unstructured, error) {
 }
 
 // Sync makes the cluster's objects match the state. It writes nothing if they already match.
-func Sync(ctx context.Context, api *clusterclient.Guest, s State) error {
+func Sync(ctx context.Context, api *clusterclient.Client, s State) error {
 	have, err := listManaged(ctx, api)
 	if err != nil {
 		return err
@@ -90,7 +90,7 @@ func metricsServing(pods []corev1.Pod, registered bool, now time.Time) bool {
 	})
 }
 
-func apply(ctx context.Context, api *clusterclient.Guest, o *unstructured.Unstructured) error {
+func apply(ctx context.Context, api *clusterclient.Client, o *unstructured.Unstructured) error {
 	if err := api.Apply(ctx, client.ApplyConfigurationFromUnstructured(o),
 		client.FieldOwner(v1.Manager), client.ForceOwnership); err != nil {
 		return fmt.Errorf("apply %s %s: %w", o.GetKind(), o.GetName(), err)
@@ -99,7 +99,7 @@ func apply(ctx context.Context, api *clusterclient.Guest, o *unstructured.Unstru
 }
 
 // listManaged leaves out objects that only inherited the label, such as a Service's EndpointSlices or a user's copy.
-func listManaged(ctx context.Context, api *clusterclient.Guest) (map[key]*metav1.PartialObjectMetadata, error) {
+func listManaged(ctx context.Context, api *clusterclient.Client) (map[key]*metav1.PartialObjectMetadata, error) {
 	have := map[key]*metav1.PartialObjectMetadata{}
 	for _, kind := range clusterclient.ManagedKinds {
 		var list metav1.PartialObjectMetadataList
@@ -118,7 +118,7 @@ func listManaged(ctx context.Context, api *clusterclient.Guest) (map[key]*metav1
 }
 
 // CheckDNSPods returns an error with the pods' own failure message, until a pod with the wanted configuration is ready.
-func DNSPods(ctx context.Context, api *clusterclient.Guest, dns v1.DNSAddon) error {
+func CheckDNSPods(ctx context.Context, api *clusterclient.Client, dns v1.DNSAddon) error {
 	all, err := pods(ctx, api, "kube-dns")
 	if err != nil {
 		return err
@@ -142,7 +142,7 @@ func DNSPods(ctx context.Context, api *clusterclient.Guest, dns v1.DNSAddon) err
 	return errors.New(cause)
 }
 
-func pods(ctx context.Context, api *clusterclient.Guest, app string) ([]corev1.Pod, error) {
+func pods(ctx context.Context, api *clusterclient.Client, app string) ([]corev1.Pod, error) {
 	var list corev1.PodList
 	err := api.List(ctx, &list, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels{"k8s-app": app})
 	return list.Items, err

@@ -24,7 +24,7 @@ var (
 func (m *Manager) ensureKeys(ctx context.Context, c *v1.Cluster, spec plane.Spec, rotation plane.Rotation) (plane.Keys, error) {
 	now := m.Clock.Now()
 	stored, err := m.Management.Keys(ctx, spec.ID)
-	if errors.Is(err, management.ErrGone) {
+	if errors.Is(err, management.ErrNotFound) {
 		if c.Status.Endpoint != "" {
 			// New keys could not read the Secrets in its etcd, and would overwrite the last copy of the old ones.
 			return plane.Keys{}, fmt.Errorf("its keys are missing; put back the Secret %s/%s", v1.SystemNamespace, management.KeysName(spec.ID))
@@ -55,7 +55,7 @@ func (m *Manager) ensureKeys(ctx context.Context, c *v1.Cluster, spec plane.Spec
 // Keys returns a cluster's keys without starting anything. It creates them for a cluster that has never run.
 func (m *Manager) Keys(ctx context.Context, c *v1.Cluster) (plane.Keys, error) {
 	stored, err := m.Management.Keys(ctx, c.Status.ID)
-	if !errors.Is(err, management.ErrGone) || c.Status.Endpoint != "" {
+	if !errors.Is(err, management.ErrNotFound) || c.Status.Endpoint != "" {
 		return stored.Keys, err
 	}
 	stored.Keys, err = plane.NewKeys(c.Status.ID, m.Clock.Now())

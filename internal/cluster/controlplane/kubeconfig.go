@@ -32,7 +32,7 @@ func (m *Manager) ensureKubeconfig(ctx context.Context, c *v1.Cluster, admin pla
 	}
 	// Flux and Cluster API's tools look under "value".
 	want := &corev1.Secret{
-		ObjectMeta: management.Beside(c, c.KubeconfigSecret()),
+		ObjectMeta: management.ChildMeta(c, c.KubeconfigSecret()),
 		Data:       map[string][]byte{v1.KubeconfigKey: content, "value": content},
 	}
 	var have corev1.Secret

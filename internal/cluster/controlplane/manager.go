@@ -27,9 +27,9 @@ var planeStep = crashpoint.Declare("create", "plane")
 
 // Config is what a Manager depends on.
 type Config struct {
-	Management     *management.Records
+	Management     *management.Client
 	Runner         plane.Runner
-	Artifacts      *artifacts.Supply
+	Artifacts      *artifacts.Manager
 	ClusterClients *clusterclient.Pool
 	Clock          clock.PassiveClock
 
@@ -59,7 +59,7 @@ type Target struct {
 type State struct {
 	Report plane.Report
 	Keys   plane.Keys
-	Client *clusterclient.Guest
+	Client *clusterclient.Client
 }
 
 // Ensure creates the keys, runs the control plane, and opens a client of it. It sets the endpoint in c's status.
@@ -105,7 +105,7 @@ func (m *Manager) describe(ctx context.Context, c *v1.Cluster, machines []v1.Mac
 		return d, keys, err
 	}
 	spec.Domain, spec.ServiceCA, spec.CertificateLife = m.Domain, m.ServiceCA.Bundle(), m.CertificateLife
-	spec.Programs, err = m.Artifacts.Plane(ctx, version, nil)
+	spec.Binaries, err = m.Artifacts.Plane(ctx, version, nil)
 	if err != nil {
 		return d, keys, err
 	}
@@ -117,7 +117,7 @@ func (m *Manager) describe(ctx context.Context, c *v1.Cluster, machines []v1.Mac
 	if err != nil {
 		return d, keys, err
 	}
-	d.Founded = c.Status.Replicas > 0
+	d.Initialized = c.Status.Replicas > 0
 	d.Files[plane.VersionFile] = []byte(version + "\n")
 	d.Files[plane.ProjectFile] = []byte(c.Namespace + "\n")
 	return d, keys, nil

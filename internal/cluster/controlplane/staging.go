@@ -15,7 +15,7 @@ import (
 // Stage turns a snapshot into new data for a control plane, beside the data that it runs on.
 func (m *Manager) Stage(ctx context.Context, c *v1.Cluster, s plane.Snapshot) error {
 	s.Describe = func(ctx context.Context) (plane.Description, error) {
-		if s.Own && !c.Status.Stopped {
+		if s.FromOwnDatabase && !c.Status.Stopped {
 			return plane.Description{}, errors.New("no replica of the control plane answers")
 		}
 		d, _, err := m.describe(ctx, c, nil, Target{})
@@ -54,5 +54,5 @@ func (m *Manager) ServeCopy(ctx context.Context, c *v1.Cluster, use func(context
 	}
 	op := c.Status.Operation()
 	aboutToBeDeleted := c.DeletionTimestamp != nil || op != nil && op.Type == v1.OperationRestore
-	return m.Stage(ctx, c, plane.Snapshot{Own: true, UseReserve: aboutToBeDeleted, Bump: 1, Programs: programs, Adapt: use})
+	return m.Stage(ctx, c, plane.Snapshot{FromOwnDatabase: true, UseReserve: aboutToBeDeleted, Bump: 1, Binaries: programs, Adapt: use})
 }

@@ -28,7 +28,7 @@ func (e *Enforcer) Defragment(ctx context.Context, req reconcile.Request) (recon
 	if c.Status.Endpoint == "" || c.DeletionTimestamp != nil || c.Status.Stopped || c.Status.Accepted == nil {
 		return reconcile.Result{}, nil
 	}
-	next := forEachMember(ctx, e.Runner, c.Status.ID, func(ctx context.Context, member plane.Copy) (etcd.Status, error) {
+	next := forEachMember(ctx, e.Runner, c.Status.ID, func(ctx context.Context, member plane.EtcdMember) (etcd.Status, error) {
 		return member.Etcd.Shrink(ctx, c.Status.Accepted.Etcd.QuotaBytes(), member.Free)
 	})
 	if c.Status.Etcd.RaisedLimit > 0 {
@@ -39,17 +39,17 @@ func (e *Enforcer) Defragment(ctx context.Context, req reconcile.Request) (recon
 
 // DefragmentManagement does the same for the management API's etcd, and returns when to call it again.
 func DefragmentManagement(ctx context.Context, runner plane.Runner, id string) time.Duration {
-	return forEachMember(ctx, runner, id, func(ctx context.Context, member plane.Copy) (etcd.Status, error) {
-		return member.Etcd.Tend(ctx, member.Free)
+	return forEachMember(ctx, runner, id, func(ctx context.Context, member plane.EtcdMember) (etcd.Status, error) {
+		return member.Etcd.Maintain(ctx, member.Free)
 	})
 }
 
 // forEachMember takes one member at a time, since a member serves nothing while it is defragmented.
-func forEachMember(ctx context.Context, runner plane.Runner, id string, do func(context.Context, plane.Copy) (etcd.Status, error)) time.Duration {
+func forEachMember(ctx context.Context, runner plane.Runner, id string, do func(context.Context, plane.EtcdMember) (etcd.Status, error)) time.Duration {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
 	defer cancel()
 	next := defragmentInterval
-	for _, member := range runner.Copies(ctx, id) {
+	for _, member := range runner.EtcdMembers(ctx, id) {
 		status, err := do(ctx, member)
 		if err != nil && status.Size > 0 {
 			slog.Warn("cannot maintain an etcd", "plane", id, "error", err)

@@ -18,7 +18,7 @@ import (
 
 // Config is what an Enforcer depends on.
 type Config struct {
-	Management *management.Records
+	Management *management.Client
 	Runner     plane.Runner
 	Clock      clock.PassiveClock
 	// CheckGrowth returns why a cluster's etcd must not grow, as on a host whose shared disk is nearly full.
@@ -35,7 +35,7 @@ func New(config Config) *Enforcer { return &Enforcer{config} }
 type enforcement struct {
 	*Enforcer
 	cluster  *v1.Cluster
-	client   *clusterclient.Guest
+	client   *clusterclient.Client
 	programs []supervise.Status
 }
 

@@ -33,7 +33,7 @@ const (
 var quotaPolicyText string
 
 // applyQuotaPolicy makes a cluster refuse new objects.
-func applyQuotaPolicy(ctx context.Context, g *clusterclient.Guest) error {
+func applyQuotaPolicy(ctx context.Context, g *clusterclient.Client) error {
 	ctx, cancel := context.WithTimeout(ctx, policyDelay)
 	defer cancel()
 	text := strings.NewReplacer("SERVICE_USER", wire.ServiceUser, "POLICY_NAME", quotaPolicyName).Replace(quotaPolicyText)
@@ -53,16 +53,16 @@ func applyQuotaPolicy(ctx context.Context, g *clusterclient.Guest) error {
 }
 
 // findQuotaPolicy reports which of the policy's two objects exist.
-func findQuotaPolicy(ctx context.Context, g *clusterclient.Guest) (policy, binding bool, err error) {
+func findQuotaPolicy(ctx context.Context, g *clusterclient.Client) (policy, binding bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, policyDelay)
 	defer cancel()
 	key := client.ObjectKey{Name: quotaPolicyName}
-	errPolicy := g.Fresh.Get(ctx, key, &admissionv1.ValidatingAdmissionPolicy{})
-	errBinding := g.Fresh.Get(ctx, key, &admissionv1.ValidatingAdmissionPolicyBinding{})
+	errPolicy := g.APIReader.Get(ctx, key, &admissionv1.ValidatingAdmissionPolicy{})
+	errBinding := g.APIReader.Get(ctx, key, &admissionv1.ValidatingAdmissionPolicyBinding{})
 	return errPolicy == nil, errBinding == nil, errors.Join(client.IgnoreNotFound(errPolicy), client.IgnoreNotFound(errBinding))
 }
 
-func removeQuotaPolicy(ctx context.Context, g *clusterclient.Guest) error {
+func removeQuotaPolicy(ctx context.Context, g *clusterclient.Client) error {
 	name := metav1.ObjectMeta{Name: quotaPolicyName}
 	err := errors.Join(
 		client.IgnoreNotFound(g.Delete(ctx, &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: name})),
@@ -73,7 +73,7 @@ func removeQuotaPolicy(ctx context.Context, g *clusterclient.Guest) error {
 
 // awaitQuotaPolicy waits until a dry run shows that the policy is in force, or no longer is. If the cluster's own
 // admission keeps refusing the dry run first, nothing can show that, and it reports true once policyDelay has passed.
-func awaitQuotaPolicy(ctx context.Context, g *clusterclient.Guest, inForce bool) bool {
+func awaitQuotaPolicy(ctx context.Context, g *clusterclient.Client, inForce bool) bool {
 	refusedByOthers := false
 	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, policyDelay, true, func(ctx context.Context) (bool, error) {
 		probe := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: quotaPolicyName}}

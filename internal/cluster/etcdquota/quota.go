@@ -143,7 +143,7 @@ func (e *enforcement) refuseGrowth(ctx context.Context, s etcd.Status, why error
 func (e *enforcement) fullestMember(ctx context.Context, s etcd.Status) etcd.Status {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	for _, member := range e.Runner.Copies(ctx, e.cluster.Status.ID) {
+	for _, member := range e.Runner.EtcdMembers(ctx, e.cluster.Status.ID) {
 		if other, err := member.Etcd.Status(ctx); err == nil {
 			s.Size, s.Quota = max(s.Size, other.Size), min(s.Quota, other.Quota)
 		}
@@ -154,7 +154,7 @@ func (e *enforcement) fullestMember(ctx context.Context, s etcd.Status) etcd.Sta
 // makeSpace raises the limit only if compacting and defragmenting are not enough, which spares etcd two restarts.
 func (e *enforcement) makeSpace(ctx context.Context, quota int64) error {
 	var errs []error
-	for _, member := range e.Runner.Copies(ctx, e.cluster.Status.ID) {
+	for _, member := range e.Runner.EtcdMembers(ctx, e.cluster.Status.ID) {
 		errs = append(errs, member.Etcd.Minimize(ctx, quota, member.Free))
 	}
 	s, err := e.Runner.Etcd(e.cluster.Status.ID).Status(ctx)

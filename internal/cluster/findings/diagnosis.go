@@ -12,13 +12,13 @@ type Diagnosis struct {
 }
 
 // LastDiagnosis returns false while a cluster is new or does not respond.
-func (p *Poster) Sight(clusterID string) (Diagnosis, bool) {
-	known, _ := p.diagnoses.Load(p.Guests.Get(clusterID))
+func (p *Poster) LastDiagnosis(clusterID string) (Diagnosis, bool) {
+	known, _ := p.diagnoses.Load(p.ClusterClients.Get(clusterID))
 	diagnosis, ok := known.(Diagnosis)
 	return diagnosis, ok
 }
 
-func (p *Poster) saveDiagnosis(api *clusterclient.Guest, view diagnose.View, report diagnose.Report, err error) {
+func (p *Poster) saveDiagnosis(api *clusterclient.Client, view diagnose.View, report diagnose.Report, err error) {
 	if err != nil {
 		p.diagnoses.Delete(api)
 	} else if !report.Incomplete {

@@ -17,12 +17,12 @@ import (
 const description = "A cause that wetdock doctor finds too. Nothing depends on this Event. It is repeated until the cause is gone, and then expires."
 
 // post creates an Event, or increments its count. The next repeat makes up for a failure.
-func post(ctx context.Context, api *clusterclient.Guest, n dueEvent) error {
+func post(ctx context.Context, api *clusterclient.Client, n dueEvent) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	var event corev1.Event
 	now := metav1.Now()
-	err := api.Fresh.Get(ctx, client.ObjectKey{Namespace: n.object.Namespace, Name: n.name}, &event)
+	err := api.APIReader.Get(ctx, client.ObjectKey{Namespace: n.object.Namespace, Name: n.name}, &event)
 	if err == nil {
 		event.Message, event.LastTimestamp, event.Count = n.message, now, event.Count+1
 		return api.Update(ctx, &event)

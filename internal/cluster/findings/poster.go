@@ -33,7 +33,7 @@ const maxCacheBytes = 128 << 20
 
 // Poster diagnoses every cluster of a pool, and posts the findings.
 type Poster struct {
-	Guests *clusterclient.Pool
+	ClusterClients *clusterclient.Pool
 
 	diagnoses sync.Map // Diagnosis, by *clusterclient.Client
 }
@@ -42,9 +42,9 @@ type Poster struct {
 func (p *Poster) Start(ctx context.Context) error {
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	watched := map[*clusterclient.Guest]context.CancelFunc{}
+	watched := map[*clusterclient.Client]context.CancelFunc{}
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		maps.DeleteFunc(watched, func(api *clusterclient.Guest, stop context.CancelFunc) bool {
+		maps.DeleteFunc(watched, func(api *clusterclient.Client, stop context.CancelFunc) bool {
 			select {
 			case <-api.Closed():
 				stop()
@@ -53,7 +53,7 @@ func (p *Poster) Start(ctx context.Context) error {
 				return false
 			}
 		})
-		for _, api := range p.Guests.All() {
+		for _, api := range p.ClusterClients.All() {
 			if watched[api] == nil && api.Synced() {
 				ctx, stop := context.WithCancel(ctx)
 				watched[api] = stop
@@ -64,7 +64,7 @@ func (p *Poster) Start(ctx context.Context) error {
 	return nil
 }
 
-func (p *Poster) watch(ctx context.Context, api *clusterclient.Guest) {
+func (p *Poster) watch(ctx context.Context, api *clusterclient.Client) {
 	// A starting cluster needs its API server for other things, and has no finding old enough to post.
 	delay := waitingInterval
 	for limiter := newThrottle(); pause.For(ctx, delay); {
@@ -73,7 +73,7 @@ func (p *Poster) watch(ctx context.Context, api *clusterclient.Guest) {
 }
 
 // watchOnce returns when the cluster's credentials change or the cluster grows too large. It returns the delay before the next attempt.
-func (p *Poster) watchOnce(ctx context.Context, api *clusterclient.Guest, limiter *throttle) time.Duration {
+func (p *Poster) watchOnce(ctx context.Context, api *clusterclient.Client, limiter *throttle) time.Duration {
 	access := api.Access()
 	source, err := live.Open(access.REST(), live.Options{Wide: true, MaxBytes: maxCacheBytes})
 	if err != nil {
@@ -83,13 +83,13 @@ func (p *Poster) watchOnce(ctx context.Context, api *clusterclient.Guest, limite
 	defer source.Close()
 	defer p.diagnoses.Delete(api)
 	// No user asked for this diagnosis, so pods are probed only where their objects suggest a problem.
-	judge := &diagnose.Judge{
-		Scope: diagnose.Scope{BuiltIn: true, Survey: true, Hooks: true}, Grace: diagnose.DefaultGrace, Probing: diagnose.ProbeDoubtful,
+	judge := &diagnose.Evaluator{
+		Scope: diagnose.Scope{BuiltIn: true, Survey: true, Hooks: true}, Grace: diagnose.DefaultGrace, Probing: diagnose.ProbeUndeclared,
 	}
 	for api.Access() == access {
 		began := time.Now()
 		delay := waitingInterval
-		report, err := source.Judge(judge)
+		report, err := source.Evaluate(judge)
 		if errors.Is(err, live.ErrTooLarge) {
 			slog.Warn("a cluster has too many objects to diagnose, and gets no Events for now", "cluster", access.ServerName)
 			return tooLargeCooldown

@@ -52,8 +52,8 @@ func (h *Check) ControlPlane(ctx context.Context, startErr error, syncAddons fun
 		return condition.Pending(kind, "CannotStart", startErr.Error())
 	}
 	failing := func(reason, message string) condition.Step {
-		if failure := supervise.Fault(report.Programs); failure != "" {
-			return condition.Pending(kind, "ProgramFails", failure+"; see wetdock cluster logs "+c.Name+" "+supervise.Culprit(failure))
+		if failure := supervise.DescribeFailure(report.Programs); failure != "" {
+			return condition.Pending(kind, "ProgramFails", failure+"; see wetdock cluster logs "+c.Name+" "+supervise.FailingProgram(failure))
 		}
 		return condition.Pending(kind, reason, message)
 	}

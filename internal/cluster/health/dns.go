@@ -32,7 +32,7 @@ func (h *Check) DNS(ctx context.Context, controlPlane, tunnel condition.Step) co
 	case CountUsable(h.Machines) == 0:
 		return condition.Pending(kind, "Waiting", "waiting for a node")
 	}
-	if err := addons.DNSPods(ctx, h.Plane.Client, spec.Addons.DNS); err != nil {
+	if err := addons.CheckDNSPods(ctx, h.Plane.Client, spec.Addons.DNS); err != nil {
 		return condition.Pending(kind, "NoPod", "waiting for CoreDNS: "+err.Error())
 	}
 	if err := queryDNS(ctx, h.Plane.Client, h.Ranges.DNS(), ipam.Nth(h.Ranges.Services, 1), h.timeout(kind)); err != nil {
@@ -45,7 +45,7 @@ func (h *Check) DNS(ctx context.Context, controlPlane, tunnel condition.Step) co
 }
 
 // queryDNS asks the cluster's DNS, from a node, for the one name that always exists.
-func queryDNS(ctx context.Context, g *clusterclient.Guest, server, want netip.Addr, limit time.Duration) error {
+func queryDNS(ctx context.Context, g *clusterclient.Client, server, want netip.Addr, limit time.Duration) error {
 	const name = "kubernetes.default.svc.cluster.local."
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()

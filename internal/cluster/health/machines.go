@@ -68,8 +68,8 @@ func givenUp(c *v1.Cluster, m *v1.Machine) bool {
 func remedy(c *v1.Cluster, m *v1.Machine) string {
 	ready := condition.Of(m.Status.Conditions, v1.ConditionReady)
 	switch reason := ready.Reason; {
-	case reason == "ProgramFails" && supervise.Culprit(ready.Message) != "":
-		return fmt.Sprintf("; see wetdock cluster logs %s %s --node %s", c.Name, supervise.Culprit(ready.Message), m.Spec.NodeName)
+	case reason == "ProgramFails" && supervise.FailingProgram(ready.Message) != "":
+		return fmt.Sprintf("; see wetdock cluster logs %s %s --node %s", c.Name, supervise.FailingProgram(ready.Message), m.Spec.NodeName)
 	case reason == "Disconnected" && m.Spec.Type == v1.MachineJoined:
 		return fmt.Sprintf("; check that it is on and can reach the service, or run wetdock node remove %s %s", c.Name, m.Spec.NodeName)
 	case reason == "Disconnected", reason == "ProgramFails", reason == "NoAnswer":

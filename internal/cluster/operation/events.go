@@ -51,7 +51,7 @@ func announcement(c *v1.Cluster) management.Event {
 
 // PostEvents posts what has changed since the status was before. It also announces an upgrade inside the cluster,
 // whose users it concerns most, unless inside is nil.
-func (m *Manager) PostEvents(ctx context.Context, c *v1.Cluster, before *v1.ClusterStatus, inside *clusterclient.Guest) {
+func (m *Manager) PostEvents(ctx context.Context, c *v1.Cluster, before *v1.ClusterStatus, inside *clusterclient.Client) {
 	all := operationEvents(before, &c.Status)
 	if coming := c.Status.ComingUpgrade; coming != nil && (coming.NotBefore != nil || coming.Blocked != "") {
 		if event := announcement(c); m.throttle.allow(c, repeatAnnouncement, event) {
@@ -65,7 +65,7 @@ func (m *Manager) PostEvents(ctx context.Context, c *v1.Cluster, before *v1.Clus
 		}
 	}
 	for _, event := range all {
-		event.Post(ctx, m.Management, management.Beside(c, ""), corev1.ObjectReference{
+		event.Post(ctx, m.Management, management.ChildMeta(c, ""), corev1.ObjectReference{
 			APIVersion: v1.GroupVersion.String(), Kind: "Cluster", Namespace: c.Namespace, Name: c.Name, UID: c.UID,
 		})
 	}

@@ -30,13 +30,13 @@ import (
 
 // Config is what a Manager depends on.
 type Config struct {
-	Management     *management.Records
+	Management     *management.Client
 	Planes         *controlplane.Manager
 	Validator      *validation.Validator
-	Artifacts      *artifacts.Supply
+	Artifacts      *artifacts.Manager
 	ClusterClients *clusterclient.Pool
-	Backups        *backup.Keeper
-	Volumes        *volume.Gate
+	Backups        *backup.Manager
+	Volumes        *volume.Manager
 	Clock          clock.PassiveClock
 	// StopRouter stops a cluster's router, and keeps its configuration.
 	StopRouter func(ctx context.Context, clusterID string, nodes netip.Prefix) error
@@ -99,7 +99,7 @@ func (m *Manager) Begin(ctx context.Context, c *v1.Cluster, req userapi.Operatio
 	}
 	checked := c.DeepCopy()
 	err = retry.RetryOnConflict(wait.Backoff{Steps: 50, Duration: 20 * time.Millisecond, Jitter: 1}, func() error {
-		if err := m.Management.Fresh.Get(ctx, client.ObjectKeyFromObject(checked), c); err != nil {
+		if err := m.Management.APIReader.Get(ctx, client.ObjectKeyFromObject(checked), c); err != nil {
 			return err
 		}
 		if err := refuseIfBusy(c, op.Type); err != nil {

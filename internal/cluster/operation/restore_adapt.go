@@ -39,7 +39,7 @@ type adaptation struct {
 // adapt returns how many CronJobs it has suspended.
 func (a adaptation) adapt(ctx context.Context, store etcd.Client) (suspended int32, err error) {
 	// A backup of a full etcd carries its alarm.
-	if _, err := store.Tend(ctx, 0); err != nil {
+	if _, err := store.Maintain(ctx, 0); err != nil {
 		return 0, err
 	}
 	// The backup's keys are used only to decrypt, and are never given to the cluster.

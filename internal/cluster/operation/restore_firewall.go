@@ -34,7 +34,7 @@ func (r *run) restoreFirewall(ctx context.Context, m archive.Manifest, a *adapta
 		project  corev1.Namespace
 	)
 	in := client.InNamespace(c.Namespace)
-	err = errors.Join(r.Management.Fresh.List(ctx, &clusters, in), r.Management.Fresh.List(ctx, &rules, in), r.Management.Fresh.Get(ctx, client.ObjectKey{Name: c.Namespace}, &project))
+	err = errors.Join(r.Management.APIReader.List(ctx, &clusters, in), r.Management.APIReader.List(ctx, &rules, in), r.Management.APIReader.Get(ctx, client.ObjectKey{Name: c.Namespace}, &project))
 	if err != nil {
 		return nil, err
 	}
@@ -141,5 +141,5 @@ func (a adaptation) pinExposure(s *corev1.Service) etcdobjects.Action {
 // choosesExposure reports whether a Service states an exposure, or names a pool or an address that has one.
 func choosesExposure(s *corev1.Service) bool {
 	kind, err := exposure.Of(s.Annotations)
-	return err != nil || kind != exposure.Unstated || s.Spec.LoadBalancerIP != "" || s.Annotations[v1.PoolAnnotation] != ""
+	return err != nil || kind != exposure.Unspecified || s.Spec.LoadBalancerIP != "" || s.Annotations[v1.PoolAnnotation] != ""
 }

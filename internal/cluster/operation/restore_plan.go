@@ -61,7 +61,7 @@ func (m *Manager) planRestore(ctx context.Context, c *v1.Cluster, req userapi.Op
 func (m *Manager) planPriorBackup(ctx context.Context, c *v1.Cluster, req userapi.OperationRequest, op *v1.Operation, plan *userapi.Plan) {
 	healthy := c.Status.Stopped && !restoring(c) || condition.Of(c.Status.Conditions, v1.ConditionControlPlaneReady).LastDone()
 	required := healthy && !slices.Contains(req.Ignore, string(v1.OverrideBackup))
-	if err := m.Backups.Room(ctx, c); err != nil {
+	if err := m.Backups.CheckSpace(ctx, c); err != nil {
 		check := userapi.Check{Name: string(v1.OverrideBackup), Ignored: !required, Message: "the present data cannot be backed up first: " + err.Error()}
 		if required {
 			check.Message += ". Mend that, or override this with --ignore " + check.Name

@@ -50,7 +50,7 @@ func (r *run) stage(ctx context.Context, restore *v1.Restore) error {
 		return err
 	}
 	return r.Planes.Stage(ctx, c, plane.Snapshot{
-		Reader: backupReader{from, b}, Size: from.Size, Programs: programs, Bump: backup.Bump(from.Revision, r.revision(ctx), r.Clock.Now()),
+		Reader: backupReader{from, b}, Size: from.Size, Binaries: programs, Bump: backup.RevisionBump(from.Revision, r.revision(ctx), r.Clock.Now()),
 		Adapt: func(ctx context.Context, store etcd.Client) (err error) {
 			restore.SuspendedCronJobs, err = current.adapt(ctx, store)
 			if err != nil {
@@ -74,7 +74,7 @@ type backupReader struct {
 func (n backupReader) Read(p []byte) (int, error) {
 	count, err := n.Reader.Read(p)
 	if !errors.Is(err, io.EOF) {
-		err = backup.Unreadable(n.backup, err)
+		err = backup.WrapReadError(n.backup, err)
 	}
 	return count, err
 }
@@ -94,9 +94,9 @@ func (r *run) currentState(ctx context.Context) (a adaptation, err error) {
 	if err != nil {
 		return a, fmt.Errorf("the keys of cluster %s: %w", c.Name, err)
 	}
-	machines, errMachines := r.Management.FreshMachines(ctx, c.Status.ID)
+	machines, errMachines := r.Management.UncachedMachines(ctx, c.Status.ID)
 	var balancers v1.LoadBalancerList
-	errBalancers := r.Management.Fresh.List(ctx, &balancers, client.InNamespace(c.Namespace), client.MatchingLabels{v1.ClusterIDLabel: c.Status.ID})
+	errBalancers := r.Management.APIReader.List(ctx, &balancers, client.InNamespace(c.Namespace), client.MatchingLabels{v1.ClusterIDLabel: c.Status.ID})
 	a = adaptation{keys: keys, machines: map[string]bool{}, addresses: map[string]string{}, byDefault: map[string]v1.Exposure{}}
 	for _, m := range machines {
 		a.machines[m.Spec.ID] = m.DeletionTimestamp == nil

@@ -61,7 +61,7 @@ func (r *run) awaitPods(ctx context.Context, op *v1.Operation) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, rotationWorkTimeout)
 	defer cancel()
 	var pods corev1.PodList
-	if err := r.plane.Client.Fresh.List(ctx, &pods, client.Limit(1)); err != nil || len(pods.Items) == 0 {
+	if err := r.plane.Client.APIReader.List(ctx, &pods, client.Limit(1)); err != nil || len(pods.Items) == 0 {
 		return "", err
 	}
 	return "giving pods a minute to read their new tokens", nil

@@ -36,7 +36,7 @@ func (r *run) announceCAs(ctx context.Context, _ *v1.Operation) (string, error) 
 	ctx, cancel := context.WithTimeout(ctx, rotationWorkTimeout)
 	defer cancel()
 	var list corev1.ConfigMap
-	if err := r.plane.Client.Fresh.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "extension-apiserver-authentication"}, &list); err != nil {
+	if err := r.plane.Client.APIReader.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "extension-apiserver-authentication"}, &list); err != nil {
 		return "", err
 	}
 	const clients, proxies = "client-ca-file", "requestheader-client-ca-file"
@@ -54,7 +54,7 @@ func (r *run) reissueTokens(ctx context.Context, _ *v1.Operation) (awaited strin
 	ctx, cancel := context.WithTimeout(ctx, rotationWorkTimeout)
 	defer cancel()
 	var secrets corev1.SecretList
-	if err := r.plane.Client.Fresh.List(ctx, &secrets, client.MatchingFields{"type": string(corev1.SecretTypeServiceAccountToken)}); err != nil {
+	if err := r.plane.Client.APIReader.List(ctx, &secrets, client.MatchingFields{"type": string(corev1.SecretTypeServiceAccountToken)}); err != nil {
 		return "", err
 	}
 	for i := range secrets.Items {
@@ -107,12 +107,12 @@ func (r *run) rewriteSecrets(ctx context.Context, _ *v1.Operation) (string, erro
 	ctx, cancel = context.WithTimeout(ctx, rotationStepTimeout)
 	defer cancel()
 	return "", forgetStep.Run(func() error {
-		copies := r.Planes.Runner.Copies(ctx, r.cluster.Status.ID)
+		copies := r.Planes.Runner.EtcdMembers(ctx, r.cluster.Status.ID)
 		if len(copies) < r.plane.Report.Members {
 			return fmt.Errorf("only %d of %d members answer", len(copies), r.plane.Report.Members)
 		}
 		for _, each := range copies {
-			if err := each.Etcd.Forget(ctx); err != nil {
+			if err := each.Etcd.PurgeHistory(ctx); err != nil {
 				return err
 			}
 		}

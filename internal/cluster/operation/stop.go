@@ -76,7 +76,7 @@ func (r *run) advanceStop(ctx context.Context, op *v1.Operation) (_ []condition.
 		return r.stoppedConditions(), nil
 	}
 	if op.Step == stepNodes {
-		if err := r.Volumes.NoteStop(ctx, c, r.machines); err != nil {
+		if err := r.Volumes.SaveErasable(ctx, c, r.machines); err != nil {
 			slog.Warn("cannot note which volumes may go with a stopped cluster, so all would be kept", "cluster", c.Name, "error", err)
 		}
 		enterStep(op, stepControlPlane, "", r.Clock.Now())

@@ -113,7 +113,7 @@ func (r *run) backUpBeforeUpgrade(ctx context.Context, op *v1.Operation) error {
 	}
 	name := fmt.Sprintf("%s-before-%s-%.4s%d", c.Name, strings.ReplaceAll(u.Version, ".", "-"), c.Status.ID, op.Serial)
 	b := &v1.Backup{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: name}, Spec: v1.BackupSpec{Cluster: c.Name, Reason: v1.BackupUpgrade}}
-	switch err := r.Management.Fresh.Get(ctx, client.ObjectKeyFromObject(b), b); {
+	switch err := r.Management.APIReader.Get(ctx, client.ObjectKeyFromObject(b), b); {
 	case apierrors.IsNotFound(err):
 		op.Message = "making " + name
 		return upgradeBackupStep.Run(func() error { return client.IgnoreAlreadyExists(r.Management.Create(ctx, b)) })
@@ -131,7 +131,7 @@ func (r *run) backUpBeforeUpgrade(ctx context.Context, op *v1.Operation) error {
 
 // followAPIServer follows the Runner, which stops the old API server only once the new one serves.
 func (r *run) followAPIServer(ctx context.Context, op *v1.Operation) error {
-	c, version, server := r.cluster, op.Upgrade.Version, plane.Newest(r.plane.Report.Programs)
+	c, version, server := r.cluster, op.Upgrade.Version, plane.NewestAPIServer(r.plane.Report.Programs)
 	giveUp := func(why string) {
 		finish(op, v1.OutcomeFailed, fmt.Sprintf("the cluster goes on serving at %s, since the API server of %s did not come up: %s; see wetdock cluster logs %s %s",
 			c.Status.Version, version, why, c.Name, plane.APIServer))
@@ -143,7 +143,7 @@ func (r *run) followAPIServer(ctx context.Context, op *v1.Operation) error {
 		enterStep(op, stepComparison, "", r.Clock.Now())
 		return upgradeSwitchStep.Run(func() error { return r.Save(ctx) })
 	case server.Failures >= maxServerFailures:
-		giveUp(supervise.Fault([]supervise.Status{server}))
+		giveUp(supervise.DescribeFailure([]supervise.Status{server}))
 	case r.plane.Report.Replacing && server.Running && r.Clock.Since(server.Since) > apiServerStartTimeout:
 		giveUp(fmt.Sprintf("it was not ready within %v", apiServerStartTimeout))
 	case r.plane.Report.Replacing:

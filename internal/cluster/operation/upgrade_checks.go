@@ -74,7 +74,7 @@ func (m *Manager) checkBackup(ctx context.Context, c *v1.Cluster, u *v1.Upgrade)
 	if ignores(c, u, v1.OverrideBackup) {
 		return errors.New("no backup is made")
 	}
-	if err := m.Backups.Room(ctx, c); err != nil {
+	if err := m.Backups.CheckSpace(ctx, c); err != nil {
 		return fmt.Errorf("the cluster cannot be backed up first: %w. Mend that", err)
 	}
 	return nil
@@ -104,11 +104,11 @@ func (m *Manager) deprecatedCalls(ctx context.Context, c *v1.Cluster, api kubern
 	}
 	defer metrics.Close()
 	counted, errCounted := upgrade.CallsIn(metrics)
-	logged, errLogged := audit.Doomed(ctx, func(ctx context.Context, w io.Writer) error { return m.Planes.Runner.Audit(ctx, w, c.Status.ID) }, m.Clock.Now().Add(-apiUsageWindow))
+	logged, errLogged := audit.DeprecatedCalls(ctx, func(ctx context.Context, w io.Writer) error { return m.Planes.Runner.Audit(ctx, w, c.Status.ID) }, m.Clock.Now().Add(-apiUsageWindow))
 	return append(counted, logged...), errors.Join(errCounted, errLogged)
 }
 
-func checkBudgets(ctx context.Context, inside *clusterclient.Guest, api kubernetes.Interface, machines []v1.Machine, target string) error {
+func checkBudgets(ctx context.Context, inside *clusterclient.Client, api kubernetes.Interface, machines []v1.Machine, target string) error {
 	var drained []string
 	for i := range machines {
 		if connected(&machines[i]) && upgrade.Behind(&machines[i], target) {

@@ -106,14 +106,14 @@ func (r *run) surveyHealth(ctx context.Context, checks []condition.Step) (subjec
 	}
 	for i := range r.machines {
 		if m := &r.machines[i]; m.DeletionTimestamp == nil {
-			subjects = append(subjects, upgrade.Subject{Name: "the machine " + m.Spec.NodeName, Fault: health.MachineFailure(r.cluster, m)})
+			subjects = append(subjects, upgrade.Subject{Name: "the machine " + m.Spec.NodeName, Problem: health.MachineFailure(r.cluster, m)})
 		}
 	}
 	for _, check := range checks {
 		if check.Type == v1.ConditionDNSReady {
 			subjects = append(subjects, upgrade.Subject{Name: "DNS"})
 			if !check.Done {
-				subjects[len(subjects)-1].Fault = check.Message
+				subjects[len(subjects)-1].Problem = check.Message
 			}
 		}
 	}
@@ -124,8 +124,8 @@ func (r *run) surveyHealth(ctx context.Context, checks []condition.Step) (subjec
 		return nil, err
 	}
 	defer source.Close()
-	report, err := source.Look(ctx, &diagnose.Judge{
-		Scope: diagnose.Scope{Survey: true, Cluster: true}, Grace: diagnose.DefaultGrace, Probing: diagnose.ProbeDoubtful,
+	report, err := source.Diagnose(ctx, &diagnose.Evaluator{
+		Scope: diagnose.Scope{Survey: true, Cluster: true}, Grace: diagnose.DefaultGrace, Probing: diagnose.ProbeUndeclared,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot diagnose the cluster: %w", err)

@@ -72,7 +72,7 @@ func (v *Validator) CheckStart(ctx context.Context, c *v1.Cluster) error {
 	if !c.Status.Stopped || c.Status.Accepted == nil {
 		return nil
 	}
-	if err := v.checkCapacity(ctx, v.Management.Fresh, c, capacity.Demand{Planes: 1, Machines: int(c.Status.Accepted.Nodes)}); err != nil {
+	if err := v.checkCapacity(ctx, v.Management.APIReader, c, capacity.Demand{Planes: 1, Machines: int(c.Status.Accepted.Nodes)}); err != nil {
 		return Refusal(err.Error())
 	}
 	return nil

@@ -18,16 +18,16 @@ func (v *Validator) checkQuota(ctx context.Context, c *v1.Cluster) error {
 	if err := v.Management.Get(ctx, client.ObjectKey{Name: c.Namespace}, p); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	for _, pull := range project.Pulls(&c.Spec) {
+	for _, pull := range project.PullEndpoints(&c.Spec) {
 		// The host's other names are not resolved here. The edge keeps their ports closed anyway.
-		if c.Spec.Nodes > 0 && strings.EqualFold(pull.Host, wire.HostName) && !project.MayOpen([]v1.Project{*p}, p.Name, pull.Port) {
+		if c.Spec.Nodes > 0 && strings.EqualFold(pull.Host, wire.HostName) && !project.MayReachHostPort([]v1.Project{*p}, p.Name, pull.Port) {
 			return fmt.Errorf("spec.registries or spec.proxy names port %d of the service's host, which the project was not granted; "+
 				"have the operator run: wetdock project set %s --host-ports %[1]d", pull.Port, p.Name)
 		}
 	}
 	var clusters v1.ClusterList
 	if quota := p.Spec.Quota; quota.Clusters != nil || quota.LocalNodes != nil {
-		if err := v.Management.Fresh.List(ctx, &clusters, client.InNamespace(c.Namespace)); err != nil {
+		if err := v.Management.APIReader.List(ctx, &clusters, client.InNamespace(c.Namespace)); err != nil {
 			return err
 		}
 	}

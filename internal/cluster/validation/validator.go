@@ -31,9 +31,9 @@ type Host interface {
 
 // Config is what a Validator depends on.
 type Config struct {
-	Management *management.Records
-	Artifacts  *artifacts.Supply
-	Backups    *backup.Keeper
+	Management *management.Client
+	Artifacts  *artifacts.Manager
+	Backups    *backup.Manager
 	Host       Host
 	Clock      clock.PassiveClock
 	// CheckCapacity refuses a demand that would eat into the host's reserve. It is nil where a host cluster schedules the planes.
@@ -113,7 +113,7 @@ func (v *Validator) Check(ctx context.Context, c *v1.Cluster, progress func(stri
 		return result, err
 	}
 	err = v.checkCredentials(ctx, c)
-	if errors.Is(err, management.ErrGone) {
+	if errors.Is(err, management.ErrNotFound) {
 		result.MissingSecret = err
 		return result, nil
 	}
@@ -122,7 +122,7 @@ func (v *Validator) Check(ctx context.Context, c *v1.Cluster, progress func(stri
 
 // CheckLimits repeats the checks that another cluster's acceptance can invalidate, and reads past the cache.
 func (v *Validator) CheckLimits(ctx context.Context, c *v1.Cluster) error {
-	return cmp.Or(v.checkQuota(ctx, c), v.checkCapacity(ctx, v.Management.Fresh, c, demandOf(c)))
+	return cmp.Or(v.checkQuota(ctx, c), v.checkCapacity(ctx, v.Management.APIReader, c, demandOf(c)))
 }
 
 func checkReplicas(c *v1.Cluster, most int32) error {

@@ -24,7 +24,7 @@ func WatchOutsideLeader(ctx context.Context, host *rest.Config) error {
 
 func watchLease(ctx context.Context, host *rest.Config, cause Cause) error {
 	host = rest.CopyConfig(host)
-	host.Timeout = Silence
+	host.Timeout = StaleAfter
 	api, err := coordination.NewForConfig(host)
 	if err != nil {
 		return fmt.Errorf("reach the host cluster: %w", err)

@@ -23,7 +23,7 @@ import (
 
 const (
 	// StaleAfter is how long the service may be down before its last results are withdrawn.
-	Silence = 5 * time.Second
+	StaleAfter = 5 * time.Second
 	// checkInterval is how often a watchdog checks for the service.
 	checkInterval = 1500 * time.Millisecond
 	// markTimeout keeps an API that accepts no writes, as on a full disk, from delaying a start or a shutdown for long.
@@ -50,7 +50,7 @@ func Watch(ctx context.Context, alive func(context.Context) bool, mark func(cont
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		if alive(ctx) {
 			lastAlive = time.Now()
-		} else if time.Since(lastAlive) > Silence {
+		} else if time.Since(lastAlive) > StaleAfter {
 			if err := mark(ctx); err != nil && err.Error() != logged && ctx.Err() == nil {
 				logged = err.Error()
 				slog.Warn("cannot record that the service is down", "error", err)
@@ -82,7 +82,7 @@ func MarkUnknown(ctx context.Context, config *rest.Config, cause Cause) error {
 	config = rest.CopyConfig(config)
 	config.WarningHandlerWithContext = rest.NoWarnings{}
 	config.QPS = -1
-	config.Timeout = Silence
+	config.Timeout = StaleAfter
 	config.ContentType = runtime.ContentTypeJSON
 	scheme := runtime.NewScheme()
 	mapper := meta.NewDefaultRESTMapper(nil)

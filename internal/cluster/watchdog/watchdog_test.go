@@ -74,9 +74,9 @@ func TestWatchMarksOnlyAfterSilence(t *testing.T) {
 			alive  bool
 			lasts  time.Duration
 			marked bool
-		}{{true, time.Minute, false}, {false, Silence - checkInterval, false}, {
+		}{{true, time.Minute, false}, {false, StaleAfter - checkInterval, false}, {
 			true, time.Minute, false,
-		}, {false, Silence + checkInterval, true}} {
+		}, {false, StaleAfter + checkInterval, true}} {
 			alive.Store(phase.alive)
 			time.Sleep(phase.lasts) // This sleeps on synctest's fake clock.
 			synctest.Wait()

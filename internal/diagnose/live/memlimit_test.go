@@ -47,7 +47,7 @@ func TestSourceGivesUpOnTooMuch(t *testing.T) {
 	})
 	names <- "third"
 	<-s.ctx.Done()
-	if _, err := s.Judge(&diagnose.Judge{}); !errors.Is(err, ErrTooLarge) {
+	if _, err := s.Evaluate(&diagnose.Evaluator{}); !errors.Is(err, ErrTooLarge) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -83,7 +83,7 @@ func Open(config *rest.Config, options Options) (*Source, error) {
 	s.config.WarningHandler = rest.NoWarnings{}
 	s.config.Wrap(s.clock.wrapTransport)
 	if s.MaxBytes > 0 {
-		s.config.Wrap(memlimit.Answers(s.MaxBytes, s.stopTooLarge))
+		s.config.Wrap(memlimit.LimitResponses(s.MaxBytes, s.stopTooLarge))
 	}
 	shared, err := rest.HTTPClientFor(s.config)
 	if err != nil {
@@ -123,14 +123,14 @@ func (s *Source) notify() {
 	}
 }
 
-// Judge runs the evaluator once. It fails if the cluster does not answer, since the cached data may then be stale.
-func (s *Source) Judge(j *diagnose.Judge) (diagnose.Report, error) {
+// Evaluate runs the evaluator once. It fails if the cluster does not answer, since the cached data may then be stale.
+func (s *Source) Evaluate(j *diagnose.Evaluator) (diagnose.Report, error) {
 	if s.tooLarge.Load() {
 		return diagnose.Report{}, ErrTooLarge
 	}
 	now := time.Now()
 	j.Skew = s.clock.skew()
-	report := j.Judge(s, now)
+	report := j.Evaluate(s, now)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	maps.DeleteFunc(s.answers, func(_ diagnose.Question, a *answer) bool { return !a.asking && now.Sub(a.used) > idleExpiry })

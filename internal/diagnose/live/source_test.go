@@ -130,8 +130,8 @@ func alias(exists func() bool) http.HandlerFunc {
 	}
 }
 
-func webEvaluator() *diagnose.Judge {
-	return &diagnose.Judge{Grace: time.Hour, Started: time.Now(), Scope: diagnose.Scope{Objects: []diagnose.Ref{{Kind: "Service", Namespace: "shop", Name: "web"}}}}
+func webEvaluator() *diagnose.Evaluator {
+	return &diagnose.Evaluator{Grace: time.Hour, Started: time.Now(), Scope: diagnose.Scope{Objects: []diagnose.Ref{{Kind: "Service", Namespace: "shop", Name: "web"}}}}
 }
 
 func TestFollowsThroughAnOutage(t *testing.T) {
@@ -168,7 +168,7 @@ func TestExpiredCredentials(t *testing.T) {
 	s := open(t, func(w http.ResponseWriter, _ *http.Request) {
 		fail(w, 401, metav1.StatusReasonUnauthorized, "Unauthorized")
 	})
-	_, err := s.Look(t.Context(), webEvaluator())
+	_, err := s.Diagnose(t.Context(), webEvaluator())
 	if lost, ok := errors.AsType[*UnreachableError](err); !ok || !lost.Credentials || !strings.Contains(err.Error(), "expired") {
 		t.Error(err)
 	}
@@ -179,7 +179,7 @@ func TestFollowsTheServersClock(t *testing.T) {
 		w.Header().Set("Date", time.Now().Add(-time.Hour).UTC().Format(http.TimeFormat))
 		alias(func() bool { return true })(w, r)
 	}), webEvaluator()
-	if _, err := s.Look(t.Context(), j); err != nil || (j.Skew+time.Hour).Abs() > time.Minute {
+	if _, err := s.Diagnose(t.Context(), j); err != nil || (j.Skew+time.Hour).Abs() > time.Minute {
 		t.Errorf("the skew is %v: %v", j.Skew, err)
 	}
 }

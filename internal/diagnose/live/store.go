@@ -79,9 +79,9 @@ func (st *store) apply(change watch.EventType, o diagnose.Object) {
 	namespace := o.GetNamespace()
 	delete(st.sorted, namespace)
 	delete(st.sorted, "")
-	st.size -= memlimit.Weight(st.objects[namespace][o.GetName()])
+	st.size -= memlimit.ObjectSize(st.objects[namespace][o.GetName()])
 	if change != watch.Deleted {
-		st.size += memlimit.Weight(trim(o))
+		st.size += memlimit.ObjectSize(trim(o))
 	}
 	switch {
 	case change == watch.Deleted:

@@ -11,11 +11,11 @@ import (
 // resyncInterval is how often a diagnosis is repeated when nothing changes, since time passes and closed ports are retried.
 const resyncInterval = 100 * time.Millisecond
 
-// Look returns one complete diagnosis.
-func (s *Source) Look(ctx context.Context, j *diagnose.Judge) (diagnose.Report, error) {
+// Diagnose returns one complete diagnosis.
+func (s *Source) Diagnose(ctx context.Context, j *diagnose.Evaluator) (diagnose.Report, error) {
 	for {
 		began := time.Now()
-		report, err := s.Judge(j)
+		report, err := s.Evaluate(j)
 		if err != nil || !report.Incomplete {
 			return report, err
 		}
@@ -49,10 +49,10 @@ type Follower struct {
 
 // Follow repeats the diagnosis until f stops it or ctx is cancelled. It returns the last complete report, if any. If ctx
 // is cancelled while the cluster is unreachable, it returns the UnreachableError.
-func (s *Source) Follow(ctx context.Context, j *diagnose.Judge, f Follower) (last diagnose.Report, _ error) {
+func (s *Source) Follow(ctx context.Context, j *diagnose.Evaluator, f Follower) (last diagnose.Report, _ error) {
 	for {
 		began := time.Now()
-		report, err := s.Judge(j)
+		report, err := s.Evaluate(j)
 		lost, _ := errors.AsType[*UnreachableError](err)
 		switch {
 		case lost != nil && (lost.Credentials || last.Verdict == ""):

@@ -34,7 +34,7 @@ func Config(o installation.Options) (config *rest.Config, err error) {
 }
 
 // RangesInUse lists the ranges that the host cluster's nodes are likely to route.
-func Taken(ctx context.Context, c client.Reader) ([]netip.Prefix, error) {
+func RangesInUse(ctx context.Context, c client.Reader) ([]netip.Prefix, error) {
 	var nodes corev1.NodeList
 	var services corev1.ServiceList
 	if err := errors.Join(c.List(ctx, &nodes), c.List(ctx, &services, client.InNamespace(installation.Namespace))); err != nil {

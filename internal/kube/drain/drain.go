@@ -15,14 +15,14 @@ import (
 const replacementTimeout = 2 * time.Minute
 
 // MustEvict reports whether a pod must leave a node that is being removed.
-func Moves(pod *corev1.Pod) bool {
+func MustEvict(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOf(pod)
 	bound := owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node")
 	return !bound && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
 }
 
 // IsRecreated reports whether a pod must be evicted and has a controller that replaces it. Any other pod would be lost for good.
-func Returns(pod *corev1.Pod) bool { return Moves(pod) && metav1.GetControllerOf(pod) != nil }
+func IsRecreated(pod *corev1.Pod) bool { return MustEvict(pod) && metav1.GetControllerOf(pod) != nil }
 
 // Ready reports whether the pod's Ready condition is true.
 func Ready(pod *corev1.Pod) bool { return hasCondition(pod, corev1.PodReady, corev1.ConditionTrue) }
@@ -42,7 +42,7 @@ func Next(pods []corev1.Pod, node string, since, now time.Time) (evict []*corev1
 	workloads, order := map[types.UID]*workload{}, []*workload{}
 	for i := range pods {
 		pod := &pods[i]
-		if !Returns(pod) {
+		if !IsRecreated(pod) {
 			continue
 		}
 		owner := metav1.GetControllerOf(pod).UID

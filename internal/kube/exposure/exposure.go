@@ -15,9 +15,9 @@ type Kind string
 
 // The kinds.
 const (
-	Unstated Kind = ""
-	Internal Kind = "internal"
-	External Kind = "external"
+	Unspecified Kind = ""
+	Internal    Kind = "internal"
+	External    Kind = "external"
 )
 
 // Annotation is wetdock's own annotation. Those of cloud providers are understood too.
@@ -81,7 +81,7 @@ var subnet = parser{expect: "a subnet's id", read: func(value string) (Kind, boo
 var huawei = parser{expect: `JSON whose type is "inner" or "public"`, read: func(value string) (Kind, bool) {
 	balancer := struct{ Type string }{"inner"} // That cloud's default.
 	if json.Unmarshal([]byte(value), &balancer) != nil {
-		return Unstated, false
+		return Unspecified, false
 	}
 	return words("inner", "public").read(balancer.Type)
 }}
@@ -125,21 +125,21 @@ func Of(annotations map[string]string) (Kind, error) {
 	all := settings(annotations)
 	for _, s := range all {
 		if !s.known {
-			return Unstated, fmt.Errorf("the annotation %v says neither internal nor external; write %s", s, s.expect)
+			return Unspecified, fmt.Errorf("the annotation %v says neither internal nor external; write %s", s, s.expect)
 		}
 		if s.kind != all[0].kind {
-			return Unstated, fmt.Errorf("the annotation %v asks for an %s load balancer, but %v for an %s one; remove one of them",
+			return Unspecified, fmt.Errorf("the annotation %v asks for an %s load balancer, but %v for an %s one; remove one of them",
 				all[0], all[0].kind, s, s.kind)
 		}
 	}
 	if len(all) == 0 {
-		return Unstated, nil
+		return Unspecified, nil
 	}
 	return all[0].kind, nil
 }
 
 // InternalKeys lists the keys of the annotations that ask for an internal load balancer.
-func Asking(annotations map[string]string) (keys []string) {
+func InternalKeys(annotations map[string]string) (keys []string) {
 	for _, s := range settings(annotations) {
 		if s.known && s.kind == Internal {
 			keys = append(keys, s.key)

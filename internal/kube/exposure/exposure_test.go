@@ -41,8 +41,8 @@ func TestEachAnnotationInAnyCase(t *testing.T) {
 				if got, err := Of(annotations); got != want || err != nil {
 					t.Errorf("Of(%q) = %q, %v; want %q", annotations, got, err, want)
 				}
-				if asks := slices.Equal(Asking(annotations), []string{write(key)}); asks != (want == Internal) {
-					t.Errorf("InternalKeys(%q) = %q", annotations, Asking(annotations))
+				if asks := slices.Equal(InternalKeys(annotations), []string{write(key)}); asks != (want == Internal) {
+					t.Errorf("InternalKeys(%q) = %q", annotations, InternalKeys(annotations))
 				}
 			}
 		}
@@ -59,7 +59,7 @@ func TestSeveralAnnotations(t *testing.T) {
 		want        Kind
 		says        []string
 	}{
-		"none":        {want: Unstated},
+		"none":        {want: Unspecified},
 		"agreeing":    {annotations: map[string]string{google: "Internal", azure: "true"}, want: Internal},
 		"disagreeing": {annotations: map[string]string{google: "Internal", azure: "false"}, says: []string{google, azure}},
 		"one misspelt": {
@@ -69,7 +69,7 @@ func TestSeveralAnnotations(t *testing.T) {
 
 		"the AWS controller":         {annotations: map[string]string{awsType: "external"}, want: Internal},
 		"its older spelling":         {annotations: map[string]string{strings.ToUpper(awsType): " NLB-IP"}, want: Internal},
-		"the in-tree AWS controller": {annotations: map[string]string{awsType: "nlb"}, want: Unstated},
+		"the in-tree AWS controller": {annotations: map[string]string{awsType: "nlb"}, want: Unspecified},
 		"AWS with a scheme": {
 			annotations: map[string]string{awsType: "external", beta + "aws-load-balancer-scheme": "internet-facing"}, want: External,
 		},

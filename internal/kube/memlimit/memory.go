@@ -12,7 +12,7 @@ import (
 const overhead = 1 << 10
 
 // ObjectSize estimates how many bytes an API object takes. It returns zero for nil.
-func Weight(object any) int64 {
+func ObjectSize(object any) int64 {
 	switch o := object.(type) {
 	case nil:
 		return 0
@@ -28,7 +28,7 @@ var ErrTooLong = errors.New("the API server's answer is too long")
 
 // LimitResponses cuts a response off after limit bytes and calls exceeded, since a client buffers a whole list before
 // its objects can be measured. A watch that delivers only changes may be of any length.
-func Answers(limit int64, exceeded func()) func(http.RoundTripper) http.RoundTripper {
+func LimitResponses(limit int64, exceeded func()) func(http.RoundTripper) http.RoundTripper {
 	return func(next http.RoundTripper) http.RoundTripper { return limitedTransport{next, limit, exceeded} }
 }
 

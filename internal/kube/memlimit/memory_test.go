@@ -16,7 +16,7 @@ import (
 func TestObjectSize(t *testing.T) {
 	for _, o := range []client.Object{&corev1.Service{}, &unstructured.Unstructured{}} {
 		o.SetAnnotations(map[string]string{"x": strings.Repeat("x", 100_000)})
-		if w := Weight(o); w < 100_000 || w > 102_000 {
+		if w := ObjectSize(o); w < 100_000 || w > 102_000 {
 			t.Errorf("%T has size %d", o, w)
 		}
 	}
@@ -36,7 +36,7 @@ func TestLimitResponses(t *testing.T) {
 		{"", "1234", false}, {"", "12345", true}, {"watch=true", "12345", false}, {"watch=true&sendInitialEvents=true", "12345", true},
 	} {
 		exceeded := false
-		transport := Answers(4, func() { exceeded = true })(fixedResponse(c.answer))
+		transport := LimitResponses(4, func() { exceeded = true })(fixedResponse(c.answer))
 		resp, _ := transport.RoundTrip(httptest.NewRequest(http.MethodGet, "/?"+c.query, nil))
 		if _, err := io.ReadAll(resp.Body); errors.Is(err, ErrTooLong) != c.cut || exceeded != c.cut {
 			t.Errorf("%+v: %v, and exceeded: %t", c, err, exceeded)

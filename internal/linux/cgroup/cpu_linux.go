@@ -8,7 +8,7 @@ import (
 )
 
 // CPUTime returns the CPU time that the group's processes have used, including processes that have exited.
-func (g Group) ProcessorTime() (time.Duration, error) {
+func (g Group) CPUTime() (time.Duration, error) {
 	d := g.dirOf("cpuacct")
 	text, unit := read(d.Path, "cpuacct.usage"), time.Nanosecond
 	if d.Controllers == "" {
@@ -25,7 +25,7 @@ func (g Group) ProcessorTime() (time.Duration, error) {
 
 // SetIdle sets cpu.idle. An idle group gets only the CPU time that its siblings leave, and is preempted as soon as one
 // of them wakes. A low weight would not give that preemption. Before Linux 5.15 the error matches fs.ErrNotExist.
-func (g Group) SetYielding(idle bool) error {
+func (g Group) SetIdle(idle bool) error {
 	value := "0"
 	if idle {
 		value = "1"

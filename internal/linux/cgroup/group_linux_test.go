@@ -162,15 +162,15 @@ func TestCPUTimeAndIdle(t *testing.T) {
 	g := newGroup(t, shell.Process.Pid, Limits{})
 	_, errStart := in.Write([]byte("\n"))
 	_, errEnd := out.Read(make([]byte, 1))
-	got, err := g.ProcessorTime()
+	got, err := g.CPUTime()
 	must(t, errors.Join(errStart, errEnd, err))
 	for idle, want := range map[bool]string{true: "1", false: "0"} {
-		must(t, g.SetYielding(idle))
+		must(t, g.SetIdle(idle))
 		if read(g.dirOf("cpu").Path, "cpu.idle") != want {
 			t.Errorf("cpu.idle is not %s", want)
 		}
 	}
-	must(t, errors.Join(g.SetYielding(false), in.Close(), shell.Wait()))
+	must(t, errors.Join(g.SetIdle(false), in.Close(), shell.Wait()))
 	if want := shell.ProcessState.UserTime() + shell.ProcessState.SystemTime(); got < want/4 || got > want*4 {
 		t.Errorf("got %v, want about %v", got, want)
 	}

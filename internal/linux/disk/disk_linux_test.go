@@ -67,9 +67,9 @@ func TestTheReserveIsReleasedAndRestored(t *testing.T) {
 	dir := smallDisk(t, "size=320m")
 	expect := func(when string, full, reserve bool) {
 		t.Helper()
-		must(t, KeepReserve(dir))
-		if _, err := os.Stat(dir + "/reserve"); (CheckRoom(dir) != nil) != full || (err == nil) != reserve {
-			t.Errorf("%s: space %v, reserve %v", when, CheckRoom(dir), err)
+		must(t, EnsureReserve(dir))
+		if _, err := os.Stat(dir + "/reserve"); (CheckSpace(dir) != nil) != full || (err == nil) != reserve {
+			t.Errorf("%s: space %v, reserve %v", when, CheckSpace(dir), err)
 		}
 	}
 	expect("at first", false, true)
@@ -85,7 +85,7 @@ func TestTheReserveIsReleasedAndRestored(t *testing.T) {
 }
 
 func TestADiskWithoutInodesIsFull(t *testing.T) {
-	if CheckRoom(smallDisk(t, "size=1g,nr_inodes=8")) == nil {
+	if CheckSpace(smallDisk(t, "size=1g,nr_inodes=8")) == nil {
 		t.Error("it has free space")
 	}
 }

@@ -32,8 +32,8 @@ func Free(path string) (int64, error) {
 	return int64(stat.Bavail) * stat.Frsize, nil
 }
 
-// Same reports whether two paths are known to be on one file system.
-func Same(a, b string) bool {
+// SameFileSystem reports whether two paths are known to be on one file system.
+func SameFileSystem(a, b string) bool {
 	var first, second unix.Stat_t
 	return unix.Stat(a, &first) == nil && unix.Stat(b, &second) == nil && first.Dev == second.Dev
 }
@@ -52,7 +52,7 @@ func Usage(dir string) (total int64) {
 }
 
 // CheckSpace fails only if the disk that holds path is known to be full. The message does not vary with the free space.
-func CheckRoom(path string) error {
+func CheckSpace(path string) error {
 	if free, err := Free(path); err == nil && free < minFreeBytes {
 		return fmt.Errorf("the disk that holds %s is full; free %d MiB or more there, and all goes on by itself", path, restoreAt>>20)
 	}
@@ -61,7 +61,7 @@ func CheckRoom(path string) error {
 
 // EnsureReserve reserves some space in a file in dir, and releases it when almost no other space is left. The service
 // can then still record that the disk is full, and delete a cluster.
-func KeepReserve(dir string) error {
+func EnsureReserve(dir string) error {
 	path := dir + "/reserve"
 	free, err := Free(dir)
 	switch {

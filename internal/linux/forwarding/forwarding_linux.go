@@ -13,7 +13,7 @@ import (
 
 // Claim returns the snapshot that the user must save before it calls Ensure, given the one that it saved earlier, if
 // any. The result is nil if forwarding is on without wetdock. Claim changes nothing.
-func Claim(user string, earlier *Before) (*Before, error) {
+func Claim(user string, earlier *Snapshot) (*Snapshot, error) {
 	boot, err := read(bootID)
 	switch {
 	case err != nil:
@@ -42,7 +42,7 @@ func Claim(user string, earlier *Before) (*Before, error) {
 
 // Ensure makes the host forward the packets that fit one of matches, which are in nft syntax. If nothing has changed, it
 // writes nothing and starts no process.
-func Ensure(ctx context.Context, user string, before *Before, matches ...string) error {
+func Ensure(ctx context.Context, user string, before *Snapshot, matches ...string) error {
 	if before == nil {
 		return Release(ctx, user, nil) // A saved rule set may have brought back the guard of an earlier boot.
 	}
@@ -64,7 +64,7 @@ func Ensure(ctx context.Context, user string, before *Before, matches ...string)
 }
 
 // Release undoes Ensure. It is safe to repeat.
-func Release(ctx context.Context, user string, before *Before) error {
+func Release(ctx context.Context, user string, before *Snapshot) error {
 	g, err := readGuard(user)
 	if err != nil || before == nil && len(g.own) == 0 {
 		return err

@@ -37,7 +37,7 @@ func (h host) do(f func() error) {
 	}
 }
 
-func (h host) ensure(user string, earlier *Before) (before *Before) {
+func (h host) ensure(user string, earlier *Snapshot) (before *Snapshot) {
 	h.t.Helper()
 	h.do(func() (err error) {
 		if before, err = Claim(user, earlier); err != nil {
@@ -48,7 +48,7 @@ func (h host) ensure(user string, earlier *Before) (before *Before) {
 	return before
 }
 
-func (h host) release(user string, before *Before) {
+func (h host) release(user string, before *Snapshot) {
 	h.t.Helper()
 	h.do(func() error { return Release(h.t.Context(), user, before) })
 }
@@ -105,7 +105,7 @@ func TestOnlyWhatIsMissingIsWritten(t *testing.T) {
 
 func TestAGuardFromAnEarlierBootIsRemoved(t *testing.T) {
 	h := newHost(t)
-	old := &Before{Boot: "earlier"}
+	old := &Snapshot{Boot: "earlier"}
 	for _, user := range []string{"first", "second"} {
 		h.do(func() error { return Ensure(t.Context(), user, old) })
 	}

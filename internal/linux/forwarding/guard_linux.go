@@ -39,7 +39,7 @@ type entry struct{ rule, note string }
 
 // entries returns rules that accept matches, and whatever the host would have forwarded without wetdock. Docker, Podman
 // and libvirt, which would have turned forwarding on themselves, are recognised by their bridges.
-func (b *Before) entries(matches []string) []entry {
+func (b *Snapshot) entries(matches []string) []entry {
 	var entries []entry
 	for _, match := range matches {
 		entries = append(entries, entry{rule: match + " accept"})
@@ -90,12 +90,12 @@ func readGuard(user string) (guard, error) {
 }
 
 // inherited returns the snapshot that another user noted in this boot, or nil.
-func (g guard) inherited(boot string) *Before {
+func (g guard) inherited(boot string) *Snapshot {
 	for _, notes := range g.others {
 		if !slices.Contains(notes, noteBoot+"="+boot) {
 			continue
 		}
-		b := &Before{Boot: boot, AcceptRedirects: slices.Contains(notes, noteRedirects), Default: slices.Contains(notes, noteDefault)}
+		b := &Snapshot{Boot: boot, AcceptRedirects: slices.Contains(notes, noteRedirects), Default: slices.Contains(notes, noteDefault)}
 		for _, note := range notes {
 			key, value, _ := strings.Cut(note, "=")
 			switch index, err := strconv.Atoi(value); {

@@ -29,7 +29,7 @@ var (
 
 // Snapshot holds the host's settings from before wetdock turned ip_forward on. Writing ip_forward overwrites the
 // settings in the first three fields. Links are given by index, which is valid for one boot.
-type Before struct {
+type Snapshot struct {
 	AcceptRedirects bool   `json:"acceptRedirects"`
 	Default         bool   `json:"default"`
 	Links           []int  `json:"links,omitempty"`        // links that had forwarding enabled individually
@@ -38,12 +38,12 @@ type Before struct {
 	Boot            string `json:"boot"`
 }
 
-func takeSnapshot(boot string) (*Before, error) {
+func takeSnapshot(boot string) (*Snapshot, error) {
 	links, err := listLinks()
 	if err != nil {
 		return nil, err
 	}
-	b := &Before{Boot: boot, AcceptRedirects: isOn(acceptRedirects), Default: isOn(linkForwarding("default"))}
+	b := &Snapshot{Boot: boot, AcceptRedirects: isOn(acceptRedirects), Default: isOn(linkForwarding("default"))}
 	for _, l := range links {
 		name, index := l.Attrs().Name, l.Attrs().Index
 		if isOn(linkForwarding(name)) {
@@ -61,7 +61,7 @@ func takeSnapshot(boot string) (*Before, error) {
 }
 
 // restore turns forwarding off again, unless containers or virtual machines now need it.
-func (b *Before) restore() error {
+func (b *Snapshot) restore() error {
 	if b == nil {
 		return nil
 	}

@@ -4,14 +4,14 @@ import "context"
 
 // Syncer keeps one large table loaded. It reads the table back only after another process has changed some rule. The
 // zero value is ready to use. A Syncer is not safe for concurrent use.
-type Keeper struct {
+type Syncer struct {
 	generation uint32 // the ruleset generation at which the kernel held loaded
 	loaded     content
 }
 
 // Ensure is like Table.Ensure. It retains t's elements, so the caller must not modify them. repaired reports that the
 // kernel no longer held what the last call loaded.
-func (s *Keeper) Ensure(ctx context.Context, t Table) (repaired bool, err error) {
+func (s *Syncer) Ensure(ctx context.Context, t Table) (repaired bool, err error) {
 	generation, err := Generation()
 	if err != nil {
 		return false, err

@@ -67,7 +67,7 @@ func digest(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byt
 // Ensure makes the kernel's table match t exactly, in one transaction, and starts no process if it already does. Every
 // rule and element carries a comment that identifies it, so the check needs no state from earlier calls.
 func (t Table) Ensure(ctx context.Context) error {
-	_, err := new(Keeper).Ensure(ctx, t)
+	_, err := new(Syncer).Ensure(ctx, t)
 	return err
 }
 

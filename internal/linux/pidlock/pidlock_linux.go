@@ -20,7 +20,7 @@ func (e *HeldError) Error() string { return fmt.Sprintf("held by process %d", e.
 
 // Acquire takes the lock, and holds it until it is closed or the process exits. Children do not inherit it. The holder
 // must not call Holder or Stop, since closing any descriptor of the file releases the lock.
-func Take(path string) (io.Closer, error) {
+func Acquire(path string) (io.Closer, error) {
 	f, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return nil, err
@@ -83,7 +83,7 @@ func TakeOver(ctx context.Context, path string, grace time.Duration) (io.Closer,
 		if err := Stop(ctx, path, grace); err != nil {
 			return nil, err
 		}
-		lock, err := Take(path)
+		lock, err := Acquire(path)
 		if _, held := errors.AsType[*HeldError](err); !held {
 			return lock, err
 		}

@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 	if os.Args[1] == syscall.SIGKILL.String() {
 		ossignal.Ignore(syscall.SIGTERM)
 	}
-	lock, err := Take(path)
+	lock, err := Acquire(path)
 	if err != nil {
 		panic(err)
 	}
@@ -49,7 +49,7 @@ func TestHolderIsNamedAndStopped(t *testing.T) {
 			if !bufio.NewScanner(out).Scan() {
 				t.Fatal("the holder ended early")
 			}
-			_, err := Take(path)
+			_, err := Acquire(path)
 			if held, ok := errors.AsType[*HeldError](err); !ok || held.PID != holder.Process.Pid {
 				t.Fatalf("a second Acquire: %v", err)
 			}

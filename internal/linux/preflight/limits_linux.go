@@ -82,12 +82,14 @@ type raised struct {
 // RaiseLimits raises the inotify and keyring limits that are too low for so many nodes, until the next boot or
 // RestoreLimits. It skips those that are read-only here, which Check warns about. changed has a line for each limit, to
 // show to the user.
-func Raise(stateDir string, nodes int) (changed []string, err error) {
+func RaiseLimits(stateDir string, nodes int) (changed []string, err error) {
 	return raise(procSys, filepath.Join(stateDir, stateFileName), nodes)
 }
 
 // RestoreLimits undoes what RaiseLimits changed in this boot, except for limits that someone else has set since.
-func Restore(stateDir string) error { return restore(procSys, filepath.Join(stateDir, stateFileName)) }
+func RestoreLimits(stateDir string) error {
+	return restore(procSys, filepath.Join(stateDir, stateFileName))
+}
 
 func raise(root, statePath string, nodes int) (changed []string, err error) {
 	for _, s := range shortfalls(root, nodes) {

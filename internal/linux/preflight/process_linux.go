@@ -10,7 +10,7 @@ import (
 
 // PrepareProcess sets up what a process that acts on the host relies on. It brings up loopback, which is down in a new
 // network namespace, and sets the usual umask. Under a strict umask, containers could not read their own root.
-func Settle() error {
+func PrepareProcess() error {
 	syscall.Umask(0o022)
 	lo, err := netlink.LinkByName("lo")
 	if err == nil && lo.Attrs().Flags&net.FlagUp == 0 {

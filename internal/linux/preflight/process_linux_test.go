@@ -11,7 +11,7 @@ import (
 func TestPrepareProcessBringsLoopbackUp(t *testing.T) {
 	host := nstest.NewHost(t)
 	host.Run("ip link set lo down")
-	if err := netns.Do(host.Path(), Settle); err != nil {
+	if err := netns.Do(host.Path(), PrepareProcess); err != nil {
 		t.Fatal(err)
 	}
 	if state := host.Run("ip link show lo"); !strings.Contains(state, ",UP") {

@@ -49,7 +49,7 @@ func Prefix(n *net.IPNet) netip.Prefix {
 func Single(addr netip.Addr) netip.Prefix { return netip.PrefixFrom(addr, addr.BitLen()) }
 
 // Sysctl reads a sysctl under /proc/sys/net. It returns "" if the kernel has no such sysctl.
-func Setting(name string) (string, error) {
+func Sysctl(name string) (string, error) {
 	value, err := os.ReadFile("/proc/sys/net/" + name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
@@ -58,8 +58,8 @@ func Setting(name string) (string, error) {
 }
 
 // SetSysctl writes a sysctl if it exists and differs. A kernel may lack IPv6 or br_netfilter, and a link may have been deleted.
-func Set(name, value string) error {
-	if now, err := Setting(name); err != nil || now == "" || now == value {
+func SetSysctl(name, value string) error {
+	if now, err := Sysctl(name); err != nil || now == "" || now == value {
 		return err
 	}
 	return os.WriteFile("/proc/sys/net/"+name, []byte(value), 0o644)

@@ -9,7 +9,7 @@ import (
 
 // RequestStop asks a sandbox to begin stopping, and does not wait. It reports whether the sandbox is still running. The
 // caller must call Stop afterwards.
-func (s Sandbox) AskToStop() (running bool, err error) {
+func (s Sandbox) RequestStop() (running bool, err error) {
 	st, err := s.loadState()
 	if err != nil || !st.Init.alive() {
 		return false, err

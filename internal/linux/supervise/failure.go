@@ -6,7 +6,7 @@ import (
 )
 
 // FailingProgram returns the name of the program in a message from DescribeFailure. It returns "" for any other text.
-func Culprit(message string) string {
+func FailingProgram(message string) string {
 	name, rest, _ := strings.Cut(message, " ")
 	if strings.HasPrefix(rest, "is suspended") || strings.HasPrefix(rest, "ended (") {
 		return name
@@ -16,7 +16,7 @@ func Culprit(message string) string {
 
 // DescribeFailure describes the first program that is suspended or keeps crashing, with its last output. It returns ""
 // if there is none.
-func Fault(statuses []Status) string {
+func DescribeFailure(statuses []Status) string {
 	for _, s := range statuses {
 		if s.Suspended {
 			return s.Name + " is suspended by a signal; send it SIGCONT, or kill it to have it restarted"

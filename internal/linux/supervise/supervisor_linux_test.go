@@ -110,7 +110,7 @@ func TestASuspendedProgramIsAFailure(t *testing.T) {
 			t.Fatal(err)
 		}
 		status := awaitStatus(t, s, 0, func(s Status) bool { return s.Running && s.Suspended == (signal == syscall.SIGSTOP) })
-		if failure := Fault([]Status{status}); strings.Contains(failure, "p is suspended") != status.Suspended ||
+		if failure := DescribeFailure([]Status{status}); strings.Contains(failure, "p is suspended") != status.Suspended ||
 			(status.PID == pid) == (signal == syscall.SIGKILL) {
 			t.Errorf("after %v: %q, %+v", signal, failure, status)
 		}

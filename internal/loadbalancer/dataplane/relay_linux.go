@@ -37,7 +37,7 @@ type relay struct {
 	index   int
 	own     netip.Addr
 	device  *os.File
-	link    *uplink.Link
+	link    *uplink.Uplink
 	stop    context.CancelFunc
 	running sync.WaitGroup
 }
@@ -54,7 +54,7 @@ func startRelay(ctx context.Context, current func() Config) (*relay, error) {
 	if err == nil {
 		r.index = tap.Attrs().Index
 		err = errors.Join(netlink.LinkSetHardwareAddr(tap, macOf(r.own)),
-			rtnetlink.Set("ipv4/conf/"+router.Relay+"/rp_filter", "0"), netlink.LinkSetUp(tap))
+			rtnetlink.SetSysctl("ipv4/conf/"+router.Relay+"/rp_filter", "0"), netlink.LinkSetUp(tap))
 	}
 	if err != nil {
 		device.Close()

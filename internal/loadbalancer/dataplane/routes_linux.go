@@ -91,7 +91,7 @@ func (c Config) deleteStaleFlows(h health) error {
 	for _, n := range c.Nodes {
 		nodes[mark(n.Address)] = n.Address
 	}
-	return rtnetlink.ForgetFlows(func(flow *netlink.ConntrackFlow) bool {
+	return rtnetlink.DeleteConntrackFlows(func(flow *netlink.ConntrackFlow) bool {
 		node, exists := nodes[flow.Mark]
 		if flow.Forward.Protocol != unix.IPPROTO_UDP || flow.Mark == 0 {
 			return false

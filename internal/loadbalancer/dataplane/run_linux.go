@@ -33,7 +33,7 @@ type balancer struct {
 	mu     sync.Mutex // held while the kernel is changed
 	text   []byte     // of the config
 	relay  *relay     // nil while no joined machine is a backend
-	rules  nft.Keeper
+	rules  nft.Syncer
 	health health // the health that the rules reflect
 }
 

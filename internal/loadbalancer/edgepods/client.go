@@ -28,7 +28,7 @@ const (
 var errNoEdge = errors.New("no edge holds the cluster's addresses; the operator can see why with wetdock doctor -n " + installation.EdgeNamespace + " on the host cluster")
 
 // waitApplied returns once an edge has applied that version of a cluster's configuration, or with the reason why it cannot.
-func (m *Fleet) waitApplied(ctx context.Context, id, route, version string) error {
+func (m *Manager) waitApplied(ctx context.Context, id, route, version string) error {
 	for {
 		err := m.call(ctx, id, route, nil, version)
 		if failure, ok := errors.AsType[*rpc.Error](err); err == nil || ok && failure.Status == http.StatusInternalServerError {
@@ -44,13 +44,13 @@ func (m *Fleet) waitApplied(ctx context.Context, id, route, version string) erro
 }
 
 // hasConfig reports whether a cluster has a configuration.
-func (m *Fleet) hasConfig(id string) bool {
+func (m *Manager) hasConfig(id string) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.secrets[ClusterPrefix+id] != nil
 }
 
-func (m *Fleet) call(ctx context.Context, id, route string, result any, args ...string) error {
+func (m *Manager) call(ctx context.Context, id, route string, result any, args ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	req, err := m.request(ctx, id, route, args...)
@@ -65,7 +65,7 @@ func (m *Fleet) call(ctx context.Context, id, route string, result any, args ...
 }
 
 // request builds a request to the node that holds a cluster.
-func (m *Fleet) request(ctx context.Context, id, route string, args ...string) (*http.Request, error) {
+func (m *Manager) request(ctx context.Context, id, route string, args ...string) (*http.Request, error) {
 	node, known := m.holders.Load(id)
 	if !known {
 		var lease coordinationv1.Lease
@@ -83,7 +83,7 @@ func (m *Fleet) request(ctx context.Context, id, route string, args ...string) (
 }
 
 // connect dials the edge pod on a node. The host in address is the node's name.
-func (m *Fleet) connect(ctx context.Context, _, address string) (net.Conn, error) {
+func (m *Manager) connect(ctx context.Context, _, address string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	node, _, _ := net.SplitHostPort(address)

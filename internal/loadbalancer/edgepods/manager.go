@@ -39,12 +39,12 @@ type Config struct {
 	ServiceID string
 	ServiceCA pki.Authority
 	Network   netip.Prefix
-	// Door is the front door, as routers reach it.
-	Door string
+	// FrontDoorAddress is the front door, as routers reach it.
+	FrontDoorAddress string
 }
 
-// Fleet is the service's side of the edge pods.
-type Fleet struct {
+// Manager is the service's side of the edge pods.
+type Manager struct {
 	Config
 	http        *http.Client
 	holders     sync.Map // by cluster, the node that last answered for it
@@ -58,8 +58,8 @@ type Fleet struct {
 }
 
 // New creates a Manager. It makes no calls.
-func New(config Config) *Fleet {
-	m := &Fleet{Config: config, applied: map[string]string{}}
+func New(config Config) *Manager {
+	m := &Manager{Config: config, applied: map[string]string{}}
 	identity := config.Identity.Clone()
 	identity.ServerName = ServerName
 	m.http = &http.Client{
@@ -72,7 +72,7 @@ func New(config Config) *Fleet {
 
 // Sync returns once the edges have opened exactly these services. The map is keyed by cluster, and must include every
 // cluster that exists.
-func (m *Fleet) Sync(ctx context.Context, services map[string][]edge.Service, ranges []netipx.IPRange) error {
+func (m *Manager) Sync(ctx context.Context, services map[string][]edge.Service, ranges []netipx.IPRange) error {
 	pending, err := m.writeServices(ctx, services, ranges)
 	var g errgroup.Group
 	g.SetLimit(32)
@@ -95,7 +95,7 @@ func (m *Fleet) Sync(ctx context.Context, services map[string][]edge.Service, ra
 }
 
 // writeServices writes the services into the Secrets, and returns the versions that no edge is known to have applied.
-func (m *Fleet) writeServices(
+func (m *Manager) writeServices(
 	ctx context.Context, services map[string][]edge.Service, ranges []netipx.IPRange,
 ) (pending map[string]string, err error) {
 	m.mu.Lock()
@@ -134,7 +134,7 @@ func (m *Fleet) writeServices(
 	return pending, err
 }
 
-func (m *Fleet) resync(ctx context.Context) error {
+func (m *Manager) resync(ctx context.Context) error {
 	if time.Since(m.lastResync) < resyncInterval {
 		return nil
 	}
@@ -151,7 +151,7 @@ func (m *Fleet) resync(ctx context.Context) error {
 	return nil
 }
 
-func (m *Fleet) ensureSetup(ctx context.Context, ranges []netipx.IPRange) (err error) {
+func (m *Manager) ensureSetup(ctx context.Context, ranges []netipx.IPRange) (err error) {
 	want := Setup{Format: format, ServiceID: m.ServiceID, Network: m.Network, Ranges: ranges, ServiceCA: m.ServiceCA.Bundle()}
 	leaf := pki.Server(ServerName, ServerName)
 	if secret := m.secrets[SetupSecret]; secret != nil {
@@ -168,7 +168,7 @@ func (m *Fleet) ensureSetup(ctx context.Context, ranges []netipx.IPRange) (err e
 }
 
 // clusterConfig returns a cluster's configuration, which is empty if there is none. The caller holds mu.
-func (m *Fleet) clusterConfig(id string) (o ClusterConfig) {
+func (m *Manager) clusterConfig(id string) (o ClusterConfig) {
 	if secret := m.secrets[ClusterPrefix+id]; secret != nil {
 		o, _ = Read[ClusterConfig](secret) // A damaged Secret is rewritten.
 	}
@@ -178,7 +178,7 @@ func (m *Fleet) clusterConfig(id string) (o ClusterConfig) {
 // updateLocked edits a cluster's configuration, and returns its version if one remains. The caller holds mu. A
 // configuration that has become empty is kept until the next call, so that its edge can confirm that it has closed
 // everything.
-func (m *Fleet) updateLocked(ctx context.Context, id string, edit func(*ClusterConfig)) (version string, err error) {
+func (m *Manager) updateLocked(ctx context.Context, id string, edit func(*ClusterConfig)) (version string, err error) {
 	name := ClusterPrefix + id
 	o := m.clusterConfig(id)
 	wasEmpty := o.Router == nil && len(o.Services) == 0
@@ -200,7 +200,7 @@ func (m *Fleet) updateLocked(ctx context.Context, id string, edit func(*ClusterC
 	return m.secrets[name].ResourceVersion, nil
 }
 
-func (m *Fleet) write(ctx context.Context, name, description string, content any) error {
+func (m *Manager) write(ctx context.Context, name, description string, content any) error {
 	text, err := json.Marshal(content)
 	have := m.secrets[name]
 	if err != nil || have != nil && string(have.Data[secretKey]) == string(text) {

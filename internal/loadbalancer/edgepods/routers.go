@@ -15,19 +15,19 @@ import (
 )
 
 // FrontDoor is where routers reach the service.
-func (m *Fleet) FrontDoor() string { return m.Door }
+func (m *Manager) FrontDoor() string { return m.FrontDoorAddress }
 
 // EnsureRouter has nothing to do: an edge starts a router for each ClusterConfig that has one.
-func (*Fleet) EnsureRouter(context.Context, string, netip.Prefix) error { return nil }
+func (*Manager) EnsureRouter(context.Context, string, netip.Prefix) error { return nil }
 
 // StopRouter does not wait for the edge.
-func (m *Fleet) StopRouter(ctx context.Context, clusterID string, _ netip.Prefix) error {
+func (m *Manager) StopRouter(ctx context.Context, clusterID string, _ netip.Prefix) error {
 	_, err := m.update(ctx, clusterID, func(o *ClusterConfig) { o.Router = nil })
 	return err
 }
 
 // Remove deletes a cluster's configuration, whether or not an edge answers.
-func (m *Fleet) Remove(ctx context.Context, clusterID string) error {
+func (m *Manager) Remove(ctx context.Context, clusterID string) error {
 	for {
 		if version, err := m.update(ctx, clusterID, func(o *ClusterConfig) { o.Router, o.Services = nil, nil }); version == "" {
 			return err
@@ -35,7 +35,7 @@ func (m *Fleet) Remove(ctx context.Context, clusterID string) error {
 	}
 }
 
-func (m *Fleet) update(ctx context.Context, id string, edit func(*ClusterConfig)) (version string, err error) {
+func (m *Manager) update(ctx context.Context, id string, edit func(*ClusterConfig)) (version string, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if err := m.resync(ctx); err != nil {
@@ -45,7 +45,7 @@ func (m *Fleet) update(ctx context.Context, id string, edit func(*ClusterConfig)
 }
 
 // RouterLogs writes what a cluster's router has logged since it started on its current edge.
-func (m *Fleet) RouterLogs(ctx context.Context, w io.Writer, clusterID string, lines int, follow bool) error {
+func (m *Manager) RouterLogs(ctx context.Context, w io.Writer, clusterID string, lines int, follow bool) error {
 	if !m.Balancing(clusterID).InUse() {
 		return fs.ErrNotExist
 	}
@@ -67,10 +67,10 @@ func (m *Fleet) RouterLogs(ctx context.Context, w io.Writer, clusterID string, l
 }
 
 // Balancing returns the control interface of a cluster's router, on whichever edge it runs.
-func (m *Fleet) Balancing(clusterID string) dataplane.Control { return router{m, clusterID} }
+func (m *Manager) Balancing(clusterID string) dataplane.Control { return router{m, clusterID} }
 
 type router struct {
-	*Fleet
+	*Manager
 	id string
 }
 

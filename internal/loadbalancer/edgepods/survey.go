@@ -30,7 +30,7 @@ func NodeInfoOf(lease *coordinationv1.Lease) (p NodeInfo) {
 }
 
 // Survey describes all edges' nodes as one host.
-func (m *Fleet) Survey(ctx context.Context, _ []netipx.IPRange) (edge.Host, error) {
+func (m *Manager) Survey(ctx context.Context, _ []netipx.IPRange) (edge.Host, error) {
 	m.surveyCache.mu.Lock()
 	defer m.surveyCache.mu.Unlock()
 	if time.Since(m.surveyCache.updated) > 5*time.Second {

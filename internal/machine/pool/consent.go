@@ -17,7 +17,7 @@ type volumesByMachine map[string]loss.Volumes
 func (s *Scaler) heldVolumes(ctx context.Context, machines []v1.Machine) (volumesByMachine, error) {
 	all := volumesByMachine{}
 	for i := range machines {
-		held, err := s.Volumes.Held(ctx, &machines[i])
+		held, err := s.Volumes.Blocking(ctx, &machines[i])
 		if err != nil {
 			return nil, err
 		}
@@ -41,7 +41,7 @@ func (s *Scaler) Loss(ctx context.Context, c *v1.Cluster) (loss.Volumes, error) 
 	}
 	held, err := s.heldVolumes(ctx, machines)
 	_, surplus := decideScale(c, int(c.Spec.Nodes), machines, held)
-	return held.on(surplus).Withheld(c), err
+	return held.on(surplus).WithoutConsent(c), err
 }
 
 // consentInUse reports whether the annotation that gives up volumes still has a use. It must not outlast the change
@@ -72,7 +72,7 @@ func (s *Scaler) ExpireConsent(ctx context.Context, c *v1.Cluster) error {
 	if _, given := c.Annotations[v1.GiveUpVolumesAnnotation]; !given || c.Status.ID == "" {
 		return nil
 	}
-	machines, err := s.Management.FreshMachines(ctx, c.Status.ID)
+	machines, err := s.Management.UncachedMachines(ctx, c.Status.ID)
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (s *Scaler) ExpireConsent(ctx context.Context, c *v1.Cluster) error {
 // Blocked returns the condition of a cluster whose nodes wait for a user's decision about data.
 func Blocked(c *v1.Cluster, machines []v1.Machine, withheld loss.Volumes) (_ condition.Step, stalled bool) {
 	if len(withheld) > 0 {
-		message := withheld.Waiting(c)
+		message := withheld.WaitingMessage(c)
 		if CountLocal(machines) > c.Status.Accepted.Nodes {
 			message += " (to keep the nodes instead, scale the cluster back up)"
 		}

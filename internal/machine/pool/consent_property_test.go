@@ -199,7 +199,7 @@ func (u *gateUser) stopOrStart() {
 	}
 	c.Status.Stopped = !c.Status.Stopped
 	if c.Status.Stopped {
-		u.must(u.gate.NoteStop(u.ctx, c, u.machineObjects()))
+		u.must(u.gate.SaveErasable(u.ctx, c, u.machineObjects()))
 	}
 	u.must(u.records.Status().Update(u.ctx, c))
 	if !c.Status.Stopped {

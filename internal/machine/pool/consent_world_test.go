@@ -39,13 +39,13 @@ type gateWorld struct {
 
 	home      home.Home
 	scheme    *runtime.Scheme
-	records   *management.Records
-	gate      *volume.Gate
+	records   *management.Client
+	gate      *volume.Manager
 	scaler    *Scaler
 	machines  *machine.Reconciler
 	collector *gc.Collector
 
-	guest *clusterclient.Guest
+	guest *clusterclient.Client
 	dead  bool // the control plane does not answer
 }
 
@@ -59,16 +59,16 @@ type noPlanes struct{ gc.Planes }
 func (noPlanes) IDs(context.Context) ([]string, error) { return nil, nil }
 
 func newGateWorld(t *rapid.T, dir string) *gateWorld {
-	w := &gateWorld{t: t, ctx: t.Context(), home: home.Home(dir), scheme: runtime.NewScheme(), records: &management.Records{}}
+	w := &gateWorld{t: t, ctx: t.Context(), home: home.Home(dir), scheme: runtime.NewScheme(), records: &management.Client{}}
 	w.must(errors.Join(v1.AddToScheme(w.scheme), corev1.AddToScheme(w.scheme)))
-	host, guests := &local.Host{Home: w.home, Network: netip.MustParsePrefix("10.214.0.0/16"), Supply: &artifacts.Supply{}}, &clusterclient.Pool{}
-	w.gate = &volume.Gate{Records: w.records, Guests: guests, Disk: host.Disk(), Ask: w.ask}
+	host, guests := &local.Host{Home: w.home, Network: netip.MustParsePrefix("10.214.0.0/16"), Artifacts: &artifacts.Manager{}}, &clusterclient.Pool{}
+	w.gate = &volume.Manager{Management: w.records, ClusterClients: guests, Disk: host.Disk(), ListPVs: w.ask}
 	w.scaler = New(Config{Management: w.records, Volumes: w.gate, EnsureRouter: func(context.Context, string, netip.Prefix) error { return nil }})
 	w.machines = machine.New(machine.Config{Management: w.records, Driver: host, ClusterClients: guests, Volumes: w.gate, Clock: clock.RealClock{}, NewToken: func(expires time.Time) jointoken.Token {
 		return jointoken.New(gateService, "10.214.0.1:7443", jointoken.Pin{}, expires)
 	}})
 	w.collector = &gc.Collector{
-		Home: w.home, ServiceID: gateService, Records: w.records, Guests: guests, Volumes: w.gate,
+		Home: w.home, ServiceID: gateService, Management: w.records, ClusterClients: guests, Volumes: w.gate,
 		Planes: noPlanes{}, SyncEdge: func(context.Context) error { return nil },
 	}
 	spec := v1.ClusterSpec{Nodes: 2}
@@ -117,12 +117,12 @@ func (w *gateWorld) setManagement(objects ...client.Object) {
 	b := w.api(objects).WithStatusSubresource(&v1.Cluster{}, &v1.Machine{})
 	w.must(management.Index(w.ctx, indexer{b}))
 	api := b.Build()
-	w.records.Client, w.records.Fresh = api, api
+	w.records.Client, w.records.APIReader = api, api
 }
 
 func (w *gateWorld) setGuest(objects ...client.Object) {
 	api := w.api(objects).Build()
-	w.guest = &clusterclient.Guest{Client: api, Fresh: api}
+	w.guest = &clusterclient.Client{Client: api, APIReader: api}
 }
 
 func (w *gateWorld) ask(context.Context, *v1.Cluster) ([]corev1.PersistentVolume, error) {

@@ -21,8 +21,8 @@ var routerStep = crashpoint.Declare("create", "router")
 
 // Config is what a Scaler depends on.
 type Config struct {
-	Management *management.Records
-	Volumes    *volume.Gate
+	Management *management.Client
+	Volumes    *volume.Manager
 	// EnsureRouter creates the router that a cluster's local machines plug into.
 	EnsureRouter func(ctx context.Context, clusterID string, nodes netip.Prefix) error
 }
@@ -56,7 +56,7 @@ func (s *Scaler) Scale(ctx context.Context, c *v1.Cluster, nodeRange netip.Prefi
 		return nil, nil
 	}
 	// The cache may not show the last reconciliation's changes yet.
-	machines, err := s.Management.FreshMachines(ctx, c.Status.ID)
+	machines, err := s.Management.UncachedMachines(ctx, c.Status.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +75,7 @@ func (s *Scaler) Scale(ctx context.Context, c *v1.Cluster, nodeRange netip.Prefi
 		}
 	}
 	for i := range surplus {
-		if len(held[surplus[i].Spec.ID].Withheld(c)) > 0 {
+		if len(held[surplus[i].Spec.ID].WithoutConsent(c)) > 0 {
 			continue
 		}
 		if err := s.Management.DeleteMachine(ctx, &surplus[i], false); err != nil {
@@ -83,11 +83,11 @@ func (s *Scaler) Scale(ctx context.Context, c *v1.Cluster, nodeRange netip.Prefi
 		}
 	}
 	for i := range cached {
-		if len(held[cached[i].Spec.ID].Withheld(c)) > 0 {
+		if len(held[cached[i].Spec.ID].WithoutConsent(c)) > 0 {
 			cached[i].DeletionTimestamp = nil // It still runs pods, so the caller must treat it like any other.
 		}
 	}
-	return held.on(append(surplus, deleted(machines)...)).Withheld(c), nil
+	return held.on(append(surplus, deleted(machines)...)).WithoutConsent(c), nil
 }
 
 // decideScale names the local machines to add, or picks those that are too many. Those without volumes go first,
@@ -117,7 +117,7 @@ func decideScale(c *v1.Cluster, want int, machines []v1.Machine, held volumesByM
 		}
 	}
 	valueOf := func(m v1.Machine) int {
-		return min(len(held[m.Spec.ID]), 1) + min(len(held[m.Spec.ID].Withheld(c)), 1)
+		return min(len(held[m.Spec.ID]), 1) + min(len(held[m.Spec.ID].WithoutConsent(c)), 1)
 	}
 	slices.SortFunc(local, func(a, b v1.Machine) int {
 		return cmp.Or(cmp.Compare(valueOf(b), valueOf(a)), cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))

@@ -18,7 +18,7 @@ import (
 
 // RemoveAll deletes the machines of a cluster that is being deleted. It fails until none is left.
 func (s *Scaler) RemoveAll(ctx context.Context, c *v1.Cluster) error {
-	machines, err := s.Management.FreshMachines(ctx, c.Status.ID)
+	machines, err := s.Management.UncachedMachines(ctx, c.Status.ID)
 	if err != nil || len(machines) == 0 {
 		return err
 	}
@@ -31,7 +31,7 @@ func (s *Scaler) RemoveAll(ctx context.Context, c *v1.Cluster) error {
 			}
 		} else if ready := condition.Of(m.Status.Conditions, v1.ConditionReady); ready.Reason == v1.ReasonCannotRemove {
 			cause = "; " + m.Spec.NodeName + ": " + ready.Message
-		} else if err := s.Management.Unpin(ctx, m); err != nil {
+		} else if err := s.Management.RemoveForeignFinalizers(ctx, m); err != nil {
 			return err
 		}
 	}
@@ -39,7 +39,7 @@ func (s *Scaler) RemoveAll(ctx context.Context, c *v1.Cluster) error {
 }
 
 // RemoveOrphanedNodes deletes the Nodes whose machines were removed while the API server was unreachable.
-func (s *Scaler) RemoveOrphanedNodes(ctx context.Context, c *v1.Cluster, api *clusterclient.Guest, machines []v1.Machine) error {
+func (s *Scaler) RemoveOrphanedNodes(ctx context.Context, c *v1.Cluster, api *clusterclient.Client, machines []v1.Machine) error {
 	var nodes corev1.NodeList
 	if err := api.List(ctx, &nodes); err != nil {
 		return err
@@ -50,11 +50,11 @@ func (s *Scaler) RemoveOrphanedNodes(ctx context.Context, c *v1.Cluster, api *cl
 		if id == "" || slices.ContainsFunc(machines, func(m v1.Machine) bool { return m.Spec.ID == id }) {
 			continue
 		}
-		if _, err := s.Management.Machine(ctx, wire.Identity{ClusterID: c.Status.ID, MachineID: id}); !errors.Is(err, management.ErrGone) {
+		if _, err := s.Management.Machine(ctx, wire.Identity{ClusterID: c.Status.ID, MachineID: id}); !errors.Is(err, management.ErrNotFound) {
 			continue
 		}
 		// The cache may still show a Node whose name a new machine has taken.
-		if err := api.Fresh.Get(ctx, client.ObjectKeyFromObject(node), node); err != nil || node.Annotations[v1.MachineAnnotation] != id {
+		if err := api.APIReader.Get(ctx, client.ObjectKeyFromObject(node), node); err != nil || node.Annotations[v1.MachineAnnotation] != id {
 			continue
 		}
 		if err := api.RemoveNode(ctx, node.Name); err != nil {

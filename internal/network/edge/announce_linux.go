@@ -51,7 +51,7 @@ func (r *state) planAnnouncements(wanted []announcement) error {
 		if _, saved := r.ProxyDelays[a.Link]; saved {
 			continue
 		}
-		delay, err := rtnetlink.Setting(proxyDelay(a.Link))
+		delay, err := rtnetlink.Sysctl(proxyDelay(a.Link))
 		if err != nil {
 			return err
 		}
@@ -113,7 +113,7 @@ func (r *state) announce(wanted []announcement) error {
 		} else {
 			delete(r.ProxyDelays, name)
 		}
-		if err := rtnetlink.Set(proxyDelay(name), delay); err != nil {
+		if err := rtnetlink.SetSysctl(proxyDelay(name), delay); err != nil {
 			return err
 		}
 	}

@@ -28,12 +28,12 @@ const stateVersion = 1
 
 // state is the content of the state file: all that Remove needs to restore the host.
 type state struct {
-	Version     int                `json:"version"`
-	ServiceID   string             `json:"serviceID"`
-	Network     netip.Prefix       `json:"network"`
-	Forwarding  *forwarding.Before `json:"forwarding,omitempty"` // nil if it was on without wetdock
-	Announced   []announcement     `json:"announced,omitempty"`
-	ProxyDelays map[string]string  `json:"proxyDelays,omitempty"` // by link, as they were
+	Version     int                  `json:"version"`
+	ServiceID   string               `json:"serviceID"`
+	Network     netip.Prefix         `json:"network"`
+	Forwarding  *forwarding.Snapshot `json:"forwarding,omitempty"` // nil if it was on without wetdock
+	Announced   []announcement       `json:"announced,omitempty"`
+	ProxyDelays map[string]string    `json:"proxyDelays,omitempty"` // by link, as they were
 }
 
 // Edge maintains one service's rules on the host, which is the network namespace of the calling thread.
@@ -42,7 +42,7 @@ type Edge struct {
 	firewall atomic.Pointer[hostfirewall.Manager]
 
 	mu    sync.Mutex // held for a whole Ensure or Remove
-	rules nft.Keeper
+	rules nft.Syncer
 	udp   map[target]netip.Addr // the translations that all UDP flows follow
 }
 

@@ -20,7 +20,7 @@ func (e *Edge) deleteStaleFlows(c Config, translations map[target]netip.Addr, re
 		return nil // Listing the connections is slow.
 	}
 	virtual := ipam.BalancingOf(c.Network).Virtual
-	err := rtnetlink.ForgetFlows(func(flow *netlink.ConntrackFlow) bool {
+	err := rtnetlink.DeleteConntrackFlows(func(flow *netlink.ConntrackFlow) bool {
 		current, wanted := rtnetlink.Addr(flow.Reverse.SrcIP),
 			udp[target{rtnetlink.Addr(flow.Forward.DstIP), Port{true, flow.Forward.DstPort}}]
 		return flow.Forward.Protocol == unix.IPPROTO_UDP && current != wanted && (wanted.IsValid() || virtual.Contains(current))

@@ -157,8 +157,8 @@ func ensureSink(serviceID string, address netip.Addr) (index int, err error) {
 	if link.Attrs().Flags&net.FlagUp == 0 {
 		err = errors.Join(
 			netlink.LinkSetAlias(link, "wetdock service "+serviceID+" load balancers"),
-			rtnetlink.Set("ipv6/conf/"+name+"/disable_ipv6", "1"),
-			rtnetlink.Set("ipv4/conf/"+name+"/ignore_routes_with_linkdown", "0"),
+			rtnetlink.SetSysctl("ipv6/conf/"+name+"/disable_ipv6", "1"),
+			rtnetlink.SetSysctl("ipv4/conf/"+name+"/ignore_routes_with_linkdown", "0"),
 			netlink.LinkSetARPOff(link), netlink.LinkSetUp(link))
 	}
 	errAddr := netlink.AddrAdd(link, &netlink.Addr{IPNet: netipx.AddrIPNet(address)})

@@ -65,12 +65,12 @@ func serve(ctx context.Context, addresses []string, send dispatchFunc) error {
 		defer l.Close()
 		listeners = append(listeners, l)
 	}
-	pending := NewLobby(maxWaiting, maxPerSource)
+	pending := NewPendingConns(maxWaiting, maxPerSource)
 	g, ctx := errgroup.WithContext(ctx)
 	for _, l := range listeners {
 		g.Go(func() error {
 			return Accept(ctx, l, func(c net.Conn) {
-				release := pending.Enter(c)
+				release := pending.Track(c)
 				defer release()
 				defer context.AfterFunc(ctx, func() { c.Close() })()
 				dispatch(c.(*net.TCPConn), send, release)

@@ -49,8 +49,8 @@ func handOver(path string, c *net.TCPConn, door wire.Door, read []byte) error {
 type Conn struct {
 	*net.TCPConn
 	Door wire.Door
-	// Onward is the connection that a Gate has dialled for the client, if any. Whoever accepts the client closes it.
-	Onward net.Conn
+	// Upstream is the connection that a Gate has dialled for the client, if any. Whoever accepts the client closes it.
+	Upstream net.Conn
 
 	hello    []byte
 	from, to net.Addr // the client's own connection, if it is relayed
@@ -86,8 +86,8 @@ func (c *Conn) TakeHello() []byte {
 
 func (c *Conn) discard() {
 	c.Close()
-	if c.Onward != nil {
-		c.Onward.Close()
+	if c.Upstream != nil {
+		c.Upstream.Close()
 	}
 }
 

@@ -77,13 +77,13 @@ func (v *fakeConn) Close() error {
 func TestPendingConnsEvictsTheOldestOfTheHeaviestSource(t *testing.T) {
 	const total, perSource = 6, 4
 	rapid.Check(t, func(t *rapid.T) {
-		pending := NewLobby(total, perSource)
+		pending := NewPendingConns(total, perSource)
 		var inside []*fakeConn
 		releases := map[*fakeConn]func(){}
 		t.Repeat(map[string]func(*rapid.T){
 			"enter": func(t *rapid.T) {
 				v := &fakeConn{source: byte(rapid.IntRange(1, 8).Draw(t, "source"))}
-				inside, releases[v] = append(inside, v), pending.Enter(v)
+				inside, releases[v] = append(inside, v), pending.Track(v)
 				counts, most := map[byte]int{}, 0
 				for _, v := range inside {
 					counts[v.source]++

@@ -9,9 +9,9 @@ import (
 	"sync"
 )
 
-// Lobby bounds the connections of unauthenticated clients. When it is full, the oldest connection of the source that has
+// PendingConns bounds the connections of unauthenticated clients. When it is full, the oldest connection of the source that has
 // the most is closed. Refusing newcomers instead would let idle connections lock everyone else out.
-type Lobby struct {
+type PendingConns struct {
 	total, perSource int
 
 	mu         sync.Mutex
@@ -27,13 +27,13 @@ type pendingConn struct {
 	number  uint64
 }
 
-// NewLobby allows total connections, and perSource from one IPv4 address or IPv6 /64.
-func NewLobby(total, perSource int) *Lobby {
-	return &Lobby{total: total, perSource: perSource, sources: map[netip.Prefix]*list.List{}}
+// NewPendingConns allows total connections, and perSource from one IPv4 address or IPv6 /64.
+func NewPendingConns(total, perSource int) *PendingConns {
+	return &PendingConns{total: total, perSource: perSource, sources: map[netip.Prefix]*list.List{}}
 }
 
-// Enter counts c until release is called.
-func (l *Lobby) Enter(c net.Conn) (release func()) {
+// Track counts c until release is called.
+func (l *PendingConns) Track(c net.Conn) (release func()) {
 	g := &pendingConn{conn: c, source: sourceOf(c.RemoteAddr())}
 	if evicted := l.add(g); evicted != nil {
 		evicted.conn.Close()
@@ -45,7 +45,7 @@ func (l *Lobby) Enter(c net.Conn) (release func()) {
 	}
 }
 
-func (l *Lobby) add(g *pendingConn) (evicted *pendingConn) {
+func (l *PendingConns) add(g *pendingConn) (evicted *pendingConn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	same := l.sources[g.source]
@@ -76,7 +76,7 @@ func (l *Lobby) add(g *pendingConn) (evicted *pendingConn) {
 
 func oldest(conns *list.List) *pendingConn { return conns.Front().Value.(*pendingConn) }
 
-func (l *Lobby) remove(g *pendingConn) {
+func (l *PendingConns) remove(g *pendingConn) {
 	if g.element == nil {
 		return
 	}

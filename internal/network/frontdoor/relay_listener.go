@@ -23,9 +23,9 @@ func ListenRelayed(address string, gate Gate) (net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("listen for front doors: %w", err)
 	}
-	pending := NewLobby(4*maxWaiting, maxWaiting) // A source is a front door.
+	pending := NewPendingConns(4*maxWaiting, maxWaiting) // A source is a front door.
 	return listenOn(socket, socket.Addr(), func(ctx context.Context, c net.Conn) (*Conn, error) {
-		defer pending.Enter(c)()
+		defer pending.Track(c)()
 		return receiveRelayed(ctx, c.(*net.TCPConn), gate)
 	}), nil
 }
@@ -61,7 +61,7 @@ func receiveRelayed(ctx context.Context, c *net.TCPConn, gate Gate) (*Conn, erro
 	_ = c.SetReadDeadline(time.Now().Add(helloTimeout))
 	reply(answerYes)
 	client := &Conn{
-		TCPConn: c, Door: r.Door, Onward: upstream, hello: first, from: net.TCPAddrFromAddrPort(r.From), to: net.TCPAddrFromAddrPort(r.To),
+		TCPConn: c, Door: r.Door, Upstream: upstream, hello: first, from: net.TCPAddrFromAddrPort(r.From), to: net.TCPAddrFromAddrPort(r.To),
 	}
 	if err := <-read; err != nil {
 		client.discard()

@@ -48,7 +48,7 @@ type Enforcer struct {
 
 	// The rest belongs to Start, and then to Run.
 	workloads   *workloads // nil while there is no policy
-	tableKeeper nft.Keeper
+	tableKeeper nft.Syncer
 	wanted      *nft.Table // nil while there should be no table, or an earlier agent's table stays
 	loaded      bool       // the kernel may hold a table
 	inherited   bool       // the table is from an earlier agent, which knew more than this one does so far
@@ -170,7 +170,7 @@ func (e *Enforcer) load(ctx context.Context) (err error) {
 	case e.loaded && !e.inherited:
 		err = nft.Delete(ctx, "inet "+e.Table)
 		e.loaded = err != nil
-		e.tableKeeper = nft.Keeper{}
+		e.tableKeeper = nft.Syncer{}
 	}
 	return err
 }

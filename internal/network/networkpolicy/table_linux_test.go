@@ -85,7 +85,7 @@ func (k *tunLoop) forwards(t rapid.TB, packet []byte) (passed bool) {
 	}
 }
 
-func load(t rapid.TB, tableKeeper *nft.Keeper, table nft.Table) {
+func load(t rapid.TB, tableKeeper *nft.Syncer, table nft.Table) {
 	if _, err := tableKeeper.Ensure(context.Background(), table); err != nil {
 		t.Fatal(err)
 	}
@@ -94,7 +94,7 @@ func load(t rapid.TB, tableKeeper *nft.Keeper, table nft.Table) {
 // Each cluster's rules replace the previous ones, as a running agent's do.
 func TestKernelAgreesWithTheReference(t *testing.T) {
 	k, all := newTunLoop(t, "circuit"), connections()
-	var tableKeeper nft.Keeper
+	var tableKeeper nft.Syncer
 	rapid.Check(t, func(t *rapid.T) {
 		w := drawCluster(t)
 		load(t, &tableKeeper, Compile(w.view()).table("test"))
@@ -110,7 +110,7 @@ func TestAnswersPassAndForgeriesDoNot(t *testing.T) {
 	pod, other := netip.MustParseAddr("10.0.1.2"), netip.MustParseAddr("192.0.2.1")
 	k := newTunLoop(t, "vethpod")
 	rules := Rules{PodRange: ownPods, Ingress: map[netip.Addr]Filter{pod: {Isolated: true}}, Egress: map[netip.Addr]Filter{pod: {}}}
-	load(t, new(nft.Keeper), rules.table("test"))
+	load(t, new(nft.Syncer), rules.table("test"))
 
 	key, compute := connection{pod, other, "UDP", 53}.packet(999), connection{other, pod, "UDP", 999}.packet(53)
 	if k.forwards(t, compute) || !k.forwards(t, key) || !k.forwards(t, compute) {
@@ -130,7 +130,7 @@ func TestAnswersPassAndForgeriesDoNot(t *testing.T) {
 func TestAFlushOpensNoPod(t *testing.T) {
 	pod, other := netip.MustParseAddr("10.0.1.2"), netip.MustParseAddr("192.0.2.1")
 	k, isolated := newTunLoop(t, "circuit"), map[netip.Addr]Filter{pod: {Isolated: true}}
-	load(t, new(nft.Keeper), Rules{PodRange: ownPods, Ingress: isolated, Egress: isolated}.table("test"))
+	load(t, new(nft.Syncer), Rules{PodRange: ownPods, Ingress: isolated, Egress: isolated}.table("test"))
 	expect := func(when string, want bool) {
 		t.Helper()
 		for _, c := range []connection{{other, pod, "UDP", 53}, {pod, other, "UDP", 53}} {

@@ -82,7 +82,7 @@ func (o outbox) drain(ctx context.Context, w io.Writer) {
 func runAgent(dir string) {
 	ctx, out := context.Background(), make(outbox, 4096)
 	var n *Network
-	n = New(Options{RecordDir: dir, CNIDir: filepath.Join(dir, "cni"), Send: out.offer, OnChange: func() {
+	n = New(Options{StateDir: dir, CNIDir: filepath.Join(dir, "cni"), Send: out.offer, OnChange: func() {
 		out <- message{Status: &status{n.Endpoints(), n.Paths()}}
 	}})
 	go out.drain(ctx, os.Stdout)

@@ -86,8 +86,8 @@ func configureLink(link netlink.Link, machineID string, addrs []netip.Addr) erro
 	}
 	// Loose, which overrides a strict "all": a peer may still be on the path that this machine has just left.
 	// With the mark, the filter finds a load balancer's client even where no other route leads to it.
-	if err := errors.Join(rtnetlink.Set("ipv4/conf/"+attrs.Name+"/rp_filter", "2"),
-		rtnetlink.Set("ipv4/conf/"+attrs.Name+"/src_valid_mark", "1")); err != nil {
+	if err := errors.Join(rtnetlink.SetSysctl("ipv4/conf/"+attrs.Name+"/rp_filter", "2"),
+		rtnetlink.SetSysctl("ipv4/conf/"+attrs.Name+"/src_valid_mark", "1")); err != nil {
 		return err
 	}
 	if attrs.MTU != MTU {

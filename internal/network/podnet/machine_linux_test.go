@@ -269,7 +269,7 @@ func TestPodsDoNotReachLoopback(t *testing.T) {
 func TestRunEndsWithItsContext(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	dir, reported := t.TempDir(), make(chan struct{})
-	n := New(Options{RecordDir: dir, CNIDir: dir, Send: func([]byte) {}, OnChange: sync.OnceFunc(func() { close(reported) })})
+	n := New(Options{StateDir: dir, CNIDir: dir, Send: func([]byte) {}, OnChange: sync.OnceFunc(func() { close(reported) })})
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	done := make(chan error)

@@ -27,7 +27,7 @@ const resyncInterval = 2 * time.Second
 // Options are what a Network needs from the agent.
 type Options struct {
 	// StateDir is a directory for this package alone. CNIDir is where containerd looks for its network configuration.
-	RecordDir, CNIDir string
+	StateDir, CNIDir string
 	// Send gives a packet to the gateway's relay. It must not block or keep the packet, and is called concurrently.
 	Send func(packet []byte)
 	// OnChange, if set, is called by Run after Endpoints or Paths have changed.
@@ -87,12 +87,12 @@ func (n *Network) Apply(ctx context.Context, config Config) error {
 		if err != nil {
 			return err
 		}
-		if err := releaseStaleLeases(config, n.options.RecordDir); err != nil {
+		if err := releaseStaleLeases(config, n.options.StateDir); err != nil {
 			return err
 		}
-		n.setup.firewall = hostfirewall.New(n.options.RecordDir, config.MachineID)
-		n.setup.nodePorts = readNodePorts(n.options.RecordDir)
-		saved = readPaths(n.options.RecordDir)
+		n.setup.firewall = hostfirewall.New(n.options.StateDir, config.MachineID)
+		n.setup.nodePorts = readNodePorts(n.options.StateDir)
+		saved = readPaths(n.options.StateDir)
 	} else if old.MachineID != config.MachineID || old.Address != config.Address || old.Local != config.Local ||
 		old.CNI != config.CNI || config.CNI && old.PodRange != config.PodRange || !slices.Equal(old.ranges(), config.ranges()) {
 		return errors.New("a machine's address and ranges cannot change; remove it from the cluster and add it again")
@@ -116,10 +116,10 @@ func (n *Network) Apply(ctx context.Context, config Config) error {
 
 // openState reads the machine's state file or, if Check finds no conflict, starts a new state.
 func openState(c Config, o Options) (*state, error) {
-	r, err := readState(o.RecordDir)
+	r, err := readState(o.StateDir)
 	switch {
 	case err == nil && r.MachineID != c.MachineID:
-		return nil, fmt.Errorf("%s belongs to machine %s; run wetdock node leave first", o.RecordDir, r.MachineID)
+		return nil, fmt.Errorf("%s belongs to machine %s; run wetdock node leave first", o.StateDir, r.MachineID)
 	case err == nil && r.CNIFile != "" && filepath.Dir(r.CNIFile) != o.CNIDir: // The first release kept it in the agent's directory.
 		err = removeFile(r.CNIFile)
 		r.CNIFile = filepath.Join(o.CNIDir, cniFileName(o.CNIDir))
@@ -154,7 +154,7 @@ func (n *Network) converge(ctx context.Context) error {
 		return err
 	}
 	if c.CNI {
-		if err := ensureCNIConfig(r.CNIFile, c, filepath.Join(n.options.RecordDir, leaseDir), links.podMTU); err != nil {
+		if err := ensureCNIConfig(r.CNIFile, c, filepath.Join(n.options.StateDir, leaseDir), links.podMTU); err != nil {
 			return err
 		}
 	}
@@ -182,7 +182,7 @@ func (n *Network) convergeRules(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if err := r.write(n.options.RecordDir); err != nil {
+	if err := r.write(n.options.StateDir); err != nil {
 		return err
 	}
 	if err := n.config.table(ports, firewalld, own).Ensure(ctx); err != nil {
@@ -191,7 +191,7 @@ func (n *Network) convergeRules(ctx context.Context) (err error) {
 	if n.config.Local {
 		// The namespace is wetdock's own. kube-proxy rejects a Service with no pods by ICMP, which must reach every
 		// client every time.
-		return errors.Join(rtnetlink.Set("ipv4/ip_forward", "1"), rtnetlink.Set("ipv4/icmp_ratelimit", "0"))
+		return errors.Join(rtnetlink.SetSysctl("ipv4/ip_forward", "1"), rtnetlink.SetSysctl("ipv4/icmp_ratelimit", "0"))
 	}
 	return forwarding.Ensure(ctx, r.MachineID, r.Forwarding, n.config.forwarded()...)
 }
@@ -261,7 +261,7 @@ func wake(token chan<- struct{}) {
 // report saves and announces changes, in batches when many come at once.
 func (n *Network) report(ctx context.Context) {
 	save := func() {
-		if err := writePaths(n.options.RecordDir, n.pathsToSave()); err != nil {
+		if err := writePaths(n.options.StateDir, n.pathsToSave()); err != nil {
 			slog.Warn("cannot save the paths to other machines", "err", err)
 		}
 	}

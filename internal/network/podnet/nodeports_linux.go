@@ -119,7 +119,7 @@ func (n *Network) setNodePorts(ports nodePorts) {
 	wake(n.repairNow)
 	data, err := json.Marshal(savedNodePorts{stateFormat, ports})
 	if err == nil {
-		err = atomicfile.WriteDerived(filepath.Join(n.options.RecordDir, nodePortsFile), data, 0o600)
+		err = atomicfile.WriteDerived(filepath.Join(n.options.StateDir, nodePortsFile), data, 0o600)
 	}
 	if err != nil {
 		slog.Warn("cannot save the open node ports", "err", err)

@@ -35,7 +35,7 @@ type state struct {
 	// ForeignTables have the names of the tables of the node's other programs, but existed before the machine joined.
 	ForeignTables []string `json:"foreignTables,omitempty"`
 	// Forwarding is nil if forwarding was on without wetdock.
-	Forwarding *forwarding.Before `json:"forwarding,omitempty"`
+	Forwarding *forwarding.Snapshot `json:"forwarding,omitempty"`
 }
 
 func newState(c Config, cniDir string) *state {

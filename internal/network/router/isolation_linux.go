@@ -78,7 +78,7 @@ func hostEndSysctls(link string) []sysctl {
 
 func applySysctls(settings []sysctl) error {
 	for _, s := range settings {
-		if err := rtnetlink.Set(s.path, s.value); err != nil {
+		if err := rtnetlink.SetSysctl(s.path, s.value); err != nil {
 			return err
 		}
 	}

@@ -182,7 +182,7 @@ func Unlink(serviceID string, block netip.Prefix) error {
 		return err
 	}
 	// Late answers to the block's connections must not reach its next owner.
-	return rtnetlink.ForgetFlows(func(flow *netlink.ConntrackFlow) bool { return block.Contains(rtnetlink.Addr(flow.Forward.SrcIP)) })
+	return rtnetlink.DeleteConntrackFlows(func(flow *netlink.ConntrackFlow) bool { return block.Contains(rtnetlink.Addr(flow.Forward.SrcIP)) })
 }
 
 // UnlinkAll cuts off every router of a service.

@@ -78,7 +78,7 @@ func newPairOver(t *testing.T, a, b net.Conn, opts Options) *pair {
 	}
 	config, admitted := testConfig(t), make(chan struct{})
 	p.running.Go(func() {
-		p.far = must(Greet(t.Context(), b, config)).Admit(opts)
+		p.far = must(Handshake(t.Context(), b, config)).Admit(opts)
 		close(admitted)
 		_ = p.far.Run(t.Context())
 	})

@@ -45,14 +45,14 @@ type offer struct {
 	Newest int `json:"newest"`
 }
 
-// Seat is a gateway's position among its cluster's gateways. It is zero if there is only one.
-type Seat struct {
+// Replica is a gateway's position among its cluster's gateways. It is zero if there is only one.
+type Replica struct {
 	Gateways int `json:"gateways,omitempty"`
 	Member   int `json:"member,omitempty"`
 }
 
 type answer struct {
-	Seat
+	Replica
 	Protocol int    `json:"protocol,omitempty"`
 	Refusal  string `json:"refusal,omitempty"`
 }
@@ -120,26 +120,26 @@ func Connect(ctx context.Context, c net.Conn, config *tls.Config, hello Hello, o
 		return nil, err
 	}
 	s := newSession(conn, true, opts)
-	s.Replica = a.Seat
+	s.Replica = a.Replica
 	return s, nil
 }
 
-// Caller is an authenticated peer that waits to be admitted or refused.
-type Caller struct {
+// PendingSession is an authenticated peer that waits to be admitted or refused.
+type PendingSession struct {
 	Hello
 	Certificate *x509.Certificate
-	// Seat is what Admit sends to the peer.
-	Seat Seat
+	// Replica is what Admit sends to the peer.
+	Replica Replica
 
 	conn     conn
 	protocol int
 }
 
-// Greet is the gateway's half of Connect. The certificate is verified against config.ClientCAs.
-func Greet(ctx context.Context, c net.Conn, config *tls.Config) (*Caller, error) {
+// Handshake is the gateway's half of Connect. The certificate is verified against config.ClientCAs.
+func Handshake(ctx context.Context, c net.Conn, config *tls.Config) (*PendingSession, error) {
 	config = config.Clone()
 	config.ClientAuth = tls.RequireAndVerifyClientCert
-	var pending Caller
+	var pending PendingSession
 	var err error
 	pending.conn, err = handshakeTLS(ctx, c, config, tls.Server, func(t *tls.Conn) error {
 		var o offer
@@ -173,16 +173,16 @@ func negotiate(oldest, newest int) (int, error) {
 }
 
 // Admit accepts the peer without waiting. The peer gets the answer when the session first runs or sends.
-func (c *Caller) Admit(opts Options) *Session {
+func (c *PendingSession) Admit(opts Options) *Session {
 	s := newSession(c.conn, false, opts)
-	if err := writeMessage(c.conn.tls, answer{Seat: c.Seat, Protocol: c.protocol}); err != nil {
+	if err := writeMessage(c.conn.tls, answer{Replica: c.Replica, Protocol: c.protocol}); err != nil {
 		s.Close(err)
 	}
 	return s
 }
 
 // Refuse sends the peer the reason, and closes the connection.
-func (c *Caller) Refuse(reason string) {
+func (c *PendingSession) Refuse(reason string) {
 	_ = writeMessage(c.conn.tls, answer{Refusal: reason})
 	c.conn.batchConn.Close()
 }

@@ -43,7 +43,7 @@ type Options struct {
 // Session is one end of a connection. Nothing arrives until it runs.
 type Session struct {
 	// Replica is the gateway's position. It is set only at the dialling end.
-	Replica Seat
+	Replica Replica
 
 	conn    conn
 	opts    Options

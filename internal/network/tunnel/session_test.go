@@ -201,7 +201,7 @@ func TestNegotiation(t *testing.T) {
 			n, _ := client.Read(reply)
 			answer <- string(reply[:n])
 		}()
-		if pending, err := Greet(t.Context(), b, config); err == nil {
+		if pending, err := Handshake(t.Context(), b, config); err == nil {
 			_ = pending.Admit(Options{}).Run(t.Context())
 		}
 		if got := <-answer; !strings.Contains(got, c.want) || (got == "") != (c.want == "") {

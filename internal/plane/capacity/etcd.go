@@ -31,7 +31,7 @@ func PreallocateEtcds(h home.Home, managementID string) error {
 	}
 	planes, _ := os.ReadDir(h.Planes()) // A new home has none.
 	for _, plane := range planes {
-		if dir := h.PlaneData(plane.Name()); plane.Name() != managementID && disk.CheckRoom(dir) == nil {
+		if dir := h.PlaneData(plane.Name()); plane.Name() != managementID && disk.CheckSpace(dir) == nil {
 			err = errors.Join(err, disk.Preallocate(dir, etcdDatabase, clusterGrowth))
 		}
 	}

@@ -41,7 +41,7 @@ func Enforce(ctx context.Context, h home.Home, managementID string) {
 		}
 	}
 	for _, m := range meters {
-		_ = m.group.SetYielding(false) // Otherwise the next front door does it.
+		_ = m.group.SetIdle(false) // Otherwise the next front door does it.
 	}
 }
 
@@ -54,7 +54,7 @@ func findPlanes(h home.Home, managementID string, known map[string]*meter) map[s
 			meters[id] = m
 		} else if group, runs := (sandbox.Sandbox{Dir: filepath.Join(h.Planes(), id)}).Cgroup(); runs && id != managementID {
 			// With an older kernel, the weights are all there is.
-			if group.SetYielding(false) == nil {
+			if group.SetIdle(false) == nil {
 				meters[id] = &meter{group: group}
 			}
 		}
@@ -63,7 +63,7 @@ func findPlanes(h home.Home, managementID string, known map[string]*meter) map[s
 }
 
 func (m *meter) charge() {
-	used, err := m.group.ProcessorTime()
+	used, err := m.group.CPUTime()
 	if err != nil {
 		m.read = time.Time{} // It has stopped.
 		return
@@ -71,7 +71,7 @@ func (m *meter) charge() {
 	now := time.Now()
 	overdrawn := !m.read.IsZero() && m.account.Charge(max(used-m.used, 0), now.Sub(m.read), runtime.NumCPU())
 	m.used, m.read = used, now
-	if overdrawn != m.yielding && m.group.SetYielding(overdrawn) == nil {
+	if overdrawn != m.yielding && m.group.SetIdle(overdrawn) == nil {
 		m.yielding = overdrawn
 		slog.Debug("a control plane's priority changes", "cgroup", m.group.Name, "yielding", overdrawn)
 	}

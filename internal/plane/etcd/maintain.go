@@ -51,11 +51,11 @@ func (c Client) Minimize(ctx context.Context, quota, diskFree int64) error {
 	if err != nil || s.Fits(quota) || s.Size > small || diskFree < s.Size+defragmentMargin {
 		return err
 	}
-	return c.Forget(ctx)
+	return c.PurgeHistory(ctx)
 }
 
-// Tend calls Shrink, and then lets a full etcd accept writes again if it fits its quota.
-func (c Client) Tend(ctx context.Context, diskFree int64) (Status, error) {
+// Maintain calls Shrink, and then lets a full etcd accept writes again if it fits its quota.
+func (c Client) Maintain(ctx context.Context, diskFree int64) (Status, error) {
 	s, err := c.Shrink(ctx, 0, diskFree)
 	if err == nil && s.Full() && s.Fits(s.Quota) {
 		return c.statusAfter(ctx, s, c.AllowWrites(ctx))

@@ -16,8 +16,8 @@ type Value struct {
 	Revision int64  `json:"mod_revision,string"`
 }
 
-// Below yields the values under a prefix such as "/registry/secrets/", in key order. It stops after an error.
-func (c Client) Below(ctx context.Context, prefix string) iter.Seq2[Value, error] {
+// Range yields the values under a prefix such as "/registry/secrets/", in key order. It stops after an error.
+func (c Client) Range(ctx context.Context, prefix string) iter.Seq2[Value, error] {
 	end := []byte(strings.TrimSuffix(prefix, "/") + "0") // The character after the slash.
 	return func(yield func(Value, error) bool) {
 		for from := []byte(prefix); ; {
@@ -42,8 +42,8 @@ func (c Client) Below(ctx context.Context, prefix string) iter.Seq2[Value, error
 	}
 }
 
-// Swap replaces old with data, unless someone else has changed or deleted the key.
-func (c Client) Swap(ctx context.Context, old Value, data []byte) (swapped bool, err error) {
+// CompareAndSwap replaces old with data, unless someone else has changed or deleted the key.
+func (c Client) CompareAndSwap(ctx context.Context, old Value, data []byte) (swapped bool, err error) {
 	type object = map[string]any
 	var answer struct{ Succeeded bool }
 	err = c.call(ctx, "kv/txn", object{
@@ -53,8 +53,8 @@ func (c Client) Swap(ctx context.Context, old Value, data []byte) (swapped bool,
 	return answer.Succeeded, err
 }
 
-// Forget drops every earlier revision, and defragments the file so that its free pages hold no old data either.
-func (c Client) Forget(ctx context.Context) error {
+// PurgeHistory drops every earlier revision, and defragments the file so that its free pages hold no old data either.
+func (c Client) PurgeHistory(ctx context.Context) error {
 	s, err := c.Status(ctx)
 	if err != nil {
 		return err

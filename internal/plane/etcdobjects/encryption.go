@@ -24,7 +24,7 @@ const (
 // Call it until it does. It may be interrupted at any moment. An API server that runs meanwhile must know the first key.
 func Reencrypt(ctx context.Context, store etcd.Client, keys []plane.EncryptionKey) (done bool, err error) {
 	done = true
-	for v, err := range store.Below(ctx, Secrets) {
+	for v, err := range store.Range(ctx, Secrets) {
 		if err != nil {
 			return false, err
 		}
@@ -35,7 +35,7 @@ func Reencrypt(ctx context.Context, store etcd.Client, keys []plane.EncryptionKe
 		if !ok {
 			return false, fmt.Errorf("the Secret %s is under none of the cluster's keys", strings.TrimPrefix(string(v.Key), Secrets))
 		}
-		if _, err := store.Swap(ctx, v, EncryptSecret(plain, keys[0])); err != nil {
+		if _, err := store.CompareAndSwap(ctx, v, EncryptSecret(plain, keys[0])); err != nil {
 			return false, err
 		}
 		done = false

@@ -53,7 +53,7 @@ func ReadAll[T any, P object[T]](ctx context.Context, store etcd.Client, prefix 
 // EditAll is ReadAll with a function that may change or delete each object.
 func EditAll[T any, P object[T]](ctx context.Context, store etcd.Client, prefix string, keys []plane.EncryptionKey, edit func(P) Action) error {
 	codec := protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
-	for v, err := range store.Below(ctx, prefix) {
+	for v, err := range store.Range(ctx, prefix) {
 		if err != nil {
 			return err
 		}
@@ -77,7 +77,7 @@ func EditAll[T any, P object[T]](ctx context.Context, store etcd.Client, prefix 
 			if keys != nil {
 				data = EncryptSecret(data, keys[0])
 			}
-			_, err = store.Swap(ctx, v, data)
+			_, err = store.CompareAndSwap(ctx, v, data)
 		}
 		if err != nil {
 			return err

@@ -24,7 +24,7 @@ var (
 type agents struct {
 	mu        sync.RWMutex
 	cluster   string
-	placement tunnel.Seat
+	placement tunnel.Replica
 	byID      map[string]*agent
 	connected []*agent
 }
@@ -47,7 +47,7 @@ func (t *agents) setMachines(r *routes) {
 	defer t.mu.Unlock()
 	was := t.placement
 	t.cluster = r.ClusterName
-	t.placement = tunnel.Seat{Gateways: r.Gateways, Member: r.Member}
+	t.placement = tunnel.Replica{Gateways: r.Gateways, Member: r.Member}
 	for id, a := range t.byID {
 		if r.byID[id] == nil {
 			t.disconnect(a, errRemoved)
@@ -68,14 +68,14 @@ func (t *agents) setMachines(r *routes) {
 //
 // Two clones of a machine would displace each other forever. So an agent process that was
 // displaced by another must wait until the machine has no tunnel.
-func (t *agents) admit(id string, c *tunnel.Caller, opts tunnel.Options) (*tunnel.Session, error) {
+func (t *agents) admit(id string, c *tunnel.PendingSession, opts tunnel.Options) (*tunnel.Session, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	a := t.byID[id]
 	if a == nil {
 		return nil, fmt.Errorf("machine %s is no member of cluster %q; run wetdock node leave, and join again", id, t.cluster)
 	}
-	c.Seat = t.placement
+	c.Replica = t.placement
 	if c.Role == tunnel.RolePackets {
 		if a.streams == nil || a.hello.Instance != c.Instance {
 			return nil, errors.New("packets are relayed only for the agent that holds the machine's tunnel")

@@ -41,7 +41,7 @@ func (g *gateway) connect(ctx context.Context, c net.Conn) *tunnel.Stream {
 		return nil
 	}
 	_ = c.SetReadDeadline(time.Time{})
-	if target == wire.RosterAddress {
+	if target == wire.MembershipAddress {
 		g.serveAuthWebhook(ctx, c)
 		return nil
 	}

@@ -55,10 +55,10 @@ func (g *gateway) serveTunnel(ctx context.Context, c net.Conn) {
 }
 
 func (g *gateway) handshake(ctx context.Context, c net.Conn) (s *tunnel.Session, machineID string, err error) {
-	defer g.handshakes.Enter(c)()
+	defer g.handshakes.Track(c)()
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	caller, err := tunnel.Greet(ctx, c, g.tlsConfig())
+	caller, err := tunnel.Handshake(ctx, c, g.tlsConfig())
 	if err != nil {
 		return nil, "", err
 	}

@@ -40,8 +40,8 @@ type gateway struct {
 	api        *apiServer
 	metrics    *metrics
 	budget     *tunnel.Budget
-	handshakes *frontdoor.Lobby
-	clients    *frontdoor.Lobby
+	handshakes *frontdoor.PendingConns
+	clients    *frontdoor.PendingConns
 
 	callers      callers
 	explanations *rate.Limiter
@@ -60,8 +60,8 @@ func Run(ctx context.Context, configPath string) error {
 	g := &gateway{
 		agents:     newAgents(),
 		budget:     tunnel.NewBudget(maxStreams, maxGrowth),
-		handshakes: frontdoor.NewLobby(1024, 1024), // A whole cluster may reconnect at once from behind one NAT.
-		clients:    frontdoor.NewLobby(8192, 4096),
+		handshakes: frontdoor.NewPendingConns(1024, 1024), // A whole cluster may reconnect at once from behind one NAT.
+		clients:    frontdoor.NewPendingConns(8192, 4096),
 
 		callers:      callers{open: map[*caller]bool{}},
 		explanations: rate.NewLimiter(explanationsPerSecond, explanationsBurst),

@@ -181,7 +181,7 @@ func get(transport *http.Transport, url string) string {
 }
 
 type node struct {
-	*uplink.Link
+	*uplink.Uplink
 	registry *prometheus.Registry
 	packets  chan []byte
 	stop     func()
@@ -202,7 +202,7 @@ func (c *cluster) startAgent(identity *tls.Config, changes ...func(*uplink.Confi
 	for _, change := range changes {
 		change(&config)
 	}
-	n.Link = uplink.New(config)
+	n.Uplink = uplink.New(config)
 	n.stop = c.start(n.Run)
 	return n
 }

@@ -75,16 +75,16 @@ func (g *gateway) serveClient(ctx context.Context, conn *frontdoor.Conn) {
 	defer disconnect()
 	c := &caller{from: addrOf(conn.RemoteAddr()), to: addrOf(conn.LocalAddr()), disconnect: disconnect}
 	defer g.callers.add(c)()
-	if conn.Onward != nil {
-		defer conn.Onward.Close()
+	if conn.Upstream != nil {
+		defer conn.Upstream.Close()
 	}
 	if r := g.routes.Load(); !r.admits(c.from, c.to) {
 		g.refuseClient(ctx, conn, r)
 		return
 	}
-	defer g.clients.Enter(conn)()
+	defer g.clients.Track(conn)()
 	defer g.api.clients.add(disconnect)()
-	g.proxyToAPI(admitted, conn.TCPConn, conn.Onward, conn.TakeHello())
+	g.proxyToAPI(admitted, conn.TCPConn, conn.Upstream, conn.TakeHello())
 }
 
 // refuseClient answers with the API server's certificate, so that kubectl can show the reason. It ignores the request's content.

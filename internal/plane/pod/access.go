@@ -59,15 +59,15 @@ func (r *Runner) Etcd(id string) etcd.Client {
 	}
 }
 
-// Copies implements plane.Runner.
-func (r *Runner) Copies(ctx context.Context, id string) (all []plane.Copy) {
+// EtcdMembers implements plane.Runner.
+func (r *Runner) EtcdMembers(ctx context.Context, id string) (all []plane.EtcdMember) {
 	clients, _ := r.reachable(ctx, id) // After an error there are no clients.
 	for _, m := range slices.Sorted(maps.Keys(clients)) {
 		callCtx, cancel := context.WithTimeout(ctx, reportTimeout)
 		report, err := clients[m].Report(callCtx)
 		cancel()
 		if err == nil && len(report.Programs) > 1 { // A joining member runs only etcd, which needs no maintenance.
-			all = append(all, plane.Copy{Etcd: clients[m].Etcd(), Free: report.Free})
+			all = append(all, plane.EtcdMember{Etcd: clients[m].Etcd(), Free: report.Free})
 		}
 	}
 	return all

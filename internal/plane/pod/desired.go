@@ -135,5 +135,5 @@ func (s *planeState) sendDesiredState(ctx context.Context, c member.Client, o me
 	}
 	ctx, cancel := context.WithTimeout(ctx, pushTimeout)
 	defer cancel()
-	return c.Push(ctx, s.Programs, report.Missing...)
+	return c.Push(ctx, s.BinariesDir, report.Missing...)
 }

@@ -26,7 +26,7 @@ const diagnoseAfter = 4 * time.Second
 type diagnoses map[int]*diagnosis
 
 type diagnosis struct {
-	evaluator diagnose.Judge
+	evaluator diagnose.Evaluator
 	at        time.Time
 	obstacle  plane.Obstacle
 }
@@ -42,7 +42,7 @@ func (s *planeState) whyUnreachable(ctx context.Context, m int, pod *corev1.Pod)
 	}
 	e := s.diagnoses[m]
 	if e == nil || e.at.Before(s.downSince[m]) {
-		e = &diagnosis{at: now, evaluator: diagnose.Judge{
+		e = &diagnosis{at: now, evaluator: diagnose.Evaluator{
 			Scope: diagnose.Scope{Namespace: s.namespace, Objects: []diagnose.Ref{
 				{Group: appsv1.GroupName, Kind: "StatefulSet", Namespace: s.namespace, Name: memberName(m)},
 			}},
@@ -60,7 +60,7 @@ func (s *planeState) whyUnreachable(ctx context.Context, m int, pod *corev1.Pod)
 	return e.obstacle
 }
 
-func (s *planeState) diagnosePod(ctx context.Context, evaluator *diagnose.Judge) plane.Obstacle {
+func (s *planeState) diagnosePod(ctx context.Context, evaluator *diagnose.Evaluator) plane.Obstacle {
 	ctx, cancel := context.WithTimeout(ctx, 2*reportTimeout)
 	defer cancel()
 	source, err := live.Open(s.Host, live.Options{Once: true})
@@ -68,7 +68,7 @@ func (s *planeState) diagnosePod(ctx context.Context, evaluator *diagnose.Judge)
 		return plane.Obstacle{}
 	}
 	defer source.Close()
-	report, _ := source.Look(ctx, evaluator) // Objects that cannot be read have no findings.
+	report, _ := source.Diagnose(ctx, evaluator) // Objects that cannot be read have no findings.
 	return obstacleOf(report.Findings)
 }
 

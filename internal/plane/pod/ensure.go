@@ -39,7 +39,7 @@ func (s *planeState) ensure(ctx context.Context, d plane.Description) (plane.Rep
 	if err := s.ensureNamespace(ctx); err != nil {
 		return plane.Report{}, err
 	}
-	want := s.membership.grown(d.Replicas, d.Founded)
+	want := s.membership.grown(d.Replicas, d.Initialized)
 	want.Mode = running
 	if err := s.saveMembership(ctx, want); err != nil {
 		return plane.Report{}, err

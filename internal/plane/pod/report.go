@@ -87,7 +87,7 @@ var dataLost = plane.Obstacle{
 
 // whyNotServing explains why a member does not serve. It sets a Reason only if the programs' status does not show the cause.
 func whyNotServing(s observation, whyUnreachable func() plane.Obstacle) plane.Obstacle {
-	switch failure := supervise.Fault(s.Programs); {
+	switch failure := supervise.DescribeFailure(s.Programs); {
 	case !s.reached:
 		return whyUnreachable()
 	case s.Error != "":

@@ -43,12 +43,12 @@ func (r *Runner) Stage(ctx context.Context, id string, snapshot plane.Snapshot) 
 			return err
 		}
 	}
-	if snapshot.Own {
+	if snapshot.FromOwnDatabase {
 		m := slices.IndexFunc(observed, func(s observation) bool { return s.reached && s.HasData })
 		if m < 0 {
 			return errors.New("no replica that answers has data")
 		}
-		return s.memberClient(id, pods[m]).Stage(ctx, s.Programs, snapshot)
+		return s.memberClient(id, pods[m]).Stage(ctx, s.BinariesDir, snapshot)
 	}
 	m := slices.IndexFunc(observed, reached)
 	next := s.membership
@@ -56,7 +56,7 @@ func (r *Runner) Stage(ctx context.Context, id string, snapshot plane.Snapshot) 
 	if err := s.saveMembership(ctx, next); err != nil {
 		return err
 	}
-	return s.memberClient(id, pods[m]).Stage(ctx, s.Programs, snapshot)
+	return s.memberClient(id, pods[m]).Stage(ctx, s.BinariesDir, snapshot)
 }
 
 // startIdlePods starts the pods of a new or stopped plane, with no programs in them, and waits until enough of them answer.

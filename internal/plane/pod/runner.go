@@ -33,8 +33,8 @@ type Config struct {
 	Dial   installation.Dial
 	// Identity authenticates the service to members.
 	Identity *tls.Config
-	// Programs is the directory of a binaries.Store.
-	Programs string
+	// BinariesDir is the directory of a binaries.Store.
+	BinariesDir string
 	// Canary is an address that any pod reaches, unless a NetworkPolicy stops it.
 	Canary netip.AddrPort
 }

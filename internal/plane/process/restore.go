@@ -37,14 +37,14 @@ func (r *Runner) Stage(ctx context.Context, id string, s plane.Snapshot) error {
 		return fmt.Errorf("%s is a mount of its own, so nothing can be moved into it; mount its parent directory instead", r.Home.PlaneData(id))
 	}
 	size := s.Size
-	if s.Own {
+	if s.FromOwnDatabase {
 		size = disk.Usage(filepath.Join(r.Home.PlaneData(id), "etcd", etcd.DatabaseFile))
 	}
 	// A rebuild repairs the service itself, so it may use the reserve too.
 	if err := capacity.CheckDisk(r.Home, 2*size); err != nil && !s.UseReserve && id != r.ServiceID {
 		return err
 	}
-	return r.data(id).Stage(ctx, s, staging.Workshop{Programs: r.Home.Programs(), User: user})
+	return r.data(id).Stage(ctx, s, staging.Options{BinariesDir: r.Home.Binaries(), User: user})
 }
 
 // Swap implements plane.Restorer.

@@ -63,7 +63,7 @@ func (r *Runner) sandbox(id string) sandbox.Sandbox {
 
 // Ensure implements plane.Runner.
 func (r *Runner) Ensure(ctx context.Context, d plane.Description) (plane.Report, error) {
-	if d.Founded {
+	if d.Initialized {
 		if missing := r.missingData(d.ID); missing != "" {
 			// Programs that still run are left running: a backup can save the files that etcd has open.
 			return plane.Report{Members: 1, Obstacle: dataLost(missing)}, nil
@@ -72,7 +72,7 @@ func (r *Runner) Ensure(ctx context.Context, d plane.Description) (plane.Report,
 	}
 	programs, err := r.run(ctx, d)
 	report := plane.Report{Programs: programs, Replacing: plane.Replacing(programs), Members: 1, Serving: 1}
-	if full := disk.CheckRoom(r.Home.PlaneData(d.ID)); full != nil {
+	if full := disk.CheckSpace(r.Home.PlaneData(d.ID)); full != nil {
 		report.Obstacle = plane.Obstacle{Reason: "DiskFull", Message: full.Error()}
 	}
 	return report, err
@@ -104,7 +104,7 @@ func (r *Runner) run(ctx context.Context, d plane.Description) ([]supervise.Stat
 		Hostname: "plane-" + d.ID, User: user, Limits: limits, Programs: d.Programs,
 		Mounts: append(libraryMounts(), []sandbox.Mount{
 			{Source: files, Target: plane.FilesDir, ReadOnly: true},
-			{Source: r.Home.Programs(), Target: plane.BinariesDir, ReadOnly: true},
+			{Source: r.Home.Binaries(), Target: plane.BinariesDir, ReadOnly: true},
 			{Source: filepath.Join(box.Dir, "data"), Target: plane.DataDir},
 			{Source: filepath.Join(box.Dir, "door"), Target: plane.DoorDir},
 		}...),
@@ -195,10 +195,10 @@ func (r *Runner) Etcd(id string) etcd.Client {
 	}
 }
 
-// Copies implements plane.Runner.
-func (r *Runner) Copies(_ context.Context, id string) []plane.Copy {
+// EtcdMembers implements plane.Runner.
+func (r *Runner) EtcdMembers(_ context.Context, id string) []plane.EtcdMember {
 	free, _ := disk.Free(r.Home.PlaneData(id)) // A disk that cannot be queried counts as full.
-	return []plane.Copy{{Etcd: r.Etcd(id), Free: free}}
+	return []plane.EtcdMember{{Etcd: r.Etcd(id), Free: free}}
 }
 
 // Stop implements plane.Runner.

@@ -39,8 +39,8 @@ func exists(path string) bool {
 }
 
 // Stage creates new data, and does not touch the live data. On failure it leaves nothing behind.
-func (d Data) Stage(ctx context.Context, s plane.Snapshot, w Workshop) (err error) {
-	if s.Own {
+func (d Data) Stage(ctx context.Context, s plane.Snapshot, w Options) (err error) {
+	if s.FromOwnDatabase {
 		db, err := d.openDatabase()
 		if err != nil {
 			return err
@@ -54,7 +54,7 @@ func (d Data) Stage(ctx context.Context, s plane.Snapshot, w Workshop) (err erro
 		return err
 	}
 	if free, err := disk.Free(d.dir); err == nil && free < 2*s.Size+overhead {
-		return fmt.Errorf("the disk that holds %s is %w; free %d MiB more there", d.dir, plane.ErrNoRoom, (2*s.Size+overhead-free)>>20+1)
+		return fmt.Errorf("the disk that holds %s is %w; free %d MiB more there", d.dir, plane.ErrNoSpace, (2*s.Size+overhead-free)>>20+1)
 	}
 	defer func() { err = errors.Join(err, disk.Erase(d.work)) }()
 	b := workDir{w, d.work}
@@ -69,7 +69,7 @@ func (d Data) Stage(ctx context.Context, s plane.Snapshot, w Workshop) (err erro
 			return err
 		}
 	}
-	if s.Own {
+	if s.FromOwnDatabase {
 		return nil
 	}
 	return move(filepath.Join(d.work, workData), d.staged)

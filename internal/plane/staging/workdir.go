@@ -27,10 +27,10 @@ const (
 	workSocket   = "client.sock"
 )
 
-// Workshop says how to process a snapshot.
-type Workshop struct {
+// Options says how to process a snapshot.
+type Options struct {
 	// BinariesDir is the directory of a binaries.Store.
-	Programs string
+	BinariesDir string
 	// Member is the member whose etcd gets the data, as a single-member cluster.
 	Member int
 	// User, unless zero, isolates the work. A plane wrote the snapshot, so the processes that read it run as that
@@ -40,7 +40,7 @@ type Workshop struct {
 
 // A workDir is a directory in which a snapshot becomes a plane's data. The processes that run there die with this process.
 type workDir struct {
-	Workshop
+	Options
 	dir string
 }
 
@@ -57,7 +57,7 @@ func (b workDir) setUp(s plane.Snapshot) error {
 		return err
 	}
 	for _, name := range []string{plane.Etcd, plane.EtcdTool} {
-		if err := b.addBinary(name, filepath.Join(b.Programs, s.Programs[name].Rel())); err != nil {
+		if err := b.addBinary(name, filepath.Join(b.BinariesDir, s.Binaries[name].Rel())); err != nil {
 			return err
 		}
 	}

@@ -37,16 +37,16 @@ type Console struct {
 	Address string
 	Version string
 	// Management has the service's own rights. A page reads from it only after the user has been authorized.
-	Records *management.Records
+	Management *management.Client
 	// API is the management API, accessed as the user in a call's context. See Impersonate.
 	API client.Client
 	// Endpoint serves the service's routes to the user in a request's context.
 	Endpoint http.Handler
 	// OnAuthenticated is called for each request with a valid session.
-	Recognise func(*http.Request)
-	Sessions  *session.Store
-	OIDC      *signin.OIDC
-	Audit     func(userapi.AuditEntry)
+	OnAuthenticated func(*http.Request)
+	Sessions        *session.Store
+	OIDC            *signin.OIDC
+	Audit           func(userapi.AuditEntry)
 
 	Balancers func(ctx context.Context, project, cluster string) ([]v1.LoadBalancer, error)
 	Diagnosis func(clusterID string) (findings.Diagnosis, bool)
@@ -89,7 +89,7 @@ func (c *Console) serve(route route, w http.ResponseWriter, r *http.Request) {
 func (v *pageView) audit(e userapi.AuditEntry) {
 	e.Time = v.Now.UTC()
 	e.Detail = "console"
-	e.Namespace, e.Name = audit.Clip(e.Namespace), audit.Clip(e.Name)
+	e.Namespace, e.Name = audit.Truncate(e.Namespace), audit.Truncate(e.Name)
 	e.From, _, _ = net.SplitHostPort(v.r.RemoteAddr)
 	v.console.Audit(e)
 }

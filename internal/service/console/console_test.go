@@ -46,7 +46,7 @@ func TestUsersTextStaysText(t *testing.T) {
 	} {
 		w := httptest.NewRecorder()
 		v := &pageView{
-			w: w, r: httptest.NewRequest(http.MethodGet, "/", nil), User: users.Person{Name: "ada"},
+			w: w, r: httptest.NewRequest(http.MethodGet, "/", nil), User: users.User{Name: "ada"},
 			Projects: []userapi.ProjectInfo{}, Project: "p", Cluster: c,
 			Form: form{Values: url.Values{"name": {markup}, "q": {markup}}},
 		}
@@ -83,7 +83,7 @@ func TestImpersonateNeverActsAsTheService(t *testing.T) {
 		seen = append(seen, fmt.Sprint(r.Header["Impersonate-User"], r.Header["Impersonate-Group"]))
 		return &http.Response{Body: http.NoBody}, nil
 	}))
-	for _, who := range []users.Person{{}, {Name: "ada", Groups: []string{"staff"}}} {
+	for _, who := range []users.User{{}, {Name: "ada", Groups: []string{"staff"}}} {
 		if resp, err := next.RoundTrip(httptest.NewRequestWithContext(users.With(t.Context(), who), http.MethodGet, "/", nil)); err == nil {
 			resp.Body.Close()
 		}

@@ -62,7 +62,7 @@ type clusterList struct {
 // allClusters lists the project's clusters from the service's cache. Callers must not modify them.
 func (v *pageView) allClusters() ([]v1.Cluster, error) {
 	var list v1.ClusterList
-	err := v.console.Records.List(v.ctx, &list, client.InNamespace(v.Project), client.UnsafeDisableDeepCopy)
+	err := v.console.Management.List(v.ctx, &list, client.InNamespace(v.Project), client.UnsafeDisableDeepCopy)
 	return list.Items, err
 }
 

@@ -24,12 +24,12 @@ type nodesPage struct {
 }
 
 func (v *pageView) machines() ([]v1.Machine, error) {
-	return v.console.Records.Machines(v.ctx, v.Cluster.Status.ID)
+	return v.console.Management.Machines(v.ctx, v.Cluster.Status.ID)
 }
 
 func (v *pageView) volumes() ([]v1.Volume, error) {
 	var list v1.VolumeList
-	err := v.console.Records.List(v.ctx, &list, client.InNamespace(v.Project), client.MatchingLabels{v1.ClusterLabel: v.Cluster.Name})
+	err := v.console.Management.List(v.ctx, &list, client.InNamespace(v.Project), client.MatchingLabels{v1.ClusterLabel: v.Cluster.Name})
 	slices.SortFunc(list.Items, func(a, b v1.Volume) int { return strings.Compare(a.Name, b.Name) })
 	return slices.DeleteFunc(list.Items, func(o v1.Volume) bool { return o.Spec.ClusterID != v.Cluster.Status.ID }), err
 }

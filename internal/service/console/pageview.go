@@ -38,7 +38,7 @@ type pageView struct {
 
 	Now      time.Time
 	Version  string
-	User     users.Person
+	User     users.User
 	Projects []userapi.ProjectInfo
 	Project  string
 	Cluster  *v1.Cluster

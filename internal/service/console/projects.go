@@ -15,7 +15,7 @@ func (v *pageView) findProjects() error {
 	if v.Projects != nil {
 		return nil
 	}
-	all, err := project.Of(v.ctx, v.console.Records, v.User)
+	all, err := project.ForUser(v.ctx, v.console.Management, v.User)
 	v.Projects = all.Items
 	return err
 }
@@ -51,6 +51,6 @@ func (v *pageView) spareNodes() (int32, error) {
 	} else if quota == nil {
 		return 0, nil
 	}
-	used, err := project.Use(v.ctx, v.console.Records, v.Project)
+	used, err := project.Usage(v.ctx, v.console.Management, v.Project)
 	return max(0, *quota-used.LocalNodes), err
 }

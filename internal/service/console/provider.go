@@ -47,7 +47,7 @@ func (v *pageView) toProvider() error {
 	flow := userapi.Flow{Secret: oauth2.GenerateVerifier()}
 	page, err := v.console.OIDC.Begin(v.ctx, flow, v.callback())
 	if err != nil {
-		return v.rejectSignIn(users.Person{}, err)
+		return v.rejectSignIn(users.User{}, err)
 	}
 	http.SetCookie(v.w, v.console.flowCookie(url.Values{"secret": {flow.Secret}, "next": {v.Form.Get("next")}}.Encode()))
 	http.Redirect(v.w, v.r, page, http.StatusSeeOther)
@@ -64,11 +64,11 @@ func (v *pageView) fromProvider() error {
 	}
 	flow := userapi.Flow{Secret: begun.Get("secret"), Code: v.Form.Get("code")}
 	if flow.Secret == "" || subtle.ConstantTimeCompare([]byte(flow.State()), []byte(v.Form.Get("state"))) != 1 {
-		return v.rejectSignIn(users.Person{}, errors.New("this sign-in has expired, or began in another browser; start again"))
+		return v.rejectSignIn(users.User{}, errors.New("this sign-in has expired, or began in another browser; start again"))
 	}
 	http.SetCookie(v.w, v.console.flowCookie(""))
 	if refusal := v.Form.Get("error"); refusal != "" {
-		return v.rejectSignIn(users.Person{}, fmt.Errorf("the provider refuses: %.80s %.200s", refusal, v.Form.Get("error_description")))
+		return v.rejectSignIn(users.User{}, fmt.Errorf("the provider refuses: %.80s %.200s", refusal, v.Form.Get("error_description")))
 	}
 	who, err := v.console.OIDC.Finish(v.ctx, flow, v.callback())
 	if err != nil {
@@ -77,7 +77,7 @@ func (v *pageView) fromProvider() error {
 	return v.startSession(who, begun.Get("next"))
 }
 
-func (v *pageView) rejectSignIn(who users.Person, why error) error {
+func (v *pageView) rejectSignIn(who users.User, why error) error {
 	v.console.failures.Fail(v.r.RemoteAddr, v.Now)
 	v.audit(userapi.AuditEntry{User: who.Name, Verb: "create", Resource: "signins", Code: http.StatusUnauthorized})
 	text := strings.TrimSpace(why.Error())

@@ -56,7 +56,7 @@ func (v *pageView) addressScope() (string, error) {
 		return "", nil
 	}
 	var pools v1.AddressPoolList
-	if err := v.console.Records.List(v.ctx, &pools); err != nil || inPool(pools.Items, asked) {
+	if err := v.console.Management.List(v.ctx, &pools); err != nil || inPool(pools.Items, asked) {
 		return "", err
 	}
 	return asked.String(), nil
@@ -72,9 +72,9 @@ func inPool(pools []v1.AddressPool, addr netip.Addr) bool {
 
 // RevokeExposedSessions revokes the sessions that began at an address which has since been put in a pool. Their cookies
 // are already refused from that moment; this keeps them invalid after the pool is deleted.
-func (c *Console) EndExposedSessions(ctx context.Context) error {
+func (c *Console) RevokeExposedSessions(ctx context.Context) error {
 	var pools v1.AddressPoolList
-	if err := c.Records.List(ctx, &pools); err != nil {
+	if err := c.Management.List(ctx, &pools); err != nil {
 		return err
 	}
 	return c.Sessions.RevokeAddresses(ctx, func(addr netip.Addr) bool { return inPool(pools.Items, addr) })

@@ -39,7 +39,7 @@ func newTestConsole(t *testing.T) testConsole {
 	api := fake.NewClientBuilder().WithScheme(scheme).Build()
 	d.jar, _ = cookiejar.New(nil)
 	d.Console = &Console{
-		Records: &management.Records{Client: api}, Sessions: &session.Store{Client: api, Fresh: api},
+		Management: &management.Client{Client: api}, Sessions: &session.Store{Client: api, APIReader: api},
 		Audit: func(userapi.AuditEntry) {},
 	}
 	return d
@@ -77,7 +77,7 @@ func (d testConsole) send(method, address, form string, cookies []*http.Cookie) 
 
 // signIn returns the address of the session's first page.
 func (d testConsole) signIn(host string) string {
-	link, err := d.NewLink(d.t.Context(), users.Person{Name: "ada"})
+	link, err := d.NewLink(d.t.Context(), users.User{Name: "ada"})
 	d.must(err)
 	origin := "https://" + host + ":7443"
 	return origin + d.send(http.MethodPost, origin+"/sign-in", url.Values{"link": {link.URL}}.Encode(), nil)
@@ -85,14 +85,14 @@ func (d testConsole) signIn(host string) string {
 
 func (d testConsole) admits(address string, cookies []*http.Cookie) bool {
 	authenticated := false
-	d.Recognise = func(*http.Request) { authenticated = true }
+	d.OnAuthenticated = func(*http.Request) { authenticated = true }
 	d.send(http.MethodGet, address, "", cookies)
 	return authenticated
 }
 
 func (d testConsole) pool(spec v1.AddressPoolSpec) *v1.AddressPool {
 	pool := &v1.AddressPool{ObjectMeta: metav1.ObjectMeta{Name: "only"}, Spec: spec}
-	d.must(d.Records.Create(d.t.Context(), pool))
+	d.must(d.Management.Create(d.t.Context(), pool))
 	return pool
 }
 
@@ -145,8 +145,8 @@ func TestAPoolEndsTheSessionsAtItsAddress(t *testing.T) {
 			t.Errorf("a cookie that a load balancer can receive is valid at %s", address)
 		}
 	}
-	d.must(d.EndExposedSessions(t.Context()))
-	d.must(d.Records.Delete(t.Context(), pool))
+	d.must(d.RevokeExposedSessions(t.Context()))
+	d.must(d.Management.Delete(t.Context(), pool))
 	if d.admits(exposed, d.cookiesFor(exposed)) || !d.admits(safe, d.cookiesFor(safe)) {
 		t.Error("just the session at the pool's address should have ended")
 	}

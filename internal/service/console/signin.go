@@ -26,7 +26,7 @@ const (
 )
 
 // NewLink creates a link that signs a user in once. Its secret is in the fragment, which a browser never sends to a server.
-func (c *Console) NewLink(ctx context.Context, who users.Person) (userapi.ConsoleLink, error) {
+func (c *Console) NewLink(ctx context.Context, who users.User) (userapi.ConsoleLink, error) {
 	expires := time.Now().Add(linkLifetime).Truncate(time.Second)
 	secret, err := c.Sessions.Issue(ctx, session.Link, who, expires)
 	return userapi.ConsoleLink{URL: "https://" + c.Address + "/sign-in#" + secret, Person: who.Name, Expires: expires}, err
@@ -75,7 +75,7 @@ func (v *pageView) authenticate() error {
 			v.User = who
 			v.secret = cookie.Value
 			v.ctx = users.With(v.ctx, who)
-			v.console.Recognise(v.r)
+			v.console.OnAuthenticated(v.r)
 			return nil
 		}
 		if rejectionMessage(err) == "" {
@@ -129,7 +129,7 @@ func (v *pageView) tooManyAttempts() error {
 }
 
 // startSession starts a session for an authenticated user.
-func (v *pageView) startSession(who users.Person, next string) error {
+func (v *pageView) startSession(who users.User, next string) error {
 	scope, err := v.addressScope()
 	if err != nil {
 		return err

@@ -43,11 +43,11 @@ import (
 type Config struct {
 	Info userapi.ServiceInfo
 
-	Management *management.Records
+	Management *management.Client
 	// ManagementConfig connects to the management API as the service.
 	ManagementConfig *rest.Config
 	ClusterClients   *clusterclient.Pool
-	Artifacts        *artifacts.Supply
+	Artifacts        *artifacts.Manager
 	Images           *loadedimages.Archives
 	Changes          *agents.Changes
 
@@ -57,14 +57,14 @@ type Config struct {
 	Checker    clusters.Checker
 	Operations clusters.Operations
 	Balancers  *loadbalancer.Reconciler
-	Backups    *backup.Keeper
+	Backups    *backup.Manager
 	Collector  *gc.Collector
 	Metrics    http.Handler
 
 	Projects *project.Reconciler
 	Logins   *signin.Logins
 	OIDC     *signin.OIDC
-	Audit    audit.Keeper
+	Audit    audit.Sink
 	// EndConsoleSessions deletes a user's console links and sessions, and returns their number.
 	EndConsoleSessions func(ctx context.Context, user string) (int, error)
 
@@ -88,7 +88,7 @@ type Config struct {
 type Endpoint struct {
 	guard       *httpapi.Guard
 	groups      []httpapi.Routes
-	audit       audit.Keeper
+	audit       audit.Sink
 	certificate func() (*tls.Certificate, error)
 	// clientCAs is the bundle of the CAs of machines and users.
 	clientCAs string

@@ -45,7 +45,7 @@ func TestEveryRouteRefusesTheWrongCaller(t *testing.T) {
 			continue
 		}
 		callers := map[string]*tls.ConnectionState{"nobody": {}, "the service": as(serviceCA, wire.Identity{})}
-		if !strings.Contains(route, " /v1/machine") && !strings.Contains(route, " /v1/join") && route != agentapi.RouteProgram {
+		if !strings.Contains(route, " /v1/machine") && !strings.Contains(route, " /v1/join") && route != agentapi.RouteBinary {
 			callers["a machine"] = as(serviceCA, machine)
 		} else {
 			callers["a user named like a machine"] = as(userCA, machine)

@@ -17,7 +17,7 @@ func (c *Collector) archives(ctx context.Context) (resources []resource) {
 	defer cancel()
 	names, _ := c.Images.Leftovers(ctx, func(ctx context.Context) ([]v1.Cluster, error) {
 		var all v1.ClusterList
-		err := c.Records.Fresh.List(ctx, &all)
+		err := c.Management.APIReader.List(ctx, &all)
 		return all.Items, err
 	})
 	for _, name := range names {

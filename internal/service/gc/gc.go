@@ -22,11 +22,11 @@ import (
 
 // Collector removes the orphaned resources of one service.
 type Collector struct {
-	Home      home.Home
-	ServiceID string
-	Records   *management.Records
-	Guests    *clusterclient.Pool
-	Volumes   *volume.Gate
+	Home           home.Home
+	ServiceID      string
+	Management     *management.Client
+	ClusterClients *clusterclient.Pool
+	Volumes        *volume.Manager
 	// Planes is set for an installation. It is listed instead of the host's links and cgroups.
 	Planes Planes
 	// Images is set for an installation, whose loaded images may not be in a directory of this host.
@@ -59,7 +59,7 @@ type resource struct {
 func (c *Collector) Collect(ctx context.Context, o Options) ([]userapi.Orphan, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	open := c.Guests.IDs()
+	open := c.ClusterClients.IDs()
 	busy, err := c.busy(ctx)
 	if err != nil {
 		return nil, err
@@ -117,7 +117,7 @@ func (c *Collector) Collect(ctx context.Context, o Options) ([]userapi.Orphan, e
 	}
 	for _, id := range open {
 		if !owners[owner{cluster, id}] && !o.DryRun {
-			c.Guests.Close(id)
+			c.ClusterClients.Close(id)
 		}
 	}
 	return orphans, nil

@@ -72,11 +72,11 @@ func newFixture(t *testing.T) fixture {
 	w := fixture{T: t, api: &api{}}
 	w.Collector = &Collector{
 		Home: home.Home(t.TempDir()), ServiceID: randomid.New(),
-		Records: &management.Records{Client: &api{}, Fresh: w.api}, Guests: &clusterclient.Pool{},
+		Management: &management.Client{Client: &api{}, APIReader: w.api}, ClusterClients: &clusterclient.Pool{},
 		SyncEdge: func(context.Context) error { return nil }, Started: time.Now().Add(time.Hour),
 	}
-	w.Volumes = &volume.Gate{Records: w.Records, Disk: ondisk.Machines(w.Home.Machines())}
-	w.Records.Client = deleter{w.Records.Client, w.api}
+	w.Volumes = &volume.Manager{Management: w.Management, Disk: ondisk.Machines(w.Home.Machines())}
+	w.Management.Client = deleter{w.Management.Client, w.api}
 	w.clusters.Items = []v1.Cluster{{Status: v1.ClusterStatus{ID: "clusteraaa", Images: []v1.Image{{SHA256: strings.Repeat("a", 64)}}}}}
 	w.machines.Items = []v1.Machine{{Spec: v1.MachineSpec{ID: "machineaaa"}}}
 	w.addKeys("clusteraaa")
@@ -158,7 +158,7 @@ func TestWhatIsStillBeingMadeStays(t *testing.T) {
 	w := newFixture(t)
 	w.Started = time.Now().Add(-time.Hour)
 	w.createFiles("images/clusteraaa/upload-1", "machines/strippedaa/root/x")
-	_, done := w.Records.Work(t.Context(), "strippedaa")
+	_, done := w.Management.TrackWork(t.Context(), "strippedaa")
 	w.afterList = func() { w.createFiles("planes/newcluster" + etcdFile) } // Created just too late for this collection to see.
 	w.expect(Options{})
 

@@ -80,12 +80,12 @@ func (c *Collector) read(ctx context.Context) (k apiState, err error) {
 		// An installation may not list all Secrets. Those in projects are deleted with the Cluster that owns them.
 		namespace = v1.SystemNamespace
 	}
-	if err := c.Records.Fresh.List(ctx, &k.secrets, client.InNamespace(namespace), client.HasLabels{v1.ClusterIDLabel}); err != nil {
+	if err := c.Management.APIReader.List(ctx, &k.secrets, client.InNamespace(namespace), client.HasLabels{v1.ClusterIDLabel}); err != nil {
 		return k, err
 	}
 	var unserved error
 	for _, list := range []client.ObjectList{&k.volumes, &k.removals, &k.balancers, &k.machines, &k.clusters} {
-		if err := c.Records.Fresh.List(ctx, list); apierrors.IsNotFound(err) {
+		if err := c.Management.APIReader.List(ctx, list); apierrors.IsNotFound(err) {
 			unserved = err
 		} else if err != nil {
 			return k, err
@@ -136,14 +136,14 @@ func (k apiState) owners(serviceID string, busy []string) map[owner]bool {
 func (c *Collector) busy(ctx context.Context) (ids []string, err error) {
 	var clusters v1.ClusterList
 	var machines v1.MachineList
-	err = errors.Join(c.Records.List(ctx, &clusters), c.Records.List(ctx, &machines))
+	err = errors.Join(c.Management.List(ctx, &clusters), c.Management.List(ctx, &machines))
 	for i := range clusters.Items {
 		ids = append(ids, clusters.Items[i].Status.ID)
 	}
 	for i := range machines.Items {
 		ids = append(ids, machines.Items[i].Spec.ID)
 	}
-	return append(ids, c.Records.Busy()...), err
+	return append(ids, c.Management.Busy()...), err
 }
 
 // ManagementHasServed reports whether the home's management API has ever had data. If so, it must never start without data.

@@ -24,7 +24,7 @@ func PruneLogins(ctx context.Context, logins *signin.Logins, projects *project.R
 				_, failure = projects.Revoke(ctx, login.Project, login.User)
 			}
 			if failure == nil {
-				failure = logins.Use(ctx, login)
+				failure = logins.Consume(ctx, login)
 			}
 			if !errors.Is(failure, signin.ErrUnknown) {
 				err = errors.Join(err, failure)
@@ -39,7 +39,7 @@ func PruneLogins(ctx context.Context, logins *signin.Logins, projects *project.R
 
 // PruneBinaries deletes an earlier wetdock's binaries. It first gives all that ran them time to switch to this one,
 // and waits until no join token is left whose cloud-init data may name their digests.
-func PruneBinaries(ctx context.Context, objects *management.Records, binaries *artifacts.Supply) error {
+func PruneBinaries(ctx context.Context, objects *management.Client, binaries *artifacts.Manager) error {
 	_ = wait.PollUntilContextCancel(ctx, 10*time.Minute, false, func(ctx context.Context) (bool, error) {
 		if live, err := objects.AnyToken(ctx); err != nil || live {
 			return false, nil //nolint:nilerr // The next round asks again.

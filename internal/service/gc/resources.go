@@ -134,7 +134,7 @@ func (c *Collector) listFromAPI(k apiState) (resources []resource) {
 		resources = append(resources, resource{
 			kind: kind, name: filepath.Join(o.GetNamespace(), o.GetName()), owner: by,
 			remove: func(ctx context.Context) error {
-				return client.IgnoreNotFound(c.Records.Delete(ctx, o, client.Preconditions{ResourceVersion: new(o.GetResourceVersion())}))
+				return client.IgnoreNotFound(c.Management.Delete(ctx, o, client.Preconditions{ResourceVersion: new(o.GetResourceVersion())}))
 			},
 		})
 	}

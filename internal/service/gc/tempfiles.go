@@ -19,7 +19,7 @@ var (
 
 // staleTempFiles lists the files that an earlier run of the service left unfinished.
 func (c *Collector) staleTempFiles(clusters []v1.Cluster) []string {
-	paths := slices.Concat(HalfWritten(c.Home), filesIn(c.Home.Host(), tempFileName.MatchString))
+	paths := slices.Concat(TempFiles(c.Home), filesIn(c.Home.Host(), tempFileName.MatchString))
 	for _, id := range home.IDsIn(c.Home.Planes()) {
 		paths = append(paths, filesIn(filepath.Join(c.Home.Planes(), id, "files"), tempFileName.MatchString)...)
 	}
@@ -38,7 +38,7 @@ func (c *Collector) staleTempFiles(clusters []v1.Cluster) []string {
 }
 
 // TempFiles lists the unfinished copies of the home's own files. It leaves out unrelated files in the same directory.
-func HalfWritten(h home.Home) []string {
+func TempFiles(h home.Home) []string {
 	return filesIn(string(h), func(name string) bool {
 		match := tempFileName.FindStringSubmatch(name)
 		return match != nil && slices.Contains(h.Entries(), filepath.Join(string(h), match[1]))

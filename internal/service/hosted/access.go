@@ -23,15 +23,15 @@ import (
 
 // addUserAccess answers on l in place of a management API of the service's own, since the host cluster knows none of wetdock's users.
 // It returns the configuration with which the service calls the host cluster on a user's behalf.
-func (s *hosted) addUserAccess(svc *service.Service, log audit.Keeper, l net.Listener) (*rest.Config, error) {
+func (s *hosted) addUserAccess(svc *service.Service, log audit.Sink, l net.Listener) (*rest.Config, error) {
 	proxy, err := apiproxy.New(svc.Manager.GetConfig(), log.Add)
 	if err != nil {
 		return nil, err
 	}
-	handler := &apiproxy.Gate{
-		Proxy: proxy, ServiceID: s.ID, PeopleCA: pki.Pool(svc.UserCA), ServiceCA: svc.ServiceCA.Bundle(), Recognise: httpapi.MarkAuthenticated,
+	handler := &apiproxy.Handler{
+		Proxy: proxy, ServiceID: s.ID, UserCA: pki.Pool(svc.UserCA), ServiceCA: svc.ServiceCA.Bundle(), OnAuthenticated: httpapi.MarkAuthenticated,
 	}
-	leaf := pki.Server("the management API", wire.DoorAPI.Name(s.ID, wire.Domain)).For(s.CertificateLife)
+	leaf := pki.Server("the management API", wire.DoorAPI.Name(s.ID, wire.Domain)).WithLifetime(s.CertificateLife)
 	certificate := s.identity.Load().keys.Management.CA.Renewing(leaf)
 	config := &tls.Config{
 		MinVersion: tls.VersionTLS12, ClientAuth: tls.RequestClientCert,

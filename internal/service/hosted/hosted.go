@@ -47,7 +47,7 @@ import (
 type hosted struct {
 	settings.Settings
 	home      home.Home
-	artifacts *artifacts.Supply
+	artifacts *artifacts.Manager
 	options   settings.Options
 	config    *rest.Config  // leads to the host cluster
 	direct    client.Client // reads past any cache
@@ -92,7 +92,7 @@ func Serve(ctx context.Context, o settings.Options, log io.Writer, standIn plane
 
 // newHosted checks the flags and the home. It changes nothing.
 func newHosted(o settings.Options) (s *hosted, err error) {
-	if _, err := os.Stat(o.Home.Record()); err == nil {
+	if _, err := os.Stat(o.Home.StateFile()); err == nil {
 		return nil, fmt.Errorf("%s is the home of a service on this host; set another WETDOCK_HOME for one whose control planes are pods", o.Home)
 	}
 	s = &hosted{home: o.Home, options: o, dial: installation.Direct}

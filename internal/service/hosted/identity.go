@@ -94,7 +94,7 @@ func newIdentity(ctx context.Context, c client.Reader, o settings.Options) (id i
 		return id, err
 	}
 	if !id.Network.IsValid() {
-		taken, err := hostcluster.Taken(ctx, c)
+		taken, err := hostcluster.RangesInUse(ctx, c)
 		if err != nil {
 			return id, err
 		}

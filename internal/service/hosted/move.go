@@ -103,7 +103,7 @@ func (m *mover) readTarget(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	m.currentKeys, err = (&backup.Keeper{Clock: clock.RealClock{}, Records: &management.Records{Client: m.api, Fresh: m.api}}).KeysAtHand(ctx)
+	m.currentKeys, err = (&backup.Manager{Clock: clock.RealClock{}, Management: &management.Client{Client: m.api, APIReader: m.api}}).PeekKeys(ctx)
 	return err
 }
 
@@ -125,7 +125,7 @@ func (m *mover) readBackup(ctx context.Context) error {
 	}
 	defer file.Close()
 	m.restored, m.taken = identity{secret: m.current.secret}, file.Taken
-	err = errors.Join(json.Unmarshal(file.Record, &m.restored.Settings), json.Unmarshal(file.Keyring, &m.restored.keys))
+	err = errors.Join(json.Unmarshal(file.ServiceState, &m.restored.Settings), json.Unmarshal(file.Keyring, &m.restored.keys))
 	if err != nil || m.restored.Format > settings.Format || m.restored.keys.Format > keyring.Format {
 		return fmt.Errorf("backup %s is from a newer wetdock; run that one", name)
 	}
@@ -135,7 +135,7 @@ func (m *mover) readBackup(ctx context.Context) error {
 		return fmt.Errorf("backup %s cannot be read: %w; choose another with --from", name, err)
 	}
 	var notes []string
-	m.objects, notes = move.Carry(found, backup.IsExport(file.Manifest))
+	m.objects, notes = move.Adapt(found, backup.IsExport(file.Manifest))
 	for _, note := range notes {
 		m.progress("Note: " + note)
 	}
@@ -150,17 +150,17 @@ func (m *mover) write(ctx context.Context) error {
 	// The store learns the new CA here, so that it accepts the files from this process.
 	pod := m.dialStore(m.restored.keys.ServiceCA)
 	defer pod.Close()
-	objects := &management.Records{Client: m.api, Fresh: m.api}
-	backups := &backup.Keeper{Clock: clock.RealClock{}, Records: objects, Site: backup.InCluster(pod.Backups(), nil), ServiceID: m.restored.ID}
+	objects := &management.Client{Client: m.api, APIReader: m.api}
+	backups := &backup.Manager{Clock: clock.RealClock{}, Management: objects, Platform: backup.InCluster(pod.Backups(), nil), ServiceID: m.restored.ID}
 	where, keys := m.from.Store, m.from.Keys+"\n"+archive.FormatKeys(m.currentKeys)
 	for _, do := range []func() error{
 		func() (err error) { _, err = m.restored.saved(ctx, m.api); return err },
 		func() error { return m.bringFiles(ctx, pod, &where) },
 		func() error {
 			m.progress("Writing the records")
-			return move.Write(ctx, m.api, m.objects, &project.Reconciler{Records: objects, Installation: m.restored.ID})
+			return move.Write(ctx, m.api, m.objects, &project.Reconciler{Management: objects, Installation: m.restored.ID})
 		},
-		func() error { return backups.Resettle(ctx, where, keys, true, false) },
+		func() error { return backups.ReattachStore(ctx, where, keys, true, false) },
 		func() error {
 			return rebuild.RecoverClusters(ctx, backups, rebuild.Survivors{Taken: m.taken, HasData: func(string) (bool, error) { return false, nil }})
 		},
@@ -182,7 +182,7 @@ func (m *mover) bringFiles(ctx context.Context, pod ownStore, where *userapi.Bac
 		return err
 	}
 	m.progress("Copying the backups to the installation's store")
-	err := backup.CopyClusters(ctx, *where, pod.Backups())
+	err := backup.CopyClusterBackups(ctx, *where, pod.Backups())
 	*where = userapi.BackupStore{}
 	return err
 }

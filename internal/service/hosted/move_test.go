@@ -48,7 +48,7 @@ func TestMain(m *testing.M) { nstest.Main(m) }
 type bareInstallation struct {
 	admin client.Client
 	// own has the service's rights.
-	own *management.Records
+	own *management.Client
 	id  identity
 }
 
@@ -62,7 +62,7 @@ func newBareInstallation(t *testing.T) (i bareInstallation) {
 	objects, err := install.Install(install.Defaults())
 	succeed(t, errAdmin, errOwn, err)
 	succeed(t, install.Apply(t.Context(), admin, objects))
-	i = bareInstallation{admin: admin, own: &management.Records{Client: own, Fresh: own}}
+	i = bareInstallation{admin: admin, own: &management.Client{Client: own, APIReader: own}}
 	rig.Poll(t, func() (err error) {
 		i.id, err = openIdentity(t.Context(), admin, settings.Options{Network: "10.208.0.0/13"})
 		return err
@@ -73,7 +73,7 @@ func newBareInstallation(t *testing.T) (i bareInstallation) {
 }
 
 // backUp makes a backup of the management data as the service does.
-func (i bareInstallation) backUp(t *testing.T, k *backup.Keeper, name string) {
+func (i bareInstallation) backUp(t *testing.T, k *backup.Manager, name string) {
 	b := &v1.Backup{ObjectMeta: metav1.ObjectMeta{Namespace: v1.SystemNamespace, Name: name}, Spec: v1.BackupSpec{Cluster: v1.ManagementData}}
 	succeed(t, i.admin.Create(t.Context(), b))
 	_, err := k.Reconcile(t.Context(), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(b)})
@@ -82,17 +82,17 @@ func (i bareInstallation) backUp(t *testing.T, k *backup.Keeper, name string) {
 	succeed(t, err)
 }
 
-func (i bareInstallation) backups(t *testing.T) *backup.Keeper {
+func (i bareInstallation) backups(t *testing.T) *backup.Manager {
 	files := func(context.Context) ([]byte, []byte, error) { return i.id.files() }
-	return &backup.Keeper{Clock: clock.RealClock{}, Records: i.own, Site: backup.Outside(home.Home(t.TempDir()), files), ServiceID: i.id.ID}
+	return &backup.Manager{Clock: clock.RealClock{}, Management: i.own, Platform: backup.OutsideCluster(home.Home(t.TempDir()), files), ServiceID: i.id.ID}
 }
 
 // storeVolume stands in for the store's pod.
-type storeVolume struct{ store.Folder }
+type storeVolume struct{ store.Directory }
 
 func (storeVolume) Await(context.Context, time.Duration) error { return nil }
 func (storeVolume) Close()                                     {}
-func (v storeVolume) Backups() store.Store                     { return v.Folder }
+func (v storeVolume) Backups() store.Store                     { return v.Directory }
 
 func TestAnInstallationIsRestoredIntoAnother(t *testing.T) {
 	const clusterID = "clusteraaa"
@@ -110,7 +110,7 @@ func TestAnInstallationIsRestoredIntoAnother(t *testing.T) {
 	backedUp := t.Run("back up", func(t *testing.T) {
 		ctx, i := t.Context(), newBareInstallation(t)
 		lost = i.id
-		projects := &project.Reconciler{Records: &management.Records{Client: i.admin, Fresh: i.admin}, Installation: i.id.ID}
+		projects := &project.Reconciler{Management: &management.Client{Client: i.admin, APIReader: i.admin}, Installation: i.id.ID}
 		succeed(t, i.admin.Create(ctx, &v1.Project{ObjectMeta: metav1.ObjectMeta{Name: "shop"}}))
 		_, err := projects.Reconcile(ctx, reconcile.Request{NamespacedName: client.ObjectKey{Name: "shop"}})
 		shop, web := &corev1.Namespace{}, &v1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}, Spec: v1.ClusterSpec{Version: "1.34"}}
@@ -126,11 +126,11 @@ func TestAnInstallationIsRestoredIntoAnother(t *testing.T) {
 			i.admin.Create(ctx, secret("shop", "pull-hub")), i.admin.Create(ctx, foreign[0].DeepCopy()), i.admin.Create(ctx, foreign[1].DeepCopy()))
 
 		k := i.backups(t)
-		_, err = k.Change(ctx, userapi.BackupChange{Store: &outside, Management: &userapi.BackupPolicy{Schedule: "0 3 * * *", Keep: 5}})
+		_, err = k.ChangeSettings(ctx, userapi.BackupChange{Store: &outside, Management: &userapi.BackupPolicy{Schedule: "0 3 * * *", Keep: 5}})
 		succeed(t, err)
 		i.backUp(t, k, "records")
 		before, errBefore := install.Inspect(ctx, i.admin)
-		key, err = k.Keys(ctx)
+		key, err = k.ExportKeys(ctx)
 		after, errAfter := install.Inspect(ctx, i.admin)
 		succeed(t, errBefore, err, errAfter)
 		if !slices.Equal(before.Losses.Names(), []string{outside.Location}) || len(after.Losses.Names()) > 0 {
@@ -148,11 +148,11 @@ func TestAnInstallationIsRestoredIntoAnother(t *testing.T) {
 	// The store's volume has outlived the host cluster's objects, and the new installation has already made a backup on it.
 	ctx, i := t.Context(), newBareInstallation(t)
 	k := i.backups(t)
-	_, err = k.Change(ctx, userapi.BackupChange{Store: &outside})
+	_, err = k.ChangeSettings(ctx, userapi.BackupChange{Store: &outside})
 	succeed(t, err)
 	i.backUp(t, k, "of-the-new-one")
 	m := mover{api: i.admin, from: rebuild.Origin{Keys: key.File}, progress: func(string) {}}
-	m.dialStore = func(pki.Authority) ownStore { return storeVolume{store.Folder{Dir: outside.Location}} }
+	m.dialStore = func(pki.Authority) ownStore { return storeVolume{store.Directory{Dir: outside.Location}} }
 	succeed(t, m.run(ctx, func(string) error { return nil }))
 
 	id, errID := openIdentity(ctx, i.admin, settings.Options{})

@@ -15,7 +15,7 @@ var errNoLocalMachines = errors.New("this service runs on Kubernetes and has no 
 
 // noMachines is an installation's service.Host.
 type noMachines struct {
-	*edgepods.Fleet
+	*edgepods.Manager
 	store storage
 }
 
@@ -31,7 +31,7 @@ func (*noMachines) Check(_ context.Context, _ v1.LocalMachines, more int) ([]str
 
 func (h *noMachines) Remove(ctx context.Context, clusterID string, _ netip.Prefix) error {
 	h.store.dropImages(ctx, clusterID)
-	return h.Fleet.Remove(ctx, clusterID)
+	return h.Manager.Remove(ctx, clusterID)
 }
 
 func (*noMachines) Logs(context.Context, io.Writer, string, string, int, bool) error {

@@ -52,7 +52,7 @@ func (s *hosted) newPlatform(ctx context.Context, svc *service.Service, users ne
 	return service.Platform{
 		Installation: true, Driver: nil, CheckCapacity: nil, ManagementAPI: nil,
 		Runner: cmp.Or(s.standIn, plane.Runner(pods)), MaxReplicas: wire.MaxMembers, Planes: pods,
-		Host: &noMachines{Fleet: edges, store: store}, Edge: service.Edge{Sync: syncEdges, Survey: edges.Survey},
+		Host: &noMachines{Manager: edges, store: store}, Edge: service.Edge{Sync: syncEdges, Survey: edges.Survey},
 		BackupSite: store.site, Images: store.images, Audit: store.audit, ManagementAudit: store.audit.Copy,
 		Diagnostics: operator.OnCluster(core), Proxy: proxy,
 		OwnKeys: func() (string, plane.Keys, error) {
@@ -65,7 +65,7 @@ func (s *hosted) newPlatform(ctx context.Context, svc *service.Service, users ne
 func (s *hosted) addRunner(ctx context.Context, svc *service.Service) (*pod.Runner, error) {
 	runner := &pod.Runner{Config: pod.Config{
 		Options: s.options.Hosted, ServiceID: s.ID, Host: s.config, Client: s.direct, Pods: svc.Manager.GetCache(), Dial: s.dial,
-		Identity: svc.ClientTLS, Programs: s.home.Programs(),
+		Identity: svc.ClientTLS, BinariesDir: s.home.Binaries(),
 	}}
 	runner.Image = cmp.Or(runner.Image, install.DefaultImage())
 	var err error
@@ -106,7 +106,7 @@ func (s *hosted) clusterAddress(ctx context.Context, namespace, name string) (st
 	return net.JoinHostPort(found.Spec.ClusterIP, strconv.Itoa(int(found.Spec.Ports[0].Port))), nil
 }
 
-func (s *hosted) newEdges(ctx context.Context, svc *service.Service) (_ *edgepods.Fleet, err error) {
+func (s *hosted) newEdges(ctx context.Context, svc *service.Service) (_ *edgepods.Manager, err error) {
 	door := s.advertise
 	if s.options.Hosted.InCluster {
 		door, err = s.clusterAddress(ctx, installation.Namespace, installation.FrontDoorService)
@@ -116,7 +116,7 @@ func (s *hosted) newEdges(ctx context.Context, svc *service.Service) (_ *edgepod
 	}
 	return edgepods.New(edgepods.Config{
 		Client: s.direct, Pods: svc.Manager.GetCache(), Dial: s.dial, Identity: svc.ClientTLS,
-		ServiceID: s.ID, ServiceCA: svc.ServiceCA, Network: s.Network, Door: door,
+		ServiceID: s.ID, ServiceCA: svc.ServiceCA, Network: s.Network, FrontDoorAddress: door,
 	}), nil
 }
 

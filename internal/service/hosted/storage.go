@@ -19,9 +19,9 @@ import (
 
 // storage is where an installation keeps what is not an API object.
 type storage struct {
-	site   backup.Site
+	site   backup.Platform
 	images *loadedimages.Archives
-	audit  audit.Keeper
+	audit  audit.Sink
 	// run maintains it until ctx ends.
 	run func(ctx context.Context) error
 }
@@ -36,7 +36,7 @@ func storageInCluster(direct client.Client, ca pki.Authority, identity backup.Id
 // storageOutside is the home of a service that runs outside its host cluster.
 func storageOutside(h home.Home, identity backup.Identity) storage {
 	log := audit.Open(h.Logs())
-	return storage{site: backup.Outside(h, identity), images: loadedimages.InHome(h), audit: log, run: func(ctx context.Context) error {
+	return storage{site: backup.OutsideCluster(h, identity), images: loadedimages.InHome(h), audit: log, run: func(ctx context.Context) error {
 		<-ctx.Done()
 		return log.Close()
 	}}

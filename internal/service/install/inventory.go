@@ -102,7 +102,7 @@ func liveHolder(lease coordinationv1.LeaseSpec, now time.Time) string {
 }
 
 // CheckRemovable returns an error that says why the installation cannot be removed, or nil.
-func (s Inventory) Refusal() error {
+func (s Inventory) CheckRemovable() error {
 	if len(s.clusters) == 0 {
 		if s.outside != "" {
 			return fmt.Errorf("a service still runs outside the host cluster, as %s; stop that wetdock serve first", s.outside)

@@ -38,7 +38,7 @@ const projectLabel = "wetdock.io/project"
 // forHelm it runs in a pod of that installation, and leaves its own namespace and the roles for Helm to delete.
 func Uninstall(ctx context.Context, c client.Client, forHelm bool, progress func(string)) error {
 	found, err := Inspect(ctx, c)
-	if err := cmp.Or(err, found.Refusal()); err != nil {
+	if err := cmp.Or(err, found.CheckRemovable()); err != nil {
 		return err
 	}
 	r := remover{c}

@@ -92,7 +92,7 @@ func WatchRevocation(request Revocation, userCA string, sessions *session.Store)
 			return lifecycle.ErrRestart
 		}
 		// The revoked certificate may have opened a session in the console.
-		if _, err := sessions.EndAll(ctx, userapi.OperatorUser); err != nil {
+		if _, err := sessions.RevokeUser(ctx, userapi.OperatorUser); err != nil {
 			return err
 		}
 		return request.clear(ctx)

@@ -26,7 +26,7 @@ func Lock(h home.Home) (io.Closer, error) {
 	if err := os.MkdirAll(string(h), 0o755); err != nil {
 		return nil, err
 	}
-	lock, err := pidlock.Take(h.Lock())
+	lock, err := pidlock.Acquire(h.Lock())
 	if err != nil {
 		return nil, errors.Join(CheckNotRunning(h), err)
 	}

@@ -28,9 +28,9 @@ const etcdTimeout = 3 * time.Second
 
 // Source reads the state of one service.
 type Source struct {
-	Records   *management.Records
-	Runner    plane.Runner
-	ServiceID string
+	Management *management.Client
+	Runner     plane.Runner
+	ServiceID  string
 	// OwnKeys returns the service's CA and the management API's keys.
 	OwnKeys func() (serviceCA string, management plane.Keys, err error)
 }
@@ -77,13 +77,13 @@ func (s *Source) read(ctx context.Context) (current state, err error) {
 	)
 	current = state{version: version.String(), keys: map[string]plane.Keys{}, etcds: map[string]etcd.Status{}}
 	current.serviceCA, current.keys[managementName], err = s.OwnKeys()
-	err = errors.Join(err, s.Records.List(ctx, &clusters), s.Records.List(ctx, &machines),
-		s.Records.List(ctx, &backups), s.Records.List(ctx, &pools))
-	err = errors.Join(err, s.Records.List(ctx, &volumes))
+	err = errors.Join(err, s.Management.List(ctx, &clusters), s.Management.List(ctx, &machines),
+		s.Management.List(ctx, &backups), s.Management.List(ctx, &pools))
+	err = errors.Join(err, s.Management.List(ctx, &volumes))
 	current.volumes = volumes.Items
 	current.clusters, current.machines, current.backups, current.pools = clusters.Items, machines.Items, backups.Items, pools.Items
 	// An installation has no management control plane, and no single disk.
-	for _, own := range s.Runner.Copies(ctx, s.ServiceID) {
+	for _, own := range s.Runner.EtcdMembers(ctx, s.ServiceID) {
 		current.diskFree = &own.Free
 	}
 
@@ -99,7 +99,7 @@ func (s *Source) read(ctx context.Context) (current state, err error) {
 		if c := &current.clusters[i].Status; c.Endpoint != "" && !c.Stopped {
 			readEtcd(c.ID, c.ID)
 			// The cluster's status reports unreadable keys.
-			if keys, err := s.Records.Keys(ctx, c.ID); err == nil {
+			if keys, err := s.Management.Keys(ctx, c.ID); err == nil {
 				current.keys[c.ID] = keys.Keys
 			}
 		}

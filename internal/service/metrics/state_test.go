@@ -80,7 +80,7 @@ func TestStateBecomesMetrics(t *testing.T) {
 		"operation_start_timestamp_seconds shop up Rotate Halted": 7,
 		"node_ready shop up n": 0, "tunnel_up shop up n": 1, "etcd_quota_bytes shop up": 9,
 		"certificate_renewal_timestamp_seconds shop up node/n":                      180,
-		"certificate_expiry_timestamp_seconds wetdock-system management service-ca": pki.LongLife.Seconds(),
+		"certificate_expiry_timestamp_seconds wetdock-system management service-ca": pki.LongLifetime.Seconds(),
 		"backup_success_timestamp_seconds shop up":                                  1,
 		"backup_failed shop up":                                                     1, "backup_stored_bytes shop up": 20,
 		"pool_used_addresses public": 3, "volumes shop gone Kept": 2,

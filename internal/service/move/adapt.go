@@ -17,7 +17,7 @@ import (
 )
 
 // Adapt edits a backup's objects for an installation. It returns the objects to keep, and notes on what is left behind.
-func Carry(found []client.Object, fromInstallation bool) (kept []client.Object, notes []string) {
+func Adapt(found []client.Object, fromInstallation bool) (kept []client.Object, notes []string) {
 	namespaces := map[string]bool{"": true, v1.SystemNamespace: true}
 	clusters := map[string]bool{}
 	for _, o := range found {
@@ -91,7 +91,7 @@ func adaptBinding(b *rbacv1.RoleBinding, fromInstallation bool) (keep bool, note
 			b.Subjects[0].Name)
 	}
 	for i := range b.Subjects {
-		b.Subjects[i].Name = rbac.Subject(users.Person{Name: b.Subjects[i].Name}).Name
+		b.Subjects[i].Name = rbac.Subject(users.User{Name: b.Subjects[i].Name}).Name
 	}
 	return len(b.Subjects) > 0, ""
 }

@@ -34,7 +34,7 @@ func TestAdapt(t *testing.T) {
 	going.DeletionTimestamp = new(metav1.Now())
 	binding, login := member("shop"), &corev1.Secret{ObjectMeta: in("default", "login", "")}
 
-	kept, notes := Carry([]client.Object{
+	kept, notes := Adapt([]client.Object{
 		&v1.Project{ObjectMeta: in("", "default", "")}, &v1.Project{ObjectMeta: in("", "shop", "")}, web, going,
 		&v1.Machine{ObjectMeta: in("shop", "local", "web"), Spec: v1.MachineSpec{Type: v1.MachineLocal}},
 		&v1.Machine{ObjectMeta: in("shop", "joined", "web"), Spec: v1.MachineSpec{Type: v1.MachineJoined}},

@@ -49,19 +49,19 @@ func Read(ctx context.Context, file *archive.Reader, keys plane.Keys, scheme *ru
 		return nil, err
 	}
 	snapshot := plane.Snapshot{
-		Reader: file, Size: file.Size, Bump: 1, Programs: planeBinaries,
+		Reader: file, Size: file.Size, Bump: 1, Binaries: planeBinaries,
 		Adapt: func(ctx context.Context, store etcd.Client) error {
 			all, err = objectsIn(ctx, store, keys, scheme)
 			return err
 		},
 	}
-	err = staging.In(dir, filepath.Join(dir, "data")).Stage(ctx, snapshot, staging.Workshop{Programs: artifactSource.Store.Dir})
+	err = staging.In(dir, filepath.Join(dir, "data")).Stage(ctx, snapshot, staging.Options{BinariesDir: artifactSource.Store.Dir})
 	return all, err
 }
 
 func objectsIn(ctx context.Context, store etcd.Client, keys plane.Keys, scheme *runtime.Scheme) (all []client.Object, err error) {
-	for _, kind := range backup.Kinds {
-		for v, err := range store.Below(ctx, "/registry/"+v1.GroupVersion.Group+"/"+strings.ToLower(kind)+"s/") {
+	for _, kind := range backup.ManagementKinds {
+		for v, err := range store.Range(ctx, "/registry/"+v1.GroupVersion.Group+"/"+strings.ToLower(kind)+"s/") {
 			if err != nil {
 				return nil, err
 			}

@@ -196,7 +196,7 @@ func (h Host) catchUpMachines(
 // machineOf leaves the architecture empty for a joined machine whose Node cannot be read.
 func (h Host) machineOf(c *v1.Cluster, admitted gateway.Machine, now time.Time) *v1.Machine {
 	m := &v1.Machine{
-		ObjectMeta: management.Beside(c, v1.MachineName(c.Name, admitted.Name)),
+		ObjectMeta: management.ChildMeta(c, v1.MachineName(c.Name, admitted.Name)),
 		Spec: v1.MachineSpec{
 			ID: admitted.ID, Cluster: c.Name, ClusterID: c.Status.ID, NodeName: admitted.Name, Type: v1.MachineLocal,
 			Address: admitted.Address.String(), PodRange: admitted.PodRange.String(), Architecture: runtime.GOARCH,

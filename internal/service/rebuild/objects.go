@@ -54,7 +54,7 @@ type objects map[string][]byte
 func read(ctx context.Context, store etcd.Client, prefixes ...string) (objects, error) {
 	all := objects{}
 	for _, prefix := range prefixes {
-		for v, err := range store.Below(ctx, prefix) {
+		for v, err := range store.Range(ctx, prefix) {
 			if err != nil {
 				return nil, err
 			}

@@ -61,9 +61,9 @@ func newFixture(t *testing.T) *fixture {
 	w := &fixture{t: t, keys: must(plane.NewKeys(devID, time.Now())), backedUp: objects{}}
 	w.Host = Host{Home: home.Home(t.TempDir()), ServiceID: "serviceaaa", Encryption: must(plane.NewKeys("serviceaaa",
 		time.Now())).Encryption}
-	w.spec = plane.Spec{ID: devID, ServiceRange: netip.MustParsePrefix("10.96.0.0/16"), Programs: map[string]binaries.File{}}
+	w.spec = plane.Spec{ID: devID, ServiceRange: netip.MustParsePrefix("10.96.0.0/16"), Binaries: map[string]binaries.File{}}
 	for _, name := range []string{plane.Etcd, agentapi.FileWetdock, plane.APIServer, plane.ControllerManager, plane.Scheduler} {
-		w.spec.Programs[name] = binaries.File{Name: name}
+		w.spec.Binaries[name] = binaries.File{Name: name}
 	}
 	w.run("1.33.4")
 	w.writeEtcd(devID, 1, objects{nodes + "bob": []byte(`{"apiVersion": "v1", "kind": "Node", "metadata": {"labels": {"kubernetes.io/arch": "arm64"}}}`)})
@@ -247,7 +247,7 @@ func TestAClusterThatIsNewerThanTheBackupStays(t *testing.T) {
 			w.backedUp.dropCluster(dev)
 			dev.Namespace = "shop"
 			balancer := &v1.LoadBalancer{
-				ObjectMeta: management.Beside(dev, "db"), Spec: v1.LoadBalancerSpec{ClusterID: devID, Type: v1.Internal},
+				ObjectMeta: management.ChildMeta(dev, "db"), Spec: v1.LoadBalancerSpec{ClusterID: devID, Type: v1.Internal},
 			}
 			later := maps.Clone(w.backedUp)
 			later[shop], later[projects+"shop"], later[pools+"lan"] = later[namespaces+"default"], []byte("{}"), []byte("{}")
@@ -257,7 +257,7 @@ func TestAClusterThatIsNewerThanTheBackupStays(t *testing.T) {
 				old := &v1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: c.deleted}}
 				old.Status.ID, old.Status.Network.NodeRange, w.backedUp[shop] = "deletedaaa", c.itsRange, later[shop]
 				w.ok(errors.Join(w.backedUp.set(clusters, old),
-					w.backedUp.set(loadBalancers, &v1.LoadBalancer{ObjectMeta: management.Beside(old, "released")})))
+					w.backedUp.set(loadBalancers, &v1.LoadBalancer{ObjectMeta: management.ChildMeta(old, "released")})))
 			}
 
 			all, _ := w.merged()

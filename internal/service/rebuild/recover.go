@@ -25,9 +25,9 @@ type Survivors struct {
 }
 
 // RecoverClusters restores each cluster without data from its newest backup, and replaces each local machine without files.
-func RecoverClusters(ctx context.Context, backups *backup.Keeper, have Survivors) error {
+func RecoverClusters(ctx context.Context, backups *backup.Manager, have Survivors) error {
 	var clusters v1.ClusterList
-	if err := backups.Records.Fresh.List(ctx, &clusters); err != nil {
+	if err := backups.Management.APIReader.List(ctx, &clusters); err != nil {
 		return err
 	}
 	for i := range clusters.Items {
@@ -35,15 +35,15 @@ func RecoverClusters(ctx context.Context, backups *backup.Keeper, have Survivors
 		if c.Status.ID == "" || c.DeletionTimestamp != nil {
 			continue
 		}
-		if err := errors.Join(dropLostMachines(ctx, backups.Records, c, have.Machines), recoverCluster(ctx, backups, c, have)); err != nil {
+		if err := errors.Join(dropLostMachines(ctx, backups.Management, c, have.Machines), recoverCluster(ctx, backups, c, have)); err != nil {
 			return fmt.Errorf("cluster %s: %w", c.Name, err)
 		}
 	}
 	return nil
 }
 
-func dropLostMachines(ctx context.Context, objects *management.Records, c *v1.Cluster, onHost ondisk.Machines) error {
-	machines, err := objects.FreshMachines(ctx, c.Status.ID)
+func dropLostMachines(ctx context.Context, objects *management.Client, c *v1.Cluster, onHost ondisk.Machines) error {
+	machines, err := objects.UncachedMachines(ctx, c.Status.ID)
 	for i := range machines {
 		if m := &machines[i]; m.Spec.Type == v1.MachineLocal && !onHost.Exists(m.Spec.ID) {
 			err = errors.Join(err, objects.DeleteMachine(ctx, m, true))
@@ -52,20 +52,20 @@ func dropLostMachines(ctx context.Context, objects *management.Records, c *v1.Cl
 	return err
 }
 
-func recoverCluster(ctx context.Context, backups *backup.Keeper, c *v1.Cluster, have Survivors) error {
+func recoverCluster(ctx context.Context, backups *backup.Manager, c *v1.Cluster, have Survivors) error {
 	if has, err := have.HasData(c.Status.ID); has || err != nil {
 		return err
 	}
-	b, m, err := backups.Newest(ctx, c)
+	b, m, err := backups.NewestIntact(ctx, c)
 	if err != nil || b == nil && c.Status.Endpoint == "" {
 		return err // One that is not known to have started has no data to miss.
 	}
 	if m.Keys != nil && !slices.Contains(have.CurrentKeys, c.Status.ID) {
-		stored, err := backups.Records.Keys(ctx, c.Status.ID)
-		if errors.Is(err, management.ErrGone) || err == nil && m.Taken.After(have.Taken) {
+		stored, err := backups.Management.Keys(ctx, c.Status.ID)
+		if errors.Is(err, management.ErrNotFound) || err == nil && m.Taken.After(have.Taken) {
 			stored.Keys = *m.Keys
 			stored.Rotation = plane.Rotation{} // Its operation is not in the restored management data.
-			err = backups.Records.SaveKeys(ctx, c.Status.ID, stored)
+			err = backups.Management.SaveKeys(ctx, c.Status.ID, stored)
 		}
 		if err != nil {
 			return err
@@ -73,5 +73,5 @@ func recoverCluster(ctx context.Context, backups *backup.Keeper, c *v1.Cluster, 
 	}
 	c.Status.Images = nil // Their archives may have gone with the data.
 	operation.Recover(c, b, time.Now())
-	return backups.Records.Status().Update(ctx, c)
+	return backups.Management.Status().Update(ctx, c)
 }

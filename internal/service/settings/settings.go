@@ -51,20 +51,20 @@ type Settings struct {
 // Read returns empty settings for a home that no service has used.
 func Read(h home.Home) (Settings, error) {
 	var s Settings
-	err := atomicfile.ReadJSON(h.Record(), &s)
+	err := atomicfile.ReadJSON(h.StateFile(), &s)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		// A new identity would orphan these files, and --purge would later delete someone else's.
 		for _, entry := range []string{h.Planes(), h.Machines(), h.Routers(), h.Images(), h.Keys()} {
 			if _, err := os.Lstat(entry); err == nil {
-				return s, fmt.Errorf("%s exists, but %s does not; put that file back, or choose an empty folder as WETDOCK_HOME", entry, h.Record())
+				return s, fmt.Errorf("%s exists, but %s does not; put that file back, or choose an empty folder as WETDOCK_HOME", entry, h.StateFile())
 			}
 		}
 		return s, nil
 	case err == nil && s.Format > Format:
 		return s, fmt.Errorf("%s has format %d, and this wetdock knows only %d; run the newer wetdock that wrote it", h, s.Format, Format)
 	case err == nil && (!randomid.Valid(s.ID) || !s.Network.IsValid()):
-		err = fmt.Errorf("%s is damaged: it lacks the service's id or network", h.Record())
+		err = fmt.Errorf("%s is damaged: it lacks the service's id or network", h.StateFile())
 	}
 	if err != nil && !errors.Is(err, fs.ErrPermission) {
 		err = fmt.Errorf("%w; put back a copy of it", err)
@@ -80,12 +80,12 @@ func (s Settings) Cache() binaries.Cache {
 // Save writes the settings before anything that they describe is created, and closes the home's directories to other users.
 // It never lowers the management API's version.
 func (s Settings) Save(h home.Home) error {
-	_ = disk.KeepReserve(h.Host()) // On a full disk, this frees enough space to start. A new home has no reserve.
+	_ = disk.EnsureReserve(h.Host()) // On a full disk, this frees enough space to start. A new home has no reserve.
 	// s may come from a backup, or have been read before the running service upgraded its management API.
 	if saved, err := Read(h); err == nil && saved.ID == s.ID && upgrade.Compare(saved.Version, s.Version) >= 0 {
 		s.Version, s.UpgradingTo = saved.Version, saved.UpgradingTo
 	}
-	if err := atomicfile.WriteJSON(h.Record(), s); err != nil {
+	if err := atomicfile.WriteJSON(h.StateFile(), s); err != nil {
 		return err
 	}
 	var err error

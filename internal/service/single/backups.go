@@ -21,10 +21,10 @@ import (
 )
 
 // offlineBackups manages backups while no controller runs.
-func offlineBackups(h home.Home, serviceID string, direct client.Client) *backup.Keeper {
-	return &backup.Keeper{
-		Clock: clock.RealClock{}, Records: &management.Records{Client: direct, Fresh: direct},
-		Runner: &process.Runner{Home: h, ServiceID: serviceID}, Site: backup.OnHost(h), ServiceID: serviceID,
+func offlineBackups(h home.Home, serviceID string, direct client.Client) *backup.Manager {
+	return &backup.Manager{
+		Clock: clock.RealClock{}, Management: &management.Client{Client: direct, APIReader: direct},
+		Runner: &process.Runner{Home: h, ServiceID: serviceID}, Platform: backup.OnHost(h), ServiceID: serviceID,
 	}
 }
 

@@ -31,7 +31,7 @@ func (s *single) edgeConfig(openings []edge.Opening) edge.Config {
 // hostEdge keeps the edge's rules, and brings them back when someone flushes them.
 type hostEdge struct {
 	*single
-	management *management.Records
+	management *management.Client
 
 	mu       sync.Mutex      // held from reading the objects until the edge follows them
 	ours     map[string]bool // whether a name leads to this host
@@ -64,7 +64,7 @@ func (h *hostEdge) sync(ctx context.Context) error {
 	return h.edge.Ensure(ctx, config)
 }
 
-func (s *single) newEdge(objects *management.Records) service.Edge {
+func (s *single) newEdge(objects *management.Client) service.Edge {
 	advertised, _ := netip.ParseAddrPort(s.Advertise) // A host name cannot be in a pool.
 	return service.Edge{
 		Sync: (&hostEdge{single: s, management: objects}).sync, Advertised: advertised.Addr(), Main: settings.MainAddress(s.Network),
@@ -89,9 +89,9 @@ func openings(clusters []v1.Cluster, projects []v1.Project, isHost func(name str
 		if err != nil || clusters[i].Status.Accepted.Nodes == 0 || clusters[i].DeletionTimestamp != nil {
 			continue
 		}
-		for _, pull := range project.Pulls(clusters[i].Status.Accepted) {
+		for _, pull := range project.PullEndpoints(clusters[i].Status.Accepted) {
 			// The grant is checked first, so that no tenant's host names delay the edge with DNS lookups.
-			if project.MayOpen(projects, clusters[i].Namespace, pull.Port) && isHost(pull.Host) {
+			if project.MayReachHostPort(projects, clusters[i].Namespace, pull.Port) && isHost(pull.Host) {
 				all = append(all, edge.Opening{Block: ranges.Nodes, Port: pull.Port})
 			}
 		}

@@ -36,7 +36,7 @@ func (s *single) ensureBase(ctx context.Context) ([]supervise.Status, error) {
 		return nil, err
 	}
 	spec := s.ManagementSpec()
-	spec.Programs, spec.ServiceCA = programs, s.keys.ServiceCA.Bundle()
+	spec.Binaries, spec.ServiceCA = programs, s.keys.ServiceCA.Bundle()
 	if err := s.keys.Renew(s.home, spec); err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (s *single) ensureBase(ctx context.Context) ([]supervise.Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	description.Founded = gc.ManagementHasServed(s.home)
+	description.Initialized = gc.ManagementHasServed(s.home)
 	report, err := s.runner.Ensure(ctx, description)
 	if err != nil {
 		return nil, err
@@ -125,7 +125,7 @@ func (s *single) awaitManagement(ctx context.Context) (*rest.Config, error) {
 		statuses, err := s.ensureBase(ctx)
 		for _, status := range statuses {
 			if status.Failures > max(3, earlier[status.Name]+1) {
-				return false, fmt.Errorf("cannot start: %s", supervise.Fault(statuses))
+				return false, fmt.Errorf("cannot start: %s", supervise.DescribeFailure(statuses))
 			}
 		}
 		return false, err

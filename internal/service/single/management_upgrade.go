@@ -63,7 +63,7 @@ func (s *single) setManagementVersion(v userapi.ManagementAPI) error {
 		return err
 	}
 	set.Version, set.UpgradingTo = v.Version, v.UpgradingTo
-	if err := atomicfile.WriteJSON(s.home.Record(), set); err != nil {
+	if err := atomicfile.WriteJSON(s.home.StateFile(), set); err != nil {
 		return err
 	}
 	s.version.Store(&v)
@@ -78,7 +78,7 @@ func (s *single) abandonUpgrade(target string, cause error) error {
 }
 
 // followDefaultVersion upgrades the management API to the default version, one minor at a time.
-func (s *single) followDefaultVersion(ctx context.Context, objects *management.Records) error {
+func (s *single) followDefaultVersion(ctx context.Context, objects *management.Client) error {
 	delay := time.Duration(0)
 	if s.managementVersion().FailedUpgrade != "" {
 		delay = upgradeRetryInterval
@@ -103,7 +103,7 @@ func (s *single) followDefaultVersion(ctx context.Context, objects *management.R
 
 // upgradeManagement takes one step, or resumes the one that a restart has interrupted.
 // The old API server serves until the new one is ready, so a failure loses no write.
-func (s *single) upgradeManagement(ctx context.Context, objects *management.Records, target string) error {
+func (s *single) upgradeManagement(ctx context.Context, objects *management.Client, target string) error {
 	now := s.managementVersion()
 	if now.UpgradingTo == "" {
 		exact, _, err := s.artifacts.Resolve(ctx, target, nil)
@@ -133,7 +133,7 @@ func (s *single) upgradeManagement(ctx context.Context, objects *management.Reco
 }
 
 // backUpManagement returns once a new backup of the management data is stored.
-func backUpManagement(ctx context.Context, objects *management.Records, target string) error {
+func backUpManagement(ctx context.Context, objects *management.Client, target string) error {
 	b := &v1.Backup{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: v1.SystemNamespace, GenerateName: v1.ManagementData + "-before-" + strings.ReplaceAll(target, ".", "-") + "-",
@@ -144,7 +144,7 @@ func backUpManagement(ctx context.Context, objects *management.Records, target s
 		return err
 	}
 	return wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, upgradeStepTimeout, false, func(ctx context.Context) (bool, error) {
-		if err := objects.Fresh.Get(ctx, client.ObjectKeyFromObject(b), b); err != nil {
+		if err := objects.APIReader.Get(ctx, client.ObjectKeyFromObject(b), b); err != nil {
 			return false, err
 		}
 		if stalled := meta.FindStatusCondition(b.Status.Conditions, v1.ConditionStalled); stalled != nil && stalled.Status == metav1.ConditionTrue {
@@ -160,9 +160,9 @@ func (s *single) awaitNewAPIServer(ctx context.Context) error {
 	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, upgradeStepTimeout, true, func(ctx context.Context) (bool, error) {
 		var programs []supervise.Status
 		programs, last = s.ensureBase(ctx)
-		server := plane.Newest(programs)
+		server := plane.NewestAPIServer(programs)
 		if server.Failures >= maxAPIServerFailures {
-			return false, errors.New(supervise.Fault([]supervise.Status{server}))
+			return false, errors.New(supervise.DescribeFailure([]supervise.Status{server}))
 		}
 		if last != nil || !server.Running || plane.Replacing(programs) {
 			return false, nil //nolint:nilerr // The next round tries again, and the timeout reports it.

@@ -67,7 +67,7 @@ func CheckRebuild(ctx context.Context, o settings.Options, from *rebuild.Origin,
 	if backup.IsExport(file.Manifest) {
 		return r, fmt.Errorf("backup %s is of an installation on Kubernetes; install wetdock there, and restore it with wetdock backup move", name)
 	}
-	if json.Unmarshal(file.Record, &r) != nil || r.Format > settings.Format || !randomid.Valid(r.ID) {
+	if json.Unmarshal(file.ServiceState, &r) != nil || r.Format > settings.Format || !randomid.Valid(r.ID) {
 		return r, fmt.Errorf("backup %s is from a newer wetdock; run that one", name)
 	}
 	if old.ID != "" && old.ID != r.ID {
@@ -119,7 +119,7 @@ func Rebuild(ctx context.Context, h home.Home, r settings.Settings, from rebuild
 	}
 	runner, state := &process.Runner{Home: h, ServiceID: r.ID}, rebuilding{Origin: from, Taken: file.Taken}
 	host := rebuild.Host{Home: h, ServiceID: r.ID, Encryption: keys.Management.Encryption}
-	snapshot := plane.Snapshot{Reader: file, Size: file.Size, Programs: programs, Bump: backup.Bump(file.Revision, 0, time.Now())}
+	snapshot := plane.Snapshot{Reader: file, Size: file.Size, Binaries: programs, Bump: backup.RevisionBump(file.Revision, 0, time.Now())}
 	snapshot.Adapt = func(ctx context.Context, staged etcd.Client) (err error) {
 		state.Result, err = host.Merge(ctx, staged, file.Manifest, from.RollBack)
 		return err
@@ -177,7 +177,7 @@ func (s *single) finishRebuild(ctx context.Context, api *rest.Config, state *reb
 		return err
 	}
 	backups := offlineBackups(s.home, s.ID, direct)
-	err = backups.Resettle(ctx, state.Store, state.Keys, !state.KeysInHome, state.CurrentSettings)
+	err = backups.ReattachStore(ctx, state.Store, state.Keys, !state.KeysInHome, state.CurrentSettings)
 	if err == nil {
 		err = rebuild.RecoverClusters(ctx, backups, rebuild.Survivors{
 			Taken: state.Taken, CurrentKeys: state.CurrentKeys, Machines: ondisk.Machines(s.home.Machines()),

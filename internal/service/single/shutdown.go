@@ -44,7 +44,7 @@ func StopMachinesAtShutdown(ctx context.Context, h home.Home) error {
 		stopping.Go(func() error {
 			// Stop would wait for systemd to stop the machine's scope, while systemd waits for this process.
 			err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, sandbox.MachineGrace, true, func(context.Context) (bool, error) {
-				running, err := box.AskToStop()
+				running, err := box.RequestStop()
 				return !running, err
 			})
 			if err != nil {

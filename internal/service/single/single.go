@@ -43,7 +43,7 @@ import (
 type single struct {
 	settings.Settings
 	home      home.Home
-	artifacts *artifacts.Supply
+	artifacts *artifacts.Manager
 	runner    *process.Runner
 	edge      *edge.Edge
 	started   time.Time
@@ -58,7 +58,7 @@ type single struct {
 
 // Serve runs the service until ctx ends. All that it has started keeps running without it. A nil log means lifecycle.LogFile.
 func Serve(ctx context.Context, o settings.Options, log io.Writer) error {
-	if err := errors.Join(lifecycle.CheckNotRunning(o.Home), preflight.Settle()); err != nil {
+	if err := errors.Join(lifecycle.CheckNotRunning(o.Home), preflight.PrepareProcess()); err != nil {
 		return err
 	}
 	set, warnings, err := Prepare(ctx, o, Wanted{})
@@ -153,8 +153,8 @@ func (s *single) run(ctx context.Context) error {
 	return svc.Run(ctx, s.platform(svc, auditLog), l)
 }
 
-func (s *single) platform(svc *service.Service, auditLog audit.Keeper) service.Platform {
-	host := &local.Host{Home: s.home, ServiceID: s.ID, Network: s.Network, FrontDoorPort: s.Listen.Port(), DNSPort: s.DNSPort, Supply: s.artifacts}
+func (s *single) platform(svc *service.Service, auditLog audit.Sink) service.Platform {
+	host := &local.Host{Home: s.home, ServiceID: s.ID, Network: s.Network, FrontDoorPort: s.Listen.Port(), DNSPort: s.DNSPort, Artifacts: s.artifacts}
 	return service.Platform{
 		Installation: false, Planes: nil, Proxy: nil,
 		Runner: s.runner, MaxReplicas: 1, Driver: host, Host: host, CheckCapacity: host.CheckCapacity, Edge: s.newEdge(svc.Management),

@@ -37,7 +37,7 @@ func InUse(objects []v1.Volume) (all Volumes) {
 }
 
 // WithoutConsent returns the volumes that the cluster has not given up.
-func (all Volumes) Withheld(c *v1.Cluster) Volumes {
+func (all Volumes) WithoutConsent(c *v1.Cluster) Volumes {
 	givenUp := c.GivenUpVolumes()
 	return slices.DeleteFunc(slices.Clone(all), func(v Volume) bool { return slices.Contains(givenUp, v.Name) })
 }
@@ -75,7 +75,7 @@ func (all Volumes) String() string {
 }
 
 // AppendTo appends String to another consequence of the same change.
-func (all Volumes) After(consequence string) string {
+func (all Volumes) AppendTo(consequence string) string {
 	if len(all) == 0 {
 		return consequence
 	}
@@ -92,7 +92,7 @@ func enumerate(labels []string) string {
 
 // WaitingMessage returns the status message of a cluster or machine that waits for consent to give up
 // the volumes. The list must not be empty.
-func (all Volumes) Waiting(c *v1.Cluster) string {
+func (all Volumes) WaitingMessage(c *v1.Cluster) string {
 	names := append(c.GivenUpVolumes(), all.Names()...)
 	if len(names) > maxListed {
 		names = []string{"NAME", "NAME", "... (wetdock volume list " + c.Name + " has the names)"}

@@ -20,7 +20,7 @@ func TestWords(t *testing.T) {
 	const want = "removing dev-2, dev-3 waits for consent, since it deletes the volumes of the nodes that go: web/logs on dev-3; and it takes volumes " +
 		"with the policy Retain out of the cluster, but keeps their data: web/db on dev-2. To consent, run wetdock node remove dev NODE for each, " +
 		"or on the management API: kubectl annotate --overwrite -n shop cluster/dev wetdock.io/give-up-volumes=pvc-0,pvc-1,pvc-2"
-	if got := all.Withheld(c).Waiting(c); got != want {
+	if got := all.WithoutConsent(c).WaitingMessage(c); got != want {
 		t.Errorf("got %q", got)
 	}
 	if got := (Volumes{
@@ -31,7 +31,7 @@ func TestWords(t *testing.T) {
 	for i := range 1000 {
 		all = append(all, Volume{fmt.Sprintf("pvc-%036d", i), fmt.Sprint("web/data-", i), "dev-3", "Delete"})
 	}
-	if got := all.Waiting(c); len(got) > 1024 || !strings.Contains(got, "994 more") || !strings.Contains(got, "wetdock volume list dev") {
+	if got := all.WaitingMessage(c); len(got) > 1024 || !strings.Contains(got, "994 more") || !strings.Contains(got, "wetdock volume list dev") {
 		t.Errorf("with many: %q", got)
 	}
 }

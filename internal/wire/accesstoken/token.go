@@ -16,7 +16,7 @@ import (
 )
 
 // TTL stays within a minute even with the 10 s for which an API server caches a valid token.
-const Life = 45 * time.Second
+const TTL = 45 * time.Second
 
 // The groups that an access token grants inside a cluster.
 const (
@@ -36,29 +36,29 @@ type claims struct {
 }
 
 // Issue returns a token that authenticates user at one plane. key is the service CA's private key.
-func Issue(key crypto.PrivateKey, planeID string, user users.Person, now time.Time) (string, error) {
+func Issue(key crypto.PrivateKey, planeID string, user users.User, now time.Time) (string, error) {
 	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: key}, nil)
 	if err != nil {
 		return "", err
 	}
 	return jwt.Signed(signer).Claims(claims{Groups: user.Groups, Claims: jwt.Claims{
-		Issuer: issuer, Subject: user.Name, Audience: jwt.Audience{planeID}, Expiry: jwt.NewNumericDate(now.Add(Life)),
+		Issuer: issuer, Subject: user.Name, Audience: jwt.Audience{planeID}, Expiry: jwt.NewNumericDate(now.Add(TTL)),
 	}}).Serialize()
 }
 
 // Verify returns the user that a token names, if a CA of the bundle has signed the token for this plane.
-func Read(text string, bundle []byte, planeID string, now time.Time) (users.Person, error) {
+func Verify(text string, bundle []byte, planeID string, now time.Time) (users.User, error) {
 	token, err := jwt.ParseSigned(text, []jose.SignatureAlgorithm{jose.ES256})
 	if err != nil {
-		return users.Person{}, ErrInvalid
+		return users.User{}, ErrInvalid
 	}
 	want := jwt.Expected{Issuer: issuer, AnyAudience: jwt.Audience{planeID}, Time: now}
 	for block, rest := pem.Decode(bundle); block != nil; block, rest = pem.Decode(rest) {
 		var c claims
 		ca, err := x509.ParseCertificate(block.Bytes)
 		if err == nil && token.Claims(ca.PublicKey, &c) == nil && c.Expiry != nil && c.ValidateWithLeeway(want, 0) == nil {
-			return users.Person{Name: c.Subject, Groups: c.Groups}, nil
+			return users.User{Name: c.Subject, Groups: c.Groups}, nil
 		}
 	}
-	return users.Person{}, ErrInvalid
+	return users.User{}, ErrInvalid
 }

@@ -21,10 +21,10 @@ func must[T any](v T, err error) T {
 }
 
 func TestTokenIsValidForOnePlaneUntilItExpires(t *testing.T) {
-	now, ada := time.Now(), users.Person{Name: "ada", Groups: []string{Viewers}}
+	now, ada := time.Now(), users.User{Name: "ada", Groups: []string{Viewers}}
 	ca, other := must(pki.NewAuthority("ca", now)), must(pki.NewAuthority("ca", now))
 	text := must(Issue(must(ca[0].TLS()).PrivateKey, "planeaaaaa", ada, now))
-	if got, err := Read(text, []byte(other.Bundle()+ca.Bundle()), "planeaaaaa", now.Add(Life-time.Second)); err != nil || !cmp.Equal(got, ada) {
+	if got, err := Verify(text, []byte(other.Bundle()+ca.Bundle()), "planeaaaaa", now.Add(TTL-time.Second)); err != nil || !cmp.Equal(got, ada) {
 		t.Errorf("a valid token gives %v, %v", got, err)
 	}
 	parts, encode := strings.Split(text, "."), base64.RawURLEncoding.EncodeToString
@@ -33,7 +33,7 @@ func TestTokenIsValidForOnePlaneUntilItExpires(t *testing.T) {
 		text, bundle, plane string
 		after               time.Duration
 	}{
-		"expired":         {text, ca.Bundle(), "planeaaaaa", Life + time.Second},
+		"expired":         {text, ca.Bundle(), "planeaaaaa", TTL + time.Second},
 		"another plane":   {text, ca.Bundle(), "planebbbbb", 0},
 		"another service": {text, other.Bundle(), "planeaaaaa", 0},
 		"no bundle":       {text, "", "planeaaaaa", 0},
@@ -41,7 +41,7 @@ func TestTokenIsValidForOnePlaneUntilItExpires(t *testing.T) {
 		"unsigned":        {encode([]byte(`{"alg":"none"}`)) + "." + parts[1] + ".", ca.Bundle(), "planeaaaaa", 0},
 		"empty":           {"", ca.Bundle(), "planeaaaaa", 0},
 	} {
-		if got, err := Read(c.text, []byte(c.bundle), c.plane, now.Add(c.after)); !errors.Is(err, ErrInvalid) || got.Name != "" {
+		if got, err := Verify(c.text, []byte(c.bundle), c.plane, now.Add(c.after)); !errors.Is(err, ErrInvalid) || got.Name != "" {
 			t.Errorf("%s: %v, %v", name, got, err)
 		}
 	}

@@ -16,7 +16,7 @@ const (
 	// RouteJoin takes a JoinRequest, and answers with an Admission.
 	RouteJoin = "POST /v1/join"
 	// RouteBinary answers with a File's content. An admitted machine may call it too.
-	RouteProgram = "GET /v1/programs/{sha256}/{name}"
+	RouteBinary = "GET /v1/programs/{sha256}/{name}"
 )
 
 // Routes of the service's endpoint for a machine that holds its own certificate.
@@ -51,7 +51,7 @@ const (
 	// RouteAgentMetrics answers with Prometheus metrics.
 	RouteAgentMetrics = "GET /v1/metrics"
 	// RouteCreateVolume answers with a Volume.
-	RouteMakeVolume = "PUT /v1/volumes/{name}"
+	RouteCreateVolume = "PUT /v1/volumes/{name}"
 	// RouteRemoveVolume deletes a volume and its content.
 	RouteRemoveVolume = "DELETE /v1/volumes/{name}"
 )

@@ -25,7 +25,7 @@ func ParsePin(text string) (Pin, error) {
 
 // Verifies reports whether a TLS chain belongs to a service's endpoint and is signed by the pinned CA. It ignores the
 // time: the caller's clock may be wrong, which deserves a message of its own.
-func (p Pin) Vouches(chain []*x509.Certificate) bool {
+func (p Pin) Verifies(chain []*x509.Certificate) bool {
 	roots := x509.NewCertPool()
 	for _, cert := range chain[1:] {
 		if PinOf(cert) == p {

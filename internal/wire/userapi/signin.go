@@ -22,9 +22,9 @@ const (
 	// RouteSignOut revokes the sign-in whose token it is called with.
 	RouteSignOut = "DELETE /v1/signin"
 	// RouteAccessToken answers with an AccessToken for the management API.
-	RoutePass = "POST /v1/pass"
+	RouteAccessToken = "POST /v1/pass"
 	// RouteClusterAccessToken answers with an AccessToken for a cluster.
-	RouteClusterPass = "POST /v1/projects/{project}/clusters/{cluster}/pass"
+	RouteClusterAccessToken = "POST /v1/projects/{project}/clusters/{cluster}/pass"
 	// RouteKubeconfig answers with the caller's PersonalKubeconfig.
 	RouteKubeconfig = "GET /v1/projects/{project}/clusters/{cluster}/kubeconfig"
 	// RouteCreateRobot takes a RobotRequest, and answers with a TokenInfo.
@@ -72,7 +72,7 @@ type SignIn struct {
 }
 
 // AccessToken is a short-lived token for one API server.
-type Pass struct {
+type AccessToken struct {
 	Token string `json:"token"`
 	User  string `json:"user"`
 	// Life counts from the request, so the client's clock need not be right.
@@ -80,7 +80,9 @@ type Pass struct {
 }
 
 // RenewAt returns when to stop using a token that was requested at the given time. It leaves a margin for a slow request.
-func (t Pass) RenewAt(requested time.Time) time.Time { return requested.Add(t.Life * 2 / 3).Round(0) }
+func (t AccessToken) RenewAt(requested time.Time) time.Time {
+	return requested.Add(t.Life * 2 / 3).Round(0)
+}
 
 // PersonalKubeconfig holds no secret: kubectl gets its access tokens from wetdock, on a computer that is signed in.
 type PersonalKubeconfig struct {

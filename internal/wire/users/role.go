@@ -29,7 +29,7 @@ func (r Role) Covers(other Role) bool { return slices.Index(Roles, r) >= slices.
 func (r Role) ClusterRole() string { return "wetdock:" + string(r) }
 
 // IsOperator reports whether the user may do everything, in every project.
-func (u Person) IsOperator() bool { return slices.Contains(u.Groups, "system:masters") }
+func (u User) IsOperator() bool { return slices.Contains(u.Groups, "system:masters") }
 
 const (
 	maxName     = 200

@@ -4,7 +4,7 @@ package users
 import "context"
 
 // User is a caller as the management API knows them.
-type Person struct {
+type User struct {
 	Name   string   `json:"name"`
 	Groups []string `json:"groups,omitempty"`
 }
@@ -12,12 +12,12 @@ type Person struct {
 type userKey struct{}
 
 // With returns a context that carries an authenticated user to handlers in this process.
-func With(ctx context.Context, user Person) context.Context {
+func With(ctx context.Context, user User) context.Context {
 	return context.WithValue(ctx, userKey{}, user)
 }
 
 // From returns the user that With stored in ctx.
-func From(ctx context.Context) (Person, bool) {
-	user, ok := ctx.Value(userKey{}).(Person)
+func From(ctx context.Context) (User, bool) {
+	user, ok := ctx.Value(userKey{}).(User)
 	return user, ok
 }

@@ -106,7 +106,7 @@ func sameFile(a, b string) bool {
 
 func rebuild(ctx context.Context, a *app.App, o host.RebuildOptions, yes bool, timeout cliflag.Duration) error {
 	o.Progress = a.Report.Detail
-	if _, err := os.Stat(o.Home.Record()); err == nil {
+	if _, err := os.Stat(o.Home.StateFile()); err == nil {
 		consequence := fmt.Sprintf("replaces the management data in %s with the backup's, except for what is newer there", o.Home)
 		if o.RollBack {
 			consequence = fmt.Sprintf("replaces the management data in %s with the backup's, and so undoes later revocations and firewall rules", o.Home)

@@ -61,7 +61,7 @@ func deleteCluster(ctx context.Context, a *app.App, name string, o *cliflag.Remo
 	if o.Force {
 		consequence += ", and keeps no last backup"
 	}
-	if err := a.Confirm(ctx, o.Yes, held.After(consequence)); err != nil {
+	if err := a.Confirm(ctx, o.Yes, held.AppendTo(consequence)); err != nil {
 		return err
 	}
 	if state := condition.Of(cluster.Status.Conditions, v1.ConditionControlPlaneReady); state.Reason == "DiskFull" {

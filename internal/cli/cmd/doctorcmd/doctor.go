@@ -68,7 +68,7 @@ func diagnoseOnce(ctx context.Context, a *app.App, t *target, args []string) (re
 	}
 	s.evaluator.Scope.Survey = len(names) == 0
 	s.evaluator.Scope.Cluster = len(names) == 0 && (t.all || t.overrides.Context.Namespace == "")
-	report, err = s.Look(ctx, s.evaluator)
+	report, err = s.Diagnose(ctx, s.evaluator)
 	if err != nil {
 		return report, withServiceFinding(ctx, a, s, err)
 	}

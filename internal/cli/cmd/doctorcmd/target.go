@@ -77,7 +77,7 @@ type session struct {
 	*live.Source
 	config    *rest.Config
 	namespace string // the namespace of named objects, even with -A
-	evaluator *diagnose.Judge
+	evaluator *diagnose.Evaluator
 }
 
 func openTarget(a *app.App, t *target, options live.Options) (*session, error) {
@@ -96,7 +96,7 @@ func openTarget(a *app.App, t *target, options live.Options) (*session, error) {
 		return nil, explainKubeconfig(err, loader, t.overrides.CurrentContext)
 	}
 	config.UserAgent = "wetdock/" + a.Version
-	s := &session{config: config, evaluator: &diagnose.Judge{Grace: t.grace, Kubectl: t.kubectl()}}
+	s := &session{config: config, evaluator: &diagnose.Evaluator{Grace: t.grace, Kubectl: t.kubectl()}}
 	s.namespace, _, err = loader.Namespace()
 	if err != nil {
 		return nil, err

@@ -86,7 +86,7 @@ func openWithBaseline(ctx context.Context, a *app.App, o *waitOptions) (*session
 		scope.Selector = o.labels()
 		scope.Hooks = true
 		scope.Skip = baseline.Record
-		report, err := s.Look(ctx, s.evaluator)
+		report, err := s.Diagnose(ctx, s.evaluator)
 		if err == nil && !report.Undecidable {
 			scope.Skip = baseline.Unchanged
 			s.evaluator.Started = time.Now()
@@ -113,7 +113,7 @@ func afterCommand(ctx context.Context, a *app.App, o *waitOptions, s *session, f
 	// A failed hook explains why Helm failed. After a success, hooks are not waited for.
 	s.evaluator.Scope.Hooks = code != 0
 	s.CatchUp()
-	report, err := s.Look(ctx, s.evaluator)
+	report, err := s.Diagnose(ctx, s.evaluator)
 	switch {
 	case err != nil && code == 0:
 		return err

@@ -47,7 +47,7 @@ func NewUninstall(a *app.App) *cobra.Command {
 }
 
 func uninstall(ctx context.Context, a *app.App, o uninstallOptions) error {
-	if !o.host.On() {
+	if !o.host.Enabled() {
 		return clierr.Usagef("specify with --management-kubeconfig FILE which cluster the service runs on; for a service on this host, use wetdock down --purge")
 	}
 	config, err := hostcluster.Config(o.host)
@@ -60,7 +60,7 @@ func uninstall(ctx context.Context, a *app.App, o uninstallOptions) error {
 		return err
 	}
 	found, err := install.Inspect(ctx, c)
-	if err := cmp.Or(err, found.Refusal()); err != nil {
+	if err := cmp.Or(err, found.CheckRemovable()); err != nil {
 		return err
 	}
 	if !found.Found {

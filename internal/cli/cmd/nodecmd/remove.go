@@ -54,7 +54,7 @@ func removeNode(ctx context.Context, a *app.App, clusterName, node string, o *cl
 		if err != nil {
 			return err
 		}
-		if err := a.Confirm(ctx, o.Yes, held.After("deletes local node "+node+" with its files")); err != nil {
+		if err := a.Confirm(ctx, o.Yes, held.AppendTo("deletes local node "+node+" with its files")); err != nil {
 			return err
 		}
 		if err := c.ConfirmVolumeLoss(ctx, cluster, held.Names()); err != nil {

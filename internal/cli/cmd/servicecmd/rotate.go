@@ -65,7 +65,7 @@ func rotateOnHost(ctx context.Context, a *app.App, timeout time.Duration) error 
 		return err
 	}
 	h, _ := localservice.Home()
-	if _, err := os.Stat(h.Record()); err != nil {
+	if _, err := os.Stat(h.StateFile()); err != nil {
 		return fmt.Errorf("there is no service in %s; run this on the service's host or, for an installation, give --management-kubeconfig", h)
 	}
 	// The management API can outlive the service, so a request that no service reads would revoke nothing.

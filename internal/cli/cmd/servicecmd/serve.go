@@ -36,7 +36,7 @@ func NewServe(a *app.App) *cobra.Command {
 			if err := o.Hosted.Check(); err != nil {
 				return clierr.Usagef("%v", err)
 			}
-			if err := a.RequireHost("running the service", a.Args); err != nil && (a.Host == nil || !o.Hosted.On()) {
+			if err := a.RequireHost("running the service", a.Args); err != nil && (a.Host == nil || !o.Hosted.Enabled()) {
 				return err
 			}
 			o.Home, _ = localservice.Home()

@@ -45,7 +45,7 @@ func (d *daemon) serve(ctx context.Context) error {
 			if setup == nil {
 				return nil, errors.New("the edge has no certificate yet")
 			}
-			return installation.ServiceOnly(setup.Identity, setup.ServiceCA)
+			return installation.ServiceOnlyTLS(setup.Identity, setup.ServiceCA)
 		}},
 	}
 	defer context.AfterFunc(ctx, func() { server.Close() })()

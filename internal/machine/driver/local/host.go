@@ -36,7 +36,7 @@ type Host struct {
 	ServiceID              string
 	Network                netip.Prefix
 	FrontDoorPort, DNSPort uint16
-	Supply                 *artifacts.Supply
+	Artifacts              *artifacts.Manager
 
 	etcdGrowth capacity.EtcdGrowth
 }
@@ -72,7 +72,7 @@ func (h *Host) CheckEtcdGrowth(clusterID string) error {
 // RaiseLimits makes room in the kernel for the machines that exist, and one more.
 func (h *Host) RaiseLimits() error {
 	machines, _ := os.ReadDir(h.Home.Machines()) // There is no folder before the first.
-	changed, err := preflight.Raise(h.Home.Host(), len(machines)+1)
+	changed, err := preflight.RaiseLimits(h.Home.Host(), len(machines)+1)
 	if len(changed) > 0 {
 		slog.Info("raised the host's limits", "changed", changed)
 	}
@@ -103,8 +103,8 @@ func (h *Host) RouterLogs(ctx context.Context, w io.Writer, clusterID string, li
 // EnsureRouter makes a cluster's router, and repairs it.
 func (h *Host) EnsureRouter(ctx context.Context, clusterID string, nodes netip.Prefix) error {
 	state, err := h.routerBox(clusterID).Ensure(ctx, sandbox.Spec{
-		Name: "wetdock-" + h.ServiceID + "-router-" + clusterID, Init: h.Supply.SelfPath(), Kind: sandbox.Network,
-		Programs: []supervise.Program{{Name: RouterProgram, Path: h.Supply.SelfPath(), Args: []string{"internal", "router", h.routerBox(clusterID).Dir}}},
+		Name: "wetdock-" + h.ServiceID + "-router-" + clusterID, Init: h.Artifacts.SelfPath(), Kind: sandbox.Network,
+		Programs: []supervise.Program{{Name: RouterProgram, Path: h.Artifacts.SelfPath(), Args: []string{"internal", "router", h.routerBox(clusterID).Dir}}},
 	})
 	if err != nil {
 		return err

@@ -86,12 +86,12 @@ func (h *Host) EnsureMachine(ctx context.Context, c *v1.Cluster, m *v1.Machine, 
 
 func (h *Host) spec(m v1.MachineSpec, want v1.LocalMachines) sandbox.Spec {
 	spec := sandbox.Spec{
-		Name: sandbox.Prefix(h.ServiceID) + "machine-" + m.ID, Init: h.Supply.SelfPath(), Kind: sandbox.Machine, Hostname: m.NodeName,
+		Name: sandbox.Prefix(h.ServiceID) + "machine-" + m.ID, Init: h.Artifacts.SelfPath(), Kind: sandbox.Machine, Hostname: m.NodeName,
 		// The agent finds all its programs already in its store, and so downloads none.
-		Mounts: []sandbox.Mount{{Source: h.Home.Programs(), Target: agentDir.Programs(), ReadOnly: true}},
+		Mounts: []sandbox.Mount{{Source: h.Home.Binaries(), Target: agentDir.Binaries(), ReadOnly: true}},
 		Limits: Limits(want),
 		Programs: []supervise.Program{{
-			Name: AgentProgram, Path: path.Join(agentDir.Programs(), h.Supply.Self.Rel()),
+			Name: AgentProgram, Path: path.Join(agentDir.Binaries(), h.Artifacts.Self.Rel()),
 			Args: []string{"agent", "--home", string(agentDir)}, Env: []string{state.FrontDoorVariable + "=" + h.FrontDoor()},
 			StopTimeout: sandbox.MachineGrace - 5*time.Second,
 		}},
@@ -113,8 +113,10 @@ func Limits(want v1.LocalMachines) (limits cgroup.Limits) {
 	return limits
 }
 
-// AskToStop has a machine end its pods gracefully and then itself, and reports whether it still runs. KillMachine must follow.
-func (h *Host) AskToStop(id string) (running bool, err error) { return h.machineBox(id).AskToStop() }
+// RequestStop has a machine end its pods gracefully and then itself, and reports whether it still runs. KillMachine must follow.
+func (h *Host) RequestStop(id string) (running bool, err error) {
+	return h.machineBox(id).RequestStop()
+}
 
 // KillMachine ends whatever is left of a machine at once, and keeps its files.
 func (h *Host) KillMachine(ctx context.Context, id string) error {
@@ -142,8 +144,8 @@ func (h *Host) Logs(ctx context.Context, w io.Writer, id, program string, lines 
 
 var warning = regexp.MustCompile(`level=WARN msg=(".*?") error=(.*)`)
 
-// Complaint is the last warning in the log of a machine's agent, if that has one near its end.
-func (h *Host) Complaint(ctx context.Context, id string) (words string) {
+// LastWarning is the last warning in the log of a machine's agent, if that has one near its end.
+func (h *Host) LastWarning(ctx context.Context, id string) (words string) {
 	var log strings.Builder
 	_ = h.Logs(ctx, &log, id, AgentProgram, 5, false) // An agent that never started has none.
 	for _, match := range warning.FindAllStringSubmatch(log.String(), -1) {

@@ -26,7 +26,7 @@ const (
 )
 
 // maintainSession connects and runs one session after another, until ctx is canceled.
-func (l *Link) maintainSession(
+func (l *Uplink) maintainSession(
 	ctx context.Context, index int, role tunnel.Role, opts tunnel.Options, failed func(error), run func(*tunnel.Session),
 ) {
 	for failures := 0; ; failures++ {
@@ -53,7 +53,7 @@ func backoff(failures int, chance float64) time.Duration {
 	return most/4 + time.Duration(chance*float64(most-most/4))
 }
 
-func (l *Link) connect(ctx context.Context, index int, role tunnel.Role, opts tunnel.Options, failed func(error)) (*tunnel.Session, error) {
+func (l *Uplink) connect(ctx context.Context, index int, role tunnel.Role, opts tunnel.Options, failed func(error)) (*tunnel.Session, error) {
 	name, err := l.serverName(ctx, index)
 	if err != nil {
 		return nil, err

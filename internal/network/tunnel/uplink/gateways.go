@@ -23,7 +23,7 @@ type gatewayConn struct {
 }
 
 // maintainTunnel keeps the nth tunnel up whenever the cluster has a gateway for it.
-func (l *Link) maintainTunnel(ctx context.Context, n int) {
+func (l *Uplink) maintainTunnel(ctx context.Context, n int) {
 	opts := tunnel.Options{Handle: l.serve, Metrics: l.metrics.tunnel}
 	down := func(err error) { l.setDown(n, err) }
 	l.maintainSession(ctx, n, tunnel.RoleStreams, opts, down, func(s *tunnel.Session) {
@@ -37,7 +37,7 @@ func (l *Link) maintainTunnel(ctx context.Context, n int) {
 
 // maintainRelay keeps the nth tunnel's second connection up, for packets. A gateway closes it to announce that there are
 // more gateways.
-func (l *Link) maintainRelay(ctx context.Context, n int) {
+func (l *Uplink) maintainRelay(ctx context.Context, n int) {
 	failed := func(err error) { slog.Debug("no connection to the relay", "error", err) }
 	l.maintainSession(ctx, n, tunnel.RolePackets, tunnel.Options{Packet: l.receivePacket}, failed, func(s *tunnel.Session) {
 		l.setRelay(n, s)
@@ -47,7 +47,7 @@ func (l *Link) maintainRelay(ctx context.Context, n int) {
 }
 
 // serverName waits until the nth tunnel has a gateway, and returns the TLS name that leads there.
-func (l *Link) serverName(ctx context.Context, n int) (string, error) {
+func (l *Uplink) serverName(ctx context.Context, n int) (string, error) {
 	for {
 		l.mu.Lock()
 		first, changed := l.first, l.changed
@@ -68,7 +68,7 @@ func (l *Link) serverName(ctx context.Context, n int) (string, error) {
 
 // noteSession wakes those who wait for a session. The first tunnel's session also says how many gateways there are. The
 // caller holds mu.
-func (l *Link) noteSession(n int, s *tunnel.Session) {
+func (l *Uplink) noteSession(n int, s *tunnel.Session) {
 	if n == 0 {
 		l.first = s.Replica
 	}
@@ -76,7 +76,7 @@ func (l *Link) noteSession(n int, s *tunnel.Session) {
 	l.changed = make(chan struct{})
 }
 
-func (l *Link) setUp(n int, s *tunnel.Session) {
+func (l *Uplink) setUp(n int, s *tunnel.Session) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.noteSession(n, s)
@@ -85,7 +85,7 @@ func (l *Link) setUp(n int, s *tunnel.Session) {
 	l.gateways[n].streams, l.gateways[n].lastErr = s, nil
 }
 
-func (l *Link) setDown(n int, err error) {
+func (l *Uplink) setDown(n int, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if last := l.gateways[n].lastErr; !errors.Is(err, context.Canceled) && (last == nil || errorKey(last) != errorKey(err)) {
@@ -94,7 +94,7 @@ func (l *Link) setDown(n int, err error) {
 	l.gateways[n].streams, l.gateways[n].lastErr = nil, err
 }
 
-func (l *Link) logger(n int) *slog.Logger {
+func (l *Uplink) logger(n int) *slog.Logger {
 	if l.first.Gateways > 1 {
 		return slog.With("replica", (l.first.Member+n)%l.first.Gateways)
 	}
@@ -102,7 +102,7 @@ func (l *Link) logger(n int) *slog.Logger {
 }
 
 // setRelay sends packets over the oldest connection, because the peers have had the longest to reach that gateway too.
-func (l *Link) setRelay(n int, s *tunnel.Session) {
+func (l *Uplink) setRelay(n int, s *tunnel.Session) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.gateways[n].packets = s
@@ -129,7 +129,7 @@ func errorKey(err error) string {
 }
 
 // current picks the gateways in turn, so that a client whose API server has failed finds another.
-func (l *Link) current() (*tunnel.Session, <-chan struct{}) {
+func (l *Uplink) current() (*tunnel.Session, <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for range l.gateways {
@@ -142,7 +142,7 @@ func (l *Link) current() (*tunnel.Session, <-chan struct{}) {
 }
 
 // State reports whether a tunnel is up, and if not, why. Before the first attempt has finished, there is no reason.
-func (l *Link) State() (connected bool, lastErr error) {
+func (l *Uplink) State() (connected bool, lastErr error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, each := range l.gateways {

@@ -15,7 +15,7 @@ type metrics struct {
 	packetsSent, packetsReceived, packetsDropped prometheus.Counter
 }
 
-func newMetrics(r prometheus.Registerer, l *Link) *metrics {
+func newMetrics(r prometheus.Registerer, l *Uplink) *metrics {
 	f := promauto.With(r)
 	f.NewGaugeFunc(prometheus.GaugeOpts{Name: "wetdock_agent_tunnel_connected", Help: "Whether the tunnel is up."}, func() float64 {
 		if s, _ := l.current(); s != nil {

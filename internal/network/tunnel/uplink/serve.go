@@ -11,7 +11,7 @@ import (
 )
 
 // serve serves a stream that the gateway opened.
-func (l *Link) serve(st *tunnel.Stream) {
+func (l *Uplink) serve(st *tunnel.Stream) {
 	if l.config.Policy == nil {
 		st.Refuse("this is the cluster's router, which is not a node")
 		return

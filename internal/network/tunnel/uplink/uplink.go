@@ -37,8 +37,8 @@ type Config struct {
 	Registry prometheus.Registerer // may be nil
 }
 
-// Link maintains one machine's tunnel to each gateway of its cluster.
-type Link struct {
+// Uplink maintains one machine's tunnel to each gateway of its cluster.
+type Uplink struct {
 	config   Config
 	instance string
 	metrics  *metrics
@@ -47,15 +47,15 @@ type Link struct {
 
 	mu       sync.Mutex
 	gateways [wire.MaxMembers]gatewayConn
-	first    tunnel.Seat   // of the first tunnel's gateway
-	turn     int           // the index of the gateway that got the latest stream to the API server
-	relays   int           // how many connections for packets were made
-	changed  chan struct{} // closed, and replaced, with each new session
+	first    tunnel.Replica // of the first tunnel's gateway
+	turn     int            // the index of the gateway that got the latest stream to the API server
+	relays   int            // how many connections for packets were made
+	changed  chan struct{}  // closed, and replaced, with each new session
 }
 
 // New creates an Uplink, which does nothing until it runs.
-func New(config Config) *Link {
-	l := &Link{
+func New(config Config) *Uplink {
+	l := &Uplink{
 		config:   config,
 		instance: randomid.New(),
 		control:  newControlListener(),
@@ -66,7 +66,7 @@ func New(config Config) *Link {
 }
 
 // Run keeps the tunnel up until ctx is canceled, and then returns nil. No goroutine outlives it.
-func (l *Link) Run(ctx context.Context) error {
+func (l *Uplink) Run(ctx context.Context) error {
 	var gateways sync.WaitGroup
 	for n := range l.gateways {
 		gateways.Go(func() { l.maintainTunnel(ctx, n) })
@@ -76,7 +76,7 @@ func (l *Link) Run(ctx context.Context) error {
 }
 
 // ServeAPI carries each of listener's connections to the API server, until ctx is canceled. It closes listener.
-func (l *Link) ServeAPI(ctx context.Context, listener net.Listener) error {
+func (l *Uplink) ServeAPI(ctx context.Context, listener net.Listener) error {
 	return frontdoor.Accept(ctx, listener, func(c net.Conn) {
 		st := l.openAPI(ctx)
 		if st == nil {
@@ -89,7 +89,7 @@ func (l *Link) ServeAPI(ctx context.Context, listener net.Listener) error {
 }
 
 // openAPI does not wait for the gateway's answer, which saves each connection a round trip.
-func (l *Link) openAPI(ctx context.Context) *tunnel.Stream {
+func (l *Uplink) openAPI(ctx context.Context) *tunnel.Stream {
 	timeout := time.After(tunnelWaitTimeout)
 	for {
 		s, changed := l.current()
@@ -109,7 +109,7 @@ func (l *Link) openAPI(ctx context.Context) *tunnel.Stream {
 }
 
 // SendPacket sends an IP packet to the gateway's relay, or drops it. It never waits, and does not keep the packet.
-func (l *Link) SendPacket(packet []byte) {
+func (l *Uplink) SendPacket(packet []byte) {
 	if s := l.packets.Load(); s != nil && s.SendPacket(packet) {
 		l.metrics.packetsSent.Inc()
 	} else {
@@ -117,7 +117,7 @@ func (l *Link) SendPacket(packet []byte) {
 	}
 }
 
-func (l *Link) receivePacket(packet []byte) {
+func (l *Uplink) receivePacket(packet []byte) {
 	l.metrics.packetsReceived.Inc()
 	if l.config.Packets != nil {
 		l.config.Packets(packet)
@@ -125,4 +125,4 @@ func (l *Link) receivePacket(packet []byte) {
 }
 
 // Control returns a listener for the connections that the service makes to this agent. It survives reconnects of the tunnel.
-func (l *Link) Control() net.Listener { return l.control }
+func (l *Uplink) Control() net.Listener { return l.control }

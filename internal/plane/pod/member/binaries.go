@@ -23,7 +23,7 @@ type binaryFinder struct {
 
 // find returns a valid file's path, or "".
 func (p *binaryFinder) find(f binaries.File) string {
-	if path := filepath.Join(installation.Programs, f.Rel()); exists(path) {
+	if path := filepath.Join(installation.Binaries, f.Rel()); exists(path) {
 		return path
 	}
 	if info, err := os.Stat(p.volume.Path(f)); err == nil {

@@ -260,13 +260,13 @@ func (l *scenario) restore(p *pod) {
 		l.Errorf("a log that does not exist: %v", err)
 	}
 
-	if err := p.Stage(ctx, l.store.Dir, plane.Snapshot{Reader: strings.NewReader("junk"), Bump: 1, Programs: l.spec.Programs}); err == nil || must(p.Report(ctx)).Staged {
+	if err := p.Stage(ctx, l.store.Dir, plane.Snapshot{Reader: strings.NewReader("junk"), Bump: 1, Binaries: l.spec.Binaries}); err == nil || must(p.Report(ctx)).Staged {
 		l.Fatalf("junk was staged: %v", err)
 	}
 	snapshot, secrets := must(p.Etcd().Snapshot(ctx)), 0
 	defer snapshot.Close()
 	countSecrets := func(ctx context.Context, c etcd.Client) error {
-		for _, err := range c.Below(ctx, "/registry/secrets/default/") {
+		for _, err := range c.Range(ctx, "/registry/secrets/default/") {
 			secrets++
 			if err != nil {
 				return err
@@ -274,7 +274,7 @@ func (l *scenario) restore(p *pod) {
 		}
 		return nil
 	}
-	l.check(p.Stage(ctx, l.store.Dir, plane.Snapshot{Reader: snapshot, Bump: 1000, Programs: l.spec.Programs, Adapt: countSecrets}))
+	l.check(p.Stage(ctx, l.store.Dir, plane.Snapshot{Reader: snapshot, Bump: 1000, Binaries: l.spec.Binaries, Adapt: countSecrets}))
 	if secrets < len(l.acknowledged) {
 		l.Fatalf("the staged etcd holds %d of %d Secrets", secrets, len(l.acknowledged))
 	}
@@ -288,7 +288,7 @@ func (l *scenario) restore(p *pod) {
 	l.check(p.Swap(ctx))
 	staged := secrets
 	secrets = 0
-	l.check(p.Stage(ctx, l.store.Dir, plane.Snapshot{Own: true, Bump: 1, Programs: l.spec.Programs, Adapt: countSecrets}))
+	l.check(p.Stage(ctx, l.store.Dir, plane.Snapshot{FromOwnDatabase: true, Bump: 1, Binaries: l.spec.Binaries, Adapt: countSecrets}))
 	if secrets != staged || must(p.Report(ctx)).Staged {
 		l.Fatalf("a copy of the idle member's database holds %d of %d Secrets, or was staged", secrets, staged)
 	}

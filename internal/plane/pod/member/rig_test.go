@@ -75,9 +75,9 @@ var binaryNames = []string{agentapi.FileWetdock, plane.Etcd, plane.EtcdTool, pla
 // newService returns a service whose binaries do not exist.
 func newService(t *testing.T) *service {
 	s := &service{T: t, ca: must(pki.NewAuthority("service", time.Now())), keys: must(plane.NewKeys(planeID, time.Now()))}
-	s.spec = plane.Spec{ID: planeID, ServiceRange: netip.MustParsePrefix("10.96.0.0/16"), ServiceCA: s.ca.Bundle(), Programs: map[string]binaries.File{}}
+	s.spec = plane.Spec{ID: planeID, ServiceRange: netip.MustParsePrefix("10.96.0.0/16"), ServiceCA: s.ca.Bundle(), Binaries: map[string]binaries.File{}}
 	for _, name := range binaryNames {
-		s.spec.Programs[name] = binaries.File{Name: name, SHA256: fmt.Sprintf("%064d", 0)}
+		s.spec.Binaries[name] = binaries.File{Name: name, SHA256: fmt.Sprintf("%064d", 0)}
 	}
 	return s
 }
@@ -91,7 +91,7 @@ func (s *service) check(err error) {
 
 func (s *service) await(check func(context.Context) error) {
 	s.Helper()
-	nstest.Eventually(s, rig.Patience, func() error {
+	nstest.Eventually(s, rig.Timeout, func() error {
 		ctx, cancel := context.WithTimeout(s.Context(), 10*time.Second)
 		defer cancel()
 		return check(ctx)
@@ -147,7 +147,7 @@ func (s *service) newPods(n int) (pods []*pod) {
 		if paths[name] == "" {
 			paths[name] = rig.Upstream(s, name)
 		}
-		s.spec.Programs[name] = must(s.store.Add(name, paths[name]))
+		s.spec.Binaries[name] = must(s.store.Add(name, paths[name]))
 	}
 	self := nstest.Self(s)
 	self.Run("ip link add pods type bridge; ip address add 192.0.2.1/24 dev pods; ip link set pods up")
@@ -165,8 +165,8 @@ func (s *service) newPods(n int) (pods []*pod) {
 		config.Dial = p.host.Dial
 		p.api = kubernetes.NewForConfigOrDie(config)
 		for _, name := range []string{agentapi.FileWetdock, plane.Etcd, plane.APIServer, plane.ControllerManager} {
-			f := s.spec.Programs[name]
-			path := filepath.Join(p.root, installation.Programs, f.Rel())
+			f := s.spec.Binaries[name]
+			path := filepath.Join(p.root, installation.Binaries, f.Rel())
 			s.check(errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.Link(s.store.Path(f), path)))
 		}
 		s.Cleanup(func() {
@@ -196,7 +196,7 @@ func (p *pod) start() {
 		chmod 755 .; chown $user $volume
 		for dir; do mkdir -p .$dir; mount -t tmpfs empty .$dir; done
 		exec chroot --userspec=$user:$user . $program internal pod member`
-	binary := filepath.Join(installation.Programs, p.s.spec.Programs[agentapi.FileWetdock].Rel())
+	binary := filepath.Join(installation.Binaries, p.s.spec.Binaries[agentapi.FileWetdock].Rel())
 	output := must(os.OpenFile(filepath.Join(p.root, "output"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600))
 	defer output.Close()
 	p.cmd = p.host.Command("sh", "-ec", script, "pod", p.root, fmt.Sprint(installation.User), binary, plane.DataDir, plane.FilesDir, plane.ScratchDir, plane.BinariesDir)

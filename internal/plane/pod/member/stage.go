@@ -33,8 +33,8 @@ func (m *member) serveStage(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	s := plane.Snapshot{
-		Reader: httputil.NewChunkedReader(conn.reader), Size: request.Size, Bump: request.Bump, Own: request.Own,
-		Programs: map[string]binaries.File{plane.Etcd: request.Etcd, plane.EtcdTool: request.Tool},
+		Reader: httputil.NewChunkedReader(conn.reader), Size: request.Size, Bump: request.Bump, FromOwnDatabase: request.Own,
+		Binaries: map[string]binaries.File{plane.Etcd: request.Etcd, plane.EtcdTool: request.Tool},
 	}
 	if request.Adapt {
 		s.Adapt = func(context.Context, etcd.Client) error { return awaitAdapt(conn) }
@@ -53,7 +53,7 @@ func (m *member) serveStage(w http.ResponseWriter, r *http.Request) error {
 func (m *member) stage(ctx context.Context, s plane.Snapshot) error {
 	m.staging.Lock()
 	defer m.staging.Unlock()
-	return data.Stage(ctx, s, staging.Workshop{Programs: plane.BinariesDir, Member: m.desired.Load().Member})
+	return data.Stage(ctx, s, staging.Options{BinariesDir: plane.BinariesDir, Member: m.desired.Load().Member})
 }
 
 // awaitAdapt lets the service use the staged etcd, and waits until the service is done.

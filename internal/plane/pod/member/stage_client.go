@@ -40,8 +40,8 @@ const maxMessageBytes = 64 << 10
 // sends the necessary binaries from the directory of a binaries.Store. On failure it leaves nothing behind.
 func (c Client) Stage(ctx context.Context, store string, s plane.Snapshot) error {
 	request := stageRequest{
-		Size: s.Size, Bump: s.Bump, Etcd: s.Programs[plane.Etcd], Tool: s.Programs[plane.EtcdTool],
-		Adapt: s.Adapt != nil, Own: s.Own,
+		Size: s.Size, Bump: s.Bump, Etcd: s.Binaries[plane.Etcd], Tool: s.Binaries[plane.EtcdTool],
+		Adapt: s.Adapt != nil, Own: s.FromOwnDatabase,
 	}
 	if err := c.supply(ctx, store, request.Etcd, request.Tool); err != nil {
 		return err
@@ -54,7 +54,7 @@ func (c Client) Stage(ctx context.Context, store string, s plane.Snapshot) error
 	g, ctx := errgroup.WithContext(ctx)
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	g.Go(func() error {
-		if s.Own {
+		if s.FromOwnDatabase {
 			return nil
 		}
 		chunks := httputil.NewChunkedWriter(conn)

@@ -40,16 +40,16 @@ type Sample struct {
 
 // Recorder samples each cluster that has nodes.
 type Recorder struct {
-	Records client.Reader
-	Guests  *clusterclient.Pool
-	Routers func(clusterID string) dataplane.Control
+	Management     client.Reader
+	ClusterClients *clusterclient.Pool
+	Routers        func(clusterID string) dataplane.Control
 
 	mu      sync.Mutex
 	samples map[string][]Sample // by cluster id, oldest first
 }
 
 // Samples returns a cluster's samples, oldest first.
-func (r *Recorder) Of(clusterID string) []Sample {
+func (r *Recorder) Samples(clusterID string) []Sample {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Clone(r.samples[clusterID])
@@ -67,8 +67,8 @@ func (r *Recorder) sampleAll(ctx context.Context) {
 	var clusters v1.ClusterList
 	var balancers v1.LoadBalancerList
 	// A failure leaves a gap in the plots.
-	_ = r.Records.List(ctx, &clusters, client.UnsafeDisableDeepCopy)
-	_ = r.Records.List(ctx, &balancers, client.UnsafeDisableDeepCopy)
+	_ = r.Management.List(ctx, &clusters, client.UnsafeDisableDeepCopy)
+	_ = r.Management.List(ctx, &balancers, client.UnsafeDisableDeepCopy)
 	hasBalancer := map[string]bool{}
 	for i := range balancers.Items {
 		hasBalancer[balancers.Items[i].Spec.ClusterID] = true
@@ -77,7 +77,7 @@ func (r *Recorder) sampleAll(ctx context.Context) {
 	group.SetLimit(8)
 	for i := range clusters.Items {
 		status := &clusters.Items[i].Status
-		if api := r.Guests.Get(status.ID); api != nil && status.Nodes > 0 && !status.Stopped {
+		if api := r.ClusterClients.Get(status.ID); api != nil && status.Nodes > 0 && !status.Stopped {
 			group.Go(func() error {
 				r.add(status.ID, r.measure(ctx, api, status.ID, hasBalancer[status.ID]))
 				return nil
@@ -100,7 +100,7 @@ func (r *Recorder) add(clusterID string, s Sample) {
 	r.samples[clusterID] = append(recent, s)
 }
 
-func (r *Recorder) measure(ctx context.Context, api *clusterclient.Guest, clusterID string, hasBalancer bool) Sample {
+func (r *Recorder) measure(ctx context.Context, api *clusterclient.Client, clusterID string, hasBalancer bool) Sample {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	text, _ := api.Gateway.Metrics(ctx) // If this fails, the values stay unmeasured.

@@ -17,7 +17,7 @@ func (h *handlers) managementToken(w http.ResponseWriter, r *http.Request) error
 	if err != nil {
 		return err
 	}
-	return h.replyAccessToken(w, h.ServiceID, users.Person{Name: login.User})
+	return h.replyAccessToken(w, h.ServiceID, users.User{Name: login.User})
 }
 
 // clusterToken issues an access token with the group that matches the caller's current role.
@@ -42,7 +42,7 @@ func (h *handlers) clusterToken(w http.ResponseWriter, r *http.Request, c *v1.Cl
 	return h.replyAccessToken(w, c.Status.ID, user)
 }
 
-func (h *handlers) replyAccessToken(w http.ResponseWriter, planeID string, user users.Person) error {
+func (h *handlers) replyAccessToken(w http.ResponseWriter, planeID string, user users.User) error {
 	ca, err := h.ServiceCA[0].TLS()
 	if err != nil {
 		return err
@@ -51,5 +51,5 @@ func (h *handlers) replyAccessToken(w http.ResponseWriter, planeID string, user 
 	if err != nil {
 		return err
 	}
-	return httpapi.Reply(w, userapi.Pass{Token: text, User: user.Name, Life: accesstoken.Life})
+	return httpapi.Reply(w, userapi.AccessToken{Token: text, User: user.Name, Life: accesstoken.TTL})
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // NewLinkFunc creates a link that signs a user in to the console.
-type NewLinkFunc func(context.Context, users.Person) (userapi.ConsoleLink, error)
+type NewLinkFunc func(context.Context, users.User) (userapi.ConsoleLink, error)
 
 // ConsoleRoutes returns the route that creates console links, which any authenticated user but a token for CI may call.
 // It is separate from New because the console is built from the other routes.

@@ -17,7 +17,7 @@ import (
 // Config holds the dependencies of the routes.
 type Config struct {
 	Guard      *httpapi.Guard
-	Management *management.Records
+	Management *management.Client
 	Logins     *signin.Logins
 	OIDC       *signin.OIDC
 	ServiceID  string
@@ -44,11 +44,11 @@ func New(c Config) httpapi.Routes {
 		userapi.RouteBeginOIDC:  h.forSignIn(h.beginOIDC),
 		userapi.RouteFinishOIDC: h.forSignIn(h.finishOIDC),
 
-		userapi.RouteSignOut: h.signOut,         // any signed-in user
-		userapi.RoutePass:    h.managementToken, // any signed-in user
+		userapi.RouteSignOut:     h.signOut,         // any signed-in user
+		userapi.RouteAccessToken: h.managementToken, // any signed-in user
 
-		userapi.RouteClusterPass: g.ForCluster("get", "contents", h.clusterToken),
-		userapi.RouteKubeconfig:  g.ForCluster("get", "contents", h.kubeconfig),
+		userapi.RouteClusterAccessToken: g.ForCluster("get", "contents", h.clusterToken),
+		userapi.RouteKubeconfig:         g.ForCluster("get", "contents", h.kubeconfig),
 
 		userapi.RouteInvite:         g.ForUserAdmin("create", "invitations", h.invite),
 		userapi.RouteSignOutUser:    g.ForUserAdmin("delete", "signins", h.signOutUser),

@@ -42,7 +42,7 @@ func (h *handlers) signIn(w http.ResponseWriter, r *http.Request) error {
 	}
 	login, err := h.Logins.Check(r.Context(), t, time.Now())
 	if err == nil && login.Kind == signin.Invitation {
-		err = h.Logins.Use(r.Context(), login)
+		err = h.Logins.Consume(r.Context(), login)
 	}
 	httpapi.AuditEntry(r).Detail = string(login.Kind)
 	switch expired, isExpired := errors.AsType[signin.ExpiredError](err); {
@@ -53,7 +53,7 @@ func (h *handlers) signIn(w http.ResponseWriter, r *http.Request) error {
 	case err != nil:
 		return err
 	case login.Kind == signin.Invitation:
-		return h.openSession(w, r, login.User, login.Lasts)
+		return h.openSession(w, r, login.User, login.SessionLifetime)
 	}
 	httpapi.AuditEntry(r).Namespace = login.Project
 	return h.replySignedIn(w, r, login.User, t)
@@ -109,7 +109,7 @@ func (h *handlers) signOut(_ http.ResponseWriter, r *http.Request) error {
 	}
 	entry := httpapi.AuditEntry(r)
 	entry.User, entry.Verb, entry.Resource = login.User, "delete", "signins"
-	if err := h.Logins.Use(r.Context(), login); !errors.Is(err, signin.ErrUnknown) {
+	if err := h.Logins.Consume(r.Context(), login); !errors.Is(err, signin.ErrUnknown) {
 		return err
 	}
 	return nil

@@ -16,12 +16,12 @@ func (h *handlers) invite(w http.ResponseWriter, r *http.Request) error {
 	if err := httpapi.Read(w, r, &req); err != nil {
 		return err
 	}
-	login := signin.Login{Kind: signin.Invitation, User: r.PathValue("user"), Lasts: cmp.Or(req.Lasts, userapi.DefaultSignInTTL)}
+	login := signin.Login{Kind: signin.Invitation, User: r.PathValue("user"), SessionLifetime: cmp.Or(req.Lasts, userapi.DefaultSignInTTL)}
 	if err := users.CheckName(login.User); err != nil {
 		return httpapi.Errorf(http.StatusBadRequest, "%v", err)
 	}
 	ttl := cmp.Or(req.TTL, userapi.DefaultInvitationTTL)
-	if err := httpapi.CheckLifetimes(ttl, login.Lasts); err != nil {
+	if err := httpapi.CheckLifetimes(ttl, login.SessionLifetime); err != nil {
 		return err
 	}
 	login.Expires = time.Now().Add(ttl)
@@ -33,7 +33,7 @@ func (h *handlers) invite(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (h *handlers) signOutUser(w http.ResponseWriter, r *http.Request) error {
-	ended, err := h.Logins.End(r.Context(), func(l signin.Login) bool { return l.User == r.PathValue("user") })
+	ended, err := h.Logins.Revoke(r.Context(), func(l signin.Login) bool { return l.User == r.PathValue("user") })
 	if err != nil {
 		return err
 	}

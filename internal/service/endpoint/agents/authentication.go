@@ -44,13 +44,13 @@ func (h *handlers) authenticateMachine(r *http.Request) (who caller, err error) 
 		return who, err
 	}
 	who.machine, err = h.Management.Machine(r.Context(), id)
-	if errors.Is(err, management.ErrGone) {
+	if errors.Is(err, management.ErrNotFound) {
 		return who, h.goneError(r, id)
 	} else if err != nil {
 		return who, err
 	}
 	who.cluster, err = h.Management.Cluster(r.Context(), id.ClusterID)
-	if errors.Is(err, management.ErrGone) {
+	if errors.Is(err, management.ErrNotFound) {
 		return who, httpapi.Errorf(http.StatusServiceUnavailable, "this machine's cluster is being deleted")
 	}
 	return who, err
@@ -73,7 +73,7 @@ func (h *handlers) authenticateToken(r *http.Request) (management.Grant, *v1.Clu
 	switch {
 	case time.Now().After(expires):
 		err = httpapi.Errorf(http.StatusUnauthorized, "the token expired at %s"+remedy, expires.UTC().Format(time.DateTime+" MST"))
-	case errors.Is(err, management.ErrGone), err == nil && c.DeletionTimestamp != nil:
+	case errors.Is(err, management.ErrNotFound), err == nil && c.DeletionTimestamp != nil:
 		err = httpapi.Errorf(http.StatusUnauthorized, "the token was revoked, or its cluster deleted"+remedy)
 	case err == nil:
 		httpapi.MarkAuthenticated(r)

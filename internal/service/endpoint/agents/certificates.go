@@ -13,7 +13,7 @@ import (
 )
 
 func (h *handlers) identityLeaf(m *v1.Machine) pki.Leaf {
-	return pki.Leaf{Subject: wire.Identity{ClusterID: m.Spec.ClusterID, MachineID: m.Spec.ID}.Subject(), Life: h.CertificateLife}
+	return pki.Leaf{Subject: wire.Identity{ClusterID: m.Spec.ClusterID, MachineID: m.Spec.ID}.Subject(), Lifetime: h.CertificateLife}
 }
 
 // certificates takes names and addresses only from the Machine object, so that no machine can get another's.
@@ -37,11 +37,11 @@ func (h *handlers) certificates(w http.ResponseWriter, r *http.Request, who call
 		err = sign(&signed.Machine, h.ServiceCA, h.identityLeaf(who.machine), public.Machine)
 	}
 	err = errors.Join(err,
-		sign(&signed.KubeletClient, keys.CA, pki.Client(user, "system:nodes", group).For(h.CertificateLife), public.KubeletClient),
+		sign(&signed.KubeletClient, keys.CA, pki.Client(user, "system:nodes", group).WithLifetime(h.CertificateLife), public.KubeletClient),
 		// The certificate has only the address, because a machine chooses its own name and could choose the API server's. It is
 		// long-lived because a kubelet keeps serving its initial certificate to clients that dial an address, for as long as it runs.
-		sign(&signed.KubeletServer, keys.CA, pki.Server(user, m.Address).For(pki.LongLife), public.KubeletServer),
-		sign(&signed.KubeProxy, keys.CA, pki.Client("system:kube-proxy", group).For(h.CertificateLife), public.KubeProxy))
+		sign(&signed.KubeletServer, keys.CA, pki.Server(user, m.Address).WithLifetime(pki.LongLifetime), public.KubeletServer),
+		sign(&signed.KubeProxy, keys.CA, pki.Client("system:kube-proxy", group).WithLifetime(h.CertificateLife), public.KubeProxy))
 	if err != nil {
 		return httpapi.Errorf(http.StatusBadRequest, "%v", err)
 	}

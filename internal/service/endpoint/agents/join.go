@@ -55,7 +55,7 @@ func (h *handlers) validateJoin(ctx context.Context, c *v1.Cluster, req agentapi
 	if !slices.Contains(Architectures, req.Architecture) {
 		return httpapi.Errorf(http.StatusBadRequest, "nodes run on %s, not on %.20q", strings.Join(Architectures, " and "), req.Architecture)
 	}
-	machines, err := h.Management.FreshMachines(ctx, c.Status.ID)
+	machines, err := h.Management.UncachedMachines(ctx, c.Status.ID)
 	if slices.ContainsFunc(machines, func(m v1.Machine) bool { return m.Spec.NodeName == req.Name }) {
 		return errNameTaken(c, req.Name)
 	}

@@ -24,7 +24,7 @@ func (h *handlers) leave(_ http.ResponseWriter, r *http.Request, who caller) err
 func (h *handlers) goneError(r *http.Request, id wire.Identity) error {
 	removal, err := h.Management.Removal(r.Context(), id)
 	switch {
-	case errors.Is(err, management.ErrGone):
+	case errors.Is(err, management.ErrNotFound):
 		return httpapi.Errorf(http.StatusGone, "this machine was removed from its cluster; to clean it up, run wetdock node leave")
 	case err != nil:
 		return err
@@ -43,7 +43,7 @@ func (h *handlers) forRemoval(act func(*http.Request, *v1.Removal) error) httpap
 			return err
 		}
 		removal, err := h.Management.Removal(r.Context(), id)
-		if errors.Is(err, management.ErrGone) {
+		if errors.Is(err, management.ErrNotFound) {
 			return nil
 		} else if err != nil {
 			return err

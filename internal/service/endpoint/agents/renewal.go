@@ -24,7 +24,7 @@ func (h *handlers) renew(w http.ResponseWriter, r *http.Request) error {
 	if err := httpapi.Read(w, r, &req); err != nil {
 		return err
 	}
-	cert, err := h.ServiceCA.CheckProof(req.Certificate, req.PublicKey, req.Proof)
+	cert, err := h.ServiceCA.VerifyRenewal(req.Certificate, req.PublicKey, req.Proof)
 	if err != nil {
 		return httpapi.Errorf(http.StatusUnauthorized, "%v; see wetdock node join", err)
 	}
@@ -33,7 +33,7 @@ func (h *handlers) renew(w http.ResponseWriter, r *http.Request) error {
 		return httpapi.Errorf(http.StatusUnauthorized, "this needs a machine's certificate; see wetdock node join")
 	}
 	m, err := h.Management.Machine(r.Context(), id)
-	if errors.Is(err, management.ErrGone) {
+	if errors.Is(err, management.ErrNotFound) {
 		return h.goneError(r, id)
 	} else if err != nil {
 		return err

@@ -27,7 +27,7 @@ func must[T any](v T, err error) T {
 
 func TestOnlyTheLatestCertificateRenewsAfterItsExpiry(t *testing.T) {
 	issued := time.Now().Truncate(time.Second)
-	cert := must(pki.ParseCert(must(must(pki.NewAuthority("ca", issued)).Issue(pki.Client("m").For(time.Hour), issued)).Cert))
+	cert := must(pki.ParseCert(must(must(pki.NewAuthority("ca", issued)).Issue(pki.Client("m").WithLifetime(time.Hour), issued)).Cert))
 	used := func(after time.Duration) *v1.Validity {
 		return &v1.Validity{IssuedAt: metav1.NewTime(issued.Add(after))}
 	}
@@ -53,7 +53,7 @@ func TestOnlyAMachineRenews(t *testing.T) {
 	h := &handlers{Config{ServiceCA: must(pki.NewAuthority("ca", time.Now()))}}
 	for _, leaf := range []pki.Leaf{{Subject: wire.Identity{}.Subject()}, pki.Server("gateway", "a.example")} {
 		pair := must(h.ServiceCA.Issue(leaf, time.Now()))
-		body := must(json.Marshal(agentapi.Renewal{Certificate: pair.Cert, PublicKey: "next", Proof: must(pair.Prove("next"))}))
+		body := must(json.Marshal(agentapi.Renewal{Certificate: pair.Cert, PublicKey: "next", Proof: must(pair.SignRenewal("next"))}))
 		err := h.renew(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", bytes.NewReader(body)))
 		if refusal, ok := errors.AsType[*rpc.Error](err); !ok || refusal.Status != http.StatusUnauthorized {
 			t.Errorf("%v: %v", leaf.Subject, err)

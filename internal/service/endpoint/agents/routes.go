@@ -14,8 +14,8 @@ import (
 
 // Config holds the dependencies of the routes.
 type Config struct {
-	Management      *management.Records
-	Artifacts       *artifacts.Supply
+	Management      *management.Client
+	Artifacts       *artifacts.Manager
 	Images          *loadedimages.Archives
 	Changes         *Changes
 	ServiceCA       pki.Authority
@@ -29,10 +29,10 @@ func New(c Config) httpapi.Routes {
 	h := &handlers{Config: c}
 	return httpapi.Routes{
 		// These handlers authenticate the caller themselves.
-		agentapi.RouteOffer:   h.offer,  // a join token
-		agentapi.RouteJoin:    h.join,   // a join token
-		agentapi.RouteProgram: h.binary, // a join token or a machine's certificate
-		agentapi.RouteRenew:   h.renew,  // a machine's certificate, which may have expired, and a signature by its key
+		agentapi.RouteOffer:  h.offer,  // a join token
+		agentapi.RouteJoin:   h.join,   // a join token
+		agentapi.RouteBinary: h.binary, // a join token or a machine's certificate
+		agentapi.RouteRenew:  h.renew,  // a machine's certificate, which may have expired, and a signature by its key
 
 		agentapi.RouteConfig:       h.forMachine(h.config),
 		agentapi.RouteReport:       h.forMachine(h.report),

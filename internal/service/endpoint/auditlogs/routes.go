@@ -15,7 +15,7 @@ import (
 type Config struct {
 	Guard *httpapi.Guard
 	// Audit is the endpoint's own log.
-	Audit    audit.Keeper
+	Audit    audit.Sink
 	Platform Platform
 	Runner   plane.Runner
 }

@@ -21,7 +21,7 @@ func (h *handlers) check(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	key := client.ObjectKey{Namespace: r.PathValue("project"), Name: wanted.Name}
-	if err := client.IgnoreNotFound(h.Management.Fresh.Get(r.Context(), key, &c)); err != nil {
+	if err := client.IgnoreNotFound(h.Management.APIReader.Get(r.Context(), key, &c)); err != nil {
 		return err
 	}
 	var old *v1.Cluster

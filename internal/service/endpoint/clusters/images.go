@@ -40,7 +40,7 @@ func (h *handlers) loadImage(w http.ResponseWriter, r *http.Request, c *v1.Clust
 			return err
 		}
 		for _, old := range dropped {
-			_ = h.Images.Drop(ctx, c.Status.ID, old.SHA256) // Garbage collection removes what is left.
+			_ = h.Images.Delete(ctx, c.Status.ID, old.SHA256) // Garbage collection removes what is left.
 		}
 		return nil
 	})
@@ -63,16 +63,16 @@ func (h *handlers) loadImage(w http.ResponseWriter, r *http.Request, c *v1.Clust
 func (h *handlers) imageSpace(ctx context.Context, name string) (project.ImageSpace, error) {
 	var p v1.Project
 	var clusters v1.ClusterList
-	err := client.IgnoreNotFound(h.Management.Fresh.Get(ctx, client.ObjectKey{Name: name}, &p))
+	err := client.IgnoreNotFound(h.Management.APIReader.Get(ctx, client.ObjectKey{Name: name}, &p))
 	if err == nil && p.Spec.Quota.ImageSpace != nil {
-		err = h.Management.Fresh.List(ctx, &clusters, client.InNamespace(name))
+		err = h.Management.APIReader.List(ctx, &clusters, client.InNamespace(name))
 	}
 	return project.ImageSpaceOf(&p, clusters.Items), err
 }
 
 func (h *handlers) recordImage(ctx context.Context, c *v1.Cluster, image v1.Image) (serial int64, dropped []v1.Image, err error) {
-	h.Images.Recording.Lock()
-	defer h.Images.Recording.Unlock()
+	h.Images.CommitMu.Lock()
+	defer h.Images.CommitMu.Unlock()
 	space, err := h.imageSpace(ctx, c.Namespace)
 	if err != nil {
 		return 0, nil, err
@@ -82,7 +82,7 @@ func (h *handlers) recordImage(ctx context.Context, c *v1.Cluster, image v1.Imag
 	backoff.Steps, backoff.Factor = 20, 1.3
 	err = retry.RetryOnConflict(backoff, func() error {
 		current := &v1.Cluster{}
-		if err := h.Management.Fresh.Get(ctx, client.ObjectKeyFromObject(c), current); err != nil {
+		if err := h.Management.APIReader.Get(ctx, client.ObjectKeyFromObject(c), current); err != nil {
 			return err
 		}
 		if current.UID != c.UID || current.DeletionTimestamp != nil {
@@ -93,11 +93,11 @@ func (h *handlers) recordImage(ctx context.Context, c *v1.Cluster, image v1.Imag
 		image.Serial = nextSerial(before, image.Serial)
 		current.Status.Images, dropped = withImage(before, image)
 		if !space.Allows(before, current.Status.Images, afterImport(current.Status.Images)) {
-			_ = h.Images.Drop(ctx, c.Status.ID, image.SHA256)
+			_ = h.Images.Delete(ctx, c.Status.ID, image.SHA256)
 			return httpapi.Errorf(http.StatusForbidden, "%s", space.Exceeded())
 		}
 		if len(current.Status.Images) > maxImages {
-			_ = h.Images.Drop(ctx, c.Status.ID, image.SHA256)
+			_ = h.Images.Delete(ctx, c.Status.ID, image.SHA256)
 			return httpapi.Errorf(http.StatusConflict, "cluster %s holds %d archives, which is the limit; push images to a registry instead", c.Name, maxImages)
 		}
 		return h.Management.Status().Update(ctx, current)

@@ -26,16 +26,16 @@ import (
 // Config holds the dependencies of the routes.
 type Config struct {
 	Guard          *httpapi.Guard
-	Management     *management.Records
+	Management     *management.Client
 	ClusterClients *clusterclient.Pool
-	Artifacts      *artifacts.Supply
+	Artifacts      *artifacts.Manager
 	Images         *loadedimages.Archives
 	Checker        Checker
 	Operations     Operations
 	Runner         plane.Runner
 	Host           Host
 	Balancers      *loadbalancer.Reconciler
-	Backups        *backup.Keeper
+	Backups        *backup.Manager
 	ServiceCA      pki.Authority
 	// NewToken creates a token for machines on other hosts.
 	NewToken func(expires time.Time) jointoken.Token

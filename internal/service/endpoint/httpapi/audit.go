@@ -24,7 +24,7 @@ func AuditEntry(r *http.Request) *userapi.AuditEntry {
 
 // audited logs what users change, who reads the backup keys, and every forbidden request of a
 // user. Requests of machines get no verb, and so are not logged.
-func audited(log audit.Keeper, next Handler) Handler {
+func audited(log audit.Sink, next Handler) Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		e := &userapi.AuditEntry{Time: time.Now().UTC(), Code: http.StatusOK}
 		err := next(w, r.WithContext(context.WithValue(r.Context(), auditEntryKey{}, e)))
@@ -35,7 +35,7 @@ func audited(log audit.Keeper, next Handler) Handler {
 		}
 		if e.Verb != "" && (r.Method != http.MethodGet || e.Code == http.StatusForbidden || r.Pattern == userapi.RouteBackupKeys) {
 			e.From, _, _ = net.SplitHostPort(r.RemoteAddr)
-			e.User, e.Namespace, e.Name, e.Detail = audit.Clip(e.User), audit.Clip(e.Namespace), audit.Clip(e.Name), audit.Clip(e.Detail)
+			e.User, e.Namespace, e.Name, e.Detail = audit.Truncate(e.User), audit.Truncate(e.Namespace), audit.Truncate(e.Name), audit.Truncate(e.Detail)
 			log.Add(*e)
 		}
 		return err

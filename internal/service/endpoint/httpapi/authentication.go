@@ -17,15 +17,15 @@ import (
 
 // User authenticates the caller: by the request's context, which the console sets, by a
 // certificate of the management API, or by a sign-in token.
-func (g *Guard) User(r *http.Request) (users.Person, error) {
+func (g *Guard) User(r *http.Request) (users.User, error) {
 	if user, ok := users.From(r.Context()); ok {
 		return user, nil
 	}
 	if cert := VerifiedCertificate(r, g.config.UserCA); cert != nil {
-		return users.Person{Name: cert.Subject.CommonName, Groups: cert.Subject.Organization}, nil
+		return users.User{Name: cert.Subject.CommonName, Groups: cert.Subject.Organization}, nil
 	}
 	login, err := g.Login(r)
-	return users.Person{Name: login.User}, err
+	return users.User{Name: login.User}, err
 }
 
 // Login checks the token of a signed-in user. Failed sign-ins by others at the same address do not lock the user out.
@@ -62,7 +62,7 @@ func (g *Guard) OrServiceAccount(next Handler) Handler {
 			return Errorf(http.StatusUnauthorized, "the management API does not accept this token")
 		}
 		MarkAuthenticated(r)
-		user := users.Person{Name: review.Status.User.Username, Groups: review.Status.User.Groups}
+		user := users.User{Name: review.Status.User.Username, Groups: review.Status.User.Groups}
 		return next(w, r.WithContext(users.With(r.Context(), user)))
 	}
 }

@@ -18,7 +18,7 @@ import (
 type Permission struct{ Verb, Resource, Subresource, Name string }
 
 // Allowed asks the management API whether the user has the permission in the project.
-func (g *Guard) Allowed(ctx context.Context, user users.Person, project string, p Permission) (bool, error) {
+func (g *Guard) Allowed(ctx context.Context, user users.User, project string, p Permission) (bool, error) {
 	user = g.config.Projects.Subject(user)
 	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 		User: user.Name, Groups: user.Groups,

@@ -15,7 +15,7 @@ import (
 
 // Config holds the dependencies of a Guard.
 type Config struct {
-	Management *management.Records
+	Management *management.Client
 	Projects   *project.Reconciler
 	Logins     *signin.Logins
 	// UserCA is the management API's CA bundle, which users' certificates chain to.
@@ -41,7 +41,7 @@ func (g *Guard) ForCluster(verb, subresource string, next func(http.ResponseWrit
 			return err
 		}
 		c := &v1.Cluster{}
-		switch err := g.config.Management.Fresh.Get(r.Context(), key, c); {
+		switch err := g.config.Management.APIReader.Get(r.Context(), key, c); {
 		case apierrors.IsNotFound(err):
 			return Errorf(http.StatusNotFound, "there is no cluster %q; see wetdock cluster list", key.Name)
 		case err != nil:
@@ -73,7 +73,7 @@ func (g *Guard) ForProject(verb, subresource string, next func(http.ResponseWrit
 			return err
 		}
 		p := &v1.Project{}
-		if err := g.config.Management.Fresh.Get(r.Context(), client.ObjectKey{Name: r.PathValue("project")}, p); apierrors.IsNotFound(err) {
+		if err := g.config.Management.APIReader.Get(r.Context(), client.ObjectKey{Name: r.PathValue("project")}, p); apierrors.IsNotFound(err) {
 			return Errorf(http.StatusNotFound, "there is no project %q; see wetdock project list", r.PathValue("project"))
 		} else if err != nil {
 			return err

@@ -12,7 +12,7 @@ import (
 
 // pendingConns limits the connections that have presented neither a certificate nor a valid token.
 type pendingConns struct {
-	limiter  *frontdoor.Lobby
+	limiter  *frontdoor.PendingConns
 	releases sync.Map // by connection, the function that exempts it from the limit
 }
 
@@ -23,7 +23,7 @@ func (p *pendingConns) add(ctx context.Context, c net.Conn) context.Context {
 	if conn, ok := c.(*tls.Conn); ok {
 		raw = conn.NetConn() // Closing it never waits for the peer.
 	}
-	release := sync.OnceFunc(p.limiter.Enter(raw))
+	release := sync.OnceFunc(p.limiter.Track(raw))
 	p.releases.Store(c, release)
 	return context.WithValue(ctx, releaseKey{}, release)
 }

@@ -15,7 +15,7 @@ type Handler func(http.ResponseWriter, *http.Request) error
 type Routes map[string]Handler
 
 // NewMux serves the routes of all tables, writes their audit entries to log, and sends their errors as JSON.
-func NewMux(log audit.Keeper, tables ...Routes) *http.ServeMux {
+func NewMux(log audit.Sink, tables ...Routes) *http.ServeMux {
 	mux := http.NewServeMux()
 	for _, table := range tables {
 		for route, h := range table {

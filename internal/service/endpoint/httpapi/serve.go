@@ -13,7 +13,7 @@ import (
 
 // ServeTLS serves h until ctx is canceled. It limits the number of connections on which h has not called MarkAuthenticated.
 func ServeTLS(ctx context.Context, l net.Listener, config *tls.Config, h http.Handler) error {
-	pending := &pendingConns{limiter: frontdoor.NewLobby(1024, 256)}
+	pending := &pendingConns{limiter: frontdoor.NewPendingConns(1024, 256)}
 	server := &http.Server{
 		Handler: h, TLSConfig: config, ReadHeaderTimeout: 20 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
 		ConnContext: pending.add, ConnState: pending.onStateChange,

@@ -17,12 +17,12 @@ func (h *handlers) changeBackups(w http.ResponseWriter, r *http.Request) error {
 	if err := httpapi.Read(w, r, &change); err != nil {
 		return err
 	}
-	settings, err := h.Backups.Change(r.Context(), change)
+	settings, err := h.Backups.ChangeSettings(r.Context(), change)
 	return replyOrConflict(w, settings, err)
 }
 
 func (h *handlers) backupKeys(w http.ResponseWriter, r *http.Request) error {
-	keys, err := h.Backups.Keys(r.Context())
+	keys, err := h.Backups.ExportKeys(r.Context())
 	return replyOrConflict(w, keys, err)
 }
 

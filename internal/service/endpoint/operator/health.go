@@ -51,7 +51,7 @@ func (h *handlers) checkReadiness(ctx context.Context) string {
 	switch {
 	case h.Platform.DiskFull():
 		return userapi.DiskFull
-	case h.Management.Fresh.Get(ctx, client.ObjectKey{Name: v1.SystemNamespace}, &corev1.Namespace{}) != nil:
+	case h.Management.APIReader.Get(ctx, client.ObjectKey{Name: v1.SystemNamespace}, &corev1.Namespace{}) != nil:
 		return "the management API does not answer"
 	}
 	return ""

@@ -22,7 +22,7 @@ func (deadAPI) Get(context.Context, client.ObjectKey, client.Object, ...client.G
 }
 
 func TestReadyRefusesInFixedWords(t *testing.T) {
-	routes := New(Config{Platform: OnHost(home.Home(t.TempDir()), nil, ""), Management: &management.Records{Fresh: deadAPI{}}})
+	routes := New(Config{Platform: OnHost(home.Home(t.TempDir()), nil, ""), Management: &management.Client{APIReader: deadAPI{}}})
 	mux := httpapi.NewMux(nil, routes)
 	for path, want := range map[string]int{"/healthz": http.StatusOK, "/readyz": http.StatusServiceUnavailable} {
 		answer := httptest.NewRecorder()

@@ -26,7 +26,7 @@ type onHost struct {
 	id     string
 }
 
-func (p onHost) DiskFull() bool { return disk.CheckRoom(p.home.Planes()) != nil }
+func (p onHost) DiskFull() bool { return disk.CheckSpace(p.home.Planes()) != nil }
 
 func (onHost) Components() []string {
 	return []string{userapi.ServiceLog, plane.APIServer, plane.Etcd, plane.Gateway}

@@ -15,9 +15,9 @@ import (
 // Config holds the dependencies of the routes.
 type Config struct {
 	Guard      *httpapi.Guard
-	Management *management.Records
+	Management *management.Client
 	Platform   Platform
-	Backups    *backup.Keeper
+	Backups    *backup.Manager
 	Collector  *gc.Collector
 	Metrics    http.Handler
 	Info       userapi.ServiceInfo

@@ -22,7 +22,7 @@ import (
 const maxMembers = 1000
 
 func (h *handlers) members(w http.ResponseWriter, r *http.Request, p *v1.Project) error {
-	members, err := project.Members(r.Context(), h.Management.Fresh, p.Name)
+	members, err := project.Members(r.Context(), h.Management.APIReader, p.Name)
 	if err != nil {
 		return err
 	}
@@ -49,8 +49,8 @@ func (h *handlers) bindRole(r *http.Request, p *v1.Project, m userapi.Member) er
 	}
 	m.GrantedBy = user.Name
 	httpapi.AuditEntry(r).Detail = m.User + " as " + string(m.Role)
-	members, errMembers := project.Members(r.Context(), h.Management.Fresh, p.Name)
-	closed, errClosed := h.Projects.Closed(r.Context(), p.Name)
+	members, errMembers := project.Members(r.Context(), h.Management.APIReader, p.Name)
+	closed, errClosed := h.Projects.WhyNoMembers(r.Context(), p.Name)
 	switch err := errors.Join(errMembers, errClosed); {
 	case err != nil:
 		return err
@@ -75,9 +75,9 @@ func (h *handlers) bindRole(r *http.Request, p *v1.Project, m userapi.Member) er
 func (h *handlers) awaitRole(ctx context.Context, project string, m userapi.Member) {
 	_ = wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, 2*time.Second, true, func(ctx context.Context) (bool, error) {
 		for _, role := range users.Roles {
-			mark := rbac.Mark(role)
+			mark := rbac.DistinguishingPermission(role)
 			permission := httpapi.Permission{Verb: mark.Verb, Resource: mark.Resource, Subresource: mark.Subresource}
-			allowed, err := h.Guard.Allowed(ctx, users.Person{Name: m.User}, project, permission)
+			allowed, err := h.Guard.Allowed(ctx, users.User{Name: m.User}, project, permission)
 			if err != nil || allowed != m.Role.Covers(role) {
 				return false, err
 			}
@@ -89,7 +89,7 @@ func (h *handlers) awaitRole(ctx context.Context, project string, m userapi.Memb
 func (h *handlers) revoke(_ http.ResponseWriter, r *http.Request, p *v1.Project) error {
 	user := r.PathValue("user")
 	httpapi.AuditEntry(r).Detail = user
-	if _, err := h.Logins.End(r.Context(), func(l signin.Login) bool { return l.User == user && l.Project == p.Name }); err != nil {
+	if _, err := h.Logins.Revoke(r.Context(), func(l signin.Login) bool { return l.User == user && l.Project == p.Name }); err != nil {
 		return err
 	}
 	found, err := h.Projects.Revoke(r.Context(), p.Name, user)

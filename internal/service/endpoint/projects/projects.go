@@ -16,9 +16,9 @@ func (h *handlers) projects(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	all, err := project.Of(r.Context(), h.Management, user)
+	all, err := project.ForUser(r.Context(), h.Management, user)
 	for i := 0; i < len(all.Items) && err == nil; i++ {
-		all.Items[i].Used, err = project.Use(r.Context(), h.Management, all.Items[i].Name)
+		all.Items[i].Used, err = project.Usage(r.Context(), h.Management, all.Items[i].Name)
 	}
 	if err != nil {
 		return err
@@ -30,7 +30,7 @@ func (h *handlers) pools(w http.ResponseWriter, r *http.Request, p *v1.Project) 
 	var pools v1.AddressPoolList
 	var balancers v1.LoadBalancerList
 	err := errors.Join(
-		h.Management.Fresh.List(r.Context(), &pools),
+		h.Management.APIReader.List(r.Context(), &pools),
 		h.Management.List(r.Context(), &balancers, client.InNamespace(p.Name)))
 	if err != nil {
 		return err

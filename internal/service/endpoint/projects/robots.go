@@ -35,7 +35,7 @@ func (h *handlers) createRobot(w http.ResponseWriter, r *http.Request, p *v1.Pro
 	if err := h.bindRole(r, p, userapi.Member{User: user, Role: req.Role}); err != nil {
 		return err
 	}
-	if _, err := h.Logins.End(r.Context(), func(l signin.Login) bool { return l.User == user }); err != nil {
+	if _, err := h.Logins.Revoke(r.Context(), func(l signin.Login) bool { return l.User == user }); err != nil {
 		return err
 	}
 	login := signin.Login{Kind: signin.Robot, User: user, Project: p.Name, Expires: time.Now().Add(ttl)}

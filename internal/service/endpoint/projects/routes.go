@@ -12,7 +12,7 @@ import (
 // Config holds the dependencies of the routes.
 type Config struct {
 	Guard      *httpapi.Guard
-	Management *management.Records
+	Management *management.Client
 	Projects   *project.Reconciler
 	Logins     *signin.Logins
 }

@@ -46,7 +46,7 @@ func (h *handlers) applySecret(w http.ResponseWriter, r *http.Request, p *v1.Pro
 	if dryRun {
 		writer = client.NewDryRunClient(writer)
 	}
-	if err := clusterfile.ClaimSecret(r.Context(), h.Management.Fresh, writer, client.ObjectKey{Namespace: p.Name, Name: name}); err != nil {
+	if err := clusterfile.ClaimSecret(r.Context(), h.Management.APIReader, writer, client.ObjectKey{Namespace: p.Name, Name: name}); err != nil {
 		return httpapi.FromAPIError(err)
 	}
 	apply := func(version string, options ...client.PatchOption) (*corev1.Secret, error) {

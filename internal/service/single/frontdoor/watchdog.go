@@ -79,7 +79,7 @@ func (w *hostWatchdog) run(ctx context.Context) {
 		}
 	}
 	close(w.opened)
-	watchdog.Watch(ctx, ServiceProbe(w.settings, watchdog.Silence), func(ctx context.Context) error { return MarkDown(ctx, w.home) })
+	watchdog.Watch(ctx, ServiceProbe(w.settings, watchdog.StaleAfter), func(ctx context.Context) error { return MarkDown(ctx, w.home) })
 }
 
 // markStarting waits for the management API, and gives up once that refuses: the service must get in to repair it.
