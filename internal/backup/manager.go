@@ -1,6 +1,3 @@
-// Package backup creates, schedules, prunes and reads the backups of clusters and of the management data.
-//
-// A Backup's fields never choose a store, a path or a key. Those come from the operator's settings.
 package backup
 
 import (
@@ -26,8 +23,8 @@ import (
 	"github.com/wetdock/wetdock/internal/plane/etcd"
 )
 
-// Manager manages one service's backups.
-type Manager struct {
+// Config is what a Manager depends on.
+type Config struct {
 	Management *management.Client
 	Runner     plane.Runner
 	Platform   Platform
@@ -38,6 +35,11 @@ type Manager struct {
 	Started time.Time
 	// ServeCopy calls use with a temporary etcd on a copy of a cluster's database. It is for a control plane that does not answer.
 	ServeCopy func(ctx context.Context, c *v1.Cluster, use func(context.Context, etcd.Client) error) error
+}
+
+// Manager manages one service's backups.
+type Manager struct {
+	Config
 
 	settingsMu sync.Mutex // held from reading the settings until they are written
 	copying    sync.Map   // the projects in which a backup is being taken
@@ -48,6 +50,9 @@ type Manager struct {
 	// stopping is set during wetdock down, which must not wait for a store that hangs.
 	stopping bool
 }
+
+// New returns a Manager.
+func New(config Config) *Manager { return &Manager{Config: config} }
 
 // Find returns a project's backup, or an error that explains why it cannot be restored.
 func (m *Manager) Find(ctx context.Context, project, name string) (*v1.Backup, error) {
@@ -108,4 +113,13 @@ func withRemedy(f file, err error) error {
 		return fmt.Errorf("%w; put back a copy of %s, or use another backup", err, f)
 	}
 	return err
+}
+
+// NewOffline returns a Manager for a process that runs no controllers. It cannot back up a stopped cluster.
+// api must not read from a cache, and runner is nil if no etcd is to be copied.
+func NewOffline(api client.Client, runner plane.Runner, platform Platform, serviceID string) *Manager {
+	return New(Config{
+		Management: &management.Client{Client: api, APIReader: api}, Runner: runner, Platform: platform, ServiceID: serviceID,
+		Clock: clock.RealClock{}, Started: time.Time{}, ServeCopy: nil,
+	})
 }

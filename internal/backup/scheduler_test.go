@@ -55,10 +55,10 @@ func newFixture(t *testing.T) *fixture {
 		},
 	}).Build()
 	identity := func(context.Context) ([]byte, []byte, error) { return []byte("{}"), []byte("{}"), nil }
-	f.Manager = &Manager{
+	f.Manager = New(Config{
 		Clock: clock.RealClock{}, Management: &management.Client{Client: api, APIReader: api},
 		Platform: OutsideCluster(home.Home(t.TempDir()), identity), ServiceID: "serviceaaa",
-	}
+	})
 	return f
 }
 
@@ -205,7 +205,7 @@ func TestEachBurstOfChangesTriggersOneBackup(t *testing.T) {
 			f.advanceManagement(time.Second)
 		}
 		f.wantCount(v1.BackupChange, i+1)
-		f.Manager = &Manager{Clock: clock.RealClock{}, Management: f.Management, Platform: f.Platform, ServiceID: f.ServiceID} // A restart forgets no change.
+		f.Manager = New(Config{Clock: clock.RealClock{}, Management: f.Management, Platform: f.Platform, ServiceID: f.ServiceID}) // A restart forgets no change.
 		f.advanceManagement(0)
 		f.advanceManagement(changeSpacing)
 		f.wantCount(v1.BackupChange, i+2)

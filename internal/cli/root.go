@@ -1,5 +1,3 @@
-// Package cli assembles wetdock's commands and maps their errors to exit codes.
-// The commands themselves are in the packages under cmd, one for each noun.
 package cli
 
 import (

@@ -1,4 +1,3 @@
-// Package clusterclient provides the service's clients and watches for the clusters that it hosts.
 package clusterclient
 
 import (

@@ -1,4 +1,3 @@
-// Package management reads and writes the objects that the service stores in the management API.
 package management
 
 import (

@@ -1,5 +1,3 @@
-// Package plane describes a control plane: its programs, their flags, its keys, and its
-// files at fixed paths. A Runner runs that description.
 package plane
 
 import (

@@ -6,6 +6,7 @@ import (
 	"github.com/wetdock/wetdock/internal/auth/project"
 	"github.com/wetdock/wetdock/internal/auth/signin"
 	"github.com/wetdock/wetdock/internal/backup"
+	"github.com/wetdock/wetdock/internal/backup/loadedimages"
 	"github.com/wetdock/wetdock/internal/base/pki"
 	"github.com/wetdock/wetdock/internal/cluster"
 	"github.com/wetdock/wetdock/internal/cluster/controlplane"
@@ -19,6 +20,7 @@ import (
 	"github.com/wetdock/wetdock/internal/machine/pool"
 	"github.com/wetdock/wetdock/internal/service/gc"
 	"github.com/wetdock/wetdock/internal/volume"
+	"github.com/wetdock/wetdock/internal/volume/ondisk"
 	"github.com/wetdock/wetdock/internal/wire/jointoken"
 )
 
@@ -56,18 +58,26 @@ func (s *Service) newComponents(p Platform) (*components, error) {
 	}
 
 	clusterClients := &clusterclient.Pool{FrontDoor: set.Loopback(), Identity: s.ClientTLS, OnChange: s.events.clusterObjectChanged}
-	volumes := volume.NewManager(objects, clusterClients)
+	var (
+		machineDirs    ondisk.Machines
+		installationID string
+		storedImages   *loadedimages.Archives
+	)
 	if p.Driver != nil {
-		volumes.Disk = p.Driver.Disk()
+		machineDirs = p.Driver.Disk()
 	}
+	if p.Installation {
+		installationID, storedImages = set.ID, p.Images
+	}
+	volumes := volume.NewManager(objects, clusterClients, machineDirs)
 	planes := controlplane.New(controlplane.Config{
 		Management: objects, Runner: p.Runner, Artifacts: s.Artifacts, ClusterClients: clusterClients, Clock: s.Clock,
 		ServiceCA: s.ServiceCA, CertificateLife: set.CertificateLife, Advertise: s.Advertise, Domain: set.Domain,
 	})
-	backups := &backup.Manager{
+	backups := backup.New(backup.Config{
 		Management: objects, Runner: p.Runner, Platform: p.BackupSite, ServeCopy: planes.ServeCopy,
 		Clock: s.Clock, ServiceID: set.ID, Started: s.Started,
-	}
+	})
 	loadBalancers := loadbalancer.New(loadbalancer.Config{
 		Management: objects, ClusterClients: clusterClients, Routers: p.Host,
 		SyncEdge: p.Edge.Sync, Survey: p.Edge.Survey, Advertised: p.Edge.Advertised, Main: p.Edge.Main,
@@ -83,15 +93,11 @@ func (s *Service) newComponents(p Platform) (*components, error) {
 		Management: objects, Planes: planes, Validator: validator, Artifacts: s.Artifacts, ClusterClients: clusterClients,
 		Backups: backups, Volumes: volumes, Clock: s.Clock, StopRouter: p.Host.StopRouter, ManagementAudit: p.ManagementAudit,
 	})
-	projects := &project.Reconciler{Management: objects}
-	collector := &gc.Collector{
+	projects := &project.Reconciler{Management: objects, Installation: installationID}
+	collector := gc.New(gc.Config{
 		Home: s.Home, ServiceID: set.ID, Management: objects, ClusterClients: clusterClients, Volumes: volumes,
-		Planes: p.Planes, SyncEdge: p.Edge.Sync, Started: s.Started,
-	}
-	if p.Installation {
-		projects.Installation = set.ID
-		collector.Images = p.Images
-	}
+		Planes: p.Planes, Images: storedImages, SyncEdge: p.Edge.Sync, Started: s.Started,
+	})
 	return &components{
 		clusterClients: clusterClients, validator: validator, scaler: scaler, operations: operations, etcd: etcd,
 		volumes: volumes, loadBalancers: loadBalancers, backups: backups, projects: projects, collector: collector,

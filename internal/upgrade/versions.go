@@ -1,4 +1,3 @@
-// Package upgrade decides which versions a cluster goes through, when, and what blocks an upgrade. It does no I/O.
 package upgrade
 
 import (

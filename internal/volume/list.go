@@ -10,14 +10,15 @@ import (
 	"github.com/wetdock/wetdock/internal/clusterclient"
 	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/plane"
+	"github.com/wetdock/wetdock/internal/volume/ondisk"
 )
 
 // listTimeout is the longest that a dead control plane can delay a deletion.
 const listTimeout = 2 * time.Second
 
-// NewManager returns a Manager for a service without local machines. A service that has local machines must also set Disk.
-func NewManager(mgmt *management.Client, clusters *clusterclient.Pool) *Manager {
-	mgr := &Manager{Management: mgmt, ClusterClients: clusters}
+// NewManager returns a Manager. disk is empty for a service without local machines.
+func NewManager(mgmt *management.Client, clusters *clusterclient.Pool, disk ondisk.Machines) *Manager {
+	mgr := &Manager{Management: mgmt, ClusterClients: clusters, Disk: disk}
 	mgr.ListPVs = mgr.listClusterPVs
 	return mgr
 }

@@ -62,7 +62,7 @@ type Result struct {
 	Err error
 }
 
-// Try runs the tool to its end, within Patience.
+// Try runs the tool to its end, within Timeout.
 func (c Tool) Try(args ...string) Result {
 	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
 	defer cancel()

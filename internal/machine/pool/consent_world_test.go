@@ -67,10 +67,10 @@ func newGateWorld(t *rapid.T, dir string) *gateWorld {
 	w.machines = machine.New(machine.Config{Management: w.records, Driver: host, ClusterClients: guests, Volumes: w.gate, Clock: clock.RealClock{}, NewToken: func(expires time.Time) jointoken.Token {
 		return jointoken.New(gateService, "10.214.0.1:7443", jointoken.Pin{}, expires)
 	}})
-	w.collector = &gc.Collector{
+	w.collector = gc.New(gc.Config{
 		Home: w.home, ServiceID: gateService, Management: w.records, ClusterClients: guests, Volumes: w.gate,
 		Planes: noPlanes{}, SyncEdge: func(context.Context) error { return nil },
-	}
+	})
 	spec := v1.ClusterSpec{Nodes: 2}
 	w.setManagement(&v1.Cluster{
 		ObjectMeta: metav1.ObjectMeta{Namespace: devKey.Namespace, Name: devKey.Name, UID: "dev", Finalizers: []string{v1.Finalizer}},

@@ -20,8 +20,8 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// Collector removes the orphaned resources of one service.
-type Collector struct {
+// Config is what a Collector depends on.
+type Config struct {
 	Home           home.Home
 	ServiceID      string
 	Management     *management.Client
@@ -35,9 +35,17 @@ type Collector struct {
 	SyncEdge func(context.Context) error
 	// Started is when this run of the service began. Nothing will finish a temporary file that is older.
 	Started time.Time
+}
+
+// Collector removes the orphaned resources of one service.
+type Collector struct {
+	Config
 
 	mu sync.Mutex // held for a whole collection
 }
+
+// New returns a Collector.
+func New(config Config) *Collector { return &Collector{Config: config} }
 
 // Options control a collection.
 type Options struct {

@@ -70,11 +70,11 @@ const etcdFile = "/data/etcd/member/snap/db"
 // newFixture has management data, and the cluster clusteraaa with the machine machineaaa.
 func newFixture(t *testing.T) fixture {
 	w := fixture{T: t, api: &api{}}
-	w.Collector = &Collector{
+	w.Collector = New(Config{
 		Home: home.Home(t.TempDir()), ServiceID: randomid.New(),
 		Management: &management.Client{Client: &api{}, APIReader: w.api}, ClusterClients: &clusterclient.Pool{},
 		SyncEdge: func(context.Context) error { return nil }, Started: time.Now().Add(time.Hour),
-	}
+	})
 	w.Volumes = &volume.Manager{Management: w.Management, Disk: ondisk.Machines(w.Home.Machines())}
 	w.Management.Client = deleter{w.Management.Client, w.api}
 	w.clusters.Items = []v1.Cluster{{Status: v1.ClusterStatus{ID: "clusteraaa", Images: []v1.Image{{SHA256: strings.Repeat("a", 64)}}}}}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/wetdock/wetdock/internal/auth/project"
@@ -103,7 +102,7 @@ func (m *mover) readTarget(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	m.currentKeys, err = (&backup.Manager{Clock: clock.RealClock{}, Management: &management.Client{Client: m.api, APIReader: m.api}}).PeekKeys(ctx)
+	m.currentKeys, err = backup.NewOffline(m.api, nil, backup.Platform{}, m.current.ID).PeekKeys(ctx)
 	return err
 }
 
@@ -151,7 +150,7 @@ func (m *mover) write(ctx context.Context) error {
 	pod := m.dialStore(m.restored.keys.ServiceCA)
 	defer pod.Close()
 	objects := &management.Client{Client: m.api, APIReader: m.api}
-	backups := &backup.Manager{Clock: clock.RealClock{}, Management: objects, Platform: backup.InCluster(pod.Backups(), nil), ServiceID: m.restored.ID}
+	backups := backup.NewOffline(m.api, nil, backup.InCluster(pod.Backups(), nil), m.restored.ID)
 	where, keys := m.from.Store, m.from.Keys+"\n"+archive.FormatKeys(m.currentKeys)
 	for _, do := range []func() error{
 		func() (err error) { _, err = m.restored.saved(ctx, m.api); return err },

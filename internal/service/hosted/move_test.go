@@ -84,7 +84,7 @@ func (i bareInstallation) backUp(t *testing.T, k *backup.Manager, name string) {
 
 func (i bareInstallation) backups(t *testing.T) *backup.Manager {
 	files := func(context.Context) ([]byte, []byte, error) { return i.id.files() }
-	return &backup.Manager{Clock: clock.RealClock{}, Management: i.own, Platform: backup.OutsideCluster(home.Home(t.TempDir()), files), ServiceID: i.id.ID}
+	return backup.New(backup.Config{Clock: clock.RealClock{}, Management: i.own, Platform: backup.OutsideCluster(home.Home(t.TempDir()), files), ServiceID: i.id.ID})
 }
 
 // storeVolume stands in for the store's pod.

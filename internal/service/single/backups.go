@@ -7,7 +7,6 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/wetdock/wetdock/internal/backup"
@@ -22,10 +21,7 @@ import (
 
 // offlineBackups manages backups while no controller runs.
 func offlineBackups(h home.Home, serviceID string, direct client.Client) *backup.Manager {
-	return &backup.Manager{
-		Clock: clock.RealClock{}, Management: &management.Client{Client: direct, APIReader: direct},
-		Runner: &process.Runner{Home: h, ServiceID: serviceID}, Platform: backup.OnHost(h), ServiceID: serviceID,
-	}
+	return backup.NewOffline(direct, &process.Runner{Home: h, ServiceID: serviceID}, backup.OnHost(h), serviceID)
 }
 
 // BackUpPendingChange is for a home whose service has just been stopped, and whose management API still runs.
