@@ -1,4 +1,4 @@
-// Package pause waits for a time, or for a context to end.
+// Package pause sleeps in a way that a context can cancel.
 package pause
 
 import (
@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// For tells whether ctx outlasted d.
+// For sleeps for d. It returns false if ctx is cancelled first.
 func For(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
@@ -16,7 +16,7 @@ func For(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// OrWake also ends at a wake-up. It returns false once ctx has ended.
+// OrWake is like For, but also returns on a signal from wakeUp. It returns false once ctx is cancelled.
 func OrWake(ctx context.Context, d time.Duration, wakeUp <-chan struct{}) bool {
 	select {
 	case <-ctx.Done():

@@ -37,15 +37,17 @@ func (e *Enforcer) Defragment(ctx context.Context, req reconcile.Request) (recon
 	return reconcile.Result{RequeueAfter: next}, nil
 }
 
-// DefragmentManagement does the same for the management API's etcd, and returns when to call it again.
+// DefragmentManagement does the same for the management API's etcd, and returns the delay until the next call.
 func DefragmentManagement(ctx context.Context, runner plane.Runner, id string) time.Duration {
 	return forEachMember(ctx, runner, id, func(ctx context.Context, member plane.EtcdMember) (etcd.Status, error) {
 		return member.Etcd.Maintain(ctx, member.Free)
 	})
 }
 
-// forEachMember takes one member at a time, since a member serves nothing while it is defragmented.
-func forEachMember(ctx context.Context, runner plane.Runner, id string, do func(context.Context, plane.EtcdMember) (etcd.Status, error)) time.Duration {
+// forEachMember handles one member at a time, since a member serves nothing while it is defragmented.
+func forEachMember(
+	ctx context.Context, runner plane.Runner, id string, do func(context.Context, plane.EtcdMember) (etcd.Status, error),
+) time.Duration {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
 	defer cancel()
 	next := defragmentInterval

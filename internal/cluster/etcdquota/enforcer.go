@@ -25,7 +25,7 @@ type Config struct {
 	CheckGrowth func(clusterID string) error
 }
 
-// Enforcer looks after the etcds of all clusters.
+// Enforcer enforces the etcd quotas of all clusters.
 type Enforcer struct{ Config }
 
 // New returns an Enforcer.
@@ -39,13 +39,15 @@ type enforcement struct {
 	programs []supervise.Status
 }
 
-// Enforce finds what /readyz does not, an etcd that can be read and takes no writes, and takes the next step to recover it.
-// It changes c's status. serving reports whether the API server is ready. The error is that of an etcd that does not answer.
-func (e *Enforcer) Enforce(ctx context.Context, c *v1.Cluster, p controlplane.State, timeout time.Duration, serving bool) (condition.Step, error) {
+// Enforce detects an etcd that serves reads but refuses writes, which /readyz misses, and takes the next step to recover it.
+// It changes c's status. serving is whether the API server is ready. It returns an error if etcd does not answer.
+func (e *Enforcer) Enforce(
+	ctx context.Context, c *v1.Cluster, p controlplane.State, timeout time.Duration, serving bool,
+) (condition.Step, error) {
 	const kind = v1.ConditionControlPlaneReady
-	soon, cancel := context.WithTimeout(ctx, timeout)
+	shortCtx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	status, err := e.Runner.Etcd(c.Status.ID).Status(soon)
+	status, err := e.Runner.Etcd(c.Status.ID).Status(shortCtx)
 	switch {
 	case err != nil:
 		return condition.Done(kind, "", ""), err
@@ -56,7 +58,7 @@ func (e *Enforcer) Enforce(ctx context.Context, c *v1.Cluster, p controlplane.St
 	// The operator's own clusters may use the host's reserve.
 	if c.Namespace != v1.DefaultProject {
 		if why := e.CheckGrowth(c.Status.ID); why != nil {
-			return call.refuseGrowth(soon, status, why), nil
+			return call.refuseGrowth(shortCtx, status, why), nil
 		}
 	}
 	return call.enforceQuota(ctx, status, serving), nil

@@ -27,7 +27,7 @@ const (
 	ReasonFull = "EtcdFull"
 	// minEtcdHeadroom is the least that the limit is raised by. A large etcd gets a quarter of its quota.
 	minEtcdHeadroom = 32 << 20
-	// A restart of the controller manager is awaited for restartWait. It counts for restartValid, which leaves the
+	// A restart of the controller manager is awaited for restartWait. It stays valid for restartValid, which leaves the
 	// kubelets time to report within the node controller's grace period of at least 40 s.
 	restartWait  = 10 * time.Second
 	restartValid = 25 * time.Second
@@ -95,7 +95,7 @@ func (e *enforcement) enforceQuota(ctx context.Context, s etcd.Status, serving b
 	var err error
 	switch decideEtcd(s, quota, *state, e.programs, e.Clock.Now()) {
 	case etcdHealthy:
-		// A restored backup may hold the policy too, so it is looked for whenever the control plane was not ready.
+		// A restored backup may contain the policy too, so this checks for it whenever the control plane was not ready.
 		lifted := true
 		if serving && !condition.Of(e.cluster.Status.Conditions, kind).Done {
 			lifted, err = e.allowNewObjects(ctx, s, quota)
@@ -128,7 +128,7 @@ func (e *enforcement) enforceQuota(ctx context.Context, s etcd.Status, serving b
 	return step
 }
 
-// refuseGrowth stops an etcd that eats into the host's reserve. It uses etcd's alarm, since the cluster's admin can get around
+// refuseGrowth stops an etcd that grows into the host's reserve. It uses etcd's alarm, since the cluster's admin can get around
 // an admission policy. Once there is space again, enforceQuota clears the alarm as it does any other.
 func (e *enforcement) refuseGrowth(ctx context.Context, s etcd.Status, why error) condition.Step {
 	if !s.Full() {
@@ -168,7 +168,7 @@ func (e *enforcement) makeSpace(ctx context.Context, quota int64) error {
 	return errors.Join(errs...)
 }
 
-// allowWrites clears etcd's alarm. With a raised limit, it does so for good only once the policy is in force,
+// allowWrites clears etcd's alarm. With a raised limit, it does so permanently only once the policy is in force,
 // since whoever has filled etcd would use up the headroom within seconds.
 func (e *enforcement) allowWrites(ctx context.Context, s etcd.Status) error {
 	store := e.Runner.Etcd(e.cluster.Status.ID)

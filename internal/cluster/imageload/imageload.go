@@ -9,9 +9,9 @@ import (
 	"github.com/wetdock/wetdock/internal/cluster/health"
 )
 
-// Settle updates the archives from the machines' reports. One node's import makes a pending one loaded. If instead it has
+// Settle updates the archives from the machines' reports. A pending archive is loaded once one node has imported it. If it has
 // failed on every connected node, it is dropped, and the archives that it would have replaced stay. gc deletes the files.
-// An archive that is past pending is never dropped for a failure, which may be the nodes' own, such as a full disk.
+// A loaded archive is never dropped for a failure, since the cause may be on the nodes, such as a full disk.
 func Settle(images []v1.Image, machines []v1.Machine) (settled []v1.Image) {
 	for _, image := range images {
 		switch imported, failure := importOutcome(image, machines); {
@@ -48,7 +48,7 @@ func importOutcome(image v1.Image, machines []v1.Machine) (imported bool, failur
 	return false, failure
 }
 
-// DropReplaced drops the archives whose every name a later one holds. One that is pending or has failed
+// DropReplaced drops each archive whose image names are all in later archives. An archive that is pending or has failed
 // replaces only pending ones.
 func DropReplaced(images []v1.Image) (kept, dropped []v1.Image) {
 	named, loaded := map[string]bool{}, map[string]bool{}
@@ -63,7 +63,8 @@ func DropReplaced(images []v1.Image) (kept, dropped []v1.Image) {
 		}
 		kept = append(kept, image)
 		for _, name := range image.Names {
-			named[name], loaded[name] = true, loaded[name] || works
+			named[name] = true
+			loaded[name] = loaded[name] || works
 		}
 	}
 	slices.Reverse(kept)

@@ -14,7 +14,7 @@ import (
 	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
-// optionalBackupTimeout is how long a restore waits for a backup that it can go without.
+// optionalBackupTimeout is how long a restore waits for a backup that is not required.
 const optionalBackupTimeout = 2 * time.Minute
 
 // operationBackupName is unique to one operation of one cluster, so that a repeated step creates no second backup.
@@ -22,7 +22,7 @@ func operationBackupName(c *v1.Cluster, when string, serial int64) string {
 	return fmt.Sprintf("%s-%s-%.4s%d", c.Name, when, c.Status.ID, serial)
 }
 
-// operationBackup asks for a backup and reports on it. The result is stalled if the backup has failed.
+// operationBackup requests a backup and returns its state, which is stalled if the backup has failed.
 func (r *run) operationBackup(ctx context.Context, name string, reason v1.BackupReason) (*v1.Backup, condition.Step, error) {
 	b, err := r.Backups.Ensure(ctx, r.cluster, name, reason)
 	if apierrors.IsForbidden(err) || apierrors.IsAlreadyExists(err) {
@@ -33,7 +33,7 @@ func (r *run) operationBackup(ctx context.Context, name string, reason v1.Backup
 	return b, state, err
 }
 
-// backUpBeforeRestore saves the data that a restore will replace. It moves op on, or ends it.
+// backUpBeforeRestore saves the data that a restore will replace. It advances op, or fails it.
 func (r *run) backUpBeforeRestore(ctx context.Context, op *v1.Operation) error {
 	restore := op.Restore
 	b, state, err := r.operationBackup(ctx, restore.PriorBackup, v1.BackupRestore)
@@ -46,7 +46,8 @@ func (r *run) backUpBeforeRestore(ctx context.Context, op *v1.Operation) error {
 		return nil
 	}
 	if outcome != priorStored {
-		slog.Warn("cannot back up a cluster before its restore", "project", r.cluster.Namespace, "name", r.cluster.Name, "cause", state.Message)
+		slog.Warn("cannot back up a cluster before its restore",
+			"project", r.cluster.Namespace, "name", r.cluster.Name, "cause", state.Message)
 		restore.PriorBackup = ""
 		if b != nil {
 			if err := client.IgnoreNotFound(r.Management.Delete(ctx, b)); err != nil {
@@ -55,7 +56,8 @@ func (r *run) backUpBeforeRestore(ctx context.Context, op *v1.Operation) error {
 		}
 	}
 	if outcome == priorBlocks {
-		finish(op, v1.OutcomeFailed, fmt.Sprintf("nothing was changed, since the present data could not be backed up: %s. Mend that, or override this with --ignore %s",
+		finish(op, v1.OutcomeFailed, fmt.Sprintf(
+			"nothing was changed, since the present data could not be backed up: %s. Fix that, or override this with --ignore %s",
 			state.Message, v1.OverrideBackup))
 	} else {
 		enterStep(op, restorePrepare, "reading the backup", r.Clock.Now())
@@ -63,6 +65,7 @@ func (r *run) backUpBeforeRestore(ctx context.Context, op *v1.Operation) error {
 	return nil
 }
 
+// priorOutcome is the result of the backup that precedes a restore.
 type priorOutcome int
 
 const (
@@ -85,7 +88,7 @@ func priorBackupOutcome(restore *v1.Restore, backup condition.Step, waited time.
 	return priorPending
 }
 
-// backUpRotated is a rotation's last step. The keys are replaced whatever becomes of the backup, which is tried again if it fails.
+// backUpRotated is a rotation's last step. The keys stay replaced even if the backup fails, and the backup is then retried.
 func (r *run) backUpRotated(ctx context.Context, op *v1.Operation) (awaited string, err error) {
 	name := operationBackupName(r.cluster, "after-rotation", op.Serial)
 	_, state, err := r.operationBackup(ctx, name, v1.BackupRotation)

@@ -16,13 +16,13 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// editor names who last wrote a field of the spec. The managed fields give the time and the tool, and the audit log the user.
+// editor returns who last wrote a field of the spec. The managed fields give the time and the tool, and the audit log gives the user.
 func (r *run) editor(ctx context.Context, field string) string {
 	edit, ok := lastEdit(r.cluster, field)
 	if !ok {
 		return "an edit of the Cluster"
 	}
-	// The time is cut to seconds, and a request begins before it writes.
+	// The time is truncated to seconds, and a request starts before it writes.
 	from, to := edit.Time.Add(-time.Second), edit.Time.Add(time.Second)
 	query := audit.Query{Project: r.cluster.Namespace, Since: from, Lines: 10000}
 	entries, _ := audit.Read(ctx, query, r.ManagementAudit) // Without entries, only the field manager is named.

@@ -39,18 +39,23 @@ func operationEvents(before, after *v1.ClusterStatus) (all []management.Event) {
 
 func announcement(c *v1.Cluster) management.Event {
 	coming := c.Status.ComingUpgrade
-	event := management.Event{Type: corev1.EventTypeNormal, Reason: "UpgradeAnnounced", Message: fmt.Sprintf("cluster %s is to be upgraded from %s to %s", c.Name, c.Status.Version, coming.Version)}
+	event := management.Event{
+		Type: corev1.EventTypeNormal, Reason: "UpgradeAnnounced",
+		Message: fmt.Sprintf("cluster %s is to be upgraded from %s to %s", c.Name, c.Status.Version, coming.Version),
+	}
 	if coming.NotBefore != nil {
-		event.Message += fmt.Sprintf(", not before %s; to hold it back, run wetdock cluster channel %s --pause", coming.NotBefore.UTC().Format(time.DateTime+" MST"), c.Name)
+		event.Message += fmt.Sprintf(", not before %s; to hold it back, run wetdock cluster channel %s --pause",
+			coming.NotBefore.UTC().Format(time.DateTime+" MST"), c.Name)
 	}
 	if coming.Blocked != "" {
-		event.Type, event.Message = corev1.EventTypeWarning, event.Message+"; it is blocked: "+coming.Blocked
+		event.Type = corev1.EventTypeWarning
+		event.Message += "; it is blocked: " + coming.Blocked
 	}
 	return event
 }
 
-// PostEvents posts what has changed since the status was before. It also announces an upgrade inside the cluster,
-// whose users it concerns most, unless inside is nil.
+// PostEvents posts an Event for each operation whose outcome differs from that in before. Unless inside is nil,
+// it also announces an upgrade inside the cluster, where the affected users see it.
 func (m *Manager) PostEvents(ctx context.Context, c *v1.Cluster, before *v1.ClusterStatus, inside *clusterclient.Client) {
 	all := operationEvents(before, &c.Status)
 	if coming := c.Status.ComingUpgrade; coming != nil && (coming.NotBefore != nil || coming.Blocked != "") {

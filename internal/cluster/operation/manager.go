@@ -1,6 +1,6 @@
 // Package operation stops, starts, upgrades and restores clusters, and rotates their keys.
 //
-// One operation runs on a cluster at a time. All that it must remember is in the Cluster's status, so it outlasts the service.
+// One operation runs on a cluster at a time. Its whole state is in the Cluster's status, so it survives a restart of the service.
 package operation
 
 import (
@@ -58,9 +58,9 @@ type handler struct {
 	// plan checks a request and changes nothing. It fills in op's Summary, first Step and details.
 	// It leaves the Step empty if there is nothing to do.
 	plan func(m *Manager, ctx context.Context, c *v1.Cluster, req userapi.OperationRequest, op *v1.Operation) (userapi.Plan, error)
-	// advance moves op on as far as it can without waiting. It calls converge whenever the cluster should run.
+	// advance takes op as far as it can without waiting. It calls converge whenever the cluster should run.
 	advance func(r *run, ctx context.Context, op *v1.Operation) ([]condition.Step, error)
-	// replacesHalted lets it end a halted operation, for which it may be the remedy.
+	// replacesHalted lets this operation replace a halted one, for which it may be the remedy.
 	replacesHalted bool
 }
 

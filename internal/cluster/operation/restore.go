@@ -15,7 +15,7 @@ import (
 	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
-// The stages of a restore. Until restoreSwap, the cluster is as it was.
+// The steps of a restore. Before restoreSwap, the cluster is unchanged.
 const (
 	restoreBackup  = "backup"
 	restorePrepare = "prepare"
@@ -27,7 +27,7 @@ const (
 const (
 	// restoreTimeout is how long the control plane, and then the nodes, get to come back.
 	restoreTimeout = 3 * time.Minute
-	// restoreRetryInterval is the pause between attempts for a cluster that has no data to go on with.
+	// restoreRetryInterval is the delay between attempts for a cluster that has no data to fall back on.
 	restoreRetryInterval = 15 * time.Second
 )
 
@@ -112,7 +112,7 @@ func (r *run) hasData(ctx context.Context) bool {
 	return has && err == nil
 }
 
-// failIfStale ends a reconciliation that has read an old Cluster from the cache. It could replace the data twice.
+// failIfStale aborts a reconciliation that has read an outdated Cluster from the cache, and so could replace the data twice.
 func (r *run) failIfStale(ctx context.Context) error {
 	return r.Management.Status().Update(ctx, r.cluster.DeepCopy(), client.DryRunAll)
 }
@@ -124,7 +124,8 @@ func (r *run) runOrStayStopped(ctx context.Context) ([]condition.Step, error) {
 	return r.converge(ctx, controlplane.Target{})
 }
 
-// followRestoredCluster moves op on by the cluster's health, and reports whether it is done. An offline machine delays it only for a while.
+// followRestoredCluster advances op according to the cluster's health, and reports whether op is done.
+// An offline machine delays it by restoreTimeout at most.
 func followRestoredCluster(op *v1.Operation, checks []condition.Step, stopped bool, now time.Time) (message string, done bool) {
 	i := slices.IndexFunc(checks, func(s condition.Step) bool { return !s.Done })
 	late := now.Sub(op.StepStarted.Time) > restoreTimeout
@@ -134,7 +135,7 @@ func followRestoredCluster(op *v1.Operation, checks []condition.Step, stopped bo
 	case op.Step == restoreStart && checks[i].Type == v1.ConditionControlPlaneReady:
 		op.Message = checks[i].Message
 		if late {
-			op.Outcome, op.Message = v1.OutcomeHalted, op.Message+"; mend that, or restore another backup"
+			halt(op, op.Message+"; fix that, or restore another backup")
 		}
 	case op.Step == restoreStart:
 		enterStep(op, restoreNodes, checks[i].Message, now)
@@ -160,7 +161,7 @@ func (r *run) rollSpecBack(ctx context.Context, restore *v1.Restore) error {
 	return r.editSpec(ctx, func(spec *v1.ClusterSpec) { *spec = want })
 }
 
-// rolledBackSpec also takes the backup's feature gates and admission plugins, if they are known: each version has its own.
+// rolledBackSpec also takes the backup's feature gates and admission plugins, if known, since they differ between versions.
 func rolledBackSpec(spec v1.ClusterSpec, then *v1.ClusterSpec, version string) v1.ClusterSpec {
 	if spec.Channel != "" {
 		spec.Upgrades.Paused = true

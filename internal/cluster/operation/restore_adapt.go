@@ -17,11 +17,11 @@ import (
 	"github.com/wetdock/wetdock/internal/volume"
 )
 
-// aggregatorTrustKey is the ConfigMap from which aggregated APIs learn whom to trust. An API server only ever adds to it.
+// aggregatorTrustKey is the ConfigMap from which aggregated APIs read the CAs to trust. An API server only ever adds to it.
 const aggregatorTrustKey = "/registry/configmaps/kube-system/extension-apiserver-authentication"
 
-// An adaptation fits a backup's objects to the cluster that gets them. It works on etcd before any API server
-// does, so no controller sees what must not come along, and no webhook can stand in the way.
+// An adaptation adjusts a backup's objects to the target cluster. It edits etcd before any API server uses the data,
+// so no controller sees the objects that it removes, and no webhook can block it.
 type adaptation struct {
 	keys, backupKeys plane.Keys // the cluster's, and the backup's
 	foreign          bool       // the backup is of another cluster
@@ -30,13 +30,13 @@ type adaptation struct {
 	retained         []string          // the PersistentVolumes whose reclaim policy is Retain now
 
 	exposures      map[string]v1.Exposure // of the backup's load balancers
-	byDefault      map[string]v1.Exposure // of the cluster's load balancers whose Services state none
+	byDefault      map[string]v1.Exposure // of the cluster's load balancers whose Services specify none
 	projectDefault v1.Exposure
 	// original names the live cluster that this one is a copy of, if there is one.
 	original string
 }
 
-// adapt returns how many CronJobs it has suspended.
+// adapt edits the objects in store, and returns how many CronJobs it has suspended.
 func (a adaptation) adapt(ctx context.Context, store etcd.Client) (suspended int32, err error) {
 	// A backup of a full etcd carries its alarm.
 	if _, err := store.Maintain(ctx, 0); err != nil {
@@ -62,7 +62,9 @@ func (a adaptation) adapt(ctx context.Context, store etcd.Client) (suspended int
 			})
 		},
 		func() error {
-			return etcdobjects.EditAll(ctx, store, etcdobjects.Pods, nil, func(p *corev1.Pod) etcdobjects.Action { return adaptPod(p, gone) })
+			return etcdobjects.EditAll(ctx, store, etcdobjects.Pods, nil, func(p *corev1.Pod) etcdobjects.Action {
+				return adaptPod(p, gone)
+			})
 		},
 		func() error {
 			return etcdobjects.EditAll(ctx, store, etcdobjects.PersistentVolumes, nil, a.adaptVolume)
@@ -71,11 +73,11 @@ func (a adaptation) adapt(ctx context.Context, store etcd.Client) (suspended int
 		func() error { return etcdobjects.EditAll(ctx, store, etcdobjects.Services, nil, a.pinExposure) },
 		func() error {
 			return etcdobjects.EditAll(ctx, store, etcdobjects.CronJobs, nil, func(j *batchv1.CronJob) etcdobjects.Action {
-				f := a.adaptCronJob(j)
-				if f == etcdobjects.Update {
+				action := a.adaptCronJob(j)
+				if action == etcdobjects.Update {
 					suspended++
 				}
-				return f
+				return action
 			})
 		},
 	} {
@@ -122,19 +124,21 @@ func (a adaptation) dropStaleTrust(ctx context.Context, store etcd.Client) error
 	})
 }
 
-// adaptPod frees a pod from a node that is gone. Its controller makes another; without one, it is scheduled again itself.
+// adaptPod releases a pod from a deleted node. A pod with a controller is deleted, and one without is scheduled again.
 func adaptPod(p *corev1.Pod, gone map[string]bool) etcdobjects.Action {
 	switch {
 	case !gone[p.Spec.NodeName]:
 		return etcdobjects.Keep
-	case metav1.GetControllerOf(p) != nil, p.DeletionTimestamp != nil, p.Status.Phase == corev1.PodSucceeded, p.Status.Phase == corev1.PodFailed:
+	case metav1.GetControllerOf(p) != nil, p.DeletionTimestamp != nil,
+		p.Status.Phase == corev1.PodSucceeded, p.Status.Phase == corev1.PodFailed:
 		return etcdobjects.Delete
 	}
-	p.Spec.NodeName, p.Status = "", corev1.PodStatus{Phase: corev1.PodPending, QOSClass: p.Status.QOSClass}
+	p.Spec.NodeName = ""
+	p.Status = corev1.PodStatus{Phase: corev1.PodPending, QOSClass: p.Status.QOSClass}
 	return etcdobjects.Update
 }
 
-// adaptVolume keeps Retain in force for a volume that got it after the backup.
+// adaptVolume keeps the reclaim policy Retain on a volume that was set to it after the backup.
 func (a adaptation) adaptVolume(pv *corev1.PersistentVolume) etcdobjects.Action {
 	if volume.KeepRetained(pv, a.retained) {
 		return etcdobjects.Update
@@ -143,11 +147,12 @@ func (a adaptation) adaptVolume(pv *corev1.PersistentVolume) etcdobjects.Action 
 }
 
 // adaptService makes a Service publish the address that its LoadBalancer object has now, which ties it to that object.
-// Without such an object, it asks for its old address again, unless that was another cluster's.
+// Without such an object, the Service requests its old address again, unless that address was another cluster's.
 func (a adaptation) adaptService(s *corev1.Service) etcdobjects.Action {
 	address, ingress := a.addresses[s.Namespace+"/"+s.Name], &s.Status.LoadBalancer.Ingress
 	switch {
-	case s.Spec.Type != corev1.ServiceTypeLoadBalancer, address == "" && !a.foreign, len(*ingress) == 1 && address != "" && (*ingress)[0].IP == address:
+	case s.Spec.Type != corev1.ServiceTypeLoadBalancer, address == "" && !a.foreign,
+		len(*ingress) == 1 && address != "" && (*ingress)[0].IP == address:
 		return etcdobjects.Keep
 	case address == "":
 		*ingress = nil

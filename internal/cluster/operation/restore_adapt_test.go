@@ -16,7 +16,7 @@ import (
 	"github.com/wetdock/wetdock/internal/plane/etcdobjects"
 )
 
-func TestJudgePriorBackup(t *testing.T) {
+func TestPriorBackupOutcome(t *testing.T) {
 	full, damaged := condition.Stalled("", "Failed", "the store is full"), condition.Stalled("", v1.ReasonDataUnreadable, "")
 	for name, c := range map[string]struct {
 		required bool

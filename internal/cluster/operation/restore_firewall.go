@@ -22,10 +22,11 @@ import (
 	"github.com/wetdock/wetdock/internal/plane/etcdobjects"
 )
 
-// restoredByAnnotation names the operation that made a rule, so that a repeat of it recognises its own.
+// restoredByAnnotation names the operation that created a rule, so that a retry recognises its own rules.
 const restoredByAnnotation = "wetdock.io/restored-by"
 
-// restoreFirewall fills in what a needs for the backup's Services and CronJobs, and returns the firewall rules that the cluster lacks.
+// restoreFirewall fills in the adaptation's fields for the backup's Services and CronJobs, and returns the firewall rules
+// that the cluster lacks.
 func (r *run) restoreFirewall(ctx context.Context, m archive.Manifest, a *adaptation) (missing []v1.FirewallRule, err error) {
 	c := r.cluster
 	var (
@@ -34,7 +35,10 @@ func (r *run) restoreFirewall(ctx context.Context, m archive.Manifest, a *adapta
 		project  corev1.Namespace
 	)
 	in := client.InNamespace(c.Namespace)
-	err = errors.Join(r.Management.APIReader.List(ctx, &clusters, in), r.Management.APIReader.List(ctx, &rules, in), r.Management.APIReader.Get(ctx, client.ObjectKey{Name: c.Namespace}, &project))
+	err = errors.Join(
+		r.Management.APIReader.List(ctx, &clusters, in),
+		r.Management.APIReader.List(ctx, &rules, in),
+		r.Management.APIReader.Get(ctx, client.ObjectKey{Name: c.Namespace}, &project))
 	if err != nil {
 		return nil, err
 	}
@@ -43,8 +47,9 @@ func (r *run) restoreFirewall(ctx context.Context, m archive.Manifest, a *adapta
 		a.projectDefault = v1.Internal
 	}
 	perimeter := m.Perimeter
-	// A cluster that has taken the original's name, as a restore after a deletion does, stands for the original.
-	if i := slices.IndexFunc(clusters.Items, func(o v1.Cluster) bool { return o.Name == m.Cluster && o.Name != c.Name && o.DeletionTimestamp == nil }); i >= 0 {
+	// A cluster that has taken the original's name, such as one restored after a deletion, counts as the original.
+	isOriginal := func(o v1.Cluster) bool { return o.Name == m.Cluster && o.Name != c.Name && o.DeletionTimestamp == nil }
+	if i := slices.IndexFunc(clusters.Items, isOriginal); i >= 0 {
 		a.original = m.Cluster
 		if perimeter == nil { // The backup has format 1.
 			perimeter, err = r.Backups.Perimeter(ctx, &clusters.Items[i])
@@ -66,8 +71,8 @@ func (r *run) restoreFirewall(ctx context.Context, m archive.Manifest, a *adapta
 	return missingRules(c, perimeter.Rules, rules.Items), nil
 }
 
-// missingRules returns the backup's rules that a cluster needs, given the project's present ones, which all stay.
-// In place, a rule comes back only if it closes something: an Allow beside another would undo a revocation.
+// missingRules returns the backup's rules that a cluster needs in addition to the project's current ones, which all stay.
+// An in-place restore brings a rule back only if it restricts access: a second Allow would undo a revocation.
 func missingRules(c *v1.Cluster, saved map[string]v1.FirewallRuleSpec, present []v1.FirewallRule) (missing []v1.FirewallRule) {
 	operation := fmt.Sprintf("%s/%d", c.Status.ID, lastSerial(c))
 	inPlace := c.Status.Endpoint != ""
@@ -110,7 +115,7 @@ func widens(added, present v1.FirewallRuleSpec) bool {
 		overlap(added.Cluster, present.Cluster) && overlap(added.Service, present.Service) && overlap(added.Pool, present.Pool)
 }
 
-// createRules returns once the cache, from which the edge is configured, has them.
+// createRules creates the rules, and waits until they are in the cache from which the edge is configured.
 func (r *run) createRules(ctx context.Context, rules []v1.FirewallRule) error {
 	for i := range rules {
 		rule := &rules[i]
@@ -127,7 +132,7 @@ func (r *run) createRules(ctx context.Context, rules []v1.FirewallRule) error {
 	return nil
 }
 
-// pinExposure annotates a Service that states no exposure, and would now get another by default than it had.
+// pinExposure annotates a Service that specifies no exposure, if the current default differs from the exposure that it had.
 func (a adaptation) pinExposure(s *corev1.Service) etcdobjects.Action {
 	name := s.Namespace + "/" + s.Name
 	had, known := a.exposures[name]
@@ -138,7 +143,7 @@ func (a adaptation) pinExposure(s *corev1.Service) etcdobjects.Action {
 	return etcdobjects.Update
 }
 
-// choosesExposure reports whether a Service states an exposure, or names a pool or an address that has one.
+// choosesExposure reports whether a Service specifies an exposure, or names a pool or an address that has one.
 func choosesExposure(s *corev1.Service) bool {
 	kind, err := exposure.Of(s.Annotations)
 	return err != nil || kind != exposure.Unspecified || s.Spec.LoadBalancerIP != "" || s.Annotations[v1.PoolAnnotation] != ""

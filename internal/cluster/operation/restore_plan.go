@@ -36,14 +36,15 @@ func (m *Manager) planRestore(ctx context.Context, c *v1.Cluster, req userapi.Op
 	}
 	*op = restoreOf(b, op.RequestedBy)
 	open := c.Status.Operation()
-	op.Restore.RollsBack = manifest.Version != c.Status.Version || open != nil && (open.Type == v1.OperationUpgrade || open.Restore != nil && open.Restore.RollsBack)
+	op.Restore.RollsBack = manifest.Version != c.Status.Version ||
+		open != nil && (open.Type == v1.OperationUpgrade || open.Restore != nil && open.Restore.RollsBack)
 	plan := userapi.Plan{
 		Steps: []string{
 			"prepare the backup's data beside the cluster's own",
 			"stop the control plane, and replace its objects with those of " + manifest.Taken.UTC().Format(time.DateTime+" MST"),
 			"start the control plane, and wait for the nodes; the contents of volumes stay as they are",
 		},
-		Checks: []userapi.Check{{Name: "backup", Passed: true, Message: "the backup is whole, and its key is at hand"}},
+		Checks: []userapi.Check{{Name: "backup", Passed: true, Message: "the backup is intact, and its key is available"}},
 	}
 	if c.Status.Replicas > 0 {
 		m.planPriorBackup(ctx, c, req, op, &plan)
@@ -57,20 +58,23 @@ func (m *Manager) planRestore(ctx context.Context, c *v1.Cluster, req userapi.Op
 	return plan, nil
 }
 
-// planPriorBackup has the restore begin with a backup. That is required unless the control plane is broken, or the request overrides it.
+// planPriorBackup makes the restore begin with a backup, which is required unless the control plane is broken or the request overrides it.
 func (m *Manager) planPriorBackup(ctx context.Context, c *v1.Cluster, req userapi.OperationRequest, op *v1.Operation, plan *userapi.Plan) {
 	healthy := c.Status.Stopped && !restoring(c) || condition.Of(c.Status.Conditions, v1.ConditionControlPlaneReady).LastDone()
 	required := healthy && !slices.Contains(req.Ignore, string(v1.OverrideBackup))
 	if err := m.Backups.CheckSpace(ctx, c); err != nil {
-		check := userapi.Check{Name: string(v1.OverrideBackup), Ignored: !required, Message: "the present data cannot be backed up first: " + err.Error()}
+		check := userapi.Check{
+			Name: string(v1.OverrideBackup), Ignored: !required, Message: "the present data cannot be backed up first: " + err.Error(),
+		}
 		if required {
-			check.Message += ". Mend that, or override this with --ignore " + check.Name
+			check.Message += ". Fix that, or override this with --ignore " + check.Name
 		}
 		plan.Checks = append(plan.Checks, check)
 		return
 	}
 	op.Step, op.Message = restoreBackup, ""
-	op.Restore.PriorBackup, op.Restore.PriorBackupRequired = operationBackupName(c, "before-restore", lastSerial(c)+1), required
+	op.Restore.PriorBackup = operationBackupName(c, "before-restore", lastSerial(c)+1)
+	op.Restore.PriorBackupRequired = required
 	plan.Steps = slices.Insert(plan.Steps, 0, "back up the present data")
 }
 
@@ -81,7 +85,7 @@ func restoreOf(b *v1.Backup, by string) v1.Operation {
 	}
 }
 
-// checkCompatible returns why a backup's objects could not live in a cluster.
+// checkCompatible returns an error if a backup cannot be restored into the cluster.
 func checkCompatible(manifest archive.Manifest, c *v1.Cluster) error {
 	if manifest.Spec == nil || manifest.Keys == nil {
 		return errors.New("the backup is of the management data; see wetdock backup rebuild")

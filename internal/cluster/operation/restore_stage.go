@@ -18,7 +18,7 @@ import (
 
 const stageTimeout = 6 * time.Hour
 
-// stage makes a backup's data fit for this cluster as it is now, beside the data that it runs on.
+// stage restores a backup next to the cluster's current data, and adapts it to the cluster's current state.
 func (r *run) stage(ctx context.Context, restore *v1.Restore) error {
 	c := r.cluster
 	ctx, cancel := context.WithTimeout(ctx, stageTimeout)
@@ -36,7 +36,7 @@ func (r *run) stage(ctx context.Context, restore *v1.Restore) error {
 		return err
 	}
 	restore.Version = from.Version
-	programs, err := r.Artifacts.Plane(ctx, restore.Version, nil)
+	binaries, err := r.Artifacts.Plane(ctx, restore.Version, nil)
 	if err != nil {
 		return err
 	}
@@ -44,13 +44,15 @@ func (r *run) stage(ctx context.Context, restore *v1.Restore) error {
 	if err != nil {
 		return err
 	}
-	current.backupKeys, current.foreign = *from.Keys, from.ID != c.Status.ID
+	current.backupKeys = *from.Keys
+	current.foreign = from.ID != c.Status.ID
 	rules, err := r.restoreFirewall(ctx, from.Manifest, &current)
 	if err != nil {
 		return err
 	}
 	return r.Planes.Stage(ctx, c, plane.Snapshot{
-		Reader: backupReader{from, b}, Size: from.Size, Binaries: programs, Bump: backup.RevisionBump(from.Revision, r.revision(ctx), r.Clock.Now()),
+		Reader: backupReader{from, b}, Size: from.Size, Binaries: binaries,
+		Bump: backup.RevisionBump(from.Revision, r.revision(ctx), r.Clock.Now()),
 		Adapt: func(ctx context.Context, store etcd.Client) (err error) {
 			restore.SuspendedCronJobs, err = current.adapt(ctx, store)
 			if err != nil {
@@ -59,7 +61,7 @@ func (r *run) stage(ctx context.Context, restore *v1.Restore) error {
 			if err := checkQuota(ctx, store, resource.NewQuantity(c.Status.Accepted.Etcd.QuotaBytes(), resource.BinarySI)); err != nil {
 				return err
 			}
-			// No Service of the backup is seen before its rules are in force.
+			// The rules must be in force before any controller sees the backup's Services.
 			return r.createRules(ctx, rules)
 		},
 	})
@@ -71,12 +73,12 @@ type backupReader struct {
 	backup *v1.Backup
 }
 
-func (n backupReader) Read(p []byte) (int, error) {
-	count, err := n.Reader.Read(p)
+func (r backupReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
 	if !errors.Is(err, io.EOF) {
-		err = backup.WrapReadError(n.backup, err)
+		err = backup.WrapReadError(r.backup, err)
 	}
-	return count, err
+	return n, err
 }
 
 // revision is zero if etcd does not answer, which may be why the cluster is restored.
@@ -87,7 +89,7 @@ func (r *run) revision(ctx context.Context) int64 {
 	return status.Header.Revision
 }
 
-// currentState reads what the cluster has now. A new one gets its keys here.
+// currentState reads the cluster's current keys, machines, load balancers and volumes. A new cluster gets its keys here.
 func (r *run) currentState(ctx context.Context) (a adaptation, err error) {
 	c := r.cluster
 	keys, err := r.Planes.Keys(ctx, c)
@@ -96,7 +98,8 @@ func (r *run) currentState(ctx context.Context) (a adaptation, err error) {
 	}
 	machines, errMachines := r.Management.UncachedMachines(ctx, c.Status.ID)
 	var balancers v1.LoadBalancerList
-	errBalancers := r.Management.APIReader.List(ctx, &balancers, client.InNamespace(c.Namespace), client.MatchingLabels{v1.ClusterIDLabel: c.Status.ID})
+	errBalancers := r.Management.APIReader.List(ctx, &balancers,
+		client.InNamespace(c.Namespace), client.MatchingLabels{v1.ClusterIDLabel: c.Status.ID})
 	a = adaptation{keys: keys, machines: map[string]bool{}, addresses: map[string]string{}, byDefault: map[string]v1.Exposure{}}
 	for _, m := range machines {
 		a.machines[m.Spec.ID] = m.DeletionTimestamp == nil

@@ -10,7 +10,7 @@ import (
 	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
-func TestJudgeRestore(t *testing.T) {
+func TestFollowRestoredCluster(t *testing.T) {
 	serves, starts := condition.Done(v1.ConditionControlPlaneReady, "", ""), condition.Pending(v1.ConditionControlPlaneReady, "", "starting")
 	off := condition.Pending(v1.ConditionNodesReady, "", "ann is off")
 	for name, c := range map[string]struct {

@@ -19,10 +19,10 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// rotationStepTimeout is how long a rotation waits for one thing before it calls itself halted. It goes on trying.
+// rotationStepTimeout is how long a rotation waits in one step before it is marked as halted. It keeps retrying.
 const rotationStepTimeout = 5 * time.Minute
 
-// A rotationStep acts once the plane and every connected machine run with the keys of its stage.
+// A rotationStep runs once the plane and every connected machine use the keys of its stage.
 type rotationStep struct {
 	name  string
 	stage plane.Stage
@@ -40,11 +40,16 @@ var rotationSteps = []rotationStep{
 	{stepBackup, plane.StageRetire, (*run).backUpRotated},
 }
 
-func (m *Manager) planRotation(_ context.Context, c *v1.Cluster, req userapi.OperationRequest, op *v1.Operation) (plan userapi.Plan, err error) {
+func (m *Manager) planRotation(
+	_ context.Context, c *v1.Cluster, req userapi.OperationRequest, op *v1.Operation,
+) (plan userapi.Plan, err error) {
 	if serves := condition.Of(c.Status.Conditions, v1.ConditionControlPlaneReady); !serves.LastDone() {
-		return plan, validation.Refusef("cluster %s cannot rotate its keys while its control plane does not serve (%s); see wetdock cluster status %[1]s", c.Name, serves.Message)
+		return plan, validation.Refusef("cluster %s cannot rotate its keys while its control plane does not serve (%s); see wetdock cluster status %[1]s",
+			c.Name, serves.Message)
 	}
-	op.Summary, op.Step, op.Hurried = "rotation of the CAs and keys", rotationSteps[0].name, req.Hurried
+	op.Summary = "rotation of the CAs and keys"
+	op.Step = rotationSteps[0].name
+	op.Hurried = req.Hurried
 	for _, s := range rotationSteps {
 		plan.Steps = append(plan.Steps, s.name)
 	}
@@ -72,7 +77,7 @@ func (r *run) advanceRotation(ctx context.Context, op *v1.Operation) ([]conditio
 	}
 	switch {
 	case awaited != "" && r.Clock.Since(op.StepStarted.Time) > rotationStepTimeout:
-		op.Outcome, op.Message = v1.OutcomeHalted, awaited+"; it goes on by itself once that is mended"
+		halt(op, awaited+"; it continues automatically once that is fixed")
 	case awaited != "":
 		op.Message = awaited
 	case i+1 < len(rotationSteps):
@@ -83,7 +88,7 @@ func (r *run) advanceRotation(ctx context.Context, op *v1.Operation) ([]conditio
 	return checks, nil
 }
 
-// awaitedForStage names what does not run with the keys of the wanted stage yet.
+// awaitedForStage describes what does not use the keys of the wanted stage yet, or returns "".
 func (r *run) awaitedForStage(wanted plane.Rotation, checks []condition.Step) string {
 	i := slices.IndexFunc(checks, func(s condition.Step) bool { return s.Type == v1.ConditionControlPlaneReady })
 	switch has := r.plane.Keys.Rotation; {
@@ -94,11 +99,11 @@ func (r *run) awaitedForStage(wanted plane.Rotation, checks []condition.Step) st
 	case r.plane.Report.Lagging != "":
 		return "waiting for " + r.plane.Report.Lagging
 	}
-	// An offline machine catches up later. It connects with an identity from the service's CA, which this does not rotate.
+	// An offline machine catches up later. Its identity is signed by the service's CA, which is not rotated here.
 	trust := agentapi.TrustOf(r.plane.Keys.CA.Bundle())
 	for i := range r.machines {
 		if m := &r.machines[i]; health.Online(m) && m.Status.Agent.Trust != trust {
-			return waitingFor(m, "to take up the CAs")
+			return waitingFor(m, "to load the CAs")
 		}
 	}
 	return ""

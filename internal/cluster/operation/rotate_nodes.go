@@ -16,7 +16,7 @@ import (
 	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
-// tokenReloadInterval is how long Kubernetes' client libraries go on using a token before they read its file again.
+// tokenReloadInterval is how long Kubernetes' client libraries keep using a token before they read its file again.
 const tokenReloadInterval = time.Minute
 
 var kubeletStep = crashpoint.Declare("rotate", "kubelet")
@@ -25,7 +25,7 @@ func waitingFor(m *v1.Machine, what string) string {
 	return strings.TrimSuffix(fmt.Sprintf("waiting for node %s %s: %s", m.Spec.NodeName, what, m.Status.Agent.Problem), ": ")
 }
 
-// nextKubelet finds the machine that is restarting its kubelet for a rotation, or else one that has yet to.
+// nextKubelet returns the machine that is restarting its kubelet for a rotation, or else one that still has to.
 func nextKubelet(machines []v1.Machine, rotation int64) (m *v1.Machine, restarting bool) {
 	for i := range machines {
 		s := &machines[i].Status
@@ -39,7 +39,7 @@ func nextKubelet(machines []v1.Machine, rotation int64) (m *v1.Machine, restarti
 	return m, false
 }
 
-// restartKubelets goes one node at a time. Left alone, a kubelet would keep a pod's token for up to a day.
+// restartKubelets restarts one node's kubelet at a time. Otherwise a kubelet would keep a pod's token for up to a day.
 func (r *run) restartKubelets(ctx context.Context, op *v1.Operation) (string, error) {
 	m, restarting := nextKubelet(r.machines, op.Serial)
 	if m == nil {
@@ -49,7 +49,7 @@ func (r *run) restartKubelets(ctx context.Context, op *v1.Operation) (string, er
 	if restarting {
 		return awaited, nil
 	}
-	enterStep(op, op.Step, "", r.Clock.Now()) // Each node gets its own time.
+	enterStep(op, op.Step, "", r.Clock.Now()) // Each node gets its own timeout.
 	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"status":{"rotation":%d}}`, op.Serial))
 	return awaited, kubeletStep.Run(func() error { return client.IgnoreNotFound(r.Management.Status().Patch(ctx, m.DeepCopy(), patch)) })
 }

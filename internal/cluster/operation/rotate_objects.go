@@ -21,22 +21,23 @@ import (
 	"github.com/wetdock/wetdock/internal/plane/etcdobjects"
 )
 
-// rotationWorkTimeout bounds what one reconciliation of a rotation does in a cluster. The next reconciliation goes on with it.
+// rotationWorkTimeout bounds what one reconciliation of a rotation does in a cluster. The next reconciliation continues the work.
 const rotationWorkTimeout = 30 * time.Second
 
 var (
-	announceStep = crashpoint.Declare("rotate", "announce")
-	reissueStep  = crashpoint.Declare("rotate", "token")
-	rewriteStep  = crashpoint.Declare("rotate", "rewrite")
-	forgetStep   = crashpoint.Declare("rotate", "forget")
+	announceStep     = crashpoint.Declare("rotate", "announce")
+	reissueStep      = crashpoint.Declare("rotate", "token")
+	rewriteStep      = crashpoint.Declare("rotate", "rewrite")
+	purgeHistoryStep = crashpoint.Declare("rotate", "forget")
 )
 
-// announceCAs tells aggregated API servers whom to trust. An API server adds its CAs to this list, but never takes one out.
+// announceCAs publishes the CAs that aggregated API servers trust. An API server adds its CAs to this list, but never removes one.
 func (r *run) announceCAs(ctx context.Context, _ *v1.Operation) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, rotationWorkTimeout)
 	defer cancel()
 	var list corev1.ConfigMap
-	if err := r.plane.Client.APIReader.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "extension-apiserver-authentication"}, &list); err != nil {
+	key := client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "extension-apiserver-authentication"}
+	if err := r.plane.Client.APIReader.Get(ctx, key, &list); err != nil {
 		return "", err
 	}
 	const clients, proxies = "client-ca-file", "requestheader-client-ca-file"
@@ -46,15 +47,16 @@ func (r *run) announceCAs(ctx context.Context, _ *v1.Operation) (string, error) 
 	if list.Data != nil {
 		list.Data[clients], list.Data[proxies] = r.plane.Keys.CA.Bundle(), r.plane.Keys.FrontProxyCA.Bundle()
 	}
-	return "telling aggregated API servers", announceStep.Run(func() error { return r.plane.Client.Update(ctx, &list) })
+	return "publishing the CAs to aggregated API servers", announceStep.Run(func() error { return r.plane.Client.Update(ctx, &list) })
 }
 
-// reissueTokens empties each token Secret that an old key has signed, which makes the controllers fill it anew.
+// reissueTokens empties each token Secret that an old key has signed, which makes the controllers issue a new token.
 func (r *run) reissueTokens(ctx context.Context, _ *v1.Operation) (awaited string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, rotationWorkTimeout)
 	defer cancel()
 	var secrets corev1.SecretList
-	if err := r.plane.Client.APIReader.List(ctx, &secrets, client.MatchingFields{"type": string(corev1.SecretTypeServiceAccountToken)}); err != nil {
+	tokensOnly := client.MatchingFields{"type": string(corev1.SecretTypeServiceAccountToken)}
+	if err := r.plane.Client.APIReader.List(ctx, &secrets, tokensOnly); err != nil {
 		return "", err
 	}
 	for i := range secrets.Items {
@@ -75,7 +77,7 @@ func (r *run) reissueTokens(ctx context.Context, _ *v1.Operation) (awaited strin
 	return awaited, nil
 }
 
-// signedBy reports whether a token names the key as Kubernetes does, by its digest.
+// signedBy reports whether a token's key ID is the digest of the key, which is how Kubernetes derives it.
 func signedBy(token string, key plane.SigningKey) bool {
 	encoded, _, _ := strings.Cut(token, ".")
 	text, err := base64.RawURLEncoding.DecodeString(encoded)
@@ -88,17 +90,17 @@ func signedBy(token string, key plane.SigningKey) bool {
 	return header.Kid == base64.RawURLEncoding.EncodeToString(sum[:])
 }
 
-// rewriteSecrets leaves nothing under an old key in etcd's database, not even an earlier revision.
+// rewriteSecrets re-encrypts the Secrets, and purges the earlier revisions, so that nothing in etcd is left under an old key.
 func (r *run) rewriteSecrets(ctx context.Context, _ *v1.Operation) (string, error) {
 	store := r.Planes.Runner.Etcd(r.cluster.Status.ID)
-	soon, cancel := context.WithTimeout(ctx, rotationWorkTimeout)
+	shortCtx, cancel := context.WithTimeout(ctx, rotationWorkTimeout)
 	defer cancel()
 	var done bool
 	err := rewriteStep.Run(func() (err error) {
-		done, err = etcdobjects.Reencrypt(soon, store, r.plane.Keys.Encryption)
+		done, err = etcdobjects.Reencrypt(shortCtx, store, r.plane.Keys.Encryption)
 		return err
 	})
-	if err != nil && soon.Err() == nil {
+	if err != nil && shortCtx.Err() == nil {
 		return "", err
 	}
 	if !done {
@@ -106,13 +108,13 @@ func (r *run) rewriteSecrets(ctx context.Context, _ *v1.Operation) (string, erro
 	}
 	ctx, cancel = context.WithTimeout(ctx, rotationStepTimeout)
 	defer cancel()
-	return "", forgetStep.Run(func() error {
-		copies := r.Planes.Runner.EtcdMembers(ctx, r.cluster.Status.ID)
-		if len(copies) < r.plane.Report.Members {
-			return fmt.Errorf("only %d of %d members answer", len(copies), r.plane.Report.Members)
+	return "", purgeHistoryStep.Run(func() error {
+		members := r.Planes.Runner.EtcdMembers(ctx, r.cluster.Status.ID)
+		if len(members) < r.plane.Report.Members {
+			return fmt.Errorf("only %d of %d members answer", len(members), r.plane.Report.Members)
 		}
-		for _, each := range copies {
-			if err := each.Etcd.PurgeHistory(ctx); err != nil {
+		for _, member := range members {
+			if err := member.Etcd.PurgeHistory(ctx); err != nil {
 				return err
 			}
 		}

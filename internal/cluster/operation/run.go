@@ -21,7 +21,7 @@ var (
 
 // Reconciliation is what an operation needs of the Cluster's reconciliation that it runs in.
 type Reconciliation interface {
-	// Converge makes the cluster run as its accepted spec and target say, and checks its health.
+	// Converge brings the cluster in line with its accepted spec and target, and checks its health.
 	Converge(ctx context.Context, target controlplane.Target) (Observed, error)
 	// Report sets conditions, and saves the status.
 	Report(ctx context.Context, steps ...condition.Step) error
@@ -31,7 +31,7 @@ type Reconciliation interface {
 
 // Observed is what Converge has found.
 type Observed struct {
-	// Health starts with the control plane's.
+	// Health holds the health checks, the control plane's first.
 	Health   []condition.Step
 	Machines []v1.Machine
 	Plane    controlplane.State
@@ -47,7 +47,7 @@ type run struct {
 	plane    controlplane.State
 }
 
-// Advance runs a cluster whose spec was accepted, through its operation if it has one, and returns its conditions.
+// Advance converges a cluster whose spec was accepted, advances its operation if it has one, and returns its conditions.
 // An operation's progress comes before the health checks.
 func (m *Manager) Advance(ctx context.Context, c *v1.Cluster, in Reconciliation) ([]condition.Step, error) {
 	r := &run{Manager: m, Reconciliation: in, cluster: c}
@@ -72,7 +72,7 @@ func (m *Manager) Advance(ctx context.Context, c *v1.Cluster, in Reconciliation)
 	case op.Open():
 		return append([]condition.Step{progressOf(op)}, checks...), err
 	case op.Outcome == v1.OutcomeFailed:
-		// The checks are of what was attempted, and the spec may still ask for it.
+		// The checks describe the failed attempt, which the spec may still ask for.
 		return append([]condition.Step{condition.Pending(v1.ConditionSettled, string(op.Outcome), op.Message)}, checks...), err
 	}
 	return append(checks, settled), err
@@ -105,13 +105,13 @@ func (r *run) begin(ctx context.Context, op v1.Operation) error {
 	return beginStep.Run(func() error { return r.Save(ctx) })
 }
 
-// specManager keeps the service's edits apart from those of "wetdock", which wetdock up -f takes for an earlier file's.
+// specManager keeps the service's edits apart from those of the manager "wetdock", which wetdock up -f attributes to an earlier file.
 const specManager = client.FieldOwner("wetdock-service")
 
-// errSpecEdited ends a reconciliation that has made its own copy of the Cluster stale.
+// errSpecEdited aborts a reconciliation that has made its own copy of the Cluster stale.
 var errSpecEdited = fmt.Errorf("the spec has changed: %w", context.Canceled)
 
-// editSpec makes the spec say what an operation has done, and ends the reconciliation. The next one accepts the new spec.
+// editSpec records in the spec what an operation has done, and aborts the reconciliation. The next one accepts the new spec.
 func (r *run) editSpec(ctx context.Context, edit func(*v1.ClusterSpec)) error {
 	sent := r.cluster.DeepCopy()
 	edit(&sent.Spec)

@@ -22,7 +22,7 @@ func lastSerial(c *v1.Cluster) int64 {
 	return c.Status.Operations[0].Serial
 }
 
-// addToStatus puts op first in the status, and withdraws Ready in the same write. It fails an operation that is still open.
+// addToStatus puts op first in the status, and sets Ready to false in the same write. It fails an operation that is still open.
 func addToStatus(c *v1.Cluster, op v1.Operation, now time.Time) *v1.Operation {
 	if op.Upgrade != nil {
 		c.Status.ComingUpgrade = nil
@@ -50,10 +50,12 @@ func enterStep(op *v1.Operation, step, message string, now time.Time) {
 		op.Passed = append(op.Passed[max(0, len(op.Passed)+1-maxPassed):], op.Step)
 	}
 	op.Step, op.StepStarted = step, metav1.NewTime(now)
-	proceed(op, message)
+	markRunning(op, message)
 }
 
-func proceed(op *v1.Operation, message string) { op.Outcome, op.Message = v1.OutcomeRunning, message }
+func markRunning(op *v1.Operation, message string) {
+	op.Outcome, op.Message = v1.OutcomeRunning, message
+}
 
 func halt(op *v1.Operation, message string) { op.Outcome, op.Message = v1.OutcomeHalted, message }
 

@@ -30,11 +30,15 @@ func (*Manager) planStop(_ context.Context, c *v1.Cluster, req userapi.Operation
 		op.Summary = "already stopped"
 		return userapi.Plan{}, nil
 	}
-	op.Summary, op.Step, op.Hurried = "stop", stepSpec, req.Hurried
-	return userapi.Plan{Steps: []string{"end the pods on local machines, and then those machines", "end the control plane and the router"}}, nil
+	op.Summary = "stop"
+	op.Step = stepSpec
+	op.Hurried = req.Hurried
+	return userapi.Plan{Steps: []string{"stop the pods on local machines, and then those machines", "stop the control plane and the router"}}, nil
 }
 
-func (m *Manager) planStart(ctx context.Context, c *v1.Cluster, _ userapi.OperationRequest, op *v1.Operation) (userapi.Plan, error) {
+func (m *Manager) planStart(
+	ctx context.Context, c *v1.Cluster, _ userapi.OperationRequest, op *v1.Operation,
+) (userapi.Plan, error) {
 	if !c.Status.Stopped && !c.Spec.Stopped {
 		op.Summary = "not stopped"
 		return userapi.Plan{}, nil
@@ -43,7 +47,7 @@ func (m *Manager) planStart(ctx context.Context, c *v1.Cluster, _ userapi.Operat
 	return userapi.Plan{Steps: []string{"start the control plane, the router and the local machines"}}, m.Validator.CheckStart(ctx, c)
 }
 
-// writeStopped is the first step of an operation that did not come from the spec.
+// writeStopped sets spec.stopped. It is the first step of a stop or start that was not requested through the spec.
 func (r *run) writeStopped(ctx context.Context, op *v1.Operation, stopped bool, next string) error {
 	if op.Step != stepSpec {
 		return nil
@@ -77,7 +81,7 @@ func (r *run) advanceStop(ctx context.Context, op *v1.Operation) (_ []condition.
 	}
 	if op.Step == stepNodes {
 		if err := r.Volumes.SaveErasable(ctx, c, r.machines); err != nil {
-			slog.Warn("cannot note which volumes may go with a stopped cluster, so all would be kept", "cluster", c.Name, "error", err)
+			slog.Warn("cannot record which volumes may be deleted with a stopped cluster, so all would be kept", "cluster", c.Name, "error", err)
 		}
 		enterStep(op, stepControlPlane, "", r.Clock.Now())
 		return r.stoppedConditions(), nil
@@ -118,10 +122,11 @@ func (r *run) stoppedConditions() []condition.Step {
 		}
 	}
 	c.Status.ReadyNodes, c.Status.ReadyReplicas = 0, 0
-	return []condition.Step{condition.Pending(v1.ConditionControlPlaneReady, v1.ReasonStopped, "it keeps its data and addresses; start it with wetdock cluster start "+c.Name)}
+	return []condition.Step{condition.Pending(v1.ConditionControlPlaneReady, v1.ReasonStopped,
+		"it keeps its data and addresses; start it with wetdock cluster start "+c.Name)}
 }
 
-// advanceStart ends once the control plane serves, since a joined machine may never come back.
+// advanceStart finishes once the control plane serves, since a joined machine may never come back.
 func (r *run) advanceStart(ctx context.Context, op *v1.Operation) ([]condition.Step, error) {
 	c := r.cluster
 	if err := r.writeStopped(ctx, op, false, stepControlPlane); err != nil {
@@ -132,7 +137,7 @@ func (r *run) advanceStart(ctx context.Context, op *v1.Operation) ([]condition.S
 	}
 	if c.Status.Stopped {
 		c.Status.Stopped = false
-		proceed(op, "")
+		markRunning(op, "")
 		if err := r.Report(ctx, progressOf(op), condition.Pending(v1.ConditionControlPlaneReady, "Applying", "starting")); err != nil {
 			return nil, err
 		}
@@ -147,7 +152,7 @@ func (r *run) advanceStart(ctx context.Context, op *v1.Operation) ([]condition.S
 	case controlPlane.Stalled || controlPlane.Reason == "ProgramFails" || controlPlane.Reason == "CannotStart":
 		halt(op, controlPlane.Message)
 	default:
-		proceed(op, controlPlane.Message)
+		markRunning(op, controlPlane.Message)
 	}
 	return checks, nil
 }
@@ -165,10 +170,11 @@ func (r *run) haltStartWithoutCapacity(ctx context.Context, op *v1.Operation) bo
 	return err != nil
 }
 
-// followSpecStopped begins the operation by which a cluster becomes as stopped as its spec says.
+// followSpecStopped begins a stop or a start if the cluster's state differs from spec.stopped.
 func (r *run) followSpecStopped(ctx context.Context) error {
 	c := r.cluster
-	if open := c.Status.Operation(); c.Spec.Stopped == c.Status.Stopped || open != nil && (open.Outcome != v1.OutcomeHalted || !c.Spec.Stopped) {
+	open := c.Status.Operation()
+	if c.Spec.Stopped == c.Status.Stopped || open != nil && (open.Outcome != v1.OutcomeHalted || !c.Spec.Stopped) {
 		return nil
 	}
 	op := v1.Operation{Type: v1.OperationStart, Summary: "start", Step: stepControlPlane, RequestedBy: r.editor(ctx, "stopped")}

@@ -10,7 +10,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 )
 
-// throttle keeps expensive checks of a cluster from running in every reconciliation. Forgetting an entry only runs one sooner.
+// throttle keeps expensive checks of a cluster from running in every reconciliation. An evicted entry only makes a check run sooner.
 type throttle struct {
 	clock clock.PassiveClock
 	last  *lru.Cache

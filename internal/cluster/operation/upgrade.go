@@ -24,18 +24,18 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// An upgrade's steps. The comparison follows the control plane and each node, and chooses what comes next.
+// The steps of an upgrade. The health comparison runs after the control plane and after each node, and chooses the next step.
 const (
 	stepChecks       = "checks"
 	stepDiagnosis    = "diagnosis"
 	stepBackup       = "backup"
 	stepControlPlane = "control plane"
 	stepComparison   = "comparison"
-	stepNode         = "node " // and its name
+	stepNode         = "node " // followed by the node's name
 )
 
 const (
-	// A new API server is given up after this many crashes, or this long without serving.
+	// A new API server is abandoned after this many crashes, or this long without serving.
 	maxServerFailures     = 3
 	apiServerStartTimeout = 5 * time.Minute
 )
@@ -87,18 +87,18 @@ func (r *run) checkAgain(ctx context.Context, op *v1.Operation) error {
 	if op.Outcome == v1.OutcomeHalted && !r.throttle.allow(r.cluster, 10*time.Second) {
 		return nil
 	}
-	soon, cancel := context.WithTimeout(ctx, 5*time.Second)
+	shortCtx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	checks, err := r.checkUpgrade(soon, r.cluster, op.Upgrade, r.machines)
+	checks, err := r.checkUpgrade(shortCtx, r.cluster, op.Upgrade, r.machines)
 	switch why := blockers(userapi.Plan{Checks: checks}); {
 	case validation.IsFetching(err):
-		proceed(op, err.Error())
+		markRunning(op, err.Error())
 	case err != nil:
 		return err
 	case why == "":
 		enterStep(op, stepBackup, "", r.Clock.Now())
 	case !condition.Of(r.cluster.Status.Conditions, v1.ConditionControlPlaneReady).Done || r.plane.Client == nil || !r.plane.Client.Synced():
-		proceed(op, "waiting for the control plane")
+		markRunning(op, "waiting for the control plane")
 	default:
 		halt(op, why)
 	}
@@ -112,7 +112,10 @@ func (r *run) backUpBeforeUpgrade(ctx context.Context, op *v1.Operation) error {
 		return nil
 	}
 	name := fmt.Sprintf("%s-before-%s-%.4s%d", c.Name, strings.ReplaceAll(u.Version, ".", "-"), c.Status.ID, op.Serial)
-	b := &v1.Backup{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: name}, Spec: v1.BackupSpec{Cluster: c.Name, Reason: v1.BackupUpgrade}}
+	b := &v1.Backup{
+		ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: name},
+		Spec:       v1.BackupSpec{Cluster: c.Name, Reason: v1.BackupUpgrade},
+	}
 	switch err := r.Management.APIReader.Get(ctx, client.ObjectKeyFromObject(b), b); {
 	case apierrors.IsNotFound(err):
 		op.Message = "making " + name
@@ -123,17 +126,19 @@ func (r *run) backUpBeforeUpgrade(ctx context.Context, op *v1.Operation) error {
 		u.Backup = name
 		enterStep(op, stepControlPlane, "", r.Clock.Now())
 	case meta.IsStatusConditionTrue(b.Status.Conditions, v1.ConditionStalled):
-		finish(op, v1.OutcomeFailed, fmt.Sprintf("the cluster stays at %s, since it could not be backed up: %s. Mend that, or override this with --ignore %s",
+		finish(op, v1.OutcomeFailed, fmt.Sprintf(
+			"the cluster stays at %s, since it could not be backed up: %s. Fix that, or override this with --ignore %s",
 			c.Status.Version, condition.Of(b.Status.Conditions, v1.ConditionStalled).Message, v1.OverrideBackup))
 	}
 	return nil
 }
 
-// followAPIServer follows the Runner, which stops the old API server only once the new one serves.
+// followAPIServer tracks the replacement of the API server. The Runner stops the old one only once the new one serves.
 func (r *run) followAPIServer(ctx context.Context, op *v1.Operation) error {
 	c, version, server := r.cluster, op.Upgrade.Version, plane.NewestAPIServer(r.plane.Report.Programs)
 	giveUp := func(why string) {
-		finish(op, v1.OutcomeFailed, fmt.Sprintf("the cluster goes on serving at %s, since the API server of %s did not come up: %s; see wetdock cluster logs %s %s",
+		finish(op, v1.OutcomeFailed, fmt.Sprintf(
+			"the cluster goes on serving at %s, since the API server of %s did not come up: %s; see wetdock cluster logs %s %s",
 			c.Status.Version, version, why, c.Name, plane.APIServer))
 	}
 	switch {
@@ -156,7 +161,7 @@ func (r *run) followAPIServer(ctx context.Context, op *v1.Operation) error {
 	return nil
 }
 
-// writeVersion keeps a spec that names a version from naming an older one than the cluster has.
+// writeVersion raises spec.version if it is older than the version that the cluster runs.
 func (r *run) writeVersion(ctx context.Context) error {
 	c := r.cluster
 	if upgrade.RefuseDowngrade(c.Status.Version, c.Spec.Version) == nil {
@@ -175,7 +180,7 @@ func (r *run) chooseNextStep(op *v1.Operation) {
 	for i := range r.machines {
 		switch m := &r.machines[i]; {
 		case !upgrade.Behind(m, c.Status.Version):
-		case !ready(c, m):
+		case !machineReady(c, m):
 			absent = append(absent, m)
 		case m.Status.Upgrade != nil:
 			due = slices.Insert(due, 0, m) // It is out of service already.
@@ -185,7 +190,7 @@ func (r *run) chooseNextStep(op *v1.Operation) {
 	}
 	next := slices.Index(u.Path, u.Version) + 1
 	switch {
-	case pauses(c, u) && (len(due) > 0 || next < len(u.Path)):
+	case isPaused(c, u) && (len(due) > 0 || next < len(u.Path)):
 		halt(op, "upgrades are paused; go on with wetdock cluster channel "+c.Name+" --resume")
 	case len(due) > 0:
 		u.Node = due[0].Spec.NodeName
@@ -194,13 +199,13 @@ func (r *run) chooseNextStep(op *v1.Operation) {
 		u.Version = u.Path[next]
 		enterStep(op, stepChecks, "", r.Clock.Now())
 	default:
-		finish(op, v1.OutcomeSucceeded, conclusion(u, absent))
+		finish(op, v1.OutcomeSucceeded, successMessage(u, absent))
 	}
 }
 
-func ready(c *v1.Cluster, m *v1.Machine) bool { return health.MachineFailure(c, m) == "" }
+func machineReady(c *v1.Cluster, m *v1.Machine) bool { return health.MachineFailure(c, m) == "" }
 
-func conclusion(u *v1.Upgrade, absent []*v1.Machine) string {
+func successMessage(u *v1.Upgrade, absent []*v1.Machine) string {
 	var notes []string
 	if u.Backup != "" {
 		notes = append(notes, "the backup from before is "+u.Backup)
@@ -214,7 +219,7 @@ func conclusion(u *v1.Upgrade, absent []*v1.Machine) string {
 	return strings.Join(notes, "; ")
 }
 
-// followNode watches the machine whose turn it is. Its own reconciler does the work.
+// followNode tracks the machine that is being upgraded. The Machine's reconciler does the work.
 func (r *run) followNode(op *v1.Operation) {
 	c, u := r.cluster, op.Upgrade
 	i := slices.IndexFunc(r.machines, func(m v1.Machine) bool { return m.Spec.NodeName == u.Node })
@@ -225,7 +230,7 @@ func (r *run) followNode(op *v1.Operation) {
 	}
 	switch progress := r.machines[i].Status.Upgrade; {
 	case progress == nil:
-		proceed(op, "")
+		markRunning(op, "")
 	case progress.Deadline != nil && r.Clock.Now().After(progress.Deadline.Time):
 		var override v1.Override
 		if strings.Contains(progress.Message, "cannot be evicted") {
@@ -233,6 +238,6 @@ func (r *run) followNode(op *v1.Operation) {
 		}
 		halt(op, fmt.Sprintf("%s stays cordoned; %s. %s", u.Node, progress.Message, remedies(c, u, override)))
 	default:
-		proceed(op, progress.Message)
+		markRunning(op, progress.Message)
 	}
 }

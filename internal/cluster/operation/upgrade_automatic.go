@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	// recheck is how often an upgrade that is refused is checked again.
-	recheck = 15 * time.Second
-	// How long a machine must have been online, or offline, before an upgrade begins by itself.
+	// recheckInterval is how often a refused upgrade is checked again.
+	recheckInterval = 15 * time.Second
+	// How long a machine must have been online, or offline, before an upgrade begins automatically.
 	stableOnline  = 15 * time.Second
 	stableOffline = time.Minute
 )
@@ -32,7 +32,8 @@ func (r *run) followVersion(ctx context.Context, controlPlane condition.Step) (c
 	if !upgrade.Satisfies(c.Status.Version, spec.Version) && upgrade.RefuseDowngrade(c.Status.Version, spec.Version) == nil {
 		return r.followEdit(ctx, controlPlane)
 	}
-	if !spec.Upgrades.Paused && slices.ContainsFunc(r.machines, func(m v1.Machine) bool { return ready(c, &m) && upgrade.Behind(&m, c.Status.Version) }) {
+	behind := func(m v1.Machine) bool { return machineReady(c, &m) && upgrade.Behind(&m, c.Status.Version) }
+	if !spec.Upgrades.Paused && slices.ContainsFunc(r.machines, behind) {
 		r.announce(c.Status.Version)
 		return r.tryUpgrade(ctx, controlPlane, "wetdock, for nodes that are behind")
 	}
@@ -40,11 +41,11 @@ func (r *run) followVersion(ctx context.Context, controlPlane condition.Step) (c
 		c.Status.ComingUpgrade = nil
 		return settled, nil
 	}
-	soon, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
+	shortCtx, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
 	defer cancel()
-	offered, err := r.Artifacts.Offered(soon)
+	offered, err := r.Artifacts.Offered(shortCtx)
 	if err != nil {
-		return settled, nil // The sources are still being asked.
+		return settled, nil // The sources are still being queried.
 	}
 	target := upgrade.Resolve(spec.Channel, offered)
 	if upgrade.Compare(target, c.Status.Version) <= 0 {
@@ -69,7 +70,8 @@ func (r *run) followEdit(ctx context.Context, controlPlane condition.Step) (cond
 	c := r.cluster
 	if failed := upgrade.LastFailure(&c.Status); failed != nil && failed.Upgrade.Generation == c.Generation {
 		c.Status.ComingUpgrade = nil
-		return condition.Stalled(kind, "UpgradeFailed", fmt.Sprintf("the %s failed: %s. To try again, change the spec or run wetdock cluster upgrade", failed.Summary, failed.Message)), nil
+		return condition.Stalled(kind, "UpgradeFailed", fmt.Sprintf(
+			"the %s failed: %s. To try again, change the spec or run wetdock cluster upgrade", failed.Summary, failed.Message)), nil
 	}
 	coming := r.announce(c.Status.Accepted.Version)
 	if c.Status.AcceptedGeneration == c.Generation {
@@ -78,7 +80,8 @@ func (r *run) followEdit(ctx context.Context, controlPlane condition.Step) (cond
 		}
 	}
 	if coming.Blocked != "" {
-		return condition.Stalled(kind, "UpgradeRefused", fmt.Sprintf("the upgrade to %s is refused: %s (in a spec: upgrades.ignore)", coming.Version, coming.Blocked)), nil
+		return condition.Stalled(kind, "UpgradeRefused",
+			fmt.Sprintf("the upgrade to %s is refused: %s (in a spec: upgrades.ignore)", coming.Version, coming.Blocked)), nil
 	}
 	return condition.Pending(kind, string(v1.OperationUpgrade), "preparing the upgrade to "+coming.Version), nil
 }
@@ -99,29 +102,30 @@ func (r *run) checkAhead(ctx context.Context, controlPlane condition.Step) error
 
 // tryUpgrade begins the announced upgrade, on behalf of by or, if that is empty, of whoever edited the spec.
 func (r *run) tryUpgrade(ctx context.Context, controlPlane condition.Step, by string) (condition.Step, error) {
-	op, err := r.checkAnnounced(ctx, controlPlane, recheck)
+	op, err := r.checkAnnounced(ctx, controlPlane, recheckInterval)
 	if op == nil {
 		return settled, err
 	}
-	op.RequestedBy, op.Upgrade.Automatic = by, by != ""
+	op.RequestedBy = by
+	op.Upgrade.Automatic = by != ""
 	if by == "" {
 		op.RequestedBy = r.editor(ctx, "version")
 	}
 	return progressOf(op), r.begin(ctx, *op)
 }
 
-// checkAnnounced returns the announced upgrade if it could begin now, and else notes why not.
+// checkAnnounced returns the announced upgrade if it could begin now, and otherwise records what blocks it.
 func (r *run) checkAnnounced(ctx context.Context, controlPlane condition.Step, every time.Duration) (*v1.Operation, error) {
 	c, coming := r.cluster, r.cluster.Status.ComingUpgrade
 	key := []any{c.Generation, coming.Version, every}
 	if !controlPlane.Done || !condition.Of(c.Status.Conditions, v1.ConditionControlPlaneReady).Done ||
-		!steady(r.machines, r.Clock.Now()) || !r.throttle.allow(c, every, key...) {
+		!machinesStable(r.machines, r.Clock.Now()) || !r.throttle.allow(c, every, key...) {
 		return nil, nil //nolint:nilnil // Nothing is known yet.
 	}
-	soon, cancel := context.WithTimeout(ctx, 5*time.Second)
+	shortCtx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	op := &v1.Operation{Type: v1.OperationUpgrade}
-	plan, err := r.planUpgrade(soon, c, userapi.OperationRequest{Version: coming.Version}, op)
+	plan, err := r.planUpgrade(shortCtx, c, userapi.OperationRequest{Version: coming.Version}, op)
 	refusal, refused := errors.AsType[validation.Refusal](err)
 	if err != nil && !refused {
 		r.throttle.reset(c, key...)
@@ -134,14 +138,14 @@ func (r *run) checkAnnounced(ctx context.Context, controlPlane condition.Step, e
 	if coming.Blocked != "" || op.Step == "" {
 		return nil, nil //nolint:nilnil // The status says why.
 	}
-	if every == recheck {
+	if every == recheckInterval {
 		r.throttle.reset(c, key...) // If saving the operation conflicts, the next reconciliation must not wait.
 	}
 	return op, nil
 }
 
-// steady is false just after a start, when checks would miss the nodes and pods that are still coming up.
-func steady(machines []v1.Machine, now time.Time) bool {
+// machinesStable is false just after a start, when checks would miss the nodes and pods that are still coming up.
+func machinesStable(machines []v1.Machine, now time.Time) bool {
 	return !slices.ContainsFunc(machines, func(m v1.Machine) bool {
 		tunnel := meta.FindStatusCondition(m.Status.Conditions, v1.ConditionTunnelConnected)
 		if tunnel == nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-func TestSteady(t *testing.T) {
+func TestMachinesStable(t *testing.T) {
 	now := time.Now()
 	machine := func(connected metav1.ConditionStatus, age time.Duration) v1.Machine {
 		tunnel := metav1.Condition{Type: v1.ConditionTunnelConnected, Status: connected, LastTransitionTime: metav1.NewTime(now.Add(-age))}
@@ -27,8 +27,8 @@ func TestSteady(t *testing.T) {
 		"may be starting":   {machine(metav1.ConditionFalse, stableOnline), false},
 		"offline":           {machine(metav1.ConditionFalse, stableOffline), true},
 	} {
-		if got := steady([]v1.Machine{c.machine}, now); got != c.want {
-			t.Errorf("%s: steady is %t", name, got)
+		if got := machinesStable([]v1.Machine{c.machine}, now); got != c.want {
+			t.Errorf("%s: machinesStable is %t", name, got)
 		}
 	}
 }

@@ -27,11 +27,14 @@ import (
 const apiUsageWindow = 7 * 24 * time.Hour
 
 // checkUpgrade runs the preflight checks for the rest of an upgrade's path, and fetches its binaries.
-func (m *Manager) checkUpgrade(ctx context.Context, c *v1.Cluster, u *v1.Upgrade, machines []v1.Machine) (checks []userapi.Check, _ error) {
+func (m *Manager) checkUpgrade(
+	ctx context.Context, c *v1.Cluster, u *v1.Upgrade, machines []v1.Machine,
+) (checks []userapi.Check, _ error) {
 	add := func(name string, override v1.Override, passed string, failure error) {
 		check := userapi.Check{Name: name, Passed: failure == nil, Message: passed}
 		if failure != nil {
-			check.Message, check.Ignored = failure.Error(), override != "" && ignores(c, u, override)
+			check.Message = failure.Error()
+			check.Ignored = override != "" && ignores(c, u, override)
 			if override != "" && !check.Ignored {
 				check.Message += ", or override this with --ignore " + string(override)
 			}
@@ -43,7 +46,7 @@ func (m *Manager) checkUpgrade(ctx context.Context, c *v1.Cluster, u *v1.Upgrade
 	if validation.IsFetching(failure) {
 		return nil, failure
 	}
-	add("programs", "", "Kubernetes "+strings.Join(path, ", ")+" is at hand, and knows the cluster's options", failure)
+	add("programs", "", "Kubernetes "+strings.Join(path, ", ")+" is available, and supports the cluster's options", failure)
 	offline := slices.DeleteFunc(slices.Clone(machines), func(m v1.Machine) bool { return connected(&m) })
 	add("version skew", "", "no node falls too far behind", upgrade.Skew(offline, target))
 
@@ -75,7 +78,7 @@ func (m *Manager) checkBackup(ctx context.Context, c *v1.Cluster, u *v1.Upgrade)
 		return errors.New("no backup is made")
 	}
 	if err := m.Backups.CheckSpace(ctx, c); err != nil {
-		return fmt.Errorf("the cluster cannot be backed up first: %w. Mend that", err)
+		return fmt.Errorf("the cluster cannot be backed up first: %w. Fix that", err)
 	}
 	return nil
 }
@@ -100,11 +103,12 @@ func (m *Manager) fetchUpgrade(ctx context.Context, c *v1.Cluster, path []string
 func (m *Manager) deprecatedCalls(ctx context.Context, c *v1.Cluster, api kubernetes.Interface) ([]upgrade.Call, error) {
 	metrics, err := api.Discovery().RESTClient().Get().AbsPath("/metrics").SetHeader("Accept", "text/plain").Stream(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("cannot tell which APIs are in use: %w. Try again", err)
+		return nil, fmt.Errorf("cannot determine which APIs are in use: %w. Try again", err)
 	}
 	defer metrics.Close()
 	counted, errCounted := upgrade.CallsIn(metrics)
-	logged, errLogged := audit.DeprecatedCalls(ctx, func(ctx context.Context, w io.Writer) error { return m.Planes.Runner.Audit(ctx, w, c.Status.ID) }, m.Clock.Now().Add(-apiUsageWindow))
+	readLog := func(ctx context.Context, w io.Writer) error { return m.Planes.Runner.Audit(ctx, w, c.Status.ID) }
+	logged, errLogged := audit.DeprecatedCalls(ctx, readLog, m.Clock.Now().Add(-apiUsageWindow))
 	return append(counted, logged...), errors.Join(errCounted, errLogged)
 }
 
@@ -125,16 +129,18 @@ func checkBudgets(ctx context.Context, inside *clusterclient.Client, api kuberne
 		return fmt.Errorf("cannot read the budgets: %w. Try again", err)
 	}
 	var pods []corev1.Pod
-	for _, b := range slices.CompactFunc(slices.Clone(budgets.Items), func(a, b policyv1.PodDisruptionBudget) bool { return a.Namespace == b.Namespace }) {
+	sameNamespace := func(a, b policyv1.PodDisruptionBudget) bool { return a.Namespace == b.Namespace }
+	for _, b := range slices.CompactFunc(slices.Clone(budgets.Items), sameNamespace) {
 		list, err := api.CoreV1().Pods(b.Namespace).List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return fmt.Errorf("cannot read the pods: %w. Try again", err)
 		}
 		pods = append(pods, list.Items...)
 	}
-	open := slices.DeleteFunc(nodes.Items, func(n corev1.Node) bool {
-		return n.Spec.Unschedulable && !slices.ContainsFunc(machines, func(m v1.Machine) bool { return m.Spec.NodeName == n.Name && m.Status.Upgrade != nil }) ||
+	schedulable := slices.DeleteFunc(nodes.Items, func(n corev1.Node) bool {
+		upgrading := func(m v1.Machine) bool { return m.Spec.NodeName == n.Name && m.Status.Upgrade != nil }
+		return n.Spec.Unschedulable && !slices.ContainsFunc(machines, upgrading) ||
 			!slices.ContainsFunc(machines, func(m v1.Machine) bool { return m.Spec.NodeName == n.Name && connected(&m) })
 	})
-	return upgrade.Budgets(budgets.Items, pods, drained, len(open) < 2)
+	return upgrade.Budgets(budgets.Items, pods, drained, len(schedulable) < 2)
 }

@@ -22,14 +22,14 @@ const (
 	recoveryTimeout   = 3 * time.Minute
 	// specApplyTimeout is how long machines may take to apply a spec that came with the upgrade.
 	specApplyTimeout = 30 * time.Second
-	// settleTime is how long a program that cannot start takes to show it.
+	// settleTime is how long it takes for a program that cannot start to fail.
 	settleTime = 500 * time.Millisecond
 )
 
-// recordBaseline records what the comparisons will hold the cluster to.
+// recordBaseline records what is healthy before the upgrade, for the later comparisons.
 func (r *run) recordBaseline(ctx context.Context, op *v1.Operation, checks []condition.Step) {
 	c, u := r.cluster, op.Upgrade
-	unready := slices.ContainsFunc(r.machines, func(m v1.Machine) bool { return connected(&m) && !ready(c, &m) })
+	unready := slices.ContainsFunc(r.machines, func(m v1.Machine) bool { return connected(&m) && !machineReady(c, &m) })
 	unready = unready || slices.ContainsFunc(checks, func(s condition.Step) bool { return s.Type == v1.ConditionDNSReady && !s.Done })
 	if unready && r.Clock.Since(op.StepStarted.Time) < specApplyTimeout {
 		op.Message = "waiting for the nodes and DNS to be ready"
@@ -51,21 +51,23 @@ func (r *run) recordBaseline(ctx context.Context, op *v1.Operation, checks []con
 }
 
 func (r *run) cannotCompare(op *v1.Operation, err error) {
-	proceed(op, err.Error())
+	markRunning(op, err.Error())
 	if r.Clock.Since(op.StepStarted.Time) > recoveryTimeout {
 		halt(op, err.Error())
 	}
 }
 
-// compareHealth reports whether the rollout may go on.
+// compareHealth reports whether the rollout may continue.
 func (r *run) compareHealth(ctx context.Context, op *v1.Operation, checks []condition.Step) bool {
 	c, u, waited := r.cluster, op.Upgrade, r.Clock.Since(op.StepStarted.Time)
 	if c.Status.AcceptedGeneration != c.Generation && waited < specApplyTimeout ||
-		slices.ContainsFunc(r.plane.Report.Programs, func(s supervise.Status) bool { return s.Failures == 0 && r.Clock.Since(s.Since) < settleTime }) {
+		slices.ContainsFunc(r.plane.Report.Programs, func(s supervise.Status) bool {
+			return s.Failures == 0 && r.Clock.Since(s.Since) < settleTime
+		}) {
 		return false
 	}
 	if ignores(c, u, v1.OverrideRegressions) && checks[0].Done {
-		return waited > specApplyTimeout || !slices.ContainsFunc(r.machines, func(m v1.Machine) bool { return connected(&m) && !ready(c, &m) })
+		return waited > specApplyTimeout || !slices.ContainsFunc(r.machines, func(m v1.Machine) bool { return connected(&m) && !machineReady(c, &m) })
 	}
 	// A survey lists every object, so the interval grows.
 	if !r.throttle.allow(c, min(waited/10, 10*time.Second)) {
@@ -82,14 +84,14 @@ func (r *run) compareHealth(ctx context.Context, op *v1.Operation, checks []cond
 	case waited > recoveryTimeout || certain && waited > knownCauseTimeout:
 		halt(op, fmt.Sprintf("what was healthy before no longer is: %.1400s. %s", broken, remedies(c, u, v1.OverrideRegressions)))
 	default:
-		proceed(op, fmt.Sprintf("waiting for %.1400s", broken))
+		markRunning(op, fmt.Sprintf("waiting for %.1400s", broken))
 	}
 	return false
 }
 
-// remedies lists the ways out of a halt.
+// remedies describes how to resume or undo a halted upgrade.
 func remedies(c *v1.Cluster, u *v1.Upgrade, override v1.Override) string {
-	text := "Mend that and the upgrade goes on"
+	text := "Fix that and the upgrade continues"
 	if override != "" {
 		text += fmt.Sprintf(", or override this with wetdock cluster upgrade %s --ignore %s", c.Name, override)
 	}

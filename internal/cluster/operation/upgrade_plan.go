@@ -13,7 +13,9 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-func (m *Manager) planUpgrade(ctx context.Context, c *v1.Cluster, req userapi.OperationRequest, op *v1.Operation) (plan userapi.Plan, err error) {
+func (m *Manager) planUpgrade(
+	ctx context.Context, c *v1.Cluster, req userapi.OperationRequest, op *v1.Operation,
+) (plan userapi.Plan, err error) {
 	u := &v1.Upgrade{From: c.Status.Version, Generation: c.Generation}
 	for _, name := range req.Ignore {
 		u.Ignore = append(u.Ignore, v1.Override(name))
@@ -22,11 +24,12 @@ func (m *Manager) planUpgrade(ctx context.Context, c *v1.Cluster, req userapi.Op
 		}
 	}
 	if open := c.Status.Operation(); open != nil {
-		if open.Upgrade == nil || len(u.Ignore) == 0 && !req.DryRun && !pauses(c, open.Upgrade) {
-			return plan, validation.Refusef("the %s is halted, and goes on by itself once this is mended: %s", open.Summary, open.Message)
+		if open.Upgrade == nil || len(u.Ignore) == 0 && !req.DryRun && !isPaused(c, open.Upgrade) {
+			return plan, validation.Refusef("the %s is halted, and continues automatically once this is fixed: %s", open.Summary, open.Message)
 		}
 		// Overriding one safeguard must not discard what the others have found.
-		u.Baseline, u.Ignore = open.Upgrade.Baseline, append(u.Ignore, open.Upgrade.Ignore...)
+		u.Baseline = open.Upgrade.Baseline
+		u.Ignore = append(u.Ignore, open.Upgrade.Ignore...)
 		req.Version = cmp.Or(req.Version, targetOf(open.Upgrade))
 	}
 	if c.Status.Stopped {
@@ -40,7 +43,8 @@ func (m *Manager) planUpgrade(ctx context.Context, c *v1.Cluster, req userapi.Op
 	if err != nil {
 		return plan, err
 	}
-	u.Version, op.Upgrade = u.Path[0], u
+	u.Version = u.Path[0]
+	op.Upgrade = u
 	switch target := targetOf(u); {
 	case target != u.From:
 		op.Summary = fmt.Sprintf("upgrade from %s to %s", u.From, target)
@@ -50,7 +54,8 @@ func (m *Manager) planUpgrade(ctx context.Context, c *v1.Cluster, req userapi.Op
 		op.Summary = "already at Kubernetes " + target
 		return plan, nil
 	}
-	op.Step, plan.Steps = stepDiagnosis, describeUpgrade(c, u, machines)
+	op.Step = stepDiagnosis
+	plan.Steps = describeUpgrade(c, u, machines)
 	plan.Checks, err = m.checkUpgrade(ctx, c, u, machines)
 	return plan, err
 }
@@ -61,11 +66,11 @@ func ignores(c *v1.Cluster, u *v1.Upgrade, safeguard v1.Override) bool {
 	return slices.Contains(u.Ignore, safeguard) || slices.Contains(c.Status.Accepted.Upgrades.Ignore, safeguard)
 }
 
-func pauses(c *v1.Cluster, u *v1.Upgrade) bool {
+func isPaused(c *v1.Cluster, u *v1.Upgrade) bool {
 	return u.Automatic && c.Status.Accepted.Upgrades.Paused
 }
 
-// connected reports whether a machine can take its turn.
+// connected reports whether a machine is reachable and not being deleted, and so can be upgraded.
 func connected(m *v1.Machine) bool {
 	return m.DeletionTimestamp == nil && condition.Of(m.Status.Conditions, v1.ConditionTunnelConnected).LastDone()
 }
@@ -84,7 +89,8 @@ func describeUpgrade(c *v1.Cluster, u *v1.Upgrade, machines []v1.Machine) (steps
 		}
 		for _, m := range machines {
 			if upgrade.Behind(&m, version) && connected(&m) {
-				steps = append(steps, fmt.Sprintf("node %s to %s: cordon, drain, upgrade, prove, uncordon; compare health", m.Spec.NodeName, version))
+				steps = append(steps, fmt.Sprintf("node %s to %s: cordon, drain, upgrade, verify, uncordon; compare health",
+					m.Spec.NodeName, version))
 			}
 		}
 	}

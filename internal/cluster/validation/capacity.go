@@ -15,7 +15,7 @@ import (
 // startupTime is how long a control plane or a machine may take to show in the host's free memory and disk space.
 const startupTime = time.Minute
 
-// demandOf is what accepting a cluster's spec would start. A stopped cluster is checked when it starts,
+// demandOf returns what accepting a cluster's spec would start. A stopped cluster is checked when it starts,
 // except for a new one from a backup, which runs until it is restored.
 func demandOf(c *v1.Cluster) capacity.Demand {
 	switch {
@@ -31,7 +31,8 @@ func demandOf(c *v1.Cluster) capacity.Demand {
 func stillStarting(c *v1.Cluster, now time.Time) (d capacity.Demand) {
 	status := &c.Status
 	// A cluster whose Ready is Unknown, as after a restart of the service, still runs.
-	if status.Accepted == nil || status.Stopped || c.DeletionTimestamp != nil || condition.Of(status.Conditions, v1.ConditionReady).LastDone() {
+	if status.Accepted == nil || status.Stopped || c.DeletionTimestamp != nil ||
+		condition.Of(status.Conditions, v1.ConditionReady).LastDone() {
 		return d
 	}
 	recent := false
@@ -49,7 +50,7 @@ func stillStarting(c *v1.Cluster, now time.Time) (d capacity.Demand) {
 	return d
 }
 
-// checkCapacity refuses a demand by c that would eat into the host's reserve. It reads the other clusters from reader.
+// checkCapacity refuses a demand by c that would use the host's reserve. It reads the other clusters from reader.
 func (v *Validator) checkCapacity(ctx context.Context, reader client.Reader, c *v1.Cluster, wanted capacity.Demand) error {
 	if v.CheckCapacity == nil || wanted == (capacity.Demand{}) {
 		return nil
@@ -72,7 +73,8 @@ func (v *Validator) CheckStart(ctx context.Context, c *v1.Cluster) error {
 	if !c.Status.Stopped || c.Status.Accepted == nil {
 		return nil
 	}
-	if err := v.checkCapacity(ctx, v.Management.APIReader, c, capacity.Demand{Planes: 1, Machines: int(c.Status.Accepted.Nodes)}); err != nil {
+	wanted := capacity.Demand{Planes: 1, Machines: int(c.Status.Accepted.Nodes)}
+	if err := v.checkCapacity(ctx, v.Management.APIReader, c, wanted); err != nil {
 		return Refusal(err.Error())
 	}
 	return nil

@@ -68,7 +68,7 @@ func validateFields(spec v1.ClusterSpec) error {
 		f.url(specPath.Child("proxy", "url"), spec.Proxy.URL)
 		for i, entry := range spec.Proxy.NoProxy {
 			if !noProxyPattern.MatchString(entry) {
-				f.add(specPath.Child("proxy", "noProxy").Index(i), "%q is no host, domain or range; give one for each entry", entry)
+				f.add(specPath.Child("proxy", "noProxy").Index(i), "%q is not a host, domain or range; give one for each entry", entry)
 			}
 		}
 	}
@@ -119,8 +119,9 @@ func (f *fieldErrors) localMachines(at *field.Path, m v1.LocalMachines, cni v1.C
 		inside := func(dir string) bool { return strings.HasPrefix(target+"/", dir+"/") }
 		if !path.IsAbs(target) {
 			f.add(at.Child("target"), "%q is not an absolute path; start it with /", mount.Target)
-		} else if slices.Contains(wholeTargets, target) || slices.ContainsFunc(reservedTargets, inside) || cni != v1.CNINone && inside("/etc/cni") {
-			f.add(at.Child("target"), "the machine needs %s itself; choose another folder, such as /mnt/data", target)
+		} else if slices.Contains(wholeTargets, target) || slices.ContainsFunc(reservedTargets, inside) ||
+			cni != v1.CNINone && inside("/etc/cni") {
+			f.add(at.Child("target"), "the machine needs %s itself; choose another directory, such as /mnt/data", target)
 		}
 	}
 }
@@ -149,12 +150,12 @@ func (f *fieldErrors) registries(at *field.Path, registries []v1.Registry) {
 	}
 }
 
-// url never repeats its input, which may hold a password.
+// url never quotes its input, which may contain a password.
 func (f *fieldErrors) url(at *field.Path, text string) {
 	u, err := url.Parse(text)
 	switch {
 	case err != nil || (u.Scheme != "http" && u.Scheme != "https") || !hostPattern.MatchString(u.Host) || u.RawQuery != "":
-		f.add(at, "is no URL; write it like https://host.example:5000")
+		f.add(at, "is not a URL; write it like https://host.example:5000")
 	case u.User != nil:
 		f.add(at, "holds credentials, which all readers of the Cluster would see; put them in a Secret, and name it in credentialsSecret")
 	case strings.EqualFold(u.Hostname(), "localhost") || strings.HasPrefix(u.Hostname(), "127."):

@@ -22,8 +22,8 @@ func specOf(t *testing.T, text string) (spec v1.ClusterSpec) {
 	return spec
 }
 
-// says tells whether err holds want or, for an empty want, is nil.
-func says(err error, want string) bool {
+// errorContains reports whether err contains want or, for an empty want, is nil.
+func errorContains(err error, want string) bool {
 	if err == nil {
 		return want == ""
 	}
@@ -51,15 +51,15 @@ func TestValidateNamesTheField(t *testing.T) {
 		{`registries: [{host: ../x}]`, "spec.registries[0].host: "},
 		{`registries: [{host: "r.example\n"}]`, "spec.registries[0].host: "},
 		{`registries: [{host: "*", credentialsSecret: s}]`, "takes only mirrors"},
-		{`registries: [{host: r, mirrors: [m.example]}]`, "mirrors[0]: is no URL"},
+		{`registries: [{host: r, mirrors: [m.example]}]`, "mirrors[0]: is not a URL"},
 		{`registries: [{host: r, mirrors: ["http://127.0.0.1:5000"]}]`, "host.wetdock.internal"},
 		{`registries: [{host: r, ca: /etc/ca.pem}]`, "spec.registries[0].ca: "},
 		{`proxy: {url: "http://u:hunter2@p.example"}`, "spec.proxy.url: holds credentials"},
-		{`proxy: {url: "u:hunter2@p.example"}`, "spec.proxy.url: is no URL"},
+		{`proxy: {url: "u:hunter2@p.example"}`, "spec.proxy.url: is not a URL"},
 		{`proxy: {url: "http://p.example", noProxy: ["a,b"]}`, "spec.proxy.noProxy[0]: "},
 		{`addons: {dns: {extraConfig: "hosts {", extraServers: "}"}}`, "\nspec.addons.dns.extraServers: "},
 	} {
-		if err := validateFields(specOf(t, c[0])); !says(err, c[1]) || says(err, "hunter2") {
+		if err := validateFields(specOf(t, c[0])); !errorContains(err, c[1]) || errorContains(err, "hunter2") {
 			t.Errorf("%s: got %v, want %q", c[0], err, c[1])
 		}
 	}
@@ -78,7 +78,7 @@ func TestValidateOptions(t *testing.T) {
 		{`admissionPlugins: {disable: [NodeRestriction]}`, "stays on"},
 		{`admissionPlugins: {enable: [LimitRanger], disable: [LimitRanger]}`, "also enabled"},
 	} {
-		if err := validateOptions(specOf(t, c[0]), "1.34.3", known); !says(err, c[1]) {
+		if err := validateOptions(specOf(t, c[0]), "1.34.3", known); !errorContains(err, c[1]) {
 			t.Errorf("%s: got %v, want %q", c[0], err, c[1])
 		}
 	}
@@ -88,19 +88,19 @@ var network = netip.MustParsePrefix("10.208.0.0/13")
 
 func TestRefusedRangeNamesWhatItOverlaps(t *testing.T) {
 	for n, want := range map[*v1.Network]string{
-		{PodRange: "10.244.0.0"}:                               "spec.network.podRange: \"10.244.0.0\" is no range",
+		{PodRange: "10.244.0.0"}:                               "spec.network.podRange: \"10.244.0.0\" is not a CIDR range",
 		{PodRange: "10.0.0.0/8"}:                               "the service's network",
 		{PodRange: "198.18.0.0/15"}:                            "the API server",
 		{ServiceRange: "169.254.0.0/24"}:                       "link-local",
 		{ServiceRange: "192.168.0.0/16"}:                       "192.168.1.0/24, which the host routes",
 		{PodRange: "10.1.0.0/16", ServiceRange: "10.1.2.0/24"}: "10.1.0.0/16, spec.network.podRange",
 	} {
-		if _, _, err := chooseRanges(*n, network, []netip.Prefix{netip.MustParsePrefix("192.168.1.0/24")}); !says(err, want) {
+		if _, _, err := chooseRanges(*n, network, []netip.Prefix{netip.MustParsePrefix("192.168.1.0/24")}); !errorContains(err, want) {
 			t.Errorf("%+v: got %v, want %q", n, err, want)
 		}
 	}
 	pods := netip.MustParsePrefix("10.1.0.0/23")
-	if checkPodRangeSize(v1.ClusterSpec{Nodes: 2}, pods) != nil || !says(checkPodRangeSize(v1.ClusterSpec{Nodes: 3}, pods), "has room for 2") {
+	if checkPodRangeSize(v1.ClusterSpec{Nodes: 2}, pods) != nil || !errorContains(checkPodRangeSize(v1.ClusterSpec{Nodes: 3}, pods), "has room for 2") {
 		t.Error("a /23 must hold just two nodes")
 	}
 }
@@ -115,7 +115,7 @@ func TestChosenRangesOverlapNothing(t *testing.T) {
 		n, routed := v1.Network{PodRange: text.Draw(t, "pods"), ServiceRange: text.Draw(t, "services")}, rapid.SliceOfN(prefix, 0, 3).Draw(t, "routed")
 		pods, services, err := chooseRanges(n, network, routed)
 		if err != nil {
-			if n.PodRange+n.ServiceRange == "" || !says(err, "overlaps") {
+			if n.PodRange+n.ServiceRange == "" || !errorContains(err, "overlaps") {
 				t.Fatal(err)
 			}
 			return

@@ -12,7 +12,7 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// checkQuota holds a spec to what its project was granted. A namespace that is no project belongs to the operator.
+// checkQuota checks a spec against its project's quota and host ports. A namespace without a Project belongs to the operator.
 func (v *Validator) checkQuota(ctx context.Context, c *v1.Cluster) error {
 	p := &v1.Project{}
 	if err := v.Management.Get(ctx, client.ObjectKey{Name: c.Namespace}, p); err != nil {

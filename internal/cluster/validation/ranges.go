@@ -16,7 +16,7 @@ type takenRange struct {
 	what   string
 }
 
-// chooseRanges takes the spec's ranges if they overlap nothing, and picks those that it leaves open.
+// chooseRanges accepts the spec's ranges if they overlap nothing, and picks those that the spec omits.
 func chooseRanges(n v1.Network, network netip.Prefix, routed []netip.Prefix) (pods, services netip.Prefix, err error) {
 	taken := []takenRange{
 		{network, "the service's network"},
@@ -39,7 +39,7 @@ func chooseRanges(n v1.Network, network netip.Prefix, routed []netip.Prefix) (po
 		path := specPath.Child("network", given.field)
 		*given.into, err = netip.ParsePrefix(given.text)
 		if err != nil {
-			return pods, services, fmt.Errorf("%s: %q is no range; write it like 10.244.0.0/16", path, given.text)
+			return pods, services, fmt.Errorf("%s: %q is not a CIDR range; write it like 10.244.0.0/16", path, given.text)
 		}
 		if i := slices.IndexFunc(taken, func(t takenRange) bool { return t.prefix.Overlaps(*given.into) }); i >= 0 {
 			return pods, services, fmt.Errorf("%s: %s overlaps %s, %s; choose another range", path, given.text, taken[i].prefix, taken[i].what)
@@ -65,7 +65,8 @@ func chooseRanges(n v1.Network, network netip.Prefix, routed []netip.Prefix) (po
 
 func checkPodRangeSize(spec v1.ClusterSpec, pods netip.Prefix) error {
 	if room := 1 << max(24-pods.Bits(), 0); int(spec.Nodes+spec.JoinedNodes) > room {
-		return fmt.Errorf("spec.nodes: the pod range %s has room for %d, since each node takes a /24; ask for fewer nodes, or a wider spec.network.podRange", pods, room)
+		return fmt.Errorf("spec.nodes: the pod range %s has room for %d, since each node takes a /24; ask for fewer nodes, or a wider spec.network.podRange",
+			pods, room)
 	}
 	return nil
 }

@@ -21,11 +21,11 @@ import (
 	"github.com/wetdock/wetdock/internal/upgrade"
 )
 
-// Host answers what validation must know about the place where the service runs.
+// Host provides what validation must know about the place where the service runs.
 type Host interface {
 	// Routed lists the ranges that the host already reaches.
 	Routed() ([]netip.Prefix, error)
-	// Check returns why the host cannot run this many more local machines, as described.
+	// Check returns an error if the host cannot run this many more local machines of the given kind.
 	Check(ctx context.Context, machines v1.LocalMachines, more int) (warnings []string, err error)
 }
 
@@ -36,7 +36,7 @@ type Config struct {
 	Backups    *backup.Manager
 	Host       Host
 	Clock      clock.PassiveClock
-	// CheckCapacity refuses a demand that would eat into the host's reserve. It is nil where a host cluster schedules the planes.
+	// CheckCapacity refuses a demand that would use the host's reserve. It is nil where a host cluster schedules the planes.
 	CheckCapacity func(wanted, starting capacity.Demand) error
 	// MaxReplicas is the most replicas that a control plane can have.
 	MaxReplicas int32
@@ -50,7 +50,7 @@ type Validator struct{ Config }
 // New returns a Validator.
 func New(config Config) *Validator { return &Validator{config} }
 
-// Result is what the service would make of a valid spec.
+// Result is what a valid spec resolves to.
 type Result struct {
 	Version        string
 	Pods, Services netip.Prefix
@@ -60,7 +60,7 @@ type Result struct {
 	MissingSecret error
 }
 
-// Refusal is why a request was turned down. Nothing was changed.
+// Refusal is the error for a rejected request. Nothing was changed.
 type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
@@ -120,7 +120,7 @@ func (v *Validator) Check(ctx context.Context, c *v1.Cluster, progress func(stri
 	return result, err
 }
 
-// CheckLimits repeats the checks that another cluster's acceptance can invalidate, and reads past the cache.
+// CheckLimits repeats the checks that another cluster's acceptance can invalidate, and bypasses the cache.
 func (v *Validator) CheckLimits(ctx context.Context, c *v1.Cluster) error {
 	return cmp.Or(v.checkQuota(ctx, c), v.checkCapacity(ctx, v.Management.APIReader, c, demandOf(c)))
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/wetdock/wetdock/internal/upgrade"
 )
 
-// IsFetching reports whether an error will pass once a download has finished.
+// IsFetching reports whether err only means that a download is still in progress.
 func IsFetching(err error) bool {
 	_, is := errors.AsType[*artifacts.FetchingError](err)
 	return is
@@ -53,7 +53,7 @@ func (v *Validator) CheckOptions(ctx context.Context, spec v1.ClusterSpec, versi
 	return validateOptions(spec, version, options)
 }
 
-// UpgradePath lists the exact versions on the way to want, one for each minor.
+// UpgradePath lists the exact versions of an upgrade to want, one for each minor.
 func (v *Validator) UpgradePath(ctx context.Context, from, want string) (path []string, _ error) {
 	if strings.TrimSpace(want) == "" {
 		return nil, Refusal("name a version to upgrade to; wetdock cluster versions lists them")
@@ -78,7 +78,7 @@ func (v *Validator) UpgradePath(ctx context.Context, from, want string) (path []
 	for _, minor := range upgrade.Between(from, target) {
 		exact, _, err := v.Artifacts.Resolve(ctx, minor, func(string) {})
 		if err != nil {
-			return nil, refuseUnlessFetching(fmt.Errorf("the way to %s leads through %s, since no minor can be left out: %w", target, minor, err))
+			return nil, refuseUnlessFetching(fmt.Errorf("the upgrade to %s must go through %s, since no minor can be skipped: %w", target, minor, err))
 		}
 		path = append(path, exact)
 	}

@@ -12,14 +12,14 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 )
 
-// maxMessage keeps a program's output from filling the record.
+// maxMessage keeps a program's output from filling the object.
 const maxMessage = 2048
 
 // Step is the outcome of one step.
 type Step struct {
 	Type    string
 	Done    bool
-	Stalled bool // nothing will improve unless someone changes something
+	Stalled bool // it cannot finish until a user acts
 	Unknown bool // it was done when it was last checked, and that is too long ago
 	Reason  string
 	Message string
@@ -28,17 +28,17 @@ type Step struct {
 // LastDone reports whether the step was done when it was last checked, however long ago that is.
 func (s Step) LastDone() bool { return s.Done || s.Unknown }
 
-// Done is a step that is proven.
+// Done returns a step that has succeeded.
 func Done(kind, reason, message string) Step {
 	return Step{Type: kind, Done: true, Reason: reason, Message: message}
 }
 
-// Pending is a step that may finish by itself.
+// Pending returns a step that may finish by itself.
 func Pending(kind, reason, message string) Step {
 	return Step{Type: kind, Reason: reason, Message: message}
 }
 
-// Stalled is a step that waits for a person.
+// Stalled returns a step that needs a user's action.
 func Stalled(kind, reason, message string) Step {
 	return Step{Type: kind, Stalled: true, Reason: reason, Message: message}
 }
@@ -46,7 +46,9 @@ func Stalled(kind, reason, message string) Step {
 // Set records the steps, and derives Ready, Reconciling and Stalled from the first that is not done.
 func Set(conditions *[]metav1.Condition, generation int64, readyMessage string, steps ...Step) {
 	set := func(kind string, value bool, from Step) {
-		c := metav1.Condition{Type: kind, Status: metav1.ConditionFalse, ObservedGeneration: generation, Reason: from.Reason, Message: from.Message}
+		c := metav1.Condition{
+			Type: kind, Status: metav1.ConditionFalse, ObservedGeneration: generation, Reason: from.Reason, Message: from.Message,
+		}
 		if value {
 			c.Status = metav1.ConditionTrue
 		}
@@ -58,33 +60,38 @@ func Set(conditions *[]metav1.Condition, generation int64, readyMessage string, 
 	for _, step := range steps {
 		set(step.Type, step.Done, step)
 	}
-	verdict := Done(v1.ConditionReady, "Proven", readyMessage)
+	overall := Done(v1.ConditionReady, "Proven", readyMessage)
 	if i := slices.IndexFunc(steps, func(s Step) bool { return !s.Done }); i >= 0 {
-		verdict = steps[i]
+		overall = steps[i]
 	}
-	set(v1.ConditionReady, verdict.Done, verdict)
+	set(v1.ConditionReady, overall.Done, overall)
 	for _, c := range []struct {
 		kind    string
 		present bool
-	}{{v1.ConditionReconciling, !verdict.Done && !verdict.Stalled && verdict.Reason != v1.ReasonStopped}, {v1.ConditionStalled, verdict.Stalled}} {
+	}{
+		{v1.ConditionReconciling, !overall.Done && !overall.Stalled && overall.Reason != v1.ReasonStopped},
+		{v1.ConditionStalled, overall.Stalled},
+	} {
 		if c.present {
-			set(c.kind, true, verdict)
+			set(c.kind, true, overall)
 		} else {
 			meta.RemoveStatusCondition(conditions, c.kind)
 		}
 	}
 }
 
-// recordedFacts stay true when nobody checks them: they are about the record, and not about anything that runs.
-var recordedFacts = []string{v1.ConditionAccepted, v1.ConditionAdmitted, v1.ConditionSettled, v1.ConditionReconciling, v1.ConditionStalled}
+// nonExpiring conditions stay valid without health checks, since they describe the object and not anything that runs.
+var nonExpiring = []string{v1.ConditionAccepted, v1.ConditionAdmitted, v1.ConditionSettled, v1.ConditionReconciling, v1.ConditionStalled}
 
-// MarkUnknown withdraws Ready and every step that was proven, and reports whether that changed anything.
+// MarkUnknown sets Ready and every successful health check to Unknown, and reports whether that changed anything.
 func MarkUnknown(conditions *[]metav1.Condition, reason, message string) (changed bool) {
 	for _, c := range slices.Clone(*conditions) {
-		if c.Status == metav1.ConditionFalse || slices.Contains(recordedFacts, c.Type) {
+		if c.Status == metav1.ConditionFalse || slices.Contains(nonExpiring, c.Type) {
 			continue
 		}
-		c = metav1.Condition{Type: c.Type, Status: metav1.ConditionUnknown, ObservedGeneration: c.ObservedGeneration, Reason: reason, Message: message}
+		c = metav1.Condition{
+			Type: c.Type, Status: metav1.ConditionUnknown, ObservedGeneration: c.ObservedGeneration, Reason: reason, Message: message,
+		}
 		changed = meta.SetStatusCondition(conditions, c) || changed
 		if c.Type == v1.ConditionReady {
 			c.Type, c.Status = v1.ConditionReconciling, metav1.ConditionTrue
@@ -94,16 +101,19 @@ func MarkUnknown(conditions *[]metav1.Condition, reason, message string) (change
 	return changed
 }
 
-// Of reads a step back. One that was never recorded is pending.
+// Of returns the step that a condition records. A missing condition counts as pending.
 func Of(conditions []metav1.Condition, kind string) Step {
 	c := meta.FindStatusCondition(conditions, kind)
 	if c == nil {
 		return Pending(kind, "Starting", "starting")
 	}
-	return Step{Type: kind, Done: c.Status == metav1.ConditionTrue, Unknown: c.Status == metav1.ConditionUnknown, Reason: c.Reason, Message: c.Message}
+	return Step{
+		Type: kind, Done: c.Status == metav1.ConditionTrue, Unknown: c.Status == metav1.ConditionUnknown,
+		Reason: c.Reason, Message: c.Message,
+	}
 }
 
-// NextCheck says when to prove things again: soon just after Ready turned false, when someone is likely waiting.
+// NextCheck returns the delay until the next health check. It is short just after Ready turned false, when a user is likely waiting.
 func NextCheck(conditions []metav1.Condition, now time.Time) time.Duration {
 	ready := meta.FindStatusCondition(conditions, v1.ConditionReady)
 	if ready != nil && ready.Reason == v1.ReasonStopped {

@@ -15,7 +15,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 )
 
-func TestVerdictIsTheFirstUnfinishedStep(t *testing.T) {
+func TestReadyIsTheFirstUnfinishedStep(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var conditions []metav1.Condition
 		for generation := range int64(4) {
@@ -33,7 +33,7 @@ func TestVerdictIsTheFirstUnfinishedStep(t *testing.T) {
 			present := func(kind string) bool { return meta.FindStatusCondition(conditions, kind) != nil }
 			if ready := Of(conditions, v1.ConditionReady); ready.Done != want.Done || ready.Message != want.Message ||
 				present(v1.ConditionStalled) != want.Stalled || present(v1.ConditionReconciling) != (!want.Done && !want.Stalled) {
-				t.Fatalf("want the verdict %+v, got %+v", want, conditions)
+				t.Fatalf("want the overall %+v, got %+v", want, conditions)
 			}
 			if slices.ContainsFunc(conditions, func(c metav1.Condition) bool { return c.ObservedGeneration != generation }) {
 				t.Fatalf("not all are of generation %d: %+v", generation, conditions)

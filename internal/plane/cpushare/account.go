@@ -6,7 +6,7 @@ import "time"
 const (
 	// burst lets a control plane start, or serve a deployment, at full priority.
 	burst = 5 * time.Second
-	// maxDebt bounds how long a plane keeps the lowest priority after it has calmed down, and so how long a busy host can starve a plane.
+	// maxDebt bounds how long a plane keeps the lowest priority after its load has dropped, and so how long a busy host can starve it.
 	maxDebt = 500 * time.Millisecond
 )
 

@@ -8,7 +8,7 @@ import (
 func TestAccount(t *testing.T) {
 	const tick = 250 * time.Millisecond
 	var a Account
-	// until tells how long a plane on a host with two processors uses so many before the verdict is as given.
+	// until returns how long a plane on a host with two CPUs must use the given number before Charge returns the given result.
 	until := func(verdict bool, processors float64) (span time.Duration) {
 		for span = tick; span < time.Hour && a.Charge(time.Duration(processors*float64(tick)), tick, 2) != verdict; span += tick {
 		}

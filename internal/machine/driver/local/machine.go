@@ -29,46 +29,47 @@ import (
 // AgentProgram is the one program that a machine's init runs.
 const AgentProgram = "agent"
 
-// agentDir is the agent's folder, inside the machine.
+// agentDir is the agent's directory inside the machine.
 const agentDir state.Dir = "/var/lib/wetdock"
 
-// FrontDoor is where local machines reach the service.
+// FrontDoor returns the address at which local machines reach the service.
 func (h *Host) FrontDoor() string {
 	return netip.AddrPortFrom(ipam.HostAddress(h.Network), h.FrontDoorPort).String()
 }
 
-func (h *Host) machineBox(id string) sandbox.Sandbox {
+func (h *Host) machineSandbox(id string) sandbox.Sandbox {
 	return sandbox.Sandbox{Dir: filepath.Join(h.Home.Machines(), id)}
 }
 
-// Disk holds the machines' volumes.
+// Disk returns the directory that holds the machines' volumes.
 func (h *Host) Disk() ondisk.Machines { return ondisk.Machines(h.Home.Machines()) }
 
 // NeedsRestart reports whether a machine runs with other mounts than its cluster now asks for.
 func (h *Host) NeedsRestart(c *v1.Cluster, m *v1.Machine) bool {
-	_, restarts := h.machineBox(m.Spec.ID).Mounts(h.spec(m.Spec, c.Status.Accepted.LocalMachines))
+	_, restarts := h.machineSandbox(m.Spec.ID).Mounts(h.spec(m.Spec, c.Status.Accepted.LocalMachines))
 	return restarts
 }
 
-// CanRestart tells why a machine would not start with the mounts that its cluster now asks for.
+// CanRestart returns an error if a machine would not start with the mounts that its cluster now asks for.
 func (h *Host) CanRestart(c *v1.Cluster, m *v1.Machine) error {
 	return h.spec(m.Spec, c.Status.Accepted.LocalMachines).CanStart()
 }
 
-// EnsureMachine runs a machine behind its cluster's router, and reports on its agent. Without mayRestart, one that runs keeps its mounts.
+// EnsureMachine runs a machine behind its cluster's router, and returns the status of its agent.
+// Unless mayRestart is set, a running machine keeps its current mounts.
 func (h *Host) EnsureMachine(ctx context.Context, c *v1.Cluster, m *v1.Machine, mayRestart bool) ([]supervise.Status, error) {
 	ranges, err := management.RangesOf(c)
 	if err != nil {
 		return nil, err
 	}
-	routerState, err := h.routerBox(c.Status.ID).State()
+	routerState, err := h.routerSandbox(c.Status.ID).State()
 	if err != nil || !routerState.Running {
 		return nil, errors.Join(errors.New("waiting for the cluster's router"), err)
 	}
-	box := h.machineBox(m.Spec.ID)
+	box := h.machineSandbox(m.Spec.ID)
 	if now, err := box.State(); err != nil || !now.Running {
 		resolver := "nameserver " + ipam.HostAddress(h.Network).String() + "\n"
-		if err := errors.Join(h.RaiseLimits(), h.put(m.Spec.ID, "/etc/resolv.conf", resolver, 0o644)); err != nil {
+		if err := errors.Join(h.RaiseLimits(), h.writeFile(m.Spec.ID, "/etc/resolv.conf", resolver, 0o644)); err != nil {
 			return nil, err
 		}
 	}
@@ -87,7 +88,7 @@ func (h *Host) EnsureMachine(ctx context.Context, c *v1.Cluster, m *v1.Machine, 
 func (h *Host) spec(m v1.MachineSpec, want v1.LocalMachines) sandbox.Spec {
 	spec := sandbox.Spec{
 		Name: sandbox.Prefix(h.ServiceID) + "machine-" + m.ID, Init: h.Artifacts.SelfPath(), Kind: sandbox.Machine, Hostname: m.NodeName,
-		// The agent finds all its programs already in its store, and so downloads none.
+		// The agent finds all its binaries already in its store, and so downloads none.
 		Mounts: []sandbox.Mount{{Source: h.Home.Binaries(), Target: agentDir.Binaries(), ReadOnly: true}},
 		Limits: Limits(want),
 		Programs: []supervise.Program{{
@@ -102,7 +103,7 @@ func (h *Host) spec(m v1.MachineSpec, want v1.LocalMachines) sandbox.Spec {
 	return spec
 }
 
-// Limits reads a Cluster's limits for each local machine.
+// Limits converts a Cluster's limits for each local machine to cgroup limits.
 func Limits(want v1.LocalMachines) (limits cgroup.Limits) {
 	if want.CPU != nil {
 		limits.MilliCPU = want.CPU.MilliValue()
@@ -113,19 +114,19 @@ func Limits(want v1.LocalMachines) (limits cgroup.Limits) {
 	return limits
 }
 
-// RequestStop has a machine end its pods gracefully and then itself, and reports whether it still runs. KillMachine must follow.
+// RequestStop asks a machine to stop its pods gracefully and shut down, and reports whether it still runs. KillMachine must follow.
 func (h *Host) RequestStop(id string) (running bool, err error) {
-	return h.machineBox(id).RequestStop()
+	return h.machineSandbox(id).RequestStop()
 }
 
-// KillMachine ends whatever is left of a machine at once, and keeps its files.
+// KillMachine kills a machine's remaining processes, and keeps its files.
 func (h *Host) KillMachine(ctx context.Context, id string) error {
-	return h.machineBox(id).Stop(ctx, 0)
+	return h.machineSandbox(id).Stop(ctx, 0)
 }
 
-// RemoveMachine ends a machine and deletes its files. Of its volumes, it deletes only those in erase.
+// RemoveMachine stops a machine and deletes its files. Of its volumes, it deletes only those in erase.
 func (h *Host) RemoveMachine(ctx context.Context, id string, erase ...string) error {
-	return h.machineBox(id).RemoveWith(ctx, func() (err error) {
+	return h.machineSandbox(id).RemoveWith(ctx, func() (err error) {
 		for _, name := range erase {
 			err = errors.Join(err, h.Disk().Erase(id, name))
 		}
@@ -133,28 +134,28 @@ func (h *Host) RemoveMachine(ctx context.Context, id string, erase ...string) er
 	})
 }
 
-// Logs reads a machine's logs from the host, which works while its tunnel does not.
+// Logs reads a machine's logs from the host, which works even while its tunnel is down.
 func (h *Host) Logs(ctx context.Context, w io.Writer, id, program string, lines int, follow bool) error {
-	dir := h.machineBox(id).LogDir()
+	dir := h.machineSandbox(id).LogDir()
 	if program != AgentProgram {
-		dir = filepath.Join(h.machineBox(id).Root(), agentDir.Logs())
+		dir = filepath.Join(h.machineSandbox(id).Root(), agentDir.Logs())
 	}
 	return supervise.Tail(ctx, w, dir, program, lines, follow)
 }
 
-var warning = regexp.MustCompile(`level=WARN msg=(".*?") error=(.*)`)
+var warningPattern = regexp.MustCompile(`level=WARN msg=(".*?") error=(.*)`)
 
-// LastWarning is the last warning in the log of a machine's agent, if that has one near its end.
-func (h *Host) LastWarning(ctx context.Context, id string) (words string) {
+// LastWarning returns the last warning among the final lines of the agent's log, or "".
+func (h *Host) LastWarning(ctx context.Context, id string) (warning string) {
 	var log strings.Builder
 	_ = h.Logs(ctx, &log, id, AgentProgram, 5, false) // An agent that never started has none.
-	for _, match := range warning.FindAllStringSubmatch(log.String(), -1) {
-		words = fmt.Sprintf("%s: %.400s", strings.Trim(match[1], `"`), strings.ReplaceAll(strings.Trim(match[2], `"`), `\"`, `"`))
+	for _, match := range warningPattern.FindAllStringSubmatch(log.String(), -1) {
+		warning = fmt.Sprintf("%s: %.400s", strings.Trim(match[1], `"`), strings.ReplaceAll(strings.Trim(match[2], `"`), `\"`, `"`))
 	}
-	return words
+	return warning
 }
 
-// Token reads the token that waits in a machine.
+// Token reads the join token that PutToken has written to a machine.
 func (h *Host) Token(id string) (t jointoken.Token, err error) {
 	err = h.inRoot(id, agentDir.Token(), func(root *os.Root, name string) error {
 		text, err := root.ReadFile(name)
@@ -177,12 +178,12 @@ func (h *Host) LostIdentity(id string) bool {
 	}), fs.ErrNotExist)
 }
 
-// PutToken leaves a token for a machine's agent.
+// PutToken writes a join token for a machine's agent.
 func (h *Host) PutToken(id string, t jointoken.Token) error {
-	return h.put(id, agentDir.Token(), t.Reveal(), 0o600)
+	return h.writeFile(id, agentDir.Token(), t.Reveal(), 0o600)
 }
 
-// RemoveToken is harmless when there is none.
+// RemoveToken deletes a machine's join token, if it has one.
 func (h *Host) RemoveToken(id string) error {
 	if err := h.inRoot(id, agentDir.Token(), (*os.Root).Remove); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -190,8 +191,8 @@ func (h *Host) RemoveToken(id string) error {
 	return nil
 }
 
-func (h *Host) put(id, file, content string, perm fs.FileMode) error {
-	if err := os.MkdirAll(h.machineBox(id).Root(), 0o755); err != nil {
+func (h *Host) writeFile(id, file, content string, perm fs.FileMode) error {
+	if err := os.MkdirAll(h.machineSandbox(id).Root(), 0o755); err != nil {
 		return err
 	}
 	return h.inRoot(id, file, func(root *os.Root, name string) error {
@@ -202,9 +203,9 @@ func (h *Host) put(id, file, content string, perm fs.FileMode) error {
 	})
 }
 
-// inRoot acts on a machine's file from the host, and follows no link out of its root.
+// inRoot accesses a machine's file from the host, without following symlinks out of the machine's root.
 func (h *Host) inRoot(id, file string, act func(root *os.Root, name string) error) error {
-	root, err := os.OpenRoot(h.machineBox(id).Root())
+	root, err := os.OpenRoot(h.machineSandbox(id).Root())
 	if err != nil {
 		return err
 	}
