@@ -21,7 +21,7 @@ func TestFollowRestoredCluster(t *testing.T) {
 		outcome v1.Outcome
 		done    bool
 	}{
-		"all is proven":                {restoreStart, 0, []condition.Step{serves}, restoreStart, v1.OutcomeRunning, true},
+		"all is healthy":               {restoreStart, 0, []condition.Step{serves}, restoreStart, v1.OutcomeRunning, true},
 		"the plane starts":             {restoreStart, time.Minute, []condition.Step{starts, off}, restoreStart, v1.OutcomeRunning, false},
 		"the plane never serves":       {restoreStart, time.Hour, []condition.Step{starts, off}, restoreStart, v1.OutcomeHalted, false},
 		"the nodes get their own time": {restoreStart, time.Hour, []condition.Step{serves, off}, restoreNodes, v1.OutcomeRunning, false},

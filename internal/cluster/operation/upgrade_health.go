@@ -67,7 +67,8 @@ func (r *run) compareHealth(ctx context.Context, op *v1.Operation, checks []cond
 		return false
 	}
 	if ignores(c, u, v1.OverrideRegressions) && checks[0].Done {
-		return waited > specApplyTimeout || !slices.ContainsFunc(r.machines, func(m v1.Machine) bool { return connected(&m) && !machineReady(c, &m) })
+		return waited > specApplyTimeout ||
+			!slices.ContainsFunc(r.machines, func(m v1.Machine) bool { return connected(&m) && !machineReady(c, &m) })
 	}
 	// A survey lists every object, so the interval grows.
 	if !r.throttle.allow(c, min(waited/10, 10*time.Second)) {

@@ -22,7 +22,7 @@ import (
 	"github.com/wetdock/wetdock/internal/management"
 )
 
-// Install is safe to repeat. cold reports that the host has restarted, or that everything was stopped.
+// Install applies these objects, and is safe to repeat. cold means that the host has restarted, or that everything was stopped.
 func Install(ctx context.Context, api *rest.Config, network netip.Prefix, cold bool) error {
 	c, err := client.New(api, client.Options{Scheme: management.Scheme()})
 	if err != nil {

@@ -21,7 +21,7 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// addUserAccess answers on l in place of a management API of the service's own, since the host cluster knows none of wetdock's users.
+// addUserAccess serves users on l, in place of an embedded management API, since the host cluster does not know wetdock's users.
 // It returns the configuration with which the service calls the host cluster on a user's behalf.
 func (s *hosted) addUserAccess(svc *service.Service, log audit.Sink, l net.Listener) (*rest.Config, error) {
 	proxy, err := apiproxy.New(svc.Manager.GetConfig(), log.Add)
@@ -43,7 +43,7 @@ func (s *hosted) addUserAccess(svc *service.Service, log audit.Sink, l net.Liste
 		func(ctx context.Context) error { return createDefaultProject(ctx, svc.Management) })
 }
 
-// createDefaultProject retries until it succeeds, or ctx ends.
+// createDefaultProject retries until it succeeds, or ctx is cancelled.
 func createDefaultProject(ctx context.Context, c client.Client) error {
 	_ = wait.PollUntilContextCancel(ctx, 5*time.Second, true, func(ctx context.Context) (bool, error) {
 		err := bootstrap.EnsureDefaultProject(ctx, c)

@@ -17,15 +17,19 @@ import (
 // cacheOptions limits the cache to wetdock's objects, since a host cluster may hold much else.
 func cacheOptions() cache.Options {
 	return cache.Options{ByObject: map[client.Object]cache.ByObject{
-		&corev1.Pod{}:    {Label: labels.SelectorFromSet(labels.Set{installation.NameLabel: installation.Name}), Transform: cache.TransformStripManagedFields()},
+		&corev1.Pod{}: {
+			Label:     labels.SelectorFromSet(labels.Set{installation.NameLabel: installation.Name}),
+			Transform: cache.TransformStripManagedFields(),
+		},
 		&corev1.Secret{}: {Namespaces: map[string]cache.Config{installation.Namespace: {}}},
 	}}
 }
 
-// secretLife is how long the service may take to see someone else's change to a project's Secret.
-const secretLife = 10 * time.Second
+// secretTTL is how long the service may take to see someone else's change to a project's Secret.
+const secretTTL = 10 * time.Second
 
-// projectSecrets reads Secrets in projects one by one: the service may not watch those of the whole host cluster.
+// projectSecrets reads Secrets in projects one by one and caches them briefly, since the service may not watch
+// the Secrets of the whole host cluster.
 type projectSecrets struct {
 	client.Client
 	direct client.Reader
@@ -48,7 +52,7 @@ func (c projectSecrets) Get(ctx context.Context, key client.ObjectKey, o client.
 	}
 	err := c.direct.Get(ctx, key, secret, options...)
 	if err == nil {
-		c.known.Set(key, secret.DeepCopy(), secretLife)
+		c.known.Set(key, secret.DeepCopy(), secretTTL)
 	}
 	return err
 }
@@ -58,7 +62,7 @@ func (c projectSecrets) Update(ctx context.Context, o client.Object, options ...
 	return c.Client.Update(ctx, o, options...)
 }
 
-// DeleteAllOf also forgets the Secrets, so that a new cluster of the same name does not seem to have them.
+// DeleteAllOf also evicts the Secrets from the cache, so that a new cluster of the same name does not seem to have them.
 func (c projectSecrets) DeleteAllOf(ctx context.Context, o client.Object, options ...client.DeleteAllOfOption) error {
 	if _, ok := o.(*corev1.Secret); ok {
 		where := (&client.DeleteAllOfOptions{}).ApplyOptions(options)

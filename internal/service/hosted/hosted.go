@@ -46,26 +46,26 @@ import (
 // hosted is a replica of a service on a host cluster.
 type hosted struct {
 	settings.Settings
-	home      home.Home
-	artifacts *artifacts.Manager
-	options   settings.Options
-	config    *rest.Config  // leads to the host cluster
-	direct    client.Client // reads past any cache
-	dial      installation.Dial
-	standIn   plane.Runner // nil but in a benchmark
+	home           home.Home
+	artifacts      *artifacts.Manager
+	options        settings.Options
+	config         *rest.Config  // for the host cluster
+	direct         client.Client // bypasses the cache
+	dial           installation.Dial
+	runnerOverride plane.Runner // nil except in a benchmark
 
-	// These are set once the replica leads.
+	// These are set once the replica is the leader.
 	advertise string
 	identity  atomic.Pointer[identity]
 }
 
-// Serve runs a replica of an installation. A standIn takes the place of the Pod runner, so that the controllers can be measured alone.
-func Serve(ctx context.Context, o settings.Options, log io.Writer, standIn plane.Runner) error {
+// Serve runs a replica of an installation. A runnerOverride replaces the Pod runner, so that the controllers can be benchmarked alone.
+func Serve(ctx context.Context, o settings.Options, log io.Writer, runnerOverride plane.Runner) error {
 	s, err := newHosted(o)
 	if err != nil {
 		return err
 	}
-	s.standIn = standIn
+	s.runnerOverride = runnerOverride
 	lock, err := lifecycle.Lock(o.Home)
 	if err != nil {
 		return err
@@ -75,7 +75,8 @@ func Serve(ctx context.Context, o settings.Options, log io.Writer, standIn plane
 	slog.Info("starting", "version", version.String(), "hostCluster", s.config.Host)
 	cache := binaries.Cache{Dir: binaries.DefaultDir(), Source: s.Source}
 	if o.Hosted.InCluster {
-		cache.Dir, cache.Behind = filepath.Join(o.Home.Host(), "cache"), installation.Cache
+		cache.Dir = filepath.Join(o.Home.Host(), "cache")
+		cache.Behind = installation.Cache
 	}
 	s.artifacts, err = artifacts.Open(o.Home, cache)
 	if err != nil {
@@ -119,10 +120,10 @@ func (s *hosted) run(ctx context.Context) error {
 	}
 	g, ctx := errgroup.WithContext(ctx)
 	if s.options.Hosted.InCluster {
-		// One that waits for the Lease is ready too, or no rollout would end.
+		// A replica that waits for the Lease is ready too, or a rollout would never finish.
 		g.Go(func() error { return installation.ServeHealth(ctx, func() error { return nil }) })
 		g.Go(func() error {
-			s.warm(ctx)
+			s.warmDigests(ctx)
 			return nil
 		})
 	}
@@ -193,18 +194,18 @@ func (s *hosted) lead(ctx context.Context) error {
 	return g.Wait()
 }
 
-// awaitAddress returns the front doors as others reach them.
+// awaitAddress returns the external address of the front doors, once they have one.
 func (s *hosted) awaitAddress(ctx context.Context) (string, error) {
 	if s.Advertise != "" || !s.options.Hosted.InCluster {
 		return s.Advertised(settings.MainAddress(s.Network)), nil
 	}
-	for said := ""; ; {
+	for lastError := ""; ; {
 		address, err := hostcluster.FrontDoor(ctx, s.direct)
 		if err == nil {
 			return address, nil
 		}
-		if err.Error() != said {
-			said = err.Error()
+		if err.Error() != lastError {
+			lastError = err.Error()
 			slog.Warn("waiting for the front doors' address", "cause", err)
 		}
 		if !pause.For(ctx, 500*time.Millisecond) {
@@ -213,7 +214,7 @@ func (s *hosted) awaitAddress(ctx context.Context) (string, error) {
 	}
 }
 
-// ownListeners are where this replica's own front door takes clients.
+// ownListeners returns the addresses on which this replica's own front door listens.
 func (s *hosted) ownListeners() []string {
 	if s.Listen.Addr().IsUnspecified() || s.Listen.String() == s.Loopback() {
 		return []string{s.Listen.String()}
@@ -221,8 +222,8 @@ func (s *hosted) ownListeners() []string {
 	return []string{s.Listen.String(), s.Loopback()}
 }
 
-// warm computes the digests of the image's binaries, so that a replica is quick once it leads.
-func (s *hosted) warm(ctx context.Context) {
+// warmDigests computes the digests of the image's binaries, so that a replica starts quickly once it is the leader.
+func (s *hosted) warmDigests(ctx context.Context) {
 	for _, version := range (binaries.Cache{Dir: installation.Cache}).Offered(ctx, nil) {
 		_, errPlane := s.artifacts.Plane(ctx, version, nil)
 		_, errNode := s.artifacts.Node(ctx, version, runtime.GOARCH, nil)
@@ -232,7 +233,7 @@ func (s *hosted) warm(ctx context.Context) {
 	}
 }
 
-// installFromOutside gives the host cluster what an installation's manifests hold, but for the pods that this process stands for.
+// installFromOutside applies an installation's manifests to the host cluster, except for the pods that this process replaces.
 func (s *hosted) installFromOutside(ctx context.Context) error {
 	var who authenticationv1.SelfSubjectReview
 	if err := s.direct.Create(ctx, &who); err != nil {

@@ -30,11 +30,11 @@ const (
 
 var identityKey = client.ObjectKey{Namespace: installation.Namespace, Name: installation.IdentitySecret}
 
-// identity is what makes an installation the service that its machines and users know.
+// identity holds the settings and keys by which machines and users recognise an installation.
 type identity struct {
 	settings.Settings
 	keys keyring.Keyring
-	// secret is as it was read, so that a save cannot undo someone else's.
+	// secret is the Secret as it was read, so that a save cannot overwrite a concurrent change.
 	secret *corev1.Secret
 }
 
@@ -65,8 +65,11 @@ func openIdentity(ctx context.Context, c client.Reader, o settings.Options) (id 
 	if o.Network != "" && o.Network != id.Network.String() {
 		slog.Warn("--network is ignored, since the clusters' node addresses are in another", "network", id.Network)
 	}
-	// These name files, which belonged to a former host or pod.
-	id.Settings = settings.Settings{Format: id.Format, ID: id.ID, Advertise: id.Advertise, Domain: id.Domain, Network: id.Network, DNSPort: settings.FirstDNSPort, CertificateLife: id.CertificateLife}
+	// The settings that are dropped here name files on a former host or pod.
+	id.Settings = settings.Settings{
+		Format: id.Format, ID: id.ID, Advertise: id.Advertise, Domain: id.Domain, Network: id.Network,
+		DNSPort: settings.FirstDNSPort, CertificateLife: id.CertificateLife,
+	}
 	o.Network = ""
 	if o.Hosted.InCluster {
 		o.Listen = settings.DefaultListen
@@ -86,7 +89,8 @@ func newIdentity(ctx context.Context, c client.Reader, o settings.Options) (id i
 	}
 	for i := range clusters.Items {
 		if clusters.Items[i].Status.ID != "" {
-			return id, fmt.Errorf("the Secret %s is missing, and no machine of cluster %s would know a new service; put back a copy of it", identityKey, clusters.Items[i].Name)
+			return id, fmt.Errorf("the Secret %s is missing, and no machine of cluster %s would know a new service; put back a copy of it",
+				identityKey, clusters.Items[i].Name)
 		}
 	}
 	id.Settings, err = (settings.Settings{Format: settings.Format, ID: randomid.New()}).With(settings.Options{Network: o.Network})
@@ -105,30 +109,31 @@ func newIdentity(ctx context.Context, c client.Reader, o settings.Options) (id i
 	}
 	id.secret = &corev1.Secret{Type: "wetdock.io/keys", ObjectMeta: metav1.ObjectMeta{
 		Namespace: identityKey.Namespace, Name: identityKey.Name,
-		Annotations: map[string]string{v1.DescriptionAnnotation: "The service's id and keys. Without them no machine or person can connect."},
+		Annotations: map[string]string{v1.DescriptionAnnotation: "The service's id and keys. Without them no machine or user can connect."},
 	}}
 	id.keys, err = keyring.New(id.ID)
 	return id, err
 }
 
 // files returns the identity in the form that a single host stores.
-func (id identity) files() (record, keys []byte, err error) {
-	record, errRecord := json.Marshal(id.Settings)
+func (id identity) files() (state, keys []byte, err error) {
+	state, errState := json.Marshal(id.Settings)
 	keys, errKeys := json.Marshal(id.keys)
-	return record, keys, errors.Join(errRecord, errKeys)
+	return state, keys, errors.Join(errState, errKeys)
 }
 
-// saved writes the identity if it has changed.
-func (id identity) saved(ctx context.Context, c client.Writer) (identity, error) {
-	record, keys, err := id.files()
-	if err != nil || string(record) == string(id.secret.Data[settingsField]) && string(keys) == string(id.secret.Data[keysField]) {
+// save writes the identity if it has changed, and returns it with the updated Secret.
+func (id identity) save(ctx context.Context, c client.Writer) (identity, error) {
+	state, keys, err := id.files()
+	if err != nil || string(state) == string(id.secret.Data[settingsField]) && string(keys) == string(id.secret.Data[keysField]) {
 		return id, err
 	}
 	id.secret = id.secret.DeepCopy()
 	if id.secret.Data == nil {
 		id.secret.Data = map[string][]byte{}
 	}
-	id.secret.Data[settingsField], id.secret.Data[keysField] = record, keys
+	id.secret.Data[settingsField] = state
+	id.secret.Data[keysField] = keys
 	if id.secret.ResourceVersion == "" {
 		return id, c.Create(ctx, id.secret)
 	}

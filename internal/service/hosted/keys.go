@@ -24,7 +24,7 @@ func (s *hosted) renewIdentity(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	id, err = id.saved(ctx, s.direct)
+	id, err = id.save(ctx, s.direct)
 	if err != nil {
 		return fmt.Errorf("save the Secret %s: %w", identityKey, err)
 	}
@@ -34,7 +34,9 @@ func (s *hosted) renewIdentity(ctx context.Context) (err error) {
 		return err
 	}
 	secret := corev1.Secret(installation.OperatorSecret, installation.Namespace).WithData(map[string][]byte{v1.KubeconfigKey: kubeconfig}).
-		WithAnnotations(map[string]string{v1.DescriptionAnnotation: "The operator's client configuration, which wetdock login --management-kubeconfig reads."})
+		WithAnnotations(map[string]string{
+			v1.DescriptionAnnotation: "The operator's client configuration, which wetdock login --management-kubeconfig reads.",
+		})
 	if err := s.direct.Apply(ctx, secret, client.FieldOwner("wetdock"), client.ForceOwnership); err != nil || s.options.Hosted.InCluster {
 		return err
 	}
@@ -55,6 +57,6 @@ func (s *hosted) keepIdentityCurrent(ctx context.Context) error {
 }
 
 // identityFiles is a backup.Identity.
-func (s *hosted) identityFiles(context.Context) (record, keys []byte, err error) {
+func (s *hosted) identityFiles(context.Context) (state, keys []byte, err error) {
 	return s.identity.Load().files()
 }

@@ -25,9 +25,9 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// Move makes an installation that has no clusters the service of a backup, of a single host or of an installation.
-// An empty store stands for the installation's own. confirm is asked before any change.
-// The installation's service is off meanwhile, and stays so if this is cut short. Then it can be called again.
+// Move restores a service's backup, from a single host or an installation, into an installation that has no clusters.
+// An empty store means the installation's own. confirm is called before any change.
+// The installation's service is stopped meanwhile, and stays stopped if Move is interrupted. Move can then be called again.
 func Move(ctx context.Context, kubeconfig string, from rebuild.Origin, confirm func(consequence string) error, progress func(string)) error {
 	config, err := hostcluster.Config(installation.Options{Kubeconfig: kubeconfig})
 	if err != nil {
@@ -55,16 +55,17 @@ func (m *mover) run(ctx context.Context, confirm func(consequence string) error)
 	if err := move.CheckPlanes(ctx, m.api, m.objects); err != nil {
 		return err
 	}
-	if err := confirm(fmt.Sprintf("gives the installation at %s the keys, people and clusters of the backup, in place of its own keys", m.host)); err != nil {
+	consequence := fmt.Sprintf("gives the installation at %s the keys, users and clusters of the backup, in place of its own keys", m.host)
+	if err := confirm(consequence); err != nil {
 		return err
 	}
 	return m.write(ctx)
 }
 
-// storeTimeout is how long the store's pod gets to take up a new CA.
+// storeTimeout is how long the store's pod gets to load a new CA.
 const storeTimeout = 2 * time.Minute
 
-// ownStore is the installation's, on its volume.
+// ownStore is the installation's own backup store, on its volume.
 type ownStore interface {
 	Await(ctx context.Context, limit time.Duration) error
 	Backups() store.Store
@@ -96,7 +97,7 @@ func (m *mover) readTarget(ctx context.Context) error {
 		return fmt.Errorf("the installation's service has not started yet (%w); see wetdock doctor -n %s", err, installation.Namespace)
 	}
 	if resuming {
-		m.progress("Going on with a move that was cut short")
+		m.progress("Resuming an interrupted move")
 	}
 	m.current, err = parseIdentity(secret)
 	if err != nil {
@@ -123,7 +124,8 @@ func (m *mover) readBackup(ctx context.Context) error {
 		return err
 	}
 	defer file.Close()
-	m.restored, m.taken = identity{secret: m.current.secret}, file.Taken
+	m.restored = identity{secret: m.current.secret}
+	m.taken = file.Taken
 	err = errors.Join(json.Unmarshal(file.ServiceState, &m.restored.Settings), json.Unmarshal(file.Keyring, &m.restored.keys))
 	if err != nil || m.restored.Format > settings.Format || m.restored.keys.Format > keyring.Format {
 		return fmt.Errorf("backup %s is from a newer wetdock; run that one", name)
@@ -153,17 +155,24 @@ func (m *mover) write(ctx context.Context) error {
 	backups := backup.NewOffline(m.api, nil, backup.InCluster(pod.Backups(), nil), m.restored.ID)
 	where, keys := m.from.Store, m.from.Keys+"\n"+archive.FormatKeys(m.currentKeys)
 	for _, do := range []func() error{
-		func() (err error) { _, err = m.restored.saved(ctx, m.api); return err },
-		func() error { return m.bringFiles(ctx, pod, &where) },
 		func() error {
-			m.progress("Writing the records")
+			_, err := m.restored.save(ctx, m.api)
+			return err
+		},
+		func() error { return m.copyBackups(ctx, pod, &where) },
+		func() error {
+			m.progress("Writing the objects")
 			return move.Write(ctx, m.api, m.objects, &project.Reconciler{Management: objects, Installation: m.restored.ID})
 		},
 		func() error { return backups.ReattachStore(ctx, where, keys, true, false) },
 		func() error {
-			return rebuild.RecoverClusters(ctx, backups, rebuild.Survivors{Taken: m.taken, HasData: func(string) (bool, error) { return false, nil }})
+			noData := func(string) (bool, error) { return false, nil }
+			return rebuild.RecoverClusters(ctx, backups, rebuild.Survivors{Taken: m.taken, HasData: noData})
 		},
-		func() error { m.progress("Starting the installation's service"); return move.Resume(ctx, m.api) },
+		func() error {
+			m.progress("Starting the installation's service")
+			return move.Resume(ctx, m.api)
+		},
 	} {
 		if err := do(); err != nil {
 			return fmt.Errorf("%w; the installation's service stays off until this command is run again", err)
@@ -172,8 +181,8 @@ func (m *mover) write(ctx context.Context) error {
 	return nil
 }
 
-// bringFiles copies a directory's backups into the installation's own store. A bucket stays where it is.
-func (m *mover) bringFiles(ctx context.Context, pod ownStore, where *userapi.BackupStore) error {
+// copyBackups copies a directory's backups into the installation's own store. A bucket stays where it is.
+func (m *mover) copyBackups(ctx context.Context, pod ownStore, where *userapi.BackupStore) error {
 	if store.IsS3(*where) {
 		return nil
 	}

@@ -67,7 +67,7 @@ func newBareInstallation(t *testing.T) (i bareInstallation) {
 		i.id, err = openIdentity(t.Context(), admin, settings.Options{Network: "10.208.0.0/13"})
 		return err
 	})
-	i.id, err = i.id.saved(t.Context(), admin)
+	i.id, err = i.id.save(t.Context(), admin)
 	succeed(t, err, bootstrap.EnsureDefaultProject(t.Context(), admin))
 	return i
 }

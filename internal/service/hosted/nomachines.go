@@ -11,7 +11,8 @@ import (
 	"github.com/wetdock/wetdock/internal/loadbalancer/edgepods"
 )
 
-var errNoLocalMachines = errors.New("this service runs on Kubernetes and has no host of its own for local machines; ask for none (--nodes 0), and add nodes with wetdock node join")
+var errNoLocalMachines = errors.New("this service runs on Kubernetes and has no host of its own for local machines; " +
+	"ask for none (--nodes 0), and add nodes with wetdock node join")
 
 // noMachines is an installation's service.Host.
 type noMachines struct {

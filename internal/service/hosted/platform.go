@@ -28,7 +28,8 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// newPlatform also adds the tasks that only an installation has. users are the connections for the management API.
+// newPlatform builds the service.Platform, and adds the tasks that only an installation has.
+// users accepts the connections for the management API.
 func (s *hosted) newPlatform(ctx context.Context, svc *service.Service, users net.Listener) (service.Platform, error) {
 	store := storageOutside(s.home, s.identityFiles)
 	if s.options.Hosted.InCluster {
@@ -51,7 +52,7 @@ func (s *hosted) newPlatform(ctx context.Context, svc *service.Service, users ne
 	}
 	return service.Platform{
 		Installation: true, Driver: nil, CheckCapacity: nil, ManagementAPI: nil,
-		Runner: cmp.Or(s.standIn, plane.Runner(pods)), MaxReplicas: wire.MaxMembers, Planes: pods,
+		Runner: cmp.Or(s.runnerOverride, plane.Runner(pods)), MaxReplicas: wire.MaxMembers, Planes: pods,
 		Host: &noMachines{Manager: edges, store: store}, Edge: service.Edge{Sync: syncEdges, Survey: edges.Survey},
 		BackupSite: store.site, Images: store.images, Audit: store.audit, ManagementAudit: store.audit.Copy,
 		Diagnostics: operator.OnCluster(core), Proxy: proxy,
@@ -86,7 +87,7 @@ func (s *hosted) addRunner(ctx context.Context, svc *service.Service) (*pod.Runn
 	return runner, errors.Join(err, svc.Manager.Add(runner))
 }
 
-// hostAPI is where the host cluster's pods reach its API server.
+// hostAPI returns the address at which the host cluster's pods reach its API server.
 func (s *hosted) hostAPI(ctx context.Context) (netip.AddrPort, error) {
 	if s.options.Hosted.InCluster {
 		return netip.ParseAddrPort(net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")))
@@ -120,7 +121,7 @@ func (s *hosted) newEdges(ctx context.Context, svc *service.Service) (_ *edgepod
 	}), nil
 }
 
-// byCluster has an entry for each cluster's id.
+// byCluster groups the services by cluster ID. Every cluster that has an ID gets an entry.
 func byCluster(plan loadbalancer.Plan, services []edge.Service) map[string][]edge.Service {
 	byBlock := map[string][]edge.Service{}
 	for _, s := range services {
@@ -135,7 +136,8 @@ func byCluster(plan loadbalancer.Plan, services []edge.Service) map[string][]edg
 	return all
 }
 
-// installPool is for a new installation, which has no project yet. No external pool is built in, since nothing would lead there.
+// installPool creates the internal address pool of a new installation, which has no project yet.
+// No external pool is built in, since no traffic would be routed to it.
 func (s *hosted) installPool(ctx context.Context) error {
 	var projects v1.ProjectList
 	if err := s.direct.List(ctx, &projects, client.Limit(1)); err != nil || len(projects.Items) > 0 {

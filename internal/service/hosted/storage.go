@@ -17,36 +17,37 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// storage is where an installation keeps what is not an API object.
+// storage is where an installation keeps its backups, loaded images and audit log.
 type storage struct {
 	site   backup.Platform
 	images *loadedimages.Archives
 	audit  audit.Sink
-	// run maintains it until ctx ends.
+	// run maintains the storage until ctx is cancelled.
 	run func(ctx context.Context) error
 }
 
-// storageInCluster is the store's pod. It is not contacted here, so the service can start without it.
+// storageInCluster uses the store's pod. It does not contact the pod, so the service can start without it.
 // direct must not answer from a cache.
 func storageInCluster(direct client.Client, ca pki.Authority, identity backup.Identity) storage {
 	pod := storeClient(direct, installation.Direct, ca)
 	return storage{site: backup.InCluster(pod.Backups(), identity), images: pod.Images(), audit: pod.Audit(), run: pod.Run}
 }
 
-// storageOutside is the home of a service that runs outside its host cluster.
+// storageOutside uses the home of a service that runs outside its host cluster.
 func storageOutside(h home.Home, identity backup.Identity) storage {
 	log := audit.Open(h.Logs())
-	return storage{site: backup.OutsideCluster(h, identity), images: loadedimages.InHome(h), audit: log, run: func(ctx context.Context) error {
+	run := func(ctx context.Context) error {
 		<-ctx.Done()
 		return log.Close()
-	}}
+	}
+	return storage{site: backup.OutsideCluster(h, identity), images: loadedimages.InHome(h), audit: log, run: run}
 }
 
 func storeClient(direct client.Client, dial installation.Dial, ca pki.Authority) *storepod.Client {
 	return storepod.NewClient(direct, dial, ca, ca.Renewing(pki.Leaf{Subject: wire.Identity{}.Subject()}))
 }
 
-// dropImages does not hold up a cluster's deletion while the store is down.
+// dropImages deletes a cluster's loaded images. It only logs a failure, so that a store that is down does not block the deletion.
 func (s storage) dropImages(ctx context.Context, clusterID string) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()

@@ -17,7 +17,7 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
-// The first formats of a home's two records, which must always open.
+// The first formats of a home's two state files, which must always open.
 const (
 	frozenRecord = `{"format": 1, "id": "serviceaaa", "listen": "0.0.0.0:7443", "advertise": "door.example:443", "domain": "k8s.example",
 		"network": "10.208.0.0/13", "dnsPort": 15353, "source": "/srv/kubernetes", "version": "1.34.3"}`
@@ -44,7 +44,7 @@ func homeWith(t *testing.T, name, content string) home.Home {
 	return home.Home(dir)
 }
 
-func TestFrozenRecordOpens(t *testing.T) {
+func TestFrozenSettingsOpen(t *testing.T) {
 	want := settings.Settings{
 		Format: 1, ID: "serviceaaa", Listen: netip.MustParseAddrPort("0.0.0.0:7443"), Advertise: "door.example:443", Domain: "k8s.example",
 		Network: netip.MustParsePrefix("10.208.0.0/13"), DNSPort: 15353, Source: "/srv/kubernetes", Version: "1.34.3",
@@ -72,7 +72,7 @@ func TestFrozenKeyringOpensAndRenews(t *testing.T) {
 	}
 }
 
-func TestDoubtfulHomeIsRefused(t *testing.T) {
+func TestSuspectHomeIsRefused(t *testing.T) {
 	for _, c := range [][3]string{
 		{"service.json", `{"format": 99}`, "run the newer wetdock"},
 		{"service.json", frozenRecord[:40], "service.json is damaged"},
@@ -90,7 +90,7 @@ func TestDoubtfulHomeIsRefused(t *testing.T) {
 	}
 }
 
-func TestARecordWithoutAnIDIsDamaged(t *testing.T) {
+func TestSettingsWithoutAnIDAreDamaged(t *testing.T) {
 	if _, err := settings.Read(homeWith(t, "service.json", "{}")); err == nil {
 		t.Error("taken for an unused home")
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
-// Format is the newest that this wetdock reads and writes.
+// Format is the newest format of the keyring that this wetdock reads and writes.
 const Format = 1
 
 // Keyring holds the keys that must exist before the management API does, and so cannot be kept in it.
@@ -41,7 +41,8 @@ func (k *Keyring) Open(h home.Home, id string) error {
 		return err
 	}
 	if _, err := os.Stat(filepath.Join(h.Planes(), id)); err == nil {
-		return fmt.Errorf("%s is missing, and the management data cannot be read without it; put it back, or start anew with wetdock down --purge", h.Keys())
+		return fmt.Errorf("%s is missing, and the management data cannot be read without it; put it back, or start anew with wetdock down --purge",
+			h.Keys())
 	}
 	var err error
 	*k, err = New(id)
@@ -55,14 +56,14 @@ func New(id string) (Keyring, error) {
 	return Keyring{Format: Format, ServiceCA: ca, Management: management}, errors.Join(errCA, errKeys)
 }
 
-// OperatorConfig is the operator's client configuration, for the front door at host:port.
+// OperatorConfig returns the operator's kubeconfig, for the front door at host:port.
 func (k *Keyring) OperatorConfig(id, frontDoor, context string) ([]byte, error) {
 	operator := k.Management.Access(plane.LeafAdmin, id, frontDoor, "")
 	operator.CA += k.ServiceCA.Bundle() // So that the same file reaches the service's endpoint.
 	return operator.Kubeconfig(context)
 }
 
-// extend renews the service's CA once it is due. That happens only at a start, since so many parts hold it.
+// extend renews the service's CA once it is due. That happens only at startup, since many components hold a copy of the CA.
 func (k *Keyring) extend(h home.Home) (err error) {
 	var extended bool
 	k.ServiceCA, extended, err = k.ServiceCA.Extend(time.Now())

@@ -11,7 +11,7 @@ import (
 	"github.com/wetdock/wetdock/internal/base/home"
 )
 
-// WriteClientConfigs keeps the operator's configuration current, with the copy of each user who ran sudo wetdock up.
+// WriteClientConfigs updates the operator's kubeconfig, and the copy of each user who ran sudo wetdock up.
 func WriteClientConfigs(h home.Home, kubeconfig []byte) error {
 	copies, _ := filepath.Glob(filepath.Join(h.Operators(), "[0-9]*"))
 	var err error
@@ -21,7 +21,7 @@ func WriteClientConfigs(h home.Home, kubeconfig []byte) error {
 	return err
 }
 
-// writeForOwner leaves a file its owner's at every moment.
+// writeForOwner replaces a file atomically, and preserves its owner throughout.
 func writeForOwner(path string, data []byte) error {
 	var was syscall.Stat_t
 	if syscall.Lstat(path, &was) != nil || was.Uid == 0 {

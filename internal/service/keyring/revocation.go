@@ -24,12 +24,12 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// A Revocation is where wetdock rotate leaves the operator's certificate, to have its CA replaced.
-// Only root on the host, or an administrator of the host cluster, can write there: the leaked certificate cannot.
+// A Revocation is where wetdock rotate writes the operator's certificate, to request a replacement of its CA.
+// Only root on the host, or an administrator of the host cluster, can write there. The holder of a leaked certificate cannot.
 type Revocation interface {
-	// Certificate returns "" if nothing is asked for.
+	// Certificate returns "" if no rotation is requested.
 	Certificate(context.Context) (string, error)
-	// clear shows wetdock rotate that the work is done.
+	// clear removes the request, which signals to wetdock rotate that the rotation is complete.
 	clear(context.Context) error
 }
 
@@ -81,7 +81,7 @@ func (k *Keyring) Revoke(certificate, serviceID string, now time.Time) (changed 
 	return true, nil
 }
 
-// WatchRevocation returns a task that restarts the service when a rotation is asked for, and completes that rotation after the restart.
+// WatchRevocation returns a task that restarts the service when a rotation is requested, and completes that rotation after the restart.
 func WatchRevocation(request Revocation, userCA string, sessions *session.Store) func(context.Context) error {
 	check := func(ctx context.Context) error {
 		certificate, err := request.Certificate(ctx)

@@ -7,11 +7,11 @@ import (
 	"syscall"
 )
 
-// ErrRestart ends a service that must start again. The management API's CA changes only at a start,
-// which also ends every connection that a revoked certificate has opened.
+// ErrRestart stops a service that must start again. The management API's CA changes only at a start,
+// which also closes every connection that a revoked certificate has opened.
 var ErrRestart = errors.New("restarting to replace the management API's CA")
 
-// LogStop logs why the service ends.
+// LogStop logs why the service stops.
 func LogStop(err error) {
 	if errors.Is(err, ErrRestart) {
 		slog.Info(err.Error())

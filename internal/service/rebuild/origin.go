@@ -13,7 +13,7 @@ import (
 type Origin struct {
 	Store userapi.BackupStore `json:"store"`
 	Keys  string              `json:"keys"`
-	// Name is that of a backup of the management data. Empty stands for the newest.
+	// Name names a backup of the management data. If it is empty, the newest is used.
 	Name string `json:"-"`
 	// KeysInHome is true if Keys are the home's own copy, which a purge deletes.
 	KeysInHome bool `json:"keysInHome,omitempty"`

@@ -15,9 +15,9 @@ import (
 	"github.com/wetdock/wetdock/internal/volume/ondisk"
 )
 
-// Survivors are what the place of a rebuild or a move still has of the clusters.
+// Survivors describes what still exists of the clusters at the destination of a rebuild or a move.
 type Survivors struct {
-	// Taken is the moment that the backup of the management data shows.
+	// Taken is when the backup of the management data was taken.
 	Taken       time.Time
 	CurrentKeys []string
 	Machines    ondisk.Machines
@@ -58,7 +58,7 @@ func recoverCluster(ctx context.Context, backups *backup.Manager, c *v1.Cluster,
 	}
 	b, m, err := backups.NewestIntact(ctx, c)
 	if err != nil || b == nil && c.Status.Endpoint == "" {
-		return err // One that is not known to have started has no data to miss.
+		return err // A cluster that is not known to have started has lost no data.
 	}
 	if m.Keys != nil && !slices.Contains(have.CurrentKeys, c.Status.ID) {
 		stored, err := backups.Management.Keys(ctx, c.Status.ID)
@@ -71,7 +71,7 @@ func recoverCluster(ctx context.Context, backups *backup.Manager, c *v1.Cluster,
 			return err
 		}
 	}
-	c.Status.Images = nil // Their archives may have gone with the data.
+	c.Status.Images = nil // Their archives may have been lost with the data.
 	operation.Recover(c, b, time.Now())
 	return backups.Management.Status().Update(ctx, c)
 }

@@ -9,12 +9,12 @@ import (
 	"github.com/wetdock/wetdock/internal/network/ipam"
 )
 
-// Loopback is the front door as this host reaches it.
+// Loopback returns the front door's loopback address.
 func (s Settings) Loopback() string {
 	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), s.Listen.Port()).String()
 }
 
-// Listeners are loopback, the routers' links, and whatever --listen adds.
+// Listeners returns the front door's listen addresses: loopback, the routers' links, and whatever --listen adds.
 func (s Settings) Listeners() []string {
 	if s.Listen.Addr().IsUnspecified() {
 		return []string{s.Listen.String()}
@@ -26,7 +26,7 @@ func (s Settings) Listeners() []string {
 	return all
 }
 
-// Advertised is the front door as others reach it. own is this host's main address, if it has one.
+// Advertised returns the address at which others reach the front door. own is this host's main address, if it has one.
 func (s Settings) Advertised(own netip.Addr) string {
 	switch {
 	case s.Advertise != "":
@@ -39,7 +39,7 @@ func (s Settings) Advertised(own netip.Addr) string {
 	return s.Loopback()
 }
 
-// MainAddress is an address of the link that holds the default route, or else of any link that is not wetdock's.
+// MainAddress returns an address of the link that holds the default route, or else of any link that is not wetdock's.
 func MainAddress(network netip.Prefix) (found netip.Addr) {
 	routes, _ := netlink.RouteList(nil, netlink.FAMILY_V4) // Without them, any address will do.
 	addresses, _ := netlink.AddrList(nil, netlink.FAMILY_V4)

@@ -28,7 +28,7 @@ type Options struct {
 	Hosted                                     installation.Options
 }
 
-// With applies the flags, or says which one is wrong.
+// With applies the flags, or returns an error that names the invalid one.
 func (s Settings) With(o Options) (Settings, error) {
 	var err error
 	if o.Listen != "" || !s.Listen.IsValid() {
@@ -37,7 +37,7 @@ func (s Settings) With(o Options) (Settings, error) {
 		if err != nil {
 			return s, err
 		}
-		// An advertised port follows the front door's, unless it was another all along.
+		// An advertised port follows the front door's, unless the two already differed.
 		if host, same := strings.CutSuffix(s.Advertise, oldPort); same {
 			s.Advertise = fmt.Sprint(host, ":", s.Listen.Port())
 		}
@@ -51,7 +51,7 @@ func (s Settings) With(o Options) (Settings, error) {
 	if o.Domain != "" {
 		s.Domain = strings.ToLower(strings.TrimSuffix(o.Domain, "."))
 		if len(validation.IsDNS1123Subdomain(s.Domain)) > 0 {
-			return s, fmt.Errorf("--domain %q is no domain name; write it like k8s.example.com", o.Domain)
+			return s, fmt.Errorf("--domain %q is not a domain name; write it like k8s.example.com", o.Domain)
 		}
 	}
 	if o.Network != "" {
@@ -63,7 +63,8 @@ func (s Settings) With(o Options) (Settings, error) {
 			return s, fmt.Errorf("--network %q: %w; write it like 10.208.0.0/13", o.Network, err)
 		}
 		if s.Network.IsValid() && s.Network != network {
-			return s, fmt.Errorf("--network cannot change from %s, which holds the clusters' node addresses; leave it out, or start anew with wetdock down --purge", s.Network)
+			return s, fmt.Errorf("--network cannot change from %s, which holds the clusters' node addresses; leave it out, or start anew with wetdock down --purge",
+				s.Network)
 		}
 		s.Network = network
 	}
@@ -100,12 +101,14 @@ func parseAdvertise(text string, defaultPort uint16) (string, error) {
 	number, err := strconv.ParseUint(port, 10, 16)
 	addr, notAddr := netip.ParseAddr(host)
 	if err != nil || number == 0 || addr.IsUnspecified() || (notAddr != nil && len(validation.IsDNS1123Subdomain(host)) > 0) {
-		return "", fmt.Errorf("--advertise %q is not a name or address at which others reach this host; write it like wetdock.example.com:7443", text)
+		return "", fmt.Errorf(
+			"--advertise %q is not a name or address at which others reach this host; write it like wetdock.example.com:7443", text)
 	}
 	return net.JoinHostPort(host, port), nil
 }
 
-// consoleTLS applies the flags for the console's certificate. Files from the saved settings are not checked, so that they cannot stop a start.
+// consoleTLS applies the flags for the console's certificate.
+// Files from the saved settings are not checked, so that they cannot prevent a start.
 func consoleTLS(saved certfiles.Files, cert, key string) (certfiles.Files, error) {
 	switch {
 	case cert == "" && key == "":

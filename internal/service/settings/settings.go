@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// Format is the newest that this wetdock reads and writes.
+	// Format is the newest format of the settings that this wetdock reads and writes.
 	Format = 1
 	// FirstDNSPort is where the search for a free port starts. Routers forward port 53 to the one that is chosen.
 	FirstDNSPort = 15353
@@ -44,7 +44,7 @@ type Settings struct {
 	ConsoleTLS certfiles.Files `json:"consoleTLS,omitzero"`
 	// Version is the Kubernetes version of the management API.
 	Version string `json:"version"`
-	// UpgradingTo is the version that it is started with while an upgrade is under way.
+	// UpgradingTo is the version that the management API is started with while an upgrade is under way.
 	UpgradingTo string `json:"upgradingTo,omitempty"`
 }
 
@@ -57,7 +57,8 @@ func Read(h home.Home) (Settings, error) {
 		// A new identity would orphan these files, and --purge would later delete someone else's.
 		for _, entry := range []string{h.Planes(), h.Machines(), h.Routers(), h.Images(), h.Keys()} {
 			if _, err := os.Lstat(entry); err == nil {
-				return s, fmt.Errorf("%s exists, but %s does not; put that file back, or choose an empty folder as WETDOCK_HOME", entry, h.StateFile())
+				return s, fmt.Errorf("%s exists, but %s does not; put that file back, or choose an empty directory as WETDOCK_HOME",
+					entry, h.StateFile())
 			}
 		}
 		return s, nil
@@ -72,12 +73,12 @@ func Read(h home.Home) (Settings, error) {
 	return s, err
 }
 
-// Cache is where this service's binaries come from.
+// Cache returns the cache that this service's binaries come from.
 func (s Settings) Cache() binaries.Cache {
 	return binaries.Cache{Dir: binaries.DefaultDir(), Source: s.Source}
 }
 
-// Save writes the settings before anything that they describe is created, and closes the home's directories to other users.
+// Save writes the settings before anything that they describe is created, and creates the home's private directories.
 // It never lowers the management API's version.
 func (s Settings) Save(h home.Home) error {
 	_ = disk.EnsureReserve(h.Host()) // On a full disk, this frees enough space to start. A new home has no reserve.

@@ -24,19 +24,22 @@ func offlineBackups(h home.Home, serviceID string, direct client.Client) *backup
 	return backup.NewOffline(direct, &process.Runner{Home: h, ServiceID: serviceID}, backup.OnHost(h), serviceID)
 }
 
-// BackUpPendingChange is for a home whose service has just been stopped, and whose management API still runs.
-func BackUpPendingChange(ctx context.Context, h home.Home, r settings.Settings, starting func()) error {
+// BackUpPendingChange backs up the management data if a change is still waiting for its backup.
+// It is for a home whose service has just been stopped, and whose management API still runs.
+func BackUpPendingChange(ctx context.Context, h home.Home, set settings.Settings, starting func()) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	var keys keyring.Keyring
 	if err := atomicfile.ReadJSON(h.Keys(), &keys); err != nil {
 		return err
 	}
-	config := keys.Management.Access(plane.LeafService, r.ID, r.Loopback(), "").REST()
-	config.QPS, config.Timeout, config.WarningHandlerWithContext = -1, 15*time.Second, rest.NoWarnings{}
+	config := keys.Management.Access(plane.LeafService, set.ID, set.Loopback(), "").REST()
+	config.QPS = -1
+	config.Timeout = 15 * time.Second
+	config.WarningHandlerWithContext = rest.NoWarnings{}
 	direct, err := client.New(config, client.Options{Scheme: management.Scheme(), Log: logr.FromSlogHandler(slog.DiscardHandler)})
 	if err != nil {
 		return err
 	}
-	return offlineBackups(h, r.ID, direct).BackUpPendingChange(ctx, time.Now(), starting)
+	return offlineBackups(h, set.ID, direct).BackUpPendingChange(ctx, time.Now(), starting)
 }

@@ -28,17 +28,17 @@ func (s *single) edgeConfig(openings []edge.Opening) edge.Config {
 	}
 }
 
-// hostEdge keeps the edge's rules, and brings them back when someone flushes them.
+// hostEdge maintains the edge's rules, and restores them when someone flushes them.
 type hostEdge struct {
 	*single
 	management *management.Client
 
-	mu       sync.Mutex      // held from reading the objects until the edge follows them
-	ours     map[string]bool // whether a name leads to this host
-	resolved time.Time       // when ours was last emptied
+	mu        sync.Mutex      // held from reading the objects until the edge is updated
+	hostNames map[string]bool // whether a name resolves to this host
+	resolved  time.Time       // when hostNames was last reset
 }
 
-// sync returns once the edge follows the cached objects.
+// sync returns once the edge matches the cached objects.
 func (h *hostEdge) sync(ctx context.Context) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -51,13 +51,14 @@ func (h *hostEdge) sync(ctx context.Context) error {
 		return err
 	}
 	if time.Since(h.resolved) > 30*time.Second {
-		h.ours, h.resolved = map[string]bool{wire.HostName: true}, time.Now()
+		h.hostNames = map[string]bool{wire.HostName: true}
+		h.resolved = time.Now()
 	}
 	isHost := func(name string) bool {
-		if _, known := h.ours[name]; !known {
-			h.ours[name] = resolvesToHost(ctx, name)
+		if _, known := h.hostNames[name]; !known {
+			h.hostNames[name] = resolvesToHost(ctx, name)
 		}
-		return h.ours[name]
+		return h.hostNames[name]
 	}
 	config := h.edgeConfig(openings(plan.Clusters, projects.Items, isHost))
 	config.Services, config.Ranges = plan.Edge(h.Network)
@@ -74,7 +75,8 @@ func (s *single) newEdge(objects *management.Client) service.Edge {
 	}
 }
 
-// loadIsolationRules is for the start, before the management API can be read. It leaves the rules of an earlier run, which hold open load balancers.
+// loadIsolationRules runs at startup, before the management API can be read.
+// It keeps the rules of an earlier run, since they include the open load balancers.
 func (s *single) loadIsolationRules(ctx context.Context) error {
 	if loaded, err := edge.Loaded(s.ID); loaded || err != nil {
 		return err
@@ -82,7 +84,7 @@ func (s *single) loadIsolationRules(ctx context.Context) error {
 	return s.edge.Ensure(ctx, s.edgeConfig(nil))
 }
 
-// openings are the host's ports that clusters with local machines name as a registry, mirror or proxy, and were granted.
+// openings returns the host's ports that clusters with local machines name as a registry, mirror or proxy, and were granted.
 func openings(clusters []v1.Cluster, projects []v1.Project, isHost func(name string) bool) (all []edge.Opening) {
 	for i := range clusters {
 		ranges, err := management.RangesOf(&clusters[i])
@@ -103,7 +105,7 @@ func openings(clusters []v1.Cluster, projects []v1.Project, isHost func(name str
 func resolvesToHost(ctx context.Context, name string) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	found, _ := net.DefaultResolver.LookupNetIP(ctx, "ip4", name) // A name that does not resolve leads nowhere.
+	found, _ := net.DefaultResolver.LookupNetIP(ctx, "ip4", name) // A name that does not resolve is not this host.
 	own, _ := net.InterfaceAddrs()
 	return slices.ContainsFunc(found, func(addr netip.Addr) bool {
 		return addr.IsLoopback() || slices.ContainsFunc(own, func(a net.Addr) bool {

@@ -44,7 +44,7 @@ func (s *single) defragmentManagement(ctx context.Context) {
 	}
 }
 
-func (s *single) keepDiskReserve(ctx context.Context) error {
+func (s *single) maintainDiskReserve(ctx context.Context) error {
 	wait.UntilWithContext(ctx, func(context.Context) {
 		if err := errors.Join(disk.EnsureReserve(s.home.Host()), capacity.PreallocateEtcds(s.home, s.ID)); err != nil {
 			slog.Warn("cannot keep some of the disk in reserve", "error", err)

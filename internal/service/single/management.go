@@ -26,17 +26,18 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// ensureBase keeps the front door and the management API running, and reports on their programs.
+// ensureBase starts the front door and the management API if needed, and returns the status of their programs.
 func (s *single) ensureBase(ctx context.Context) ([]supervise.Status, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	version := s.managementVersion()
-	programs, err := s.artifacts.Plane(ctx, cmp.Or(version.UpgradingTo, version.Version), func(line string) { slog.Info(line) })
+	planeBinaries, err := s.artifacts.Plane(ctx, cmp.Or(version.UpgradingTo, version.Version), func(line string) { slog.Info(line) })
 	if err != nil {
 		return nil, err
 	}
 	spec := s.ManagementSpec()
-	spec.Binaries, spec.ServiceCA = programs, s.keys.ServiceCA.Bundle()
+	spec.Binaries = planeBinaries
+	spec.ServiceCA = s.keys.ServiceCA.Bundle()
 	if err := s.keys.Renew(s.home, spec); err != nil {
 		return nil, err
 	}
@@ -57,7 +58,8 @@ func (s *single) ensureBase(ctx context.Context) ([]supervise.Status, error) {
 		return nil, err
 	}
 	if report.Obstacle.Reason == v1.ReasonDataLost {
-		return nil, fmt.Errorf("%w in %s, and the management API never starts empty; mount it or put it back, or run wetdock down and wetdock backup rebuild",
+		return nil, fmt.Errorf(
+			"%w in %s, and the management API never starts empty; mount it or put it back, or run wetdock down and wetdock backup rebuild",
 			gc.ErrLost, s.home.PlaneData(s.ID))
 	}
 	kubeconfig, err := s.keys.OperatorConfig(s.ID, s.Loopback(), "wetdock")
@@ -67,7 +69,7 @@ func (s *single) ensureBase(ctx context.Context) ([]supervise.Status, error) {
 	return append(door, report.Programs...), keyring.WriteClientConfigs(s.home, kubeconfig)
 }
 
-// startManagement returns its configuration once the management API serves wetdock's kinds.
+// startManagement starts the management API, and returns its client configuration once it serves wetdock's kinds.
 func (s *single) startManagement(ctx context.Context) (*rest.Config, error) {
 	s.version.Store(&userapi.ManagementAPI{Version: s.Version, UpgradingTo: s.UpgradingTo})
 	if err := s.rotateIfAsked(ctx); err != nil {

@@ -46,7 +46,8 @@ func defaultVersion(ctx context.Context, cache binaries.Cache) string {
 	return ""
 }
 
-// nextVersion is the next stop on the way to target: target itself, or a minor such as "1.33". It is "" unless target is newer.
+// nextVersion returns the next step of an upgrade to target: target itself, or a minor such as "1.33".
+// It returns "" unless target is newer.
 func nextVersion(current, target string) string {
 	if upgrade.Compare(target, current) <= 0 {
 		return ""
@@ -70,10 +71,11 @@ func (s *single) setManagementVersion(v userapi.ManagementAPI) error {
 	return nil
 }
 
-// abandonUpgrade stays with the version that served before the attempt.
+// abandonUpgrade keeps the version that served before the attempt.
 func (s *single) abandonUpgrade(target string, cause error) error {
 	current := s.managementVersion().Version
-	slog.Error("cannot upgrade the management API, which keeps its version", "version", current, "target", target, "retryIn", upgradeRetryInterval, "error", cause)
+	slog.Error("cannot upgrade the management API, which keeps its version",
+		"version", current, "target", target, "retryIn", upgradeRetryInterval, "error", cause)
 	return s.setManagementVersion(userapi.ManagementAPI{Version: current, FailedUpgrade: target})
 }
 
@@ -126,7 +128,7 @@ func (s *single) upgradeManagement(ctx context.Context, objects *management.Clie
 		return err
 	}
 	slog.Info("upgraded the management API", "version", now.UpgradingTo)
-	// The old API server has gone, so from here on there is no way back.
+	// The old API server has stopped, so the upgrade can no longer be undone.
 	return wait.PollUntilContextCancel(ctx, time.Second, true, func(context.Context) (bool, error) {
 		return s.setManagementVersion(userapi.ManagementAPI{Version: now.UpgradingTo}) == nil, nil
 	})
@@ -147,7 +149,8 @@ func backUpManagement(ctx context.Context, objects *management.Client, target st
 		if err := objects.APIReader.Get(ctx, client.ObjectKeyFromObject(b), b); err != nil {
 			return false, err
 		}
-		if stalled := meta.FindStatusCondition(b.Status.Conditions, v1.ConditionStalled); stalled != nil && stalled.Status == metav1.ConditionTrue {
+		stalled := meta.FindStatusCondition(b.Status.Conditions, v1.ConditionStalled)
+		if stalled != nil && stalled.Status == metav1.ConditionTrue {
 			return false, errors.New(stalled.Message)
 		}
 		return schedule.Stored(b), nil

@@ -27,7 +27,7 @@ type Wanted struct {
 	Nodes   int
 }
 
-// Prepare works out a service's settings from its home and the flags, and checks the host. It changes nothing.
+// Prepare derives a service's settings from its home and the flags, and checks the host. It changes nothing.
 func Prepare(ctx context.Context, o settings.Options, wanted Wanted) (set settings.Settings, warnings []string, err error) {
 	old, err := settings.Read(o.Home)
 	if err != nil {
@@ -47,7 +47,8 @@ func Prepare(ctx context.Context, o settings.Options, wanted Wanted) (set settin
 			return set, nil, err
 		}
 		// A service that has data must start even on a crowded host.
-		needs.Ranges, needs.DiskBytes = []netip.Prefix{set.Network}, local.Disk
+		needs.Ranges = []netip.Prefix{set.Network}
+		needs.DiskBytes = local.Disk
 		needs.MemoryBytes = capacity.Demand{Planes: 2, Machines: wanted.Nodes}.Memory() + capacity.MemoryReserve()
 	}
 	needs.OwnLinks = edge.LinkPrefix(set.ID)
@@ -66,10 +67,12 @@ func Prepare(ctx context.Context, o settings.Options, wanted Wanted) (set settin
 		return set, warnings, err
 	}
 	if old.ID != "" && !old.Listen.Addr().IsLoopback() && old.Advertised(netip.Addr{}) != set.Advertised(netip.Addr{}) {
-		warnings = append(warnings, "machines that have already joined keep dialling the front door's old address; if that is gone, they must leave and join again")
+		warnings = append(warnings,
+			"machines that have already joined keep dialling the front door's old address; if that is gone, they must leave and join again")
 	}
 	if name := wire.DoorAPI.Name(set.ID, set.Domain); o.Domain != "" && !resolves(ctx, name) {
-		warnings = append(warnings, fmt.Sprintf("%s does not resolve here, so kubectl will not find the clusters; point *.%s at the front door", name, set.Domain))
+		warnings = append(warnings,
+			fmt.Sprintf("%s does not resolve here, so kubectl will not find the clusters; point *.%s at the front door", name, set.Domain))
 	}
 	if set.Version == "" {
 		set.Version, _, err = set.Cache().Resolve(ctx, wanted.Version)
@@ -83,7 +86,8 @@ func Prepare(ctx context.Context, o settings.Options, wanted Wanted) (set settin
 
 // withNewIdentity gives a new service its id, network and DNS port.
 func withNewIdentity(set settings.Settings) (settings.Settings, error) {
-	set.Format, set.ID = settings.Format, randomid.New()
+	set.Format = settings.Format
+	set.ID = randomid.New()
 	if !set.Network.IsValid() {
 		routed, err := preflight.Routed(edge.LinkPrefix(set.ID))
 		if err != nil {

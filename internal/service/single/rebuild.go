@@ -36,8 +36,8 @@ import (
 	"github.com/wetdock/wetdock/internal/volume/ondisk"
 )
 
-// rebuilding is the state file of a rebuild whose clusters' restores have not begun yet.
-type rebuilding struct {
+// rebuildState is the state file of a rebuild whose clusters' restores have not begun yet.
+type rebuildState struct {
 	rebuild.Origin
 	rebuild.Result
 	Taken time.Time `json:"taken"`
@@ -48,68 +48,73 @@ type rebuilding struct {
 func rebuildFile(h home.Home) string { return filepath.Join(h.Host(), "rebuild.json") }
 
 // CheckRebuild reads the whole backup, and checks the host for the service in it. It changes nothing.
-func CheckRebuild(ctx context.Context, o settings.Options, from *rebuild.Origin, progress func(string)) (r settings.Settings, err error) {
+func CheckRebuild(
+	ctx context.Context, o settings.Options, from *rebuild.Origin, progress func(string),
+) (set settings.Settings, err error) {
 	old, err := settings.Read(o.Home)
 	if err != nil {
-		return r, err
+		return set, err
 	}
 	if err := lifecycle.CheckNotRunning(o.Home); err != nil {
-		return r, err
+		return set, err
 	}
 	file, name, err := from.Open(ctx)
 	if err != nil {
-		return r, err
+		return set, err
 	}
 	defer file.Close()
 	if _, err := io.Copy(io.Discard, file); err != nil {
-		return r, fmt.Errorf("backup %s cannot be read: %w; choose another with --from", name, err)
+		return set, fmt.Errorf("backup %s cannot be read: %w; choose another with --from", name, err)
 	}
 	if backup.IsExport(file.Manifest) {
-		return r, fmt.Errorf("backup %s is of an installation on Kubernetes; install wetdock there, and restore it with wetdock backup move", name)
+		return set, fmt.Errorf("backup %s is of an installation on Kubernetes; install wetdock there, and restore it with wetdock backup move",
+			name)
 	}
-	if json.Unmarshal(file.ServiceState, &r) != nil || r.Format > settings.Format || !randomid.Valid(r.ID) {
-		return r, fmt.Errorf("backup %s is from a newer wetdock; run that one", name)
+	if json.Unmarshal(file.ServiceState, &set) != nil || set.Format > settings.Format || !randomid.Valid(set.ID) {
+		return set, fmt.Errorf("backup %s is from a newer wetdock; run that one", name)
 	}
-	if old.ID != "" && old.ID != r.ID {
-		return r, fmt.Errorf("%s holds another service; choose an empty folder as WETDOCK_HOME, or delete that service with wetdock down --purge", o.Home)
+	if old.ID != "" && old.ID != set.ID {
+		return set, fmt.Errorf(
+			"%s holds another service; choose an empty directory as WETDOCK_HOME, or delete that service with wetdock down --purge", o.Home)
 	}
 	if old.ID != "" {
-		r = old // Its flags and its version are the later ones.
-		if upgrade.Compare(file.Version, r.Version) > 0 {
-			r.Version = file.Version
+		set = old // The home's flags and version are more recent than the backup's.
+		if upgrade.Compare(file.Version, set.Version) > 0 {
+			set.Version = file.Version
 		}
 	}
-	r, err = r.With(o)
+	set, err = set.With(o)
 	if err != nil {
-		return r, err
+		return set, err
 	}
 	from.Name = name
 	progress(fmt.Sprintf("Backup %s, of %s, is whole.", name, file.Taken.UTC().Format(time.DateTime+" MST")))
 	if old.ID != "" {
-		return r, nil
+		return set, nil
 	}
 	_, err = preflight.Check(ctx, preflight.Needs{
-		Home: string(o.Home), Listen: []string{r.Listen.String()}, Ranges: []netip.Prefix{r.Network}, OwnLinks: edge.LinkPrefix(r.ID), DiskBytes: local.Disk,
+		Home: string(o.Home), Listen: []string{set.Listen.String()}, Ranges: []netip.Prefix{set.Network},
+		OwnLinks: edge.LinkPrefix(set.ID), DiskBytes: local.Disk,
 	})
-	return r, err
+	return set, err
 }
 
-// Rebuild puts the service of a backup into a home in which none runs. Its next start does the rest.
-func Rebuild(ctx context.Context, h home.Home, r settings.Settings, from rebuild.Origin, progress func(string)) error {
+// Rebuild restores the service of a backup into a home in which no service runs. The service's next start finishes the rebuild.
+func Rebuild(ctx context.Context, h home.Home, set settings.Settings, from rebuild.Origin, progress func(string)) error {
 	file, _, err := from.Open(ctx)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	if err := r.Save(h); err != nil {
+	if err := set.Save(h); err != nil {
 		return err
 	}
-	supply, err := artifacts.Open(h, r.Cache())
+	artifactManager, err := artifacts.Open(h, set.Cache())
 	if err != nil {
 		return err
 	}
-	defer supply.Close()
-	programs, err := supply.Plane(ctx, r.Version, progress)
+	defer artifactManager.Close()
+	planeBinaries, err := artifactManager.Plane(ctx, set.Version, progress)
 	if err != nil {
 		return err
 	}
@@ -117,26 +122,30 @@ func Rebuild(ctx context.Context, h home.Home, r settings.Settings, from rebuild
 	if err := json.Unmarshal(file.Keyring, &keys); err != nil || keys.Management.Check() != nil {
 		return fmt.Errorf("backup %s is from a newer wetdock; run that one", from.Name)
 	}
-	runner, state := &process.Runner{Home: h, ServiceID: r.ID}, rebuilding{Origin: from, Taken: file.Taken}
-	host := rebuild.Host{Home: h, ServiceID: r.ID, Encryption: keys.Management.Encryption}
-	snapshot := plane.Snapshot{Reader: file, Size: file.Size, Binaries: programs, Bump: backup.RevisionBump(file.Revision, 0, time.Now())}
+	runner := &process.Runner{Home: h, ServiceID: set.ID}
+	state := rebuildState{Origin: from, Taken: file.Taken}
+	host := rebuild.Host{Home: h, ServiceID: set.ID, Encryption: keys.Management.Encryption}
+	snapshot := plane.Snapshot{Reader: file, Size: file.Size, Binaries: planeBinaries, Bump: backup.RevisionBump(file.Revision, 0, time.Now())}
 	snapshot.Adapt = func(ctx context.Context, staged etcd.Client) (err error) {
 		state.Result, err = host.Merge(ctx, staged, file.Manifest, from.RollBack)
 		return err
 	}
 	for _, do := range []func() error{
 		func() error {
-			if has, err := runner.HasData(ctx, r.ID); has || err != nil {
+			if has, err := runner.HasData(ctx, set.ID); has || err != nil {
 				return err // If the staging fails, the service can still start as it was.
 			}
 			return atomicfile.WriteJSON(rebuildFile(h), state)
 		},
-		func() error { return runner.Stop(ctx, r.ID) },
-		func() error { return runner.Stage(ctx, r.ID, snapshot) },
+		func() error { return runner.Stop(ctx, set.ID) },
+		func() error { return runner.Stage(ctx, set.ID, snapshot) },
 		func() error { return atomicfile.WriteJSON(rebuildFile(h), state) },
 		func() error { return restoreKeyring(h, keys, file.Keyring) },
-		func() error { return runner.Swap(ctx, r.ID) },
-		func() error { state.InPlace = true; return atomicfile.WriteJSON(rebuildFile(h), state) },
+		func() error { return runner.Swap(ctx, set.ID) },
+		func() error {
+			state.InPlace = true
+			return atomicfile.WriteJSON(rebuildFile(h), state)
+		},
 	} {
 		if err := do(); err != nil {
 			return err
@@ -148,18 +157,19 @@ func Rebuild(ctx context.Context, h home.Home, r settings.Settings, from rebuild
 	return nil
 }
 
-// restoreKeyring keeps the home's if that can read the backup: a rotation may have retired the backup's CA.
+// restoreKeyring writes the backup's keyring, unless the home's own can read the backup: a rotation may have retired the backup's CA.
 func restoreKeyring(h home.Home, backedUp keyring.Keyring, content []byte) error {
 	var own keyring.Keyring
-	if atomicfile.ReadJSON(h.Keys(), &own) == nil && len(own.ServiceCA) > 0 && own.Management.Check() == nil && plane.SameKeys(own.Management, backedUp.Management) {
+	if atomicfile.ReadJSON(h.Keys(), &own) == nil && len(own.ServiceCA) > 0 && own.Management.Check() == nil &&
+		plane.SameKeys(own.Management, backedUp.Management) {
 		return nil
 	}
 	return atomicfile.Write(h.Keys(), content, 0o600)
 }
 
 // readRebuild returns nil unless a rebuild is under way.
-func readRebuild(h home.Home) (*rebuilding, error) {
-	state := &rebuilding{}
+func readRebuild(h home.Home) (*rebuildState, error) {
+	state := &rebuildState{}
 	switch err := atomicfile.ReadJSON(rebuildFile(h), state); {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil
@@ -170,8 +180,8 @@ func readRebuild(h home.Home) (*rebuilding, error) {
 	}
 }
 
-// finishRebuild comes before any controller, which would start a cluster that has no data as an empty one.
-func (s *single) finishRebuild(ctx context.Context, api *rest.Config, state *rebuilding) error {
+// finishRebuild must run before any controller, which would start a cluster that has no data as an empty one.
+func (s *single) finishRebuild(ctx context.Context, api *rest.Config, state *rebuildState) error {
 	direct, err := client.New(api, client.Options{Scheme: management.Scheme()})
 	if err != nil {
 		return err
@@ -193,7 +203,7 @@ func (s *single) finishRebuild(ctx context.Context, api *rest.Config, state *reb
 	return errors.Join(s.runner.Discard(ctx, s.ID), os.Remove(rebuildFile(s.home)))
 }
 
-// keepFormerData moves the management data that a rebuild has replaced to where nothing but a purge deletes it.
+// keepFormerData moves the management data that a rebuild has replaced to a directory that only a purge deletes.
 func (s *single) keepFormerData() error {
 	former := rebuildHost(s.home, s.ID).FormerDir()
 	kept := former + "-" + time.Now().UTC().Format("20060102-150405")

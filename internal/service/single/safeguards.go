@@ -32,7 +32,7 @@ func rebuildHost(h home.Home, serviceID string) rebuild.Host {
 	return rebuild.Host{Home: h, ServiceID: serviceID, Encryption: keys.Management.Encryption}
 }
 
-// PurgeLosses returns what a purge of the home would destroy that must be named. The service may be running, stopped or dead.
+// PurgeLosses returns what the user must be warned of before a purge of the home. The service may be running, stopped or dead.
 func PurgeLosses(ctx context.Context, h home.Home) (purge.Losses, error) {
 	set, err := settings.Read(h)
 	if err != nil || set.ID == "" {
@@ -42,7 +42,7 @@ func PurgeLosses(ctx context.Context, h home.Home) (purge.Losses, error) {
 	return rebuildHost(h, set.ID).Losses(ctx, runner.Etcd(set.ID))
 }
 
-// addSafeguards keeps the home's copy of what a purge and a rebuild must know even when the management data is lost.
+// addSafeguards adds the controller that saves in the home what a purge and a rebuild need even when the management data is lost.
 func (s *single) addSafeguards(svc *service.Service) error {
 	host := rebuildHost(s.home, s.ID)
 	one, newSpec := service.Singleton, builder.WithPredicates(predicate.GenerationChangedPredicate{})
@@ -66,5 +66,6 @@ func changedForRebuild(e event.UpdateEvent) bool {
 		s.Conditions, s.Warnings, s.ReadyNodes, s.ReadyReplicas = nil, nil, 0, 0
 		return s
 	}
-	return e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration() || !equality.Semantic.DeepEqual(decided(e.ObjectOld), decided(e.ObjectNew))
+	return e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration() ||
+		!equality.Semantic.DeepEqual(decided(e.ObjectOld), decided(e.ObjectNew))
 }

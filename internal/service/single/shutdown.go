@@ -15,10 +15,10 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/systemd"
 )
 
-// UnitName is that of the service in the default home.
+// UnitName is the systemd unit of the service in the default home.
 const UnitName = "wetdock.service"
 
-// installShutdownHook has systemd run StopMachinesAtShutdown before it stops the sandboxes. Left to itself, it signals
+// installShutdownHook has systemd run StopMachinesAtShutdown before it stops the sandboxes. Otherwise systemd signals
 // every process in a machine at once, containerd among them, and the pods die with the machine's init.
 func (s *single) installShutdownHook(ctx context.Context) {
 	if s.home != home.DefaultService || !systemd.Booted() || !systemd.Installed(UnitName) {
@@ -33,7 +33,7 @@ func (s *single) installShutdownHook(ctx context.Context) {
 	}
 }
 
-// StopMachinesAtShutdown ends the local machines gracefully if the host is shutting down. It needs no running service.
+// StopMachinesAtShutdown stops the local machines gracefully if the host is shutting down. It needs no running service.
 func StopMachinesAtShutdown(ctx context.Context, h home.Home) error {
 	if !systemd.ShuttingDown(ctx) {
 		return nil

@@ -48,7 +48,7 @@ type single struct {
 	edge      *edge.Edge
 	started   time.Time
 
-	// transport leads to the management API.
+	// transport connects to the management API.
 	transport plane.Transport
 	version   atomic.Pointer[userapi.ManagementAPI]
 
@@ -56,7 +56,8 @@ type single struct {
 	keys keyring.Keyring
 }
 
-// Serve runs the service until ctx ends. All that it has started keeps running without it. A nil log means lifecycle.LogFile.
+// Serve runs the service until ctx is cancelled. Everything that it has started keeps running afterwards.
+// If log is nil, it logs to lifecycle.LogFile.
 func Serve(ctx context.Context, o settings.Options, log io.Writer) error {
 	if err := errors.Join(lifecycle.CheckNotRunning(o.Home), preflight.PrepareProcess()); err != nil {
 		return err
@@ -81,14 +82,14 @@ func Serve(ctx context.Context, o settings.Options, log io.Writer) error {
 	slog.Info("starting", "version", version.String(), "home", o.Home, "listen", set.Listen)
 
 	started := time.Now()
-	supply, err := artifacts.Open(o.Home, set.Cache())
+	artifactManager, err := artifacts.Open(o.Home, set.Cache())
 	if err != nil {
 		return err
 	}
-	defer supply.Close()
+	defer artifactManager.Close()
 	s := &single{
-		Settings: set, home: o.Home, artifacts: supply, started: started, edge: edge.New(o.Home.Host()),
-		runner: &process.Runner{Home: o.Home, ServiceID: set.ID, Init: supply.SelfPath()},
+		Settings: set, home: o.Home, artifacts: artifactManager, started: started, edge: edge.New(o.Home.Host()),
+		runner: &process.Runner{Home: o.Home, ServiceID: set.ID, Init: artifactManager.SelfPath()},
 	}
 	s.installShutdownHook(ctx)
 	if err := s.run(ctx); err != nil && ctx.Err() == nil {
@@ -142,7 +143,7 @@ func (s *single) run(ctx context.Context) error {
 		return err
 	}
 	err = errors.Join(s.addSafeguards(svc), svc.Go(
-		s.keepBaseRunning, s.keepDiskReserve,
+		s.keepBaseRunning, s.maintainDiskReserve,
 		func(ctx context.Context) error { return s.followDefaultVersion(ctx, svc.Management) },
 		keyring.WatchRevocation(keyring.RevocationFile{Home: s.home}, svc.UserCA, svc.Sessions)))
 	if err != nil {
@@ -154,7 +155,9 @@ func (s *single) run(ctx context.Context) error {
 }
 
 func (s *single) platform(svc *service.Service, auditLog audit.Sink) service.Platform {
-	host := &local.Host{Home: s.home, ServiceID: s.ID, Network: s.Network, FrontDoorPort: s.Listen.Port(), DNSPort: s.DNSPort, Artifacts: s.artifacts}
+	host := &local.Host{
+		Home: s.home, ServiceID: s.ID, Network: s.Network, FrontDoorPort: s.Listen.Port(), DNSPort: s.DNSPort, Artifacts: s.artifacts,
+	}
 	return service.Platform{
 		Installation: false, Planes: nil, Proxy: nil,
 		Runner: s.runner, MaxReplicas: 1, Driver: host, Host: host, CheckCapacity: host.CheckCapacity, Edge: s.newEdge(svc.Management),

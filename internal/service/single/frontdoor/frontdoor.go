@@ -1,4 +1,4 @@
-// Package frontdoor is the front door's process on a single host. It also does all else that must go on while the service is down.
+// Package frontdoor is the front door's process on a single host. It also runs the tasks that must continue while the service is down.
 package frontdoor
 
 import (
@@ -23,32 +23,34 @@ import (
 	"github.com/wetdock/wetdock/internal/service/settings"
 )
 
-// Run serves the front door and the local machines' DNS, and guards the host, until ctx ends.
+// Run serves the front door and the local machines' DNS, and guards the host, until ctx is cancelled.
 func Run(ctx context.Context, h home.Home) error {
-	r, err := settings.Read(h)
+	set, err := settings.Read(h)
 	if err != nil {
 		return err
 	}
-	if r.ID == "" {
-		return fmt.Errorf("%s is no service's home", h)
+	if set.ID == "" {
+		return fmt.Errorf("%s is not the home of a service", h)
 	}
-	watchdog := newHostWatchdog(h, r)
+	watchdog := newHostWatchdog(h, set)
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error {
-		return frontdoor.Serve(ctx, frontdoor.Config{Listen: r.Listeners(), Hold: watchdog.hold, Socket: func(planeID string) string {
+		return frontdoor.Serve(ctx, frontdoor.Config{Listen: set.Listeners(), Hold: watchdog.hold, Socket: func(planeID string) string {
 			if planeID == "" {
 				return h.Socket()
 			}
 			return process.DoorSocket(h, planeID)
 		}})
 	})
-	g.Go(func() error { return hostdns.Serve(ctx, netip.AddrPortFrom(ipam.HostAddress(r.Network), r.DNSPort)) })
+	g.Go(func() error {
+		return hostdns.Serve(ctx, netip.AddrPortFrom(ipam.HostAddress(set.Network), set.DNSPort))
+	})
 	g.Go(func() error {
 		watchdog.run(ctx)
 		return nil
 	})
 	g.Go(func() error {
-		cpushare.Enforce(ctx, h, r.ID)
+		cpushare.Enforce(ctx, h, set.ID)
 		return nil
 	})
 	g.Go(func() error {

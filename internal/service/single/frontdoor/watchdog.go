@@ -23,18 +23,19 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
-// maxHold bounds how long a new front door keeps clients from the management API. The service is one of them.
+// maxHold bounds how long a new front door holds back the clients of the management API. The service is one of them.
 const maxHold = time.Minute
 
-// ServiceProbe returns a check of whether the service serves. The answer is no secret, and is checked against its id.
-func ServiceProbe(r settings.Settings, timeout time.Duration) func(context.Context) bool {
+// ServiceProbe returns a health check of the service. It skips TLS verification, since the response is not secret,
+// and compares the service's ID instead.
+func ServiceProbe(set settings.Settings, timeout time.Duration) func(context.Context) bool {
 	client := &http.Client{Timeout: timeout, Transport: &http.Transport{
 		IdleConnTimeout: 10 * time.Second, TLSClientConfig: &tls.Config{ServerName: wire.ServiceName, InsecureSkipVerify: true},
 	}}
 	return func(ctx context.Context) bool {
 		var info userapi.ServiceInfo
-		req, err := rpc.NewRequest(ctx, "https://"+r.Loopback(), userapi.RouteVersion, nil)
-		return err == nil && rpc.Call(client, req, &info) == nil && info.ID == r.ID
+		req, err := rpc.NewRequest(ctx, "https://"+set.Loopback(), userapi.RouteVersion, nil)
+		return err == nil && rpc.Call(client, req, &info) == nil && info.ID == set.ID
 	}
 }
 
@@ -48,19 +49,19 @@ func MarkDown(ctx context.Context, h home.Home) error {
 }
 
 // hostWatchdog runs in the front door, which outlives the service. After a reboot or a power cut, the management API
-// comes back with the conditions that it last stored, so its clients wait until those are withdrawn.
+// comes back with the conditions that it last stored, so its clients wait until those are set to Unknown.
 type hostWatchdog struct {
 	home     home.Home
 	settings settings.Settings
-	opened   chan struct{} // closed by run, once clients may pass
-	own      sync.Map      // the local addresses of the connections that withdraw the conditions
+	opened   chan struct{} // closed by run, once clients may connect
+	own      sync.Map      // the local addresses of the connections that reset the conditions
 }
 
-func newHostWatchdog(h home.Home, r settings.Settings) *hostWatchdog {
-	return &hostWatchdog{home: h, settings: r, opened: make(chan struct{})}
+func newHostWatchdog(h home.Home, set settings.Settings) *hostWatchdog {
+	return &hostWatchdog{home: h, settings: set, opened: make(chan struct{})}
 }
 
-// hold is the front door's Hold.
+// hold implements frontdoor.Config.Hold. It blocks the management API's other clients until the conditions are reset.
 func (w *hostWatchdog) hold(ctx context.Context, planeID string, client net.Addr) {
 	if _, own := w.own.Load(client.String()); own || planeID != w.settings.ID {
 		return
@@ -82,7 +83,8 @@ func (w *hostWatchdog) run(ctx context.Context) {
 	watchdog.Watch(ctx, ServiceProbe(w.settings, watchdog.StaleAfter), func(ctx context.Context) error { return MarkDown(ctx, w.home) })
 }
 
-// markStarting waits for the management API, and gives up once that refuses: the service must get in to repair it.
+// markStarting waits for the management API, and marks the conditions as Unknown.
+// It gives up if the API refuses the request, since the service must be able to connect and repair it.
 func (w *hostWatchdog) markStarting(ctx context.Context) error {
 	config, err := clientcmd.BuildConfigFromFlags("", w.home.ClientConfig())
 	if err != nil {
