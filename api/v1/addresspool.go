@@ -15,7 +15,7 @@ const (
 // AllProjects grants a pool to every project.
 const AllProjects = "*"
 
-// AddressPool is a range of IPv4 addresses that load balancers take theirs from.
+// AddressPool is a range of IPv4 addresses that are allocated to load balancers.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -45,15 +45,15 @@ type AddressPoolList struct {
 	Items           []AddressPool `json:"items"`
 }
 
-// Exposure says who may come to a load balancer at all.
+// Exposure says which clients can reach a load balancer.
 // +kubebuilder:validation:Enum=External;Internal
 type Exposure string
 
 // The kinds of pool and of load balancer.
 const (
-	// External admits packets from every link, except in the built-in pool.
+	// External admits packets from every network interface, except in the built-in pool.
 	External Exposure = "External"
-	// Internal admits the cluster, the host, and packets that came in by the pool's links.
+	// Internal admits the cluster, the host, and packets that arrive on the pool's network interfaces.
 	Internal Exposure = "Internal"
 )
 
@@ -69,31 +69,31 @@ type AddressPoolSpec struct {
 	// +kubebuilder:validation:MaxLength=40
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot change; create another pool"
 	Range string `json:"range"`
-	// Via names the host's links by which an internal pool may be reached.
+	// Via names the host's network interfaces through which an internal pool may be reached.
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:items:Pattern=`^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,14}$`
 	// +listType=set
 	// +optional
 	Via []string `json:"via,omitempty"`
-	// LocalAddress is for a pool of one address behind one-to-one NAT: the host's own address, at which its packets arrive.
+	// LocalAddress is the host's own address at which the pool's packets arrive. Set it for a pool of one address behind one-to-one NAT.
 	// +kubebuilder:validation:Format=ipv4
 	// +optional
 	LocalAddress string `json:"localAddress,omitempty"`
-	// Projects may use the pool. "*" stands for all.
+	// Projects lists the projects that may use the pool. "*" means all.
 	// +kubebuilder:default={"default"}
 	// +kubebuilder:validation:MaxItems=1000
 	// +kubebuilder:validation:items:MaxLength=63
 	// +listType=set
 	// +optional
 	Projects []string `json:"projects,omitzero"`
-	// Default makes it the pool of those projects' Services that name none.
+	// Default makes this the pool for those projects' Services that do not name one.
 	// +optional
 	Default bool `json:"default,omitempty"`
-	// Quota is the most addresses that one project may hold here. Zero is no limit.
+	// Quota is the maximum number of addresses that one project may hold in this pool. Zero means no limit.
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	Quota int32 `json:"quota,omitempty"`
-	// Reserved addresses go only to a Service that asks for them with loadBalancerIP.
+	// Reserved lists addresses that are allocated only to a Service that requests them with loadBalancerIP.
 	// +kubebuilder:validation:MaxItems=1000
 	// +listType=map
 	// +listMapKey=address
@@ -119,28 +119,29 @@ type AddressPoolStatus struct {
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
-	// Accepted is set once the range was found sound and free. Only then does the pool give addresses.
+	// Accepted is set once the range is known to be valid and unused. Only then are addresses allocated from the pool.
 	// +optional
 	Accepted bool `json:"accepted,omitempty"`
-	// LocalAddress is the spec's. For a pool of just the advertised address, which the host lacks, it is the host's main one.
+	// LocalAddress is copied from the spec. If the pool holds only the advertised address, and the host does not have
+	// that address, it is the host's main address.
 	// +optional
 	LocalAddress string `json:"localAddress,omitempty"`
 	// +optional
 	Size int32 `json:"size"`
 	// +optional
 	Used int32 `json:"used"`
-	// Released lists the addresses that were given back, the latest last. They are handed out last, in this order.
+	// Released lists the released addresses, oldest first. They are reused in this order, after all other addresses.
 	// +optional
 	Released []string `json:"released,omitempty"`
 }
 
-// GrantedTo tells whether a project may use the pool.
+// GrantedTo reports whether a project may use the pool.
 func (p *AddressPool) GrantedTo(project string) bool {
 	return slices.Contains(p.Spec.Projects, project) || slices.Contains(p.Spec.Projects, AllProjects)
 }
 
-// DefaultPool picks, among the pools of one project, the one for Services of a kind that name none:
-// the newest that is marked as the default, or else the built-in one. There may be none.
+// DefaultPool picks, among the pools of one project, the pool for Services of the given kind that do not name one:
+// the newest that is marked as the default, or else the built-in one. It returns nil if there is none.
 func DefaultPool(pools []*AddressPool, kind Exposure) (chosen *AddressPool) {
 	for _, p := range pools {
 		switch {

@@ -9,7 +9,7 @@ import (
 )
 
 // Backup is a copy of one cluster's etcd, keys and spec. It is Ready once stored, and Stalled if it failed.
-// It holds nothing of what is in the cluster's volumes. It outlives its cluster, and deleting it deletes its file.
+// It does not include the contents of the cluster's volumes. It outlives its cluster, and deleting it deletes its file.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -32,15 +32,15 @@ type Backup struct {
 	Status BackupStatus `json:"status,omitzero"`
 }
 
-// ManagementData stands for a cluster's name in a Backup of the system namespace, which is of the service's own records.
+// ManagementData is the cluster name of a Backup, in the system namespace, of the service's own objects.
 const ManagementData = "management"
 
-// OfManagement tells whether it is of the management data.
+// OfManagement reports whether this is a backup of the management data.
 func (b *Backup) OfManagement() bool {
 	return b.Namespace == SystemNamespace && b.Spec.Cluster == ManagementData
 }
 
-// Time is the moment that it shows or, until it is stored, that at which it was asked for.
+// Time returns when the backup was taken or, until it is stored, when it was requested.
 func (b *Backup) Time() time.Time {
 	if b.Status.Taken != nil {
 		return b.Status.Taken.Time
@@ -104,7 +104,7 @@ type BackupSpec struct {
 	// +kubebuilder:default=Manual
 	// +optional
 	Reason BackupReason `json:"reason,omitempty"`
-	// ImportID is set by wetdock backup import. Nothing is copied then: the store has the file, with this id in its name.
+	// ImportID is set by wetdock backup import. No new backup is taken: the store already has the file, with this ID in its name.
 	// +kubebuilder:validation:Pattern=`^[a-z2-7]{10}$`
 	// +optional
 	ImportID string `json:"importID,omitempty"`
@@ -124,19 +124,20 @@ type BackupStatus struct {
 	// Size is in bytes, as stored.
 	// +optional
 	Size int64 `json:"size,omitempty"`
-	// Taken is the moment that it shows.
+	// Taken is when the backup was taken.
 	// +optional
 	Taken *metav1.MicroTime `json:"taken,omitempty"`
-	// Expires is when the service deletes it. Only the automatic backups of a deleted cluster expire, and they count against no quota.
+	// Expires is when the service deletes the backup. Only the automatic backups of a deleted cluster expire,
+	// and they do not count against the quota.
 	// +optional
 	Expires *metav1.Time `json:"expires,omitempty"`
-	// Store is the id of the store that holds it.
+	// Store is the ID of the store that holds the backup.
 	// +optional
 	Store string `json:"store,omitempty"`
-	// Key is the id of the key that it is encrypted with.
+	// Key is the ID of the key that the backup is encrypted with.
 	// +optional
 	Key string `json:"key,omitempty"`
-	// ClusterID tells its cluster from a later one of the same name.
+	// ClusterID distinguishes the backup's cluster from a later one with the same name.
 	// +optional
 	ClusterID string `json:"clusterID,omitempty"`
 	// ClusterSpec is the cluster's spec, with the version and the ranges that were in use.
@@ -147,13 +148,13 @@ type BackupStatus struct {
 	ClusterSpec *ClusterSpec `json:"clusterSpec,omitempty"`
 }
 
-// DefaultBackupsKept is how many scheduled backups are kept, unless a policy says.
+// DefaultBackupsKept is how many scheduled backups are kept, unless the policy sets a number.
 const DefaultBackupsKept = 7
 
-// BackupPolicy says when a cluster is backed up by itself.
+// BackupPolicy says when a cluster is backed up automatically.
 type BackupPolicy struct {
-	// Schedule is in cron's form, such as "0 3 * * *", in UTC unless it starts like "TZ=Europe/Berlin ".
-	// The default is once a day. "off" ends scheduled backups, and keeps those that exist.
+	// Schedule is in cron format, such as "0 3 * * *", in UTC unless it starts like "TZ=Europe/Berlin ".
+	// The default is once a day. "off" disables scheduled backups, and keeps those that exist.
 	// +kubebuilder:validation:MaxLength=128
 	// +optional
 	Schedule string `json:"schedule,omitempty"`
@@ -164,10 +165,10 @@ type BackupPolicy struct {
 	Keep int32 `json:"keep,omitempty"`
 }
 
-// ConditionLastBackup appears on a Cluster that is being deleted, once its last backup is stored or given up.
+// ConditionLastBackup appears on a Cluster that is being deleted, once its last backup is stored or abandoned.
 const ConditionLastBackup = "LastBackup"
 
-// ReasonDataUnreadable is why a Backup is Stalled if the fault is in the cluster's data, and not in the store or the quota.
+// ReasonDataUnreadable is the reason of a Backup that is Stalled because of the cluster's data, and not the store or the quota.
 const ReasonDataUnreadable = "DataUnreadable"
 
 // BackupsOff is the schedule that turns automatic backups off. An empty schedule means the default one.
@@ -179,9 +180,9 @@ func (p BackupPolicy) Off() bool { return strings.EqualFold(p.Schedule, BackupsO
 // Kept returns how many of a cluster's scheduled backups are kept.
 func (p BackupPolicy) Kept() int32 { return cmp.Or(p.Keep, DefaultBackupsKept) }
 
-// ComingBackup is the next one of a schedule.
+// ComingBackup is the next scheduled backup.
 type ComingBackup struct {
-	// Schedule is the one that Due follows from.
+	// Schedule is the schedule from which Due was computed.
 	Schedule string      `json:"schedule"`
 	Due      metav1.Time `json:"due"`
 }
@@ -193,7 +194,7 @@ type Restore struct {
 	// Version is that backup's Kubernetes version.
 	// +optional
 	Version string `json:"version,omitempty"`
-	// RollsBack tells that it undoes an upgrade, and so puts the spec's version back, or pauses its channel.
+	// RollsBack is true if the restore undoes an upgrade. It then resets the spec's version, or pauses the channel's upgrades.
 	// +optional
 	RollsBack bool `json:"rollsBack,omitempty"`
 	// PriorBackup names the backup of the data that the restore replaces. It is cleared if that could not be made.

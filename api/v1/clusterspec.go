@@ -5,12 +5,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// ClusterSpec is what a cluster should be.
+// ClusterSpec is the desired state of a cluster.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.version) || !has(self.channel)",fieldPath=".channel",message="cannot stand beside version; give one of them"
 type ClusterSpec struct {
-	// Version is a Kubernetes minor, such as "1.34", or an exact one, such as "1.34.3".
-	// The default is the newest tested minor that the service has. A newer one upgrades the cluster.
+	// Version is a Kubernetes minor version, such as "1.34", or an exact version, such as "1.34.3".
+	// The default is the newest tested minor that the service has. Setting a newer version upgrades the cluster.
 	// +kubebuilder:validation:MaxLength=16
 	// +kubebuilder:validation:XValidation:rule="self.matches('^v?1[.](3[2-9]|[4-9][0-9])([.][0-9]+)?$')",message="must be 1.32 or newer, written like 1.34 or 1.34.3"
 	// +optional
@@ -26,22 +26,22 @@ type ClusterSpec struct {
 	// +optional
 	Backups BackupPolicy `json:"backups,omitzero"`
 
-	// RestoreFrom names a Backup in the same project, whose objects a new cluster starts with. Later it has no effect.
+	// RestoreFrom names a Backup in the same project, whose objects a new cluster starts with. It has no effect on an existing cluster.
 	// +kubebuilder:validation:MaxLength=100
 	// +optional
 	RestoreFrom string `json:"restoreFrom,omitempty"`
 
-	// Stopped ends the control plane and the local machines, and keeps their data and addresses.
+	// Stopped stops the control plane and the local machines, and keeps their data and addresses.
 	// +optional
 	Stopped bool `json:"stopped,omitempty"`
 
-	// Replicas is the number of copies of the control plane, 1 unless given. Three need a service that runs on Kubernetes.
+	// Replicas is the number of control plane replicas. The default is 1. Three replicas need a service that runs on Kubernetes.
 	// It can grow, but not shrink.
 	// +kubebuilder:validation:Enum=1;3
 	// +optional
 	Replicas int32 `json:"replicas,omitempty"`
 
-	// Nodes is the number of local machines. Joined machines come on top.
+	// Nodes is the number of local machines. Joined machines are not counted.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=64
 	// +kubebuilder:default=0
@@ -65,7 +65,7 @@ type ClusterSpec struct {
 	// +optional
 	Network Network `json:"network,omitzero"`
 
-	// FeatureGates are set on every Kubernetes program.
+	// FeatureGates are set on every Kubernetes component.
 	// +kubebuilder:validation:MaxProperties=128
 	// +optional
 	FeatureGates map[string]bool `json:"featureGates,omitempty"`
@@ -161,7 +161,7 @@ type Network struct {
 	// +optional
 	RelayOnly bool `json:"relayOnly,omitempty"`
 
-	// APISourceRanges are the only ranges from which the cluster's API may be called. Its own nodes always may.
+	// APISourceRanges are the only ranges from which the cluster's API may be called. The cluster's own nodes are always allowed.
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:MaxLength=43
 	// +kubebuilder:validation:XValidation:rule="self.all(r, isCIDR(r))",message="must be ranges such as 192.0.2.0/24"
@@ -206,7 +206,7 @@ type LocalMachines struct {
 	// +kubebuilder:validation:Maximum=3600
 	// +optional
 	AdmissionTimeoutSeconds int32 `json:"admissionTimeoutSeconds,omitempty"`
-	// Mounts are host folders that each machine sees. A change restarts the machines.
+	// Mounts are host directories that are mounted in each machine. A change restarts the machines.
 	// +kubebuilder:validation:MaxItems=32
 	// +listType=map
 	// +listMapKey=target
@@ -214,7 +214,7 @@ type LocalMachines struct {
 	Mounts []Mount `json:"mounts,omitempty"`
 }
 
-// Mount shows a host folder or file in a local machine, where a hostPath volume can reach it.
+// Mount mounts a host directory or file in a local machine, where a hostPath volume can reach it.
 type Mount struct {
 	// Source is an absolute path on the host.
 	// +kubebuilder:validation:MaxLength=1024
@@ -228,7 +228,7 @@ type Mount struct {
 
 // Addons are what wetdock runs in a cluster. All are on by default.
 type Addons struct {
-	// DNS is CoreDNS, which answers for Services' names.
+	// DNS is CoreDNS, which resolves Services' names.
 	// +optional
 	DNS DNSAddon `json:"dns,omitzero"`
 	// Storage is the default StorageClass, with volumes on a node's own disk.
@@ -245,7 +245,7 @@ type Addon struct {
 	Enabled *bool `json:"enabled,omitempty"`
 }
 
-// On tells whether the add-on is wanted.
+// On reports whether the add-on is enabled.
 func (a Addon) On() bool { return a.Enabled == nil || *a.Enabled }
 
 // DNSAddon configures CoreDNS.
@@ -277,7 +277,7 @@ type Registry struct {
 	// +kubebuilder:validation:MaxLength=65536
 	// +optional
 	CA string `json:"ca,omitempty"`
-	// CredentialsSecret names a Secret beside the Cluster, with "username" and "password" or a ".dockerconfigjson".
+	// CredentialsSecret names a Secret in the Cluster's namespace, with "username" and "password" or a ".dockerconfigjson".
 	// +optional
 	CredentialsSecret string `json:"credentialsSecret,omitempty"`
 }
@@ -291,7 +291,7 @@ type Proxy struct {
 	// +kubebuilder:validation:MaxItems=128
 	// +optional
 	NoProxy []string `json:"noProxy,omitempty"`
-	// CredentialsSecret names a Secret beside the Cluster, with "username" and "password".
+	// CredentialsSecret names a Secret in the Cluster's namespace, with "username" and "password".
 	// +optional
 	CredentialsSecret string `json:"credentialsSecret,omitempty"`
 }

@@ -5,7 +5,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // DefaultEtcdQuota is a cluster's spec.etcd.quota, in bytes, if it sets none.
 const DefaultEtcdQuota = 2 << 30
 
-// QuotaBytes is the quota that applies.
+// QuotaBytes returns the effective quota.
 func (e Etcd) QuotaBytes() int64 {
 	if e.Quota == nil {
 		return DefaultEtcdQuota

@@ -2,11 +2,11 @@ package v1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// FirewallRule narrows what load balancers admit; none can widen it. In a project, it applies to that project's
-// clusters. In wetdock-system it is the operator's, and applies to a pool.
+// FirewallRule restricts the traffic that load balancers admit, and can never widen it. In a project, it applies to that project's
+// clusters. In wetdock-system it belongs to the operator, and applies to a pool.
 //
-// A Deny takes its sources and ports away. Once an Allow applies to a load balancer, only what some Allow of the same
-// owner names is left. A packet must pass the Service's source ranges, the project's rules and the operator's.
+// A Deny blocks its sources and ports. Once an Allow applies to a load balancer, only traffic that matches an Allow of the same
+// owner is admitted. A packet must pass the Service's source ranges, the project's rules and the operator's rules.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:categories=wetdock
@@ -42,7 +42,7 @@ const (
 	Deny  FirewallAction = "Deny"
 )
 
-// FirewallRuleSpec picks load balancers and packets. A field that is left out picks all.
+// FirewallRuleSpec selects load balancers and packets. An omitted field matches everything.
 type FirewallRuleSpec struct {
 	Action FirewallAction `json:"action"`
 	// +kubebuilder:validation:MaxLength=253
@@ -66,11 +66,11 @@ type FirewallRuleSpec struct {
 	Ports []PortRange `json:"ports,omitempty"`
 }
 
-// PortRange is one port, or several in a row.
+// PortRange is one port, or a range of ports.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.endPort) || self.endPort >= self.port",message="endPort must not be below port"
 type PortRange struct {
-	// Protocol is both if left out.
+	// Protocol is TCP or UDP. If it is omitted, both match.
 	// +kubebuilder:validation:Enum=TCP;UDP
 	// +optional
 	Protocol string `json:"protocol,omitempty"`

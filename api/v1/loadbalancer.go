@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// What a cluster's Services may say, and are told.
+// The class, annotation and condition that wetdock uses on a cluster's Services.
 const (
-	// LoadBalancerClass is served, as is a Service with no class.
+	// LoadBalancerClass is the class that wetdock serves. It also serves Services with no class.
 	LoadBalancerClass = "wetdock.io/load-balancer"
 	// PoolAnnotation names the pool that a Service wants its address from.
 	PoolAnnotation = "wetdock.io/pool"
@@ -29,8 +29,8 @@ const (
 	BalancingExcluded = "excluded"
 )
 
-// LoadBalancer is the record of one Service's load balancer, and the claim on its address. The service
-// writes it, and the kernel's rules follow from it alone. To change it, change the Service.
+// LoadBalancer describes one Service's load balancer, and claims its address. wetdock writes it,
+// and derives the kernel's rules from it alone. To change it, change the Service.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -50,7 +50,7 @@ type LoadBalancer struct {
 	Status LoadBalancerStatus `json:"status,omitzero"`
 }
 
-// LoadBalancerName is the name of the record for a cluster's Service. None of the parts can hold a dot.
+// LoadBalancerName returns the name of the LoadBalancer for a cluster's Service. None of the parts can contain a dot.
 func LoadBalancerName(cluster, namespace, service string) string {
 	return cluster + "." + namespace + "." + service
 }
@@ -75,7 +75,7 @@ type LoadBalancerSpec struct {
 
 	// +optional
 	Type Exposure `json:"type,omitempty"`
-	// ByDefault tells that the type is the project's default of the time, since the Service stated none.
+	// ByDefault is true if the Service specified no type, and so got the project's default at that time.
 	// +optional
 	ByDefault bool `json:"byDefault,omitempty"`
 	// +optional
@@ -84,7 +84,7 @@ type LoadBalancerSpec struct {
 	// +kubebuilder:validation:Format=ipv4
 	// +optional
 	Address string `json:"address,omitempty"`
-	// VirtualAddress is the virtual service's, between the edge and the router. Nothing can connect to it directly.
+	// VirtualAddress is the address of the virtual service, between the edge and the router. Nothing can connect to it directly.
 	// +kubebuilder:validation:Format=ipv4
 	// +optional
 	VirtualAddress string `json:"virtualAddress,omitempty"`
@@ -93,22 +93,22 @@ type LoadBalancerSpec struct {
 	// ClosedNodePorts are the Service's node ports. Joined machines close them to their neighbours.
 	// +optional
 	ClosedNodePorts []Port `json:"closedNodePorts,omitempty"`
-	// SourceRanges are those that the Service asks for. None admits every source.
+	// SourceRanges are the source ranges that the Service requests. An empty list admits every source.
 	// +optional
 	SourceRanges []string `json:"sourceRanges,omitempty"`
-	// HealthCheckPort is set for externalTrafficPolicy Local. There, each node says whether it has a ready pod.
+	// HealthCheckPort is set for externalTrafficPolicy Local. On this port, each node reports whether it has a ready pod.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=65535
 	// +optional
 	HealthCheckPort int32 `json:"healthCheckPort,omitempty"`
-	// AffinitySeconds is how long an idle client keeps its node. Zero is no affinity.
+	// AffinitySeconds is how long an idle client keeps its node. Zero means no affinity.
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	AffinitySeconds int32 `json:"affinitySeconds,omitempty"`
 }
 
-// AdmitsAnyLink reports whether clients may come by every link of the host. Otherwise only the load balancer's own
-// cluster, the host, and clients behind the links that its pool names may.
+// AdmitsAnyLink reports whether clients may connect through any network interface of the host. Otherwise only the load
+// balancer's own cluster, the host, and clients behind the interfaces that its pool names may connect.
 func (s *LoadBalancerSpec) AdmitsAnyLink() bool {
 	return s.Type != Internal && s.Pool != BuiltInExternalPool
 }
@@ -137,25 +137,25 @@ type LoadBalancerStatus struct {
 	Live *Live `json:"live,omitempty"`
 }
 
-// Live is a load balancer as the kernel has it now.
+// Live is the load balancer's current state in the kernel.
 type Live struct {
 	// Backends are the nodes that get new connections.
 	Backends []string `json:"backends"`
-	// Nodes is how many the cluster has.
+	// Nodes is the number of nodes in the cluster.
 	Nodes int32 `json:"nodes"`
-	// Endpoints is how many ready pods the Service has. It is absent while the cluster cannot be asked.
+	// Endpoints is how many ready pods the Service has. It is absent while the cluster is unreachable.
 	// +optional
 	Endpoints *int32 `json:"endpoints,omitempty"`
 	// Traffic counts from when the load balancer got its address, or its router started.
 	Traffic Traffic `json:"traffic"`
-	// Via lists the links by which an internal load balancer may be reached.
+	// Via lists the network interfaces through which an internal load balancer may be reached.
 	// +optional
 	Via []string `json:"via,omitempty"`
 	// Access is what the firewall admits, for each port.
 	Access []Access `json:"access"`
 }
 
-// Traffic is what has passed a load balancer. In is from its clients.
+// Traffic counts what has passed through a load balancer. "In" is the direction from its clients.
 type Traffic struct {
 	Connections int64 `json:"connections"`
 	PacketsIn   int64 `json:"packetsIn"`

@@ -22,46 +22,46 @@ const (
 	OperationStart   OperationType = "Start"
 )
 
-// Outcome says how an operation stands or ended.
+// Outcome is the state or the result of an operation.
 // +kubebuilder:validation:Enum=Running;Halted;Succeeded;Failed
 type Outcome string
 
 // The outcomes. The last two are final.
 const (
 	OutcomeRunning Outcome = "Running"
-	// OutcomeHalted waits until its cause is mended or overridden.
+	// OutcomeHalted means that the operation waits until the cause is fixed or overridden.
 	OutcomeHalted    Outcome = "Halted"
 	OutcomeSucceeded Outcome = "Succeeded"
 	OutcomeFailed    Outcome = "Failed"
 )
 
-// Operation is the record of one thing that was done to a cluster, and all that is needed to resume it.
+// Operation describes one operation on a cluster, with everything that is needed to resume it.
 type Operation struct {
 	// Serial counts a cluster's operations from 1.
 	Serial int64         `json:"serial"`
 	Type   OperationType `json:"type"`
-	// Summary says what it does, such as "upgrade from 1.33.4 to 1.34.3".
+	// Summary says what the operation does, such as "upgrade from 1.33.4 to 1.34.3".
 	Summary string `json:"summary"`
-	// RequestedBy is a person, a channel, or the program that edited the Cluster.
+	// RequestedBy is a user, a channel, or the client that edited the Cluster.
 	RequestedBy string      `json:"requestedBy"`
 	Started     metav1.Time `json:"started"`
 	// +optional
 	Finished *metav1.Time `json:"finished,omitempty"`
 	Outcome  Outcome      `json:"outcome"`
-	// Step is the step that it has reached.
+	// Step is the current step.
 	// +optional
 	Step string `json:"step,omitempty"`
-	// Passed are the last steps before it, oldest first. They are kept only until it ends.
+	// Passed lists the most recent earlier steps, oldest first. It is cleared when the operation finishes.
 	// +optional
 	Passed []string `json:"passed,omitempty"`
-	// StepStarted is when it reached that step.
+	// StepStarted is when the current step began.
 	// +optional
 	StepStarted metav1.Time `json:"stepStarted,omitzero"`
-	// Message says what it waits for, or why it ended as it did.
+	// Message says what the operation is waiting for, or explains its outcome.
 	// +optional
 	Message string `json:"message,omitempty"`
 
-	// Hurried tells that a rotation gives pods no time to read their new tokens, or a stop none to end.
+	// Hurried is true if a rotation gives pods no time to read their new tokens, or a stop gives them no time to terminate.
 	// +optional
 	Hurried bool `json:"hurried,omitempty"`
 	// +optional
@@ -70,10 +70,10 @@ type Operation struct {
 	Restore *Restore `json:"restore,omitempty"`
 }
 
-// Open tells whether the operation has not ended.
+// Open reports whether the operation is unfinished.
 func (o *Operation) Open() bool { return o.Outcome == OutcomeRunning || o.Outcome == OutcomeHalted }
 
-// Operation returns the operation that has not ended, or nil.
+// Operation returns the operation that is unfinished, or nil.
 func (s *ClusterStatus) Operation() *Operation {
 	if i := slices.IndexFunc(s.Operations, func(o Operation) bool { return o.Open() }); i >= 0 {
 		return &s.Operations[i]

@@ -5,7 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Project is a tenant: the namespace of the same name, and its quota. Its people are the subjects of that
+// Project is a tenant: the namespace of the same name, and its quota. Its users are the subjects of that
 // namespace's RoleBindings. Its deletion waits until it has no clusters and no volumes on the service's host.
 //
 // +kubebuilder:object:root=true
@@ -41,7 +41,7 @@ type ProjectSpec struct {
 	// +optional
 	Quota Quota `json:"quota,omitzero"`
 	// HostPorts are the ports of the service's host that local machines may use as a registry or proxy.
-	// The project default may use any.
+	// The project named default may use any port.
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:Minimum=1
 	// +kubebuilder:validation:items:Maximum=65535
@@ -50,26 +50,26 @@ type ProjectSpec struct {
 	HostPorts []int32 `json:"hostPorts,omitempty"`
 }
 
-// Quota bounds what a project may have. A lower one takes nothing away, and lets nothing grow.
+// Quota limits what a project may have. Lowering it deletes nothing, but prevents further growth.
 // The service fills in the defaults once, when it first sees a project other than default. Remove a field to lift its limit.
 type Quota struct {
-	// Clusters is their number, stopped ones included. A new project gets 5.
+	// Clusters is the maximum number of clusters, including stopped ones. A new project gets 5.
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	Clusters *int32 `json:"clusters,omitempty"`
-	// LocalNodes is their number in all its clusters. Without it, only the operator can add any:
+	// LocalNodes is the maximum number of local machines in all the project's clusters. If it is unset, only the operator can add any:
 	// whoever may run a pod on a local machine can become root on the service's host.
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	LocalNodes *int32 `json:"localNodes,omitempty"`
-	// ExternalAddresses is their number in all external pools. The default is no limit.
+	// ExternalAddresses is the maximum number of addresses from all external pools. The default is no limit.
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	ExternalAddresses *int32 `json:"externalAddresses,omitempty"`
-	// BackupSpace is the size of all its backups together. A new project gets 20Gi.
+	// BackupSpace is the maximum total size of the project's backups. A new project gets 20Gi.
 	// +optional
 	BackupSpace *resource.Quantity `json:"backupSpace,omitempty"`
-	// ImageSpace is the size of all the archives that are loaded into its clusters. A new project gets 10Gi.
+	// ImageSpace is the maximum total size of the image archives that are loaded into the project's clusters. A new project gets 10Gi.
 	// +optional
 	ImageSpace *resource.Quantity `json:"imageSpace,omitempty"`
 	// EtcdSize is the largest spec.etcd.quota that each of its clusters may have. A new project gets 2Gi.

@@ -2,8 +2,8 @@ package v1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Removal orders a joined machine to clean itself, because its cluster was deleted. It is the one thing that
-// outlives a cluster, and goes when the machine has obeyed. Its name is the machine's id.
+// Removal instructs a joined machine to clean itself up, because its cluster was deleted. It outlives the cluster,
+// and is deleted once the machine has cleaned up. Its name is the machine's ID.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=wetdock
@@ -31,7 +31,7 @@ type RemovalList struct {
 	Items           []Removal `json:"items"`
 }
 
-// RemovalSpec says what the machine was.
+// RemovalSpec identifies the machine and its former cluster.
 type RemovalSpec struct {
 	Project string `json:"project"`
 	Cluster string `json:"cluster"`
@@ -43,9 +43,9 @@ type RemovalSpec struct {
 	EraseVolumes []string `json:"eraseVolumes,omitempty"`
 }
 
-// RemovalStatus is how far the machine has got.
+// RemovalStatus is the progress of the cleanup.
 type RemovalStatus struct {
-	// Started tells that the machine has taken the order, and will finish even through a reboot.
+	// Started is true once the machine has begun to clean up. It will then finish even if it reboots.
 	// +optional
 	Started bool `json:"started,omitempty"`
 }

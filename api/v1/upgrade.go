@@ -19,7 +19,7 @@ const (
 // Channels lists the channels, fastest first.
 func Channels() []Channel { return []Channel{ChannelRapid, ChannelRegular, ChannelStable} }
 
-// Override names a safeguard that an upgrade goes without.
+// Override names a safeguard that an upgrade skips.
 // +kubebuilder:validation:Enum=removed-apis;disruption-budgets;regressions;backup
 type Override string
 
@@ -29,7 +29,7 @@ const (
 	OverrideRemovedAPIs Override = "removed-apis"
 	// OverrideDisruptionBudgets deletes the pods whose eviction a budget refuses.
 	OverrideDisruptionBudgets Override = "disruption-budgets"
-	// OverrideRegressions goes on although something has stopped being healthy.
+	// OverrideRegressions continues although something has become unhealthy.
 	OverrideRegressions Override = "regressions"
 	// OverrideBackup makes no backup first.
 	OverrideBackup Override = "backup"
@@ -47,45 +47,45 @@ type UpgradePolicy struct {
 	// +kubebuilder:validation:MaxLength=128
 	// +optional
 	Window string `json:"window,omitempty"`
-	// Notice is the least time from announcing a channel's upgrade to beginning it. The default is 24h.
+	// Notice is the minimum time from announcing a channel's upgrade to beginning it. The default is 24h.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=16
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,4}[hms]){1,3}$')",message="must be a time such as 24h, 90m or 0s"
 	// +optional
 	Notice *metav1.Duration `json:"notice,omitempty"`
-	// Paused holds a channel's upgrades back. One that has begun stops before its next node or minor.
+	// Paused suspends a channel's upgrades. An upgrade that has begun halts before its next node or minor version.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
-	// Ignore names safeguards that every upgrade goes without, for as long as it is set.
+	// Ignore names safeguards that every upgrade skips, for as long as it is set.
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=4
 	// +optional
 	Ignore []Override `json:"ignore,omitempty"`
 }
 
-// ComingUpgrade is one that is due and has not begun.
+// ComingUpgrade is an upgrade that is due and has not begun.
 type ComingUpgrade struct {
 	Version string `json:"version"`
-	// Announced is when the service first saw that it is due.
+	// Announced is when the service first saw that the upgrade is due.
 	Announced metav1.Time `json:"announced"`
-	// NotBefore is the earliest that it begins. It is absent while upgrades are paused.
+	// NotBefore is the earliest time at which the upgrade begins. It is absent while upgrades are paused.
 	// +optional
 	NotBefore *metav1.Time `json:"notBefore,omitempty"`
-	// Blocked says why it cannot begin.
+	// Blocked says why the upgrade cannot begin.
 	// +optional
 	Blocked string `json:"blocked,omitempty"`
 }
 
-// Upgrade is how far an upgrade has got.
+// Upgrade is the progress of an upgrade.
 type Upgrade struct {
 	From string `json:"from"`
 	// Path holds the versions to go through, one minor at a time. The last is the target.
 	Path []string `json:"path"`
-	// Version is the one among them that is being rolled out.
+	// Version is the version in Path that is being rolled out.
 	Version string `json:"version"`
-	// Generation is that of the spec when the upgrade began.
+	// Generation is the generation of the spec when the upgrade began.
 	Generation int64 `json:"generation"`
-	// Automatic marks a channel's upgrade, which a pause holds.
+	// Automatic marks a channel's upgrade, which spec.upgrades.paused can halt.
 	// +optional
 	Automatic bool `json:"automatic,omitempty"`
 	// +optional
@@ -93,24 +93,24 @@ type Upgrade struct {
 	// Backup names the backup that was made before this version.
 	// +optional
 	Backup string `json:"backup,omitempty"`
-	// Node is the one whose turn it is.
+	// Node is the node that is being upgraded.
 	// +optional
 	Node string `json:"node,omitempty"`
-	// Baseline holds digests of what was healthy before. It is dropped at the end.
+	// Baseline holds digests of what was healthy before the upgrade. It is cleared when the upgrade finishes.
 	// +optional
 	Baseline []byte `json:"baseline,omitempty"`
 }
 
-// MachineUpgrade is present while a machine is taken to its cluster's version.
+// MachineUpgrade is present while a machine is being upgraded to its cluster's version.
 type MachineUpgrade struct {
 	Since metav1.Time `json:"since"`
-	// WasCordoned tells that someone else had cordoned the node, and so it stays cordoned.
+	// WasCordoned is true if the node was already cordoned before the upgrade, and so stays cordoned afterwards.
 	// +optional
 	WasCordoned bool `json:"wasCordoned,omitempty"`
-	// Message says what it waits for.
+	// Message says what the machine's upgrade is waiting for.
 	// +optional
 	Message string `json:"message,omitempty"`
-	// Deadline is when that wait halts the rollout.
+	// Deadline is when the rollout halts if the machine is still waiting.
 	// +optional
 	Deadline *metav1.Time `json:"deadline,omitempty"`
 }

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Volume is the data of one PersistentVolume: a directory on a machine. The service makes the object, which outlives
+// Volume is the data of one PersistentVolume: a directory on a machine. The service creates the object, which outlives
 // its machine and its cluster for as long as the data does. Deleting it erases the data.
 //
 // +kubebuilder:object:root=true
@@ -37,9 +37,9 @@ type VolumeList struct {
 	Items           []Volume `json:"items"`
 }
 
-// VolumeSpec says where the data is. The cluster and the node are empty if nothing on the disk tells them.
+// VolumeSpec says where the data is. The cluster and the node are empty if they cannot be determined from the disk.
 type VolumeSpec struct {
-	// PersistentVolume is its name in the cluster, and that of its directory.
+	// PersistentVolume is the volume's name in the cluster, and that of its directory.
 	// +kubebuilder:validation:Pattern=`^pvc-[0-9a-f-]{36}$`
 	PersistentVolume string `json:"persistentVolume"`
 	// +optional
@@ -71,11 +71,11 @@ const (
 	VolumeMissing VolumePhase = "Missing"
 )
 
-// VolumeStatus is what the cluster last said of a volume.
+// VolumeStatus is the volume's last known state in its cluster.
 type VolumeStatus struct {
 	// +optional
 	Phase VolumePhase `json:"phase,omitempty"`
-	// Claim is its last claim, as NAMESPACE/NAME.
+	// Claim is the volume's last claim, as NAMESPACE/NAME.
 	// +optional
 	Claim string `json:"claim,omitempty"`
 	// ReclaimPolicy is empty if it is not known.
@@ -86,12 +86,12 @@ type VolumeStatus struct {
 	Path string `json:"path,omitempty"`
 }
 
-// GiveUpVolumesAnnotation, on a Cluster, is the consent that a node with volumes needs before it goes. It lists their
-// PersistentVolumes' names, with commas between. Those whose reclaim policy is Delete are then erased, and all others kept.
-// It holds for one change, and the service removes it afterwards.
+// GiveUpVolumesAnnotation, on a Cluster, gives the consent that is needed to remove a node with volumes. It lists their
+// PersistentVolumes' names, separated by commas. Those whose reclaim policy is Delete are then erased, and all others are kept.
+// It is valid for one change, and the service removes it afterwards.
 const GiveUpVolumesAnnotation = "wetdock.io/give-up-volumes"
 
-// ReasonHoldsVolumes is why a local machine that is to go, and its Cluster, are Stalled without that consent.
+// ReasonHoldsVolumes is why a local machine that is to be removed, and its Cluster, are Stalled without that consent.
 const ReasonHoldsVolumes = "HoldsVolumes"
 
 // GivenUpVolumes reads GiveUpVolumesAnnotation.
@@ -99,7 +99,7 @@ func (c *Cluster) GivenUpVolumes() []string {
 	return strings.Fields(strings.ReplaceAll(strings.ToLower(c.Annotations[GiveUpVolumesAnnotation]), ",", " "))
 }
 
-// Leaving tells whether the machine is on its way out. One that waits for consent goes on serving.
+// Leaving reports whether the machine is being removed. A machine that waits for consent keeps serving.
 func (m *Machine) Leaving() bool {
 	return m.DeletionTimestamp != nil && !slices.ContainsFunc(m.Status.Conditions, func(c metav1.Condition) bool {
 		return c.Type == ConditionReady && c.Reason == ReasonHoldsVolumes
