@@ -16,7 +16,7 @@ import (
 func eraseRequestedVolumes(dir state.Dir) (err error) {
 	var request state.CleanupRequest
 	if atomicfile.ReadJSON(dir.CleanupRequest(), &request) != nil {
-		return nil // Keeping the volumes is safe.
+		return nil //nolint:nilerr // Keeping the volumes is safe.
 	}
 	for _, name := range request.EraseVolumes {
 		if ondisk.IsName(name) {

@@ -18,7 +18,7 @@ func Find(prefix string) ([]Group, error) {
 	for _, h := range hierarchies {
 		_ = filepath.WalkDir(h.mount, func(path string, e fs.DirEntry, err error) error {
 			if err != nil || !e.IsDir() {
-				return nil // The cgroup has just been removed.
+				return nil //nolint:nilerr // The cgroup has just been removed.
 			}
 			if name, scope := strings.CutSuffix(e.Name(), ".scope"); strings.HasPrefix(name, prefix) && namePattern.MatchString(name) {
 				g := found[name]

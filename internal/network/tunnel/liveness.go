@@ -26,9 +26,9 @@ type liveness struct{ quiet, silent, unmeasured int }
 
 // onTick treats any received byte as a sign of life: on a slow link, a pong may be far behind the data.
 func (p *liveness) onTick(received, sent bool) (ping, dead bool) {
-	p.quiet = p.quiet + 1
-	p.silent = p.silent + 1
-	p.unmeasured = p.unmeasured + 1
+	p.quiet++
+	p.silent++
+	p.unmeasured++
 	if sent {
 		p.quiet = 1
 	}

@@ -64,8 +64,8 @@ func (w *window) wanted(now, roundTrip time.Duration) int {
 // grant grows the window by extra, and returns the credit to send.
 func (w *window) grant(extra int) int {
 	n := w.owed + extra
-	w.size = w.size + extra
-	w.credit = w.credit + n
+	w.size += extra
+	w.credit += n
 	w.owed = 0
 	return n
 }
@@ -77,8 +77,8 @@ func (w *window) shrink(n int) (freed int, ok bool) {
 	}
 	canceled := min(w.owed, w.grown()-n)
 	w.size = w.size - n - canceled
-	w.credit = w.credit - n
-	w.owed = w.owed - canceled
+	w.credit -= n
+	w.owed -= canceled
 	w.lapBytes = 0
 	return n + canceled, true
 }
