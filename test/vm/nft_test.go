@@ -24,8 +24,8 @@ func TestEveryRuleSetLoadsInANewerNFT(t *testing.T) {
 	inCheckout := host.WithEnv("PATH="+bin+":"+os.Getenv("PATH")).With("env", "-C", rig.Checkout(t))
 	t.Log(inCheckout.Run(t, "nft", "--version"))
 
-	const users = `{{$p := .ImportPath}}{{range .Imports}}{{if eq . "github.com/wetdock/wetdock/internal/nft"}}{{$p}}{{end}}{{end}}`
-	for name := range strings.FieldsSeq("./internal/nft " + inCheckout.Run(t, "go", "list", "-f", users, "./internal/...")) {
+	const users = `{{$p := .ImportPath}}{{range .Imports}}{{if eq . "github.com/wetdock/wetdock/internal/linux/nft"}}{{$p}}{{end}}{{end}}`
+	for name := range strings.FieldsSeq("./internal/linux/nft " + inCheckout.Run(t, "go", "list", "-f", users, "./internal/...")) {
 		t.Run(filepath.Base(name), func(t *testing.T) { inCheckout.Run(t, "go", "test", "-count=1", name) })
 	}
 }

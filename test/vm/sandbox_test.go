@@ -17,7 +17,7 @@ func TestSandboxesUnderSystemd(t *testing.T) {
 		t.Fatal(err)
 	}
 	host.Run(t, "cp", busybox, payload)
-	host.WithEnv("CGO_ENABLED=0").Run(t, "go", "test", "-C", rig.Checkout(t), "-c", "-o", payload+"/", "./internal/cgroup", "./internal/sandbox")
+	host.WithEnv("CGO_ENABLED=0").Run(t, "go", "test", "-C", rig.Checkout(t), "-c", "-o", payload+"/", "./internal/linux/cgroup", "./internal/linux/sandbox")
 
 	for name, c := range map[string]struct {
 		system
