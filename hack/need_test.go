@@ -57,7 +57,8 @@ func TestGoModAsksForTheNewestGoThatAnyBuildNeeds(t *testing.T) {
 
 func TestAnOldGoIsRefusedInPlainWords(t *testing.T) {
 	want := goVersionOf(t, "../go.mod")
-	for have, accepted := range map[string]bool{"go1.19.8": false, "go1.26.0": false, "go1.9": false, "": false, want: true, "go1.100.0": true} {
+	for have, accepted := range map[string]bool{"go1.19.8": false, "go1.26.0": false, "go1.9": false, "": false, want: true,
+		"go1.100.0": true} {
 		out, ok := runWith(t, map[string]string{"go": "echo go version " + have + " linux/amd64"}, "./need-go")
 		if ok != accepted || !ok && !strings.Contains(out, "needs Go "+want[2:]) {
 			t.Errorf("with %q: accepted is %t: %s", have, ok, out)
@@ -75,7 +76,7 @@ func TestAPackageThatBringsNoProgramIsReported(t *testing.T) {
 
 func TestFedorasPackagesAreInstalledOneByOne(t *testing.T) {
 	standIns := map[string]string{"id": "echo 0", "dirname": "echo .", "dnf": `echo dnf "$@"`}
-	// Only the stand-ins are left to find.
+	// Only the stand-ins remain on PATH.
 	const hidden = `mount -t tmpfs none /usr/sbin; PATH=${PATH%%:*} exec ./need iptables iptables-legacy ip busybox`
 	out, ok := runWith(t, standIns, "unshare", "--mount", "sh", "-ec", hidden)
 	if ok || !strings.Contains(out, "--setopt=strict=0 iptables-nft iptables-legacy iproute busybox\n") || !strings.Contains(out, "EPEL") {

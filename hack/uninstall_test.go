@@ -22,9 +22,10 @@ func TestUninstallDeletesFilesOnlyAfterAPurge(t *testing.T) {
 		deleted    bool
 	}{
 		"it never answers for the user": {nil, "0", "down|--purge|", true},
-		"flags are passed on":           {[]string{"--yes", "--including", "/mnt/nas share", "--including=prod"}, "0", "down|--purge|--yes|--including|/mnt/nas share|--including=prod|", true},
-		"the purge is refused":          {[]string{"--yes"}, "1", "down|--purge|--yes|", false},
-		"a flag that purges nothing":    {[]string{"--help"}, "0", "", false},
+		"flags are passed on": {[]string{"--yes", "--including", "/mnt/nas share", "--including=prod"}, "0",
+			"down|--purge|--yes|--including|/mnt/nas share|--including=prod|", true},
+		"the purge is refused":       {[]string{"--yes"}, "1", "down|--purge|--yes|", false},
+		"a flag that purges nothing": {[]string{"--help"}, "0", "", false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
@@ -32,7 +33,8 @@ func TestUninstallDeletesFilesOnlyAfterAPurge(t *testing.T) {
 				"hack/as-root": "#!/bin/sh\nexec \"$@\"\n", "bin/wetdock": "#!/bin/sh\nprintf '%s|' \"$@\" >call\nexit " + c.exit + "\n",
 				"prefix/bin/other": "", "cache/other": "",
 			}
-			installed := []string{"prefix/bin/wetdock", "prefix/bin/kubectl-wetdock", "prefix/libexec/wetdock/runc", "cache/kubernetes/linux-amd64/kubelet"}
+			installed := []string{"prefix/bin/wetdock", "prefix/bin/kubectl-wetdock", "prefix/libexec/wetdock/runc",
+				"cache/kubernetes/linux-amd64/kubelet"}
 			for _, file := range installed {
 				files[file] = ""
 			}
@@ -43,7 +45,8 @@ func TestUninstallDeletesFilesOnlyAfterAPurge(t *testing.T) {
 				}
 			}
 			cmd := exec.CommandContext(t.Context(), script, append([]string{filepath.Join(dir, "prefix")}, c.args...)...)
-			cmd.Dir, cmd.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "WETDOCK_CACHE=" + filepath.Join(dir, "cache")}
+			cmd.Dir = dir
+			cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "WETDOCK_CACHE=" + filepath.Join(dir, "cache")}
 			out, err := cmd.CombinedOutput()
 			if call, _ := os.ReadFile(filepath.Join(dir, "call")); string(call) != c.call || (err == nil) != c.deleted {
 				t.Errorf("it called %q, want %q, and ended with %v: %s", call, c.call, err, out)

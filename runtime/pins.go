@@ -1,9 +1,9 @@
-// Package pins says exactly what the bundled programs are built from, and carries
-// that inside wetdock, so that they can be built where there is no checkout.
+// Package pins specifies exactly what the bundled binaries are built from, and embeds
+// that in wetdock, so that they can be built where there is no checkout.
 //
 // The upstreams share one module, whose versions are also those of wetdock's go.mod, so that Go compiles each
-// dependency once. It is stored as bundled.mod and bundled.sum because embedding does not reach into a folder that holds a go.mod.
-// metrics-server has a module of its own, since it needs older Kubernetes libraries.
+// dependency once. It is stored as bundled.mod and bundled.sum because embedding does not reach into a
+// directory that holds a go.mod. metrics-server has a module of its own, since it needs older Kubernetes libraries.
 package pins
 
 import (
@@ -18,7 +18,7 @@ import (
 //go:embed *.mod *.sum coredns/main.go hello/main.go pause/main.go runc-wrapper/main.go
 var files embed.FS
 
-// The upstream releases. A test holds them to what the modules require.
+// The upstream releases. A test checks that they match what the modules require.
 const (
 	Etcd          = "3.7.4"
 	Containerd    = "2.4.2"
@@ -28,11 +28,12 @@ const (
 	MetricsServer = "0.8.1"
 )
 
-// Recipe builds the programs of one module.
+// Recipe builds the binaries of one module. Key hashes the names of this type, of Program and of their fields, so
+// renaming any of them rebuilds every bundled binary.
 type Recipe struct {
 	Name    string
 	Version string
-	Module  string // the upstream; empty for wetdock's own programs
+	Module  string // the upstream; empty for wetdock's own binaries
 	Ldflags string // beyond stripping
 	// Cgo is set if the build needs a C compiler and libseccomp.
 	Cgo      bool
@@ -42,11 +43,11 @@ type Recipe struct {
 // Program is one binary of a recipe.
 type Program struct {
 	Name    string
-	Package string // an import path, or "main.go" for the file in the folder named like the recipe
+	Package string // an import path, or "main.go" for the file in the directory named like the recipe
 	Tags    string
 }
 
-// Recipes lists every bundled program.
+// Recipes lists every bundled binary.
 func Recipes() []Recipe {
 	const (
 		containerd = "github.com/containerd/containerd/v2"
@@ -99,10 +100,10 @@ func Recipes() []Recipe {
 	}}
 }
 
-// Late reports whether a cluster gets ready without the recipe's programs, so that a first run need not wait for them.
+// Late reports whether a cluster becomes ready without the recipe's binaries, so that a first run need not wait for them.
 func (r Recipe) Late() bool { return r.Name == "metrics-server" }
 
-// Files returns the content of the folder to build in, by file name.
+// Files returns the content of the directory to build in, by file name.
 func (r Recipe) Files() map[string][]byte {
 	out := map[string][]byte{"go.mod": []byte("module wetdock.local/" + r.Name + "\n\ngo 1.26.0\n")}
 	if r.Module != "" {

@@ -33,10 +33,11 @@ const s3Address = "127.0.0.1:9000"
 
 func TestMain(m *testing.M) { nstest.Main(m) }
 
-type figure struct {
+type measurement struct {
 	name           string
 	seconds, bytes float64
-	// The most anonymous memory, in MiB, of the service, and of it with the programs that it runs for a restore.
+	// These are the peak anonymous memory, in MiB, of the service alone, and together with the processes that it runs
+	// for a restore.
 	service, all float64
 }
 
@@ -50,7 +51,7 @@ func TestBackupMemory(t *testing.T) {
 		"S3": s.Wetdock.WithEnv("AWS_ACCESS_KEY_ID=bench", "AWS_SECRET_ACCESS_KEY=only-for-this-bench").
 			With("backup", "store", "s3://backups", "--endpoint", "http://"+s3Address),
 	}
-	var rounds [2][]figure
+	var rounds [2][]measurement
 	filled := 0
 	for i, size := range []int{*small, *large} {
 		fill(t, s, filled, size)
@@ -80,7 +81,8 @@ func TestBackupMemory(t *testing.T) {
 func fill(t *testing.T, s *rig.Service, from, to int) {
 	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(s.Wetdock.Run(t, "cluster", "kubeconfig", "dev")))
 	must(t, err)
-	config.QPS, config.ContentType = -1, "application/vnd.kubernetes.protobuf"
+	config.QPS = -1
+	config.ContentType = "application/vnd.kubernetes.protobuf"
 	clients, err := kubernetes.NewForConfig(config)
 	must(t, err)
 	noise := make([]byte, 256<<10)
@@ -93,24 +95,25 @@ func fill(t *testing.T, s *rig.Service, from, to int) {
 	}
 }
 
-func measure(t *testing.T, s *rig.Service, name string, args ...string) figure {
+func measure(t *testing.T, s *rig.Service, name string, args ...string) measurement {
 	text, err := os.ReadFile(s.Home.PID())
 	must(t, err)
 	service, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	must(t, err)
-	f, start, done := figure{name: name}, time.Now(), make(chan error)
+	f, start, done := measurement{name: name}, time.Now(), make(chan error)
 	go func() { done <- s.Wetdock.Try(args...).Err }()
 	for {
 		own, err := rig.AnonymousMemory(service)
 		must(t, err)
 		all := own
-		for _, pid := range rig.Family(service) {
+		for _, pid := range rig.ProcessTree(service) {
 			if args := rig.Args(pid); len(args) > 0 && (args[0] == "/etcd" || args[0] == "/etcdutl") {
-				held, _ := rig.AnonymousMemory(pid) // It may have ended.
+				held, _ := rig.AnonymousMemory(pid) // The process may have exited.
 				all += held
 			}
 		}
-		f.service, f.all = max(f.service, own), max(f.all, all)
+		f.service = max(f.service, own)
+		f.all = max(f.all, all)
 		select {
 		case err := <-done:
 			must(t, err)

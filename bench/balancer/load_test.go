@@ -45,17 +45,17 @@ func throughput(t *testing.T, addr string) float64 {
 	}) / 1e6
 }
 
-// connections counts those that eight clients open, ask one question on, and close.
+// connections returns how many connections per second eight clients open, use for one request, and close.
 func connections(t *testing.T, addr string) float64 {
 	return perSecond(t, 8, func(until time.Time) (n int, err error) {
 		for ; err == nil && time.Now().Before(until); n++ {
-			err = ask(addr, time.Minute)
+			err = echoOnce(addr, time.Minute)
 		}
 		return n, err
 	})
 }
 
-func ask(addr string, connectLimit time.Duration) error {
+func echoOnce(addr string, connectLimit time.Duration) error {
 	c, err := (&net.Dialer{Timeout: connectLimit, KeepAlive: -1}).Dial("tcp", addr)
 	if err != nil {
 		return err
@@ -69,7 +69,7 @@ func ask(addr string, connectLimit time.Duration) error {
 	return err
 }
 
-// packets counts the answers to datagrams, of which 32 are on their way at any time.
+// packets returns the replies to datagrams per second, with 32 datagrams in flight at any time.
 func packets(t *testing.T, addr string) float64 {
 	return perSecond(t, 1, func(until time.Time) (n int, err error) {
 		c, err := net.Dial("udp", addr)

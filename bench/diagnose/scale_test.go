@@ -33,7 +33,7 @@ func cost(t *testing.T, tool rig.Tool, exit int) (seconds, mib float64, output s
 		_ = cmd.Wait()
 		seconds = time.Since(start).Seconds()
 	}()
-	// The kernel's own account of a child's peak begins at its parent's size.
+	// The kernel's own figure for a child's peak memory starts at its parent's size.
 	for running := true; running; {
 		kib, _ := strconv.ParseFloat(strings.TrimSuffix(rig.ProcessStatus(cmd.Process.Pid, "VmHWM"), " kB"), 64)
 		mib = max(mib, kib/1024)
@@ -45,14 +45,15 @@ func cost(t *testing.T, tool rig.Tool, exit int) (seconds, mib float64, output s
 	}
 	head := make([]byte, 1<<16)
 	n, _ := out.ReadAt(head, 0)
-	if output = string(bytes.TrimSpace(head[:n])); cmd.ProcessState.ExitCode() != exit {
+	output = string(bytes.TrimSpace(head[:n]))
+	if cmd.ProcessState.ExitCode() != exit {
 		t.Fatalf("%s: %s\n%s", cmd, cmd.ProcessState, output)
 	}
 	return seconds, mib, output
 }
 
 func TestLargeCluster(t *testing.T) {
-	c := newPaperCluster(t)
+	c := newFakeCluster(t)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "\n%d rounds\tpods\tmedian\tdoctor to this\tpeak\ttarget\n", *rounds)
 	var doctor []float64
@@ -64,7 +65,8 @@ func TestLargeCluster(t *testing.T) {
 			seconds, mib []float64
 		}{
 			{name: "doctor -A", tool: c.wetdock.With("doctor", "-A")},
-			{name: "kubectl, the same objects", tool: c.kubectl.With("get", "-A", "-o", "json", "pods,services,endpointslices,deployments,replicasets,nodes")},
+			{name: "kubectl, the same objects",
+				tool: c.kubectl.With("get", "-A", "-o", "json", "pods,services,endpointslices,deployments,replicasets,nodes")},
 			{name: "kubectl, only pods and Services", tool: c.kubectl.With("get", "-A", "-o", "json", "pods,services")},
 		}
 		for round := range *rounds + 1 {
@@ -74,11 +76,13 @@ func TestLargeCluster(t *testing.T) {
 					exit = 1
 				}
 				seconds, mib, output := cost(t, m.tool, exit)
-				if faults := (services + faultEvery - 1) / faultEvery; exit == 1 && (strings.Count(output, "[SelectorMatchesNothing]") != faults || strings.Count(output, "error: ") != faults) {
+				if faults := (services + faultEvery - 1) / faultEvery; exit == 1 &&
+					(strings.Count(output, "[SelectorMatchesNothing]") != faults || strings.Count(output, "error: ") != faults) {
 					t.Fatalf("want just the %d faults:\n%s", faults, output)
 				}
 				if round > 0 { // The first warms the caches.
-					m.seconds, m.mib = append(m.seconds, seconds), append(m.mib, mib)
+					m.seconds = append(m.seconds, seconds)
+					m.mib = append(m.mib, mib)
 				}
 			}
 		}

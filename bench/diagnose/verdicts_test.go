@@ -66,8 +66,8 @@ func (s service) apply(t *testing.T, name string, f fault) {
 	s.Kubectl.WithInput(strings.ReplaceAll(strings.Replace(application, f.old, f.new, 1), "NAME", name)).Run(t, "apply", "-f", "-")
 }
 
-// blocked times the whole command, which must name the fault.
-func (s service) blocked(t *testing.T, name string, f fault) float64 {
+// timeUntilBlocked times the whole command, which must report the fault's code.
+func (s service) timeUntilBlocked(t *testing.T, name string, f fault) float64 {
 	start := time.Now()
 	if r := s.Wetdock.Try("wait", "service/"+name); r.Code != 1 || !strings.Contains(r.Stdout, f.code) {
 		t.Errorf("want %s: %s%s", f.code, r.Stdout, r.Stderr)
@@ -77,7 +77,8 @@ func (s service) blocked(t *testing.T, name string, f fault) float64 {
 
 // lag returns how long wetdock and kubectl each go on waiting after a watch has shown the pod Ready.
 func (s service) lag(t *testing.T, name string) (ours, theirs float64) {
-	watch := s.Kubectl.Start(t, "get", "pods", "--watch", "-l", "app="+name, "-o", `jsonpath={.status.conditions[?(@.type=="Ready")].status}{"\n"}`)
+	watch := s.Kubectl.Start(t, "get", "pods", "--watch", "-l", "app="+name, "-o",
+		`jsonpath={.status.conditions[?(@.type=="Ready")].status}{"\n"}`)
 	s.apply(t, name, fault{old: "exec httpd", new: "sleep 2; exec httpd"})
 	var wg sync.WaitGroup
 	var ended [2]time.Time
@@ -106,22 +107,23 @@ func TestVerdicts(t *testing.T) {
 	var fresh, old, crash, ours, theirs []float64
 	for i, f := range certainFaults {
 		s.apply(t, fmt.Sprint("fault", i), f)
-		fresh = append(fresh, s.blocked(t, fmt.Sprint("fault", i), f))
+		fresh = append(fresh, s.timeUntilBlocked(t, fmt.Sprint("fault", i), f))
 	}
 	aged := time.After(time.Minute)
 	for round := range *rounds {
 		a, b := s.lag(t, fmt.Sprint("healthy", round))
-		ours, theirs = append(ours, a), append(theirs, b)
+		ours = append(ours, a)
+		theirs = append(theirs, b)
 	}
 	for round := range min(*rounds, 3) {
 		name, f := fmt.Sprint("crash", round), fault{"CrashLoop", "exec httpd -f -p 8080", "echo fatal; exit 1"}
 		s.apply(t, name, f)
-		crash = append(crash, s.blocked(t, name, f))
+		crash = append(crash, s.timeUntilBlocked(t, name, f))
 		s.Kubectl.Run(t, "delete", "deployment/"+name)
 	}
 	<-aged
 	for i, f := range certainFaults {
-		old = append(old, s.blocked(t, fmt.Sprint("fault", i), f))
+		old = append(old, s.timeUntilBlocked(t, fmt.Sprint("fault", i), f))
 	}
 
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
@@ -137,7 +139,8 @@ func TestVerdicts(t *testing.T) {
 		{"ready, after the pod is", ours, 0.5},
 		{"the same for kubectl rollout status", theirs, 0},
 	} {
-		fmt.Fprintf(table, "%s\t%d\t%.3f\t%.3f\t%s\n", m.name, len(m.seconds), rig.Median(m.seconds), slices.Max(m.seconds), rig.AtMost(slices.Max(m.seconds), m.target))
+		fmt.Fprintf(table, "%s\t%d\t%.3f\t%.3f\t%s\n", m.name, len(m.seconds), rig.Median(m.seconds), slices.Max(m.seconds),
+			rig.AtMost(slices.Max(m.seconds), m.target))
 	}
 	must(t, table.Flush())
 }

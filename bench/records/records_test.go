@@ -38,7 +38,7 @@ import (
 
 var settle = flag.Duration("settle", 30*time.Second, "how long the controllers idle before they are measured")
 
-// serveIn, in the environment, makes this program the service, so that its memory is apart from the benchmark's.
+// When the variable serveIn is set, this binary runs the service, so that the service's memory is separate from the benchmark's.
 const serveIn = "BENCH_SERVE_IN"
 
 func TestMain(m *testing.M) {
@@ -48,21 +48,22 @@ func TestMain(m *testing.M) {
 		nstest.Main(m)
 		return
 	}
-	options := settings.Options{Home: home.Home(filepath.Join(dir, "home")), Network: "10.0.0.0/10", Hosted: installation.Options{Kubeconfig: filepath.Join(dir, "kubeconfig")}}
-	fmt.Fprintln(os.Stderr, hosted.Serve(context.Background(), options, os.Stderr, idle{}))
+	options := settings.Options{Home: home.Home(filepath.Join(dir, "home")), Network: "10.0.0.0/10",
+		Hosted: installation.Options{Kubeconfig: filepath.Join(dir, "kubeconfig")}}
+	fmt.Fprintln(os.Stderr, hosted.Serve(context.Background(), options, os.Stderr, idleRunner{}))
 	os.Exit(1)
 }
 
-// idle is a runner that starts nothing. The benchmark calls for none of the methods that it lacks.
-type idle struct{ plane.Runner }
+// idleRunner is a runner that starts nothing. The benchmark never calls the methods that it lacks.
+type idleRunner struct{ plane.Runner }
 
-func (idle) Ensure(context.Context, plane.Description) (plane.Report, error) {
+func (idleRunner) Ensure(context.Context, plane.Description) (plane.Report, error) {
 	return plane.Report{Obstacle: plane.Obstacle{Reason: "Idle", Message: "this runner starts nothing", Final: true}}, nil
 }
 
-func (idle) EtcdMembers(context.Context, string) []plane.EtcdMember { return nil }
+func (idleRunner) EtcdMembers(context.Context, string) []plane.EtcdMember { return nil }
 
-func (idle) Etcd(string) etcd.Client {
+func (idleRunner) Etcd(string) etcd.Client {
 	return func(context.Context) (net.Conn, error) { return nil, errors.ErrUnsupported }
 }
 
@@ -81,10 +82,11 @@ func start(t *testing.T) (api client.WithWatch, pid int) {
 		AuthInfos: map[string]*clientcmdapi.AuthInfo{"host": {Token: config.BearerToken}},
 		Contexts:  map[string]*clientcmdapi.Context{"host": {Cluster: "host", AuthInfo: "host"}}, CurrentContext: "host",
 	}, filepath.Join(dir, "kubeconfig")))
-	// A wetdock finds the bundled programs beside itself.
+	// A wetdock finds the bundled binaries beside itself.
 	self := filepath.Join(dir, "bin", "wetdock")
 	program, err := os.ReadFile("/proc/self/exe")
-	must(t, errors.Join(err, os.Mkdir(filepath.Dir(self), 0o755), os.WriteFile(self, program, 0o755), os.Symlink(rig.Built(t, "libexec"), filepath.Join(dir, "libexec"))))
+	must(t, errors.Join(err, os.Mkdir(filepath.Dir(self), 0o755), os.WriteFile(self, program, 0o755),
+		os.Symlink(rig.Built(t, "libexec"), filepath.Join(dir, "libexec"))))
 	serve := rig.Tool{}.WithEnv(serveIn+"="+dir, "WETDOCK_CACHE="+rig.ServiceCache()).Start(t, self)
 	t.Cleanup(func() {
 		if output := serve.Output(); t.Failed() {
@@ -104,7 +106,7 @@ func cluster(n int) *v1.Cluster {
 	return &v1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: v1.DefaultProject, Name: fmt.Sprint("c", n)}}
 }
 
-// grow returns once each has its keys and its kubeconfig.
+// grow creates Clusters, and returns once each has its keys and its kubeconfig.
 func grow(t *testing.T, api client.Client, from, to int) {
 	for n := from; n < to; n++ {
 		must(t, api.Create(t.Context(), cluster(n)))
@@ -120,10 +122,11 @@ func grow(t *testing.T, api client.Client, from, to int) {
 	}
 }
 
-// change times an edit of a spec until the status has seen it.
-func change(t *testing.T, api client.WithWatch, n int) float64 {
+// timeSpecChange returns the milliseconds from an edit of a spec until the status has observed it.
+func timeSpecChange(t *testing.T, api client.WithWatch, n int) float64 {
 	c, began := cluster(n), time.Now()
-	must(t, api.Patch(t.Context(), c, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"nodeLabels":{"round":"%d"}}}`, began.UnixNano()))))
+	must(t, api.Patch(t.Context(), c,
+		client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"nodeLabels":{"round":"%d"}}}`, began.UnixNano()))))
 	w, err := api.Watch(t.Context(), &v1.ClusterList{}, client.InNamespace(c.Namespace), client.MatchingFields{"metadata.name": c.Name},
 		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: c.ResourceVersion, TimeoutSeconds: new(int64(120))}})
 	must(t, err)
@@ -157,10 +160,11 @@ func TestManyRecords(t *testing.T) {
 		r := row{clusters: float64(size), mib: rig.Median(mib), cores: (rig.CPUTime(t, pid) - used).Seconds() / time.Since(began).Seconds()}
 		for n := range min(size, 41) {
 			time.Sleep(130 * time.Millisecond)
-			took = append(took, change(t, api, n*size/41))
+			took = append(took, timeSpecChange(t, api, n*size/41))
 		}
 		if size > 0 {
-			r.median, r.slowest = rig.Median(took), slices.Max(took)
+			r.median = rig.Median(took)
+			r.slowest = slices.Max(took)
 		}
 		rows = append(rows, r)
 	}
@@ -170,6 +174,7 @@ func TestManyRecords(t *testing.T) {
 		fmt.Fprintf(table, "%.0f\t%.0f MiB\t%.2f\t%.0f ms\t%.0f ms\n", r.clusters, r.mib, r.cores, r.median, r.slowest)
 	}
 	few, many := rows[1], rows[2]
-	fmt.Fprintf(table, "ratio\t%.1f, %s\t%.1f\t%.1f, %s\n", many.mib/few.mib, rig.AtMost(many.mib/few.mib, 10), many.cores/few.cores, many.median/few.median, rig.AtMost(many.median/few.median, 10))
+	fmt.Fprintf(table, "ratio\t%.1f, %s\t%.1f\t%.1f, %s\n", many.mib/few.mib, rig.AtMost(many.mib/few.mib, 10), many.cores/few.cores,
+		many.median/few.median, rig.AtMost(many.median/few.median, 10))
 	must(t, table.Flush())
 }

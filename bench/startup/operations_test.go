@@ -38,9 +38,11 @@ func TestOperations(t *testing.T) {
 		name    string
 		seconds []float64
 		target  float64
-	}{{"bare kube-apiserver starts", bare[1:], 0}, {"a control plane is upgraded", upgrade[1:], 4}, {"a stopped one starts", start[1:], 1.6}} {
+	}{{"bare kube-apiserver starts", bare[1:], 0}, {"a control plane is upgraded", upgrade[1:], 4}, {"a stopped one starts", start[1:],
+		1.6}} {
 		ratio := rig.Median(m.seconds) / rig.Median(bare[1:])
-		fmt.Fprintf(table, "%s\t%.2f s\t%.2f to %.2f\t%.2f\t%s\n", m.name, rig.Median(m.seconds), slices.Min(m.seconds), slices.Max(m.seconds), ratio, rig.AtMost(ratio, m.target))
+		fmt.Fprintf(table, "%s\t%.2f s\t%.2f to %.2f\t%.2f\t%s\n", m.name, rig.Median(m.seconds), slices.Min(m.seconds),
+			slices.Max(m.seconds), ratio, rig.AtMost(ratio, m.target))
 	}
 	must(t, table.Flush())
 }

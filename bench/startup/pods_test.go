@@ -33,10 +33,12 @@ func TestPodRunnerStart(t *testing.T) {
 			return
 		}
 	}
-	bare, pods = bare[1:], pods[1:]
+	bare = bare[1:]
+	pods = pods[1:]
 	ratio := rig.Median(pods) / rig.Median(bare)
 	fmt.Printf("\nbare kube-apiserver: %.2f s (%.2f to %.2f)\ncontrol plane as a pod: %.2f s (%.2f to %.2f)\nratio %.2f, %s\n",
-		rig.Median(bare), slices.Min(bare), slices.Max(bare), rig.Median(pods), slices.Min(pods), slices.Max(pods), ratio, rig.AtMost(ratio, 4))
+		rig.Median(bare), slices.Min(bare), slices.Max(bare), rig.Median(pods), slices.Min(pods), slices.Max(pods), ratio,
+		rig.AtMost(ratio, 4))
 }
 
 // TestPodRunnerCosts reads what each component's pods take: with no cluster, with a lone replica, and with three and a load balancer.
@@ -49,7 +51,8 @@ func TestPodRunnerCosts(t *testing.T) {
 		groups, counts := make([][]int, len(components)), make([]int, len(components))
 		for i, component := range components {
 			for _, pod := range slices.DeleteFunc(c.Pods(t, component), func(p corev1.Pod) bool { return p.DeletionTimestamp != nil }) {
-				groups[i], counts[i] = append(groups[i], c.Processes(t, pod)...), counts[i]+1
+				groups[i] = append(groups[i], c.Processes(t, pod)...)
+				counts[i]++
 			}
 		}
 		time.Sleep(*settle)

@@ -29,7 +29,8 @@ func TestDeletion(t *testing.T) {
 		}
 		deletion = append(deletion, s.deletion(t).Seconds())
 	}
-	bare, deletion = bare[1:], deletion[1:]
+	bare = bare[1:]
+	deletion = deletion[1:]
 	ratio := rig.Median(deletion) / rig.Median(bare)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "\n%d rounds\tmedian\trange\tto bare\ttarget\n", *rounds)
@@ -39,7 +40,7 @@ func TestDeletion(t *testing.T) {
 	must(t, table.Flush())
 }
 
-// deletion times the command, which returns once the record has gone, and so all else.
+// deletion times the command, which returns once the Cluster object, and so everything else, is deleted.
 func (s service) deletion(t *testing.T) time.Duration {
 	s.Wetdock.Run(t, "cluster", "create", "full", "--nodes", "2")
 	kubectl := s.Cluster(t, "full")
@@ -58,14 +59,14 @@ func (s service) deletion(t *testing.T) time.Duration {
 	return time.Since(start)
 }
 
-// What planes cost is all that the host then holds beyond an empty service, the growth of the service included.
+// The cost of the planes is all the memory that the host uses beyond an empty service, including the growth of the service.
 func TestManyPlanes(t *testing.T) {
 	s := newService(t)
 	none := s.memory(t)
 	s.Wetdock.Run(t, "cluster", "create", "plane-0")
 	one := s.memory(t) - none
 	for i := 1; i < planes; i++ {
-		// Four at a time keep the processors busy.
+		// Four at a time keep the CPUs busy.
 		s.Wetdock.Run(t, "cluster", "create", fmt.Sprint("plane-", i), fmt.Sprint("--no-wait=", i%4 != 3))
 	}
 	ready := s.Management(t).With("wait", "clusters", "--all", "--for=condition=Ready", "--timeout=150s")
@@ -93,7 +94,7 @@ func (s service) memory(t *testing.T) float64 {
 	for _, dir := range append(dirs, s.Home.FrontDoor()) {
 		state, err := sandbox.Sandbox{Dir: dir}.State()
 		must(t, err)
-		pids = append(pids, rig.Family(state.PID)...)
+		pids = append(pids, rig.ProcessTree(state.PID)...)
 	}
 	return rig.Median(idleMemory(t, pids)[0])
 }

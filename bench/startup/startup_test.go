@@ -37,7 +37,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	log.SetLogger(logr.Discard()) // Without any, the client prints a stack.
+	log.SetLogger(logr.Discard()) // Without a logger, the client prints a stack trace.
 	nstest.Main(m)
 }
 
@@ -69,11 +69,13 @@ func TestStartup(t *testing.T) {
 	}
 
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "\nKubernetes %s, %d cores, %d rounds\tmedian\trange\tto RBAC\tto bare\ttarget\n", rig.Minor, runtime.NumCPU(), *rounds)
+	fmt.Fprintf(table, "\nKubernetes %s, %d cores, %d rounds\tmedian\trange\tto RBAC\tto bare\ttarget\n", rig.Minor, runtime.NumCPU(),
+		*rounds)
 	for _, m := range times {
 		ratio := rig.Median(m.seconds) / rig.Median(times[0].seconds)
 		fmt.Fprintf(table, "%s\t%.2f s\t%.2f to %.2f\t%.2f\t%.2f\t%s\n",
-			m.name, rig.Median(m.seconds), slices.Min(m.seconds), slices.Max(m.seconds), rig.Median(m.seconds)/rig.Median(times[1].seconds), ratio, rig.AtMost(ratio, m.target))
+			m.name, rig.Median(m.seconds), slices.Min(m.seconds), slices.Max(m.seconds), rig.Median(m.seconds)/rig.Median(times[1].seconds),
+			ratio, rig.AtMost(ratio, m.target))
 	}
 	must(t, table.Flush())
 }
@@ -86,7 +88,7 @@ func TestIdleMemory(t *testing.T) {
 		id := rig.Get[v1.Cluster](t, s.Wetdock, "cluster", "status", name).Status.ID
 		state, err := sandbox.Sandbox{Dir: filepath.Join(s.Home.Planes(), id)}.State()
 		must(t, err)
-		return rig.Family(state.PID)
+		return rig.ProcessTree(state.PID)
 	}
 	machine := rig.Get[v1.MachineList](t, s.Wetdock, "node", "list", "full").Items[0]
 	agent, err := rig.ProgramPID(filepath.Join(s.Home.Machines(), machine.Spec.ID), "agent")
@@ -154,7 +156,8 @@ func newService(t *testing.T) service {
 func (s *service) connect(t *testing.T) {
 	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(s.Wetdock.Run(t, "kubeconfig")))
 	must(t, err)
-	config.QPS, config.Dial = -1, s.dial
+	config.QPS = -1
+	config.Dial = s.dial
 	scheme := kruntime.NewScheme()
 	must(t, v1.AddToScheme(scheme))
 	must(t, corev1.AddToScheme(scheme))

@@ -16,7 +16,7 @@ import (
 //
 // A TUN device holds each packet for half that time and swaps its addresses, which leaves its checksums right.
 // So the kernel's TCP sees the delay, as it would not through a proxy.
-func (s *site) longLink(roundTrip time.Duration) (host string) {
+func (s *testbed) longLink(roundTrip time.Duration) (host string) {
 	const mtu = 9000
 	fd := must(unix.Open("/dev/net/tun", unix.O_RDWR|unix.O_CLOEXEC|unix.O_NONBLOCK, 0))
 	request := must(unix.NewIfreq("long"))

@@ -20,7 +20,7 @@ func (tr transport) open() net.Conn {
 }
 
 func echo(c net.Conn) error {
-	message := [32]byte{askEcho}
+	message := [32]byte{requestEcho}
 	if _, err := c.Write(message[:]); err != nil {
 		return err
 	}
@@ -39,11 +39,11 @@ func (tr transport) dialAndEcho() error {
 	return echo(c)
 }
 
-// download reads one stream until stop says so, and returns the bytes.
+// download reads one stream until stop returns true, and returns the number of bytes.
 func (tr transport) download(stop func() bool) (total int64) {
 	c := tr.open()
 	defer c.Close()
-	must(c.Write([]byte{askDown}))
+	must(c.Write([]byte{requestDownload}))
 	for buf := make([]byte, blockSize); !stop(); {
 		total += int64(must(c.Read(buf)))
 	}
@@ -53,7 +53,7 @@ func (tr transport) download(stop func() bool) (total int64) {
 func (tr transport) upload(stop func() bool) (total int64) {
 	c := tr.open()
 	defer c.Close()
-	must(c.Write([]byte{askUp}))
+	must(c.Write([]byte{requestUpload}))
 	for !stop() {
 		must(c.Write(block[:]))
 	}
@@ -119,7 +119,7 @@ func (tr transport) echoUnderLoad(d time.Duration) float64 {
 	return quantile(ms, 0.99)
 }
 
-// memoryAt holds so many streams that have each carried an echo.
+// memoryAt measures memory with this many open streams, each of which has carried an echo.
 func (tr transport) memoryAt(streams int) (resident, anonymous float64) {
 	for range streams {
 		c := tr.open()

@@ -46,7 +46,8 @@ func start(t *testing.T, cmd *exec.Cmd) int {
 			grace = 2 * time.Second // To write its profile.
 		}
 		defer time.AfterFunc(grace, func() { _ = cmd.Process.Kill() }).Stop()
-		if _ = cmd.Wait(); t.Failed() {
+		_ = cmd.Wait()
+		if t.Failed() {
 			t.Logf("%s:\n%s", cmd.Path, output.Bytes()[max(0, output.Len()-2000):])
 		}
 	})
@@ -61,14 +62,14 @@ func startRole(t *testing.T, role string, args ...string) int {
 	return start(t, cmd)
 }
 
-// family is the processes and all their descendants.
-func family(pids []int) (all []int) {
+// processTree is the processes and all their descendants.
+func processTree(pids []int) (all []int) {
 	for _, pid := range pids {
 		all = append(all, pid)
 		for _, list := range must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))) {
 			children, _ := os.ReadFile(list)
 			for child := range strings.FieldsSeq(string(children)) {
-				all = append(all, family([]int{must(strconv.Atoi(child))})...)
+				all = append(all, processTree([]int{must(strconv.Atoi(child))})...)
 			}
 		}
 	}
@@ -77,7 +78,7 @@ func family(pids []int) (all []int) {
 
 // cpuSeconds is user and system time together.
 func cpuSeconds(pids []int) (total float64) {
-	for _, pid := range family(pids) {
+	for _, pid := range processTree(pids) {
 		var used unix.Timespec
 		if unix.ClockGettime(int32(^pid<<3|2), &used) == nil { // The id of a process's CPU clock.
 			total += time.Duration(used.Nano()).Seconds()
@@ -88,7 +89,7 @@ func cpuSeconds(pids []int) (total float64) {
 
 // memoryMiB sums a field of /proc/PID/status.
 func memoryMiB(pids []int, field string) (total float64) {
-	for _, pid := range family(pids) {
+	for _, pid := range processTree(pids) {
 		_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))), field+":")
 		total += must(strconv.ParseFloat(strings.Fields(rest)[0], 64)) / 1024
 	}

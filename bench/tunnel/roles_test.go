@@ -24,7 +24,8 @@ import (
 	"github.com/wetdock/wetdock/internal/plane/gateway"
 )
 
-// Each part runs as a process of its own, so that CPU and memory can be told apart: this program, in a role.
+// Each component runs as a separate process, so that its CPU and memory can be measured. Each is this binary, in the
+// role that this variable names.
 const roleVariable = "WETDOCK_BENCH_ROLE"
 
 func TestMain(m *testing.M) {
@@ -32,14 +33,14 @@ func TestMain(m *testing.M) {
 	if role == "" {
 		nstest.Main(m)
 	}
-	if err := play(role, os.Args[1:]); err != nil {
+	if err := runRole(role, os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, role+":", err)
 		os.Exit(1)
 	}
 }
 
-// play runs until the standard input closes.
-func play(role string, args []string) error {
+// runRole runs until the standard input closes.
+func runRole(role string, args []string) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
@@ -89,14 +90,15 @@ func loadTLS(prefix string) (*tls.Config, error) {
 	ca, err := os.ReadFile(prefix + "-ca.crt")
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(ca)
-	return &tls.Config{Certificates: []tls.Certificate{pair}, RootCAs: roots, ClientCAs: roots, ClientAuth: tls.RequireAndVerifyClientCert}, err
+	return &tls.Config{Certificates: []tls.Certificate{pair}, RootCAs: roots, ClientCAs: roots,
+		ClientAuth: tls.RequireAndVerifyClientCert}, err
 }
 
 // A client's first byte tells the backend what to do.
 const (
-	askDown = 'd'
-	askUp   = 'u'
-	askEcho = 'e'
+	requestDownload = 'd'
+	requestUpload   = 'u'
+	requestEcho     = 'e'
 
 	blockSize = 128 << 10
 )
@@ -122,28 +124,28 @@ func runBackend(ctx context.Context, identity string) error {
 		g.Go(func() error {
 			return frontdoor.Accept(ctx, l, func(c net.Conn) {
 				defer c.Close()
-				answer(c)
+				serveRequest(c)
 			})
 		})
 	}
 	return g.Wait()
 }
 
-func answer(c net.Conn) {
+func serveRequest(c net.Conn) {
 	buf := make([]byte, 64)
 	n, err := c.Read(buf)
 	switch buf[0] {
-	case askEcho:
+	case requestEcho:
 		for err == nil {
 			if _, err = c.Write(buf[:n]); err == nil {
 				n, err = c.Read(buf)
 			}
 		}
-	case askDown:
+	case requestDownload:
 		for err == nil {
 			_, err = c.Write(block[:])
 		}
-	case askUp:
+	case requestUpload:
 		// The count is taken here, because the sender's includes what is still in buffers.
 		var total int64
 		for buf = make([]byte, blockSize); err == nil && (n == 0 || buf[n-1] != 1); total += int64(n) {

@@ -10,16 +10,16 @@ import (
 	"text/tabwriter"
 )
 
-// line is one figure, with the bound on wetdock's ratio to the peer, if it has one.
-type line struct {
+// metric is one row of the table, with the bound on wetdock's ratio to the peer, if it has one.
+type metric struct {
 	name            string
 	atLeast, atMost float64
 }
 
-// results holds each round's value, by line and transport.
-type results map[line]map[string][]float64
+// results holds each round's value, by metric and transport.
+type results map[metric]map[string][]float64
 
-func (r results) add(l line, tr transport, value float64) {
+func (r results) add(l metric, tr transport, value float64) {
 	if r[l] == nil {
 		r[l] = map[string][]float64{}
 	}
@@ -27,7 +27,7 @@ func (r results) add(l line, tr transport, value float64) {
 }
 
 // print shows the medians, and the ratio of the first transport's to the second's.
-func (r results) print(lines []line, transports []transport) {
+func (r results) print(lines []metric, transports []transport) {
 	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	defer w.Flush()
 	for _, tr := range transports {
@@ -46,11 +46,11 @@ func (r results) print(lines []line, transports []transport) {
 			fmt.Fprint(w, "\t", text)
 		}
 		ratio := medians[0] / medians[1]
-		fmt.Fprintf(w, "\t%.2f\t%s\n", ratio, l.verdict(ratio))
+		fmt.Fprintf(w, "\t%.2f\t%s\n", ratio, l.describeTarget(ratio))
 	}
 }
 
-func (l line) verdict(value float64) string {
+func (l metric) describeTarget(value float64) string {
 	met := map[bool]string{true: "met", false: "MISSED"}
 	switch {
 	case l.atLeast > 0:

@@ -36,45 +36,45 @@ const (
 	doorPort    = "7443"
 )
 
-// transport is one way from the API server's place to the backend.
+// transport is one path from where the API server would run to the backend.
 type transport struct {
 	name string
 	pids []int // of its two ends, the control plane's first
 	dial func() (net.Conn, error)
 }
 
-// site is what all transports share.
-type site struct {
+// testbed is what all transports share.
+type testbed struct {
 	t   *testing.T
 	ca  *tunneltest.CA
 	dir string
 }
 
-func newSite(t *testing.T) *site {
+func newTestbed(t *testing.T) *testbed {
 	// Without TIME_WAIT in this namespace, one transport's dials do not use up the ports of the next.
 	nstest.Self(t).Run("ip route replace local 10.208.0.0/16 dev lo; echo 0 >/proc/sys/net/ipv4/tcp_max_tw_buckets")
-	s := &site{t: t, ca: tunneltest.NewCA(t), dir: must(os.MkdirTemp("", "bench"))}
+	s := &testbed{t: t, ca: tunneltest.NewCA(t), dir: must(os.MkdirTemp("", "bench"))}
 	t.Cleanup(func() { os.RemoveAll(s.dir) })
 	s.ca.Files(s.path("backend"), pkix.Name{CommonName: "backend"}, "localhost")
 	startRole(t, "backend", s.path("backend"))
 	return s
 }
 
-func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
+func (s *testbed) path(name string) string { return filepath.Join(s.dir, name) }
 
-func (s *site) check(err error) {
+func (s *testbed) check(err error) {
 	s.t.Helper()
 	if err != nil {
 		s.t.Fatal(err)
 	}
 }
 
-func (s *site) await(tr transport) transport {
+func (s *testbed) await(tr transport) transport {
 	nstest.Eventually(s.t, time.Minute, tr.dialAndEcho)
 	return tr
 }
 
-func peerProgram(path string) string {
+func peerBinary(path string) string {
 	return filepath.Join(cmp.Or(os.Getenv("WETDOCK_CACHE"), "/var/cache/wetdock"), "bench", path)
 }
 
@@ -101,8 +101,8 @@ func machine(n int) gateway.Machine {
 	}
 }
 
-// wetdock starts a front door, a gateway, and in one process so many agents, which dial doorHost.
-func (s *site) wetdock(doorHost string, agents int) transport {
+// wetdock starts a front door, a gateway, and one process with the given number of agents, which dial doorHost.
+func (s *testbed) wetdock(doorHost string, agents int) transport {
 	api := &http.Server{Handler: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})}
 	l := nstest.Self(s.t).Listen("127.0.0.1:0")
 	go func() { _ = api.Serve(tls.NewListener(l, must(loadTLS(s.path("backend"))))) }()
@@ -110,13 +110,17 @@ func (s *site) wetdock(doorHost string, agents int) transport {
 	config := gateway.Config{
 		ClusterID: clusterID, ClusterName: "bench", DoorSocket: s.path("door"), EgressSocket: s.path("egress"), APIServer: l.Addr().String(),
 	}
-	config.CA, config.Cert, config.Key = s.ca.Files(s.path("gateway"), pkix.Name{CommonName: "gateway"}, wire.DoorTunnel.Name(clusterID, wire.Domain))
-	config.APIProbe.CA, config.APIProbe.Cert, config.APIProbe.Key = config.CA, config.Cert, config.Key
+	config.CA, config.Cert, config.Key = s.ca.Files(s.path("gateway"), pkix.Name{CommonName: "gateway"},
+		wire.DoorTunnel.Name(clusterID, wire.Domain))
+	config.APIProbe.CA = config.CA
+	config.APIProbe.Cert = config.Cert
+	config.APIProbe.Key = config.Key
 	args := []string{net.JoinHostPort(doorHost, doorPort)}
 	for n := range agents {
 		m := machine(n)
 		s.ca.Files(s.path(m.ID), wire.Identity{ClusterID: clusterID, MachineID: m.ID}.Subject())
-		config.Machines, args = append(config.Machines, m), append(args, s.path(m.ID))
+		config.Machines = append(config.Machines, m)
+		args = append(args, s.path(m.ID))
 	}
 	s.check(atomicfile.WriteJSON(s.path("gateway.json"), config))
 	startRole(s.t, "frontdoor", config.DoorSocket, ":"+doorPort)
@@ -127,13 +131,13 @@ func (s *site) wetdock(doorHost string, agents int) transport {
 	})
 }
 
-func (s *site) konnectivity() transport {
+func (s *testbed) konnectivity() transport {
 	ca, cert, key := s.ca.Files(s.path("konnectivity"), pkix.Name{CommonName: "konnectivity"}, "localhost")
 	socket := s.path("konnectivity.sock")
-	server := start(s.t, exec.Command(peerProgram("konnectivity-v0.36.0/server"), "--v=0",
+	server := start(s.t, exec.Command(peerBinary("konnectivity-v0.36.0/server"), "--v=0",
 		"--mode=http-connect", "--uds-name="+socket, "--server-port=0", "--cluster-ca-cert="+ca, "--cluster-cert="+cert, "--cluster-key="+key,
 		"--agent-bind-address=127.0.0.1", "--admin-bind-address=127.0.0.1", "--health-bind-address=127.0.0.1"))
-	agent := start(s.t, exec.Command(peerProgram("konnectivity-v0.36.0/agent"), "--v=0",
+	agent := start(s.t, exec.Command(peerBinary("konnectivity-v0.36.0/agent"), "--v=0",
 		"--ca-cert="+ca, "--agent-cert="+cert, "--agent-key="+key, "--proxy-server-host=localhost",
 		"--health-server-host=127.0.0.1", "--admin-bind-address=127.0.0.1"))
 	return s.await(transport{"Konnectivity", []int{server, agent}, func() (net.Conn, error) { return connect(socket, backend) }})
@@ -141,9 +145,9 @@ func (s *site) konnectivity() transport {
 
 // openSSH forwards one socket to the one backend, so its dials are spared the CONNECT. It runs under an
 // account that exists only in its own mount namespace.
-func (s *site) openSSH() transport {
+func (s *testbed) openSSH() transport {
 	const user = 61234
-	root, dir := peerProgram("openssh"), s.path("ssh")
+	root, dir := peerBinary("openssh"), s.path("ssh")
 	if _, err := os.Stat(root); err != nil {
 		root = "/"
 	}
@@ -152,12 +156,14 @@ func (s *site) openSSH() transport {
 	command := func(program string, args ...string) *exec.Cmd {
 		enter := fmt.Sprintf(`mount --bind passwd /etc/passwd && exec setpriv --reuid %d --regid %[1]d --clear-groups --pdeathsig KILL "$@"`, user)
 		cmd := exec.Command("unshare", append([]string{"--mount", "sh", "-c", enter, "sh", filepath.Join(root, program)}, args...)...)
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "LD_LIBRARY_PATH="+strings.Join(must(filepath.Glob(root+"/usr/lib/*-linux-gnu")), ":"))
+		cmd.Dir = dir
+		cmd.Env = append(os.Environ(), "LD_LIBRARY_PATH="+strings.Join(must(filepath.Glob(root+"/usr/lib/*-linux-gnu")), ":"))
 		return cmd
 	}
 	s.check(command("usr/bin/ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "key").Run())
 
-	serverArgs := []string{"-i", "-e", "-f", "/dev/null", "-h", dir + "/key", "-o", "AuthorizedKeysFile=" + dir + "/key.pub", "-o", "StrictModes=no"}
+	serverArgs := []string{"-i", "-e", "-f", "/dev/null", "-h", dir + "/key", "-o", "AuthorizedKeysFile=" + dir + "/key.pub", "-o",
+		"StrictModes=no"}
 	for option, helper := range map[string]string{"SshdSessionPath": "sshd-session", "SshdAuthPath": "sshd-auth"} {
 		if path := filepath.Join(root, "usr/lib/openssh", helper); exists(path) { // Only newer releases have them.
 			serverArgs = append(serverArgs, "-o", option+"="+path)
@@ -174,7 +180,8 @@ func (s *site) openSSH() transport {
 		return start(s.t, cmd)
 	}
 	server := startOn(must(l.Accept()), command("usr/sbin/sshd", serverArgs...))
-	client := startOn(near, command("usr/bin/ssh", "-N", "-F", "/dev/null", "-i", "key", "-o", "ProxyCommand=-", "-c", "aes128-gcm@openssh.com",
+	client := startOn(near, command("usr/bin/ssh", "-N", "-F", "/dev/null", "-i", "key", "-o", "ProxyCommand=-", "-c",
+		"aes128-gcm@openssh.com",
 		"-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null", "-o", "BatchMode=yes",
 		"-R", dir+"/forward:"+backend, "127.0.0.1"))
 	return s.await(transport{"OpenSSH", []int{server, client}, func() (net.Conn, error) {
@@ -193,8 +200,10 @@ func exists(path string) bool {
 }
 
 // direct is no tunnel at all: one mutual TLS connection for each stream.
-func (s *site) direct(host string) transport {
+func (s *testbed) direct(host string) transport {
 	config := must(loadTLS(s.path("backend")))
 	config.ServerName = "localhost"
-	return s.await(transport{name: "direct TLS", dial: func() (net.Conn, error) { return tls.Dial("tcp", net.JoinHostPort(host, directPort), config) }})
+	return s.await(transport{name: "direct TLS", dial: func() (net.Conn, error) {
+		return tls.Dial("tcp", net.JoinHostPort(host, directPort), config)
+	}})
 }

@@ -23,16 +23,16 @@ var (
 
 func TestBesidePeers(t *testing.T) {
 	var (
-		down      = line{name: "down, MB/s", atLeast: 3.5}
-		up        = line{name: "up, MB/s", atLeast: 3}
-		cpu       = line{name: "CPU, s/GB", atMost: 0.25}
-		dials     = line{name: "dials/s", atLeast: 1.5}
-		dialTime  = line{name: "dial time, ms", atMost: 0.65}
-		echoTime  = line{name: "echo p99 under load, ms", atMost: 0.33}
-		resident  = line{name: "memory at 1,000 streams, MiB", atMost: 0.4}
-		anonymous = line{name: "of which anonymous", atMost: 0.4}
+		down      = metric{name: "down, MB/s", atLeast: 3.5}
+		up        = metric{name: "up, MB/s", atLeast: 3}
+		cpu       = metric{name: "CPU, s/GB", atMost: 0.25}
+		dials     = metric{name: "dials/s", atLeast: 1.5}
+		dialTime  = metric{name: "dial time, ms", atMost: 0.65}
+		echoTime  = metric{name: "echo p99 under load, ms", atMost: 0.33}
+		resident  = metric{name: "memory at 1,000 streams, MiB", atMost: 0.4}
+		anonymous = metric{name: "of which anonymous", atMost: 0.4}
 	)
-	s, r := newSite(t), results{}
+	s, r := newTestbed(t), results{}
 	transports := []transport{s.wetdock("127.0.0.1", 1), s.konnectivity(), s.openSSH(), s.direct(node)}
 	for _, tr := range transports[:3] {
 		all, own := tr.memoryAt(1000)
@@ -61,12 +61,12 @@ func TestBesidePeers(t *testing.T) {
 		r.add(dialTime, tr, quantile(timings(*span/4, tr.dialAndEcho), 0.5))
 		r.add(dials, tr, tr.dialsPerSecond(*span/2))
 	})
-	r.print([]line{down, up, cpu, dials, dialTime, echoTime, resident, anonymous}, transports)
+	r.print([]metric{down, up, cpu, dials, dialTime, echoTime, resident, anonymous}, transports)
 }
 
 func TestLongLink(t *testing.T) {
-	down, up := line{name: "down at 50 ms, MB/s", atLeast: 0.8}, line{name: "up at 50 ms, MB/s", atLeast: 0.8}
-	s, r := newSite(t), results{}
+	down, up := metric{name: "down at 50 ms, MB/s", atLeast: 0.8}, metric{name: "up at 50 ms, MB/s", atLeast: 0.8}
+	s, r := newTestbed(t), results{}
 	far := s.longLink(50 * time.Millisecond)
 	transports := []transport{s.wetdock(far, 1), s.direct(far)}
 	for range min(*rounds, 3) {
@@ -77,12 +77,12 @@ func TestLongLink(t *testing.T) {
 			r.add(up, tr, rate)
 		}
 	}
-	r.print([]line{down, up}, transports)
+	r.print([]metric{down, up}, transports)
 }
 
 func TestThousandAgents(t *testing.T) {
 	const agents = 1000
-	s := newSite(t)
+	s := newTestbed(t)
 	tr, start := s.wetdock("127.0.0.1", agents), time.Now()
 	client := gateway.NewClient(net.JoinHostPort("127.0.0.1", doorPort), clusterID, s.ca.Config(wire.Identity{}.Subject()))
 	defer client.Close()
@@ -115,5 +115,5 @@ func TestThousandAgents(t *testing.T) {
 	s.check(allConnected())
 	peak := memoryMiB(gatewayOnly, "VmHWM")
 	fmt.Printf("1,000 agents: all connected in %.1f s; the idle gateway uses %.0f%% of a core; its peak memory is %.0f MiB (%s)\n",
-		took.Seconds(), 100*share, peak, line{atMost: 200}.verdict(peak))
+		took.Seconds(), 100*share, peak, metric{atMost: 200}.describeTarget(peak))
 }

@@ -28,7 +28,7 @@ var (
 
 const (
 	target = 3
-	// pace is the neighbour's rest between two requests.
+	// pace is the neighbour's pause between two requests.
 	pace    = 3 * time.Millisecond
 	cluster = "{apiVersion: wetdock.io/v1, kind: Cluster, metadata: {name: loud}, spec: {nodes: 1, etcd: {quota: 512Mi}, addons: {metricsServer: {enabled: false}}}}"
 )
@@ -48,34 +48,35 @@ func TestNeighbourOfAFlood(t *testing.T) {
 	s.Wetdock.Run(t, "cluster", "create", "quiet")
 	floods, neighbour := s.Floods(t, "loud"), s.Neighbour(t, "quiet", quiet)
 
-	// The quiet spells lie between the floods, and count as one.
-	calm, during, load := make([][]float64, len(requests)), map[string][][]float64{}, map[string]string{}
+	// The quiet periods lie between the floods, and count as one.
+	baseline, during, load := make([][]float64, len(requests)), map[string][][]float64{}, map[string]string{}
 	onset := map[string][][]float64{}
 	floods = slices.DeleteFunc(floods, func(f rig.Flood) bool { return !strings.Contains(f.Name, *flood) })
 	for _, f := range floods {
-		awaitCalm(t, s)
+		awaitIdle(t, s)
 		for i, times := range measure(t, neighbour, *span/2) {
-			calm[i] = append(calm[i], times...)
+			baseline[i] = append(baseline[i], times...)
 		}
-		began, used := time.Now(), processorTime(s)
-		f.Humble = true
+		began, used := time.Now(), cpuTime(s)
+		f.IdlePriority = true
 		stop := f.Start(t, loud)
 		onset[f.Name] = measure(t, neighbour, *lead)
 		during[f.Name] = measure(t, neighbour, *span)
-		cores := (processorTime(s) - used).Seconds() / time.Since(began).Seconds()
+		cores := (cpuTime(s) - used).Seconds() / time.Since(began).Seconds()
 		load[f.Name] = fmt.Sprintf("%.0f/s\t%.2f", float64(stop())/time.Since(began).Seconds(), cores)
 	}
 
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\nflood\tits rate\tcores of the service and its sandboxes\tneighbour's request\tcount\tp50\tp99\tp99 to quiet\ttarget\tthe same at its onset")
 	for i, name := range requests {
-		fmt.Fprintf(table, "none\t\t\t%s\t%d\t%.2f ms\t%.2f ms\t1\t\n", name, len(calm[i]), rig.Median(calm[i]), p99(calm[i]))
+		fmt.Fprintf(table, "none\t\t\t%s\t%d\t%.2f ms\t%.2f ms\t1\t\n", name, len(baseline[i]), rig.Median(baseline[i]), p99(baseline[i]))
 	}
 	for _, f := range floods {
 		for i, times := range during[f.Name] {
-			ratio := p99(times) / p99(calm[i])
+			ratio := p99(times) / p99(baseline[i])
 			fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%.2f ms\t%.2f ms\t%.2f\t%s\t%.2f\n",
-				f.Name, load[f.Name], requests[i], len(times), rig.Median(times), p99(times), ratio, rig.AtMost(ratio, target), p99(onset[f.Name][i])/p99(calm[i]))
+				f.Name, load[f.Name], requests[i], len(times), rig.Median(times), p99(times), ratio, rig.AtMost(ratio, target),
+				p99(onset[f.Name][i])/p99(baseline[i]))
 		}
 	}
 	if err := table.Flush(); err != nil {
@@ -101,27 +102,27 @@ func measure(t *testing.T, n *rig.Neighbour, span time.Duration) [][]float64 {
 
 func p99(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)*99/100] }
 
-// awaitCalm keeps the aftermath of a flood out of the quiet figures, which it would flatter.
-func awaitCalm(t *testing.T, s *rig.Service) {
+// awaitIdle keeps the aftermath of a flood out of the quiet measurements, where it would make the ratios look better.
+func awaitIdle(t *testing.T, s *rig.Service) {
 	rig.Poll(t, func() error {
-		before := processorTime(s)
+		before := cpuTime(s)
 		time.Sleep(time.Second)
-		if used := processorTime(s) - before; used > 200*time.Millisecond {
+		if used := cpuTime(s) - before; used > 200*time.Millisecond {
 			return fmt.Errorf("the service and its sandboxes still use %v a second", used)
 		}
 		return nil
 	})
 }
 
-// processorTime is that of the service and of all that runs in its sandboxes, so without the load generator's.
-func processorTime(s *rig.Service) (total time.Duration) {
+// cpuTime returns the CPU time of the service and of everything in its sandboxes, which excludes the load generator.
+func cpuTime(s *rig.Service) (total time.Duration) {
 	text, _ := os.ReadFile(filepath.Join(string(s.Home), "service.pid"))
 	service, _ := strconv.Atoi(strings.TrimSpace(string(text)))
 	pids := []int{service}
-	records, _ := filepath.Glob(filepath.Join(string(s.Home), "*", "*", "sandbox.json"))
-	for _, record := range append(records, filepath.Join(s.Home.FrontDoor(), "sandbox.json")) {
-		if state, _ := (sandbox.Sandbox{Dir: filepath.Dir(record)}).State(); state.Running {
-			pids = append(pids, rig.Family(state.PID)...)
+	stateFiles, _ := filepath.Glob(filepath.Join(string(s.Home), "*", "*", "sandbox.json"))
+	for _, stateFile := range append(stateFiles, filepath.Join(s.Home.FrontDoor(), "sandbox.json")) {
+		if state, _ := (sandbox.Sandbox{Dir: filepath.Dir(stateFile)}).State(); state.Running {
+			pids = append(pids, rig.ProcessTree(state.PID)...)
 		}
 	}
 	for _, pid := range pids {

@@ -1,4 +1,4 @@
-// Command chart writes the Helm chart's files that come from Go: the CRDs, and the roles and policies for people.
+// Command chart writes the Helm chart's files that come from Go: the CRDs, and the roles and policies for users.
 //
 //	chart DIR
 package main

@@ -25,10 +25,10 @@ const (
 	noticesDir = "/usr/share/doc"
 )
 
-// planePrograms are the upstream ones that run in the image. The others are only handed to machines.
-var planePrograms = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}
+// planeBinaries are the upstream binaries that run in the image. The others are only served to machines.
+var planeBinaries = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}
 
-// serviceImage has its layers in the order of how seldom they change.
+// serviceImage orders its layers from the least to the most often changed.
 func (o options) serviceImage(ctx context.Context) (images.Image, error) {
 	bundled, err := o.bundledLayer()
 	if err != nil {
@@ -42,12 +42,13 @@ func (o options) serviceImage(ctx context.Context) (images.Image, error) {
 	for _, version := range slices.Sorted(maps.Keys(releases)) {
 		var layer images.Layer
 		for _, name := range slices.Sorted(maps.Keys(releases[version])) {
-			from, inPlane := releases[version][name], slices.Contains(planePrograms, name)
-			entries, err := program(path.Join(installation.Cache, "kubernetes", "linux-"+runtime.GOARCH, version, name), from, inPlane)
+			from, inPlane := releases[version][name], slices.Contains(planeBinaries, name)
+			entries, err := binaryEntries(path.Join(installation.Cache, "kubernetes", "linux-"+runtime.GOARCH, version, name), from, inPlane)
 			if err != nil {
 				return images.Image{}, err
 			}
-			if layer = append(layer, entries...); inPlane {
+			layer = append(layer, entries...)
+			if inPlane {
 				run = append(run, from)
 			}
 		}
@@ -70,7 +71,7 @@ func (o options) edgeImage(ctx context.Context) (images.Image, error) {
 	if i < 0 {
 		return images.Image{}, errors.New("the edge's image takes nft from this host, which has none; install nftables")
 	}
-	// nft looks the names of protocols up.
+	// nft looks up protocol names in /etc/protocols.
 	base, err := fromHost(ctx, places[i:i+1], images.Layer{
 		{Path: "/usr/sbin/nft", From: places[i], Mode: 0o755},
 		{Path: "/etc/protocols", From: "/etc/protocols", Mode: 0o644},
@@ -81,12 +82,13 @@ func (o options) edgeImage(ctx context.Context) (images.Image, error) {
 	return o.image("wetdock-edge", 0, base)
 }
 
-// image adds what both have: a root that a program can run in, and wetdock as the last layer.
+// image adds what both images have: a minimal root file system, and wetdock as the last layer.
 func (o options) image(name string, user int, base images.Layer, layers ...images.Layer) (images.Image, error) {
-	wetdock, err := program(installation.Binary, o.wetdock, true)
+	wetdock, err := binaryEntries(installation.Binary, o.wetdock, true)
 	base = append(base,
 		images.Entry{Path: "/tmp", Mode: fs.ModeDir},
-		images.Entry{Path: "/etc/passwd", Mode: 0o644, Data: fmt.Appendf(nil, "root:x:0:0::/tmp:\nwetdock:x:%d:%[1]d::/tmp:\n", installation.User)},
+		images.Entry{Path: "/etc/passwd", Mode: 0o644,
+			Data: fmt.Appendf(nil, "root:x:0:0::/tmp:\nwetdock:x:%d:%[1]d::/tmp:\n", installation.User)},
 		images.Entry{Path: "/etc/group", Mode: 0o644, Data: fmt.Appendf(nil, "root:x:0:\nwetdock:x:%d:\n", installation.User)},
 		images.Entry{Path: noticesDir + "/wetdock/LICENSE", Mode: 0o644, From: o.licence},
 	)
@@ -104,10 +106,11 @@ func (o options) image(name string, user int, base images.Layer, layers ...image
 func (o options) bundledLayer() (layer images.Layer, _ error) {
 	files, err := os.ReadDir(o.bundled)
 	if err != nil {
-		return nil, fmt.Errorf(`read the bundled programs: %w; run "make build"`, err)
+		return nil, fmt.Errorf(`read the bundled binaries: %w; run "make build"`, err)
 	}
 	for _, f := range files {
-		entries, err := program(path.Join(bundledDir, f.Name()), filepath.Join(o.bundled, f.Name()), f.Name() == "etcd" || f.Name() == "etcdutl")
+		entries, err := binaryEntries(path.Join(bundledDir, f.Name()), filepath.Join(o.bundled, f.Name()), f.Name() == "etcd" ||
+			f.Name() == "etcdutl")
 		if err != nil {
 			return nil, err
 		}
@@ -116,8 +119,8 @@ func (o options) bundledLayer() (layer images.Layer, _ error) {
 	return layer, nil
 }
 
-// program copies a program. One that control planes run is also linked by its digest.
-func program(to, from string, inPlane bool) (images.Layer, error) {
+// binaryEntries returns the entries that copy a binary. A binary that control planes run is also linked under its digest.
+func binaryEntries(to, from string, inPlane bool) (images.Layer, error) {
 	layer := images.Layer{{Path: to, From: from, Mode: 0o755}}
 	if !inPlane {
 		return layer, nil

@@ -14,9 +14,9 @@ import (
 	"github.com/wetdock/wetdock/internal/artifacts/images"
 )
 
-// fromHost returns files of this host, with the libraries of the programs, and the licence notices of them all.
-func fromHost(ctx context.Context, programs []string, files images.Layer) (images.Layer, error) {
-	paths, err := libraries(programs)
+// fromHost returns files of this host, with the libraries of the binaries, and the licence notices of them all.
+func fromHost(ctx context.Context, binaries []string, files images.Layer) (images.Layer, error) {
+	paths, err := libraries(binaries)
 	if err != nil {
 		return nil, err
 	}
@@ -64,9 +64,10 @@ func debianPackages(ctx context.Context, files []string) (versions, notices []st
 	}
 	show := []string{"--show", "--showformat", `${Package} ${Version}\n`}
 	for _, line := range owners {
-		if owner, _, _ := strings.Cut(line, ": "); !strings.Contains(owner, " ") { // A diversion is a sentence.
+		if owner, _, _ := strings.Cut(line, ": "); !strings.Contains(owner, " ") { // A line about a diversion has spaces before its colon.
 			name, _, _ := strings.Cut(owner, ":")
-			show, notices = append(show, owner), append(notices, path.Join(noticesDir, name, "copyright"))
+			show = append(show, owner)
+			notices = append(notices, path.Join(noticesDir, name, "copyright"))
 		}
 	}
 	common, _ := filepath.Glob("/usr/share/common-licenses/*") // The notices refer to these.
@@ -83,13 +84,14 @@ func rpmPackages(ctx context.Context, files []string) (versions, notices []strin
 	return versions, slices.DeleteFunc(notices, func(p string) bool { return !exists(p) }), err
 }
 
-// lines returns what a program prints, sorted, and each line once.
-func lines(ctx context.Context, program string, args ...string) ([]string, error) {
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "LC_ALL=C"), os.Stderr
+// lines returns what a command prints, sorted, and each line once.
+func lines(ctx context.Context, command string, args ...string) ([]string, error) {
+	cmd := exec.CommandContext(ctx, command, args...)
+	cmd.Env = append(os.Environ(), "LC_ALL=C")
+	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", program, err)
+		return nil, fmt.Errorf("%s: %w", command, err)
 	}
 	return slices.Compact(slices.Sorted(strings.SplitSeq(strings.TrimSpace(string(out)), "\n"))), nil
 }
@@ -109,7 +111,8 @@ func publicRoots() (images.Layer, error) {
 	if notice := noticesDir + "/ca-certificates/copyright"; len(mozilla) > 0 {
 		return images.Layer{bundle, {Path: notice, From: notice, Mode: 0o644}}, nil
 	}
-	if bundle.From = "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem"; exists(bundle.From) {
+	bundle.From = "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem"
+	if exists(bundle.From) {
 		progress("notice: the image will trust every CA that this host trusts, from " + bundle.From)
 		return images.Layer{bundle}, nil
 	}

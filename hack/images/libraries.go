@@ -18,17 +18,18 @@ var libraryDirs = map[elf.Machine][]string{
 	elf.EM_AARCH64: {"/lib/aarch64-linux-gnu", "/usr/lib/aarch64-linux-gnu", "/lib64", "/usr/lib64", "/usr/lib"},
 }
 
-// libraries lists this host's files that the programs need in order to start, with what those need.
-func libraries(programs []string) ([]string, error) {
+// libraries lists the loaders and shared libraries on this host that the binaries need, directly or indirectly.
+func libraries(binaries []string) ([]string, error) {
 	var found []string
-	for queue := slices.Clone(programs); len(queue) > 0; queue = queue[1:] {
-		paths, err := needs(queue[0])
+	for queue := slices.Clone(binaries); len(queue) > 0; queue = queue[1:] {
+		paths, err := directDependencies(queue[0])
 		if err != nil {
 			return nil, fmt.Errorf("find the libraries of %s: %w", queue[0], err)
 		}
 		for _, path := range paths {
 			if !slices.Contains(found, path) {
-				found, queue = append(found, path), append(queue, path)
+				found = append(found, path)
+				queue = append(queue, path)
 			}
 		}
 	}
@@ -36,8 +37,8 @@ func libraries(programs []string) ([]string, error) {
 	return found, nil
 }
 
-// needs returns a file's loader and the libraries that it names.
-func needs(file string) (paths []string, _ error) {
+// directDependencies returns a file's loader and the libraries that it names.
+func directDependencies(file string) (paths []string, _ error) {
 	raw, err := os.Open(file)
 	if err != nil {
 		return nil, err
@@ -56,7 +57,7 @@ func needs(file string) (paths []string, _ error) {
 			paths = append(paths, string(bytes.TrimRight(loader, "\x00")))
 		}
 	}
-	names, err := imported(f)
+	names, err := neededLibraries(f)
 	if err != nil {
 		return nil, err
 	}
@@ -77,14 +78,14 @@ type segmentsOnly struct{ io.ReaderAt }
 func (s segmentsOnly) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := s.ReaderAt.ReadAt(p, offset)
 	if offset == 0 && n >= 64 {
-		clear(p[40:48]) // where it is
-		clear(p[60:64]) // how long, and which section has the names
+		clear(p[40:48]) // the table's offset
+		clear(p[60:64]) // the number of sections, and the index of the section with the names
 	}
 	return n, err
 }
 
-// imported reads the names of the needed libraries from the dynamic segment.
-func imported(f *elf.File) (names []string, _ error) {
+// neededLibraries reads the names of the needed libraries from the dynamic segment.
+func neededLibraries(f *elf.File) (names []string, _ error) {
 	i := slices.IndexFunc(f.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_DYNAMIC })
 	if i < 0 {
 		return nil, nil

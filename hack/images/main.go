@@ -29,12 +29,12 @@ type options struct {
 func main() {
 	var o options
 	flag.StringVar(&o.version, "version", "", "the images' tag, which is wetdock's version")
-	flag.StringVar(&o.wetdock, "wetdock", "bin/wetdock", "the program")
-	flag.StringVar(&o.bundled, "bundled", "libexec/wetdock", "the folder of the bundled programs")
+	flag.StringVar(&o.wetdock, "wetdock", "bin/wetdock", "the wetdock binary")
+	flag.StringVar(&o.bundled, "bundled", "libexec/wetdock", "the directory of the bundled binaries")
 	flag.StringVar(&o.kubernetes, "kubernetes", "", "Kubernetes versions, with spaces between; by default the newest tested one")
 	flag.StringVar(&o.licence, "licence", "LICENSE", "wetdock's licence")
-	flag.StringVar(&o.out, "out", "dist/images", "the folder for the archives")
-	flag.StringVar(&o.suffix, "suffix", "", "what follows an image's name in its archive's")
+	flag.StringVar(&o.out, "out", "dist/images", "the directory for the archives")
+	flag.StringVar(&o.suffix, "suffix", "", "text that follows the image's name in each archive's file name")
 	flag.BoolVar(&o.compress, "compress", false, "compress the layers")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -67,7 +67,7 @@ func (o options) run(ctx context.Context) error {
 	return errors.Join(o.write("wetdock", service), o.write("wetdock-edge", edge))
 }
 
-// write leaves an archive alone that was written from the same files.
+// write writes an archive, unless the existing one was written from the same files.
 func (o options) write(name string, image images.Image) error {
 	name += o.suffix + ".tar"
 	path, stampPath := filepath.Join(o.out, name), filepath.Join(o.out, "."+name+".stamp")
@@ -91,8 +91,8 @@ func (o options) write(name string, image images.Image) error {
 	return os.WriteFile(stampPath, want, 0o644)
 }
 
-// fingerprint changes when the image would. It knows a file by its size and time, but wetdock by its link's name,
-// which holds its digest: Go touches a program that it finds up to date.
+// fingerprint changes when the image would. It identifies a file by its size and time, but wetdock by the name of its
+// link, which contains its digest, because Go touches a binary that it finds up to date.
 func fingerprint(image images.Image) []byte {
 	h := sha256.New()
 	fmt.Fprintf(h, "%v", image)
@@ -106,7 +106,7 @@ func fingerprint(image images.Image) []byte {
 	return h.Sum(nil)
 }
 
-// releases returns the programs of each wanted Kubernetes, by exact version, and fetches those that the cache lacks.
+// releases returns the binaries of each wanted Kubernetes, by exact version, and fetches those that the cache lacks.
 func (o options) releases(ctx context.Context) (map[string]map[string]string, error) {
 	cache := binaries.Cache{Dir: binaries.DefaultDir(), Source: os.Getenv("WETDOCK_SOURCE")}
 	wanted := strings.Fields(o.kubernetes)
@@ -119,7 +119,9 @@ func (o options) releases(ctx context.Context) (map[string]map[string]string, er
 		if err != nil {
 			return nil, err
 		}
-		if releases[version], err = cache.Kubernetes(ctx, version, runtime.GOARCH, append([]string{"kubelet", "kube-proxy"}, planePrograms...), progress); err != nil {
+		releases[version], err = cache.Kubernetes(ctx, version, runtime.GOARCH, append([]string{"kubelet", "kube-proxy"}, planeBinaries...),
+			progress)
+		if err != nil {
 			return nil, err
 		}
 	}

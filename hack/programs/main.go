@@ -1,10 +1,10 @@
 // Command programs lets the Makefile build and fetch with the code that wetdock itself uses.
 //
-//	programs install ARCH DIR   put the bundled programs for linux/ARCH into DIR
-//	programs early ARCH DIR     the same, without building those that a cluster gets ready without
-//	programs share              hand those to a running service, through the cache
+//	programs install ARCH DIR   put the bundled binaries for linux/ARCH into DIR
+//	programs early ARCH DIR     the same, without the late binaries, which a cluster does not need to become ready
+//	programs share              hand the late binaries to a running service, through the cache
 //	programs fetch [VERSION...] fill the cache with Kubernetes; by default, with every packaged minor, and then
-//	                            make the cache that the tests see
+//	                            create the cache that the tests see
 package main
 
 import (
@@ -74,8 +74,8 @@ func fetch(ctx context.Context, cache binaries.Cache, versions []string) (dirs [
 	return dirs, nil
 }
 
-// linkTestCache makes a cache with just these versions, so that whatever else was fetched is no test's default.
-// Links that are right stay, since another checkout's tests may be using them.
+// linkTestCache creates a cache with only these versions, so that no other fetched version becomes a test's default.
+// Correct links are left alone, since another checkout's tests may be using them.
 func linkTestCache(cache string, versions []string) error {
 	syscall.Umask(0o022)
 	view := filepath.Join(cache, "tests")
@@ -91,7 +91,8 @@ func linkTestCache(cache string, versions []string) error {
 	}
 	for link, target := range links {
 		if now, _ := os.Readlink(link); now != target {
-			errs = errors.Join(errs, os.RemoveAll(link), os.MkdirAll(target, 0o755), os.MkdirAll(filepath.Dir(link), 0o755), os.Symlink(target, link))
+			errs = errors.Join(errs, os.RemoveAll(link), os.MkdirAll(target, 0o755), os.MkdirAll(filepath.Dir(link), 0o755),
+				os.Symlink(target, link))
 		}
 	}
 	return errs

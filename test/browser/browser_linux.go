@@ -1,4 +1,4 @@
-// Package browser drives real Chromium, as a person would. It runs in the test's own network namespace.
+// Package browser drives real Chromium, as a user would. It runs in the test's own network namespace.
 package browser
 
 import (
@@ -19,24 +19,25 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-var screenshots = flag.String("screenshots", "", "a folder for a picture of each page that is inspected")
+var screenshots = flag.String("screenshots", "", "a directory for a screenshot of each page that is inspected")
 
 // Browser is one tab.
 type Browser struct {
 	t   testing.TB
 	ctx context.Context
 
-	mu         sync.Mutex
-	complaints []string
+	mu            sync.Mutex
+	consoleErrors []string
 }
 
-// Start runs Chromium until the test ends, and fails the test for any complaint in its console that was not taken.
-// It warns of certificates as it would a person.
+// Start runs Chromium until the test ends, and fails the test for any error or warning in the browser's console that
+// the test has not taken. The browser shows certificate warnings as it would to a user.
 func Start(t testing.TB) *Browser {
 	t.Helper()
 	path, err := exec.LookPath("chromium")
 	if err != nil {
-		if path, _ = exec.LookPath("chromium-browser"); path == "" {
+		path, _ = exec.LookPath("chromium-browser")
+		if path == "" {
 			t.Fatalf("run make setup first: %v", err)
 		}
 	}
@@ -54,7 +55,7 @@ func Start(t testing.TB) *Browser {
 			}
 			if m.IsException() || m.Type == chromedp.ConsoleError || m.Type == chromedp.ConsoleWarning {
 				b.mu.Lock()
-				b.complaints = append(b.complaints, m.String()+" at "+m.URL)
+				b.consoleErrors = append(b.consoleErrors, m.String()+" at "+m.URL)
 				b.mu.Unlock()
 			}
 		}
@@ -68,19 +69,20 @@ func Start(t testing.TB) *Browser {
 		closeTab()
 		stop()
 		listening.Wait()
-		for _, complaint := range b.Complaints() {
-			t.Errorf("in the browser's console: %s", complaint)
+		for _, message := range b.TakeConsoleErrors() {
+			t.Errorf("in the browser's console: %s", message)
 		}
 	})
-	b.look(desk)
+	b.emulate(desktop)
 	return b
 }
 
-// Complaints takes the errors and warnings that the browser's console has had.
-func (b *Browser) Complaints() (taken []string) {
+// TakeConsoleErrors returns and clears the errors and warnings from the browser's console.
+func (b *Browser) TakeConsoleErrors() (taken []string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	taken, b.complaints = b.complaints, nil
+	taken = b.consoleErrors
+	b.consoleErrors = nil
 	return taken
 }
 
@@ -111,7 +113,7 @@ func (b *Browser) Open(url string) {
 	must(b, chromedp.Navigate(url))
 }
 
-// OpenPastWarning loads a page whose certificate is from a CA that the browser does not know, and which has no other fault.
+// OpenPastWarning loads a page whose certificate is valid, except that the browser does not know its CA.
 func (b *Browser) OpenPastWarning(url string) {
 	b.t.Helper()
 	if _, err := run(b, chromedp.Navigate(url)); err == nil || !strings.Contains(err.Error(), "ERR_CERT_AUTHORITY_INVALID") {
@@ -148,11 +150,11 @@ func (b *Browser) Press(keys string) {
 // Then it waits for a frame, since a browser applies autofocus only when it draws, which can be after the page has loaded.
 func (b *Browser) Await(selector, text string) {
 	b.t.Helper()
-	look := fmt.Sprintf(`document.readyState == "complete" &&
+	expression := fmt.Sprintf(`document.readyState == "complete" &&
 		[...document.querySelectorAll(%q)].some(e => e.checkVisibility() && e.textContent.includes(%q)) &&
 		new Promise(drawn => requestAnimationFrame(() => drawn(true)))`, selector, text)
 	for deadline := time.Now().Add(rig.Timeout); ; time.Sleep(50 * time.Millisecond) {
-		if found, err := run(b, chromedp.Evaluate[bool](look, chromedp.EvalAwaitPromise)); found {
+		if found, err := run(b, chromedp.Evaluate[bool](expression, chromedp.EvalAwaitPromise)); found {
 			return
 		} else if time.Now().After(deadline) {
 			b.t.Fatalf("no %s shows %q (%v)", selector, text, err)
@@ -167,12 +169,12 @@ type screen struct {
 }
 
 var (
-	desk      = screen{"light", "light", 1280, 800}
-	darkDesk  = screen{"dark", "dark", 1280, 800}
-	darkPhone = screen{"phone", "dark", 360, 740}
+	desktop     = screen{"light", "light", 1280, 800}
+	darkDesktop = screen{"dark", "dark", 1280, 800}
+	darkPhone   = screen{"phone", "dark", 360, 740}
 )
 
-func (b *Browser) look(s screen) {
+func (b *Browser) emulate(s screen) {
 	b.t.Helper()
 	must(b, chromedp.EmulateViewport(s.width, s.height))
 	media := emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: s.scheme}}}
@@ -181,7 +183,8 @@ func (b *Browser) look(s screen) {
 	}
 }
 
-// Inspect checks the page with all of axe-core's usual rules: light on a desk, and dark on a phone, where it must also fit the width.
+// Inspect checks the page with all of axe-core's default rules: light on a desktop, and dark on a phone, where it must
+// also fit the width.
 func (b *Browser) Inspect(name string) {
 	b.t.Helper()
 	axe, err := os.ReadFile(rig.Built(b.t, ".tools/axe.js"))
@@ -190,25 +193,26 @@ func (b *Browser) Inspect(name string) {
 	}
 	b.Await("main", "")
 	Eval[bool](b, "%s\n;true", axe)
-	for _, s := range []screen{darkPhone, desk} {
-		b.look(s)
-		faults := Eval[[]string](b, `axe.run({preload: false, resultTypes: ["violations"]}).then(r => r.violations.flatMap(v => v.nodes.map(n => v.id + ": " + n.html + "\n" + n.failureSummary)))`)
+	for _, s := range []screen{darkPhone, desktop} {
+		b.emulate(s)
+		violations := Eval[[]string](b, `axe.run({preload: false, resultTypes: ["violations"]}).then(r => r.violations.flatMap(v => v.nodes.map(n => v.id + ": " + n.html + "\n" + n.failureSummary)))`)
 		if Eval[bool](b, `document.documentElement.scrollWidth > innerWidth`) {
-			faults = append(faults, "the page is wider than the screen")
+			violations = append(violations, "the page is wider than the screen")
 		}
-		for _, fault := range faults {
-			b.t.Errorf("%s, %s: %s", name, s.name, fault)
+		for _, violation := range violations {
+			b.t.Errorf("%s, %s: %s", name, s.name, violation)
 		}
 	}
 	if *screenshots == "" {
 		return
 	}
-	for _, s := range []screen{darkPhone, darkDesk, desk} {
-		b.look(s)
-		b.look(screen{s.name, s.scheme, s.width, Eval[int64](b, `document.documentElement.scrollHeight`)})
-		if err := os.WriteFile(filepath.Join(*screenshots, name+"-"+s.name+".png"), must(b, chromedp.CaptureScreenshot()), 0o644); err != nil {
+	for _, s := range []screen{darkPhone, darkDesktop, desktop} {
+		b.emulate(s)
+		b.emulate(screen{s.name, s.scheme, s.width, Eval[int64](b, `document.documentElement.scrollHeight`)})
+		if err := os.WriteFile(filepath.Join(*screenshots, name+"-"+s.name+".png"), must(b, chromedp.CaptureScreenshot()),
+			0o644); err != nil {
 			b.t.Fatal(err)
 		}
 	}
-	b.look(desk)
+	b.emulate(desktop)
 }

@@ -31,9 +31,10 @@ func TestAddonsExplainThemselves(t *testing.T) {
 		}
 	}
 	unlabelled := strings.Replace(managedByWetdock, "=", "!=", 1)
-	same(t, "add-ons without the label", system.Run(t, "get", "deployments,daemonsets,services,storageclasses", "-l", unlabelled, "-o", "name"), "")
+	assertEqual(t, "add-ons without the label",
+		system.Run(t, "get", "deployments,daemonsets,services,storageclasses", "-l", unlabelled, "-o", "name"), "")
 	// The tunnel is no pod.
-	same(t, "workloads", strings.Fields(system.Run(t, "get", "deployments,daemonsets", "-o", "name")),
+	assertEqual(t, "workloads", strings.Fields(system.Run(t, "get", "deployments,daemonsets", "-o", "name")),
 		[]string{"deployment.apps/coredns", "deployment.apps/metrics-server"})
 }
 
@@ -45,18 +46,18 @@ func TestAddonsComeBackWhenDeleted(t *testing.T) {
 	system.With("delete", "--wait=false").Run(t, addonObjects...)
 	eventually(t, func() error { return system.With("get").Try(addonObjects...).Err })
 	system.Run(t, "wait", "deployments", "--all", "--for=condition=Available", "--timeout=120s")
-	c.start(t, pod("client", "", busyboxImage))
+	c.startPods(t, pod("client", "", busyboxImage))
 	c.fetch(t, "client", webURL, "The internet sees")
 	c.awaitReady(t, "dev")
 }
 
-// Each of these minors records a Service's address in its own way.
+// Each of these minors stores a Service's address allocation differently.
 func TestDNSGetsItsAddressAfterAnInterruptedApply(t *testing.T) {
 	for _, minor := range []string{"1.32", "1.33", "1.34"} {
 		t.Run(minor, func(t *testing.T) {
 			h := dev(t)
 			h.deleteAfter(t, "leak")
-			c := h.declare(t, "leak", `{version: "`+minor+`", nodes: 1}`)
+			c := h.applyCluster(t, "leak", `{version: "`+minor+`", nodes: 1}`)
 			system := c.kubectl.With("--namespace=kube-system")
 			address := system.Run(t, "get", "service/kube-dns", "-o", "jsonpath={.spec.clusterIP}")
 			turnDNS := func(on bool) {
@@ -76,24 +77,26 @@ func TestDNSGetsItsAddressAfterAnInterruptedApply(t *testing.T) {
 				return system.WithInput(string(manifest)).Try("apply", "--server-side", "--validate=false", "-f", "-")
 			}
 
-			// A Service that is too large for etcd fails between the two writes, as one whose client has died does.
+			// A Service that is too large for etcd fails between the two writes (the address and the Service), as it
+			// does when its client dies.
 			turnDNSOff()
-			ballast := map[string]string{}
+			padding := map[string]string{}
 			for i := range 5000 {
-				ballast[fmt.Sprintf("%s.test/%d", strings.Repeat("x", 200), i)] = ""
+				padding[fmt.Sprintf("%s.test/%d", strings.Repeat("x", 200), i)] = ""
 			}
-			must(t, failed(service("kube-dns", ballast), "too large|larger than max"))
+			must(t, failed(service("kube-dns", padding), "too large|larger than max"))
 			must(t, failed(service("kube-dns", nil), "already allocated"))
 			turnDNS(true)
 			c.awaitReady(t, "leak")
-			same(t, "the address", system.Run(t, "get", "service/kube-dns", "-o", "jsonpath={.spec.clusterIP}"), address)
-			same(t, "what upstream's repair has done", system.Run(t, "get", "events", "-A", "--field-selector=type=Warning,involvedObject.kind=IPAddress", "-o", "name"), "")
+			assertEqual(t, "the address", system.Run(t, "get", "service/kube-dns", "-o", "jsonpath={.spec.clusterIP}"), address)
+			assertEqual(t, "what upstream's repair has done",
+				system.Run(t, "get", "events", "-A", "--field-selector=type=Warning,involvedObject.kind=IPAddress", "-o", "name"), "")
 
 			turnDNSOff()
 			eventually(t, func() error { return service("own-dns", nil).Err })
 			turnDNS(true)
 			eventually(t, func() error {
-				return printed(c.Wetdock.Try("cluster", "status", "leak"), "kube-system/own-dns has the DNS address "+address)
+				return succeeded(c.Wetdock.Try("cluster", "status", "leak"), "kube-system/own-dns has the DNS address "+address)
 			})
 			must(t, failed(service("second", nil), "already allocated"))
 		})

@@ -16,10 +16,11 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-// objects are all that a cluster holds, by "Kind namespace/name".
+// objects maps "Kind namespace/name" to each object of a cluster.
 type objects map[string]map[string]any
 
-// objectsOf leaves out what changes by the clock alone: Events, Leases, and the statuses that hold heartbeats and start times.
+// objectsOf lists a cluster's objects, without what changes over time by itself: Events, Leases, and the statuses that
+// contain heartbeats and start times.
 func objectsOf(t testing.TB, kubectl rig.Tool) objects {
 	t.Helper()
 	kinds := slices.DeleteFunc(strings.Fields(kubectl.Run(t, "api-resources", "--verbs=list,watch", "-o", "name")), func(kind string) bool {
@@ -51,10 +52,11 @@ func (o objects) without(parts ...string) objects {
 	return o
 }
 
-// holds waits until the cluster has just these objects, but for those that are excepted.
-func holds(t testing.TB, kubectl rig.Tool, want objects, except ...string) {
+// awaitObjects waits until the cluster has exactly these objects, ignoring those that match except.
+func awaitObjects(t testing.TB, kubectl rig.Tool, want objects, except ...string) {
 	t.Helper()
-	if want = want.without(except...); len(want) < 150 {
+	want = want.without(except...)
+	if len(want) < 150 {
 		t.Fatalf("only %d objects would be compared", len(want))
 	}
 	eventually(t, func() error {
@@ -66,8 +68,8 @@ func holds(t testing.TB, kubectl rig.Tool, want objects, except ...string) {
 	t.Logf("%d objects are the same", len(want))
 }
 
-// fill gives a cluster objects of the sorts that a restore treats differently.
-func (c *cluster) fill(t testing.TB) {
+// createSampleObjects creates one object of each kind that a restore treats differently.
+func (c *cluster) createSampleObjects(t testing.TB) {
 	t.Helper()
 	c.apply(t, `
 apiVersion: apiextensions.k8s.io/v1
@@ -86,19 +88,19 @@ spec:
 {apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token, metadata: {name: robot, annotations: {kubernetes.io/service-account.name: default}}}`)
 	c.kubectl.Run(t, "wait", "crd/boats.example.test", "--for=condition=Established")
 	c.apply(t, "---\n{apiVersion: example.test/v1, kind: Boat, metadata: {name: ark}, spec: {cubits: 300}}")
-	c.robot(t)
+	c.serviceAccountToken(t)
 }
 
-// spoil changes, deletes and adds.
-func (c *cluster) spoil(t testing.TB) {
+// changeSampleObjects modifies, deletes and adds objects, so that a restore has something to undo.
+func (c *cluster) changeSampleObjects(t testing.TB) {
 	t.Helper()
 	c.kubectl.Run(t, "delete", "crd/boats.example.test", "secret/password")
 	c.kubectl.Run(t, "patch", "configmap/notes", "-p", `{"data": {"tide": "low"}}`)
 	c.kubectl.Run(t, "create", "namespace", "later")
 }
 
-// robot waits for the long-lived token that fill asks for.
-func (c *cluster) robot(t testing.TB) (token string) {
+// serviceAccountToken waits for the long-lived token that createSampleObjects requests.
+func (c *cluster) serviceAccountToken(t testing.TB) (token string) {
 	t.Helper()
 	eventually(t, func() error {
 		token = c.kubectl.Run(t, "get", "secret/robot", "-o", `go-template={{with .data.token}}{{base64decode .}}{{end}}`)
@@ -107,15 +109,15 @@ func (c *cluster) robot(t testing.TB) (token string) {
 	return token
 }
 
-// accepts tells whether the cluster takes a token.
-func (c *cluster) accepts(t testing.TB, token string) bool {
+// acceptsToken reports whether the cluster authenticates a token.
+func (c *cluster) acceptsToken(t testing.TB, token string) bool {
 	t.Helper()
 	review := fmt.Sprintf(`{"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": {"token": %q}}`, token)
 	return c.kubectl.WithInput(review).Run(t, "create", "-f", "-", "-o", "jsonpath={.status.authenticated}") == "true"
 }
 
-// view is an existing cluster's default namespace.
-func (h *host) view(t testing.TB, name string) *cluster {
+// defaultNamespace returns a handle on the default namespace of an existing cluster.
+func (h *host) defaultNamespace(t testing.TB, name string) *cluster {
 	t.Helper()
 	return &cluster{host: h, name: name, namespace: "default", management: h.Management(t), kubectl: h.Cluster(t, name)}
 }

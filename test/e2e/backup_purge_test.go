@@ -21,25 +21,25 @@ func TestDefaultPurgeSparesProtectedClustersAndTheOnlyKey(t *testing.T) {
 	h.Wetdock.Run(t, "backup", "create", "--management", "--name", "records")
 	id := h.Management(t).Run(t, "get", "backup/records", "-n", v1.SystemNamespace, "-o", "jsonpath={.status.clusterID}")
 	purge := h.Wetdock.With("down", "--purge", "--yes")
-	refuses := func() {
+	assertRefuses := func() {
 		t.Helper()
-		refused(t, purge.Try(), "cluster dev, which is protected", "only key of the backups in "+regexp.QuoteMeta(store))
-		refused(t, purge.Try("--including", "dev"), "only key")
-		refused(t, purge.Try("--including", store), "protected")
+		assertFails(t, purge.Try(), "cluster dev, which is protected", "only key of the backups in "+regexp.QuoteMeta(store))
+		assertFails(t, purge.Try("--including", "dev"), "only key")
+		assertFails(t, purge.Try("--including", store), "protected")
 	}
 
-	refuses()
+	assertRefuses()
 	h.Kubectl.Run(t, "get", "--raw=/readyz")
 	h.Wetdock.Run(t, "down")
 	// The management data alone is enough, as in a home that an earlier wetdock has left.
 	saved := filepath.Join(h.Home.Host(), "safeguards.json")
 	must(t, os.Rename(saved, saved+".away"))
-	refuses()
+	assertRefuses()
 	must(t, os.Rename(saved+".away", saved))
 	must(t, os.RemoveAll(filepath.Join(h.Home.PlaneData(id), "etcd")))
-	refuses()
+	assertRefuses()
 
 	purge.Run(t, "--including", "dev", "--including", store+"/")
-	same(t, "the homes", glob(string(h.Home)), nil)
-	same(t, "the backup in the store", len(glob(store+"/wetdock-system/records.*")), 1)
+	assertEqual(t, "the homes", glob(string(h.Home)), nil)
+	assertEqual(t, "the backup in the store", len(glob(store+"/wetdock-system/records.*")), 1)
 }

@@ -21,124 +21,132 @@ func TestBackupAndRestore(t *testing.T) {
 	h := sharedHost(t)
 	h.deleteAfter(t, "saved")
 	h.deleteAfter(t, "copy")
-	c := h.declare(t, "saved", "{nodes: 1, "+lean+"}")
+	c := h.applyCluster(t, "saved", "{nodes: 1, "+noMetricsServer+"}")
 	server := h.serveS3(t)
-	defer func() { // The server ends with the test's context, before any cleanup.
+	defer func() { // The server stops with the test's context, before any cleanup runs.
 		c.management.Run(t, "delete", "backups", "--all", "--timeout=60s")
 		h.Wetdock.Run(t, "backup", "store", "default")
 	}()
-	c.fill(t)
-	c.start(t, pod("web", "saved-1", helloImage))
-	first, second := c.publish(t, "first"), c.publish(t, "second")
+	c.createSampleObjects(t)
+	c.startPods(t, pod("web", "saved-1", helloImage))
+	first, second := c.exposeWeb(t, "first"), c.exposeWeb(t, "second")
 	c.awaitReady(t, "saved")
 	before := objectsOf(t, c.kubectl)
 
-	made := h.Wetdock.Try("backup", "create", "saved", "--name", "local")
-	must(t, printed(made, "Backup local is stored", "volumes are not included"))
-	mentions(t, made.Stderr, "wetdock backup key", "down --purge")
-	server.choose(t)
+	created := h.Wetdock.Try("backup", "create", "saved", "--name", "local")
+	must(t, succeeded(created, "Backup local is stored", "volumes are not included"))
+	assertMatches(t, created.Stderr, "wetdock backup key", "down --purge")
+	server.useAsStore(t)
 	h.Wetdock.Run(t, "backup", "create", "saved", "--name", "remote")
-	same(t, "files in the bucket", len(glob(server.dir+"/backups/wetdock/default/remote.*.backup")), 1)
+	assertEqual(t, "files in the bucket", len(glob(server.dir+"/backups/wetdock/default/remote.*.backup")), 1)
 
 	t.Run("refusals", func(t *testing.T) { checkBackupRefusals(t, c, server) })
 
 	t.Run("in place, from the folder", func(t *testing.T) {
-		c.spoil(t)
+		c.changeSampleObjects(t)
 		c.kubectl.Run(t, "delete", "pod/web", "service/first", "service/second", "--now")
-		c.start(t, pod("web", "saved-1", helloImage))
-		moved := c.publish(t, "second")
+		c.startPods(t, pod("web", "saved-1", helloImage))
+		moved := c.exposeWeb(t, "second")
 		h.Wetdock.Run(t, "cluster", "scale", "saved", "--nodes", "2")
 		seen := c.field(t, "configmap/notes", ".metadata.resourceVersion")
 
-		refused(t, h.Wetdock.Try("backup", "restore", "local"), "replaces every object", "--yes")
+		assertFails(t, h.Wetdock.Try("backup", "restore", "local"), "replaces every object", "--yes")
 		h.Wetdock.Run(t, "backup", "restore", "local", "--yes", "--no-wait")
-		refused(t, h.Wetdock.Try("backup", "restore", "remote", "--yes"), "busy with another operation")
-		refused(t, h.Wetdock.Try("backup", "create", "saved"), "busy with another operation")
-		c.awaitOutcome(t, v1.OperationRestore)
+		assertFails(t, h.Wetdock.Try("backup", "restore", "remote", "--yes"), "busy with another operation")
+		assertFails(t, h.Wetdock.Try("backup", "create", "saved"), "busy with another operation")
+		c.awaitOperationSuccess(t, v1.OperationRestore)
 
-		// The kubeconfig is the one from before.
-		holds(t, c.kubectl, before, "Service default/second", "/saved-2", "Deployment kube-system/coredns", "ReplicaSet kube-system/", "Pod kube-system/",
+		// This uses the kubeconfig from before the restore.
+		awaitObjects(t, c.kubectl, before, "Service default/second", "/saved-2", "Deployment kube-system/coredns",
+			"ReplicaSet kube-system/", "Pod kube-system/",
 			"Endpoint")
-		same(t, "the UID of a Service that was made again", c.field(t, "service/second", ".metadata.uid"), before["Service default/second"]["metadata"].(map[string]any)["uid"].(string))
+		assertEqual(t, "the UID of a Service that was re-created", c.field(t, "service/second", ".metadata.uid"),
+			before["Service default/second"]["metadata"].(map[string]any)["uid"].(string))
 		if moved == second {
-			t.Fatalf("the Service that was made again got %s again, which shows nothing", moved)
+			t.Fatalf("the Service that was re-created got %s again, which shows nothing", moved)
 		}
-		same(t, "the address of a Service that was made again", "http://"+c.addressOf(t, "second"), moved)
-		same(t, "the address of a Service that had been deleted", "http://"+c.addressOf(t, "first"), first)
-		c.answersAt(t, first)
-		c.answersAt(t, moved)
-		c.start(t, pod("newcomer", "saved-2", helloImage))
-		must(t, printed(c.kubectl.Try("exec", "newcomer", "--", "hello"), "Hello"))
-		must(t, printed(c.kubectl.Try("get", "--raw", "/api/v1/configmaps?watch=1&timeoutSeconds=20&resourceVersion="+seen), `"code":410`))
-		same(t, "the plane's folders that a restore makes", slices.Concat(glob(c.planeDir(t)+"/bench"), glob(c.planeDir(t)+"/staged"), glob(c.planeDir(t)+"/former")), nil)
+		assertEqual(t, "the address of a Service that was re-created", "http://"+c.addressOf(t, "second"), moved)
+		assertEqual(t, "the address of a Service that had been deleted", "http://"+c.addressOf(t, "first"), first)
+		c.awaitWeb(t, first)
+		c.awaitWeb(t, moved)
+		c.startPods(t, pod("newcomer", "saved-2", helloImage))
+		must(t, succeeded(c.kubectl.Try("exec", "newcomer", "--", "hello"), "Hello"))
+		must(t, succeeded(c.kubectl.Try("get", "--raw", "/api/v1/configmaps?watch=1&timeoutSeconds=20&resourceVersion="+seen), `"code":410`))
+		assertEqual(t, "the plane's directories that a restore creates",
+			slices.Concat(glob(c.planeDir(t)+"/bench"), glob(c.planeDir(t)+"/staged"), glob(c.planeDir(t)+"/former")), nil)
 	})
 
 	t.Run("as a new cluster, from S3", func(t *testing.T) {
-		must(t, printed(h.Wetdock.Try("backup", "restore", "remote", "--as", "copy"), "Cluster copy is ready"))
-		clone := h.view(t, "copy")
-		holds(t, clone.kubectl, before, append(ofOneCluster, "Service default/first", "Service default/second")...)
-		same(t, "its nodes", clone.kubectl.Run(t, "get", "nodes", "-o", "name"), "node/copy-1")
+		must(t, succeeded(h.Wetdock.Try("backup", "restore", "remote", "--as", "copy"), "Cluster copy is ready"))
+		clone := h.defaultNamespace(t, "copy")
+		awaitObjects(t, clone.kubectl, before, append(clusterSpecificObjects, "Service default/first", "Service default/second")...)
+		assertEqual(t, "its nodes", clone.kubectl.Run(t, "get", "nodes", "-o", "name"), "node/copy-1")
 		for _, service := range []string{"first", "second"} {
 			address := clone.addressOf(t, service)
 			if address == c.addressOf(t, "first") || address == c.addressOf(t, "second") || "http://"+address == second {
 				t.Errorf("the copy's Service %s has %s, which is or was the original's", service, address)
 			}
-			clone.answersAt(t, "http://"+address) // From a pod that no controller would have made again.
+			clone.awaitWeb(t, "http://"+address) // The pod that answers has no controller to re-create it.
 		}
-		c.answersAt(t, first)
-		original, own := c.robot(t), clone.robot(t)
-		same(t, "who takes the original's token and the copy's",
-			[]bool{c.accepts(t, original), clone.accepts(t, original), c.accepts(t, own), clone.accepts(t, own)}, []bool{true, false, false, true})
+		c.awaitWeb(t, first)
+		original, own := c.serviceAccountToken(t), clone.serviceAccountToken(t)
+		assertEqual(t, "which cluster accepts the original's token and the copy's",
+			[]bool{c.acceptsToken(t, original), clone.acceptsToken(t, original), c.acceptsToken(t, own), clone.acceptsToken(t, own)},
+			[]bool{true, false, false, true})
 		trusted := clone.kubectl.Run(t, "get", "configmaps", "-A", "-o", "jsonpath={.items[*].data}")
-		if line := strings.Split(c.authority(t), "\n")[2]; strings.Contains(trusted, line) || !strings.Contains(trusted, strings.Split(clone.authority(t), "\n")[2]) {
+		if line := strings.Split(c.caCertificate(t), "\n")[2]; strings.Contains(trusted, line) ||
+			!strings.Contains(trusted, strings.Split(clone.caCertificate(t), "\n")[2]) {
 			t.Error("the copy's ConfigMaps hold the original's CA, or lack its own")
 		}
 	})
 
 	t.Run("schedule and retention", func(t *testing.T) {
-		must(t, printed(h.Wetdock.Try("backup", "schedule", "saved", "TZ=Europe/Berlin 0 3 1 1 *", "--keep", "2"), "2 kept"))
+		must(t, succeeded(h.Wetdock.Try("backup", "schedule", "saved", "TZ=Europe/Berlin 0 3 1 1 *", "--keep", "2"), "2 kept"))
 		c.awaitReady(t, "saved")
 		for day := range 3 {
-			c.fallDue(t, day+1)
+			c.triggerScheduledBackup(t, day+1)
 		}
-		c.hasBackups(t, "local", "remote", "saved-20200102-000000", "saved-20200103-000000", `saved-before-restore-\w+`)
-		same(t, "files in the bucket", len(glob(server.dir+"/backups/wetdock/default/*")), 4)
+		c.awaitBackups(t, "local", "remote", "saved-20200102-000000", "saved-20200103-000000", `saved-before-restore-\w+`)
+		assertEqual(t, "files in the bucket", len(glob(server.dir+"/backups/wetdock/default/*")), 4)
 	})
 
 	t.Run("they outlive their cluster", func(t *testing.T) {
 		h.Wetdock.Run(t, "cluster", "delete", "saved", "--yes")
 		h.Wetdock.Run(t, "gc")
-		must(t, printed(h.Wetdock.Try("backup", "verify", "local"), "is whole"))
-		must(t, printed(h.Wetdock.Try("backup", "list"), `local +saved +manual +1\.\S+ +\d+ KiB +\S+ +stored`))
-		refused(t, h.Wetdock.Try("backup", "delete", "local"), "deletes backup local", "--yes")
+		must(t, succeeded(h.Wetdock.Try("backup", "verify", "local"), "is whole"))
+		must(t, succeeded(h.Wetdock.Try("backup", "list"), `local +saved +manual +1\.\S+ +\d+ KiB +\S+ +stored`))
+		assertFails(t, h.Wetdock.Try("backup", "delete", "local"), "deletes backup local", "--yes")
 		h.Wetdock.Run(t, "backup", "delete", "local", "--yes")
 		h.Wetdock.Run(t, "backup", "delete", "remote", "--yes")
-		same(t, "their files", append(glob(h.Home.Backups()+"/*/local.*"), glob(server.dir+"/backups/wetdock/default/remote.*")...), nil)
+		assertEqual(t, "their files",
+			append(glob(h.Home.Backups()+"/*/local.*"), glob(server.dir+"/backups/wetdock/default/remote.*")...), nil)
 	})
 }
 
-// ofOneCluster are the objects that name a cluster's nodes, pods or keys.
-var ofOneCluster = []string{
+// clusterSpecificObjects are the objects that refer to one cluster's nodes, pods or keys.
+var clusterSpecificObjects = []string{
 	"Node ", "CSINode ", "Pod ", "Endpoint", "/kube-root-ca.crt", "/extension-apiserver-authentication", "Secret default/robot",
 	"Deployment kube-system/coredns", "ReplicaSet kube-system/",
 }
 
-func (c *cluster) authority(t testing.TB) string {
+func (c *cluster) caCertificate(t testing.TB) string {
 	t.Helper()
-	ca, err := base64.StdEncoding.DecodeString(c.kubectl.Run(t, "config", "view", "--raw", "-o", "jsonpath={.clusters[0].cluster.certificate-authority-data}"))
+	ca, err := base64.StdEncoding.DecodeString(c.kubectl.Run(t, "config", "view", "--raw", "-o",
+		"jsonpath={.clusters[0].cluster.certificate-authority-data}"))
 	must(t, err)
 	return string(ca)
 }
 
-// awaitOutcome wants the latest operation to be of this type, and to succeed. It needs no running service.
-func (c *cluster) awaitOutcome(t testing.TB, kind v1.OperationType) {
+// awaitOperationSuccess waits for the latest operation to finish, and fails unless it has this type and succeeded. It
+// needs no running service.
+func (c *cluster) awaitOperationSuccess(t testing.TB, kind v1.OperationType) {
 	t.Helper()
 	var op v1.Operation
 	rig.Poll(t, func() error {
 		time.Sleep(200 * time.Millisecond)
 		status := rig.Get[v1.Cluster](t, c.management, "get", "cluster", c.name).Status
 		if len(status.Operations) == 0 || status.Operations[0].Outcome == v1.OutcomeRunning {
-			return fmt.Errorf("no operation has ended: %+v", status)
+			return fmt.Errorf("no operation has finished: %+v", status)
 		}
 		op = status.Operations[0]
 		return nil
@@ -148,21 +156,22 @@ func (c *cluster) awaitOutcome(t testing.TB, kind v1.OperationType) {
 	}
 }
 
-// fallDue sets the time of the next scheduled backup back to a day of January 2020, and waits for that backup.
-func (c *cluster) fallDue(t testing.TB, day int) {
+// triggerScheduledBackup sets the time of the next scheduled backup back to a day in January 2020, and waits for that backup.
+func (c *cluster) triggerScheduledBackup(t testing.TB, day int) {
 	t.Helper()
 	name := fmt.Sprintf("backup/%s-202001%02d-000000", c.name, day)
-	// Until the service has seen a new schedule, the coming backup is the former schedule's, which is then dropped.
+	// Until the service has seen a new schedule, status.comingBackup belongs to the old schedule, and would be dropped.
 	chosen := regexp.QuoteMeta(strings.TrimSpace(c.management.Run(t, "get", "cluster", c.name, "-o", "jsonpath={.spec.backups.schedule}")))
 	eventually(t, func() error {
-		return printed(c.management.Try("get", "cluster", c.name, "-o", "jsonpath={.status.comingBackup.due} {.status.comingBackup.schedule}"), `^20(2[1-9]|[3-9])\S+ `+chosen)
+		return succeeded(c.management.Try("get", "cluster", c.name, "-o",
+			"jsonpath={.status.comingBackup.due} {.status.comingBackup.schedule}"), `^20(2[1-9]|[3-9])\S+ `+chosen)
 	})
 	c.management.Run(t, "patch", "cluster", c.name, "--subresource=status", "--type=merge", "-p",
 		fmt.Sprintf(`{"status": {"comingBackup": {"due": "2020-01-%02dT00:00:00Z"}}}`, day))
 	eventually(t, func() error { return c.management.Try("wait", name, "--for=condition=Ready", "--timeout=5s").Err })
 }
 
-func (c *cluster) hasBackups(t testing.TB, names ...string) {
+func (c *cluster) awaitBackups(t testing.TB, names ...string) {
 	t.Helper()
 	eventually(t, func() error {
 		got := c.management.Run(t, "get", "backups", "-o", fmt.Sprintf(`jsonpath={.items[?(@.spec.cluster==%q)].metadata.name}`, c.name))
@@ -170,7 +179,7 @@ func (c *cluster) hasBackups(t testing.TB, names ...string) {
 	})
 }
 
-// s3Server is rclone's, on "the internet", with the bucket backups.
+// s3Server is rclone's S3 server, on the simulated internet, with the bucket "backups".
 type s3Server struct {
 	host *host
 	dir  string
@@ -190,7 +199,7 @@ func (h *host) serveS3(t *testing.T) *s3Server {
 	return s
 }
 
-func (s *s3Server) choose(t *testing.T) {
+func (s *s3Server) useAsStore(t *testing.T) {
 	t.Helper()
 	s.host.Wetdock.WithEnv(s3Credentials...).Run(t, "backup", "store", "s3://backups/wetdock", "--endpoint", s3Endpoint)
 }

@@ -22,68 +22,70 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/nstest"
 )
 
-// An answer that must come may take answerLimit, and one that must not is listened for during silence.
+// An expected reply may take replyTimeout. A reply that must not arrive is awaited for noReplyTimeout.
 const (
-	answerLimit = 3 * time.Second
-	silence     = 300 * time.Millisecond
+	replyTimeout   = 3 * time.Second
+	noReplyTimeout = 300 * time.Millisecond
 )
 
-// caller is a client of the echo program, in a namespace. Its address is empty to let the kernel pick one.
-type caller struct {
+// echoClient is a client of the echo server, in a network namespace. If address is empty, the kernel picks the source address.
+type echoClient struct {
 	*nstest.Host
 	address string
 }
 
-// answer is what the echo program says: who it is, and whom it sees.
-type answer struct{ pod, client string }
+// echoReply is the echo server's reply: its pod's name, and the client address that it sees.
+type echoReply struct{ pod, client string }
 
-// line is an open TCP connection or UDP flow.
-type line struct {
+// echoConn is an open TCP connection or UDP flow.
+type echoConn struct {
 	net.Conn
-	answers *bufio.Reader
+	replies *bufio.Reader
 }
 
-// udpFlows numbers the source ports of UDP, above the kernel's own range. The kernel picks them at random,
-// and one that comes twice continues the old flow.
+// udpFlows allocates UDP source ports above the kernel's ephemeral range. The kernel picks ports at random, and a
+// repeated port would continue the old flow.
 var udpFlows atomic.Uint32
 
-func (c caller) dial(network, addr string, limit time.Duration) (l line, err error) {
-	dialer := net.Dialer{Timeout: limit}
+func (c echoClient) dial(network, addr string, timeout time.Duration) (l echoConn, err error) {
+	dialer := net.Dialer{Timeout: timeout}
 	if source, err := netip.ParseAddr(c.address); network == "udp" {
 		dialer.LocalAddr = &net.UDPAddr{IP: source.AsSlice(), Port: 61000 + int(udpFlows.Add(1)%4500)}
 	} else if err == nil {
 		dialer.LocalAddr = net.TCPAddrFromAddrPort(netip.AddrPortFrom(source, 0))
 	}
 	err = netns.Do(c.Path(), func() (err error) { l.Conn, err = dialer.Dial(network, addr); return err })
-	l.answers = bufio.NewReader(l.Conn)
+	l.replies = bufio.NewReader(l.Conn)
 	return l, err
 }
 
-func (l line) say(text string, limit time.Duration) (answer, error) {
-	_ = l.SetDeadline(time.Now().Add(limit))
+func (l echoConn) request(text string, timeout time.Duration) (echoReply, error) {
+	_ = l.SetDeadline(time.Now().Add(timeout))
 	if _, err := io.WriteString(l, text+"\n"); err != nil {
-		return answer{}, err
+		return echoReply{}, err
 	}
-	said, err := l.answers.ReadString('\n')
-	pod, client, _ := strings.Cut(strings.TrimSpace(said), " ")
-	return answer{pod, client}, err
+	reply, err := l.replies.ReadString('\n')
+	pod, client, _ := strings.Cut(strings.TrimSpace(reply), " ")
+	return echoReply{pod, client}, err
 }
 
-func (c caller) say(network, addr, text string, limit time.Duration) (answer, error) {
-	l, err := c.dial(network, addr, limit)
+func (c echoClient) request(network, addr, text string, timeout time.Duration) (echoReply, error) {
+	l, err := c.dial(network, addr, timeout)
 	if err != nil {
-		return answer{}, err
+		return echoReply{}, err
 	}
 	defer l.Close()
-	return l.say(text, limit)
+	return l.request(text, timeout)
 }
 
-// hold waits until a line to addr is answered, and keeps it open until the test ends.
-func (c caller) hold(t testing.TB, network, addr string) (l line, first answer) {
+// openConn waits until a connection to addr gets a reply, and keeps that connection open until the test ends.
+func (c echoClient) openConn(t testing.TB, network, addr string) (l echoConn, first echoReply) {
 	t.Helper()
 	eventually(t, func() (err error) {
-		if l, err = c.dial(network, addr, time.Second); err == nil {
-			if first, err = l.say("", time.Second); err != nil {
+		l, err = c.dial(network, addr, time.Second)
+		if err == nil {
+			first, err = l.request("", time.Second)
+			if err != nil {
 				l.Close()
 			}
 		}
@@ -93,37 +95,37 @@ func (c caller) hold(t testing.TB, network, addr string) (l line, first answer) 
 	return l, first
 }
 
-// reaches waits until addr answers over both TCP and UDP.
-func (c caller) reaches(t testing.TB, addr string) {
+// awaitReachable waits until addr answers over both TCP and UDP.
+func (c echoClient) awaitReachable(t testing.TB, addr string) {
 	t.Helper()
-	c.hold(t, "tcp", addr)
-	c.hold(t, "udp", addr)
+	c.openConn(t, "tcp", addr)
+	c.openConn(t, "udp", addr)
 }
 
-// shut tells of any answer from addr, over TCP or UDP.
-func (c caller) shut(addr string) error {
+// checkClosed returns an error if addr replies over TCP or UDP.
+func (c echoClient) checkClosed(addr string) error {
 	for _, network := range []string{"tcp", "udp"} {
-		if a, err := c.say(network, addr, "", silence); err == nil {
-			return fmt.Errorf("%s %s answers %v", network, addr, a)
+		if a, err := c.request(network, addr, "", noReplyTimeout); err == nil {
+			return fmt.Errorf("%s %s is open, and replies %v", network, addr, a)
 		}
 	}
 	return nil
 }
 
-// rejected wants to be told, rather than left waiting.
-func (c caller) rejected(network, addr string) error {
-	a, err := c.say(network, addr, "", answerLimit)
+// checkRejected returns an error unless the connection is actively rejected. A timeout is an error too.
+func (c echoClient) checkRejected(network, addr string) error {
+	a, err := c.request(network, addr, "", replyTimeout)
 	if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.EHOSTUNREACH) {
 		return nil
 	}
 	return fmt.Errorf("%s %s: want a rejection, got %v: %w", network, addr, a, errors.Join(err, os.ErrInvalid))
 }
 
-// spread makes many connections, and wants all answered, by just these pods.
-func (c caller) spread(network, addr string, pods ...string) error {
+// checkSpread opens many connections, and returns an error unless all get a reply, and exactly these pods reply.
+func (c echoClient) checkSpread(network, addr string, pods ...string) error {
 	seen := map[string]bool{}
 	for range 40 {
-		a, err := c.say(network, addr, "", time.Second)
+		a, err := c.request(network, addr, "", time.Second)
 		if err != nil {
 			return err
 		}

@@ -19,9 +19,9 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-// These parts of TestLoadBalancers show that internal means internal.
+// These subtests of TestLoadBalancers show that an internal load balancer cannot be reached from the internet.
 
-func (s *site) noExternalAddress(t *testing.T) {
+func (s *balancerSite) assertNoExternalAddress(t *testing.T) {
 	t.Helper()
 	for _, lb := range rig.Get[v1.LoadBalancerList](t, s.management, "get", "loadbalancers").Items {
 		if lb.Spec.Address != "" && lb.Spec.Type != v1.Internal {
@@ -30,103 +30,105 @@ func (s *site) noExternalAddress(t *testing.T) {
 	}
 }
 
-func (s *site) internalMeansInternal(t *testing.T) {
-	inner := s.balance(t, "inner", internalType, "selector: {app: one}")
-	s.noExternalAddress(t)
-	s.desk.reaches(t, inner)
-	s.self.reaches(t, inner)
+func (s *balancerSite) testInternalOnly(t *testing.T) {
+	inner := s.createBalancer(t, "inner", internalType, "selector: {app: one}")
+	s.assertNoExternalAddress(t)
+	s.fromOffice.awaitReachable(t, inner)
+	s.fromHost.awaitReachable(t, inner)
 	host, _, _ := strings.Cut(inner, ":")
-	eventually(t, func() error { return printed(s.exec("client", "(echo; sleep 1) | nc %s 7", host), "^one ") })
+	eventually(t, func() error { return succeeded(s.exec("client", "(echo; sleep 1) | nc %s 7", host), "^one ") })
 
-	s.route(t, "192.168.50.0/24")
-	must(t, s.world.shut(inner))
-	must(t, s.desk.shut(s.balance(t, "hidden", inPool(v1.BuiltInInternalPool), "")))
+	s.addRoute(t, "192.168.50.0/24")
+	must(t, s.fromInternet.checkClosed(inner))
+	must(t, s.fromOffice.checkClosed(s.createBalancer(t, "hidden", inPool(v1.BuiltInInternalPool), "")))
 
-	// An answer to a forged address would go to the office, so the pod's log must tell what arrived.
-	forger := caller{s.internet, "192.168.50.99"}
+	// A reply to a forged address would go to the office, so only the pod's log shows what arrived.
+	forger := echoClient{s.internet, "192.168.50.99"}
 	s.internet.Run("ip address add %s/32 dev lo", forger.address)
 	defer s.internet.Run("ip address del %s/32 dev lo", forger.address)
-	outer := s.balance(t, "outer", "", "selector: {app: one}")
-	s.world.reaches(t, outer)
+	outer := s.createBalancer(t, "outer", "", "selector: {app: one}")
+	s.fromInternet.awaitReachable(t, outer)
 	eventually(t, func() error {
-		_, _ = forger.say("udp", inner, "note to the internal one", silence)
-		_, _ = forger.say("udp", outer, "note to the external one", silence)
-		return printed(s.kubectl.Try("logs", "one"), "note to the external one")
+		_, _ = forger.request("udp", inner, "note to the internal one", noReplyTimeout)
+		_, _ = forger.request("udp", outer, "note to the external one", noReplyTimeout)
+		return succeeded(s.kubectl.Try("logs", "one"), "note to the external one")
 	})
 	if log := s.kubectl.Run(t, "logs", "one"); strings.Contains(log, "internal") {
 		t.Errorf("a forged packet from the internet arrived:\n%s", log)
 	}
 }
 
-// complaints are ICMP errors about an open connection. The path's MTU depends on them.
-func (s *site) complaints(t *testing.T) {
-	s.start(t, pod("listener", "dev-1", busyboxImage, running("exec nc -ll -p 7000 -e cat")))
-	inner := s.balance(t, "inner", internalType, localPolicy+", selector: {app: listener}")
-	s.route(t, "192.168.50.0/24")
-	open, _ := s.desk.hold(t, "tcp", inner)
+// testICMPErrors sends ICMP errors about an open connection. Path MTU discovery depends on them.
+func (s *balancerSite) testICMPErrors(t *testing.T) {
+	s.startPods(t, pod("listener", "dev-1", busyboxImage, running("exec nc -ll -p 7000 -e cat")))
+	inner := s.createBalancer(t, "inner", internalType, localPolicy+", selector: {app: listener}")
+	s.addRoute(t, "192.168.50.0/24")
+	open, _ := s.fromOffice.openConn(t, "tcp", inner)
 	server, client := netip.MustParseAddrPort(inner), netip.MustParseAddrPort(open.LocalAddr().String())
-	quoted, err := (&ipv4.Header{Version: 4, Len: 20, TotalLen: 1500, TTL: 64, Protocol: 6, Src: server.Addr().AsSlice(), Dst: client.Addr().AsSlice()}).Marshal()
+	quoted, err := (&ipv4.Header{Version: 4, Len: 20, TotalLen: 1500, TTL: 64, Protocol: 6, Src: server.Addr().AsSlice(),
+		Dst: client.Addr().AsSlice()}).Marshal()
 	must(t, err)
 	quoted = append(binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint16(quoted, server.Port()), client.Port()), make([]byte, 16)...)
 	message, err := (&icmp.Message{Type: ipv4.ICMPTypeDestinationUnreachable, Code: 4, Body: &icmp.DstUnreach{Data: quoted}}).Marshal(nil)
 	must(t, err)
-	for _, from := range []caller{s.world, s.world, s.desk} {
-		raw, err := from.dial("ip4:icmp", server.Addr().String(), answerLimit)
+	for _, from := range []echoClient{s.fromInternet, s.fromInternet, s.fromOffice} {
+		raw, err := from.dial("ip4:icmp", server.Addr().String(), replyTimeout)
 		must(t, err)
 		_, err = raw.Write(message)
 		must(t, errors.Join(err, raw.Close()))
 	}
-	// The line's fourth number counts the "destination unreachable" that the pod has got.
+	// The line's fourth number counts the "destination unreachable" messages that the pod has received.
 	eventually(t, func() error {
-		return printed(s.exec("listener", "grep '^Icmp: [0-9]' /proc/net/snmp"), `^Icmp: \d+ \d+ \d+ 1 `)
+		return succeeded(s.exec("listener", "grep '^Icmp: [0-9]' /proc/net/snmp"), `^Icmp: \d+ \d+ \d+ 1 `)
 	})
 }
 
-func (s *site) changesKind(t *testing.T) {
-	s.route(t, "192.168.50.0/24")
-	outer := s.balance(t, "turncoat", "", "")
-	stream, _ := s.world.hold(t, "tcp", outer)
-	flow, _ := s.world.hold(t, "udp", outer)
+func (s *balancerSite) testTypeChange(t *testing.T) {
+	s.addRoute(t, "192.168.50.0/24")
+	outer := s.createBalancer(t, "turncoat", "", "")
+	stream, _ := s.fromInternet.openConn(t, "tcp", outer)
+	flow, _ := s.fromInternet.openConn(t, "udp", outer)
 
-	s.offer(t, "turncoat", internalType, "")
-	inner := s.address(t, "turncoat", "^internal") + ":7"
-	for _, l := range []line{stream, flow} {
-		if a, err := l.say("", silence); err == nil {
+	s.applyService(t, "turncoat", internalType, "")
+	inner := s.awaitAddress(t, "turncoat", "^internal") + ":7"
+	for _, l := range []echoConn{stream, flow} {
+		if a, err := l.request("", noReplyTimeout); err == nil {
 			t.Errorf("%s from the internet is still answered: %v", l.RemoteAddr().Network(), a)
 		}
 	}
-	must(t, s.world.shut(outer))
-	s.noExternalAddress(t)
-	stream, _ = s.desk.hold(t, "tcp", inner)
-	must(t, s.world.shut(inner))
+	must(t, s.fromInternet.checkClosed(outer))
+	s.assertNoExternalAddress(t)
+	stream, _ = s.fromOffice.openConn(t, "tcp", inner)
+	must(t, s.fromInternet.checkClosed(inner))
 
-	s.offer(t, "turncoat", "wetdock.io/load-balancer-type: external", "")
-	s.world.reaches(t, s.address(t, "turncoat", "^external")+":7")
-	if a, err := stream.say("", silence); err == nil {
+	s.applyService(t, "turncoat", "wetdock.io/load-balancer-type: external", "")
+	s.fromInternet.awaitReachable(t, s.awaitAddress(t, "turncoat", "^external")+":7")
+	if a, err := stream.request("", noReplyTimeout); err == nil {
 		t.Errorf("the internal address is still answered: %v", a)
 	}
-	must(t, s.world.shut(inner))
+	must(t, s.fromInternet.checkClosed(inner))
 }
 
-func (s *site) spellings(t *testing.T) {
+func (s *balancerSite) testCloudAnnotations(t *testing.T) {
 	const beta = "service.beta.kubernetes.io/"
 	for i, annotation := range []string{
-		"networking.gke.io/load-balancer-type: INTERNAL", beta + "azure-load-balancer-internal: 'True'", beta + "aws-load-balancer-internal: 0.0.0.0/0",
+		"networking.gke.io/load-balancer-type: INTERNAL", beta + "azure-load-balancer-internal: 'True'",
+		beta + "aws-load-balancer-internal: 0.0.0.0/0",
 	} {
-		s.desk.reaches(t, s.balance(t, fmt.Sprint("cloud", i), annotation, ""))
+		s.fromOffice.awaitReachable(t, s.createBalancer(t, fmt.Sprint("cloud", i), annotation, ""))
 	}
-	s.offer(t, "misspelt", "cloud.google.com/load-balancer-type: Internl", "")
-	s.pending(t, "misspelt", "InvalidAnnotation", "Internl")
-	s.offer(t, "torn", internalType+", "+beta+"aws-load-balancer-scheme: internet-facing", "")
-	s.pending(t, "torn", "InvalidAnnotation", "internet-facing")
-	s.noExternalAddress(t)
+	s.applyService(t, "misspelt", "cloud.google.com/load-balancer-type: Internl", "")
+	s.awaitPending(t, "misspelt", "InvalidAnnotation", "Internl")
+	s.applyService(t, "torn", internalType+", "+beta+"aws-load-balancer-scheme: internet-facing", "")
+	s.awaitPending(t, "torn", "InvalidAnnotation", "internet-facing")
+	s.assertNoExternalAddress(t)
 
-	// One that was open closes too.
-	addr := s.balance(t, "open", "", "")
-	s.world.reaches(t, addr)
-	s.offer(t, "open", "wetdock.io/load-balancer-type: private", "")
-	s.pending(t, "open", "InvalidAnnotation", "private")
-	must(t, s.world.shut(addr))
+	// An invalid annotation also closes a load balancer that was open.
+	addr := s.createBalancer(t, "open", "", "")
+	s.fromInternet.awaitReachable(t, addr)
+	s.applyService(t, "open", "wetdock.io/load-balancer-type: private", "")
+	s.awaitPending(t, "open", "InvalidAnnotation", "private")
+	must(t, s.fromInternet.checkClosed(addr))
 }
 
 const ingress = `
@@ -139,12 +141,12 @@ spec:
     http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: web, port: {number: 80}}}}]}
 `
 
-func (s *site) traefik(t *testing.T) {
+func (s *balancerSite) testTraefik(t *testing.T) {
 	const image = "loaded.test/traefik:3"
-	s.Wetdock.Run(t, "image", "load", s.name, rig.Archive(t, image, rig.Program(t, "traefik")))
+	s.Wetdock.Run(t, "image", "load", s.name, rig.Archive(t, image, rig.ToolImage(t, "traefik")))
 	s.kubectl.Run(t, "create", "serviceaccount", "traefik")
 	s.kubectl.Run(t, "create", "rolebinding", "traefik", "--clusterrole=cluster-admin", "--serviceaccount="+s.namespace+":traefik")
-	s.start(t, pod("traefik", "", image, func(p *corev1.Pod) {
+	s.startPods(t, pod("traefik", "", image, func(p *corev1.Pod) {
 		p.Spec.ServiceAccountName = "traefik"
 		p.Spec.Containers[0].Args = []string{
 			"--entrypoints.web.address=:8000", "--global.checknewversion=false",
@@ -155,15 +157,16 @@ func (s *site) traefik(t *testing.T) {
 	defer s.kubectl.Run(t, "delete", "pod/traefik", "deployment/web", "--wait=false")
 	s.deploy(t, "web", 1)
 	s.apply(t, ingress)
-	s.offer(t, "traefik", `cloud.google.com/load-balancer-type: "Internal"`, "selector: {app: traefik}, ports: [{port: 80, targetPort: 8000}]")
-	address := s.address(t, "traefik")
+	s.applyService(t, "traefik", `cloud.google.com/load-balancer-type: "Internal"`,
+		"selector: {app: traefik}, ports: [{port: 80, targetPort: 8000}]")
+	address := s.awaitAddress(t, "traefik")
 
 	req, err := http.NewRequest(http.MethodGet, "http://"+address, nil)
 	must(t, err)
 	req.Host = "shop.example.test"
-	eventually(t, func() error { return send(s.desk.Host, req, "Hello from web-") })
+	eventually(t, func() error { return send(s.fromOffice.Host, req, "Hello from web-") })
 	s.kubectl.Run(t, "wait", "ingress/web", "--for=jsonpath={.status.loadBalancer.ingress[0].ip}="+address, "--timeout=60s")
-	s.route(t, "192.168.50.0/24")
-	must(t, s.world.rejected("tcp", address+":80"))
-	s.noExternalAddress(t)
+	s.addRoute(t, "192.168.50.0/24")
+	must(t, s.fromInternet.checkRejected("tcp", address+":80"))
+	s.assertNoExternalAddress(t)
 }

@@ -34,33 +34,33 @@ func TestNewProjectsHaveQuotas(t *testing.T) {
 	}
 	management.WithInput("---\n{apiVersion: wetdock.io/v1, kind: Project, metadata: {name: bounded}}").Run(t, "create", "-f", "-")
 	management.Run(t, "wait", "project/bounded", "--for=condition=Ready")
-	same(t, "the quota", quotaOf("bounded"), `{"backupSpace":"20Gi","clusters":5,"etcdSize":"2Gi","imageSpace":"10Gi"}`)
-	refused(t, management.Try("delete", "namespace", "bounded"), "wetdock project delete bounded")
+	assertEqual(t, "the quota", quotaOf("bounded"), `{"backupSpace":"20Gi","clusters":5,"etcdSize":"2Gi","imageSpace":"10Gi"}`)
+	assertFails(t, management.Try("delete", "namespace", "bounded"), "wetdock project delete bounded")
 	h.Wetdock.Run(t, "project", "create", "lifted", "--clusters", "unset", "--image-space", "1Gi")
 	h.Wetdock.Run(t, "project", "set", "lifted", "--etcd-size", "unset")
-	same(t, "the lifted quota", quotaOf("lifted"), `{"backupSpace":"20Gi","imageSpace":"1Gi"}`)
-	mentions(t, h.Wetdock.Run(t, "project", "show", "bounded"), `bounded +admin +0/5 .* 0/20Gi +0/10Gi`, "etcd quota of up to 2Gi")
-	mentions(t, h.Wetdock.Run(t, "project", "list"), `default +admin +\d+ `)
+	assertEqual(t, "the lifted quota", quotaOf("lifted"), `{"backupSpace":"20Gi","imageSpace":"1Gi"}`)
+	assertMatches(t, h.Wetdock.Run(t, "project", "show", "bounded"), `bounded +admin +0/5 .* 0/20Gi +0/10Gi`, "etcd quota of up to 2Gi")
+	assertMatches(t, h.Wetdock.Run(t, "project", "list"), `default +admin +\d+ `)
 
 	management.WithInput(clusterFile("web", "{stopped: true, etcd: {quota: 8Gi}}")).Run(t, "create", "-n", "bounded", "-f", "-")
 	eventually(t, func() error {
-		return printed(tenant.Try("cluster", "status", "web"), "Stalled: .*8Gi is more than the 2Gi.*--etcd-size")
+		return succeeded(tenant.Try("cluster", "status", "web"), "Stalled: .*8Gi is more than the 2Gi.*--etcd-size")
 	})
 	management.Run(t, "patch", "cluster", "web", "-n", "bounded", "--type=merge", "-p", "spec: {etcd: null}")
-	eventually(t, func() error { return printed(tenant.Try("cluster", "status", "web"), "Status: +Stopped") })
+	eventually(t, func() error { return succeeded(tenant.Try("cluster", "status", "web"), "Status: +Stopped") })
 
 	first, second := rig.Archive(t, "first:1", rig.Busybox(t, "first")), rig.Archive(t, "second:1", rig.Busybox(t, "second"))
 	info, err := os.Stat(first)
 	must(t, err)
 	load := tenant.With("image", "load", "web")
 	h.Wetdock.Run(t, "project", "set", "bounded", "--image-space", fmt.Sprint(info.Size()/2))
-	refused(t, load.Try(first), "does not fit the project's quota .* for images", "--image-space")
+	assertFails(t, load.Try(first), "does not fit the project's quota .* for images", "--image-space")
 	h.Wetdock.Run(t, "project", "set", "bounded", "--image-space", fmt.Sprint(info.Size()*3/2))
 	load.Run(t, first)
-	refused(t, load.Try(second), "does not fit the project's quota .* for images")
+	assertFails(t, load.Try(second), "does not fit the project's quota .* for images")
 	load.Run(t, rig.Archive(t, "first:1", rig.Busybox(t, "rebuilt")))
 	id := management.Run(t, "get", "cluster", "web", "-n", "bounded", "-o", "jsonpath={.status.id}")
-	same(t, "archives on the disk", len(entries(t, filepath.Join(h.Home.Images(), id))), 1)
+	assertEqual(t, "archives on the disk", len(entries(t, filepath.Join(h.Home.Images(), id))), 1)
 }
 
 // repeat calls f in the background until the returned function is called, or the test ends.
@@ -80,13 +80,14 @@ func TestDefaultFullEtcdAllowsDeletions(t *testing.T) {
 	longTest(t, "test-defaults")
 	h := sharedHost(t)
 	h.deleteAfter(t, "filled")
-	c := h.declare(t, "filled", "{nodes: 1, etcd: {quota: 16Mi}, "+lean+"}")
-	c.start(t, pod("web", "", helloImage))
-	url := c.publish(t, "web")
+	c := h.applyCluster(t, "filled", "{nodes: 1, etcd: {quota: 16Mi}, "+noMetricsServer+"}")
+	c.startPods(t, pod("web", "", helloImage))
+	url := c.exposeWeb(t, "web")
 	c.kubectl.Run(t, "run", "spare", "--image", helloImage)
 	c.kubectl.Run(t, "create", "namespace", "junk")
 	write := func() rig.Result {
-		return c.kubectl.WithInput(strings.Repeat("x", 1e6)).Try("create", "configmap", "ballast-"+randomid.New(), "-n", "junk", "--from-file=ballast=/dev/stdin")
+		return c.kubectl.WithInput(strings.Repeat("x", 1e6)).Try("create", "configmap", "ballast-"+randomid.New(), "-n", "junk",
+			"--from-file=ballast=/dev/stdin")
 	}
 	fill := func() rig.Result {
 		for range 60 {
@@ -106,7 +107,7 @@ func TestDefaultFullEtcdAllowsDeletions(t *testing.T) {
 	// Without the service, etcd refuses heartbeats until the controllers try to mark the node as not ready.
 	controllersLog := filepath.Join(c.planeDir(t), "logs", "kube-controller-manager.log")
 	resume := suspend(t, h.servicePID(t))
-	refused(t, fill(), "space exceeded")
+	assertFails(t, fill(), "space exceeded")
 	nstest.Eventually(t, 3*time.Minute, func() error {
 		text, err := os.ReadFile(controllersLog)
 		if err == nil && matches(string(text), "node_lifecycle_controller.*space exceeded") != nil {
@@ -118,23 +119,25 @@ func TestDefaultFullEtcdAllowsDeletions(t *testing.T) {
 
 	// At first, defragmenting makes room by itself.
 	eventually(t, func() error {
-		return errors.Join(failed(fill(), "space exceeded"), c.allSay(kstatus.InProgressStatus, "quota of 16 MiB.*delete objects"))
+		return errors.Join(failed(fill(), "space exceeded"), c.checkStatus(kstatus.InProgressStatus, "quota of 16 MiB.*delete objects"))
 	})
-	refused(t, write(), "wetdock-etcd-full.*space exceeded.*raise spec.etcd.quota")
+	assertFails(t, write(), "wetdock-etcd-full.*space exceeded.*raise spec.etcd.quota")
 	if n := strings.Count(c.kubectl.Run(t, "get", "configmaps", "-n", "junk", "-o", "name"), "ballast"); n > 18 {
 		t.Errorf("%d MB are stored in a quota of 16 MiB", n)
 	}
 	c.kubectl.Run(t, "delete", "pod", "spare", "--timeout=90s")
 	c.kubectl.Run(t, "delete", "namespace", "junk", "--timeout=90s")
-	c.becomes(t, "Ready")
+	c.awaitCondition(t, "Ready")
 	c.kubectl.Run(t, "create", "configmap", "again")
 	stopWatching()
-	same(t, "admission policies", c.kubectl.Run(t, "get", "validatingadmissionpolicies,validatingadmissionpolicybindings", "-o", "name"), "")
-	same(t, "events of nodes that were not ready", c.kubectl.Run(t, "get", "events", "--field-selector=reason=NodeNotReady", "-o", "name"), "")
-	mentions(t, strings.Join(rig.Args(programPID(t, c.planeDir(t), "etcd")), " "), "--quota-backend-bytes=16777216")
+	assertEqual(t, "admission policies",
+		c.kubectl.Run(t, "get", "validatingadmissionpolicies,validatingadmissionpolicybindings", "-o", "name"), "")
+	assertEqual(t, "events of nodes that were not ready",
+		c.kubectl.Run(t, "get", "events", "--field-selector=reason=NodeNotReady", "-o", "name"), "")
+	assertMatches(t, strings.Join(rig.Args(programPID(t, c.planeDir(t), "etcd")), " "), "--quota-backend-bytes=16777216")
 }
 
-// smallHost has its home on a disk of its own, with the clusters dev (one node), spare (none) and asleep (stopped).
+// smallHost has its home on a separate disk, with the clusters "dev" (one node), "spare" (none) and "asleep" (stopped).
 type smallHost struct {
 	*cluster
 	disk string
@@ -153,24 +156,24 @@ func newSmallHost(t *testing.T) smallHost {
 		h.Wetdock.Run(t, "down", "--purge", "--yes")
 		h.sh(t, "umount --lazy %s", disk)
 	})
-	h.Wetdock.WithInput(clusterFile("dev", "{nodes: 1, "+lean+"}")).Run(t, "up", "-f", "-")
-	h.declare(t, "spare", "{}")
-	s := smallHost{h.open(t, "dev"), disk}
+	h.Wetdock.WithInput(clusterFile("dev", "{nodes: 1, "+noMetricsServer+"}")).Run(t, "up", "-f", "-")
+	h.applyCluster(t, "spare", "{}")
+	s := smallHost{h.newNamespace(t, "dev"), disk}
 	s.management.WithInput(clusterFile("asleep", "{stopped: true}")).Run(t, "create", "-f", "-")
-	eventually(t, func() error { return printed(h.Wetdock.Try("cluster", "status", "asleep"), "Status: +Stopped") })
+	eventually(t, func() error { return succeeded(h.Wetdock.Try("cluster", "status", "asleep"), "Status: +Stopped") })
 	return s
 }
 
-// leaveFree shrinks the disk, which spares the machine's memory the ballast.
+// leaveFree shrinks the disk until this much is free. Filling the tmpfs instead would use the test machine's memory.
 func (s smallHost) leaveFree(t *testing.T, mib int) {
 	s.sh(t, "cd %s; mount -o remount,size=$(($(df -m --output=used . | tail -1) + %d))m .", s.disk, mib)
 }
 
-func (s smallHost) refusesToGrow(t *testing.T, why string) {
+func (s smallHost) assertRefusesToGrow(t *testing.T, wantMessage string) {
 	t.Helper()
-	refused(t, s.Wetdock.Try("cluster", "create", "more"), why)
-	refused(t, s.Wetdock.Try("cluster", "scale", "dev", "--nodes", "2"), why)
-	refused(t, s.Wetdock.Try("cluster", "start", "asleep"), why)
+	assertFails(t, s.Wetdock.Try("cluster", "create", "more"), wantMessage)
+	assertFails(t, s.Wetdock.Try("cluster", "scale", "dev", "--nodes", "2"), wantMessage)
+	assertFails(t, s.Wetdock.Try("cluster", "start", "asleep"), wantMessage)
 }
 
 func TestDefaultReserveAndFullDisk(t *testing.T) {
@@ -178,15 +181,16 @@ func TestDefaultReserveAndFullDisk(t *testing.T) {
 	s := newSmallHost(t)
 
 	t.Run("the disk's reserve", func(t *testing.T) {
-		const why = "the disk that holds .* reserved for the running clusters; delete a cluster"
+		const wantMessage = "the disk that holds .* reserved for the running clusters; delete a cluster"
 		s.leaveFree(t, 700)
 		defer s.leaveFree(t, 1600)
-		s.refusesToGrow(t, why)
-		refused(t, s.Wetdock.Try("image", "load", "dev", rig.Archive(t, busyboxImage, rig.Busybox(t, "busybox"))), why)
-		refused(t, s.Wetdock.Try("backup", "create", "dev"), why)
-		refused(t, s.Wetdock.WithInput(clusterFile("older", `{stopped: true, version: "1.33"}`)).Try("up", "-f", "-"), "Kubernetes 1.33.*"+why)
+		s.assertRefusesToGrow(t, wantMessage)
+		assertFails(t, s.Wetdock.Try("image", "load", "dev", rig.Archive(t, busyboxImage, rig.Busybox(t, "busybox"))), wantMessage)
+		assertFails(t, s.Wetdock.Try("backup", "create", "dev"), wantMessage)
+		assertFails(t, s.Wetdock.WithInput(clusterFile("older", `{stopped: true, version: "1.33"}`)).Try("up", "-f", "-"),
+			"Kubernetes 1.33.*"+wantMessage)
 		s.Wetdock.Run(t, "backup", "create", "--management")
-		must(t, s.allSay(kstatus.CurrentStatus))
+		must(t, s.checkStatus(kstatus.CurrentStatus))
 	})
 
 	t.Run("a tenant's growing etcd", func(t *testing.T) {
@@ -198,11 +202,12 @@ func TestDefaultReserveAndFullDisk(t *testing.T) {
 		write := func() rig.Result { return kubectl.Try("create", "configmap", "new-"+randomid.New()) }
 		s.leaveFree(t, 700)
 		must(t, write().Err)
-		// A sparse file stands for a write-ahead log that grows.
+		// A sparse file simulates a growing write-ahead log.
 		id := s.management.Run(t, "get", "cluster", "big", "-n", "shop", "-o", "jsonpath={.status.id}")
 		eventually(t, func() error {
 			s.sh(t, "truncate -s +50M %s/planes/%s/data/etcd/ballast", s.disk, id)
-			return errors.Join(failed(write(), "space exceeded"), printed(tenant.Try("status", "big"), "takes no writes.*reserved for the running clusters"))
+			return errors.Join(failed(write(), "space exceeded"),
+				succeeded(tenant.Try("status", "big"), "takes no writes.*reserved for the running clusters"))
 		})
 		s.kubectl.Run(t, "create", "configmap", "unharmed")
 		s.leaveFree(t, 1600)
@@ -210,26 +215,26 @@ func TestDefaultReserveAndFullDisk(t *testing.T) {
 	})
 
 	t.Run("the reserve of memory", func(t *testing.T) {
-		const why = "too little free memory.* reserved for the running clusters; stop or delete a cluster"
+		const wantMessage = "too little free memory.* reserved for the running clusters; stop or delete a cluster"
 		s.sh(t, "mount --bind %s /proc/meminfo", s.WriteFile(t, "MemTotal: 4194304 kB\nMemAvailable: 409600 kB\n"))
-		s.refusesToGrow(t, why)
+		s.assertRefusesToGrow(t, wantMessage)
 		// Through the API, both wait until the host has capacity.
 		s.management.WithInput(clusterFile("declared", "{}")).Run(t, "create", "-f", "-")
 		s.management.Run(t, "patch", "cluster", "asleep", "--type=merge", "-p", "spec: {stopped: false}")
 		for _, name := range []string{"declared", "asleep"} {
-			eventually(t, func() error { return printed(s.Wetdock.Try("cluster", "status", name), "Status: .*"+why) })
+			eventually(t, func() error { return succeeded(s.Wetdock.Try("cluster", "status", name), "Status: .*"+wantMessage) })
 		}
-		same(t, "control planes", len(entries(t, s.Home.Planes())), 3)
+		assertEqual(t, "control planes", len(entries(t, s.Home.Planes())), 3)
 		s.management.Run(t, "delete", "cluster", "declared")
 		s.sh(t, "umount /proc/meminfo")
 		s.awaitReady(t, "asleep")
 	})
 
 	t.Run("another program keeps filling the disk", func(t *testing.T) {
-		const why = "disk that holds .* is full"
+		const wantMessage = "disk that holds .* is full"
 		s.leaveFree(t, 100)
 		stop := repeat(t, 10*time.Millisecond, func() {
-			// It is bounded by the disk, which fails each attempt in the end.
+			// The disk bounds this loop: every attempt ends in a write error.
 			if f, err := os.OpenFile(filepath.Join(string(s.Home), "ballast"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err == nil {
 				for block := make([]byte, 1<<20); err == nil; {
 					_, err = f.Write(block)
@@ -238,16 +243,17 @@ func TestDefaultReserveAndFullDisk(t *testing.T) {
 			}
 		})
 		eventually(t, func() error {
-			return printed(s.Env.Try("sh", "-c", `test ! -e "$0/host/reserve" && df -k --output=avail "$0"`, s.disk), `Avail\s+0\s`)
+			return succeeded(s.Env.Try("sh", "-c", `test ! -e "$0/host/reserve" && df -k --output=avail "$0"`, s.disk), `Avail\s+0\s`)
 		})
 		// These make the management API's database grow.
 		for i := range 4 {
-			s.management.WithInput(strings.Repeat("x", 1e6)).Run(t, "create", "configmap", fmt.Sprint("growth-", i), "--from-file=ballast=/dev/stdin")
+			s.management.WithInput(strings.Repeat("x", 1e6)).Run(t, "create", "configmap", fmt.Sprint("growth-", i),
+				"--from-file=ballast=/dev/stdin")
 		}
-		s.notices(t, why)
+		s.awaitNotReady(t, wantMessage)
 		for _, name := range []string{"spare", "dev"} {
 			r := s.Wetdock.Try("cluster", "delete", name, "--yes")
-			must(t, errors.Join(r.Err, matches(r.Stdout+r.Stderr, why, "is deleted")))
+			must(t, errors.Join(r.Err, matches(r.Stdout+r.Stderr, wantMessage, "is deleted")))
 		}
 		stop()
 		s.sh(t, "rm %s/ballast", s.disk)

@@ -15,7 +15,7 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-// cluster is one test's view of a cluster: a namespace of its own.
+// cluster is one test's handle on a namespace of a cluster.
 type cluster struct {
 	*host
 	name, namespace string
@@ -23,7 +23,7 @@ type cluster struct {
 	management      rig.Tool
 }
 
-func (h *host) open(t testing.TB, name string) *cluster {
+func (h *host) newNamespace(t testing.TB, name string) *cluster {
 	t.Helper()
 	c := &cluster{host: h, name: name, namespace: "test-" + randomid.New(), management: h.Management(t)}
 	c.kubectl = h.Cluster(t, name).With("--namespace", c.namespace)
@@ -40,8 +40,8 @@ func (h *host) open(t testing.TB, name string) *cluster {
 	return c
 }
 
-// create makes another cluster for the length of the test.
-func (h *host) create(t testing.TB, name string, flags ...string) {
+// createCluster creates another cluster, which is deleted when the test ends.
+func (h *host) createCluster(t testing.TB, name string, flags ...string) {
 	t.Helper()
 	h.deleteAfter(t, name)
 	h.Wetdock.With("cluster", "create", name).Run(t, flags...)
@@ -86,8 +86,8 @@ func hasCondition(conditions []metav1.Condition, kind string, want metav1.Condit
 	return matches(meta.FindStatusCondition(conditions, kind).Message, patterns...)
 }
 
-// change merges a piece of YAML into the cluster's spec until the test ends.
-func (c *cluster) change(t testing.TB, spec string, args ...any) {
+// patchSpec merges YAML into the cluster's spec, and restores the spec when the test ends.
+func (c *cluster) patchSpec(t testing.TB, spec string, args ...any) {
 	t.Helper()
 	before, err := json.Marshal(c.status(t, c.name).Spec)
 	must(t, err)

@@ -18,29 +18,29 @@ import (
 
 func TestUpGivesAReadyCluster(t *testing.T) {
 	h := sharedHost(t)
-	mentions(t, shared.up.Stderr, `(?i)control plane.*\d(\.\d+)? ?m?s`, `(?i)nodes.*\d(\.\d+)? ?m?s`)
-	mentions(t, shared.up.Stdout+shared.up.Stderr, `(?s)kubectl .*\n.*(kubectl|wetdock) `)
+	assertMatches(t, shared.up.Stderr, `(?i)control plane.*\d(\.\d+)? ?m?s`, `(?i)nodes.*\d(\.\d+)? ?m?s`)
+	assertMatches(t, shared.up.Stdout+shared.up.Stderr, `(?s)kubectl .*\n.*(kubectl|wetdock) `)
 
-	same(t, "the current context", h.Kubectl.Run(t, "config", "current-context"), "wetdock-dev")
-	mentions(t, h.Kubectl.Run(t, "get", "nodes"), `dev-1 +Ready .* v`+rig.Minor, `dev-2 +Ready .* v`+rig.Minor)
-	h.keepsOtherEntries(t)
+	assertEqual(t, "the current context", h.Kubectl.Run(t, "config", "current-context"), "wetdock-dev")
+	assertMatches(t, h.Kubectl.Run(t, "get", "nodes"), `dev-1 +Ready .* v`+rig.Minor, `dev-2 +Ready .* v`+rig.Minor)
+	h.assertOtherEntriesKept(t)
 
 	status := h.status(t, "dev").Status
 	alone := slices.DeleteFunc(v1.ClusterSteps(), func(step string) bool { return step == v1.ConditionReplicasReady })
 	for _, step := range append(alone, v1.ConditionReady) {
 		must(t, hasCondition(status.Conditions, step, metav1.ConditionTrue))
 	}
-	same(t, "ready nodes", status.ReadyNodes, 2)
+	assertEqual(t, "ready nodes", status.ReadyNodes, 2)
 }
 
-func (h *host) keepsOtherEntries(t *testing.T) {
+func (h *host) assertOtherEntriesKept(t *testing.T) {
 	t.Helper()
 	config, err := clientcmd.LoadFromFile(h.Kubeconfig)
 	must(t, err)
 	if config.Clusters["work"] == nil || config.AuthInfos["work"] == nil || config.Contexts["work"] == nil {
 		t.Fatal("the kubeconfig has lost entries that are not wetdock's")
 	}
-	same(t, "the other entries",
+	assertEqual(t, "the other entries",
 		[]string{config.Clusters["work"].Server, config.AuthInfos["work"].Token, config.Contexts["work"].Namespace},
 		[]string{"https://work.example.test", "keep-me", "shop"})
 }
@@ -55,7 +55,7 @@ func TestUpAgainChangesNothing(t *testing.T) {
 	}
 	before := state()
 	h.Wetdock.Run(t, "up")
-	same(t, "after a second up", state(), before)
+	assertEqual(t, "after a second up", state(), before)
 }
 
 func TestCommandsReport(t *testing.T) {
@@ -77,7 +77,7 @@ func TestCommandsReport(t *testing.T) {
 		"completion bash":                       {`complete .*wetdock`},
 		"completion zsh":                        {`compdef`},
 	} {
-		if err := printed(c.Wetdock.Try(strings.Fields(command)...), patterns...); err != nil {
+		if err := succeeded(c.Wetdock.Try(strings.Fields(command)...), patterns...); err != nil {
 			t.Errorf("wetdock %s: %v", command, err)
 		}
 	}
@@ -87,26 +87,26 @@ func TestCommandsReport(t *testing.T) {
 		t.Errorf("cluster list -o json holds %+v, want dev alone", clusters)
 	}
 	machines := rig.Get[v1.MachineList](t, c.Wetdock, "node", "list", "dev").Items
-	same(t, "machines in node list -o json", len(machines), 2)
+	assertEqual(t, "machines in node list -o json", len(machines), 2)
 	for _, m := range machines {
 		tunnel := m.Status.Tunnel
 		if tunnel == nil || tunnel.ConnectedSince.IsZero() || tunnel.RoundTrip.Duration <= 0 || m.Status.Agent.Version == "" {
 			t.Errorf("%s does not describe its tunnel and agent: %+v", m.Name, m.Status)
 		}
-		same(t, "the InternalIP of "+m.Name, c.nodeAddress(t, m.Spec.NodeName), m.Spec.Address)
-		must(t, c.tunnelIs(m.Spec.NodeName, corev1.ConditionTrue))
+		assertEqual(t, "the InternalIP of "+m.Name, c.nodeAddress(t, m.Spec.NodeName), m.Spec.Address)
+		must(t, c.checkTunnelCondition(m.Spec.NodeName, corev1.ConditionTrue))
 	}
-	mentions(t, c.management.Run(t, "get", "clusters"), `NAME +READY +VERSION +NODES`, `dev +True +v?`+rig.Minor)
-	mentions(t, c.management.Run(t, "get", "machines"), `dev\.dev-1 +dev +dev-1 +Local +True +True`)
+	assertMatches(t, c.management.Run(t, "get", "clusters"), `NAME +READY +VERSION +NODES`, `dev +True +v?`+rig.Minor)
+	assertMatches(t, c.management.Run(t, "get", "machines"), `dev\.dev-1 +dev +dev-1 +Local +True +True`)
 }
 
-// tunnelIs looks at the tunnel's condition on both the Machine and its Node.
-func (c *cluster) tunnelIs(node string, want corev1.ConditionStatus) error {
+// checkTunnelCondition checks the tunnel's condition on both the Machine and its Node.
+func (c *cluster) checkTunnelCondition(node string, want corev1.ConditionStatus) error {
 	path := `jsonpath={.status.conditions[?(@.type=="` + v1.ConditionTunnelConnected + `")].status}`
-	if err := printed(c.management.Try("get", "machine", v1.MachineName(c.name, node), "-o", path), string(want)); err != nil {
+	if err := succeeded(c.management.Try("get", "machine", v1.MachineName(c.name, node), "-o", path), string(want)); err != nil {
 		return err
 	}
-	return printed(c.kubectl.Try("get", "node", node, "-o", path), string(want))
+	return succeeded(c.kubectl.Try("get", "node", node, "-o", path), string(want))
 }
 
 func TestExitCodes(t *testing.T) {
@@ -130,8 +130,8 @@ func TestExitCodes(t *testing.T) {
 
 func TestDestroyingNeedsYes(t *testing.T) {
 	h := sharedHost(t)
-	refused(t, h.Wetdock.Try("cluster", "delete", "dev"), "--yes")
-	refused(t, h.Wetdock.Try("down", "--purge"), "--yes")
+	assertFails(t, h.Wetdock.Try("cluster", "delete", "dev"), "--yes")
+	assertFails(t, h.Wetdock.Try("down", "--purge"), "--yes")
 	if c := h.status(t, "dev"); c.DeletionTimestamp != nil {
 		t.Error("the cluster is being deleted")
 	}

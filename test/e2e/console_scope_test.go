@@ -11,15 +11,16 @@ import (
 	"github.com/wetdock/wetdock/test/browser"
 )
 
-// Load balancers may have the console's address here, so its session keeps to a path of its own.
+// Load balancers may share the console's address here, so the session cookie is restricted to its own path.
 func TestConsoleBesideLoadBalancers(t *testing.T) {
 	h := sharedHost(t)
-	earlier := h.Visit(t, consoleOrigin).SignIn(t, h.Wetdock.Run(t, "console"))
-	(&cluster{host: h, management: h.Management(t)}).pool(t, "only", hostAddress)
-	answered(t, "a session from before the pool", earlier.Get(t, "/projects/default/pools"), 303, "^/sign-in")
-	v := h.Visit(t, consoleOrigin).SignIn(t, h.Wetdock.Run(t, "console"))
-	answered(t, "the pools", v.Get(t, "/projects/default/pools"), 200, "only")
-	same(t, "the cookies that a load balancer gets", len(v.Client.Jar.Cookies(&url.URL{Scheme: "https", Host: hostAddress, Path: "/"})), 0)
+	earlier := h.NewConsoleClient(t, consoleOrigin).SignIn(t, h.Wetdock.Run(t, "console"))
+	(&cluster{host: h, management: h.Management(t)}).createPool(t, "only", hostAddress)
+	assertPage(t, "a session from before the pool", earlier.Get(t, "/projects/default/pools"), 303, "^/sign-in")
+	v := h.NewConsoleClient(t, consoleOrigin).SignIn(t, h.Wetdock.Run(t, "console"))
+	assertPage(t, "the pools", v.Get(t, "/projects/default/pools"), 200, "only")
+	assertEqual(t, "the cookies that a load balancer gets",
+		len(v.Client.Jar.Cookies(&url.URL{Scheme: "https", Host: hostAddress, Path: "/"})), 0)
 
 	b := browser.Start(t)
 	b.OpenPastWarning(h.Wetdock.Run(t, "console"))

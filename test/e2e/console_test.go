@@ -13,7 +13,7 @@ import (
 
 const consoleOrigin = "https://" + frontDoor
 
-// shopApp has a Service whose selector has a slip.
+// shopApp has a Service with a typo in its selector.
 const shopApp = `
 apiVersion: apps/v1
 kind: Deployment
@@ -42,7 +42,7 @@ spec:
     spec: {restartPolicy: Never, containers: [{name: migrate, image: "wetdock.local/hello:1", command: ["<img src=x onerror=alert(1)>"]}]}
 `
 
-// No step loads a page again to see a change: the page must follow by itself.
+// No step reloads a page to see a change: the page must update itself.
 func TestConsoleInChromium(t *testing.T) {
 	h := sharedHost(t)
 	h.deleteAfter(t, "shop")
@@ -51,7 +51,7 @@ func TestConsoleInChromium(t *testing.T) {
 	link := h.Wetdock.Run(t, "console")
 	b.OpenPastWarning(link)
 	b.Await("#how", "This link signs you in")
-	same(t, "the address that is left in the history", browser.Eval[string](b, "location.href"), consoleOrigin+"/sign-in")
+	assertEqual(t, "the address that is left in the history", browser.Eval[string](b, "location.href"), consoleOrigin+"/sign-in")
 	b.Inspect("sign-in")
 	b.Press(kb.Enter)
 	b.Await("#cluster-dev .badge", "Ready")
@@ -60,9 +60,10 @@ func TestConsoleInChromium(t *testing.T) {
 	b.Type("#name", "<b>Shop</b>")
 	b.Type("#nodes", "1"+kb.Enter)
 	b.Await("#name-notes .error", "Name must be")
-	same(t, "the focus, and what was typed", browser.Eval[[]string](b, `[document.activeElement.value, document.getElementById("nodes").value]`), []string{"<b>Shop</b>", "1"})
+	assertEqual(t, "the focus, and what was typed",
+		browser.Eval[[]string](b, `[document.activeElement.value, document.getElementById("nodes").value]`), []string{"<b>Shop</b>", "1"})
 	b.Inspect("create")
-	mentions(t, strings.Join(b.Complaints(), "\n"), `^error: Failed to load resource.* 422 [^\n]*/new-cluster$`)
+	assertMatches(t, strings.Join(b.TakeConsoleErrors(), "\n"), `^error: Failed to load resource.* 422 [^\n]*/new-cluster$`)
 	b.Type("#name", "shop"+kb.Enter)
 
 	b.Await("#state", "Creating")
@@ -77,18 +78,18 @@ func TestConsoleInChromium(t *testing.T) {
 	b.Await(storefront+".hop.bad:has(.cut)", "Pods")
 	b.Await(storefront+".finding.bad", "SelectorMatchesNothing")
 	b.Await(storefront+".remedy", "web")
-	same(t, "the links that work", browser.Eval[int](b, `document.querySelectorAll(%q).length`, storefront+".link.good"), 2)
+	assertEqual(t, "the links that work", browser.Eval[int](b, `document.querySelectorAll(%q).length`, storefront+".link.good"), 2)
 	b.Await("#plots svg", "")
 	b.Inspect("broken")
 
-	// An open menu and the focus outlast a change of the page around them.
+	// An open menu and the focus survive an update of the page.
 	b.Click("#more summary")
 	shop.Run(t, "patch", "service", "storefront", "-p", "spec: {selector: {app: web}}")
 	shop.WithInput(markupJob).Run(t, "apply", "-f", "-")
 	b.Await("#findings", "<img src=x onerror=alert(1)>")
 	b.Await(storefront+".badge", "Working")
 	b.Await(storefront+".hop.good", "2 of 2 ready")
-	same(t, "the focus is on the open menu", browser.Eval[bool](b, `document.activeElement.matches("#more[open] summary")`), true)
+	assertEqual(t, "the focus is on the open menu", browser.Eval[bool](b, `document.activeElement.matches("#more[open] summary")`), true)
 	b.Press(kb.Escape)
 	b.Await("#more:not([open])", "")
 
@@ -132,7 +133,7 @@ func TestConsoleInChromium(t *testing.T) {
 	b.Inspect("delete")
 	b.Click("#delete")
 	b.Await("#deleted", "Cluster shop is deleted")
-	refused(t, h.Wetdock.Try("cluster", "status", "shop"), "no cluster")
+	assertFails(t, h.Wetdock.Try("cluster", "status", "shop"), "no cluster")
 
 	b.Click(".person button")
 	b.Await(".notice", "You are signed out")

@@ -16,53 +16,55 @@ import (
 
 var (
 	whole = flag.Bool("whole", false, "crash at every step and kill for longer, not only for a sample")
-	burst = flag.Int("burst", 10, "crashes in each phase of a journey; 1 tells which of them is at fault")
+	burst = flag.Int("burst", 10, "crashes in each phase of a journey; 1 shows which of them causes a failure")
 	seed  = flag.String("seed", "wetdock", "any text; it picks the sample and the order of the kills")
 )
 
 // sampledPhases is how many phases have crashes without -whole.
 const sampledPhases = 4
 
-func seeded(t *testing.T) *rand.Rand {
+func seededRand(t *testing.T) *rand.Rand {
 	t.Logf("the seed is %q", *seed)
 	return rand.New(rand.NewChaCha8(sha256.Sum256([]byte(*seed))))
 }
 
-// plan holds the points at which to kill the service, by phase.
-type plan map[string][]crashpoint.Point
+// crashPlan holds the points at which to kill the service, by phase.
+type crashPlan map[string][]crashpoint.Point
 
-// schedule hands out the crashes that are still to come.
-type schedule struct {
-	mu     sync.Mutex
-	left   plan
-	misses map[string]int
-	sprung map[crashpoint.Point]int
+// crashSchedule hands out the remaining crashes.
+type crashSchedule struct {
+	mu        sync.Mutex
+	left      crashPlan
+	misses    map[string]int
+	triggered map[crashpoint.Point]int
 }
 
-func (s *schedule) next() plan {
+func (s *crashSchedule) next() crashPlan {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	next := plan{}
+	next := crashPlan{}
 	for phase, left := range s.left {
 		if n := min(*burst, len(left)); n > 0 {
-			next[phase], s.left[phase] = left[:n:n], left[n:]
+			next[phase] = left[:n:n]
+			s.left[phase] = left[n:]
 		}
 	}
 	return next
 }
 
-// note gives missed points further chances. After one crash, the next may have no step left to interrupt,
-// and in which phase a step falls can be a matter of timing.
-func (s *schedule) note(t *testing.T, phase string, sprung, missed []crashpoint.Point) {
+// recordResults counts the triggered points, and schedules the missed ones again. After one crash, the next may have no
+// step left to interrupt, and timing can decide in which phase a step runs.
+func (s *crashSchedule) recordResults(t *testing.T, phase string, hit, missed []crashpoint.Point) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t.Logf("%s: killed at %v; did not come to %v", phase, sprung, missed)
-	for _, p := range sprung {
-		s.sprung[p]++
+	t.Logf("%s: killed at %v; did not reach %v", phase, hit, missed)
+	for _, p := range hit {
+		s.triggered[p]++
 	}
 	for _, p := range missed {
 		key := phase + string(p)
-		if s.misses[key]++; *whole && (s.misses[key] < 2 || s.misses[key] < 5 && s.sprung[p] == 0) {
+		s.misses[key]++
+		if *whole && (s.misses[key] < 2 || s.misses[key] < 5 && s.triggered[p] == 0) {
 			s.left[phase] = append(s.left[phase], p)
 		}
 	}
@@ -70,7 +72,7 @@ func (s *schedule) note(t *testing.T, phase string, sprung, missed []crashpoint.
 
 func TestCrashAtEveryStep(t *testing.T) {
 	t.Parallel()
-	random, s := seeded(t), &schedule{left: plan{}, misses: map[string]int{}, sprung: map[crashpoint.Point]int{}}
+	random, s := seededRand(t), &crashSchedule{left: crashPlan{}, misses: map[string]int{}, triggered: map[crashpoint.Point]int{}}
 	hosts := []*crashHost{newCrashHost(t)}
 
 	// A journey with no crash shows which steps each phase takes.
@@ -81,11 +83,13 @@ func TestCrashAtEveryStep(t *testing.T) {
 		crashes := slices.Compact(slices.Sorted(slices.Values(trails[phase.name])))
 		random.Shuffle(len(crashes), func(i, j int) { crashes[i], crashes[j] = crashes[j], crashes[i] })
 		if !*whole {
-			if crashes = crashes[:min(*burst/2+1, len(crashes))]; order[i] >= sampledPhases {
+			crashes = crashes[:min(*burst/2+1, len(crashes))]
+			if order[i] >= sampledPhases {
 				crashes = nil
 			}
 		}
-		s.left[phase.name], passed = crashes, append(passed, trails[phase.name]...)
+		s.left[phase.name] = crashes
+		passed = append(passed, trails[phase.name]...)
 	}
 	for _, declared := range crashpoint.All() {
 		if !slices.Contains(passed, declared.After()) {
@@ -107,18 +111,20 @@ func TestCrashAtEveryStep(t *testing.T) {
 	workers.Wait()
 
 	crashes := 0
-	var spared []crashpoint.Point
+	var neverTriggered []crashpoint.Point
 	for _, declared := range crashpoint.All() {
 		for _, point := range []crashpoint.Point{declared.Before(), declared.After()} {
-			if crashes += s.sprung[point]; s.sprung[point] == 0 {
-				spared = append(spared, point)
+			crashes += s.triggered[point]
+			if s.triggered[point] == 0 {
+				neverTriggered = append(neverTriggered, point)
 			}
 		}
 	}
-	if *whole && spared != nil {
-		t.Errorf("the service was never killed at %v", spared)
+	if *whole && neverTriggered != nil {
+		t.Errorf("the service was never killed at %v", neverTriggered)
 	}
-	if t.Logf("%d crashes, at %d of the %d points", crashes, len(s.sprung), 2*len(crashpoint.All())); crashes == 0 {
-		t.Error("no trap has sprung")
+	t.Logf("%d crashes, at %d of the %d points", crashes, len(s.triggered), 2*len(crashpoint.All()))
+	if crashes == 0 {
+		t.Error("no crash point was triggered")
 	}
 }

@@ -4,8 +4,9 @@ package e2e
 
 import "testing"
 
-// ask begins an operation. The service may die between recording it and answering, so it is the record that tells.
-func (h *crashHost) ask(t *testing.T, args ...string) {
+// startOperation starts an operation. The service may die between storing the operation and responding, so only the
+// Cluster's status shows whether it has started.
+func (h *crashHost) startOperation(t *testing.T, args ...string) {
 	t.Helper()
 	before := h.c.lastOperation(t).Serial
 	eventually(t, func() error {
@@ -16,25 +17,25 @@ func (h *crashHost) ask(t *testing.T, args ...string) {
 	})
 }
 
-func (h *crashHost) upgrades(t *testing.T) {
-	h.c.becomes(t, "Ready")
-	h.ask(t, "cluster", "upgrade", "dev", "--version", "1.34")
+func (h *crashHost) upgrade(t *testing.T) {
+	h.c.awaitCondition(t, "Ready")
+	h.startOperation(t, "cluster", "upgrade", "dev", "--version", "1.34")
 	h.c.awaitOperation(t, `\|(Succeeded|Failed|Halted)\|`)
 	op := h.c.lastOperation(t)
-	mentions(t, string(op.Outcome)+": "+op.Message, `^Succeeded: the backup from before is \S+$`)
+	assertMatches(t, string(op.Outcome)+": "+op.Message, `^Succeeded: the backup from before is \S+$`)
 	h.awaitReady(t, "dev")
-	mentions(t, h.c.kubelets(t), `^dev-1 +v1\.34\S+ +<none>$`)
-	same(t, "backups", h.c.management.Run(t, "get", "backups", "-o", "name"), "backup.wetdock.io/"+op.Upgrade.Backup)
+	assertMatches(t, h.c.kubelets(t), `^dev-1 +v1\.34\S+ +<none>$`)
+	assertEqual(t, "backups", h.c.management.Run(t, "get", "backups", "-o", "name"), "backup.wetdock.io/"+op.Upgrade.Backup)
 	h.c.management.Run(t, "delete", "backup", op.Upgrade.Backup)
 }
 
-func (h *crashHost) stopsAndStarts(t *testing.T) {
+func (h *crashHost) stopAndStart(t *testing.T) {
 	id := h.status(t, "dev").Status.ID
-	h.ask(t, "cluster", "stop", "dev")
+	h.startOperation(t, "cluster", "stop", "dev")
 	h.c.awaitOperation(t, `^stop\|.*\|Succeeded`)
-	eventually(t, func() error { return differs(nil, cgroupsNamed(id, h.c.machine(t, "dev-1").Spec.ID)) })
+	eventually(t, func() error { return checkUnchanged(nil, cgroupsNamed(id, h.c.machine(t, "dev-1").Spec.ID)) })
 	h.c.management.Run(t, "patch", "cluster/dev", "--type=merge", "-p", "spec: {stopped: false}")
 	h.c.awaitOperation(t, `^start\|.* with kubectl-patch\|Succeeded`)
 	h.awaitReady(t, "dev")
-	h.hasNodes(t, "node/dev-1")
+	h.assertNodes(t, "node/dev-1")
 }

@@ -22,12 +22,12 @@ func TestDefaultOpensNothingToNeighbours(t *testing.T) {
 	h, office := newHost(t, nstest.NewHost(t)), nstest.NewHost(t)
 	h.net.Connect("lan", "192.168.50.1/24", office, "eth0", officeAddress+"/24")
 	office.Run("ip route add default via 192.168.50.1")
-	h.route(t, "192.168.50.0/24")
+	h.addRoute(t, "192.168.50.0/24")
 	h.sh(t, "%s", officeOnly)
-	h.Wetdock.WithInput(clusterFile("dev", "{nodes: 1, "+lean+"}")).Run(t, append(upShared, "-f", "-")...)
-	c := h.view(t, "dev")
-	c.start(t, pod("web", "", helloImage))
-	balancer := strings.TrimPrefix(c.publish(t, "web"), "http://") + ":80"
+	h.Wetdock.WithInput(clusterFile("dev", "{nodes: 1, "+noMetricsServer+"}")).Run(t, append(upShared, "-f", "-")...)
+	c := h.defaultNamespace(t, "dev")
+	c.startPods(t, pod("web", "", helloImage))
+	balancer := strings.TrimPrefix(c.exposeWeb(t, "web"), "http://") + ":80"
 	closed := func(t *testing.T, from *nstest.Host, addr string) {
 		t.Helper()
 		if connect(from, addr) == nil {
@@ -43,7 +43,7 @@ func TestDefaultOpensNothingToNeighbours(t *testing.T) {
 		closed(t, office, balancer)
 	})
 	t.Run("a flush of nftables makes the host no router", func(t *testing.T) {
-		suspend(t, h.servicePID(t)) // Or it would restore the rules.
+		suspend(t, h.servicePID(t)) // Otherwise it would restore the rules.
 		h.net.Run("nft flush ruleset")
 		must(t, connect(h.net, webAddress+":80"))
 		closed(t, office, webAddress+":80")

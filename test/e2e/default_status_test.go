@@ -33,9 +33,10 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-// provenConditions lists what the management API calls true of its clusters or machines, other than recorded facts.
-func provenConditions(management rig.Tool, resource string) (proven []string, _ error) {
-	// With no discovery first, this is the earliest that a client can ask.
+// probedConditions lists the True conditions of the first cluster or machine that come from health checks, as opposed
+// to stored facts.
+func probedConditions(management rig.Tool, resource string) (probed []string, _ error) {
+	// A raw request skips discovery, so no client could get an answer earlier.
 	r := management.Try("get", "--raw", "/apis/wetdock.io/v1/"+resource)
 	var list struct {
 		Items []struct {
@@ -46,11 +47,12 @@ func provenConditions(management rig.Tool, resource string) (proven []string, _ 
 		return nil, errors.Join(err, errors.New("no "+resource))
 	}
 	for _, c := range list.Items[0].Status.Conditions {
-		if c.Status == metav1.ConditionTrue && !slices.Contains([]string{v1.ConditionAccepted, v1.ConditionAdmitted, v1.ConditionSettled, v1.ConditionReconciling}, c.Type) {
-			proven = append(proven, c.Type)
+		if c.Status == metav1.ConditionTrue &&
+			!slices.Contains([]string{v1.ConditionAccepted, v1.ConditionAdmitted, v1.ConditionSettled, v1.ConditionReconciling}, c.Type) {
+			probed = append(probed, c.Type)
 		}
 	}
-	return proven, nil
+	return probed, nil
 }
 
 func TestDefaultUpAndReadyTellTheTruth(t *testing.T) {
@@ -58,10 +60,11 @@ func TestDefaultUpAndReadyTellTheTruth(t *testing.T) {
 	h := newHost(t, nstest.NewHost(t))
 	// Nothing listens there, as with a public address that only others can reach.
 	const advertised = webAddress + ":7443"
-	up := h.Wetdock.WithInput(clusterFile("dev", "{nodes: 1, "+lean+"}")).With("up", "-f", "-", "--listen", "0.0.0.0:7443", "--advertise", advertised)
-	works := func(t *testing.T) {
+	up := h.Wetdock.WithInput(clusterFile("dev", "{nodes: 1, "+noMetricsServer+"}")).
+		With("up", "-f", "-", "--listen", "0.0.0.0:7443", "--advertise", advertised)
+	assertWorks := func(t *testing.T) {
 		t.Helper()
-		must(t, printed(h.Kubectl.Try("get", "--raw", "/api/v1/nodes/dev-1/proxy/healthz"), "^ok"))
+		must(t, succeeded(h.Kubectl.Try("get", "--raw", "/api/v1/nodes/dev-1/proxy/healthz"), "^ok"))
 	}
 
 	var results [2]rig.Result
@@ -72,30 +75,30 @@ func TestDefaultUpAndReadyTellTheTruth(t *testing.T) {
 	both.Wait()
 	for _, r := range results {
 		must(t, r.Err)
-		mentions(t, r.Stderr, "could not check that other machines reach the cluster at "+advertised)
+		assertMatches(t, r.Stderr, "could not check that other machines reach the cluster at "+advertised)
 	}
-	works(t)
-	mentions(t, h.Wetdock.Run(t, "cluster", "kubeconfig", "dev"), "server: https://"+advertised)
+	assertWorks(t)
+	assertMatches(t, h.Wetdock.Run(t, "cluster", "kubeconfig", "dev"), "server: https://"+advertised)
 
 	management := h.Management(t)
-	nothingIsProven := func() error {
+	checkNothingTrue := func() error {
 		for _, resource := range []string{"clusters", "machines"} {
-			if proven, err := provenConditions(management, resource); err != nil || len(proven) > 0 {
-				return errors.Join(err, fmt.Errorf("of the %s, %v are still true", resource, proven))
+			if probed, err := probedConditions(management, resource); err != nil || len(probed) > 0 {
+				return errors.Join(err, fmt.Errorf("of the %s, %v are still true", resource, probed))
 			}
 		}
 		return nil
 	}
 	t.Run("while the service is down", func(t *testing.T) {
 		h.killService(t)
-		eventually(t, nothingIsProven)
+		eventually(t, checkNothingTrue)
 		up.Run(t)
 	})
 	t.Run("after an interrupted down", func(t *testing.T) {
 		c := &cluster{host: h, name: "dev", management: management}
 		machine := c.machineDir(t, "dev-1")
 		// A machine that hangs keeps down waiting, so the signal always comes in the middle.
-		before := inspect(t, machine).PID
+		before := sandboxState(t, machine).PID
 		if before == 0 {
 			t.Fatal("the machine does not run")
 		}
@@ -106,13 +109,13 @@ func TestDefaultUpAndReadyTellTheTruth(t *testing.T) {
 		if down.Wait(t) == 0 {
 			t.Error("an interrupted down exits 0")
 		}
-		must(t, nothingIsProven())
+		must(t, checkNothingTrue())
 		resume()
-		mentions(t, up.Try().Stderr, "Finishing the wetdock down that was interrupted", "Done in")
-		if inspect(t, machine).PID == before {
+		assertMatches(t, up.Try().Stderr, "Finishing the wetdock down that was interrupted", "Done in")
+		if sandboxState(t, machine).PID == before {
 			t.Error("up adopted a machine that was told to stop")
 		}
-		works(t)
+		assertWorks(t)
 	})
 	t.Run("after a power cut", func(t *testing.T) {
 		pids := []int{h.servicePID(t)}
@@ -120,28 +123,29 @@ func TestDefaultUpAndReadyTellTheTruth(t *testing.T) {
 			if pid == 0 {
 				t.Fatalf("%s does not run", dir)
 			}
-			pids = append(pids, rig.Family(pid)...)
+			pids = append(pids, rig.ProcessTree(pid)...)
 		}
 		for _, pid := range pids {
-			_ = syscall.Kill(pid, syscall.SIGKILL) // It may have ended with its namespace.
+			_ = syscall.Kill(pid, syscall.SIGKILL) // The process may have exited with its namespace.
 		}
 		starting := up.Start(t)
 		var first []string
-		rig.Poll(t, func() (err error) { first, err = provenConditions(management, "clusters"); return err })
-		same(t, "what the first answer calls true", first, nil)
-		same(t, "the exit code of up", starting.Wait(t), 0)
-		works(t)
+		rig.Poll(t, func() (err error) { first, err = probedConditions(management, "clusters"); return err })
+		assertEqual(t, "the True conditions in the first response", first, nil)
+		assertEqual(t, "the exit code of up", starting.Wait(t), 0)
+		assertWorks(t)
 	})
 }
 
-// bareInstallation is an API server with an installation's definitions, rights and policies, and nothing that runs.
+// bareInstallation starts an API server with an installation's CRDs, roles and policies, but without its workloads.
 func bareInstallation(t *testing.T) (*rest.Config, client.Client) {
 	t.Helper()
 	ctrllog.SetLogger(logr.Discard())
 	kinds := runtime.NewScheme()
 	must(t, errors.Join(scheme.AddToScheme(kinds), v1.AddToScheme(kinds)))
 	config, _ := rig.BareAPIServer(t, "--authorization-mode=RBAC")
-	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	config.QPS = -1
+	config.WarningHandler = rest.NoWarnings{}
 	admin, errAdmin := client.New(config, client.Options{Scheme: kinds})
 	objects, err := install.Install(install.Defaults())
 	must(t, errors.Join(errAdmin, err))
@@ -157,7 +161,8 @@ func TestDefaultMoveKeepsWhatAFileManages(t *testing.T) {
 	c := &v1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: v1.DefaultProject, Name: "web"}, Spec: v1.ClusterSpec{JoinedNodes: 1}}
 	const fields = `{"f:spec":{"f:joinedNodes":{}}}`
 	c.ManagedFields = []metav1.ManagedFieldsEntry{{
-		Manager: "wetdock-up", Operation: metav1.ManagedFieldsOperationApply, APIVersion: v1.GroupVersion.String(), FieldsType: "FieldsV1", FieldsV1: metav1.NewFieldsV1(fields),
+		Manager: "wetdock-up", Operation: metav1.ManagedFieldsOperationApply, APIVersion: v1.GroupVersion.String(), FieldsType: "FieldsV1",
+		FieldsV1: metav1.NewFieldsV1(fields),
 	}}
 	eventually(t, func() error { return move.Write(t.Context(), admin, []client.Object{c}, nil) })
 	must(t, admin.Get(t.Context(), client.ObjectKeyFromObject(c), c))
@@ -167,10 +172,10 @@ func TestDefaultMoveKeepsWhatAFileManages(t *testing.T) {
 			managed[entry.Manager] = string(entry.FieldsV1.GetRawBytes())
 		}
 	}
-	same(t, "the fields of each manager", managed, map[string]string{"wetdock-up": fields})
+	assertEqual(t, "the fields of each manager", managed, map[string]string{"wetdock-up": fields})
 }
 
-// This runs a front door's watchdog with just the rights that an installation gives it.
+// This test runs a front door's watchdog with only the permissions that an installation gives it.
 func TestDefaultReadyIsUnknownWhileNoServiceLeads(t *testing.T) {
 	longTest(t, "test-defaults")
 	ctx := t.Context()
@@ -182,8 +187,11 @@ func TestDefaultReadyIsUnknownWhileNoServiceLeads(t *testing.T) {
 
 	c := &v1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: v1.DefaultProject, Name: "web"}}
 	eventually(t, func() error { return admin.Create(ctx, c) })
-	c.Status.ID, c.Status.ReadyNodes, c.Status.ReadyReplicas = "clusteraaa", 1, 1
-	condition.Set(&c.Status.Conditions, 1, "all is well", condition.Done(v1.ConditionAccepted, "Valid", "valid"), condition.Done(v1.ConditionControlPlaneReady, "Serving", "serves"))
+	c.Status.ID = "clusteraaa"
+	c.Status.ReadyNodes = 1
+	c.Status.ReadyReplicas = 1
+	condition.Set(&c.Status.Conditions, 1, "all is well", condition.Done(v1.ConditionAccepted, "Valid", "valid"),
+		condition.Done(v1.ConditionControlPlaneReady, "Serving", "serves"))
 	must(t, admin.Status().Update(ctx, c))
 	must(t, admin.Create(ctx, &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Namespace: installation.Namespace, Name: installation.Lease},
@@ -209,6 +217,7 @@ func TestDefaultReadyIsUnknownWhileNoServiceLeads(t *testing.T) {
 		`[{"op": "replace", "path": "/status/id", "value": "clusterbbb"}]`,
 		`[{"op": "remove", "path": "/status/id"}]`,
 	} {
-		mentions(t, fmt.Sprint(door.Status().Patch(ctx, c.DeepCopy(), client.RawPatch(types.JSONPatchType, []byte(patch)))), "may only set conditions to Unknown")
+		assertMatches(t, fmt.Sprint(door.Status().Patch(ctx, c.DeepCopy(), client.RawPatch(types.JSONPatchType, []byte(patch)))),
+			"may only set conditions to Unknown")
 	}
 }

@@ -30,11 +30,11 @@ func (u fileUser) up(spec string, flags ...string) rig.Result {
 	return u.Wetdock.WithEnv("KUBECONFIG=/dev/null").WithInput(clusterFile(u.name, spec)).With("up", "--no-wait", "-f", "-").Try(flags...)
 }
 
-func (u fileUser) hasSpec(t *testing.T, spec string) {
+func (u fileUser) assertSpec(t *testing.T, spec string) {
 	t.Helper()
 	want := v1.ClusterSpec{Network: v1.Network{CNI: v1.CNIWetdock}}
 	must(t, yaml.UnmarshalStrict([]byte(spec), &want))
-	same(t, "the spec", u.status(t, u.name).Spec, want)
+	assertEqual(t, "the spec", u.status(t, u.name).Spec, want)
 }
 
 func TestUpChangesOnlyWhatItsFileManages(t *testing.T) {
@@ -44,22 +44,24 @@ func TestUpChangesOnlyWhatItsFileManages(t *testing.T) {
 	t.Cleanup(func() { h.Wetdock.Run(t, "cluster", "protect", u.name, "--off") })
 
 	const fixed = `version: "%s", network: {cni: none, podRange: 10.77.0.0/16%s}`
-	must(t, u.up(fmt.Sprintf("{"+fixed+`, nodeLabels: {a: b}, proxy: {url: "http://proxy.example.test"}, stopped: false}`, rig.Minor, "")).Err)
+	must(t, u.up(fmt.Sprintf("{"+fixed+`, nodeLabels: {a: b}, proxy: {url: "http://proxy.example.test"}, stopped: false}`, rig.Minor,
+		"")).Err)
 	h.Wetdock.Run(t, "cluster", "protect", u.name)
 	h.Wetdock.Run(t, "cluster", "restrict", u.name, "--from", "192.0.2.0/24", "--no-wait")
 	h.Wetdock.Run(t, "backup", "schedule", u.name, "0 3 * * *", "--keep", "14")
 	management.Run(t, "patch", "cluster", u.name, "--type=merge", "-p", "spec: {nodeLabels: {by: hand}}")
-	guarded := fmt.Sprintf("{"+fixed+`, nodeLabels: {by: hand}, deletionProtection: true, backups: {schedule: "0 3 * * *", keep: 14}}`, rig.Minor, ", apiSourceRanges: [192.0.2.0/24]")
+	guarded := fmt.Sprintf("{"+fixed+`, nodeLabels: {by: hand}, deletionProtection: true, backups: {schedule: "0 3 * * *", keep: 14}}`,
+		rig.Minor, ", apiSourceRanges: [192.0.2.0/24]")
 
 	t.Run("what left the file is reset, and what others set stays", func(t *testing.T) {
 		must(t, u.up("{}").Err)
-		u.hasSpec(t, guarded)
+		u.assertSpec(t, guarded)
 		before := h.status(t, u.name).Generation
 		must(t, u.up("{}").Err)
-		same(t, "the generation after the same file", h.status(t, u.name).Generation, before)
+		assertEqual(t, "the generation after the same file", h.status(t, u.name).Generation, before)
 	})
 	t.Run("weakening a safeguard needs a yes", func(t *testing.T) {
-		for spec, says := range map[string]string{
+		for spec, wantStderr := range map[string]string{
 			"{deletionProtection: false}":                 "lifts the cluster's deletion protection",
 			"{network: {apiSourceRanges: []}}":            "API to every source address",
 			"{network: {apiSourceRanges: [192.0.0.0/8]}}": "API to 192.0.0.0/8",
@@ -67,23 +69,24 @@ func TestUpChangesOnlyWhatItsFileManages(t *testing.T) {
 			"{backups: {keep: 2}}":                        "only 2 scheduled backups of the cluster, not 14",
 			"{network: {allowUnencryptedPaths: true}}":    "unencrypted",
 		} {
-			refused(t, u.up(spec), says+".*add --yes")
+			assertFails(t, u.up(spec), wantStderr+".*add --yes")
 		}
-		u.hasSpec(t, guarded)
+		u.assertSpec(t, guarded)
 	})
 	t.Run("a field that the file has taken over leaves with it", func(t *testing.T) {
 		must(t, u.up(`{deletionProtection: true, backups: {schedule: "0 3 * * *", keep: 14}}`).Err)
-		refused(t, u.up("{}"), "deletion protection, and keeps only 7")
+		assertFails(t, u.up("{}"), "deletion protection, and keeps only 7")
 		must(t, u.up("{network: {apiSourceRanges: []}}", "--yes").Err)
 		var want v1.ClusterSpec
 		must(t, yaml.Unmarshal(fmt.Appendf(nil, "{"+fixed+", nodeLabels: {by: hand}}", rig.Minor, ", apiSourceRanges: []"), &want))
 		got := h.status(t, u.name).Spec
 		got.Network.APISourceRanges = append([]string{}, got.Network.APISourceRanges...)
-		same(t, "the spec", got, want)
+		assertEqual(t, "the spec", got, want)
 	})
 	t.Run("a Secret keeps the keys that the file never set", func(t *testing.T) {
 		apply := func(data string) {
-			file := clusterFile(u.name, "{}") + "\n---\n{apiVersion: v1, kind: Secret, metadata: {name: pull-filed}, stringData: " + data + "}"
+			file := clusterFile(u.name,
+				"{}") + "\n---\n{apiVersion: v1, kind: Secret, metadata: {name: pull-filed}, stringData: " + data + "}"
 			h.Wetdock.WithEnv("KUBECONFIG=/dev/null").WithInput(file).Run(t, "up", "--no-wait", "-f", "-")
 		}
 		management.Run(t, "create", "secret", "generic", "pull-filed", "--field-manager=wetdock", "--from-literal=older=x") // As the first release wrote it.
@@ -91,21 +94,22 @@ func TestUpChangesOnlyWhatItsFileManages(t *testing.T) {
 		t.Cleanup(func() { management.Run(t, "delete", "secret", "pull-filed") })
 		management.Run(t, "patch", "secret", "pull-filed", "-p", "stringData: {password: sesame}")
 		apply("{username: bob}")
-		same(t, "its keys", management.Run(t, "get", "secret", "pull-filed", "-o", eachSecretKey), "password=sesame,username=bob,")
+		assertEqual(t, "its keys", management.Run(t, "get", "secret", "pull-filed", "-o", eachSecretKey), "password=sesame,username=bob,")
 	})
 	t.Run("a version and a channel replace each other", func(t *testing.T) {
 		version := func() string {
 			spec := h.status(t, u.name).Spec
 			return spec.Version + string(spec.Channel)
 		}
-		management.Run(t, "patch", "cluster", u.name, "--type=merge", "-p", "spec: {version: null, channel: stable, upgrades: {paused: true}}")
+		management.Run(t, "patch", "cluster", u.name, "--type=merge", "-p",
+			"spec: {version: null, channel: stable, upgrades: {paused: true}}")
 		must(t, u.up("{}").Err)
-		same(t, "after a file with neither", version(), "stable")
+		assertEqual(t, "after a file with neither", version(), "stable")
 		must(t, u.up(fmt.Sprintf(`{version: "%s"}`, rig.Minor)).Err)
-		same(t, "the channel after a file with a version", h.status(t, u.name).Spec.Channel, "")
+		assertEqual(t, "the channel after a file with a version", h.status(t, u.name).Spec.Channel, "")
 		management.Run(t, "patch", "cluster", u.name, "--type=merge", "-p", fmt.Sprintf(`spec: {version: "%s"}`, rig.Minor))
 		must(t, u.up("{channel: regular}").Err)
-		same(t, "after a file with a channel", version(), "regular")
+		assertEqual(t, "after a file with a channel", version(), "regular")
 	})
 }
 
@@ -116,12 +120,12 @@ func TestUpTakesOverAFileThatTheFirstReleaseApplied(t *testing.T) {
 	h.deleteAfter(t, u.name)
 	const byCommands = `joinedNodes: 1, backups: {keep: 14}, network: {cni: wetdock, apiSourceRanges: [192.0.2.0/24]%s}`
 	h.Management(t).WithInput(clusterFile(u.name, fmt.Sprintf("{"+byCommands+`, nodeLabels: {a: b, c: d}, proxy: {url: "http://proxy.example.test"},
-  registries: [{host: registry.example.test, plainHTTP: true}], `+lean+"}", ", relayOnly: true"))).Run(t, "create", "--field-manager=wetdock", "-f", "-")
+  registries: [{host: registry.example.test, plainHTTP: true}], `+noMetricsServer+"}", ", relayOnly: true"))).Run(t, "create", "--field-manager=wetdock", "-f", "-")
 
 	must(t, u.up("{nodeLabels: {a: b}, joinedNodes: 1}").Err)
-	u.hasSpec(t, fmt.Sprintf("{"+byCommands+", nodeLabels: {a: b}}", ""))
+	u.assertSpec(t, fmt.Sprintf("{"+byCommands+", nodeLabels: {a: b}}", ""))
 	must(t, u.up("{}").Err)
-	u.hasSpec(t, strings.Replace(fmt.Sprintf("{"+byCommands+"}", ""), "joinedNodes: 1,", "", 1))
+	u.assertSpec(t, strings.Replace(fmt.Sprintf("{"+byCommands+"}", ""), "joinedNodes: 1,", "", 1))
 }
 
 func TestAnImageThatFailsToImportIsNotLoaded(t *testing.T) {
@@ -130,18 +134,18 @@ func TestAnImageThatFailsToImportIsNotLoaded(t *testing.T) {
 	c.Wetdock.Run(t, "image", "load", "dev", rig.Archive(t, name, rig.Busybox(t, "before")))
 	before := c.status(t, "dev").Status.Images
 
-	// Every digest is right, so only a node can tell that the layer holds no files.
+	// Every digest is correct, so only a node can detect that the layer is not a tar archive.
 	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) {
 		return io.NopCloser(bytes.NewReader(bytes.Repeat([]byte("no tar "), 1000))), nil
 	})
 	must(t, err)
 	broken, err := mutate.AppendLayers(rig.Busybox(t, "broken"), layer)
 	must(t, err)
-	refused(t, c.Wetdock.Try("image", "load", "dev", rig.Archive(t, name, broken)), "could not be imported", "on dev-1", "on dev-2")
+	assertFails(t, c.Wetdock.Try("image", "load", "dev", rig.Archive(t, name, broken)), "could not be imported", "on dev-1", "on dev-2")
 	after := c.status(t, "dev").Status.Images
-	same(t, "the cluster's images", after, before)
+	assertEqual(t, "the cluster's images", after, before)
 	if slices.ContainsFunc(after, func(image v1.Image) bool { return image.Pending }) {
 		t.Errorf("an image is still pending: %+v", after)
 	}
-	c.runsImages(t, map[string]string{"before": name})
+	c.assertRunsImages(t, map[string]string{"before": name})
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-// copyOfExample returns a folder that a tool may write to.
+// copyOfExample copies an example to a directory that a tool may write to.
 func copyOfExample(t *testing.T, name string, files map[string]string) string {
 	dir := t.TempDir()
 	must(t, os.CopyFS(dir, os.DirFS(rig.Built(t, "examples/"+name))))
@@ -36,12 +36,12 @@ func TestTerraformExample(t *testing.T) {
 	h.KubectlWith(t, terraform.Run(t, "output", "-raw", "kubeconfig")).Run(t, "get", "node/by-terraform-1")
 	terraform.Run(t, "plan", "-detailed-exitcode") // It sees no drift.
 	terraform.Run(t, "destroy", "-auto-approve")
-	refused(t, h.Wetdock.Try("cluster", "status", "by-terraform"), "no cluster")
+	assertFails(t, h.Wetdock.Try("cluster", "status", "by-terraform"), "no cluster")
 }
 
 func TestPrometheusExample(t *testing.T) {
 	h := sharedHost(t)
-	token, ca := h.scraper(t)
+	token, ca := h.scrapeCredentials(t)
 	dir := copyOfExample(t, "prometheus", map[string]string{"token": token, "ca.crt": ca})
 	ctx, stop := context.WithCancel(t.Context())
 	server := h.Env.Command(ctx, rig.Built(t, ".tools/examples/bin/prometheus"), "--log.level=warn",

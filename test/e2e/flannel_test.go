@@ -57,10 +57,11 @@ spec:
 func TestClusterWithoutAPodNetworkTakesFlannel(t *testing.T) {
 	longTest(t, "test-slow")
 	h := sharedHost(t)
-	h.create(t, "bare", "--nodes", "2", "--cni", "none")
-	c := h.open(t, "bare")
+	h.createCluster(t, "bare", "--nodes", "2", "--cni", "none")
+	c := h.newNamespace(t, "bare")
 	eventually(t, func() error {
-		return printed(c.kubectl.Try("get", "node/bare-1", "-o", `jsonpath={.status.conditions[?(@.type=="Ready")].message}`), "NetworkPluginNotReady")
+		return succeeded(c.kubectl.Try("get", "node/bare-1", "-o", `jsonpath={.status.conditions[?(@.type=="Ready")].message}`),
+			"NetworkPluginNotReady")
 	})
 
 	h.Wetdock.Run(t, "image", "load", "bare", rig.Archive(t, flannelImage, rig.Busybox(t, "flannel", "flannel", "flanneld")))
@@ -71,9 +72,10 @@ func TestClusterWithoutAPodNetworkTakesFlannel(t *testing.T) {
 		}
 	})
 	c.kubectl.Run(t, "wait", "nodes", "--all", "--for=condition=Ready", "--timeout=90s")
-	c.start(t, pod("web", "bare-1", helloImage), pod("client", "bare-2", flannelImage))
+	c.startPods(t, pod("web", "bare-1", helloImage), pod("client", "bare-2", flannelImage))
 	c.kubectl.Run(t, "expose", "pod/web", "--port=80", "--target-port=8080")
 	eventually(t, func() error {
-		return printed(c.exec("client", "timeout 5 wget -qO- http://web.%s.svc.cluster.local", c.namespace), "web", c.field(t, "pod/client", ".status.podIP"))
+		return succeeded(c.exec("client", "timeout 5 wget -qO- http://web.%s.svc.cluster.local", c.namespace), "web",
+			c.field(t, "pod/client", ".status.podIP"))
 	})
 }

@@ -13,11 +13,11 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-// These are the parts of TestNothingIsLeft in which the ordinary deletion gets no chance.
+// These subtests of TestNothingIsLeft bypass the ordinary deletion.
 
-func (p plot) byHand(t *testing.T) {
-	c, _ := p.doomed(t)
-	router := rig.NetworkOf(t, inspect(t, filepath.Join(p.Home.Routers(), p.status(t, "doomed").Status.ID)).PID)
+func (p deletionHost) testManualCleanup(t *testing.T) {
+	c, _ := p.createDoomedCluster(t)
+	router := rig.NetworkOf(t, sandboxState(t, filepath.Join(p.Home.Routers(), p.status(t, "doomed").Status.ID)).PID)
 	leaves := func(url string) {
 		t.Helper()
 		address := strings.TrimPrefix(url, "http://")
@@ -28,24 +28,24 @@ func (p plot) byHand(t *testing.T) {
 			}
 			return nil
 		})
-		p.isClosed(t, url)
+		p.assertClosed(t, url)
 	}
 
-	url := c.publish(t, "stripped")
+	url := c.exposeWeb(t, "stripped")
 	resume := suspend(t, p.servicePID(t))
 	c.kubectl.Run(t, "patch", "service/stripped", "--type=merge", "-p", "metadata: {finalizers: null}")
 	c.kubectl.Run(t, "delete", "service/stripped")
 	resume()
 	leaves(url)
 
-	shop := p.open(t, "doomed")
-	shop.start(t, pod("web", "", helloImage))
-	url = shop.publish(t, "web")
+	shop := p.newNamespace(t, "doomed")
+	shop.startPods(t, pod("web", "", helloImage))
+	url = shop.exposeWeb(t, "web")
 	shop.kubectl.Run(t, "delete", "namespace", shop.namespace)
 	leaves(url)
 
 	old := c.machine(t, "doomed-1").Spec.ID
-	c.strip(t, "machine/doomed.doomed-1")
+	c.forceDelete(t, "machine/doomed.doomed-1")
 	eventually(t, func() error {
 		if left := append(cgroupsNamed(old), glob(filepath.Join(p.Home.Machines(), old))...); left != nil {
 			return fmt.Errorf("the machine has left %q", left)
@@ -53,30 +53,31 @@ func (p plot) byHand(t *testing.T) {
 		return c.management.Try("wait", "machine/doomed.doomed-1", "--for=condition=Ready", "--timeout=0").Err
 	})
 
-	c.strip(t, "cluster/doomed")
-	p.returnsTo(t, p.before)
+	c.forceDelete(t, "cluster/doomed")
+	p.awaitBaseline(t, p.before)
 }
 
-func (p plot) collects(t *testing.T) {
-	mentions(t, p.Wetdock.Try("gc").Stderr, "Nothing is left over")
-	// Data that the records have never known makes the service hold back, so the rest stays to be listed.
+func (p deletionHost) testGC(t *testing.T) {
+	assertMatches(t, p.Wetdock.Try("gc").Stderr, "Nothing is left over")
+	// Data with no matching object makes the service pause its own cleanup, so the other leftovers remain to be listed.
 	p.sh(t, `cd %s; mkdir -p planes/strangeraa/data/etcd/member/snap; echo data >planes/strangeraa/data/etcd/member/snap/db
 mkdir -p machines/leftoveraa/root; mount --bind /run/resolver machines/leftoveraa/root
 ip link add wd%[2]sfff type bridge; ip address add 198.51.100.200/32 dev wd%[2]sfff`, p.Home, p.id)
 	process := plantSandbox(t, "wetdock-"+p.id+"-machine-leftoveraa")
 	planted := p.baseline(t)
 
-	listed := []string{`link +wd\w+fff`, `address +198.51.100.200`, `process +` + fmt.Sprint(process), `namespace +net:`, `cgroup +\S+leftoveraa`,
+	listed := []string{`link +wd\w+fff`, `address +198.51.100.200`, `process +` + fmt.Sprint(process), `namespace +net:`,
+		`cgroup +\S+leftoveraa`,
 		`mount +\S+leftoveraa/root`, `folder +\S+leftoveraa`, `folder +\S+strangeraa`}
-	mentions(t, p.Wetdock.Run(t, "gc", "--dry-run"), listed...)
-	refused(t, p.Wetdock.Try("gc"), "--yes")
-	p.returnsTo(t, planted)
+	assertMatches(t, p.Wetdock.Run(t, "gc", "--dry-run"), listed...)
+	assertFails(t, p.Wetdock.Try("gc"), "--yes")
+	p.awaitBaseline(t, planted)
 
-	mentions(t, p.Wetdock.Run(t, "gc", "--yes"), append(listed, "removed")...)
-	p.isBackTo(t, p.before)
+	assertMatches(t, p.Wetdock.Run(t, "gc", "--yes"), append(listed, "removed")...)
+	p.assertNoLeftovers(t, p.before)
 }
 
-// plantSandbox starts a process in a cgroup and a network namespace, of which the service has no record.
+// plantSandbox starts a process in a cgroup and a network namespace that the service does not know about.
 func plantSandbox(t *testing.T, name string) (pid int) {
 	t.Helper()
 	box := sandbox.Sandbox{Dir: t.TempDir()}

@@ -12,7 +12,8 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/nstest"
 )
 
-// database writes to its volume only as it ends, and takes its time. Its sidecar must outlast it, and has a hook of another kind.
+// database is a pod that writes to its volume only as it terminates, and does so slowly. Its sidecar must outlast it,
+// and has a different kind of hook.
 const database = `
 apiVersion: v1
 kind: Pod
@@ -41,14 +42,14 @@ func TestDefaultStopsAreGraceful(t *testing.T) {
 	h := newHost(t, nstest.NewHost(t))
 	shared := t.TempDir()
 	mount := fmt.Sprintf("{source: %s, target: /shared}", shared)
-	h.Wetdock.WithInput(clusterFile("dev", "{nodes: 2, localMachines: {mounts: ["+mount+"]}, "+lean+"}")).Run(t, "up", "-f", "-")
+	h.Wetdock.WithInput(clusterFile("dev", "{nodes: 2, localMachines: {mounts: ["+mount+"]}, "+noMetricsServer+"}")).Run(t, "up", "-f", "-")
 	h.loadBusybox(t, "dev")
-	c := h.view(t, "dev")
+	c := h.defaultNamespace(t, "dev")
 	nodes := []string{"dev-1", "dev-2"}
 	for _, node := range nodes {
 		c.apply(t, database, node, busyboxImage)
 	}
-	// ends returns what the pods wrote while stop ended them. They have no controller, and must come back all the same.
+	// ends returns what the pods wrote while stop terminated them. The pods have no controller, and must still come back.
 	ends := func(stop func()) []string {
 		eventually(t, func() error {
 			return matches(strings.Join(entries(t, shared), " "), "dev-1-main dev-1-sidecar dev-2-main dev-2-sidecar")
@@ -64,7 +65,8 @@ func TestDefaultStopsAreGraceful(t *testing.T) {
 		t.Helper()
 		hooks, _ := os.ReadFile(filepath.Join(shared, "hooks"))
 		for _, node := range nodes {
-			if err := matches(strings.Join(lines, " ")+" "+string(hooks), fmt.Sprintf("(?s)%s:preStop.*%[1]s:flushed.*%[1]s:sidecar.*%[1]s:hook", node)); err != nil {
+			if err := matches(strings.Join(lines, " ")+" "+string(hooks),
+				fmt.Sprintf("(?s)%s:preStop.*%[1]s:flushed.*%[1]s:sidecar.*%[1]s:hook", node)); err != nil {
 				t.Fatalf("%s: %v", what, err)
 			}
 		}
@@ -74,7 +76,8 @@ func TestDefaultStopsAreGraceful(t *testing.T) {
 	h.Wetdock.Run(t, "cluster", "start", "dev")
 
 	lines := ends(func() {
-		c.management.Run(t, "patch", "cluster/dev", "--type=merge", "-p", fmt.Sprintf("spec: {localMachines: {mounts: [%s, {source: %s, target: /more}]}}", mount, t.TempDir()))
+		c.management.Run(t, "patch", "cluster/dev", "--type=merge", "-p",
+			fmt.Sprintf("spec: {localMachines: {mounts: [%s, {source: %s, target: /more}]}}", mount, t.TempDir()))
 		h.awaitReady(t, "dev")
 	})
 	graceful("a change of mounts", lines)
@@ -83,5 +86,5 @@ func TestDefaultStopsAreGraceful(t *testing.T) {
 	graceful("down", ends(func() { h.Wetdock.Run(t, "down") }))
 	h.Wetdock.Run(t, "up")
 
-	same(t, "what was written under --force", len(ends(func() { h.Wetdock.Run(t, "cluster", "stop", "dev", "--force") })), 0)
+	assertEqual(t, "what was written under --force", len(ends(func() { h.Wetdock.Run(t, "cluster", "stop", "dev", "--force") })), 0)
 }

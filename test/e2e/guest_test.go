@@ -18,9 +18,9 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-// usedHost is a firewall like ufw's and Docker's, strict rp_filter, a VPN that routes the range that wetdock would take first,
-// and a link and rules of someone else's.
-const usedHost = `
+// existingHostSetup adds a firewall like ufw's and Docker's, strict rp_filter, a VPN that routes wetdock's preferred
+// range, and a link and rules that belong to other software.
+const existingHostSetup = `
 iptables -A INPUT -i lo -j ACCEPT
 iptables -A INPUT -m conntrack --ctstate ESTABLISHED,RELATED -j ACCEPT
 iptables -P INPUT DROP
@@ -68,31 +68,31 @@ spec:
 ---
 `
 
-// One service's whole life, on a host that others use too.
+// This test covers a service's whole lifecycle, on a host that other software uses too.
 func TestGoodGuest(t *testing.T) {
 	h := newHost(t, nstest.NewHost(t))
-	h.sh(t, "%s", usedHost)
+	h.sh(t, "%s", existingHostSetup)
 	socket, err := net.Listen("unix", h.root+"/run/containerd/containerd.sock")
 	must(t, err)
 	callsToContainerd := countConnections(t, socket)
 	firewall := h.sh(t, "iptables-save")
-	h.Env.WithInput(firewall+"\n").Run(t, "iptables-restore") // A reload reorders the listing, and one is to come.
+	h.Env.WithInput(firewall+"\n").Run(t, "iptables-restore") // A reload reorders the listing, and a later step reloads.
 	before := h.state(t)
 
-	folder := filepath.Join(h.Dir, "a folder, shared")
-	must(t, os.Mkdir(folder, 0o755))
-	must(t, os.WriteFile(filepath.Join(folder, "from-host"), []byte("from the host"), 0o644))
+	sharedDir := filepath.Join(h.Dir, "a folder, shared")
+	must(t, os.Mkdir(sharedDir, 0o755))
+	must(t, os.WriteFile(filepath.Join(sharedDir, "from-host"), []byte("from the host"), 0o644))
 	// The file is as an editor on Windows would save it.
-	file := h.WriteFile(t, "\ufeff"+strings.ReplaceAll(fmt.Sprintf(tunedCluster, folder), "\n", "\r\n"))
+	file := h.WriteFile(t, "\ufeff"+strings.ReplaceAll(fmt.Sprintf(tunedCluster, sharedDir), "\n", "\r\n"))
 	h.Wetdock.Run(t, "up", "-f", file)
 	h.loadBusybox(t, "tuned")
-	c := h.open(t, "tuned")
-	c.start(t, pod("web", "", helloImage),
+	c := h.newNamespace(t, "tuned")
+	c.startPods(t, pod("web", "", helloImage),
 		pod("shell", "", busyboxImage, c.claim(t, "data"), hostPath("open", "/mnt/open"), hostPath("locked", "/mnt/locked")))
 	c.kubectl.Run(t, "expose", "pod/web", "--type=LoadBalancer", "--port=8080", "--load-balancer-ip=203.0.113.16")
 	h.Wetdock.Run(t, "pool", "create", "public", "--range", "203.0.113.16")
 	nodePort := "http://" + c.nodeAddress(t, "tuned-1") + ":" + c.field(t, "service/web", ".spec.ports[0].nodePort")
-	works := func(t *testing.T) {
+	assertWorks := func(t *testing.T) {
 		t.Helper()
 		c.fetch(t, "shell", "http://web:8080", "Hello from web")
 		c.fetch(t, "shell", webURL, "The internet sees")
@@ -102,17 +102,18 @@ func TestGoodGuest(t *testing.T) {
 		}
 	}
 
-	t.Run("works behind a firewall that drops", works)
+	t.Run("works behind a firewall that drops", assertWorks)
 	t.Run("adds only tagged rules to it, and again after a reload", func(t *testing.T) {
 		rules := h.sh(t, "iptables -S")
-		mentions(t, rules, "-P INPUT DROP", "-P FORWARD DROP", "wetdock")
+		assertMatches(t, rules, "-P INPUT DROP", "-P FORWARD DROP", "wetdock")
 		for rule := range strings.Lines(rules) {
-			if rule = strings.TrimSpace(rule); strings.HasPrefix(rule, "-A") && !strings.Contains(firewall, rule) {
-				mentions(t, rule, "(?i)wetdock")
+			rule = strings.TrimSpace(rule)
+			if strings.HasPrefix(rule, "-A") && !strings.Contains(firewall, rule) {
+				assertMatches(t, rule, "(?i)wetdock")
 			}
 		}
 		h.Env.WithInput(firewall+"\n").Run(t, "iptables-restore")
-		works(t)
+		assertWorks(t)
 	})
 	t.Run("listens on loopback and its own links only", func(t *testing.T) {
 		must(t, connect(h.net, "127.0.0.1:7443"))
@@ -126,18 +127,19 @@ func TestGoodGuest(t *testing.T) {
 		if got := h.network(t); got.Overlaps(netip.MustParsePrefix(vpnRange)) {
 			t.Errorf("the service took %s", got)
 		}
-		refused(t, h.Wetdock.Try("up", "-f", h.WriteFile(t, clusterFile("clash", "{network: {podRange: 10.244.0.0/16}}"))), "podRange", vpnRange)
+		assertFails(t, h.Wetdock.Try("up", "-f", h.WriteFile(t, clusterFile("clash", "{network: {podRange: 10.244.0.0/16}}"))), "podRange",
+			vpnRange)
 	})
-	t.Run("follows the Cluster file", func(t *testing.T) { checkTunedCluster(t, c, folder) })
+	t.Run("follows the Cluster file", func(t *testing.T) { checkTunedCluster(t, c, sharedDir) })
 	t.Run("turns add-ons off and on", func(t *testing.T) {
 		addons := func() rig.Result {
 			return c.kubectl.Try("get", "deployments,services,storageclasses,apiservices", "-A", "-l", managedByWetdock, "-o", "name")
 		}
-		if printed(addons(), "metrics") == nil {
+		if succeeded(addons(), "metrics") == nil {
 			t.Error("metrics-server is there, though it is turned off")
 		}
-		c.change(t, "{addons: {dns: {enabled: false}, storage: {enabled: false}}}")
-		eventually(t, func() error { return printed(addons(), `^(service/kubernetes\n)?$`) })
+		c.patchSpec(t, "{addons: {dns: {enabled: false}, storage: {enabled: false}}}")
+		eventually(t, func() error { return succeeded(addons(), `^(service/kubernetes\n)?$`) })
 		c.awaitReady(t, "tuned")
 	})
 	t.Run("keeps its data through down and up", func(t *testing.T) {
@@ -146,8 +148,8 @@ func TestGoodGuest(t *testing.T) {
 		h.Wetdock.Run(t, "down")
 		awaitGone(t, processes...)
 		h.Wetdock.Run(t, "up", "tuned")
-		eventually(t, func() error { return printed(c.exec("shell", "cat /data/note"), "kept") })
-		works(t)
+		eventually(t, func() error { return succeeded(c.exec("shell", "cat /data/note"), "kept") })
+		assertWorks(t)
 	})
 	t.Run("leaves the host as it was", func(t *testing.T) {
 		processes, ids := h.processes(t), []string{h.status(t, "tuned").Status.ID, c.machine(t, "tuned-1").Spec.ID}
@@ -156,12 +158,12 @@ func TestGoodGuest(t *testing.T) {
 		}
 		h.Wetdock.Run(t, "down", "--purge", "--yes")
 		awaitGone(t, processes...)
-		same(t, "the host", h.state(t), before)
-		same(t, "the home", entries(t, string(h.Home)), nil)
-		same(t, "cgroups", cgroupsNamed(ids...), nil)
-		same(t, "contexts", h.Kubectl.Run(t, "config", "get-contexts", "-o", "name"), "")
-		same(t, "calls to the host's containerd", callsToContainerd.Load(), 0)
-		_, err := os.Stat(filepath.Join(folder, "from-host"))
+		assertEqual(t, "the host", h.state(t), before)
+		assertEqual(t, "the home", entries(t, string(h.Home)), nil)
+		assertEqual(t, "cgroups", cgroupsNamed(ids...), nil)
+		assertEqual(t, "contexts", h.Kubectl.Run(t, "config", "get-contexts", "-o", "name"), "")
+		assertEqual(t, "calls to the host's containerd", callsToContainerd.Load(), 0)
+		_, err := os.Stat(filepath.Join(sharedDir, "from-host"))
 		must(t, err)
 		conn, err := net.Dial("unix", socket.Addr().String())
 		must(t, err)
@@ -169,29 +171,31 @@ func TestGoodGuest(t *testing.T) {
 	})
 }
 
-func checkTunedCluster(t *testing.T, c *cluster, folder string) {
-	mentions(t, c.field(t, "pod/web", ".status.podIP"), `^10\.50\.`)
-	mentions(t, c.field(t, "service/web", ".spec.clusterIP"), `^10\.51\.`)
+func checkTunedCluster(t *testing.T, c *cluster, sharedDir string) {
+	assertMatches(t, c.field(t, "pod/web", ".status.podIP"), `^10\.50\.`)
+	assertMatches(t, c.field(t, "service/web", ".spec.clusterIP"), `^10\.51\.`)
 
 	for _, metrics := range []string{"/metrics", "/api/v1/nodes/tuned-1/proxy/metrics"} {
-		mentions(t, c.kubectl.Run(t, "get", "--raw", metrics), `kubernetes_feature_enabled\{name="ContainerStopSignals".*\} 1`)
+		assertMatches(t, c.kubectl.Run(t, "get", "--raw", metrics), `kubernetes_feature_enabled\{name="ContainerStopSignals".*\} 1`)
 	}
-	refused(t, c.kubectl.Try("expose", "pod/web", "--name=outer", "--port=80", "--external-ip=192.0.2.7"), "(?i)external ?IPs")
-	same(t, "default tolerations", c.field(t, "pod/web", ".spec.tolerations"), "")
+	assertFails(t, c.kubectl.Try("expose", "pod/web", "--name=outer", "--port=80", "--external-ip=192.0.2.7"), "(?i)external ?IPs")
+	assertEqual(t, "default tolerations", c.field(t, "pod/web", ".spec.tolerations"), "")
 
 	node := rig.Get[corev1.Node](t, c.kubectl, "get", "node/tuned-1")
-	mentions(t, fmt.Sprint(node.Labels), "example.test/tier:gold", "node-role.kubernetes.io/worker:")
-	same(t, "taints", node.Spec.Taints, []corev1.Taint{{Key: "example.test/busy", Value: "yes", Effect: corev1.TaintEffectPreferNoSchedule}})
-	for name, limit := range map[corev1.ResourceName]resource.Quantity{"cpu": resource.MustParse("1500m"), "memory": resource.MustParse("2Gi")} {
+	assertMatches(t, fmt.Sprint(node.Labels), "example.test/tier:gold", "node-role.kubernetes.io/worker:")
+	assertEqual(t, "taints", node.Spec.Taints,
+		[]corev1.Taint{{Key: "example.test/busy", Value: "yes", Effect: corev1.TaintEffectPreferNoSchedule}})
+	for name, limit := range map[corev1.ResourceName]resource.Quantity{"cpu": resource.MustParse("1500m"),
+		"memory": resource.MustParse("2Gi")} {
 		if got := node.Status.Allocatable[name]; got.Cmp(limit) > 0 || got.MilliValue() < limit.MilliValue()/2 {
 			t.Errorf("the node offers %s of %s, want about %s", &got, name, &limit)
 		}
 	}
 
-	must(t, printed(c.exec("shell", "echo from the pod >/open/from-pod; cat /locked/from-host"), "from the host"))
-	same(t, "the shared folder", entries(t, folder), []string{"from-host", "from-pod"})
-	refused(t, c.exec("shell", "touch /locked/more"), "Read-only")
+	must(t, succeeded(c.exec("shell", "echo from the pod >/open/from-pod; cat /locked/from-host"), "from the host"))
+	assertEqual(t, "the shared directory", entries(t, sharedDir), []string{"from-host", "from-pod"})
+	assertFails(t, c.exec("shell", "touch /locked/more"), "Read-only")
 
 	c.fetch(t, "shell", "http://alias.test", "The internet sees")
-	must(t, printed(c.exec("shell", "nslookup -type=a db.corp.test."), `192\.0\.2\.99`))
+	must(t, succeeded(c.exec("shell", "nslookup -type=a db.corp.test."), `192\.0\.2\.99`))
 }

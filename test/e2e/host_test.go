@@ -29,8 +29,8 @@ const (
 	webURL     = "http://web.example.test/"
 )
 
-// host is a computer to run a service on. It has its own /run and /etc, a resolver on loopback behind a
-// resolv.conf that links into /run, no forwarding, and a default route to a namespace that plays the internet.
+// host is a simulated host for a service. It has its own /run and /etc, a resolver on loopback behind a resolv.conf
+// that links into /run, no forwarding, and a default route to a namespace that simulates the internet.
 type host struct {
 	*rig.Service
 	net, internet *nstest.Host
@@ -59,7 +59,7 @@ func newHost(t testing.TB, network *nstest.Host) *host {
 		fmt.Fprintf(w, "The internet sees %s\n", r.RemoteAddr)
 	}))
 
-	// The holder of the mount namespace ends when its input closes, even if the test is killed.
+	// The process that holds the mount namespace exits when its input closes, even if the test is killed.
 	holder := h.net.Command("unshare", "--mount", "--propagation=private", "sh", "-ec", privateFiles)
 	holder.Stderr = os.Stderr
 	input, err := holder.StdinPipe()
@@ -85,14 +85,14 @@ func (h *host) sh(t testing.TB, format string, args ...any) string {
 	return h.Env.Run(t, "sh", "-ec", fmt.Sprintf(format, args...))
 }
 
-// network is the range that the service took for itself.
+// network returns the range that the service chose.
 func (h *host) network(t testing.TB) netip.Prefix {
 	t.Helper()
 	text, err := os.ReadFile(h.Home.StateFile())
 	must(t, err)
-	var record struct{ Network netip.Prefix }
-	must(t, json.Unmarshal(text, &record))
-	return record.Network
+	var stateFile struct{ Network netip.Prefix }
+	must(t, json.Unmarshal(text, &stateFile))
+	return stateFile.Network
 }
 
 // innerAddress is the host's address as local machines know it.
@@ -115,12 +115,13 @@ func (h *host) state(t testing.TB) []string {
 func (h *host) copyOfWetdock(t testing.TB, extra string) string {
 	t.Helper()
 	prefix := filepath.Join(h.Dir, "copy")
-	h.Env.WithInput(extra).Run(t, "sh", "-ec", `mkdir -p "$1/bin"; cat "$2" - >"$1/bin/wetdock"; ln -s "$3" "$1/libexec"; chmod 755 "$1/.." "$1" "$1/bin" "$1/bin/wetdock"`,
+	h.Env.WithInput(extra).Run(t, "sh", "-ec",
+		`mkdir -p "$1/bin"; cat "$2" - >"$1/bin/wetdock"; ln -s "$3" "$1/libexec"; chmod 755 "$1/.." "$1" "$1/bin" "$1/bin/wetdock"`,
 		"sh", prefix, rig.Built(t, "bin/wetdock"), rig.Built(t, "libexec"))
 	return filepath.Join(prefix, "bin/wetdock")
 }
 
-// entries lists a folder, which need not exist.
+// entries lists a directory, which need not exist.
 func entries(t testing.TB, dir string) (names []string) {
 	t.Helper()
 	list, err := os.ReadDir(dir)
@@ -133,7 +134,7 @@ func entries(t testing.TB, dir string) (names []string) {
 	return names
 }
 
-// connect tells whether a TCP connection can be made from the namespace.
+// connect returns an error unless a TCP connection can be opened from the namespace.
 func connect(from *nstest.Host, addr string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
@@ -144,7 +145,7 @@ func connect(from *nstest.Host, addr string) error {
 	return conn.Close()
 }
 
-// get fetches a URL with a numeric address from the namespace, and wants the patterns in the answer.
+// get fetches a URL with a numeric address from the namespace, and checks that the response matches the patterns.
 func get(from *nstest.Host, url string, patterns ...string) error {
 	req, err := http.NewRequest(http.MethodGet, url, nil)
 	if err != nil {

@@ -30,16 +30,16 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-// runsImages starts a pod of each image, named as its key, and finds that key in its file /mark.
-func (c *cluster) runsImages(t *testing.T, images map[string]string) {
+// assertRunsImages starts a pod for each image, named after its map key, and checks that the pod's file /mark contains that key.
+func (c *cluster) assertRunsImages(t *testing.T, images map[string]string) {
 	t.Helper()
 	var pods []*corev1.Pod
 	for mark, image := range images {
 		pods = append(pods, pod(mark, fmt.Sprintf("%s-%d", c.name, len(pods)%2+1), image))
 	}
-	c.start(t, pods...)
+	c.startPods(t, pods...)
 	for mark := range images {
-		must(t, printed(c.exec(mark, "cat /mark"), "^"+mark+"$"))
+		must(t, succeeded(c.exec(mark, "cat /mark"), "^"+mark+"$"))
 	}
 }
 
@@ -66,7 +66,8 @@ func pulledArchive(t *testing.T, ref, mark string) (archive, digest string) {
 	t.Helper()
 	index, absent := oci.ImageIndex(empty.Index), rig.Busybox(t, "absent")
 	for arch, image := range map[string]oci.Image{runtime.GOARCH: rig.Busybox(t, mark), "386": absent, "arm": absent} {
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: oci.Descriptor{Platform: &oci.Platform{OS: "linux", Architecture: arch}}})
+		index = mutate.AppendManifests(index,
+			mutate.IndexAddendum{Add: image, Descriptor: oci.Descriptor{Platform: &oci.Platform{OS: "linux", Architecture: arch}}})
 	}
 	dir, archive := t.TempDir(), filepath.Join(t.TempDir(), "pulled.tar")
 	written, err := layout.Write(dir, empty.Index)
@@ -86,9 +87,10 @@ func TestImageLoad(t *testing.T) {
 	load := c.withEngines(t).With("image", "load", "dev")
 
 	dir, zipped := t.TempDir(), filepath.Join(t.TempDir(), "oci.tar.gz")
-	folder, err := layout.Write(dir, empty.Index)
+	ociLayout, err := layout.Write(dir, empty.Index)
 	must(t, err)
-	must(t, folder.AppendImage(rig.Busybox(t, "oci"), layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": "loaded.test/oci:1"})))
+	must(t, ociLayout.AppendImage(rig.Busybox(t, "oci"),
+		layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": "loaded.test/oci:1"})))
 	c.sh(t, "cd %s; tar czf %s *", dir, zipped)
 	piped, err := os.ReadFile(rig.Archive(t, "loaded.test/piped:1", rig.Busybox(t, "piped")))
 	must(t, err)
@@ -96,26 +98,28 @@ func TestImageLoad(t *testing.T) {
 	load.Run(t, zipped, rig.Archive(t, "short:1", rig.Busybox(t, "short")))
 	load.WithInput(string(piped)).Run(t, "-")
 	load.Run(t, "docker.test/app:1", "podman.test/app:1")
-	c.runsImages(t, map[string]string{
-		"oci": "loaded.test/oci:1", "short": "short:1", "piped": "loaded.test/piped:1", "docker": "docker.test/app:1", "podman": "podman.test/app:1",
+	c.assertRunsImages(t, map[string]string{
+		"oci": "loaded.test/oci:1", "short": "short:1", "piped": "loaded.test/piped:1", "docker": "docker.test/app:1",
+		"podman": "podman.test/app:1",
 	})
 
 	t.Run("a name that is loaded again means the new image", func(t *testing.T) {
 		load.Run(t, rig.Archive(t, "short:1", rig.Busybox(t, "rebuilt")))
-		c.runsImages(t, map[string]string{"rebuilt": "short:1"})
+		c.assertRunsImages(t, map[string]string{"rebuilt": "short:1"})
 	})
 	t.Run("an image with several platforms, of which the archive holds one, by its digest", func(t *testing.T) {
 		archive, digest := pulledArchive(t, "loaded.test/multi:1", "multi")
 		load.Run(t, archive)
-		c.start(t, pod("by-digest", "dev-1", "loaded.test/multi@"+digest), pod("by-both", "dev-2", "loaded.test/multi:1@"+digest))
+		c.startPods(t, pod("by-digest", "dev-1", "loaded.test/multi@"+digest), pod("by-both", "dev-2", "loaded.test/multi:1@"+digest))
 		for _, name := range []string{"by-digest", "by-both"} {
-			must(t, printed(c.exec(name, "cat /mark"), "^multi$"))
+			must(t, succeeded(c.exec(name, "cat /mark"), "^multi$"))
 		}
 
 		replacement, next := pulledArchive(t, "loaded.test/multi:1", "replaced")
 		load.Run(t, replacement)
 		eventually(t, func() error {
-			if names := c.field(t, "node/dev-1", ".status.images[*].names"); !strings.Contains(names, "multi@"+next) || strings.Contains(names, "multi@"+digest) {
+			if names := c.field(t, "node/dev-1", ".status.images[*].names"); !strings.Contains(names, "multi@"+next) ||
+				strings.Contains(names, "multi@"+digest) {
 				return fmt.Errorf("want the digest %s in place of %s in %s", next, digest, names)
 			}
 			return nil
@@ -128,7 +132,7 @@ func TestImageLoad(t *testing.T) {
 		config.Architecture = "s390x"
 		foreign, err = mutate.ConfigFile(foreign, config)
 		must(t, err)
-		refused(t, load.Try(rig.Archive(t, "foreign:1", foreign)), "--platform linux/"+runtime.GOARCH)
+		assertFails(t, load.Try(rig.Archive(t, "foreign:1", foreign)), "--platform linux/"+runtime.GOARCH)
 	})
 	t.Run("an archive that is loaded again is imported again before the command ends", func(t *testing.T) {
 		again := rig.Get[struct{ Items []v1.Image }](t, load, zipped).Items[0]
@@ -156,13 +160,13 @@ func TestDamagedImageIsRefused(t *testing.T) {
 	for what, content := range map[string]string{
 		"cut short": string(good[:len(good)/2]), "one bit wrong": string(flipped), "empty": "", "text": "FROM scratch\n",
 	} {
-		t.Run(what, func(t *testing.T) { refused(t, load.Try(h.WriteFile(t, content)), "archive") })
+		t.Run(what, func(t *testing.T) { assertFails(t, load.Try(h.WriteFile(t, content)), "archive") })
 	}
-	refused(t, load.Try("absent.test/app:1"), "absent.test/app:1")
-	same(t, "the cluster's images", state(), before)
+	assertFails(t, load.Try("absent.test/app:1"), "absent.test/app:1")
+	assertEqual(t, "the cluster's images", state(), before)
 }
 
-// The kubelet's defaults are shares of the disk, which a laptop with gigabytes free is often past.
+// The kubelet's default thresholds are percentages of the disk, which a laptop often exceeds with gigabytes still free.
 func TestAFullishDiskEvictsNothing(t *testing.T) {
 	var configz struct {
 		KubeletConfig struct {
@@ -211,19 +215,20 @@ func TestPullingImages(t *testing.T) {
 		t.Cleanup(func() { c.management.Run(t, "delete", "secret", c.namespace) })
 
 		onHost := wire.HostName + ":5000"
-		c.start(t, pod("client", "", busyboxImage))
-		same(t, "before the Cluster names the host's port, pods reach", c.reachable(t, "client", onHost), []string{})
-		c.change(t, `{registries: [{host: registry.example.test, ca: %q, credentialsSecret: %s}, {host: %q, plainHTTP: true}, `+
+		c.startPods(t, pod("client", "", busyboxImage))
+		assertEqual(t, "before the Cluster names the host's port, pods reach", c.reachable(t, "client", onHost), []string{})
+		c.patchSpec(t, `{registries: [{host: registry.example.test, ca: %q, credentialsSecret: %s}, {host: %q, plainHTTP: true}, `+
 			`{host: docker.io, mirrors: ["http://mirror.example.test:5001"]}]}`, ca, c.namespace, onHost)
 		c.awaitReady(t, "dev")
-		c.runsImages(t, map[string]string{"private": "registry.example.test/private:1", "plain": onHost + "/plain:1", "mirrored": "mirrored:1"})
+		c.assertRunsImages(t, map[string]string{"private": "registry.example.test/private:1", "plain": onHost + "/plain:1",
+			"mirrored": "mirrored:1"})
 	})
 	t.Run("through a proxy", func(t *testing.T) {
 		// Only the proxy knows this name, and only it can reach this address.
 		ca := serveTLS(t, c.internet.Listen("127.0.0.1:5443"), registryOf(t, "proxied"), "hidden.test")
 		serveProxy(t, c.internet, webAddress+":3128", map[string]string{"hidden.test:443": "127.0.0.1:5443"})
-		c.change(t, `{proxy: {url: "http://proxy.example.test:3128"}, registries: [{host: hidden.test, ca: %q}]}`, ca)
+		c.patchSpec(t, `{proxy: {url: "http://proxy.example.test:3128"}, registries: [{host: hidden.test, ca: %q}]}`, ca)
 		c.awaitReady(t, "dev")
-		c.runsImages(t, map[string]string{"proxied": "hidden.test/proxied:1"})
+		c.assertRunsImages(t, map[string]string{"proxied": "hidden.test/proxied:1"})
 	})
 }

@@ -22,11 +22,12 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-// backWithin is the promise: so long after any one failure, everything answers again.
-const backWithin = 15 * time.Second
+// recoveryDeadline is the documented time within which everything responds again after any single failure.
+const recoveryDeadline = 15 * time.Second
 
-// keepWriting has two writers work until the returned function is called, which wants all that was acknowledged to be there.
-func (o *outpost) keepWriting(t *testing.T) (proceed, finish func(*testing.T)) {
+// keepWriting starts two writers. proceed waits for more writes. finish stops the writers, and checks that every
+// acknowledged write is stored.
+func (o *joinedCluster) keepWriting(t *testing.T) (proceed, finish func(*testing.T)) {
 	kubeconfig := o.Wetdock.Run(t, "cluster", "kubeconfig", o.name)
 	writers := []*writer{o.newWriter(t, "first", kubeconfig), o.newWriter(t, "second", kubeconfig)}
 	ctx, stop := context.WithCancel(t.Context())
@@ -37,7 +38,7 @@ func (o *outpost) keepWriting(t *testing.T) (proceed, finish func(*testing.T)) {
 	}
 	proceed = func(t *testing.T) {
 		for _, w := range writers {
-			w.proceeds(t)
+			w.awaitProgress(t)
 		}
 	}
 	return proceed, func(t *testing.T) {
@@ -45,13 +46,13 @@ func (o *outpost) keepWriting(t *testing.T) (proceed, finish func(*testing.T)) {
 		stop()
 		running.Wait()
 		for _, w := range writers {
-			w.lostNothing(t)
+			w.assertNothingLost(t)
 		}
 	}
 }
 
-// writesTo changes an object over a new connection each time, with no retry.
-func (h *host) writesTo(t *testing.T, kubeconfig, path string) func(context.Context) error {
+// patchRequester returns a function that patches an object over a new connection each time, with no retry.
+func (h *host) patchRequester(t *testing.T, kubeconfig, path string) func(context.Context) error {
 	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(kubeconfig))
 	must(t, err)
 	config.Dial = h.net.Dial
@@ -78,26 +79,30 @@ func (h *host) writesTo(t *testing.T, kubeconfig, path string) func(context.Cont
 	}
 }
 
-func (o *outpost) keepVigils(t *testing.T) []*vigil {
-	return []*vigil{
-		keepVigil(t, "the API", 250*time.Millisecond, o.writesTo(t, o.Wetdock.Run(t, "cluster", "kubeconfig", o.name), "/api/v1/namespaces/default")),
-		keepVigil(t, "exec", time.Second, func(ctx context.Context) error {
+func (o *joinedCluster) startMonitors(t *testing.T) []*monitor {
+	return []*monitor{
+		startMonitor(t, "the API", 250*time.Millisecond,
+			o.patchRequester(t, o.Wetdock.Run(t, "cluster", "kubeconfig", o.name), "/api/v1/namespaces/default")),
+		startMonitor(t, "exec", time.Second, func(ctx context.Context) error {
 			out, err := o.kubectl.Command(ctx, "exec", "web", "--", "hello").CombinedOutput()
 			if err != nil {
 				return fmt.Errorf("%w: %s", err, out)
 			}
 			return matches(string(out), "Hello")
 		}),
-		keepVigil(t, "the load balancer", 250*time.Millisecond, func(context.Context) error { return get(o.net, o.url, "Hello from web") }),
+		startMonitor(t, "the load balancer", 250*time.Millisecond, func(context.Context) error {
+			return get(o.net, o.url, "Hello from web")
+		}),
 	}
 }
 
-// holderOf is the node that answers the LAN's ARP for an address.
-func (i *installed) holderOf(t testing.TB, address string) string {
+// nodeWithAddress returns the node that answers the LAN's ARP requests for an address.
+func (i *installed) nodeWithAddress(t testing.TB, address string) string {
 	t.Helper()
 	known := rig.NetworkOf(t, i.net.PID).Run("ip neighbour show %s", address)
 	for _, node := range rig.HostNodes {
-		if link := strings.Fields(rig.NetworkOf(t, i.hostCluster.NodePID(t, node)).Run("ip -brief link show lan0")); strings.Contains(known, link[2]) {
+		if link := strings.Fields(rig.NetworkOf(t, i.hostCluster.NodePID(t, node)).Run("ip -brief link show lan0")); strings.Contains(known,
+			link[2]) {
 			return node
 		}
 	}
@@ -107,27 +112,28 @@ func (i *installed) holderOf(t testing.TB, address string) string {
 
 func TestInstallationSurvivesFailures(t *testing.T) {
 	i := sharedInstallation(t)
-	o := i.newOutpost(t, "steady")
+	o := i.newJoinedCluster(t, "steady")
 	proceed, finish := o.keepWriting(t)
-	vigils := o.keepVigils(t)
+	monitors := o.startMonitors(t)
 
-	// survives has something fail, and watches for at least so long. Then it may be mended.
-	survives := func(name string, watch time.Duration, fail func(*testing.T) (mend func())) {
+	// survives injects a failure, and observes for at least the duration watch. It then repairs the failure.
+	survives := func(name string, watch time.Duration, fail func(*testing.T) (repair func())) {
 		t.Run(name, func(t *testing.T) {
 			proceed(t)
 			moment := time.Now()
-			mend := fail(t)
+			repair := fail(t)
 			defer func() {
-				mend()
+				repair()
 				i.awaitPods(t, 3)
 				i.awaitReady(t, o.name)
 			}()
 			time.Sleep(watch)
-			for _, v := range vigils {
+			for _, v := range monitors {
 				var r recovery
-				nstest.Eventually(t, rig.Timeout, func() (err error) { r, err = v.since(moment); return err })
-				if t.Logf("%s answered after %.1f s; %d attempts failed", v.name, r.after.Seconds(), r.failed); r.after > backWithin {
-					t.Errorf("%s took more than %v; the last failure: %v", v.name, backWithin, r.last)
+				nstest.Eventually(t, rig.Timeout, func() (err error) { r, err = v.recoverySince(moment); return err })
+				t.Logf("%s answered after %.1f s; %d attempts failed", v.name, r.after.Seconds(), r.failed)
+				if r.after > recoveryDeadline {
+					t.Errorf("%s took more than %v; the last failure: %v", v.name, recoveryDeadline, r.last)
 				}
 			}
 			proceed(t)
@@ -135,7 +141,7 @@ func TestInstallationSurvivesFailures(t *testing.T) {
 	}
 	kill := func(program string, find func(*testing.T) corev1.Pod) func(*testing.T) func() {
 		return func(t *testing.T) func() {
-			killAll(t, i.hostCluster.Program(t, find(t), program))
+			killAll(t, i.hostCluster.ProcessNamed(t, find(t), program))
 			return func() {}
 		}
 	}
@@ -154,27 +160,30 @@ func TestInstallationSurvivesFailures(t *testing.T) {
 		return
 	}
 	survives("a front door", 0, kill("wetdock", func(t *testing.T) corev1.Pod { return i.hostCluster.Pods(t, installation.FrontDoor)[0] }))
-	survives("the leading service", backWithin, kill("wetdock", func(t *testing.T) corev1.Pod { return i.leader(t) }))
+	survives("the leading service", recoveryDeadline, kill("wetdock", func(t *testing.T) corev1.Pod { return i.leader(t) }))
 	survives("an API server", 0, kill("kube-apiserver", member(0)))
-	for n := range 3 { // One of them leads when its turn comes.
+	for n := range 3 { // One of them is the etcd leader when it is killed.
 		survives(fmt.Sprint("etcd of member ", n), 0, kill("etcd", member(n)))
 	}
 	survives("a whole member", 0, kill("wetdock", member(1)))
-	survives("the edge that holds the address", backWithin, kill("wetdock", func(t *testing.T) corev1.Pod {
-		edges, node := i.hostCluster.Pods(t, installation.Edge), i.holderOf(t, address)
+	survives("the edge that holds the address", recoveryDeadline, kill("wetdock", func(t *testing.T) corev1.Pod {
+		edges, node := i.hostCluster.Pods(t, installation.Edge), i.nodeWithAddress(t, address)
 		return edges[slices.IndexFunc(edges, func(p corev1.Pod) bool { return p.Spec.NodeName == node })]
 	}))
 	// The host cluster needs 50 s to notice a silent node, and what it does then must do no harm.
 	survives("the host that holds the address", 0, func(t *testing.T) func() {
-		reboot := i.hostCluster.Fail(t, i.holderOf(t, address))
-		// Its member is given up, and its successor waits for a node.
-		i.blames(t, o.name, "2 of 3 replicas serve", "no node satisfies")
+		reboot := i.hostCluster.FailNode(t, i.nodeWithAddress(t, address))
+		// The member on that host is abandoned, and its replacement waits for a node.
+		i.awaitReadyMessage(t, o.name, "2 of 3 replicas serve", "no node satisfies")
 		return reboot
 	})
-	survives("the host of the leading service", time.Minute, func(t *testing.T) func() { return i.hostCluster.Fail(t, i.leader(t).Spec.NodeName) })
+	survives("the host of the leading service", time.Minute, func(t *testing.T) func() {
+		return i.hostCluster.FailNode(t, i.leader(t).Spec.NodeName)
+	})
 
-	survives("the host cluster's API", backWithin, func(t *testing.T) func() {
-		pid, err := rig.ProgramPID(filepath.Join(i.hostCluster.Outer.Home.Planes(), i.beneath.status(t, rig.HostClusterName).Status.ID), "kube-apiserver")
+	survives("the host cluster's API", recoveryDeadline, func(t *testing.T) func() {
+		pid, err := rig.ProgramPID(filepath.Join(i.hostCluster.Outer.Home.Planes(),
+			i.outerCluster.status(t, rig.HostClusterName).Status.ID), "kube-apiserver")
 		must(t, err)
 		return suspend(t, pid)
 	})
@@ -182,16 +191,18 @@ func TestInstallationSurvivesFailures(t *testing.T) {
 	t.Run("a member that has lost its volume is replaced", func(t *testing.T) {
 		lost := member(0)(t)
 		kubectl := i.hostCluster.Kubectl.With("-n", lost.Namespace)
-		claim := lost.Spec.Volumes[slices.IndexFunc(lost.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })].PersistentVolumeClaim.ClaimName
+		claim := lost.Spec.Volumes[slices.IndexFunc(lost.Spec.Volumes, func(v corev1.Volume) bool {
+			return v.PersistentVolumeClaim != nil
+		})].PersistentVolumeClaim.ClaimName
 		volume := kubectl.Run(t, "get", "pvc", claim, "-o", "jsonpath={.spec.volumeName}")
 		kubectl.Run(t, "delete", "pvc/"+claim, "pod/"+lost.Name, "--wait=false")
 		kubectl.Run(t, "wait", "pv/"+volume, "--for=delete", "--timeout=120s")
 		i.awaitPods(t, 3)
 		i.awaitReady(t, o.name)
 	})
-	// Only if the new member votes are two enough.
-	survives("another etcd after that", backWithin, func(t *testing.T) func() {
-		return suspend(t, i.hostCluster.Program(t, member(1)(t), "etcd"))
+	// Two members are a quorum only if the new member votes.
+	survives("another etcd after that", recoveryDeadline, func(t *testing.T) func() {
+		return suspend(t, i.hostCluster.ProcessNamed(t, member(1)(t), "etcd"))
 	})
 	t.Run("no acknowledged write is lost", finish)
 }

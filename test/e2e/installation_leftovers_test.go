@@ -20,8 +20,9 @@ func contentsOf(t testing.TB, c *rig.HostCluster) []string {
 	kinds := slices.DeleteFunc(strings.Fields(c.Kubectl.Run(t, "api-resources", "--verbs=list,watch", "-o", "name")), func(kind string) bool {
 		return strings.HasPrefix(kind, "events")
 	})
-	lines := strings.Split(c.Kubectl.Run(t, "get", strings.Join(kinds, ","), "-A", "-o", `jsonpath={range .items[*]}{.kind} {.metadata.namespace}/{.metadata.name}{"\n"}{end}`), "\n")
-	// The service makes these on first use, for all clusters.
+	lines := strings.Split(c.Kubectl.Run(t, "get", strings.Join(kinds, ","), "-A", "-o",
+		`jsonpath={range .items[*]}{.kind} {.metadata.namespace}/{.metadata.name}{"\n"}{end}`), "\n")
+	// The service creates these on first use, for all clusters.
 	lines = slices.DeleteFunc(lines, regexp.MustCompile(`^Secret wetdock-system/(backups$|console-session-)`).MatchString)
 	// These backups are meant to outlive a cluster.
 	lines = slices.DeleteFunc(lines, regexp.MustCompile(`^Backup (wetdock-system/|\S+-(last|before-restore|after-rotation)-)`).MatchString)
@@ -29,7 +30,7 @@ func contentsOf(t testing.TB, c *rig.HostCluster) []string {
 		for _, dir := range entries(t, filepath.Join(c.Node(t, node).Root(), "var/lib/wetdock/volumes")) {
 			lines = append(lines, "volume "+node+" "+dir)
 		}
-		// Those of pods come and go with the objects above.
+		// The veth links of pods come and go with the objects above.
 		const network = `{ ip -brief link | cut -d@ -f1 | cut -d' ' -f1; ip -4 -brief address; ip -4 route show table all; ip neighbour show proxy; nft list tables; } | grep -v veth`
 		for line := range strings.Lines(rig.NetworkOf(t, c.NodePID(t, node)).Run("%s", network)) {
 			lines = append(lines, "network "+node+" "+strings.TrimSpace(line))
@@ -49,8 +50,8 @@ func added(before, now []string) string {
 	return strings.Join(slices.DeleteFunc(now, func(line string) bool { return slices.Contains(before, line) }), "\n")
 }
 
-// traced is the text in which a cluster could be named without an object of its own.
-func (i *installed) traced(t testing.TB) string {
+// edgeState returns the edges' Leases and nftables rules, which can mention a cluster without being an object of that cluster.
+func (i *installed) edgeState(t testing.TB) string {
 	t.Helper()
 	texts := []string{i.hostCluster.Kubectl.Run(t, "get", "leases", "-n", installation.EdgeNamespace, "-o", "json")}
 	for _, node := range rig.HostNodes {
@@ -59,24 +60,26 @@ func (i *installed) traced(t testing.TB) string {
 	return strings.Join(texts, "\n")
 }
 
-// holdsAll wants a running cluster to show, since an inventory that missed it would prove nothing. The last trace is a load balancer's address.
-func (i *installed) holdsAll(t testing.TB, before, traces []string) {
+// assertClusterListed checks that the inventory shows a running cluster, since an inventory that missed it would prove
+// nothing. The last trace is a load balancer's address.
+func (i *installed) assertClusterListed(t testing.TB, before, traces []string) {
 	t.Helper()
-	mentions(t, added(before, contentsOf(t, i.hostCluster)), `(?m)^Namespace /`+installation.PlaneNamespace(traces[0]), `(?m)^StatefulSet `,
+	assertMatches(t, added(before, contentsOf(t, i.hostCluster)), `(?m)^Namespace /`+installation.PlaneNamespace(traces[0]),
+		`(?m)^StatefulSet `,
 		`(?m)^PersistentVolume `, `(?m)^volume host-`, `(?m)^Secret wetdock-system/keys`, `(?m)^LoadBalancer `, `(?m)^network host-`)
-	mentions(t, i.traced(t), traces[len(traces)-1])
+	assertMatches(t, i.edgeState(t), traces[len(traces)-1])
 }
 
-// holdsNothingMore waits until all that the clusters added is gone, and nothing names them.
-func (i *installed) holdsNothingMore(t testing.TB, before, traces []string) {
+// awaitNoLeftovers waits until everything that the clusters added is deleted, and nothing mentions them.
+func (i *installed) awaitNoLeftovers(t testing.TB, before, traces []string) {
 	t.Helper()
 	eventually(t, func() error {
 		if left := added(before, contentsOf(t, i.hostCluster)); left != "" {
 			return fmt.Errorf("left in the host cluster:\n%s", left)
 		}
-		text := i.traced(t)
+		text := i.edgeState(t)
 		if n := slices.IndexFunc(traces, func(trace string) bool { return strings.Contains(text, trace) }); n >= 0 {
-			return fmt.Errorf("the edges still know of %s", traces[n])
+			return fmt.Errorf("the edges still mention %s", traces[n])
 		}
 		return nil
 	})

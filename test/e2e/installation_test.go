@@ -18,12 +18,12 @@ import (
 // installed is a service on a host cluster. As a host, it is the operator's computer in the LAN.
 type installed struct {
 	*host
-	hostCluster *rig.HostCluster
-	beneath     *cluster // the host cluster, as its own service has it
+	hostCluster  *rig.HostCluster
+	outerCluster *cluster // the host cluster, as the outer service sees it
 }
 
-// hosting is what the tests of make test-ha share.
-var hosting struct {
+// sharedHosting is what the tests of make test-ha share.
+var sharedHosting struct {
 	cluster   *rig.HostCluster
 	installed *installed // nil if there is none
 }
@@ -32,43 +32,43 @@ func newHostCluster(t testing.TB) *rig.HostCluster {
 	t.Helper()
 	c := rig.NewHostCluster(t)
 	c.LoadImages(t)
-	c.Load(t, rig.Archive(t, busyboxImage, rig.Busybox(t, "busybox")))
+	c.LoadArchive(t, rig.Archive(t, busyboxImage, rig.Busybox(t, "busybox")))
 	return c
 }
 
 func startInstallation(t testing.TB, c *rig.HostCluster, flags ...string) *installed {
 	t.Helper()
-	return operate(t, c.Install(t, flags...))
+	return newInstalled(t, c.Install(t, flags...))
 }
 
-func operate(t testing.TB, i *rig.Installation) *installed {
+func newInstalled(t testing.TB, i *rig.Installation) *installed {
 	t.Helper()
 	c := i.Host
 	outer := &host{Service: c.Outer, net: c.Net, internet: c.Internet}
-	return &installed{&host{Service: i.Service, net: c.LAN, internet: c.Internet}, c, outer.view(t, rig.HostClusterName)}
+	return &installed{&host{Service: i.Service, net: c.LAN, internet: c.Internet}, c, outer.defaultNamespace(t, rig.HostClusterName)}
 }
 
 func sharedHostCluster(t *testing.T) *rig.HostCluster {
 	t.Helper()
 	longTest(t, "test-ha")
 	shared.owner.TB = t
-	if hosting.cluster == nil {
-		hosting.cluster = newHostCluster(&shared.owner)
+	if sharedHosting.cluster == nil {
+		sharedHosting.cluster = newHostCluster(&shared.owner)
 	}
-	return hosting.cluster
+	return sharedHosting.cluster
 }
 
 // sharedInstallation must be left as it was found.
 func sharedInstallation(t *testing.T) *installed {
 	t.Helper()
 	c := sharedHostCluster(t)
-	if hosting.installed == nil {
-		hosting.installed = startInstallation(&shared.owner, c, "--replace-after", "20s")
+	if sharedHosting.installed == nil {
+		sharedHosting.installed = startInstallation(&shared.owner, c, "--replace-after", "20s")
 	}
-	return hosting.installed
+	return sharedHosting.installed
 }
 
-// emptyHostCluster returns the shared one with nothing installed. What the test installs is removed when it ends.
+// emptyHostCluster returns the shared host cluster with nothing installed. What the test installs is removed when it ends.
 func emptyHostCluster(t *testing.T) *rig.HostCluster {
 	t.Helper()
 	c := sharedHostCluster(t)
@@ -76,7 +76,7 @@ func emptyHostCluster(t *testing.T) *rig.HostCluster {
 		if c.Kubectl.Try("get", "namespace", installation.Namespace).Err == nil {
 			c.Outer.Wetdock.Run(t, "uninstall", "--management-kubeconfig", c.Kubeconfig, "--yes")
 		}
-		hosting.installed = nil
+		sharedHosting.installed = nil
 	}
 	uninstall()
 	t.Cleanup(uninstall)
@@ -107,14 +107,17 @@ func (i *installed) checkRollouts() error {
 		return err
 	}
 	for _, d := range deployments.Items {
-		if want := *d.Spec.Replicas; d.Status.ObservedGeneration != d.Generation || d.Status.UpdatedReplicas != want || d.Status.Replicas != want {
-			return fmt.Errorf("the Deployment %s is rolling out: %d of its %d pods are up to date", d.Name, d.Status.UpdatedReplicas, d.Status.Replicas)
+		if want := *d.Spec.Replicas; d.Status.ObservedGeneration != d.Generation || d.Status.UpdatedReplicas != want ||
+			d.Status.Replicas != want {
+			return fmt.Errorf("the Deployment %s is rolling out: %d of its %d pods are up to date", d.Name, d.Status.UpdatedReplicas,
+				d.Status.Replicas)
 		}
 	}
 	return nil
 }
 
-// awaitPods waits until every pod of the installation is up to date and Ready, with so many members among them, and the service answers.
+// awaitPods waits until every pod of the installation is up to date and Ready, the given number of them are members,
+// and the service responds.
 func (i *installed) awaitPods(t testing.TB, members int) {
 	t.Helper()
 	nstest.Eventually(t, rig.Timeout, func() error {

@@ -18,7 +18,7 @@ import (
 func TestInstallationUpkeep(t *testing.T) {
 	i := sharedInstallation(t)
 	before := i.contents(t)
-	o := i.newOutpost(t, "kept", "--version", "1.33", "--replicas", "3")
+	o := i.newJoinedCluster(t, "kept", "--version", "1.33", "--replicas", "3")
 	traces := []string{i.status(t, o.name).Status.ID, o.addressOf(t, "web")}
 
 	t.Run("members are spread, limited and guarded", func(t *testing.T) {
@@ -29,38 +29,41 @@ func TestInstallationUpkeep(t *testing.T) {
 				t.Errorf("%s has the resources %v", p.Name, r)
 			}
 		}
-		same(t, "nodes with a member", len(nodes), 3)
+		assertEqual(t, "nodes with a member", len(nodes), 3)
 		namespace := installation.PlaneNamespace(traces[0])
-		same(t, "pod security", i.beneath.field(t, "namespace/"+namespace, `.metadata.labels.pod-security\.kubernetes\.io/enforce`), "restricted")
+		assertEqual(t, "pod security",
+			i.outerCluster.field(t, "namespace/"+namespace, `.metadata.labels.pod-security\.kubernetes\.io/enforce`), "restricted")
 		eventually(t, func() error {
-			return printed(i.hostCluster.Kubectl.Try("get", "pdb", "-n", namespace, "-o", "jsonpath={.items[*].status.disruptionsAllowed}"), "^1$")
+			return succeeded(i.hostCluster.Kubectl.Try("get", "pdb", "-n", namespace, "-o",
+				"jsonpath={.items[*].status.disruptionsAllowed}"), "^1$")
 		})
 	})
 	t.Run("image load", func(t *testing.T) {
 		i.loadBusybox(t, o.name)
-		o.start(t, pod("shell", "ann", busyboxImage))
-		must(t, printed(o.exec("shell", "cat /mark"), "busybox"))
+		o.startPods(t, pod("shell", "ann", busyboxImage))
+		must(t, succeeded(o.exec("shell", "cat /mark"), "busybox"))
 	})
-	t.Run("Ready is Unknown while no service runs", i.readyIsUnknownWithNoService)
-	for _, p := range i.hostCluster.Pods(t, installation.Service) { // That has replaced them.
+	t.Run("Ready is Unknown while no service runs", i.testReadyUnknownWithoutService)
+	for _, p := range i.hostCluster.Pods(t, installation.Service) { // The previous subtest has replaced these pods.
 		before = append(before, "Pod "+p.Namespace+"/"+p.Name)
 	}
 	t.Run("the console", func(t *testing.T) {
-		v := i.Visit(t, "https://"+rig.InstalledDoor)
+		v := i.NewConsoleClient(t, "https://"+rig.FrontDoorEndpoint)
 		v.Client.Transport.(*http.Transport).DialContext = i.net.Dial
 		v.SignIn(t, i.Wetdock.Run(t, "console"))
-		answered(t, "the clusters", v.Get(t, "/projects/default/clusters"), 200, "kept", "Ready")
-		answered(t, "the cluster", v.Get(t, "/projects/default/clusters/kept"), 200, "ann", traces[1])
+		assertPage(t, "the clusters", v.Get(t, "/projects/default/clusters"), 200, "kept", "Ready")
+		assertPage(t, "the cluster", v.Get(t, "/projects/default/clusters/kept"), 200, "ann", traces[1])
 	})
 	t.Run("what only one host can do is refused", func(t *testing.T) {
-		refused(t, i.Wetdock.Try("pool", "create", "far", "--range", "192.0.2.1-192.0.2.9"), "in no network of the edges")
-		refused(t, i.Wetdock.Try("pool", "create", "own", "--range", "192.168.50.11-192.168.50.13"), "only addresses of the edges' nodes")
+		assertFails(t, i.Wetdock.Try("pool", "create", "far", "--range", "192.0.2.1-192.0.2.9"), "in no network of the edges")
+		assertFails(t, i.Wetdock.Try("pool", "create", "own", "--range", "192.168.50.11-192.168.50.13"), "only addresses of the edges' nodes")
 	})
 	t.Run("a support bundle", func(t *testing.T) {
 		// The current context may be that of an earlier test's cluster, which is gone.
 		file := filepath.Join(t.TempDir(), "bundle.tar.gz")
 		r := i.Wetdock.Try("doctor", "--context", "wetdock-"+o.name, "--bundle="+file)
-		if must(t, printed(r, "Wrote")); strings.Contains(r.Stderr, "could not be collected") {
+		must(t, succeeded(r, "Wrote"))
+		if strings.Contains(r.Stderr, "could not be collected") {
 			t.Error(r.Stderr, i.Env.Run(t, "tar", "-xzOf", file, "wetdock-bundle/bundle.json"))
 		}
 	})
@@ -70,18 +73,18 @@ func TestInstallationUpkeep(t *testing.T) {
 		defer keepCalling(t, "the load balancer", func(context.Context) error { return get(i.net, o.url, "Hello from web") })()
 		i.Wetdock.Run(t, "cluster", "upgrade", o.name, "--version", "1.34", "--no-wait")
 		o.awaitOperation(t, `^upgrade.*\|(Succeeded|Failed|Halted)\|`)
-		same(t, "the outcome", i.status(t, o.name).Status.Operations[0].Outcome, v1.OutcomeSucceeded)
-		mentions(t, o.kubectl.Run(t, "version"), `Server Version: v1\.34\.`)
-		mentions(t, o.kubelets(t), `ann +v1\.34`)
+		assertEqual(t, "the outcome", i.status(t, o.name).Status.Operations[0].Outcome, v1.OutcomeSucceeded)
+		assertMatches(t, o.kubectl.Run(t, "version"), `Server Version: v1\.34\.`)
+		assertMatches(t, o.kubelets(t), `ann +v1\.34`)
 	})
 	t.Run("rotation", func(t *testing.T) {
 		o.kubectl.Run(t, "create", "secret", "generic", "kept", "--from-literal=word=sesame")
 		old := o.kubectl
 		i.Wetdock.Run(t, "cluster", "rotate", o.name, "--now")
 		o.kubectl = i.Cluster(t, o.name)
-		refused(t, old.Try("get", "--raw=/api"), "logged in")
-		same(t, "a Secret", o.kubectl.Run(t, "get", "secret/kept", "-o", "go-template={{base64decode .data.word}}"), "sesame")
-		o.works(t)
+		assertFails(t, old.Try("get", "--raw=/api"), "logged in")
+		assertEqual(t, "a Secret", o.kubectl.Run(t, "get", "secret/kept", "-o", "go-template={{base64decode .data.word}}"), "sesame")
+		o.awaitWorking(t)
 	})
 	t.Run("restore into three members", func(t *testing.T) {
 		i.Wetdock.Run(t, "backup", "create", o.name, "--name", "three")
@@ -89,42 +92,43 @@ func TestInstallationUpkeep(t *testing.T) {
 		i.Wetdock.Run(t, "backup", "restore", "three", "--yes")
 		i.awaitPods(t, 3)
 		i.awaitReady(t, o.name)
-		refused(t, o.kubectl.Try("get", "configmap/later"), "NotFound")
-		o.works(t)
+		assertFails(t, o.kubectl.Try("get", "configmap/later"), "NotFound")
+		o.awaitWorking(t)
 	})
 	t.Run("stop and start", func(t *testing.T) {
 		o.kubectl.Run(t, "create", "configmap", "before-the-stop")
 		i.Wetdock.Run(t, "cluster", "stop", o.name)
 		i.awaitPods(t, 0)
-		i.isClosed(t, o.url)
-		must(t, printed(i.Wetdock.Try("backup", "create", o.name, "--name", "stopped"), "is stored"))
+		i.assertClosed(t, o.url)
+		must(t, succeeded(i.Wetdock.Try("backup", "create", o.name, "--name", "stopped"), "is stored"))
 		i.awaitPods(t, 0)
 		i.Wetdock.Run(t, "cluster", "start", o.name)
 		o.kubectl.Run(t, "get", "configmap/before-the-stop")
-		o.works(t)
+		o.awaitWorking(t)
 	})
 	t.Run("restore while stopped", func(t *testing.T) {
 		i.Wetdock.Run(t, "cluster", "stop", o.name)
 		i.Wetdock.Run(t, "backup", "restore", "three", "--yes")
 		i.awaitPods(t, 0)
 		i.Wetdock.Run(t, "cluster", "start", o.name)
-		refused(t, o.kubectl.Try("get", "configmap/before-the-stop"), "NotFound")
+		assertFails(t, o.kubectl.Try("get", "configmap/before-the-stop"), "NotFound")
 		i.awaitPods(t, 3)
-		o.works(t)
+		o.awaitWorking(t)
 	})
 	t.Run("gc", func(t *testing.T) {
-		mentions(t, i.Wetdock.Try("gc").Stderr, "Nothing is left over")
-		owner := i.beneath.field(t, "namespace/"+installation.PlaneNamespace(traces[0]), `.metadata.labels.wetdock\.io/service`)
+		assertMatches(t, i.Wetdock.Try("gc").Stderr, "Nothing is left over")
+		owner := i.outerCluster.field(t, "namespace/"+installation.PlaneNamespace(traces[0]), `.metadata.labels.wetdock\.io/service`)
 		stray := installation.PlaneNamespace("leftoveraa")
-		i.beneath.apply(t, "{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {%s: %s, %s: leftoveraa}}}", stray, installation.OwnerLabel, owner, installation.PlaneLabel)
+		i.outerCluster.apply(t, "{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {%s: %s, %s: leftoveraa}}}", stray,
+			installation.OwnerLabel, owner, installation.PlaneLabel)
 		i.Wetdock.Run(t, "gc", "--yes") // The service may have been quicker.
-		i.beneath.kubectl.Run(t, "wait", "namespace/"+stray, "--for=delete", "--timeout=90s")
-		o.works(t)
+		i.outerCluster.kubectl.Run(t, "wait", "namespace/"+stray, "--for=delete", "--timeout=90s")
+		o.awaitWorking(t)
 	})
 
 	o.management.Run(t, "delete", "backups", "--all", "--timeout=60s")
 	i.Wetdock.Run(t, "cluster", "delete", o.name, "--yes")
-	i.holdsNothingMore(t, before, traces)
+	i.awaitNoLeftovers(t, before, traces)
 }
 
 func TestInstallationProjects(t *testing.T) {
@@ -135,25 +139,26 @@ func TestInstallationProjects(t *testing.T) {
 		management.Run(t, "delete", "clusters", "--all", "-n", tenantProject)
 		management.Run(t, "delete", "project", tenantProject)
 	})
-	refused(t, i.hostCluster.Kubectl.Try("delete", "namespace", tenantProject), "wetdock project delete "+tenantProject)
-	member, viewer := i.admit(t, "member", "member"), i.admit(t, "viewer", "viewer")
+	assertFails(t, i.hostCluster.Kubectl.Try("delete", "namespace", tenantProject), "wetdock project delete "+tenantProject)
+	member, viewer := i.addUser(t, "member", "member"), i.addUser(t, "viewer", "viewer")
 	member.wetdock.Run(t, "cluster", "create", "web")
-	mentions(t, member.kubectl.Run(t, "auth", "whoami"), `Username +member\n`)
-	refused(t, member.wetdock.Try("cluster", "create", "second"), "quota of clusters, 1")
-	refused(t, viewer.wetdock.Try("cluster", "scale", "web", "--joined-nodes", "1"), "cannot patch")
+	assertMatches(t, member.kubectl.Run(t, "auth", "whoami"), `Username +member\n`)
+	assertFails(t, member.wetdock.Try("cluster", "create", "second"), "quota of clusters, 1")
+	assertFails(t, viewer.wetdock.Try("cluster", "scale", "web", "--joined-nodes", "1"), "cannot patch")
 
-	everyone := map[string]laptop{"nobody": i.admit(t, "nobody", ""), "viewer": viewer, "member": member, "admin": i.admit(t, "admin", "admin")}
-	t.Run("every verb", (&tenancy{host: i.host, management: management, people: everyone}).everyVerb)
+	everyone := map[string]laptop{"nobody": i.addUser(t, "nobody", ""), "viewer": viewer, "member": member,
+		"admin": i.addUser(t, "admin", "admin")}
+	t.Run("every verb", (&tenancy{host: i.host, management: management, laptops: everyone}).testEveryVerb)
 
 	// The management API is the host cluster's, of which a member gets nothing more than on one host.
 	theirs := member.kubectl.With("--kubeconfig", i.WriteFile(t, member.wetdock.Run(t, "kubeconfig")))
-	must(t, printed(theirs.Try("get", "clusters", "-n", tenantProject), "web"))
+	must(t, succeeded(theirs.Try("get", "clusters", "-n", tenantProject), "web"))
 	for _, args := range [][]string{
 		{"get", "clusters", "-n", v1.DefaultProject},
 		{"get", "secrets", "-n", installation.Namespace},
 		{"get", "--raw", "/api/v1/nodes"},
 		{"get", "--raw", fmt.Sprintf("/api/v1/namespaces/%s/pods", tenantProject)},
 	} {
-		refused(t, theirs.Try(args...), "Forbidden|NotFound")
+		assertFails(t, theirs.Try(args...), "Forbidden|NotFound")
 	}
 }

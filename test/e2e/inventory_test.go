@@ -21,13 +21,13 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-// inventory lists all that is on a host. It asks the kernel, and shares no code with wetdock's own gc.
+// inventory lists everything on a host. It queries the kernel, and shares no code with wetdock's own gc.
 type inventory struct {
 	*host
-	id string // the service's, from the first time that there was one
+	id string // the service's ID, which is remembered after the service is removed
 }
 
-// newInventory makes a host for one test. What is written to its /var/lib and /var/log lands in /run, which is listed.
+// newInventory creates a host for one test. What is written to its /var/lib and /var/log lands in /run, which is listed.
 func newInventory(t *testing.T) *inventory {
 	h := newHost(t, nstest.NewHost(t))
 	h.sh(t, `for d in lib log; do mkdir /run/$d /run/$d-work; mount -t overlay -o lowerdir=/var/$d,upperdir=/run/$d,workdir=/run/$d-work $d /var/$d; done`)
@@ -42,10 +42,11 @@ func (i *inventory) take(t testing.TB) []string {
 	t.Helper()
 	lines := slices.Concat(i.state(t), strings.Split(i.sh(t, "%s", moreState), "\n"))
 	if text, err := os.ReadFile(i.Home.StateFile()); err == nil {
-		var record struct{ ID string }
-		must(t, json.Unmarshal(text, &record))
-		i.id = record.ID
-		for name := range strings.FieldsSeq(i.Kubectl.Run(t, "--kubeconfig", i.Home.ClientConfig(), "get", "wetdock,secrets", "-A", "-o", "name")) {
+		var stateFile struct{ ID string }
+		must(t, json.Unmarshal(text, &stateFile))
+		i.id = stateFile.ID
+		for name := range strings.FieldsSeq(i.Kubectl.Run(t, "--kubeconfig", i.Home.ClientConfig(), "get", "wetdock,secrets", "-A", "-o",
+			"name")) {
 			if !outlivesClusters.MatchString(name) {
 				lines = append(lines, "record "+name)
 			}
@@ -57,12 +58,13 @@ func (i *inventory) take(t testing.TB) []string {
 // outlivesClusters matches the objects and files of the backups that a service keeps by itself: of its own data, and of deleted clusters.
 var outlivesClusters = regexp.MustCompile(`(^backup\.wetdock\.io|/backups/[^/]+)/(management-|[a-z0-9-]+-last-)`)
 
-// files leaves out what all clusters share: the programs and their lists, the management API's data, and the service's logs.
+// files leaves out what all clusters share: the binaries and their lists, the management API's data, and the service's logs.
 func (i *inventory) files() (lines []string) {
 	hasService := glob(i.Home.StateFile()) != nil
 	_ = filepath.WalkDir(string(i.Home), func(path string, entry fs.DirEntry, gone error) error {
 		switch {
-		case hasService && gone == nil && strings.HasPrefix(path+"/", i.Home.Backups()+"/") && (entry.IsDir() || outlivesClusters.MatchString(path)):
+		case hasService && gone == nil && strings.HasPrefix(path+"/", i.Home.Backups()+"/") &&
+			(entry.IsDir() || outlivesClusters.MatchString(path)):
 		case errors.Is(gone, fs.ErrNotExist), path == filepath.Join(i.Home.Host(), "limits.json"): // The kernel's limits stay raised until down.
 		case slices.Contains([]string{i.Home.Binaries(), filepath.Join(i.Home.Host(), "sets"), i.Home.PlaneData(i.id), i.Home.Logs()}, path):
 			lines = append(lines, "file "+path)
@@ -75,7 +77,8 @@ func (i *inventory) files() (lines []string) {
 	return lines
 }
 
-// cgroups are shared with whatever else runs on the test's machine, so only these can be laid at the service's door.
+// cgroups lists only the cgroups that can be attributed to the service, since everything on the test's machine shares
+// the hierarchy.
 func (i *inventory) cgroups() (lines []string) {
 	for _, path := range cgroupsNamed("wetdock", "kubepods") {
 		if i.id != "" && strings.Contains(path, i.id) || !strings.Contains(path, "wetdock") {
@@ -87,7 +90,7 @@ func (i *inventory) cgroups() (lines []string) {
 
 var namespaceLink = regexp.MustCompile(`^(net|mnt|pid|ipc|uts|cgroup|user):\[`)
 
-// processes lists those that have anything to do with the host, and the namespaces that they are in or hold open.
+// processes lists the processes that are related to the host in any way, and the namespaces that they are in or hold open.
 func (i *inventory) processes() (lines []string) {
 	network, _ := os.Readlink(i.net.Path())
 	var namespaces []string
@@ -95,7 +98,7 @@ func (i *inventory) processes() (lines []string) {
 		pid, _ := strconv.Atoi(filepath.Base(dir))
 		var parts []string
 		for _, name := range []string{"ns/net", "exe", "cwd"} {
-			target, _ := os.Readlink(filepath.Join(dir, name)) // It may have ended.
+			target, _ := os.Readlink(filepath.Join(dir, name)) // The process may have exited.
 			parts = append(parts, target+"\n")
 		}
 		for _, name := range []string{"cgroup", "mountinfo"} {
@@ -124,39 +127,39 @@ func glob(pattern string) []string {
 	return paths
 }
 
-// baseline is an inventory that holds nothing fleeting, such as a run of nft.
+// baseline returns an inventory that contains nothing transient, such as a running nft.
 func (i *inventory) baseline(t testing.TB) (steady []string) {
 	t.Helper()
 	eventually(t, func() error {
 		if glob(i.Home.StateFile()) != nil && glob(i.Home.BackupKey()) == nil {
-			return errors.New("the service has not made the key of its backups yet")
+			return errors.New("the service has not created the backup key yet")
 		}
 		last := steady
 		steady = i.take(t)
-		return differs(last, steady)
+		return checkUnchanged(last, steady)
 	})
 	return steady
 }
 
-// returnsTo waits, since the kernel removes a dead namespace in its own time.
-func (i *inventory) returnsTo(t testing.TB, before []string) {
+// awaitBaseline waits until the inventory equals before. The kernel removes a dead namespace asynchronously.
+func (i *inventory) awaitBaseline(t testing.TB, before []string) {
 	t.Helper()
-	eventually(t, func() error { return differs(before, i.take(t)) })
+	eventually(t, func() error { return checkUnchanged(before, i.take(t)) })
 }
 
-// isBackTo is for the end of a deletion. Nothing may be left for gc to find later.
-func (i *inventory) isBackTo(t testing.TB, before []string) {
+// assertNoLeftovers is called right after a deletion, which must leave nothing for gc to find later.
+func (i *inventory) assertNoLeftovers(t testing.TB, before []string) {
 	t.Helper()
 	for _, line := range slices.Concat(i.files(), i.cgroups()) {
 		// The service may be writing one of its own files.
 		if !slices.Contains(before, line) && !strings.HasPrefix(filepath.Base(line), ".") {
-			t.Fatalf("the deletion has ended, and left the %s", line)
+			t.Fatalf("the deletion has finished, and left the %s", line)
 		}
 	}
-	i.returnsTo(t, before)
+	i.awaitBaseline(t, before)
 }
 
-func differs(before, after []string) error {
+func checkUnchanged(before, after []string) error {
 	if diff := cmp.Diff(before, after); diff != "" {
 		return fmt.Errorf("the host has changed (-before +after):\n%.6000s", diff)
 	}

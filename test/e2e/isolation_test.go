@@ -19,7 +19,7 @@ import (
 
 func TestClusterCannotReachTheHost(t *testing.T) {
 	c := dev(t)
-	c.start(t, pod("client", "dev-1", busyboxImage))
+	c.startPods(t, pod("client", "dev-1", busyboxImage))
 	inner := c.innerAddress(t)
 
 	// Both link-local addresses are the test's own: one on the host, one a hop beyond it.
@@ -32,7 +32,7 @@ func TestClusterCannotReachTheHost(t *testing.T) {
 	forbidden := []string{"127.0.0.1:8099", hostAddress + ":8099", inner + ":8099", wire.HostName + ":8099", near + ":8099", beyond + ":8099"}
 
 	t.Run("from a pod", func(t *testing.T) {
-		same(t, "what the pod reaches", c.reachable(t, "client", forbidden...), []string{})
+		assertEqual(t, "what the pod reaches", c.reachable(t, "client", forbidden...), []string{})
 		allowed := []string{inner + ":7443", inner + ":53", webAddress + ":80"}
 		if got := c.reachable(t, "client", allowed...); len(got) != len(allowed) {
 			t.Errorf("the pod reaches %v, want all of %v", got, allowed)
@@ -45,12 +45,12 @@ func TestClusterCannotReachTheHost(t *testing.T) {
 		}
 	})
 
-	// The listeners do count: these two connections must be the only ones.
+	// These two connections show that the listeners count, and must be the only ones.
 	must(t, connect(c.net, near+":8099"))
 	must(t, connect(c.net, beyond+":8099"))
 	for _, count := range counts {
 		eventually(t, func() error { return matches(fmt.Sprint(count.Load()), "^[1-9]") })
-		same(t, "connections to a listener", count.Load(), 1)
+		assertEqual(t, "connections to a listener", count.Load(), 1)
 	}
 }
 
@@ -76,8 +76,8 @@ func TestHostBecomesNoRouter(t *testing.T) {
 
 func TestFrontDoorShrugsOffGarbage(t *testing.T) {
 	c := dev(t)
-	c.start(t, pod("shell", "dev-1", busyboxImage))
-	talk := c.converse(t, "shell")
+	c.startPods(t, pod("shell", "dev-1", busyboxImage))
+	session := c.startExecSession(t, "shell")
 	door := programPID(t, c.Home.FrontDoor(), "frontdoor")
 
 	noise := make([]byte, 256<<10)
@@ -96,19 +96,19 @@ func TestFrontDoorShrugsOffGarbage(t *testing.T) {
 		must(t, err)
 		t.Cleanup(func() { conn.Close() })
 		must(t, conn.SetWriteDeadline(time.Now().Add(100*time.Millisecond)))
-		_, _ = conn.Write(openings[i%len(openings)]) // The door may hang up first.
+		_, _ = conn.Write(openings[i%len(openings)]) // The front door may close the connection first.
 		conns = append(conns, conn)
 	}
 
-	talk.say(t, "amid the garbage")
-	must(t, printed(c.exec("shell", "echo new"), "new"))
-	usesAtMost(t, "the front door", door, 64)
+	session.roundTrip(t, "amid the garbage")
+	must(t, succeeded(c.exec("shell", "echo new"), "new"))
+	assertMemoryAtMost(t, "the front door", door, 64)
 	deadline := time.Now().Add(rig.Timeout / 3)
 	for i, conn := range conns {
 		must(t, conn.SetReadDeadline(deadline))
 		if _, err := io.Copy(io.Discard, conn); os.IsTimeout(err) {
-			t.Fatalf("the door still holds a connection with opening %d", i%len(openings))
+			t.Fatalf("the front door still holds a connection with opening %d", i%len(openings))
 		}
 	}
-	same(t, "the front door's process", programPID(t, c.Home.FrontDoor(), "frontdoor"), door)
+	assertEqual(t, "the front door's process", programPID(t, c.Home.FrontDoor(), "frontdoor"), door)
 }

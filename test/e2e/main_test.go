@@ -17,10 +17,11 @@ import (
 
 func TestMain(m *testing.M) {
 	nstest.Isolate()
-	flag.StringVar(&rig.Source, "source", "", "a folder with Kubernetes, for the shared service")
+	flag.StringVar(&rig.Source, "source", "", "a directory with Kubernetes binaries, for the shared service")
 	flag.DurationVar(&rig.Timeout, "patience", rig.Timeout, "how long one step may take; raise it for an emulated machine")
 	flag.StringVar(&rig.Minor, "minor", rig.Minor, "the minor that must then be the default")
-	if flag.Parse(); rig.Source != "" {
+	flag.Parse()
+	if rig.Source != "" {
 		upShared = append(upShared, "--source", rig.Source)
 	}
 	code := m.Run()
@@ -33,7 +34,8 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-// suite owns what outlasts the test that first needed it. It reports to the running test, and cleans up after the last.
+// suite owns the fixtures that outlast the test that first needed them. It reports to the running test, and cleans up
+// after the last one.
 type suite struct {
 	testing.TB
 	cleanups []func()
@@ -76,7 +78,8 @@ func sharedHost(t *testing.T) *host {
 		h := newHost(&shared.owner, nstest.Self(&shared.owner))
 		shared.host = h
 		must(t, os.WriteFile(h.Kubeconfig, []byte(otherKubeconfig), 0o600))
-		if shared.up = h.Wetdock.Try(upShared...); shared.up.Err != nil {
+		shared.up = h.Wetdock.Try(upShared...)
+		if shared.up.Err != nil {
 			t.Fatalf("%v\n%s", shared.up.Err, h.Describe())
 		}
 		h.loadBusybox(t, "dev")
@@ -96,10 +99,10 @@ func sharedHost(t *testing.T) *host {
 // dev returns a new namespace of the shared cluster.
 func dev(t *testing.T) *cluster {
 	t.Helper()
-	return sharedHost(t).open(t, "dev")
+	return sharedHost(t).newNamespace(t, "dev")
 }
 
-// longTest leaves a test to a make target of its own, which gives -whole.
+// longTest skips a test unless -whole is set, as it is by the named make target.
 func longTest(t *testing.T, target string) {
 	t.Helper()
 	if !*whole {

@@ -40,7 +40,7 @@ func TestDefaultManagementAPIFollowsTheDefaultVersion(t *testing.T) {
 	up := h.Wetdock.With("up", "small", "--nodes", "0")
 	serves := func(minor string) {
 		t.Helper()
-		must(t, printed(h.Management(t).Try("get", "--raw", "/version"), `"gitVersion": "v`+minor+`\.`))
+		must(t, succeeded(h.Management(t).Try("get", "--raw", "/version"), `"gitVersion": "v`+minor+`\.`))
 	}
 	add("1.32")
 	up.Run(t)
@@ -58,13 +58,13 @@ func TestDefaultManagementAPIFollowsTheDefaultVersion(t *testing.T) {
 		up.Run(t)
 		h.awaitManagementVersion(t, failed)
 		serves("1.32")
-		same(t, "the old API server runs on", rig.Alive(before), true)
+		assertEqual(t, "the old API server runs on", rig.Alive(before), true)
 	})
 	t.Run("and so it does after a reboot in the middle", func(t *testing.T) {
 		h.Wetdock.Run(t, "down")
-		record := h.record(t)
-		record.UpgradingTo = "1.33.0"
-		must(t, atomicfile.WriteJSON(h.Home.StateFile(), record))
+		stored := h.readSettings(t)
+		stored.UpgradingTo = "1.33.0"
+		must(t, atomicfile.WriteJSON(h.Home.StateFile(), stored))
 		up.Run(t)
 		h.awaitManagementVersion(t, failed)
 		serves("1.32")
@@ -81,19 +81,20 @@ func TestDefaultManagementAPIFollowsTheDefaultVersion(t *testing.T) {
 	add("1.34")
 	h.killService(t)
 	h.Wetdock.With("serve").Start(t)
-	eventually(t, func() error { return matches(h.record(t).UpgradingTo, `^1\.33\.`) })
+	eventually(t, func() error { return matches(h.readSettings(t).UpgradingTo, `^1\.33\.`) })
 	h.killService(t)
 	up.Run(t)
 	h.awaitManagementVersion(t, `Kubernetes 1\.34\.\d+$`)
 	serves("1.34")
-	w.proceeds(t)
+	w.awaitProgress(t)
 	stop()
 	writing.Wait()
-	w.lostNothing(t)
-	must(t, printed(h.Wetdock.Try("backup", "list", "--management"),
-		`management-before-1-33-[1-9]\S* +management +upgrade +1\.32\..* stored`, `management-before-1-34-\S+ +management +upgrade +1\.33\..* stored`))
+	w.assertNothingLost(t)
+	must(t, succeeded(h.Wetdock.Try("backup", "list", "--management"),
+		`management-before-1-33-[1-9]\S* +management +upgrade +1\.32\..* stored`,
+		`management-before-1-34-\S+ +management +upgrade +1\.33\..* stored`))
 	h.awaitReady(t, "small")
-	mentions(t, h.status(t, "small").Status.Version, `^1\.32\.`)
+	assertMatches(t, h.status(t, "small").Status.Version, `^1\.32\.`)
 
 	t.Run("it never starts empty", func(t *testing.T) {
 		data, etcd := filepath.Join(h.managementDir(t), "data", "etcd"), programPID(t, h.managementDir(t), "etcd")
@@ -103,39 +104,39 @@ func TestDefaultManagementAPIFollowsTheDefaultVersion(t *testing.T) {
 			log, err := os.ReadFile(lifecycle.LogFile(h.Home))
 			return errors.Join(err, matches(string(log), "the management API never starts empty"))
 		})
-		same(t, "what etcd has written", entries(t, data), nil)
+		assertEqual(t, "what etcd has written", entries(t, data), nil)
 		must(t, os.Rename(data+".away", data))
-		w.lostNothing(t)
+		w.assertNothingLost(t)
 	})
 }
 
-func (h *host) record(t *testing.T) settings.Settings {
+func (h *host) readSettings(t *testing.T) settings.Settings {
 	t.Helper()
-	record, err := settings.Read(h.Home)
+	stored, err := settings.Read(h.Home)
 	must(t, err)
-	return record
+	return stored
 }
 
 func (h *host) managementDir(t *testing.T) string {
 	t.Helper()
-	return filepath.Join(h.Home.Planes(), h.record(t).ID)
+	return filepath.Join(h.Home.Planes(), h.readSettings(t).ID)
 }
 
 func TestDefaultOperatorsKubeconfigCanBeRevoked(t *testing.T) {
 	longTest(t, "test-defaults")
 	h := newHost(t, nstest.NewHost(t))
-	h.Wetdock.WithInput(clusterFile("dev", "{nodes: 1, "+lean+"}")).Run(t, append(upShared, "-f", "-")...)
-	c := h.view(t, "dev")
-	c.start(t, pod("web", "", helloImage))
-	url, containers := c.publish(t, "web"), c.containers(t)
-	stop := keepAsking(t, map[string]func() error{
+	h.Wetdock.WithInput(clusterFile("dev", "{nodes: 1, "+noMetricsServer+"}")).Run(t, append(upShared, "-f", "-")...)
+	c := h.defaultNamespace(t, "dev")
+	c.startPods(t, pod("web", "", helloImage))
+	url, containers := c.exposeWeb(t, "web"), c.containers(t)
+	stop := keepRequesting(t, map[string]func() error{
 		"the cluster's API": func() error { return c.kubectl.Try("exec", "web", "--", "hello").Err },
 		"the load balancer": func() error { return get(h.net, url, "Hello from web") },
 	})
-	h.revokesOperator(t, consoleOrigin, "rotate")
+	h.assertRevokesOperator(t, consoleOrigin, "rotate")
 	stop()
 	h.awaitReady(t, "dev")
-	same(t, "the containers", c.containers(t), containers)
+	assertEqual(t, "the containers", c.containers(t), containers)
 	h.Wetdock.Run(t, "backup", "create", "dev") // It reads the cluster's keys from a Secret.
 
 	t.Run("in an installation", func(t *testing.T) {
@@ -143,37 +144,37 @@ func TestDefaultOperatorsKubeconfigCanBeRevoked(t *testing.T) {
 		installed := &host{Service: rig.New(t, h.Env.Argv...), net: h.net, internet: h.internet}
 		installed.serve(t, "--management-kubeconfig", h.Kubeconfig, "--listen", "0.0.0.0:8443", "--advertise", door)
 		eventually(t, func() error { return installed.Wetdock.Try("project", "show", "default").Err })
-		installed.revokesOperator(t, "https://"+door, "rotate", "--management-kubeconfig", h.Kubeconfig)
+		installed.assertRevokesOperator(t, "https://"+door, "rotate", "--management-kubeconfig", h.Kubeconfig)
 	})
 }
 
-// revokesOperator runs a rotation, and checks who is let in afterwards.
-func (h *host) revokesOperator(t *testing.T, origin string, rotate ...string) {
+// assertRevokesOperator runs a rotation, and checks which credentials are accepted afterwards.
+func (h *host) assertRevokesOperator(t *testing.T, origin string, rotate ...string) {
 	t.Helper()
 	h.Wetdock.Run(t, "project", "create", tenantProject)
-	alice, thief := h.admit(t, "alice", "viewer"), newLaptop(t, h.net)
+	alice, thief := h.addUser(t, "alice", "viewer"), newLaptop(t, h.net)
 
 	leaked := h.Wetdock.Run(t, "kubeconfig")
 	must(t, os.Mkdir(filepath.Join(thief.dir, "home"), 0o700))
 	must(t, os.WriteFile(filepath.Join(thief.dir, "home", "client.kubeconfig"), []byte(leaked), 0o600))
-	refused(t, thief.wetdock.Try("rotate"), "there is no service in")
-	browser := h.Visit(t, origin)
+	assertFails(t, thief.wetdock.Try("rotate"), "there is no service in")
+	browser := h.NewConsoleClient(t, origin)
 	browser.Client.Transport.(*http.Transport).DialContext = h.net.Dial
 	browser.SignIn(t, thief.wetdock.Run(t, "console"))
 	watch := h.KubectlWith(t, leaked).Start(t, "get", "projects", "--watch")
 	watch.Await(t, "default")
 
-	must(t, printed(h.Wetdock.Try(rotate...), "every earlier operator's kubeconfig fails"))
+	must(t, succeeded(h.Wetdock.Try(rotate...), "every earlier operator's kubeconfig fails"))
 
 	watch.Wait(t)
-	refused(t, h.KubectlWith(t, leaked).Try("get", "--raw", "/apis/wetdock.io/v1/clusters"), "You must be logged in")
-	refused(t, thief.wetdock.Try("cluster", "list"), "does not accept this client's credentials")
+	assertFails(t, h.KubectlWith(t, leaked).Try("get", "--raw", "/apis/wetdock.io/v1/clusters"), "You must be logged in")
+	assertFails(t, thief.wetdock.Try("cluster", "list"), "does not accept this client's credentials")
 	// The service's endpoint refuses in the handshake, and the client may see the closed connection before the alert.
-	refused(t, thief.wetdock.Try("invite", "mallory"), "the service at .* does not (accept this client's credentials|answer)")
+	assertFails(t, thief.wetdock.Try("invite", "mallory"), "the service at .* does not (accept this client's credentials|answer)")
 	eventually(t, func() error { return matches(browser.Get(t, "/").Header.Get("Location"), "^/sign-in") })
 
 	h.Management(t).Run(t, "get", "clusters")
 	h.Wetdock.Run(t, "invite", "bob")
-	must(t, printed(alice.wetdock.Try("project", "list"), tenantProject+" +viewer"))
+	must(t, succeeded(alice.wetdock.Try("project", "list"), tenantProject+" +viewer"))
 	alice.wetdock.Run(t, "cluster", "list")
 }

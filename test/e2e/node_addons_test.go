@@ -14,7 +14,7 @@ func (c *cluster) awaitCAdvisor(t *testing.T, node, pod string) {
 	t.Helper()
 	labels := fmt.Sprintf(`image="[^"]+",.*namespace="%s",pod="%s"`, c.namespace, pod)
 	eventually(t, func() error {
-		return printed(c.kubectl.Try("get", "--raw", "/api/v1/nodes/"+node+"/proxy/metrics/cadvisor"),
+		return succeeded(c.kubectl.Try("get", "--raw", "/api/v1/nodes/"+node+"/proxy/metrics/cadvisor"),
 			`container_cpu_usage_seconds_total\{container="[^"]+",.*`+labels,
 			`container_network_receive_bytes_total\{.*`+labels)
 	})
@@ -23,16 +23,16 @@ func (c *cluster) awaitCAdvisor(t *testing.T, node, pod string) {
 func TestNodeAddons(t *testing.T) {
 	c := dev(t)
 	t.Run("cAdvisor names containers", func(t *testing.T) {
-		c.start(t, pod("web", "dev-1", helloImage))
+		c.startPods(t, pod("web", "dev-1", helloImage))
 		c.awaitCAdvisor(t, "dev-1", "web")
 	})
 	t.Run("the usual host paths", func(t *testing.T) {
-		c.hasUsualHostPaths(t, "dev-1")
+		c.testHostPaths(t, "dev-1")
 		must(t, c.exec("agent", "chroot /host test -d /var/lib/containerd/io.containerd.content.v1.content").Err)
 	})
-	t.Run("a user namespace, and seccomp", func(t *testing.T) { c.confinesPods(t, "dev-1") })
+	t.Run("a user namespace, and seccomp", func(t *testing.T) { c.testPodConfinement(t, "dev-1") })
 	t.Run("a chained CNI plugin", func(t *testing.T) {
-		// The plugin notes each pod, and passes on the result that it was given.
+		// The plugin logs each pod, and passes on the result that it was given.
 		const install = `cd /host; list=$(ls etc/cni/net.d/*.conflist | head -n 1); cp $list /tmp/list
 cat >opt/cni/bin/mesh <<'END'
 #!/bin/sh
@@ -40,20 +40,20 @@ input=$(cat); echo "$CNI_COMMAND $CNI_NETNS $CNI_ARGS" >>/var/log/mesh
 case $CNI_COMMAND in ADD) echo "$input" | sed 's/.*"prevResult"://; s/,"type":"mesh"}$//' ;; esac
 END
 chmod +x opt/cni/bin/mesh; tr -d ' \n' </tmp/list | sed 's/]}$/,{"type":"mesh"}]}/' >$list.new; mv $list.new $list`
-		c.start(t, pod("installer", "dev-1", busyboxImage, running("exec sleep 3600"), hostPath("host", "/")))
+		c.startPods(t, pod("installer", "dev-1", busyboxImage, running("exec sleep 3600"), hostPath("host", "/")))
 		must(t, c.exec("installer", "%s", install).Err)
 		t.Cleanup(func() { must(t, c.exec("installer", "cp /tmp/list /host/etc/cni/net.d/10-wetdock.conflist").Err) })
 		attempt := 0
 		eventually(t, func() error { // containerd follows the file a moment later.
 			attempt++
-			c.start(t, pod(fmt.Sprint("meshed-", attempt), "dev-1", helloImage))
-			return printed(c.exec("installer", "cat /host/var/log/mesh"), `ADD /var/run/netns/cni-.*K8S_POD_NAME=meshed-`)
+			c.startPods(t, pod(fmt.Sprint("meshed-", attempt), "dev-1", helloImage))
+			return succeeded(c.exec("installer", "cat /host/var/log/mesh"), `ADD /var/run/netns/cni-.*K8S_POD_NAME=meshed-`)
 		})
 	})
 }
 
-// hasUsualHostPaths mounts what log shippers, exporters, CSI and CNI plugins and security agents do, in a pod named agent.
-func (c *cluster) hasUsualHostPaths(t *testing.T, node string) {
+// testHostPaths mounts what log shippers, exporters, CSI and CNI plugins and security agents do, in a pod named agent.
+func (c *cluster) testHostPaths(t *testing.T, node string) {
 	t.Helper()
 	options := []func(*corev1.Pod){running("echo shipped; exec sleep 3600"), hostPath("host", "/")}
 	for name, path := range map[string]corev1.HostPathVolumeSource{
@@ -72,26 +72,27 @@ func (c *cluster) hasUsualHostPaths(t *testing.T, node string) {
 	} {
 		options = append(options, mounting(name, corev1.VolumeSource{HostPath: &path}))
 	}
-	c.start(t, pod("agent", node, busyboxImage, append(options, func(p *corev1.Pod) {
+	c.startPods(t, pod("agent", node, busyboxImage, append(options, func(p *corev1.Pod) {
 		main := &p.Spec.Containers[0]
 		main.SecurityContext = &corev1.SecurityContext{Privileged: new(true)}
 		for i, mount := range main.VolumeMounts {
-			if mount.Name == "pods" { // As a CSI plugin has it. That needs a shared mount.
+			if mount.Name == "pods" { // CSI plugins mount it this way, which needs a shared mount.
 				main.VolumeMounts[i].MountPropagation = new(corev1.MountPropagationBidirectional)
 			}
 		}
 	})...))
 	eventually(t, func() error {
-		return printed(c.exec("agent", "chroot /host sh -c 'cat /var/log/containers/agent_%s_*.log'; ls /networks /netns", c.namespace), "shipped", "wetdock.conflist", "cni-")
+		return succeeded(c.exec("agent", "chroot /host sh -c 'cat /var/log/containers/agent_%s_*.log'; ls /networks /netns", c.namespace),
+			"shipped", "wetdock.conflist", "cni-")
 	})
 	must(t, c.exec("agent", "test -S /host/run/containerd/containerd.sock").Err)
 }
 
-func (c *cluster) confinesPods(t *testing.T, node string) {
+func (c *cluster) testPodConfinement(t *testing.T, node string) {
 	t.Helper()
-	c.start(t, pod("confined", node, busyboxImage, running("exec sleep 3600"), func(p *corev1.Pod) {
+	c.startPods(t, pod("confined", node, busyboxImage, running("exec sleep 3600"), func(p *corev1.Pod) {
 		p.Spec.HostUsers = new(false)
 		p.Spec.SecurityContext = &corev1.PodSecurityContext{SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}}
 	}))
-	must(t, printed(c.exec("confined", "cat /proc/1/uid_map /proc/1/status"), `^\s*0\s+[1-9]\d{4,}\s+65536`, `Seccomp:\s+2`))
+	must(t, succeeded(c.exec("confined", "cat /proc/1/uid_map /proc/1/status"), `^\s*0\s+[1-9]\d{4,}\s+65536`, `Seccomp:\s+2`))
 }

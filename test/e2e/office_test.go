@@ -39,8 +39,8 @@ END`, near)
 	return o
 }
 
-// rules adds a chain to the office's router until lift is called, or the test ends.
-func (o office) rules(t *testing.T, chain string) (lift func()) {
+// addChain adds an nftables chain to the office's router until lift is called, or the test ends.
+func (o office) addChain(t *testing.T, chain string) (lift func()) {
 	t.Helper()
 	router, table := rig.NetworkOf(t, o.router.PID), "ip test"+randomid.New()
 	router.Run("nft -f - <<END\ntable %s {\nchain rules { %s; }\n}\nEND", table, chain)
@@ -55,7 +55,7 @@ type computer struct {
 	box     sandbox.Sandbox
 	spec    sandbox.Spec
 	pid     int      // of its init
-	files   string   // a folder that it sees at /test
+	files   string   // a directory that it sees at /test
 	env     rig.Tool // runs a short command inside
 	wetdock rig.Tool
 }
@@ -80,7 +80,8 @@ func (o office) newComputer(t *testing.T, name, address string) *computer {
 	must(t, err)
 	m.pid = state.PID
 	// If the test is killed, the cgroup's name proves that the process is still this one.
-	rig.Finally(t, rig.Tool{}, `if grep -qs "$1" /proc/$2/cgroup; then kill -9 $2; fi; rm -rf --one-file-system "$3"`, m.spec.Name, strconv.Itoa(m.pid), dir)
+	rig.Finally(t, rig.Tool{}, `if grep -qs "$1" /proc/$2/cgroup; then kill -9 $2; fi; rm -rf --one-file-system "$3"`, m.spec.Name,
+		strconv.Itoa(m.pid), dir)
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Logf("computer %s:\n%s", name, rig.LogTails(m.box.Dir))
@@ -97,7 +98,7 @@ func (o office) newComputer(t *testing.T, name, address string) *computer {
 	return m
 }
 
-// launch has the computer's init run a script once, in place of the one before.
+// launch makes the computer's init run a script once, in place of the previous script.
 func (m *computer) launch(t *testing.T, script string, env ...string) {
 	t.Helper()
 	spec := m.spec
@@ -109,8 +110,8 @@ func (m *computer) launch(t *testing.T, script string, env ...string) {
 	must(t, err)
 }
 
-// give puts a file into the computer, and returns its path there.
-func (m *computer) give(t *testing.T, name, text string) string {
+// writeFile puts a file into the computer, and returns its path there.
+func (m *computer) writeFile(t *testing.T, name, text string) string {
 	t.Helper()
 	must(t, os.WriteFile(filepath.Join(m.files, name), []byte(text), 0o600))
 	return "/test/" + name
@@ -119,8 +120,9 @@ func (m *computer) give(t *testing.T, name, text string) string {
 // state describes the computer's network, mounts, files and processes.
 func (m *computer) state(t *testing.T) []string {
 	t.Helper()
-	state := strings.Split(m.env.Run(t, "sh", "-c", networkState+"; cut -d' ' -f5 /proc/self/mountinfo; find / /run /usr/local /usr/libexec -xdev ! -path '/test/*' | sort"), "\n")
-	for _, pid := range rig.Family(m.pid)[1:] {
+	state := strings.Split(m.env.Run(t, "sh", "-c",
+		networkState+"; cut -d' ' -f5 /proc/self/mountinfo; find / /run /usr/local /usr/libexec -xdev ! -path '/test/*' | sort"), "\n")
+	for _, pid := range rig.ProcessTree(m.pid)[1:] {
 		if args := rig.Args(pid); !strings.Contains(strings.Join(args, " "), "sleep infinity") {
 			state = append(state, strings.Join(args, " "))
 		}
@@ -130,7 +132,7 @@ func (m *computer) state(t *testing.T) []string {
 
 // agents lists the agent processes in a machine.
 func agents(init int) (pids []int) {
-	for _, pid := range rig.Family(init) {
+	for _, pid := range rig.ProcessTree(init) {
 		if args := rig.Args(pid); len(args) > 1 && args[1] == "agent" {
 			pids = append(pids, pid)
 		}

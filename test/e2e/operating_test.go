@@ -26,8 +26,8 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-// scraper follows docs/operating.md, and returns what Prometheus needs.
-func (h *host) scraper(t *testing.T) (token, ca string) {
+// scrapeCredentials follows docs/operating.md, and returns what Prometheus needs.
+func (h *host) scrapeCredentials(t *testing.T) (token, ca string) {
 	t.Helper()
 	management, access := h.Management(t), rig.Built(t, "examples/prometheus/access.yaml")
 	management.Run(t, "apply", "-f", access)
@@ -40,10 +40,10 @@ func (h *host) scraper(t *testing.T) (token, ca string) {
 
 func TestMetricsAndHealth(t *testing.T) {
 	h := sharedHost(t)
-	token, ca := h.scraper(t)
+	token, ca := h.scrapeCredentials(t)
 	client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: pki.Pool(ca), ServerName: wire.ServiceName}}}
 	defer client.CloseIdleConnections()
-	ask := func(path, token string) string {
+	fetch := func(path, token string) string {
 		req, err := http.NewRequest(http.MethodGet, "https://127.0.0.1:7443"+path, nil)
 		must(t, err)
 		if token != "" {
@@ -56,15 +56,15 @@ func TestMetricsAndHealth(t *testing.T) {
 		must(t, err)
 		return fmt.Sprint(resp.StatusCode, " ", string(body))
 	}
-	same(t, "/healthz", ask("/healthz", ""), "200 ok\n")
-	same(t, "/readyz", ask("/readyz", ""), "200 ok\n")
-	mentions(t, ask("/metrics", ""), "^401 ")
-	mentions(t, ask("/metrics", token[:len(token)-8]+"AAAAAAAA"), "^401 ")
-	mentions(t, ask("/metrics", h.Management(t).Run(t, "create", "token", "default")), "^403 ")
-	mentions(t, ask("/v1/service/logs", token), "^40[13] ")
+	assertEqual(t, "/healthz", fetch("/healthz", ""), "200 ok\n")
+	assertEqual(t, "/readyz", fetch("/readyz", ""), "200 ok\n")
+	assertMatches(t, fetch("/metrics", ""), "^401 ")
+	assertMatches(t, fetch("/metrics", token[:len(token)-8]+"AAAAAAAA"), "^401 ")
+	assertMatches(t, fetch("/metrics", h.Management(t).Run(t, "create", "token", "default")), "^403 ")
+	assertMatches(t, fetch("/v1/service/logs", token), "^40[13] ")
 	const dev = `cluster="dev",`
 	eventually(t, func() error {
-		return matches(ask("/metrics", token), "^200 ", `wetdock_clusters\{state="Ready"\} [1-9]`, `wetdock_disk_free_bytes [1-9]`,
+		return matches(fetch("/metrics", token), "^200 ", `wetdock_clusters\{state="Ready"\} [1-9]`, `wetdock_disk_free_bytes [1-9]`,
 			`wetdock_tunnel_up\{`+dev+`node="dev-1",project="default"\} 1`, `wetdock_etcd_size_bytes\{`+dev+`.*\} [1-9]`,
 			`wetdock_certificate_expiry_timestamp_seconds\{`+dev+`name="node/dev-2".*\} [1-9]`,
 			`wetdock_certificate_expiry_timestamp_seconds\{cluster="management",name="service-ca".*\} [1-9]`,
@@ -72,13 +72,13 @@ func TestMetricsAndHealth(t *testing.T) {
 	})
 }
 
-// unpack makes a bundle, and returns its files by name.
-func (h *host) unpack(t *testing.T, wetdock rig.Tool) (files map[string]string, summary supportbundle.Summary) {
+// supportBundle creates a support bundle, and returns its files by name.
+func (h *host) supportBundle(t *testing.T, wetdock rig.Tool) (files map[string]string, summary supportbundle.Summary) {
 	t.Helper()
 	dir, files := t.TempDir(), map[string]string{}
 	path := filepath.Join(dir, "b.tar.gz")
 	summary = rig.Get[supportbundle.Summary](t, wetdock, "doctor", "--bundle="+path)
-	refused(t, wetdock.Try("doctor", "--bundle="+path), "exists")
+	assertFails(t, wetdock.Try("doctor", "--bundle="+path), "exists")
 	for name := range strings.FieldsSeq(h.Env.Run(t, "tar", "-xvzf", path, "-C", dir)) {
 		text, err := os.ReadFile(filepath.Join(dir, name))
 		must(t, err)
@@ -98,7 +98,8 @@ func TestBundleHoldsNoSecret(t *testing.T) {
 	})
 	joinToken, jwt := c.Wetdock.Run(t, "node", "token", "dev", "--ttl=1m"), c.kubectl.Run(t, "create", "token", "default")
 	// As if a program had logged them.
-	leak := fmt.Sprintf("\nmarker %s %s %s http://ann:%s@proxy %q\n%s", password, joinToken, jwt, note, keys.CA[0].Key, keys.ServiceAccount[0].Private)
+	leak := fmt.Sprintf("\nmarker %s %s %s http://ann:%s@proxy %q\n%s", password, joinToken, jwt, note, keys.CA[0].Key,
+		keys.ServiceAccount[0].Private)
 	logs := []string{filepath.Join(c.Home.Logs(), "service.log"), filepath.Join(c.planeDir(t), "logs", "kube-scheduler.log")}
 	for _, path := range logs {
 		before, err := os.ReadFile(path)
@@ -111,7 +112,7 @@ func TestBundleHoldsNoSecret(t *testing.T) {
 		secrets = append(secrets, strings.Split(key, "\n")[1], base64.StdEncoding.EncodeToString([]byte(key)))
 	}
 
-	files, summary := c.unpack(t, c.Wetdock)
+	files, summary := c.supportBundle(t, c.Wetdock)
 	for name, text := range files {
 		for i, secret := range secrets {
 			if strings.Contains(text, secret) {
@@ -120,8 +121,10 @@ func TestBundleHoldsNoSecret(t *testing.T) {
 		}
 	}
 	for name, want := range map[string]string{
-		"service/service.log": "marker " + regexp.QuoteMeta(supportbundle.Removed), "clusters/dev/kube-scheduler.log": "marker " + regexp.QuoteMeta(supportbundle.Removed),
-		"clusters/dev/dev-2/kubelet.log": "kubelet", "service/metrics.txt": "wetdock_clusters", "project/clusters.json": `"name": "dev"`, "findings.json": "verdict",
+		"service/service.log":             "marker " + regexp.QuoteMeta(supportbundle.Removed),
+		"clusters/dev/kube-scheduler.log": "marker " + regexp.QuoteMeta(supportbundle.Removed),
+		"clusters/dev/dev-2/kubelet.log":  "kubelet", "service/metrics.txt": "wetdock_clusters", "project/clusters.json": `"name": "dev"`,
+		"findings.json": "verdict",
 	} {
 		if err := matches(files[name], want); err != nil {
 			t.Errorf("%s: %.300v; missing: %v", name, err, summary.Missing)
@@ -133,7 +136,7 @@ func TestBundleHoldsNoSecret(t *testing.T) {
 	t.Cleanup(func() { c.Wetdock.Run(t, "project", "delete", "bundled", "--yes") })
 	c.Wetdock.Run(t, "project", "grant", "bundled", "ann", "--role=viewer")
 	for _, project := range []string{"bundled", "default"} {
-		files, summary = c.unpack(t, c.certifiedAs(t, "ann").With("--project", project))
+		files, summary = c.supportBundle(t, c.wetdockWithCertificate(t, "ann").With("--project", project))
 		for name, text := range files {
 			if strings.HasPrefix(name, "clusters/") || strings.HasSuffix(name, ".log") || strings.Contains(text, "dev-1") {
 				t.Errorf("ann's bundle of %s holds %s", project, name)
@@ -145,8 +148,9 @@ func TestBundleHoldsNoSecret(t *testing.T) {
 	}
 }
 
-// certifiedAs is wetdock in a home of its own, for a person whom the management API knows by a certificate.
-func (h *host) certifiedAs(t *testing.T, name string) rig.Tool {
+// wetdockWithCertificate returns wetdock with a separate home, for a user who authenticates to the management API with
+// a client certificate.
+func (h *host) wetdockWithCertificate(t *testing.T, name string) rig.Tool {
 	t.Helper()
 	var ring struct{ Management struct{ CA pki.Authority } }
 	must(t, atomicfile.ReadJSON(h.Home.Keys(), &ring))
@@ -155,7 +159,8 @@ func (h *host) certifiedAs(t *testing.T, name string) rig.Tool {
 	config, err := clientcmd.LoadFromFile(h.Home.ClientConfig())
 	must(t, err)
 	user, own := config.AuthInfos[config.CurrentContext], home.Home(t.TempDir())
-	user.ClientCertificateData, user.ClientKeyData = []byte(pair.Cert), []byte(pair.Key)
+	user.ClientCertificateData = []byte(pair.Cert)
+	user.ClientKeyData = []byte(pair.Key)
 	must(t, clientcmd.WriteToFile(*config, own.ClientConfig()))
 	return h.Wetdock.WithEnv("WETDOCK_HOME="+string(own), "KUBECONFIG="+filepath.Join(string(own), "none"))
 }
@@ -163,9 +168,10 @@ func (h *host) certifiedAs(t *testing.T, name string) rig.Tool {
 func TestKubectlExample(t *testing.T) {
 	h := sharedHost(t)
 	h.deleteAfter(t, "by-kubectl")
-	sh := h.Env.WithEnv("KUBECONFIG="+h.WriteFile(t, h.Wetdock.Run(t, "kubeconfig")), "PATH="+filepath.Dir(rig.Upstream(t, "kubectl"))+":"+os.Getenv("PATH"))
+	sh := h.Env.WithEnv("KUBECONFIG="+h.WriteFile(t, h.Wetdock.Run(t, "kubeconfig")),
+		"PATH="+filepath.Dir(rig.Upstream(t, "kubectl"))+":"+os.Getenv("PATH"))
 	kubeconfig := sh.Run(t, rig.Built(t, "examples/kubectl/create.sh"))
 	h.KubectlWith(t, kubeconfig).Run(t, "get", "serviceaccount/default")
 	sh.Run(t, rig.Built(t, "examples/kubectl/destroy.sh"))
-	refused(t, h.Wetdock.Try("cluster", "status", "by-kubectl"), "no cluster")
+	assertFails(t, h.Wetdock.Try("cluster", "status", "by-kubectl"), "no cluster")
 }

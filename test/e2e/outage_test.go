@@ -20,7 +20,7 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/nstest"
 )
 
-// Under this name, in a pod, the test's own program is a controller that ends when it loses its lease.
+// When the test binary runs under this name in a pod, it is a controller that exits when it loses its lease.
 const leaderProgram = "leader"
 
 func init() {
@@ -36,7 +36,7 @@ func init() {
 			LeaseMeta: metav1.ObjectMeta{Namespace: "default", Name: "leader"}, Client: coordination.NewForConfigOrDie(config),
 			LockConfig: resourcelock.ResourceLockConfig{Identity: fmt.Sprint(time.Now().UnixNano())},
 		},
-		// Those of Kubernetes' own controllers.
+		// Kubernetes' own controllers use these durations.
 		LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: 2 * time.Second,
 		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) {}, OnStoppedLeading: func() {}},
 	})
@@ -47,16 +47,17 @@ func TestOutageOfTheService(t *testing.T) {
 	longTest(t, "test-slow")
 	t.Parallel()
 	h := newHost(t, nstest.NewHost(t))
-	h.Wetdock.WithInput(clusterFile("dev", "{"+lean+"}")).With(upShared...).Run(t, "-f", "-")
+	h.Wetdock.WithInput(clusterFile("dev", "{"+noMetricsServer+"}")).With(upShared...).Run(t, "-f", "-")
 	h.Wetdock.Run(t, "pool", "create", "public", "--range", "203.0.113.16/28", "--default")
 	m := h.newOffice(t, 1).newComputer(t, "ann", "192.168.1.10")
 	m.join(t, h.Wetdock.Run(t, "node", "token", "dev"))
-	c := h.declare(t, "dev", "{joinedNodes: 1, "+lean+"}")
+	c := h.applyCluster(t, "dev", "{joinedNodes: 1, "+noMetricsServer+"}")
 	h.loadBusybox(t, "dev")
 	h.sh(t, "cp /proc/%d/exe %s/%s", os.Getpid(), m.files, leaderProgram)
 	c.kubectl.Run(t, "create", "rolebinding", "leader", "--clusterrole=admin", "--serviceaccount=default:default")
-	c.start(t, pod("web", "ann", helloImage), pod("leader", "ann", busyboxImage, hostPath("test", "/test"), running("exec /test/"+leaderProgram)))
-	url, talk := c.publish(t, "web"), c.converse(t, "leader")
+	c.startPods(t, pod("web", "ann", helloImage),
+		pod("leader", "ann", busyboxImage, hostPath("test", "/test"), running("exec /test/"+leaderProgram)))
+	url, session := c.exposeWeb(t, "web"), c.startExecSession(t, "leader")
 	c.kubectl.Run(t, "wait", "lease/leader", "--for=create", "--timeout=90s")
 
 	unchanged := func() []any {
@@ -67,24 +68,24 @@ func TestOutageOfTheService(t *testing.T) {
 		return []any{h.sandboxPIDs(t), programs, agents(m.pid), c.containers(t), c.field(t, "lease/leader", ".spec.holderIdentity")}
 	}
 	before, renewed := unchanged(), c.field(t, "lease/leader", ".spec.renewTime")
-	// Nothing here is tried twice.
-	goesOn := func(moment string) {
+	// Nothing here is retried.
+	assertWorks := func(moment string) {
 		t.Helper()
-		talk.say(t, moment)
+		session.roundTrip(t, moment)
 		must(t, c.exec("leader", "true").Err)
 		must(t, get(h.internet, url, "Hello from web"))
 	}
 
 	h.killService(t)
 	for start := time.Now(); time.Since(start) < 90*time.Second; time.Sleep(3 * time.Second) {
-		goesOn(fmt.Sprintf("%.0f s into the outage", time.Since(start).Seconds()))
+		assertWorks(fmt.Sprintf("%.0f s into the outage", time.Since(start).Seconds()))
 	}
-	mentions(t, h.Wetdock.Run(t, "cluster", "list"), "Unknown .*the service is down")
+	assertMatches(t, h.Wetdock.Run(t, "cluster", "list"), "Unknown .*the service is down")
 	if c.field(t, "lease/leader", ".spec.renewTime") == renewed {
 		t.Error("the lease was not renewed")
 	}
 
 	h.Wetdock.Run(t, upShared...)
-	goesOn("after it")
-	same(t, "sandboxes, programs, containers and the leader", unchanged(), before)
+	assertWorks("after it")
+	assertEqual(t, "sandboxes, programs, containers and the leader", unchanged(), before)
 }

@@ -16,10 +16,10 @@ func TestOverloadedHostRecovers(t *testing.T) {
 	longTest(t, "test-walls")
 	const loopsForEachCPU, span = 90, 4 * time.Minute
 	c := dev(t)
-	c.start(t, pod("steady", "dev-1", helloImage))
-	c.create(t, "late", "--nodes", "1", "--no-wait")
+	c.startPods(t, pod("steady", "dev-1", helloImage))
+	c.createCluster(t, "late", "--nodes", "1", "--no-wait")
 	eventually(t, func() error {
-		return printed(c.management.Try("get", "machine/late.late-1", "-o", "jsonpath={.spec.id}"), ".")
+		return succeeded(c.management.Try("get", "machine/late.late-1", "-o", "jsonpath={.spec.id}"), ".")
 	})
 	identities := func() []string {
 		return []string{
@@ -31,7 +31,7 @@ func TestOverloadedHostRecovers(t *testing.T) {
 	}
 	before := identities()
 
-	// timeout ends its whole process group, whatever becomes of the test.
+	// timeout kills its whole process group, whatever happens to the test.
 	load := rig.Tool{}.Start(t, "timeout", "--signal=KILL", fmt.Sprint(span.Seconds()), "sh", "-c",
 		fmt.Sprintf("for _ in $(seq %d); do while :; do :; done & done; wait", loopsForEachCPU*runtime.NumCPU()))
 	<-load.Done()
@@ -40,11 +40,11 @@ func TestOverloadedHostRecovers(t *testing.T) {
 
 	c.awaitReady(t, "dev")
 	c.awaitReady(t, "late")
-	c.start(t, pod("after", "dev-2", helloImage))
+	c.startPods(t, pod("after", "dev-2", helloImage))
 	t.Logf("all is ready %.0f s after the load", time.Since(ended).Seconds())
-	same(t, "the machines, pod and processes", identities(), before)
+	assertEqual(t, "the machines, pod and processes", identities(), before)
 	for dir := range c.sandboxPIDs(t) {
-		for _, program := range inspect(t, dir).Programs {
+		for _, program := range sandboxState(t, dir).Programs {
 			if program.Restarts > 1 {
 				t.Errorf("%s in %s has restarted %d times: %s %s", program.Name, dir, program.Restarts, program.LastExit, program.LastOutput)
 			}

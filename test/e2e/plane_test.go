@@ -23,8 +23,8 @@ func TestPlaneIsWalledOff(t *testing.T) {
 	for _, name := range planePrograms {
 		pid := programPID(t, c.planeDir(t), name)
 		inside := rig.NetworkOf(t, pid)
-		same(t, "the links of "+name, inside.Run("ip -brief link | grep -v DOWN | cut -d' ' -f1"), "lo")
-		same(t, "the routes of "+name, inside.Run("ip route show table all | sed '/ dev lo /d'"), "")
+		assertEqual(t, "the links of "+name, inside.Run("ip -brief link | grep -v DOWN | cut -d' ' -f1"), "lo")
+		assertEqual(t, "the routes of "+name, inside.Run("ip route show table all | sed '/ dev lo /d'"), "")
 		if strings.HasPrefix(rig.ProcessStatus(pid, "Uid"), "0\t") {
 			t.Errorf("%s runs as root", name)
 		}
@@ -61,31 +61,31 @@ func TestSecretsAreEncryptedAtRest(t *testing.T) {
 	if r := grep.Try(secret); r.Code != 1 {
 		t.Errorf("the Secret is readable in %s%s", r.Stdout, r.Stderr)
 	}
-	same(t, "the Secret", c.field(t, "secret/s", ".data.value"), base64.StdEncoding.EncodeToString([]byte(secret)))
+	assertEqual(t, "the Secret", c.field(t, "secret/s", ".data.value"), base64.StdEncoding.EncodeToString([]byte(secret)))
 }
 
 func TestAuthorization(t *testing.T) {
 	c := dev(t)
 	c.kubectl.Run(t, "create", "secret", "generic", "s")
-	refused(t, c.kubectl.Try("--as=stranger", "get", "pods"), "Forbidden")
+	assertFails(t, c.kubectl.Try("--as=stranger", "get", "pods"), "Forbidden")
 
 	node := c.kubectl.With("--as=system:node:dev-1", "--as-group=system:nodes")
 	label := func(name, key string) rig.Result {
 		return node.Try("patch", "node", name, "--dry-run=server", "-p", fmt.Sprintf(`{"metadata": {"labels": {%q: "x"}}}`, key))
 	}
 	must(t, label("dev-1", "colour").Err)
-	refused(t, label("dev-2", "colour"), "Forbidden")
-	refused(t, label("dev-1", "node-restriction.kubernetes.io/trusted"), "not allowed to modify labels")
-	refused(t, node.Try("get", "secret/s"), "no relationship found")
+	assertFails(t, label("dev-2", "colour"), "Forbidden")
+	assertFails(t, label("dev-1", "node-restriction.kubernetes.io/trusted"), "not allowed to modify labels")
+	assertFails(t, node.Try("get", "secret/s"), "no relationship found")
 
 	apiServer := strings.Join(rig.Args(programPID(t, c.planeDir(t), "kube-apiserver")), " ")
-	mentions(t, apiServer, `--kubelet-certificate-authority[= ]\S`)
+	assertMatches(t, apiServer, `--kubelet-certificate-authority[= ]\S`)
 }
 
 func TestProgramsComeBackWhenTheyDie(t *testing.T) {
 	longTest(t, "test-slow")
 	c := dev(t)
-	c.start(t, pod("shell", "dev-1", busyboxImage))
+	c.startPods(t, pod("shell", "dev-1", busyboxImage))
 	containers := c.containers(t)
 	for dir, names := range map[string][]string{
 		c.planeDir(t):            planePrograms,
@@ -101,29 +101,29 @@ func TestProgramsComeBackWhenTheyDie(t *testing.T) {
 		}
 		awaitGone(t, pids...)
 	}
-	eventually(t, func() error { return printed(c.exec("shell", "echo back"), "back") })
+	eventually(t, func() error { return succeeded(c.exec("shell", "echo back"), "back") })
 	// This needs the controllers, the scheduler and both kubelets.
 	c.deploy(t, "web", 2)
 	c.kubectl.Run(t, "delete", "deployment/web", "--cascade=foreground")
-	same(t, "containers", c.containers(t), containers)
+	assertEqual(t, "containers", c.containers(t), containers)
 	c.awaitReady(t, "dev")
 }
 
 func TestNothingDiesWithTheService(t *testing.T) {
 	c := dev(t)
-	c.start(t, pod("shell", "dev-1", busyboxImage))
-	talk := c.converse(t, "shell")
+	c.startPods(t, pod("shell", "dev-1", busyboxImage))
+	session := c.startExecSession(t, "shell")
 	sandboxes, containers := c.sandboxPIDs(t), c.containers(t)
 
 	c.killService(t)
 	t.Cleanup(func() { c.Wetdock.Run(t, upShared...) })
-	talk.say(t, "while the service is down")
-	c.start(t, pod("later", "dev-2", busyboxImage))
+	session.roundTrip(t, "while the service is down")
+	c.startPods(t, pod("later", "dev-2", busyboxImage))
 	c.fetch(t, "later", webURL, "The internet sees")
 	c.kubectl.Run(t, "delete", "pod/later")
 
 	c.Wetdock.Run(t, upShared...)
-	talk.say(t, "after its return")
-	same(t, "the adopted sandboxes", c.sandboxPIDs(t), sandboxes)
-	same(t, "containers", c.containers(t), containers)
+	session.roundTrip(t, "after its return")
+	assertEqual(t, "the adopted sandboxes", c.sandboxPIDs(t), sandboxes)
+	assertEqual(t, "containers", c.containers(t), containers)
 }

@@ -49,7 +49,7 @@ func running(script string) func(*corev1.Pod) {
 	}
 }
 
-// mounting shows a volume at /NAME.
+// mounting mounts a volume at /NAME.
 func mounting(name string, source corev1.VolumeSource) func(*corev1.Pod) {
 	return func(p *corev1.Pod) {
 		p.Spec.Volumes = append(p.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: source})
@@ -58,10 +58,11 @@ func mounting(name string, source corev1.VolumeSource) func(*corev1.Pod) {
 }
 
 func hostPath(name, path string) func(*corev1.Pod) {
-	return mounting(name, corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path, Type: new(corev1.HostPathDirectoryOrCreate)}})
+	return mounting(name, corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path,
+		Type: new(corev1.HostPathDirectoryOrCreate)}})
 }
 
-// claim makes a claim of the default class, and returns the option that mounts it at /NAME.
+// claim creates a PersistentVolumeClaim of the default class, and returns the option that mounts it at /NAME.
 func (c *cluster) claim(t testing.TB, name string) func(*corev1.Pod) {
 	t.Helper()
 	c.apply(t, `
@@ -73,8 +74,8 @@ spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10Mi}}}
 	return mounting(name, corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name}})
 }
 
-// start creates the pods and waits until they are Ready.
-func (c *cluster) start(t testing.TB, pods ...*corev1.Pod) {
+// startPods creates the pods and waits until they are Ready.
+func (c *cluster) startPods(t testing.TB, pods ...*corev1.Pod) {
 	t.Helper()
 	list, err := json.Marshal(map[string]any{"apiVersion": "v1", "kind": "List", "items": pods})
 	must(t, err)
@@ -117,10 +118,10 @@ func (c *cluster) exec(pod, format string, args ...any) rig.Result {
 	return c.kubectl.Try("exec", pod, "--", "sh", "-ec", fmt.Sprintf(format, args...))
 }
 
-// fetch waits until the pod gets an answer with the patterns from the URL.
+// fetch waits until the pod gets a response from the URL that matches the patterns.
 func (c *cluster) fetch(t testing.TB, pod, url string, patterns ...string) {
 	t.Helper()
-	eventually(t, func() error { return printed(c.exec(pod, "timeout 5 wget -qO- %s", url), patterns...) })
+	eventually(t, func() error { return succeeded(c.exec(pod, "timeout 5 wget -qO- %s", url), patterns...) })
 }
 
 // reachable lists those of the addresses to which the pod can connect.
@@ -137,25 +138,25 @@ func (c *cluster) reachable(t testing.TB, pod string, addrs ...string) []string 
 	return strings.Fields(r.Stdout)
 }
 
-// containers names the namespace's containers, so that a restart shows.
+// containers returns the IDs of the namespace's containers, which change with a restart.
 func (c *cluster) containers(t testing.TB) []string {
 	t.Helper()
 	return strings.Fields(c.kubectl.Run(t, "get", "pods", "-o", "jsonpath={.items[*].status.containerStatuses[*].containerID}"))
 }
 
-// conversation is an open kubectl exec or attach, whose other end says "heard" before each line.
-type conversation struct{ *rig.Process }
+// execSession is an open kubectl exec or attach, whose other end repeats each line after the word "heard".
+type execSession struct{ *rig.Process }
 
-const repeater = `while read -r line; do echo "heard $line"; done`
+const echoScript = `while read -r line; do echo "heard $line"; done`
 
-func (c *cluster) converse(t testing.TB, pod string) conversation {
+func (c *cluster) startExecSession(t testing.TB, pod string) execSession {
 	t.Helper()
-	talk := conversation{c.kubectl.Start(t, "exec", "-i", pod, "--", "sh", "-c", repeater)}
-	talk.say(t, "the first line")
-	return talk
+	session := execSession{c.kubectl.Start(t, "exec", "-i", pod, "--", "sh", "-c", echoScript)}
+	session.roundTrip(t, "the first line")
+	return session
 }
 
-func (c conversation) say(t testing.TB, line string) {
+func (c execSession) roundTrip(t testing.TB, line string) {
 	t.Helper()
 	if _, err := fmt.Fprintln(c.Stdin, line); err != nil {
 		t.Fatalf("%v\n%s", err, c.Output())

@@ -17,7 +17,7 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-func inspect(t testing.TB, dir string) sandbox.State {
+func sandboxState(t testing.TB, dir string) sandbox.State {
 	t.Helper()
 	state, err := sandbox.Sandbox{Dir: dir}.State()
 	must(t, err)
@@ -45,17 +45,17 @@ func (c *cluster) machineDir(t testing.TB, node string) string {
 
 func (c *cluster) machineSandbox(t testing.TB, node string) sandbox.State {
 	t.Helper()
-	return inspect(t, c.machineDir(t, node))
+	return sandboxState(t, c.machineDir(t, node))
 }
 
-// sandboxPIDs holds the init of each of the service's sandboxes, by folder.
+// sandboxPIDs returns the init PID of each of the service's sandboxes, by directory.
 func (h *host) sandboxPIDs(t testing.TB) map[string]int {
 	t.Helper()
-	pids := map[string]int{h.Home.FrontDoor(): inspect(t, h.Home.FrontDoor()).PID}
+	pids := map[string]int{h.Home.FrontDoor(): sandboxState(t, h.Home.FrontDoor()).PID}
 	for _, parent := range []string{h.Home.Planes(), h.Home.Routers(), h.Home.Machines()} {
 		for _, id := range entries(t, parent) {
 			if dir := filepath.Join(parent, id); !strings.Contains(id, ".") {
-				pids[dir] = inspect(t, dir).PID
+				pids[dir] = sandboxState(t, dir).PID
 			}
 		}
 	}
@@ -76,7 +76,7 @@ func (h *host) processes(t testing.TB) []int {
 	t.Helper()
 	pids := []int{h.servicePID(t)}
 	for _, init := range h.sandboxPIDs(t) {
-		pids = append(pids, rig.Family(init)...)
+		pids = append(pids, rig.ProcessTree(init)...)
 	}
 	return pids
 }

@@ -21,49 +21,52 @@ import (
 )
 
 func TestUnfitHostIsRefused(t *testing.T) {
-	// Each script spoils only its own host's mount namespace.
+	// Each script breaks only its own host's mount namespace.
 	for name, tc := range map[string]struct {
-		spoil   string
-		args    []string
-		says    []string
-		prepare func(*testing.T, *host)
+		setup      string
+		args       []string
+		wantStderr []string
+		prepare    func(*testing.T, *host)
 	}{
-		"not root": {says: []string{"root", "sudo"}, prepare: func(t *testing.T, h *host) {
+		"not root": {wantStderr: []string{"root", "sudo"}, prepare: func(t *testing.T, h *host) {
 			h.Wetdock = h.Env.With("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--no-new-privs", h.copyOfWetdock(t, ""))
 		}},
-		"a port in use": {says: []string{"7443", "in use", "--listen"}, prepare: func(_ *testing.T, h *host) { h.net.Listen("127.0.0.1:7443") }},
-		"no nft": {says: []string{"nftables", "install"}, prepare: func(t *testing.T, h *host) {
+		"a port in use": {wantStderr: []string{"7443", "in use", "--listen"}, prepare: func(_ *testing.T, h *host) {
+			h.net.Listen("127.0.0.1:7443")
+		}},
+		"no nft": {wantStderr: []string{"nftables", "install"}, prepare: func(t *testing.T, h *host) {
 			// It is hidden from wetdock alone, since the test lists the rules.
 			const hide = `export PATH="$PATH:/usr/sbin:/sbin"; while nft=$(which nft); do mount --bind /dev/null "$nft"; done; exec "$0" "$@"`
 			h.Wetdock = h.Env.With("unshare", "--mount", "sh", "-ec", hide, rig.Built(t, "bin/wetdock"))
 		}},
-		"no cgroups": {spoil: "mount --make-rprivate /; mount -t tmpfs none /sys/fs/cgroup", says: []string{"cgroup", "mount them"}},
+		"no cgroups": {setup: "mount --make-rprivate /; mount -t tmpfs none /sys/fs/cgroup", wantStderr: []string{"cgroup", "mount them"}},
 		"little memory": {
-			spoil: "echo 'MemAvailable: 65536 kB' >/run/meminfo; mount --bind /run/meminfo /proc/meminfo",
-			says:  []string{"64 MiB of memory", "close other programs"},
+			setup:      "echo 'MemAvailable: 65536 kB' >/run/meminfo; mount --bind /run/meminfo /proc/meminfo",
+			wantStderr: []string{"64 MiB of memory", "close other programs"},
 		},
-		"little disk": {spoil: `mkdir "$WETDOCK_HOME"; mount -t tmpfs -o size=8m none "$WETDOCK_HOME"`, says: []string{"8 MiB free", "free some space"}},
+		"little disk": {setup: `mkdir "$WETDOCK_HOME"; mount -t tmpfs -o size=8m none "$WETDOCK_HOME"`,
+			wantStderr: []string{"8 MiB free", "free some space"}},
 		"a home on overlayfs": {
-			spoil: `cd; mkdir home lower upper work; mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work none home`,
-			says:  []string{"overlayfs", "WETDOCK_HOME"},
+			setup:      `cd; mkdir home lower upper work; mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work none home`,
+			wantStderr: []string{"overlayfs", "WETDOCK_HOME"},
 		},
 		"a range that a VPN routes": {
-			spoil: "ip route add 10.64.0.0/10 via 203.0.113.254", args: []string{"--network", "10.80.0.0/13"},
-			says: []string{"10.64.0.0/10", "choose another"},
+			setup: "ip route add 10.64.0.0/10 via 203.0.113.254", args: []string{"--network", "10.80.0.0/13"},
+			wantStderr: []string{"10.64.0.0/10", "choose another"},
 		},
-		"a bad name": {args: []string{"My_Cluster"}, says: []string{"My_Cluster", "lower-case"}},
+		"a bad name": {args: []string{"My_Cluster"}, wantStderr: []string{"My_Cluster", "lower-case"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := newHost(t, nstest.NewHost(t))
-			h.sh(t, "%s", tc.spoil)
+			h.sh(t, "%s", tc.setup)
 			if tc.prepare != nil {
 				tc.prepare(t, h)
 			}
 			t.Cleanup(func() { h.Env.Try("umount", string(h.Home)) }) // It is a mount in some cases.
 			before := h.state(t)
-			refused(t, h.Wetdock.With("up").Try(tc.args...), tc.says...)
-			same(t, "the host", h.state(t), before)
-			same(t, "the home", entries(t, filepath.Join(h.root, string(h.Home))), nil)
+			assertFails(t, h.Wetdock.With("up").Try(tc.args...), tc.wantStderr...)
+			assertEqual(t, "the host", h.state(t), before)
+			assertEqual(t, "the home", entries(t, filepath.Join(h.root, string(h.Home))), nil)
 		})
 	}
 }
@@ -74,7 +77,7 @@ func TestBadClusterIsRefused(t *testing.T) {
 		return []any{c.management.Run(t, "get", "clusters,machines", "-o", "name"), c.status(t, "dev").Generation, c.sandboxPIDs(t)}
 	}
 	before := state()
-	for command, says := range map[string][]string{
+	for command, wantStderr := range map[string][]string{
 		"cluster create dev":                        {"already", "dev"},
 		"cluster create Bad_Name":                   {"Bad_Name", "lower-case"},
 		"cluster create " + strings.Repeat("a", 41): {"40"},
@@ -85,37 +88,41 @@ func TestBadClusterIsRefused(t *testing.T) {
 		"cluster create new --cni calico":           {"cni", "none"},
 		"serve --listen 127.0.0.1:7444":             {"already"},
 	} {
-		t.Run(command, func(t *testing.T) { refused(t, c.Wetdock.Try(strings.Fields(command)...), says...) })
+		t.Run(command, func(t *testing.T) { assertFails(t, c.Wetdock.Try(strings.Fields(command)...), wantStderr...) })
 	}
 	for name, tc := range map[string]struct {
 		cluster, spec string
-		says          []string
+		wantStderr    []string
 	}{
-		"a misspelt field":           {"dev", "{nodes: 2, nodeLables: {a: b}}", []string{"nodeLables"}},
-		"a field of the wrong type":  {"new", "{nodes: two}", []string{"nodes"}},
-		"overlapping ranges":         {"new", "{network: {podRange: 10.60.0.0/16, serviceRange: 10.60.8.0/24}}", []string{"serviceRange", "overlap"}},
-		"a range of the host's":      {"new", "{network: {podRange: 203.0.0.0/16}}", []string{"podRange", "overlap"}},
-		"an unknown feature gate":    {"dev", "{nodes: 2, featureGates: {NoSuchGate: true}}", []string{"featureGates", "NoSuchGate"}},
-		"an unknown plugin":          {"dev", "{nodes: 2, admissionPlugins: {enable: [NoSuchPlugin]}}", []string{"admissionPlugins", "NoSuchPlugin"}},
-		"a missing mount source":     {"dev", "{nodes: 2, localMachines: {mounts: [{source: /no/such, target: /mnt}]}}", []string{"mounts", "/no/such"}},
+		"a misspelt field":          {"dev", "{nodes: 2, nodeLables: {a: b}}", []string{"nodeLables"}},
+		"a field of the wrong type": {"new", "{nodes: two}", []string{"nodes"}},
+		"overlapping ranges": {"new", "{network: {podRange: 10.60.0.0/16, serviceRange: 10.60.8.0/24}}",
+			[]string{"serviceRange", "overlap"}},
+		"a range of the host's":   {"new", "{network: {podRange: 203.0.0.0/16}}", []string{"podRange", "overlap"}},
+		"an unknown feature gate": {"dev", "{nodes: 2, featureGates: {NoSuchGate: true}}", []string{"featureGates", "NoSuchGate"}},
+		"an unknown plugin": {"dev", "{nodes: 2, admissionPlugins: {enable: [NoSuchPlugin]}}",
+			[]string{"admissionPlugins", "NoSuchPlugin"}},
+		"a missing mount source": {"dev", "{nodes: 2, localMachines: {mounts: [{source: /no/such, target: /mnt}]}}",
+			[]string{"mounts", "/no/such"}},
 		"a field that cannot change": {"dev", "{nodes: 2, network: {podRange: 10.60.0.0/16}}", []string{"podRange", "cannot change"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			refused(t, c.Wetdock.Try("up", "-f", c.WriteFile(t, clusterFile(tc.cluster, tc.spec))), tc.says...)
+			assertFails(t, c.Wetdock.Try("up", "-f", c.WriteFile(t, clusterFile(tc.cluster, tc.spec))), tc.wantStderr...)
 		})
 	}
 	t.Run("through kubectl", func(t *testing.T) {
-		refused(t, c.management.WithInput(clusterFile("new", "{nodeLables: {a: b}}")).Try("apply", "-f", "-"), "nodeLables")
-		refused(t, c.management.WithInput(clusterFile("a.b", "{}")).Try("apply", "-f", "-"), "metadata.name")
-		refused(t, c.management.Try("patch", "cluster/dev", "--type=merge", "-p", `spec: {version: "1.33"}`), "version", "cannot be downgraded")
+		assertFails(t, c.management.WithInput(clusterFile("new", "{nodeLables: {a: b}}")).Try("apply", "-f", "-"), "nodeLables")
+		assertFails(t, c.management.WithInput(clusterFile("a.b", "{}")).Try("apply", "-f", "-"), "metadata.name")
+		assertFails(t, c.management.Try("patch", "cluster/dev", "--type=merge", "-p", `spec: {version: "1.33"}`), "version",
+			"cannot be downgraded")
 	})
-	same(t, "clusters and sandboxes", state(), before)
+	assertEqual(t, "clusters and sandboxes", state(), before)
 }
 
 func TestBadSpecStallsAndTheClusterRunsOn(t *testing.T) {
 	c := dev(t)
-	c.start(t, pod("shell", "dev-1", busyboxImage))
-	talk := c.converse(t, "shell")
+	c.startPods(t, pod("shell", "dev-1", busyboxImage))
+	session := c.startExecSession(t, "shell")
 	state := func() []any { return []any{c.sandboxPIDs(t), programPID(t, c.planeDir(t), "kube-apiserver")} }
 	before := state()
 	for field, spec := range map[string]string{
@@ -124,15 +131,15 @@ func TestBadSpecStallsAndTheClusterRunsOn(t *testing.T) {
 		"mounts":           "{localMachines: {mounts: [{source: /no/such, target: /mnt}]}}",
 	} {
 		t.Run(field, func(t *testing.T) {
-			c.change(t, "%s", spec)
+			c.patchSpec(t, "%s", spec)
 			eventually(t, func() error {
 				conditions := rig.Get[v1.Cluster](t, c.management, "get", "cluster/dev").Status.Conditions
 				return hasCondition(conditions, v1.ConditionStalled, metav1.ConditionTrue, field)
 			})
-			talk.say(t, "despite bad "+field)
+			session.roundTrip(t, "despite bad "+field)
 		})
 	}
-	same(t, "processes", state(), before)
+	assertEqual(t, "processes", state(), before)
 }
 
 func TestServeRefusesADamagedDownload(t *testing.T) {
@@ -152,9 +159,9 @@ func TestServeRefusesADamagedDownload(t *testing.T) {
 	h.Wetdock = h.Wetdock.WithEnv("WETDOCK_CACHE=" + cache)
 
 	service := h.serve(t, "--source", "http://mirror.example.test:8000")
-	same(t, "service.pid", h.servicePID(t), service.PID())
-	refused(t, h.Wetdock.Try("cluster", "create", "new", "--version", "1.33.77"), "download", "(?i)checksum|damaged")
-	same(t, "clusters", len(rig.Get[v1.ClusterList](t, h.Wetdock, "cluster", "list").Items), 0)
+	assertEqual(t, "service.pid", h.servicePID(t), service.PID())
+	assertFails(t, h.Wetdock.Try("cluster", "create", "new", "--version", "1.33.77"), "download", "(?i)checksum|damaged")
+	assertEqual(t, "clusters", len(rig.Get[v1.ClusterList](t, h.Wetdock, "cluster", "list").Items), 0)
 	must(t, filepath.WalkDir(cache, func(path string, d fs.DirEntry, err error) error {
 		if err == nil && d.Type().IsRegular() {
 			if text, _ := os.ReadFile(path); string(text) == "the pr0gram" {
@@ -165,7 +172,7 @@ func TestServeRefusesADamagedDownload(t *testing.T) {
 	}))
 
 	must(t, syscall.Kill(service.PID(), syscall.SIGTERM))
-	same(t, "the exit code of serve", service.Wait(t), 0)
+	assertEqual(t, "the exit code of serve", service.Wait(t), 0)
 }
 
 // serve runs the service in the foreground, with no cluster.

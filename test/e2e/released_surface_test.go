@@ -19,7 +19,8 @@ import (
 type surface map[string]bool
 
 var reportingCommands = []string{
-	"version", "cluster list", "cluster status far", "cluster versions", "cluster channel far", "node list far", "lb list", "pool list", "firewall list",
+	"version", "cluster list", "cluster status far", "cluster versions", "cluster channel far", "node list far", "lb list", "pool list",
+	"firewall list",
 	"project list", "project show default", "backup list", "backup list --management", "backup store", "backup verify released",
 	"gc --dry-run", "audit --lines 1000", "console", "invite dave", "wait pod/web",
 }
@@ -34,7 +35,8 @@ func (r *releasedHome) surfaceOf(t *testing.T, wetdock rig.Tool) surface {
 		s.addFields(crd.GetName()+": ", crd.Object["spec"])
 	}
 	for _, args := range [][]string{{"far"}, {"far", "ann"}} {
-		for _, metric := range regexp.MustCompile(`# TYPE (wetdock_\w+ \w+)`).FindAllStringSubmatch(wetdock.With("cluster", "metrics").Run(t, args...), -1) {
+		for _, metric := range regexp.MustCompile(`# TYPE (wetdock_\w+ \w+)`).FindAllStringSubmatch(wetdock.With("cluster",
+			"metrics").Run(t, args...), -1) {
 			s["metric "+metric[1]] = true
 		}
 	}
@@ -78,7 +80,7 @@ func (s surface) addFields(path string, value any) {
 	}
 }
 
-func offersAll(t *testing.T, what string, released, now surface) {
+func assertSurfaceKept(t *testing.T, what string, released, now surface) {
 	t.Helper()
 	if len(released) < 1000 {
 		t.Fatalf("only %d names would be compared", len(released))
@@ -91,8 +93,8 @@ func offersAll(t *testing.T, what string, released, now surface) {
 	t.Logf("%s: %d names compared", what, len(released))
 }
 
-// wetdockRecords leaves out the management API's own objects, which change with its Kubernetes version.
-func wetdockRecords(all objects) objects {
+// wetdockObjects leaves out the management API's own objects, which change with its Kubernetes version.
+func wetdockObjects(all objects) objects {
 	all = maps.Clone(all)
 	maps.DeleteFunc(all, func(_ string, o map[string]any) bool {
 		return o["apiVersion"] != "wetdock.io/v1" && !slices.Contains([]any{"Secret", "Namespace", "RoleBinding"}, o["kind"])
@@ -100,9 +102,9 @@ func wetdockRecords(all objects) objects {
 	return all
 }
 
-// survive wants each earlier object to be there still, with every field that it had outside its status.
-// Of an object that wetdock keeps up to date for itself, it wants only the identity.
-func survive(t *testing.T, before, now objects) {
+// assertObjectsSurvive checks that each earlier object still exists, with every field that it had outside its status.
+// For an object that wetdock itself keeps up to date, it checks only the UID.
+func assertObjectsSurvive(t *testing.T, before, now objects) {
 	t.Helper()
 	if len(before) < 20 {
 		t.Fatalf("only %d objects would be compared", len(before))

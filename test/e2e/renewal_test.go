@@ -18,8 +18,8 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-// keepAsking repeats each request until stop is called, which fails the test if any has failed.
-func keepAsking(t *testing.T, requests map[string]func() error) (stop func()) {
+// keepRequesting repeats each request until stop is called, which fails the test if any has failed.
+func keepRequesting(t *testing.T, requests map[string]func() error) (stop func()) {
 	done := make(chan struct{})
 	var clients sync.WaitGroup
 	for name, request := range requests {
@@ -55,8 +55,8 @@ func (c *cluster) asAdmin(args ...string) error {
 	return errors.Join(err, f.Close(), c.Kubectl.WithEnv("KUBECONFIG="+f.Name()).With("--namespace", c.namespace).Try(args...).Err)
 }
 
-// wasNeverRefused reads the log of a program that retries in silence.
-func (c *cluster) wasNeverRefused(t *testing.T, program string) {
+// assertNoAuthFailures searches the log of a program whose clients retry silently.
+func (c *cluster) assertNoAuthFailures(t *testing.T, program string) {
 	t.Helper()
 	log := c.Wetdock.Run(t, "cluster", "logs", c.name, program)
 	if line := regexp.MustCompile(`.*(certificate has expired|Unable to authenticate).*`).FindString(log); line != "" {
@@ -70,20 +70,20 @@ func TestCertificatesRenewUnderClients(t *testing.T) {
 	const life = 90 * time.Second
 	h := newHost(t, nstest.NewHost(t))
 	for _, bad := range []string{"59s", "366d", "soon"} {
-		refused(t, h.Wetdock.Try("up", "--certificate-life", bad), "from 1m to 365d")
+		assertFails(t, h.Wetdock.Try("up", "--certificate-life", bad), "from 1m to 365d")
 	}
-	h.Wetdock.WithInput(clusterFile("dev", "{nodes: 1, "+lean+"}")).Run(t, "up", "-f", "-", "--certificate-life", life.String())
+	h.Wetdock.WithInput(clusterFile("dev", "{nodes: 1, "+noMetricsServer+"}")).Run(t, "up", "-f", "-", "--certificate-life", life.String())
 	c := &cluster{host: h, name: "dev", namespace: "default"}
 	refresh := func() { c.kubectl, c.management = h.Cluster(t, "dev"), h.Management(t) }
 	refresh()
-	c.start(t, pod("web", "dev-1", helloImage))
-	url, first, programs := c.publish(t, "first"), c.kubectl, h.processes(t)
+	c.startPods(t, pod("web", "dev-1", helloImage))
+	url, first, programs := c.exposeWeb(t, "first"), c.kubectl, h.processes(t)
 	programs = slices.DeleteFunc(programs, func(pid int) bool {
 		args := rig.Args(pid)
 		return len(args) == 0 || !regexp.MustCompile(`^(kube.*|etcd|containerd|hello)$`).MatchString(filepath.Base(args[0]))
 	})
 
-	stop := keepAsking(t, map[string]func() error{
+	stop := keepRequesting(t, map[string]func() error{
 		"both APIs and the kubelet": func() error { return c.asAdmin("exec", "web", "--", "hello") },
 		"the load balancer":         func() error { return get(h.net, url, "Hello from web") },
 		"the endpoint and the tunnel": func() error {
@@ -93,13 +93,13 @@ func TestCertificatesRenewUnderClients(t *testing.T) {
 	})
 	pause.For(t.Context(), life) // By then, every certificate so far has expired.
 	refresh()
-	c.start(t, pod("later", "dev-1", helloImage))
-	c.publish(t, "second")
+	c.startPods(t, pod("later", "dev-1", helloImage))
+	c.exposeWeb(t, "second")
 	stop()
 
 	refresh()
-	c.wasNeverRefused(t, "kube-apiserver")
-	refused(t, first.Try("get", "nodes"), "logged in|provide credentials")
+	c.assertNoAuthFailures(t, "kube-apiserver")
+	assertFails(t, first.Try("get", "nodes"), "logged in|provide credentials")
 	for _, pid := range programs {
 		if !rig.Alive(pid) {
 			t.Errorf("process %d was restarted; %d programs were watched", pid, len(programs))
@@ -108,19 +108,19 @@ func TestCertificatesRenewUnderClients(t *testing.T) {
 	if len(programs) < 10 {
 		t.Errorf("only %d programs were watched", len(programs))
 	}
-	c.holdsOnlyValidCertificates(t, life)
+	c.assertCertificatesValid(t, life)
 
 	h.Wetdock.Run(t, "down")
 	pause.For(t.Context(), life)
 	h.Wetdock.Run(t, "up")
 	refresh()
-	h.answersAt(t, url)
+	h.awaitWeb(t, url)
 	eventually(t, func() error { return c.asAdmin("exec", "web", "--", "hello") })
-	c.holdsOnlyValidCertificates(t, life)
+	c.assertCertificatesValid(t, life)
 }
 
-// holdsOnlyValidCertificates looks at those that no request of the test has to use.
-func (c *cluster) holdsOnlyValidCertificates(t *testing.T, life time.Duration) {
+// assertCertificatesValid checks the certificates that no request of the test has to use.
+func (c *cluster) assertCertificatesValid(t *testing.T, life time.Duration) {
 	t.Helper()
 	routers := glob(filepath.Join(c.Home.Routers(), "*", "balance.json"))
 	if len(routers) == 0 {
@@ -128,7 +128,8 @@ func (c *cluster) holdsOnlyValidCertificates(t *testing.T, life time.Duration) {
 	}
 	certificate := regexp.MustCompile(`"cert": ?"([^"]+)"`)
 	ends := map[string]time.Time{"the machine's identity": c.machine(t, "dev-1").Status.Identity.ExpiresAt.Time}
-	for _, path := range append(routers, filepath.Join(c.planeDir(t), "files", "front-proxy.crt"), filepath.Join(c.planeDir(t), "files", "gateway.crt")) {
+	for _, path := range append(routers, filepath.Join(c.planeDir(t), "files", "front-proxy.crt"),
+		filepath.Join(c.planeDir(t), "files", "gateway.crt")) {
 		text, err := os.ReadFile(path)
 		must(t, err)
 		if found := certificate.FindSubmatch(text); found != nil {
@@ -137,7 +138,7 @@ func (c *cluster) holdsOnlyValidCertificates(t *testing.T, life time.Duration) {
 		ends[path] = pki.Expiry(string(text))
 	}
 	for what, end := range ends {
-		// A machine tells of a new identity with its next request for news.
+		// A machine reports a new identity only with its next poll of the service.
 		if left := time.Until(end); left < -life/5 || left > life {
 			t.Errorf("%s ends in %v", what, left)
 		}

@@ -17,8 +17,9 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-// allSay wants kstatus, kubectl wait and cluster status to agree, and the last to print the patterns.
-func (c *cluster) allSay(want kstatus.Status, patterns ...string) error {
+// checkStatus returns an error unless kstatus, kubectl wait and cluster status agree, and the output of cluster status
+// matches the patterns.
+func (c *cluster) checkStatus(want kstatus.Status, patterns ...string) error {
 	var object unstructured.Unstructured
 	if err := c.management.Decode(&object, "get", "cluster", c.name); err != nil {
 		return err
@@ -28,19 +29,21 @@ func (c *cluster) allSay(want kstatus.Status, patterns ...string) error {
 	} else if got.Status != want {
 		return fmt.Errorf("kstatus says %+v, want %s", got, want)
 	}
-	if r := c.management.Try("wait", "cluster/"+c.name, "--for=condition=Ready", "--timeout=0"); (r.Err == nil) != (want == kstatus.CurrentStatus) {
+	if r := c.management.Try("wait", "cluster/"+c.name, "--for=condition=Ready",
+		"--timeout=0"); (r.Err == nil) != (want == kstatus.CurrentStatus) {
 		return fmt.Errorf("kstatus says %s, and kubectl wait: %s%s", want, r.Stdout, r.Stderr)
 	}
-	word := map[kstatus.Status]string{kstatus.CurrentStatus: "Ready", kstatus.InProgressStatus: "(NotReady|Unknown)", kstatus.FailedStatus: "Stalled"}[want]
-	return printed(c.Wetdock.Try("cluster", "status", c.name), append(patterns, "Status: +"+word)...)
+	word := map[kstatus.Status]string{kstatus.CurrentStatus: "Ready", kstatus.InProgressStatus: "(NotReady|Unknown)",
+		kstatus.FailedStatus: "Stalled"}[want]
+	return succeeded(c.Wetdock.Try("cluster", "status", c.name), append(patterns, "Status: +"+word)...)
 }
 
-// notices wants Ready to be withdrawn within the promised 10 s.
-func (c *cluster) notices(t *testing.T, patterns ...string) {
+// awaitNotReady waits for the cluster to stop being Ready, which is documented to take at most 10 s.
+func (c *cluster) awaitNotReady(t *testing.T, patterns ...string) {
 	t.Helper()
 	start := time.Now()
-	nstest.Eventually(t, slack*10*time.Second, func() error {
-		return printed(c.Wetdock.Try("cluster", "status", c.name), append(patterns, "Status: +(NotReady|Unknown)")...)
+	nstest.Eventually(t, deadlineFactor*10*time.Second, func() error {
+		return succeeded(c.Wetdock.Try("cluster", "status", c.name), append(patterns, "Status: +(NotReady|Unknown)")...)
 	})
 	t.Logf("noticed after %.1f s", time.Since(start).Seconds())
 }
@@ -62,10 +65,11 @@ func (c *cluster) pidOf(t *testing.T, program string) (pid int) {
 	}
 	machine := c.machineDir(t, c.name+"-1")
 	eventually(t, func() error {
-		if pid = programPID(t, machine, "agent"); program == "agent" {
+		pid = programPID(t, machine, "agent")
+		if program == "agent" {
 			return nil
 		}
-		for _, pid = range rig.Family(pid) {
+		for _, pid = range rig.ProcessTree(pid) {
 			if filepath.Base(rig.Args(pid)[0]) == program {
 				return nil
 			}
@@ -78,30 +82,31 @@ func (c *cluster) pidOf(t *testing.T, program string) (pid int) {
 func TestStatusIsHonest(t *testing.T) {
 	h := sharedHost(t)
 	h.deleteAfter(t, "frail")
-	c := h.declare(t, "frail", "{"+lean+"}")
-	t.Run("with no nodes", func(t *testing.T) { must(t, c.allSay(kstatus.CurrentStatus, "nothing can run")) })
+	c := h.applyCluster(t, "frail", "{"+noMetricsServer+"}")
+	t.Run("with no nodes", func(t *testing.T) { must(t, c.checkStatus(kstatus.CurrentStatus, "nothing can run")) })
 
 	h.Wetdock.Run(t, "cluster", "scale", "frail", "--nodes", "1")
-	t.Run("nothing temporary is left at Ready", func(t *testing.T) { c.holdsNoToken(t) })
+	t.Run("nothing temporary is left at Ready", func(t *testing.T) { c.assertNoJoinToken(t) })
 	t.Run("a joined node is missing", func(t *testing.T) {
-		c.change(t, "{joinedNodes: 1}")
+		c.patchSpec(t, "{joinedNodes: 1}")
 		eventually(t, func() error {
-			return c.allSay(kstatus.InProgressStatus, `control plane +yes`, `nodes +no .*1 of 2 nodes admitted.*wetdock node token frail`)
+			return c.checkStatus(kstatus.InProgressStatus, `control plane +yes`,
+				`nodes +no .*1 of 2 nodes admitted.*wetdock node token frail`)
 		})
 	})
 	t.Run("a stale generation", func(t *testing.T) {
 		defer suspend(t, h.servicePID(t))()
-		c.change(t, "{nodeLabels: {new: spec}}")
-		must(t, c.allSay(kstatus.InProgressStatus))
+		c.patchSpec(t, "{nodeLabels: {new: spec}}")
+		must(t, c.checkStatus(kstatus.InProgressStatus))
 	})
 	t.Run("the service hangs", func(t *testing.T) {
 		resume := suspend(t, h.servicePID(t))
-		c.notices(t, "the service is down.*wetdock up")
-		must(t, c.allSay(kstatus.InProgressStatus))
+		c.awaitNotReady(t, "the service is down.*wetdock up")
+		must(t, c.checkStatus(kstatus.InProgressStatus))
 		resume()
 		h.awaitReady(t, "dev")
 	})
-	for _, fault := range []struct{ program, says string }{
+	for _, hung := range []struct{ program, wantStatus string }{
 		{"etcd", "etcd is suspended.*cluster logs frail"},
 		{"kube-apiserver", "kube-apiserver is suspended"},
 		{"kube-scheduler", "kube-scheduler is suspended.*cluster logs frail kube-scheduler"},
@@ -109,32 +114,34 @@ func TestStatusIsHonest(t *testing.T) {
 		{"kubelet", "frail-1: .*kubelet is suspended"},
 		{"containerd", "frail-1: .*containerd is suspended.*cluster logs frail containerd --node frail-1"},
 	} {
-		t.Run(fault.program+" hangs", func(t *testing.T) {
-			c.becomes(t, "Ready")
-			defer suspend(t, c.pidOf(t, fault.program))()
-			c.notices(t, fault.says)
+		t.Run(hung.program+" hangs", func(t *testing.T) {
+			c.awaitCondition(t, "Ready")
+			defer suspend(t, c.pidOf(t, hung.program))()
+			c.awaitNotReady(t, hung.wantStatus)
 		})
 	}
-	eventually(t, func() error { return c.allSay(kstatus.CurrentStatus, "1 of 1 nodes ready") })
+	eventually(t, func() error { return c.checkStatus(kstatus.CurrentStatus, "1 of 1 nodes ready") })
 }
 
 func TestMachineThatIsNotAdmitted(t *testing.T) {
 	longTest(t, "test-slow")
 	h := sharedHost(t)
 	h.deleteAfter(t, "shut")
-	c := h.declare(t, "shut", "{"+lean+"}")
+	c := h.applyCluster(t, "shut", "{"+noMetricsServer+"}")
 	machines := entries(t, h.Home.Machines())
-	lift := office{h.net}.rules(t, "type filter hook input priority -5; ip saddr "+h.status(t, "shut").Status.Network.NodeRange+" tcp dport 7443 reject with tcp reset")
+	lift := office{h.net}.addChain(t, "type filter hook input priority -5; ip saddr "+h.status(t,
+		"shut").Status.Network.NodeRange+" tcp dport 7443 reject with tcp reset")
 	c.management.Run(t, "patch", "cluster/shut", "--type=merge", "-p", "spec: {nodes: 1, localMachines: {admissionTimeoutSeconds: 4}}")
 
-	c.becomes(t, "Stalled")
-	must(t, c.allSay(kstatus.FailedStatus, `0 of 1 nodes admitted; shut-1: not admitted in 3 attempts \(.*refused.*wetdock node remove shut shut-1`))
-	c.holdsNoToken(t)
-	same(t, "machines' folders", entries(t, h.Home.Machines()), machines)
-	same(t, "cgroups", cgroupsNamed(c.machine(t, "shut-1").Spec.ID), nil)
+	c.awaitCondition(t, "Stalled")
+	must(t, c.checkStatus(kstatus.FailedStatus,
+		`0 of 1 nodes admitted; shut-1: not admitted in 3 attempts \(.*refused.*wetdock node remove shut shut-1`))
+	c.assertNoJoinToken(t)
+	assertEqual(t, "machine directories", entries(t, h.Home.Machines()), machines)
+	assertEqual(t, "cgroups", cgroupsNamed(c.machine(t, "shut-1").Spec.ID), nil)
 
 	lift()
 	c.management.Run(t, "patch", "cluster/shut", "--type=merge", "-p", "spec: {localMachines: null}")
-	c.becomes(t, "Ready")
-	c.holdsNoToken(t)
+	c.awaitCondition(t, "Ready")
+	c.assertNoJoinToken(t)
 }

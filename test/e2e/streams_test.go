@@ -21,27 +21,27 @@ import (
 
 func TestTunnelCarries(t *testing.T) {
 	c := dev(t)
-	c.start(t, pod("shell", "dev-1", busyboxImage, running(repeater)), pod("web", "dev-2", helloImage))
+	c.startPods(t, pod("shell", "dev-1", busyboxImage, running(echoScript)), pod("web", "dev-2", helloImage))
 	c.kubectl.Run(t, "expose", "pod/web", "--port=80", "--target-port=8080")
 	proxy := func(t *testing.T, path, want string) {
-		eventually(t, func() error { return printed(c.kubectl.Try("get", "--raw", "/api/v1/"+path), want) })
+		eventually(t, func() error { return succeeded(c.kubectl.Try("get", "--raw", "/api/v1/"+path), want) })
 	}
 
 	t.Run("exec", func(t *testing.T) {
-		same(t, "the greeting", c.kubectl.Run(t, "exec", "web", "--", "hello"), "Hello from web")
+		assertEqual(t, "the greeting", c.kubectl.Run(t, "exec", "web", "--", "hello"), "Hello from web")
 		r := c.exec("shell", "echo out; echo err >&2; exit 7")
-		same(t, "output and exit code", []any{r.Stdout, r.Code}, []any{"out\n", 7})
-		mentions(t, r.Stderr, `(?m)^err$`)
+		assertEqual(t, "output and exit code", []any{r.Stdout, r.Code}, []any{"out\n", 7})
+		assertMatches(t, r.Stderr, `(?m)^err$`)
 	})
 	t.Run("exec over SPDY", func(t *testing.T) {
-		must(t, printed(c.kubectl.WithEnv("KUBECTL_REMOTE_COMMAND_WEBSOCKETS=false").Try("exec", "web", "--", "hello"), "Hello from web"))
+		must(t, succeeded(c.kubectl.WithEnv("KUBECTL_REMOTE_COMMAND_WEBSOCKETS=false").Try("exec", "web", "--", "hello"), "Hello from web"))
 	})
 	t.Run("a reply after the input's end", func(t *testing.T) {
 		input := string(make([]byte, 3_000_000))
-		same(t, "bytes counted", c.kubectl.WithInput(input).Run(t, "exec", "-i", "shell", "--", "wc", "-c"), "3000000")
+		assertEqual(t, "bytes counted", c.kubectl.WithInput(input).Run(t, "exec", "-i", "shell", "--", "wc", "-c"), "3000000")
 	})
 	t.Run("attach", func(t *testing.T) {
-		conversation{c.kubectl.Start(t, "attach", "-i", "shell")}.say(t, "through attach")
+		execSession{c.kubectl.Start(t, "attach", "-i", "shell")}.roundTrip(t, "through attach")
 	})
 	t.Run("logs -f", func(t *testing.T) {
 		logs := c.kubectl.Start(t, "logs", "-f", "web")
@@ -73,7 +73,7 @@ func TestTunnelCarries(t *testing.T) {
 
 func TestStalledReaderHoldsUpNobody(t *testing.T) {
 	c := dev(t)
-	c.start(t, pod("shell", "dev-1", busyboxImage))
+	c.startPods(t, pod("shell", "dev-1", busyboxImage))
 	for range 3 {
 		flood := c.kubectl.Command(t.Context(), "exec", "shell", "--", "head", "-c", "1000000000", "/dev/zero")
 		output, err := flood.StdoutPipe()
@@ -96,12 +96,12 @@ func TestStalledReaderHoldsUpNobody(t *testing.T) {
 
 	r := c.exec("shell", "head -c 20000000 /dev/zero")
 	must(t, r.Err)
-	same(t, "bytes beside the stalled streams", len(r.Stdout), 20_000_000)
-	usesAtMost(t, "the gateway", programPID(t, c.planeDir(t), "gateway"), 128)
-	usesAtMost(t, "the agent", programPID(t, c.machineDir(t, "dev-1"), "agent"), 128)
+	assertEqual(t, "bytes beside the stalled streams", len(r.Stdout), 20_000_000)
+	assertMemoryAtMost(t, "the gateway", programPID(t, c.planeDir(t), "gateway"), 128)
+	assertMemoryAtMost(t, "the agent", programPID(t, c.machineDir(t, "dev-1"), "agent"), 128)
 }
 
-func usesAtMost(t *testing.T, what string, pid int, limit float64) {
+func assertMemoryAtMost(t *testing.T, what string, pid int, limit float64) {
 	t.Helper()
 	used, err := rig.AnonymousMemory(pid)
 	must(t, err)
@@ -118,7 +118,7 @@ func TestAdmissionWebhooks(t *testing.T) {
 
 	t.Run("by Service", func(t *testing.T) {
 		// The pod passes its connections on to the test's server.
-		c.start(t, pod("hook", "dev-2", busyboxImage, running("exec nc -ll -p 8443 -e nc "+webAddress+" 8443")))
+		c.startPods(t, pod("hook", "dev-2", busyboxImage, running("exec nc -ll -p 8443 -e nc "+webAddress+" 8443")))
 		c.kubectl.Run(t, "expose", "pod/hook", "--port=443", "--target-port=8443")
 		admit := c.webhook(t, "service", fmt.Sprintf("{caBundle: %s, service: {namespace: %s, name: hook}}", bundle, c.namespace))
 		eventually(t, func() error { return failed(admit(), "the webhook says no to hook."+c.namespace) })
@@ -134,7 +134,8 @@ func TestWebhookWithAPublicCA(t *testing.T) {
 	ca := serveTLS(t, h.internet.Listen(webAddress+":8444"), http.HandlerFunc(denyAll), "public.example.test")
 	h.Env.WithInput(string(ca)).Run(t, "sh", "-c", "mkdir -p /etc/ssl/certs; cat >>/etc/ssl/certs/ca-certificates.crt")
 	h.deleteAfter(t, "trusting")
-	admit := h.declare(t, "trusting", "{nodes: 1, "+lean+"}").webhook(t, "public", "{url: 'https://public.example.test:8444/'}")
+	admit := h.applyCluster(t, "trusting", "{nodes: 1, "+noMetricsServer+"}").webhook(t, "public",
+		"{url: 'https://public.example.test:8444/'}")
 	eventually(t, func() error { return failed(admit(), "the webhook says no to public.example.test") })
 }
 
@@ -144,7 +145,8 @@ func denyAll(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "not an AdmissionReview", http.StatusBadRequest)
 		return
 	}
-	review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Result: &metav1.Status{Message: "the webhook says no to " + r.Host}}
+	review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID,
+		Result: &metav1.Status{Message: "the webhook says no to " + r.Host}}
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(review)
 }

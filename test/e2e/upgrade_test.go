@@ -28,7 +28,7 @@ import (
 
 var upgradeFrom = flag.String("from", "1.33", "the minor at which TestUpgrade begins")
 
-// webDeployment has no budget, no spreading and no hook, as most have not.
+// webDeployment has no disruption budget, no spreading and no hook, like most Deployments.
 const webDeployment = `
 apiVersion: apps/v1
 kind: Deployment
@@ -43,7 +43,7 @@ spec:
 
 const strictBudget = `{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: strict}, spec: {maxUnavailable: 0, selector: {matchLabels: {app: web}}}}`
 
-// keepCalling calls until the returned function is called, which fails the test if any call has failed.
+// keepCalling repeats a call until stop is called, which fails the test if any call has failed.
 func keepCalling(t *testing.T, what string, call func(context.Context) error) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var (
@@ -61,7 +61,8 @@ func keepCalling(t *testing.T, what string, call func(context.Context) error) (s
 	stop = sync.OnceFunc(func() {
 		cancel()
 		wg.Wait()
-		if t.Logf("%d calls to %s, of which %d failed", calls, what, len(failures)); len(failures) > 0 || calls < 10 {
+		t.Logf("%d calls to %s, of which %d failed", calls, what, len(failures))
+		if len(failures) > 0 || calls < 10 {
 			if len(failures) > 40 {
 				failures = slices.Concat(failures[:20], []string{"..."}, failures[len(failures)-20:])
 			}
@@ -76,10 +77,13 @@ func keepCalling(t *testing.T, what string, call func(context.Context) error) (s
 func (c *cluster) callAPI(t *testing.T) (stop func()) {
 	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(c.Wetdock.Run(t, "cluster", "kubeconfig", c.name)))
 	must(t, err)
-	config.Dial, config.QPS, config.Timeout = c.net.Dial, -1, 30*time.Second
+	config.Dial = c.net.Dial
+	config.QPS = -1
+	config.Timeout = 30 * time.Second
 	api, err := kubernetes.NewForConfig(config)
 	must(t, err)
-	_, err = api.CoreV1().ConfigMaps("default").Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "written"}}, metav1.CreateOptions{})
+	_, err = api.CoreV1().ConfigMaps("default").Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "written"}},
+		metav1.CreateOptions{})
 	must(t, err)
 	bare, err := bareClient(config)
 	must(t, err)
@@ -102,7 +106,8 @@ func (c *cluster) callAPI(t *testing.T) (stop func()) {
 
 func bareClient(config *rest.Config) (*http.Client, error) {
 	tls, err := rest.TLSConfigFor(config)
-	return &http.Client{Timeout: config.Timeout, Transport: &http.Transport{TLSClientConfig: tls, DialContext: config.Dial, DisableKeepAlives: true}}, err
+	return &http.Client{Timeout: config.Timeout,
+		Transport: &http.Transport{TLSClientConfig: tls, DialContext: config.Dial, DisableKeepAlives: true}}, err
 }
 
 func (c *cluster) lastOperation(t testing.TB) (op v1.Operation) {
@@ -125,7 +130,8 @@ func (c *cluster) awaitOperation(t testing.TB, pattern string) {
 
 func (c *cluster) kubelets(t testing.TB) string {
 	t.Helper()
-	return c.kubectl.Run(t, "get", "nodes", "--no-headers", "-o", "custom-columns=A:.metadata.name,B:.status.nodeInfo.kubeletVersion,C:.spec.unschedulable")
+	return c.kubectl.Run(t, "get", "nodes", "--no-headers", "-o",
+		"custom-columns=A:.metadata.name,B:.status.nodeInfo.kubeletVersion,C:.spec.unschedulable")
 }
 
 func TestUpgrade(t *testing.T) {
@@ -135,15 +141,15 @@ func TestUpgrade(t *testing.T) {
 	c := &cluster{host: h, name: "old", namespace: "default", management: h.Management(t), kubectl: h.Cluster(t, "old")}
 	// Both replicas start on one node, which is the hardest case.
 	c.apply(t, webDeployment, "")
-	c.start(t, pod("bare", "old-1", helloImage))
-	url := c.publish(t, "web")
+	c.startPods(t, pod("bare", "old-1", helloImage))
+	url := c.exposeWeb(t, "web")
 	far := h.newOffice(t, 2)
 	token := h.Wetdock.Run(t, "node", "token", "old")
 	h.newOffice(t, 1).newComputer(t, "near", "192.168.1.10").join(t, token)
 	far.newComputer(t, "far", "192.168.1.10").join(t, token)
 	h.Wetdock.Run(t, "cluster", "scale", "old", "--joined-nodes", "2")
 	c.kubectl.Run(t, "drain", "far", "--ignore-daemonsets", "--delete-emptydir-data")
-	reconnect := far.rules(t, "type filter hook forward priority filter - 1; drop")
+	reconnect := far.addChain(t, "type filter hook forward priority filter - 1; drop")
 	eventually(t, func() error {
 		return hasCondition(c.machine(t, "far").Status.Conditions, v1.ConditionTunnelConnected, metav1.ConditionFalse)
 	})
@@ -152,64 +158,66 @@ func TestUpgrade(t *testing.T) {
 	t.Run("is refused for a budget, and for a node that would fall too far behind", func(t *testing.T) {
 		c.apply(t, strictBudget)
 		eventually(t, func() error {
-			return printed(c.kubectl.Try("get", "pdb/strict", "-o", "jsonpath={.status.currentHealthy}"), "2")
+			return succeeded(c.kubectl.Try("get", "pdb/strict", "-o", "jsonpath={.status.currentHealthy}"), "2")
 		})
-		refused(t, upgrade.Try(), `default/strict allows no disruption.*old-1.*--ignore disruption-budgets`)
-		must(t, printed(upgrade.Try("--dry-run", "--ignore", "disruption-budgets"), "ignored: a PodDisruptionBudget"))
+		assertFails(t, upgrade.Try(), `default/strict allows no disruption.*old-1.*--ignore disruption-budgets`)
+		must(t, succeeded(upgrade.Try("--dry-run", "--ignore", "disruption-budgets"), "ignored: a PodDisruptionBudget"))
 		c.kubectl.Run(t, "delete", "pdb/strict")
 
 		setVersion := c.management.With("patch", "machine/old.far", "--subresource=status", "--type=merge", "-p")
 		has := c.machine(t, "far").Status.Version
 		setVersion.Run(t, `status: {version: "1.30.3"}`)
 		eventually(t, func() error { return failed(upgrade.Try("--dry-run"), "would be refused") })
-		refused(t, upgrade.Try(), `at most 3 minors behind.*far \(1.30.3\)`)
+		assertFails(t, upgrade.Try(), `at most 3 minors behind.*far \(1.30.3\)`)
 		setVersion.Run(t, "status: {version: "+has+"}")
 	})
 	t.Run("prints its plan, and changes nothing", func(t *testing.T) {
 		eventually(t, func() error {
-			return printed(upgrade.Try("--dry-run"), `(?s)✓ removed APIs.*✓ disruption budgets.*back up.*control plane to 1\.34.*node near to 1\.34.*node old-1 to 1\.34.*node far is offline`)
+			return succeeded(upgrade.Try("--dry-run"),
+				`(?s)✓ removed APIs.*✓ disruption budgets.*back up.*control plane to 1\.34.*node near to 1\.34.*node old-1 to 1\.34.*node far is offline`)
 		})
-		same(t, "operations", h.status(t, "old").Status.Operations, nil)
+		assertEqual(t, "operations", h.status(t, "old").Status.Operations, nil)
 	})
 	if !t.Run("fails no request", func(t *testing.T) {
 		bare := c.field(t, "pod/bare", ".status.containerStatuses[0].containerID")
 		defer c.callAPI(t)()
 		defer keepCalling(t, "the load balancer", func(context.Context) error { return get(h.net, url, "Hello from web") })()
 		upgrade.Run(t, "--no-wait")
-		refused(t, h.Wetdock.Try("cluster", "stop", "old"), `busy with another operation \(upgrade from`)
-		refused(t, upgrade.Try(), "busy with another operation")
+		assertFails(t, h.Wetdock.Try("cluster", "stop", "old"), `busy with another operation \(upgrade from`)
+		assertFails(t, upgrade.Try(), "busy with another operation")
 		c.awaitOperation(t, `\|(Succeeded|Failed|Halted)\|`)
 
-		mentions(t, h.Wetdock.Run(t, "cluster", "status", "old"), `upgrade from `+*upgradeFrom+`\S+ to 1\.34\S+ .* wetdock:admin +Succeeded .*far is not ready`)
-		mentions(t, c.kubectl.Run(t, "version"), `Server Version: v1\.34\.`)
-		mentions(t, c.kubelets(t), `near +v1\.34\S+ +<none>`, `old-1 +v1\.34\S+ +<none>`, `far +v`+*upgradeFrom)
-		same(t, "the spec's version", h.status(t, "old").Spec.Version, "1.34")
-		same(t, "the pod that nothing would make again", c.field(t, "pod/bare", ".status.containerStatuses[0].containerID"), bare)
-		mentions(t, h.Wetdock.Run(t, "backup", "list"), `old-before-1-34`)
+		assertMatches(t, h.Wetdock.Run(t, "cluster", "status", "old"),
+			`upgrade from `+*upgradeFrom+`\S+ to 1\.34\S+ .* wetdock:admin +Succeeded .*far is not ready`)
+		assertMatches(t, c.kubectl.Run(t, "version"), `Server Version: v1\.34\.`)
+		assertMatches(t, c.kubelets(t), `near +v1\.34\S+ +<none>`, `old-1 +v1\.34\S+ +<none>`, `far +v`+*upgradeFrom)
+		assertEqual(t, "the spec's version", h.status(t, "old").Spec.Version, "1.34")
+		assertEqual(t, "the pod that has no controller", c.field(t, "pod/bare", ".status.containerStatuses[0].containerID"), bare)
+		assertMatches(t, h.Wetdock.Run(t, "backup", "list"), `old-before-1-34`)
 	}) {
 		return
 	}
 	t.Run("takes along a machine that returns, and leaves its cordon", func(t *testing.T) {
 		reconnect()
 		c.awaitOperation(t, `remaining nodes to 1\.34\S+\|wetdock, for nodes that are behind\|Succeeded`)
-		mentions(t, c.kubelets(t), `far +v1\.34\S+ +true`)
+		assertMatches(t, c.kubelets(t), `far +v1\.34\S+ +true`)
 		h.awaitReady(t, "old")
 	})
 	t.Run("stops, and starts with its data and addresses", func(t *testing.T) {
 		id, before := h.status(t, "old").Status.ID, c.nodeAddress(t, "old-1")
 		machineID := c.machine(t, "old-1").Spec.ID
-		processes := slices.Concat(rig.Family(inspect(t, c.planeDir(t)).PID), rig.Family(c.machineSandbox(t, "old-1").PID))
+		processes := slices.Concat(rig.ProcessTree(sandboxState(t, c.planeDir(t)).PID), rig.ProcessTree(c.machineSandbox(t, "old-1").PID))
 		h.Wetdock.Run(t, "cluster", "stop", "old")
 		awaitGone(t, processes...)
-		same(t, "the cgroups of its plane, router and machine", cgroupsNamed(id, machineID), nil)
-		h.isClosed(t, url)
-		mentions(t, h.Wetdock.Run(t, "cluster", "list"), `old +Stopped`)
-		mentions(t, h.Wetdock.Run(t, "lb", "list"), strings.TrimPrefix(url, "http://"))
-		refused(t, upgrade.Try(), "is stopped; first run wetdock cluster start old")
+		assertEqual(t, "the cgroups of its plane, router and machine", cgroupsNamed(id, machineID), nil)
+		h.assertClosed(t, url)
+		assertMatches(t, h.Wetdock.Run(t, "cluster", "list"), `old +Stopped`)
+		assertMatches(t, h.Wetdock.Run(t, "lb", "list"), strings.TrimPrefix(url, "http://"))
+		assertFails(t, upgrade.Try(), "is stopped; first run wetdock cluster start old")
 
 		h.Wetdock.Run(t, "cluster", "start", "old")
-		same(t, "the node's address", c.nodeAddress(t, "old-1"), before)
+		assertEqual(t, "the node's address", c.nodeAddress(t, "old-1"), before)
 		c.kubectl.Run(t, "get", "configmap/written")
-		h.answersAt(t, url)
+		h.awaitWeb(t, url)
 	})
 }

@@ -13,18 +13,19 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 )
 
-// user is a pod on the node that has the claim at /CLAIM. Only the scheduler binds a claim.
-func (c *cluster) user(t testing.TB, claim, node string) *corev1.Pod {
+// podWithClaim describes a pod on the node that mounts the claim at /CLAIM. It uses a node selector, since only the
+// scheduler binds a claim.
+func (c *cluster) podWithClaim(t testing.TB, claim, node string) *corev1.Pod {
 	t.Helper()
 	return pod(claim, "", busyboxImage, c.claim(t, claim), func(p *corev1.Pod) {
 		p.Spec.NodeSelector = map[string]string{corev1.LabelHostname: node}
 	})
 }
 
-// fillVolume makes a claim on the node that holds its own name, and returns the name of its PersistentVolume.
+// fillVolume creates a claim on the node, writes the claim's name to its volume, and returns the name of the PersistentVolume.
 func (c *cluster) fillVolume(t testing.TB, claim, node string, policy corev1.PersistentVolumeReclaimPolicy) string {
 	t.Helper()
-	c.start(t, c.user(t, claim, node))
+	c.startPods(t, c.podWithClaim(t, claim, node))
 	must(t, c.exec(claim, "echo %s >/%[1]s/note", claim).Err)
 	c.kubectl.Run(t, "delete", "pod", claim)
 	name := c.field(t, "pvc/"+claim, ".spec.volumeName")
@@ -32,21 +33,21 @@ func (c *cluster) fillVolume(t testing.TB, claim, node string, policy corev1.Per
 	return name
 }
 
-// reads wants a new pod to find what fillVolume wrote.
-func (c *cluster) reads(t testing.TB, claim, node string) {
+// assertVolumeData checks that a new pod finds what fillVolume wrote.
+func (c *cluster) assertVolumeData(t testing.TB, claim, node string) {
 	t.Helper()
-	c.start(t, c.user(t, claim, node))
-	must(t, printed(c.exec(claim, "cat /%s/note", claim), "^"+claim))
+	c.startPods(t, c.podWithClaim(t, claim, node))
+	must(t, succeeded(c.exec(claim, "cat /%s/note", claim), "^"+claim))
 	c.kubectl.Run(t, "delete", "pod", claim)
 }
 
-func (h *host) lists(t testing.TB, patterns ...string) {
+func (h *host) awaitVolumeList(t testing.TB, patterns ...string) {
 	t.Helper()
-	eventually(t, func() error { return printed(h.Wetdock.Try("volume", "list"), patterns...) })
+	eventually(t, func() error { return succeeded(h.Wetdock.Try("volume", "list"), patterns...) })
 }
 
-// copies counts the places on the host that hold a volume's note.
-func (h *host) copies(volume string) int {
+// countCopies counts the places on the host that hold a volume's note.
+func (h *host) countCopies(volume string) int {
 	return len(glob(filepath.Join(h.Home.Machines(), "*/root/var/lib/wetdock/volumes", volume, "note")))
 }
 
@@ -54,14 +55,15 @@ func TestDefaultKeepsLocalVolumes(t *testing.T) {
 	longTest(t, "test-defaults")
 	h := sharedHost(t)
 	h.deleteAfter(t, "gate")
-	c := h.declare(t, "gate", "{nodes: 2, "+lean+"}")
+	c := h.applyCluster(t, "gate", "{nodes: 2, "+noMetricsServer+"}")
 	h.loadBusybox(t, "gate")
 	kept, doomed := c.fillVolume(t, "kept", "gate-2", "Retain"), c.fillVolume(t, "doomed", "gate-2", "Delete")
-	h.lists(t, kept+` +gate +gate-2 +default/kept +Retain +Bound`, doomed+` .* Delete +Bound`)
-	waits := func(t *testing.T) {
+	h.awaitVolumeList(t, kept+` +gate +gate-2 +default/kept +Retain +Bound`, doomed+` .* Delete +Bound`)
+	awaitStalled := func(t *testing.T) {
 		t.Helper()
 		eventually(t, func() error {
-			return c.allSay(kstatus.FailedStatus, "default/kept on gate-2", "default/doomed on gate-2", "kubectl annotate .*"+v1.GiveUpVolumesAnnotation)
+			return c.checkStatus(kstatus.FailedStatus, "default/kept on gate-2", "default/doomed on gate-2",
+				"kubectl annotate .*"+v1.GiveUpVolumesAnnotation)
 		})
 	}
 	step := func(name string, run func(t *testing.T)) {
@@ -73,16 +75,16 @@ func TestDefaultKeepsLocalVolumes(t *testing.T) {
 	step("a node without volumes goes first", func(t *testing.T) {
 		c.management.Run(t, "scale", "cluster/gate", "--replicas=1")
 		h.awaitReady(t, "gate")
-		same(t, "nodes", c.kubectl.Run(t, "get", "nodes", "-o", "name"), "node/gate-2")
+		assertEqual(t, "nodes", c.kubectl.Run(t, "get", "nodes", "-o", "name"), "node/gate-2")
 	})
 	step("kubectl scale waits, and scaling up again undoes it", func(t *testing.T) {
 		c.management.Run(t, "scale", "cluster/gate", "--replicas=0")
-		waits(t)
-		must(t, printed(h.Wetdock.Try("cluster", "status", "gate"), "scale the cluster back up"))
+		awaitStalled(t)
+		must(t, succeeded(h.Wetdock.Try("cluster", "status", "gate"), "scale the cluster back up"))
 		c.management.Run(t, "scale", "cluster/gate", "--replicas=1")
 		h.awaitReady(t, "gate")
-		refused(t, c.management.Try("delete", "volume", kept), "in use")
-		refused(t, h.Wetdock.Try("volume", "delete", kept, "--yes"), "in use.*default/kept")
+		assertFails(t, c.management.Try("delete", "volume", kept), "in use")
+		assertFails(t, h.Wetdock.Try("volume", "delete", kept, "--yes"), "in use.*default/kept")
 	})
 	step("a lost identity costs no volume", func(t *testing.T) {
 		id, dir := c.machine(t, "gate-2").Spec.ID, c.machineDir(t, "gate-2")
@@ -90,43 +92,43 @@ func TestDefaultKeepsLocalVolumes(t *testing.T) {
 		suspend(t, agent)
 		must(t, os.Remove(filepath.Join(dir, "root/var/lib/wetdock/machine.json")))
 		killAll(t, agent)
-		c.reads(t, "doomed", "gate-2")
+		c.assertVolumeData(t, "doomed", "gate-2")
 		h.awaitReady(t, "gate")
-		same(t, "the machine", c.machine(t, "gate-2").Spec.ID, id)
+		assertEqual(t, "the machine", c.machine(t, "gate-2").Spec.ID, id)
 		eventually(t, func() error {
-			return printed(c.management.Try("get", "secrets", "-A", "--field-selector=type=wetdock.io/token", "-o", "name"), "^$")
+			return succeeded(c.management.Try("get", "secrets", "-A", "--field-selector=type=wetdock.io/token", "-o", "name"), "^$")
 		})
 	})
 	step("a directory that is late stalls the machine", func(t *testing.T) {
 		dir, away := c.machineDir(t, "gate-2"), filepath.Join(h.Dir, "away")
 		h.Wetdock.Run(t, "cluster", "stop", "gate")
 		must(t, os.Rename(dir, away))
-		refused(t, h.Wetdock.Try("cluster", "start", "gate"), "gate-2: its directory .* is missing")
+		assertFails(t, h.Wetdock.Try("cluster", "start", "gate"), "gate-2: its directory .* is missing")
 		must(t, os.Rename(away, dir))
 		h.awaitReady(t, "gate")
 	})
 	step("a deleted Machine waits, and goes on serving", func(t *testing.T) {
 		c.management.Run(t, "delete", "machine/gate.gate-2", "--wait=false")
-		waits(t)
-		c.reads(t, "doomed", "gate-2")
+		awaitStalled(t)
+		c.assertVolumeData(t, "doomed", "gate-2")
 	})
 	step("consent erases only what may be erased, and the replacement gets the rest", func(t *testing.T) {
 		id := c.machine(t, "gate-2").Spec.ID
 		c.management.Run(t, "annotate", "cluster/gate", v1.GiveUpVolumesAnnotation+"="+kept+","+doomed)
-		eventually(t, func() error { return printed(c.kubectl.Try("events", "--for", "pvc/doomed"), "VolumeLost") })
-		c.reads(t, "kept", "gate-2")
-		same(t, "copies", []int{h.copies(kept), h.copies(doomed)}, []int{1, 0})
-		same(t, "the old machine's files", entries(t, filepath.Join(h.Home.Machines(), id)), nil)
-		same(t, "the consent", h.status(t, "gate").Annotations[v1.GiveUpVolumesAnnotation], "")
+		eventually(t, func() error { return succeeded(c.kubectl.Try("events", "--for", "pvc/doomed"), "VolumeLost") })
+		c.assertVolumeData(t, "kept", "gate-2")
+		assertEqual(t, "copies", []int{h.countCopies(kept), h.countCopies(doomed)}, []int{1, 0})
+		assertEqual(t, "the old machine's files", entries(t, filepath.Join(h.Home.Machines(), id)), nil)
+		assertEqual(t, "the consent", h.status(t, "gate").Annotations[v1.GiveUpVolumesAnnotation], "")
 	})
 	step("a volume is kept with no node, and comes back with one", func(t *testing.T) {
-		refused(t, h.Wetdock.Try("cluster", "scale", "gate", "--nodes", "0"), "keeps their data.*default/kept on gate-2; add --yes")
+		assertFails(t, h.Wetdock.Try("cluster", "scale", "gate", "--nodes", "0"), "keeps their data.*default/kept on gate-2; add --yes")
 		h.Wetdock.Run(t, "cluster", "scale", "gate", "--nodes", "0", "--yes")
-		h.lists(t, kept+` .* Retain +Kept`)
-		eventually(t, func() error { return printed(c.kubectl.Try("events", "--for", "pvc/kept"), "VolumeKept") })
+		h.awaitVolumeList(t, kept+` .* Retain +Kept`)
+		eventually(t, func() error { return succeeded(c.kubectl.Try("events", "--for", "pvc/kept"), "VolumeKept") })
 		h.Wetdock.Run(t, "cluster", "scale", "gate", "--nodes", "2")
-		c.reads(t, "kept", "gate-2")
-		h.lists(t, kept+` .* Retain +Bound`)
+		c.assertVolumeData(t, "kept", "gate-2")
+		h.awaitVolumeList(t, kept+` .* Retain +Bound`)
 	})
 	step("a restore leaves no volume unaccounted for", func(t *testing.T) {
 		gone := c.fillVolume(t, "gone", "gate-1", "Delete")
@@ -137,22 +139,22 @@ func TestDefaultKeepsLocalVolumes(t *testing.T) {
 		c.kubectl.Run(t, "delete", "pvc/gone")
 		c.kubectl.Run(t, "wait", "pv/"+gone, "--for=delete", "--timeout=60s")
 		h.Wetdock.Run(t, "backup", "restore", "gate-before", "--yes")
-		same(t, "the policy that was set after the backup", c.field(t, "pv/"+kept, ".spec.persistentVolumeReclaimPolicy"), "Retain")
-		h.lists(t, later+` .* default/later +- +Orphaned`, gone+` .* Missing`)
-		eventually(t, func() error { return printed(c.kubectl.Try("events", "--for", "pvc/gone"), "VolumeLost") })
-		refused(t, h.Wetdock.Try("volume", "delete", later), "--yes")
+		assertEqual(t, "the policy that was set after the backup", c.field(t, "pv/"+kept, ".spec.persistentVolumeReclaimPolicy"), "Retain")
+		h.awaitVolumeList(t, later+` .* default/later +- +Orphaned`, gone+` .* Missing`)
+		eventually(t, func() error { return succeeded(c.kubectl.Try("events", "--for", "pvc/gone"), "VolumeLost") })
+		assertFails(t, h.Wetdock.Try("volume", "delete", later), "--yes")
 		h.Wetdock.Run(t, "volume", "delete", later, "--yes")
-		same(t, "copies", h.copies(later), 0)
+		assertEqual(t, "copies", h.countCopies(later), 0)
 		c.kubectl.Run(t, "delete", "pvc/gone")
 	})
 	step("Retain holds through the cluster's deletion", func(t *testing.T) {
 		doomed := c.fillVolume(t, "last", "gate-1", "Delete")
 		c.management.Run(t, "delete", "cluster/gate")
 		h.Wetdock.Run(t, "gc", "--yes")
-		same(t, "copies", []int{h.copies(kept), h.copies(doomed)}, []int{1, 0})
-		h.lists(t, `^NAME.*\n`+kept+` +gate .* Kept .*\n$`)
+		assertEqual(t, "copies", []int{h.countCopies(kept), h.countCopies(doomed)}, []int{1, 0})
+		h.awaitVolumeList(t, `^NAME.*\n`+kept+` +gate .* Kept .*\n$`)
 		h.Wetdock.Run(t, "volume", "delete", kept, "--yes")
-		same(t, "machines' directories", len(entries(t, h.Home.Machines())), 2)
+		assertEqual(t, "machines' directories", len(entries(t, h.Home.Machines())), 2)
 	})
 }
 
@@ -162,7 +164,7 @@ func TestDefaultKeepsJoinedVolumes(t *testing.T) {
 	ann := h.newOffice(t, 1).newComputer(t, "ann", "192.168.1.10")
 	f := &fleet{pristine: map[*computer][]string{ann: ann.state(t)}}
 	h.deleteAfter(t, "rented")
-	f.cluster = h.declare(t, "rented", "{"+lean+"}")
+	f.cluster = h.applyCluster(t, "rented", "{"+noMetricsServer+"}")
 	h.loadBusybox(t, "rented")
 	join := func() {
 		ann.join(t, h.Wetdock.Run(t, "node", "token", "rented"))
@@ -171,24 +173,24 @@ func TestDefaultKeepsJoinedVolumes(t *testing.T) {
 	join()
 	kept, doomed := f.fillVolume(t, "kept", "ann", "Retain"), f.fillVolume(t, "doomed", "ann", "Delete")
 
-	mentions(t, ann.wetdock.Try("node", "leave", "--yes").Stderr, "Volumes are kept in /var/lib/agent/volumes")
-	mentions(t, ann.wetdock.Run(t, "volume", "list"), kept+" .* Kept", doomed+" .* Kept")
-	h.lists(t, kept+` +rented +ann +default/kept +Retain +Kept .* ann:/var/lib/agent/volumes/`+kept)
+	assertMatches(t, ann.wetdock.Try("node", "leave", "--yes").Stderr, "Volumes are kept in /var/lib/agent/volumes")
+	assertMatches(t, ann.wetdock.Run(t, "volume", "list"), kept+" .* Kept", doomed+" .* Kept")
+	h.awaitVolumeList(t, kept+` +rented +ann +default/kept +Retain +Kept .* ann:/var/lib/agent/volumes/`+kept)
 	eventually(t, func() error {
-		return printed(f.kubectl.Try("events", "--for", "pvc/kept"), "VolumeKept.*joins again as ann")
+		return succeeded(f.kubectl.Try("events", "--for", "pvc/kept"), "VolumeKept.*joins again as ann")
 	})
 
 	join()
-	f.reads(t, "kept", "ann")
-	f.reads(t, "doomed", "ann")
-	h.lists(t, kept+` .* Bound`, doomed+` .* Bound`)
+	f.assertVolumeData(t, "kept", "ann")
+	f.assertVolumeData(t, "doomed", "ann")
+	h.awaitVolumeList(t, kept+` .* Bound`, doomed+` .* Bound`)
 
-	mentions(t, h.Wetdock.Try("cluster", "delete", "rented", "--yes").Stderr, "Kept: 1 volume")
+	assertMatches(t, h.Wetdock.Try("cluster", "delete", "rented", "--yes").Stderr, "Kept: 1 volume")
 	eventually(t, func() error {
-		return printed(ann.env.Try("sh", "-c", "cd /var/lib/agent; echo * volumes/*"), "^volumes volumes/"+kept+"\n$")
+		return succeeded(ann.env.Try("sh", "-c", "cd /var/lib/agent; echo * volumes/*"), "^volumes volumes/"+kept+"\n$")
 	})
-	mentions(t, h.Wetdock.Run(t, "volume", "delete", kept, "--yes"), "run there: sudo wetdock volume delete "+kept)
-	must(t, printed(ann.env.Try("cat", "/var/lib/agent/volumes/"+kept+"/note"), "kept"))
+	assertMatches(t, h.Wetdock.Run(t, "volume", "delete", kept, "--yes"), "run there: sudo wetdock volume delete "+kept)
+	must(t, succeeded(ann.env.Try("cat", "/var/lib/agent/volumes/"+kept+"/note"), "kept"))
 	ann.wetdock.Run(t, "volume", "delete", kept, "--yes")
 	f.awaitPristine(t, ann)
 }
@@ -196,13 +198,13 @@ func TestDefaultKeepsJoinedVolumes(t *testing.T) {
 func TestDefaultNeverStartsEmpty(t *testing.T) {
 	h := sharedHost(t)
 	h.deleteAfter(t, "lost")
-	c := h.declare(t, "lost", "{}")
+	c := h.applyCluster(t, "lost", "{}")
 	c.kubectl.Run(t, "create", "configmap", "kept")
 	data, away := filepath.Join(c.planeDir(t), "data/etcd"), filepath.Join(h.Dir, "etcd")
 	eventually(t, func() error {
-		orders, err := os.ReadFile(filepath.Join(c.planeDir(t), "programs.json"))
+		programs, err := os.ReadFile(filepath.Join(c.planeDir(t), "programs.json"))
 		must(t, err)
-		return matches(string(orders), "member/wal")
+		return matches(string(programs), "member/wal")
 	})
 
 	// The sandbox would restart etcd long before the service has noticed.
@@ -211,12 +213,12 @@ func TestDefaultNeverStartsEmpty(t *testing.T) {
 	must(t, os.Rename(data, away))
 	killAll(t, etcd)
 	resume()
-	eventually(t, func() error { return c.allSay(kstatus.FailedStatus, "etcd has lost .*backup restore") })
+	eventually(t, func() error { return c.checkStatus(kstatus.FailedStatus, "etcd has lost .*backup restore") })
 	h.Wetdock.Run(t, "cluster", "stop", "lost")
-	refused(t, h.Wetdock.Try("cluster", "start", "lost"), "never starts as an empty one")
-	same(t, "etcd's new files", entries(t, data), nil)
+	assertFails(t, h.Wetdock.Try("cluster", "start", "lost"), "never starts as an empty one")
+	assertEqual(t, "etcd's new files", entries(t, data), nil)
 
 	must(t, os.Rename(away, data))
-	c.becomes(t, "Ready")
+	c.awaitCondition(t, "Ready")
 	c.kubectl.Run(t, "get", "configmap", "kept")
 }

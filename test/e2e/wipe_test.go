@@ -14,8 +14,8 @@ func (m *computer) join(t *testing.T, token string) {
 	m.launch(t, "exec "+computerWetdock+" node join "+token+" --foreground")
 }
 
-// logs waits until the agent's output matches.
-func (m *computer) logs(t *testing.T, pattern string) {
+// awaitLog waits until the agent's output matches.
+func (m *computer) awaitLog(t *testing.T, pattern string) {
 	t.Helper()
 	eventually(t, func() error {
 		var log strings.Builder
@@ -27,30 +27,31 @@ func (m *computer) logs(t *testing.T, pattern string) {
 func TestJoinedMachinesCleanThemselves(t *testing.T) {
 	h := sharedHost(t)
 	near, far := h.newOffice(t, 1), h.newOffice(t, 2)
-	online, unknown, offline := near.newComputer(t, "online", "192.168.1.10"), near.newComputer(t, "unknown", "192.168.1.11"), far.newComputer(t, "offline", "192.168.1.10")
+	online, unknown, offline := near.newComputer(t, "online", "192.168.1.10"), near.newComputer(t, "unknown", "192.168.1.11"),
+		far.newComputer(t, "offline", "192.168.1.10")
 	f := &fleet{pristine: map[*computer][]string{}}
 	h.deleteAfter(t, "away")
-	f.cluster = h.declare(t, "away", "{"+lean+"}")
+	f.cluster = h.applyCluster(t, "away", "{"+noMetricsServer+"}")
 	token := h.Wetdock.Run(t, "node", "token", "away")
 	for _, m := range []*computer{online, unknown, offline} {
 		f.pristine[m] = m.state(t)
 		m.join(t, token)
 	}
 	h.Wetdock.Run(t, "cluster", "scale", "away", "--joined-nodes", "3")
-	f.start(t, pod("online", "online", helloImage), pod("offline", "offline", helloImage))
+	f.startPods(t, pod("online", "online", helloImage), pod("offline", "offline", helloImage))
 
-	f.strip(t, "machine/away.unknown")
-	unknown.logs(t, "removed from its cluster")
-	reconnect := far.rules(t, "type filter hook forward priority filter - 1; drop")
+	f.forceDelete(t, "machine/away.unknown")
+	unknown.awaitLog(t, "removed from its cluster")
+	reconnect := far.addChain(t, "type filter hook forward priority filter - 1; drop")
 
 	deletion := h.Wetdock.Try("cluster", "delete", "away", "--yes")
 	must(t, deletion.Err)
-	mentions(t, deletion.Stderr, "Machine offline has not cleaned itself yet")
+	assertMatches(t, deletion.Stderr, "Machine offline has not cleaned itself yet")
 	f.awaitPristine(t, online)
 	removals := func(want string) {
 		t.Helper()
 		eventually(t, func() error {
-			return printed(f.management.Try("get", "removals", "-o", "jsonpath={.items[*].spec.nodeName}"), want)
+			return succeeded(f.management.Try("get", "removals", "-o", "jsonpath={.items[*].spec.nodeName}"), want)
 		})
 	}
 	removals("^offline$")
@@ -60,9 +61,9 @@ func TestJoinedMachinesCleanThemselves(t *testing.T) {
 	f.awaitPristine(t, offline)
 	removals("^$")
 
-	// To be unknown is no order, not even now that the whole cluster is.
+	// A machine that the service does not know must not wipe itself, even now that its whole cluster is unknown.
 	unknown.launch(t, "echo trying again; exec "+computerWetdock+" agent")
-	unknown.logs(t, "(?s)trying again.*removed from its cluster")
+	unknown.awaitLog(t, "(?s)trying again.*removed from its cluster")
 	unknown.wetdock.Run(t, "node", "leave", "--yes") // It would refuse on a machine that is clean.
 	f.awaitPristine(t, unknown)
 }

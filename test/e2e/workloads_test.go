@@ -24,7 +24,7 @@ import (
 func TestPodNetwork(t *testing.T) {
 	c := dev(t)
 	c.deploy(t, "web", 2)
-	c.start(t, pod("client", "dev-1", busyboxImage))
+	c.startPods(t, pod("client", "dev-1", busyboxImage))
 	client := c.field(t, "pod/client", ".status.podIP")
 
 	var nodes []string
@@ -35,7 +35,7 @@ func TestPodNetwork(t *testing.T) {
 		c.fetch(t, "client", "http://web", p.Name)
 	}
 	slices.Sort(nodes)
-	same(t, "the Deployment's nodes", nodes, []string{"dev-1", "dev-2"})
+	assertEqual(t, "the Deployment's nodes", nodes, []string{"dev-1", "dev-2"})
 	c.fetch(t, "client", "http://web."+c.namespace+".svc.cluster.local", "Hello from web-")
 
 	t.Run("the outside, by a name from the host's resolver", func(t *testing.T) {
@@ -45,7 +45,7 @@ func TestPodNetwork(t *testing.T) {
 		c.fetch(t, "client", "http://listed.hosts.test", "The internet sees")
 	})
 	t.Run("the host's name", func(t *testing.T) {
-		must(t, printed(c.exec("client", "nslookup -type=a %s.", wire.HostName), "Address: "+c.innerAddress(t)+`\n`))
+		must(t, succeeded(c.exec("client", "nslookup -type=a %s.", wire.HostName), "Address: "+c.innerAddress(t)+`\n`))
 	})
 	t.Run("a node port, from a pod and from the host", func(t *testing.T) {
 		c.kubectl.Run(t, "expose", "deployment/web", "--name=port", "--type=NodePort", "--port=8080")
@@ -57,7 +57,7 @@ func TestPodNetwork(t *testing.T) {
 		}
 	})
 	t.Run("a hostPort", func(t *testing.T) {
-		c.start(t, pod("bound", "dev-2", helloImage, func(p *corev1.Pod) {
+		c.startPods(t, pod("bound", "dev-2", helloImage, func(p *corev1.Pod) {
 			p.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 8080, HostPort: 8088}}
 		}))
 		c.fetch(t, "client", "http://"+c.nodeAddress(t, "dev-2")+":8088", "Hello from bound")
@@ -67,7 +67,7 @@ func TestPodNetwork(t *testing.T) {
 // The pod makes the connection and supplies the CA and the token; the test only speaks TLS for it.
 func TestPodUsesTheKubernetesService(t *testing.T) {
 	c := dev(t)
-	c.start(t, pod("client", "dev-2", busyboxImage))
+	c.startPods(t, pod("client", "dev-2", busyboxImage))
 	c.kubectl.Run(t, "create", "rolebinding", "view", "--clusterrole=view", "--serviceaccount="+c.namespace+":default")
 	mounted := func(name string) string {
 		return c.kubectl.Run(t, "exec", "client", "--", "cat", "/var/run/secrets/kubernetes.io/serviceaccount/"+name)
@@ -76,10 +76,13 @@ func TestPodUsesTheKubernetesService(t *testing.T) {
 	roots.AppendCertsFromPEM([]byte(mounted("ca.crt")))
 	token := mounted("token")
 
-	for _, host := range []string{"kubernetes.default.svc", c.kubectl.Run(t, "exec", "client", "--", "sh", "-c", "echo $KUBERNETES_SERVICE_HOST")} {
+	for _, host := range []string{"kubernetes.default.svc",
+		c.kubectl.Run(t, "exec", "client", "--", "sh", "-c", "echo $KUBERNETES_SERVICE_HOST")} {
 		near, far := net.Pipe()
 		nc := c.kubectl.Command(t.Context(), "exec", "-i", "client", "--", "nc", host, "443")
-		nc.Stdin, nc.Stdout, nc.Stderr = far, far, t.Output()
+		nc.Stdin = far
+		nc.Stdout = far
+		nc.Stderr = t.Output()
 		must(t, nc.Start())
 		t.Cleanup(func() {
 			near.Close()
@@ -95,24 +98,24 @@ func TestPodUsesTheKubernetesService(t *testing.T) {
 		resp, err := client.Do(req)
 		must(t, err)
 		resp.Body.Close()
-		same(t, "the answer of "+host, resp.Status, "200 OK")
+		assertEqual(t, "the answer of "+host, resp.Status, "200 OK")
 	}
 }
 
 func TestVolumeOutlivesItsPod(t *testing.T) {
 	c := dev(t)
-	mentions(t, c.kubectl.Run(t, "get", "storageclass"), `local \(default\) .* WaitForFirstConsumer`)
+	assertMatches(t, c.kubectl.Run(t, "get", "storageclass"), `local \(default\) .* WaitForFirstConsumer`)
 	data := c.claim(t, "data")
-	c.start(t, pod("writer", "", busyboxImage, data, func(p *corev1.Pod) {
+	c.startPods(t, pod("writer", "", busyboxImage, data, func(p *corev1.Pod) {
 		p.Spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(1000))}
 	}))
 	must(t, c.exec("writer", "echo kept >/data/note").Err)
 	node := c.field(t, "pod/writer", ".spec.nodeName")
 	c.kubectl.Run(t, "delete", "pod/writer")
 
-	c.start(t, pod("reader", "", busyboxImage, data))
-	must(t, printed(c.exec("reader", "cat /data/note"), "kept"))
-	same(t, "the reader's node", c.field(t, "pod/reader", ".spec.nodeName"), node)
+	c.startPods(t, pod("reader", "", busyboxImage, data))
+	must(t, succeeded(c.exec("reader", "cat /data/note"), "kept"))
+	assertEqual(t, "the reader's node", c.field(t, "pod/reader", ".spec.nodeName"), node)
 
 	volume := "persistentvolume/" + c.field(t, "pvc/data", ".spec.volumeName")
 	path := c.kubectl.Run(t, "get", volume, "-o", "jsonpath={.spec.local.path}{.spec.hostPath.path}")
@@ -134,14 +137,14 @@ func TestHostPathStaysInTheMachine(t *testing.T) {
 	for _, dir := range dirs {
 		mounts = append(mounts, hostPath("node-"+strings.ReplaceAll(dir, "/", "-"), "/"+dir))
 	}
-	c.start(t, pod("writer", "dev-1", busyboxImage, mounts...), pod("neighbour", "dev-2", busyboxImage, mounts...))
+	c.startPods(t, pod("writer", "dev-1", busyboxImage, mounts...), pod("neighbour", "dev-2", busyboxImage, mounts...))
 	must(t, c.exec("writer", "for dir in /node-*; do echo written >$dir/%s; done", name).Err)
 	for _, dir := range dirs {
 		if err := os.Remove(filepath.Join(c.root, dir, name)); !os.IsNotExist(err) {
 			t.Errorf("the pod's write to /%s appeared on the host", dir)
 		}
 	}
-	refused(t, c.exec("neighbour", "ls /node-*/%s", name), "No such file")
+	assertFails(t, c.exec("neighbour", "ls /node-*/%s", name), "No such file")
 }
 
 func TestTopAndAutoscaler(t *testing.T) {
@@ -159,8 +162,8 @@ spec:
   metrics: [{type: Resource, resource: {name: memory, target: {type: AverageValue, averageValue: 10Ki}}}]
 `)
 	eventually(t, func() error {
-		return printed(c.kubectl.Try("top", "nodes"), `dev-1 +\d+m .* \d+Mi`, `dev-2 +\d+m .* \d+Mi`)
+		return succeeded(c.kubectl.Try("top", "nodes"), `dev-1 +\d+m .* \d+Mi`, `dev-2 +\d+m .* \d+Mi`)
 	})
-	eventually(t, func() error { return printed(c.kubectl.Try("top", "pods"), `web-\S+ +\d+m +\d+Mi`) })
+	eventually(t, func() error { return succeeded(c.kubectl.Try("top", "pods"), `web-\S+ +\d+m +\d+Mi`) })
 	c.kubectl.Run(t, "wait", "deployment/web", "--for=jsonpath={.status.readyReplicas}=2", "--timeout=90s")
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/wetdock/wetdock/internal/base/pause"
 )
 
-// writer makes Secrets, which pass through the encryption too, and remembers those that were acknowledged.
+// writer creates Secrets, which also exercise encryption at rest, and remembers those that were acknowledged.
 type writer struct {
 	name    string
 	secrets core.SecretInterface
@@ -30,7 +30,9 @@ type writer struct {
 func (h *host) newWriter(t *testing.T, name, kubeconfig string) *writer {
 	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(kubeconfig))
 	must(t, err)
-	config.Dial, config.QPS, config.Timeout = h.net.Dial, -1, 10*time.Second
+	config.Dial = h.net.Dial
+	config.QPS = -1
+	config.Timeout = 10 * time.Second
 	return &writer{name: name, secrets: core.NewForConfigOrDie(config).Secrets("default")}
 }
 
@@ -45,19 +47,19 @@ func (w *writer) run(ctx context.Context) {
 	}
 }
 
-// proceeds waits for further writes, so that each kill meets writers at work.
-func (w *writer) proceeds(t *testing.T) {
+// awaitProgress waits for more writes, so that each kill happens while the writers are active.
+func (w *writer) awaitProgress(t *testing.T) {
 	t.Helper()
 	from := w.count.Load()
 	eventually(t, func() error {
 		if w.count.Load() < from+2 {
-			return fmt.Errorf("%s gets no write through", w.name)
+			return fmt.Errorf("no write by %s succeeds", w.name)
 		}
 		return nil
 	})
 }
 
-func (w *writer) lostNothing(t *testing.T) {
+func (w *writer) assertNothingLost(t *testing.T) {
 	t.Helper()
 	var list *corev1.SecretList
 	eventually(t, func() (err error) { list, err = w.secrets.List(t.Context(), metav1.ListOptions{}); return err })
@@ -76,10 +78,10 @@ func (w *writer) lostNothing(t *testing.T) {
 func TestNoAcknowledgedWriteIsLost(t *testing.T) {
 	longTest(t, "test-crash")
 	t.Parallel()
-	random, h := seeded(t), newInventory(t)
+	random, h := seededRand(t), newInventory(t)
 	h.keepServing(t, h.Wetdock)
 	management := filepath.Join(h.Home.Planes(), entries(t, h.Home.Planes())[0])
-	c := h.declare(t, "dev", "{}")
+	c := h.applyCluster(t, "dev", "{}")
 	plane, kubeconfig := c.planeDir(t), h.Wetdock.Run(t, "cluster", "kubeconfig", "dev")
 	writers := []*writer{
 		h.newWriter(t, "first", kubeconfig), h.newWriter(t, "second", kubeconfig), h.newWriter(t, "third", kubeconfig),
@@ -96,14 +98,14 @@ func TestNoAcknowledgedWriteIsLost(t *testing.T) {
 	program := func(dir, name string) func() int { return func() int { return programPID(t, dir, name) } }
 	victims := []func() int{
 		program(plane, "etcd"), program(plane, "kube-apiserver"), program(management, "etcd"), program(management, "kube-apiserver"),
-		func() int { return inspect(t, plane).PID },
+		func() int { return sandboxState(t, plane).PID },
 		func() int { h.awaitService(t); return h.servicePID(t) },
 	}
 	const rounds = 6
 	for range rounds {
 		for _, i := range random.Perm(len(victims)) {
 			for _, w := range writers {
-				w.proceeds(t)
+				w.awaitProgress(t)
 			}
 			time.Sleep(time.Duration(random.Int64N(int64(time.Second))))
 			pids := []int{victims[i]()}
@@ -114,12 +116,12 @@ func TestNoAcknowledgedWriteIsLost(t *testing.T) {
 		}
 	}
 	for _, w := range writers {
-		w.proceeds(t)
+		w.awaitProgress(t)
 	}
 	stop()
 	running.Wait()
 	for _, w := range writers {
-		w.lostNothing(t)
+		w.assertNothingLost(t)
 	}
-	c.becomes(t, "Ready")
+	c.awaitCondition(t, "Ready")
 }

@@ -16,8 +16,9 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// BareAPIServer runs kube-apiserver, with no flag that it can do without, until the test ends. It returns the admin's
-// configuration, and the time from its start on a running, empty etcd until /readyz. Its keys are ECDSA and made beforehand.
+// BareAPIServer runs kube-apiserver, with only the flags that it requires, until the test ends. It returns the admin's
+// configuration, and the time from the server's start on a running, empty etcd until /readyz succeeds. The keys are
+// ECDSA, and are generated before the timing starts.
 func BareAPIServer(t testing.TB, flags ...string) (*rest.Config, time.Duration) {
 	return BareAPIServerAt(t, "127.0.0.1", flags...)
 }
@@ -47,7 +48,8 @@ func BareAPIServerAt(t testing.TB, address string, flags ...string) (*rest.Confi
 	server := Tool{}.With(apiServer).With(flags...).Start(t, "--etcd-servers="+etcdURL,
 		"--bind-address="+address, "--advertise-address=192.0.2.1", "--service-cluster-ip-range=10.96.0.0/16",
 		"--tls-cert-file="+cert, "--tls-private-key-file="+key, "--token-auth-file="+tokens,
-		"--service-account-issuer=https://kubernetes.default.svc", "--service-account-key-file="+key, "--service-account-signing-key-file="+key)
+		"--service-account-issuer=https://kubernetes.default.svc", "--service-account-key-file="+key,
+		"--service-account-signing-key-file="+key)
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(server.Output())
@@ -68,5 +70,6 @@ func selfSigned(t testing.TB, address string) (certPEM, keyPEM []byte) {
 	must(t, err)
 	der, err := x509.MarshalECPrivateKey(key)
 	must(t, err)
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: der})
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}),
+		pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: der})
 }

@@ -24,11 +24,11 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/nstest"
 )
 
-// No flood goes on for longer, or sends more.
+// These limits bound every flood.
 const (
-	floodTime  = 2 * time.Minute
-	floodCount = 2_000_000
-	// With this variable, a test's own program is a flood.
+	maxFloodDuration = 2 * time.Minute
+	maxFloodRequests = 2_000_000
+	// When this variable is set, the test binary runs a flood and no tests.
 	floodVariable = "WETDOCK_TEST_FLOOD"
 )
 
@@ -36,26 +36,26 @@ const (
 type Flood struct {
 	Name       string
 	Kubeconfig string
-	// Workers each send one request after another, on a connection of their own.
+	// Workers is the number of clients. Each sends one request after another, on its own connection.
 	Workers int
-	// Path is what they get or, with a Ballast of so many bytes, where they post ConfigMaps.
-	// Without a Path they only connect, ask for the cluster by its TLS name, and hang up.
-	Path    string
-	Ballast int
-	// Idle connections are opened first, and say nothing.
+	// Path is what the workers GET or, if BodySize is set, where they POST ConfigMaps of that many bytes. Without a
+	// Path, they only connect, send the cluster's TLS server name, and disconnect.
+	Path     string
+	BodySize int
+	// Idle is the number of connections that are opened first and send nothing.
 	Idle int
-	// Humble gives the flood's process only the processor time that nobody else wants.
-	// A tenant's own computer would take none of the host's.
-	Humble bool
+	// IdlePriority gives the flood's process only the CPU time that no other process wants, because a real tenant's
+	// computer would use none of the host's.
+	IdlePriority bool
 }
 
-// Start floods from a namespace, and returns once the flood flows. stop tells how many answers came.
-func (f Flood) Start(t testing.TB, from *nstest.Host) (stop func() (answers int)) {
+// Start runs the flood from a network namespace, and returns once responses arrive. stop returns the number of responses.
+func (f Flood) Start(t testing.TB, from *nstest.Host) (stop func() (responses int)) {
 	t.Helper()
 	self, err := os.Executable()
 	must(t, err)
 	enter := Tool{Argv: []string{"nsenter", "--net=" + from.Path()}, Env: []string{"PATH=" + os.Getenv("PATH"), floodVariable + "=1"}}
-	if f.Humble {
+	if f.IdlePriority {
 		enter = enter.With("chrt", "--idle", "0")
 	}
 	p := enter.Start(t, self)
@@ -63,9 +63,9 @@ func (f Flood) Start(t testing.TB, from *nstest.Host) (stop func() (answers int)
 	p.Await(t, "flowing")
 	return func() int {
 		p.Stdin.Close()
-		answers, _ := strconv.Atoi(p.Await(t, `(\d+) answers`)[1])
+		responses, _ := strconv.Atoi(p.Await(t, `(\d+) answers`)[1])
 		p.Wait(t)
-		return answers
+		return responses
 	}
 }
 
@@ -89,11 +89,11 @@ func (f Flood) run() error {
 	if err != nil {
 		return err
 	}
-	secure, err := rest.TLSConfigFor(config)
+	tlsConfig, err := rest.TLSConfigFor(config)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), floodTime)
+	ctx, cancel := context.WithTimeout(context.Background(), maxFloodDuration)
 	defer cancel()
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
@@ -105,32 +105,33 @@ func (f Flood) run() error {
 			defer c.Close()
 		}
 	}
-	send := f.requester(ctx, config.Host, secure)
+	send := f.requester(ctx, config.Host, tlsConfig)
 	if f.Path == "" {
-		send = knocker(address, secure)
+		send = helloSender(address, tlsConfig)
 	}
-	var sent, answers atomic.Int64
+	var sent, responses atomic.Int64
 	var wg sync.WaitGroup
 	for range f.Workers {
 		wg.Go(func() {
-			for ctx.Err() == nil && sent.Add(1) <= floodCount {
-				if send() == nil && answers.Add(1) == int64(f.Workers) {
+			for ctx.Err() == nil && sent.Add(1) <= maxFloodRequests {
+				if send() == nil && responses.Add(1) == int64(f.Workers) {
 					fmt.Println("flowing")
 				}
 			}
 		})
 	}
 	wg.Wait()
-	fmt.Println(answers.Load(), "answers")
+	fmt.Println(responses.Load(), "answers")
 	return nil
 }
 
-// requester counts a refused write as an answer, since a full etcd gives no others.
-func (f Flood) requester(ctx context.Context, server string, secure *tls.Config) func() error {
-	client := &http.Client{Transport: &http.Transport{TLSClientConfig: secure, MaxIdleConnsPerHost: f.Workers, DisableCompression: true}}
+// requester counts a refused write as a response, since a full etcd refuses every write.
+func (f Flood) requester(ctx context.Context, server string, tlsConfig *tls.Config) func() error {
+	client := &http.Client{Transport: &http.Transport{TLSClientConfig: tlsConfig, MaxIdleConnsPerHost: f.Workers, DisableCompression: true}}
 	method, body := http.MethodGet, []byte(nil)
-	if f.Ballast > 0 {
-		method, body = http.MethodPost, fmt.Appendf(nil, `{"metadata": {"generateName": "ballast-"}, "data": {"x": %q}}`, strings.Repeat("x", f.Ballast))
+	if f.BodySize > 0 {
+		method = http.MethodPost
+		body = fmt.Appendf(nil, `{"metadata": {"generateName": "ballast-"}, "data": {"x": %q}}`, strings.Repeat("x", f.BodySize))
 	}
 	return func() error {
 		req, err := http.NewRequestWithContext(ctx, method, server+f.Path, bytes.NewReader(body))
@@ -149,10 +150,11 @@ func (f Flood) requester(ctx context.Context, server string, secure *tls.Config)
 	}
 }
 
-// knocker sends one hello again and again, and waits for no answer. That costs it far less than it costs the host.
-func knocker(address string, secure *tls.Config) func() error {
+// helloSender sends the same TLS ClientHello each time, and waits for no response. That costs the sender far less than
+// it costs the host.
+func helloSender(address string, tlsConfig *tls.Config) func() error {
 	near, far := net.Pipe()
-	go func() { _ = tls.Client(near, secure).Handshake() }()
+	go func() { _ = tls.Client(near, tlsConfig).Handshake() }()
 	hello := make([]byte, 16<<10)
 	n, _ := far.Read(hello)
 	far.Close()

@@ -13,20 +13,20 @@ import (
 )
 
 const (
-	// HostClusterName is what its own service calls the host cluster.
+	// HostClusterName is the host cluster's name in the service that runs it.
 	HostClusterName = "host"
-	// DoorAddress is the one address that the host cluster has for a load balancer. It is on the internet's link.
-	DoorAddress = "203.0.113.10"
-	// LANAddress is the LAN's own, and LANPool is free on it for an installation's load balancers.
+	// FrontDoorAddress is the host cluster's only load balancer address. It is on the link to the internet.
+	FrontDoorAddress = "203.0.113.10"
+	// LANAddress is the LAN namespace's address. LANPool is a free range in the LAN, for an installation's load balancers.
 	LANAddress = "192.168.50.1"
 	LANPool    = "192.168.50.200-192.168.50.250"
 
-	// The network is not the default one, which is left to the installation.
+	// The outer service leaves the default network to the installation.
 	outerNetwork = "10.192.0.0/16"
 	outerAddress = "203.0.113.1"
 )
 
-// HostNodes are the host cluster's. Each has the link lan0.
+// HostNodes are the host cluster's nodes. Each has the link lan0.
 var HostNodes = []string{"host-1", "host-2", "host-3"}
 
 // HostCluster is a wetdock cluster with three local nodes, for a service to be installed on.
@@ -34,33 +34,34 @@ var HostNodes = []string{"host-1", "host-2", "host-3"}
 //	Outer's host --- Internet --- LAN
 //	      '-- host-1, -2 and -3 ---'
 type HostCluster struct {
-	// Outer is the service that runs it, in the namespace Net.
+	// Outer is the service that runs the host cluster, in the namespace Net.
 	Outer *Service
 	// The operator and the load balancers' clients are in LAN.
 	Net, Internet, LAN *nstest.Host
-	// Kubeconfig is its admin's file, and Kubectl uses that.
+	// Kubeconfig is the path of the admin's kubeconfig, which Kubectl uses.
 	Kubeconfig string
 	Kubectl    Tool
 }
 
-// NewHostCluster starts one in namespaces of its own, until the test ends.
+// NewHostCluster runs a host cluster in new namespaces until the test ends.
 func NewHostCluster(t testing.TB) *HostCluster {
 	t.Helper()
 	c := &HostCluster{Net: nstest.NewHost(t), Internet: nstest.NewHost(t), LAN: nstest.NewHost(t)}
 	c.Net.Connect("wan", outerAddress+"/24", c.Internet, "hosting", "203.0.113.254/24")
 	c.Net.Run("ip route add default via 203.0.113.254")
 	c.LAN.Connect("wan", "198.51.100.254/30", c.Internet, "site", "198.51.100.253/30")
-	c.LAN.Run("ip route add default via 198.51.100.253; ip link add lan type bridge; ip address add %s/24 dev lan; ip link set lan up", LANAddress)
+	c.LAN.Run("ip route add default via 198.51.100.253; ip link add lan type bridge; ip address add %s/24 dev lan; ip link set lan up",
+		LANAddress)
 	c.Internet.Run("echo 1 >/proc/sys/net/ipv4/ip_forward")
 
 	c.Outer = New(t, "nsenter", "--net="+c.Net.Path())
 	c.Outer.Wetdock.WithInput(fmt.Sprintf("apiVersion: wetdock.io/v1\nkind: Cluster\nmetadata: {name: %s}\nspec: {nodes: %d, addons: {metricsServer: {enabled: false}}}", HostClusterName, len(HostNodes))).
 		Run(t, "up", "-f", "-", "--listen", "0.0.0.0:7443", "--advertise", outerAddress+":7443", "--network", outerNetwork)
-	c.Outer.Wetdock.Run(t, "pool", "create", "doors", "--range", DoorAddress, "--default")
+	c.Outer.Wetdock.Run(t, "pool", "create", "doors", "--range", FrontDoorAddress, "--default")
 	c.Kubeconfig = c.Outer.WriteFile(t, c.Outer.Wetdock.Run(t, "cluster", "kubeconfig", HostClusterName))
 	c.Kubectl = c.Outer.Kubectl.WithEnv("KUBECONFIG=" + c.Kubeconfig)
 	for _, node := range HostNodes {
-		c.plug(t, node)
+		c.connectToLAN(t, node)
 	}
 	return c
 }
@@ -70,7 +71,7 @@ func NodeLANAddress(node string) string {
 	return fmt.Sprint("192.168.50.", 11+slices.Index(HostNodes, node))
 }
 
-func (c *HostCluster) plug(t testing.TB, node string) {
+func (c *HostCluster) connectToLAN(t testing.TB, node string) {
 	t.Helper()
 	lan := NetworkOf(t, c.LAN.PID)
 	lan.Connect(node, "", NetworkOf(t, c.NodePID(t, node)), "lan0", NodeLANAddress(node)+"/24")
@@ -96,7 +97,7 @@ func (c *HostCluster) Node(t testing.TB, node string) sandbox.Sandbox {
 	return sandbox.Sandbox{}
 }
 
-// NodePID is a node's init.
+// NodePID returns the PID of a node's init process.
 func (c *HostCluster) NodePID(t testing.TB, node string) int {
 	t.Helper()
 	state, err := c.Node(t, node).State()
@@ -106,9 +107,9 @@ func (c *HostCluster) NodePID(t testing.TB, node string) int {
 	return state.PID
 }
 
-// Fail has a node fall silent: no peer is told, and no connection is reset. Its init stays, so the outer service
-// sees nothing to repair. The returned function starts the node again as after a crash.
-func (c *HostCluster) Fail(t testing.TB, node string) (reboot func()) {
+// FailNode makes a node stop responding: no peer is notified, and no connection is reset. The node's init keeps
+// running, so the outer service sees nothing to repair. The returned function restarts the node as after a crash.
+func (c *HostCluster) FailNode(t testing.TB, node string) (reboot func()) {
 	t.Helper()
 	box, init := c.Node(t, node), c.NodePID(t, node)
 	NetworkOf(t, init).Run(`ip link set lan0 down; nft -f - <<END
@@ -119,12 +120,12 @@ table inet failed {
 END`)
 	// A process may have forked since it was listed.
 	for frozen := []int{init}; ; {
-		awake := slices.DeleteFunc(Family(init), func(pid int) bool { return slices.Contains(frozen, pid) })
+		awake := slices.DeleteFunc(ProcessTree(init), func(pid int) bool { return slices.Contains(frozen, pid) })
 		if len(awake) == 0 {
 			break
 		}
 		for _, pid := range awake {
-			_ = syscall.Kill(pid, syscall.SIGSTOP) // It may have ended.
+			_ = syscall.Kill(pid, syscall.SIGSTOP) // The process may have exited.
 		}
 		frozen = append(frozen, awake...)
 	}
@@ -138,19 +139,19 @@ END`)
 			}
 			return nil
 		})
-		c.plug(t, node)
+		c.connectToLAN(t, node)
 	}
 }
 
-// Load puts an image archive on every node.
-func (c *HostCluster) Load(t testing.TB, archive string) {
+// LoadArchive loads an image archive on every node.
+func (c *HostCluster) LoadArchive(t testing.TB, archive string) {
 	t.Helper()
 	c.Outer.Wetdock.Run(t, "image", "load", HostClusterName, archive)
 }
 
-// LoadImages does so with those that make images has built.
+// LoadImages loads the images from make images on every node.
 func (c *HostCluster) LoadImages(t testing.TB) {
 	t.Helper()
-	c.Load(t, Built(t, "dist/images/wetdock-edge.tar"))
-	c.Load(t, Built(t, "dist/images/wetdock.tar"))
+	c.LoadArchive(t, Built(t, "dist/images/wetdock-edge.tar"))
+	c.LoadArchive(t, Built(t, "dist/images/wetdock.tar"))
 }

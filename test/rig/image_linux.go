@@ -20,16 +20,15 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 )
 
-// Busybox makes an image of the host's static busybox, which sleeps unless told otherwise.
-// Its file /mark holds mark, so that a test can tell one image from another.
-// It also holds the named programs of .tools.
+// Busybox builds an image of the host's static busybox, which sleeps by default. The file /mark contains mark, so that
+// a test can distinguish images. The image also contains the named binaries from .tools.
 func Busybox(t testing.TB, mark string, tools ...string) oci.Image {
 	t.Helper()
 	return imageOf(t, busyboxFiles(t, mark, tools), oci.Config{Env: []string{"PATH=/bin"}, Cmd: []string{"sleep", "86400"}})
 }
 
-// Program makes an image that holds and runs one of the programs that make setup puts in .tools. It must need no library.
-func Program(t testing.TB, name string) oci.Image {
+// ToolImage builds an image that runs one of the binaries that make setup puts in .tools. The binary must need no shared library.
+func ToolImage(t testing.TB, name string) oci.Image {
 	t.Helper()
 	files := newTar(t)
 	include := func(path, as string) []byte {
@@ -40,11 +39,11 @@ func Program(t testing.TB, name string) oci.Image {
 		files.add(tar.Header{Name: as, Mode: 0o755}, content)
 		return content
 	}
-	program, err := elf.NewFile(bytes.NewReader(include(Built(t, ".tools/"+name), name)))
+	binary, err := elf.NewFile(bytes.NewReader(include(Built(t, ".tools/"+name), name)))
 	if err != nil {
 		t.Fatal(err)
 	}
-	if section := program.Section(".interp"); section != nil { // A position-independent one needs the loader even so.
+	if section := binary.Section(".interp"); section != nil { // A position-independent binary still needs the loader.
 		loader, err := section.Data()
 		if err != nil {
 			t.Fatal(err)
@@ -82,7 +81,7 @@ func busyboxFiles(t testing.TB, mark string, tools []string) []byte {
 	if err != nil {
 		t.Fatalf("install busybox-static: %v", err)
 	}
-	program, err := os.ReadFile(path)
+	binary, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -90,7 +89,7 @@ func busyboxFiles(t testing.TB, mark string, tools []string) []byte {
 	files.add(tar.Header{Name: "bin/", Mode: 0o755}, nil)
 	files.add(tar.Header{Name: "tmp/", Mode: 0o1777}, nil)
 	files.add(tar.Header{Name: "mark", Mode: 0o644}, []byte(mark))
-	files.add(tar.Header{Name: "bin/busybox", Mode: 0o755}, program)
+	files.add(tar.Header{Name: "bin/busybox", Mode: 0o755}, binary)
 	for _, name := range tools {
 		content, err := os.ReadFile(Built(t, ".tools/"+name))
 		if err != nil {

@@ -11,8 +11,8 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/nstest"
 )
 
-// InstalledDoor is where an installation's front doors answer.
-const InstalledDoor = DoorAddress + ":7443"
+// FrontDoorEndpoint is the address and port of an installation's front doors.
+const FrontDoorEndpoint = FrontDoorAddress + ":7443"
 
 // Installation is a service that runs on a host cluster. Its tools are the operator's, in the LAN.
 type Installation struct {
@@ -20,7 +20,7 @@ type Installation struct {
 	Host *HostCluster
 }
 
-// Client prepares the operator's tools for an installation that is yet to be made.
+// Client prepares the operator's tools for an installation that does not exist yet.
 func (c *HostCluster) Client(t testing.TB) *Installation {
 	t.Helper()
 	i := &Installation{New(t, "nsenter", "--net="+c.LAN.Path()), c}
@@ -28,7 +28,8 @@ func (c *HostCluster) Client(t testing.TB) *Installation {
 	return i
 }
 
-// Install applies what wetdock install prints with these flags, and signs the operator in. It lasts as long as the host cluster.
+// Install applies what wetdock install prints with these flags, and signs the operator in. The installation lasts as
+// long as the host cluster.
 func (c *HostCluster) Install(t testing.TB, flags ...string) *Installation {
 	t.Helper()
 	i := c.Client(t)
@@ -40,7 +41,7 @@ func (c *HostCluster) Install(t testing.TB, flags ...string) *Installation {
 // Apply installs or upgrades, with the manifests that the operator's wetdock prints for these flags.
 func (i *Installation) Apply(t testing.TB, flags ...string) {
 	t.Helper()
-	manifests := i.Wetdock.With("install", "--advertise", InstalledDoor).Run(t, flags...)
+	manifests := i.Wetdock.With("install", "--advertise", FrontDoorEndpoint).Run(t, flags...)
 	i.Host.Kubectl.WithInput(manifests).Run(t, "apply", "--server-side", "-f", "-")
 }
 
@@ -54,14 +55,14 @@ func (i *Installation) SignIn(t testing.TB) {
 	i.Wetdock.Run(t, "pool", "create", "lan", "--range", LANPool, "--default", "--grant", "*")
 }
 
-// Pods lists the pods of a component, such as installation.Member, that have the further labels.
+// Pods lists the pods of a component, such as installation.Member, that also have the given labels.
 func (c *HostCluster) Pods(t testing.TB, component string, labels ...string) []corev1.Pod {
 	t.Helper()
 	selector := strings.Join(append(labels, installation.ComponentLabel+"="+component), ",")
 	return Get[corev1.PodList](t, c.Kubectl, "get", "pods", "-A", "-l", selector).Items
 }
 
-// Describe tells what runs in the host cluster, and how the logs of the installation's pods end.
+// Describe lists what runs in the host cluster, with the last log lines of the installation's pods.
 func (c *HostCluster) Describe() string {
 	var b strings.Builder
 	kubectl := c.Kubectl.With("--request-timeout=10s")
@@ -70,7 +71,7 @@ func (c *HostCluster) Describe() string {
 		b.WriteString(r.Stdout + r.Stderr)
 	}
 	var pods corev1.PodList
-	_ = kubectl.Decode(&pods, "get", "pods", "-A", "-l", installation.NameLabel+"="+installation.Name) // Its error is above.
+	_ = kubectl.Decode(&pods, "get", "pods", "-A", "-l", installation.NameLabel+"="+installation.Name) // The kubectl get above has already shown any error.
 	for _, p := range pods.Items {
 		fmt.Fprintf(&b, "--- %s/%s\n", p.Namespace, p.Name)
 		for line := range strings.Lines(kubectl.Try("logs", "-n", p.Namespace, p.Name, "--tail=15").Stdout) {

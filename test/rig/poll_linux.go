@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Poll asks at the same pace for wetdock and for its peers.
+// Poll retries check until it succeeds. Benchmarks use it so that wetdock and its peers are polled at the same interval.
 func Poll(t testing.TB, check func() error) {
 	t.Helper()
 	deadline := time.Now().Add(Timeout)
@@ -20,7 +20,7 @@ func Poll(t testing.TB, check func() error) {
 	}
 }
 
-// Answers wants 200 OK.
+// Answers returns an error unless a GET of the URL gives 200 OK.
 func Answers(c *http.Client, url string) error {
 	resp, err := c.Get(url)
 	if err != nil {

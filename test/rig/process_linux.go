@@ -19,22 +19,22 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/sandbox"
 )
 
-// Process is a tool that runs beside the test.
+// Process is a tool that runs in the background.
 type Process struct {
 	// Stdin is nil if the tool was given its input beforehand.
 	Stdin io.WriteCloser
 
 	cmd    *exec.Cmd
 	done   chan struct{} // closed when the process has ended
-	output transcript
+	output outputBuffer
 }
 
-type transcript struct {
+type outputBuffer struct {
 	mu   sync.Mutex
 	text strings.Builder
 }
 
-func (w *transcript) Write(p []byte) (int, error) {
+func (w *outputBuffer) Write(p []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.text.Write(p)
@@ -83,11 +83,12 @@ func (p *Process) Await(t testing.TB, pattern string) (match []string) {
 	nstest.Eventually(t, Timeout, func() error {
 		t.Helper()
 		ended := p.ended()
-		if match = re.FindStringSubmatch(p.Output()); match != nil {
+		match = re.FindStringSubmatch(p.Output())
+		if match != nil {
 			return nil
 		}
 		if ended {
-			t.Fatalf("%s ended without printing %q:\n%s", p.cmd, pattern, p.Output())
+			t.Fatalf("%s exited without printing %q:\n%s", p.cmd, pattern, p.Output())
 		}
 		return fmt.Errorf("%s has not printed %q:\n%s", p.cmd, pattern, p.Output())
 	})
@@ -126,7 +127,7 @@ func ProcessStatus(pid int, field string) string {
 	return ""
 }
 
-// Alive tells whether the process exists and has not ended.
+// Alive reports whether the process exists and has not exited.
 func Alive(pid int) bool {
 	state := ProcessStatus(pid, "State")
 	return state != "" && state[0] != 'Z'
@@ -147,8 +148,8 @@ func AnonymousMemory(pid int) (float64, error) {
 	return kib / 1024, nil
 }
 
-// Family lists a process and all its living descendants, parents first.
-func Family(pid int) []int {
+// ProcessTree lists a process and all its running descendants, parents first.
+func ProcessTree(pid int) []int {
 	children := map[string][]int{}
 	dirs, _ := filepath.Glob("/proc/[0-9]*")
 	for _, dir := range dirs {
@@ -164,7 +165,7 @@ func Family(pid int) []int {
 	return family
 }
 
-// ProgramPID finds a running program of the sandbox in dir, by its id outside the sandbox.
+// ProgramPID finds a running program of the sandbox in dir, and returns its PID outside the sandbox.
 func ProgramPID(dir, name string) (int, error) {
 	state, err := sandbox.Sandbox{Dir: dir}.State()
 	if err != nil {
@@ -174,7 +175,7 @@ func ProgramPID(dir, name string) (int, error) {
 		if program.Name != name || !program.Running {
 			continue
 		}
-		for _, pid := range Family(state.PID) {
+		for _, pid := range ProcessTree(state.PID) {
 			ids := "\t" + ProcessStatus(pid, "NSpid")
 			if ProcessStatus(pid, "PPid") == strconv.Itoa(state.PID) && strings.HasSuffix(ids, "\t"+strconv.Itoa(program.PID)) {
 				return pid, nil
@@ -184,12 +185,12 @@ func ProgramPID(dir, name string) (int, error) {
 	return 0, fmt.Errorf("%s does not run in %s: %+v", name, dir, state)
 }
 
-// CPUTime is what these processes have used, in all.
+// CPUTime returns the total CPU time that these processes have used.
 func CPUTime(t testing.TB, pids ...int) (sum time.Duration) {
 	t.Helper()
 	for _, pid := range pids {
 		var used unix.Timespec
-		must(t, unix.ClockGettime(int32(^pid<<3|2), &used)) // As clock_getcpuclockid makes it.
+		must(t, unix.ClockGettime(int32(^pid<<3|2), &used)) // This is the clock ID that clock_getcpuclockid computes.
 		sum += time.Duration(used.Nano())
 	}
 	return sum

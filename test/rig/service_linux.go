@@ -15,27 +15,27 @@ import (
 	"github.com/wetdock/wetdock/internal/base/home"
 )
 
-// Service is a temporary home and kubeconfig, and the tools that use them. Nothing runs until Wetdock is told to.
+// Service is a temporary home and kubeconfig, and the tools that use them. Nothing runs until the test starts it with Wetdock.
 type Service struct {
 	// Dir holds the home and the kubeconfig, and whatever else the test puts there.
 	Dir        string
 	Home       home.Home
 	Kubeconfig string
 
-	// Env runs any program with the service's environment, on its host.
+	// Env runs any command with the service's environment, on the service's host.
 	Env     Tool
 	Wetdock Tool
 	// Kubectl uses the kubeconfig's current context.
 	Kubectl Tool
 
-	hosted *HostCluster // where it runs, if not in Home
+	hosted *HostCluster // where the service runs, if not in Home
 }
 
-// purgeScript confirms whatever a first purge refuses to destroy unnamed.
+// purgeScript purges a home. If the purge is refused, the script repeats it with the flags that the refusal suggests.
 const purgeScript = `said=$("$1" down --purge --yes 2>&1) || { echo "$said"; eval '"$1"' down --purge --yes "$(echo "$said" | sed -n 's/.* down --purge --yes//p' | tail -n 1)"; }`
 
-// New prepares a service that is described if the test fails, and purged when it ends, however it ends.
-// Every command starts with enter, such as an nsenter command, if that is given.
+// New prepares a service that is described in the log if the test fails, and is purged however the test ends. If enter
+// is given, such as an nsenter command, it is the prefix of every command.
 func New(t testing.TB, enter ...string) *Service {
 	t.Helper()
 	wetdock, kubectl := Built(t, "bin/wetdock"), Upstream(t, "kubectl")
@@ -44,7 +44,7 @@ func New(t testing.TB, enter ...string) *Service {
 		t.Fatal(err)
 	}
 	s := &Service{Dir: dir, Home: home.Home(filepath.Join(dir, "home")), Kubeconfig: filepath.Join(dir, "kubeconfig")}
-	// The caller's proxy, kubeconfig and sudo variables stay out.
+	// The caller's proxy, kubeconfig and sudo variables are not passed on.
 	s.Env = Tool{Argv: enter, Env: []string{
 		"PATH=" + os.Getenv("PATH"),
 		"HOME=" + dir,
@@ -52,7 +52,8 @@ func New(t testing.TB, enter ...string) *Service {
 		"WETDOCK_CACHE=" + ServiceCache(),
 		"KUBECONFIG=" + s.Kubeconfig,
 	}}
-	s.Wetdock, s.Kubectl = s.Env.With(wetdock), s.Env.With(kubectl)
+	s.Wetdock = s.Env.With(wetdock)
+	s.Kubectl = s.Env.With(kubectl)
 	Finally(t, s.Env, `if [ -e "$2" ]; then `+purgeScript+`; fi; rm -rf --one-file-system "$HOME"`, wetdock, s.Home.StateFile())
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -62,11 +63,11 @@ func New(t testing.TB, enter ...string) *Service {
 	return s
 }
 
-// Finally runs a shell script when the test ends, even by a panic, a timeout or a signal:
-// a process of its own waits for a pipe from the test to close.
+// Finally runs a shell script when the test ends, even by a panic, a timeout or a signal: a separate process waits for
+// a pipe from the test to close.
 func Finally(t testing.TB, env Tool, script string, args ...string) {
 	t.Helper()
-	// The script prints only at its end, since printing kills it once the test is gone.
+	// The script prints only at its end, since a write after the test has exited would kill it.
 	script = "read -r _ || :; out=$(exec 2>&1; set -e; " + script + "); code=$?; echo \"$out\"; exit $code"
 	cmd := env.With("sh", "-c", script, "sh").Command(context.Background(), args...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -118,7 +119,7 @@ func (s *Service) WriteFile(t testing.TB, text string) string {
 	return f.Name()
 }
 
-// Describe tells what the service says of itself, and how its logs end.
+// Describe returns the status of the service's clusters and machines, and the last lines of its logs.
 func (s *Service) Describe() string {
 	if s.hosted != nil {
 		return s.hosted.Describe()

@@ -17,7 +17,8 @@ import (
 
 const configMaps = "/api/v1/namespaces/default/configmaps"
 
-// Floods prepares a cluster that has a node for the four floods. The last leaves its etcd full.
+// Floods prepares a cluster, which must have a node, and returns four floods for it. The last flood leaves the
+// cluster's etcd full.
 func (s *Service) Floods(t testing.TB, cluster string) []Flood {
 	t.Helper()
 	const image = "loaded.test/flood:1"
@@ -34,46 +35,48 @@ func (s *Service) Floods(t testing.TB, cluster string) []Flood {
 		{Name: "API server", Kubeconfig: kubeconfig, Workers: 64, Path: configMaps},
 		{Name: "tunnel", Kubeconfig: kubeconfig, Workers: 32, Path: "/api/v1/namespaces/default/pods/files:8080/proxy/large"},
 		{Name: "front door", Kubeconfig: kubeconfig, Workers: 64, Idle: 3000},
-		{Name: "etcd", Kubeconfig: kubeconfig, Workers: 8, Path: configMaps, Ballast: 500_000},
+		{Name: "etcd", Kubeconfig: kubeconfig, Workers: 8, Path: configMaps, BodySize: 500_000},
 	}
 }
 
-// Neighbour uses its own cluster's API, from a namespace.
+// Neighbour is a second tenant, who calls their own cluster's API from a network namespace.
 type Neighbour struct {
-	url        string
-	kept, anew *http.Client
+	url                    string
+	keepAlive, noKeepAlive *http.Client
 }
 
-// Neighbour makes the ConfigMap that is read and written.
+// Neighbour creates the ConfigMap that the returned client reads and writes.
 func (s *Service) Neighbour(t testing.TB, cluster string, from *nstest.Host) *Neighbour {
 	t.Helper()
 	s.Cluster(t, cluster).Run(t, "create", "configmap", "neighbour")
 	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(s.Wetdock.Run(t, "cluster", "kubeconfig", cluster)))
 	must(t, err)
-	secure, err := rest.TLSConfigFor(config)
+	tlsConfig, err := rest.TLSConfigFor(config)
 	must(t, err)
-	client := func(anew bool) *http.Client {
-		c := &http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{TLSClientConfig: secure, DialContext: from.Dial, DisableKeepAlives: anew}}
+	client := func(reconnect bool) *http.Client {
+		c := &http.Client{Timeout: 30 * time.Second,
+			Transport: &http.Transport{TLSClientConfig: tlsConfig, DialContext: from.Dial, DisableKeepAlives: reconnect}}
 		t.Cleanup(c.CloseIdleConnections)
 		return c
 	}
 	return &Neighbour{config.Host + configMaps + "/neighbour", client(false), client(true)}
 }
 
-// Read gets the ConfigMap on a connection that stays open.
-func (n *Neighbour) Read() error { return Answers(n.kept, n.url) }
+// Read gets the ConfigMap on a persistent connection.
+func (n *Neighbour) Read() error { return Answers(n.keepAlive, n.url) }
 
-// Connect gets it on a new one.
-func (n *Neighbour) Connect() error { return Answers(n.anew, n.url) }
+// Connect gets the ConfigMap on a new connection.
+func (n *Neighbour) Connect() error { return Answers(n.noKeepAlive, n.url) }
 
-// Write changes it.
+// Write patches the ConfigMap.
 func (n *Neighbour) Write() error {
-	req, err := http.NewRequestWithContext(context.Background(), http.MethodPatch, n.url, strings.NewReader(fmt.Sprintf(`{"data": {"at": "%d"}}`, time.Now().UnixNano())))
+	req, err := http.NewRequestWithContext(context.Background(), http.MethodPatch, n.url,
+		strings.NewReader(fmt.Sprintf(`{"data": {"at": "%d"}}`, time.Now().UnixNano())))
 	if err != nil {
 		return err
 	}
 	req.Header.Set("Content-Type", "application/merge-patch+json")
-	resp, err := n.kept.Do(req)
+	resp, err := n.keepAlive.Do(req)
 	if err != nil {
 		return err
 	}

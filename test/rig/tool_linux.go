@@ -1,5 +1,5 @@
-// Package rig runs the built wetdock and real kubectl as a user would, for the suites that test the whole product.
-// It makes no network namespace: call nstest.Isolate first.
+// Package rig runs the built wetdock and real kubectl as a user would, for the suites that test the whole product. It
+// creates no network namespace: call nstest.Isolate first.
 package rig
 
 import (
@@ -13,10 +13,10 @@ import (
 	"time"
 )
 
-// Timeout is how long anything may take that has no promised deadline. Test machines are often overloaded.
+// Timeout limits every step that has no documented deadline. It is long because test machines are often overloaded.
 var Timeout = 3 * time.Minute
 
-// Tool is a program with its first arguments and its whole environment. Its methods return changed copies.
+// Tool is a command with its first arguments and its whole environment. Its methods return modified copies.
 type Tool struct {
 	Argv  []string
 	Env   []string
@@ -41,7 +41,7 @@ func (c Tool) WithInput(text string) Tool {
 	return c
 }
 
-// Command prepares a run that ends with ctx.
+// Command returns a command that is killed when ctx is done.
 func (c Tool) Command(ctx context.Context, args ...string) *exec.Cmd {
 	argv := slices.Concat(c.Argv, args)
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
@@ -53,22 +53,23 @@ func (c Tool) Command(ctx context.Context, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// Result is how a run ended.
+// Result is the outcome of running a tool.
 type Result struct {
 	Stdout, Stderr string
 	// Code is the exit code, or -1 if the program did not start or was killed.
 	Code int
-	// Err is nil after a success. Otherwise it holds the command and all that it printed.
+	// Err is nil after a success. Otherwise it contains the command line and the output.
 	Err error
 }
 
-// Try runs the tool to its end, within Timeout.
+// Try runs the tool until it exits, for at most Timeout.
 func (c Tool) Try(args ...string) Result {
 	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := c.Command(ctx, args...)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	err := cmd.Run()
 	r := Result{Stdout: stdout.String(), Stderr: stderr.String(), Code: cmd.ProcessState.ExitCode()}
 	if err != nil {
@@ -99,7 +100,7 @@ func (c Tool) Decode(into any, args ...string) error {
 	return nil
 }
 
-// Get is Decode that fails the test.
+// Get is like Decode, but fails the test on an error.
 func Get[T any](t testing.TB, c Tool, args ...string) T {
 	t.Helper()
 	var v T

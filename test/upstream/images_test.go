@@ -52,8 +52,8 @@ func serveImages(t *testing.T, prepared string) int {
 	return port
 }
 
-// busyboxShell is busybox's, whose messages a test expects. Debian's build of it drops variables with a dash or a dot in
-// their name, which upstream's keeps, so a container that has one gets bash.
+// busyboxShell runs busybox's shell, whose messages a test expects. Debian's build drops variables with a dash or a dot
+// in their name, which upstream's build keeps, so a container that has such a variable gets bash.
 const busyboxShell = `#!/usr/bin/bash
 if grep -qz '^[^=]*[^[:alnum:]_=][^=]*=' /proc/$$/environ; then exec -a "$0" bash "$@"; fi
 exec -a "$0" busybox "$@"
@@ -80,11 +80,13 @@ func standIns(t *testing.T, prepared string) map[string]oci.Image {
 		file{name: "localhost.crt", mode: 0o644, content: built("localhost.crt")},
 		file{name: "localhost.key", mode: 0o644, content: built("localhost.key")},
 		file{name: "etc/passwd", mode: 0o644, content: "root:x:0:0::/root:/bin/sh\nuser-defined-in-image:x:1000:1000::/:/bin/sh\n"},
-		file{name: "etc/group", mode: 0o644, content: "root:x:0:\nuser-defined-in-image:x:1000:\ngroup-defined-in-image:x:50000:user-defined-in-image\n"})
+		file{name: "etc/group", mode: 0o644,
+			content: "root:x:0:\nuser-defined-in-image:x:1000:\ngroup-defined-in-image:x:50000:user-defined-in-image\n"})
 	nautilus := layer(t,
 		file{name: "nautilus.jpg", mode: 0o644, content: built("nautilus.jpg")},
 		file{name: "data.json", mode: 0o644, content: built("data.json")})
-	page := layer(t, file{name: "usr/local/apache2/htdocs/index.html", mode: 0o644, content: "<html><body><h1>It works!</h1></body></html>\n"})
+	page := layer(t, file{name: "usr/local/apache2/htdocs/index.html", mode: 0o644,
+		content: "<html><body><h1>It works!</h1></body></html>\n"})
 	setuid := layer(t, file{name: "usr/local/bin/nnp", mode: 0o6755, content: built("nonewprivs")})
 	pause := layer(t, file{name: "pause", mode: 0o755, content: read(rig.Built(t, "libexec/wetdock/pause"))})
 
@@ -94,11 +96,13 @@ func standIns(t *testing.T, prepared string) map[string]oci.Image {
 
 	shell := image(t, oci.Config{Cmd: []string{"sh"}}, base)
 	// As PID 1, busybox's httpd would ignore TERM.
-	web := image(t, oci.Config{Cmd: []string{"sh", "-c", "trap exit TERM; busybox httpd -f -p 80 -h /usr/local/apache2/htdocs & wait"}}, base, page)
+	web := image(t, oci.Config{Cmd: []string{"sh", "-c", "trap exit TERM; busybox httpd -f -p 80 -h /usr/local/apache2/htdocs & wait"}},
+		base, page)
 	const e2e = "e2e-test-images/"
 	return map[string]oci.Image{
-		e2e + "agnhost:2.56":            image(t, oci.Config{Entrypoint: []string{"/agnhost"}, Cmd: []string{"pause"}}, base, agnhost),
-		e2e + "nautilus:1.7":            image(t, oci.Config{Entrypoint: []string{"/agnhost"}, Cmd: []string{"test-webserver"}}, base, agnhost, nautilus),
+		e2e + "agnhost:2.56": image(t, oci.Config{Entrypoint: []string{"/agnhost"}, Cmd: []string{"pause"}}, base, agnhost),
+		e2e + "nautilus:1.7": image(t, oci.Config{Entrypoint: []string{"/agnhost"}, Cmd: []string{"test-webserver"}}, base,
+			agnhost, nautilus),
 		e2e + "nonewprivs:1.3":          image(t, oci.Config{Cmd: []string{"nnp"}}, base, setuid),
 		e2e + "busybox:1.37.0-1":        image(t, oci.Config{Cmd: []string{"sh"}}, base, ash),
 		e2e + "sample-apiserver:1.29.2": image(t, oci.Config{Entrypoint: []string{"/sample-apiserver"}}, base, sampleServer),
@@ -125,7 +129,8 @@ func layer(t *testing.T, files ...file) oci.Layer {
 	for _, f := range files {
 		header := &tar.Header{Name: f.name, Mode: f.mode, Size: int64(len(f.content))}
 		if f.link != "" {
-			header.Typeflag, header.Linkname = tar.TypeSymlink, f.link
+			header.Typeflag = tar.TypeSymlink
+			header.Linkname = f.link
 		}
 		if err := w.WriteHeader(header); err != nil {
 			t.Fatal(err)

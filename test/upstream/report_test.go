@@ -24,8 +24,8 @@ func (s spec) String() string {
 	return name + ": " + reason
 }
 
-// judge names each test that failed or skipped itself, and fails unless some ran and all of those passed.
-func judge(t *testing.T, report string) {
+// checkReport logs each test that failed or skipped itself, and fails unless some tests ran and all of those passed.
+func checkReport(t *testing.T, report string) {
 	t.Helper()
 	var suites []struct{ SpecReports []spec }
 	if err := atomicfile.ReadJSON(report, &suites); err != nil {

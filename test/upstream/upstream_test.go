@@ -24,8 +24,8 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-// wetdocksOwn is the default focus: what passes the tunnel, and NetworkPolicy.
-var wetdocksOwn = strings.Join([]string{
+// defaultFocus selects the tests whose traffic goes through the tunnel, and those of NetworkPolicy.
+var defaultFocus = strings.Join([]string{
 	`AdmissionWebhook`,
 	`CustomResourceConversionWebhook`,
 	`Kubectl (exec|logs|Port forwarding) `,
@@ -51,7 +51,7 @@ spec:
 func TestMain(m *testing.M) { nstest.Main(m) }
 
 func TestUpstream(t *testing.T) {
-	focus, skip := cmp.Or(os.Getenv("FOCUS"), wetdocksOwn), os.Getenv("SKIP")
+	focus, skip := cmp.Or(os.Getenv("FOCUS"), defaultFocus), os.Getenv("SKIP")
 	for _, pattern := range []string{focus, skip} {
 		if _, err := regexp.Compile(pattern); err != nil {
 			t.Fatalf("FOCUS and SKIP must be regular expressions: %v", err)
@@ -83,11 +83,13 @@ func TestUpstream(t *testing.T) {
 	ginkgo := s.Env.With("unshare", "--mount", "--pid", "--kill-child", "--mount-proc",
 		"sh", "-c", `mount --bind "$0" /etc/hosts && exec "$@"`, s.WriteFile(t, hosts), filepath.Join(prepared, "ginkgo"))
 	cmd := ginkgo.Command(context.Background(), args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = s.Dir, os.Stdout, os.Stderr
+	cmd.Dir = s.Dir
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
 	if err := cmd.Run(); err != nil {
 		t.Errorf("ginkgo: %v", err)
 	}
-	judge(t, report)
+	checkReport(t, report)
 }
 
 func preparedDir(t *testing.T) string {
@@ -114,7 +116,8 @@ func withHostName(t *testing.T, text string) (kubeconfig, hosts string) {
 	}
 	hosts = fmt.Sprintf("127.0.0.1 localhost\n%s %s\n", server.Hostname(), cluster.TLSServerName)
 	server.Host = net.JoinHostPort(cluster.TLSServerName, server.Port())
-	cluster.Server, cluster.TLSServerName = server.String(), ""
+	cluster.Server = server.String()
+	cluster.TLSServerName = ""
 	data, err := clientcmd.Write(*config)
 	if err != nil {
 		t.Fatal(err)
@@ -122,7 +125,7 @@ func withHostName(t *testing.T, text string) (kubeconfig, hosts string) {
 	return string(data), hosts
 }
 
-// timeLeft ends ginkgo early enough for it to write its report.
+// timeLeft returns a timeout that stops ginkgo early enough for it to write its report.
 func timeLeft(t *testing.T) time.Duration {
 	deadline, ok := t.Deadline()
 	if !ok {

@@ -5,7 +5,7 @@ package vm
 import "fmt"
 
 // startDocker builds the workload's image, and runs a container with a published port. check waits until that answers from outside.
-func (g *guest) startDocker() (check func()) {
+func (g *virtualMachine) startDocker() (check func()) {
 	g.t.Helper()
 	g.run(`mkdir image; cd image; cp /usr/bin/busybox .; echo published >index.html; cat >Dockerfile <<'END'
 FROM scratch
@@ -17,7 +17,8 @@ docker build --network none --tag ` + image + ` .`)
 	return func() {
 		g.t.Helper()
 		g.eventually(func() error {
-			if r := host.Try("curl", "-fsS", "--noproxy", "*", "--max-time", "20", "http://"+guestAddress+":8088/"); r.Stdout != "published\n" {
+			if r := host.Try("curl", "-fsS", "--noproxy", "*", "--max-time", "20",
+				"http://"+guestAddress+":8088/"); r.Stdout != "published\n" {
 				return fmt.Errorf("the port that Docker publishes gives %q: %s", r.Stdout, r.Stderr)
 			}
 			return nil

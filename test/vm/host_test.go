@@ -56,7 +56,7 @@ const (
 )
 
 // awaitPage waits until the workload serves its page. inPod runs a script in its container.
-func (g *guest) awaitPage(inPod func(script string) (string, error)) {
+func (g *virtualMachine) awaitPage(inPod func(script string) (string, error)) {
 	g.t.Helper()
 	g.eventually(func() error {
 		got, err := inPod(fetchPage)
@@ -67,7 +67,7 @@ func (g *guest) awaitPage(inPod func(script string) (string, error)) {
 	})
 }
 
-// checkConfinement wants the workload under containerd's AppArmor profile, on a system that has AppArmor.
+// checkConfinement checks that the workload runs under containerd's AppArmor profile, on a system that has AppArmor.
 func (s system) checkConfinement(t *testing.T, inPod func(script string) (string, error)) {
 	t.Helper()
 	want := map[system]string{server: "unconfined", workstation: "cri-containerd.apparmor.d (enforce)"}[s]
@@ -76,8 +76,9 @@ func (s system) checkConfinement(t *testing.T, inPod func(script string) (string
 	}
 }
 
-// rebootUnder wants the shutdown to wait for the workload's preStop hook and then for its SIGTERM handler, and the workload to come back.
-func (g *guest) rebootUnder(inPod func(script string) (string, error)) {
+// rebootWithWorkload checks that the shutdown waits for the workload's preStop hook and then for its SIGTERM handler,
+// and that the workload comes back.
+func (g *virtualMachine) rebootWithWorkload(inPod func(script string) (string, error)) {
 	g.t.Helper()
 	g.reboot()
 	g.awaitPage(inPod)
@@ -87,7 +88,7 @@ func (g *guest) rebootUnder(inPod func(script string) (string, error)) {
 		return err
 	})
 	if want := "preStop\nSIGTERM"; !strings.HasPrefix(ended, want) {
-		g.t.Errorf("at the shutdown the pod noted %q, want %q", ended, want)
+		g.t.Errorf("at the shutdown the pod wrote %q, want %q", ended, want)
 	}
 	g.eventually(func() error {
 		_, err := inPod("rm -f /data/ended")
@@ -95,7 +96,7 @@ func (g *guest) rebootUnder(inPod func(script string) (string, error)) {
 	})
 }
 
-// newPayload makes a folder that holds the newest package as wetdock.deb.
+// newPayload creates a directory that holds the newest package as wetdock.deb.
 func newPayload(t *testing.T) string {
 	t.Helper()
 	packages, _ := filepath.Glob(filepath.Join(rig.Checkout(t), "dist", "*amd64.deb"))
@@ -108,7 +109,7 @@ func newPayload(t *testing.T) string {
 	return payload
 }
 
-// kubernetes returns the system's Kubernetes version, and the directory with its programs.
+// kubernetes returns the system's Kubernetes version, and the directory with its binaries.
 func (s system) kubernetes(t *testing.T) (version, dir string) {
 	t.Helper()
 	if s == server {
@@ -124,7 +125,7 @@ func (s system) kubernetes(t *testing.T) (version, dir string) {
 	return strings.TrimPrefix(filepath.Base(built[0]), "v"), filepath.Join(built[0], "bin/linux/amd64")
 }
 
-// addKubernetes makes a cache in parent that holds just the system's version, and returns it.
+// addKubernetes creates a cache in parent that holds just the system's version, and returns it.
 func (s system) addKubernetes(t *testing.T, parent string) (cache string) {
 	t.Helper()
 	version, from := s.kubernetes(t)
@@ -149,15 +150,16 @@ const inventory = `sudo sh -ec '
 	find / /run -xdev -iname "*wetdock*" -prune ! -path /var/cache/wetdock
 	cat /etc/hosts /etc/resolv.conf /etc/passwd /etc/group'`
 
-// baseline takes the first inventory, and guards the tests against a disk that would make them easy.
-func (g *guest) baseline() string {
+// baseline takes the first inventory, after checking that the disk has the strict settings without which the tests
+// would pass too easily.
+func (g *virtualMachine) baseline() string {
 	g.t.Helper()
 	g.expect("stat -fc %T /sys/fs/cgroup; cat /proc/sys/net/ipv4/conf/all/rp_filter; sudo iptables -S | grep -e '^-P INPUT' -e '^-P FORWARD'",
 		"cgroup2fs\n1\n-P INPUT DROP\n-P FORWARD DROP")
 	return g.run(inventory)
 }
 
-func (g *guest) checkUnchangedSince(before string) {
+func (g *virtualMachine) checkUnchangedSince(before string) {
 	g.t.Helper()
 	if diff := cmp.Diff(lines(before), lines(g.run(inventory))); diff != "" {
 		g.t.Errorf("the host is not as it was (-before +after):\n%s", diff)

@@ -58,11 +58,11 @@ func joinRebootAndLeave(t *testing.T, system system) {
 	g.expect(processes, running)
 
 	t.Log("After a reboot it returns by itself.")
-	g.rebootUnder(inPod)
+	g.rebootWithWorkload(inPod)
 
 	t.Log("A shutdown is graceful without the agent too.")
 	g.run("sudo systemctl stop wetdock-agent.service")
-	g.rebootUnder(inPod)
+	g.rebootWithWorkload(inPod)
 
 	t.Log("Leaving puts it back as it was.")
 	g.run("sudo wetdock node leave --yes")

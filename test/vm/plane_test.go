@@ -15,7 +15,7 @@ import (
 )
 
 // checkPlaneYieldsAndNeverSwaps floods the API server of the cluster dev from outside, where clients cost the guest nothing.
-func (g *guest) checkPlaneYieldsAndNeverSwaps() {
+func (g *virtualMachine) checkPlaneYieldsAndNeverSwaps() {
 	g.t.Helper()
 	var cluster v1.Cluster
 	if err := json.Unmarshal([]byte(g.run("wetdock cluster status dev -o json")), &cluster); err != nil {
@@ -39,7 +39,7 @@ func (g *guest) checkPlaneYieldsAndNeverSwaps() {
 	kubectl.Run(g.t, "get", "--raw", "/readyz")
 
 	awaitIdle("0")
-	flood, stop := context.WithTimeout(g.t.Context(), patience)
+	flood, stop := context.WithTimeout(g.t.Context(), stepTimeout)
 	var clients sync.WaitGroup
 	for range 3 {
 		clients.Go(func() {
@@ -53,7 +53,7 @@ func (g *guest) checkPlaneYieldsAndNeverSwaps() {
 	clients.Wait()
 	awaitIdle("0")
 
-	// Asked to give up its memory, the plane can only drop file pages.
+	// When its memory is reclaimed, the plane can only drop file pages.
 	g.run("sudo sh -ec 'fallocate -l 256M /swap; chmod 600 /swap; mkswap -q /swap; swapon /swap; echo 100M >" + scope + "/memory.reclaim || true'")
 	g.expect("cat "+scope+"/memory.swap.max "+scope+"/memory.swap.current; sudo swapoff /swap; sudo rm /swap", "0\n0")
 }

@@ -17,7 +17,8 @@ func TestSandboxesUnderSystemd(t *testing.T) {
 		t.Fatal(err)
 	}
 	host.Run(t, "cp", busybox, payload)
-	host.WithEnv("CGO_ENABLED=0").Run(t, "go", "test", "-C", rig.Checkout(t), "-c", "-o", payload+"/", "./internal/linux/cgroup", "./internal/linux/sandbox")
+	host.WithEnv("CGO_ENABLED=0").Run(t, "go", "test", "-C", rig.Checkout(t), "-c", "-o", payload+"/", "./internal/linux/cgroup",
+		"./internal/linux/sandbox")
 
 	for name, c := range map[string]struct {
 		system
@@ -35,8 +36,8 @@ func TestSandboxesUnderSystemd(t *testing.T) {
 	}
 }
 
-func checkOutlivesItsUnitButNotTheHost(g *guest) {
-	// The sandbox package's test program also serves as a starter and an init.
+func checkOutlivesItsUnitButNotTheHost(g *virtualMachine) {
+	// The sandbox package's test binary also serves as a starter and an init.
 	const (
 		program = payloadDir + "/sandbox.test"
 		spec    = `{"Name": "wetdock-kept", "Init": "` + program + `", "Kind": "machine",

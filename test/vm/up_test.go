@@ -32,7 +32,8 @@ func upSurvivesRestarts(t *testing.T, s system) {
 
 	loaded, checkDocker := payloadDir+"/image.tar", func() {}
 	if s == workstation {
-		loaded, checkDocker = image, g.startDocker()
+		loaded = image
+		checkDocker = g.startDocker()
 	}
 	g.run("sudo dpkg --install " + payloadDir + "/wetdock.deb")
 	g.run("sudo mkdir -p /var/cache/wetdock; sudo cp -r " + payloadDir + "/cache/. /var/cache/wetdock")
@@ -93,13 +94,14 @@ func upSurvivesRestarts(t *testing.T, s system) {
 	}
 
 	t.Log("After a reboot the cluster returns by itself, with the volume.")
-	g.rebootUnder(inPod)
+	g.rebootWithWorkload(inPod)
 	g.awaitPage(fromOutside)
 	checkDocker()
 
 	t.Log("Removal leaves nothing.")
 	g.run("sudo wetdock down --purge --yes")
-	if checkDocker(); s == workstation {
+	checkDocker()
+	if s == workstation {
 		g.run("docker rm --force published")
 	}
 	g.expect("grep -rs wetdock-dev ~/.kube/config || true", "")

@@ -26,17 +26,17 @@ const (
 	guestAddress = "192.0.2.2"
 	// payloadDir is where the guest finds the files that a test brings.
 	payloadDir = "/mnt"
-	// patience is for one step under software emulation. It outlasts the --timeout given to wetdock.
-	patience = 35 * time.Minute
+	// stepTimeout limits one step under software emulation. It is longer than the --timeout given to wetdock.
+	stepTimeout = 35 * time.Minute
 )
 
 func TestMain(m *testing.M) { nstest.Main(m) }
 
-// host runs programs beside the virtual machine.
+// host runs commands beside the virtual machine.
 var host = rig.Tool{Env: os.Environ()}
 
-// guest is a running virtual machine. Its disk is thrown away when the test ends.
-type guest struct {
+// virtualMachine is a running virtual machine. Its disk is thrown away when the test ends.
+type virtualMachine struct {
 	t       *testing.T
 	ssh     rig.Tool
 	console string        // the file that holds its serial output
@@ -60,8 +60,8 @@ func onEachSystem(t *testing.T, test func(*testing.T, system)) {
 	}
 }
 
-// boot starts a virtual machine that has the content of the folder payload in payloadDir.
-func (s system) boot(t *testing.T, payload string, kernelArgs ...string) *guest {
+// boot starts a virtual machine that has the content of the directory payload in payloadDir.
+func (s system) boot(t *testing.T, payload string, kernelArgs ...string) *virtualMachine {
 	t.Helper()
 	base, dir := filepath.Join(rig.Cache(), "vm", string(s)), t.TempDir()
 	if _, err := os.Stat(filepath.Join(base, "stamp")); err != nil {
@@ -71,7 +71,7 @@ func (s system) boot(t *testing.T, payload string, kernelArgs ...string) *guest 
 	nstest.Self(t).Run("ip tuntap add vm mode tap; ip address add %s/24 dev vm; ip link set vm up", hostAddress)
 	t.Cleanup(func() { nstest.Self(t).Run("ip link delete vm") })
 
-	g := &guest{t: t, console: filepath.Join(dir, "console"), off: make(chan struct{})}
+	g := &virtualMachine{t: t, console: filepath.Join(dir, "console"), off: make(chan struct{})}
 	g.ssh = host.With("ssh", "-F", "none", "-i", filepath.Join(base, "key"), "-o", "BatchMode=yes", "-o", "LogLevel=ERROR",
 		"-o", "IdentityAgent=none", "-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null",
 		"-o", "KexAlgorithms=curve25519-sha256", "-o", "ConnectTimeout=60", "-o", "ServerAliveInterval=30",
@@ -81,7 +81,7 @@ func (s system) boot(t *testing.T, payload string, kernelArgs ...string) *guest 
 	return g
 }
 
-func (g *guest) powerOn(base, dir string, kernelArgs []string) {
+func (g *virtualMachine) powerOn(base, dir string, kernelArgs []string) {
 	g.t.Helper()
 	qemu := exec.Command("qemu-system-x86_64", "-accel", "tcg", "-cpu", "qemu64,+aes,+pclmulqdq,+ssse3,+sse4.1,+sse4.2,+popcnt",
 		"-smp", "2", "-m", "6G", "-nodefaults", "-display", "none", "-serial", "file:"+g.console,
@@ -110,7 +110,7 @@ func (g *guest) powerOn(base, dir string, kernelArgs []string) {
 }
 
 // awaitBoot waits until a boot other than the given one is complete.
-func (g *guest) awaitBoot(earlier string) {
+func (g *virtualMachine) awaitBoot(earlier string) {
 	g.t.Helper()
 	g.eventually(func() error {
 		id, err := g.try("cat /proc/sys/kernel/random/boot_id")
@@ -123,7 +123,7 @@ func (g *guest) awaitBoot(earlier string) {
 	g.run("sudo systemctl is-system-running --wait || { sudo systemctl --failed; false; }; sudo mount -o ro /dev/vdb " + payloadDir)
 }
 
-func (g *guest) reboot() {
+func (g *virtualMachine) reboot() {
 	g.t.Helper()
 	id := g.run("cat /proc/sys/kernel/random/boot_id")
 	g.booted = false
@@ -134,19 +134,20 @@ func (g *guest) reboot() {
 }
 
 // try runs a script as the ordinary user, who has sudo. It stops at the first command that fails.
-func (g *guest) try(script string) (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+func (g *virtualMachine) try(script string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), stepTimeout)
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := g.ssh.Command(ctx, "set -e; "+script)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	if err := cmd.Run(); err != nil {
 		return "", fmt.Errorf("%s: %w\n%s%s", script, err, &stdout, &stderr)
 	}
 	return strings.TrimSpace(stdout.String()), nil
 }
 
-func (g *guest) run(script string) string {
+func (g *virtualMachine) run(script string) string {
 	g.t.Helper()
 	began := time.Now()
 	out, err := g.try(script)
@@ -158,31 +159,31 @@ func (g *guest) run(script string) string {
 	return out
 }
 
-func (g *guest) expect(script, want string) {
+func (g *virtualMachine) expect(script, want string) {
 	g.t.Helper()
 	if got := g.run(script); got != want {
 		g.t.Fatalf("%s\n got: %s\nwant: %s", script, got, want)
 	}
 }
 
-// eventually retries slowly, since each attempt takes processor time from what it waits for.
-func (g *guest) eventually(check func() error) {
+// eventually retries slowly, since each attempt takes CPU time from what it waits for.
+func (g *virtualMachine) eventually(check func() error) {
 	g.t.Helper()
 	began := time.Now()
 	for err := check(); err != nil; err = check() {
-		if time.Since(began) > patience/2 {
-			g.t.Fatalf("not within %v: %v", patience/2, err)
+		if time.Since(began) > stepTimeout/2 {
+			g.t.Fatalf("not within %v: %v", stepTimeout/2, err)
 		}
 		select {
 		case <-g.off:
-			g.t.Fatalf("QEMU has ended: %v", err)
+			g.t.Fatalf("QEMU has exited: %v", err)
 		case <-time.After(min(time.Second+time.Since(began)/10, 15*time.Second)):
 		}
 	}
 }
 
 // describe logs what helps to understand a failure.
-func (g *guest) describe() {
+func (g *virtualMachine) describe() {
 	g.t.Log(host.Try("tail", "-n", "25", g.console).Stdout)
 	if !g.booted {
 		return

@@ -17,9 +17,9 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	answer := func(question []byte, client net.IP) []byte {
-		if bytes.HasPrefix(question, []byte("note")) {
-			log.Printf("%s from %s", bytes.TrimSpace(question), client)
+	reply := func(request []byte, client net.IP) []byte {
+		if bytes.HasPrefix(request, []byte("note")) {
+			log.Printf("%s from %s", bytes.TrimSpace(request), client)
 		}
 		return []byte(pod + " " + client.String() + "\n")
 	}
@@ -35,17 +35,17 @@ func main() {
 	})
 	go serve(7000, func(c *net.TCPConn) {
 		for lines := bufio.NewScanner(c); lines.Scan(); {
-			if _, err := c.Write(answer(lines.Bytes(), c.RemoteAddr().(*net.TCPAddr).IP)); err != nil {
+			if _, err := c.Write(reply(lines.Bytes(), c.RemoteAddr().(*net.TCPAddr).IP)); err != nil {
 				return
 			}
 		}
 	})
-	for question := make([]byte, 2048); ; {
-		n, client, err := datagrams.ReadFromUDP(question)
+	for request := make([]byte, 2048); ; {
+		n, client, err := datagrams.ReadFromUDP(request)
 		if err != nil {
 			log.Fatal(err)
 		}
-		_, _ = datagrams.WriteToUDP(answer(question[:n], client.IP), client) // The client asks again.
+		_, _ = datagrams.WriteToUDP(reply(request[:n], client.IP), client) // The client retries.
 	}
 }
 
@@ -53,7 +53,8 @@ func serve(port int, handle func(*net.TCPConn)) {
 	l, err := net.ListenTCP("tcp4", &net.TCPAddr{Port: port})
 	for err == nil {
 		var c *net.TCPConn
-		if c, err = l.AcceptTCP(); err == nil {
+		c, err = l.AcceptTCP()
+		if err == nil {
 			go func() {
 				defer c.Close()
 				handle(c)

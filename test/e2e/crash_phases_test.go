@@ -17,14 +17,14 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-// crashHost runs a service that traps can kill, and starts it again each time.
+// crashHost runs a service that is killed at armed crash points, and restarts it each time.
 type crashHost struct {
 	*inventory
 	before []string
 	traps  trap.Dir
 	kills  *atomic.Int64
 
-	c    *cluster // of the present journey
+	c    *cluster // of the current journey
 	urls []string
 }
 
@@ -32,19 +32,21 @@ func newCrashHost(t *testing.T) *crashHost {
 	h := &crashHost{inventory: newInventory(t), traps: trap.Dir(t.TempDir())}
 	h.kills = h.keepServing(t, h.Env.WithEnv(trap.Variable+"="+string(h.traps)).With(rig.Built(t, ".tools/wetdock-crash")))
 	h.awaitService(t)
-	// Those backups would spring traps at moments that no phase controls.
+	// Scheduled management backups would trigger crash points at times that no phase controls.
 	h.Wetdock.Run(t, "backup", "schedule", "--management", "off")
 	h.before = h.baseline(t)
 	return h
 }
 
-// command is for one that waits for its result. Every start of the service makes the cluster Ready anew, so a trap at that
-// step can spring before the command has made its change. It must then say that the service is away, and is given again.
+// command runs a command that waits for its result. Every start of the service makes the cluster Ready again, so a
+// crash point at that step can trigger before the command has made its change. The command must then report that the
+// service is unavailable, and is retried.
 func (h *crashHost) command(t *testing.T, args ...string) {
 	t.Helper()
 	var r rig.Result
 	eventually(t, func() error {
-		if r = h.Wetdock.Try(args...); matches(r.Stderr, `wetdock: the service (at \S+ does not answer|broke off its check)`) == nil {
+		r = h.Wetdock.Try(args...)
+		if matches(r.Stderr, `wetdock: the service (at \S+ does not answer|broke off its check)`) == nil {
 			return r.Err
 		}
 		return nil
@@ -52,51 +54,52 @@ func (h *crashHost) command(t *testing.T, args ...string) {
 	must(t, r.Err)
 }
 
-// phases are a cluster's life. Each fails unless its work is finished, and done only once.
+// phases are the stages of a cluster's lifecycle. Each fails unless its work was completed exactly once.
 var phases = []struct {
 	name string
-	// onlyFor lets a journey pass over the phase unless one of these has a crash.
+	// onlyFor makes a journey skip the phase unless one of the named phases has a planned crash.
 	onlyFor []string
 	run     func(*crashHost, *testing.T)
 }{
 	{"create", nil, func(h *crashHost, t *testing.T) {
-		h.c, h.urls = h.declare(t, "dev", `{version: "1.33", nodes: 1, `+lean+"}"), nil
-		h.hasNodes(t, "node/dev-1")
+		h.c = h.applyCluster(t, "dev", `{version: "1.33", nodes: 1, `+noMetricsServer+"}")
+		h.urls = nil
+		h.assertNodes(t, "node/dev-1")
 	}},
-	{"upgrade", []string{"upgrade"}, (*crashHost).upgrades},
-	{"stop and start", []string{"stop and start"}, (*crashHost).stopsAndStarts},
+	{"upgrade", []string{"upgrade"}, (*crashHost).upgrade},
+	{"stop and start", []string{"stop and start"}, (*crashHost).stopAndStart},
 	{"expose", []string{"expose", "withdraw", "delete"}, func(h *crashHost, t *testing.T) {
-		h.c.start(t, pod("web", "dev-1", helloImage))
-		h.urls = []string{h.c.publish(t, "first"), h.c.publish(t, "second")}
-		h.hasBalancers(t, "first", "second")
+		h.c.startPods(t, pod("web", "dev-1", helloImage))
+		h.urls = []string{h.c.exposeWeb(t, "first"), h.c.exposeWeb(t, "second")}
+		h.assertBalancers(t, "first", "second")
 	}},
 	{"back up", []string{"back up", "restore"}, (*crashHost).backUp},
 	{"rotate", []string{"rotate"}, func(h *crashHost, t *testing.T) {
-		h.c.rotates(t, func() {
-			h.ask(t, "cluster", "rotate", "dev", "--now")
+		h.c.assertRotation(t, func() {
+			h.startOperation(t, "cluster", "rotate", "dev", "--now")
 			h.c.awaitOperation(t, `^rotation.*\|Succeeded`)
 			h.awaitService(t)
 		})
-		h.c.becomes(t, "Ready")
+		h.c.awaitCondition(t, "Ready")
 	}},
 	{"restore", []string{"restore"}, (*crashHost).restore},
 	{"scale up", []string{"scale up", "scale down"}, func(h *crashHost, t *testing.T) {
 		h.command(t, "cluster", "scale", "dev", "--nodes", "2")
-		h.hasNodes(t, "node/dev-1", "node/dev-2")
+		h.assertNodes(t, "node/dev-1", "node/dev-2")
 	}},
 	{"scale down", []string{"scale up", "scale down"}, func(h *crashHost, t *testing.T) {
 		h.command(t, "cluster", "scale", "dev", "--nodes", "1")
-		h.hasNodes(t, "node/dev-1")
+		h.assertNodes(t, "node/dev-1")
 	}},
 	{"withdraw", []string{"withdraw"}, func(h *crashHost, t *testing.T) {
 		h.c.kubectl.Run(t, "delete", "service/first")
-		h.isClosed(t, h.urls[0])
-		h.answersAt(t, h.urls[1])
-		h.hasBalancers(t, "second")
+		h.assertClosed(t, h.urls[0])
+		h.awaitWeb(t, h.urls[1])
+		h.assertBalancers(t, "second")
 	}},
-	{"project", []string{"project"}, (*crashHost).makesAndDeletesAProject},
+	{"project", []string{"project"}, (*crashHost).createAndDeleteProject},
 	{"delete", nil, func(h *crashHost, t *testing.T) {
-		// To the service, this record is a joined machine that is offline.
+		// To the service, this object is a joined machine that is offline.
 		id, cluster := randomid.New(), h.status(t, "dev").Status
 		address := ipam.Nth(netip.MustParsePrefix(cluster.Network.NodeRange), 100)
 		h.c.management.WithInput(fmt.Sprintf(`{apiVersion: wetdock.io/v1, kind: Machine,
@@ -106,31 +109,33 @@ spec: {id: %[1]q, cluster: dev, clusterID: %[2]q, nodeName: away, type: Joined, 
 		h.command(t, "cluster", "delete", "dev", "--yes")
 		h.c.management.Run(t, "wait", "backup/dev-last-"+cluster.ID, "--for=condition=Ready", "--timeout=0")
 		for _, url := range h.urls {
-			h.isClosed(t, url)
+			h.assertClosed(t, url)
 		}
-		h.c.management.Run(t, "delete", "removal", id) // Its order must have outlived the cluster.
+		h.c.management.Run(t, "delete", "removal", id) // The machine's Removal must have outlived the cluster.
 		h.c.management.Run(t, "delete", "backups", "--all")
 	}},
 }
 
-func (h *crashHost) hasNodes(t *testing.T, nodes ...string) {
+func (h *crashHost) assertNodes(t *testing.T, nodes ...string) {
 	t.Helper()
-	same(t, "nodes", strings.Fields(h.c.kubectl.Run(t, "get", "nodes", "-o", "name")), nodes)
-	same(t, "the number of machines' folders", len(entries(t, h.Home.Machines())), len(nodes))
-	h.c.holdsNoToken(t)
+	assertEqual(t, "nodes", strings.Fields(h.c.kubectl.Run(t, "get", "nodes", "-o", "name")), nodes)
+	assertEqual(t, "the number of machine directories", len(entries(t, h.Home.Machines())), len(nodes))
+	h.c.assertNoJoinToken(t)
 }
 
-func (h *crashHost) hasBalancers(t *testing.T, services ...string) {
+func (h *crashHost) assertBalancers(t *testing.T, services ...string) {
 	t.Helper()
 	got := h.c.management.Run(t, "get", "loadbalancers", "-o", "jsonpath={.items[*].spec.service}")
-	same(t, "load balancers", strings.Fields(strings.ReplaceAll(got, "default/", "")), services)
+	assertEqual(t, "load balancers", strings.Fields(strings.ReplaceAll(got, "default/", "")), services)
 }
 
-// journey goes through the phases with the planned crashes, and returns the points that each has passed.
-func (h *crashHost) journey(t *testing.T, crashes plan, s *schedule) plan {
-	trails := plan{}
+// journey runs the phases with the planned crashes, and returns the crash points that each phase passed.
+func (h *crashHost) journey(t *testing.T, crashes crashPlan, s *crashSchedule) crashPlan {
+	passed := crashPlan{}
 	for _, phase := range phases {
-		if crashes != nil && phase.onlyFor != nil && !slices.ContainsFunc(phase.onlyFor, func(name string) bool { return crashes[name] != nil }) {
+		if crashes != nil && phase.onlyFor != nil && !slices.ContainsFunc(phase.onlyFor, func(name string) bool {
+			return crashes[name] != nil
+		}) {
 			continue
 		}
 		kills := h.kills.Load()
@@ -139,32 +144,34 @@ func (h *crashHost) journey(t *testing.T, crashes plan, s *schedule) plan {
 		}
 		defer func() {
 			if t.Failed() {
-				t.Logf("%s had traps at %v", phase.name, crashes[phase.name])
+				t.Logf("%s had planned crashes at %v", phase.name, crashes[phase.name])
 			}
 		}()
-		if phase.run(h, t); t.Failed() {
+		phase.run(h, t)
+		if t.Failed() {
 			t.FailNow()
 		}
-		h.awaitService(t) // By then, the last step has come to its end too.
-		var sprung, missed []crashpoint.Point
+		h.awaitService(t) // By then, the last step has finished too.
+		var triggered, missed []crashpoint.Point
 		for _, p := range crashes[phase.name] {
 			if h.traps.Clear(p) {
 				missed = append(missed, p)
 			} else {
-				sprung = append(sprung, p)
+				triggered = append(triggered, p)
 			}
 		}
 		eventually(t, func() error {
-			if died := int(h.kills.Load() - kills); died != len(sprung) {
-				return fmt.Errorf("the service has died %d times at %v", died, sprung)
+			if died := int(h.kills.Load() - kills); died != len(triggered) {
+				return fmt.Errorf("the service has died %d times at %v", died, triggered)
 			}
 			return nil
 		})
 		h.awaitService(t)
-		if trails[phase.name] = h.traps.Trail(); crashes[phase.name] != nil {
-			s.note(t, phase.name, sprung, missed)
+		passed[phase.name] = h.traps.Trail()
+		if crashes[phase.name] != nil {
+			s.recordResults(t, phase.name, triggered, missed)
 		}
 	}
-	h.isBackTo(t, h.before)
-	return trails
+	h.assertNoLeftovers(t, h.before)
+	return passed
 }

@@ -25,20 +25,20 @@ const (
 	hostAddress = "203.0.113.1"
 	image       = "loaded.test/echo:1"
 	cluster     = "{apiVersion: wetdock.io/v1, kind: Cluster, metadata: {name: dev}, spec: {nodes: 1, addons: {metricsServer: {enabled: false}}}}"
-	// The echo program's ports.
-	askPort, bulkPort = 7000, 7001
+	// These are the echo server's ports.
+	echoPort, bulkPort = 7000, 7001
 )
 
-// world is a host with a cluster of one node, whose one pod runs the echo program. The test's own namespace is the client's.
-type world struct {
+// testbed is a host with a cluster of one node, whose one pod runs the echo server. The test's own namespace is the client's.
+type testbed struct {
 	*rig.Service
 	host, router *nstest.Host
 	routerDir    string
 	services     typedv1.ServiceInterface
 }
 
-func newWorld(t *testing.T) *world {
-	w, self := &world{host: nstest.NewHost(t)}, nstest.Self(t)
+func newTestbed(t *testing.T) *testbed {
+	w, self := &testbed{host: nstest.NewHost(t)}, nstest.Self(t)
 	self.Connect("eth0", "203.0.113.254/24", w.host, "wan", hostAddress+"/24")
 	t.Cleanup(func() { self.Run("ip link del eth0") })
 	self.Run("ip route add default via " + hostAddress)
@@ -46,13 +46,14 @@ func newWorld(t *testing.T) *world {
 	w.Service = rig.New(t, "nsenter", "--net="+w.host.Path())
 	w.Wetdock.Run(t, "up", "-f", w.WriteFile(t, cluster), "--listen", "0.0.0.0:7443", "--advertise", hostAddress+":7443")
 	w.Wetdock.Run(t, "pool", "create", "routed", "--range", "100.64.0.0/20", "--default")
-	w.Wetdock.Run(t, "image", "load", "dev", rig.Archive(t, image, rig.Program(t, "echo")))
+	w.Wetdock.Run(t, "image", "load", "dev", rig.Archive(t, image, rig.ToolImage(t, "echo")))
 	w.Kubectl.Run(t, "run", "echo", "--image", image)
 	w.Kubectl.Run(t, "wait", "pod/echo", "--for=condition=Ready", "--timeout=90s")
 
 	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(w.Wetdock.Run(t, "cluster", "kubeconfig", "dev")))
 	must(t, err)
-	config.Host, config.QPS = "https://"+hostAddress+":7443", -1
+	config.Host = "https://" + hostAddress + ":7443"
+	config.QPS = -1
 	w.services = typedv1.NewForConfigOrDie(config).Services("default")
 	w.routerDir = filepath.Join(w.Home.Routers(), rig.Get[v1.Cluster](t, w.Wetdock, "cluster", "status", "dev").Status.ID)
 	state, err := sandbox.Sandbox{Dir: w.routerDir}.State()
@@ -62,14 +63,15 @@ func newWorld(t *testing.T) *world {
 	return w
 }
 
-// create makes a LoadBalancer Service for the pod, on some of the ports: askPort over UDP and TCP, and bulkPort.
-func (w *world) create(t *testing.T, name string, ports int, nodePorts bool) *corev1.Service {
+// create creates a LoadBalancer Service for the pod, with the first few of these ports: echoPort over TCP, bulkPort,
+// and echoPort over UDP.
+func (w *testbed) create(t *testing.T, name string, ports int, nodePorts bool) *corev1.Service {
 	s := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.ServiceSpec{
 		Type: corev1.ServiceTypeLoadBalancer, Selector: map[string]string{"run": "echo"}, AllocateLoadBalancerNodePorts: &nodePorts,
 		Ports: []corev1.ServicePort{
-			{Name: "ask", Port: askPort, TargetPort: intstr.FromInt(askPort)},
+			{Name: "ask", Port: echoPort, TargetPort: intstr.FromInt(echoPort)},
 			{Name: "bulk", Port: bulkPort, TargetPort: intstr.FromInt(bulkPort)},
-			{Name: "udp", Port: askPort, TargetPort: intstr.FromInt(askPort), Protocol: corev1.ProtocolUDP},
+			{Name: "udp", Port: echoPort, TargetPort: intstr.FromInt(echoPort), Protocol: corev1.ProtocolUDP},
 		}[:ports],
 	}}
 	s, err := w.services.Create(t.Context(), s, metav1.CreateOptions{})
@@ -77,8 +79,8 @@ func (w *world) create(t *testing.T, name string, ports int, nodePorts bool) *co
 	return s
 }
 
-// address watches a new Service until it has one.
-func (w *world) address(t *testing.T, s *corev1.Service) string {
+// address watches a new Service until it has an address.
+func (w *testbed) address(t *testing.T, s *corev1.Service) string {
 	changes, err := w.services.Watch(t.Context(), metav1.ListOptions{
 		FieldSelector: "metadata.name=" + s.Name, ResourceVersion: s.ResourceVersion, TimeoutSeconds: new(int64(rig.Timeout.Seconds())),
 	})
@@ -93,8 +95,8 @@ func (w *world) address(t *testing.T, s *corev1.Service) string {
 	return ""
 }
 
-// freeze stops the service and the router's program until the test ends, so that they put no rules back.
-func (w *world) freeze(t *testing.T) {
+// freeze suspends the service and the router until the test ends, so that they restore no rules.
+func (w *testbed) freeze(t *testing.T) {
 	program, err := rig.ProgramPID(w.routerDir, "router")
 	must(t, err)
 	var service int
@@ -111,7 +113,7 @@ func awaitAnswer(t *testing.T, addr string) {
 	const pace = 10 * time.Millisecond
 	for deadline := time.Now().Add(rig.Timeout); ; {
 		next := time.Now().Add(pace)
-		err := ask(addr, pace)
+		err := echoOnce(addr, pace)
 		if err == nil {
 			return
 		}

@@ -11,13 +11,13 @@ import (
 	"github.com/wetdock/wetdock/internal/artifacts/binaries"
 )
 
-// Minor is the Kubernetes minor that a service of the tests takes by default.
+// Minor is the default Kubernetes minor of a service in the tests.
 var Minor = "1.34"
 
-// Source is a folder with Kubernetes, which the shared service of the end-to-end tests is given.
+// Source is a directory with Kubernetes binaries, which is passed to the shared service of the end-to-end tests.
 var Source string
 
-// Checkout is the folder that holds go.mod, found from the working directory.
+// Checkout is the directory that holds go.mod, found from the working directory.
 func Checkout(t testing.TB) string {
 	t.Helper()
 	dir, err := os.Getwd()
@@ -30,7 +30,7 @@ func Checkout(t testing.TB) string {
 	return ""
 }
 
-// Built is the path of something that make setup or make build makes, such as "bin/wetdock".
+// Built returns the path of a file that make setup or make build produces, such as "bin/wetdock".
 func Built(t testing.TB, name string) string {
 	t.Helper()
 	path := filepath.Join(Checkout(t), name)
@@ -40,13 +40,13 @@ func Built(t testing.TB, name string) string {
 	return path
 }
 
-// Cache is the folder that make setup fills.
+// Cache is the directory that make setup fills.
 func Cache() string { return cmp.Or(os.Getenv("WETDOCK_CACHE"), "/var/cache/wetdock") }
 
 // ServiceCache is the cache that a service of the tests gets. It holds one patch of each minor up to Minor, and no other.
 func ServiceCache() string { return filepath.Join(Cache(), "tests") }
 
-// Upstream is the path of a cached Kubernetes program of the default minor, such as "kubectl".
+// Upstream returns the path of a cached Kubernetes binary of the default minor, such as "kubectl".
 func Upstream(t testing.TB, name string) string {
 	t.Helper()
 	cache := binaries.Cache{Dir: ServiceCache(), Source: Source}

@@ -18,10 +18,10 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-// These are the parts of TestJoinedMachines that disturb the fleet. All but the last two leave it as it was.
+// These subtests of TestJoinedMachines disrupt the fleet. All but the last two leave it as it was.
 
-// slack stretches a promised deadline for an overloaded machine.
-const slack = 4
+// deadlineFactor extends a documented deadline for an overloaded test machine.
+const deadlineFactor = 4
 
 func (m *computer) restartAgent(t *testing.T) {
 	t.Helper()
@@ -30,15 +30,15 @@ func (m *computer) restartAgent(t *testing.T) {
 	awaitGone(t, old...)
 }
 
-func (f *fleet) resumes(t *testing.T) {
+func (f *fleet) testAgentResumes(t *testing.T) {
 	containers, id := f.containers(t), f.machine(t, "ann").Spec.ID
 	f.ann.restartAgent(t)
-	f.talk(t, "ann", local)
-	same(t, "containers", f.containers(t), containers)
-	same(t, "the machine's id", f.machine(t, "ann").Spec.ID, id)
+	f.awaitPodTraffic(t, "ann", localNode)
+	assertEqual(t, "containers", f.containers(t), containers)
+	assertEqual(t, "the machine's id", f.machine(t, "ann").Spec.ID, id)
 }
 
-func (f *fleet) moves(t *testing.T) {
+func (f *fleet) testAddressChange(t *testing.T) {
 	router, bob, address := rig.NetworkOf(t, f.first.router.PID), rig.NetworkOf(t, f.bob.pid), f.nodeAddress(t, "bob")
 	move := func(subnet string, mtu int) {
 		bob.Run("ip -4 address flush dev eth0; ip link set eth0 mtu %[2]d; ip address add %[1]s.11/24 dev eth0; ip route add default via %[1]s.1", subnet, mtu)
@@ -53,41 +53,42 @@ func (f *fleet) moves(t *testing.T) {
 	})
 
 	f.awaitPaths(t, "vxlan", "ann bob")
-	f.talk(t, "ann", "bob", "cat")
-	f.isolatesFrom(t, "bob", f.bob.pid)
-	mentions(t, fmt.Sprint(f.machine(t, "bob").Status.Agent.Endpoints), `192\.168\.2\.11`)
-	same(t, "bob's InternalIP", f.nodeAddress(t, "bob"), address)
+	f.awaitPodTraffic(t, "ann", "bob", "cat")
+	f.assertPolicyApplies(t, "bob", f.bob.pid)
+	assertMatches(t, fmt.Sprint(f.machine(t, "bob").Status.Agent.Endpoints), `192\.168\.2\.11`)
+	assertEqual(t, "bob's InternalIP", f.nodeAddress(t, "bob"), address)
 }
 
-func (f *fleet) relays(t *testing.T) {
-	f.change(t, "{network: {relayOnly: true}}")
-	f.staysInTunnel(t)
+func (f *fleet) testRelayOnly(t *testing.T) {
+	f.patchSpec(t, "{network: {relayOnly: true}}")
+	f.testTrafficStaysInTunnel(t)
 }
 
-func (f *fleet) staysInTunnel(t *testing.T) {
+func (f *fleet) testTrafficStaysInTunnel(t *testing.T) {
 	f.awaitPaths(t, "relay", "ann bob")
-	// What comes straight from ann, on the link that they share, is counted.
+	// Count the packets that come directly from ann, on the link that ann and bob share.
 	bob, annsLink := rig.NetworkOf(t, f.bob.pid), rig.NetworkOf(t, f.ann.pid).Run("ip -brief link show eth0 | awk '{print $3}'")
 	bob.Run("nft -f - <<END\ntable netdev test {\nchain in { type filter hook ingress device eth0 priority 0; ether saddr %s ether type ip counter; }\n}\nEND", annsLink)
 	defer bob.Run("nft delete table netdev test")
-	f.talk(t, "ann", "bob")
+	f.awaitPodTraffic(t, "ann", "bob")
 	if n, err := strconv.Atoi(bob.Run(`nft list table netdev test | sed -n 's/.* bytes //p'`)); err != nil || n > 10_000 {
 		t.Errorf("%d bytes went from ann to bob outside the tunnel (%v)", n, err)
 	}
 }
 
-func (f *fleet) partitions(t *testing.T) {
-	f.kubectl.Run(t, "expose", "pod/"+local, "--name=near", "--port=8080")
-	containers, elsewhere := f.containers(t), f.converse(t, "ann")
-	sentence := `node "cat" has not been connected to the control plane since \d\d:\d\d:\d\d.*; see wetdock node list far`
+func (f *fleet) testPartition(t *testing.T) {
+	f.kubectl.Run(t, "expose", "pod/"+localNode, "--name=near", "--port=8080")
+	containers, elsewhere := f.containers(t), f.startExecSession(t, "ann")
+	wantMessage := `node "cat" has not been connected to the control plane since \d\d:\d\d:\d\d.*; see wetdock node list far`
 
-	heal := f.second.rules(t, "type filter hook forward priority filter - 1; drop")
-	nstest.Eventually(t, slack*5*time.Second, func() error { return f.tunnelIs("cat", corev1.ConditionFalse) })
-	for _, command := range []string{"exec cat -- true", "logs cat", "get --raw /api/v1/namespaces/" + f.namespace + "/pods/cat:8080/proxy/"} {
-		refused(t, f.kubectl.Try(strings.Fields(command)...), strings.ReplaceAll(sentence, `"`, `\\?"`))
+	heal := f.second.addChain(t, "type filter hook forward priority filter - 1; drop")
+	nstest.Eventually(t, deadlineFactor*5*time.Second, func() error { return f.checkTunnelCondition("cat", corev1.ConditionFalse) })
+	for _, command := range []string{"exec cat -- true", "logs cat",
+		"get --raw /api/v1/namespaces/" + f.namespace + "/pods/cat:8080/proxy/"} {
+		assertFails(t, f.kubectl.Try(strings.Fields(command)...), strings.ReplaceAll(wantMessage, `"`, `\\?"`))
 	}
-	mentions(t, f.Wetdock.Run(t, "node", "list", "far"), `(?im)^cat .*(not |down|disconnected)`)
-	elsewhere.say(t, "during the partition")
+	assertMatches(t, f.Wetdock.Run(t, "node", "list", "far"), `(?im)^cat .*(not |down|disconnected)`)
+	elsewhere.roundTrip(t, "during the partition")
 	for range 8 {
 		must(t, f.kubectl.Try("get", "--raw", "/api/v1/namespaces/"+f.namespace+"/services/near:8080/proxy/large").Err)
 	}
@@ -97,17 +98,18 @@ func (f *fleet) partitions(t *testing.T) {
 	eventually(t, func() error { return matches(taints(), v1.ImagesNotReadyTaint) })
 
 	heal()
-	// Two seconds are promised, and kubectl needs one.
-	nstest.Eventually(t, slack*3*time.Second, func() error { return f.exec("cat", "true").Err })
-	eventually(t, func() error { return f.tunnelIs("cat", corev1.ConditionTrue) })
-	f.talk(t, "cat", local)
-	same(t, "containers", f.containers(t), containers)
+	// The documented limit is two seconds, and kubectl needs one.
+	nstest.Eventually(t, deadlineFactor*3*time.Second, func() error { return f.exec("cat", "true").Err })
+	eventually(t, func() error { return f.checkTunnelCondition("cat", corev1.ConditionTrue) })
+	f.awaitPodTraffic(t, "cat", localNode)
+	assertEqual(t, "containers", f.containers(t), containers)
 	eventually(t, func() error { return matches(taints(), "^$") })
-	same(t, "the archives on the node that missed a load", len(f.machine(t, "cat").Status.Agent.Images), len(f.status(t, "far").Status.Images))
+	assertEqual(t, "the archives on the node that missed a load", len(f.machine(t, "cat").Status.Agent.Images),
+		len(f.status(t, "far").Status.Images))
 }
 
-func (f *fleet) followsVersion(t *testing.T) {
-	containers, planeDir, localInit := f.containers(t), f.planeDir(t), f.machineSandbox(t, local).PID
+func (f *fleet) testSelfUpdate(t *testing.T) {
+	containers, planeDir, localInit := f.containers(t), f.planeDir(t), f.machineSandbox(t, localNode).PID
 	follow := func(binary string) {
 		f.killService(t)
 		f.Env.With(binary).Run(t, upShared...)
@@ -116,7 +118,8 @@ func (f *fleet) followsVersion(t *testing.T) {
 		eventually(t, func() error {
 			pids := []int{programPID(t, f.Home.FrontDoor(), "frontdoor"), programPID(t, planeDir, "gateway")}
 			for _, init := range []int{localInit, f.ann.pid, f.bob.pid, f.cat.pid} {
-				if pids = append(pids, agents(init)...); len(agents(init)) == 0 {
+				pids = append(pids, agents(init)...)
+				if len(agents(init)) == 0 {
 					return errors.New("a machine has no agent")
 				}
 			}
@@ -135,11 +138,11 @@ func (f *fleet) followsVersion(t *testing.T) {
 		f.awaitReady(t, "dev")
 	})
 	follow(f.copyOfWetdock(t, "a newer build"))
-	f.talk(t, fleetNodes...)
-	same(t, "containers", f.containers(t), containers)
+	f.awaitPodTraffic(t, fleetNodes...)
+	assertEqual(t, "containers", f.containers(t), containers)
 }
 
-func (f *fleet) removes(t *testing.T) {
+func (f *fleet) testRemove(t *testing.T) {
 	f.apply(t, `
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -148,7 +151,7 @@ spec: {minAvailable: 1, selector: {matchLabels: {app: ann}}}
 `)
 	asAnn := f.asKubelet(t, f.ann)
 	must(t, asAnn.Try("get", "--raw", "/api/v1/nodes/ann").Err)
-	refused(t, asAnn.Try("label", "node/bob", "mine=yes"), "(?i)forbidden")
+	assertFails(t, asAnn.Try("label", "node/bob", "mine=yes"), "(?i)forbidden")
 	removal := f.Wetdock.Start(t, "node", "remove", "far", "ann", "--yes")
 	// The drain comes first, and so waits for the budget.
 	f.kubectl.Run(t, "wait", "node/ann", "--for=jsonpath={.spec.unschedulable}=true", "--timeout=60s")
@@ -157,16 +160,16 @@ spec: {minAvailable: 1, selector: {matchLabels: {app: ann}}}
 	if removal.Wait(t) != 0 {
 		t.Fatal(removal.Output())
 	}
-	refused(t, f.kubectl.Try("get", "pod/ann"), "NotFound")
+	assertFails(t, f.kubectl.Try("get", "pod/ann"), "NotFound")
 
-	// The machine still has its keys, and they open nothing.
+	// The machine still has its keys, but they no longer give access.
 	eventually(t, func() error {
 		return failed(asAnn.Try("get", "--raw", "/api/v1/nodes/ann"), "machine that was removed")
 	})
 	f.ann.launch(t, "echo trying again; exec "+computerWetdock+" agent")
-	f.ann.logs(t, `(?s)trying again.*removed`)
-	refused(t, f.kubectl.Try("get", "node/ann"), "NotFound")
-	refused(t, f.management.Try("get", "machine/far.ann"), "NotFound")
+	f.ann.awaitLog(t, `(?s)trying again.*removed`)
+	assertFails(t, f.kubectl.Try("get", "node/ann"), "NotFound")
+	assertFails(t, f.management.Try("get", "machine/far.ann"), "NotFound")
 
 	f.ann.wetdock.Run(t, "node", "leave", "--yes")
 	f.awaitPristine(t, f.ann)
@@ -181,11 +184,11 @@ func (f *fleet) asKubelet(t *testing.T, m *computer) rig.Tool {
 	return f.KubectlWith(t, withUser(t, f.Wetdock.Run(t, "cluster", "kubeconfig", f.name), kubelet, ""))
 }
 
-func (f *fleet) leaves(t *testing.T) {
-	refused(t, f.bob.wetdock.Try("node", "leave"), "--yes")
+func (f *fleet) testLeave(t *testing.T) {
+	assertFails(t, f.bob.wetdock.Try("node", "leave"), "--yes")
 	f.bob.wetdock.Run(t, "node", "leave", "--yes")
-	refused(t, f.kubectl.Try("get", "node/bob"), "NotFound")
-	refused(t, f.management.Try("get", "machine/far.bob"), "NotFound")
+	assertFails(t, f.kubectl.Try("get", "node/bob"), "NotFound")
+	assertFails(t, f.management.Try("get", "machine/far.bob"), "NotFound")
 	f.bob.env.Run(t, "rm", "/usr/local/bin/wetdock") // The user data installed it, not the join.
 	f.awaitPristine(t, f.bob)
 	f.awaitReady(t, "far")
@@ -194,5 +197,5 @@ func (f *fleet) leaves(t *testing.T) {
 func (f *fleet) awaitPristine(t *testing.T, m *computer) {
 	t.Helper()
 	awaitGone(t, agents(m.pid)...)
-	same(t, m.name+" after leaving", m.state(t), f.pristine[m])
+	assertEqual(t, m.name+" after leaving", m.state(t), f.pristine[m])
 }

@@ -25,14 +25,14 @@ func eventually(t testing.TB, check func() error) {
 	nstest.Eventually(t, rig.Timeout/2, check)
 }
 
-func same[T any](t testing.TB, what string, got, want T) {
+func assertEqual[T any](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("%s (-want +got):\n%s", what, diff)
 	}
 }
 
-// matches tells which pattern, if any, the text lacks.
+// matches returns an error that names the first pattern that the text does not match.
 func matches(text string, patterns ...string) error {
 	for _, pattern := range patterns {
 		if !regexp.MustCompile(pattern).MatchString(text) {
@@ -42,33 +42,33 @@ func matches(text string, patterns ...string) error {
 	return nil
 }
 
-func mentions(t testing.TB, text string, patterns ...string) {
+func assertMatches(t testing.TB, text string, patterns ...string) {
 	t.Helper()
 	if err := matches(text, patterns...); err != nil {
 		t.Error(err)
 	}
 }
 
-// printed wants a success with the patterns on standard output.
-func printed(r rig.Result, patterns ...string) error {
+// succeeded returns an error unless the command succeeded and its standard output matches the patterns.
+func succeeded(r rig.Result, patterns ...string) error {
 	if r.Err != nil {
 		return r.Err
 	}
 	return matches(r.Stdout, patterns...)
 }
 
-// failed wants a failure with the patterns on standard error.
+// failed returns an error unless the command failed, without a crash, and its standard error matches the patterns.
 func failed(r rig.Result, patterns ...string) error {
 	switch {
 	case r.Code == 0:
-		return fmt.Errorf("want a failure that says %q, got a success:\n%.4000s%s", patterns, r.Stdout, r.Stderr)
+		return fmt.Errorf("want a failure that matches %q, got a success:\n%.4000s%s", patterns, r.Stdout, r.Stderr)
 	case r.Code < 0 || matches(r.Stderr, `(?m)^panic: `) == nil:
-		return fmt.Errorf("want a failure that says %q, got a crash or a hang: %w", patterns, r.Err)
+		return fmt.Errorf("want a failure that matches %q, got a crash or a hang: %w", patterns, r.Err)
 	}
 	return matches(r.Stderr, patterns...)
 }
 
-func refused(t testing.TB, r rig.Result, patterns ...string) {
+func assertFails(t testing.TB, r rig.Result, patterns ...string) {
 	t.Helper()
 	if err := failed(r, patterns...); err != nil {
 		t.Error(err)

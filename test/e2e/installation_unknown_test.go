@@ -8,19 +8,20 @@ import (
 	"github.com/wetdock/wetdock/internal/installation"
 )
 
-// awaitReadyEverywhere asks the host cluster, which answers with no service, until Ready has this status on all objects of these kinds.
+// awaitReadyEverywhere waits until Ready has this status on all objects of these kinds. It queries the host cluster, so
+// it needs no running service.
 func (i *installed) awaitReadyEverywhere(t *testing.T, status string, kinds ...string) {
 	t.Helper()
 	const eachReady = `jsonpath={range .items[*]}{.status.conditions[?(@.type=="Ready")].status},{end}`
 	for _, kind := range kinds {
 		eventually(t, func() error {
-			return printed(i.hostCluster.Kubectl.Try("get", kind+".wetdock.io", "-A", "-o", eachReady), `^(`+status+`,)+\s*$`)
+			return succeeded(i.hostCluster.Kubectl.Try("get", kind+".wetdock.io", "-A", "-o", eachReady), `^(`+status+`,)+\s*$`)
 		})
 	}
 }
 
-// readyIsUnknownWithNoService needs a cluster with a machine and a load balancer, all Ready.
-func (i *installed) readyIsUnknownWithNoService(t *testing.T) {
+// testReadyUnknownWithoutService needs a cluster with a machine and a load balancer, all Ready.
+func (i *installed) testReadyUnknownWithoutService(t *testing.T) {
 	kinds := []string{"clusters", "machines", "loadbalancers"}
 	i.awaitReadyEverywhere(t, "True", kinds...)
 	system := i.hostCluster.Kubectl.With("-n", installation.Namespace)

@@ -13,25 +13,25 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-// Visitor uses the console with plain HTTP, as a browser without JavaScript would. It follows no redirect.
-type Visitor struct {
+// ConsoleClient uses the console with plain HTTP, as a browser without JavaScript would. It follows no redirect.
+type ConsoleClient struct {
 	Origin string
-	// CSRF is what the forms of its session carry.
+	// CSRF is the token in the forms of the session.
 	CSRF   string
 	Client *http.Client
-	// Base is its session's path, if that has one. It goes before the path of each of a project's pages.
+	// Base is the session's path prefix, if it has one. It is prepended to the path of each project page.
 	Base string
 }
 
-// Page is the console's answer.
+// Page is a response from the console.
 type Page struct {
 	Status int
 	Header http.Header
 	Text   string
 }
 
-// Operator is the configuration of the management API, with all rights.
-func (s *Service) Operator(t testing.TB) *rest.Config {
+// OperatorConfig returns the operator's client configuration for the management API, which has all permissions.
+func (s *Service) OperatorConfig(t testing.TB) *rest.Config {
 	t.Helper()
 	config, err := clientcmd.BuildConfigFromFlags("", s.Home.ClientConfig())
 	must(t, err)
@@ -39,14 +39,14 @@ func (s *Service) Operator(t testing.TB) *rest.Config {
 	return config
 }
 
-// Visit returns a visitor who is not signed in, and who trusts only the service's CAs.
-func (s *Service) Visit(t testing.TB, origin string) *Visitor {
+// NewConsoleClient returns a client that is not signed in, and that trusts only the service's CAs.
+func (s *Service) NewConsoleClient(t testing.TB, origin string) *ConsoleClient {
 	t.Helper()
-	trust, err := rest.TLSConfigFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: s.Operator(t).CAData}})
+	trust, err := rest.TLSConfigFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: s.OperatorConfig(t).CAData}})
 	must(t, err)
 	jar, err := cookiejar.New(nil)
 	must(t, err)
-	v := &Visitor{Origin: origin, Client: &http.Client{
+	v := &ConsoleClient{Origin: origin, Client: &http.Client{
 		Transport: &http.Transport{TLSClientConfig: trust, ForceAttemptHTTP2: true}, Jar: jar, Timeout: Timeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
@@ -54,8 +54,8 @@ func (s *Service) Visit(t testing.TB, origin string) *Visitor {
 	return v
 }
 
-// SignIn pastes a link.
-func (v *Visitor) SignIn(t testing.TB, link string) *Visitor {
+// SignIn submits a sign-in link in the sign-in form.
+func (v *ConsoleClient) SignIn(t testing.TB, link string) *ConsoleClient {
 	t.Helper()
 	page := v.Send(t, http.MethodPost, "/sign-in", url.Values{"link": {link}})
 	for page.Status == http.StatusSeeOther {
@@ -70,14 +70,14 @@ func (v *Visitor) SignIn(t testing.TB, link string) *Visitor {
 	return v
 }
 
-// Get asks for a page.
-func (v *Visitor) Get(t testing.TB, path string) Page {
+// Get requests a page.
+func (v *ConsoleClient) Get(t testing.TB, path string) Page {
 	t.Helper()
 	return v.Send(t, http.MethodGet, path, nil)
 }
 
-// Post sends a form of the session, written as a query.
-func (v *Visitor) Post(t testing.TB, path, form string) Page {
+// Post submits a form, written as a query string, with the session's CSRF token.
+func (v *ConsoleClient) Post(t testing.TB, path, form string) Page {
 	t.Helper()
 	values, err := url.ParseQuery(form)
 	must(t, err)
@@ -85,8 +85,8 @@ func (v *Visitor) Post(t testing.TB, path, form string) Page {
 	return v.Send(t, http.MethodPost, path, values)
 }
 
-// Send sends just what it is given. Each header is written "Name: value".
-func (v *Visitor) Send(t testing.TB, method, path string, form url.Values, headers ...string) Page {
+// Send sends a request without adding the CSRF token. Each header is written "Name: value".
+func (v *ConsoleClient) Send(t testing.TB, method, path string, form url.Values, headers ...string) Page {
 	t.Helper()
 	if strings.HasPrefix(path, "/projects/") {
 		path = v.Base + path

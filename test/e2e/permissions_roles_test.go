@@ -26,15 +26,17 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-// ranks are in order. Nobody has signed in, and has no role.
+// ranks are the roles in ascending order. The user "nobody" is signed in, but has no role.
 var ranks = []string{"nobody", "viewer", "member", "admin", "operator"}
 
-func reaches(role, least string) bool { return slices.Index(ranks, role) >= slices.Index(ranks, least) }
+func hasRank(role, minRank string) bool {
+	return slices.Index(ranks, role) >= slices.Index(ranks, minRank)
+}
 
 const readVerbs, writeVerbs = "get list watch", "create update patch delete"
 
-// verbsOf says which verbs each rank adds, in its own project. All else is the operator's.
-// Each of wetdock's resources needs a line, even an empty one.
+// verbsOf lists the verbs that each rank adds, in its own project. Everything else is for the operator only. Each of
+// wetdock's resources needs an entry, even an empty one.
 var verbsOf = map[string]map[string]string{
 	"wetdock.io/clusters":             {"viewer": readVerbs, "member": writeVerbs},
 	"wetdock.io/clusters/scale":       {"viewer": "get", "member": "update patch"},
@@ -59,14 +61,16 @@ var verbsOf = map[string]map[string]string{
 	"events.k8s.io/events": {"viewer": readVerbs},
 }
 
-// trial is one request, and the least rank that may make it.
-type trial struct{ method, path, least string }
+// accessCheck is one request, and the lowest rank that may make it.
+type accessCheck struct{ method, path, minRank string }
 
-// trialsOf covers a resource's every verb: in the project, in another, among the keys, and across all.
-func trialsOf(groupVersion string, r metav1.APIResource) (all []trial) {
+// accessChecksOf covers every verb of a resource: in the user's project, in another project, in the system namespace,
+// and across all namespaces.
+func accessChecksOf(groupVersion string, r metav1.APIResource) (all []accessCheck) {
 	prefix, group := "/api/v1", ""
 	if name, _, ok := strings.Cut(groupVersion, "/"); ok {
-		prefix, group = "/apis/"+groupVersion, name
+		prefix = "/apis/" + groupVersion
+		group = name
 	}
 	resource, sub, _ := strings.Cut(r.Name, "/")
 	for _, verb := range r.Verbs {
@@ -75,7 +79,8 @@ func trialsOf(groupVersion string, r metav1.APIResource) (all []trial) {
 			at, inProject := path.Join(prefix, resource), r.Namespaced || resource == "namespaces" && named
 			switch {
 			case r.Namespaced && project != "":
-				if at = path.Join(prefix, "namespaces", project, resource); named {
+				at = path.Join(prefix, "namespaces", project, resource)
+				if named {
 					at = path.Join(at, "absent", sub)
 				}
 			case !r.Namespaced && named && project != "":
@@ -83,26 +88,28 @@ func trialsOf(groupVersion string, r metav1.APIResource) (all []trial) {
 			case named || project != "" || r.Namespaced && verb != "list" && verb != "watch":
 				continue
 			}
-			least := "operator"
+			minRank := "operator"
 			for rank, verbs := range verbsOf[path.Join(group, r.Name)] {
 				if inProject && project == tenantProject && slices.Contains(strings.Fields(verbs), verb) {
-					least = rank
+					minRank = rank
 				}
 			}
 			if strings.HasPrefix(resource, "selfsubject") {
-				least = "nobody"
+				minRank = "nobody"
 			}
-			method := map[string]string{"create": "POST", "update": "PUT", "patch": "PATCH", "delete": "DELETE", "deletecollection": "DELETE"}[verb]
-			all = append(all, trial{cmp.Or(method, "GET"), at + cmp.Or(map[string]string{"watch": "?watch=true"}[verb], "?dryRun=All"), least})
+			method := map[string]string{"create": "POST", "update": "PUT", "patch": "PATCH", "delete": "DELETE",
+				"deletecollection": "DELETE"}[verb]
+			all = append(all, accessCheck{cmp.Or(method, "GET"),
+				at + cmp.Or(map[string]string{"watch": "?watch=true"}[verb], "?dryRun=All"), minRank})
 		}
 	}
 	return all
 }
 
-// garbled is a body that nothing accepts, so that a request that is allowed changes nothing.
-const garbled = "{"
+// malformedBody is a body that nothing accepts, so that a request that is allowed changes nothing.
+const malformedBody = "{"
 
-func ask(c *http.Client, method, url, content string) (code int, refusal string, err error) {
+func doRequest(c *http.Client, method, url, content string) (code int, refusal string, err error) {
 	req, err := http.NewRequest(method, url, strings.NewReader(content))
 	if err != nil {
 		return 0, "", err
@@ -119,21 +126,22 @@ func ask(c *http.Client, method, url, content string) (code int, refusal string,
 	return resp.StatusCode, string(body), err
 }
 
-// managementOf is someone's way to the management API, from the host's network.
+// managementOf returns a user's client configuration for the management API, which dials from the host's network.
 func (w *tenancy) managementOf(t *testing.T, wetdock rig.Tool) *rest.Config {
 	config := restOf(t, wetdock.Run(t, "kubeconfig"))
-	if config.Dial = w.net.Dial; config.ExecProvider != nil {
+	config.Dial = w.net.Dial
+	if config.ExecProvider != nil {
 		plugin := config.ExecProvider
 		plugin.Command, plugin.Args = "nsenter", append([]string{"--net=" + w.net.Path(), plugin.Command}, plugin.Args...)
 	}
 	return config
 }
 
-// everyVerb makes real requests, each with the kubeconfig that wetdock gives that person.
-func (w *tenancy) everyVerb(t *testing.T) {
+// testEveryVerb makes real requests, each with the kubeconfig that wetdock gives that user.
+func (w *tenancy) testEveryVerb(t *testing.T) {
 	_, lists, err := discovery.NewDiscoveryClientForConfigOrDie(w.managementOf(t, w.Wetdock)).ServerGroupsAndResources()
 	must(t, err)
-	var trials []trial
+	var checks []accessCheck
 	served := 0
 	for _, list := range lists {
 		group, _ := path.Split(list.GroupVersion)
@@ -143,110 +151,118 @@ func (w *tenancy) everyVerb(t *testing.T) {
 			} else if group == "wetdock.io/" {
 				t.Errorf("the table does not say who may use %s", r.Name)
 			}
-			trials = append(trials, trialsOf(list.GroupVersion, r)...)
+			checks = append(checks, accessChecksOf(list.GroupVersion, r)...)
 		}
 	}
-	same(t, "the table's resources that the API serves", served, len(verbsOf))
-	t.Logf("%d requests by each of %d people", len(trials), len(w.people))
-	var people sync.WaitGroup
-	defer people.Wait()
-	for role, l := range w.people {
+	assertEqual(t, "the table's resources that the API serves", served, len(verbsOf))
+	t.Logf("%d requests by each of %d users", len(checks), len(w.laptops))
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	for role, l := range w.laptops {
 		config := w.managementOf(t, l.wetdock)
 		c, err := rest.HTTPClientFor(config)
 		must(t, err)
-		people.Go(func() {
-			for _, try := range trials {
-				code, refusal, err := ask(c, try.method, config.Host+try.path, garbled)
+		workers.Go(func() {
+			for _, try := range checks {
+				code, refusal, err := doRequest(c, try.method, config.Host+try.path, malformedBody)
 				denied := code == http.StatusForbidden && strings.Contains(refusal, fmt.Sprintf(`User \"%s\" cannot `, role))
-				if err != nil || code == http.StatusUnauthorized || denied == reaches(role, try.least) {
-					t.Errorf("%s: %s %s is for %s, and gets %d %s %v", role, try.method, try.path, try.least, code, refusal, err)
+				if err != nil || code == http.StatusUnauthorized || denied == hasRank(role, try.minRank) {
+					t.Errorf("%s: %s %s is for %s, and gets %d %s %v", role, try.method, try.path, try.minRank, code, refusal, err)
 				}
 			}
 		})
 	}
 }
 
-// routesOf lists each route under the least rank that may call it, or else under whom it is for.
+// routesOf lists each route under the lowest rank that may call it, or else under the kind of client that it is for.
 var routesOf = map[string][]string{
-	"strangers": {userapi.RouteVersion, userapi.RouteHealth, userapi.RouteReady, userapi.RouteSignIn, userapi.RouteBeginOIDC, userapi.RouteFinishOIDC},
+	"unauthenticated": {userapi.RouteVersion, userapi.RouteHealth, userapi.RouteReady, userapi.RouteSignIn, userapi.RouteBeginOIDC,
+		userapi.RouteFinishOIDC},
 	"machines": {
-		agentapi.RouteOffer, agentapi.RouteJoin, agentapi.RouteBinary, agentapi.RouteRenew, agentapi.RouteConfig, agentapi.RouteReport, agentapi.RouteReadiness,
+		agentapi.RouteOffer, agentapi.RouteJoin, agentapi.RouteBinary, agentapi.RouteRenew, agentapi.RouteConfig, agentapi.RouteReport,
+		agentapi.RouteReadiness,
 		agentapi.RouteCertificates, agentapi.RouteImage, agentapi.RouteLeave, agentapi.RouteWipeStarted, agentapi.RouteWipeDone,
 	},
 	"nobody": {userapi.RouteProjects, userapi.RouteAccessToken, userapi.RouteConsoleLink, userapi.RouteSignOut},
 	"viewer": {
-		userapi.RouteLogs, userapi.RouteMetrics, userapi.RouteBalancers, userapi.RouteVersions, userapi.RouteMembers, userapi.RoutePools, userapi.RouteKubeconfig, userapi.RouteClusterAccessToken,
+		userapi.RouteLogs, userapi.RouteMetrics, userapi.RouteBalancers, userapi.RouteVersions, userapi.RouteMembers, userapi.RoutePools,
+		userapi.RouteKubeconfig, userapi.RouteClusterAccessToken,
 	},
 	"member": {
-		userapi.RouteCheck, userapi.RouteLoadImage, userapi.RouteCreateToken, userapi.RouteListTokens, userapi.RouteRevokeToken, userapi.RouteOperate,
+		userapi.RouteCheck, userapi.RouteLoadImage, userapi.RouteCreateToken, userapi.RouteListTokens, userapi.RouteRevokeToken,
+		userapi.RouteOperate,
 		userapi.RouteDropNode, userapi.RouteApplySecret, userapi.RouteVerifyBackup,
 	},
 	"admin": {userapi.RouteGrant, userapi.RouteRevoke, userapi.RouteCreateRobot, userapi.RouteAudit, userapi.RouteClusterAudit},
 	"operator": {
-		userapi.RouteGC, userapi.RouteServiceMetrics, userapi.RouteInvite, userapi.RouteSignOutUser, userapi.RouteSetProvider, userapi.RouteProvider, userapi.RouteRemoveProvider,
-		userapi.RouteServiceLogs, userapi.RouteWholeAudit, userapi.RouteBackupSettings, userapi.RouteChangeBackups, userapi.RouteImportBackups, userapi.RouteBackupKeys,
+		userapi.RouteGC, userapi.RouteServiceMetrics, userapi.RouteInvite, userapi.RouteSignOutUser, userapi.RouteSetProvider,
+		userapi.RouteProvider, userapi.RouteRemoveProvider,
+		userapi.RouteServiceLogs, userapi.RouteWholeAudit, userapi.RouteBackupSettings, userapi.RouteChangeBackups,
+		userapi.RouteImportBackups, userapi.RouteBackupKeys,
 		userapi.RouteServiceProfile,
 	},
 }
 
-// endpointAs leads to the service's endpoint with a bearer, which may be empty.
+// endpointAs returns a client for the service's endpoint with a bearer token, which may be empty.
 func (w *tenancy) endpointAs(t *testing.T, bearer string) *http.Client {
 	t.Helper()
-	config := withPass(t, w.Wetdock.Run(t, "kubeconfig"), bearer)
+	config := withBearerToken(t, w.Wetdock.Run(t, "kubeconfig"), bearer)
 	config.ServerName = wire.ServiceName
 	c, err := rest.HTTPClientFor(config)
 	must(t, err)
 	return c
 }
 
-func (l laptop) signIn(t *testing.T) string {
+func (l laptop) signInToken(t *testing.T) string {
 	t.Helper()
 	config, err := client.ReadConfig(filepath.Join(l.dir, "home", "client.kubeconfig"))
 	must(t, err)
 	return config.Login.Token
 }
 
-func (w *tenancy) everyRoute(t *testing.T) {
-	// A pass is for an API server, and an invitation for signing in. Neither opens anything here.
+func (w *tenancy) testEveryRoute(t *testing.T) {
+	// An access token is for an API server, and an invitation is for signing in. Neither is accepted here.
 	callers := map[string]*http.Client{
-		"a stranger": w.endpointAs(t, ""), "a pass": w.endpointAs(t, w.people["admin"].pass(t)), "an invitation": w.endpointAs(t, w.Wetdock.Run(t, "invite", "admin")),
+		"an unauthenticated client": w.endpointAs(t, ""), "an access token": w.endpointAs(t, w.laptops["admin"].accessToken(t)),
+		"an invitation": w.endpointAs(t, w.Wetdock.Run(t, "invite", "admin")),
 	}
-	for role, l := range w.people {
-		callers[role] = w.endpointAs(t, l.signIn(t))
+	for role, l := range w.laptops {
+		callers[role] = w.endpointAs(t, l.signInToken(t))
 	}
 	for _, route := range endpoint.Routes() {
-		least := ""
+		minRank := ""
 		for rank, routes := range routesOf {
 			if slices.Contains(routes, route) {
-				least = rank
+				minRank = rank
 			}
 		}
-		if least == "" {
+		if minRank == "" {
 			t.Errorf("the table does not say who may call %s", route)
 		}
 		for who, c := range callers {
 			signedIn := slices.Contains(ranks, who)
-			if least == "strangers" || least == "" || route == userapi.RouteSignOut && signedIn {
+			if minRank == "unauthenticated" || minRank == "" || route == userapi.RouteSignOut && signedIn {
 				continue // The tests of signing in and out call these.
 			}
 			for project, cluster := range map[string]string{tenantProject: "web", "default": "dev"} {
-				method, at, _ := strings.Cut(strings.NewReplacer("{project}", project, "{cluster}", cluster, "{", "", "}", "").Replace(route), " ")
-				content := garbled
-				if least == "machines" {
-					content = "{}" // A machine's proof may be in the body.
+				method, at, _ := strings.Cut(strings.NewReplacer("{project}", project, "{cluster}", cluster, "{", "", "}",
+					"").Replace(route), " ")
+				content := malformedBody
+				if minRank == "machines" {
+					content = "{}" // A machine's credentials may be in the body.
 				}
-				code, refusal, err := ask(c, method, "https://"+frontDoor+at, content)
+				code, refusal, err := doRequest(c, method, "https://"+frontDoor+at, content)
 				got, want := map[int]string{http.StatusUnauthorized: "unknown", http.StatusForbidden: "forbidden"}[code], ""
 				switch {
 				case route == userapi.RouteServiceMetrics && got != "":
 					continue // It also takes the management API's tokens, so either refusal will do.
-				case !signedIn || least == "machines":
+				case !signedIn || minRank == "machines":
 					want = "unknown"
-				case !reaches(who, least) || project != tenantProject && strings.Contains(route, "{project}"):
+				case !hasRank(who, minRank) || project != tenantProject && strings.Contains(route, "{project}"):
 					want = "forbidden"
 				}
 				if err != nil || got != want {
-					t.Errorf("%s: %s %s is for %s, and gets %d %s %v", who, method, at, least, code, refusal, err)
+					t.Errorf("%s: %s %s is for %s, and gets %d %s %v", who, method, at, minRank, code, refusal, err)
 				}
 			}
 		}

@@ -11,8 +11,8 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-// explainOutage prints, if the test has failed, the recent history of each hop between a client and the outpost's pod.
-func (i *installed) explainOutage(t *testing.T, o *outpost) {
+// explainOutage prints, if the test has failed, the recent history of each hop between a client and the pod "web".
+func (i *installed) explainOutage(t *testing.T, o *joinedCluster) {
 	if !t.Failed() {
 		return
 	}

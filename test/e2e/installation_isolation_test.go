@@ -14,7 +14,7 @@ import (
 	"github.com/wetdock/wetdock/test/rig"
 )
 
-// reachedFrom lists those of the addresses to which a pod of the host cluster can connect. It asks an ephemeral container.
+// reachedFrom lists the addresses to which a pod of the host cluster can connect. It connects from an ephemeral container.
 func (i *installed) reachedFrom(t testing.TB, p corev1.Pod, addrs ...string) []string {
 	t.Helper()
 	probe, kubectl := "probe-"+randomid.New(), i.hostCluster.Kubectl.With("-n", p.Namespace)
@@ -24,19 +24,19 @@ func (i *installed) reachedFrom(t testing.TB, p corev1.Pod, addrs ...string) []s
 	return slices.Sorted(slices.Values(inside.reachable(t, p.Name, addrs...)))
 }
 
-// wallsOff wants one cluster's plane to reach nothing that the service does.
-func (i *installed) wallsOff(t *testing.T, name, other string) {
+// assertPlaneIsolated checks that a cluster's plane cannot reach any of the targets that the service can.
+func (i *installed) assertPlaneIsolated(t *testing.T, name, other string) {
 	i.awaitReady(t, other)
-	desk := rig.LANAddress + ":8080"
-	countConnections(t, rig.NetworkOf(t, i.net.PID).Listen(desk))
+	lanServer := rig.LANAddress + ":8080"
+	countConnections(t, rig.NetworkOf(t, i.net.PID).Listen(lanServer))
 	neighbour := i.members(t, other)[0].Status.PodIP
 	targets := []string{
-		i.beneath.field(t, "service/kubernetes", ".spec.clusterIP") + ":443", desk,
+		i.outerCluster.field(t, "service/kubernetes", ".spec.clusterIP") + ":443", lanServer,
 		fmt.Sprint(neighbour, ":", installation.DoorPort), fmt.Sprint(neighbour, ":", installation.ControlPort),
 	}
 	slices.Sort(targets)
-	same(t, "what the service reaches", i.reachedFrom(t, i.leader(t), targets...), targets)
+	assertEqual(t, "what the service reaches", i.reachedFrom(t, i.leader(t), targets...), targets)
 
 	own := fmt.Sprint("127.0.0.1:", installation.HealthPort)
-	same(t, "what the plane reaches", i.reachedFrom(t, i.members(t, name)[0], append(targets, own)...), []string{own})
+	assertEqual(t, "what the plane reaches", i.reachedFrom(t, i.members(t, name)[0], append(targets, own)...), []string{own})
 }
