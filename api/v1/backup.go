@@ -168,9 +168,6 @@ type BackupPolicy struct {
 // ConditionLastBackup appears on a Cluster that is being deleted, once its last backup is stored or abandoned.
 const ConditionLastBackup = "LastBackup"
 
-// ReasonDataUnreadable is the reason of a Backup that is Stalled because of the cluster's data, and not the store or the quota.
-const ReasonDataUnreadable = "DataUnreadable"
-
 // BackupsOff is the schedule that turns automatic backups off. An empty schedule means the default one.
 const BackupsOff = "off"
 

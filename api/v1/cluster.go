@@ -13,6 +13,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.version`
 // +kubebuilder:printcolumn:name="Nodes",type=integer,JSONPath=`.status.nodes`
 // +kubebuilder:printcolumn:name="Ready nodes",type=integer,JSONPath=`.status.readyNodes`
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`,priority=1
 // +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:validation:XValidation:rule="!has(self.spec.version) || has(oldSelf.spec.version) && self.spec.version == oldSelf.spec.version || !has(oldSelf.status.version) || int(self.spec.version.split('.')[1]) >= int(oldSelf.status.version.split('.')[1])",fieldPath=".spec.version",message="is older than the cluster, and Kubernetes cannot be downgraded; restore a backup from before the upgrade"
@@ -41,7 +42,7 @@ type ClusterList struct {
 	Items           []Cluster `json:"items"`
 }
 
-// ClusterStatus is what the service has decided and proven.
+// ClusterStatus is what the service has decided and observed.
 type ClusterStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
@@ -50,14 +51,20 @@ type ClusterStatus struct {
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// ID is random. Everything that wetdock makes for the cluster carries it.
+	// Phase sums up the conditions in one word: Creating, Ready, NotReady, Stalled, Unknown, Stopping, Stopped, Starting,
+	// Upgrading, Restoring, Rotating or Deleting.
+	Phase Phase `json:"phase,omitempty"`
+	// Deletion is present while the cluster is being deleted.
+	Deletion *Deletion `json:"deletion,omitempty"`
+
+	// ID is random. Everything that wetdock creates for the cluster carries it.
 	// +optional
 	ID string `json:"id,omitempty"`
 	// Version is the exact Kubernetes version of the control plane.
 	// +kubebuilder:validation:MaxLength=32
 	// +optional
 	Version string `json:"version,omitempty"`
-	// Stopped tells that nothing of the cluster is meant to run.
+	// Stopped is true while nothing of the cluster is meant to run.
 	// +optional
 	Stopped bool `json:"stopped,omitempty"`
 	// ComingUpgrade announces an upgrade.
@@ -84,7 +91,7 @@ type ClusterStatus struct {
 	// ReadyReplicas counts those that serve.
 	// +optional
 	ReadyReplicas int32 `json:"readyReplicas,omitempty"`
-	// Warnings tell of promises that the host cluster does not keep.
+	// Warnings name the guarantees that the host cluster does not provide.
 	// +optional
 	Warnings []string `json:"warnings,omitempty"`
 	// Nodes counts all machines, local and joined.
@@ -112,8 +119,8 @@ type ClusterStatus struct {
 
 // Ranges are a cluster's address ranges, in CIDR form.
 type Ranges struct {
-	// NodeRange holds the machines' wetdock addresses.
-	NodeRange string `json:"nodeRange"`
+	// NodeRange holds the machines' wetdock addresses. It is absent until the cluster first has a machine or a load balancer.
+	NodeRange string `json:"nodeRange,omitempty"`
 	// PodRange holds the pods' addresses.
 	PodRange string `json:"podRange"`
 	// ServiceRange holds the Services' addresses.
@@ -138,5 +145,43 @@ type Image struct {
 	Error string `json:"error,omitempty"`
 }
 
-// ImageRetryPrefix starts an agent's error about an archive when the archive is not to blame, as when its download broke off.
-const ImageRetryPrefix = "trying again: "
+// Deletion is the progress of a cluster's deletion.
+type Deletion struct {
+	Step DeletionStep `json:"step"`
+	// Message says what the step waits for.
+	Message string `json:"message,omitempty"`
+}
+
+// DeletionStep is one step of a cluster's deletion.
+type DeletionStep string
+
+// The steps of a deletion.
+const (
+	DeletionLastBackup     DeletionStep = "LastBackup"
+	DeletionLoadBalancers  DeletionStep = "LoadBalancers"
+	DeletionMachines       DeletionStep = "Machines"
+	DeletionRouter         DeletionStep = "Router"
+	DeletionControlPlane   DeletionStep = "ControlPlane"
+	DeletionCredentials    DeletionStep = "Credentials"
+	DeletionJoinedMachines DeletionStep = "JoinedMachines"
+)
+
+// DeletionSteps lists the steps in order.
+func DeletionSteps() []DeletionStep {
+	return []DeletionStep{
+		DeletionLastBackup, DeletionLoadBalancers, DeletionMachines, DeletionRouter, DeletionControlPlane, DeletionCredentials, DeletionJoinedMachines,
+	}
+}
+
+// Describe says what the step does.
+func (s DeletionStep) Describe() string {
+	return map[DeletionStep]string{
+		DeletionLastBackup:     "taking a last backup",
+		DeletionLoadBalancers:  "closing the load balancers",
+		DeletionMachines:       "removing the machines",
+		DeletionRouter:         "removing the router",
+		DeletionControlPlane:   "removing the control plane",
+		DeletionCredentials:    "removing the credentials",
+		DeletionJoinedMachines: "waiting for joined machines to clean themselves",
+	}[s]
+}

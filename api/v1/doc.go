@@ -23,6 +23,7 @@ var CRDs embed.FS
 // AddToScheme registers this API's kinds.
 func AddToScheme(s *runtime.Scheme) error {
 	s.AddKnownTypes(GroupVersion, &Cluster{}, &ClusterList{}, &Machine{}, &MachineList{})
+	s.AddKnownTypes(GroupVersion, &NodePool{}, &NodePoolList{})
 	s.AddKnownTypes(GroupVersion, &Removal{}, &RemovalList{}, &Volume{}, &VolumeList{})
 	s.AddKnownTypes(GroupVersion, &AddressPool{}, &AddressPoolList{}, &LoadBalancer{}, &LoadBalancerList{}, &FirewallRule{}, &FirewallRuleList{})
 	s.AddKnownTypes(GroupVersion, &Backup{}, &BackupList{}, &Project{}, &ProjectList{})
@@ -35,7 +36,7 @@ const (
 	DefaultProject = "default"
 	// SystemNamespace holds keys and tokens. It is no project.
 	SystemNamespace = "wetdock-system"
-	// Finalizer keeps a record until all that it stands for is gone.
+	// Finalizer keeps an object until all that it stands for is deleted.
 	Finalizer = "wetdock.io/cleanup"
 	// ClusterLabel holds the name of the cluster that an object belongs to.
 	ClusterLabel = "wetdock.io/cluster"

@@ -6,7 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Machine is what backs a node. The service makes it; deleting it drains and removes the node.
+// Machine is what backs a node. The service creates it; deleting it drains and removes the node.
 // A local one that holds volumes first waits for the Cluster's annotation wetdock.io/give-up-volumes.
 //
 // +kubebuilder:object:root=true
@@ -34,6 +34,9 @@ type Machine struct {
 // MachineName is the name of the Machine behind a cluster's node.
 func MachineName(cluster, node string) string { return cluster + "." + node }
 
+// ProviderID is the spec.providerID of the machine's Node.
+func (s MachineSpec) ProviderID() string { return "wetdock://" + s.ClusterID + "/" + s.ID }
+
 // MachineList is a list of machines.
 //
 // +kubebuilder:object:root=true
@@ -55,7 +58,7 @@ const (
 	MachineJoined MachineType = "Joined"
 )
 
-// MachineSpec is fixed when the machine is made.
+// MachineSpec is fixed when the machine is created.
 type MachineSpec struct {
 	// ID is random, and is the name in the machine's certificate.
 	// +kubebuilder:validation:Pattern=`^[a-z2-7]{10}$`
@@ -77,7 +80,7 @@ type MachineSpec struct {
 	// PodRange holds the addresses of this machine's pods.
 	// +kubebuilder:validation:Format=cidr
 	PodRange string `json:"podRange"`
-	// Architecture is the machine's processor.
+	// Architecture is the machine's CPU architecture.
 	// +kubebuilder:validation:Enum=amd64;arm64
 	Architecture string `json:"architecture"`
 }
@@ -90,7 +93,7 @@ type MachineStatus struct {
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
-	// ClusterGeneration is that of the Cluster's spec that the conditions were proven with.
+	// ClusterGeneration is that of the Cluster's spec that the conditions were checked with.
 	// +optional
 	ClusterGeneration int64 `json:"clusterGeneration,omitempty"`
 	// Version is the Kubernetes version that the machine is to run.
@@ -101,7 +104,7 @@ type MachineStatus struct {
 	// AdmittedAt is when the machine got its identity.
 	// +optional
 	AdmittedAt *metav1.Time `json:"admittedAt,omitempty"`
-	// Reenrolling tells that a local machine has lost its identity file, and may trade a new token for another.
+	// Reenrolling is true while a local machine has lost its identity file, and may trade a new token for another.
 	// +optional
 	Reenrolling bool `json:"reenrolling,omitempty"`
 	// Identity is that of the certificate which the machine last used.
@@ -116,10 +119,12 @@ type MachineStatus struct {
 	// Attempts is present while a local machine that was not admitted in time has been replaced or given up.
 	// +optional
 	Attempts *Attempts `json:"attempts,omitempty"`
+	// FailingProgram names the program on the machine that keeps crashing, if there is one.
+	FailingProgram string `json:"failingProgram,omitempty"`
 	// Tunnel is present while the tunnel is up.
 	// +optional
 	Tunnel *Tunnel `json:"tunnel,omitempty"`
-	// Agent is what the machine last said of itself.
+	// Agent is what the machine last reported about itself.
 	// +optional
 	Agent AgentReport `json:"agent,omitzero"`
 }
@@ -149,7 +154,7 @@ type Tunnel struct {
 	MeasuredAt metav1.Time `json:"measuredAt"`
 }
 
-// AgentReport is a machine's own account.
+// AgentReport is what a machine reports about itself.
 type AgentReport struct {
 	// Version is the agent's wetdock version.
 	// +optional
@@ -166,6 +171,8 @@ type AgentReport struct {
 	// ImageErrors says, by digest, why an archive is not imported.
 	// +optional
 	ImageErrors map[string]string `json:"imageErrors,omitempty"`
+	// ImageRetries lists those among ImageErrors for which the archive is not to blame, as when its download broke off.
+	ImageRetries []string `json:"imageRetries,omitempty"`
 	// ImageSerial is that of the latest load that Images and ImageErrors account for.
 	// +optional
 	ImageSerial int64 `json:"imageSerial,omitempty"`
@@ -181,6 +188,8 @@ type AgentReport struct {
 	// Problem is what is failing on the machine, in the failing program's own words.
 	// +optional
 	Problem string `json:"problem,omitempty"`
+	// FailingProgram names that program.
+	FailingProgram string `json:"failingProgram,omitempty"`
 	// Generation is that of the Cluster's spec that the agent has applied.
 	// +optional
 	Generation int64 `json:"generation,omitempty"`
@@ -188,9 +197,9 @@ type AgentReport struct {
 
 // ImportResult reports what came of one load of an archive. It ignores the result of an earlier load of the same archive,
 // unless the agent is too old to report a serial.
-func (r *AgentReport) ImportResult(image Image) (imported bool, failure string) {
+func (r *AgentReport) ImportResult(image Image) (imported bool, failure string, retrying bool) {
 	if r.ImageSerial != 0 && r.ImageSerial < image.Serial {
-		return false, ""
+		return false, "", false
 	}
-	return slices.Contains(r.Images, image.SHA256), r.ImageErrors[image.SHA256]
+	return slices.Contains(r.Images, image.SHA256), r.ImageErrors[image.SHA256], slices.Contains(r.ImageRetries, image.SHA256)
 }

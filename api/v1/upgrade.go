@@ -110,6 +110,9 @@ type MachineUpgrade struct {
 	// Message says what the machine's upgrade is waiting for.
 	// +optional
 	Message string `json:"message,omitempty"`
+	// BlockedByBudget is true while a PodDisruptionBudget refuses an eviction.
+	// +optional
+	BlockedByBudget bool `json:"blockedByBudget,omitempty"`
 	// Deadline is when the rollout halts if the machine is still waiting.
 	// +optional
 	Deadline *metav1.Time `json:"deadline,omitempty"`

@@ -91,9 +91,6 @@ type VolumeStatus struct {
 // It is valid for one change, and the service removes it afterwards.
 const GiveUpVolumesAnnotation = "wetdock.io/give-up-volumes"
 
-// ReasonHoldsVolumes is why a local machine that is to be removed, and its Cluster, are Stalled without that consent.
-const ReasonHoldsVolumes = "HoldsVolumes"
-
 // GivenUpVolumes reads GiveUpVolumesAnnotation.
 func (c *Cluster) GivenUpVolumes() []string {
 	return strings.Fields(strings.ReplaceAll(strings.ToLower(c.Annotations[GiveUpVolumesAnnotation]), ",", " "))
@@ -102,6 +99,6 @@ func (c *Cluster) GivenUpVolumes() []string {
 // Leaving reports whether the machine is being removed. A machine that waits for consent keeps serving.
 func (m *Machine) Leaving() bool {
 	return m.DeletionTimestamp != nil && !slices.ContainsFunc(m.Status.Conditions, func(c metav1.Condition) bool {
-		return c.Type == ConditionReady && c.Reason == ReasonHoldsVolumes
+		return c.Type == ConditionReady && Reason(c.Reason) == ReasonHoldsVolumes
 	})
 }

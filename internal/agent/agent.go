@@ -67,13 +67,14 @@ type agent struct {
 
 // progress is how far the agent has got with its configuration.
 type progress struct {
-	generation  int64
-	problem     string
-	trust       string
-	rotation    rotation
-	images      []string
-	imageErrors map[string]string
-	imageSerial int64
+	generation   int64
+	problem      string
+	trust        string
+	rotation     rotation
+	images       []string
+	imageErrors  map[string]string
+	imageRetries []string
+	imageSerial  int64
 }
 
 // Run runs the agent of the machine whose state is in dir, until ctx is done. The pods keep running without the agent,

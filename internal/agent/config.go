@@ -34,7 +34,7 @@ func (a *agent) loadConfig() {
 
 // watchConfig long-polls the service for configuration changes.
 func (a *agent) watchConfig(ctx context.Context) error {
-	retry := backoff{action: "get the configuration"}
+	retry := backoff{action: "get the configuration", errorFile: a.dir.ConnectError()}
 	// The first response is always applied: an older agent may have dropped fields from the saved configuration.
 	for revision := ""; ; {
 		var c agentapi.MachineConfig
@@ -107,7 +107,10 @@ func (a *agent) reportStatus(ctx context.Context) error {
 
 func (a *agent) currentReport() agentapi.Report {
 	r := agentapi.Report{
-		Version: version.String(), Endpoints: a.network.Endpoints(), Paths: map[string]string{}, Problem: supervise.DescribeFailure(a.programs.Status()),
+		Version: version.String(), Endpoints: a.network.Endpoints(), Paths: map[string]string{},
+	}
+	if failure := supervise.FirstFailure(a.programs.Status()); failure != nil {
+		r.Problem, r.FailingProgram = failure.Error(), failure.Name
 	}
 	for name, path := range a.network.Paths() {
 		r.Paths[name] = string(path)
@@ -120,6 +123,7 @@ func (a *agent) currentReport() agentapi.Report {
 	r.Generation = a.progress.generation
 	r.Images = slices.Clone(a.progress.images)
 	r.ImageErrors = maps.Clone(a.progress.imageErrors)
+	r.ImageRetries = slices.Clone(a.progress.imageRetries)
 	r.ImageSerial = a.progress.imageSerial
 	r.Problem = cmp.Or(r.Problem, a.progress.problem, a.policyProblem())
 	r.Trust = a.progress.trust

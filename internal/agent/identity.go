@@ -22,7 +22,7 @@ func identityOf(ctx context.Context, dir state.Dir) (state.Identity, error) {
 	id, err := dir.ReadIdentity()
 	if errors.Is(err, fs.ErrNotExist) || err != nil && exists(dir.Token()) {
 		// The machine's link may come up a moment later. A lasting failure stops the agent, and the service shows its last output.
-		retry, deadline := backoff{action: "enrol"}, time.Now().Add(15*time.Second)
+		retry, deadline := backoff{action: "enrol", errorFile: dir.ConnectError()}, time.Now().Add(15*time.Second)
 		for id, err = enrol(ctx, dir, frontDoor); err != nil && time.Now().Before(deadline) && pause.For(ctx, retry.next(err, 0)); {
 			id, err = enrol(ctx, dir, frontDoor)
 		}

@@ -19,7 +19,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/agent/node"
 	"github.com/wetdock/wetdock/internal/agent/remote"
 	"github.com/wetdock/wetdock/internal/base/atomicfile"
@@ -72,6 +71,7 @@ func (a *agent) importLoaded(ctx context.Context, wanted []agentapi.Image) error
 	var done []agentapi.Image
 	var errs error
 	failed := map[string]string{}
+	var retries []string
 	overwritten := false // An archive that is imported late may have taken image names from the archives after it.
 	redo := false        // An archive that failed may have taken image names from any other.
 	for _, image := range wanted {
@@ -80,6 +80,9 @@ func (a *agent) importLoaded(ctx context.Context, wanted []agentapi.Image) error
 			if err != nil {
 				redo = redo || lostNames
 				failed[image.SHA256] = err.Error()
+				if _, retry := errors.AsType[retryableError](err); retry {
+					retries = append(retries, image.SHA256)
+				}
 				errs = errors.Join(errs, err)
 				continue
 			}
@@ -92,7 +95,7 @@ func (a *agent) importLoaded(ctx context.Context, wanted []agentapi.Image) error
 	}
 	a.updateProgress(func(p *progress) {
 		p.images = nil
-		p.imageErrors = failed
+		p.imageErrors, p.imageRetries = failed, retries
 		p.imageSerial = 0
 		for _, image := range wanted {
 			p.imageSerial = max(p.imageSerial, image.Serial)
@@ -107,12 +110,18 @@ func (a *agent) importLoaded(ctx context.Context, wanted []agentapi.Image) error
 	return errors.Join(errs, atomicfile.WriteJSON(a.importStatePath(loadedFile), done))
 }
 
+// retryableError is a failure to import for which the archive is not to blame.
+type retryableError struct{ cause error }
+
+func (e retryableError) Error() string { return "trying again: " + e.cause.Error() }
+func (e retryableError) Unwrap() error { return e.cause }
+
 // importOrUndo imports a loaded archive. containerd names an image before it unpacks it, so after a failure this removes
 // the names that the archive has left. lostNames reports whether any of them had belonged to another image.
 func (a *agent) importOrUndo(ctx context.Context, image agentapi.Image) (lostNames bool, err error) {
 	before, err := a.pinnedImages(ctx)
 	if err != nil {
-		return false, fmt.Errorf("%s%w", v1.ImageRetryPrefix, err)
+		return false, retryableError{err}
 	}
 	var download *watchedReader
 	err = a.importArchive(ctx, func() (io.ReadCloser, error) {
@@ -133,7 +142,7 @@ func (a *agent) importOrUndo(ctx context.Context, image agentapi.Image) (lostNam
 		}
 	}
 	if _, refused := errors.AsType[*exec.ExitError](err); !refused || listErr != nil || download.failed.Load() {
-		err = fmt.Errorf("%s%w", v1.ImageRetryPrefix, err)
+		err = retryableError{err}
 	}
 	return lostNames, err
 }

@@ -24,31 +24,31 @@ func IsLast(b *v1.Backup) bool { return b.Spec.Reason == v1.BackupDeletion && b.
 // EnsureLast requests the last backup of a cluster that is being deleted. The result is
 // done, pending, or stalled if there will be no backup.
 func (m *Manager) EnsureLast(ctx context.Context, c *v1.Cluster, now time.Time) (condition.Step, error) {
-	none := func(reason, why string) (condition.Step, error) {
+	none := func(reason v1.Reason, why string) (condition.Step, error) {
 		return condition.Stalled(v1.ConditionLastBackup, reason, why), nil
 	}
 	if c.Annotations[v1.ForceAnnotation] == "true" {
-		return condition.Stalled(v1.ConditionLastBackup, "Skipped", "the deletion is forced"), m.abandonLast(ctx, c)
+		return condition.Stalled(v1.ConditionLastBackup, v1.ReasonSkipped, "the deletion is forced"), m.abandonLast(ctx, c)
 	}
 	if c.Status.Replicas == 0 {
-		return none("Skipped", "the control plane never served")
+		return none(v1.ReasonSkipped, "the control plane never served")
 	}
 	late := now.Sub(m.notBeforeStart(c.DeletionTimestamp.Time)) > lastBackupTimeout && now.Sub(m.stalls.lastProgress()) > lastBackupTimeout
 	b, err := m.Ensure(ctx, c, schedule.LastName(c), v1.BackupDeletion)
 	switch {
 	case apierrors.IsForbidden(err), apierrors.IsAlreadyExists(err), err != nil && late:
-		return none("Failed", err.Error())
+		return none(v1.ReasonFailed, err.Error())
 	case err != nil:
 		return condition.Step{}, err
 	case schedule.Stored(b):
-		return condition.Done(v1.ConditionLastBackup, "Stored", b.Name), nil
+		return condition.Done(v1.ConditionLastBackup, v1.ReasonStored, b.Name), nil
 	case schedule.Failed(b):
-		return none("Failed", condition.Of(b.Status.Conditions, v1.ConditionReady).Message)
+		return none(v1.ReasonFailed, condition.Of(b.Status.Conditions, v1.ConditionReady).Message)
 	case late:
 		why := fmt.Sprintf("it has made no progress for %v", lastBackupTimeout)
-		return condition.Stalled(v1.ConditionLastBackup, "Failed", why), m.abandonLast(ctx, c)
+		return condition.Stalled(v1.ConditionLastBackup, v1.ReasonFailed, why), m.abandonLast(ctx, c)
 	}
-	return condition.Pending(v1.ConditionLastBackup, "Copying", b.Name), nil
+	return condition.Pending(v1.ConditionLastBackup, v1.ReasonCopying, b.Name), nil
 }
 
 // abandonLast cancels a last backup that is in progress.

@@ -110,13 +110,13 @@ func (m *Manager) converge(ctx context.Context, b *v1.Backup) (requeueAfter time
 	case management.IsStale(err):
 		return 0, err
 	case errors.Is(err, errNotReady) && failure == nil && m.Clock.Since(m.notBeforeStart(b.CreationTimestamp.Time)) < planeStartTimeout:
-		waiting := condition.Pending(v1.ConditionReady, "Waiting", "waiting for the control plane")
+		waiting := condition.Pending(v1.ConditionReady, v1.ReasonWaiting, "waiting for the control plane")
 		return 500 * time.Millisecond, m.setReadyCondition(ctx, b, waiting)
 	}
 	if failure == nil {
 		slog.Warn("a backup failed", "project", b.Namespace, "name", b.Name, "error", err)
 	}
-	reason := "Failed"
+	reason := v1.ReasonFailed
 	if errors.Is(err, errUnreadable) || errors.Is(err, errNotReady) {
 		reason = v1.ReasonDataUnreadable
 	}
@@ -151,7 +151,7 @@ func (m *Manager) ensureFile(ctx context.Context, b *v1.Backup) error {
 		setExpiry(b)
 		b.Status.Store = store.ID(s.Stores[0])
 		if len(b.Status.Conditions) == 0 {
-			copying := condition.Pending(v1.ConditionReady, "Copying", "copying etcd to the store")
+			copying := condition.Pending(v1.ConditionReady, v1.ReasonCopying, "copying etcd to the store")
 			condition.Set(&b.Status.Conditions, b.Generation, "", copying)
 		}
 		if err := recordStoreStep.Run(func() error { return m.Management.Status().Update(ctx, b) }); err != nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"net/netip"
-	"strings"
 	"time"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
@@ -14,7 +13,6 @@ import (
 	"github.com/wetdock/wetdock/internal/cluster/validation"
 	"github.com/wetdock/wetdock/internal/kube/condition"
 	"github.com/wetdock/wetdock/internal/management"
-	"github.com/wetdock/wetdock/internal/network/ipam"
 )
 
 var acceptStep = crashpoint.Declare("create", "accept")
@@ -22,13 +20,8 @@ var acceptStep = crashpoint.Declare("create", "accept")
 // accept saves a new spec as the one to run. If it is refused, the cluster stays as it was.
 func (r *reconciliation) accept(ctx context.Context) (condition.Step, error) {
 	c := r.cluster
-	if c.Status.AcceptedGeneration == c.Generation {
-		if saved := condition.Of(c.Status.Conditions, v1.ConditionAccepted); saved.Done {
-			if !strings.HasPrefix(saved.Message+";", "Kubernetes "+c.Status.Version+";") {
-				saved.Message = "Kubernetes " + c.Status.Version // It has been upgraded since.
-			}
-			return saved, nil
-		}
+	if c.Status.AcceptedGeneration == c.Generation && c.Status.Accepted != nil {
+		return accepted(c), nil
 	}
 	// A download continues after this timeout, and a later reconciliation finds it done.
 	soon, cancel := context.WithTimeout(ctx, 5*time.Second)
@@ -37,45 +30,43 @@ func (r *reconciliation) accept(ctx context.Context) (condition.Step, error) {
 	err = cmp.Or(err, result.MissingSecret)
 	unreachable := errors.Is(err, binaries.ErrUnreachable) && !errors.Is(err, binaries.ErrUnknownVersion)
 	if validation.IsFetching(err) || unreachable || errors.Is(err, context.DeadlineExceeded) {
-		return condition.Pending(v1.ConditionAccepted, "Fetching", err.Error()), nil
+		return condition.Pending(v1.ConditionAccepted, v1.ReasonFetching, err.Error()), nil
 	}
 	if err != nil {
-		return condition.Stalled(v1.ConditionAccepted, "Refused", err.Error()), nil
+		return condition.Stalled(v1.ConditionAccepted, v1.ReasonRefused, err.Error()), nil
 	}
 
 	r.accepting.Lock()
 	defer r.accepting.Unlock()
 	if err := r.Validator.CheckLimits(ctx, c); err != nil {
-		return condition.Stalled(v1.ConditionAccepted, "Refused", err.Error()), nil
+		return condition.Stalled(v1.ConditionAccepted, v1.ReasonRefused, err.Error()), nil
 	}
-	if c.Status.Network.NodeRange == "" {
-		var all v1.ClusterList
-		if err := r.Management.APIReader.List(ctx, &all); err != nil {
-			return condition.Step{}, err
-		}
-		nodes, err := ipam.NextBlock(r.Network, nodeRanges(all.Items))
-		if err != nil {
-			return condition.Stalled(v1.ConditionAccepted, "NoRoom", err.Error()), nil
-		}
-		c.Status.Network = v1.Ranges{NodeRange: nodes.String(), PodRange: result.Pods.String(), ServiceRange: result.Services.String()}
+	save := func() error {
+		c.Status.Version = result.Version
+		c.Status.Network.PodRange, c.Status.Network.ServiceRange = result.Pods.String(), result.Services.String()
+		c.Status.Accepted, c.Status.AcceptedGeneration = c.Spec.DeepCopy(), c.Generation
+		return acceptStep.Run(func() error {
+			return r.Report(ctx, accepted(c), condition.Pending(v1.ConditionControlPlaneReady, v1.ReasonApplying, "applying the spec"))
+		})
 	}
-	c.Status.Version = result.Version
-	c.Status.Accepted, c.Status.AcceptedGeneration = c.Spec.DeepCopy(), c.Generation
-	message := "Kubernetes " + result.Version
-	if result.Notice != "" {
-		message += "; " + result.Notice
+	if c.Status.Network.NodeRange != "" || c.Spec.Nodes+c.Spec.JoinedNodes == 0 {
+		err = save()
+	} else {
+		err = r.NodeRanges.Allocate(ctx, func(block netip.Prefix) error {
+			c.Status.Network.NodeRange = block.String()
+			return save()
+		})
 	}
-	step := condition.Done(v1.ConditionAccepted, "Valid", message)
-	return step, acceptStep.Run(func() error {
-		return r.Report(ctx, step, condition.Pending(v1.ConditionControlPlaneReady, "Applying", "applying the spec"))
-	})
+	if _, full := errors.AsType[management.NoRoomError](err); full {
+		return condition.Stalled(v1.ConditionAccepted, v1.ReasonNoRoom, err.Error()), nil
+	}
+	return accepted(c), err
 }
 
-func nodeRanges(clusters []v1.Cluster) (used []netip.Prefix) {
-	for i := range clusters {
-		if ranges, err := management.RangesOf(&clusters[i]); err == nil {
-			used = append(used, ranges.Nodes)
-		}
+func accepted(c *v1.Cluster) condition.Step {
+	message := "Kubernetes " + c.Status.Version
+	if notice := binaries.UntestedNotice(c.Status.Version); notice != "" {
+		message += "; " + notice
 	}
-	return used
+	return condition.Done(v1.ConditionAccepted, v1.ReasonValid, message)
 }

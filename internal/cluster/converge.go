@@ -3,15 +3,14 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"runtime"
-	"strings"
 	"time"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/cluster/addons"
 	"github.com/wetdock/wetdock/internal/cluster/controlplane"
-	"github.com/wetdock/wetdock/internal/cluster/etcdquota"
 	"github.com/wetdock/wetdock/internal/cluster/health"
 	"github.com/wetdock/wetdock/internal/cluster/imageload"
 	"github.com/wetdock/wetdock/internal/cluster/operation"
@@ -41,7 +40,10 @@ func (r *reconciliation) Converge(ctx context.Context, target controlplane.Targe
 	plane, planeErr := r.Planes.Ensure(ctx, c, machines, target)
 	r.inside = plane.Client
 	// Machines start while the API server does.
-	withheld, scaleErr := r.Machines.Scale(ctx, c, ranges.Nodes, machines)
+	scaled, err := r.Machines.EnsureBuiltIn(ctx, c, machines)
+	if err := errors.Join(err, r.Machines.KeepWaiting(ctx, c, machines)); err != nil {
+		scaled = condition.Pending(v1.ConditionScaled, v1.ReasonCannotScale, err.Error())
+	}
 
 	check := &health.Check{Cluster: c, Ranges: ranges, Machines: machines, Plane: plane, Etcd: r.Etcd, Clock: r.Clock}
 	controlPlane := check.ControlPlane(ctx, planeErr, func(ctx context.Context) error {
@@ -50,11 +52,7 @@ func (r *reconciliation) Converge(ctx context.Context, target controlplane.Targe
 	})
 	r.syncVolumes(ctx, controlPlane, machines)
 	nodes, tunnel := health.OfMachines(c, machines)
-	if blocked, stalled := pool.Blocked(c, machines, withheld); stalled {
-		nodes = blocked
-	} else if scaleErr != nil && !nodes.Stalled {
-		nodes = condition.Pending(v1.ConditionNodesReady, "CannotScale", scaleErr.Error())
-	}
+	nodes = health.WithPool(nodes, scaled, machines)
 	c.Status.Nodes = int32(len(machines))
 	c.Status.ReadyNodes = health.CountReady(machines)
 	c.Status.LocalNodes = pool.CountLocal(machines)
@@ -83,7 +81,7 @@ func (r *reconciliation) syncAddons(ctx context.Context, ranges management.Range
 		Nodes:    health.CountUsable(machines),
 		Settled:  condition.Of(status.Conditions, v1.ConditionReady).Done && errImage == nil,
 	})
-	if err != nil && strings.Contains(err.Error(), addressTaken) {
+	if isAddressRefused(err) {
 		return cmp.Or(releaseDNSAddress(ctx, r.Planes.Runner.Etcd(status.ID), ranges.DNS()), err)
 	}
 	return err
@@ -91,7 +89,7 @@ func (r *reconciliation) syncAddons(ctx context.Context, ranges management.Range
 
 // syncVolumes also runs while the disk or etcd is full, since deleting a claim is a remedy for that.
 func (r *reconciliation) syncVolumes(ctx context.Context, controlPlane condition.Step, machines []v1.Machine) {
-	full := controlPlane.Reason == "DiskFull" || controlPlane.Reason == etcdquota.ReasonFull
+	full := controlPlane.Reason == v1.ReasonDiskFull || controlPlane.Reason == v1.ReasonEtcdFull
 	if r.inside == nil || !r.inside.Synced() || !controlPlane.Done && !full {
 		return
 	}

@@ -9,14 +9,19 @@ import (
 
 	"go4.org/netipx"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wetdock/wetdock/internal/network/ipam"
 	"github.com/wetdock/wetdock/internal/plane/etcd"
 	"github.com/wetdock/wetdock/internal/plane/etcdobjects"
 )
 
-// addressTaken is in an API server's refusal of a Service that asks for an allocated address.
-const addressTaken = "provided IP is already allocated"
+// isAddressRefused reports whether an API server has refused the address that a Service asks for. Only the DNS Service asks for one.
+func isAddressRefused(err error) bool {
+	cause, invalid := apierrors.StatusCause(err, metav1.CauseTypeFieldValueInvalid)
+	return invalid && cause.Field == "spec.clusterIPs"
+}
 
 // releaseDNSAddress undoes an allocation that no Service has. An API server allocates an address and stores the Service in
 // two writes, so a crash of it or its client can come between them. Its own repair takes several minutes in Kubernetes 1.32, never

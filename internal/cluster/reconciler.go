@@ -35,10 +35,11 @@ var (
 // Config is what a Reconciler depends on.
 type Config struct {
 	Management *management.Client
+	NodeRanges *management.NodeRanges
 	Validator  *validation.Validator
 	Planes     *controlplane.Manager
 	Etcd       *etcdquota.Enforcer
-	Machines   *pool.Scaler
+	Machines   *pool.Reconciler
 	Operations *operation.Manager
 	Artifacts  *artifacts.Manager
 	Backups    *backup.Manager
@@ -48,14 +49,12 @@ type Config struct {
 	CloseLoadBalancers func(context.Context, *v1.Cluster) error
 	// RemoveRouter deletes a cluster's router and its loaded images.
 	RemoveRouter func(ctx context.Context, clusterID string, nodes netip.Prefix) error
-	// Network holds every cluster's node range.
-	Network netip.Prefix
 }
 
 // Reconciler reconciles Clusters.
 type Reconciler struct {
 	Config
-	accepting sync.Mutex // held from checking the limits and choosing a node range until the result is saved
+	accepting sync.Mutex // held from checking the limits until the accepted spec is saved
 }
 
 // New returns a Reconciler.

@@ -32,57 +32,39 @@ var (
 	removeFinalizerStep   = crashpoint.Declare("delete", "record")
 )
 
-const reasonDeleting = "Deleting"
-
-// The message of a cluster that is being deleted begins with one of these.
-const (
-	takingLastBackup    = "taking a last backup"
-	closingBalancers    = "closing the load balancers"
-	removingMachines    = "removing the machines"
-	removingRouter      = "removing the router"
-	removingPlane       = "removing the control plane"
-	removingCredentials = "removing the credentials"
-	awaitingWipes       = "waiting for joined machines to clean themselves"
-)
-
-// DeletionSteps lists them in order.
-func DeletionSteps() []string {
-	return []string{takingLastBackup, closingBalancers, removingMachines, removingRouter, removingPlane, removingCredentials, awaitingWipes}
-}
-
 // remove never needs the cluster's own API. Each step may be repeated, and the finalizer is removed last.
 func (r *reconciliation) remove(ctx context.Context) error {
 	c := r.cluster
 	if !controllerutil.ContainsFinalizer(c, v1.Finalizer) {
 		return nil
 	}
-	if condition.Of(c.Status.Conditions, v1.ConditionReady).Reason != reasonDeleting {
-		if err := r.reportDeleting(ctx, takingLastBackup); err != nil {
+	if condition.Of(c.Status.Conditions, v1.ConditionReady).Reason != v1.ReasonDeleting {
+		if err := r.reportDeleting(ctx, v1.DeletionLastBackup, ""); err != nil {
 			return err
 		}
 	}
 	if id := c.Status.ID; id != "" {
-		nodes, _ := netip.ParsePrefix(c.Status.Network.NodeRange) // A refused cluster has none.
+		nodes, _ := netip.ParsePrefix(c.Status.Network.NodeRange) // A cluster may have none.
 		for _, step := range []struct {
-			name string
+			name v1.DeletionStep
 			run  func() error
 		}{
 			// This comes first, while the LoadBalancer and FirewallRule objects exist. The edge has closed them already.
-			{takingLastBackup, func() error { return r.takeLastBackup(ctx) }},
-			{closingBalancers, func() error { return r.CloseLoadBalancers(ctx, c) }},
-			{removingMachines, func() error { return r.Machines.RemoveAll(ctx, c) }},
-			{removingRouter, func() error { return removeRouterStep.Run(func() error { return r.RemoveRouter(ctx, id, nodes) }) }},
-			{removingPlane, func() error {
+			{v1.DeletionLastBackup, func() error { return r.takeLastBackup(ctx) }},
+			{v1.DeletionLoadBalancers, func() error { return r.CloseLoadBalancers(ctx, c) }},
+			{v1.DeletionMachines, func() error { return r.Machines.RemoveAll(ctx, c) }},
+			{v1.DeletionRouter, func() error { return removeRouterStep.Run(func() error { return r.RemoveRouter(ctx, id, nodes) }) }},
+			{v1.DeletionControlPlane, func() error {
 				return removePlaneStep.Run(func() error { return r.Planes.Remove(ctx, id) })
 			}},
 			// This comes after the data, since gc treats data without keys as a sign that the management data was lost.
-			{removingCredentials, func() error {
+			{v1.DeletionCredentials, func() error {
 				return removeCredentialsStep.Run(func() error { return r.Management.RemoveSecrets(ctx, c) })
 			}},
-			{awaitingWipes, func() error { return r.awaitWipes(ctx) }},
+			{v1.DeletionJoinedMachines, func() error { return r.awaitWipes(ctx) }},
 		} {
 			if err := step.run(); err != nil {
-				return r.reportDeleting(ctx, step.name+": "+err.Error())
+				return r.reportDeleting(ctx, step.name, err.Error())
 			}
 		}
 	}
@@ -91,13 +73,14 @@ func (r *reconciliation) remove(ctx context.Context) error {
 }
 
 // reportDeleting drops the health conditions, which are no longer checked.
-func (r *reconciliation) reportDeleting(ctx context.Context, message string) error {
+func (r *reconciliation) reportDeleting(ctx context.Context, step v1.DeletionStep, message string) error {
 	status := &r.cluster.Status
-	if condition.Of(status.Conditions, v1.ConditionReady).Reason != reasonDeleting {
+	if condition.Of(status.Conditions, v1.ConditionReady).Reason != v1.ReasonDeleting {
 		status.Conditions = slices.DeleteFunc(status.Conditions, func(c metav1.Condition) bool { return c.Type != v1.ConditionLastBackup })
 		status.ReadyNodes, status.ReadyReplicas = 0, 0
 	}
-	return r.Report(ctx, condition.Pending(v1.ConditionReady, reasonDeleting, message))
+	status.Deletion = &v1.Deletion{Step: step, Message: fmt.Sprintf("%.2000s", message)}
+	return r.Report(ctx, condition.Pending(v1.ConditionReady, v1.ReasonDeleting, strings.TrimSuffix(step.Describe()+": "+message, ": ")))
 }
 
 func (r *reconciliation) awaitWipes(ctx context.Context) error {
@@ -137,11 +120,11 @@ func (r *reconciliation) takeLastBackup(ctx context.Context) error {
 	if err := r.Backups.ExpireAutomatic(ctx, c); err != nil {
 		return err
 	}
-	outcome := metav1.Condition{Type: state.Type, Status: metav1.ConditionTrue, Reason: state.Reason, Message: state.Message, ObservedGeneration: c.Generation}
+	outcome := metav1.Condition{Type: state.Type, Status: metav1.ConditionTrue, Reason: string(state.Reason), Message: state.Message, ObservedGeneration: c.Generation}
 	if state.Stalled {
 		outcome.Status = metav1.ConditionFalse
 		slog.Info("a deleted cluster gets no last backup", "project", c.Namespace, "name", c.Name, "cause", state.Message)
 	}
 	meta.SetStatusCondition(&c.Status.Conditions, outcome)
-	return r.reportDeleting(ctx, closingBalancers)
+	return r.reportDeleting(ctx, v1.DeletionLoadBalancers, "")
 }

@@ -26,6 +26,7 @@ func (r *reconciliation) Report(ctx context.Context, steps ...condition.Step) er
 
 // Save implements operation.Reconciliation.
 func (r *reconciliation) Save(ctx context.Context) error {
+	r.cluster.Status.Phase = r.cluster.CurrentPhase()
 	if equality.Semantic.DeepEqual(r.saved, r.cluster.Status) {
 		return nil
 	}

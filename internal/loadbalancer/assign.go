@@ -20,6 +20,7 @@ func (b *allocator) assign(t tenant, key owner, s *corev1.Service, old v1.LoadBa
 	if !refused.is(reasonAnnotation) {
 		kind = t.kindOf(r, old)
 	}
+	refused = cmp.Or(refused, t.noRoom)
 	if refused == nil {
 		spec, refused = b.allocate(t, key, r, kind, old)
 	}

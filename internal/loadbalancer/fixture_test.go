@@ -179,7 +179,7 @@ func (w *fixture) outcome(cluster, name string) (text string) {
 		text = spec.Address
 	}
 	if refused := w.refusals[v1.LoadBalancerName(cluster, "ns", name)]; refused != nil {
-		text += "!" + refused.reason
+		text += "!" + string(refused.reason)
 	}
 	return text
 }

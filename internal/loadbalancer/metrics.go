@@ -38,7 +38,7 @@ func WriteMetrics(w io.Writer, balancers []v1.LoadBalancer) error {
 			return append([]string{lb.Namespace, lb.Spec.Cluster, lb.Spec.Service}, more...)
 		}
 		readiness := condition.Of(lb.Status.Conditions, v1.ConditionReady)
-		ready.WithLabelValues(of(lower(lb.Spec.Type), lb.Spec.Pool, lb.Spec.Address, readiness.Reason)...).Set(boolValue[readiness.Done])
+		ready.WithLabelValues(of(lower(lb.Spec.Type), lb.Spec.Pool, lb.Spec.Address, string(readiness.Reason))...).Set(boolValue[readiness.Done])
 		live := lb.Status.Live
 		if live == nil {
 			continue

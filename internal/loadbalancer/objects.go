@@ -18,6 +18,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/kube/exposure"
+	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/network/ipam"
 )
 
@@ -33,6 +34,10 @@ func (p *reconciliation) syncObjects(ctx context.Context) error {
 	if err != nil || len(have) == 0 && !slices.ContainsFunc(p.services, wantsLoadBalancer) {
 		return err
 	}
+	noRoom, err := p.ensureNodeRange(ctx)
+	if err != nil {
+		return err
+	}
 	var nodes corev1.NodeList
 	if err := p.clusterClient.List(ctx, &nodes, noDeepCopy); err != nil {
 		return err
@@ -44,6 +49,7 @@ func (p *reconciliation) syncObjects(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	t.noRoom = noRoom
 	outcomes, orphans := decide(p.cluster, t, b, p.services, have)
 	var changes []outcome
 	for _, o := range outcomes {
@@ -59,6 +65,22 @@ func (p *reconciliation) syncObjects(ctx context.Context) error {
 	orphans = orphans[:min(len(orphans), 4*maxWrites)]
 	p.changed = len(changes)+len(orphans) > 0
 	return p.write(ctx, changes, orphans)
+}
+
+// ensureNodeRange takes the addresses for the cluster's router. It returns once the cache, which the edge follows, shows them.
+func (p *reconciliation) ensureNodeRange(ctx context.Context) (*refusal, error) {
+	if p.ranges.Nodes.IsValid() {
+		return nil, nil
+	}
+	err := p.NodeRanges.Ensure(ctx, p.cluster)
+	if _, full := errors.AsType[management.NoRoomError](err); full {
+		return refuse(reasonLimit, "%v", err), nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.ranges, err = management.RangesOf(p.cluster)
+	return nil, errors.Join(err, p.waitForCache(ctx, p.cluster, false))
 }
 
 func (p *reconciliation) loadAllocator(ctx context.Context) (tenant, *allocator, error) {

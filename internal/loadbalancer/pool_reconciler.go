@@ -109,9 +109,9 @@ func (c Config) updatePoolStatus(p *v1.AddressPool, accepted pools, host edge.Ho
 	ready := condition.Done(v1.ConditionReady, "", "")
 	switch addrRange, local, err := c.checkPool(p, accepted, host); {
 	case err != nil && p.Status.Accepted:
-		ready = condition.Stalled(v1.ConditionReady, "Impaired", "the pool still assigns addresses, but "+err.Error())
+		ready = condition.Stalled(v1.ConditionReady, v1.ReasonImpaired, "the pool still assigns addresses, but "+err.Error())
 	case err != nil:
-		ready = condition.Stalled(v1.ConditionReady, "Refused", err.Error())
+		ready = condition.Stalled(v1.ConditionReady, v1.ReasonRefused, err.Error())
 	default:
 		p.Status.Accepted = true
 		p.Status.Size = int32(ipam.Size(addrRange))
@@ -121,7 +121,7 @@ func (c Config) updatePoolStatus(p *v1.AddressPool, accepted pools, host edge.Ho
 		}
 	}
 	if p.DeletionTimestamp != nil {
-		ready = condition.Pending(v1.ConditionReady, "InUse", "the pool is deleted once no load balancer has an address from it; see wetdock lb list")
+		ready = condition.Pending(v1.ConditionReady, v1.ReasonInUse, "the pool is deleted once no load balancer has an address from it; see wetdock lb list")
 	}
 	p.Status.ObservedGeneration = p.Generation
 	condition.Set(&p.Status.Conditions, p.Generation, "gives addresses", ready)

@@ -22,8 +22,8 @@ import (
 
 const (
 	// serviceFinalizer has Kubernetes' own name, which tools know. Nothing leaks without it.
-	serviceFinalizer = "service.kubernetes.io/load-balancer-cleanup"
-	reasonOpen       = "EnsuredLoadBalancer"
+	serviceFinalizer           = "service.kubernetes.io/load-balancer-cleanup"
+	reasonOpen       v1.Reason = "EnsuredLoadBalancer"
 	// publishTimeout keeps a cluster's slow webhook from delaying that cluster's next change.
 	publishTimeout = 15 * time.Second
 )
@@ -46,7 +46,7 @@ func (o outcome) address() string {
 
 func hasCondition(conditions []metav1.Condition, kind string, v condition.Step) bool {
 	c := meta.FindStatusCondition(conditions, kind)
-	return c != nil && (c.Status == metav1.ConditionTrue) == v.Done && c.Reason == v.Reason && c.Message == v.Message
+	return c != nil && (c.Status == metav1.ConditionTrue) == v.Done && c.Reason == string(v.Reason) && c.Message == v.Message
 }
 
 func publishes(s *corev1.Service, address string) bool {
@@ -143,7 +143,7 @@ func (p *reconciliation) updateServiceStatus(ctx context.Context, s *corev1.Serv
 		status, kind = metav1.ConditionTrue, corev1.EventTypeNormal
 	}
 	meta.SetStatusCondition(&s.Status.Conditions, metav1.Condition{
-		Type: v1.ConditionLoadBalancerReady, Status: status, Reason: v.Reason, Message: v.Message,
+		Type: v1.ConditionLoadBalancerReady, Status: status, Reason: string(v.Reason), Message: v.Message,
 	})
 	err := publishStep.Run(func() error { return p.clusterClient.Status().Patch(ctx, s, optimisticPatch(before)) })
 	if err != nil || !conditionChanged {
@@ -153,7 +153,7 @@ func (p *reconciliation) updateServiceStatus(ctx context.Context, s *corev1.Serv
 	_ = p.clusterClient.Create(ctx, &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Namespace: s.Namespace, GenerateName: s.Name + "-"},
 		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Service", Namespace: s.Namespace, Name: s.Name, UID: s.UID},
-		Type:           kind, Reason: v.Reason, Message: v.Message,
+		Type:           kind, Reason: string(v.Reason), Message: v.Message,
 		Source: corev1.EventSource{Component: v1.Manager}, FirstTimestamp: metav1.Now(), LastTimestamp: metav1.Now(), Count: 1,
 	})
 	return nil
@@ -166,7 +166,7 @@ func (p *reconciliation) updateLoadBalancerStatus(ctx context.Context, lb *v1.Lo
 	lb = lb.DeepCopy()
 	lb.Status.ObservedGeneration = lb.Generation
 	condition.Set(&lb.Status.Conditions, lb.Generation, v.Message, v)
-	meta.FindStatusCondition(lb.Status.Conditions, v1.ConditionReady).Reason = v.Reason
+	meta.FindStatusCondition(lb.Status.Conditions, v1.ConditionReady).Reason = string(v.Reason)
 	if err := p.Management.Status().Update(ctx, lb); err != nil {
 		return err
 	}

@@ -49,6 +49,7 @@ type Routers interface {
 // Config is what load balancers need from the service.
 type Config struct {
 	Management     *management.Client
+	NodeRanges     *management.NodeRanges
 	ClusterClients *clusterclient.Pool
 	Routers        Routers
 	// SyncEdge returns once the edge has applied the cached objects.

@@ -25,29 +25,32 @@ const (
 
 // Why a load balancer is pending, or open only in part. These are reasons of conditions and Events.
 const (
-	reasonAnnotation  = "InvalidAnnotation"
-	reasonProtocol    = "UnsupportedProtocol"
-	reasonFamily      = "UnsupportedFamily"
-	reasonSources     = "InvalidSourceRanges"
-	reasonLimit       = "LimitExceeded"
-	reasonNoPool      = "NoPool"
-	reasonPoolEmpty   = "PoolExhausted"
-	reasonQuota       = "QuotaExceeded"
-	reasonOutside     = "AddressOutsidePools"
-	reasonAddressHeld = "AddressTaken"
-	reasonPortHeld    = "PortTaken"
-	reasonNoNodes     = "AllNodesExcluded"
-	reasonNotApplied  = "NotApplied"
+	reasonAnnotation  v1.Reason = "InvalidAnnotation"
+	reasonProtocol    v1.Reason = "UnsupportedProtocol"
+	reasonFamily      v1.Reason = "UnsupportedFamily"
+	reasonSources     v1.Reason = "InvalidSourceRanges"
+	reasonLimit       v1.Reason = "LimitExceeded"
+	reasonNoPool      v1.Reason = "NoPool"
+	reasonPoolEmpty   v1.Reason = "PoolExhausted"
+	reasonQuota       v1.Reason = "QuotaExceeded"
+	reasonOutside     v1.Reason = "AddressOutsidePools"
+	reasonAddressHeld v1.Reason = "AddressTaken"
+	reasonPortHeld    v1.Reason = "PortTaken"
+	reasonNoNodes     v1.Reason = "AllNodesExcluded"
+	reasonNotApplied  v1.Reason = "NotApplied"
 )
 
 // refusal names a cause and its remedy.
-type refusal struct{ reason, message string }
+type refusal struct {
+	reason  v1.Reason
+	message string
+}
 
-func refuse(reason, format string, args ...any) *refusal {
+func refuse(reason v1.Reason, format string, args ...any) *refusal {
 	return &refusal{reason, fmt.Sprintf(format, args...)}
 }
 
-func (r *refusal) is(reason string) bool { return r != nil && r.reason == reason }
+func (r *refusal) is(reason v1.Reason) bool { return r != nil && r.reason == reason }
 
 // request is what a Service asks for. The first three fields are zero if the Service leaves the choice open.
 type request struct {

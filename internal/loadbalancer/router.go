@@ -18,7 +18,7 @@ func (p *reconciliation) applyRouter(ctx context.Context) error {
 	id := p.cluster.Status.ID
 	dir := p.Routers.Balancing(p.cluster.Status.ID)
 	balancers, err := loadBalancersOf(ctx, p.Management, client.ObjectKeyFromObject(p.cluster))
-	if err != nil || p.cluster.Status.Stopped || len(balancers) == 0 && !dir.InUse() {
+	if err != nil || p.cluster.Status.Stopped || !p.ranges.Nodes.IsValid() || len(balancers) == 0 && !dir.InUse() {
 		return err
 	}
 	machines, err := p.syncMachines(ctx)

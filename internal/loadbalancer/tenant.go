@@ -16,6 +16,8 @@ type tenant struct {
 	ranges           []netip.Prefix // the cluster's pod and Service ranges
 	// externalQuota is the most addresses that the project may hold in all external pools. Nil is no limit.
 	externalQuota *int32
+	// noRoom is set if the service's network has no addresses left for the cluster's router.
+	noRoom *refusal
 }
 
 // kindOf returns the type of load balancer, or "" if the Service names a pool or an address of unknown type.

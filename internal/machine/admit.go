@@ -14,10 +14,8 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/base/crashpoint"
 	"github.com/wetdock/wetdock/internal/kube/condition"
-	"github.com/wetdock/wetdock/internal/linux/disk"
-	"github.com/wetdock/wetdock/internal/linux/supervise"
 	"github.com/wetdock/wetdock/internal/management"
-	"github.com/wetdock/wetdock/internal/volume"
+	"github.com/wetdock/wetdock/internal/wire/jointoken"
 )
 
 const (
@@ -28,12 +26,7 @@ const (
 	defaultAttemptSeconds = 60
 )
 
-var (
-	saveTokenStep   = crashpoint.Declare("machine", "save-token")
-	putTokenStep    = crashpoint.Declare("machine", "put-token")
-	startStep       = crashpoint.Declare("machine", "start")
-	removeTokenStep = crashpoint.Declare("machine", "remove-token")
-)
+var saveTokenStep = crashpoint.Declare("machine", "save-token")
 
 // nextAttempt counts an attempt that has timed out, and resets the count once the machine is admitted
 // or the spec has changed. No time counts before admissionClockStart.
@@ -60,10 +53,9 @@ func givenUp(a *v1.Attempts) bool { return a != nil && a.Failed >= maxAttempts }
 
 // ensureLocal runs the machine, with a token in it for as long as the machine has no identity.
 // It returns what is wrong with the machine.
-func (r *reconciliation) ensureLocal(ctx context.Context, mayRestart bool) error {
+func (r *reconciliation) ensureLocal(ctx context.Context, instance Instance, mayRestart bool) error {
 	m := r.machine
-	full := disk.CheckSpace(string(r.Driver.Disk()))
-	if full != nil {
+	if instance.Blocked != nil {
 		r.admissionClockStart.Store(new(r.Clock.Now()))
 	}
 	var failed bool
@@ -71,8 +63,8 @@ func (r *reconciliation) ensureLocal(ctx context.Context, mayRestart bool) error
 	m.Status.ClusterGeneration = r.cluster.Status.AcceptedGeneration
 	if failed {
 		m.Status.Attempts.Cause = condition.Of(m.Status.Conditions, v1.ConditionAdmitted).Message
-		if warning := r.Driver.LastWarning(ctx, m.Spec.ID); warning != "" {
-			m.Status.Attempts.Cause = "its agent says: " + warning
+		if instance.AgentError != "" {
+			m.Status.Attempts.Cause = "its agent says: " + instance.AgentError
 		}
 		slog.Warn("a machine was not admitted in time", "name", m.Name, "attempt", m.Status.Attempts.Failed, "cause", m.Status.Attempts.Cause)
 		// This conflicts if the machine has just been admitted after all.
@@ -86,42 +78,27 @@ func (r *reconciliation) ensureLocal(ctx context.Context, mayRestart bool) error
 			return err
 		}
 	}
-	var programs []supervise.Status
-	// On a full disk this fails, and a machine that runs must still be reconciled.
-	ownerErr := r.Driver.Disk().SetOwner(m.Spec.ID, volume.OwnerOf(m))
-	err := r.syncToken(ctx)
-	if err == nil {
-		err = startStep.RunIf(m.Status.AdmittedAt == nil, func() (err error) {
-			programs, err = r.Driver.EnsureMachine(ctx, r.cluster, m, mayRestart)
-			return err
-		})
+	options := EnsureOptions{MayRestart: mayRestart, Bootstrap: r.createToken}
+	m.Status.Reenrolling = m.Status.AdmittedAt != nil && instance.NeedsToken
+	var revokeErr error
+	if m.Status.AdmittedAt != nil && !m.Status.Reenrolling {
+		options.Bootstrap = nil
+		revokeErr = r.revoke(ctx)
 	}
-	if fault := supervise.DescribeFailure(programs); err == nil && fault != "" {
-		err = errors.New(fault)
-	}
-	return cmp.Or(full, err, ownerErr)
+	return cmp.Or(instance.Blocked, r.Driver.Ensure(ctx, r.cluster, m, options), revokeErr)
 }
 
-func (r *reconciliation) syncToken(ctx context.Context) error {
-	m := r.machine
-	t, unreadable := r.Driver.Token(m.Spec.ID)
-	m.Status.Reenrolling = m.Status.AdmittedAt != nil && r.Driver.LostIdentity(m.Spec.ID)
-	if m.Status.AdmittedAt != nil && !m.Status.Reenrolling {
-		return errors.Join(r.revoke(ctx), removeTokenStep.RunIf(unreadable == nil, func() error { return r.Driver.RemoveToken(m.Spec.ID) }))
+func (r *reconciliation) createToken(ctx context.Context) (jointoken.Token, error) {
+	t, m := r.NewToken(r.Clock.Now().Add(admissionTimeout)), r.machine.Spec
+	if err := saveTokenStep.Run(func() error { return r.Management.SaveToken(ctx, t, m.ClusterID, m.ID) }); err != nil {
+		return t, fmt.Errorf("save its token: %w", err)
 	}
-	if unreadable == nil && r.Clock.Now().Before(t.Expires) {
-		return nil
-	}
-	t = r.NewToken(r.Clock.Now().Add(admissionTimeout))
-	if err := saveTokenStep.Run(func() error { return r.Management.SaveToken(ctx, t, m.Spec.ClusterID, m.Spec.ID) }); err != nil {
-		return fmt.Errorf("save its token: %w", err)
-	}
-	return putTokenStep.Run(func() error { return r.Driver.PutToken(m.Spec.ID, t) })
+	return t, nil
 }
 
 // removeFromDriver deletes all of a local machine but its object, and the volumes that are not in erase.
 func (r *reconciliation) removeFromDriver(ctx context.Context, erase ...string) error {
-	return errors.Join(r.Driver.RemoveMachine(ctx, r.machine.Spec.ID, erase...), r.revoke(ctx))
+	return errors.Join(r.Driver.Remove(ctx, r.machine, erase...), r.revoke(ctx))
 }
 
 func (r *reconciliation) revoke(ctx context.Context) error {

@@ -2,7 +2,6 @@ package machine
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -31,19 +30,19 @@ type observation struct {
 }
 
 func conditionsOf(o observation) []condition.Step {
-	pending := func(kind, reason, message string) condition.Step {
+	pending := func(kind string, reason v1.Reason, message string) condition.Step {
 		if o.Problem != "" {
 			message += ": " + o.Problem
 		}
 		return condition.Pending(kind, reason, message)
 	}
-	admitted := condition.Done(v1.ConditionAdmitted, "Admitted", "it has its own identity")
+	admitted := condition.Done(v1.ConditionAdmitted, v1.ReasonAdmitted, "it has its own identity")
 	if attempts := o.Status.Attempts; givenUp(attempts) {
 		admitted = condition.Stalled(v1.ConditionAdmitted, v1.ReasonNotAdmitted, fmt.Sprintf(
 			"not admitted in %d attempts (%s); once that is mended, try again with wetdock node remove %s %s --yes, or by changing the Cluster",
 			attempts.Failed, attempts.Cause, o.Cluster.Name, o.NodeName))
 	} else if o.Status.AdmittedAt == nil {
-		admitted = pending(v1.ConditionAdmitted, "Waiting", "the agent has not enrolled yet")
+		admitted = pending(v1.ConditionAdmitted, v1.ReasonWaiting, "the agent has not enrolled yet")
 	}
 
 	tunnel := tunnelCondition(o.Tunnel)
@@ -51,47 +50,47 @@ func conditionsOf(o observation) []condition.Step {
 		tunnel = pending(tunnel.Type, tunnel.Reason, tunnel.Message)
 	}
 
-	kubelet := condition.Done(v1.ConditionKubeletReachable, "Answers", "the kubelet answers through the tunnel")
+	kubelet := condition.Done(v1.ConditionKubeletReachable, v1.ReasonAnswers, "the kubelet answers through the tunnel")
 	switch {
 	case !tunnel.Done || o.Node == nil:
-		kubelet = condition.Pending(kubelet.Type, "NotTried", "waiting for the tunnel and the node")
+		kubelet = condition.Pending(kubelet.Type, v1.ReasonNotTried, "waiting for the tunnel and the node")
 	case o.KubeletErr != nil:
-		kubelet = pending(kubelet.Type, "NoAnswer", "the kubelet does not answer ("+o.KubeletErr.Error()+")")
+		kubelet = pending(kubelet.Type, v1.ReasonNoAnswer, "the kubelet does not answer ("+o.KubeletErr.Error()+")")
 	}
 
-	node := condition.Done(v1.ConditionNodeReady, "Ready", "the node is Ready")
+	node := condition.Done(v1.ConditionNodeReady, v1.ReasonReady, "the node is Ready")
 	switch ready := nodeCondition(o.Node, corev1.NodeReady); {
 	case o.NodeErr != nil:
-		node = pending(node.Type, "NoNode", o.NodeErr.Error())
+		node = pending(node.Type, v1.ReasonNoNode, o.NodeErr.Error())
 	case o.Node == nil:
-		node = pending(node.Type, "NoNode", "waiting for the control plane")
+		node = pending(node.Type, v1.ReasonNoNode, "waiting for the control plane")
 	case slices.ContainsFunc(o.Node.Spec.Taints, isImagesTaint):
-		node = pending(node.Type, "Starting", awaitedImport(o))
+		node = pending(node.Type, v1.ReasonStarting, awaitedImport(o))
 	case ready == nil || !reported(o.Node):
-		node = pending(node.Type, "Starting", "waiting for the kubelet")
+		node = pending(node.Type, v1.ReasonStarting, "waiting for the kubelet")
 	case o.Problem != "":
-		node = condition.Pending(node.Type, "ProgramFails", o.Problem)
+		node = condition.Pending(node.Type, v1.ReasonProgramFails, o.Problem)
 	case hasDiskPressure(o.Node):
-		node = condition.Pending(node.Type, "DiskFull", "its disk is nearly full, so it evicts pods and takes no new ones; free 1 GiB there, and it goes on by itself")
+		node = condition.Pending(node.Type, v1.ReasonDiskFull, "its disk is nearly full, so it evicts pods and takes no new ones; free 1 GiB there, and it goes on by itself")
 	case o.RestartsAfter != "":
-		node = condition.Pending(node.Type, "Applying", "it restarts with the new mounts once "+o.RestartsAfter+" has")
+		node = condition.Pending(node.Type, v1.ReasonApplying, "it restarts with the new mounts once "+o.RestartsAfter+" has")
 	case o.Status.Agent.Generation != o.Cluster.Status.AcceptedGeneration:
-		node = pending(node.Type, "Applying", "the agent has not applied the cluster's spec yet")
+		node = pending(node.Type, v1.ReasonApplying, "the agent has not applied the cluster's spec yet")
 	case o.Cluster.Status.Accepted.Network.CNI == v1.CNINone:
 		node.Message = "the kubelet runs; the pod network is your own plugin's"
 	case ready.Status != corev1.ConditionTrue:
-		node = pending(node.Type, "NotReady", ready.Message)
+		node = pending(node.Type, v1.ReasonNotReady, ready.Message)
 	}
 	return []condition.Step{admitted, tunnel, node, kubelet}
 }
 
 // filesMissing returns the conditions of an admitted local machine that has no directory. Creating a new one would hide a late mount.
-func filesMissing(m *v1.Machine, parent string) []condition.Step {
+func filesMissing(m *v1.Machine, dir string) []condition.Step {
 	why := fmt.Sprintf("its directory %s is missing; mount it or put it back, or else replace the machine with wetdock node remove %s %s --force",
-		filepath.Join(parent, m.Spec.ID), m.Spec.Cluster, m.Spec.NodeName)
+		dir, m.Spec.Cluster, m.Spec.NodeName)
 	return []condition.Step{
 		condition.Stalled(v1.ConditionNodeReady, v1.ReasonDataLost, why),
-		condition.Pending(v1.ConditionTunnelConnected, "NotTried", why), condition.Pending(v1.ConditionKubeletReachable, "NotTried", why),
+		condition.Pending(v1.ConditionTunnelConnected, v1.ReasonNotTried, why), condition.Pending(v1.ConditionKubeletReachable, v1.ReasonNotTried, why),
 	}
 }
 
@@ -99,13 +98,13 @@ func tunnelCondition(t *gateway.Tunnel) condition.Step {
 	const kind = v1.ConditionTunnelConnected
 	switch {
 	case t == nil:
-		return condition.Pending(kind, "NoGateway", "waiting for the control plane")
+		return condition.Pending(kind, v1.ReasonNoGateway, "waiting for the control plane")
 	case t.Connected:
-		return condition.Done(kind, "RoundTrip", "the agent answers through the tunnel")
+		return condition.Done(kind, v1.ReasonRoundTrip, "the agent answers through the tunnel")
 	case t.Since.IsZero():
-		return condition.Pending(kind, "NeverConnected", "the agent has not connected to the control plane yet")
+		return condition.Pending(kind, v1.ReasonNeverConnected, "the agent has not connected to the control plane yet")
 	}
-	return condition.Pending(kind, "Disconnected", "not connected to the control plane since "+t.Since.UTC().Format(time.DateTime+" MST"))
+	return condition.Pending(kind, v1.ReasonDisconnected, "not connected to the control plane since "+t.Since.UTC().Format(time.DateTime+" MST"))
 }
 
 // tunnelStatus keeps the old round trip for a while, and then unless the new one differs much,

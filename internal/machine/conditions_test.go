@@ -37,7 +37,8 @@ func TestJudgeNamesTheFirstCause(t *testing.T) {
 		{func(o *observation) { o.Cluster.Status.Images = []v1.Image{{SHA256: "a"}} }, ""},
 		{func(o *observation) {
 			o.Cluster.Status.Images, o.Node.Spec.Taints = []v1.Image{{SHA256: "a"}}, []corev1.Taint{imagesTaint}
-			o.Status.Agent.ImageErrors = map[string]string{"a": v1.ImageRetryPrefix + "unexpected EOF"}
+			o.Status.Agent.ImageErrors = map[string]string{"a": "trying again: unexpected EOF"}
+			o.Status.Agent.ImageRetries = []string{"a"}
 		}, "NodeReady: importing the cluster's loaded images; trying again: unexpected EOF"},
 		{func(o *observation) { o.Problem = "kube-proxy exits" }, "NodeReady: kube-proxy exits"},
 		{func(o *observation) { o.Cluster.Status.AcceptedGeneration++ }, "NodeReady: the agent has not applied"},

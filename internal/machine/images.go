@@ -2,7 +2,6 @@ package machine
 
 import (
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -17,11 +16,11 @@ func isImagesTaint(t corev1.Taint) bool { return t.MatchTaint(&imagesTaint) }
 // awaitedImport says what the node waits for, or "". An archive that it can never import holds up nothing.
 func awaitedImport(o observation) string {
 	for _, image := range o.Cluster.Status.Images {
-		switch imported, failure := o.Status.Agent.ImportResult(image); {
+		switch imported, failure, retrying := o.Status.Agent.ImportResult(image); {
 		case imported:
 		case failure == "":
 			return "importing the cluster's loaded images"
-		case strings.HasPrefix(failure, v1.ImageRetryPrefix):
+		case retrying:
 			return "importing the cluster's loaded images; " + failure
 		}
 	}

@@ -13,7 +13,7 @@ import (
 func TestANodeThatMissedALoadIsTaintedUntilItCatchesUp(t *testing.T) {
 	var (
 		imported   = v1.AgentReport{Images: []string{"a"}}
-		cutOff     = v1.AgentReport{ImageErrors: map[string]string{"a": v1.ImageRetryPrefix + "unexpected EOF"}}
+		cutOff     = v1.AgentReport{ImageErrors: map[string]string{"a": "trying again: unexpected EOF"}, ImageRetries: []string{"a"}}
 		hopeless   = v1.AgentReport{ImageErrors: map[string]string{"a": "its file is missing from the store"}}
 		up, down   = &gateway.Tunnel{Connected: true}, &gateway.Tunnel{}
 		own        = corev1.Taint{Key: "own", Effect: corev1.TaintEffectNoSchedule}

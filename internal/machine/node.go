@@ -24,6 +24,7 @@ type applied struct {
 func desiredNode(have *corev1.Node, m v1.MachineSpec, spec *v1.ClusterSpec, now time.Time) *corev1.Node {
 	node := have.DeepCopy()
 	if node.Name == "" {
+		node.Spec.ProviderID = m.ProviderID()
 		// A kubelet hurries its first report only if it finds a Ready condition that is not yet true.
 		node.Name, node.Status.Conditions = m.NodeName, []corev1.NodeCondition{{
 			Type: corev1.NodeReady, Status: corev1.ConditionFalse, Reason: "KubeletStarting", Message: "the kubelet has not reported yet",

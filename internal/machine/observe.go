@@ -84,7 +84,7 @@ func (r *reconciliation) ensureNode(ctx context.Context, observed observation) (
 // publishTunnel shows the tunnel's state on the Node, for users who can read only the cluster.
 func (r *reconciliation) publishTunnel(ctx context.Context, node *corev1.Node, step condition.Step) error {
 	want := corev1.NodeCondition{
-		Type: v1.ConditionTunnelConnected, Status: corev1.ConditionFalse, Reason: step.Reason, Message: step.Message,
+		Type: v1.ConditionTunnelConnected, Status: corev1.ConditionFalse, Reason: string(step.Reason), Message: step.Message,
 		LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now(),
 	}
 	if step.Done {

@@ -17,6 +17,7 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/clusterclient"
 	"github.com/wetdock/wetdock/internal/kube/condition"
+	"github.com/wetdock/wetdock/internal/linux/supervise"
 	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/volume"
 	"github.com/wetdock/wetdock/internal/volume/loss"
@@ -123,12 +124,17 @@ func (r *reconciliation) run(ctx context.Context) error {
 		return r.stop(ctx)
 	case r.cluster == nil, !isLocal && !admitted && r.Clock.Since(m.CreationTimestamp.Time) > admissionTimeout:
 		return r.Management.DeleteMachine(ctx, m, false)
-	case isLocal && admitted && !r.Driver.Disk().Exists(m.Spec.ID):
+	}
+	var instance Instance
+	if isLocal {
+		instance = r.Driver.Inspect(r.cluster, m)
+	}
+	if admitted && instance.MissingFiles != "" {
 		m.Status.Tunnel, m.Status.ClusterGeneration = nil, r.cluster.Status.AcceptedGeneration
-		return r.report(ctx, filesMissing(m, string(r.Driver.Disk()))...)
+		return r.report(ctx, filesMissing(m, instance.MissingFiles)...)
 	}
 	r.pinVersion()
-	observed := r.converge(ctx)
+	observed := r.converge(ctx, instance)
 	if r.inside == nil && observed.Problem == "" && condition.Of(m.Status.Conditions, v1.ConditionReady).LastDone() &&
 		r.Clock.Since(*r.admissionClockStart.Load()) < startupGrace {
 		return nil
@@ -144,16 +150,21 @@ func (r *reconciliation) run(ctx context.Context) error {
 	return r.report(ctx, checks...)
 }
 
-func (r *reconciliation) converge(ctx context.Context) observation {
+func (r *reconciliation) converge(ctx context.Context, instance Instance) observation {
 	m := r.machine
 	observed := observation{Cluster: r.cluster, NodeName: m.Spec.NodeName, Problem: m.Status.Agent.Problem}
+	failingProgram := m.Status.Agent.FailingProgram
 	if m.Spec.Type == v1.MachineLocal {
-		waitsFor, err := r.awaitRestartTurn(ctx)
+		waitsFor, err := r.awaitRestartTurn(ctx, instance)
 		observed.RestartsAfter = waitsFor
-		if err := cmp.Or(r.ensureLocal(ctx, err == nil && waitsFor == ""), err); err != nil {
-			observed.Problem = err.Error()
+		if err := cmp.Or(r.ensureLocal(ctx, instance, err == nil && waitsFor == ""), err); err != nil {
+			observed.Problem, failingProgram = err.Error(), ""
+			if failure, ok := errors.AsType[*supervise.Failure](err); ok {
+				failingProgram = failure.Name
+			}
 		}
 	}
+	m.Status.FailingProgram = failingProgram
 	observed.Status = m.Status
 	if r.inside != nil {
 		r.observe(ctx, &observed)

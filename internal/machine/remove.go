@@ -8,11 +8,7 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -36,12 +32,12 @@ func (r *reconciliation) remove(ctx context.Context) error {
 		return nil
 	}
 	forced := m.Annotations[v1.ForceAnnotation] == "true"
-	wait := func(reason string, err error) error {
+	wait := func(reason v1.Reason, err error) error {
 		return r.report(ctx, condition.Pending(v1.ConditionReady, reason, err.Error()))
 	}
 	if r.cluster != nil && m.Status.AdmittedAt != nil && !forced && !r.cluster.Status.Stopped {
 		if err := r.drain(ctx); err != nil {
-			return wait("Removing", fmt.Errorf("draining: %w; to skip this, run wetdock node remove %s %s --force, or node leave --force on the machine", err, m.Spec.Cluster, m.Spec.NodeName))
+			return wait(v1.ReasonRemoving, fmt.Errorf("draining: %w; to skip this, run wetdock node remove %s %s --force, or node leave --force on the machine", err, m.Spec.Cluster, m.Spec.NodeName))
 		}
 	}
 	if m.Spec.Type == v1.MachineLocal && r.Driver != nil {
@@ -55,7 +51,7 @@ func (r *reconciliation) remove(ctx context.Context) error {
 	}
 	if r.inside != nil {
 		if err := removeNodeStep.Run(func() error { return r.inside.RemoveNode(ctx, m.Spec.NodeName) }); err != nil && !forced {
-			return wait("Removing", fmt.Errorf("removing the Node: %w", err))
+			return wait(v1.ReasonRemoving, fmt.Errorf("removing the Node: %w", err))
 		}
 	}
 	if m.Spec.Type == v1.MachineJoined {
@@ -128,22 +124,4 @@ func (r *reconciliation) drain(ctx context.Context) error {
 		}
 	}
 	return waiting
-}
-
-func (r *reconciliation) cordon(ctx context.Context, on bool) error {
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: r.machine.Spec.NodeName}}
-	return r.inside.Patch(ctx, node, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"unschedulable":%t}}`, on)))
-}
-
-func (r *reconciliation) evict(ctx context.Context, pod *corev1.Pod) error {
-	eviction := &policyv1.Eviction{DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID))}
-	err := client.IgnoreNotFound(r.inside.SubResource("eviction").Create(ctx, pod, eviction))
-	if err == nil {
-		return nil
-	}
-	why := err.Error()
-	if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {
-		why = cause.Message // It names the PodDisruptionBudget.
-	}
-	return fmt.Errorf("pod %s/%s cannot be evicted: %s", pod.Namespace, pod.Name, why)
 }

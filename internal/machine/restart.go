@@ -12,27 +12,24 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/sandbox"
 )
 
-const (
-	reasonRestarting = "Restarting"
-	// restartTimeout is how long a machine that is not Ready holds up the restart of the next.
-	restartTimeout = sandbox.MachineGrace + time.Minute
-)
+// restartTimeout is how long a machine that is not Ready holds up the restart of the next.
+const restartTimeout = sandbox.MachineGrace + time.Minute
 
 // awaitRestartTurn lets a change of mounts restart one machine at a time. It names the machine that this one waits for, if any.
 // After an error, the machine must go on as it is.
-func (r *reconciliation) awaitRestartTurn(ctx context.Context) (waitsFor string, err error) {
-	outdated := func(m *v1.Machine) bool { return r.Driver.NeedsRestart(r.cluster, m) }
-	if !outdated(r.machine) {
+func (r *reconciliation) awaitRestartTurn(ctx context.Context, instance Instance) (waitsFor string, err error) {
+	if !instance.Outdated {
 		return "", nil
 	}
 	// A restart that is announced and then refused would be announced again in every reconciliation.
-	if err := r.Driver.CanRestart(r.cluster, r.machine); err != nil {
-		return "", fmt.Errorf("it keeps its old mounts: %w", err)
+	if instance.CannotRestart != nil {
+		return "", fmt.Errorf("it keeps its old mounts: %w", instance.CannotRestart)
 	}
 	machines, err := r.Management.UncachedMachines(ctx, r.cluster.Status.ID)
 	if err != nil {
 		return "", err
 	}
+	outdated := func(m *v1.Machine) bool { return r.Driver.Inspect(r.cluster, m).Outdated }
 	waitsFor = restartsFirst(r.machine, machines, outdated, r.Clock.Now())
 	if waitsFor != "" {
 		return waitsFor, nil
@@ -40,7 +37,7 @@ func (r *reconciliation) awaitRestartTurn(ctx context.Context) (waitsFor string,
 	// Ready must be false from now, not from when the machine began to wait: the next one's timeout counts from it.
 	meta.RemoveStatusCondition(&r.machine.Status.Conditions, v1.ConditionReady)
 	message := fmt.Sprintf("restarting with the new mounts; its pods get up to %v to end", sandbox.MaxPodGrace)
-	return "", r.report(ctx, condition.Pending(v1.ConditionNodeReady, reasonRestarting, message))
+	return "", r.report(ctx, condition.Pending(v1.ConditionNodeReady, v1.ReasonRestarting, message))
 }
 
 // restartsFirst names a machine that must restart, or be back, before this one may.

@@ -21,14 +21,18 @@ func (r *reconciliation) stop(ctx context.Context) error {
 	if !stopped && reason != v1.ReasonStopping {
 		status.Conditions, status.Tunnel = nil, nil
 	}
-	if id := r.machine.Spec.ID; r.machine.Spec.Type == v1.MachineLocal {
+	if r.machine.Spec.Type == v1.MachineLocal {
 		// This does not wait for the pods, so that any number of machines stop at the same time.
 		if op != nil && !op.Hurried && r.Clock.Since(op.StepStarted.Time) < sandbox.MachineGrace {
-			if running, err := r.Driver.RequestStop(id); running && err == nil {
+			if running, err := r.Driver.Stop(ctx, r.machine, true); running && err == nil {
 				return r.report(ctx, condition.Pending(v1.ConditionReady, v1.ReasonStopping, "its pods are ending"))
 			}
 		}
-		if err := stopStep.RunIf(!stopped, func() error { return r.Driver.KillMachine(ctx, id) }); err != nil {
+		err := stopStep.RunIf(!stopped, func() error {
+			_, err := r.Driver.Stop(ctx, r.machine, false)
+			return err
+		})
+		if err != nil {
 			return errors.Join(err, r.report(ctx, condition.Pending(v1.ConditionReady, v1.ReasonStopping, err.Error())))
 		}
 	}

@@ -116,7 +116,9 @@ func (r *reconciliation) waitFor(message string, timeout time.Duration) {
 
 // drainForUpgrade reports whether the node is cordoned and drained, and otherwise evicts some more pods.
 func (r *reconciliation) drainForUpgrade(ctx context.Context, node *corev1.Node, overBudgets bool) bool {
-	switch waiting, err := r.evictSome(ctx, node, overBudgets); {
+	waiting, err := r.evictSome(ctx, node, overBudgets)
+	r.machine.Status.Upgrade.BlockedByBudget = refusedByBudget(err)
+	switch {
 	case waiting != "" && !condition.Of(r.machine.Status.Conditions, v1.ConditionTunnelConnected).LastDone():
 		r.waitFor("draining: the machine is offline", evictionTimeout)
 	case waiting != "":
@@ -145,7 +147,7 @@ func (r *reconciliation) evictSome(ctx context.Context, node *corev1.Node, overB
 	for _, pod := range evict {
 		err := evictStep.Run(func() error {
 			err := r.evict(ctx, pod)
-			if err != nil && overBudgets {
+			if overBudgets && refusedByBudget(err) {
 				err = client.IgnoreNotFound(r.inside.Delete(ctx, pod, client.Preconditions{UID: &pod.UID}))
 			}
 			return err

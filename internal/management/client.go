@@ -100,7 +100,7 @@ func (mc *Client) Machine(ctx context.Context, id wire.Identity) (*v1.Machine, e
 	return nil, ErrNotFound
 }
 
-// AddMachine creates a Machine object with the lowest free address.
+// AddMachine creates a Machine object with the lowest free address. The cluster must have a node range.
 func (mc *Client) AddMachine(ctx context.Context, c *v1.Cluster, name string, kind v1.MachineType, arch string) (*v1.Machine, error) {
 	ranges, err := RangesOf(c)
 	if err != nil {
@@ -152,7 +152,7 @@ func ChildMeta(c *v1.Cluster, name string) metav1.ObjectMeta {
 	}
 }
 
-// Ranges are a cluster's parsed address ranges.
+// Ranges are a cluster's parsed address ranges. Nodes is invalid until NodeRanges has given the cluster one.
 type Ranges struct{ Nodes, Pods, Services netip.Prefix }
 
 // DNS is the address of the cluster's DNS Service.
@@ -161,10 +161,10 @@ func (r Ranges) DNS() netip.Addr { return ipam.Nth(r.Services, 10) }
 // RangesOf parses a cluster's ranges. It fails if the cluster's spec was never accepted.
 func RangesOf(c *v1.Cluster) (Ranges, error) {
 	n := c.Status.Network
-	nodes, errNodes := netip.ParsePrefix(n.NodeRange)
+	nodes, _ := netip.ParsePrefix(n.NodeRange)
 	pods, errPods := netip.ParsePrefix(n.PodRange)
 	services, errServices := netip.ParsePrefix(n.ServiceRange)
-	if errors.Join(errNodes, errPods, errServices) != nil || c.Status.Accepted == nil {
+	if errors.Join(errPods, errServices) != nil || c.Status.Accepted == nil {
 		return Ranges{}, fmt.Errorf("cluster %s is not set up yet; see wetdock cluster status %[1]s", c.Name)
 	}
 	return Ranges{Nodes: nodes, Pods: pods, Services: services}, nil

@@ -1,6 +1,9 @@
 package plane
 
-import "github.com/wetdock/wetdock/internal/linux/supervise"
+import (
+	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/linux/supervise"
+)
 
 // Report is the state of a plane after a Runner has acted.
 type Report struct {
@@ -23,8 +26,8 @@ type Report struct {
 
 // Obstacle is a cause of failure that the status of the plane's programs does not show. The zero value means none.
 type Obstacle struct {
-	// Reason is one word, as in a condition.
-	Reason, Message string
+	Reason  v1.Reason
+	Message string
 	// Final is true if the obstacle stays until someone acts.
 	Final bool
 }

@@ -18,9 +18,9 @@ import (
 	"github.com/wetdock/wetdock/internal/loadbalancer"
 	"github.com/wetdock/wetdock/internal/machine"
 	"github.com/wetdock/wetdock/internal/machine/pool"
+	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/service/gc"
 	"github.com/wetdock/wetdock/internal/volume"
-	"github.com/wetdock/wetdock/internal/volume/ondisk"
 	"github.com/wetdock/wetdock/internal/wire/jointoken"
 )
 
@@ -28,7 +28,8 @@ import (
 type components struct {
 	clusterClients *clusterclient.Pool
 	validator      *validation.Validator
-	scaler         *pool.Scaler
+	nodePools      *pool.Reconciler
+	nodeRanges     *management.NodeRanges
 	operations     *operation.Manager
 	etcd           *etcdquota.Enforcer
 	clusters       *cluster.Reconciler
@@ -59,17 +60,14 @@ func (s *Service) newComponents(p Platform) (*components, error) {
 
 	clusterClients := &clusterclient.Pool{FrontDoor: set.Loopback(), Identity: s.ClientTLS, OnChange: s.events.clusterObjectChanged}
 	var (
-		machineDirs    ondisk.Machines
 		installationID string
 		storedImages   *loadedimages.Archives
 	)
-	if p.Driver != nil {
-		machineDirs = p.Driver.Disk()
-	}
 	if p.Installation {
 		installationID, storedImages = set.ID, p.Images
 	}
-	volumes := volume.NewManager(objects, clusterClients, machineDirs)
+	volumes := volume.NewManager(objects, clusterClients, p.MachineDirs)
+	nodeRanges := management.NewNodeRanges(objects, set.Network)
 	planes := controlplane.New(controlplane.Config{
 		Management: objects, Runner: p.Runner, Artifacts: s.Artifacts, ClusterClients: clusterClients, Clock: s.Clock,
 		ServiceCA: s.ServiceCA, CertificateLife: set.CertificateLife, Advertise: s.Advertise, Domain: set.Domain,
@@ -79,7 +77,7 @@ func (s *Service) newComponents(p Platform) (*components, error) {
 		Clock: s.Clock, ServiceID: set.ID, Started: s.Started,
 	})
 	loadBalancers := loadbalancer.New(loadbalancer.Config{
-		Management: objects, ClusterClients: clusterClients, Routers: p.Host,
+		Management: objects, ClusterClients: clusterClients, Routers: p.Host, NodeRanges: nodeRanges,
 		SyncEdge: p.Edge.Sync, Survey: p.Edge.Survey, Advertised: p.Edge.Advertised, Main: p.Edge.Main,
 		ServiceCA: s.ServiceCA, CertificateLife: set.CertificateLife, Network: set.Network,
 	})
@@ -87,7 +85,7 @@ func (s *Service) newComponents(p Platform) (*components, error) {
 		Management: objects, Artifacts: s.Artifacts, Backups: backups, Host: p.Host, Clock: s.Clock,
 		CheckCapacity: p.CheckCapacity, MaxReplicas: p.MaxReplicas, Network: set.Network,
 	})
-	scaler := pool.New(pool.Config{Management: objects, Volumes: volumes, EnsureRouter: p.Host.EnsureRouter})
+	nodePools := pool.New(pool.Config{Management: objects, Volumes: volumes, EnsureRouter: p.Host.EnsureRouter})
 	etcd := etcdquota.New(etcdquota.Config{Management: objects, Runner: p.Runner, Clock: s.Clock, CheckGrowth: p.Host.CheckEtcdGrowth})
 	operations := operation.New(operation.Config{
 		Management: objects, Planes: planes, Validator: validator, Artifacts: s.Artifacts, ClusterClients: clusterClients,
@@ -99,11 +97,11 @@ func (s *Service) newComponents(p Platform) (*components, error) {
 		Planes: p.Planes, Images: storedImages, SyncEdge: p.Edge.Sync, Started: s.Started,
 	})
 	return &components{
-		clusterClients: clusterClients, validator: validator, scaler: scaler, operations: operations, etcd: etcd,
+		clusterClients: clusterClients, validator: validator, nodePools: nodePools, nodeRanges: nodeRanges, operations: operations, etcd: etcd,
 		volumes: volumes, loadBalancers: loadBalancers, backups: backups, projects: projects, collector: collector,
 		clusters: cluster.New(cluster.Config{
-			Management: objects, Validator: validator, Planes: planes, Etcd: etcd, Machines: scaler, Operations: operations,
-			Artifacts: s.Artifacts, Backups: backups, Volumes: volumes, Clock: s.Clock, Network: set.Network,
+			Management: objects, Validator: validator, Planes: planes, Etcd: etcd, Machines: nodePools, Operations: operations,
+			Artifacts: s.Artifacts, Backups: backups, Volumes: volumes, Clock: s.Clock, NodeRanges: nodeRanges,
 			CloseLoadBalancers: loadBalancers.Close, RemoveRouter: p.Host.Remove,
 		}),
 		machines: machine.New(machine.Config{

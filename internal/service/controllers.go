@@ -53,7 +53,7 @@ func (s *Service) addClusterControllers(c *components) error {
 	e := s.events
 	deletions := builder.WithPredicates(e.onDeletion())
 	return errors.Join(
-		s.Controller("cluster", manyWorkers).For(&v1.Cluster{}).Owns(&corev1.Secret{}).
+		s.Controller("cluster", manyWorkers).For(&v1.Cluster{}).Owns(&corev1.Secret{}).Owns(&v1.NodePool{}).
 			Watches(&v1.Machine{}, handler.EnqueueRequestsFromMapFunc(clusterOfMachine)).
 			Watches(&v1.Machine{}, handler.EnqueueRequestsFromMapFunc(e.peerChanged), builder.WithPredicates(agentsMustHear)).
 			WatchesRawSource(&e.clusters).Complete(c.clusters),
@@ -73,11 +73,21 @@ func (s *Service) addMachineControllers(c *components) error {
 		}
 		return requests
 	})
+	builtInPool := func(clusterName func(client.Object) string) handler.EventHandler {
+		return enqueue(func(o client.Object) reconcile.Request {
+			return request(o.GetNamespace(), v1.NodePoolName(clusterName(o), v1.BuiltInNodePool))
+		})
+	}
 	deleting := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return e.ObjectNew.GetDeletionTimestamp() != nil }}
 	return errors.Join(
 		s.Controller("machine", manyWorkers).For(&v1.Machine{}).
 			Watches(&v1.Cluster{}, handler.EnqueueRequestsFromMapFunc(s.events.clusterChanged)).
 			WatchesRawSource(&s.events.machines).Complete(fairqueue.Workers(workersPerCluster, clusterOf, c.machines)),
+		s.Controller("nodepool", manyWorkers).For(&v1.NodePool{}, specChanged).
+			Watches(&v1.Cluster{}, builtInPool(client.Object.GetName)).
+			Watches(&v1.Machine{}, builtInPool(func(o client.Object) string { return o.(*v1.Machine).Spec.Cluster })).
+			Watches(&v1.Volume{}, builtInPool(func(o client.Object) string { return o.(*v1.Volume).Spec.Cluster })).
+			Complete(c.nodePools),
 		s.Controller("volume", manyWorkers).For(&v1.Volume{}).
 			Watches(&v1.Machine{}, itsVolumes, builder.WithPredicates(deleting)).Complete(c.volumes))
 }

@@ -32,7 +32,7 @@ import (
 // checker is the endpoint's view of a spec before it is applied.
 type checker struct {
 	*validation.Validator
-	*pool.Scaler
+	*pool.Reconciler
 }
 
 // addEndpoint serves the endpoint and the console on l.
@@ -44,9 +44,9 @@ func (s *Service) addEndpoint(c *components, p Platform, l net.Listener) error {
 		Info: userapi.ServiceInfo{ID: set.ID, Version: version.String(), Installation: p.Installation},
 
 		Management: s.Management, ManagementConfig: mgr.GetConfig(), ManagementAPI: p.ManagementAPI, Proxy: p.Proxy,
-		ClusterClients: c.clusterClients, Artifacts: s.Artifacts, Images: p.Images, Changes: &s.events.agents,
+		NodeRanges: c.nodeRanges, ClusterClients: c.clusterClients, Artifacts: s.Artifacts, Images: p.Images, Changes: &s.events.agents,
 
-		Platform: p.Diagnostics, Host: p.Host, Runner: p.Runner, Checker: checker{c.validator, c.scaler}, Operations: c.operations,
+		Platform: p.Diagnostics, Host: p.Host, Runner: p.Runner, Checker: checker{c.validator, c.nodePools}, Operations: c.operations,
 		Balancers: c.loadBalancers, Backups: c.backups, Collector: c.collector, Metrics: source.Handler(),
 
 		Projects: c.projects, Logins: c.logins, OIDC: oidc, Audit: p.Audit, EndConsoleSessions: s.Sessions.RevokeUser,

@@ -20,6 +20,7 @@ import (
 	"github.com/wetdock/wetdock/internal/service/endpoint/clusters"
 	"github.com/wetdock/wetdock/internal/service/endpoint/operator"
 	"github.com/wetdock/wetdock/internal/service/gc"
+	"github.com/wetdock/wetdock/internal/volume/ondisk"
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 )
 
@@ -33,10 +34,11 @@ type Platform struct {
 	MaxReplicas int32
 	// Planes lists the control planes for gc. If it is nil, gc surveys the host's directories, cgroups and links.
 	Planes gc.Planes
-	// Driver is nil where there can be no local machines.
-	Driver machine.Driver
-	Host   Host
-	Edge   Edge
+	// Driver is nil, and MachineDirs is empty, where there can be no local machines.
+	Driver      machine.Driver
+	MachineDirs ondisk.Machines
+	Host        Host
+	Edge        Edge
 	// CheckCapacity refuses a demand that would eat into the host's reserve. It is nil where a host cluster schedules the planes.
 	CheckCapacity func(wanted, starting capacity.Demand) error
 

@@ -62,6 +62,28 @@ func TestASettledClusterCausesNoWrites(t *testing.T) {
 	}
 }
 
+func TestThePhaseSaysWhatIsHappening(t *testing.T) {
+	e := newEnvironment(t, 1)
+	e.driver.SetBroken(true)
+	c := e.createCluster("dev", v1.ClusterSpec{Nodes: 1})
+	expectPhase := func(o *v1.Cluster, want v1.Phase) {
+		t.Helper()
+		if o.Status.Phase != want {
+			t.Fatalf("want the phase %s, have %s with %+v", want, o.Status.Phase, o.Status.Conditions)
+		}
+	}
+
+	expectPhase(c.awaitNotReady("has not enrolled yet"), v1.PhaseCreating)
+	e.driver.SetBroken(false)
+	expectPhase(c.awaitReady(), v1.PhaseReady)
+	repair := c.plane.Requests.Fail("^GET /readyz", http.StatusInternalServerError)
+	expectPhase(c.awaitNotReady(""), v1.PhaseNotReady)
+	repair()
+	c.awaitReady()
+	c.operate(v1.OperationStop, userapi.OperationRequest{})
+	expectPhase(c.awaitNotReady(string(v1.ReasonStopped)), v1.PhaseStopped)
+}
+
 func TestReadyFollowsTheAPIServer(t *testing.T) {
 	c := readyCluster(t, v1.ClusterSpec{})
 
@@ -75,7 +97,7 @@ func TestAControlPlaneThatLostItsDataNeverStartsEmpty(t *testing.T) {
 	c := readyCluster(t, v1.ClusterSpec{})
 
 	c.plane.LoseData()
-	c.awaitStalled(v1.ReasonDataLost)
+	c.awaitStalled(string(v1.ReasonDataLost))
 	if c.plane.Running() {
 		t.Error("it was started")
 	}
@@ -88,7 +110,7 @@ func TestARestartOfTheServiceRestartsNothingElse(t *testing.T) {
 	c.restartService()
 	c.awaitHealthChecks(2)
 	c.awaitReady()
-	if diff := cmp.Diff(before, c.plane.Description(), cmpopts.IgnoreFields(before, "Founded")); diff != "" {
+	if diff := cmp.Diff(before, c.plane.Description(), cmpopts.IgnoreFields(before, "Initialized")); diff != "" {
 		t.Error(diff)
 	}
 	if c.machine("dev-1").UID != machine.UID {

@@ -21,15 +21,15 @@ func TestALocalMachineBecomesANodeAndKeepsNoToken(t *testing.T) {
 	c := readyCluster(t, v1.ClusterSpec{Nodes: 2, NodeLabels: map[string]string{"tier": "web"}, NodeTaints: []v1.Taint{taint}})
 
 	machine, node := c.machine("dev-2"), c.node("dev-2")
-	if node.Labels["tier"] != "web" || node.Spec.PodCIDR != machine.Spec.PodRange || node.Spec.PodCIDR == c.node("dev-1").Spec.PodCIDR ||
+	if node.Labels["tier"] != "web" || node.Spec.ProviderID != "wetdock://"+c.id+"/"+machine.Spec.ID ||
+		node.Spec.PodCIDR != machine.Spec.PodRange || node.Spec.PodCIDR == c.node("dev-1").Spec.PodCIDR ||
 		!slices.ContainsFunc(node.Spec.Taints, func(have corev1.Taint) bool { return have.Key == taint.Key }) {
 		t.Errorf("the Node is %+v", node)
 	}
 	eventually(t, func() error {
 		var tokens userapi.TokenList
 		must(t, c.call(userapi.RouteListTokens, nil, &tokens, v1.DefaultProject, c.name))
-		_, err := c.driver.Token(machine.Spec.ID)
-		return expect(err != nil && len(tokens.Items) == 0, "a token is left")
+		return expect(len(tokens.Items) == 0, "a token is left")
 	})
 
 	c.update(func(o *v1.Cluster) { o.Spec.NodeLabels = nil })
@@ -116,7 +116,7 @@ func TestAMachineWithAVolumeGoesOnlyWithConsent(t *testing.T) {
 	must(t, c.inside.Create(t.Context(), localVolume(volume, machine)))
 
 	c.update(func(o *v1.Cluster) { o.Spec.Nodes = 0 })
-	c.awaitStalled(v1.ReasonHoldsVolumes)
+	c.awaitStalled(string(v1.ReasonHoldsVolumes))
 	if c.machine("dev-1").DeletionTimestamp != nil || !c.driver.Disk().Has(machine.Spec.ID, volume) {
 		t.Fatal("the machine or its volume went without consent")
 	}

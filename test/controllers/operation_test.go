@@ -9,10 +9,12 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/wire/userapi"
+	"github.com/wetdock/wetdock/test/fake"
 )
 
 func TestStopAndStart(t *testing.T) {
@@ -28,7 +30,7 @@ func TestStopAndStart(t *testing.T) {
 
 			change(c, v1.OperationStop)
 			c.awaitOperation(v1.OperationStop, v1.OutcomeSucceeded, "")
-			stopped := c.awaitNotReady(v1.ReasonStopped)
+			stopped := c.awaitNotReady(string(v1.ReasonStopped))
 			if _, routerRuns := c.host.Router(c.id); routerRuns || c.plane.Running() || c.driver.Agent(machine.Spec.ID).Running() || !stopped.Spec.Stopped {
 				t.Error("the router, the control plane or the machine still runs, or the spec does not say that it is stopped")
 			}
@@ -83,6 +85,29 @@ func TestADisruptionBudgetRefusesAnUpgradeUnlessItIsOverridden(t *testing.T) {
 	if _, err := c.tryOperation(v1.OperationUpgrade, userapi.OperationRequest{Version: "1.34"}); err == nil || !strings.Contains(err.Error(), budget.Name) {
 		t.Fatalf("want a refusal that names the budget, have %v", err)
 	}
+	c.operate(v1.OperationUpgrade, userapi.OperationRequest{Version: "1.34", Ignore: []string{string(v1.OverrideDisruptionBudgets)}})
+	awaitDeleted(t, c.inside, pod)
+}
+
+func TestOverridingBudgetsDeletesNoPodThatSomethingElseProtects(t *testing.T) {
+	c := readyCluster(t, v1.ClusterSpec{Version: "1.33", Nodes: 2})
+	pod := c.runPod("web-1", "web", "dev-1")
+	c.plane.Requests.Fail("/eviction", http.StatusForbidden)
+
+	c.begin(v1.OperationUpgrade, userapi.OperationRequest{Version: "1.34", Ignore: []string{string(v1.OverrideDisruptionBudgets)}})
+	c.awaitOperation(v1.OperationUpgrade, v1.OutcomeRunning, "web-1 cannot be evicted")
+	c.clock.Advance(2 * time.Minute)
+	if op := c.awaitOperation(v1.OperationUpgrade, v1.OutcomeHalted, fake.InjectedFailure); strings.Contains(op.Message, "--ignore") {
+		t.Errorf("it suggests what cannot help: %s", op.Message)
+	}
+	must(t, c.inside.Get(t.Context(), inDefault(pod.Name), pod))
+}
+
+func TestOverridingBudgetsCoversAPodThatHasTwo(t *testing.T) {
+	c := readyCluster(t, v1.ClusterSpec{Version: "1.33", Nodes: 2})
+	pod, first := c.runPod("web-1", "web", "dev-1"), c.forbidEvictions("web")
+	must(t, c.inside.Create(t.Context(), &policyv1.PodDisruptionBudget{ObjectMeta: named("second"), Spec: first.Spec}))
+
 	c.operate(v1.OperationUpgrade, userapi.OperationRequest{Version: "1.34", Ignore: []string{string(v1.OverrideDisruptionBudgets)}})
 	awaitDeleted(t, c.inside, pod)
 }

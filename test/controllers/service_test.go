@@ -52,7 +52,8 @@ func (e *environment) runService(ctx context.Context, l net.Listener) error {
 	defer auditLog.Close()
 	identity := func(context.Context) ([]byte, []byte, error) { return []byte("{}"), []byte("{}"), nil }
 	return svc.Run(ctx, service.Platform{
-		Runner: e.runner, MaxReplicas: 1, Planes: e.runner, Driver: e.driver, Host: e.host, Edge: e.edge(svc),
+		Runner: e.runner, MaxReplicas: 1, Planes: e.runner, Driver: e.driver, MachineDirs: e.driver.Disk(),
+		Host: e.host, Edge: e.edge(svc),
 		BackupSite: backup.OutsideCluster(e.home, identity), Images: loadedimages.InHome(e.home), Audit: auditLog, ManagementAudit: auditLog.Copy,
 		Diagnostics: operator.OnHost(e.home, e.runner, e.serviceID),
 		OwnKeys:     func() (string, plane.Keys, error) { return e.keys.ServiceCA.Bundle(), e.keys.Management, nil },

@@ -83,7 +83,7 @@ func TestInstallationNamesWhatHoldsAPlaneUp(t *testing.T) {
 	})
 	broken("too few nodes", []string{"cordon", rig.HostNodes[2]}, []string{"uncordon", rig.HostNodes[2]}, func(t *testing.T) {
 		assertEqual(t, "the reason", i.awaitReadyMessage(t, "held", "1 of 3 replicas serve", "in the host cluster", "no node satisfies"),
-			v1.ReasonDegraded)
+			string(v1.ReasonDegraded))
 		i.Cluster(t, "held").Run(t, "create", "configmap", "served-by-one")
 	}, "--replicas", "3")
 

@@ -43,6 +43,8 @@ var verbsOf = map[string]map[string]string{
 	"wetdock.io/clusters/status":      {"viewer": "get"},
 	"wetdock.io/machines":             {"viewer": readVerbs, "member": "delete"},
 	"wetdock.io/machines/status":      {},
+	"wetdock.io/nodepools":            {"viewer": readVerbs},
+	"wetdock.io/nodepools/status":     {},
 	"wetdock.io/loadbalancers":        {"viewer": readVerbs},
 	"wetdock.io/loadbalancers/status": {},
 	"wetdock.io/firewallrules":        {"viewer": readVerbs, "member": writeVerbs},

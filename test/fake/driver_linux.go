@@ -3,14 +3,14 @@ package fake
 import (
 	"context"
 	"errors"
-	"io/fs"
+	"path/filepath"
 	"sync"
 	"testing"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/linux/supervise"
+	"github.com/wetdock/wetdock/internal/machine"
+	"github.com/wetdock/wetdock/internal/volume"
 	"github.com/wetdock/wetdock/internal/volume/ondisk"
-	"github.com/wetdock/wetdock/internal/wire/jointoken"
 )
 
 // Driver is a machine.Driver whose machines are fake agents. Their volumes are real directories.
@@ -20,17 +20,16 @@ type Driver struct {
 	disk   ondisk.Machines
 
 	mu     sync.Mutex
-	tokens map[string]jointoken.Token
 	agents map[string]*Agent
 	broken bool
 }
 
 // NewDriver keeps the machines' directories in disk.
 func NewDriver(t testing.TB, runner *Runner, disk ondisk.Machines) *Driver {
-	return &Driver{t: t, runner: runner, disk: disk, tokens: map[string]jointoken.Token{}, agents: map[string]*Agent{}}
+	return &Driver{t: t, runner: runner, disk: disk, agents: map[string]*Agent{}}
 }
 
-// AgentWarning is what the agents of a broken Driver have logged.
+// AgentWarning is what the agents of a broken Driver report.
 const AgentWarning = "the agent cannot reach the service"
 
 // SetBroken keeps new machines from joining, or lets them again.
@@ -47,86 +46,59 @@ func (d *Driver) Agent(id string) *Agent {
 	return d.agents[id]
 }
 
-// EnsureMachine implements machine.Driver.
-func (d *Driver) EnsureMachine(_ context.Context, _ *v1.Cluster, m *v1.Machine, _ bool) ([]supervise.Status, error) {
+// Inspect implements machine.Driver.
+func (d *Driver) Inspect(_ *v1.Cluster, m *v1.Machine) machine.Instance {
+	instance := machine.Instance{NeedsToken: d.Agent(m.Spec.ID) == nil, AgentError: AgentWarning}
+	if !d.disk.Exists(m.Spec.ID) {
+		instance.MissingFiles = filepath.Join(string(d.disk), m.Spec.ID)
+	}
+	return instance
+}
+
+// Ensure implements machine.Driver.
+func (d *Driver) Ensure(ctx context.Context, _ *v1.Cluster, m *v1.Machine, options machine.EnsureOptions) error {
+	if err := d.disk.SetOwner(m.Spec.ID, volume.OwnerOf(m)); err != nil {
+		return err
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if agent := d.agents[m.Spec.ID]; agent != nil {
 		agent.Start()
-	} else if !d.broken {
-		agent, err := Join(d.t, d.runner, d.tokens[m.Spec.ID], m.Spec.NodeName)
-		if err != nil {
-			return nil, err
-		}
+		return nil
+	}
+	if d.broken || options.Bootstrap == nil {
+		return nil
+	}
+	token, err := options.Bootstrap(ctx)
+	if err != nil {
+		return err
+	}
+	agent, err := Join(d.t, d.runner, token, m.Spec.NodeName)
+	if err == nil {
 		d.agents[m.Spec.ID] = agent
 	}
-	return []supervise.Status{{Name: "agent", Running: true}}, nil
+	return err
 }
 
-// NeedsRestart implements machine.Driver.
-func (*Driver) NeedsRestart(*v1.Cluster, *v1.Machine) bool { return false }
-
-// CanRestart implements machine.Driver.
-func (*Driver) CanRestart(*v1.Cluster, *v1.Machine) error { return nil }
-
-// RequestStop implements machine.Driver.
-func (d *Driver) RequestStop(id string) (running bool, err error) {
-	if agent := d.Agent(id); agent != nil {
+// Stop implements machine.Driver.
+func (d *Driver) Stop(_ context.Context, m *v1.Machine, _ bool) (running bool, err error) {
+	if agent := d.Agent(m.Spec.ID); agent != nil {
 		agent.Stop()
 	}
 	return false, nil
 }
 
-// KillMachine implements machine.Driver.
-func (d *Driver) KillMachine(_ context.Context, id string) error {
-	_, err := d.RequestStop(id)
-	return err
-}
-
-// RemoveMachine implements machine.Driver.
-func (d *Driver) RemoveMachine(ctx context.Context, id string, erase ...string) error {
-	err := d.KillMachine(ctx, id)
+// Remove implements machine.Driver.
+func (d *Driver) Remove(ctx context.Context, m *v1.Machine, erase ...string) error {
+	_, err := d.Stop(ctx, m, false)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	delete(d.agents, id)
-	delete(d.tokens, id)
+	delete(d.agents, m.Spec.ID)
 	for _, name := range erase {
-		err = errors.Join(err, d.disk.Erase(id, name))
+		err = errors.Join(err, d.disk.Erase(m.Spec.ID, name))
 	}
-	return errors.Join(err, d.disk.Clear(id))
+	return errors.Join(err, d.disk.Clear(m.Spec.ID))
 }
 
-// Token implements machine.Driver.
-func (d *Driver) Token(id string) (jointoken.Token, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if t, ok := d.tokens[id]; ok {
-		return t, nil
-	}
-	return jointoken.Token{}, fs.ErrNotExist
-}
-
-// PutToken implements machine.Driver.
-func (d *Driver) PutToken(id string, t jointoken.Token) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.tokens[id] = t
-	return nil
-}
-
-// RemoveToken implements machine.Driver.
-func (d *Driver) RemoveToken(id string) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	delete(d.tokens, id)
-	return nil
-}
-
-// LostIdentity implements machine.Driver.
-func (*Driver) LostIdentity(string) bool { return false }
-
-// LastWarning implements machine.Driver.
-func (*Driver) LastWarning(context.Context, string) string { return AgentWarning }
-
-// Disk implements machine.Driver.
+// Disk returns the directory that holds the machines and their volumes.
 func (d *Driver) Disk() ondisk.Machines { return d.disk }

@@ -40,8 +40,8 @@ spec:
     name: v1
     schema:
       openAPIV3Schema:
-        description: AddressPool is a range of IPv4 addresses that load balancers
-          take theirs from.
+        description: AddressPool is a range of IPv4 addresses that are allocated to
+          load balancers.
         properties:
           apiVersion:
             description: |-
@@ -64,18 +64,20 @@ spec:
             description: AddressPoolSpec is what the operator offers.
             properties:
               default:
-                description: Default makes it the pool of those projects' Services
-                  that name none.
+                description: Default makes this the pool for those projects' Services
+                  that do not name one.
                 type: boolean
               localAddress:
-                description: 'LocalAddress is for a pool of one address behind one-to-one
-                  NAT: the host''s own address, at which its packets arrive.'
+                description: LocalAddress is the host's own address at which the pool's
+                  packets arrive. Set it for a pool of one address behind one-to-one
+                  NAT.
                 format: ipv4
                 type: string
               projects:
                 default:
                 - default
-                description: Projects may use the pool. "*" stands for all.
+                description: Projects lists the projects that may use the pool. "*"
+                  means all.
                 items:
                   maxLength: 63
                   type: string
@@ -83,8 +85,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: set
               quota:
-                description: Quota is the most addresses that one project may hold
-                  here. Zero is no limit.
+                description: Quota is the maximum number of addresses that one project
+                  may hold in this pool. Zero means no limit.
                 format: int32
                 minimum: 0
                 type: integer
@@ -97,8 +99,8 @@ spec:
                 - message: cannot change; create another pool
                   rule: self == oldSelf
               reserved:
-                description: Reserved addresses go only to a Service that asks for
-                  them with loadBalancerIP.
+                description: Reserved lists addresses that are allocated only to a
+                  Service that requests them with loadBalancerIP.
                 items:
                   description: Reservation keeps an address for a project.
                   properties:
@@ -119,7 +121,7 @@ spec:
                 x-kubernetes-list-type: map
               type:
                 default: External
-                description: Exposure says who may come to a load balancer at all.
+                description: Exposure says which clients can reach a load balancer.
                 enum:
                 - External
                 - Internal
@@ -128,8 +130,8 @@ spec:
                 - message: cannot change; create another pool
                   rule: self == oldSelf
               via:
-                description: Via names the host's links by which an internal pool
-                  may be reached.
+                description: Via names the host's network interfaces through which
+                  an internal pool may be reached.
                 items:
                   pattern: ^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,14}$
                   type: string
@@ -149,8 +151,8 @@ spec:
             description: AddressPoolStatus is how a pool is used.
             properties:
               accepted:
-                description: Accepted is set once the range was found sound and free.
-                  Only then does the pool give addresses.
+                description: Accepted is set once the range is known to be valid and
+                  unused. Only then are addresses allocated from the pool.
                 type: boolean
               conditions:
                 items:
@@ -212,15 +214,16 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               localAddress:
-                description: LocalAddress is the spec's. For a pool of just the advertised
-                  address, which the host lacks, it is the host's main one.
+                description: |-
+                  LocalAddress is copied from the spec. If the pool holds only the advertised address, and the host does not have
+                  that address, it is the host's main address.
                 type: string
               observedGeneration:
                 format: int64
                 type: integer
               released:
-                description: Released lists the addresses that were given back, the
-                  latest last. They are handed out last, in this order.
+                description: Released lists the released addresses, oldest first.
+                  They are reused in this order, after all other addresses.
                 items:
                   type: string
                 type: array

@@ -40,7 +40,7 @@ spec:
       openAPIV3Schema:
         description: |-
           Backup is a copy of one cluster's etcd, keys and spec. It is Ready once stored, and Stalled if it failed.
-          It holds nothing of what is in the cluster's volumes. It outlives its cluster, and deleting it deletes its file.
+          It does not include the contents of the cluster's volumes. It outlives its cluster, and deleting it deletes its file.
         properties:
           apiVersion:
             description: |-
@@ -68,8 +68,8 @@ spec:
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
               importID:
-                description: 'ImportID is set by wetdock backup import. Nothing is
-                  copied then: the store has the file, with this id in its name.'
+                description: 'ImportID is set by wetdock backup import. No new backup
+                  is taken: the store already has the file, with this ID in its name.'
                 pattern: ^[a-z2-7]{10}$
                 type: string
               reason:
@@ -96,8 +96,8 @@ spec:
             description: BackupStatus describes what was stored.
             properties:
               clusterID:
-                description: ClusterID tells its cluster from a later one of the same
-                  name.
+                description: ClusterID distinguishes the backup's cluster from a later
+                  one with the same name.
                 type: string
               clusterSpec:
                 description: ClusterSpec is the cluster's spec, with the version and
@@ -164,12 +164,14 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               expires:
-                description: Expires is when the service deletes it. Only the automatic
-                  backups of a deleted cluster expire, and they count against no quota.
+                description: |-
+                  Expires is when the service deletes the backup. Only the automatic backups of a deleted cluster expire,
+                  and they do not count against the quota.
                 format: date-time
                 type: string
               key:
-                description: Key is the id of the key that it is encrypted with.
+                description: Key is the ID of the key that the backup is encrypted
+                  with.
                 type: string
               observedGeneration:
                 format: int64
@@ -179,10 +181,10 @@ spec:
                 format: int64
                 type: integer
               store:
-                description: Store is the id of the store that holds it.
+                description: Store is the ID of the store that holds the backup.
                 type: string
               taken:
-                description: Taken is the moment that it shows.
+                description: Taken is when the backup was taken.
                 format: date-time
                 type: string
               version:

@@ -29,6 +29,10 @@ spec:
     - jsonPath: .status.readyNodes
       name: Ready nodes
       type: integer
+    - jsonPath: .status.phase
+      name: Phase
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Status
       type: string
@@ -61,14 +65,14 @@ spec:
             type: object
           spec:
             default: {}
-            description: ClusterSpec is what a cluster should be.
+            description: ClusterSpec is the desired state of a cluster.
             properties:
               addons:
                 description: Addons are what wetdock runs in a cluster. All are on
                   by default.
                 properties:
                   dns:
-                    description: DNS is CoreDNS, which answers for Services' names.
+                    description: DNS is CoreDNS, which resolves Services' names.
                     properties:
                       enabled:
                         type: boolean
@@ -114,7 +118,7 @@ spec:
                     x-kubernetes-list-type: set
                 type: object
               backups:
-                description: BackupPolicy says when a cluster is backed up by itself.
+                description: BackupPolicy says when a cluster is backed up automatically.
                 properties:
                   keep:
                     description: Keep is how many scheduled backups are kept. The
@@ -125,8 +129,8 @@ spec:
                     type: integer
                   schedule:
                     description: |-
-                      Schedule is in cron's form, such as "0 3 * * *", in UTC unless it starts like "TZ=Europe/Berlin ".
-                      The default is once a day. "off" ends scheduled backups, and keeps those that exist.
+                      Schedule is in cron format, such as "0 3 * * *", in UTC unless it starts like "TZ=Europe/Berlin ".
+                      The default is once a day. "off" disables scheduled backups, and keeps those that exist.
                     maxLength: 128
                     type: string
                 type: object
@@ -167,7 +171,7 @@ spec:
               featureGates:
                 additionalProperties:
                   type: boolean
-                description: FeatureGates are set on every Kubernetes program.
+                description: FeatureGates are set on every Kubernetes component.
                 maxProperties: 128
                 type: object
               joinedNodes:
@@ -204,11 +208,11 @@ spec:
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                   mounts:
-                    description: Mounts are host folders that each machine sees. A
-                      change restarts the machines.
+                    description: Mounts are host directories that are mounted in each
+                      machine. A change restarts the machines.
                     items:
-                      description: Mount shows a host folder or file in a local machine,
-                        where a hostPath volume can reach it.
+                      description: Mount mounts a host directory or file in a local
+                        machine, where a hostPath volume can reach it.
                       properties:
                         readOnly:
                           type: boolean
@@ -241,7 +245,8 @@ spec:
                     type: boolean
                   apiSourceRanges:
                     description: APISourceRanges are the only ranges from which the
-                      cluster's API may be called. Its own nodes always may.
+                      cluster's API may be called. The cluster's own nodes are always
+                      allowed.
                     items:
                       maxLength: 43
                       type: string
@@ -335,7 +340,7 @@ spec:
               nodes:
                 default: 0
                 description: Nodes is the number of local machines. Joined machines
-                  come on top.
+                  are not counted.
                 format: int32
                 maximum: 64
                 minimum: 0
@@ -344,8 +349,8 @@ spec:
                 description: Proxy is the HTTP proxy through which nodes pull images.
                 properties:
                   credentialsSecret:
-                    description: CredentialsSecret names a Secret beside the Cluster,
-                      with "username" and "password".
+                    description: CredentialsSecret names a Secret in the Cluster's
+                      namespace, with "username" and "password".
                     type: string
                   noProxy:
                     description: NoProxy lists hosts, domains and ranges to reach
@@ -373,8 +378,8 @@ spec:
                       maxLength: 65536
                       type: string
                     credentialsSecret:
-                      description: CredentialsSecret names a Secret beside the Cluster,
-                        with "username" and "password" or a ".dockerconfigjson".
+                      description: CredentialsSecret names a Secret in the Cluster's
+                        namespace, with "username" and "password" or a ".dockerconfigjson".
                       type: string
                     host:
                       description: Host is the registry as images name it, such as
@@ -400,7 +405,7 @@ spec:
                 x-kubernetes-list-type: map
               replicas:
                 description: |-
-                  Replicas is the number of copies of the control plane, 1 unless given. Three need a service that runs on Kubernetes.
+                  Replicas is the number of control plane replicas. The default is 1. Three replicas need a service that runs on Kubernetes.
                   It can grow, but not shrink.
                 enum:
                 - 1
@@ -409,22 +414,22 @@ spec:
                 type: integer
               restoreFrom:
                 description: RestoreFrom names a Backup in the same project, whose
-                  objects a new cluster starts with. Later it has no effect.
+                  objects a new cluster starts with. It has no effect on an existing
+                  cluster.
                 maxLength: 100
                 type: string
               stopped:
-                description: Stopped ends the control plane and the local machines,
+                description: Stopped stops the control plane and the local machines,
                   and keeps their data and addresses.
                 type: boolean
               upgrades:
                 description: UpgradePolicy says when and how a cluster is upgraded.
                 properties:
                   ignore:
-                    description: Ignore names safeguards that every upgrade goes without,
+                    description: Ignore names safeguards that every upgrade skips,
                       for as long as it is set.
                     items:
-                      description: Override names a safeguard that an upgrade goes
-                        without.
+                      description: Override names a safeguard that an upgrade skips.
                       enum:
                       - removed-apis
                       - disruption-budgets
@@ -435,7 +440,7 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                   notice:
-                    description: Notice is the least time from announcing a channel's
+                    description: Notice is the minimum time from announcing a channel's
                       upgrade to beginning it. The default is 24h.
                     maxLength: 16
                     type: string
@@ -443,8 +448,8 @@ spec:
                     - message: must be a time such as 24h, 90m or 0s
                       rule: self.matches('^([0-9]{1,4}[hms]){1,3}$')
                   paused:
-                    description: Paused holds a channel's upgrades back. One that
-                      has begun stops before its next node or minor.
+                    description: Paused suspends a channel's upgrades. An upgrade
+                      that has begun halts before its next node or minor version.
                     type: boolean
                   window:
                     description: |-
@@ -455,8 +460,8 @@ spec:
                 type: object
               version:
                 description: |-
-                  Version is a Kubernetes minor, such as "1.34", or an exact one, such as "1.34.3".
-                  The default is the newest tested minor that the service has. A newer one upgrades the cluster.
+                  Version is a Kubernetes minor version, such as "1.34", or an exact version, such as "1.34.3".
+                  The default is the newest tested minor that the service has. Setting a newer version upgrades the cluster.
                 maxLength: 16
                 type: string
                 x-kubernetes-validations:
@@ -470,7 +475,7 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: ClusterStatus is what the service has decided and proven.
+            description: ClusterStatus is what the service has decided and observed.
             properties:
               accepted:
                 description: Accepted is the last valid spec. The cluster runs on
@@ -488,7 +493,7 @@ spec:
                     format: date-time
                     type: string
                   schedule:
-                    description: Schedule is the one that Due follows from.
+                    description: Schedule is the schedule from which Due was computed.
                     type: string
                 required:
                 - due
@@ -498,16 +503,16 @@ spec:
                 description: ComingUpgrade announces an upgrade.
                 properties:
                   announced:
-                    description: Announced is when the service first saw that it is
-                      due.
+                    description: Announced is when the service first saw that the
+                      upgrade is due.
                     format: date-time
                     type: string
                   blocked:
-                    description: Blocked says why it cannot begin.
+                    description: Blocked says why the upgrade cannot begin.
                     type: string
                   notBefore:
-                    description: NotBefore is the earliest that it begins. It is absent
-                      while upgrades are paused.
+                    description: NotBefore is the earliest time at which the upgrade
+                      begins. It is absent while upgrades are paused.
                     format: date-time
                     type: string
                   version:
@@ -575,6 +580,18 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              deletion:
+                description: Deletion is present while the cluster is being deleted.
+                properties:
+                  message:
+                    description: Message says what the step waits for.
+                    type: string
+                  step:
+                    description: DeletionStep is one step of a cluster's deletion.
+                    type: string
+                required:
+                - step
+                type: object
               endpoint:
                 description: Endpoint is the API server's address.
                 type: string
@@ -594,8 +611,8 @@ spec:
                     type: integer
                 type: object
               id:
-                description: ID is random. Everything that wetdock makes for the cluster
-                  carries it.
+                description: ID is random. Everything that wetdock creates for the
+                  cluster carries it.
                 type: string
               images:
                 description: Images are the loaded and the pending archives, oldest
@@ -645,6 +662,8 @@ spec:
                 properties:
                   nodeRange:
                     description: NodeRange holds the machines' wetdock addresses.
+                      It is absent until the cluster first has a machine or a load
+                      balancer.
                     type: string
                   podRange:
                     description: PodRange holds the pods' addresses.
@@ -653,7 +672,6 @@ spec:
                     description: ServiceRange holds the Services' addresses.
                     type: string
                 required:
-                - nodeRange
                 - podRange
                 - serviceRange
                 type: object
@@ -667,22 +685,23 @@ spec:
               operations:
                 description: Operations are the recent ones, newest first.
                 items:
-                  description: Operation is the record of one thing that was done
-                    to a cluster, and all that is needed to resume it.
+                  description: Operation describes one operation on a cluster, with
+                    everything that is needed to resume it.
                   properties:
                     finished:
                       format: date-time
                       type: string
                     hurried:
-                      description: Hurried tells that a rotation gives pods no time
-                        to read their new tokens, or a stop none to end.
+                      description: Hurried is true if a rotation gives pods no time
+                        to read their new tokens, or a stop gives them no time to
+                        terminate.
                       type: boolean
                     message:
-                      description: Message says what it waits for, or why it ended
-                        as it did.
+                      description: Message says what the operation is waiting for,
+                        or explains its outcome.
                       type: string
                     outcome:
-                      description: Outcome says how an operation stands or ended.
+                      description: Outcome is the state or the result of an operation.
                       enum:
                       - Running
                       - Halted
@@ -690,13 +709,13 @@ spec:
                       - Failed
                       type: string
                     passed:
-                      description: Passed are the last steps before it, oldest first.
-                        They are kept only until it ends.
+                      description: Passed lists the most recent earlier steps, oldest
+                        first. It is cleared when the operation finishes.
                       items:
                         type: string
                       type: array
                     requestedBy:
-                      description: RequestedBy is a person, a channel, or the program
+                      description: RequestedBy is a user, a channel, or the client
                         that edited the Cluster.
                       type: string
                     restore:
@@ -715,8 +734,9 @@ spec:
                             if readable data cannot be backed up first.
                           type: boolean
                         rollsBack:
-                          description: RollsBack tells that it undoes an upgrade,
-                            and so puts the spec's version back, or pauses its channel.
+                          description: RollsBack is true if the restore undoes an
+                            upgrade. It then resets the spec's version, or pauses
+                            the channel's upgrades.
                           type: boolean
                         suspendedCronJobs:
                           description: SuspendedCronJobs counts the CronJobs that
@@ -737,15 +757,15 @@ spec:
                       format: date-time
                       type: string
                     step:
-                      description: Step is the step that it has reached.
+                      description: Step is the current step.
                       type: string
                     stepStarted:
-                      description: StepStarted is when it reached that step.
+                      description: StepStarted is when the current step began.
                       format: date-time
                       type: string
                     summary:
-                      description: Summary says what it does, such as "upgrade from
-                        1.33.4 to 1.34.3".
+                      description: Summary says what the operation does, such as "upgrade
+                        from 1.33.4 to 1.34.3".
                       type: string
                     type:
                       description: OperationType says what is done to a cluster.
@@ -757,11 +777,11 @@ spec:
                       - Start
                       type: string
                     upgrade:
-                      description: Upgrade is how far an upgrade has got.
+                      description: Upgrade is the progress of an upgrade.
                       properties:
                         automatic:
                           description: Automatic marks a channel's upgrade, which
-                            a pause holds.
+                            spec.upgrades.paused can halt.
                           type: boolean
                         backup:
                           description: Backup names the backup that was made before
@@ -769,20 +789,20 @@ spec:
                           type: string
                         baseline:
                           description: Baseline holds digests of what was healthy
-                            before. It is dropped at the end.
+                            before the upgrade. It is cleared when the upgrade finishes.
                           format: byte
                           type: string
                         from:
                           type: string
                         generation:
-                          description: Generation is that of the spec when the upgrade
-                            began.
+                          description: Generation is the generation of the spec when
+                            the upgrade began.
                           format: int64
                           type: integer
                         ignore:
                           items:
                             description: Override names a safeguard that an upgrade
-                              goes without.
+                              skips.
                             enum:
                             - removed-apis
                             - disruption-budgets
@@ -791,7 +811,7 @@ spec:
                             type: string
                           type: array
                         node:
-                          description: Node is the one whose turn it is.
+                          description: Node is the node that is being upgraded.
                           type: string
                         path:
                           description: Path holds the versions to go through, one
@@ -800,7 +820,7 @@ spec:
                             type: string
                           type: array
                         version:
-                          description: Version is the one among them that is being
+                          description: Version is the version in Path that is being
                             rolled out.
                           type: string
                       required:
@@ -818,6 +838,11 @@ spec:
                   - type
                   type: object
                 type: array
+              phase:
+                description: |-
+                  Phase sums up the conditions in one word: Creating, Ready, NotReady, Stalled, Unknown, Stopping, Stopped, Starting,
+                  Upgrading, Restoring, Rotating or Deleting.
+                type: string
               readyNodes:
                 description: ReadyNodes counts the machines that are Ready.
                 format: int32
@@ -832,8 +857,8 @@ spec:
                 format: int32
                 type: integer
               stopped:
-                description: Stopped tells that nothing of the cluster is meant to
-                  run.
+                description: Stopped is true while nothing of the cluster is meant
+                  to run.
                 type: boolean
               version:
                 description: Version is the exact Kubernetes version of the control
@@ -841,8 +866,8 @@ spec:
                 maxLength: 32
                 type: string
               warnings:
-                description: Warnings tell of promises that the host cluster does
-                  not keep.
+                description: Warnings name the guarantees that the host cluster does
+                  not provide.
                 items:
                   type: string
                 type: array

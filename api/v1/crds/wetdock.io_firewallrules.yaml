@@ -39,11 +39,11 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          FirewallRule narrows what load balancers admit; none can widen it. In a project, it applies to that project's
-          clusters. In wetdock-system it is the operator's, and applies to a pool.
+          FirewallRule restricts the traffic that load balancers admit, and can never widen it. In a project, it applies to that project's
+          clusters. In wetdock-system it belongs to the operator, and applies to a pool.
 
-          A Deny takes its sources and ports away. Once an Allow applies to a load balancer, only what some Allow of the same
-          owner names is left. A packet must pass the Service's source ranges, the project's rules and the operator's.
+          A Deny blocks its sources and ports. Once an Allow applies to a load balancer, only traffic that matches an Allow of the same
+          owner is admitted. A packet must pass the Service's source ranges, the project's rules and the operator's rules.
         properties:
           apiVersion:
             description: |-
@@ -63,8 +63,8 @@ spec:
           metadata:
             type: object
           spec:
-            description: FirewallRuleSpec picks load balancers and packets. A field
-              that is left out picks all.
+            description: FirewallRuleSpec selects load balancers and packets. An omitted
+              field matches everything.
             properties:
               action:
                 description: FirewallAction is what a rule does.
@@ -80,7 +80,7 @@ spec:
                 type: string
               ports:
                 items:
-                  description: PortRange is one port, or several in a row.
+                  description: PortRange is one port, or a range of ports.
                   properties:
                     endPort:
                       format: int32
@@ -92,7 +92,8 @@ spec:
                       minimum: 1
                       type: integer
                     protocol:
-                      description: Protocol is both if left out.
+                      description: Protocol is TCP or UDP. If it is omitted, both
+                        match.
                       enum:
                       - TCP
                       - UDP

@@ -38,8 +38,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          LoadBalancer is the record of one Service's load balancer, and the claim on its address. The service
-          writes it, and the kernel's rules follow from it alone. To change it, change the Service.
+          LoadBalancer describes one Service's load balancer, and claims its address. wetdock writes it,
+          and derives the kernel's rules from it alone. To change it, change the Service.
         properties:
           apiVersion:
             description: |-
@@ -69,13 +69,13 @@ spec:
                 type: string
               affinitySeconds:
                 description: AffinitySeconds is how long an idle client keeps its
-                  node. Zero is no affinity.
+                  node. Zero means no affinity.
                 format: int32
                 minimum: 0
                 type: integer
               byDefault:
-                description: ByDefault tells that the type is the project's default
-                  of the time, since the Service stated none.
+                description: ByDefault is true if the Service specified no type, and
+                  so got the project's default at that time.
                 type: boolean
               closedNodePorts:
                 description: ClosedNodePorts are the Service's node ports. Joined
@@ -107,7 +107,7 @@ spec:
                 type: string
               healthCheckPort:
                 description: HealthCheckPort is set for externalTrafficPolicy Local.
-                  There, each node says whether it has a ready pod.
+                  On this port, each node reports whether it has a ready pod.
                 format: int32
                 maximum: 65535
                 minimum: 0
@@ -145,20 +145,20 @@ spec:
                   intent and helps make sure that UIDs and names do not get conflated.
                 type: string
               sourceRanges:
-                description: SourceRanges are those that the Service asks for. None
-                  admits every source.
+                description: SourceRanges are the source ranges that the Service requests.
+                  An empty list admits every source.
                 items:
                   type: string
                 type: array
               type:
-                description: Exposure says who may come to a load balancer at all.
+                description: Exposure says which clients can reach a load balancer.
                 enum:
                 - External
                 - Internal
                 type: string
               virtualAddress:
-                description: VirtualAddress is the virtual service's, between the
-                  edge and the router. Nothing can connect to it directly.
+                description: VirtualAddress is the address of the virtual service,
+                  between the edge and the router. Nothing can connect to it directly.
                 format: ipv4
                 type: string
             required:
@@ -277,11 +277,11 @@ spec:
                     type: array
                   endpoints:
                     description: Endpoints is how many ready pods the Service has.
-                      It is absent while the cluster cannot be asked.
+                      It is absent while the cluster is unreachable.
                     format: int32
                     type: integer
                   nodes:
-                    description: Nodes is how many the cluster has.
+                    description: Nodes is the number of nodes in the cluster.
                     format: int32
                     type: integer
                   traffic:
@@ -311,8 +311,8 @@ spec:
                     - packetsOut
                     type: object
                   via:
-                    description: Via lists the links by which an internal load balancer
-                      may be reached.
+                    description: Via lists the network interfaces through which an
+                      internal load balancer may be reached.
                     items:
                       type: string
                     type: array

@@ -42,7 +42,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Machine is what backs a node. The service makes it; deleting it drains and removes the node.
+          Machine is what backs a node. The service creates it; deleting it drains and removes the node.
           A local one that holds volumes first waits for the Cluster's annotation wetdock.io/give-up-volumes.
         properties:
           apiVersion:
@@ -63,7 +63,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: MachineSpec is fixed when the machine is made.
+            description: MachineSpec is fixed when the machine is created.
             properties:
               address:
                 description: Address is the machine's wetdock address, its Node's
@@ -71,7 +71,7 @@ spec:
                 format: ipv4
                 type: string
               architecture:
-                description: Architecture is the machine's processor.
+                description: Architecture is the machine's CPU architecture.
                 enum:
                 - amd64
                 - arm64
@@ -127,13 +127,16 @@ spec:
                 format: date-time
                 type: string
               agent:
-                description: Agent is what the machine last said of itself.
+                description: Agent is what the machine last reported about itself.
                 properties:
                   endpoints:
                     description: Endpoints are the machine's real addresses.
                     items:
                       type: string
                     type: array
+                  failingProgram:
+                    description: FailingProgram names that program.
+                    type: string
                   generation:
                     description: Generation is that of the Cluster's spec that the
                       agent has applied.
@@ -145,6 +148,12 @@ spec:
                     description: ImageErrors says, by digest, why an archive is not
                       imported.
                     type: object
+                  imageRetries:
+                    description: ImageRetries lists those among ImageErrors for which
+                      the archive is not to blame, as when its download broke off.
+                    items:
+                      type: string
+                    type: array
                   imageSerial:
                     description: ImageSerial is that of the latest load that Images
                       and ImageErrors account for.
@@ -204,7 +213,7 @@ spec:
                 type: object
               clusterGeneration:
                 description: ClusterGeneration is that of the Cluster's spec that
-                  the conditions were proven with.
+                  the conditions were checked with.
                 format: int64
                 type: integer
               conditions:
@@ -271,6 +280,10 @@ spec:
                   removed began.
                 format: date-time
                 type: string
+              failingProgram:
+                description: FailingProgram names the program on the machine that
+                  keeps crashing, if there is one.
+                type: string
               identity:
                 description: Identity is that of the certificate which the machine
                   last used.
@@ -289,8 +302,8 @@ spec:
                 format: int64
                 type: integer
               reenrolling:
-                description: Reenrolling tells that a local machine has lost its identity
-                  file, and may trade a new token for another.
+                description: Reenrolling is true while a local machine has lost its
+                  identity file, and may trade a new token for another.
                 type: boolean
               rotation:
                 description: Rotation is the latest rotation of the cluster's keys
@@ -317,22 +330,28 @@ spec:
                 - roundTrip
                 type: object
               upgrade:
-                description: MachineUpgrade is present while a machine is taken to
-                  its cluster's version.
+                description: MachineUpgrade is present while a machine is being upgraded
+                  to its cluster's version.
                 properties:
+                  blockedByBudget:
+                    description: BlockedByBudget is true while a PodDisruptionBudget
+                      refuses an eviction.
+                    type: boolean
                   deadline:
-                    description: Deadline is when that wait halts the rollout.
+                    description: Deadline is when the rollout halts if the machine
+                      is still waiting.
                     format: date-time
                     type: string
                   message:
-                    description: Message says what it waits for.
+                    description: Message says what the machine's upgrade is waiting
+                      for.
                     type: string
                   since:
                     format: date-time
                     type: string
                   wasCordoned:
-                    description: WasCordoned tells that someone else had cordoned
-                      the node, and so it stays cordoned.
+                    description: WasCordoned is true if the node was already cordoned
+                      before the upgrade, and so stays cordoned afterwards.
                     type: boolean
                 required:
                 - since

@@ -30,7 +30,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Project is a tenant: the namespace of the same name, and its quota. Its people are the subjects of that
+          Project is a tenant: the namespace of the same name, and its quota. Its users are the subjects of that
           namespace's RoleBindings. Its deletion waits until it has no clusters and no volumes on the service's host.
         properties:
           apiVersion:
@@ -56,7 +56,7 @@ spec:
               hostPorts:
                 description: |-
                   HostPorts are the ports of the service's host that local machines may use as a registry or proxy.
-                  The project default may use any.
+                  The project named default may use any port.
                 items:
                   format: int32
                   maximum: 65535
@@ -67,20 +67,20 @@ spec:
                 x-kubernetes-list-type: set
               quota:
                 description: |-
-                  Quota bounds what a project may have. A lower one takes nothing away, and lets nothing grow.
+                  Quota limits what a project may have. Lowering it deletes nothing, but prevents further growth.
                   The service fills in the defaults once, when it first sees a project other than default. Remove a field to lift its limit.
                 properties:
                   backupSpace:
                     anyOf:
                     - type: integer
                     - type: string
-                    description: BackupSpace is the size of all its backups together.
-                      A new project gets 20Gi.
+                    description: BackupSpace is the maximum total size of the project's
+                      backups. A new project gets 20Gi.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                   clusters:
-                    description: Clusters is their number, stopped ones included.
-                      A new project gets 5.
+                    description: Clusters is the maximum number of clusters, including
+                      stopped ones. A new project gets 5.
                     format: int32
                     minimum: 0
                     type: integer
@@ -93,8 +93,8 @@ spec:
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                   externalAddresses:
-                    description: ExternalAddresses is their number in all external
-                      pools. The default is no limit.
+                    description: ExternalAddresses is the maximum number of addresses
+                      from all external pools. The default is no limit.
                     format: int32
                     minimum: 0
                     type: integer
@@ -102,13 +102,14 @@ spec:
                     anyOf:
                     - type: integer
                     - type: string
-                    description: ImageSpace is the size of all the archives that are
-                      loaded into its clusters. A new project gets 10Gi.
+                    description: ImageSpace is the maximum total size of the image
+                      archives that are loaded into the project's clusters. A new
+                      project gets 10Gi.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                   localNodes:
                     description: |-
-                      LocalNodes is their number in all its clusters. Without it, only the operator can add any:
+                      LocalNodes is the maximum number of local machines in all the project's clusters. If it is unset, only the operator can add any:
                       whoever may run a pod on a local machine can become root on the service's host.
                     format: int32
                     minimum: 0

@@ -36,8 +36,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Removal orders a joined machine to clean itself, because its cluster was deleted. It is the one thing that
-          outlives a cluster, and goes when the machine has obeyed. Its name is the machine's id.
+          Removal instructs a joined machine to clean itself up, because its cluster was deleted. It outlives the cluster,
+          and is deleted once the machine has cleaned up. Its name is the machine's ID.
         properties:
           apiVersion:
             description: |-
@@ -57,7 +57,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: RemovalSpec says what the machine was.
+            description: RemovalSpec identifies the machine and its former cluster.
             properties:
               cluster:
                 type: string
@@ -84,11 +84,11 @@ spec:
             - message: cannot change
               rule: self == oldSelf
           status:
-            description: RemovalStatus is how far the machine has got.
+            description: RemovalStatus is the progress of the cleanup.
             properties:
               started:
-                description: Started tells that the machine has taken the order, and
-                  will finish even through a reboot.
+                description: Started is true once the machine has begun to clean up.
+                  It will then finish even if it reboots.
                 type: boolean
             type: object
         required:

@@ -37,7 +37,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Volume is the data of one PersistentVolume: a directory on a machine. The service makes the object, which outlives
+          Volume is the data of one PersistentVolume: a directory on a machine. The service creates the object, which outlives
           its machine and its cluster for as long as the data does. Deleting it erases the data.
         properties:
           apiVersion:
@@ -59,7 +59,7 @@ spec:
             type: object
           spec:
             description: VolumeSpec says where the data is. The cluster and the node
-              are empty if nothing on the disk tells them.
+              are empty if they cannot be determined from the disk.
             properties:
               cluster:
                 type: string
@@ -77,8 +77,8 @@ spec:
               nodeName:
                 type: string
               persistentVolume:
-                description: PersistentVolume is its name in the cluster, and that
-                  of its directory.
+                description: PersistentVolume is the volume's name in the cluster,
+                  and that of its directory.
                 pattern: ^pvc-[0-9a-f-]{36}$
                 type: string
             required:
@@ -90,10 +90,10 @@ spec:
             - message: cannot change
               rule: self == oldSelf
           status:
-            description: VolumeStatus is what the cluster last said of a volume.
+            description: VolumeStatus is the volume's last known state in its cluster.
             properties:
               claim:
-                description: Claim is its last claim, as NAMESPACE/NAME.
+                description: Claim is the volume's last claim, as NAMESPACE/NAME.
                 type: string
               path:
                 description: Path is the directory, on the service's host for a local

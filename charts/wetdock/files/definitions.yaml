@@ -43,8 +43,8 @@ spec:
     name: v1
     schema:
       openAPIV3Schema:
-        description: AddressPool is a range of IPv4 addresses that load balancers
-          take theirs from.
+        description: AddressPool is a range of IPv4 addresses that are allocated to
+          load balancers.
         properties:
           apiVersion:
             description: |-
@@ -67,18 +67,20 @@ spec:
             description: AddressPoolSpec is what the operator offers.
             properties:
               default:
-                description: Default makes it the pool of those projects' Services
-                  that name none.
+                description: Default makes this the pool for those projects' Services
+                  that do not name one.
                 type: boolean
               localAddress:
-                description: 'LocalAddress is for a pool of one address behind one-to-one
-                  NAT: the host''s own address, at which its packets arrive.'
+                description: LocalAddress is the host's own address at which the pool's
+                  packets arrive. Set it for a pool of one address behind one-to-one
+                  NAT.
                 format: ipv4
                 type: string
               projects:
                 default:
                 - default
-                description: Projects may use the pool. "*" stands for all.
+                description: Projects lists the projects that may use the pool. "*"
+                  means all.
                 items:
                   maxLength: 63
                   type: string
@@ -86,8 +88,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: set
               quota:
-                description: Quota is the most addresses that one project may hold
-                  here. Zero is no limit.
+                description: Quota is the maximum number of addresses that one project
+                  may hold in this pool. Zero means no limit.
                 format: int32
                 minimum: 0
                 type: integer
@@ -100,8 +102,8 @@ spec:
                 - message: cannot change; create another pool
                   rule: self == oldSelf
               reserved:
-                description: Reserved addresses go only to a Service that asks for
-                  them with loadBalancerIP.
+                description: Reserved lists addresses that are allocated only to a
+                  Service that requests them with loadBalancerIP.
                 items:
                   description: Reservation keeps an address for a project.
                   properties:
@@ -122,7 +124,7 @@ spec:
                 x-kubernetes-list-type: map
               type:
                 default: External
-                description: Exposure says who may come to a load balancer at all.
+                description: Exposure says which clients can reach a load balancer.
                 enum:
                 - External
                 - Internal
@@ -131,8 +133,8 @@ spec:
                 - message: cannot change; create another pool
                   rule: self == oldSelf
               via:
-                description: Via names the host's links by which an internal pool
-                  may be reached.
+                description: Via names the host's network interfaces through which
+                  an internal pool may be reached.
                 items:
                   pattern: ^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,14}$
                   type: string
@@ -152,8 +154,8 @@ spec:
             description: AddressPoolStatus is how a pool is used.
             properties:
               accepted:
-                description: Accepted is set once the range was found sound and free.
-                  Only then does the pool give addresses.
+                description: Accepted is set once the range is known to be valid and
+                  unused. Only then are addresses allocated from the pool.
                 type: boolean
               conditions:
                 items:
@@ -215,15 +217,16 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               localAddress:
-                description: LocalAddress is the spec's. For a pool of just the advertised
-                  address, which the host lacks, it is the host's main one.
+                description: |-
+                  LocalAddress is copied from the spec. If the pool holds only the advertised address, and the host does not have
+                  that address, it is the host's main address.
                 type: string
               observedGeneration:
                 format: int64
                 type: integer
               released:
-                description: Released lists the addresses that were given back, the
-                  latest last. They are handed out last, in this order.
+                description: Released lists the released addresses, oldest first.
+                  They are reused in this order, after all other addresses.
                 items:
                   type: string
                 type: array
@@ -286,7 +289,7 @@ spec:
       openAPIV3Schema:
         description: |-
           Backup is a copy of one cluster's etcd, keys and spec. It is Ready once stored, and Stalled if it failed.
-          It holds nothing of what is in the cluster's volumes. It outlives its cluster, and deleting it deletes its file.
+          It does not include the contents of the cluster's volumes. It outlives its cluster, and deleting it deletes its file.
         properties:
           apiVersion:
             description: |-
@@ -314,8 +317,8 @@ spec:
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
               importID:
-                description: 'ImportID is set by wetdock backup import. Nothing is
-                  copied then: the store has the file, with this id in its name.'
+                description: 'ImportID is set by wetdock backup import. No new backup
+                  is taken: the store already has the file, with this ID in its name.'
                 pattern: ^[a-z2-7]{10}$
                 type: string
               reason:
@@ -342,8 +345,8 @@ spec:
             description: BackupStatus describes what was stored.
             properties:
               clusterID:
-                description: ClusterID tells its cluster from a later one of the same
-                  name.
+                description: ClusterID distinguishes the backup's cluster from a later
+                  one with the same name.
                 type: string
               clusterSpec:
                 description: ClusterSpec is the cluster's spec, with the version and
@@ -410,12 +413,14 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               expires:
-                description: Expires is when the service deletes it. Only the automatic
-                  backups of a deleted cluster expire, and they count against no quota.
+                description: |-
+                  Expires is when the service deletes the backup. Only the automatic backups of a deleted cluster expire,
+                  and they do not count against the quota.
                 format: date-time
                 type: string
               key:
-                description: Key is the id of the key that it is encrypted with.
+                description: Key is the ID of the key that the backup is encrypted
+                  with.
                 type: string
               observedGeneration:
                 format: int64
@@ -425,10 +430,10 @@ spec:
                 format: int64
                 type: integer
               store:
-                description: Store is the id of the store that holds it.
+                description: Store is the ID of the store that holds the backup.
                 type: string
               taken:
-                description: Taken is the moment that it shows.
+                description: Taken is when the backup was taken.
                 format: date-time
                 type: string
               version:
@@ -479,6 +484,10 @@ spec:
     - jsonPath: .status.readyNodes
       name: Ready nodes
       type: integer
+    - jsonPath: .status.phase
+      name: Phase
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Status
       type: string
@@ -511,14 +520,14 @@ spec:
             type: object
           spec:
             default: {}
-            description: ClusterSpec is what a cluster should be.
+            description: ClusterSpec is the desired state of a cluster.
             properties:
               addons:
                 description: Addons are what wetdock runs in a cluster. All are on
                   by default.
                 properties:
                   dns:
-                    description: DNS is CoreDNS, which answers for Services' names.
+                    description: DNS is CoreDNS, which resolves Services' names.
                     properties:
                       enabled:
                         type: boolean
@@ -564,7 +573,7 @@ spec:
                     x-kubernetes-list-type: set
                 type: object
               backups:
-                description: BackupPolicy says when a cluster is backed up by itself.
+                description: BackupPolicy says when a cluster is backed up automatically.
                 properties:
                   keep:
                     description: Keep is how many scheduled backups are kept. The
@@ -575,8 +584,8 @@ spec:
                     type: integer
                   schedule:
                     description: |-
-                      Schedule is in cron's form, such as "0 3 * * *", in UTC unless it starts like "TZ=Europe/Berlin ".
-                      The default is once a day. "off" ends scheduled backups, and keeps those that exist.
+                      Schedule is in cron format, such as "0 3 * * *", in UTC unless it starts like "TZ=Europe/Berlin ".
+                      The default is once a day. "off" disables scheduled backups, and keeps those that exist.
                     maxLength: 128
                     type: string
                 type: object
@@ -617,7 +626,7 @@ spec:
               featureGates:
                 additionalProperties:
                   type: boolean
-                description: FeatureGates are set on every Kubernetes program.
+                description: FeatureGates are set on every Kubernetes component.
                 maxProperties: 128
                 type: object
               joinedNodes:
@@ -654,11 +663,11 @@ spec:
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                   mounts:
-                    description: Mounts are host folders that each machine sees. A
-                      change restarts the machines.
+                    description: Mounts are host directories that are mounted in each
+                      machine. A change restarts the machines.
                     items:
-                      description: Mount shows a host folder or file in a local machine,
-                        where a hostPath volume can reach it.
+                      description: Mount mounts a host directory or file in a local
+                        machine, where a hostPath volume can reach it.
                       properties:
                         readOnly:
                           type: boolean
@@ -691,7 +700,8 @@ spec:
                     type: boolean
                   apiSourceRanges:
                     description: APISourceRanges are the only ranges from which the
-                      cluster's API may be called. Its own nodes always may.
+                      cluster's API may be called. The cluster's own nodes are always
+                      allowed.
                     items:
                       maxLength: 43
                       type: string
@@ -785,7 +795,7 @@ spec:
               nodes:
                 default: 0
                 description: Nodes is the number of local machines. Joined machines
-                  come on top.
+                  are not counted.
                 format: int32
                 maximum: 64
                 minimum: 0
@@ -794,8 +804,8 @@ spec:
                 description: Proxy is the HTTP proxy through which nodes pull images.
                 properties:
                   credentialsSecret:
-                    description: CredentialsSecret names a Secret beside the Cluster,
-                      with "username" and "password".
+                    description: CredentialsSecret names a Secret in the Cluster's
+                      namespace, with "username" and "password".
                     type: string
                   noProxy:
                     description: NoProxy lists hosts, domains and ranges to reach
@@ -823,8 +833,8 @@ spec:
                       maxLength: 65536
                       type: string
                     credentialsSecret:
-                      description: CredentialsSecret names a Secret beside the Cluster,
-                        with "username" and "password" or a ".dockerconfigjson".
+                      description: CredentialsSecret names a Secret in the Cluster's
+                        namespace, with "username" and "password" or a ".dockerconfigjson".
                       type: string
                     host:
                       description: Host is the registry as images name it, such as
@@ -850,7 +860,7 @@ spec:
                 x-kubernetes-list-type: map
               replicas:
                 description: |-
-                  Replicas is the number of copies of the control plane, 1 unless given. Three need a service that runs on Kubernetes.
+                  Replicas is the number of control plane replicas. The default is 1. Three replicas need a service that runs on Kubernetes.
                   It can grow, but not shrink.
                 enum:
                 - 1
@@ -859,22 +869,22 @@ spec:
                 type: integer
               restoreFrom:
                 description: RestoreFrom names a Backup in the same project, whose
-                  objects a new cluster starts with. Later it has no effect.
+                  objects a new cluster starts with. It has no effect on an existing
+                  cluster.
                 maxLength: 100
                 type: string
               stopped:
-                description: Stopped ends the control plane and the local machines,
+                description: Stopped stops the control plane and the local machines,
                   and keeps their data and addresses.
                 type: boolean
               upgrades:
                 description: UpgradePolicy says when and how a cluster is upgraded.
                 properties:
                   ignore:
-                    description: Ignore names safeguards that every upgrade goes without,
+                    description: Ignore names safeguards that every upgrade skips,
                       for as long as it is set.
                     items:
-                      description: Override names a safeguard that an upgrade goes
-                        without.
+                      description: Override names a safeguard that an upgrade skips.
                       enum:
                       - removed-apis
                       - disruption-budgets
@@ -885,7 +895,7 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                   notice:
-                    description: Notice is the least time from announcing a channel's
+                    description: Notice is the minimum time from announcing a channel's
                       upgrade to beginning it. The default is 24h.
                     maxLength: 16
                     type: string
@@ -893,8 +903,8 @@ spec:
                     - message: must be a time such as 24h, 90m or 0s
                       rule: self.matches('^([0-9]{1,4}[hms]){1,3}$')
                   paused:
-                    description: Paused holds a channel's upgrades back. One that
-                      has begun stops before its next node or minor.
+                    description: Paused suspends a channel's upgrades. An upgrade
+                      that has begun halts before its next node or minor version.
                     type: boolean
                   window:
                     description: |-
@@ -905,8 +915,8 @@ spec:
                 type: object
               version:
                 description: |-
-                  Version is a Kubernetes minor, such as "1.34", or an exact one, such as "1.34.3".
-                  The default is the newest tested minor that the service has. A newer one upgrades the cluster.
+                  Version is a Kubernetes minor version, such as "1.34", or an exact version, such as "1.34.3".
+                  The default is the newest tested minor that the service has. Setting a newer version upgrades the cluster.
                 maxLength: 16
                 type: string
                 x-kubernetes-validations:
@@ -920,7 +930,7 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: ClusterStatus is what the service has decided and proven.
+            description: ClusterStatus is what the service has decided and observed.
             properties:
               accepted:
                 description: Accepted is the last valid spec. The cluster runs on
@@ -938,7 +948,7 @@ spec:
                     format: date-time
                     type: string
                   schedule:
-                    description: Schedule is the one that Due follows from.
+                    description: Schedule is the schedule from which Due was computed.
                     type: string
                 required:
                 - due
@@ -948,16 +958,16 @@ spec:
                 description: ComingUpgrade announces an upgrade.
                 properties:
                   announced:
-                    description: Announced is when the service first saw that it is
-                      due.
+                    description: Announced is when the service first saw that the
+                      upgrade is due.
                     format: date-time
                     type: string
                   blocked:
-                    description: Blocked says why it cannot begin.
+                    description: Blocked says why the upgrade cannot begin.
                     type: string
                   notBefore:
-                    description: NotBefore is the earliest that it begins. It is absent
-                      while upgrades are paused.
+                    description: NotBefore is the earliest time at which the upgrade
+                      begins. It is absent while upgrades are paused.
                     format: date-time
                     type: string
                   version:
@@ -1025,6 +1035,18 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              deletion:
+                description: Deletion is present while the cluster is being deleted.
+                properties:
+                  message:
+                    description: Message says what the step waits for.
+                    type: string
+                  step:
+                    description: DeletionStep is one step of a cluster's deletion.
+                    type: string
+                required:
+                - step
+                type: object
               endpoint:
                 description: Endpoint is the API server's address.
                 type: string
@@ -1044,8 +1066,8 @@ spec:
                     type: integer
                 type: object
               id:
-                description: ID is random. Everything that wetdock makes for the cluster
-                  carries it.
+                description: ID is random. Everything that wetdock creates for the
+                  cluster carries it.
                 type: string
               images:
                 description: Images are the loaded and the pending archives, oldest
@@ -1095,6 +1117,8 @@ spec:
                 properties:
                   nodeRange:
                     description: NodeRange holds the machines' wetdock addresses.
+                      It is absent until the cluster first has a machine or a load
+                      balancer.
                     type: string
                   podRange:
                     description: PodRange holds the pods' addresses.
@@ -1103,7 +1127,6 @@ spec:
                     description: ServiceRange holds the Services' addresses.
                     type: string
                 required:
-                - nodeRange
                 - podRange
                 - serviceRange
                 type: object
@@ -1117,22 +1140,23 @@ spec:
               operations:
                 description: Operations are the recent ones, newest first.
                 items:
-                  description: Operation is the record of one thing that was done
-                    to a cluster, and all that is needed to resume it.
+                  description: Operation describes one operation on a cluster, with
+                    everything that is needed to resume it.
                   properties:
                     finished:
                       format: date-time
                       type: string
                     hurried:
-                      description: Hurried tells that a rotation gives pods no time
-                        to read their new tokens, or a stop none to end.
+                      description: Hurried is true if a rotation gives pods no time
+                        to read their new tokens, or a stop gives them no time to
+                        terminate.
                       type: boolean
                     message:
-                      description: Message says what it waits for, or why it ended
-                        as it did.
+                      description: Message says what the operation is waiting for,
+                        or explains its outcome.
                       type: string
                     outcome:
-                      description: Outcome says how an operation stands or ended.
+                      description: Outcome is the state or the result of an operation.
                       enum:
                       - Running
                       - Halted
@@ -1140,13 +1164,13 @@ spec:
                       - Failed
                       type: string
                     passed:
-                      description: Passed are the last steps before it, oldest first.
-                        They are kept only until it ends.
+                      description: Passed lists the most recent earlier steps, oldest
+                        first. It is cleared when the operation finishes.
                       items:
                         type: string
                       type: array
                     requestedBy:
-                      description: RequestedBy is a person, a channel, or the program
+                      description: RequestedBy is a user, a channel, or the client
                         that edited the Cluster.
                       type: string
                     restore:
@@ -1165,8 +1189,9 @@ spec:
                             if readable data cannot be backed up first.
                           type: boolean
                         rollsBack:
-                          description: RollsBack tells that it undoes an upgrade,
-                            and so puts the spec's version back, or pauses its channel.
+                          description: RollsBack is true if the restore undoes an
+                            upgrade. It then resets the spec's version, or pauses
+                            the channel's upgrades.
                           type: boolean
                         suspendedCronJobs:
                           description: SuspendedCronJobs counts the CronJobs that
@@ -1187,15 +1212,15 @@ spec:
                       format: date-time
                       type: string
                     step:
-                      description: Step is the step that it has reached.
+                      description: Step is the current step.
                       type: string
                     stepStarted:
-                      description: StepStarted is when it reached that step.
+                      description: StepStarted is when the current step began.
                       format: date-time
                       type: string
                     summary:
-                      description: Summary says what it does, such as "upgrade from
-                        1.33.4 to 1.34.3".
+                      description: Summary says what the operation does, such as "upgrade
+                        from 1.33.4 to 1.34.3".
                       type: string
                     type:
                       description: OperationType says what is done to a cluster.
@@ -1207,11 +1232,11 @@ spec:
                       - Start
                       type: string
                     upgrade:
-                      description: Upgrade is how far an upgrade has got.
+                      description: Upgrade is the progress of an upgrade.
                       properties:
                         automatic:
                           description: Automatic marks a channel's upgrade, which
-                            a pause holds.
+                            spec.upgrades.paused can halt.
                           type: boolean
                         backup:
                           description: Backup names the backup that was made before
@@ -1219,20 +1244,20 @@ spec:
                           type: string
                         baseline:
                           description: Baseline holds digests of what was healthy
-                            before. It is dropped at the end.
+                            before the upgrade. It is cleared when the upgrade finishes.
                           format: byte
                           type: string
                         from:
                           type: string
                         generation:
-                          description: Generation is that of the spec when the upgrade
-                            began.
+                          description: Generation is the generation of the spec when
+                            the upgrade began.
                           format: int64
                           type: integer
                         ignore:
                           items:
                             description: Override names a safeguard that an upgrade
-                              goes without.
+                              skips.
                             enum:
                             - removed-apis
                             - disruption-budgets
@@ -1241,7 +1266,7 @@ spec:
                             type: string
                           type: array
                         node:
-                          description: Node is the one whose turn it is.
+                          description: Node is the node that is being upgraded.
                           type: string
                         path:
                           description: Path holds the versions to go through, one
@@ -1250,7 +1275,7 @@ spec:
                             type: string
                           type: array
                         version:
-                          description: Version is the one among them that is being
+                          description: Version is the version in Path that is being
                             rolled out.
                           type: string
                       required:
@@ -1268,6 +1293,11 @@ spec:
                   - type
                   type: object
                 type: array
+              phase:
+                description: |-
+                  Phase sums up the conditions in one word: Creating, Ready, NotReady, Stalled, Unknown, Stopping, Stopped, Starting,
+                  Upgrading, Restoring, Rotating or Deleting.
+                type: string
               readyNodes:
                 description: ReadyNodes counts the machines that are Ready.
                 format: int32
@@ -1282,8 +1312,8 @@ spec:
                 format: int32
                 type: integer
               stopped:
-                description: Stopped tells that nothing of the cluster is meant to
-                  run.
+                description: Stopped is true while nothing of the cluster is meant
+                  to run.
                 type: boolean
               version:
                 description: Version is the exact Kubernetes version of the control
@@ -1291,8 +1321,8 @@ spec:
                 maxLength: 32
                 type: string
               warnings:
-                description: Warnings tell of promises that the host cluster does
-                  not keep.
+                description: Warnings name the guarantees that the host cluster does
+                  not provide.
                 items:
                   type: string
                 type: array
@@ -1359,11 +1389,11 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          FirewallRule narrows what load balancers admit; none can widen it. In a project, it applies to that project's
-          clusters. In wetdock-system it is the operator's, and applies to a pool.
+          FirewallRule restricts the traffic that load balancers admit, and can never widen it. In a project, it applies to that project's
+          clusters. In wetdock-system it belongs to the operator, and applies to a pool.
 
-          A Deny takes its sources and ports away. Once an Allow applies to a load balancer, only what some Allow of the same
-          owner names is left. A packet must pass the Service's source ranges, the project's rules and the operator's.
+          A Deny blocks its sources and ports. Once an Allow applies to a load balancer, only traffic that matches an Allow of the same
+          owner is admitted. A packet must pass the Service's source ranges, the project's rules and the operator's rules.
         properties:
           apiVersion:
             description: |-
@@ -1383,8 +1413,8 @@ spec:
           metadata:
             type: object
           spec:
-            description: FirewallRuleSpec picks load balancers and packets. A field
-              that is left out picks all.
+            description: FirewallRuleSpec selects load balancers and packets. An omitted
+              field matches everything.
             properties:
               action:
                 description: FirewallAction is what a rule does.
@@ -1400,7 +1430,7 @@ spec:
                 type: string
               ports:
                 items:
-                  description: PortRange is one port, or several in a row.
+                  description: PortRange is one port, or a range of ports.
                   properties:
                     endPort:
                       format: int32
@@ -1412,7 +1442,8 @@ spec:
                       minimum: 1
                       type: integer
                     protocol:
-                      description: Protocol is both if left out.
+                      description: Protocol is TCP or UDP. If it is omitted, both
+                        match.
                       enum:
                       - TCP
                       - UDP
@@ -1491,8 +1522,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          LoadBalancer is the record of one Service's load balancer, and the claim on its address. The service
-          writes it, and the kernel's rules follow from it alone. To change it, change the Service.
+          LoadBalancer describes one Service's load balancer, and claims its address. wetdock writes it,
+          and derives the kernel's rules from it alone. To change it, change the Service.
         properties:
           apiVersion:
             description: |-
@@ -1522,13 +1553,13 @@ spec:
                 type: string
               affinitySeconds:
                 description: AffinitySeconds is how long an idle client keeps its
-                  node. Zero is no affinity.
+                  node. Zero means no affinity.
                 format: int32
                 minimum: 0
                 type: integer
               byDefault:
-                description: ByDefault tells that the type is the project's default
-                  of the time, since the Service stated none.
+                description: ByDefault is true if the Service specified no type, and
+                  so got the project's default at that time.
                 type: boolean
               closedNodePorts:
                 description: ClosedNodePorts are the Service's node ports. Joined
@@ -1560,7 +1591,7 @@ spec:
                 type: string
               healthCheckPort:
                 description: HealthCheckPort is set for externalTrafficPolicy Local.
-                  There, each node says whether it has a ready pod.
+                  On this port, each node reports whether it has a ready pod.
                 format: int32
                 maximum: 65535
                 minimum: 0
@@ -1598,20 +1629,20 @@ spec:
                   intent and helps make sure that UIDs and names do not get conflated.
                 type: string
               sourceRanges:
-                description: SourceRanges are those that the Service asks for. None
-                  admits every source.
+                description: SourceRanges are the source ranges that the Service requests.
+                  An empty list admits every source.
                 items:
                   type: string
                 type: array
               type:
-                description: Exposure says who may come to a load balancer at all.
+                description: Exposure says which clients can reach a load balancer.
                 enum:
                 - External
                 - Internal
                 type: string
               virtualAddress:
-                description: VirtualAddress is the virtual service's, between the
-                  edge and the router. Nothing can connect to it directly.
+                description: VirtualAddress is the address of the virtual service,
+                  between the edge and the router. Nothing can connect to it directly.
                 format: ipv4
                 type: string
             required:
@@ -1730,11 +1761,11 @@ spec:
                     type: array
                   endpoints:
                     description: Endpoints is how many ready pods the Service has.
-                      It is absent while the cluster cannot be asked.
+                      It is absent while the cluster is unreachable.
                     format: int32
                     type: integer
                   nodes:
-                    description: Nodes is how many the cluster has.
+                    description: Nodes is the number of nodes in the cluster.
                     format: int32
                     type: integer
                   traffic:
@@ -1764,8 +1795,8 @@ spec:
                     - packetsOut
                     type: object
                   via:
-                    description: Via lists the links by which an internal load balancer
-                      may be reached.
+                    description: Via lists the network interfaces through which an
+                      internal load balancer may be reached.
                     items:
                       type: string
                     type: array
@@ -1833,7 +1864,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Machine is what backs a node. The service makes it; deleting it drains and removes the node.
+          Machine is what backs a node. The service creates it; deleting it drains and removes the node.
           A local one that holds volumes first waits for the Cluster's annotation wetdock.io/give-up-volumes.
         properties:
           apiVersion:
@@ -1854,7 +1885,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: MachineSpec is fixed when the machine is made.
+            description: MachineSpec is fixed when the machine is created.
             properties:
               address:
                 description: Address is the machine's wetdock address, its Node's
@@ -1862,7 +1893,7 @@ spec:
                 format: ipv4
                 type: string
               architecture:
-                description: Architecture is the machine's processor.
+                description: Architecture is the machine's CPU architecture.
                 enum:
                 - amd64
                 - arm64
@@ -1918,13 +1949,16 @@ spec:
                 format: date-time
                 type: string
               agent:
-                description: Agent is what the machine last said of itself.
+                description: Agent is what the machine last reported about itself.
                 properties:
                   endpoints:
                     description: Endpoints are the machine's real addresses.
                     items:
                       type: string
                     type: array
+                  failingProgram:
+                    description: FailingProgram names that program.
+                    type: string
                   generation:
                     description: Generation is that of the Cluster's spec that the
                       agent has applied.
@@ -1936,6 +1970,12 @@ spec:
                     description: ImageErrors says, by digest, why an archive is not
                       imported.
                     type: object
+                  imageRetries:
+                    description: ImageRetries lists those among ImageErrors for which
+                      the archive is not to blame, as when its download broke off.
+                    items:
+                      type: string
+                    type: array
                   imageSerial:
                     description: ImageSerial is that of the latest load that Images
                       and ImageErrors account for.
@@ -1995,7 +2035,7 @@ spec:
                 type: object
               clusterGeneration:
                 description: ClusterGeneration is that of the Cluster's spec that
-                  the conditions were proven with.
+                  the conditions were checked with.
                 format: int64
                 type: integer
               conditions:
@@ -2062,6 +2102,10 @@ spec:
                   removed began.
                 format: date-time
                 type: string
+              failingProgram:
+                description: FailingProgram names the program on the machine that
+                  keeps crashing, if there is one.
+                type: string
               identity:
                 description: Identity is that of the certificate which the machine
                   last used.
@@ -2080,8 +2124,8 @@ spec:
                 format: int64
                 type: integer
               reenrolling:
-                description: Reenrolling tells that a local machine has lost its identity
-                  file, and may trade a new token for another.
+                description: Reenrolling is true while a local machine has lost its
+                  identity file, and may trade a new token for another.
                 type: boolean
               rotation:
                 description: Rotation is the latest rotation of the cluster's keys
@@ -2108,22 +2152,28 @@ spec:
                 - roundTrip
                 type: object
               upgrade:
-                description: MachineUpgrade is present while a machine is taken to
-                  its cluster's version.
+                description: MachineUpgrade is present while a machine is being upgraded
+                  to its cluster's version.
                 properties:
+                  blockedByBudget:
+                    description: BlockedByBudget is true while a PodDisruptionBudget
+                      refuses an eviction.
+                    type: boolean
                   deadline:
-                    description: Deadline is when that wait halts the rollout.
+                    description: Deadline is when the rollout halts if the machine
+                      is still waiting.
                     format: date-time
                     type: string
                   message:
-                    description: Message says what it waits for.
+                    description: Message says what the machine's upgrade is waiting
+                      for.
                     type: string
                   since:
                     format: date-time
                     type: string
                   wasCordoned:
-                    description: WasCordoned tells that someone else had cordoned
-                      the node, and so it stays cordoned.
+                    description: WasCordoned is true if the node was already cordoned
+                      before the upgrade, and so stays cordoned afterwards.
                     type: boolean
                 required:
                 - since
@@ -2139,6 +2189,172 @@ spec:
         x-kubernetes-validations:
         - message: metadata.name must be CLUSTER.NODE
           rule: self.metadata.name == self.spec.cluster + '.' + self.spec.nodeName
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  labels:
+    app.kubernetes.io/name: wetdock
+    wetdock.io/installed: "true"
+  name: nodepools.wetdock.io
+spec:
+  group: wetdock.io
+  names:
+    categories:
+    - wetdock
+    kind: NodePool
+    listKind: NodePoolList
+    plural: nodepools
+    singular: nodepool
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.cluster
+      name: Cluster
+      type: string
+    - jsonPath: .spec.nodes
+      name: Wanted
+      type: integer
+    - jsonPath: .status.nodes
+      name: Nodes
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Scaled")].message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          NodePool is a group of like machines of one cluster, which the service creates and deletes.
+          The service writes the built-in pool from its Cluster, and undoes any other change to it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: NodePoolSpec is what a pool should hold.
+            properties:
+              cluster:
+                description: Cluster names a Cluster in the same project.
+                type: string
+              clusterID:
+                description: ClusterID is that Cluster's id, so that a re-created
+                  name inherits nothing.
+                type: string
+              nodes:
+                description: Nodes is the number of machines.
+                format: int32
+                minimum: 0
+                type: integer
+            required:
+            - cluster
+            - clusterID
+            - nodes
+            type: object
+          status:
+            description: NodePoolStatus is what a pool holds.
+            properties:
+              clusterGeneration:
+                description: ClusterGeneration is that of the Cluster's spec that
+                  the conditions were checked with.
+                format: int64
+                type: integer
+              conditions:
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              nodes:
+                description: Nodes counts its machines, including those that are being
+                  removed.
+                format: int32
+                type: integer
+              observedGeneration:
+                format: int64
+                type: integer
+            required:
+            - nodes
+            type: object
+        required:
+        - spec
+        type: object
     served: true
     storage: true
     subresources:
@@ -2178,7 +2394,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Project is a tenant: the namespace of the same name, and its quota. Its people are the subjects of that
+          Project is a tenant: the namespace of the same name, and its quota. Its users are the subjects of that
           namespace's RoleBindings. Its deletion waits until it has no clusters and no volumes on the service's host.
         properties:
           apiVersion:
@@ -2204,7 +2420,7 @@ spec:
               hostPorts:
                 description: |-
                   HostPorts are the ports of the service's host that local machines may use as a registry or proxy.
-                  The project default may use any.
+                  The project named default may use any port.
                 items:
                   format: int32
                   maximum: 65535
@@ -2215,20 +2431,20 @@ spec:
                 x-kubernetes-list-type: set
               quota:
                 description: |-
-                  Quota bounds what a project may have. A lower one takes nothing away, and lets nothing grow.
+                  Quota limits what a project may have. Lowering it deletes nothing, but prevents further growth.
                   The service fills in the defaults once, when it first sees a project other than default. Remove a field to lift its limit.
                 properties:
                   backupSpace:
                     anyOf:
                     - type: integer
                     - type: string
-                    description: BackupSpace is the size of all its backups together.
-                      A new project gets 20Gi.
+                    description: BackupSpace is the maximum total size of the project's
+                      backups. A new project gets 20Gi.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                   clusters:
-                    description: Clusters is their number, stopped ones included.
-                      A new project gets 5.
+                    description: Clusters is the maximum number of clusters, including
+                      stopped ones. A new project gets 5.
                     format: int32
                     minimum: 0
                     type: integer
@@ -2241,8 +2457,8 @@ spec:
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                   externalAddresses:
-                    description: ExternalAddresses is their number in all external
-                      pools. The default is no limit.
+                    description: ExternalAddresses is the maximum number of addresses
+                      from all external pools. The default is no limit.
                     format: int32
                     minimum: 0
                     type: integer
@@ -2250,13 +2466,14 @@ spec:
                     anyOf:
                     - type: integer
                     - type: string
-                    description: ImageSpace is the size of all the archives that are
-                      loaded into its clusters. A new project gets 10Gi.
+                    description: ImageSpace is the maximum total size of the image
+                      archives that are loaded into the project's clusters. A new
+                      project gets 10Gi.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                   localNodes:
                     description: |-
-                      LocalNodes is their number in all its clusters. Without it, only the operator can add any:
+                      LocalNodes is the maximum number of local machines in all the project's clusters. If it is unset, only the operator can add any:
                       whoever may run a pod on a local machine can become root on the service's host.
                     format: int32
                     minimum: 0
@@ -2385,8 +2602,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Removal orders a joined machine to clean itself, because its cluster was deleted. It is the one thing that
-          outlives a cluster, and goes when the machine has obeyed. Its name is the machine's id.
+          Removal instructs a joined machine to clean itself up, because its cluster was deleted. It outlives the cluster,
+          and is deleted once the machine has cleaned up. Its name is the machine's ID.
         properties:
           apiVersion:
             description: |-
@@ -2406,7 +2623,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: RemovalSpec says what the machine was.
+            description: RemovalSpec identifies the machine and its former cluster.
             properties:
               cluster:
                 type: string
@@ -2433,11 +2650,11 @@ spec:
             - message: cannot change
               rule: self == oldSelf
           status:
-            description: RemovalStatus is how far the machine has got.
+            description: RemovalStatus is the progress of the cleanup.
             properties:
               started:
-                description: Started tells that the machine has taken the order, and
-                  will finish even through a reboot.
+                description: Started is true once the machine has begun to clean up.
+                  It will then finish even if it reboots.
                 type: boolean
             type: object
         required:
@@ -2488,7 +2705,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Volume is the data of one PersistentVolume: a directory on a machine. The service makes the object, which outlives
+          Volume is the data of one PersistentVolume: a directory on a machine. The service creates the object, which outlives
           its machine and its cluster for as long as the data does. Deleting it erases the data.
         properties:
           apiVersion:
@@ -2510,7 +2727,7 @@ spec:
             type: object
           spec:
             description: VolumeSpec says where the data is. The cluster and the node
-              are empty if nothing on the disk tells them.
+              are empty if they cannot be determined from the disk.
             properties:
               cluster:
                 type: string
@@ -2528,8 +2745,8 @@ spec:
               nodeName:
                 type: string
               persistentVolume:
-                description: PersistentVolume is its name in the cluster, and that
-                  of its directory.
+                description: PersistentVolume is the volume's name in the cluster,
+                  and that of its directory.
                 pattern: ^pvc-[0-9a-f-]{36}$
                 type: string
             required:
@@ -2541,10 +2758,10 @@ spec:
             - message: cannot change
               rule: self == oldSelf
           status:
-            description: VolumeStatus is what the cluster last said of a volume.
+            description: VolumeStatus is the volume's last known state in its cluster.
             properties:
               claim:
-                description: Claim is its last claim, as NAMESPACE/NAME.
+                description: Claim is the volume's last claim, as NAMESPACE/NAME.
                 type: string
               path:
                 description: Path is the directory, on the service's host for a local

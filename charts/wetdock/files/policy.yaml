@@ -687,7 +687,8 @@ spec:
       - loadbalancers/status
   validations:
   - expression: '[variables.next, variables.last].all(status, status.all(field, field
-      == ''conditions'' || (field in [''readyNodes'', ''readyReplicas''] ? variables.next[?field].orValue(0)
+      == ''conditions'' || field == ''phase'' && variables.next.?phase == optional.of(''Unknown'')
+      || (field in [''readyNodes'', ''readyReplicas''] ? variables.next[?field].orValue(0)
       == 0 : variables.next[?field] == variables.last[?field]))) && variables.next.conditions.all(c,
       c.status == ''Unknown'' || c.type == ''Reconciling'' || c in variables.last.conditions)'
     message: a front door or an edge may only set conditions to Unknown
@@ -724,6 +725,7 @@ rules:
   - wetdock.io
   resources:
   - clusters
+  - nodepools
   - machines
   - loadbalancers
   - firewallrules
@@ -786,6 +788,7 @@ rules:
   - wetdock.io
   resources:
   - clusters
+  - nodepools
   - machines
   - loadbalancers
   - firewallrules
@@ -910,6 +913,7 @@ rules:
   - wetdock.io
   resources:
   - clusters
+  - nodepools
   - machines
   - loadbalancers
   - firewallrules
@@ -1063,6 +1067,7 @@ rules:
   - wetdock.io
   resources:
   - clusters
+  - nodepools
   - machines
   - loadbalancers
   - firewallrules

@@ -51,6 +51,9 @@ func (d Dir) Config() string { return d.join("config") }
 // Logs holds a log for each program.
 func (d Dir) Logs() string { return d.join("logs") }
 
+// ConnectError holds why the agent last failed to reach the service. The service reads it from a local machine that is not admitted.
+func (d Dir) ConnectError() string { return filepath.Join(d.Logs(), "connect-error") }
+
 // Containerd holds images and containers.
 func (d Dir) Containerd() string { return d.join("containerd") }
 

@@ -21,10 +21,15 @@ func (c Cache) Resolve(ctx context.Context, want string) (version, notice string
 	if err != nil {
 		return "", "", err
 	}
-	if !tested(r.minor) {
-		notice = fmt.Sprintf("Kubernetes %s is not among the versions that wetdock is tested with (%s)", r, strings.Join(TestedMinors(), ", "))
+	return r.String(), UntestedNotice(r.String()), nil
+}
+
+// UntestedNotice warns of an exact version whose minor is not tested. It returns "" for any other.
+func UntestedNotice(version string) string {
+	if slices.ContainsFunc(TestedMinors(), func(minor string) bool { return strings.HasPrefix(version, minor+".") }) {
+		return ""
 	}
-	return r.String(), notice, nil
+	return fmt.Sprintf("Kubernetes %s is not among the versions that wetdock is tested with (%s)", version, strings.Join(TestedMinors(), ", "))
 }
 
 // resolve finds a release for which the named binary is available.

@@ -16,9 +16,6 @@ import (
 	"github.com/wetdock/wetdock/internal/wire/users"
 )
 
-// ReasonNameTaken means that the host cluster has an unrelated namespace with the project's name.
-const ReasonNameTaken = "NameTaken"
-
 // Subject returns a user's identity as the management API's RBAC sees it.
 func (r *Reconciler) Subject(who users.User) users.User {
 	if r.Installation != "" {

@@ -67,7 +67,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if err != nil && !management.IsStale(err) {
 		return reconcile.Result{}, err
 	}
-	if err != nil || !state.Done && state.Reason != ReasonNameTaken {
+	if err != nil || !state.Done && state.Reason != v1.ReasonNameTaken {
 		return reconcile.Result{RequeueAfter: time.Second}, nil //nolint:nilerr // The object was only stale.
 	}
 	return reconcile.Result{}, nil
@@ -85,15 +85,15 @@ func (r *Reconciler) converge(ctx context.Context, p *v1.Project) (state conditi
 		return state, err
 	}
 	if namespace.DeletionTimestamp != nil {
-		return condition.Pending(v1.ConditionReady, "Waiting", "waiting for an earlier namespace of this name to go"), nil
+		return condition.Pending(v1.ConditionReady, v1.ReasonWaiting, "waiting for an earlier namespace of this name to go"), nil
 	}
 	if p.Name != v1.DefaultProject {
 		if !r.owns(namespace) {
-			return condition.Stalled(v1.ConditionReady, ReasonNameTaken, nameTakenMessage(p.Name)), nil
+			return condition.Stalled(v1.ConditionReady, v1.ReasonNameTaken, nameTakenMessage(p.Name)), nil
 		}
 		err = errors.Join(r.ensureProxyRoles(ctx, p.Name), r.ensureObjectLimits(ctx, p.Name))
 	}
-	return condition.Done(v1.ConditionReady, "Proven", "ready"), err
+	return condition.Done(v1.ConditionReady, v1.ReasonProven, "ready"), err
 }
 
 // ensureNamespace also updates the annotations that the management API uses to refuse requests over the quota.

@@ -29,7 +29,7 @@ func (r *Reconciler) remove(ctx context.Context, p *v1.Project) (state condition
 		return state, err
 	}
 	if len(clusters.Items) > 0 {
-		return condition.Pending(v1.ConditionReady, "Deleting",
+		return condition.Pending(v1.ConditionReady, v1.ReasonDeleting,
 			fmt.Sprintf("waiting until its clusters are deleted, such as with: wetdock cluster delete %s --project %s",
 				clusters.Items[0].Name, p.Name)), nil
 	}
@@ -38,10 +38,10 @@ func (r *Reconciler) remove(ctx context.Context, p *v1.Project) (state condition
 		return state, err
 	}
 	if i := slices.IndexFunc(volumes.Items, v1.BlocksProjectDeletion); i >= 0 {
-		return condition.Pending(v1.ConditionReady, "Deleting",
+		return condition.Pending(v1.ConditionReady, v1.ReasonDeleting,
 			fmt.Sprintf("waiting until its kept volumes are deleted, such as with: wetdock volume delete %s --project %s", volumes.Items[i].Name, p.Name)), nil
 	}
-	state = condition.Pending(v1.ConditionReady, "Deleting", "removing its members, backups and rules")
+	state = condition.Pending(v1.ConditionReady, v1.ReasonDeleting, "removing its members, backups and rules")
 	namespace := &corev1.Namespace{}
 	err = r.Management.APIReader.Get(ctx, client.ObjectKey{Name: p.Name}, namespace)
 	gone := apierrors.IsNotFound(err) || err == nil && !r.owns(namespace)

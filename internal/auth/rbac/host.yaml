@@ -126,7 +126,7 @@ spec:
   - {name: last, expression: "dyn(oldObject).status"}
   validations:
   - expression: >-
-      [variables.next, variables.last].all(status, status.all(field, field == 'conditions' ||
+      [variables.next, variables.last].all(status, status.all(field, field == 'conditions' || field == 'phase' && variables.next.?phase == optional.of('Unknown') ||
       (field in ['readyNodes', 'readyReplicas'] ? variables.next[?field].orValue(0) == 0 : variables.next[?field] == variables.last[?field]))) &&
       variables.next.conditions.all(c, c.status == 'Unknown' || c.type == 'Reconciling' || c in variables.last.conditions)
     reason: Forbidden

@@ -17,7 +17,7 @@ var rights = []struct {
 	least                   users.Role
 	group, verbs, resources string
 }{
-	{users.Viewer, wetdockGroup, "get list watch", "clusters machines loadbalancers firewallrules backups volumes"},
+	{users.Viewer, wetdockGroup, "get list watch", "clusters nodepools machines loadbalancers firewallrules backups volumes"},
 	{users.Viewer, wetdockGroup, "get", "clusters/status clusters/scale clusters/logs clusters/metrics clusters/contents"},
 	{users.Viewer, wetdockGroup, "list", "clusters/loadbalancers projects/members projects/pools"},
 	{users.Viewer, "", "get", "namespaces"},

@@ -47,9 +47,9 @@ func PrintResult(a *app.App, cluster *v1.Cluster, merged kubeconfig.Merged, f *c
 		return output.JSON(a.Stdout, output.CleanCluster(*cluster))
 	}
 	text := fmt.Sprintf("Cluster %s is not ready yet.", cluster.Name)
-	if clusterstatus.Of(cluster).Phase == clusterstatus.PhaseStopped {
+	if clusterstatus.Of(cluster).Phase == v1.PhaseStopped {
 		text = fmt.Sprintf("Cluster %s is stopped. To start it: %s", cluster.Name, a.CommandLine("cluster start %s", cluster.Name))
-	} else if clusterstatus.Of(cluster).Phase == clusterstatus.PhaseReady {
+	} else if clusterstatus.Of(cluster).Phase == v1.PhaseReady {
 		text = fmt.Sprintf("Cluster %s is ready: Kubernetes %s, %s.", cluster.Name,
 			output.OneLine(cluster.Status.Version), output.Count(cluster.Status.Nodes, "node"))
 		if cluster.Status.Nodes == 0 {

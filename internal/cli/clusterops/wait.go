@@ -42,14 +42,14 @@ func AwaitReady(
 				}
 			}
 			switch s.Phase {
-			case clusterstatus.PhaseReady:
+			case v1.PhaseReady:
 				return true, nil
-			case clusterstatus.PhaseStopped:
+			case v1.PhaseStopped:
 				if op := written.Status.Operation(); !written.Spec.Stopped || op != nil && op.Type == v1.OperationStart {
 					return false, fmt.Errorf("cluster %s was stopped before it was ready\nSee %s", name, status)
 				}
 				return true, nil
-			case clusterstatus.PhaseStalled:
+			case v1.PhaseStalled:
 				// Consent does not change the generation, so the status may still show the stall that the consent resolves.
 				if waiting := clusterstatus.PendingVolumeLoss(written); waiting != "" && waiting == clusterstatus.PendingVolumeLoss(seen) &&
 					len(written.GivenUpVolumes()) > 0 {

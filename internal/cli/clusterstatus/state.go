@@ -11,21 +11,9 @@ import (
 	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
-// Phase summarises a cluster's state in one word.
-type Phase string
-
-const (
-	PhaseReady    Phase = "Ready"
-	PhaseNotReady Phase = "NotReady"
-	PhaseUnknown  Phase = "Unknown"
-	PhaseStalled  Phase = "Stalled"
-	PhaseStopped  Phase = "Stopped"
-	PhaseDeleting Phase = "Deleting"
-)
-
 // State is what a cluster's status reports about its current spec.
 type State struct {
-	Phase   Phase
+	Phase   v1.Phase
 	Message string
 	Done    []metav1.Condition // the steps that are done, in order
 	Pending string             // the first step that is not done, with its message
@@ -33,7 +21,7 @@ type State struct {
 
 // Of summarises a cluster's status. It ignores conditions that describe an older spec.
 func Of(c *v1.Cluster) State {
-	s := State{Phase: PhaseNotReady}
+	s := State{Phase: c.CurrentPhase()}
 	var conditions []metav1.Condition
 	for _, condition := range c.Status.Conditions {
 		if c.Status.ObservedGeneration >= c.Generation && cmp.Or(condition.ObservedGeneration, c.Generation) >= c.Generation {
@@ -51,18 +39,10 @@ func Of(c *v1.Cluster) State {
 	}
 	s.Message = messageOf(conditions, v1.ConditionReady)
 	switch {
-	case c.DeletionTimestamp != nil:
-		s.Phase = PhaseDeleting
+	case s.Phase == v1.PhaseDeleting:
 		s.Message = NotReadyMessage(conditions)
-	case meta.IsStatusConditionTrue(conditions, v1.ConditionStalled):
-		s.Phase = PhaseStalled
+	case s.Phase == v1.PhaseStalled:
 		s.Message = cmp.Or(messageOf(conditions, v1.ConditionStalled), s.Message)
-	case c.Status.Stopped && c.Spec.Stopped && c.Status.Operation() == nil && len(conditions) > 0:
-		s.Phase = PhaseStopped
-	case meta.IsStatusConditionTrue(conditions, v1.ConditionReady):
-		s.Phase = PhaseReady
-	case meta.IsStatusConditionPresentAndEqual(conditions, v1.ConditionReady, metav1.ConditionUnknown):
-		s.Phase = PhaseUnknown
 	case len(conditions) == 0:
 		s.Message = "waiting for the service to process it"
 	}

@@ -141,7 +141,9 @@ func specOf(c *v1.Cluster, machines []v1.Machine) (plane.Spec, error) {
 		address, pods := management.AddressesOf(m)
 		spec.Machines = append(spec.Machines, gateway.Machine{ID: m.Spec.ID, Name: m.Spec.NodeName, Address: address, PodRange: pods})
 	}
-	spec.Machines = append(spec.Machines, gateway.Machine{ID: c.Status.ID, Name: "router", Address: ipam.RouterAddress(ranges.Nodes), Router: true})
+	if ranges.Nodes.IsValid() {
+		spec.Machines = append(spec.Machines, gateway.Machine{ID: c.Status.ID, Name: "router", Address: ipam.RouterAddress(ranges.Nodes), Router: true})
+	}
 	for _, text := range accepted.Network.APISourceRanges {
 		source, err := netip.ParsePrefix(text)
 		if err != nil {

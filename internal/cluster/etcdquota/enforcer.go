@@ -52,7 +52,7 @@ func (e *Enforcer) Enforce(
 	case err != nil:
 		return condition.Done(kind, "", ""), err
 	case status.Corrupt():
-		return condition.Stalled(kind, "EtcdDamaged", "etcd has found its data damaged; see wetdock cluster logs "+c.Name+" etcd"), nil
+		return condition.Stalled(kind, v1.ReasonEtcdDamaged, "etcd has found its data damaged; see wetdock cluster logs "+c.Name+" etcd"), nil
 	}
 	call := &enforcement{Enforcer: e, cluster: c, client: p.Client, programs: p.Report.Programs}
 	// The operator's own clusters may use the host's reserve.

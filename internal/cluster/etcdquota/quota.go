@@ -23,8 +23,6 @@ import (
 // Before etcd takes writes again, the controller manager is restarted. It would otherwise blame the nodes for the
 // heartbeats that etcd has refused, and mark them and their pods as not ready.
 const (
-	// ReasonFull is the reason of a control plane that serves, but refuses new objects.
-	ReasonFull = "EtcdFull"
 	// minEtcdHeadroom is the least that the limit is raised by. A large etcd gets a quarter of its quota.
 	minEtcdHeadroom = 32 << 20
 	// A restart of the controller manager is awaited for restartWait. It stays valid for restartValid, which leaves the
@@ -88,9 +86,9 @@ func (e *enforcement) enforceQuota(ctx context.Context, s etcd.Status, serving b
 	if s.Full() || state.RaisedLimit > 0 {
 		s = e.fullestMember(ctx, s)
 	}
-	step := condition.Pending(kind, "EtcdRecovering", "etcd is being compacted or restarted, and takes writes again in a few seconds")
+	step := condition.Pending(kind, v1.ReasonEtcdRecovering, "etcd is being compacted or restarted, and takes writes again in a few seconds")
 	full := func(advice string) condition.Step {
-		return condition.Pending(kind, ReasonFull, fmt.Sprintf("etcd has reached its quota of %d MiB, %s, or raise spec.etcd.quota", quota>>20, advice))
+		return condition.Pending(kind, v1.ReasonEtcdFull, fmt.Sprintf("etcd has reached its quota of %d MiB, %s, or raise spec.etcd.quota", quota>>20, advice))
 	}
 	var err error
 	switch decideEtcd(s, quota, *state, e.programs, e.Clock.Now()) {
@@ -136,7 +134,7 @@ func (e *enforcement) refuseGrowth(ctx context.Context, s etcd.Status, why error
 			slog.Warn("cannot stop a cluster's etcd from growing", "cluster", e.cluster.Name, "error", err)
 		}
 	}
-	return condition.Pending(v1.ConditionControlPlaneReady, ReasonFull, "the cluster takes no writes, since its etcd must not grow: "+why.Error())
+	return condition.Pending(v1.ConditionControlPlaneReady, v1.ReasonEtcdFull, "the cluster takes no writes, since its etcd must not grow: "+why.Error())
 }
 
 // fullestMember combines the largest size and the lowest limit of etcd's members, since any of them can raise the alarm.

@@ -49,11 +49,11 @@ func (h *Check) ControlPlane(ctx context.Context, startErr error, syncAddons fun
 		return condition.Step{Type: kind, Stalled: o.Final, Reason: o.Reason, Message: o.Message}
 	}
 	if startErr != nil {
-		return condition.Pending(kind, "CannotStart", startErr.Error())
+		return condition.Pending(kind, v1.ReasonCannotStart, startErr.Error())
 	}
-	failing := func(reason, message string) condition.Step {
-		if failure := supervise.DescribeFailure(report.Programs); failure != "" {
-			return condition.Pending(kind, "ProgramFails", failure+"; see wetdock cluster logs "+c.Name+" "+supervise.FailingProgram(failure))
+	failing := func(reason v1.Reason, message string) condition.Step {
+		if failure := supervise.FirstFailure(report.Programs); failure != nil {
+			return condition.Pending(kind, v1.ReasonProgramFails, failure.Error()+"; see wetdock cluster logs "+c.Name+" "+failure.Name)
 		}
 		return condition.Pending(kind, reason, message)
 	}
@@ -63,17 +63,17 @@ func (h *Check) ControlPlane(ctx context.Context, startErr error, syncAddons fun
 		if store, _ := h.Etcd.Enforce(ctx, c, h.Plane, 500*time.Millisecond, false); !store.Done {
 			return store
 		}
-		return failing("APIServerNotReady", whyNotReady(c, err))
+		return failing(whyNotReady(c, err))
 	}
 	store, err := h.Etcd.Enforce(ctx, c, h.Plane, h.timeout(kind), true)
-	if !store.Done && store.Reason != etcdquota.ReasonFull {
+	if !store.Done && store.Reason != v1.ReasonEtcdFull {
 		return store
 	}
 	if err != nil {
-		return failing("EtcdNotReady", "etcd does not answer; see wetdock cluster logs "+c.Name+" etcd")
+		return failing(v1.ReasonEtcdNotReady, "etcd does not answer; see wetdock cluster logs "+c.Name+" etcd")
 	}
 	if err := api.Watch(ctx, h.timeout(kind)); err != nil {
-		return failing("Starting", err.Error())
+		return failing(v1.ReasonStarting, err.Error())
 	}
 	// A full etcd needs its add-ons too: deleting a namespace waits for every APIService to answer.
 	err = syncAddons(ctx)
@@ -81,40 +81,41 @@ func (h *Check) ControlPlane(ctx context.Context, startErr error, syncAddons fun
 		return store
 	}
 	if err != nil {
-		return failing("AddonsFail", err.Error())
+		return failing(v1.ReasonAddonsFail, err.Error())
 	}
 	for _, program := range report.Programs {
 		if !program.Running || program.Suspended || (program.Failures > 1 && h.Clock.Since(program.Since) < 5*time.Second) {
-			return failing("Starting", "waiting for "+program.Name)
+			return failing(v1.ReasonStarting, "waiting for "+program.Name)
 		}
 	}
 	if report.Replacing {
-		return failing("Replacing", "waiting for the new API server, while the old one serves")
+		return failing(v1.ReasonReplacing, "waiting for the new API server, while the old one serves")
 	}
 	// Pods are refused until the controller manager has created this account. It needs checking only once.
 	if !condition.Of(c.Status.Conditions, kind).Done {
 		if err := api.Probe(ctx, "/api/v1/namespaces/default/serviceaccounts/default", h.timeout(kind)); err != nil {
-			return failing("Starting", "waiting for the controllers")
+			return failing(v1.ReasonStarting, "waiting for the controllers")
 		}
 	}
-	return condition.Done(kind, "Serving", "the API server serves")
+	return condition.Done(kind, v1.ReasonServing, "the API server serves")
 }
 
 // failedCheck finds the check that /readyz complains of, such as etcd. It does not match the start-up hooks.
 var failedCheck = regexp.MustCompile(`\[-\]([\w-]+) failed`)
 
-// whyNotReady returns a message that does not change while a new API server starts.
-func whyNotReady(c *v1.Cluster, probe error) string {
+// whyNotReady gives a new API server a minute to start before it calls that a failure.
+func whyNotReady(c *v1.Cluster, probe error) (v1.Reason, string) {
 	const starting = "waiting for the API server"
-	if was := meta.FindStatusCondition(c.Status.Conditions, v1.ConditionControlPlaneReady); was == nil ||
-		was.Reason == "Applying" || was.Message == starting && time.Since(was.LastTransitionTime.Time) < time.Minute {
-		return starting
+	was := meta.FindStatusCondition(c.Status.Conditions, v1.ConditionControlPlaneReady)
+	if was == nil || v1.Reason(was.Reason) == v1.ReasonApplying ||
+		v1.Reason(was.Reason) == v1.ReasonAPIServerStarting && time.Since(was.LastTransitionTime.Time) < time.Minute {
+		return v1.ReasonAPIServerStarting, starting
 	}
 	why := "the API server does not answer"
 	if check := failedCheck.FindStringSubmatch(probe.Error()); check != nil && check[1] == "shutdown" {
-		return starting // It has handed over to its successor.
+		return v1.ReasonAPIServerStarting, starting // It has handed over to its successor.
 	} else if check != nil {
 		why = "the API server fails its check of " + check[1]
 	}
-	return why + "; see wetdock cluster logs " + c.Name
+	return v1.ReasonAPIServerNotReady, why + "; see wetdock cluster logs " + c.Name
 }

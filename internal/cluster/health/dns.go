@@ -22,26 +22,26 @@ func (h *Check) DNS(ctx context.Context, controlPlane, tunnel condition.Step) co
 	spec := h.Cluster.Status.Accepted
 	switch {
 	case !spec.Addons.DNS.On():
-		return condition.Done(kind, "Off", "the add-on is off")
+		return condition.Done(kind, v1.ReasonOff, "the add-on is off")
 	case spec.Network.CNI == v1.CNINone:
-		return condition.Done(kind, "NotChecked", "not checked: the pod network is your own plugin's")
+		return condition.Done(kind, v1.ReasonNotChecked, "not checked: the pod network is your own plugin's")
 	case spec.Nodes+spec.JoinedNodes == 0 && len(h.Machines) == 0:
-		return condition.Done(kind, "NoNodes", "no node to run on")
+		return condition.Done(kind, v1.ReasonNoNodes, "no node to run on")
 	case !controlPlane.Done:
-		return condition.Pending(kind, "Waiting", "waiting for the control plane")
+		return condition.Pending(kind, v1.ReasonWaiting, "waiting for the control plane")
 	case CountUsable(h.Machines) == 0:
-		return condition.Pending(kind, "Waiting", "waiting for a node")
+		return condition.Pending(kind, v1.ReasonWaiting, "waiting for a node")
 	}
 	if err := addons.CheckDNSPods(ctx, h.Plane.Client, spec.Addons.DNS); err != nil {
-		return condition.Pending(kind, "NoPod", "waiting for CoreDNS: "+err.Error())
+		return condition.Pending(kind, v1.ReasonNoPod, "waiting for CoreDNS: "+err.Error())
 	}
 	if err := queryDNS(ctx, h.Plane.Client, h.Ranges.DNS(), ipam.Nth(h.Ranges.Services, 1), h.timeout(kind)); err != nil {
 		if !tunnel.Done {
 			err = errors.New("waiting for the tunnel")
 		}
-		return condition.Pending(kind, "NoAnswer", "CoreDNS does not answer: "+err.Error())
+		return condition.Pending(kind, v1.ReasonNoAnswer, "CoreDNS does not answer: "+err.Error())
 	}
-	return condition.Done(kind, "Answers", "DNS answers")
+	return condition.Done(kind, v1.ReasonAnswers, "DNS answers")
 }
 
 // queryDNS asks the cluster's DNS, from a node, for the one name that always exists.

@@ -6,7 +6,6 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/kube/condition"
-	"github.com/wetdock/wetdock/internal/linux/supervise"
 	"github.com/wetdock/wetdock/internal/machine/pool"
 )
 
@@ -17,13 +16,13 @@ func OfMachines(c *v1.Cluster, machines []v1.Machine) (nodes, tunnel condition.S
 	missing := max(int(c.Status.Accepted.JoinedNodes)-joined, 0)
 	want := int(c.Status.Accepted.Nodes) + joined + missing
 	if want == 0 && len(machines) == 0 {
-		return condition.Done(v1.ConditionNodesReady, "NoNodes", "no nodes are wanted"), condition.Done(v1.ConditionTunnelReady, "NoNodes", "no nodes to reach")
+		return condition.Done(v1.ConditionNodesReady, v1.ReasonNoNodes, "no nodes are wanted"), condition.Done(v1.ConditionTunnelReady, v1.ReasonNoNodes, "no nodes to reach")
 	}
-	nodes = condition.Done(v1.ConditionNodesReady, "AllReady", fmt.Sprintf("%d of %[1]d nodes ready", want))
+	nodes = condition.Done(v1.ConditionNodesReady, v1.ReasonAllReady, fmt.Sprintf("%d of %[1]d nodes ready", want))
 	if c.Status.Accepted.Network.CNI == v1.CNINone {
 		nodes.Message = fmt.Sprintf("%d of %[1]d nodes admitted", want)
 	}
-	tunnel = condition.Done(v1.ConditionTunnelReady, "AllConnected", fmt.Sprintf("%d of %[1]d kubelets reached", want))
+	tunnel = condition.Done(v1.ConditionTunnelReady, v1.ReasonAllConnected, fmt.Sprintf("%d of %[1]d kubelets reached", want))
 
 	// unmet counts the machines that pass every check, and explains the first that does not.
 	unmet := func(kind, verb string, checks ...string) (condition.Step, bool) {
@@ -42,7 +41,7 @@ func OfMachines(c *v1.Cluster, machines []v1.Machine) (nodes, tunnel condition.S
 		if extra := len(machines) + missing - want; extra > 0 {
 			message = fmt.Sprintf("%d of %d nodes are to go%s", extra, len(machines), cause)
 		}
-		return condition.Pending(kind, "Waiting", message), passed != want || len(machines) != want || missing > 0
+		return condition.Pending(kind, v1.ReasonWaiting, message), passed != want || len(machines) != want || missing > 0
 	}
 	if i := slices.IndexFunc(machines, func(m v1.Machine) bool { return givenUp(c, &m) }); i >= 0 {
 		why := condition.Of(machines[i].Status.Conditions, v1.ConditionAdmitted).Message
@@ -68,11 +67,11 @@ func givenUp(c *v1.Cluster, m *v1.Machine) bool {
 func remedy(c *v1.Cluster, m *v1.Machine) string {
 	ready := condition.Of(m.Status.Conditions, v1.ConditionReady)
 	switch reason := ready.Reason; {
-	case reason == "ProgramFails" && supervise.FailingProgram(ready.Message) != "":
-		return fmt.Sprintf("; see wetdock cluster logs %s %s --node %s", c.Name, supervise.FailingProgram(ready.Message), m.Spec.NodeName)
-	case reason == "Disconnected" && m.Spec.Type == v1.MachineJoined:
+	case reason == v1.ReasonProgramFails && m.Status.FailingProgram != "":
+		return fmt.Sprintf("; see wetdock cluster logs %s %s --node %s", c.Name, m.Status.FailingProgram, m.Spec.NodeName)
+	case reason == v1.ReasonDisconnected && m.Spec.Type == v1.MachineJoined:
 		return fmt.Sprintf("; check that it is on and can reach the service, or run wetdock node remove %s %s", c.Name, m.Spec.NodeName)
-	case reason == "Disconnected", reason == "ProgramFails", reason == "NoAnswer":
+	case reason == v1.ReasonDisconnected, reason == v1.ReasonProgramFails, reason == v1.ReasonNoAnswer:
 		return fmt.Sprintf("; see wetdock cluster logs %s --node %s", c.Name, m.Spec.NodeName)
 	}
 	return ""
@@ -122,4 +121,22 @@ func Online(m *v1.Machine) bool { return m.Status.Tunnel != nil && m.DeletionTim
 // MachineFailure returns why a machine cannot run pods on the cluster's accepted spec, or "".
 func MachineFailure(c *v1.Cluster, m *v1.Machine) string {
 	return firstFailure(c, m, []string{v1.ConditionTunnelConnected, v1.ConditionNodeReady, v1.ConditionKubeletReachable})
+}
+
+// WithPool replaces the nodes' condition if the built-in pool is stuck, or a machine has lost its files. Those explain more.
+func WithPool(nodes, scaled condition.Step, machines []v1.Machine) condition.Step {
+	const kind = v1.ConditionNodesReady
+	if scaled.Reason == v1.ReasonHoldsVolumes {
+		return condition.Stalled(kind, scaled.Reason, scaled.Message)
+	}
+	for i := range machines {
+		node := condition.Of(machines[i].Status.Conditions, v1.ConditionNodeReady)
+		if node.Reason == v1.ReasonDataLost && machines[i].DeletionTimestamp == nil {
+			return condition.Stalled(kind, node.Reason, machines[i].Spec.NodeName+": "+node.Message)
+		}
+	}
+	if scaled.Reason == v1.ReasonCannotScale && !nodes.Stalled {
+		return condition.Pending(kind, scaled.Reason, scaled.Message)
+	}
+	return nodes
 }

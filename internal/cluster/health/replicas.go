@@ -14,7 +14,7 @@ import (
 func OfReplicas(status *v1.ClusterStatus, found plane.Report, controlPlane condition.Step) []condition.Step {
 	const kind = v1.ConditionReplicasReady
 	status.ReadyReplicas, status.Warnings = 0, found.Warnings
-	if controlPlane.Done || controlPlane.Reason == "Replacing" {
+	if controlPlane.Done || controlPlane.Reason == v1.ReasonReplacing {
 		status.Replicas, status.ReadyReplicas = int32(max(found.Members, 1)), int32(found.Serving)
 	}
 	want := status.Accepted.Replicas
@@ -23,7 +23,7 @@ func OfReplicas(status *v1.ClusterStatus, found plane.Report, controlPlane condi
 	}
 	message := fmt.Sprintf("%d of %d replicas serve", status.ReadyReplicas, want)
 	if status.ReadyReplicas >= want && found.Shortfall == "" {
-		return []condition.Step{condition.Done(kind, "AllServe", message)}
+		return []condition.Step{condition.Done(kind, v1.ReasonAllServe, message)}
 	}
 	return []condition.Step{condition.Pending(kind, v1.ReasonDegraded, strings.TrimSuffix(message+": "+found.Shortfall, ": "))}
 }

@@ -3,7 +3,6 @@ package imageload
 
 import (
 	"slices"
-	"strings"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/cluster/health"
@@ -32,11 +31,11 @@ func Settle(images []v1.Image, machines []v1.Machine) (settled []v1.Image) {
 func importOutcome(image v1.Image, machines []v1.Machine) (imported bool, failure string) {
 	undecided := false
 	for i := range machines {
-		switch done, reason := machines[i].Status.Agent.ImportResult(image); {
+		switch done, reason, retrying := machines[i].Status.Agent.ImportResult(image); {
 		case done:
 			return true, ""
 		case !health.Online(&machines[i]):
-		case reason == "" || strings.HasPrefix(reason, v1.ImageRetryPrefix):
+		case reason == "" || retrying:
 			undecided = true
 		default:
 			failure = max(failure, reason) // This picks the same failure in any order of the machines.

@@ -13,7 +13,7 @@ func TestAnImageIsLoadedOnlyOnceANodeHasImportedIt(t *testing.T) {
 	}
 	imported := reporting(v1.AgentReport{Images: []string{"old", "new"}})
 	failed := reporting(v1.AgentReport{ImageErrors: map[string]string{"old": "bad layer", "new": "bad layer"}})
-	cutOff := reporting(v1.AgentReport{ImageErrors: map[string]string{"new": v1.ImageRetryPrefix + "unexpected EOF"}})
+	cutOff := reporting(v1.AgentReport{ImageErrors: map[string]string{"new": "trying again: unexpected EOF"}, ImageRetries: []string{"new"}})
 	importedEarlier, failedEarlier := imported, failed
 	importedEarlier.Status.Agent.ImageSerial, failedEarlier.Status.Agent.ImageSerial = 1, 1
 	busy, offline := reporting(v1.AgentReport{}), v1.Machine{}

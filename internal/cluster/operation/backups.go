@@ -26,7 +26,7 @@ func operationBackupName(c *v1.Cluster, when string, serial int64) string {
 func (r *run) operationBackup(ctx context.Context, name string, reason v1.BackupReason) (*v1.Backup, condition.Step, error) {
 	b, err := r.Backups.Ensure(ctx, r.cluster, name, reason)
 	if apierrors.IsForbidden(err) || apierrors.IsAlreadyExists(err) {
-		return nil, condition.Stalled(v1.ConditionReady, "Refused", err.Error()), nil
+		return nil, condition.Stalled(v1.ConditionReady, v1.ReasonRefused, err.Error()), nil
 	}
 	state := condition.Of(b.Status.Conditions, v1.ConditionReady)
 	state.Stalled = schedule.Failed(b)

@@ -40,7 +40,7 @@ var (
 
 func (r *run) advanceRestore(ctx context.Context, op *v1.Operation) ([]condition.Step, error) {
 	c := r.cluster
-	waiting := []condition.Step{condition.Pending(v1.ConditionControlPlaneReady, "Applying", "waiting for the restored data")}
+	waiting := []condition.Step{condition.Pending(v1.ConditionControlPlaneReady, v1.ReasonApplying, "waiting for the restored data")}
 	move := func(stage, message string) error {
 		enterStep(op, stage, message, r.Clock.Now())
 		return restoreRecordStep.Run(func() error { return r.Report(ctx, progressOf(op), waiting[0]) })

@@ -73,7 +73,7 @@ func (m *Manager) Advance(ctx context.Context, c *v1.Cluster, in Reconciliation)
 		return append([]condition.Step{progressOf(op)}, checks...), err
 	case op.Outcome == v1.OutcomeFailed:
 		// The checks describe the failed attempt, which the spec may still ask for.
-		return append([]condition.Step{condition.Pending(v1.ConditionSettled, string(op.Outcome), op.Message)}, checks...), err
+		return append([]condition.Step{condition.Pending(v1.ConditionSettled, v1.Reason(op.Outcome), op.Message)}, checks...), err
 	}
 	return append(checks, settled), err
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
-var settled = condition.Done(v1.ConditionSettled, "Idle", "no operation is under way")
+var settled = condition.Done(v1.ConditionSettled, v1.ReasonIdle, "no operation is under way")
 
 func lastSerial(c *v1.Cluster) int64 {
 	if len(c.Status.Operations) == 0 {
@@ -39,6 +39,7 @@ func addToStatus(c *v1.Cluster, op v1.Operation, now time.Time) *v1.Operation {
 	all := slices.Insert(c.Status.Operations, 0, op)
 	c.Status.Operations = all[:min(len(all), v1.MaxOperations)]
 	condition.Set(&c.Status.Conditions, c.Status.ObservedGeneration, "", progressOf(&op))
+	c.Status.Phase = c.CurrentPhase()
 	slog.Info("operation begins", "project", c.Namespace, "name", c.Name, "what", op.Summary, "for", op.RequestedBy)
 	return &c.Status.Operations[0]
 }
@@ -68,7 +69,7 @@ func finish(op *v1.Operation, outcome v1.Outcome, message string) {
 func progressOf(op *v1.Operation) condition.Step {
 	message := strings.TrimSuffix(op.Summary+": "+op.Message, ": ")
 	if op.Outcome == v1.OutcomeHalted {
-		return condition.Stalled(v1.ConditionSettled, string(v1.OutcomeHalted), message)
+		return condition.Stalled(v1.ConditionSettled, v1.ReasonHalted, message)
 	}
-	return condition.Pending(v1.ConditionSettled, string(op.Type), message)
+	return condition.Pending(v1.ConditionSettled, v1.Reason(op.Type), message)
 }

@@ -138,7 +138,7 @@ func (r *run) advanceStart(ctx context.Context, op *v1.Operation) ([]condition.S
 	if c.Status.Stopped {
 		c.Status.Stopped = false
 		markRunning(op, "")
-		if err := r.Report(ctx, progressOf(op), condition.Pending(v1.ConditionControlPlaneReady, "Applying", "starting")); err != nil {
+		if err := r.Report(ctx, progressOf(op), condition.Pending(v1.ConditionControlPlaneReady, v1.ReasonApplying, "starting")); err != nil {
 			return nil, err
 		}
 	}
@@ -149,7 +149,7 @@ func (r *run) advanceStart(ctx context.Context, op *v1.Operation) ([]condition.S
 	switch controlPlane := checks[0]; {
 	case controlPlane.Done:
 		finish(op, v1.OutcomeSucceeded, "")
-	case controlPlane.Stalled || controlPlane.Reason == "ProgramFails" || controlPlane.Reason == "CannotStart":
+	case controlPlane.Stalled || controlPlane.Reason == v1.ReasonProgramFails || controlPlane.Reason == v1.ReasonCannotStart:
 		halt(op, controlPlane.Message)
 	default:
 		markRunning(op, controlPlane.Message)

@@ -233,7 +233,7 @@ func (r *run) followNode(op *v1.Operation) {
 		markRunning(op, "")
 	case progress.Deadline != nil && r.Clock.Now().After(progress.Deadline.Time):
 		var override v1.Override
-		if strings.Contains(progress.Message, "cannot be evicted") {
+		if progress.BlockedByBudget {
 			override = v1.OverrideDisruptionBudgets
 		}
 		halt(op, fmt.Sprintf("%s stays cordoned; %s. %s", u.Node, progress.Message, remedies(c, u, override)))

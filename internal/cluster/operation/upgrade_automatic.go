@@ -70,7 +70,7 @@ func (r *run) followEdit(ctx context.Context, controlPlane condition.Step) (cond
 	c := r.cluster
 	if failed := upgrade.LastFailure(&c.Status); failed != nil && failed.Upgrade.Generation == c.Generation {
 		c.Status.ComingUpgrade = nil
-		return condition.Stalled(kind, "UpgradeFailed", fmt.Sprintf(
+		return condition.Stalled(kind, v1.ReasonUpgradeFailed, fmt.Sprintf(
 			"the %s failed: %s. To try again, change the spec or run wetdock cluster upgrade", failed.Summary, failed.Message)), nil
 	}
 	coming := r.announce(c.Status.Accepted.Version)
@@ -80,10 +80,10 @@ func (r *run) followEdit(ctx context.Context, controlPlane condition.Step) (cond
 		}
 	}
 	if coming.Blocked != "" {
-		return condition.Stalled(kind, "UpgradeRefused",
+		return condition.Stalled(kind, v1.ReasonUpgradeRefused,
 			fmt.Sprintf("the upgrade to %s is refused: %s (in a spec: upgrades.ignore)", coming.Version, coming.Blocked)), nil
 	}
-	return condition.Pending(kind, string(v1.OperationUpgrade), "preparing the upgrade to "+coming.Version), nil
+	return condition.Pending(kind, v1.Reason(v1.OperationUpgrade), "preparing the upgrade to "+coming.Version), nil
 }
 
 func (r *run) announce(version string) *v1.ComingUpgrade {

@@ -33,14 +33,17 @@ const (
 )
 
 // Cause is why nothing is being checked. It becomes the conditions' reason and message.
-type Cause struct{ Reason, Message string }
+type Cause struct {
+	Reason  v1.Reason
+	Message string
+}
 
 // The causes.
 var (
-	ServiceDown     = Cause{"ServiceDown", "the service is down, so nothing is being checked, though the cluster may well work; start it with wetdock up"}
-	ServiceStarting = Cause{"ServiceStarting", "the service has just started, and has not checked this yet"}
-	serviceStopped  = Cause{ServiceDown.Reason, "the service is down, so nothing is being checked"}
-	noLeader        = Cause{ServiceDown.Reason, "the service is down, so nothing is being checked, though the cluster may well work; see the pods of the Deployment wetdock-system/wetdock-service"}
+	ServiceDown     = Cause{v1.ReasonServiceDown, "the service is down, so nothing is being checked, though the cluster may well work; start it with wetdock up"}
+	ServiceStarting = Cause{v1.ReasonServiceStarting, "the service has just started, and has not checked this yet"}
+	serviceStopped  = Cause{v1.ReasonServiceDown, "the service is down, so nothing is being checked"}
+	noLeader        = Cause{v1.ReasonServiceDown, "the service is down, so nothing is being checked, though the cluster may well work; see the pods of the Deployment wetdock-system/wetdock-service"}
 )
 
 // Watch calls mark repeatedly while alive has been false for longer than StaleAfter. It returns when ctx is canceled.
@@ -136,6 +139,9 @@ func withdraw(o client.Object, cause Cause) (changed bool) {
 	switch o := o.(type) {
 	case *v1.Cluster:
 		o.Status.ReadyNodes, o.Status.ReadyReplicas = 0, 0
+		if o.Status.Phase == v1.PhaseReady {
+			o.Status.Phase = v1.PhaseUnknown
+		}
 		return condition.MarkUnknown(&o.Status.Conditions, cause.Reason, cause.Message)
 	case *v1.Machine:
 		return condition.MarkUnknown(&o.Status.Conditions, cause.Reason, cause.Message)

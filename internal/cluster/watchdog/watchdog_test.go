@@ -57,7 +57,7 @@ func TestClustersMachinesAndLoadBalancersAreAllMarked(t *testing.T) {
 	for o, conditions := range all {
 		err := api.Get(t.Context(), client.ObjectKeyFromObject(o), o)
 		if ready := meta.FindStatusCondition(*conditions, v1.ConditionReady); err != nil ||
-			ready.Status != metav1.ConditionUnknown || ready.Reason != ServiceDown.Reason {
+			ready.Status != metav1.ConditionUnknown || v1.Reason(ready.Reason) != ServiceDown.Reason {
 			t.Errorf("%T: Ready is %+v: %v", o, ready, err)
 		}
 	}

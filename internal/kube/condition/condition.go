@@ -21,7 +21,7 @@ type Step struct {
 	Done    bool
 	Stalled bool // it cannot finish until a user acts
 	Unknown bool // it was done when it was last checked, and that is too long ago
-	Reason  string
+	Reason  v1.Reason
 	Message string
 }
 
@@ -29,17 +29,17 @@ type Step struct {
 func (s Step) LastDone() bool { return s.Done || s.Unknown }
 
 // Done returns a step that has succeeded.
-func Done(kind, reason, message string) Step {
+func Done(kind string, reason v1.Reason, message string) Step {
 	return Step{Type: kind, Done: true, Reason: reason, Message: message}
 }
 
 // Pending returns a step that may finish by itself.
-func Pending(kind, reason, message string) Step {
+func Pending(kind string, reason v1.Reason, message string) Step {
 	return Step{Type: kind, Reason: reason, Message: message}
 }
 
 // Stalled returns a step that needs a user's action.
-func Stalled(kind, reason, message string) Step {
+func Stalled(kind string, reason v1.Reason, message string) Step {
 	return Step{Type: kind, Stalled: true, Reason: reason, Message: message}
 }
 
@@ -47,7 +47,7 @@ func Stalled(kind, reason, message string) Step {
 func Set(conditions *[]metav1.Condition, generation int64, readyMessage string, steps ...Step) {
 	set := func(kind string, value bool, from Step) {
 		c := metav1.Condition{
-			Type: kind, Status: metav1.ConditionFalse, ObservedGeneration: generation, Reason: from.Reason, Message: from.Message,
+			Type: kind, Status: metav1.ConditionFalse, ObservedGeneration: generation, Reason: string(from.Reason), Message: from.Message,
 		}
 		if value {
 			c.Status = metav1.ConditionTrue
@@ -60,7 +60,7 @@ func Set(conditions *[]metav1.Condition, generation int64, readyMessage string, 
 	for _, step := range steps {
 		set(step.Type, step.Done, step)
 	}
-	overall := Done(v1.ConditionReady, "Proven", readyMessage)
+	overall := Done(v1.ConditionReady, v1.ReasonProven, readyMessage)
 	if i := slices.IndexFunc(steps, func(s Step) bool { return !s.Done }); i >= 0 {
 		overall = steps[i]
 	}
@@ -84,13 +84,13 @@ func Set(conditions *[]metav1.Condition, generation int64, readyMessage string, 
 var nonExpiring = []string{v1.ConditionAccepted, v1.ConditionAdmitted, v1.ConditionSettled, v1.ConditionReconciling, v1.ConditionStalled}
 
 // MarkUnknown sets Ready and every successful health check to Unknown, and reports whether that changed anything.
-func MarkUnknown(conditions *[]metav1.Condition, reason, message string) (changed bool) {
+func MarkUnknown(conditions *[]metav1.Condition, reason v1.Reason, message string) (changed bool) {
 	for _, c := range slices.Clone(*conditions) {
 		if c.Status == metav1.ConditionFalse || slices.Contains(nonExpiring, c.Type) {
 			continue
 		}
 		c = metav1.Condition{
-			Type: c.Type, Status: metav1.ConditionUnknown, ObservedGeneration: c.ObservedGeneration, Reason: reason, Message: message,
+			Type: c.Type, Status: metav1.ConditionUnknown, ObservedGeneration: c.ObservedGeneration, Reason: string(reason), Message: message,
 		}
 		changed = meta.SetStatusCondition(conditions, c) || changed
 		if c.Type == v1.ConditionReady {
@@ -105,18 +105,18 @@ func MarkUnknown(conditions *[]metav1.Condition, reason, message string) (change
 func Of(conditions []metav1.Condition, kind string) Step {
 	c := meta.FindStatusCondition(conditions, kind)
 	if c == nil {
-		return Pending(kind, "Starting", "starting")
+		return Pending(kind, v1.ReasonStarting, "starting")
 	}
 	return Step{
 		Type: kind, Done: c.Status == metav1.ConditionTrue, Unknown: c.Status == metav1.ConditionUnknown,
-		Reason: c.Reason, Message: c.Message,
+		Reason: v1.Reason(c.Reason), Message: c.Message,
 	}
 }
 
 // NextCheck returns the delay until the next health check. It is short just after Ready turned false, when a user is likely waiting.
 func NextCheck(conditions []metav1.Condition, now time.Time) time.Duration {
 	ready := meta.FindStatusCondition(conditions, v1.ConditionReady)
-	if ready != nil && ready.Reason == v1.ReasonStopped {
+	if ready != nil && v1.Reason(ready.Reason) == v1.ReasonStopped {
 		return 10 * time.Second
 	}
 	if ready == nil || ready.Status == metav1.ConditionTrue || meta.IsStatusConditionTrue(conditions, v1.ConditionStalled) {

@@ -1,32 +1,35 @@
 package supervise
 
-import (
-	"fmt"
-	"strings"
-)
+import "fmt"
 
-// FailingProgram returns the name of the program in a message from DescribeFailure. It returns "" for any other text.
-func FailingProgram(message string) string {
-	name, rest, _ := strings.Cut(message, " ")
-	if strings.HasPrefix(rest, "is suspended") || strings.HasPrefix(rest, "ended (") {
-		return name
+// Failure is a program that is suspended or keeps crashing.
+type Failure struct{ Status }
+
+// FirstFailure returns nil if no program is failing.
+func FirstFailure(statuses []Status) *Failure {
+	for _, s := range statuses {
+		if s.Suspended || s.Failures > 1 || !s.Running && s.LastExit != "" {
+			return &Failure{s}
+		}
 	}
-	return ""
+	return nil
 }
 
-// DescribeFailure describes the first program that is suspended or keeps crashing, with its last output. It returns ""
-// if there is none.
+// Error includes the program's last output.
+func (f *Failure) Error() string {
+	switch {
+	case f.Suspended:
+		return f.Name + " is suspended by a signal; send it SIGCONT, or kill it to have it restarted"
+	case f.LastOutput == "":
+		return fmt.Sprintf("%s ended (%s)", f.Name, f.LastExit)
+	}
+	return fmt.Sprintf("%s ended (%s): %s", f.Name, f.LastExit, f.LastOutput)
+}
+
+// DescribeFailure returns the text of FirstFailure, or "".
 func DescribeFailure(statuses []Status) string {
-	for _, s := range statuses {
-		if s.Suspended {
-			return s.Name + " is suspended by a signal; send it SIGCONT, or kill it to have it restarted"
-		}
-		if s.Failures > 1 || (!s.Running && s.LastExit != "") {
-			if s.LastOutput == "" {
-				return fmt.Sprintf("%s ended (%s)", s.Name, s.LastExit)
-			}
-			return fmt.Sprintf("%s ended (%s): %s", s.Name, s.LastExit, s.LastOutput)
-		}
+	if failure := FirstFailure(statuses); failure != nil {
+		return failure.Error()
 	}
 	return ""
 }

@@ -7,17 +7,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/kube/condition"
 	"github.com/wetdock/wetdock/internal/volume/loss"
 )
 
 // volumesByMachine holds the volumes in use on a cluster's local machines, by machine id.
 type volumesByMachine map[string]loss.Volumes
 
-func (s *Scaler) heldVolumes(ctx context.Context, machines []v1.Machine) (volumesByMachine, error) {
+func (r *Reconciler) heldVolumes(ctx context.Context, machines []v1.Machine) (volumesByMachine, error) {
 	all := volumesByMachine{}
 	for i := range machines {
-		held, err := s.Volumes.Blocking(ctx, &machines[i])
+		held, err := r.Volumes.Blocking(ctx, &machines[i])
 		if err != nil {
 			return nil, err
 		}
@@ -34,12 +33,12 @@ func (h volumesByMachine) on(machines []v1.Machine) (all loss.Volumes) {
 }
 
 // Loss lists the volumes that the cluster's spec would take away, and that it has not given up yet.
-func (s *Scaler) Loss(ctx context.Context, c *v1.Cluster) (loss.Volumes, error) {
-	machines, err := s.Management.Machines(ctx, c.Status.ID)
+func (r *Reconciler) Loss(ctx context.Context, c *v1.Cluster) (loss.Volumes, error) {
+	machines, err := r.Management.Machines(ctx, c.Status.ID)
 	if err != nil {
 		return nil, err
 	}
-	held, err := s.heldVolumes(ctx, machines)
+	held, err := r.heldVolumes(ctx, machines)
 	_, surplus := decideScale(c, int(c.Spec.Nodes), machines, held)
 	return held.on(surplus).WithoutConsent(c), err
 }
@@ -68,36 +67,30 @@ func deleted(machines []v1.Machine) []v1.Machine {
 }
 
 // ExpireConsent removes a consent that has no use left. Call it before accepting a new spec, so that no crash can skip it.
-func (s *Scaler) ExpireConsent(ctx context.Context, c *v1.Cluster) error {
+func (r *Reconciler) ExpireConsent(ctx context.Context, c *v1.Cluster) error {
 	if _, given := c.Annotations[v1.GiveUpVolumesAnnotation]; !given || c.Status.ID == "" {
 		return nil
 	}
-	machines, err := s.Management.UncachedMachines(ctx, c.Status.ID)
+	machines, err := r.Management.UncachedMachines(ctx, c.Status.ID)
 	if err != nil {
 		return err
 	}
-	held, err := s.heldVolumes(ctx, machines)
+	held, err := r.heldVolumes(ctx, machines)
 	if err != nil || consentInUse(c, machines, held) {
 		return err
 	}
 	before := c.DeepCopy()
 	delete(c.Annotations, v1.GiveUpVolumesAnnotation)
-	return s.Management.Patch(ctx, c, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	return r.Management.Patch(ctx, c, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }
 
-// Blocked returns the condition of a cluster whose nodes wait for a user's decision about data.
-func Blocked(c *v1.Cluster, machines []v1.Machine, withheld loss.Volumes) (_ condition.Step, stalled bool) {
-	if len(withheld) > 0 {
-		message := withheld.WaitingMessage(c)
-		if CountLocal(machines) > c.Status.Accepted.Nodes {
-			message += " (to keep the nodes instead, scale the cluster back up)"
-		}
-		return condition.Stalled(v1.ConditionNodesReady, v1.ReasonHoldsVolumes, message), true
-	}
+// KeepWaiting clears the deletion time of the machines that wait for consent. They still run pods, and so count like any other.
+func (r *Reconciler) KeepWaiting(ctx context.Context, c *v1.Cluster, machines []v1.Machine) error {
+	held, err := r.heldVolumes(ctx, deleted(machines))
 	for i := range machines {
-		if node := condition.Of(machines[i].Status.Conditions, v1.ConditionNodeReady); node.Reason == v1.ReasonDataLost && machines[i].DeletionTimestamp == nil {
-			return condition.Stalled(v1.ConditionNodesReady, node.Reason, machines[i].Spec.NodeName+": "+node.Message), true
+		if len(held[machines[i].Spec.ID].WithoutConsent(c)) > 0 {
+			machines[i].DeletionTimestamp = nil
 		}
 	}
-	return condition.Step{}, false
+	return err
 }

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/agent/state"
 	"github.com/wetdock/wetdock/internal/artifacts"
 	"github.com/wetdock/wetdock/internal/base/home"
 	"github.com/wetdock/wetdock/internal/clusterclient"
@@ -41,7 +42,7 @@ type gateWorld struct {
 	scheme    *runtime.Scheme
 	records   *management.Client
 	gate      *volume.Manager
-	scaler    *Scaler
+	scaler    *Reconciler
 	machines  *machine.Reconciler
 	collector *gc.Collector
 
@@ -62,9 +63,9 @@ func newGateWorld(t *rapid.T, dir string) *gateWorld {
 	w := &gateWorld{t: t, ctx: t.Context(), home: home.Home(dir), scheme: runtime.NewScheme(), records: &management.Client{}}
 	w.must(errors.Join(v1.AddToScheme(w.scheme), corev1.AddToScheme(w.scheme)))
 	host, guests := &local.Host{Home: w.home, Network: netip.MustParsePrefix("10.214.0.0/16"), Artifacts: &artifacts.Manager{}}, &clusterclient.Pool{}
-	w.gate = &volume.Manager{Management: w.records, ClusterClients: guests, Disk: host.Disk(), ListPVs: w.ask}
+	w.gate = &volume.Manager{Management: w.records, ClusterClients: guests, Disk: host.MachineDirs(), ListPVs: w.ask}
 	w.scaler = New(Config{Management: w.records, Volumes: w.gate, EnsureRouter: func(context.Context, string, netip.Prefix) error { return nil }})
-	w.machines = machine.New(machine.Config{Management: w.records, Driver: host, ClusterClients: guests, Volumes: w.gate, Clock: clock.RealClock{}, NewToken: func(expires time.Time) jointoken.Token {
+	w.machines = machine.New(machine.Config{Management: w.records, Driver: local.Driver{Host: host}, ClusterClients: guests, Volumes: w.gate, Clock: clock.RealClock{}, NewToken: func(expires time.Time) jointoken.Token {
 		return jointoken.New(gateService, "10.214.0.1:7443", jointoken.Pin{}, expires)
 	}})
 	w.collector = gc.New(gc.Config{
@@ -186,7 +187,7 @@ func (w *gateWorld) reconcileCluster() {
 	if c.Status.Stopped {
 		return
 	}
-	_, err := w.scaler.Scale(w.ctx, c, netip.Prefix{}, machines)
+	_, err := w.scaler.scale(w.ctx, c, machines)
 	w.must(err)
 	if !w.dead {
 		w.must(w.gate.Sync(w.ctx, c, w.guest, machines))
@@ -202,7 +203,7 @@ func (w *gateWorld) reconcileMachines() {
 		key := client.ObjectKeyFromObject(&m)
 		_, err := w.machines.Reconcile(w.ctx, reconcile.Request{NamespacedName: key})
 		w.must(err)
-		if _, err := w.machines.Driver.Token(m.Spec.ID); err == nil && w.records.Get(w.ctx, key, &m) == nil {
+		if _, err := os.Stat(filepath.Join(w.home.Machines(), m.Spec.ID, "root", state.Dir("/var/lib/wetdock").Token())); err == nil && w.records.Get(w.ctx, key, &m) == nil {
 			w.write(w.identityFile(m.Spec.ID), "{}")
 			m.Status.AdmittedAt = new(metav1.Now())
 			w.must(w.records.Status().Update(w.ctx, &m))

@@ -16,9 +16,13 @@ import (
 	"github.com/wetdock/wetdock/internal/wire"
 )
 
-// RemoveAll deletes the machines of a cluster that is being deleted. It fails until none is left.
-func (s *Scaler) RemoveAll(ctx context.Context, c *v1.Cluster) error {
-	machines, err := s.Management.UncachedMachines(ctx, c.Status.ID)
+// RemoveAll deletes the pool and the machines of a cluster that is being deleted. It fails until none is left.
+func (r *Reconciler) RemoveAll(ctx context.Context, c *v1.Cluster) error {
+	defer r.lock(client.ObjectKeyFromObject(c))()
+	if err := r.Management.Delete(ctx, &v1.NodePool{ObjectMeta: management.ChildMeta(c, builtInName(c))}); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	machines, err := r.Management.UncachedMachines(ctx, c.Status.ID)
 	if err != nil || len(machines) == 0 {
 		return err
 	}
@@ -26,12 +30,12 @@ func (s *Scaler) RemoveAll(ctx context.Context, c *v1.Cluster) error {
 	for i := range machines {
 		m := &machines[i]
 		if m.DeletionTimestamp == nil {
-			if err := s.Management.DeleteMachine(ctx, m, false); err != nil {
+			if err := r.Management.DeleteMachine(ctx, m, false); err != nil {
 				return err
 			}
 		} else if ready := condition.Of(m.Status.Conditions, v1.ConditionReady); ready.Reason == v1.ReasonCannotRemove {
 			cause = "; " + m.Spec.NodeName + ": " + ready.Message
-		} else if err := s.Management.RemoveForeignFinalizers(ctx, m); err != nil {
+		} else if err := r.Management.RemoveForeignFinalizers(ctx, m); err != nil {
 			return err
 		}
 	}
@@ -39,7 +43,7 @@ func (s *Scaler) RemoveAll(ctx context.Context, c *v1.Cluster) error {
 }
 
 // RemoveOrphanedNodes deletes the Nodes whose machines were removed while the API server was unreachable.
-func (s *Scaler) RemoveOrphanedNodes(ctx context.Context, c *v1.Cluster, api *clusterclient.Client, machines []v1.Machine) error {
+func (r *Reconciler) RemoveOrphanedNodes(ctx context.Context, c *v1.Cluster, api *clusterclient.Client, machines []v1.Machine) error {
 	var nodes corev1.NodeList
 	if err := api.List(ctx, &nodes); err != nil {
 		return err
@@ -50,7 +54,7 @@ func (s *Scaler) RemoveOrphanedNodes(ctx context.Context, c *v1.Cluster, api *cl
 		if id == "" || slices.ContainsFunc(machines, func(m v1.Machine) bool { return m.Spec.ID == id }) {
 			continue
 		}
-		if _, err := s.Management.Machine(ctx, wire.Identity{ClusterID: c.Status.ID, MachineID: id}); !errors.Is(err, management.ErrNotFound) {
+		if _, err := r.Management.Machine(ctx, wire.Identity{ClusterID: c.Status.ID, MachineID: id}); !errors.Is(err, management.ErrNotFound) {
 			continue
 		}
 		// The cache may still show a Node whose name a new machine has taken.

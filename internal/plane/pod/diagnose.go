@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/diagnose"
 	"github.com/wetdock/wetdock/internal/diagnose/live"
 	"github.com/wetdock/wetdock/internal/installation"
@@ -55,7 +56,7 @@ func (s *planeState) whyUnreachable(ctx context.Context, m int, pod *corev1.Pod)
 		e.obstacle = s.diagnosePod(ctx, &e.evaluator)
 	}
 	if e.obstacle.Reason == "" {
-		return plane.Obstacle{Reason: "Starting", Message: "waiting for its pod in the host cluster"}
+		return plane.Obstacle{Reason: v1.ReasonStarting, Message: "waiting for its pod in the host cluster"}
 	}
 	return e.obstacle
 }
@@ -82,7 +83,7 @@ func obstacleOf(findings []diagnose.Finding) plane.Obstacle {
 		f.Remedy = "Mark a StorageClass as the default, or install with --storage-class and create the cluster again."
 	}
 	return plane.Obstacle{
-		Reason: string(f.Code), Final: f.Severity == diagnose.Error,
+		Reason: v1.Reason(f.Code), Final: f.Severity == diagnose.Error,
 		Message: strings.TrimSpace(fmt.Sprintf("in the host cluster, %s: %s. %s", f.Object, f.Message, f.Remedy)),
 	}
 }
@@ -92,18 +93,18 @@ func obstacleOfError(err error) plane.Obstacle {
 	text, _, _ := strings.Cut(err.Error(), "\n")
 	switch {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-		return plane.Obstacle{Reason: "CannotStart", Message: "someone is deleting its namespace in the host cluster"}
+		return plane.Obstacle{Reason: v1.ReasonCannotStart, Message: "someone is deleting its namespace in the host cluster"}
 	case !apierrors.IsForbidden(err):
-		return plane.Obstacle{Reason: "CannotStart", Message: text}
+		return plane.Obstacle{Reason: v1.ReasonCannotStart, Message: text}
 	case strings.Contains(text, "status unknown for quota"): // The quota is new, and its usage is not yet computed.
-		return plane.Obstacle{Reason: string(diagnose.QuotaRefuses), Message: "in the host cluster, " + text}
+		return plane.Obstacle{Reason: v1.Reason(diagnose.QuotaRefuses), Message: "in the host cluster, " + text}
 	case strings.Contains(text, " quota: "):
-		return plane.Obstacle{Reason: string(diagnose.QuotaRefuses), Final: true, Message: "in the host cluster, " + text + "; raise that quota"}
+		return plane.Obstacle{Reason: v1.Reason(diagnose.QuotaRefuses), Final: true, Message: "in the host cluster, " + text + "; raise that quota"}
 	case strings.Contains(text, `" cannot `) || strings.Contains(text, "not currently held"):
 		return plane.Obstacle{
-			Reason: "MissingRights", Final: true,
+			Reason: v1.ReasonMissingRights, Final: true,
 			Message: "the service lacks a permission in the host cluster: " + text + "; apply the installation's manifests again",
 		}
 	}
-	return plane.Obstacle{Reason: "Refused", Final: true, Message: "the host cluster refuses: " + text}
+	return plane.Obstacle{Reason: v1.ReasonRefused, Final: true, Message: "the host cluster refuses: " + text}
 }

@@ -91,9 +91,9 @@ func whyNotServing(s observation, whyUnreachable func() plane.Obstacle) plane.Ob
 	case !s.reached:
 		return whyUnreachable()
 	case s.Error != "":
-		return plane.Obstacle{Reason: "CannotStart", Message: s.Error}
+		return plane.Obstacle{Reason: v1.ReasonCannotStart, Message: s.Error}
 	case s.Free < minFree:
-		return plane.Obstacle{Reason: "DiskFull", Message: "its volume is full; enlarge the claim in the host cluster"}
+		return plane.Obstacle{Reason: v1.ReasonDiskFull, Message: "its volume is full; enlarge the claim in the host cluster"}
 	case s.Role == member.Serve && !s.HasData:
 		return dataLost
 	case failure != "":

@@ -50,7 +50,7 @@ func TestSummarise(t *testing.T) {
 		"a restore that failed":     {[]observation{serving(idle)}, 0, "DataLost", "joining"},
 	} {
 		r := summarise(c.seen, func(int) plane.Obstacle { return plane.Obstacle{Reason: "Unschedulable", Message: "no room"} })
-		if r.Serving != c.serving || r.Obstacle.Reason != c.obstacle || !strings.Contains(r.Shortfall, c.shortfall) || c.shortfall == "" && r.Shortfall != "" {
+		if r.Serving != c.serving || string(r.Obstacle.Reason) != c.obstacle || !strings.Contains(r.Shortfall, c.shortfall) || c.shortfall == "" && r.Shortfall != "" {
 			t.Errorf("%s: %+v", name, r)
 		}
 	}
@@ -102,7 +102,7 @@ func TestRefusals(t *testing.T) {
 		`User "x" cannot list resource "secrets" in API group ""`:                          "MissingRights",
 		`admission webhook "policy" denied the request`:                                    "Refused",
 	} {
-		if got := obstacleOfError(apierrors.NewForbidden(schema.GroupResource{Resource: "secrets"}, "roster", errors.New(text))); got.Reason != want || !got.Final {
+		if got := obstacleOfError(apierrors.NewForbidden(schema.GroupResource{Resource: "secrets"}, "roster", errors.New(text))); string(got.Reason) != want || !got.Final {
 			t.Errorf("%s: %+v, want %s", text, got, want)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/base/atomicfile"
 	"github.com/wetdock/wetdock/internal/base/home"
 	"github.com/wetdock/wetdock/internal/linux/cgroup"
@@ -73,7 +74,7 @@ func (r *Runner) Ensure(ctx context.Context, d plane.Description) (plane.Report,
 	programs, err := r.run(ctx, d)
 	report := plane.Report{Programs: programs, Replacing: plane.Replacing(programs), Members: 1, Serving: 1}
 	if full := disk.CheckSpace(r.Home.PlaneData(d.ID)); full != nil {
-		report.Obstacle = plane.Obstacle{Reason: "DiskFull", Message: full.Error()}
+		report.Obstacle = plane.Obstacle{Reason: v1.ReasonDiskFull, Message: full.Error()}
 	}
 	return report, err
 }

@@ -41,7 +41,8 @@ func Install(ctx context.Context, api *rest.Config, network netip.Prefix, cold b
 	}
 	var clusters v1.ClusterList
 	var machines v1.MachineList
-	if err := errors.Join(c.List(ctx, &clusters), c.List(ctx, &machines), c.List(ctx, &v1.RemovalList{})); err != nil || !cold {
+	err = errors.Join(c.List(ctx, &clusters), c.List(ctx, &machines), c.List(ctx, &v1.RemovalList{}), c.List(ctx, &v1.NodePoolList{}))
+	if err != nil || !cold {
 		return err
 	}
 	// Everything was stopped, so the earlier health checks no longer hold.
@@ -82,7 +83,10 @@ func resetConditions(ctx context.Context, c client.Client, o client.Object, cond
 	if accepted != nil {
 		*conditions = []metav1.Condition{*accepted}
 	}
-	condition.Set(conditions, o.GetGeneration(), "", condition.Pending(v1.ConditionReady, "Starting", "starting"))
+	condition.Set(conditions, o.GetGeneration(), "", condition.Pending(v1.ConditionReady, v1.ReasonStarting, "starting"))
+	if cluster, ok := o.(*v1.Cluster); ok {
+		cluster.Status.Phase = cluster.CurrentPhase()
+	}
 	return client.IgnoreNotFound(c.Status().Update(ctx, o))
 }
 

@@ -3,9 +3,6 @@
 package console
 
 import (
-	"cmp"
-	"slices"
-
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -36,33 +33,27 @@ type state struct {
 }
 
 func stateOf(c *v1.Cluster) state {
-	s := healthOf(c.Status.Conditions)
-	ready := meta.FindStatusCondition(c.Status.Conditions, v1.ConditionReady)
-	op := c.Status.Operation()
+	ready, phase := condition.Of(c.Status.Conditions, v1.ConditionReady), c.CurrentPhase()
+	s := state{busy, string(phase), ready.Message}
+	switch phase {
+	case v1.PhaseReady:
+		s.Tone = good
+	case v1.PhaseNotReady:
+		s.Tone, s.Label = warn, "Not ready"
+	case v1.PhaseUnknown:
+		s.Tone = warn
+	case v1.PhaseStalled:
+		s.Tone = bad
+	case v1.PhaseStopped:
+		s.Tone, s.Message = idle, "its data and addresses are kept"
+	}
 	switch {
-	case c.DeletionTimestamp != nil:
-		if s.Tone == good {
-			s.Message = ""
-		}
-		return state{busy, "Deleting", s.Message}
-	case op != nil:
-		s.Tone, s.Label = outcomeOf(*op).Tone, outcomeOf(*op).Label
-	case ready == nil:
-		return state{busy, "Creating", "waiting for the service to take it up"}
-	case c.Status.ObservedGeneration < c.Generation:
-		return state{busy, "Changing", "waiting for the service to take the change up"}
-	case c.Status.Stopped:
-		return state{idle, "Stopped", "its data and addresses are kept"}
-	case s.Tone == warn && neverReady(c, ready) && toneOf(condition.Step{Reason: ready.Reason}) != bad:
-		s.Tone, s.Label = busy, "Creating"
+	case phase == v1.PhaseDeleting && ready.Done:
+		s.Message = ""
+	case phase != v1.PhaseDeleting && (len(c.Status.Conditions) == 0 || c.Status.ObservedGeneration < c.Generation):
+		s.Message = "waiting for the service to process it"
 	}
 	return s
-}
-
-// neverReady reports whether Ready has not changed since the cluster's first spec was accepted.
-func neverReady(c *v1.Cluster, ready *metav1.Condition) bool {
-	accepted := meta.FindStatusCondition(c.Status.Conditions, v1.ConditionAccepted)
-	return c.Generation <= 1 && (accepted == nil || !ready.LastTransitionTime.After(accepted.LastTransitionTime.Time))
 }
 
 // healthOf reads the conditions that all of the API's kinds share.
@@ -87,10 +78,7 @@ func outcomeOf(op v1.Operation) state {
 	case v1.OutcomeSucceeded:
 		s.Tone = good
 	case v1.OutcomeRunning:
-		s.Tone, s.Label = busy, cmp.Or(map[v1.OperationType]string{
-			v1.OperationUpgrade: "Upgrading", v1.OperationRestore: "Restoring", v1.OperationRotate: "Rotating",
-			v1.OperationStop: "Stopping", v1.OperationStart: "Starting",
-		}[op.Type], s.Label)
+		s.Tone, s.Label = busy, string(op.Type.Phase())
 	case v1.OutcomeHalted, v1.OutcomeFailed:
 	}
 	return s
@@ -98,18 +86,13 @@ func outcomeOf(op v1.Operation) state {
 
 // toneOf distinguishes a step that is in progress from one that has failed.
 func toneOf(step condition.Step) tone {
-	failures := []string{
-		"ProgramFails", "CannotStart", "CannotScale", "Disconnected",
-		"NoAnswer", "DiskFull", "EtcdFull", "EtcdDamaged", "Refused", "NoRoom",
-		"NoQuorum", "Blocked", v1.ReasonDataLost, v1.ReasonNotAdmitted, v1.ReasonCannotRemove,
-	}
 	switch {
 	case step.Done:
 		return good
 	case step.Reason == v1.ReasonStopped:
 		return idle
-	case slices.Contains(failures, step.Reason):
-		return bad
+	case step.Unknown, step.Reason.InProgress():
+		return busy
 	}
-	return busy
+	return bad
 }

@@ -14,28 +14,26 @@ import (
 )
 
 func TestStateAndSteps(t *testing.T) {
-	waits := func(c *v1.Cluster, reason string) {
+	waits := func(c *v1.Cluster, reason v1.Reason) {
 		c.Status.Conditions = conditions(condition.Done(v1.ConditionAccepted, "", ""),
 			condition.Pending(v1.ConditionControlPlaneReady, reason, ""))
-		for i := range c.Status.Conditions {
-			c.Status.Conditions[i].LastTransitionTime = metav1.Unix(1000, 0) // The API keeps whole seconds.
-		}
 	}
 	for want, change := range map[string]func(*v1.Cluster){
 		"Ready []":                            func(*v1.Cluster) {},
-		"Stopped []":                          func(c *v1.Cluster) { c.Status.Stopped = true },
+		"Stopped []":                          func(c *v1.Cluster) { c.Spec.Stopped, c.Status.Stopped = true, true },
 		"Creating [good busy idle idle idle]": func(c *v1.Cluster) { waits(c, "Starting") },
-		"Not ready [good bad idle idle idle]": func(c *v1.Cluster) { waits(c, "ProgramFails") },
+		"Not ready [good bad idle idle idle]": func(c *v1.Cluster) { waits(c, v1.ReasonAddonsFail) },
 		"Not ready [good busy idle idle idle]": func(c *v1.Cluster) {
 			waits(c, "Starting")
-			c.Status.Conditions[0].LastTransitionTime = metav1.Unix(1, 0)
+			c.Status.Endpoint, c.Status.Phase = "https://door", v1.PhaseReady
 		},
-		"Halted [good good bad]": func(c *v1.Cluster) {
+		"Stalled [good good bad]": func(c *v1.Cluster) {
 			c.Status.Operations = []v1.Operation{{Outcome: v1.OutcomeHalted, Passed: []string{"checks", "backup"}, Step: "control plane"}}
+			c.Status.Conditions = conditions(condition.Stalled(v1.ConditionSettled, v1.ReasonHalted, ""))
 		},
 		"Deleting [good good busy idle idle idle idle]": func(c *v1.Cluster) {
 			c.DeletionTimestamp = &metav1.Time{Time: time.Now()}
-			c.Status.Conditions = conditions(condition.Pending(v1.ConditionReady, "Deleting", "removing the machines: 2 left"))
+			c.Status.Deletion = &v1.Deletion{Step: v1.DeletionMachines, Message: "2 left"}
 		},
 	} {
 		c := &v1.Cluster{Status: v1.ClusterStatus{Conditions: conditions()}}

@@ -4,11 +4,8 @@ package console
 
 import (
 	"cmp"
-	"slices"
-	"strings"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
-	"github.com/wetdock/wetdock/internal/cluster"
 	"github.com/wetdock/wetdock/internal/kube/condition"
 )
 
@@ -16,8 +13,7 @@ import (
 func progressOf(c *v1.Cluster) []state {
 	switch op, current := c.Status.Operation(), stateOf(c); {
 	case c.DeletionTimestamp != nil:
-		step, message, _ := strings.Cut(current.Message, ": ")
-		return stepsAround(cluster.DeletionSteps(), state{busy, cmp.Or(step, cluster.DeletionSteps()[0]), message})
+		return deletionSteps(cmp.Or(c.Status.Deletion, &v1.Deletion{Step: v1.DeletionLastBackup}))
 	case op != nil:
 		var steps []state
 		for _, name := range op.Passed {
@@ -30,19 +26,15 @@ func progressOf(c *v1.Cluster) []state {
 	return readinessSteps(c)
 }
 
-// stepsAround lists all steps, with the current one in its place. A current step that is not in names is returned alone.
-func stepsAround(names []string, current state) (steps []state) {
-	at := slices.Index(names, current.Label)
-	current.Label = sentence(current.Label)
-	if at < 0 {
-		return []state{current}
-	}
-	for _, name := range names[:at] {
-		steps = append(steps, state{Tone: good, Label: sentence(name)})
-	}
-	steps = append(steps, current)
-	for _, name := range names[at+1:] {
-		steps = append(steps, state{Tone: idle, Label: sentence(name)})
+func deletionSteps(current *v1.Deletion) (steps []state) {
+	others := good
+	for _, step := range v1.DeletionSteps() {
+		s := state{Tone: others, Label: sentence(step.Describe())}
+		if step == current.Step {
+			s.Tone, s.Message = busy, current.Message
+			others = idle
+		}
+		steps = append(steps, s)
 	}
 	return steps
 }

@@ -44,6 +44,7 @@ type Config struct {
 	Info userapi.ServiceInfo
 
 	Management *management.Client
+	NodeRanges *management.NodeRanges
 	// ManagementConfig connects to the management API as the service.
 	ManagementConfig *rest.Config
 	ClusterClients   *clusterclient.Pool
@@ -102,7 +103,7 @@ func New(c Config) *Endpoint {
 	})
 	groups := []httpapi.Routes{
 		agents.New(agents.Config{
-			Management: c.Management, Artifacts: c.Artifacts, Images: c.Images, Changes: c.Changes,
+			Management: c.Management, NodeRanges: c.NodeRanges, Artifacts: c.Artifacts, Images: c.Images, Changes: c.Changes,
 			ServiceCA: c.ServiceCA, CertificateLife: c.CertificateLife,
 		}),
 		clusters.New(clusters.Config{

@@ -51,7 +51,7 @@ func (s *hosted) newPlatform(ctx context.Context, svc *service.Service, users ne
 		return edges.Sync(ctx, byCluster(plan, services), ranges)
 	}
 	return service.Platform{
-		Installation: true, Driver: nil, CheckCapacity: nil, ManagementAPI: nil,
+		Installation: true, Driver: nil, MachineDirs: "", CheckCapacity: nil, ManagementAPI: nil,
 		Runner: cmp.Or(s.runnerOverride, plane.Runner(pods)), MaxReplicas: wire.MaxMembers, Planes: pods,
 		Host: &noMachines{Manager: edges, store: store}, Edge: service.Edge{Sync: syncEdges, Survey: edges.Survey},
 		BackupSite: store.site, Images: store.images, Audit: store.audit, ManagementAudit: store.audit.Copy,

@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -133,18 +134,12 @@ func (s state) write(put sink) {
 	}
 }
 
+// stateOf counts every phase that the metric has no series for as NotReady.
 func stateOf(c *v1.Cluster) string {
-	switch {
-	case c.DeletionTimestamp != nil:
-		return "Deleting"
-	case meta.IsStatusConditionTrue(c.Status.Conditions, v1.ConditionStalled):
-		return "Stalled"
-	case c.Status.Stopped:
-		return "Stopped"
-	case meta.IsStatusConditionTrue(c.Status.Conditions, v1.ConditionReady):
-		return "Ready"
+	if phase := string(c.CurrentPhase()); slices.Contains(clusterStates, phase) {
+		return phase
 	}
-	return "NotReady"
+	return string(v1.PhaseNotReady)
 }
 
 func (s state) writePlane(put sink, id string) {

@@ -72,7 +72,8 @@ func (h Host) addLaterClusters(all, later objects, r *Result) error {
 			return err
 		}
 		conflicts := slices.DeleteFunc(known, func(old v1.Cluster) bool {
-			return keyOf(clusters, &old) != keyOf(clusters, c) && old.Status.Network.NodeRange != c.Status.Network.NodeRange
+			nodeRange := c.Status.Network.NodeRange
+			return keyOf(clusters, &old) != keyOf(clusters, c) && (nodeRange == "" || old.Status.Network.NodeRange != nodeRange)
 		})
 		// The conflicts include the cluster itself, if it is in the backup.
 		if slices.ContainsFunc(conflicts, func(old v1.Cluster) bool { return h.hasData(old.Status.ID) }) {

@@ -48,7 +48,7 @@ func Prepare(ctx context.Context, o settings.Options, wanted Wanted) (set settin
 		}
 		// A service that has data must start even on a crowded host.
 		needs.Ranges = []netip.Prefix{set.Network}
-		needs.DiskBytes = local.Disk
+		needs.DiskBytes = local.MinFreeDisk
 		needs.MemoryBytes = capacity.Demand{Planes: 2, Machines: wanted.Nodes}.Memory() + capacity.MemoryReserve()
 	}
 	needs.OwnLinks = edge.LinkPrefix(set.ID)

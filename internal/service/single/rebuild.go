@@ -94,7 +94,7 @@ func CheckRebuild(
 	}
 	_, err = preflight.Check(ctx, preflight.Needs{
 		Home: string(o.Home), Listen: []string{set.Listen.String()}, Ranges: []netip.Prefix{set.Network},
-		OwnLinks: edge.LinkPrefix(set.ID), DiskBytes: local.Disk,
+		OwnLinks: edge.LinkPrefix(set.ID), DiskBytes: local.MinFreeDisk,
 	})
 	return set, err
 }

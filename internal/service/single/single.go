@@ -160,7 +160,8 @@ func (s *single) platform(svc *service.Service, auditLog audit.Sink) service.Pla
 	}
 	return service.Platform{
 		Installation: false, Planes: nil, Proxy: nil,
-		Runner: s.runner, MaxReplicas: 1, Driver: host, Host: host, CheckCapacity: host.CheckCapacity, Edge: s.newEdge(svc.Management),
+		Runner: s.runner, MaxReplicas: 1, Driver: local.Driver{Host: host}, MachineDirs: host.MachineDirs(),
+		Host: host, CheckCapacity: host.CheckCapacity, Edge: s.newEdge(svc.Management),
 		BackupSite: backup.OnHost(s.home), Images: loadedimages.InHome(s.home), Audit: auditLog,
 		Diagnostics: operator.OnHost(s.home, s.runner, s.ID), ManagementAPI: s.managementVersion,
 		ManagementAudit: func(ctx context.Context, w io.Writer) error { return s.runner.Audit(ctx, w, s.ID) },

@@ -168,17 +168,19 @@ type Image struct {
 
 // Report is the status that a machine sends to the service.
 type Report struct {
-	Version     string            `json:"version"`
-	Generation  int64             `json:"generation"`
-	Endpoints   []netip.Addr      `json:"endpoints,omitempty"`
-	Paths       map[string]string `json:"paths,omitempty"`
-	Images      []string          `json:"images,omitempty"`
-	ImageErrors map[string]string `json:"imageErrors,omitempty"`
-	ImageSerial int64             `json:"imageSerial,omitempty"`
-	Volumes     []string          `json:"volumes,omitempty"` // the names of their directories
-	Problem     string            `json:"problem,omitempty"`
-	Trust       string            `json:"trust,omitempty"` // see TrustOf
-	Rotation    int64             `json:"rotation,omitempty"`
+	Version        string            `json:"version"`
+	Generation     int64             `json:"generation"`
+	Endpoints      []netip.Addr      `json:"endpoints,omitempty"`
+	Paths          map[string]string `json:"paths,omitempty"`
+	Images         []string          `json:"images,omitempty"`
+	ImageErrors    map[string]string `json:"imageErrors,omitempty"`
+	ImageSerial    int64             `json:"imageSerial,omitempty"`
+	Volumes        []string          `json:"volumes,omitempty"` // the names of their directories
+	Problem        string            `json:"problem,omitempty"`
+	FailingProgram string            `json:"failingProgram,omitempty"` // the program that Problem is about
+	ImageRetries   []string          `json:"imageRetries,omitempty"`   // the keys of ImageErrors for which the archive is not to blame
+	Trust          string            `json:"trust,omitempty"`          // see TrustOf
+	Rotation       int64             `json:"rotation,omitempty"`
 }
 
 // Readiness is the service's view of whether a machine is ready.

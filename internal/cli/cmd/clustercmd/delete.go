@@ -64,7 +64,7 @@ func deleteCluster(ctx context.Context, a *app.App, name string, o *cliflag.Remo
 	if err := a.Confirm(ctx, o.Yes, held.AppendTo(consequence)); err != nil {
 		return err
 	}
-	if state := condition.Of(cluster.Status.Conditions, v1.ConditionControlPlaneReady); state.Reason == "DiskFull" {
+	if state := condition.Of(cluster.Status.Conditions, v1.ConditionControlPlaneReady); state.Reason == v1.ReasonDiskFull {
 		a.Report.Warn(state.Message)
 	}
 	if err := c.ConfirmVolumeLoss(ctx, cluster, held.Names()); err != nil {

@@ -43,7 +43,7 @@ func serviceFinding(ctx context.Context, a *app.App, s *session) (f diagnose.Fin
 		Object:   diagnose.Ref{Kind: "Cluster", Namespace: cluster.Namespace, Name: cluster.Name},
 		Message:  output.OneLine(fmt.Sprintf("wetdock's service says that cluster %s is %s: %s", cluster.Name, state.Phase, state.Message)),
 		Evidence: []string{}, Remedy: "See: " + a.CommandLine("cluster status %s", cluster.Name),
-	}, state.Phase != clusterstatus.PhaseReady
+	}, state.Phase != v1.PhaseReady
 }
 
 func addServiceFinding(ctx context.Context, a *app.App, s *session, report *diagnose.Report) {

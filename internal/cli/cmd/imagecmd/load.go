@@ -182,14 +182,14 @@ type importProgress struct {
 
 func importProgressOf(machines []v1.Machine, image v1.Image) (s importProgress) {
 	for _, m := range machines {
-		imported, failure := m.Status.Agent.ImportResult(image)
+		imported, failure, retrying := m.Status.Agent.ImportResult(image)
 		switch node := m.Spec.NodeName; {
 		case m.DeletionTimestamp != nil:
 		case imported:
 			s.done++
 		case m.Status.Tunnel == nil:
 			s.offline = append(s.offline, node)
-		case strings.HasPrefix(failure, v1.ImageRetryPrefix):
+		case retrying:
 			s.pending = append(s.pending, node+" ("+output.OneLine(failure)+")")
 		case failure != "":
 			s.failures = append(s.failures, "on "+node+": "+output.OneLine(failure))

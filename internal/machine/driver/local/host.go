@@ -10,7 +10,6 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"time"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/artifacts"
@@ -18,17 +17,14 @@ import (
 	"github.com/wetdock/wetdock/internal/linux/preflight"
 	"github.com/wetdock/wetdock/internal/linux/sandbox"
 	"github.com/wetdock/wetdock/internal/linux/supervise"
-	"github.com/wetdock/wetdock/internal/loadbalancer/dataplane"
 	"github.com/wetdock/wetdock/internal/network/edge"
-	"github.com/wetdock/wetdock/internal/network/router"
+	"github.com/wetdock/wetdock/internal/network/ipam"
 	"github.com/wetdock/wetdock/internal/plane/capacity"
+	"github.com/wetdock/wetdock/internal/volume/ondisk"
 )
 
-// Disk is the free disk space that a new service needs for its binaries, its management API, a first cluster and the reserve.
-const Disk = 2560 << 20
-
-// stopGrace is the time that the programs of a machine or a router get to stop.
-const stopGrace = 20 * time.Second
+// MinFreeDisk is the free disk space that a new service needs for its binaries, its management API, a first cluster and the reserve.
+const MinFreeDisk = 2560 << 20
 
 // Host is the machine that the service runs on.
 type Host struct {
@@ -80,54 +76,23 @@ func (h *Host) RaiseLimits() error {
 	return err
 }
 
-func (h *Host) routerSandbox(clusterID string) sandbox.Sandbox {
-	return sandbox.Sandbox{Dir: filepath.Join(h.Home.Routers(), clusterID)}
+// FrontDoor returns the address at which local machines reach the service.
+func (h *Host) FrontDoor() string {
+	return netip.AddrPortFrom(ipam.HostAddress(h.Network), h.FrontDoorPort).String()
 }
 
-func (h *Host) router(clusterID string, nodes netip.Prefix, state sandbox.State) router.Router {
-	return router.Router{
-		ServiceID: h.ServiceID, ClusterID: clusterID, NetNS: state.NetNS(), Network: h.Network, Block: nodes, DNSPort: h.DNSPort,
+func (h *Host) machineSandbox(id string) sandbox.Sandbox {
+	return sandbox.Sandbox{Dir: filepath.Join(h.Home.Machines(), id)}
+}
+
+// MachineDirs returns the directory that holds the machines and their volumes.
+func (h *Host) MachineDirs() ondisk.Machines { return ondisk.Machines(h.Home.Machines()) }
+
+// Logs reads a machine's logs from the host, which works even while its tunnel is down.
+func (h *Host) Logs(ctx context.Context, w io.Writer, id, program string, lines int, follow bool) error {
+	dir := h.machineSandbox(id).LogDir()
+	if program != AgentProgram {
+		dir = filepath.Join(h.machineSandbox(id).Root(), agentDir.Logs())
 	}
-}
-
-// RouterProgram is the one program in a router.
-const RouterProgram = "router"
-
-// Balancing returns the interface through which a cluster's router is configured.
-func (h *Host) Balancing(clusterID string) dataplane.Control {
-	return dataplane.Dir(h.routerSandbox(clusterID).Dir)
-}
-
-// RouterLogs reads the log of a router's program, which reports its health checks.
-func (h *Host) RouterLogs(ctx context.Context, w io.Writer, clusterID string, lines int, follow bool) error {
-	return supervise.Tail(ctx, w, h.routerSandbox(clusterID).LogDir(), RouterProgram, lines, follow)
-}
-
-// EnsureRouter creates or repairs a cluster's router.
-func (h *Host) EnsureRouter(ctx context.Context, clusterID string, nodes netip.Prefix) error {
-	state, err := h.routerSandbox(clusterID).Ensure(ctx, sandbox.Spec{
-		Name: "wetdock-" + h.ServiceID + "-router-" + clusterID, Init: h.Artifacts.SelfPath(), Kind: sandbox.Network,
-		Programs: []supervise.Program{{
-			Name: RouterProgram, Path: h.Artifacts.SelfPath(), Args: []string{"internal", "router", h.routerSandbox(clusterID).Dir},
-		}},
-	})
-	if err != nil {
-		return err
-	}
-	return h.router(clusterID, nodes, state).Ensure(ctx)
-}
-
-// StopRouter stops a cluster's router, and keeps its configuration.
-func (h *Host) StopRouter(ctx context.Context, clusterID string, nodes netip.Prefix) error {
-	return errors.Join(router.Unlink(h.ServiceID, nodes), h.routerSandbox(clusterID).Stop(ctx, stopGrace))
-}
-
-// Remove deletes a cluster's router and loaded images.
-func (h *Host) Remove(ctx context.Context, clusterID string, nodes netip.Prefix) error {
-	if nodes.IsValid() {
-		if err := router.Unlink(h.ServiceID, nodes); err != nil {
-			return err
-		}
-	}
-	return errors.Join(h.routerSandbox(clusterID).Remove(ctx), os.RemoveAll(filepath.Join(h.Home.Images(), clusterID)))
+	return supervise.Tail(ctx, w, dir, program, lines, follow)
 }

@@ -61,6 +61,9 @@ func (h *handlers) configOf(ctx context.Context, who caller) (agentapi.MachineCo
 	if err := errors.Join(errRanges, errMachines, errKeys, errFiles); err != nil {
 		return agentapi.MachineConfig{}, err
 	}
+	if !ranges.Nodes.IsValid() { // The cache can show the first machine before the range that it has taken.
+		return agentapi.MachineConfig{}, httpapi.Errorf(http.StatusServiceUnavailable, "cluster %s has no node range yet", c.Name)
+	}
 	config := describeMachine(c, who.machine, ranges, machines, func(secret, host string) management.Login {
 		if secret == "" {
 			return management.Login{}

@@ -2,6 +2,7 @@ package agents
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -33,6 +34,9 @@ func (h *handlers) offer(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if err := h.validateJoin(r.Context(), c, req); err != nil {
+		return err
+	}
+	if err := h.ensureNodeRange(r.Context(), c); err != nil {
 		return err
 	}
 	ranges, err := management.RangesOf(c)
@@ -101,9 +105,20 @@ func (h *handlers) machineFor(ctx context.Context, grant management.Grant, c *v1
 	if err := h.validateJoin(ctx, c, req); err != nil {
 		return nil, err
 	}
+	if err := h.ensureNodeRange(ctx, c); err != nil {
+		return nil, err
+	}
 	m, err := h.Management.AddMachine(ctx, c, req.Name, v1.MachineJoined, req.Architecture)
 	if apierrors.IsAlreadyExists(err) {
 		return nil, errNameTaken(c, req.Name)
 	}
 	return m, err
+}
+
+func (h *handlers) ensureNodeRange(ctx context.Context, c *v1.Cluster) error {
+	err := h.NodeRanges.Ensure(ctx, c)
+	if _, full := errors.AsType[management.NoRoomError](err); full {
+		return httpapi.Errorf(http.StatusConflict, "%v", err)
+	}
+	return err
 }

@@ -15,6 +15,7 @@ import (
 // Config holds the dependencies of the routes.
 type Config struct {
 	Management      *management.Client
+	NodeRanges      *management.NodeRanges
 	Artifacts       *artifacts.Manager
 	Images          *loadedimages.Archives
 	Changes         *Changes

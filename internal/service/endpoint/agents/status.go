@@ -33,6 +33,7 @@ func (h *handlers) report(w http.ResponseWriter, r *http.Request, who caller) er
 		return err
 	}
 	agent := v1.AgentReport{
+		FailingProgram: strings.Join(strings.Fields(report.FailingProgram), " "), ImageRetries: report.ImageRetries,
 		Version: report.Version, Generation: report.Generation, Paths: report.Paths,
 		Images: report.Images, ImageErrors: report.ImageErrors, ImageSerial: report.ImageSerial,
 		Problem: strings.Join(strings.Fields(report.Problem), " "),

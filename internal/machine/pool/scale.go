@@ -1,37 +1,19 @@
-// Package pool keeps a cluster's set of machines: it scales the local ones, waits for consent before a volume is lost,
-// and removes what deleted machines leave behind.
 package pool
 
 import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/netip"
 	"runtime"
 	"slices"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/base/crashpoint"
 	"github.com/wetdock/wetdock/internal/management"
-	"github.com/wetdock/wetdock/internal/volume"
 	"github.com/wetdock/wetdock/internal/volume/loss"
 )
 
 var routerStep = crashpoint.Declare("create", "router")
-
-// Config is what a Scaler depends on.
-type Config struct {
-	Management *management.Client
-	Volumes    *volume.Manager
-	// EnsureRouter creates the router that a cluster's local machines plug into.
-	EnsureRouter func(ctx context.Context, clusterID string, nodes netip.Prefix) error
-}
-
-// Scaler creates and deletes Machine objects. The Machine reconciler does the rest.
-type Scaler struct{ Config }
-
-// New returns a Scaler.
-func New(config Config) *Scaler { return &Scaler{config} }
 
 // CountLocal counts the local machines.
 func CountLocal(machines []v1.Machine) (n int32) {
@@ -43,12 +25,16 @@ func CountLocal(machines []v1.Machine) (n int32) {
 	return n
 }
 
-// Scale brings the number of local machines to the accepted spec's. It returns the volumes that keep machines from being deleted.
-// It leaves such a machine alone, so that scaling up again undoes everything, and clears its deletion time in cached.
-func (s *Scaler) Scale(ctx context.Context, c *v1.Cluster, nodeRange netip.Prefix, cached []v1.Machine) (withheld loss.Volumes, err error) {
+// scale brings the number of local machines to the accepted spec's. It returns the volumes that keep machines from being deleted.
+// It leaves such a machine alone, so that scaling up again undoes everything.
+func (r *Reconciler) scale(ctx context.Context, c *v1.Cluster, cached []v1.Machine) (withheld loss.Volumes, err error) {
 	want, local := c.Status.Accepted.Nodes, CountLocal(cached)
 	if want > 0 || local > 0 {
-		if err := routerStep.RunIf(local == 0, func() error { return s.EnsureRouter(ctx, c.Status.ID, nodeRange) }); err != nil {
+		ranges, err := management.RangesOf(c)
+		if err != nil {
+			return nil, err
+		}
+		if err := routerStep.RunIf(local == 0, func() error { return r.EnsureRouter(ctx, c.Status.ID, ranges.Nodes) }); err != nil {
 			return nil, fmt.Errorf("set up the router: %w", err)
 		}
 	}
@@ -56,21 +42,21 @@ func (s *Scaler) Scale(ctx context.Context, c *v1.Cluster, nodeRange netip.Prefi
 		return nil, nil
 	}
 	// The cache may not show the last reconciliation's changes yet.
-	machines, err := s.Management.UncachedMachines(ctx, c.Status.ID)
+	machines, err := r.Management.UncachedMachines(ctx, c.Status.ID)
 	if err != nil {
 		return nil, err
 	}
-	held, err := s.heldVolumes(ctx, machines)
+	held, err := r.heldVolumes(ctx, machines)
 	if err != nil {
 		return nil, err
 	}
-	awaited, err := s.Volumes.AwaitedNodes(ctx, c)
+	awaited, err := r.Volumes.AwaitedNodes(ctx, c)
 	if err != nil {
 		return nil, err
 	}
 	add, surplus := decideScale(c, int(want), machines, held, awaited...)
 	for _, name := range add {
-		if _, err := s.Management.AddMachine(ctx, c, name, v1.MachineLocal, runtime.GOARCH); err != nil {
+		if _, err := r.Management.AddMachine(ctx, c, name, v1.MachineLocal, runtime.GOARCH); err != nil {
 			return nil, fmt.Errorf("add %s: %w", name, err)
 		}
 	}
@@ -78,13 +64,8 @@ func (s *Scaler) Scale(ctx context.Context, c *v1.Cluster, nodeRange netip.Prefi
 		if len(held[surplus[i].Spec.ID].WithoutConsent(c)) > 0 {
 			continue
 		}
-		if err := s.Management.DeleteMachine(ctx, &surplus[i], false); err != nil {
+		if err := r.Management.DeleteMachine(ctx, &surplus[i], false); err != nil {
 			return nil, fmt.Errorf("remove %s: %w", surplus[i].Spec.NodeName, err)
-		}
-	}
-	for i := range cached {
-		if len(held[cached[i].Spec.ID].WithoutConsent(c)) > 0 {
-			cached[i].DeletionTimestamp = nil // It still runs pods, so the caller must treat it like any other.
 		}
 	}
 	return held.on(append(surplus, deleted(machines)...)).WithoutConsent(c), nil
