@@ -113,7 +113,7 @@ type MachineStatus struct {
 	// Rotation is the latest rotation of the cluster's keys for which the machine is to restart its kubelet.
 	// +optional
 	Rotation int64 `json:"rotation,omitempty"`
-	// DrainStarted is when the drain of a machine that is being removed began.
+	// DrainStarted is when the Node of a machine that is being removed was cordoned.
 	// +optional
 	DrainStarted *metav1.Time `json:"drainStarted,omitempty"`
 	// Attempts is present while a local machine that was not admitted in time has been replaced or given up.

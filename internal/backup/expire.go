@@ -15,8 +15,8 @@ import (
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/backup/schedule"
 	"github.com/wetdock/wetdock/internal/backup/store"
+	"github.com/wetdock/wetdock/internal/kube/events"
 	"github.com/wetdock/wetdock/internal/linux/disk"
-	"github.com/wetdock/wetdock/internal/management"
 )
 
 // bucketShare is how many bytes one project's expiring backups may use in a bucket, which reports no free space.
@@ -74,6 +74,6 @@ func (m *Manager) reportEarlyRemoval(ctx context.Context, b *v1.Backup) {
 		"or take more than their share of the store. Delete those that you do not need with wetdock backup delete, or delete clusters with --force",
 		b.Name, b.Spec.Cluster, b.Status.Expires.UTC().Format(time.DateTime+" MST"), schedule.MaxExpiring)
 	about := corev1.ObjectReference{APIVersion: v1.GroupVersion.String(), Kind: "Backup", Namespace: b.Namespace, Name: b.Name, UID: b.UID}
-	event := management.Event{Type: corev1.EventTypeWarning, Reason: "BackupDeletedEarly", Message: message}
-	event.Post(ctx, m.Management, metav1.ObjectMeta{Namespace: b.Namespace}, about)
+	event := events.Event{Type: corev1.EventTypeWarning, Reason: "BackupDeletedEarly", Message: message}
+	event.Post(ctx, events.Target{Client: m.Management, Source: events.Service, About: about, Meta: metav1.ObjectMeta{Namespace: b.Namespace}})
 }

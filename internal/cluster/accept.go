@@ -33,13 +33,13 @@ func (r *reconciliation) accept(ctx context.Context) (condition.Step, error) {
 		return condition.Pending(v1.ConditionAccepted, v1.ReasonFetching, err.Error()), nil
 	}
 	if err != nil {
-		return condition.Stalled(v1.ConditionAccepted, v1.ReasonRefused, err.Error()), nil
+		return notAccepted(err), nil
 	}
 
 	r.accepting.Lock()
 	defer r.accepting.Unlock()
 	if err := r.Validator.CheckLimits(ctx, c); err != nil {
-		return condition.Stalled(v1.ConditionAccepted, v1.ReasonRefused, err.Error()), nil
+		return notAccepted(err), nil
 	}
 	save := func() error {
 		c.Status.Version = result.Version
@@ -61,6 +61,13 @@ func (r *reconciliation) accept(ctx context.Context) (condition.Step, error) {
 		return condition.Stalled(v1.ConditionAccepted, v1.ReasonNoRoom, err.Error()), nil
 	}
 	return accepted(c), err
+}
+
+func notAccepted(err error) condition.Step {
+	if validation.IsTransient(err) {
+		return condition.Pending(v1.ConditionAccepted, v1.ReasonWaiting, "the spec could not be checked yet: "+err.Error())
+	}
+	return condition.Stalled(v1.ConditionAccepted, v1.ReasonRefused, err.Error())
 }
 
 func accepted(c *v1.Cluster) condition.Step {

@@ -18,6 +18,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/kube/condition"
+	"github.com/wetdock/wetdock/internal/kube/events"
 )
 
 const (
@@ -149,12 +150,9 @@ func (p *reconciliation) updateServiceStatus(ctx context.Context, s *corev1.Serv
 	if err != nil || !conditionChanged {
 		return err
 	}
-	// A namespace that is being deleted refuses Events, and the condition has the same information.
-	_ = p.clusterClient.Create(ctx, &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Namespace: s.Namespace, GenerateName: s.Name + "-"},
-		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Service", Namespace: s.Namespace, Name: s.Name, UID: s.UID},
-		Type:           kind, Reason: string(v.Reason), Message: v.Message,
-		Source: corev1.EventSource{Component: v1.Manager}, FirstTimestamp: metav1.Now(), LastTimestamp: metav1.Now(), Count: 1,
+	events.Event{Type: kind, Reason: string(v.Reason), Message: v.Message}.Post(ctx, events.Target{
+		Client: p.clusterClient, Source: v1.Manager, Meta: metav1.ObjectMeta{Namespace: s.Namespace},
+		About: corev1.ObjectReference{APIVersion: "v1", Kind: "Service", Namespace: s.Namespace, Name: s.Name, UID: s.UID},
 	})
 	return nil
 }

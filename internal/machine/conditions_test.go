@@ -142,7 +142,7 @@ func TestDrainLeavesWhatCannotMove(t *testing.T) {
 	} {
 		pod := &corev1.Pod{Status: corev1.PodStatus{Phase: c.phase}}
 		pod.OwnerReferences = []metav1.OwnerReference{{Kind: c.owner, Controller: new(true)}}
-		if drain.MustEvict(pod) != c.want {
+		if (drain.Node{Removed: true}).Moves(pod) != c.want {
 			t.Errorf("%+v: moves is %t", c, !c.want)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -44,10 +45,14 @@ type Reconciler struct {
 	Config
 	// admissionClockStart is since when the service has run and the disk has had room. Earlier time counts against no machine.
 	admissionClockStart atomic.Pointer[time.Time]
+	// draining is locked by cluster id, so that each drain sees what the others have evicted.
+	draining keymutex.KeyMutex
 }
 
 // New returns a Reconciler.
-func New(config Config) *Reconciler { return &Reconciler{Config: config} }
+func New(config Config) *Reconciler {
+	return &Reconciler{Config: config, draining: keymutex.NewHashed(256)}
+}
 
 // reconciliation is one call of Reconcile.
 type reconciliation struct {
@@ -146,6 +151,8 @@ func (r *reconciliation) run(ctx context.Context) error {
 		return err
 	} else if err != nil && m.Status.Upgrade != nil {
 		r.waitFor(err.Error(), readyTimeout)
+	} else if err != nil {
+		checks = append(checks, condition.Pending(v1.ConditionReady, v1.ReasonUpgradeFailed, "its upgrade cannot begin: "+err.Error()))
 	}
 	return r.report(ctx, checks...)
 }

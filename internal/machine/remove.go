@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -91,37 +92,26 @@ func (r *reconciliation) drain(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	if r.machine.Status.DrainStarted == nil {
-		r.machine.Status.DrainStarted = new(metav1.Now())
-	}
 	if err := cordonStep.Run(func() error { return r.cordon(ctx, true) }); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	pods, err := r.inside.PodsOn(ctx, r.machine.Spec.NodeName)
-	if err != nil {
-		return err
+	if r.machine.Status.DrainStarted == nil {
+		r.machine.Status.DrainStarted = new(metav1.Now())
 	}
+	var nodes corev1.NodeList
 	status, err := r.inside.Gateway.Status(ctx)
-	if err != nil {
+	if err := cmp.Or(err, r.inside.List(ctx, &nodes, client.UnsafeDisableDeepCopy)); err != nil {
 		return err
 	}
-	var waiting error
-	for i := range pods {
-		pod := &pods[i]
-		// A pod that came after the cordon tolerates it, and so would its every successor.
-		if !drain.MustEvict(pod) || pod.CreationTimestamp.After(r.machine.Status.DrainStarted.Time) {
-			continue
-		}
-		if pod.DeletionTimestamp == nil {
-			if err := r.evict(ctx, pod); err != nil {
-				waiting = err
-				continue
-			}
-		}
-		// A machine that is offline will never confirm that a pod has ended.
-		if waiting == nil && status.Machines[r.machine.Spec.ID].Connected {
-			waiting = fmt.Errorf("waiting for pod %s/%s to end", pod.Namespace, pod.Name)
-		}
+	node := drain.Node{
+		Name: r.machine.Spec.NodeName, Cordoned: r.machine.Status.DrainStarted.Time,
+		Removed: true, Offline: !status.Machines[r.machine.Spec.ID].Connected,
 	}
-	return waiting
+	takesPods := func(other corev1.Node) bool { return other.Name != node.Name && !other.Spec.Unschedulable }
+	node.Unpaced = node.Offline || !slices.ContainsFunc(nodes.Items, takesPods)
+	waiting, err := r.evictNext(ctx, node, false)
+	if err == nil && waiting != "" {
+		return errors.New(waiting)
+	}
+	return err
 }

@@ -1,11 +1,7 @@
 package machine
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -29,7 +25,6 @@ const (
 var (
 	takeTurnStep      = crashpoint.Declare("upgrade", "node-begin")
 	upgradeCordonStep = crashpoint.Declare("upgrade", "cordon")
-	evictStep         = crashpoint.Declare("upgrade", "evict")
 	nodeVersionStep   = crashpoint.Declare("upgrade", "node-version")
 	uncordonStep      = crashpoint.Declare("upgrade", "uncordon")
 )
@@ -138,41 +133,5 @@ func (r *reconciliation) evictSome(ctx context.Context, node *corev1.Node, overB
 			return "", err
 		}
 	}
-	pods, err := r.podsOfAffectedNamespaces(ctx)
-	if err != nil {
-		return "", err
-	}
-	evict, waiting := drain.Next(pods, node.Name, r.machine.Status.Upgrade.Since.Time, r.Clock.Now())
-	var refused error
-	for _, pod := range evict {
-		err := evictStep.Run(func() error {
-			err := r.evict(ctx, pod)
-			if overBudgets && refusedByBudget(err) {
-				err = client.IgnoreNotFound(r.inside.Delete(ctx, pod, client.Preconditions{UID: &pod.UID}))
-			}
-			return err
-		})
-		refused = cmp.Or(refused, err)
-		if err == nil {
-			waiting = fmt.Sprintf("waiting for pod %s/%s to end", pod.Namespace, pod.Name)
-		}
-	}
-	return waiting, refused
-}
-
-// podsOfAffectedNamespaces lists the pods of each namespace that has one to move off this node.
-func (r *reconciliation) podsOfAffectedNamespaces(ctx context.Context) (all []corev1.Pod, _ error) {
-	here, err := r.inside.PodsOn(ctx, r.machine.Spec.NodeName)
-	namespaces := map[string]bool{}
-	for i := range here {
-		if drain.IsRecreated(&here[i]) {
-			namespaces[here[i].Namespace] = true
-		}
-	}
-	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
-		var list corev1.PodList
-		err = errors.Join(err, r.inside.APIReader.List(ctx, &list, client.InNamespace(namespace)))
-		all = append(all, list.Items...)
-	}
-	return all, err
+	return r.evictNext(ctx, drain.Node{Name: node.Name, Cordoned: r.machine.Status.Upgrade.Since.Time}, overBudgets)
 }

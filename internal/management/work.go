@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	v1 "github.com/wetdock/wetdock/api/v1"
 )
 
 // workTracker tracks the clusters and machines for which resources are being created right now.
@@ -52,7 +54,11 @@ func (w *workTracker) Interrupt(id string) {
 
 // IsStale reports whether work failed only because its object has changed in the meantime. A watch event for that change will follow.
 func IsStale(err error) bool {
-	return apierrors.IsConflict(err) || apierrors.IsNotFound(err) || errors.Is(err, context.Canceled)
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsNotFound(err) {
+		details := status.Status().Details // No event follows when something is missing inside a cluster.
+		return details != nil && details.Group == v1.GroupVersion.Group
+	}
+	return apierrors.IsConflict(err) || errors.Is(err, context.Canceled)
 }
 
 // Busy lists the IDs that have work in progress.

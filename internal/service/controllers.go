@@ -81,7 +81,7 @@ func (s *Service) addMachineControllers(c *components) error {
 	deleting := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return e.ObjectNew.GetDeletionTimestamp() != nil }}
 	return errors.Join(
 		s.Controller("machine", manyWorkers).For(&v1.Machine{}).
-			Watches(&v1.Cluster{}, handler.EnqueueRequestsFromMapFunc(s.events.clusterChanged)).
+			Watches(&v1.Cluster{}, handler.EnqueueRequestsFromMapFunc(s.events.clusterChanged), builder.WithPredicates(moreThanHealthChanged)).
 			WatchesRawSource(&s.events.machines).Complete(fairqueue.Workers(workersPerCluster, clusterOf, c.machines)),
 		s.Controller("nodepool", manyWorkers).For(&v1.NodePool{}, specChanged).
 			Watches(&v1.Cluster{}, builtInPool(client.Object.GetName)).

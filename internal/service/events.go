@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -14,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/kube/condition"
 	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/service/endpoint/agents"
 )
@@ -57,6 +60,19 @@ type events struct {
 	// objectDeleted wakes gc.
 	objectDeleted chan struct{}
 }
+
+// moreThanHealthChanged drops the updates of a Cluster that only sum up its parts' health. Otherwise one node's flap would
+// cost a reconciliation of every machine, and a new configuration for every agent.
+var moreThanHealthChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	withoutHealth := func(o client.Object) v1.Cluster {
+		c := *o.(*v1.Cluster)
+		c.ResourceVersion, c.ManagedFields = "", nil
+		c.Status.Phase, c.Status.ReadyNodes = "", 0
+		c.Status.Conditions = []metav1.Condition{{Reason: string(condition.Of(c.Status.Conditions, v1.ConditionControlPlaneReady).Reason)}}
+		return c
+	}
+	return !equality.Semantic.DeepEqual(withoutHealth(e.ObjectOld), withoutHealth(e.ObjectNew))
+}}
 
 func (e *events) clusterChanged(ctx context.Context, o client.Object) (machines []reconcile.Request) {
 	id := o.(*v1.Cluster).Status.ID

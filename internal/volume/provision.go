@@ -5,14 +5,17 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/clusterclient"
+	"github.com/wetdock/wetdock/internal/kube/events"
 	"github.com/wetdock/wetdock/internal/wire/agentapi"
 	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
@@ -52,10 +55,22 @@ func unsupported(spec corev1.PersistentVolumeClaimSpec) string {
 	return ""
 }
 
-func provision(ctx context.Context, api *clusterclient.Client, claim *corev1.PersistentVolumeClaim, machines []v1.Machine) error {
-	if why := unsupported(claim.Spec); why != "" {
-		return warnClaim(ctx, api, claimRef(claim), "ProvisioningFailed", why)
+// refusedClaims holds the UIDs of the claims that have a current warning.
+var refusedClaims = cache.NewExpiring()
+
+// refuse warns of a claim that cannot be provisioned. It does so again once the Event has expired, which takes an hour.
+func refuse(ctx context.Context, api *clusterclient.Client, claim *corev1.PersistentVolumeClaim, why string) error {
+	if _, warned := refusedClaims.Get(claim.UID); warned {
+		return nil
 	}
+	err := warnClaim(ctx, api, claimRef(claim), "ProvisioningFailed", why)
+	if err == nil {
+		refusedClaims.Set(claim.UID, nil, 61*time.Minute)
+	}
+	return err
+}
+
+func provision(ctx context.Context, api *clusterclient.Client, claim *corev1.PersistentVolumeClaim, machines []v1.Machine) error {
 	i := slices.IndexFunc(machines, func(m v1.Machine) bool {
 		return m.Spec.NodeName == claim.Annotations[selectedNodeAnnotation] && !m.Leaving()
 	})
@@ -111,12 +126,10 @@ func claimRef(claim *corev1.PersistentVolumeClaim) *corev1.ObjectReference {
 
 // warnClaim posts a warning Event on a claim. The Event's fixed name prevents duplicates.
 func warnClaim(ctx context.Context, api *clusterclient.Client, claim *corev1.ObjectReference, reason, why string) error {
-	now := metav1.Now()
-	return client.IgnoreAlreadyExists(api.Create(ctx, &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Namespace: claim.Namespace, Name: string(claim.UID) + "." + strings.ToLower(reason)},
-		InvolvedObject: *claim, Type: corev1.EventTypeWarning, Reason: reason, Message: why,
-		Source: corev1.EventSource{Component: Provisioner}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
-	}))
+	return events.Event{Type: corev1.EventTypeWarning, Reason: reason, Message: why}.Create(ctx, events.Target{
+		Client: api, Source: Provisioner, About: *claim,
+		Meta: metav1.ObjectMeta{Namespace: claim.Namespace, Name: string(claim.UID) + "." + strings.ToLower(reason)},
+	})
 }
 
 func callAgent(ctx context.Context, api *clusterclient.Client, machineID, route string, result any, args ...string) error {

@@ -46,7 +46,13 @@ func (mgr *Manager) Sync(ctx context.Context, c *v1.Cluster, api *clusterclient.
 		}
 	}
 	for i := range claims.Items {
-		if claim := &claims.Items[i]; needsProvisioning(claim) && !existing[volumeName(claim)] {
+		claim := &claims.Items[i]
+		if !needsProvisioning(claim) || existing[volumeName(claim)] {
+			continue
+		}
+		if why := unsupported(claim.Spec); why != "" {
+			errs = append(errs, refuse(ctx, api, claim, why))
+		} else {
 			errs = append(errs, provision(ctx, api, claim, machines))
 		}
 	}

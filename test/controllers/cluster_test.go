@@ -10,11 +10,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/volume"
 	"github.com/wetdock/wetdock/internal/wire/userapi"
+	"github.com/wetdock/wetdock/test/fake"
 )
 
 const writes = "^(POST|PUT|PATCH|DELETE) "
@@ -47,9 +50,38 @@ func TestARefusedSpecLeavesTheClusterAsItWas(t *testing.T) {
 	}
 }
 
+func TestAFailureOfTheManagementAPIDoesNotStallACluster(t *testing.T) {
+	e := newEnvironment(t, 1)
+	repair := e.requests.Fail("^GET .*/backups/nightly", http.StatusServiceUnavailable)
+	c := e.createCluster("dev", v1.ClusterSpec{RestoreFrom: "nightly"})
+
+	if o := c.awaitNotReady(fake.InjectedFailure); o.Status.Phase != v1.PhaseCreating {
+		t.Errorf("it is %s", o.Status.Phase)
+	}
+	repair()
+	c.awaitStalled("there is no backup")
+}
+
+func unsupportedClaim(node string) *corev1.PersistentVolumeClaim {
+	claim := &corev1.PersistentVolumeClaim{ObjectMeta: named("shared"), Spec: corev1.PersistentVolumeClaimSpec{
+		StorageClassName: new("local"), AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany},
+		Resources: corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},
+	}}
+	claim.Annotations = map[string]string{
+		"volume.kubernetes.io/storage-provisioner": volume.Provisioner, "volume.kubernetes.io/selected-node": node,
+	}
+	return claim
+}
+
 func TestASettledClusterCausesNoWrites(t *testing.T) {
 	c := readyCluster(t, v1.ClusterSpec{Nodes: 1})
 	c.awaitAddress(c.expose("web", nil))
+	must(t, c.inside.Create(t.Context(), unsupportedClaim("dev-1")))
+	eventually(t, func() error {
+		var events corev1.EventList
+		must(t, c.inside.List(t.Context(), &events, client.MatchingFields{"reason": "ProvisioningFailed"}))
+		return expect(len(events.Items) == 1, "the claim has no warning")
+	})
 	c.awaitHealthChecks(2)
 	count := func() []string {
 		return append(c.plane.Requests.Matching(writes), c.requests.Matching(writes+".*/(clusters|machines|loadbalancers|events)")...)
@@ -122,6 +154,8 @@ func TestCertificatesAreRenewedBeforeTheyExpire(t *testing.T) {
 	c := readyCluster(t, v1.ClusterSpec{})
 	old, _ := c.plane.Description().GatewayIdentity()
 	kubeconfig := c.kubeconfigSecret()
+	kubeconfig.Annotations = map[string]string{"mirror": "yes"}
+	must(t, c.api.Update(t.Context(), kubeconfig))
 
 	c.clock.Advance(certificateLife * 9 / 10)
 	eventually(t, func() error {
@@ -129,6 +163,9 @@ func TestCertificatesAreRenewedBeforeTheyExpire(t *testing.T) {
 		return expect(renewed != old && c.kubeconfigSecret().ResourceVersion != kubeconfig.ResourceVersion, "the certificates are the old ones")
 	})
 	must(t, c.tryKubeconfig(c.kubeconfigSecret()))
+	if c.kubeconfigSecret().Annotations["mirror"] != "yes" {
+		t.Error("the Secret lost another's annotation")
+	}
 	c.awaitHealthChecks(1)
 	c.awaitReady()
 }

@@ -46,7 +46,7 @@ var (
 	// supply is shared, since assembling a node's images takes seconds.
 	supply         *artifacts.Manager
 	managementAPIs = &fake.APIServers{SetUp: installManagement, Flags: []string{"--authorization-mode=RBAC"}}
-	clusterAPIs    = &fake.APIServers{SetUp: standInForControllers}
+	clusterAPIs    = &fake.APIServers{SetUp: standInForControllers, Flags: []string{"--endpoint-reconciler-type=none"}}
 	lastPort       atomic.Int32
 )
 

@@ -1,16 +1,21 @@
 package controllers
 
 import (
+	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
+	"github.com/wetdock/wetdock/internal/kube/condition"
 	"github.com/wetdock/wetdock/internal/volume"
 	"github.com/wetdock/wetdock/internal/wire/userapi"
 	"github.com/wetdock/wetdock/test/fake"
@@ -106,6 +111,70 @@ func TestScalingDownWaitsForADisruptionBudget(t *testing.T) {
 	awaitDeleted(t, c.api, machine)
 	awaitDeleted(t, c.inside, pod)
 	awaitDeleted(t, c.inside, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "dev-2"}})
+}
+
+func TestAPodThatCameBeforeTheCordonIsEvictedThoughTheMachineWasDeletedEarlier(t *testing.T) {
+	c := readyCluster(t, v1.ClusterSpec{Nodes: 1})
+	c.join("office")
+	repair := c.plane.Requests.Fail("^PATCH /api/v1/nodes/office$", http.StatusServiceUnavailable)
+	must(t, c.api.Delete(t.Context(), c.machine("office")))
+	c.awaitNotReady(fake.InjectedFailure)
+
+	time.Sleep(time.Second) // The API's timestamps are whole seconds.
+	c.runPod("web-1", "web", "office")
+	budget := c.forbidEvictions("web")
+	repair()
+	c.awaitNotReady(budget.Name)
+}
+
+func TestScalingDownMovesAWorkloadsPodsOneAtATime(t *testing.T) {
+	c := readyCluster(t, v1.ClusterSpec{Nodes: 3})
+	setFinalizers := func(pod *corev1.Pod, list string) {
+		must(t, c.inside.Patch(t.Context(), pod, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":`+list+`}}`))))
+	}
+	pods := []*corev1.Pod{c.runPod("web-2", "web", "dev-2"), c.runPod("web-3", "web", "dev-3")}
+	for _, pod := range pods {
+		setFinalizers(pod, `["example.com/slow"]`)
+	}
+
+	c.update(func(o *v1.Cluster) { o.Spec.Nodes = 1 })
+	eventually(t, func() error {
+		ready := func(node string) string {
+			return condition.Of(c.machine(node).Status.Conditions, v1.ConditionReady).Message
+		}
+		both := ready("dev-2") + "\n" + ready("dev-3")
+		return expect(strings.Contains(both, " to end") && strings.Contains(both, "waits until its evicted sibling"), "the machines say %s", both)
+	})
+	for _, pod := range pods {
+		setFinalizers(pod, "null")
+	}
+	c.awaitReady()
+}
+
+func TestAScaleDownThatWasTakenBackErasesNothing(t *testing.T) {
+	const volume = "pvc-00000000-0000-4000-8000-000000000000"
+	c := readyCluster(t, v1.ClusterSpec{Nodes: 1})
+	machine := c.machine("dev-1")
+	must(t, os.MkdirAll(c.driver.Disk().Path(machine.Spec.ID, volume), 0o700))
+	must(t, c.inside.Create(t.Context(), localVolume(volume, machine)))
+	c.update(func(o *v1.Cluster) { o.Spec.Nodes = 0 })
+	c.awaitStalled(string(v1.ReasonHoldsVolumes))
+
+	// The Cluster's reconciler can neither expire the consent nor accept the new spec, so the pool acts first.
+	repair := c.requests.Fail("^(PUT|PATCH) .*/clusters/dev", http.StatusServiceUnavailable)
+	c.update(func(o *v1.Cluster) {
+		o.Spec.Nodes, o.Annotations = 1, map[string]string{v1.GiveUpVolumesAnnotation: volume}
+	})
+	eventually(t, func() error {
+		p := c.builtInPool()
+		must(t, c.api.Get(t.Context(), client.ObjectKeyFromObject(p), p))
+		return expect(condition.Of(p.Status.Conditions, v1.ConditionScaled).Reason != v1.ReasonHoldsVolumes, "the pool has not acted")
+	})
+	repair()
+	c.awaitReady()
+	if c.machine("dev-1").UID != machine.UID || !c.driver.Disk().Has(machine.Spec.ID, volume) {
+		t.Error("the machine or its volume is gone")
+	}
 }
 
 func TestAMachineWithAVolumeGoesOnlyWithConsent(t *testing.T) {

@@ -3,8 +3,6 @@ package controllers
 import (
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	v1 "github.com/wetdock/wetdock/api/v1"
 )
 
@@ -14,9 +12,7 @@ var firstUsesOfANodeRange = map[string]func(*testCluster){
 		c.awaitReady()
 	},
 	"a joined machine": func(c *testCluster) { c.join("office") },
-	"a load balancer": func(c *testCluster) {
-		c.awaitService(c.expose("web", nil), metav1.ConditionFalse, "")
-	},
+	"a load balancer":  func(c *testCluster) { c.awaitAddress(c.expose("web", nil)) },
 }
 
 func TestAClusterTakesANodeRangeOnlyWhenItNeedsOne(t *testing.T) {

@@ -112,6 +112,22 @@ func TestOverridingBudgetsCoversAPodThatHasTwo(t *testing.T) {
 	awaitDeleted(t, c.inside, pod)
 }
 
+func TestAnUpgradeThatCannotBeginOnANodeSaysWhyAndHalts(t *testing.T) {
+	for _, status := range []int{http.StatusInternalServerError, http.StatusNotFound} {
+		t.Run(http.StatusText(status), func(t *testing.T) {
+			c := readyCluster(t, v1.ClusterSpec{Version: "1.33", Nodes: 1})
+			repair := c.plane.Requests.Fail("^GET /api/v1/nodes/dev-1$", status)
+
+			c.begin(v1.OperationUpgrade, userapi.OperationRequest{Version: "1.34"})
+			c.awaitOperation(v1.OperationUpgrade, v1.OutcomeRunning, fake.InjectedFailure)
+			c.clock.Advance(4 * time.Minute)
+			c.awaitOperation(v1.OperationUpgrade, v1.OutcomeHalted, fake.InjectedFailure)
+			repair()
+			c.awaitOperation(v1.OperationUpgrade, v1.OutcomeSucceeded, "")
+		})
+	}
+}
+
 func TestADrainThatIsStuckHaltsTheUpgradeUntilItCanGoOn(t *testing.T) {
 	c := readyCluster(t, v1.ClusterSpec{Version: "1.33", Nodes: 2})
 	c.runPod("web-1", "web", "dev-1")

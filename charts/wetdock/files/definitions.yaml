@@ -2098,8 +2098,8 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               drainStarted:
-                description: DrainStarted is when the drain of a machine that is being
-                  removed began.
+                description: DrainStarted is when the Node of a machine that is being
+                  removed was cordoned.
                 format: date-time
                 type: string
               failingProgram:

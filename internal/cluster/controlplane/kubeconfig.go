@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
@@ -46,6 +47,6 @@ func (m *Manager) ensureKubeconfig(ctx context.Context, c *v1.Cluster, admin pla
 	case bytes.Equal(have.Data[v1.KubeconfigKey], content):
 		return nil
 	}
-	want.ResourceVersion = have.ResourceVersion
-	return m.Management.Update(ctx, want)
+	have.Labels, have.OwnerReferences, have.Data = labels.Merge(have.Labels, want.Labels), want.OwnerReferences, want.Data
+	return m.Management.Update(ctx, &have)
 }

@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/clusterclient"
+	"github.com/wetdock/wetdock/internal/kube/events"
 	"github.com/wetdock/wetdock/internal/management"
 )
 
@@ -18,7 +19,7 @@ import (
 const repeatAnnouncement = 50 * time.Minute
 
 // operationEvents describes how the operations have changed between two statuses.
-func operationEvents(before, after *v1.ClusterStatus) (all []management.Event) {
+func operationEvents(before, after *v1.ClusterStatus) (all []events.Event) {
 	was := map[int64]v1.Outcome{}
 	for _, op := range before.Operations {
 		was[op.Serial] = op.Outcome
@@ -28,7 +29,7 @@ func operationEvents(before, after *v1.ClusterStatus) (all []management.Event) {
 			continue
 		}
 		message := strings.TrimSuffix(fmt.Sprintf("%s, for %s: %s", op.Summary, op.RequestedBy, op.Message), ": ")
-		event := management.Event{Type: corev1.EventTypeWarning, Reason: string(op.Type) + string(op.Outcome), Message: message}
+		event := events.Event{Type: corev1.EventTypeWarning, Reason: string(op.Type) + string(op.Outcome), Message: message}
 		if op.Outcome == v1.OutcomeSucceeded {
 			event.Type = corev1.EventTypeNormal
 		}
@@ -37,9 +38,9 @@ func operationEvents(before, after *v1.ClusterStatus) (all []management.Event) {
 	return all
 }
 
-func announcement(c *v1.Cluster) management.Event {
+func announcement(c *v1.Cluster) events.Event {
 	coming := c.Status.ComingUpgrade
-	event := management.Event{
+	event := events.Event{
 		Type: corev1.EventTypeNormal, Reason: "UpgradeAnnounced",
 		Message: fmt.Sprintf("cluster %s is to be upgraded from %s to %s", c.Name, c.Status.Version, coming.Version),
 	}
@@ -62,16 +63,17 @@ func (m *Manager) PostEvents(ctx context.Context, c *v1.Cluster, before *v1.Clus
 		if event := announcement(c); m.throttle.allow(c, repeatAnnouncement, event) {
 			all = append(all, event)
 			if inside != nil {
-				event.Post(ctx, inside, metav1.ObjectMeta{
+				event.Post(ctx, events.Target{Client: inside, Source: events.Service, Meta: metav1.ObjectMeta{
 					Namespace: metav1.NamespaceDefault, Labels: map[string]string{v1.ManagedByLabel: v1.Manager},
 					Annotations: map[string]string{v1.DescriptionAnnotation: "Announces an upgrade. Nothing depends on this Event, and it expires."},
-				}, corev1.ObjectReference{APIVersion: "v1", Kind: "Service", Namespace: metav1.NamespaceDefault, Name: "kubernetes"})
+				}, About: corev1.ObjectReference{APIVersion: "v1", Kind: "Service", Namespace: metav1.NamespaceDefault, Name: "kubernetes"}})
 			}
 		}
 	}
 	for _, event := range all {
-		event.Post(ctx, m.Management, management.ChildMeta(c, ""), corev1.ObjectReference{
-			APIVersion: v1.GroupVersion.String(), Kind: "Cluster", Namespace: c.Namespace, Name: c.Name, UID: c.UID,
+		event.Post(ctx, events.Target{
+			Client: m.Management, Source: events.Service, Meta: management.ChildMeta(c, ""),
+			About: corev1.ObjectReference{APIVersion: v1.GroupVersion.String(), Kind: "Cluster", Namespace: c.Namespace, Name: c.Name, UID: c.UID},
 		})
 	}
 }

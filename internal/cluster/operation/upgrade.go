@@ -219,6 +219,9 @@ func successMessage(u *v1.Upgrade, absent []*v1.Machine) string {
 	return strings.Join(notes, "; ")
 }
 
+// nodeTurnTimeout is how long a machine that is not ready may take to begin its upgrade.
+const nodeTurnTimeout = 3 * time.Minute
+
 // followNode tracks the machine that is being upgraded. The Machine's reconciler does the work.
 func (r *run) followNode(op *v1.Operation) {
 	c, u := r.cluster, op.Upgrade
@@ -230,7 +233,14 @@ func (r *run) followNode(op *v1.Operation) {
 	}
 	switch progress := r.machines[i].Status.Upgrade; {
 	case progress == nil:
-		markRunning(op, "")
+		switch ready := condition.Of(r.machines[i].Status.Conditions, v1.ConditionReady); {
+		case ready.LastDone():
+			markRunning(op, "")
+		case r.Clock.Since(op.StepStarted.Time) > nodeTurnTimeout:
+			halt(op, fmt.Sprintf("%s is not ready: %s. %s", u.Node, ready.Message, remedies(c, u, "")))
+		default:
+			markRunning(op, ready.Message)
+		}
 	case progress.Deadline != nil && r.Clock.Now().After(progress.Deadline.Time):
 		var override v1.Override
 		if progress.BlockedByBudget {

@@ -77,7 +77,7 @@ func (v *Validator) rangesFor(c *v1.Cluster) (pods, services netip.Prefix, err e
 	}
 	routed, err := v.Host.Routed()
 	if err != nil {
-		return pods, services, err
+		return pods, services, hostError{err}
 	}
 	pods, services, err = chooseRanges(c.Spec.Network, v.Network, routed)
 	if err != nil {

@@ -8,13 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"net/url"
 	"runtime"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/clock"
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/artifacts"
+	"github.com/wetdock/wetdock/internal/artifacts/binaries"
 	"github.com/wetdock/wetdock/internal/backup"
 	"github.com/wetdock/wetdock/internal/management"
 	"github.com/wetdock/wetdock/internal/plane/capacity"
@@ -67,6 +70,17 @@ func (r Refusal) Error() string { return string(r) }
 
 // Refusef formats a Refusal.
 func Refusef(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
+
+// hostError is a failure to inspect the host.
+type hostError struct{ error }
+
+// IsTransient reports whether a check failed because the management API or the host could not be read. That says nothing about the spec.
+func IsTransient(err error) bool {
+	_, fromAPI := errors.AsType[*apierrors.StatusError](err)
+	_, noAnswer := errors.AsType[*url.Error](err)
+	_, fromHost := errors.AsType[hostError](err)
+	return fromAPI || fromHost || noAnswer && !errors.Is(err, binaries.ErrUnknownVersion) || errors.Is(err, context.Canceled)
+}
 
 // Check validates a cluster's spec against its status and the host, and fetches its binaries.
 func (v *Validator) Check(ctx context.Context, c *v1.Cluster, progress func(string)) (result Result, err error) {

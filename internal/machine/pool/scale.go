@@ -55,6 +55,10 @@ func (r *Reconciler) scale(ctx context.Context, c *v1.Cluster, cached []v1.Machi
 		return nil, err
 	}
 	add, surplus := decideScale(c, int(want), machines, held, awaited...)
+	if c.Spec.Nodes > want {
+		// A newer spec takes the scale-down back. It may not be accepted yet, and the consent may not have expired yet.
+		_, surplus = decideScale(c, int(c.Spec.Nodes), machines, held)
+	}
 	for _, name := range add {
 		if _, err := r.Management.AddMachine(ctx, c, name, v1.MachineLocal, runtime.GOARCH); err != nil {
 			return nil, fmt.Errorf("add %s: %w", name, err)

@@ -18,6 +18,9 @@ func HostAddress(network netip.Prefix) netip.Addr { return Nth(network, 1) }
 // RouterAddress is the wetdock address of a cluster's router.
 func RouterAddress(block netip.Prefix) netip.Addr { return Nth(block, 1) }
 
+// BlockOf returns the block that holds a router's or a machine's address.
+func BlockOf(address netip.Addr) netip.Prefix { return netip.PrefixFrom(address, blockBits).Masked() }
+
 // NextBlock returns the lowest free range for one cluster's wetdock addresses. The first block holds the host's address,
 // and the last quarter is for load balancers.
 func NextBlock(network netip.Prefix, used []netip.Prefix) (netip.Prefix, error) {

@@ -122,7 +122,7 @@ func TestPlotsLeaveGapsOpen(t *testing.T) {
 	if trip := plots[0]; trip.Line != "" || trip.Latest != "–" {
 		t.Errorf("what was never measured is drawn: %+v", trip)
 	}
-	if p := plots[1]; p.Line != "M0.0,33.5 75.0,8.0M225.0,33.5 300.0,33.5" || p.Latest != "1.0 kB/s" || p.Peak != "2.0 kB/s" {
+	if p := plots[1]; p.Line != "M0.0,33.5 75.0,8.0M225.0,33.5 300.0,33.5" || p.Latest != "1000 B/s" || p.Peak != "2.0 KiB/s" {
 		t.Errorf("got %+v", p)
 	}
 	if p := plotsOf(samples, false, start.Add(time.Hour))[1]; p.Latest != "–" {

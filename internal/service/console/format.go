@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/dustin/go-humanize"
 	"k8s.io/apimachinery/pkg/util/duration"
 )
 
@@ -27,16 +28,7 @@ func took(from, to time.Time) string { return duration.HumanDuration(max(to.Sub(
 
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
-func size(bytes int64) string {
-	n := float64(bytes)
-	for _, unit := range []string{"kB", "MB", "GB", "TB"} {
-		n /= 1000
-		if bytes >= 1000 && (n < 1000 || unit == "TB") {
-			return fmt.Sprintf("%.1f %s", n, unit)
-		}
-	}
-	return fmt.Sprint(bytes, " B")
-}
+func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
 
 func latency(d time.Duration) string {
 	if d < 10*time.Millisecond {

@@ -39,7 +39,10 @@ func sample(t *testing.T) map[string]float64 {
 					{Type: v1.OperationRotate, Outcome: v1.OutcomeHalted, Started: at(7)}, {Type: v1.OperationStop},
 				}}},
 			{ObjectMeta: in("new", 50), Status: v1.ClusterStatus{ID: "c"}},
-			{ObjectMeta: in("off", 0), Status: v1.ClusterStatus{ID: "b", Stopped: true}},
+			{ObjectMeta: in("fine", 0), Status: v1.ClusterStatus{ID: "d", Conditions: trueCondition(v1.ConditionReady)}},
+			{ObjectMeta: in("off", 0), Spec: v1.ClusterSpec{Stopped: true}, Status: v1.ClusterStatus{
+				ID: "b", Stopped: true, Conditions: []metav1.Condition{{Type: v1.ConditionReady, Status: metav1.ConditionFalse}},
+			}},
 		},
 		machines: []v1.Machine{
 			{ObjectMeta: in("up.n", 0), Spec: v1.MachineSpec{Cluster: "up", ClusterID: "a", NodeName: "n"}, Status: v1.MachineStatus{

@@ -94,6 +94,7 @@ func (h Host) merge(backedUp objects, backup archive.Manifest, rollBack bool, no
 	if err != nil {
 		return nil, r, err
 	}
+	old = h.catchUpNodeRanges(all, old, now, &r)
 	for i := range old {
 		if err := h.catchUp(all, &old[i], backup.Taken, now, &r); err != nil {
 			return nil, r, err

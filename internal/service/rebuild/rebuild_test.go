@@ -389,6 +389,20 @@ func TestMachinesAreThoseLastAdmitted(t *testing.T) {
 	}
 }
 
+func TestANodeRangeThatIsNewerThanTheBackupStays(t *testing.T) {
+	w := newFixture(t)
+	deleted := w.editDev(func(*v1.Cluster) {})
+	deleted.Name, deleted.Status.ID, deleted.Status.Network.NodeRange = "gone", "goneaaaaaa", "10.208.8.0/22"
+	w.ok(w.backedUp.set(clusters, deleted))
+	w.spec.Machines = []gateway.Machine{{ID: devID, Router: true, Address: netip.MustParseAddr("10.208.8.1")}}
+	w.run("1.33.4")
+
+	all, merged := w.merged()
+	if got := merged.Status.Network.NodeRange; got != "10.208.8.0/22" || all[keyOf(clusters, deleted)] != nil {
+		t.Errorf("dev has the range %q, and its former holder must stay deleted", got)
+	}
+}
+
 func TestLossesAreKnownWithNoService(t *testing.T) {
 	w := newFixture(t)
 	w.editDev(func(c *v1.Cluster) { c.Spec.DeletionProtection = true })

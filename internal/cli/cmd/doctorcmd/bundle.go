@@ -112,7 +112,7 @@ func (b *collector) collectProject(ctx context.Context) error {
 	var machines v1.MachineList
 	for name, list := range map[string]kube.ObjectList{
 		"clusters": &v1.ClusterList{}, "machines": &machines, "loadbalancers": &v1.LoadBalancerList{},
-		"firewallrules": &v1.FirewallRuleList{}, "backups": &v1.BackupList{},
+		"firewallrules": &v1.FirewallRuleList{}, "backups": &v1.BackupList{}, "nodepools": &v1.NodePoolList{},
 	} {
 		b.AddJSON("project/"+name+".json", list, b.c.ListInProject(ctx, list))
 	}
