@@ -4,7 +4,7 @@
 PREFIX    ?= /usr/local
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 VERSION   ?= $(shell hack/version)
-SEED      ?= $(VERSION)
+SEED      ?= 1
 # The Kubernetes versions in the image, such as "1.33 1.34". By default, the newest tested one.
 IMAGE_KUBERNETES ?=
 # The Kubernetes minors that the tests build, since not every source has them. The last is the default of a host with internet.
