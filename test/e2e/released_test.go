@@ -254,6 +254,13 @@ func (r *releasedHome) testNewDefaults(t *testing.T) {
 		must(t, succeeded(r.Wetdock.Try("backup", "list", "--management"),
 			`management-before-\S+ +management +upgrade +`+releasedMinor+`.* stored`))
 	})
+	t.Run("the cluster gets its node pool and its phase", func(t *testing.T) {
+		eventually(t, func() error {
+			return errors.Join(
+				succeeded(r.management.Try("get", "nodepool", "far.default"), "1 of 1 machines exist"),
+				succeeded(r.management.Try("get", "cluster", "far", "-o", "jsonpath={.status.phase}"), "^Ready$"))
+		})
+	})
 	t.Run("traffic between hosts is encrypted", func(t *testing.T) { r.awaitPaths(t, "relay", "ann bob") })
 	t.Run("the project gets no quota", func(t *testing.T) {
 		assertEqual(t, "its quota", rig.Get[v1.Project](t, r.management, "get", "project", tenantProject).Spec.Quota, v1.Quota{})

@@ -17,8 +17,6 @@ const (
 	newestMinor  = 37
 )
 
-func tested(minor int) bool { return minor >= oldestMinor && minor <= newestMinor }
-
 // anyPatch stands for the patch number of a version such as "1.33".
 const anyPatch = -1
 
