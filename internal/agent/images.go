@@ -23,6 +23,7 @@ import (
 	"github.com/wetdock/wetdock/internal/agent/remote"
 	"github.com/wetdock/wetdock/internal/base/atomicfile"
 	"github.com/wetdock/wetdock/internal/base/pause"
+	"github.com/wetdock/wetdock/internal/base/poll"
 	"github.com/wetdock/wetdock/internal/wire/agentapi"
 )
 
@@ -239,13 +240,11 @@ func decompressed(archive io.Reader) (io.Reader, error) {
 }
 
 func awaitContainerd(ctx context.Context) error {
-	for deadline := time.Now().Add(2 * time.Minute); ; {
+	return poll.Until(ctx, 10*time.Millisecond, 2*time.Minute, func() error {
 		conn, err := net.Dial("unix", node.Socket)
-		if err == nil {
-			return conn.Close()
-		}
-		if time.Now().After(deadline) || !pause.For(ctx, 10*time.Millisecond) {
+		if err != nil {
 			return errors.New("containerd does not answer")
 		}
-	}
+		return conn.Close()
+	})
 }

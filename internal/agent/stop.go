@@ -20,7 +20,7 @@ import (
 	"github.com/wetdock/wetdock/internal/agent/node"
 	"github.com/wetdock/wetdock/internal/agent/podstop"
 	"github.com/wetdock/wetdock/internal/agent/state"
-	"github.com/wetdock/wetdock/internal/base/pause"
+	"github.com/wetdock/wetdock/internal/base/poll"
 	"github.com/wetdock/wetdock/internal/linux/pidlock"
 	"github.com/wetdock/wetdock/internal/linux/sandbox"
 	"github.com/wetdock/wetdock/internal/linux/supervise"
@@ -74,11 +74,7 @@ func StopPodsAtShutdown(ctx context.Context, dir state.Dir) error {
 		return nil, errors.New("only a running agent reaches the cluster")
 	}
 	// containerd refuses calls until it has found its containers again.
-	for deadline := time.Now().Add(containerdStartTimeout); ; {
-		if err = terminatePods(ctx, noSpecs); err == nil || time.Now().After(deadline) || !pause.For(ctx, 100*time.Millisecond) {
-			break
-		}
-	}
+	err = poll.Until(ctx, 100*time.Millisecond, containerdStartTimeout, func() error { return terminatePods(ctx, noSpecs) })
 	cancel()
 	return errors.Join(err, group.Wait())
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/wetdock/wetdock/internal/agent"
 	"github.com/wetdock/wetdock/internal/agent/remote"
 	"github.com/wetdock/wetdock/internal/agent/state"
+	"github.com/wetdock/wetdock/internal/base/poll"
 	"github.com/wetdock/wetdock/internal/linux/disk"
 	"github.com/wetdock/wetdock/internal/linux/pidlock"
 	"github.com/wetdock/wetdock/internal/linux/sandbox"
@@ -76,12 +77,9 @@ func wipe(ctx context.Context, dir state.Dir) error {
 func confirmWipe(ctx context.Context, id state.Identity, timeout time.Duration) {
 	service := remote.AsMachine(func() state.Identity { return id })
 	defer service.Close()
-	for deadline := time.Now().Add(timeout); ; time.Sleep(250 * time.Millisecond) {
-		callCtx, cancel := context.WithTimeout(ctx, 5*time.Second)
-		err := service.Do(callCtx, remote.Call{Route: agentapi.RouteWipeDone}, nil)
-		cancel()
-		if err == nil || ctx.Err() != nil || time.Now().After(deadline) {
-			return
-		}
-	}
+	_ = poll.Until(ctx, 250*time.Millisecond, timeout, func() error { // The machine is clean, whether or not the service learns of it.
+		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
+		return service.Do(ctx, remote.Call{Route: agentapi.RouteWipeDone}, nil)
+	})
 }

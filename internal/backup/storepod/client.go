@@ -19,6 +19,7 @@ import (
 	"github.com/wetdock/wetdock/internal/backup/store"
 	"github.com/wetdock/wetdock/internal/base/pause"
 	"github.com/wetdock/wetdock/internal/base/pki"
+	"github.com/wetdock/wetdock/internal/base/poll"
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
@@ -68,11 +69,7 @@ func (c *Client) Close() { c.http.CloseIdleConnections() }
 
 // Await makes the store trust this client's CA, and returns once the store responds.
 func (c *Client) Await(ctx context.Context, timeout time.Duration) error {
-	for began := time.Now(); ; {
-		if err := c.reconcile(ctx); err == nil || time.Since(began) > timeout || !pause.For(ctx, time.Second/2) {
-			return err
-		}
-	}
+	return poll.Until(ctx, time.Second/2, timeout, func() error { return c.reconcile(ctx) })
 }
 
 // Run maintains the store's Secret and sends buffered audit entries until ctx is canceled.

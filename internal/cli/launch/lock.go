@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/wetdock/wetdock/internal/base/home"
-	"github.com/wetdock/wetdock/internal/base/pause"
 )
 
 // lockHome creates the home and locks it. It waits for any other up or down that holds the lock.
@@ -19,18 +20,16 @@ func lockHome(h home.Home) (unlock func(), err error) {
 
 // awaitHomeLock is like lockHome, but reports that it is waiting and can be interrupted.
 func awaitHomeLock(ctx context.Context, h home.Home, progress func(string)) (unlock func(), err error) {
-	for announced := false; ; announced = true {
+	announce := sync.OnceFunc(func() { progress("Waiting for another wetdock up or down to finish") })
+	err = wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (done bool, err error) {
 		unlock, err = tryLockHome(h)
-		if !errors.Is(err, unix.EWOULDBLOCK) {
-			return unlock, err
+		if errors.Is(err, unix.EWOULDBLOCK) {
+			announce()
+			return false, nil
 		}
-		if !announced {
-			progress("Waiting for another wetdock up or down to finish")
-		}
-		if !pause.For(ctx, 20*time.Millisecond) {
-			return nil, ctx.Err()
-		}
-	}
+		return true, err
+	})
+	return unlock, err
 }
 
 // tryLockHome reopens the directory on each attempt, because the lock's holder may be a purge that deletes it.

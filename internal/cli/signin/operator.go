@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,7 +18,7 @@ import (
 
 	v1 "github.com/wetdock/wetdock/api/v1"
 	"github.com/wetdock/wetdock/internal/base/home"
-	"github.com/wetdock/wetdock/internal/base/pause"
+	"github.com/wetdock/wetdock/internal/base/poll"
 	"github.com/wetdock/wetdock/internal/cli/app"
 	"github.com/wetdock/wetdock/internal/cli/client"
 	"github.com/wetdock/wetdock/internal/installation"
@@ -81,16 +82,13 @@ func ConnectToHostCluster(kubeconfig string) (*typedcorev1.CoreV1Client, *rest.C
 // awaitStart repeats try for as long as its error is one that a starting installation causes, up to startTimeout.
 func awaitStart(ctx context.Context, a *app.App, starting func(error) bool, try func() error) error {
 	const hint = "wetdock doctor -n " + installation.Namespace + ", on the host cluster, says what holds it up"
-	for began, announced := time.Now(), false; ; announced = true {
+	announce := sync.OnceFunc(func() { a.Report.Line("Waiting for the installation to start; " + hint) })
+	return poll.Until(ctx, time.Second/2, startTimeout, func() error {
 		err := try()
 		if err == nil || !starting(err) {
-			return err
+			return poll.Final(err)
 		}
-		if !announced {
-			a.Report.Line("Waiting for the installation to start; " + hint)
-		}
-		if time.Since(began) > startTimeout || !pause.For(ctx, time.Second/2) {
-			return fmt.Errorf("%s; %s", err.Error(), hint)
-		}
-	}
+		announce()
+		return fmt.Errorf("%s; %s", err.Error(), hint)
+	})
 }

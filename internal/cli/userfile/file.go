@@ -2,12 +2,15 @@ package userfile
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/wetdock/wetdock/internal/base/poll"
 )
 
 const (
@@ -115,17 +118,19 @@ func (u User) makeDir(dir string) error {
 
 func lock(path string) (unlock func(), err error) {
 	name := path + ".lock"
-	for deadline := time.Now().Add(lockTimeout); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+	unlock = func() {} // Nobody can lock in a read-only directory, yet the file may be writable.
+	err = poll.Until(context.Background(), 10*time.Millisecond, lockTimeout, func() error {
 		f, err := os.OpenFile(name, os.O_CREATE|os.O_EXCL, 0o600)
+		if errors.Is(err, fs.ErrExist) {
+			return fmt.Errorf("another program is changing %s; if none is, remove %s", path, name)
+		}
 		if err == nil {
 			f.Close()
-			return func() { os.Remove(name) }, nil
+			unlock = func() { os.Remove(name) }
 		}
-		if !errors.Is(err, fs.ErrExist) {
-			return func() {}, nil // Nobody can lock in a read-only directory, yet the file may be writable.
-		}
-	}
-	return nil, fmt.Errorf("another program is changing %s; if none is, remove %s", path, name)
+		return nil
+	})
+	return unlock, err
 }
 
 func (u User) write(path string, data []byte) error {

@@ -14,7 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/wetdock/wetdock/internal/base/pause"
+	"github.com/wetdock/wetdock/internal/base/poll"
 	"github.com/wetdock/wetdock/internal/installation"
 	"github.com/wetdock/wetdock/internal/wire/rpc"
 )
@@ -29,18 +29,16 @@ var errNoEdge = errors.New("no edge holds the cluster's addresses; the operator 
 
 // waitApplied returns once an edge has applied that version of a cluster's configuration, or with the reason why it cannot.
 func (m *Manager) waitApplied(ctx context.Context, id, route, version string) error {
-	for {
+	return poll.Until(ctx, 50*time.Millisecond, poll.NoTimeout, func() error {
 		err := m.call(ctx, id, route, nil, version)
 		if failure, ok := errors.AsType[*rpc.Error](err); err == nil || ok && failure.Status == http.StatusInternalServerError {
-			return err
+			return poll.Final(err)
 		}
 		if !m.hasConfig(id) {
 			return nil
 		}
-		if !pause.For(ctx, 50*time.Millisecond) {
-			return errNoEdge
-		}
-	}
+		return errNoEdge
+	})
 }
 
 // hasConfig reports whether a cluster has a configuration.

@@ -16,7 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/wetdock/wetdock/internal/base/pause"
+	"github.com/wetdock/wetdock/internal/base/poll"
 	"github.com/wetdock/wetdock/internal/base/randomid"
 	"github.com/wetdock/wetdock/internal/installation"
 )
@@ -46,21 +46,18 @@ func (r *Runner) Stop(ctx context.Context, id string) error {
 	if err := cmp.Or(s.saveMembership(ctx, next), s.ensureWorkloads(ctx, nil)); err != nil {
 		return err
 	}
-	for began := time.Now(); ; {
+	return poll.Until(ctx, 100*time.Millisecond, time.Minute, func() error {
 		pods, err := s.pods(ctx, id)
-		left := ""
+		if err != nil {
+			return poll.Final(err)
+		}
 		for _, pod := range pods {
 			if !stuck(pod) {
-				left = pod.Name
+				return fmt.Errorf("the host cluster has not stopped the pod %s/%s", s.namespace, pod.Name)
 			}
 		}
-		if err != nil || left == "" {
-			return err
-		}
-		if time.Since(began) > time.Minute || !pause.For(ctx, 100*time.Millisecond) {
-			return fmt.Errorf("the host cluster has not stopped the pod %s/%s", s.namespace, left)
-		}
-	}
+		return nil
+	})
 }
 
 // IDs lists the planes that have a namespace.

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/base/pause"
+	"github.com/wetdock/wetdock/internal/base/poll"
 	"github.com/wetdock/wetdock/internal/linux/unixsock"
 	"github.com/wetdock/wetdock/internal/plane"
 	"github.com/wetdock/wetdock/internal/plane/etcd"
@@ -123,10 +123,12 @@ func (b workDir) serve(ctx context.Context, use func(context.Context, etcd.Clien
 	client := etcd.Client(func(context.Context) (net.Conn, error) {
 		return unixsock.Dial("unix", filepath.Join(b.dir, workSocket))
 	})
-	for _, err := client.Status(running); err != nil; _, err = client.Status(running) {
-		if !pause.For(running, 20*time.Millisecond) {
-			return context.Cause(running)
-		}
+	err := poll.Until(running, 20*time.Millisecond, poll.NoTimeout, func() error {
+		_, err := client.Status(running)
+		return err
+	})
+	if err != nil {
+		return context.Cause(running)
 	}
 	return use(running, client)
 }

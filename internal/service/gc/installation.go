@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/wetdock/wetdock/internal/base/pause"
+	"github.com/wetdock/wetdock/internal/base/poll"
 	"github.com/wetdock/wetdock/internal/installation"
 )
 
@@ -34,11 +34,7 @@ func (c *Collector) listResources(ctx context.Context) ([]resource, error) {
 
 // removePlane waits for the host cluster, which takes a few seconds to delete a namespace.
 func (c *Collector) removePlane(ctx context.Context, id string) error {
-	for began := time.Now(); ; {
-		if err := c.Planes.Remove(ctx, id); err == nil || time.Since(began) > 20*time.Second || !pause.For(ctx, time.Second/2) {
-			return err
-		}
-	}
+	return poll.Until(ctx, time.Second/2, 20*time.Second, func() error { return c.Planes.Remove(ctx, id) })
 }
 
 // planes lists the IDs of clusters' control planes, whether or not they have a Cluster object.
