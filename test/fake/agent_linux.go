@@ -23,6 +23,8 @@ import (
 type Agent struct {
 	runner   *Runner
 	endpoint string
+	// lifetime ends with the test. An agent that outlived it would report to the next test that borrows the API server.
+	lifetime context.Context
 	client   *http.Client
 	identity wire.Identity
 
@@ -37,7 +39,7 @@ func Join(t testing.TB, runner *Runner, with jointoken.Token, nodeName string) (
 	if err != nil {
 		return nil, err
 	}
-	a := &Agent{runner: runner, endpoint: "https://" + with.FrontDoor}
+	a := &Agent{runner: runner, endpoint: "https://" + with.FrontDoor, lifetime: t.Context()}
 	config := &tls.Config{ServerName: wire.ServiceName, InsecureSkipVerify: true}
 	req, err := rpc.NewRequest(t.Context(), a.endpoint, agentapi.RouteJoin, agentapi.JoinRequest{Name: nodeName, Architecture: runtime.GOARCH, PublicKey: public})
 	if err != nil {
@@ -56,7 +58,6 @@ func Join(t testing.TB, runner *Runner, with jointoken.Token, nodeName string) (
 	a.client = &http.Client{Transport: &http.Transport{TLSClientConfig: config}}
 	a.identity, _ = wire.IdentityOf(pair.Leaf)
 	a.Start()
-	context.AfterFunc(t.Context(), a.Stop)
 	return a, nil
 }
 
@@ -81,7 +82,7 @@ func (a *Agent) Start() {
 	if a.shutDown != nil {
 		return
 	}
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(a.lifetime)
 	var running sync.WaitGroup
 	running.Go(func() { wait.UntilWithContext(ctx, a.follow, 50*time.Millisecond) })
 	running.Go(func() { a.runKubelet(ctx) })
