@@ -129,8 +129,13 @@ func TestMachineThatIsNotAdmitted(t *testing.T) {
 	h.deleteAfter(t, "shut")
 	c := h.applyCluster(t, "shut", "{"+noMetricsServer+"}")
 	machines := entries(t, h.Home.Machines())
-	lift := office{h.net}.addChain(t, "type filter hook input priority -5; ip saddr "+h.status(t,
-		"shut").Status.Network.NodeRange+" tcp dport 7443 reject with tcp reset")
+	c.kubectl.Run(t, "create", "service", "loadbalancer", "first", "--tcp=80") // It makes the cluster take its node range.
+	var nodeRange string
+	eventually(t, func() error {
+		nodeRange = h.status(t, "shut").Status.Network.NodeRange
+		return matches(nodeRange, "/22$")
+	})
+	lift := office{h.net}.addChain(t, "type filter hook input priority -5; ip saddr "+nodeRange+" tcp dport 7443 reject with tcp reset")
 	c.management.Run(t, "patch", "cluster/shut", "--type=merge", "-p", "spec: {nodes: 1, localMachines: {admissionTimeoutSeconds: 4}}")
 
 	c.awaitCondition(t, "Stalled")
